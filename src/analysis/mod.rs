@@ -1,0 +1,1 @@
+//! Blocks, edges, loops and hot regions, from decoded fields alone.

@@ -1,0 +1,1 @@
+//! Running perf, and getting code out of JITs that write no jitdump.

@@ -1,0 +1,18 @@
+//! Where the user says that files are.
+
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Default)]
+pub struct Search {
+    pub symfs: Option<PathBuf>,
+    pub vmlinux: Option<PathBuf>,
+    pub kallsyms: Option<PathBuf>,
+    /// perf's build-id cache, or a tarball from `perf archive`. `None` means `~/.debug`.
+    pub buildid_dir: Option<PathBuf>,
+    /// Jitdumps, perf maps and HotSpot logs.
+    pub jit: Vec<PathBuf>,
+    pub source_dirs: Vec<PathBuf>,
+    /// Put before a source path once `prefix_strip` of its leading components are removed.
+    pub prefix: Option<PathBuf>,
+    pub prefix_strip: usize,
+}

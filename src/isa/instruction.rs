@@ -1,0 +1,148 @@
+//! What every decoder takes and gives. Later stages read the decoded fields, never the text.
+
+use crate::model::{Address, Machine, Offset};
+
+/// One function's bytes, and what else is known about them.
+#[derive(Clone, Copy)]
+pub struct Code<'a> {
+    pub machine: Machine,
+    pub address: Address,
+    pub bytes: &'a [u8],
+    /// From each offset on, how the file says that the bytes are to be read; sorted.
+    pub modes: &'a [(Offset, Mode)],
+    /// Offsets that are known to have been executed, and so to start an instruction; sorted.
+    pub executed: &'a [Offset],
+    /// Reads bytes outside the function, such as a jump table in `.rodata`.
+    pub read: &'a dyn Fn(Address, usize) -> Option<Vec<u8>>,
+}
+
+/// What a mapping symbol, or bit 0 of an ARM symbol, says about the bytes behind it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// The machine's main instruction set.
+    Code,
+    Thumb,
+    Data,
+}
+
+/// How x86 operands are written. The other architectures have one syntax each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Syntax {
+    #[default]
+    Att,
+    Intel,
+}
+
+/// One row of a disassembly. The rows of a function are in order and cover each of its bytes once.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Instruction {
+    pub offset: Offset,
+    pub size: u32,
+    pub flow: Flow,
+    /// Whether control can go on to the next row without leaving first. It can after a branch, a
+    /// call and a conditional return; it cannot after a jump, a return or a trap such as `ud2`.
+    pub falls_through: bool,
+    /// Where a direct jump, branch or call goes.
+    pub target: Option<Address>,
+    /// Where an indirect jump can go, if its table could be read; sorted, each offset once.
+    pub table: Vec<Offset>,
+    /// An address that the instruction names in another way than as its direct target.
+    pub reference: Option<Reference>,
+    pub reads: Registers,
+    pub writes: Registers,
+    pub text: Text,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Flow {
+    #[default]
+    Next,
+    /// Unconditional, whether direct or not.
+    Jump,
+    /// A conditional jump.
+    Branch,
+    Call,
+    Return,
+    /// Bytes that are not code.
+    Data,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reference {
+    /// `size` bytes are read or written there; 0 when only the address is taken.
+    Memory { address: Address, size: u32 },
+    /// The indirect call or jump goes there, as the instructions before it have arranged.
+    Destination(Address),
+}
+
+/// An architectural register, below 128. All widths of one register (`al`, `eax`, `rax`) are one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Register(pub u8);
+
+/// A set of registers, the flags among them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Registers(u128);
+
+impl Registers {
+    pub fn insert(&mut self, register: Register) {
+        self.0 |= Self::bit(register);
+    }
+
+    pub fn contains(self, register: Register) -> bool {
+        self.0 & Self::bit(register) != 0
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    fn bit(register: Register) -> u128 {
+        1u128.checked_shl(register.0.into()).unwrap_or(0)
+    }
+}
+
+/// What a piece of an instruction's text is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The mnemonic with its prefixes, or a data directive. One space parts it from the operands.
+    Mnemonic,
+    Register(Register),
+    Number,
+    /// The direct target, in bare hex. A listing puts a label or a name in its place.
+    Target,
+    Other,
+}
+
+/// An instruction as objdump writes it, cut into pieces by role.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Text {
+    string: String,
+    /// Where each piece ends in `string`.
+    pieces: Vec<(u32, Role)>,
+}
+
+impl Text {
+    pub fn push(&mut self, role: Role, piece: &str) {
+        self.string.push_str(piece);
+        let end = self.string.len() as u32;
+        match self.pieces.last_mut() {
+            Some(last) if last.1 == role => last.0 = end,
+            _ => self.pieces.push((end, role)),
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.string
+    }
+
+    pub fn pieces(&self) -> impl Iterator<Item = (Role, &str)> {
+        self.pieces.iter().scan(0, |start, &(end, role)| {
+            let piece = &self.string[std::mem::replace(start, end as usize)..end as usize];
+            Some((role, piece))
+        })
+    }
+}

@@ -1,0 +1,29 @@
+//! A terminal annotator for Linux perf recordings, JIT-compiled code included.
+//!
+//! The modules read as the pipeline, and each imports only from those above it.
+
+mod model;
+
+mod isa;
+
+mod files;
+
+mod code;
+
+mod perf;
+
+mod ingest;
+
+mod query;
+
+mod analysis;
+
+mod listing;
+
+mod export;
+
+mod tui;
+
+mod capture;
+
+mod commands;

@@ -1,0 +1,1 @@
+//! Rows of role-tagged spans and gutter cells, shared by every output.

@@ -1,0 +1,36 @@
+//! Something that the user should know about a result: what is missing or doubtful, and the cure.
+
+use std::fmt;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Diagnostic {
+    /// What happened and to which file, as one clause without a full stop.
+    pub cause: String,
+    /// The flag or command that mends it.
+    pub remedy: Option<String>,
+    /// How many samples, of all events, lack a name or code because of it.
+    pub samples: u64,
+}
+
+impl Diagnostic {
+    pub fn new(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), ..Self::default() }
+    }
+
+    pub fn with_remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
+    }
+
+    pub fn affecting(self, samples: u64) -> Self {
+        Self { samples, ..self }
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.remedy {
+            Some(remedy) => write!(f, "{}; {remedy}", self.cause),
+            None => f.write_str(&self.cause),
+        }
+    }
+}

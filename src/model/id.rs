@@ -1,0 +1,124 @@
+//! Ids, and the tables that only their own kind of id can index.
+
+use std::marker::PhantomData;
+use std::ops::{Index, IndexMut};
+
+/// A row number in a [`Table`].
+pub trait Id: Copy {
+    fn new(index: usize) -> Self;
+    fn index(self) -> usize;
+}
+
+/// Declares `u32` newtypes that implement [`Id`].
+macro_rules! declare_ids {
+    ($($(#[$doc:meta])* $name:ident),* $(,)?) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u32);
+
+        impl $crate::model::Id for $name {
+            #[inline]
+            fn new(index: usize) -> Self {
+                Self(u32::try_from(index).expect("a table has fewer than 2^32 rows"))
+            }
+
+            #[inline]
+            fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    )*};
+}
+pub(crate) use declare_ids as ids;
+
+declare_ids! {
+    EventId,
+    ObjectId,
+    /// A name in an object: one row of the symbol list.
+    SymbolId,
+    /// One body of code. Each compilation of a name has its own.
+    FunctionId,
+    /// A byte of a function at which a sample, a call or a branch was seen.
+    SiteId,
+    /// A chain of callers.
+    StackId,
+    ThreadId,
+}
+
+/// A vector indexed by one kind of id.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Table<I, T> {
+    rows: Vec<T>,
+    id: PhantomData<I>,
+}
+
+impl<I: Id, T> Table<I, T> {
+    /// A table of `len` equal rows.
+    pub fn filled(value: T, len: usize) -> Self
+    where
+        T: Clone,
+    {
+        vec![value; len].into()
+    }
+
+    #[inline]
+    pub fn push(&mut self, row: T) -> I {
+        let id = I::new(self.rows.len());
+        self.rows.push(row);
+        id
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = I> + use<I, T> {
+        (0..self.rows.len()).map(I::new)
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (I, &T)> {
+        self.rows.iter().enumerate().map(|(index, row)| (I::new(index), row))
+    }
+
+    pub fn values(&self) -> std::slice::Iter<'_, T> {
+        self.rows.iter()
+    }
+}
+
+impl<I, T> Default for Table<I, T> {
+    fn default() -> Self {
+        Vec::new().into()
+    }
+}
+
+impl<I, T> From<Vec<T>> for Table<I, T> {
+    fn from(rows: Vec<T>) -> Self {
+        Self { rows, id: PhantomData }
+    }
+}
+
+impl<I, T> FromIterator<T> for Table<I, T> {
+    fn from_iter<R: IntoIterator<Item = T>>(rows: R) -> Self {
+        Vec::from_iter(rows).into()
+    }
+}
+
+impl<I: Id, T> Index<I> for Table<I, T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, id: I) -> &T {
+        &self.rows[id.index()]
+    }
+}
+
+impl<I: Id, T> IndexMut<I> for Table<I, T> {
+    #[inline]
+    fn index_mut(&mut self, id: I) -> &mut T {
+        &mut self.rows[id.index()]
+    }
+}

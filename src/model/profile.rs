@@ -1,0 +1,123 @@
+//! A loaded profile: facts stored once, by id. Percentages, orders and trees are derived in `query`.
+//!
+//! Every string here is as the files had it. Outputs pass it through [`super::printable`].
+
+use super::{
+    Address, Diagnostic, EventId, FunctionId, Machine, ObjectId, Offset, Samples, SiteId, Stacks,
+    SymbolId, Table, ThreadId, Time,
+};
+
+#[derive(Debug, Default)]
+pub struct Profile {
+    pub header: Header,
+    /// Empty for a file of code that was opened on its own.
+    pub events: Table<EventId, Event>,
+    pub objects: Table<ObjectId, Object>,
+    pub symbols: Table<SymbolId, Symbol>,
+    /// The functions that a site lies in or, in a file opened on its own, all of them.
+    pub functions: Table<FunctionId, Function>,
+    pub sites: Table<SiteId, Site>,
+    pub stacks: Stacks,
+    pub threads: Table<ThreadId, Thread>,
+    /// When JITs announced code, sampled or not, in order of time.
+    pub code_loads: Vec<CodeLoad>,
+    /// Those that affect the most samples come first.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// What the recording says about the machine and the run.
+#[derive(Clone, Debug, Default)]
+pub struct Header {
+    pub machine: Option<Machine>,
+    /// perf's string for the processor model, such as `GenuineIntel,6,85,4`.
+    pub cpuid: Option<String>,
+    /// Labels and values for people, as `perf report --header-only` has them.
+    pub fields: Vec<(String, String)>,
+}
+
+#[derive(Debug, Default)]
+pub struct Event {
+    /// As perf prints it, modifiers included: `cpu-clock:u`, `cpu_core/cycles/`.
+    pub name: String,
+    pub samples: Samples,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Object {
+    /// A file's base name, `[jit]`, `[kernel]` or `[unknown]`.
+    pub name: String,
+    /// The name that perf recorded: a full path, `[kernel.kallsyms]`, `[vdso]`.
+    pub path: String,
+    pub kind: ObjectKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ObjectKind {
+    Native,
+    Jit,
+    Kernel,
+    Unknown,
+}
+
+/// The functions of one object that share a demangled name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Symbol {
+    pub name: Box<str>,
+    pub object: ObjectId,
+}
+
+impl Symbol {
+    /// The name of the row that holds an object's unresolved samples.
+    pub const UNKNOWN: &str = "[unknown]";
+    /// The name of the outermost frame of a call chain that was cut short.
+    pub const TRUNCATED: &str = "[truncated]";
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Function {
+    pub symbol: SymbolId,
+    /// Where the code started when it was first sampled.
+    pub address: Address,
+    /// 0 for the stand-in that holds unresolved samples.
+    pub size: u32,
+    /// When a JIT announced it, if it did so on the recording's clock.
+    pub loaded: Option<Time>,
+}
+
+/// A sample's site is at its instruction pointer. A caller's site is one byte before the return
+/// address, so that it lies in the call instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Site {
+    pub function: FunctionId,
+    pub offset: Offset,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Pid(pub i32);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Tid(pub i32);
+
+/// A thread under one name: an exec or a rename starts another entry with the same tid.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Thread {
+    pub pid: Pid,
+    pub tid: Tid,
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CodeLoad {
+    pub time: Time,
+    pub pid: Pid,
+}
+
+impl Profile {
+    pub fn symbol_of(&self, site: SiteId) -> SymbolId {
+        self.functions[self.sites[site].function].symbol
+    }
+
+    pub fn object_of(&self, symbol: SymbolId) -> &Object {
+        &self.objects[self.symbols[symbol].object]
+    }
+}

@@ -1,0 +1,35 @@
+//! Names, paths and source lines come from files, and must not be able to drive a terminal.
+
+use std::borrow::Cow;
+
+/// `text` with control characters and direction overrides written as escapes such as `\u{1b}`.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.chars().any(is_unsafe) {
+        return text.into();
+    }
+    let mut safe = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if is_unsafe(c) {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    safe.into()
+}
+
+fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::printable;
+
+    #[test]
+    fn escapes_what_a_terminal_would_obey() {
+        assert_eq!(printable("a\x1b[2Jb\n"), r"a\u{1b}[2Jb\n");
+        assert_eq!(printable("\u{9b}x\u{202e}"), r"\u{9b}x\u{202e}");
+        assert_eq!(printable(r"größe<T>\b"), r"größe<T>\b");
+    }
+}

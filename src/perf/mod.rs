@@ -1,0 +1,1 @@
+//! The perf.data container, as borrowed records. Nothing here knows about symbols.

@@ -1,0 +1,1 @@
+//! Filters, totals, call trees and timelines, all derived from a profile.
