@@ -1,0 +1,127 @@
+//! A load's code, line table and unwinding information, read from the dump when asked for.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use linux_perf_data::Endianness;
+use linux_perf_data::jitdump::{
+    JitCodeDebugInfoRecord, JitCodeLoadRecord, JitCodeUnwindingInfoRecord, JitDumpRecordHeader,
+};
+use linux_perf_data::linux_perf_event_reader::RawData;
+
+use super::{Doubt, Index, LARGEST_RECORD};
+use crate::code::jit::{JitFile, LineEntry, LineTable, open_regular};
+use crate::code::{Body, Lines};
+use crate::model::{Address, Offset};
+
+const CHANGED: &str = "the file has changed since it was opened";
+/// An address, a line, a discriminator and an empty file name.
+const SMALLEST_LINE_ENTRY: usize = 17;
+/// An entry further than this from its function is not an address at all.
+const FURTHEST_LINE_ENTRY: u64 = 1 << 32;
+
+/// The `.eh_frame` section of one load.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EhFrame {
+    /// Where its relative addresses take it to lie: behind the code, at the next multiple of 8.
+    pub offset: Offset,
+    pub bytes: Vec<u8>,
+}
+
+/// The 64-bit field at `index`.
+pub(super) fn word(endian: Endianness, bytes: &[u8], index: usize) -> Option<u64> {
+    let field = *bytes.as_chunks().0.get(index)?;
+    Some(match endian {
+        Endianness::LittleEndian => u64::from_le_bytes(field),
+        Endianness::BigEndian => u64::from_be_bytes(field),
+    })
+}
+
+impl Index {
+    pub fn body(&self, dump: &JitFile, load: usize) -> anyhow::Result<Body> {
+        let bytes = self.record(&open_regular(&dump.path)?, self.places[load].load)?;
+        let record =
+            JitCodeLoadRecord::parse(self.endian, RawData::Single(&bytes)).context(CHANGED)?;
+        let (known, size) = (dump.loads()[load], record.code_bytes.len());
+        ensure!(Address(record.code_addr) == known.address && size == known.size as usize, CHANGED);
+        let start = record.code_bytes_offset_from_record_header_start() - JitDumpRecordHeader::SIZE;
+        let doubt = Doubt::of(record.code_index).filter(|_| dump.copied);
+        let body = Body::new(self.machine, without_padding(&bytes[start..], size).to_vec());
+        Ok(Body { caveat: doubt.map(|doubt| doubt.caveat().into()), ..body })
+    }
+
+    pub fn lines(&self, dump: &JitFile, load: usize) -> anyhow::Result<Lines> {
+        let Some(at) = self.places[load].lines else { return Ok(Lines::default()) };
+        let bytes = self.record(&open_regular(&dump.path)?, at.get())?;
+        let table = LineTable {
+            name: dump.loads.name(load),
+            size: dump.loads()[load].size,
+            entries: line_entries(self.endian, &bytes).context("the JIT wrote it corrupt")?,
+            others_biased: Some(self.biased),
+        };
+        Ok(table.into_lines())
+    }
+
+    pub fn eh_frame(&self, dump: &JitFile, load: usize) -> Option<EhFrame> {
+        let at = self.places[load].unwinding?.get();
+        let bytes = self.record(&open_regular(&dump.path).ok()?, at).ok()?;
+        let record =
+            JitCodeUnwindingInfoRecord::parse(self.endian, RawData::Single(&bytes)).ok()?;
+        let (first, second) = (record.eh_frame_hdr.as_slice(), record.eh_frame.as_slice());
+        // The specification puts `.eh_frame_hdr` first, but perf, V8 and CPython put it last. It
+        // starts with its version, 1, which is no byte that a CIE's aligned length can start with.
+        let header_is_first = first.first().is_none_or(|&version| version == 1);
+        let mut section =
+            if header_is_first { second.to_vec() } else { [&*first, &second].concat() };
+        section.truncate(second.len());
+        let offset = Offset(dump.loads()[load].size.checked_next_multiple_of(8)?);
+        (!section.is_empty()).then_some(EhFrame { offset, bytes: section })
+    }
+
+    /// The record at `at`, without its header.
+    fn record(&self, file: &File, at: u64) -> anyhow::Result<Vec<u8>> {
+        let mut head = [0; JitDumpRecordHeader::SIZE];
+        file.read_exact_at(&mut head, at).context(CHANGED)?;
+        let size = JitDumpRecordHeader::parse(self.endian, RawData::Single(&head))?.total_size;
+        ensure!(size <= LARGEST_RECORD && at + u64::from(size) <= file.metadata()?.len(), CHANGED);
+        let mut body = vec![0; (size as usize).checked_sub(head.len()).context(CHANGED)?];
+        file.read_exact_at(&mut body, at + head.len() as u64)?;
+        Ok(body)
+    }
+}
+
+/// The `size` bytes of code in what follows a load's name. perf takes them from the end, so its
+/// writers pad before the code; those that follow the specification pad behind it.
+fn without_padding(tail: &[u8], size: usize) -> &[u8] {
+    let (before, code) = tail.split_at(tail.len() - size);
+    if before.iter().all(|&byte| byte == 0) { code } else { &tail[..size] }
+}
+
+/// `None` if the record is corrupt, as when V8 writes freed memory for a file name: a NUL in it
+/// throws the following entries out of step.
+fn line_entries(endian: Endianness, bytes: &[u8]) -> Option<Vec<LineEntry>> {
+    if word(endian, bytes, 1)? > (bytes.len() / SMALLEST_LINE_ENTRY) as u64 {
+        return None;
+    }
+    let record = JitCodeDebugInfoRecord::parse(endian, RawData::Single(bytes)).ok()?;
+    let mut file = Arc::<str>::from("");
+    let entries = record.entries.iter().map(|entry| {
+        let path = entry.file_path.as_slice();
+        // A lone 0xff stands for the previous entry's file.
+        if *path != [0xff] && *path != *file.as_bytes() {
+            file = String::from_utf8_lossy(&path).into();
+        }
+        let offset = entry.code_addr.wrapping_sub(record.code_addr).cast_signed();
+        (offset.unsigned_abs() < FURTHEST_LINE_ENTRY && !file.contains(char::is_control)).then(
+            || LineEntry {
+                offset,
+                file: file.clone(),
+                line: entry.line,
+                discriminator: entry.column,
+            },
+        )
+    });
+    entries.collect()
+}

@@ -1,0 +1,105 @@
+//! A JIT's line table, freed of its writer's quirks. `perf inject` copies a table into an ELF file
+//! with the quirks intact, so those tables come through here too.
+
+use std::sync::Arc;
+
+use crate::code::{LineRun, Lines, SourceFrame};
+use crate::model::Offset;
+
+/// V8 and LLVM add this to every address: the size of the ELF header that `perf inject` once put
+/// before the code.
+pub(super) const BIAS: i64 = 0x40;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LineEntry {
+    /// From the start of the code, as written: it may be biased or out of range.
+    pub offset: i64,
+    pub file: Arc<str>,
+    /// 0 for code that belongs to no line.
+    pub line: u32,
+    /// V8 puts the column here.
+    pub discriminator: u32,
+}
+
+pub struct LineTable<'a> {
+    /// The function's name as its JIT wrote it, which can tell who that was.
+    pub name: &'a str,
+    pub size: u32,
+    pub entries: Vec<LineEntry>,
+    /// Whether the writer's other tables are biased, if any are known.
+    pub others_biased: Option<bool>,
+}
+
+impl LineTable<'_> {
+    pub fn into_lines(mut self) -> Lines {
+        self.entries.sort_by_key(|entry| entry.offset);
+        if self.is_biased() {
+            self.entries.iter_mut().for_each(|entry| entry.offset -= BIAS);
+        }
+        if self.counts_bytecode() {
+            return problem("V8 gives the lines of baseline code by bytecode, not by instruction");
+        }
+        let runs = self.runs();
+        if runs.is_empty() && self.entries.iter().any(|entry| entry.line != 0) {
+            return problem("the JIT's line table lies outside the function");
+        }
+        Lines { runs, problem: None }
+    }
+
+    fn is_from_jvm(&self) -> bool {
+        super::java::demangle(self.name).is_some()
+    }
+
+    fn is_biased(&self) -> bool {
+        let (Some(first), Some(last)) = (self.entries.first(), self.entries.last()) else {
+            return false;
+        };
+        if first.offset < BIAS || self.is_from_jvm() {
+            return false;
+        }
+        let fits_only_without = (1..=BIAS).contains(&(last.offset - i64::from(self.size)));
+        fits_only_without || self.others_biased.unwrap_or(first.offset == BIAS)
+    }
+
+    /// V8 marks baseline code with `^`, and gives it the table of the bytecode, which is several
+    /// times shorter than the machine code.
+    fn counts_bytecode(&self) -> bool {
+        let baseline = self.name.split_once(':').is_some_and(|(_, rest)| rest.starts_with('^'));
+        baseline && self.entries.last().is_some_and(|last| last.offset < i64::from(self.size / 2))
+    }
+
+    fn runs(&self) -> Vec<LineRun> {
+        // A real discriminator is 0 for the first block of each line. A column never is.
+        let has_columns = self.entries.iter().all(|entry| entry.discriminator != 0);
+        // The JVM records a position behind the instructions that it is for, as a return address is.
+        let marks_ends = self.is_from_jvm();
+        let clamp = |entry: &LineEntry| Offset(entry.offset.clamp(0, self.size.into()) as u32);
+        let bounds: Vec<Offset> = if marks_ends {
+            [Offset(0)].into_iter().chain(self.entries.iter().map(clamp)).collect()
+        } else {
+            self.entries.iter().map(clamp).chain([Offset(self.size)]).collect()
+        };
+        let mut runs: Vec<LineRun> = Vec::new();
+        for (entry, &[start, end]) in self.entries.iter().zip(bounds.array_windows()) {
+            // An entry may lie in a header just before the code, as Erlang's first does.
+            if start == end || entry.line == 0 || entry.offset < -BIAS {
+                continue;
+            }
+            let frames = vec![SourceFrame {
+                function: None,
+                file: entry.file.clone(),
+                line: entry.line,
+                column: has_columns.then_some(entry.discriminator),
+            }];
+            match runs.last_mut() {
+                Some(last) if last.end == start && last.frames == frames => last.end = end,
+                _ => runs.push(LineRun { start, end, frames }),
+            }
+        }
+        runs
+    }
+}
+
+fn problem(why: &str) -> Lines {
+    Lines { runs: Vec::new(), problem: Some(why.into()) }
+}
