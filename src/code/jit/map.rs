@@ -1,15 +1,12 @@
 //! Perf maps: a line of `ADDRESS SIZE NAME` for each piece of code, the numbers in hex.
 
 use std::borrow::Cow;
-use std::io::{BufRead, Read};
+use std::io::BufRead;
 use std::path::Path;
 
 use super::loads::{Load, Loads, code_size};
-use super::{Clock, Index, JitFile};
+use super::{Clock, Index, JitFile, read_line};
 use crate::model::{Address, Diagnostic, Pid};
-
-/// Longer lines are cut here. V8 names a regular expression by its whole source.
-const LONGEST_LINE: u64 = 1 << 20;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Entry<'a> {
@@ -58,11 +55,8 @@ pub(super) fn read(path: &Path, mut reader: impl BufRead) -> anyhow::Result<JitF
     let (mut skipped, mut first_skipped) = (0u64, None);
     let mut line = Vec::new();
     for number in 1u64.. {
-        line.clear();
-        match reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? {
-            0 => break,
-            _ if line.ends_with(b"\n") => {}
-            _ => _ = reader.skip_until(b'\n')?,
+        if read_line(&mut reader, &mut line)? == 0 {
+            break;
         }
         match Entry::parse(&line) {
             Some(Entry { size: 0, .. }) => {}

@@ -4,6 +4,7 @@
 //! they are asked for. Which load owns an address at a time is not decided here.
 
 mod dump;
+mod hotspot;
 mod java;
 mod line_table;
 mod loads;
@@ -11,7 +12,7 @@ pub mod map;
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
@@ -26,6 +27,8 @@ use crate::model::{Diagnostic, Machine, Pid};
 use loads::Loads;
 
 const BUFFER_SIZE: usize = 128 << 10;
+/// Longer lines are cut here. V8 names a regular expression by its whole source.
+const LONGEST_LINE: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JitKind {
@@ -80,6 +83,7 @@ pub struct JitFile {
 enum Index {
     Dump(dump::Index),
     Map,
+    HotSpot(hotspot::Index),
 }
 
 impl JitFile {
@@ -89,7 +93,7 @@ impl JitFile {
             let mut reader = BufReader::with_capacity(BUFFER_SIZE, open_regular(path)?);
             match JitKind::of(reader.fill_buf()?) {
                 Some(JitKind::Dump) => dump::read(path, reader),
-                Some(JitKind::HotSpotLog) => bail!("HotSpot logs are not read"),
+                Some(JitKind::HotSpotLog) => hotspot::read(path, reader),
                 Some(JitKind::Map) => map::read(path, reader),
                 // A JIT that has compiled nothing leaves an empty map.
                 None if map::pid_in_name(path).is_some() => map::read(path, reader),
@@ -103,6 +107,7 @@ impl JitFile {
         match self.index {
             Index::Dump(_) => JitKind::Dump,
             Index::Map => JitKind::Map,
+            Index::HotSpot(_) => JitKind::HotSpotLog,
         }
     }
 
@@ -128,6 +133,15 @@ impl JitFile {
         }
     }
 
+    /// Whether the file holds the load's code, rather than only its name.
+    pub fn has_code(&self, load: usize) -> bool {
+        match &self.index {
+            Index::Dump(_) => true,
+            Index::Map => false,
+            Index::HotSpot(index) => index.has_code(load),
+        }
+    }
+
     /// The code, or why there is none and how to get it.
     pub fn body(&self, load: usize) -> Result<Body, Diagnostic> {
         let path = self.path.display();
@@ -135,6 +149,7 @@ impl JitFile {
             Index::Dump(index) => index.body(self, load).map_err(|error| {
                 Diagnostic::new(format!("cannot read {} from {path}: {error}", self.name(load)))
             }),
+            Index::HotSpot(index) => index.body(self, load),
             Index::Map => Err(Diagnostic::new(format!(
                 "{} is known only from {path}, and a perf map holds no code bytes",
                 self.name(load)
@@ -146,6 +161,7 @@ impl JitFile {
     pub fn lines(&self, load: usize) -> Lines {
         let lines = match &self.index {
             Index::Dump(index) => index.lines(self, load),
+            Index::HotSpot(index) => index.lines(self, load),
             Index::Map => Ok(Lines::default()),
         };
         lines.unwrap_or_else(|error| Lines {
@@ -171,4 +187,12 @@ fn open_regular(path: &Path) -> anyhow::Result<File> {
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
     ensure!(file.metadata()?.is_file(), "it is not a regular file");
     Ok(file)
+}
+
+/// Replaces `line` with the next line, and returns how many bytes of the file that took.
+fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<u64> {
+    line.clear();
+    let kept = reader.take(LONGEST_LINE).read_until(b'\n', line)?;
+    let skipped = if line.ends_with(b"\n") { 0 } else { reader.skip_until(b'\n')? };
+    Ok((kept + skipped) as u64)
 }

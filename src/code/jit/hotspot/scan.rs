@@ -1,0 +1,286 @@
+//! One pass over a HotSpot log that notes each method and stub, and where its listing is.
+//!
+//! quick-xml reads one tag at a time, so that a cut or a stray byte costs no more than its line.
+
+use std::collections::BTreeMap;
+use std::io::BufRead;
+use std::ops::Range;
+use std::path::Path;
+
+use quick_xml::events::{BytesStart, Event};
+
+use super::{Index, Method, line};
+use crate::code::jit::loads::{Load, Loads, code_size};
+use crate::code::jit::{self, Clock, JitFile, java, read_line};
+use crate::isa;
+use crate::model::{Address, Diagnostic, Endian, Machine, Pid};
+
+/// The parts of an nmethod that can follow its code, as `<nmethod>` gives their offsets.
+const PARTS_BEHIND_CODE: [&str; 7] = [
+    "oops_offset",
+    "metadata_offset",
+    "scopes_data_offset",
+    "scopes_pcs_offset",
+    "dependencies_offset",
+    "handler_table_offset",
+    "nul_chk_table_offset",
+];
+
+pub fn read(path: &Path, mut reader: impl BufRead) -> anyhow::Result<JitFile> {
+    let mut scan = Scan::default();
+    let mut bytes = Vec::new();
+    // What follows the JVM's own output is the compilers' diary, which is large and holds no code.
+    while !scan.finished {
+        let length = read_line(&mut reader, &mut bytes)?;
+        if length == 0 {
+            break;
+        }
+        let line = String::from_utf8_lossy(&bytes);
+        let (text, tags) = line::split(&line);
+        scan.text(text);
+        scan.tags(tags);
+        scan.position += length;
+    }
+    Ok(scan.into_file(path))
+}
+
+struct Entry {
+    range: Range<u64>,
+    name: String,
+    time: u64,
+    method: Method,
+}
+
+/// A listing whose end has not been seen yet.
+#[derive(Default)]
+struct Printing {
+    /// Where in the file it starts.
+    start: Option<u64>,
+    /// From the lines above the listing.
+    range: Option<Range<u64>>,
+    name: Option<String>,
+    last_address: Option<u64>,
+}
+
+#[derive(Default)]
+struct Scan {
+    /// Where in the file the current line starts.
+    position: u64,
+    pid: Option<Pid>,
+    wall_clock: Option<u64>,
+    machine: Option<Machine>,
+    /// The latest stamp, in nanoseconds.
+    time: u64,
+    entries: Vec<Entry>,
+    /// The latest entry that starts at each address.
+    by_address: BTreeMap<u64, usize>,
+    printing: Printing,
+    /// The compiler that the enclosing `<print_nmethod>` names.
+    printing_compiler: Option<String>,
+    finished: bool,
+}
+
+impl Scan {
+    fn text(&mut self, text: &str) {
+        if let Some((address, _)) = line::addressed(text) {
+            self.printing.start.get_or_insert(self.position);
+            self.printing.last_address = Some(address);
+        } else if text.is_empty() || text.starts_with(';') {
+        } else if text == "[MachCode]" || text == "[Disassembly]" {
+            self.printing.start = Some(self.position);
+        } else if text == "[/MachCode]" || text == "[/Disassembly]" {
+            self.end_listing();
+        } else if text.starts_with("Compiled method") {
+            self.end_listing();
+        } else if text.ends_with("Entry Point]") {
+            self.printing.start.get_or_insert(self.position);
+        } else if text.starts_with('#') {
+            self.printing.name = self.printing.name.take().or_else(|| line::method(text));
+        } else if let Some((label, range)) = line::labelled_range(text) {
+            self.heading(label, range, text.contains("bytes"));
+        } else if self.machine.is_none() {
+            self.machine = machine_in(text);
+        }
+    }
+
+    fn heading(&mut self, label: &str, range: Range<u64>, is_stub: bool) {
+        if is_stub {
+            self.end_listing();
+            self.printing.name = Some(stub_name(&line::unescape(label)));
+            self.printing.range = Some(range);
+        } else if label == "main code" {
+            self.printing.range = Some(range);
+        } else if let ("stub code", Some(main)) = (label, &mut self.printing.range) {
+            main.end = range.end;
+        }
+    }
+
+    /// Gives the listing to its `<nmethod>`. Stubs have none, and nor has any method if the log was
+    /// written with `-XX:+LogVMOutput` alone.
+    fn end_listing(&mut self) {
+        let Printing { start, range, name, last_address } = std::mem::take(&mut self.printing);
+        let (Some(start), Some(address)) = (start, last_address) else { return };
+        let listing = Some(start..self.position);
+        let inside = range.as_ref().map_or(address, |range| range.start);
+        let latest = self.by_address.range(..=inside).next_back();
+        let announced = latest.map(|(_, &index)| &mut self.entries[index]).filter(|entry| {
+            let is_here = match &range {
+                Some(range) => range.start == entry.range.start,
+                None => entry.range.contains(&address),
+            };
+            is_here && entry.method.listing.is_none()
+        });
+        if let Some(entry) = announced {
+            entry.method.listing = listing;
+            entry.range = range.unwrap_or(entry.range.clone());
+        } else if let (Some(range), Some(name)) = (range, name) {
+            let method = Method { compiler: self.printing_compiler.take(), listing };
+            self.push(Entry { range, name, time: self.time, method });
+        }
+    }
+
+    fn tags(&mut self, tags: &str) {
+        if tags.is_empty() {
+            return;
+        }
+        let mut reader = quick_xml::Reader::from_str(tags);
+        reader.config_mut().allow_unmatched_ends = true;
+        loop {
+            match reader.read_event() {
+                Ok(Event::Start(tag) | Event::Empty(tag)) => self.element(&Element(tag)),
+                Ok(Event::End(tag)) if tag.starts_with("print_") => {
+                    self.end_listing();
+                    self.printing_compiler = None;
+                }
+                Ok(Event::End(tag)) if &*tag == "tty" => self.finished = true,
+                Ok(Event::Eof) | Err(_) => return,
+                Ok(_) => {}
+            }
+        }
+    }
+
+    fn element(&mut self, element: &Element) {
+        self.time = element.stamp().unwrap_or(self.time);
+        match element.0.name().into_inner() {
+            "hotspot_log" => {
+                self.pid = element.number("process").map(Pid);
+                self.wall_clock =
+                    element.number("time_ms").and_then(|ms: u64| ms.checked_mul(1_000_000));
+            }
+            "print_nmethod" => self.printing_compiler = element.compiler(),
+            "nmethod" => self.nmethod(element),
+            _ => {}
+        }
+    }
+
+    fn nmethod(&mut self, element: &Element) {
+        let (Some(range), Some(name)) = (element.code_range(), element.method()) else { return };
+        let compiler = element.compiler();
+        // The wrapper of a native method is printed before it is announced.
+        let printed = self.by_address.get(&range.start).map(|&index| &mut self.entries[index]);
+        match printed.filter(|entry| entry.method.compiler.is_none() && entry.name == name) {
+            Some(entry) => entry.method.compiler = compiler,
+            None => {
+                let method = Method { compiler, listing: None };
+                self.push(Entry { range, name, time: self.time, method });
+            }
+        }
+    }
+
+    fn push(&mut self, entry: Entry) {
+        self.by_address.insert(entry.range.start, self.entries.len());
+        self.entries.push(entry);
+    }
+
+    fn into_file(self, path: &Path) -> JitFile {
+        let (mut loads, mut methods) = (Loads::default(), Vec::new());
+        for Entry { range, name, time, method } in self.entries {
+            if let Some(size) = code_size(range.start, range.end.saturating_sub(range.start)) {
+                let pid = self.pid.unwrap_or_default();
+                loads.push(Load { address: Address(range.start), size, pid, time }, &name);
+                methods.push(method);
+            }
+        }
+        let cut_off = (!self.finished).then(|| {
+            let (path, kept) = (path.display(), methods.len());
+            Diagnostic::new(format!("{path} is cut off; methods read before that: {kept}"))
+        });
+        JitFile {
+            path: path.into(),
+            machine: self.machine,
+            pid: self.pid,
+            clock: self.wall_clock.map_or(Clock::None, |wall_clock| Clock::Since { wall_clock }),
+            copied: false,
+            diagnostics: cut_off.into_iter().collect(),
+            loads,
+            index: jit::Index::HotSpot(Index { methods }),
+        }
+    }
+}
+
+/// The processor in `OpenJDK 64-Bit Server VM (17.0.15) for linux-amd64 JRE`.
+fn machine_in(text: &str) -> Option<Machine> {
+    let (name, endian) = match text.split_once(" for linux-")?.1.split_whitespace().next()? {
+        "amd64" => ("x86_64", Endian::Little),
+        "x86" => ("i386", Endian::Little),
+        "s390x" | "s390" => ("s390x", Endian::Big),
+        "ppc64" => ("ppc64", Endian::Big),
+        name => (name, Endian::Little),
+    };
+    isa::machine_named(name, endian)
+}
+
+/// Tidies `Decoding RuntimeStub - NAME 0x7f88a7b87588`, and the interpreter's `iload  21 iload`.
+fn stub_name(label: &str) -> String {
+    let label = label.strip_prefix("Decoding RuntimeStub - ").unwrap_or(label);
+    let label = label.split_once("  ").map_or(label, |(name, _)| name);
+    label.rsplit_once(" 0x").map_or(label, |(name, _)| name).into()
+}
+
+struct Element<'a>(BytesStart<'a>);
+
+impl Element<'_> {
+    fn text(&self, name: &str) -> Option<String> {
+        Some(line::unescape(&self.0.try_get_attribute(name).ok()??.value).into_owned())
+    }
+
+    fn number<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
+        self.text(name)?.parse().ok()
+    }
+
+    /// In nanoseconds. The JVM writes seconds, with the decimal mark of its locale.
+    fn stamp(&self) -> Option<u64> {
+        let seconds: f64 = self.text("stamp")?.replace(',', ".").parse().ok()?;
+        Some((seconds * 1e9).round() as u64)
+    }
+
+    /// The main code and the stubs behind it. Since JDK 23 some parts lie outside the nmethod.
+    fn code_range(&self) -> Option<Range<u64>> {
+        let (base, start) = (line::hex(&self.text("address")?)?, line::hex(&self.text("entry")?)?);
+        let offsets = PARTS_BEHIND_CODE.iter().filter_map(|part| self.number::<u64>(part));
+        let ends = offsets.chain(self.number("size")).filter_map(|offset| base.checked_add(offset));
+        Some(start..ends.filter(|&end| end > start).min()?)
+    }
+
+    /// The name for `method='Sieve fib (I)J'`. Other languages allow spaces in a method's name.
+    fn method(&self) -> Option<String> {
+        let text = self.text("method")?;
+        let (class, rest) = text.split_once(' ')?;
+        let (name, descriptor) = rest.rsplit_once(' ')?;
+        java::method_name(class, name, descriptor)
+    }
+
+    fn compiler(&self) -> Option<String> {
+        let id = self.text("compile_id")?;
+        let kind = self.text("compile_kind");
+        let parts = [
+            self.text("compiler").filter(|name| !name.is_empty()).map(|name| name.to_uppercase()),
+            self.text("level").filter(|level| level != "0").map(|level| format!("tier {level}")),
+            kind.map(
+                |kind| if kind == "c2n" { "native wrapper".into() } else { kind.to_uppercase() },
+            ),
+            Some(format!("compile {id}")),
+        ];
+        Some(parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
+    }
+}
