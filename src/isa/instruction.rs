@@ -100,8 +100,18 @@ impl Registers {
         Self(self.0 & !other.0)
     }
 
+    pub fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
     fn bit(register: Register) -> u128 {
         1u128.checked_shl(register.0.into()).unwrap_or(0)
+    }
+}
+
+impl FromIterator<Register> for Registers {
+    fn from_iter<I: IntoIterator<Item = Register>>(registers: I) -> Self {
+        Self(registers.into_iter().fold(0, |set, register| set | Self::bit(register)))
     }
 }
 
@@ -133,6 +143,13 @@ impl Text {
             Some(last) if last.1 == role => last.0 = end,
             _ => self.pieces.push((end, role)),
         }
+    }
+
+    /// Text that so far is only a mnemonic, with room for the usual operands.
+    pub(super) fn starting(mnemonic: &str) -> Self {
+        let mut text = Self { string: String::with_capacity(32), pieces: Vec::with_capacity(8) };
+        text.push(Role::Mnemonic, mnemonic);
+        text
     }
 
     pub fn as_str(&self) -> &str {

@@ -1,31 +1,72 @@
 //! Bytes to instructions, and the fusion rules of each core. Nothing here knows about samples.
+//!
+//! An architecture supplies a [`decoder::Decoder`] for one instruction at a time. Telling code
+//! from data, reading jump tables and following addresses through registers is left to [`sweep`].
 
+mod decoder;
 mod instruction;
+mod sweep;
+#[cfg(test)]
+mod tests;
+mod x86;
+
+pub mod fusion;
 
 pub use instruction::{
     Code, Flow, Instruction, Mode, Reference, Register, Registers, Role, Syntax, Text,
 };
 
 use crate::model::{Endian, Machine};
+use decoder::Architecture;
+use object::elf;
 
-pub mod fusion;
+const ARCHITECTURES: &[Architecture] = &[
+    x86::X86_64,
+    x86::I386,
+    Architecture::undecoded(elf::EM_RISCV.0, "riscv64", &["riscv"]),
+    Architecture::undecoded(elf::EM_S390.0, "s390x", &["s390"]),
+    Architecture::undecoded(elf::EM_LOONGARCH.0, "loongarch64", &["loongarch"]),
+    Architecture::undecoded(elf::EM_MIPS.0, "mips", &["mips"]),
+    Architecture::undecoded(elf::EM_SPARCV9.0, "sparc64", &["sparc"]),
+    Architecture::undecoded(elf::EM_PPC.0, "ppc", &["ppc", "powerpc"]),
+];
+
+fn architecture(machine: Machine) -> Option<&'static Architecture> {
+    ARCHITECTURES.iter().find(|architecture| architecture.number == machine.number)
+}
 
 /// Every byte of `code` as a row: an instruction, or data.
 pub fn disassemble(code: &Code, syntax: Syntax) -> Vec<Instruction> {
-    todo!()
+    match architecture(code.machine).and_then(|architecture| architecture.decoder) {
+        Some(decoder) => sweep::rows(code, decoder(syntax).as_mut()),
+        None => sweep::raw_rows(code),
+    }
 }
 
 /// The name of the instruction set in JSON: `x86_64`, `i386`, `aarch64`, `arm`, `ppc64`, `ppc64le`.
 pub fn name(machine: Machine) -> String {
-    todo!()
+    match (architecture(machine), machine.endian) {
+        (Some(architecture), Endian::Little) => architecture.little_endian_name.into(),
+        (Some(architecture), Endian::Big) => architecture.big_endian_name.into(),
+        (None, _) if machine.number == 0 => "unknown".into(),
+        (None, _) => format!("machine-{}", machine.number),
+    }
 }
 
 /// The machine that `uname -m`, and so a recording's header, calls `name`.
 pub fn machine_named(name: &str, endian: Endian) -> Option<Machine> {
-    todo!()
+    let name = name.trim().to_ascii_lowercase();
+    // The longest prefix decides, since `arm` also begins `arm64`.
+    let prefixes = ARCHITECTURES.iter().flat_map(|architecture| {
+        architecture.uname_prefixes.iter().map(|prefix| (prefix, architecture.number))
+    });
+    let (_, number) = prefixes
+        .filter(|(prefix, _)| name.starts_with(**prefix))
+        .max_by_key(|(prefix, _)| prefix.len())?;
+    Some(Machine { number, endian })
 }
 
 /// Whether there is a decoder for `machine`. Without one, its code is shown as raw bytes.
 pub fn decodes(machine: Machine) -> bool {
-    todo!()
+    architecture(machine).is_some_and(|architecture| architecture.decoder.is_some())
 }

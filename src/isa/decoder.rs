@@ -1,0 +1,175 @@
+//! What an architecture supplies: its names, and a decoder for one instruction at a time.
+
+use super::{Code, Flow, Instruction, Mode, Register, Registers, Syntax};
+use crate::model::{Address, Endian, Offset};
+
+pub struct Architecture {
+    /// The `EM_*` number.
+    pub number: u16,
+    pub little_endian_name: &'static str,
+    pub big_endian_name: &'static str,
+    /// How `uname -m` may begin on such a machine.
+    pub uname_prefixes: &'static [&'static str],
+    pub decoder: Option<NewDecoder>,
+}
+
+type NewDecoder = fn(Syntax) -> Box<dyn Decoder>;
+
+impl Architecture {
+    /// A machine that is known only by name.
+    pub const fn undecoded(
+        number: u16,
+        name: &'static str,
+        uname_prefixes: &'static [&'static str],
+    ) -> Self {
+        Self {
+            number,
+            little_endian_name: name,
+            big_endian_name: name,
+            uname_prefixes,
+            decoder: None,
+        }
+    }
+}
+
+/// Serves one function, and so may remember what it has seen in it.
+pub trait Decoder {
+    /// The instruction at `offset`, which lies in `code`; none if the bytes cannot be one.
+    fn decode(&mut self, code: &Code, offset: Offset, mode: Mode) -> Option<Decoded>;
+
+    /// The row for `bytes`, if they are only prefixes, which a jump may skip.
+    fn prefixes(&self, _bytes: &[u8]) -> Option<Decoded> {
+        None
+    }
+
+    /// Instructions start at multiples of this.
+    fn alignment(&self, mode: Mode) -> u32;
+
+    /// The registers that keep their value across a call.
+    fn preserved(&self) -> Registers;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Decoded {
+    /// Without `offset`, `table` and `reference`, which the sweep fills in.
+    pub instruction: Instruction,
+    pub look: Look,
+    /// As much of what it does as serves to follow addresses, in order.
+    pub steps: Vec<Step>,
+}
+
+impl Decoded {
+    pub fn new(size: u32) -> Self {
+        let instruction = Instruction { size, falls_through: true, ..Instruction::default() };
+        Self { instruction, ..Self::default() }
+    }
+
+    /// Makes this a transfer of control. A `conditional` jump is a branch.
+    pub fn transfers(&mut self, flow: Flow, conditional: bool) {
+        self.instruction.flow = if flow == Flow::Jump && conditional { Flow::Branch } else { flow };
+        self.instruction.falls_through = conditional || flow == Flow::Call;
+    }
+}
+
+/// What an instruction suggests about bytes that no known path leads to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Look {
+    #[default]
+    Usual,
+    /// It fills the space between blocks.
+    Padding,
+    /// Data decodes to it more often than a compiler emits it.
+    Rare,
+    /// No compiler emits it.
+    Nonsense,
+}
+
+/// Holds a value from one step of an instruction to the next.
+pub const SCRATCH: Register = Register(127);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Step {
+    Assign(Register, Sum),
+    /// Sets a register to an address that means nothing yet, such as a page or the program counter.
+    Anchor(Register, Address),
+    /// `to = from & keep | bits`, as constants are built piece by piece.
+    Insert {
+        to: Register,
+        from: Register,
+        keep: u64,
+        bits: u64,
+    },
+    /// Widens the low `size` bytes of `from`.
+    Extend {
+        to: Register,
+        from: Register,
+        size: u8,
+        signed: bool,
+    },
+    Load {
+        to: Register,
+        from: Sum,
+        size: u8,
+        signed: bool,
+    },
+    /// Any other use of so many bytes of memory.
+    Access(Sum, u8),
+    /// The register now holds at most this.
+    Limit(Register, u64),
+    Compare(Register, u64),
+    /// A branch that parts the values below the last comparison's constant from those above.
+    Guard {
+        inclusive: bool,
+    },
+    /// An indirect jump or call.
+    Goto(Register),
+    /// If the jump's table cannot be traced, it may be 32-bit distances right behind the jump.
+    TableMayFollow,
+}
+
+/// `constant + base + (index << shift)`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sum {
+    pub constant: u64,
+    /// Whether `constant` derives from the program counter, and so is surely an address.
+    pub relative: bool,
+    pub base: Option<Register>,
+    pub index: Option<Register>,
+    pub shift: u8,
+}
+
+impl Sum {
+    pub fn number(constant: u64) -> Self {
+        Self { constant, ..Self::default() }
+    }
+
+    pub fn address(address: Address) -> Self {
+        Self { constant: address.0, relative: true, ..Self::default() }
+    }
+
+    pub fn of(base: Register) -> Self {
+        Self { base: Some(base), ..Self::default() }
+    }
+
+    pub fn plus(self, distance: i64) -> Self {
+        Self { constant: self.constant.wrapping_add_signed(distance), ..self }
+    }
+
+    pub fn indexed(self, index: Register, shift: u8) -> Self {
+        Self { index: Some(index), shift, ..self }
+    }
+}
+
+/// Up to eight bytes as a number.
+pub fn number(bytes: &[u8], endian: Endian) -> u64 {
+    let append = |value: u64, byte: &u8| value << 8 | u64::from(*byte);
+    match endian {
+        Endian::Big => bytes.iter().fold(0, append),
+        Endian::Little => bytes.iter().rev().fold(0, append),
+    }
+}
+
+/// The low `bits` bits of `value` as a signed number.
+pub fn sign_extend(value: u64, bits: u32) -> i64 {
+    (value << (64 - bits)).cast_signed() >> (64 - bits)
+}

@@ -1,0 +1,230 @@
+//! What is known about the registers at one place in a function.
+
+use super::table::Table;
+use crate::isa::decoder::{Decoded, SCRATCH, Step, Sum};
+use crate::isa::{Flow, Reference, Register, Registers};
+use crate::model::Address;
+
+/// A smaller immediate is taken for a count or a field's offset, not for an address.
+const LOWEST_ADDRESS: u64 = 0x1_0000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Value {
+    /// Built from immediates.
+    Number(u64),
+    /// Derived from the program counter.
+    Address(u64),
+    /// One of so many values, counted from zero and perhaps scaled.
+    Index(u32),
+    /// Somewhere in the array at `start`.
+    Element { start: u64, count: Option<u32> },
+    /// What the memory there holds, plus `Table::base`.
+    Entry(Table),
+}
+
+impl Value {
+    fn constant(self) -> Option<u64> {
+        match self {
+            Self::Number(value) | Self::Address(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    fn address(self) -> Option<u64> {
+        match self {
+            Self::Number(value)
+                if (LOWEST_ADDRESS..LOWEST_ADDRESS.wrapping_neg()).contains(&value) =>
+            {
+                Some(value)
+            }
+            Self::Address(value) => Some(value),
+            _ => None,
+        }
+    }
+}
+
+/// What one instruction was seen to use.
+#[derive(Default)]
+pub struct Findings {
+    pub reference: Option<Reference>,
+    /// The start of an array that it indexes, and the size of an element.
+    pub array: Option<(Address, u32)>,
+    pub table: Option<Table>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Values {
+    known: Vec<(Register, Value)>,
+    compared: Option<(Register, u64)>,
+}
+
+impl Values {
+    /// Keeps what `other` knows too, and says whether anything was lost.
+    pub fn meet(&mut self, other: &Self) -> bool {
+        let before = self.known.len();
+        self.known.retain(|fact| other.known.contains(fact));
+        self.compared = self.compared.filter(|_| self.compared == other.compared);
+        self.known.len() < before
+    }
+
+    /// Moves on past `decoded`, which ends at `end`.
+    pub fn run(&mut self, decoded: &Decoded, end: Address, preserved: Registers) -> Findings {
+        let mut findings = Findings::default();
+        let mut assigned = Registers::default();
+        for &step in &decoded.steps {
+            if let Some((register, value)) = self.step(step, end, &mut findings) {
+                self.set(register, value);
+                assigned.insert(register);
+            }
+        }
+        let instruction = &decoded.instruction;
+        let mut lost = instruction.writes.without(assigned);
+        lost.insert(SCRATCH);
+        self.known.retain(|&(register, _)| {
+            let survives =
+                preserved.with(assigned).contains(register) || instruction.flow != Flow::Call;
+            survives && !lost.contains(register)
+        });
+        self.compared.take_if(|(register, _)| instruction.writes.contains(*register));
+        findings
+    }
+
+    fn get(&self, register: Register) -> Option<Value> {
+        self.known.iter().find(|fact| fact.0 == register).map(|fact| fact.1)
+    }
+
+    fn set(&mut self, register: Register, value: Option<Value>) {
+        self.known.retain(|fact| fact.0 != register);
+        self.known.extend(value.map(|value| (register, value)));
+    }
+
+    /// The register that `step` changes, and its new value.
+    fn step(
+        &mut self,
+        step: Step,
+        end: Address,
+        findings: &mut Findings,
+    ) -> Option<(Register, Option<Value>)> {
+        match step {
+            Step::Assign(to, sum) => {
+                let value = self.sum(sum);
+                let computes = sum.relative || sum.constant != 0;
+                if let (Some(Value::Address(address)), true) = (value, computes && to != SCRATCH) {
+                    findings.reference = Some(memory(address, 0));
+                }
+                return Some((to, value));
+            }
+            Step::Anchor(to, address) => return Some((to, Some(Value::Address(address.0)))),
+            Step::Insert { to, from, keep, bits } => {
+                let value = self.get(from).and_then(Value::constant);
+                return Some((to, value.map(|value| Value::Number(value & keep | bits))));
+            }
+            Step::Extend { to, from, size, signed } => {
+                return Some((to, self.extended(from, size, signed)));
+            }
+            Step::Load { to, from, size, signed } => {
+                let entry = |(start, count)| {
+                    Value::Entry(Table { start, count, size, signed, shift: 0, base: 0 })
+                };
+                return Some((to, self.access(from, size, findings).map(entry)));
+            }
+            Step::Access(sum, size) => drop(self.access(sum, size, findings)),
+            Step::Limit(to, most) => return Some((to, index(most, true))),
+            Step::Compare(register, constant) => self.compared = Some((register, constant)),
+            Step::Guard { inclusive } => {
+                let (register, constant) = self.compared.take()?;
+                return Some((register, Some(index(constant, inclusive)?)));
+            }
+            Step::Goto(register) => match self.get(register)? {
+                Value::Entry(table) => findings.table = Some(table),
+                value => {
+                    findings.reference = Some(Reference::Destination(Address(value.address()?)));
+                }
+            },
+            Step::TableMayFollow if findings.reference.is_none() => {
+                findings.table.get_or_insert(Table::of_distances(end));
+            }
+            Step::TableMayFollow => {}
+        }
+        None
+    }
+
+    fn extended(&self, from: Register, size: u8, signed: bool) -> Option<Value> {
+        match self.get(from)? {
+            Value::Entry(table) if table.size == size => {
+                Some(Value::Entry(Table { signed, ..table }))
+            }
+            value @ Value::Entry(table) if table.size < size => Some(value),
+            value @ Value::Index(_) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// Notes a use of memory. If it indexes an array, gives the array's start and length.
+    fn access(
+        &self,
+        sum: Sum,
+        size: u8,
+        findings: &mut Findings,
+    ) -> Option<(Address, Option<u32>)> {
+        match self.sum(sum)? {
+            Value::Element { start, count } => {
+                findings.array = Some((Address(start), size.into()));
+                Some((Address(start), count))
+            }
+            value => {
+                findings.reference = Some(memory(value.address()?, size));
+                None
+            }
+        }
+    }
+
+    fn sum(&self, sum: Sum) -> Option<Value> {
+        let constant = if sum.relative { Value::Address } else { Value::Number }(sum.constant);
+        let mut total = Some(constant);
+        if let Some(base) = sum.base {
+            total = add(total, self.get(base));
+        }
+        if let Some(index) = sum.index {
+            total = add(total, self.get(index).and_then(|value| shifted(value, sum.shift)));
+        }
+        total
+    }
+}
+
+fn memory(address: u64, size: u8) -> Reference {
+    Reference::Memory { address: Address(address), size: size.into() }
+}
+
+fn index(bound: u64, inclusive: bool) -> Option<Value> {
+    u16::try_from(bound).ok().map(|bound| Value::Index(u32::from(bound) + u32::from(inclusive)))
+}
+
+fn shifted(value: Value, shift: u8) -> Option<Value> {
+    match value {
+        _ if shift == 0 => Some(value),
+        Value::Number(number) => number.checked_shl(shift.into()).map(Value::Number),
+        Value::Index(_) => Some(value),
+        Value::Entry(table) if table.base == 0 && table.shift == 0 && shift < 8 => {
+            Some(Value::Entry(Table { shift, ..table }))
+        }
+        _ => None,
+    }
+}
+
+/// The sum of two values, either of which may be unknown.
+fn add(a: Option<Value>, b: Option<Value>) -> Option<Value> {
+    use Value::{Address, Element, Entry, Index, Number};
+    let one_way = |a: Value, b: Option<Value>| match (a, b) {
+        (_, Some(Number(0))) => Some(a),
+        (Number(a), Some(Number(b))) => Some(Number(a.wrapping_add(b))),
+        (Address(a), Some(Number(b))) => Some(Address(a.wrapping_add(b))),
+        (Entry(table), Some(Number(b) | Address(b))) => {
+            Some(Entry(Table { base: table.base.wrapping_add(b), ..table }))
+        }
+        (_, Some(Index(count))) => Some(Element { start: a.address()?, count: Some(count) }),
+        (_, None) => Some(Element { start: a.address()?, count: None }),
+        _ => None,
+    };
+    a.and_then(|a| one_way(a, b)).or_else(|| one_way(b?, a))
+}

@@ -1,0 +1,176 @@
+//! x86-64 and i386, through iced-x86.
+
+mod steps;
+mod text;
+
+use super::decoder::{Architecture, Decoded, Decoder, Look};
+use super::{Code, Flow, Mode, Register, Registers, Syntax, Text};
+use crate::model::{Address, Offset};
+use iced_x86::{
+    self as iced, DecoderOptions, FlowControl, InstructionInfoFactory, InstructionInfoOptions,
+    Mnemonic, OpAccess, OpKind, RflagsBits,
+};
+use object::elf;
+use text::Printer;
+
+pub const X86_64: Architecture = Architecture {
+    decoder: Some(|syntax| Box::new(X86::new(64, syntax))),
+    ..Architecture::undecoded(elf::EM_X86_64.0, "x86_64", &["x86_64", "x86-64", "amd64"])
+};
+
+pub const I386: Architecture = Architecture {
+    decoder: Some(|syntax| Box::new(X86::new(32, syntax))),
+    ..Architecture::undecoded(elf::EM_386.0, "i386", &["i386", "i486", "i586", "i686", "x86"])
+};
+
+const RAX: Register = Register(0);
+/// The carry flag stands apart because `inc` and `dec` leave it alone.
+const CARRY: Register = Register(64);
+const OTHER_FLAGS: Register = Register(65);
+
+/// The instruction at `offset` as iced-x86 decodes it, which may be as invalid.
+pub fn decode(code: &Code, offset: Offset) -> iced::Instruction {
+    let bitness = if code.machine.number == I386.number { 32 } else { 64 };
+    let bytes = code.bytes.get(offset.0 as usize..).unwrap_or_default();
+    iced::Decoder::with_ip(bitness, bytes, code.address.plus(offset).0, DecoderOptions::NONE)
+        .decode()
+}
+
+struct X86 {
+    bitness: u32,
+    printer: Printer,
+    info: InstructionInfoFactory,
+}
+
+impl X86 {
+    fn new(bitness: u32, syntax: Syntax) -> Self {
+        Self { bitness, printer: Printer::new(syntax), info: InstructionInfoFactory::new() }
+    }
+
+    /// The registers that are read, and those that are written.
+    fn registers(&mut self, instruction: &iced::Instruction) -> (Registers, Registers) {
+        let mut reads = flags(instruction.rflags_read());
+        let mut writes = flags(instruction.rflags_modified());
+        let info = self.info.info_options(instruction, InstructionInfoOptions::NO_MEMORY_USAGE);
+        for used in info.used_registers() {
+            let Some(register) = register(used.register()) else { continue };
+            if !matches!(used.access(), OpAccess::Write | OpAccess::None) {
+                reads.insert(register);
+            }
+            if !matches!(used.access(), OpAccess::Read | OpAccess::CondRead | OpAccess::None) {
+                writes.insert(register);
+            }
+        }
+        if instruction.mnemonic() == Mnemonic::Syscall {
+            reads.insert(RAX);
+        }
+        if matches!(instruction.mnemonic(), Mnemonic::Call | Mnemonic::Syscall | Mnemonic::Int) {
+            writes.insert(RAX);
+        }
+        (reads, writes)
+    }
+}
+
+impl Decoder for X86 {
+    fn decode(&mut self, code: &Code, offset: Offset, _: Mode) -> Option<Decoded> {
+        let instruction = Some(decode(code, offset)).filter(|decoded| !decoded.is_invalid())?;
+        let bytes = &code.bytes[offset.0 as usize..][..instruction.len()];
+        let mut decoded = Decoded::new(bytes.len() as u32);
+        (decoded.instruction.reads, decoded.instruction.writes) = self.registers(&instruction);
+        decoded.instruction.text = self.printer.text(&instruction, bytes);
+        decoded.look = look(&instruction, bytes);
+        set_flow(&instruction, &mut decoded);
+        decoded.steps = steps::steps(&instruction, code, self.bitness);
+        Some(decoded)
+    }
+
+    fn prefixes(&self, bytes: &[u8]) -> Option<Decoded> {
+        let mut decoded = Decoded::new(1);
+        decoded.instruction.text = Text::starting("lock");
+        (bytes == [0xf0]).then_some(decoded)
+    }
+
+    fn alignment(&self, _: Mode) -> u32 {
+        1
+    }
+
+    fn preserved(&self) -> Registers {
+        let numbers: &[u8] =
+            if self.bitness == 64 { &[3, 5, 12, 13, 14, 15] } else { &[3, 5, 6, 7] };
+        numbers.iter().copied().map(Register).collect()
+    }
+}
+
+fn register(register: iced::Register) -> Option<Register> {
+    let full = register.full_register();
+    let first = match full {
+        _ if full.is_gpr() => 0,
+        _ if full.is_vector_register() => 16,
+        _ if full.is_k() => 48,
+        _ if full.is_mm() || full.is_st() => 56,
+        _ if full.is_tmm() => 72,
+        iced::Register::FS | iced::Register::GS => 80,
+        _ => return None,
+    };
+    Some(Register(first + full.number() as u8))
+}
+
+fn flags(bits: u32) -> Registers {
+    let others = RflagsBits::OF | RflagsBits::SF | RflagsBits::ZF | RflagsBits::AF | RflagsBits::PF;
+    let groups = [(RflagsBits::CF, CARRY), (others, OTHER_FLAGS)];
+    groups.into_iter().filter(|(mask, _)| bits & mask != 0).map(|(_, flag)| flag).collect()
+}
+
+fn direct_target(instruction: &iced::Instruction) -> Option<Address> {
+    let direct = matches!(
+        instruction.op0_kind(),
+        OpKind::NearBranch16 | OpKind::NearBranch32 | OpKind::NearBranch64
+    );
+    direct.then(|| Address(instruction.near_branch_target()))
+}
+
+fn in_kernel(instruction: &iced::Instruction) -> bool {
+    instruction.ip() >> 63 == 1
+}
+
+fn set_flow(instruction: &iced::Instruction, decoded: &mut Decoded) {
+    let target = direct_target(instruction);
+    decoded.instruction.target = target;
+    match (instruction.flow_control(), instruction.mnemonic()) {
+        // A call to the next instruction only pushes the program counter.
+        (_, Mnemonic::Call) if target == Some(Address(instruction.next_ip())) => {}
+        (_, Mnemonic::Call) => decoded.transfers(Flow::Call, false),
+        (FlowControl::UnconditionalBranch | FlowControl::IndirectBranch, _) => {
+            decoded.transfers(Flow::Jump, false);
+        }
+        (FlowControl::ConditionalBranch, _) | (_, Mnemonic::Xbegin) => {
+            decoded.transfers(Flow::Jump, true);
+        }
+        (FlowControl::Return, _) => decoded.transfers(Flow::Return, false),
+        (FlowControl::Exception, _) | (_, Mnemonic::Int3) => decoded.transfers(Flow::Next, false),
+        (_, Mnemonic::Hlt) => decoded.transfers(Flow::Next, in_kernel(instruction)),
+        _ => {}
+    }
+}
+
+fn look(instruction: &iced::Instruction, bytes: &[u8]) -> Look {
+    use Mnemonic::*;
+    match (instruction.mnemonic(), bytes) {
+        (Nop | Int3 | Hlt, _) => Look::Padding,
+        // The `lea 0(%esi),%esi` with which GNU as pads 32-bit code.
+        (Lea, [0x8d, 0x74 | 0x76 | 0xb4 | 0xb6, ..]) if instruction.memory_displacement64() == 0 => {
+            Look::Padding
+        }
+        // Zero bytes, and small numbers followed by them.
+        (_, [0x00..=0x03, 0x00] | [0x00, 0xff]) => Look::Nonsense,
+        _ if instruction.is_privileged() && !in_kernel(instruction) => Look::Rare,
+        (Retf | Iretd | Enter | Xlatb | Int1 | Into | Bound | Arpl | Les | Lds, _)
+        | (Aaa | Aad | Aam | Aas | Daa | Das | Salc | Loope | Loopne | Rcl | Rcr, _)
+        | (Lahf | Sahf | Cmc | Std | Wait | Lodsb | Lodsd | Cmpsd | Scasd, _)
+        // Byte arithmetic, exchanges with `eax`, absolute `mov`, and moves of segment registers.
+        | (_, [0x00 | 0x02 | 0x10 | 0x12 | 0x14 | 0x15 | 0x18 | 0x1a | 0x1c | 0x1d, ..])
+        | (_, [0x91..=0x97 | 0x8c | 0x8e | 0xa0 | 0xa2, ..]) => Look::Rare,
+        _ if instruction.is_call_far_indirect() || instruction.is_jmp_far_indirect() => Look::Rare,
+        _ => Look::Usual,
+    }
+}

@@ -1,0 +1,127 @@
+//! What x86 instructions do with addresses.
+
+use super::{direct_target, register};
+use crate::isa::decoder::{SCRATCH, Step, Sum};
+use crate::isa::{Code, Register};
+use crate::model::Address;
+use iced_x86::{Instruction, Mnemonic, OpKind};
+
+pub fn steps(instruction: &Instruction, code: &Code, bitness: u32) -> Vec<Step> {
+    let memory = memory(instruction, bitness);
+    let size = u8::try_from(instruction.memory_size().size()).unwrap_or(0);
+    let load = |to, signed| memory.map(|from| Step::Load { to, from, size, signed });
+    let first = general(instruction, 0);
+    let steps = match (instruction.mnemonic(), first) {
+        (Mnemonic::Nop, _) => return Vec::new(),
+        (Mnemonic::Jmp | Mnemonic::Call, Some(register)) => vec![Step::Goto(register)],
+        (Mnemonic::Jmp | Mnemonic::Call, None) if matches!(size, 4 | 8) => {
+            load(SCRATCH, false).map_or(Vec::new(), |load| vec![load, Step::Goto(SCRATCH)])
+        }
+        (Mnemonic::Call, None) if bitness == 32 => {
+            pc_thunk(instruction, code).into_iter().collect()
+        }
+        (Mnemonic::Ja | Mnemonic::Jbe, _) => vec![Step::Guard { inclusive: true }],
+        (Mnemonic::Jae | Mnemonic::Jb, _) => vec![Step::Guard { inclusive: false }],
+        (Mnemonic::Cdqe, _) => {
+            vec![Step::Extend { to: super::RAX, from: super::RAX, size: 4, signed: true }]
+        }
+        (Mnemonic::Cmp, Some(register)) => {
+            immediate(instruction).map(|bound| Step::Compare(register, bound)).into_iter().collect()
+        }
+        // A write to a part of a register leaves the rest as it was.
+        (_, Some(_)) if instruction.op0_register().size() < 4 => Vec::new(),
+        (Mnemonic::Lea, Some(to)) => memory.map(|sum| Step::Assign(to, sum)).into_iter().collect(),
+        (Mnemonic::Add, Some(to)) if memory.is_some() => {
+            let sum = Step::Assign(to, Sum::of(to).indexed(SCRATCH, 0));
+            load(SCRATCH, false).into_iter().chain([sum]).collect()
+        }
+        (Mnemonic::Mov | Mnemonic::Movzx, Some(to)) if memory.is_some() => {
+            load(to, false).into_iter().collect()
+        }
+        (Mnemonic::Movsx | Mnemonic::Movsxd, Some(to)) if memory.is_some() => {
+            load(to, true).into_iter().collect()
+        }
+        (_, Some(to)) => arithmetic(instruction, to).into_iter().collect(),
+        _ => Vec::new(),
+    };
+    match memory {
+        Some(sum) if steps.is_empty() => vec![Step::Access(sum, size)],
+        _ => steps,
+    }
+}
+
+fn arithmetic(instruction: &Instruction, to: Register) -> Option<Step> {
+    let narrow = instruction.op0_register().size() == 4
+        && instruction.code_size() == iced_x86::CodeSize::Code64;
+    let extend = |from, signed| Step::Extend {
+        to,
+        from,
+        size: instruction.op1_register().size() as u8,
+        signed,
+    };
+    Some(match (instruction.mnemonic(), general(instruction, 1), immediate(instruction)) {
+        (Mnemonic::Mov, _, Some(value)) => Step::Assign(to, Sum::number(value)),
+        (Mnemonic::And, _, Some(mask)) => Step::Limit(to, mask),
+        (Mnemonic::Movzx, Some(from), _) => extend(from, false),
+        (Mnemonic::Mov, Some(from), _) if narrow => extend(from, false),
+        (Mnemonic::Movsx | Mnemonic::Movsxd, Some(from), _) => extend(from, true),
+        _ if narrow => return None,
+        (Mnemonic::Mov, Some(from), _) => Step::Assign(to, Sum::of(from)),
+        (Mnemonic::Add, Some(other), _) => Step::Assign(to, Sum::of(to).indexed(other, 0)),
+        (Mnemonic::Add, _, Some(value)) => {
+            Step::Assign(to, Sum::of(to).plus(signed(instruction, value)))
+        }
+        _ => return None,
+    })
+}
+
+fn signed(instruction: &Instruction, value: u64) -> i64 {
+    crate::isa::decoder::sign_extend(value, 8 * instruction.op0_register().size() as u32)
+}
+
+/// 32-bit code learns its own address by calling `mov (%esp),%reg; ret`.
+fn pc_thunk(call: &Instruction, code: &Code) -> Option<Step> {
+    match (code.read)(direct_target(call)?, 4)?[..] {
+        [0x8b, modrm, 0x24, 0xc3] if modrm & 0xc7 == 0x04 => {
+            Some(Step::Anchor(Register(modrm >> 3), Address(call.next_ip())))
+        }
+        _ => None,
+    }
+}
+
+fn general(instruction: &Instruction, operand: u32) -> Option<Register> {
+    let found = instruction.op_register(operand);
+    (instruction.op_kind(operand) == OpKind::Register && found.is_gpr()).then(|| register(found))?
+}
+
+/// The second operand, if it is an immediate, as wide as the first.
+fn immediate(instruction: &Instruction) -> Option<u64> {
+    let value = instruction.try_immediate(1).ok()?;
+    Some(if instruction.op0_register().size() == 8 { value } else { value & 0xffff_ffff })
+}
+
+fn memory(instruction: &Instruction, bitness: u32) -> Option<Sum> {
+    let thread_local =
+        matches!(instruction.segment_prefix(), iced_x86::Register::FS | iced_x86::Register::GS);
+    if thread_local || !instruction.op_kinds().any(|kind| kind == OpKind::Memory) {
+        return None;
+    }
+    if instruction.is_ip_rel_memory_operand() {
+        return Some(Sum::address(Address(instruction.ip_rel_memory_address())));
+    }
+    let base = register(instruction.memory_base());
+    let constant = match (bitness, base) {
+        (32, Some(_)) => {
+            i64::from(instruction.memory_displacement32().cast_signed()).cast_unsigned()
+        }
+        _ => instruction.memory_displacement64(),
+    };
+    let shift = instruction.memory_index_scale().ilog2() as u8;
+    Some(Sum {
+        constant,
+        relative: false,
+        base,
+        index: register(instruction.memory_index()),
+        shift,
+    })
+}
