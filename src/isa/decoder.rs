@@ -1,6 +1,6 @@
 //! What an architecture supplies: its names, and a decoder for one instruction at a time.
 
-use super::{Code, Flow, Instruction, Mode, Register, Registers, Syntax};
+use super::{Code, Flow, Instruction, Mode, Register, Registers, Role, Syntax, Text};
 use crate::model::{Address, Endian, Offset};
 
 pub struct Architecture {
@@ -90,8 +90,8 @@ pub const SCRATCH: Register = Register(127);
 #[derive(Clone, Copy, Debug)]
 pub enum Step {
     Assign(Register, Sum),
-    /// Sets a register to an address that means nothing yet, such as a page or the program counter.
-    Anchor(Register, Address),
+    /// Like `Assign`, for an address that means nothing yet, such as a page or the program counter.
+    Anchor(Register, Sum),
     /// `to = from & keep | bits`, as constants are built piece by piece.
     Insert {
         to: Register,
@@ -172,4 +172,48 @@ pub fn number(bytes: &[u8], endian: Endian) -> u64 {
 /// The low `bits` bits of `value` as a signed number.
 pub fn sign_extend(value: u64, bits: u32) -> i64 {
     (value << (64 - bits)).cast_signed() >> (64 - bits)
+}
+
+/// An instruction of a machine whose instructions are 32 bits wide.
+#[derive(Clone, Copy)]
+pub struct Word(pub u32);
+
+impl Word {
+    pub fn at(code: &Code, offset: Offset, endian: Endian) -> Option<Self> {
+        let bytes = code.bytes.get(offset.0 as usize..)?.get(..4)?;
+        Some(Self(number(bytes, endian) as u32))
+    }
+
+    /// The `width` bits from bit `low` up, where bit 0 is the least significant.
+    pub fn bits(self, low: u32, width: u32) -> u32 {
+        self.0 >> low & ((1 << width) - 1)
+    }
+
+    pub fn bit(self, position: u32) -> bool {
+        self.bits(position, 1) == 1
+    }
+
+    pub fn signed(self, low: u32, width: u32) -> i64 {
+        sign_extend(self.bits(low, width).into(), width)
+    }
+
+    pub fn is(self, mask: u32, value: u32) -> bool {
+        self.0 & mask == value
+    }
+
+    /// The register in the five bits from `low` up.
+    pub fn register(self, low: u32) -> Register {
+        Register(self.bits(low, 5) as u8)
+    }
+
+    /// The row for a word that the decoder does not know. Control goes on past it, since it may
+    /// well be an instruction of a newer extension.
+    pub fn unknown(self, directive: &str) -> Decoded {
+        let mut decoded = Decoded::new(4);
+        decoded.instruction.text = Text::starting(directive);
+        decoded.instruction.text.push(Role::Other, " ");
+        decoded.instruction.text.push(Role::Number, &format!("{:#010x}", self.0));
+        decoded.look = Look::Rare;
+        decoded
+    }
 }

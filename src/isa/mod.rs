@@ -3,8 +3,12 @@
 //! An architecture supplies a [`decoder::Decoder`] for one instruction at a time. Telling code
 //! from data, reading jump tables and following addresses through registers is left to [`sweep`].
 
+mod aarch64;
+mod arm;
 mod decoder;
 mod instruction;
+mod operands;
+mod ppc64;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -23,6 +27,9 @@ use object::elf;
 const ARCHITECTURES: &[Architecture] = &[
     x86::X86_64,
     x86::I386,
+    aarch64::AARCH64,
+    arm::ARM,
+    ppc64::PPC64,
     Architecture::undecoded(elf::EM_RISCV.0, "riscv64", &["riscv"]),
     Architecture::undecoded(elf::EM_S390.0, "s390x", &["s390"]),
     Architecture::undecoded(elf::EM_LOONGARCH.0, "loongarch64", &["loongarch"]),

@@ -114,7 +114,7 @@ impl Values {
                 }
                 return Some((to, value));
             }
-            Step::Anchor(to, address) => return Some((to, Some(Value::Address(address.0)))),
+            Step::Anchor(to, sum) => return Some((to, self.sum(sum))),
             Step::Insert { to, from, keep, bits } => {
                 let value = self.get(from).and_then(Value::constant);
                 return Some((to, value.map(|value| Value::Number(value & keep | bits))));

@@ -83,7 +83,7 @@ fn signed(instruction: &Instruction, value: u64) -> i64 {
 fn pc_thunk(call: &Instruction, code: &Code) -> Option<Step> {
     match (code.read)(direct_target(call)?, 4)?[..] {
         [0x8b, modrm, 0x24, 0xc3] if modrm & 0xc7 == 0x04 => {
-            Some(Step::Anchor(Register(modrm >> 3), Address(call.next_ip())))
+            Some(Step::Anchor(Register(modrm >> 3), Sum::address(Address(call.next_ip()))))
         }
         _ => None,
     }

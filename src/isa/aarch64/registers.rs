@@ -1,0 +1,122 @@
+//! Which registers an AArch64 instruction reads and writes.
+
+use crate::isa::operands::{Mention, Spelling, begins, mentioned, numbered};
+use crate::isa::{Flow, Instruction, Register};
+use std::ops::Range;
+
+const LINK: Register = Register(30);
+const STACK: Register = Register(31);
+const FIRST_VECTOR: u8 = 32;
+const FIRST_PREDICATE: u8 = 64;
+const FLAGS: Register = Register(80);
+
+pub fn named(word: &str) -> Option<Register> {
+    let name = word.split_once('.').map_or(word, |(name, _)| name);
+    let (first, count) = match name.as_bytes().first()? {
+        _ if matches!(name, "sp" | "wsp") => return Some(STACK),
+        b'x' | b'w' => (0, 31),
+        b'b' | b'h' | b's' | b'd' | b'q' | b'v' | b'z' => (FIRST_VECTOR, 32),
+        b'p' => (FIRST_PREDICATE, 16),
+        _ => return None,
+    };
+    numbered(name, &name[..1], count).map(|number| Register(first + number))
+}
+
+pub fn fill(spelling: &Spelling, mentions: &[Mention], instruction: &mut Instruction) {
+    let mnemonic = spelling.mnemonic.as_str();
+    let results = if instruction.flow == Flow::Next { results(mnemonic) } else { 0..0 };
+    let is_result = |mention: &Mention| results.contains(&mention.operand) && !mention.addresses;
+    let merges = merges(spelling);
+    let mut reads = mentioned(mentions, |mention| merges || !is_result(mention));
+    let mut writes = mentioned(mentions, is_result);
+    let writes_back = spelling.operands.ends_with('!')
+        || begins(mnemonic, &["ld", "st"])
+            && spelling.operands.rsplit_once(']').is_some_and(|(_, rest)| !rest.is_empty());
+    if let Some(base) = mentions.iter().find(|mention| mention.addresses && writes_back) {
+        writes.insert(base.register);
+    }
+    if instruction.flow == Flow::Call || mnemonic == "svc" {
+        writes.insert(Register(0));
+    }
+    let signs = matches!(mnemonic, "paciasp" | "pacibsp" | "autiasp" | "autibsp" | "xpaclri");
+    if instruction.flow == Flow::Call || signs {
+        writes.insert(LINK);
+    }
+    if instruction.flow == Flow::Return && mentions.is_empty() || signs {
+        reads.insert(LINK);
+    }
+    if begins(mnemonic, &["b.", "cs", "cin", "cneg", "ccm", "fccmp", "fcsel", "adc", "sbc", "ngc"])
+    {
+        reads.insert(FLAGS);
+    }
+    if sets_flags(mnemonic) {
+        writes.insert(FLAGS);
+    }
+    (instruction.reads, instruction.writes) = (reads, writes);
+}
+
+/// The operands that are written.
+fn results(mnemonic: &str) -> Range<usize> {
+    const ATOMIC: &[&str] =
+        &["ldadd", "ldclr", "ldeor", "ldset", "ldsmax", "ldsmin", "ldumax", "ldumin", "swp"];
+    match mnemonic {
+        "cmp" | "cmn" | "tst" | "ccmp" | "ccmn" | "fcmp" | "fcmpe" | "fccmp" | "fccmpe"
+        | "ptest" | "wrffr" => 0..0,
+        "ldp" | "ldnp" | "ldpsw" | "ldxp" | "ldaxp" => 0..2,
+        _ if mnemonic.starts_with("casp") => 0..2,
+        _ if begins(mnemonic, &["stx", "stlx"]) => 0..1,
+        _ if mnemonic.starts_with("st") => 0..0,
+        _ if mnemonic.starts_with("ld") && begins(mnemonic, ATOMIC)
+            || mnemonic.starts_with("swp") =>
+        {
+            1..2
+        }
+        _ => 0..1,
+    }
+}
+
+/// Whether the result depends on what its register held before.
+fn merges(spelling: &Spelling) -> bool {
+    const ACCUMULATING: &[&str] = &[
+        "movk", "bfi", "bfxil", "bfm", "bfc", "bsl", "bit", "bif", "sli", "sri", "tbx", "cas",
+        "aese", "aesd", "sha", "inc", "dec", "pac", "aut", "xpac", "mla", "mls", "fcmla", "insr",
+    ];
+    // These follow a letter for the type: `fmla`, `udot`, `ssra`.
+    const TYPED: &[&str] = &["mla", "mls", "dot", "sra", "rsra", "aba", "adalp", "mmla"];
+    let Spelling { mnemonic, operands } = spelling;
+    let first = operands.split_once(',').map_or("", |(first, _)| first);
+    let one_lane = first.ends_with(']') || operands.contains("}[");
+    one_lane
+        || operands.contains("/m")
+        || begins(mnemonic, ACCUMULATING)
+        || first.contains('.') && (begins(&mnemonic[1..], TYPED) || mnemonic.ends_with("n2"))
+}
+
+fn sets_flags(mnemonic: &str) -> bool {
+    matches!(
+        mnemonic,
+        "adds"
+            | "subs"
+            | "ands"
+            | "bics"
+            | "adcs"
+            | "sbcs"
+            | "negs"
+            | "ngcs"
+            | "cmn"
+            | "tst"
+            | "ptest"
+            | "ptrues"
+            | "orrs"
+            | "eors"
+            | "movs"
+            | "nots"
+            | "brkas"
+            | "brkbs"
+            | "rdffrs"
+            | "match"
+            | "nmatch"
+            | "pfirst"
+            | "pnext"
+    ) || begins(mnemonic, &["cmp", "ccm", "fcmp", "fccmp", "while"])
+}

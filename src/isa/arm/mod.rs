@@ -1,0 +1,239 @@
+//! 32-bit ARM and Thumb-2, through capstone.
+
+mod steps;
+mod text;
+
+use super::decoder::{Architecture, Decoded, Decoder, Look, number};
+use super::operands::numbered;
+use super::{Code, Flow, Mode, Register, Registers};
+use crate::model::{Address, Endian, Offset};
+use capstone::arch::arm::{
+    ArchExtraMode, ArchMode, ArmCC, ArmInsn, ArmOperand, ArmOperandType, ArmReg,
+};
+use capstone::arch::{BuildsCapstone, BuildsCapstoneExtraMode, DetailsArchInsn};
+use capstone::{Capstone, Insn, RegId};
+use object::elf;
+use rustc_hash::FxHashMap;
+
+pub const ARM: Architecture = Architecture {
+    decoder: Some(|_| Box::new(Arm::default())),
+    ..Architecture::undecoded(elf::EM_ARM.0, "arm", &["arm"])
+};
+
+const STACK: Register = Register(13);
+const LINK: Register = Register(14);
+const PC: Register = Register(15);
+const FLAGS: Register = Register(16);
+const FLOAT_FLAGS: Register = Register(17);
+/// Vector registers are counted as `d` registers. An `s` is half of one, and a `q` is two.
+const FIRST_DOUBLE: u8 = 32;
+
+thread_local! {
+    static CAPSTONES: [Capstone; 2] = [ArchMode::Arm, ArchMode::Thumb].map(|mode| {
+        let builder = Capstone::new().arm().mode(mode).extra_mode([ArchExtraMode::V8].into_iter());
+        builder.detail(true).build().expect("capstone is built with ARM")
+    });
+}
+
+#[derive(Default)]
+struct Arm {
+    /// The condition of each instruction that an `it` governs.
+    conditions: FxHashMap<Offset, u8>,
+}
+
+/// One instruction as capstone sees it.
+struct Seen {
+    id: ArmInsn,
+    address: Address,
+    size: u32,
+    thumb: bool,
+    condition: ArmCC,
+    operands: Vec<ArmOperand>,
+    writes_back: bool,
+}
+
+impl Decoder for Arm {
+    fn decode(&mut self, code: &Code, offset: Offset, mode: Mode) -> Option<Decoded> {
+        let thumb = mode == Mode::Thumb;
+        let size = if thumb { thumb_size(code, offset)? } else { 4 };
+        let bytes = code.bytes.get(offset.0 as usize..)?.get(..size as usize)?;
+        if thumb {
+            self.note_it_block(code, offset);
+        }
+        // Capstone forgets an `it` between calls, so it is given one for this instruction alone.
+        let it = self
+            .conditions
+            .get(&offset)
+            .filter(|_| thumb)
+            .map(|condition| [condition << 4 | 8, 0xbf]);
+        let input = [it.as_ref().map_or(&[][..], |it| it), bytes].concat();
+        let address = code.address.plus(offset);
+        let start = address.0.wrapping_sub((input.len() - bytes.len()) as u64);
+        let mut decoded = CAPSTONES.with(|capstones| {
+            let capstone = &capstones[usize::from(thumb)];
+            let instructions = capstone.disasm_all(&input, start).ok()?;
+            describe(capstone, instructions.get(usize::from(it.is_some()))?, thumb, code)
+        })?;
+        decoded.instruction.size = size;
+        match bytes {
+            [0, 0] | [0, 0, 0, 0] => decoded.look = Look::Nonsense,
+            // Few instructions but branches are conditional, while most data would be.
+            [.., top] if !thumb && *top < 0xe0 && decoded.instruction.flow == Flow::Next => {
+                decoded.look = Look::Rare;
+            }
+            _ => {}
+        }
+        Some(decoded)
+    }
+
+    fn alignment(&self, mode: Mode) -> u32 {
+        if mode == Mode::Thumb { 2 } else { 4 }
+    }
+
+    fn preserved(&self) -> Registers {
+        (4..=11).map(Register).collect()
+    }
+}
+
+fn halfword(code: &Code, offset: Offset) -> Option<u16> {
+    Some(number(code.bytes.get(offset.0 as usize..)?.get(..2)?, Endian::Little) as u16)
+}
+
+fn thumb_size(code: &Code, offset: Offset) -> Option<u32> {
+    Some(if halfword(code, offset)? >= 0xe800 { 4 } else { 2 })
+}
+
+impl Arm {
+    fn note_it_block(&mut self, code: &Code, offset: Offset) {
+        let Some([mut state, 0xbf]) = halfword(code, offset).map(u16::to_le_bytes) else { return };
+        let mut next = Offset(offset.0 + 2);
+        while let (1.., Some(size)) = (state & 0xf, thumb_size(code, next)) {
+            self.conditions.insert(next, state >> 4);
+            state = state & 0xe0 | state << 1 & 0x1f;
+            next.0 += size;
+        }
+    }
+}
+
+fn describe(capstone: &Capstone, instruction: &Insn, thumb: bool, code: &Code) -> Option<Decoded> {
+    let detail = capstone.insn_detail(instruction).ok()?;
+    let architectural = detail.arch_detail();
+    let arm = architectural.arm()?;
+    let seen = Seen {
+        id: instruction.id().0.into(),
+        address: Address(instruction.address()),
+        size: instruction.len() as u32,
+        thumb,
+        condition: arm.cc(),
+        operands: arm.operands().collect(),
+        writes_back: arm.writeback(),
+    };
+    let mut decoded = Decoded::new(seen.size);
+    decoded.instruction.reads = detail.regs_read().iter().flat_map(|&id| registers(id)).collect();
+    decoded.instruction.writes = detail.regs_write().iter().flat_map(|&id| registers(id)).collect();
+    if seen.is_conditional() && seen.id != ArmInsn::ARM_INS_IT {
+        decoded.instruction.reads.insert(FLAGS);
+    }
+    if arm.update_flags() {
+        decoded.instruction.writes.insert(FLAGS);
+    }
+    seen.set_flow(&mut decoded);
+    let program_counter = Registers::from_iter([PC]);
+    decoded.instruction.reads = decoded.instruction.reads.without(program_counter);
+    decoded.instruction.writes = decoded.instruction.writes.without(program_counter);
+    let spelling = text::spell(&seen, instruction.mnemonic()?, instruction.op_str()?);
+    decoded.instruction.text = spelling.cut(decoded.instruction.target, register_named).0;
+    decoded.steps = steps::steps(&seen, code);
+    Some(decoded)
+}
+
+impl Seen {
+    fn is_conditional(&self) -> bool {
+        !matches!(self.condition, ArmCC::ARM_CC_AL | ArmCC::ARM_CC_INVALID)
+    }
+
+    fn register(&self, operand: usize) -> Option<Register> {
+        match self.operands.get(operand)?.op_type {
+            ArmOperandType::Reg(id) => registers(id).next(),
+            _ => None,
+        }
+    }
+
+    fn immediate(&self, operand: usize) -> Option<i32> {
+        match self.operands.get(operand)?.op_type {
+            ArmOperandType::Imm(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    fn target(&self) -> Option<Address> {
+        use ArmInsn::*;
+        let operand = match self.id {
+            ARM_INS_B | ARM_INS_BL | ARM_INS_BLX => 0,
+            ARM_INS_CBZ | ARM_INS_CBNZ => 1,
+            _ => return None,
+        };
+        Some(Address(self.immediate(operand)?.cast_unsigned().into()))
+    }
+
+    fn set_flow(&self, decoded: &mut Decoded) {
+        use ArmInsn::*;
+        decoded.instruction.target = self.target();
+        let sets_pc = self.register(0) == Some(PC);
+        let last = self.register(self.operands.len().saturating_sub(1));
+        let flow = match self.id {
+            ARM_INS_BL | ARM_INS_BLX => Flow::Call,
+            ARM_INS_CBZ | ARM_INS_CBNZ => return decoded.transfers(Flow::Jump, true),
+            ARM_INS_BX if last == Some(LINK) => Flow::Return,
+            ARM_INS_B | ARM_INS_BX | ARM_INS_TBB | ARM_INS_TBH => Flow::Jump,
+            ARM_INS_POP | ARM_INS_LDM | ARM_INS_LDMDA | ARM_INS_LDMDB | ARM_INS_LDMIB
+                if last == Some(PC) =>
+            {
+                Flow::Return
+            }
+            ARM_INS_LDR if sets_pc && decoded.instruction.reads.contains(STACK) => Flow::Return,
+            ARM_INS_MOV | ARM_INS_MOVS | ARM_INS_SUB
+                if sets_pc && self.register(1) == Some(LINK) =>
+            {
+                Flow::Return
+            }
+            ARM_INS_LDR | ARM_INS_MOV | ARM_INS_ADD | ARM_INS_SUB if sets_pc => Flow::Jump,
+            ARM_INS_UDF | ARM_INS_TRAP | ARM_INS_BKPT => Flow::Next,
+            ARM_INS_NOP => return decoded.look = Look::Padding,
+            _ => return,
+        };
+        decoded.transfers(flow, self.is_conditional());
+        if flow == Flow::Call {
+            decoded.instruction.writes.insert(Register(0));
+        }
+    }
+}
+
+fn registers(id: RegId) -> impl Iterator<Item = Register> {
+    use ArmReg::*;
+    let id = u32::from(id.0);
+    let (first, count) = match id {
+        ARM_REG_R0..=ARM_REG_R12 => ((id - ARM_REG_R0) as u8, 1),
+        ARM_REG_SP => (STACK.0, 1),
+        ARM_REG_LR => (LINK.0, 1),
+        ARM_REG_PC => (PC.0, 1),
+        ARM_REG_CPSR | ARM_REG_APSR | ARM_REG_APSR_NZCV => (FLAGS.0, 1),
+        ARM_REG_FPSCR | ARM_REG_FPSCR_NZCV => (FLOAT_FLAGS.0, 1),
+        ARM_REG_S0..=ARM_REG_S31 => (FIRST_DOUBLE + (id - ARM_REG_S0) as u8 / 2, 1),
+        ARM_REG_D0..=ARM_REG_D31 => (FIRST_DOUBLE + (id - ARM_REG_D0) as u8, 1),
+        ARM_REG_Q0..=ARM_REG_Q15 => (FIRST_DOUBLE + (id - ARM_REG_Q0) as u8 * 2, 2),
+        _ => (0, 0),
+    };
+    (first..first + count).map(Register)
+}
+
+fn register_named(name: &str) -> Option<Register> {
+    let special = ["sl", "fp", "ip", "sp", "lr"].iter().position(|&special| special == name);
+    special
+        .map(|position| 10 + position as u8)
+        .or_else(|| numbered(name, "r", 13))
+        .or_else(|| Some(FIRST_DOUBLE + numbered(name, "s", 32)? / 2))
+        .or_else(|| Some(FIRST_DOUBLE + numbered(name, "d", 32)?))
+        .or_else(|| Some(FIRST_DOUBLE + numbered(name, "q", 16)? * 2))
+        .map(Register)
+}

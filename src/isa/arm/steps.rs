@@ -1,0 +1,154 @@
+//! What ARM and Thumb instructions do with addresses.
+
+use super::{PC, Seen, registers};
+use crate::isa::decoder::{SCRATCH, Step, Sum, number};
+use crate::isa::{Code, Register};
+use crate::model::Address;
+use capstone::arch::arm::{ArmCC, ArmInsn, ArmOperand, ArmOperandType, ArmShift};
+
+pub fn steps(seen: &Seen, code: &Code) -> Vec<Step> {
+    let mut steps = match seen.operands.iter().find_map(|operand| seen.memory(operand)) {
+        Some(sum) => seen.access(sum, code),
+        None => seen.arithmetic().into_iter().collect(),
+    };
+    if seen.register(0) == Some(PC) && !steps.is_empty() {
+        steps.push(Step::Goto(PC));
+    } else if seen.is_conditional() {
+        // What may not happen gives no register a known value.
+        steps.retain(|step| matches!(step, Step::Access(..) | Step::Guard { .. } | Step::Goto(_)));
+    }
+    if let Some(inclusive) = seen.guard() {
+        steps.insert(0, Step::Guard { inclusive });
+    }
+    steps
+}
+
+impl Seen {
+    /// What reading `pc` gives.
+    fn program_counter(&self) -> Address {
+        Address(self.address.0.wrapping_add(if self.thumb { 4 } else { 8 }))
+    }
+
+    fn aligned_program_counter(&self) -> Sum {
+        Sum::address(Address(self.program_counter().0 & !3))
+    }
+
+    fn value_of(&self, register: Register) -> Sum {
+        if register == PC { Sum::address(self.program_counter()) } else { Sum::of(register) }
+    }
+
+    fn guard(&self) -> Option<bool> {
+        let jumps = self.id == ArmInsn::ARM_INS_B || self.register(0) == Some(PC);
+        match self.condition {
+            ArmCC::ARM_CC_HI | ArmCC::ARM_CC_LS if jumps => Some(true),
+            ArmCC::ARM_CC_HS | ArmCC::ARM_CC_LO if jumps => Some(false),
+            _ => None,
+        }
+    }
+
+    fn memory(&self, operand: &ArmOperand) -> Option<Sum> {
+        let ArmOperandType::Mem(memory) = operand.op_type else { return None };
+        let base = registers(memory.base()).next()?;
+        Some(match registers(memory.index()).next() {
+            _ if self.writes_back => return None,
+            Some(_) if operand.subtracted => return None,
+            Some(index) => self.value_of(base).indexed(index, left_shift(operand)?),
+            None if base == PC => self.aligned_program_counter().plus(memory.disp().into()),
+            None => Sum::of(base).plus(memory.disp().into()),
+        })
+    }
+
+    fn access(&self, from: Sum, code: &Code) -> Vec<Step> {
+        use ArmInsn::*;
+        let size = match self.id {
+            ARM_INS_LDRB | ARM_INS_LDRSB | ARM_INS_STRB | ARM_INS_TBB => 1,
+            ARM_INS_LDRH | ARM_INS_LDRSH | ARM_INS_STRH | ARM_INS_TBH => 2,
+            ARM_INS_LDRD | ARM_INS_STRD => 8,
+            ARM_INS_LDR | ARM_INS_STR => 4,
+            ARM_INS_VLDR | ARM_INS_VSTR if self.names_single() => 4,
+            ARM_INS_VLDR | ARM_INS_VSTR => 8,
+            _ => 0,
+        };
+        match (self.id, self.register(0)) {
+            (ARM_INS_TBB | ARM_INS_TBH, _) => vec![
+                Step::Load { to: SCRATCH, from, size, signed: false },
+                Step::Assign(SCRATCH, self.value_of(PC).indexed(SCRATCH, 1)),
+                Step::Goto(SCRATCH),
+            ],
+            (ARM_INS_LDR, Some(to)) if from.index.is_some() => {
+                vec![Step::Load { to, from, size, signed: false }]
+            }
+            (ARM_INS_LDR, Some(to)) => {
+                let literal = literal(from, code).map(|value| Step::Anchor(to, value));
+                [Step::Access(from, size)].into_iter().chain(literal).collect()
+            }
+            _ => vec![Step::Access(from, size)],
+        }
+    }
+
+    fn names_single(&self) -> bool {
+        use capstone::arch::arm::ArmReg::{ARM_REG_S0, ARM_REG_S31};
+        matches!(self.operands.first(), Some(ArmOperand { op_type: ArmOperandType::Reg(id), .. })
+            if (ARM_REG_S0..=ARM_REG_S31).contains(&id.0.into()))
+    }
+
+    fn arithmetic(&self) -> Option<Step> {
+        use ArmInsn::*;
+        let to = self.register(0)?;
+        let last = self.operands.len() - 1;
+        // Thumb leaves out a first source that is also the result.
+        let from = self.register(last.saturating_sub(1))?;
+        let base = if from == PC { self.aligned_program_counter() } else { Sum::of(from) };
+        let unsigned = self.immediate(last).map(|value| u64::from(value.cast_unsigned()));
+        Some(match (self.id, unsigned, self.register(last)) {
+            (ARM_INS_BX | ARM_INS_BLX, ..) => Step::Goto(to),
+            (ARM_INS_CMP, Some(bound), _) => Step::Compare(to, bound),
+            (ARM_INS_AND, Some(mask), _) => Step::Limit(to, mask),
+            (ARM_INS_MOV | ARM_INS_MOVS | ARM_INS_MOVW, Some(value), _) => {
+                Step::Assign(to, Sum::number(value))
+            }
+            (ARM_INS_MOVT, Some(high), _) => {
+                Step::Insert { to, from: to, keep: 0xffff, bits: high << 16 }
+            }
+            (ARM_INS_MOV, _, Some(source)) if left_shift(&self.operands[last]) == Some(0) => {
+                Step::Assign(to, Sum::of(source))
+            }
+            (ARM_INS_ADR, ..) => {
+                Step::Assign(to, self.aligned_program_counter().plus(self.immediate(last)?.into()))
+            }
+            (ARM_INS_ADD | ARM_INS_ADDW, Some(_), _) => {
+                Step::Assign(to, base.plus(self.immediate(last)?.into()))
+            }
+            (ARM_INS_SUB | ARM_INS_SUBW, Some(_), _) => {
+                Step::Assign(to, base.plus(-i64::from(self.immediate(last)?)))
+            }
+            (ARM_INS_ADD, _, Some(PC)) => Step::Assign(to, self.value_of(PC).indexed(from, 0)),
+            (ARM_INS_ADD, _, Some(index)) => Step::Assign(
+                to,
+                self.value_of(from).indexed(index, left_shift(&self.operands[last])?),
+            ),
+            _ => return None,
+        })
+    }
+}
+
+fn left_shift(operand: &ArmOperand) -> Option<u8> {
+    match operand.shift {
+        ArmShift::Invalid => Some(0),
+        ArmShift::Lsl(count) => u8::try_from(count).ok(),
+        _ => None,
+    }
+}
+
+/// The word that a load from the function's own literal pool gives. One just below 2^32 is taken
+/// for a distance backwards, which is then added to `pc`.
+fn literal(from: Sum, code: &Code) -> Option<Sum> {
+    let offset = Address(from.constant).within(code.address, code.bytes.len() as u32);
+    let bytes = code.bytes[offset.filter(|_| from.relative)?.0 as usize..].get(..4)?;
+    let value = number(bytes, code.machine.endian) as u32;
+    Some(Sum::number(0).plus(if value >= 0xf000_0000 {
+        value.cast_signed().into()
+    } else {
+        value.into()
+    }))
+}

@@ -1,0 +1,122 @@
+//! Cuts the text of a decoder that gives only strings into pieces by role.
+
+use super::{Register, Registers, Role, Text};
+use crate::model::Address;
+use capstone::Capstone;
+
+/// Stands in operand text for the direct target.
+pub const TARGET: &str = "@";
+
+/// An instruction as text, on its way to objdump's spelling.
+pub struct Spelling {
+    pub mnemonic: String,
+    pub operands: String,
+}
+
+/// A register in the operands.
+#[derive(Clone, Copy)]
+pub struct Mention {
+    pub register: Register,
+    /// Which operand, counting one for a whole list or address.
+    pub operand: usize,
+    /// Whether it is part of a bracketed address.
+    pub addresses: bool,
+}
+
+impl Spelling {
+    pub fn new(mnemonic: impl Into<String>, operands: impl Into<String>) -> Self {
+        Self { mnemonic: mnemonic.into(), operands: operands.into() }
+    }
+
+    /// What capstone makes of the first instruction in `bytes`.
+    pub fn from_capstone(capstone: &Capstone, bytes: &[u8], address: Address) -> Option<Self> {
+        let mut instructions = capstone.disasm_iter(bytes, address.0).ok()?;
+        let instruction = instructions.next()?;
+        Some(Self::new(instruction.mnemonic()?, instruction.op_str()?))
+    }
+
+    pub fn cut(
+        &self,
+        target: Option<Address>,
+        register_named: fn(&str) -> Option<Register>,
+    ) -> (Text, Vec<Mention>) {
+        let mut text = Text::starting(&self.mnemonic);
+        if !self.operands.is_empty() {
+            text.push(Role::Other, " ");
+        }
+        let mut mentions: Vec<Mention> = Vec::with_capacity(4);
+        let (mut operand, mut in_address, mut in_list, mut previous) = (0, false, false, "");
+        for word in words(&self.operands) {
+            match word {
+                "[" | "(" | "]" | ")" => in_address = matches!(word, "[" | "("),
+                "{" | "}" => in_list = word == "{",
+                "," if !in_address && !in_list => operand += 1,
+                _ => {}
+            }
+            if let (TARGET, Some(target)) = (word, target) {
+                text.push(Role::Target, &format!("{:x}", target.0));
+            } else if let Some(register) = register_named(word) {
+                let range_start = mentions.last().filter(|_| in_list && previous == "-");
+                let first =
+                    range_start.map_or(register.0, |start| start.register.0.min(register.0));
+                mentions.extend((first..=register.0).map(|number| Mention {
+                    register: Register(number),
+                    operand,
+                    addresses: in_address,
+                }));
+                text.push(Role::Register(register), word);
+            } else {
+                text.push(if is_number(word) { Role::Number } else { Role::Other }, word);
+            }
+            previous = word;
+        }
+        (text, mentions)
+    }
+}
+
+/// The registers of the mentions that pass `test`.
+pub fn mentioned(mentions: &[Mention], test: impl Fn(&Mention) -> bool) -> Registers {
+    mentions.iter().filter(|mention| test(mention)).map(|mention| mention.register).collect()
+}
+
+/// Names and numbers whole, and every other character on its own. The text is ASCII.
+pub fn words(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let bytes = text.as_bytes();
+        let belongs = |index: usize| match bytes[index] {
+            b'-' => {
+                let leads = index == 0 || bytes[index - 1] == b'#' || is_number(&text[..index]);
+                leads && bytes.get(index + 1).is_some_and(u8::is_ascii_digit)
+            }
+            byte => byte.is_ascii_alphanumeric() || b"#._+".contains(&byte),
+        };
+        let length = (0..bytes.len()).take_while(|&index| belongs(index)).count();
+        let word;
+        (word, text) = text.split_at_checked(length.max(1))?;
+        Some(word)
+    })
+}
+
+fn is_number(word: &str) -> bool {
+    word.trim_start_matches(['#', '-']).starts_with(|first: char| first.is_ascii_digit())
+}
+
+/// The value of a word such as `#-0x10` or `12`.
+pub fn integer(word: &str) -> Option<i128> {
+    let word = word.strip_prefix('#').unwrap_or(word);
+    let (sign, digits) = word.strip_prefix('-').map_or((1, word), |digits| (-1, digits));
+    let magnitude = match digits.strip_prefix("0x") {
+        Some(hex) => u64::from_str_radix(hex, 16),
+        None => digits.parse(),
+    };
+    Some(sign * i128::from(magnitude.ok()?))
+}
+
+/// The `n` of a register name that is `prefix` and a number below `count`.
+pub fn numbered(name: &str, prefix: &str, count: u8) -> Option<u8> {
+    name.strip_prefix(prefix)?.parse().ok().filter(|&number| number < count)
+}
+
+pub fn begins(mnemonic: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| mnemonic.starts_with(prefix))
+}

@@ -1,0 +1,85 @@
+//! 64-bit POWER, in both byte orders.
+//!
+//! Branches and rotates are spelled here, since objdump has so many names for them. [`forms`]
+//! holds what capstone lacks or misprints, and capstone does the rest.
+
+mod branch;
+mod fields;
+mod forms;
+mod registers;
+mod steps;
+mod text;
+
+use super::decoder::{Architecture, Decoded, Decoder, Look, Word};
+use super::{Code, Flow, Mode, Register, Registers};
+use crate::model::Offset;
+use object::elf;
+
+pub const PPC64: Architecture = Architecture {
+    number: elf::EM_PPC64.0,
+    little_endian_name: "ppc64le",
+    big_endian_name: "ppc64",
+    uname_prefixes: &["ppc64", "powerpc64"],
+    decoder: Some(|_| Box::new(Ppc64)),
+};
+
+const NOP: u32 = 0x6000_0000;
+/// `ori r2,r2,0`, which pads up to a loop by ending a dispatch group.
+const GROUP_ENDING_NOP: u32 = 0x6042_0000;
+const TRAP: u32 = 0x7fe0_0008;
+/// The primary opcode of the first word of an 8-byte instruction.
+const PREFIX: u32 = 1;
+
+pub fn word(code: &Code, offset: Offset) -> Option<Word> {
+    Word::at(code, offset, code.machine.endian)
+}
+
+pub fn primary(word: Word) -> u32 {
+    word.bits(26, 6)
+}
+
+struct Ppc64;
+
+impl Decoder for Ppc64 {
+    fn decode(&mut self, code: &Code, offset: Offset, _: Mode) -> Option<Decoded> {
+        let first = word(code, offset)?;
+        let address = code.address.plus(offset);
+        let suffix = word(code, Offset(offset.0 + 4)).filter(|_| primary(first) == PREFIX);
+        let mut decoded = Decoded::new(if suffix.is_some() { 8 } else { 4 });
+        let spelling = match suffix {
+            Some(suffix) => forms::spell(u64::from(first.0) << 32 | u64::from(suffix.0)),
+            None => branch::decode(first, address, &mut decoded).or_else(|| text::spell(first)),
+        };
+        let Some(spelling) = spelling else {
+            let mut unknown = first.unknown(".long");
+            // A traceback table begins with a zero word.
+            if first.0 == 0 {
+                unknown.look = Look::Nonsense;
+                unknown.transfers(Flow::Next, false);
+            }
+            return Some(unknown);
+        };
+        let (text, mentions) = spelling.cut(decoded.instruction.target, registers::named);
+        decoded.instruction.text = text;
+        registers::fill(&spelling.mnemonic, &mentions, &mut decoded.instruction);
+        decoded.steps = match suffix {
+            Some(suffix) => steps::of_prefixed(first, suffix, address),
+            None => steps::of_word(first, address, offset),
+        };
+        match first.0 {
+            NOP | GROUP_ENDING_NOP => decoded.look = Look::Padding,
+            TRAP => decoded.transfers(Flow::Next, false),
+            _ if primary(first) < 4 && suffix.is_none() => decoded.look = Look::Rare,
+            _ => {}
+        }
+        Some(decoded)
+    }
+
+    fn alignment(&self, _: Mode) -> u32 {
+        4
+    }
+
+    fn preserved(&self) -> Registers {
+        (14..32).chain([2]).map(Register).collect()
+    }
+}

@@ -1,0 +1,114 @@
+//! POWER text as GNU objdump writes it, for all but branches and prefixed instructions.
+
+use super::{forms, primary};
+use crate::isa::decoder::Word;
+use crate::isa::operands::{Spelling, integer, numbered, words};
+use crate::model::Address;
+use capstone::arch::{BuildsCapstone, BuildsCapstoneEndian, ppc::ArchMode};
+use capstone::{Capstone, Endian};
+use std::fmt::Write;
+
+thread_local! {
+    static CAPSTONE: Capstone = Capstone::new()
+        .ppc()
+        .mode(ArchMode::Mode64)
+        .endian(Endian::Big)
+        .build()
+        .expect("capstone is built with PowerPC");
+}
+
+pub fn spell(word: Word) -> Option<Spelling> {
+    alias(word).or_else(|| forms::spell(word.0.into())).or_else(|| from_capstone(word))
+}
+
+fn from_capstone(word: Word) -> Option<Spelling> {
+    let bytes = word.0.to_be_bytes();
+    let mut spelling =
+        CAPSTONE.with(|capstone| Spelling::from_capstone(capstone, &bytes, Address(0)))?;
+    // Capstone calls the upper VSX registers by their AltiVec names.
+    let vsx = primary(word) == 60
+        || primary(word) == 31 && spelling.mnemonic.contains(['x', 'v']) && word.bit(0);
+    let mut operands = String::with_capacity(spelling.operands.len());
+    for piece in words(&spelling.operands).filter(|&piece| piece != " ") {
+        let _ = match (integer(piece), numbered(piece, "v", 32), numbered(piece, "f", 32)) {
+            (Some(value), ..) => write!(operands, "{}", value as i64),
+            (_, Some(number), _) if vsx => write!(operands, "vs{}", 32 + number),
+            (_, _, Some(number))
+                if spelling.mnemonic.contains(['x', 'v']) && !spelling.mnemonic.contains('f') =>
+            {
+                write!(operands, "vs{number}")
+            }
+            _ => write!(operands, "{piece}"),
+        };
+    }
+    spelling.operands = operands;
+    Some(spelling)
+}
+
+/// The extended mnemonics that depend on how fields relate to each other.
+fn alias(word: Word) -> Option<Spelling> {
+    let (first, second, third) = (word.bits(21, 5), word.bits(16, 5), word.bits(11, 5));
+    let dot = if word.bit(0) { "." } else { "" };
+    let (name, numbers) = match (primary(word), word.bits(1, 10)) {
+        (21, _) => rotate_word(third, word.bits(6, 5), word.bits(1, 5))?,
+        (30, _) => rotate_doubleword(word)?,
+        (31, 444) if first == third && second != first => ("mr", String::new()),
+        (31, 124) if first == third => ("not", String::new()),
+        (60, _) => return vsx_alias(word),
+        _ => return None,
+    };
+    Some(Spelling::new(format!("{name}{dot}"), format!("r{second},r{first}{numbers}")))
+}
+
+/// The names of `rlwinm`.
+fn rotate_word(shift: u32, begin: u32, end: u32) -> Option<(&'static str, String)> {
+    let (name, count) = match (shift, begin, end) {
+        (_, 0, 31) => ("rotlwi", shift),
+        (0, _, 31) => ("clrlwi", begin),
+        (0, 0, _) => ("clrrwi", 31 - end),
+        (_, 0, _) if shift + end == 31 => ("slwi", shift),
+        (_, _, 31) if shift + begin == 32 => ("srwi", begin),
+        _ => return Some(("rlwinm", format!(",{shift},{begin},{end}"))),
+    };
+    Some((name, format!(",{count}")))
+}
+
+/// The shift, and the mask's bound, of `rldicl` and its kin.
+pub fn shift_and_bound(word: Word) -> (u32, u32) {
+    (word.bits(1, 1) << 5 | word.bits(11, 5), word.bits(5, 1) << 5 | word.bits(6, 5))
+}
+
+fn rotate_doubleword(word: Word) -> Option<(&'static str, String)> {
+    let (shift, bound) = shift_and_bound(word);
+    let kind = word.bits(2, 3);
+    let (name, count) = match (kind, shift, bound) {
+        (0, _, 0) => ("rotldi", shift),
+        (0, 0, _) => ("clrldi", bound),
+        (0, ..) if shift + bound == 64 => ("srdi", bound),
+        (1, 0, _) => ("clrrdi", 63 - bound),
+        (1, ..) if shift + bound == 63 => ("sldi", shift),
+        _ => {
+            let name = ["rldicl", "rldicr", "rldic", "rldimi"].get(kind as usize)?;
+            return Some((name, format!(",{shift},{bound}")));
+        }
+    };
+    Some((name, format!(",{count}")))
+}
+
+fn vsx_alias(word: Word) -> Option<Spelling> {
+    let register = |low, high| word.bits(high, 1) << 5 | word.bits(low, 5);
+    let (result, a, b) = (register(21, 0), register(16, 2), register(11, 1));
+    let (name, rest) = match (word.bits(3, 8), a == b) {
+        (146, true) => ("xxmr", String::new()),
+        (162, true) => ("xxlnot", String::new()),
+        (208, true) => ("xvmovsp", String::new()),
+        (240, true) => ("xvmovdp", String::new()),
+        (10, true) => ("xxspltd", ",0".into()),
+        (106, true) => ("xxspltd", ",1".into()),
+        (74, true) => ("xxswapd", String::new()),
+        (10, false) => ("xxmrghd", format!(",vs{b}")),
+        (106, false) => ("xxmrgld", format!(",vs{b}")),
+        _ => return None,
+    };
+    Some(Spelling::new(name, format!("vs{result},vs{a}{rest}")))
+}
