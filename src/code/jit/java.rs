@@ -1,7 +1,7 @@
 //! Java methods, named as perf names them: `Sieve.fib(int)`, without the return type.
 
 /// The name for a JVMTI signature such as `LSieve;fib(I)J`; `None` for anything else.
-pub(super) fn demangle(signature: &str) -> Option<String> {
+pub fn demangle(signature: &str) -> Option<String> {
     let (class, rest) = signature.strip_prefix('L')?.split_once(';')?;
     let (method, descriptor) = rest.split_at(rest.find('(')?);
     method_name(class, method, descriptor)

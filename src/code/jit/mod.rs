@@ -5,7 +5,7 @@
 
 mod dump;
 mod hotspot;
-mod java;
+pub(super) mod java;
 mod line_table;
 mod loads;
 pub mod map;

@@ -1,0 +1,361 @@
+//! The tables of one ELF file, in one form for both word sizes and byte orders. Only the headers
+//! are read here: the rest of the file is touched when somebody asks for it.
+
+use std::io::Read;
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+use object::read::elf::{Crel, FileHeader, ProgramHeader, SectionHeader, Sym};
+use object::{Endian as _, Endianness, Object, elf, pod};
+
+use crate::files::{BuildId, Bytes, DebugLink, Found};
+use crate::model::{Endian, FileOffset, LinkAddress, Machine};
+
+/// The most that one compressed section may hold. DWARF's 32-bit offsets reach no further.
+const LARGEST_SECTION: u64 = 4 << 30;
+
+pub struct Image {
+    pub file: Found,
+    pub machine: Machine,
+    pub endian: Endianness,
+    pub is_64: bool,
+    /// A kernel module or an object file. Its sections have no addresses until we give them some.
+    pub is_relocatable: bool,
+    pub entry: u64,
+    /// By their index in the file.
+    pub sections: Vec<Section>,
+    segments: Vec<Stretch>,
+    /// The loaded sections, or without them the segments, by address.
+    memory: Vec<Stretch>,
+}
+
+pub struct Section {
+    pub name: Box<str>,
+    pub kind: elf::SectionType,
+    pub flags: elf::SectionFlags,
+    pub address: u64,
+    pub offset: u64,
+    pub size: u64,
+    pub align: u64,
+    pub link: usize,
+    pub info: usize,
+}
+
+/// Addresses that are filled from the file.
+#[derive(Clone)]
+struct Stretch {
+    addresses: Range<u64>,
+    offset: u64,
+    is_code: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Symbol {
+    /// Into the strings of its table.
+    pub name: u32,
+    pub kind: elf::SymbolType,
+    pub binding: elf::SymbolBind,
+    pub other: u8,
+    /// `None` if another file defines it.
+    pub address: Option<u64>,
+    pub size: u64,
+}
+
+pub struct SymbolTable<'a> {
+    image: &'a Image,
+    entries: Bytes,
+    /// The section numbers that do not fit in an entry.
+    wide_sections: Bytes,
+    pub strings: Bytes,
+}
+
+impl Section {
+    pub fn addresses(&self) -> Range<u64> {
+        self.address..self.address.saturating_add(self.size)
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.flags.contains(elf::SHF_ALLOC)
+    }
+
+    pub fn is_code(&self) -> bool {
+        self.is_loaded() && self.flags.contains(elf::SHF_EXECINSTR)
+    }
+}
+
+impl Image {
+    pub fn parse(file: Found) -> Result<Self> {
+        ensure!(file.bytes.starts_with(&elf::ELFMAG), "not an ELF file");
+        let mut image = if file.bytes.get(4) == Some(&elf::ELFCLASS64.0) {
+            Self::read::<elf::FileHeader64<Endianness>>(file)
+        } else {
+            Self::read::<elf::FileHeader32<Endianness>>(file)
+        }?;
+        if image.is_relocatable {
+            super::relocate::lay_out(&mut image.sections);
+        }
+        let filled = |section: &&Section| section.is_loaded() && section.kind != elf::SHT_NOBITS;
+        image.memory =
+            Vec::from_iter(image.sections.iter().filter(filled).map(|section| Stretch {
+                addresses: section.addresses(),
+                offset: section.offset,
+                is_code: section.is_code(),
+            }));
+        if image.sections.is_empty() {
+            image.memory = image.segments.clone();
+        }
+        image.memory.retain(|stretch| !stretch.addresses.is_empty());
+        image.memory.sort_by_key(|stretch| stretch.addresses.start);
+        Ok(image)
+    }
+
+    fn read<Header: FileHeader<Endian = Endianness>>(file: Found) -> Result<Self> {
+        let data = &*file.bytes;
+        let header = Header::parse(data)?;
+        let endian = header.endian()?;
+        let table = header.sections(endian, data)?;
+        let sections = table.iter().map(|section| {
+            let name = table.section_name(endian, section).unwrap_or_default();
+            Section {
+                // Only the start of a name matters, and every section may share one long name.
+                name: String::from_utf8_lossy(&name[..name.len().min(32)]).into(),
+                kind: section.sh_type(endian),
+                flags: section.sh_flags(endian),
+                address: section.sh_addr(endian).into(),
+                offset: section.sh_offset(endian).into(),
+                size: section.sh_size(endian).into(),
+                align: section.sh_addralign(endian).into(),
+                link: section.sh_link(endian) as usize,
+                info: section.sh_info(endian) as usize,
+            }
+        });
+        let loads = header.program_headers(endian, data)?.iter();
+        let segments = loads.filter(|load| load.p_type(endian) == elf::PT_LOAD).map(|load| {
+            let start: u64 = load.p_vaddr(endian).into();
+            Stretch {
+                addresses: start..start.saturating_add(load.p_filesz(endian).into()),
+                offset: load.p_offset(endian).into(),
+                is_code: load.p_flags(endian).contains(elf::PF_X),
+            }
+        });
+        let order = if endian.is_little_endian() { Endian::Little } else { Endian::Big };
+        Ok(Self {
+            machine: Machine { number: header.e_machine(endian).0, endian: order },
+            endian,
+            is_64: header.is_type_64(),
+            is_relocatable: header.e_type(endian) == elf::ET_REL,
+            entry: header.e_entry(endian).into(),
+            sections: sections.collect(),
+            segments: segments.collect(),
+            memory: Vec::new(),
+            file,
+        })
+    }
+
+    pub fn architecture(&self) -> elf::Machine {
+        elf::Machine(self.machine.number)
+    }
+
+    pub fn build_id(&self) -> Option<BuildId> {
+        BuildId::new(self.object()?.build_id().ok()??)
+    }
+
+    pub fn debug_link(&self) -> Option<DebugLink> {
+        let (name, crc) = self.object()?.gnu_debuglink().ok()??;
+        Some(DebugLink { name: String::from_utf8_lossy(name).into(), crc })
+    }
+
+    /// The path and build id of the file into which `dwz` moved the DWARF that files share.
+    pub fn shared_dwarf(&self) -> Option<(String, BuildId)> {
+        let (path, id) = self.object()?.gnu_debugaltlink().ok()??;
+        Some((String::from_utf8_lossy(path).into(), BuildId::new(id)?))
+    }
+
+    fn object(&self) -> Option<object::File<'_>> {
+        object::File::parse(&*self.file.bytes).ok()
+    }
+
+    pub fn link_address(&self, FileOffset(offset): FileOffset) -> Option<LinkAddress> {
+        // Older versions of `perf inject` write no program headers.
+        let stretches = if self.segments.is_empty() { &self.memory } else { &self.segments };
+        stretches.iter().find_map(|stretch| {
+            let address =
+                stretch.addresses.start.checked_add(offset.checked_sub(stretch.offset)?)?;
+            stretch.addresses.contains(&address).then_some(LinkAddress(address))
+        })
+    }
+
+    fn stretch_at(&self, address: u64) -> Option<&Stretch> {
+        let after = self.memory.partition_point(|stretch| stretch.addresses.start <= address);
+        self.memory[..after].last().filter(|stretch| stretch.addresses.contains(&address))
+    }
+
+    /// The addresses of the executable section that holds `address`.
+    pub fn code_around(&self, address: u64) -> Option<Range<u64>> {
+        self.stretch_at(address)
+            .filter(|stretch| stretch.is_code)
+            .map(|code| code.addresses.clone())
+    }
+
+    /// The file's bytes from `address` to the end of its section.
+    pub fn bytes_from(&self, address: u64) -> Option<&[u8]> {
+        let stretch = self.stretch_at(address)?;
+        let start = stretch.offset.checked_add(address - stretch.addresses.start)?;
+        let bytes = self.file.bytes.get(usize::try_from(start).ok()?..)?;
+        Some(&bytes[..(stretch.addresses.end - address).min(bytes.len() as u64) as usize])
+    }
+
+    pub fn word_at(&self, address: u64) -> Option<u32> {
+        Some(self.endian.read_u32(*self.bytes_from(address)?.first_chunk()?))
+    }
+
+    pub fn pointer_at(&self, address: u64) -> Option<u64> {
+        self.pointer_in(self.bytes_from(address)?)
+    }
+
+    /// The address at the start of `bytes`.
+    pub fn pointer_in(&self, bytes: &[u8]) -> Option<u64> {
+        Some(if self.is_64 {
+            self.endian.read_u64(*bytes.first_chunk()?)
+        } else {
+            self.endian.read_u32(*bytes.first_chunk()?).into()
+        })
+    }
+
+    pub fn section(&self, name: &str) -> Option<&Section> {
+        self.sections.iter().find(|section| &*section.name == name)
+    }
+
+    /// The index of the section `name`, if its content is in this file.
+    pub fn filled_section(&self, name: &str) -> Option<usize> {
+        self.sections.iter().position(|section| {
+            let compressed = section.name.strip_prefix(".z").is_some_and(|rest| *rest == name[1..]);
+            (&*section.name == name || compressed) && section.kind != elf::SHT_NOBITS
+        })
+    }
+
+    /// The content of the section `name`, decompressed and relocated.
+    pub fn content(&self, name: &str) -> Option<Bytes> {
+        let index = self.filled_section(name)?;
+        let bytes = self.decompressed(&self.sections[index])?;
+        Some(if self.is_relocatable { super::relocate::data(self, index, bytes) } else { bytes })
+    }
+
+    fn stored(&self, section: &Section) -> Option<Bytes> {
+        let bytes = self.file.bytes.slice(section.offset, section.size);
+        bytes.filter(|_| section.kind != elf::SHT_NOBITS)
+    }
+
+    fn decompressed(&self, section: &Section) -> Option<Bytes> {
+        let stored = self.stored(section)?;
+        let (format, size, header_len) = if section.flags.contains(elf::SHF_COMPRESSED) {
+            let word = if self.is_64 { 8 } else { 4 };
+            let format = self.endian.read_u32(*stored.first_chunk()?);
+            (elf::CompressionType(format), self.pointer_in(stored.get(word..)?)?, 3 * word)
+        } else if section.name.starts_with(".zdebug") {
+            (elf::ELFCOMPRESS_ZLIB, u64::from_be_bytes(*stored.get(4..)?.first_chunk()?), 12)
+        } else {
+            return Some(stored);
+        };
+        let input = stored.get(header_len..).filter(|_| size <= LARGEST_SECTION)?;
+        let mut bytes = Vec::new();
+        let read = match format {
+            elf::ELFCOMPRESS_ZLIB => {
+                flate2::bufread::ZlibDecoder::new(input).take(size).read_to_end(&mut bytes)
+            }
+            elf::ELFCOMPRESS_ZSTD => {
+                zstd::Decoder::with_buffer(input).ok()?.take(size).read_to_end(&mut bytes)
+            }
+            _ => return None,
+        };
+        read.ok().map(|_| bytes.into())
+    }
+
+    /// `.symtab` or `.dynsym`.
+    pub fn symbols(&self, kind: elf::SectionType) -> Option<SymbolTable<'_>> {
+        let index = self.sections.iter().position(|section| section.kind == kind)?;
+        let table = &self.sections[index];
+        let is_wide = |other: &&Section| other.kind == elf::SHT_SYMTAB_SHNDX && other.link == index;
+        let wide_sections = self.sections.iter().find(is_wide).and_then(|wide| self.stored(wide));
+        Some(SymbolTable {
+            image: self,
+            entries: self.stored(table)?,
+            wide_sections: wide_sections.unwrap_or_default(),
+            strings: self.stored(self.sections.get(table.link)?)?,
+        })
+    }
+
+    /// The entries of `section`, and none unless it is a table of relocations.
+    pub fn relocations(&self, section: &Section) -> impl Iterator<Item = Crel> + use<> {
+        let (endian, is_64, has_addend) = (self.endian, self.is_64, section.kind == elf::SHT_RELA);
+        let stored = self.stored(section).filter(|_| has_addend || section.kind == elf::SHT_REL);
+        let bytes = stored.unwrap_or_default();
+        (0..).map_while(move |index| {
+            Some(match (is_64, has_addend) {
+                (true, true) => {
+                    Crel::from_rela::<elf::Rela64<_>>(nth(&bytes, index)?, endian, false)
+                }
+                (false, true) => {
+                    Crel::from_rela::<elf::Rela32<_>>(nth(&bytes, index)?, endian, false)
+                }
+                (true, false) => Crel::from_rel::<elf::Rel64<_>>(nth(&bytes, index)?, endian),
+                (false, false) => Crel::from_rel::<elf::Rel32<_>>(nth(&bytes, index)?, endian),
+            })
+        })
+    }
+}
+
+impl SymbolTable<'_> {
+    pub fn get(&self, index: usize) -> Option<Symbol> {
+        if self.image.is_64 {
+            self.convert::<elf::Sym64<Endianness>>(index)
+        } else {
+            self.convert::<elf::Sym32<Endianness>>(index)
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Symbol> {
+        (0..).map_while(|index| self.get(index))
+    }
+
+    pub fn name(&self, symbol: &Symbol) -> &[u8] {
+        string_at(&self.strings, symbol.name)
+    }
+
+    #[inline]
+    fn convert<S: Sym<Endian = Endianness>>(&self, index: usize) -> Option<Symbol> {
+        let (symbol, image) = (nth::<S>(&self.entries, index)?, self.image);
+        let value: u64 = symbol.st_value(image.endian).into();
+        let section = match symbol.st_shndx(image.endian) {
+            elf::SHN_UNDEF | elf::SHN_ABS | elf::SHN_COMMON => None,
+            elf::SHN_XINDEX => nth::<object::U32<Endianness>>(&self.wide_sections, index)
+                .map(|wide| wide.get(image.endian) as usize),
+            section => Some(section.0.into()),
+        };
+        let base = |index| {
+            Some(if image.is_relocatable { image.sections.get::<usize>(index)?.address } else { 0 })
+        };
+        Some(Symbol {
+            name: symbol.st_name(image.endian),
+            kind: symbol.st_type(),
+            binding: symbol.st_bind(),
+            other: symbol.st_other().0,
+            address: section.and_then(base).map(|base| base.wrapping_add(value)),
+            size: symbol.st_size(image.endian).into(),
+        })
+    }
+}
+
+#[inline]
+fn nth<T: pod::Pod>(table: &[u8], index: usize) -> Option<&T> {
+    Some(pod::from_bytes(table.get(index.checked_mul(size_of::<T>())?..)?).ok()?.0)
+}
+
+/// The string at `offset` in a string table.
+pub fn string_at(strings: &[u8], offset: u32) -> &[u8] {
+    // Longer than any real name. Without a limit, a table with no terminators takes quadratic time.
+    const LONGEST: usize = 64 << 10;
+    let rest = strings.get(offset as usize..).unwrap_or_default();
+    let rest = &rest[..rest.len().min(LONGEST)];
+    &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
+}

@@ -1,0 +1,454 @@
+//! An executable, library or kernel module: its functions, their code and their source lines.
+//!
+//! Opening one reads its headers. Its symbols, its debug file and its DWARF each wait for their
+//! first use.
+
+mod image;
+mod plt;
+mod relocate;
+mod symbols;
+mod unnamed;
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::Context;
+use object::elf;
+
+use self::image::Image;
+use self::plt::{Filling, Linkage, Stub};
+use self::symbols::{InnerLabels, Span, Symbols};
+use self::unnamed::Outlines;
+use super::demangle::demangle;
+use super::dwarf::{self, Dwarf};
+use super::jit::{LineTable, java};
+use super::{Body, Lines};
+use crate::files::{self, Bytes, DebugLink, Finder, Found, Wanted};
+use crate::isa::Mode;
+use crate::model::{Address, Diagnostic, FileOffset, LinkAddress, Machine, Offset};
+
+/// Where the symbols that an object file only refers to are taken to lie, 16 bytes apart, so that a
+/// call to one can be named. It is past the end of the file's own sections and in a branch's reach.
+const EXTERNALS: u64 = 24 << 20;
+
+pub struct Elf {
+    finder: Arc<Finder>,
+    /// The path as recorded, and the file's own build id.
+    identity: Wanted,
+    image: Image,
+    labels: InnerLabels,
+    debug_file: OnceLock<Result<Image, Diagnostic>>,
+    symbols: OnceLock<Symbols>,
+    linkage: OnceLock<Linkage>,
+    outlines: OnceLock<Outlines>,
+    dwarf: OnceLock<Option<Result<Dwarf, String>>>,
+}
+
+/// The addresses of a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Extent {
+    pub start: LinkAddress,
+    pub size: u32,
+    origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Origin {
+    Symbol,
+    Stub { slot: u64 },
+    Unnamed,
+}
+
+/// What lies at an address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place<F> {
+    /// The function or variable. A GOT slot has the name of the symbol that it is filled with.
+    pub name: String,
+    /// How far into it the address is. Each entry point of a function counts as its start.
+    pub distance: u64,
+    /// `None` for a variable.
+    pub function: Option<F>,
+}
+
+pub struct SectionData {
+    /// Its link addresses.
+    pub range: Range<u64>,
+    pub bytes: Bytes,
+}
+
+impl Extent {
+    /// Code that is known to be there although no symbol says so.
+    pub(super) fn unnamed(start: LinkAddress, size: u32) -> Self {
+        Self { start, size, origin: Origin::Unnamed }
+    }
+
+    fn addresses(self) -> Range<u64> {
+        self.start.0..self.start.0.saturating_add(self.size.into())
+    }
+}
+
+impl From<Span> for Extent {
+    fn from(span: Span) -> Self {
+        Self { start: LinkAddress(span.start), size: span.size, origin: Origin::Symbol }
+    }
+}
+
+impl From<Stub> for Extent {
+    fn from(Stub { start, size, slot }: Stub) -> Self {
+        Self { start: LinkAddress(start), size, origin: Origin::Stub { slot } }
+    }
+}
+
+impl Elf {
+    /// The binary that a recording names.
+    pub fn find(finder: &Arc<Finder>, wanted: &Wanted) -> Result<Self, Diagnostic> {
+        Self::new(finder, &wanted.path, finder.binary(wanted)?)
+    }
+
+    /// A file on its own, which may be compressed as modules are.
+    pub fn open(finder: &Arc<Finder>, path: &Path) -> anyhow::Result<Self> {
+        let unreadable = || format!("cannot read {}", path.display());
+        let mut found = Found::open(path).with_context(unreadable)?;
+        if !found.bytes.starts_with(&elf::ELFMAG) {
+            found.bytes = files::inflate(&found.bytes).with_context(unreadable)?.into();
+        }
+        let absolute = path.canonicalize().with_context(unreadable)?;
+        Self::new(finder, &absolute.to_string_lossy(), found).map_err(anyhow::Error::msg)
+    }
+
+    /// A part of the kernel, which the recording calls `path`.
+    pub(super) fn of_kernel(
+        finder: &Arc<Finder>,
+        path: &str,
+        found: Found,
+    ) -> Result<Self, Diagnostic> {
+        Ok(Self { labels: InnerLabels::StartFunctions, ..Self::new(finder, path, found)? })
+    }
+
+    fn new(finder: &Arc<Finder>, path: &str, found: Found) -> Result<Self, Diagnostic> {
+        let image = parse(found)?;
+        Ok(Self {
+            finder: finder.clone(),
+            identity: Wanted { path: path.into(), build_id: image.build_id(), machine: None },
+            image,
+            labels: InnerLabels::Ignored,
+            debug_file: OnceLock::new(),
+            symbols: OnceLock::new(),
+            linkage: OnceLock::new(),
+            outlines: OnceLock::new(),
+            dwarf: OnceLock::new(),
+        })
+    }
+
+    pub fn machine(&self) -> Machine {
+        self.image.machine
+    }
+
+    pub fn link_address(&self, offset: FileOffset) -> Option<LinkAddress> {
+        self.image.link_address(offset)
+    }
+
+    /// The function or PLT stub that holds `address`.
+    pub fn function_at(&self, LinkAddress(address): LinkAddress) -> Option<Extent> {
+        let symbol = self.symbols().span_at(address);
+        // mold gives its stubs symbols, under names that nobody else uses.
+        let in_plt = || self.has_section(plt::is_plt, address);
+        let stub = if in_plt() {
+            self.linkage().stub_at(address)
+        } else if symbol.is_none() && self.image.architecture() == elf::EM_PPC64 {
+            let stub = plt::power_stub_at(&self.image, address);
+            stub.filter(|stub| self.linkage().filling(stub.slot).is_some())
+        } else {
+            None
+        };
+        stub.map(Extent::from).or(symbol.map(Extent::from))
+    }
+
+    /// A function's worth of the code around `address`, if that lies in no function with a name.
+    pub fn unnamed_at(&self, address: LinkAddress) -> Option<Extent> {
+        let section =
+            self.image.code_around(address.0).filter(|_| self.function_at(address).is_none())?;
+        let gap = self.symbols().gap_around(address.0);
+        let gap = gap.start.max(section.start)..gap.end.min(section.end);
+        let outlines = self.outlines.get_or_init(|| Outlines::new(&self.image));
+        let Range { start, end } = outlines.around(address.0, gap);
+        Some(Extent::unnamed(LinkAddress(start), u32::try_from(end - start).ok()?))
+    }
+
+    /// Every function that has a symbol, and every PLT stub, by address.
+    pub fn functions(&self) -> impl Iterator<Item = Extent> + use<> {
+        let (symbols, linkage) = (self.symbols(), self.linkage());
+        let spans = symbols.spans().iter().copied();
+        let named = spans
+            .filter(|span| !symbols.is_data(span.start) && linkage.stub_at(span.start).is_none());
+        let stubs = linkage.stubs.iter().copied().map(Extent::from);
+        let mut functions: Vec<_> = named.map(Extent::from).chain(stubs).collect();
+        functions.sort_by_key(|function| function.start);
+        functions.into_iter()
+    }
+
+    /// The demangled name. Code that has none goes by its link address, as in `0x1139`.
+    pub fn name(&self, function: Extent) -> String {
+        let name = match function.origin {
+            Origin::Symbol => self.symbols().name(function.start.0).map(|name| {
+                self.is_injected().then(|| java::demangle(&name)).flatten().unwrap_or(name)
+            }),
+            Origin::Stub { slot } => self.linkage().filling(slot).map(|filling| match filling {
+                Filling::Address(address) => self.filled_with(filling).unwrap_or_else(|| format!("*ABS*+{address:#x}")),
+                Filling::Symbol(_) => self.filled_with(filling).unwrap_or_default(),
+            } + "@plt"),
+            Origin::Unnamed => None,
+        };
+        name.unwrap_or_else(|| format!("{:#x}", function.start.0))
+    }
+
+    /// The function, variable or GOT slot that holds `address`.
+    pub fn locate(&self, address: LinkAddress) -> Option<Place<Extent>> {
+        let symbols = self.symbols();
+        if let Some(function) = self.function_at(address) {
+            let (start, distance) = (function.start.0, address.0 - function.start.0);
+            let is_data = function.origin == Origin::Symbol && symbols.is_data(start);
+            return Some(Place {
+                name: self.name(function),
+                distance: if distance == symbols.local_entry(start) { 0 } else { distance },
+                function: (!is_data).then_some(function),
+            });
+        }
+        let slot = || Some((self.slot_name(address.0)?, address.0));
+        let (name, start) = slot()
+            .or_else(|| symbols.variable_at(address.0))
+            .or_else(|| self.external_at(address.0))?;
+        Some(Place { name, distance: address.0 - start, function: None })
+    }
+
+    /// The `len` bytes at `address`, if all are in the file.
+    pub fn read(&self, address: LinkAddress, len: usize) -> Option<&[u8]> {
+        self.image.bytes_from(address.0)?.get(..len)
+    }
+
+    pub fn body(&self, function: Extent) -> Result<Body, Diagnostic> {
+        let external = |_: &[u8], index| Some(Address(EXTERNALS + 16 * u64::from(index)));
+        self.body_at(function, Address(function.start.0), external)
+    }
+
+    /// The code as it is when it runs `at`. `external` gives the address of a symbol that a module
+    /// refers to, from its name and its index.
+    pub(super) fn body_at(
+        &self,
+        function: Extent,
+        at: Address,
+        external: impl Fn(&[u8], u32) -> Option<Address>,
+    ) -> Result<Body, Diagnostic> {
+        let Some(bytes) = self.read(function.start, function.size as usize) else {
+            let (path, name) = (self.image.file.path.display(), self.name(function));
+            let cause = format!("{path} does not hold all of the code of {name}");
+            return Err(Diagnostic::new(cause).with_remedy("copy the file again"));
+        };
+        let mut bytes = bytes.to_vec();
+        if self.image.is_relocatable {
+            relocate::code(&self.image, function.start.0, &mut bytes, at, external);
+        }
+        Ok(Body { modes: self.modes(function), ..Body::new(self.machine(), bytes) })
+    }
+
+    pub fn lines(&self, function: Extent) -> Lines {
+        if self.is_injected() {
+            return self.injected_lines(function);
+        }
+        match self.dwarf() {
+            Some(Ok(dwarf)) => dwarf.lines(function.addresses()),
+            Some(Err(problem)) => Lines { problem: Some(problem.clone()), ..Lines::default() },
+            None => Lines::default(),
+        }
+    }
+
+    /// The functions inlined at `address`, the outermost first, without the one that they are in.
+    pub fn inlined_at(&self, address: LinkAddress) -> Vec<Arc<str>> {
+        let dwarf = self.dwarf().and_then(|dwarf| dwarf.as_ref().ok());
+        dwarf.map(|dwarf| dwarf.inlined_at(address.0)).unwrap_or_default()
+    }
+
+    /// A section by its name. A `.debug_` section may come from the debug file.
+    pub fn section(&self, name: &str) -> Option<SectionData> {
+        let image = if name.starts_with(".debug_") { self.image_with(name)? } else { &self.image };
+        let range = image.sections[image.filled_section(name)?].addresses();
+        Some(SectionData { range, bytes: image.content(name)? })
+    }
+
+    /// Why code in this file may have no name, if it is stripped.
+    pub fn missing_symbols(&self) -> Option<Diagnostic> {
+        if self.image_with(".symtab").is_some() {
+            return None;
+        }
+        let missing = self.debug_file().as_ref().err()?;
+        Some(Diagnostic {
+            cause: format!("{}, which is stripped", missing.cause),
+            ..missing.clone()
+        })
+    }
+
+    /// The address of the symbol `name`, be it only a mark such as `_text`.
+    pub(super) fn address_of(&self, name: &str) -> Option<LinkAddress> {
+        let table = self.image_with(".symtab")?.symbols(elf::SHT_SYMTAB)?;
+        let symbol = table.iter().find(|symbol| table.name(symbol) == name.as_bytes())?;
+        symbol.address.map(LinkAddress)
+    }
+
+    /// The functions whose symbol is `name`.
+    pub(super) fn functions_named(&self, name: &[u8]) -> impl Iterator<Item = Extent> {
+        self.symbols().starts_of(name).filter_map(|start| self.function_at(LinkAddress(start)))
+    }
+
+    /// The name and address of everything that other files can refer to.
+    pub(super) fn globals(&self) -> impl Iterator<Item = (&[u8], LinkAddress)> {
+        self.symbols().globals().map(|(name, address)| (name, LinkAddress(address)))
+    }
+
+    fn injected_lines(&self, function: Extent) -> Lines {
+        let Some(program) = self.image.content(".debug_line") else { return Lines::default() };
+        let address_size = if self.image.is_64 { 8 } else { 4 };
+        match dwarf::injected::entries(&program, self.machine().endian, address_size) {
+            Ok(entries) => {
+                let name = &self.symbols().name(function.start.0).unwrap_or_default();
+                LineTable { name, size: function.size, entries, others_biased: None }.into_lines()
+            }
+            Err(error) => dwarf::damaged(error),
+        }
+    }
+
+    fn modes(&self, function: Extent) -> Vec<(Offset, Mode)> {
+        let (symbols, start) = (self.symbols(), function.start.0);
+        if !matches!(self.image.architecture(), elf::EM_ARM | elf::EM_AARCH64 | elf::EM_RISCV) {
+            return Vec::new();
+        }
+        if self.has_section(plt::is_plt, start) && symbols.modes(function.addresses()).is_empty() {
+            let through_thumb = plt::starts_in_thumb(&self.image, start);
+            return if through_thumb {
+                vec![(Offset(0), Mode::Thumb), (Offset(4), Mode::Code)]
+            } else {
+                vec![(Offset(0), Mode::Code)]
+            };
+        }
+        let as_entry = if self.image.entry & 1 == 1 { Mode::Thumb } else { Mode::Code };
+        let mut modes = vec![(Offset(0), symbols.mode_at(start).unwrap_or(as_entry))];
+        let changes = symbols.modes(start.saturating_add(1)..function.addresses().end).iter();
+        for &(address, mode) in changes {
+            let offset = Offset((address - start) as u32);
+            modes.pop_if(|last| last.0 == offset);
+            modes.push((offset, mode));
+        }
+        modes
+    }
+
+    fn slot_name(&self, address: u64) -> Option<String> {
+        if !self.has_section(plt::is_got, address) {
+            return None;
+        }
+        let stored = || self.image.pointer_at(address).map(Filling::Address);
+        self.filled_with(self.linkage().filling(address).or_else(stored)?)
+    }
+
+    fn filled_with(&self, filling: Filling) -> Option<String> {
+        match filling {
+            Filling::Symbol(index) => {
+                let table = self.image.symbols(elf::SHT_DYNSYM)?;
+                let name = String::from_utf8_lossy(table.name(&table.get(index as usize)?));
+                Some(demangle(&name).into())
+            }
+            Filling::Address(address) => {
+                let symbols = self.symbols();
+                let variable =
+                    || symbols.variable_at(address).filter(|&(_, start)| start == address);
+                let code = address & !u64::from(self.image.architecture() == elf::EM_ARM);
+                symbols
+                    .resolved_by(code)
+                    .or_else(|| symbols.name(code))
+                    .or_else(|| Some(variable()?.0))
+            }
+        }
+    }
+
+    fn external_at(&self, address: u64) -> Option<(String, u64)> {
+        let index = address.checked_sub(EXTERNALS).filter(|_| self.image.is_relocatable)? / 16;
+        let table = self.image.symbols(elf::SHT_SYMTAB)?;
+        let symbol =
+            table.get(usize::try_from(index).ok()?).filter(|symbol| symbol.address.is_none())?;
+        let name = String::from_utf8_lossy(table.name(&symbol));
+        Some((demangle(&name).into(), EXTERNALS + 16 * index))
+    }
+
+    fn has_section(&self, kind: fn(&image::Section) -> bool, address: u64) -> bool {
+        let holds =
+            |section: &image::Section| section.addresses().contains(&address) && kind(section);
+        !self.image.is_relocatable && self.image.sections.iter().any(holds)
+    }
+
+    fn symbols(&self) -> &Symbols {
+        self.symbols.get_or_init(|| {
+            let full = self.image_with(".symtab");
+            // Fedora leaves the functions that `.dynsym` lacks in a compressed file of their own.
+            let mini = full.is_none().then(|| self.mini_debug_file()).flatten();
+            let table = full.or(mini.as_ref()).and_then(|image| image.symbols(elf::SHT_SYMTAB));
+            let tables =
+                Vec::from_iter(table.into_iter().chain(self.image.symbols(elf::SHT_DYNSYM)));
+            Symbols::new(&self.image, &tables, self.labels)
+        })
+    }
+
+    fn mini_debug_file(&self) -> Option<Image> {
+        let bytes = files::inflate(&self.image.content(".gnu_debugdata")?).ok()?.into();
+        Image::parse(Found { bytes, path: self.image.file.path.clone() }).ok()
+    }
+
+    fn linkage(&self) -> &Linkage {
+        self.linkage.get_or_init(|| Linkage::new(&self.image))
+    }
+
+    /// This file if it has the section `name`, or else its debug file if that does.
+    fn image_with(&self, name: &str) -> Option<&Image> {
+        let has_it = |image: &&Image| image.filled_section(name).is_some();
+        let debug_file = || self.debug_file().as_ref().ok().filter(has_it);
+        Some(&self.image).filter(has_it).or_else(|| (!self.is_injected()).then(debug_file)?)
+    }
+
+    fn is_injected(&self) -> bool {
+        self.identity.path.rsplit('/').next().is_some_and(|name| name.starts_with("jitted-"))
+    }
+
+    fn debug_file(&self) -> &Result<Image, Diagnostic> {
+        self.debug_file.get_or_init(|| {
+            let link = self.image.debug_link();
+            parse(self.finder.debug_file(&self.identity, &self.image.file.path, link.as_ref())?)
+        })
+    }
+
+    fn dwarf(&self) -> Option<&Result<Dwarf, String>> {
+        let load = || {
+            let image = self.image_with(".debug_info")?;
+            let shared = self.shared_dwarf(image);
+            let shared = shared.as_ref().map(|shared| |name: &str| shared.content(name));
+            let dwarf = Dwarf::new(image.machine.endian, |name| image.content(name), shared);
+            let path = image.file.path.display();
+            Some(dwarf.map_err(|error| format!("the DWARF in {path} cannot be read: {error}")))
+        };
+        self.dwarf.get_or_init(load).as_ref()
+    }
+
+    fn shared_dwarf(&self, image: &Image) -> Option<Image> {
+        let (path, id) = image.shared_dwarf()?;
+        let link = DebugLink { name: path.clone(), crc: 0 };
+        let path = image.file.path.canonicalize().ok()?.with_file_name(path);
+        let wanted =
+            Wanted { path: path.to_string_lossy().into(), build_id: Some(id), machine: None };
+        parse(self.finder.debug_file(&wanted, &image.file.path, Some(&link)).ok()?).ok()
+    }
+}
+
+fn parse(found: Found) -> Result<Image, Diagnostic> {
+    let path = found.path.clone();
+    Image::parse(found).map_err(|error| {
+        Diagnostic::new(format!("{} is damaged ({error})", path.display()))
+            .with_remedy("copy it again")
+    })
+}

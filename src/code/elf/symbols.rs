@@ -1,0 +1,344 @@
+//! The functions and variables of a file, by address.
+//!
+//! Building the table reads the names of labels only. A function's name is read, and the choice
+//! between its aliases made, when somebody asks for it.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use object::elf;
+
+use super::image::{Image, Symbol, SymbolTable, string_at};
+use crate::code::demangle::demangle;
+use crate::files::Bytes;
+use crate::isa::Mode;
+
+#[derive(Default)]
+pub struct Symbols {
+    strings: Vec<Bytes>,
+    /// What lies in executable sections, by address.
+    code: Vec<Entry>,
+    /// The rest, by address.
+    variables: Vec<Entry>,
+    /// One for each address in `code`, but for the labels inside functions.
+    spans: Vec<Span>,
+    /// From ARM's mapping symbols, by address.
+    modes: Vec<(u64, Mode)>,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    start: u64,
+    size: u32,
+    name: u32,
+    /// Which of the string tables has the name.
+    table: u8,
+    kind: elf::SymbolType,
+    binding: elf::SymbolBind,
+    /// How far ELFv2's second entry point, for callers that share the TOC, is from the start.
+    local_entry: u8,
+    is_thumb: bool,
+    /// Whether the symbol itself named an ELFv1 descriptor, which points to `start`.
+    is_descriptor: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub start: u64,
+    pub size: u32,
+    /// The span before it that has not ended where this one starts.
+    outer: Option<u32>,
+}
+
+/// What becomes of a global label in the middle of a function.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum InnerLabels {
+    Ignored,
+    /// As in kallsyms, where users know `entry_SYSCALL_64_after_hwframe` from.
+    StartFunctions,
+}
+
+impl Span {
+    fn end(&self) -> u64 {
+        self.start.saturating_add(self.size.into())
+    }
+}
+
+impl Symbols {
+    /// `tables` may be those of other files, but `image` is the one that has the code.
+    pub fn new(image: &Image, tables: &[SymbolTable], labels: InnerLabels) -> Self {
+        let mut symbols = Self::default();
+        let descriptors =
+            image.section(".opd").map(|opd| opd.addresses()).zip(image.content(".opd"));
+        for table in tables {
+            for symbol in table.iter() {
+                symbols.add(image, descriptors.as_ref(), table, &symbol);
+            }
+            symbols.strings.push(table.strings.clone());
+        }
+        let order = |entry: &Entry| (entry.start, entry.table, entry.name);
+        symbols.code.sort_unstable_by_key(order);
+        symbols.variables.sort_unstable_by_key(order);
+        // Data of no length may share its address with the code that follows.
+        symbols.modes.sort_by_key(|&(address, mode)| (address, mode != Mode::Data));
+        symbols.spans = symbols.measure(image, labels);
+        symbols
+    }
+
+    fn add(
+        &mut self,
+        image: &Image,
+        descriptors: Option<&(Range<u64>, Bytes)>,
+        table: &SymbolTable,
+        symbol: &Symbol,
+    ) -> Option<()> {
+        let is_function = matches!(symbol.kind, elf::STT_FUNC | elf::STT_GNU_IFUNC);
+        let is_label = symbol.kind == elf::STT_NOTYPE;
+        if symbol.name == 0 || !(is_function || is_label || symbol.kind == elf::STT_OBJECT) {
+            return None;
+        }
+        let mut start = symbol.address?;
+        if is_label {
+            let name = table.name(symbol);
+            if let Some(mode) = mapping_symbol(image.architecture(), name) {
+                self.modes.push((start, mode));
+                return None;
+            }
+            // Compilers, nasm and annobin make these up. perf also passes over hidden labels.
+            let is_hidden = matches!(symbol.other & 3, 1 | 2) && symbol.size == 0;
+            if name.starts_with(b".L") || name.starts_with(b"..@") || is_hidden {
+                return None;
+            }
+        }
+        let descriptor = descriptors.filter(|(opd, _)| is_function && opd.contains(&start));
+        if let Some((opd, bytes)) = descriptor {
+            start = image.pointer_in(bytes.get((start - opd.start) as usize..)?)?;
+        }
+        let is_thumb = image.architecture() == elf::EM_ARM && is_function && start & 1 == 1;
+        let local_entry = match symbol.other >> 5 {
+            power @ 2..=6 if image.architecture() == elf::EM_PPC64 => 1 << power,
+            _ => 0,
+        };
+        let entry = Entry {
+            start: start - u64::from(is_thumb),
+            size: u32::try_from(symbol.size).unwrap_or(u32::MAX),
+            name: symbol.name,
+            table: self.strings.len() as u8,
+            kind: symbol.kind,
+            binding: symbol.binding,
+            local_entry,
+            is_thumb,
+            is_descriptor: descriptor.is_some(),
+        };
+        if image.code_around(entry.start).is_some() {
+            self.code.push(entry);
+        } else if entry.size > 0 {
+            self.variables.push(entry);
+        }
+        Some(())
+    }
+
+    /// Gives each function its size. One whose symbol has none runs to the next, or to the end of
+    /// its section.
+    fn measure(&self, image: &Image, labels: InnerLabels) -> Vec<Span> {
+        let mut spans: Vec<Span> = Vec::new();
+        // The aliases of the last span, if it has no size of its own.
+        let mut open: Option<&[Entry]> = None;
+        for aliases in self.code.chunk_by(|a, b| a.start == b.start) {
+            let start = aliases[0].start;
+            let last = spans.len().checked_sub(1);
+            let outer = match (last, open) {
+                (Some(last), Some(_)) => {
+                    covering(&spans, spans[last].outer.map(|i| i as usize), start)
+                }
+                _ => covering(&spans, last, start),
+            };
+            let size = self.stated_size(aliases);
+            let is_label = |entry: &Entry| {
+                entry.kind == elf::STT_NOTYPE
+                    && (entry.binding == elf::STB_LOCAL || labels == InnerLabels::Ignored)
+            };
+            let is_inner =
+                outer.is_some() || open.is_some_and(|open| self.is_local_to(&aliases[0], open));
+            if size == 0 && is_inner && aliases.iter().all(is_label) {
+                continue;
+            }
+            if let Some(last) = spans.last_mut().filter(|last| open.is_some() && last.end() > start)
+            {
+                last.size = (start - last.start) as u32;
+            }
+            let mut end = image.code_around(start).map_or(start, |section| section.end);
+            if size > 0 {
+                end = end.min(start.saturating_add(size.into()));
+            } else if let Some(outer) = outer {
+                end = end.min(spans[outer].end());
+            }
+            open = (size == 0).then_some(aliases);
+            let size = u32::try_from(end - start).unwrap_or(u32::MAX);
+            spans.push(Span { start, size, outer: outer.map(|outer| outer as u32) });
+        }
+        spans
+    }
+
+    /// Where code has a dot symbol, the size of its descriptor's symbol is that of the descriptor.
+    fn stated_size(&self, aliases: &[Entry]) -> u32 {
+        let has_dot = aliases.iter().any(|entry| entry.is_descriptor)
+            && aliases.iter().any(|entry| self.is_dot_symbol(entry));
+        let sized = aliases.iter().filter(|entry| !(has_dot && entry.is_descriptor));
+        sized.map(|entry| entry.size).max().unwrap_or(0)
+    }
+
+    fn is_dot_symbol(&self, entry: &Entry) -> bool {
+        !entry.is_descriptor && self.raw_name(entry).starts_with(b".")
+    }
+
+    /// nasm and yasm write the label `.loop` in the routine `sum` as `sum.loop`.
+    fn is_local_to(&self, label: &Entry, routine: &[Entry]) -> bool {
+        let label = self.raw_name(label);
+        let owns = |entry| {
+            label.strip_prefix(self.raw_name(entry)).is_some_and(|rest| rest.starts_with(b"."))
+        };
+        routine.iter().take(8).any(owns)
+    }
+
+    pub fn spans(&self) -> &[Span] {
+        &self.spans
+    }
+
+    /// The innermost function that holds `address`.
+    pub fn span_at(&self, address: u64) -> Option<Span> {
+        let last = self.spans.partition_point(|span| span.start <= address).checked_sub(1);
+        covering(&self.spans, last, address).map(|index| self.spans[index])
+    }
+
+    /// The addresses around `address` that, like it, lie in no function.
+    pub fn gap_around(&self, address: u64) -> Range<u64> {
+        let next = self.spans.partition_point(|span| span.start <= address);
+        let before =
+            enclosing(&self.spans, next.checked_sub(1)).map(|index| self.spans[index].end());
+        before.max().unwrap_or(0)..self.spans.get(next).map_or(u64::MAX, |span| span.start)
+    }
+
+    /// The name of the function that starts at `start`.
+    pub fn name(&self, start: u64) -> Option<String> {
+        self.best_name(starting_at(&self.code, start).iter())
+    }
+
+    /// The name by which the function that the resolver at `start` picks is called.
+    pub fn resolved_by(&self, start: u64) -> Option<String> {
+        let aliases = starting_at(&self.code, start).iter();
+        self.best_name(aliases.filter(|entry| entry.kind == elf::STT_GNU_IFUNC))
+    }
+
+    /// Where the functions with the symbol `name` start.
+    pub fn starts_of(&self, name: &[u8]) -> impl Iterator<Item = u64> {
+        self.code.iter().filter(move |entry| self.raw_name(entry) == name).map(|entry| entry.start)
+    }
+
+    /// The name and address of everything that other files can refer to.
+    pub fn globals(&self) -> impl Iterator<Item = (&[u8], u64)> {
+        let entries = self.code.iter().chain(&self.variables);
+        let globals = entries.filter(|entry| entry.binding != elf::STB_LOCAL);
+        globals.map(|entry| (self.raw_name(entry), entry.start))
+    }
+
+    /// The name and start of the variable that holds `address`.
+    pub fn variable_at(&self, address: u64) -> Option<(String, u64)> {
+        let after = self.variables.partition_point(|entry| entry.start <= address);
+        let start = self.variables[..after].last()?.start;
+        let aliases = starting_at(&self.variables, start).iter();
+        Some((self.best_name(aliases.filter(|entry| address - start < entry.size.into()))?, start))
+    }
+
+    /// Whether the span at `start` is a table that an assembler put among the code.
+    pub fn is_data(&self, start: u64) -> bool {
+        starting_at(&self.code, start).iter().all(|entry| entry.kind == elf::STT_OBJECT)
+    }
+
+    pub fn local_entry(&self, start: u64) -> u64 {
+        starting_at(&self.code, start)
+            .iter()
+            .map(|entry| entry.local_entry)
+            .max()
+            .unwrap_or(0)
+            .into()
+    }
+
+    /// How the code at `address` is read, if any symbol at or before it says so.
+    pub fn mode_at(&self, address: u64) -> Option<Mode> {
+        let mapping = self.modes[..self.modes.partition_point(|&(at, _)| at <= address)].last();
+        let before = &self.code[..self.code.partition_point(|entry| entry.start <= address)];
+        let function = before.iter().rev().take(8).find(|entry| entry.kind == elf::STT_FUNC);
+        match (mapping, function) {
+            (Some(&(at, mode)), _) if function.is_none_or(|function| function.start <= at) => {
+                Some(mode)
+            }
+            _ => function.map(|function| if function.is_thumb { Mode::Thumb } else { Mode::Code }),
+        }
+    }
+
+    /// The changes of mode within `addresses`.
+    pub fn modes(&self, addresses: Range<u64>) -> &[(u64, Mode)] {
+        let index = |address| self.modes.partition_point(|&(at, _)| at < address);
+        self.modes.get(index(addresses.start)..index(addresses.end)).unwrap_or_default()
+    }
+
+    /// Chooses as perf does, except that it keeps the dot of an ELFv1 routine.
+    fn best_name<'a>(&self, aliases: impl Iterator<Item = &'a Entry>) -> Option<String> {
+        // A linker that folds identical code can give thousands of names to one `ret`.
+        const MOST_COMPARED: usize = 256;
+        let ranked = aliases.take(MOST_COMPARED).map(|entry| {
+            let name = match String::from_utf8_lossy(self.raw_name(entry)) {
+                Cow::Borrowed(name) => demangle(name),
+                lossy => lossy,
+            };
+            let bare = name.trim_start_matches('.');
+            let rank = (
+                self.is_dot_symbol(entry) && entry.kind != elf::STT_NOTYPE,
+                entry.size > 0,
+                entry.kind != elf::STT_NOTYPE,
+                entry.binding != elf::STB_WEAK,
+                entry.binding == elf::STB_GLOBAL,
+                Reverse(bare.bytes().take_while(|&byte| byte == b'_').count()),
+                name.len(),
+            );
+            (Reverse(rank), name)
+        });
+        ranked.min_by_key(|&(rank, _)| rank).map(|(_, name)| name.into())
+    }
+
+    fn raw_name(&self, entry: &Entry) -> &[u8] {
+        string_at(&self.strings[usize::from(entry.table)], entry.name)
+    }
+}
+
+/// `$a`, `$t`, `$x` or `$d`, perhaps with a suffix.
+fn mapping_symbol(machine: elf::Machine, name: &[u8]) -> Option<Mode> {
+    if !matches!(machine, elf::EM_ARM | elf::EM_AARCH64 | elf::EM_RISCV) {
+        return None;
+    }
+    match name {
+        [b'$', b'a' | b'x'] | [b'$', b'a' | b'x', b'.', ..] | [b'$', b'x', b'r', b'v', ..] => {
+            Some(Mode::Code)
+        }
+        [b'$', b't'] | [b'$', b't', b'.', ..] => Some(Mode::Thumb),
+        [b'$', b'd'] | [b'$', b'd', b'.', ..] => Some(Mode::Data),
+        _ => None,
+    }
+}
+
+fn starting_at(entries: &[Entry], start: u64) -> &[Entry] {
+    let rest = &entries[entries.partition_point(|entry| entry.start < start)..];
+    &rest[..rest.partition_point(|entry| entry.start == start)]
+}
+
+/// The span `index` and those that it starts in, the innermost first.
+fn enclosing(spans: &[Span], index: Option<usize>) -> impl Iterator<Item = usize> {
+    // Real code nests a few entry points. The limit keeps a damaged file from taking quadratic time.
+    std::iter::successors(index, |&index| spans[index].outer.map(|outer| outer as usize)).take(64)
+}
+
+fn covering(spans: &[Span], index: Option<usize>, address: u64) -> Option<usize> {
+    enclosing(spans, index).find(|&index| address < spans[index].end())
+}

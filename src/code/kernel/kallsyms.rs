@@ -1,0 +1,146 @@
+//! A list of kernel symbols, as `/proc/kallsyms` and `System.map` have it: `ADDRESS TYPE NAME [MODULE]`.
+
+use std::ops::Range;
+
+use crate::files::Found;
+use crate::model::{Address, Diagnostic};
+
+pub const PAGE: u64 = 4096;
+
+pub struct Kallsyms {
+    file: Found,
+    /// By address; those at one address in the file's order.
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone)]
+struct Entry {
+    address: u64,
+    name: Range<u32>,
+    /// Empty for the kernel itself, and `bpf` for a BPF program.
+    module: Range<u32>,
+    is_code: bool,
+}
+
+/// A symbol, and how far it is taken to reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Listed<'a> {
+    pub address: Address,
+    pub size: u32,
+    pub name: &'a [u8],
+    pub module: &'a [u8],
+    pub is_code: bool,
+}
+
+impl Kallsyms {
+    /// `reference` is a symbol and the address that it had in the recorded boot.
+    pub fn parse(file: Found, reference: Option<(&str, Address)>) -> Result<Self, Diagnostic> {
+        let text = &file.bytes[..file.bytes.len().min(u32::MAX as usize)];
+        let lines = text
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(text)
+            .split(|&c| c == b'\n' || c == b'\r');
+        let entries = lines.filter_map(|line| entry(text, line)).collect();
+        let mut list = Self { file, entries };
+        list.check(reference).map_err(|(problem, remedy)| {
+            Diagnostic::new(format!("{} {problem}", list.file.path.display())).with_remedy(remedy)
+        })?;
+        list.entries.sort_by_key(|entry| entry.address);
+        Ok(list)
+    }
+
+    /// Moves the symbols to where they were in the recorded boot, or says why the list is useless.
+    fn check(
+        &mut self,
+        reference: Option<(&str, Address)>,
+    ) -> Result<(), (&'static str, &'static str)> {
+        const COPY: &str = "pass --kallsyms a copy of the recorded machine's /proc/kallsyms";
+        if self.entries.is_empty() {
+            return Err(("is not a list of kernel symbols", COPY));
+        }
+        if self.entries.iter().all(|entry| entry.address == 0) {
+            let remedy = "copy it with `sudo cat /proc/kallsyms > kallsyms`, or set the sysctls \
+                          kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1";
+            return Err(("has only zeros for addresses, as the kernel hid them", remedy));
+        }
+        let slide = reference.and_then(|(name, recorded)| {
+            let listed =
+                self.entries.iter().find(|entry| self.text(&entry.name) == name.as_bytes())?;
+            Some(recorded.0.wrapping_sub(listed.address))
+        });
+        match slide {
+            None | Some(0) => {}
+            Some(slide) if slide % PAGE != 0 => return Err(("is from another kernel", COPY)),
+            Some(slide) => {
+                // In another boot the kernel moves as a whole, and each module goes anywhere.
+                self.entries.retain(|entry| entry.module.is_empty());
+                for entry in &mut self.entries {
+                    entry.address = entry.address.wrapping_add(slide);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn file(&self) -> &Found {
+        &self.file
+    }
+
+    /// The symbol that holds `address`. It runs to the next one; the last of the kernel or of a
+    /// module runs, as in perf, to the end of the page after its start.
+    pub fn at(&self, Address(address): Address) -> Option<Listed<'_>> {
+        let (before, after) =
+            self.entries.split_at(self.entries.partition_point(|entry| entry.address <= address));
+        let start = before.last()?.address;
+        let aliases = before.iter().rev().take_while(|entry| entry.address == start);
+        // perf takes the last name at an address, even if that only marks a section.
+        let entry =
+            aliases.min_by_key(|entry| (!entry.is_code, is_mark(self.text(&entry.name))))?;
+        let (name, module) = (self.text(&entry.name), self.text(&entry.module));
+        let mut end = after.first().map_or(u64::MAX, |next| next.address);
+        // BPF programs are allocated one by one.
+        let is_last = after.first().is_none_or(|next| self.text(&next.module) != module);
+        if is_last || module == b"bpf" && end - start > 256 * PAGE {
+            end = end.min(start.saturating_add(2 * PAGE - 1) & !(PAGE - 1));
+        }
+        let size = u32::try_from(end.checked_sub(start)?).ok()?;
+        let listed = Listed { address: Address(start), size, name, module, is_code: entry.is_code };
+        (address < end && !matches!(name, b"_etext" | b"_einittext" | b"_end")).then_some(listed)
+    }
+
+    pub fn symbols(&self) -> impl Iterator<Item = (&[u8], Address)> {
+        self.entries.iter().map(|entry| (self.text(&entry.name), Address(entry.address)))
+    }
+
+    fn text(&self, range: &Range<u32>) -> &[u8] {
+        &self.file.bytes[range.start as usize..range.end as usize]
+    }
+}
+
+/// The symbol on `line`, which is a part of `text`.
+fn entry(text: &[u8], line: &[u8]) -> Option<Entry> {
+    let mut fields = line.split(u8::is_ascii_whitespace).filter(|field| !field.is_empty());
+    let (address, &[kind], name) = (fields.next()?, fields.next()?, fields.next()?) else {
+        return None;
+    };
+    let address =
+        u64::from_str_radix(str::from_utf8(address).ok()?.trim_start_matches("0x"), 16).ok()?;
+    // Absolute symbols are not addresses. ARM's mapping symbols and local labels are not names.
+    if matches!(kind, b'a' | b'A' | b'U') || name.starts_with(b"$") || name.starts_with(b".L") {
+        return None;
+    }
+    let module = fields.next().and_then(|field| field.strip_prefix(b"[")?.strip_suffix(b"]"));
+    let range = |part: &[u8]| {
+        let start = (part.as_ptr().addr() - text.as_ptr().addr()) as u32;
+        start..start + part.len() as u32
+    };
+    let is_code = matches!(kind, b't' | b'T' | b'w' | b'W');
+    Some(Entry { address, name: range(name), module: module.map_or(0..0, range), is_code })
+}
+
+/// Whether the linker script made `name` to mark where a section starts or ends.
+fn is_mark(name: &[u8]) -> bool {
+    const ENDINGS: [&[u8]; 4] = [b"_text_start", b"_text_end", b"_thunk_start", b"_thunk_end"];
+    matches!(name, b"_text" | b"_stext" | b"_etext" | b"_sinittext" | b"_einittext")
+        || name.starts_with(b"__") && ENDINGS.iter().any(|ending| name.ends_with(ending))
+}

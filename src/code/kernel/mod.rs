@@ -1,0 +1,393 @@
+//! The kernel's code by run-time address, from vmlinux, the modules' files and kallsyms.
+//!
+//! No file is looked for until an address needs it.
+
+mod kallsyms;
+
+use std::hash::BuildHasher;
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use self::kallsyms::{Kallsyms, Listed};
+use super::demangle::demangle;
+use super::{Body, Elf, Extent, Lines, Place};
+use crate::files::{BuildId, Finder, Found, Wanted, module_name};
+use crate::model::{Address, Diagnostic, LinkAddress, Machine};
+
+/// What a recording says about its kernel.
+#[derive(Clone, Debug, Default)]
+pub struct KernelImage {
+    pub build_id: Option<BuildId>,
+    /// A symbol such as `_text`, and its address in that boot; 0 if the kernel hid it from perf.
+    pub reference: Option<(String, Address)>,
+    /// `uname -r`.
+    pub release: Option<String>,
+    pub machine: Option<Machine>,
+}
+
+#[derive(Clone, Debug)]
+pub struct KernelModule {
+    pub file: Wanted,
+    pub start: Address,
+    pub size: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct KernelFunction {
+    pub address: Address,
+    pub size: u32,
+    /// Where it lies in vmlinux or its module; `None` if kallsyms named it.
+    extent: Option<Extent>,
+}
+
+pub struct Kernel {
+    finder: Arc<Finder>,
+    image: KernelImage,
+    vmlinux: OnceLock<Sought<Loaded>>,
+    downloaded: OnceLock<Option<Loaded>>,
+    kallsyms: OnceLock<Sought<Kallsyms>>,
+    /// By address.
+    modules: Vec<Module>,
+    /// What modules can call, by the hash of its name.
+    exports: OnceLock<FxHashMap<u64, Address>>,
+}
+
+struct Module {
+    mapping: KernelModule,
+    name: String,
+    file: OnceLock<Result<Loaded, Diagnostic>>,
+}
+
+/// A file, and how far it lay from its link addresses.
+struct Loaded {
+    elf: Elf,
+    slide: u64,
+}
+
+/// The outcome of a search in several places.
+struct Sought<T> {
+    found: Option<T>,
+    /// Why the file that a flag names was not used.
+    refused: Option<Diagnostic>,
+    /// Why no other was.
+    missed: Option<Diagnostic>,
+}
+
+impl Loaded {
+    fn link(&self, address: Address) -> LinkAddress {
+        LinkAddress(address.0.wrapping_sub(self.slide))
+    }
+
+    fn function(&self, extent: Extent) -> KernelFunction {
+        let address = Address(extent.start.0.wrapping_add(self.slide));
+        KernelFunction { address, size: extent.size, extent: Some(extent) }
+    }
+}
+
+impl Kernel {
+    pub fn new(finder: &Arc<Finder>, image: KernelImage, mut modules: Vec<KernelModule>) -> Self {
+        modules.sort_by_key(|module| module.start);
+        let modules = modules.into_iter().map(|mapping| Module {
+            name: module_name(&mapping.file.path),
+            mapping,
+            file: OnceLock::new(),
+        });
+        Self {
+            finder: finder.clone(),
+            image,
+            vmlinux: OnceLock::new(),
+            downloaded: OnceLock::new(),
+            kallsyms: OnceLock::new(),
+            modules: modules.collect(),
+            exports: OnceLock::new(),
+        }
+    }
+
+    pub fn function_at(&self, address: Address) -> Option<KernelFunction> {
+        self.first_answer(
+            address,
+            |file| file.elf.function_at(file.link(address)).map(|extent| file.function(extent)),
+            |listed| listed_function(&listed),
+        )
+    }
+
+    /// The function or variable that holds `address`.
+    pub fn locate(&self, address: Address) -> Option<Place<KernelFunction>> {
+        let in_file = |file: &Loaded| {
+            let Place { name, distance, function } = file.elf.locate(file.link(address))?;
+            Some(Place { name, distance, function: function.map(|extent| file.function(extent)) })
+        };
+        self.first_answer(address, in_file, |listed| {
+            let distance = address.0 - listed.address.0;
+            Some(Place { name: listed_name(&listed), distance, function: listed_function(&listed) })
+        })
+    }
+
+    pub fn name(&self, function: KernelFunction) -> String {
+        let name = match function.extent {
+            Some(extent) => self.file_at(function.address).ok().map(|file| file.elf.name(extent)),
+            None => self.listed_at(function.address).as_ref().map(listed_name),
+        };
+        name.expect("the file that gave the function has its name")
+    }
+
+    /// The name of the module that holds `function`, or `bpf`.
+    pub fn module(&self, function: KernelFunction) -> Option<&str> {
+        let listed = || {
+            let listed = function.extent.is_none().then(|| self.listed_at(function.address))??;
+            str::from_utf8(listed.module).ok().filter(|module| !module.is_empty())
+        };
+        self.module_at(function.address).map(|module| module.name.as_str()).or_else(listed)
+    }
+
+    pub fn body(&self, function: KernelFunction) -> Result<Body, Diagnostic> {
+        let (elf, extent) = self.code(function)?;
+        let body = elf.body_at(extent, function.address, |name, _| self.export(name))?;
+        let caveat = "the kernel patches its code as it runs, and this is the code in its file";
+        Ok(Body { caveat: Some(caveat.into()), ..body })
+    }
+
+    pub fn lines(&self, function: KernelFunction) -> Lines {
+        self.code(function).map(|(elf, extent)| elf.lines(extent)).unwrap_or_default()
+    }
+
+    /// The functions inlined at `address`, the outermost first, without the one that they are in.
+    pub fn inlined_at(&self, address: Address) -> Vec<Arc<str>> {
+        let inlined = || {
+            let function = self.function_at(address)?;
+            let (elf, extent) = self.code(function).ok()?;
+            let distance = address.0.wrapping_sub(function.address.0);
+            Some(elf.inlined_at(LinkAddress(extent.start.0.wrapping_add(distance))))
+        };
+        inlined().unwrap_or_default()
+    }
+
+    /// Bytes of vmlinux. Where a module's data lay is not recorded.
+    pub fn read(&self, address: Address, len: usize) -> Option<Vec<u8>> {
+        let file = self.module_at(address).is_none().then(|| self.any_vmlinux())??;
+        file.elf.read(file.link(address), len).map(<[u8]>::to_vec)
+    }
+
+    /// Why [`Self::function_at`] has no answer for `address`.
+    pub fn why_unnamed(&self, address: Address) -> Diagnostic {
+        if let Some(Err(missing)) = self.module_at(address).map(|module| self.module_file(module)) {
+            return missing.clone();
+        }
+        let (vmlinux, kallsyms) = (self.vmlinux(), self.kallsyms());
+        if self.any_vmlinux().is_some() || kallsyms.found.is_some() {
+            let cause =
+                "kernel samples lie outside the known symbols, as in a BPF program or a module";
+            let remedy = "pass --kallsyms a copy of /proc/kallsyms made in the recorded boot";
+            return Diagnostic::new(cause).with_remedy(remedy);
+        }
+        kallsyms.missed.clone().unwrap_or_else(|| {
+            let missed = vmlinux.missed.as_ref().map_or("", |missed| &missed.cause);
+            let remedy = "pass --vmlinux FILE, or --kallsyms a copy of the recorded machine's /proc/kallsyms";
+            Diagnostic::new(format!("the kernel has no symbols: {missed}")).with_remedy(remedy)
+        })
+    }
+
+    /// What is wrong with the files that were needed so far, other than that they are missing.
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
+        let vmlinux = self.vmlinux.get();
+        let refused = [
+            vmlinux.map(|sought| &sought.refused),
+            self.kallsyms.get().map(|sought| &sought.refused),
+        ];
+        let mut diagnostics: Vec<_> = refused.into_iter().flatten().flatten().cloned().collect();
+        if vmlinux.is_some_and(|sought| sought.found.is_some()) && self.reference().is_none() {
+            let cause = "the recording does not say where the kernel lay, so its names are wrong if it was moved (KASLR)";
+            diagnostics.push(
+                Diagnostic::new(cause)
+                    .with_remedy("record as root, or with kernel.kptr_restrict=0"),
+            );
+        }
+        diagnostics
+    }
+
+    /// Asks the sources of names, the best first. vmlinux knows sizes, but for a module kallsyms
+    /// knows where the loader put each section.
+    fn first_answer<T>(
+        &self,
+        address: Address,
+        in_file: impl Fn(&Loaded) -> Option<T>,
+        in_list: impl Fn(Listed) -> Option<T>,
+    ) -> Option<T> {
+        if let Some(module) = self.module_at(address) {
+            let listed = self.listed_at(address).filter(|listed| !listed.module.is_empty());
+            return listed
+                .and_then(in_list)
+                .or_else(|| in_file(self.module_file(module).as_ref().ok()?));
+        }
+        self.vmlinux().found.as_ref().and_then(&in_file).or_else(|| match &self.kallsyms().found {
+            Some(kallsyms) => in_list(kallsyms.at(address)?),
+            None => in_file(self.any_vmlinux()?),
+        })
+    }
+
+    /// The file that has the code of `function`, and where in it that is.
+    fn code(&self, function: KernelFunction) -> Result<(&Elf, Extent), Diagnostic> {
+        let listed = function.extent.is_none().then(|| self.listed_at(function.address)).flatten();
+        let module = listed.map(|listed| listed.module).filter(|module| !module.is_empty());
+        let is_mapped = self.module_at(function.address).is_some();
+        if let Some(module) = module.filter(|_| !is_mapped) {
+            let (name, module) = (self.name(function), String::from_utf8_lossy(module));
+            let missing = Diagnostic::new(format!("no file holds the code of {name} [{module}]"));
+            return Err(match &*module {
+                "bpf" => {
+                    missing.with_remedy("`bpftool prog dump jited` shows it while it is loaded")
+                }
+                _ => missing,
+            });
+        }
+        let file = self.file_at(function.address)?;
+        let start = file.link(function.address);
+        let extent = match (function.extent, listed) {
+            (Some(extent), _) => Some(extent),
+            (None, Some(listed)) if is_mapped => file
+                .elf
+                .functions_named(listed.name)
+                .min_by_key(|extent| extent.start.0.abs_diff(start.0)),
+            _ => Some(Extent::unnamed(start, function.size))
+                .filter(|_| file.elf.read(start, 1).is_some()),
+        };
+        let missing = || {
+            Diagnostic::new(format!("the kernel's files lack the code of {}", self.name(function)))
+        };
+        Ok((&file.elf, extent.ok_or_else(missing)?))
+    }
+
+    fn file_at(&self, address: Address) -> Result<&Loaded, Diagnostic> {
+        match self.module_at(address) {
+            Some(module) => self.module_file(module).as_ref().map_err(Diagnostic::clone),
+            None => self.any_vmlinux().ok_or_else(|| {
+                let Sought { refused, missed, .. } = self.vmlinux();
+                refused.as_ref().or(missed.as_ref()).cloned().unwrap_or_default()
+            }),
+        }
+    }
+
+    fn module_at(&self, address: Address) -> Option<&Module> {
+        let before =
+            &self.modules[..self.modules.partition_point(|module| module.mapping.start <= address)];
+        before.last().filter(|module| address.0 - module.mapping.start.0 < module.mapping.size)
+    }
+
+    fn module_file<'a>(&self, module: &'a Module) -> &'a Result<Loaded, Diagnostic> {
+        module.file.get_or_init(|| {
+            let KernelModule { file, start, .. } = &module.mapping;
+            let elf = Elf::of_kernel(&self.finder, &file.path, self.finder.module(file)?)?;
+            Ok(Loaded { elf, slide: start.0 })
+        })
+    }
+
+    fn listed_at(&self, address: Address) -> Option<Listed<'_>> {
+        self.kallsyms().found.as_ref()?.at(address)
+    }
+
+    fn export(&self, name: &[u8]) -> Option<Address> {
+        let exports = self.exports.get_or_init(|| {
+            let listed = self.kallsyms().found.iter().flat_map(Kallsyms::symbols);
+            let linked = self.vmlinux().found.iter().flat_map(|file| {
+                file.elf
+                    .globals()
+                    .map(|(name, address)| (name, Address(address.0.wrapping_add(file.slide))))
+            });
+            listed
+                .chain(linked)
+                .map(|(name, address)| (FxBuildHasher.hash_one(name), address))
+                .collect()
+        });
+        exports.get(&FxBuildHasher.hash_one(name)).copied()
+    }
+
+    fn reference(&self) -> Option<(&str, Address)> {
+        let (name, address) = self.image.reference.as_ref()?;
+        (address.0 != 0).then_some((name, *address))
+    }
+
+    fn wanted(&self) -> Wanted {
+        Wanted {
+            path: "vmlinux".into(),
+            build_id: self.image.build_id.clone(),
+            machine: self.image.machine,
+        }
+    }
+
+    fn vmlinux(&self) -> &Sought<Loaded> {
+        self.vmlinux.get_or_init(|| {
+            let (wanted, release) = (self.wanted(), self.image.release.as_deref());
+            let others = std::iter::once_with(|| self.finder.vmlinux(&wanted, release));
+            seek(self.finder.given_vmlinux(&wanted), others, |found| self.relocate(found))
+        })
+    }
+
+    /// The vmlinux on this machine, or else one from debuginfod.
+    fn any_vmlinux(&self) -> Option<&Loaded> {
+        let download = || self.relocate(self.finder.download_vmlinux(&self.wanted())?).ok();
+        self.vmlinux().found.as_ref().or_else(|| self.downloaded.get_or_init(download).as_ref())
+    }
+
+    fn relocate(&self, vmlinux: Found) -> Result<Loaded, Diagnostic> {
+        let path = vmlinux.path.clone();
+        let elf = Elf::of_kernel(&self.finder, "vmlinux", vmlinux)?;
+        let unusable = |problem: String| {
+            let remedy = "pass --vmlinux the unstripped image of the recorded kernel";
+            Diagnostic::new(format!("{} {problem}", path.display())).with_remedy(remedy)
+        };
+        let Some((name, recorded)) = self.reference() else { return Ok(Loaded { elf, slide: 0 }) };
+        let linked =
+            elf.address_of(name).ok_or_else(|| unusable(format!("has no symbol {name}")))?;
+        let slide = recorded.0.wrapping_sub(linked.0);
+        if slide % kallsyms::PAGE != 0 {
+            return Err(unusable("is another kernel".into()));
+        }
+        Ok(Loaded { elf, slide })
+    }
+
+    fn kallsyms(&self) -> &Sought<Kallsyms> {
+        self.kallsyms.get_or_init(|| {
+            let others = self.finder.kallsyms(self.image.build_id.as_ref()).map(Ok);
+            let sought = seek(self.finder.given_kallsyms(), others, |found| {
+                Kallsyms::parse(found, self.reference())
+            });
+            if let Some(kallsyms) = &sought.found {
+                self.finder.note_kallsyms(kallsyms.file());
+            }
+            sought
+        })
+    }
+}
+
+/// The first file that `read` accepts, of the one that a flag has `given` and the `others`.
+fn seek<T>(
+    given: Option<Result<Found, Diagnostic>>,
+    others: impl Iterator<Item = Result<Found, Diagnostic>>,
+    read: impl Fn(Found) -> Result<T, Diagnostic>,
+) -> Sought<T> {
+    let refused = match given.map(|given| given.and_then(&read)) {
+        Some(Ok(found)) => return Sought { found: Some(found), refused: None, missed: None },
+        refused => refused.and_then(Result::err),
+    };
+    let mut missed = None;
+    for other in others {
+        match other.and_then(&read) {
+            Ok(found) => return Sought { found: Some(found), refused, missed: None },
+            Err(why) => _ = missed.get_or_insert(why),
+        }
+    }
+    Sought { found: None, refused, missed }
+}
+
+fn listed_function(listed: &Listed) -> Option<KernelFunction> {
+    listed.is_code.then_some(KernelFunction {
+        address: listed.address,
+        size: listed.size,
+        extent: None,
+    })
+}
+
+fn listed_name(listed: &Listed) -> String {
+    demangle(&String::from_utf8_lossy(listed.name)).into()
+}

@@ -1,0 +1,48 @@
+//! One file that holds a recording and all that it needs: a zstd-compressed tar.
+//!
+//! Each file lies where a [`super::Finder`] looks for it beside a recording, so the unpacked folder
+//! needs no index. The manifest comes first, to mark the format and to say what is inside.
+
+mod pack;
+mod unpack;
+
+use serde::{Deserialize, Serialize};
+
+pub use pack::{Summary, pack};
+pub use unpack::{Unpacked, is_archive, unpack};
+
+const MANIFEST: &str = "jittui-archive.json";
+/// Raised when an older jittui would misread an archive. Fields may be added without that.
+const VERSION: u32 = 1;
+/// The most that an archive, or a tarball from `perf archive`, may unpack to.
+pub(super) const UNPACKED_LIMIT: u64 = 64 << 30;
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Manifest {
+    version: u32,
+    /// The program that wrote it.
+    #[serde(default)]
+    writer: String,
+    /// The recording's file or folder in the archive.
+    recording: String,
+    /// The other entries, in their order.
+    files: Vec<Entry>,
+    /// What could not be found when it was packed.
+    #[serde(default)]
+    missing: Vec<Missing>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Entry {
+    path: String,
+    kind: String,
+    /// What the recording, or the user, called it.
+    name: String,
+    size: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Missing {
+    kind: String,
+    what: String,
+}

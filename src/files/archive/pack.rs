@@ -1,0 +1,177 @@
+//! Writing an archive from what a [`Finder`] has handed out.
+
+use std::fs::{File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Entry, MANIFEST, Manifest, Missing, UNPACKED_LIMIT, VERSION};
+use crate::files::ledger::{Content, Kind};
+use crate::files::{Finder, open_regular};
+use crate::model::Progress;
+
+const RECORDING: &str = "perf.data";
+
+/// What was written.
+#[derive(Debug)]
+pub struct Summary {
+    /// The kind and the name of each file but the recording.
+    pub files: Vec<(String, String)>,
+    /// Why each missing binary is missing.
+    pub missing: Vec<String>,
+    pub missing_sources: Vec<String>,
+    /// Of the archive, in bytes.
+    pub size: u64,
+}
+
+/// Packs `recording` and the files that `finder` has found so far. `output` appears whole or not
+/// at all.
+pub fn pack(
+    recording: &Path,
+    finder: &Finder,
+    output: &Path,
+    progress: &Progress,
+) -> Result<Summary> {
+    let ledger = finder.ledger().clone();
+    let mut members = recording_members(recording)?;
+    for (place, used) in ledger.used {
+        members.push(member(&place, used.kind.word(), used.name, used.content)?);
+    }
+    refuse_to_overwrite(output, &members)?;
+    let total: u64 = members.iter().map(|(entry, _)| entry.size).sum();
+    ensure!(
+        total <= UNPACKED_LIMIT,
+        "the files have more than the 64 GiB that an archive may hold"
+    );
+    progress.expect(total);
+
+    let (files, contents): (Vec<_>, Vec<_>) = members.into_iter().unzip();
+    let missing = ledger.missed.iter();
+    let manifest = Manifest {
+        version: VERSION,
+        writer: concat!("jittui ", env!("CARGO_PKG_VERSION")).into(),
+        recording: RECORDING.into(),
+        files,
+        missing: missing
+            .map(|((kind, _), what)| Missing { kind: kind.word().into(), what: what.clone() })
+            .collect(),
+    };
+    let size = write_atomically(output, |file| write(file, &manifest, &contents, progress))
+        .with_context(|| format!("cannot write {}", output.display()))?;
+
+    let (sources, others): (Vec<_>, Vec<_>) =
+        manifest.missing.into_iter().partition(|missing| missing.kind == Kind::Source.word());
+    let packed = manifest.files.into_iter().filter(|entry| entry.kind != "recording");
+    Ok(Summary {
+        files: packed.map(|entry| (entry.kind, entry.name)).collect(),
+        missing: others.into_iter().map(|missing| missing.what).collect(),
+        missing_sources: sources.into_iter().map(|missing| missing.what).collect(),
+        size,
+    })
+}
+
+/// The recording's file, or the `data*` files in the folder that `perf record --threads` writes.
+fn recording_members(recording: &Path) -> Result<Vec<(Entry, Content)>> {
+    let part = |place: &Path, path: PathBuf| {
+        member(place, "recording", path.to_string_lossy().into(), Content::At(path.clone()))
+    };
+    if !recording.is_dir() {
+        return Ok(vec![part(RECORDING.as_ref(), recording.into())?]);
+    }
+    let mut names = Vec::new();
+    for entry in
+        recording.read_dir().with_context(|| format!("cannot list {}", recording.display()))?
+    {
+        names.push(entry?.file_name());
+    }
+    names.retain(|name| name == "data" || name.as_encoded_bytes().starts_with(b"data."));
+    names.sort();
+    names.iter().map(|name| part(&Path::new(RECORDING).join(name), recording.join(name))).collect()
+}
+
+fn member(place: &Path, kind: &str, name: String, content: Content) -> Result<(Entry, Content)> {
+    let size = match &content {
+        Content::Read(bytes) => bytes.len() as u64,
+        Content::At(path) => {
+            path.metadata().with_context(|| format!("cannot read {}", path.display()))?.len()
+        }
+    };
+    Ok((Entry { path: place.to_string_lossy().into(), kind: kind.into(), name, size }, content))
+}
+
+/// An archive may replace an older one, but neither an input nor anything like `/dev/null`.
+fn refuse_to_overwrite(output: &Path, members: &[(Entry, Content)]) -> Result<()> {
+    let Ok(existing) = output.canonicalize() else { return Ok(()) };
+    let is_input = members.iter().any(|(_, content)| {
+        matches!(content, Content::At(path) if path.canonicalize().is_ok_and(|path| path == existing))
+    });
+    let is_empty = existing.metadata().is_ok_and(|file| file.is_file() && file.len() == 0);
+    ensure!(
+        !is_input && (is_empty || super::is_archive(&existing)),
+        "{} exists and is not an archive; remove it, or give -o another name",
+        output.display()
+    );
+    Ok(())
+}
+
+/// Returns the size of what `fill` wrote.
+fn write_atomically(output: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<u64> {
+    let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty());
+    // As private as perf.data is, since it may hold copies of stacks and the kernel's addresses.
+    let file = tempfile::Builder::new()
+        .prefix(".jittui-archive-")
+        .permissions(Permissions::from_mode(0o600))
+        .tempfile_in(folder.unwrap_or(Path::new(".")))
+        .map_err(|error| io::Error::from(error.kind()))?;
+    fill(file.as_file())?;
+    file.as_file().sync_all()?;
+    Ok(file.persist(output).map_err(|failure| failure.error)?.metadata()?.len())
+}
+
+fn write(
+    file: &File,
+    manifest: &Manifest,
+    contents: &[Content],
+    progress: &Progress,
+) -> Result<()> {
+    let mut encoder = zstd::Encoder::new(file, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+    encoder.include_checksum(true)?;
+    let mut tar = tar::Builder::new(encoder);
+    let json = serde_json::to_vec_pretty(manifest)?;
+    append(&mut tar, MANIFEST, json.len() as u64, json.as_slice())?;
+    for (entry, content) in manifest.files.iter().zip(contents) {
+        match content {
+            Content::Read(bytes) => append(&mut tar, &entry.path, entry.size, &**bytes),
+            Content::At(path) => {
+                open_regular(path).and_then(|file| append(&mut tar, &entry.path, entry.size, file))
+            }
+        }
+        .with_context(|| format!("while packing {}", entry.name))?;
+        progress.advance(entry.size)?;
+    }
+    tar.into_inner()?.finish()?;
+    Ok(())
+}
+
+/// Appends exactly `size` bytes: the dump of a JIT that still runs keeps growing.
+fn append(
+    tar: &mut tar::Builder<impl Write>,
+    path: &str,
+    size: u64,
+    data: impl Read,
+) -> io::Result<()> {
+    let mut header = tar::Header::new_gnu();
+    header.set_size(size);
+    header.set_mode(0o644);
+    header.set_uid(0);
+    header.set_gid(0);
+    header.set_mtime(0);
+    let mut data = data.take(size);
+    tar.append_data(&mut header, path, &mut data)?;
+    if data.limit() > 0 {
+        return Err(io::Error::other("it shrank while it was read"));
+    }
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! perf's build-id cache: a folder such as `~/.debug`, or the tarball that `perf archive` makes of it.
+//!
+//! A binary lies at `PATH/BUILD-ID/elf` (or `vdso`, `debug`, `kallsyms`), and `.build-id/` has a
+//! link to each such folder. Before perf 4.8, `PATH/BUILD-ID` was the file itself.
+
+use std::env;
+use std::io::{self, BufReader, Seek};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use super::archive::UNPACKED_LIMIT;
+use super::compression::decompressed;
+use super::{BuildId, Bytes, Found, open_regular};
+
+pub(super) struct Cache {
+    folder: Option<PathBuf>,
+    tarball: Option<PathBuf>,
+    unpacked: OnceLock<Unpacked>,
+}
+
+#[derive(Default)]
+struct Unpacked {
+    /// By the last two components of the entry's path.
+    files: FxHashMap<(String, String), Bytes>,
+    problem: Option<io::Error>,
+}
+
+impl Cache {
+    /// `given` is `--buildid-dir`, which may be a folder or a tarball.
+    pub fn new(given: Option<&Path>, recording: &Path) -> Self {
+        let (folder, tarball) = match given {
+            Some(given) if given.is_dir() => (Some(given.into()), None),
+            given => (None, given.map(PathBuf::from)),
+        };
+        let folder = folder
+            .or_else(|| env::var_os("PERF_BUILDID_DIR").map(PathBuf::from))
+            .or_else(|| Some(env::home_dir()?.join(".debug")));
+        let beside = ["tar.bz2", "tar.gz", "tar.xz", "tar.zst", "tar"]
+            .map(|extension| recording.with_added_extension(extension));
+        let tarball = tarball.or_else(|| beside.into_iter().find(|path| path.is_file()));
+        Self { folder, tarball, unpacked: OnceLock::new() }
+    }
+
+    /// Where the folder would keep the file `name` of the build `id`.
+    pub fn paths(&self, id: &BuildId, name: &str) -> Vec<PathBuf> {
+        let entry = self.folder.iter().map(|folder| folder.join(id.link("")));
+        let old_layout = entry.clone().filter(|_| matches!(name, "elf" | "vdso"));
+        entry.map(|entry| entry.join(name)).chain(old_layout).collect()
+    }
+
+    /// The file `name` of the build `id` from the tarball, which is unpacked at the first call.
+    pub fn packed(&self, id: &BuildId, name: &str) -> Option<Found> {
+        let tarball = self.tarball.as_ref()?;
+        let unpacked = self.unpacked.get_or_init(|| {
+            let mut unpacked = Unpacked::default();
+            unpacked.problem = unpacked.read(tarball).err();
+            unpacked
+        });
+        let bytes = unpacked.files.get(&(id.to_string(), name.into()))?.clone();
+        Some(Found { path: tarball.join(id.link("")).join(name), bytes })
+    }
+
+    pub fn problem(&self) -> Option<String> {
+        let error = self.unpacked.get()?.problem.as_ref()?;
+        let tarball = self.tarball.as_ref()?.display();
+        Some(format!("{tarball} cannot be read as a tarball from `perf archive`: {error}"))
+    }
+}
+
+impl Unpacked {
+    /// Copies each file to one that has no name, so that no path in the tarball is ever followed.
+    fn read(&mut self, tarball: &Path) -> io::Result<()> {
+        let stream = decompressed(BufReader::new(open_regular(tarball)?))?;
+        for entry in tar::Archive::new(io::Read::take(stream, UNPACKED_LIMIT)).entries()? {
+            let mut entry = entry?;
+            let is_file = entry.header().entry_type().is_file();
+            let Some(key) = key(&entry.path()?).filter(|_| is_file) else { continue };
+            let mut file = tempfile::tempfile()?;
+            io::copy(&mut entry, &mut file)?;
+            file.rewind()?;
+            self.files.insert(key, Bytes::of(&file)?);
+        }
+        Ok(())
+    }
+}
+
+/// The build id and the name of the file at `path` in a cache.
+fn key(path: &Path) -> Option<(String, String)> {
+    let is_id = |name: &str| name.len() >= 16 && name.bytes().all(|c| c.is_ascii_hexdigit());
+    let (folder, name) = (path.parent()?.file_name()?.to_str()?, path.file_name()?.to_str()?);
+    match (is_id(folder), is_id(name)) {
+        (true, _) => Some((folder.into(), name.into())),
+        (_, true) if folder == "[vdso]" => Some((name.into(), "vdso".into())),
+        (_, true) if folder == "[kernel.kallsyms]" => Some((name.into(), "kallsyms".into())),
+        (_, true) => Some((name.into(), "elf".into())),
+        _ => None,
+    }
+}

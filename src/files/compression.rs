@@ -1,0 +1,30 @@
+//! Compressed streams, told by their first bytes.
+
+use std::io::{self, BufRead, Read};
+
+/// What `input` holds: decompressed if it is gzip, bzip2, xz or zstd, and otherwise as it is.
+pub(super) fn decompressed<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    Ok(match input.fill_buf()? {
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
+        [b'B', b'Z', b'h', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => Box::new(lzma_rust2::XzReader::new(input, true)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(input)?),
+        _ => Box::new(input),
+    })
+}
+
+/// The content of a compressed ELF file: a kernel module, or the one in `.gnu_debugdata`.
+pub fn inflate(compressed: &[u8]) -> io::Result<Vec<u8>> {
+    // The biggest module, amdgpu with its debug information, has about 700 MB.
+    const LIMIT: u64 = 2 << 30;
+    let mut stream = decompressed(compressed)?;
+    let mut bytes = Vec::new();
+    stream.by_ref().take(4).read_to_end(&mut bytes)?;
+    if bytes != object::elf::ELFMAG {
+        return Err(io::Error::other("not an ELF file"));
+    }
+    if stream.take(LIMIT).read_to_end(&mut bytes)? as u64 == LIMIT {
+        return Err(io::Error::other("more than 2 GiB when decompressed"));
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,37 @@
+//! What the running kernel gives away. It is of use only where its build id is the recorded one.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+
+use object::Endianness;
+use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
+use object::read::elf::NoteIterator;
+
+use super::{BuildId, Found};
+
+pub(super) fn kernel_build_id() -> Option<BuildId> {
+    let notes = fs::read("/sys/kernel/notes").ok()?;
+    // A note has the same layout in 32-bit and 64-bit files.
+    let notes = NoteIterator::<FileHeader64<Endianness>>::new(Endianness::default(), 4, &notes);
+    let note = notes.ok()?.map_while(Result::ok).find(|note| {
+        note.name() == ELF_NOTE_GNU && note.n_type(Endianness::default()) == NT_GNU_BUILD_ID
+    })?;
+    BuildId::new(note.desc())
+}
+
+pub(super) fn kallsyms() -> Option<Found> {
+    let path = "/proc/kallsyms";
+    Some(Found { path: path.into(), bytes: fs::read(path).ok()?.into() })
+}
+
+/// The vdso of this process.
+pub(super) fn vdso() -> Option<Found> {
+    let maps = fs::read("/proc/self/maps").ok()?;
+    let maps = String::from_utf8_lossy(&maps);
+    let (range, _) = maps.lines().find(|line| line.ends_with(" [vdso]"))?.split_once(' ')?;
+    let (start, end) = range.split_once('-')?;
+    let [start, end] = [start, end].map(|hex| u64::from_str_radix(hex, 16).ok());
+    let mut bytes = vec![0; usize::try_from(end?.checked_sub(start?)?).ok()?];
+    File::open("/proc/self/mem").ok()?.read_exact_at(&mut bytes, start?).ok()?;
+    Some(Found { path: "[vdso]".into(), bytes: bytes.into() })
+}

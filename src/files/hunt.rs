@@ -1,0 +1,160 @@
+//! Judging the candidates for one ELF file, and keeping the best reason why none would do.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use object::{Architecture, Object, ObjectSection, SectionKind, elf};
+
+use super::{BuildId, Found, inflate};
+use crate::model::{Endian, Machine};
+
+/// A binary as a recording names it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Wanted {
+    /// As recorded: a path, or a name in brackets such as `[vdso]`.
+    pub path: String,
+    pub build_id: Option<BuildId>,
+    /// The machine that was recorded. Without a build id, it rules out the host's file of that name.
+    pub machine: Option<Machine>,
+}
+
+impl Wanted {
+    /// The path without the kernel's mark on a file that was unlinked while it was mapped.
+    pub(super) fn file(&self) -> &Path {
+        Path::new(self.path.strip_suffix(" (deleted)").unwrap_or(&self.path))
+    }
+
+    pub(super) fn name(&self) -> &Path {
+        Path::new(self.file().file_name().unwrap_or_default())
+    }
+
+    /// `path`, with the build id for whoever goes to look for the file.
+    pub(super) fn describe(&self) -> String {
+        match &self.build_id {
+            Some(id) => format!("{} (build id {id})", self.path),
+            None => self.path.clone(),
+        }
+    }
+}
+
+/// What the file is wanted for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Need {
+    Code,
+    /// A symbol table or DWARF.
+    Debug,
+    Dwarf,
+}
+
+pub(super) struct Hunt<'a> {
+    wanted: &'a Wanted,
+    need: Need,
+    /// What `.gnu_debuglink` gives as the file's checksum. It decides when there is no build id.
+    crc: Option<u32>,
+    /// Why the first file that was there did not serve.
+    pub refusal: Option<String>,
+}
+
+impl<'a> Hunt<'a> {
+    pub fn new(wanted: &'a Wanted, need: Need) -> Self {
+        Self { wanted, need, crc: None, refusal: None }
+    }
+
+    pub fn with_crc(self, crc: Option<u32>) -> Self {
+        Self { crc, ..self }
+    }
+
+    /// The first of `paths` that serves.
+    pub fn first(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> Option<Found> {
+        paths.into_iter().find_map(|path| match Found::open(&path) {
+            Ok(found) => self.judge(found),
+            Err(error) if is_absence(&error) => None,
+            Err(error) => self.refuse(format!("{} cannot be read: {error}", path.display())),
+        })
+    }
+
+    /// `found`, decompressed if it was compressed as modules are, provided that it serves.
+    pub fn judge(&mut self, mut found: Found) -> Option<Found> {
+        if !found.bytes.starts_with(&elf::ELFMAG) {
+            match inflate(&found.bytes) {
+                Ok(bytes) => found.bytes = bytes.into(),
+                Err(error) => {
+                    return self.refuse(format!("{} cannot be read: {error}", found.path.display()));
+                }
+            }
+        }
+        match self.objection(&found.bytes) {
+            Some(objection) => self.refuse(format!("{} {objection}", found.path.display())),
+            None => Some(found),
+        }
+    }
+
+    fn refuse(&mut self, reason: String) -> Option<Found> {
+        self.refusal.get_or_insert(reason);
+        None
+    }
+
+    fn objection(&self, bytes: &[u8]) -> Option<String> {
+        let file = match object::File::parse(bytes) {
+            Ok(file) => file,
+            Err(error) => return Some(format!("is damaged ({error})")),
+        };
+        match (&self.wanted.build_id, build_id(&file)) {
+            (Some(wanted), Some(actual)) if wanted.matches(&actual) => {}
+            (Some(_), Some(actual)) => {
+                return Some(format!("was rebuilt or replaced (its build id is {actual})"));
+            }
+            (Some(_), None) => return Some("was rebuilt or replaced (it has no build id)".into()),
+            (None, _) if self.crc.is_some_and(|crc| crc != crc32fast::hash(bytes)) => {
+                return Some("was rebuilt or replaced (its checksum differs)".into());
+            }
+            (None, _) if self.wanted.machine.is_some_and(|machine| !runs_on(&file, machine)) => {
+                return Some("is for another architecture".into());
+            }
+            (None, _) => {}
+        }
+        match self.need {
+            Need::Code if lacks_code(&file) => Some("holds debug information and no code".into()),
+            Need::Debug if !file.has_debug_symbols() && file.symbol_table().is_none() => {
+                Some("is stripped".into())
+            }
+            Need::Dwarf if !file.has_debug_symbols() => Some("has no DWARF".into()),
+            _ => None,
+        }
+    }
+}
+
+/// The build id of the ELF file in `bytes`.
+pub(super) fn build_id_of(bytes: &[u8]) -> Option<BuildId> {
+    build_id(&object::File::parse(bytes).ok()?)
+}
+
+fn build_id(file: &object::File) -> Option<BuildId> {
+    BuildId::new(file.build_id().ok()??)
+}
+
+/// Whether `error` says no more than that no file is there. A folder often has a binary's name.
+fn is_absence(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidInput)
+}
+
+fn lacks_code(file: &object::File) -> bool {
+    let has_code = |section: object::Section| {
+        section.kind() == SectionKind::Text && section.file_range().is_some()
+    };
+    file.section_by_name(".text").is_some() && !file.sections().any(has_code)
+}
+
+/// Whether a kernel for `machine` runs `file`, be it as a 32-bit process.
+fn runs_on(file: &object::File, machine: Machine) -> bool {
+    use Architecture::*;
+    let architecture = file.architecture();
+    let same_family = match elf::Machine(machine.number) {
+        elf::EM_X86_64 | elf::EM_386 => matches!(architecture, X86_64 | X86_64_X32 | I386),
+        elf::EM_AARCH64 | elf::EM_ARM => matches!(architecture, Aarch64 | Aarch64_Ilp32 | Arm),
+        elf::EM_PPC64 | elf::EM_PPC => matches!(architecture, PowerPc64 | PowerPc),
+        elf::EM_NONE => return true,
+        _ => !matches!(architecture, X86_64 | I386 | Aarch64 | Arm | PowerPc64),
+    };
+    same_family && file.is_little_endian() == (machine.endian == Endian::Little)
+}

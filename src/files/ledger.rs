@@ -1,0 +1,66 @@
+//! What a [`super::Finder`] handed out and what it missed, which is what an archive is made from.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use super::Bytes;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Ledger {
+    /// By where the file must lie, relative to the recording's folder, to be found again.
+    pub used: BTreeMap<PathBuf, Used>,
+    /// By what was asked for, a clause for the user.
+    pub missed: BTreeMap<(Kind, String), String>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Used {
+    pub kind: Kind,
+    /// What the recording, or the user, calls it.
+    pub name: String,
+    pub content: Content,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Content {
+    Read(Bytes),
+    At(PathBuf),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    Binary,
+    Debug,
+    Kernel,
+    Jit,
+    /// A file named by `--jit`.
+    GivenJit,
+    Source,
+}
+
+impl Kind {
+    /// The word for it in an archive's manifest.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Binary => "binary",
+            Self::Debug => "debug",
+            Self::Kernel => "kernel",
+            Self::Jit => "jit",
+            Self::GivenJit => "given-jit",
+            Self::Source => "source",
+        }
+    }
+}
+
+/// `path` below `root`, as if that were the root of the file system: `..` cannot leave it.
+pub(super) fn rooted(root: impl AsRef<Path>, path: impl AsRef<Path>) -> PathBuf {
+    let mut inside = PathBuf::new();
+    for component in path.as_ref().components() {
+        match component {
+            Component::Normal(name) => inside.push(name),
+            Component::ParentDir => _ = inside.pop(),
+            _ => {}
+        }
+    }
+    root.as_ref().join(inside)
+}
