@@ -9,20 +9,22 @@ pub(super) mod java;
 mod line_table;
 mod loads;
 pub mod map;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 
-pub use dump::EhFrame;
+pub use dump::{COPIED_MARK, Doubt, EhFrame};
 pub use line_table::{LineEntry, LineTable};
 pub use loads::{Load, Move};
 
+use super::demangle::demangle;
 use super::{Body, Lines};
+use crate::files::open_regular;
 use crate::model::{Diagnostic, Machine, Pid};
 use loads::Loads;
 
@@ -128,7 +130,9 @@ impl JitFile {
     pub fn name(&self, load: usize) -> Cow<'_, str> {
         let name = self.loads.name(load);
         match self.index {
-            Index::Dump(_) if !self.copied => java::demangle(name).map_or(name.into(), Cow::Owned),
+            Index::Dump(_) if !self.copied => {
+                java::demangle(name).map_or_else(|| demangle(name), Cow::Owned)
+            }
             _ => name.into(),
         }
     }
@@ -180,13 +184,6 @@ impl JitFile {
             _ => None,
         }
     }
-}
-
-/// Opens `path` unless it is a FIFO or a device, on which a read could wait for ever.
-fn open_regular(path: &Path) -> anyhow::Result<File> {
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-    ensure!(file.metadata()?.is_file(), "it is not a regular file");
-    Ok(file)
 }
 
 /// Replaces `line` with the next line, and returns how many bytes of the file that took.

@@ -12,8 +12,9 @@ use linux_perf_data::jitdump::{
 use linux_perf_data::linux_perf_event_reader::RawData;
 
 use super::{Doubt, Index, LARGEST_RECORD};
-use crate::code::jit::{JitFile, LineEntry, LineTable, open_regular};
+use crate::code::jit::{JitFile, LineEntry, LineTable};
 use crate::code::{Body, Lines};
+use crate::files::open_regular;
 use crate::model::{Address, Offset};
 
 const CHANGED: &str = "the file has changed since it was opened";

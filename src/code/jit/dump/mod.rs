@@ -24,28 +24,34 @@ pub const COPIED_MARK: u32 = u32::from_be_bytes(*b"copy");
 /// Why copied bytes may not be those that ran. It is kept in the top byte of a load's `code_index`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Doubt {
-    /// The JIT changed the code after it had announced it.
+    /// The JIT changed a little of the code after it had announced it.
     Patched = 1,
-    /// The JIT announced the code only as it exited.
-    CopiedAtExit = 2,
+    /// The JIT changed much of it, and may have freed it.
+    Overwritten = 2,
+    /// The code was copied long after it was made: on attaching, or as the process exited.
+    Late = 3,
 }
 
 impl Doubt {
-    pub const SHIFT: u32 = 56;
+    const SHIFT: u32 = 56;
+
+    /// The `code_index` for the load that is numbered `serial`.
+    pub fn index(serial: u64, doubt: Option<Self>) -> u64 {
+        doubt.map_or(0, |doubt| doubt as u64) << Self::SHIFT | serial
+    }
 
     fn of(code_index: u64) -> Option<Self> {
-        let all = [Self::Patched, Self::CopiedAtExit];
+        let all = [Self::Patched, Self::Overwritten, Self::Late];
         all.into_iter().find(|&doubt| doubt as u64 == code_index >> Self::SHIFT)
     }
 
     fn caveat(self) -> &'static str {
         match self {
-            Self::Patched => {
-                "the JIT patched this code while it ran; these are the last bytes seen"
+            Self::Patched => "the JIT patched this code while it ran; this is its last form",
+            Self::Overwritten => {
+                "the JIT overwrote this code unannounced; this is its earlier form"
             }
-            Self::CopiedAtExit => {
-                "copied as the process ended; it may have changed since it was sampled"
-            }
+            Self::Late => "this code was copied late, and may have changed since it was sampled",
         }
     }
 }

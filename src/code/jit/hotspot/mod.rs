@@ -16,8 +16,9 @@ use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, ensure};
 
-use super::{JitFile, open_regular};
+use super::JitFile;
 use crate::code::{Body, Lines};
+use crate::files::open_regular;
 use crate::model::Diagnostic;
 use listing::Listing;
 
