@@ -27,3 +27,5 @@ mod tui;
 mod capture;
 
 mod commands;
+
+pub use commands::run;

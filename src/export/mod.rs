@@ -1,1 +1,7 @@
-//! Text and JSON.
+//! Text and JSON, from the same rows as the screen.
+
+mod hot_regions;
+pub mod json;
+mod text;
+
+pub use text::Printer;

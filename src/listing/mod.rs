@@ -1,1 +1,33 @@
-//! Rows of role-tagged spans and gutter cells, shared by every output.
+//! Rows of role-tagged spans and gutter cells, shared by every output. Each output picks the colours.
+
+mod annotation;
+mod branch_counts;
+mod describe;
+mod folds;
+mod gutter;
+mod lanes;
+mod layout;
+mod line;
+mod notes;
+mod numbers;
+mod operands;
+mod options;
+mod regions;
+mod report;
+mod rows;
+mod source;
+mod source_view;
+mod view;
+
+pub use annotation::{Annotation, Recipe};
+pub use describe::{NO_CALL_CHAINS, describe_diagnostic, describe_filter, describe_function};
+pub use folds::Folds;
+pub use layout::{Layout, Row};
+pub use line::{Heat, Line, Role, ascii};
+pub use numbers::{bar, count, percent, plural};
+pub use options::{Comments, Counts, Offsets, Options};
+pub use regions::Regions;
+pub use report::{Branching, Entry, Order, Report, Shape};
+pub use rows::{Attention, Painter};
+pub use source_view::{SourceRow, SourceView, inlined_functions};
+pub use view::View;

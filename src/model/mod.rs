@@ -3,6 +3,7 @@
 mod address;
 mod diagnostic;
 mod id;
+mod lists;
 mod machine;
 mod profile;
 mod progress;
@@ -14,6 +15,7 @@ pub use address::{Address, FileOffset, LinkAddress, Offset, Time};
 pub use diagnostic::Diagnostic;
 pub(crate) use id::ids;
 pub use id::{EventId, FunctionId, Id, ObjectId, SiteId, StackId, SymbolId, Table, ThreadId};
+pub use lists::Lists;
 pub use machine::{Endian, Machine};
 pub use profile::{
     CodeLoad, Event, Function, Header, Object, ObjectKind, Pid, Profile, Site, Symbol, Thread, Tid,

@@ -1,0 +1,180 @@
+//! `jittui annotate`: one function, all of them, or the hottest stretches of code.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::bail;
+
+use super::arguments::{Common, percentage};
+use super::output::print;
+use super::session::{Medium, Session};
+use crate::export::json;
+use crate::listing::{Annotation, Recipe, Regions, View};
+use crate::model::{Diagnostic, FunctionId};
+use crate::query;
+
+/// How many other matches of a part of a name are mentioned by name.
+const MATCHES_SHOWN: usize = 5;
+/// Weighing the calls of a function takes a pass over all samples, so `--all` does it for this many.
+const CALLS_WEIGHED: usize = 20;
+
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "annotate")]
+#[command(group = clap::ArgGroup::new("what").args(["name", "symbol", "all", "hot_regions"]))]
+pub struct Args {
+    /// A function's name, or a part of it [default: the hottest function]
+    name: Option<String>,
+    /// The same as NAME
+    #[arg(short, long, value_name = "NAME", allow_hyphen_values = true)]
+    symbol: Option<String>,
+    /// A recording, an archive, an ELF file or a jitdump; - reads a pipe [default: perf.data]
+    #[arg(short, long, value_name = "FILE")]
+    input: Option<PathBuf>,
+    /// Every sampled function, or every function of an ELF file or a jitdump
+    #[arg(long)]
+    all: bool,
+    /// The hottest stretches of code in the whole profile
+    #[arg(long)]
+    hot_regions: bool,
+    /// The share of the event from which a region's code is printed
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, default_value_t = 10.0)]
+    threshold: f64,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Args {
+    fn name(&self) -> Option<&str> {
+        self.name.as_deref().or(self.symbol.as_deref())
+    }
+}
+
+pub fn run(args: &Args) -> anyhow::Result<()> {
+    let mut session = Session::new(&args.common, args.input.clone(), false)?;
+    let opened = session.open();
+    let view = match args.name().filter(|&name| args.input.is_none() && Path::new(name).exists()) {
+        Some(name) if opened.is_err() => {
+            bail!("{name} is a file, not a function; open it with -i {name}")
+        }
+        _ => opened?,
+    };
+    if args.hot_regions {
+        return print_regions(args, &session, &view);
+    }
+    let (functions, note) = choose(args, &session, &view)?;
+    let recipe = session.recipe(&view);
+    let annotations = || {
+        functions.iter().enumerate().map(|(rank, &function)| {
+            let recipe = Recipe { calls: recipe.calls && rank < CALLS_WEIGHED, ..recipe };
+            Annotation::new(view.clone(), view.recording().routine(function), recipe)
+        })
+    };
+    note.iter().for_each(|note| session.warn(note));
+    if session.medium == Medium::Json {
+        let diagnostics = view.profile().diagnostics.iter().cloned().chain(note).collect();
+        return print(|out| json::annotations(out, annotations, None, diagnostics));
+    }
+    session.warn_about(&view);
+    let options = session.options();
+    session.print(|printer| {
+        for (position, annotation) in annotations().enumerate() {
+            if position > 0 {
+                printer.plain("")?;
+            }
+            if !annotation.instructions.is_empty() {
+                let source = annotation
+                    .sources
+                    .as_ref()
+                    .and_then(|sources| sources.problem())
+                    .filter(|_| !args.all);
+                annotation.problems.iter().chain(&source).for_each(|problem| session.warn(problem));
+            }
+            printer.annotation(&annotation, &options)?;
+        }
+        Ok(())
+    })
+}
+
+/// The functions to show, and a note on what else a part of a name matches.
+fn choose(
+    args: &Args,
+    session: &Session,
+    view: &View,
+) -> anyhow::Result<(Vec<FunctionId>, Option<Diagnostic>)> {
+    let (profile, tally) = (view.profile(), view.tally());
+    let input = session.request.input.display();
+    let Some(name) = args.name() else {
+        let mut functions = if view.is_code_only() {
+            profile.functions.ids().collect()
+        } else {
+            tally.sampled_functions()
+        };
+        let whole = view.whole(view.event, session.shape().relative);
+        // Unresolved samples are in no function.
+        functions.retain(|&id| {
+            view.is_code_only()
+                || profile.functions[id].size > 0
+                    && tally.functions[id].percent_of(whole) >= session.shape().limit
+        });
+        if !args.all {
+            if view.is_code_only() && functions.len() > 1 {
+                bail!("{input} has no samples to choose a function by; name one, or use --all");
+            }
+            functions.truncate(1);
+        }
+        if functions.is_empty() && !args.all {
+            let unresolved = || {
+                format!(
+                    "no sample of {input} is in a known function; `jittui report --diagnostics` says why"
+                )
+            };
+            bail!(session.why_empty(view).unwrap_or_else(unresolved));
+        }
+        return Ok((functions, None));
+    };
+
+    let found = query::find_functions(profile, tally, name);
+    if found.functions.is_empty() {
+        if Path::new(name).exists() {
+            bail!("no function in {input} is called {name}, but a file is; open it with -i {name}");
+        }
+        let kind = if view.is_code_only() { "function" } else { "sampled function" };
+        bail!("no {kind} in {input} has {name} in its name; `jittui report` lists them");
+    }
+    let note = (!found.others.is_empty()).then(|| {
+        let names: Vec<_> =
+            found.others.iter().take(MATCHES_SHOWN).map(|&id| &*profile.symbols[id].name).collect();
+        let more = found.others.len() - names.len();
+        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        Diagnostic::new(format!("{name} also matches {}{more}", names.join(", ")))
+    });
+    Ok((found.functions, note))
+}
+
+fn print_regions(args: &Args, session: &Session, view: &Arc<View>) -> anyhow::Result<()> {
+    let recipe = session.recipe(view);
+    let regions = Regions::new(view.clone(), recipe.relative);
+    let count = regions.count_above(args.threshold);
+    session.warn_about(view);
+    if session.medium != Medium::Json {
+        return session
+            .print(|printer| printer.hot_regions(&regions, count, recipe, &session.options()));
+    }
+    let mut functions: Vec<_> = regions.all[..count].iter().map(|region| region.function).collect();
+    functions.sort_unstable();
+    functions.dedup();
+    let functions = view.tally().hottest_first(functions);
+    let annotations = || {
+        functions
+            .iter()
+            .map(|&id| Annotation::new(view.clone(), view.recording().routine(id), recipe))
+    };
+    print(|out| {
+        json::annotations(
+            out,
+            annotations,
+            Some((&regions, count)),
+            view.profile().diagnostics.clone(),
+        )
+    })
+}

@@ -1,0 +1,255 @@
+//! The flags that several commands share. They are perf's wherever perf has one for the purpose.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use crate::files::Search;
+use crate::isa::Syntax;
+use crate::isa::fusion::Core;
+use crate::listing::{Counts, Options, View};
+use crate::model::{Pid, Tid};
+use crate::query::{Condition, Filter, Measure, TimeSpec};
+
+/// Where the files that a recording needs are.
+#[derive(Clone, Debug, Default, Args)]
+#[command(next_help_heading = "Find code and source")]
+pub struct Find {
+    /// Look for binaries at their recorded paths under DIR
+    #[arg(long, value_name = "DIR")]
+    symfs: Option<PathBuf>,
+    /// The recorded kernel's image
+    #[arg(short = 'k', long, value_name = "FILE")]
+    vmlinux: Option<PathBuf>,
+    /// A copy of the recorded machine's /proc/kallsyms
+    #[arg(long, value_name = "FILE")]
+    kallsyms: Option<PathBuf>,
+    /// perf's build-id cache, or a tarball from `perf archive` [default: ~/.debug]
+    #[arg(long, value_name = "DIR")]
+    buildid_dir: Option<PathBuf>,
+    /// A jitdump, perf map or HotSpot log (repeatable)
+    #[arg(long, value_name = "FILE")]
+    jit: Vec<PathBuf>,
+    /// Look for source files in DIR (repeatable)
+    #[arg(long, value_name = "DIR")]
+    source_dir: Vec<PathBuf>,
+    /// Put DIR before the paths of source files
+    #[arg(long, value_name = "DIR")]
+    prefix: Option<PathBuf>,
+    /// Drop N leading components from the paths of source files
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    prefix_strip: usize,
+}
+
+impl From<Find> for Search {
+    fn from(find: Find) -> Self {
+        Self {
+            symfs: find.symfs,
+            vmlinux: find.vmlinux,
+            kallsyms: find.kallsyms,
+            buildid_dir: find.buildid_dir,
+            jit: find.jit,
+            source_dirs: find.source_dir,
+            prefix: find.prefix,
+            prefix_strip: find.prefix_strip,
+        }
+    }
+}
+
+/// Which samples count.
+#[derive(Clone, Debug, Default, Args)]
+#[command(next_help_heading = "Select samples")]
+pub struct Select {
+    /// Only this event, with or without its modifiers
+    #[arg(long, value_name = "NAME")]
+    pub event: Option<String>,
+    /// Only these objects: base names, paths, [jit] or [kernel.kallsyms]
+    #[arg(short, long, value_name = "LIST", value_delimiter = ',')]
+    dsos: Vec<String>,
+    /// Only threads with these names
+    #[arg(short, long, value_name = "LIST", value_delimiter = ',')]
+    comms: Vec<String>,
+    /// Only these processes
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pid: Vec<i32>,
+    /// Only these threads
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    tid: Vec<i32>,
+    /// Only these CPUs, such as 0,2-3
+    #[arg(short = 'C', long, value_name = "LIST", value_delimiter = ',', value_parser = cpus)]
+    cpu: Vec<RangeInclusive<u32>>,
+    /// Only this time: START,STOP in seconds as `perf script` has them, 10%-50%, or 10%/2
+    #[arg(long, value_name = "RANGE")]
+    time: Option<TimeSpec>,
+    /// Leave out rows below this percentage
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, default_value_t = 0.0, hide_default_value = true)]
+    pub percent_limit: f64,
+    /// Whether 100% is everything, or what the filters let through
+    #[arg(long, value_enum, value_name = "BASE", default_value_t)]
+    pub percentage: Percentage,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Percentage {
+    #[default]
+    Absolute,
+    Relative,
+}
+
+impl Select {
+    pub fn filter(&self, view: &View) -> Filter {
+        fn given<T>(values: Vec<T>, condition: fn(Vec<T>) -> Condition) -> Option<Condition> {
+            (!values.is_empty()).then(|| condition(values))
+        }
+        let conditions = [
+            self.time.as_ref().map(|time| Condition::Times(time.ranges(view.span()))),
+            given(self.cpu.clone(), Condition::Cpus),
+            given(self.pid.iter().copied().map(Pid).collect(), Condition::Processes),
+            given(self.tid.iter().copied().map(Tid).collect(), Condition::Threads),
+            given(self.comms.clone(), Condition::Commands),
+            given(self.dsos.clone(), Condition::Objects),
+        ];
+        conditions.into_iter().flatten().collect()
+    }
+}
+
+fn cpus(text: &str) -> Result<RangeInclusive<u32>, std::num::ParseIntError> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    Ok(first.trim().parse()?..=last.trim().parse()?)
+}
+
+pub fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').parse().ok();
+    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("expected a number from 0 to 100")
+}
+
+/// Where the result goes.
+#[derive(Clone, Debug, Default, Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// Print text (the default when the output is no terminal)
+    #[arg(long, visible_alias = "stdio2", overrides_with = "stdio")]
+    pub stdio: bool,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Open the full-screen interface (the default on a terminal)
+    #[arg(long, conflicts_with_all = ["stdio", "json"])]
+    pub tui: bool,
+    /// Draw with ASCII characters only
+    #[arg(long)]
+    pub ascii: bool,
+    /// Print no warnings and no titles
+    #[arg(short, long)]
+    pub quiet: bool,
+    /// Accepted for perf's sake; jittui does not ask who owns a file
+    #[arg(short, long)]
+    force: bool,
+}
+
+/// How numbers and instructions are shown.
+#[derive(Clone, Debug, Default, Args)]
+#[command(next_help_heading = "Show")]
+pub struct Show {
+    /// Show all events side by side
+    #[arg(long)]
+    pub group: bool,
+    /// Count samples beside instructions, in place of percentages
+    #[arg(short = 'n', long)]
+    show_nr_samples: bool,
+    /// Show sums of periods
+    #[arg(long)]
+    pub show_total_period: bool,
+    /// What an instruction's percentage is a share of
+    #[arg(long, value_enum, value_name = "TYPE")]
+    percent_type: Option<PercentType>,
+    /// The syntax of x86 code
+    #[arg(short = 'M', long, value_enum, value_name = "STYLE", ignore_case = true)]
+    disassembler_style: Option<Style>,
+    /// Show the bytes of each instruction
+    #[arg(long)]
+    asm_raw: bool,
+    /// Show source lines between the instructions
+    #[arg(long, overrides_with = "no_source")]
+    source: bool,
+    /// Show no source lines
+    #[arg(long)]
+    no_source: bool,
+    /// Show file and line beside the instructions
+    #[arg(short = 'l', long)]
+    print_line: bool,
+    /// Mark fused pairs for this core: a perf cpuid string, or a name such as zen4
+    #[arg(long, value_name = "ID", value_parser = known_core)]
+    pub cpuid: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum PercentType {
+    LocalPeriod,
+    GlobalPeriod,
+    LocalHits,
+    GlobalHits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Style {
+    Att,
+    Intel,
+}
+
+impl From<Style> for Syntax {
+    fn from(style: Style) -> Self {
+        match style {
+            Style::Att => Self::Att,
+            Style::Intel => Self::Intel,
+        }
+    }
+}
+
+fn known_core(id: &str) -> Result<String, String> {
+    let keys = || Core::all().map(|core| core.key).collect::<Vec<_>>().join(", ");
+    let unknown = || format!("expected a string such as GenuineIntel,6,85,4 or one of {}", keys());
+    Core::identify(id, "").map(|_| id.to_owned()).ok_or_else(unknown)
+}
+
+impl Show {
+    pub fn syntax(&self) -> Option<Syntax> {
+        self.disassembler_style.map(Syntax::from)
+    }
+
+    /// `options` with what the flags say in place of their own.
+    pub fn apply(&self, mut options: Options) -> Options {
+        use PercentType::{GlobalHits, GlobalPeriod, LocalHits};
+        if self.show_total_period {
+            options.counts = Counts::Period;
+        } else if self.show_nr_samples {
+            options.counts = Counts::Samples;
+        }
+        if let Some(kind) = self.percent_type {
+            options.global = matches!(kind, GlobalPeriod | GlobalHits);
+            options.measure = if matches!(kind, LocalHits | GlobalHits) {
+                Measure::Hits
+            } else {
+                Measure::Period
+            };
+        }
+        options.bytes |= self.asm_raw;
+        options.locations |= self.print_line;
+        options.source = (options.source || self.source) && !self.no_source;
+        options
+    }
+}
+
+#[derive(Clone, Debug, Default, Args)]
+pub struct Common {
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub find: Find,
+    #[command(flatten)]
+    pub select: Select,
+    #[command(flatten)]
+    pub show: Show,
+}

@@ -1,0 +1,31 @@
+//! Standard output, standard error and the exit status.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use crate::model::printable;
+
+/// Tells the user something on standard error. If that is closed, there is nobody left to tell.
+pub fn say(message: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "jittui: {}", printable(&message.to_string()));
+}
+
+pub fn warn(message: impl std::fmt::Display) {
+    say(format_args!("warning: {message}"));
+}
+
+/// Lets `write` fill standard output. A reader that has had enough, such as `head`, is no failure.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    let mut out = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(anyhow::Error::new(error).context("cannot write to standard output"))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn fail(error: &anyhow::Error) -> ExitCode {
+    say(format_args!("{error:#}"));
+    ExitCode::FAILURE
+}

@@ -1,0 +1,89 @@
+//! The hottest stretches of code, and then the totals, in the order of JMH's perfasm.
+
+use std::io;
+
+use super::Printer;
+use crate::listing::{
+    Annotation, Branching, Options, Recipe, Regions, Report, Shape, percent, plural,
+};
+use crate::query::{Part, Weight};
+
+/// Instructions shown before and after a region.
+const CONTEXT: usize = 10;
+/// Rows in each table; the rest is summed.
+const TOP: usize = 20;
+
+impl Printer<'_> {
+    /// The code of the first `count` regions, and tables by region, by function and by object.
+    pub fn hot_regions(
+        &mut self,
+        regions: &Regions,
+        count: usize,
+        recipe: Recipe,
+        options: &Options,
+    ) -> io::Result<()> {
+        let view = &regions.view;
+        let options = &Options { global: true, ..*options };
+        self.filter(view)?;
+        for (rank, region) in regions.all[..count].iter().enumerate() {
+            let share = percent(region.weight.percent_of(regions.whole));
+            let total = format!(
+                "{share} of {}, {}",
+                view.event_name(),
+                plural(region.weight.samples, "sample")
+            );
+            self.plain(format!(
+                "── Region {}: offsets {:x}-{:x}, {total}",
+                rank + 1,
+                region.first.0,
+                region.last.0
+            ))?;
+            let annotation =
+                Annotation::new(view.clone(), view.recording().routine(region.function), recipe);
+            self.title(&annotation)?;
+            if let Some((first, last)) = annotation.at(region.first).zip(annotation.at(region.last))
+            {
+                let end = (last + 1 + CONTEXT).min(annotation.instructions.len());
+                self.excerpt(&annotation, options, first.saturating_sub(CONTEXT)..end)?;
+            } else {
+                annotation.explain_absence().iter().try_for_each(|line| self.line(line))?;
+            }
+            self.plain("")?;
+        }
+
+        self.plain("── Hottest regions")?;
+        self.line(&regions.titles())?;
+        regions.all.iter().take(TOP).try_for_each(|region| self.line(&regions.line(region)))?;
+        self.rest(regions.all.iter().map(|region| region.weight), regions.whole)?;
+        for (title, part) in [("functions", Part::Symbol), ("objects", Part::Object)] {
+            let report = Report::new(
+                view.clone(),
+                Shape { parts: vec![part], relative: recipe.relative, ..Shape::default() },
+            );
+            self.plain("")?;
+            self.plain(format!("── Hottest {title}"))?;
+            self.line(&report.titles())?;
+            report
+                .entries
+                .iter()
+                .take(TOP)
+                .try_for_each(|entry| self.line(&report.line(entry, Branching::Leaf, &[])))?;
+            self.rest(report.entries.iter().map(|entry| entry.own), regions.whole)?;
+        }
+        Ok(())
+    }
+
+    fn rest(
+        &mut self,
+        all: impl ExactSizeIterator<Item = Weight>,
+        whole: Weight,
+    ) -> io::Result<()> {
+        match all.len().saturating_sub(TOP) {
+            0 => Ok(()),
+            others => {
+                let share = all.skip(TOP).sum::<Weight>().percent_of(whole);
+                self.plain(format!("{share:6.2}% in {}", plural(others as u64, "other")))
+            }
+        }
+    }
+}

@@ -1,0 +1,364 @@
+//! JSON for scripts. These types are the format: fields may be added, but never renamed.
+
+use std::cell::RefCell;
+use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
+
+use crate::analysis::Region;
+use crate::isa::fusion::Verdict;
+use crate::isa::{self, Flow};
+use crate::listing::{Annotation, Entry, Options, Regions, Report, View};
+use crate::model::{self, Header};
+
+const VERSION: u32 = 1;
+
+fn write(out: &mut dyn Write, document: &impl Serialize) -> io::Result<()> {
+    // Buffered here as well, because serde writes a few bytes at a time.
+    let mut out = io::BufWriter::with_capacity(1 << 16, out);
+    serde_json::to_writer(&mut out, document)?;
+    writeln!(out)?;
+    out.flush()
+}
+
+/// A JSON array whose items are made while it is written.
+struct Streamed<F>(F);
+
+impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Streamed<F> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0())
+    }
+}
+
+#[derive(Serialize)]
+struct Diagnostic {
+    message: String,
+    samples: u64,
+}
+
+impl From<&model::Diagnostic> for Diagnostic {
+    fn from(diagnostic: &model::Diagnostic) -> Self {
+        Self { message: diagnostic.to_string(), samples: diagnostic.samples }
+    }
+}
+
+#[derive(Serialize)]
+struct Event<'a> {
+    name: &'a str,
+    samples: u64,
+    period: u64,
+    symbols: Vec<Symbol<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    groups: Option<Vec<Group<'a>>>,
+}
+
+#[derive(Serialize)]
+struct Symbol<'a> {
+    symbol: &'a str,
+    dso: &'a str,
+    samples: u64,
+    period: u64,
+    total_samples: u64,
+    total_period: u64,
+}
+
+/// Has the fields that were grouped by.
+#[derive(Serialize)]
+struct Group<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    comm: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pid: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tid: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cpu: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dso: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    symbol: Option<&'a str>,
+    samples: u64,
+    period: u64,
+}
+
+/// For each event, its report by symbol and, if one was asked for, by other parts.
+pub fn report(
+    out: &mut dyn Write,
+    view: &View,
+    events: &[(Report, Option<Report>)],
+) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Document<'a> {
+        version: u32,
+        events: Vec<Event<'a>>,
+        /// Of a file of code, which has no events.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        symbols: Option<Vec<Symbol<'a>>>,
+        diagnostics: Vec<Diagnostic>,
+    }
+
+    let mut events: Vec<_> =
+        events.iter().map(|(symbols, groups)| event(symbols, groups.as_ref())).collect();
+    let symbols = events.pop_if(|_| view.is_code_only()).map(|event| event.symbols);
+    let diagnostics = view.profile().diagnostics.iter().map(Diagnostic::from).collect();
+    write(out, &Document { version: VERSION, events, symbols, diagnostics })
+}
+
+fn event<'a>(symbols: &'a Report, groups: Option<&'a Report>) -> Event<'a> {
+    let profile = symbols.view.profile();
+    let symbol = |entry: &Entry| {
+        let id = entry.key.symbol?;
+        Some(Symbol {
+            symbol: &profile.symbols[id].name,
+            dso: &profile.object_of(id).name,
+            samples: entry.own.samples,
+            period: entry.own.period,
+            total_samples: entry.total.samples,
+            total_period: entry.total.period,
+        })
+    };
+    let group = |&Entry { key, own, .. }: &Entry| Group {
+        comm: key
+            .command
+            .or(key.thread)
+            .or(key.process)
+            .map(|id| profile.threads[id].name.as_str()),
+        pid: key.thread.or(key.process).map(|id| profile.threads[id].pid.0),
+        tid: key.thread.map(|id| profile.threads[id].tid.0),
+        cpu: key.cpu,
+        dso: key.object.map(|id| profile.objects[id].name.as_str()),
+        symbol: key.symbol.map(|id| &*profile.symbols[id].name),
+        samples: own.samples,
+        period: own.period,
+    };
+    let selected = symbols.view.tally().selected;
+    Event {
+        name: symbols.view.event_name(),
+        samples: selected.samples,
+        period: selected.period,
+        symbols: symbols.entries.iter().filter_map(symbol).collect(),
+        groups: groups.map(|report| report.entries.iter().map(group).collect()),
+    }
+}
+
+#[derive(Serialize)]
+struct Function {
+    symbol: String,
+    dso: String,
+    arch: String,
+    address: String,
+    size: u32,
+    samples: u64,
+    period: u64,
+    instructions: Vec<Instruction>,
+    loops: Vec<Loop>,
+}
+
+#[derive(Serialize)]
+struct Instruction {
+    offset: u32,
+    size: u32,
+    text: String,
+    samples: u64,
+    period: u64,
+    flow: &'static str,
+    target: Option<u32>,
+    callee: Option<String>,
+    fusion: Option<&'static str>,
+    source: Option<Source>,
+    taken: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target_address: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    table: Vec<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    operand: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    comments: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mispredicted: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cycles: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ipc: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct Source {
+    file: String,
+    line: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    column: Option<u32>,
+    /// The innermost first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    inlined: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Loop {
+    head: u32,
+    parent: Option<u32>,
+    samples: u64,
+    period: u64,
+}
+
+#[derive(Serialize)]
+struct HotRegion<'a> {
+    symbol: &'a str,
+    dso: &'a str,
+    address: String,
+    first: u32,
+    last: u32,
+    samples: u64,
+    period: u64,
+}
+
+/// Writes the annotations one by one, so that those of a whole library are never held at once.
+pub fn annotations<I: Iterator<Item = Annotation>>(
+    out: &mut dyn Write,
+    annotations: impl Fn() -> I,
+    regions: Option<(&Regions, usize)>,
+    diagnostics: Vec<model::Diagnostic>,
+) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Document<'a, F, D> {
+        version: u32,
+        functions: F,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        regions: Option<Vec<HotRegion<'a>>>,
+        diagnostics: D,
+    }
+
+    let diagnostics = &RefCell::new(diagnostics);
+    let functions = Streamed(|| {
+        annotations().map(|annotation| {
+            let mut known = diagnostics.borrow_mut();
+            let new: Vec<_> =
+                annotation.problems.iter().filter(|&p| known.last() != Some(p)).cloned().collect();
+            known.extend(new);
+            function(&annotation)
+        })
+    });
+    let document = Document {
+        version: VERSION,
+        functions,
+        regions: regions.map(|(regions, count)| {
+            regions.all[..count].iter().map(|r| region(regions, r)).collect()
+        }),
+        diagnostics: Streamed(|| {
+            diagnostics.take().into_iter().map(|diagnostic| Diagnostic::from(&diagnostic))
+        }),
+    };
+    write(out, &document)
+}
+
+fn region<'a>(regions: &'a Regions, region: &Region) -> HotRegion<'a> {
+    let profile = regions.view.profile();
+    let function = &profile.functions[region.function];
+    HotRegion {
+        symbol: &profile.symbols[function.symbol].name,
+        dso: &profile.object_of(function.symbol).name,
+        address: function.address.to_string(),
+        first: region.first.0,
+        last: region.last.0,
+        samples: region.weight.samples,
+        period: region.weight.period,
+    }
+}
+
+fn function(annotation: &Annotation) -> Function {
+    let (routine, loops) = (&annotation.routine, &annotation.loops.all);
+    let head = |id| annotation.instructions[loops[id].head].offset.0;
+    let of_loop = |id| {
+        let weight = annotation.loop_weights[id];
+        Loop {
+            head: head(id),
+            parent: loops[id].parent.map(head),
+            samples: weight.samples,
+            period: weight.period,
+        }
+    };
+    Function {
+        symbol: routine.name.clone(),
+        dso: routine.object.name.clone(),
+        arch: annotation.machine.map_or_else(|| "unknown".into(), isa::name),
+        address: routine.address.to_string(),
+        size: routine.size,
+        samples: annotation.columns[0].function.samples,
+        period: annotation.columns[0].function.period,
+        instructions: (0..annotation.instructions.len())
+            .map(|index| instruction(annotation, index))
+            .collect(),
+        loops: loops.ids().rev().map(of_loop).collect(),
+    }
+}
+
+fn instruction(annotation: &Annotation, index: usize) -> Instruction {
+    let options = &Options::default();
+    let decoded = &annotation.instructions[index];
+    let weight = annotation.weights()[index];
+    let jumps = matches!(decoded.flow, Flow::Jump | Flow::Branch);
+    let direct = decoded.target.filter(|_| decoded.flow != Flow::Data);
+    let frames = annotation.sources.as_ref().map_or(&[][..], |sources| sources.frames(index));
+    let branches = annotation.branches.as_ref();
+    let taken = branches.and_then(|branches| branches.taken(index));
+    let can_be_taken =
+        annotation.view.has_branch_records() && !matches!(decoded.flow, Flow::Next | Flow::Data);
+    Instruction {
+        offset: decoded.offset.0,
+        size: decoded.size,
+        text: annotation.text(index, options, None, false).to_string(),
+        samples: weight.samples,
+        period: weight.period,
+        flow: match decoded.flow {
+            Flow::Next => "next",
+            Flow::Jump => "jump",
+            Flow::Branch => "branch",
+            Flow::Call => "call",
+            Flow::Return => "return",
+            Flow::Data => "data",
+        },
+        target: direct
+            .filter(|_| jumps)
+            .and_then(|target| annotation.offset_of(target))
+            .map(|at| at.0),
+        callee: annotation.callee(index).map(String::from),
+        fusion: annotation
+            .fusion_at(index)
+            .map(|verdict| if verdict == Verdict::Yes { "yes" } else { "likely" }),
+        source: frames.first().map(|frame| Source {
+            file: frame.file.to_string(),
+            line: frame.line,
+            column: frame.column,
+            inlined: frames[..frames.len() - 1]
+                .iter()
+                .filter_map(|f| Some(f.function.as_ref()?.to_string()))
+                .collect(),
+        }),
+        taken: taken.map(|taken| taken.times).or(can_be_taken.then_some(0)),
+        target_address: direct.map(|target| target.to_string()),
+        table: decoded.table.iter().map(|offset| offset.0).collect(),
+        operand: annotation.remark(index, options),
+        comments: annotation.comments_at(index).map(String::from).collect(),
+        mispredicted: taken.and_then(|taken| taken.mispredicted),
+        cycles: branches.and_then(|branches| branches.closed_by(index)?.mean_cycles()),
+        ipc: branches.and_then(|branches| branches.ipc(index)),
+    }
+}
+
+pub fn header(out: &mut dyn Write, header: &Header) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Field<'a> {
+        name: &'a str,
+        value: &'a str,
+    }
+
+    #[derive(Serialize)]
+    struct Document<'a> {
+        version: u32,
+        header: Vec<Field<'a>>,
+    }
+
+    let fields = header.fields.iter().map(|(name, value)| Field { name, value });
+    write(out, &Document { version: VERSION, header: fields.collect() })
+}

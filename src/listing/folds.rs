@@ -1,0 +1,77 @@
+//! Runs of cold code, each of which can stand as one row.
+
+use std::ops::Range;
+
+use super::Annotation;
+
+/// Instructions kept in view on each side of code that ran.
+const CONTEXT: usize = 2;
+/// A shorter run is easier to read than a row that stands for it.
+const SHORTEST: usize = 8;
+/// A function of up to this many instructions opens unfolded.
+const SMALL_FUNCTION: usize = 200;
+
+#[derive(Clone, Debug, Default)]
+pub struct Folds {
+    /// In order, and whether each is folded.
+    runs: Vec<(Range<usize>, bool)>,
+}
+
+impl Folds {
+    /// The cold runs of a function, folded if it is long.
+    pub fn new(annotation: &Annotation) -> Self {
+        let count = annotation.instructions.len();
+        let ran = |index: usize| {
+            annotation.columns.iter().any(|column| !column.weights[index].is_zero())
+                || annotation.beneath.contains_key(&index)
+                || annotation.branches.as_ref().is_some_and(|branches| branches.was_executed(index))
+                || annotation
+                    .loop_at(index)
+                    .is_some_and(|id| !annotation.loop_weights[id].is_zero())
+        };
+        // If one instruction of a block ran, so did the others.
+        let warm: Vec<_> =
+            annotation.graph.blocks.values().filter(|&block| block.clone().any(ran)).collect();
+        if warm.is_empty() {
+            return Self::default();
+        }
+        let starts = std::iter::once(0).chain(warm.iter().map(|block| block.end + CONTEXT));
+        let ends = warm.iter().map(|block| block.start.saturating_sub(CONTEXT)).chain([count]);
+        let runs =
+            starts.zip(ends).map(|(start, end)| start..end).filter(|run| run.len() >= SHORTEST);
+        Self { runs: runs.map(|run| (run, count > SMALL_FUNCTION)).collect() }
+    }
+
+    pub(super) fn folded(&self) -> impl Iterator<Item = &Range<usize>> {
+        self.runs.iter().filter(|(_, folded)| *folded).map(|(run, _)| run)
+    }
+
+    fn around(&mut self, index: usize) -> Option<&mut bool> {
+        let position = self.runs.partition_point(|(run, _)| run.end <= index);
+        self.runs
+            .get_mut(position)
+            .filter(|(run, _)| run.contains(&index))
+            .map(|(_, folded)| folded)
+    }
+
+    /// Brings the instruction into view, and returns whether it was hidden.
+    pub fn reveal(&mut self, index: usize) -> bool {
+        self.around(index).is_some_and(std::mem::take)
+    }
+
+    /// Folds or unfolds the run around the instruction, and returns whether there is one.
+    pub fn toggle(&mut self, index: usize) -> bool {
+        self.around(index).map(|folded| *folded = !*folded).is_some()
+    }
+
+    /// Unfolds everything or, if nothing is folded, folds everything. Returns how many runs that folded.
+    pub fn toggle_all(&mut self) -> usize {
+        let fold = self.folded().next().is_none();
+        self.runs.iter_mut().for_each(|(_, folded)| *folded = fold);
+        self.folded().count()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.runs.is_empty()
+    }
+}

@@ -1,0 +1,115 @@
+//! Gives each jump a lane of the gutter. Lanes are given out for the whole function at once, so
+//! they stay put while it scrolls.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+/// In a crowded gutter, a jump that never ran gets no lane if it spans more rows than this: it
+/// would be a line through every screen, to a place that nobody looks for.
+const LONGEST_COLD: usize = 48;
+
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub rows: RangeInclusive<usize>,
+    pub heat: u64,
+}
+
+impl Claim {
+    fn length(&self) -> usize {
+        self.rows.end() - self.rows.start()
+    }
+}
+
+/// The claims in each lane, by their first row. Lane 0 is next to the code.
+type Lanes = Vec<BTreeMap<usize, usize>>;
+
+/// For each of at most `limit` lanes, the indices of its claims from top to bottom.
+///
+/// Short jumps go inside long ones. If there is no room for all, the hot ones win.
+pub fn assign(claims: &[Claim], limit: usize) -> Vec<Vec<usize>> {
+    let mut order: Vec<_> = (0..claims.len()).collect();
+    order.sort_by_key(|&claim| claims[claim].length());
+    let mut board = Board { claims, lanes: vec![BTreeMap::new(); limit] };
+    if !order.iter().all(|&claim| board.place(claim)) {
+        board.lanes.iter_mut().for_each(BTreeMap::clear);
+        let (hot, cold): (Vec<_>, Vec<_>) =
+            order.iter().partition(|&&claim| claims[claim].heat > 0);
+        let evicted: Vec<_> = hot.into_iter().flat_map(|claim| board.force(claim)).collect();
+        let short = cold.into_iter().filter(|&claim| claims[claim].length() <= LONGEST_COLD);
+        for claim in evicted.into_iter().chain(short) {
+            board.place(claim);
+        }
+    }
+    let used = board.lanes.into_iter().filter(|lane| !lane.is_empty());
+    used.map(|lane| lane.into_values().collect()).collect()
+}
+
+struct Board<'a> {
+    claims: &'a [Claim],
+    lanes: Lanes,
+}
+
+impl Board<'_> {
+    /// The claims in `lane` that are in the way of `claim`.
+    fn rivals(&self, lane: usize, claim: usize) -> impl Iterator<Item = usize> {
+        let rows = &self.claims[claim].rows;
+        let above_end = self.lanes[lane].range(..=*rows.end()).rev().map(|(_, &rival)| rival);
+        above_end.take_while(|&rival| self.claims[rival].rows.end() >= rows.start())
+    }
+
+    fn place(&mut self, claim: usize) -> bool {
+        let free = (0..self.lanes.len()).find(|&lane| self.rivals(lane, claim).next().is_none());
+        free.map(|lane| self.lanes[lane].insert(*self.claims[claim].rows.start(), claim)).is_some()
+    }
+
+    /// Places the claim even if colder ones must go, and returns those that are left without a lane.
+    fn force(&mut self, claim: usize) -> Vec<usize> {
+        if self.place(claim) {
+            return Vec::new();
+        }
+        let heat = |claim: usize| self.claims[claim].heat;
+        let yields =
+            |&lane: &usize| self.rivals(lane, claim).all(|rival| heat(rival) < heat(claim));
+        let defence = |&lane: &usize| self.rivals(lane, claim).map(heat).max();
+        let Some(lane) = (0..self.lanes.len()).rev().filter(yields).min_by_key(defence) else {
+            return vec![claim];
+        };
+        let evicted: Vec<_> = self.rivals(lane, claim).collect();
+        for &rival in &evicted {
+            self.lanes[lane].remove(self.claims[rival].rows.start());
+        }
+        self.lanes[lane].insert(*self.claims[claim].rows.start(), claim);
+        evicted
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lanes(claims: &[(usize, usize, u64)], limit: usize) -> Vec<Vec<usize>> {
+        let claims: Vec<_> =
+            claims.iter().map(|&(top, bottom, heat)| Claim { rows: top..=bottom, heat }).collect();
+        assign(&claims, limit)
+    }
+
+    #[test]
+    fn short_jumps_go_inside_and_share_a_lane_where_they_can() {
+        assert_eq!(
+            lanes(&[(0, 9, 5), (1, 2, 0), (3, 5, 0), (5, 7, 0)], 4),
+            [vec![1, 2], vec![3], vec![0]]
+        );
+    }
+
+    #[test]
+    fn the_hottest_jumps_win_a_full_gutter() {
+        assert_eq!(lanes(&[(4, 5, 1), (3, 6, 7), (2, 7, 0), (0, 9, 8)], 2), [[3], [1]]);
+    }
+
+    #[test]
+    fn guards_to_far_exits_leave_the_gutter_to_the_loop() {
+        let mut claims: Vec<_> = (1..=200).map(|guard| (guard, 400 + guard, 0)).collect();
+        claims.push((0, 201, 3));
+        assert_eq!(lanes(&claims, 8), [[200]]);
+    }
+}

@@ -1,0 +1,145 @@
+//! Which rows an annotation has, and where its edges run. It is made again when a toggle or a fold
+//! changes, and not when the cursor moves.
+
+use std::ops::Range;
+
+use super::gutter::{Gutter, Wire};
+use super::{Annotation, Comments, Folds, Options};
+use crate::analysis::Edge;
+use crate::isa::fusion::Verdict;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Row {
+    Instruction(usize),
+    /// The source line at which the instruction starts.
+    Source(usize),
+    /// One of the further lines that the compiler wrote about the instruction.
+    Comment(usize, usize),
+    Fold(Range<usize>),
+}
+
+impl Row {
+    /// The instruction that the row is about, or the first of them.
+    pub fn instruction(&self) -> usize {
+        match *self {
+            Self::Instruction(index) | Self::Source(index) | Self::Comment(index, _) => index,
+            Self::Fold(ref run) => run.start,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Layout {
+    pub rows: Vec<Row>,
+    /// The instructions that are listed.
+    range: Range<usize>,
+    /// The row of each, counted from the start of `range`.
+    row_of: Vec<u32>,
+    /// Whether something jumps to it or refers to it.
+    labelled: Vec<bool>,
+    pub(super) gutter: Gutter,
+}
+
+impl Layout {
+    /// Lists the instructions in `range`, with at most `lanes` lanes for their edges.
+    pub fn new(
+        annotation: &Annotation,
+        options: &Options,
+        range: Range<usize>,
+        folds: &Folds,
+        lanes: usize,
+    ) -> Self {
+        let mut layout = Self { labelled: vec![false; range.len()], range, ..Self::default() };
+        layout.list(annotation, options, folds);
+        let jumped_to = annotation.graph.edges.iter().map(|edge| edge.to);
+        let referred_to =
+            annotation.operands.keys().filter_map(|&index| annotation.local_destination(index));
+        for index in jumped_to.chain(referred_to).filter(|index| layout.range.contains(index)) {
+            layout.labelled[index - layout.range.start] = true;
+        }
+        if options.edges {
+            let jumps = annotation.graph.edges.chunk_by(|a, b| a.from == b.from);
+            let wires =
+                jumps.filter_map(|edges| layout.wire(annotation, options, edges.iter().copied()));
+            layout.gutter = Gutter::new(wires.collect(), lanes);
+        }
+        layout
+    }
+
+    fn list(&mut self, annotation: &Annotation, options: &Options, folds: &Folds) {
+        let sources = annotation.sources.as_ref().filter(|_| options.source);
+        let mut folded = folds.folded().peekable();
+        let (mut index, mut place) = (self.range.start, None);
+        while index < self.range.end {
+            if let Some(run) = folded.next_if(|run| run.start == index) {
+                self.row_of.extend(run.clone().map(|_| self.rows.len() as u32));
+                self.rows.push(Row::Fold(run.clone()));
+                (index, place) = (run.end, None);
+                continue;
+            }
+            let here = sources.and_then(|sources| sources.place_of(index));
+            if here.is_some() && here != place {
+                self.rows.push(Row::Source(index));
+                place = here;
+            }
+            self.row_of.push(self.rows.len() as u32);
+            self.rows.push(Row::Instruction(index));
+            if options.comments == Comments::All {
+                self.rows.extend(
+                    (1..annotation.comments_at(index).len()).map(|nth| Row::Comment(index, nth)),
+                );
+            }
+            index += 1;
+        }
+    }
+
+    /// The row that shows a listed instruction, or the fold that hides it.
+    pub fn row_of(&self, index: usize) -> usize {
+        self.row_of[index - self.range.start] as usize
+    }
+
+    /// As [`Self::row_of`], but an instruction that is not listed lies just beyond an end.
+    pub(super) fn position_of(&self, index: usize) -> isize {
+        match index {
+            _ if index < self.range.start => -1,
+            _ if index >= self.range.end => self.rows.len() as isize,
+            _ => self.row_of(index) as isize,
+        }
+    }
+
+    pub(super) fn is_labelled(&self, index: usize) -> bool {
+        self.labelled[index - self.range.start]
+    }
+
+    fn is_in_view(&self, index: usize) -> bool {
+        self.range.contains(&index) && !matches!(self.rows[self.row_of(index)], Row::Fold(_))
+    }
+
+    /// One wire for `edges`, without those that have neither end in view.
+    pub(super) fn wire(
+        &self,
+        annotation: &Annotation,
+        options: &Options,
+        edges: impl Iterator<Item = Edge>,
+    ) -> Option<Wire> {
+        let mut wire = Wire { sources: Vec::new(), targets: Vec::new(), fused: None, heat: 0 };
+        let mut jump = None;
+        for edge in edges.filter(|edge| self.is_in_view(edge.from) || self.is_in_view(edge.to)) {
+            wire.sources.push(self.position_of(edge.from));
+            wire.targets.push(self.position_of(edge.to));
+            wire.heat = wire.heat.max(annotation.edge_heat(edge));
+            jump = Some(edge.from);
+        }
+        for rows in [&mut wire.sources, &mut wire.targets] {
+            rows.sort_unstable();
+            rows.dedup();
+        }
+        let first = jump?
+            .checked_sub(1)
+            .filter(|&first| options.fusion && wire.sources.len() == 1 && self.is_in_view(first));
+        wire.fused = first.and_then(|first| {
+            Some((self.position_of(first), annotation.fusion_at(first)? == Verdict::Yes))
+        });
+        Some(wire)
+    }
+}

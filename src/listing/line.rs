@@ -1,0 +1,221 @@
+//! A row of output as pieces of text that say what they are.
+
+use std::fmt;
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use crate::model::{ObjectKind, printable};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Plain,
+    /// Context that the eye should pass over.
+    Faint,
+    Title,
+    Heat(Heat),
+    Object(ObjectKind),
+    Edge,
+    /// An edge that was not seen to run.
+    ColdEdge,
+    /// An edge that starts or ends at the cursor.
+    ActiveEdge,
+    Label,
+    Mnemonic,
+    Register,
+    Number,
+    /// A function's or variable's name in an operand.
+    Name,
+    Fused,
+    Loop,
+    Source,
+    /// What the user is looking for: matched letters, the uses of a register.
+    Match,
+    Warning,
+    /// A key to press.
+    Key,
+}
+
+/// With perf's thresholds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Heat {
+    Cool,
+    Warm,
+    Hot,
+}
+
+impl Heat {
+    pub fn of(percent: f64) -> Self {
+        match percent {
+            5.0.. => Self::Hot,
+            0.5.. => Self::Warm,
+            _ => Self::Cool,
+        }
+    }
+}
+
+/// Whatever goes into a line is made printable, and widths are counted in cells.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Line {
+    spans: Vec<(Role, String)>,
+    width: usize,
+}
+
+impl Line {
+    pub fn of(role: Role, text: impl AsRef<str>) -> Self {
+        let mut line = Self::default();
+        line.push(role, text);
+        line
+    }
+
+    pub fn push(&mut self, role: Role, text: impl AsRef<str>) -> &mut Self {
+        let text = printable(text.as_ref());
+        self.width += text.width();
+        match self.spans.last_mut() {
+            Some((last, open)) if *last == role => open.push_str(&text),
+            _ if text.is_empty() => {}
+            _ => self.spans.push((role, text.into_owned())),
+        }
+        self
+    }
+
+    pub fn append(&mut self, other: Self) -> &mut Self {
+        self.width += other.width;
+        self.spans.extend(other.spans);
+        self
+    }
+
+    pub fn space(&mut self, cells: usize) -> &mut Self {
+        self.push(Role::Plain, " ".repeat(cells))
+    }
+
+    pub fn pad_to(&mut self, column: usize) -> &mut Self {
+        self.space(column.saturating_sub(self.width))
+    }
+
+    /// Adds `text` flush right in `cells` cells.
+    pub fn right(&mut self, role: Role, text: impl AsRef<str>, cells: usize) -> &mut Self {
+        self.space(cells.saturating_sub(text.as_ref().width())).push(role, text)
+    }
+
+    /// Adds `text` in exactly `cells` cells, cut or padded.
+    pub fn left(&mut self, role: Role, text: impl AsRef<str>, cells: usize) -> &mut Self {
+        let end = self.width + cells;
+        self.append(Self::of(role, text).cut(cells)).pad_to(end)
+    }
+
+    /// At most `cells` wide, and ending in an ellipsis if anything is missing.
+    pub fn cut(self, cells: usize) -> Self {
+        if self.width <= cells {
+            return self;
+        }
+        let mut cut = Self::default();
+        for (role, text) in &self.spans {
+            let mut used = cut.width;
+            let overflows = |c: char| {
+                used += c.width().unwrap_or(0);
+                used >= cells
+            };
+            let end = text.find(overflows);
+            cut.push(*role, &text[..end.unwrap_or(text.len())]);
+            if end.is_some() {
+                cut.push(*role, if cells > 0 { "…" } else { "" });
+                break;
+            }
+        }
+        cut
+    }
+
+    /// Gives `role` to the characters whose position `chosen` accepts.
+    pub fn mark(self, role: Role, chosen: impl Fn(usize) -> bool) -> Self {
+        let mut marked = Self::default();
+        let characters = self.spans.iter().flat_map(|(own, text)| text.chars().map(|c| (*own, c)));
+        for (position, (own, c)) in characters.enumerate() {
+            marked.push(if chosen(position) { role } else { own }, c.encode_utf8(&mut [0; 4]));
+        }
+        marked
+    }
+
+    /// Breaks the line at spaces into lines of at most `cells`, all but the first indented.
+    pub fn wrap(self, cells: usize, indent: usize) -> Vec<Self> {
+        let (mut lines, mut open) = (Vec::new(), Self::default());
+        let room = cells.saturating_sub(indent).max(1);
+        for (role, text) in &self.spans {
+            for word in text.split_inclusive(' ') {
+                let characters: Vec<char> = word.chars().collect();
+                for piece in characters.chunks(room).map(String::from_iter) {
+                    if open.width + piece.trim_end().width() > cells && open.width > indent {
+                        lines.push(std::mem::take(&mut open));
+                        open.space(indent);
+                    }
+                    open.push(*role, piece);
+                }
+            }
+        }
+        lines.push(open);
+        lines
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn spans(&self) -> impl Iterator<Item = (Role, &str)> {
+        self.spans.iter().map(|(role, text)| (*role, text.as_str()))
+    }
+}
+
+/// The bare text, without trailing spaces.
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.spans().map(|(_, text)| text).collect::<String>().trim_end())
+    }
+}
+
+/// What stands for one of our glyphs on a terminal that has only ASCII.
+pub fn ascii(glyph: char) -> char {
+    match glyph {
+        '│' | '┃' | '▕' | '▏' => '|',
+        '─' | '▁' | '▂' => '-',
+        '╌' | '…' | '⋯' => '~',
+        '┌' | '┐' | '└' | '┘' | '├' | '┤' | '┬' | '┴' | '┼' => '+',
+        '↑' | '▲' => '^',
+        '↓' | '▾' | '▼' => 'v',
+        '→' | '▸' | '›' => '>',
+        '←' | '◂' => '<',
+        '·' | '░' => '.',
+        '▎' | '▍' | '▃' | '▒' => ':',
+        '▌' | '▋' | '▄' | '▅' | '▓' => '=',
+        '▊' | '▉' | '█' | '▆' | '▇' => '#',
+        '×' => 'x',
+        '◆' => '*',
+        other => other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_by_cells() {
+        let cut = |text, cells| Line::of(Role::Plain, text).cut(cells).to_string();
+        assert_eq!(
+            [cut("abcd", 4), cut("abcde", 4), cut("abc", 1), cut("abc", 0)],
+            ["abcd", "abc…", "…", ""]
+        );
+        assert_eq!(cut("日本語です", 6), "日本…");
+    }
+
+    #[test]
+    fn control_characters_are_escaped_and_counted() {
+        let line = Line::of(Role::Plain, "a\x1b");
+        assert_eq!((line.to_string().as_str(), line.width()), (r"a\u{1b}", 7));
+    }
+
+    #[test]
+    fn wraps_at_spaces_and_inside_words_that_fit_nowhere() {
+        let lines = Line::of(Role::Plain, "one two three /a/long/path").wrap(9, 2);
+        let lines: Vec<_> = lines.iter().map(Line::to_string).collect();
+        assert_eq!(lines, ["one two", "  three", "  /a/long", "  /path"]);
+    }
+}

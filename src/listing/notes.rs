@@ -1,0 +1,127 @@
+//! The short notes to the right of an instruction.
+
+use super::{Line, Painter, Role, Row, count, percent, plural};
+use crate::isa::Flow;
+use crate::isa::fusion::Verdict;
+use crate::query::Weight;
+
+impl Painter<'_> {
+    /// Each note has two spaces before it.
+    pub(super) fn notes(&self, index: usize, row: usize) -> Line {
+        let annotation = self.annotation;
+        let share = |weight: Weight| percent(annotation.columns[0].share(weight, self.options));
+        let sampled = !annotation.columns[0].function.is_zero();
+        let block = annotation.graph.block_of(index);
+        let fusion = self
+            .fusion_at(index)
+            .map(|verdict| if verdict == Verdict::Yes { "fused" } else { "likely fused" });
+        let is_block_head = annotation.graph.blocks[block].start == index
+            && !annotation.block_weights[block].is_zero();
+        let notes = [
+            (Role::Match, self.writers.contains(&index).then(|| "◂ input".into())),
+            (Role::Fused, fusion.map(String::from)),
+            (
+                Role::Warning,
+                (self.options.fusion && annotation.is_hit_by_erratum(index))
+                    .then(|| "JCC erratum".into()),
+            ),
+            (
+                Role::Loop,
+                annotation.loop_at(index).map(|id| match annotation.loop_weights[id] {
+                    weight if sampled && !weight.is_zero() => format!("loop {}", share(weight)),
+                    _ => "loop".into(),
+                }),
+            ),
+            (
+                Role::Loop,
+                (self.options.blocks && is_block_head)
+                    .then(|| format!("block {}", share(annotation.block_weights[block]))),
+            ),
+            (
+                Role::Name,
+                annotation.beneath.get(&index).map(|weight| {
+                    format!(
+                        "{} beneath",
+                        percent(
+                            weight.percent_by(self.options.measure, annotation.columns[0].whole)
+                        )
+                    )
+                }),
+            ),
+            (Role::Number, self.branch_note(index)),
+            (Role::Source, self.location(index, row)),
+            (Role::Faint, self.far_target(row)),
+            (Role::Faint, self.far_source(row)),
+        ];
+        let mut line = Line::default();
+        for (role, note) in notes {
+            if let Some(note) = note {
+                line.space(2).push(role, note);
+            }
+        }
+        line
+    }
+
+    /// `taken 1,204 (93%), 12 mispredicted`
+    fn branch_note(&self, index: usize) -> Option<String> {
+        let branches = self.annotation.branches.as_ref()?;
+        let is_conditional = self.annotation.instructions[index].flow == Flow::Branch;
+        let Some(taken) = branches.taken(index) else {
+            return (is_conditional && branches.was_executed(index)).then(|| "never taken".into());
+        };
+        let mut note = format!("taken {}", count(taken.times));
+        if let Some(share) = branches.percent_taken(index).filter(|_| is_conditional) {
+            note += &format!(" ({share:.0}%)");
+        }
+        if let Some(mispredicted) = taken.mispredicted.filter(|&times| times > 0) {
+            note += &format!(", {} mispredicted", count(mispredicted));
+        }
+        Some(note)
+    }
+
+    /// `file:line` where it changes, on every sampled row, and on the first row in view.
+    fn location(&self, index: usize, row: usize) -> Option<String> {
+        let sources = self.annotation.sources.as_ref().filter(|_| self.options.locations)?;
+        let first_row = self.attention.visible.as_ref().map_or(0, |rows| rows.start);
+        let changes = row == first_row || sources.place_of(index - 1) != sources.place_of(index);
+        let wanted = changes || !self.annotation.weights()[index].is_zero();
+        self.annotation.location(index).filter(|_| wanted)
+    }
+
+    fn visible(&self) -> std::ops::Range<isize> {
+        let rows = self.attention.visible.clone().unwrap_or(0..self.layout.rows.len());
+        rows.start as isize..rows.end as isize
+    }
+
+    /// How far a drawn jump goes, if its target is out of view.
+    fn far_target(&self, row: usize) -> Option<String> {
+        let row = row as isize;
+        let &[target] = self.layout.gutter.leaving(row)?.targets.as_slice() else { return None };
+        let arrow = if target < row { '↑' } else { '↓' };
+        match usize::try_from(target).ok().filter(|&target| target < self.layout.rows.len()) {
+            _ if self.visible().contains(&target) => None,
+            Some(_) => Some(format!("{arrow} {}", plural(target.abs_diff(row) as u64, "row"))),
+            None => Some(format!("{arrow} leaves the region")),
+        }
+    }
+
+    /// Where the drawn jumps to this row come from, if that is out of view.
+    fn far_source(&self, row: usize) -> Option<String> {
+        let sources = self.layout.gutter.far_sources(row as isize, &self.visible());
+        let first = *sources.first()?;
+        let arrow = if first < row as isize { '↑' } else { '↓' };
+        let place = match usize::try_from(first).ok().and_then(|row| self.layout.rows.get(row)) {
+            Some(&Row::Instruction(index)) => {
+                self.annotation.label(self.annotation.instructions[index].offset, self.options)
+            }
+            Some(_) => "cold code".into(),
+            None => "outside the region".into(),
+        };
+        let more = if sources.len() > 1 {
+            format!(" and {} more", sources.len() - 1)
+        } else {
+            String::new()
+        };
+        Some(format!("from {place} {arrow}{more}"))
+    }
+}

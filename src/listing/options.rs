@@ -1,0 +1,82 @@
+//! What an annotation shows. The user's keys, flags and preferences all end here.
+
+use crate::query::Measure;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Options {
+    pub counts: Counts,
+    /// Percentages are shares of the event, and not of the function.
+    pub global: bool,
+    pub measure: Measure,
+    pub offsets: Offsets,
+    /// Run-time addresses in place of offsets.
+    pub addresses: bool,
+    /// The disassembler's own text, with an address on every row.
+    pub raw: bool,
+    pub bytes: bool,
+    pub edges: bool,
+    /// How many jumps reach each label.
+    pub jump_counts: bool,
+    pub fusion: bool,
+    /// The share of each basic block.
+    pub blocks: bool,
+    /// The least and the most cycles of a run, beside the mean.
+    pub cycle_range: bool,
+    pub comments: Comments,
+    pub source: bool,
+    pub line_numbers: bool,
+    /// `file:line` beside the instructions.
+    pub locations: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counts {
+    Percent,
+    Period,
+    Samples,
+}
+
+/// Which rows have their offset before them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Offsets {
+    Targets,
+    TargetsAndCalls,
+    All,
+}
+
+/// How much is shown of what the compiler said about an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comments {
+    FirstLine,
+    All,
+    Hidden,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            counts: Counts::Percent,
+            global: false,
+            measure: Measure::Period,
+            offsets: Offsets::Targets,
+            addresses: false,
+            raw: false,
+            bytes: false,
+            edges: true,
+            jump_counts: false,
+            fusion: true,
+            blocks: false,
+            cycle_range: false,
+            comments: Comments::FirstLine,
+            source: false,
+            line_numbers: true,
+            locations: false,
+        }
+    }
+}
+
+impl Options {
+    pub fn needs_lines(&self) -> bool {
+        self.source || self.locations
+    }
+}

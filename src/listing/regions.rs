@@ -1,0 +1,51 @@
+//! The hottest stretches of code in the whole profile, as rows of a table.
+
+use std::sync::Arc;
+
+use super::{Heat, Line, Role, View, bar, count};
+use crate::analysis::{self, Region};
+use crate::query::Weight;
+
+pub struct Regions {
+    pub view: Arc<View>,
+    /// The hottest first.
+    pub all: Vec<Region>,
+    pub whole: Weight,
+}
+
+impl Regions {
+    pub fn new(view: Arc<View>, relative: bool) -> Self {
+        let profile = view.profile();
+        let mut sites = view.tally().sites_in_order(profile);
+        // Unresolved samples have no place in any code.
+        sites.retain(|&(function, ..)| profile.functions[function].size > 0);
+        Self { all: analysis::hot_regions(&sites), whole: view.whole(view.event, relative), view }
+    }
+
+    /// How many regions reach `threshold` percent. The hottest always does.
+    pub fn count_above(&self, threshold: f64) -> usize {
+        let above =
+            self.all.partition_point(|region| region.weight.percent_of(self.whole) >= threshold);
+        above.max(1).min(self.all.len())
+    }
+
+    pub fn titles(&self) -> Line {
+        Line::of(Role::Faint, "   Self         Samples      Offsets  Object      Symbol")
+    }
+
+    pub fn line(&self, region: &Region) -> Line {
+        let profile = self.view.profile();
+        let symbol = profile.functions[region.function].symbol;
+        let object = profile.object_of(symbol);
+        let share = region.weight.percent_of(self.whole);
+        let role = Role::Heat(Heat::of(share));
+        let mut line = Line::default();
+        line.right(role, format!("{share:.2}%"), 7).space(1);
+        line.push(role, bar(region.weight.percent_of(self.all[0].weight) / 100.0, 6));
+        line.right(Role::Plain, count(region.weight.samples), 9);
+        line.right(Role::Label, format!("{:x}-{:x}", region.first.0, region.last.0), 13).space(2);
+        line.left(Role::Object(object.kind), &object.name, 10).space(2);
+        line.push(Role::Plain, &profile.symbols[symbol].name);
+        line
+    }
+}

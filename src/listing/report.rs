@@ -1,0 +1,416 @@
+//! The symbol list.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::{Heat, Line, Role, View, bar, count, describe_function, percent, plural};
+use crate::model::{EventId, FunctionId, Object, SymbolId, Table, ThreadId};
+use crate::query::{self, Direction, Group, ItemId, Key, Outline, Part, Weight};
+
+const PERCENT: usize = 7;
+const BAR: usize = 6;
+const DEEPEST_INDENT: usize = 12;
+
+/// Which rows and columns a report has.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shape {
+    /// What a row stands for. The symbol implies its object.
+    pub parts: Vec<Part>,
+    pub order: Order,
+    /// Show inclusive time, and rows for the functions that were only seen as callers.
+    pub totals: bool,
+    pub all_events: bool,
+    pub periods: bool,
+    pub full_paths: bool,
+    /// Percentages are shares of what passes the filter.
+    pub relative: bool,
+    /// Rows below this percentage are left out.
+    pub limit: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Own,
+    Total,
+    Name,
+    Object,
+}
+
+impl Default for Shape {
+    fn default() -> Self {
+        Self {
+            parts: vec![Part::Symbol],
+            order: Order::Own,
+            totals: false,
+            all_events: false,
+            periods: false,
+            full_paths: false,
+            relative: false,
+            limit: 0.0,
+        }
+    }
+}
+
+impl Shape {
+    /// Whether each row is one whole symbol.
+    pub fn is_by_symbol(&self) -> bool {
+        let has = |part| self.parts.contains(&part);
+        has(Part::Symbol)
+            && self.parts.iter().all(|part| matches!(part, Part::Symbol | Part::Object))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub key: Key,
+    pub own: Weight,
+    pub total: Weight,
+}
+
+/// Whether a row has others under it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Branching {
+    Leaf,
+    Closed,
+    Open,
+}
+
+impl Branching {
+    fn marker(self) -> char {
+        match self {
+            Self::Leaf => ' ',
+            Self::Closed => '+',
+            Self::Open => '-',
+        }
+    }
+}
+
+pub struct Report {
+    pub view: Arc<View>,
+    pub shape: Shape,
+    pub entries: Vec<Entry>,
+    /// Whether there is a column of totals.
+    pub has_totals: bool,
+    other_events: Vec<EventId>,
+    function_counts: Table<SymbolId, u32>,
+    /// The weight that fills a bar.
+    peak: Weight,
+    samples_width: usize,
+    period_width: usize,
+    object_width: usize,
+    thread_width: usize,
+}
+
+impl Report {
+    pub fn new(view: Arc<View>, shape: Shape) -> Self {
+        let (profile, tally) = (view.profile(), view.tally());
+        let has_totals = shape.totals && shape.is_by_symbol() && profile.stacks.has_calls();
+        let other_events =
+            view.events_side_by_side(shape.all_events && shape.is_by_symbol()).split_off(1);
+        let mut function_counts = Table::filled(0, profile.symbols.len());
+        profile.functions.values().for_each(|function| function_counts[function.symbol] += 1);
+        let mut report = Self {
+            entries: Vec::new(),
+            has_totals,
+            other_events,
+            function_counts,
+            peak: Weight::default(),
+            samples_width: count(tally.selected.samples).len().max("Samples".len()),
+            period_width: count(tally.selected.period).len().max("Period".len()),
+            object_width: 0,
+            thread_width: profile
+                .threads
+                .values()
+                .map(|t| t.name.width())
+                .max()
+                .unwrap_or(0)
+                .clamp(7, 16),
+            shape,
+            view,
+        };
+        report.entries = report.collect();
+        report.peak =
+            report.entries.iter().map(|entry| report.ranked(entry)).max().unwrap_or_default();
+        report.object_width = report.fit_objects();
+        report
+    }
+
+    fn collect(&self) -> Vec<Entry> {
+        let (view, profile) = (&self.view, self.view.profile());
+        let entry = |Group { key, weight }| {
+            let symbol = key.symbol.filter(|_| self.has_totals);
+            Entry {
+                key,
+                own: weight,
+                total: symbol.map_or(weight, |s| view.tree().symbol_totals[s]),
+            }
+        };
+        let mut entries: Vec<_> = if self.shape.is_by_symbol() {
+            let shown = |entry: &Entry| {
+                view.is_code_only()
+                    || !entry.total.is_zero()
+                    || self.others(entry).any(|(w, _)| !w.is_zero())
+            };
+            view.tally().by_symbol(profile).map(entry).filter(shown).collect()
+        } else {
+            query::group(&view.scope(), &self.shape.parts, None).into_iter().map(entry).collect()
+        };
+        entries.retain(|e| {
+            view.is_code_only() || self.ranked(e).percent_of(self.whole()) >= self.shape.limit
+        });
+
+        let name = |entry: &Entry| entry.key.symbol.map(|symbol| &profile.symbols[symbol].name);
+        let object = |entry: &Entry| entry.key.object.map(|object| &profile.objects[object].name);
+        let heat = |e: &Entry| Reverse((self.ranked(e), e.own, e.total));
+        entries.sort_unstable_by(|a, b| {
+            let first = match self.shape.order {
+                Order::Own | Order::Total => std::cmp::Ordering::Equal,
+                Order::Name => name(a).cmp(&name(b)),
+                Order::Object => object(a).cmp(&object(b)),
+            };
+            first
+                .then_with(|| heat(a).cmp(&heat(b)))
+                .then_with(|| (name(a), a.key).cmp(&(name(b), b.key)))
+        });
+        entries
+    }
+
+    /// A rare object with a long name must not take the room of every row's symbol.
+    fn fit_objects(&self) -> usize {
+        let objects = &self.view.profile().objects;
+        let mut weights = Table::filled(None, objects.len());
+        for (entry, object) in self.entries.iter().filter_map(|e| Some((e, e.key.object?))) {
+            *weights[object].get_or_insert(Weight::default()) += entry.total;
+        }
+        let unlimited = self.shape.full_paths || !self.shape.parts.contains(&Part::Symbol);
+        let width = |(id, weight): (_, &Option<Weight>)| {
+            let matters = (*weight)?.percent_of(self.view.tally().selected) >= 1.0;
+            let limit = if unlimited {
+                usize::MAX
+            } else if matters {
+                24
+            } else {
+                12
+            };
+            Some(self.object_name(&objects[id]).width().min(limit))
+        };
+        weights.iter().filter_map(width).max().unwrap_or(0).max("Object".len())
+    }
+
+    fn object_name<'a>(&self, object: &'a Object) -> &'a str {
+        if self.shape.full_paths { &object.path } else { &object.name }
+    }
+
+    /// The weight that orders the rows and fills the bars.
+    fn ranked(&self, entry: &Entry) -> Weight {
+        if self.shape.order == Order::Total { entry.total } else { entry.own }
+    }
+
+    /// The entry's weight in each of the other events, and what 100% is there.
+    fn others(&self, entry: &Entry) -> impl Iterator<Item = (Weight, Weight)> {
+        let of = move |symbol| {
+            let whole = |event| self.view.whole(event, self.shape.relative);
+            self.other_events
+                .iter()
+                .map(move |&e| (self.view.tally_of(e).symbols[symbol], whole(e)))
+        };
+        entry.key.symbol.into_iter().flat_map(of)
+    }
+
+    pub fn whole(&self) -> Weight {
+        self.view.whole(self.view.event, self.shape.relative)
+    }
+
+    /// How many functions share the name.
+    pub fn function_count(&self, symbol: SymbolId) -> u32 {
+        self.function_counts[symbol]
+    }
+
+    /// `cpu-clock · 2,686 samples`, and their share if the filter hides others.
+    pub fn summary(&self) -> String {
+        if self.view.is_code_only() {
+            return format!(
+                "{} · no samples",
+                plural(self.view.profile().functions.len() as u64, "function")
+            );
+        }
+        let tally = self.view.tally();
+        let all = self.view.profile().events[self.view.event].samples.len() as u64;
+        let mut summary = format!("{} · ", self.view.event_name());
+        if tally.selected.samples < all {
+            summary += &format!("{} of ", count(tally.selected.samples));
+        }
+        summary += &plural(all, "sample");
+        if tally.selected != tally.base {
+            let share = percent(tally.selected.percent_of(tally.base));
+            let shown = if self.shape.relative { ", shown as 100%" } else { "" };
+            summary += &format!(" ({share}{shown})");
+        }
+        summary
+    }
+
+    pub fn titles(&self) -> Line {
+        let mut line = Line::default();
+        let role = |order| if self.shape.order == order { Role::Title } else { Role::Faint };
+        if !self.view.is_code_only() {
+            line.right(role(Order::Own), "Self", PERCENT).space(BAR + 1);
+            if self.has_totals {
+                line.right(role(Order::Total), "Total", PERCENT + 1);
+            }
+            for &event in &self.other_events {
+                line.right(
+                    Role::Faint,
+                    &self.view.profile().events[event].name,
+                    self.event_width(event),
+                );
+            }
+            line.right(Role::Faint, "Samples", self.samples_width + 1);
+            if self.shape.periods {
+                line.right(Role::Faint, "Period", self.period_width + 2);
+            }
+        }
+        for part in self.columns() {
+            line.space(2);
+            match part {
+                Part::Command => line.left(Role::Faint, "Command", self.thread_width),
+                Part::Process => line.left(Role::Faint, "    Pid Process", self.thread_width + 8),
+                Part::Thread => line.left(Role::Faint, "    Tid Thread", self.thread_width + 8),
+                Part::Cpu => line.right(Role::Faint, "CPU", 4),
+                Part::Object => line.left(role(Order::Object), "Object", self.object_width),
+                Part::Symbol => line.space(2).push(role(Order::Name), "Symbol"),
+            };
+        }
+        line
+    }
+
+    fn event_width(&self, event: EventId) -> usize {
+        self.view.profile().events[event].name.width().max(PERCENT) + 1
+    }
+
+    /// The parts in the user's order, but with the object and the symbol last.
+    fn columns(&self) -> impl Iterator<Item = Part> {
+        let has_symbol = self.shape.parts.contains(&Part::Symbol);
+        let last = [Part::Object, Part::Symbol].into_iter().filter(move |_| has_symbol);
+        let parts = self.shape.parts.iter().copied();
+        parts
+            .filter(move |part| !has_symbol || !matches!(part, Part::Object | Part::Symbol))
+            .chain(last)
+    }
+
+    /// The entry's row. The characters of its name at `matched` are marked.
+    pub fn line(&self, entry: &Entry, branching: Branching, matched: &[usize]) -> Line {
+        let mut name = Line::of(Role::Faint, format!("{} ", branching.marker()));
+        if let Some(symbol) = entry.key.symbol {
+            let plain = Line::of(Role::Plain, &self.view.profile().symbols[symbol].name);
+            name.append(if matched.is_empty() {
+                plain
+            } else {
+                plain.mark(Role::Match, |at| matched.contains(&at))
+            });
+            if self.function_count(symbol) > 1 {
+                name.push(Role::Faint, format!(" ×{}", self.function_count(symbol)));
+            }
+        }
+        self.row(entry, true, name)
+    }
+
+    /// The row of a caller or callee, which hangs under the entry that `outline` is of.
+    pub fn call(&self, outline: &Outline, id: ItemId, branching: Branching) -> Line {
+        let (profile, item) = (self.view.profile(), outline.item(id));
+        let Some(frame) = outline.frame(id) else { return Line::default() };
+        // A path that does not fork is not indented, so that deep stacks stay on screen.
+        let forks = outline.lineage(id).filter_map(|id| outline.item(id).parent);
+        let indent = 1 + forks.filter(|&parent| outline.forks(parent)).count().min(DEEPEST_INDENT);
+        let arrow = if outline.direction() == Direction::Callers { '←' } else { '→' };
+        let mut name = Line::default();
+        name.space(2 * indent).push(Role::Faint, format!("{}{arrow} ", branching.marker()));
+        name.push(Role::Plain, frame.name(profile));
+        name.push(Role::Faint, if frame.inlined.is_some() { " (inlined)" } else { "" });
+        self.row(
+            &Entry { key: Key::of_symbol(profile, frame.symbol), own: item.own, total: item.total },
+            false,
+            name,
+        )
+    }
+
+    /// The row of one of the functions that share an entry's name.
+    pub fn function(&self, function: FunctionId) -> Line {
+        let own = self.view.tally().functions[function];
+        let name =
+            Line::of(Role::Faint, format!("   ◆ {}", describe_function(&self.view, function)));
+        self.row(&Entry { key: Key::default(), own, total: Weight::default() }, false, name)
+    }
+
+    fn row(&self, entry: &Entry, leading: bool, mut name: Line) -> Line {
+        let profile = self.view.profile();
+        let mut line =
+            if self.view.is_code_only() { Line::default() } else { self.numbers(entry, leading) };
+        let key = entry.key;
+        let thread = |id: Option<ThreadId>| id.map(|id| &profile.threads[id]);
+        for part in self.columns() {
+            line.space(2);
+            let (number, owner) = match part {
+                Part::Command => (None, thread(key.command)),
+                Part::Process => (thread(key.process).map(|t| t.pid.0), thread(key.process)),
+                Part::Thread => (thread(key.thread).map(|t| t.tid.0), thread(key.thread)),
+                Part::Cpu => {
+                    line.right(Role::Plain, key.cpu.map_or("-".into(), |cpu| cpu.to_string()), 4);
+                    continue;
+                }
+                Part::Object => {
+                    let object = key.object.map(|id| &profile.objects[id]);
+                    let (role, text) = object
+                        .map_or((Role::Plain, ""), |o| (Role::Object(o.kind), self.object_name(o)));
+                    line.left(role, text, self.object_width);
+                    continue;
+                }
+                Part::Symbol => {
+                    line.append(std::mem::take(&mut name));
+                    continue;
+                }
+            };
+            if let Some(number) = number {
+                line.right(Role::Plain, number.to_string(), 7).space(1);
+            }
+            line.left(Role::Plain, owner.map_or("", |thread| &thread.name), self.thread_width);
+        }
+        line
+    }
+
+    fn numbers(&self, entry: &Entry, leading: bool) -> Line {
+        let mut line = Line::default();
+        let cell = |line: &mut Line, weight: Weight, whole: Weight, width: usize| {
+            let share = weight.percent_of(whole);
+            let role = if leading && !weight.is_zero() {
+                Role::Heat(Heat::of(share))
+            } else {
+                Role::Faint
+            };
+            line.right(role, format!("{share:.2}%"), width);
+        };
+        cell(&mut line, entry.own, self.whole(), PERCENT);
+        let filled = if leading { self.ranked(entry).percent_of(self.peak) / 100.0 } else { 0.0 };
+        let heat = Heat::of(self.ranked(entry).percent_of(self.whole()));
+        line.space(1).push(Role::Heat(heat), bar(filled, BAR));
+        if self.has_totals && (leading || !entry.total.is_zero()) {
+            cell(&mut line, entry.total, self.whole(), PERCENT + 1);
+        } else if self.has_totals {
+            line.space(PERCENT + 1);
+        }
+        for (&event, (weight, whole)) in self.other_events.iter().zip(self.others(entry)) {
+            if leading {
+                cell(&mut line, weight, whole, self.event_width(event));
+            } else {
+                line.space(self.event_width(event));
+            }
+        }
+        let role = if leading { Role::Plain } else { Role::Faint };
+        line.right(role, count(entry.own.samples), self.samples_width + 1);
+        if self.shape.periods {
+            line.right(role, count(entry.own.period), self.period_width + 2);
+        }
+        line
+    }
+}

@@ -1,0 +1,315 @@
+//! Turns the rows of a layout into lines. A line costs the same however long its function is.
+
+use std::ops::Range;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::annotation::Column;
+use super::gutter::{Fused, Wire};
+use super::{
+    Annotation, Comments, Counts, Heat, Layout, Line, Offsets, Options, Role, Row, bar, count,
+    plural,
+};
+use crate::analysis;
+use crate::isa::fusion::Verdict;
+use crate::isa::{Flow, Register};
+use crate::query::Weight;
+
+const BAR: usize = 2;
+/// Notes start this far behind the mnemonic, unless the instruction is longer.
+const NOTE_COLUMN: usize = 32;
+/// Notes never cut an instruction shorter than this.
+const SHORTEST_TEXT: usize = 28;
+const BYTES_SHOWN: usize = 8;
+
+/// What the user of a screen is looking at. A printed listing has the default.
+#[derive(Clone, Debug, Default)]
+pub struct Attention {
+    /// The instruction at the cursor.
+    pub cursor: Option<usize>,
+    pub register: Option<Register>,
+    /// Whether to mark what last wrote the inputs of the instruction at the cursor.
+    pub inputs: bool,
+    /// The rows on screen, if not all.
+    pub visible: Option<Range<usize>>,
+    /// The cells in a row, if limited.
+    pub width: Option<usize>,
+}
+
+pub struct Painter<'a> {
+    pub(super) annotation: &'a Annotation,
+    pub(super) layout: &'a Layout,
+    pub(super) options: &'a Options,
+    pub(super) attention: Attention,
+    pub(super) writers: Vec<usize>,
+    /// The row at the cursor, and whether its active edges are those that leave it.
+    active: Option<(isize, bool)>,
+    /// The active edges that have no lane.
+    spare: Option<Wire>,
+    label_width: usize,
+}
+
+impl<'a> Painter<'a> {
+    pub fn new(
+        annotation: &'a Annotation,
+        layout: &'a Layout,
+        options: &'a Options,
+        attention: Attention,
+    ) -> Self {
+        let graph = &annotation.graph;
+        let last = annotation.instructions.last().map(|last| last.offset).unwrap_or_default();
+        let inspected = attention.cursor.filter(|_| attention.inputs);
+        let mut painter = Self {
+            annotation,
+            layout,
+            options,
+            writers: inspected.map_or_else(Vec::new, |at| {
+                analysis::last_writers(graph, &annotation.instructions, at)
+            }),
+            active: None,
+            spare: None,
+            label_width: annotation.label(last, options).len().max(4) + 1,
+            attention,
+        };
+        if let Some(cursor) = painter.attention.cursor {
+            // The first of a fused pair is drawn as a part of its jump.
+            let joined =
+                painter.fusion_at(cursor).is_some() && !graph.outgoing(cursor + 1).is_empty();
+            let jump =
+                if joined && graph.incoming(cursor).is_empty() { cursor + 1 } else { cursor };
+            let leaves = !graph.outgoing(jump).is_empty();
+            let edges: Vec<_> = if leaves {
+                graph.outgoing(jump).collect()
+            } else {
+                graph.incoming(cursor).to_vec()
+            };
+            let has_lane = |from, to| {
+                let wire = layout.gutter.leaving(layout.position_of(from));
+                wire.is_some_and(|wire| wire.targets.binary_search(&layout.position_of(to)).is_ok())
+            };
+            let laneless = edges
+                .into_iter()
+                .map(|edge| graph.edges[edge])
+                .filter(|edge| !has_lane(edge.from, edge.to));
+            painter.spare = layout.wire(annotation, options, laneless);
+            painter.active = Some((layout.position_of(jump), leaves));
+        }
+        painter
+    }
+
+    pub(super) fn fusion_at(&self, first: usize) -> Option<Verdict> {
+        self.annotation.fusion_at(first).filter(|_| self.options.fusion)
+    }
+
+    pub fn titles(&self) -> Line {
+        let mut line = Line::default();
+        let several = self.annotation.columns.len() > 1;
+        for (position, column) in self.columns().iter().enumerate() {
+            let title = match self.options.counts {
+                _ if several => self.event_name(column),
+                Counts::Percent if self.options.global => "Global",
+                Counts::Percent => "Percent",
+                Counts::Period => "Period",
+                Counts::Samples => "Samples",
+            };
+            line.right(Role::Faint, title, self.column_width(column)).space(if position == 0 {
+                BAR + 1
+            } else {
+                0
+            });
+        }
+        if self.has_cycles() {
+            line.right(Role::Faint, "IPC", 6).right(Role::Faint, "Cycles", self.cycles_width());
+        }
+        line.space(1 + self.layout.gutter.width());
+        if self.options.jump_counts {
+            line.push(Role::Faint, " In ");
+        }
+        let absolute = self.options.addresses || self.options.raw;
+        line.right(Role::Faint, if absolute { "Address" } else { "Offset" }, self.label_width + 1);
+        line
+    }
+
+    pub fn line(&self, row: usize) -> Line {
+        let kind = &self.layout.rows[row];
+        let shown = if let Row::Instruction(index) = *kind { Some(index) } else { None };
+        let mut line = self.numbers(shown);
+        line.space(1).append(self.gutter(row, shown)).space(1).append(self.margin(shown));
+        match *kind {
+            Row::Instruction(index) => return self.finish(line, index, row),
+            Row::Source(index) => line.append(self.annotation.source_line(index, self.options)),
+            Row::Comment(index, nth) => {
+                let comment = self.annotation.comments_at(index).nth(nth).unwrap_or_default();
+                line.space(10).push(Role::Source, format!("; {comment}"))
+            }
+            Row::Fold(ref run) => {
+                let is_data =
+                    self.annotation.instructions[run.clone()].iter().all(|i| i.flow == Flow::Data);
+                let rows =
+                    plural(run.len() as u64, if is_data { "data row" } else { "cold instruction" });
+                line.push(Role::Faint, format!("⋯ {rows}"))
+            }
+        };
+        line.cut(self.attention.width.unwrap_or(usize::MAX))
+    }
+
+    fn columns(&self) -> &[Column] {
+        if self.annotation.view.is_code_only() { &[] } else { &self.annotation.columns }
+    }
+
+    fn event_name(&self, column: &Column) -> &str {
+        &self.annotation.view.profile().events[column.event].name
+    }
+
+    fn column_width(&self, column: &Column) -> usize {
+        let title =
+            if self.annotation.columns.len() > 1 { self.event_name(column).width() } else { 0 };
+        self.amount(column.peak, column).len().max(title).max("Percent".len()) + 1
+    }
+
+    fn has_cycles(&self) -> bool {
+        self.annotation.branches.as_ref().is_some_and(|branches| branches.has_cycles())
+    }
+
+    fn cycles_width(&self) -> usize {
+        if self.options.cycle_range { 18 } else { 7 }
+    }
+
+    fn amount(&self, weight: Weight, column: &Column) -> String {
+        match self.options.counts {
+            Counts::Percent => format!("{:.2}", column.share(weight, self.options)),
+            Counts::Period => count(weight.period),
+            Counts::Samples => count(weight.samples),
+        }
+    }
+
+    fn numbers(&self, shown: Option<usize>) -> Line {
+        let mut line = Line::default();
+        for (position, column) in self.columns().iter().enumerate() {
+            let weight = shown.map(|index| column.weights[index]).unwrap_or_default();
+            let role = Role::Heat(Heat::of(column.share(weight, self.options)));
+            let amount = if weight.is_zero() { String::new() } else { self.amount(weight, column) };
+            line.right(role, amount, self.column_width(column));
+            if position == 0 {
+                line.space(1).push(
+                    role,
+                    bar(weight.percent_by(self.options.measure, column.peak) / 100.0, BAR),
+                );
+            }
+        }
+        if let Some(branches) = self.annotation.branches.as_ref().filter(|_| self.has_cycles()) {
+            let ipc = shown.and_then(|index| branches.ipc(index)).map(|ipc| format!("{ipc:.2}"));
+            let cycles = shown.and_then(|index| branches.closed_by(index)).and_then(|run| {
+                let range = format!(" ({}-{})", run.min_cycles, run.max_cycles);
+                Some(format!(
+                    "{:.1}{}",
+                    run.mean_cycles()?,
+                    if self.options.cycle_range { &range } else { "" }
+                ))
+            });
+            line.right(Role::Number, ipc.unwrap_or_default(), 6);
+            line.right(Role::Number, cycles.unwrap_or_default(), self.cycles_width());
+        }
+        line
+    }
+
+    fn gutter(&self, row: usize, shown: Option<usize>) -> Line {
+        let certain = |first| self.fusion_at(first).map(|verdict| verdict == Verdict::Yes);
+        let fused = shown.and_then(|index| {
+            certain(index)
+                .map(Fused::First)
+                .or_else(|| certain(index.checked_sub(1)?).map(Fused::Second))
+        });
+        let is_active = |wire: &Wire| {
+            self.active.is_some_and(|(row, leaves)| {
+                (if leaves { &wire.sources } else { &wire.targets }).binary_search(&row).is_ok()
+            })
+        };
+        self.layout.gutter.cells(row as isize, fused, self.spare.as_ref(), is_active)
+    }
+
+    /// The count of incoming jumps and the label.
+    fn margin(&self, shown: Option<usize>) -> Line {
+        let mut line = Line::default();
+        if self.options.jump_counts {
+            let jumps =
+                shown.map(|index| self.annotation.graph.incoming(index).len()).filter(|&n| n > 0);
+            line.right(Role::Number, jumps.map(|n| n.to_string()).unwrap_or_default(), 2).space(2);
+        }
+        let label = shown.and_then(|index| {
+            let instruction = &self.annotation.instructions[index];
+            let label = self.annotation.label(instruction.offset, self.options);
+            match self.options.offsets {
+                _ if self.layout.is_labelled(index) => Some((Role::Label, label + ":")),
+                Offsets::Targets if !self.options.raw => None,
+                Offsets::TargetsAndCalls if !self.options.raw && instruction.flow != Flow::Call => {
+                    None
+                }
+                _ => Some((Role::Faint, label + " ")),
+            }
+        });
+        let (role, label) = label.unwrap_or((Role::Plain, String::new()));
+        line.right(role, label, self.label_width).space(1);
+        line
+    }
+
+    /// Adds the instruction and its notes to the start of its row.
+    fn finish(&self, mut line: Line, index: usize, row: usize) -> Line {
+        let annotation = self.annotation;
+        if self.options.bytes {
+            line.left(Role::Faint, self.bytes(index), 3 * BYTES_SHOWN + 1);
+        }
+        line.push(Role::Label, self.direction(index)).space(1);
+        let start = line.width();
+        line.append(annotation.text(index, self.options, self.attention.register, true));
+        if let Some(remark) = annotation.remark(index, self.options) {
+            line.pad_to(start + NOTE_COLUMN).push(Role::Faint, format!("  # {remark}"));
+        }
+        let width = self.attention.width.unwrap_or(usize::MAX);
+        let notes = self.notes(index, row);
+        if notes.width() > 0 {
+            let room = width.saturating_sub(notes.width());
+            line = line.cut(room.max(start + SHORTEST_TEXT));
+            line.pad_to((start + NOTE_COLUMN).min(room)).append(notes);
+        }
+        if let Some(comment) = annotation
+            .comments_at(index)
+            .next()
+            .filter(|_| self.options.comments != Comments::Hidden)
+        {
+            let more = annotation.comments_at(index).len() > 1
+                && self.options.comments == Comments::FirstLine;
+            line.pad_to(start + NOTE_COLUMN)
+                .push(Role::Source, format!("  ; {comment}{}", if more { " ⋯" } else { "" }));
+        }
+        line.cut(width)
+    }
+
+    fn bytes(&self, index: usize) -> String {
+        let instruction = &self.annotation.instructions[index];
+        let bytes = self
+            .annotation
+            .bytes
+            .iter()
+            .skip(instruction.offset.0 as usize)
+            .take(instruction.size as usize);
+        let separator = if instruction.size as usize > BYTES_SHOWN { "" } else { " " };
+        bytes.map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(separator)
+    }
+
+    /// perf's glyph for where the instruction goes.
+    fn direction(&self, index: usize) -> &'static str {
+        let instruction = &self.annotation.instructions[index];
+        match (
+            instruction.flow,
+            instruction.target.and_then(|target| self.annotation.offset_of(target)),
+        ) {
+            (Flow::Next | Flow::Data, _) => " ",
+            (Flow::Return, _) => "←",
+            (Flow::Jump | Flow::Branch, Some(target)) if target <= instruction.offset => "↑",
+            (Flow::Jump | Flow::Branch, Some(_)) => "↓",
+            (Flow::Jump | Flow::Branch, None) if !instruction.table.is_empty() => "↓",
+            _ => "→",
+        }
+    }
+}

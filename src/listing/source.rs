@@ -1,0 +1,146 @@
+//! The source lines of an annotation: where each instruction came from, and the text there.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Annotation, Line, Options, Role};
+use crate::code::{Lines, SourceFrame};
+use crate::model::{Diagnostic, Offset};
+
+/// A longer line is taken for minified code, whose columns are told apart as if they were lines.
+const LONG_LINE: usize = 160;
+
+pub struct Sources {
+    lines: Lines,
+    /// Of each instruction.
+    offsets: Vec<Offset>,
+    /// `None` for a file that was not found.
+    files: FxHashMap<Arc<str>, Option<File>>,
+}
+
+struct File {
+    text: Arc<str>,
+    line_starts: Vec<usize>,
+}
+
+/// A line of a file, or one column of a very long line.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    pub file: Arc<str>,
+    pub line: u32,
+    pub column: Option<u32>,
+}
+
+impl Sources {
+    pub(super) fn new(annotation: &Annotation) -> Self {
+        let recording = annotation.view.recording();
+        let lines = recording.lines(&annotation.routine);
+        let mut files = FxHashMap::default();
+        for frame in lines.runs.iter().flat_map(|run| &run.frames) {
+            files
+                .entry(frame.file.clone())
+                .or_insert_with(|| recording.source(&frame.file).map(File::new));
+        }
+        Self { lines, offsets: annotation.instructions.iter().map(|i| i.offset).collect(), files }
+    }
+
+    /// The innermost inlined function first.
+    pub fn frames(&self, index: usize) -> &[SourceFrame] {
+        self.lines.at(self.offsets[index])
+    }
+
+    pub fn place_of(&self, index: usize) -> Option<Place> {
+        self.frames(index).first().map(|frame| self.place(frame))
+    }
+
+    pub(super) fn place(&self, frame: &SourceFrame) -> Place {
+        let is_long = self.text(&frame.file, frame.line).is_some_and(|text| text.len() > LONG_LINE);
+        Place {
+            file: frame.file.clone(),
+            line: frame.line,
+            column: frame.column.filter(|_| is_long),
+        }
+    }
+
+    pub(super) fn text(&self, file: &str, line: u32) -> Option<&str> {
+        let file = self.files.get(file)?.as_ref()?;
+        let start = *file.line_starts.get((line as usize).checked_sub(1)?)?;
+        let end = file.line_starts.get(line as usize).copied().unwrap_or(file.text.len());
+        Some(file.text[start..end].trim_end())
+    }
+
+    /// The text at `place`, from its column on and with tabs expanded.
+    pub(super) fn snippet(&self, place: &Place) -> Option<String> {
+        let skipped = place.column.unwrap_or(1).saturating_sub(1) as usize;
+        let text: String =
+            self.text(&place.file, place.line)?.chars().skip(skipped).take(LONG_LINE).collect();
+        Some(text.replace('\t', "    "))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lines.runs.is_empty()
+    }
+
+    /// Why there is no source text to show, or not all of it.
+    pub fn problem(&self) -> Option<Diagnostic> {
+        if let Some(problem) = &self.lines.problem {
+            return Some(Diagnostic::new(problem));
+        }
+        if self.is_empty() {
+            let remedy = "build with -g, or have the JIT write line tables";
+            return Some(Diagnostic::new("this function has no line table").with_remedy(remedy));
+        }
+        // The function's own file matters most; headers of other machines are often missing.
+        let own = self.lines.runs.iter().filter_map(|run| run.frames.last());
+        let missing = own.map(|frame| &frame.file).find(|file| self.files[*file].is_none())?;
+        Some(
+            Diagnostic::new(format!("{missing} was not found"))
+                .with_remedy("name its folder with --source-dir"),
+        )
+    }
+}
+
+impl File {
+    fn new(text: Arc<str>) -> Self {
+        let breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1);
+        let first = text.len() - text.trim_start_matches('\u{feff}').len();
+        let line_starts =
+            std::iter::once(first).chain(breaks).filter(|&at| at < text.len()).collect();
+        Self { text, line_starts }
+    }
+}
+
+pub(super) fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+impl Annotation {
+    /// `blend.c:7`, and the column if there is one.
+    pub fn location(&self, index: usize) -> Option<String> {
+        let frame = self.sources.as_ref()?.frames(index).first()?;
+        let column = frame.column.map(|column| format!(":{column}")).unwrap_or_default();
+        Some(format!("{}:{}{column}", base_name(&frame.file), frame.line))
+    }
+
+    /// The row that announces the source of the instruction.
+    pub(super) fn source_line(&self, index: usize, options: &Options) -> Line {
+        let mut line = Line::default();
+        let Some(sources) = &self.sources else { return line };
+        let frames = sources.frames(index);
+        let (Some(frame), Some(own)) = (frames.first(), frames.last()) else { return line };
+        let place = sources.place(frame);
+        let snippet = sources.snippet(&place);
+        if snippet.is_none() || frame.file != own.file {
+            line.push(Role::Faint, format!("{}:{} ", base_name(&frame.file), frame.line));
+        } else if options.line_numbers {
+            let column = place.column.map(|column| format!(":{column}")).unwrap_or_default();
+            line.push(Role::Faint, format!("{}{column} ", frame.line));
+        }
+        line.push(Role::Source, snippet.as_deref().unwrap_or_default().trim());
+        if let Some(inlined) = frame.function.as_ref().filter(|_| frames.len() > 1) {
+            line.push(Role::Faint, format!("  in {inlined}"));
+        }
+        line
+    }
+}

@@ -1,0 +1,178 @@
+//! Samples by source line, and by inlined function.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::source::{Place, Sources};
+use super::{Annotation, Heat, Line, Options, Role, bar};
+use crate::query::Weight;
+
+/// Lines without code are shown this far around those with code.
+const CONTEXT: u32 = 3;
+
+/// The lines that a function was made from: its own file first, then the others by weight.
+#[derive(Debug, Default)]
+pub struct SourceView {
+    pub rows: Vec<SourceRow>,
+    row_of: FxHashMap<Place, usize>,
+    has_inlining: bool,
+    peak: Weight,
+}
+
+#[derive(Clone, Debug)]
+pub enum SourceRow {
+    File(Arc<str>),
+    Line(Place, Cost),
+    Gap,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    pub own: Weight,
+    /// With the code that was inlined there.
+    pub total: Weight,
+    /// The heaviest of its instructions, if it has any.
+    pub hottest: Option<usize>,
+}
+
+impl Cost {
+    fn add(&mut self, weights: &[Weight], index: usize, is_own: bool) {
+        self.total += weights[index];
+        if is_own {
+            self.own += weights[index];
+        }
+        if self.hottest.is_none_or(|hottest| weights[hottest] < weights[index]) {
+            self.hottest = Some(index);
+        }
+    }
+}
+
+/// Charges each instruction to the keys of its frames, the innermost first, and to each key once.
+fn charge<K: Ord + Clone>(
+    annotation: &Annotation,
+    keys_of: impl Fn(usize) -> Vec<K>,
+) -> BTreeMap<K, Cost> {
+    let mut costs = BTreeMap::<K, Cost>::new();
+    for index in 0..annotation.instructions.len() {
+        let keys = keys_of(index);
+        for (depth, key) in
+            keys.iter().enumerate().filter(|&(depth, key)| !keys[..depth].contains(key))
+        {
+            costs.entry(key.clone()).or_default().add(annotation.weights(), index, depth == 0);
+        }
+    }
+    costs
+}
+
+impl SourceView {
+    pub fn new(annotation: &Annotation, sources: &Sources) -> Self {
+        let places =
+            |index| sources.frames(index).iter().map(|frame| sources.place(frame)).collect();
+        let costs: Vec<_> = charge(annotation, places).into_iter().collect();
+        let own_file = (0..annotation.instructions.len())
+            .find_map(|index| Some(&sources.frames(index).last()?.file));
+        let mut files: Vec<_> = costs.chunk_by(|a, b| a.0.file == b.0.file).collect();
+        files.sort_by_key(|lines| {
+            Reverse((
+                Some(&lines[0].0.file) == own_file,
+                lines.iter().map(|(_, cost)| cost.own).sum::<Weight>(),
+            ))
+        });
+        let mut view = Self {
+            has_inlining: costs.iter().any(|(_, cost)| cost.own != cost.total),
+            peak: costs.iter().map(|(_, cost)| cost.total).max().unwrap_or_default(),
+            ..Self::default()
+        };
+        files.into_iter().for_each(|lines| view.add_file(sources, lines));
+        view
+    }
+
+    fn add_file(&mut self, sources: &Sources, lines: &[(Place, Cost)]) {
+        let file = &lines[0].0.file;
+        let mut shown: BTreeMap<Place, Cost> = lines.iter().cloned().collect();
+        let nearby = lines
+            .iter()
+            .flat_map(|(at, _)| at.line.saturating_sub(CONTEXT)..=at.line.saturating_add(CONTEXT));
+        for line in nearby.filter(|&line| sources.text(file, line).is_some()) {
+            if lines.binary_search_by_key(&line, |(place, _)| place.line).is_err() {
+                shown.insert(Place { file: file.clone(), line, column: None }, Cost::default());
+            }
+        }
+        self.rows.push(SourceRow::File(file.clone()));
+        let mut previous = None;
+        for (place, cost) in shown {
+            let skips =
+                previous.replace(place.line).is_some_and(|previous| place.line - previous > 1);
+            if skips && sources.text(file, place.line).is_some() {
+                self.rows.push(SourceRow::Gap);
+            }
+            self.row_of.insert(place.clone(), self.rows.len());
+            self.rows.push(SourceRow::Line(place, cost));
+        }
+    }
+
+    /// The rows of the instruction's own line and of those that it was inlined at.
+    pub fn rows_of<'a>(
+        &'a self,
+        sources: &'a Sources,
+        index: usize,
+    ) -> impl Iterator<Item = usize> {
+        sources
+            .frames(index)
+            .iter()
+            .filter_map(|frame| self.row_of.get(&sources.place(frame)).copied())
+    }
+
+    pub fn titles(&self) -> Line {
+        let mut line = Line::default();
+        line.right(Role::Faint, "Self", 8).right(
+            Role::Faint,
+            if self.has_inlining { "Total" } else { "" },
+            7 * usize::from(self.has_inlining),
+        );
+        line.right(Role::Faint, "Line", 9);
+        line
+    }
+
+    pub fn line(&self, annotation: &Annotation, options: &Options, row: usize) -> Line {
+        let mut line = Line::default();
+        let (place, cost) = match &self.rows[row] {
+            SourceRow::File(path) => return Line::of(Role::Title, format!(" {path}")),
+            SourceRow::Gap => return line.right(Role::Faint, "⋯", self.titles().width()).clone(),
+            SourceRow::Line(place, cost) => (place, cost),
+        };
+        let share = |weight| annotation.columns[0].share(weight, options);
+        let role = |weight| Role::Heat(Heat::of(share(weight)));
+        let amount = |weight: Weight| {
+            if weight.is_zero() { String::new() } else { format!("{:.2}", share(weight)) }
+        };
+        line.right(role(cost.own), amount(cost.own), 8);
+        if self.has_inlining {
+            line.right(role(cost.total), amount(cost.total), 7);
+        }
+        line.space(1).push(role(cost.total), bar(cost.total.percent_of(self.peak) / 100.0, 2));
+        let column = place.column.map(|column| format!(":{column}")).unwrap_or_default();
+        line.right(Role::Faint, format!("{}{column}", place.line), 6).space(2);
+        let snippet = annotation.sources.as_ref().and_then(|sources| sources.snippet(place));
+        line.push(
+            if cost.hottest.is_some() { Role::Plain } else { Role::Faint },
+            snippet.unwrap_or_default(),
+        );
+        line
+    }
+}
+
+/// The function itself and each function inlined into it, the heaviest first.
+pub fn inlined_functions(annotation: &Annotation, sources: &Sources) -> Vec<(Arc<str>, Cost)> {
+    let own: Arc<str> = annotation.routine.name.as_str().into();
+    let names = |index| {
+        let inlined = sources.frames(index).split_last().map_or(&[][..], |(_, inlined)| inlined);
+        inlined.iter().filter_map(|frame| frame.function.clone()).chain([own.clone()]).collect()
+    };
+    let mut functions: Vec<_> = charge(annotation, names).into_iter().collect();
+    functions.sort_by_key(|(name, cost)| Reverse((cost.total, *name == own, cost.own)));
+    functions
+}

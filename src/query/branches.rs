@@ -1,0 +1,98 @@
+//! What hardware branch records say about each function.
+
+use rustc_hash::FxHashMap;
+
+use super::Scope;
+use crate::model::{FunctionId, Offset, Site, SiteId};
+
+/// The branch records of one function, in no order.
+#[derive(Debug, Default)]
+pub struct Branches {
+    /// Each branch, and where it went.
+    pub taken: Vec<(Offset, Site, Taken)>,
+    /// Straight runs from a branch's target to the next taken branch.
+    pub runs: Vec<(Offset, Offset, Run)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Taken {
+    pub times: u64,
+    /// `None` where the hardware does not tell.
+    pub mispredicted: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Run {
+    pub times: u64,
+    /// How many of those times came with a count of cycles.
+    pub timed: u64,
+    pub cycles: u64,
+    pub min_cycles: u16,
+    pub max_cycles: u16,
+}
+
+impl Branches {
+    pub fn by_function(scope: &Scope) -> FxHashMap<FunctionId, Self> {
+        let profile = scope.profile;
+        let mut taken = FxHashMap::<(SiteId, SiteId), Taken>::default();
+        let mut runs = FxHashMap::<(SiteId, SiteId), Run>::default();
+        if profile.events.values().any(|event| event.samples.has_branches()) {
+            scope.for_each(|index, _| {
+                let history = profile.events[scope.event].samples.branches(index);
+                for (position, branch) in history.iter().enumerate() {
+                    let mispredicted = branch.mispredicted.map(u64::from);
+                    taken
+                        .entry((branch.from, branch.to))
+                        .or_default()
+                        .add(Taken { times: 1, mispredicted });
+                    if let Some(earlier) = history.get(position + 1) {
+                        runs.entry((earlier.to, branch.from)).or_default().count(branch.cycles);
+                    }
+                }
+            });
+        }
+
+        let mut functions = FxHashMap::<FunctionId, Self>::default();
+        for ((from, to), taken) in taken {
+            let (from, to) = (profile.sites[from], profile.sites[to]);
+            functions.entry(from.function).or_default().taken.push((from.offset, to, taken));
+        }
+        for ((first, last), run) in runs {
+            // Anything else means that the records miss a branch, as around an interrupt.
+            let (first, last) = (profile.sites[first], profile.sites[last]);
+            if first.function == last.function && first.offset <= last.offset {
+                functions.entry(first.function).or_default().runs.push((
+                    first.offset,
+                    last.offset,
+                    run,
+                ));
+            }
+        }
+        functions
+    }
+}
+
+impl Taken {
+    pub fn add(&mut self, other: Self) {
+        self.times += other.times;
+        if let Some(mispredicted) = other.mispredicted {
+            *self.mispredicted.get_or_insert(0) += mispredicted;
+        }
+    }
+}
+
+impl Run {
+    fn count(&mut self, cycles: u16) {
+        self.times += 1;
+        if cycles > 0 {
+            self.min_cycles = if self.timed == 0 { cycles } else { self.min_cycles.min(cycles) };
+            self.max_cycles = self.max_cycles.max(cycles);
+            self.cycles += u64::from(cycles);
+            self.timed += 1;
+        }
+    }
+
+    pub fn mean_cycles(&self) -> Option<f64> {
+        (self.timed > 0).then(|| self.cycles as f64 / self.timed as f64)
+    }
+}

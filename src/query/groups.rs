@@ -1,0 +1,145 @@
+//! Self time by any mix of symbol, object, process, thread, command and CPU.
+
+use rustc_hash::FxHashMap;
+
+use super::{Condition, Scope, Tally, Weight};
+use crate::model::{ObjectId, Pid, Profile, Sample, SymbolId, Table, ThreadId, Tid};
+
+/// Something to group samples by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Command,
+    Process,
+    Thread,
+    Cpu,
+    Object,
+    Symbol,
+}
+
+/// What the samples of a group have in common. Parts that were not asked for are `None`.
+///
+/// A process, thread or command is held as one of its threads, which supplies the name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub command: Option<ThreadId>,
+    pub process: Option<ThreadId>,
+    pub thread: Option<ThreadId>,
+    pub cpu: Option<u32>,
+    pub object: Option<ObjectId>,
+    pub symbol: Option<SymbolId>,
+}
+
+impl Key {
+    pub fn of_symbol(profile: &Profile, symbol: SymbolId) -> Self {
+        Self {
+            symbol: Some(symbol),
+            object: Some(profile.symbols[symbol].object),
+            ..Self::default()
+        }
+    }
+
+    /// The conditions that zoom into this group, its symbol aside.
+    pub fn conditions(&self, profile: &Profile) -> Vec<Condition> {
+        let threads = &profile.threads;
+        let object = self.object.filter(|_| self.symbol.is_none());
+        [
+            self.command.map(|id| Condition::Commands(vec![threads[id].name.clone()])),
+            self.process.map(|id| Condition::Processes(vec![threads[id].pid])),
+            self.thread.map(|id| Condition::Threads(vec![threads[id].tid])),
+            self.cpu.map(|cpu| Condition::Cpus(vec![cpu..=cpu])),
+            object.map(|id| Condition::Objects(vec![profile.objects[id].name.clone()])),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Group {
+    pub key: Key,
+    pub weight: Weight,
+}
+
+/// The groups of the samples in `scope`, or of those among them in the symbol `only`; the heaviest first.
+pub fn group(scope: &Scope, parts: &[Part], only: Option<SymbolId>) -> Vec<Group> {
+    let keys = Keys::new(scope.profile, parts);
+    let mut weights = FxHashMap::<Key, Weight>::default();
+    scope.for_each(|_, sample| {
+        if only.is_none_or(|symbol| scope.profile.symbol_of(sample.site) == symbol) {
+            *weights.entry(keys.of(sample)).or_default() += Weight::one(sample.period);
+        }
+    });
+    let mut groups: Vec<_> =
+        weights.into_iter().map(|(key, weight)| Group { key, weight }).collect();
+    groups.sort_unstable_by_key(|group| (std::cmp::Reverse(group.weight), group.key));
+    groups
+}
+
+impl Tally {
+    /// A group for every symbol, whether it has samples or not, in order of id.
+    pub fn by_symbol<'a>(&'a self, profile: &'a Profile) -> impl Iterator<Item = Group> + 'a {
+        self.symbols.iter().map(|(id, &weight)| Group { key: Key::of_symbol(profile, id), weight })
+    }
+}
+
+/// Gives each sample its key.
+struct Keys<'a> {
+    profile: &'a Profile,
+    of_thread: Table<ThreadId, Key>,
+    by_cpu: bool,
+    by_object: bool,
+    by_symbol: bool,
+}
+
+impl<'a> Keys<'a> {
+    fn new(profile: &'a Profile, parts: &[Part]) -> Self {
+        let wanted = |part| parts.contains(&part);
+        let names = ThreadNames::new(profile);
+        let commands: FxHashMap<&str, ThreadId> =
+            profile.threads.iter().map(|(id, thread)| (thread.name.as_str(), id)).collect();
+        let of_thread = profile.threads.values().map(|thread| Key {
+            command: wanted(Part::Command).then(|| commands[thread.name.as_str()]),
+            process: wanted(Part::Process).then(|| names.of_process[&thread.pid]),
+            thread: wanted(Part::Thread).then(|| names.of_thread[&(thread.pid, thread.tid)]),
+            ..Key::default()
+        });
+        Self {
+            profile,
+            of_thread: of_thread.collect(),
+            by_cpu: wanted(Part::Cpu),
+            by_object: wanted(Part::Object) || wanted(Part::Symbol),
+            by_symbol: wanted(Part::Symbol),
+        }
+    }
+
+    fn of(&self, sample: Sample) -> Key {
+        let symbol = self.by_object.then(|| self.profile.symbol_of(sample.site));
+        Key {
+            cpu: sample.cpu.filter(|_| self.by_cpu),
+            object: symbol.map(|symbol| self.profile.symbols[symbol].object),
+            symbol: symbol.filter(|_| self.by_symbol),
+            ..self.of_thread[sample.thread]
+        }
+    }
+}
+
+/// A thread that was renamed, by an exec for one, goes by its last name, and a process by that of
+/// its main thread.
+pub(super) struct ThreadNames {
+    pub of_thread: FxHashMap<(Pid, Tid), ThreadId>,
+    of_process: FxHashMap<Pid, ThreadId>,
+}
+
+impl ThreadNames {
+    pub fn new(profile: &Profile) -> Self {
+        let threads = || profile.threads.iter();
+        let main_threads = threads().filter(|(_, thread)| thread.tid.0 == thread.pid.0);
+        Self {
+            of_thread: threads().map(|(id, thread)| ((thread.pid, thread.tid), id)).collect(),
+            of_process: (threads().rev().chain(main_threads))
+                .map(|(id, thread)| (thread.pid, id))
+                .collect(),
+        }
+    }
+}

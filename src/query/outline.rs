@@ -1,0 +1,162 @@
+//! Callers or callees, opened level by level. The symbol list and the flame graph both show one.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::tree::{FrameId, NodeId, ROOT};
+use super::{Frame, WeighedTree, Weight};
+use crate::model::{Id, SymbolId, Table, ids};
+
+ids!(ItemId);
+
+/// What the children of an item are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Direction {
+    #[default]
+    Callers,
+    Callees,
+}
+
+impl Direction {
+    pub fn reversed(self) -> Self {
+        match self {
+            Self::Callers => Self::Callees,
+            Self::Callees => Self::Callers,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Outline {
+    weighed: Arc<WeighedTree>,
+    direction: Direction,
+    items: Table<ItemId, Item>,
+}
+
+#[derive(Debug)]
+pub struct Item {
+    pub parent: Option<ItemId>,
+    /// Of callees, the item's self time on this path. Of callers, that of the outline's root.
+    pub own: Weight,
+    pub total: Weight,
+    frame: Option<FrameId>,
+    /// The tree's nodes that this item stands for, until its children have been made from them.
+    members: Vec<Member>,
+    children: Option<Range<usize>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Member {
+    node: NodeId,
+    own: Weight,
+    total: Weight,
+}
+
+impl Outline {
+    pub const ROOT: ItemId = ItemId(0);
+
+    /// The whole profile: from the outermost frames inwards or, for callers, from the sampled
+    /// functions outwards.
+    pub fn of_profile(weighed: Arc<WeighedTree>, direction: Direction) -> Self {
+        let root = Member { node: ROOT, own: Weight::default(), total: weighed.total[ROOT] };
+        let mut outline = Self::rooted(weighed.clone(), direction, None, vec![root]);
+        if direction == Direction::Callers {
+            let leaves = weighed.own.iter().map(|(node, &own)| Member { node, own, total: own });
+            outline.adopt(Self::ROOT, leaves);
+        }
+        outline
+    }
+
+    /// The callers or callees of `symbol`. A recursive call of it counts at its outermost frame.
+    pub fn of_symbol(weighed: Arc<WeighedTree>, direction: Direction, symbol: SymbolId) -> Self {
+        let tree = &weighed.tree;
+        let mut own = FxHashMap::<NodeId, Weight>::default();
+        for node in tree.nodes.ids().skip(1).filter(|&node| tree.frame_of(node).symbol == symbol) {
+            *own.entry(tree.outermost[node]).or_default() += weighed.own[node];
+        }
+        let members =
+            own.into_iter().map(|(node, own)| Member { node, own, total: weighed.total[node] });
+        let members = members.collect();
+        Self::rooted(weighed, direction, Some(FrameId(symbol.0)), members)
+    }
+
+    fn rooted(
+        weighed: Arc<WeighedTree>,
+        direction: Direction,
+        frame: Option<FrameId>,
+        members: Vec<Member>,
+    ) -> Self {
+        Self { weighed, direction, items: vec![Item::new(None, frame, members)].into() }
+    }
+
+    pub fn item(&self, id: ItemId) -> &Item {
+        &self.items[id]
+    }
+
+    /// `None` for the root of a whole profile.
+    pub fn frame(&self, id: ItemId) -> Option<&Frame> {
+        self.items[id].frame.map(|frame| &self.weighed.tree.frames[frame])
+    }
+
+    /// The item's children, the heaviest first.
+    pub fn open(&mut self, id: ItemId) -> impl DoubleEndedIterator<Item = ItemId> + Clone + use<> {
+        if self.items[id].children.is_none() {
+            let members = std::mem::take(&mut self.items[id].members);
+            let weighed = self.weighed.clone();
+            match self.direction {
+                Direction::Callers => {
+                    let up = |m: Member| Member { node: weighed.tree.nodes[m.node].parent, ..m };
+                    self.adopt(id, members.into_iter().map(up));
+                }
+                Direction::Callees => {
+                    let nodes = members.iter().flat_map(|m| &weighed.tree.children[m.node]);
+                    let member =
+                        |&node| Member { node, own: weighed.own[node], total: weighed.total[node] };
+                    self.adopt(id, nodes.map(member));
+                }
+            }
+        }
+        self.items[id].children.clone().unwrap_or_default().map(ItemId::new)
+    }
+
+    pub fn direction(&self) -> Direction {
+        self.direction
+    }
+
+    /// Whether the item has been opened and has more than one child.
+    pub fn forks(&self, id: ItemId) -> bool {
+        self.items[id].children.as_ref().is_some_and(|children| children.len() > 1)
+    }
+
+    /// The items from `id` up to the root.
+    pub fn lineage(&self, id: ItemId) -> impl Iterator<Item = ItemId> {
+        std::iter::successors(Some(id), |&id| self.items[id].parent)
+    }
+
+    /// Makes a child of `parent` for each frame among `members`.
+    fn adopt(&mut self, parent: ItemId, members: impl Iterator<Item = Member>) {
+        let mut by_frame = FxHashMap::<FrameId, Vec<Member>>::default();
+        for member in members.filter(|member| member.node != ROOT && !member.total.is_zero()) {
+            by_frame.entry(self.weighed.tree.nodes[member.node].frame).or_default().push(member);
+        }
+        let mut children: Vec<_> = (by_frame.into_iter())
+            .map(|(frame, members)| Item::new(Some(parent), Some(frame), members))
+            .collect();
+        children.sort_unstable_by_key(|child| (std::cmp::Reverse(child.total), child.frame));
+        let first = self.items.len();
+        for child in children {
+            self.items.push(child);
+        }
+        self.items[parent].children = Some(first..self.items.len());
+    }
+}
+
+impl Item {
+    fn new(parent: Option<ItemId>, frame: Option<FrameId>, members: Vec<Member>) -> Self {
+        let own = members.iter().map(|member| member.own).sum();
+        let total = members.iter().map(|member| member.total).sum();
+        Self { parent, own, total, frame, members, children: None }
+    }
+}

@@ -1,0 +1,105 @@
+//! When each thread was sampled.
+
+use std::ops::RangeInclusive;
+
+use rustc_hash::FxHashSet;
+
+use super::groups::ThreadNames;
+use super::{Scope, Weight};
+use crate::model::{Profile, SymbolId, Table, ThreadId, Time};
+
+/// Samples counted in equal slices of time.
+#[derive(Debug)]
+pub struct Timeline {
+    pub slices: Slices,
+    /// All threads together.
+    pub all: Track,
+    /// Only the samples of the symbol that was asked for.
+    pub symbol: Track,
+    /// The busiest first.
+    pub threads: Vec<(ThreadId, Track)>,
+    /// How many pieces of code the JITs of those threads' processes announced in each slice.
+    pub loads: Vec<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Track {
+    pub total: Weight,
+    pub slices: Vec<Weight>,
+}
+
+/// A span of time cut into `count` slices that share no nanosecond and leave none out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slices {
+    pub first: Time,
+    pub last: Time,
+    pub count: usize,
+}
+
+impl Slices {
+    fn length(self) -> u64 {
+        ((self.last.0 - self.first.0) / self.count as u64).saturating_add(1)
+    }
+
+    pub fn holding(self, time: Time) -> Option<usize> {
+        let inside = (self.first..=self.last).contains(&time);
+        inside.then(|| (((time.0 - self.first.0) / self.length()) as usize).min(self.count - 1))
+    }
+
+    /// The times in the slices `from..=to`.
+    pub fn times(self, from: usize, to: usize) -> RangeInclusive<Time> {
+        let start = |n: usize| self.first.0.saturating_add(self.length().saturating_mul(n as u64));
+        Time(start(from))..=Time(start(to + 1) - 1)
+    }
+}
+
+/// The times of the first and the last sample of any event.
+pub fn time_span(profile: &Profile) -> (Time, Time) {
+    let spans = profile.events.values().filter_map(|event| event.samples.span());
+    spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()
+}
+
+impl Timeline {
+    pub fn new(scope: &Scope, span: (Time, Time), count: usize, symbol: Option<SymbolId>) -> Self {
+        let profile = scope.profile;
+        let slices = Slices { first: span.0, last: span.1, count: count.max(1) };
+        let empty =
+            Track { total: Weight::default(), slices: vec![Weight::default(); slices.count] };
+        let (mut all, mut of_symbol) = (empty.clone(), empty.clone());
+        let mut tracks: Table<ThreadId, Option<Track>> = Table::filled(None, profile.threads.len());
+        let names = ThreadNames::new(profile);
+        let named: Table<ThreadId, ThreadId> =
+            profile.threads.values().map(|t| names.of_thread[&(t.pid, t.tid)]).collect();
+        let in_symbol: Table<_, bool> =
+            profile.sites.ids().map(|site| Some(profile.symbol_of(site)) == symbol).collect();
+        scope.for_each(|_, sample| {
+            let Some(slice) = slices.holding(sample.time) else { return };
+            let track = tracks[named[sample.thread]].get_or_insert_with(|| empty.clone());
+            let weight = Weight::one(sample.period);
+            track.add(slice, weight);
+            all.add(slice, weight);
+            if in_symbol[sample.site] {
+                of_symbol.add(slice, weight);
+            }
+        });
+        let mut threads: Vec<_> =
+            tracks.ids().filter_map(|id| Some((id, tracks[id].take()?))).collect();
+        threads.sort_by_key(|(_, track)| std::cmp::Reverse(track.total));
+
+        let shown: FxHashSet<_> = threads.iter().map(|&(id, _)| profile.threads[id].pid).collect();
+        let mut loads = vec![0; slices.count];
+        for load in profile.code_loads.iter().filter(|load| shown.contains(&load.pid)) {
+            if let Some(slice) = slices.holding(load.time) {
+                loads[slice] += 1;
+            }
+        }
+        Self { slices, all, symbol: of_symbol, threads, loads }
+    }
+}
+
+impl Track {
+    fn add(&mut self, slice: usize, weight: Weight) {
+        self.total += weight;
+        self.slices[slice] += weight;
+    }
+}

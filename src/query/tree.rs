@@ -1,0 +1,204 @@
+//! The call tree by name: stacks that differ only in their call sites or compilations are one path.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Scope, Weight};
+use crate::model::{EventId, Lists, Profile, SiteId, StackId, SymbolId, Table, ids};
+
+ids! {
+    /// The first ids are those of the symbols; inlined functions follow.
+    FrameId,
+    NodeId,
+}
+
+/// A name in a call path.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    /// The symbol whose code it is.
+    pub symbol: SymbolId,
+    /// Its own name, if it was inlined into that symbol.
+    pub inlined: Option<Arc<str>>,
+}
+
+impl Frame {
+    pub fn name<'a>(&'a self, profile: &'a Profile) -> &'a str {
+        self.inlined.as_deref().unwrap_or(&profile.symbols[self.symbol].name)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Node {
+    pub parent: NodeId,
+    pub frame: FrameId,
+}
+
+/// Built once for a profile, and weighed again for each filter. A parent's id is below its children's.
+#[derive(Debug)]
+pub struct CallTree {
+    pub(super) frames: Table<FrameId, Frame>,
+    pub(super) nodes: Table<NodeId, Node>,
+    /// The node at which each sample's path ends.
+    leaves: Table<EventId, Vec<NodeId>>,
+    pub(super) children: Lists<NodeId, NodeId>,
+    /// The first node on the way to each node that has its symbol: itself, but for recursion.
+    pub(super) outermost: Table<NodeId, NodeId>,
+}
+
+/// Above the outermost frame of every stack. Its own frame means nothing.
+pub(super) const ROOT: NodeId = NodeId(0);
+
+/// Gives the functions inlined at a site, the outermost first.
+pub type Inlining<'a> = &'a dyn Fn(SiteId) -> Vec<Arc<str>>;
+
+impl CallTree {
+    pub fn new(profile: &Profile, inlining: Option<Inlining>) -> Self {
+        let mut paths = Paths::new(profile, inlining);
+        let mut of_stack = Table::<StackId, NodeId>::filled(ROOT, profile.stacks.len());
+        for stack in of_stack.ids() {
+            if let Some((parent, site)) = profile.stacks.split(stack) {
+                of_stack[stack] = paths.extend(of_stack[parent], site);
+            }
+        }
+        let leaves = profile.events.values().map(|event| {
+            let mut leaves = Vec::with_capacity(event.samples.len());
+            // Most stacks only ever lead to one function, so its node is remembered.
+            let mut last = Table::<StackId, _>::filled((FrameId(u32::MAX), ROOT), of_stack.len());
+            event.samples.iter().for_each(|sample| {
+                let frame = paths.symbol_frames[sample.site];
+                if inlining.is_some() || last[sample.stack].0 != frame {
+                    last[sample.stack] = (frame, paths.extend(of_stack[sample.stack], sample.site));
+                }
+                leaves.push(last[sample.stack].1);
+            });
+            leaves
+        });
+        let leaves = leaves.collect();
+        let Paths { frames, nodes, .. } = paths;
+        let children =
+            Lists::new(nodes.len(), || nodes.iter().skip(1).map(|(id, n)| (n.parent, id)));
+        let mut tree = Self { frames, nodes, leaves, children, outermost: Table::default() };
+        tree.outermost = tree.find_outermost(profile.symbols.len());
+        tree
+    }
+
+    pub(super) fn frame_of(&self, node: NodeId) -> &Frame {
+        &self.frames[self.nodes[node].frame]
+    }
+
+    fn find_outermost(&self, symbols: usize) -> Table<NodeId, NodeId> {
+        let mut outermost = Table::filled(ROOT, self.nodes.len());
+        let mut open = Table::<SymbolId, Option<NodeId>>::filled(None, symbols);
+        let mut work: Vec<_> = self.children[ROOT].iter().map(|&node| (node, true)).collect();
+        while let Some((node, entering)) = work.pop() {
+            let slot = &mut open[self.frame_of(node).symbol];
+            if !entering {
+                *slot = None;
+                continue;
+            }
+            outermost[node] = *slot.get_or_insert_with(|| {
+                work.push((node, false));
+                node
+            });
+            work.extend(self.children[node].iter().map(|&child| (child, true)));
+        }
+        outermost
+    }
+}
+
+/// Interns frames and paths.
+struct Paths {
+    frames: Table<FrameId, Frame>,
+    nodes: Table<NodeId, Node>,
+    node_ids: FxHashMap<(NodeId, FrameId), NodeId>,
+    symbol_frames: Table<SiteId, FrameId>,
+    /// Empty unless inlined frames were asked for.
+    inlined_frames: Table<SiteId, Box<[FrameId]>>,
+}
+
+impl Paths {
+    fn new(profile: &Profile, inlining: Option<Inlining>) -> Self {
+        let mut frames: Table<FrameId, Frame> =
+            profile.symbols.ids().map(|symbol| Frame { symbol, inlined: None }).collect();
+        let mut frame_ids = FxHashMap::default();
+        let inlined_frames = inlining.map_or_else(Table::default, |inlined_at| {
+            let of_site = |site| {
+                let intern = |name| {
+                    let frame = Frame { symbol: profile.symbol_of(site), inlined: Some(name) };
+                    *frame_ids.entry(frame).or_insert_with_key(|frame| frames.push(frame.clone()))
+                };
+                inlined_at(site).into_iter().map(intern).collect()
+            };
+            profile.sites.ids().map(of_site).collect()
+        });
+        Self {
+            frames,
+            nodes: Table::filled(Node { parent: ROOT, frame: FrameId(0) }, 1),
+            node_ids: FxHashMap::default(),
+            symbol_frames: profile.sites.ids().map(|s| FrameId(profile.symbol_of(s).0)).collect(),
+            inlined_frames,
+        }
+    }
+
+    /// The node for the code at `site`, called from `parent`.
+    fn extend(&mut self, parent: NodeId, site: SiteId) -> NodeId {
+        let inlined =
+            if self.inlined_frames.is_empty() { &[] } else { &*self.inlined_frames[site] };
+        [self.symbol_frames[site]].iter().chain(inlined).fold(parent, |parent, &frame| {
+            let add = || self.nodes.push(Node { parent, frame });
+            *self.node_ids.entry((parent, frame)).or_insert_with(add)
+        })
+    }
+}
+
+/// A call tree with the samples of one scope on it.
+#[derive(Debug)]
+pub struct WeighedTree {
+    pub(super) tree: Arc<CallTree>,
+    pub(super) own: Table<NodeId, Weight>,
+    pub(super) total: Table<NodeId, Weight>,
+    /// Of the samples that have the symbol anywhere in their path. Recursion counts once.
+    pub symbol_totals: Table<SymbolId, Weight>,
+}
+
+impl WeighedTree {
+    pub fn new(tree: Arc<CallTree>, scope: &Scope) -> Self {
+        let mut own = Table::filled(Weight::default(), tree.nodes.len());
+        scope.for_each(|index, sample| {
+            own[tree.leaves[scope.event][index]] += Weight::one(sample.period);
+        });
+        let mut total = own.clone();
+        let mut symbol_totals = Table::filled(Weight::default(), scope.profile.symbols.len());
+        for node in tree.nodes.ids().rev().filter(|&node| node != ROOT) {
+            let weight = total[node];
+            total[tree.nodes[node].parent] += weight;
+            if tree.outermost[node] == node {
+                symbol_totals[tree.frame_of(node).symbol] += weight;
+            }
+        }
+        Self { tree, own, total, symbol_totals }
+    }
+
+    /// Each path at whose end samples were taken, the outermost frame first, and their weight.
+    pub fn paths(&self) -> impl Iterator<Item = (Vec<&Frame>, Weight)> {
+        let tree = &*self.tree;
+        self.own.iter().filter(|(_, weight)| !weight.is_zero()).map(move |(leaf, &weight)| {
+            let nodes = std::iter::successors(Some(leaf), |&node| Some(tree.nodes[node].parent));
+            let mut path: Vec<_> =
+                nodes.take_while(|&node| node != ROOT).map(|node| tree.frame_of(node)).collect();
+            path.reverse();
+            (path, weight)
+        })
+    }
+
+    /// The weight of the samples whose path has a frame that `matches`.
+    pub fn weight_under(&self, matches: impl Fn(&Frame) -> bool) -> Weight {
+        let matching: Table<FrameId, bool> = self.tree.frames.values().map(matches).collect();
+        let mut under = Table::<NodeId, bool>::filled(false, self.own.len());
+        for (id, node) in self.tree.nodes.iter().skip(1) {
+            under[id] = under[node.parent] || matching[node.frame];
+        }
+        self.own.iter().filter(|&(id, _)| under[id]).map(|(_, &weight)| weight).sum()
+    }
+}
