@@ -100,6 +100,11 @@ fn call_graph(text: &str) -> Result<CallGraph, String> {
 }
 
 impl Args {
+    /// As if `file` were the only argument.
+    pub fn of(file: PathBuf) -> Self {
+        Self { file: Some(file), ..Self::default() }
+    }
+
     fn parts(&self) -> Vec<Part> {
         let mut parts = Vec::new();
         for key in &self.sort {

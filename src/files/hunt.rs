@@ -79,7 +79,8 @@ impl<'a> Hunt<'a> {
             match inflate(&found.bytes) {
                 Ok(bytes) => found.bytes = bytes.into(),
                 Err(error) => {
-                    return self.refuse(format!("{} cannot be read: {error}", found.path.display()));
+                    return self
+                        .refuse(format!("{} cannot be read: {error}", found.path.display()));
                 }
             }
         }
