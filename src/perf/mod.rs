@@ -1,1 +1,28 @@
-//! The perf.data container, as borrowed records. Nothing here knows about symbols.
+//! The perf.data container, to borrowed records. Nothing here knows about symbols.
+//!
+//! The layouts are those of the kernel's `perf_event.h` and of perf's
+//! `perf.data-file-format.txt`. Every number is in the byte order of the recording machine.
+
+mod attr;
+mod cursor;
+mod describe;
+mod event_name;
+mod events;
+mod features;
+mod file;
+mod metadata;
+mod record;
+mod sample;
+mod simpleperf;
+mod walk;
+
+pub use attr::Attr;
+pub use cursor::Words;
+pub use describe::describe;
+pub use events::Events;
+pub use file::{PerfFile, is_recording};
+pub use metadata::Metadata;
+pub use record::{CpuMode, KernelSymbol, Mmap, Record, SideRecord, TimeConversion};
+pub use sample::{ChainEntry, RawSample, Trace, UserRegisters};
+pub use simpleperf::EmbeddedFile;
+pub use walk::Records;

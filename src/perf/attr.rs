@@ -1,0 +1,103 @@
+//! `perf_event_attr`: what an event counts, and which fields its records have.
+
+use linux_perf_data::linux_perf_event_reader::{
+    AttrFlags, BranchSampleFormat, SampleFormat, constants,
+};
+
+use super::cursor::Cursor;
+
+/// The size of the first published attr. Later fields are 0 in an attr that ends before them.
+const FIRST_SIZE: usize = 64;
+
+#[derive(Clone, Debug)]
+pub struct Attr {
+    pub(super) kind: u32,
+    pub(super) size: u32,
+    pub(super) config: u64,
+    /// A period, or a frequency if `flags` says so.
+    pub(super) rate: u64,
+    pub(super) sample_type: SampleFormat,
+    pub(super) read_format: u64,
+    /// In the order of a little-endian machine, whichever wrote them.
+    pub(super) flags: AttrFlags,
+    pub(super) precise_ip: u8,
+    pub(super) breakpoint_type: u32,
+    pub(super) config1: u64,
+    pub(super) branch_sample_type: BranchSampleFormat,
+    pub(super) user_registers: u64,
+    pub(super) user_stack_size: u32,
+    pub(super) clock: i32,
+    pub(super) max_stack: u16,
+}
+
+impl Attr {
+    /// Reads the attr that fills `bytes`. Fields that are newer than those known here are ignored.
+    pub(super) fn parse(bytes: Cursor) -> Option<Self> {
+        if bytes.rest().len() < FIRST_SIZE {
+            return None;
+        }
+        let words = bytes.into_words();
+        let word = |offset: usize| words.get(offset / 8).unwrap_or(0);
+        let half = |offset| bytes.at(offset).and_then(|mut field| field.u32()).unwrap_or(0);
+        let flags = (0..64).map(|bit| words.field(5, bit, 1).unwrap_or(0) << bit).sum();
+        Some(Self {
+            kind: half(0),
+            size: half(4),
+            config: word(8),
+            rate: word(16),
+            sample_type: SampleFormat::from_bits_retain(word(24)),
+            read_format: word(32),
+            flags: AttrFlags::from_bits_retain(flags),
+            precise_ip: words.field(5, 15, 2)? as u8,
+            breakpoint_type: half(52),
+            config1: word(56),
+            branch_sample_type: BranchSampleFormat::from_bits_retain(word(72)),
+            user_registers: word(80),
+            user_stack_size: half(88),
+            clock: half(92).cast_signed(),
+            max_stack: bytes.at(108).and_then(|mut field| field.u16()).unwrap_or(0),
+        })
+    }
+
+    #[inline]
+    pub(super) fn has(&self, field: SampleFormat) -> bool {
+        self.sample_type.contains(field)
+    }
+
+    /// How many of `fields` a record has.
+    #[inline]
+    pub(super) fn count(&self, fields: SampleFormat) -> usize {
+        (self.sample_type & fields).bits().count_ones() as usize
+    }
+
+    /// Whether records other than samples end in the fields that identify a sample.
+    pub(super) fn has_trailers(&self) -> bool {
+        self.flags.contains(AttrFlags::SAMPLE_ID_ALL)
+    }
+
+    /// The `CLOCK_*` number that `perf record -k` chose, if it was given.
+    pub fn clock(&self) -> Option<i32> {
+        self.flags.contains(AttrFlags::USE_CLOCKID).then_some(self.clock)
+    }
+
+    /// Whether the event exists only to receive mappings and the like.
+    pub fn is_dummy(&self) -> bool {
+        self.kind == constants::PERF_TYPE_SOFTWARE && self.config == constants::PERF_COUNT_SW_DUMMY
+    }
+
+    /// Whether children inherit the event, so that each thread has a count of its own.
+    pub fn is_inherited(&self) -> bool {
+        self.flags.contains(AttrFlags::INHERIT)
+    }
+
+    /// Whether the branch stack holds the open calls (`--call-graph lbr`) and is no history.
+    pub fn has_call_stack_branches(&self) -> bool {
+        self.branch_sample_type.contains(BranchSampleFormat::CALL_STACK)
+    }
+
+    /// The number of frames at which the kernel ends a call chain.
+    pub fn max_stack(&self) -> usize {
+        const KERNEL_DEFAULT: usize = 127;
+        if self.max_stack == 0 { KERNEL_DEFAULT } else { self.max_stack.into() }
+    }
+}

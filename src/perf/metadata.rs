@@ -1,0 +1,120 @@
+//! What a recording says before its samples. A file has it in sections, and a pipe in records.
+
+use linux_perf_data::Feature;
+use rustc_hash::FxHashMap;
+
+use super::cursor::Cursor;
+use super::features::Features;
+use super::record::{
+    EVENT_UPDATE, HEADER_ATTR, HEADER_BUILD_ID, HEADER_FEATURE, HEADER_SIZE, MAX_BUILD_ID_SIZE,
+};
+use super::{Attr, CpuMode, EmbeddedFile, Events, Record, simpleperf};
+use crate::model::{Endian, EventId, Id};
+
+pub struct Metadata {
+    pub events: Events,
+    pub features: Features,
+    /// By the path that perf recorded.
+    pub build_ids: FxHashMap<String, Vec<u8>>,
+}
+
+impl Metadata {
+    pub(super) fn new(endian: Endian) -> Self {
+        let features = Features::new(endian);
+        Self { events: Events::default(), features, build_ids: FxHashMap::default() }
+    }
+
+    pub fn endian(&self) -> Endian {
+        self.features.endian
+    }
+
+    /// The symbol tables that simpleperf copied into the recording.
+    pub fn embedded_files(&self) -> Vec<EmbeddedFile> {
+        simpleperf::files(&self.features)
+    }
+
+    /// Takes in what `record` says, if it stands for a part of the header.
+    pub fn absorb(&mut self, record: &Record) {
+        self.try_absorb(record);
+    }
+
+    fn try_absorb(&mut self, record: &Record) -> Option<()> {
+        const UPDATE_NAME: u64 = 2;
+        let mut body = record.body;
+        match record.kind {
+            HEADER_ATTR => {
+                let size = body.at(4)?.u32()?;
+                let attr = Attr::parse(body.part(size.into())?)?;
+                self.events.add(attr, body.into_words());
+            }
+            HEADER_FEATURE => {
+                let feature = Feature(body.u64()?.try_into().ok()?);
+                self.add_feature(feature, body.rest().to_vec());
+            }
+            HEADER_BUILD_ID => self.add_build_id(record)?,
+            EVENT_UPDATE if body.u64()? == UPDATE_NAME => {
+                let event = self.events.with_id(body.u64()?)?;
+                self.rename(event, body.c_string());
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    pub(super) fn add_feature(&mut self, feature: Feature, bytes: Vec<u8>) {
+        let cursor = Cursor::new(&bytes, self.endian());
+        match feature {
+            Feature::BUILD_ID => self.add_build_ids(&bytes),
+            Feature::EVENT_DESC => _ = self.name_events(cursor),
+            Feature::SIMPLEPERF_META_INFO => {
+                for (event, name) in self.events.all.ids().zip(simpleperf::event_names(cursor)) {
+                    self.rename(event, name);
+                }
+            }
+            _ => {}
+        }
+        self.features.insert(feature, bytes);
+    }
+
+    /// The section lists the events in their order, each as an attr, a name and ids.
+    fn name_events(&mut self, mut section: Cursor) -> Option<()> {
+        let (count, attr_size) = (section.u32()?, section.u32()?);
+        for index in 0..self.events.all.len().min(count as usize) {
+            section.bytes(attr_size.into())?;
+            let (id_count, name) = (section.u32()?, section.string()?);
+            let ids = section.words(id_count.into())?;
+            let by_id = ids.get(0).and_then(|id| self.events.with_id(id));
+            let event = by_id.unwrap_or(EventId::new(index));
+            self.events.add_ids(event, ids);
+            self.rename(event, name);
+        }
+        Some(())
+    }
+
+    fn rename(&mut self, event: EventId, name: String) {
+        if !name.is_empty() {
+            self.events.all[event].name = name;
+        }
+    }
+
+    fn add_build_ids(&mut self, mut section: &[u8]) {
+        while let Some((record, size @ HEADER_SIZE..)) = Record::first_of(section, self.endian()) {
+            self.add_build_id(&record);
+            section = &section[size..];
+        }
+    }
+
+    fn add_build_id(&mut self, record: &Record) -> Option<()> {
+        const HAS_SIZE: u16 = 1 << 15;
+        let mut body = record.body;
+        let (_pid, field) = (body.i32()?, body.bytes(24)?);
+        let size = match record.misc & HAS_SIZE {
+            0 => MAX_BUILD_ID_SIZE,
+            _ => field[usize::from(MAX_BUILD_ID_SIZE)].min(MAX_BUILD_ID_SIZE),
+        };
+        if !matches!(record.mode(), CpuMode::GuestKernel | CpuMode::GuestUser) {
+            self.build_ids.insert(body.c_string(), field[..size.into()].to_vec());
+        }
+        Some(())
+    }
+}

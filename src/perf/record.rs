@@ -1,0 +1,259 @@
+//! One record, and what those that are not samples say.
+
+use linux_perf_data::linux_perf_event_reader::{
+    self as reader, EventRecord, Mmap2FileId, RawData, RawEventRecord, RecordIdParseInfo,
+    RecordParseInfo, RecordType, constants::*,
+};
+
+use super::cursor::Cursor;
+use crate::model::{Address, Endian, FileOffset, Pid, Tid, Time};
+
+pub const CALLCHAIN_DEFERRED: u32 = 22;
+pub const HEADER_ATTR: u32 = 64;
+pub const HEADER_TRACING_DATA: u32 = 66;
+pub const HEADER_BUILD_ID: u32 = 67;
+pub const AUXTRACE: u32 = 71;
+pub const EVENT_UPDATE: u32 = 78;
+pub const TIME_CONV: u32 = 79;
+pub const HEADER_FEATURE: u32 = 80;
+pub const COMPRESSED: u32 = 81;
+pub const COMPRESSED2: u32 = 83;
+
+pub const HEADER_SIZE: usize = 8;
+pub const MAX_BUILD_ID_SIZE: u8 = 20;
+
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    pub(super) kind: u32,
+    pub(super) misc: u16,
+    pub(super) body: Cursor<'a>,
+    pub(super) endian: Endian,
+}
+
+/// Whose code ran.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CpuMode {
+    Unknown,
+    Kernel,
+    User,
+    Hypervisor,
+    GuestKernel,
+    GuestUser,
+}
+
+pub enum SideRecord {
+    Mmap(Mmap),
+    Comm { pid: Pid, tid: Tid, name: String, exec: bool },
+    /// `copies_memory` is false where perf describes a process that was running already.
+    Fork { pid: Pid, tid: Tid, parent: (Pid, Tid), copies_memory: bool },
+    /// Records of any kind that did not fit in the buffer.
+    Lost(u64),
+    /// Samples that the hardware or the kernel dropped. `summary` marks perf's closing total, which
+    /// counts again what [`Self::Lost`] has counted.
+    LostSamples { count: u64, summary: bool },
+    Throttle,
+    KernelSymbol(KernelSymbol),
+    TimeConversion(TimeConversion),
+    /// The user part of the call chains that end in `cookie`.
+    DeferredChain { cookie: u64, addresses: Vec<u64> },
+    /// So many bytes of a hardware trace.
+    HardwareTrace(u64),
+}
+
+/// Executable memory, from some time on.
+pub struct Mmap {
+    pub pid: Pid,
+    pub mode: CpuMode,
+    pub start: Address,
+    pub size: u64,
+    pub offset: FileOffset,
+    pub path: String,
+    pub build_id: Option<Vec<u8>>,
+}
+
+/// Code that the kernel generated, such as a BPF program.
+pub struct KernelSymbol {
+    pub start: Address,
+    pub size: u32,
+    pub name: String,
+}
+
+/// How the processor's time-stamp counter relates to the recording's clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TimeConversion {
+    shift: u32,
+    multiplier: u64,
+    zero: u64,
+    /// For a counter of fewer than 64 bits: one value that it had, and the mask of its bits.
+    short: Option<(u64, u64)>,
+}
+
+impl TimeConversion {
+    fn parse(mut body: Cursor) -> Option<Self> {
+        let shift = u32::try_from(body.u64()?).ok().filter(|&shift| shift < 64)?;
+        let (multiplier, zero) = (body.u64().filter(|&m| m != 0)?, body.u64()?);
+        let short = body.u64().zip(body.u64());
+        let is_short = body.rest().get(1).is_some_and(|&flag| flag != 0);
+        Some(Self { shift, multiplier, zero, short: short.filter(|_| is_short) })
+    }
+
+    pub fn time(&self, cycles: u64) -> Time {
+        let extend = |(base, mask): (u64, u64)| base.wrapping_add(cycles.wrapping_sub(base) & mask);
+        let cycles = self.short.map_or(cycles, extend);
+        let elapsed = (u128::from(cycles) * u128::from(self.multiplier)) >> self.shift;
+        Time(self.zero.wrapping_add(elapsed as u64))
+    }
+}
+
+impl<'a> Record<'a> {
+    /// The record at the start of `bytes` with the size that it claims, if it is all there.
+    /// A size below [`HEADER_SIZE`] comes with an empty body.
+    #[inline]
+    pub(super) fn first_of(bytes: &'a [u8], endian: Endian) -> Option<(Self, usize)> {
+        let mut cursor = Cursor::new(bytes, endian);
+        let (kind, misc, size) = (cursor.u32()?, cursor.u16()?, usize::from(cursor.u16()?));
+        let body = cursor.part(size.saturating_sub(HEADER_SIZE) as u64)?;
+        Some((Self { kind, misc, body, endian }, size))
+    }
+
+    #[inline]
+    pub fn is_sample(&self) -> bool {
+        self.kind == PERF_RECORD_SAMPLE
+    }
+
+    #[inline]
+    pub(super) fn mode(&self) -> CpuMode {
+        match self.misc & PERF_RECORD_MISC_CPUMODE_MASK {
+            PERF_RECORD_MISC_KERNEL => CpuMode::Kernel,
+            PERF_RECORD_MISC_USER => CpuMode::User,
+            PERF_RECORD_MISC_HYPERVISOR => CpuMode::Hypervisor,
+            PERF_RECORD_MISC_GUEST_KERNEL => CpuMode::GuestKernel,
+            PERF_RECORD_MISC_GUEST_USER => CpuMode::GuestUser,
+            _ => CpuMode::Unknown,
+        }
+    }
+
+    /// How many bytes follow the record that its size does not count.
+    #[inline]
+    pub(super) fn payload_size(&self) -> u64 {
+        let mut body = self.body;
+        match self.kind {
+            AUXTRACE => body.u64().unwrap_or(0),
+            HEADER_TRACING_DATA => body.u32().unwrap_or(0).into(),
+            _ => 0,
+        }
+    }
+
+    /// The record's piece of a zstd stream.
+    #[inline]
+    pub(super) fn compressed(&self) -> Option<&'a [u8]> {
+        let mut body = self.body;
+        match self.kind {
+            COMPRESSED => Some(body.rest()),
+            COMPRESSED2 => body.u64().and_then(|size| body.bytes(size)),
+            _ => None,
+        }
+    }
+
+    /// `None` for a record that is malformed or has no bearing on a profile.
+    pub fn side(&self) -> Option<SideRecord> {
+        let mut body = self.body;
+        Some(match self.kind {
+            PERF_RECORD_MMAP | PERF_RECORD_MMAP2 => SideRecord::Mmap(self.mmap()?),
+            PERF_RECORD_COMM | PERF_RECORD_FORK | PERF_RECORD_LOST => self.task_or_loss()?,
+            PERF_RECORD_LOST_SAMPLES => {
+                const FILTERED_BY_BPF: u16 = 1 << 15;
+                let count = body.u64().filter(|_| self.misc & FILTERED_BY_BPF == 0)?;
+                SideRecord::LostSamples { count, summary: self.mode() == CpuMode::Unknown }
+            }
+            PERF_RECORD_THROTTLE => SideRecord::Throttle,
+            PERF_RECORD_KSYMBOL => {
+                const UNREGISTER: u16 = 1;
+                let (start, size, _kind) = (Address(body.u64()?), body.u32()?, body.u16()?);
+                body.u16().filter(|flags| flags & UNREGISTER == 0)?;
+                SideRecord::KernelSymbol(KernelSymbol { start, size, name: body.c_string() })
+            }
+            CALLCHAIN_DEFERRED => {
+                let (cookie, count) = (body.u64()?, body.u64()?);
+                SideRecord::DeferredChain { cookie, addresses: body.words(count)?.iter().collect() }
+            }
+            TIME_CONV => SideRecord::TimeConversion(TimeConversion::parse(body)?),
+            AUXTRACE => SideRecord::HardwareTrace(self.payload_size()),
+            _ => return None,
+        })
+    }
+
+    fn task_or_loss(&self) -> Option<SideRecord> {
+        Some(match self.parsed()? {
+            EventRecord::Comm(comm) => SideRecord::Comm {
+                pid: Pid(comm.pid),
+                tid: Tid(comm.tid),
+                name: text(comm.name),
+                exec: comm.is_execve,
+            },
+            EventRecord::Fork(fork) => SideRecord::Fork {
+                pid: Pid(fork.pid),
+                tid: Tid(fork.tid),
+                parent: (Pid(fork.ppid), Tid(fork.ptid)),
+                copies_memory: self.misc & PERF_RECORD_MISC_FORK_EXEC == 0,
+            },
+            EventRecord::Lost(lost) => SideRecord::Lost(lost.count),
+            _ => return None,
+        })
+    }
+
+    fn mmap(&self) -> Option<Mmap> {
+        const BUILD_ID_SIZE_AT: usize = 32;
+        let has_build_id =
+            self.kind == PERF_RECORD_MMAP2 && self.misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0;
+        // linux-perf-data panics at a longer one.
+        let readable = !has_build_id || *self.body.rest().get(BUILD_ID_SIZE_AT)? <= MAX_BUILD_ID_SIZE;
+        // `prot` cannot tell code from data: `perf inject` puts a file mode there.
+        if !readable || self.misc & PERF_RECORD_MISC_MMAP_DATA != 0 {
+            return None;
+        }
+        let (pid, start, size, offset, path, build_id) = match self.parsed()? {
+            EventRecord::Mmap(m) => (m.pid, m.address, m.length, m.page_offset, m.path, None),
+            EventRecord::Mmap2(m) => {
+                let build_id = match m.file_id {
+                    Mmap2FileId::BuildId(id) => Some(id),
+                    Mmap2FileId::InodeAndVersion(_) => None,
+                };
+                (m.pid, m.address, m.length, m.page_offset, m.path, build_id)
+            }
+            _ => return None,
+        };
+        let (pid, start, offset) = (Pid(pid), Address(start), FileOffset(offset));
+        Some(Mmap { pid, mode: self.mode(), start, size, offset, path: text(path), build_id })
+    }
+
+    /// The record as linux-perf-data reads it, for the kinds whose layout no attr changes.
+    fn parsed(&self) -> Option<EventRecord<'a>> {
+        let layout = RecordParseInfo {
+            endian: match self.endian {
+                Endian::Little => reader::Endianness::LittleEndian,
+                Endian::Big => reader::Endianness::BigEndian,
+            },
+            sample_format: reader::SampleFormat::empty(),
+            branch_sample_format: reader::BranchSampleFormat::empty(),
+            read_format: reader::ReadFormat::empty(),
+            common_data_offset_from_end: None,
+            sample_regs_user: 0,
+            user_regs_count: 0,
+            sample_regs_intr: 0,
+            intr_regs_count: 0,
+            id_parse_info: RecordIdParseInfo {
+                nonsample_record_id_offset_from_end: None,
+                sample_record_id_offset_from_start: None,
+            },
+            nonsample_record_time_offset_from_end: None,
+            sample_record_time_offset_from_start: None,
+        };
+        let body = RawData::Single(self.body.rest());
+        RawEventRecord::new(RecordType(self.kind), self.misc, body, layout).parse().ok()
+    }
+}
+
+fn text(bytes: RawData) -> String {
+    String::from_utf8_lossy(&bytes.as_slice()).into_owned()
+}

@@ -1,0 +1,207 @@
+//! `PERF_RECORD_SAMPLE`. Its arrays are borrowed, so parsing costs the same however deep the chain.
+
+use linux_perf_data::linux_perf_event_reader::{
+    AttrFlags, BranchSampleFormat, SampleFormat as Field, constants::*,
+};
+
+use super::cursor::{Cursor, Words};
+use super::{Attr, CpuMode, Record};
+use crate::model::{Address, Pid, Tid, Time};
+
+const FORMAT_LOST: u64 = 1 << 4;
+const BRANCH_COUNTERS: u64 = 1 << 19;
+const CONTEXT_USER_DEFERRED: u64 = -640i64 as u64;
+
+pub struct RawSample<'a> {
+    pub mode: CpuMode,
+    pub ip: Address,
+    pub pid: Pid,
+    pub tid: Tid,
+    pub time: Time,
+    pub cpu: Option<u32>,
+    pub period: u64,
+    /// The fields of varying size.
+    tail: Cursor<'a>,
+    attr: &'a Attr,
+}
+
+/// What a sample holds about how its code was reached. A part that is cut off is empty.
+#[derive(Default)]
+pub struct Trace<'a> {
+    /// See [`ChainEntry`].
+    pub chain: Words<'a>,
+    branches: Words<'a>,
+    pub registers: Option<UserRegisters<'a>>,
+    /// The user stack, from the stack pointer upwards.
+    pub stack: &'a [u8],
+}
+
+/// What a word of a call chain means.
+pub enum ChainEntry {
+    Address(Address),
+    /// The addresses that follow are of this mode. The first is where it was interrupted.
+    Context(CpuMode),
+    /// The next word is the cookie of a user part that came in a record of its own.
+    Deferred,
+}
+
+impl From<u64> for ChainEntry {
+    #[inline]
+    fn from(word: u64) -> Self {
+        match word {
+            ..PERF_CONTEXT_MAX => Self::Address(Address(word)),
+            CONTEXT_USER_DEFERRED => Self::Deferred,
+            PERF_CONTEXT_KERNEL => Self::Context(CpuMode::Kernel),
+            PERF_CONTEXT_USER => Self::Context(CpuMode::User),
+            PERF_CONTEXT_HV => Self::Context(CpuMode::Hypervisor),
+            PERF_CONTEXT_GUEST | PERF_CONTEXT_GUEST_KERNEL => Self::Context(CpuMode::GuestKernel),
+            PERF_CONTEXT_GUEST_USER => Self::Context(CpuMode::GuestUser),
+            _ => Self::Context(CpuMode::Unknown),
+        }
+    }
+}
+
+pub struct RawBranch {
+    pub from: Address,
+    pub to: Address,
+    pub mispredicted: Option<bool>,
+    pub cycles: u16,
+}
+
+#[derive(Clone, Copy)]
+pub struct UserRegisters<'a> {
+    pub is_64_bit: bool,
+    mask: u64,
+    values: Words<'a>,
+}
+
+impl UserRegisters<'_> {
+    /// The register that has `number` in the architecture's `perf_regs.h`.
+    pub fn get(&self, number: u32) -> Option<u64> {
+        let earlier = (self.mask & ((1 << number) - 1)).count_ones();
+        self.values.get(earlier as usize).filter(|_| self.mask >> number & 1 != 0)
+    }
+}
+
+/// The running totals that leader sampling (`:S`) reads from each counter of a group.
+pub struct Counters<'a> {
+    words: Words<'a>,
+    /// Words per counter; each starts with its total.
+    stride: usize,
+    id_at: usize,
+}
+
+impl Counters<'_> {
+    /// Each counter's id and total.
+    pub fn iter(&self) -> impl Iterator<Item = (u64, u64)> {
+        let counter = |at| self.words.get(at + self.id_at).zip(self.words.get(at));
+        (0..self.words.len()).step_by(self.stride).filter_map(counter)
+    }
+}
+
+impl<'a> RawSample<'a> {
+    /// `None` if the record ends within the fields of fixed size.
+    #[inline(always)]
+    pub fn parse(record: &Record<'a>, attr: &'a Attr) -> Option<Self> {
+        let mut body = record.body;
+        let word = |body: &mut Cursor, field| if attr.has(field) { body.u64() } else { Some(0) };
+        word(&mut body, Field::IDENTIFIER)?;
+        let ip = Address(word(&mut body, Field::IP)?);
+        let (pid, tid) = if attr.has(Field::TID) { (body.i32()?, body.i32()?) } else { (-1, -1) };
+        let time = Time(word(&mut body, Field::TIME)?);
+        body.words(attr.count(Field::ADDR | Field::ID | Field::STREAM_ID) as u64)?;
+        let cpu = if attr.has(Field::CPU) { Some(body.part(8)?.u32()?) } else { None };
+        let period = match attr.has(Field::PERIOD) {
+            true => body.u64()?,
+            false if attr.flags.contains(AttrFlags::FREQ) => 1,
+            false => attr.rate.max(1),
+        };
+        let (pid, tid) = (Pid(pid), Tid(tid));
+        Some(Self { mode: record.mode(), ip, pid, tid, time, cpu, period, tail: body, attr })
+    }
+
+    /// The counters that were read, if the sample says which they are.
+    #[inline]
+    pub fn counters(&self) -> Option<Counters<'a>> {
+        if !self.attr.has(Field::READ) || self.attr.read_format & PERF_FORMAT_ID == 0 {
+            return None;
+        }
+        self.take_counters(&mut self.tail.clone())
+    }
+
+    fn take_counters(&self, body: &mut Cursor<'a>) -> Option<Counters<'a>> {
+        let count = |fields: u64| (self.attr.read_format & fields).count_ones() as usize;
+        let times = count(PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
+        let stride = 1 + count(PERF_FORMAT_ID | FORMAT_LOST);
+        if count(PERF_FORMAT_GROUP) == 0 {
+            let stride = stride + times;
+            return Some(Counters { words: body.words(stride as u64)?, stride, id_at: 1 + times });
+        }
+        let members = body.u64()?;
+        body.words(times as u64)?;
+        Some(Counters { words: body.words(members.checked_mul(stride as u64)?)?, stride, id_at: 1 })
+    }
+
+    #[inline]
+    pub fn trace(&self) -> Trace<'a> {
+        let mut trace = Trace::default();
+        self.fill(&mut trace);
+        trace
+    }
+
+    #[inline]
+    fn fill(&self, trace: &mut Trace<'a>) -> Option<()> {
+        let (attr, mut body) = (self.attr, self.tail);
+        if attr.has(Field::READ) {
+            self.take_counters(&mut body)?;
+        }
+        if attr.has(Field::CALLCHAIN) {
+            let len = body.u64()?;
+            trace.chain = body.words(len)?;
+        }
+        if attr.has(Field::RAW) {
+            let size = body.u32()?;
+            body.bytes(size.into())?;
+        }
+        if attr.has(Field::BRANCH_STACK) {
+            let len = body.u64()?;
+            body.words(attr.branch_sample_type.contains(BranchSampleFormat::HW_INDEX).into())?;
+            trace.branches = body.words(len.checked_mul(3)?)?;
+            if attr.branch_sample_type.bits() & BRANCH_COUNTERS != 0 {
+                body.words(len)?;
+            }
+        }
+        if attr.has(Field::REGS_USER) {
+            let (abi, mask) = (body.u64()?, attr.user_registers);
+            if abi != PERF_SAMPLE_REGS_ABI_NONE {
+                let values = body.words(mask.count_ones().into())?;
+                let is_64_bit = abi != PERF_SAMPLE_REGS_ABI_32;
+                trace.registers = Some(UserRegisters { is_64_bit, mask, values });
+            }
+        }
+        if attr.has(Field::STACK_USER) {
+            let size = body.u64().filter(|&size| size > 0)?;
+            let stack = body.bytes(size)?;
+            trace.stack = stack.get(..usize::try_from(body.u64()?).ok()?)?;
+        }
+        Some(())
+    }
+}
+
+impl Trace<'_> {
+    /// The branch stack, the newest first, without the slots that the hardware left empty.
+    #[inline]
+    pub fn branches(&self) -> impl Iterator<Item = RawBranch> {
+        let words = self.branches;
+        let branch = move |at: usize| {
+            let flag = |shift| words.field(at + 2, shift, 1) == Some(1);
+            Some(RawBranch {
+                from: Address(words.get(at)?),
+                to: Address(words.get(at + 1)?),
+                mispredicted: (flag(0) || flag(1)).then(|| flag(0)),
+                cycles: words.field(at + 2, 4, 16)? as u16,
+            })
+        };
+        (0..words.len()).step_by(3).filter_map(branch).filter(|b| b.from.0 != 0 || b.to.0 != 0)
+    }
+}
