@@ -1,11 +1,46 @@
-//! Replays a recording in order of time, and resolves each address once.
+//! Makes a profile of a recording, and resolves each address once.
+//!
+//! The file is walked twice, and its samples are never sorted. The [`survey`] gathers the records
+//! that change what an address means, and [`memory`] indexes them by address and time. The
+//! [`replay`] then asks that index about each sample.
+
+mod alone;
+mod binaries;
+mod chains;
+mod code;
+mod diagnose;
+mod facts;
+mod functions;
+mod history;
+mod input;
+mod jit;
+mod losses;
+mod memory;
+mod recording;
+mod replay;
+mod sites;
+mod spaces;
+mod survey;
+mod threads;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::code::{Body, Lines};
-use crate::files::Search;
-use crate::model::{Address, Diagnostic, FunctionId, Header, Object, Profile, Progress, SiteId};
+use anyhow::ensure;
+
+pub use recording::{Located, Recording, Routine};
+
+use crate::files::{Finder, Search, archive};
+use crate::isa;
+use crate::model::{Header, Progress};
+use crate::perf::{self, PerfFile};
+use binaries::Binaries;
+use chains::Chains;
+use input::Input;
+use jit::SampleClock;
+use memory::Memory;
+use survey::Survey;
+use threads::Threads;
 
 /// What to open.
 #[derive(Clone, Debug, Default)]
@@ -19,80 +54,77 @@ pub struct Request {
     pub wait_for_downloads: bool,
 }
 
-/// A profile, and the way to the code that it names.
-pub struct Recording {
-    pub profile: Profile,
-}
-
-/// A function that can be annotated, whether or not it was sampled, as one process saw it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Routine {
-    pub name: String,
-    pub object: Object,
-    pub address: Address,
-    pub size: u32,
-    /// Its entry in the profile, if it has one.
-    pub function: Option<FunctionId>,
-}
-
-/// What lies at an address.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Located {
-    /// The function or variable. A GOT slot has the name of the symbol that it is filled with.
-    pub name: String,
-    /// How far into it the address is.
-    pub distance: u64,
-    /// `None` for a variable.
-    pub routine: Option<Routine>,
-}
-
 /// Fails with [`crate::model::Cancelled`] if `progress` is cancelled.
 pub fn load(request: &Request, progress: &Progress) -> anyhow::Result<Recording> {
-    todo!()
+    let finder = || Arc::new(Finder::new(&request.search, &request.input, request.wait_for_downloads));
+    let name = input::name(&request.input);
+    match input::open(&request.input, progress)? {
+        Input::Recording(file) => load_recording(*file, &name, finder(), request.stacks, progress),
+        Input::Elf(path) => alone::elf(&path, name, finder()),
+        Input::Jit(path) => alone::jit(&path, name, finder()),
+        Input::Archive(path) => {
+            let (inner, unpacked) = unpack(&path, request, progress)?;
+            Ok(Recording { _unpacked: Some(unpacked), ..load(&inner, progress)? })
+        }
+    }
 }
 
 /// Reads no more of the input than its header needs.
 pub fn load_header(request: &Request) -> anyhow::Result<Header> {
-    todo!()
+    let progress = Progress::default();
+    match input::open(&request.input, &progress)? {
+        Input::Recording(mut file) => {
+            file.read_preamble()?;
+            Ok(header(&file))
+        }
+        Input::Archive(path) => load_header(&unpack(&path, request, &progress)?.0),
+        Input::Elf(_) | Input::Jit(_) => Ok(load(request, &progress)?.profile.header),
+    }
 }
 
-impl Recording {
-    pub fn routine(&self, function: FunctionId) -> Routine {
-        todo!()
-    }
+/// The request for what the archive at `path` holds, and the owner of its files.
+fn unpack(path: &std::path::Path, request: &Request, progress: &Progress) -> anyhow::Result<(Request, archive::Unpacked)> {
+    let unpacked = archive::unpack(path, &request.search, progress)?;
+    let name = input::name(&request.input);
+    ensure!(!archive::is_archive(&unpacked.recording), "{name} holds another archive and no recording");
+    let (input, search) = (unpacked.recording.clone(), unpacked.search.clone());
+    Ok((Request { input, search, ..*request }, unpacked))
+}
 
-    /// The code, or why there is none and how to get it.
-    pub fn body(&self, routine: &Routine) -> Result<Body, Diagnostic> {
-        todo!()
-    }
+fn header(file: &PerfFile) -> Header {
+    let (features, endian) = (&file.metadata.features, file.metadata.endian());
+    let machine = features.arch().and_then(|arch| isa::machine_named(&arch, endian));
+    Header { machine, cpuid: features.cpuid(), fields: perf::describe(file) }
+}
 
-    pub fn lines(&self, routine: &Routine) -> Lines {
-        todo!()
-    }
+fn load_recording(
+    mut file: PerfFile,
+    name: &str,
+    finder: Arc<Finder>,
+    stacks: bool,
+    progress: &Progress,
+) -> anyhow::Result<Recording> {
+    progress.expect(2 * file.records.size());
+    let mut survey = Survey::of(&mut file, stacks, progress)?;
+    let metadata = &file.metadata;
+    ensure!(!metadata.events.all.is_empty(), "{name} ends before it names any event; record again");
+    let header = header(&file);
+    let clock = SampleClock::new(metadata, survey.span, survey.time_conversion);
+    let memory = Memory::new(&survey, metadata, &clock, Binaries::new(finder, header.machine));
+    let threads = Threads::new(&std::mem::take(&mut survey.changes));
+    let chains = stacks.then(|| {
+        let machine = header.machine.or_else(|| memory.machine_of_first_file());
+        Chains::new(machine, survey.deferred_chains, metadata.features.branch_stack_depth())
+    });
 
-    /// Bytes at `address` as `routine` saw them, if a file has them.
-    pub fn read(&self, routine: &Routine, address: Address, len: usize) -> Option<Vec<u8>> {
-        todo!()
+    let (mut profile, origins) = replay::replay(&file, &memory, threads, chains, progress)?;
+    profile.header = header;
+    profile.code_loads = memory.jits.code_loads(&memory.spaces);
+    if metadata.events.has_tracepoints() {
+        survey.losses.add_tracing_data();
     }
-
-    /// What lay at `address` in the process of `routine` when it ran.
-    pub fn locate(&self, routine: &Routine, address: Address) -> Option<Located> {
-        todo!()
-    }
-
-    /// The functions inlined at `site`, the outermost first, without the one that they are in.
-    pub fn inlined_at(&self, site: SiteId) -> Vec<Arc<str>> {
-        todo!()
-    }
-
-    /// The text of the source file that a line table calls `file`.
-    pub fn source(&self, file: &str) -> Option<Arc<str>> {
-        todo!()
-    }
-
-    /// Work for another thread if debuginfod may have files that are missing. It fetches them, and
-    /// returns whether loading again would find more.
-    pub fn downloads(&self) -> Option<Box<dyn FnOnce() -> bool + Send>> {
-        todo!()
-    }
+    let losses = survey.losses.diagnostics(survey.sampled.values().sum());
+    profile.diagnostics.splice(..0, [file.damage, survey.damage, losses].concat());
+    diagnose::diagnose(&mut profile, &origins, &memory, &clock);
+    Ok(Recording { profile, memory, origins, _unpacked: None })
 }

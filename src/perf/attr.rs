@@ -95,6 +95,11 @@ impl Attr {
         self.branch_sample_type.contains(BranchSampleFormat::CALL_STACK)
     }
 
+    /// Whether samples hold a copy of the user stack (`--call-graph dwarf`).
+    pub fn dumps_stack(&self) -> bool {
+        self.has(SampleFormat::STACK_USER)
+    }
+
     /// The number of frames at which the kernel ends a call chain.
     pub fn max_stack(&self) -> usize {
         const KERNEL_DEFAULT: usize = 127;

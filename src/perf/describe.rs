@@ -88,13 +88,11 @@ fn describe_times(features: &Features, fields: &mut Fields) {
     let resolution = features.get(Feature::CLOCKID).and_then(|mut bytes| bytes.u64());
     let frequency = resolution.and_then(|nanoseconds| 1000u64.checked_div(nanoseconds));
     fields.add("clockid frequency", frequency.map(|frequency| format!("{frequency} MHz")));
-    let clock = |mut bytes: Cursor| Some((bytes.at(4)?.u32()?, bytes.words(3)?.iter().collect()));
-    let clock: Option<(u32, Vec<u64>)> = features.get(Feature::CLOCK_DATA).and_then(clock);
-    if let Some((id, times)) = clock {
+    let clock = features.get(Feature::CLOCK_DATA).and_then(|bytes| bytes.at(4)?.u32());
+    if let Some((id, (wall, own))) = clock.zip(features.reference_time()) {
         let names = "realtime monotonic - - monotonic_raw - - boottime - - - tai";
         let name = names.split(' ').nth(id as usize).filter(|&name| name != "-").unwrap_or("unknown");
         fields.add("clockid", Some(format!("{name} ({id})")));
-        let (wall, own) = (times[1], Time(times[2]));
         let date = local_time((wall / 1_000_000_000).cast_signed(), c"%F %T");
         let line = |date| format!("{date} = {} (TOD) = {own} ({name})", seconds(wall));
         fields.add("reference time", date.map(line));

@@ -1,6 +1,7 @@
 //! The events of a recording, and which of them a record belongs to.
 
 use linux_perf_data::linux_perf_event_reader::SampleFormat as Field;
+use linux_perf_data::linux_perf_event_reader::constants::PERF_TYPE_TRACEPOINT;
 use rustc_hash::FxHashMap;
 
 use super::cursor::Words;
@@ -44,6 +45,10 @@ impl Events {
     /// Whether all records have times. If not, only their order in the file relates them.
     pub fn are_timed(&self) -> bool {
         !self.untimed
+    }
+
+    pub fn has_tracepoints(&self) -> bool {
+        self.all.values().any(|event| event.attr.kind == PERF_TYPE_TRACEPOINT)
     }
 
     /// The event whose counter has `id`.

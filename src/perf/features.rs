@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use linux_perf_data::Feature;
 
 use super::cursor::Cursor;
-use crate::model::Endian;
+use crate::model::{Endian, Time};
 
 pub struct Features {
     sections: BTreeMap<u32, Vec<u8>>,
@@ -44,6 +44,12 @@ impl Features {
 
     pub fn os_release(&self) -> Option<String> {
         self.text(Feature::OSRELEASE)
+    }
+
+    /// One moment, in nanoseconds of the wall clock and on the recording's clock.
+    pub fn reference_time(&self) -> Option<(u64, Time)> {
+        let mut times = self.get(Feature::CLOCK_DATA)?.at(8)?;
+        Some((times.u64()?, Time(times.u64()?)))
     }
 
     /// Each unit by name, the processor's own first.

@@ -26,7 +26,7 @@ const MAX_METADATA_SIZE: u64 = 1 << 30;
 const UNREAD: [Feature; 5] = [
     Feature::TRACING_DATA,
     Feature::AUXTRACE,
-    Feature::MEM_TOPOLOGY,
+    Feature::SAMPLE_TOPOLOGY,
     Feature::BPF_BTF,
     Feature::SIMPLEPERF_DEBUG_UNWIND_FILE,
 ];

@@ -11,6 +11,9 @@ use super::record::{
 use super::{Attr, CpuMode, EmbeddedFile, Events, Record, simpleperf};
 use crate::model::{Endian, EventId, Id};
 
+/// What perf calls the kernel's image.
+pub const KERNEL_PATH: &str = "[kernel.kallsyms]";
+
 pub struct Metadata {
     pub events: Events,
     pub features: Features,
@@ -112,9 +115,13 @@ impl Metadata {
             0 => MAX_BUILD_ID_SIZE,
             _ => field[usize::from(MAX_BUILD_ID_SIZE)].min(MAX_BUILD_ID_SIZE),
         };
-        if !matches!(record.mode(), CpuMode::GuestKernel | CpuMode::GuestUser) {
-            self.build_ids.insert(body.c_string(), field[..size.into()].to_vec());
-        }
+        let path = match (record.mode(), body.c_string()) {
+            (CpuMode::GuestKernel | CpuMode::GuestUser, _) => return None,
+            // perf names the image by its file if it found one.
+            (CpuMode::Kernel, path) if !path.starts_with('[') && !path.contains(".ko") => KERNEL_PATH.into(),
+            (_, path) => path,
+        };
+        self.build_ids.insert(path, field[..size.into()].to_vec());
         Some(())
     }
 }

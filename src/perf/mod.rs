@@ -17,12 +17,11 @@ mod simpleperf;
 mod walk;
 
 pub use attr::Attr;
-pub use cursor::Words;
 pub use describe::describe;
 pub use events::Events;
 pub use file::{PerfFile, is_recording};
-pub use metadata::Metadata;
-pub use record::{CpuMode, KernelSymbol, Mmap, Record, SideRecord, TimeConversion};
+pub use metadata::{KERNEL_PATH, Metadata};
+pub use record::{CpuMode, KernelSymbol, Loss, Mmap, Record, SideRecord, TimeConversion};
 pub use sample::{ChainEntry, RawSample, Trace, UserRegisters};
 pub use simpleperf::EmbeddedFile;
 pub use walk::Records;

@@ -46,17 +46,22 @@ pub enum SideRecord {
     Comm { pid: Pid, tid: Tid, name: String, exec: bool },
     /// `copies_memory` is false where perf describes a process that was running already.
     Fork { pid: Pid, tid: Tid, parent: (Pid, Tid), copies_memory: bool },
-    /// Records of any kind that did not fit in the buffer.
-    Lost(u64),
-    /// Samples that the hardware or the kernel dropped. `summary` marks perf's closing total, which
-    /// counts again what [`Self::Lost`] has counted.
-    LostSamples { count: u64, summary: bool },
-    Throttle,
+    Loss(Loss),
     KernelSymbol(KernelSymbol),
     TimeConversion(TimeConversion),
     /// The user part of the call chains that end in `cookie`.
     DeferredChain { cookie: u64, addresses: Vec<u64> },
-    /// So many bytes of a hardware trace.
+}
+
+/// Something that happened and is not among the samples.
+pub enum Loss {
+    /// So many records did not fit in the buffer.
+    Records(u64),
+    /// So many samples were dropped by the kernel. In a record without a time, this is perf's
+    /// closing count of those that did not fit in the buffer.
+    Samples(u64),
+    Throttle,
+    /// So many bytes of a trace that only a decoder can turn into samples.
     HardwareTrace(u64),
 }
 
@@ -72,6 +77,7 @@ pub struct Mmap {
 }
 
 /// Code that the kernel generated, such as a BPF program.
+#[derive(Clone)]
 pub struct KernelSymbol {
     pub start: Address,
     pub size: u32,
@@ -164,9 +170,9 @@ impl<'a> Record<'a> {
             PERF_RECORD_LOST_SAMPLES => {
                 const FILTERED_BY_BPF: u16 = 1 << 15;
                 let count = body.u64().filter(|_| self.misc & FILTERED_BY_BPF == 0)?;
-                SideRecord::LostSamples { count, summary: self.mode() == CpuMode::Unknown }
+                SideRecord::Loss(Loss::Samples(count))
             }
-            PERF_RECORD_THROTTLE => SideRecord::Throttle,
+            PERF_RECORD_THROTTLE => SideRecord::Loss(Loss::Throttle),
             PERF_RECORD_KSYMBOL => {
                 const UNREGISTER: u16 = 1;
                 let (start, size, _kind) = (Address(body.u64()?), body.u32()?, body.u16()?);
@@ -178,7 +184,7 @@ impl<'a> Record<'a> {
                 SideRecord::DeferredChain { cookie, addresses: body.words(count)?.iter().collect() }
             }
             TIME_CONV => SideRecord::TimeConversion(TimeConversion::parse(body)?),
-            AUXTRACE => SideRecord::HardwareTrace(self.payload_size()),
+            AUXTRACE => SideRecord::Loss(Loss::HardwareTrace(self.payload_size())),
             _ => return None,
         })
     }
@@ -197,7 +203,7 @@ impl<'a> Record<'a> {
                 parent: (Pid(fork.ppid), Tid(fork.ptid)),
                 copies_memory: self.misc & PERF_RECORD_MISC_FORK_EXEC == 0,
             },
-            EventRecord::Lost(lost) => SideRecord::Lost(lost.count),
+            EventRecord::Lost(lost) => SideRecord::Loss(Loss::Records(lost.count)),
             _ => return None,
         })
     }

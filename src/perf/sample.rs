@@ -20,9 +20,9 @@ pub struct RawSample<'a> {
     pub time: Time,
     pub cpu: Option<u32>,
     pub period: u64,
+    pub attr: &'a Attr,
     /// The fields of varying size.
     tail: Cursor<'a>,
-    attr: &'a Attr,
 }
 
 /// What a sample holds about how its code was reached. A part that is cut off is empty.
@@ -43,6 +43,13 @@ pub enum ChainEntry {
     Context(CpuMode),
     /// The next word is the cookie of a user part that came in a record of its own.
     Deferred,
+}
+
+impl ChainEntry {
+    #[inline]
+    pub fn is_address(word: u64) -> bool {
+        word < PERF_CONTEXT_MAX
+    }
 }
 
 impl From<u64> for ChainEntry {
@@ -173,7 +180,7 @@ impl<'a> RawSample<'a> {
         }
         if attr.has(Field::REGS_USER) {
             let (abi, mask) = (body.u64()?, attr.user_registers);
-            if abi != PERF_SAMPLE_REGS_ABI_NONE {
+            if abi != 0 {
                 let values = body.words(mask.count_ones().into())?;
                 let is_64_bit = abi != PERF_SAMPLE_REGS_ABI_32;
                 trace.registers = Some(UserRegisters { is_64_bit, mask, values });

@@ -1,0 +1,81 @@
+//! What a recording admits that it lacks, and what it holds that is not read.
+
+use super::diagnose::count;
+use crate::model::{Diagnostic, Time};
+use crate::perf::Loss;
+
+#[derive(Default)]
+pub struct Losses {
+    records: u64,
+    /// perf's closing totals. They count the samples among `records` again.
+    summarised: u64,
+    dropped: u64,
+    throttles: u64,
+    hardware_trace: u64,
+    tracing_data: bool,
+    /// Samples that are cut short or name no event.
+    pub unreadable: u64,
+}
+
+impl Losses {
+    pub fn add(&mut self, loss: Loss, time: Time) {
+        let (total, amount) = match loss {
+            Loss::Records(count) => (&mut self.records, count),
+            Loss::Samples(count) if time == Time(0) => (&mut self.summarised, count),
+            Loss::Samples(count) => (&mut self.dropped, count),
+            Loss::Throttle => (&mut self.throttles, 1),
+            Loss::HardwareTrace(bytes) => (&mut self.hardware_trace, bytes),
+        };
+        *total = total.saturating_add(amount);
+    }
+
+    pub fn add_tracing_data(&mut self) {
+        self.tracing_data = true;
+    }
+
+    /// `kept` is the number of samples that the recording has.
+    pub fn diagnostics(&self, kept: u64) -> Vec<Diagnostic> {
+        let share = |missing: u64| {
+            let percent = 100.0 * missing as f64 / (missing as f64 + kept as f64);
+            format!("{} ({percent:.1}% of those taken)", count(missing, "sample"))
+        };
+        let lost = self.records.max(self.summarised);
+        let notes = [
+            (
+                lost,
+                format!("perf lost {} because its buffer was full", share(lost)),
+                "record with a bigger buffer (-m 16M) or a lower frequency (-F)",
+            ),
+            (
+                self.dropped,
+                format!("the kernel lost {}", share(self.dropped)),
+                "record fewer precise events at once, or with a longer period",
+            ),
+            (
+                self.throttles,
+                format!(
+                    "the kernel throttled sampling {}, so busy stretches have too few samples",
+                    count(self.throttles, "time")
+                ),
+                "record with a lower frequency (-F), or raise kernel.perf_event_max_sample_rate",
+            ),
+            (
+                self.unreadable,
+                format!("left out {} of no known event or cut short", count(self.unreadable, "sample")),
+                "the recording is damaged there",
+            ),
+            (
+                self.hardware_trace,
+                format!("a hardware trace of {} is not decoded", count(self.hardware_trace, "byte")),
+                "turn it into samples with `perf inject --itrace=i100us --strip`",
+            ),
+            (
+                self.tracing_data.into(),
+                "the fields of tracepoints are not decoded".into(),
+                "`perf script` prints them",
+            ),
+        ];
+        let notes = notes.into_iter().filter(|note| note.0 > 0);
+        notes.map(|(_, cause, remedy)| Diagnostic::new(cause).with_remedy(remedy)).collect()
+    }
+}
