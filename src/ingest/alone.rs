@@ -36,7 +36,8 @@ pub fn jit(path: &Path, name: String, finder: Arc<Finder>) -> anyhow::Result<Rec
         (Hit::new(Code::Jit { file, load: index }, load.address), Time(load.time))
     };
     let hits = jits.files[file].loads().iter().zip(0..).map(hit).collect();
-    Ok(recording(Memory { jits, ..memory }, space, hits, name, diagnostics))
+    memory.jits = jits;
+    Ok(recording(memory, space, hits, name, diagnostics))
 }
 
 /// `hits` are the functions, each with a time at which it was there.

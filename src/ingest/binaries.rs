@@ -27,14 +27,23 @@ pub enum Kind {
 impl Kind {
     fn of(mmap: &Mmap) -> Self {
         const ANONYMOUS: [&str; 9] = [
-            "//anon", "/anon_hugepage", "/dev/zero", "/memfd:", "/SYSV", "[anon", "[heap]", "[stack", "[JIT",
+            "//anon",
+            "/anon_hugepage",
+            "/dev/zero",
+            "/memfd:",
+            "/SYSV",
+            "[anon",
+            "[heap]",
+            "[stack",
+            "[JIT",
         ];
         let name = base_name(&mmap.path);
         let is_named = |start, end| name.starts_with(start) && name.ends_with(end);
         if mmap.mode == CpuMode::Kernel {
             let is_image = mmap.path.starts_with(KERNEL_PATH) || name.starts_with("vmlinux");
             if is_image { Self::Kernel } else { Self::Module }
-        } else if mmap.path.is_empty() || ANONYMOUS.iter().any(|start| mmap.path.starts_with(start)) {
+        } else if mmap.path.is_empty() || ANONYMOUS.iter().any(|start| mmap.path.starts_with(start))
+        {
             Self::Anonymous
         } else if is_named("jitted-", ".so") {
             Self::Injected
@@ -95,7 +104,12 @@ impl Binaries {
     /// Adds a file that is open already.
     pub fn add_open(&mut self, path: String, elf: Elf) -> BinaryId {
         let wanted = Wanted { path, ..Wanted::default() };
-        self.all.push(Binary { kind: Kind::File, wanted, embedded: None, elf: Box::new(Ok(elf)).into() })
+        self.all.push(Binary {
+            kind: Kind::File,
+            wanted,
+            embedded: None,
+            elf: Box::new(Ok(elf)).into(),
+        })
     }
 
     pub fn elf(&self, id: BinaryId) -> Result<&Elf, &Diagnostic> {
@@ -132,13 +146,18 @@ impl<'a> Catalogue<'a> {
         let wanted = Wanted { path: path.into(), build_id, machine: self.binaries.machine };
         *self.ids.entry(wanted).or_insert_with_key(|wanted| {
             let embedded = self.embedded.remove(path).map(Box::new);
-            self.binaries.all.push(Binary { kind, wanted: wanted.clone(), embedded, elf: OnceLock::new() })
+            self.binaries.all.push(Binary {
+                kind,
+                wanted: wanted.clone(),
+                embedded,
+                elf: OnceLock::new(),
+            })
         })
     }
 
     fn is_64_bit(&self) -> bool {
         use object::elf::{EM_AARCH64, EM_PPC64, EM_X86_64};
-        let number = self.binaries.machine.map(|machine| machine.number);
-        [EM_X86_64, EM_AARCH64, EM_PPC64].map(u16::from).into_iter().any(|wide| Some(wide) == number)
+        let number = self.binaries.machine.map(|machine| object::elf::Machine(machine.number));
+        matches!(number, Some(EM_X86_64 | EM_AARCH64 | EM_PPC64))
     }
 }

@@ -33,7 +33,9 @@ impl Memory {
         match code {
             Code::Native { .. } => None,
             Code::Unnamed { binary, .. } => Some(Trouble::Unnamed(binary)),
-            Code::Jit { file, .. } => (self.jits.files[file].kind() == JitKind::Map).then_some(Trouble::NamedOnly(file)),
+            Code::Jit { file, .. } => {
+                (self.jits.files[file].kind() == JitKind::Map).then_some(Trouble::NamedOnly(file))
+            }
             Code::Kernel { module, .. } => Some(Trouble::KernelCode(module)),
             Code::Generated(_) => Some(Trouble::Generated),
             Code::Embedded { binary, .. } => Some(Trouble::Gap(Gap::Binary(binary))),
@@ -62,7 +64,9 @@ impl Memory {
     fn explain_gap(&self, gap: Gap, address: Address) -> Diagnostic {
         match gap {
             Gap::Unmapped => Diagnostic::new("the recording has no mapping for some addresses")
-                .with_remedy("perf may have lost the records, or a sample skidded out of its process"),
+                .with_remedy(
+                    "perf may have lost the records, or a sample skidded out of its process",
+                ),
             Gap::Binary(binary) => self.explain_binary(binary),
             Gap::Unannounced(space) => self.explain_unannounced(space),
             Gap::Ambiguous(file) => {
@@ -71,10 +75,16 @@ impl Memory {
                     .with_remedy("record with `perf record -k 1`")
             }
             Gap::Kernel(_) => self.kernel.why_unnamed(address),
-            Gap::Elsewhere(SpaceId::TRUNCATED) => Diagnostic::new("the outer frames of this call chain were not recorded")
-                .with_remedy("raise kernel.perf_event_max_stack, or the size in `--call-graph dwarf,SIZE`"),
-            Gap::Elsewhere(SpaceId::HYPERVISOR) => Diagnostic::new("the hypervisor's code is not known")
-                .with_remedy("leave it out by recording with the modifier :uk"),
+            Gap::Elsewhere(SpaceId::TRUNCATED) => Diagnostic::new(
+                "the outer frames of this call chain were not recorded",
+            )
+            .with_remedy(
+                "raise kernel.perf_event_max_stack, or the size in `--call-graph dwarf,SIZE`",
+            ),
+            Gap::Elsewhere(SpaceId::HYPERVISOR) => {
+                Diagnostic::new("the hypervisor's code is not known")
+                    .with_remedy("leave it out by recording with the modifier :uk")
+            }
             Gap::Elsewhere(_) => Diagnostic::new("the code of virtual machines is not known")
                 .with_remedy("record inside the guest"),
         }
@@ -86,8 +96,10 @@ impl Memory {
         match (binary.kind, self.binaries.elf(id)) {
             (Kind::Injected, Err(_)) => {
                 let folder = path.rsplit_once('/').map_or(".", |(folder, _)| folder);
-                Diagnostic::new(format!("files jitted-*.so that `perf inject` wrote to {folder} are missing or changed"))
-                    .with_remedy("copy them or the jitdump beside the recording")
+                Diagnostic::new(format!(
+                    "files jitted-*.so that `perf inject` wrote to {folder} are missing or changed"
+                ))
+                .with_remedy("copy them or the jitdump beside the recording")
             }
             (_, Err(diagnostic)) => diagnostic.clone(),
             (_, Ok(_)) => Diagnostic::new(format!("{path} has no code at some sampled addresses"))
@@ -102,7 +114,9 @@ impl Memory {
             Diagnostic::new(format!("the jitdump {path} was not found"))
                 .with_remedy("copy it beside the recording, or pass --jit FILE")
         } else if lineage().any(|space| self.jits.describes(space)) {
-            Diagnostic::new(format!("process {pid} ran generated code that its JIT did not announce"))
+            Diagnostic::new(format!(
+                "process {pid} ran generated code that its JIT did not announce"
+            ))
         } else {
             Diagnostic::new(format!("process {pid} ran generated code, and neither jit-{pid}.dump nor perf-{pid}.map was found"))
                 .with_remedy("pass --jit FILE, or record with `jittui record -- COMMAND`")
@@ -114,11 +128,18 @@ impl Memory {
         let mut all = self.jits.diagnostics.clone();
         for (id, file) in self.jits.files.iter().filter(|(_, file)| !file.loads().is_empty()) {
             let path = file.path.display();
-            let by_address = |why| Diagnostic::new(format!("{path} is matched by address alone, because {why}"));
+            let by_address =
+                |why| Diagnostic::new(format!("{path} is matched by address alone, because {why}"));
             if self.jits.lacks_clock(id) && clock.is_monotonic() {
-                all.push(by_address("its times are not those of the samples' clock").with_remedy("check that it is from this run"));
+                all.push(
+                    by_address("its times are not those of the samples' clock")
+                        .with_remedy("check that it is from this run"),
+                );
             } else if self.jits.lacks_clock(id) {
-                all.push(by_address("the recording was made without -k 1").with_remedy("record with `perf record -k 1`"));
+                all.push(
+                    by_address("the recording was made without -k 1")
+                        .with_remedy("record with `perf record -k 1`"),
+                );
             } else if self.jits.misnames_clock(id) {
                 all.push(Diagnostic::new(format!("{path} claims time-stamp counter ticks, but its times fit the samples' clock and are used as such")));
             }
@@ -133,7 +154,8 @@ pub fn diagnose(profile: &mut Profile, origins: &Origins, memory: &Memory, clock
     let mut found = std::mem::take(&mut profile.diagnostics);
     found.extend(memory.jit_diagnostics(clock));
     for (function, samples) in troubled(profile, origins, memory) {
-        let explanation = memory.explain(origins.all[function].code, profile.functions[function].address);
+        let explanation =
+            memory.explain(origins.all[function].code, profile.functions[function].address);
         found.extend(explanation.map(|diagnostic| diagnostic.affecting(samples)));
     }
     found.extend(memory.kernel.diagnostics());

@@ -59,12 +59,16 @@ impl Memory {
 
     pub fn name(&self, code: Code) -> String {
         match code {
-            Code::Native { .. } => self.extent(code).map(|(elf, extent)| elf.name(extent)).unwrap_or_default(),
+            Code::Native { .. } => {
+                self.extent(code).map(|(elf, extent)| elf.name(extent)).unwrap_or_default()
+            }
             Code::Unnamed { extent, .. } => format!("{:#x}", extent.start.0),
             Code::Jit { file, load } => self.jits.files[file].name(load as usize).into(),
             Code::Kernel { function, .. } => self.kernel.name(function).into(),
             Code::Generated(index) => self.generated_symbols[index as usize].name.clone(),
-            Code::Embedded { binary, symbol } => demangle(&self.embedded(binary, symbol).name).into(),
+            Code::Embedded { binary, symbol } => {
+                demangle(&self.embedded(binary, symbol).name).into()
+            }
             Code::Unknown(gap) => String::from(match gap {
                 Gap::Elsewhere(SpaceId::GUEST_KERNEL) => "[guest kernel]",
                 Gap::Elsewhere(SpaceId::GUEST_USER) => "[guest user]",

@@ -54,7 +54,11 @@ impl Functions {
     fn symbol(&mut self, symbol: Symbol) -> SymbolId {
         let hash = |symbol: &Symbol| FxBuildHasher.hash_one((&symbol.name, symbol.object));
         let symbols = &mut self.symbols;
-        let entry = self.symbol_ids.entry(hash(&symbol), |&id| symbols[id] == symbol, |&id| hash(&symbols[id]));
+        let entry = self.symbol_ids.entry(
+            hash(&symbol),
+            |&id| symbols[id] == symbol,
+            |&id| hash(&symbols[id]),
+        );
         *entry.or_insert_with(|| symbols.push(symbol)).get()
     }
 

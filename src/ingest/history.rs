@@ -204,12 +204,16 @@ mod tests {
             };
             let history = History::new((0..count).map(tenancy).collect());
             for (address, time) in (0..72).flat_map(|a| (0..13).map(move |t| (a, Time(t)))) {
-                let here = || history.all().iter().filter(|t| (t.start.0..t.end()).contains(&address));
+                let here =
+                    || history.all().iter().filter(|t| (t.start.0..t.end()).contains(&address));
                 let past = |time| here().rev().filter(move |t| t.time <= time).map(|t| t.tenant);
                 let mut span = Span::ALWAYS;
                 let around = history.around(Address(address), time, &mut span);
                 assert!(around.past().map(|t| t.tenant).eq(past(time)));
-                assert_eq!(around.next().map(|t| t.tenant), here().find(|t| t.time > time).map(|t| t.tenant));
+                assert_eq!(
+                    around.next().map(|t| t.tenant),
+                    here().find(|t| t.time > time).map(|t| t.tenant)
+                );
                 for other in (0..13).map(Time) {
                     assert_eq!(span.contains(other), past(other).eq(past(time)));
                 }

@@ -36,7 +36,10 @@ pub fn name(path: &Path) -> String {
 pub fn open(path: &Path, progress: &Progress) -> anyhow::Result<Input> {
     let name = name(path);
     if path == "-" {
-        ensure!(!io::stdin().is_terminal(), "{name} is a terminal; pipe `perf record -o -` into it");
+        ensure!(
+            !io::stdin().is_terminal(),
+            "{name} is a terminal; pipe `perf record -o -` into it"
+        );
         return open_file(&spool(path, || Ok(io::stdin().lock()), progress)?, &name);
     }
     let kind = fs::metadata(path).map_err(|error| unopenable(&name, &error))?.file_type();
@@ -44,7 +47,10 @@ pub fn open(path: &Path, progress: &Progress) -> anyhow::Result<Input> {
         open_file(&spool(path, || open_fifo(path), progress)?, &name)
     } else if kind.is_dir() {
         let header = path.join("data");
-        ensure!(header.is_file(), "{name} is a folder that holds no recording; name a perf.data file");
+        ensure!(
+            header.is_file(),
+            "{name} is a folder that holds no recording; name a perf.data file"
+        );
         open_file(&header, &self::name(&header))
     } else {
         open_file(path, &name)
@@ -116,7 +122,8 @@ fn spool<R: Read>(
 
 fn copy(mut pipe: impl Read, name: &str, progress: &Progress) -> anyhow::Result<File> {
     const CHUNK_SIZE: u64 = 64 << 10;
-    let no_room = || format!("cannot keep {name} in a temporary file; set TMPDIR to a folder with room");
+    let no_room =
+        || format!("cannot keep {name} in a temporary file; set TMPDIR to a folder with room");
     let mut file = tempfile::tempfile().with_context(no_room)?;
     let mut chunk = Vec::new();
     progress.expect(0);

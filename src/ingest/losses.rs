@@ -61,12 +61,18 @@ impl Losses {
             ),
             (
                 self.unreadable,
-                format!("left out {} of no known event or cut short", count(self.unreadable, "sample")),
+                format!(
+                    "left out {} of no known event or cut short",
+                    count(self.unreadable, "sample")
+                ),
                 "the recording is damaged there",
             ),
             (
                 self.hardware_trace,
-                format!("a hardware trace of {} is not decoded", count(self.hardware_trace, "byte")),
+                format!(
+                    "a hardware trace of {} is not decoded",
+                    count(self.hardware_trace, "byte")
+                ),
                 "turn it into samples with `perf inject --itrace=i100us --strip`",
             ),
             (

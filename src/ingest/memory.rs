@@ -24,7 +24,12 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(survey: &Survey, metadata: &Metadata, clock: &SampleClock, binaries: Binaries) -> Self {
+    pub fn new(
+        survey: &Survey,
+        metadata: &Metadata,
+        clock: &SampleClock,
+        binaries: Binaries,
+    ) -> Self {
         let mut catalogue = Catalogue::new(binaries, metadata);
         let mut spaces = Spaces::new(&survey.changes, &mut catalogue);
         let binaries = catalogue.binaries;
@@ -69,9 +74,10 @@ impl Memory {
         let mapping = self.spaces.mapping(space, address, time, span);
         match space {
             SpaceId::KERNEL => self.find_in_kernel(mapping, address, time, span),
-            SpaceId::GUEST_KERNEL | SpaceId::GUEST_USER | SpaceId::HYPERVISOR | SpaceId::TRUNCATED => {
-                Hit::unknown(Gap::Elsewhere(space))
-            }
+            SpaceId::GUEST_KERNEL
+            | SpaceId::GUEST_USER
+            | SpaceId::HYPERVISOR
+            | SpaceId::TRUNCATED => Hit::unknown(Gap::Elsewhere(space)),
             _ => (self.find_generated(mapping, viewpoint, address, span))
                 .or_else(|| Some(self.find_mapped(mapping?, space, address)))
                 .unwrap_or(Hit::unknown(Gap::Unmapped)),
@@ -79,12 +85,20 @@ impl Memory {
     }
 
     /// The file that is mapped at `address`, and what it calls that address.
-    pub fn file_at(&self, Viewpoint { space, time }: Viewpoint, address: Address) -> Option<(&Elf, LinkAddress)> {
-        self.place_in_file(self.spaces.mapping(space, address, time, &mut { Span::ALWAYS })?, address)
+    pub fn file_at(
+        &self,
+        Viewpoint { space, time }: Viewpoint,
+        address: Address,
+    ) -> Option<(&Elf, LinkAddress)> {
+        self.place_in_file(
+            self.spaces.mapping(space, address, time, &mut { Span::ALWAYS })?,
+            address,
+        )
     }
 
     fn place_in_file(&self, mapping: &Mapping, address: Address) -> Option<(&Elf, LinkAddress)> {
-        let binary = Some(mapping.tenant.binary).filter(|&id| self.binaries.all[id].kind == Kind::File)?;
+        let binary =
+            Some(mapping.tenant.binary).filter(|&id| self.binaries.all[id].kind == Kind::File)?;
         let elf = self.binaries.elf(binary).ok()?;
         Some((elf, elf.link_address(mapping.file_offset(address))?))
     }
@@ -98,7 +112,9 @@ impl Memory {
 
     /// Whether `address`, whose mode is not known, is the kernel's.
     pub fn is_in_kernel(&self, viewpoint: Viewpoint, address: Address) -> bool {
-        let is_in = |space| self.spaces.mapping(space, address, viewpoint.time, &mut { Span::ALWAYS }).is_some();
+        let is_in = |space| {
+            self.spaces.mapping(space, address, viewpoint.time, &mut { Span::ALWAYS }).is_some()
+        };
         // A 32-bit kernel lies in the upper half of the first 4 GiB, or of what its processes leave.
         let may_be_32_bit = (1 << 31..1 << 32).contains(&address.0);
         address.0 >> 63 == 1 || may_be_32_bit && !is_in(viewpoint.space) && is_in(SpaceId::KERNEL)
@@ -127,7 +143,9 @@ impl Memory {
         let binary = mapping.tenant.binary;
         let embedded = || self.find_embedded(mapping, address);
         match self.binaries.all[binary].kind {
-            Kind::Injected if self.binaries.elf(binary).is_err() => Hit::unknown(Gap::Binary(binary)),
+            Kind::Injected if self.binaries.elf(binary).is_err() => {
+                Hit::unknown(Gap::Binary(binary))
+            }
             Kind::File => {
                 let place = self.place_in_file(mapping, address);
                 let named = place.and_then(|(elf, link)| {
@@ -137,9 +155,15 @@ impl Memory {
                 let unnamed = || {
                     let (elf, link) = place?;
                     let extent = elf.unnamed_at(link)?;
-                    Some(Hit::new(Code::Unnamed { binary, extent }, start_of(extent, link, address)))
+                    Some(Hit::new(
+                        Code::Unnamed { binary, extent },
+                        start_of(extent, link, address),
+                    ))
                 };
-                named.or_else(embedded).or_else(unnamed).unwrap_or(Hit::unknown(Gap::Binary(binary)))
+                named
+                    .or_else(embedded)
+                    .or_else(unnamed)
+                    .unwrap_or(Hit::unknown(Gap::Binary(binary)))
             }
             _ => embedded().unwrap_or(Hit::unknown(Gap::Unannounced(space))),
         }
@@ -153,7 +177,13 @@ impl Memory {
         Some(Hit::new(Code::Embedded { binary, symbol: symbol as u32 }, start))
     }
 
-    fn find_in_kernel(&self, mapping: Option<&Mapping>, address: Address, time: Time, span: &mut Span) -> Hit {
+    fn find_in_kernel(
+        &self,
+        mapping: Option<&Mapping>,
+        address: Address,
+        time: Time,
+        span: &mut Span,
+    ) -> Hit {
         if let Some(symbol) = self.generated.at(address, time, span) {
             return Hit::new(Code::Generated(symbol.tenant), symbol.start);
         }
@@ -165,7 +195,8 @@ impl Memory {
     }
 
     fn module(&self, mapping: Option<&Mapping>) -> Option<BinaryId> {
-        Some(mapping?.tenant.binary).filter(|&binary| self.binaries.all[binary].kind == Kind::Module)
+        Some(mapping?.tenant.binary)
+            .filter(|&binary| self.binaries.all[binary].kind == Kind::Module)
     }
 }
 
@@ -174,7 +205,12 @@ pub fn start_of(extent: Extent, link: LinkAddress, address: Address) -> Address 
     Address(address.0.wrapping_sub(link.0).wrapping_add(extent.start.0))
 }
 
-fn kernel(changes: &[(Time, SideRecord)], metadata: &Metadata, spaces: &Spaces, binaries: &Binaries) -> Kernel {
+fn kernel(
+    changes: &[(Time, SideRecord)],
+    metadata: &Metadata,
+    spaces: &Spaces,
+    binaries: &Binaries,
+) -> Kernel {
     // The image's mapping is named after a symbol, and has that symbol's address as its offset.
     let reference = changes.iter().find_map(|(_, change)| match change {
         SideRecord::Mmap(mmap) if mmap.mode == CpuMode::Kernel && mmap.offset.0 != 0 => {
@@ -188,7 +224,9 @@ fn kernel(changes: &[(Time, SideRecord)], metadata: &Metadata, spaces: &Spaces, 
         let binary = &binaries.all[mapping.tenant.binary];
         let file = binary.wanted.clone();
         match binary.kind {
-            Kind::Module => modules.push(KernelModule { file, start: mapping.start, size: mapping.size }),
+            Kind::Module => {
+                modules.push(KernelModule { file, start: mapping.start, size: mapping.size })
+            }
             _ => build_id = file.build_id,
         }
     }

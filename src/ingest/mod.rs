@@ -56,7 +56,8 @@ pub struct Request {
 
 /// Fails with [`crate::model::Cancelled`] if `progress` is cancelled.
 pub fn load(request: &Request, progress: &Progress) -> anyhow::Result<Recording> {
-    let finder = || Arc::new(Finder::new(&request.search, &request.input, request.wait_for_downloads));
+    let finder =
+        || Arc::new(Finder::new(&request.search, &request.input, request.wait_for_downloads));
     let name = input::name(&request.input);
     match input::open(&request.input, progress)? {
         Input::Recording(file) => load_recording(*file, &name, finder(), request.stacks, progress),
@@ -83,10 +84,17 @@ pub fn load_header(request: &Request) -> anyhow::Result<Header> {
 }
 
 /// The request for what the archive at `path` holds, and the owner of its files.
-fn unpack(path: &std::path::Path, request: &Request, progress: &Progress) -> anyhow::Result<(Request, archive::Unpacked)> {
+fn unpack(
+    path: &std::path::Path,
+    request: &Request,
+    progress: &Progress,
+) -> anyhow::Result<(Request, archive::Unpacked)> {
     let unpacked = archive::unpack(path, &request.search, progress)?;
     let name = input::name(&request.input);
-    ensure!(!archive::is_archive(&unpacked.recording), "{name} holds another archive and no recording");
+    ensure!(
+        !archive::is_archive(&unpacked.recording),
+        "{name} holds another archive and no recording"
+    );
     let (input, search) = (unpacked.recording.clone(), unpacked.search.clone());
     Ok((Request { input, search, ..*request }, unpacked))
 }

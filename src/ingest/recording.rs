@@ -61,7 +61,9 @@ impl Recording {
     pub fn body(&self, routine: &Routine) -> Result<Body, Diagnostic> {
         let code = routine.origin.code;
         match self.memory.body(code) {
-            Some(body) => body.or_else(|missing| self.body_from_mapped_file(routine).ok_or(missing)),
+            Some(body) => {
+                body.or_else(|missing| self.body_from_mapped_file(routine).ok_or(missing))
+            }
             None => Err(self.memory.explain(code, routine.address).unwrap_or_default()),
         }
     }
@@ -103,17 +105,25 @@ impl Recording {
         }
         let variable = |name, distance| Located { name, distance, routine: None };
         if viewpoint.space == SpaceId::KERNEL {
-            return self.memory.kernel.locate(address).map(|place| variable(place.name, place.distance));
+            return self
+                .memory
+                .kernel
+                .locate(address)
+                .map(|place| variable(place.name, place.distance));
         }
         // perf records no mappings of data, and a file on its own has none at all.
         let in_own_file = || {
-            let (Code::Native { binary, .. } | Code::Unnamed { binary, .. }) = routine.origin.code else {
+            let (Code::Native { binary, .. } | Code::Unnamed { binary, .. }) = routine.origin.code
+            else {
                 return None;
             };
             let (elf, link) = self.in_own_file(routine, address)?;
             let place = elf.locate(link)?;
             Some(match place.function {
-                Some(extent) => function(Hit::new(Code::Native { binary, extent }, start_of(extent, link, address))),
+                Some(extent) => function(Hit::new(
+                    Code::Native { binary, extent },
+                    start_of(extent, link, address),
+                )),
                 None => variable(place.name, place.distance),
             })
         };
@@ -128,13 +138,15 @@ impl Recording {
     }
 
     fn routine_of(&self, Hit { code, start, .. }: Hit, viewpoint: Viewpoint) -> Routine {
-        self.origins.function(code).map(|function| self.routine(function)).unwrap_or_else(|| Routine {
-            name: self.memory.name(code),
-            object: self.memory.object(code.home()),
-            address: start,
-            size: self.memory.size(code),
-            function: None,
-            origin: Origin { code, viewpoint },
+        self.origins.function(code).map(|function| self.routine(function)).unwrap_or_else(|| {
+            Routine {
+                name: self.memory.name(code),
+                object: self.memory.object(code.home()),
+                address: start,
+                size: self.memory.size(code),
+                function: None,
+                origin: Origin { code, viewpoint },
+            }
         })
     }
 
@@ -146,11 +158,21 @@ impl Recording {
             return elf.inlined_at(LinkAddress(extent.start.0.wrapping_add(offset.0.into())));
         }
         match code {
-            Code::Kernel { function, .. } => self.memory.kernel.inlined_at(function.address.plus(offset)),
+            Code::Kernel { function, .. } => {
+                self.memory.kernel.inlined_at(function.address.plus(offset))
+            }
             // A jitdump's line table names no functions.
-            Code::Jit { file, .. } if self.memory.jits.files[file].kind() == crate::code::jit::JitKind::HotSpotLog => {
+            Code::Jit { file, .. }
+                if self.memory.jits.files[file].kind() == crate::code::jit::JitKind::HotSpotLog =>
+            {
                 let lines = self.memory.lines(code);
-                lines.at(offset).iter().rev().skip(1).filter_map(|frame| frame.function.clone()).collect()
+                lines
+                    .at(offset)
+                    .iter()
+                    .rev()
+                    .skip(1)
+                    .filter_map(|frame| frame.function.clone())
+                    .collect()
             }
             _ => Vec::new(),
         }

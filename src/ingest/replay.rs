@@ -14,7 +14,8 @@ use super::spaces::SpaceId;
 use super::survey::Sequence;
 use super::threads::Threads;
 use crate::model::{
-    Address, Branch, Event, EventId, Pid, Profile, Progress, Sample, Samples, Stacks, Table, ThreadId, Tid, Time,
+    Address, Branch, Event, EventId, Pid, Profile, Progress, Sample, Samples, Stacks, Table,
+    ThreadId, Tid, Time,
 };
 use crate::perf::{CpuMode, Events, PerfFile, RawSample, Record, Trace};
 
@@ -57,7 +58,12 @@ pub fn replay(
         threads,
         chains,
         tasks: FxHashMap::default(),
-        task: Task { ids: Default::default(), span: Span::NEVER, space: SpaceId::EMPTY, thread: ThreadId(0) },
+        task: Task {
+            ids: Default::default(),
+            span: Span::NEVER,
+            space: SpaceId::EMPTY,
+            thread: ThreadId(0),
+        },
         totals: FxHashMap::default(),
         branches: Vec::new(),
         samples: events.all.values().map(|_| Samples::default()).collect(),
@@ -93,9 +99,12 @@ impl Replay<'_> {
             stack = chains.stack(&raw, &trace, viewpoint, &mut self.sites);
             self.resolve_branches(&raw, &trace, viewpoint);
         }
-        let sample = Sample { time: raw.time, site, stack, thread, cpu: raw.cpu, period: raw.period };
+        let sample =
+            Sample { time: raw.time, site, stack, thread, cpu: raw.cpu, period: raw.period };
         match raw.counters() {
-            Some(counters) => counters.iter().for_each(|counter| self.add_count(counter, &raw, sample)),
+            Some(counters) => {
+                counters.iter().for_each(|counter| self.add_count(counter, &raw, sample))
+            }
             None => self.samples[event].push_with_branches(sample, &self.branches),
         }
         Some(())
@@ -141,7 +150,12 @@ impl Replay<'_> {
             for branch in trace.branches() {
                 let ends = [branch.from, branch.to].map(|address| self.frame(address, viewpoint));
                 let [from, to] = ends.map(|frame| self.sites.at(frame, viewpoint.time));
-                self.branches.push(Branch { from, to, mispredicted: branch.mispredicted, cycles: branch.cycles });
+                self.branches.push(Branch {
+                    from,
+                    to,
+                    mispredicted: branch.mispredicted,
+                    cycles: branch.cycles,
+                });
             }
         }
     }

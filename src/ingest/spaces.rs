@@ -75,7 +75,9 @@ impl Spaces {
         let mut mappings = FxHashMap::<SpaceId, Vec<Mapping>>::default();
         for &(time, ref change) in changes {
             match *change {
-                SideRecord::Fork { pid, parent: (parent, _), copies_memory: true, .. } if pid != parent => {
+                SideRecord::Fork { pid, parent: (parent, _), copies_memory: true, .. }
+                    if pid != parent =>
+                {
                     let parent = spaces.latest(parent);
                     spaces.begin(pid, time, Some(parent));
                 }
@@ -135,10 +137,18 @@ impl Spaces {
         std::iter::successors(Some((space, time)), |&(space, _)| self.all[space].parent)
     }
 
-    pub fn mapping(&self, space: SpaceId, address: Address, time: Time, span: &mut Span) -> Option<&Mapping> {
+    pub fn mapping(
+        &self,
+        space: SpaceId,
+        address: Address,
+        time: Time,
+        span: &mut Span,
+    ) -> Option<&Mapping> {
         self.all[space].mappings.at(address, time, span).or_else(|| {
             let mut ancestors = self.lineage(space, time).skip(1);
-            ancestors.find_map(|(space, time)| self.all[space].mappings.at(address, time, &mut { Span::ALWAYS }))
+            ancestors.find_map(|(space, time)| {
+                self.all[space].mappings.at(address, time, &mut { Span::ALWAYS })
+            })
         })
     }
 }

@@ -67,7 +67,8 @@ impl Survey {
     #[inline]
     fn add_sample(&mut self, record: &Record, events: &Events, run: &mut (Pid, u64)) {
         let event = events.of_sample(record);
-        let Some(sample) = event.and_then(|event| RawSample::parse(record, &events.all[event].attr))
+        let Some(sample) =
+            event.and_then(|event| RawSample::parse(record, &events.all[event].attr))
         else {
             self.losses.unreadable += 1;
             return;

@@ -77,7 +77,8 @@ fn describe_machine(features: &Features, fields: &mut Fields) {
 }
 
 fn describe_times(features: &Features, fields: &mut Fields) {
-    let seconds = |time: u64| format!("{}.{:06}", time / 1_000_000_000, time % 1_000_000_000 / 1000);
+    let seconds =
+        |time: u64| format!("{}.{:06}", time / 1_000_000_000, time % 1_000_000_000 / 1000);
     let span = features.get(Feature::SAMPLE_TIME).and_then(|mut span| span.u64().zip(span.u64()));
     if let Some((first, last)) = span.filter(|&span| span != (0, 0)) {
         fields.add("time of first sample", Some(seconds(first)));
@@ -91,7 +92,8 @@ fn describe_times(features: &Features, fields: &mut Fields) {
     let clock = features.get(Feature::CLOCK_DATA).and_then(|bytes| bytes.at(4)?.u32());
     if let Some((id, (wall, own))) = clock.zip(features.reference_time()) {
         let names = "realtime monotonic - - monotonic_raw - - boottime - - - tai";
-        let name = names.split(' ').nth(id as usize).filter(|&name| name != "-").unwrap_or("unknown");
+        let name =
+            names.split(' ').nth(id as usize).filter(|&name| name != "-").unwrap_or("unknown");
         fields.add("clockid", Some(format!("{name} ({id})")));
         let date = local_time((wall / 1_000_000_000).cast_signed(), c"%F %T");
         let line = |date| format!("{date} = {} (TOD) = {own} ({name})", seconds(wall));
@@ -114,7 +116,8 @@ fn describe_event(event: &Event) -> String {
     parts.add("read_format", Some(bit_names(attr.read_format, READ_FIELDS)));
     for (bit, name) in FLAGS.split(' ').enumerate().filter(|&(_, name)| name != "-") {
         let is_precision = name == "precise_ip";
-        let value = if is_precision { attr.precise_ip.into() } else { attr.flags.bits() >> bit & 1 };
+        let value =
+            if is_precision { attr.precise_ip.into() } else { attr.flags.bits() >> bit & 1 };
         parts.add(name, number(value));
     }
     parts.add("{ bp_addr, config1 }", hex(attr.config1));
@@ -128,7 +131,8 @@ fn describe_event(event: &Event) -> String {
 
 fn describe_group(bytes: &mut Cursor, events: &Events) -> Option<String> {
     let (name, leader, count) = (bytes.string()?, bytes.u32()?, bytes.u32()?);
-    let members = events.all.iter().skip_while(|&(id, _)| id != EventId(leader)).take(count as usize);
+    let members =
+        events.all.iter().skip_while(|&(id, _)| id != EventId(leader)).take(count as usize);
     let name = if name == "{anon_group}" { "" } else { &name };
     Some(format!("{name}{{{}}}", join(members.map(|(_, event)| &event.name), ",")))
 }

@@ -87,7 +87,8 @@ impl Events {
         if !(attr.has(Field::TIME) && attr.has_trailers()) {
             return None;
         }
-        let time = from_end(attr.count(Field::ID | Field::STREAM_ID | Field::CPU | Field::IDENTIFIER))?;
+        let time =
+            from_end(attr.count(Field::ID | Field::STREAM_ID | Field::CPU | Field::IDENTIFIER))?;
         // perf writes -1 or 0 for what was there before the recording began.
         Some(Time(if time == u64::MAX { 0 } else { time }))
     }

@@ -55,7 +55,8 @@ impl Features {
     /// Each unit by name, the processor's own first.
     pub(super) fn capabilities(&self) -> Vec<(String, Capabilities)> {
         let pairs = |bytes: &mut Cursor| bytes.list(|pair| pair.string().zip(pair.string()));
-        let own = self.get(Feature::CPU_PMU_CAPS).map(|mut bytes| ("cpu".into(), pairs(&mut bytes)));
+        let own =
+            self.get(Feature::CPU_PMU_CAPS).map(|mut bytes| ("cpu".into(), pairs(&mut bytes)));
         let others = self.get(Feature::HYBRID_CPU_PMU_CAPS).map(|mut bytes| {
             bytes.list(|unit| {
                 let capabilities = pairs(unit);

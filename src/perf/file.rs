@@ -44,14 +44,17 @@ pub struct PerfFile {
 
 /// Whether a file that starts with `head` is a recording, of any version.
 pub fn is_recording(head: &[u8]) -> bool {
-    [b"PERFILE2", b"2ELIFREP", b"PERFFILE", b"ELIFFREP"].iter().any(|magic| head.starts_with(*magic))
+    [b"PERFILE2", b"2ELIFREP", b"PERFFILE", b"ELIFFREP"]
+        .iter()
+        .any(|magic| head.starts_with(*magic))
 }
 
 impl PerfFile {
     /// Reads the header of `file`, which messages call `name`.
     pub fn open(file: File, name: &str) -> anyhow::Result<Self> {
         let status = file.metadata().with_context(|| format!("cannot read {name}"))?;
-        let mut sections = Sections { file: &file, len: status.len(), allowance: MAX_METADATA_SIZE };
+        let mut sections =
+            Sections { file: &file, len: status.len(), allowance: MAX_METADATA_SIZE };
         let head = sections.read(0..FILE_HEADER_SIZE.min(status.len())).unwrap_or_default();
         let endian = match head.first_chunk() {
             Some(b"PERFILE2") => Endian::Little,
@@ -86,14 +89,16 @@ impl PerfFile {
 
     /// Adds the records of each `data.N` in `folder`.
     pub fn add_thread_files(&mut self, folder: &Path) -> anyhow::Result<()> {
-        let entries = fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))?;
+        let entries =
+            fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))?;
         let number = |entry: fs::DirEntry| -> Option<(u32, _)> {
             Some((entry.file_name().to_str()?.strip_prefix("data.")?.parse().ok()?, entry.path()))
         };
         let mut paths: Vec<_> = entries.flatten().filter_map(number).collect();
         paths.sort();
         if paths.is_empty() && self.has_thread_files() {
-            let cause = format!("{} lacks the files data.N that hold the samples", folder.display());
+            let cause =
+                format!("{} lacks the files data.N that hold the samples", folder.display());
             self.damage.push(Diagnostic::new(cause).with_remedy("copy perf's whole folder"));
         }
         for (_, path) in paths {
@@ -154,7 +159,8 @@ struct FileHeader {
 impl FileHeader {
     fn parse(head: Cursor, endian: Endian) -> Option<Self> {
         let mut cursor = head.at(16)?;
-        let (entry_size, attrs, data) = (cursor.u64()?, section(&mut cursor)?, section(&mut cursor)?);
+        let (entry_size, attrs, data) =
+            (cursor.u64()?, section(&mut cursor)?, section(&mut cursor)?);
         let _event_types = section(&mut cursor)?;
         let bitmap = cursor.bytes(32)?;
         let features = |word_size: u32| -> Vec<Feature> {
@@ -164,7 +170,9 @@ impl FileHeader {
             (0..256).filter(is_set).map(Feature).collect()
         };
         // The bitmap is of the recording machine's words. perf always writes a host name.
-        let features = Some(features(4)).filter(|narrow| narrow.contains(&Feature::HOSTNAME)).unwrap_or_else(|| features(8));
+        let features = Some(features(4))
+            .filter(|narrow| narrow.contains(&Feature::HOSTNAME))
+            .unwrap_or_else(|| features(8));
         Some(Self { entry_size, attrs, data, features })
     }
 
@@ -195,21 +203,32 @@ impl FileHeader {
             (to_the_end, Some(Diagnostic::new(cause).with_remedy(remedy)))
         } else if self.data.end > sections.len {
             let (len, end) = (sections.len, self.data.end);
-            let cause = format!("{name} is truncated to {len} of at least {end} bytes, and lacks {LOST}");
+            let cause =
+                format!("{name} is truncated to {len} of at least {end} bytes, and lacks {LOST}");
             (to_the_end, Some(Diagnostic::new(cause).with_remedy("copy it again")))
         } else {
-            let whole = self.data.is_empty() || self.read_feature_sections(sections, metadata).is_some();
-            let cause = format!("{name} is truncated or damaged behind its samples, and may lack {LOST}");
-            (self.data.clone(), (!whole).then(|| Diagnostic::new(cause).with_remedy("copy it again")))
+            let whole =
+                self.data.is_empty() || self.read_feature_sections(sections, metadata).is_some();
+            let cause =
+                format!("{name} is truncated or damaged behind its samples, and may lack {LOST}");
+            (
+                self.data.clone(),
+                (!whole).then(|| Diagnostic::new(cause).with_remedy("copy it again")),
+            )
         }
     }
 
     /// Reads the sections that can be read, and fails if that is not all of them.
-    fn read_feature_sections(&self, sections: &mut Sections, metadata: &mut Metadata) -> Option<()> {
+    fn read_feature_sections(
+        &self,
+        sections: &mut Sections,
+        metadata: &mut Metadata,
+    ) -> Option<()> {
         let table_end = self.data.end.checked_add(SECTION_SIZE * self.features.len() as u64)?;
         let table = sections.read(self.data.end..table_end)?;
         let mut table = Cursor::new(&table, metadata.endian());
-        let mut whole = !self.features.is_empty() || !self.data.is_empty() || table_end == sections.len;
+        let mut whole =
+            !self.features.is_empty() || !self.data.is_empty() || table_end == sections.len;
         for &feature in &self.features {
             let range = section(&mut table).filter(|range| range.start >= table_end);
             match range.filter(|range| range.end <= sections.len) {

@@ -118,7 +118,9 @@ impl Metadata {
         let path = match (record.mode(), body.c_string()) {
             (CpuMode::GuestKernel | CpuMode::GuestUser, _) => return None,
             // perf names the image by its file if it found one.
-            (CpuMode::Kernel, path) if !path.starts_with('[') && !path.contains(".ko") => KERNEL_PATH.into(),
+            (CpuMode::Kernel, path) if !path.starts_with('[') && !path.contains(".ko") => {
+                KERNEL_PATH.into()
+            }
             (_, path) => path,
         };
         self.build_ids.insert(path, field[..size.into()].to_vec());

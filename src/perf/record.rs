@@ -43,14 +43,27 @@ pub enum CpuMode {
 
 pub enum SideRecord {
     Mmap(Mmap),
-    Comm { pid: Pid, tid: Tid, name: String, exec: bool },
+    Comm {
+        pid: Pid,
+        tid: Tid,
+        name: String,
+        exec: bool,
+    },
     /// `copies_memory` is false where perf describes a process that was running already.
-    Fork { pid: Pid, tid: Tid, parent: (Pid, Tid), copies_memory: bool },
+    Fork {
+        pid: Pid,
+        tid: Tid,
+        parent: (Pid, Tid),
+        copies_memory: bool,
+    },
     Loss(Loss),
     KernelSymbol(KernelSymbol),
     TimeConversion(TimeConversion),
     /// The user part of the call chains that end in `cookie`.
-    DeferredChain { cookie: u64, addresses: Vec<u64> },
+    DeferredChain {
+        cookie: u64,
+        addresses: Vec<u64>,
+    },
 }
 
 /// Something that happened and is not among the samples.
@@ -213,7 +226,8 @@ impl<'a> Record<'a> {
         let has_build_id =
             self.kind == PERF_RECORD_MMAP2 && self.misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0;
         // linux-perf-data panics at a longer one.
-        let readable = !has_build_id || *self.body.rest().get(BUILD_ID_SIZE_AT)? <= MAX_BUILD_ID_SIZE;
+        let readable =
+            !has_build_id || *self.body.rest().get(BUILD_ID_SIZE_AT)? <= MAX_BUILD_ID_SIZE;
         // `prot` cannot tell code from data: `perf inject` puts a file mode there.
         if !readable || self.misc & PERF_RECORD_MISC_MMAP_DATA != 0 {
             return None;

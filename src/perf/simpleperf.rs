@@ -73,7 +73,11 @@ pub fn event_names(mut section: Cursor) -> Vec<String> {
         let (key, value) = (section.c_string(), section.c_string());
         if key == "event_type_info" {
             // Each line is `name,type,config`.
-            return value.lines().filter_map(|line| line.split(',').next()).map(Into::into).collect();
+            return value
+                .lines()
+                .filter_map(|line| line.split(',').next())
+                .map(Into::into)
+                .collect();
         }
     }
     Vec::new()

@@ -76,7 +76,8 @@ impl Stream {
         let mut unpacker = None;
         let mut position = self.range.start;
         while position < self.range.end {
-            let window = &mut buffer[..(self.range.end - position).min(WINDOW_SIZE as u64) as usize];
+            let window =
+                &mut buffer[..(self.range.end - position).min(WINDOW_SIZE as u64) as usize];
             (self.file.read_exact_at(window, position))
                 .with_context(|| format!("cannot read {} at offset {position}", self.name))
                 .map_err(Stop::Failed)?;
@@ -169,9 +170,12 @@ impl Unpacker {
             let position = self.unpacked - self.held as u64;
             self.unpacked += step.bytes_written as u64;
             if self.unpacked > self.packed * MAX_EXPANSION + EXPANSION_ALLOWANCE {
-                return Err(damaged(format!("grows over the limit of {MAX_EXPANSION} times its size")));
+                return Err(damaged(format!(
+                    "grows over the limit of {MAX_EXPANSION} times its size"
+                )));
             }
-            let used = each_record(&self.window[..filled], endian, position, |r| proceed(visit(r)))?;
+            let used =
+                each_record(&self.window[..filled], endian, position, |r| proceed(visit(r)))?;
             if used > filled as u64 {
                 return Err(damaged("holds a trace".into()));
             }

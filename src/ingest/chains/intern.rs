@@ -21,7 +21,9 @@ impl Fingerprint {
             let product = u128::from(state ^ frame.address.0) * u128::from(factor);
             product as u64 ^ (product >> 64) as u64
         };
-        frames.iter().fold(SEEDS, |Self(a, b), frame| Self(mix(a, frame, FACTORS[0]), mix(b, frame, FACTORS[1])))
+        frames.iter().fold(SEEDS, |Self(a, b), frame| {
+            Self(mix(a, frame, FACTORS[0]), mix(b, frame, FACTORS[1]))
+        })
     }
 }
 

@@ -1,7 +1,10 @@
 //! On ARM and POWER a call leaves its return address in a register, which a function saves only if
 //! it makes calls itself. So the register names the caller in a leaf, and is stale elsewhere.
 
-use gimli::{BaseAddresses, CfaRule, EhFrame, EhFrameHdr, RegisterRule, RunTimeEndian, UnwindContext, UnwindSection};
+use gimli::{
+    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, RegisterRule, RunTimeEndian, UnwindContext,
+    UnwindSection,
+};
 use rustc_hash::FxHashMap;
 
 use crate::code::Elf;
@@ -11,7 +14,13 @@ use crate::model::{Address, Endian, SiteId, Time};
 
 /// Whether `link`, the call that the register returns to, called the function that has `pc`.
 /// `saved` is the first caller that was found on the stack.
-pub fn names_a_caller(pc: Frame, link: Frame, saved: Option<Frame>, time: Time, sites: &mut Sites) -> bool {
+pub fn names_a_caller(
+    pc: Frame,
+    link: Frame,
+    saved: Option<Frame>,
+    time: Time,
+    sites: &mut Sites,
+) -> bool {
     // After a call has returned, the register points into the function itself. A compiler may
     // also keep anything in it.
     Some(link) != saved
@@ -52,7 +61,8 @@ impl PowerChains {
             let blank = Frame::returning_to(Address(0), pc.space);
             if link == blank || !names_a_caller(pc, link, slot, time, sites) {
                 Candidates::Slot
-            } else if slot.is_some_and(|slot| sites.symbol(slot, time) == sites.symbol(link, time)) {
+            } else if slot.is_some_and(|slot| sites.symbol(slot, time) == sites.symbol(link, time))
+            {
                 // An earlier callee of the same caller left it there.
                 Candidates::Register
             } else {
@@ -74,10 +84,13 @@ fn from_unwind_tables(elf: &Elf, address: u64) -> Option<Candidates> {
         Endian::Big => RunTimeEndian::Big,
     };
     let (frames, index) = (elf.section(".eh_frame")?, elf.section(".eh_frame_hdr")?);
-    let bases = BaseAddresses::default().set_eh_frame(frames.range.start).set_eh_frame_hdr(index.range.start);
+    let bases = BaseAddresses::default()
+        .set_eh_frame(frames.range.start)
+        .set_eh_frame_hdr(index.range.start);
     let frames = EhFrame::new(&frames.bytes, endian);
     let index = EhFrameHdr::new(&index.bytes, endian).parse(&bases, 8).ok()?;
-    let entry = index.table()?.fde_for_address(&frames, &bases, address, EhFrame::cie_from_offset).ok()?;
+    let entry =
+        index.table()?.fde_for_address(&frames, &bases, address, EhFrame::cie_from_offset).ok()?;
     let mut context = UnwindContext::new();
     let row = entry.unwind_info_for_address(&frames, &bases, &mut context, address).ok()?;
     let has_frame = *row.cfa() != CfaRule::RegisterAndOffset { register: STACK_POINTER, offset: 0 };

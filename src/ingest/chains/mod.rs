@@ -49,7 +49,11 @@ struct Parts {
 }
 
 impl Chains {
-    pub fn new(machine: Option<Machine>, deferred: FxHashMap<u64, Vec<u64>>, call_stack_depth: Option<usize>) -> Self {
+    pub fn new(
+        machine: Option<Machine>,
+        deferred: FxHashMap<u64, Vec<u64>>,
+        call_stack_depth: Option<usize>,
+    ) -> Self {
         const USUAL_CALL_STACK_DEPTH: usize = 32;
         let convention = match machine.map(|machine| object::elf::Machine(machine.number)) {
             Some(EM_X86_64) => Convention::X86(Box::default()),
@@ -70,7 +74,13 @@ impl Chains {
 
     /// The callers of `sample`. `viewpoint` has the space of its process.
     #[inline]
-    pub fn stack(&mut self, sample: &RawSample, trace: &Trace, viewpoint: Viewpoint, sites: &mut Sites) -> StackId {
+    pub fn stack(
+        &mut self,
+        sample: &RawSample,
+        trace: &Trace,
+        viewpoint: Viewpoint,
+        sites: &mut Sites,
+    ) -> StackId {
         self.frames.clear();
         let mut parts = self.read_chain(sample, trace, viewpoint, sites);
         self.complete_user_part(&mut parts, sample, trace, viewpoint, sites);
@@ -88,7 +98,13 @@ impl Chains {
 
     /// Each part starts at the instruction where its mode was left. Return addresses follow.
     #[inline]
-    fn read_chain(&mut self, sample: &RawSample, trace: &Trace, viewpoint: Viewpoint, sites: &mut Sites) -> Parts {
+    fn read_chain(
+        &mut self,
+        sample: &RawSample,
+        trace: &Trace,
+        viewpoint: Viewpoint,
+        sites: &mut Sites,
+    ) -> Parts {
         let mut parts = Parts::default();
         let (mut mode, mut start, mut depth) = (sample.mode, 0, 0);
         let mut space = viewpoint.space.in_mode(mode);
@@ -111,7 +127,11 @@ impl Chains {
         // A chain that is longer than the limit was not walked by the kernel.
         parts.is_truncated |= depth == sample.attr.max_stack();
         // A chain that another tool wrote may lack both the markers and the sample's own frame.
-        if trace.chain.get(0).is_some_and(|first| first != sample.ip.0 && ChainEntry::is_address(first)) {
+        if trace
+            .chain
+            .get(0)
+            .is_some_and(|first| first != sample.ip.0 && ChainEntry::is_address(first))
+        {
             parts.own = None;
         }
         parts
@@ -120,20 +140,35 @@ impl Chains {
     #[inline]
     fn push(&mut self, address: Address, space: SpaceId, part_start: usize) {
         let is_first = self.frames.len() == part_start;
-        self.frames.push(if is_first { Frame { space, address } } else { Frame::returning_to(address, space) });
+        self.frames.push(if is_first {
+            Frame { space, address }
+        } else {
+            Frame::returning_to(address, space)
+        });
     }
 
     /// Returns whether the recording has the part.
     fn push_deferred(&mut self, cookie: Option<u64>, space: SpaceId) -> bool {
-        let Some(words) = cookie.and_then(|cookie| self.deferred.get(&cookie)) else { return false };
-        let mut addresses = words.iter().filter(|&&word| ChainEntry::is_address(word)).map(|&word| Address(word));
+        let Some(words) = cookie.and_then(|cookie| self.deferred.get(&cookie)) else {
+            return false;
+        };
+        let mut addresses =
+            words.iter().filter(|&&word| ChainEntry::is_address(word)).map(|&word| Address(word));
         self.frames.extend(addresses.next().map(|address| Frame { space, address }));
         self.frames.extend(addresses.map(|address| Frame::returning_to(address, space)));
         true
     }
 
     #[inline]
-    fn end_part(&mut self, parts: &mut Parts, mode: CpuMode, start: usize, sample: &RawSample, viewpoint: Viewpoint, sites: &mut Sites) {
+    fn end_part(
+        &mut self,
+        parts: &mut Parts,
+        mode: CpuMode,
+        start: usize,
+        sample: &RawSample,
+        viewpoint: Viewpoint,
+        sites: &mut Sites,
+    ) {
         if self.frames.len() == start {
             return;
         }
@@ -145,12 +180,21 @@ impl Chains {
             power.mend(&mut self.frames, start, viewpoint.time, sites);
             self.frames.extract_if(start + 1.., |frame| *frame == null).for_each(drop);
         }
-        while self.frames.len() > start + 1 && self.frames.pop_if(|frame| *frame == null).is_some() {}
+        while self.frames.len() > start + 1 && self.frames.pop_if(|frame| *frame == null).is_some()
+        {
+        }
     }
 
     /// Adds what the rest of the sample knows about the callers in user mode.
     #[inline]
-    fn complete_user_part(&mut self, parts: &mut Parts, sample: &RawSample, trace: &Trace, viewpoint: Viewpoint, sites: &mut Sites) {
+    fn complete_user_part(
+        &mut self,
+        parts: &mut Parts,
+        sample: &RawSample,
+        trace: &Trace,
+        viewpoint: Viewpoint,
+        sites: &mut Sites,
+    ) {
         let start = parts.user.unwrap_or(self.frames.len());
         if sample.attr.has_call_stack_branches() {
             self.add_open_calls(parts, start, sample, trace, viewpoint.space);
@@ -168,7 +212,14 @@ impl Chains {
     }
 
     /// The processor's open calls take the place of all but the first frame of the user part.
-    fn add_open_calls(&mut self, parts: &mut Parts, start: usize, sample: &RawSample, trace: &Trace, space: SpaceId) {
+    fn add_open_calls(
+        &mut self,
+        parts: &mut Parts,
+        start: usize,
+        sample: &RawSample,
+        trace: &Trace,
+        space: SpaceId,
+    ) {
         let calls = trace.branches().count();
         if calls > 0 {
             if parts.user.is_none() && sample.mode == CpuMode::User {
@@ -184,8 +235,12 @@ impl Chains {
     fn unwind(&mut self, trace: &Trace, viewpoint: Viewpoint, sites: &mut Sites) -> bool {
         let (frames, stack) = (&mut self.frames, trace.stack);
         match (&mut self.convention, trace.registers.filter(|registers| registers.is_64_bit)) {
-            (Convention::X86(x86), Some(registers)) => x86.unwind(&registers, stack, viewpoint, sites, frames),
-            (Convention::Aarch64(arm), Some(registers)) => arm.unwind(&registers, stack, viewpoint, sites, frames),
+            (Convention::X86(x86), Some(registers)) => {
+                x86.unwind(&registers, stack, viewpoint, sites, frames)
+            }
+            (Convention::Aarch64(arm), Some(registers)) => {
+                arm.unwind(&registers, stack, viewpoint, sites, frames)
+            }
             _ => {
                 self.has_foreign_dumps = true;
                 false
@@ -194,7 +249,13 @@ impl Chains {
     }
 
     /// A function that has made no frame record is missing its caller in an ARM chain.
-    fn add_link_register(&mut self, start: usize, trace: &Trace, viewpoint: Viewpoint, sites: &mut Sites) {
+    fn add_link_register(
+        &mut self,
+        start: usize,
+        trace: &Trace,
+        viewpoint: Viewpoint,
+        sites: &mut Sites,
+    ) {
         let number = match self.convention {
             Convention::Aarch64(_) => 30,
             Convention::Arm => 14,
@@ -209,8 +270,9 @@ impl Chains {
     }
 
     pub fn finish(self) -> (Stacks, Option<Diagnostic>) {
-        let foreign = Diagnostic::new("stack dumps are unwound only for x86-64 and AArch64 processes")
-            .with_remedy("build with frame pointers and record with `--call-graph fp`");
+        let foreign =
+            Diagnostic::new("stack dumps are unwound only for x86-64 and AArch64 processes")
+                .with_remedy("build with frame pointers and record with `--call-graph fp`");
         (self.table.stacks, self.has_foreign_dumps.then_some(foreign))
     }
 }

@@ -85,16 +85,20 @@ impl<U: Architecture> Unwinding<U> {
         frames.push(frame);
         // framehop subtracts from the stack pointer without a check.
         let bottom = registers.get(U::SP).filter(|&sp| sp >= 4096);
-        let Some((bottom, mut registers)) = bottom.zip(U::registers(registers)) else { return false };
+        let Some((bottom, mut registers)) = bottom.zip(U::registers(registers)) else {
+            return false;
+        };
         let mut read = |address: u64| {
-            let offset = address.checked_sub(bottom).and_then(|offset| usize::try_from(offset).ok());
+            let offset =
+                address.checked_sub(bottom).and_then(|offset| usize::try_from(offset).ok());
             let word = offset.and_then(|offset| stack.get(offset..)?.first_chunk());
             word.map(|&word| u64::from_le_bytes(word)).ok_or(())
         };
         for depth in 0..MAX_FRAMES {
             let (code, offset) = sites.code(frame, time);
             let tables = tables(code, offset, sites.memory).and_then(|(tables, address)| {
-                let unwinder = self.unwinders.entry(tables).or_insert_with(|| unwinder(tables, sites.memory));
+                let unwinder =
+                    self.unwinders.entry(tables).or_insert_with(|| unwinder(tables, sites.memory));
                 Some((unwinder.as_ref()?, address))
             });
             let (unwinder, address) = tables.unwrap_or((&self.by_frame_pointer, frame.address.0));
@@ -120,8 +124,12 @@ impl<U: Architecture> Unwinding<U> {
 /// Whose tables would describe `code`, and the address that they have for `offset` in it.
 fn tables(code: Code, offset: Offset, memory: &Memory) -> Option<(Tables, u64)> {
     let (tables, start) = match code {
-        Code::Native { binary, extent } | Code::Unnamed { binary, extent } => (Tables::Binary(binary), extent.start.0),
-        Code::Jit { file, load } => (Tables::Load(file, load), memory.jits.files[file].loads()[load as usize].address.0),
+        Code::Native { binary, extent } | Code::Unnamed { binary, extent } => {
+            (Tables::Binary(binary), extent.start.0)
+        }
+        Code::Jit { file, load } => {
+            (Tables::Load(file, load), memory.jits.files[file].loads()[load as usize].address.0)
+        }
         _ => return None,
     };
     Some((tables, start.wrapping_add(offset.0.into())))
@@ -140,8 +148,10 @@ fn unwinder<U: Architecture>(tables: Tables, memory: &Memory) -> Option<U> {
 
 fn sections_of_elf(elf: &Elf) -> Option<ExplicitModuleSectionInfo<Bytes>> {
     let section = |name| elf.section(name).map(|section| (section.range, section.bytes)).unzip();
-    let ((eh_frame_svma, eh_frame), (eh_frame_hdr_svma, eh_frame_hdr)) = (section(".eh_frame"), section(".eh_frame_hdr"));
-    let debug_frame = if eh_frame.is_some() { None } else { Some(elf.section(".debug_frame")?.bytes) };
+    let ((eh_frame_svma, eh_frame), (eh_frame_hdr_svma, eh_frame_hdr)) =
+        (section(".eh_frame"), section(".eh_frame_hdr"));
+    let debug_frame =
+        if eh_frame.is_some() { None } else { Some(elf.section(".debug_frame")?.bytes) };
     Some(ExplicitModuleSectionInfo {
         text_svma: section(".text").0,
         eh_frame_svma,

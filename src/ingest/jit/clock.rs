@@ -36,7 +36,11 @@ impl Conversion {
 }
 
 impl SampleClock {
-    pub fn new(metadata: &Metadata, span: Option<(Time, Time)>, counter: Option<TimeConversion>) -> Self {
+    pub fn new(
+        metadata: &Metadata,
+        span: Option<(Time, Time)>,
+        counter: Option<TimeConversion>,
+    ) -> Self {
         let mut clocks = metadata.events.all.values().map(|event| event.attr.clock());
         Self {
             span: span.filter(|_| metadata.events.are_timed()),
@@ -60,7 +64,8 @@ impl SampleClock {
         };
         // All the code of a process that perf attached to may be older than the samples.
         let is_possible = |conversion: &Conversion| has_load_since(conversion, 1);
-        let is_evident = |conversion: &Conversion| has_load_since(conversion, first.0.saturating_sub(SLACK));
+        let is_evident =
+            |conversion: &Conversion| has_load_since(conversion, first.0.saturating_sub(SLACK));
         let same = self.is_monotonic.then_some(Conversion::SAME);
         match file.clock {
             Clock::None => None,
@@ -71,7 +76,8 @@ impl SampleClock {
             }
             Clock::Since { wall_clock } => {
                 let (wall, own) = self.reference?;
-                Some(Conversion::Shift(wall_clock.wrapping_sub(wall).wrapping_add(own.0))).filter(is_possible)
+                Some(Conversion::Shift(wall_clock.wrapping_sub(wall).wrapping_add(own.0)))
+                    .filter(is_possible)
             }
         }
     }

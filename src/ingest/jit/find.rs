@@ -72,7 +72,8 @@ impl<'a> Hunt<'a> {
     fn markers(&self) -> Vec<Marker<'a>> {
         let (spaces, binaries) = (self.spaces, self.binaries);
         let of_space = |&space: &SpaceId| {
-            let mapped = spaces.all[space].mappings.all().iter().map(|m| &binaries.all[m.tenant.binary]);
+            let mapped =
+                spaces.all[space].mappings.all().iter().map(|m| &binaries.all[m.tenant.binary]);
             let markers = mapped.filter(|binary| binary.kind == Kind::DumpMarker);
             markers.map(move |binary| Marker { space, path: &binary.wanted.path })
         };
@@ -92,11 +93,13 @@ impl<'a> Hunt<'a> {
                 [] => self.relevant.iter().copied().collect(),
                 some => some.iter().map(|marker| marker.space).collect::<Vec<_>>(),
             };
-            let Some(space) = candidates.into_iter().max_by_key(|&space| self.fit(file, space)) else {
+            let Some(space) = candidates.into_iter().max_by_key(|&space| self.fit(file, space))
+            else {
                 continue;
             };
             let marker = announcers.iter().find(|marker| marker.space == space);
-            let name = marker.map_or_else(|| name_of(&path), |marker| base_name(marker.path).into());
+            let name =
+                marker.map_or_else(|| name_of(&path), |marker| base_name(marker.path).into());
             self.taken.insert((self.spaces.all[space].pid, name));
             self.found.owners.insert((id, space));
         }
@@ -106,7 +109,8 @@ impl<'a> Hunt<'a> {
     fn fit(&self, file: &JitFile, space: SpaceId) -> impl Ord + use<> {
         const PROBES: usize = 64;
         let probes = file.loads().iter().step_by(file.loads().len() / PROBES + 1);
-        let mapping = |address| self.spaces.mapping(space, address, Time(u64::MAX), &mut { Span::ALWAYS });
+        let mapping =
+            |address| self.spaces.mapping(space, address, Time(u64::MAX), &mut { Span::ALWAYS });
         let mapped = probes.filter_map(|load| mapping(load.address)).count();
         let pid = self.spaces.all[space].pid;
         let is_named = file.pid == Some(pid);
@@ -125,7 +129,9 @@ impl<'a> Hunt<'a> {
                 None => _ = self.found.missing.insert(space, path.into()),
             }
         }
-        if let Some(inner) = pid_in(name).filter(|&inner| self.spaces.of(inner).all(|s| !self.spaces.all[s].generates_code)) {
+        if let Some(inner) = pid_in(name)
+            .filter(|&inner| self.spaces.of(inner).all(|s| !self.spaces.all[s].generates_code))
+        {
             self.look_for(pid, &format!("/tmp/perf-{}.map", inner.0));
         }
     }
@@ -149,7 +155,8 @@ impl<'a> Hunt<'a> {
 
     fn look_in_tmp(&mut self) {
         let spaces = self.relevant.iter().map(|&space| &self.spaces.all[space]);
-        let pids: BTreeSet<_> = spaces.filter(|space| space.generates_code).map(|space| space.pid).collect();
+        let pids: BTreeSet<_> =
+            spaces.filter(|space| space.generates_code).map(|space| space.pid).collect();
         for pid in pids {
             self.look_for(pid, &format!("/tmp/jit-{}.dump", pid.0));
             self.look_for(pid, &format!("/tmp/perf-{}.map", pid.0));

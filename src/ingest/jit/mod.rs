@@ -28,8 +28,8 @@ ids!(FileId);
 enum Source {
     Dump(FileId),
     Injected,
-    CopiedDump(FileId),
     HotSpotLog(FileId),
+    CopiedDump(FileId),
     Map(FileId),
 }
 
@@ -46,7 +46,9 @@ impl Source {
     fn file(self) -> Option<FileId> {
         match self {
             Self::Injected => None,
-            Self::Dump(id) | Self::CopiedDump(id) | Self::HotSpotLog(id) | Self::Map(id) => Some(id),
+            Self::Dump(id) | Self::CopiedDump(id) | Self::HotSpotLog(id) | Self::Map(id) => {
+                Some(id)
+            }
         }
     }
 }
@@ -88,7 +90,12 @@ pub struct Jits {
 type Pending = BTreeMap<(SpaceId, Source), Vec<Tenancy<u32>>>;
 
 impl Jits {
-    pub fn new(spaces: &Spaces, binaries: &Binaries, sampled: &FxHashMap<Pid, u64>, clock: &SampleClock) -> Self {
+    pub fn new(
+        spaces: &Spaces,
+        binaries: &Binaries,
+        sampled: &FxHashMap<Pid, u64>,
+        clock: &SampleClock,
+    ) -> Self {
         let found = find::find(spaces, binaries, sampled);
         let mut jits = Self {
             conversions: found.files.values().map(|file| clock.conversion(file)).collect(),
@@ -135,7 +142,9 @@ impl Jits {
             let child = spaces.of(pid).next_back().filter(|_| is_child);
             let space = child.unwrap_or(owner);
             let time = conversion.map(|conversion| conversion.apply(time));
-            let space = time.map_or(space, |time| spaces.at(spaces.all[space].pid, time, &mut { Span::ALWAYS }));
+            let space = time.map_or(space, |time| {
+                spaces.at(spaces.all[space].pid, time, &mut { Span::ALWAYS })
+            });
             let (size, time) = (file.loads()[load].size.into(), time.unwrap_or_default());
             let loads = pending.entry((space, Source::of(id, file))).or_default();
             loads.push(Tenancy { start, size, time, tenant: load as u32 });
@@ -151,7 +160,10 @@ impl Jits {
 
     fn index(&mut self, pending: Pending) {
         for ((space, source), loads) in pending {
-            self.layers.entry(space).or_default().push(Layer { source, loads: History::new(loads) });
+            self.layers
+                .entry(space)
+                .or_default()
+                .push(Layer { source, loads: History::new(loads) });
         }
     }
 
@@ -181,13 +193,22 @@ impl Jits {
         for (&space, layers) in &self.layers {
             let pid = spaces.all[space].pid;
             let has_dump = matches!(layers[0].source, Source::Dump(_));
-            for layer in layers.iter().filter(|layer| !(has_dump && layer.source == Source::Injected)) {
+            for layer in
+                layers.iter().filter(|layer| !(has_dump && layer.source == Source::Injected))
+            {
                 // A move is no compilation.
                 let is_load = |load: &&Tenancy<u32>| match layer.source.file() {
                     Some(file) => self.load_time(file, load.tenant as usize) == Some(load.time),
                     None => true,
                 };
-                all.extend(layer.loads.all().iter().filter(is_load).map(|load| CodeLoad { time: load.time, pid }));
+                all.extend(
+                    layer
+                        .loads
+                        .all()
+                        .iter()
+                        .filter(is_load)
+                        .map(|load| CodeLoad { time: load.time, pid }),
+                );
             }
         }
         all.sort_unstable_by_key(|load| (load.time, load.pid));
@@ -195,7 +216,44 @@ impl Jits {
         all
     }
 
-    pub fn find(&self, query: &Query, spaces: &Spaces, binaries: &Binaries, span: &mut Span) -> Option<Hit> {
+    pub fn find(
+        &self,
+        query: &Query,
+        spaces: &Spaces,
+        binaries: &Binaries,
+        span: &mut Span,
+    ) -> Option<Hit> {
+        let hit = self.owner(query, spaces, binaries, span)?;
+        Some(self.copy_of(hit, query, span).unwrap_or(hit))
+    }
+
+    /// A HotSpot log names methods whose code it does not print, and a copied dump may have that.
+    fn copy_of(&self, hit: Hit, query: &Query, span: &mut Span) -> Option<Hit> {
+        let Code::Jit { file, load } = hit.code else { return None };
+        let (file, load) = (&self.files[file], load as usize);
+        if file.has_code(load) {
+            return None;
+        }
+        self.layers.get(&query.space)?.iter().find_map(|layer| {
+            let Source::CopiedDump(copies) = layer.source else { return None };
+            let around = layer.loads.around(query.address, query.time, span);
+            let copy = around.past().next().or(around.next())?;
+            let code = Code::Jit { file: copies, load: copy.tenant };
+            copy.start.within(hit.start, file.loads()[load].size).map(|_| Hit {
+                code,
+                start: copy.start,
+                ..hit
+            })
+        })
+    }
+
+    fn owner(
+        &self,
+        query: &Query,
+        spaces: &Spaces,
+        binaries: &Binaries,
+        span: &mut Span,
+    ) -> Option<Hit> {
         let mut ambiguous = None;
         for stage in [Stage::Announced, Stage::AnnouncedLate, Stage::Mapped] {
             for (space, time) in spaces.lineage(query.space, query.time) {
@@ -205,12 +263,16 @@ impl Jits {
                 let span = if is_own { &mut *span } else { &mut frozen };
                 for layer in self.layers.get(&space).into_iter().flatten() {
                     let is_map = matches!(layer.source, Source::Map(_));
-                    if is_map != (stage == Stage::Mapped) || stage == Stage::AnnouncedLate && !is_own {
+                    if is_map != (stage == Stage::Mapped)
+                        || stage == Stage::AnnouncedLate && !is_own
+                    {
                         continue;
                     }
                     let around = layer.loads.around(query.address, time, span);
                     let hit = match stage {
-                        Stage::AnnouncedLate => self.claim(layer, around.next().into_iter(), query, binaries),
+                        Stage::AnnouncedLate => {
+                            self.claim(layer, around.next().into_iter(), query, binaries)
+                        }
                         _ => self.claim(layer, around.past(), query, binaries),
                     };
                     match hit {
@@ -241,7 +303,8 @@ impl Jits {
             return None;
         }
         let differs = |other: &Tenancy<u32>| {
-            (other.start, other.size) != (load.start, load.size) || file.name(other.tenant as usize) != file.name(index)
+            (other.start, other.size) != (load.start, load.size)
+                || file.name(other.tenant as usize) != file.name(index)
         };
         if self.lacks_clock(id) && loads.any(differs) {
             return Some(Hit::unknown(Gap::Ambiguous(id)));
@@ -262,7 +325,11 @@ fn claim_injected<'a>(
         let binary = BinaryId(load.tenant);
         let extent = binaries.elf(binary).ok()?.functions().next()?;
         if query.address.within(load.start, extent.size).is_some() {
-            let hit = Hit { code: Code::Native { binary, extent }, start: load.start, loaded: Some(load.time) };
+            let hit = Hit {
+                code: Code::Native { binary, extent },
+                start: load.start,
+                loaded: Some(load.time),
+            };
             return (query.has_same_memory)(load.time).then_some(hit);
         }
     }
