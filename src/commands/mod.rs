@@ -3,6 +3,7 @@
 mod annotate;
 mod arguments;
 mod output;
+mod record;
 mod report;
 mod session;
 
@@ -37,6 +38,8 @@ enum Command {
     Report(report::Args),
     /// Show a function's instructions with their samples
     Annotate(annotate::Args),
+    /// Run `perf record` so that JIT code can be annotated, and open the result
+    Record(record::Args),
 }
 
 /// Does what the process's arguments say, and returns the status to exit with.
@@ -46,6 +49,7 @@ pub fn run() -> ExitCode {
     let outcome = match cli.command.unwrap_or(Command::Report(cli.report)) {
         Command::Report(args) => report::run(&args).map(done),
         Command::Annotate(args) => annotate::run(&args).map(done),
+        Command::Record(args) => record::run(&args),
     };
     outcome.unwrap_or_else(|error| output::fail(&error))
 }

@@ -1,0 +1,72 @@
+//! Holding a process as it exits, while its memory is still there.
+//!
+//! Only its first thread is traced, and only signals stop that. The kernel lets a traced process go
+//! when the thread that traces it ends, so none can be left stopped, even if jittui is killed.
+
+use std::ffi::{c_int, c_long};
+use std::time::Instant;
+
+use nix::sys::ptrace;
+
+use crate::model::Pid;
+
+/// Passing on a signal takes about 50 µs. A process that gets more than this many a second is let
+/// go, before that costs it a hundredth of its time.
+const MOST_SIGNALS_A_SECOND: u64 = 200;
+
+pub struct ExitStop {
+    pid: Pid,
+    since: Instant,
+    signals: u64,
+}
+
+impl ExitStop {
+    /// `None` if it is forbidden, or a debugger is there already.
+    pub fn arm(pid: Pid) -> Option<Self> {
+        ptrace::seize(nix::unistd::Pid::from_raw(pid.0), ptrace::Options::PTRACE_O_TRACEEXIT)
+            .ok()?;
+        Some(Self { pid, since: Instant::now(), signals: 0 })
+    }
+
+    /// Lets the process go on if it has stopped, after `at_exit` if it is exiting. Returns whether
+    /// it is still traced.
+    pub fn attend(&mut self, at_exit: impl FnOnce()) -> bool {
+        let mut status = 0;
+        // SAFETY: `status` is valid for writing. (nix cannot name a real-time signal.)
+        match unsafe { libc::waitpid(self.pid.0, &mut status, libc::WNOHANG | libc::__WALL) } {
+            0 => return true,
+            pid if pid < 0 || !libc::WIFSTOPPED(status) => return false,
+            _ => {}
+        }
+        match (status >> 16, libc::WSTOPSIG(status)) {
+            (libc::PTRACE_EVENT_EXIT, _) => {
+                at_exit();
+                !self.resume(libc::PTRACE_DETACH as c_long, 0)
+            }
+            (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => self.go_on(libc::PTRACE_CONT as c_long, 0),
+            // Job control has stopped it, and is to continue it.
+            (libc::PTRACE_EVENT_STOP, _) => self.go_on(libc::PTRACE_LISTEN as c_long, 0),
+            (_, signal) if self.has_too_many_signals() => {
+                !self.resume(libc::PTRACE_DETACH as c_long, signal)
+            }
+            (_, signal) => self.go_on(libc::PTRACE_CONT as c_long, signal),
+        }
+    }
+
+    fn has_too_many_signals(&mut self) -> bool {
+        self.signals += 1;
+        self.signals > MOST_SIGNALS_A_SECOND * (self.since.elapsed().as_secs() + 1)
+    }
+
+    fn go_on(&self, request: c_long, signal: c_int) -> bool {
+        self.resume(request, signal);
+        true
+    }
+
+    /// Fails if the process was killed meanwhile. It then has one more status to be waited for.
+    fn resume(&self, request: c_long, signal: c_int) -> bool {
+        let (pid, signal) = (c_long::from(self.pid.0), c_long::from(signal));
+        // SAFETY: none of the requests made here takes a pointer.
+        unsafe { libc::syscall(libc::SYS_ptrace, request, pid, 0 as c_long, signal) == 0 }
+    }
+}

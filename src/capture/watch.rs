@@ -1,0 +1,236 @@
+//! Watching the recorded processes for perf maps, until told to stop.
+//!
+//! Code is copied as soon as its line is written, since a JIT may free it long before it exits.
+//! A map that is written or flushed only at exit needs the process to be held there instead.
+
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::MAP_FOLDER;
+use super::exit_stop::ExitStop;
+use super::follow::{Follower, Leftovers, open_owned};
+use super::process;
+use crate::code::jit::Doubt;
+use crate::code::jit::map::pid_in_name;
+use crate::model::{Diagnostic, Pid};
+
+/// Rounds of looking for JITs and for patches come quickly at first, for short programs.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+/// A pause is at least this many times as long as the round before it took.
+const PAUSE_PER_WORK: u32 = 100;
+/// How many of a process's functions one round compares with their copies.
+const CHECKS_PER_ROUND: usize = 512;
+/// Lines that follow each other closely are read together, at most this late.
+const BATCH: Duration = Duration::from_millis(1);
+
+pub struct Watcher<'a> {
+    /// The recorded processes are these and their descendants.
+    roots: Vec<Pid>,
+    folder: &'a Path,
+    leftovers: &'a Leftovers,
+    /// Without it, the rounds still find each map.
+    inotify: Option<Inotify>,
+    recorded: FxHashMap<Pid, Recorded>,
+    /// Processes that were found not to be recorded.
+    strangers: FxHashSet<Pid>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Default)]
+struct Recorded {
+    /// Whether an exit stop has been tried.
+    is_jit: bool,
+    exit_stop: Option<ExitStop>,
+    follower: Option<Follower>,
+    /// Its files could not be written, or it has exited.
+    is_done: bool,
+}
+
+impl<'a> Watcher<'a> {
+    /// Made before perf starts, so that no map escapes it. Copies go to `folder`.
+    pub fn new(attached: &[Pid], folder: &'a Path, leftovers: &'a Leftovers) -> Self {
+        let inotify = Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK).ok();
+        if let Some(inotify) = &inotify {
+            // A leftover map is opened, not created.
+            _ = inotify.add_watch(MAP_FOLDER, AddWatchFlags::IN_OPEN | AddWatchFlags::IN_MOVED_TO);
+        }
+        let roots = attached.iter().filter_map(|&thread| process::process_of(thread)).collect();
+        let (recorded, strangers, diagnostics) = Default::default();
+        Self { roots, folder, leftovers, inotify, recorded, strangers, diagnostics }
+    }
+
+    /// Runs until `signals` is closed; a byte on it says that a traced process may have stopped.
+    /// It needs a thread of its own, which must end with it.
+    pub fn run(mut self, perf: Pid, signals: UnixStream) -> Vec<Diagnostic> {
+        // What the maps of running processes hold already may be of any age.
+        let doubt = (!self.roots.is_empty()).then_some(Doubt::Late);
+        self.roots.push(perf);
+        self.strangers.insert(perf);
+        self.round(doubt);
+        if let Err(error) = self.watch(&signals) {
+            self.diagnostics.push(Diagnostic::new(format!("stopped copying JIT code: {error}")));
+        }
+        for pid in self.pids() {
+            self.finish(pid);
+        }
+        self.diagnostics
+    }
+
+    fn watch(&mut self, mut signals: &UnixStream) -> io::Result<()> {
+        let started = Instant::now();
+        let mut next_round = started;
+        loop {
+            let sources = [UnixStream::as_fd(signals)]
+                .into_iter()
+                .chain(self.inotify.as_ref().map(AsFd::as_fd));
+            let mut sources: Vec<_> =
+                sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+            let wait = next_round.saturating_duration_since(Instant::now()) + BATCH;
+            match poll(&mut sources, PollTimeout::try_from(wait).unwrap_or(PollTimeout::MAX)) {
+                Ok(_) | Err(nix::Error::EINTR) => {}
+                Err(error) => return Err(error.into()),
+            }
+            if sources[0].any() == Some(true) {
+                if signals.read(&mut [0; 256])? == 0 {
+                    return Ok(());
+                }
+                self.attend_stops();
+            }
+            if self.read_events() {
+                std::thread::sleep(BATCH);
+            }
+            let now = Instant::now();
+            if now >= next_round {
+                self.round(None);
+                let pause = (started.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+                next_round = Instant::now() + pause.max(now.elapsed() * PAUSE_PER_WORK);
+            }
+        }
+    }
+
+    fn pids(&self) -> Vec<Pid> {
+        self.recorded.keys().copied().collect()
+    }
+
+    /// Returns whether there were any.
+    fn read_events(&mut self) -> bool {
+        let Some(Ok(events)) = self.inotify.as_ref().map(Inotify::read_events) else {
+            return false;
+        };
+        let opened =
+            events.iter().filter_map(|event| pid_in_name(&PathBuf::from(event.name.as_ref()?)));
+        for pid in opened {
+            self.strangers.remove(&pid);
+            if self.is_recorded(pid) {
+                self.look_at(pid, None);
+            }
+        }
+        if events.iter().any(|event| event.name.is_none()) {
+            for pid in self.pids() {
+                self.with_follower(pid, |follower| follower.catch_up(None));
+            }
+        }
+        true
+    }
+
+    /// Finds new processes, and those that have become JITs; looks for patches.
+    fn round(&mut self, doubt: Option<Doubt>) {
+        let running: FxHashSet<Pid> = process::all().collect();
+        self.strangers.retain(|pid| running.contains(pid));
+        for pid in self.pids().into_iter().filter(|pid| !running.contains(pid)) {
+            self.finish(pid);
+            self.recorded.remove(&pid);
+        }
+        for pid in running {
+            if self.is_recorded(pid) {
+                self.look_at(pid, doubt);
+                self.with_follower(pid, |follower| follower.check(CHECKS_PER_ROUND));
+            }
+        }
+    }
+
+    fn is_recorded(&mut self, pid: Pid) -> bool {
+        if self.strangers.contains(&pid) {
+            return false;
+        }
+        let mut lineage = std::iter::successors(Some(pid), |&pid| process::parent(pid));
+        if lineage.any(|pid| self.roots.contains(&pid) || self.recorded.contains_key(&pid)) {
+            self.recorded.entry(pid).or_default();
+            return true;
+        }
+        !self.strangers.insert(pid)
+    }
+
+    /// Starts to follow its map and to wait for its exit, if it is time to; reads the map.
+    fn look_at(&mut self, pid: Pid, doubt: Option<Doubt>) {
+        self.find_map(pid);
+        let Some(process) = self.recorded.get_mut(&pid).filter(|it| !it.is_done) else { return };
+        if !process.is_jit && (process.follower.is_some() || process::generates_code(pid)) {
+            process.is_jit = true;
+            process.exit_stop = ExitStop::arm(pid);
+        }
+        self.with_follower(pid, |follower| follower.catch_up(doubt));
+    }
+
+    fn find_map(&mut self, pid: Pid) {
+        let wants_map = |process: &&mut Recorded| !process.is_done && process.follower.is_none();
+        let Some(process) = self.recorded.get_mut(&pid).filter(wants_map) else { return };
+        let path = process::map_path(pid);
+        let Some(map) = process::user(pid).and_then(|user| open_owned(&path, Some(user))) else {
+            return;
+        };
+        if let Some(inotify) = &self.inotify {
+            _ = inotify.add_watch(&path, AddWatchFlags::IN_MODIFY);
+        }
+        let start = self.leftovers.length(pid, &map);
+        match Follower::new(pid, map, start, self.folder) {
+            Ok(follower) => process.follower = Some(follower),
+            Err(error) => self.give_up(pid, &error),
+        }
+    }
+
+    fn attend_stops(&mut self) {
+        for pid in self.pids() {
+            let stop = self.recorded.get_mut(&pid).and_then(|process| process.exit_stop.take());
+            let Some(mut stop) = stop else { continue };
+            if stop.attend(|| self.finish(pid)) {
+                self.recorded.entry(pid).or_default().exit_stop = Some(stop);
+            }
+        }
+    }
+
+    /// Takes the last look at a process.
+    fn finish(&mut self, pid: Pid) {
+        self.find_map(pid);
+        self.with_follower(pid, |follower| {
+            follower.check(usize::MAX)?;
+            follower.catch_up(Some(Doubt::Late))?;
+            follower.end_line()
+        });
+        let process = self.recorded.entry(pid).or_default();
+        process.is_done = true;
+        self.diagnostics.extend(process.follower.take().and_then(|follower| follower.shortfall()));
+    }
+
+    fn with_follower(&mut self, pid: Pid, work: impl FnOnce(&mut Follower) -> io::Result<()>) {
+        let follower = self.recorded.get_mut(&pid).and_then(|process| process.follower.as_mut());
+        if let Some(Err(error)) = follower.map(work) {
+            self.give_up(pid, &error);
+        }
+    }
+
+    fn give_up(&mut self, pid: Pid, error: &io::Error) {
+        let process = self.recorded.entry(pid).or_default();
+        (process.follower, process.is_done) = (None, true);
+        let cause = format!("cannot save the JIT code of process {}: {error}", pid.0);
+        self.diagnostics.push(Diagnostic::new(cause));
+    }
+}

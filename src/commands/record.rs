@@ -1,0 +1,79 @@
+//! `jittui record`: runs `perf record`, keeps the JIT's code, and opens the result.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::process::ExitCode;
+
+use super::output::{say, warn};
+use super::report;
+use crate::capture::{Capture, Outcome};
+
+/// More gathered files than this are counted rather than named.
+const MOST_NAMED: usize = 4;
+
+const EXAMPLES: &str = "\
+Examples:
+  jittui record -- node app.js             switch on node's jitdump, record, and open the result
+  jittui record -g -o java.data java Main  with call chains, to another file
+  jittui record -p 1234 -- sleep 5         a running process, for five seconds
+
+`perf record -h` lists perf's options. `-k 1` is added unless they name a clock.";
+
+#[derive(Debug, clap::Args)]
+#[command(override_usage = "jittui record [OPTIONS] [PERF OPTIONS] [--] COMMAND...", after_help = EXAMPLES)]
+pub struct Args {
+    /// Add nothing to the command's arguments or environment
+    #[arg(long)]
+    no_jit_flags: bool,
+    /// Do not trace processes or read their memory; a perf map then gives only names
+    #[arg(long)]
+    no_copy: bool,
+    /// Options for `perf record`, then the command
+    #[arg(
+        required = true,
+        trailing_var_arg = true,
+        allow_hyphen_values = true,
+        value_name = "COMMAND"
+    )]
+    words: Vec<OsString>,
+}
+
+impl Args {
+    /// clap leaves our flags among the words once it has met one of perf's, so they are read there.
+    fn all_words(&self) -> Vec<OsString> {
+        let flags = [(self.no_jit_flags, "--no-jit-flags"), (self.no_copy, "--no-copy")];
+        let given = flags.into_iter().filter(|&(given, _)| given).map(|(_, flag)| flag.into());
+        given.chain(self.words.iter().cloned()).collect()
+    }
+}
+
+/// Returns the command's exit status.
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let capture = Capture::prepare(&args.all_words())?;
+    let added = capture.added();
+    if !added.is_empty() {
+        say(format_args!("adding {}", added.join(" ")));
+    }
+    capture.advice().iter().for_each(say);
+    let Outcome { status, recording, gathered, diagnostics } = capture.run()?;
+    diagnostics.iter().for_each(warn);
+    if !gathered.is_empty() {
+        say(format_args!("kept beside the recording: {}", summary(&gathered)));
+    }
+    let is_on_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+    if let Some(Err(error)) =
+        recording.filter(|_| is_on_terminal).map(|it| report::run(&report::Args::of(it)))
+    {
+        warn(format_args!("{error:#}"));
+    }
+    Ok(status.into())
+}
+
+fn summary(files: &[impl AsRef<Path>]) -> String {
+    if files.len() > MOST_NAMED {
+        return format!("{} files of JIT code", files.len());
+    }
+    let names = files.iter().filter_map(|path| path.as_ref().file_name());
+    names.map(|name| name.to_string_lossy()).collect::<Vec<_>>().join(", ")
+}

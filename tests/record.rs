@@ -1,0 +1,295 @@
+//! `jittui record`, and the collector for VTune's JIT API.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
+use serde_json::Value;
+use tempfile::TempDir;
+
+#[path = "record/vtune.rs"]
+mod vtune;
+
+/// A folder to record in.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// With the program `./jit` in it.
+    fn with_jit() -> Self {
+        let folder = Self::new();
+        folder.compile("cc", "tests/record/jit.c");
+        folder
+    }
+
+    fn compile(&self, compiler: &str, source: &str) {
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(source);
+        succeeded(
+            Command::new(compiler)
+                .args(["-O1", "-o"])
+                .arg(self.path("jit"))
+                .arg(source)
+                .output()
+                .unwrap(),
+        );
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn jittui(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_jittui"));
+        command.current_dir(self.0.path()).args(line.split_whitespace());
+        command
+    }
+
+    fn recorder(&self, line: &str) -> Command {
+        self.jittui(&format!("record -e cpu-clock:u --no-buildid-cache -o perf.data {line}"))
+    }
+
+    fn record(&self, line: &str) -> Output {
+        succeeded(self.recorder(line).output().unwrap())
+    }
+
+    fn json(&self, line: &str) -> Value {
+        serde_json::from_slice(&succeeded(self.jittui(line).arg("--json").output().unwrap()).stdout)
+            .unwrap()
+    }
+
+    /// The name and the samples of each row of JIT code, hottest first.
+    fn jit_rows(&self) -> Vec<(String, u64)> {
+        let report = self.json("report");
+        let rows = report["events"][0]["symbols"].as_array().unwrap().iter();
+        let rows = rows.filter(|row| row["dso"] == "[jit]");
+        rows.map(|row| (row["symbol"].as_str().unwrap().into(), row["samples"].as_u64().unwrap()))
+            .collect()
+    }
+
+    /// Checks that `name` was sampled and has a backward branch, and returns its instructions.
+    fn assert_has_loop(&self, name: &str) -> Vec<Value> {
+        let annotation = self.json(&format!("annotate -s {name}"));
+        let instructions = annotation["functions"][0]["instructions"].as_array().unwrap();
+        let goes_back = |it: &Value| {
+            it["target"].as_u64().is_some_and(|to| to <= it["offset"].as_u64().unwrap())
+        };
+        assert!(instructions.iter().any(goes_back), "{annotation}");
+        assert!(instructions.iter().any(|it| it["samples"] != 0), "{annotation}");
+        instructions.clone()
+    }
+
+    /// All that annotating `name` prints.
+    fn text(&self, name: &str) -> String {
+        let output =
+            succeeded(self.jittui(&format!("annotate --stdio -s {name}")).output().unwrap());
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    }
+
+    fn files(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.0.path()).unwrap();
+        let mut names: Vec<_> =
+            entries.map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+}
+
+/// The workloads' maps in `/tmp` go with their copies.
+impl Drop for Folder {
+    fn drop(&mut self) {
+        for name in self.files().iter().filter(|name| name.ends_with(".map")) {
+            _ = fs::remove_file(Path::new("/tmp").join(name));
+        }
+    }
+}
+
+fn succeeded(output: Output) -> Output {
+    assert!(output.status.success(), "{}\n{}", output.status, stderr(&output));
+    output
+}
+
+fn stderr(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).into()
+}
+
+/// Starts a command that runs `./jit waits`, in a process group of its own, and lets it get going.
+fn start_waiting(command: &mut Command) -> (Child, Pid) {
+    let mut child = command.process_group(0).stdout(Stdio::piped()).spawn().unwrap();
+    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    let pid = Pid::from_raw(child.id().cast_signed());
+    (child, pid)
+}
+
+#[test]
+fn a_missing_perf_gets_the_package_names() {
+    let folder = Folder::new();
+    let output = folder.recorder("-- true").env("PATH", folder.0.path()).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(stderr(&output).contains("install linux-perf (Debian)"), "{}", stderr(&output));
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn input_output_and_status_pass_through() {
+    let folder = Folder::new();
+    let mut command = folder.recorder("-- sh -c");
+    command.arg("cat; echo oops >&2; exit 7").stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(b"hello\n").unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), &*output.stdout), (Some(7), &b"hello\n"[..]));
+    assert!(stderr(&output).contains("oops\n"));
+    assert_eq!(folder.files(), ["perf.data"]);
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn an_older_recording_is_kept_and_a_typing_error_displaces_none() {
+    let folder = Folder::new();
+    folder.record("true");
+    let first = fs::read(folder.path("perf.data")).unwrap();
+    let output = folder.recorder("-- ./no-such-program").output().unwrap();
+    assert!(
+        output.status.code() == Some(1) && stderr(&output).contains("cannot run ./no-such-program")
+    );
+    folder.record("true");
+    assert_eq!(fs::read(folder.path("perf.data.old")).unwrap(), first);
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn no_jit_flags_leaves_the_environment_alone() {
+    let folder = Folder::new();
+    let has_collector =
+        |line| String::from_utf8(folder.record(line).stdout).unwrap().contains("INTEL_JIT");
+    assert!(has_collector("-- env") && !has_collector("--no-jit-flags -- env"));
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn code_is_copied_however_the_map_is_written() {
+    for (mode, caveat) in [
+        ("frees", None),
+        ("forks", None),
+        ("patches", Some("patched this code")),
+        ("overwrites", Some("overwrote this code")),
+        ("never-flushes", Some("copied late")),
+        ("announces-at-exit", Some("copied late")),
+    ] {
+        let folder = Folder::with_jit();
+        folder.record(&format!("-- ./jit {mode}"));
+        let instructions = folder.assert_has_loop("countdown");
+        let samples = instructions.iter().map(|it| it["samples"].as_u64().unwrap()).sum();
+        assert_eq!(folder.jit_rows(), [("countdown".into(), samples)], "{mode}");
+        let text = folder.text("countdown");
+        assert!(
+            caveat.map_or(!text.contains("this code"), |caveat| text.contains(caveat)),
+            "{mode}: {text}"
+        );
+
+        // The map alone owes nothing to the time of the copy, and gives the same count.
+        let dump = folder.files().into_iter().find(|name| name.ends_with(".copied.dump")).unwrap();
+        fs::remove_file(folder.path(&dump)).unwrap();
+        assert_eq!(folder.jit_rows(), [("countdown".into(), samples)], "{mode}");
+    }
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn tenants_of_one_address_are_told_apart() {
+    let folder = Folder::with_jit();
+    folder.record("-- ./jit reuses");
+    let names: Vec<_> = folder.jit_rows().into_iter().map(|(name, _)| name).collect();
+    assert_eq!(names, ["successor", "countdown"]);
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn no_copy_keeps_the_names() {
+    let folder = Folder::with_jit();
+    folder.record("--no-copy ./jit frees");
+    assert!(folder.files().iter().any(|name| name.ends_with(".map")));
+    assert!(folder.text("countdown").contains("no code bytes"));
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn ctrl_c_keeps_the_data_and_leaves_no_process() {
+    let folder = Folder::with_jit();
+    let (mut recorder, group) = start_waiting(&mut folder.recorder("-- ./jit waits"));
+    killpg(group, Signal::SIGINT).unwrap();
+    assert_eq!(recorder.wait().unwrap().code(), Some(130));
+    assert_eq!(killpg(group, None), Err(nix::Error::ESRCH));
+    folder.assert_has_loop("countdown");
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn an_attached_process_is_read_and_let_go() {
+    let folder = Folder::with_jit();
+    let (mut jit, pid) = start_waiting(Command::new(folder.path("jit")).arg("waits"));
+    let output = folder.recorder(&format!("-p {pid} -- sleep 0.3")).output().unwrap();
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    kill(pid, Signal::SIGKILL).unwrap();
+    jit.wait().unwrap();
+    succeeded(output);
+    assert!(status.contains("TracerPid:\t0") && status.contains("State:\tR"), "{status}");
+    folder.assert_has_loop("countdown");
+}
+
+#[test]
+#[ignore = "needs perf, g++ and libxbyak-dev"]
+#[cfg(target_arch = "x86_64")]
+fn xbyak_kernels_are_annotated_after_the_process_has_gone() {
+    let folder = Folder::new();
+    folder.compile("g++", "tests/recordings/x86-xbyak/src/kernels.cpp");
+    folder.record("-- ./jit");
+    folder.assert_has_loop("collatz_steps");
+    let annotation = folder.json("annotate -s collatz_steps --cpuid zen4");
+    assert_eq!(annotation["functions"][0]["instructions"][1]["fusion"], "yes");
+}
+
+#[test]
+#[ignore = "needs perf and node"]
+fn node_is_annotated_with_its_source() {
+    let folder = Folder::new();
+    let script = "function churn(n) {\n let h = 1;\n for (let i = 0; i < n; i++) h = (h * 31 + i) | 0;\n return h;\n}\n\
+        let sum = 0;\nfor (let i = 0; i < 200; i++) sum += [1e6].map(churn)[0];\n";
+    fs::write(folder.path("churn.js"), script).unwrap();
+    assert!(stderr(&folder.record("-- node churn.js")).contains("--perf-prof"));
+    let instructions = folder.assert_has_loop("*churn");
+    let hottest = instructions.iter().max_by_key(|it| it["samples"].as_u64()).unwrap();
+    assert_eq!(hottest["source"]["line"], 3);
+    assert!(!folder.files().iter().any(|name| name.ends_with(".log")));
+}
+
+#[test]
+#[ignore = "needs perf and a JDK, 17 or later"]
+fn java_is_annotated_with_the_jvms_comments() {
+    let folder = Folder::new();
+    let source = "class Churn {\n static int churn(int n) {\n  int h = 1;\n  for (int i = 0; i < n; i++) h = h * h + i;\n  return h;\n }\n\
+        public static void main(String[] a) { int s = 0; for (int i = 0; i < 300; i++) s |= churn(1000000); System.out.print(s != 0); }\n}\n";
+    fs::write(folder.path("Churn.java"), source).unwrap();
+    succeeded(Command::new("javac").arg(folder.path("Churn.java")).output().unwrap());
+    assert_eq!(
+        folder
+            .record(
+                "-- java -XX:CompileCommand=quiet -XX:CompileCommand=dontinline,Churn::churn Churn"
+            )
+            .stdout,
+        b"true"
+    );
+    let rows = folder.jit_rows();
+    let names: Vec<_> =
+        rows.iter().map(|row| &row.0).filter(|name| name.contains("churn")).collect();
+    assert_eq!(names, ["Churn.churn(int)"]);
+    folder.assert_has_loop("Churn.churn");
+    assert!(folder.text("Churn.churn").contains("Churn::churn@"));
+}

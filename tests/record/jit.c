@@ -1,0 +1,64 @@
+// A JIT that announces its code in a perf map and nowhere else. The argument says how it behaves.
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+// Counts its argument down to 0. The last four bytes never run.
+#if defined(__x86_64__)
+static const uint8_t LOOP[] = {0x48, 0x83, 0xef, 0x01, 0x75, 0xfa, 0xc3, 0x90, 0x90, 0x90, 0x90};
+#elif defined(__aarch64__)
+static const uint32_t LOOP[] = {0xf1000400, 0x54ffffe1, 0xd65f03c0, 0xd503201f};
+#endif
+
+static char *code;
+static FILE *map;
+
+static void compile(void) {
+    code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(code, LOOP, sizeof LOOP);
+    __builtin___clear_cache(code, code + sizeof LOOP);
+}
+
+static void announce(const char *name) {
+    char path[64];
+    sprintf(path, "/tmp/perf-%d.map", getpid());
+    map = map ? map : fopen(path, "a");
+    fprintf(map, "%lx %zx %s\n", (unsigned long)code, sizeof LOOP, name);
+}
+
+static void run(int milliseconds) {
+    clock_t end = clock() + milliseconds * (CLOCKS_PER_SEC / 1000);
+    while (clock() < end) ((void (*)(long))code)(1000000);
+}
+
+int main(int argc, char **argv) {
+    const char *mode = argv[argc - 1];
+    if (!strcmp(mode, "forks") && fork()) return wait(0) < 0;
+    compile();
+    if (!strcmp(mode, "announces-at-exit")) {
+        run(300);
+        announce("countdown");
+        return 0;
+    }
+    announce("countdown");
+    if (strcmp(mode, "never-flushes")) fflush(map);
+    run(50);
+    if (!strcmp(mode, "frees")) munmap(code, 4096);
+    if (!strcmp(mode, "patches")) code[sizeof LOOP - 1] = 0;
+    if (!strcmp(mode, "overwrites")) memset(code, 0, sizeof LOOP);
+    if (!strcmp(mode, "reuses")) {
+        announce("successor");
+        fflush(map);
+        run(150);
+    }
+    if (!strcmp(mode, "waits")) {
+        puts("ready");
+        fflush(stdout);
+        run(30000);
+    }
+}
