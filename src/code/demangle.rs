@@ -47,12 +47,46 @@ fn legacy_end(mangled: &str) -> Option<usize> {
 
 fn cpp(mangled: &str) -> Option<String> {
     let mangled = mangled.split('.').next()?;
-    let symbol =
-        Symbol::new_with_options(mangled, &ParseOptions::default().recursion_limit(DEEPEST));
+    // Parameters that the parser does not understand are left over, and are not shown anyway.
+    let limit = ParseOptions::default().recursion_limit(DEEPEST);
+    let (symbol, _) = Symbol::with_tail_and_options(mangled.as_bytes(), &limit).ok()?;
     let options = DemangleOptions::new().no_params().no_return_type().recursion_limit(DEEPEST);
     let mut text = Bounded::default();
-    symbol.ok()?.structured_demangle(&mut text, &options).ok()?;
-    Some(text.0)
+    symbol.structured_demangle(&mut text, &options).ok()?;
+    // A method's qualifiers belong with its parameters.
+    let qualifiers = [" &&", " &", " const"];
+    let name = qualifiers.iter().fold(&*text.0, |name, end| name.strip_suffix(end).unwrap_or(name));
+    Some(without_empty_packs(&with_literal_suffixes(name)))
+}
+
+/// Writes `(unsigned long)8` as `8ul`, as GNU's demangler does.
+fn with_literal_suffixes(mut name: &str) -> String {
+    const SUFFIXES: [(&str, &str); 5] = [
+        ("(unsigned int)", "u"),
+        ("(long)", "l"),
+        ("(unsigned long)", "ul"),
+        ("(long long)", "ll"),
+        ("(unsigned long long)", "ull"),
+    ];
+    let mut text = String::with_capacity(name.len());
+    while let Some(start) = name.find('(') {
+        let (before, rest) = name.split_at(start);
+        let literal = SUFFIXES.iter().find_map(|(cast, suffix)| {
+            let value = rest.strip_prefix(cast)?;
+            let len =
+                value.find(|c: char| !c.is_ascii_digit() && c != '-').filter(|&len| len > 0)?;
+            Some((&value[..len], *suffix, &value[len..]))
+        });
+        let (value, suffix, after) = literal.unwrap_or(("(", "", &rest[1..]));
+        text.extend([before, value, suffix]);
+        name = after;
+    }
+    text + name
+}
+
+/// An empty pack of template arguments leaves its comma behind.
+fn without_empty_packs(name: &str) -> String {
+    name.replace(", , ", ", ").replace(", >", ">").replace("<, ", "<")
 }
 
 #[derive(Default)]
@@ -65,5 +99,48 @@ impl Write for Bounded {
         }
         self.0.push_str(text);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::demangle;
+
+    #[test]
+    fn names_read_as_in_perf() {
+        for (mangled, name) in [
+            ("main", "main"),
+            ("_ZN4demo7Machine3runEPKhm.cold", "demo::Machine::run"),
+            ("_ZN4demo13square_cornerIdLi40EEET_j", "demo::square_corner<double, 40>"),
+            ("_ZN4demo12_GLOBAL__N_14walkEjj.constprop.0", "demo::(anonymous namespace)::walk"),
+            ("_ZNKR1AIiJEE1fEv", "A<int>::f"),
+            ("_ZNSt5arrayIiLm8EE4fillERKi", "std::array<int, 8ul>::fill"),
+            ("_ZZ4mainENKUliE_clEi", "main::{lambda(int)#1}::operator()"),
+            ("_ZN1AanES_", "A::operator&"),
+            ("._ZN1A1fEv", ".A::f"),
+            ("_Znwm@@GLIBCXX_3.4", "operator new@@GLIBCXX_3.4"),
+            ("_ZN4life5Board4step17h0123456789abcdefE.llvm.42", "life::Board::step"),
+            ("_ZN4a..b9$LT$T$GT$17h0123456789abcdefE", "a::b::<T>"),
+            ("_RNvCs1234_7mycrate3foo.cold.1", "mycrate::foo"),
+            ("_Z", "_Z"),
+            ("_Rb_tree", "_Rb_tree"),
+        ] {
+            assert_eq!(demangle(mangled), name);
+        }
+    }
+
+    #[test]
+    fn names_that_explode_stay_mangled() {
+        // Each argument is a pair of the one before it.
+        let pairs = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY".chars().skip(1);
+        let doubling: String = pairs.map(|id| format!("S0_IS{id}_S{id}_E")).collect();
+        let deep = "P".repeat(10_000);
+        for name in [format!("_Z1fI1AIiiE{doubling}Evv"), format!("_Z1fI{deep}iEvv")] {
+            assert!(demangle(&name).len() <= name.len(), "{name}");
+        }
+        assert_eq!(
+            demangle("_Z1fI1AIiiES0_IS1_S1_EEvv"),
+            "f<A<int, int>, A<A<int, int>, A<int, int> > >"
+        );
     }
 }

@@ -14,6 +14,8 @@ mod kernel;
 mod ledger;
 mod search;
 mod source;
+#[cfg(test)]
+pub mod tests;
 
 pub use build_id::BuildId;
 pub use bytes::{Bytes, Found, open_regular};

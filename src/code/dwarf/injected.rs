@@ -3,6 +3,7 @@
 //! Its compile unit has no address range, so no lookup by address finds it. The line program is the
 //! jitdump's table, quirks included, counted from whichever address the program sets first.
 
+use std::num::NonZero;
 use std::sync::Arc;
 
 use gimli::{DebugLine, DebugLineOffset, LineInstruction};
@@ -11,38 +12,37 @@ use super::byte_order;
 use crate::code::jit::LineEntry;
 use crate::model::Endian;
 
-/// The rows of the one program in `debug_line`.
-pub fn entries(
-    debug_line: &[u8],
-    endian: Endian,
-    address_size: u8,
-) -> gimli::Result<Vec<LineEntry>> {
+/// The rows of the one program in `debug_line`; `None` if it is garbage, as some from V8 are.
+pub fn entries(debug_line: &[u8], endian: Endian, address_size: u8) -> Option<Vec<LineEntry>> {
     let section = DebugLine::new(debug_line, byte_order(endian));
-    let program = section.program(DebugLineOffset(0), address_size, None, None)?;
-    let base = match program.header().instructions().next_instruction(program.header())? {
+    let program = section.program(DebugLineOffset(0), address_size, None, None).ok()?;
+    let base = match program.header().instructions().next_instruction(program.header()).ok()? {
         Some(LineInstruction::SetAddress(address)) => address,
         _ => 0,
     };
     let mut entries = Vec::new();
     let mut file = (u64::MAX, Arc::<str>::default());
     let mut rows = program.rows();
-    while let Some((header, row)) = rows.next_row()? {
+    while let Some((header, row)) = rows.next_row().ok()? {
         if row.end_sequence() {
             break;
         }
         if row.file_index() != file.0 {
-            let name = match row.file(header).map(|file| file.path_name()) {
-                Some(gimli::AttributeValue::String(name)) => name.to_string_lossy(),
-                _ => "??".into(),
+            let gimli::AttributeValue::String(name) = row.file(header)?.path_name() else {
+                return None;
             };
+            let name = name.to_string_lossy();
+            if name.is_empty() || name.contains(char::is_control) {
+                return None;
+            }
             file = (row.file_index(), name.into());
         }
         entries.push(LineEntry {
             offset: row.address().wrapping_sub(base).cast_signed(),
             file: file.1.clone(),
-            line: row.line().and_then(|line| line.get().try_into().ok()).unwrap_or(0),
+            line: row.line().map_or(0, NonZero::get).try_into().ok()?,
             discriminator: row.discriminator().try_into().unwrap_or(0),
         });
     }
-    Ok(entries)
+    Some(entries)
 }

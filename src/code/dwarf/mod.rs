@@ -49,7 +49,9 @@ impl Dwarf {
     pub fn lines(&self, addresses: Range<u64>) -> Lines {
         match self.state().runs(addresses) {
             Ok(runs) => Lines { runs, problem: None },
-            Err(error) => damaged(error),
+            Err(error) => {
+                Lines { runs: Vec::new(), problem: Some(format!("its DWARF is damaged: {error}")) }
+            }
         }
     }
 
@@ -76,22 +78,38 @@ impl State {
         let mut runs: Vec<LineRun> = Vec::new();
         let mut done = addresses.start;
         for row in rows {
-            let (start, end) = (row.start.max(done), row.end.min(addresses.end));
-            if start >= end {
-                continue;
-            }
-            done = end;
-            let frames = frames(&self.context, &mut self.names, start)?;
-            match runs.last_mut() {
-                // Line 0 marks code that the compiler made up.
-                _ if frames.first().is_none_or(|frame| frame.line == 0) => {}
-                Some(last) if last.end == offset(start) && last.frames == frames => {
-                    last.end = offset(end)
+            let (mut start, row_end) = (row.start.max(done), row.end.min(addresses.end));
+            while start < row_end {
+                let (frames, end) = self.first_run(start..row_end)?;
+                match runs.last_mut() {
+                    // Line 0 marks code that the compiler made up.
+                    _ if frames.first().is_none_or(|frame| frame.line == 0) => {}
+                    Some(last) if last.end == offset(start) && last.frames == frames => {
+                        last.end = offset(end)
+                    }
+                    _ => runs.push(LineRun { start: offset(start), end: offset(end), frames }),
                 }
-                _ => runs.push(LineRun { start: offset(start), end: offset(end), frames }),
+                (start, done) = (end, end);
             }
         }
         Ok(runs)
+    }
+
+    /// The frames at the start of `row`, and where they end. An inlined call can begin or end in
+    /// the middle of a row of the line table.
+    fn first_run(&mut self, row: Range<u64>) -> gimli::Result<(Vec<SourceFrame>, u64)> {
+        let mut frames_at = |address| frames(&self.context, &mut self.names, address);
+        let first = frames_at(row.start)?;
+        let (mut same, mut end, mut probe) = (row.start, row.end, row.end - 1);
+        while probe > same {
+            if frames_at(probe)? == first {
+                same = probe;
+            } else {
+                end = probe;
+            }
+            probe = same.midpoint(end);
+        }
+        Ok((first, end))
     }
 }
 
@@ -130,10 +148,6 @@ impl Names {
             self.functions.entry(mangled.into()).or_insert(demangle(mangled).into()).clone()
         })
     }
-}
-
-pub fn damaged(error: gimli::Error) -> Lines {
-    Lines { runs: Vec::new(), problem: Some(format!("its DWARF is damaged: {error}")) }
 }
 
 pub fn byte_order(endian: Endian) -> RunTimeEndian {

@@ -3,10 +3,14 @@
 //! Opening one reads its headers. Its symbols, its debug file and its DWARF each wait for their
 //! first use.
 
+mod debug;
 mod image;
+mod names;
 mod plt;
 mod relocate;
 mod symbols;
+#[cfg(test)]
+pub(super) mod tests;
 mod unnamed;
 
 use std::ops::Range;
@@ -17,14 +21,12 @@ use anyhow::Context;
 use object::elf;
 
 use self::image::Image;
-use self::plt::{Filling, Linkage, Stub};
+use self::plt::{Linkage, Stub};
 use self::symbols::{InnerLabels, Span, Symbols};
 use self::unnamed::Outlines;
-use super::demangle::demangle;
-use super::dwarf::{self, Dwarf};
-use super::jit::{LineTable, java};
-use super::{Body, Lines};
-use crate::files::{self, Bytes, DebugLink, Finder, Found, Wanted};
+use super::Body;
+use super::dwarf::Dwarf;
+use crate::files::{self, Bytes, Finder, Found, Wanted};
 use crate::isa::Mode;
 use crate::model::{Address, Diagnostic, FileOffset, LinkAddress, Machine, Offset};
 
@@ -188,40 +190,6 @@ impl Elf {
         functions.into_iter()
     }
 
-    /// The demangled name. Code that has none goes by its link address, as in `0x1139`.
-    pub fn name(&self, function: Extent) -> String {
-        let name = match function.origin {
-            Origin::Symbol => self.symbols().name(function.start.0).map(|name| {
-                self.is_injected().then(|| java::demangle(&name)).flatten().unwrap_or(name)
-            }),
-            Origin::Stub { slot } => self.linkage().filling(slot).map(|filling| match filling {
-                Filling::Address(address) => self.filled_with(filling).unwrap_or_else(|| format!("*ABS*+{address:#x}")),
-                Filling::Symbol(_) => self.filled_with(filling).unwrap_or_default(),
-            } + "@plt"),
-            Origin::Unnamed => None,
-        };
-        name.unwrap_or_else(|| format!("{:#x}", function.start.0))
-    }
-
-    /// The function, variable or GOT slot that holds `address`.
-    pub fn locate(&self, address: LinkAddress) -> Option<Place<Extent>> {
-        let symbols = self.symbols();
-        if let Some(function) = self.function_at(address) {
-            let (start, distance) = (function.start.0, address.0 - function.start.0);
-            let is_data = function.origin == Origin::Symbol && symbols.is_data(start);
-            return Some(Place {
-                name: self.name(function),
-                distance: if distance == symbols.local_entry(start) { 0 } else { distance },
-                function: (!is_data).then_some(function),
-            });
-        }
-        let slot = || Some((self.slot_name(address.0)?, address.0));
-        let (name, start) = slot()
-            .or_else(|| symbols.variable_at(address.0))
-            .or_else(|| self.external_at(address.0))?;
-        Some(Place { name, distance: address.0 - start, function: None })
-    }
-
     /// The `len` bytes at `address`, if all are in the file.
     pub fn read(&self, address: LinkAddress, len: usize) -> Option<&[u8]> {
         self.image.bytes_from(address.0)?.get(..len)
@@ -252,42 +220,6 @@ impl Elf {
         Ok(Body { modes: self.modes(function), ..Body::new(self.machine(), bytes) })
     }
 
-    pub fn lines(&self, function: Extent) -> Lines {
-        if self.is_injected() {
-            return self.injected_lines(function);
-        }
-        match self.dwarf() {
-            Some(Ok(dwarf)) => dwarf.lines(function.addresses()),
-            Some(Err(problem)) => Lines { problem: Some(problem.clone()), ..Lines::default() },
-            None => Lines::default(),
-        }
-    }
-
-    /// The functions inlined at `address`, the outermost first, without the one that they are in.
-    pub fn inlined_at(&self, address: LinkAddress) -> Vec<Arc<str>> {
-        let dwarf = self.dwarf().and_then(|dwarf| dwarf.as_ref().ok());
-        dwarf.map(|dwarf| dwarf.inlined_at(address.0)).unwrap_or_default()
-    }
-
-    /// A section by its name. A `.debug_` section may come from the debug file.
-    pub fn section(&self, name: &str) -> Option<SectionData> {
-        let image = if name.starts_with(".debug_") { self.image_with(name)? } else { &self.image };
-        let range = image.sections[image.filled_section(name)?].addresses();
-        Some(SectionData { range, bytes: image.content(name)? })
-    }
-
-    /// Why code in this file may have no name, if it is stripped.
-    pub fn missing_symbols(&self) -> Option<Diagnostic> {
-        if self.image_with(".symtab").is_some() {
-            return None;
-        }
-        let missing = self.debug_file().as_ref().err()?;
-        Some(Diagnostic {
-            cause: format!("{}, which is stripped", missing.cause),
-            ..missing.clone()
-        })
-    }
-
     /// The address of the symbol `name`, be it only a mark such as `_text`.
     pub(super) fn address_of(&self, name: &str) -> Option<LinkAddress> {
         let table = self.image_with(".symtab")?.symbols(elf::SHT_SYMTAB)?;
@@ -303,18 +235,6 @@ impl Elf {
     /// The name and address of everything that other files can refer to.
     pub(super) fn globals(&self) -> impl Iterator<Item = (&[u8], LinkAddress)> {
         self.symbols().globals().map(|(name, address)| (name, LinkAddress(address)))
-    }
-
-    fn injected_lines(&self, function: Extent) -> Lines {
-        let Some(program) = self.image.content(".debug_line") else { return Lines::default() };
-        let address_size = if self.image.is_64 { 8 } else { 4 };
-        match dwarf::injected::entries(&program, self.machine().endian, address_size) {
-            Ok(entries) => {
-                let name = &self.symbols().name(function.start.0).unwrap_or_default();
-                LineTable { name, size: function.size, entries, others_biased: None }.into_lines()
-            }
-            Err(error) => dwarf::damaged(error),
-        }
     }
 
     fn modes(&self, function: Extent) -> Vec<(Offset, Mode)> {
@@ -341,43 +261,6 @@ impl Elf {
         modes
     }
 
-    fn slot_name(&self, address: u64) -> Option<String> {
-        if !self.has_section(plt::is_got, address) {
-            return None;
-        }
-        let stored = || self.image.pointer_at(address).map(Filling::Address);
-        self.filled_with(self.linkage().filling(address).or_else(stored)?)
-    }
-
-    fn filled_with(&self, filling: Filling) -> Option<String> {
-        match filling {
-            Filling::Symbol(index) => {
-                let table = self.image.symbols(elf::SHT_DYNSYM)?;
-                let name = String::from_utf8_lossy(table.name(&table.get(index as usize)?));
-                Some(demangle(&name).into())
-            }
-            Filling::Address(address) => {
-                let symbols = self.symbols();
-                let variable =
-                    || symbols.variable_at(address).filter(|&(_, start)| start == address);
-                let code = address & !u64::from(self.image.architecture() == elf::EM_ARM);
-                symbols
-                    .resolved_by(code)
-                    .or_else(|| symbols.name(code))
-                    .or_else(|| Some(variable()?.0))
-            }
-        }
-    }
-
-    fn external_at(&self, address: u64) -> Option<(String, u64)> {
-        let index = address.checked_sub(EXTERNALS).filter(|_| self.image.is_relocatable)? / 16;
-        let table = self.image.symbols(elf::SHT_SYMTAB)?;
-        let symbol =
-            table.get(usize::try_from(index).ok()?).filter(|symbol| symbol.address.is_none())?;
-        let name = String::from_utf8_lossy(table.name(&symbol));
-        Some((demangle(&name).into(), EXTERNALS + 16 * index))
-    }
-
     fn has_section(&self, kind: fn(&image::Section) -> bool, address: u64) -> bool {
         let holds =
             |section: &image::Section| section.addresses().contains(&address) && kind(section);
@@ -396,52 +279,12 @@ impl Elf {
         })
     }
 
-    fn mini_debug_file(&self) -> Option<Image> {
-        let bytes = files::inflate(&self.image.content(".gnu_debugdata")?).ok()?.into();
-        Image::parse(Found { bytes, path: self.image.file.path.clone() }).ok()
-    }
-
     fn linkage(&self) -> &Linkage {
         self.linkage.get_or_init(|| Linkage::new(&self.image))
     }
 
-    /// This file if it has the section `name`, or else its debug file if that does.
-    fn image_with(&self, name: &str) -> Option<&Image> {
-        let has_it = |image: &&Image| image.filled_section(name).is_some();
-        let debug_file = || self.debug_file().as_ref().ok().filter(has_it);
-        Some(&self.image).filter(has_it).or_else(|| (!self.is_injected()).then(debug_file)?)
-    }
-
     fn is_injected(&self) -> bool {
         self.identity.path.rsplit('/').next().is_some_and(|name| name.starts_with("jitted-"))
-    }
-
-    fn debug_file(&self) -> &Result<Image, Diagnostic> {
-        self.debug_file.get_or_init(|| {
-            let link = self.image.debug_link();
-            parse(self.finder.debug_file(&self.identity, &self.image.file.path, link.as_ref())?)
-        })
-    }
-
-    fn dwarf(&self) -> Option<&Result<Dwarf, String>> {
-        let load = || {
-            let image = self.image_with(".debug_info")?;
-            let shared = self.shared_dwarf(image);
-            let shared = shared.as_ref().map(|shared| |name: &str| shared.content(name));
-            let dwarf = Dwarf::new(image.machine.endian, |name| image.content(name), shared);
-            let path = image.file.path.display();
-            Some(dwarf.map_err(|error| format!("the DWARF in {path} cannot be read: {error}")))
-        };
-        self.dwarf.get_or_init(load).as_ref()
-    }
-
-    fn shared_dwarf(&self, image: &Image) -> Option<Image> {
-        let (path, id) = image.shared_dwarf()?;
-        let link = DebugLink { name: path.clone(), crc: 0 };
-        let path = image.file.path.canonicalize().ok()?.with_file_name(path);
-        let wanted =
-            Wanted { path: path.to_string_lossy().into(), build_id: Some(id), machine: None };
-        parse(self.finder.debug_file(&wanted, &image.file.path, Some(&link)).ok()?).ok()
     }
 }
 

@@ -45,16 +45,20 @@ pub fn is_got(section: &Section) -> bool {
 impl Linkage {
     pub fn new(image: &Image) -> Self {
         let mut linkage = Self { slots: slots(image), stubs: Vec::new() };
-        // A file has one of each kind at most.
-        for section in image.sections.iter().filter(|section| is_plt(section)).take(8) {
-            linkage.decode(image, section.addresses());
-        }
+        let with_base = |table| {
+            let base = image.section(table).map_or(0, |table| table.address);
+            // A file has one of each kind at most.
+            let sections = image.sections.iter().filter(|section| is_plt(section)).take(8);
+            Vec::from_iter(sections.flat_map(|plt| linkage.decode(image, plt.addresses(), base)))
+        };
+        // i386 stubs count from one of these, and linkers disagree on which.
+        linkage.stubs = std::cmp::max_by_key(with_base(".got"), with_base(".got.plt"), Vec::len);
         linkage.stubs.sort_by_key(|stub| stub.start);
         linkage
     }
 
-    fn decode(&mut self, image: &Image, section: Range<u64>) {
-        let base = image.section(".got.plt").or(image.section(".got")).map_or(0, |got| got.address);
+    fn decode(&self, image: &Image, section: Range<u64>, base: u64) -> Vec<Stub> {
+        let mut stubs = Vec::new();
         let stub_at = |start| {
             let stub = match image.architecture() {
                 elf::EM_X86_64 | elf::EM_386 => x86(image, start, base),
@@ -75,10 +79,11 @@ impl Linkage {
                 }
                 stub.size = (end - start).min(stub.size.into()) as u32;
                 size = stub.size;
-                self.stubs.push(stub);
+                stubs.push(stub);
             }
             start = start.saturating_add(size.into());
         }
+        stubs
     }
 
     pub fn filling(&self, slot: u64) -> Option<Filling> {

@@ -1,6 +1,6 @@
 //! The functions and variables of a file, by address.
 //!
-//! Building the table reads the names of labels only. A function's name is read, and the choice
+//! Building the table reads only the names of symbols without a size. A function's name is read, and the choice
 //! between its aliases made, when somebody asks for it.
 
 use std::borrow::Cow;
@@ -99,12 +99,15 @@ impl Symbols {
             return None;
         }
         let mut start = symbol.address?;
+        // mold gives its mapping symbols the type of a function.
+        if symbol.size == 0
+            && let Some(mode) = mapping_symbol(image.architecture(), table.name(symbol))
+        {
+            self.modes.push((start, mode));
+            return None;
+        }
         if is_label {
             let name = table.name(symbol);
-            if let Some(mode) = mapping_symbol(image.architecture(), name) {
-                self.modes.push((start, mode));
-                return None;
-            }
             // Compilers, nasm and annobin make these up. perf also passes over hidden labels.
             let is_hidden = matches!(symbol.other & 3, 1 | 2) && symbol.size == 0;
             if name.starts_with(b".L") || name.starts_with(b"..@") || is_hidden {
@@ -228,7 +231,10 @@ impl Symbols {
     /// The name by which the function that the resolver at `start` picks is called.
     pub fn resolved_by(&self, start: u64) -> Option<String> {
         let aliases = starting_at(&self.code, start).iter();
-        self.best_name(aliases.filter(|entry| entry.kind == elf::STT_GNU_IFUNC))
+        let names = aliases.filter(|entry| entry.kind == elf::STT_GNU_IFUNC);
+        // glibc's internal names are the public one with something added.
+        let name = names.map(|entry| self.raw_name(entry)).min_by_key(|name| name.len())?;
+        Some(demangle(&String::from_utf8_lossy(name)).into())
     }
 
     /// Where the functions with the symbol `name` start.

@@ -3,6 +3,8 @@
 //! No file is looked for until an address needs it.
 
 mod kallsyms;
+#[cfg(test)]
+mod tests;
 
 use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};

@@ -4,6 +4,8 @@
 //! needs no index. The manifest comes first, to mark the format and to say what is inside.
 
 mod pack;
+#[cfg(test)]
+mod tests;
 mod unpack;
 
 use serde::{Deserialize, Serialize};

@@ -1,16 +1,20 @@
 //! A debuginfod client. It shares its cache and its environment variables with elfutils, and so
 //! with gdb and perf.
 
+mod download;
+#[cfg(test)]
+mod tests;
+
 use std::env;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use anyhow::{Context, bail};
-use ureq::tls::{TlsConfig, TlsProvider};
+use tempfile::NamedTempFile;
 
+use self::download::{Download, Failure};
 use super::hunt::{Hunt, Need};
 use super::{BuildId, Found, Wanted};
 use crate::model::Diagnostic;
@@ -29,7 +33,7 @@ pub(super) struct Debuginfod {
 struct Settings {
     servers: Vec<String>,
     cache: Option<PathBuf>,
-    /// For a server to begin its answer.
+    /// How long a server may stay silent.
     patience: Option<Duration>,
     /// For a whole download.
     max_time: Option<Duration>,
@@ -69,23 +73,9 @@ impl Settings {
                 .or(old_cache.filter(|cache| cache.is_dir()))
                 .or(caches.map(|caches| caches.join("debuginfod_client"))),
             patience: seconds("DEBUGINFOD_TIMEOUT", 30),
-            max_time: seconds("DEBUGINFOD_MAXTIME", 900),
+            max_time: seconds("DEBUGINFOD_MAXTIME", 3600),
             max_size: number("DEBUGINFOD_MAXSIZE").filter(|&size| size > 0).unwrap_or(16 << 30),
         }
-    }
-
-    fn agent(&self) -> ureq::Agent {
-        let ring = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder().provider(TlsProvider::Rustls);
-        ureq::Agent::config_builder()
-            .tls_config(tls.unversioned_rustls_crypto_provider(ring).build())
-            .user_agent(concat!("jittui/", env!("CARGO_PKG_VERSION")))
-            .timeout_resolve(self.patience)
-            .timeout_connect(self.patience)
-            .timeout_recv_response(self.patience)
-            .timeout_global(self.max_time)
-            .build()
-            .into()
     }
 }
 
@@ -97,7 +87,7 @@ impl Debuginfod {
     /// The file from the cache or, if downloads are waited for, from a server.
     pub fn file(&self, id: &BuildId, need: Need) -> Option<Found> {
         let path = self.cached_at(id, need)?;
-        let cached = || verified(&path, id, need).ok();
+        let cached = || verified(&path, id, need);
         if let Some(found) = cached() {
             return Some(found);
         }
@@ -151,16 +141,19 @@ impl Debuginfod {
                 continue;
             }
             let url = format!("{server}/buildid/{id}/{}", artifact(need));
-            let Err(error) = self.download(&url, &path, id, need) else { return true };
-            match error.downcast_ref() {
-                Some(ureq::Error::StatusCode(404)) => {
+            let why = match self.download(&url, &path, id, need) {
+                Ok(()) => return true,
+                Err(Failure::Unknown) => {
                     denials += 1;
                     continue;
                 }
-                Some(ureq::Error::StatusCode(_)) | None => {}
-                Some(_) => self.state().down.push(server.clone()),
-            }
-            let problem = format!("{} was not downloaded: {error:#}", without_password(&url));
+                Err(Failure::File(why)) => why,
+                Err(Failure::Server(why)) => {
+                    self.state().down.push(server.clone());
+                    why
+                }
+            };
+            let problem = format!("{} was not downloaded: {why}", without_password(&url));
             self.state().problems.push(problem);
         }
         if denials == self.settings.servers.len() {
@@ -170,17 +163,27 @@ impl Debuginfod {
         false
     }
 
-    fn download(&self, url: &str, path: &Path, id: &BuildId, need: Need) -> anyhow::Result<()> {
-        let body = self.settings.agent().get(url).call()?.into_body().into_reader();
-        let mut file = create_folder_of(path)
-            .and_then(tempfile::NamedTempFile::new_in)
-            .with_context(|| format!("{} cannot be written", path.display()))?;
-        let limit = self.settings.max_size;
-        if io::copy(&mut io::Read::take(body, limit.saturating_add(1)), &mut file)? > limit {
-            bail!("it has more than the {limit} bytes of DEBUGINFOD_MAXSIZE");
+    fn download(&self, url: &str, path: &Path, id: &BuildId, need: Need) -> Result<(), Failure> {
+        let mut download = Download::start(url, self.settings.patience, self.settings.max_time);
+        let mut chunk = download.next_chunk()?;
+        let unwritable =
+            |error| Failure::File(format!("{} cannot be written: {error}", path.display()));
+        let mut file =
+            create_folder_of(path).and_then(NamedTempFile::new_in).map_err(unwritable)?;
+        let (mut size, limit) = (0, self.settings.max_size);
+        while !chunk.is_empty() {
+            size += chunk.len() as u64;
+            if size > limit {
+                return Err(Failure::File(format!(
+                    "it has more than {limit} bytes (DEBUGINFOD_MAXSIZE)"
+                )));
+            }
+            file.write_all(&chunk).map_err(unwritable)?;
+            chunk = download.next_chunk()?;
         }
-        verified(file.path(), id, need)?;
-        file.persist(path)?;
+        verified(file.path(), id, need)
+            .ok_or(Failure::File("the server sent another file".into()))?;
+        file.persist(path).map_err(|failure| unwritable(failure.error))?;
         Ok(())
     }
 
@@ -197,9 +200,9 @@ fn artifact(need: Need) -> &'static str {
     if need == Need::Code { "executable" } else { "debuginfo" }
 }
 
-fn verified(path: &Path, id: &BuildId, need: Need) -> anyhow::Result<Found> {
+fn verified(path: &Path, id: &BuildId, need: Need) -> Option<Found> {
     let wanted = Wanted { build_id: Some(id.clone()), ..Wanted::default() };
-    Hunt::new(&wanted, need).first([path.into()]).context("the server sent another file")
+    Hunt::new(&wanted, need).first([path.into()])
 }
 
 fn is_recent_miss(path: &Path) -> bool {

@@ -1,0 +1,89 @@
+//! What to call a function, and whatever else an instruction can point at.
+
+use object::elf;
+
+use super::plt::{self, Filling};
+use super::{EXTERNALS, Elf, Extent, Origin, Place};
+use crate::code::demangle::demangle;
+use crate::code::jit::java;
+use crate::model::LinkAddress;
+
+impl Elf {
+    /// The demangled name. Code that has none goes by its link address, as in `0x1139`.
+    pub fn name(&self, function: Extent) -> String {
+        let name = match function.origin {
+            Origin::Symbol => self.symbols().name(function.start.0).map(|name| {
+                self.is_injected().then(|| java::demangle(&name)).flatten().unwrap_or(name)
+            }),
+            Origin::Stub { slot } => self.stub_name(slot),
+            Origin::Unnamed => None,
+        };
+        name.unwrap_or_else(|| format!("{:#x}", function.start.0))
+    }
+
+    /// The function, variable or GOT slot that holds `address`.
+    pub fn locate(&self, address: LinkAddress) -> Option<Place<Extent>> {
+        let symbols = self.symbols();
+        if let Some(function) = self.function_at(address) {
+            let (start, distance) = (function.start.0, address.0 - function.start.0);
+            let is_data = function.origin == Origin::Symbol && symbols.is_data(start);
+            return Some(Place {
+                name: self.name(function),
+                distance: if distance == symbols.local_entry(start) { 0 } else { distance },
+                function: (!is_data).then_some(function),
+            });
+        }
+        let slot = || Some((self.slot_name(address.0)?, address.0));
+        let (name, start) = slot()
+            .or_else(|| symbols.variable_at(address.0))
+            .or_else(|| self.external_at(address.0))?;
+        Some(Place { name, distance: address.0 - start, function: None })
+    }
+
+    fn stub_name(&self, slot: u64) -> Option<String> {
+        let filling = self.linkage().filling(slot)?;
+        match (self.filled_with(filling), filling) {
+            (Some(name), _) => Some(format!("{name}@plt")),
+            // As objdump writes an IFUNC whose resolver has no symbol.
+            (None, Filling::Address(resolver)) => Some(format!("*ABS*+{resolver:#x}@plt")),
+            (None, Filling::Symbol(_)) => None,
+        }
+    }
+
+    fn slot_name(&self, address: u64) -> Option<String> {
+        if !self.has_section(plt::is_got, address) {
+            return None;
+        }
+        let stored = || self.image.pointer_at(address).map(Filling::Address);
+        self.filled_with(self.linkage().filling(address).or_else(stored)?)
+    }
+
+    fn filled_with(&self, filling: Filling) -> Option<String> {
+        match filling {
+            Filling::Symbol(index) => {
+                let table = self.image.symbols(elf::SHT_DYNSYM)?;
+                let name = String::from_utf8_lossy(table.name(&table.get(index as usize)?));
+                Some(demangle(&name).into())
+            }
+            Filling::Address(address) => {
+                let symbols = self.symbols();
+                let variable =
+                    || symbols.variable_at(address).filter(|&(_, start)| start == address);
+                let code = address & !u64::from(self.image.architecture() == elf::EM_ARM);
+                symbols
+                    .resolved_by(code)
+                    .or_else(|| symbols.name(code))
+                    .or_else(|| Some(variable()?.0))
+            }
+        }
+    }
+
+    fn external_at(&self, address: u64) -> Option<(String, u64)> {
+        let index = address.checked_sub(EXTERNALS).filter(|_| self.image.is_relocatable)? / 16;
+        let table = self.image.symbols(elf::SHT_SYMTAB)?;
+        let symbol =
+            table.get(usize::try_from(index).ok()?).filter(|symbol| symbol.address.is_none())?;
+        let name = String::from_utf8_lossy(table.name(&symbol));
+        Some((demangle(&name).into(), EXTERNALS + 16 * index))
+    }
+}

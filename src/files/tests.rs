@@ -1,0 +1,286 @@
+//! Tests of the search for files, and what other modules' tests need to set one up.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use super::hunt::build_id_of;
+use super::{BuildId, DebugLink, Finder, Search, Wanted};
+use crate::model::{Endian, Machine};
+
+/// The file at `path` below `tests/`.
+pub fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(path)
+}
+
+/// The content of a file in `tests/objects`.
+pub fn object(name: &str) -> Vec<u8> {
+    fs::read(fixture("objects").join(name)).unwrap()
+}
+
+/// The object `name` as a recording would name it at `path`.
+pub fn wanted(path: &str, name: &str) -> Wanted {
+    Wanted { path: path.into(), build_id: build_id_of(&object(name)), machine: None }
+}
+
+/// `original` cut short, or with a few bytes changed, in `count` ways that are the same in each run.
+pub fn damaged(original: &[u8], count: usize) -> impl Iterator<Item = Vec<u8>> {
+    let mut random = fastrand::Rng::with_seed(original.len() as u64);
+    (0..count).map(move |round| {
+        let mut bytes = original.to_vec();
+        if round % 8 == 0 {
+            bytes.truncate(random.usize(..bytes.len()));
+            return bytes;
+        }
+        for _ in 0..random.usize(1..12) {
+            let start = random.usize(..bytes.len());
+            let end = bytes.len().min(start + random.choice([1, 1, 2, 4, 8]).unwrap());
+            let any = random.u8(..);
+            bytes[start..end].fill(random.choice([0, 0xff, 0x7f, any, any]).unwrap());
+        }
+        bytes
+    })
+}
+
+/// A folder with a recording in `run/`, and a build-id cache of its own in `cache/`.
+pub struct Scene {
+    root: TempDir,
+    pub search: Search,
+}
+
+impl Scene {
+    pub fn new() -> Self {
+        let root = tempfile::tempdir().unwrap();
+        let search = Search { buildid_dir: Some(root.path().join("cache")), ..Search::default() };
+        let scene = Self { root, search };
+        fs::create_dir(scene.path("cache")).unwrap();
+        scene.put("run/perf.data", "PERFILE2");
+        scene
+    }
+
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.root.path().join(path)
+    }
+
+    pub fn put(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub fn finder(&self) -> Arc<Finder> {
+        Arc::new(Finder::offline(&self.search, &self.path("run/perf.data")))
+    }
+}
+
+impl Finder {
+    /// One that asks no debuginfod server, whatever the environment says.
+    pub fn offline(search: &Search, recording: &Path) -> Self {
+        let mut finder = Self::new(search, recording, false);
+        finder.debuginfod = Default::default();
+        finder
+    }
+}
+
+fn link(wanted: &Wanted, suffix: &str) -> String {
+    wanted.build_id.as_ref().unwrap().link(suffix).to_string_lossy().into()
+}
+
+#[test]
+fn places_are_tried_in_order() {
+    let mut scene = Scene::new();
+    scene.search.symfs = Some(scene.path("given"));
+    let recorded = scene.path("host/lib.so");
+    let wanted = wanted(recorded.to_str().unwrap(), "labels.so");
+    let places = [
+        format!("given{}", recorded.display()),
+        "run/lib.so".into(),
+        format!("run/symfs{}", recorded.display()),
+        format!("cache/{}", link(&wanted, "/elf")),
+        "host/lib.so".into(),
+        "run/renamed".into(),
+    ];
+    for place in places.map(|place| scene.put(place, object("labels.so"))) {
+        assert_eq!(scene.finder().binary(&wanted).unwrap().path, place);
+        fs::remove_file(place).unwrap();
+    }
+    scene.put("run/jitted-1-1.so", object("labels.so"));
+    let miss = scene.finder().binary(&wanted).unwrap_err().to_string();
+    assert!(
+        miss.contains(&wanted.build_id.unwrap().to_string()) && miss.contains("--symfs"),
+        "{miss}"
+    );
+}
+
+#[test]
+fn another_build_is_reported_and_passed_over() {
+    let scene = Scene::new();
+    let wanted = wanted("/opt/lib.so", "labels.so");
+    scene.put("run/lib.so", object("lines-stripped.so"));
+    let miss = scene.finder().binary(&wanted).unwrap_err().cause;
+    assert!(miss.contains("run/lib.so was rebuilt"), "{miss}");
+    let right = scene.put("run/symfs/opt/lib.so", object("labels.so"));
+    assert_eq!(scene.finder().binary(&wanted).unwrap().path, right);
+}
+
+#[test]
+fn the_hosts_file_needs_a_build_id_or_at_least_the_architecture() {
+    let mut scene = Scene::new();
+    let path = scene.put("host/lib.so", object("labels.so"));
+    let unverified = Wanted { path: format!("{} (deleted)", path.display()), ..Wanted::default() };
+    assert_eq!(scene.finder().binary(&unverified).unwrap().path, path);
+
+    let machine = Some(Machine { number: object::elf::EM_AARCH64.0, endian: Endian::Little });
+    let miss = scene.finder().binary(&Wanted { machine, ..unverified.clone() }).unwrap_err();
+    assert!(miss.cause.ends_with("is for another architecture"), "{miss}");
+
+    scene.search.symfs = Some(scene.path("absent"));
+    assert!(scene.finder().binary(&unverified).is_err());
+    assert!(scene.finder().diagnostics()[0].cause.starts_with("--symfs"));
+}
+
+#[test]
+fn a_fifo_is_not_waited_for() {
+    let mut scene = Scene::new();
+    let fifo = scene.path("run/jit-1.dump");
+    nix::unistd::mkfifo(&fifo, nix::sys::stat::Mode::S_IRWXU).unwrap();
+    scene.search.kallsyms = Some(fifo.clone());
+    let (finder, path) = (scene.finder(), fifo.to_str().unwrap());
+    assert!(finder.binary(&wanted(path, "labels.so")).is_err());
+    assert!(finder.given_kallsyms().unwrap().is_err());
+    assert_eq!((finder.jit_file(path), finder.source(path)), (None, None));
+    assert!(finder.jit_beside().is_empty());
+}
+
+#[test]
+fn a_debug_file_is_no_binary() {
+    let scene = Scene::new();
+    scene.put("run/lib.so", object("lines.dbg"));
+    let miss = scene.finder().binary(&wanted("/lib.so", "lines.dbg")).unwrap_err();
+    assert!(miss.cause.ends_with("holds debug information and no code"), "{miss}");
+}
+
+#[test]
+fn debug_files_are_found_by_link_and_by_build_id() {
+    let binary = wanted("/opt/lib.so", "lines-stripped.so");
+    let debug_link = DebugLink { name: "lib.debug".into(), crc: 0 };
+    for place in [
+        "bin/lib.debug".into(),
+        "bin/.debug/lib.debug".into(),
+        "run/symfs/usr/lib/debug/opt/lib.debug".into(),
+        format!("run/symfs/usr/lib/debug/{}", link(&binary, ".debug")),
+        format!("cache/{}", link(&binary, "/debug")),
+        "run/any name".to_string(),
+    ] {
+        let scene = Scene::new();
+        let found_at = scene.put("bin/lib.so", object("lines-stripped.so"));
+        scene.put("run/lib.debug", object("vmlinux-x86_64"));
+        let place = scene.put(place, object("lines.dbg"));
+        assert_eq!(
+            scene.finder().debug_file(&binary, &found_at, Some(&debug_link)).unwrap().path,
+            place
+        );
+    }
+}
+
+#[test]
+fn without_a_build_id_the_checksum_decides() {
+    let scene = Scene::new();
+    scene.put("run/lib.debug", object("lines.dbg"));
+    let binary = Wanted { path: "/opt/lib.so".into(), ..Wanted::default() };
+    let find = |crc| {
+        let link = DebugLink { name: "lib.debug".into(), crc };
+        scene.finder().debug_file(&binary, &scene.path("run/lib.so"), Some(&link))
+    };
+    assert!(find(crc32fast::hash(&object("lines.dbg"))).is_ok());
+    assert!(find(1).unwrap_err().cause.contains("checksum differs"));
+}
+
+#[test]
+fn a_tarball_from_perf_archive_serves_as_a_cache() {
+    let wanted = wanted("/opt/lib.so", "labels.so");
+    let entry = format!("opt/lib.so/{}/elf", wanted.build_id.as_ref().unwrap());
+    let mut tar = tar::Builder::new(Vec::new());
+    tar.append_path_with_name(fixture("objects/labels.so"), entry).unwrap();
+    let mut tarball = bzip2::write::BzEncoder::new(Vec::new(), Default::default());
+    tarball.write_all(&tar.into_inner().unwrap()).unwrap();
+    let tarball = tarball.finish().unwrap();
+
+    let beside = Scene::new();
+    beside.put("run/perf.data.tar.bz2", &tarball);
+    assert_eq!(*beside.finder().binary(&wanted).unwrap().bytes, object("labels.so"));
+
+    let mut given = Scene::new();
+    given.search.buildid_dir = Some(given.put("symbols", &tarball));
+    assert!(given.finder().binary(&wanted).is_ok());
+
+    given.put("symbols", &tarball[..tarball.len() / 2]);
+    let finder = given.finder();
+    assert!(finder.binary(&wanted).is_err());
+    assert!(finder.diagnostics()[0].cause.contains("symbols cannot be read"));
+}
+
+#[test]
+fn the_hosts_vdso_and_kallsyms_serve_only_its_own_kernel() {
+    let finder = Scene::new().finder();
+    let vdso = |build_id| finder.binary(&Wanted { path: "[vdso]".into(), build_id, machine: None });
+    let other = BuildId::new(&[1; 20]);
+    assert!(vdso(other.clone()).is_err() && vdso(None).is_err());
+    assert_eq!(finder.kallsyms(other.as_ref()).count() + finder.kallsyms(None).count(), 0);
+
+    let root = Search { symfs: Some("/".into()), ..Search::default() };
+    assert_eq!(Finder::offline(&root, &fixture("perf.data")).kallsyms(None).count(), 0);
+
+    // A sandbox may hide either.
+    if let Some(id) = super::host::vdso().and_then(|vdso| build_id_of(&vdso.bytes)) {
+        assert!(vdso(Some(id)).is_ok());
+    }
+    if let Some(id) = super::host::kernel_build_id().filter(|_| super::host::kallsyms().is_some()) {
+        assert_eq!(finder.kallsyms(Some(&id)).last().unwrap().path, Path::new("/proc/kallsyms"));
+    }
+}
+
+#[test]
+fn jit_files_are_found_by_name_and_listed() {
+    let scene = Scene::new();
+    let map = scene.put("run/symfs/tmp/perf-0.map", "");
+    let beside = ["hotspot.log", "jit-1.dump", "perf-1.map"]
+        .map(|name| scene.put(format!("run/{name}"), ""));
+    scene.put("run/jit-1.txt", "");
+    let finder = scene.finder();
+    assert_eq!(finder.jit_file("/tmp/perf-0.map"), Some(map));
+    assert_eq!(finder.jit_file("/container/jit-1.dump").as_ref(), Some(&beside[1]));
+    assert_eq!(finder.jit_file("/container/jit-2.dump"), None);
+    assert_eq!(finder.jit_beside(), beside);
+}
+
+#[test]
+fn sources_are_found_by_their_longest_ending() {
+    let mut scene = Scene::new();
+    let text = |scene: &Scene| {
+        scene.finder().source("/build/lib/x/../a/mod.rs").as_deref().map(String::from)
+    };
+    assert_eq!(text(&scene), None);
+    for place in ["run/src/mod.rs", "run/a/mod.rs", "run/symfs/build/lib/a/mod.rs"] {
+        scene.put(place, place);
+        assert_eq!(text(&scene).unwrap(), place);
+    }
+    (scene.search.prefix, scene.search.prefix_strip) = (Some(scene.path("new")), 2);
+    scene.search.source_dirs = vec![scene.path("one"), scene.path("two")];
+    for place in ["new/a/mod.rs", "one/mod.rs", "two/lib/a/mod.rs"] {
+        scene.put(place, place);
+        assert_eq!(text(&scene).unwrap(), place);
+    }
+}
+
+#[test]
+fn a_source_saved_on_windows_reads_as_a_clean_one() {
+    let scene = Scene::new();
+    let path = scene.put("a.mjs", "\u{feff}one\r\n\r\ntwo\r\n");
+    let text = scene.finder().source(&format!("file://{}", path.display()));
+    assert_eq!(text.as_deref(), Some("one\n\ntwo\n"));
+}

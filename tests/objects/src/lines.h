@@ -1,0 +1,3 @@
+static inline int square(int x) {
+    return x * x;
+}
