@@ -78,6 +78,8 @@ pub enum Look {
     Usual,
     /// It fills the space between blocks.
     Padding,
+    /// Compilers emit it, but it is no likely way for a block to begin.
+    Unusual,
     /// Data decodes to it more often than a compiler emits it.
     Rare,
     /// No compiler emits it.

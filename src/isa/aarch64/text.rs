@@ -1,7 +1,7 @@
 //! AArch64 text as GNU objdump writes it.
 
 use super::{is_direct_branch, named_address};
-use crate::isa::decoder::Word;
+use crate::isa::decoder::{Word, sign_extend};
 use crate::isa::operands::{Spelling, TARGET, begins, integer, words};
 use crate::model::Address;
 use capstone::Capstone;
@@ -19,10 +19,10 @@ thread_local! {
 }
 
 pub fn spell(word: Word, address: Address) -> Option<Spelling> {
-    let mut spelling = from_yaxpeax(word).or_else(|| {
+    let mut spelling = store_tagged_pair(word).or_else(|| from_yaxpeax(word)).or_else(|| {
         CAPSTONE.with(|capstone| Spelling::from_capstone(capstone, &word.0.to_le_bytes(), address))
     })?;
-    rename(word, &mut spelling);
+    rename(&mut spelling);
     spelling.operands = restyle(word, &spelling);
     if let Some(named) = named_address(word, address) {
         let last = spelling.operands.rfind(' ').map_or(0, |space| space + 1);
@@ -32,53 +32,110 @@ pub fn spell(word: Word, address: Address) -> Option<Spelling> {
     Some(spelling)
 }
 
+/// `stgp`, which neither library knows.
+fn store_tagged_pair(word: Word) -> Option<Spelling> {
+    if !word.is(0xfe40_0000, 0x6800_0000) {
+        return None;
+    }
+    let name = |low, last: &str| match word.bits(low, 5) {
+        31 => last.into(),
+        number => format!("x{number}"),
+    };
+    let (base, distance) = (name(5, "sp"), 16 * word.signed(15, 7));
+    let address = match (word.bits(23, 2), distance) {
+        (0, _) => return None,
+        (1, _) => format!("[{base}], #{distance}"),
+        (2, 0) => format!("[{base}]"),
+        (2, _) => format!("[{base}, #{distance}]"),
+        _ => format!("[{base}, #{distance}]!"),
+    };
+    Some(Spelling::new("stgp", format!("{}, {}, {address}", name(0, "xzr"), name(10, "xzr"))))
+}
+
 /// Nothing for what yaxpeax-arm rejects (SVE, above all) or is known to misprint.
 fn from_yaxpeax(word: Word) -> Option<Spelling> {
     let system = word.is(0xffc0_0000, 0xd500_0000);
     let extended_register = word.is(0x1f20_0000, 0x0b20_0000);
-    if system || extended_register {
+    // It cannot show whether an index is scaled by one or not scaled.
+    let unscaled_index = word.is(0x3b20_0c00, 0x3820_0800)
+        && if word.bit(12) { word.bits(30, 2) == 0 } else { word.bits(13, 3) != 3 };
+    if system || extended_register || unscaled_index {
         return None;
     }
     let bytes = word.0.to_le_bytes();
-    let mut mnemonic = InstDecoder::default().decode(&mut U8Reader::new(&bytes)).ok()?.to_string();
-    let space = mnemonic.find(' ').unwrap_or(mnemonic.len());
-    let operands = mnemonic[space..].trim_start().to_owned();
-    mnemonic.truncate(space);
-    Some(Spelling { mnemonic, operands })
+    let text = InstDecoder::default().decode(&mut U8Reader::new(&bytes)).ok()?.to_string();
+    let (mnemonic, operands) = text.split_once(' ').unwrap_or((&text, ""));
+    let misprinted = begins(mnemonic, &["invalid", "fmlal", "fmlsl"])
+        || ["lsr", "asr", "ror"].iter().any(|shift| operands.ends_with(shift));
+    (!misprinted).then(|| Spelling::new(mnemonic, operands))
 }
 
 /// Chooses among synonyms as objdump does.
-fn rename(word: Word, spelling: &mut Spelling) {
-    let _ = word;
-    let mnemonic = match spelling.mnemonic.as_str() {
-        "b.hs" => "b.cs",
-        "b.lo" => "b.cc",
-        _ => return,
-    };
-    spelling.mnemonic = mnemonic.into();
+fn rename(spelling: &mut Spelling) {
+    let Spelling { mnemonic, operands } = spelling;
+    match mnemonic.as_str() {
+        "b.hs" | "bc.hs" => *mnemonic = mnemonic.replace("hs", "cs"),
+        "b.lo" | "bc.lo" => *mnemonic = mnemonic.replace("lo", "cc"),
+        "sshll" | "ushll" | "sshll2" | "ushll2" => {
+            if let Some((registers, shift)) = operands.rsplit_once(", ")
+                && integer(shift) == Some(0)
+            {
+                *mnemonic = mnemonic.replace("shll", "xtl");
+                operands.truncate(registers.len());
+            }
+        }
+        _ => {}
+    }
 }
 
 fn restyle(word: Word, spelling: &Spelling) -> String {
     let Spelling { mnemonic, operands } = spelling;
     let sve = word.is(0x1e00_0000, 0x0400_0000);
     let mut hex = has_hex_immediates(mnemonic, sve);
+    let width = immediate_width(operands, sve);
     let mut text = String::with_capacity(operands.len() + 8);
     for piece in words(operands) {
         hex &= !matches!(piece, "[" | "lsl" | "lsr" | "asr" | "ror" | "msl")
             && !begins(piece, &["uxt", "sxt"]);
-        let _ = match (piece, piece.strip_prefix('#').and_then(integer)) {
-            (_, Some(value)) if hex && operands.starts_with('w') => {
-                write!(text, "#{:#x}", value as u32)
+        let immediate = piece.strip_prefix('#');
+        let real =
+            || immediate?.parse::<f64>().ok().filter(|_| matches!(&**mnemonic, "fmov" | "fdup"));
+        let _ = match (piece, immediate.and_then(integer).map(|value| value as u64)) {
+            (_, Some(value)) if hex => write!(text, "#{:#x}", value & u64::MAX >> (64 - width)),
+            (_, Some(value)) if sve && mnemonic == "mov" => {
+                write!(text, "#{}", sign_extend(value, width))
             }
-            (_, Some(value)) if hex => write!(text, "#{:#x}", value as u64),
-            (_, Some(value)) => write!(text, "#{value}"),
+            (_, Some(value)) => write!(text, "#{}", value.cast_signed()),
             ("hs", _) => write!(text, "cs"),
             ("lo", _) => write!(text, "cc"),
+            _ if let Some(value) = real() => write!(text, "#{}", scientific(value)),
             _ => write!(text, "{piece}"),
         };
     }
-    let text = text.replace("{ ", "{").replace(" }", "}");
+    if text.contains('{') {
+        text = text.replace("{ ", "{").replace(" }", "}");
+    }
     register_range(&text).unwrap_or(text)
+}
+
+/// In bits, by the first operand.
+fn immediate_width(operands: &str, sve: bool) -> u32 {
+    match operands.split(',').next().unwrap_or("").as_bytes() {
+        [b'w', ..] => 32,
+        [.., b'.', b'b'] if sve => 8,
+        [.., b'.', b'h'] if sve => 16,
+        [.., b'.', b's'] if sve => 32,
+        _ => 64,
+    }
+}
+
+/// As C's `%.18e`.
+fn scientific(value: f64) -> String {
+    let text = format!("{value:.18e}");
+    match text.split_once('e').map(|(digits, power)| (digits, power.parse::<i32>())) {
+        Some((digits, Ok(power))) => format!("{digits}e{power:+03}"),
+        _ => text,
+    }
 }
 
 fn has_hex_immediates(mnemonic: &str, sve: bool) -> bool {

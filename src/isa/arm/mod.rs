@@ -3,7 +3,7 @@
 mod steps;
 mod text;
 
-use super::decoder::{Architecture, Decoded, Decoder, Look, number};
+use super::decoder::{Architecture, Decoded, Decoder, Look, Word, number};
 use super::operands::numbered;
 use super::{Code, Flow, Mode, Register, Registers};
 use crate::model::{Address, Endian, Offset};
@@ -29,9 +29,12 @@ const FLOAT_FLAGS: Register = Register(17);
 const FIRST_DOUBLE: u8 = 32;
 
 thread_local! {
-    static CAPSTONES: [Capstone; 2] = [ArchMode::Arm, ArchMode::Thumb].map(|mode| {
-        let builder = Capstone::new().arm().mode(mode).extra_mode([ArchExtraMode::V8].into_iter());
-        builder.detail(true).build().expect("capstone is built with ARM")
+    /// For ARM and for Thumb: ARMv8, then ARMv7 for the coprocessor instructions that v8 dropped.
+    static CAPSTONES: [[Capstone; 2]; 2] = [ArchMode::Arm, ArchMode::Thumb].map(|mode| {
+        [Some(ArchExtraMode::V8), None].map(|version| {
+            let builder = Capstone::new().arm().mode(mode).extra_mode(version.into_iter());
+            builder.detail(true).build().expect("capstone is built with ARM")
+        })
     });
 }
 
@@ -69,11 +72,13 @@ impl Decoder for Arm {
         let input = [it.as_ref().map_or(&[][..], |it| it), bytes].concat();
         let address = code.address.plus(offset);
         let start = address.0.wrapping_sub((input.len() - bytes.len()) as u64);
-        let mut decoded = CAPSTONES.with(|capstones| {
-            let capstone = &capstones[usize::from(thumb)];
-            let instructions = capstone.disasm_all(&input, start).ok()?;
-            describe(capstone, instructions.get(usize::from(it.is_some()))?, thumb, code)
-        })?;
+        let decoded = CAPSTONES.with(|capstones| {
+            capstones[usize::from(thumb)].iter().find_map(|capstone| {
+                let instructions = capstone.disasm_all(&input, start).ok()?;
+                describe(capstone, instructions.get(usize::from(it.is_some()))?, thumb, code)
+            })
+        });
+        let mut decoded = decoded.unwrap_or_else(|| unknown(bytes, thumb));
         decoded.instruction.size = size;
         match bytes {
             [0, 0] | [0, 0, 0, 0] => decoded.look = Look::Nonsense,
@@ -92,6 +97,15 @@ impl Decoder for Arm {
 
     fn preserved(&self) -> Registers {
         (4..=11).map(Register).collect()
+    }
+}
+
+fn unknown(bytes: &[u8], thumb: bool) -> Decoded {
+    let value = number(bytes, Endian::Little) as u32;
+    match (thumb, bytes.len()) {
+        (false, _) => Word(value).unknown(".inst"),
+        (true, 2) => Word(value).unknown(".inst.n"),
+        (true, _) => Word(value.rotate_left(16)).unknown(".inst.w"),
     }
 }
 

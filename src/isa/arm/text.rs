@@ -1,39 +1,105 @@
 //! ARM and Thumb text as GNU objdump writes it.
 
 use super::Seen;
-use crate::isa::operands::{Spelling, TARGET, integer, words};
+use crate::isa::operands::{Spelling, TARGET, integer, numbered, words};
 use capstone::arch::arm::{ArmCC, ArmInsn};
 use std::fmt::Write;
 
 pub fn spell(seen: &Seen, mnemonic: &str, operands: &str) -> Spelling {
-    let mut spelling = Spelling::new(rename(seen, mnemonic), restyle(operands));
+    let mut spelling = Spelling::new(condition_names(seen, mnemonic), restyle(seen, operands));
     if seen.target().is_some() {
         let last = spelling.operands.rfind('#').unwrap_or(0);
         spelling.operands.replace_range(last.., TARGET);
     }
-    spelling
+    let synonym = if seen.thumb { thumb_synonym(seen, &spelling) } else { None };
+    synonym.or_else(|| common_synonym(seen, &spelling)).unwrap_or(spelling)
 }
 
-fn rename(seen: &Seen, mnemonic: &str) -> String {
+fn condition_names(seen: &Seen, mnemonic: &str) -> String {
     let (stem, suffix) = mnemonic.split_at(mnemonic.find('.').unwrap_or(mnemonic.len()));
-    let narrow = if seen.id == ArmInsn::ARM_INS_B && seen.size == 2 { ".n" } else { "" };
     match (seen.condition, stem.strip_suffix("hs"), stem.strip_suffix("lo")) {
-        (ArmCC::ARM_CC_HS, Some(stem), _) => format!("{stem}cs{suffix}{narrow}"),
-        (ArmCC::ARM_CC_LO, _, Some(stem)) => format!("{stem}cc{suffix}{narrow}"),
-        _ => format!("{mnemonic}{narrow}"),
+        (ArmCC::ARM_CC_HS, Some(stem), _) => format!("{stem}cs{suffix}"),
+        (ArmCC::ARM_CC_LO, _, Some(stem)) => format!("{stem}cc{suffix}"),
+        _ => mnemonic.into(),
     }
 }
 
-fn restyle(operands: &str) -> String {
+fn restyle(seen: &Seen, operands: &str) -> String {
     let mut text = String::with_capacity(operands.len());
+    // Immediates of arithmetic are unsigned in Thumb, and signed in ARM.
+    let mut unsigned = seen.thumb;
     for piece in words(operands) {
+        unsigned &= piece != "[";
         let _ = match (piece, piece.strip_prefix('#').and_then(integer)) {
+            (_, Some(value)) if unsigned && value < 0 => write!(text, "#{}", value as u32),
+            (_, Some(value)) if !seen.thumb && value >> 32 == 0 => {
+                write!(text, "#{}", value as i32)
+            }
             (_, Some(value)) => write!(text, "#{value}"),
+            (":", _) => write!(text, " :"),
+            ("0x40" | "0x80" | "0x100", _) => write!(text, "{}", integer(piece).unwrap_or(0)),
             ("sb", _) => write!(text, "r9"),
             ("hs", _) => write!(text, "cs"),
             ("lo", _) => write!(text, "cc"),
+            ("apsr_nzcv", _) => write!(text, "APSR_nzcv"),
             _ => write!(text, "{piece}"),
         };
     }
-    text
+    vector_range(&text).unwrap_or(text)
+}
+
+/// `{d8-d11}` for a list of consecutive vector registers.
+fn vector_range(operands: &str) -> Option<String> {
+    let (before, rest) = operands.split_once('{')?;
+    let (list, after) = rest.split_once('}')?;
+    let file = list.get(..1).filter(|file| matches!(*file, "d" | "s"))?;
+    let numbers: Vec<u8> =
+        list.split(", ").map(|name| numbered(name, file, 32)).collect::<Option<_>>()?;
+    let [first, .., last] = numbers[..] else { return None };
+    let consecutive = numbers.iter().copied().eq(first..=last);
+    consecutive.then(|| format!("{before}{{{file}{first}-{file}{last}}}{after}"))
+}
+
+/// Where objdump names the encoding, and capstone what an assembler would be given.
+fn thumb_synonym(seen: &Seen, Spelling { mnemonic, operands }: &Spelling) -> Option<Spelling> {
+    use ArmInsn::*;
+    let wide = seen.size == 4;
+    // What follows a three-letter name: `s`, a condition, `.w`.
+    let tail = mnemonic.get(3..).unwrap_or("");
+    let (mnemonic, operands) = match seen.id {
+        ARM_INS_B if !wide => (format!("{mnemonic}.n"), operands.clone()),
+        ARM_INS_POP if wide => (format!("ldmia{tail}"), format!("sp!, {operands}")),
+        ARM_INS_PUSH if wide => {
+            (format!("stmdb{}", tail.get(1..)?.trim_end_matches(".w")), format!("sp!, {operands}"))
+        }
+        ARM_INS_LDM | ARM_INS_STM => (format!("{}ia{tail}", mnemonic.get(..3)?), operands.clone()),
+        ARM_INS_RSB if !wide => (format!("neg{tail}"), operands.strip_suffix(", #0")?.into()),
+        ARM_INS_ADR if !wide => (format!("add{tail}"), operands.replace(", ", ", pc, ")),
+        ARM_INS_MOV if operands == "r8, r8" => ("nop".into(), String::new()),
+        ARM_INS_LSL | ARM_INS_LSR | ARM_INS_ASR | ARM_INS_ROR if wide => {
+            let (registers, count) = operands.split_once('#')?;
+            (format!("mov{tail}"), format!("{registers}{} #{count}", mnemonic.get(..3)?))
+        }
+        _ if !wide => {
+            let open = operands.strip_suffix(']').filter(|open| open.matches(',').count() == 1)?;
+            (mnemonic.clone(), format!("{open}, #0]"))
+        }
+        _ => return None,
+    };
+    Some(Spelling { mnemonic, operands })
+}
+
+fn common_synonym(seen: &Seen, Spelling { mnemonic, operands }: &Spelling) -> Option<Spelling> {
+    match seen.id {
+        ArmInsn::ARM_INS_MOV if !seen.thumb && mnemonic == "mov" && operands == "r0, r0" => {
+            Some(Spelling::new("nop", ""))
+        }
+        ArmInsn::ARM_INS_SVC => Some(Spelling::new(mnemonic, operands.strip_prefix('#')?)),
+        ArmInsn::ARM_INS_MRC | ArmInsn::ARM_INS_MCR => {
+            let plain = operands.strip_prefix('p')?.replace('#', "").replace(", c", ", cr");
+            let (first, last) = plain.rsplit_once(' ')?;
+            Some(Spelling::new(mnemonic, format!("{first} {{{last}}}")))
+        }
+        _ => None,
+    }
 }

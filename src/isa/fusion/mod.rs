@@ -1,6 +1,16 @@
 //! Which adjacent instructions a core executes as one.
+//!
+//! The rules come from compilers' tables and published measurements, which docs/fusion.md lists.
 
-use super::{Code, Instruction};
+mod aarch64;
+mod cores;
+mod cpuid;
+mod power;
+#[cfg(test)]
+mod tests;
+mod x86;
+
+use super::{Code, Flow, Instruction};
 use crate::model::Machine;
 
 /// A processor core, or a family of cores with the same rules.
@@ -10,32 +20,125 @@ pub struct Core {
     pub key: &'static str,
     /// As a title shows it: `Zen 4`.
     pub name: &'static str,
+    rules: Rules,
+    /// Whether the rules are those of an older core, so that no pair is more than likely.
+    assumed: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum Rules {
+    X86(x86::Rules),
+    AArch64(aarch64::Rules),
+    Power(power::Rules),
+}
+
+/// A verdict and its reason.
+#[derive(Clone, Copy)]
+struct Ruling(Verdict, &'static str);
+
+impl Ruling {
+    const YES: Self = Self(Verdict::Yes, "");
+
+    fn likely(reason: &'static str) -> Self {
+        Self(Verdict::Likely, reason)
+    }
+
+    fn no(reason: &'static str) -> Self {
+        Self(Verdict::No, reason)
+    }
+
+    /// The less favourable of two rulings, or this one if they are equal.
+    fn and(self, other: Self) -> Self {
+        if other.0 as u8 > self.0 as u8 { other } else { self }
+    }
 }
 
 impl Core {
     /// The core that a key or a perf cpuid string names. On a hybrid processor, the name of the
     /// event (`cpu_atom/cycles/`) tells which of its cores is meant.
     pub fn identify(id: &str, event: &str) -> Option<&'static Self> {
-        todo!()
+        let letters = |name: &'static str| name.chars().filter(char::is_ascii_alphanumeric);
+        let id = id.trim().to_ascii_lowercase();
+        let is_named = |name| letters(name).eq(id.chars().filter(char::is_ascii_alphanumeric));
+        Self::all().find(|core| is_named(core.key)).or_else(|| {
+            let product = cpuid::PRODUCTS.iter().find(|(name, _)| is_named(name));
+            let key = cpuid::core_key(product.map_or(&id, |(_, cpuid)| cpuid), event)?;
+            Self::all().find(|core| core.key == key)
+        })
     }
 
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        std::iter::empty()
+        cores::CORES.iter()
     }
 
     /// Whether this core can run code for `machine`.
     pub fn runs(&self, machine: Machine) -> bool {
-        todo!()
+        match self.rules {
+            Rules::X86(_) => {
+                [super::x86::X86_64.number, super::x86::I386.number].contains(&machine.number)
+            }
+            Rules::AArch64(_) => machine.number == super::aarch64::AARCH64.number,
+            Rules::Power(_) => machine.number == super::ppc64::PPC64.number,
+        }
     }
 
     /// The pairs in `instructions`, the disassembly of `code`, that fuse or look as if they might.
     pub fn pairs(&self, code: &Code, instructions: &[Instruction]) -> Vec<Pair> {
-        todo!()
+        let mut pairs: Vec<Pair> = Vec::new();
+        for first in 0..instructions.len().saturating_sub(1) {
+            let Some(Ruling(verdict, reason)) = self.judge(code, instructions, first) else {
+                continue;
+            };
+            let pair = Pair { first, verdict, reason };
+            match pairs.last_mut() {
+                Some(last) if last.first + 1 == first && last.verdict != Verdict::No => {
+                    // An instruction that could go with either neighbour goes with its branch.
+                    if verdict != Verdict::No && instructions[first + 1].flow == Flow::Branch {
+                        *last = pair;
+                    }
+                }
+                _ => pairs.push(pair),
+            }
+        }
+        pairs
     }
 
-    /// The indices of the jumps that the JCC erratum keeps out of the micro-op cache.
+    fn judge(&self, code: &Code, instructions: &[Instruction], index: usize) -> Option<Ruling> {
+        let (first, second) = (&instructions[index], &instructions[index + 1]);
+        let runs_on = first.flow == Flow::Next && first.falls_through && second.flow != Flow::Data;
+        if !runs_on || !self.runs(code.machine) {
+            return None;
+        }
+        let ruling = match &self.rules {
+            Rules::X86(rules) => rules.judge(code, &instructions[..index], first, second),
+            Rules::AArch64(rules) => aarch64::judge(rules, code, first, second),
+            Rules::Power(rules) => rules.judge(code, first, second),
+        }?;
+        let doubt = Ruling::likely("the rules are those of the nearest known core");
+        Some(if self.assumed { ruling.and(doubt) } else { ruling })
+    }
+
+    /// The indices of the jumps that the JCC erratum keeps out of the micro-op cache: those that
+    /// cross or end on a 32-byte boundary, counted from the compare that they fuse with.
     pub fn erratum_jumps(&self, code: &Code, instructions: &[Instruction]) -> Vec<usize> {
-        todo!()
+        if !matches!(&self.rules, Rules::X86(rules) if rules.jcc_erratum)
+            || !self.runs(code.machine)
+        {
+            return Vec::new();
+        }
+        let is_hit = |&index: &usize| {
+            let jump = &instructions[index];
+            if matches!(jump.flow, Flow::Next | Flow::Data) {
+                return false;
+            }
+            let fused = index.checked_sub(1).filter(|&first| {
+                matches!(self.judge(code, instructions, first), Some(Ruling(Verdict::Yes, _)))
+            });
+            let start = code.address.plus(instructions[fused.unwrap_or(index)].offset).0;
+            let end = code.address.plus(jump.offset).0.wrapping_add(jump.size.into());
+            start / 32 != end / 32
+        };
+        (0..instructions.len()).filter(is_hit).collect()
     }
 }
 
@@ -48,6 +151,7 @@ pub struct Pair {
     pub reason: &'static str,
 }
 
+/// From the most favourable to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Yes,

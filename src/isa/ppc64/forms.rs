@@ -12,9 +12,10 @@ struct Form {
     operands: &'static str,
 }
 
-/// By the primary opcode of the last word. Where two fit, the one with fewer free bits is first.
+/// By the top five bits of the last word, which are never an operand. Where two forms fit, the one
+/// with fewer free bits is first.
 static FORMS: LazyLock<Vec<Vec<Form>>> = LazyLock::new(|| {
-    let mut forms: Vec<Vec<Form>> = (0..64).map(|_| Vec::new()).collect();
+    let mut forms: Vec<Vec<Form>> = (0..32).map(|_| Vec::new()).collect();
     let lines = include_str!("forms.txt").lines();
     for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
         let form = Form::parse(line).expect("forms.txt is well formed");
@@ -25,7 +26,7 @@ static FORMS: LazyLock<Vec<Vec<Form>>> = LazyLock::new(|| {
 });
 
 fn group(bits: u64) -> usize {
-    (bits >> 26 & 63) as usize
+    (bits >> 27 & 31) as usize
 }
 
 impl Form {

@@ -14,6 +14,7 @@ use super::decoder::{Architecture, Decoded, Decoder, Look, Word};
 use super::{Code, Flow, Mode, Register, Registers};
 use crate::model::Offset;
 use object::elf;
+pub use text::shift_and_bound;
 
 pub const PPC64: Architecture = Architecture {
     number: elf::EM_PPC64.0,

@@ -1,5 +1,6 @@
 //! POWER text as GNU objdump writes it, for all but branches and prefixed instructions.
 
+use super::fields::condition_bit;
 use super::{forms, primary};
 use crate::isa::decoder::Word;
 use crate::isa::operands::{Spelling, integer, numbered, words};
@@ -25,20 +26,17 @@ fn from_capstone(word: Word) -> Option<Spelling> {
     let bytes = word.0.to_be_bytes();
     let mut spelling =
         CAPSTONE.with(|capstone| Spelling::from_capstone(capstone, &bytes, Address(0)))?;
-    // Capstone calls the upper VSX registers by their AltiVec names.
-    let vsx = primary(word) == 60
-        || primary(word) == 31 && spelling.mnemonic.contains(['x', 'v']) && word.bit(0);
+    let vsx = primary(word) == 60;
     let mut operands = String::with_capacity(spelling.operands.len());
     for piece in words(&spelling.operands).filter(|&piece| piece != " ") {
-        let _ = match (integer(piece), numbered(piece, "v", 32), numbered(piece, "f", 32)) {
-            (Some(value), ..) => write!(operands, "{}", value as i64),
-            (_, Some(number), _) if vsx => write!(operands, "vs{}", 32 + number),
-            (_, _, Some(number))
-                if spelling.mnemonic.contains(['x', 'v']) && !spelling.mnemonic.contains('f') =>
-            {
-                write!(operands, "vs{number}")
-            }
-            _ => write!(operands, "{piece}"),
+        // Capstone calls a VSX register by the name of the register that it overlays.
+        let overlaid = || numbered(piece, "f", 32).or(numbered(piece, "v", 32).map(|n| n + 32));
+        let _ = if let Some(value) = integer(piece) {
+            write!(operands, "{}", value as i64)
+        } else if let Some(number) = vsx.then(overlaid).flatten() {
+            write!(operands, "vs{number}")
+        } else {
+            write!(operands, "{piece}")
         };
     }
     spelling.operands = operands;
@@ -52,8 +50,10 @@ fn alias(word: Word) -> Option<Spelling> {
     let (name, numbers) = match (primary(word), word.bits(1, 10)) {
         (21, _) => rotate_word(third, word.bits(6, 5), word.bits(1, 5))?,
         (30, _) => rotate_doubleword(word)?,
-        (31, 444) if first == third && second != first => ("mr", String::new()),
+        // With all three the same it may be a hint, which has a name of its own.
+        (31, 444) if first == third && (second != first || word.bit(0)) => ("mr", String::new()),
         (31, 124) if first == third => ("not", String::new()),
+        (4 | 19, _) => return logic_alias(word),
         (60, _) => return vsx_alias(word),
         _ => return None,
     };
@@ -93,6 +93,23 @@ fn rotate_doubleword(word: Word) -> Option<(&'static str, String)> {
         }
     };
     Some((name, format!(",{count}")))
+}
+
+/// The names of AltiVec and condition logic whose two sources are one.
+fn logic_alias(word: Word) -> Option<Spelling> {
+    let (result, source) = (word.bits(21, 5), word.bits(16, 5));
+    let vectors = || format!("v{result},v{source}");
+    let bits = || format!("{},{}", condition_bit(result), condition_bit(source));
+    Some(match (primary(word), word.bits(0, 11)) {
+        _ if source != word.bits(11, 5) => return None,
+        (4, 1156) => Spelling::new("vmr", vectors()),
+        (4, 1284) => Spelling::new("vnot", vectors()),
+        (19, 66) => Spelling::new("crnot", bits()),
+        (19, 898) => Spelling::new("crmove", bits()),
+        (19, 386) if result == source => Spelling::new("crclr", condition_bit(result)),
+        (19, 578) if result == source => Spelling::new("crset", condition_bit(result)),
+        _ => return None,
+    })
 }
 
 fn vsx_alias(word: Word) -> Option<Spelling> {

@@ -169,7 +169,7 @@ impl Values {
     ) -> Option<(Address, Option<u32>)> {
         match self.sum(sum)? {
             Value::Element { start, count } => {
-                findings.array = Some((Address(start), size.into()));
+                findings.array = sum.index.map(|_| (Address(start), size.into()));
                 Some((Address(start), count))
             }
             value => {

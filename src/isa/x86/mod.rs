@@ -1,9 +1,10 @@
 //! x86-64 and i386, through iced-x86.
 
+mod look;
 mod steps;
 mod text;
 
-use super::decoder::{Architecture, Decoded, Decoder, Look};
+use super::decoder::{Architecture, Decoded, Decoder};
 use super::{Code, Flow, Mode, Register, Registers, Syntax, Text};
 use crate::model::{Address, Offset};
 use iced_x86::{
@@ -74,20 +75,26 @@ impl X86 {
 impl Decoder for X86 {
     fn decode(&mut self, code: &Code, offset: Offset, _: Mode) -> Option<Decoded> {
         let instruction = Some(decode(code, offset)).filter(|decoded| !decoded.is_invalid())?;
+        let instruction = with_wait(instruction, code, offset).unwrap_or(instruction);
         let bytes = &code.bytes[offset.0 as usize..][..instruction.len()];
         let mut decoded = Decoded::new(bytes.len() as u32);
         (decoded.instruction.reads, decoded.instruction.writes) = self.registers(&instruction);
         decoded.instruction.text = self.printer.text(&instruction, bytes);
-        decoded.look = look(&instruction, bytes);
+        decoded.look = look::look(&instruction, bytes);
         set_flow(&instruction, &mut decoded);
         decoded.steps = steps::steps(&instruction, code, self.bitness);
         Some(decoded)
     }
 
     fn prefixes(&self, bytes: &[u8]) -> Option<Decoded> {
+        let name = match bytes {
+            [0xf0] => "lock",
+            [0x9b] => "fwait",
+            _ => return None,
+        };
         let mut decoded = Decoded::new(1);
-        decoded.instruction.text = Text::starting("lock");
-        (bytes == [0xf0]).then_some(decoded)
+        decoded.instruction.text = Text::starting(name);
+        Some(decoded)
     }
 
     fn alignment(&self, _: Mode) -> u32 {
@@ -99,6 +106,25 @@ impl Decoder for X86 {
             if self.bitness == 64 { &[3, 5, 12, 13, 14, 15] } else { &[3, 5, 6, 7] };
         numbers.iter().copied().map(Register).collect()
     }
+}
+
+/// `fwait; fnstsw` and its like are one instruction to an assembler: `fstsw`.
+fn with_wait(wait: iced::Instruction, code: &Code, offset: Offset) -> Option<iced::Instruction> {
+    use iced::Code::*;
+    let mut next =
+        (wait.code() == Wait && wait.len() == 1).then(|| decode(code, Offset(offset.0 + 1)))?;
+    next.set_code(match next.code() {
+        Fnstcw_m2byte => Fstcw_m2byte,
+        Fnstsw_m2byte => Fstsw_m2byte,
+        Fnstsw_AX => Fstsw_AX,
+        Fnstenv_m28byte => Fstenv_m28byte,
+        Fnsave_m108byte => Fsave_m108byte,
+        Fnclex => Fclex,
+        Fninit => Finit,
+        _ => return None,
+    });
+    next.set_len(next.len() + 1);
+    Some(next)
 }
 
 fn register(register: iced::Register) -> Option<Register> {
@@ -150,27 +176,5 @@ fn set_flow(instruction: &iced::Instruction, decoded: &mut Decoded) {
         (FlowControl::Exception, _) | (_, Mnemonic::Int3) => decoded.transfers(Flow::Next, false),
         (_, Mnemonic::Hlt) => decoded.transfers(Flow::Next, in_kernel(instruction)),
         _ => {}
-    }
-}
-
-fn look(instruction: &iced::Instruction, bytes: &[u8]) -> Look {
-    use Mnemonic::*;
-    match (instruction.mnemonic(), bytes) {
-        (Nop | Int3 | Hlt, _) => Look::Padding,
-        // The `lea 0(%esi),%esi` with which GNU as pads 32-bit code.
-        (Lea, [0x8d, 0x74 | 0x76 | 0xb4 | 0xb6, ..]) if instruction.memory_displacement64() == 0 => {
-            Look::Padding
-        }
-        // Zero bytes, and small numbers followed by them.
-        (_, [0x00..=0x03, 0x00] | [0x00, 0xff]) => Look::Nonsense,
-        _ if instruction.is_privileged() && !in_kernel(instruction) => Look::Rare,
-        (Retf | Iretd | Enter | Xlatb | Int1 | Into | Bound | Arpl | Les | Lds, _)
-        | (Aaa | Aad | Aam | Aas | Daa | Das | Salc | Loope | Loopne | Rcl | Rcr, _)
-        | (Lahf | Sahf | Cmc | Std | Wait | Lodsb | Lodsd | Cmpsd | Scasd, _)
-        // Byte arithmetic, exchanges with `eax`, absolute `mov`, and moves of segment registers.
-        | (_, [0x00 | 0x02 | 0x10 | 0x12 | 0x14 | 0x15 | 0x18 | 0x1a | 0x1c | 0x1d, ..])
-        | (_, [0x91..=0x97 | 0x8c | 0x8e | 0xa0 | 0xa2, ..]) => Look::Rare,
-        _ if instruction.is_call_far_indirect() || instruction.is_jmp_far_indirect() => Look::Rare,
-        _ => Look::Usual,
     }
 }

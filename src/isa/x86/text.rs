@@ -52,12 +52,35 @@ impl Printer {
         let options = self.formatter.options_mut();
         options.set_always_show_segment_register(instruction.is_string_instruction());
         for (position, operand) in self.operands(instruction).enumerate() {
-            output.text.push(Role::Other, if position == 0 { " " } else { "," });
+            output.separate(position);
             self.formatter
                 .format_operand(&printed, &mut output, operand)
                 .expect("the operand is one of those that the formatter counted");
         }
+        if output.text.as_str() == mnemonic {
+            self.implied_stack_operands(instruction, &mut output);
+        }
         output.text
+    }
+
+    /// The formatters shorten `faddp %st,%st(1)` to `faddp`.
+    fn implied_stack_operands(&self, instruction: &Instruction, output: &mut Output) {
+        let names: &[(&str, Register)] =
+            match (instruction.op0_register(), instruction.op1_register(), self.syntax) {
+                (Register::ST1, Register::ST0, Syntax::Att) => {
+                    &[("%st", Register::ST0), ("%st(1)", Register::ST1)]
+                }
+                (Register::ST1, Register::ST0, Syntax::Intel) => {
+                    &[("st(1)", Register::ST1), ("st", Register::ST0)]
+                }
+                (Register::ST0, Register::ST1, Syntax::Att) => &[("%st(1)", Register::ST1)],
+                (Register::ST0, Register::ST1, Syntax::Intel) => &[("st(1)", Register::ST1)],
+                _ => &[],
+            };
+        for (position, &(name, register)) in names.iter().enumerate() {
+            output.separate(position);
+            output.write_register(instruction, 0, None, name, register);
+        }
     }
 
     fn mnemonic(&mut self, instruction: &Instruction, text: &mut String) {
@@ -150,6 +173,12 @@ struct Output {
     text: Text,
     /// Whether the memory operand lacks its `,1`.
     writes_scale: bool,
+}
+
+impl Output {
+    fn separate(&mut self, position: usize) {
+        self.text.push(Role::Other, if position == 0 { " " } else { "," });
+    }
 }
 
 impl FormatterOutput for Output {

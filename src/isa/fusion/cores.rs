@@ -1,0 +1,56 @@
+//! The cores that can be chosen, each with its rules.
+
+use super::Rules::{self, AArch64, Power, X86};
+use super::{Core, aarch64, power, x86};
+
+const fn known(key: &'static str, name: &'static str, rules: Rules) -> Core {
+    Core { key, name, rules, assumed: false }
+}
+
+const fn assumed(key: &'static str, name: &'static str, rules: Rules) -> Core {
+    Core { key, name, rules, assumed: true }
+}
+
+pub static CORES: &[Core] = &[
+    known("core2", "Core 2", X86(x86::CORE_2)),
+    known("nehalem", "Nehalem", X86(x86::NEHALEM)),
+    known("sandybridge", "Sandy Bridge", X86(x86::SANDY_BRIDGE)),
+    known("haswell", "Haswell", X86(x86::SANDY_BRIDGE)),
+    known("skylake", "Skylake", X86(x86::SKYLAKE)),
+    known("cannonlake", "Cannon Lake", X86(x86::SANDY_BRIDGE)),
+    known("icelake", "Ice Lake", X86(x86::ICE_LAKE)),
+    known("p-core", "Intel P-core", X86(x86::ICE_LAKE)),
+    known("e-core", "Intel E-core or Atom", X86(x86::UNLISTED)),
+    assumed("intel-newer", "newer Intel core", X86(x86::ICE_LAKE)),
+    known("bulldozer", "Bulldozer", X86(x86::BULLDOZER)),
+    known("jaguar", "Jaguar", X86(x86::UNLISTED)),
+    known("zen1", "Zen 1", X86(x86::BULLDOZER)),
+    known("zen2", "Zen 2", X86(x86::BULLDOZER)),
+    known("zen3", "Zen 3", X86(x86::ZEN_3)),
+    known("zen4", "Zen 4", X86(x86::ZEN_3)),
+    known("zen5", "Zen 5", X86(x86::ZEN_5)),
+    assumed("zen6", "Zen 6", X86(x86::ZEN_5)),
+    assumed("amd-newer", "newer AMD core", X86(x86::ZEN_5)),
+    known("x86-older", "older x86 core", X86(x86::UNLISTED)),
+    known("cortex-a76", "Cortex-A76", AArch64(aarch64::NEOVERSE_N1)),
+    known("cortex-a77", "Cortex-A77", AArch64(aarch64::CORTEX_A77)),
+    known("cortex-a78", "Cortex-A78", AArch64(aarch64::CORTEX_A78)),
+    known("cortex-x1", "Cortex-X1", AArch64(aarch64::CORTEX_A77)),
+    known("neoverse-n1", "Neoverse N1", AArch64(aarch64::NEOVERSE_N1)),
+    known("neoverse-n2", "Neoverse N2", AArch64(aarch64::NEOVERSE_V1)),
+    assumed("neoverse-n3", "Neoverse N3", AArch64(aarch64::NEOVERSE_V2)),
+    known("neoverse-v1", "Neoverse V1", AArch64(aarch64::NEOVERSE_V1)),
+    known("neoverse-v2", "Neoverse V2", AArch64(aarch64::NEOVERSE_V2)),
+    assumed("neoverse-v3", "Neoverse V3", AArch64(aarch64::NEOVERSE_V2)),
+    assumed("arm-newer", "newer Arm core", AArch64(aarch64::NEOVERSE_V2)),
+    known("arm-other", "other Arm core", AArch64(aarch64::UNLISTED)),
+    known("m1", "Apple M1", AArch64(aarch64::APPLE_M1)),
+    known("m2", "Apple M2", AArch64(aarch64::APPLE_M1)),
+    assumed("apple-newer", "newer Apple core", AArch64(aarch64::APPLE_M1)),
+    known("power7", "POWER7", Power(power::Rules::Unlisted)),
+    known("power8", "POWER8", Power(power::Rules::Power8)),
+    known("power9", "POWER9", Power(power::Rules::Unlisted)),
+    known("power10", "POWER10", Power(power::Rules::Power10)),
+    known("power11", "POWER11", Power(power::Rules::Power10)),
+    assumed("power-newer", "newer POWER core", Power(power::Rules::Power10)),
+];

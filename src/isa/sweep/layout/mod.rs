@@ -1,0 +1,240 @@
+//! Decides which bytes of a function are code.
+//!
+//! Control is traced from the entry and from every executed offset, and what those instructions
+//! read inside the function is data. Each gap that is left is code if it reads like a run of
+//! code with a proper end. No offset is decoded twice, so the cost is linear.
+
+mod gaps;
+mod trace;
+
+use super::data::{self, Datum};
+use super::table::Table;
+use super::values::Values;
+use crate::isa::decoder::{Decoded, Decoder, Look};
+use crate::isa::{Code, Mode, Registers};
+use crate::model::{Address, Offset};
+use rustc_hash::FxHashSet;
+use std::collections::BTreeMap;
+
+pub fn rows(code: &Code, decoder: &mut dyn Decoder) -> Vec<Decoded> {
+    let mut layout = Layout::new(code, decoder);
+    if layout.bytes.first().is_some_and(|byte| byte.claim == Claim::Free)
+        && !layout.opens_with_data()
+    {
+        layout.trace(0, Trust::Certain);
+    }
+    for offset in code.executed.iter().filter(|offset| (offset.0 as usize) < code.bytes.len()) {
+        layout.trace(offset.0, Trust::Certain);
+    }
+    layout.fill_gaps();
+    layout.into_rows()
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Claim {
+    #[default]
+    Free,
+    Start,
+    Inside,
+    Data,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Slot {
+    #[default]
+    Untried,
+    Invalid,
+    /// An index into `Layout::decoded`.
+    Decoded(u32),
+}
+
+#[derive(Clone, Copy, Default)]
+struct Byte {
+    claim: Claim,
+    /// Control is known to arrive here, so no instruction may span it.
+    entered: bool,
+    /// The run from here is known to come to a bad end.
+    doomed: bool,
+    slot: Slot,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Trust {
+    /// Reached from the entry or a sample. It overrules whatever else claims its bytes.
+    Certain,
+    /// Reached from a gap. It gives way.
+    Guessed,
+}
+
+struct Layout<'a> {
+    code: &'a Code<'a>,
+    decoder: &'a mut dyn Decoder,
+    preserved: Registers,
+    /// Whether the file marks its data, so that everything else is code.
+    mapped: bool,
+    bytes: Vec<Byte>,
+    decoded: Vec<Decoded>,
+    data: BTreeMap<u32, Datum>,
+    tables: FxHashSet<Table>,
+    /// Taken lowest first, so that a literal's load is met before the literal.
+    pending: BTreeMap<u32, Values>,
+}
+
+impl<'a> Layout<'a> {
+    fn new(code: &'a Code, decoder: &'a mut dyn Decoder) -> Self {
+        let mut layout = Self {
+            code,
+            preserved: decoder.preserved(),
+            decoder,
+            mapped: code.modes.iter().any(|(_, mode)| *mode == Mode::Data),
+            bytes: vec![Byte::default(); code.bytes.len()],
+            decoded: Vec::with_capacity(code.bytes.len() / 4),
+            data: BTreeMap::new(),
+            tables: FxHashSet::default(),
+            pending: BTreeMap::new(),
+        };
+        if layout.mapped {
+            for offset in 0..layout.size() {
+                if layout.mode(offset) == Mode::Data {
+                    layout.byte_mut(offset).claim = Claim::Data;
+                }
+            }
+        }
+        for offset in code.executed {
+            if let Some(byte) = layout.bytes.get_mut(offset.0 as usize) {
+                byte.entered = true;
+            }
+        }
+        layout
+    }
+
+    fn size(&self) -> u32 {
+        self.bytes.len() as u32
+    }
+
+    fn byte(&self, offset: u32) -> Byte {
+        self.bytes[offset as usize]
+    }
+
+    fn byte_mut(&mut self, offset: u32) -> &mut Byte {
+        &mut self.bytes[offset as usize]
+    }
+
+    fn within(&self, address: Address) -> Option<u32> {
+        address.within(self.code.address, self.size()).map(|offset| offset.0)
+    }
+
+    fn mode(&self, offset: u32) -> Mode {
+        let modes = self.code.modes;
+        let before = modes.partition_point(|(start, _)| start.0 <= offset);
+        modes[..before].last().map_or(Mode::Code, |(_, mode)| *mode)
+    }
+
+    fn alignment(&self, offset: u32) -> u32 {
+        self.decoder.alignment(self.mode(offset))
+    }
+
+    /// The index of the instruction that would start at `offset`.
+    fn decode(&mut self, offset: u32) -> Option<usize> {
+        if let Slot::Untried = self.byte(offset).slot {
+            let decoded = self.decoder.decode(self.code, Offset(offset), self.mode(offset));
+            self.store(offset, decoded);
+        }
+        match self.byte(offset).slot {
+            Slot::Decoded(index) => Some(index as usize),
+            _ => None,
+        }
+    }
+
+    fn store(&mut self, offset: u32, decoded: Option<Decoded>) {
+        let index = self.decoded.len() as u32;
+        self.byte_mut(offset).slot =
+            decoded.as_ref().map_or(Slot::Invalid, |_| Slot::Decoded(index));
+        self.decoded.extend(decoded);
+    }
+
+    fn prefixes(&self, start: u32, end: u32) -> Option<Decoded> {
+        self.decoder.prefixes(&self.code.bytes[start as usize..end as usize])
+    }
+
+    /// Like `decode`, but an instruction may not span the start of another. If only its
+    /// prefixes come before that start, they are the instruction.
+    fn fitting(&mut self, offset: u32) -> Option<usize> {
+        let index = self.decode(offset)?;
+        let end = offset + self.decoded[index].instruction.size;
+        let starts = |byte: Byte| byte.entered || byte.claim == Claim::Start;
+        match (offset + 1..end).find(|&inner| starts(self.byte(inner))) {
+            None => Some(index),
+            Some(cut) => {
+                self.store(offset, Some(self.prefixes(offset, cut)?));
+                self.decode(offset)
+            }
+        }
+    }
+
+    /// The start of the instruction whose inside `offset` is.
+    fn start_of(&self, offset: u32) -> u32 {
+        (0..offset).rfind(|&start| self.byte(start).claim != Claim::Inside).unwrap_or(0)
+    }
+
+    /// Whether an instruction can start at `offset` without overruling anything.
+    fn can_enter(&self, offset: u32) -> bool {
+        match self.byte(offset).claim {
+            Claim::Start => true,
+            Claim::Free => offset.is_multiple_of(self.alignment(offset)),
+            Claim::Inside => self.prefixes(self.start_of(offset), offset).is_some(),
+            Claim::Data => false,
+        }
+    }
+
+    /// Whether the instruction keeps clear of data, and its target of other rows.
+    fn agrees(&mut self, offset: u32, index: usize) -> bool {
+        let instruction = &self.decoded[index].instruction;
+        let extent = offset..offset + instruction.size;
+        let target = instruction.target.and_then(|target| self.within(target));
+        extent.clone().all(|inner| self.byte(inner).claim != Claim::Data)
+            && target.is_none_or(|target| {
+                (target == offset || !extent.contains(&target))
+                    && self.can_enter(target)
+                    && (self.byte(target).entered || self.is_sensible(target))
+            })
+    }
+
+    fn is_sensible(&mut self, offset: u32) -> bool {
+        self.decode(offset).is_some_and(|index| self.decoded[index].look != Look::Nonsense)
+    }
+
+    fn into_rows(mut self) -> Vec<Decoded> {
+        let mut rows = Vec::with_capacity(self.decoded.len());
+        let mut offset = 0;
+        // Where the wide datum ends that the last row began.
+        let mut datum_end: u32 = 0;
+        while offset < self.size() {
+            let mut row = match (self.byte(offset).claim, self.byte(offset).slot) {
+                (Claim::Start, Slot::Decoded(index)) => {
+                    std::mem::take(&mut self.decoded[index as usize])
+                }
+                _ => {
+                    let rest = Datum { size: datum_end.saturating_sub(offset), target: None };
+                    let datum = self.data.get(&offset).copied().unwrap_or(rest);
+                    datum_end = offset.saturating_add(datum.size);
+                    let instruction = data::row(self.code, offset, self.room(offset), datum);
+                    Decoded { instruction, ..Decoded::default() }
+                }
+            };
+            row.instruction.offset = Offset(offset);
+            offset += row.instruction.size;
+            rows.push(row);
+        }
+        rows
+    }
+
+    /// How many bytes the data row at `offset` may take, up to eight.
+    fn room(&self, offset: u32) -> u32 {
+        let is_free = |inner: &u32| {
+            let byte = self.byte(*inner);
+            byte.claim != Claim::Start && !byte.entered && !self.data.contains_key(inner)
+        };
+        1 + (offset + 1..self.size()).take(7).take_while(is_free).count() as u32
+    }
+}

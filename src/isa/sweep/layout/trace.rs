@@ -1,0 +1,143 @@
+//! Follows control through a function, claiming its instructions and the data that they use.
+
+use super::{Byte, Claim, Layout, Trust};
+use crate::isa::decoder::Decoded;
+use crate::isa::sweep::data::Datum;
+use crate::isa::sweep::table::Table;
+use crate::isa::sweep::values::{Findings, Values};
+use crate::isa::{Flow, Reference, Text};
+use crate::model::{Address, Offset};
+
+impl Layout<'_> {
+    /// Queues `offset` for tracing, and cuts short the instruction that spans it.
+    fn enter(&mut self, offset: u32, values: &Values) {
+        if self.byte(offset).claim == Claim::Inside {
+            let start = self.start_of(offset);
+            let prefixes = self.prefixes(start, offset);
+            let from = if prefixes.is_some() { offset } else { start };
+            let end = (offset..self.size()).find(|&end| self.byte(end).claim != Claim::Inside);
+            for inner in from..end.unwrap_or(self.size()) {
+                self.byte_mut(inner).claim = Claim::Free;
+            }
+            self.store(start, prefixes);
+        }
+        self.byte_mut(offset).entered = true;
+        if self.byte(offset).claim != Claim::Start {
+            let known = self.pending.entry(offset).or_insert_with(|| values.clone());
+            known.meet(values);
+        }
+    }
+
+    pub(super) fn trace(&mut self, root: u32, trust: Trust) {
+        self.enter(root, &Values::default());
+        while let Some((offset, values)) = self.pending.pop_first() {
+            self.trace_run(offset, values, trust);
+        }
+    }
+
+    /// Claims instructions up to the next place that waits its turn.
+    fn trace_run(&mut self, mut offset: u32, mut values: Values, trust: Trust) {
+        while self.byte(offset).claim != Claim::Start {
+            let fitting = self.fitting(offset);
+            let Some(index) =
+                fitting.filter(|&index| trust == Trust::Certain || self.agrees(offset, index))
+            else {
+                return self.claim_bad(offset);
+            };
+            let end = self.claim(offset, index);
+            let decoded = &self.decoded[index];
+            let findings = values.run(decoded, self.code.address.plus(Offset(end)), self.preserved);
+            let instruction = &decoded.instruction;
+            let (flow, falls_through) = (instruction.flow, instruction.falls_through);
+            if let Some(target) = instruction.target.and_then(|target| self.within(target)) {
+                self.enter(target, &values);
+            }
+            self.note(&findings, flow, &values);
+            if !falls_through || end == self.size() || !self.goes_on(end, flow) {
+                return;
+            }
+            if self.pending.first_key_value().is_some_and(|(&next, _)| next <= end) {
+                return self.enter(end, &values);
+            }
+            offset = end;
+        }
+    }
+
+    /// Whether there is code at `offset`, behind an instruction that may fall through to it.
+    /// Behind a call that never returns there may be anything.
+    fn goes_on(&mut self, offset: u32, flow: Flow) -> bool {
+        match self.byte(offset) {
+            Byte { entered: true, .. } => true,
+            Byte { claim: Claim::Data | Claim::Inside, .. } => false,
+            _ if self.mapped => true,
+            _ if flow == Flow::Call => self.run(offset).is_some(),
+            _ => self.is_sensible(offset),
+        }
+    }
+
+    pub(super) fn claim(&mut self, offset: u32, index: usize) -> u32 {
+        let end = offset + self.decoded[index].instruction.size;
+        self.byte_mut(offset).claim = Claim::Start;
+        (offset + 1..end).for_each(|inner| self.byte_mut(inner).claim = Claim::Inside);
+        end
+    }
+
+    /// A place that control is known to enter starts a row of code, whatever it holds.
+    fn claim_bad(&mut self, offset: u32) {
+        if self.byte(offset).entered {
+            let mut bad = Decoded::new(1);
+            bad.instruction.text = Text::starting("(bad)");
+            bad.instruction.falls_through = false;
+            self.store(offset, Some(bad));
+            self.byte_mut(offset).claim = Claim::Start;
+        }
+    }
+
+    fn note(&mut self, findings: &Findings, flow: Flow, values: &Values) {
+        if let Some(Reference::Memory { address, size }) = findings.reference {
+            self.claim_data(address, Datum { size, target: None });
+        }
+        if let Some((address, size)) = findings.array {
+            self.claim_data(address, Datum { size, target: None });
+        }
+        if let (Some(table), Flow::Jump | Flow::Branch) = (findings.table, flow)
+            && self.tables.insert(table)
+        {
+            self.follow(table, values);
+        }
+    }
+
+    fn claim_data(&mut self, address: Address, datum: Datum) {
+        let Some(offset) = self.within(address) else { return };
+        let bytes = self.bytes[offset as usize..].iter_mut().take(datum.size as usize);
+        for byte in bytes.take_while(|byte| !byte.entered && byte.claim != Claim::Start) {
+            if byte.claim == Claim::Free && !self.mapped {
+                byte.claim = Claim::Data;
+            }
+        }
+        let known = self.data.entry(offset).or_default();
+        if datum.size > known.size || datum.target.is_some() {
+            *known = datum;
+        }
+    }
+
+    /// A table of unknown length outside the function may run on into its neighbour, and so
+    /// cannot be trusted to say where instructions start.
+    fn follow(&mut self, table: Table, values: &Values) {
+        if table.count.is_none() && self.within(table.start).is_none() {
+            return;
+        }
+        for entry in table.entries(self.code) {
+            let place = self.within(entry.address).map(|offset| self.byte(offset));
+            let is_code = place.is_some_and(|byte| byte.entered || byte.claim == Claim::Start);
+            if is_code || entry.target.is_some_and(|target| !self.can_enter(target.0)) {
+                return;
+            }
+            let target = entry.target.map(|target| self.code.address.plus(target));
+            self.claim_data(entry.address, Datum { size: table.size.into(), target });
+            if let Some(target) = entry.target {
+                self.enter(target.0, values);
+            }
+        }
+    }
+}
