@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -111,13 +111,24 @@ fn spool<R: Read>(
     open: impl FnOnce() -> io::Result<R>,
     progress: &Progress,
 ) -> anyhow::Result<PathBuf> {
-    let mut spools = SPOOLS.lock().expect("no thread panics while it spools");
-    let index = spools.iter().position(|(pipe, _)| pipe == path).unwrap_or(spools.len());
-    if index == spools.len() {
+    if content_path(path) == path {
         let pipe = open().map_err(|error| unopenable(&name(path), &error))?;
-        spools.push((path.into(), copy(pipe, &name(path), progress)?));
+        let file = copy(pipe, &name(path), progress)?;
+        spools().push((path.into(), file));
     }
-    Ok(format!("/proc/self/fd/{}", spools[index].1.as_raw_fd()).into())
+    Ok(content_path(path))
+}
+
+/// Where the bytes of `input` can be read again: in its spool if it is a pipe that was loaded.
+pub fn content_path(input: &Path) -> PathBuf {
+    match spools().iter().find(|(pipe, _)| pipe == input) {
+        Some((_, file)) => format!("/proc/self/fd/{}", file.as_raw_fd()).into(),
+        None => input.into(),
+    }
+}
+
+fn spools() -> MutexGuard<'static, Vec<(PathBuf, File)>> {
+    SPOOLS.lock().expect("no thread panics while it has the spools")
 }
 
 fn copy(mut pipe: impl Read, name: &str, progress: &Progress) -> anyhow::Result<File> {

@@ -28,6 +28,7 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 
+pub use input::content_path;
 pub use recording::{Located, Recording, Routine};
 
 use crate::files::{Finder, Search, archive};

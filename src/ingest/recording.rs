@@ -96,7 +96,7 @@ impl Recording {
         let hit = self.memory.find(viewpoint, address, &mut { Span::ALWAYS });
         let function = |hit: Hit| {
             let routine = self.routine_of(hit, viewpoint);
-            let distance = address.0.wrapping_sub(hit.start.0);
+            let distance = self.distance(hit, address);
             Located { name: routine.name.clone(), distance, routine: Some(routine) }
         };
         match hit.code {
@@ -128,6 +128,20 @@ impl Recording {
             })
         };
         in_own_file().or_else(|| matches!(hit.code, Code::Unnamed { .. }).then(|| function(hit)))
+    }
+
+    /// How far `address` is into the function of `hit`. Its file may know of a second entry, such as
+    /// the local one of POWER's ELFv2, and then that counts as the start.
+    fn distance(&self, hit: Hit, address: Address) -> u64 {
+        let plain = address.0.wrapping_sub(hit.start.0);
+        let told = match hit.code {
+            Code::Kernel { .. } => self.memory.kernel.locate(address).map(|place| place.distance),
+            code => self.memory.extent(code).and_then(|(elf, extent)| {
+                let place = elf.locate(LinkAddress(extent.start.0.wrapping_add(plain)))?;
+                place.function.map(|_| place.distance)
+            }),
+        };
+        told.unwrap_or(plain)
     }
 
     /// The file that `routine` is in, and what that calls `address`.

@@ -1,0 +1,202 @@
+//! From call chains, registers, stack dumps and branch stacks to callers.
+
+use crate::support::{
+    Branch, Bytes, Dump, Elf, Endian, Event, Folder, KERNEL, Mode, Perf, Sample, USER, field,
+};
+use crate::{HEAP, LEAF, MAIN, MIDDLE, PID, app, started, with_app};
+
+const KERNEL_TEXT: u64 = 0xffff_ffff_8100_0000;
+const STACK: u64 = 0x7ffc_0000_0000;
+
+fn folded(perf: Perf, sample: Sample) -> String {
+    let mut perf = started(perf);
+    perf.kernel_mmap([KERNEL_TEXT, 0x1000, KERNEL_TEXT], "[kernel.kallsyms]_text").sample(sample);
+    let symbols = "ffffffff81000000 T _text\nffffffff81000100 T entry\nffffffff81000200 T work\nffffffff81000300 T _etext\n";
+    with_app(perf.file()).and("kallsyms", symbols).folded().concat().replace("_[k]", "")
+}
+
+fn in_kernel(chain: &[u64]) -> Sample {
+    Sample { mode: Mode::Kernel, chain: chain.into(), ..Sample::at(10, PID, KERNEL_TEXT + 0x200) }
+}
+
+fn in_leaf() -> Sample {
+    Sample::at(10, PID, LEAF)
+}
+
+#[test]
+fn a_return_address_is_looked_up_in_its_call() {
+    // Both calls are the last instructions of their functions.
+    assert_eq!(
+        folded(Perf::default(), in_leaf().called_from(&[LEAF, MIDDLE, 0])),
+        "main;middle;leaf 1"
+    );
+}
+
+#[test]
+fn the_kernels_part_and_the_users_are_joined() {
+    let chain = [KERNEL, KERNEL_TEXT + 0x200, KERNEL_TEXT + 0x200, USER, LEAF, MAIN + 5];
+    assert_eq!(folded(Perf::default(), in_kernel(&chain)), "main;leaf;entry;work 1");
+    assert_eq!(folded(Perf::default(), in_kernel(&chain[3..])), "main;leaf;work 1");
+    // A precise sample that was delivered in the kernel.
+    assert_eq!(folded(Perf::default(), Sample { chain: chain.into(), ..in_leaf() }), "main;leaf 1");
+}
+
+#[test]
+fn a_deferred_user_part_is_joined_too() {
+    let sample = in_kernel(&[KERNEL, KERNEL_TEXT + 0x200, -640i64 as u64, 77]);
+    assert_eq!(folded(Perf::default(), sample.clone()), "[truncated];work 1");
+    let mut perf = Perf::default();
+    perf.side(11, 22, 2, perf.bytes().u64s(&[77, 2, LEAF, MAIN + 5]));
+    assert_eq!(folded(perf, sample), "main;leaf;work 1");
+}
+
+#[test]
+fn a_chain_at_the_kernels_limit_says_that_it_was_cut() {
+    let limited = || Perf::of(Event { max_stack: 3, ..Event::named("cpu-clock") });
+    assert_eq!(folded(limited(), in_leaf().called_from(&[MIDDLE + 5])), "middle;leaf 1");
+    assert_eq!(
+        folded(limited(), in_leaf().called_from(&[MIDDLE + 5; 2])),
+        "[truncated];middle;middle;leaf 1"
+    );
+}
+
+/// The stacks of `samples` on another architecture than x86-64.
+fn folded_on(arch: &str, machine: u16, event: Event, sample: Sample) -> String {
+    let perf = started(Perf::new(arch, Endian::Little, &[event])).sample(sample).file();
+    Folder::with(perf).and("app", Elf { machine, ..app() }.file()).folded().concat()
+}
+
+#[test]
+fn the_link_register_of_aarch64_adds_only_a_missing_caller() {
+    let event = Event::named("cpu-clock");
+    let event = Event { fields: event.fields | field::REGS_USER, registers: 1 << 30, ..event };
+    for (link, chain) in [
+        (MIDDLE + 8, &[MAIN + 8][..]),
+        (0x002a << 48 | (MIDDLE + 8), &[MAIN + 8]),
+        (MIDDLE + 8, &[MIDDLE + 8, MAIN + 8]),
+        (LEAF + 8, &[MIDDLE + 8, MAIN + 8]),
+        (12345, &[MIDDLE + 8, MAIN + 8]),
+    ] {
+        let sample =
+            Sample { registers: vec![link], ..Sample::at(10, PID, LEAF + 16).called_from(chain) };
+        assert_eq!(
+            folded_on("aarch64", 183, event.clone(), sample),
+            "main;middle;leaf 1",
+            "{link:#x}"
+        );
+    }
+}
+
+#[test]
+fn of_powers_two_candidates_only_callers_are_kept() {
+    for chain in [
+        &[MIDDLE + 8, MAIN + 8][..],
+        &[MIDDLE + 8, MIDDLE + 8, MAIN + 8],
+        &[MIDDLE + 8, MIDDLE + 32, MAIN + 8],
+        &[MIDDLE + 8, 0, MAIN + 8],
+        &[LEAF + 8, MIDDLE + 8, MAIN + 8],
+        &[0, MIDDLE + 8, MAIN + 8],
+    ] {
+        let sample = Sample::at(10, PID, LEAF + 16).called_from(chain);
+        assert_eq!(
+            folded_on("ppc64le", 21, Event::named("cpu-clock"), sample),
+            "main;middle;leaf 1",
+            "{chain:x?}"
+        );
+    }
+}
+
+fn branch(from: u64, to: u64) -> Branch {
+    Branch { from, to, ..Branch::default() }
+}
+
+#[test]
+fn the_processors_open_calls_are_callers_and_no_history() {
+    let perf = || Perf::of(Event::named("cycles").with_branches(Event::CALL_STACK));
+    let branches = vec![branch(MIDDLE, LEAF), branch(MAIN + 3, MIDDLE)];
+    let sample = Sample { branches: branches.clone(), ..in_leaf() };
+    assert_eq!(folded(perf(), sample.clone()), "main;middle;leaf 1");
+    let chain = [KERNEL, KERNEL_TEXT + 0x200, USER, LEAF, 0xdead];
+    assert_eq!(folded(perf(), Sample { branches, ..in_kernel(&chain) }), "main;middle;leaf;work 1");
+    let full = Sample { branches: vec![branch(MIDDLE, MIDDLE); 32], ..in_leaf() };
+    assert!(folded(perf(), full).starts_with("[truncated];middle;"));
+
+    let leaf = &with_app(started(perf()).sample(sample).file()).annotate("leaf")[0];
+    assert!(leaf["instructions"][0]["taken"].is_null());
+}
+
+#[test]
+fn a_branch_stack_with_an_index_follows_a_chain_in_either_byte_order() {
+    let event = Event::named("cycles").with_branches(Event::ANY_BRANCH | Event::HARDWARE_INDEX);
+    for endian in [Endian::Little, Endian::Big] {
+        let branches = vec![branch(HEAP + 2, HEAP), branch(HEAP + 2, HEAP), branch(0, 0)];
+        let mut perf = started(Perf::new("x86_64", endian, std::slice::from_ref(&event)));
+        perf.sample(Sample { branches, ..Sample::at(10, PID, HEAP).called_from(&[MAIN + 5]) });
+        let dump = Dump::new(PID).load(5, HEAP, "spin", &[0xff, 0xc9, 0x75, 0xfc, 0xc3]).file();
+        let folder = Folder::with(perf.file()).and("jit-4242.dump", dump);
+        let folder = folder.and("app", Elf { endian, ..app() }.file());
+        assert_eq!(folder.folded(), ["main;spin 1"]);
+        assert_eq!(folder.annotate("spin")[0]["instructions"][1]["taken"], 2);
+    }
+}
+
+fn dumping(registers: u64) -> Event {
+    let event = Event::named("cpu-clock");
+    Event { fields: event.fields | field::REGS_USER | field::STACK_USER, registers, ..event }
+}
+
+/// The `.eh_frame` of 16 bytes of code that lie directly before it. `rules` hold in all of them.
+fn eh_frame(return_register: u8, rules: &[u8]) -> Vec<u8> {
+    let new = || Bytes::new(Endian::Little);
+    let common = new()
+        .u32s(&[0])
+        .raw(b"\x01zR\0\x01\x78")
+        .raw(&[return_register, 1, 0x1b])
+        .raw(rules)
+        .align(4);
+    let (to_common, to_code) =
+        (common.size() as u32 + 8, (common.size() as u32 + 28).wrapping_neg());
+    new()
+        .u32s(&[common.size() as u32])
+        .raw(&common.data)
+        .u32s(&[16, to_common, to_code, 16, 0, 0])
+        .data
+}
+
+#[test]
+fn a_stack_dump_is_unwound_through_generated_code_with_and_without_tables() {
+    // `tabled` has 24 bytes above its stack pointer and no frame pointer. `framed` called it.
+    let (x86, aarch64) =
+        (eh_frame(16, &[0x0c, 7, 24, 0x90, 1]), eh_frame(30, &[0x0c, 31, 32, 0x9e, 2]));
+    let stack = vec![1, 2, HEAP + 0x108, 3, STACK + 48, MAIN + 8, 0, 0];
+    for (arch, machine, tables, mask, registers) in [
+        ("x86_64", 62, x86, 7 << 6, vec![STACK + 32, STACK, HEAP + 4]),
+        ("aarch64", 183, aarch64, 15 << 29, vec![STACK + 32, 0, STACK, HEAP + 4]),
+    ] {
+        let mut dump = Dump::of_machine(PID, machine.into(), Endian::Little);
+        dump.unwinding(&tables).load(5, HEAP, "tabled", &[0; 16]).load(
+            6,
+            HEAP + 0x100,
+            "framed",
+            &[0; 16],
+        );
+        let mut perf = started(Perf::new(arch, Endian::Little, &[dumping(mask)]));
+        for stack in [&stack[..], &stack[..4]] {
+            perf.sample(Sample {
+                registers: registers.clone(),
+                stack: stack.into(),
+                ..Sample::at(10, PID, HEAP + 4)
+            });
+        }
+        let folder = Folder::with(perf.file()).and("app", Elf { machine, ..app() }.file());
+        let folded = folder.and("jit-4242.dump", dump.file()).folded();
+        assert_eq!(folded, ["[truncated];framed;tabled 1", "main;framed;tabled 1"], "{arch}");
+    }
+}
+
+#[test]
+fn stack_dumps_of_other_architectures_are_reported() {
+    let mut perf = started(Perf::new("ppc64", Endian::Big, &[dumping(1)]));
+    perf.sample(Sample { registers: vec![0], stack: vec![0], ..in_leaf() });
+    Folder::with(perf.file()).report(&[]).assert_says("unwound only for x86-64 and AArch64");
+}
