@@ -212,6 +212,15 @@ fn tenants_of_one_address_are_told_apart() {
 
 #[test]
 #[ignore = "needs perf"]
+fn dumps_of_one_name_are_both_gathered() {
+    let folder = Folder::with_jit();
+    ["a", "b"].iter().for_each(|name| fs::create_dir(folder.path(name)).unwrap());
+    folder.record("-- ./jit leaves-two-dumps");
+    assert_eq!(folder.files().iter().filter(|name| name.ends_with(".dump")).count(), 2);
+}
+
+#[test]
+#[ignore = "needs perf"]
 fn no_copy_keeps_the_names() {
     let folder = Folder::with_jit();
     folder.record("--no-copy ./jit frees");
@@ -263,7 +272,8 @@ fn node_is_annotated_with_its_source() {
     let script = "function churn(n) {\n let h = 1;\n for (let i = 0; i < n; i++) h = (h * 31 + i) | 0;\n return h;\n}\n\
         let sum = 0;\nfor (let i = 0; i < 200; i++) sum += [1e6].map(churn)[0];\n";
     fs::write(folder.path("churn.js"), script).unwrap();
-    assert!(stderr(&folder.record("-- node churn.js")).contains("--perf-prof"));
+    let output = folder.record("-- node churn.js");
+    assert!(stderr(&output).contains("--perf-prof") && output.stdout.is_empty(), "{output:?}");
     let instructions = folder.assert_has_loop("*churn");
     let hottest = instructions.iter().max_by_key(|it| it["samples"].as_u64()).unwrap();
     assert_eq!(hottest["source"]["line"], 3);

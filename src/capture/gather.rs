@@ -1,7 +1,7 @@
 //! Putting the files that describe JIT code beside the recording, so that the folder opens later
 //! and elsewhere. The runtimes' own files are copied, and so stay where perf expects them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom};
 use std::ops::ControlFlow;
@@ -30,8 +30,8 @@ pub struct Gathering<'a> {
 #[derive(Default)]
 struct Traces {
     pids: BTreeSet<Pid>,
-    /// A JIT maps its dump, so that perf notes the path.
-    dumps: BTreeSet<(Pid, PathBuf)>,
+    /// Each with a process that mapped it.
+    dumps: BTreeMap<PathBuf, Pid>,
 }
 
 impl<'a> Gathering<'a> {
@@ -64,7 +64,7 @@ impl<'a> Gathering<'a> {
             traces.pids.iter().for_each(|&pid| self.put_aside_namesakes(pid));
         }
         let maps = traces.pids.iter().filter_map(|&pid| self.fetch_map(pid));
-        let dumps = traces.dumps.iter().filter_map(|(pid, path)| self.fetch_dump(*pid, path));
+        let dumps = self.fetch_dumps(&traces.dumps);
         let captured = fs::read_dir(self.scratch).into_iter().flatten().flatten();
         let captured: Vec<_> = captured.map(|entry| entry.path()).collect();
         let fetched: Vec<_> = maps.chain(dumps).collect();
@@ -81,7 +81,7 @@ impl<'a> Gathering<'a> {
 
     /// In a container the same pids come again, and an earlier run's files would pass for this one's.
     fn put_aside_namesakes(&self, Pid(pid): Pid) {
-        let dumps = ["", ".copied", ".vtune"].map(|kind| format!("jit-{pid}{kind}.dump"));
+        let dumps = ["", ".2", ".copied", ".vtune"].map(|kind| format!("jit-{pid}{kind}.dump"));
         for name in
             dumps.into_iter().chain([format!("perf-{pid}.map"), format!("hotspot-{pid}.log")])
         {
@@ -105,12 +105,28 @@ impl<'a> Gathering<'a> {
         (map.metadata().ok()?.len() > start).then(|| self.copy(map, start, name.as_ref()))
     }
 
-    fn fetch_dump(&self, pid: Pid, path: &Path) -> Option<anyhow::Result<PathBuf>> {
-        let in_its_root = PathBuf::from(format!("/proc/{}/root{}", pid.0, path.display()));
-        let dump = open_owned(&in_its_root, None).or_else(|| open_owned(path, None));
-        let dump = dump.with_context(|| format!("cannot open the jitdump {}", path.display()));
-        let name = path.file_name()?;
-        Some(dump.and_then(|dump| self.copy(dump, 0, name.as_ref())))
+    /// Two JITs in one process, such as CPython and wasmtime, give their dumps one name. A dump that
+    /// is in the folder already keeps it, and the others are numbered.
+    fn fetch_dumps(&self, dumps: &BTreeMap<PathBuf, Pid>) -> Vec<anyhow::Result<PathBuf>> {
+        let folder = self.folder.canonicalize().ok();
+        let mut dumps: Vec<_> = dumps.iter().collect();
+        dumps.sort_by_key(|(path, _)| path.parent() != folder.as_deref());
+        let mut uses = BTreeMap::new();
+        let fetched = dumps.into_iter().map(|(path, pid)| {
+            let name = Path::new(path.file_name().unwrap_or_default());
+            let number = *uses.entry(name).and_modify(|uses| *uses += 1).or_insert(1);
+            let name = if number == 1 {
+                name.into()
+            } else {
+                name.with_extension(format!("{number}.dump"))
+            };
+            let in_its_root = PathBuf::from(format!("/proc/{}/root{}", pid.0, path.display()));
+            let dump = open_owned(&in_its_root, None).or_else(|| open_owned(path, None));
+            let dump =
+                dump.with_context(|| format!("cannot open the jitdump {}", path.display()))?;
+            self.copy(dump, 0, &name)
+        });
+        fetched.collect()
     }
 
     fn copy(&self, mut source: File, start: u64, name: &Path) -> anyhow::Result<PathBuf> {
@@ -164,8 +180,8 @@ impl Traces {
                 Some(SideRecord::Comm { pid, .. } | SideRecord::Fork { pid, .. }) => {
                     _ = traces.pids.insert(pid)
                 }
-                Some(SideRecord::Mmap(mmap)) if is_dump(&mmap.path) => {
-                    traces.dumps.insert((mmap.pid, mmap.path.into()));
+                Some(SideRecord::Mmap(mmap)) if process::is_jitdump(&mmap.path) => {
+                    traces.dumps.entry(mmap.path.into()).or_insert(mmap.pid);
                 }
                 _ => {}
             }
@@ -173,8 +189,4 @@ impl Traces {
         })?;
         Ok(traces)
     }
-}
-
-fn is_dump(path: &str) -> bool {
-    path.rsplit('/').next().is_some_and(|name| name.starts_with("jit-") && name.ends_with(".dump"))
 }

@@ -15,6 +15,8 @@ mod perf_process;
 mod process;
 mod records;
 mod runtime;
+#[cfg(test)]
+mod tests;
 mod watch;
 
 use std::ffi::OsString;

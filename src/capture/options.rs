@@ -27,11 +27,20 @@ pub struct Options {
     /// The processes and threads named by `-p` and `-t`.
     pub attached: Vec<Pid>,
     pub has_clock: bool,
-    pub has_call_chains: bool,
+    pub call_chains: CallChains,
     /// `--no-jit-flags`
     pub adds_nothing: bool,
     /// `--no-copy`
     pub copies_nothing: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CallChains {
+    #[default]
+    None,
+    /// By frame pointers or branch records.
+    Walked,
+    Dwarf,
 }
 
 impl Options {
@@ -82,7 +91,9 @@ impl Options {
             } else if SHORT_WITH_OPTIONAL_VALUE.contains(letter) {
                 break;
             }
-            self.has_call_chains |= *letter == b'g';
+            if *letter == b'g' {
+                self.call_chains = self.call_chains.max(CallChains::Walked);
+            }
         }
         None
     }
@@ -91,7 +102,10 @@ impl Options {
         match name {
             b"o" | b"output" => self.output = value.into(),
             b"k" | b"clockid" => self.has_clock = true,
-            b"call-graph" => self.has_call_chains = true,
+            b"call-graph" if value.as_bytes().starts_with(b"dwarf") => {
+                self.call_chains = CallChains::Dwarf
+            }
+            b"call-graph" => self.call_chains = CallChains::Walked,
             b"p" | b"pid" | b"t" | b"tid" => {
                 let list = value.to_string_lossy();
                 self.attached.extend(list.split(',').filter_map(|pid| pid.parse().ok()).map(Pid));
@@ -138,11 +152,11 @@ mod tests {
             let options = parse(line);
             assert_eq!(options.output, *"x", "{line}");
             assert_eq!(options.attached, [Pid(3), Pid(4)], "{line}");
-            assert!(options.has_clock && options.has_call_chains, "{line}");
+            assert!(options.has_clock && options.call_chains == CallChains::Walked, "{line}");
         }
         let plain = parse("-e page-faults:k cc -g -o a.out");
         assert_eq!(plain.output, *"perf.data");
-        assert!(!plain.has_clock && !plain.has_call_chains);
+        assert!(!plain.has_clock && plain.call_chains == CallChains::None);
     }
 
     #[test]

@@ -59,10 +59,31 @@ pub fn map_path(pid: Pid) -> PathBuf {
     format!("/proc/{}/root/tmp/perf-{}.map", pid.0, status(pid, "NSpid").unwrap_or(pid.0)).into()
 }
 
-/// Whether the process has executable memory that is not a file's, as only a JIT needs.
-pub fn generates_code(pid: Pid) -> bool {
+/// What a process's mappings give away.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Signs {
+    #[default]
+    None,
+    /// It has executable memory that is not a file's, as only a JIT needs.
+    GeneratedCode,
+    /// It has mapped a jitdump, as a JIT that writes one does so that perf notes the path.
+    Jitdump,
+}
+
+pub fn signs(pid: Pid) -> Signs {
     let maps = fs::read(format!("/proc/{}/maps", pid.0)).unwrap_or_default();
-    String::from_utf8_lossy(&maps).lines().any(is_generated_code)
+    let maps = String::from_utf8_lossy(&maps);
+    if maps.lines().any(is_jitdump) {
+        Signs::Jitdump
+    } else if maps.lines().any(is_generated_code) {
+        Signs::GeneratedCode
+    } else {
+        Signs::None
+    }
+}
+
+pub fn is_jitdump(path: &str) -> bool {
+    path.rsplit('/').next().is_some_and(|name| name.starts_with("jit-") && name.ends_with(".dump"))
 }
 
 fn is_generated_code(mapping: &str) -> bool {

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::options::Options;
+use super::options::{CallChains, Options};
 use super::process::find_program;
 use crate::model::Pid;
 
@@ -99,7 +99,7 @@ impl Invocation<'_> {
             "python" | "pytest" => self.python(),
             "wasmtime" => self.wasmtime(),
             "erl" | "escript" | "rebar" | "elixir" | "iex" | "mix" => {
-                self.appended("ERL_FLAGS", "+JPperf", "+JPperf true")
+                self.appended("ERL_FLAGS", "+JPperf", "+JPperf dump")
             }
             // The bits of ZEND_JIT_DEBUG_PERF and ZEND_JIT_DEBUG_PERF_DUMP.
             "php" | "php-cgi" | "php-fpm" if self.mentions("opcache.jit_debug") => {
@@ -139,9 +139,11 @@ impl Invocation<'_> {
         if self.mentions("--perf-prof") || self.mentions("--perf-basic-prof") {
             return Additions::default();
         }
-        // Otherwise V8 leaves an empty log for each isolate.
-        let no_log = ["--no-logfile-per-isolate", "--logfile=/dev/null"];
-        let frames = self.options.has_call_chains.then_some("--interpreted-frames-native-stack");
+        // Otherwise V8 leaves a useless log for each isolate. `+` is a temporary file, whereas
+        // `/dev/null` would send the log to standard output.
+        let no_log = ["--no-logfile-per-isolate", "--logfile=+"];
+        let frames = (self.options.call_chains != CallChains::None)
+            .then_some("--interpreted-frames-native-stack");
         Additions::arguments(["--perf-prof"].into_iter().chain(no_log).chain(frames))
     }
 
@@ -169,7 +171,8 @@ impl Invocation<'_> {
         } else {
             &["-XX:+LogCompilation"]
         };
-        let frames = self.options.has_call_chains.then_some(&"-XX:+PreserveFramePointer");
+        let frames =
+            (self.options.call_chains != CallChains::None).then_some(&"-XX:+PreserveFramePointer");
         additions.arguments.extend(flags.iter().chain(frames).map(Into::into).chain([log]));
         additions
     }
@@ -183,17 +186,20 @@ impl Invocation<'_> {
         version.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
     }
 
-    /// CPython 3.12 knows the first variable and writes a map. Later ones obey the second and write
-    /// a jitdump. Earlier ones ignore both.
+    /// From 3.12 on, CPython obeys the first variable and writes a map. From 3.13 on, the second
+    /// makes it write a jitdump instead, whose one gain is the tables for unwinding.
     fn python(&self) -> Additions {
-        let is_perf =
-            |word: &OsString| word.to_string_lossy().trim_start_matches("-X").starts_with("perf");
+        let names = ["PYTHONPERFSUPPORT", "PYTHON_PERF_JIT_SUPPORT"];
+        let is_perf = |word: &OsString| word.to_string_lossy().starts_with("perf");
         let has_option = self.mentions("-Xperf")
             || self.rest.array_windows().any(|[flag, value]| flag == "-X" && is_perf(value));
-        self.variables(if has_option {
-            &[]
+        if has_option || names.iter().any(|name| (self.environment)(name).is_some()) {
+            return Additions::default();
+        }
+        self.variables(if self.options.call_chains == CallChains::Dwarf {
+            &names
         } else {
-            &["PYTHONPERFSUPPORT", "PYTHON_PERF_JIT_SUPPORT"]
+            &names[..1]
         })
     }
 
@@ -242,20 +248,21 @@ mod tests {
         for (line, command) in [
             ("php8.3 a.php", "php8.3 -d opcache.jit_debug=48 a.php"),
             ("taskset -c 1 php a.php", "taskset -c 1 php -d opcache.jit_debug=48 a.php"),
+            ("/v/python3.13t a.py", "PYTHONPERFSUPPORT=1 /v/python3.13t a.py"),
             (
-                "/v/python3.13t a.py",
-                "PYTHONPERFSUPPORT=1 PYTHON_PERF_JIT_SUPPORT=1 /v/python3.13t a.py",
+                "--call-graph dwarf,64 python",
+                "PYTHONPERFSUPPORT=1 PYTHON_PERF_JIT_SUPPORT=1 python",
             ),
             ("dotnet a.dll", "DOTNET_PerfMapEnabled=1 dotnet a.dll"),
-            ("rebar3 eunit", "ERL_FLAGS='+JPperf true' rebar3 eunit"),
+            ("rebar3 eunit", "ERL_FLAGS='+JPperf dump' rebar3 eunit"),
             ("npm test", "NODE_OPTIONS=--perf-prof npm test"),
             ("wasmtime run a.wasm", "wasmtime run --profile=jitdump a.wasm"),
             ("wasmtime a.wasm 1", "wasmtime --profile=jitdump a.wasm 1"),
-            ("node a.js", "node --perf-prof --no-logfile-per-isolate --logfile=/dev/null a.js"),
+            ("node a.js", "node --perf-prof --no-logfile-per-isolate --logfile=+ a.js"),
         ] {
             assert_eq!(completed(line, ""), command);
         }
-        assert_eq!(completed("erl", "ERL_FLAGS=+S1"), "ERL_FLAGS='+S1 +JPperf true' erl");
+        assert_eq!(completed("erl", "ERL_FLAGS=+S1"), "ERL_FLAGS='+S1 +JPperf dump' erl");
     }
 
     #[test]

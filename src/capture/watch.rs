@@ -16,7 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::MAP_FOLDER;
 use super::exit_stop::ExitStop;
 use super::follow::{Follower, Leftovers, open_owned};
-use super::process;
+use super::process::{self, Signs};
 use crate::code::jit::Doubt;
 use crate::code::jit::map::pid_in_name;
 use crate::model::{Diagnostic, Pid};
@@ -46,8 +46,8 @@ pub struct Watcher<'a> {
 
 #[derive(Default)]
 struct Recorded {
-    /// Whether an exit stop has been tried.
-    is_jit: bool,
+    signs: Signs,
+    has_tried_to_trace: bool,
     exit_stop: Option<ExitStop>,
     follower: Option<Follower>,
     /// Its files could not be written, or it has exited.
@@ -173,8 +173,12 @@ impl<'a> Watcher<'a> {
     fn look_at(&mut self, pid: Pid, doubt: Option<Doubt>) {
         self.find_map(pid);
         let Some(process) = self.recorded.get_mut(&pid).filter(|it| !it.is_done) else { return };
-        if !process.is_jit && (process.follower.is_some() || process::generates_code(pid)) {
-            process.is_jit = true;
+        if process.signs == Signs::None && process.follower.is_none() {
+            process.signs = process::signs(pid);
+        }
+        let may_write_map = process.follower.is_some() || process.signs == Signs::GeneratedCode;
+        if may_write_map && !process.has_tried_to_trace {
+            process.has_tried_to_trace = true;
             process.exit_stop = ExitStop::arm(pid);
         }
         self.with_follower(pid, |follower| follower.catch_up(doubt));

@@ -36,9 +36,24 @@ static void run(int milliseconds) {
     while (clock() < end) ((void (*)(long))code)(1000000);
 }
 
+// Leaves a jitdump with no records in `folder`, and tells perf.
+static void leave_dump(const char *folder) {
+    char path[64];
+    uint32_t header[10] = {0x4a695444, 1, sizeof header, 0, 0, getpid()};
+    sprintf(path, "%s/jit-%d.dump", folder, getpid());
+    FILE *dump = fopen(path, "w+");
+    fwrite(header, sizeof header, 1, dump);
+    mmap(0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0);
+}
+
 int main(int argc, char **argv) {
     const char *mode = argv[argc - 1];
     if (!strcmp(mode, "forks") && fork()) return wait(0) < 0;
+    if (!strcmp(mode, "leaves-two-dumps")) {
+        leave_dump("a");
+        leave_dump("b");
+        return 0;
+    }
     compile();
     if (!strcmp(mode, "announces-at-exit")) {
         run(300);

@@ -50,6 +50,12 @@ impl LineTable<'_> {
         super::java::demangle(self.name).is_some()
     }
 
+    /// What follows the tag, if V8 named the function: `*fib app.js:3:1`.
+    fn v8_name(&self) -> Option<&str> {
+        let (tag, rest) = self.name.split_once(':')?;
+        ["JS", "LazyCompile", "Function", "Script", "Eval"].contains(&tag).then_some(rest)
+    }
+
     fn is_biased(&self) -> bool {
         let (Some(first), Some(last)) = (self.entries.first(), self.entries.last()) else {
             return false;
@@ -58,13 +64,14 @@ impl LineTable<'_> {
             return false;
         }
         let fits_only_without = (1..=BIAS).contains(&(last.offset - i64::from(self.size)));
-        fits_only_without || self.others_biased.unwrap_or(first.offset == BIAS)
+        fits_only_without
+            || self.others_biased.unwrap_or(first.offset == BIAS || self.v8_name().is_some())
     }
 
     /// V8 marks baseline code with `^`, and gives it the table of the bytecode, which is several
     /// times shorter than the machine code.
     fn counts_bytecode(&self) -> bool {
-        let baseline = self.name.split_once(':').is_some_and(|(_, rest)| rest.starts_with('^'));
+        let baseline = self.v8_name().is_some_and(|name| name.starts_with('^'));
         baseline && self.entries.last().is_some_and(|last| last.offset < i64::from(self.size / 2))
     }
 

@@ -179,10 +179,14 @@ fn a_table_that_could_be_either_follows_the_others() {
 }
 
 #[test]
-fn a_table_on_its_own_is_judged_by_its_start() {
-    let entries = vec![LineEntry { offset: 0x40, file: "s".into(), line: 1, discriminator: 0 }];
-    let table = LineTable { name: "f", size: 0x100, entries, others_biased: None };
-    assert_eq!(runs(&table.into_lines()), ["0-100 s:1"]);
+fn a_table_on_its_own_is_judged_by_its_start_and_its_name() {
+    for (name, offset, run) in
+        [("f", 0x40, "0-100 s:1"), ("f", 0x4b, "4b-100 s:1"), ("JS:*'f", 0x4b, "b-100 s:1")]
+    {
+        let entries = vec![LineEntry { offset, file: "s".into(), line: 1, discriminator: 0 }];
+        let table = LineTable { name, size: 0x100, entries, others_biased: None };
+        assert_eq!(runs(&table.into_lines()), [run]);
+    }
 }
 
 #[test]
