@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
@@ -217,6 +218,27 @@ fn dumps_of_one_name_are_both_gathered() {
     ["a", "b"].iter().for_each(|name| fs::create_dir(folder.path(name)).unwrap());
     folder.record("-- ./jit leaves-two-dumps");
     assert_eq!(folder.files().iter().filter(|name| name.ends_with(".dump")).count(), 2);
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn a_process_that_may_not_be_read_keeps_its_names() {
+    const NOBODY: u32 = 65534;
+    let folder = Folder::with_jit();
+    // The build's own folder may be closed to other users.
+    succeeded(
+        Command::new("cp").arg(env!("CARGO_BIN_EXE_jittui")).arg(folder.0.path()).output().unwrap(),
+    );
+    let mut command = Command::new(folder.path("jittui"));
+    command.current_dir(folder.0.path()).args(folder.recorder("-- ./jit hides").get_args());
+    // Root may read any process.
+    if folder.0.path().metadata().unwrap().uid() == 0 {
+        chown(folder.0.path(), Some(NOBODY), None).unwrap();
+        command.uid(NOBODY).gid(NOBODY).env("HOME", folder.0.path());
+    }
+    let output = succeeded(command.output().unwrap());
+    assert!(stderr(&output).contains("forbids reading process"), "{}", stderr(&output));
+    assert_eq!(folder.jit_rows()[0].0, "countdown");
 }
 
 #[test]

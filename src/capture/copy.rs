@@ -38,6 +38,7 @@ struct Copied {
     /// Where in the dump the code is.
     code: u64,
     size: usize,
+    time: u64,
     /// Of the bytes last seen.
     hash: u64,
 }
@@ -76,8 +77,10 @@ impl CopiedDump {
             self.file.write_all(&bytes)?;
             self.length += bytes.len() as u64;
             let hash = FxBuildHasher.hash_one(code);
-            self.live
-                .insert(address, Copied { record, code: self.length - size as u64, size, hash });
+            self.live.insert(
+                address,
+                Copied { record, code: self.length - size as u64, size, time, hash },
+            );
         }
         self.file.flush()?;
         overwritten
@@ -93,6 +96,12 @@ impl CopiedDump {
         self.live
             .extract_if(from..address + size as u64, |_, _| true)
             .map(|(_, copied)| copied.record)
+    }
+
+    /// Labels the copies that were made after `time` as late.
+    pub fn doubt_after(&self, time: u64) -> io::Result<()> {
+        let mut late = self.live.values().filter(|copied| copied.time > time);
+        late.try_for_each(|copied| label(self.file.get_ref(), copied.record, Doubt::Late))
     }
 
     /// Compares up to `count` more copies with the memory; with `usize::MAX`, all of them.

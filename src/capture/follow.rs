@@ -16,6 +16,10 @@ use crate::model::{Diagnostic, Pid};
 
 /// So many bytes of the end of an old map are remembered, to know it again.
 const FINGERPRINT: u64 = 256;
+/// A buffered writer writes multiples of this.
+const BLOCK: u64 = 1024;
+/// In nanoseconds: no runtime takes longer from writing its map at exit to exiting.
+const LONGEST_EXIT: u64 = 1_000_000_000;
 
 /// Anyone can put a file in `/tmp`, so only one that `owner` or root made is taken.
 pub fn open_owned(path: &Path, owner: Option<u32>) -> Option<File> {
@@ -75,6 +79,8 @@ pub struct Follower {
     /// Entries that came when the process could not be read.
     unread: u64,
     forbidden: bool,
+    /// Whether lines wait in a buffer for who knows how long before they reach the map.
+    is_buffered: bool,
 }
 
 impl Follower {
@@ -92,6 +98,7 @@ impl Follower {
             partial: Vec::new(),
             unread: 0,
             forbidden: false,
+            is_buffered: false,
         })
     }
 
@@ -105,14 +112,30 @@ impl Follower {
         let old = self.partial.len();
         self.map.read_to_end(&mut self.partial)?;
         self.names.write_all(&self.partial[old..])?;
+        let ends_in_a_line = self.partial.last().is_some_and(|&byte| byte != b'\n');
+        self.is_buffered |= ends_in_a_line && self.map.stream_position()? % BLOCK == 0;
         let Some(last) = memchr::memrchr(b'\n', &self.partial[old..]) else { return Ok(()) };
         let rest = self.partial.split_off(old + last + 1);
         let lines = std::mem::replace(&mut self.partial, rest);
-        self.copy(&lines, time, doubt)
+        self.copy(&lines, time, doubt.or(self.is_buffered.then_some(Doubt::Late)))
+    }
+
+    /// Takes the last look at a process that has been a JIT `since` then.
+    ///
+    /// Lines from the very end of its life are most likely about older code: the map was written,
+    /// or flushed, on the way out.
+    pub fn finish(&mut self, since: u64) -> io::Result<()> {
+        if let Some(dump) = &self.dump {
+            let now = records::now();
+            dump.doubt_after(now - LONGEST_EXIT.min((now - since) / 2))?;
+        }
+        self.check(usize::MAX)?;
+        self.catch_up(Some(Doubt::Late))?;
+        self.end_line()
     }
 
     /// Takes what there is of the last line for all of it.
-    pub fn end_line(&mut self) -> io::Result<()> {
+    fn end_line(&mut self) -> io::Result<()> {
         if self.partial.is_empty() {
             return Ok(());
         }
@@ -157,7 +180,7 @@ impl Follower {
             let cause = format!(
                 "the system forbids reading process {pid}, so its perf map gives only names"
             );
-            let remedy = "record as root, or run `sudo sysctl kernel.yama.ptrace_scope=0`";
+            let remedy = "record as root or, if Yama is the cause, run `sudo sysctl kernel.yama.ptrace_scope=0`";
             return Some(Diagnostic::new(cause).with_remedy(remedy));
         }
         let cause = format!(

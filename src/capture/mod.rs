@@ -83,6 +83,7 @@ impl Capture {
         }
         let output = std::path::absolute(&options.output)?;
         let folder = output.parent().context("-o needs the name of a file")?.to_owned();
+        ensure!(folder.is_dir(), "there is no folder {}; make it, or change -o", folder.display());
         let scratch = tempfile::Builder::new().prefix(".jittui-").tempdir_in(&folder);
         let scratch = scratch.map_err(|error| {
             anyhow!(

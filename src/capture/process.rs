@@ -7,6 +7,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
+use super::MAP_FOLDER;
 use crate::model::Pid;
 
 /// Neighbouring functions are read in one go, this much at a time.
@@ -56,7 +57,14 @@ pub fn has_memory(pid: Pid) -> bool {
 
 /// Where the process writes its perf map: in its own `/tmp`, under the pid that it knows itself by.
 pub fn map_path(pid: Pid) -> PathBuf {
-    format!("/proc/{}/root/tmp/perf-{}.map", pid.0, status(pid, "NSpid").unwrap_or(pid.0)).into()
+    let name = format!("perf-{}.map", status(pid, "NSpid").unwrap_or(pid.0));
+    let its_own = PathBuf::from(format!("/proc/{}/root{MAP_FOLDER}", pid.0));
+    // A process whose memory may not be read hides its root too.
+    if its_own.exists() {
+        its_own.join(name)
+    } else {
+        format!("{MAP_FOLDER}/perf-{}.map", pid.0).into()
+    }
 }
 
 /// What a process's mappings give away.

@@ -66,6 +66,22 @@ fn a_line_is_taken_only_once_it_is_whole() {
 }
 
 #[test]
+fn lines_from_a_buffer_or_from_the_end_are_late() {
+    let mut buffered = Jit::new();
+    buffered.announce(0, "f\n");
+    buffered.map.set_len(4096).unwrap();
+    buffered.catch_up();
+    assert_eq!(buffered.copies(), ["f [0, 1, 2, 3] late"]);
+
+    let mut exiting = Jit::new();
+    exiting.announce(0, "f\n");
+    exiting.catch_up();
+    exiting.announce(4, "g");
+    exiting.follower.finish(0).unwrap();
+    assert_eq!(exiting.copies(), ["f [0, 1, 2, 3] late", "g [4, 5, 6, 7] late"]);
+}
+
+#[test]
 fn changed_code_is_labelled() {
     let mut jit = Jit::new();
     jit.memory[8..12].fill(0);

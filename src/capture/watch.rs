@@ -11,12 +11,14 @@ use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
+use nix::time::ClockId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::MAP_FOLDER;
 use super::exit_stop::ExitStop;
 use super::follow::{Follower, Leftovers, open_owned};
 use super::process::{self, Signs};
+use super::records;
 use crate::code::jit::Doubt;
 use crate::code::jit::map::pid_in_name;
 use crate::model::{Diagnostic, Pid};
@@ -24,8 +26,9 @@ use crate::model::{Diagnostic, Pid};
 /// Rounds of looking for JITs and for patches come quickly at first, for short programs.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
-/// A pause is at least this many times as long as the round before it took.
-const PAUSE_PER_WORK: u32 = 100;
+/// Beyond a first allowance, rounds use at most one part in so many of a processor.
+const TIME_PER_WORK: u32 = 200;
+const FIRST_WORK: Duration = Duration::from_millis(5);
 /// How many of a process's functions one round compares with their copies.
 const CHECKS_PER_ROUND: usize = 512;
 /// Lines that follow each other closely are read together, at most this late.
@@ -47,7 +50,8 @@ pub struct Watcher<'a> {
 #[derive(Default)]
 struct Recorded {
     signs: Signs,
-    has_tried_to_trace: bool,
+    /// When it was first seen to be a JIT that may write a map.
+    since: Option<u64>,
     exit_stop: Option<ExitStop>,
     follower: Option<Follower>,
     /// Its files could not be written, or it has exited.
@@ -64,7 +68,11 @@ impl<'a> Watcher<'a> {
         }
         let roots = attached.iter().filter_map(|&thread| process::process_of(thread)).collect();
         let (recorded, strangers, diagnostics) = Default::default();
-        Self { roots, folder, leftovers, inotify, recorded, strangers, diagnostics }
+        let mut watcher =
+            Self { roots, folder, leftovers, inotify, recorded, strangers, diagnostics };
+        // Sorting out the processes that exist already is slow, and would delay the first round.
+        process::all().for_each(|pid| _ = watcher.is_recorded(pid));
+        watcher
     }
 
     /// Runs until `signals` is closed; a byte on it says that a traced process may have stopped.
@@ -86,7 +94,7 @@ impl<'a> Watcher<'a> {
 
     fn watch(&mut self, mut signals: &UnixStream) -> io::Result<()> {
         let started = Instant::now();
-        let mut next_round = started;
+        let (mut next_round, mut work) = (started, Duration::ZERO);
         loop {
             let sources = [UnixStream::as_fd(signals)]
                 .into_iter()
@@ -107,11 +115,13 @@ impl<'a> Watcher<'a> {
             if self.read_events() {
                 std::thread::sleep(BATCH);
             }
-            let now = Instant::now();
-            if now >= next_round {
+            if Instant::now() >= next_round {
+                let before = thread_time()?;
                 self.round(None);
+                work += thread_time()? - before;
                 let pause = (started.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-                next_round = Instant::now() + pause.max(now.elapsed() * PAUSE_PER_WORK);
+                let affordable = started + work.saturating_sub(FIRST_WORK) * TIME_PER_WORK;
+                next_round = affordable.max(Instant::now() + pause);
             }
         }
     }
@@ -177,8 +187,8 @@ impl<'a> Watcher<'a> {
             process.signs = process::signs(pid);
         }
         let may_write_map = process.follower.is_some() || process.signs == Signs::GeneratedCode;
-        if may_write_map && !process.has_tried_to_trace {
-            process.has_tried_to_trace = true;
+        if may_write_map && process.since.is_none() {
+            process.since = Some(records::now());
             process.exit_stop = ExitStop::arm(pid);
         }
         self.with_follower(pid, |follower| follower.catch_up(doubt));
@@ -214,11 +224,8 @@ impl<'a> Watcher<'a> {
     /// Takes the last look at a process.
     fn finish(&mut self, pid: Pid) {
         self.find_map(pid);
-        self.with_follower(pid, |follower| {
-            follower.check(usize::MAX)?;
-            follower.catch_up(Some(Doubt::Late))?;
-            follower.end_line()
-        });
+        let since = self.recorded.get(&pid).and_then(|process| process.since);
+        self.with_follower(pid, |follower| follower.finish(since.unwrap_or_else(records::now)));
         let process = self.recorded.entry(pid).or_default();
         process.is_done = true;
         self.diagnostics.extend(process.follower.take().and_then(|follower| follower.shortfall()));
@@ -237,4 +244,9 @@ impl<'a> Watcher<'a> {
         let cause = format!("cannot save the JIT code of process {}: {error}", pid.0);
         self.diagnostics.push(Diagnostic::new(cause));
     }
+}
+
+/// Unlike the time of day, this does not count the waits for a busy processor.
+fn thread_time() -> nix::Result<Duration> {
+    ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from)
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -54,6 +55,7 @@ int main(int argc, char **argv) {
         leave_dump("b");
         return 0;
     }
+    if (!strcmp(mode, "hides")) prctl(PR_SET_DUMPABLE, 0);
     compile();
     if (!strcmp(mode, "announces-at-exit")) {
         run(300);

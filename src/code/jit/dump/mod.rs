@@ -28,7 +28,7 @@ pub enum Doubt {
     Patched = 1,
     /// The JIT changed much of it, and may have freed it.
     Overwritten = 2,
-    /// The code was copied long after it was made: on attaching, or as the process exited.
+    /// The code may have been copied long after it was made: on attaching, or at the exit.
     Late = 3,
 }
 
