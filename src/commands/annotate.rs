@@ -12,6 +12,7 @@ use crate::export::json;
 use crate::listing::{Annotation, Recipe, Regions, View};
 use crate::model::{Diagnostic, FunctionId};
 use crate::query;
+use crate::tui::Start;
 
 /// How many other matches of a part of a name are mentioned by name.
 const MATCHES_SHOWN: usize = 5;
@@ -51,21 +52,29 @@ impl Args {
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let mut session = Session::new(&args.common, args.input.clone(), false)?;
-    let opened = session.open();
+    let opened = session.open(false);
     let view = match args.name().filter(|&name| args.input.is_none() && Path::new(name).exists()) {
         Some(name) if opened.is_err() => {
             bail!("{name} is a file, not a function; open it with -i {name}")
         }
         _ => opened?,
     };
-    if args.hot_regions {
+    if args.hot_regions && session.medium == Medium::Screen {
+        return session.interact(view, Start::Regions);
+    } else if args.hot_regions {
         return print_regions(args, &session, &view);
     }
     let (functions, note) = choose(args, &session, &view)?;
-    let recipe = session.recipe(&view);
+    if session.medium == Medium::Screen {
+        session.settings.greeting = session.settings.greeting.or(note.map(|note| note.cause));
+        let first = functions.first().filter(|_| !args.all);
+        return session
+            .interact(view, first.map_or(Start::Symbols, |&function| Start::Function(function)));
+    }
+    let recipe = &session.settings.recipe;
     let annotations = || {
         functions.iter().enumerate().map(|(rank, &function)| {
-            let recipe = Recipe { calls: recipe.calls && rank < CALLS_WEIGHED, ..recipe };
+            let recipe = Recipe { calls: recipe.calls && rank < CALLS_WEIGHED, ..recipe.clone() };
             Annotation::new(view.clone(), view.recording().routine(function), recipe)
         })
     };
@@ -75,7 +84,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         return print(|out| json::annotations(out, annotations, None, diagnostics));
     }
     session.warn_about(&view);
-    let options = session.options();
+    let options = session.settings.options;
     session.print(|printer| {
         for (position, annotation) in annotations().enumerate() {
             if position > 0 {
@@ -102,22 +111,25 @@ fn choose(
     view: &View,
 ) -> anyhow::Result<(Vec<FunctionId>, Option<Diagnostic>)> {
     let (profile, tally) = (view.profile(), view.tally());
-    let input = session.request.input.display();
+    let input = &session.settings.name;
     let Some(name) = args.name() else {
         let mut functions = if view.is_code_only() {
             profile.functions.ids().collect()
         } else {
             tally.sampled_functions()
         };
-        let whole = view.whole(view.event, session.shape().relative);
+        let whole = view.whole(view.event, session.settings.shape.relative);
         // Unresolved samples are in no function.
         functions.retain(|&id| {
             view.is_code_only()
                 || profile.functions[id].size > 0
-                    && tally.functions[id].percent_of(whole) >= session.shape().limit
+                    && tally.functions[id].percent_of(whole) >= session.settings.shape.limit
         });
         if !args.all {
             if view.is_code_only() && functions.len() > 1 {
+                if session.medium == Medium::Screen {
+                    return Ok((Vec::new(), None));
+                }
                 bail!("{input} has no samples to choose a function by; name one, or use --all");
             }
             functions.truncate(1);
@@ -152,13 +164,14 @@ fn choose(
 }
 
 fn print_regions(args: &Args, session: &Session, view: &Arc<View>) -> anyhow::Result<()> {
-    let recipe = session.recipe(view);
+    let recipe = &session.settings.recipe;
     let regions = Regions::new(view.clone(), recipe.relative);
     let count = regions.count_above(args.threshold);
     session.warn_about(view);
     if session.medium != Medium::Json {
-        return session
-            .print(|printer| printer.hot_regions(&regions, count, recipe, &session.options()));
+        return session.print(|printer| {
+            printer.hot_regions(&regions, count, recipe, &session.settings.options)
+        });
     }
     let mut functions: Vec<_> = regions.all[..count].iter().map(|region| region.function).collect();
     functions.sort_unstable();
@@ -167,7 +180,7 @@ fn print_regions(args: &Args, session: &Session, view: &Arc<View>) -> anyhow::Re
     let annotations = || {
         functions
             .iter()
-            .map(|&id| Annotation::new(view.clone(), view.recording().routine(id), recipe))
+            .map(|&id| Annotation::new(view.clone(), view.recording().routine(id), recipe.clone()))
     };
     print(|out| {
         json::annotations(

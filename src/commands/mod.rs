@@ -2,14 +2,18 @@
 
 mod annotate;
 mod arguments;
+mod demo;
+mod loading;
+mod manual;
 mod output;
+mod preferences;
 mod record;
 mod report;
 mod session;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,6 +44,12 @@ enum Command {
     Annotate(annotate::Args),
     /// Run `perf record` so that JIT code can be annotated, and open the result
     Record(record::Args),
+    /// Open a recording that is built in
+    Demo(demo::Args),
+    /// Print the manual page
+    Man(manual::ManArgs),
+    /// Print a shell's completion script
+    Completions(manual::CompletionArgs),
 }
 
 /// Does what the process's arguments say, and returns the status to exit with.
@@ -50,6 +60,9 @@ pub fn run() -> ExitCode {
         Command::Report(args) => report::run(&args).map(done),
         Command::Annotate(args) => annotate::run(&args).map(done),
         Command::Record(args) => record::run(&args),
+        Command::Demo(args) => demo::run(args).map(done),
+        Command::Man(args) => manual::man(&args, Cli::command()).map(done),
+        Command::Completions(args) => manual::completions(&args, Cli::command()).map(done),
     };
     outcome.unwrap_or_else(|error| output::fail(&error))
 }

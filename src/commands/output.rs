@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use crate::model::printable;
+use crate::tui::Signalled;
 
 /// Tells the user something on standard error. If that is closed, there is nobody left to tell.
 pub fn say(message: impl std::fmt::Display) {
@@ -26,6 +27,10 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Re
 }
 
 pub fn fail(error: &anyhow::Error) -> ExitCode {
+    // Everything has been put back by now, so the signal may have its way.
+    if let Some(&Signalled(signal)) = error.downcast_ref() {
+        let _ = signal_hook::low_level::emulate_default_handler(signal);
+    }
     say(format_args!("{error:#}"));
     ExitCode::FAILURE
 }

@@ -12,6 +12,7 @@ use crate::export::json;
 use crate::ingest;
 use crate::listing::{self, NO_CALL_CHAINS, Order, Report, Shape, View};
 use crate::query::{Direction, Part};
+use crate::tui::Start;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "report")]
@@ -58,6 +59,9 @@ pub struct Args {
     diagnostics: bool,
     #[command(flatten)]
     pub common: Common,
+    /// What to call the recording, in place of its path.
+    #[arg(skip)]
+    pub title: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -138,7 +142,7 @@ impl Args {
             Medium::Json => true,
         };
         let order = if self.children { Order::Total } else { Order::Own };
-        Shape { parts: self.parts(), order, totals, ..session.shape() }
+        Shape { parts: self.parts(), order, totals, ..session.settings.shape.clone() }
     }
 }
 
@@ -147,16 +151,18 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let mut session =
         Session::new(&args.common, input, args.folded || args.header_only || args.diagnostics)?;
     if args.header_only {
-        let header = ingest::load_header(&session.request)?;
+        let header = ingest::load_header(&session.settings.request)?;
         return match session.medium {
             Medium::Json => print(|out| json::header(out, &header)),
             _ => session.print(|printer| printer.header(&header)),
         };
     }
     let shape = args.shape(&session);
-    session.request.stacks = session.medium != Medium::Text || shape.totals || args.folded;
-    let view = session.open()?;
-    let view = Arc::new(view.with(view.event, view.filter.clone(), args.inline));
+    session.settings.request.stacks = session.medium != Medium::Text || shape.totals || args.folded;
+    session.settings.shape = shape.clone();
+    session.settings.direction = args.paths().unwrap_or_default();
+    args.title.iter().for_each(|title| session.settings.name.clone_from(title));
+    let view = session.open(args.inline)?;
     if args.diagnostics {
         let mut diagnostics = view.profile().diagnostics.iter();
         return session.print(|printer| {
@@ -165,7 +171,8 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     }
     match session.medium {
         Medium::Json => print_json(&session, &view, &shape),
-        Medium::Screen | Medium::Text => print_text(args, &session, &view, &shape),
+        Medium::Screen => session.interact(view, Start::Symbols),
+        Medium::Text => print_text(args, &session, &view, &shape),
     }
 }
 
@@ -217,8 +224,10 @@ fn print_text(
             if position > 0 || args.header {
                 printer.plain("")?;
             }
+            let report = Report::new(view, shape.clone());
             printer.report(
-                &Report::new(view, shape.clone()),
+                &report,
+                report.entries.iter(),
                 args.paths(),
                 !args.common.output.quiet,
             )?;

@@ -1,4 +1,4 @@
-//! What `report` and `annotate` both do before they show anything: load, select and warn.
+//! What `report` and `annotate` both do around what they show: load, select and warn.
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -8,12 +8,12 @@ use anyhow::{Context, bail};
 
 use super::arguments::{Common, Percentage};
 use super::output::{print, warn};
+use super::{loading, preferences};
 use crate::export::Printer;
 use crate::ingest::{self, Request};
-use crate::isa::fusion::Core;
-use crate::listing::{self, Options, Recipe, Shape, View, plural};
-use crate::model::Progress;
+use crate::listing::{self, Recipe, Report, Shape, View, plural};
 use crate::query;
+use crate::tui::{Interface, Settings, Start, Theme};
 
 /// More would bury the output, so the rest is left to `--diagnostics`.
 const WARNINGS_SHOWN: usize = 5;
@@ -28,7 +28,9 @@ pub enum Medium {
 pub struct Session<'a> {
     pub common: &'a Common,
     pub medium: Medium,
-    pub request: Request,
+    /// The preferences, with the flags on top.
+    pub settings: Settings,
+    interface: Interface,
 }
 
 impl<'a> Session<'a> {
@@ -39,27 +41,70 @@ impl<'a> Session<'a> {
         text_only: bool,
     ) -> anyhow::Result<Self> {
         let output = &common.output;
+        let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
         let medium = match io::stdout().is_terminal() {
             _ if output.json => Medium::Json,
             _ if output.stdio || text_only => Medium::Text,
-            true => Medium::Screen,
+            true if output.tui || !is_dumb => Medium::Screen,
             false if output.tui => {
                 bail!("--tui needs a terminal, and standard output is none; use --stdio")
             }
-            false => Medium::Text,
+            _ => Medium::Text,
         };
-        let request = Request {
-            input: input.unwrap_or_else(|| "perf.data".into()),
-            search: common.find.clone().into(),
-            stacks: true,
-            wait_for_downloads: medium != Medium::Screen,
+        let (preferred, mistakes) =
+            if medium == Medium::Json { Default::default() } else { preferences::load() };
+        let input = input.unwrap_or_else(|| "perf.data".into());
+        let (show, relative) = (&common.show, common.select.percentage == Percentage::Relative);
+        let options = show.apply(preferred.options);
+        let colourless = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        let settings = Settings {
+            theme: if colourless { Theme::None } else { preferred.theme },
+            ascii: preferred.ascii || output.ascii,
+            shape: Shape {
+                all_events: show.group,
+                periods: show.show_total_period,
+                relative,
+                limit: common.select.percent_limit,
+                totals: medium == Medium::Screen,
+                ..Shape::default()
+            },
+            recipe: Recipe {
+                syntax: show.syntax().unwrap_or(preferred.recipe.syntax),
+                cpuid: show.cpuid.as_deref().map(Arc::from),
+                lines: medium == Medium::Json || options.needs_lines(),
+                calls: medium != Medium::Json,
+                all_events: show.group,
+                relative,
+            },
+            options,
+            name: if input.as_os_str() == "-" {
+                "standard input".into()
+            } else {
+                input.display().to_string()
+            },
+            request: Request {
+                input,
+                search: common.find.clone().into(),
+                stacks: true,
+                wait_for_downloads: medium != Medium::Screen,
+            },
+            greeting: mistakes.first().cloned(),
+            ..preferred
         };
-        Ok(Self { common, medium, request })
+        let session = Self { common, medium, settings, interface: Interface::new() };
+        mistakes.iter().for_each(|mistake| session.warn(mistake));
+        Ok(session)
     }
 
     /// Loads the recording, and applies the event and the filters of the command line.
-    pub fn open(&mut self) -> anyhow::Result<Arc<View>> {
-        let view = View::new(ingest::load(&self.request, &Progress::default())?);
+    pub fn open(&mut self, inlined: bool) -> anyhow::Result<Arc<View>> {
+        let request = self.settings.request.clone();
+        let on_screen = self.medium == Medium::Screen;
+        let view = View::new(if on_screen && !loading::is_piped(&request) {
+            self.interface.load(&self.settings, move |progress| ingest::load(&request, progress))?
+        } else {
+            loading::load(&request, self.common.output.quiet, !on_screen)?
+        });
         let profile = view.profile();
         let event = match &self.common.select.event {
             None => view.event,
@@ -67,44 +112,25 @@ impl<'a> Session<'a> {
                 let names: Vec<_> =
                     profile.events.values().map(|event| event.name.as_str()).collect();
                 let choice = if names.is_empty() {
-                    "it has none".into()
+                    "drop --event".into()
                 } else {
                     format!("choose from {}", names.join(", "))
                 };
-                format!("{} has no event {name}; {choice}", self.request.input.display())
+                format!("{} has no event {name}; {choice}", self.settings.name)
             })?,
         };
-        Ok(Arc::new(view.with(event, self.common.select.filter(&view), false)))
+        Ok(Arc::new(view.with(event, self.common.select.filter(&view), inlined)))
     }
 
-    pub fn options(&self) -> Options {
-        self.common.show.apply(Options::default())
-    }
-
-    pub fn recipe(&self, view: &View) -> Recipe {
-        let show = &self.common.show;
-        Recipe {
-            syntax: show.syntax().unwrap_or_default(),
-            core: show.cpuid.as_ref().and_then(|id| Core::identify(id, view.event_name())),
-            lines: self.medium == Medium::Json || self.options().needs_lines(),
-            calls: self.medium != Medium::Json,
-            all_events: show.group,
-            relative: self.common.select.percentage == Percentage::Relative,
-        }
-    }
-
-    pub fn shape(&self) -> Shape {
-        Shape {
-            all_events: self.common.show.group,
-            periods: self.common.show.show_total_period,
-            relative: self.common.select.percentage == Percentage::Relative,
-            limit: self.common.select.percent_limit,
-            ..Shape::default()
-        }
+    /// Hands over to the full screen, until the user leaves it.
+    pub fn interact(mut self, view: Arc<View>, start: Start) -> anyhow::Result<()> {
+        let shape = self.settings.shape.clone();
+        let report = self.interface.load(&self.settings, |_| Ok(Report::new(view, shape)))?;
+        self.interface.run(report, self.settings, start)
     }
 
     pub fn print(&self, write: impl FnOnce(&mut Printer) -> io::Result<()>) -> anyhow::Result<()> {
-        print(|out| write(&mut Printer { out, ascii: self.common.output.ascii }))
+        print(|out| write(&mut Printer { out, ascii: self.settings.ascii }))
     }
 
     pub fn warn(&self, message: impl std::fmt::Display) {
@@ -131,7 +157,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn why_empty(&self, view: &View) -> Option<String> {
-        let why = format!("{}: {}", self.request.input.display(), view.why_empty()?);
+        let why = format!("{}: {}", self.settings.name, view.why_empty()?);
         let filter = listing::describe_filter(view);
         Some(if view.filter.is_empty() {
             why

@@ -19,7 +19,7 @@ impl Printer<'_> {
         &mut self,
         regions: &Regions,
         count: usize,
-        recipe: Recipe,
+        recipe: &Recipe,
         options: &Options,
     ) -> io::Result<()> {
         let view = &regions.view;
@@ -38,8 +38,11 @@ impl Printer<'_> {
                 region.first.0,
                 region.last.0
             ))?;
-            let annotation =
-                Annotation::new(view.clone(), view.recording().routine(region.function), recipe);
+            let annotation = Annotation::new(
+                view.clone(),
+                view.recording().routine(region.function),
+                recipe.clone(),
+            );
             self.title(&annotation)?;
             if let Some((first, last)) = annotation.at(region.first).zip(annotation.at(region.last))
             {

@@ -5,17 +5,14 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use crate::listing::{
-    self, Annotation, Attention, Branching, Comments, Folds, Layout, Line, Options, Painter,
+    self, Annotation, Attention, Branching, Comments, Entry, Folds, Layout, Line, Options, Painter,
     Report, Role, View,
 };
 use crate::model::{Header, printable};
-use crate::query::{Direction, ItemId, Outline, Weight};
+use crate::query::{Direction, ItemId, Outline, PATH_LIMIT, Weight};
 
 /// Enough for every edge of all but the most tangled functions, and still half a wide terminal for the code.
 const STANDARD_LANES: usize = 32;
-
-/// As in perf, call paths below this percentage are left out.
-const PATH_LIMIT: f64 = 0.5;
 
 pub struct Printer<'a> {
     pub out: &'a mut dyn Write,
@@ -47,11 +44,12 @@ impl Printer<'_> {
         self.plain(format!("# Filter: {}", listing::describe_filter(view)))
     }
 
-    /// The report's rows, each followed by its call paths in `paths`' direction. Titles start with
+    /// Rows of the report, each followed by its call paths in `paths`' direction. Titles start with
     /// `#`, as perf's do.
-    pub fn report(
+    pub fn report<'r>(
         &mut self,
         report: &Report,
+        entries: impl Iterator<Item = &'r Entry>,
         paths: Option<Direction>,
         titled: bool,
     ) -> io::Result<()> {
@@ -61,9 +59,9 @@ impl Printer<'_> {
             self.plain("#")?;
             self.plain(report.titles().to_string().replacen(' ', "#", 1))?;
         }
-        for entry in &report.entries {
+        for entry in entries {
             self.line(&report.line(entry, Branching::Leaf, &[]))?;
-            let wanted = report.has_totals && entry.total.percent_of(report.whole()) >= PATH_LIMIT;
+            let wanted = report.has_paths() && entry.total.percent_of(report.whole()) >= PATH_LIMIT;
             if let Some((direction, symbol)) = paths.zip(entry.key.symbol).filter(|_| wanted) {
                 self.paths(
                     report,

@@ -13,15 +13,15 @@ use crate::code::{Body, Content};
 use crate::ingest::Routine;
 use crate::isa::fusion::{Core, Pair, Verdict};
 use crate::isa::{self, Code, Instruction, Syntax};
-use crate::model::{Diagnostic, EventId, Machine, Offset, Table};
-use crate::query::{Calls, Weight};
+use crate::model::{Diagnostic, EventId, FunctionId, Machine, Offset, Table};
+use crate::query::{Call, Calls, Weight};
 
 /// The choices that an annotation has to be made again for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Recipe {
     pub syntax: Syntax,
-    /// In place of the recorded core.
-    pub core: Option<&'static Core>,
+    /// Names a core in place of the recorded one.
+    pub cpuid: Option<Arc<str>>,
     pub lines: bool,
     /// Whether to weigh the calls in and out, which takes a pass over all samples.
     pub calls: bool,
@@ -45,6 +45,11 @@ pub struct Annotation {
     pub loops: Loops,
     /// The view's event comes first.
     pub columns: Vec<Column>,
+    /// The instructions that have samples, the hottest first. A function that only makes calls
+    /// has those instead, by the time beneath them.
+    pub by_heat: Vec<usize>,
+    /// The functions of this name, itself included, in the order in which they were loaded.
+    pub siblings: Vec<FunctionId>,
     pub block_weights: Table<BlockId, Weight>,
     pub loop_weights: Table<LoopId, Weight>,
     pub calls: Calls,
@@ -87,6 +92,8 @@ impl Annotation {
             graph: Graph::default(),
             loops: Loops::default(),
             columns: Vec::new(),
+            by_heat: Vec::new(),
+            siblings: Vec::new(),
             block_weights: Table::default(),
             loop_weights: Table::default(),
             calls: Calls::default(),
@@ -106,8 +113,9 @@ impl Annotation {
             Err(problem) => annotation.problems.push(problem),
         }
         annotation.weigh();
+        annotation.by_heat = annotation.rank();
         annotation.operands = operands::explain(&annotation);
-        annotation.sources = recipe.lines.then(|| Sources::new(&annotation));
+        annotation.sources = annotation.recipe.lines.then(|| Sources::new(&annotation));
         annotation
     }
 
@@ -124,10 +132,10 @@ impl Annotation {
         let mut executed: Vec<_> =
             self.sampled_offsets(self.view.event).map(|site| site.0).collect();
         executed.sort_unstable();
-        let recorded =
-            || Core::identify(self.view.profile().header.cpuid.as_ref()?, self.view.event_name());
-        let runs = |core: &&Core| core.runs(body.machine);
-        self.core = self.recipe.core.filter(runs).or_else(|| recorded().filter(runs));
+        let ids = [self.recipe.cpuid.as_deref(), self.view.profile().header.cpuid.as_deref()];
+        let mut cores =
+            ids.into_iter().filter_map(|id| Core::identify(id?, self.view.event_name()));
+        self.core = cores.find(|core| core.runs(body.machine));
         self.machine = Some(body.machine);
         match body.content {
             Content::Instructions(instructions) => self.instructions = instructions,
@@ -182,6 +190,7 @@ impl Annotation {
         self.loop_weights = self.loops.sum(&self.block_weights);
 
         let Some(function) = self.routine.function else { return };
+        self.siblings = self.view.functions_of(self.view.profile().functions[function].symbol);
         if self.recipe.calls {
             self.calls = Calls::of(&self.view.scope(), function);
         }
@@ -224,9 +233,7 @@ impl Annotation {
         &self.columns[0].weights
     }
 
-    /// The instructions that have samples, the hottest first. A function that only makes calls
-    /// has those instead, by the time beneath them.
-    pub fn by_heat(&self) -> Vec<usize> {
+    fn rank(&self) -> Vec<usize> {
         let own =
             self.weights().iter().copied().enumerate().filter(|(_, weight)| !weight.is_zero());
         let mut hot: Vec<_> = own.collect();
@@ -235,6 +242,41 @@ impl Annotation {
         }
         hot.sort_unstable_by_key(|&(index, weight)| (std::cmp::Reverse(weight), index));
         hot.into_iter().map(|(index, _)| index).collect()
+    }
+
+    /// The loops that have samples or, if none has, all; the hottest first, and an inner loop before
+    /// one around it that has no more.
+    pub fn loops_by_heat(&self) -> Vec<LoopId> {
+        let any_sampled = self.loop_weights.values().any(|weight| !weight.is_zero());
+        let loops =
+            self.loops.all.ids().filter(|&id| !any_sampled || !self.loop_weights[id].is_zero());
+        let mut loops: Vec<_> = loops.collect();
+        let order = |id| {
+            if any_sampled {
+                (self.loops.all[id].extent.len(), 0)
+            } else {
+                (0, self.loops.all[id].head)
+            }
+        };
+        loops.sort_by_key(|&id| (std::cmp::Reverse(self.loop_weights[id]), order(id)));
+        loops
+    }
+
+    pub fn position_among_siblings(&self) -> usize {
+        self.siblings
+            .iter()
+            .position(|&function| Some(function) == self.routine.function)
+            .unwrap_or(0)
+    }
+
+    /// What the call chains show beneath the instruction, the heaviest first.
+    pub fn callees_at(&self, index: usize) -> Vec<Call> {
+        self.calls
+            .outgoing
+            .iter()
+            .copied()
+            .filter(|call| self.at(call.site.offset) == Some(index))
+            .collect()
     }
 
     /// The loop that `index` is the head of.

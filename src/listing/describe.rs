@@ -18,7 +18,7 @@ pub fn describe_filter(view: &View) -> String {
     conditions.map(|condition| describe_condition(view, condition)).collect::<Vec<_>>().join(" · ")
 }
 
-fn describe_condition(view: &View, condition: &Condition) -> String {
+pub fn describe_condition(view: &View, condition: &Condition) -> String {
     let named = |id: i32, is_it: &dyn Fn(&Thread) -> bool| {
         let thread = view.profile().threads.values().rfind(|&thread| is_it(thread));
         thread.map_or_else(|| id.to_string(), |thread| format!("{id} ({})", thread.name))

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Annotation;
+use super::{Annotation, Options};
 
 /// Instructions kept in view on each side of code that ran.
 const CONTEXT: usize = 2;
@@ -19,7 +19,7 @@ pub struct Folds {
 
 impl Folds {
     /// The cold runs of a function, folded if it is long.
-    pub fn new(annotation: &Annotation) -> Self {
+    pub fn new(annotation: &Annotation, options: &Options) -> Self {
         let count = annotation.instructions.len();
         let ran = |index: usize| {
             annotation.columns.iter().any(|column| !column.weights[index].is_zero())
@@ -39,7 +39,7 @@ impl Folds {
         let ends = warm.iter().map(|block| block.start.saturating_sub(CONTEXT)).chain([count]);
         let runs =
             starts.zip(ends).map(|(start, end)| start..end).filter(|run| run.len() >= SHORTEST);
-        Self { runs: runs.map(|run| (run, count > SMALL_FUNCTION)).collect() }
+        Self { runs: runs.map(|run| (run, options.fold && count > SMALL_FUNCTION)).collect() }
     }
 
     pub(super) fn folded(&self) -> impl Iterator<Item = &Range<usize>> {

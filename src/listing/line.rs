@@ -155,6 +155,15 @@ impl Line {
         lines
     }
 
+    /// Without the spaces at its end.
+    pub fn trimmed(mut self) -> Self {
+        if let Some((_, last)) = self.spans.last_mut() {
+            self.width -= last.len() - last.trim_end_matches(' ').len();
+            last.truncate(last.trim_end_matches(' ').len());
+        }
+        self
+    }
+
     pub fn width(&self) -> usize {
         self.width
     }
@@ -187,6 +196,7 @@ pub fn ascii(glyph: char) -> char {
         '▌' | '▋' | '▄' | '▅' | '▓' => '=',
         '▊' | '▉' | '█' | '▆' | '▇' => '#',
         '×' => 'x',
+        'µ' => 'u',
         '◆' => '*',
         other => other,
     }

@@ -20,7 +20,9 @@ mod source_view;
 mod view;
 
 pub use annotation::{Annotation, Recipe};
-pub use describe::{NO_CALL_CHAINS, describe_diagnostic, describe_filter, describe_function};
+pub use describe::{
+    NO_CALL_CHAINS, describe_condition, describe_diagnostic, describe_filter, describe_function,
+};
 pub use folds::Folds;
 pub use layout::{Layout, Row};
 pub use line::{Heat, Line, Role, ascii};
@@ -29,5 +31,5 @@ pub use options::{Comments, Counts, Offsets, Options};
 pub use regions::Regions;
 pub use report::{Branching, Entry, Order, Report, Shape};
 pub use rows::{Attention, Painter};
-pub use source_view::{SourceRow, SourceView, inlined_functions};
+pub use source_view::{Cost, SourceRow, SourceView, inlined_functions};
 pub use view::View;

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::source::Sources;
 use super::{Annotation, Line, Options, Role};
 use crate::ingest::{Located, Routine};
 use crate::isa::{self, Flow, Instruction, Reference, Register};
@@ -165,6 +166,23 @@ impl Annotation {
             (_, Some(offset)) => Line::of(Role::Label, self.label(offset, options)),
             _ => Line::of(Role::Number, format!("0x{raw}")),
         }
+    }
+
+    /// The texts that a search looks at for the instruction.
+    pub fn searchable(&self, index: usize, options: &Options) -> impl Iterator<Item = String> {
+        let label = self.label(self.instructions[index].offset, options) + ":";
+        let is_labelled = !self.graph.incoming(index).is_empty();
+        let starts_line = |sources: &Sources| {
+            index == 0 || sources.place_of(index) != sources.place_of(index - 1)
+        };
+        let has_source = options.source && self.sources.as_ref().is_some_and(starts_line);
+        let parts = [
+            Some(self.text(index, options, None, false).to_string()),
+            is_labelled.then_some(label),
+            self.remark(index, options),
+            has_source.then(|| self.source_line(index, options).to_string()),
+        ];
+        parts.into_iter().flatten().chain(self.comments_at(index).map(String::from))
     }
 
     /// What the instruction's operand stands for, where its text does not say.

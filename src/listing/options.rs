@@ -18,6 +18,8 @@ pub struct Options {
     /// How many jumps reach each label.
     pub jump_counts: bool,
     pub fusion: bool,
+    /// Whether a long function opens with its cold code folded.
+    pub fold: bool,
     /// The share of each basic block.
     pub blocks: bool,
     /// The least and the most cycles of a run, beside the mean.
@@ -65,6 +67,7 @@ impl Default for Options {
             edges: true,
             jump_counts: false,
             fusion: true,
+            fold: true,
             blocks: false,
             cycle_range: false,
             comments: Comments::FirstLine,

@@ -78,6 +78,14 @@ pub enum Branching {
 }
 
 impl Branching {
+    pub fn of(has_children: bool, is_open: bool) -> Self {
+        match (has_children, is_open) {
+            (false, _) => Self::Leaf,
+            (true, false) => Self::Closed,
+            (true, true) => Self::Open,
+        }
+    }
+
     fn marker(self) -> char {
         match self {
             Self::Leaf => ' ',
@@ -221,6 +229,11 @@ impl Report {
 
     pub fn whole(&self) -> Weight {
         self.view.whole(self.view.event, self.shape.relative)
+    }
+
+    /// Whether its entries have callers and callees to show.
+    pub fn has_paths(&self) -> bool {
+        self.shape.is_by_symbol() && (self.view.profile().stacks.has_calls() || self.view.inlined)
     }
 
     /// How many functions share the name.

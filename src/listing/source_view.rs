@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::source::{Place, Sources};
+use super::source::{Place, Sources, base_name};
 use super::{Annotation, Heat, Line, Options, Role, bar};
 use crate::query::Weight;
 
@@ -115,18 +115,37 @@ impl SourceView {
     }
 
     /// The rows of the instruction's own line and of those that it was inlined at.
-    pub fn rows_of<'a>(
-        &'a self,
-        sources: &'a Sources,
-        index: usize,
-    ) -> impl Iterator<Item = usize> {
+    pub fn rows_of(&self, annotation: &Annotation, index: usize) -> Vec<usize> {
+        let Some(sources) = &annotation.sources else { return Vec::new() };
         sources
             .frames(index)
             .iter()
             .filter_map(|frame| self.row_of.get(&sources.place(frame)).copied())
+            .collect()
     }
 
-    pub fn titles(&self) -> Line {
+    /// The rows that have samples of their own, the hottest first.
+    pub fn by_heat(&self) -> Vec<usize> {
+        let own = |row: usize| {
+            if let SourceRow::Line(_, cost) = self.rows[row] { cost.own } else { Weight::default() }
+        };
+        let mut rows: Vec<_> = (0..self.rows.len()).filter(|&row| !own(row).is_zero()).collect();
+        rows.sort_by_key(|&row| Reverse(own(row)));
+        rows
+    }
+
+    /// The titles of the columns, and the file that the row at `top` is in.
+    pub fn titles(&self, top: usize) -> Line {
+        let mut line = self.column_titles();
+        if let Some(SourceRow::Line(place, _)) =
+            self.rows.iter().skip(top).find(|row| !matches!(row, SourceRow::Gap))
+        {
+            line.space(2).push(Role::Title, base_name(&place.file));
+        }
+        line
+    }
+
+    fn column_titles(&self) -> Line {
         let mut line = Line::default();
         line.right(Role::Faint, "Self", 8).right(
             Role::Faint,
@@ -141,7 +160,9 @@ impl SourceView {
         let mut line = Line::default();
         let (place, cost) = match &self.rows[row] {
             SourceRow::File(path) => return Line::of(Role::Title, format!(" {path}")),
-            SourceRow::Gap => return line.right(Role::Faint, "⋯", self.titles().width()).clone(),
+            SourceRow::Gap => {
+                return line.right(Role::Faint, "⋯", self.column_titles().width()).clone();
+            }
             SourceRow::Line(place, cost) => (place, cost),
         };
         let share = |weight| annotation.columns[0].share(weight, options);
@@ -166,7 +187,8 @@ impl SourceView {
 }
 
 /// The function itself and each function inlined into it, the heaviest first.
-pub fn inlined_functions(annotation: &Annotation, sources: &Sources) -> Vec<(Arc<str>, Cost)> {
+pub fn inlined_functions(annotation: &Annotation) -> Vec<(Arc<str>, Cost)> {
+    let Some(sources) = &annotation.sources else { return Vec::new() };
     let own: Arc<str> = annotation.routine.name.as_str().into();
     let names = |index| {
         let inlined = sources.frames(index).split_last().map_or(&[][..], |(_, inlined)| inlined);

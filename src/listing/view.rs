@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 
 use crate::ingest::Recording;
-use crate::model::{EventId, FunctionId, Lists, Profile, SiteId, Table, Time};
+use crate::model::{EventId, FunctionId, Lists, Profile, SiteId, SymbolId, Table, Time};
 use crate::query::{self, Branches, CallTree, Filter, Scope, Tally, WeighedTree, Weight};
 
 pub struct View {
@@ -24,6 +24,7 @@ pub struct View {
 struct Shared {
     recording: Recording,
     sampled_sites: OnceLock<Lists<FunctionId, SiteId>>,
+    functions: OnceLock<Lists<SymbolId, FunctionId>>,
     /// Without and with inlined frames.
     trees: [OnceLock<Arc<CallTree>>; 2],
     span: OnceLock<(Time, Time)>,
@@ -36,6 +37,7 @@ impl View {
         let shared = Shared {
             recording,
             sampled_sites: OnceLock::new(),
+            functions: OnceLock::new(),
             trees: Default::default(),
             span: OnceLock::new(),
         };
@@ -126,6 +128,19 @@ impl View {
     /// The times of the recording's first and last sample.
     pub fn span(&self) -> (Time, Time) {
         *self.shared.span.get_or_init(|| query::time_span(self.profile()))
+    }
+
+    /// The functions that share a name, in the order in which they were loaded.
+    pub fn functions_of(&self, symbol: SymbolId) -> Vec<FunctionId> {
+        let functions = &self.profile().functions;
+        let by_symbol = || {
+            Lists::new(self.profile().symbols.len(), || {
+                functions.iter().map(|(id, f)| (f.symbol, id))
+            })
+        };
+        let mut named = self.shared.functions.get_or_init(by_symbol)[symbol].to_vec();
+        named.sort_by_key(|&id| (functions[id].loaded, functions[id].address));
+        named
     }
 
     pub(super) fn sampled_sites(&self, function: FunctionId) -> &[SiteId] {

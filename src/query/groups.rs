@@ -16,6 +16,19 @@ pub enum Part {
     Symbol,
 }
 
+impl Part {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Command => "command",
+            Self::Process => "process",
+            Self::Thread => "thread",
+            Self::Cpu => "CPU",
+            Self::Object => "object",
+            Self::Symbol => "symbol",
+        }
+    }
+}
+
 /// What the samples of a group have in common. Parts that were not asked for are `None`.
 ///
 /// A process, thread or command is held as one of its threads, which supplies the name.
@@ -35,6 +48,16 @@ impl Key {
             symbol: Some(symbol),
             object: Some(profile.symbols[symbol].object),
             ..Self::default()
+        }
+    }
+
+    /// The name of its symbol, or else of its object or its thread.
+    pub fn name<'a>(&self, profile: &'a Profile) -> &'a str {
+        match (self.symbol, self.object, self.command.or(self.thread).or(self.process)) {
+            (Some(symbol), ..) => &profile.symbols[symbol].name,
+            (_, Some(object), _) => &profile.objects[object].name,
+            (.., Some(thread)) => &profile.threads[thread].name,
+            _ => "",
         }
     }
 

@@ -21,7 +21,7 @@ pub use calls::{Call, Calls};
 pub use filter::{Condition, Filter, Scope};
 pub use groups::{Group, Key, Part, group};
 pub use names::{find_event, find_functions, first_sampled_event};
-pub use outline::{Direction, ItemId, Outline};
+pub use outline::{Direction, ItemId, Outline, PATH_LIMIT};
 pub use sites::sampled_sites;
 pub use tally::Tally;
 pub use time_spec::TimeSpec;

@@ -11,6 +11,9 @@ use crate::model::{Id, SymbolId, Table, ids};
 
 ids!(ItemId);
 
+/// As in perf, call paths below this percentage are not opened unasked.
+pub const PATH_LIMIT: f64 = 0.5;
+
 /// What the children of an item are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Direction {
@@ -101,7 +104,7 @@ impl Outline {
     }
 
     /// The item's children, the heaviest first.
-    pub fn open(&mut self, id: ItemId) -> impl DoubleEndedIterator<Item = ItemId> + Clone + use<> {
+    pub fn open(&mut self, id: ItemId) -> impl DoubleEndedIterator<Item = ItemId> + use<> {
         if self.items[id].children.is_none() {
             let members = std::mem::take(&mut self.items[id].members);
             let weighed = self.weighed.clone();
@@ -118,6 +121,11 @@ impl Outline {
                 }
             }
         }
+        self.children(id)
+    }
+
+    /// None until the item has been opened.
+    pub fn children(&self, id: ItemId) -> impl DoubleEndedIterator<Item = ItemId> + use<> {
         self.items[id].children.clone().unwrap_or_default().map(ItemId::new)
     }
 

@@ -36,12 +36,6 @@ impl Tally {
         Self { selected: symbols.values().copied().sum(), base, sites, functions, symbols }
     }
 
-    /// The functions that share the name `symbol`, the hottest first.
-    pub fn functions_of(&self, profile: &Profile, symbol: SymbolId) -> Vec<FunctionId> {
-        let named = profile.functions.iter().filter(|(_, function)| function.symbol == symbol);
-        self.hottest_first(named.map(|(id, _)| id).collect())
-    }
-
     /// The functions that have samples, the hottest first.
     pub fn sampled_functions(&self) -> Vec<FunctionId> {
         let sampled = self.functions.ids().filter(|&id| !self.functions[id].is_zero());

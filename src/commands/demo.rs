@@ -1,0 +1,62 @@
+//! `jittui demo`: real recordings, built into the program.
+
+use anyhow::Context;
+use clap::ValueEnum;
+
+use super::report;
+
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "demo")]
+pub struct Args {
+    #[arg(value_enum, default_value_t = Demo::X86, ignore_case = true)]
+    which: Demo,
+    #[command(flatten)]
+    output: super::arguments::Output,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Demo {
+    /// A JIT that emits AVX2 pixel loops, recorded on an AMD Zen 5
+    X86,
+    /// A JIT on AArch64, whose hot loop is shaped like a Java benchmark's
+    Arm64,
+    /// A big-endian POWER8 program and its library, with call chains
+    Ppc64,
+}
+
+macro_rules! embed {
+    ($folder:literal: $($name:literal),+) => {
+        &[$(($name, include_bytes!(concat!("../../assets/demo/", $folder, "/", $name)))),+]
+    };
+}
+
+impl Demo {
+    fn files(self) -> &'static [(&'static str, &'static [u8])] {
+        match self {
+            Self::X86 => {
+                embed!("x86": "perf.data", "jit-9489.dump", "blend", "blend.c", "jitdump.h")
+            }
+            Self::Arm64 => {
+                embed!("arm64": "perf.data", "jit-96.dump", "a64jit", "a64jit.c", "jitlog.h")
+            }
+            Self::Ppc64 => embed!("ppc64": "perf.data", "power", "libmix.so", "power.c", "mix.c"),
+        }
+    }
+}
+
+/// The files are laid out in a temporary folder, and from there opened like any other recording.
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let lay_out = || {
+        let folder = tempfile::Builder::new().prefix("jittui-demo-").tempdir()?;
+        for (name, bytes) in args.which.files() {
+            std::fs::write(folder.path().join(name), bytes)?;
+        }
+        std::io::Result::Ok(folder)
+    };
+    let folder = lay_out()
+        .context("cannot unpack the demo; set TMPDIR to a folder that you can write to")?;
+    let mut report = report::Args::of(folder.path().join("perf.data"));
+    report.common.output = args.output;
+    report.title = args.which.to_possible_value().map(|value| format!("demo {}", value.get_name()));
+    report::run(&report)
+}

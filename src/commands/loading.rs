@@ -1,0 +1,67 @@
+//! Loading outside the full screen, with a progress bar on standard error.
+
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use signal_hook::consts::SIGINT;
+use signal_hook::flag;
+
+use crate::ingest::{self, Recording, Request};
+use crate::model::{Progress, printable};
+
+/// A load that is quicker shows no bar.
+const TICK: Duration = Duration::from_millis(200);
+
+pub fn is_piped(request: &Request) -> bool {
+    request.input.as_os_str() == "-"
+}
+
+/// Ctrl-C cancels. In a pipe, the first is meant for the `perf record` at its other end, which
+/// then finishes its output. If `keep_sigint`, Ctrl-C ends the program afterwards too.
+pub fn load(request: &Request, quiet: bool, keep_sigint: bool) -> anyhow::Result<Recording> {
+    let interrupted = Arc::new(AtomicBool::new(false));
+    let second = flag::register_conditional_default(SIGINT, interrupted.clone())?;
+    flag::register(SIGINT, interrupted.clone())?;
+    let progress = Progress::default();
+    let (done, wait) = channel::<()>();
+    let recording = std::thread::scope(|scope| {
+        let (progress, interrupted) = (&progress, &interrupted);
+        scope.spawn(move || {
+            let mut bar = None;
+            while wait.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                if interrupted.load(SeqCst) && !is_piped(request) {
+                    progress.cancel();
+                }
+                // A program that is still being recorded may be writing to the same terminal.
+                if let (done, Some(total)) = progress.bytes()
+                    && !quiet
+                    && io::stderr().is_terminal()
+                {
+                    let bar = bar.get_or_insert_with(|| new_bar(request));
+                    bar.set_length(total);
+                    bar.set_position(done);
+                }
+            }
+            bar.inspect(ProgressBar::finish_and_clear);
+        });
+        let _done = done;
+        ingest::load(request, progress)
+    });
+    if interrupted.swap(true, SeqCst) && !is_piped(request) {
+        return Err(crate::model::Cancelled.into());
+    }
+    if !keep_sigint {
+        signal_hook::low_level::unregister(second);
+    }
+    recording
+}
+
+fn new_bar(request: &Request) -> ProgressBar {
+    let style = ProgressStyle::with_template("Loading {msg} {wide_bar} {percent}%  Ctrl-C cancels");
+    let name = printable(&request.input.to_string_lossy()).into_owned();
+    ProgressBar::no_length().with_style(style.expect("the template is valid")).with_message(name)
+}

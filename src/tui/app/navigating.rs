@@ -1,0 +1,275 @@
+//! Actions that move the cursor of the annotation pane, within a function and between functions.
+
+use std::sync::Arc;
+
+use super::App;
+use super::annotating::Way;
+use crate::isa::Flow;
+use crate::listing::{Annotation, Options, Row, percent};
+use crate::model::{Address, Offset};
+use crate::tui::Action;
+use crate::tui::screens::{Landing, Prompt, Question, contains};
+
+impl App {
+    /// Returns whether `action` is a move.
+    pub(super) fn navigate(&mut self, action: Action) -> bool {
+        let Some(pane) = &mut self.pane else { return false };
+        if let Some(source) = pane.source.as_mut().filter(|source| source.focused) {
+            match action {
+                Action::Back => pane.source = None,
+                Action::Follow => source.focused = false,
+                Action::Hottest => source.step_by_heat(None),
+                Action::NextHot | Action::PreviousHot => {
+                    source.step_by_heat(Some(action == Action::NextHot))
+                }
+                _ if source.cursor.apply(action) => {}
+                _ => return self.navigate_code(action),
+            }
+            pane.source
+                .as_mut()
+                .and_then(|source| source.lead())
+                .into_iter()
+                .for_each(|index| pane.point_at(index));
+            return true;
+        }
+        self.navigate_code(action)
+    }
+
+    fn navigate_code(&mut self, action: Action) -> bool {
+        let Some(pane) = &mut self.pane else { return false };
+        let annotation = pane.annotation.clone();
+        let ask = |question| Some(Prompt { question, text: String::new() });
+        match action {
+            Action::Back => self.leave(),
+            Action::Retrace => match pane.history.pop() {
+                Some(stop) => self.return_to(stop),
+                None => self.pane = None,
+            },
+            Action::Follow => self.follow(),
+            Action::Hottest | Action::NextHot | Action::PreviousHot
+                if annotation.by_heat.is_empty() =>
+            {
+                self.say("No instruction of this function has samples");
+            }
+            Action::Hottest => pane.go(annotation.by_heat[0]),
+            Action::NextHot | Action::PreviousHot => {
+                drop(pane.step_through(&annotation.by_heat, action == Action::NextHot))
+            }
+            Action::NextLoop => self.next_loop(),
+            Action::LoopHead => match pane.enclosing_head() {
+                Some(head) => pane.go(head),
+                None => self.say("No loop encloses this"),
+            },
+            Action::Incoming => self.show_incoming(),
+            Action::Callers => self.show_callers(),
+            Action::Search | Action::SearchBackward => {
+                self.prompt = ask(Question::Search { backward: action != Action::Search })
+            }
+            Action::GoTo => self.prompt = ask(Question::GoTo),
+            Action::NextMatch | Action::PreviousMatch => match pane.search.clone() {
+                Some((text, backward)) => {
+                    self.find(text, backward != (action == Action::PreviousMatch))
+                }
+                None => {
+                    self.prompt = ask(Question::Search { backward: action != Action::NextMatch })
+                }
+            },
+            Action::NextSymbol | Action::PreviousSymbol => {
+                match self.symbols.neighbour(action == Action::NextSymbol) {
+                    Some(symbol) => {
+                        self.symbols.select(symbol);
+                        self.open_symbol(symbol, Landing::Hottest);
+                    }
+                    None => self.say("The list ends here"),
+                }
+            }
+            Action::NextCompilation | Action::PreviousCompilation | Action::Compilations
+                if annotation.siblings.len() < 2 =>
+            {
+                self.say("This name has no other compilation in the profile");
+            }
+            Action::NextCompilation | Action::PreviousCompilation => {
+                let step = if action == Action::NextCompilation {
+                    1
+                } else {
+                    annotation.siblings.len() - 1
+                };
+                let next =
+                    (annotation.position_among_siblings() + step) % annotation.siblings.len();
+                self.open_function_at(annotation.siblings[next], Landing::Hottest);
+            }
+            Action::Compilations => self.show_compilations(),
+            _ => return pane.cursor.apply(action),
+        }
+        true
+    }
+
+    /// Drops the selection or the source, or else leaves the function, as perf does.
+    fn leave(&mut self) {
+        let Some(pane) = &mut self.pane else { return };
+        if pane.anchor.take().is_some() || pane.source.take().is_some() {
+            return;
+        }
+        match pane.caller.clone() {
+            Some(call) => {
+                pane.history.truncate(call.depth);
+                self.return_to(Arc::unwrap_or_clone(call));
+            }
+            None => self.pane = None,
+        }
+    }
+
+    fn follow(&mut self) {
+        let Some(pane) = &mut self.pane else { return };
+        let annotation = pane.annotation.clone();
+        let index = match pane.row() {
+            Some(&Row::Instruction(index)) => index,
+            Some(row) => return pane.point_at(row.instruction()),
+            None => return,
+        };
+        let instruction = &annotation.instructions[index];
+        let cases = annotation.graph.outgoing(index);
+        if cases.len() > 1 {
+            self.show_cases(index);
+        } else if let Some(target) = annotation.graph.edges[cases].first().map(|edge| edge.to) {
+            pane.go(target);
+        } else if instruction.flow == Flow::Return {
+            self.go_to_caller();
+        } else if instruction.target.is_none() && !annotation.callees_at(index).is_empty() {
+            self.show_callees(index);
+        } else if let Some((routine, offset)) = annotation.destination(index) {
+            let (routine, landing) = (
+                routine.clone(),
+                if offset.0 == 0 { Landing::Hottest } else { Landing::At(offset) },
+            );
+            self.open(|_| routine, landing, Way::Call);
+        } else if let Some(target) = annotation.local_destination(index) {
+            pane.go(target);
+        } else if let Some(target) = instruction.target {
+            self.complain(format!("No known function lies at {target}"));
+        } else if instruction.flow == Flow::Call && !annotation.view.profile().stacks.has_calls() {
+            self.say(
+                "This call is indirect; call chains (perf record -g) would show where it went",
+            );
+        } else if matches!(instruction.flow, Flow::Call | Flow::Jump | Flow::Branch) {
+            self.say("Where this goes is decided at run time, and no sample shows it");
+        } else {
+            self.say(format!("{} follows jumps, calls and returns", self.key(Action::Follow)));
+        }
+    }
+
+    /// To the call that was followed, or else to one that the call chains show.
+    fn go_to_caller(&mut self) {
+        let Some(pane) = &mut self.pane else { return };
+        match (pane.caller.clone(), pane.annotation.calls.incoming.as_slice()) {
+            (Some(call), _) => {
+                pane.remember();
+                self.return_to(Arc::unwrap_or_clone(call));
+            }
+            (None, []) => self.pane = None,
+            (None, &[only]) => {
+                self.open_function_at(only.site.function, Landing::At(only.site.offset))
+            }
+            (None, _) => self.show_callers(),
+        }
+    }
+
+    fn next_loop(&mut self) {
+        let Some(pane) = &mut self.pane else { return };
+        let annotation = pane.annotation.clone();
+        let loops = annotation.loops_by_heat();
+        let heads: Vec<_> = loops.iter().map(|&id| annotation.loops.all[id].head).collect();
+        let Some(rank) = pane.step_through(&heads, true) else {
+            return self.say("This function has no loop");
+        };
+        let share = annotation.columns[0]
+            .share(annotation.loop_weights[loops[rank]], &self.settings.options);
+        let depth = annotation.loops.around(annotation.graph.block_of(heads[rank])).count();
+        self.say(format!(
+            "Loop {} of {}, at depth {depth}: {}",
+            rank + 1,
+            loops.len(),
+            percent(share)
+        ));
+    }
+
+    /// An empty text repeats the last search.
+    pub(super) fn search(&mut self, text: &str, backward: bool) {
+        let Some(pane) = &mut self.pane else { return };
+        let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let Some(text) =
+            Some(words).filter(|text| !text.is_empty()).or(pane.search.take().map(|last| last.0))
+        else {
+            return;
+        };
+        pane.search = Some((text.clone(), backward));
+        self.find(text, backward);
+    }
+
+    fn find(&mut self, text: String, backward: bool) {
+        let Some((pane, start)) =
+            self.pane.as_ref().and_then(|pane| Some((pane, pane.instruction()?)))
+        else {
+            return;
+        };
+        let (annotation, options) = (pane.annotation.clone(), self.settings.options);
+        let work = move |_: &_| (next_match(&annotation, &options, &text, start, backward), text);
+        self.start("Searching", work, move |app, (found, text)| {
+            let Some((index, pane)) = found.zip(app.pane.as_mut()) else {
+                return app.complain(format!("{text} was not found"));
+            };
+            pane.go(index);
+            if index == start || (index > start) == backward {
+                app.say(if backward {
+                    "The search went on from the end"
+                } else {
+                    "The search went on from the start"
+                });
+            }
+        });
+    }
+
+    pub(super) fn go_to(&mut self, text: &str) {
+        let Some(pane) = &mut self.pane else { return };
+        let digits = text.trim_start_matches('+').trim_end_matches(':').to_ascii_lowercase();
+        let Ok(number) = u64::from_str_radix(digits.trim_start_matches("0x"), 16) else {
+            return self.complain(format!("{text} is no number in hex"));
+        };
+        let annotation = pane.annotation.clone();
+        let as_offset = u32::try_from(number).ok().map(Offset);
+        if let Some(index) = annotation
+            .offset_of(Address(number))
+            .or(as_offset)
+            .and_then(|offset| annotation.at(offset))
+        {
+            return pane.go(index);
+        }
+        let locate = move |_: &_| {
+            let located =
+                annotation.view.recording().locate(&annotation.routine, Address(number))?;
+            Some((located.routine?, Offset(located.distance.try_into().ok()?)))
+        };
+        self.start("Looking for the address", locate, move |app, found| match found {
+            Some((routine, offset)) => app.open(|_| routine, Landing::At(offset), Way::Call),
+            None => app.complain(format!(
+                "{number:#x} is neither an offset in this function nor an address in a known one"
+            )),
+        });
+    }
+}
+
+/// The first instruction after `start`, going round, in whose text, comments or source `text` is.
+fn next_match(
+    annotation: &Annotation,
+    options: &Options,
+    text: &str,
+    start: usize,
+    backward: bool,
+) -> Option<usize> {
+    let count = annotation.instructions.len();
+    let mut indices =
+        (1..=count).map(|step| (start + if backward { count - step } else { step }) % count);
+    indices.find(|&index| {
+        annotation.searchable(index, options).any(|part| contains(&part, text).is_some())
+    })
+}

@@ -1,0 +1,111 @@
+//! A cursor in a list of rows, and the part of the list that is on screen.
+
+use std::ops::Range;
+
+use super::Action;
+
+/// Rows kept in view beyond the cursor.
+const MARGIN: usize = 2;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cursor {
+    row: usize,
+    top: usize,
+    len: usize,
+    height: usize,
+}
+
+impl Cursor {
+    pub fn row(self) -> usize {
+        self.row
+    }
+
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    pub fn visible(self) -> Range<usize> {
+        self.top..self.len.min(self.top + self.height)
+    }
+
+    /// How far below the top of the screen the cursor is.
+    pub fn line(self) -> usize {
+        self.row - self.top
+    }
+
+    pub fn set_height(&mut self, height: usize) {
+        if height != self.height {
+            self.height = height;
+            self.settle(0);
+        }
+    }
+
+    /// For a new list: puts the cursor on `row`, at `line` of the screen if it can.
+    pub fn reset(&mut self, len: usize, row: usize, line: usize) {
+        *self = Self { row, top: row.saturating_sub(line), len, ..*self };
+        self.settle(0);
+    }
+
+    /// Goes to `row`, which is centred unless it is on screen already.
+    pub fn jump(&mut self, row: usize) {
+        if !self.visible().contains(&row) {
+            self.top = row.saturating_sub(self.height / 2);
+        }
+        self.row = row;
+        self.settle(MARGIN);
+    }
+
+    /// Selects the row at `line` of the screen. Returns whether it was selected already, or `None`
+    /// if there is no row.
+    pub fn click(&mut self, line: usize) -> Option<bool> {
+        let row = Some(self.top + line).filter(|row| self.visible().contains(row))?;
+        Some(std::mem::replace(&mut self.row, row) == row)
+    }
+
+    /// Moves the screen, and the cursor no more than it must. At an end, the cursor moves instead.
+    pub fn scroll(&mut self, rows: isize) {
+        let top = self.top.saturating_add_signed(rows).min(self.len.saturating_sub(self.height));
+        self.row = if top == self.top {
+            self.row.saturating_add_signed(rows)
+        } else {
+            self.row.clamp(top, top + self.height.saturating_sub(1))
+        };
+        self.top = top;
+        self.settle(0);
+    }
+
+    /// Applies `action` if it is a movement.
+    pub fn apply(&mut self, action: Action) -> bool {
+        let Some(rows) = self.distance(action) else { return false };
+        self.row = self.row.saturating_add_signed(rows);
+        if !matches!(action, Action::Up | Action::Down) {
+            self.top = self.top.saturating_add_signed(rows);
+        }
+        self.settle(MARGIN);
+        true
+    }
+
+    /// How many rows `action` moves, if it is a movement.
+    pub fn distance(self, action: Action) -> Option<isize> {
+        let page = self.height.saturating_sub(1).max(1) as isize;
+        Some(match action {
+            Action::Up => -1,
+            Action::Down => 1,
+            Action::PageUp => -page,
+            Action::PageDown => page,
+            Action::HalfPageUp => -(page + 1) / 2,
+            Action::HalfPageDown => (page + 1) / 2,
+            Action::Top => isize::MIN,
+            Action::Bottom => isize::MAX,
+            _ => return None,
+        })
+    }
+
+    fn settle(&mut self, margin: usize) {
+        let height = self.height.max(1);
+        let margin = margin.min((height - 1) / 2);
+        self.row = self.row.min(self.len.saturating_sub(1));
+        let tops = (self.row + margin + 1).saturating_sub(height)..=self.row.saturating_sub(margin);
+        self.top = self.top.clamp(*tops.start(), *tops.end()).min(self.len.saturating_sub(height));
+    }
+}

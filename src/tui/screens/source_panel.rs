@@ -1,0 +1,51 @@
+//! The source beside the code. Whichever of the two has the keys, the other follows.
+
+use crate::listing::{Annotation, SourceRow, SourceView};
+use crate::tui::cursor::Cursor;
+
+pub struct SourcePanel {
+    pub view: SourceView,
+    pub cursor: Cursor,
+    /// Whether the keys move this cursor, and not the code's.
+    pub focused: bool,
+    /// The instruction that the cursor was last brought in step with.
+    followed: Option<usize>,
+}
+
+impl SourcePanel {
+    /// `None` if the function has no lines.
+    pub fn new(annotation: &Annotation, focused: bool) -> Option<Self> {
+        let view = SourceView::new(annotation, annotation.sources.as_ref()?);
+        let mut cursor = Cursor::default();
+        cursor.reset(view.rows.len(), 0, 0);
+        (!view.rows.is_empty()).then_some(Self { view, cursor, focused, followed: None })
+    }
+
+    /// Moves to the line of the instruction, if the code's cursor has moved on its own.
+    pub fn follow(&mut self, annotation: &Annotation, index: usize) {
+        if self.followed.replace(index) != Some(index)
+            && let Some(&row) = self.view.rows_of(annotation, index).first()
+        {
+            self.cursor.jump(row);
+        }
+    }
+
+    /// The instruction that the code's cursor should go to, after this cursor has moved.
+    pub fn lead(&mut self) -> Option<usize> {
+        let SourceRow::Line(_, cost) = self.view.rows.get(self.cursor.row())? else { return None };
+        self.followed = cost.hottest.or(self.followed);
+        cost.hottest
+    }
+
+    /// Goes to the next hottest line or the next hotter; with `None`, to the hottest.
+    pub fn step_by_heat(&mut self, forward: Option<bool>) {
+        let order = self.view.by_heat();
+        let current = order.iter().position(|&row| row == self.cursor.row()).zip(forward);
+        let next = current.map_or(0, |(at, forward)| {
+            (at + if forward { 1 } else { order.len() - 1 }) % order.len()
+        });
+        if let Some(&row) = order.get(next) {
+            self.cursor.jump(row);
+        }
+    }
+}

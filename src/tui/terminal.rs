@@ -1,0 +1,74 @@
+//! Taking the terminal over, and giving it back whatever happens.
+
+use std::io::{self, BufWriter, Stdout};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use crossterm::clipboard::CopyToClipboard;
+use crossterm::event::{DisableMouseCapture, EnableMouseCapture};
+use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::{cursor, execute};
+use ratatui::backend::CrosstermBackend;
+
+static TAKEN: AtomicBool = AtomicBool::new(false);
+
+pub struct Terminal {
+    pub frames: ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+}
+
+impl Terminal {
+    pub fn take() -> io::Result<Self> {
+        // A job's panic is caught and shown in the status line. Only this thread's ends the program.
+        let (report, drawing) = (std::panic::take_hook(), std::thread::current().id());
+        std::panic::set_hook(Box::new(move |panic| {
+            if std::thread::current().id() == drawing {
+                restore();
+            }
+            if !TAKEN.load(SeqCst) {
+                report(panic);
+            }
+        }));
+        let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()));
+        let terminal = Self { frames: ratatui::Terminal::new(backend)? };
+        enter()?;
+        Ok(terminal)
+    }
+
+    /// Stops the whole job, as Ctrl-Z does outside raw mode, and returns when the shell resumes it.
+    pub fn suspend(&mut self) -> io::Result<()> {
+        restore();
+        nix::sys::signal::killpg(nix::unistd::getpgrp(), nix::sys::signal::SIGTSTP)?;
+        enter()?;
+        let size = self.frames.size()?;
+        self.frames.resize(size.into())
+    }
+
+    /// Through OSC 52, which works over ssh too.
+    pub fn copy(&mut self, text: &str) -> io::Result<()> {
+        execute!(self.frames.backend_mut(), CopyToClipboard::to_clipboard_from(text))
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+fn enter() -> io::Result<()> {
+    terminal::enable_raw_mode()?;
+    TAKEN.store(true, SeqCst);
+    execute!(
+        io::stdout(),
+        EnterAlternateScreen,
+        EnableMouseCapture,
+        terminal::Clear(terminal::ClearType::All)
+    )
+}
+
+/// Errors are dropped: they mean that the terminal has gone.
+fn restore() {
+    if TAKEN.swap(false, SeqCst) {
+        let _ = execute!(io::stdout(), DisableMouseCapture, LeaveAlternateScreen, cursor::Show);
+        let _ = terminal::disable_raw_mode();
+    }
+}
