@@ -9,7 +9,7 @@ use super::arguments::{Common, percentage};
 use super::output::print;
 use super::session::{Medium, Session};
 use crate::export::json;
-use crate::listing::{Annotation, Recipe, Regions, View};
+use crate::listing::{Annotation, Recipe, Regions, View, WORTH_A_WARNING};
 use crate::model::{Diagnostic, FunctionId};
 use crate::query;
 use crate::tui::Start;
@@ -83,7 +83,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         let diagnostics = view.profile().diagnostics.iter().cloned().chain(note).collect();
         return print(|out| json::annotations(out, annotations, None, diagnostics));
     }
-    session.warn_about(&view);
+    session.warn_about(&view, WORTH_A_WARNING);
     let options = session.settings.options;
     session.print(|printer| {
         for (position, annotation) in annotations().enumerate() {
@@ -167,7 +167,7 @@ fn print_regions(args: &Args, session: &Session, view: &Arc<View>) -> anyhow::Re
     let recipe = &session.settings.recipe;
     let regions = Regions::new(view.clone(), recipe.relative);
     let count = regions.count_above(args.threshold);
-    session.warn_about(view);
+    session.warn_about(view, WORTH_A_WARNING);
     if session.medium != Medium::Json {
         return session.print(|printer| {
             printer.hot_regions(&regions, count, recipe, &session.settings.options)

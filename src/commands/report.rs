@@ -197,7 +197,7 @@ fn print_json(session: &Session, view: &Arc<View>, shape: &Shape) -> anyhow::Res
         (Report::new(view, symbols), groups)
     };
     let events: Vec<_> = views(session, view, |_| true).into_iter().map(reports).collect();
-    session.warn_about(view);
+    session.warn_about(view, 0.0);
     print(|out| json::report(out, view, &events))
 }
 
@@ -207,7 +207,7 @@ fn print_text(
     view: &Arc<View>,
     shape: &Shape,
 ) -> anyhow::Result<()> {
-    session.warn_about(view);
+    session.warn_about(view, 0.0);
     if (shape.totals || args.folded) && !view.profile().stacks.has_calls() && !view.is_code_only() {
         session.warn(NO_CALL_CHAINS);
     }

@@ -12,6 +12,7 @@ use super::{loading, preferences};
 use crate::export::Printer;
 use crate::ingest::{self, Request};
 use crate::listing::{self, Recipe, Report, Shape, View, plural};
+use crate::model::Diagnostic;
 use crate::query;
 use crate::tui::{Interface, Settings, Start, Theme};
 
@@ -139,13 +140,19 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Says what could not be resolved, and why there is nothing to show if that is so.
-    pub fn warn_about(&self, view: &View) {
+    /// Says what could not be resolved, if it concerns at least `least_share` percent of the
+    /// samples or the whole recording, and why there is nothing to show if that is so.
+    pub fn warn_about(&self, view: &View, least_share: f64) {
         let diagnostics = &view.profile().diagnostics;
-        for diagnostic in diagnostics.iter().take(WARNINGS_SHOWN) {
-            self.warn(listing::describe_diagnostic(view, diagnostic));
-        }
-        if let Some(more) = diagnostics.len().checked_sub(WARNINGS_SHOWN).filter(|&more| more > 0) {
+        let matters =
+            |d: &&Diagnostic| d.samples == 0 || view.share_of_samples(d.samples) >= least_share;
+        let shown: Vec<_> = diagnostics.iter().filter(matters).take(WARNINGS_SHOWN).collect();
+        shown
+            .iter()
+            .for_each(|diagnostic| self.warn(listing::describe_diagnostic(view, diagnostic)));
+        if let Some(more) =
+            Some(diagnostics.len() - shown.len()).filter(|&more| more > 0 && !shown.is_empty())
+        {
             self.warn(format!(
                 "`jittui report --diagnostics` lists {}",
                 plural(more as u64, "more warning")

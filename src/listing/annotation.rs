@@ -244,21 +244,17 @@ impl Annotation {
         hot.into_iter().map(|(index, _)| index).collect()
     }
 
-    /// The loops that have samples or, if none has, all; the hottest first, and an inner loop before
-    /// one around it that has no more.
+    /// The loops that have samples, by those outside their inner loops; or, if none has any, all
+    /// loops in order.
     pub fn loops_by_heat(&self) -> Vec<LoopId> {
-        let any_sampled = self.loop_weights.values().any(|weight| !weight.is_zero());
-        let loops =
-            self.loops.all.ids().filter(|&id| !any_sampled || !self.loop_weights[id].is_zero());
-        let mut loops: Vec<_> = loops.collect();
-        let order = |id| {
-            if any_sampled {
-                (self.loops.all[id].extent.len(), 0)
-            } else {
-                (0, self.loops.all[id].head)
-            }
-        };
-        loops.sort_by_key(|&id| (std::cmp::Reverse(self.loop_weights[id]), order(id)));
+        let mut own = Table::filled(Weight::default(), self.loops.all.len());
+        for (block, &weight) in self.block_weights.iter() {
+            self.loops.around(block).take(1).for_each(|id| own[id] += weight);
+        }
+        let any_sampled = own.values().any(|weight| !weight.is_zero());
+        let mut loops: Vec<_> =
+            own.ids().filter(|&id| !any_sampled || !self.loop_weights[id].is_zero()).collect();
+        loops.sort_by_key(|&id| (std::cmp::Reverse(own[id]), self.loops.all[id].head));
         loops
     }
 
@@ -294,7 +290,19 @@ impl Annotation {
         let (from, to) = (self.graph.block_of(edge.from), self.graph.block_of(edge.to));
         match self.loop_at(edge.to).filter(|&id| self.loops.around(from).any(|other| other == id)) {
             Some(closed) => self.loop_weights[closed].samples,
-            None => self.block_weights[from].samples.min(self.block_weights[to].samples),
+            None => {
+                // Short blocks often go unsampled, so an edge within a hot loop is never quite cold.
+                let outermost = self
+                    .loops
+                    .around(from)
+                    .last()
+                    .filter(|&id| self.loops.around(to).last() == Some(id));
+                let in_hot_loop = outermost.is_some_and(|id| !self.loop_weights[id].is_zero());
+                self.block_weights[from]
+                    .samples
+                    .min(self.block_weights[to].samples)
+                    .max(in_hot_loop.into())
+            }
         }
     }
 

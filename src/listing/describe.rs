@@ -9,6 +9,9 @@ use crate::query::Condition;
 pub const NO_CALL_CHAINS: &str =
     "the recording has no call chains; record with perf record -g, or --call-graph dwarf";
 
+/// From this percentage of the samples on, what is unresolved is mentioned unasked.
+pub const WORTH_A_WARNING: f64 = 1.0;
+
 /// How many offsets are listed for a function without code.
 const HOT_OFFSETS: usize = 10;
 

@@ -59,9 +59,16 @@ impl Layout {
         }
         if options.edges {
             let jumps = annotation.graph.edges.chunk_by(|a, b| a.from == b.from);
-            let wires =
-                jumps.filter_map(|edges| layout.wire(annotation, options, edges.iter().copied()));
+            let wires = jumps.filter_map(|edges| {
+                // Edges into and out of folds would fill the gutter, so only the cursor's are drawn.
+                let open = edges
+                    .iter()
+                    .copied()
+                    .filter(|edge| !layout.is_folded(edge.from) && !layout.is_folded(edge.to));
+                layout.wire(annotation, options, open)
+            });
             layout.gutter = Gutter::new(wires.collect(), lanes);
+            layout.gutter.is_crowded |= folds.folded().next().is_some();
         }
         layout
     }
@@ -111,8 +118,12 @@ impl Layout {
         self.labelled[index - self.range.start]
     }
 
+    pub(super) fn is_folded(&self, index: usize) -> bool {
+        self.range.contains(&index) && matches!(self.rows[self.row_of(index)], Row::Fold(_))
+    }
+
     fn is_in_view(&self, index: usize) -> bool {
-        self.range.contains(&index) && !matches!(self.rows[self.row_of(index)], Row::Fold(_))
+        self.range.contains(&index) && !self.is_folded(index)
     }
 
     /// One wire for `edges`, without those that have neither end in view.

@@ -21,7 +21,8 @@ mod view;
 
 pub use annotation::{Annotation, Recipe};
 pub use describe::{
-    NO_CALL_CHAINS, describe_condition, describe_diagnostic, describe_filter, describe_function,
+    NO_CALL_CHAINS, WORTH_A_WARNING, describe_condition, describe_diagnostic, describe_filter,
+    describe_function,
 };
 pub use folds::Folds;
 pub use layout::{Layout, Row};

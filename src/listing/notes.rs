@@ -1,6 +1,6 @@
 //! The short notes to the right of an instruction.
 
-use super::{Line, Painter, Role, Row, count, percent, plural};
+use super::{Heat, Line, Painter, Role, Row, count, percent, plural};
 use crate::isa::Flow;
 use crate::isa::fusion::Verdict;
 use crate::query::Weight;
@@ -37,20 +37,10 @@ impl Painter<'_> {
                 (self.options.blocks && is_block_head)
                     .then(|| format!("block {}", share(annotation.block_weights[block]))),
             ),
-            (
-                Role::Name,
-                annotation.beneath.get(&index).map(|weight| {
-                    format!(
-                        "{} beneath",
-                        percent(
-                            weight.percent_by(self.options.measure, annotation.columns[0].whole)
-                        )
-                    )
-                }),
-            ),
+            (Role::Name, self.beneath_note(index)),
             (Role::Number, self.branch_note(index)),
             (Role::Source, self.location(index, row)),
-            (Role::Faint, self.far_target(row)),
+            (Role::Faint, self.far_target(index, row)),
             (Role::Faint, self.far_source(row)),
         ];
         let mut line = Line::default();
@@ -60,6 +50,22 @@ impl Painter<'_> {
             }
         }
         line
+    }
+
+    /// The share of the event in what a call calls. Beneath any other instruction lie system calls,
+    /// faults and interrupts, and those are noise unless they weigh something.
+    fn beneath_note(&self, index: usize) -> Option<String> {
+        let annotation = self.annotation;
+        let share = annotation
+            .beneath
+            .get(&index)?
+            .percent_by(self.options.measure, annotation.columns[0].whole);
+        match annotation.instructions[index].flow {
+            Flow::Call => Some(format!("{} beneath", percent(share))),
+            _ => {
+                (Heat::of(share) > Heat::Cool).then(|| format!("{} in the kernel", percent(share)))
+            }
+        }
     }
 
     /// `taken 1,204 (93%), 12 mispredicted`
@@ -94,7 +100,13 @@ impl Painter<'_> {
     }
 
     /// How far a drawn jump goes, if its target is out of view.
-    fn far_target(&self, row: usize) -> Option<String> {
+    fn far_target(&self, index: usize, row: usize) -> Option<String> {
+        let graph = &self.annotation.graph;
+        if let &[edge] = &graph.edges[graph.outgoing(index)]
+            && self.layout.is_folded(edge.to)
+        {
+            return Some("to cold code".into());
+        }
         let row = row as isize;
         let &[target] = self.layout.gutter.leaving(row)?.targets.as_slice() else { return None };
         let arrow = if target < row { '↑' } else { '↓' };
@@ -114,8 +126,7 @@ impl Painter<'_> {
             Some(&Row::Instruction(index)) => {
                 self.annotation.label(self.annotation.instructions[index].offset, self.options)
             }
-            Some(_) => "cold code".into(),
-            None => "outside the region".into(),
+            _ => "outside".into(),
         };
         let more = if sources.len() > 1 {
             format!(" and {} more", sources.len() - 1)

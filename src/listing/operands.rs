@@ -187,13 +187,19 @@ impl Annotation {
 
     /// What the instruction's operand stands for, where its text does not say.
     pub fn remark(&self, index: usize, options: &Options) -> Option<String> {
-        Some(
-            match self.operands.get(&index).filter(|_| self.instructions[index].target.is_none())? {
-                Operand::Leaves(located) | Operand::Names(located) => name(located),
-                Operand::Value(_, value) => value.clone(),
-                Operand::Local(offset) => self.label(*offset, options),
-                Operand::Unnamed(address) => address.to_string(),
-            },
-        )
+        let is_direct = self.instructions[index].target.is_some();
+        Some(match self.operands.get(&index)? {
+            // A function's cold part, or another compilation, goes by the same name.
+            Operand::Leaves(Located { routine: Some(other), .. })
+                if other.name == self.routine.name && other.address != self.routine.address =>
+            {
+                format!("the one at {}", other.address)
+            }
+            _ if is_direct => return None,
+            Operand::Leaves(located) | Operand::Names(located) => name(located),
+            Operand::Value(_, value) => value.clone(),
+            Operand::Local(offset) => self.label(*offset, options),
+            Operand::Unnamed(address) => address.to_string(),
+        })
     }
 }

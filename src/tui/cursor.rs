@@ -37,6 +37,10 @@ impl Cursor {
         if height != self.height {
             self.height = height;
             self.settle(0);
+            if self.line() + 1 == height {
+                self.top += height / 2;
+                self.settle(0);
+            }
         }
     }
 
@@ -53,6 +57,19 @@ impl Cursor {
         }
         self.row = row;
         self.settle(MARGIN);
+    }
+
+    /// Scrolls to show all of `rows` or, if they are too many, the end of them that can be shown
+    /// with the cursor.
+    pub fn frame(&mut self, rows: Range<usize>) {
+        if let Some(spare) = self.height.checked_sub(rows.len()) {
+            self.top = rows.start.saturating_sub(spare / 2);
+        } else if rows.end + MARGIN < self.row + self.height {
+            self.top = self.top.max(rows.end + 1 - self.height);
+        } else if self.row + MARGIN < rows.start + self.height {
+            self.top = self.top.min(rows.start.saturating_sub(1));
+        }
+        self.settle(0);
     }
 
     /// Selects the row at `line` of the screen. Returns whether it was selected already, or `None`
@@ -102,9 +119,11 @@ impl Cursor {
     }
 
     fn settle(&mut self, margin: usize) {
-        let height = self.height.max(1);
-        let margin = margin.min((height - 1) / 2);
         self.row = self.row.min(self.len.saturating_sub(1));
+        self.top = self.top.min(self.row);
+        // Until the list has been given its room, there is nothing to keep in view.
+        let Some(height) = Some(self.height).filter(|&height| height > 0) else { return };
+        let margin = margin.min((height - 1) / 2);
         let tops = (self.row + margin + 1).saturating_sub(height)..=self.row.saturating_sub(margin);
         self.top = self.top.clamp(*tops.start(), *tops.end()).min(self.len.saturating_sub(height));
     }

@@ -227,12 +227,9 @@ impl App {
                 Role::Plain,
                 &profile.symbols[profile.functions[call.site.function].symbol].name,
             );
-            // A caller's site is the last byte of the call, so this is where it returns to.
+            // A caller's site is the last byte of the call, and not its first.
             if profile.functions[call.site.function].size > 0 {
-                line.push(
-                    Role::Faint,
-                    format!(", returning to {:x}", call.site.offset.0.saturating_add(1)),
-                );
+                line.push(Role::Faint, format!(" near +{:x}", call.site.offset.0));
             }
             (line, Choice::CallSite(call.site))
         };

@@ -53,7 +53,7 @@ impl App {
             }
             Action::Hottest => pane.go(annotation.by_heat[0]),
             Action::NextHot | Action::PreviousHot => {
-                drop(pane.step_through(&annotation.by_heat, action == Action::NextHot))
+                pane.step_through(&annotation.by_heat, action == Action::NextHot);
             }
             Action::NextLoop => self.next_loop(),
             Action::LoopHead => match pane.enclosing_head() {

@@ -3,14 +3,11 @@
 use ratatui::layout::Position;
 
 use super::Canvas;
-use crate::listing::{self, Line, NO_CALL_CHAINS, Role, count, percent, plural};
+use crate::listing::{self, Line, NO_CALL_CHAINS, Role, WORTH_A_WARNING, count, percent, plural};
 use crate::tui::Action;
 use crate::tui::app::{App, Overview};
 use crate::tui::bindings::Screen;
 use crate::tui::screens::Selected;
-
-/// The list points to the diagnostics once they concern this percentage of the samples.
-const WORTH_A_WARNING: f64 = 1.0;
 
 /// Returns where the terminal's cursor belongs, if the user is typing.
 pub fn draw(canvas: &mut Canvas, app: &App) -> Option<Position> {

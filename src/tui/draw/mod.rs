@@ -15,7 +15,7 @@ use super::app::{App, Overview};
 use super::screens::{Pattern, Popup};
 use super::theme::Emphasis;
 use super::{Action, Settings};
-use crate::listing::{Line, Role, count};
+use crate::listing::{Line, Role};
 use crate::model::Progress;
 
 pub fn draw(frame: &mut Frame, app: &App) {
@@ -109,15 +109,10 @@ pub fn draw_loading(frame: &mut Frame, settings: &Settings, progress: &Progress)
     let rows: Vec<_> = area.rows().collect();
     let &[title, bar, hint] = rows.as_slice() else { return };
     let (done, total) = progress.bytes();
-    let megabytes = |bytes: u64| count(bytes / 1_000_000);
-    let label = match total {
-        Some(total) => format!("{} of {} MB", megabytes(done.min(total)), megabytes(total)),
-        None => format!("{} MB", megabytes(done)),
-    };
     canvas.line(title, Line::of(Role::Title, format!("Loading {}", settings.name)));
     let ratio = total.map_or(0.0, |total| (done as f64 / total as f64).min(1.0));
     let style = settings.theme.style(Role::Label, Emphasis::None);
-    Gauge::default().ratio(ratio).label(label).gauge_style(style).render(bar, canvas.buffer);
+    Gauge::default().ratio(ratio).gauge_style(style).render(bar, canvas.buffer);
     canvas.line(hint, Line::of(Role::Faint, "q cancels"));
     if settings.ascii {
         canvas.make_ascii();

@@ -89,7 +89,7 @@ fn with_legend(mut titles: Line, app: &App, annotation: &Annotation) -> Line {
         notes.push("percent of samples".to_owned());
     }
     if !annotation.problems.is_empty() {
-        notes.push("the code is in doubt".to_owned());
+        notes.push("may differ from what ran".to_owned());
     }
     if annotation.siblings.len() > 1 {
         let keys = [Action::PreviousCompilation, Action::NextCompilation]
@@ -212,7 +212,7 @@ fn facts(annotation: &Annotation, options: &Options, index: usize) -> Vec<String
     if !annotation.columns[0].function.is_zero() {
         facts.push(plural(annotation.weights()[index].samples, "sample"));
         facts.push(format!("block {}", share(annotation.block_weights[block])));
-        facts.extend(annotation.loops.around(block).map(|id| {
+        facts.extend(annotation.loops.around(block).take(2).map(|id| {
             let head = annotation.instructions[annotation.loops.all[id].head].offset;
             format!(
                 "loop {}: {}",

@@ -103,6 +103,13 @@ impl Pane {
         self.adopt(annotation.clone(), Folds::new(&annotation, &self.options));
         self.folds.reveal(index);
         self.lay_out(index, self.heat_map.len() / 2);
+        if index < annotation.instructions.len()
+            && let Some(id) = annotation.loops.around(annotation.graph.block_of(index)).next()
+        {
+            let extent = &annotation.loops.all[id].extent;
+            self.cursor
+                .frame(self.layout.row_of(extent.start)..self.layout.row_of(extent.end - 1) + 1);
+        }
     }
 
     /// Returns to `stop`, whose annotation may have been made again since.
