@@ -125,6 +125,8 @@ pub enum Step {
     },
     /// An indirect jump or call.
     Goto(Register),
+    /// Bit 0 of where the jump goes chooses the instruction set, and is no part of the address.
+    ModeBit,
     /// If the jump's table cannot be traced, it may be 32-bit distances right behind the jump.
     TableMayFollow,
 }

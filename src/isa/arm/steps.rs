@@ -17,6 +17,9 @@ pub fn steps(seen: &Seen, code: &Code) -> Vec<Step> {
         // What may not happen gives no register a known value.
         steps.retain(|step| matches!(step, Step::Access(..) | Step::Guard { .. } | Step::Goto(_)));
     }
+    if matches!(steps.last(), Some(Step::Goto(_))) {
+        steps.push(Step::ModeBit);
+    }
     if let Some(inclusive) = seen.guard() {
         steps.insert(0, Step::Guard { inclusive });
     }

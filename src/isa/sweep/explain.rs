@@ -127,7 +127,7 @@ impl Dataflow<'_> {
     /// Reads the tables of unknown length again, now that their neighbours are known.
     fn trim_tables(&mut self) {
         let mut trimmed = FxHashMap::default();
-        for (&index, &table) in self.tables.iter().filter(|(_, table)| table.count.is_none()) {
+        for (&index, &table) in self.tables.iter().filter(|(_, table)| !table.is_checked()) {
             let targets = trimmed.entry(table).or_insert_with(|| self.targets(table));
             self.rows[index].instruction.table.clone_from(targets);
         }
@@ -137,7 +137,7 @@ impl Dataflow<'_> {
         let neighbour = |address| address != table.start && self.named.contains(&address);
         let mut targets: Vec<Offset> = table
             .entries(self.code)
-            .take_while(|entry| table.count.is_some() || !neighbour(entry.address))
+            .take_while(|entry| table.is_checked() || !neighbour(entry.address))
             .filter_map(|entry| entry.target)
             .take_while(|&target| self.instruction_at(target).is_some())
             .collect();

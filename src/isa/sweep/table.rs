@@ -11,13 +11,24 @@ const MOST_ENTRIES: u32 = 4096;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Table {
     pub start: Address,
-    /// Known if the index was checked.
-    pub count: Option<u32>,
+    pub length: Length,
     /// Of one entry, in bytes.
     pub size: u8,
     pub signed: bool,
     pub shift: u8,
     pub base: u64,
+    /// Whether bit 0 of the sum is to be dropped.
+    pub mode_bit: bool,
+}
+
+/// In entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Length {
+    /// The index was compared with this.
+    Checked(u32),
+    /// The index was masked to be below this, but the last values may never occur.
+    AtMost(u32),
+    Unknown,
 }
 
 pub struct Entry {
@@ -29,15 +40,37 @@ pub struct Entry {
 impl Table {
     /// A table of 32-bit distances from its own start.
     pub fn of_distances(start: Address) -> Self {
-        Self { start, count: None, size: 4, signed: true, shift: 0, base: start.0 }
+        Self {
+            start,
+            length: Length::Unknown,
+            size: 4,
+            signed: true,
+            shift: 0,
+            base: start.0,
+            mode_bit: false,
+        }
     }
 
-    /// The entries, as far as they can be read. Without a count, they end before the first that
+    pub fn is_checked(self) -> bool {
+        matches!(self.length, Length::Checked(_))
+    }
+
+    pub fn lies_in(self, code: &Code) -> bool {
+        self.start.within(code.address, code.bytes.len() as u32).is_some()
+    }
+
+    /// The entries, as far as they can be read. Without a checked length, they end before the first that
     /// leaves the function. Either way they end where the code that they lead to begins.
     pub fn entries<'a>(self, code: &'a Code) -> impl Iterator<Item = Entry> + 'a {
         let size = u32::from(self.size);
         let mut end = u64::MAX;
-        (0..self.count.unwrap_or(MOST_ENTRIES).min(MOST_ENTRIES)).map_while(move |index| {
+        let count = match self.length {
+            Length::Checked(count) | Length::AtMost(count) => count,
+            // Nearly any byte would lead somewhere in the function, so nothing would end the table.
+            Length::Unknown if self.size < 4 && !self.lies_in(code) => 0,
+            Length::Unknown => MOST_ENTRIES,
+        };
+        (0..count.min(MOST_ENTRIES)).map_while(move |index| {
             let address = self.start.plus(Offset(index * size));
             let entry_end = address.0.checked_add(size.into())?;
             let destination = self.destination(code, address)?;
@@ -45,7 +78,7 @@ impl Table {
                 end = end.min(destination.0);
             }
             let target = destination.within(code.address, code.bytes.len() as u32);
-            let plausible = entry_end <= end && (target.is_some() || self.count.is_some());
+            let plausible = entry_end <= end && (target.is_some() || self.is_checked());
             plausible.then_some(Entry { address, target })
         })
     }
@@ -59,7 +92,7 @@ impl Table {
         };
         let bits = 8 * u32::from(self.size);
         let value = if self.signed { sign_extend(raw, bits).cast_unsigned() } else { raw };
-        let sum = self.base.wrapping_add(value << self.shift);
+        let sum = self.base.wrapping_add(value << self.shift) & !u64::from(self.mode_bit);
         // Unsigned 32-bit distances come from 32-bit machines, where the sum wraps around.
         let wraps = self.size == 4 && !self.signed && self.base >> 32 == 0;
         Some(Address(if wraps { sum & 0xffff_ffff } else { sum }))

@@ -1,6 +1,6 @@
 //! What is known about the registers at one place in a function.
 
-use super::table::Table;
+use super::table::{Length, Table};
 use crate::isa::decoder::{Decoded, SCRATCH, Step, Sum};
 use crate::isa::{Flow, Reference, Register, Registers};
 use crate::model::Address;
@@ -15,9 +15,9 @@ enum Value {
     /// Derived from the program counter.
     Address(u64),
     /// One of so many values, counted from zero and perhaps scaled.
-    Index(u32),
+    Index(Length),
     /// Somewhere in the array at `start`.
-    Element { start: u64, count: Option<u32> },
+    Element { start: u64, length: Length },
     /// What the memory there holds, plus `Table::base`.
     Entry(Table),
 }
@@ -50,6 +50,17 @@ pub struct Findings {
     /// The start of an array that it indexes, and the size of an element.
     pub array: Option<(Address, u32)>,
     pub table: Option<Table>,
+}
+
+impl Findings {
+    fn drop_mode_bit(&mut self) {
+        if let Some(Reference::Destination(address)) = &mut self.reference {
+            address.0 &= !1;
+        }
+        if let Some(table) = &mut self.table {
+            table.mode_bit = true;
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -123,17 +134,30 @@ impl Values {
                 return Some((to, self.extended(from, size, signed)));
             }
             Step::Load { to, from, size, signed } => {
-                let entry = |(start, count)| {
-                    Value::Entry(Table { start, count, size, signed, shift: 0, base: 0 })
+                let entry = |(start, length)| {
+                    Value::Entry(Table {
+                        start,
+                        length,
+                        size,
+                        signed,
+                        shift: 0,
+                        base: 0,
+                        mode_bit: false,
+                    })
                 };
                 return Some((to, self.access(from, size, findings).map(entry)));
             }
             Step::Access(sum, size) => drop(self.access(sum, size, findings)),
-            Step::Limit(to, most) => return Some((to, index(most, true))),
+            Step::Limit(to, most) => {
+                return Some((to, count(most, true).map(Length::AtMost).map(Value::Index)));
+            }
             Step::Compare(register, constant) => self.compared = Some((register, constant)),
             Step::Guard { inclusive } => {
                 let (register, constant) = self.compared.take()?;
-                return Some((register, Some(index(constant, inclusive)?)));
+                return Some((
+                    register,
+                    Some(Value::Index(Length::Checked(count(constant, inclusive)?))),
+                ));
             }
             Step::Goto(register) => match self.get(register)? {
                 Value::Entry(table) => findings.table = Some(table),
@@ -141,6 +165,7 @@ impl Values {
                     findings.reference = Some(Reference::Destination(Address(value.address()?)));
                 }
             },
+            Step::ModeBit => findings.drop_mode_bit(),
             Step::TableMayFollow if findings.reference.is_none() => {
                 findings.table.get_or_insert(Table::of_distances(end));
             }
@@ -161,16 +186,11 @@ impl Values {
     }
 
     /// Notes a use of memory. If it indexes an array, gives the array's start and length.
-    fn access(
-        &self,
-        sum: Sum,
-        size: u8,
-        findings: &mut Findings,
-    ) -> Option<(Address, Option<u32>)> {
+    fn access(&self, sum: Sum, size: u8, findings: &mut Findings) -> Option<(Address, Length)> {
         match self.sum(sum)? {
-            Value::Element { start, count } => {
+            Value::Element { start, length } => {
                 findings.array = sum.index.map(|_| (Address(start), size.into()));
-                Some((Address(start), count))
+                Some((Address(start), length))
             }
             value => {
                 findings.reference = Some(memory(value.address()?, size));
@@ -196,8 +216,8 @@ fn memory(address: u64, size: u8) -> Reference {
     Reference::Memory { address: Address(address), size: size.into() }
 }
 
-fn index(bound: u64, inclusive: bool) -> Option<Value> {
-    u16::try_from(bound).ok().map(|bound| Value::Index(u32::from(bound) + u32::from(inclusive)))
+fn count(bound: u64, inclusive: bool) -> Option<u32> {
+    u16::try_from(bound).ok().map(|bound| u32::from(bound) + u32::from(inclusive))
 }
 
 fn shifted(value: Value, shift: u8) -> Option<Value> {
@@ -222,8 +242,8 @@ fn add(a: Option<Value>, b: Option<Value>) -> Option<Value> {
         (Entry(table), Some(Number(b) | Address(b))) => {
             Some(Entry(Table { base: table.base.wrapping_add(b), ..table }))
         }
-        (_, Some(Index(count))) => Some(Element { start: a.address()?, count: Some(count) }),
-        (_, None) => Some(Element { start: a.address()?, count: None }),
+        (_, Some(Index(length))) => Some(Element { start: a.address()?, length }),
+        (_, None) => Some(Element { start: a.address()?, length: Length::Unknown }),
         _ => None,
     };
     a.and_then(|a| one_way(a, b)).or_else(|| one_way(b?, a))

@@ -86,7 +86,10 @@ impl Printer {
     fn mnemonic(&mut self, instruction: &Instruction, text: &mut String) {
         self.formatter.format_mnemonic_options(instruction, text, FormatMnemonicOptions::NONE);
         if instruction.has_repe_prefix() || instruction.has_repne_prefix() {
-            *text = text.replace("repe ", "repz ").replace("repne ", "repnz ");
+            *text = text
+                .replace("repe ", "repz ")
+                .replace("repne ", "repnz ")
+                .replace("rep ret", "repz ret");
         }
         let suffix = match instruction.mnemonic() {
             Mnemonic::Call | Mnemonic::Jmp | Mnemonic::Push | Mnemonic::Pop => {

@@ -153,7 +153,9 @@ impl Layout<'_> {
     }
 
     fn reads_like_code(&mut self, offset: u32, behind: Behind) -> bool {
-        if behind != Behind::Code && self.opens_oddly(offset) {
+        if behind != Behind::Code
+            && !self.opens_soundly(offset, self.evidence_needed(offset, behind))
+        {
             return false;
         }
         let Some(run) = self.run(offset) else { return false };
@@ -161,31 +163,44 @@ impl Layout<'_> {
             self.doom(offset, run.through_last_rare);
             return false;
         }
-        match behind {
-            Behind::Code => run.rejoins || run.length > OPENING || !run.odd_opening,
+        behind != Behind::Code || run.rejoins || run.length > OPENING || !run.odd_opening
+    }
+
+    /// How many usual instructions in a row rule out chance, for code that begins amid data.
+    fn evidence_needed(&self, offset: u32, behind: Behind) -> usize {
+        let aligned =
+            self.code.address.0.wrapping_add(offset.into()).is_multiple_of(BLOCK_ALIGNMENT);
+        // Chance runs are much more common where instructions may start at any byte.
+        match (self.alignment(offset) == 1, behind) {
             // Its address is taken, as a return address's is.
-            _ if self.data.contains_key(&offset) => true,
-            Behind::Boundary => run.length >= 2,
-            // Chance runs are much more common where instructions may start at any byte.
-            Behind::Unknown => run.length >= if self.alignment(offset) == 1 { 6 } else { 3 },
+            _ if self.data.contains_key(&offset) => 2,
+            (false, Behind::Unknown) => 3,
+            (false, _) => 2,
+            (true, Behind::Unknown) if !aligned => 6,
+            (true, _) => OPENING,
         }
     }
 
-    /// Looks no further than the opening, so that a long run is not walked only to be refused.
-    fn opens_oddly(&mut self, mut offset: u32) -> bool {
-        for _ in 0..OPENING {
-            let decoded = (offset < self.size()).then(|| self.decode(offset)).flatten();
-            match decoded.map(|index| &self.decoded[index]) {
-                Some(Decoded { look: Look::Unusual | Look::Rare, .. }) => return true,
-                Some(Decoded { instruction, .. })
-                    if instruction.falls_through && instruction.flow != Flow::Call =>
-                {
-                    offset += instruction.size;
-                }
-                _ => break,
+    /// Whether so many usual instructions come first, through jumps and past calls.
+    fn opens_soundly(&mut self, mut offset: u32, count: usize) -> bool {
+        for passed in 0..count {
+            if offset == self.size() {
+                return false;
             }
+            if self.byte(offset).claim == Claim::Start {
+                return passed >= 2;
+            }
+            let Some(index) = self.acceptable(offset) else { return false };
+            let Decoded { instruction, look, .. } = &self.decoded[index];
+            if matches!(look, Look::Unusual | Look::Rare) {
+                return false;
+            }
+            let target = instruction.target.and_then(|target| self.within(target));
+            offset = target
+                .filter(|_| instruction.flow == Flow::Jump)
+                .unwrap_or(offset + instruction.size);
         }
-        false
+        true
     }
 
     /// Whether the first instruction after unknown data swallows the start of an aligned block.

@@ -124,7 +124,7 @@ impl Layout<'_> {
     /// A table of unknown length outside the function may run on into its neighbour, and so
     /// cannot be trusted to say where instructions start.
     fn follow(&mut self, table: Table, values: &Values) {
-        if table.count.is_none() && self.within(table.start).is_none() {
+        if !table.is_checked() && !table.lies_in(self.code) {
             return;
         }
         for entry in table.entries(self.code) {

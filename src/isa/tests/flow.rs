@@ -1,0 +1,110 @@
+//! Where control goes after each form of transfer.
+
+use super::*;
+use Flow::{Branch, Call, Jump, Next, Return};
+
+/// Bytes, mnemonic, flow, whether it falls through, and the distance to its target.
+type Form = (&'static str, &'static str, Flow, bool, Option<u64>);
+
+#[track_caller]
+fn flows(kind: Kind, forms: &[Form]) {
+    for &(hex, mnemonic, flow, falls_through, distance) in forms {
+        let case = Case { executed: vec![Offset(0)], ..Case::new(kind, hex) };
+        let row = case.rows().pop().unwrap();
+        assert_eq!(row.text.pieces().next(), Some((Role::Mnemonic, mnemonic)));
+        let target = distance.map(|distance| Address(case.address + distance));
+        assert_eq!(
+            (row.flow, row.falls_through, row.target),
+            (flow, falls_through, target),
+            "{mnemonic}"
+        );
+        assert_eq!(row.text.pieces().any(|(role, _)| role == Role::Target), target.is_some());
+    }
+}
+
+#[test]
+fn x86() {
+    flows(
+        X86_64,
+        &[
+            ("7410", "je", Branch, true, Some(0x12)),
+            ("e210", "loop", Branch, true, Some(0x12)),
+            ("c7f810000000", "xbegin", Branch, true, Some(0x16)),
+            ("e910000000", "jmp", Jump, false, Some(0x15)),
+            ("3effe0", "notrack jmp", Jump, false, None),
+            ("e810000000", "call", Call, true, Some(0x15)),
+            ("e800000000", "call", Next, true, Some(5)),
+            ("0f05", "syscall", Next, true, None),
+            ("0f0b", "ud2", Next, false, None),
+            ("c3", "ret", Return, false, None),
+        ],
+    );
+}
+
+#[test]
+fn aarch64() {
+    flows(
+        AARCH64,
+        &[
+            ("04000014", "b", Jump, false, Some(16)),
+            ("04000094", "bl", Call, true, Some(16)),
+            ("81000054", "b.ne", Branch, true, Some(16)),
+            ("810000b4", "cbz", Branch, true, Some(16)),
+            ("81000836", "tbz", Branch, true, Some(16)),
+            ("80000010", "adr", Next, true, None),
+            ("00021fd6", "br", Jump, false, None),
+            ("22083fd7", "blraa", Call, true, None),
+            ("ff0b5fd6", "retaa", Return, false, None),
+            ("000020d4", "brk", Next, false, None),
+        ],
+    );
+}
+
+#[test]
+fn ppc64() {
+    flows(
+        PPC64,
+        &[
+            ("48000010", "b", Jump, false, Some(16)),
+            ("48000011", "bl", Call, true, Some(16)),
+            ("42000010", "bdnz", Branch, true, Some(16)),
+            ("40820000", "bne", Branch, true, Some(0)),
+            ("429f0005", "bcl", Next, true, Some(4)),
+            ("4d820020", "beqlr", Return, true, None),
+            ("4e800020", "blr", Return, false, None),
+            ("4e800021", "blrl", Call, true, None),
+            ("4e800420", "bctr", Jump, false, None),
+            ("4e800421", "bctrl", Call, true, None),
+            ("7c630176", "brd", Next, true, None),
+            ("44000001", "scv", Next, true, None),
+            ("7fe00008", "trap", Next, false, None),
+        ],
+    );
+}
+
+#[test]
+fn arm() {
+    flows(
+        THUMB,
+        &[
+            ("06d1", "bne.n", Branch, true, Some(16)),
+            ("30b1", "cbz", Branch, true, Some(16)),
+            ("00f006e8", "blx", Call, true, Some(16)),
+            ("10bd", "pop", Return, false, None),
+            ("bde8f883", "ldmia.w", Return, false, None),
+            ("5df804fb", "ldr", Return, false, None),
+            ("08bf7047", "bxeq", Return, true, None),
+            ("1847", "bx", Jump, false, None),
+        ],
+    );
+    flows(
+        ARM,
+        &[
+            ("020000ea", "b", Jump, false, Some(16)),
+            ("0200001b", "blne", Call, true, Some(16)),
+            ("1080bd08", "popeq", Return, true, None),
+            ("0ef0a0e1", "mov", Return, false, None),
+            ("00f19f97", "ldrls", Branch, true, None),
+        ],
+    );
+}
