@@ -1,6 +1,7 @@
 //! The command line, and what each command does.
 
 mod annotate;
+mod archive;
 mod arguments;
 mod demo;
 mod loading;
@@ -44,6 +45,8 @@ enum Command {
     Annotate(annotate::Args),
     /// Run `perf record` so that JIT code can be annotated, and open the result
     Record(record::Args),
+    /// Pack a recording with the files that it needs, to open it on another machine
+    Archive(archive::Args),
     /// Open a recording that is built in
     Demo(demo::Args),
     /// Print the manual page
@@ -60,6 +63,7 @@ pub fn run() -> ExitCode {
         Command::Report(args) => report::run(&args).map(done),
         Command::Annotate(args) => annotate::run(&args).map(done),
         Command::Record(args) => record::run(&args),
+        Command::Archive(args) => archive::run(&args).map(done),
         Command::Demo(args) => demo::run(args).map(done),
         Command::Man(args) => manual::man(&args, Cli::command()).map(done),
         Command::Completions(args) => manual::completions(&args, Cli::command()).map(done),

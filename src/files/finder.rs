@@ -41,6 +41,7 @@ pub struct DebugLink {
 impl Finder {
     /// Unless it is to `wait_for_downloads`, what debuginfod may have is left to [`Self::downloads`].
     pub fn new(search: &Search, recording: &Path, wait_for_downloads: bool) -> Self {
+        let recording = whole_recording(recording);
         let folder = recording.parent().filter(|folder| !folder.as_os_str().is_empty());
         Self {
             search: search.clone(),
@@ -52,6 +53,11 @@ impl Finder {
             sources: Mutex::default(),
             ledger: Mutex::default(),
         }
+    }
+
+    /// The recording whose files it finds. For an archive, that is the one inside.
+    pub fn recording(&self) -> &Path {
+        &self.recording
     }
 
     /// An executable, a library, a file written by `perf inject`, or the vdso.
@@ -252,8 +258,18 @@ impl Finder {
     ) -> Diagnostic {
         let mut cause = format!("{} was not found", wanted.describe());
         cause.extend(refusal.map(|refusal| format!(": {refusal}")));
-        self.ledger().missed.insert((kind, wanted.describe()), cause.clone());
-        Diagnostic::new(cause).with_remedy(remedy)
+        let miss = Diagnostic::new(cause).with_remedy(remedy);
+        self.ledger().missed.insert((kind, wanted.describe()), miss.clone());
+        miss
+    }
+}
+
+/// `path`, or its folder if it is the head of what `perf record --threads` wrote.
+fn whole_recording(path: &Path) -> &Path {
+    let is_head = path.ends_with("data") && path.with_extension("0").is_file();
+    match path.parent().filter(|_| is_head) {
+        Some(folder) if folder.as_os_str().is_empty() => Path::new("."),
+        folder => folder.unwrap_or(path),
     }
 }
 

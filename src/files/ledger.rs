@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 use super::Bytes;
+use crate::model::Diagnostic;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Ledger {
     /// By where the file must lie, relative to the recording's folder, to be found again.
     pub used: BTreeMap<PathBuf, Used>,
-    /// By what was asked for, a clause for the user.
-    pub missed: BTreeMap<(Kind, String), String>,
+    /// By what was asked for.
+    pub missed: BTreeMap<(Kind, String), Diagnostic>,
 }
 
 #[derive(Clone, Debug)]

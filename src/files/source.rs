@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::finder::SYMFS;
 use super::ledger::{Content, Kind, rooted};
 use super::{Finder, Found};
+use crate::model::Diagnostic;
 
 /// The folder of sources beside a recording.
 pub(super) const SOURCES: &str = "src";
@@ -23,7 +24,7 @@ impl Finder {
         let path = Path::new(file.strip_prefix("file://").unwrap_or(file));
         let open = |place| Found::open(place).ok().filter(|found| found.bytes.len() <= LARGEST);
         let Some(Found { bytes, .. }) = self.source_places(path).into_iter().find_map(open) else {
-            self.ledger().missed.insert((Kind::Source, file.into()), file.into());
+            self.ledger().missed.insert((Kind::Source, file.into()), Diagnostic::default());
             return None;
         };
         let text = String::from_utf8_lossy(&bytes);

@@ -131,7 +131,7 @@ impl Kernel {
             Some(extent) => self.file_at(function.address).ok().map(|file| file.elf.name(extent)),
             None => self.listed_at(function.address).as_ref().map(listed_name),
         };
-        name.expect("the file that gave the function has its name")
+        name.unwrap_or_else(|| function.address.to_string())
     }
 
     /// The name of the module that holds `function`, or `bpf`.
@@ -217,7 +217,10 @@ impl Kernel {
         in_list: impl Fn(Listed) -> Option<T>,
     ) -> Option<T> {
         if let Some(module) = self.module_at(address) {
-            let listed = self.listed_at(address).filter(|listed| !listed.module.is_empty());
+            let listed = self.listed_at(address).filter(|listed| {
+                // A list from before the module was loaded again has it, or another, elsewhere.
+                listed.module == module.name.as_bytes() && listed.address >= module.mapping.start
+            });
             return listed
                 .and_then(in_list)
                 .or_else(|| in_file(self.module_file(module).as_ref().ok()?));

@@ -147,6 +147,12 @@ fn kallsyms_of_another_boot_names_the_kernel_but_not_its_modules() {
 }
 
 #[test]
+fn another_modules_symbols_do_not_name_the_recorded_one() {
+    let scene = with_kallsyms(KALLSYMS.replace("my_module", "unloaded"));
+    assert_eq!(place(&kernel(&scene, TEXT), MODULE), "-");
+}
+
+#[test]
 fn missing_and_hidden_symbols_have_their_remedies() {
     let why = |scene: &Scene| kernel(scene, TEXT).why_unnamed(Address(TEXT)).to_string();
     assert!(why(&Scene::new()).contains("--kallsyms"));

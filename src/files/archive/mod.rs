@@ -8,10 +8,14 @@ mod pack;
 mod tests;
 mod unpack;
 
+use std::io::{self, Read};
+
 use serde::{Deserialize, Serialize};
 
 pub use pack::{Summary, pack};
 pub use unpack::{Unpacked, is_archive, unpack};
+
+use crate::model::Progress;
 
 const MANIFEST: &str = "jittui-archive.json";
 /// Raised when an older jittui would misread an archive. Fields may be added without that.
@@ -47,4 +51,18 @@ struct Entry {
 struct Missing {
     kind: String,
     what: String,
+}
+
+/// A reader that reports its progress, and fails once that is cancelled.
+struct Counted<'a, R> {
+    reader: R,
+    progress: &'a Progress,
+}
+
+impl<R: Read> Read for Counted<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.reader.read(buffer)?;
+        self.progress.advance(len as u64).map_err(io::Error::other)?;
+        Ok(len)
+    }
 }

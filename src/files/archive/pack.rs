@@ -2,15 +2,16 @@
 
 use std::fs::{File, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Entry, MANIFEST, Manifest, Missing, UNPACKED_LIMIT, VERSION};
+use super::{Counted, Entry, MANIFEST, Manifest, Missing, UNPACKED_LIMIT, VERSION};
 use crate::files::ledger::{Content, Kind};
 use crate::files::{Finder, open_regular};
-use crate::model::Progress;
+use crate::model::{Diagnostic, Progress};
 
 const RECORDING: &str = "perf.data";
 
@@ -20,7 +21,7 @@ pub struct Summary {
     /// The kind and the name of each file but the recording.
     pub files: Vec<(String, String)>,
     /// Why each missing binary is missing.
-    pub missing: Vec<String>,
+    pub missing: Vec<Diagnostic>,
     pub missing_sources: Vec<String>,
     /// Of the archive, in bytes.
     pub size: u64,
@@ -55,19 +56,19 @@ pub fn pack(
         recording: RECORDING.into(),
         files,
         missing: missing
-            .map(|((kind, _), what)| Missing { kind: kind.word().into(), what: what.clone() })
+            .map(|((kind, what), _)| Missing { kind: kind.word().into(), what: what.clone() })
             .collect(),
     };
     let size = write_atomically(output, |file| write(file, &manifest, &contents, progress))
         .with_context(|| format!("cannot write {}", output.display()))?;
 
     let (sources, others): (Vec<_>, Vec<_>) =
-        manifest.missing.into_iter().partition(|missing| missing.kind == Kind::Source.word());
+        ledger.missed.into_iter().partition(|((kind, _), _)| *kind == Kind::Source);
     let packed = manifest.files.into_iter().filter(|entry| entry.kind != "recording");
     Ok(Summary {
         files: packed.map(|entry| (entry.kind, entry.name)).collect(),
-        missing: others.into_iter().map(|missing| missing.what).collect(),
-        missing_sources: sources.into_iter().map(|missing| missing.what).collect(),
+        missing: others.into_iter().map(|(_, why)| why).collect(),
+        missing_sources: sources.into_iter().map(|((_, file), _)| file).collect(),
         size,
     })
 }
@@ -140,38 +141,48 @@ fn write(
     encoder.include_checksum(true)?;
     let mut tar = tar::Builder::new(encoder);
     let json = serde_json::to_vec_pretty(manifest)?;
-    append(&mut tar, MANIFEST, json.len() as u64, json.as_slice())?;
+    let now = UNIX_EPOCH.elapsed().map_or(0, |age| age.as_secs());
+    tar.append_data(&mut header(json.len() as u64, now), MANIFEST, json.as_slice())?;
     for (entry, content) in manifest.files.iter().zip(contents) {
-        match content {
-            Content::Read(bytes) => append(&mut tar, &entry.path, entry.size, &**bytes),
-            Content::At(path) => {
-                open_regular(path).and_then(|file| append(&mut tar, &entry.path, entry.size, file))
-            }
-        }
-        .with_context(|| format!("while packing {}", entry.name))?;
-        progress.advance(entry.size)?;
+        let appended = append(&mut tar, entry, content, now, progress);
+        progress.advance(0)?;
+        appended.with_context(|| format!("while packing {}", entry.name))?;
     }
     tar.into_inner()?.finish()?;
     Ok(())
 }
 
-/// Appends exactly `size` bytes: the dump of a JIT that still runs keeps growing.
+/// Appends exactly the entry's size: the dump of a JIT that still runs keeps growing.
 fn append(
     tar: &mut tar::Builder<impl Write>,
-    path: &str,
-    size: u64,
-    data: impl Read,
+    entry: &Entry,
+    content: &Content,
+    now: u64,
+    progress: &Progress,
 ) -> io::Result<()> {
+    let (data, modified): (Box<dyn Read>, _) = match content {
+        Content::Read(bytes) => (Box::new(&**bytes), now),
+        Content::At(path) => {
+            let file = open_regular(path)?;
+            // That of the recording is shown as when it was captured.
+            let modified = file.metadata()?.mtime().try_into().unwrap_or(0);
+            (Box::new(file), modified)
+        }
+    };
+    let mut data = Counted { reader: data, progress }.take(entry.size);
+    tar.append_data(&mut header(entry.size, modified), &entry.path, &mut data)?;
+    if data.limit() > 0 {
+        return Err(io::Error::other("it shrank while it was read"));
+    }
+    Ok(())
+}
+
+fn header(size: u64, modified: u64) -> tar::Header {
     let mut header = tar::Header::new_gnu();
     header.set_size(size);
     header.set_mode(0o644);
     header.set_uid(0);
     header.set_gid(0);
-    header.set_mtime(0);
-    let mut data = data.take(size);
-    tar.append_data(&mut header, path, &mut data)?;
-    if data.limit() > 0 {
-        return Err(io::Error::other("it shrank while it was read"));
-    }
-    Ok(())
+    header.set_mtime(modified);
+    header
 }

@@ -82,7 +82,7 @@ fn every_file_is_found_again_with_no_flags() {
     );
     let summary = pack_scene(&scene, &finder).unwrap();
     assert_eq!((summary.files.len(), summary.missing_sources), (before.len(), vec!["b.c".into()]));
-    assert!(summary.missing[0].starts_with("/opt/absent (build id"));
+    assert!(summary.missing[0].cause.starts_with("/opt/absent (build id"));
 
     let elsewhere = Scene::new();
     let archive = elsewhere.put("any name", fs::read(scene.path("out")).unwrap());

@@ -2,23 +2,26 @@
 //! paths is ever created from it.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, BufWriter, Read};
 use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use tempfile::TempDir;
 
-use super::{MANIFEST, Manifest, UNPACKED_LIMIT, VERSION};
+use super::{Counted, MANIFEST, Manifest, UNPACKED_LIMIT, VERSION};
 use crate::files::compression::decompressed;
 use crate::files::finder::SYMFS;
 use crate::files::ledger::Kind;
 use crate::files::source::SOURCES;
 use crate::files::{Search, open_regular};
-use crate::model::{Cancelled, Progress};
+use crate::model::Progress;
 
 /// Enough for the names of a million files.
 const MANIFEST_LIMIT: u64 = 256 << 20;
+
+const CUT_SHORT: &str = "it is cut short; copy it again";
 
 /// An archive in a temporary folder, which is removed when this is dropped.
 #[derive(Debug)]
@@ -40,10 +43,14 @@ pub fn unpack(path: &Path, search: &Search, progress: &Progress) -> Result<Unpac
     let folder = tempfile::Builder::new().prefix("jittui-").tempdir();
     let folder = folder.context("cannot make a folder to unpack into; set TMPDIR")?;
     let root = folder.path();
-    let manifest = match extract(path, root, progress) {
-        Err(error) if error.is::<Cancelled>() => return Err(error),
-        result => result.with_context(|| format!("cannot open the archive {}", path.display()))?,
-    };
+    let extracted = extract(path, root, progress);
+    progress.advance(0)?;
+    let manifest = extracted.map_err(|error| {
+        let kind = error.downcast_ref().map(io::Error::kind);
+        let error =
+            if kind == Some(io::ErrorKind::UnexpectedEof) { anyhow!(CUT_SHORT) } else { error };
+        error.context(format!("cannot open the archive {}", path.display()))
+    })?;
 
     let mut search = search.clone();
     // With a root of its own, no file of this host is taken for the recorded one by name alone.
@@ -83,7 +90,7 @@ fn extract(path: &Path, root: &Path, progress: &Progress) -> Result<Manifest> {
         let same =
             entry.size() == file.size && file.path.as_bytes().starts_with(&entry.path_bytes());
         ensure!(same, "its entries differ from its manifest at {:?}", file.path);
-        copy(&mut entry, &inside(root, file.path.as_ref())?, file.size, progress)?;
+        copy(entry, &inside(root, file.path.as_ref())?, progress)?;
     }
     // The checksum comes at the end of the stream, after tar's padding.
     io::copy(&mut tar.into_inner().take(1 << 20), &mut io::sink())?;
@@ -112,18 +119,16 @@ fn inside(root: &Path, path: &Path) -> Result<PathBuf> {
     Ok(root.join(path))
 }
 
-fn copy(entry: &mut impl Read, path: &Path, size: u64, progress: &Progress) -> Result<()> {
+fn copy(entry: tar::Entry<impl Read>, path: &Path, progress: &Progress) -> Result<()> {
     let create = || {
         fs::create_dir_all(path.parent().expect("the path lies inside a folder"))?;
         File::create_new(path)
     };
-    let mut file = create().with_context(|| format!("cannot create {path:?}"))?;
-    let mut left = size;
-    while left > 0 {
-        let copied = io::copy(&mut entry.take(left.min(4 << 20)), &mut file)?;
-        ensure!(copied > 0, "it is cut short; copy it again");
-        left -= copied;
-        progress.advance(copied)?;
-    }
-    Ok(())
+    let file = create().with_context(|| format!("cannot create {path:?}"))?;
+    let (size, modified) = (entry.size(), Duration::from_secs(entry.header().mtime()?));
+    let mut writer = BufWriter::with_capacity(1 << 18, file);
+    let copied = io::copy(&mut Counted { reader: entry, progress }, &mut writer)?;
+    ensure!(copied == size, CUT_SHORT);
+    let file = writer.into_inner()?;
+    Ok(file.set_modified(UNIX_EPOCH.checked_add(modified).unwrap_or(UNIX_EPOCH))?)
 }

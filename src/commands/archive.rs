@@ -1,0 +1,118 @@
+//! `jittui archive`: a recording and the files that it needs, as one file for another machine.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{bail, ensure};
+use indicatif::DecimalBytes;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use super::arguments::Find;
+use super::output::{print, warn};
+use crate::files::archive::{self, Summary};
+use crate::ingest::{self, Request};
+use crate::listing::{Annotation, Recipe, View, describe_diagnostic, plural};
+use crate::model::{Cancelled, Diagnostic, Progress, printable};
+
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "archive")]
+pub struct Args {
+    /// A recording, or an archive to add files to; - reads a pipe [default: perf.data]
+    file: Option<PathBuf>,
+    /// The same as FILE
+    #[arg(short, long, value_name = "FILE", conflicts_with = "file")]
+    input: Option<PathBuf>,
+    /// The archive to write
+    #[arg(short, long, value_name = "FILE", default_value = "perf.jittui.tar.zst")]
+    output: PathBuf,
+    /// Also pack the source files of the sampled functions
+    #[arg(long, visible_alias = "sources")]
+    source: bool,
+    /// List the packed files
+    #[arg(short, long)]
+    verbose: bool,
+    #[command(flatten)]
+    find: Find,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<()> {
+    ensure!(args.output != *"-", "an archive is written whole or not at all, so -o needs a file");
+    let input = args.file.as_ref().or(args.input.as_ref()).cloned().unwrap_or("perf.data".into());
+    let request =
+        Request { input, search: args.find.clone().into(), stacks: true, wait_for_downloads: true };
+    let view = Arc::new(View::new(ingest::load(&request, &Progress::default())?));
+    ensure!(
+        !view.is_code_only(),
+        "{} is code and no recording; it opens anywhere as it is",
+        request.input.display()
+    );
+    gather(&view, args.source);
+
+    let finder = view.recording().finder();
+    let recording = ingest::content_path(finder.recording());
+    let summary = match archive::pack(&recording, finder, &args.output, &*cancelled_by_signal()?) {
+        Err(error) if error.is::<Cancelled>() => {
+            bail!("interrupted; {} was not written", args.output.display())
+        }
+        packed => packed?,
+    };
+    warn_about_gaps(&view, &summary, args.source);
+    print(|out| {
+        for (kind, name) in summary.files.iter().filter(|_| args.verbose) {
+            writeln!(out, "{kind:<9} {}", printable(name))?;
+        }
+        let (output, size) = (args.output.to_string_lossy(), DecimalBytes(summary.size));
+        let files = plural(summary.files.len() as u64, "file");
+        writeln!(out, "{}: the recording and {files}, {size}", printable(&output))
+    })
+}
+
+/// Asks for all that the reader of the archive can ask for, so that the finder meets every file.
+fn gather(view: &Arc<View>, sources: bool) {
+    let (recording, profile) = (view.recording(), view.profile());
+    let mut objects_with_lines = BTreeSet::new();
+    for (id, function) in profile.functions.iter().filter(|(_, function)| function.size > 0) {
+        // Naming what a function calls can take a library that has no samples.
+        let annotation = Annotation::new(view.clone(), recording.routine(id), Recipe::default());
+        // The lines of one function lead to the debug file that has those of all.
+        let has_code = !annotation.instructions.is_empty();
+        let is_first =
+            has_code && objects_with_lines.insert(profile.symbols[function.symbol].object);
+        if is_first || sources {
+            let lines = recording.lines(&annotation.routine);
+            for frame in lines.runs.iter().flat_map(|run| &run.frames).filter(|_| sources) {
+                recording.source(&frame.file);
+            }
+        }
+    }
+}
+
+/// Lets a signal end the packing by way of an error, which removes the unfinished file.
+fn cancelled_by_signal() -> std::io::Result<Arc<Progress>> {
+    let progress = Arc::new(Progress::default());
+    let (mut signals, cancel) = (Signals::new([SIGINT, SIGTERM, SIGHUP])?, progress.clone());
+    std::thread::spawn(move || signals.forever().for_each(|_| cancel.cancel()));
+    Ok(progress)
+}
+
+fn warn_about_gaps(view: &View, summary: &Summary, sources: bool) {
+    const SOURCES_NAMED: usize = 3;
+    let diagnostics = &view.profile().diagnostics;
+    for diagnostic in diagnostics {
+        warn(describe_diagnostic(view, diagnostic));
+    }
+    // A file that only the annotations need has cost no sample its name, and so has no diagnostic.
+    let is_news =
+        |missing: &&Diagnostic| !diagnostics.iter().any(|said| said.cause.contains(&missing.cause));
+    summary.missing.iter().filter(is_news).for_each(warn);
+
+    let missing = &summary.missing_sources;
+    if sources && !missing.is_empty() {
+        let files = plural(missing.len() as u64, "source file");
+        let some = missing[..missing.len().min(SOURCES_NAMED)].join(", ");
+        let more = if missing.len() > SOURCES_NAMED { ", …" } else { "" };
+        warn(format_args!("{files} could not be found ({some}{more}); pass --source-dir DIR"));
+    }
+}

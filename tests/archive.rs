@@ -1,0 +1,148 @@
+//! `jittui archive`, and opening what it writes.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(path)
+}
+
+/// An empty machine: a folder that is also the home, with a temporary folder in it.
+struct Machine(TempDir);
+
+impl Machine {
+    fn new() -> Self {
+        let machine = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(machine.path("tmp")).unwrap();
+        machine
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn command(&self, words: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_jittui"));
+        command.args(words.split(' ')).current_dir(&self.0).stdin(Stdio::null());
+        command.env_clear().env("HOME", self.0.path()).env("TMPDIR", self.path("tmp"));
+        command
+    }
+
+    /// The result of a command that prints JSON, without the diagnostics, which name folders.
+    fn json(&self, words: &str, input: &Path) -> Value {
+        let output = succeed(self.command(words).arg("--json").arg("-i").arg(input));
+        let mut json: Value = serde_json::from_slice(&output.stdout).unwrap();
+        json["diagnostics"].take();
+        json
+    }
+
+    fn shows(&self, input: &Path) -> [Value; 2] {
+        ["report", "annotate --all"].map(|words| self.json(words, input))
+    }
+}
+
+fn succeed(command: &mut Command) -> Output {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    output
+}
+
+fn text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap()
+}
+
+#[test]
+fn an_archive_shows_what_its_recording_shows() {
+    for case in [
+        "arm64-jit",
+        "ppc64-pipe",
+        "x86-native-debuglink",
+        "x86-native-dwarf",
+        "x86-native-threads",
+        "x86-skvm-injected",
+    ] {
+        let (machine, recording) =
+            (Machine::new(), fixture("recordings").join(case).join("perf.data"));
+        succeed(machine.command("archive -o packed").arg(&recording));
+        let shown = machine.shows(&recording);
+        assert!(shown[1]["functions"][0]["instructions"][0].is_object(), "{case}");
+        assert!(machine.shows("packed".as_ref()) == shown, "{case}");
+        assert_eq!(machine.path("tmp").read_dir().unwrap().count(), 0, "{case}");
+    }
+}
+
+#[test]
+fn a_recording_can_come_through_a_pipe() {
+    let (machine, case) = (Machine::new(), fixture("recordings/ppc64-pipe"));
+    let input = File::open(case.join("perf.data")).unwrap();
+    succeed(machine.command("archive - -o packed --symfs").arg(case.join("symfs")).stdin(input));
+    assert!(machine.shows("packed".as_ref()) == machine.shows(&case.join("perf.data")));
+}
+
+#[test]
+fn sources_are_packed_on_request() {
+    let (machine, recording) = (Machine::new(), fixture("recordings/ppc64-user/perf.data"));
+    let has_source = |flags: &str| {
+        succeed(machine.command(&format!("archive -o packed{flags}")).arg(&recording));
+        text(succeed(&mut machine.command("annotate -i packed --source interpret")).stdout)
+            .contains("switch (")
+    };
+    assert!(!has_source(""));
+    assert!(has_source(" --source"));
+}
+
+#[test]
+fn what_is_missing_is_named_and_can_be_added_later() {
+    let (machine, case) = (Machine::new(), fixture("recordings/ppc64-user"));
+    fs::copy(case.join("perf.data"), machine.path("perf.data")).unwrap();
+    let warnings = text(succeed(&mut machine.command("archive -o packed")).stderr);
+    assert_eq!(warnings.matches("/opt/demo/power (build id ").count(), 1, "{warnings}");
+
+    let added =
+        succeed(machine.command("archive packed -v -o packed --symfs").arg(case.join("symfs")));
+    assert!(text(added.stdout).contains("binary    /opt/demo/power\n"));
+    assert!(machine.shows("packed".as_ref()) == machine.shows(&case.join("perf.data")));
+}
+
+#[test]
+fn the_recording_keeps_its_date_and_is_never_overwritten() {
+    let machine = Machine::new();
+    let original = fs::read(fixture("recordings/arm32-user/perf.data")).unwrap();
+    fs::write(machine.path("perf.data"), &original).unwrap();
+    let date = std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_000_000_000);
+    File::open(machine.path("perf.data")).unwrap().set_modified(date).unwrap();
+
+    let refused = machine.command("archive -o perf.data").output().unwrap();
+    assert_eq!(refused.status.code(), Some(1));
+    assert!(fs::read(machine.path("perf.data")).unwrap() == original);
+
+    succeed(&mut machine.command("archive"));
+    let header = succeed(&mut machine.command("report --header-only perf.jittui.tar.zst"));
+    assert!(text(header.stdout).contains("2001"));
+}
+
+#[test]
+fn a_cut_off_archive_is_one_line_of_error() {
+    let (machine, whole) =
+        (Machine::new(), fs::read(fixture("archives/version-1.tar.zst")).unwrap());
+    fs::write(machine.path("cut"), &whole[..whole.len() - 100]).unwrap();
+    let output = machine.command("report cut").output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert_eq!(
+        text(output.stderr),
+        "jittui: cannot open the archive cut: it is cut short; copy it again\n"
+    );
+    assert_eq!(machine.path("tmp").read_dir().unwrap().count(), 0);
+}
+
+/// The fixture is what jittui 0.1 made of ppc64-jit. It must never be made again.
+#[test]
+fn format_version_1_still_opens() {
+    let machine = Machine::new();
+    let shown = machine.shows(&fixture("archives/version-1.tar.zst"));
+    assert!(shown == machine.shows(&fixture("recordings/ppc64-jit/perf.data")));
+}
