@@ -9,6 +9,6 @@ mod kernel;
 mod lines;
 
 pub use body::{Body, Content};
-pub use elf::{Elf, Extent, Place, SectionData};
+pub use elf::{Elf, Extent, Place};
 pub use kernel::{Kernel, KernelFunction, KernelImage, KernelModule};
 pub use lines::{LineRun, Lines, SourceFrame};

@@ -78,6 +78,8 @@ impl Finder {
         let Some(found) = found else {
             let remedy = if is_vdso {
                 "run `jittui archive` on the machine that recorded, and open the archive"
+            } else if hunt.refusal.is_some() {
+                "record again, or copy the recorded build beside the recording"
             } else {
                 "copy it beside the recording, or pass --symfs DIR"
             };
@@ -139,6 +141,11 @@ impl Finder {
         };
         self.note_elf(Kind::Debug, rooted(SYMFS, place), binary, &found);
         Ok(found)
+    }
+
+    /// Whether asking for a file that only a server has would take as long as its download.
+    pub fn waits_for_downloads(&self) -> bool {
+        self.debuginfod.is_waited_for()
     }
 
     /// Work for another thread, if debuginfod may have files that were missed so far. It returns

@@ -53,7 +53,10 @@ impl Memory {
                 let cause = format!("{path} gives names only: a perf map holds no code bytes");
                 Some(Diagnostic::new(cause).with_remedy("record with `jittui record -- COMMAND`, which copies the code"))
             }
-            Trouble::KernelCode(_) => self.body(code)?.err(),
+            Trouble::KernelCode(_) => match code {
+                Code::Kernel { function, .. } => self.kernel.why_no_code(function),
+                _ => None,
+            },
             Trouble::Generated => Some(
                 Diagnostic::new("the recording has no bytes of the code that the kernel generated, such as BPF programs")
                     .with_remedy("`bpftool prog dump jited` shows a program that is still loaded"),

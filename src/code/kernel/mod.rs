@@ -134,13 +134,13 @@ impl Kernel {
         name.unwrap_or_else(|| function.address.to_string())
     }
 
-    /// The name of the module that holds `function`, or `bpf`.
-    pub fn module(&self, function: KernelFunction) -> Option<&str> {
-        let listed = || {
-            let listed = function.extent.is_none().then(|| self.listed_at(function.address))??;
-            str::from_utf8(listed.module).ok().filter(|module| !module.is_empty())
-        };
-        self.module_at(function.address).map(|module| module.name.as_str()).or_else(listed)
+    /// Why [`Self::body`] will fail, as far as that can be told without waiting for a download.
+    pub fn why_no_code(&self, function: KernelFunction) -> Option<Diagnostic> {
+        let needs_vmlinux = self.module_at(function.address).is_none() && self.vmlinux().found.is_none();
+        if needs_vmlinux && self.image.build_id.is_some() && self.finder.waits_for_downloads() {
+            return None;
+        }
+        self.code(function).err()
     }
 
     pub fn body(&self, function: KernelFunction) -> Result<Body, Diagnostic> {

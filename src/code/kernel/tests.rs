@@ -2,7 +2,7 @@ use std::io::Write;
 
 use super::*;
 use crate::code::elf::tests::{bytes_of, describe};
-use crate::files::tests::{Scene, damaged, object, wanted};
+use crate::files::tests::{Scene, Server, damaged, object, online_finder, response, wanted};
 
 /// Where KASLR put the kernel that is linked at 0xffffffff81000000.
 const TEXT: u64 = 0xffff_ffff_9a00_0000;
@@ -122,13 +122,13 @@ fn kallsyms_reads_the_same_however_it_was_saved() {
 fn code_that_only_kallsyms_knows_says_where_to_get_it() {
     let scene = with_kallsyms(KALLSYMS);
     let kernel = kernel(&scene, TEXT);
-    for (address, module, hint) in [
-        (TEXT, None, "--vmlinux"),
-        (MODULE, Some("my_module"), "my-module.ko.xz (build id"),
-        (MODULE + 0x10_0000, Some("bpf"), "bpftool"),
+    for (address, hint) in [
+        (TEXT, "--vmlinux"),
+        (MODULE, "my-module.ko.xz (build id"),
+        (MODULE + 0x10_0000, "bpftool"),
     ] {
         let function = function(&kernel, address);
-        assert_eq!(kernel.module(function), module);
+        assert_eq!(kernel.why_no_code(function), kernel.body(function).err());
         assert!(kernel.body(function).unwrap_err().to_string().contains(hint), "{hint}");
     }
 }
@@ -150,6 +150,17 @@ fn kallsyms_of_another_boot_names_the_kernel_but_not_its_modules() {
 fn another_modules_symbols_do_not_name_the_recorded_one() {
     let scene = with_kallsyms(KALLSYMS.replace("my_module", "unloaded"));
     assert_eq!(place(&kernel(&scene, TEXT), MODULE), "-");
+}
+
+#[test]
+fn vmlinux_is_downloaded_for_code_and_not_for_names() {
+    let (scene, server) = (Scene::new(), Server::start(|_| response(200, &object("vmlinux-x86_64"))));
+    scene.put("run/kallsyms", "ffffffff81000000 T entry\nffffffff81000003 T read_clock\n");
+    let image = KernelImage { build_id: wanted("", "vmlinux-x86_64").build_id, ..KernelImage::default() };
+    let kernel = Kernel::new(&online_finder(&scene, true, &[("DEBUGINFOD_URLS", &server.url)]), image, Vec::new());
+    let entry = kernel.function_at(Address(0xffff_ffff_8100_0000)).unwrap();
+    assert_eq!((kernel.why_no_code(entry), server.requests()), (None, vec![]));
+    assert_eq!(bytes_of(kernel.body(entry).unwrap()), [0x90, 0x90, 0xc3]);
 }
 
 #[test]

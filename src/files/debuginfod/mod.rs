@@ -3,7 +3,7 @@
 
 mod download;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 
 use std::env;
 use std::fs::{self, File};
@@ -102,6 +102,10 @@ impl Debuginfod {
             postponed.push((id.clone(), need));
         }
         None
+    }
+
+    pub fn is_waited_for(&self) -> bool {
+        self.wait && !self.settings.servers.is_empty()
     }
 
     pub fn has_postponed(&self) -> bool {

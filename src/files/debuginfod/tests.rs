@@ -8,14 +8,14 @@ use crate::files::Finder;
 use crate::files::tests::{Scene, object, wanted};
 
 /// A server on the loopback interface, and the paths that it was asked for.
-struct Server {
-    url: String,
+pub struct Server {
+    pub url: String,
     requests: Arc<Mutex<Vec<String>>>,
 }
 
 impl Server {
     /// It sends what `answer` makes of the path, and then waits for the client to hang up.
-    fn start(answer: impl Fn(&str) -> Vec<u8> + Send + 'static) -> Self {
+    pub fn start(answer: impl Fn(&str) -> Vec<u8> + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
@@ -48,12 +48,12 @@ impl Server {
         })
     }
 
-    fn requests(&self) -> Vec<String> {
+    pub fn requests(&self) -> Vec<String> {
         self.requests.lock().unwrap().clone()
     }
 }
 
-fn response(status: u16, body: &[u8]) -> Vec<u8> {
+pub fn response(status: u16, body: &[u8]) -> Vec<u8> {
     let head = format!(
         "HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
         body.len()
@@ -61,7 +61,7 @@ fn response(status: u16, body: &[u8]) -> Vec<u8> {
     [head.as_bytes(), body].concat()
 }
 
-fn finder(scene: &Scene, wait: bool, variables: &[(&str, &str)]) -> Arc<Finder> {
+pub fn finder(scene: &Scene, wait: bool, variables: &[(&str, &str)]) -> Arc<Finder> {
     let settings = Settings::read(|name| match name {
         "HOME" => scene.path("home").to_str().map(String::from),
         _ => variables.iter().find(|(key, _)| *key == name).map(|&(_, value)| value.into()),
