@@ -47,8 +47,24 @@ static void leave_dump(const char *folder) {
     mmap(0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0);
 }
 
+// A fixed amount of work, about a second's, shared among so many functions.
+static void work(int functions) {
+    char *arena = mmap(0, functions * 64, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (code = arena; code < arena + functions * 64; code += 64) {
+        memcpy(code, LOOP, sizeof LOOP);
+        __builtin___clear_cache(code, code + sizeof LOOP);
+        announce("countdown");
+        fflush(map);
+        ((void (*)(long))code)(3000000000 / functions);
+    }
+}
+
 int main(int argc, char **argv) {
     const char *mode = argv[argc - 1];
+    if (atoi(mode) > 0) {
+        work(atoi(mode));
+        return 0;
+    }
     if (!strcmp(mode, "forks") && fork()) return wait(0) < 0;
     if (!strcmp(mode, "leaves-two-dumps")) {
         leave_dump("a");
