@@ -136,7 +136,8 @@ impl Kernel {
 
     /// Why [`Self::body`] will fail, as far as that can be told without waiting for a download.
     pub fn why_no_code(&self, function: KernelFunction) -> Option<Diagnostic> {
-        let needs_vmlinux = self.module_at(function.address).is_none() && self.vmlinux().found.is_none();
+        let needs_vmlinux =
+            self.module_at(function.address).is_none() && self.vmlinux().found.is_none();
         if needs_vmlinux && self.image.build_id.is_some() && self.finder.waits_for_downloads() {
             return None;
         }

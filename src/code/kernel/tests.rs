@@ -154,10 +154,16 @@ fn another_modules_symbols_do_not_name_the_recorded_one() {
 
 #[test]
 fn vmlinux_is_downloaded_for_code_and_not_for_names() {
-    let (scene, server) = (Scene::new(), Server::start(|_| response(200, &object("vmlinux-x86_64"))));
+    let (scene, server) =
+        (Scene::new(), Server::start(|_| response(200, &object("vmlinux-x86_64"))));
     scene.put("run/kallsyms", "ffffffff81000000 T entry\nffffffff81000003 T read_clock\n");
-    let image = KernelImage { build_id: wanted("", "vmlinux-x86_64").build_id, ..KernelImage::default() };
-    let kernel = Kernel::new(&online_finder(&scene, true, &[("DEBUGINFOD_URLS", &server.url)]), image, Vec::new());
+    let image =
+        KernelImage { build_id: wanted("", "vmlinux-x86_64").build_id, ..KernelImage::default() };
+    let kernel = Kernel::new(
+        &online_finder(&scene, true, &[("DEBUGINFOD_URLS", &server.url)]),
+        image,
+        Vec::new(),
+    );
     let entry = kernel.function_at(Address(0xffff_ffff_8100_0000)).unwrap();
     assert_eq!((kernel.why_no_code(entry), server.requests()), (None, vec![]));
     assert_eq!(bytes_of(kernel.body(entry).unwrap()), [0x90, 0x90, 0xc3]);

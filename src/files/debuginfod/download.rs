@@ -55,7 +55,10 @@ fn get(
     max_time: Option<Duration>,
     chunks: &SyncSender<Result<Vec<u8>, ureq::Error>>,
 ) -> Result<(), ureq::Error> {
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds with only a C compiler")]
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but it builds with only a C compiler"
+    )]
     let ring = Arc::new(rustls::crypto::ring::default_provider());
     let tls =
         TlsConfig::builder().provider(TlsProvider::Rustls).unversioned_rustls_crypto_provider(ring);
