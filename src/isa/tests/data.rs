@@ -232,3 +232,16 @@ fn an_it_block_gives_its_conditions() {
          a: bx lr",
     );
 }
+
+#[test]
+fn a_constant_that_is_read_out_of_an_instruction_stays_in_it() {
+    check(
+        X86_64,
+        "488b1d03000000 c3 48bb503d520100000000 33c0 c3",
+        "0: mov 0x3(%rip),%rbx  # 8 bytes at 10000a
+         7: ret
+         8: movabs $0x1523d50,%rbx
+         12: xor %eax,%eax
+         14: ret",
+    );
+}

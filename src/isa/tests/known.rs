@@ -49,6 +49,13 @@ fn a_table_without_a_bound_ends_at_its_neighbour() {
 }
 
 #[test]
+fn a_table_without_a_bound_speaks_for_a_case_that_looks_like_data() {
+    let code = "488d15f90f0000 48630482 4801d0 ffe0 8837 c3";
+    let case = Case { beyond: (0x10 - 0x1000i32).to_le_bytes().into(), ..Case::new(X86_64, code) };
+    assert_eq!(line(&case.rows()[4]), "10: mov %dh,(%rdi)");
+}
+
+#[test]
 fn a_table_shorter_than_its_mask_cuts_no_instruction() {
     // and $3,%eax, the jump, and then `mov $0x90909090,%eax; ret`.
     let code = "488d15f90f0000 83e003 48630482 4801d0 ffe0 b890909090 c3";

@@ -15,8 +15,8 @@ pub fn look(instruction: &Instruction, bytes: &[u8]) -> Look {
         // Zero bytes, and small numbers followed by them.
         (_, [0x00..=0x03, 0x00] | [0x00, 0xff]) => Look::Nonsense,
         // A return that pops kilobytes, an odd interrupt, and a branch that goes nowhere.
-(_, [0xc2, _, 1..=0xff] | [0xcd, 0..=0x7f | 0x81..=0xff] | [0x70..=0x7f, 0]) => Look::Rare,
-_ if instruction.is_privileged() && !in_kernel(instruction) => Look::Rare,
+        (_, [0xc2, _, 1..=0xff] | [0xcd, 0..=0x7f | 0x81..=0xff] | [0x70..=0x7f, 0]) => Look::Rare,
+        _ if instruction.is_privileged() && !in_kernel(instruction) => Look::Rare,
         (Retf | Iretd | Enter | Xlatb | Int1 | Into | Bound | Arpl | Les | Lds, _)
         | (Aaa | Aad | Aam | Aas | Daa | Das | Salc | Loope | Loopne | Rcl | Rcr, _)
         | (Lahf | Sahf | Cmc | Std | Wait | Lodsb | Lodsd | Cmpsd | Scasd, _)
@@ -25,7 +25,7 @@ _ if instruction.is_privileged() && !in_kernel(instruction) => Look::Rare,
         | (_, [0x91..=0x97 | 0x8c | 0x8e | 0xa0 | 0xa2, ..]) => Look::Rare,
         _ if instruction.is_call_far_indirect() || instruction.is_jmp_far_indirect() => Look::Rare,
         _ if is_unusual(instruction, bytes) => Look::Unusual,
-_ => Look::Usual,
+        _ => Look::Usual,
     }
 }
 

@@ -153,6 +153,9 @@ impl Layout<'_> {
     }
 
     fn reads_like_code(&mut self, offset: u32, behind: Behind) -> bool {
+        if behind == Behind::Code && self.byte(offset).listed {
+            return self.run(offset).is_some();
+        }
         if behind != Behind::Code
             && !self.opens_soundly(offset, self.evidence_needed(offset, behind))
         {

@@ -53,6 +53,8 @@ struct Byte {
     claim: Claim,
     /// Control is known to arrive here, so no instruction may span it.
     entered: bool,
+    /// A table that may have ended before that entry leads here.
+    listed: bool,
     /// The run from here is known to come to a bad end.
     doomed: bool,
     slot: Slot,
@@ -192,7 +194,10 @@ impl<'a> Layout<'a> {
         let instruction = &self.decoded[index].instruction;
         let extent = offset..offset + instruction.size;
         let target = instruction.target.and_then(|target| self.within(target));
-        extent.clone().all(|inner| self.byte(inner).claim != Claim::Data)
+        // V8 loads a 64-bit constant from the end of another instruction that has it.
+        let last_word = extent.end.checked_sub(8).filter(|&start| start > offset);
+        let shared = last_word.filter(|start| self.data.get(start).is_some_and(|it| it.size == 8));
+        (offset..shared.unwrap_or(extent.end)).all(|inner| self.byte(inner).claim != Claim::Data)
             && target.is_none_or(|target| {
                 (target == offset || !extent.contains(&target))
                     && self.can_enter(target)

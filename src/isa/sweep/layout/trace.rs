@@ -122,9 +122,12 @@ impl Layout<'_> {
     }
 
     /// A table of unknown length outside the function may run on into its neighbour, and so
-    /// cannot be trusted to say where instructions start.
+    /// cannot be trusted to say where instructions start. It only speaks for the gaps that it lists.
     fn follow(&mut self, table: Table, values: &Values) {
         if !table.is_checked() && !table.lies_in(self.code) {
+            for target in table.entries(self.code).filter_map(|entry| entry.target) {
+                self.byte_mut(target.0).listed = true;
+            }
             return;
         }
         for entry in table.entries(self.code) {
