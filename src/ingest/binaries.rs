@@ -42,7 +42,9 @@ impl Kind {
         if mmap.mode == CpuMode::Kernel {
             let is_image = mmap.path.starts_with(KERNEL_PATH) || name.starts_with("vmlinux");
             if is_image { Self::Kernel } else { Self::Module }
-        } else if mmap.path.is_empty() || ANONYMOUS.iter().any(|start| mmap.path.starts_with(start))
+        } else if mmap.is_generated
+            || mmap.path.is_empty()
+            || ANONYMOUS.iter().any(|start| mmap.path.starts_with(start))
         {
             Self::Anonymous
         } else if is_named("jitted-", ".so") {
@@ -145,7 +147,7 @@ impl<'a> Catalogue<'a> {
         let build_id = build_id.and_then(|bytes| BuildId::new(bytes));
         let wanted = Wanted { path: path.into(), build_id, machine: self.binaries.machine };
         *self.ids.entry(wanted).or_insert_with_key(|wanted| {
-            let embedded = self.embedded.remove(path).map(Box::new);
+            let embedded = self.embedded.remove(path).map(|file| Box::new(file.mapped_by(mmap)));
             self.binaries.all.push(Binary {
                 kind,
                 wanted: wanted.clone(),

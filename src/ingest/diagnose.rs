@@ -104,6 +104,9 @@ impl Memory {
                 ))
                 .with_remedy("copy them or the jitdump beside the recording")
             }
+            (Kind::Anonymous, _) => {
+                Diagnostic::new("simpleperf keeps the names of generated code, but not its bytes")
+            }
             (_, Err(diagnostic)) => diagnostic.clone(),
             (_, Ok(_)) => Diagnostic::new(format!("{path} has no code at some sampled addresses"))
                 .with_remedy("if it was rebuilt, pass --symfs DIR with the build that ran"),
@@ -122,7 +125,7 @@ impl Memory {
             ))
         } else {
             Diagnostic::new(format!("process {pid} ran generated code, and neither jit-{pid}.dump nor perf-{pid}.map was found"))
-                .with_remedy("pass --jit FILE, or record with `jittui record -- COMMAND`")
+                .with_remedy("pass --jit FILE, or make the JIT write one, as `jittui record -- COMMAND` does for common runtimes")
         }
     }
 

@@ -87,6 +87,8 @@ pub struct Mmap {
     pub offset: FileOffset,
     pub path: String,
     pub build_id: Option<Vec<u8>>,
+    /// simpleperf made it up for a JIT's function, and its path only leads to the function's name.
+    pub is_generated: bool,
 }
 
 /// Code that the kernel generated, such as a BPF program.
@@ -223,6 +225,7 @@ impl<'a> Record<'a> {
 
     fn mmap(&self) -> Option<Mmap> {
         const BUILD_ID_SIZE_AT: usize = 32;
+        const PROT_JIT_SYMFILE_MAP: u32 = 0x4000;
         let has_build_id =
             self.kind == PERF_RECORD_MMAP2 && self.misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0;
         // linux-perf-data panics at a longer one.
@@ -232,9 +235,11 @@ impl<'a> Record<'a> {
         if !readable || self.misc & PERF_RECORD_MISC_MMAP_DATA != 0 {
             return None;
         }
+        let mut is_generated = false;
         let (pid, start, size, offset, path, build_id) = match self.parsed()? {
             EventRecord::Mmap(m) => (m.pid, m.address, m.length, m.page_offset, m.path, None),
             EventRecord::Mmap2(m) => {
+                is_generated = m.protection & PROT_JIT_SYMFILE_MAP != 0;
                 let build_id = match m.file_id {
                     Mmap2FileId::BuildId(id) => Some(id),
                     Mmap2FileId::InodeAndVersion(_) => None,
@@ -244,7 +249,8 @@ impl<'a> Record<'a> {
             _ => return None,
         };
         let (pid, start, offset) = (Pid(pid), Address(start), FileOffset(offset));
-        Some(Mmap { pid, mode: self.mode(), start, size, offset, path: text(path), build_id })
+        let (mode, path) = (self.mode(), text(path));
+        Some(Mmap { pid, mode, start, size, offset, path, build_id, is_generated })
     }
 
     /// The record as linux-perf-data reads it, for the kinds whose layout no attr changes.

@@ -6,6 +6,7 @@ use linux_perf_data::{
     SimpleperfTypeSpecificInfo as Details, simpleperf_dso_type::*,
 };
 
+use super::Mmap;
 use super::cursor::Cursor;
 use super::features::Features;
 use crate::model::{Address, FileOffset};
@@ -45,6 +46,11 @@ impl EmbeddedFile {
         let mut symbols = record.symbol;
         symbols.sort_by_key(|symbol| symbol.vaddr);
         Self { path: record.path, symbols, addressing }
+    }
+
+    /// A JIT's symbols have run-time addresses, whatever kind of file they came from.
+    pub fn mapped_by(self, mmap: &Mmap) -> Self {
+        if mmap.is_generated { Self { addressing: Addressing::RunTime, ..self } } else { self }
     }
 
     /// The index of the symbol at `address`, and the distance from its start. The file is mapped

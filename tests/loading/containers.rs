@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::Stdio;
 
 use crate::support::{Endian, Event, Folder, Perf, Sample, field, jittui};
-use crate::{LEAF, MAIN, PID, app, started, with_app};
+use crate::{HEAP, LEAF, MAIN, PID, app, started, with_app};
 
 const ROWS: [&str; 2] = ["app leaf 200", "app main 100"];
 
@@ -231,4 +231,31 @@ fn simpleperfs_own_names_and_symbols_are_used() {
     let report = Folder::with(perf.file()).report(&[]);
     assert_eq!(report.events(), ["cpu-cycles:u 2 2000"]);
     assert_eq!(report.rows(), ["app [unknown] 1", "app demo::run 1"]);
+}
+
+#[test]
+fn simpleperfs_symbols_for_generated_code_have_run_time_addresses() {
+    const CACHE: &str = "perf.data_jit_app_cache:784-1576";
+    let mut perf = started(Perf::default());
+    let mapping = perf.bytes().u32s(&[PID, PID]).u64s(&[HEAP + 0x40, 0x20, 784, 0, 0, 0]);
+    perf.side(5, 10, 2, mapping.u32s(&[0x4000, 0]).c_string(CACHE)).hit(10, PID, HEAP + 0x44);
+    let file = perf.bytes().c_string(CACHE).u32s(&[2]).u64s(&[0]).u32s(&[1]);
+    let file = file.u64s(&[HEAP + 0x40]).u32s(&[0x20]).c_string("Main.run").u64s(&[0]);
+    perf.feature(128, Some(perf.bytes().u32s(&[file.size() as u32]).raw(&file.data)));
+    let report = Folder::with(perf.file()).report(&[]);
+    assert_eq!(report.rows(), ["[jit] Main.run 1"]);
+    report.assert_says("but not its bytes");
+}
+
+#[test]
+fn each_kind_of_core_of_a_hybrid_processor_has_its_event() {
+    let events = ["cpu_core/cycles/", "cpu_atom/cycles/"].map(Event::named);
+    let mut perf = started(Perf::new("x86_64", Endian::Little, &events));
+    for event in [1, 0, 1] {
+        perf.sample(Sample { event, ..Sample::at(10, PID, MAIN) });
+    }
+    assert_eq!(
+        with_app(perf.file()).report(&[]).events(),
+        ["cpu_core/cycles/ 1 1000", "cpu_atom/cycles/ 2 2000"]
+    );
 }

@@ -1,6 +1,6 @@
 //! Which generated code owns an address. Most of these inputs have misled other tools.
 
-use crate::support::{Dump, Elf, Event, Folder, Perf, Sample, map};
+use crate::support::{Dump, Elf, Endian, Event, Folder, Perf, Sample, map};
 use crate::{APP, HEAP, LEAF, MAIN, PID, started, with_app};
 
 const CODE: [u8; 16] = [0x90; 16];
@@ -337,4 +337,40 @@ fn missing_injected_files_get_one_diagnostic() {
         (1, &3.into())
     );
     report.assert_says("jitted-*.so");
+}
+
+/// The lines of a HotSpot log for a method of 16 bytes at [`HEAP`], compiled so many seconds in.
+fn nmethod(name: &str, stamp: u64) -> String {
+    format!(
+        "<nmethod compile_id='{stamp}' compiler='c2' entry='{HEAP:#x}' size='16' address='{HEAP:#x}' \
+         method='A {name} ()V' stamp='{stamp}.000'/>\n"
+    )
+}
+
+#[test]
+fn a_hotspot_logs_stamps_tell_the_tenants_of_an_address_apart() {
+    // The JVM started at 1000 s of the wall clock, which is 100 s of the samples' clock.
+    let log = format!(
+        "<hotspot_log process='{PID}' time_ms='1000000'>\n<tty>\n{}{}</tty>\n",
+        nmethod("first", 1),
+        nmethod("second", 3)
+    );
+    let mut perf = started(Perf::default());
+    [102, 104, 105].into_iter().for_each(|time| _ = perf.hit(time * SECOND, PID, HEAP));
+    let report = |perf: &Perf| Folder::with(perf.file()).and("hotspot.log", &log).report(&[]);
+    assert_eq!(report(&perf).rows(), ["[jit] [unknown] 3"]);
+    let clocks = perf.bytes().u32s(&[1, 1]).u64s(&[999 * SECOND, 99 * SECOND]);
+    perf.feature(29, Some(clocks));
+    assert_eq!(report(&perf).rows(), ["[jit] A.first() 1", "[jit] A.second() 2"]);
+}
+
+#[test]
+fn a_machine_without_a_decoder_has_its_symbols_and_raw_bytes() {
+    const RISCV: u32 = 243;
+    let mut perf = jitting(Perf::new("riscv64", Endian::Little, &[Event::named("cpu-clock")]));
+    let mut dump = Dump::of_machine(PID, RISCV, Endian::Little);
+    let folder = folder(perf.hit(20, PID, HEAP + 2), dump.load(10, HEAP, "f", &[5, 5, 0x82, 0x80]));
+    assert_eq!(folder.report(&[]).rows(), ["[jit] f 1"]);
+    let row = &folder.annotate("f")[0]["instructions"][1];
+    assert_eq!((&row["text"], &row["samples"]), (&".byte 0x82,0x80".into(), &1.into()));
 }
