@@ -46,20 +46,37 @@ impl<'a> Gathering<'a> {
         Ok(Self { options, folder, scratch, leftovers, started })
     }
 
-    pub fn has_recording(&self) -> bool {
-        self.options.output.metadata().is_ok_and(|status| status.len() > 0 && self.is_new(&status))
+    /// What perf has written, the latest last. With `--switch-output` or `--timestamp-filename`,
+    /// it adds a time to the name.
+    pub fn recordings(&self) -> Vec<PathBuf> {
+        let output = &self.options.output;
+        let stamps =
+            fs::read_dir(self.folder).into_iter().flatten().flatten().filter_map(|entry| {
+                let name = PathBuf::from(entry.file_name());
+                let stamp = name.extension()?.to_str()?.parse::<u64>().ok()?;
+                (name.file_stem() == output.file_name()).then_some(stamp)
+            });
+        let stamped = stamps.map(|stamp| output.with_added_extension(stamp.to_string()));
+        let all: BTreeSet<_> = stamped.chain([output.clone()]).collect();
+        let is_written =
+            |path: &PathBuf| path.metadata().is_ok_and(|it| it.len() > 0 && self.is_new(&it));
+        all.into_iter().filter(is_written).collect()
     }
 
     fn is_new(&self, status: &fs::Metadata) -> bool {
         status.modified().is_ok_and(|time| time >= self.started)
     }
 
-    /// Returns the files that are now beside the recording.
-    pub fn gather(&self, diagnostics: &mut Vec<Diagnostic>) -> Vec<PathBuf> {
-        let traces = Traces::of(&self.options.output).unwrap_or_else(|error| {
+    /// Returns the files that are now beside the `recordings`.
+    pub fn gather(
+        &self,
+        recordings: &[PathBuf],
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> Vec<PathBuf> {
+        let mut traces = Traces::default();
+        for error in recordings.iter().filter_map(|recording| traces.add(recording).err()) {
             diagnostics.push(Diagnostic::new(format!("cannot look for jitdumps: {error:#}")));
-            Traces::default()
-        });
+        }
         if self.options.attached.is_empty() {
             traces.pids.iter().for_each(|&pid| self.put_aside_namesakes(pid));
         }
@@ -167,26 +184,25 @@ impl<'a> Gathering<'a> {
 }
 
 impl Traces {
-    fn of(recording: &Path) -> anyhow::Result<Self> {
+    fn add(&mut self, recording: &Path) -> anyhow::Result<()> {
         // `--threads` makes a folder.
         let head = if recording.is_dir() { recording.join("data") } else { recording.into() };
         let mut file = PerfFile::open(File::open(&head)?, &head.to_string_lossy())?;
         if file.has_thread_files() {
             file.add_thread_files(recording)?;
         }
-        let mut traces = Self::default();
         file.records.walk(&Progress::default(), |record| {
             match record.side() {
                 Some(SideRecord::Comm { pid, .. } | SideRecord::Fork { pid, .. }) => {
-                    _ = traces.pids.insert(pid)
+                    _ = self.pids.insert(pid)
                 }
                 Some(SideRecord::Mmap(mmap)) if process::is_jitdump(&mmap.path) => {
-                    traces.dumps.entry(mmap.path.into()).or_insert(mmap.pid);
+                    self.dumps.entry(mmap.path.into()).or_insert(mmap.pid);
                 }
                 _ => {}
             }
             ControlFlow::Continue(())
         })?;
-        Ok(traces)
+        Ok(())
     }
 }

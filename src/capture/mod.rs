@@ -57,7 +57,7 @@ pub struct Capture {
 pub struct Outcome {
     /// As a shell gives it: the command's, or 128 and the number of the signal that ended it.
     pub status: u8,
-    /// `None` if perf failed before it wrote one.
+    /// The latest, if perf wrote several; `None` if it failed before it wrote one.
     pub recording: Option<PathBuf>,
     /// The files that describe JIT code, now beside the recording.
     pub gathered: Vec<PathBuf>,
@@ -147,19 +147,13 @@ impl Capture {
             (status, joined.unwrap_or_default())
         });
 
-        let mut outcome = Outcome {
-            status: status?,
-            recording: None,
-            gathered: Vec::new(),
-            diagnostics: Vec::new(),
-        };
-        if gathering.has_recording() {
-            outcome.recording = Some(options.output.clone());
-            outcome.gathered = gathering.gather(&mut diagnostics);
-        } else if outcome.status != 0 {
+        let (status, mut recordings, mut gathered) = (status?, gathering.recordings(), Vec::new());
+        if !recordings.is_empty() {
+            gathered = gathering.gather(&recordings, &mut diagnostics);
+        } else if status != 0 {
             diagnostics.extend(perf_process::paranoia());
         }
-        Ok(Outcome { diagnostics, ..outcome })
+        Ok(Outcome { status, recording: recordings.pop(), gathered, diagnostics })
     }
 }
 

@@ -1,5 +1,8 @@
 //! `jittui record`, and the collector for VTune's JIT API.
 
+mod runtimes;
+mod vtune;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::{MetadataExt, chown};
@@ -11,9 +14,6 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
-
-#[path = "record/vtune.rs"]
-mod vtune;
 
 /// A folder to record in.
 struct Folder(TempDir);
@@ -74,16 +74,22 @@ impl Folder {
             .collect()
     }
 
-    /// Checks that `name` was sampled and has a backward branch, and returns its instructions.
-    fn assert_has_loop(&self, name: &str) -> Vec<Value> {
+    /// Checks that `name` was sampled, and returns its instructions.
+    fn sampled_instructions(&self, name: &str) -> Vec<Value> {
         let annotation = self.json(&format!("annotate -s {name}"));
         let instructions = annotation["functions"][0]["instructions"].as_array().unwrap();
+        assert!(instructions.iter().any(|it| it["samples"] != 0), "{annotation}");
+        instructions.clone()
+    }
+
+    /// The same, and checks that it has a backward branch.
+    fn assert_has_loop(&self, name: &str) -> Vec<Value> {
+        let instructions = self.sampled_instructions(name);
         let goes_back = |it: &Value| {
             it["target"].as_u64().is_some_and(|to| to <= it["offset"].as_u64().unwrap())
         };
-        assert!(instructions.iter().any(goes_back), "{annotation}");
-        assert!(instructions.iter().any(|it| it["samples"] != 0), "{annotation}");
-        instructions.clone()
+        assert!(instructions.iter().any(goes_back), "{instructions:?}");
+        instructions
     }
 
     /// All that annotating `name` prints.
@@ -102,10 +108,12 @@ impl Folder {
     }
 }
 
-/// The workloads' maps in `/tmp` go with their copies.
+/// The workloads' maps and dumps in `/tmp` go with their copies.
 impl Drop for Folder {
     fn drop(&mut self) {
-        for name in self.files().iter().filter(|name| name.ends_with(".map")) {
+        for name in
+            self.files().iter().filter(|name| name.ends_with(".map") || name.ends_with(".dump"))
+        {
             _ = fs::remove_file(Path::new("/tmp").join(name));
         }
     }
@@ -122,7 +130,7 @@ fn stderr(output: &Output) -> String {
 
 /// Starts a command that runs `./jit waits`, in a process group of its own, and lets it get going.
 fn start_waiting(command: &mut Command) -> (Child, Pid) {
-    let mut child = command.process_group(0).stdout(Stdio::piped()).spawn().unwrap();
+    let mut child = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
     let pid = Pid::from_raw(child.id().cast_signed());
     (child, pid)
@@ -222,6 +230,15 @@ fn dumps_of_one_name_are_both_gathered() {
 
 #[test]
 #[ignore = "needs perf"]
+fn code_is_kept_for_recordings_with_the_time_in_their_names() {
+    let folder = Folder::with_jit();
+    folder.record("--timestamp-filename ./jit frees");
+    let recording = folder.files().into_iter().find(|name| name.starts_with("perf.data.")).unwrap();
+    folder.assert_has_loop(&format!("countdown -i {recording}"));
+}
+
+#[test]
+#[ignore = "needs perf"]
 fn a_process_that_may_not_be_read_keeps_its_names() {
     const NOBODY: u32 = 65534;
     let folder = Folder::with_jit();
@@ -273,55 +290,4 @@ fn an_attached_process_is_read_and_let_go() {
     succeeded(output);
     assert!(status.contains("TracerPid:\t0") && status.contains("State:\tR"), "{status}");
     folder.assert_has_loop("countdown");
-}
-
-#[test]
-#[ignore = "needs perf, g++ and libxbyak-dev"]
-#[cfg(target_arch = "x86_64")]
-fn xbyak_kernels_are_annotated_after_the_process_has_gone() {
-    let folder = Folder::new();
-    folder.compile("g++", "tests/recordings/x86-xbyak/src/kernels.cpp");
-    folder.record("-- ./jit");
-    folder.assert_has_loop("collatz_steps");
-    let annotation = folder.json("annotate -s collatz_steps --cpuid zen4");
-    assert_eq!(annotation["functions"][0]["instructions"][1]["fusion"], "yes");
-}
-
-#[test]
-#[ignore = "needs perf and node"]
-fn node_is_annotated_with_its_source() {
-    let folder = Folder::new();
-    let script = "function churn(n) {\n let h = 1;\n for (let i = 0; i < n; i++) h = (h * 31 + i) | 0;\n return h;\n}\n\
-        let sum = 0;\nfor (let i = 0; i < 200; i++) sum += [1e6].map(churn)[0];\n";
-    fs::write(folder.path("churn.js"), script).unwrap();
-    let output = folder.record("-- node churn.js");
-    assert!(stderr(&output).contains("--perf-prof") && output.stdout.is_empty(), "{output:?}");
-    let instructions = folder.assert_has_loop("*churn");
-    let hottest = instructions.iter().max_by_key(|it| it["samples"].as_u64()).unwrap();
-    assert_eq!(hottest["source"]["line"], 3);
-    assert!(!folder.files().iter().any(|name| name.ends_with(".log")));
-}
-
-#[test]
-#[ignore = "needs perf and a JDK, 17 or later"]
-fn java_is_annotated_with_the_jvms_comments() {
-    let folder = Folder::new();
-    let source = "class Churn {\n static int churn(int n) {\n  int h = 1;\n  for (int i = 0; i < n; i++) h = h * h + i;\n  return h;\n }\n\
-        public static void main(String[] a) { int s = 0; for (int i = 0; i < 300; i++) s |= churn(1000000); System.out.print(s != 0); }\n}\n";
-    fs::write(folder.path("Churn.java"), source).unwrap();
-    succeeded(Command::new("javac").arg(folder.path("Churn.java")).output().unwrap());
-    assert_eq!(
-        folder
-            .record(
-                "-- java -XX:CompileCommand=quiet -XX:CompileCommand=dontinline,Churn::churn Churn"
-            )
-            .stdout,
-        b"true"
-    );
-    let rows = folder.jit_rows();
-    let names: Vec<_> =
-        rows.iter().map(|row| &row.0).filter(|name| name.contains("churn")).collect();
-    assert_eq!(names, ["Churn.churn(int)"]);
-    folder.assert_has_loop("Churn.churn");
-    assert!(folder.text("Churn.churn").contains("Churn::churn@"));
 }
