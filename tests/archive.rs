@@ -1,34 +1,35 @@
 //! `jittui archive`, and opening what it writes.
 
+pub mod support;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 
 use serde_json::Value;
-use tempfile::TempDir;
+use support::Folder;
 
 fn fixture(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(path)
 }
 
 /// An empty machine: a folder that is also the home, with a temporary folder in it.
-struct Machine(TempDir);
+struct Machine(Folder);
 
 impl Machine {
     fn new() -> Self {
-        let machine = Self(tempfile::tempdir().unwrap());
+        let machine = Self(Folder::default());
         fs::create_dir(machine.path("tmp")).unwrap();
         machine
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.0.path(name)
     }
 
     fn command(&self, words: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_jittui"));
-        command.args(words.split(' ')).current_dir(&self.0).stdin(Stdio::null());
-        command.env_clear().env("HOME", self.0.path()).env("TMPDIR", self.path("tmp"));
+        let mut command = support::jittui(&self.path(""));
+        command.args(words.split(' ')).env("TMPDIR", self.path("tmp"));
         command
     }
 

@@ -31,14 +31,15 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 
 /// Headers and tables lie near the ends of a file, so those are hit most.
 fn place(random: &mut fastrand::Rng, len: usize) -> usize {
-    let distance = random.usize(..len.min(random.choice([128, 1024, 8192, len]).unwrap()));
+    let reach = random.choice([128, 1024, 8192, len]).unwrap();
+    let distance = random.usize(..len.min(reach));
     if random.bool() { distance } else { len - 1 - distance }
 }
 
 fn damage(mut bytes: Vec<u8>, round: u64, random: &mut fastrand::Rng) -> Vec<u8> {
     const EXTREMES: [u64; 7] = [0, 1, 0x7fff_ffff, 0xffff_ffff, 1 << 40, 1 << 63, u64::MAX];
     let len = bytes.len();
-    if round % 4 == 0 {
+    if round.is_multiple_of(4) {
         bytes.truncate(place(random, len));
         return bytes;
     }

@@ -1,10 +1,11 @@
 //! A recording whose binaries only a debuginfod server has.
 
+pub mod support;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::Path;
-use std::process::Command;
 use std::thread;
 
 use object::Object;
@@ -35,18 +36,17 @@ fn code_and_symbols_are_downloaded_and_then_cached() {
     let case = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings/x86-native-debuglink");
     let read = |name| fs::read(case.join("symfs/opt/demo/native/stripped").join(name)).unwrap();
     let url = serve(vec![("executable", read("app")), ("debuginfo", read("app.debug"))]);
-    let home = tempfile::tempdir().unwrap();
-    fs::copy(case.join("perf.data"), home.path().join("perf.data")).unwrap();
+    let home = support::Folder::with(fs::read(case.join("perf.data")).unwrap());
 
     let annotates = |urls: &str| {
-        let mut jittui = Command::new(env!("CARGO_BIN_EXE_jittui"));
-        jittui.env_clear().env("HOME", home.path()).env("DEBUGINFOD_URLS", urls).current_dir(&home);
+        let mut jittui = support::jittui(&home.path(""));
+        jittui.env("DEBUGINFOD_URLS", urls);
         let output = jittui.args(["annotate", "--json", "demo::Machine::run"]).output().unwrap();
         let json = String::from_utf8(output.stdout).unwrap();
         json.contains("app.cpp") && json.contains("imul")
     };
     assert!(annotates(&url));
     assert!(annotates(""));
-    fs::remove_dir_all(home.path().join(".cache/debuginfod_client")).unwrap();
+    fs::remove_dir_all(home.path(".cache/debuginfod_client")).unwrap();
     assert!(!annotates(""));
 }
