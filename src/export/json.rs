@@ -16,9 +16,26 @@ const VERSION: u32 = 1;
 fn write(out: &mut dyn Write, document: &impl Serialize) -> io::Result<()> {
     // Buffered here as well, because serde writes a few bytes at a time.
     let mut out = io::BufWriter::with_capacity(1 << 16, out);
-    serde_json::to_writer(&mut out, document)?;
+    document.serialize(&mut serde_json::Serializer::with_formatter(&mut out, Printable))?;
     writeln!(out)?;
     out.flush()
+}
+
+/// JSON lets DEL, the C1 controls and direction overrides stand raw, but it is often shown on a terminal.
+struct Printable;
+
+impl serde_json::ser::Formatter for Printable {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        mut text: &str,
+    ) -> io::Result<()> {
+        while let Some((at, c)) = text.char_indices().find(|&(_, c)| model::is_unprintable(c)) {
+            write!(out, "{}\\u{:04x}", &text[..at], u32::from(c))?;
+            text = &text[at + c.len_utf8()..];
+        }
+        out.write_all(text.as_bytes())
+    }
 }
 
 /// A JSON array whose items are made while it is written.

@@ -59,12 +59,12 @@ fn describe_times(view: &View, range: &RangeInclusive<Time>) -> String {
     format!("{:.3}s to {:.3}s", since(range.start()), since(range.end()))
 }
 
-/// What tells one of a name's functions from the others: `0x7f3a5c1f2000 · 212 bytes · loaded at 0.310s`
+/// What tells one of a name's functions from the others: `loaded at 0.310s · 212 bytes · 0x7f3a5c1f2000`
 pub fn describe_function(view: &View, function: FunctionId) -> String {
     let function = &view.profile().functions[function];
-    let place = format!("{} · {}", function.address, plural(function.size.into(), "byte"));
+    let place = format!("{} · {}", plural(function.size.into(), "byte"), function.address);
     match function.loaded.filter(|_| !view.is_code_only()) {
-        Some(time) => format!("{place} · loaded at {:.3}s", time.seconds_since(view.span().0)),
+        Some(time) => format!("loaded at {:.3}s · {place}", time.seconds_since(view.span().0)),
         None => place,
     }
 }

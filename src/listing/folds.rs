@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Annotation, Options};
+use crate::model::Table;
 
 /// Instructions kept in view on each side of code that ran.
 const CONTEXT: usize = 2;
@@ -21,24 +22,17 @@ impl Folds {
     /// The cold runs of a function, folded if it is long.
     pub fn new(annotation: &Annotation, options: &Options) -> Self {
         let count = annotation.instructions.len();
-        let ran = |index: usize| {
-            annotation.columns.iter().any(|column| !column.weights[index].is_zero())
-                || annotation.beneath.contains_key(&index)
-                || annotation.branches.as_ref().is_some_and(|branches| branches.was_executed(index))
-                || annotation
-                    .loop_at(index)
-                    .is_some_and(|id| !annotation.loop_weights[id].is_zero())
-        };
-        // If one instruction of a block ran, so did the others.
-        let warm: Vec<_> =
-            annotation.graph.blocks.values().filter(|&block| block.clone().any(ran)).collect();
+        let warm = warm_blocks(annotation);
         if warm.is_empty() {
             return Self::default();
         }
         let starts = std::iter::once(0).chain(warm.iter().map(|block| block.end + CONTEXT));
         let ends = warm.iter().map(|block| block.start.saturating_sub(CONTEXT)).chain([count]);
+        // A fused pair stays together.
+        let parts_pair = |at: usize| usize::from(at > 0 && annotation.fusion_at(at - 1).is_some());
         let runs =
-            starts.zip(ends).map(|(start, end)| start..end).filter(|run| run.len() >= SHORTEST);
+            starts.zip(ends).map(|(start, end)| start + parts_pair(start)..end - parts_pair(end));
+        let runs = runs.filter(|run| run.len() >= SHORTEST);
         Self { runs: runs.map(|run| (run, options.fold && count > SMALL_FUNCTION)).collect() }
     }
 
@@ -74,4 +68,28 @@ impl Folds {
     pub fn is_empty(&self) -> bool {
         self.runs.is_empty()
     }
+}
+
+/// The blocks that are known to have run, in order.
+fn warm_blocks(annotation: &Annotation) -> Vec<&Range<usize>> {
+    let (graph, loops) = (&annotation.graph, &annotation.loops);
+    let ran = |index: usize| {
+        annotation.columns.iter().any(|column| !column.weights[index].is_zero())
+            || annotation.beneath.contains_key(&index)
+            || annotation.branches.as_ref().is_some_and(|branches| branches.was_executed(index))
+    };
+    // If one instruction of a block ran, so did the others.
+    let mut warm: Table<_, bool> =
+        graph.blocks.values().map(|block| block.clone().any(ran)).collect();
+    // A sampled loop keeps its head and a jump that closes it, or it could not be seen as a loop.
+    for (id, found) in loops.all.iter().filter(|&(id, _)| !annotation.loop_weights[id].is_zero()) {
+        warm[graph.block_of(found.head)] = true;
+        let sources =
+            graph.incoming(found.head).iter().map(|&edge| graph.block_of(graph.edges[edge].from));
+        let closing = sources.filter(|&block| loops.around(block).any(|around| around == id));
+        if let Some(block) = closing.min_by_key(|&block| !warm[block]) {
+            warm[block] = true;
+        }
+    }
+    graph.blocks.iter().filter(|&(id, _)| warm[id]).map(|(_, block)| block).collect()
 }

@@ -144,7 +144,7 @@ impl Line {
                 let characters: Vec<char> = word.chars().collect();
                 for piece in characters.chunks(room).map(String::from_iter) {
                     if open.width + piece.trim_end().width() > cells && open.width > indent {
-                        lines.push(std::mem::take(&mut open));
+                        lines.push(std::mem::take(&mut open).trimmed());
                         open.space(indent);
                     }
                     open.push(*role, piece);
@@ -227,5 +227,10 @@ mod tests {
         let lines = Line::of(Role::Plain, "one two three /a/long/path").wrap(9, 2);
         let lines: Vec<_> = lines.iter().map(Line::to_string).collect();
         assert_eq!(lines, ["one two", "  three", "  /a/long", "  /path"]);
+    }
+
+    #[test]
+    fn the_space_at_a_break_takes_no_room() {
+        assert_eq!(Line::of(Role::Plain, "one two three").wrap(7, 0)[0].width(), 7);
     }
 }

@@ -1,13 +1,15 @@
 //! The short notes to the right of an instruction.
 
+use unicode_width::UnicodeWidthStr;
+
 use super::{Heat, Line, Painter, Role, Row, count, percent, plural};
 use crate::isa::Flow;
 use crate::isa::fusion::Verdict;
 use crate::query::Weight;
 
 impl Painter<'_> {
-    /// Each note has two spaces before it.
-    pub(super) fn notes(&self, index: usize, row: usize) -> Line {
+    /// Each note has two spaces before it. The first is always there, and the others if they fit in `room`.
+    pub(super) fn notes(&self, index: usize, row: usize, room: usize) -> Line {
         let annotation = self.annotation;
         let share = |weight: Weight| percent(annotation.columns[0].share(weight, self.options));
         let sampled = !annotation.columns[0].function.is_zero();
@@ -45,7 +47,9 @@ impl Painter<'_> {
         ];
         let mut line = Line::default();
         for (role, note) in notes {
-            if let Some(note) = note {
+            if let Some(note) =
+                note.filter(|note| line.width() == 0 || line.width() + 2 + note.width() <= room)
+            {
                 line.space(2).push(role, note);
             }
         }

@@ -250,13 +250,16 @@ impl Report {
             );
         }
         let tally = self.view.tally();
-        let all = self.view.profile().events[self.view.event].samples.len() as u64;
+        let hides = tally.selected != tally.base;
+        let recorded = self.view.profile().events[self.view.event].samples.len() as u64;
+        // The share that follows must be of the number before it.
+        let all = if hides { tally.base.samples } else { recorded };
         let mut summary = format!("{} · ", self.view.event_name());
         if tally.selected.samples < all {
             summary += &format!("{} of ", count(tally.selected.samples));
         }
         summary += &plural(all, "sample");
-        if tally.selected != tally.base {
+        if hides {
             let share = percent(tally.selected.percent_of(tally.base));
             let shown = if self.shape.relative { ", shown as 100%" } else { "" };
             summary += &format!(" ({share}{shown})");
@@ -335,10 +338,10 @@ impl Report {
         let Some(frame) = outline.frame(id) else { return Line::default() };
         // A path that does not fork is not indented, so that deep stacks stay on screen.
         let forks = outline.lineage(id).filter_map(|id| outline.item(id).parent);
-        let indent = 1 + forks.filter(|&parent| outline.forks(parent)).count().min(DEEPEST_INDENT);
+        let indent = forks.filter(|&parent| outline.forks(parent)).count().min(DEEPEST_INDENT);
         let arrow = if outline.direction() == Direction::Callers { '←' } else { '→' };
         let mut name = Line::default();
-        name.space(2 * indent).push(Role::Faint, format!("{}{arrow} ", branching.marker()));
+        name.space(2 + 2 * indent).push(Role::Faint, format!("{} {arrow} ", branching.marker()));
         name.push(Role::Plain, frame.name(profile));
         name.push(Role::Faint, if frame.inlined.is_some() { " (inlined)" } else { "" });
         self.row(

@@ -262,14 +262,17 @@ impl<'a> Painter<'a> {
         line.push(Role::Label, self.direction(index)).space(1);
         let start = line.width();
         line.append(annotation.text(index, self.options, self.attention.register, true));
-        if let Some(remark) = annotation.remark(index, self.options) {
-            line.pad_to(start + NOTE_COLUMN).push(Role::Faint, format!("  # {remark}"));
-        }
         let width = self.attention.width.unwrap_or(usize::MAX);
-        let notes = self.notes(index, row);
+        let shortest = line.width().min(start + SHORTEST_TEXT);
+        let notes = self.notes(index, row, width.saturating_sub(shortest));
+        let room = width.saturating_sub(notes.width());
+        if let Some(remark) = annotation.remark(index, self.options) {
+            let remark = Line::of(Role::Faint, format!("  # {remark}"));
+            line.pad_to((start + NOTE_COLUMN).min(room.saturating_sub(remark.width())))
+                .append(remark);
+        }
         if notes.width() > 0 {
-            let room = width.saturating_sub(notes.width());
-            line = line.cut(room.max(start + SHORTEST_TEXT));
+            line = line.cut(room.max(shortest));
             line.pad_to((start + NOTE_COLUMN).min(room)).append(notes);
         }
         if let Some(comment) = annotation

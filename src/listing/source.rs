@@ -124,7 +124,7 @@ impl Annotation {
     }
 
     /// The row that announces the source of the instruction.
-    pub(super) fn source_line(&self, index: usize, options: &Options) -> Line {
+    pub fn source_line(&self, index: usize, options: &Options) -> Line {
         let mut line = Line::default();
         let Some(sources) = &self.sources else { return line };
         let frames = sources.frames(index);

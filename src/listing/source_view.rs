@@ -96,7 +96,13 @@ impl SourceView {
         let nearby = lines
             .iter()
             .flat_map(|(at, _)| at.line.saturating_sub(CONTEXT)..=at.line.saturating_add(CONTEXT));
-        for line in nearby.filter(|&line| sources.text(file, line).is_some()) {
+        // A gap of one line would take as much room as the line.
+        let lone =
+            lines.windows(2).filter(|pair| pair[1].0.line - pair[0].0.line == 2 * CONTEXT + 2);
+        for line in nearby
+            .chain(lone.map(|pair| pair[0].0.line + CONTEXT + 1))
+            .filter(|&line| sources.text(file, line).is_some())
+        {
             if lines.binary_search_by_key(&line, |(place, _)| place.line).is_err() {
                 shown.insert(Place { file: file.clone(), line, column: None }, Cost::default());
             }

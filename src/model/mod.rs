@@ -23,4 +23,4 @@ pub use profile::{
 pub use progress::{Cancelled, Progress};
 pub use samples::{Branch, Sample, Samples};
 pub use stacks::Stacks;
-pub use text::printable;
+pub use text::{is_unprintable, printable};

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 /// `text` with control characters and direction overrides written as escapes such as `\u{1b}`.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.chars().any(is_unsafe) {
+    if !text.chars().any(is_unprintable) {
         return text.into();
     }
     let mut safe = String::with_capacity(text.len() + 8);
     for c in text.chars() {
-        if is_unsafe(c) {
+        if is_unprintable(c) {
             safe.extend(c.escape_default());
         } else {
             safe.push(c);
@@ -18,7 +18,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     safe.into()
 }
 
-fn is_unsafe(c: char) -> bool {
+/// Whether a terminal would obey `c`, and not show it.
+pub fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

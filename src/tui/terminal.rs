@@ -72,3 +72,31 @@ fn restore() {
         let _ = terminal::disable_raw_mode();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    /// The test runs itself again in a pseudo-terminal, and there it panics.
+    #[test]
+    fn a_panic_is_reported_on_a_restored_terminal() {
+        if std::env::var_os("JITTUI_TEST_PANIC").is_some() {
+            let _terminal = super::Terminal::take().unwrap();
+            panic!("on purpose");
+        }
+        let pair = native_pty_system().openpty(PtySize::default()).unwrap();
+        let modes = pair.master.get_termios();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["a_panic_is_reported_on_a_restored_terminal", "--nocapture"]);
+        command.env("JITTUI_TEST_PANIC", "1");
+        let mut child = pair.slave.spawn_command(command).unwrap();
+        drop(pair.slave);
+        let size = std::num::NonZero::new(200).unwrap();
+        let mut display = vt100::Parser::new(size, size, 0);
+        std::io::copy(&mut pair.master.try_clone_reader().unwrap(), &mut display).unwrap();
+        assert!(!child.wait().unwrap().success());
+        let screen = display.screen();
+        assert!(!screen.alternate_screen() && screen.contents().contains("on purpose"));
+        assert_eq!(pair.master.get_termios(), modes);
+    }
+}

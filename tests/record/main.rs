@@ -130,7 +130,8 @@ fn stderr(output: &Output) -> String {
 
 /// Starts a command that runs `./jit waits`, in a process group of its own, and lets it get going.
 fn start_waiting(command: &mut Command) -> (Child, Pid) {
-    let mut child = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut child =
+        command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
     let pid = Pid::from_raw(child.id().cast_signed());
     (child, pid)

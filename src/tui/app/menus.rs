@@ -1,15 +1,14 @@
-//! The menus, and what choosing from them does.
+//! What choosing from a menu does, and the menus about the whole profile.
 
 use super::App;
 use super::annotating::Way;
-use crate::isa::fusion::Core;
-use crate::listing::{self, Annotation, Heat, Line, NO_CALL_CHAINS, Role, Shape, count, percent};
+use crate::listing::{self, Heat, Line, Role, Shape, percent};
 use crate::query::{self, Condition, Key, Part, Weight};
 use crate::tui::Action;
 use crate::tui::screens::{Choice, Landing, Popup, Selected};
 
 /// The start of an item: its share, in a column.
-fn weighed(share: f64) -> Line {
+pub(super) fn weighed(share: f64) -> Line {
     let mut line = Line::default();
     line.right(
         if share > 0.0 { Role::Heat(Heat::of(share)) } else { Role::Faint },
@@ -62,7 +61,7 @@ impl App {
         }
     }
 
-    fn offer(
+    pub(super) fn offer(
         &mut self,
         title: impl Into<String>,
         items: Vec<(Line, Choice)>,
@@ -150,164 +149,5 @@ impl App {
                 _ => app.offer(format!("Zoom into a {}{of}", part.name()), items, None),
             }
         });
-    }
-
-    fn annotation(&self) -> Option<&Annotation> {
-        self.pane.as_ref().map(|pane| &*pane.annotation)
-    }
-
-    /// An item for the instruction at one end of an edge. Branch records give the edge's own
-    /// weight; without them, that of the instruction's block has to do.
-    fn edge_item(
-        &self,
-        annotation: &Annotation,
-        edge: usize,
-        at_source: bool,
-    ) -> (u64, Line, Choice) {
-        let edge = annotation.graph.edges[edge];
-        let index = if at_source { edge.from } else { edge.to };
-        let (options, block) =
-            (&self.settings.options, annotation.block_weights[annotation.graph.block_of(index)]);
-        let (rank, mut line) = match &annotation.branches {
-            Some(branches) => (
-                branches.times_taken(edge),
-                Line::of(Role::Number, format!("{:>9}  ", count(branches.times_taken(edge)))),
-            ),
-            None => (block.period, weighed(annotation.columns[0].share(block, options))),
-        };
-        line.right(
-            Role::Label,
-            annotation.label(annotation.instructions[index].offset, options) + ":",
-            6,
-        )
-        .space(2);
-        line.append(annotation.text(index, options, None, true));
-        (rank, line, Choice::Instruction(index))
-    }
-
-    fn offer_edges(&mut self, title: &str, edges: Vec<usize>, at_source: bool) {
-        let Some(annotation) = self.annotation() else { return };
-        let mut items: Vec<_> =
-            edges.into_iter().map(|edge| self.edge_item(annotation, edge, at_source)).collect();
-        items.sort_by_key(|item| std::cmp::Reverse(item.0));
-        let by =
-            if annotation.branches.is_some() { "times taken" } else { "the share of their blocks" };
-        self.offer(
-            format!("{title}, by {by}"),
-            items.into_iter().map(|(_, line, choice)| (line, choice)).collect(),
-            None,
-        );
-    }
-
-    pub(super) fn show_incoming(&mut self) {
-        let Some((annotation, index)) =
-            self.annotation().zip(self.pane.as_ref().and_then(|pane| pane.instruction()))
-        else {
-            return;
-        };
-        let head = annotation.graph.blocks[annotation.graph.block_of(index)].start;
-        let label = annotation.label(annotation.instructions[head].offset, &self.settings.options);
-        match annotation.graph.incoming(head) {
-            [] => self.say("No jump leads to this block"),
-            edges => self.offer_edges(&format!("Jumps to {label}"), edges.to_vec(), true),
-        }
-    }
-
-    pub(super) fn show_cases(&mut self, jump: usize) {
-        let edges = self.annotation().map(|annotation| annotation.graph.outgoing(jump).collect());
-        self.offer_edges("Cases", edges.unwrap_or_default(), false);
-    }
-
-    pub(super) fn show_callers(&mut self) {
-        let Some(annotation) = self.annotation() else { return };
-        let profile = annotation.view.profile();
-        let item = |call: &query::Call| {
-            let mut line = weighed(call.weight.percent_of(annotation.columns[0].whole));
-            line.push(
-                Role::Plain,
-                &profile.symbols[profile.functions[call.site.function].symbol].name,
-            );
-            // A caller's site is the last byte of the call, and not its first.
-            if profile.functions[call.site.function].size > 0 {
-                line.push(Role::Faint, format!(" near +{:x}", call.site.offset.0));
-            }
-            (line, Choice::CallSite(call.site))
-        };
-        match annotation.calls.incoming.as_slice() {
-            _ if !profile.stacks.has_calls() => {
-                self.complain(format!("No callers: {NO_CALL_CHAINS}"))
-            }
-            [] => self.say("No sample shows a caller of this function"),
-            calls => self.offer(
-                format!("Callers, by share of {}", annotation.view.event_name()),
-                calls.iter().map(item).collect(),
-                None,
-            ),
-        }
-    }
-
-    pub(super) fn show_callees(&mut self, call: usize) {
-        let Some(annotation) = self.annotation() else { return };
-        let profile = annotation.view.profile();
-        let item = |call: query::Call| {
-            let mut line = weighed(call.weight.percent_of(annotation.columns[0].whole));
-            line.push(Role::Plain, &profile.symbols[profile.functions[call.callee].symbol].name);
-            (line, Choice::Callee(call.callee))
-        };
-        let title =
-            format!("Sampled beneath this call, by share of {}", annotation.view.event_name());
-        self.offer(title, annotation.callees_at(call).into_iter().map(item).collect(), None);
-    }
-
-    pub(super) fn show_compilations(&mut self) {
-        let Some(annotation) = self.annotation() else { return };
-        let item = |&function: &_| {
-            let mut line = weighed(
-                annotation.view.tally().functions[function].percent_of(annotation.columns[0].whole),
-            );
-            line.push(Role::Plain, listing::describe_function(&annotation.view, function));
-            (line, Choice::Compilation(function))
-        };
-        self.offer(
-            "Compilations",
-            annotation.siblings.iter().map(item).collect(),
-            Some(annotation.position_among_siblings()),
-        );
-    }
-
-    pub(super) fn show_cores(&mut self) {
-        let Some((annotation, machine)) = self.annotation().and_then(|a| Some((a, a.machine?)))
-        else {
-            return;
-        };
-        let cores: Vec<_> = Core::all().filter(|core| core.runs(machine)).collect();
-        let current = cores.iter().position(|&core| Some(core) == annotation.core);
-        let item = |core: &'static Core| {
-            let mut line = Line::default();
-            line.left(Role::Plain, core.name, 32)
-                .push(Role::Faint, format!(" --cpuid {}", core.key));
-            (line, Choice::Core(core))
-        };
-        if cores.is_empty() {
-            return self.say("No fusion rules are known for this architecture");
-        }
-        self.offer("Fusion rules", cores.into_iter().map(item).collect(), current);
-    }
-
-    pub(super) fn show_inlined_functions(&mut self) {
-        let Some(annotation) = self.annotation() else { return };
-        let share = |weight| annotation.columns[0].share(weight, &self.settings.options);
-        let item = |(name, cost): (std::sync::Arc<str>, listing::Cost)| {
-            let mut line = weighed(share(cost.total));
-            line.append(weighed(share(cost.own))).push(Role::Plain, name);
-            Some((line, Choice::Instruction(cost.hottest?)))
-        };
-        let items: Vec<_> =
-            listing::inlined_functions(annotation).into_iter().filter_map(item).collect();
-        if items.len() < 2 {
-            return self.say("The line table names no inlined function");
-        }
-        self.message = None;
-        self.offer("Inlined functions: total, self", items, None);
     }
 }

@@ -2,11 +2,20 @@
 
 mod annotating;
 mod browsing;
+mod downloads;
+mod filtering;
+mod flame;
 mod input;
+mod list;
 mod menus;
 mod navigating;
 mod pages;
+mod pane_menus;
+mod refreshing;
 mod saving;
+mod searching;
+mod timeline;
+mod toggles;
 mod work;
 
 use std::sync::Arc;

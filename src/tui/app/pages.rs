@@ -2,10 +2,28 @@
 
 use super::App;
 use crate::listing::{self, Line, Role};
+use crate::tui::bindings::Screen;
 use crate::tui::screens::Popup;
 
 const HELP: &str = "Keys";
 const KEYS_WIDTH: usize = 15;
+
+const SIGNS: [(&str, &str); 7] = [
+    ("↑ ↓", "a jump up or down, whose edge is drawn to the left"),
+    ("→ ←", "a call or a jump out of the function; a return"),
+    ("├── ├╌╌", "a pair that the core fuses; one that it likely fuses"),
+    ("loop 57%", "the head of a loop, and its share with its inner loops"),
+    ("9% beneath", "the share of the event in what a call calls"),
+    ("⋯", "folded code, which has no samples"),
+    ("░▒▓█", "where the samples are, along the scroll bar"),
+];
+
+/// A line of help, and its indent when wrapped.
+fn entry(keys: &str, meaning: &str) -> (Line, usize) {
+    let mut line = Line::of(Role::Key, format!(" {keys} "));
+    line.pad_to(KEYS_WIDTH).push(Role::Plain, meaning);
+    (line, KEYS_WIDTH)
+}
 
 impl App {
     pub(super) fn toggle_help(&mut self) {
@@ -16,12 +34,15 @@ impl App {
         let mut lines = Vec::new();
         for &context in screen.contexts() {
             lines.push((Line::of(Role::Title, context.title()), 0));
-            for binding in keymap.in_context(context) {
-                let mut line =
-                    Line::of(Role::Key, format!(" {} ", keymap.describe(screen, binding)));
-                line.pad_to(KEYS_WIDTH).push(Role::Plain, binding.help);
-                lines.push((line, KEYS_WIDTH));
-            }
+            let bindings = keymap.in_context(context);
+            lines.extend(
+                bindings.map(|binding| entry(&keymap.describe(screen, binding), binding.help)),
+            );
+            lines.push((Line::default(), 0));
+        }
+        if screen == Screen::Pane {
+            lines.push((Line::of(Role::Title, "Signs"), 0));
+            lines.extend(SIGNS.map(|(sign, meaning)| entry(sign, meaning)));
             lines.push((Line::default(), 0));
         }
         lines.push((

@@ -4,8 +4,8 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 
 use super::Canvas;
-use crate::listing::{Line, Role, percent, plural};
-use crate::model::ObjectKind;
+use crate::listing::{Line, Role, percent, plural, short_name};
+use crate::model::{ObjectKind, Symbol};
 use crate::query::{Direction, Weight};
 use crate::tui::Theme;
 use crate::tui::areas::Areas;
@@ -29,13 +29,22 @@ pub fn draw(canvas: &mut Canvas, areas: &Areas, flame: &Flame) {
                 _ if flame.is_above_zoom(level) => Style::new().dim(),
                 _ => theme.flame(kind, inlined, (level + position) % 2 == 1),
             };
-            let name = frame.map_or("all", |frame| frame.name(profile));
             let tag = if theme == Theme::None { tag(kind, inlined) } else { "" };
+            let room = cell.columns.len().saturating_sub(1 + tag.len());
+            let name =
+                match frame.map(|frame| (frame.name(profile), profile.object_of(frame.symbol))) {
+                    None => "all".into(),
+                    Some((Symbol::UNKNOWN, object)) if object.name.starts_with('[') => {
+                        object.name.clone()
+                    }
+                    Some((Symbol::UNKNOWN, object)) => format!("[{}]", object.name),
+                    Some((name, _)) => short_name(name, room),
+                };
             let mut label = Line::of(Role::Plain, "▏");
             label.left(
                 Role::Plain,
                 if cell.columns.len() > 2 { format!("{tag}{name}") } else { String::new() },
-                cell.columns.len() - 1,
+                cell.columns.len().saturating_sub(1),
             );
             let text: String = label.spans().map(|(_, text)| text).collect();
             canvas.buffer.set_stringn(

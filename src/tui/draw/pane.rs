@@ -32,7 +32,7 @@ pub fn draw(canvas: &mut Canvas, app: &App, pane: &Pane) {
         width: Some(area.width.into()),
     };
     let painter = Painter::new(annotation, &pane.layout, options, attention);
-    canvas.line(areas.titles, with_legend(painter.titles(), app, annotation));
+    canvas.line(areas.titles, with_legend(painter.titles(), app, pane));
 
     let source_has_keys = pane.source.as_ref().is_some_and(|source| source.focused);
     let selection = pane.selection().unwrap_or_default();
@@ -82,8 +82,18 @@ fn draw_heat_map(canvas: &mut Canvas, area: Rect, pane: &Pane) {
     }
 }
 
-/// Adds what is not as by default to the right of the column titles.
-fn with_legend(mut titles: Line, app: &App, annotation: &Annotation) -> Line {
+/// The source line of the first instruction in view, if that line's own row has scrolled away.
+fn line_above(pane: &Pane, options: &Options) -> Option<Line> {
+    let first = pane.layout.rows.get(pane.cursor.visible().start)?;
+    let sources = pane.annotation.sources.as_ref().filter(|_| options.source)?;
+    let wanted =
+        !matches!(first, Row::Source(_)) && !sources.frames(first.instruction()).is_empty();
+    wanted.then(|| pane.annotation.source_line(first.instruction(), options))
+}
+
+/// Adds the source line, and what is not as by default, to the right of the column titles.
+fn with_legend(mut titles: Line, app: &App, pane: &Pane) -> Line {
+    let annotation = &pane.annotation;
     let mut notes = Vec::new();
     if app.settings.options.measure == Measure::Hits {
         notes.push("percent of samples".to_owned());
@@ -101,8 +111,14 @@ fn with_legend(mut titles: Line, app: &App, annotation: &Annotation) -> Line {
             annotation.siblings.len()
         ));
     }
-    let room = usize::from(app.areas.titles.width).saturating_sub(titles.width() + 1);
-    titles.right(Role::Faint, notes.join(" · "), room);
+    let (notes, width) =
+        (Line::of(Role::Faint, notes.join(" · ")), usize::from(app.areas.titles.width));
+    let notes_start = width.saturating_sub(notes.width() + 1);
+    if let Some(source) = line_above(pane, &app.settings.options) {
+        let room = notes_start.saturating_sub(titles.width() + 2);
+        titles.space(1).append(source.cut(room));
+    }
+    titles.pad_to(notes_start).append(notes);
     titles
 }
 

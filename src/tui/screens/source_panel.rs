@@ -23,10 +23,14 @@ impl SourcePanel {
 
     /// Moves to the line of the instruction, if the code's cursor has moved on its own.
     pub fn follow(&mut self, annotation: &Annotation, index: usize) {
-        if self.followed.replace(index) != Some(index)
+        let before = self.followed.replace(index);
+        if before != Some(index)
             && let Some(&row) = self.view.rows_of(annotation, index).first()
         {
             self.cursor.jump(row);
+            if before.is_none() {
+                self.cursor.frame(row..row + 1);
+            }
         }
     }
 

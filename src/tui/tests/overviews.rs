@@ -1,0 +1,134 @@
+//! The symbol list, the flame graph, the timeline and the hot regions.
+
+use crossterm::event::{MouseButton, MouseEventKind};
+use ratatui::style::Modifier;
+
+use super::{open, open_with};
+use crate::tui::{Keymap, Preset, Settings};
+
+#[test]
+fn the_list_has_self_and_total_time_and_points_to_the_diagnostics() {
+    open("ppc64-user").snapshot("list").keys("!").snapshot("diagnostics");
+}
+
+#[test]
+fn rows_open_into_callers_and_callees() {
+    let mut driver = open("ppc64-user");
+    driver.keys("e").snapshot("list-callers").keys("C").lacks("← one_round");
+    driver.keys("o Home Down Down u +").snapshot("list-callees");
+    open("x86-skvm").keys("+").shows("record with perf record -g");
+}
+
+#[test]
+fn a_caller_opens_at_its_call() {
+    open("ppc64-user").keys("+ Down Enter").shows("one_round power").is_on("bl interpret");
+}
+
+#[test]
+fn compilations_of_one_name_are_one_row_that_opens() {
+    let mut driver = open("x86-reuse");
+    driver.keys("/ recompiled Enter +").is_on("308 [jit] - recompiled ×2");
+    driver.shows("116 ◆ loaded at 1.125s · 78 bytes").shows("192 ◆ loaded at 1.239s · 30 bytes");
+    driver.keys("Enter").shows("192 samples").shows("compilation 2 of 2");
+    driver.keys("]").shows("116 samples").shows("compilation 1 of 2");
+}
+
+#[test]
+fn typing_filters_the_names_and_marks_the_matched_letters() {
+    let mut driver = open("ppc64-user");
+    let frame = driver.keys("/ cts").is_on("counted_sum").lacks("interpret").frame();
+    let marked = frame.content.iter().filter(|cell| cell.modifier.contains(Modifier::UNDERLINED));
+    assert!(marked.map(|cell| cell.symbol()).collect::<String>().starts_with("cts"));
+    driver
+        .keys("zz")
+        .shows("No name matches ctszz. Esc undoes that.")
+        .keys("Esc")
+        .shows("interpret");
+}
+
+#[test]
+fn tab_changes_the_event() {
+    let mut driver = open("x86-native-two-events");
+    driver.keys("Tab").shows("page-faults · 417 samples").shows("98.47% ██████ 407 app");
+    driver.keys("Tab A").shows("0.31% 98.47% 5 app demo::touch_pages");
+}
+
+#[test]
+fn the_header_is_a_key_away() {
+    open("ppc64-user").keys("i").shows("cpudesc POWER8 (architected)").keys("q").lacks("cpudesc");
+}
+
+#[test]
+fn a_zoom_is_always_on_screen_and_applies_to_the_pane() {
+    let mut driver = open("x86-reuse");
+    driver.keys("t").shows("85.4% thread 10023 (reuse)").keys("Enter");
+    driver.shows("728 of 3,392 samples (21.5%)").shows("Only thread 10023 (reuse)");
+    driver.is_on("20.55%").keys("F").is_on("95.74%");
+    driver.keys("Enter").shows("95.7% of cpu-clock:ppp · 697 samples").shows("Only thread 10023");
+    driver.keys("q Esc").lacks("Only").is_on("816");
+}
+
+#[test]
+fn a_group_leads_to_its_symbols() {
+    let mut driver = open("x86-reuse");
+    driver.keys("b Down Down Down Enter End").is_on("284 10013 mixer-0");
+    driver.keys("Enter").shows("Only thread 10013 (mixer-0)").shows("157 [jit] + thread_zero");
+}
+
+#[test]
+fn a_filter_that_matches_nothing_says_how_to_undo_it() {
+    let mut driver = open("ppc64-user");
+    driver.keys("d k").shows("no sample passes the filter. Esc undoes that.");
+    driver.keys("Esc").shows("interpret");
+}
+
+#[test]
+fn a_time_range_separates_the_tenants_of_one_address() {
+    let mut driver = open("x86-reuse");
+    driver.keys("d L 1 Enter T Right Right Right Right ]").snapshot("timeline");
+    driver.shows("238 of 273 samples (87.2%)").is_on("first_tenant").lacks("second_tenant");
+    driver.mouse(MouseEventKind::Down(MouseButton::Left), 37, 5);
+    driver.mouse(MouseEventKind::Drag(MouseButton::Left), 38, 5);
+    driver.mouse(MouseEventKind::Up(MouseButton::Left), 38, 5);
+    driver.is_on("second_tenant").lacks("first_tenant");
+}
+
+#[test]
+fn the_flame_graph_moves_zooms_searches_and_inverts() {
+    let mut driver = open("ppc64-user");
+    driver.keys("f").snapshot("flame");
+    driver.keys("Right z").snapshot("flame-zoomed").keys("Backspace");
+    driver.keys("/ mix_buffer Enter").shows("under mix_buffer").shows("518 samples");
+    driver.keys("u").snapshot("flame-inverted");
+    driver.keys("Enter").shows("mix_buffer libmix.so").shows("Percent");
+    driver.keys("q q").is_on("518 libmix.so + mix_buffer");
+}
+
+#[test]
+fn inlined_functions_become_frames() {
+    open("x86-native").keys("f").lacks("inlined").keys("I Down").shows("scramble app");
+}
+
+#[test]
+fn a_hot_region_opens_at_its_peak() {
+    let mut driver = open("ppc64-user");
+    driver.keys("R").snapshot("regions").keys("Down Enter").shows("mix_buffer libmix.so");
+    driver.is_on("██");
+}
+
+#[test]
+fn a_click_selects_a_second_opens_and_the_wheel_scrolls() {
+    let mut driver = open("ppc64-user");
+    driver.click(10, 3).is_on("mix_buffer").click(10, 3).shows("Percent");
+    driver.keys("q").resize(80, 10).keys("Home").mouse(MouseEventKind::ScrollDown, 10, 5);
+    driver.lacks("call_through_table").is_on("counted_sum");
+}
+
+#[test]
+fn help_and_the_footer_follow_the_keymap() {
+    let mut keymap = Keymap::new(Preset::Vi);
+    keymap.bind("F2".parse().unwrap(), crate::tui::Action::Flame);
+    let mut driver = open_with("ppc64-user", Settings { keymap, ..Settings::default() });
+    driver.shows("F2 flame").keys("j j k").is_on("mix_buffer");
+    driver.resize(80, 60).keys("h").shows("j Down down").shows("Alt-k zoom into the kernel");
+}

@@ -1,0 +1,82 @@
+//! The flags that select samples.
+
+use crate::{items, json, run, squeezed, text};
+
+/// The answers are the sums of `perf report -n --no-children --sort comm,pid,dso FLAGS` in perf 6.1.
+/// With fewer sort keys, perf filters rows that it has already merged.
+#[test]
+fn totals_are_perfs() {
+    for (case, flags, samples) in [
+        ("x86-reuse", "--tid 10013", 284),
+        ("x86-reuse", "--tid 10013,10014", 571),
+        ("x86-reuse", "--pid 10023", 728),
+        ("x86-reuse", "--pid 9865", 2664),
+        ("x86-reuse", "--time 1501.870731572,1502.012895171", 242),
+        ("x86-reuse", "--time 1503.5,", 891),
+        ("x86-reuse", "--time 10%-50%", 1355),
+        ("x86-reuse", "--time 10%/2", 330),
+        ("x86-reuse", "--time 10%/1,10%/5", 559),
+        ("x86-reuse", "--tid 9865 --time 1503.3,1503.9", 436),
+        ("x86-reuse", "--dsos reuse", 1),
+        ("x86-reuse", "--dsos [kernel.kallsyms]", 151),
+        ("x86-native-threads", "--tid 11770", 6),
+        ("x86-native-threads", "--tid 11777", 797),
+        ("x86-native-threads", "--time 1569.6,1569.7", 451),
+        ("x86-native-threads", "--time 10%-50%", 652),
+        ("x86-native-threads", "--time 10%/2", 147),
+        ("x86-native-threads", "--dsos libhash.so", 159),
+        ("x86-native-threads", "--dsos app,libhash.so", 1434),
+        ("x86-native-threads", "--dsos [kernel.kallsyms]", 153),
+        ("x86-native-threads", "--comms app", 1586),
+    ] {
+        let event = &json(case, &format!("report {flags}"))["events"][0];
+        let rows: u64 =
+            items(&event["symbols"]).iter().map(|row| row["samples"].as_u64().unwrap()).sum();
+        assert_eq!((event["samples"].as_u64(), rows), (Some(samples), samples), "{case} {flags}");
+    }
+}
+
+#[test]
+fn as_in_perf_a_thread_filter_hides_samples_and_a_time_filter_removes_them() {
+    let share = |flags| {
+        let rows = squeezed(&text("x86-reuse", &format!("report -q --sort tid {flags}")));
+        rows[0].split(' ').next().unwrap().to_owned()
+    };
+    assert_eq!(share("--tid 10013"), "8.37%");
+    assert_eq!(share("--tid 10013 --percentage relative"), "100.00%");
+    assert_eq!(share("--tid 9865 --time 1503.3,1503.9"), "57.22%");
+}
+
+#[test]
+fn a_filter_applies_to_the_instructions() {
+    let samples = |flags| {
+        let function = &json("x86-reuse", &format!("annotate inherited {flags}"))["functions"][0];
+        let each = items(&function["instructions"]).iter().map(|i| i["samples"].as_u64().unwrap());
+        each.sum::<u64>()
+    };
+    let (parent, child) = (samples("--pid 9865"), samples("--pid 10023"));
+    assert!(0 < parent && parent < child);
+    assert_eq!(parent + child, 816);
+}
+
+#[test]
+fn samples_are_grouped_by_thread() {
+    let report = json("x86-reuse", "report --sort tid");
+    let groups: Vec<_> = (items(&report["events"][0]["groups"]).iter())
+        .map(|group| format!("{} {}", group["tid"], group["samples"]))
+        .collect();
+    assert_eq!(groups, ["9865 2093", "10023 728", "10014 287", "10013 284"]);
+}
+
+#[test]
+fn a_filter_that_matches_nothing_says_how_to_undo_it() {
+    for (flags, hint) in [
+        ("--tid 1", "no sample passes the filter (thread 1); widen it or drop its flag"),
+        ("--time 1,2", "outside the recording's 1501.397"),
+        ("--cpu 0", "perf record --sample-cpu"),
+    ] {
+        let (status, out, err) = run("x86-reuse", &format!("report {flags}"));
+        assert!(status == 0 && out.lines().all(|line| line.starts_with('#')), "{out}");
+        assert!(err.contains(hint), "{err}");
+    }
+}

@@ -1,0 +1,56 @@
+//! `report` and `annotate` without a terminal.
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod annotate;
+mod branches;
+mod filters;
+mod report;
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+/// The binary in one of tests/recordings, with the words of `line` as its arguments.
+fn command(case: &str, line: &str) -> Command {
+    let mut command = support::jittui(&Path::new("tests/recordings").join(case));
+    command.args(line.split(' '));
+    command
+}
+
+/// The exit status, the output and the warnings.
+fn run(case: &str, line: &str) -> (i32, String, String) {
+    let output = command(case, line).output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    (output.status.code().unwrap(), out, err)
+}
+
+#[track_caller]
+fn text(case: &str, line: &str) -> String {
+    let (status, out, err) = run(case, line);
+    assert_eq!(status, 0, "{line}: {err}");
+    out
+}
+
+#[track_caller]
+fn json(case: &str, line: &str) -> Value {
+    serde_json::from_str(&text(case, &format!("{line} --json"))).unwrap()
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().unwrap()
+}
+
+/// The lines, with single spaces between their words.
+fn squeezed(text: &str) -> Vec<String> {
+    text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+}
+
+#[track_caller]
+fn snapshot(name: &str, text: &str) {
+    insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!(name, text);
+    });
+}
