@@ -1,5 +1,7 @@
 //! The real binary in a pseudo-terminal, under a shell with job control.
 
+pub mod support;
+
 use std::io::{Read, Write};
 use std::num::NonZero;
 use std::path::Path;
@@ -9,6 +11,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+use support::{Dump, Folder, Perf};
 
 /// Only a broken program takes this long.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -159,10 +162,25 @@ fn no_color_leaves_every_cell_in_the_terminals_colours() {
 
 #[test]
 fn saving_replaces_no_file() {
-    let folder = tempfile::tempdir().unwrap();
-    let script = format!("cd {}; $JITTUI annotate -i $OLDPWD/perf.data", folder.path().display());
+    let folder = Folder::default();
+    let script = format!("cd {}; $JITTUI annotate -i $OLDPWD/perf.data", folder.path("").display());
     let mut terminal = Terminal::run(&script);
     terminal.shows("fused").send("PP").shows("Saved to skvm-jit-c269377f.1.annotation");
-    let saved = std::fs::read_to_string(folder.path().join("skvm-jit-c269377f.annotation"));
+    let saved = std::fs::read_to_string(folder.path("skvm-jit-c269377f.annotation"));
     assert!(saved.unwrap().contains("jg      12"));
+}
+
+#[test]
+fn a_long_function_opens_folded_with_its_fused_pair_and_its_loop_whole() {
+    let sampled_block = [0x90, 0xeb, 0x00];
+    let nop_cmp_je = [0x90, 0x39, 0xc0, 0x74, 0x00];
+    let jumps_to_the_head = [0xeb, 0x00, 0xe9, 0x15, 0xff, 0xff, 0xff];
+    let code = [&sampled_block[..], &nop_cmp_je, &[0x90; 220], &jumps_to_the_head].concat();
+    let mut perf = Perf::default();
+    perf.cpuid("AuthenticAMD,25,17,1").mmap(2, 7, 0x1000, 0x1000, "//anon").hit(9, 7, 0x1000);
+    let folder = Folder::with(perf.file())
+        .and("jit-7.dump", Dump::new(7).load(3, 0x1000, "f", &code).file());
+    let mut terminal =
+        Terminal::run(&format!("cd {}; $JITTUI annotate", folder.path("").display()));
+    terminal.shows("⋯ 219 cold instructions").shows("↓ je ").shows("↑ jmp     0");
 }

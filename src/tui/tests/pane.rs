@@ -78,7 +78,7 @@ fn fusion_marks_toggle_and_follow_the_chosen_core() {
 fn loops_and_blocks_have_their_shares() {
     let mut driver = open("x86-native");
     driver.annotate("Matrix<double").keys("#").resize(100, 40).keys("L").snapshot("loops");
-    driver.shows("Loop 1 of 3, at depth 3").keys("u").is_on("loop").keys("L").shows("Loop 3 of 3");
+    driver.shows("Loop 1 of 3, at depth 3").keys("L").is_on("17:").keys("H u u").is_on("28:");
 }
 
 #[test]
@@ -100,9 +100,9 @@ fn a_registers_uses_and_the_writers_of_the_inputs_are_marked() {
 #[test]
 fn cold_code_folds_and_a_jump_into_it_unfolds_it() {
     let mut driver = open("ppc64-user");
-    driver.annotate("one_round").keys("Z").snapshot("folds").shows("cold instructions");
-    driver.keys("End").is_on("⋯").keys("z").lacks("> ⋯");
-    open("ppc64-user").annotate("main").keys("Z : 4 Enter").shows("+4 · 0 samples").lacks("> ⋯");
+    driver.annotate("main").keys("Z").snapshot("folds");
+    driver.keys("Home").is_on("cold instructions").keys("z").is_on("mflr").keys("z").is_on("⋯");
+    driver.keys("H / mflr Enter").is_on("mflr");
 }
 
 #[test]
