@@ -60,8 +60,12 @@ impl Condition {
             ),
             (false, true) if self.bit == 0 => (count.into(), Vec::new()),
             (false, false) if self.bit == 0 => (String::new(), Vec::new()),
-            _ => ("c".into(), vec![self.options.to_string(), condition_bit(self.bit)]),
+            _ => self.numbers(),
         }
+    }
+
+    fn numbers(self) -> (String, Vec<String>) {
+        ("c".into(), vec![self.options.to_string(), condition_bit(self.bit)])
     }
 }
 
@@ -96,7 +100,9 @@ pub fn decode(word: Word, address: Address, decoded: &mut Decoded) -> Option<Spe
     decoded.transfers(flow, flow == Flow::Next || condition.tests() || condition.counts());
     set_registers(destination, condition, links, decoded);
 
-    let (name, mut operands) = condition.spelling();
+    // The count register cannot both count and be the destination. Linux uses that form as a hint.
+    let is_hint = destination == Destination::Count && condition.counts();
+    let (name, mut operands) = if is_hint { condition.numbers() } else { condition.spelling() };
     let via = match destination {
         Destination::Direct => "",
         Destination::Link => "lr",

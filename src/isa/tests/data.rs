@@ -80,6 +80,11 @@ fn a_landing_pad_stays_code() {
 }
 
 #[test]
+fn a_cold_block_that_sets_a_flag_stays_code() {
+    check(X86_64, "c3 80cc01 c3", "0: ret\n1: or $0x1,%ah\n4: ret");
+}
+
+#[test]
 fn handlers_stay_code_between_their_headers() {
     check(
         X86_64,

@@ -35,6 +35,8 @@ fn is_unusual(instruction: &Instruction, bytes: &[u8]) -> bool {
     let high_byte = |register| (Register::AH..=Register::BH).contains(&register);
     match bytes {
         _ if has_base && is_large(instruction.memory_displacement32()) => true,
+        // Compilers set, clear, test and extract the second byte of flags this way.
+        [0x80, 0xcc..=0xcf | 0xe4..=0xe7, _] | [0xf6, 0xc4..=0xc7, _] | [0x0f, 0xb6, _] => false,
         _ if high_byte(instruction.op0_register()) || high_byte(instruction.op1_register()) => true,
         // Arithmetic on `eax` with a large constant, and a push of one.
         [0x05 | 0x0d | 0x25 | 0x2d | 0x35 | 0x3d | 0x68 | 0xa9, ..] => is_large(instruction.immediate32()),
