@@ -1,6 +1,7 @@
 //! What the running kernel gives away. It is of use only where its build id is the recorded one.
 
 use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::FileExt;
 
 use object::Endianness;
@@ -8,6 +9,7 @@ use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::NoteIterator;
 
 use super::{BuildId, Found};
+use crate::model::Address;
 
 pub(super) fn kernel_build_id() -> Option<BuildId> {
     let notes = fs::read("/sys/kernel/notes").ok()?;
@@ -17,6 +19,25 @@ pub(super) fn kernel_build_id() -> Option<BuildId> {
         note.name() == ELF_NOTE_GNU && note.n_type(Endianness::default()) == NT_GNU_BUILD_ID
     })?;
     BuildId::new(note.desc())
+}
+
+/// The running kernel's build id, if it is the one that made a recording which names none: on a
+/// machine of this name and release, with `symbol` at the address that it has in this boot.
+pub fn build_id_of_this_boot(
+    hostname: &str,
+    release: &str,
+    (symbol, address): &(String, Address),
+) -> Option<BuildId> {
+    let says = |file, recorded| fs::read_to_string(file).is_ok_and(|text| text.trim() == recorded);
+    if !says("/proc/sys/kernel/hostname", hostname) || !says("/proc/sys/kernel/osrelease", release)
+    {
+        return None;
+    }
+    let mut lines =
+        BufReader::new(File::open("/proc/kallsyms").ok()?).lines().map_while(Result::ok);
+    let line = lines.find(|line| line.rsplit(' ').next() == Some(symbol))?;
+    let listed = u64::from_str_radix(line.split(' ').next()?, 16).ok()?;
+    kernel_build_id().filter(|_| listed == address.0)
 }
 
 pub(super) fn kallsyms() -> Option<Found> {

@@ -21,6 +21,7 @@ pub use build_id::BuildId;
 pub use bytes::{Bytes, Found, open_regular};
 pub use compression::inflate;
 pub use finder::{DebugLink, Finder};
+pub use host::build_id_of_this_boot;
 pub use hunt::Wanted;
 pub use kernel::module_name;
 pub use search::Search;

@@ -9,7 +9,7 @@ use super::jit::{Jits, Query, SampleClock};
 use super::spaces::{Mapping, SpaceId, Spaces};
 use super::survey::Survey;
 use crate::code::{Elf, Extent, Kernel, KernelImage, KernelModule};
-use crate::files::{BuildId, Finder};
+use crate::files::{BuildId, Finder, build_id_of_this_boot};
 use crate::model::{Address, LinkAddress, Machine, Time};
 use crate::perf::{CpuMode, KERNEL_PATH, Metadata, SideRecord};
 
@@ -231,6 +231,11 @@ fn kernel(
         }
     }
     let release = metadata.features.os_release();
+    // A pipe has no build ids.
+    let build_id = build_id.or_else(|| {
+        let hostname = metadata.features.hostname()?;
+        build_id_of_this_boot(&hostname, release.as_ref()?, reference.as_ref()?)
+    });
     let image = KernelImage { build_id, reference, release, machine: binaries.machine };
     Kernel::new(&binaries.finder, image, modules)
 }

@@ -42,6 +42,10 @@ impl Features {
         self.text(Feature::CPUID)
     }
 
+    pub fn hostname(&self) -> Option<String> {
+        self.text(Feature::HOSTNAME)
+    }
+
     pub fn os_release(&self) -> Option<String> {
         self.text(Feature::OSRELEASE)
     }

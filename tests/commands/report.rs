@@ -115,3 +115,13 @@ fn a_mistake_in_the_preferences_names_its_line_and_stops_nothing() {
     let rows = squeezed(&String::from_utf8_lossy(&output.stdout));
     assert!(rows.iter().any(|row| row.contains("cmp rdi,0x7")), "{rows:#?}");
 }
+
+#[test]
+#[ignore = "needs perf, and the right to sample the kernel"]
+fn a_pipe_from_this_boot_has_the_kernels_names() {
+    let record = "record -e cpu-clock:k -o - -- dd if=/dev/zero of=/dev/null bs=1M count=2000";
+    let recording = std::process::Command::new("perf").args(record.split(' ')).output().unwrap();
+    let rows = Folder::with(recording.stdout).report(&[]).rows();
+    let is_named = |row: &String| row.starts_with("[kernel]") && !row.contains("[unknown]");
+    assert!(rows.iter().any(is_named), "{rows:?}");
+}

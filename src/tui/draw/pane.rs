@@ -170,8 +170,9 @@ pub fn status(app: &App, pane: &Pane) -> Line {
         )),
         Some(row) => {
             let index = row.instruction();
-            fusion_status(app, annotation, index)
-                .unwrap_or_else(|| hint(facts(annotation, options, index).join(" · ")))
+            fusion_status(app, annotation, index).unwrap_or_else(|| {
+                hint(fitted(facts(annotation, options, index), app.areas.status.width))
+            })
         }
     }
 }
@@ -200,6 +201,15 @@ fn fusion_status(app: &App, annotation: &Annotation, index: usize) -> Option<Lin
         }
         Verdict::No => Some(Line::of(Role::Plain, format!("Not fused on {core}: {}", pair.reason))),
     }
+}
+
+/// Joins those of `facts` that fit whole, since a number that is cut short reads as another.
+fn fitted(facts: Vec<String>, width: u16) -> String {
+    let add = |text: String, fact: String| {
+        let longer = format!("{text} · {fact}");
+        if longer.chars().count() < width.into() { longer } else { text }
+    };
+    facts.into_iter().reduce(add).unwrap_or_default()
 }
 
 fn facts(annotation: &Annotation, options: &Options, index: usize) -> Vec<String> {

@@ -29,12 +29,13 @@ struct Driver {
     has_quit: bool,
 }
 
-/// Opens one of tests/recordings at 80x24.
+/// Opens one of tests/recordings at 80x24. After a space, `case` may name a file in it.
 fn open(case: &str) -> Driver {
     open_with(case, Settings::default())
 }
 
 fn open_with(case: &str, settings: Settings) -> Driver {
+    let (case, file) = case.split_once(' ').unwrap_or((case, "perf.data"));
     let folder = Path::new("tests/recordings").join(case);
     let search = Search {
         symfs: Some(folder.join("symfs")),
@@ -42,8 +43,7 @@ fn open_with(case: &str, settings: Settings) -> Driver {
         source_dirs: vec![folder.join("src")],
         ..Search::default()
     };
-    let request =
-        Request { input: folder.join("perf.data"), search, stacks: true, ..Request::default() };
+    let request = Request { input: folder.join(file), search, stacks: true, ..Request::default() };
     let view = View::new(ingest::load(&request, &Progress::default()).unwrap());
     let settings = Settings {
         shape: Shape { totals: true, ..Shape::default() },

@@ -82,6 +82,12 @@ fn loops_and_blocks_have_their_shares() {
 }
 
 #[test]
+fn the_status_line_cuts_no_number_short() {
+    let rows = hottest("x86-skvm").resize(55, 24).rows();
+    assert_eq!(rows[22], "0x7f09039cb091 +91 · 228 samples · block 99.7%");
+}
+
+#[test]
 fn a_jump_table_has_edges_and_a_label_lists_its_jumps() {
     let mut driver = hottest("x86-native");
     driver.snapshot("pane-jump-table").shows("fused loop 100.0%");

@@ -45,6 +45,8 @@ fn random_keys_clicks_and_resizes_leave_a_way_out() {
         "x86-xbyak",
         "arm32-user",
         "ppc64-jit",
+        "x86-reuse jit-9865.dump",
+        "x86-native symfs/opt/demo/native/app",
     ];
     for (seed, case) in (0..).zip(cases) {
         let (mut random, mut driver) = (fastrand::Rng::with_seed(seed), open(case));
