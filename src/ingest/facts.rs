@@ -64,7 +64,7 @@ impl Memory {
             }
             Code::Unnamed { extent, .. } => format!("{:#x}", extent.start.0),
             Code::Jit { file, load } => self.jits.files[file].name(load as usize).into(),
-            Code::Kernel { function, .. } => self.kernel.name(function).into(),
+            Code::Kernel { function, .. } => self.kernel.name(function),
             Code::Generated(index) => self.generated_symbols[index as usize].name.clone(),
             Code::Embedded { binary, symbol } => {
                 demangle(&self.embedded(binary, symbol).name).into()

@@ -168,7 +168,7 @@ fn a_stack_dump_is_unwound_through_generated_code_with_and_without_tables() {
     // `tabled` has 24 bytes above its stack pointer and no frame pointer. `framed` called it.
     let (x86, aarch64) =
         (eh_frame(16, &[0x0c, 7, 24, 0x90, 1]), eh_frame(30, &[0x0c, 31, 32, 0x9e, 2]));
-    let stack = vec![1, 2, HEAP + 0x108, 3, STACK + 48, MAIN + 8, 0, 0];
+    let stack = [1, 2, HEAP + 0x108, 3, STACK + 48, MAIN + 8, 0, 0];
     for (arch, machine, tables, mask, registers) in [
         ("x86_64", 62, x86, 7 << 6, vec![STACK + 32, STACK, HEAP + 4]),
         ("aarch64", 183, aarch64, 15 << 29, vec![STACK + 32, 0, STACK, HEAP + 4]),

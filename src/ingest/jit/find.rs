@@ -178,7 +178,7 @@ impl<'a> Hunt<'a> {
         let spaces = self.spaces.of(pid).filter(|space| self.relevant.contains(space));
         let generating = spaces.clone().filter(|&space| self.spaces.all[space].generates_code);
         match generating.collect::<Vec<_>>() {
-            none if none.is_empty() => spaces.last().into_iter().collect(),
+            none if none.is_empty() => spaces.rev().take(1).collect(),
             some => some,
         }
     }

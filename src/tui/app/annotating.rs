@@ -211,11 +211,7 @@ impl App {
                     }
                 }
             },
-            Action::InlinedFunctions => {
-                if self.has_lines_for(action) {
-                    self.show_inlined_functions();
-                }
-            }
+            Action::InlinedFunctions if self.has_lines_for(action) => self.show_inlined_functions(),
             _ => {}
         }
     }

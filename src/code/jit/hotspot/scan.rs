@@ -88,9 +88,10 @@ impl Scan {
         } else if text.is_empty() || text.starts_with(';') {
         } else if text == "[MachCode]" || text == "[Disassembly]" {
             self.printing.start = Some(self.position);
-        } else if text == "[/MachCode]" || text == "[/Disassembly]" {
-            self.end_listing();
-        } else if text.starts_with("Compiled method") {
+        } else if text == "[/MachCode]"
+            || text == "[/Disassembly]"
+            || text.starts_with("Compiled method")
+        {
             self.end_listing();
         } else if text.ends_with("Entry Point]") {
             self.printing.start.get_or_insert(self.position);
