@@ -3,8 +3,9 @@
 
 use std::ops::Range;
 
+use super::dispatch::link_unread_tables;
 use super::{BlockId, Graph};
-use crate::isa::{Flow, Instruction};
+use crate::isa::Instruction;
 use crate::model::{Table, ids};
 use crate::query::Weight;
 
@@ -67,29 +68,6 @@ impl Loops {
     /// The loops around `block`, from the innermost outwards.
     pub fn around(&self, block: BlockId) -> impl Iterator<Item = LoopId> {
         std::iter::successors(self.innermost[block], |&id| self.all[id].parent)
-    }
-}
-
-/// A block that ran although nothing seems to lead to it is taken for a case of the last indirect
-/// jump before it whose table is unknown. That closes the dispatch loop of an interpreter.
-fn link_unread_tables(
-    graph: &Graph,
-    instructions: &[Instruction],
-    executed: &[usize],
-    successors: &mut Table<BlockId, Vec<BlockId>>,
-) {
-    let mut orphaned = Table::filled(false, graph.blocks.len());
-    executed.iter().for_each(|&index| orphaned[graph.block_of(index)] = true);
-    successors.values().flatten().for_each(|&block| orphaned[block] = false);
-    let mut dispatch = None;
-    for (id, block) in graph.blocks.iter() {
-        if let Some(dispatch) = dispatch.filter(|_| orphaned[id]) {
-            successors[dispatch].push(id);
-        }
-        let last = &instructions[block.end - 1];
-        if last.flow == Flow::Jump && last.target.is_none() && last.table.is_empty() {
-            dispatch = Some(id);
-        }
     }
 }
 
@@ -255,6 +233,12 @@ mod tests {
     fn a_dispatch_loop_is_found_with_or_without_its_table() {
         assert_eq!(heads(". *2,3,4 >1 >1 ret", &[]), "- 1 1 1 -");
         assert_eq!(heads(". * >1 >1 ret", &[2, 3]), "- 1 1 1 -");
+    }
+
+    #[test]
+    fn a_case_belongs_to_the_dispatch_loop_though_only_its_own_loop_was_sampled() {
+        assert_eq!(heads(". * . ?3 >1 ret", &[3]), "- 1 1 31 1 -");
+        assert_eq!(heads(". * ?2 >1 ret", &[2]), "- 1 21 1 -");
     }
 
     #[test]

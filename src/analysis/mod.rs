@@ -2,6 +2,7 @@
 //!
 //! An instruction is named by its index among its function's rows.
 
+mod dispatch;
 mod graph;
 mod inputs;
 mod loops;

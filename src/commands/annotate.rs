@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use anyhow::bail;
 
-use super::arguments::{Common, percentage};
+use super::arguments::Common;
 use super::output::print;
 use super::session::{Medium, Session};
 use crate::export::json;
-use crate::listing::{Annotation, Recipe, Regions, View, WORTH_A_WARNING};
+use crate::listing::{Annotation, Recipe, Regions, View, WORTH_A_WARNING, parse_percent};
 use crate::model::{Diagnostic, FunctionId};
 use crate::query;
 use crate::tui::Start;
@@ -38,7 +38,7 @@ pub struct Args {
     #[arg(long)]
     hot_regions: bool,
     /// The share of the event from which a region's code is printed
-    #[arg(long, value_name = "PERCENT", value_parser = percentage, default_value_t = 10.0)]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, default_value_t = 10.0)]
     threshold: f64,
     #[command(flatten)]
     common: Common,
@@ -52,13 +52,11 @@ impl Args {
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let mut session = Session::new(&args.common, args.input.clone(), false)?;
-    let opened = session.open(false);
-    let view = match args.name().filter(|&name| args.input.is_none() && Path::new(name).exists()) {
-        Some(name) if opened.is_err() => {
-            bail!("{name} is a file, not a function; open it with -i {name}")
-        }
-        _ => opened?,
-    };
+    let lacks_input = args.input.is_none() && !session.settings.request.input.exists();
+    if let Some(name) = args.name().filter(|&name| lacks_input && Path::new(name).exists()) {
+        bail!("there is no perf.data, and {name} is a file; open it with -i {name}");
+    }
+    let view = session.open(false)?;
     if args.hot_regions && session.medium == Medium::Screen {
         return session.interact(view, Start::Regions);
     } else if args.hot_regions {

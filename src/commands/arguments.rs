@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 use crate::files::Search;
 use crate::isa::Syntax;
 use crate::isa::fusion::Core;
-use crate::listing::{Counts, Options, View};
+use crate::listing::{Counts, Options, View, parse_percent};
 use crate::model::{Pid, Tid};
 use crate::query::{Condition, Filter, Measure, TimeSpec};
 
@@ -83,7 +83,7 @@ pub struct Select {
     #[arg(long, value_name = "RANGE")]
     time: Option<TimeSpec>,
     /// Leave out rows below this percentage
-    #[arg(long, value_name = "PERCENT", value_parser = percentage, default_value_t = 0.0, hide_default_value = true)]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, default_value_t = 0.0, hide_default_value = true)]
     pub percent_limit: f64,
     /// Whether 100% is everything, or what the filters let through
     #[arg(long, value_enum, value_name = "BASE", default_value_t)]
@@ -117,11 +117,6 @@ impl Select {
 fn cpus(text: &str) -> Result<RangeInclusive<u32>, std::num::ParseIntError> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     Ok(first.trim().parse()?..=last.trim().parse()?)
-}
-
-pub fn percentage(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim_end_matches('%').parse().ok();
-    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("expected a number from 0 to 100")
 }
 
 /// Where the result goes.

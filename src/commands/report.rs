@@ -158,7 +158,8 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         };
     }
     let shape = args.shape(&session);
-    session.settings.request.stacks = session.medium != Medium::Text || shape.totals || args.folded;
+    session.settings.request.stacks =
+        session.medium != Medium::Text || shape.totals || args.folded || args.diagnostics;
     session.settings.shape = shape.clone();
     session.settings.direction = args.paths().unwrap_or_default();
     args.title.iter().for_each(|title| session.settings.name.clone_from(title));
@@ -210,6 +211,9 @@ fn print_text(
     session.warn_about(view, 0.0);
     if (shape.totals || args.folded) && !view.profile().stacks.has_calls() && !view.is_code_only() {
         session.warn(NO_CALL_CHAINS);
+    }
+    if args.paths().is_some() && !shape.is_by_symbol() {
+        session.warn("call paths are printed under whole symbols only; drop --sort, and filter with --comms or --tid");
     }
     if args.folded {
         return session.print(|printer| printer.folded(view, shape.periods));

@@ -78,11 +78,7 @@ impl<'a> Session<'a> {
                 relative,
             },
             options,
-            name: if input.as_os_str() == "-" {
-                "standard input".into()
-            } else {
-                input.display().to_string()
-            },
+            name: ingest::input_name(&input),
             request: Request {
                 input,
                 search: common.find.clone().into(),

@@ -96,6 +96,8 @@ struct Group<'a> {
     symbol: Option<&'a str>,
     samples: u64,
     period: u64,
+    total_samples: u64,
+    total_period: u64,
 }
 
 /// For each event, its report by symbol and, if one was asked for, by other parts.
@@ -134,7 +136,7 @@ fn event<'a>(symbols: &'a Report, groups: Option<&'a Report>) -> Event<'a> {
             total_period: entry.total.period,
         })
     };
-    let group = |&Entry { key, own, .. }: &Entry| Group {
+    let group = |&Entry { key, own, total }: &Entry| Group {
         comm: key
             .command
             .or(key.thread)
@@ -147,6 +149,8 @@ fn event<'a>(symbols: &'a Report, groups: Option<&'a Report>) -> Event<'a> {
         symbol: key.symbol.map(|id| &*profile.symbols[id].name),
         samples: own.samples,
         period: own.period,
+        total_samples: total.samples,
+        total_period: total.period,
     };
     let selected = symbols.view.tally().selected;
     Event {

@@ -86,7 +86,7 @@ impl Printer<'_> {
     /// A line for each call path, as flame graph tools read it: frames from the outermost, and a count.
     pub fn folded(&mut self, view: &View, periods: bool) -> io::Result<()> {
         let mut stacks = BTreeMap::<String, Weight>::new();
-        for (path, weight) in view.tree().paths() {
+        for (path, weight) in view.filtered_tree().paths() {
             let names =
                 path.iter().map(|frame| printable(frame.name(view.profile())).replace(';', ":"));
             *stacks.entry(names.collect::<Vec<_>>().join(";")).or_default() += weight;

@@ -2,14 +2,37 @@
 
 use std::io::{self, BufRead, Read};
 
+enum Format {
+    Gzip,
+    Bzip2,
+    Xz,
+    Zstd,
+}
+
+impl Format {
+    fn of(head: &[u8]) -> Option<Self> {
+        match head {
+            [0x1f, 0x8b, ..] => Some(Self::Gzip),
+            [b'B', b'Z', b'h', ..] => Some(Self::Bzip2),
+            [0xfd, b'7', b'z', b'X', b'Z', ..] => Some(Self::Xz),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Self::Zstd),
+            _ => None,
+        }
+    }
+}
+
+pub fn is_compressed(head: &[u8]) -> bool {
+    Format::of(head).is_some()
+}
+
 /// What `input` holds: decompressed if it is gzip, bzip2, xz or zstd, and otherwise as it is.
 pub(super) fn decompressed<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
-    Ok(match input.fill_buf()? {
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
-        [b'B', b'Z', b'h', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => Box::new(lzma_rust2::XzReader::new(input, true)),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(input)?),
-        _ => Box::new(input),
+    Ok(match Format::of(input.fill_buf()?) {
+        Some(Format::Gzip) => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
+        Some(Format::Bzip2) => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
+        Some(Format::Xz) => Box::new(lzma_rust2::XzReader::new(input, true)),
+        Some(Format::Zstd) => Box::new(zstd::Decoder::with_buffer(input)?),
+        None => Box::new(input),
     })
 }
 

@@ -19,7 +19,7 @@ pub mod tests;
 
 pub use build_id::BuildId;
 pub use bytes::{Bytes, Found, open_regular};
-pub use compression::inflate;
+pub use compression::{inflate, is_compressed};
 pub use finder::{DebugLink, Finder};
 pub use host::build_id_of_this_boot;
 pub use hunt::Wanted;

@@ -11,7 +11,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
 use crate::code::jit::JitKind;
-use crate::files::{archive, open_regular};
+use crate::files::{archive, is_compressed, open_regular};
 use crate::model::Progress;
 use crate::perf::{self, PerfFile};
 
@@ -154,10 +154,9 @@ fn copy(mut pipe: impl Read, name: &str, progress: &Progress) -> anyhow::Result<
 
 fn may_be_readable(head: &[u8]) -> bool {
     const TAR_MAGIC_AT: usize = 257;
-    const PACKED: [&[u8]; 2] = [b"\x28\xb5\x2f\xfd", b"\x1f\x8b"];
     perf::is_recording(head)
         || head.starts_with(&object::elf::ELFMAG)
         || JitKind::of(head).is_some()
-        || PACKED.iter().any(|magic| head.starts_with(magic))
+        || is_compressed(head)
         || head.get(TAR_MAGIC_AT..).is_some_and(|rest| rest.starts_with(b"ustar"))
 }

@@ -28,7 +28,7 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 
-pub use input::content_path;
+pub use input::{content_path, name as input_name};
 pub use recording::{Located, Recording, Routine};
 
 use crate::files::{Finder, Search, archive};

@@ -192,7 +192,7 @@ impl Annotation {
         let Some(function) = self.routine.function else { return };
         self.siblings = self.view.functions_of(self.view.profile().functions[function].symbol);
         if self.recipe.calls {
-            self.calls = Calls::of(&self.view.scope(), function);
+            self.calls = Calls::of(&self.view.scope_of_calls(), function);
         }
         for &(offset, weight) in &self.calls.beneath {
             if let Some(index) = self.at(offset) {

@@ -1,7 +1,5 @@
 //! A function's branch records, by instruction.
 
-use std::ops::RangeInclusive;
-
 use rustc_hash::FxHashMap;
 
 use super::percent;
@@ -17,9 +15,28 @@ pub struct BranchCounts {
     left: FxHashMap<usize, u64>,
     /// How many runs went through each instruction.
     passes: Vec<u64>,
-    /// By the branch that closes them.
-    timed: FxHashMap<usize, (RangeInclusive<usize>, Run)>,
-    ipc: Vec<Option<f64>>,
+    /// The runs whose cycles were counted, by the branch that closes them.
+    timed: FxHashMap<usize, Run>,
+    /// Of the runs through each instruction, and of all runs.
+    work: Vec<Work>,
+    all_work: Work,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Work {
+    instructions: u64,
+    cycles: u64,
+}
+
+impl Work {
+    fn add(&mut self, length: usize, run: Run) {
+        self.instructions += length as u64 * run.timed;
+        self.cycles += run.cycles;
+    }
+
+    fn ipc(self) -> Option<f64> {
+        (self.cycles > 0).then(|| self.instructions as f64 / self.cycles as f64)
+    }
 }
 
 impl BranchCounts {
@@ -35,7 +52,8 @@ impl BranchCounts {
             left: FxHashMap::default(),
             passes: vec![0; instructions.len()],
             timed: FxHashMap::default(),
-            ipc: vec![None; instructions.len()],
+            work: vec![Work::default(); instructions.len()],
+            all_work: Work::default(),
         };
         for &(from, to, taken) in &branches.taken {
             let Some(from) = at(from) else { continue };
@@ -45,16 +63,18 @@ impl BranchCounts {
             }
         }
         let runs = branches.runs.iter();
-        let mut runs: Vec<_> =
-            runs.filter_map(|&(first, last, run)| Some((at(first)?, at(last)?, run))).collect();
-        // As in perf, the longest of the runs that overlap has the last word.
-        runs.sort_unstable_by_key(|&(first, last, run)| (last - first, run.times, last));
-        for (first, last, run) in runs {
+        for (first, last, run) in
+            runs.filter_map(|&(first, last, run)| Some((at(first)?, at(last)?, run)))
+        {
             counts.passes[first..=last].iter_mut().for_each(|passes| *passes += run.times);
             *counts.left.entry(last).or_default() += run.times;
-            if let Some(cycles) = run.mean_cycles() {
-                counts.ipc[first..=last].fill(Some((last - first + 1) as f64 / cycles));
-                counts.timed.insert(last, (first..=last, run));
+            if run.timed > 0 {
+                // perf takes the IPC of the longest run alone, which may be a loop's rare first turn.
+                counts.work[first..=last]
+                    .iter_mut()
+                    .for_each(|work| work.add(last - first + 1, run));
+                counts.all_work.add(last - first + 1, run);
+                counts.timed.entry(last).or_default().add(run);
             }
         }
         counts
@@ -79,12 +99,12 @@ impl BranchCounts {
     }
 
     pub fn ipc(&self, index: usize) -> Option<f64> {
-        self.ipc[index]
+        self.work[index].ipc()
     }
 
-    /// The run that the branch at `index` closes, if its cycles were counted.
+    /// The runs that the branch at `index` closes, if their cycles were counted.
     pub fn closed_by(&self, index: usize) -> Option<Run> {
-        self.timed.get(&index).map(|&(_, run)| run)
+        self.timed.get(&index).copied()
     }
 
     pub(super) fn has_cycles(&self) -> bool {
@@ -93,12 +113,8 @@ impl BranchCounts {
 
     /// `IPC 1.52 over 83.0% of the code`
     pub(super) fn summary(&self) -> Option<String> {
-        let runs = || self.timed.values();
-        let retired: u64 =
-            runs().map(|(range, run)| range.clone().count() as u64 * run.timed).sum();
-        let cycles: u64 = runs().map(|(_, run)| run.cycles).sum();
-        let covered = 100.0 * self.ipc.iter().flatten().count() as f64 / self.ipc.len() as f64;
-        let ipc = retired as f64 / cycles as f64;
-        self.has_cycles().then(|| format!("IPC {ipc:.2} over {} of the code", percent(covered)))
+        let timed = self.work.iter().filter(|work| work.cycles > 0).count();
+        let covered = percent(100.0 * timed as f64 / self.work.len() as f64);
+        Some(format!("IPC {:.2} over {covered} of the code", self.all_work.ipc()?))
     }
 }

@@ -23,7 +23,12 @@ pub fn describe_filter(view: &View) -> String {
 
 pub fn describe_condition(view: &View, condition: &Condition) -> String {
     let named = |id: i32, is_it: &dyn Fn(&Thread) -> bool| {
-        let thread = view.profile().threads.values().rfind(|&thread| is_it(thread));
+        let thread = view
+            .profile()
+            .threads
+            .values()
+            .filter(|&thread| is_it(thread))
+            .max_by_key(|thread| thread.since);
         thread.map_or_else(|| id.to_string(), |thread| format!("{id} ({})", thread.name))
     };
     let (kind, values): (_, Vec<String>) = match condition {

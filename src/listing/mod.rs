@@ -28,7 +28,7 @@ pub use describe::{
 pub use folds::Folds;
 pub use layout::{Layout, Row};
 pub use line::{Heat, Line, Role, ascii};
-pub use numbers::{bar, count, percent, plural};
+pub use numbers::{bar, count, parse_percent, percent, plural};
 pub use options::{Comments, Counts, Offsets, Options};
 pub use regions::Regions;
 pub use report::{Branching, Entry, Order, Report, Shape};

@@ -17,6 +17,12 @@ pub fn percent(percent: f64) -> String {
     if percent > 0.0 && percent < 0.05 { "<0.1%".into() } else { format!("{percent:.1}%") }
 }
 
+/// Reads `5` or `0.5%`.
+pub fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').parse().ok();
+    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("expected a number from 0 to 100")
+}
+
 /// A bar in exactly `cells` cells, filled to `fraction` in eighths of a cell.
 pub fn bar(fraction: f64, cells: usize) -> String {
     const EIGHTHS: [char; 9] = [' ', '▏', '▎', '▍', '▌', '▋', '▊', '▉', '█'];

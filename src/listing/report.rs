@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Heat, Line, Role, View, bar, count, describe_function, percent, plural};
@@ -54,6 +55,11 @@ impl Default for Shape {
 }
 
 impl Shape {
+    /// Whether rows are told apart by their code, so that one may call another.
+    fn is_by_code(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part, Part::Symbol | Part::Object))
+    }
+
     /// Whether each row is one whole symbol.
     pub fn is_by_symbol(&self) -> bool {
         let has = |part| self.parts.contains(&part);
@@ -114,7 +120,7 @@ pub struct Report {
 impl Report {
     pub fn new(view: Arc<View>, shape: Shape) -> Self {
         let (profile, tally) = (view.profile(), view.tally());
-        let has_totals = shape.totals && shape.is_by_symbol() && profile.stacks.has_calls();
+        let has_totals = shape.totals && shape.is_by_code() && profile.stacks.has_calls();
         let other_events =
             view.events_side_by_side(shape.all_events && shape.is_by_symbol()).split_off(1);
         let mut function_counts = Table::filled(0, profile.symbols.len());
@@ -163,8 +169,9 @@ impl Report {
             };
             view.tally().by_symbol(profile).map(entry).filter(shown).collect()
         } else {
-            query::group(&view.scope(), &self.shape.parts, None).into_iter().map(entry).collect()
+            self.groups()
         };
+        entries.retain(|e| e.key.object.is_none_or(|id| view.filter.admits(&profile.objects[id])));
         entries.retain(|e| {
             view.is_code_only() || self.ranked(e).percent_of(self.whole()) >= self.shape.limit
         });
@@ -182,6 +189,27 @@ impl Report {
                 .then_with(|| heat(a).cmp(&heat(b)))
                 .then_with(|| (name(a), a.key).cmp(&(name(b), b.key)))
         });
+        entries
+    }
+
+    fn groups(&self) -> Vec<Entry> {
+        let (view, parts) = (&self.view, &self.shape.parts);
+        let groups = query::group(&view.scope(), parts, None).into_iter();
+        let mut totals = FxHashMap::default();
+        if self.has_totals {
+            totals = query::group_totals(&view.scope_of_calls(), parts);
+        }
+        let sampled = |Group { key, weight }| Entry {
+            key,
+            own: weight,
+            total: totals.remove(&key).unwrap_or(weight),
+        };
+        let mut entries: Vec<_> = groups.map(sampled).collect();
+        entries.extend(totals.into_iter().map(|(key, total)| Entry {
+            key,
+            own: Weight::default(),
+            total,
+        }));
         entries
     }
 

@@ -16,7 +16,9 @@ pub struct View {
     pub inlined: bool,
     shared: Arc<Shared>,
     tallies: Table<EventId, OnceLock<Tally>>,
+    any_object: Filter,
     tree: OnceLock<Arc<WeighedTree>>,
+    filtered_tree: OnceLock<Arc<WeighedTree>>,
     branches: OnceLock<FxHashMap<FunctionId, Branches>>,
 }
 
@@ -55,11 +57,13 @@ impl View {
         let tallies = (0..events).map(|_| OnceLock::new()).collect();
         Self {
             event,
+            any_object: filter.of_any_object(),
             filter,
             inlined,
             shared,
             tallies,
             tree: OnceLock::new(),
+            filtered_tree: OnceLock::new(),
             branches: OnceLock::new(),
         }
     }
@@ -100,6 +104,11 @@ impl View {
         Scope::new(self.profile(), self.event, &self.filter)
     }
 
+    /// As in perf, a filter on objects chooses rows, and their totals keep what they call elsewhere.
+    pub fn scope_of_calls(&self) -> Scope<'_> {
+        Scope::new(self.profile(), self.event, &self.any_object)
+    }
+
     pub fn tally(&self) -> &Tally {
         self.tally_of(self.event)
     }
@@ -115,14 +124,25 @@ impl View {
         if relative { tally.selected } else { tally.base }
     }
 
+    /// The calls of [`Self::scope_of_calls`].
     pub fn tree(&self) -> &Arc<WeighedTree> {
-        self.tree.get_or_init(|| {
-            let tree = self.shared.trees[usize::from(self.inlined)].get_or_init(|| {
-                let inlined_at = |site| self.recording().inlined_at(site);
-                Arc::new(CallTree::new(self.profile(), self.inlined.then_some(&inlined_at)))
-            });
-            Arc::new(WeighedTree::new(tree.clone(), &self.scope()))
-        })
+        self.tree.get_or_init(|| self.weigh_tree(&self.scope_of_calls()))
+    }
+
+    /// The paths to the samples that pass the whole filter.
+    pub fn filtered_tree(&self) -> &Arc<WeighedTree> {
+        if self.filter == self.any_object {
+            return self.tree();
+        }
+        self.filtered_tree.get_or_init(|| self.weigh_tree(&self.scope()))
+    }
+
+    fn weigh_tree(&self, scope: &Scope) -> Arc<WeighedTree> {
+        let tree = self.shared.trees[usize::from(self.inlined)].get_or_init(|| {
+            let inlined_at = |site| self.recording().inlined_at(site);
+            Arc::new(CallTree::new(self.profile(), self.inlined.then_some(&inlined_at)))
+        });
+        Arc::new(WeighedTree::new(tree.clone(), scope))
     }
 
     /// The times of the recording's first and last sample.

@@ -104,6 +104,8 @@ pub struct Thread {
     pub pid: Pid,
     pub tid: Tid,
     pub name: String,
+    /// When it got the name.
+    pub since: Time,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

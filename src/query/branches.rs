@@ -46,7 +46,9 @@ impl Branches {
                         .or_default()
                         .add(Taken { times: 1, mispredicted });
                     if let Some(earlier) = history.get(position + 1) {
-                        runs.entry((earlier.to, branch.from)).or_default().count(branch.cycles);
+                        runs.entry((earlier.to, branch.from))
+                            .or_default()
+                            .add(Run::one(branch.cycles));
                     }
                 }
             });
@@ -82,14 +84,25 @@ impl Taken {
 }
 
 impl Run {
-    fn count(&mut self, cycles: u16) {
-        self.times += 1;
-        if cycles > 0 {
-            self.min_cycles = if self.timed == 0 { cycles } else { self.min_cycles.min(cycles) };
-            self.max_cycles = self.max_cycles.max(cycles);
-            self.cycles += u64::from(cycles);
-            self.timed += 1;
+    /// One run, of which 0 `cycles` means that they were not counted.
+    fn one(cycles: u16) -> Self {
+        Self {
+            times: 1,
+            timed: (cycles > 0).into(),
+            cycles: cycles.into(),
+            min_cycles: cycles,
+            max_cycles: cycles,
         }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        if self.timed == 0 || other.timed > 0 && other.min_cycles < self.min_cycles {
+            self.min_cycles = other.min_cycles;
+        }
+        self.max_cycles = self.max_cycles.max(other.max_cycles);
+        self.times += other.times;
+        self.timed += other.timed;
+        self.cycles += other.cycles;
     }
 
     pub fn mean_cycles(&self) -> Option<f64> {

@@ -81,6 +81,17 @@ impl Filter {
         self.conditions.pop()
     }
 
+    /// Whether the conditions on objects let `object` through.
+    pub fn admits(&self, object: &Object) -> bool {
+        self.conditions.iter().all(|condition| condition.admits_object(object))
+    }
+
+    /// The filter without its conditions on objects.
+    pub fn of_any_object(&self) -> Self {
+        let is_on_objects = |c: &&Condition| matches!(c, Condition::Objects(_) | Condition::Kernel);
+        self.conditions.iter().filter(|condition| !is_on_objects(condition)).cloned().collect()
+    }
+
     pub fn times(&self) -> Option<&[RangeInclusive<Time>]> {
         self.conditions.iter().find_map(|condition| match condition {
             Condition::Times(ranges) => Some(ranges.as_slice()),
@@ -119,9 +130,8 @@ impl<'a> Scope<'a> {
     pub fn new(profile: &'a Profile, event: EventId, filter: &'a Filter) -> Self {
         let conditions = || filter.conditions.iter();
         let threads = profile.threads.values();
-        let objects: Table<_, bool> = (profile.objects.values())
-            .map(|object| conditions().all(|condition| condition.admits_object(object)))
-            .collect();
+        let objects: Table<_, bool> =
+            profile.objects.values().map(|object| filter.admits(object)).collect();
         let sites = objects.values().any(|admitted| !admitted).then(|| {
             let object_at = |site| profile.symbols[profile.symbol_of(site)].object;
             profile.sites.ids().map(|site| objects[object_at(site)]).collect()
@@ -168,6 +178,6 @@ impl<'a> Scope<'a> {
     }
 }
 
-fn any_holds<T: PartialOrd>(ranges: &[RangeInclusive<T>], value: T) -> bool {
+pub(super) fn any_holds<T: PartialOrd>(ranges: &[RangeInclusive<T>], value: T) -> bool {
     ranges.iter().any(|range| range.contains(&value))
 }

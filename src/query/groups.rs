@@ -3,7 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::{Condition, Scope, Tally, Weight};
-use crate::model::{ObjectId, Pid, Profile, Sample, SymbolId, Table, ThreadId, Tid};
+use crate::model::{
+    ObjectId, Pid, Profile, Sample, SiteId, StackId, SymbolId, Table, ThreadId, Tid,
+};
 
 /// Something to group samples by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,6 +101,26 @@ pub fn group(scope: &Scope, parts: &[Part], only: Option<SymbolId>) -> Vec<Group
     groups
 }
 
+/// For each group, the weight of the samples that have it anywhere on their stack.
+pub fn group_totals(scope: &Scope, parts: &[Part]) -> FxHashMap<Key, Weight> {
+    let (profile, keys) = (scope.profile, Keys::new(scope.profile, parts));
+    let mut paths = FxHashMap::<(Key, StackId), Weight>::default();
+    scope.for_each(|_, sample| {
+        *paths.entry((keys.of(sample), sample.stack)).or_default() += Weight::one(sample.period);
+    });
+    // With each total, the last path that added to it.
+    let mut totals = FxHashMap::<Key, (Weight, Option<usize>)>::default();
+    for (path, ((leaf, stack), weight)) in paths.into_iter().enumerate() {
+        for key in profile.stacks.callers(stack).map(|site| keys.at(site, leaf)).chain([leaf]) {
+            let (total, last) = totals.entry(key).or_default();
+            if last.replace(path) != Some(path) {
+                *total += weight;
+            }
+        }
+    }
+    totals.into_iter().map(|(key, (total, _))| (key, total)).collect()
+}
+
 impl Tally {
     /// A group for every symbol, whether it has samples or not, in order of id.
     pub fn by_symbol<'a>(&'a self, profile: &'a Profile) -> impl Iterator<Item = Group> + 'a {
@@ -137,12 +159,17 @@ impl<'a> Keys<'a> {
     }
 
     fn of(&self, sample: Sample) -> Key {
-        let symbol = self.by_object.then(|| self.profile.symbol_of(sample.site));
+        let cpu = sample.cpu.filter(|_| self.by_cpu);
+        self.at(sample.site, Key { cpu, ..self.of_thread[sample.thread] })
+    }
+
+    /// `key` with the object and the symbol of `site`.
+    fn at(&self, site: SiteId, key: Key) -> Key {
+        let symbol = self.by_object.then(|| self.profile.symbol_of(site));
         Key {
-            cpu: sample.cpu.filter(|_| self.by_cpu),
             object: symbol.map(|symbol| self.profile.symbols[symbol].object),
             symbol: symbol.filter(|_| self.by_symbol),
-            ..self.of_thread[sample.thread]
+            ..key
         }
     }
 }
@@ -156,7 +183,9 @@ pub(super) struct ThreadNames {
 
 impl ThreadNames {
     pub fn new(profile: &Profile) -> Self {
-        let threads = || profile.threads.iter();
+        let mut by_time: Vec<_> = profile.threads.iter().collect();
+        by_time.sort_by_key(|(_, thread)| thread.since);
+        let threads = || by_time.iter().copied();
         let main_threads = threads().filter(|(_, thread)| thread.tid.0 == thread.pid.0);
         Self {
             of_thread: threads().map(|(id, thread)| ((thread.pid, thread.tid), id)).collect(),

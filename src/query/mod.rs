@@ -19,7 +19,7 @@ mod weight;
 pub use branches::{Branches, Run, Taken};
 pub use calls::{Call, Calls};
 pub use filter::{Condition, Filter, Scope};
-pub use groups::{Group, Key, Part, group};
+pub use groups::{Group, Key, Part, group, group_totals};
 pub use names::{find_event, find_functions, first_sampled_event};
 pub use outline::{Direction, ItemId, Outline, PATH_LIMIT};
 pub use sites::sampled_sites;

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashSet;
 
+use super::filter::any_holds;
 use super::groups::ThreadNames;
 use super::{Scope, Weight};
 use crate::model::{Profile, SymbolId, Table, ThreadId, Time};
@@ -60,7 +61,14 @@ pub fn time_span(profile: &Profile) -> (Time, Time) {
 }
 
 impl Timeline {
-    pub fn new(scope: &Scope, span: (Time, Time), count: usize, symbol: Option<SymbolId>) -> Self {
+    /// If there are `totalled` times, only the samples in them count for the tracks' totals.
+    pub fn new(
+        scope: &Scope,
+        span: (Time, Time),
+        totalled: Option<&[RangeInclusive<Time>]>,
+        count: usize,
+        symbol: Option<SymbolId>,
+    ) -> Self {
         let profile = scope.profile;
         let slices = Slices { first: span.0, last: span.1, count: count.max(1) };
         let empty =
@@ -76,15 +84,18 @@ impl Timeline {
             let Some(slice) = slices.holding(sample.time) else { return };
             let track = tracks[named[sample.thread]].get_or_insert_with(|| empty.clone());
             let weight = Weight::one(sample.period);
-            track.add(slice, weight);
-            all.add(slice, weight);
+            let counts = totalled.is_none_or(|ranges| any_holds(ranges, sample.time));
+            track.add(slice, weight, counts);
+            all.add(slice, weight, counts);
             if in_symbol[sample.site] {
-                of_symbol.add(slice, weight);
+                of_symbol.add(slice, weight, counts);
             }
         });
         let mut threads: Vec<_> =
             tracks.ids().filter_map(|id| Some((id, tracks[id].take()?))).collect();
-        threads.sort_by_key(|(_, track)| std::cmp::Reverse(track.total));
+        threads.sort_by_cached_key(|(_, track)| {
+            std::cmp::Reverse(track.slices.iter().copied().sum::<Weight>())
+        });
 
         let shown: FxHashSet<_> = threads.iter().map(|&(id, _)| profile.threads[id].pid).collect();
         let mut loads = vec![0; slices.count];
@@ -98,8 +109,10 @@ impl Timeline {
 }
 
 impl Track {
-    fn add(&mut self, slice: usize, weight: Weight) {
-        self.total += weight;
+    fn add(&mut self, slice: usize, weight: Weight, counts: bool) {
+        if counts {
+            self.total += weight;
+        }
         self.slices[slice] += weight;
     }
 }

@@ -7,6 +7,11 @@ use super::Action;
 /// Rows kept in view beyond the cursor.
 const MARGIN: usize = 2;
 
+/// The position after or before `current` in a ring of `len`, or the first if there is no current one.
+pub fn round(current: Option<usize>, forward: bool, len: usize) -> usize {
+    current.map_or(0, |at| (at + if forward { 1 } else { len - 1 }) % len)
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cursor {
     row: usize,

@@ -69,3 +69,15 @@ fn the_core_decides_what_fuses() {
     // Core 2 fuses nothing in 64-bit mode.
     assert_eq!((marks("zen4"), marks("GenuineIntel,6,15,6")), (1, 0));
 }
+
+#[test]
+fn a_name_that_is_also_a_file_hides_no_other_error() {
+    assert!(run("x86-native", "annotate --event bogus src").2.contains("has no event bogus"));
+    assert!(run("x86-native/src", "annotate hash.c").2.contains("open it with -i hash.c"));
+}
+
+#[test]
+fn source_lines_and_locations_show_together() {
+    let out = text("x86-native", "annotate --source -l --source-dir src");
+    assert!(out.contains("switch (code[pc])") && out.contains("app.cpp:23"), "{out}");
+}

@@ -51,11 +51,15 @@ fn branches(folder: &Folder) -> Vec<String> {
     branches.map(|i| fields.map(|field| i[field].to_string()).join(" ")).collect()
 }
 
-/// As in perf, the longest run that ends at a branch gives its cycles: here five instructions in ten.
+/// The loop's jump closes three runs of 2 instructions in 4 cycles, and one of 5 in 10. That one also
+/// goes through the first jump, which closes three runs of 2 instructions in 1 cycle.
 #[test]
 fn branches_are_counted_and_their_runs_timed() {
     let folder = recording(Event::ANY_BRANCH);
-    assert_eq!(branches(&folder), ["5 30 0 1.0 0.5", "13 50 10 10.0 0.5"]);
+    assert_eq!(
+        branches(&folder),
+        [format!("5 30 0 1.0 {}", 11.0 / 13.0), "13 50 10 5.5 0.5".into()]
+    );
     snapshot("branch-records", &folder.text(&["annotate"]));
 }
 

@@ -80,3 +80,27 @@ fn a_filter_that_matches_nothing_says_how_to_undo_it() {
         assert!(err.contains(hint), "{err}");
     }
 }
+
+/// Each row's total, as `perf report --children -g none` has it.
+#[test]
+fn totals_keep_their_callees_under_an_object_filter_and_other_sort_keys() {
+    let has = |flags, row: &str| {
+        let rows = squeezed(&text("x86-native", &format!("report -q --children {flags}")));
+        assert!(rows.iter().any(|line| line.ends_with(row)), "{flags}: {rows:#?}");
+        rows
+    };
+    let rows = has("-d app", "42.52% 2 app main");
+    assert!(rows.iter().all(|row| row.contains(" app ")), "{rows:#?}");
+    has("--sort comm,dso,sym", "42.52% 2 app app main");
+    has("--sort dso", "99.12% 2,009 app");
+    let folded = text("x86-native", "report --folded -d libhash.so");
+    let counts =
+        folded.lines().map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap());
+    assert_eq!(counts.sum::<u64>(), 195);
+}
+
+#[test]
+fn a_thread_goes_by_its_last_name_whatever_the_order_of_the_file() {
+    let out = text("x86-native-threads", "report --sort tid --tid 11777");
+    assert!(out.contains("thread 11777 (app)") && out.contains("11777 app"), "{out}");
+}

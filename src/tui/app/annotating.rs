@@ -58,8 +58,9 @@ impl App {
     ) {
         self.annotate(choose, move |app, annotation| {
             if let Some(pane) = &mut app.pane {
-                pane.caller = (way == Way::Call).then(|| Arc::new(pane.here()));
+                let caller = (way == Way::Call).then(|| Arc::new(pane.here()));
                 pane.remember();
+                pane.caller = caller;
             } else {
                 app.pane = Some(Pane::new(annotation.clone(), app.settings.options));
                 app.fit();
@@ -225,7 +226,7 @@ fn best_function(view: &View, symbol: SymbolId, landing: Landing) -> FunctionId 
         return functions[0];
     }
     let beneath = |&function: &FunctionId| -> Weight {
-        let calls = Calls::of(&view.scope(), function).outgoing.into_iter();
+        let calls = Calls::of(&view.scope_of_calls(), function).outgoing.into_iter();
         let wanted = calls.filter(|call| {
             callee.is_none_or(|callee| view.profile().functions[call.callee].symbol == callee)
         });

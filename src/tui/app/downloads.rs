@@ -32,9 +32,11 @@ impl App {
         };
         self.start("Loading the files from debuginfod", load, |app, report| match report {
             Ok(report) => {
+                let query = std::mem::take(&mut app.symbols.query);
                 (app.symbols, app.overview) =
                     (Symbols::new(Arc::new(report), app.symbols.direction), Overview::Symbols);
                 app.say("Loaded again, with the files from debuginfod");
+                app.filter_names(&query);
             }
             Err(error) => app.complain(format!("{error:#}")),
         });

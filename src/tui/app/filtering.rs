@@ -6,6 +6,7 @@ use super::App;
 use crate::listing::View;
 use crate::model::EventId;
 use crate::query::{Condition, Filter};
+use crate::tui::cursor::round;
 
 impl App {
     pub(super) fn has_other_events(&mut self) -> bool {
@@ -20,11 +21,7 @@ impl App {
         if self.has_other_events() {
             let events = self.view().sampled_events();
             let current = events.iter().position(|&event| event == self.view().event);
-            self.choose_event(
-                current.map_or(0, |at| {
-                    (at + if forward { 1 } else { events.len() - 1 }) % events.len()
-                }),
-            );
+            self.choose_event(round(current, forward, events.len()));
         }
     }
 

@@ -1,7 +1,7 @@
 //! Actions on the symbol list.
 
 use super::App;
-use crate::listing::{NO_CALL_CHAINS, Order, Shape};
+use crate::listing::{NO_CALL_CHAINS, Order, Shape, parse_percent};
 use crate::query::{Direction, PATH_LIMIT};
 use crate::tui::Action;
 use crate::tui::screens::{Expansion, Pattern, Prompt, Question, Symbols};
@@ -93,10 +93,9 @@ impl App {
     }
 
     pub(super) fn set_limit(&mut self, text: &str) {
-        match text.trim_end_matches('%').parse().ok().filter(|limit| (0.0..=100.0).contains(limit))
-        {
-            Some(limit) => self.reshape(Shape { limit, ..self.symbols.report.shape.clone() }),
-            None => self.complain("The limit must be a number from 0 to 100"),
+        match parse_percent(text) {
+            Ok(limit) => self.reshape(Shape { limit, ..self.symbols.report.shape.clone() }),
+            Err(why) => self.complain(format!("No limit was set: {why}")),
         }
     }
 

@@ -7,6 +7,7 @@ use super::annotating::Way;
 use crate::isa::Flow;
 use crate::listing::{Row, percent};
 use crate::tui::Action;
+use crate::tui::cursor::round;
 use crate::tui::screens::{Landing, Prompt, Question};
 
 impl App {
@@ -74,11 +75,8 @@ impl App {
                 }
             },
             Action::NextSymbol | Action::PreviousSymbol => {
-                match self.symbols.neighbour(action == Action::NextSymbol) {
-                    Some(symbol) => {
-                        self.symbols.select(symbol);
-                        self.open_symbol(symbol, Landing::Hottest);
-                    }
+                match self.symbols.step_to_symbol(action == Action::NextSymbol) {
+                    Some(symbol) => self.open_symbol(symbol, Landing::Hottest),
                     None => self.say("The list ends here"),
                 }
             }
@@ -88,13 +86,9 @@ impl App {
                 self.say("This name has no other compilation in the profile");
             }
             Action::NextCompilation | Action::PreviousCompilation => {
-                let step = if action == Action::NextCompilation {
-                    1
-                } else {
-                    annotation.siblings.len() - 1
-                };
+                let current = Some(annotation.position_among_siblings());
                 let next =
-                    (annotation.position_among_siblings() + step) % annotation.siblings.len();
+                    round(current, action == Action::NextCompilation, annotation.siblings.len());
                 self.open_function_at(annotation.siblings[next], Landing::Hottest);
             }
             Action::Compilations => self.show_compilations(),

@@ -60,6 +60,10 @@ impl App {
             (Overview::Timeline(old), Overview::Timeline(new)) => {
                 old.replace(new.timeline, new.axis)
             }
+            (Overview::Flame(old), Overview::Flame(mut new)) => {
+                old.search.iter().for_each(|(text, _)| new.mark(text));
+                *old = new;
+            }
             (old, new) => *old = new,
         }
     }

@@ -11,8 +11,8 @@ use crate::tui::Theme;
 use crate::tui::areas::Areas;
 use crate::tui::screens::Flame;
 
-pub fn draw(canvas: &mut Canvas, areas: &Areas, flame: &Flame) {
-    draw_legend(canvas, areas.titles, flame);
+pub fn draw(canvas: &mut Canvas, areas: &Areas, flame: &Flame, whole: Weight) {
+    draw_legend(canvas, areas.titles, flame, whole);
     if flame.view.why_empty().is_some() {
         return;
     }
@@ -68,7 +68,7 @@ fn tag(kind: ObjectKind, inlined: bool) -> &'static str {
     }
 }
 
-fn draw_legend(canvas: &mut Canvas, area: Rect, flame: &Flame) {
+fn draw_legend(canvas: &mut Canvas, area: Rect, flame: &Flame, whole: Weight) {
     let kinds = [
         ("native", ObjectKind::Native, false),
         ("JIT", ObjectKind::Jit, false),
@@ -96,10 +96,7 @@ fn draw_legend(canvas: &mut Canvas, area: Rect, flame: &Flame) {
         if inverted { "  inverted: callers below" } else { "  callees below" },
     );
     if let Some((text, weight)) = &flame.search {
-        line.push(
-            Role::Match,
-            format!("  {} under {text}", percent(weight.percent_of(flame.view.tally().selected))),
-        );
+        line.push(Role::Match, format!("  {} under {text}", percent(weight.percent_of(whole))));
     }
     canvas.line(rest, line);
 }

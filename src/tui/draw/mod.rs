@@ -27,14 +27,16 @@ pub fn draw(frame: &mut Frame, app: &App) {
     let areas = &app.areas;
     match (&app.pane, &app.overview) {
         (Some(pane), _) => pane::draw(&mut canvas, app, pane),
-        (_, Overview::Flame(flame)) => flame::draw(&mut canvas, areas, flame),
+        (_, Overview::Flame(flame)) => {
+            flame::draw(&mut canvas, areas, flame, app.symbols.report.whole())
+        }
         (_, Overview::Regions(regions, cursor)) => {
             canvas.line(areas.titles, regions.titles());
             canvas.list(areas.body, *cursor, true, |row| regions.line(&regions.all[row]));
         }
         (_, overview) => {
             if let Overview::Timeline(panel) = overview {
-                timeline::draw(&mut canvas, areas.panel, app.view(), panel);
+                timeline::draw(&mut canvas, areas.panel, &app.symbols.report, panel);
             }
             let pattern = Pattern::new(&app.symbols.query);
             canvas.line(areas.titles, app.symbols.report.titles());

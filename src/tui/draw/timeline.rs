@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 
 use super::Canvas;
-use crate::listing::{Heat, Line, Role, View, percent, plural};
+use crate::listing::{Heat, Line, Report, Role, View, percent, plural};
 use crate::model::{ObjectKind, Time};
 use crate::query::{Track, Weight};
 use crate::tui::Action;
@@ -16,12 +16,14 @@ const TICK: usize = 12;
 
 struct Tracks<'a> {
     view: &'a View,
+    whole: Weight,
     panel: &'a TimelinePanel,
     label_width: usize,
 }
 
-pub fn draw(canvas: &mut Canvas, area: Rect, view: &View, panel: &TimelinePanel) {
-    let tracks = Tracks { view, panel, label_width: Axis::label_width(area.width.into()) };
+pub fn draw(canvas: &mut Canvas, area: Rect, report: &Report, panel: &TimelinePanel) {
+    let (view, whole) = (&*report.view, report.whole());
+    let tracks = Tracks { view, whole, panel, label_width: Axis::label_width(area.width.into()) };
     let (timeline, profile) = (&panel.timeline, view.profile());
     let peak = |track: &Track| track.slices.iter().copied().max().unwrap_or_default();
     let thread_peak =
@@ -86,7 +88,7 @@ impl Tracks<'_> {
     }
 
     fn track(&self, name: &str, track: &Track, peak: Weight, role: Role) -> Line {
-        let share = percent(track.total.percent_of(self.panel.timeline.all.total));
+        let share = percent(track.total.percent_of(self.whole));
         let level = |slice: usize| (track.slices[slice].percent_of(peak) * 0.08).ceil() as usize;
         self.row(name, &share, role, |slice| LEVELS[level(slice).min(8)])
     }

@@ -39,7 +39,7 @@ impl Flame {
         symbol: Option<SymbolId>,
     ) -> Self {
         let mut flame = Self {
-            outline: Outline::of_profile(view.tree().clone(), direction),
+            outline: Outline::of_profile(view.filtered_tree().clone(), direction),
             view,
             levels: Vec::new(),
             cursor: Cursor::default(),
@@ -169,8 +169,11 @@ impl Flame {
 
     pub fn mark(&mut self, text: &str) {
         let profile = self.view.profile();
-        let weight =
-            || self.view.tree().weight_under(|frame| contains(frame.name(profile), text).is_some());
+        let weight = || {
+            self.view
+                .filtered_tree()
+                .weight_under(|frame| contains(frame.name(profile), text).is_some())
+        };
         self.search = (!text.is_empty()).then(|| (text.to_owned(), weight()));
     }
 

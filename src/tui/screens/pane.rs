@@ -8,7 +8,7 @@ use crate::isa::{Register, Role};
 use crate::listing::{Annotation, Folds, Layout, Options, Row};
 use crate::model::{Offset, SymbolId};
 use crate::query::Weight;
-use crate::tui::cursor::Cursor;
+use crate::tui::cursor::{Cursor, round};
 
 /// Backspace remembers this many moves.
 const HISTORY: usize = 1000;
@@ -229,8 +229,7 @@ impl Pane {
     /// returns its position there.
     pub fn step_through(&mut self, order: &[usize], forward: bool) -> Option<usize> {
         let current = order.iter().position(|&index| Some(index) == self.instruction());
-        let next =
-            current.map_or(0, |at| (at + if forward { 1 } else { order.len() - 1 }) % order.len());
+        let next = round(current, forward, order.len());
         self.go(*order.get(next)?);
         Some(next)
     }

@@ -1,13 +1,11 @@
-//! What opens over a screen: a page to read, a menu to choose from, or a line to type.
-
-use crossterm::event::KeyCode;
+//! What opens over a screen: a page to read, or a menu to choose from.
 
 use crate::isa::fusion::Core;
 use crate::listing::Line;
 use crate::model::{FunctionId, Site};
 use crate::query::{Condition, Part};
+use crate::tui::Action;
 use crate::tui::cursor::Cursor;
-use crate::tui::{Action, Key};
 
 pub struct Popup {
     pub title: String,
@@ -71,49 +69,5 @@ impl Popup {
 
     pub fn width(&self) -> usize {
         self.lines.iter().map(Line::width).max().unwrap_or(0).max(self.title.len() + 2)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Question {
-    FilterNames,
-    MarkFrames,
-    Search { backward: bool },
-    GoTo,
-    Limit,
-}
-
-pub struct Prompt {
-    pub question: Question,
-    pub text: String,
-}
-
-impl Prompt {
-    pub fn label(&self) -> &'static str {
-        match self.question {
-            Question::FilterNames => "Filter: ",
-            Question::MarkFrames | Question::Search { backward: false } => "Search: ",
-            Question::Search { backward: true } => "Search backward: ",
-            Question::GoTo => "Offset or address, in hex: ",
-            Question::Limit => "Hide rows below, in percent: ",
-        }
-    }
-
-    /// Applies `key` if it edits the text.
-    pub fn edit(&mut self, key: Key) -> bool {
-        match (key.typed(), key.code, key.control) {
-            (Some(c), ..) => self.text.push(c),
-            (_, KeyCode::Backspace, _) => drop(self.text.pop()),
-            (_, KeyCode::Char('u'), true) => self.text.clear(),
-            (_, KeyCode::Char('w'), true) => {
-                let kept = self
-                    .text
-                    .trim_end_matches(|c: char| !c.is_alphanumeric())
-                    .trim_end_matches(char::is_alphanumeric);
-                self.text.truncate(kept.len());
-            }
-            _ => return false,
-        }
-        true
     }
 }

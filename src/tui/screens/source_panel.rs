@@ -1,7 +1,7 @@
 //! The source beside the code. Whichever of the two has the keys, the other follows.
 
 use crate::listing::{Annotation, SourceRow, SourceView};
-use crate::tui::cursor::Cursor;
+use crate::tui::cursor::{Cursor, round};
 
 pub struct SourcePanel {
     pub view: SourceView,
@@ -44,10 +44,8 @@ impl SourcePanel {
     /// Goes to the next hottest line or the next hotter; with `None`, to the hottest.
     pub fn step_by_heat(&mut self, forward: Option<bool>) {
         let order = self.view.by_heat();
-        let current = order.iter().position(|&row| row == self.cursor.row()).zip(forward);
-        let next = current.map_or(0, |(at, forward)| {
-            (at + if forward { 1 } else { order.len() - 1 }) % order.len()
-        });
+        let current = order.iter().position(|&row| row == self.cursor.row());
+        let next = forward.map_or(0, |forward| round(current, forward, order.len()));
         if let Some(&row) = order.get(next) {
             self.cursor.jump(row);
         }

@@ -185,12 +185,21 @@ impl Symbols {
         }
     }
 
-    /// The symbol of the entry after or before the cursor's.
-    pub fn neighbour(&self, forward: bool) -> Option<SymbolId> {
-        let &(entry, _) = self.rows.get(self.cursor.row())?;
-        let position = self.shown.iter().position(|&shown| shown == entry)?;
-        let next = self.shown.get(position.checked_add_signed(if forward { 1 } else { -1 })?)?;
-        self.report.entries[*next].key.symbol
+    /// Goes to the nearest entry after or before the cursor's that has another symbol.
+    pub fn step_to_symbol(&mut self, forward: bool) -> Option<SymbolId> {
+        let (here, current) = (self.cursor.row(), self.key()?.symbol);
+        let other = |row: usize| {
+            let (entry, kind) = self.rows[row];
+            let symbol = self.report.entries[entry].key.symbol;
+            Some(row).zip(symbol).filter(|_| kind == Row::Entry && symbol != current)
+        };
+        let (row, symbol) = if forward {
+            (here..self.rows.len()).find_map(other)?
+        } else {
+            (0..here).rev().find_map(other)?
+        };
+        self.cursor.jump(row);
+        Some(symbol)
     }
 
     /// Opens or closes the row at the cursor. A closed entry is returned, since its [`Expansion`]

@@ -40,6 +40,7 @@ impl Axis {
         Timeline::new(
             &view.with(view.event, filter, false).scope(),
             (start, end),
+            view.filter.times(),
             self.slices,
             self.symbol,
         )

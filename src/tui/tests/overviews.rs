@@ -87,6 +87,7 @@ fn a_time_range_separates_the_tenants_of_one_address() {
     let mut driver = open("x86-reuse");
     driver.keys("d L 1 Enter T Right Right Right Right ]").snapshot("timeline");
     driver.shows("238 of 273 samples (87.2%)").is_on("first_tenant").lacks("second_tenant");
+    driver.shows("first_tenant 87.2%").shows("mixer-1 0.0%");
     driver.mouse(MouseEventKind::Down(MouseButton::Left), 37, 5);
     driver.mouse(MouseEventKind::Drag(MouseButton::Left), 38, 5);
     driver.mouse(MouseEventKind::Up(MouseButton::Left), 38, 5);
@@ -102,6 +103,13 @@ fn the_flame_graph_moves_zooms_searches_and_inverts() {
     driver.keys("u").snapshot("flame-inverted");
     driver.keys("Enter").shows("mix_buffer libmix.so").shows("Percent");
     driver.keys("q q").is_on("518 libmix.so + mix_buffer");
+}
+
+#[test]
+fn the_flame_graphs_search_has_the_lists_whole_and_outlasts_a_change_of_it() {
+    let mut driver = open("x86-native");
+    driver.keys("/ hash_bytes Enter d f / hash_bytes Enter").shows("5.1% under hash_bytes");
+    driver.keys("F").shows("62.6% under hash_bytes");
 }
 
 #[test]

@@ -3,6 +3,9 @@
 use ratatui::style::Modifier;
 
 use super::{Driver, open};
+use crate::listing::{Report, Shape};
+use crate::query::{Direction, Part};
+use crate::tui::screens::Symbols;
 
 /// The pane on the hottest function.
 fn hottest(case: &str) -> Driver {
@@ -36,6 +39,21 @@ fn enter_follows_a_call_and_its_return() {
     driver.keys(": 34 Enter Enter").shows("StubRoutines::rehash [jit]");
     driver.keys("/ ret Enter Enter").is_on("bl StubRoutines::rehash");
     driver.keys("Backspace").is_on("← ret");
+}
+
+#[test]
+fn retracing_a_call_forgets_that_it_was_made() {
+    hottest("arm64-jit").keys(": 34 Enter Enter Backspace q").shows("Symbol");
+}
+
+#[test]
+fn the_next_symbol_is_another_one_though_each_has_several_rows() {
+    let mut driver = open("x86-native-threads");
+    let report = &driver.app.symbols.report;
+    let shape = Shape { parts: vec![Part::Thread, Part::Symbol], ..Shape::default() };
+    driver.app.symbols =
+        Symbols::new(Report::new(report.view.clone(), shape).into(), Direction::Callers);
+    driver.keys("Enter >").shows("demo::Matrix<double, 40>::operator* app");
 }
 
 #[test]

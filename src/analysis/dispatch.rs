@@ -1,0 +1,47 @@
+//! Indirect jumps whose tables cannot be read, as in the dispatch loop of an interpreter.
+
+use super::{BlockId, Graph};
+use crate::isa::{Flow, Instruction};
+use crate::model::Table;
+
+type Neighbours = Table<BlockId, Vec<BlockId>>;
+
+/// Code that ran although nothing seems to lead to it is taken for a case of the last such jump
+/// before it. The case starts at the first block from which that code can be reached.
+pub(super) fn link_unread_tables(
+    graph: &Graph,
+    instructions: &[Instruction],
+    executed: &[usize],
+    successors: &mut Neighbours,
+) {
+    let mut reached = Table::filled(false, graph.blocks.len());
+    spread(successors, graph.blocks.ids().take(1).collect(), &mut reached);
+    let mut predecessors: Neighbours = Table::filled(Vec::new(), graph.blocks.len());
+    for (from, blocks) in successors.iter() {
+        blocks.iter().for_each(|&to| predecessors[to].push(from));
+    }
+    let mut leads_to_samples = Table::filled(false, graph.blocks.len());
+    let stranded = executed.iter().map(|&index| graph.block_of(index)).filter(|&id| !reached[id]);
+    spread(&predecessors, stranded.collect(), &mut leads_to_samples);
+
+    let mut dispatch = None;
+    for (id, block) in graph.blocks.iter() {
+        if let Some(dispatch) = dispatch.filter(|_| leads_to_samples[id] && !reached[id]) {
+            successors[dispatch].push(id);
+            spread(successors, vec![id], &mut reached);
+        }
+        let last = &instructions[block.end - 1];
+        if last.flow == Flow::Jump && last.target.is_none() && last.table.is_empty() {
+            dispatch = Some(id);
+        }
+    }
+}
+
+/// Marks `blocks` and all that can be reached from them.
+fn spread(neighbours: &Neighbours, mut blocks: Vec<BlockId>, marked: &mut Table<BlockId, bool>) {
+    while let Some(block) = blocks.pop() {
+        if !std::mem::replace(&mut marked[block], true) {
+            blocks.extend(&neighbours[block]);
+        }
+    }
+}
