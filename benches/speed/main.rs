@@ -1,0 +1,104 @@
+//! Runs jittui and perf side by side, and prints the ratios as a Markdown table.
+//!
+//! Inputs are made on first use and kept, so a second run only measures.
+
+#[path = "../../tests/support/mod.rs"]
+pub mod support;
+
+mod against_perf;
+mod interaction;
+mod process;
+mod recorded;
+mod scaling;
+mod synthetic;
+mod table;
+mod terminal;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use clap::Parser;
+
+type Case = fn(&Bench) -> anyhow::Result<()>;
+
+const CASES: [(&str, Case); 19] = [
+    ("report", against_perf::report),
+    ("annotate", against_perf::annotate),
+    ("children", against_perf::children),
+    ("injected", against_perf::injected),
+    ("deep", against_perf::deep),
+    ("native", against_perf::native),
+    ("zstd", against_perf::zstd),
+    ("dwarf", against_perf::dwarf),
+    ("small", against_perf::small),
+    ("huge-binary", against_perf::huge_binary),
+    ("list", interaction::list),
+    ("function", interaction::function),
+    ("filters", interaction::filters),
+    ("flame", interaction::flame),
+    ("idle", interaction::idle),
+    ("more-samples", scaling::samples),
+    ("more-functions", scaling::functions),
+    ("more-depth", scaling::depth),
+    ("more-processes", scaling::processes),
+];
+
+#[derive(Parser)]
+#[command(name = "cargo bench --bench speed --")]
+pub struct Bench {
+    /// Where the inputs are made and kept; they take about 4 GB
+    folder: PathBuf,
+    /// What to measure [default: everything]
+    #[arg(value_parser = CASES.map(|(name, _)| name))]
+    cases: Vec<String>,
+    /// Do not time perf
+    #[arg(long)]
+    alone: bool,
+    /// How often each command is run; the median counts
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
+    runs: u16,
+    /// The binary to measure
+    #[arg(long, default_value = env!("CARGO_BIN_EXE_jittui"))]
+    jittui: PathBuf,
+    /// Cargo passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+impl Bench {
+    /// The folder of the input `name`, which `make` fills unless an earlier run has.
+    fn input(
+        &self,
+        name: &str,
+        make: impl FnOnce(&Path) -> anyhow::Result<()>,
+    ) -> anyhow::Result<PathBuf> {
+        let folder = self.folder.join(name);
+        let done = folder.join("complete");
+        if !done.exists() {
+            eprintln!("making {}", folder.display());
+            fs::create_dir_all(&folder)?;
+            make(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+            fs::write(done, "")?;
+        }
+        Ok(folder)
+    }
+}
+
+fn main() -> anyhow::Result<()> {
+    // `cargo test --all-targets` runs this too, and passes no `--bench`.
+    if !std::env::args().any(|argument| argument == "--bench") {
+        return Ok(());
+    }
+    let mut bench = Bench::parse();
+    ensure!(cfg!(target_arch = "x86_64"), "the workloads generate x86-64 code");
+    bench.folder = std::path::absolute(&bench.folder)?;
+    bench.jittui = std::path::absolute(&bench.jittui)?;
+    table::titles();
+    for (name, case) in CASES {
+        if bench.cases.is_empty() || bench.cases.iter().any(|chosen| chosen == name) {
+            case(&bench).context(name)?;
+        }
+    }
+    Ok(())
+}
