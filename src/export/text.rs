@@ -8,7 +8,7 @@ use crate::listing::{
     self, Annotation, Attention, Branching, Comments, Entry, Folds, Layout, Line, Options, Painter,
     Report, Role, View,
 };
-use crate::model::{Header, printable};
+use crate::model::{Header, parallel, printable};
 use crate::query::{Direction, ItemId, Outline, PATH_LIMIT, Weight};
 
 /// Enough for every edge of all but the most tangled functions, and still half a wide terminal for the code.
@@ -59,6 +59,20 @@ impl Printer<'_> {
             self.plain("#")?;
             self.plain(report.titles().to_string().replacen(' ', "#", 1))?;
         }
+        let (entries, ascii) = (Vec::from_iter(entries), self.ascii);
+        let texts = parallel::halves(entries.len(), |range| {
+            let mut out = Vec::new();
+            Printer { out: &mut out, ascii }.entries(report, &entries[range], paths).map(|()| out)
+        });
+        texts.into_iter().try_for_each(|text| self.out.write_all(&text?))
+    }
+
+    fn entries(
+        &mut self,
+        report: &Report,
+        entries: &[&Entry],
+        paths: Option<Direction>,
+    ) -> io::Result<()> {
         for entry in entries {
             self.line(&report.line(entry, Branching::Leaf, &[]))?;
             let wanted = report.has_paths() && entry.total.percent_of(report.whole()) >= PATH_LIMIT;

@@ -11,7 +11,7 @@ use super::jit::{FileId, SampleClock};
 use super::memory::Memory;
 use super::spaces::SpaceId;
 use crate::code::jit::JitKind;
-use crate::model::{Address, Diagnostic, FunctionId, Profile, Table, Time};
+use crate::model::{Address, Diagnostic, FunctionId, Profile, SiteId, Table, Time};
 
 /// `3 samples`, `1 sample`.
 pub fn count(number: u64, noun: &str) -> String {
@@ -190,9 +190,15 @@ fn troubled(profile: &Profile, origins: &Origins, memory: &Memory) -> Vec<(Funct
         }))
     };
     let group_of: Table<FunctionId, Option<u32>> = origins.all.iter().map(&mut group).collect();
-    for sample in profile.events.values().flat_map(|event| event.samples.iter()) {
-        if let Some(group) = group_of[profile.sites[sample.site].function] {
-            groups[group as usize].1 += 1;
+    if !groups.is_empty() {
+        let of_site: Table<SiteId, _> =
+            profile.sites.values().map(|site| group_of[site.function]).collect();
+        for event in profile.events.values() {
+            event.samples.for_each(|_, sample| {
+                if let Some(group) = of_site[sample.site] {
+                    groups[group as usize].1 += 1;
+                }
+            });
         }
     }
     groups.retain(|&(_, samples)| samples > 0);

@@ -41,14 +41,21 @@ pub struct Functions {
 }
 
 impl Functions {
+    /// A function keeps the earliest viewpoint, and the address that it has from there.
     pub fn id(&mut self, hit: Hit, viewpoint: Viewpoint, memory: &Memory) -> FunctionId {
         let Hit { code, start, loaded } = hit;
-        self.origins.function(code).unwrap_or_else(|| {
+        let Some(id) = self.origins.function(code) else {
             let object = self.object(code.home(), memory);
             let symbol = self.symbol(Symbol { name: memory.name(code).into(), object });
             self.origins.add(Origin { code, viewpoint });
-            self.table.push(Function { symbol, address: start, size: memory.size(code), loaded })
-        })
+            let size = memory.size(code);
+            return self.table.push(Function { symbol, address: start, size, loaded });
+        };
+        if viewpoint.time < self.origins.all[id].viewpoint.time {
+            self.origins.all[id].viewpoint = viewpoint;
+            (self.table[id].address, self.table[id].loaded) = (start, loaded);
+        }
+        id
     }
 
     fn symbol(&mut self, symbol: Symbol) -> SymbolId {

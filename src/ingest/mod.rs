@@ -2,18 +2,20 @@
 //!
 //! The file is walked twice, and its samples are never sorted. The [`survey`] gathers the records
 //! that change what an address means, and [`memory`] indexes them by address and time. The
-//! [`replay`] then asks that index about each sample.
+//! [`replay`] then asks that index about each caller, and about each of the [`leaves`].
 
 mod alone;
 mod binaries;
 mod chains;
 mod code;
 mod diagnose;
+mod drafts;
 mod facts;
 mod functions;
 mod history;
 mod input;
 mod jit;
+mod leaves;
 mod losses;
 mod memory;
 mod recording;

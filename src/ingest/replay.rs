@@ -1,47 +1,18 @@
-//! The second walk over a recording: each sample gets its thread, its site and its stack.
+//! Makes a profile of the samples, in three stages that each have a thread: the [`Drafter`] parses
+//! them, the next stage resolves their callers and branches, and the last stores them.
 
-use std::ops::ControlFlow;
-
-use rustc_hash::FxHashMap;
-
-use super::chains::Chains;
-use super::code::Viewpoint;
+use super::chains::{Chains, StackTable};
+use super::drafts::{Batch, Draft, Drafter};
 use super::functions::Origins;
-use super::history::Span;
+use super::leaves::{LeafId, Leaves};
 use super::memory::Memory;
-use super::sites::{Frame, Sites};
-use super::spaces::SpaceId;
-use super::survey::Sequence;
+use super::sites::Sites;
 use super::threads::Threads;
+use crate::model::parallel::{Pass, pipeline};
 use crate::model::{
-    Address, Branch, Event, EventId, Pid, Profile, Progress, Sample, Samples, Stacks, Table,
-    ThreadId, Tid, Time,
+    Branch, Event, EventId, Profile, Progress, Sample, Samples, SiteId, Stacks, Table, Time,
 };
-use crate::perf::{CpuMode, Events, PerfFile, RawSample, Record, Trace};
-
-/// What a thread was for a while.
-#[derive(Clone, Copy)]
-struct Task {
-    ids: (Pid, Tid),
-    span: Span,
-    space: SpaceId,
-    thread: ThreadId,
-}
-
-struct Replay<'a> {
-    events: &'a Events,
-    sites: Sites<'a>,
-    threads: Threads,
-    /// `None` if neither callers nor branches are wanted.
-    chains: Option<Chains>,
-    tasks: FxHashMap<(Pid, Tid), Task>,
-    /// That of the last sample.
-    task: Task,
-    /// For leader sampling, the last total of each counter, by its id and thread.
-    totals: FxHashMap<(u64, Option<Tid>), u64>,
-    branches: Vec<Branch>,
-    samples: Table<EventId, Samples>,
-}
+use crate::perf::{Events, PerfFile};
 
 /// A profile without a header and without the diagnostics about unresolved code.
 pub fn replay(
@@ -52,127 +23,94 @@ pub fn replay(
     progress: &Progress,
 ) -> anyhow::Result<(Profile, Origins)> {
     let events = &file.metadata.events;
-    let mut replay = Replay {
-        events,
-        sites: Sites::new(memory),
-        threads,
-        chains,
-        tasks: FxHashMap::default(),
-        task: Task {
-            ids: Default::default(),
-            span: Span::NEVER,
-            space: SpaceId::EMPTY,
-            thread: ThreadId(0),
-        },
-        totals: FxHashMap::default(),
-        branches: Vec::new(),
-        samples: events.all.values().map(|_| Samples::default()).collect(),
-    };
-    let mut sequence = Sequence::default();
-    file.records.walk(progress, |record| {
-        let position = sequence.next(events);
-        if record.is_sample() {
-            replay.add(record, position);
+    let has_stacks = chains.is_some();
+    let mut drafter = Drafter::new(file, memory, threads, chains);
+    let (mut sites, mut stacks) = (Sites::new(memory), StackTable::default());
+    let mut store = Store::new(events);
+    let first_stages = |pass: Pass<Batch>| {
+        if !has_stacks {
+            return drafter.walk(progress, pass);
         }
-        ControlFlow::Continue(())
-    })?;
-    Ok(replay.finish())
+        let resolve = |batch: &mut Batch| {
+            stacks.resolve(&batch.chains, &batch.frames, &mut batch.stacks, &mut sites);
+            resolve_branches(batch, &mut sites);
+            pass(batch);
+        };
+        pipeline(|pass| drafter.walk(progress, pass), resolve)
+    };
+    pipeline(first_stages, |batch| store.add(batch))?;
+
+    let stacks = stacks.finish();
+    let events = store.finish(&mut sites);
+    let (mut profile, origins) = sites.functions.finish();
+    profile.diagnostics.extend(drafter.chains.and_then(Chains::finish));
+    let (sites, threads) = (sites.table, drafter.threads.table);
+    Ok((Profile { events, sites, stacks, threads, ..profile }, origins))
 }
 
-impl Replay<'_> {
-    /// The survey has counted the samples that cannot be read.
-    #[inline]
-    fn add(&mut self, record: &Record, position: Option<Time>) -> Option<()> {
-        let event = self.events.of_sample(record)?;
-        let raw = RawSample::parse(record, &self.events.all[event].attr)?;
-        let time = position.unwrap_or(raw.time);
-        let Task { space, thread, .. } = self.task((raw.pid, raw.tid), time);
-        let viewpoint = Viewpoint { space, time };
-        let leaf = match raw.mode {
-            CpuMode::Unknown => self.frame(raw.ip, viewpoint),
-            mode => Frame { space: space.in_mode(mode), address: raw.ip },
-        };
-        let site = self.sites.at(leaf, time);
-        let mut stack = Stacks::EMPTY;
-        if let Some(chains) = &mut self.chains {
-            let trace = raw.trace();
-            stack = chains.stack(&raw, &trace, viewpoint, &mut self.sites);
-            self.resolve_branches(&raw, &trace, viewpoint);
+/// Drafts of one record share their branches, so each history gets a new range.
+fn resolve_branches(batch: &mut Batch, sites: &mut Sites) {
+    for (draft, history) in &mut batch.histories {
+        let (time, start) = (batch.drafts[*draft].time, batch.branches.len());
+        for (raw, ends) in &batch.raw_branches[history.clone()] {
+            let [from, to] = ends.map(|frame| sites.at(frame, time));
+            let (mispredicted, cycles) = (raw.mispredicted, raw.cycles);
+            batch.branches.push(Branch { from, to, mispredicted, cycles });
         }
-        let sample =
-            Sample { time: raw.time, site, stack, thread, cpu: raw.cpu, period: raw.period };
-        match raw.counters() {
-            Some(counters) => {
-                counters.iter().for_each(|counter| self.add_count(counter, &raw, sample))
-            }
-            None => self.samples[event].push_with_branches(sample, &self.branches),
-        }
-        Some(())
+        *history = start..batch.branches.len();
     }
+}
 
-    /// With leader sampling, each event of a group weighs the sample by what it has counted since
-    /// the last one, and has no sample if that is nothing.
-    fn add_count(&mut self, (id, total): (u64, u64), raw: &RawSample, sample: Sample) {
-        let Some(event) = self.events.with_id(id) else { return };
-        let last = self.totals.entry((id, raw.attr.is_inherited().then_some(raw.tid))).or_default();
-        // A total that falls is that of a new thread with an old tid.
-        let period = total.checked_sub(std::mem::replace(last, total)).unwrap_or(total);
-        if period > 0 {
-            self.samples[event].push_with_branches(Sample { period, ..sample }, &self.branches);
+/// Until [`Self::finish`], a sample has the number of its leaf in place of its site.
+struct Store<'a> {
+    events: &'a Events,
+    leaves: Leaves,
+    samples: Table<EventId, Samples>,
+    /// In a recording without times, the position of each sample in the file.
+    positions: Table<EventId, Vec<Time>>,
+}
+
+impl<'a> Store<'a> {
+    fn new(events: &'a Events) -> Self {
+        Self {
+            events,
+            leaves: Leaves::default(),
+            samples: events.all.values().map(|_| Samples::default()).collect(),
+            positions: Table::filled(Vec::new(), events.all.len()),
         }
     }
 
-    #[inline]
-    fn task(&mut self, ids: (Pid, Tid), time: Time) -> Task {
-        let holds = |task: &Task| task.ids == ids && task.span.contains(time);
-        if !holds(&self.task) {
-            self.task = self.tasks.get(&ids).copied().filter(holds).unwrap_or_else(|| {
-                let mut span = Span::ALWAYS;
-                let space = self.sites.memory.spaces.at(ids.0, time, &mut span);
-                let thread = self.threads.at(ids.0, ids.1, time, &mut span);
-                *self.tasks.entry(ids).insert_entry(Task { ids, span, space, thread }).get()
-            });
-        }
-        self.task
-    }
-
-    /// The frame of an address that comes without a mode.
-    fn frame(&self, address: Address, viewpoint: Viewpoint) -> Frame {
-        let in_kernel = self.sites.memory.is_in_kernel(viewpoint, address);
-        Frame { space: if in_kernel { SpaceId::KERNEL } else { viewpoint.space }, address }
-    }
-
-    #[inline]
-    fn resolve_branches(&mut self, raw: &RawSample, trace: &Trace, viewpoint: Viewpoint) {
-        self.branches.clear();
-        let is_hosts = matches!(raw.mode, CpuMode::User | CpuMode::Kernel | CpuMode::Unknown);
-        if is_hosts && !raw.attr.has_call_stack_branches() {
-            for branch in trace.branches() {
-                let ends = [branch.from, branch.to].map(|address| self.frame(address, viewpoint));
-                let [from, to] = ends.map(|frame| self.sites.at(frame, viewpoint.time));
-                self.branches.push(Branch {
-                    from,
-                    to,
-                    mispredicted: branch.mispredicted,
-                    cycles: branch.cycles,
-                });
+    fn add(&mut self, batch: &Batch) {
+        let mut histories = batch.histories.iter().peekable();
+        for (index, draft) in batch.drafts.iter().enumerate() {
+            self.leaves.look_ahead(|n| batch.drafts.get(index + n).map(|draft| draft.leaf));
+            let site = SiteId(self.leaves.id(draft.leaf, draft.time).0);
+            let history = histories.next_if(|(of, _)| *of == index);
+            let branches = history.map_or(&[][..], |(_, range)| &batch.branches[range.clone()]);
+            let stack = batch.stacks.get(index).copied().unwrap_or(Stacks::EMPTY);
+            let Draft { event, stamp, thread, cpu, period, .. } = *draft;
+            let sample = Sample { time: stamp, site, stack, thread, cpu, period };
+            self.samples[event].push_with_branches(sample, branches);
+            if !self.events.are_timed() {
+                self.positions[draft.event].push(draft.time);
             }
         }
     }
 
-    fn finish(mut self) -> (Profile, Origins) {
-        let (mut profile, origins) = self.sites.functions.finish();
+    fn finish(mut self, sites: &mut Sites) -> Table<EventId, Event> {
+        let leaves = self.leaves.resolve(sites);
         let has_others = self.events.all.values().any(|event| !event.attr.is_dummy());
+        let mut events = Table::default();
         for (id, event) in self.events.all.iter() {
-            let samples = std::mem::take(&mut self.samples[id]);
+            let mut samples = std::mem::take(&mut self.samples[id]);
+            samples.replace_sites(|index, sample| {
+                let time = || self.positions[id].get(index).copied().unwrap_or(sample.time);
+                leaves.at(LeafId(sample.site.0), time, sites)
+            });
             if !(event.attr.is_dummy() && samples.is_empty() && has_others) {
-                profile.events.push(Event { name: event.name.clone(), samples });
+                events.push(Event { name: event.name.clone(), samples });
             }
         }
-        if let Some((stacks, diagnostic)) = self.chains.map(Chains::finish) {
-            profile.stacks = stacks;
-            profile.diagnostics.extend(diagnostic);
-        }
-        (Profile { sites: self.sites.table, threads: self.threads.table, ..profile }, origins)
+        events
     }
 }

@@ -1,34 +1,18 @@
 //! From an address to its site. Each address is resolved once for each of its tenants.
 
-use std::hash::BuildHasher;
+use rustc_hash::FxHashMap;
 
-use hashbrown::HashTable;
-use rustc_hash::{FxBuildHasher, FxHashMap};
-
-use super::code::{Code, Viewpoint};
+use super::code::{Code, Hit, Viewpoint};
 use super::functions::Functions;
 use super::history::Span;
 use super::memory::Memory;
 use super::spaces::SpaceId;
-use crate::model::{Address, Offset, Site, SiteId, SymbolId, Table, Time, ids};
-
-ids!(SpanId);
-
-/// Few spans differ, so caches hold their ids.
-#[derive(Default)]
-pub struct Spans {
-    pub all: Table<SpanId, Span>,
-    ids: FxHashMap<Span, SpanId>,
-}
-
-impl Spans {
-    pub fn id(&mut self, span: Span) -> SpanId {
-        *self.ids.entry(span).or_insert_with(|| self.all.push(span))
-    }
-}
+use crate::model::{
+    Address, FunctionId, KeyHash, Offset, RowIndex, Site, SiteId, SymbolId, Table, Time,
+};
 
 /// An address with the space that it is in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
     pub space: SpaceId,
     pub address: Address,
@@ -48,17 +32,16 @@ pub struct Sites<'a> {
     pub memory: &'a Memory,
     pub functions: Functions,
     pub table: Table<SiteId, Site>,
-    pub spans: Spans,
-    ids: HashTable<SiteId>,
+    index: RowIndex<SiteId>,
     /// The last answer for each address, and when it holds.
-    known: Table<SpaceId, FxHashMap<Address, (SiteId, SpanId)>>,
+    known: Table<SpaceId, FxHashMap<Address, (SiteId, Span)>>,
 }
 
 impl<'a> Sites<'a> {
     pub fn new(memory: &'a Memory) -> Self {
         let known = Table::filled(FxHashMap::default(), memory.spaces.all.len());
-        let (functions, table, spans, ids) = Default::default();
-        Self { memory, functions, table, spans, ids, known }
+        let (functions, table, index) = Default::default();
+        Self { memory, functions, table, index, known }
     }
 
     #[inline]
@@ -69,9 +52,8 @@ impl<'a> Sites<'a> {
     /// The site, and the times at which the frame is there.
     #[inline]
     pub fn lasting(&mut self, frame: Frame, time: Time) -> (SiteId, Span) {
-        let known = self.known[frame.space].get(&frame.address);
-        match known.map(|&(site, span)| (site, self.spans.all[span])) {
-            Some((site, span)) if span.contains(time) => (site, span),
+        match self.known[frame.space].get(&frame.address) {
+            Some(&(site, span)) if span.contains(time) => (site, span),
             _ => self.resolve(frame, time),
         }
     }
@@ -81,14 +63,35 @@ impl<'a> Sites<'a> {
         let (viewpoint, mut span) = (Viewpoint { space, time }, Span::ALWAYS);
         let hit = self.memory.find(viewpoint, address, &mut span);
         let function = self.functions.id(hit, viewpoint, self.memory);
-        let offset = address.within(hit.start, self.functions.table[function].size);
-        let site = Site { function, offset: offset.unwrap_or_default() };
-
-        let (table, hash) = (&mut self.table, |site: Site| FxBuildHasher.hash_one(site));
-        let entry = self.ids.entry(hash(site), |&id| table[id] == site, |&id| hash(table[id]));
-        let id = *entry.or_insert_with(|| table.push(site)).get();
-        self.known[space].insert(address, (id, self.spans.id(span)));
+        let id = self.id(self.within(function, hit, address));
+        self.known[space].insert(address, (id, span));
         (id, span)
+    }
+
+    /// The site of `address`, which was found to be in `hit`.
+    #[inline]
+    pub fn within(&self, function: FunctionId, hit: Hit, address: Address) -> Site {
+        let offset = address.within(hit.start, self.functions.table[function].size);
+        Site { function, offset: offset.unwrap_or_default() }
+    }
+
+    #[inline]
+    fn id(&mut self, site: Site) -> SiteId {
+        let table = &mut self.table;
+        let id = self.index.find_or(KeyHash::of(site), |id| table[id] == site, table.next_id());
+        table.put(id, || site);
+        id
+    }
+
+    pub fn ids(&mut self, sites: &[Site]) -> impl Iterator<Item = SiteId> {
+        sites.iter().enumerate().map(|(at, &site)| {
+            self.index.look_ahead(&self.table, |n| sites.get(at + n).map(KeyHash::of));
+            self.id(site)
+        })
+    }
+
+    pub fn reserve(&mut self, more: usize) {
+        self.index.reserve(more);
     }
 
     /// The function that `frame` is in, and how far into it.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Heat, Line, Role, View, bar, count, describe_function, percent, plural};
-use crate::model::{EventId, FunctionId, Object, SymbolId, Table, ThreadId};
+use crate::model::{EventId, FunctionId, Object, SymbolId, Table, ThreadId, parallel};
 use crate::query::{self, Direction, Group, ItemId, Key, Outline, Part, Weight};
 
 const PERCENT: usize = 7;
@@ -119,8 +119,9 @@ pub struct Report {
 
 impl Report {
     pub fn new(view: Arc<View>, shape: Shape) -> Self {
-        let (profile, tally) = (view.profile(), view.tally());
+        let profile = view.profile();
         let has_totals = shape.totals && shape.is_by_code() && profile.stacks.has_calls();
+        let (_, tally) = parallel::join(|| has_totals.then(|| view.tree()), || view.tally());
         let other_events =
             view.events_side_by_side(shape.all_events && shape.is_by_symbol()).split_off(1);
         let mut function_counts = Table::filled(0, profile.symbols.len());
@@ -179,7 +180,7 @@ impl Report {
         let name = |entry: &Entry| entry.key.symbol.map(|symbol| &profile.symbols[symbol].name);
         let object = |entry: &Entry| entry.key.object.map(|object| &profile.objects[object].name);
         let heat = |e: &Entry| Reverse((self.ranked(e), e.own, e.total));
-        entries.sort_unstable_by(|a, b| {
+        parallel::sort_by(&mut entries, |a, b| {
             let first = match self.shape.order {
                 Order::Own | Order::Total => std::cmp::Ordering::Equal,
                 Order::Name => name(a).cmp(&name(b)),

@@ -3,6 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
+use super::prefetch::prefetch;
+
 /// A row number in a [`Table`].
 pub trait Id: Copy {
     fn new(index: usize) -> Self;
@@ -68,6 +70,29 @@ impl<I: Id, T> Table<I, T> {
         id
     }
 
+    /// The id that the next row will get.
+    #[inline]
+    pub fn next_id(&self) -> I {
+        I::new(self.rows.len())
+    }
+
+    /// The row `id`. If that is the next id, the row is made first.
+    #[inline]
+    pub fn put(&mut self, id: I, make: impl FnOnce() -> T) -> &mut T {
+        if id.index() == self.rows.len() {
+            self.rows.push(make());
+        }
+        &mut self[id]
+    }
+
+    /// Starts to load the row, if there is one.
+    #[inline(always)]
+    pub fn prefetch(&self, id: I) {
+        if let Some(row) = self.rows.get(id.index()) {
+            prefetch(row);
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.rows.len()
     }
@@ -98,6 +123,12 @@ impl<I, T> Default for Table<I, T> {
 impl<I, T> From<Vec<T>> for Table<I, T> {
     fn from(rows: Vec<T>) -> Self {
         Self { rows, id: PhantomData }
+    }
+}
+
+impl<I, T> From<Table<I, T>> for Vec<T> {
+    fn from(table: Table<I, T>) -> Self {
+        table.rows
     }
 }
 

@@ -1,15 +1,20 @@
 //! What a profile is, whatever file it came from.
 
 mod address;
+mod column;
 mod diagnostic;
 mod id;
 mod lists;
 mod machine;
+pub mod parallel;
+mod prefetch;
 mod profile;
 mod progress;
+mod row_index;
 mod samples;
 mod stacks;
 mod text;
+mod trie;
 
 pub use address::{Address, FileOffset, LinkAddress, Offset, Time};
 pub use diagnostic::Diagnostic;
@@ -21,6 +26,8 @@ pub use profile::{
     CodeLoad, Event, Function, Header, Object, ObjectKind, Pid, Profile, Site, Symbol, Thread, Tid,
 };
 pub use progress::{Cancelled, Progress};
+pub use row_index::{KeyHash, RowIndex};
 pub use samples::{Branch, Sample, Samples};
 pub use stacks::Stacks;
 pub use text::{is_unprintable, printable};
+pub use trie::Trie;

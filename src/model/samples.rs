@@ -2,6 +2,7 @@
 
 use std::array;
 
+use super::column::Column;
 use super::{SiteId, StackId, ThreadId, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,50 +52,23 @@ impl Sample {
     }
 }
 
-/// Neighbouring samples, which differ little. Each field is stored as its distance from the least
-/// value that it has in the block, in as few bytes as the greatest needs: none if all are equal.
+/// Neighbouring samples, a column for each field.
 #[derive(Debug)]
-struct Block {
-    least: Fields,
-    masks: Fields,
-    /// Where each field starts in a row.
-    starts: [u8; 6],
-    row_size: u8,
-    /// The rows, then padding so that every field can be read as a whole word.
-    bytes: Box<[u8]>,
-}
+struct Block([Column; 6]);
 
 impl Block {
     const LEN: usize = 512;
+    const SITE: usize = 1;
 
     fn pack(rows: &[Fields]) -> Self {
-        let (mut least, mut most) = ([u64::MAX; 6], [0; 6]);
-        for row in rows {
-            least = array::from_fn(|field| least[field].min(row[field]));
-            most = array::from_fn(|field| most[field].max(row[field]));
-        }
-        let widths: [u32; 6] = array::from_fn(|f| 8 - (most[f] - least[f]).leading_zeros() / 8);
-        let masks = widths.map(|width| u64::MAX.unbounded_shr(64 - 8 * width));
-        let starts = array::from_fn(|field| widths[..field].iter().sum::<u32>() as u8);
-        let row_size = widths.iter().sum::<u32>() as usize;
-        let mut bytes = vec![0; rows.len() * row_size + 8].into_boxed_slice();
-        for (index, row) in rows.iter().enumerate() {
-            // Each word's upper bytes are zero, and the next field overwrites them.
-            for field in 0..6 {
-                let at = index * row_size + usize::from(starts[field]);
-                bytes[at..at + 8].copy_from_slice(&(row[field] - least[field]).to_le_bytes());
-            }
-        }
-        Self { least, masks, starts, row_size: row_size as u8, bytes }
+        Self(array::from_fn(|field| Column::pack(rows.iter().map(|row| row[field]))))
     }
 
-    #[inline]
-    fn row(&self, index: usize) -> Fields {
-        let row = &self.bytes[index * usize::from(self.row_size)..];
-        array::from_fn(|field| {
-            let word = row[self.starts[field].into()..].first_chunk().expect("a block is padded");
-            self.least[field] + (u64::from_le_bytes(*word) & self.masks[field])
-        })
+    #[inline(always)]
+    fn sample(&self, index: usize) -> Sample {
+        let [a, b, c, d, e, f] = &self.0;
+        let get = |column: &Column| column.get(index);
+        Sample::from_fields([get(a), get(b), get(c), get(d), get(e), get(f)])
     }
 }
 
@@ -141,13 +115,37 @@ impl Samples {
         self.len() == 0
     }
 
-    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Sample> + '_ {
-        (0..self.len()).map(|index| {
-            let row = index % Block::LEN;
-            let block = self.blocks.get(index / Block::LEN);
-            Sample::from_fields(block.map_or_else(|| self.loose[row], |block| block.row(row)))
-        })
+        let packed = self.blocks.iter().flat_map(|block| (0..Block::LEN).map(|i| block.sample(i)));
+        packed.chain(self.loose.iter().copied().map(Sample::from_fields))
+    }
+
+    /// Calls `visit` with each sample and its index. Unlike [`Self::iter`], this is inlined, and so
+    /// unpacks only the fields that `visit` reads.
+    #[inline(always)]
+    pub fn for_each(&self, mut visit: impl FnMut(usize, Sample)) {
+        let tail = Block::pack(&self.loose);
+        let blocks = self.blocks.iter().map(|block| (block, Block::LEN));
+        for (number, (block, len)) in blocks.chain([(&tail, self.loose.len())]).enumerate() {
+            for index in 0..len {
+                visit(number * Block::LEN + index, block.sample(index));
+            }
+        }
+    }
+
+    /// Moves each sample to the site that `site_of` gives for it and its index.
+    #[inline]
+    pub fn replace_sites(&mut self, mut site_of: impl FnMut(usize, Sample) -> SiteId) {
+        let mut sites = [0; Block::LEN];
+        for (number, block) in self.blocks.iter_mut().enumerate() {
+            for (index, site) in sites.iter_mut().enumerate() {
+                *site = site_of(number * Block::LEN + index, block.sample(index)).0;
+            }
+            block.0[Block::SITE] = Column::pack(sites.iter().map(|&site| site.into()));
+        }
+        for (index, row) in (self.blocks.len() * Block::LEN..).zip(&mut self.loose) {
+            row[Block::SITE] = site_of(index, Sample::from_fields(*row)).0.into();
+        }
     }
 
     /// The times of the earliest and the latest sample.
@@ -188,7 +186,10 @@ mod tests {
             let mut field = || u64::MAX - random.u64(..).unbounded_shr(64 - bits);
             let samples: Vec<_> =
                 (0..1300).map(|_| Sample::from_fields(array::from_fn(|_| field()))).collect();
-            assert_eq!(collect(&samples).iter().collect::<Vec<_>>(), samples);
+            let (store, mut visited) = (collect(&samples), Vec::new());
+            assert_eq!(store.iter().collect::<Vec<_>>(), samples);
+            store.for_each(|index, sample| visited.push((index, sample)));
+            assert!(visited.into_iter().eq(samples.into_iter().enumerate()));
         }
     }
 
@@ -196,7 +197,15 @@ mod tests {
     fn a_usual_sample_takes_ten_bytes() {
         let sample = |n: u64| [(1 << 50) + n * 250_013, n * 977, n * 3001, 7, 0, 250_000];
         let samples: Vec<_> = (0..512).map(|n| Sample::from_fields(sample(n))).collect();
-        assert_eq!(collect(&samples).blocks[0].row_size, 10);
+        assert_eq!(collect(&samples).blocks[0].0.iter().map(Column::width).sum::<usize>(), 10);
+    }
+
+    #[test]
+    fn replacing_sites_leaves_the_other_fields() {
+        let sample = |n: u64, site: u64| Sample::from_fields([n, site, n + 1, 2, 3, n * n]);
+        let mut store = collect(&(0..700).map(|n| sample(n, n % 3)).collect::<Vec<_>>());
+        store.replace_sites(|index, sample| SiteId(1000 * index as u32 + sample.site.0));
+        assert!(store.iter().eq((0..700).map(|n| sample(n, 1000 * n + n % 3))));
     }
 
     #[test]

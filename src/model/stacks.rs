@@ -1,6 +1,6 @@
 //! Caller chains as a tree: a stack is its innermost call site and the stack that led there.
 
-use super::{SiteId, StackId, Table};
+use super::{SiteId, StackId, Table, Trie};
 
 /// A stack's id is always greater than its parent's, so one backward pass sums a tree.
 /// Equal chains usually share an id, but nothing may rely on that.
@@ -12,11 +12,6 @@ pub struct Stacks {
 impl Stacks {
     /// The stack without callers.
     pub const EMPTY: StackId = StackId(0);
-
-    /// Adds the stack in which the code at `site`, itself called from `parent`, makes a call.
-    pub fn push(&mut self, parent: StackId, site: SiteId) -> StackId {
-        self.nodes.push((parent, site))
-    }
 
     /// The number of ids, [`Self::EMPTY`] included.
     pub fn len(&self) -> usize {
@@ -38,6 +33,12 @@ impl Stacks {
     pub fn callers(&self, stack: StackId) -> impl Iterator<Item = SiteId> + '_ {
         std::iter::successors(self.split(stack), |&(parent, _)| self.split(parent))
             .map(|(_, site)| site)
+    }
+}
+
+impl From<Trie<StackId, SiteId>> for Stacks {
+    fn from(trie: Trie<StackId, SiteId>) -> Self {
+        Self { nodes: trie.into_nodes() }
     }
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 /// `text` with control characters and direction overrides written as escapes such as `\u{1b}`.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.chars().any(is_unprintable) {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.chars().any(is_unprintable) {
         return text.into();
     }
     let mut safe = String::with_capacity(text.len() + 8);

@@ -123,6 +123,20 @@ impl<'a> Words<'a> {
         self.words.iter().map(move |&word| self.value(word))
     }
 
+    #[inline]
+    pub fn take_first(&mut self) -> Option<u64> {
+        self.words.split_off_first().map(|&word| self.value(word))
+    }
+
+    /// Splits off the words before the first that is not `wanted`.
+    #[inline]
+    pub fn take_while(&mut self, wanted: impl Fn(u64) -> bool) -> Self {
+        let len = self.iter().position(|word| !wanted(word)).unwrap_or(self.len());
+        let (words, rest) = self.words.split_at(len);
+        self.words = rest;
+        Self { words, ..*self }
+    }
+
     /// The bit field of the word at `index` that C declares after `shift` other bits.
     pub(super) fn field(&self, index: usize, shift: u32, width: u32) -> Option<u64> {
         let shift = match self.endian {

@@ -38,7 +38,7 @@ pub struct Trace<'a> {
 
 /// What a word of a call chain means.
 pub enum ChainEntry {
-    Address(Address),
+    Address,
     /// The addresses that follow are of this mode. The first is where it was interrupted.
     Context(CpuMode),
     /// The next word is the cookie of a user part that came in a record of its own.
@@ -56,7 +56,7 @@ impl From<u64> for ChainEntry {
     #[inline]
     fn from(word: u64) -> Self {
         match word {
-            ..PERF_CONTEXT_MAX => Self::Address(Address(word)),
+            ..PERF_CONTEXT_MAX => Self::Address,
             CONTEXT_USER_DEFERRED => Self::Deferred,
             PERF_CONTEXT_KERNEL => Self::Context(CpuMode::Kernel),
             PERF_CONTEXT_USER => Self::Context(CpuMode::User),
@@ -116,7 +116,9 @@ impl<'a> RawSample<'a> {
         let ip = Address(word(&mut body, Field::IP)?);
         let (pid, tid) = if attr.has(Field::TID) { (body.i32()?, body.i32()?) } else { (-1, -1) };
         let time = Time(word(&mut body, Field::TIME)?);
-        body.words(attr.count(Field::ADDR | Field::ID | Field::STREAM_ID) as u64)?;
+        for unused in [Field::ADDR, Field::ID, Field::STREAM_ID] {
+            word(&mut body, unused)?;
+        }
         let cpu = if attr.has(Field::CPU) { Some(body.part(8)?.u32()?) } else { None };
         let period = match attr.has(Field::PERIOD) {
             true => body.u64()?,
@@ -149,14 +151,14 @@ impl<'a> RawSample<'a> {
         Some(Counters { words: body.words(members.checked_mul(stride as u64)?)?, stride, id_at: 1 })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn trace(&self) -> Trace<'a> {
         let mut trace = Trace::default();
         self.fill(&mut trace);
         trace
     }
 
-    #[inline]
+    #[inline(always)]
     fn fill(&self, trace: &mut Trace<'a>) -> Option<()> {
         let (attr, mut body) = (self.attr, self.tail);
         if attr.has(Field::READ) {

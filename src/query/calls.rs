@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::sums::Sums;
 use super::{Scope, Weight};
 use crate::model::{FunctionId, Offset, Profile, Site, SiteId, StackId, Table};
 
@@ -33,36 +34,50 @@ impl Calls {
         }
         let inside: Table<SiteId, bool> =
             profile.sites.values().map(|site| site.function == function).collect();
-        let concerns = |stack, next: SiteId| {
-            stacks.split(stack).is_some_and(|(_, site)| inside[site] || inside[next])
-        };
-
-        // Each entry: the samples for which the innermost call of a stack led to a function.
+        // Whether the function is among the callers. No other stack needs to be weighed.
+        let mut through = Table::<StackId, bool>::filled(false, stacks.len());
+        for stack in through.ids() {
+            through[stack] =
+                stacks.split(stack).is_some_and(|(up, site)| through[up] || inside[site]);
+        }
+        // The samples for which the innermost call of a stack led to a function.
         let mut steps = FxHashMap::<(StackId, FunctionId), Weight>::default();
-        let mut totals = Table::<StackId, Weight>::filled(Weight::default(), stacks.len());
+        // `own` has the steps that lead to the function itself, which are by far the most.
+        let (mut totals, mut own) = (Sums::new(stacks.len()), Sums::new(stacks.len()));
+        let is_called_from_inside =
+            |stack| stacks.split(stack).is_some_and(|(_, site)| inside[site]);
         scope.for_each(|_, sample| {
-            totals[sample.stack] += Weight::one(sample.period);
-            if concerns(sample.stack, sample.site) {
+            if inside[sample.site] {
+                own.add(sample.stack, sample.period);
+            } else if through[sample.stack] && is_called_from_inside(sample.stack) {
                 let callee = profile.sites[sample.site].function;
                 *steps.entry((sample.stack, callee)).or_default() += Weight::one(sample.period);
             }
+            if through[sample.stack] {
+                totals.add(sample.stack, sample.period);
+            }
         });
+        let (mut totals, mut own) = (totals.finish(), own.finish());
         let mut beneath = FxHashMap::<Offset, Weight>::default();
-        for stack in totals.ids().rev() {
+        for stack in totals.ids().rev().filter(|&stack| through[stack]) {
             let weight = totals[stack];
             let Some((parent, site)) = stacks.split(stack).filter(|_| !weight.is_zero()) else {
                 continue;
             };
             totals[parent] += weight;
-            if concerns(parent, site) {
+            if inside[site] {
+                own[parent] += weight;
+                if !through[parent] || stacks.callers(parent).all(|outer| outer != site) {
+                    *beneath.entry(profile.sites[site].offset).or_default() += weight;
+                }
+            } else if is_called_from_inside(parent) {
                 *steps.entry((parent, profile.sites[site].function)).or_default() += weight;
-            }
-            if inside[site] && stacks.callers(parent).all(|outer| outer != site) {
-                *beneath.entry(profile.sites[site].offset).or_default() += weight;
             }
         }
 
-        let calls = merge(profile, steps);
+        let inwards = own.iter().filter(|(_, weight)| !weight.is_zero());
+        let inwards = inwards.map(|(stack, &weight)| ((stack, function), weight));
+        let calls = merge(profile, &through, inwards.chain(steps));
         let select = |keep: &dyn Fn(&Call) -> bool| calls.iter().copied().filter(keep).collect();
         Self {
             incoming: select(&|call| call.callee == function),
@@ -73,13 +88,19 @@ impl Calls {
 }
 
 /// Sums the steps by call site and callee, without those that repeat a call further out.
-fn merge(profile: &Profile, steps: FxHashMap<(StackId, FunctionId), Weight>) -> Vec<Call> {
+fn merge(
+    profile: &Profile,
+    through: &Table<StackId, bool>,
+    steps: impl Iterator<Item = ((StackId, FunctionId), Weight)>,
+) -> Vec<Call> {
     let mut weights = FxHashMap::<(SiteId, FunctionId), Weight>::default();
     for ((stack, callee), weight) in steps {
         let callers = || profile.stacks.callers(stack);
         let Some(site) = callers().next() else { continue };
         let mut outer_calls = callers().skip(1).zip(callers());
-        if !outer_calls.any(|(from, to)| from == site && profile.sites[to].function == callee) {
+        let repeats =
+            |(from, to): (_, SiteId)| from == site && profile.sites[to].function == callee;
+        if !(through[stack] && outer_calls.any(repeats)) {
             *weights.entry((site, callee)).or_default() += weight;
         }
     }

@@ -163,13 +163,17 @@ impl<'a> Scope<'a> {
         let Some((_, event)) = self.profile.events.iter().find(|&(id, _)| id == self.event) else {
             return;
         };
-        event.samples.iter().enumerate().for_each(|(index, sample)| {
-            let in_time = self.times.is_none_or(|ranges| any_holds(ranges, sample.time));
-            let on_cpu = |ranges| sample.cpu.is_some_and(|cpu| any_holds(ranges, cpu));
-            if in_time && self.cpus.is_none_or(on_cpu) {
-                visit(index, sample);
-            }
-        });
+        let (times, cpus) = (self.times, self.cpus);
+        event.samples.for_each(
+            #[inline(always)]
+            |index, sample| {
+                let in_time = times.is_none_or(|ranges| any_holds(ranges, sample.time));
+                let on_cpu = |ranges| sample.cpu.is_some_and(|cpu| any_holds(ranges, cpu));
+                if in_time && cpus.is_none_or(on_cpu) {
+                    visit(index, sample);
+                }
+            },
+        );
     }
 
     #[inline]

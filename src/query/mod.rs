@@ -10,6 +10,7 @@ mod groups;
 mod names;
 mod outline;
 mod sites;
+mod sums;
 mod tally;
 mod time_spec;
 mod timeline;

@@ -5,7 +5,7 @@ use crate::model::{FunctionId, Lists, Profile, SiteId, Table};
 pub fn sampled_sites(profile: &Profile) -> Lists<FunctionId, SiteId> {
     let mut sampled = Table::<SiteId, bool>::filled(false, profile.sites.len());
     for event in profile.events.values() {
-        event.samples.iter().for_each(|sample| sampled[sample.site] = true);
+        event.samples.for_each(|_, sample| sampled[sample.site] = true);
     }
     let owned =
         || sampled.ids().filter(|&id| sampled[id]).map(|id| (profile.sites[id].function, id));

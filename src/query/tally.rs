@@ -1,5 +1,6 @@
 //! Self time: the weight of each site, function and symbol.
 
+use super::sums::Sums;
 use super::{Scope, Weight};
 use crate::model::{FunctionId, Offset, Profile, SiteId, SymbolId, Table};
 
@@ -17,14 +18,15 @@ pub struct Tally {
 impl Tally {
     pub fn new(scope: &Scope) -> Self {
         let profile = scope.profile;
-        let mut sites = Table::filled(Weight::default(), profile.sites.len());
+        let mut sites = Sums::new(profile.sites.len());
         let mut base = Weight::default();
         scope.for_each_in_base(|_, sample| {
             base += Weight::one(sample.period);
             if scope.admits_owner(sample) {
-                sites[sample.site] += Weight::one(sample.period);
+                sites.add(sample.site, sample.period);
             }
         });
+        let sites = sites.finish();
         let mut functions = Table::filled(Weight::default(), profile.functions.len());
         for (site, &weight) in sites.iter() {
             functions[profile.sites[site].function] += weight;

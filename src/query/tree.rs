@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::sums::Sums;
 use super::{Scope, Weight};
-use crate::model::{EventId, Lists, Profile, SiteId, StackId, SymbolId, Table, ids};
+use crate::model::{
+    EventId, Id, Lists, Profile, Samples, SiteId, StackId, SymbolId, Table, Trie, ids,
+};
 
 ids! {
     /// The first ids are those of the symbols; inlined functions follow.
@@ -57,25 +60,20 @@ impl CallTree {
         let mut paths = Paths::new(profile, inlining);
         let mut of_stack = Table::<StackId, NodeId>::filled(ROOT, profile.stacks.len());
         for stack in of_stack.ids() {
+            paths.nodes.look_ahead(|distance| {
+                let later = Some(stack.index() + distance).filter(|&n| n < of_stack.len())?;
+                let (parent, site) = profile.stacks.split(StackId::new(later))?;
+                Some((of_stack[parent], paths.symbol_frames[site]))
+            });
             if let Some((parent, site)) = profile.stacks.split(stack) {
                 of_stack[stack] = paths.extend(of_stack[parent], site);
             }
         }
-        let leaves = profile.events.values().map(|event| {
-            let mut leaves = Vec::with_capacity(event.samples.len());
-            // Most stacks only ever lead to one function, so its node is remembered.
-            let mut last = Table::<StackId, _>::filled((FrameId(u32::MAX), ROOT), of_stack.len());
-            event.samples.iter().for_each(|sample| {
-                let frame = paths.symbol_frames[sample.site];
-                if inlining.is_some() || last[sample.stack].0 != frame {
-                    last[sample.stack] = (frame, paths.extend(of_stack[sample.stack], sample.site));
-                }
-                leaves.push(last[sample.stack].1);
-            });
-            leaves
-        });
+        let leaves = profile.events.values().map(|event| paths.ends(&event.samples, &of_stack));
         let leaves = leaves.collect();
-        let Paths { frames, nodes, .. } = paths;
+        let frames = paths.frames;
+        let nodes = Vec::from(paths.nodes.into_nodes()).into_iter();
+        let nodes: Table<_, _> = nodes.map(|(parent, frame)| Node { parent, frame }).collect();
         let children =
             Lists::new(nodes.len(), || nodes.iter().skip(1).map(|(id, n)| (n.parent, id)));
         let mut tree = Self { frames, nodes, leaves, children, outermost: Table::default() };
@@ -110,8 +108,7 @@ impl CallTree {
 /// Interns frames and paths.
 struct Paths {
     frames: Table<FrameId, Frame>,
-    nodes: Table<NodeId, Node>,
-    node_ids: FxHashMap<(NodeId, FrameId), NodeId>,
+    nodes: Trie<NodeId, FrameId>,
     symbol_frames: Table<SiteId, FrameId>,
     /// Empty unless inlined frames were asked for.
     inlined_frames: Table<SiteId, Box<[FrameId]>>,
@@ -134,21 +131,40 @@ impl Paths {
         });
         Self {
             frames,
-            nodes: Table::filled(Node { parent: ROOT, frame: FrameId(0) }, 1),
-            node_ids: FxHashMap::default(),
+            nodes: Trie::default(),
             symbol_frames: profile.sites.ids().map(|s| FrameId(profile.symbol_of(s).0)).collect(),
             inlined_frames,
         }
     }
 
     /// The node for the code at `site`, called from `parent`.
+    #[inline]
     fn extend(&mut self, parent: NodeId, site: SiteId) -> NodeId {
+        let node = self.nodes.child(parent, self.symbol_frames[site]);
         let inlined =
             if self.inlined_frames.is_empty() { &[] } else { &*self.inlined_frames[site] };
-        [self.symbol_frames[site]].iter().chain(inlined).fold(parent, |parent, &frame| {
-            let add = || self.nodes.push(Node { parent, frame });
-            *self.node_ids.entry((parent, frame)).or_insert_with(add)
-        })
+        inlined.iter().fold(node, |parent, &frame| self.nodes.child(parent, frame))
+    }
+
+    /// The node at which the path of each sample ends.
+    fn ends(&mut self, samples: &Samples, of_stack: &Table<StackId, NodeId>) -> Vec<NodeId> {
+        const BATCH: usize = 1024;
+        let (mut ends, mut batch) = (Vec::with_capacity(samples.len()), Vec::with_capacity(BATCH));
+        samples.for_each(|index, sample| {
+            of_stack.prefetch(sample.stack);
+            self.symbol_frames.prefetch(sample.site);
+            batch.push((sample.stack, sample.site));
+            if batch.len() == BATCH || index + 1 == samples.len() {
+                let steps =
+                    batch.iter().map(|&(stack, site)| (of_stack[stack], self.symbol_frames[site]));
+                let steps: Vec<_> = steps.collect();
+                for (at, (_, site)) in batch.drain(..).enumerate() {
+                    self.nodes.look_ahead(|distance| steps.get(at + distance).copied());
+                    ends.push(self.extend(steps[at].0, site));
+                }
+            }
+        });
+        ends
     }
 }
 
@@ -164,10 +180,12 @@ pub struct WeighedTree {
 
 impl WeighedTree {
     pub fn new(tree: Arc<CallTree>, scope: &Scope) -> Self {
-        let mut own = Table::filled(Weight::default(), tree.nodes.len());
-        scope.for_each(|index, sample| {
-            own[tree.leaves[scope.event][index]] += Weight::one(sample.period);
-        });
+        let mut own = Sums::new(tree.nodes.len());
+        // A file of code has no events.
+        if let Some(leaves) = tree.leaves.values().nth(scope.event.index()) {
+            scope.for_each(|index, sample| own.add(leaves[index], sample.period));
+        }
+        let own = own.finish();
         let mut total = own.clone();
         let mut symbol_totals = Table::filled(Weight::default(), scope.profile.symbols.len());
         for node in tree.nodes.ids().rev().filter(|&node| node != ROOT) {

@@ -1,13 +1,15 @@
 //! From a sample's callers to their stack, with one lookup for a chain that was seen before.
 
-use rustc_hash::FxHashMap;
+use std::ops::Range;
 
 use crate::ingest::history::Span;
-use crate::ingest::sites::{Frame, Sites, SpanId};
-use crate::model::{Id, SiteId, StackId, Stacks, Time};
+use crate::ingest::sites::{Frame, Sites};
+use crate::model::{KeyHash, RowIndex, SiteId, StackId, Stacks, Table, Time, Trie, ids};
+
+ids!(ChainId);
 
 /// Stands for a chain. With 128 bits, two of 10^9 chains agree once in 10^20 recordings.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Fingerprint(u64, u64);
 
 impl Fingerprint {
@@ -25,49 +27,87 @@ impl Fingerprint {
             Self(mix(a, frame, FACTORS[0]), mix(b, frame, FACTORS[1]))
         })
     }
+
+    #[inline]
+    fn hash(self) -> KeyHash {
+        KeyHash::of(self.0)
+    }
+}
+
+/// A sample's callers, the innermost first.
+#[derive(Clone)]
+pub struct Chain {
+    fingerprint: Fingerprint,
+    time: Time,
+    /// Where they are among the frames of their batch.
+    frames: Range<usize>,
+}
+
+impl Chain {
+    /// Adds `callers` to `frames`.
+    #[inline]
+    pub fn new(callers: &[Frame], time: Time, frames: &mut Vec<Frame>) -> Self {
+        let start = frames.len();
+        frames.extend_from_slice(callers);
+        Self { fingerprint: Fingerprint::of(callers), time, frames: start..frames.len() }
+    }
+}
+
+/// The last answer for a chain, and when it holds.
+struct Known {
+    fingerprint: Fingerprint,
+    stack: StackId,
+    span: Span,
 }
 
 #[derive(Default)]
 pub struct StackTable {
-    pub stacks: Stacks,
-    /// The last answer for each chain, and when it holds.
-    known: FxHashMap<Fingerprint, (StackId, SpanId)>,
-    /// The stacks that do not directly follow their parent. A new chain adds its stacks one after
-    /// the other, so this has at most one entry for each chain.
-    forks: FxHashMap<(StackId, SiteId), StackId>,
+    stacks: Trie<StackId, SiteId>,
+    known: Table<ChainId, Known>,
+    index: RowIndex<ChainId>,
 }
 
 impl StackTable {
-    /// `callers` has the innermost first.
-    #[inline]
-    pub fn stack(&mut self, callers: &[Frame], time: Time, sites: &mut Sites) -> StackId {
-        if callers.is_empty() {
-            return Stacks::EMPTY;
-        }
-        let fingerprint = Fingerprint::of(callers);
-        match self.known.get(&fingerprint) {
-            Some(&(stack, span)) if sites.spans.all[span].contains(time) => stack,
-            _ => {
-                let (mut stack, mut span) = (Stacks::EMPTY, Span::ALWAYS);
-                for &frame in callers.iter().rev() {
-                    let (site, lasts) = sites.lasting(frame, time);
+    /// Adds the stack of each of `chains` to `stacks`.
+    pub fn resolve(
+        &mut self,
+        chains: &[Chain],
+        frames: &[Frame],
+        stacks: &mut Vec<StackId>,
+        sites: &mut Sites,
+    ) {
+        let (mut misses, mut paths, mut calls) = (Vec::new(), Vec::new(), Vec::new());
+        for (at, chain) in chains.iter().enumerate() {
+            self.index.look_ahead(&self.known, |n| Some(chains.get(at + n)?.fingerprint.hash()));
+            let id = self.id(chain.fingerprint);
+            if !self.known[id].span.contains(chain.time) {
+                let (start, mut span) = (calls.len(), Span::ALWAYS);
+                calls.extend(frames[chain.frames.clone()].iter().rev().map(|&frame| {
+                    let (site, lasts) = sites.lasting(frame, chain.time);
                     span.narrow(lasts);
-                    stack = self.child(stack, site);
-                }
-                self.known.insert(fingerprint, (stack, sites.spans.id(span)));
-                stack
+                    site
+                }));
+                paths.push((Stacks::EMPTY, start..calls.len()));
+                misses.push((stacks.len(), id, span));
             }
+            stacks.push(self.known[id].stack);
+        }
+        self.stacks.follow(&mut paths, &calls);
+        for ((at, id, span), (stack, _)) in misses.into_iter().zip(paths) {
+            (stacks[at], self.known[id].stack, self.known[id].span) = (stack, stack, span);
         }
     }
 
-    fn child(&mut self, parent: StackId, site: SiteId) -> StackId {
-        let next = StackId(parent.0 + 1);
-        if next.index() == self.stacks.len() {
-            self.stacks.push(parent, site)
-        } else if self.stacks.split(next) == Some((parent, site)) {
-            next
-        } else {
-            *self.forks.entry((parent, site)).or_insert_with(|| self.stacks.push(parent, site))
-        }
+    #[inline]
+    fn id(&mut self, fingerprint: Fingerprint) -> ChainId {
+        let known = &mut self.known;
+        let matches = |id| known[id].fingerprint == fingerprint;
+        let id = self.index.find_or(fingerprint.hash(), matches, known.next_id());
+        known.put(id, || Known { fingerprint, stack: Stacks::EMPTY, span: Span::NEVER });
+        id
+    }
+
+    pub fn finish(self) -> Stacks {
+        self.stacks.into()
     }
 }

@@ -11,9 +11,9 @@ use rustc_hash::FxHashMap;
 use super::code::Viewpoint;
 use super::sites::{Frame, Sites};
 use super::spaces::SpaceId;
-use crate::model::{Address, Diagnostic, Machine, StackId, Stacks};
+use crate::model::{Address, Diagnostic, Machine};
 use crate::perf::{ChainEntry, CpuMode, RawSample, Trace};
-use intern::StackTable;
+pub use intern::{Chain, StackTable};
 use link_register::{PowerChains, names_a_caller};
 use unwind::{AARCH64_ADDRESS, Aarch64, Unwinding, X86};
 
@@ -32,7 +32,6 @@ pub struct Chains {
     deferred: FxHashMap<u64, Vec<u64>>,
     /// How many open calls the processor can hold.
     call_stack_depth: usize,
-    table: StackTable,
     /// Of the current sample, the innermost first.
     frames: Vec<Frame>,
     /// Whether a stack dump was met that cannot be unwound.
@@ -66,21 +65,20 @@ impl Chains {
             convention,
             deferred,
             call_stack_depth: call_stack_depth.unwrap_or(USUAL_CALL_STACK_DEPTH),
-            table: StackTable::default(),
             frames: Vec::new(),
             has_foreign_dumps: false,
         }
     }
 
-    /// The callers of `sample`. `viewpoint` has the space of its process.
+    /// The callers of `sample`, the innermost first. `viewpoint` has the space of its process.
     #[inline]
-    pub fn stack(
+    pub fn callers(
         &mut self,
         sample: &RawSample,
         trace: &Trace,
         viewpoint: Viewpoint,
         sites: &mut Sites,
-    ) -> StackId {
+    ) -> &[Frame] {
         self.frames.clear();
         let mut parts = self.read_chain(sample, trace, viewpoint, sites);
         self.complete_user_part(&mut parts, sample, trace, viewpoint, sites);
@@ -93,7 +91,7 @@ impl Chains {
             None if sample.mode == CpuMode::User => parts.user.unwrap_or(self.frames.len()),
             None => 0,
         };
-        self.table.stack(&self.frames[callers..], viewpoint.time, sites)
+        &self.frames[callers..]
     }
 
     /// Each part starts at the instruction where its mode was left. Return addresses follow.
@@ -108,19 +106,23 @@ impl Chains {
         let mut parts = Parts::default();
         let (mut mode, mut start, mut depth) = (sample.mode, 0, 0);
         let mut space = viewpoint.space.in_mode(mode);
-        let mut words = trace.chain.iter();
-        while let Some(word) = words.next() {
-            let entry = ChainEntry::from(word);
-            if let ChainEntry::Address(address) = entry {
-                self.push(address, space, start);
-                depth += 1;
-                continue;
+        let mut words = trace.chain;
+        loop {
+            let addresses = words.take_while(ChainEntry::is_address);
+            let returns = addresses.iter().map(|word| Frame::returning_to(Address(word), space));
+            self.frames.extend(returns);
+            if let Some(first) =
+                addresses.get(0).filter(|_| start + addresses.len() == self.frames.len())
+            {
+                self.frames[start].address = Address(first);
             }
+            depth += addresses.len();
+            let Some(entry) = words.take_first().map(ChainEntry::from) else { break };
             self.end_part(&mut parts, mode, start, sample, viewpoint, sites);
             mode = if let ChainEntry::Context(mode) = entry { mode } else { CpuMode::User };
             (space, start) = (viewpoint.space.in_mode(mode), self.frames.len());
             if let ChainEntry::Deferred = entry {
-                parts.is_truncated = !self.push_deferred(words.next(), space);
+                parts.is_truncated = !self.push_deferred(words.take_first(), space);
             }
         }
         self.end_part(&mut parts, mode, start, sample, viewpoint, sites);
@@ -137,16 +139,6 @@ impl Chains {
         parts
     }
 
-    #[inline]
-    fn push(&mut self, address: Address, space: SpaceId, part_start: usize) {
-        let is_first = self.frames.len() == part_start;
-        self.frames.push(if is_first {
-            Frame { space, address }
-        } else {
-            Frame::returning_to(address, space)
-        });
-    }
-
     /// Returns whether the recording has the part.
     fn push_deferred(&mut self, cookie: Option<u64>, space: SpaceId) -> bool {
         let Some(words) = cookie.and_then(|cookie| self.deferred.get(&cookie)) else {
@@ -159,7 +151,7 @@ impl Chains {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_part(
         &mut self,
         parts: &mut Parts,
@@ -269,10 +261,10 @@ impl Chains {
         }
     }
 
-    pub fn finish(self) -> (Stacks, Option<Diagnostic>) {
+    pub fn finish(self) -> Option<Diagnostic> {
         let foreign =
             Diagnostic::new("stack dumps are unwound only for x86-64 and AArch64 processes")
                 .with_remedy("build with frame pointers and record with `--call-graph fp`");
-        (self.table.stacks, self.has_foreign_dumps.then_some(foreign))
+        self.has_foreign_dumps.then_some(foreign)
     }
 }

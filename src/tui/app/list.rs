@@ -4,7 +4,7 @@ use super::App;
 use crate::listing::{NO_CALL_CHAINS, Order, Shape, parse_percent};
 use crate::query::{Direction, PATH_LIMIT};
 use crate::tui::Action;
-use crate::tui::screens::{Expansion, Pattern, Prompt, Question, Symbols};
+use crate::tui::screens::{Expansion, Prompt, Question, Symbols};
 
 /// `E` opens this many rows at most, since each takes a pass over the call tree.
 const MOST_EXPANDED: usize = 100;
@@ -88,7 +88,7 @@ impl App {
     pub(super) fn filter_names(&mut self, text: &str) {
         text.clone_into(&mut self.symbols.query);
         let (report, query) = (self.symbols.report.clone(), text.to_owned());
-        let filter = move |stale: &_| Pattern::new(&query).filter(Symbols::names(&report), stale);
+        let filter = move |stale: &_| Symbols::matching(&report, &query, stale);
         self.start("Filtering", filter, |app, shown| app.symbols.show(shown));
     }
 

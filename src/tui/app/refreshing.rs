@@ -6,7 +6,7 @@ use super::{App, Overview};
 use crate::listing::{Regions, Report, Shape, View};
 use crate::query::Direction;
 use crate::tui::cursor::Cursor;
-use crate::tui::screens::{Axis, Flame, Pattern, Symbols, TimelinePanel};
+use crate::tui::screens::{Axis, Flame, Symbols, TimelinePanel};
 
 /// What an overview is made from, apart from the view.
 #[derive(Clone, Copy)]
@@ -82,7 +82,7 @@ impl App {
             (self.symbols.query.clone(), self.builder(self.plan(), shape.relative));
         let work = move |stale: &_| {
             let report = Report::new(view.clone(), shape);
-            let shown = Pattern::new(&query).filter(Symbols::names(&report), stale);
+            let shown = Symbols::matching(&report, &query, stale);
             (Arc::new(report), shown, build(view))
         };
         self.start("Weighing the samples", work, |app, (report, shown, overview)| {

@@ -1,12 +1,15 @@
 //! Filtering names as the user types.
 
+use std::cmp::Reverse;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fuzzy_matcher::FuzzyMatcher;
 use fuzzy_matcher::skim::SkimMatcherV2;
 
+use crate::model::parallel;
+
 /// Scoring costs microseconds a name, so matches beyond this many keep the order of the list.
-const SCORED: usize = 4000;
+const SCORED: usize = 1000;
 
 /// Where `text` first contains `wanted`, in bytes. Letter case counts only if `wanted` has capitals.
 pub fn contains(text: &str, wanted: &str) -> Option<usize> {
@@ -20,51 +23,94 @@ pub fn contains(text: &str, wanted: &str) -> Option<usize> {
     memchr::memchr2_iter(first, first.to_ascii_uppercase(), text.as_bytes()).find(starts_here)
 }
 
+/// How a name has the characters of a pattern.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Fit {
+    None,
+    Scattered,
+    Whole,
+}
+
 pub struct Pattern<'a> {
     text: &'a str,
+    /// For each byte, a bit for each of the first positions of `text` that it matches.
+    places: [u64; 256],
     matcher: SkimMatcherV2,
 }
 
 impl<'a> Pattern<'a> {
     pub fn new(text: &'a str) -> Self {
-        // Past the limit, the matcher takes a simpler way that needs no matrix.
-        Self { text, matcher: SkimMatcherV2::default().smart_case().element_limit(1 << 16) }
-    }
-
-    /// The indices of the `names` that match. Those that contain the pattern come first, and keep
-    /// their order, which is by heat; the others follow by score. Gives up once `stale` is set.
-    pub fn filter<'n>(
-        &self,
-        names: impl Iterator<Item = &'n str>,
-        stale: &AtomicBool,
-    ) -> Vec<usize> {
-        let (mut whole, mut scattered) = (Vec::new(), Vec::new());
-        for (index, name) in names.enumerate().take_while(|_| !stale.load(Relaxed)) {
-            if !self.is_subsequence_of(name) {
-                continue;
-            }
-            if contains(name, self.text).is_some() {
-                whole.push(index);
-            } else {
-                let score =
-                    (scattered.len() < SCORED).then(|| self.matcher.fuzzy_match(name, self.text));
-                scattered.push((std::cmp::Reverse(score.flatten()), index));
+        let exact = text.bytes().any(|byte| byte.is_ascii_uppercase());
+        let mut places = [0; 256];
+        for (byte, position) in text.bytes().zip(0..u64::BITS) {
+            for matching in [byte, if exact { byte } else { byte.to_ascii_uppercase() }] {
+                places[usize::from(matching)] |= 1 << position;
             }
         }
-        scattered.sort();
-        whole.extend(scattered.into_iter().map(|(_, index)| index));
+        // Past the limit, the matcher takes a simpler way that needs no matrix.
+        Self { text, places, matcher: SkimMatcherV2::default().smart_case().element_limit(1 << 16) }
+    }
+
+    /// The positions in `list` of the names that match, where `list` has indices below `count` for
+    /// `name`. Names that contain the pattern come first, and keep their order, which is by heat;
+    /// the others follow by score. Gives up once `stale` is set.
+    pub fn filter<'n>(
+        &self,
+        list: impl Iterator<Item = usize>,
+        count: usize,
+        name: impl Fn(usize) -> &'n str + Sync,
+        stale: &AtomicBool,
+    ) -> Vec<usize> {
+        // In this order, and not in that of the list, the names lie next to each other in memory.
+        let fit = |index| if stale.load(Relaxed) { Fit::None } else { self.fit(name(index)) };
+        let fits = parallel::halves(count, |range| Vec::from_iter(range.map(fit))).concat();
+        let (mut whole, mut scored, mut rest) = (Vec::new(), Vec::new(), Vec::new());
+        for (position, index) in list.enumerate() {
+            match fits[index] {
+                Fit::None => {}
+                Fit::Whole => whole.push(position),
+                Fit::Scattered if scored.len() < SCORED => scored.push((position, name(index))),
+                Fit::Scattered => rest.push(position),
+            }
+        }
+        scored.sort_by_cached_key(|(_, name)| Reverse(self.matcher.fuzzy_match(name, self.text)));
+        whole.extend(scored.into_iter().map(|(position, _)| position).chain(rest));
         whole
     }
 
-    fn is_subsequence_of(&self, name: &str) -> bool {
-        let exact = self.text.bytes().any(|byte| byte.is_ascii_uppercase());
-        let step = |rest: &'_ [u8], byte: u8| {
-            memchr::memchr2(byte, if exact { byte } else { byte.to_ascii_uppercase() }, rest)
+    /// The Shift-And algorithm of Baeza-Yates and Gonnet, with and without gaps.
+    fn fit(&self, name: &str) -> Fit {
+        let last = match self.text.len() {
+            0 => return Fit::Whole,
+            len @ ..=64 => 1 << (len - 1),
+            _ => return self.fit_slowly(name),
         };
-        self.text
-            .bytes()
-            .try_fold(name.as_bytes(), |rest, byte| Some(&rest[step(rest, byte)? + 1..]))
-            .is_some()
+        // Bit `n` of `run` says that the last bytes were the pattern's first `n + 1`.
+        let (mut run, mut runs, mut scattered) = (0u64, 0, 0u64);
+        for byte in name.bytes() {
+            let places = self.places[usize::from(byte)];
+            run = (run << 1 | 1) & places;
+            runs |= run;
+            scattered |= (scattered << 1 | 1) & places;
+        }
+        match (runs & last, scattered & last) {
+            (1.., _) => Fit::Whole,
+            (_, 1..) => Fit::Scattered,
+            _ => Fit::None,
+        }
+    }
+
+    fn fit_slowly(&self, name: &str) -> Fit {
+        let exact = self.text.bytes().any(|byte| byte.is_ascii_uppercase());
+        let mut rest =
+            name.bytes().map(|byte| if exact { byte } else { byte.to_ascii_lowercase() });
+        if name.len() < self.text.len() || !self.text.bytes().all(|byte| rest.any(|b| b == byte)) {
+            Fit::None
+        } else if contains(name, self.text).is_some() {
+            Fit::Whole
+        } else {
+            Fit::Scattered
+        }
     }
 
     /// The positions of the characters of `name` that match.
@@ -84,7 +130,8 @@ mod tests {
 
     fn filter(pattern: &str) -> Vec<&'static str> {
         let names = ["normal_unit", "Machine::run", "main", "rerun"];
-        let found = Pattern::new(pattern).filter(names.into_iter(), &AtomicBool::new(false));
+        let found =
+            Pattern::new(pattern).filter(0..4, 4, |index| names[index], &AtomicBool::new(false));
         found.into_iter().map(|index| names[index]).collect()
     }
 
@@ -97,6 +144,16 @@ mod tests {
     #[test]
     fn a_capital_makes_letter_case_count() {
         assert_eq!(filter("Ma"), ["Machine::run"]);
+    }
+
+    #[test]
+    fn patterns_of_any_length_fit_alike() {
+        for len in [2, 63, 64, 65, 200] {
+            let (start, text) = ("a".repeat(len - 1), "a".repeat(len - 1) + "b");
+            let names = [format!("xa{start}Bx"), format!("{start}xb"), format!("b{start}a")];
+            let fits = names.map(|name| Pattern::new(&text).fit(&name));
+            assert_eq!(fits, [Fit::Whole, Fit::Scattered, Fit::None], "{len}");
+        }
     }
 
     #[test]

@@ -1,13 +1,14 @@
 //! The symbol list: a report's entries, filtered by name, and what has been opened under them.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Pattern;
 use crate::listing::{Branching, Line, Report};
-use crate::model::{FunctionId, SymbolId};
-use crate::query::{Direction, ItemId, Key, Outline, PATH_LIMIT};
+use crate::model::{FunctionId, Id, SymbolId};
+use crate::query::{Direction, ItemId, Key, Outline, PATH_LIMIT, Part};
 use crate::tui::cursor::Cursor;
 
 pub struct Symbols {
@@ -110,9 +111,20 @@ impl Symbols {
         symbols
     }
 
-    /// The name of each entry of `report`, for [`Pattern::filter`].
-    pub fn names(report: &Report) -> impl Iterator<Item = &str> {
-        report.entries.iter().map(|entry| entry.key.name(report.view.profile()))
+    /// The entries of `report` whose names match `query`, as [`Pattern::filter`] orders them.
+    pub fn matching(report: &Report, query: &str, stale: &AtomicBool) -> Vec<usize> {
+        let (profile, entries) = (report.view.profile(), &report.entries);
+        let pattern = Pattern::new(query);
+        if query.is_empty() {
+            (0..entries.len()).collect()
+        } else if report.shape.parts.contains(&Part::Symbol) {
+            let list = entries.iter().map(|entry| entry.key.symbol.map_or(0, SymbolId::index));
+            let name = |index| &*profile.symbols[SymbolId::new(index)].name;
+            pattern.filter(list, profile.symbols.len(), name, stale)
+        } else {
+            let name = |index: usize| entries[index].key.name(profile);
+            pattern.filter(0..entries.len(), entries.len(), name, stale)
+        }
     }
 
     /// Shows another report, with the cursor on the same key if it is there.

@@ -1,0 +1,43 @@
+//! Neighbouring values of one field, which differ little.
+
+/// Each value is stored as its distance from the least, in as few bytes as the greatest needs: none
+/// if all are equal.
+#[derive(Debug)]
+pub struct Column {
+    least: u64,
+    mask: u64,
+    width: usize,
+    /// The values, then padding so that each can be read as a whole word.
+    bytes: Box<[u8]>,
+}
+
+impl Column {
+    #[inline]
+    pub fn pack(values: impl ExactSizeIterator<Item = u64> + Clone) -> Self {
+        let bounds = |(least, most): (u64, u64), value| (least.min(value), most.max(value));
+        let (least, most) = values.clone().fold((u64::MAX, 0), bounds);
+        let width = 8 - most.saturating_sub(least).leading_zeros() / 8;
+        let (mask, width) = (u64::MAX.unbounded_shr(64 - 8 * width), width as usize);
+        let mut bytes = Vec::new();
+        if width > 0 {
+            bytes = vec![0; values.len() * width + 8];
+            // Each word's upper bytes are zero, and the next value overwrites them.
+            for (index, value) in values.enumerate() {
+                bytes[index * width..][..8].copy_from_slice(&(value - least).to_le_bytes());
+            }
+        }
+        Self { least, mask, width, bytes: bytes.into() }
+    }
+
+    /// This cannot panic, so the compiler drops the reading of a column whose value is not used.
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> u64 {
+        let word = self.bytes.get(index * self.width..).and_then(<[u8]>::first_chunk);
+        self.least + word.map_or(0, |&word| u64::from_le_bytes(word) & self.mask)
+    }
+
+    #[cfg(test)]
+    pub fn width(&self) -> usize {
+        self.width
+    }
+}

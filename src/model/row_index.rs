@@ -1,0 +1,137 @@
+//! A hash index over the rows of a table that is too big for the processor's caches.
+//!
+//! A lookup there waits for memory twice. [`RowIndex::look_ahead`] lets the waits of many lookups
+//! overlap, which the standard tables have no means for.
+
+use std::hash::{BuildHasher, Hash};
+use std::marker::PhantomData;
+use std::num::NonZeroU32;
+
+use rustc_hash::FxBuildHasher;
+
+use super::prefetch::prefetch;
+use super::{Id, Table};
+
+/// How many lookups ahead a row is asked for. Its slot is asked for twice as early.
+pub(super) const AHEAD: usize = 12;
+
+#[derive(Clone, Copy)]
+pub struct KeyHash(NonZeroU32);
+
+impl KeyHash {
+    #[inline]
+    pub fn of(key: impl Hash) -> Self {
+        // 2^64 over the golden ratio.
+        const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
+        let hash = FxBuildHasher.hash_one(key).wrapping_mul(SPREAD) >> 32;
+        Self(NonZeroU32::MIN | hash as u32)
+    }
+
+    #[inline]
+    fn get(self) -> u64 {
+        self.0.get().into()
+    }
+}
+
+/// Open addressing, at most half full. Slots are in the order of their hashes, so growing is a
+/// sequential copy that reads no row.
+pub struct RowIndex<I> {
+    /// A hash in the upper half and a row in the lower, or 0.
+    slots: Vec<u64>,
+    len: usize,
+    id: PhantomData<I>,
+}
+
+impl<I: Id> RowIndex<I> {
+    /// Makes room for `more` rows.
+    pub fn reserve(&mut self, more: usize) {
+        let wanted = 2 * (self.len + more);
+        if wanted > self.slots.len() {
+            let size = wanted.max(2 * self.slots.len());
+            for slot in std::mem::replace(&mut self.slots, vec![0; size]) {
+                if slot != 0 {
+                    let free = self.probe(slot >> 32, |_| false);
+                    self.slots[free] = slot;
+                }
+            }
+        }
+    }
+
+    /// Starts to load what later lookups will need. `hash_ahead` gives the hash of the lookup that is
+    /// so many after the next.
+    #[inline(always)]
+    pub fn look_ahead<T>(&self, rows: &Table<I, T>, hash_ahead: impl Fn(usize) -> Option<KeyHash>) {
+        let slots = |hash: KeyHash| self.slots[self.home(hash.get())..].first_chunk::<2>();
+        if let Some(slots) = hash_ahead(2 * AHEAD).and_then(slots) {
+            prefetch(slots);
+        }
+        if let Some(hash) = hash_ahead(AHEAD)
+            && let Some(&[first, second]) = slots(hash)
+        {
+            let slot = std::hint::select_unpredictable(first >> 32 == hash.get(), first, second);
+            rows.prefetch(Self::row(slot));
+        }
+    }
+
+    /// The row with `hash` that `matches`. If there is none, `new` becomes that row.
+    #[inline]
+    pub fn find_or(&mut self, hash: KeyHash, matches: impl Fn(I) -> bool, new: I) -> I {
+        if 2 * self.len >= self.slots.len() {
+            self.reserve(1);
+        }
+        let hash = hash.get();
+        let position = self.probe(hash, matches);
+        let slot = &mut self.slots[position];
+        if *slot == 0 {
+            *slot = hash << 32 | new.index() as u64;
+            self.len += 1;
+        }
+        Self::row(*slot)
+    }
+
+    /// The position of the row, or of the free slot where it belongs.
+    #[inline]
+    fn probe(&self, hash: u64, matches: impl Fn(I) -> bool) -> usize {
+        let mut position = self.home(hash);
+        loop {
+            let slot = self.slots[position];
+            if slot == 0 || slot >> 32 == hash && matches(Self::row(slot)) {
+                return position;
+            }
+            position = if position + 1 == self.slots.len() { 0 } else { position + 1 };
+        }
+    }
+
+    #[inline]
+    fn home(&self, hash: u64) -> usize {
+        ((u128::from(hash) * self.slots.len() as u128) >> 32) as usize
+    }
+
+    #[inline]
+    fn row(slot: u64) -> I {
+        I::new(slot as u32 as usize)
+    }
+}
+
+impl<I> Default for RowIndex<I> {
+    fn default() -> Self {
+        Self { slots: vec![0; 16], len: 0, id: PhantomData }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{SiteId, Table};
+
+    #[test]
+    fn finds_each_row_again_even_where_hashes_agree() {
+        let (mut index, mut rows) = (RowIndex::default(), Table::<SiteId, u32>::default());
+        for key in (0..1000).chain(0..1000) {
+            let id = index.find_or(KeyHash::of(key / 3), |id| rows[id] == key, rows.next_id());
+            rows.put(id, || key);
+            assert_eq!(id, SiteId(key));
+        }
+        assert_eq!(rows.len(), 1000);
+    }
+}
