@@ -40,6 +40,9 @@ pub struct Args {
     /// The share of the event from which a region's code is printed
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent, default_value_t = 10.0)]
     threshold: f64,
+    /// Accepted for perf's sake; a function without code never stops the others
+    #[arg(long, hide = true)]
+    skip_missing: bool,
     #[command(flatten)]
     common: Common,
 }
@@ -94,7 +97,12 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
                     .as_ref()
                     .and_then(|sources| sources.problem())
                     .filter(|_| !args.all);
-                annotation.problems.iter().chain(&source).for_each(|problem| session.warn(problem));
+                annotation.problems.iter().chain(&source).for_each(|problem| {
+                    session.warn(format_args!(
+                        "{} at {}: {problem}",
+                        annotation.routine.name, annotation.routine.address
+                    ));
+                });
             }
             printer.annotation(&annotation, &options)?;
         }

@@ -65,10 +65,19 @@ pub struct Select {
     #[arg(long, value_name = "NAME")]
     pub event: Option<String>,
     /// Only these objects: base names, paths, [jit] or [kernel.kallsyms]
-    #[arg(short, long, value_name = "LIST", value_delimiter = ',')]
+    #[arg(short, long, alias = "dso", value_name = "LIST", value_delimiter = ',')]
     dsos: Vec<String>,
+    /// Only the symbols with these names
+    #[arg(short = 'S', long, value_name = "LIST", value_delimiter = ',')]
+    symbols: Vec<String>,
+    /// Only the symbols whose name contains TEXT
+    #[arg(long, value_name = "TEXT")]
+    symbol_filter: Option<String>,
+    /// Leave out the samples that are in no known symbol
+    #[arg(short = 'U', long)]
+    hide_unresolved: bool,
     /// Only threads with these names
-    #[arg(short, long, value_name = "LIST", value_delimiter = ',')]
+    #[arg(short, long, alias = "comm", value_name = "LIST", value_delimiter = ',')]
     comms: Vec<String>,
     /// Only these processes
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
@@ -81,7 +90,7 @@ pub struct Select {
     cpu: Vec<RangeInclusive<u32>>,
     /// Only this time: START,STOP in seconds as `perf script` has them, 10%-50%, or 10%/2
     #[arg(long, value_name = "RANGE")]
-    time: Option<TimeSpec>,
+    pub time: Option<TimeSpec>,
     /// Leave out rows below this percentage
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent, default_value_t = 0.0, hide_default_value = true)]
     pub percent_limit: f64,
@@ -109,6 +118,9 @@ impl Select {
             given(self.tid.iter().copied().map(Tid).collect(), Condition::Threads),
             given(self.comms.clone(), Condition::Commands),
             given(self.dsos.clone(), Condition::Objects),
+            given(self.symbols.clone(), Condition::Symbols),
+            self.symbol_filter.clone().map(Condition::NamesWith),
+            self.hide_unresolved.then_some(Condition::Resolved),
         ];
         conditions.into_iter().flatten().collect()
     }
@@ -141,6 +153,12 @@ pub struct Output {
     /// Accepted for perf's sake; jittui does not ask who owns a file
     #[arg(short, long)]
     force: bool,
+    /// Accepted for perf's sake; `report --diagnostics` tells the details
+    #[arg(short, long, hide = true, action = clap::ArgAction::Count)]
+    verbose: u8,
+    /// Accepted for perf's sake; text has no colour
+    #[arg(long, hide = true, value_name = "WHEN", num_args = 0..=1)]
+    stdio_color: Option<String>,
 }
 
 /// How numbers and instructions are shown.
@@ -148,8 +166,10 @@ pub struct Output {
 #[command(next_help_heading = "Show")]
 pub struct Show {
     /// Show all events side by side
-    #[arg(long)]
+    #[arg(long, overrides_with = "no_group")]
     pub group: bool,
+    #[arg(long, hide = true)]
+    no_group: bool,
     /// Count samples beside instructions, in place of percentages
     #[arg(short = 'n', long)]
     show_nr_samples: bool,
@@ -163,8 +183,10 @@ pub struct Show {
     #[arg(short = 'M', long, value_enum, value_name = "STYLE", ignore_case = true)]
     disassembler_style: Option<Style>,
     /// Show the bytes of each instruction
-    #[arg(long)]
+    #[arg(long, overrides_with = "no_asm_raw")]
     asm_raw: bool,
+    #[arg(long, hide = true)]
+    no_asm_raw: bool,
     /// Show source lines between the instructions
     #[arg(long, overrides_with = "no_source")]
     source: bool,
@@ -230,7 +252,7 @@ impl Show {
                 Measure::Period
             };
         }
-        options.bytes |= self.asm_raw;
+        options.bytes = (options.bytes || self.asm_raw) && !self.no_asm_raw;
         options.locations |= self.print_line;
         options.source = (options.source || self.source) && !self.no_source;
         options

@@ -37,14 +37,22 @@ pub struct Args {
     #[arg(long, overrides_with = "no_children", help_heading = "List")]
     children: bool,
     /// Show self time only
-    #[arg(long, help_heading = "List")]
+    #[arg(long, alias = "no-child", help_heading = "List")]
     no_children: bool,
     /// Print call paths under each row: callee (who called it), caller (what it called) or none
     #[arg(short = 'g', long, value_name = "MODE", num_args = 0..=1, default_missing_value = "graph", value_parser = call_graph, help_heading = "List")]
     call_graph: Option<CallGraph>,
+    /// The same as -g caller
+    #[arg(short = 'G', long, help_heading = "List")]
+    inverted: bool,
     /// Make inlined functions frames of the call paths
-    #[arg(long, help_heading = "List")]
+    #[arg(long, overrides_with = "no_inline", help_heading = "List")]
     inline: bool,
+    #[arg(long, hide = true)]
+    no_inline: bool,
+    /// Accepted for perf's sake; the header is always whole
+    #[arg(short = 'I', long, hide = true)]
+    show_info: bool,
     /// Print folded stacks for flame graph tools
     #[arg(long, conflicts_with_all = ["json", "tui"], help_heading = "List")]
     folded: bool,
@@ -127,8 +135,9 @@ impl Args {
     }
 
     fn paths(&self) -> Option<Direction> {
-        let CallGraph::Paths(direction) = self.call_graph? else { return None };
-        Some(direction.unwrap_or(if self.children {
+        let graph = self.call_graph.or(self.inverted.then_some(CallGraph::Paths(None)));
+        let CallGraph::Paths(direction) = graph? else { return None };
+        Some(direction.unwrap_or(if self.children || self.inverted {
             Direction::Callees
         } else {
             Direction::Callers

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 
 use super::arguments::{Common, Percentage};
 use super::output::{print, warn};
@@ -116,6 +116,11 @@ impl<'a> Session<'a> {
                 format!("{} has no event {name}; {choice}", self.settings.name)
             })?,
         };
+        ensure!(
+            self.common.select.time.is_none() || view.span() != Default::default(),
+            "the samples of {} have no times; drop --time, or record with perf record -T",
+            self.settings.name
+        );
         Ok(Arc::new(view.with(event, self.common.select.filter(&view), inlined)))
     }
 
@@ -165,7 +170,7 @@ impl<'a> Session<'a> {
         Some(if view.filter.is_empty() {
             why
         } else {
-            format!("{why} ({filter}); widen it or drop its flag")
+            format!("{why}. The filter is {filter}: widen it or drop its flag")
         })
     }
 }

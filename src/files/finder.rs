@@ -29,6 +29,7 @@ pub struct Finder {
     by_build_id: OnceLock<FxHashMap<[u8; 20], Vec<PathBuf>>>,
     pub(super) sources: Mutex<FxHashMap<String, Option<Arc<str>>>>,
     ledger: Mutex<Ledger>,
+    recorded_kernel: OnceLock<BuildId>,
 }
 
 /// What a stripped binary's `.gnu_debuglink` says about its debug file.
@@ -52,12 +53,21 @@ impl Finder {
             by_build_id: OnceLock::new(),
             sources: Mutex::default(),
             ledger: Mutex::default(),
+            recorded_kernel: OnceLock::new(),
         }
     }
 
     /// The recording whose files it finds. For an archive, that is the one inside.
     pub fn recording(&self) -> &Path {
         &self.recording
+    }
+
+    pub fn set_recorded_kernel(&self, id: &BuildId) {
+        self.recorded_kernel.get_or_init(|| id.clone());
+    }
+
+    fn runs_recorded_kernel(&self) -> bool {
+        self.recorded_kernel.get().zip(host::kernel_build_id()).is_some_and(|(a, b)| a.matches(&b))
     }
 
     /// An executable, a library, a file written by `perf inject`, or the vdso.
@@ -70,6 +80,11 @@ impl Finder {
             .or_else(|| self.indexed(&mut hunt, id?, if is_vdso { "vdso" } else { "elf" }))
             .or_else(|| hunt.first(self.on_host(wanted.file(), id.is_some())))
             .or_else(|| is_vdso.then(host::vdso)?.filter(|vdso| is_build(&vdso.bytes, id)))
+            // A kernel has one vdso for programs of its own kind.
+            .or_else(|| {
+                (id.is_none() && wanted.path == "[vdso]" && self.runs_recorded_kernel())
+                    .then(host::vdso)?
+            })
             .or_else(|| self.renamed_copy(wanted))
             // No server has what a JIT wrote.
             .or_else(|| {

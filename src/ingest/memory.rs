@@ -231,11 +231,12 @@ fn kernel(
         }
     }
     let release = metadata.features.os_release();
-    // A pipe has no build ids.
+    // A pipe has no build ids, nor has a recording made with -z or -B.
     let build_id = build_id.or_else(|| {
         let hostname = metadata.features.hostname()?;
         build_id_of_this_boot(&hostname, release.as_ref()?, reference.as_ref()?)
     });
+    build_id.iter().for_each(|id| binaries.finder.set_recorded_kernel(id));
     let image = KernelImage { build_id, reference, release, machine: binaries.machine };
     Kernel::new(&binaries.finder, image, modules)
 }

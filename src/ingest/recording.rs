@@ -61,11 +61,21 @@ impl Recording {
     pub fn body(&self, routine: &Routine) -> Result<Body, Diagnostic> {
         let code = routine.origin.code;
         match self.memory.body(code) {
-            Some(body) => {
-                body.or_else(|missing| self.body_from_mapped_file(routine).ok_or(missing))
-            }
+            Some(Ok(body)) => Ok(self.with_patched_calls(body, routine)),
+            Some(Err(missing)) => self.body_from_mapped_file(routine).ok_or(missing),
             None => Err(self.memory.explain(code, routine.address).unwrap_or_default()),
         }
+    }
+
+    /// Only a HotSpot log has comments, and they say where its calls are.
+    fn with_patched_calls(&self, mut body: Body, routine: &Routine) -> Body {
+        if !body.comments.is_empty()
+            && let Some(later) =
+                self.memory.jits.copied_bytes(routine.origin.viewpoint.space, routine.address)
+        {
+            crate::code::jit::patch_calls(&mut body, &later);
+        }
+        body
     }
 
     /// A perf map may name code that lies in the runtime's own file, as V8's builtins do.

@@ -34,6 +34,9 @@ pub fn describe_condition(view: &View, condition: &Condition) -> String {
     let (kind, values): (_, Vec<String>) = match condition {
         Condition::Kernel => return "kernel".into(),
         Condition::Objects(names) => ("object", names.clone()),
+        Condition::Symbols(names) => ("symbol", names.clone()),
+        Condition::NamesWith(text) => return format!("names with {text}"),
+        Condition::Resolved => return "known symbols".into(),
         Condition::Commands(names) => ("command", names.clone()),
         Condition::Processes(pids) => {
             ("process", pids.iter().map(|pid| named(pid.0, &|t| t.tid.0 == pid.0)).collect())

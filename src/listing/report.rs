@@ -172,7 +172,9 @@ impl Report {
         } else {
             self.groups()
         };
-        entries.retain(|e| e.key.object.is_none_or(|id| view.filter.admits(&profile.objects[id])));
+        entries.retain(|e| {
+            e.key.object.is_none_or(|id| view.filter.admits(profile, id, e.key.symbol))
+        });
         entries.retain(|e| {
             view.is_code_only() || self.ranked(e).percent_of(self.whole()) >= self.shape.limit
         });

@@ -16,7 +16,7 @@ pub struct View {
     pub inlined: bool,
     shared: Arc<Shared>,
     tallies: Table<EventId, OnceLock<Tally>>,
-    any_object: Filter,
+    any_code: Filter,
     tree: OnceLock<Arc<WeighedTree>>,
     filtered_tree: OnceLock<Arc<WeighedTree>>,
     branches: OnceLock<FxHashMap<FunctionId, Branches>>,
@@ -57,7 +57,7 @@ impl View {
         let tallies = (0..events).map(|_| OnceLock::new()).collect();
         Self {
             event,
-            any_object: filter.of_any_object(),
+            any_code: filter.of_any_code(),
             filter,
             inlined,
             shared,
@@ -104,9 +104,9 @@ impl View {
         Scope::new(self.profile(), self.event, &self.filter)
     }
 
-    /// As in perf, a filter on objects chooses rows, and their totals keep what they call elsewhere.
+    /// As in perf, a filter on objects or symbols chooses rows, and their totals keep what they call elsewhere.
     pub fn scope_of_calls(&self) -> Scope<'_> {
-        Scope::new(self.profile(), self.event, &self.any_object)
+        Scope::new(self.profile(), self.event, &self.any_code)
     }
 
     pub fn tally(&self) -> &Tally {
@@ -131,7 +131,7 @@ impl View {
 
     /// The paths to the samples that pass the whole filter.
     pub fn filtered_tree(&self) -> &Arc<WeighedTree> {
-        if self.filter == self.any_object {
+        if self.filter == self.any_code {
             return self.tree();
         }
         self.filtered_tree.get_or_init(|| self.weigh_tree(&self.scope()))

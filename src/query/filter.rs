@@ -3,7 +3,8 @@
 use std::ops::RangeInclusive;
 
 use crate::model::{
-    EventId, Object, ObjectKind, Pid, Profile, Sample, SiteId, Table, Thread, ThreadId, Tid, Time,
+    EventId, Object, ObjectId, ObjectKind, Pid, Profile, Sample, SiteId, Symbol, SymbolId, Table,
+    Thread, ThreadId, Tid, Time,
 };
 
 /// A sample meets a condition if it matches any of the values.
@@ -13,6 +14,11 @@ pub enum Condition {
     Objects(Vec<String>),
     /// The kernel and its modules.
     Kernel,
+    Symbols(Vec<String>),
+    /// Symbols whose name contains the text.
+    NamesWith(String),
+    /// Any symbol but the stand-ins for what is unknown.
+    Resolved,
     Commands(Vec<String>),
     Processes(Vec<Pid>),
     Threads(Vec<Tid>),
@@ -31,6 +37,20 @@ impl Condition {
             Self::Kernel => object.kind == ObjectKind::Kernel,
             _ => true,
         }
+    }
+
+    fn admits_name(&self, name: &str) -> bool {
+        match self {
+            Self::Symbols(names) => names.iter().any(|wanted| wanted == name),
+            Self::NamesWith(text) => name.contains(text),
+            Self::Resolved => name != Symbol::UNKNOWN,
+            _ => true,
+        }
+    }
+
+    fn is_on_code(&self) -> bool {
+        use Condition::*;
+        matches!(self, Objects(_) | Kernel | Symbols(_) | NamesWith(_) | Resolved)
     }
 
     fn admits_thread(&self, thread: &Thread) -> bool {
@@ -81,15 +101,17 @@ impl Filter {
         self.conditions.pop()
     }
 
-    /// Whether the conditions on objects let `object` through.
-    pub fn admits(&self, object: &Object) -> bool {
-        self.conditions.iter().all(|condition| condition.admits_object(object))
+    /// Whether the conditions on code let `object` through, and `symbol` in it if one is given.
+    pub fn admits(&self, profile: &Profile, object: ObjectId, symbol: Option<SymbolId>) -> bool {
+        self.conditions.iter().all(|condition| {
+            condition.admits_object(&profile.objects[object])
+                && symbol.is_none_or(|id| condition.admits_name(&profile.symbols[id].name))
+        })
     }
 
-    /// The filter without its conditions on objects.
-    pub fn of_any_object(&self) -> Self {
-        let is_on_objects = |c: &&Condition| matches!(c, Condition::Objects(_) | Condition::Kernel);
-        self.conditions.iter().filter(|condition| !is_on_objects(condition)).cloned().collect()
+    /// The filter without its conditions on objects and symbols.
+    pub fn of_any_code(&self) -> Self {
+        self.conditions.iter().filter(|condition| !condition.is_on_code()).cloned().collect()
     }
 
     pub fn times(&self) -> Option<&[RangeInclusive<Time>]> {
@@ -122,7 +144,7 @@ pub struct Scope<'a> {
     times: Option<&'a [RangeInclusive<Time>]>,
     cpus: Option<&'a [RangeInclusive<u32>]>,
     threads: Table<ThreadId, bool>,
-    /// `None` when every object passes, which spares a lookup for each sample.
+    /// `None` when all code passes, which spares a lookup for each sample.
     sites: Option<Table<SiteId, bool>>,
 }
 
@@ -130,11 +152,11 @@ impl<'a> Scope<'a> {
     pub fn new(profile: &'a Profile, event: EventId, filter: &'a Filter) -> Self {
         let conditions = || filter.conditions.iter();
         let threads = profile.threads.values();
-        let objects: Table<_, bool> =
-            profile.objects.values().map(|object| filter.admits(object)).collect();
-        let sites = objects.values().any(|admitted| !admitted).then(|| {
-            let object_at = |site| profile.symbols[profile.symbol_of(site)].object;
-            profile.sites.ids().map(|site| objects[object_at(site)]).collect()
+        let sites = conditions().any(Condition::is_on_code).then(|| {
+            let admits =
+                |(id, symbol): (_, &Symbol)| filter.admits(profile, symbol.object, Some(id));
+            let symbols: Table<_, bool> = profile.symbols.iter().map(admits).collect();
+            profile.sites.ids().map(|site| symbols[profile.symbol_of(site)]).collect()
         });
         Self {
             profile,

@@ -1,5 +1,6 @@
 //! The flags that select samples.
 
+use crate::support::{Event, Folder, Perf, field};
 use crate::{items, json, run, squeezed, text};
 
 /// The answers are the sums of `perf report -n --no-children --sort comm,pid,dso FLAGS` in perf 6.1.
@@ -71,7 +72,7 @@ fn samples_are_grouped_by_thread() {
 #[test]
 fn a_filter_that_matches_nothing_says_how_to_undo_it() {
     for (flags, hint) in [
-        ("--tid 1", "no sample passes the filter (thread 1); widen it or drop its flag"),
+        ("--tid 1", "The filter is thread 1: widen it or drop its flag"),
         ("--time 1,2", "outside the recording's 1501.397"),
         ("--cpu 0", "perf record --sample-cpu"),
     ] {
@@ -103,4 +104,23 @@ fn totals_keep_their_callees_under_an_object_filter_and_other_sort_keys() {
 fn a_thread_goes_by_its_last_name_whatever_the_order_of_the_file() {
     let out = text("x86-native-threads", "report --sort tid --tid 11777");
     assert!(out.contains("thread 11777 (app)") && out.contains("11777 app"), "{out}");
+}
+
+#[test]
+fn a_time_filter_needs_times() {
+    let timeless = Event { fields: field::IP | field::TID, ..Event::named("cpu-clock") };
+    let folder = Folder::with(Perf::of(timeless).hit(0, 7, 0x1000).file());
+    let output = folder.run(&["report", "--time", "10%-50%"]);
+    assert!(String::from_utf8_lossy(&output.stderr).contains("have no times; drop --time"));
+}
+
+#[test]
+fn filters_on_symbols_choose_rows() {
+    let names = |flags| -> Vec<_> {
+        let rows = squeezed(&text("ppc64-user", &format!("report -q --children {flags}")));
+        rows.iter().map(|row| row.rsplit(' ').next().unwrap().to_owned()).collect()
+    };
+    assert_eq!(names("-S interpret,main"), ["main", "interpret"]);
+    assert_eq!(names("--symbol-filter op_"), ["op_scale", "op_add", "op_rotate", "op_odd"]);
+    assert!(names("-U")[0] == "main" && !names("-U").contains(&"[unknown]".into()));
 }

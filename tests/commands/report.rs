@@ -1,7 +1,7 @@
 //! The symbol list as text, and what all commands share.
 
 use std::io::Read;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use crate::support::{Dump, Folder, Perf};
 use crate::{command, items, json, run, snapshot, squeezed, text};
@@ -39,9 +39,11 @@ fn perfs_everyday_commands_are_understood() {
         "report -i perf.data --stdio --children --sort comm,dso,sym --percent-limit 1",
         "report --stdio -g graph,0.5,caller --show-total-period",
         "report --header --stdio -s overhead,symbol",
+        "report -G -v --no-inline --no-group --stdio-color never -I --header",
+        "report --comm app --dso libhash.so --no-child",
         "perf.data --stdio",
         "annotate --stdio2 -s hash_bytes -M intel --asm-raw --percent-type global-hits",
-        "annotate --stdio -d libhash.so --no-source -n -q",
+        "annotate --stdio -d libhash.so --no-source -n -q --skip-missing --no-asm-raw",
     ] {
         assert!(text("x86-native", line).contains("hash_bytes"), "{line}");
     }
@@ -118,10 +120,14 @@ fn a_mistake_in_the_preferences_names_its_line_and_stops_nothing() {
 
 #[test]
 #[ignore = "needs perf, and the right to sample the kernel"]
-fn a_pipe_from_this_boot_has_the_kernels_names() {
-    let record = "record -e cpu-clock:k -o - -- dd if=/dev/zero of=/dev/null bs=1M count=2000";
-    let recording = std::process::Command::new("perf").args(record.split(' ')).output().unwrap();
-    let rows = Folder::with(recording.stdout).report(&[]).rows();
-    let is_named = |row: &String| row.starts_with("[kernel]") && !row.contains("[unknown]");
-    assert!(rows.iter().any(is_named), "{rows:?}");
+fn a_pipe_from_this_boot_has_the_kernels_names_and_its_vdso() {
+    let clock = "#include <time.h>\nint main() { struct timespec t; for (int i = 0; i < 5e6; i++) clock_gettime(1, &t); }";
+    let folder = Folder::default().and("clock.c", clock);
+    let script = "perf record -e cpu-clock -o - -- sh -c 'cc clock.c && ./a.out' > perf.data";
+    let recorded = Command::new("sh").args(["-c", script]).current_dir(folder.path("")).output();
+    let rows = folder.report(&[]).rows();
+    for object in ["[kernel]", "[vdso]"] {
+        let is_named = |row: &String| row.starts_with(object) && !row.contains("[unknown]");
+        assert!(rows.iter().any(is_named), "{rows:?} {recorded:?}");
+    }
 }

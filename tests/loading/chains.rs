@@ -3,7 +3,7 @@
 use crate::support::{
     Branch, Bytes, Dump, Elf, Endian, Event, Folder, KERNEL, Mode, Perf, Sample, USER, field,
 };
-use crate::{HEAP, LEAF, MAIN, MIDDLE, PID, app, started, with_app};
+use crate::{APP, HEAP, LEAF, MAIN, MIDDLE, PID, app, started, with_app};
 
 const KERNEL_TEXT: u64 = 0xffff_ffff_8100_0000;
 const STACK: u64 = 0x7ffc_0000_0000;
@@ -191,6 +191,31 @@ fn a_stack_dump_is_unwound_through_generated_code_with_and_without_tables() {
         let folder = Folder::with(perf.file()).and("app", Elf { machine, ..app() }.file());
         let folded = folder.and("jit-4242.dump", dump.file()).folded();
         assert_eq!(folded, ["[truncated];framed;tabled 1", "main;framed;tabled 1"], "{arch}");
+    }
+}
+
+#[test]
+fn a_stack_dump_is_unwound_through_a_signal_frame_and_ends_at_the_entry() {
+    let x86 = ("x86_64", 62, &b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05"[..], 7 << 6, 2 + 5, [10, 15, 16]);
+    let aarch64 =
+        ("aarch64", 183, &b"\x68\x11\x80\xd2\x01\0\0\xd4"[..], 15 << 29, 2 + 39, [29, 31, 32]);
+    for (arch, machine, sigreturn, mask, context, [fp, sp, pc]) in [x86, aarch64] {
+        let mut elf = Elf { machine, ..Elf::with(&["_start", "victim", "sigreturn", "handler"]) };
+        elf.text[0x200..][..sigreturn.len()].copy_from_slice(sigreturn);
+        let [start, victim, sigreturn, handler] = [1, 2, 3, 4].map(|n| APP + 0x100 * n);
+        let slot = |index: u64| STACK + 8 * index;
+        // Two frame records of a frame pointer and a return address, with the signal's frame between.
+        let mut stack = vec![0; 84];
+        stack[..2].copy_from_slice(&[slot(80), sigreturn]);
+        stack[80..82].copy_from_slice(&[slot(83), start + 8]);
+        (stack[context + fp], stack[context + sp], stack[context + pc]) =
+            (slot(80), slot(80), victim);
+        let mut registers = vec![STACK, STACK, handler + 4];
+        registers.splice(1..1, (machine == 183).then_some(0));
+        let mut perf = started(Perf::new(arch, Endian::Little, &[dumping(mask)]));
+        perf.sample(Sample { registers, stack, ..Sample::at(10, PID, handler + 4) });
+        let folded = Folder::with(perf.file()).and("app", elf.file()).folded();
+        assert_eq!(folded, ["_start;victim;sigreturn;handler 1"], "{arch}");
     }
 }
 

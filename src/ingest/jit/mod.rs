@@ -17,6 +17,7 @@ use super::binaries::{Binaries, BinaryId, Kind};
 use super::code::{Code, Gap, Hit};
 use super::history::{History, Span, Tenancy};
 use super::spaces::{SpaceId, Spaces};
+use crate::code::Content;
 use crate::code::jit::{Clock, JitFile, JitKind};
 use crate::model::{Address, CodeLoad, Diagnostic, Pid, Table, Time, ids};
 use clock::Conversion;
@@ -244,6 +245,20 @@ impl Jits {
                 start: copy.start,
                 ..hit
             })
+        })
+    }
+
+    /// The bytes from `start` on in the last copy that was made of the code there.
+    pub fn copied_bytes(&self, space: SpaceId, start: Address) -> Option<Vec<u8>> {
+        self.layers.get(&space)?.iter().find_map(|layer| {
+            let Source::CopiedDump(copies) = layer.source else { return None };
+            let around = layer.loads.around(start, Time(u64::MAX), &mut { Span::ALWAYS });
+            let copy = around.past().next()?;
+            let Content::Bytes(bytes) = self.files[copies].body(copy.tenant as usize).ok()?.content
+            else {
+                return None;
+            };
+            Some(bytes.get((start.0 - copy.start.0) as usize..)?.to_vec())
         })
     }
 

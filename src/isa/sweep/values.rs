@@ -109,6 +109,15 @@ impl Values {
         self.known.extend(value.map(|value| (register, value)));
     }
 
+    /// A checked index is checked again. Its table may be as short as the second check allows, though
+    /// it is indexed by a copy from before.
+    fn doubt_copies_of(&mut self, register: Register) {
+        if let Some(checked @ Value::Index(Length::Checked(count))) = self.get(register) {
+            let copies = self.known.iter_mut().filter(|fact| fact.1 == checked);
+            copies.for_each(|fact| fact.1 = Value::Index(Length::AtMost(count)));
+        }
+    }
+
     /// The register that `step` changes, and its new value.
     fn step(
         &mut self,
@@ -154,6 +163,7 @@ impl Values {
             Step::Compare(register, constant) => self.compared = Some((register, constant)),
             Step::Guard { inclusive } => {
                 let (register, constant) = self.compared.take()?;
+                self.doubt_copies_of(register);
                 return Some((
                     register,
                     Some(Value::Index(Length::Checked(count(constant, inclusive)?))),

@@ -63,6 +63,13 @@ fn a_table_shorter_than_its_mask_cuts_no_instruction() {
 }
 
 #[test]
+fn a_table_may_be_shorter_than_the_first_of_two_checks() {
+    // cmp $3,%eax; ja; mov %eax,%ecx; cmp $1,%eax; ja; the jump by %rcx; mov $0x90909090,%eax; ret
+    let code = "488d15f90f0000 83f803 7715 89c1 83f801 770e 4863048a 4801d0 ffe0 b890909090 c3";
+    assert_eq!(table_of(code, &[0x1c, 0x21, 0x1e, 0x1e]), [0x1c, 0x21]);
+}
+
+#[test]
 fn i386_learns_its_address_from_a_thunk() {
     let case =
         Case { beyond: bytes("8b1c24c3"), ..Case::new(I386, "e8fb0f0000 81c3fb1f0000 8b43fc c3") };

@@ -122,13 +122,17 @@ impl App {
         };
         let instruction = &annotation.instructions[index];
         let cases = annotation.graph.outgoing(index);
+        // A stub that no sample has seen only leads on to what the call chains show.
+        let destination = annotation.destination(index).and_then(|(routine, _)| routine.function);
+        let goes_where_it_says = instruction.target.is_some()
+            && (instruction.flow != Flow::Call || destination.is_some());
         if cases.len() > 1 {
             self.show_cases(index);
         } else if let Some(target) = annotation.graph.edges[cases].first().map(|edge| edge.to) {
             pane.go(target);
         } else if instruction.flow == Flow::Return {
             self.go_to_caller();
-        } else if instruction.target.is_none() && !annotation.callees_at(index).is_empty() {
+        } else if !goes_where_it_says && !annotation.callees_at(index).is_empty() {
             self.show_callees(index);
         } else if let Some((routine, offset)) = annotation.destination(index) {
             let (routine, landing) = (

@@ -64,6 +64,8 @@ fn why_empty(app: &App) -> Option<String> {
     let undo = format!("{} undoes that.", app.key(Action::Undo));
     match (app.view().why_empty(), &app.overview) {
         _ if app.pane.is_some() => None,
+        // A function that only makes calls has a row, though no sample passes the filter.
+        (_, Overview::Symbols | Overview::Timeline(_)) if !app.symbols.shown().is_empty() => None,
         (Some(why), _) if app.view().filter.is_empty() => Some(format!("Nothing to show: {why}.")),
         (Some(why), _) => Some(format!("Nothing to show: {why}. {undo}")),
         (_, Overview::Regions(regions, _)) if regions.all.is_empty() => Some(format!(

@@ -7,6 +7,7 @@ mod comments;
 mod disassembly;
 mod line;
 mod listing;
+mod patches;
 mod scan;
 
 pub(super) use scan::read;
@@ -15,6 +16,8 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, ensure};
+
+pub use patches::patch_calls;
 
 use super::JitFile;
 use crate::code::{Body, Lines};
