@@ -14,6 +14,13 @@ use crate::model::{Diagnostic, FunctionId};
 use crate::query;
 use crate::tui::Start;
 
+pub const EXAMPLES: &str = "\
+Examples:
+  jittui annotate                              the hottest function
+  jittui annotate matmul --source --stdio      one whose name contains matmul, as text with its source
+  jittui annotate --hot-regions --threshold 5  each stretch of code with at least 5%
+  jittui annotate -i jit-1234.dump --all       all the code in a jitdump";
+
 /// How many other matches of a part of a name are mentioned by name.
 const MATCHES_SHOWN: usize = 5;
 /// Weighing the calls of a function takes a pass over all samples, so `--all` does it for this many.

@@ -40,8 +40,10 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     /// List the sampled symbols (the default)
+    #[command(after_help = report::EXAMPLES)]
     Report(report::Args),
     /// Show a function's instructions with their samples
+    #[command(after_help = annotate::EXAMPLES)]
     Annotate(annotate::Args),
     /// Run `perf record` so that JIT code can be annotated, and open the result
     Record(record::Args),

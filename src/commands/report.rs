@@ -14,6 +14,13 @@ use crate::listing::{self, NO_CALL_CHAINS, Order, Report, Shape, View};
 use crate::query::{Direction, Part};
 use crate::tui::Start;
 
+pub const EXAMPLES: &str = "\
+Examples:
+  jittui report --stdio --percent-limit 1   the symbols with at least 1%, as text
+  jittui report --time 20%-100% -d '[jit]'  JIT code, without the warm-up
+  jittui report --folded > stacks.txt       stacks for flame graph tools
+  perf record -o - ./app | jittui -         straight from perf";
+
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "report")]
 pub struct Args {

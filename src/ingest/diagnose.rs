@@ -13,11 +13,6 @@ use super::spaces::SpaceId;
 use crate::code::jit::JitKind;
 use crate::model::{Address, Diagnostic, FunctionId, Profile, SiteId, Table, Time};
 
-/// `3 samples`, `1 sample`.
-pub fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// Functions that are troubled for the same reason.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Trouble {

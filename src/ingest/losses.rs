@@ -1,7 +1,6 @@
 //! What a recording admits that it lacks, and what it holds that is not read.
 
-use super::diagnose::count;
-use crate::model::{Diagnostic, Time};
+use crate::model::{Diagnostic, Time, plural};
 use crate::perf::Loss;
 
 #[derive(Default)]
@@ -37,7 +36,7 @@ impl Losses {
     pub fn diagnostics(&self, kept: u64) -> Vec<Diagnostic> {
         let share = |missing: u64| {
             let percent = 100.0 * missing as f64 / (missing as f64 + kept as f64);
-            format!("{} ({percent:.1}% of those taken)", count(missing, "sample"))
+            format!("{} ({percent:.1}% of those taken)", plural(missing, "sample"))
         };
         let lost = self.records.max(self.summarised);
         let notes = [
@@ -55,7 +54,7 @@ impl Losses {
                 self.throttles,
                 format!(
                     "the kernel throttled sampling {}, so busy stretches have too few samples",
-                    count(self.throttles, "time")
+                    plural(self.throttles, "time")
                 ),
                 "record with a lower frequency (-F), or raise kernel.perf_event_max_sample_rate",
             ),
@@ -63,7 +62,7 @@ impl Losses {
                 self.unreadable,
                 format!(
                     "left out {} of no known event or cut short",
-                    count(self.unreadable, "sample")
+                    plural(self.unreadable, "sample")
                 ),
                 "the recording is damaged there",
             ),
@@ -71,7 +70,7 @@ impl Losses {
                 self.hardware_trace,
                 format!(
                     "a hardware trace of {} is not decoded",
-                    count(self.hardware_trace, "byte")
+                    plural(self.hardware_trace, "byte")
                 ),
                 "turn it into samples with `perf inject --itrace=i100us --strip`",
             ),

@@ -28,7 +28,7 @@ pub use describe::{
 pub use folds::Folds;
 pub use layout::{Layout, Row};
 pub use line::{Heat, Line, Role, ascii};
-pub use numbers::{bar, count, parse_percent, percent, plural};
+pub use numbers::{bar, parse_percent, percent};
 pub use options::{Comments, Counts, Offsets, Options};
 pub use regions::Regions;
 pub use report::{Branching, Entry, Order, Report, Shape};
@@ -36,3 +36,5 @@ pub use rows::{Attention, Painter};
 pub use short_name::short_name;
 pub use source_view::{Cost, SourceRow, SourceView, inlined_functions};
 pub use view::View;
+
+pub use crate::model::{count, plural};

@@ -1,16 +1,4 @@
-//! Numbers as people read them.
-
-/// `1,377`
-pub fn count(number: u64) -> String {
-    let digits = number.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
-}
-
-/// `1 sample`, `1,377 samples`
-pub fn plural(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
-}
+//! Shares as people read them.
 
 /// `51.3%`. Something is never rounded to nothing.
 pub fn percent(percent: f64) -> String {
@@ -36,7 +24,6 @@ mod tests {
 
     #[test]
     fn formats() {
-        assert_eq!([count(0), count(999), count(1_234_567)], ["0", "999", "1,234,567"]);
         assert_eq!([percent(0.0), percent(0.01), percent(99.66)], ["0.0%", "<0.1%", "99.7%"]);
         assert_eq!([bar(0.0, 2), bar(0.75, 2), bar(1.5, 2)], ["  ", "█▌", "██"]);
     }

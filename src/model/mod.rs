@@ -2,6 +2,7 @@
 
 mod address;
 mod column;
+mod count;
 mod diagnostic;
 mod id;
 mod lists;
@@ -17,6 +18,7 @@ mod text;
 mod trie;
 
 pub use address::{Address, FileOffset, LinkAddress, Offset, Time};
+pub use count::{count, plural};
 pub use diagnostic::Diagnostic;
 pub(crate) use id::ids;
 pub use id::{EventId, FunctionId, Id, ObjectId, SiteId, StackId, SymbolId, Table, ThreadId};

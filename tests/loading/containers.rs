@@ -151,7 +151,7 @@ fn longer_attrs_unknown_records_and_payloads_are_passed_over() {
     for recording in [perf.file(), perf.pipe()] {
         let report = with_app(recording).report(&[]);
         assert_eq!(report.rows(), ROWS);
-        report.assert_says("a hardware trace of 640000 bytes is not decoded");
+        report.assert_says("a hardware trace of 640,000 bytes is not decoded");
     }
 }
 

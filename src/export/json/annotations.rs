@@ -1,42 +1,16 @@
-//! JSON for scripts. These types are the format: fields may be added, but never renamed.
+//! Functions with their instructions, and hot regions.
 
 use std::cell::RefCell;
 use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
 
+use super::{Diagnostic, VERSION, write};
 use crate::analysis::Region;
 use crate::isa::fusion::Verdict;
 use crate::isa::{self, Flow};
-use crate::listing::{Annotation, Entry, Options, Regions, Report, View};
-use crate::model::{self, Header};
-
-const VERSION: u32 = 1;
-
-fn write(out: &mut dyn Write, document: &impl Serialize) -> io::Result<()> {
-    // Buffered here as well, because serde writes a few bytes at a time.
-    let mut out = io::BufWriter::with_capacity(1 << 16, out);
-    document.serialize(&mut serde_json::Serializer::with_formatter(&mut out, Printable))?;
-    writeln!(out)?;
-    out.flush()
-}
-
-/// JSON lets DEL, the C1 controls and direction overrides stand raw, but it is often shown on a terminal.
-struct Printable;
-
-impl serde_json::ser::Formatter for Printable {
-    fn write_string_fragment<W: ?Sized + Write>(
-        &mut self,
-        out: &mut W,
-        mut text: &str,
-    ) -> io::Result<()> {
-        while let Some((at, c)) = text.char_indices().find(|&(_, c)| model::is_unprintable(c)) {
-            write!(out, "{}\\u{:04x}", &text[..at], u32::from(c))?;
-            text = &text[at + c.len_utf8()..];
-        }
-        out.write_all(text.as_bytes())
-    }
-}
+use crate::listing::{Annotation, Options, Regions};
+use crate::model;
 
 /// A JSON array whose items are made while it is written.
 struct Streamed<F>(F);
@@ -44,121 +18,6 @@ struct Streamed<F>(F);
 impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Streamed<F> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.0())
-    }
-}
-
-#[derive(Serialize)]
-struct Diagnostic {
-    message: String,
-    samples: u64,
-}
-
-impl From<&model::Diagnostic> for Diagnostic {
-    fn from(diagnostic: &model::Diagnostic) -> Self {
-        Self { message: diagnostic.to_string(), samples: diagnostic.samples }
-    }
-}
-
-#[derive(Serialize)]
-struct Event<'a> {
-    name: &'a str,
-    samples: u64,
-    period: u64,
-    symbols: Vec<Symbol<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    groups: Option<Vec<Group<'a>>>,
-}
-
-#[derive(Serialize)]
-struct Symbol<'a> {
-    symbol: &'a str,
-    dso: &'a str,
-    samples: u64,
-    period: u64,
-    total_samples: u64,
-    total_period: u64,
-}
-
-/// Has the fields that were grouped by.
-#[derive(Serialize)]
-struct Group<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    comm: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pid: Option<i32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tid: Option<i32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    cpu: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    dso: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    symbol: Option<&'a str>,
-    samples: u64,
-    period: u64,
-    total_samples: u64,
-    total_period: u64,
-}
-
-/// For each event, its report by symbol and, if one was asked for, by other parts.
-pub fn report(
-    out: &mut dyn Write,
-    view: &View,
-    events: &[(Report, Option<Report>)],
-) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct Document<'a> {
-        version: u32,
-        events: Vec<Event<'a>>,
-        /// Of a file of code, which has no events.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        symbols: Option<Vec<Symbol<'a>>>,
-        diagnostics: Vec<Diagnostic>,
-    }
-
-    let mut events: Vec<_> =
-        events.iter().map(|(symbols, groups)| event(symbols, groups.as_ref())).collect();
-    let symbols = events.pop_if(|_| view.is_code_only()).map(|event| event.symbols);
-    let diagnostics = view.profile().diagnostics.iter().map(Diagnostic::from).collect();
-    write(out, &Document { version: VERSION, events, symbols, diagnostics })
-}
-
-fn event<'a>(symbols: &'a Report, groups: Option<&'a Report>) -> Event<'a> {
-    let profile = symbols.view.profile();
-    let symbol = |entry: &Entry| {
-        let id = entry.key.symbol?;
-        Some(Symbol {
-            symbol: &profile.symbols[id].name,
-            dso: &profile.object_of(id).name,
-            samples: entry.own.samples,
-            period: entry.own.period,
-            total_samples: entry.total.samples,
-            total_period: entry.total.period,
-        })
-    };
-    let group = |&Entry { key, own, total }: &Entry| Group {
-        comm: key
-            .command
-            .or(key.thread)
-            .or(key.process)
-            .map(|id| profile.threads[id].name.as_str()),
-        pid: key.thread.or(key.process).map(|id| profile.threads[id].pid.0),
-        tid: key.thread.map(|id| profile.threads[id].tid.0),
-        cpu: key.cpu,
-        dso: key.object.map(|id| profile.objects[id].name.as_str()),
-        symbol: key.symbol.map(|id| &*profile.symbols[id].name),
-        samples: own.samples,
-        period: own.period,
-        total_samples: total.samples,
-        total_period: total.period,
-    };
-    let selected = symbols.view.tally().selected;
-    Event {
-        name: symbols.view.event_name(),
-        samples: selected.samples,
-        period: selected.period,
-        symbols: symbols.entries.iter().filter_map(symbol).collect(),
-        groups: groups.map(|report| report.entries.iter().map(group).collect()),
     }
 }
 
@@ -365,21 +224,4 @@ fn instruction(annotation: &Annotation, index: usize) -> Instruction {
         cycles: branches.and_then(|branches| branches.closed_by(index)?.mean_cycles()),
         ipc: branches.and_then(|branches| branches.ipc(index)),
     }
-}
-
-pub fn header(out: &mut dyn Write, header: &Header) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct Field<'a> {
-        name: &'a str,
-        value: &'a str,
-    }
-
-    #[derive(Serialize)]
-    struct Document<'a> {
-        version: u32,
-        header: Vec<Field<'a>>,
-    }
-
-    let fields = header.fields.iter().map(|(name, value)| Field { name, value });
-    write(out, &Document { version: VERSION, header: fields.collect() })
 }

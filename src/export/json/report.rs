@@ -1,0 +1,111 @@
+//! The symbol list.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::{Diagnostic, VERSION, write};
+use crate::listing::{Entry, Report, View};
+
+#[derive(Serialize)]
+struct Event<'a> {
+    name: &'a str,
+    samples: u64,
+    period: u64,
+    symbols: Vec<Symbol<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    groups: Option<Vec<Group<'a>>>,
+}
+
+#[derive(Serialize)]
+struct Symbol<'a> {
+    symbol: &'a str,
+    dso: &'a str,
+    samples: u64,
+    period: u64,
+    total_samples: u64,
+    total_period: u64,
+}
+
+/// Has the fields that were grouped by.
+#[derive(Serialize)]
+struct Group<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    comm: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pid: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tid: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cpu: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dso: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    symbol: Option<&'a str>,
+    samples: u64,
+    period: u64,
+    total_samples: u64,
+    total_period: u64,
+}
+
+/// For each event, its report by symbol and, if one was asked for, by other parts.
+pub fn report(
+    out: &mut dyn Write,
+    view: &View,
+    events: &[(Report, Option<Report>)],
+) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Document<'a> {
+        version: u32,
+        events: Vec<Event<'a>>,
+        /// Of a file of code, which has no events.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        symbols: Option<Vec<Symbol<'a>>>,
+        diagnostics: Vec<Diagnostic>,
+    }
+
+    let mut events: Vec<_> =
+        events.iter().map(|(symbols, groups)| event(symbols, groups.as_ref())).collect();
+    let symbols = events.pop_if(|_| view.is_code_only()).map(|event| event.symbols);
+    let diagnostics = view.profile().diagnostics.iter().map(Diagnostic::from).collect();
+    write(out, &Document { version: VERSION, events, symbols, diagnostics })
+}
+
+fn event<'a>(symbols: &'a Report, groups: Option<&'a Report>) -> Event<'a> {
+    let profile = symbols.view.profile();
+    let symbol = |entry: &Entry| {
+        let id = entry.key.symbol?;
+        Some(Symbol {
+            symbol: &profile.symbols[id].name,
+            dso: &profile.object_of(id).name,
+            samples: entry.own.samples,
+            period: entry.own.period,
+            total_samples: entry.total.samples,
+            total_period: entry.total.period,
+        })
+    };
+    let group = |&Entry { key, own, total }: &Entry| Group {
+        comm: key
+            .command
+            .or(key.thread)
+            .or(key.process)
+            .map(|id| profile.threads[id].name.as_str()),
+        pid: key.thread.or(key.process).map(|id| profile.threads[id].pid.0),
+        tid: key.thread.map(|id| profile.threads[id].tid.0),
+        cpu: key.cpu,
+        dso: key.object.map(|id| profile.objects[id].name.as_str()),
+        symbol: key.symbol.map(|id| &*profile.symbols[id].name),
+        samples: own.samples,
+        period: own.period,
+        total_samples: total.samples,
+        total_period: total.period,
+    };
+    let selected = symbols.view.tally().selected;
+    Event {
+        name: symbols.view.event_name(),
+        samples: selected.samples,
+        period: selected.period,
+        symbols: symbols.entries.iter().filter_map(symbol).collect(),
+        groups: groups.map(|report| report.entries.iter().map(group).collect()),
+    }
+}
