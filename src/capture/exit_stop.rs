@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use nix::sys::ptrace;
 
+use super::process;
 use crate::model::Pid;
 
 /// Passing on a signal takes about 50 µs. A process that gets more than this many a second is let
@@ -21,8 +22,11 @@ pub struct ExitStop {
 }
 
 impl ExitStop {
-    /// `None` if it is forbidden, or a debugger is there already.
+    /// `None` if it is forbidden, a debugger is there already, or the process would mind.
     pub fn arm(pid: Pid) -> Option<Self> {
+        if process::checks_leaks(pid) {
+            return None;
+        }
         ptrace::seize(nix::unistd::Pid::from_raw(pid.0), ptrace::Options::PTRACE_O_TRACEEXIT)
             .ok()?;
         Some(Self { pid, since: Instant::now(), signals: 0 })

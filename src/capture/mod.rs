@@ -111,9 +111,11 @@ impl Capture {
         self.additions.words().into_iter().chain(collector).collect()
     }
 
-    /// What the user must do, since nothing can be added to a process that is running already.
+    /// What the user should know before the run, or must do for a process that is running already.
     pub fn advice(&self) -> Vec<String> {
-        self.options.attached.iter().filter_map(|&pid| runtime::advice_for_running(pid)).collect()
+        let attached =
+            self.options.attached.iter().filter_map(|&pid| runtime::advice_for_running(pid));
+        attached.chain(self.additions.side_effect()).collect()
     }
 
     /// Runs perf to its end. Call it while the program has no other thread.

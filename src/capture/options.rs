@@ -18,6 +18,9 @@ const LONG_WITH_VALUE: &str = "affinity branch-filter call-graph cgroup clang-op
     off-cpu-thresh output pfm-events pid proc-map-timeout realtime setup-filter switch-max-files \
     switch-output-event synth tid uid vmlinux";
 
+/// Long options without a value, whose names begin one of those.
+const STARTS_OF_OTHERS: [&[u8]; 2] = [b"off-cpu", b"switch-output"];
+
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Options {
     /// What goes to perf as it is.
@@ -26,6 +29,7 @@ pub struct Options {
     pub output: PathBuf,
     /// The processes and threads named by `-p` and `-t`.
     pub attached: Vec<Pid>,
+    pub has_output: bool,
     pub has_clock: bool,
     pub call_chains: CallChains,
     /// `--no-jit-flags`
@@ -81,8 +85,15 @@ impl Options {
         if let Some(long) = word.strip_prefix(b"--") {
             let mut parts = long.splitn(2, |&byte| byte == b'=');
             let name = parts.next()?;
-            let known = LONG_WITH_VALUE.split(' ').any(|known| known.as_bytes() == name);
-            return known.then(|| (name, parts.next()));
+            // perf takes the start of a name for the name.
+            let known = LONG_WITH_VALUE
+                .split(' ')
+                .map(str::as_bytes)
+                .filter(|known| known.starts_with(name));
+            let known = known
+                .min_by_key(|known| known.len())
+                .filter(|_| !STARTS_OF_OTHERS.contains(&name))?;
+            return Some((known, parts.next()));
         }
         for (index, letter) in word.iter().enumerate().skip(1) {
             let (name, rest) = word[index..].split_at(1);
@@ -100,7 +111,7 @@ impl Options {
 
     fn note(&mut self, name: &[u8], value: &OsStr) {
         match name {
-            b"o" | b"output" => self.output = value.into(),
+            b"o" | b"output" => (self.output, self.has_output) = (value.into(), true),
             b"k" | b"clockid" => self.has_clock = true,
             b"call-graph" if value.as_bytes().starts_with(b"dwarf") => {
                 self.call_chains = CallChains::Dwarf
@@ -134,6 +145,7 @@ mod tests {
             ("-g -- ls -- x", "-g", "ls -- x"),
             ("-F 99 -ecycles --call-graph dwarf ls", "-F 99 -ecycles --call-graph dwarf", "ls"),
             ("-gF 99 --freq=9 -z --threads ls", "-gF 99 --freq=9 -z --threads", "ls"),
+            ("--call dwarf --switch-output ls", "--call dwarf --switch-output", "ls"),
             ("-Ir8,bp ls", "-Ir8,bp", "ls"),
             ("-g --no-copy --no-jit-flags -p 1", "-g -p 1", ""),
         ] {

@@ -51,7 +51,14 @@ impl HeldSignals {
     pub fn new() -> nix::Result<Self> {
         // SAFETY: this installs no handler. Were SIGCHLD ignored, perf's end would go unnoticed.
         unsafe { signal::signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
-        let held = Signal::SIGINT | Signal::SIGTERM | Signal::SIGHUP | Signal::SIGCHLD;
+        let mut held = Signal::SIGINT | Signal::SIGTERM | Signal::SIGCHLD;
+        // Under `nohup` it is ignored, but would be delivered all the same while it is held.
+        // SAFETY: this installs no handler either, and puts back what was there.
+        unsafe {
+            let on_hangup = signal::signal(Signal::SIGHUP, SigHandler::SigIgn)?;
+            signal::signal(Signal::SIGHUP, on_hangup)?;
+            held.extend((!matches!(on_hangup, SigHandler::SigIgn)).then_some(Signal::SIGHUP));
+        }
         Ok(Self { held, before: held.thread_swap_mask(SigmaskHow::SIG_BLOCK)? })
     }
 }
@@ -76,6 +83,10 @@ impl PerfProcess {
         perf.arg("record").envs(environment);
         if !options.has_clock {
             perf.args(["-k", "1"]);
+        }
+        // Left to itself, perf would write the recording to standard output if that is a pipe.
+        if !options.has_output {
+            perf.arg("-o").arg(&options.output);
         }
         perf.args(&options.perf);
         if !command.is_empty() {

@@ -78,9 +78,18 @@ pub enum Signs {
     Jitdump,
 }
 
+fn maps(pid: Pid) -> String {
+    String::from_utf8_lossy(&fs::read(format!("/proc/{}/maps", pid.0)).unwrap_or_default()).into()
+}
+
+/// LeakSanitizer traces its own process at exit, and fails it if that is traced already.
+pub fn checks_leaks(pid: Pid) -> bool {
+    let maps = maps(pid);
+    ["/libasan.", "/liblsan.", "/libclang_rt.asan"].iter().any(|library| maps.contains(library))
+}
+
 pub fn signs(pid: Pid) -> Signs {
-    let maps = fs::read(format!("/proc/{}/maps", pid.0)).unwrap_or_default();
-    let maps = String::from_utf8_lossy(&maps);
+    let maps = maps(pid);
     if maps.lines().any(is_jitdump) {
         Signs::Jitdump
     } else if maps.lines().any(is_generated_code) {

@@ -1,8 +1,8 @@
 //! The runtimes that are recognised by name, and what makes each of them describe its code.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use super::options::{CallChains, Options};
 use super::process::find_program;
@@ -14,6 +14,9 @@ const WRAPPERS: [&str; 9] =
 
 /// The first JDK that prints code without hsdis and can write a perf map.
 const FIRST_SELF_SUFFICIENT_JDK: u32 = 17;
+
+/// Keeps the listings out of the program's output, and with them all else that the JVM prints.
+const QUIET_JVM: &str = "-XX:-DisplayVMOutput";
 
 /// What is added to a command.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -31,14 +34,30 @@ impl Additions {
     /// Nothing is added that the user has decided already. Logs are sent to `folder`.
     pub fn for_command(options: &Options, folder: &Path, environment: Environment) -> Self {
         let command = &options.command;
-        let is_wrapped = command.first().is_some_and(|first| WRAPPERS.contains(&&*stem(first)));
-        let candidates = command.iter().enumerate().take(if is_wrapped { usize::MAX } else { 1 });
-        let mut found = candidates.filter_map(|(index, program)| {
+        let is_wrapper = |word: &OsStr| WRAPPERS.contains(&&*stem(word));
+        for (index, program) in command.iter().enumerate() {
+            // A wrapper's own arguments, of which `setarch`'s are programs too.
+            let text = program.to_string_lossy();
+            if is_wrapper(program) || index > 0 && (text.contains('=') || text == env::consts::ARCH)
+            {
+                continue;
+            }
             let rest = &command[index + 1..];
-            let invocation = Invocation { program, rest, options, folder, environment };
-            invocation.additions().map(|it| Self { position: it.position + index + 1, ..it })
-        });
-        found.next().unwrap_or_default()
+            match (Invocation { program, rest, options, folder, environment }).additions() {
+                Some(found) => return Self { position: found.position + index + 1, ..found },
+                None if index == 0 || find_program(program).is_some() => break,
+                None => {}
+            }
+        }
+        Self::default()
+    }
+
+    /// What the user would otherwise miss.
+    pub fn side_effect(&self) -> Option<String> {
+        self.arguments.contains(&QUIET_JVM.into()).then(|| {
+            "the JVM's own messages, such as those of -XX:+Print flags, go to hotspot-PID.log"
+                .into()
+        })
     }
 
     pub fn applied_to(&self, command: &[OsString]) -> Vec<OsString> {
@@ -162,7 +181,7 @@ impl Invocation<'_> {
             "-XX:+UnlockDiagnosticVMOptions",
             "-XX:+DebugNonSafepoints",
             "-XX:+PrintAssembly",
-            "-XX:-DisplayVMOutput",
+            QUIET_JVM,
         ]);
         let flags: &[&str] = if self.jdk_version().is_none_or(|it| it >= FIRST_SELF_SUFFICIENT_JDK)
         {
@@ -248,6 +267,10 @@ mod tests {
         for (line, command) in [
             ("php8.3 a.php", "php8.3 -d opcache.jit_debug=48 a.php"),
             ("taskset -c 1 php a.php", "taskset -c 1 php -d opcache.jit_debug=48 a.php"),
+            (
+                "env HOME=/lib/java-17 php a.php",
+                "env HOME=/lib/java-17 php -d opcache.jit_debug=48 a.php",
+            ),
             ("/v/python3.13t a.py", "PYTHONPERFSUPPORT=1 /v/python3.13t a.py"),
             (
                 "--call-graph dwarf,64 python",
@@ -269,6 +292,7 @@ mod tests {
     fn leaves_other_programs_and_the_users_choices_alone() {
         for (line, variable) in [
             ("grep node a.txt", ""),
+            ("timeout 5 sh node", ""),
             ("wasmtime compile a.wasm", ""),
             ("node --perf-basic-prof a.js", ""),
             ("java -XX:+DumpPerfMapAtExit A", ""),

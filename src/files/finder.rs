@@ -75,8 +75,17 @@ impl Finder {
         let mut hunt = Hunt::new(wanted, Need::Code);
         let id = wanted.build_id.as_ref();
         let is_vdso = wanted.path.starts_with("[vdso");
+        let mut first_places = self.brought_along(wanted.file());
+        // Where nothing else tells them apart, the file that ran here beats a namesake by the recording.
+        if id.is_none() && self.search.symfs.is_none() && self.runs_recorded_kernel() {
+            first_places = vec![
+                rooted(self.folder.join(SYMFS), wanted.file()),
+                wanted.file().into(),
+                self.folder.join(wanted.name()),
+            ];
+        }
         let found = hunt
-            .first(self.brought_along(wanted.file()))
+            .first(first_places)
             .or_else(|| self.indexed(&mut hunt, id?, if is_vdso { "vdso" } else { "elf" }))
             .or_else(|| hunt.first(self.on_host(wanted.file(), id.is_some())))
             .or_else(|| is_vdso.then(host::vdso)?.filter(|vdso| is_build(&vdso.bytes, id)))

@@ -52,9 +52,15 @@ impl Finder {
 fn by_suffix(folders: &[PathBuf], path: &Path) -> Vec<PathBuf> {
     // Real paths are shallower, and the work grows with the square of the depth.
     const DEEPEST: usize = 64;
+    // A project's `src/lib.rs` or `types.h` must not pass for a library's.
+    let is_library = ["/rustc", "/rust/deps", "/usr/include", "/usr/lib"]
+        .iter()
+        .any(|root| path.starts_with(root))
+        || path.iter().any(|name| name == ".cargo");
+    let shortest = if is_library { 3 } else { 1 };
     let path = rooted("", path);
     let names: Vec<_> = path.iter().collect();
-    let endings = (names.len().saturating_sub(DEEPEST)..names.len())
+    let endings = (names.len().saturating_sub(DEEPEST)..=names.len().saturating_sub(shortest))
         .map(|start| PathBuf::from_iter(&names[start..]));
     endings.flat_map(|ending| folders.iter().map(move |folder| folder.join(&ending))).collect()
 }

@@ -145,6 +145,31 @@ fn the_hosts_file_needs_a_build_id_or_at_least_the_architecture() {
 }
 
 #[test]
+fn without_a_build_id_the_file_that_ran_on_this_machine_beats_a_namesake() {
+    let scene = Scene::new();
+    let [recorded, namesake] =
+        ["build/app", "run/app"].map(|path| scene.put(path, object("labels.so")));
+    let wanted = Wanted { path: recorded.display().to_string(), ..Wanted::default() };
+    let finder = scene.finder();
+    assert_eq!(finder.binary(&wanted).unwrap().path, namesake);
+    if let Some(running) = super::host::kernel_build_id() {
+        finder.set_recorded_kernel(&running);
+        assert_eq!(finder.binary(&wanted).unwrap().path, recorded);
+    }
+}
+
+#[test]
+fn a_projects_file_does_not_pass_for_a_librarys() {
+    let mut scene = Scene::new();
+    scene.search.source_dirs = vec![scene.path("run"), scene.path("rust")];
+    scene.put("run/src/lib.rs", "mine");
+    let text = |scene: &Scene| scene.finder().source("/rustc/5980/library/core/src/lib.rs");
+    assert_eq!(text(&scene), None);
+    scene.put("rust/core/src/lib.rs", "core");
+    assert_eq!(text(&scene).as_deref(), Some("core"));
+}
+
+#[test]
 fn a_fifo_is_not_waited_for() {
     let mut scene = Scene::new();
     let fifo = scene.path("run/jit-1.dump");

@@ -161,6 +161,41 @@ fn input_output_and_status_pass_through() {
 
 #[test]
 #[ignore = "needs perf"]
+fn the_recording_goes_to_a_file_though_the_output_is_a_pipe() {
+    let folder = Folder::new();
+    let output =
+        folder.jittui("record -e cpu-clock:u --no-buildid-cache echo hi").output().unwrap();
+    assert_eq!(
+        (succeeded(output).stdout, folder.files()),
+        (b"hi\n".into(), vec!["perf.data".into()])
+    );
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn under_nohup_a_hangup_ends_nothing() {
+    let folder = Folder::new();
+    let line = "record -e cpu-clock:u --no-buildid-cache -o perf.data -- sh -c";
+    let mut command = Command::new("nohup");
+    command.arg(env!("CARGO_BIN_EXE_jittui")).args(line.split(' '));
+    command.arg("kill -HUP 0; sleep 0.5; exit 7").current_dir(folder.path("")).process_group(0);
+    assert_eq!(command.output().unwrap().status.code(), Some(7));
+}
+
+#[test]
+#[ignore = "needs perf and AddressSanitizer"]
+fn a_jit_that_checks_its_leaks_is_not_traced() {
+    let folder = Folder::new();
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/record/jit.c");
+    let mut compiler = Command::new("cc");
+    compiler.args(["-fsanitize=address", "-o"]).arg(folder.path("jit")).arg(source);
+    succeeded(compiler.output().unwrap());
+    let output = folder.recorder("-- ./jit never-flushes").output().unwrap();
+    assert!(!stderr(&output).contains("ptrace") && folder.path("perf.data").exists(), "{output:?}");
+}
+
+#[test]
+#[ignore = "needs perf"]
 fn an_older_recording_is_kept_and_a_typing_error_displaces_none() {
     let folder = Folder::new();
     folder.record("true");

@@ -30,6 +30,12 @@ enum Field {
         mask: u32,
         shift: u32,
     },
+    /// AArch64's `adrp` holds the distance in pages.
+    Page,
+    /// The instruction after it holds the rest of the address, in units of `1 << shift` bytes.
+    InPage {
+        shift: u32,
+    },
 }
 
 fn field(machine: elf::Machine, kind: elf::RelocationType) -> Option<Field> {
@@ -50,6 +56,14 @@ fn field(machine: elf::Machine, kind: elf::RelocationType) -> Option<Field> {
         (EM_AARCH64, R_AARCH64_CALL26 | R_AARCH64_JUMP26) => {
             Field::Branch { mask: 0x03ff_ffff, shift: 2 }
         }
+        (EM_AARCH64, R_AARCH64_ADR_PREL_PG_HI21) => Field::Page,
+        (EM_AARCH64, R_AARCH64_ADD_ABS_LO12_NC | R_AARCH64_LDST8_ABS_LO12_NC) => {
+            Field::InPage { shift: 0 }
+        }
+        (EM_AARCH64, R_AARCH64_LDST16_ABS_LO12_NC) => Field::InPage { shift: 1 },
+        (EM_AARCH64, R_AARCH64_LDST32_ABS_LO12_NC) => Field::InPage { shift: 2 },
+        (EM_AARCH64, R_AARCH64_LDST64_ABS_LO12_NC) => Field::InPage { shift: 3 },
+        (EM_AARCH64, R_AARCH64_LDST128_ABS_LO12_NC) => Field::InPage { shift: 4 },
         (EM_PPC64, R_PPC64_REL24 | R_PPC64_REL24_NOTOC) => {
             Field::Branch { mask: 0x03ff_fffc, shift: 0 }
         }
@@ -142,6 +156,12 @@ fn write(
     let new = match field {
         Field::Absolute(_) => value,
         Field::Relative => distance,
+        Field::Page => {
+            let pages = (value >> 12).wrapping_sub(at >> 12);
+            (-1 << 20..1 << 20).contains(&pages.cast_signed()).then_some(())?;
+            old & 0x9f00_001f | (pages & 3) << 29 | (pages >> 2 & 0x7_ffff) << 5
+        }
+        Field::InPage { shift } => old & !(0xfff << 10) | (value & 0xfff) >> shift << 10,
         Field::Branch { mask, shift } => {
             let bits = distance.cast_signed() >> shift;
             (-1 << 25..1 << 25).contains(&bits).then_some(())?;
@@ -153,4 +173,21 @@ fn write(
         place.reverse();
     }
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// objdump reads the answers as `adrp x0, 0x5000` and `ldr w0, [x0, #0x124]`.
+    #[test]
+    fn an_aarch64_address_is_split_between_two_instructions() {
+        let relocated = |word: u32, field| {
+            let mut place = word.to_le_bytes();
+            write(&mut place, Endian::Little, field, 0x5124, 0x2008, true).unwrap();
+            u32::from_le_bytes(place)
+        };
+        assert_eq!(relocated(0x9000_0000, Field::Page), 0xf000_0000);
+        assert_eq!(relocated(0xb940_0000, Field::InPage { shift: 2 }), 0xb941_2400);
+    }
 }

@@ -11,6 +11,8 @@ pub struct Kallsyms {
     file: Found,
     /// By address; those at one address in the file's order.
     entries: Vec<Entry>,
+    /// Whether the kernel lay elsewhere than in the recorded boot.
+    is_moved: bool,
 }
 
 #[derive(Clone)]
@@ -41,7 +43,7 @@ impl Kallsyms {
             .unwrap_or(text)
             .split(|&c| c == b'\n' || c == b'\r');
         let entries = lines.filter_map(|line| entry(text, line)).collect();
-        let mut list = Self { file, entries };
+        let mut list = Self { file, entries, is_moved: false };
         list.check(reference).map_err(|(problem, remedy)| {
             Diagnostic::new(format!("{} {problem}", list.file.path.display())).with_remedy(remedy)
         })?;
@@ -72,6 +74,7 @@ impl Kallsyms {
             None | Some(0) => {}
             Some(slide) if slide % PAGE != 0 => return Err(("is from another kernel", COPY)),
             Some(slide) => {
+                self.is_moved = true;
                 // In another boot the kernel moves as a whole, and each module goes anywhere.
                 self.entries.retain(|entry| entry.module.is_empty());
                 for entry in &mut self.entries {
@@ -80,6 +83,17 @@ impl Kallsyms {
             }
         }
         Ok(())
+    }
+
+    pub fn caveat(&self) -> Option<Diagnostic> {
+        let cause = format!(
+            "{} is from another boot, and its names are wrong if that had another kernel",
+            self.file.path.display()
+        );
+        self.is_moved.then(|| {
+            Diagnostic::new(cause)
+                .with_remedy("pass --vmlinux FILE, or --kallsyms a copy made in the recorded boot")
+        })
     }
 
     pub fn file(&self) -> &Found {

@@ -199,7 +199,10 @@ impl Kernel {
             self.kallsyms.get().map(|sought| &sought.refused),
         ];
         let mut diagnostics: Vec<_> = refused.into_iter().flatten().flatten().cloned().collect();
-        if vmlinux.is_some_and(|sought| sought.found.is_some()) && self.reference().is_none() {
+        if vmlinux.is_none_or(|sought| sought.found.is_none()) {
+            diagnostics
+                .extend(self.kallsyms.get().and_then(|sought| sought.found.as_ref()?.caveat()));
+        } else if self.reference().is_none() {
             let cause = "the recording does not say where the kernel lay, so its names are wrong if it was moved (KASLR)";
             diagnostics.push(
                 Diagnostic::new(cause)

@@ -141,6 +141,7 @@ fn kallsyms_of_another_boot_names_the_kernel_but_not_its_modules() {
         [place(&rebooted, TEXT + 0x20_000b), place(&rebooted, MODULE)],
         ["ktime_get+0", "-"]
     );
+    assert!(rebooted.diagnostics()[0].cause.contains("wrong if that had another kernel"));
     let other = kernel(&scene, TEXT + 0x10);
     assert_eq!(place(&other, TEXT + 0x1b), "-");
     assert!(other.why_unnamed(Address(TEXT)).cause.ends_with("is from another kernel"));

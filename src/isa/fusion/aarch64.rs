@@ -68,6 +68,10 @@ pub(super) fn judge(
     let operation = Operation::of(first);
     let kind = operation
         .map_or_else(|| crypto(first, second), |operation| operation.followed_by(second))?;
+    let is_plain_cmp = first.is(0x7fc0_0000, 0x7100_0000) || first.is(0x7f20_fc00, 0x6b00_0000);
+    if matches!(kind, CompareSelect | CompareSet) && !is_plain_cmp {
+        return None;
+    }
     let ruling = match rules.iter().find(|(listed, _)| *listed == kind) {
         Some((_, Yes)) => Ruling::YES,
         Some(_) => Ruling::likely("the sources leave this pair in doubt on this core"),

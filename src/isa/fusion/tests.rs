@@ -155,6 +155,7 @@ fn arm_cores() {
         ("add, cbz on its result", "2100028b", "810000b4", [No, No, No, No, Yes]),
         ("add, cbz on another", "2100028b", "820000b4", [No; 5]),
         ("cmp, csel", cmp, "2000829a", [No, Yes, Yes, Likely, No]),
+        ("cmn, csel", "3f0002ab", "2000829a", [No; 5]),
         ("cmp, cset", cmp, "e0179f1a", [No, No, Yes, Likely, No]),
         ("aese, aesmc", aese, "0068284e", [Yes, Yes, Yes, Likely, Yes]),
         ("aese, aesimc", aese, "0078284e", [No; 5]),

@@ -21,6 +21,7 @@ pub fn explain(code: &Code, rows: &mut [Decoded], preserved: Registers) {
         arrivals: FxHashMap::default(),
         first_visit: vec![None; count],
         pending: BTreeSet::new(),
+        written: Registers::default(),
         tables: FxHashMap::default(),
         named: FxHashSet::default(),
     };
@@ -47,6 +48,8 @@ struct Dataflow<'a> {
     /// The root from which each row was first reached.
     first_visit: Vec<Option<usize>>,
     pending: BTreeSet<usize>,
+    /// By the code that has been walked for the current root.
+    written: Registers,
     /// The table of each indirect jump.
     tables: FxHashMap<usize, Table>,
     /// Addresses that the function names. A table of unknown length ends at the next one.
@@ -55,16 +58,22 @@ struct Dataflow<'a> {
 
 impl Dataflow<'_> {
     fn settle(&mut self, root: usize) {
+        self.written = Registers::default();
         self.arrive(root, &Values::default(), root);
         while let Some(head) = self.pending.pop_first() {
-            self.walk(head, root);
+            self.walk(head, self.first_visit[head].unwrap_or(root));
         }
     }
 
     /// Code that no known edge leads to, such as a landing pad, starts with nothing known. That
-    /// ignorance is kept from the code that it joins, or every loop would forget its constants.
+    /// ignorance is kept from the code that it joins, or every loop would forget its constants:
+    /// only the registers that it writes count there.
     fn arrive(&mut self, index: usize, values: &Values, root: usize) {
         if self.first_visit[index].is_some_and(|first| first != root) {
+            let written = self.written;
+            if self.arrivals.get_mut(&index).is_some_and(|known| known.meet_in(written, values)) {
+                self.pending.insert(index);
+            }
             return;
         }
         self.heads[index] = true;
@@ -103,6 +112,7 @@ impl Dataflow<'_> {
         let end = self.code.address.plus(Offset(row.instruction.offset.0 + row.instruction.size));
         let findings = values.run(row, end, self.preserved);
         row.instruction.reference = findings.reference;
+        self.written = self.written.with(row.instruction.writes);
         if let Some(Reference::Memory { address, .. }) = findings.reference {
             self.named.insert(address);
         }

@@ -78,6 +78,13 @@ impl Values {
         self.known.len() < before
     }
 
+    /// As [`Self::meet`], for `registers` alone.
+    pub fn meet_in(&mut self, registers: Registers, other: &Self) -> bool {
+        let before = self.known.len();
+        self.known.retain(|fact| !registers.contains(fact.0) || other.known.contains(fact));
+        self.known.len() < before
+    }
+
     /// Moves on past `decoded`, which ends at `end`.
     pub fn run(&mut self, decoded: &Decoded, end: Address, preserved: Registers) -> Findings {
         let mut findings = Findings::default();

@@ -33,12 +33,17 @@ fn x86() {
             ("e910000000", "jmp", Jump, false, Some(0x15)),
             ("3effe0", "notrack jmp", Jump, false, None),
             ("e810000000", "call", Call, true, Some(0x15)),
-            ("e800000000", "call", Next, true, Some(5)),
+            ("e800000000", "call", Call, true, Some(5)),
             ("0f05", "syscall", Next, true, None),
             ("0f0b", "ud2", Next, false, None),
             ("c3", "ret", Return, false, None),
         ],
     );
+}
+
+#[test]
+fn a_call_that_only_reads_the_program_counter_is_none() {
+    assert_eq!(Case::new(I386, "e800000000 5b c3").rows()[0].flow, Next);
 }
 
 #[test]

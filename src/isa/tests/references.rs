@@ -16,6 +16,14 @@ fn a_call_through_a_constant_has_a_destination() {
 }
 
 #[test]
+fn a_path_from_nowhere_unsettles_only_what_it_writes() {
+    // Two constants, two calls through them, and a landing pad that changes one and jumps to the calls.
+    let code = "bb00104000 bd00204000 ffd3 ffd5 c3 bb00304000 ebf4";
+    let rows = Case { executed: vec![Offset(0xf)], ..Case::new(X86_64, code) }.rows();
+    assert_eq!([line(&rows[2]), line(&rows[3])], ["a: call *%rbx", "c: call *%rbp  # to 402000"]);
+}
+
+#[test]
 fn paths_that_disagree_give_no_destination() {
     check(
         X86_64,

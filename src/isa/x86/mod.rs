@@ -81,7 +81,7 @@ impl Decoder for X86 {
         (decoded.instruction.reads, decoded.instruction.writes) = self.registers(&instruction);
         decoded.instruction.text = self.printer.text(&instruction, bytes);
         decoded.look = look::look(&instruction, bytes);
-        set_flow(&instruction, &mut decoded);
+        set_flow(&instruction, offset.0 as usize + bytes.len() == code.bytes.len(), &mut decoded);
         decoded.steps = steps::steps(&instruction, code, self.bitness);
         Some(decoded)
     }
@@ -159,12 +159,12 @@ fn in_kernel(instruction: &iced::Instruction) -> bool {
     instruction.ip() >> 63 == 1
 }
 
-fn set_flow(instruction: &iced::Instruction, decoded: &mut Decoded) {
+fn set_flow(instruction: &iced::Instruction, is_last: bool, decoded: &mut Decoded) {
     let target = direct_target(instruction);
     decoded.instruction.target = target;
     match (instruction.flow_control(), instruction.mnemonic()) {
-        // A call to the next instruction only pushes the program counter.
-        (_, Mnemonic::Call) if target == Some(Address(instruction.next_ip())) => {}
+        // A call to the next instruction only pushes the program counter, unless a function starts there.
+        (_, Mnemonic::Call) if !is_last && target == Some(Address(instruction.next_ip())) => {}
         (_, Mnemonic::Call) => decoded.transfers(Flow::Call, false),
         (FlowControl::UnconditionalBranch | FlowControl::IndirectBranch, _) => {
             decoded.transfers(Flow::Jump, false);
