@@ -56,10 +56,13 @@ impl Index {
     pub fn lines(&self, dump: &JitFile, load: usize) -> anyhow::Result<Lines> {
         let Some(at) = self.places[load].lines else { return Ok(Lines::default()) };
         let bytes = self.record(&open_regular(&dump.path)?, at.get())?;
+        let name = dump.loads.name(load);
+        let entries = line_entries(self.endian, &bytes)
+            .or_else(|| line_entries(self.endian, &with_script_name(self.endian, &bytes, name)?));
         let table = LineTable {
-            name: dump.loads.name(load),
+            name,
             size: dump.loads()[load].size,
-            entries: line_entries(self.endian, &bytes).context("the JIT wrote it corrupt")?,
+            entries: entries.context("the JIT wrote it corrupt")?,
             others_biased: Some(self.biased),
         };
         Ok(table.into_lines())
@@ -98,6 +101,29 @@ impl Index {
 fn without_padding(tail: &[u8], size: usize) -> &[u8] {
     let (before, code) = tail.split_at(tail.len() - size);
     if before.iter().all(|&byte| byte == 0) { code } else { &tail[..size] }
+}
+
+/// Mends a record in which V8 wrote freed memory for its script's path. That has the length of the
+/// path, which is also in the function's `name`: `JS:*fib /app/a.js:3:1`.
+fn with_script_name(endian: Endianness, bytes: &[u8], name: &str) -> Option<Vec<u8>> {
+    const NUMBERS: usize = SMALLEST_LINE_ENTRY - 1;
+    let count = usize::try_from(word(endian, bytes, 1)?).ok()?;
+    let mut mended = bytes.to_vec();
+    let entries = mended.get_mut(16..)?;
+    let located = name.rsplitn(3, ':').nth(2)?;
+    let mut paths = located.match_indices(' ').map(|(space, _)| &located[space + 1..]);
+    let path = paths.find(|path| {
+        let size = count.saturating_mul(SMALLEST_LINE_ENTRY + path.len());
+        entries.len().checked_sub(size).is_some_and(|padding| padding < 8)
+    })?;
+    for entry in entries.chunks_exact_mut(SMALLEST_LINE_ENTRY + path.len()) {
+        let file = &mut entry[NUMBERS..][..path.len()];
+        // Inlined code may be from another script.
+        if !str::from_utf8(file).is_ok_and(|file| !file.contains(char::is_control)) {
+            file.copy_from_slice(path.as_bytes());
+        }
+    }
+    Some(mended)
 }
 
 /// `None` if the record is corrupt, as when V8 writes freed memory for a file name: a NUL in it

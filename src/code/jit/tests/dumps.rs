@@ -204,6 +204,17 @@ fn the_jvm_marks_where_a_lines_code_ends() {
 }
 
 #[test]
+fn a_script_name_that_v8_freed_is_taken_from_the_functions_name() {
+    let entries = [(0x40, 1, 1), (0x42, 2, 1), (0x50, 3, 1)];
+    let lines = |file: &[u8]| {
+        let dump = Dump::new().lines(0x1000, file, &entries);
+        runs(&dump.load(0x1000, "JS:*get f /my app/a.js:1:5", 0x100).open().lines(0))
+    };
+    assert_eq!(lines(b"/my app/a.js").len(), 3);
+    assert_eq!(lines(b"\x12\x11\0freed\0\0\0\xff"), lines(b"/my app/a.js"));
+}
+
+#[test]
 fn a_useless_table_is_dropped_and_the_function_kept() {
     let entries = [(0x40, 1, 1), (0x42, 2, 1), (0x50, 3, 1)];
     let endless = Dump::new().record(2, &[0x1000, u64::MAX, 0x1000], &[0; 9]);
