@@ -11,6 +11,7 @@ mod exit_stop;
 mod follow;
 mod gather;
 mod options;
+mod pace;
 mod perf_process;
 mod process;
 mod records;

@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
-use nix::time::ClockId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::MAP_FOLDER;
 use super::exit_stop::ExitStop;
 use super::follow::{Follower, Leftovers, open_owned};
+use super::pace::Pace;
 use super::process::{self, Signs};
 use super::records;
 use crate::code::jit::Doubt;
@@ -26,13 +26,11 @@ use crate::model::{Diagnostic, Pid};
 /// Rounds of looking for JITs and for patches come quickly at first, for short programs.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
-/// Beyond a first allowance, rounds use at most one part in so many of a processor.
-const TIME_PER_WORK: u32 = 200;
-const FIRST_WORK: Duration = Duration::from_millis(5);
 /// How many of a process's functions one round compares with their copies.
 const CHECKS_PER_ROUND: usize = 512;
-/// Lines that follow each other closely are read together, at most this late.
-const BATCH: Duration = Duration::from_millis(1);
+/// Lines that follow each other closely are read together, and later if they keep coming.
+const SHORTEST_BATCH: Duration = Duration::from_millis(1);
+const LONGEST_BATCH: Duration = Duration::from_millis(20);
 
 pub struct Watcher<'a> {
     /// The recorded processes are these and their descendants.
@@ -94,34 +92,35 @@ impl<'a> Watcher<'a> {
 
     fn watch(&mut self, mut signals: &UnixStream) -> io::Result<()> {
         let started = Instant::now();
-        let (mut next_round, mut work) = (started, Duration::ZERO);
+        let (mut rounds, mut reads) = (Pace::new(started), Pace::new(started));
         loop {
-            let sources = [UnixStream::as_fd(signals)]
-                .into_iter()
-                .chain(self.inotify.as_ref().map(AsFd::as_fd));
+            let (inotify, until) = match reads.is_due() {
+                true => (self.inotify.as_ref(), rounds.next),
+                false => (None, rounds.next.min(reads.next)),
+            };
+            let sources = [UnixStream::as_fd(signals)].into_iter().chain(inotify.map(AsFd::as_fd));
             let mut sources: Vec<_> =
                 sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
-            let wait = next_round.saturating_duration_since(Instant::now()) + BATCH;
+            // `poll` would round down to whole milliseconds.
+            let wait = until.saturating_duration_since(Instant::now()) + Duration::from_micros(999);
             match poll(&mut sources, PollTimeout::try_from(wait).unwrap_or(PollTimeout::MAX)) {
                 Ok(_) | Err(nix::Error::EINTR) => {}
                 Err(error) => return Err(error.into()),
             }
-            if sources[0].any() == Some(true) {
+            let is_ready = |index: usize| sources.get(index).and_then(PollFd::any) == Some(true);
+            let (has_signal, has_events) = (is_ready(0), is_ready(1));
+            if has_signal {
                 if signals.read(&mut [0; 256])? == 0 {
                     return Ok(());
                 }
                 self.attend_stops();
             }
-            if self.read_events() {
-                std::thread::sleep(BATCH);
+            if has_events {
+                reads.run(SHORTEST_BATCH..=LONGEST_BATCH, || self.read_events())?;
             }
-            if Instant::now() >= next_round {
-                let before = thread_time()?;
-                self.round(None);
-                work += thread_time()? - before;
+            if rounds.is_due() {
                 let pause = (started.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-                let affordable = started + work.saturating_sub(FIRST_WORK) * TIME_PER_WORK;
-                next_round = affordable.max(Instant::now() + pause);
+                rounds.run(pause..=Duration::MAX, || self.round(None))?;
             }
         }
     }
@@ -130,11 +129,8 @@ impl<'a> Watcher<'a> {
         self.recorded.keys().copied().collect()
     }
 
-    /// Returns whether there were any.
-    fn read_events(&mut self) -> bool {
-        let Some(Ok(events)) = self.inotify.as_ref().map(Inotify::read_events) else {
-            return false;
-        };
+    fn read_events(&mut self) {
+        let Some(Ok(events)) = self.inotify.as_ref().map(Inotify::read_events) else { return };
         let opened =
             events.iter().filter_map(|event| pid_in_name(&PathBuf::from(event.name.as_ref()?)));
         for pid in opened {
@@ -148,7 +144,6 @@ impl<'a> Watcher<'a> {
                 self.with_follower(pid, |follower| follower.catch_up(None));
             }
         }
-        true
     }
 
     /// Finds new processes, and those that have become JITs; looks for patches.
@@ -244,9 +239,4 @@ impl<'a> Watcher<'a> {
         let cause = format!("cannot save the JIT code of process {}: {error}", pid.0);
         self.diagnostics.push(Diagnostic::new(cause));
     }
-}
-
-/// Unlike the time of day, this does not count the waits for a busy processor.
-fn thread_time() -> nix::Result<Duration> {
-    ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from)
 }
