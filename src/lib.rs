@@ -28,4 +28,8 @@ mod capture;
 
 mod commands;
 
+#[cfg(fuzzing)]
+#[path = "../tests/fuzz/entries.rs"]
+pub mod fuzz;
+
 pub use commands::run;
