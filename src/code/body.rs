@@ -3,6 +3,10 @@
 use crate::isa::{Instruction, Mode};
 use crate::model::{Machine, Offset};
 
+/// Decoding takes some hundred times the code's size in memory. What is larger than this is a whole
+/// code heap, or has a damaged size.
+const LARGEST: usize = 4 << 20;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Body {
     pub machine: Machine,
@@ -35,5 +39,31 @@ impl Body {
             compiler: None,
             caveat: None,
         }
+    }
+
+    /// No more of it than can be decoded.
+    pub fn within_limit(mut self) -> Self {
+        if let Content::Bytes(bytes) = &mut self.content
+            && bytes.len() > LARGEST
+        {
+            bytes.truncate(LARGEST);
+            let cut = format!("only the first {} MiB of this code are shown", LARGEST >> 20);
+            self.caveat = Some(self.caveat.map(|other| other + "; ").unwrap_or_default() + &cut);
+        }
+        self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Endian;
+
+    #[test]
+    fn a_whole_code_heap_is_cut_with_a_note() {
+        let body = |size| Body::new(Machine { number: 62, endian: Endian::Little }, vec![0; size]);
+        assert!(body(LARGEST).within_limit() == body(LARGEST));
+        let caveat = Some("only the first 4 MiB of this code are shown".into());
+        assert!(body(LARGEST + 1).within_limit() == Body { caveat, ..body(LARGEST) });
     }
 }

@@ -60,11 +60,12 @@ impl Recording {
     /// The code, or why there is none and how to get it.
     pub fn body(&self, routine: &Routine) -> Result<Body, Diagnostic> {
         let code = routine.origin.code;
-        match self.memory.body(code) {
+        let body = match self.memory.body(code) {
             Some(Ok(body)) => Ok(self.with_patched_calls(body, routine)),
             Some(Err(missing)) => self.body_from_mapped_file(routine).ok_or(missing),
             None => Err(self.memory.explain(code, routine.address).unwrap_or_default()),
-        }
+        };
+        body.map(Body::within_limit)
     }
 
     /// Only a HotSpot log has comments, and they say where its calls are.
