@@ -66,7 +66,7 @@ pub fn filters(bench: &Bench) -> anyhow::Result<()> {
     let folder = synthetic::recording(bench, dimensions)?;
     let mut terminal = Terminal::open(bench, &folder, "report", PACKAGE)?;
     let mut runs = Vec::new();
-    for _ in 0..bench.runs {
+    for _ in 0..bench.rounds {
         runs.push([terminal.press("t")?, terminal.press_for(ENTER, " of 2,000,000")?]);
         terminal.press(ESC)?;
     }
@@ -75,7 +75,7 @@ pub fn filters(bench: &Bench) -> anyhow::Result<()> {
 
     let mut terminal = big(bench)?;
     let mut runs = Vec::new();
-    for _ in 0..bench.runs {
+    for _ in 0..bench.rounds {
         let opening = terminal.press("T")?;
         terminal.press(".")?;
         runs.push([opening, terminal.press_for("[", " of 2,")?]);
@@ -90,7 +90,7 @@ pub fn filters(bench: &Bench) -> anyhow::Result<()> {
 /// Each run is a new process, since the first time is the slowest.
 pub fn flame(bench: &Bench) -> anyhow::Result<()> {
     let mut runs = Vec::new();
-    for _ in 0..bench.runs {
+    for _ in 0..bench.rounds {
         let mut terminal = big(bench)?;
         let annotating = terminal.press_for(ENTER, "imul")?;
         terminal.press("q")?;

@@ -55,9 +55,9 @@ pub struct Bench {
     /// Do not time perf
     #[arg(long)]
     alone: bool,
-    /// How often each command is run; the median counts
+    /// How often the commands of a row take turns; the median counts
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
-    runs: u16,
+    rounds: u16,
     /// The binary to measure
     #[arg(long, default_value = env!("CARGO_BIN_EXE_jittui"))]
     jittui: PathBuf,

@@ -11,8 +11,8 @@ use anyhow::{Context, ensure};
 use crate::Bench;
 use crate::table::Amount;
 
-/// No more runs of a command are begun once its runs have taken this long.
-const BUDGET: Duration = Duration::from_secs(15);
+/// In each round, a command is run again until it has taken this long.
+const TURN: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
 pub struct Cost {
@@ -20,6 +20,9 @@ pub struct Cost {
     /// The peak resident set, mapped pages included.
     pub memory: Amount,
 }
+
+/// One run of something: its wall time, and its peak resident set in KiB.
+pub type Run<'a> = Box<dyn FnMut() -> anyhow::Result<(Duration, u64)> + 'a>;
 
 /// `program` with the words of `arguments`. `folder` is also its home, and so has its caches.
 pub fn command(program: impl AsRef<Path>, folder: &Path, arguments: &str) -> Command {
@@ -44,39 +47,46 @@ pub fn median<T: Ord + Copy>(values: impl Iterator<Item = T>) -> T {
 }
 
 impl Bench {
-    /// The output must have `expected` in it, so that no failure is timed.
-    pub fn jittui(&self, folder: &Path, arguments: &str, expected: &str) -> anyhow::Result<Cost> {
-        self.measure(command(&self.jittui, folder, arguments), expected)
+    pub fn jittui(&self, folder: &Path, arguments: &str, expected: &'static str) -> Run<'_> {
+        self.run_of(command(&self.jittui, folder, arguments), expected)
     }
 
     /// `None` if perf is not to be timed.
-    pub fn perf(
-        &self,
-        folder: &Path,
-        arguments: &str,
-        expected: &str,
-    ) -> anyhow::Result<Option<Cost>> {
-        let measure = || self.measure(command("perf", folder, arguments), expected);
-        (!self.alone).then(measure).transpose()
+    pub fn perf(&self, folder: &Path, arguments: &str, expected: &'static str) -> Option<Run<'_>> {
+        (!self.alone).then(|| self.run_of(command("perf", folder, arguments), expected))
     }
 
-    fn measure(&self, mut command: Command, expected: &str) -> anyhow::Result<Cost> {
-        let (output, start) = (self.folder.join("output"), Instant::now());
-        let mut runs = Vec::new();
-        while runs.len() < self.runs.into() && start.elapsed() < BUDGET {
+    /// The output must have `expected` in it, so that no failure is timed.
+    fn run_of(&self, mut command: Command, expected: &'static str) -> Run<'_> {
+        Box::new(move || {
+            let output = self.folder.join("output");
             command.stdout(File::create(&output)?).stderr(Stdio::null());
-            runs.push(once(&mut command).with_context(|| format!("{command:?} failed"))?);
+            let run = once(&mut command).with_context(|| format!("{command:?} failed"))?;
+            let mut lines = BufReader::new(File::open(output)?).lines().map_while(Result::ok);
+            ensure!(lines.any(|line| line.contains(expected)), "{command:?} printed no {expected}");
+            Ok(run)
+        })
+    }
+
+    /// The median cost of each rival. They take turns, since a machine's speed drifts.
+    pub fn measure(&self, mut rivals: Vec<Run>) -> anyhow::Result<Vec<Cost>> {
+        let mut runs = vec![Vec::new(); rivals.len()];
+        for _ in 0..self.rounds {
+            for (rival, runs) in rivals.iter_mut().zip(&mut runs) {
+                let start = Instant::now();
+                while start.elapsed() < TURN {
+                    runs.push(rival()?);
+                }
+            }
         }
-        let mut lines = BufReader::new(File::open(output)?).lines().map_while(Result::ok);
-        ensure!(lines.any(|line| line.contains(expected)), "{command:?} printed no {expected}");
-        Ok(Cost {
+        let cost = |runs: &Vec<(Duration, u64)>| Cost {
             time: Amount::Time(median(runs.iter().map(|run| run.0))),
             memory: Amount::Memory { kibibytes: median(runs.iter().map(|run| run.1)) },
-        })
+        };
+        Ok(runs.iter().map(cost).collect())
     }
 }
 
-/// The wall time, and the peak resident set in KiB.
 fn once(command: &mut Command) -> anyhow::Result<(Duration, u64)> {
     // A child inherits its parent's peak, which making an input may have raised.
     // SAFETY: this only gives free memory back.

@@ -23,11 +23,12 @@ pub fn processes(bench: &Bench) -> anyhow::Result<()> {
 }
 
 fn compare(bench: &Bench, what: &str, bigger: Dimensions) -> anyhow::Result<()> {
-    let cost = |dimensions| {
+    let run = |dimensions| {
         let folder = synthetic::recording(bench, dimensions)?;
-        bench.jittui(&folder, "report --stdio --children", PACKAGE)
+        anyhow::Ok(bench.jittui(&folder, "report --stdio --children", PACKAGE))
     };
-    let (small, big) = (cost(USUAL)?, cost(bigger)?);
+    let costs = bench.measure(vec![run(USUAL)?, run(bigger)?])?;
+    let (small, big) = (costs[0], costs[1]);
     table::growth(&format!("Ten times the {what}"), small.time, big.time, 12.0);
     table::growth("… peak RSS", small.memory, big.memory, 10.0);
     Ok(())
