@@ -2,16 +2,18 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::lanes::{self, Claim};
 use super::{Line, Role};
 
 /// What is drawn in one lane: a jump and its targets, of which a jump table has many.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Wire {
     /// The rows that control comes from and goes to, sorted. A row outside the listing stands for
     /// a place beyond its end: -1 above, and the number of rows below.
-    pub sources: Vec<isize>,
-    pub targets: Vec<isize>,
+    pub sources: SmallVec<[isize; 1]>,
+    pub targets: SmallVec<[isize; 1]>,
     /// The row of an instruction that is fused with the jump, and whether that is certain.
     pub fused: Option<(isize, bool)>,
     pub heat: u64,

@@ -29,9 +29,9 @@ type Lanes = Vec<BTreeMap<usize, usize>>;
 pub fn assign(claims: &[Claim], limit: usize) -> Vec<Vec<usize>> {
     let mut order: Vec<_> = (0..claims.len()).collect();
     order.sort_by_key(|&claim| claims[claim].length());
-    let mut board = Board { claims, lanes: vec![BTreeMap::new(); limit] };
+    let mut board = Board::new(claims, limit);
     if !order.iter().all(|&claim| board.place(claim)) {
-        board.lanes.iter_mut().for_each(BTreeMap::clear);
+        board = Board::new(claims, limit);
         let (hot, cold): (Vec<_>, Vec<_>) =
             order.iter().partition(|&&claim| claims[claim].heat > 0);
         let evicted: Vec<_> = hot.into_iter().flat_map(|claim| board.force(claim)).collect();
@@ -47,9 +47,30 @@ pub fn assign(claims: &[Claim], limit: usize) -> Vec<Vec<usize>> {
 struct Board<'a> {
     claims: &'a [Claim],
     lanes: Lanes,
+    /// For each row, a bit for each of the first lanes that is taken there. It spares most searches.
+    taken: Vec<u32>,
 }
 
-impl Board<'_> {
+/// The lane's bit in [`Board::taken`], if it has one.
+fn bit(lane: usize) -> u32 {
+    1u32.unbounded_shl(lane as u32)
+}
+
+impl<'a> Board<'a> {
+    fn new(claims: &'a [Claim], lanes: usize) -> Self {
+        let rows = claims.iter().map(|claim| claim.rows.end() + 1).max().unwrap_or(0);
+        Self { claims, lanes: vec![BTreeMap::new(); lanes], taken: vec![0; rows] }
+    }
+
+    /// Puts the claim in the lane or, if it is there, takes it out.
+    fn toggle(&mut self, lane: usize, claim: usize) {
+        let rows = &self.claims[claim].rows;
+        if self.lanes[lane].insert(*rows.start(), claim).is_some() {
+            self.lanes[lane].remove(rows.start());
+        }
+        self.taken[rows.clone()].iter_mut().for_each(|lanes| *lanes ^= bit(lane));
+    }
+
     /// The claims in `lane` that are in the way of `claim`.
     fn rivals(&self, lane: usize, claim: usize) -> impl Iterator<Item = usize> {
         let rows = &self.claims[claim].rows;
@@ -58,8 +79,12 @@ impl Board<'_> {
     }
 
     fn place(&mut self, claim: usize) -> bool {
-        let free = (0..self.lanes.len()).find(|&lane| self.rivals(lane, claim).next().is_none());
-        free.map(|lane| self.lanes[lane].insert(*self.claims[claim].rows.start(), claim)).is_some()
+        const ROWS_LOOKED_AT: usize = 64;
+        let rows = &self.taken[self.claims[claim].rows.clone()];
+        let taken = rows.iter().take(ROWS_LOOKED_AT).fold(0, |all, lanes| all | lanes);
+        let is_free =
+            |&lane: &usize| taken & bit(lane) == 0 && self.rivals(lane, claim).next().is_none();
+        (0..self.lanes.len()).find(is_free).map(|lane| self.toggle(lane, claim)).is_some()
     }
 
     /// Places the claim even if colder ones must go, and returns those that are left without a lane.
@@ -75,10 +100,7 @@ impl Board<'_> {
             return vec![claim];
         };
         let evicted: Vec<_> = self.rivals(lane, claim).collect();
-        for &rival in &evicted {
-            self.lanes[lane].remove(self.claims[rival].rows.start());
-        }
-        self.lanes[lane].insert(*self.claims[claim].rows.start(), claim);
+        evicted.iter().chain([&claim]).for_each(|&changed| self.toggle(lane, changed));
         evicted
     }
 }

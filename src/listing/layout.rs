@@ -133,7 +133,7 @@ impl Layout {
         options: &Options,
         edges: impl Iterator<Item = Edge>,
     ) -> Option<Wire> {
-        let mut wire = Wire { sources: Vec::new(), targets: Vec::new(), fused: None, heat: 0 };
+        let mut wire = Wire::default();
         let mut jump = None;
         for edge in edges.filter(|edge| self.is_in_view(edge.from) || self.is_in_view(edge.to)) {
             wire.sources.push(self.position_of(edge.from));

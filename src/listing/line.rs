@@ -1,5 +1,6 @@
 //! A row of output as pieces of text that say what they are.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -69,7 +70,7 @@ impl Line {
 
     pub fn push(&mut self, role: Role, text: impl AsRef<str>) -> &mut Self {
         let text = printable(text.as_ref());
-        self.width += text.width();
+        self.width += if text.is_ascii() { text.len() } else { text.width() };
         match self.spans.last_mut() {
             Some((last, open)) if *last == role => open.push_str(&text),
             _ if text.is_empty() => {}
@@ -85,7 +86,11 @@ impl Line {
     }
 
     pub fn space(&mut self, cells: usize) -> &mut Self {
-        self.push(Role::Plain, " ".repeat(cells))
+        const SPACES: &str = "                                ";
+        self.push(
+            Role::Plain,
+            SPACES.get(..cells).map_or_else(|| " ".repeat(cells).into(), Cow::from),
+        )
     }
 
     pub fn pad_to(&mut self, column: usize) -> &mut Self {

@@ -18,7 +18,7 @@ use crate::listing::Report;
 use crate::model::{Cancelled, Progress};
 
 /// Work that ends within this time needs no frame of its own.
-const GRACE: Duration = Duration::from_millis(6);
+const GRACE: Duration = Duration::from_millis(12);
 /// How often progress is drawn.
 const TICK: Duration = Duration::from_millis(100);
 

@@ -33,7 +33,7 @@ enum Fit {
 
 pub struct Pattern<'a> {
     text: &'a str,
-    /// For each byte, a bit for each of the first positions of `text` that it matches.
+    /// For each byte, a bit for each position of `text` that it matches, and for all beyond.
     places: [u64; 256],
     matcher: SkimMatcherV2,
 }
@@ -41,7 +41,7 @@ pub struct Pattern<'a> {
 impl<'a> Pattern<'a> {
     pub fn new(text: &'a str) -> Self {
         let exact = text.bytes().any(|byte| byte.is_ascii_uppercase());
-        let mut places = [0; 256];
+        let mut places = [u64::MAX.unbounded_shl(text.len().min(64) as u32); 256];
         for (byte, position) in text.bytes().zip(0..u64::BITS) {
             for matching in [byte, if exact { byte } else { byte.to_ascii_uppercase() }] {
                 places[usize::from(matching)] |= 1 << position;
@@ -78,24 +78,32 @@ impl<'a> Pattern<'a> {
         whole
     }
 
-    /// The Shift-And algorithm of Baeza-Yates and Gonnet, with and without gaps.
+    /// The Shift-And algorithm of Baeza-Yates and Gonnet, and beside it a search that allows gaps.
+    #[inline]
     fn fit(&self, name: &str) -> Fit {
-        let last = match self.text.len() {
+        let len = match self.text.len() {
             0 => return Fit::Whole,
-            len @ ..=64 => 1 << (len - 1),
+            len @ ..=56 => len,
             _ => return self.fit_slowly(name),
         };
-        // Bit `n` of `run` says that the last bytes were the pattern's first `n + 1`.
-        let (mut run, mut runs, mut scattered) = (0u64, 0, 0u64);
-        for byte in name.bytes() {
+        // Bit `n` of `run` is set if the last bytes matched the first `n + 1` positions, so a whole
+        // match stays in it for 8 more bytes. The one bit of `wanted` is at the first position
+        // that has not been found.
+        let step = |(run, wanted): (u64, u64), &byte: &u8| {
             let places = self.places[usize::from(byte)];
-            run = (run << 1 | 1) & places;
-            runs |= run;
-            scattered |= (scattered << 1 | 1) & places;
+            ((run << 1 | 1) & places, wanted.wrapping_add(wanted & places))
+        };
+        let ((words, rest), mut state) = (name.as_bytes().as_chunks::<8>(), (0, 1));
+        for word in words {
+            state = word.iter().fold(state, step);
+            if state.0 >> (len - 1) != 0 {
+                return Fit::Whole;
+            }
         }
-        match (runs & last, scattered & last) {
+        let (run, wanted) = rest.iter().fold(state, step);
+        match (run >> (len - 1), wanted << (64 - len)) {
             (1.., _) => Fit::Whole,
-            (_, 1..) => Fit::Scattered,
+            (_, 0) => Fit::Scattered,
             _ => Fit::None,
         }
     }
@@ -148,9 +156,10 @@ mod tests {
 
     #[test]
     fn patterns_of_any_length_fit_alike() {
-        for len in [2, 63, 64, 65, 200] {
+        for len in 2..70 {
             let (start, text) = ("a".repeat(len - 1), "a".repeat(len - 1) + "b");
-            let names = [format!("xa{start}Bx"), format!("{start}xb"), format!("b{start}a")];
+            let names =
+                [format!("xa{start}B{start}"), format!("{start}xb{start}"), format!("b{start}a")];
             let fits = names.map(|name| Pattern::new(&text).fit(&name));
             assert_eq!(fits, [Fit::Whole, Fit::Scattered, Fit::None], "{len}");
         }
