@@ -186,11 +186,15 @@ fn troubled(profile: &Profile, origins: &Origins, memory: &Memory) -> Vec<(Funct
     };
     let group_of: Table<FunctionId, Option<u32>> = origins.all.iter().map(&mut group).collect();
     if !groups.is_empty() {
-        let of_site: Table<SiteId, _> =
-            profile.sites.values().map(|site| group_of[site.function]).collect();
+        let group_at = |site: SiteId| group_of[profile.sites[site].function];
+        // Unlike the table of sites, this stays in the cache.
+        let is_troubled: Table<SiteId, _> =
+            profile.sites.ids().map(|site| group_at(site).is_some()).collect();
         for event in profile.events.values() {
             event.samples.for_each(|_, sample| {
-                if let Some(group) = of_site[sample.site] {
+                if is_troubled[sample.site]
+                    && let Some(group) = group_at(sample.site)
+                {
                     groups[group as usize].1 += 1;
                 }
             });

@@ -1,6 +1,7 @@
-//! The second walk over a recording: each sample gets its thread and its frames.
+//! The second walk over a recording: each sample gets its thread and is stored, and its frames are
+//! passed on.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 
 use rustc_hash::FxHashMap;
 
@@ -13,57 +14,40 @@ use super::spaces::SpaceId;
 use super::survey::Sequence;
 use super::threads::Threads;
 use crate::model::parallel::Pass;
-use crate::model::{Address, Branch, EventId, Pid, Progress, StackId, ThreadId, Tid, Time};
-use crate::perf::{CpuMode, Events, PerfFile, RawBranch, RawSample, Record, Trace};
+use crate::model::{
+    Address, Branch, EventId, Id, Pid, Progress, Sample, Samples, SiteId, Stacks, Table, ThreadId,
+    Tid, Time,
+};
+use crate::perf::{CpuMode, Events, PerfFile, RawSample, Record, Trace};
 
-/// A batch is full with so many samples, or with so many frames and branches.
-const MOST_DRAFTS: usize = 2048;
+/// A batch is full with so many records, or with so many other frames.
+const MOST_RECORDS: usize = 4096;
 const MOST_FRAMES: usize = 32 << 10;
 
-/// A sample that has no site and no stack yet.
-#[derive(Clone, Copy)]
-pub struct Draft {
-    pub event: EventId,
-    pub thread: ThreadId,
-    pub cpu: Option<u32>,
-    pub period: u64,
-    /// The time that the sample itself gives.
-    pub stamp: Time,
-    pub leaf: Frame,
-    /// What places it among the other records; see [`Sequence`].
-    pub time: Time,
-}
-
-/// Samples in the order of the file.
+/// Sample records in the order of the file. A time here is that of [`Sequence`].
+///
+/// Each byte that another core reads is slow to write again, so this holds as few as it can.
 #[derive(Default)]
 pub struct Batch {
-    pub drafts: Vec<Draft>,
-    /// One for each draft, or none if stacks are not wanted.
+    /// One for each record.
+    pub leaves: Vec<(Frame, Time)>,
+    /// One for each record, or none if stacks are not wanted.
     pub chains: Vec<Chain>,
     pub frames: Vec<Frame>,
-    /// The drafts that have branches, and which those are.
-    pub histories: Vec<(usize, Range<usize>)>,
-    /// Each with the frames of its two ends.
-    pub raw_branches: Vec<(RawBranch, [Frame; 2])>,
-    /// What a later stage makes of `chains` and of `raw_branches`.
-    pub stacks: Vec<StackId>,
-    pub branches: Vec<Branch>,
+    pub branch_ends: Vec<(Frame, Time)>,
 }
 
 impl Batch {
     fn is_full(&self) -> bool {
-        self.drafts.len() >= MOST_DRAFTS
-            || self.frames.len() + self.raw_branches.len() >= MOST_FRAMES
+        self.leaves.len() >= MOST_RECORDS
+            || self.frames.len() + self.branch_ends.len() >= MOST_FRAMES
     }
 
     fn clear(&mut self) {
-        self.drafts.clear();
+        self.leaves.clear();
         self.chains.clear();
         self.frames.clear();
-        self.histories.clear();
-        self.raw_branches.clear();
-        self.stacks.clear();
-        self.branches.clear();
+        self.branch_ends.clear();
     }
 }
 
@@ -77,6 +61,9 @@ struct Task {
 }
 
 pub struct Drafter<'a> {
+    /// They have no stacks yet. In place of a site, a sample has the position of its record among
+    /// the leaves of all batches, and a branch that of its end among all their branch ends.
+    pub samples: Table<EventId, Samples>,
     pub threads: Threads,
     /// `None` if neither callers nor branches are wanted.
     pub chains: Option<Chains>,
@@ -88,7 +75,11 @@ pub struct Drafter<'a> {
     task: Task,
     /// For leader sampling, the last total of each counter, by its id and thread.
     totals: FxHashMap<(u64, Option<Tid>), u64>,
+    /// Those of the current record.
+    branches: Vec<Branch>,
     batch: Batch,
+    leaves_passed: usize,
+    branch_ends_passed: usize,
 }
 
 impl<'a> Drafter<'a> {
@@ -99,6 +90,7 @@ impl<'a> Drafter<'a> {
         chains: Option<Chains>,
     ) -> Self {
         Self {
+            samples: file.metadata.events.all.values().map(|_| Samples::default()).collect(),
             threads,
             chains,
             file,
@@ -111,7 +103,10 @@ impl<'a> Drafter<'a> {
                 thread: ThreadId(0),
             },
             totals: FxHashMap::default(),
+            branches: Vec::new(),
             batch: Batch::default(),
+            leaves_passed: 0,
+            branch_ends_passed: 0,
         }
     }
 
@@ -124,6 +119,8 @@ impl<'a> Drafter<'a> {
                 self.add(record, events, position);
             }
             if self.batch.is_full() {
+                self.leaves_passed += self.batch.leaves.len();
+                self.branch_ends_passed += self.batch.branch_ends.len();
                 pass(&mut self.batch);
                 self.batch.clear();
             }
@@ -145,17 +142,18 @@ impl<'a> Drafter<'a> {
             CpuMode::Unknown => self.frame(raw.ip, viewpoint),
             mode => Frame { space: space.in_mode(mode), address: raw.ip },
         };
-        let (mut chain, mut branches) = (None, 0..0);
+        let site = SiteId::new(self.leaves_passed + self.batch.leaves.len());
+        self.batch.leaves.push((leaf, time));
         if let Some(chains) = &mut self.chains {
             let trace = raw.trace();
             let callers = chains.callers(&raw, &trace, viewpoint, &mut self.sites);
-            chain = Some(Chain::new(callers, time, &mut self.batch.frames));
-            branches = self.add_branches(&raw, &trace, viewpoint);
+            self.batch.chains.push(Chain::new(callers, &mut self.batch.frames));
+            self.read_branches(&raw, &trace, viewpoint);
         }
-        let (stamp, cpu, period) = (raw.time, raw.cpu, raw.period);
-        let draft = Draft { event, thread, cpu, period, stamp, leaf, time };
+        let (stack, cpu, period) = (Stacks::EMPTY, raw.cpu, raw.period);
+        let sample = Sample { time: raw.time, site, stack, thread, cpu, period };
         let Some(counters) = raw.counters() else {
-            self.push(draft, chain, branches);
+            self.samples[event].push_with_branches(sample, &self.branches);
             return Some(());
         };
         // With leader sampling, each event of a group weighs the sample by what it has counted
@@ -167,21 +165,10 @@ impl<'a> Drafter<'a> {
             // A total that falls is that of a new thread with an old tid.
             let period = total.checked_sub(std::mem::replace(last, total)).unwrap_or(total);
             if period > 0 {
-                self.push(Draft { event, period, ..draft }, chain.clone(), branches.clone());
+                self.samples[event].push_with_branches(Sample { period, ..sample }, &self.branches);
             }
         }
         Some(())
-    }
-
-    #[inline(always)]
-    fn push(&mut self, draft: Draft, chain: Option<Chain>, branches: Range<usize>) {
-        if !branches.is_empty() {
-            self.batch.histories.push((self.batch.drafts.len(), branches));
-        }
-        if let Some(chain) = chain {
-            self.batch.chains.push(chain);
-        }
-        self.batch.drafts.push(draft);
     }
 
     #[inline]
@@ -205,20 +192,19 @@ impl<'a> Drafter<'a> {
     }
 
     #[inline]
-    fn add_branches(
-        &mut self,
-        raw: &RawSample,
-        trace: &Trace,
-        viewpoint: Viewpoint,
-    ) -> Range<usize> {
-        let start = self.batch.raw_branches.len();
+    fn read_branches(&mut self, raw: &RawSample, trace: &Trace, viewpoint: Viewpoint) {
+        self.branches.clear();
         let is_hosts = matches!(raw.mode, CpuMode::User | CpuMode::Kernel | CpuMode::Unknown);
         if is_hosts && !raw.attr.has_call_stack_branches() {
             for branch in trace.branches() {
-                let ends = [branch.from, branch.to].map(|address| self.frame(address, viewpoint));
-                self.batch.raw_branches.push((branch, ends));
+                let [from, to] = [branch.from, branch.to].map(|address| {
+                    let end = SiteId::new(self.branch_ends_passed + self.batch.branch_ends.len());
+                    self.batch.branch_ends.push((self.frame(address, viewpoint), viewpoint.time));
+                    end
+                });
+                let (mispredicted, cycles) = (branch.mispredicted, branch.cycles);
+                self.branches.push(Branch { from, to, mispredicted, cycles });
             }
         }
-        start..self.batch.raw_branches.len()
     }
 }

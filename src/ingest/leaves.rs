@@ -4,17 +4,24 @@
 //! in every table on the way. So addresses are only numbered at first, and resolved in their own
 //! order afterwards.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::code::{Hit, Viewpoint};
 use super::history::Span;
+use super::memory::Memory;
 use super::sites::{Frame, Sites};
 use super::spaces::SpaceId;
-use crate::model::{Address, KeyHash, RowIndex, SiteId, Table, Time, ids, parallel};
+use crate::model::parallel::{self, Feed, Pass};
+use crate::model::{Address, KeyHash, RowIndex, SiteId, Table, Time, ids};
 
 ids!(LeafId);
 
-const BATCH: usize = 2048;
+const BATCH: usize = 4096;
+
+/// Ranges of the sorted leaves, each in one function.
+type Hits = Vec<(Range<usize>, Hit)>;
 
 #[derive(Clone, Copy)]
 struct Leaf {
@@ -43,14 +50,16 @@ pub struct Leaves {
 }
 
 impl Leaves {
-    /// `ahead` gives the frame that [`Self::id`] will get so many calls after the next.
-    #[inline(always)]
-    pub fn look_ahead(&self, ahead: impl Fn(usize) -> Option<Frame>) {
-        self.index.look_ahead(&self.table, |distance| ahead(distance).map(KeyHash::of));
+    /// The number of each frame, which was sampled at its time.
+    pub fn ids(&mut self, frames: &[(Frame, Time)]) -> impl Iterator<Item = LeafId> {
+        frames.iter().enumerate().map(|(at, &(frame, time))| {
+            self.index.look_ahead(&self.table, |n| Some(KeyHash::of(frames.get(at + n)?.0)));
+            self.id(frame, time)
+        })
     }
 
     #[inline]
-    pub fn id(&mut self, frame: Frame, time: Time) -> LeafId {
+    fn id(&mut self, frame: Frame, time: Time) -> LeafId {
         let (table, Frame { space, address }) = (&mut self.table, frame);
         let id = self.index.find_or(
             KeyHash::of(frame),
@@ -65,42 +74,51 @@ impl Leaves {
     pub fn resolve(self, sites: &mut Sites) -> LeafSites {
         drop(self.index);
         let mut leaves = Vec::from(self.table);
-        parallel::sort_by(&mut leaves, |a, b| (a.space, a.address).cmp(&(b.space, b.address)));
-        sites.reserve(leaves.len());
-        let mut lasting = Table::filled(LeafSites::CONTESTED, leaves.len());
-        let mut contested = FxHashMap::default();
+        parallel::sort_by(&mut leaves, |a, b| a.frame().cmp(&b.frame()));
         let memory = sites.memory;
-        let find = |leaf: &Leaf| {
-            let mut span = Span::ALWAYS;
-            let hit = memory.find(leaf.viewpoint(), leaf.address, &mut span);
-            if !span.contains(leaf.last) {
-                contested.insert(leaf.id, leaf.frame());
-            }
-            Some((*leaf, hit)).filter(|_| span.contains(leaf.last))
-        };
-        let search = |pass: parallel::Pass<Vec<(Leaf, Hit)>>| {
-            let (mut batch, mut find) = (Vec::new(), find);
-            for chunk in leaves.chunks(BATCH) {
-                batch.clear();
-                batch.extend(chunk.iter().filter_map(&mut find));
-                pass(&mut batch);
-            }
-        };
-        let mut found = Vec::new();
-        parallel::pipeline(search, |batch| {
-            found.clear();
-            for run in batch.chunk_by(|a, b| a.1 == b.1) {
-                let earliest = run.iter().min_by_key(|(leaf, _)| leaf.first).unwrap_or(&run[0]);
-                let (viewpoint, hit) = (earliest.0.viewpoint(), earliest.1);
-                let function = sites.functions.id(hit, viewpoint, memory);
-                found.extend(run.iter().map(|(leaf, _)| sites.within(function, hit, leaf.address)));
-            }
-            for ((leaf, _), site) in batch.iter().zip(sites.ids(&found)) {
-                lasting[leaf.id] = site;
-            }
-        });
+        let (contested, lasting) = parallel::pipeline(
+            |pass| search(&leaves, memory, pass),
+            |feed| number(feed, &leaves, sites),
+        );
         LeafSites { lasting, contested }
     }
+}
+
+/// Passes on the leaves that were in one function all the time, and returns the others.
+fn search(leaves: &[Leaf], memory: &Memory, pass: Pass<Hits>) -> FxHashMap<LeafId, Frame> {
+    let (mut contested, mut hits) = (FxHashMap::default(), Hits::new());
+    for (first, chunk) in (0..).step_by(BATCH).zip(leaves.chunks(BATCH)) {
+        hits.clear();
+        for (at, leaf) in (first..).zip(chunk) {
+            let mut span = Span::ALWAYS;
+            let hit = memory.find(leaf.viewpoint(), leaf.address, &mut span);
+            match hits.last_mut() {
+                _ if !span.contains(leaf.last) => _ = contested.insert(leaf.id, leaf.frame()),
+                Some((run, last)) if run.end == at && *last == hit => run.end += 1,
+                _ => hits.push((at..at + 1, hit)),
+            }
+        }
+        pass(&mut hits);
+    }
+    contested
+}
+
+fn number(feed: Feed<Hits>, leaves: &[Leaf], sites: &mut Sites) -> Table<LeafId, SiteId> {
+    sites.reserve(leaves.len());
+    let (mut lasting, mut found) = (Table::filled(LeafSites::CONTESTED, leaves.len()), Vec::new());
+    feed.for_each(|hits| {
+        let runs = || hits.iter().map(|(run, hit)| (&leaves[run.clone()], *hit));
+        found.clear();
+        for (run, hit) in runs() {
+            let earliest = run.iter().min_by_key(|leaf| leaf.first).unwrap_or(&run[0]);
+            let function = sites.functions.id(hit, earliest.viewpoint(), sites.memory);
+            found.extend(run.iter().map(|leaf| sites.within(function, hit, leaf.address)));
+        }
+        for (leaf, site) in runs().flat_map(|(run, _)| run).zip(sites.ids(&found)) {
+            lasting[leaf.id] = site;
+        }
+    });
+    lasting
 }
 
 pub struct LeafSites {

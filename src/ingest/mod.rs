@@ -12,6 +12,7 @@ mod diagnose;
 mod drafts;
 mod facts;
 mod functions;
+mod heap;
 mod history;
 mod input;
 mod jit;
@@ -115,6 +116,7 @@ fn load_recording(
     stacks: bool,
     progress: &Progress,
 ) -> anyhow::Result<Recording> {
+    let _frugal = heap::Frugal::begin();
     progress.expect(2 * file.records.size());
     let mut survey = Survey::of(&mut file, stacks, progress)?;
     let metadata = &file.metadata;

@@ -1,18 +1,17 @@
-//! Makes a profile of the samples, in three stages that each have a thread: the [`Drafter`] parses
-//! them, the next stage resolves their callers and branches, and the last stores them.
+//! Makes a profile of the samples, in three stages that each have a thread. The [`Drafter`] parses
+//! and stores them, the next stage resolves their callers and branches, and the last numbers their
+//! [`Leaves`]. The answers of the later stages are filled in at the end.
 
 use super::chains::{Chains, StackTable};
-use super::drafts::{Batch, Draft, Drafter};
+use super::drafts::{Batch, Drafter};
 use super::functions::Origins;
 use super::leaves::{LeafId, Leaves};
 use super::memory::Memory;
 use super::sites::Sites;
 use super::threads::Threads;
-use crate::model::parallel::{Pass, pipeline};
-use crate::model::{
-    Branch, Event, EventId, Profile, Progress, Sample, Samples, SiteId, Stacks, Table, Time,
-};
-use crate::perf::{Events, PerfFile};
+use crate::model::parallel::{Feed, Pass, pipeline};
+use crate::model::{Event, Id, Profile, Progress, SiteId, StackId, Stacks, Table, Time};
+use crate::perf::PerfFile;
 
 /// A profile without a header and without the diagnostics about unresolved code.
 pub fn replay(
@@ -25,92 +24,85 @@ pub fn replay(
     let events = &file.metadata.events;
     let has_stacks = chains.is_some();
     let mut drafter = Drafter::new(file, memory, threads, chains);
-    let (mut sites, mut stacks) = (Sites::new(memory), StackTable::default());
-    let mut store = Store::new(events);
     let first_stages = |pass: Pass<Batch>| {
         if !has_stacks {
-            return drafter.walk(progress, pass);
+            return (drafter.walk(progress, pass), Calls::new(memory));
         }
-        let resolve = |batch: &mut Batch| {
-            stacks.resolve(&batch.chains, &batch.frames, &mut batch.stacks, &mut sites);
-            resolve_branches(batch, &mut sites);
-            pass(batch);
-        };
-        pipeline(|pass| drafter.walk(progress, pass), resolve)
+        pipeline(|pass| drafter.walk(progress, pass), |feed| Calls::of(feed, pass, memory))
     };
-    pipeline(first_stages, |batch| store.add(batch))?;
+    let ((walked, calls), numbered) =
+        pipeline(first_stages, |feed| Numbered::of(feed, events.are_timed()));
+    walked?;
 
-    let stacks = stacks.finish();
-    let events = store.finish(&mut sites);
+    let Calls { mut sites, table, stacks, branch_ends } = calls;
+    let (all_stacks, leaves) = (table.finish(), numbered.all.resolve(&mut sites));
+    let has_others = events.all.values().any(|event| !event.attr.is_dummy());
+    let mut sampled = Table::default();
+    for (event, mut samples) in events.all.values().zip(Vec::from(drafter.samples)) {
+        samples.replace_places(|sample| {
+            let record = sample.site.index();
+            let time = || numbered.positions.get(record).copied().unwrap_or(sample.time);
+            let site = leaves.at(numbered.leaves[record], time, &mut sites);
+            (site, stacks.get(record).copied().unwrap_or(Stacks::EMPTY))
+        });
+        samples.replace_branch_ends(|end| branch_ends[end.index()]);
+        if !(event.attr.is_dummy() && samples.is_empty() && has_others) {
+            sampled.push(Event { name: event.name.clone(), samples });
+        }
+    }
     let (mut profile, origins) = sites.functions.finish();
     profile.diagnostics.extend(drafter.chains.and_then(Chains::finish));
     let (sites, threads) = (sites.table, drafter.threads.table);
-    Ok((Profile { events, sites, stacks, threads, ..profile }, origins))
+    Ok((Profile { events: sampled, sites, stacks: all_stacks, threads, ..profile }, origins))
 }
 
-/// Drafts of one record share their branches, so each history gets a new range.
-fn resolve_branches(batch: &mut Batch, sites: &mut Sites) {
-    for (draft, history) in &mut batch.histories {
-        let (time, start) = (batch.drafts[*draft].time, batch.branches.len());
-        for (raw, ends) in &batch.raw_branches[history.clone()] {
-            let [from, to] = ends.map(|frame| sites.at(frame, time));
-            let (mispredicted, cycles) = (raw.mispredicted, raw.cycles);
-            batch.branches.push(Branch { from, to, mispredicted, cycles });
-        }
-        *history = start..batch.branches.len();
+/// The second stage.
+struct Calls<'a> {
+    sites: Sites<'a>,
+    table: StackTable,
+    /// For each record, or for none.
+    stacks: Vec<StackId>,
+    branch_ends: Vec<SiteId>,
+}
+
+impl<'a> Calls<'a> {
+    fn new(memory: &'a Memory) -> Self {
+        let (table, stacks, branch_ends) = Default::default();
+        Self { sites: Sites::new(memory), table, stacks, branch_ends }
+    }
+
+    fn of(feed: Feed<Batch>, pass: Pass<Batch>, memory: &'a Memory) -> Self {
+        let mut calls = Self::new(memory);
+        feed.for_each(|batch| {
+            let Self { sites, table, stacks, branch_ends } = &mut calls;
+            let times = batch.leaves.iter().map(|&(_, time)| time);
+            table.resolve(&batch.chains, times, &batch.frames, stacks, sites);
+            branch_ends.extend(sites.all_lasting(&batch.branch_ends).iter().map(|&(site, _)| site));
+            pass(batch);
+        });
+        calls
     }
 }
 
-/// Until [`Self::finish`], a sample has the number of its leaf in place of its site.
-struct Store<'a> {
-    events: &'a Events,
-    leaves: Leaves,
-    samples: Table<EventId, Samples>,
-    /// In a recording without times, the position of each sample in the file.
-    positions: Table<EventId, Vec<Time>>,
+/// The third stage.
+#[derive(Default)]
+struct Numbered {
+    all: Leaves,
+    /// For each record.
+    leaves: Vec<LeafId>,
+    /// In a recording without times, the position of each record in the file.
+    positions: Vec<Time>,
 }
 
-impl<'a> Store<'a> {
-    fn new(events: &'a Events) -> Self {
-        Self {
-            events,
-            leaves: Leaves::default(),
-            samples: events.all.values().map(|_| Samples::default()).collect(),
-            positions: Table::filled(Vec::new(), events.all.len()),
-        }
-    }
-
-    fn add(&mut self, batch: &Batch) {
-        let mut histories = batch.histories.iter().peekable();
-        for (index, draft) in batch.drafts.iter().enumerate() {
-            self.leaves.look_ahead(|n| batch.drafts.get(index + n).map(|draft| draft.leaf));
-            let site = SiteId(self.leaves.id(draft.leaf, draft.time).0);
-            let history = histories.next_if(|(of, _)| *of == index);
-            let branches = history.map_or(&[][..], |(_, range)| &batch.branches[range.clone()]);
-            let stack = batch.stacks.get(index).copied().unwrap_or(Stacks::EMPTY);
-            let Draft { event, stamp, thread, cpu, period, .. } = *draft;
-            let sample = Sample { time: stamp, site, stack, thread, cpu, period };
-            self.samples[event].push_with_branches(sample, branches);
-            if !self.events.are_timed() {
-                self.positions[draft.event].push(draft.time);
+impl Numbered {
+    fn of(feed: Feed<Batch>, is_timed: bool) -> Self {
+        let mut numbered = Self::default();
+        feed.for_each(|batch| {
+            numbered.leaves.extend(numbered.all.ids(&batch.leaves));
+            if !is_timed {
+                numbered.positions.extend(batch.leaves.iter().map(|&(_, position)| position));
             }
-        }
-    }
-
-    fn finish(mut self, sites: &mut Sites) -> Table<EventId, Event> {
-        let leaves = self.leaves.resolve(sites);
-        let has_others = self.events.all.values().any(|event| !event.attr.is_dummy());
-        let mut events = Table::default();
-        for (id, event) in self.events.all.iter() {
-            let mut samples = std::mem::take(&mut self.samples[id]);
-            samples.replace_sites(|index, sample| {
-                let time = || self.positions[id].get(index).copied().unwrap_or(sample.time);
-                leaves.at(LeafId(sample.site.0), time, sites)
-            });
-            if !(event.attr.is_dummy() && samples.is_empty() && has_others) {
-                events.push(Event { name: event.name.clone(), samples });
-            }
-        }
-        events
+        });
+        numbered
     }
 }

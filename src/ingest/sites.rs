@@ -1,18 +1,18 @@
 //! From an address to its site. Each address is resolved once for each of its tenants.
 
-use rustc_hash::FxHashMap;
-
 use super::code::{Code, Hit, Viewpoint};
 use super::functions::Functions;
 use super::history::Span;
 use super::memory::Memory;
 use super::spaces::SpaceId;
 use crate::model::{
-    Address, FunctionId, KeyHash, Offset, RowIndex, Site, SiteId, SymbolId, Table, Time,
+    Address, FunctionId, KeyHash, Offset, RowIndex, Site, SiteId, SymbolId, Table, Time, ids,
 };
 
+ids!(KnownId);
+
 /// An address with the space that it is in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Frame {
     pub space: SpaceId,
     pub address: Address,
@@ -28,44 +28,78 @@ impl Frame {
     }
 }
 
+/// The last answer for a frame, and when it holds.
+struct Known {
+    frame: Frame,
+    site: SiteId,
+    span: Span,
+}
+
 pub struct Sites<'a> {
     pub memory: &'a Memory,
     pub functions: Functions,
     pub table: Table<SiteId, Site>,
     index: RowIndex<SiteId>,
-    /// The last answer for each address, and when it holds.
-    known: Table<SpaceId, FxHashMap<Address, (SiteId, Span)>>,
+    known: Table<KnownId, Known>,
+    known_index: RowIndex<KnownId>,
 }
 
 impl<'a> Sites<'a> {
     pub fn new(memory: &'a Memory) -> Self {
-        let known = Table::filled(FxHashMap::default(), memory.spaces.all.len());
-        let (functions, table, index) = Default::default();
-        Self { memory, functions, table, index, known }
+        let (functions, table, index, known, known_index) = Default::default();
+        Self { memory, functions, table, index, known, known_index }
     }
 
     #[inline]
     pub fn at(&mut self, frame: Frame, time: Time) -> SiteId {
-        self.lasting(frame, time).0
+        let id = self.known_id(frame);
+        self.lasting(id, time).0
     }
 
-    /// The site, and the times at which the frame is there.
-    #[inline]
-    pub fn lasting(&mut self, frame: Frame, time: Time) -> (SiteId, Span) {
-        match self.known[frame.space].get(&frame.address) {
-            Some(&(site, span)) if span.contains(time) => (site, span),
-            _ => self.resolve(frame, time),
+    /// The site of each frame at its time, and the times at which the frame is there.
+    pub fn all_lasting(&mut self, frames: &[(Frame, Time)]) -> Vec<(SiteId, Span)> {
+        let (mut answers, mut misses) = (Vec::with_capacity(frames.len()), Vec::new());
+        for (at, &(frame, time)) in frames.iter().enumerate() {
+            self.known_index.look_ahead(&self.known, |n| Some(KeyHash::of(frames.get(at + n)?.0)));
+            let id = self.known_id(frame);
+            let Known { site, span, .. } = self.known[id];
+            if !span.contains(time) {
+                misses.push((frame, time, at, id));
+            }
+            answers.push((site, span));
         }
+        // Neighbouring addresses are found in neighbouring parts of every table.
+        misses.sort_unstable();
+        for (_, time, at, id) in misses {
+            answers[at] = self.lasting(id, time);
+        }
+        answers
+    }
+
+    #[inline]
+    fn known_id(&mut self, frame: Frame) -> KnownId {
+        let known = &mut self.known;
+        let matches = |id| known[id].frame == frame;
+        let id = self.known_index.find_or(KeyHash::of(frame), matches, known.next_id());
+        known.put(id, || Known { frame, site: SiteId::default(), span: Span::NEVER });
+        id
+    }
+
+    #[inline]
+    fn lasting(&mut self, id: KnownId, time: Time) -> (SiteId, Span) {
+        let Known { frame, span, .. } = self.known[id];
+        if !span.contains(time) {
+            self.known[id] = self.resolve(frame, time);
+        }
+        (self.known[id].site, self.known[id].span)
     }
 
     #[inline(never)]
-    fn resolve(&mut self, Frame { space, address }: Frame, time: Time) -> (SiteId, Span) {
-        let (viewpoint, mut span) = (Viewpoint { space, time }, Span::ALWAYS);
-        let hit = self.memory.find(viewpoint, address, &mut span);
+    fn resolve(&mut self, frame: Frame, time: Time) -> Known {
+        let (viewpoint, mut span) = (Viewpoint { space: frame.space, time }, Span::ALWAYS);
+        let hit = self.memory.find(viewpoint, frame.address, &mut span);
         let function = self.functions.id(hit, viewpoint, self.memory);
-        let id = self.id(self.within(function, hit, address));
-        self.known[space].insert(address, (id, span));
-        (id, span)
+        Known { frame, site: self.id(self.within(function, hit, frame.address)), span }
     }
 
     /// The site of `address`, which was found to be in `hit`.

@@ -23,13 +23,19 @@ impl SpaceId {
     /// The space of code that runs in `mode` for the process that has this space.
     #[inline]
     pub fn in_mode(self, mode: CpuMode) -> Self {
-        match mode {
-            CpuMode::User | CpuMode::Unknown => self,
+        let elsewhere = match mode {
+            CpuMode::User | CpuMode::Unknown => Self::EMPTY,
             CpuMode::Kernel => Self::KERNEL,
             CpuMode::GuestKernel => Self::GUEST_KERNEL,
             CpuMode::GuestUser => Self::GUEST_USER,
             CpuMode::Hypervisor => Self::HYPERVISOR,
-        }
+        };
+        // This form needs no jump table.
+        std::hint::select_unpredictable(
+            matches!(mode, CpuMode::User | CpuMode::Unknown),
+            self,
+            elsewhere,
+        )
     }
 }
 

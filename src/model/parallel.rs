@@ -3,7 +3,7 @@
 //! The threads are scoped and belong to no pool, so work may wait for a lazy value that other work
 //! is computing.
 
-use std::sync::mpsc::{channel, sync_channel};
+use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 use std::thread::{self, ScopedJoinHandle};
 
 /// With fewer items, a thread costs more than it saves.
@@ -36,26 +36,37 @@ pub fn sort_by<T: Send>(items: &mut [T], order: impl Fn(&T, &T) -> std::cmp::Ord
 /// Hands a full batch on, and leaves a used one in its place.
 pub type Pass<'a, B> = &'a mut (dyn FnMut(&mut B) + Send);
 
-/// `consume` gets the batches that `produce` passes, in their order, on a thread of its own.
-pub fn pipeline<B: Default + Send, R>(
-    produce: impl FnOnce(Pass<B>) -> R,
-    mut consume: impl FnMut(&mut B) + Send,
-) -> R {
-    let ((to_consumer, full), (to_producer, used)) = (sync_channel(LEAD), channel());
+/// The batches that reach a stage of a pipeline.
+pub struct Feed<B> {
+    full: Receiver<B>,
+    used: Sender<B>,
+}
+
+impl<B> Feed<B> {
+    /// Visits them in the order in which they were passed.
+    pub fn for_each(self, mut visit: impl FnMut(&mut B)) {
+        for mut batch in self.full {
+            visit(&mut batch);
+            let _ = self.used.send(batch);
+        }
+    }
+}
+
+/// Runs `consume` on a thread of its own. A stage should create the state that it writes often,
+/// since neighbouring variables of two threads would share a cache line.
+pub fn pipeline<B: Default + Send, P, C: Send>(
+    produce: impl FnOnce(Pass<B>) -> P,
+    consume: impl FnOnce(Feed<B>) -> C + Send,
+) -> (P, C) {
+    let ((to_consumer, full), (used, from_consumer)) = (sync_channel(LEAD), channel());
     // A channel is closed only if the other side has finished or panicked, which `join` tells.
     let producer = move || {
         produce(&mut move |batch| {
             let _ = to_consumer.send(std::mem::take(batch));
-            *batch = used.try_recv().unwrap_or_default();
+            *batch = from_consumer.try_recv().unwrap_or_default();
         })
     };
-    let consumer = move || {
-        for mut batch in full {
-            consume(&mut batch);
-            let _ = to_producer.send(batch);
-        }
-    };
-    join(producer, consumer).0
+    join(producer, move || consume(Feed { full, used }))
 }
 
 fn result_of<R>(thread: ScopedJoinHandle<R>) -> R {
@@ -79,13 +90,19 @@ mod tests {
     #[test]
     fn a_pipeline_keeps_the_order() {
         let mut seen = Vec::new();
-        pipeline(|pass| (0..100).for_each(|mut n| pass(&mut n)), |&mut n| seen.push(n));
+        pipeline(
+            |pass| (0..100).for_each(|mut n| pass(&mut n)),
+            |feed| feed.for_each(|&mut n| seen.push(n)),
+        );
         assert!(seen.into_iter().eq(0..100));
     }
 
     #[test]
     #[should_panic(expected = "the consumer's")]
     fn a_consumer_that_panics_does_not_block_the_producer() {
-        pipeline(|pass| (0..100).for_each(|mut n| pass(&mut n)), |_| panic!("the consumer's"));
+        pipeline(
+            |pass| (0..100).for_each(|mut n| pass(&mut n)),
+            |_| -> u8 { panic!("the consumer's") },
+        );
     }
 }

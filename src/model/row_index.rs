@@ -5,7 +5,6 @@
 
 use std::hash::{BuildHasher, Hash};
 use std::marker::PhantomData;
-use std::num::NonZeroU32;
 
 use rustc_hash::FxBuildHasher;
 
@@ -15,8 +14,12 @@ use super::{Id, Table};
 /// How many lookups ahead a row is asked for. Its slot is asked for twice as early.
 pub(super) const AHEAD: usize = 12;
 
+/// No hash is odd, so no slot in use has this value. With 0, a fresh page would be read before it is
+/// written, and fault twice.
+const FREE: u64 = u64::MAX;
+
 #[derive(Clone, Copy)]
-pub struct KeyHash(NonZeroU32);
+pub struct KeyHash(u32);
 
 impl KeyHash {
     #[inline]
@@ -24,19 +27,19 @@ impl KeyHash {
         // 2^64 over the golden ratio.
         const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
         let hash = FxBuildHasher.hash_one(key).wrapping_mul(SPREAD) >> 32;
-        Self(NonZeroU32::MIN | hash as u32)
+        Self(hash as u32 & !1)
     }
 
     #[inline]
     fn get(self) -> u64 {
-        self.0.get().into()
+        self.0.into()
     }
 }
 
 /// Open addressing, at most half full. Slots are in the order of their hashes, so growing is a
 /// sequential copy that reads no row.
 pub struct RowIndex<I> {
-    /// A hash in the upper half and a row in the lower, or 0.
+    /// A hash in the upper half and a row in the lower, or [`FREE`].
     slots: Vec<u64>,
     len: usize,
     id: PhantomData<I>,
@@ -48,8 +51,8 @@ impl<I: Id> RowIndex<I> {
         let wanted = 2 * (self.len + more);
         if wanted > self.slots.len() {
             let size = wanted.max(2 * self.slots.len());
-            for slot in std::mem::replace(&mut self.slots, vec![0; size]) {
-                if slot != 0 {
+            for slot in std::mem::replace(&mut self.slots, vec![FREE; size]) {
+                if slot != FREE {
                     let free = self.probe(slot >> 32, |_| false);
                     self.slots[free] = slot;
                 }
@@ -82,7 +85,7 @@ impl<I: Id> RowIndex<I> {
         let hash = hash.get();
         let position = self.probe(hash, matches);
         let slot = &mut self.slots[position];
-        if *slot == 0 {
+        if *slot == FREE {
             *slot = hash << 32 | new.index() as u64;
             self.len += 1;
         }
@@ -95,7 +98,7 @@ impl<I: Id> RowIndex<I> {
         let mut position = self.home(hash);
         loop {
             let slot = self.slots[position];
-            if slot == 0 || slot >> 32 == hash && matches(Self::row(slot)) {
+            if slot == FREE || slot >> 32 == hash && matches(Self::row(slot)) {
                 return position;
             }
             position = if position + 1 == self.slots.len() { 0 } else { position + 1 };
@@ -115,7 +118,7 @@ impl<I: Id> RowIndex<I> {
 
 impl<I> Default for RowIndex<I> {
     fn default() -> Self {
-        Self { slots: vec![0; 16], len: 0, id: PhantomData }
+        Self { slots: vec![FREE; 16], len: 0, id: PhantomData }
     }
 }
 

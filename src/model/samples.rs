@@ -1,6 +1,7 @@
 //! The samples of one event, kept one by one so that any filter can weigh them again.
 
 use std::array;
+use std::ops::Range;
 
 use super::column::Column;
 use super::{SiteId, StackId, ThreadId, Time};
@@ -59,6 +60,7 @@ struct Block([Column; 6]);
 impl Block {
     const LEN: usize = 512;
     const SITE: usize = 1;
+    const STACK: usize = 2;
 
     fn pack(rows: &[Fields]) -> Self {
         Self(array::from_fn(|field| Column::pack(rows.iter().map(|row| row[field]))))
@@ -85,7 +87,7 @@ pub struct Samples {
 }
 
 impl Samples {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, sample: Sample) {
         let (first, last) = self.span.unwrap_or((sample.time, sample.time));
         self.span = Some((first.min(sample.time), last.max(sample.time)));
@@ -97,7 +99,7 @@ impl Samples {
     }
 
     /// Adds a sample with its branch history, the newest branch first.
-    #[inline]
+    #[inline(always)]
     pub fn push_with_branches(&mut self, sample: Sample, branches: &[Branch]) {
         if !branches.is_empty() {
             self.branch_ends.resize(self.len(), self.branches.len());
@@ -123,28 +125,43 @@ impl Samples {
     /// Calls `visit` with each sample and its index. Unlike [`Self::iter`], this is inlined, and so
     /// unpacks only the fields that `visit` reads.
     #[inline(always)]
-    pub fn for_each(&self, mut visit: impl FnMut(usize, Sample)) {
-        let tail = Block::pack(&self.loose);
-        let blocks = self.blocks.iter().map(|block| (block, Block::LEN));
-        for (number, (block, len)) in blocks.chain([(&tail, self.loose.len())]).enumerate() {
-            for index in 0..len {
-                visit(number * Block::LEN + index, block.sample(index));
+    pub fn for_each(&self, visit: impl FnMut(usize, Sample)) {
+        self.for_each_among(0..self.len(), visit);
+    }
+
+    /// As [`Self::for_each`], for some of the indices.
+    #[inline(always)]
+    pub fn for_each_among(&self, indices: Range<usize>, mut visit: impl FnMut(usize, Sample)) {
+        let (tail, end) = (Block::pack(&self.loose), indices.end.min(self.len()));
+        let blocks = (0..).step_by(Block::LEN).zip(self.blocks.iter().chain([&tail]));
+        for (first, block) in blocks {
+            for index in indices.start.max(first)..end.min(first + Block::LEN) {
+                visit(index, block.sample(index - first));
             }
         }
     }
 
-    /// Moves each sample to the site that `site_of` gives for it and its index.
+    /// Gives each sample the site and the stack that `place_of` returns for it.
     #[inline]
-    pub fn replace_sites(&mut self, mut site_of: impl FnMut(usize, Sample) -> SiteId) {
-        let mut sites = [0; Block::LEN];
-        for (number, block) in self.blocks.iter_mut().enumerate() {
-            for (index, site) in sites.iter_mut().enumerate() {
-                *site = site_of(number * Block::LEN + index, block.sample(index)).0;
+    pub fn replace_places(&mut self, mut place_of: impl FnMut(Sample) -> (SiteId, StackId)) {
+        let mut places = [Default::default(); Block::LEN];
+        for block in &mut self.blocks {
+            for (index, place) in places.iter_mut().enumerate() {
+                *place = place_of(block.sample(index));
             }
-            block.0[Block::SITE] = Column::pack(sites.iter().map(|&site| site.into()));
+            block.0[Block::SITE] = Column::pack(places.iter().map(|(site, _)| site.0.into()));
+            block.0[Block::STACK] = Column::pack(places.iter().map(|(_, stack)| stack.0.into()));
         }
-        for (index, row) in (self.blocks.len() * Block::LEN..).zip(&mut self.loose) {
-            row[Block::SITE] = site_of(index, Sample::from_fields(*row)).0.into();
+        for row in &mut self.loose {
+            let sample = Sample::from_fields(*row);
+            let (site, stack) = place_of(sample);
+            *row = Sample { site, stack, ..sample }.fields();
+        }
+    }
+
+    pub fn replace_branch_ends(&mut self, site_of: impl Fn(SiteId) -> SiteId) {
+        for branch in &mut self.branches {
+            (branch.from, branch.to) = (site_of(branch.from), site_of(branch.to));
         }
     }
 
@@ -188,7 +205,9 @@ mod tests {
                 (0..1300).map(|_| Sample::from_fields(array::from_fn(|_| field()))).collect();
             let (store, mut visited) = (collect(&samples), Vec::new());
             assert_eq!(store.iter().collect::<Vec<_>>(), samples);
-            store.for_each(|index, sample| visited.push((index, sample)));
+            for indices in [0..700, 700..1100, 1100..2000] {
+                store.for_each_among(indices, |index, sample| visited.push((index, sample)));
+            }
             assert!(visited.into_iter().eq(samples.into_iter().enumerate()));
         }
     }
@@ -201,11 +220,11 @@ mod tests {
     }
 
     #[test]
-    fn replacing_sites_leaves_the_other_fields() {
-        let sample = |n: u64, site: u64| Sample::from_fields([n, site, n + 1, 2, 3, n * n]);
-        let mut store = collect(&(0..700).map(|n| sample(n, n % 3)).collect::<Vec<_>>());
-        store.replace_sites(|index, sample| SiteId(1000 * index as u32 + sample.site.0));
-        assert!(store.iter().eq((0..700).map(|n| sample(n, 1000 * n + n % 3))));
+    fn replacing_places_leaves_the_other_fields() {
+        let sample = |n: u64, site, stack| Sample::from_fields([n, site, stack, 2, 3, n * n]);
+        let mut store = collect(&(0..700).map(|n| sample(n, n, 0)).collect::<Vec<_>>());
+        store.replace_places(|sample| (SiteId(1000 * sample.site.0), StackId(sample.site.0 % 3)));
+        assert!(store.iter().eq((0..700).map(|n| sample(n, 1000 * n, n % 3))));
     }
 
     #[test]

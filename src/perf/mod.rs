@@ -22,6 +22,6 @@ pub use events::Events;
 pub use file::{PerfFile, is_recording};
 pub use metadata::{KERNEL_PATH, Metadata};
 pub use record::{CpuMode, KernelSymbol, Loss, Mmap, Record, SideRecord, TimeConversion};
-pub use sample::{ChainEntry, RawBranch, RawSample, Trace, UserRegisters};
+pub use sample::{ChainMarker, RawSample, Trace, UserRegisters};
 pub use simpleperf::EmbeddedFile;
 pub use walk::Records;

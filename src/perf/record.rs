@@ -144,14 +144,11 @@ impl<'a> Record<'a> {
 
     #[inline]
     pub(super) fn mode(&self) -> CpuMode {
-        match self.misc & PERF_RECORD_MISC_CPUMODE_MASK {
-            PERF_RECORD_MISC_KERNEL => CpuMode::Kernel,
-            PERF_RECORD_MISC_USER => CpuMode::User,
-            PERF_RECORD_MISC_HYPERVISOR => CpuMode::Hypervisor,
-            PERF_RECORD_MISC_GUEST_KERNEL => CpuMode::GuestKernel,
-            PERF_RECORD_MISC_GUEST_USER => CpuMode::GuestUser,
-            _ => CpuMode::Unknown,
-        }
+        use CpuMode::*;
+        // A `match` would become an indirect jump, which many virtual machines do not predict.
+        const MODES: [CpuMode; 8] =
+            [Unknown, Kernel, User, Hypervisor, GuestKernel, GuestUser, Unknown, Unknown];
+        MODES[usize::from(self.misc & PERF_RECORD_MISC_CPUMODE_MASK)]
     }
 
     /// How many bytes follow the record that its size does not count.

@@ -28,7 +28,7 @@ pub struct RawSample<'a> {
 /// What a sample holds about how its code was reached. A part that is cut off is empty.
 #[derive(Default)]
 pub struct Trace<'a> {
-    /// See [`ChainEntry`].
+    /// Addresses and [`ChainMarker`]s.
     pub chain: Words<'a>,
     branches: Words<'a>,
     pub registers: Option<UserRegisters<'a>>,
@@ -36,30 +36,34 @@ pub struct Trace<'a> {
     pub stack: &'a [u8],
 }
 
-/// What a word of a call chain means.
-pub enum ChainEntry {
-    Address,
+/// A word of a call chain that is no address.
+pub enum ChainMarker {
     /// The addresses that follow are of this mode. The first is where it was interrupted.
     Context(CpuMode),
     /// The next word is the cookie of a user part that came in a record of its own.
     Deferred,
 }
 
-impl ChainEntry {
+impl ChainMarker {
     #[inline]
     pub fn is_address(word: u64) -> bool {
         word < PERF_CONTEXT_MAX
     }
-}
 
-impl From<u64> for ChainEntry {
     #[inline]
-    fn from(word: u64) -> Self {
+    pub fn of(word: u64) -> Self {
         match word {
-            ..PERF_CONTEXT_MAX => Self::Address,
-            CONTEXT_USER_DEFERRED => Self::Deferred,
-            PERF_CONTEXT_KERNEL => Self::Context(CpuMode::Kernel),
             PERF_CONTEXT_USER => Self::Context(CpuMode::User),
+            PERF_CONTEXT_KERNEL => Self::Context(CpuMode::Kernel),
+            _ => Self::rare(word),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn rare(word: u64) -> Self {
+        match word {
+            CONTEXT_USER_DEFERRED => Self::Deferred,
             PERF_CONTEXT_HV => Self::Context(CpuMode::Hypervisor),
             PERF_CONTEXT_GUEST | PERF_CONTEXT_GUEST_KERNEL => Self::Context(CpuMode::GuestKernel),
             PERF_CONTEXT_GUEST_USER => Self::Context(CpuMode::GuestUser),
@@ -138,6 +142,7 @@ impl<'a> RawSample<'a> {
         self.take_counters(&mut self.tail.clone())
     }
 
+    #[inline(always)]
     fn take_counters(&self, body: &mut Cursor<'a>) -> Option<Counters<'a>> {
         let count = |fields: u64| (self.attr.read_format & fields).count_ones() as usize;
         let times = count(PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);

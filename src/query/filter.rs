@@ -1,10 +1,10 @@
 //! Which samples count.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use crate::model::{
-    EventId, Object, ObjectId, ObjectKind, Pid, Profile, Sample, SiteId, Symbol, SymbolId, Table,
-    Thread, ThreadId, Tid, Time,
+    EventId, Id, Object, ObjectId, ObjectKind, Pid, Profile, Sample, Samples, SiteId, Symbol,
+    SymbolId, Table, Thread, ThreadId, Tid, Time,
 };
 
 /// A sample meets a condition if it matches any of the values.
@@ -168,10 +168,20 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// A file of code has no events.
+    fn samples(&self) -> Option<&Samples> {
+        Some(&self.profile.events.values().nth(self.event.index())?.samples)
+    }
+
+    /// How many samples the event has, whether they pass or not.
+    pub(super) fn event_len(&self) -> usize {
+        self.samples().map_or(0, Samples::len)
+    }
+
     /// Calls `visit` with each sample that passes, and its index among the event's samples.
     #[inline]
     pub(super) fn for_each(&self, mut visit: impl FnMut(usize, Sample)) {
-        self.for_each_in_base(|index, sample| {
+        self.for_each_in_base(0..self.event_len(), |index, sample| {
             if self.admits_owner(sample) {
                 visit(index, sample);
             }
@@ -181,12 +191,15 @@ impl<'a> Scope<'a> {
     /// As in perf, a time or CPU filter takes samples out of the recording, while the other
     /// filters only hide them: percentages are by default shares of the samples visited here.
     #[inline]
-    pub(super) fn for_each_in_base(&self, mut visit: impl FnMut(usize, Sample)) {
-        let Some((_, event)) = self.profile.events.iter().find(|&(id, _)| id == self.event) else {
-            return;
-        };
+    pub(super) fn for_each_in_base(
+        &self,
+        indices: Range<usize>,
+        mut visit: impl FnMut(usize, Sample),
+    ) {
+        let Some(samples) = self.samples() else { return };
         let (times, cpus) = (self.times, self.cpus);
-        event.samples.for_each(
+        samples.for_each_among(
+            indices,
             #[inline(always)]
             |index, sample| {
                 let in_time = times.is_none_or(|ranges| any_holds(ranges, sample.time));

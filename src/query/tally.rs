@@ -2,7 +2,7 @@
 
 use super::sums::Sums;
 use super::{Scope, Weight};
-use crate::model::{FunctionId, Offset, Profile, SiteId, SymbolId, Table};
+use crate::model::{FunctionId, Offset, Profile, SiteId, SymbolId, Table, parallel};
 
 #[derive(Debug)]
 pub struct Tally {
@@ -18,18 +18,22 @@ pub struct Tally {
 impl Tally {
     pub fn new(scope: &Scope) -> Self {
         let profile = scope.profile;
-        let mut sites = Sums::new(profile.sites.len());
-        let mut base = Weight::default();
-        scope.for_each_in_base(|_, sample| {
-            base += Weight::one(sample.period);
-            if scope.admits_owner(sample) {
-                sites.add(sample.site, sample.period);
-            }
-        });
-        let sites = sites.finish();
+        let [(mut sites, base), (more_sites, more_base)] =
+            parallel::halves(scope.event_len(), |half| {
+                let (mut sites, mut base) = (Sums::new(profile.sites.len()), Weight::default());
+                scope.for_each_in_base(half, |_, sample| {
+                    base += Weight::one(sample.period);
+                    if scope.admits_owner(sample) {
+                        sites.add(sample.site, sample.period);
+                    }
+                });
+                (sites.finish(), base)
+            });
+        let base = base + more_base;
         let mut functions = Table::filled(Weight::default(), profile.functions.len());
-        for (site, &weight) in sites.iter() {
-            functions[profile.sites[site].function] += weight;
+        for (site, &more) in more_sites.iter() {
+            sites[site] += more;
+            functions[profile.sites[site].function] += sites[site];
         }
         let mut symbols = Table::filled(Weight::default(), profile.symbols.len());
         for (function, &weight) in functions.iter() {

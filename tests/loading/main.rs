@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod batches;
 mod chains;
 mod containers;
 mod inputs;

@@ -12,7 +12,7 @@ use super::code::Viewpoint;
 use super::sites::{Frame, Sites};
 use super::spaces::SpaceId;
 use crate::model::{Address, Diagnostic, Machine};
-use crate::perf::{ChainEntry, CpuMode, RawSample, Trace};
+use crate::perf::{ChainMarker, CpuMode, RawSample, Trace};
 pub use intern::{Chain, StackTable};
 use link_register::{PowerChains, names_a_caller};
 use unwind::{AARCH64_ADDRESS, Aarch64, Unwinding, X86};
@@ -108,7 +108,7 @@ impl Chains {
         let mut space = viewpoint.space.in_mode(mode);
         let mut words = trace.chain;
         loop {
-            let addresses = words.take_while(ChainEntry::is_address);
+            let addresses = words.take_while(ChainMarker::is_address);
             let returns = addresses.iter().map(|word| Frame::returning_to(Address(word), space));
             self.frames.extend(returns);
             if let Some(first) =
@@ -117,11 +117,11 @@ impl Chains {
                 self.frames[start].address = Address(first);
             }
             depth += addresses.len();
-            let Some(entry) = words.take_first().map(ChainEntry::from) else { break };
+            let Some(marker) = words.take_first().map(ChainMarker::of) else { break };
             self.end_part(&mut parts, mode, start, sample, viewpoint, sites);
-            mode = if let ChainEntry::Context(mode) = entry { mode } else { CpuMode::User };
+            mode = if let ChainMarker::Context(mode) = marker { mode } else { CpuMode::User };
             (space, start) = (viewpoint.space.in_mode(mode), self.frames.len());
-            if let ChainEntry::Deferred = entry {
+            if let ChainMarker::Deferred = marker {
                 parts.is_truncated = !self.push_deferred(words.take_first(), space);
             }
         }
@@ -132,7 +132,7 @@ impl Chains {
         if trace
             .chain
             .get(0)
-            .is_some_and(|first| first != sample.ip.0 && ChainEntry::is_address(first))
+            .is_some_and(|first| first != sample.ip.0 && ChainMarker::is_address(first))
         {
             parts.own = None;
         }
@@ -145,7 +145,7 @@ impl Chains {
             return false;
         };
         let mut addresses =
-            words.iter().filter(|&&word| ChainEntry::is_address(word)).map(|&word| Address(word));
+            words.iter().filter(|&&word| ChainMarker::is_address(word)).map(|&word| Address(word));
         self.frames.extend(addresses.next().map(|address| Frame { space, address }));
         self.frames.extend(addresses.map(|address| Frame::returning_to(address, space)));
         true
