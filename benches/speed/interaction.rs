@@ -49,7 +49,11 @@ pub fn list(bench: &Bench) -> anyhow::Result<()> {
     repeat("200,000 symbols: opening rows", &mut terminal, &["+", "+", DOWN])?;
     terminal.press("/")?;
     let keys = typing(&["flushcache", "bufprsidx", "Handler19", "example.stream", "zq"]);
-    repeat("200,000 symbols: fuzzy typing", &mut terminal, &keys)
+    repeat("200,000 symbols: fuzzy typing", &mut terminal, &keys)?;
+    terminal.press(ESC)?;
+    terminal.press_for("f", "callees below")?;
+    terminal.press("/")?;
+    repeat("200,000 symbols: marking the flame graph", &mut terminal, &keys)
 }
 
 pub fn function(bench: &Bench) -> anyhow::Result<()> {

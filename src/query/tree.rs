@@ -1,5 +1,6 @@
 //! The call tree by name: stacks that differ only in their call sites or compilations are one path.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -7,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::sums::Sums;
 use super::{Scope, Weight};
 use crate::model::{
-    EventId, Id, Lists, Profile, Samples, SiteId, StackId, SymbolId, Table, Trie, ids,
+    EventId, Id, Lists, Profile, Samples, SiteId, StackId, SymbolId, Table, Trie, ids, parallel,
 };
 
 ids! {
@@ -211,12 +212,18 @@ impl WeighedTree {
     }
 
     /// The weight of the samples whose path has a frame that `matches`.
-    pub fn weight_under(&self, matches: impl Fn(&Frame) -> bool) -> Weight {
-        let matching: Table<FrameId, bool> = self.tree.frames.values().map(matches).collect();
+    pub fn weight_under(&self, matches: impl Fn(&Frame) -> bool + Sync) -> Weight {
+        let frames = self.tree.frames.values().as_slice();
+        let of_half = |half: Range<usize>| Vec::from_iter(frames[half].iter().map(&matches));
+        let matching = Table::<FrameId, _>::from(parallel::halves(frames.len(), of_half).concat());
         let mut under = Table::<NodeId, bool>::filled(false, self.own.len());
+        let mut weight = Weight::default();
         for (id, node) in self.tree.nodes.iter().skip(1) {
-            under[id] = under[node.parent] || matching[node.frame];
+            under[id] = under[node.parent] | matching[node.frame];
+            if under[id] & !under[node.parent] {
+                weight += self.total[id];
+            }
         }
-        self.own.iter().filter(|&(id, _)| under[id]).map(|(_, &weight)| weight).sum()
+        weight
     }
 }

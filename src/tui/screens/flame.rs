@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::contains;
+use super::{Pattern, contains};
 use crate::listing::View;
 use crate::model::SymbolId;
 use crate::query::{Direction, Frame, ItemId, Outline, Weight};
@@ -168,12 +168,9 @@ impl Flame {
     }
 
     pub fn mark(&mut self, text: &str) {
-        let profile = self.view.profile();
-        let weight = || {
-            self.view
-                .filtered_tree()
-                .weight_under(|frame| contains(frame.name(profile), text).is_some())
-        };
+        let (profile, pattern) = (self.view.profile(), Pattern::new(text));
+        let weight =
+            || self.view.filtered_tree().weight_under(|frame| pattern.is_in(frame.name(profile)));
         self.search = (!text.is_empty()).then(|| (text.to_owned(), weight()));
     }
 

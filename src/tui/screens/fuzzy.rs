@@ -78,6 +78,11 @@ impl<'a> Pattern<'a> {
         whole
     }
 
+    /// As [`contains`], and quicker over many names.
+    pub fn is_in(&self, name: &str) -> bool {
+        self.fit(name) == Fit::Whole
+    }
+
     /// The Shift-And algorithm of Baeza-Yates and Gonnet, and beside it a search that allows gaps.
     #[inline]
     fn fit(&self, name: &str) -> Fit {
