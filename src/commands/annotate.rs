@@ -148,9 +148,10 @@ fn choose(
             functions.truncate(1);
         }
         if functions.is_empty() && !args.all {
+            let which = if view.filter.is_empty() { "" } else { " that passes the filter" };
             let unresolved = || {
                 format!(
-                    "no sample of {input} is in a known function; `jittui report --diagnostics` says why"
+                    "no sample of {input}{which} is in a known function; `jittui report --diagnostics` says why"
                 )
             };
             bail!(session.why_empty(view).unwrap_or_else(unresolved));

@@ -81,3 +81,9 @@ fn source_lines_and_locations_show_together() {
     let out = text("x86-native", "annotate --source -l --source-dir src");
     assert!(out.contains("switch (code[pc])") && out.contains("app.cpp:23"), "{out}");
 }
+
+#[test]
+fn a_filter_that_leaves_only_unknown_code_is_named_as_the_cause() {
+    let (status, _, err) = run("ppc64-user", "annotate -d [kernel.kallsyms]");
+    assert!(status == 1 && err.contains("that passes the filter is in a known function"), "{err}");
+}
