@@ -30,7 +30,7 @@ pub fn assign(claims: &[Claim], limit: usize) -> Vec<Vec<usize>> {
     let mut order: Vec<_> = (0..claims.len()).collect();
     order.sort_by_key(|&claim| claims[claim].length());
     let mut board = Board::new(claims, limit);
-    if !order.iter().all(|&claim| board.place(claim)) {
+    if most_overlapping(claims) > limit || !order.iter().all(|&claim| board.place(claim)) {
         board = Board::new(claims, limit);
         let (hot, cold): (Vec<_>, Vec<_>) =
             order.iter().partition(|&&claim| claims[claim].heat > 0);
@@ -42,6 +42,21 @@ pub fn assign(claims: &[Claim], limit: usize) -> Vec<Vec<usize>> {
     }
     let used = board.lanes.into_iter().filter(|lane| !lane.is_empty());
     used.map(|lane| lane.into_values().collect()).collect()
+}
+
+/// The most claims that share a row. With fewer lanes, it is not worth trying to place all.
+fn most_overlapping(claims: &[Claim]) -> usize {
+    let mut changes = vec![0i32; row_count(claims) + 1];
+    for claim in claims {
+        changes[*claim.rows.start()] += 1;
+        changes[claim.rows.end() + 1] -= 1;
+    }
+    let step = |(open, most): (i32, i32), change: i32| (open + change, most.max(open + change));
+    changes.into_iter().fold((0, 0), step).1 as usize
+}
+
+fn row_count(claims: &[Claim]) -> usize {
+    claims.iter().map(|claim| claim.rows.end() + 1).max().unwrap_or(0)
 }
 
 struct Board<'a> {
@@ -58,8 +73,7 @@ fn bit(lane: usize) -> u32 {
 
 impl<'a> Board<'a> {
     fn new(claims: &'a [Claim], lanes: usize) -> Self {
-        let rows = claims.iter().map(|claim| claim.rows.end() + 1).max().unwrap_or(0);
-        Self { claims, lanes: vec![BTreeMap::new(); lanes], taken: vec![0; rows] }
+        Self { claims, lanes: vec![BTreeMap::new(); lanes], taken: vec![0; row_count(claims)] }
     }
 
     /// Puts the claim in the lane or, if it is there, takes it out.

@@ -7,6 +7,7 @@ use super::gutter::{Gutter, Wire};
 use super::{Annotation, Comments, Folds, Options};
 use crate::analysis::Edge;
 use crate::isa::fusion::Verdict;
+use crate::model::parallel;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Row {
@@ -58,16 +59,20 @@ impl Layout {
             layout.labelled[index - layout.range.start] = true;
         }
         if options.edges {
-            let jumps = annotation.graph.edges.chunk_by(|a, b| a.from == b.from);
-            let wires = jumps.filter_map(|edges| {
+            let jumps = Vec::from_iter(annotation.graph.edges.chunk_by(|a, b| a.from == b.from));
+            let wire = |edges: &&[Edge]| {
                 // Edges into and out of folds would fill the gutter, so only the cursor's are drawn.
                 let open = edges
                     .iter()
                     .copied()
                     .filter(|edge| !layout.is_folded(edge.from) && !layout.is_folded(edge.to));
                 layout.wire(annotation, options, open)
+            };
+            let [mut wires, more] = parallel::halves(jumps.len(), |half| {
+                Vec::from_iter(jumps[half].iter().filter_map(wire))
             });
-            layout.gutter = Gutter::new(wires.collect(), lanes);
+            wires.extend(more);
+            layout.gutter = Gutter::new(wires, lanes);
             layout.gutter.is_crowded |= folds.folded().next().is_some();
         }
         layout

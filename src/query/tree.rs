@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::sums::Sums;
 use super::{Scope, Weight};
+use crate::model::parallel::{self, Feed, Pass};
 use crate::model::{
-    EventId, Id, Lists, Profile, Samples, SiteId, StackId, SymbolId, Table, Trie, ids, parallel,
+    EventId, Id, Lists, Profile, Samples, SiteId, StackId, SymbolId, Table, Trie, ids,
 };
 
 ids! {
@@ -142,31 +143,53 @@ impl Paths {
     #[inline]
     fn extend(&mut self, parent: NodeId, site: SiteId) -> NodeId {
         let node = self.nodes.child(parent, self.symbol_frames[site]);
-        let inlined =
-            if self.inlined_frames.is_empty() { &[] } else { &*self.inlined_frames[site] };
-        inlined.iter().fold(node, |parent, &frame| self.nodes.child(parent, frame))
+        inline(&mut self.nodes, &self.inlined_frames, node, site)
     }
 
-    /// The node at which the path of each sample ends.
+    /// The node at which the path of each sample ends. One thread looks up the last step of each
+    /// path, and another takes it.
     fn ends(&mut self, samples: &Samples, of_stack: &Table<StackId, NodeId>) -> Vec<NodeId> {
-        const BATCH: usize = 1024;
-        let (mut ends, mut batch) = (Vec::with_capacity(samples.len()), Vec::with_capacity(BATCH));
-        samples.for_each(|index, sample| {
-            of_stack.prefetch(sample.stack);
-            self.symbol_frames.prefetch(sample.site);
-            batch.push((sample.stack, sample.site));
-            if batch.len() == BATCH || index + 1 == samples.len() {
-                let steps =
-                    batch.iter().map(|&(stack, site)| (of_stack[stack], self.symbol_frames[site]));
-                let steps: Vec<_> = steps.collect();
-                for (at, (_, site)) in batch.drain(..).enumerate() {
-                    self.nodes.look_ahead(|distance| steps.get(at + distance).copied());
-                    ends.push(self.extend(steps[at].0, site));
+        const BATCH: usize = 4096;
+        type Steps = Vec<(NodeId, FrameId, SiteId)>;
+        let (symbol_frames, inlined_frames) = (&self.symbol_frames, &self.inlined_frames);
+        let look_up = |pass: Pass<Steps>| {
+            let (mut places, mut steps) = (Vec::with_capacity(BATCH), Steps::new());
+            samples.for_each(|index, sample| {
+                places.push((sample.stack, sample.site));
+                if places.len() == BATCH || index + 1 == samples.len() {
+                    let step = |(stack, site)| (of_stack[stack], symbol_frames[site], site);
+                    steps.clear();
+                    steps.extend(places.drain(..).map(step));
+                    pass(&mut steps);
                 }
-            }
-        });
-        ends
+            });
+        };
+        let nodes = &mut self.nodes;
+        let take = |feed: Feed<Steps>| {
+            let mut ends = Vec::with_capacity(samples.len());
+            feed.for_each(|steps| {
+                for (at, &(parent, frame, site)) in steps.iter().enumerate() {
+                    nodes.look_ahead(|n| steps.get(at + n).map(|step| (step.0, step.1)));
+                    let node = nodes.child(parent, frame);
+                    ends.push(inline(nodes, inlined_frames, node, site));
+                }
+            });
+            ends
+        };
+        parallel::pipeline(look_up, take).1
     }
+}
+
+/// Goes on from `node` through the functions that are inlined at `site`.
+#[inline]
+fn inline(
+    nodes: &mut Trie<NodeId, FrameId>,
+    frames: &Table<SiteId, Box<[FrameId]>>,
+    node: NodeId,
+    site: SiteId,
+) -> NodeId {
+    let inlined = if frames.is_empty() { &[] } else { &*frames[site] };
+    inlined.iter().fold(node, |parent, &frame| nodes.child(parent, frame))
 }
 
 /// A call tree with the samples of one scope on it.
