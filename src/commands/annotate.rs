@@ -44,6 +44,9 @@ pub struct Args {
     /// The hottest stretches of code in the whole profile
     #[arg(long)]
     hot_regions: bool,
+    /// In text too, show the time beneath each call
+    #[arg(short = 'g', long)]
+    children: bool,
     /// The share of the event from which a region's code is printed
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent, default_value_t = 10.0)]
     threshold: f64,
@@ -66,7 +69,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     if let Some(name) = args.name().filter(|&name| lacks_input && Path::new(name).exists()) {
         bail!("there is no perf.data, and {name} is a file; open it with -i {name}");
     }
-    let view = session.open(false)?;
+    let view = open(args, &mut session)?;
     if args.hot_regions && session.medium == Medium::Screen {
         return session.interact(view, Start::Regions);
     } else if args.hot_regions {
@@ -115,6 +118,22 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         }
         Ok(())
     })
+}
+
+/// Call chains take as long to read as all the rest, so text and JSON do without them if they can.
+fn open(args: &Args, session: &mut Session) -> anyhow::Result<Arc<View>> {
+    let settings = &mut session.settings;
+    settings.recipe.calls |= args.children;
+    (settings.request.stacks, settings.request.branches) = (settings.recipe.calls, true);
+    let view = session.open(false)?;
+    let is_known = |name: &str| view.profile().symbols.values().any(|symbol| *symbol.name == *name);
+    if session.settings.request.stacks || view.is_code_only() || args.name().is_none_or(is_known) {
+        return Ok(view);
+    }
+    // The function may have been seen only as a caller.
+    drop(view);
+    session.settings.request.stacks = true;
+    session.open(false)
 }
 
 /// The functions to show, and a note on what else a part of a name matches.

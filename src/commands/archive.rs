@@ -40,8 +40,13 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<()> {
     ensure!(args.output != *"-", "an archive is written whole or not at all, so -o needs a file");
     let input = args.file.as_ref().or(args.input.as_ref()).cloned().unwrap_or("perf.data".into());
-    let request =
-        Request { input, search: args.find.clone().into(), stacks: true, wait_for_downloads: true };
+    let request = Request {
+        input,
+        search: args.find.clone().into(),
+        stacks: true,
+        branches: true,
+        wait_for_downloads: true,
+    };
     let view = Arc::new(View::new(ingest::load(&request, &Progress::default())?));
     ensure!(
         !view.is_code_only(),

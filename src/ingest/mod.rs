@@ -54,6 +54,8 @@ pub struct Request {
     pub search: Search,
     /// Whether call chains and branch records are wanted. Self time needs neither.
     pub stacks: bool,
+    /// Whether to read both all the same, if the recording has branch records.
+    pub branches: bool,
     /// Whether to wait for debuginfod. Otherwise see [`Recording::downloads`].
     pub wait_for_downloads: bool,
 }
@@ -64,7 +66,7 @@ pub fn load(request: &Request, progress: &Progress) -> anyhow::Result<Recording>
         || Arc::new(Finder::new(&request.search, &request.input, request.wait_for_downloads));
     let name = input::name(&request.input);
     match input::open(&request.input, progress)? {
-        Input::Recording(file) => load_recording(*file, &name, finder(), request.stacks, progress),
+        Input::Recording(file) => load_recording(*file, &name, finder(), request, progress),
         Input::Elf(path) => alone::elf(&path, name, finder()),
         Input::Jit(path) => alone::jit(&path, name, finder()),
         Input::Archive(path) => {
@@ -113,9 +115,10 @@ fn load_recording(
     mut file: PerfFile,
     name: &str,
     finder: Arc<Finder>,
-    stacks: bool,
+    request: &Request,
     progress: &Progress,
 ) -> anyhow::Result<Recording> {
+    let stacks = request.stacks || request.branches && file.metadata.events.have_branch_records();
     let _frugal = heap::Frugal::begin();
     progress.expect(2 * file.records.size());
     let mut survey = Survey::of(&mut file, stacks, progress)?;

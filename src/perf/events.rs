@@ -47,6 +47,10 @@ impl Events {
         !self.untimed
     }
 
+    pub fn have_branch_records(&self) -> bool {
+        self.all.values().any(|event| !event.attr.branch_sample_type.is_empty())
+    }
+
     pub fn has_tracepoints(&self) -> bool {
         self.all.values().any(|event| event.attr.kind == PERF_TYPE_TRACEPOINT)
     }
