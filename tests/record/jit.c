@@ -25,10 +25,14 @@ static void compile(void) {
     __builtin___clear_cache(code, code + sizeof LOOP);
 }
 
-static void announce(const char *name) {
-    char path[64];
+static const char *map_path(void) {
+    static char path[64];
     sprintf(path, "/tmp/perf-%d.map", getpid());
-    map = map ? map : fopen(path, "a");
+    return path;
+}
+
+static void announce(const char *name) {
+    map = map ? map : fopen(map_path(), "a");
     fprintf(map, "%lx %zx %s\n", (unsigned long)code, sizeof LOOP, name);
 }
 
@@ -71,6 +75,9 @@ int main(int argc, char **argv) {
         leave_dump("b");
         return 0;
     }
+    // Another user's process may have left a map under this pid.
+    while (!access(map_path(), F_OK) && access(map_path(), W_OK))
+        if (fork()) return wait(0) < 0;
     if (!strcmp(mode, "hides")) prctl(PR_SET_DUMPABLE, 0);
     compile();
     if (!strcmp(mode, "announces-at-exit")) {
