@@ -93,9 +93,7 @@ impl Painter<'_> {
     fn location(&self, index: usize, row: usize) -> Option<String> {
         let sources = self.annotation.sources.as_ref().filter(|_| self.options.locations)?;
         let first_row = self.attention.visible.as_ref().map_or(0, |rows| rows.start);
-        let changes = row == first_row
-            || index == 0
-            || sources.place_of(index - 1) != sources.place_of(index);
+        let changes = row == first_row || sources.starts_line(index);
         let wanted = changes || !self.annotation.weights()[index].is_zero();
         self.annotation.location(index).filter(|_| wanted)
     }

@@ -172,9 +172,7 @@ impl Annotation {
     pub fn searchable(&self, index: usize, options: &Options) -> impl Iterator<Item = String> {
         let label = self.label(self.instructions[index].offset, options) + ":";
         let is_labelled = !self.graph.incoming(index).is_empty();
-        let starts_line = |sources: &Sources| {
-            index == 0 || sources.place_of(index) != sources.place_of(index - 1)
-        };
+        let starts_line = |sources: &Sources| sources.starts_line(index);
         let has_source = options.source && self.sources.as_ref().is_some_and(starts_line);
         let parts = [
             Some(self.text(index, options, None, false).to_string()),

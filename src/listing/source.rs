@@ -54,6 +54,11 @@ impl Sources {
         self.frames(index).first().map(|frame| self.place(frame))
     }
 
+    /// Whether the instruction is the first, or of another line than the one before it.
+    pub fn starts_line(&self, index: usize) -> bool {
+        index == 0 || self.place_of(index - 1) != self.place_of(index)
+    }
+
     pub(super) fn place(&self, frame: &SourceFrame) -> Place {
         let is_long = self.text(&frame.file, frame.line).is_some_and(|text| text.len() > LONG_LINE);
         Place {

@@ -95,7 +95,8 @@ impl Report {
     pub fn new(view: Arc<View>, shape: Shape) -> Self {
         let profile = view.profile();
         let has_totals = shape.totals && shape.is_by_code() && profile.stacks.has_calls();
-        let (_, tally) = parallel::join(|| has_totals.then(|| view.tree()), || view.tally());
+        let needs_tree = has_totals && shape.is_by_symbol();
+        let (_, tally) = parallel::join(|| needs_tree.then(|| view.tree()), || view.tally());
         let other_events =
             view.events_side_by_side(shape.all_events && shape.is_by_symbol()).split_off(1);
         let mut function_counts = Table::filled(0, profile.symbols.len());

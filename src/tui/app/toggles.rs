@@ -5,6 +5,7 @@ use crate::isa::Syntax;
 use crate::listing::{Comments, Counts, Offsets};
 use crate::query::Measure;
 use crate::tui::Action;
+use crate::tui::cursor::round;
 
 impl App {
     pub(super) fn toggle_option(&mut self, action: Action) -> bool {
@@ -118,7 +119,7 @@ impl App {
         }
     }
 
-    pub fn ask_for_core(&self) -> String {
+    fn ask_for_core(&self) -> String {
         format!(
             "The core is not known, so no fused pairs are marked; {} chooses one",
             self.key(Action::Core)
@@ -128,8 +129,7 @@ impl App {
 
 /// Sets `value` to the next of `states`, and returns what that is called.
 fn cycle<T: Copy + PartialEq>(value: &mut T, states: &[(T, &'static str)]) -> &'static str {
-    let next =
-        states.iter().position(|(state, _)| state == value).map_or(0, |at| (at + 1) % states.len());
+    let next = round(states.iter().position(|(state, _)| state == value), true, states.len());
     *value = states[next].0;
     states[next].1
 }

@@ -11,10 +11,14 @@ use crate::model::parallel;
 /// Scoring costs microseconds a name, so matches beyond this many keep the order of the list.
 const SCORED: usize = 1000;
 
+fn has_capitals(text: &str) -> bool {
+    text.bytes().any(|byte| byte.is_ascii_uppercase())
+}
+
 /// Where `text` first contains `wanted`, in bytes. Letter case counts only if `wanted` has capitals.
 pub fn contains(text: &str, wanted: &str) -> Option<usize> {
     let Some(&first) = wanted.as_bytes().first() else { return Some(0) };
-    if wanted.bytes().any(|byte| byte.is_ascii_uppercase()) {
+    if has_capitals(wanted) {
         return text.find(wanted);
     }
     let starts_here = |&at: &usize| {
@@ -40,7 +44,7 @@ pub struct Pattern<'a> {
 
 impl<'a> Pattern<'a> {
     pub fn new(text: &'a str) -> Self {
-        let exact = text.bytes().any(|byte| byte.is_ascii_uppercase());
+        let exact = has_capitals(text);
         let mut places = [u64::MAX.unbounded_shl(text.len().min(64) as u32); 256];
         for (byte, position) in text.bytes().zip(0..u64::BITS) {
             for matching in [byte, if exact { byte } else { byte.to_ascii_uppercase() }] {
@@ -114,7 +118,7 @@ impl<'a> Pattern<'a> {
     }
 
     fn fit_slowly(&self, name: &str) -> Fit {
-        let exact = self.text.bytes().any(|byte| byte.is_ascii_uppercase());
+        let exact = has_capitals(self.text);
         let mut rest =
             name.bytes().map(|byte| if exact { byte } else { byte.to_ascii_lowercase() });
         if name.len() < self.text.len() || !self.text.bytes().all(|byte| rest.any(|b| b == byte)) {
