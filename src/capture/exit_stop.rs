@@ -21,20 +21,28 @@ pub struct ExitStop {
     signals: u64,
 }
 
+/// How the program that a process was running comes to its end.
+pub enum End {
+    /// Its memory is still there.
+    Exit,
+    /// Its memory is gone, and the next program may not be a JIT, or may mind being traced.
+    Exec,
+}
+
 impl ExitStop {
     /// `None` if it is forbidden, a debugger is there already, or the process would mind.
     pub fn arm(pid: Pid) -> Option<Self> {
         if process::checks_leaks(pid) {
             return None;
         }
-        ptrace::seize(nix::unistd::Pid::from_raw(pid.0), ptrace::Options::PTRACE_O_TRACEEXIT)
-            .ok()?;
+        let events = ptrace::Options::PTRACE_O_TRACEEXIT | ptrace::Options::PTRACE_O_TRACEEXEC;
+        ptrace::seize(nix::unistd::Pid::from_raw(pid.0), events).ok()?;
         Some(Self { pid, since: Instant::now(), signals: 0 })
     }
 
-    /// Lets the process go on if it has stopped, after `at_exit` if it is exiting. Returns whether
-    /// it is still traced.
-    pub fn attend(&mut self, at_exit: impl FnOnce()) -> bool {
+    /// Lets the process go on if it has stopped, after `at_end` if its program is ending. Returns
+    /// whether it is still traced.
+    pub fn attend(&mut self, at_end: impl FnOnce(End)) -> bool {
         let mut status = 0;
         // SAFETY: `status` is valid for writing. (nix cannot name a real-time signal.)
         match unsafe { libc::waitpid(self.pid.0, &mut status, libc::WNOHANG | libc::__WALL) } {
@@ -43,8 +51,8 @@ impl ExitStop {
             _ => {}
         }
         match (status >> 16, libc::WSTOPSIG(status)) {
-            (libc::PTRACE_EVENT_EXIT, _) => {
-                at_exit();
+            (event @ (libc::PTRACE_EVENT_EXIT | libc::PTRACE_EVENT_EXEC), _) => {
+                at_end(if event == libc::PTRACE_EVENT_EXIT { End::Exit } else { End::Exec });
                 !self.resume(libc::PTRACE_DETACH as c_long, 0)
             }
             (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => self.go_on(libc::PTRACE_CONT as c_long, 0),

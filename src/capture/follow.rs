@@ -52,11 +52,11 @@ impl Leftovers {
         Self(maps.collect())
     }
 
-    /// How many bytes at the start of `pid`'s map are an earlier process's.
-    pub fn length(&self, pid: Pid, map: &File) -> u64 {
+    /// How many bytes at the start of `pid`'s map are an earlier process's, if it is a leftover.
+    pub fn length(&self, pid: Pid, map: &File) -> Option<u64> {
         let same =
             |(length, end): &&(u64, Vec<u8>)| bytes_before(map, *length).as_ref() == Some(end);
-        self.0.get(&pid).filter(same).map_or(0, |&(length, _)| length)
+        self.0.get(&pid).filter(same).map(|&(length, _)| length)
     }
 }
 
@@ -81,12 +81,14 @@ pub struct Follower {
     forbidden: bool,
     /// Whether lines wait in a buffer for who knows how long before they reach the map.
     is_buffered: bool,
+    /// Whether the program that runs now has made the map or written to it.
+    pub is_in_use: bool,
 }
 
 impl Follower {
-    /// Follows `map` from byte `start` on, and writes to `folder`.
-    pub fn new(pid: Pid, mut map: File, start: u64, folder: &Path) -> io::Result<Self> {
-        map.seek(SeekFrom::Start(start))?;
+    /// Follows `map` from the end of its `leftover` bytes on, and writes to `folder`.
+    pub fn new(pid: Pid, mut map: File, leftover: Option<u64>, folder: &Path) -> io::Result<Self> {
+        map.seek(SeekFrom::Start(leftover.unwrap_or(0)))?;
         let names = File::create(folder.join(format!("perf-{}.map", pid.0)))?;
         let dump_path = folder.join(format!("jit-{}.copied.dump", pid.0));
         Ok(Self {
@@ -99,6 +101,7 @@ impl Follower {
             unread: 0,
             forbidden: false,
             is_buffered: false,
+            is_in_use: leftover.is_none(),
         })
     }
 
@@ -110,7 +113,7 @@ impl Follower {
             self.end_line()?;
         }
         let old = self.partial.len();
-        self.map.read_to_end(&mut self.partial)?;
+        self.is_in_use |= self.map.read_to_end(&mut self.partial)? > 0;
         self.names.write_all(&self.partial[old..])?;
         let ends_in_a_line = self.partial.last().is_some_and(|&byte| byte != b'\n');
         self.is_buffered |= ends_in_a_line && self.map.stream_position()? % BLOCK == 0;

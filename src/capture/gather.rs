@@ -118,7 +118,7 @@ impl<'a> Gathering<'a> {
         // The map of a process that has gone cannot be checked against its user.
         let us = process::user(Pid(std::process::id().cast_signed())).filter(|&user| user != 0);
         let map = open_owned(&Path::new(MAP_FOLDER).join(&name), process::user(pid).or(us))?;
-        let start = self.leftovers.length(pid, &map);
+        let start = self.leftovers.length(pid, &map).unwrap_or(0);
         (map.metadata().ok()?.len() > start).then(|| self.copy(map, start, name.as_ref()))
     }
 

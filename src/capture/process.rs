@@ -12,6 +12,8 @@ use crate::model::Pid;
 
 /// Neighbouring functions are read in one go, this much at a time.
 const WINDOW: usize = 16 << 10;
+/// AddressSanitizer makes a good tenth of the address space writable. Heaps are only reserved.
+const SMALLEST_SHADOW: u64 = 4 << 40;
 
 /// The file that the shell would run for `program`.
 pub fn find_program(program: &OsStr) -> Option<PathBuf> {
@@ -84,8 +86,20 @@ fn maps(pid: Pid) -> String {
 
 /// LeakSanitizer traces its own process at exit, and fails it if that is traced already.
 pub fn checks_leaks(pid: Pid) -> bool {
-    let maps = maps(pid);
-    ["/libasan.", "/liblsan.", "/libclang_rt.asan"].iter().any(|library| maps.contains(library))
+    maps(pid).lines().any(is_sanitizers)
+}
+
+/// A sanitizer that is linked statically shows only by its shadow memory.
+fn is_sanitizers(mapping: &str) -> bool {
+    let size = |range: &str| {
+        let (start, end) = range.split_once('-')?;
+        u64::from_str_radix(end, 16).ok()?.checked_sub(u64::from_str_radix(start, 16).ok()?)
+    };
+    let mut fields = mapping.split_whitespace();
+    let is_shadow =
+        fields.next().and_then(size) >= Some(SMALLEST_SHADOW) && fields.next() == Some("rw-p");
+    is_shadow
+        || ["/libasan.", "/liblsan.", "/libclang_rt.asan"].iter().any(|it| mapping.contains(it))
 }
 
 pub fn signs(pid: Pid) -> Signs {
@@ -140,7 +154,19 @@ impl Memory {
 
 #[cfg(test)]
 mod tests {
-    use super::is_generated_code;
+    use super::{is_generated_code, is_sanitizers};
+
+    #[test]
+    fn a_sanitizer_is_told_by_its_library_or_its_shadow() {
+        for (mapping, expected) in [
+            ("7f00-7f10 r-xp 00000000 fe:00 1 /usr/lib/libasan.so.8.0.0", true),
+            ("2008fff7000-10007fff8000 rw-p 00000000 00:00 0", true),
+            ("40000000000-100000000000 ---p 00000000 00:00 0", false),
+            ("7e0000000000-7e2000000000 rw-p 00000000 00:00 0", false),
+        ] {
+            assert_eq!(is_sanitizers(mapping), expected, "{mapping}");
+        }
+    }
 
     #[test]
     fn a_jit_is_told_by_its_mappings() {

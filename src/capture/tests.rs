@@ -22,7 +22,7 @@ impl Jit {
         let folder = TempDir::new().unwrap();
         let path = folder.path().join("map");
         let (map, pid) = (File::create(&path).unwrap(), Pid(std::process::id().cast_signed()));
-        let follower = Follower::new(pid, File::open(path).unwrap(), 0, folder.path()).unwrap();
+        let follower = Follower::new(pid, File::open(path).unwrap(), None, folder.path()).unwrap();
         Self { folder, memory: (0..32).collect(), map, follower }
     }
 
@@ -122,9 +122,25 @@ fn leftover_lines_are_skipped_unless_the_map_was_written_anew() {
     let path = folder.path().join(format!("perf-{}.map", pid.0));
     fs::write(&path, "10 4 old\n").unwrap();
     let leftovers = Leftovers::in_folder(folder.path());
-    for (text, skipped) in [("10 4 old\n20 4 new\n", 9), ("20 4 new\n30 4 new\n", 0), ("", 0)] {
+    for (text, skipped) in
+        [("10 4 old\n20 4 new\n", Some(9)), ("20 4 new\n30 4 new\n", None), ("", None)]
+    {
         fs::write(&path, text).unwrap();
         assert_eq!(leftovers.length(pid, &File::open(&path).unwrap()), skipped, "{text:?}");
+    }
+}
+
+#[test]
+fn a_leftover_map_is_no_sign_of_a_jit_until_it_grows() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("map");
+    fs::write(&path, "10 4 old\n").unwrap();
+    let map = File::open(&path).unwrap();
+    let mut follower = Follower::new(Pid(i32::MAX), map, Some(9), folder.path()).unwrap();
+    for (text, is_in_use) in [("10 4 old\n", false), ("10 4 old\n20 4 new\n", true)] {
+        fs::write(&path, text).unwrap();
+        follower.catch_up(None).unwrap();
+        assert_eq!(follower.is_in_use, is_in_use, "{text:?}");
     }
 }
 

@@ -14,7 +14,7 @@ use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::MAP_FOLDER;
-use super::exit_stop::ExitStop;
+use super::exit_stop::{End, ExitStop};
 use super::follow::{Follower, Leftovers, open_owned};
 use super::pace::Pace;
 use super::process::{self, Signs};
@@ -54,6 +54,20 @@ struct Recorded {
     follower: Option<Follower>,
     /// Its files could not be written, or it has exited.
     is_done: bool,
+}
+
+impl Recorded {
+    fn uses_map(&self) -> bool {
+        self.follower.as_ref().is_some_and(|follower| follower.is_in_use)
+    }
+
+    fn arm_if_jit(&mut self, pid: Pid) {
+        let may_write_map = self.uses_map() || self.signs == Signs::GeneratedCode;
+        if may_write_map && self.since.is_none() && !self.is_done {
+            self.since = Some(records::now());
+            self.exit_stop = ExitStop::arm(pid);
+        }
+    }
 }
 
 impl<'a> Watcher<'a> {
@@ -141,7 +155,7 @@ impl<'a> Watcher<'a> {
         }
         if events.iter().any(|event| event.name.is_none()) {
             for pid in self.pids() {
-                self.with_follower(pid, |follower| follower.catch_up(None));
+                self.read_map(pid, None);
             }
         }
     }
@@ -178,15 +192,16 @@ impl<'a> Watcher<'a> {
     fn look_at(&mut self, pid: Pid, doubt: Option<Doubt>) {
         self.find_map(pid);
         let Some(process) = self.recorded.get_mut(&pid).filter(|it| !it.is_done) else { return };
-        if process.signs == Signs::None && process.follower.is_none() {
+        if process.signs == Signs::None && !process.uses_map() {
             process.signs = process::signs(pid);
         }
-        let may_write_map = process.follower.is_some() || process.signs == Signs::GeneratedCode;
-        if may_write_map && process.since.is_none() {
-            process.since = Some(records::now());
-            process.exit_stop = ExitStop::arm(pid);
-        }
+        process.arm_if_jit(pid);
+        self.read_map(pid, doubt);
+    }
+
+    fn read_map(&mut self, pid: Pid, doubt: Option<Doubt>) {
         self.with_follower(pid, |follower| follower.catch_up(doubt));
+        self.recorded.entry(pid).or_default().arm_if_jit(pid);
     }
 
     fn find_map(&mut self, pid: Pid) {
@@ -199,8 +214,8 @@ impl<'a> Watcher<'a> {
         if let Some(inotify) = &self.inotify {
             _ = inotify.add_watch(&path, AddWatchFlags::IN_MODIFY);
         }
-        let start = self.leftovers.length(pid, &map);
-        match Follower::new(pid, map, start, self.folder) {
+        let leftover = self.leftovers.length(pid, &map);
+        match Follower::new(pid, map, leftover, self.folder) {
             Ok(follower) => process.follower = Some(follower),
             Err(error) => self.give_up(pid, &error),
         }
@@ -210,10 +225,26 @@ impl<'a> Watcher<'a> {
         for pid in self.pids() {
             let stop = self.recorded.get_mut(&pid).and_then(|process| process.exit_stop.take());
             let Some(mut stop) = stop else { continue };
-            if stop.attend(|| self.finish(pid)) {
+            let at_end = |end| match end {
+                End::Exit => self.finish(pid),
+                End::Exec => self.start_afresh(pid),
+            };
+            if stop.attend(at_end) {
                 self.recorded.entry(pid).or_default().exit_stop = Some(stop);
             }
         }
+    }
+
+    /// Forgets that a process was a JIT, until its new program shows that it is one too.
+    fn start_afresh(&mut self, pid: Pid) {
+        self.find_map(pid);
+        self.with_follower(pid, |follower| {
+            follower.catch_up(Some(Doubt::Late))?;
+            follower.is_in_use = false;
+            Ok(())
+        });
+        let process = self.recorded.entry(pid).or_default();
+        (process.signs, process.since) = Default::default();
     }
 
     /// Takes the last look at a process.

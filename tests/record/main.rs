@@ -185,13 +185,20 @@ fn under_nohup_a_hangup_ends_nothing() {
 #[test]
 #[ignore = "needs perf and AddressSanitizer"]
 fn a_jit_that_checks_its_leaks_is_not_traced() {
-    let folder = Folder::new();
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/record/jit.c");
-    let mut compiler = Command::new("cc");
-    compiler.args(["-fsanitize=address", "-o"]).arg(folder.path("jit")).arg(source);
-    succeeded(compiler.output().unwrap());
-    let output = folder.recorder("-- ./jit never-flushes").output().unwrap();
-    assert!(!stderr(&output).contains("ptrace") && folder.path("perf.data").exists(), "{output:?}");
+    for (linking, script) in [
+        (None, "exec ./jit never-flushes"),
+        (Some("-static-libasan"), "exec ./jit never-flushes"),
+        // The shell passes for a JIT, and is traced until it makes way.
+        (None, "echo 10 4 f >> /tmp/perf-$$.map; sleep 0.3; exec ./jit never-flushes"),
+    ] {
+        let folder = Folder::new();
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/record/jit.c");
+        let mut compiler = Command::new("cc");
+        compiler.args(["-fsanitize=address", "-o"]).arg(folder.path("jit")).arg(source);
+        succeeded(compiler.args(linking).output().unwrap());
+        succeeded(folder.recorder("-- sh -c").arg(script).output().unwrap());
+        assert_eq!(folder.jit_rows()[0].0, "countdown", "{linking:?} {script}");
+    }
 }
 
 #[test]
