@@ -10,6 +10,7 @@ mod copy;
 mod exit_stop;
 mod follow;
 mod gather;
+mod map_events;
 mod options;
 mod pace;
 mod perf_process;

@@ -6,21 +6,20 @@
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::MAP_FOLDER;
 use super::exit_stop::{End, ExitStop};
 use super::follow::{Follower, Leftovers, open_owned};
+use super::map_events::MapEvents;
 use super::pace::Pace;
 use super::process::{self, Signs};
 use super::records;
 use crate::code::jit::Doubt;
-use crate::code::jit::map::pid_in_name;
 use crate::model::{Diagnostic, Pid};
 
 /// Rounds of looking for JITs and for patches come quickly at first, for short programs.
@@ -37,8 +36,8 @@ pub struct Watcher<'a> {
     roots: Vec<Pid>,
     folder: &'a Path,
     leftovers: &'a Leftovers,
-    /// Without it, the rounds still find each map.
-    inotify: Option<Inotify>,
+    /// Without them, the rounds still find each map.
+    events: Option<MapEvents>,
     recorded: FxHashMap<Pid, Recorded>,
     /// Processes that were found not to be recorded.
     strangers: FxHashSet<Pid>,
@@ -73,15 +72,11 @@ impl Recorded {
 impl<'a> Watcher<'a> {
     /// Made before perf starts, so that no map escapes it. Copies go to `folder`.
     pub fn new(attached: &[Pid], folder: &'a Path, leftovers: &'a Leftovers) -> Self {
-        let inotify = Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK).ok();
-        if let Some(inotify) = &inotify {
-            // A leftover map is opened, not created.
-            _ = inotify.add_watch(MAP_FOLDER, AddWatchFlags::IN_OPEN | AddWatchFlags::IN_MOVED_TO);
-        }
+        let events = MapEvents::in_folder(MAP_FOLDER.as_ref());
         let roots = attached.iter().filter_map(|&thread| process::process_of(thread)).collect();
         let (recorded, strangers, diagnostics) = Default::default();
         let mut watcher =
-            Self { roots, folder, leftovers, inotify, recorded, strangers, diagnostics };
+            Self { roots, folder, leftovers, events, recorded, strangers, diagnostics };
         // Sorting out the processes that exist already is slow, and would delay the first round.
         process::all().for_each(|pid| _ = watcher.is_recorded(pid));
         watcher
@@ -108,11 +103,11 @@ impl<'a> Watcher<'a> {
         let started = Instant::now();
         let (mut rounds, mut reads) = (Pace::new(started), Pace::new(started));
         loop {
-            let (inotify, until) = match reads.is_due() {
-                true => (self.inotify.as_ref(), rounds.next),
+            let (events, until) = match reads.is_due() {
+                true => (self.events.as_ref(), rounds.next),
                 false => (None, rounds.next.min(reads.next)),
             };
-            let sources = [UnixStream::as_fd(signals)].into_iter().chain(inotify.map(AsFd::as_fd));
+            let sources = [UnixStream::as_fd(signals)].into_iter().chain(events.map(AsFd::as_fd));
             let mut sources: Vec<_> =
                 sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
             // `poll` would round down to whole milliseconds.
@@ -144,16 +139,16 @@ impl<'a> Watcher<'a> {
     }
 
     fn read_events(&mut self) {
-        let Some(Ok(events)) = self.inotify.as_ref().map(Inotify::read_events) else { return };
-        let opened =
-            events.iter().filter_map(|event| pid_in_name(&PathBuf::from(event.name.as_ref()?)));
-        for pid in opened {
+        let Some(news) = self.events.as_ref().map(MapEvents::take) else { return };
+        for pid in news.opened {
             self.strangers.remove(&pid);
             if self.is_recorded(pid) {
                 self.look_at(pid, None);
             }
         }
-        if events.iter().any(|event| event.name.is_none()) {
+        if news.has_gaps {
+            self.round(None);
+        } else if news.has_lines {
             for pid in self.pids() {
                 self.read_map(pid, None);
             }
@@ -211,8 +206,8 @@ impl<'a> Watcher<'a> {
         let Some(map) = process::user(pid).and_then(|user| open_owned(&path, Some(user))) else {
             return;
         };
-        if let Some(inotify) = &self.inotify {
-            _ = inotify.add_watch(&path, AddWatchFlags::IN_MODIFY);
+        if let Some(events) = &self.events {
+            events.follow(&path);
         }
         let leftover = self.leftovers.length(pid, &map);
         match Follower::new(pid, map, leftover, self.folder) {

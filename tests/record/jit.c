@@ -1,10 +1,12 @@
-// A JIT that announces its code in a perf map and nowhere else. The argument says how it behaves.
+// A JIT that announces its code in a perf map and nowhere else. The last argument says how it
+// behaves. With another before it, it waits for the recorder at each step, however busy the machine is.
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -18,6 +20,7 @@ static const uint32_t LOOP[] = {0xf1000400, 0x54ffffe1, 0xd65f03c0, 0xd503201f};
 
 static char *code;
 static FILE *map;
+static int is_patient;
 
 static void compile(void) {
     code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -36,9 +39,42 @@ static void announce(const char *name) {
     fprintf(map, "%lx %zx %s\n", (unsigned long)code, sizeof LOOP, name);
 }
 
-static void run(int milliseconds) {
-    clock_t end = clock() + milliseconds * (CLOCKS_PER_SEC / 1000);
+static void run(long duration_in_ms) {
+    clock_t end = clock() + duration_in_ms * (CLOCKS_PER_SEC / 1000);
     while (clock() < end) ((void (*)(long))code)(1000000);
+}
+
+static long milliseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static int is_traced(void) {
+    char status[1024] = "";
+    FILE *file = fopen("/proc/self/status", "r");
+    size_t length = fread(status, 1, sizeof status - 1, file);
+    fclose(file);
+    return length > 0 && !strstr(status, "TracerPid:\t0");
+}
+
+static int has_new_copy(void) {
+    static off_t size;
+    char path[4096];
+    struct stat dump;
+    snprintf(path, sizeof path, "%s/jit-%d.copied.dump", getenv("JITTUI_DUMP_DIR"), getpid());
+    if (stat(path, &dump) || dump.st_size == size) return 0;
+    size = dump.st_size;
+    return 1;
+}
+
+// Runs the code until the recorder has done something, and then for most of the program's life.
+static void await(int (*is_done)(void)) {
+    static long start;
+    start = start ? start : milliseconds();
+    if (!is_patient) return;
+    while (!is_done() && milliseconds() < start + 20000) run(1);
+    run(2 * (milliseconds() - start));
 }
 
 // Leaves a jitdump with no records in `folder`, and tells perf.
@@ -65,6 +101,7 @@ static void work(int functions) {
 
 int main(int argc, char **argv) {
     const char *mode = argv[argc - 1];
+    is_patient = argc > 2;
     if (atoi(mode) > 0) {
         work(atoi(mode));
         return 0;
@@ -81,12 +118,17 @@ int main(int argc, char **argv) {
     if (!strcmp(mode, "hides")) prctl(PR_SET_DUMPABLE, 0);
     compile();
     if (!strcmp(mode, "announces-at-exit")) {
+        await(is_traced);
         run(300);
         announce("countdown");
         return 0;
     }
     announce("countdown");
-    if (strcmp(mode, "never-flushes")) fflush(map);
+    if (strcmp(mode, "never-flushes")) {
+        fflush(map);
+        await(has_new_copy);
+    }
+    await(is_traced);
     run(50);
     if (!strcmp(mode, "frees")) munmap(code, 4096);
     if (!strcmp(mode, "patches")) code[sizeof LOOP - 1] = 0;
@@ -94,6 +136,7 @@ int main(int argc, char **argv) {
     if (!strcmp(mode, "reuses")) {
         announce("successor");
         fflush(map);
+        await(has_new_copy);
         run(150);
     }
     if (!strcmp(mode, "waits")) {

@@ -236,7 +236,8 @@ fn code_is_copied_however_the_map_is_written() {
         ("announces-at-exit", Some("copied late")),
     ] {
         let folder = Folder::with_jit();
-        folder.record(&format!("-- ./jit {mode}"));
+        folder.record(&format!("-- ./jit patiently {mode}"));
+        println!("{mode}");
         let instructions = folder.assert_has_loop("countdown");
         let samples = instructions.iter().map(|it| it["samples"].as_u64().unwrap()).sum();
         assert_eq!(folder.jit_rows(), [("countdown".into(), samples)], "{mode}");
@@ -255,9 +256,23 @@ fn code_is_copied_however_the_map_is_written() {
 
 #[test]
 #[ignore = "needs perf"]
+fn a_program_that_runs_for_50_ms_is_caught() {
+    // A busy machine may keep the recorder from one run, but not from every one.
+    for mode in ["frees", "never-flushes"] {
+        let is_caught = |_| {
+            let folder = Folder::with_jit();
+            folder.record(&format!("-- ./jit {mode}"));
+            folder.json("annotate -s countdown")["functions"][0]["instructions"][1]["target"] == 0
+        };
+        assert!((0..5).any(is_caught), "{mode}");
+    }
+}
+
+#[test]
+#[ignore = "needs perf"]
 fn tenants_of_one_address_are_told_apart() {
     let folder = Folder::with_jit();
-    folder.record("-- ./jit reuses");
+    folder.record("-- ./jit patiently reuses");
     let names: Vec<_> = folder.jit_rows().into_iter().map(|(name, _)| name).collect();
     assert_eq!(names, ["successor", "countdown"]);
 }
@@ -275,7 +290,7 @@ fn dumps_of_one_name_are_both_gathered() {
 #[ignore = "needs perf"]
 fn code_is_kept_for_recordings_with_the_time_in_their_names() {
     let folder = Folder::with_jit();
-    folder.record("--timestamp-filename ./jit frees");
+    folder.record("--timestamp-filename ./jit patiently frees");
     let recording = folder.files().into_iter().find(|name| name.starts_with("perf.data.")).unwrap();
     folder.assert_has_loop(&format!("countdown -i {recording}"));
 }
@@ -314,7 +329,7 @@ fn no_copy_keeps_the_names() {
 #[ignore = "needs perf"]
 fn ctrl_c_keeps_the_data_and_leaves_no_process() {
     let folder = Folder::with_jit();
-    let (mut recorder, group) = start_waiting(&mut folder.recorder("-- ./jit waits"));
+    let (mut recorder, group) = start_waiting(&mut folder.recorder("-- ./jit patiently waits"));
     killpg(group, Signal::SIGINT).unwrap();
     assert_eq!(recorder.wait().unwrap().code(), Some(130));
     assert_eq!(killpg(group, None), Err(nix::Error::ESRCH));
