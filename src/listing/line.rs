@@ -181,7 +181,9 @@ impl Line {
 /// The bare text, without trailing spaces.
 impl fmt::Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.spans().map(|(_, text)| text).collect::<String>().trim_end())
+        let mut text = String::with_capacity(self.spans().map(|(_, text)| text.len()).sum());
+        text.extend(self.spans().map(|(_, text)| text));
+        f.write_str(text.trim_end())
     }
 }
 

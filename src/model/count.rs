@@ -2,9 +2,10 @@
 
 /// `1,377`
 pub fn count(number: u64) -> String {
-    let digits = number.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", count(thousands), number % 1000),
+    }
 }
 
 /// `1 sample`, `1,377 samples`
@@ -16,7 +17,7 @@ pub fn plural(number: u64, noun: &str) -> String {
 mod tests {
     #[test]
     fn thousands_are_set_apart() {
-        let shown = [0, 1, 999, 1_234_567].map(|number| super::plural(number, "row"));
-        assert_eq!(shown, ["0 rows", "1 row", "999 rows", "1,234,567 rows"]);
+        let shown = [0, 1, 999, 1_004_067].map(|number| super::plural(number, "row"));
+        assert_eq!(shown, ["0 rows", "1 row", "999 rows", "1,004,067 rows"]);
     }
 }

@@ -86,13 +86,16 @@ impl Timeline {
             let weight = Weight::one(sample.period);
             let counts = totalled.is_none_or(|ranges| any_holds(ranges, sample.time));
             track.add(slice, weight, counts);
-            all.add(slice, weight, counts);
             if in_symbol[sample.site] {
                 of_symbol.add(slice, weight, counts);
             }
         });
         let mut threads: Vec<_> =
             tracks.ids().filter_map(|id| Some((id, tracks[id].take()?))).collect();
+        for (_, track) in &threads {
+            all.total += track.total;
+            all.slices.iter_mut().zip(&track.slices).for_each(|(sum, &weight)| *sum += weight);
+        }
         threads.sort_by_cached_key(|(_, track)| {
             std::cmp::Reverse(track.slices.iter().copied().sum::<Weight>())
         });

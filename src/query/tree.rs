@@ -214,6 +214,9 @@ impl WeighedTree {
         let mut symbol_totals = Table::filled(Weight::default(), scope.profile.symbols.len());
         for node in tree.nodes.ids().rev().filter(|&node| node != ROOT) {
             let weight = total[node];
+            if weight.is_zero() {
+                continue;
+            }
             total[tree.nodes[node].parent] += weight;
             if tree.outermost[node] == node {
                 symbol_totals[tree.frame_of(node).symbol] += weight;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{App, Overview};
 use crate::listing::{Regions, Report, Shape, View};
+use crate::model::parallel;
 use crate::query::Direction;
 use crate::tui::cursor::Cursor;
 use crate::tui::screens::{Axis, Flame, Symbols, TimelinePanel};
@@ -81,9 +82,10 @@ impl App {
         let (query, build) =
             (self.symbols.query.clone(), self.builder(self.plan(), shape.relative));
         let work = move |stale: &_| {
-            let report = Report::new(view.clone(), shape);
+            let (report, overview) =
+                parallel::join(|| Report::new(view.clone(), shape), || build(view.clone()));
             let shown = Symbols::matching(&report, &query, stale);
-            (Arc::new(report), shown, build(view))
+            (Arc::new(report), shown, overview)
         };
         self.start("Weighing the samples", work, |app, (report, shown, overview)| {
             (app.settings.recipe.relative, app.settings.recipe.all_events) =

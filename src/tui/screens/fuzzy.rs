@@ -159,6 +159,13 @@ mod tests {
     }
 
     #[test]
+    fn scattered_matches_go_by_score_and_then_by_their_order() {
+        let names = ["xaxxxxb", "none", "a_b", "xaxxxxb", "a_b", "ab"];
+        let found = Pattern::new("ab").filter(0..6, 6, |at| names[at], &AtomicBool::new(false));
+        assert_eq!(found, [5, 2, 4, 0, 3]);
+    }
+
+    #[test]
     fn a_capital_makes_letter_case_count() {
         assert_eq!(filter("Ma"), ["Machine::run"]);
     }
