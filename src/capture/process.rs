@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use super::MAP_FOLDER;
+use crate::files::mapping_extent;
 use crate::model::Pid;
 
 /// Neighbouring functions are read in one go, this much at a time.
@@ -91,13 +92,8 @@ pub fn checks_leaks(pid: Pid) -> bool {
 
 /// A sanitizer that is linked statically shows only by its shadow memory.
 fn is_sanitizers(mapping: &str) -> bool {
-    let size = |range: &str| {
-        let (start, end) = range.split_once('-')?;
-        u64::from_str_radix(end, 16).ok()?.checked_sub(u64::from_str_radix(start, 16).ok()?)
-    };
-    let mut fields = mapping.split_whitespace();
-    let is_shadow =
-        fields.next().and_then(size) >= Some(SMALLEST_SHADOW) && fields.next() == Some("rw-p");
+    let is_shadow = mapping_extent(mapping).is_some_and(|(_, size)| size >= SMALLEST_SHADOW)
+        && mapping.split_whitespace().nth(1) == Some("rw-p");
     is_shadow
         || ["/libasan.", "/liblsan.", "/libclang_rt.asan"].iter().any(|it| mapping.contains(it))
 }

@@ -45,14 +45,19 @@ pub(super) fn kallsyms() -> Option<Found> {
     Some(Found { path: path.into(), bytes: fs::read(path).ok()?.into() })
 }
 
+/// The start and the size of the mapping that a line of `/proc/PID/maps` describes.
+pub fn mapping_extent(line: &str) -> Option<(u64, u64)> {
+    let (start, end) = line.split(' ').next()?.split_once('-')?;
+    let [start, end] = [start, end].map(|hex| u64::from_str_radix(hex, 16).ok());
+    Some((start?, end?.checked_sub(start?)?))
+}
+
 /// The vdso of this process.
 pub(super) fn vdso() -> Option<Found> {
     let maps = fs::read("/proc/self/maps").ok()?;
     let maps = String::from_utf8_lossy(&maps);
-    let (range, _) = maps.lines().find(|line| line.ends_with(" [vdso]"))?.split_once(' ')?;
-    let (start, end) = range.split_once('-')?;
-    let [start, end] = [start, end].map(|hex| u64::from_str_radix(hex, 16).ok());
-    let mut bytes = vec![0; usize::try_from(end?.checked_sub(start?)?).ok()?];
-    File::open("/proc/self/mem").ok()?.read_exact_at(&mut bytes, start?).ok()?;
+    let (start, size) = mapping_extent(maps.lines().find(|line| line.ends_with(" [vdso]"))?)?;
+    let mut bytes = vec![0; usize::try_from(size).ok()?];
+    File::open("/proc/self/mem").ok()?.read_exact_at(&mut bytes, start).ok()?;
     Some(Found { path: "[vdso]".into(), bytes: bytes.into() })
 }

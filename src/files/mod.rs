@@ -21,7 +21,7 @@ pub use build_id::BuildId;
 pub use bytes::{Bytes, Found, open_regular};
 pub use compression::{inflate, is_compressed};
 pub use finder::{DebugLink, Finder};
-pub use host::build_id_of_this_boot;
+pub use host::{build_id_of_this_boot, mapping_extent};
 pub use hunt::Wanted;
 pub use kernel::module_name;
 pub use search::Search;

@@ -26,15 +26,17 @@ impl Folder {
     /// With the program `./jit` in it.
     fn with_jit() -> Self {
         let folder = Self::new();
-        folder.compile("cc", "tests/record/jit.c");
+        folder.compile("cc -O1", "tests/record/jit.c");
         folder
     }
 
-    fn compile(&self, compiler: &str, source: &str) {
+    fn compile(&self, command: &str, source: &str) {
+        let mut words = command.split_whitespace();
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(source);
         succeeded(
-            Command::new(compiler)
-                .args(["-O1", "-o"])
+            Command::new(words.next().unwrap())
+                .args(words)
+                .arg("-o")
                 .arg(self.path("jit"))
                 .arg(source)
                 .output()
@@ -186,16 +188,13 @@ fn under_nohup_a_hangup_ends_nothing() {
 #[ignore = "needs perf and AddressSanitizer"]
 fn a_jit_that_checks_its_leaks_is_not_traced() {
     for (linking, script) in [
-        (None, "exec ./jit never-flushes"),
-        (Some("-static-libasan"), "exec ./jit never-flushes"),
+        ("", "exec ./jit never-flushes"),
+        ("-static-libasan", "exec ./jit never-flushes"),
         // The shell passes for a JIT, and is traced until it makes way.
-        (None, "echo 10 4 f >> /tmp/perf-$$.map; sleep 0.3; exec ./jit never-flushes"),
+        ("", "echo 10 4 f >> /tmp/perf-$$.map; sleep 0.3; exec ./jit never-flushes"),
     ] {
         let folder = Folder::new();
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/record/jit.c");
-        let mut compiler = Command::new("cc");
-        compiler.args(["-fsanitize=address", "-o"]).arg(folder.path("jit")).arg(source);
-        succeeded(compiler.args(linking).output().unwrap());
+        folder.compile(&format!("cc -fsanitize=address {linking}"), "tests/record/jit.c");
         succeeded(folder.recorder("-- sh -c").arg(script).output().unwrap());
         assert_eq!(folder.jit_rows()[0].0, "countdown", "{linking:?} {script}");
     }
