@@ -2,6 +2,12 @@
 //!
 //! The modules read as the pipeline, and each imports only from those above it.
 
+mod words;
+
+mod work;
+
+mod store;
+
 mod model;
 
 mod isa;

@@ -4,15 +4,18 @@ use std::fs;
 use std::path::Path;
 
 /// The folders of src, each with what it must not import although that comes before it.
-const PIPELINE: [(&str, &[&str]); 13] = [
+const PIPELINE: [(&str, &[&str]); 16] = [
+    ("words", &[]),
+    ("work", &[]),
+    ("store", &[]),
     ("model", &[]),
     ("isa", &[]),
     ("files", &["isa"]),
     ("code", &[]),
     ("perf", &["isa", "code"]),
     ("ingest", &[]),
-    ("query", &["isa", "files", "code", "perf", "ingest"]),
-    ("analysis", &["files", "code", "perf", "ingest"]),
+    ("query", &["isa", "files", "code", "perf"]),
+    ("analysis", &["files", "perf"]),
     ("listing", &["perf"]),
     ("export", &["files", "code", "perf", "ingest"]),
     ("tui", &["code", "perf"]),

@@ -10,7 +10,7 @@ use serde_json::Value;
 use support::Folder;
 
 fn fixture(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(path)
 }
 
 /// An empty machine: a folder that is also the home, with a temporary folder in it.

@@ -83,7 +83,7 @@ fn survives(folder: &Folder, args: &[&str], what: &str) {
 /// Damages each file of each case that `is_target`, one at a time.
 fn damage_each(is_target: impl Fn(&str, &[u8]) -> bool, commands: &[&[&str]]) {
     let rounds = std::env::var("DAMAGE_ROUNDS").map_or(ROUNDS, |rounds| rounds.parse().unwrap());
-    let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings");
+    let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/recordings");
     let mut targets = 0;
     for case in fs::read_dir(&cases)
         .unwrap()

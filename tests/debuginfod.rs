@@ -33,7 +33,8 @@ fn serve(files: Vec<(&'static str, Vec<u8>)>) -> String {
 
 #[test]
 fn code_and_symbols_are_downloaded_and_then_cached() {
-    let case = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings/x86-native-debuglink");
+    let case =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/recordings/x86-native-debuglink");
     let read = |name| fs::read(case.join("symfs/opt/demo/native/stripped").join(name)).unwrap();
     let url = serve(vec![("executable", read("app")), ("debuginfo", read("app.debug"))]);
     let home = support::Folder::with(fs::read(case.join("perf.data")).unwrap());

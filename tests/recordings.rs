@@ -1,4 +1,4 @@
-//! Every recording in tests/recordings gives the numbers of its `expected` tables.
+//! Every recording in tests/data/recordings gives the numbers of its `expected` tables.
 
 pub mod support;
 
@@ -16,7 +16,7 @@ struct Case(PathBuf);
 
 impl Case {
     fn named(name: &str) -> Self {
-        Self(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings").join(name))
+        Self(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/recordings").join(name))
     }
 
     fn all() -> Vec<Self> {

@@ -37,7 +37,7 @@ impl Terminal {
         let modes = format!("{:?}", pair.master.get_termios());
         let mut command = CommandBuilder::new("/bin/sh");
         command.args(["-mc", &format!("{script}; echo status $?; read line")]);
-        command.cwd(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings/x86-skvm"));
+        command.cwd(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/recordings/x86-skvm"));
         command.env_clear();
         command.env("PATH", "/usr/bin:/bin");
         command.env("JITTUI", env!("CARGO_BIN_EXE_jittui"));

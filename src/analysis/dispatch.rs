@@ -2,7 +2,7 @@
 
 use super::{BlockId, Graph};
 use crate::isa::{Flow, Instruction};
-use crate::model::Table;
+use crate::store::Table;
 
 type Neighbours = Table<BlockId, Vec<BlockId>>;
 

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::isa::{Flow, Instruction};
-use crate::model::{Address, Id, Offset, Table, ids};
+use crate::model::{Address, Offset};
+use crate::store::{Id, Table, ids};
 
 ids!(BlockId);
 

@@ -6,8 +6,8 @@ use std::ops::Range;
 use super::dispatch::link_unread_tables;
 use super::{BlockId, Graph};
 use crate::isa::Instruction;
-use crate::model::{Table, ids};
 use crate::query::Weight;
+use crate::store::{Table, ids};
 
 ids!(LoopId);
 

@@ -14,8 +14,9 @@ use anyhow::Context;
 use super::follow::{Leftovers, open_owned};
 use super::options::Options;
 use super::{MAP_FOLDER, process};
-use crate::model::{Diagnostic, Pid, Progress};
+use crate::model::{Diagnostic, Pid};
 use crate::perf::{PerfFile, SideRecord};
+use crate::work::Progress;
 
 pub struct Gathering<'a> {
     options: &'a Options,

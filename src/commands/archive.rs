@@ -14,7 +14,9 @@ use super::output::{print, warn};
 use crate::files::archive::{self, Summary};
 use crate::ingest::{self, Request};
 use crate::listing::{Annotation, Recipe, View, describe_diagnostic, plural};
-use crate::model::{Cancelled, Diagnostic, Progress, printable};
+use crate::model::Diagnostic;
+use crate::words::printable;
+use crate::work::{Cancelled, Progress};
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "archive")]

@@ -11,7 +11,8 @@ use signal_hook::consts::SIGINT;
 use signal_hook::flag;
 
 use crate::ingest::{self, Recording, Request};
-use crate::model::{Progress, printable};
+use crate::words::printable;
+use crate::work::Progress;
 
 /// A load that is quicker shows no bar.
 const TICK: Duration = Duration::from_millis(200);
@@ -52,7 +53,7 @@ pub fn load(request: &Request, quiet: bool, keep_sigint: bool) -> anyhow::Result
         ingest::load(request, progress)
     });
     if interrupted.swap(true, SeqCst) && !is_piped(request) {
-        return Err(crate::model::Cancelled.into());
+        return Err(crate::work::Cancelled.into());
     }
     if !keep_sigint {
         signal_hook::low_level::unregister(second);

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use crate::model::printable;
 use crate::tui::Signalled;
+use crate::words::printable;
 
 /// Tells the user something on standard error. If that is closed, there is nobody left to tell.
 pub fn say(message: impl std::fmt::Display) {

@@ -8,8 +8,10 @@ use crate::listing::{
     self, Annotation, Attention, Branching, Comments, Entry, Folds, Layout, Line, Options, Painter,
     Report, Role, View,
 };
-use crate::model::{Header, parallel, printable};
+use crate::model::Header;
 use crate::query::{Direction, ItemId, Outline, PATH_LIMIT, Weight};
+use crate::words::printable;
+use crate::work::parallel;
 
 /// Enough for every edge of all but the most tangled functions, and still half a wide terminal for the code.
 const STANDARD_LANES: usize = 32;

@@ -14,10 +14,10 @@ use crate::model::{Endian, Machine};
 
 /// The file at `path` below `tests/`.
 pub fn fixture(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(path)
 }
 
-/// The content of a file in `tests/objects`.
+/// The content of a file in `tests/data/objects`.
 pub fn object(name: &str) -> Vec<u8> {
     fs::read(fixture("objects").join(name)).unwrap()
 }

@@ -6,8 +6,9 @@ use rustc_hash::FxHashMap;
 
 use crate::code::Elf;
 use crate::files::{BuildId, Finder, Wanted};
-use crate::model::{Diagnostic, Machine, Object, ObjectKind, Table, ids};
+use crate::model::{Diagnostic, Machine, Object, ObjectKind};
 use crate::perf::{CpuMode, EmbeddedFile, KERNEL_PATH, Metadata, Mmap};
+use crate::store::{Table, ids};
 
 ids!(BinaryId);
 

@@ -11,7 +11,8 @@ use super::jit::{FileId, SampleClock};
 use super::memory::Memory;
 use super::spaces::SpaceId;
 use crate::code::jit::JitKind;
-use crate::model::{Address, Diagnostic, FunctionId, Profile, SiteId, Table, Time};
+use crate::model::{Address, Diagnostic, FunctionId, Profile, SiteId, Time};
+use crate::store::Table;
 
 /// Functions that are troubled for the same reason.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

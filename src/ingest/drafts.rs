@@ -13,12 +13,13 @@ use super::sites::{Frame, Sites};
 use super::spaces::SpaceId;
 use super::survey::Sequence;
 use super::threads::Threads;
-use crate::model::parallel::Pass;
 use crate::model::{
-    Address, Branch, EventId, Id, Pid, Progress, Sample, Samples, SiteId, Stacks, Table, ThreadId,
-    Tid, Time,
+    Address, Branch, EventId, Pid, Sample, Samples, SiteId, Stacks, ThreadId, Tid, Time,
 };
 use crate::perf::{CpuMode, Events, PerfFile, RawSample, Record, Trace};
+use crate::store::{Id, Table};
+use crate::work::Progress;
+use crate::work::parallel::Pass;
 
 /// A batch is full with so many records, or with so many other frames.
 const MOST_RECORDS: usize = 4096;

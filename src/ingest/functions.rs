@@ -8,7 +8,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::code::{Code, Hit, Origin, Viewpoint};
 use super::facts::Home;
 use super::memory::Memory;
-use crate::model::{Function, FunctionId, Object, ObjectId, Profile, Symbol, SymbolId, Table};
+use crate::model::{Function, FunctionId, Object, ObjectId, Profile, Symbol, SymbolId};
+use crate::store::Table;
 
 /// The way from a profile's functions to their code, and back.
 #[derive(Default)]

@@ -12,8 +12,8 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
 use crate::code::jit::JitKind;
 use crate::files::{archive, is_compressed, open_regular};
-use crate::model::Progress;
 use crate::perf::{self, PerfFile};
+use crate::work::Progress;
 
 const HEAD_SIZE: usize = 4096;
 

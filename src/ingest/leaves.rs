@@ -13,8 +13,9 @@ use super::history::Span;
 use super::memory::Memory;
 use super::sites::{Frame, Sites};
 use super::spaces::SpaceId;
-use crate::model::parallel::{self, Feed, Pass};
-use crate::model::{Address, KeyHash, RowIndex, SiteId, Table, Time, ids};
+use crate::model::{Address, SiteId, Time};
+use crate::store::{KeyHash, RowIndex, Table, ids};
+use crate::work::parallel::{self, Feed, Pass};
 
 ids!(LeafId);
 

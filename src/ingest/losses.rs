@@ -1,7 +1,8 @@
 //! What a recording admits that it lacks, and what it holds that is not read.
 
-use crate::model::{Diagnostic, Time, plural};
+use crate::model::{Diagnostic, Time};
 use crate::perf::Loss;
+use crate::words::plural;
 
 #[derive(Default)]
 pub struct Losses {

@@ -36,8 +36,9 @@ pub use recording::{Located, Recording, Routine};
 
 use crate::files::{Finder, Search, archive};
 use crate::isa;
-use crate::model::{Header, Progress};
+use crate::model::Header;
 use crate::perf::{self, PerfFile};
+use crate::work::Progress;
 use binaries::Binaries;
 use chains::Chains;
 use input::Input;
@@ -60,7 +61,7 @@ pub struct Request {
     pub wait_for_downloads: bool,
 }
 
-/// Fails with [`crate::model::Cancelled`] if `progress` is cancelled.
+/// Fails with [`crate::work::Cancelled`] if `progress` is cancelled.
 pub fn load(request: &Request, progress: &Progress) -> anyhow::Result<Recording> {
     let finder =
         || Arc::new(Finder::new(&request.search, &request.input, request.wait_for_downloads));

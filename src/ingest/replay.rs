@@ -9,9 +9,11 @@ use super::leaves::{LeafId, Leaves};
 use super::memory::Memory;
 use super::sites::Sites;
 use super::threads::Threads;
-use crate::model::parallel::{Feed, Pass, pipeline};
-use crate::model::{Event, Id, Profile, Progress, SiteId, StackId, Stacks, Table, Time};
+use crate::model::{Event, Profile, SiteId, StackId, Stacks, Time};
 use crate::perf::PerfFile;
+use crate::store::{Id, Table};
+use crate::work::Progress;
+use crate::work::parallel::{Feed, Pass, pipeline};
 
 /// A profile without a header and without the diagnostics about unresolved code.
 pub fn replay(

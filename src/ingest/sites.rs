@@ -5,9 +5,8 @@ use super::functions::Functions;
 use super::history::Span;
 use super::memory::Memory;
 use super::spaces::SpaceId;
-use crate::model::{
-    Address, FunctionId, KeyHash, Offset, RowIndex, Site, SiteId, SymbolId, Table, Time, ids,
-};
+use crate::model::{Address, FunctionId, Offset, Site, SiteId, SymbolId, Time};
+use crate::store::{KeyHash, RowIndex, Table, ids};
 
 ids!(KnownId);
 

@@ -4,8 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::binaries::{BinaryId, Catalogue, Kind};
 use super::history::{History, Span, Tenancy, value_at};
-use crate::model::{Address, FileOffset, Id, Pid, Table, Time, ids};
+use crate::model::{Address, FileOffset, Pid, Time};
 use crate::perf::{CpuMode, SideRecord};
+use crate::store::{Id, Table, ids};
 
 ids!(SpaceId);
 

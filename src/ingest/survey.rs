@@ -6,8 +6,9 @@ use std::ops::ControlFlow;
 use rustc_hash::FxHashMap;
 
 use super::losses::Losses;
-use crate::model::{Diagnostic, Pid, Progress, Time};
+use crate::model::{Diagnostic, Pid, Time};
 use crate::perf::{Events, PerfFile, RawSample, Record, SideRecord, TimeConversion};
+use crate::work::Progress;
 
 #[derive(Default)]
 pub struct Survey {

@@ -3,8 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::history::{Span, value_at};
-use crate::model::{Pid, Table, Thread, ThreadId, Tid, Time};
+use crate::model::{Pid, Thread, ThreadId, Tid, Time};
 use crate::perf::SideRecord;
+use crate::store::Table;
 
 struct Name {
     text: String,

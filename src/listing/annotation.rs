@@ -13,8 +13,9 @@ use crate::code::{Body, Content};
 use crate::ingest::Routine;
 use crate::isa::fusion::{Core, Pair, Verdict};
 use crate::isa::{self, Code, Instruction, Syntax};
-use crate::model::{Diagnostic, EventId, FunctionId, Machine, Offset, Table};
+use crate::model::{Diagnostic, EventId, FunctionId, Machine, Offset};
 use crate::query::{Call, Calls, Weight};
+use crate::store::Table;
 
 /// The choices that an annotation has to be made again for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

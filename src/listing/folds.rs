@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Annotation, Options};
-use crate::model::Table;
+use crate::store::Table;
 
 /// Instructions kept in view on each side of code that ran.
 const CONTEXT: usize = 2;

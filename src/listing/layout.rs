@@ -7,7 +7,7 @@ use super::gutter::{Gutter, Wire};
 use super::{Annotation, Comments, Folds, Options};
 use crate::analysis::Edge;
 use crate::isa::fusion::Verdict;
-use crate::model::parallel;
+use crate::work::parallel;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Row {

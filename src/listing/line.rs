@@ -5,7 +5,8 @@ use std::fmt;
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::model::{ObjectKind, printable};
+use crate::model::ObjectKind;
+use crate::words::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {

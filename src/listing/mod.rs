@@ -37,4 +37,4 @@ pub use short_name::short_name;
 pub use source_view::{Cost, SourceRow, SourceView, inlined_functions};
 pub use view::View;
 
-pub use crate::model::{count, plural};
+pub use crate::words::{count, plural};

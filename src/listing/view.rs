@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 
 use crate::ingest::Recording;
-use crate::model::{EventId, FunctionId, Lists, Profile, SiteId, SymbolId, Table, Time};
+use crate::model::{EventId, FunctionId, Profile, SiteId, SymbolId, Time};
 use crate::query::{self, Branches, CallTree, Filter, Scope, Tally, WeighedTree, Weight};
+use crate::store::{Lists, Table};
 
 pub struct View {
     pub event: EventId,

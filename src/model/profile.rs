@@ -1,11 +1,12 @@
 //! A loaded profile: facts stored once, by id. Percentages, orders and trees are derived in `query`.
 //!
-//! Every string here is as the files had it. Outputs pass it through [`super::printable`].
+//! Every string here is as the files had it. Outputs pass it through [`crate::words::printable`].
 
 use super::{
     Address, Diagnostic, EventId, FunctionId, Machine, ObjectId, Offset, Samples, SiteId, Stacks,
-    SymbolId, Table, ThreadId, Time,
+    SymbolId, ThreadId, Time,
 };
+use crate::store::Table;
 
 #[derive(Debug, Default)]
 pub struct Profile {

@@ -3,8 +3,8 @@
 use std::array;
 use std::ops::Range;
 
-use super::column::Column;
 use super::{SiteId, StackId, ThreadId, Time};
+use crate::store::Column;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample {

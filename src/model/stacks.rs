@@ -1,6 +1,7 @@
 //! Caller chains as a tree: a stack is its innermost call site and the stack that led there.
 
-use super::{SiteId, StackId, Table, Trie};
+use super::{SiteId, StackId};
+use crate::store::{Table, Trie};
 
 /// A stack's id is always greater than its parent's, so one backward pass sums a tree.
 /// Equal chains usually share an id, but nothing may rely on that.

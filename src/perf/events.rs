@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use super::cursor::Words;
 use super::event_name::default_name;
 use super::{Attr, Record};
-use crate::model::{EventId, Table, Time};
+use crate::model::{EventId, Time};
+use crate::store::Table;
 
 pub struct Event {
     pub attr: Attr,

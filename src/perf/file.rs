@@ -13,7 +13,8 @@ use super::cursor::Cursor;
 use super::walk::Stream;
 use super::{Attr, Metadata, Records};
 use crate::files::open_regular;
-use crate::model::{Diagnostic, Endian, Progress};
+use crate::model::{Diagnostic, Endian};
+use crate::work::Progress;
 
 const PIPE_HEADER_SIZE: u64 = 16;
 const FILE_HEADER_SIZE: u64 = 104;

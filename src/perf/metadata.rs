@@ -9,7 +9,8 @@ use super::record::{
     EVENT_UPDATE, HEADER_ATTR, HEADER_BUILD_ID, HEADER_FEATURE, HEADER_SIZE, MAX_BUILD_ID_SIZE,
 };
 use super::{Attr, CpuMode, EmbeddedFile, Events, Record, simpleperf};
-use crate::model::{Endian, EventId, Id};
+use crate::model::{Endian, EventId};
+use crate::store::Id;
 
 /// What perf calls the kernel's image.
 pub const KERNEL_PATH: &str = "[kernel.kallsyms]";

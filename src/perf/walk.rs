@@ -8,7 +8,8 @@ use anyhow::Context;
 use zstd::stream::raw::{Decoder, Operation};
 
 use super::record::{HEADER_SIZE, Record};
-use crate::model::{Diagnostic, Endian, Progress};
+use crate::model::{Diagnostic, Endian};
+use crate::work::Progress;
 
 /// Holds the largest record, which has 64 KiB, and stays in the processor's cache.
 const WINDOW_SIZE: usize = 256 << 10;

@@ -4,7 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::sums::Sums;
 use super::{Scope, Weight};
-use crate::model::{FunctionId, Offset, Profile, Site, SiteId, StackId, Table};
+use crate::model::{FunctionId, Offset, Profile, Site, SiteId, StackId};
+use crate::store::Table;
 
 /// The samples taken while the call at `site` to `callee` was under way. A sample counts once,
 /// however often recursion puts that call in its chain.

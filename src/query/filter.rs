@@ -3,9 +3,10 @@
 use std::ops::{Range, RangeInclusive};
 
 use crate::model::{
-    EventId, Id, Object, ObjectId, ObjectKind, Pid, Profile, Sample, Samples, SiteId, Symbol,
-    SymbolId, Table, Thread, ThreadId, Tid, Time,
+    EventId, Object, ObjectId, ObjectKind, Pid, Profile, Sample, Samples, SiteId, Symbol, SymbolId,
+    Thread, ThreadId, Tid, Time,
 };
+use crate::store::{Id, Table};
 
 /// A sample meets a condition if it matches any of the values.
 #[derive(Clone, Debug, PartialEq, Eq)]

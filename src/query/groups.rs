@@ -3,9 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::{Condition, Scope, Tally, Weight};
-use crate::model::{
-    ObjectId, Pid, Profile, Sample, SiteId, StackId, SymbolId, Table, ThreadId, Tid,
-};
+use crate::model::{ObjectId, Pid, Profile, Sample, SiteId, StackId, SymbolId, ThreadId, Tid};
+use crate::store::Table;
 
 /// Something to group samples by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

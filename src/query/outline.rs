@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::tree::{FrameId, NodeId, ROOT};
 use super::{Frame, WeighedTree, Weight};
-use crate::model::{Id, SymbolId, Table, ids};
+use crate::model::SymbolId;
+use crate::store::{Id, Table, ids};
 
 ids!(ItemId);
 

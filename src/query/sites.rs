@@ -1,6 +1,7 @@
 //! The sites of each function at which samples were taken, whatever the event or the filter.
 
-use crate::model::{FunctionId, Lists, Profile, SiteId, Table};
+use crate::model::{FunctionId, Profile, SiteId};
+use crate::store::{Lists, Table};
 
 pub fn sampled_sites(profile: &Profile) -> Lists<FunctionId, SiteId> {
     let mut sampled = Table::<SiteId, bool>::filled(false, profile.sites.len());

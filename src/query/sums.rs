@@ -1,7 +1,7 @@
 //! Adds weights to the rows of a table that is too big for the processor's caches.
 
 use super::Weight;
-use crate::model::{Id, Table};
+use crate::store::{Id, Table};
 
 /// How many additions wait while their rows are loaded.
 const WAITING: usize = 32;

@@ -2,7 +2,9 @@
 
 use super::sums::Sums;
 use super::{Scope, Weight};
-use crate::model::{FunctionId, Offset, Profile, SiteId, SymbolId, Table, parallel};
+use crate::model::{FunctionId, Offset, Profile, SiteId, SymbolId};
+use crate::store::Table;
+use crate::work::parallel;
 
 #[derive(Debug)]
 pub struct Tally {

@@ -7,7 +7,8 @@ use rustc_hash::FxHashSet;
 use super::filter::any_holds;
 use super::groups::ThreadNames;
 use super::{Scope, Weight};
-use crate::model::{Profile, SymbolId, Table, ThreadId, Time};
+use crate::model::{Profile, SymbolId, ThreadId, Time};
+use crate::store::Table;
 
 /// Samples counted in equal slices of time.
 #[derive(Debug)]

@@ -7,10 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::sums::Sums;
 use super::{Scope, Weight};
-use crate::model::parallel::{self, Feed, Pass};
-use crate::model::{
-    EventId, Id, Lists, Profile, Samples, SiteId, StackId, SymbolId, Table, Trie, ids,
-};
+use crate::model::{EventId, Profile, Samples, SiteId, StackId, SymbolId};
+use crate::store::{Id, Lists, Table, Trie, ids};
+use crate::work::parallel::{self, Feed, Pass};
 
 ids! {
     /// The first ids are those of the symbols; inlined functions follow.

@@ -15,7 +15,7 @@ use super::bindings::Screen;
 use super::terminal::Terminal;
 use super::{Action, Settings, Start, draw};
 use crate::listing::Report;
-use crate::model::{Cancelled, Progress};
+use crate::work::{Cancelled, Progress};
 
 /// Work that ends within this time needs no frame of its own.
 const GRACE: Duration = Duration::from_millis(12);

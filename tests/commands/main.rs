@@ -13,9 +13,9 @@ use std::process::Command;
 
 use serde_json::Value;
 
-/// The binary in one of tests/recordings, with the words of `line` as its arguments.
+/// The binary in one of tests/data/recordings, with the words of `line` as its arguments.
 fn command(case: &str, line: &str) -> Command {
-    let mut command = support::jittui(&Path::new("tests/recordings").join(case));
+    let mut command = support::jittui(&Path::new("tests/data/recordings").join(case));
     command.args(line.split(' '));
     command
 }

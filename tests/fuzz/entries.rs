@@ -12,7 +12,8 @@ use crate::ingest::{self, Request};
 use crate::isa::fusion::Core;
 use crate::isa::{self, Code, Flow, Mode, Syntax};
 use crate::listing::{Annotation, Recipe, View};
-use crate::model::{Address, Endian, Machine, Offset, Progress};
+use crate::model::{Address, Endian, Machine, Offset};
+use crate::work::Progress;
 
 /// More would slow a run down and reach no other code.
 const MOST_FUNCTIONS: usize = 8;
@@ -104,7 +105,7 @@ fn save(folder: &TempDir, name: &str, bytes: &[u8]) -> PathBuf {
 /// Finds the binaries of one recording, so that its samples are resolved and unwound.
 fn search(folder: &TempDir) -> Search {
     let symfs =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings/x86-native-dwarf/symfs");
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/recordings/x86-native-dwarf/symfs");
     Search { symfs: Some(symfs), buildid_dir: Some(folder.path().into()), ..Search::default() }
 }
 

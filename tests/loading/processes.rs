@@ -147,7 +147,8 @@ fn diagnostics_come_in_the_order_of_their_samples() {
 
 #[test]
 fn a_binary_is_matched_by_its_build_id_and_not_by_its_name() {
-    let case = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings/arm64-user");
+    let case =
+        std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/recordings/arm64-user");
     let read = |name| std::fs::read(case.join(name)).unwrap();
     let folder = Folder::with(read("perf.data")).and("renamed", read("symfs/opt/demo/a64"));
     let report = folder.and("libmix.so", read("symfs/opt/demo/a64")).report(&["--symfs", "."]);

@@ -10,7 +10,7 @@ use super::{Folder, stderr, succeeded};
 #[cfg(target_arch = "x86_64")]
 fn xbyak_kernels_are_annotated_after_the_process_has_gone() {
     let folder = Folder::new();
-    folder.compile("g++ -O1", "tests/recordings/x86-xbyak/src/kernels.cpp");
+    folder.compile("g++ -O1", "tests/data/recordings/x86-xbyak/src/kernels.cpp");
     folder.record("-- ./jit");
     folder.assert_has_loop("collatz_steps");
     let annotation = folder.json("annotate -s collatz_steps --cpuid zen4");

@@ -31,7 +31,9 @@ impl serde_json::ser::Formatter for Printable {
         out: &mut W,
         mut text: &str,
     ) -> io::Result<()> {
-        while let Some((at, c)) = text.char_indices().find(|&(_, c)| model::is_unprintable(c)) {
+        while let Some((at, c)) =
+            text.char_indices().find(|&(_, c)| crate::words::is_unprintable(c))
+        {
             write!(out, "{}\\u{:04x}", &text[..at], u32::from(c))?;
             text = &text[at + c.len_utf8()..];
         }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use pack::{Summary, pack};
 pub use unpack::{Unpacked, is_archive, unpack};
 
-use crate::model::Progress;
+use crate::work::Progress;
 
 const MANIFEST: &str = "jittui-archive.json";
 /// Raised when an older jittui would misread an archive. Fields may be added without that.

@@ -11,7 +11,8 @@ use anyhow::{Context, Result, ensure};
 use super::{Counted, Entry, MANIFEST, Manifest, Missing, UNPACKED_LIMIT, VERSION};
 use crate::files::ledger::{Content, Kind};
 use crate::files::{Finder, open_regular};
-use crate::model::{Diagnostic, Progress};
+use crate::model::Diagnostic;
+use crate::work::Progress;
 
 const RECORDING: &str = "perf.data";
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use super::*;
 use crate::files::tests::{Scene, damaged, object, wanted};
 use crate::files::{Finder, Search};
-use crate::model::{Cancelled, Progress};
+use crate::work::{Cancelled, Progress};
 
 fn open(path: &Path) -> anyhow::Result<Unpacked> {
     unpack(path, &Search::default(), &Progress::default())

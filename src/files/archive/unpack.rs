@@ -16,7 +16,7 @@ use crate::files::finder::SYMFS;
 use crate::files::ledger::Kind;
 use crate::files::source::SOURCES;
 use crate::files::{Search, open_regular};
-use crate::model::Progress;
+use crate::work::Progress;
 
 /// Enough for the names of a million files.
 const MANIFEST_LIMIT: u64 = 256 << 20;

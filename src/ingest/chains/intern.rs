@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use crate::ingest::history::Span;
 use crate::ingest::sites::{Frame, Sites};
-use crate::model::{KeyHash, RowIndex, SiteId, StackId, Stacks, Table, Time, Trie, ids};
+use crate::model::{SiteId, StackId, Stacks, Time};
+use crate::store::{KeyHash, RowIndex, Table, Trie, ids};
 
 ids!(ChainId);
 

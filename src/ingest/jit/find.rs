@@ -11,7 +11,8 @@ use crate::code::jit::{JitFile, JitKind};
 use crate::ingest::binaries::{Binaries, Kind, base_name};
 use crate::ingest::history::Span;
 use crate::ingest::spaces::{SpaceId, Spaces};
-use crate::model::{Diagnostic, Pid, Table, Time};
+use crate::model::{Diagnostic, Pid, Time};
+use crate::store::Table;
 
 /// A JIT's announcement of its dump. Inside a container, the pid in the name is not perf's.
 struct Marker<'a> {

@@ -19,7 +19,8 @@ use super::history::{History, Span, Tenancy};
 use super::spaces::{SpaceId, Spaces};
 use crate::code::Content;
 use crate::code::jit::{Clock, JitFile, JitKind};
-use crate::model::{Address, CodeLoad, Diagnostic, Pid, Table, Time, ids};
+use crate::model::{Address, CodeLoad, Diagnostic, Pid, Time};
+use crate::store::{Table, ids};
 use clock::Conversion;
 
 ids!(FileId);

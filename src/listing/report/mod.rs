@@ -11,8 +11,10 @@ use unicode_width::UnicodeWidthStr;
 pub use lines::Branching;
 
 use super::{View, count};
-use crate::model::{EventId, Object, SymbolId, Table, parallel};
+use crate::model::{EventId, Object, SymbolId};
 use crate::query::{self, Group, Key, Part, Weight};
+use crate::store::Table;
+use crate::work::parallel;
 
 /// Which rows and columns a report has.
 #[derive(Clone, Debug, PartialEq)]

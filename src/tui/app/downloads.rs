@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{App, Effect, Overview};
 use crate::ingest;
 use crate::listing::{Report, View};
-use crate::model::Progress;
 use crate::tui::screens::Symbols;
+use crate::work::Progress;
 
 impl App {
     pub(super) fn start_downloads(&mut self) {

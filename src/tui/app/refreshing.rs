@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::{App, Overview};
 use crate::listing::{Regions, Report, Shape, View};
-use crate::model::parallel;
 use crate::query::Direction;
 use crate::tui::cursor::Cursor;
 use crate::tui::screens::{Axis, Flame, Symbols, TimelinePanel};
+use crate::work::parallel;
 
 /// What an overview is made from, apart from the view.
 #[derive(Clone, Copy)]

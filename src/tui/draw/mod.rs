@@ -16,7 +16,7 @@ use super::screens::{Pattern, Popup};
 use super::theme::Emphasis;
 use super::{Action, Settings};
 use crate::listing::{Line, Role};
-use crate::model::Progress;
+use crate::work::Progress;
 
 pub fn draw(frame: &mut Frame, app: &App) {
     // The terminal may have shrunk since the last event.

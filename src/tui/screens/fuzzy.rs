@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use fuzzy_matcher::FuzzyMatcher;
 use fuzzy_matcher::skim::SkimMatcherV2;
 
-use crate::model::parallel;
+use crate::work::parallel;
 
 /// Scoring costs microseconds a name, so matches beyond this many keep the order of the list.
 const SCORED: usize = 1000;

@@ -7,8 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Pattern;
 use crate::listing::{Branching, Line, Report};
-use crate::model::{FunctionId, Id, SymbolId};
+use crate::model::{FunctionId, SymbolId};
 use crate::query::{Direction, ItemId, Key, Outline, PATH_LIMIT, Part};
+use crate::store::Id;
 use crate::tui::cursor::Cursor;
 
 pub struct Symbols {
@@ -267,7 +268,7 @@ impl Symbols {
                 self.report.call(outline, item, branching)
             }
             _ => {
-                let name = crate::model::printable(entry.key.name(self.report.view.profile()));
+                let name = crate::words::printable(entry.key.name(self.report.view.profile()));
                 self.report.line(
                     entry,
                     Branching::of(self.can_expand(index), expansion.is_some()),

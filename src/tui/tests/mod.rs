@@ -20,7 +20,7 @@ use super::{Key, Settings, Start, draw};
 use crate::files::Search;
 use crate::ingest::{self, Request};
 use crate::listing::{Recipe, Report, Shape, View};
-use crate::model::Progress;
+use crate::work::Progress;
 
 /// The interface without a terminal. Its jobs run at once, so every screen is the settled one.
 struct Driver {
@@ -29,14 +29,14 @@ struct Driver {
     has_quit: bool,
 }
 
-/// Opens one of tests/recordings at 80x24. After a space, `case` may name a file in it.
+/// Opens one of tests/data/recordings at 80x24. After a space, `case` may name a file in it.
 fn open(case: &str) -> Driver {
     open_with(case, Settings::default())
 }
 
 fn open_with(case: &str, settings: Settings) -> Driver {
     let (case, file) = case.split_once(' ').unwrap_or((case, "perf.data"));
-    let folder = Path::new("tests/recordings").join(case);
+    let folder = Path::new("tests/data/recordings").join(case);
     let search = Search {
         symfs: Some(folder.join("symfs")),
         buildid_dir: Some(folder.clone()),

@@ -34,7 +34,8 @@ fn open(contents: impl AsRef<[u8]>) -> Saved {
 }
 
 fn fixture(path: &str) -> Vec<u8> {
-    fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings").join(path)).unwrap()
+    fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/recordings").join(path))
+        .unwrap()
 }
 
 impl Saved {

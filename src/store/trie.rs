@@ -72,28 +72,29 @@ impl<I: Id, L: Id> Default for Trie<I, L> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{SiteId, StackId};
+    use crate::store::ids;
+
+    ids!(Label, Node);
 
     #[test]
     fn equal_paths_share_an_id() {
         let mut trie = Trie::default();
         let paths: [&[u32]; 6] = [&[7, 8, 9], &[7, 9], &[8], &[7, 8], &[7, 9], &[0]];
-        let ids =
-            paths.map(|path| path.iter().fold(StackId(0), |id, &l| trie.child(id, SiteId(l))));
-        assert_eq!(ids, [3, 4, 5, 2, 4, 6].map(StackId));
+        let ids = paths.map(|path| path.iter().fold(Node(0), |id, &l| trie.child(id, Label(l))));
+        assert_eq!(ids, [3, 4, 5, 2, 4, 6].map(Node));
     }
 
     #[test]
     fn paths_that_take_turns_end_where_each_alone_does() {
         let mut random = fastrand::Rng::with_seed(1);
-        let labels: Vec<_> = (0..2000).map(|_| SiteId(random.u32(..3))).collect();
+        let labels: Vec<_> = (0..2000).map(|_| Label(random.u32(..3))).collect();
         let ranges: Vec<_> = (0..1990).map(|at| at..at + random.usize(..9)).collect();
-        let mut paths: Vec<_> = ranges.iter().map(|range| (StackId(0), range.clone())).collect();
+        let mut paths: Vec<_> = ranges.iter().map(|range| (Node(0), range.clone())).collect();
         let mut trie = Trie::default();
         trie.follow(&mut paths, &labels);
         let len = trie.nodes.len();
         for (range, (end, _)) in ranges.into_iter().zip(paths) {
-            assert_eq!(labels[range].iter().fold(StackId(0), |id, &l| trie.child(id, l)), end);
+            assert_eq!(labels[range].iter().fold(Node(0), |id, &l| trie.child(id, l)), end);
         }
         assert_eq!(trie.nodes.len(), len);
     }

@@ -125,15 +125,17 @@ impl<I> Default for RowIndex<I> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{SiteId, Table};
+    use crate::store::ids;
+
+    ids!(Row);
 
     #[test]
     fn finds_each_row_again_even_where_hashes_agree() {
-        let (mut index, mut rows) = (RowIndex::default(), Table::<SiteId, u32>::default());
+        let (mut index, mut rows) = (RowIndex::default(), Table::<Row, u32>::default());
         for key in (0..1000).chain(0..1000) {
             let id = index.find_or(KeyHash::of(key / 3), |id| rows[id] == key, rows.next_id());
             rows.put(id, || key);
-            assert_eq!(id, SiteId(key));
+            assert_eq!(id, Row(key));
         }
         assert_eq!(rows.len(), 1000);
     }

@@ -1,0 +1,141 @@
+//! Ids, and the tables that only their own kind of id can index.
+
+use std::marker::PhantomData;
+use std::ops::{Index, IndexMut};
+
+use super::prefetch::prefetch;
+
+/// A row number in a [`Table`].
+pub trait Id: Copy {
+    fn new(index: usize) -> Self;
+    fn index(self) -> usize;
+}
+
+/// Declares `u32` newtypes that implement [`Id`].
+macro_rules! declare_ids {
+    ($($(#[$doc:meta])* $name:ident),* $(,)?) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u32);
+
+        impl $crate::store::Id for $name {
+            #[inline]
+            fn new(index: usize) -> Self {
+                Self(u32::try_from(index).expect("a table has fewer than 2^32 rows"))
+            }
+
+            #[inline]
+            fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    )*};
+}
+pub(crate) use declare_ids as ids;
+
+/// A vector indexed by one kind of id.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Table<I, T> {
+    rows: Vec<T>,
+    id: PhantomData<I>,
+}
+
+impl<I: Id, T> Table<I, T> {
+    /// A table of `len` equal rows.
+    pub fn filled(value: T, len: usize) -> Self
+    where
+        T: Clone,
+    {
+        vec![value; len].into()
+    }
+
+    #[inline]
+    pub fn push(&mut self, row: T) -> I {
+        let id = I::new(self.rows.len());
+        self.rows.push(row);
+        id
+    }
+
+    /// The id that the next row will get.
+    #[inline]
+    pub fn next_id(&self) -> I {
+        I::new(self.rows.len())
+    }
+
+    /// The row `id`. If that is the next id, the row is made first.
+    #[inline]
+    pub fn put(&mut self, id: I, make: impl FnOnce() -> T) -> &mut T {
+        if id.index() == self.rows.len() {
+            self.rows.push(make());
+        }
+        &mut self[id]
+    }
+
+    /// Starts to load the row, if there is one.
+    #[inline(always)]
+    pub fn prefetch(&self, id: I) {
+        if let Some(row) = self.rows.get(id.index()) {
+            prefetch(row);
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = I> + use<I, T> {
+        (0..self.rows.len()).map(I::new)
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (I, &T)> {
+        self.rows.iter().enumerate().map(|(index, row)| (I::new(index), row))
+    }
+
+    pub fn values(&self) -> std::slice::Iter<'_, T> {
+        self.rows.iter()
+    }
+}
+
+impl<I, T> Default for Table<I, T> {
+    fn default() -> Self {
+        Vec::new().into()
+    }
+}
+
+impl<I, T> From<Vec<T>> for Table<I, T> {
+    fn from(rows: Vec<T>) -> Self {
+        Self { rows, id: PhantomData }
+    }
+}
+
+impl<I, T> From<Table<I, T>> for Vec<T> {
+    fn from(table: Table<I, T>) -> Self {
+        table.rows
+    }
+}
+
+impl<I, T> FromIterator<T> for Table<I, T> {
+    fn from_iter<R: IntoIterator<Item = T>>(rows: R) -> Self {
+        Vec::from_iter(rows).into()
+    }
+}
+
+impl<I: Id, T> Index<I> for Table<I, T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, id: I) -> &T {
+        &self.rows[id.index()]
+    }
+}
+
+impl<I: Id, T> IndexMut<I> for Table<I, T> {
+    #[inline]
+    fn index_mut(&mut self, id: I) -> &mut T {
+        &mut self.rows[id.index()]
+    }
+}

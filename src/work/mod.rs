@@ -1,0 +1,6 @@
+//! Slow work: sharing it between threads, and telling how far it has come.
+
+pub mod parallel;
+mod progress;
+
+pub use progress::{Cancelled, Progress};
