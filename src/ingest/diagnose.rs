@@ -77,9 +77,11 @@ impl Memory {
             Gap::Elsewhere(SpaceId::TRUNCATED) => Diagnostic::new(
                 "the outer frames of this call chain were not recorded",
             )
-            .with_remedy(
-                "raise kernel.perf_event_max_stack, or the size in `--call-graph dwarf,SIZE`",
-            ),
+            .with_remedy("`jittui report --diagnostics` says why"),
+            Gap::Elsewhere(SpaceId::MISSING_CALLER) => Diagnostic::new(
+                "the code that was called from here keeps no frame pointer, so the chain skips its caller",
+            )
+            .with_remedy("record with `--call-graph dwarf`"),
             Gap::Elsewhere(SpaceId::HYPERVISOR) => {
                 Diagnostic::new("the hypervisor's code is not known")
                     .with_remedy("leave it out by recording with the modifier :uk")

@@ -73,6 +73,7 @@ impl Memory {
                 Gap::Elsewhere(SpaceId::GUEST_KERNEL) => "[guest kernel]",
                 Gap::Elsewhere(SpaceId::GUEST_USER) => "[guest user]",
                 Gap::Elsewhere(SpaceId::HYPERVISOR) => "[hypervisor]",
+                Gap::Elsewhere(SpaceId::MISSING_CALLER) => Symbol::MISSING_CALLER,
                 Gap::Elsewhere(_) => Symbol::TRUNCATED,
                 _ => Symbol::UNKNOWN,
             }),

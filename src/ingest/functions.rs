@@ -47,7 +47,8 @@ impl Functions {
         let Hit { code, start, loaded } = hit;
         let Some(id) = self.origins.function(code) else {
             let object = self.object(code.home(), memory);
-            let symbol = self.symbol(Symbol { name: memory.name(code).into(), object });
+            let name = memory.name(code).into();
+            let symbol = self.symbol(Symbol { name, signature: None, linkage_name: None, object });
             self.origins.add(Origin { code, viewpoint });
             let size = memory.size(code);
             return self.table.push(Function { symbol, address: start, size, loaded });

@@ -77,6 +77,7 @@ impl Memory {
             SpaceId::GUEST_KERNEL
             | SpaceId::GUEST_USER
             | SpaceId::HYPERVISOR
+            | SpaceId::MISSING_CALLER
             | SpaceId::TRUNCATED => Hit::unknown(Gap::Elsewhere(space)),
             _ => (self.find_generated(mapping, viewpoint, address, span))
                 .or_else(|| Some(self.find_mapped(mapping?, space, address)))

@@ -39,11 +39,14 @@ use crate::isa;
 use crate::model::Header;
 use crate::perf::{self, PerfFile};
 use crate::work::Progress;
-use binaries::Binaries;
+use binaries::{Binaries, BinaryId};
 use chains::Chains;
+use code::{Code, Gap, Viewpoint};
 use input::Input;
 use jit::SampleClock;
 use memory::Memory;
+use sites::{Frame, Sites};
+use spaces::SpaceId;
 use survey::Survey;
 use threads::Threads;
 

@@ -25,6 +25,8 @@ pub struct Recording {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Routine {
     pub name: String,
+    /// As [`crate::model::Symbol::signature`].
+    pub signature: Option<String>,
     pub object: Object,
     pub address: Address,
     pub size: u32,
@@ -49,6 +51,7 @@ impl Recording {
         let function = &self.profile.functions[id];
         Routine {
             name: self.profile.symbols[function.symbol].name.to_string(),
+            signature: self.profile.symbols[function.symbol].signature.as_deref().map(Into::into),
             object: self.profile.object_of(function.symbol).clone(),
             address: function.address,
             size: function.size,
@@ -166,6 +169,7 @@ impl Recording {
         self.origins.function(code).map(|function| self.routine(function)).unwrap_or_else(|| {
             Routine {
                 name: self.memory.name(code),
+                signature: None,
                 object: self.memory.object(code.home()),
                 address: start,
                 size: self.memory.size(code),

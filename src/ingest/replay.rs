@@ -49,7 +49,8 @@ pub fn replay(
         });
         samples.replace_branch_ends(|end| branch_ends[end.index()]);
         if !(event.attr.is_dummy() && samples.is_empty() && has_others) {
-            sampled.push(Event { name: event.name.clone(), samples });
+            let (has_chains, branch_filter) = (event.attr.has_chains(), event.attr.branch_filter());
+            sampled.push(Event { name: event.name.clone(), samples, has_chains, branch_filter });
         }
     }
     let (mut profile, origins) = sites.functions.finish();

@@ -19,6 +19,7 @@ pub struct Frame {
 
 impl Frame {
     pub const TRUNCATED: Self = Self { space: SpaceId::TRUNCATED, address: Address(0) };
+    pub const MISSING_CALLER: Self = Self { space: SpaceId::MISSING_CALLER, address: Address(0) };
 
     /// The frame of the call that returns to `address`.
     #[inline]
@@ -130,6 +131,10 @@ impl<'a> Sites<'a> {
     /// The function that `frame` is in, and how far into it.
     pub fn code(&mut self, frame: Frame, time: Time) -> (Code, Offset) {
         let site = self.at(frame, time);
+        self.code_at(site)
+    }
+
+    pub fn code_at(&self, site: SiteId) -> (Code, Offset) {
         let Site { function, offset } = self.table[site];
         (self.functions.origins.all[function].code, offset)
     }

@@ -18,8 +18,10 @@ impl SpaceId {
     pub const HYPERVISOR: Self = Self(3);
     /// Where the frames lie that a call chain lacks.
     pub const TRUNCATED: Self = Self(4);
+    /// Where the frame lies that a call chain skips.
+    pub const MISSING_CALLER: Self = Self(5);
     /// Of a process about which nothing is known.
-    pub const EMPTY: Self = Self(5);
+    pub const EMPTY: Self = Self(6);
 
     /// The space of code that runs in `mode` for the process that has this space.
     #[inline]

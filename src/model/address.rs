@@ -44,6 +44,13 @@ pub struct Offset(pub u32);
 pub struct Time(pub u64);
 
 impl Time {
+    /// Whether this is a moment of the run. `perf record --off-cpu` ends with totals for the whole
+    /// run, whose times only make them sort last.
+    #[inline]
+    pub fn is_moment(self) -> bool {
+        self.0 < 0xffff_ffff_0000_0000
+    }
+
     /// Seconds from `earlier` to this time; negative if this time comes first.
     pub fn seconds_since(self, earlier: Self) -> f64 {
         (i128::from(self.0) - i128::from(earlier.0)) as f64 / 1e9

@@ -13,7 +13,8 @@ pub use diagnostic::Diagnostic;
 pub use id::{EventId, FunctionId, ObjectId, SiteId, StackId, SymbolId, ThreadId};
 pub use machine::{Endian, Machine};
 pub use profile::{
-    CodeLoad, Event, Function, Header, Object, ObjectKind, Pid, Profile, Site, Symbol, Thread, Tid,
+    BranchFilter, CodeLoad, Event, Function, Header, Object, ObjectKind, Pid, Profile, Site,
+    Symbol, Thread, Tid,
 };
 pub use samples::{Branch, Sample, Samples};
 pub use stacks::Stacks;

@@ -41,6 +41,21 @@ pub struct Event {
     /// As perf prints it, modifiers included: `cpu-clock:u`, `cpu_core/cycles/`.
     pub name: String,
     pub samples: Samples,
+    /// Whether it was recorded with call chains of any kind, whether or not they were read.
+    pub has_chains: bool,
+    pub branch_filter: BranchFilter,
+}
+
+/// Which taken branches the branch records of an event leave out. The default is none.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct BranchFilter {
+    /// The only kinds that are kept, as `perf record -j` names them: `any_call,any_ret`. Then other
+    /// branches lie between two records, and nothing is known about the code between them.
+    pub kinds: Option<String>,
+    /// Whether the branches into user code are left out.
+    pub skips_user: bool,
+    /// Whether the branches into the kernel are left out, so that cycles may include its time.
+    pub skips_kernel: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,10 +75,15 @@ pub enum ObjectKind {
     Unknown,
 }
 
-/// The functions of one object that share a demangled name.
+/// One function of an object, or all the compilations that a JIT gave one name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Symbol {
+    /// As perf prints it, which overloads and clones share.
     pub name: Box<str>,
+    /// What tells it from its namesakes, if that is more than the name: `scan(long) [clone .cold]`.
+    pub signature: Option<Box<str>>,
+    /// As its file has it, if that is not the name: `_Z4scanl.cold`.
+    pub linkage_name: Option<Box<str>>,
     pub object: ObjectId,
 }
 
@@ -72,6 +92,8 @@ impl Symbol {
     pub const UNKNOWN: &str = "[unknown]";
     /// The name of the outermost frame of a call chain that was cut short.
     pub const TRUNCATED: &str = "[truncated]";
+    /// The name of a frame that a call chain is known to skip.
+    pub const MISSING_CALLER: &str = "[missing caller]";
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

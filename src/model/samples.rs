@@ -81,6 +81,7 @@ pub struct Samples {
     /// The samples that do not fill a block yet.
     loose: Vec<Fields>,
     span: Option<(Time, Time)>,
+    totals: usize,
     branches: Vec<Branch>,
     /// For each sample up to the last that has branches, where its branches end.
     branch_ends: Vec<usize>,
@@ -89,8 +90,12 @@ pub struct Samples {
 impl Samples {
     #[inline(always)]
     pub fn push(&mut self, sample: Sample) {
-        let (first, last) = self.span.unwrap_or((sample.time, sample.time));
-        self.span = Some((first.min(sample.time), last.max(sample.time)));
+        if sample.time.is_moment() {
+            let (first, last) = self.span.unwrap_or((sample.time, sample.time));
+            self.span = Some((first.min(sample.time), last.max(sample.time)));
+        } else {
+            self.totals += 1;
+        }
         self.loose.push(sample.fields());
         if self.loose.len() == Block::LEN {
             self.blocks.push(Block::pack(&self.loose));
@@ -165,7 +170,12 @@ impl Samples {
         }
     }
 
-    /// The times of the earliest and the latest sample.
+    /// How many samples stand for the whole run, and so have a time that is no moment.
+    pub fn totals(&self) -> usize {
+        self.totals
+    }
+
+    /// The earliest and the latest moment at which a sample was taken.
     pub fn span(&self) -> Option<(Time, Time)> {
         self.span
     }

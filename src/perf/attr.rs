@@ -5,6 +5,7 @@ use linux_perf_data::linux_perf_event_reader::{
 };
 
 use super::cursor::Cursor;
+use crate::model::BranchFilter;
 
 /// The size of the first published attr. Later fields are 0 in an attr that ends before them.
 const FIRST_SIZE: usize = 64;
@@ -93,6 +94,53 @@ impl Attr {
     /// Whether the branch stack holds the open calls (`--call-graph lbr`) and is no history.
     pub fn has_call_stack_branches(&self) -> bool {
         self.branch_sample_type.contains(BranchSampleFormat::CALL_STACK)
+    }
+
+    pub fn has_chains(&self) -> bool {
+        self.has(SampleFormat::CALLCHAIN) || self.dumps_stack() || self.has_call_stack_branches()
+    }
+
+    /// Without a level of its own, the filter has those of the event.
+    pub fn branch_filter(&self) -> BranchFilter {
+        use BranchSampleFormat as Kind;
+        const KINDS: [(Kind, &str); 8] = [
+            (Kind::ANY_CALL, "any_call"),
+            (Kind::ANY_RETURN, "any_ret"),
+            (Kind::IND_CALL, "ind_call"),
+            (Kind::ABORT_TX, "abort_tx"),
+            (Kind::IN_TX, "in_tx"),
+            (Kind::COND, "cond"),
+            (Kind::IND_JUMP, "ind_jmp"),
+            (Kind::CALL, "call"),
+        ];
+        let wanted = self.branch_sample_type;
+        let kinds = KINDS.iter().filter(|kind| wanted.contains(kind.0)).map(|kind| kind.1);
+        let kinds = kinds.collect::<Vec<_>>().join(",");
+        let has_all =
+            kinds.is_empty() || wanted.contains(Kind::ANY) && !wanted.contains(Kind::IN_TX);
+        let skips = |level, excluded| match wanted.intersects(Kind::USER | Kind::KERNEL | Kind::HV)
+        {
+            true => !wanted.contains(level),
+            false => !wanted.is_empty() && self.flags.contains(excluded),
+        };
+        BranchFilter {
+            kinds: (!has_all).then_some(kinds),
+            skips_user: skips(Kind::USER, AttrFlags::EXCLUDE_USER),
+            skips_kernel: skips(Kind::KERNEL, AttrFlags::EXCLUDE_KERNEL),
+        }
+    }
+
+    /// Whether the kernel walked the frame pointers of the user stack.
+    pub fn walks_user_stack(&self) -> bool {
+        self.has(SampleFormat::CALLCHAIN)
+            && !self.flags.contains(AttrFlags::EXCLUDE_CALLCHAIN_USER)
+            && !self.has_call_stack_branches()
+            && !self.dumps_stack()
+    }
+
+    /// Whether samples hold the user register that has `number` in `perf_regs.h`.
+    pub fn has_user_register(&self, number: u32) -> bool {
+        self.has(SampleFormat::REGS_USER) && self.user_registers >> number & 1 != 0
     }
 
     /// Whether samples hold a copy of the user stack (`--call-graph dwarf`).

@@ -15,6 +15,8 @@ const CONTEXT_USER_DEFERRED: u64 = -640i64 as u64;
 pub struct RawSample<'a> {
     pub mode: CpuMode,
     pub ip: Address,
+    /// Whether `ip` is the instruction that caused the event, and not where it was delivered.
+    pub is_exact: bool,
     pub pid: Pid,
     pub tid: Tid,
     pub time: Time,
@@ -130,7 +132,8 @@ impl<'a> RawSample<'a> {
             false => attr.rate.max(1),
         };
         let (pid, tid) = (Pid(pid), Tid(tid));
-        Some(Self { mode: record.mode(), ip, pid, tid, time, cpu, period, tail: body, attr })
+        let (mode, is_exact) = (record.mode(), record.misc & PERF_RECORD_MISC_EXACT_IP != 0);
+        Some(Self { mode, ip, is_exact, pid, tid, time, cpu, period, tail: body, attr })
     }
 
     /// The counters that were read, if the sample says which they are.

@@ -27,6 +27,12 @@ impl<I: Id + Eq + Hash, L: Id + Eq + Hash> Trie<I, L> {
         id
     }
 
+    /// The parent and the label of `id`.
+    #[inline]
+    pub fn node(&self, id: I) -> (I, L) {
+        self.nodes[id]
+    }
+
     /// Starts to load what later calls of [`Self::child`] will need. `ahead` gives the arguments of
     /// the call that is so many after the next.
     #[inline(always)]
