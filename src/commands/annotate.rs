@@ -9,7 +9,9 @@ use super::arguments::Common;
 use super::output::print;
 use super::session::{Medium, Session};
 use crate::export::json;
-use crate::listing::{Annotation, Recipe, Regions, View, WORTH_A_WARNING, parse_percent};
+use crate::analysis::{Annotation, AnalysisOptions};
+use crate::listing::{Regions, WORTH_A_WARNING, parse_percent};
+use crate::query::{View};
 use crate::model::{Diagnostic, FunctionId};
 use crate::query;
 use crate::tui::Start;
@@ -82,11 +84,11 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         return session
             .interact(view, first.map_or(Start::Symbols, |&function| Start::Function(function)));
     }
-    let recipe = &session.settings.recipe;
+    let analysis = &session.settings.analysis;
     let annotations = || {
         functions.iter().enumerate().map(|(rank, &function)| {
-            let recipe = Recipe { calls: recipe.calls && rank < CALLS_WEIGHED, ..recipe.clone() };
-            Annotation::new(view.clone(), view.recording().routine(function), recipe)
+            let analysis = AnalysisOptions { calls: analysis.calls && rank < CALLS_WEIGHED, ..analysis.clone() };
+            Annotation::new(view.clone(), view.recording().routine(function), analysis)
         })
     };
     note.iter().for_each(|note| session.warn(note));
@@ -101,16 +103,16 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
             if position > 0 {
                 printer.plain("")?;
             }
-            if !annotation.instructions.is_empty() {
+            if !annotation.code.instructions.is_empty() {
                 let source = annotation
                     .sources
                     .as_ref()
                     .and_then(|sources| sources.problem())
                     .filter(|_| !args.all);
-                annotation.problems.iter().chain(&source).for_each(|problem| {
+                annotation.problems().iter().chain(&source).for_each(|problem| {
                     session.warn(format_args!(
                         "{} at {}: {problem}",
-                        annotation.routine.name, annotation.routine.address
+                        annotation.code.routine.name, annotation.code.routine.address
                     ));
                 });
             }
@@ -123,11 +125,11 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 /// Call chains take as long to read as all the rest, so text and JSON do without them if they can.
 fn open(args: &Args, session: &mut Session) -> anyhow::Result<Arc<View>> {
     let settings = &mut session.settings;
-    settings.recipe.calls |= args.children;
-    (settings.request.stacks, settings.request.branches) = (settings.recipe.calls, true);
+    settings.analysis.calls |= args.children;
+    (settings.request.stacks, settings.request.branches) = (settings.analysis.calls, true);
     let view = session.open(false)?;
     let is_known = |name: &str| view.profile().symbols.values().any(|symbol| *symbol.name == *name);
-    if session.settings.request.stacks || view.is_code_only() || args.name().is_none_or(is_known) {
+    if session.settings.request.stacks || view.event.is_none() || args.name().is_none_or(is_known) {
         return Ok(view);
     }
     // The function may have been seen only as a caller.
@@ -145,20 +147,20 @@ fn choose(
     let (profile, tally) = (view.profile(), view.tally());
     let input = &session.settings.name;
     let Some(name) = args.name() else {
-        let mut functions = if view.is_code_only() {
+        let mut functions = if view.event.is_none() {
             profile.functions.ids().collect()
         } else {
             tally.sampled_functions()
         };
-        let whole = view.whole(view.event, session.settings.shape.relative);
+        let whole = view.whole(session.settings.report.relative);
         // Unresolved samples are in no function.
         functions.retain(|&id| {
-            view.is_code_only()
+            view.event.is_none()
                 || profile.functions[id].size > 0
-                    && tally.functions[id].percent_of(whole) >= session.settings.shape.limit
+                    && tally.functions[id].percent_of(whole) >= session.settings.report.limit
         });
         if !args.all {
-            if view.is_code_only() && functions.len() > 1 {
+            if view.event.is_none() && functions.len() > 1 {
                 if session.medium == Medium::Screen {
                     return Ok((Vec::new(), None));
                 }
@@ -183,7 +185,7 @@ fn choose(
         if Path::new(name).exists() {
             bail!("no function in {input} is called {name}, but a file is; open it with -i {name}");
         }
-        let kind = if view.is_code_only() { "function" } else { "sampled function" };
+        let kind = if view.event.is_none() { "function" } else { "sampled function" };
         bail!("no {kind} in {input} has {name} in its name; `jittui report` lists them");
     }
     let note = (!found.others.is_empty()).then(|| {
@@ -197,13 +199,13 @@ fn choose(
 }
 
 fn print_regions(args: &Args, session: &Session, view: &Arc<View>) -> anyhow::Result<()> {
-    let recipe = &session.settings.recipe;
-    let regions = Regions::new(view.clone(), recipe.relative);
+    let analysis = &session.settings.analysis;
+    let regions = Regions::new(view.clone(), analysis.relative);
     let count = regions.count_above(args.threshold);
     session.warn_about(view, WORTH_A_WARNING);
     if session.medium != Medium::Json {
         return session.print(|printer| {
-            printer.hot_regions(&regions, count, recipe, &session.settings.options)
+            printer.hot_regions(&regions, count, analysis, &session.settings.options)
         });
     }
     let mut functions: Vec<_> = regions.all[..count].iter().map(|region| region.function).collect();
@@ -213,7 +215,7 @@ fn print_regions(args: &Args, session: &Session, view: &Arc<View>) -> anyhow::Re
     let annotations = || {
         functions
             .iter()
-            .map(|&id| Annotation::new(view.clone(), view.recording().routine(id), recipe.clone()))
+            .map(|&id| Annotation::new(view.clone(), view.recording().routine(id), analysis.clone()))
     };
     print(|out| {
         json::annotations(

@@ -13,7 +13,9 @@ use super::arguments::Find;
 use super::output::{print, warn};
 use crate::files::archive::{self, Summary};
 use crate::ingest::{self, Request};
-use crate::listing::{Annotation, Recipe, View, describe_diagnostic, plural};
+use crate::analysis::{Annotation, AnalysisOptions};
+use crate::query::{View};
+use crate::listing::{describe_diagnostic, plural};
 use crate::model::Diagnostic;
 use crate::words::printable;
 use crate::work::{Cancelled, Progress};
@@ -51,7 +53,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     };
     let view = Arc::new(View::new(ingest::load(&request, &Progress::default())?));
     ensure!(
-        !view.is_code_only(),
+        view.event.is_some(),
         "{} is code and no recording; it opens anywhere as it is",
         request.input.display()
     );
@@ -82,13 +84,13 @@ fn gather(view: &Arc<View>, sources: bool) {
     let mut objects_with_lines = BTreeSet::new();
     for (id, function) in profile.functions.iter().filter(|(_, function)| function.size > 0) {
         // Naming what a function calls can take a library that has no samples.
-        let annotation = Annotation::new(view.clone(), recording.routine(id), Recipe::default());
+        let annotation = Annotation::new(view.clone(), recording.routine(id), AnalysisOptions::default());
         // The lines of one function lead to the debug file that has those of all.
-        let has_code = !annotation.instructions.is_empty();
+        let has_code = !annotation.code.instructions.is_empty();
         let is_first =
             has_code && objects_with_lines.insert(profile.symbols[function.symbol].object);
         if is_first || sources {
-            let lines = recording.lines(&annotation.routine);
+            let lines = recording.lines(&annotation.code.routine);
             for frame in lines.runs.iter().flat_map(|run| &run.frames).filter(|_| sources) {
                 recording.source(&frame.file);
             }

@@ -8,7 +8,8 @@ use clap::{Args, ValueEnum};
 use crate::files::Search;
 use crate::isa::Syntax;
 use crate::isa::fusion::Core;
-use crate::listing::{Counts, Options, View, parse_percent};
+use crate::listing::{Counts, Options, parse_percent};
+use crate::query::{View};
 use crate::model::{Pid, Tid};
 use crate::query::{Condition, Filter, Measure, TimeSpec};
 

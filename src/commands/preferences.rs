@@ -94,7 +94,7 @@ impl Reader {
     fn top_level(&mut self, name: &str, value: Value) -> Outcome {
         match (name, value.get_ref()) {
             ("syntax", _) => {
-                self.settings.recipe.syntax = word::<Style>(&read::<String>(value)?)?.into()
+                self.settings.analysis.syntax = word::<Style>(&read::<String>(value)?)?.into()
             }
             ("theme", _) => self.settings.theme = word(&read::<String>(value)?)?,
             ("ascii", _) => self.settings.ascii = read(value)?,
@@ -155,7 +155,7 @@ mod tests {
         let (settings, mistakes) =
             parse("\u{feff}Syntax = \"Intel\"\r\n\r\n[show]\r\njump_counts = true\r\n");
         assert_eq!(mistakes, []);
-        assert_eq!((settings.recipe.syntax, settings.options.jump_counts), (Syntax::Intel, true));
+        assert_eq!((settings.analysis.syntax, settings.options.jump_counts), (Syntax::Intel, true));
     }
 
     #[test]
@@ -174,6 +174,6 @@ mod tests {
     fn the_example_in_the_manual_has_no_mistake() {
         let example = include_str!("../../docs/preferences.md").split("```toml").nth(1).unwrap();
         let (settings, mistakes) = parse(example.split("```").next().unwrap());
-        assert_eq!((mistakes, settings.recipe.syntax), (vec![], Syntax::Intel));
+        assert_eq!((mistakes, settings.analysis.syntax), (vec![], Syntax::Intel));
     }
 }

@@ -10,7 +10,8 @@ use super::output::print;
 use super::session::{Medium, Session};
 use crate::export::json;
 use crate::ingest;
-use crate::listing::{self, NO_CALL_CHAINS, Order, Report, Shape, View};
+use crate::listing::{self, NO_CALL_CHAINS, Order, Report, ReportOptions};
+use crate::query::{View};
 use crate::query::{Direction, Part};
 use crate::tui::Start;
 
@@ -151,14 +152,14 @@ impl Args {
         }))
     }
 
-    fn shape(&self, session: &Session) -> Shape {
+    fn shape(&self, session: &Session) -> ReportOptions {
         let totals = match session.medium {
             Medium::Screen => !self.no_children,
             Medium::Text => self.children || self.paths().is_some(),
             Medium::Json => true,
         };
         let order = if self.children { Order::Total } else { Order::Own };
-        Shape { parts: self.parts(), order, totals, ..session.settings.shape.clone() }
+        ReportOptions { parts: self.parts(), order, totals, ..session.settings.report.clone() }
     }
 }
 
@@ -176,7 +177,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let shape = args.shape(&session);
     session.settings.request.stacks =
         session.medium != Medium::Text || shape.totals || args.folded || args.diagnostics;
-    session.settings.shape = shape.clone();
+    session.settings.report = shape.clone();
     session.settings.direction = args.paths().unwrap_or_default();
     args.title.iter().for_each(|title| session.settings.name.clone_from(title));
     let view = session.open(args.inline)?;
@@ -196,20 +197,16 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 /// The chosen event or, if the user chose none, all that `wanted` accepts.
 fn views(session: &Session, view: &Arc<View>, wanted: impl Fn(&View) -> bool) -> Vec<Arc<View>> {
     let of = |event| {
-        if event == view.event {
-            view.clone()
-        } else {
-            Arc::new(view.with(event, view.filter.clone(), view.inlined))
-        }
+if Some(event) == view.event { view.clone() } else { Arc::new(view.of_event(event)) }
     };
     let all = view.profile().events.ids().filter(|_| session.common.select.event.is_none());
     let views: Vec<_> = all.map(of).filter(|view| wanted(view)).collect();
     if views.is_empty() { vec![view.clone()] } else { views }
 }
 
-fn print_json(session: &Session, view: &Arc<View>, shape: &Shape) -> anyhow::Result<()> {
+fn print_json(session: &Session, view: &Arc<View>, shape: &ReportOptions) -> anyhow::Result<()> {
     let reports = |view: Arc<View>| {
-        let symbols = Shape { parts: vec![Part::Symbol], all_events: false, ..shape.clone() };
+        let symbols = ReportOptions { parts: vec![Part::Symbol], all_events: false, ..shape.clone() };
         let groups = (!shape.is_by_symbol()).then(|| Report::new(view.clone(), shape.clone()));
         (Report::new(view, symbols), groups)
     };
@@ -222,10 +219,10 @@ fn print_text(
     args: &Args,
     session: &Session,
     view: &Arc<View>,
-    shape: &Shape,
+    shape: &ReportOptions,
 ) -> anyhow::Result<()> {
     session.warn_about(view, 0.0);
-    if (shape.totals || args.folded) && !view.profile().stacks.has_calls() && !view.is_code_only() {
+    if (shape.totals || args.folded) && !view.profile().stacks.has_calls() && view.event.is_some() {
         session.warn(NO_CALL_CHAINS);
     }
     if args.paths().is_some() && !shape.is_by_symbol() {

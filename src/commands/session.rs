@@ -11,7 +11,9 @@ use super::output::{print, warn};
 use super::{loading, preferences};
 use crate::export::Printer;
 use crate::ingest::{self, Request};
-use crate::listing::{self, Recipe, Report, Shape, View, plural};
+use crate::listing::{self, Report, ReportOptions, plural};
+use crate::analysis::{AnalysisOptions};
+use crate::query::{View};
 use crate::model::Diagnostic;
 use crate::query;
 use crate::tui::{Interface, Settings, Start, Theme};
@@ -61,16 +63,16 @@ impl<'a> Session<'a> {
         let settings = Settings {
             theme: if colourless { Theme::None } else { preferred.theme },
             ascii: preferred.ascii || output.ascii,
-            shape: Shape {
+            report: ReportOptions {
                 all_events: show.group,
                 periods: show.show_total_period,
                 relative,
                 limit: common.select.percent_limit,
                 totals: medium == Medium::Screen,
-                ..Shape::default()
+                ..ReportOptions::default()
             },
-            recipe: Recipe {
-                syntax: show.syntax().unwrap_or(preferred.recipe.syntax),
+            analysis: AnalysisOptions {
+                syntax: show.syntax().unwrap_or(preferred.analysis.syntax),
                 cpuid: show.cpuid.as_deref().map(Arc::from),
                 lines: medium == Medium::Json || options.needs_lines(),
                 calls: medium == Medium::Screen,
@@ -106,7 +108,7 @@ impl<'a> Session<'a> {
         let profile = view.profile();
         let event = match &self.common.select.event {
             None => view.event,
-            Some(name) => query::find_event(profile, name).with_context(|| {
+            Some(name) => query::find_event(profile, name).map(Some).with_context(|| {
                 let names: Vec<_> =
                     profile.events.values().map(|event| event.name.as_str()).collect();
                 let choice = if names.is_empty() {
@@ -127,7 +129,7 @@ impl<'a> Session<'a> {
 
     /// Hands over to the full screen, until the user leaves it.
     pub fn interact(mut self, view: Arc<View>, start: Start) -> anyhow::Result<()> {
-        let shape = self.settings.shape.clone();
+        let shape = self.settings.report.clone();
         let report = self.interface.load(&self.settings, |_| Ok(Report::new(view, shape)))?;
         self.interface.run(report, self.settings, start)
     }

@@ -3,9 +3,8 @@
 use std::io;
 
 use super::Printer;
-use crate::listing::{
-    Annotation, Branching, Options, Recipe, Regions, Report, Shape, percent, plural,
-};
+use crate::analysis::{Annotation, AnalysisOptions};
+use crate::listing::{Branching, Options, Regions, Report, ReportOptions, percent, plural};
 use crate::query::{Part, Weight};
 
 /// Instructions shown before and after a region.
@@ -19,7 +18,7 @@ impl Printer<'_> {
         &mut self,
         regions: &Regions,
         count: usize,
-        recipe: &Recipe,
+        analysis: &AnalysisOptions,
         options: &Options,
     ) -> io::Result<()> {
         let view = &regions.view;
@@ -41,12 +40,12 @@ impl Printer<'_> {
             let annotation = Annotation::new(
                 view.clone(),
                 view.recording().routine(region.function),
-                recipe.clone(),
+                analysis.clone(),
             );
             self.title(&annotation)?;
-            if let Some((first, last)) = annotation.at(region.first).zip(annotation.at(region.last))
+            if let Some((first, last)) = annotation.code.at(region.first).zip(annotation.code.at(region.last))
             {
-                let end = (last + 1 + CONTEXT).min(annotation.instructions.len());
+                let end = (last + 1 + CONTEXT).min(annotation.code.instructions.len());
                 self.excerpt(&annotation, options, first.saturating_sub(CONTEXT)..end)?;
             } else {
                 annotation.explain_absence().iter().try_for_each(|line| self.line(line))?;
@@ -61,7 +60,7 @@ impl Printer<'_> {
         for (title, part) in [("functions", Part::Symbol), ("objects", Part::Object)] {
             let report = Report::new(
                 view.clone(),
-                Shape { parts: vec![part], relative: recipe.relative, ..Shape::default() },
+                ReportOptions { parts: vec![part], relative: analysis.relative, ..ReportOptions::default() },
             );
             self.plain("")?;
             self.plain(format!("── Hottest {title}"))?;

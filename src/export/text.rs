@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::ops::Range;
 
-use crate::listing::{
-    self, Annotation, Attention, Branching, Comments, Entry, Folds, Layout, Line, Options, Painter,
-    Report, Role, View,
-};
+use crate::listing::{self, Viewport, Branching, Comments, Entry, Folds, Layout, Line, Options, Painter, Report, Role};
+use crate::analysis::{Annotation};
+use crate::query::{View};
 use crate::model::Header;
 use crate::query::{Direction, ItemId, Outline, PATH_LIMIT, Weight};
 use crate::words::printable;
@@ -115,14 +114,14 @@ impl Printer<'_> {
     pub fn annotation(&mut self, annotation: &Annotation, options: &Options) -> io::Result<()> {
         self.title(annotation)?;
         self.filter(&annotation.view)?;
-        if annotation.instructions.is_empty() {
+        if annotation.code.instructions.is_empty() {
             return annotation.explain_absence().iter().try_for_each(|line| self.line(line));
         }
-        self.excerpt(annotation, options, 0..annotation.instructions.len())
+        self.excerpt(annotation, options, 0..annotation.code.instructions.len())
     }
 
     pub fn title(&mut self, annotation: &Annotation) -> io::Result<()> {
-        let routine = &annotation.routine;
+        let routine = &annotation.code.routine;
         self.plain(format!(
             "{}  {} at {} · {}",
             routine.name,
@@ -143,7 +142,7 @@ impl Printer<'_> {
             if options.comments == Comments::Hidden { Comments::Hidden } else { Comments::All };
         let options = &Options { comments, ..*options };
         let layout = Layout::new(annotation, options, range, &Folds::default(), STANDARD_LANES);
-        let painter = Painter::new(annotation, &layout, options, Attention::default());
+        let painter = Painter::new(annotation, &layout, options, Viewport::default());
         self.line(&painter.titles())?;
         (0..layout.rows.len()).try_for_each(|row| self.line(&painter.line(row)))
     }

@@ -2,9 +2,13 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Annotation, Heat, Line, Role, View, count, percent, plural};
+use crate::analysis::{Annotation};
+use super::{Heat, Line, Role, count, percent, plural};
+use crate::query::{View};
 use crate::model::{Diagnostic, FunctionId, Thread, Time};
 use crate::query::Condition;
+use crate::analysis::{Weights, sampled_offsets};
+use crate::isa;
 
 pub const NO_CALL_CHAINS: &str =
     "the recording has no call chains; record with perf record -g, or --call-graph dwarf";
@@ -71,7 +75,7 @@ fn describe_times(view: &View, range: &RangeInclusive<Time>) -> String {
 pub fn describe_function(view: &View, function: FunctionId) -> String {
     let function = &view.profile().functions[function];
     let place = format!("{} · {}", plural(function.size.into(), "byte"), function.address);
-    match function.loaded.filter(|_| !view.is_code_only()) {
+    match function.loaded.filter(|_| view.event.is_some()) {
         Some(time) => format!("loaded at {:.3}s · {place}", time.seconds_since(view.span().0)),
         None => place,
     }
@@ -95,10 +99,27 @@ pub fn describe_diagnostic(view: &View, diagnostic: &Diagnostic) -> Line {
 }
 
 impl Annotation {
+    /// What a title says after the name, the most important first.
+    pub fn facts(&self) -> Vec<String> {
+        let Weights { function, whole, ref branches, .. } = self.weights;
+        let mut facts = Vec::new();
+        if let Some(event) = self.view.event() {
+            facts.push(format!("{} of {}", percent(function.percent_of(whole)), event.name));
+            facts.push(plural(function.samples, "sample"));
+        }
+        facts.extend(self.code.compiler.clone());
+        facts.extend(self.fusion.core.map(|core| core.name.to_owned()));
+        facts.extend(self.code.machine.map(isa::name));
+        if let Some((ipc, covered)) = branches.as_ref().and_then(|it| it.overall_ipc()) {
+            facts.push(format!("IPC {ipc:.2} over {} of the code", percent(covered)));
+        }
+        facts
+    }
+
     /// What stands in place of the code of a function that has none: why, and where its samples fell.
     pub fn explain_absence(&self) -> Vec<Line> {
         let mut lines = Vec::new();
-        for problem in &self.problems {
+        for problem in &self.code.problems {
             lines.push(Line::of(Role::Warning, format!("No code to show: {}.", problem.cause)));
             lines.extend(
                 problem
@@ -108,12 +129,12 @@ impl Annotation {
             );
         }
         let mut sampled: Vec<_> =
-            self.sampled_offsets(self.view.event).filter(|site| !site.1.is_zero()).collect();
+            sampled_offsets(&self.view, &self.code).collect();
         sampled.sort_unstable_by_key(|&(offset, weight)| (std::cmp::Reverse(weight), offset));
-        if self.routine.size > 0 && !sampled.is_empty() {
+        if self.code.routine.size > 0 && !sampled.is_empty() {
             lines.extend([Line::default(), Line::of(Role::Faint, " Percent  Offset")]);
             for (offset, weight) in sampled.into_iter().take(HOT_OFFSETS) {
-                let share = weight.percent_of(self.columns[0].function);
+                let share = weight.percent_of(self.weights.function);
                 let mut line = Line::default();
                 line.right(Role::Heat(Heat::of(share)), format!("{share:.2}"), 8);
                 line.right(Role::Label, format!("{:x}", offset.0), 8);
@@ -135,16 +156,17 @@ impl View {
     pub fn why_empty(&self) -> Option<&'static str> {
         let profile = self.profile();
         let by_cpu = |c: &Condition| matches!(c, Condition::Cpus(_));
-        Some(if self.is_code_only() {
+        let Some(event) = self.event() else {
             return profile.functions.is_empty().then_some("this file names no functions");
-        } else if !self.tally().selected.is_zero() {
+        };
+        Some(if !self.tally().selected.is_zero() {
             return None;
         } else if self.sampled_events().is_empty() {
             "the recording has no samples; record for longer, or sample more often with perf record -F"
-        } else if profile.events[self.event].samples.is_empty() {
+        } else if event.samples.is_empty() {
             "this event has no samples; choose another"
         } else if self.filter.conditions().iter().any(by_cpu)
-            && !profile.events[self.event].samples.has_cpus()
+            && !event.samples.has_cpus()
         {
             "the samples name no CPU; record with perf record --sample-cpu"
         } else {

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Annotation, Options};
+use crate::analysis::{Annotation};
+use super::{Options};
 use crate::store::Table;
 
 /// Instructions kept in view on each side of code that ran.
@@ -21,7 +22,7 @@ pub struct Folds {
 impl Folds {
     /// The cold runs of a function, folded if it is long.
     pub fn new(annotation: &Annotation, options: &Options) -> Self {
-        let count = annotation.instructions.len();
+        let count = annotation.code.instructions.len();
         let warm = warm_blocks(annotation);
         if warm.is_empty() {
             return Self::default();
@@ -29,7 +30,7 @@ impl Folds {
         let starts = std::iter::once(0).chain(warm.iter().map(|block| block.end + CONTEXT));
         let ends = warm.iter().map(|block| block.start.saturating_sub(CONTEXT)).chain([count]);
         // A fused pair stays together.
-        let parts_pair = |at: usize| usize::from(at > 0 && annotation.fusion_at(at - 1).is_some());
+        let parts_pair = |at: usize| usize::from(at > 0 && annotation.fusion.at(at - 1).is_some());
         let runs =
             starts.zip(ends).map(|(start, end)| start + parts_pair(start)..end - parts_pair(end));
         let runs = runs.filter(|run| run.len() >= SHORTEST);
@@ -72,17 +73,17 @@ impl Folds {
 
 /// The blocks that are known to have run, in order.
 fn warm_blocks(annotation: &Annotation) -> Vec<&Range<usize>> {
-    let (graph, loops) = (&annotation.graph, &annotation.loops);
+    let (graph, loops) = (&annotation.code.graph, &annotation.code.loops);
     let ran = |index: usize| {
-        annotation.columns.iter().any(|column| !column.weights[index].is_zero())
-            || annotation.beneath.contains_key(&index)
-            || annotation.branches.as_ref().is_some_and(|branches| branches.was_executed(index))
+        annotation.events().any(|event| !event.instructions[index].is_zero())
+            || annotation.weights.beneath.contains_key(&index)
+            || annotation.weights.branches.as_ref().is_some_and(|branches| branches.was_executed(index))
     };
     // If one instruction of a block ran, so did the others.
     let mut warm: Table<_, bool> =
         graph.blocks.values().map(|block| block.clone().any(ran)).collect();
     // A sampled loop keeps its head and a jump that closes it, or it could not be seen as a loop.
-    for (id, found) in loops.all.iter().filter(|&(id, _)| !annotation.loop_weights[id].is_zero()) {
+    for (id, found) in loops.all.iter().filter(|&(id, _)| !annotation.weights.loops[id].is_zero()) {
         warm[graph.block_of(found.head)] = true;
         let sources =
             graph.incoming(found.head).iter().map(|&edge| graph.block_of(graph.edges[edge].from));

@@ -4,7 +4,8 @@
 use std::ops::Range;
 
 use super::gutter::{Gutter, Wire};
-use super::{Annotation, Comments, Folds, Options};
+use crate::analysis::{Annotation};
+use super::{Comments, Folds, Options};
 use crate::analysis::Edge;
 use crate::isa::fusion::Verdict;
 use crate::work::parallel;
@@ -52,14 +53,14 @@ impl Layout {
     ) -> Self {
         let mut layout = Self { labelled: vec![false; range.len()], range, ..Self::default() };
         layout.list(annotation, options, folds);
-        let jumped_to = annotation.graph.edges.iter().map(|edge| edge.to);
+        let jumped_to = annotation.code.graph.edges.iter().map(|edge| edge.to);
         let referred_to =
-            annotation.operands.keys().filter_map(|&index| annotation.local_destination(index));
+            annotation.code.operands.keys().filter_map(|&index| annotation.code.local_destination(index));
         for index in jumped_to.chain(referred_to).filter(|index| layout.range.contains(index)) {
             layout.labelled[index - layout.range.start] = true;
         }
         if options.edges {
-            let jumps = Vec::from_iter(annotation.graph.edges.chunk_by(|a, b| a.from == b.from));
+            let jumps = Vec::from_iter(annotation.code.graph.edges.chunk_by(|a, b| a.from == b.from));
             let wire = |edges: &&[Edge]| {
                 // Edges into and out of folds would fill the gutter, so only the cursor's are drawn.
                 let open = edges
@@ -98,7 +99,7 @@ impl Layout {
             self.rows.push(Row::Instruction(index));
             if options.comments == Comments::All {
                 self.rows.extend(
-                    (1..annotation.comments_at(index).len()).map(|nth| Row::Comment(index, nth)),
+                    (1..annotation.code.comments_at(index).len()).map(|nth| Row::Comment(index, nth)),
                 );
             }
             index += 1;
@@ -143,7 +144,7 @@ impl Layout {
         for edge in edges.filter(|edge| self.is_in_view(edge.from) || self.is_in_view(edge.to)) {
             wire.sources.push(self.position_of(edge.from));
             wire.targets.push(self.position_of(edge.to));
-            wire.heat = wire.heat.max(annotation.edge_heat(edge));
+            wire.heat = wire.heat.max(annotation.weights.edge_heat(&annotation.code, edge));
             jump = Some(edge.from);
         }
         for rows in [&mut wire.sources, &mut wire.targets] {
@@ -154,7 +155,7 @@ impl Layout {
             .checked_sub(1)
             .filter(|&first| options.fusion && wire.sources.len() == 1 && self.is_in_view(first));
         wire.fused = first.and_then(|first| {
-            Some((self.position_of(first), annotation.fusion_at(first)? == Verdict::Yes))
+            Some((self.position_of(first), annotation.fusion.at(first)? == Verdict::Yes))
         });
         Some(wire)
     }

@@ -1,8 +1,7 @@
 //! Rows of role-tagged spans and gutter cells, shared by every output. Each output picks the colours.
 
-mod annotation;
-mod branch_counts;
 mod describe;
+mod flame;
 mod folds;
 mod gutter;
 mod lanes;
@@ -18,23 +17,21 @@ mod rows;
 mod short_name;
 mod source;
 mod source_view;
-mod view;
 
-pub use annotation::{Annotation, Recipe};
 pub use describe::{
     NO_CALL_CHAINS, WORTH_A_WARNING, describe_condition, describe_diagnostic, describe_filter,
     describe_function,
 };
+pub use flame::{FlameCell, flame_label, flame_levels};
 pub use folds::Folds;
 pub use layout::{Layout, Row};
 pub use line::{Heat, Line, Role, ascii};
 pub use numbers::{bar, parse_percent, percent};
 pub use options::{Comments, Counts, Offsets, Options};
 pub use regions::Regions;
-pub use report::{Branching, Entry, Order, Report, Shape};
-pub use rows::{Attention, Painter};
+pub use report::{Branching, Entry, Order, Report, ReportOptions};
+pub use rows::{Viewport, Painter};
 pub use short_name::short_name;
 pub use source_view::{Cost, SourceRow, SourceView, inlined_functions};
-pub use view::View;
 
 pub use crate::words::{count, plural};

@@ -11,25 +11,25 @@ impl Painter<'_> {
     /// Each note has two spaces before it. The first is always there, and the others if they fit in `room`.
     pub(super) fn notes(&self, index: usize, row: usize, room: usize) -> Line {
         let annotation = self.annotation;
-        let share = |weight: Weight| percent(annotation.columns[0].share(weight, self.options));
-        let sampled = !annotation.columns[0].function.is_zero();
-        let block = annotation.graph.block_of(index);
+        let share = |weight: Weight| percent(annotation.weights.share(weight, self.options));
+        let sampled = !annotation.weights.function.is_zero();
+        let block = annotation.code.graph.block_of(index);
         let fusion = self
             .fusion_at(index)
             .map(|verdict| if verdict == Verdict::Yes { "fused" } else { "likely fused" });
-        let is_block_head = annotation.graph.blocks[block].start == index
-            && !annotation.block_weights[block].is_zero();
+        let is_block_head = annotation.code.graph.blocks[block].start == index
+            && !annotation.weights.blocks[block].is_zero();
         let notes = [
             (Role::Match, self.writers.contains(&index).then(|| "◂ input".into())),
             (Role::Fused, fusion.map(String::from)),
             (
                 Role::Warning,
-                (self.options.fusion && annotation.is_hit_by_erratum(index))
+                (self.options.fusion && annotation.fusion.is_hit_by_erratum(index))
                     .then(|| "JCC erratum".into()),
             ),
             (
                 Role::Loop,
-                annotation.loop_at(index).map(|id| match annotation.loop_weights[id] {
+                annotation.code.loop_at(index).map(|id| match annotation.weights.loops[id] {
                     weight if sampled && !weight.is_zero() => format!("loop {}", share(weight)),
                     _ => "loop".into(),
                 }),
@@ -37,7 +37,7 @@ impl Painter<'_> {
             (
                 Role::Loop,
                 (self.options.blocks && is_block_head)
-                    .then(|| format!("block {}", share(annotation.block_weights[block]))),
+                    .then(|| format!("block {}", share(annotation.weights.blocks[block]))),
             ),
             (Role::Name, self.beneath_note(index)),
             (Role::Number, self.branch_note(index)),
@@ -61,10 +61,10 @@ impl Painter<'_> {
     fn beneath_note(&self, index: usize) -> Option<String> {
         let annotation = self.annotation;
         let share = annotation
-            .beneath
+            .weights.beneath
             .get(&index)?
-            .percent_by(self.options.measure, annotation.columns[0].whole);
-        match annotation.instructions[index].flow {
+            .percent_by(self.options.measure, annotation.weights.whole);
+        match annotation.code.instructions[index].flow {
             Flow::Call => Some(format!("{} beneath", percent(share))),
             _ => {
                 (Heat::of(share) > Heat::Cool).then(|| format!("{} in the kernel", percent(share)))
@@ -74,8 +74,8 @@ impl Painter<'_> {
 
     /// `taken 1,204 (93%), 12 mispredicted`
     fn branch_note(&self, index: usize) -> Option<String> {
-        let branches = self.annotation.branches.as_ref()?;
-        let is_conditional = self.annotation.instructions[index].flow == Flow::Branch;
+        let branches = self.annotation.weights.branches.as_ref()?;
+        let is_conditional = self.annotation.code.instructions[index].flow == Flow::Branch;
         let Some(taken) = branches.taken(index) else {
             return (is_conditional && branches.was_executed(index)).then(|| "never taken".into());
         };
@@ -92,20 +92,20 @@ impl Painter<'_> {
     /// `file:line` where it changes, on every sampled row, and on the first row in view.
     fn location(&self, index: usize, row: usize) -> Option<String> {
         let sources = self.annotation.sources.as_ref().filter(|_| self.options.locations)?;
-        let first_row = self.attention.visible.as_ref().map_or(0, |rows| rows.start);
+        let first_row = self.viewport.visible.as_ref().map_or(0, |rows| rows.start);
         let changes = row == first_row || sources.starts_line(index);
-        let wanted = changes || !self.annotation.weights()[index].is_zero();
+        let wanted = changes || !self.annotation.weights.instructions[index].is_zero();
         self.annotation.location(index).filter(|_| wanted)
     }
 
     fn visible(&self) -> std::ops::Range<isize> {
-        let rows = self.attention.visible.clone().unwrap_or(0..self.layout.rows.len());
+        let rows = self.viewport.visible.clone().unwrap_or(0..self.layout.rows.len());
         rows.start as isize..rows.end as isize
     }
 
     /// How far a drawn jump goes, if its target is out of view.
     fn far_target(&self, index: usize, row: usize) -> Option<String> {
-        let graph = &self.annotation.graph;
+        let graph = &self.annotation.code.graph;
         if let &[edge] = &graph.edges[graph.outgoing(index)]
             && self.layout.is_folded(edge.to)
         {
@@ -128,7 +128,7 @@ impl Painter<'_> {
         let arrow = if first < row as isize { '↑' } else { '↓' };
         let place = match usize::try_from(first).ok().and_then(|row| self.layout.rows.get(row)) {
             Some(&Row::Instruction(index)) => {
-                self.annotation.label(self.annotation.instructions[index].offset, self.options)
+                self.annotation.code.label(self.annotation.code.instructions[index].offset, self.options)
             }
             _ => "outside".into(),
         };

@@ -1,66 +1,18 @@
 //! An instruction's text with its addresses explained: labels, names and constants.
 
-use rustc_hash::FxHashMap;
-
-use super::source::Sources;
-use super::{Annotation, Line, Options, Role};
-use crate::ingest::{Located, Routine};
-use crate::isa::{self, Flow, Instruction, Reference, Register};
-use crate::model::{Address, Endian, Offset};
+use super::{Line, Options, Role};
+use crate::analysis::{Annotation, Disassembly, Operand, Sources};
+use crate::ingest::Located;
+use crate::isa::{self, Flow, Register};
+use crate::model::{Endian, Offset};
 
 /// Operands start in this column, unless the mnemonic is longer.
 const MNEMONIC_WIDTH: usize = 7;
 
-#[derive(Clone, Debug)]
-pub(super) enum Operand {
-    /// Where a jump or call leaves for.
-    Leaves(Located),
-    /// A variable or function that is read, written or pointed at.
-    Names(Located),
-    /// A constant in the function's own pool.
-    Value(Offset, String),
-    /// A place in the function itself.
-    Local(Offset),
-    Unnamed(Address),
-}
-
-pub(super) fn explain(annotation: &Annotation) -> FxHashMap<usize, Operand> {
-    let routine = &annotation.routine;
-    let mut known = FxHashMap::<Address, Option<Located>>::default();
-    let mut locate = |address| {
-        let look_up = || annotation.view.recording().locate(routine, address);
-        known.entry(address).or_insert_with(look_up).clone()
-    };
-    let mut explain = |instruction: &Instruction| {
-        if let Some(target) = instruction.target {
-            return match annotation.offset_of(target) {
-                None => locate(target).map(Operand::Leaves),
-                // A function that calls itself is named like any other callee.
-                Some(_) if instruction.flow == Flow::Call => {
-                    locate(target).filter(|to| to.distance == 0).map(Operand::Leaves)
-                }
-                Some(_) => None,
-            };
-        }
-        Some(match instruction.reference? {
-            Reference::Destination(address) => {
-                locate(address).map_or(Operand::Unnamed(address), Operand::Leaves)
-            }
-            Reference::Memory { address, size } => match annotation.offset_of(address) {
-                Some(at) => constant(annotation, at, size)
-                    .map_or(Operand::Local(at), |v| Operand::Value(at, v)),
-                None => locate(address).map_or(Operand::Unnamed(address), Operand::Names),
-            },
-        })
-    };
-    let instructions = annotation.instructions.iter().enumerate();
-    instructions.filter_map(|(index, instruction)| Some((index, explain(instruction)?))).collect()
-}
-
 /// Up to 8 bytes as one number, and a vector as its 32-bit lanes.
-fn constant(annotation: &Annotation, at: Offset, size: u32) -> Option<String> {
-    let bytes = annotation.bytes.get(at.0 as usize..)?.get(..size as usize).filter(|_| size > 0)?;
-    let endian = annotation.machine?.endian;
+fn constant(code: &Disassembly, at: Offset, size: u32) -> Option<String> {
+    let bytes = &code.bytes[at.0 as usize..][..size as usize];
+    let endian = code.machine?.endian;
     let number = |bytes: &[u8]| {
         let mut digits: Vec<_> = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
         if endian == Endian::Little {
@@ -80,13 +32,7 @@ fn name(located: &Located) -> String {
     }
 }
 
-impl Annotation {
-    /// `address` as an offset, if it lies in the function's code.
-    pub fn offset_of(&self, address: Address) -> Option<Offset> {
-        let last = self.instructions.last()?;
-        address.within(self.routine.address, last.offset.0.saturating_add(last.size))
-    }
-
+impl Disassembly {
     /// How an offset is written, in hex and without a colon.
     pub fn label(&self, offset: Offset, options: &Options) -> String {
         let absolute = options.addresses || options.raw;
@@ -94,33 +40,6 @@ impl Annotation {
             "{:x}",
             if absolute { self.routine.address.plus(offset).0 } else { offset.0.into() }
         )
-    }
-
-    /// The name of the function that a direct call or jump leaves for.
-    pub fn callee(&self, index: usize) -> Option<&str> {
-        match self.operands.get(&index)? {
-            Operand::Leaves(to) => Some(&to.name),
-            _ => None,
-        }
-    }
-
-    /// The function that the instruction leaves for or points at, and the offset in it.
-    pub fn destination(&self, index: usize) -> Option<(&Routine, Offset)> {
-        match self.operands.get(&index)? {
-            Operand::Leaves(to) | Operand::Names(to) => {
-                Some((to.routine.as_ref()?, Offset(to.distance.try_into().ok()?)))
-            }
-            _ => None,
-        }
-    }
-
-    /// The row of this function that the instruction goes to or refers to.
-    pub fn local_destination(&self, index: usize) -> Option<usize> {
-        match self.operands.get(&index) {
-            Some(&(Operand::Value(offset, _) | Operand::Local(offset))) => self.at(offset),
-            Some(_) => None,
-            None => self.at(self.offset_of(self.instructions[index].target?)?),
-        }
     }
 
     /// The instruction as it is shown, with the uses of `register` marked. If `aligned`, the
@@ -168,21 +87,6 @@ impl Annotation {
         }
     }
 
-    /// The texts that a search looks at for the instruction.
-    pub fn searchable(&self, index: usize, options: &Options) -> impl Iterator<Item = String> {
-        let label = self.label(self.instructions[index].offset, options) + ":";
-        let is_labelled = !self.graph.incoming(index).is_empty();
-        let starts_line = |sources: &Sources| sources.starts_line(index);
-        let has_source = options.source && self.sources.as_ref().is_some_and(starts_line);
-        let parts = [
-            Some(self.text(index, options, None, false).to_string()),
-            is_labelled.then_some(label),
-            self.remark(index, options),
-            has_source.then(|| self.source_line(index, options).to_string()),
-        ];
-        parts.into_iter().flatten().chain(self.comments_at(index).map(String::from))
-    }
-
     /// What the instruction's operand stands for, where its text does not say.
     pub fn remark(&self, index: usize, options: &Options) -> Option<String> {
         let is_direct = self.instructions[index].target.is_some();
@@ -195,9 +99,26 @@ impl Annotation {
             }
             _ if is_direct => return None,
             Operand::Leaves(located) | Operand::Names(located) => name(located),
-            Operand::Value(_, value) => value.clone(),
+            &Operand::Value(at, size) => constant(self, at, size)?,
             Operand::Local(offset) => self.label(*offset, options),
             Operand::Unnamed(address) => address.to_string(),
         })
+    }
+}
+
+impl Annotation {
+    /// The texts that a search looks at for the instruction.
+    pub fn searchable(&self, index: usize, options: &Options) -> impl Iterator<Item = String> {
+        let label = self.code.label(self.code.instructions[index].offset, options) + ":";
+        let is_labelled = !self.code.graph.incoming(index).is_empty();
+        let starts_line = |sources: &Sources| sources.starts_line(index);
+        let has_source = options.source && self.sources.as_deref().is_some_and(starts_line);
+        let parts = [
+            Some(self.code.text(index, options, None, false).to_string()),
+            is_labelled.then_some(label),
+            self.code.remark(index, options),
+            has_source.then(|| self.source_line(index, options).to_string()),
+        ];
+        parts.into_iter().flatten().chain(self.code.comments_at(index).map(String::from))
     }
 }

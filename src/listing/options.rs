@@ -1,6 +1,7 @@
 //! What an annotation shows. The user's keys, flags and preferences all end here.
 
-use crate::query::Measure;
+use crate::analysis::Weights;
+use crate::query::{Measure, Weight};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
@@ -81,5 +82,12 @@ impl Default for Options {
 impl Options {
     pub fn needs_lines(&self) -> bool {
         self.source || self.locations
+    }
+}
+
+impl Weights {
+    /// `weight` as a percentage of the function or of the event, as `options` have it.
+    pub fn share(&self, weight: Weight, options: &Options) -> f64 {
+        weight.percent_by(options.measure, if options.global { self.whole } else { self.function })
     }
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Heat, Line, Role, View, bar, count};
+use super::{Heat, Line, Role, bar, count};
+use crate::query::{View};
 use crate::analysis::{self, Region};
 use crate::query::Weight;
 
@@ -19,7 +20,7 @@ impl Regions {
         let mut sites = view.tally().sites_in_order(profile);
         // Unresolved samples have no place in any code.
         sites.retain(|&(function, ..)| profile.functions[function].size > 0);
-        Self { all: analysis::hot_regions(&sites), whole: view.whole(view.event, relative), view }
+        Self { all: analysis::hot_regions(&sites), whole: view.whole(relative), view }
     }
 
     /// How many regions reach `threshold` percent. The hottest always does.

@@ -4,12 +4,10 @@ use std::ops::Range;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::annotation::Column;
+use crate::analysis::Weights;
 use super::gutter::{Fused, Wire};
-use super::{
-    Annotation, Comments, Counts, Heat, Layout, Line, Offsets, Options, Role, Row, bar, count,
-    plural,
-};
+use crate::analysis::{Annotation};
+use super::{Comments, Counts, Heat, Layout, Line, Offsets, Options, Role, Row, bar, count, plural};
 use crate::analysis;
 use crate::isa::fusion::Verdict;
 use crate::isa::{Flow, Register};
@@ -24,7 +22,7 @@ const BYTES_SHOWN: usize = 8;
 
 /// What the user of a screen is looking at. A printed listing has the default.
 #[derive(Clone, Debug, Default)]
-pub struct Attention {
+pub struct Viewport {
     /// The instruction at the cursor.
     pub cursor: Option<usize>,
     pub register: Option<Register>,
@@ -40,7 +38,7 @@ pub struct Painter<'a> {
     pub(super) annotation: &'a Annotation,
     pub(super) layout: &'a Layout,
     pub(super) options: &'a Options,
-    pub(super) attention: Attention,
+    pub(super) viewport: Viewport,
     pub(super) writers: Vec<usize>,
     /// The row at the cursor, and whether its active edges are those that leave it.
     active: Option<(isize, bool)>,
@@ -54,24 +52,24 @@ impl<'a> Painter<'a> {
         annotation: &'a Annotation,
         layout: &'a Layout,
         options: &'a Options,
-        attention: Attention,
+        viewport: Viewport,
     ) -> Self {
-        let graph = &annotation.graph;
-        let last = annotation.instructions.last().map(|last| last.offset).unwrap_or_default();
-        let inspected = attention.cursor.filter(|_| attention.inputs);
+        let graph = &annotation.code.graph;
+        let last = annotation.code.instructions.last().map(|last| last.offset).unwrap_or_default();
+        let inspected = viewport.cursor.filter(|_| viewport.inputs);
         let mut painter = Self {
             annotation,
             layout,
             options,
             writers: inspected.map_or_else(Vec::new, |at| {
-                analysis::last_writers(graph, &annotation.instructions, at)
+                analysis::last_writers(graph, &annotation.code.instructions, at)
             }),
             active: None,
             spare: None,
-            label_width: annotation.label(last, options).len().max(4) + 1,
-            attention,
+            label_width: annotation.code.label(last, options).len().max(4) + 1,
+            viewport,
         };
-        if let Some(cursor) = painter.attention.cursor {
+        if let Some(cursor) = painter.viewport.cursor {
             // The first of a fused pair is drawn as a part of its jump.
             let joined =
                 painter.fusion_at(cursor).is_some() && !graph.outgoing(cursor + 1).is_empty();
@@ -98,13 +96,13 @@ impl<'a> Painter<'a> {
     }
 
     pub(super) fn fusion_at(&self, first: usize) -> Option<Verdict> {
-        self.annotation.fusion_at(first).filter(|_| self.options.fusion)
+        self.annotation.fusion.at(first).filter(|_| self.options.fusion)
     }
 
     pub fn titles(&self) -> Line {
         let mut line = Line::default();
-        let several = self.annotation.columns.len() > 1;
-        for (position, column) in self.columns().iter().enumerate() {
+        let several = !self.annotation.other_events.is_empty();
+        for (position, column) in self.annotation.events().enumerate() {
             let title = match self.options.counts {
                 _ if several => self.event_name(column),
                 Counts::Percent if self.options.global => "Global",
@@ -139,43 +137,39 @@ impl<'a> Painter<'a> {
             Row::Instruction(index) => return self.finish(line, index, row),
             Row::Source(index) => line.append(self.annotation.source_line(index, self.options)),
             Row::Comment(index, nth) => {
-                let comment = self.annotation.comments_at(index).nth(nth).unwrap_or_default();
+                let comment = self.annotation.code.comments_at(index).nth(nth).unwrap_or_default();
                 line.space(10).push(Role::Source, format!("; {comment}"))
             }
             Row::Fold(ref run) => {
                 let is_data =
-                    self.annotation.instructions[run.clone()].iter().all(|i| i.flow == Flow::Data);
+                    self.annotation.code.instructions[run.clone()].iter().all(|i| i.flow == Flow::Data);
                 let rows =
                     plural(run.len() as u64, if is_data { "data row" } else { "cold instruction" });
                 line.push(Role::Faint, format!("⋯ {rows}"))
             }
         };
-        line.cut(self.attention.width.unwrap_or(usize::MAX))
+        line.cut(self.viewport.width.unwrap_or(usize::MAX))
     }
 
-    fn columns(&self) -> &[Column] {
-        if self.annotation.view.is_code_only() { &[] } else { &self.annotation.columns }
+    fn event_name(&self, column: &Weights) -> &str {
+        column.event.map_or("", |event| &self.annotation.view.profile().events[event].name)
     }
 
-    fn event_name(&self, column: &Column) -> &str {
-        &self.annotation.view.profile().events[column.event].name
-    }
-
-    fn column_width(&self, column: &Column) -> usize {
+    fn column_width(&self, column: &Weights) -> usize {
         let title =
-            if self.annotation.columns.len() > 1 { self.event_name(column).width() } else { 0 };
+            if !self.annotation.other_events.is_empty() { self.event_name(column).width() } else { 0 };
         self.amount(column.peak, column).len().max(title).max("Percent".len()) + 1
     }
 
     fn has_cycles(&self) -> bool {
-        self.annotation.branches.as_ref().is_some_and(|branches| branches.has_cycles())
+        self.annotation.weights.branches.as_ref().is_some_and(|branches| branches.has_cycles())
     }
 
     fn cycles_width(&self) -> usize {
         if self.options.cycle_range { 18 } else { 7 }
     }
 
-    fn amount(&self, weight: Weight, column: &Column) -> String {
+    fn amount(&self, weight: Weight, column: &Weights) -> String {
         match self.options.counts {
             Counts::Percent => format!("{:.2}", column.share(weight, self.options)),
             Counts::Period => count(weight.period),
@@ -185,8 +179,8 @@ impl<'a> Painter<'a> {
 
     fn numbers(&self, shown: Option<usize>) -> Line {
         let mut line = Line::default();
-        for (position, column) in self.columns().iter().enumerate() {
-            let weight = shown.map(|index| column.weights[index]).unwrap_or_default();
+        for (position, column) in self.annotation.events().enumerate() {
+            let weight = shown.map(|index| column.instructions[index]).unwrap_or_default();
             let role = Role::Heat(Heat::of(column.share(weight, self.options)));
             let amount = if weight.is_zero() { String::new() } else { self.amount(weight, column) };
             line.right(role, amount, self.column_width(column));
@@ -197,7 +191,7 @@ impl<'a> Painter<'a> {
                 );
             }
         }
-        if let Some(branches) = self.annotation.branches.as_ref().filter(|_| self.has_cycles()) {
+        if let Some(branches) = self.annotation.weights.branches.as_ref().filter(|_| self.has_cycles()) {
             let ipc = shown.and_then(|index| branches.ipc(index)).map(|ipc| format!("{ipc:.2}"));
             let cycles = shown.and_then(|index| branches.closed_by(index)).and_then(|run| {
                 let range = format!(" ({}-{})", run.min_cycles, run.max_cycles);
@@ -233,12 +227,12 @@ impl<'a> Painter<'a> {
         let mut line = Line::default();
         if self.options.jump_counts {
             let jumps =
-                shown.map(|index| self.annotation.graph.incoming(index).len()).filter(|&n| n > 0);
+                shown.map(|index| self.annotation.code.graph.incoming(index).len()).filter(|&n| n > 0);
             line.right(Role::Number, jumps.map(|n| n.to_string()).unwrap_or_default(), 2).space(2);
         }
         let label = shown.and_then(|index| {
-            let instruction = &self.annotation.instructions[index];
-            let label = self.annotation.label(instruction.offset, self.options);
+            let instruction = &self.annotation.code.instructions[index];
+            let label = self.annotation.code.label(instruction.offset, self.options);
             match self.options.offsets {
                 _ if self.layout.is_labelled(index) => Some((Role::Label, label + ":")),
                 Offsets::Targets if !self.options.raw => None,
@@ -261,12 +255,12 @@ impl<'a> Painter<'a> {
         }
         line.push(Role::Label, self.direction(index)).space(1);
         let start = line.width();
-        line.append(annotation.text(index, self.options, self.attention.register, true));
-        let width = self.attention.width.unwrap_or(usize::MAX);
+        line.append(annotation.code.text(index, self.options, self.viewport.register, true));
+        let width = self.viewport.width.unwrap_or(usize::MAX);
         let shortest = line.width().min(start + SHORTEST_TEXT);
         let notes = self.notes(index, row, width.saturating_sub(shortest));
         let room = width.saturating_sub(notes.width());
-        if let Some(remark) = annotation.remark(index, self.options) {
+        if let Some(remark) = annotation.code.remark(index, self.options) {
             let remark = Line::of(Role::Faint, format!("  # {remark}"));
             line.pad_to((start + NOTE_COLUMN).min(room.saturating_sub(remark.width())))
                 .append(remark);
@@ -276,11 +270,11 @@ impl<'a> Painter<'a> {
             line.pad_to((start + NOTE_COLUMN).min(room)).append(notes);
         }
         if let Some(comment) = annotation
-            .comments_at(index)
+            .code.comments_at(index)
             .next()
             .filter(|_| self.options.comments != Comments::Hidden)
         {
-            let more = annotation.comments_at(index).len() > 1
+            let more = annotation.code.comments_at(index).len() > 1
                 && self.options.comments == Comments::FirstLine;
             line.pad_to(start + NOTE_COLUMN)
                 .push(Role::Source, format!("  ; {comment}{}", if more { " ⋯" } else { "" }));
@@ -289,23 +283,17 @@ impl<'a> Painter<'a> {
     }
 
     fn bytes(&self, index: usize) -> String {
-        let instruction = &self.annotation.instructions[index];
-        let bytes = self
-            .annotation
-            .bytes
-            .iter()
-            .skip(instruction.offset.0 as usize)
-            .take(instruction.size as usize);
-        let separator = if instruction.size as usize > BYTES_SHOWN { "" } else { " " };
-        bytes.map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(separator)
+        let bytes = self.annotation.code.bytes_of(index);
+        let separator = if bytes.len() > BYTES_SHOWN { "" } else { " " };
+        bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(separator)
     }
 
     /// perf's glyph for where the instruction goes.
     fn direction(&self, index: usize) -> &'static str {
-        let instruction = &self.annotation.instructions[index];
+        let instruction = &self.annotation.code.instructions[index];
         match (
             instruction.flow,
-            instruction.target.and_then(|target| self.annotation.offset_of(target)),
+            instruction.target.and_then(|target| self.annotation.code.offset_of(target)),
         ) {
             (Flow::Next | Flow::Data, _) => " ",
             (Flow::Return, _) => "←",

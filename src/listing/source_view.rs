@@ -6,8 +6,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::source::{Place, Sources, base_name};
-use super::{Annotation, Heat, Line, Options, Role, bar};
+use super::source::base_name;
+use crate::analysis::{SourcePlace, Sources};
+use crate::analysis::{Annotation};
+use super::{Heat, Line, Options, Role, bar};
 use crate::query::Weight;
 
 /// Lines without code are shown this far around those with code.
@@ -17,7 +19,7 @@ const CONTEXT: u32 = 3;
 #[derive(Debug, Default)]
 pub struct SourceView {
     pub rows: Vec<SourceRow>,
-    row_of: FxHashMap<Place, usize>,
+    row_of: FxHashMap<SourcePlace, usize>,
     has_inlining: bool,
     peak: Weight,
 }
@@ -25,7 +27,7 @@ pub struct SourceView {
 #[derive(Clone, Debug)]
 pub enum SourceRow {
     File(Arc<str>),
-    Line(Place, Cost),
+    Line(SourcePlace, Cost),
     Gap,
 }
 
@@ -56,12 +58,12 @@ fn charge<K: Ord + Clone>(
     keys_of: impl Fn(usize) -> Vec<K>,
 ) -> BTreeMap<K, Cost> {
     let mut costs = BTreeMap::<K, Cost>::new();
-    for index in 0..annotation.instructions.len() {
+    for index in 0..annotation.code.instructions.len() {
         let keys = keys_of(index);
         for (depth, key) in
             keys.iter().enumerate().filter(|&(depth, key)| !keys[..depth].contains(key))
         {
-            costs.entry(key.clone()).or_default().add(annotation.weights(), index, depth == 0);
+            costs.entry(key.clone()).or_default().add(&annotation.weights.instructions, index, depth == 0);
         }
     }
     costs
@@ -72,7 +74,7 @@ impl SourceView {
         let places =
             |index| sources.frames(index).iter().map(|frame| sources.place(frame)).collect();
         let costs: Vec<_> = charge(annotation, places).into_iter().collect();
-        let own_file = (0..annotation.instructions.len())
+        let own_file = (0..annotation.code.instructions.len())
             .find_map(|index| Some(&sources.frames(index).last()?.file));
         let mut files: Vec<_> = costs.chunk_by(|a, b| a.0.file == b.0.file).collect();
         files.sort_by_key(|lines| {
@@ -90,9 +92,9 @@ impl SourceView {
         view
     }
 
-    fn add_file(&mut self, sources: &Sources, lines: &[(Place, Cost)]) {
+    fn add_file(&mut self, sources: &Sources, lines: &[(SourcePlace, Cost)]) {
         let file = &lines[0].0.file;
-        let mut shown: BTreeMap<Place, Cost> = lines.iter().cloned().collect();
+        let mut shown: BTreeMap<SourcePlace, Cost> = lines.iter().cloned().collect();
         let nearby = lines
             .iter()
             .flat_map(|(at, _)| at.line.saturating_sub(CONTEXT)..=at.line.saturating_add(CONTEXT));
@@ -104,7 +106,7 @@ impl SourceView {
             .filter(|&line| sources.text(file, line).is_some())
         {
             if lines.binary_search_by_key(&line, |(place, _)| place.line).is_err() {
-                shown.insert(Place { file: file.clone(), line, column: None }, Cost::default());
+                shown.insert(SourcePlace { file: file.clone(), line, column: None }, Cost::default());
             }
         }
         self.rows.push(SourceRow::File(file.clone()));
@@ -171,7 +173,7 @@ impl SourceView {
             }
             SourceRow::Line(place, cost) => (place, cost),
         };
-        let share = |weight| annotation.columns[0].share(weight, options);
+        let share = |weight| annotation.weights.share(weight, options);
         let role = |weight| Role::Heat(Heat::of(share(weight)));
         let amount = |weight: Weight| {
             if weight.is_zero() { String::new() } else { format!("{:.2}", share(weight)) }
@@ -195,7 +197,7 @@ impl SourceView {
 /// The function itself and each function inlined into it, the heaviest first.
 pub fn inlined_functions(annotation: &Annotation) -> Vec<(Arc<str>, Cost)> {
     let Some(sources) = &annotation.sources else { return Vec::new() };
-    let own: Arc<str> = annotation.routine.name.as_str().into();
+    let own: Arc<str> = annotation.code.routine.name.as_str().into();
     let names = |index| {
         let inlined = sources.frames(index).split_last().map_or(&[][..], |(_, inlined)| inlined);
         inlined.iter().filter_map(|frame| frame.function.clone()).chain([own.clone()]).collect()

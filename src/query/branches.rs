@@ -36,9 +36,9 @@ impl Branches {
         let profile = scope.profile;
         let mut taken = FxHashMap::<(SiteId, SiteId), Taken>::default();
         let mut runs = FxHashMap::<(SiteId, SiteId), Run>::default();
-        if profile.events.values().any(|event| event.samples.has_branches()) {
+        if let Some(samples) = scope.samples().filter(|samples| samples.has_branches()) {
             scope.for_each(|index, _| {
-                let history = profile.events[scope.event].samples.branches(index);
+                let history = samples.branches(index);
                 for (position, branch) in history.iter().enumerate() {
                     let mispredicted = branch.mispredicted.map(u64::from);
                     taken

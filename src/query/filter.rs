@@ -1,12 +1,8 @@
 //! Which samples count.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
-use crate::model::{
-    EventId, Object, ObjectId, ObjectKind, Pid, Profile, Sample, Samples, SiteId, Symbol, SymbolId,
-    Thread, ThreadId, Tid, Time,
-};
-use crate::store::{Id, Table};
+use crate::model::{Object, ObjectId, ObjectKind, Pid, Profile, Symbol, SymbolId, Thread, Tid, Time};
 
 /// A sample meets a condition if it matches any of the values.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -110,9 +106,13 @@ impl Filter {
         })
     }
 
-    /// The filter without its conditions on objects and symbols.
-    pub fn of_any_code(&self) -> Self {
-        self.conditions.iter().filter(|condition| !condition.is_on_code()).cloned().collect()
+    pub fn admits_thread(&self, thread: &Thread) -> bool {
+        self.conditions.iter().all(|condition| condition.admits_thread(thread))
+    }
+
+    /// Whether it has a condition on objects or symbols.
+    pub fn is_on_code(&self) -> bool {
+        self.conditions.iter().any(Condition::is_on_code)
     }
 
     pub fn times(&self) -> Option<&[RangeInclusive<Time>]> {
@@ -122,7 +122,7 @@ impl Filter {
         })
     }
 
-    fn cpus(&self) -> Option<&[RangeInclusive<u32>]> {
+    pub(super) fn cpus(&self) -> Option<&[RangeInclusive<u32>]> {
         self.conditions.iter().find_map(|condition| match condition {
             Condition::Cpus(ranges) => Some(ranges.as_slice()),
             _ => None,
@@ -138,86 +138,3 @@ impl FromIterator<Condition> for Filter {
     }
 }
 
-/// The samples of one event that pass a filter.
-pub struct Scope<'a> {
-    pub profile: &'a Profile,
-    pub event: EventId,
-    times: Option<&'a [RangeInclusive<Time>]>,
-    cpus: Option<&'a [RangeInclusive<u32>]>,
-    threads: Table<ThreadId, bool>,
-    /// `None` when all code passes, which spares a lookup for each sample.
-    sites: Option<Table<SiteId, bool>>,
-}
-
-impl<'a> Scope<'a> {
-    pub fn new(profile: &'a Profile, event: EventId, filter: &'a Filter) -> Self {
-        let conditions = || filter.conditions.iter();
-        let threads = profile.threads.values();
-        let sites = conditions().any(Condition::is_on_code).then(|| {
-            let admits =
-                |(id, symbol): (_, &Symbol)| filter.admits(profile, symbol.object, Some(id));
-            let symbols: Table<_, bool> = profile.symbols.iter().map(admits).collect();
-            profile.sites.ids().map(|site| symbols[profile.symbol_of(site)]).collect()
-        });
-        Self {
-            profile,
-            event,
-            times: filter.times(),
-            cpus: filter.cpus(),
-            threads: threads.map(|thread| conditions().all(|c| c.admits_thread(thread))).collect(),
-            sites,
-        }
-    }
-
-    /// A file of code has no events.
-    fn samples(&self) -> Option<&Samples> {
-        Some(&self.profile.events.values().nth(self.event.index())?.samples)
-    }
-
-    /// How many samples the event has, whether they pass or not.
-    pub(super) fn event_len(&self) -> usize {
-        self.samples().map_or(0, Samples::len)
-    }
-
-    /// Calls `visit` with each sample that passes, and its index among the event's samples.
-    #[inline]
-    pub(super) fn for_each(&self, mut visit: impl FnMut(usize, Sample)) {
-        self.for_each_in_base(0..self.event_len(), |index, sample| {
-            if self.admits_owner(sample) {
-                visit(index, sample);
-            }
-        });
-    }
-
-    /// As in perf, a time or CPU filter takes samples out of the recording, while the other
-    /// filters only hide them: percentages are by default shares of the samples visited here.
-    #[inline]
-    pub(super) fn for_each_in_base(
-        &self,
-        indices: Range<usize>,
-        mut visit: impl FnMut(usize, Sample),
-    ) {
-        let Some(samples) = self.samples() else { return };
-        let (times, cpus) = (self.times, self.cpus);
-        samples.for_each_among(
-            indices,
-            #[inline(always)]
-            |index, sample| {
-                let in_time = times.is_none_or(|ranges| any_holds(ranges, sample.time));
-                let on_cpu = |ranges| sample.cpu.is_some_and(|cpu| any_holds(ranges, cpu));
-                if in_time && cpus.is_none_or(on_cpu) {
-                    visit(index, sample);
-                }
-            },
-        );
-    }
-
-    #[inline]
-    pub(super) fn admits_owner(&self, sample: Sample) -> bool {
-        self.threads[sample.thread] && self.sites.as_ref().is_none_or(|sites| sites[sample.site])
-    }
-}
-
-pub(super) fn any_holds<T: PartialOrd>(ranges: &[RangeInclusive<T>], value: T) -> bool {
-    ranges.iter().any(|range| range.contains(&value))
-}

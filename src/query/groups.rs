@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Condition, Scope, Tally, Weight};
+use super::{Condition, Scope, Weight};
 use crate::model::{ObjectId, Pid, Profile, Sample, SiteId, StackId, SymbolId, ThreadId, Tid};
 use crate::store::Table;
 
@@ -118,13 +118,6 @@ pub fn group_totals(scope: &Scope, parts: &[Part]) -> FxHashMap<Key, Weight> {
         }
     }
     totals.into_iter().map(|(key, (total, _))| (key, total)).collect()
-}
-
-impl Tally {
-    /// A group for every symbol, whether it has samples or not, in order of id.
-    pub fn by_symbol<'a>(&'a self, profile: &'a Profile) -> impl Iterator<Item = Group> + 'a {
-        self.symbols.iter().map(|(id, &weight)| Group { key: Key::of_symbol(profile, id), weight })
-    }
 }
 
 /// Gives each sample its key.

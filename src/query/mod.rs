@@ -1,7 +1,7 @@
 //! Filters, totals, call trees and timelines, all derived from a profile.
 //!
 //! Each query is one pass over the samples that a [`Scope`] admits, so nothing needs to be kept in
-//! step when a filter changes: the answers are thrown away and computed again.
+//! step when a filter changes: a [`View`] holds the answers, and another filter is another view.
 
 mod branches;
 mod calls;
@@ -9,23 +9,28 @@ mod filter;
 mod groups;
 mod names;
 mod outline;
+mod scope;
 mod sites;
 mod sums;
 mod tally;
 mod time_spec;
 mod timeline;
 mod tree;
+mod view;
 mod weight;
+mod weight_table;
 
 pub use branches::{Branches, Run, Taken};
 pub use calls::{Call, Calls};
-pub use filter::{Condition, Filter, Scope};
+pub use filter::{Condition, Filter};
 pub use groups::{Group, Key, Part, group, group_totals};
-pub use names::{find_event, find_functions, first_sampled_event};
+pub use names::{find_event, find_functions, on_each_kind_of_core};
 pub use outline::{Direction, ItemId, Outline, PATH_LIMIT};
-pub use sites::sampled_sites;
+pub use scope::{Scope, Sieve};
 pub use tally::Tally;
 pub use time_spec::TimeSpec;
-pub use timeline::{Timeline, Track, time_span};
+pub use timeline::{Timeline, Track};
 pub use tree::{CallTree, Frame, WeighedTree};
+pub use view::View;
 pub use weight::{Measure, Weight};
+pub use weight_table::WeightTable;

@@ -1,9 +1,10 @@
-//! The sites of each function at which samples were taken, whatever the event or the filter.
+//! Indexes of a profile that no event or filter changes.
 
-use crate::model::{FunctionId, Profile, SiteId};
+use crate::model::{FunctionId, Profile, SiteId, SymbolId};
 use crate::store::{Lists, Table};
 
-pub fn sampled_sites(profile: &Profile) -> Lists<FunctionId, SiteId> {
+/// The sites of each function at which samples were taken.
+pub(super) fn sampled_sites(profile: &Profile) -> Lists<FunctionId, SiteId> {
     let mut sampled = Table::<SiteId, bool>::filled(false, profile.sites.len());
     for event in profile.events.values() {
         event.samples.for_each(|_, sample| sampled[sample.site] = true);
@@ -11,4 +12,19 @@ pub fn sampled_sites(profile: &Profile) -> Lists<FunctionId, SiteId> {
     let owned =
         || sampled.ids().filter(|&id| sampled[id]).map(|id| (profile.sites[id].function, id));
     Lists::new(profile.functions.len(), owned)
+}
+
+/// The functions of each symbol, in [`load_order`].
+pub(super) fn functions_by_symbol(profile: &Profile) -> Lists<SymbolId, FunctionId> {
+    let mut counts = Table::<SymbolId, u32>::filled(0, profile.symbols.len());
+    profile.functions.values().for_each(|function| counts[function.symbol] += 1);
+    let symbol = |id: FunctionId| profile.functions[id].symbol;
+    let (mut shared, alone): (Vec<_>, Vec<_>) =
+        profile.functions.ids().partition(|&id| counts[symbol(id)] > 1);
+    shared.sort_unstable_by_key(|&id| load_order(profile, id));
+    Lists::new(counts.len(), || shared.iter().chain(&alone).map(|&id| (symbol(id), id)))
+}
+
+pub(super) fn load_order(profile: &Profile, id: FunctionId) -> impl Ord + use<> {
+    (profile.functions[id].loaded, profile.functions[id].address, id)
 }

@@ -1,53 +1,40 @@
 //! Self time: the weight of each site, function and symbol.
 
 use super::sums::Sums;
-use super::{Scope, Weight};
+use super::{Scope, Weight, WeightTable};
 use crate::model::{FunctionId, Offset, Profile, SiteId, SymbolId};
-use crate::store::Table;
 use crate::work::parallel;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Tally {
     /// What passed the filter.
     pub selected: Weight,
     /// What passed its time and CPU conditions.
     pub base: Weight,
-    pub sites: Table<SiteId, Weight>,
-    pub functions: Table<FunctionId, Weight>,
-    pub symbols: Table<SymbolId, Weight>,
+    pub sites: WeightTable<SiteId>,
+    pub functions: WeightTable<FunctionId>,
+    pub symbols: WeightTable<SymbolId>,
 }
 
 impl Tally {
     pub fn new(scope: &Scope) -> Self {
         let profile = scope.profile;
-        let [(mut sites, base), (more_sites, more_base)] =
-            parallel::halves(scope.event_len(), |half| {
-                let (mut sites, mut base) = (Sums::new(profile.sites.len()), Weight::default());
-                scope.for_each_in_base(half, |_, sample| {
-                    base += Weight::one(sample.period);
-                    if scope.admits_owner(sample) {
-                        sites.add(sample.site, sample.period);
-                    }
-                });
-                (sites.finish(), base)
-            });
-        let base = base + more_base;
-        let mut functions = Table::filled(Weight::default(), profile.functions.len());
-        for (site, &more) in more_sites.iter() {
-            sites[site] += more;
-            functions[profile.sites[site].function] += sites[site];
-        }
-        let mut symbols = Table::filled(Weight::default(), profile.symbols.len());
-        for (function, &weight) in functions.iter() {
-            symbols[profile.functions[function].symbol] += weight;
-        }
-        Self { selected: symbols.values().copied().sum(), base, sites, functions, symbols }
+        let (sites, base) =
+            if scope.is_few_among(profile.sites.len()) { few(scope) } else { many(scope) };
+        let functions = sites.by(profile.functions.len(), |id| profile.sites[id].function);
+        let symbols = functions.by(profile.symbols.len(), |id| profile.functions[id].symbol);
+        let selected = symbols.sampled().map(|(_, weight)| weight).sum();
+        Self { selected, base, sites, functions, symbols }
+    }
+
+    /// What 100% is: the samples that pass the filter if `relative`, and otherwise also those that it hides.
+    pub fn whole(&self, relative: bool) -> Weight {
+        if relative { self.selected } else { self.base }
     }
 
     /// The functions that have samples, the hottest first.
     pub fn sampled_functions(&self) -> Vec<FunctionId> {
-        let sampled = self.functions.ids().filter(|&id| !self.functions[id].is_zero());
-        self.hottest_first(sampled.collect())
+        self.hottest_first(self.functions.sampled().map(|(id, _)| id).collect())
     }
 
     pub fn hottest_first(&self, mut functions: Vec<FunctionId>) -> Vec<FunctionId> {
@@ -57,11 +44,26 @@ impl Tally {
 
     /// Every site that has samples, in order of function and offset.
     pub fn sites_in_order(&self, profile: &Profile) -> Vec<(FunctionId, Offset, Weight)> {
-        let mut sites: Vec<_> = (profile.sites.values().zip(self.sites.values()))
-            .filter(|(_, weight)| !weight.is_zero())
-            .map(|(site, &weight)| (site.function, site.offset, weight))
-            .collect();
+        let place = |(id, weight)| (profile.sites[id].function, profile.sites[id].offset, weight);
+        let mut sites: Vec<_> = self.sites.sampled().map(place).collect();
         sites.sort_unstable();
         sites
     }
+}
+
+fn few(scope: &Scope) -> (WeightTable<SiteId>, Weight) {
+    let mut sites = Vec::new();
+    let base = scope.weigh(0..scope.event_len(), |site, n| sites.push((site, Weight::one(n))));
+    (sites.into_iter().collect(), base)
+}
+
+fn many(scope: &Scope) -> (WeightTable<SiteId>, Weight) {
+    let [(mut sites, base), (more_sites, more_base)] =
+        parallel::halves(scope.event_len(), |half| {
+            let mut sites = Sums::new(scope.profile.sites.len());
+            let base = scope.weigh(half, |site, period| sites.add(site, period));
+            (sites.finish(), base)
+        });
+    more_sites.iter().for_each(|(site, &more)| sites[site] += more);
+    (WeightTable::Dense(sites), base + more_base)
 }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashSet;
 
-use super::filter::any_holds;
+use super::scope::any_holds;
 use super::groups::ThreadNames;
 use super::{Scope, Weight};
 use crate::model::{Profile, SymbolId, ThreadId, Time};

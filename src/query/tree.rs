@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sums::Sums;
-use super::{Scope, Weight};
+use super::{Scope, Weight, WeightTable};
 use crate::model::{EventId, Profile, Samples, SiteId, StackId, SymbolId};
 use crate::store::{Id, Lists, Table, Trie, ids};
 use crate::work::parallel::{self, Feed, Pass};
@@ -198,14 +198,13 @@ pub struct WeighedTree {
     pub(super) own: Table<NodeId, Weight>,
     pub(super) total: Table<NodeId, Weight>,
     /// Of the samples that have the symbol anywhere in their path. Recursion counts once.
-    pub symbol_totals: Table<SymbolId, Weight>,
+    pub(super) symbol_totals: WeightTable<SymbolId>,
 }
 
 impl WeighedTree {
     pub fn new(tree: Arc<CallTree>, scope: &Scope) -> Self {
         let mut own = Sums::new(tree.nodes.len());
-        // A file of code has no events.
-        if let Some(leaves) = tree.leaves.values().nth(scope.event.index()) {
+        if let Some(leaves) = scope.event.map(|event| &tree.leaves[event]) {
             scope.for_each(|index, sample| own.add(leaves[index], sample.period));
         }
         let own = own.finish();
@@ -221,7 +220,7 @@ impl WeighedTree {
                 symbol_totals[tree.frame_of(node).symbol] += weight;
             }
         }
-        Self { tree, own, total, symbol_totals }
+        Self { tree, own, total, symbol_totals: WeightTable::Dense(symbol_totals) }
     }
 
     /// Each path at whose end samples were taken, the outermost frame first, and their weight.
@@ -251,4 +250,15 @@ impl WeighedTree {
         }
         weight
     }
+}
+
+/// The totals of [`WeighedTree`] without a tree, at the cost of walking each sample's callers.
+pub(super) fn totals_of_few(scope: &Scope) -> WeightTable<SymbolId> {
+    let (profile, mut totals) = (scope.profile, Vec::new());
+    scope.for_each(|_, sample| {
+        let path = profile.stacks.callers(sample.stack).chain([sample.site]);
+        let symbols: FxHashSet<_> = path.map(|site| profile.symbol_of(site)).collect();
+        totals.extend(symbols.into_iter().map(|symbol| (symbol, Weight::one(sample.period))));
+    });
+    totals.into_iter().collect()
 }

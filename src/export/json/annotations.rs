@@ -9,7 +9,8 @@ use super::{Diagnostic, VERSION, write};
 use crate::analysis::Region;
 use crate::isa::fusion::Verdict;
 use crate::isa::{self, Flow};
-use crate::listing::{Annotation, Options, Regions};
+use crate::analysis::{Annotation};
+use crate::listing::{Options, Regions};
 use crate::model;
 
 /// A JSON array whose items are made while it is written.
@@ -114,7 +115,7 @@ pub fn annotations<I: Iterator<Item = Annotation>>(
         annotations().map(|annotation| {
             let mut known = diagnostics.borrow_mut();
             let new: Vec<_> =
-                annotation.problems.iter().filter(|&p| known.last() != Some(p)).cloned().collect();
+                annotation.problems().iter().filter(|&p| known.last() != Some(p)).cloned().collect();
             known.extend(new);
             function(&annotation)
         })
@@ -147,10 +148,10 @@ fn region<'a>(regions: &'a Regions, region: &Region) -> HotRegion<'a> {
 }
 
 fn function(annotation: &Annotation) -> Function {
-    let (routine, loops) = (&annotation.routine, &annotation.loops.all);
-    let head = |id| annotation.instructions[loops[id].head].offset.0;
+    let (routine, loops) = (&annotation.code.routine, &annotation.code.loops.all);
+    let head = |id| annotation.code.instructions[loops[id].head].offset.0;
     let of_loop = |id| {
-        let weight = annotation.loop_weights[id];
+        let weight = annotation.weights.loops[id];
         Loop {
             head: head(id),
             parent: loops[id].parent.map(head),
@@ -161,12 +162,12 @@ fn function(annotation: &Annotation) -> Function {
     Function {
         symbol: routine.name.clone(),
         dso: routine.object.name.clone(),
-        arch: annotation.machine.map_or_else(|| "unknown".into(), isa::name),
+        arch: annotation.code.machine.map_or_else(|| "unknown".into(), isa::name),
         address: routine.address.to_string(),
         size: routine.size,
-        samples: annotation.columns[0].function.samples,
-        period: annotation.columns[0].function.period,
-        instructions: (0..annotation.instructions.len())
+        samples: annotation.weights.function.samples,
+        period: annotation.weights.function.period,
+        instructions: (0..annotation.code.instructions.len())
             .map(|index| instruction(annotation, index))
             .collect(),
         loops: loops.ids().rev().map(of_loop).collect(),
@@ -175,19 +176,19 @@ fn function(annotation: &Annotation) -> Function {
 
 fn instruction(annotation: &Annotation, index: usize) -> Instruction {
     let options = &Options::default();
-    let decoded = &annotation.instructions[index];
-    let weight = annotation.weights()[index];
+    let decoded = &annotation.code.instructions[index];
+    let weight = annotation.weights.instructions[index];
     let jumps = matches!(decoded.flow, Flow::Jump | Flow::Branch);
     let direct = decoded.target.filter(|_| decoded.flow != Flow::Data);
     let frames = annotation.sources.as_ref().map_or(&[][..], |sources| sources.frames(index));
-    let branches = annotation.branches.as_ref();
+    let branches = annotation.weights.branches.as_ref();
     let taken = branches.and_then(|branches| branches.taken(index));
     let can_be_taken =
         annotation.view.has_branch_records() && !matches!(decoded.flow, Flow::Next | Flow::Data);
     Instruction {
         offset: decoded.offset.0,
         size: decoded.size,
-        text: annotation.text(index, options, None, false).to_string(),
+        text: annotation.code.text(index, options, None, false).to_string(),
         samples: weight.samples,
         period: weight.period,
         flow: match decoded.flow {
@@ -200,11 +201,11 @@ fn instruction(annotation: &Annotation, index: usize) -> Instruction {
         },
         target: direct
             .filter(|_| jumps)
-            .and_then(|target| annotation.offset_of(target))
+            .and_then(|target| annotation.code.offset_of(target))
             .map(|at| at.0),
-        callee: annotation.callee(index).map(String::from),
+        callee: annotation.code.callee(index).map(String::from),
         fusion: annotation
-            .fusion_at(index)
+            .fusion.at(index)
             .map(|verdict| if verdict == Verdict::Yes { "yes" } else { "likely" }),
         source: frames.first().map(|frame| Source {
             file: frame.file.to_string(),
@@ -218,8 +219,8 @@ fn instruction(annotation: &Annotation, index: usize) -> Instruction {
         taken: taken.map(|taken| taken.times).or(can_be_taken.then_some(0)),
         target_address: direct.map(|target| target.to_string()),
         table: decoded.table.iter().map(|offset| offset.0).collect(),
-        operand: annotation.remark(index, options),
-        comments: annotation.comments_at(index).map(String::from).collect(),
+        operand: annotation.code.remark(index, options),
+        comments: annotation.code.comments_at(index).map(String::from).collect(),
         mispredicted: taken.and_then(|taken| taken.mispredicted),
         cycles: branches.and_then(|branches| branches.closed_by(index)?.mean_cycles()),
         ipc: branches.and_then(|branches| branches.ipc(index)),

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::{Diagnostic, VERSION, write};
-use crate::listing::{Entry, Report, View};
+use crate::listing::{Entry, Report};
+use crate::query::{View};
 
 #[derive(Serialize)]
 struct Event<'a> {
@@ -66,7 +67,7 @@ pub fn report(
 
     let mut events: Vec<_> =
         events.iter().map(|(symbols, groups)| event(symbols, groups.as_ref())).collect();
-    let symbols = events.pop_if(|_| view.is_code_only()).map(|event| event.symbols);
+    let symbols = events.pop_if(|_| view.event.is_none()).map(|event| event.symbols);
     let diagnostics = view.profile().diagnostics.iter().map(Diagnostic::from).collect();
     write(out, &Document { version: VERSION, events, symbols, diagnostics })
 }

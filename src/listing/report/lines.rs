@@ -40,15 +40,13 @@ impl Branching {
 impl Report {
     /// `cpu-clock · 2,686 samples`, and their share if the filter hides others.
     pub fn summary(&self) -> String {
-        if self.view.is_code_only() {
-            return format!(
-                "{} · no samples",
-                plural(self.view.profile().functions.len() as u64, "function")
-            );
-        }
+        let Some(event) = self.view.event() else {
+            let functions = plural(self.view.profile().functions.len() as u64, "function");
+            return format!("{functions} · no samples");
+        };
         let tally = self.view.tally();
         let hides = tally.selected != tally.base;
-        let recorded = self.view.profile().events[self.view.event].samples.len() as u64;
+        let recorded = event.samples.len() as u64;
         // The share that follows must be of the number before it.
         let all = if hides { tally.base.samples } else { recorded };
         let mut summary = format!("{} · ", self.view.event_name());
@@ -58,7 +56,7 @@ impl Report {
         summary += &plural(all, "sample");
         if hides {
             let share = percent(tally.selected.percent_of(tally.base));
-            let shown = if self.shape.relative { ", shown as 100%" } else { "" };
+            let shown = if self.options.relative { ", shown as 100%" } else { "" };
             summary += &format!(" ({share}{shown})");
         }
         summary
@@ -66,8 +64,8 @@ impl Report {
 
     pub fn titles(&self) -> Line {
         let mut line = Line::default();
-        let role = |order| if self.shape.order == order { Role::Title } else { Role::Faint };
-        if !self.view.is_code_only() {
+        let role = |order| if self.options.order == order { Role::Title } else { Role::Faint };
+        if self.view.event.is_some() {
             line.right(role(Order::Own), "Self", PERCENT).space(BAR + 1);
             if self.has_totals {
                 line.right(role(Order::Total), "Total", PERCENT + 1);
@@ -80,7 +78,7 @@ impl Report {
                 );
             }
             line.right(Role::Faint, "Samples", self.samples_width + 1);
-            if self.shape.periods {
+            if self.options.periods {
                 line.right(Role::Faint, "Period", self.period_width + 2);
             }
         }
@@ -104,9 +102,9 @@ impl Report {
 
     /// The parts in the user's order, but with the object and the symbol last.
     fn columns(&self) -> impl Iterator<Item = Part> {
-        let has_symbol = self.shape.parts.contains(&Part::Symbol);
+        let has_symbol = self.options.parts.contains(&Part::Symbol);
         let last = [Part::Object, Part::Symbol].into_iter().filter(move |_| has_symbol);
-        let parts = self.shape.parts.iter().copied();
+        let parts = self.options.parts.iter().copied();
         parts
             .filter(move |part| !has_symbol || !matches!(part, Part::Object | Part::Symbol))
             .chain(last)
@@ -159,7 +157,7 @@ impl Report {
     fn row(&self, entry: &Entry, leading: bool, mut name: Line) -> Line {
         let profile = self.view.profile();
         let mut line =
-            if self.view.is_code_only() { Line::default() } else { self.numbers(entry, leading) };
+            if self.view.event.is_none() { Line::default() } else { self.numbers(entry, leading) };
         let key = entry.key;
         let thread = |id: Option<ThreadId>| id.map(|id| &profile.threads[id]);
         for part in self.columns() {
@@ -221,7 +219,7 @@ impl Report {
         }
         let role = if leading { Role::Plain } else { Role::Faint };
         line.right(role, count(entry.own.samples), self.samples_width + 1);
-        if self.shape.periods {
+        if self.options.periods {
             line.right(role, count(entry.own.period), self.period_width + 2);
         }
         line

@@ -10,15 +10,15 @@ use unicode_width::UnicodeWidthStr;
 
 pub use lines::Branching;
 
-use super::{View, count};
+use crate::query::{View};
+use super::{count};
 use crate::model::{EventId, Object, SymbolId};
 use crate::query::{self, Group, Key, Part, Weight};
-use crate::store::Table;
 use crate::work::parallel;
 
 /// Which rows and columns a report has.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Shape {
+pub struct ReportOptions {
     /// What a row stands for. The symbol implies its object.
     pub parts: Vec<Part>,
     pub order: Order,
@@ -41,7 +41,7 @@ pub enum Order {
     Object,
 }
 
-impl Default for Shape {
+impl Default for ReportOptions {
     fn default() -> Self {
         Self {
             parts: vec![Part::Symbol],
@@ -56,7 +56,7 @@ impl Default for Shape {
     }
 }
 
-impl Shape {
+impl ReportOptions {
     /// Whether rows are told apart by their code, so that one may call another.
     fn is_by_code(&self) -> bool {
         self.parts.iter().any(|part| matches!(part, Part::Symbol | Part::Object))
@@ -79,12 +79,11 @@ pub struct Entry {
 
 pub struct Report {
     pub view: Arc<View>,
-    pub shape: Shape,
+    pub options: ReportOptions,
     pub entries: Vec<Entry>,
     /// Whether there is a column of totals.
     pub has_totals: bool,
     other_events: Vec<EventId>,
-    function_counts: Table<SymbolId, u32>,
     /// The weight that fills a bar.
     peak: Weight,
     samples_width: usize,
@@ -94,32 +93,25 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(view: Arc<View>, shape: Shape) -> Self {
+    pub fn new(view: Arc<View>, options: ReportOptions) -> Self {
         let profile = view.profile();
-        let has_totals = shape.totals && shape.is_by_code() && profile.stacks.has_calls();
-        let needs_tree = has_totals && shape.is_by_symbol();
-        let (_, tally) = parallel::join(|| needs_tree.then(|| view.tree()), || view.tally());
-        let other_events =
-            view.events_side_by_side(shape.all_events && shape.is_by_symbol()).split_off(1);
-        let mut function_counts = Table::filled(0, profile.symbols.len());
-        profile.functions.values().for_each(|function| function_counts[function.symbol] += 1);
+        let has_totals = options.totals && options.is_by_code() && profile.stacks.has_calls();
+        let needs_tree = has_totals && options.is_by_symbol();
+        let (_, tally) = parallel::join(|| needs_tree.then(|| view.totals()), || view.tally());
+        let side_by_side = options.all_events && options.is_by_symbol();
+        let other_events = if side_by_side { view.other_events().collect() } else { Vec::new() };
+        let threads = profile.threads.values().filter(|_| !options.is_by_symbol());
+        let thread_width = threads.map(|thread| thread.name.width()).max().unwrap_or(0).clamp(7, 16);
         let mut report = Self {
             entries: Vec::new(),
             has_totals,
             other_events,
-            function_counts,
             peak: Weight::default(),
             samples_width: count(tally.selected.samples).len().max("Samples".len()),
             period_width: count(tally.selected.period).len().max("Period".len()),
             object_width: 0,
-            thread_width: profile
-                .threads
-                .values()
-                .map(|t| t.name.width())
-                .max()
-                .unwrap_or(0)
-                .clamp(7, 16),
-            shape,
+            thread_width,
+            options,
             view,
         };
         report.entries = report.collect();
@@ -136,31 +128,27 @@ impl Report {
             Entry {
                 key,
                 own: weight,
-                total: symbol.map_or(weight, |s| view.tree().symbol_totals[s]),
+                total: symbol.map_or(weight, |s| view.totals()[s]),
             }
         };
-        let mut entries: Vec<_> = if self.shape.is_by_symbol() {
-            let shown = |entry: &Entry| {
-                view.is_code_only()
-                    || !entry.total.is_zero()
-                    || self.others(entry).any(|(w, _)| !w.is_zero())
-            };
-            view.tally().by_symbol(profile).map(entry).filter(shown).collect()
+        let mut entries: Vec<_> = if self.options.is_by_symbol() {
+            let of_symbol =
+                |id| Group { key: Key::of_symbol(profile, id), weight: view.tally().symbols[id] };
+            self.symbols().into_iter().map(of_symbol).map(entry).collect()
         } else {
             self.groups()
         };
         entries.retain(|e| {
             e.key.object.is_none_or(|id| view.filter.admits(profile, id, e.key.symbol))
         });
-        entries.retain(|e| {
-            view.is_code_only() || self.ranked(e).percent_of(self.whole()) >= self.shape.limit
-        });
+        let limit = view.event.map_or(0.0, |_| self.options.limit);
+        entries.retain(|e| self.ranked(e).percent_of(self.whole()) >= limit);
 
         let name = |entry: &Entry| entry.key.symbol.map(|symbol| &profile.symbols[symbol].name);
         let object = |entry: &Entry| entry.key.object.map(|object| &profile.objects[object].name);
         let heat = |e: &Entry| Reverse((self.ranked(e), e.own, e.total));
         parallel::sort_by(&mut entries, |a, b| {
-            let first = match self.shape.order {
+            let first = match self.options.order {
                 Order::Own | Order::Total => std::cmp::Ordering::Equal,
                 Order::Name => name(a).cmp(&name(b)),
                 Order::Object => object(a).cmp(&object(b)),
@@ -172,8 +160,23 @@ impl Report {
         entries
     }
 
+    /// Those that have samples in any column or, in a file of code, all.
+    fn symbols(&self) -> Vec<SymbolId> {
+        let view = &self.view;
+        if view.event.is_none() {
+            return view.profile().symbols.ids().collect();
+        }
+        let first = if self.has_totals { view.totals() } else { &view.tally().symbols };
+        let others = self.other_events.iter().map(|&event| &view.tally_of(event).symbols);
+        let sampled = others.chain([first]).flat_map(|weights| weights.sampled());
+        let mut symbols: Vec<_> = sampled.map(|(id, _)| id).collect();
+        symbols.sort_unstable();
+        symbols.dedup();
+        symbols
+    }
+
     fn groups(&self) -> Vec<Entry> {
-        let (view, parts) = (&self.view, &self.shape.parts);
+        let (view, parts) = (&self.view, &self.options.parts);
         let groups = query::group(&view.scope(), parts, None).into_iter();
         let mut totals = FxHashMap::default();
         if self.has_totals {
@@ -196,13 +199,13 @@ impl Report {
     /// A rare object with a long name must not take the room of every row's symbol.
     fn fit_objects(&self) -> usize {
         let objects = &self.view.profile().objects;
-        let mut weights = Table::filled(None, objects.len());
+        let mut weights = FxHashMap::<_, Weight>::default();
         for (entry, object) in self.entries.iter().filter_map(|e| Some((e, e.key.object?))) {
-            *weights[object].get_or_insert(Weight::default()) += entry.total;
+            *weights.entry(object).or_default() += entry.total;
         }
-        let unlimited = self.shape.full_paths || !self.shape.parts.contains(&Part::Symbol);
-        let width = |(id, weight): (_, &Option<Weight>)| {
-            let matters = (*weight)?.percent_of(self.view.tally().selected) >= 1.0;
+        let unlimited = self.options.full_paths || !self.options.parts.contains(&Part::Symbol);
+        let width = |(id, weight): (_, Weight)| {
+            let matters = weight.percent_of(self.view.tally().selected) >= 1.0;
             let limit = if unlimited {
                 usize::MAX
             } else if matters {
@@ -210,24 +213,24 @@ impl Report {
             } else {
                 12
             };
-            Some(self.object_name(&objects[id]).width().min(limit))
+            self.object_name(&objects[id]).width().min(limit)
         };
-        weights.iter().filter_map(width).max().unwrap_or(0).max("Object".len())
+        weights.into_iter().map(width).max().unwrap_or(0).max("Object".len())
     }
 
     fn object_name<'a>(&self, object: &'a Object) -> &'a str {
-        if self.shape.full_paths { &object.path } else { &object.name }
+        if self.options.full_paths { &object.path } else { &object.name }
     }
 
     /// The weight that orders the rows and fills the bars.
     fn ranked(&self, entry: &Entry) -> Weight {
-        if self.shape.order == Order::Total { entry.total } else { entry.own }
+        if self.options.order == Order::Total { entry.total } else { entry.own }
     }
 
     /// The entry's weight in each of the other events, and what 100% is there.
     fn others(&self, entry: &Entry) -> impl Iterator<Item = (Weight, Weight)> {
         let of = move |symbol| {
-            let whole = |event| self.view.whole(event, self.shape.relative);
+            let whole = |event| self.view.tally_of(event).whole(self.options.relative);
             self.other_events
                 .iter()
                 .map(move |&e| (self.view.tally_of(e).symbols[symbol], whole(e)))
@@ -236,16 +239,16 @@ impl Report {
     }
 
     pub fn whole(&self) -> Weight {
-        self.view.whole(self.view.event, self.shape.relative)
+        self.view.whole(self.options.relative)
     }
 
     /// Whether its entries have callers and callees to show.
     pub fn has_paths(&self) -> bool {
-        self.shape.is_by_symbol() && (self.view.profile().stacks.has_calls() || self.view.inlined)
+        self.options.is_by_symbol() && (self.view.profile().stacks.has_calls() || self.view.inlined)
     }
 
     /// How many functions share the name.
-    pub fn function_count(&self, symbol: SymbolId) -> u32 {
-        self.function_counts[symbol]
+    pub fn function_count(&self, symbol: SymbolId) -> usize {
+        self.view.functions_of(symbol).len()
     }
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::App;
 use crate::ingest::Routine;
-use crate::listing::{Annotation, Recipe, Shape, View, plural};
+use crate::analysis::{Annotation, AnalysisOptions};
+use crate::listing::{ReportOptions, plural};
+use crate::query::{View};
 use crate::model::{FunctionId, SymbolId};
 use crate::query::{Calls, Weight};
 use crate::tui::Action;
@@ -29,23 +31,23 @@ impl App {
     }
 
     /// What the pane's annotation should be made by. Lines are read only once something shows them.
-    fn recipe(&self) -> Recipe {
-        Recipe {
-            lines: self.settings.recipe.lines || self.settings.options.needs_lines(),
-            ..self.settings.recipe.clone()
+    fn analysis(&self) -> AnalysisOptions {
+        AnalysisOptions {
+            lines: self.settings.analysis.lines || self.settings.options.needs_lines(),
+            ..self.settings.analysis.clone()
         }
     }
 
-    /// Annotates the function that `choose` gives, and hands the result to `then`.
+    /// Hands `then` what `make` makes of the view and the options.
     fn annotate(
         &mut self,
-        choose: impl FnOnce(&View) -> Routine + Send + 'static,
+        make: impl FnOnce(Arc<View>, AnalysisOptions) -> Annotation + Send + 'static,
         then: impl FnOnce(&mut Self, Arc<Annotation>) + Send + 'static,
     ) {
-        let (view, recipe) = (self.view().clone(), self.recipe());
+        let (view, analysis) = (self.view().clone(), self.analysis());
         self.start(
             "Annotating",
-            move |_| Arc::new(Annotation::new(view.clone(), choose(&view), recipe)),
+            move |_| Arc::new(make(view, analysis)),
             then,
         );
     }
@@ -56,7 +58,8 @@ impl App {
         landing: Landing,
         way: Way,
     ) {
-        self.annotate(choose, move |app, annotation| {
+        let make = |view: Arc<View>, options| Annotation::new(view.clone(), choose(&view), options);
+        self.annotate(make, move |app, annotation| {
             if let Some(pane) = &mut app.pane {
                 let caller = (way == Way::Call).then(|| Arc::new(pane.here()));
                 pane.remember();
@@ -66,7 +69,7 @@ impl App {
                 app.fit();
             }
             if let Some(problem) =
-                annotation.problems.first().filter(|_| !annotation.instructions.is_empty())
+                annotation.problems().first().filter(|_| !annotation.code.instructions.is_empty())
             {
                 app.complain(problem.to_string());
             }
@@ -99,9 +102,9 @@ impl App {
                 .iter_mut()
                 .for_each(|pane| pane.restore(&stop, stop.annotation.clone()));
         }
-        let routine = stop.annotation.routine.clone();
+        let earlier = stop.annotation.clone();
         self.annotate(
-            |_| routine,
+            move |view, options| earlier.again(view, options),
             move |app, annotation| {
                 app.pane.iter_mut().for_each(|pane| pane.restore(&stop, annotation.clone()));
             },
@@ -109,7 +112,7 @@ impl App {
     }
 
     fn is_current(&self, annotation: &Annotation) -> bool {
-        Arc::ptr_eq(&annotation.view, self.view()) && annotation.recipe == self.recipe()
+        Arc::ptr_eq(&annotation.view, self.view()) && annotation.options == self.analysis()
     }
 
     /// Makes the annotation again if the event, the syntax, the core or the need for lines has changed.
@@ -124,9 +127,9 @@ impl App {
         let Some(annotation) = self.pane.as_ref().map(|pane| pane.annotation.clone()) else {
             return;
         };
-        self.settings.recipe = annotation.recipe.clone();
-        self.settings.options.source &= annotation.recipe.lines;
-        self.settings.options.locations &= annotation.recipe.lines;
+        self.settings.analysis = annotation.options.clone();
+        self.settings.options.source &= annotation.options.lines;
+        self.settings.options.locations &= annotation.options.lines;
     }
 
     /// Reads the function's lines first if that has not been done, and then repeats `action`.
@@ -134,10 +137,10 @@ impl App {
         let Some(pane) = &self.pane else { return false };
         let Some(sources) = &pane.annotation.sources else {
             let stop = pane.here();
-            let routine = stop.annotation.routine.clone();
-            self.settings.recipe.lines = true;
+            let earlier = stop.annotation.clone();
+            self.settings.analysis.lines = true;
             self.annotate(
-                |_| routine,
+                move |view, options| earlier.again(view, options),
                 move |app, annotation| {
                     app.pane.iter_mut().for_each(|pane| pane.restore(&stop, annotation.clone()));
                     app.act(action);
@@ -155,8 +158,8 @@ impl App {
         match (action, pane.instruction()) {
             (Action::NextEvent, _) => self.step_event(true),
             (Action::AllEvents, _) if self.has_other_events() => {
-                let shape = &self.symbols.report.shape;
-                self.reshape(Shape { all_events: !shape.all_events, ..shape.clone() });
+                let shape = &self.symbols.report.options;
+                self.reshape(ReportOptions { all_events: !shape.all_events, ..shape.clone() });
             }
             (Action::Save, _) => self.save_annotation(),
             (_, None) | (Action::AllEvents, _) => {}
@@ -220,7 +223,7 @@ impl App {
 
 /// The function of `symbol` with the most samples or, where that says nothing, the most time in its calls.
 fn best_function(view: &View, symbol: SymbolId, landing: Landing) -> FunctionId {
-    let functions = view.tally().hottest_first(view.functions_of(symbol));
+    let functions = view.tally().hottest_first(view.functions_of(symbol).to_vec());
     let callee = if let Landing::CallOf(callee) = landing { Some(callee) } else { None };
     if functions.len() == 1 || callee.is_none() && !view.tally().functions[functions[0]].is_zero() {
         return functions[0];

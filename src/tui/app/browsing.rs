@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::refreshing::Plan;
 use super::{App, Effect, Overview};
-use crate::listing::Shape;
+use crate::listing::{ReportOptions};
 use crate::model::{ObjectKind, SymbolId};
 use crate::query::{Condition, Direction, Part};
 use crate::tui::Action;
@@ -29,7 +29,7 @@ impl App {
 
     fn act_on_profile(&mut self, action: Action) {
         let view = self.view().clone();
-        let shape = self.symbols.report.shape.clone();
+        let shape = self.symbols.report.options.clone();
         let showing = |wanted: Action| match self.overview {
             Overview::Flame(_) => wanted == Action::Flame,
             Overview::Timeline(_) => wanted == Action::Timeline,
@@ -48,7 +48,7 @@ impl App {
                 self.share_selection();
                 self.overview = Overview::Symbols;
             }
-            _ if view.is_code_only() => self.say("This file holds code and no samples"),
+            _ if view.event.is_none() => self.say("This file holds code and no samples"),
             Action::Menu => self.show_menu(),
             Action::Flame => self.switch_to(Plan::Flame(Direction::Callees)),
             Action::Regions => self.switch_to(Plan::Regions),
@@ -75,7 +75,7 @@ impl App {
                 } else {
                     "Percentages are of what is zoomed into"
                 });
-                self.reshape(Shape { relative: !shape.relative, ..shape });
+                self.reshape(ReportOptions { relative: !shape.relative, ..shape });
             }
             Action::Inlined => {
                 self.say(if view.inlined {
@@ -151,7 +151,7 @@ impl App {
         match self.selected() {
             Some(Selected::Group(key)) => {
                 let shape =
-                    Shape { parts: vec![Part::Symbol], ..self.symbols.report.shape.clone() };
+                    ReportOptions { parts: vec![Part::Symbol], ..self.symbols.report.options.clone() };
                 self.refresh(self.narrowed(key.conditions(self.view().profile())), shape);
             }
             Some(Selected::Symbol(symbol)) => self.open_symbol(symbol, Landing::Hottest),

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::{App, Effect, Overview};
 use crate::ingest;
-use crate::listing::{Report, View};
+use crate::listing::{Report};
+use crate::query::{View};
 use crate::tui::screens::Symbols;
 use crate::work::Progress;
 
@@ -27,7 +28,7 @@ impl App {
             let view = View::new(ingest::load(&request, &Progress::default())?);
             anyhow::Ok(Report::new(
                 Arc::new(view.with(old.view.event, old.view.filter.clone(), old.view.inlined)),
-                old.shape.clone(),
+                old.options.clone(),
             ))
         };
         self.start("Loading the files from debuginfod", load, |app, report| match report {

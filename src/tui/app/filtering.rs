@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::App;
-use crate::listing::View;
+use crate::query::{View};
 use crate::model::EventId;
 use crate::query::{Condition, Filter};
 use crate::tui::cursor::round;
 
 impl App {
     pub(super) fn has_other_events(&mut self) -> bool {
-        let others = self.view().events_side_by_side(true).len() > 1;
+        let others = self.view().other_events().next().is_some();
         if !others {
             self.say("The recording has no other event with samples");
         }
@@ -20,7 +20,7 @@ impl App {
     pub(super) fn step_event(&mut self, forward: bool) {
         if self.has_other_events() {
             let events = self.view().sampled_events();
-            let current = events.iter().position(|&event| event == self.view().event);
+            let current = events.iter().position(|&event| Some(event) == self.view().event);
             self.choose_event(round(current, forward, events.len()));
         }
     }
@@ -28,7 +28,7 @@ impl App {
     /// `number` counts the events that have samples, from 0.
     pub(super) fn choose_event(&mut self, number: usize) {
         match self.view().sampled_events().get(number) {
-            Some(&event) => self.review(event, self.view().filter.clone()),
+            Some(&event) => self.review(Some(event), self.view().filter.clone()),
             None => self.say(format!("There is no event {number}")),
         }
     }
@@ -40,7 +40,7 @@ impl App {
     }
 
     pub(super) fn zoom(&mut self, conditions: Vec<Condition>) {
-        self.refresh(self.narrowed(conditions), self.symbols.report.shape.clone());
+        self.refresh(self.narrowed(conditions), self.symbols.report.options.clone());
     }
 
     /// Drops the filter's condition of that kind, if it has one.
@@ -57,8 +57,8 @@ impl App {
         self.review(self.view().event, filter);
     }
 
-    fn review(&mut self, event: EventId, filter: Filter) {
+    fn review(&mut self, event: Option<EventId>, filter: Filter) {
         let view = Arc::new(self.view().with(event, filter, self.view().inlined));
-        self.refresh(view, self.symbols.report.shape.clone());
+        self.refresh(view, self.symbols.report.options.clone());
     }
 }

@@ -1,7 +1,7 @@
 //! Actions on the symbol list.
 
 use super::App;
-use crate::listing::{NO_CALL_CHAINS, Order, Shape, parse_percent};
+use crate::listing::{NO_CALL_CHAINS, Order, ReportOptions, parse_percent};
 use crate::query::{Direction, PATH_LIMIT};
 use crate::tui::Action;
 use crate::tui::screens::{Expansion, Prompt, Question, Symbols};
@@ -11,7 +11,7 @@ const MOST_EXPANDED: usize = 100;
 
 impl App {
     pub(super) fn act_in_list(&mut self, action: Action) -> bool {
-        let shape = self.symbols.report.shape.clone();
+        let shape = self.symbols.report.options.clone();
         match action {
             Action::Search => {
                 self.prompt = Some(Prompt {
@@ -67,13 +67,13 @@ impl App {
                     Order::Object => (Order::Own, "self time"),
                 };
                 self.say(format!("Ordered by {name}"));
-                self.reshape(Shape { order, ..shape });
+                self.reshape(ReportOptions { order, ..shape });
             }
-            Action::Group if !self.view().is_code_only() => self.show_groupings(),
+            Action::Group if self.view().event.is_some() => self.show_groupings(),
             Action::AllEvents if self.has_other_events() => {
-                self.reshape(Shape { all_events: !shape.all_events, ..shape })
+                self.reshape(ReportOptions { all_events: !shape.all_events, ..shape })
             }
-            Action::Verbose => self.reshape(Shape {
+            Action::Verbose => self.reshape(ReportOptions {
                 full_paths: !shape.full_paths,
                 periods: !shape.full_paths,
                 ..shape
@@ -94,7 +94,7 @@ impl App {
 
     pub(super) fn set_limit(&mut self, text: &str) {
         match parse_percent(text) {
-            Ok(limit) => self.reshape(Shape { limit, ..self.symbols.report.shape.clone() }),
+            Ok(limit) => self.reshape(ReportOptions { limit, ..self.symbols.report.options.clone() }),
             Err(why) => self.complain(format!("No limit was set: {why}")),
         }
     }
@@ -103,7 +103,7 @@ impl App {
         let (report, direction) = (self.symbols.report.clone(), self.symbols.direction);
         entries.retain(|&entry| self.symbols.can_expand(entry));
         if entries.is_empty() {
-            return self.say(if report.shape.is_by_symbol() {
+            return self.say(if report.options.is_by_symbol() {
                 format!("Nothing to open: {NO_CALL_CHAINS}")
             } else {
                 "Only symbols open into callers".into()

@@ -2,7 +2,7 @@
 
 use super::App;
 use super::annotating::Way;
-use crate::listing::{self, Heat, Line, Role, Shape, percent};
+use crate::listing::{self, Heat, Line, Role, ReportOptions, percent};
 use crate::query::{self, Condition, Key, Part, Weight};
 use crate::tui::Action;
 use crate::tui::screens::{Choice, Landing, Popup, Selected};
@@ -42,10 +42,10 @@ impl App {
             Choice::Action(action) => self.act(action),
             Choice::Zoom(conditions) => self.zoom(conditions),
             Choice::Group(part) => {
-                self.reshape(Shape { parts: vec![part], ..self.symbols.report.shape.clone() })
+                self.reshape(ReportOptions { parts: vec![part], ..self.symbols.report.options.clone() })
             }
             Choice::Core(core) => {
-                (self.settings.recipe.cpuid, self.settings.options.fusion) =
+                (self.settings.analysis.cpuid, self.settings.options.fusion) =
                     (Some(core.key.into()), true)
             }
             Choice::Instruction(index) => self.pane.iter_mut().for_each(|pane| pane.go(index)),
@@ -102,7 +102,7 @@ impl App {
     pub(super) fn show_groupings(&mut self) {
         let parts =
             [Part::Symbol, Part::Object, Part::Process, Part::Thread, Part::Command, Part::Cpu];
-        let current = parts.iter().position(|&part| self.symbols.report.shape.parts == [part]);
+        let current = parts.iter().position(|&part| self.symbols.report.options.parts == [part]);
         let items = parts.map(|part| (Line::of(Role::Plain, part.name()), Choice::Group(part)));
         self.offer("Group by", items.into(), current);
     }

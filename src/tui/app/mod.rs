@@ -30,7 +30,9 @@ use super::cursor::Cursor;
 use super::screens::{Flame, Pane, Popup, Prompt, Symbols, TimelinePanel};
 use super::{Action, Keymap, Theme};
 use crate::ingest::Request;
-use crate::listing::{Line, Options, Recipe, Regions, Report, Role, Shape, View};
+use crate::listing::{Line, Options, Regions, Report, Role, ReportOptions};
+use crate::analysis::{AnalysisOptions};
+use crate::query::{View};
 use crate::model::FunctionId;
 use crate::query::Direction;
 
@@ -40,9 +42,9 @@ pub struct Settings {
     pub keymap: Keymap,
     pub theme: Theme,
     pub ascii: bool,
-    pub shape: Shape,
+    pub report: ReportOptions,
     pub direction: Direction,
-    pub recipe: Recipe,
+    pub analysis: AnalysisOptions,
     pub options: Options,
     /// What the title calls the recording.
     pub name: String,
@@ -98,7 +100,7 @@ pub struct App {
 }
 
 impl App {
-    /// `report` is of `settings.shape`.
+    /// `report` is of `settings.report`.
     pub fn new(report: Report, settings: Settings, start: Start, size: Rect) -> Self {
         let mut app = Self {
             symbols: Symbols::new(Arc::new(report), settings.direction),
@@ -202,6 +204,6 @@ impl App {
     /// Whether the list leaves out rows by their name or their percentage.
     pub fn hides_rows(&self) -> bool {
         let is_list = matches!(self.overview, Overview::Symbols | Overview::Timeline(_));
-        is_list && (!self.symbols.query.is_empty() || self.symbols.report.shape.limit > 0.0)
+        is_list && (!self.symbols.query.is_empty() || self.symbols.report.options.limit > 0.0)
     }
 }

@@ -47,13 +47,13 @@ impl App {
             },
             Action::Follow => self.follow(),
             Action::Hottest | Action::NextHot | Action::PreviousHot
-                if annotation.by_heat.is_empty() =>
+                if annotation.weights.by_heat.is_empty() =>
             {
                 self.say("No instruction of this function has samples");
             }
-            Action::Hottest => pane.go(annotation.by_heat[0]),
+            Action::Hottest => pane.go(annotation.weights.by_heat[0]),
             Action::NextHot | Action::PreviousHot => {
-                pane.step_through(&annotation.by_heat, action == Action::NextHot);
+                pane.step_through(&annotation.weights.by_heat, action == Action::NextHot);
             }
             Action::NextLoop => self.next_loop(),
             Action::LoopHead => match pane.enclosing_head() {
@@ -81,15 +81,15 @@ impl App {
                 }
             }
             Action::NextCompilation | Action::PreviousCompilation | Action::Compilations
-                if annotation.siblings.len() < 2 =>
+                if annotation.siblings().len() < 2 =>
             {
                 self.say("This name has no other compilation in the profile");
             }
             Action::NextCompilation | Action::PreviousCompilation => {
                 let current = Some(annotation.position_among_siblings());
                 let next =
-                    round(current, action == Action::NextCompilation, annotation.siblings.len());
-                self.open_function_at(annotation.siblings[next], Landing::Hottest);
+                    round(current, action == Action::NextCompilation, annotation.siblings().len());
+                self.open_function_at(annotation.siblings()[next], Landing::Hottest);
             }
             Action::Compilations => self.show_compilations(),
             _ => return pane.cursor.apply(action),
@@ -120,27 +120,27 @@ impl App {
             Some(row) => return pane.point_at(row.instruction()),
             None => return,
         };
-        let instruction = &annotation.instructions[index];
-        let cases = annotation.graph.outgoing(index);
+        let instruction = &annotation.code.instructions[index];
+        let cases = annotation.code.graph.outgoing(index);
         // A stub that no sample has seen only leads on to what the call chains show.
-        let destination = annotation.destination(index).and_then(|(routine, _)| routine.function);
+        let destination = annotation.code.destination(index).and_then(|(routine, _)| routine.function);
         let goes_where_it_says = instruction.target.is_some()
             && (instruction.flow != Flow::Call || destination.is_some());
         if cases.len() > 1 {
             self.show_cases(index);
-        } else if let Some(target) = annotation.graph.edges[cases].first().map(|edge| edge.to) {
+        } else if let Some(target) = annotation.code.graph.edges[cases].first().map(|edge| edge.to) {
             pane.go(target);
         } else if instruction.flow == Flow::Return {
             self.go_to_caller();
-        } else if !goes_where_it_says && !annotation.callees_at(index).is_empty() {
+        } else if !goes_where_it_says && !annotation.weights.callees_at(&annotation.code, index).is_empty() {
             self.show_callees(index);
-        } else if let Some((routine, offset)) = annotation.destination(index) {
+        } else if let Some((routine, offset)) = annotation.code.destination(index) {
             let (routine, landing) = (
                 routine.clone(),
                 if offset.0 == 0 { Landing::Hottest } else { Landing::At(offset) },
             );
             self.open(|_| routine, landing, Way::Call);
-        } else if let Some(target) = annotation.local_destination(index) {
+        } else if let Some(target) = annotation.code.local_destination(index) {
             pane.go(target);
         } else if let Some(target) = instruction.target {
             self.complain(format!("No known function lies at {target}"));
@@ -158,7 +158,7 @@ impl App {
     /// To the call that was followed, or else to one that the call chains show.
     fn go_to_caller(&mut self) {
         let Some(pane) = &mut self.pane else { return };
-        match (pane.caller.clone(), pane.annotation.calls.incoming.as_slice()) {
+        match (pane.caller.clone(), pane.annotation.weights.calls.incoming.as_slice()) {
             (Some(call), _) => {
                 pane.remember();
                 self.return_to(Arc::unwrap_or_clone(call));
@@ -174,14 +174,14 @@ impl App {
     fn next_loop(&mut self) {
         let Some(pane) = &mut self.pane else { return };
         let annotation = pane.annotation.clone();
-        let loops = annotation.loops_by_heat();
-        let heads: Vec<_> = loops.iter().map(|&id| annotation.loops.all[id].head).collect();
+        let loops = annotation.weights.loops_by_heat(&annotation.code);
+        let heads: Vec<_> = loops.iter().map(|&id| annotation.code.loops.all[id].head).collect();
         let Some(rank) = pane.step_through(&heads, true) else {
             return self.say("This function has no loop");
         };
-        let share = annotation.columns[0]
-            .share(annotation.loop_weights[loops[rank]], &self.settings.options);
-        let depth = annotation.loops.around(annotation.graph.block_of(heads[rank])).count();
+        let share = annotation.weights
+            .share(annotation.weights.loops[loops[rank]], &self.settings.options);
+        let depth = annotation.code.loops_around(heads[rank]).count();
         self.say(format!(
             "Loop {} of {}, at depth {depth}: {}",
             rank + 1,

@@ -3,7 +3,8 @@
 use super::App;
 use super::menus::weighed;
 use crate::isa::fusion::Core;
-use crate::listing::{self, Annotation, Line, NO_CALL_CHAINS, Role, count};
+use crate::listing::{self, Line, NO_CALL_CHAINS, Role, count};
+use crate::analysis::{Annotation};
 use crate::query;
 use crate::tui::screens::Choice;
 
@@ -20,24 +21,24 @@ impl App {
         edge: usize,
         at_source: bool,
     ) -> (u64, Line, Choice) {
-        let edge = annotation.graph.edges[edge];
+        let edge = annotation.code.graph.edges[edge];
         let index = if at_source { edge.from } else { edge.to };
         let (options, block) =
-            (&self.settings.options, annotation.block_weights[annotation.graph.block_of(index)]);
-        let (rank, mut line) = match &annotation.branches {
+            (&self.settings.options, annotation.weights.blocks[annotation.code.graph.block_of(index)]);
+        let (rank, mut line) = match &annotation.weights.branches {
             Some(branches) => (
                 branches.times_taken(edge),
                 Line::of(Role::Number, format!("{:>9}  ", count(branches.times_taken(edge)))),
             ),
-            None => (block.period, weighed(annotation.columns[0].share(block, options))),
+            None => (block.period, weighed(annotation.weights.share(block, options))),
         };
         line.right(
             Role::Label,
-            annotation.label(annotation.instructions[index].offset, options) + ":",
+            annotation.code.label(annotation.code.instructions[index].offset, options) + ":",
             6,
         )
         .space(2);
-        line.append(annotation.text(index, options, None, true));
+        line.append(annotation.code.text(index, options, None, true));
         (rank, line, Choice::Instruction(index))
     }
 
@@ -47,7 +48,7 @@ impl App {
             edges.into_iter().map(|edge| self.edge_item(annotation, edge, at_source)).collect();
         items.sort_by_key(|item| std::cmp::Reverse(item.0));
         let by =
-            if annotation.branches.is_some() { "times taken" } else { "the share of their blocks" };
+            if annotation.weights.branches.is_some() { "times taken" } else { "the share of their blocks" };
         self.offer(
             format!("{title}, by {by}"),
             items.into_iter().map(|(_, line, choice)| (line, choice)).collect(),
@@ -61,16 +62,16 @@ impl App {
         else {
             return;
         };
-        let head = annotation.graph.blocks[annotation.graph.block_of(index)].start;
-        let label = annotation.label(annotation.instructions[head].offset, &self.settings.options);
-        match annotation.graph.incoming(head) {
+        let head = annotation.code.graph.blocks[annotation.code.graph.block_of(index)].start;
+        let label = annotation.code.label(annotation.code.instructions[head].offset, &self.settings.options);
+        match annotation.code.graph.incoming(head) {
             [] => self.say("No jump leads to this block"),
             edges => self.offer_edges(&format!("Jumps to {label}"), edges.to_vec(), true),
         }
     }
 
     pub(super) fn show_cases(&mut self, jump: usize) {
-        let edges = self.annotation().map(|annotation| annotation.graph.outgoing(jump).collect());
+        let edges = self.annotation().map(|annotation| annotation.code.graph.outgoing(jump).collect());
         self.offer_edges("Cases", edges.unwrap_or_default(), false);
     }
 
@@ -78,7 +79,7 @@ impl App {
         let Some(annotation) = self.annotation() else { return };
         let profile = annotation.view.profile();
         let item = |call: &query::Call| {
-            let mut line = weighed(call.weight.percent_of(annotation.columns[0].whole));
+            let mut line = weighed(call.weight.percent_of(annotation.weights.whole));
             line.push(
                 Role::Plain,
                 &profile.symbols[profile.functions[call.site.function].symbol].name,
@@ -89,7 +90,7 @@ impl App {
             }
             (line, Choice::CallSite(call.site))
         };
-        match annotation.calls.incoming.as_slice() {
+        match annotation.weights.calls.incoming.as_slice() {
             _ if !profile.stacks.has_calls() => {
                 self.complain(format!("No callers: {NO_CALL_CHAINS}"))
             }
@@ -106,38 +107,38 @@ impl App {
         let Some(annotation) = self.annotation() else { return };
         let profile = annotation.view.profile();
         let item = |call: query::Call| {
-            let mut line = weighed(call.weight.percent_of(annotation.columns[0].whole));
+            let mut line = weighed(call.weight.percent_of(annotation.weights.whole));
             line.push(Role::Plain, &profile.symbols[profile.functions[call.callee].symbol].name);
             (line, Choice::Callee(call.callee))
         };
         let title =
             format!("Sampled beneath this call, by share of {}", annotation.view.event_name());
-        self.offer(title, annotation.callees_at(call).into_iter().map(item).collect(), None);
+        self.offer(title, annotation.weights.callees_at(&annotation.code, call).into_iter().map(item).collect(), None);
     }
 
     pub(super) fn show_compilations(&mut self) {
         let Some(annotation) = self.annotation() else { return };
         let item = |&function: &_| {
             let mut line = weighed(
-                annotation.view.tally().functions[function].percent_of(annotation.columns[0].whole),
+                annotation.view.tally().functions[function].percent_of(annotation.weights.whole),
             );
             line.push(Role::Plain, listing::describe_function(&annotation.view, function));
             (line, Choice::Compilation(function))
         };
         self.offer(
             "Compilations",
-            annotation.siblings.iter().map(item).collect(),
+            annotation.siblings().iter().map(item).collect(),
             Some(annotation.position_among_siblings()),
         );
     }
 
     pub(super) fn show_cores(&mut self) {
-        let Some((annotation, machine)) = self.annotation().and_then(|a| Some((a, a.machine?)))
+        let Some((annotation, machine)) = self.annotation().and_then(|a| Some((a, a.code.machine?)))
         else {
             return;
         };
         let cores: Vec<_> = Core::all().filter(|core| core.runs(machine)).collect();
-        let current = cores.iter().position(|&core| Some(core) == annotation.core);
+        let current = cores.iter().position(|&core| Some(core) == annotation.fusion.core);
         let item = |core: &'static Core| {
             let mut line = Line::default();
             line.left(Role::Plain, core.name, 32)
@@ -152,7 +153,7 @@ impl App {
 
     pub(super) fn show_inlined_functions(&mut self) {
         let Some(annotation) = self.annotation() else { return };
-        let share = |weight| annotation.columns[0].share(weight, &self.settings.options);
+        let share = |weight| annotation.weights.share(weight, &self.settings.options);
         let item = |(name, cost): (std::sync::Arc<str>, listing::Cost)| {
             let mut line = weighed(share(cost.total));
             line.append(weighed(share(cost.own))).push(Role::Plain, name);

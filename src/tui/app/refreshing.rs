@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{App, Overview};
-use crate::listing::{Regions, Report, Shape, View};
+use crate::listing::{Regions, Report, ReportOptions};
+use crate::query::{View};
 use crate::query::Direction;
 use crate::tui::cursor::Cursor;
 use crate::tui::screens::{Axis, Flame, Symbols, TimelinePanel};
@@ -19,7 +20,7 @@ pub enum Plan {
 }
 
 impl App {
-    pub(super) fn reshape(&mut self, shape: Shape) {
+    pub(super) fn reshape(&mut self, shape: ReportOptions) {
         self.refresh(self.view().clone(), shape);
     }
 
@@ -72,12 +73,12 @@ impl App {
     pub(super) fn switch_to(&mut self, plan: Plan) {
         self.share_selection();
         let (view, build) =
-            (self.view().clone(), self.builder(plan, self.symbols.report.shape.relative));
+            (self.view().clone(), self.builder(plan, self.symbols.report.options.relative));
         self.start("Weighing the samples", |_| build(view), Self::adopt);
     }
 
     /// Computes the list and the overview again, and swaps both in at once.
-    pub(super) fn refresh(&mut self, view: Arc<View>, shape: Shape) {
+    pub(super) fn refresh(&mut self, view: Arc<View>, shape: ReportOptions) {
         self.share_selection();
         let (query, build) =
             (self.symbols.query.clone(), self.builder(self.plan(), shape.relative));
@@ -88,8 +89,8 @@ impl App {
             (Arc::new(report), shown, overview)
         };
         self.start("Weighing the samples", work, |app, (report, shown, overview)| {
-            (app.settings.recipe.relative, app.settings.recipe.all_events) =
-                (report.shape.relative, report.shape.all_events);
+            (app.settings.analysis.relative, app.settings.analysis.all_events) =
+                (report.options.relative, report.options.all_events);
             app.symbols.replace(report, shown);
             app.adopt(overview);
         });

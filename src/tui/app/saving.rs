@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 
 use super::{App, Effect};
 use crate::export::Printer;
-use crate::listing::plural;
+use crate::listing::{plural};
 
 /// In bytes. With its ending, it stays within what file systems allow.
 const LONGEST_NAME: usize = 200;
@@ -23,7 +23,7 @@ impl App {
         let Some(annotation) = self.pane.as_ref().map(|pane| pane.annotation.clone()) else {
             return;
         };
-        let (options, stem) = (self.settings.options, file_stem(&annotation.routine.name));
+        let (options, stem) = (self.settings.options, file_stem(&annotation.code.routine.name));
         let names = (0..).map(move |number| match number {
             0 => format!("{stem}.annotation"),
             _ => format!("{stem}.{number}.annotation"),
@@ -59,11 +59,11 @@ impl App {
     pub(super) fn copy(&mut self, index: usize) {
         let Some(pane) = &mut self.pane else { return };
         let annotation = pane.annotation.clone();
-        let block = annotation.graph.block_of(index);
-        let (range, what) = match (pane.selection(), annotation.loops.around(block).next()) {
+        let block = annotation.code.graph.block_of(index);
+        let (range, what) = match (pane.selection(), annotation.code.loops.around(block).next()) {
             (Some(selection), _) => (selection, "selection"),
-            (_, Some(id)) => (annotation.loops.all[id].extent.clone(), "loop"),
-            _ => (annotation.graph.blocks[block].clone(), "block"),
+            (_, Some(id)) => (annotation.code.loops.all[id].extent.clone(), "loop"),
+            _ => (annotation.code.graph.blocks[block].clone(), "block"),
         };
         pane.anchor = None;
         let (options, ascii, rows) = (self.settings.options, self.settings.ascii, range.len());

@@ -2,7 +2,8 @@
 
 use super::App;
 use super::annotating::Way;
-use crate::listing::{Annotation, Options};
+use crate::analysis::{Annotation};
+use crate::listing::{Options};
 use crate::model::{Address, Offset};
 use crate::tui::screens::{Landing, contains};
 
@@ -52,15 +53,15 @@ impl App {
         let annotation = pane.annotation.clone();
         let as_offset = u32::try_from(number).ok().map(Offset);
         if let Some(index) = annotation
-            .offset_of(Address(number))
+            .code.offset_of(Address(number))
             .or(as_offset)
-            .and_then(|offset| annotation.at(offset))
+            .and_then(|offset| annotation.code.at(offset))
         {
             return pane.go(index);
         }
         let locate = move |_: &_| {
             let located =
-                annotation.view.recording().locate(&annotation.routine, Address(number))?;
+                annotation.view.recording().locate(&annotation.code.routine, Address(number))?;
             Some((located.routine?, Offset(located.distance.try_into().ok()?)))
         };
         self.start("Looking for the address", locate, move |app, found| match found {
@@ -80,7 +81,7 @@ fn next_match(
     start: usize,
     backward: bool,
 ) -> Option<usize> {
-    let count = annotation.instructions.len();
+    let count = annotation.code.instructions.len();
     let mut indices =
         (1..=count).map(|step| (start + if backward { count - step } else { step }) % count);
     indices.find(|&index| {

@@ -91,7 +91,7 @@ impl App {
                 ],
             ),
             Action::Syntax => cycle(
-                &mut self.settings.recipe.syntax,
+                &mut self.settings.analysis.syntax,
                 &[(Syntax::Att, "AT&T syntax for x86"), (Syntax::Intel, "Intel syntax for x86")],
             ),
             _ => return false,
@@ -108,11 +108,11 @@ impl App {
     fn why_no_effect(&self, action: Action) -> Option<String> {
         let annotation = &self.pane.as_ref()?.annotation;
         match action {
-            Action::Fusion if annotation.core.is_none() => Some(self.ask_for_core()),
+            Action::Fusion if annotation.fusion.core.is_none() => Some(self.ask_for_core()),
             Action::Cycles if !annotation.view.has_branch_records() => {
                 Some("The recording has no branch records; record with perf record -b".into())
             }
-            Action::Comments if !annotation.has_comments() => {
+            Action::Comments if !annotation.code.has_comments() => {
                 Some("This code has no comments; those come from a HotSpot log".into())
             }
             _ => None,

@@ -61,7 +61,7 @@ fn title(app: &App, width: usize) -> Line {
     let mut facts = Line::of(Role::Plain, format!("  {}", app.symbols.report.summary()));
     let events = view.sampled_events();
     if let Some(position) =
-        events.iter().position(|&event| event == view.event).filter(|_| events.len() > 1)
+        events.iter().position(|&event| Some(event) == view.event).filter(|_| events.len() > 1)
     {
         facts.push(Role::Faint, format!(" · event {} of {}", position + 1, events.len()));
     }
@@ -83,7 +83,7 @@ fn filter(app: &App) -> Line {
         .filter(|text| !text.is_empty())
         .collect();
     if app.pane.is_none() && app.hides_rows() {
-        let (symbols, limit) = (&app.symbols, app.symbols.report.shape.limit);
+        let (symbols, limit) = (&app.symbols, app.symbols.report.options.limit);
         parts.extend((limit > 0.0).then(|| format!("rows from {limit}%")));
         let matches = format!(
             "{} of {}",
@@ -181,7 +181,7 @@ fn footer(app: &App, width: usize) -> Line {
         Action::NextEvent => app.view().sampled_events().len() > 1,
         Action::Choose => app.popups.last().is_some_and(|popup| popup.is_menu()),
         Action::Flame | Action::Timeline | Action::Regions | Action::ZoomThread => {
-            screen == Screen::Symbols && !app.view().is_code_only()
+            screen == Screen::Symbols && app.view().event.is_some()
         }
         Action::Callers => app.view().profile().stacks.has_calls(),
         _ => true,

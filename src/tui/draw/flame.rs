@@ -4,8 +4,8 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 
 use super::Canvas;
-use crate::listing::{Line, Role, percent, plural, short_name};
-use crate::model::{ObjectKind, Symbol};
+use crate::listing::{Line, Role, percent, plural, flame_label};
+use crate::model::ObjectKind;
 use crate::query::{Direction, Weight};
 use crate::tui::Theme;
 use crate::tui::areas::Areas;
@@ -31,15 +31,7 @@ pub fn draw(canvas: &mut Canvas, areas: &Areas, flame: &Flame, whole: Weight) {
             };
             let tag = if theme == Theme::None { tag(kind, inlined) } else { "" };
             let room = cell.columns.len().saturating_sub(1 + tag.len());
-            let name =
-                match frame.map(|frame| (frame.name(profile), profile.object_of(frame.symbol))) {
-                    None => "all".into(),
-                    Some((Symbol::UNKNOWN, object)) if object.name.starts_with('[') => {
-                        object.name.clone()
-                    }
-                    Some((Symbol::UNKNOWN, object)) => format!("[{}]", object.name),
-                    Some((name, _)) => short_name(name, room),
-                };
+            let name = flame_label(profile, frame, room);
             let mut label = Line::of(Role::Plain, "▏");
             label.left(
                 Role::Plain,

@@ -5,9 +5,8 @@ use ratatui::layout::Rect;
 use super::Canvas;
 use crate::isa::Flow;
 use crate::isa::fusion::Verdict;
-use crate::listing::{
-    Annotation, Attention, Heat, Line, Options, Painter, Role, Row, percent, plural,
-};
+use crate::analysis::{Annotation};
+use crate::listing::{Viewport, Heat, Line, Options, Painter, Role, Row, percent, plural};
 use crate::query::Measure;
 use crate::tui::Action;
 use crate::tui::app::App;
@@ -16,7 +15,7 @@ use crate::tui::theme::Emphasis;
 
 pub fn draw(canvas: &mut Canvas, app: &App, pane: &Pane) {
     let (areas, annotation, options) = (&app.areas, &*pane.annotation, &app.settings.options);
-    if annotation.instructions.is_empty() {
+    if annotation.code.instructions.is_empty() {
         return canvas.paragraphs(areas.titles.union(areas.body), annotation.explain_absence());
     }
     let mut area = canvas.scroll_bar(areas.body, pane.cursor);
@@ -24,14 +23,14 @@ pub fn draw(canvas: &mut Canvas, app: &App, pane: &Pane) {
         area.width -= 1;
         draw_heat_map(canvas, Rect { x: area.right(), width: 1, ..area }, pane);
     }
-    let attention = Attention {
+    let viewport = Viewport {
         cursor: pane.instruction().filter(|_| matches!(pane.row(), Some(Row::Instruction(_)))),
         register: pane.register,
         inputs: pane.inputs,
         visible: Some(pane.cursor.visible()),
         width: Some(area.width.into()),
     };
-    let painter = Painter::new(annotation, &pane.layout, options, attention);
+    let painter = Painter::new(annotation, &pane.layout, options, viewport);
     canvas.line(areas.titles, with_legend(painter.titles(), app, pane));
 
     let source_has_keys = pane.source.as_ref().is_some_and(|source| source.focused);
@@ -70,7 +69,7 @@ fn mark_match(line: Line, pane: &Pane) -> Line {
 /// The glyph tells the heat, so it can be read without colour.
 fn draw_heat_map(canvas: &mut Canvas, area: Rect, pane: &Pane) {
     for (&(weight, _), row) in pane.heat_map.iter().zip(area.rows()) {
-        let share = weight.percent_of(pane.annotation.columns[0].function);
+        let share = weight.percent_of(pane.annotation.weights.function);
         let glyph = match share {
             _ if weight.is_zero() => " ",
             20.0.. => "█",
@@ -98,17 +97,17 @@ fn with_legend(mut titles: Line, app: &App, pane: &Pane) -> Line {
     if app.settings.options.measure == Measure::Hits {
         notes.push("percent of samples".to_owned());
     }
-    if !annotation.problems.is_empty() {
+    if !annotation.problems().is_empty() {
         notes.push("may differ from what ran".to_owned());
     }
-    if annotation.siblings.len() > 1 {
+    if annotation.siblings().len() > 1 {
         let keys = [Action::PreviousCompilation, Action::NextCompilation]
             .map(|action| app.key(action))
             .join(" ");
         notes.push(format!(
             "compilation {} of {}  {keys}",
             annotation.position_among_siblings() + 1,
-            annotation.siblings.len()
+            annotation.siblings().len()
         ));
     }
     let (notes, width) =
@@ -124,7 +123,7 @@ fn with_legend(mut titles: Line, app: &App, pane: &Pane) -> Line {
 
 /// The name, and as many facts as leave it half the width.
 pub fn title(pane: &Pane, width: usize) -> Line {
-    let routine = &pane.annotation.routine;
+    let routine = &pane.annotation.code.routine;
     let name = Line::of(Role::Title, format!(" {}", routine.name));
     let mut facts =
         Line::of(Role::Object(routine.object.kind), format!("  {}", routine.object.name));
@@ -146,8 +145,8 @@ pub fn status(app: &App, pane: &Pane) -> Line {
     let (annotation, options) = (&*pane.annotation, &app.settings.options);
     let hint = |text: String| Line::of(Role::Faint, text);
     if let Some(selection) = pane.selection() {
-        let weight = annotation.weights()[selection.clone()].iter().copied().sum();
-        let share = percent(annotation.columns[0].share(weight, options));
+        let weight = annotation.weights.instructions[selection.clone()].iter().copied().sum();
+        let share = percent(annotation.weights.share(weight, options));
         return hint(format!(
             "{} selected, {share}; {} copies",
             plural(selection.len() as u64, "instruction"),
@@ -182,8 +181,8 @@ fn fusion_status(app: &App, annotation: &Annotation, index: usize) -> Option<Lin
     if !app.settings.options.fusion {
         return None;
     }
-    let core = annotation.core?.name;
-    if annotation.is_hit_by_erratum(index) {
+    let core = annotation.fusion.core?.name;
+    if annotation.fusion.is_hit_by_erratum(index) {
         return Some(Line::of(
             Role::Warning,
             "JCC erratum: crosses or ends on a 32-byte boundary, so is not in the µop cache",
@@ -192,7 +191,7 @@ fn fusion_status(app: &App, annotation: &Annotation, index: usize) -> Option<Lin
     let pairs = [Some(index), index.checked_sub(1)]
         .into_iter()
         .flatten()
-        .filter_map(|first| annotation.pair_at(first));
+        .filter_map(|first| annotation.fusion.pair_at(first));
     let pair = pairs.min_by_key(|pair| pair.verdict == Verdict::No)?;
     match pair.verdict {
         Verdict::Yes => None,
@@ -213,15 +212,15 @@ fn fitted(facts: Vec<String>, width: u16) -> String {
 }
 
 fn facts(annotation: &Annotation, options: &Options, index: usize) -> Vec<String> {
-    let instruction = &annotation.instructions[index];
-    let share = |weight| percent(annotation.columns[0].share(weight, options));
-    let block = annotation.graph.block_of(index);
+    let instruction = &annotation.code.instructions[index];
+    let share = |weight| percent(annotation.weights.share(weight, options));
+    let block = annotation.code.graph.block_of(index);
     let mut facts = vec![format!(
         "{} +{:x}",
-        annotation.routine.address.plus(instruction.offset),
+        annotation.code.routine.address.plus(instruction.offset),
         instruction.offset.0
     )];
-    if let Some(callee) = annotation.callee(index) {
+    if let Some(callee) = annotation.code.callee(index) {
         facts.push(format!(
             "{} {callee}",
             if instruction.flow == Flow::Call { "calls" } else { "leaves for" }
@@ -231,19 +230,19 @@ fn facts(annotation: &Annotation, options: &Options, index: usize) -> Vec<String
         let name = |call: crate::query::Call| {
             &*profile.symbols[profile.functions[call.callee].symbol].name
         };
-        let callees: Vec<_> = annotation.callees_at(index).into_iter().map(name).collect();
+        let callees: Vec<_> = annotation.weights.callees_at(&annotation.code, index).into_iter().map(name).collect();
         facts.extend((!callees.is_empty()).then(|| format!("calls {}", callees.join(", "))));
     }
     facts.extend(annotation.location(index));
-    if !annotation.columns[0].function.is_zero() {
-        facts.push(plural(annotation.weights()[index].samples, "sample"));
-        facts.push(format!("block {}", share(annotation.block_weights[block])));
-        facts.extend(annotation.loops.around(block).take(2).map(|id| {
-            let head = annotation.instructions[annotation.loops.all[id].head].offset;
+    if !annotation.weights.function.is_zero() {
+        facts.push(plural(annotation.weights.instructions[index].samples, "sample"));
+        facts.push(format!("block {}", share(annotation.weights.blocks[block])));
+        facts.extend(annotation.code.loops.around(block).take(2).map(|id| {
+            let head = annotation.code.instructions[annotation.code.loops.all[id].head].offset;
             format!(
                 "loop {}: {}",
-                annotation.label(head, options),
-                share(annotation.loop_weights[id])
+                annotation.code.label(head, options),
+                share(annotation.weights.loops[id])
             )
         }));
     }

@@ -3,7 +3,8 @@
 use ratatui::layout::Rect;
 
 use super::Canvas;
-use crate::listing::{Heat, Line, Report, Role, View, percent, plural};
+use crate::listing::{Heat, Line, Report, Role, percent, plural};
+use crate::query::{View};
 use crate::model::{ObjectKind, Time};
 use crate::query::{Track, Weight};
 use crate::tui::Action;

@@ -1,10 +1,10 @@
-//! The flame graph, with its root at the top. Only frames at least a cell wide are ever made.
+//! The flame graph, with its root at the top.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Pattern, contains};
-use crate::listing::View;
+use crate::listing::{FlameCell, flame_levels};
+use crate::query::{View};
 use crate::model::SymbolId;
 use crate::query::{Direction, Frame, ItemId, Outline, Weight};
 use crate::tui::cursor::Cursor;
@@ -13,7 +13,7 @@ pub struct Flame {
     pub view: Arc<View>,
     pub outline: Outline,
     /// From the root down, each from left to right.
-    pub levels: Vec<Vec<Cell>>,
+    pub levels: Vec<Vec<FlameCell>>,
     /// Its row is the level of the selected frame.
     pub cursor: Cursor,
     pub selected: ItemId,
@@ -22,12 +22,6 @@ pub struct Flame {
     /// Each frame that was zoomed into; the last fills the width.
     zooms: Vec<ItemId>,
     width: usize,
-}
-
-#[derive(Clone, Debug)]
-pub struct Cell {
-    pub item: ItemId,
-    pub columns: Range<usize>,
 }
 
 impl Flame {
@@ -67,33 +61,7 @@ impl Flame {
 
     fn lay_out(&mut self) {
         let root = self.zooms.last().copied().unwrap_or(Outline::ROOT);
-        let whole = self.outline.item(root).total;
-        self.levels = self
-            .outline
-            .lineage(root)
-            .map(|item| vec![Cell { item, columns: 0..self.width }])
-            .collect();
-        self.levels.reverse();
-        // Edges are placed by exact weight, so that rounding does not add up from level to level.
-        let mut level = vec![(root, 0.0)];
-        while !level.is_empty() {
-            let (mut cells, mut below) = (Vec::new(), Vec::new());
-            for (parent, mut start) in level {
-                for item in self.outline.open(parent) {
-                    let length =
-                        self.outline.item(item).total.percent_of(whole) / 100.0 * self.width as f64;
-                    let columns = f64::round(start) as usize
-                        ..(f64::round(start + length) as usize).min(self.width);
-                    if length >= 0.5 && !columns.is_empty() {
-                        cells.push(Cell { item, columns });
-                        below.push((item, start));
-                    }
-                    start += length;
-                }
-            }
-            self.levels.extend(Some(cells).filter(|cells| !cells.is_empty()));
-            level = below;
-        }
+        self.levels = flame_levels(&mut self.outline, root, self.width);
         let shown = |item| self.levels.iter().flatten().any(|cell| cell.item == item);
         self.selected =
             self.outline.lineage(self.selected).find(|&item| shown(item)).unwrap_or(root);

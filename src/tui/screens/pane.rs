@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::SourcePanel;
 use crate::isa::{Register, Role};
-use crate::listing::{Annotation, Folds, Layout, Options, Row};
+use crate::analysis::{Annotation};
+use crate::listing::{Folds, Layout, Options, Row};
 use crate::model::{Offset, SymbolId};
 use crate::query::Weight;
 use crate::tui::cursor::{Cursor, round};
@@ -64,7 +65,7 @@ impl Landing {
             Self::At(offset) => Some(offset),
             Self::CallOf(symbol) => {
                 let call = annotation
-                    .calls
+                    .weights.calls
                     .outgoing
                     .iter()
                     .find(|call| functions[call.callee].symbol == symbol);
@@ -72,8 +73,8 @@ impl Landing {
             }
         };
         chosen
-            .and_then(|offset| annotation.at(offset))
-            .or_else(|| annotation.by_heat.first().copied())
+            .and_then(|offset| annotation.code.at(offset))
+            .or_else(|| annotation.weights.by_heat.first().copied())
     }
 }
 
@@ -103,10 +104,10 @@ impl Pane {
         self.adopt(annotation.clone(), Folds::new(&annotation, &self.options));
         self.folds.reveal(index);
         self.lay_out(index, self.heat_map.len() / 2);
-        if index < annotation.instructions.len()
-            && let Some(id) = annotation.loops.around(annotation.graph.block_of(index)).next()
+        if index < annotation.code.instructions.len()
+            && let Some(id) = annotation.code.loops_around(index).next()
         {
-            let extent = &annotation.loops.all[id].extent;
+            let extent = &annotation.code.loops.all[id].extent;
             self.cursor
                 .frame(self.layout.row_of(extent.start)..self.layout.row_of(extent.end - 1) + 1);
         }
@@ -115,8 +116,8 @@ impl Pane {
     /// Returns to `stop`, whose annotation may have been made again since.
     pub fn restore(&mut self, stop: &Stop, annotation: Arc<Annotation>) {
         let same = Arc::ptr_eq(&stop.annotation.view, &annotation.view)
-            && stop.annotation.columns.len() == annotation.columns.len();
-        let index = annotation.at(stop.offset).unwrap_or(0);
+            && stop.annotation.other_events.len() == annotation.other_events.len();
+        let index = annotation.code.at(stop.offset).unwrap_or(0);
         self.adopt(
             annotation.clone(),
             if same { stop.folds.clone() } else { Folds::new(&annotation, &self.options) },
@@ -153,7 +154,7 @@ impl Pane {
     }
 
     fn lay_out(&mut self, index: usize, line: usize) {
-        let count = self.annotation.instructions.len();
+        let count = self.annotation.code.instructions.len();
         self.layout =
             Layout::new(&self.annotation, &self.options, 0..count, &self.folds, self.lanes);
         self.cursor.reset(
@@ -167,7 +168,7 @@ impl Pane {
     fn map_heat(&mut self, cells: usize) {
         let rows = &self.layout.rows;
         let weight = |row: usize| match rows[row] {
-            Row::Instruction(index) => self.annotation.weights()[index],
+            Row::Instruction(index) => self.annotation.weights.instructions[index],
             _ => Weight::default(),
         };
         let of_cell = |cell: usize| {
@@ -193,7 +194,7 @@ impl Pane {
             annotation: self.annotation.clone(),
             offset: self
                 .instruction()
-                .map(|index| self.annotation.instructions[index].offset)
+                .map(|index| self.annotation.code.instructions[index].offset)
                 .unwrap_or_default(),
             folds: self.folds.clone(),
             line: self.cursor.line(),
@@ -237,8 +238,8 @@ impl Pane {
     /// The head of the loop around the cursor, or of the one around that if the cursor is on its head.
     pub fn enclosing_head(&self) -> Option<usize> {
         let (annotation, index) = (&self.annotation, self.instruction()?);
-        let loops = annotation.loops.around(annotation.graph.block_of(index));
-        loops.map(|id| annotation.loops.all[id].head).find(|&head| head != index)
+        let loops = annotation.code.loops_around(index);
+        loops.map(|id| annotation.code.loops.all[id].head).find(|&head| head != index)
     }
 
     /// The instructions between the anchor and the cursor.
@@ -251,7 +252,7 @@ impl Pane {
     /// Marks the next of the registers that the cursor's instruction names, and after the last, none.
     pub fn next_register(&mut self) -> Option<String> {
         let mut named: Vec<(Register, &str)> = Vec::new();
-        for (role, piece) in self.annotation.instructions[self.instruction()?].text.pieces() {
+        for (role, piece) in self.annotation.code.instructions[self.instruction()?].text.pieces() {
             if let Role::Register(register) = role
                 && named.iter().all(|&(known, _)| known != register)
             {

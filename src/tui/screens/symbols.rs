@@ -54,9 +54,9 @@ impl Expansion {
     /// The first level or, if `deep`, every path that matters.
     pub fn new(report: &Report, symbol: SymbolId, direction: Direction, deep: bool) -> Self {
         let view = &report.view;
-        let several = report.function_count(symbol) > 1 && report.shape.is_by_symbol();
+        let several = report.function_count(symbol) > 1 && report.options.is_by_symbol();
         let mut expansion = Self {
-            functions: if several { view.functions_of(symbol) } else { Vec::new() },
+            functions: if several { view.functions_of(symbol).to_vec() } else { Vec::new() },
             outline: report
                 .has_paths()
                 .then(|| Outline::of_symbol(view.tree().clone(), direction, symbol)),
@@ -118,7 +118,7 @@ impl Symbols {
         let pattern = Pattern::new(query);
         if query.is_empty() {
             (0..entries.len()).collect()
-        } else if report.shape.parts.contains(&Part::Symbol) {
+        } else if report.options.parts.contains(&Part::Symbol) {
             let list = entries.iter().map(|entry| entry.key.symbol.map_or(0, SymbolId::index));
             let name = |index| &*profile.symbols[SymbolId::new(index)].name;
             pattern.filter(list, profile.symbols.len(), name, stale)
@@ -250,7 +250,7 @@ impl Symbols {
 
     pub fn can_expand(&self, entry: usize) -> bool {
         let several =
-            |symbol| self.report.function_count(symbol) > 1 && self.report.shape.is_by_symbol();
+            |symbol| self.report.function_count(symbol) > 1 && self.report.options.is_by_symbol();
         self.report.entries[entry]
             .key
             .symbol

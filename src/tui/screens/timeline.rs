@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::listing::View;
+use crate::query::{View};
 use crate::model::{SymbolId, Time};
 use crate::query::{Condition, Timeline};
 

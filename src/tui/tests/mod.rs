@@ -19,7 +19,9 @@ use super::app::{App, Effect};
 use super::{Key, Settings, Start, draw};
 use crate::files::Search;
 use crate::ingest::{self, Request};
-use crate::listing::{Recipe, Report, Shape, View};
+use crate::analysis::{AnalysisOptions};
+use crate::listing::{Report, ReportOptions};
+use crate::query::{View};
 use crate::work::Progress;
 
 /// The interface without a terminal. Its jobs run at once, so every screen is the settled one.
@@ -46,12 +48,12 @@ fn open_with(case: &str, settings: Settings) -> Driver {
     let request = Request { input: folder.join(file), search, stacks: true, ..Request::default() };
     let view = View::new(ingest::load(&request, &Progress::default()).unwrap());
     let settings = Settings {
-        shape: Shape { totals: true, ..Shape::default() },
-        recipe: Recipe { calls: true, ..Recipe::default() },
+        report: ReportOptions { totals: true, ..ReportOptions::default() },
+        analysis: AnalysisOptions { calls: true, ..AnalysisOptions::default() },
         name: "perf.data".into(),
         ..settings
     };
-    let report = Report::new(Arc::new(view), settings.shape.clone());
+    let report = Report::new(Arc::new(view), settings.report.clone());
     let mut app = App::new(report, settings, Start::Symbols, Rect::new(0, 0, 80, 24));
     // A debuginfod server that the environment names is not asked.
     (app.effects, app.message) = (Vec::new(), None);

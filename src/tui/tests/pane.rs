@@ -3,7 +3,7 @@
 use ratatui::style::Modifier;
 
 use super::{Driver, open};
-use crate::listing::{Report, Shape};
+use crate::listing::{Report, ReportOptions};
 use crate::query::{Direction, Part};
 use crate::tui::screens::Symbols;
 
@@ -50,7 +50,7 @@ fn retracing_a_call_forgets_that_it_was_made() {
 fn the_next_symbol_is_another_one_though_each_has_several_rows() {
     let mut driver = open("x86-native-threads");
     let report = &driver.app.symbols.report;
-    let shape = Shape { parts: vec![Part::Thread, Part::Symbol], ..Shape::default() };
+    let shape = ReportOptions { parts: vec![Part::Thread, Part::Symbol], ..ReportOptions::default() };
     driver.app.symbols =
         Symbols::new(Report::new(report.view.clone(), shape).into(), Direction::Callers);
     driver.keys("Enter >").shows("demo::Matrix<double, 40>::operator* app");

@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::percent;
-use crate::analysis::{Edge, containing};
+use super::{Edge, containing};
 use crate::isa::Instruction;
 use crate::model::FunctionId;
 use crate::query::{Branches, Run, Taken};
@@ -29,9 +28,9 @@ struct Work {
 }
 
 impl Work {
-    fn add(&mut self, length: usize, run: Run) {
-        self.instructions += length as u64 * run.timed;
-        self.cycles += run.cycles;
+    fn add(&mut self, other: Self) {
+        self.instructions += other.instructions;
+        self.cycles += other.cycles;
     }
 
     fn ipc(self) -> Option<f64> {
@@ -62,20 +61,31 @@ impl BranchCounts {
                 *counts.edges.entry((from, to)).or_default() += taken.times;
             }
         }
+        // A run is noted at its two ends, so that it costs the same however long it is.
+        let mut ending = vec![(0, Work::default()); instructions.len()];
         let runs = branches.runs.iter();
         for (first, last, run) in
             runs.filter_map(|&(first, last, run)| Some((at(first)?, at(last)?, run)))
         {
-            counts.passes[first..=last].iter_mut().for_each(|passes| *passes += run.times);
+            // perf takes the IPC of the longest run alone, which may be a loop's rare first turn.
+            let work = Work { instructions: (last - first + 1) as u64 * run.timed, cycles: run.cycles };
+            counts.passes[first] += run.times;
+            counts.work[first].add(work);
+            ending[last].0 += run.times;
+            ending[last].1.add(work);
+            counts.all_work.add(work);
             *counts.left.entry(last).or_default() += run.times;
             if run.timed > 0 {
-                // perf takes the IPC of the longest run alone, which may be a loop's rare first turn.
-                counts.work[first..=last]
-                    .iter_mut()
-                    .for_each(|work| work.add(last - first + 1, run));
-                counts.all_work.add(last - first + 1, run);
                 counts.timed.entry(last).or_default().add(run);
             }
+        }
+        for index in 1..instructions.len() {
+            let (before, (passes, ended)) = (counts.work[index - 1], ending[index - 1]);
+            counts.passes[index] += counts.passes[index - 1] - passes;
+            counts.work[index].add(Work {
+                instructions: before.instructions - ended.instructions,
+                cycles: before.cycles - ended.cycles,
+            });
         }
         counts
     }
@@ -88,12 +98,12 @@ impl BranchCounts {
         self.edges.get(&(edge.from, edge.to)).copied().unwrap_or(0)
     }
 
-    pub(super) fn was_executed(&self, index: usize) -> bool {
+    pub fn was_executed(&self, index: usize) -> bool {
         self.passes[index] > 0 || self.taken.contains_key(&index)
     }
 
     /// Of the runs that came to a branch, the percentage that it ended.
-    pub(super) fn percent_taken(&self, index: usize) -> Option<f64> {
+    pub fn percent_taken(&self, index: usize) -> Option<f64> {
         let left = self.left.get(&index).copied().unwrap_or(0);
         (self.passes[index] > 0).then(|| 100.0 * left as f64 / self.passes[index] as f64)
     }
@@ -107,14 +117,13 @@ impl BranchCounts {
         self.timed.get(&index).copied()
     }
 
-    pub(super) fn has_cycles(&self) -> bool {
+    pub fn has_cycles(&self) -> bool {
         !self.timed.is_empty()
     }
 
-    /// `IPC 1.52 over 83.0% of the code`
-    pub(super) fn summary(&self) -> Option<String> {
+    /// The IPC of all timed runs, and the percentage of the instructions that they cover.
+    pub fn overall_ipc(&self) -> Option<(f64, f64)> {
         let timed = self.work.iter().filter(|work| work.cycles > 0).count();
-        let covered = percent(100.0 * timed as f64 / self.work.len() as f64);
-        Some(format!("IPC {:.2} over {covered} of the code", self.all_work.ipc()?))
+        Some((self.all_work.ipc()?, 100.0 * timed as f64 / self.work.len() as f64))
     }
 }

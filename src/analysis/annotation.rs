@@ -1,0 +1,114 @@
+//! A function's code together with its weights: all that a listing of it needs.
+
+use std::sync::Arc;
+
+use super::{Disassembly, Fusion, Sources, Weights};
+use crate::ingest::Routine;
+use crate::isa::Syntax;
+use crate::isa::fusion::Core;
+use crate::model::{Diagnostic, FunctionId};
+use crate::query::View;
+
+/// The choices that an annotation has to be made again for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct AnalysisOptions {
+    pub syntax: Syntax,
+    /// Names a core in place of the recorded one.
+    pub cpuid: Option<Arc<str>>,
+    pub lines: bool,
+    /// Whether to weigh the calls in and out, which takes a pass over all samples.
+    pub calls: bool,
+    pub all_events: bool,
+    /// Global percentages are shares of what passes the filter.
+    pub relative: bool,
+}
+
+pub struct Annotation {
+    pub view: Arc<View>,
+    pub options: AnalysisOptions,
+    pub code: Arc<Disassembly>,
+    pub fusion: Arc<Fusion>,
+    pub sources: Option<Arc<Sources>>,
+    /// In the view's event.
+    pub weights: Weights,
+    /// Empty unless all events were asked for.
+    pub other_events: Vec<Weights>,
+}
+
+impl Annotation {
+    pub fn new(view: Arc<View>, routine: Routine, options: AnalysisOptions) -> Self {
+        let code = Arc::new(Disassembly::new(&view, routine, options.syntax));
+        Self::of(view, code, options, None)
+    }
+
+    pub fn of_function(view: &Arc<View>, id: FunctionId, options: &AnalysisOptions) -> Self {
+        Self::new(view.clone(), view.recording().routine(id), options.clone())
+    }
+
+    /// The same function in another view of its recording, or of a later state of that. It is
+    /// decoded again only if it must be.
+    pub fn again(&self, view: Arc<View>, options: AnalysisOptions) -> Self {
+        let holds = view.is_of_same_recording(&self.view) || self.code.holds_for(&view);
+        if holds && options.syntax == self.code.syntax {
+            Self::of(view, self.code.clone(), options, Some(self))
+        } else {
+            Self::new(view, self.code.routine.clone(), options)
+        }
+    }
+
+    /// `earlier` is of the same code.
+    fn of(
+        view: Arc<View>,
+        code: Arc<Disassembly>,
+        options: AnalysisOptions,
+        earlier: Option<&Self>,
+    ) -> Self {
+        let ids = [options.cpuid.as_deref(), view.profile().header.cpuid.as_deref()];
+        let mut cores = ids.into_iter().filter_map(|id| Core::identify(id?, view.event_name()));
+        let has_code = !code.instructions.is_empty();
+        let core = cores.find(|core| has_code && code.machine.is_some_and(|it| core.runs(it)));
+        let fusion = earlier.map(|it| it.fusion.clone()).filter(|fusion| fusion.core == core);
+        let sources = options.lines.then(|| {
+            let read = || Arc::new(Sources::new(view.recording(), &code));
+            earlier.and_then(|it| it.sources.clone()).unwrap_or_else(read)
+        });
+        let others = options.all_events.then(|| view.other_events()).into_iter().flatten();
+        let weigh = |event| Weights::new(&view.of_event(event), &code, options.relative, false);
+        let other_events = others.map(weigh).collect();
+        Self {
+            fusion: fusion.unwrap_or_else(|| Arc::new(Fusion::new(&code, core))),
+            sources,
+            weights: Weights::new(&view, &code, options.relative, options.calls),
+            other_events,
+            view,
+            options,
+            code,
+        }
+    }
+
+    /// The weights of each event that is shown, the view's first. A file of code has none.
+    pub fn events(&self) -> impl Iterator<Item = &Weights> {
+        self.weights.event.map(|_| &self.weights).into_iter().chain(&self.other_events)
+    }
+
+    /// Why there are no instructions, or why they or their samples are in doubt.
+    pub fn problems(&self) -> Vec<Diagnostic> {
+        let (code, stray) = (&self.code, self.weights.stray_samples());
+        let cut_short = (stray > 0 && !code.instructions.is_empty()).then(|| {
+            let name = &code.routine.name;
+            Diagnostic::new(format!("the code of {name} ends before {stray} of its samples"))
+                .affecting(stray)
+        });
+        code.problems.iter().cloned().chain(cut_short).collect()
+    }
+
+    /// The functions of this symbol, itself included, in the order in which they were loaded.
+    pub fn siblings(&self) -> &[FunctionId] {
+        let symbol = |id| self.view.profile().functions[id].symbol;
+        self.code.routine.function.map_or(&[], |id| self.view.functions_of(symbol(id)))
+    }
+
+    pub fn position_among_siblings(&self) -> usize {
+        self.code.routine.function.map_or(0, |id| self.view.position_among_siblings(id))
+    }
+}

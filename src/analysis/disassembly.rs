@@ -1,0 +1,142 @@
+//! What a function is: its instructions, blocks and loops. It is decoded once, and no event or
+//! filter changes it.
+
+use rustc_hash::FxHashMap;
+
+use super::operands::{self, Operand};
+use super::{Graph, LoopId, Loops, containing};
+use crate::code::{Body, Content};
+use crate::ingest::Routine;
+use crate::isa::{self, Code, Flow, Instruction, Syntax};
+use crate::model::{Address, Diagnostic, Machine, Offset};
+use crate::query::View;
+
+pub struct Disassembly {
+    pub routine: Routine,
+    pub machine: Option<Machine>,
+    pub syntax: Syntax,
+    /// Why there are no instructions, or why they are in doubt.
+    pub problems: Vec<Diagnostic>,
+    pub compiler: Option<String>,
+    pub instructions: Vec<Instruction>,
+    /// Empty where the file has only text.
+    pub bytes: Vec<u8>,
+    pub graph: Graph,
+    pub loops: Loops,
+    /// By instruction.
+    pub operands: FxHashMap<usize, Operand>,
+    /// In order of instruction.
+    comments: Vec<(usize, String)>,
+}
+
+impl Disassembly {
+    /// Of `view`, only the recording counts: a sample of any event shows that its bytes are code.
+    pub fn new(view: &View, routine: Routine, syntax: Syntax) -> Self {
+        let mut code = Self {
+            routine,
+            machine: view.profile().header.machine,
+            syntax,
+            problems: Vec::new(),
+            compiler: None,
+            instructions: Vec::new(),
+            bytes: Vec::new(),
+            graph: Graph::default(),
+            loops: Loops::default(),
+            operands: FxHashMap::default(),
+            comments: Vec::new(),
+        };
+        match view.recording().body(&code.routine) {
+            Ok(body) => code.decode(view, body),
+            Err(problem) => code.problems.push(problem),
+        }
+        code
+    }
+
+    fn decode(&mut self, view: &View, body: Body) {
+        let mut executed: Vec<_> = self.executed(view).collect();
+        executed.sort_unstable();
+        self.machine = Some(body.machine);
+        match body.content {
+            Content::Instructions(instructions) => self.instructions = instructions,
+            Content::Bytes(bytes) => {
+                let code = Code {
+                    machine: body.machine,
+                    address: self.routine.address,
+                    bytes: &bytes,
+                    modes: &body.modes,
+                    executed: &executed,
+                    read: &|address, len| view.recording().read(&self.routine, address, len),
+                };
+                self.instructions = isa::disassemble(&code, self.syntax);
+                if !isa::decodes(body.machine) {
+                    let name = isa::name(body.machine);
+                    self.problems.push(Diagnostic::new(format!(
+                        "there is no decoder for {name}, so its bytes are shown"
+                    )));
+                }
+                self.bytes = bytes;
+            }
+        }
+        self.graph = Graph::new(&self.instructions, self.routine.address);
+        let executed: Vec<_> = executed.into_iter().filter_map(|offset| self.at(offset)).collect();
+        self.loops = Loops::new(&self.graph, &self.instructions, &executed);
+        let comments = body.comments.into_iter();
+        self.comments =
+            comments.filter_map(|(offset, text)| Some((self.at(offset)?, text))).collect();
+        self.compiler = body.compiler;
+        self.problems.extend(body.caveat.map(Diagnostic::new));
+        self.operands = operands::explain(self, view.recording());
+    }
+
+    fn executed(&self, view: &View) -> impl Iterator<Item = Offset> {
+        let sites = self.routine.function.into_iter().flat_map(|id| view.sampled_sites(id));
+        sites.map(|&site| view.profile().sites[site].offset)
+    }
+
+    /// Whether a later state of a growing recording leaves this as it is: the code was there, and
+    /// no new sample lies in what was taken for data.
+    pub(super) fn holds_for(&self, view: &View) -> bool {
+        let starts_code = |offset| {
+            let row = self.at(offset).map(|index| &self.instructions[index]);
+            row.is_some_and(|row| row.offset == offset && row.flow != Flow::Data)
+        };
+        self.problems.is_empty() && self.executed(view).all(starts_code)
+    }
+
+    /// The instruction that holds the byte at `offset`.
+    pub fn at(&self, offset: Offset) -> Option<usize> {
+        containing(&self.instructions, offset)
+    }
+
+    /// `address` as an offset, if it lies in the function's code.
+    pub fn offset_of(&self, address: Address) -> Option<Offset> {
+        let last = self.instructions.last()?;
+        address.within(self.routine.address, last.offset.0.saturating_add(last.size))
+    }
+
+    pub fn bytes_of(&self, index: usize) -> &[u8] {
+        let Instruction { offset, size, .. } = self.instructions[index];
+        let rest = self.bytes.get(offset.0 as usize..).unwrap_or_default();
+        &rest[..rest.len().min(size as usize)]
+    }
+
+    /// The loops around the instruction, from the innermost outwards.
+    pub fn loops_around(&self, index: usize) -> impl Iterator<Item = LoopId> {
+        self.loops.around(self.graph.block_of(index))
+    }
+
+    /// The loop that `index` is the head of.
+    pub fn loop_at(&self, index: usize) -> Option<LoopId> {
+        self.loops_around(index).next().filter(|&id| self.loops.all[id].head == index)
+    }
+
+    /// What the compiler said about the instruction, a line each.
+    pub fn comments_at(&self, index: usize) -> impl ExactSizeIterator<Item = &str> {
+        let first = |index| self.comments.partition_point(|&(at, _)| at < index);
+        self.comments[first(index)..first(index + 1)].iter().map(|(_, text)| text.as_str())
+    }
+
+    pub fn has_comments(&self) -> bool {
+        !self.comments.is_empty()
+    }
+}

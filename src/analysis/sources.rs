@@ -1,0 +1,118 @@
+//! The source lines of a function: where each instruction came from, and the text there.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Disassembly;
+use crate::ingest::Recording;
+use crate::code::{Lines, SourceFrame};
+use crate::model::{Diagnostic, Offset};
+
+/// A longer line is taken for minified code, whose columns are told apart as if they were lines.
+const LONG_LINE: usize = 160;
+
+pub struct Sources {
+    lines: Lines,
+    /// Of each instruction.
+    offsets: Vec<Offset>,
+    /// `None` for a file that was not found.
+    files: FxHashMap<Arc<str>, Option<File>>,
+}
+
+struct File {
+    text: Arc<str>,
+    line_starts: Vec<usize>,
+}
+
+/// A line of a file, or one column of a very long line.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SourcePlace {
+    pub file: Arc<str>,
+    pub line: u32,
+    pub column: Option<u32>,
+}
+
+impl Sources {
+    pub(super) fn new(recording: &Recording, code: &Disassembly) -> Self {
+        let lines = recording.lines(&code.routine);
+        let mut files = FxHashMap::default();
+        for frame in lines.runs.iter().flat_map(|run| &run.frames) {
+            files
+                .entry(frame.file.clone())
+                .or_insert_with(|| recording.source(&frame.file).map(File::new));
+        }
+        Self { lines, offsets: code.instructions.iter().map(|i| i.offset).collect(), files }
+    }
+
+    /// The innermost inlined function first.
+    pub fn frames(&self, index: usize) -> &[SourceFrame] {
+        self.lines.at(self.offsets[index])
+    }
+
+    pub fn place_of(&self, index: usize) -> Option<SourcePlace> {
+        self.frames(index).first().map(|frame| self.place(frame))
+    }
+
+    /// Whether the instruction is the first, or of another line than the one before it.
+    pub fn starts_line(&self, index: usize) -> bool {
+        index == 0 || self.place_of(index - 1) != self.place_of(index)
+    }
+
+    pub fn place(&self, frame: &SourceFrame) -> SourcePlace {
+        let is_long = self.text(&frame.file, frame.line).is_some_and(|text| text.len() > LONG_LINE);
+        SourcePlace {
+            file: frame.file.clone(),
+            line: frame.line,
+            column: frame.column.filter(|_| is_long),
+        }
+    }
+
+    pub fn text(&self, file: &str, line: u32) -> Option<&str> {
+        let file = self.files.get(file)?.as_ref()?;
+        let start = *file.line_starts.get((line as usize).checked_sub(1)?)?;
+        let end = file.line_starts.get(line as usize).copied().unwrap_or(file.text.len());
+        Some(file.text[start..end].trim_end())
+    }
+
+    /// The text at `place`, from its column on and with tabs expanded.
+    pub fn snippet(&self, place: &SourcePlace) -> Option<String> {
+        let skipped = place.column.unwrap_or(1).saturating_sub(1) as usize;
+        let text: String =
+            self.text(&place.file, place.line)?.chars().skip(skipped).take(LONG_LINE).collect();
+        Some(text.replace('\t', "    "))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lines.runs.is_empty()
+    }
+
+    /// Why there is no source text to show, or not all of it.
+    pub fn problem(&self) -> Option<Diagnostic> {
+        if let Some(problem) = &self.lines.problem {
+            return Some(Diagnostic::new(problem));
+        }
+        if self.is_empty() {
+            let remedy = "build with -g, or have the JIT write line tables";
+            return Some(Diagnostic::new("this function has no line table").with_remedy(remedy));
+        }
+        // The function's own file matters most; headers of other machines are often missing.
+        let own = self.lines.runs.iter().filter_map(|run| run.frames.last());
+        let missing = own.map(|frame| &frame.file).find(|file| self.files[*file].is_none())?;
+        Some(
+            Diagnostic::new(format!("{missing} was not found"))
+                .with_remedy("name its folder with --source-dir"),
+        )
+    }
+}
+
+impl File {
+    fn new(text: Arc<str>) -> Self {
+        let breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1);
+        let first = text.len() - text.trim_start_matches('\u{feff}').len();
+        let line_starts =
+            std::iter::once(first).chain(breaks).filter(|&at| at < text.len()).collect();
+        Self { text, line_starts }
+    }
+}
+

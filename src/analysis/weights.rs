@@ -1,0 +1,135 @@
+//! How often a function's code ran, in one event and through one filter.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use super::{BlockId, BranchCounts, Disassembly, Edge, LoopId};
+use crate::model::{EventId, Offset};
+use crate::query::{Call, Calls, View, Weight};
+use crate::store::Table;
+
+pub struct Weights {
+    pub event: Option<EventId>,
+    pub instructions: Vec<Weight>,
+    pub blocks: Table<BlockId, Weight>,
+    /// With their inner loops.
+    pub loops: Table<LoopId, Weight>,
+    /// Of the heaviest instruction.
+    pub peak: Weight,
+    pub function: Weight,
+    /// What 100% of the event is.
+    pub whole: Weight,
+    /// The instructions that have samples, the hottest first. A function that only makes calls
+    /// has those instead, by the time beneath them.
+    pub by_heat: Vec<usize>,
+    /// Empty unless they were asked for.
+    pub calls: Calls,
+    /// By instruction, the samples in what it calls.
+    pub beneath: FxHashMap<usize, Weight>,
+    pub branches: Option<BranchCounts>,
+}
+
+/// The offsets at which the function has samples that pass the view's filter, and their weights.
+pub fn sampled_offsets(view: &View, code: &Disassembly) -> impl Iterator<Item = (Offset, Weight)> {
+    let sites = code.routine.function.into_iter().flat_map(|id| view.sampled_sites(id));
+    let weighed = sites.map(|&site| (view.profile().sites[site].offset, view.tally().sites[site]));
+    weighed.filter(|(_, weight)| !weight.is_zero())
+}
+
+impl Weights {
+    /// See [`View::whole`] for `relative`. Weighing the `calls` takes a pass over all samples.
+    pub fn new(view: &View, code: &Disassembly, relative: bool, calls: bool) -> Self {
+        let mut instructions = vec![Weight::default(); code.instructions.len()];
+        let mut function = Weight::default();
+        for (offset, weight) in sampled_offsets(view, code) {
+            function += weight;
+            if let Some(index) = code.at(offset) {
+                instructions[index] += weight;
+            }
+        }
+        let id = code.routine.function;
+        let calls =
+            id.filter(|_| calls).map(|id| Calls::of(&view.scope_of_calls(), id)).unwrap_or_default();
+        let mut beneath = FxHashMap::<usize, Weight>::default();
+        for &(offset, weight) in &calls.beneath {
+            if let Some(index) = code.at(offset) {
+                *beneath.entry(index).or_default() += weight;
+            }
+        }
+        let blocks = code.graph.blocks.values();
+        let blocks = blocks.map(|block| instructions[block.clone()].iter().copied().sum()).collect();
+        Self {
+            event: view.event,
+            loops: code.loops.sum(&blocks),
+            blocks,
+            peak: instructions.iter().copied().max().unwrap_or_default(),
+            function,
+            whole: view.whole(relative),
+            by_heat: rank(&instructions, &beneath),
+            instructions,
+            calls,
+            beneath,
+            branches: id
+                .and_then(|id| Some(BranchCounts::new(view.branches(id)?, id, &code.instructions))),
+        }
+    }
+
+    /// The function's samples that lie in none of its instructions.
+    pub fn stray_samples(&self) -> u64 {
+        self.function.samples - self.blocks.values().map(|block| block.samples).sum::<u64>()
+    }
+
+    /// The weight of each loop without its inner loops.
+    pub fn of_loops_alone(&self, code: &Disassembly) -> Table<LoopId, Weight> {
+        let mut own = Table::filled(Weight::default(), code.loops.all.len());
+        for (block, &weight) in self.blocks.iter() {
+            code.loops.around(block).take(1).for_each(|id| own[id] += weight);
+        }
+        own
+    }
+
+    /// The loops that have samples, by those outside their inner loops; or, if none has any, all
+    /// loops in order.
+    pub fn loops_by_heat(&self, code: &Disassembly) -> Vec<LoopId> {
+        let own = self.of_loops_alone(code);
+        let any_sampled = own.values().any(|weight| !weight.is_zero());
+        let mut loops: Vec<_> =
+            own.ids().filter(|&id| !any_sampled || !self.loops[id].is_zero()).collect();
+        loops.sort_by_key(|&id| (Reverse(own[id]), code.loops.all[id].head));
+        loops
+    }
+
+    /// What the call chains show beneath the instruction, the heaviest first.
+    pub fn callees_at(&self, code: &Disassembly, index: usize) -> Vec<Call> {
+        let calls = self.calls.outgoing.iter().copied();
+        calls.filter(|call| code.at(call.site.offset) == Some(index)).collect()
+    }
+
+    /// How hot an edge is, as a number to compare with other edges of the function. Branch records
+    /// count it. Without them, an edge is as hot as the loop that it closes, or as its colder end.
+    pub fn edge_heat(&self, code: &Disassembly, edge: Edge) -> u64 {
+        if let Some(branches) = &self.branches {
+            return branches.times_taken(edge);
+        }
+        let around = |index| code.loops_around(index);
+        if let Some(closed) = code.loop_at(edge.to).filter(|&id| around(edge.from).any(|l| l == id))
+        {
+            return self.loops[closed].samples;
+        }
+        // Short blocks often go unsampled, so an edge within a hot loop is never quite cold.
+        let outermost = around(edge.from).last().filter(|&id| around(edge.to).last() == Some(id));
+        let in_hot_loop = outermost.is_some_and(|id| !self.loops[id].is_zero());
+        let of_block = |index| self.blocks[code.graph.block_of(index)].samples;
+        of_block(edge.from).min(of_block(edge.to)).max(in_hot_loop.into())
+    }
+}
+
+fn rank(own: &[Weight], beneath: &FxHashMap<usize, Weight>) -> Vec<usize> {
+    let mut hot: Vec<_> = own.iter().copied().enumerate().filter(|(_, w)| !w.is_zero()).collect();
+    if hot.is_empty() {
+        hot.extend(beneath.iter().map(|(&index, &weight)| (index, weight)));
+    }
+    hot.sort_unstable_by_key(|&(index, weight)| (Reverse(weight), index));
+    hot.into_iter().map(|(index, _)| index).collect()
+}

@@ -1,0 +1,223 @@
+//! One event of a recording, seen through one filter, and the cache of all that is asked of it. An
+//! answer is computed when it is first wanted, by whichever thread wants it.
+
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashMap;
+
+use super::{
+    Branches, CallTree, Filter, Scope, Sieve, Tally, WeighedTree, Weight, WeightTable, names,
+    sites, timeline,
+};
+use crate::ingest::Recording;
+use crate::model::{Event, EventId, FunctionId, Profile, SiteId, SymbolId, Time};
+use crate::store::{Lists, Table};
+
+pub struct View {
+    /// A file of code has none.
+    pub event: Option<EventId>,
+    pub filter: Filter,
+    /// Whether inlined functions are frames of the call tree.
+    pub inlined: bool,
+    recorded: Arc<PerRecording>,
+    filtered: Arc<PerFilter>,
+    tree: OnceLock<Arc<WeighedTree>>,
+    filtered_tree: OnceLock<Arc<WeighedTree>>,
+    totals: OnceLock<WeightTable<SymbolId>>,
+    branches: OnceLock<FxHashMap<FunctionId, Branches>>,
+}
+
+/// What all views of a recording have in common.
+struct PerRecording {
+    recording: Recording,
+    sampled_events: Vec<EventId>,
+    no_samples: Tally,
+    sampled_sites: OnceLock<Lists<FunctionId, SiteId>>,
+    functions: OnceLock<Lists<SymbolId, FunctionId>>,
+    /// Without and with inlined frames.
+    trees: [OnceLock<Arc<CallTree>>; 2],
+    span: OnceLock<(Time, Time)>,
+}
+
+/// What the views of all events through one filter have in common.
+struct PerFilter {
+    sieve: OnceLock<Sieve>,
+    tallies: Table<EventId, OnceLock<Tally>>,
+}
+
+impl PerFilter {
+    fn new(profile: &Profile) -> Arc<Self> {
+        let tallies = profile.events.ids().map(|_| OnceLock::new()).collect();
+        Arc::new(Self { sieve: OnceLock::new(), tallies })
+    }
+}
+
+impl View {
+    /// The event that is shown unasked, unfiltered.
+    pub fn new(recording: Recording) -> Self {
+        let profile = &recording.profile;
+        let (event, filtered) = (names::default_event(profile), PerFilter::new(profile));
+        let sampled = profile.events.iter().filter(|(_, event)| !event.samples.is_empty());
+        let recorded = PerRecording {
+            sampled_events: sampled.map(|(id, _)| id).collect(),
+            no_samples: Tally::default(),
+            sampled_sites: OnceLock::new(),
+            functions: OnceLock::new(),
+            trees: Default::default(),
+            span: OnceLock::new(),
+            recording,
+        };
+        Self::of(Arc::new(recorded), filtered, event, Filter::default(), false)
+    }
+
+    /// Another view of the same recording.
+    pub fn with(&self, event: Option<EventId>, filter: Filter, inlined: bool) -> Self {
+        let filtered = if filter == self.filter {
+            self.filtered.clone()
+        } else {
+            PerFilter::new(self.profile())
+        };
+        Self::of(self.recorded.clone(), filtered, event, filter, inlined)
+    }
+
+    /// Another event through the same filter.
+    pub fn of_event(&self, event: EventId) -> Self {
+        self.with(Some(event), self.filter.clone(), self.inlined)
+    }
+
+    fn of(
+        recorded: Arc<PerRecording>,
+        filtered: Arc<PerFilter>,
+        event: Option<EventId>,
+        filter: Filter,
+        inlined: bool,
+    ) -> Self {
+        Self {
+            event,
+            filter,
+            inlined,
+            recorded,
+            filtered,
+            tree: OnceLock::new(),
+            filtered_tree: OnceLock::new(),
+            totals: OnceLock::new(),
+            branches: OnceLock::new(),
+        }
+    }
+
+    pub fn recording(&self) -> &Recording {
+        &self.recorded.recording
+    }
+
+    pub fn profile(&self) -> &Profile {
+        &self.recording().profile
+    }
+
+    pub fn is_of_same_recording(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.recorded, &other.recorded)
+    }
+
+    pub fn event(&self) -> Option<&Event> {
+        self.event.map(|id| &self.profile().events[id])
+    }
+
+    pub fn event_name(&self) -> &str {
+        self.event().map_or("", |event| &event.name)
+    }
+
+    pub fn has_branch_records(&self) -> bool {
+        self.event().is_some_and(|event| event.samples.has_branches())
+    }
+
+    pub fn sampled_events(&self) -> &[EventId] {
+        &self.recorded.sampled_events
+    }
+
+    /// The events with samples, without the view's own.
+    pub fn other_events(&self) -> impl Iterator<Item = EventId> {
+        self.sampled_events().iter().copied().filter(|&event| Some(event) != self.event)
+    }
+
+    pub fn scope(&self) -> Scope<'_> {
+        self.scope_of(self.event)
+    }
+
+    fn scope_of(&self, event: Option<EventId>) -> Scope<'_> {
+        let sieve = self.filtered.sieve.get_or_init(|| Sieve::new(self.profile(), &self.filter));
+        Scope::new(self.profile(), event, sieve)
+    }
+
+    /// As in perf, a filter on objects or symbols chooses rows, and their totals keep what they call elsewhere.
+    pub fn scope_of_calls(&self) -> Scope<'_> {
+        self.scope().of_any_code()
+    }
+
+    pub fn tally(&self) -> &Tally {
+        self.event.map_or(&self.recorded.no_samples, |event| self.tally_of(event))
+    }
+
+    pub fn tally_of(&self, event: EventId) -> &Tally {
+        self.filtered.tallies[event].get_or_init(|| Tally::new(&self.scope_of(Some(event))))
+    }
+
+    /// What 100% is; see [`Tally::whole`].
+    pub fn whole(&self, relative: bool) -> Weight {
+        self.tally().whole(relative)
+    }
+
+    /// The calls of [`Self::scope_of_calls`].
+    pub fn tree(&self) -> &Arc<WeighedTree> {
+        self.tree.get_or_init(|| self.weigh_tree(&self.scope_of_calls()))
+    }
+
+    /// The paths to the samples that pass the whole filter.
+    pub fn filtered_tree(&self) -> &Arc<WeighedTree> {
+        if !self.filter.is_on_code() {
+            return self.tree();
+        }
+        self.filtered_tree.get_or_init(|| self.weigh_tree(&self.scope()))
+    }
+
+    /// For each symbol, the samples of [`Self::scope_of_calls`] that have it anywhere in their path.
+    pub fn totals(&self) -> &WeightTable<SymbolId> {
+        let scope = self.scope_of_calls();
+        if !scope.is_few_among(self.profile().stacks.len()) {
+            return &self.tree().symbol_totals;
+        }
+        self.totals.get_or_init(|| super::tree::totals_of_few(&scope))
+    }
+
+    fn weigh_tree(&self, scope: &Scope) -> Arc<WeighedTree> {
+        let tree = self.recorded.trees[usize::from(self.inlined)].get_or_init(|| {
+            let inlined_at = |site| self.recording().inlined_at(site);
+            Arc::new(CallTree::new(self.profile(), self.inlined.then_some(&inlined_at)))
+        });
+        Arc::new(WeighedTree::new(tree.clone(), scope))
+    }
+
+    /// The times of the recording's first and last sample.
+    pub fn span(&self) -> (Time, Time) {
+        *self.recorded.span.get_or_init(|| timeline::time_span(self.profile()))
+    }
+
+    /// The functions that share a symbol, in the order in which they were loaded.
+    pub fn functions_of(&self, symbol: SymbolId) -> &[FunctionId] {
+        &self.recorded.functions.get_or_init(|| sites::functions_by_symbol(self.profile()))[symbol]
+    }
+
+    /// Where the function stands among those of its symbol.
+    pub fn position_among_siblings(&self, function: FunctionId) -> usize {
+        let order = |id| sites::load_order(self.profile(), id);
+        let siblings = self.functions_of(self.profile().functions[function].symbol);
+        siblings.partition_point(|&id| order(id) < order(function))
+    }
+
+    /// The function's sites that have samples, whatever the event and the filter.
+    pub fn sampled_sites(&self, function: FunctionId) -> &[SiteId] {
+        &self.recorded.sampled_sites.get_or_init(|| sites::sampled_sites(self.profile()))[function]
+    }
+
+    pub fn branches(&self, function: FunctionId) -> Option<&Branches> {
+        self.branches.get_or_init(|| Branches::by_function(&self.scope())).get(&function)
+    }
+}
