@@ -63,10 +63,7 @@ impl Annotation {
         options: AnalysisOptions,
         earlier: Option<&Self>,
     ) -> Self {
-        let ids = [options.cpuid.as_deref(), view.profile().header.cpuid.as_deref()];
-        let mut cores = ids.into_iter().filter_map(|id| Core::identify(id?, view.event_name()));
-        let has_code = !code.instructions.is_empty();
-        let core = cores.find(|core| has_code && code.machine.is_some_and(|it| core.runs(it)));
+        let core = core_of(&view, &code, &options);
         let fusion = earlier.map(|it| it.fusion.clone()).filter(|fusion| fusion.core == core);
         let sources = options.lines.then(|| {
             let read = || Arc::new(Sources::new(view.recording(), &code));
@@ -111,4 +108,12 @@ impl Annotation {
     pub fn position_among_siblings(&self) -> usize {
         self.code.routine.function.map_or(0, |id| self.view.position_among_siblings(id))
     }
+}
+
+/// The core that the user named or else the recorded one, if it runs this code.
+fn core_of(view: &View, code: &Disassembly, options: &AnalysisOptions) -> Option<&'static Core> {
+    let machine = code.machine.filter(|_| !code.instructions.is_empty())?;
+    let ids = [options.cpuid.as_deref(), view.profile().header.cpuid.as_deref()];
+    let mut cores = ids.into_iter().filter_map(|id| Core::identify(id?, view.event_name()));
+    cores.find(|core| core.runs(machine))
 }

@@ -68,7 +68,8 @@ impl BranchCounts {
             runs.filter_map(|&(first, last, run)| Some((at(first)?, at(last)?, run)))
         {
             // perf takes the IPC of the longest run alone, which may be a loop's rare first turn.
-            let work = Work { instructions: (last - first + 1) as u64 * run.timed, cycles: run.cycles };
+            let work =
+                Work { instructions: (last - first + 1) as u64 * run.timed, cycles: run.cycles };
             counts.passes[first] += run.times;
             counts.work[first].add(work);
             ending[last].0 += run.times;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Disassembly;
-use crate::ingest::Recording;
 use crate::code::{Lines, SourceFrame};
+use crate::ingest::Recording;
 use crate::model::{Diagnostic, Offset};
 
 /// A longer line is taken for minified code, whose columns are told apart as if they were lines.
@@ -115,4 +115,3 @@ impl File {
         Self { text, line_starts }
     }
 }
-

@@ -49,8 +49,10 @@ impl Weights {
             }
         }
         let id = code.routine.function;
-        let calls =
-            id.filter(|_| calls).map(|id| Calls::of(&view.scope_of_calls(), id)).unwrap_or_default();
+        let calls = id
+            .filter(|_| calls)
+            .map(|id| Calls::of(&view.scope_of_calls(), id))
+            .unwrap_or_default();
         let mut beneath = FxHashMap::<usize, Weight>::default();
         for &(offset, weight) in &calls.beneath {
             if let Some(index) = code.at(offset) {
@@ -58,7 +60,8 @@ impl Weights {
             }
         }
         let blocks = code.graph.blocks.values();
-        let blocks = blocks.map(|block| instructions[block.clone()].iter().copied().sum()).collect();
+        let blocks =
+            blocks.map(|block| instructions[block.clone()].iter().copied().sum()).collect();
         Self {
             event: view.event,
             loops: code.loops.sum(&blocks),

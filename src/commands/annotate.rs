@@ -8,12 +8,12 @@ use anyhow::bail;
 use super::arguments::Common;
 use super::output::print;
 use super::session::{Medium, Session};
+use crate::analysis::{AnalysisOptions, Annotation};
 use crate::export::json;
-use crate::analysis::{Annotation, AnalysisOptions};
 use crate::listing::{Regions, WORTH_A_WARNING, parse_percent};
-use crate::query::{View};
 use crate::model::{Diagnostic, FunctionId};
 use crate::query;
+use crate::query::View;
 use crate::tui::Start;
 
 pub const EXAMPLES: &str = "\
@@ -87,7 +87,10 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let analysis = &session.settings.analysis;
     let annotations = || {
         functions.iter().enumerate().map(|(rank, &function)| {
-            let analysis = AnalysisOptions { calls: analysis.calls && rank < CALLS_WEIGHED, ..analysis.clone() };
+            let analysis = AnalysisOptions {
+                calls: analysis.calls && rank < CALLS_WEIGHED,
+                ..analysis.clone()
+            };
             Annotation::new(view.clone(), view.recording().routine(function), analysis)
         })
     };
@@ -213,9 +216,9 @@ fn print_regions(args: &Args, session: &Session, view: &Arc<View>) -> anyhow::Re
     functions.dedup();
     let functions = view.tally().hottest_first(functions);
     let annotations = || {
-        functions
-            .iter()
-            .map(|&id| Annotation::new(view.clone(), view.recording().routine(id), analysis.clone()))
+        functions.iter().map(|&id| {
+            Annotation::new(view.clone(), view.recording().routine(id), analysis.clone())
+        })
     };
     print(|out| {
         json::annotations(

@@ -11,12 +11,12 @@ use signal_hook::iterator::Signals;
 
 use super::arguments::Find;
 use super::output::{print, warn};
+use crate::analysis::{AnalysisOptions, Annotation};
 use crate::files::archive::{self, Summary};
 use crate::ingest::{self, Request};
-use crate::analysis::{Annotation, AnalysisOptions};
-use crate::query::{View};
 use crate::listing::{describe_diagnostic, plural};
 use crate::model::Diagnostic;
+use crate::query::View;
 use crate::words::printable;
 use crate::work::{Cancelled, Progress};
 
@@ -84,7 +84,8 @@ fn gather(view: &Arc<View>, sources: bool) {
     let mut objects_with_lines = BTreeSet::new();
     for (id, function) in profile.functions.iter().filter(|(_, function)| function.size > 0) {
         // Naming what a function calls can take a library that has no samples.
-        let annotation = Annotation::new(view.clone(), recording.routine(id), AnalysisOptions::default());
+        let annotation =
+            Annotation::new(view.clone(), recording.routine(id), AnalysisOptions::default());
         // The lines of one function lead to the debug file that has those of all.
         let has_code = !annotation.code.instructions.is_empty();
         let is_first =

@@ -9,8 +9,8 @@ use crate::files::Search;
 use crate::isa::Syntax;
 use crate::isa::fusion::Core;
 use crate::listing::{Counts, Options, parse_percent};
-use crate::query::{View};
 use crate::model::{Pid, Tid};
+use crate::query::View;
 use crate::query::{Condition, Filter, Measure, TimeSpec};
 
 /// Where the files that a recording needs are.

@@ -11,7 +11,7 @@ use super::session::{Medium, Session};
 use crate::export::json;
 use crate::ingest;
 use crate::listing::{self, NO_CALL_CHAINS, Order, Report, ReportOptions};
-use crate::query::{View};
+use crate::query::View;
 use crate::query::{Direction, Part};
 use crate::tui::Start;
 
@@ -197,7 +197,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 /// The chosen event or, if the user chose none, all that `wanted` accepts.
 fn views(session: &Session, view: &Arc<View>, wanted: impl Fn(&View) -> bool) -> Vec<Arc<View>> {
     let of = |event| {
-if Some(event) == view.event { view.clone() } else { Arc::new(view.of_event(event)) }
+        if Some(event) == view.event { view.clone() } else { Arc::new(view.of_event(event)) }
     };
     let all = view.profile().events.ids().filter(|_| session.common.select.event.is_none());
     let views: Vec<_> = all.map(of).filter(|view| wanted(view)).collect();
@@ -206,7 +206,8 @@ if Some(event) == view.event { view.clone() } else { Arc::new(view.of_event(even
 
 fn print_json(session: &Session, view: &Arc<View>, shape: &ReportOptions) -> anyhow::Result<()> {
     let reports = |view: Arc<View>| {
-        let symbols = ReportOptions { parts: vec![Part::Symbol], all_events: false, ..shape.clone() };
+        let symbols =
+            ReportOptions { parts: vec![Part::Symbol], all_events: false, ..shape.clone() };
         let groups = (!shape.is_by_symbol()).then(|| Report::new(view.clone(), shape.clone()));
         (Report::new(view, symbols), groups)
     };

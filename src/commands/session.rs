@@ -9,13 +9,13 @@ use anyhow::{Context, bail, ensure};
 use super::arguments::{Common, Percentage};
 use super::output::{print, warn};
 use super::{loading, preferences};
+use crate::analysis::AnalysisOptions;
 use crate::export::Printer;
 use crate::ingest::{self, Request};
 use crate::listing::{self, Report, ReportOptions, plural};
-use crate::analysis::{AnalysisOptions};
-use crate::query::{View};
 use crate::model::Diagnostic;
 use crate::query;
+use crate::query::View;
 use crate::tui::{Interface, Settings, Start, Theme};
 
 /// More would bury the output, so the rest is left to `--diagnostics`.
@@ -85,8 +85,8 @@ impl<'a> Session<'a> {
                 input,
                 search: common.find.clone().into(),
                 stacks: true,
-                branches: false,
                 wait_for_downloads: medium != Medium::Screen,
+..Request::default()
             },
             greeting: mistakes.first().cloned(),
             ..preferred

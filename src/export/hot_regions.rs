@@ -3,7 +3,7 @@
 use std::io;
 
 use super::Printer;
-use crate::analysis::{Annotation, AnalysisOptions};
+use crate::analysis::{AnalysisOptions, Annotation};
 use crate::listing::{Branching, Options, Regions, Report, ReportOptions, percent, plural};
 use crate::query::{Part, Weight};
 
@@ -43,7 +43,8 @@ impl Printer<'_> {
                 analysis.clone(),
             );
             self.title(&annotation)?;
-            if let Some((first, last)) = annotation.code.at(region.first).zip(annotation.code.at(region.last))
+            if let Some((first, last)) =
+                annotation.code.at(region.first).zip(annotation.code.at(region.last))
             {
                 let end = (last + 1 + CONTEXT).min(annotation.code.instructions.len());
                 self.excerpt(&annotation, options, first.saturating_sub(CONTEXT)..end)?;
@@ -60,7 +61,11 @@ impl Printer<'_> {
         for (title, part) in [("functions", Part::Symbol), ("objects", Part::Object)] {
             let report = Report::new(
                 view.clone(),
-                ReportOptions { parts: vec![part], relative: analysis.relative, ..ReportOptions::default() },
+                ReportOptions {
+                    parts: vec![part],
+                    relative: analysis.relative,
+                    ..ReportOptions::default()
+                },
             );
             self.plain("")?;
             self.plain(format!("── Hottest {title}"))?;

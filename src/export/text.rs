@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::ops::Range;
 
-use crate::listing::{self, Viewport, Branching, Comments, Entry, Folds, Layout, Line, Options, Painter, Report, Role};
-use crate::analysis::{Annotation};
-use crate::query::{View};
+use crate::analysis::Annotation;
+use crate::listing::{
+    self, Branching, Comments, Entry, Folds, Layout, Line, Options, Painter, Report, Role, Viewport,
+};
 use crate::model::Header;
+use crate::query::View;
 use crate::query::{Direction, ItemId, Outline, PATH_LIMIT, Weight};
 use crate::words::printable;
 use crate::work::parallel;

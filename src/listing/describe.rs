@@ -2,13 +2,13 @@
 
 use std::ops::RangeInclusive;
 
-use crate::analysis::{Annotation};
 use super::{Heat, Line, Role, count, percent, plural};
-use crate::query::{View};
-use crate::model::{Diagnostic, FunctionId, Thread, Time};
-use crate::query::Condition;
+use crate::analysis::Annotation;
 use crate::analysis::{Weights, sampled_offsets};
 use crate::isa;
+use crate::model::{Diagnostic, FunctionId, Thread, Time};
+use crate::query::Condition;
+use crate::query::View;
 
 pub const NO_CALL_CHAINS: &str =
     "the recording has no call chains; record with perf record -g, or --call-graph dwarf";
@@ -128,8 +128,7 @@ impl Annotation {
                     .map(|remedy| Line::of(Role::Plain, format!("Next: {remedy}"))),
             );
         }
-        let mut sampled: Vec<_> =
-            sampled_offsets(&self.view, &self.code).collect();
+        let mut sampled: Vec<_> = sampled_offsets(&self.view, &self.code).collect();
         sampled.sort_unstable_by_key(|&(offset, weight)| (std::cmp::Reverse(weight), offset));
         if self.code.routine.size > 0 && !sampled.is_empty() {
             lines.extend([Line::default(), Line::of(Role::Faint, " Percent  Offset")]);
@@ -165,9 +164,7 @@ impl View {
             "the recording has no samples; record for longer, or sample more often with perf record -F"
         } else if event.samples.is_empty() {
             "this event has no samples; choose another"
-        } else if self.filter.conditions().iter().any(by_cpu)
-            && !event.samples.has_cpus()
-        {
+        } else if self.filter.conditions().iter().any(by_cpu) && !event.samples.has_cpus() {
             "the samples name no CPU; record with perf record --sample-cpu"
         } else {
             "no sample passes the filter"

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{short_name};
+use super::short_name;
 use crate::model::{Profile, Symbol};
 use crate::query::{Frame, ItemId, Outline};
 

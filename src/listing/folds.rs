@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::analysis::{Annotation};
-use super::{Options};
+use super::Options;
+use crate::analysis::Annotation;
 use crate::store::Table;
 
 /// Instructions kept in view on each side of code that ran.
@@ -77,7 +77,11 @@ fn warm_blocks(annotation: &Annotation) -> Vec<&Range<usize>> {
     let ran = |index: usize| {
         annotation.events().any(|event| !event.instructions[index].is_zero())
             || annotation.weights.beneath.contains_key(&index)
-            || annotation.weights.branches.as_ref().is_some_and(|branches| branches.was_executed(index))
+            || annotation
+                .weights
+                .branches
+                .as_ref()
+                .is_some_and(|branches| branches.was_executed(index))
     };
     // If one instruction of a block ran, so did the others.
     let mut warm: Table<_, bool> =

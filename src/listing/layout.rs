@@ -4,8 +4,8 @@
 use std::ops::Range;
 
 use super::gutter::{Gutter, Wire};
-use crate::analysis::{Annotation};
 use super::{Comments, Folds, Options};
+use crate::analysis::Annotation;
 use crate::analysis::Edge;
 use crate::isa::fusion::Verdict;
 use crate::work::parallel;
@@ -54,13 +54,17 @@ impl Layout {
         let mut layout = Self { labelled: vec![false; range.len()], range, ..Self::default() };
         layout.list(annotation, options, folds);
         let jumped_to = annotation.code.graph.edges.iter().map(|edge| edge.to);
-        let referred_to =
-            annotation.code.operands.keys().filter_map(|&index| annotation.code.local_destination(index));
+        let referred_to = annotation
+            .code
+            .operands
+            .keys()
+            .filter_map(|&index| annotation.code.local_destination(index));
         for index in jumped_to.chain(referred_to).filter(|index| layout.range.contains(index)) {
             layout.labelled[index - layout.range.start] = true;
         }
         if options.edges {
-            let jumps = Vec::from_iter(annotation.code.graph.edges.chunk_by(|a, b| a.from == b.from));
+            let jumps =
+                Vec::from_iter(annotation.code.graph.edges.chunk_by(|a, b| a.from == b.from));
             let wire = |edges: &&[Edge]| {
                 // Edges into and out of folds would fill the gutter, so only the cursor's are drawn.
                 let open = edges
@@ -99,7 +103,8 @@ impl Layout {
             self.rows.push(Row::Instruction(index));
             if options.comments == Comments::All {
                 self.rows.extend(
-                    (1..annotation.code.comments_at(index).len()).map(|nth| Row::Comment(index, nth)),
+                    (1..annotation.code.comments_at(index).len())
+                        .map(|nth| Row::Comment(index, nth)),
                 );
             }
             index += 1;

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use super::short_name::elisions;
 use crate::model::ObjectKind;
 use crate::words::printable;
 
@@ -60,6 +62,8 @@ impl Heat {
 pub struct Line {
     spans: Vec<(Role, String)>,
     width: usize,
+    /// The bytes of the text that are a function's name, which [`Self::cut`] shortens first.
+    name: Option<Range<usize>>,
 }
 
 impl Line {
@@ -80,7 +84,27 @@ impl Line {
         self
     }
 
+    pub fn of_name(role: Role, name: impl AsRef<str>) -> Self {
+        let line = Self::of(role, name);
+        Self { name: Some(0..line.len()), ..line }
+    }
+
+    /// Adds a function's name, whose last part stays in view however the line is cut.
+    pub fn push_name(&mut self, role: Role, name: impl AsRef<str>) -> &mut Self {
+        self.append(Self::of_name(role, name))
+    }
+
+    /// In bytes.
+    fn len(&self) -> usize {
+        self.spans.iter().map(|(_, text)| text.len()).sum()
+    }
+
+    /// Of two names, the longer is the one to be shortened.
     pub fn append(&mut self, other: Self) -> &mut Self {
+        let own = self.name.as_ref().map_or(0, Range::len);
+        if let Some(name) = other.name.filter(|name| name.len() > own) {
+            self.name = Some(self.len() + name.start..self.len() + name.end);
+        }
         self.width += other.width;
         self.spans.extend(other.spans);
         self
@@ -114,6 +138,9 @@ impl Line {
         if self.width <= cells {
             return self;
         }
+        if let Some(name) = self.name.clone() {
+            return self.shortened(name, cells).cut(cells);
+        }
         let mut cut = Self::default();
         for (role, text) in &self.spans {
             let mut used = cut.width;
@@ -131,9 +158,31 @@ impl Line {
         cut
     }
 
+    /// With as much less of the name as the line is wider than `cells`.
+    fn shortened(self, name: Range<usize>, cells: usize) -> Self {
+        let text: String = self.spans().map(|(_, text)| text).collect();
+        let (before, after) = (text[..name.start].width(), text[name.end..].width());
+        // What follows the name gives way too, once it would take more than half the room.
+        let room = cells.saturating_sub(before);
+        let gaps = elisions(&text[name.clone()], room.saturating_sub(after).max(room / 2));
+        let mut gaps =
+            gaps.iter().map(|gap| name.start + gap.start..name.start + gap.end).peekable();
+        let (mut short, mut at) = (Self::default(), 0);
+        for (role, c) in self.spans().flat_map(|(role, text)| text.chars().map(move |c| (role, c)))
+        {
+            gaps.next_if(|gap| gap.end <= at);
+            match gaps.peek().filter(|gap| gap.contains(&at)) {
+                Some(gap) => short.push(role, if gap.start == at { "…" } else { "" }),
+                None => short.push(role, c.encode_utf8(&mut [0; 4])),
+            };
+            at += c.len_utf8();
+        }
+        short
+    }
+
     /// Gives `role` to the characters whose position `chosen` accepts.
     pub fn mark(self, role: Role, chosen: impl Fn(usize) -> bool) -> Self {
-        let mut marked = Self::default();
+        let mut marked = Self { name: self.name.clone(), ..Self::default() };
         let characters = self.spans.iter().flat_map(|(own, text)| text.chars().map(|c| (*own, c)));
         for (position, (own, c)) in characters.enumerate() {
             marked.push(if chosen(position) { role } else { own }, c.encode_utf8(&mut [0; 4]));
@@ -182,7 +231,7 @@ impl Line {
 /// The bare text, without trailing spaces.
 impl fmt::Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut text = String::with_capacity(self.spans().map(|(_, text)| text.len()).sum());
+        let mut text = String::with_capacity(self.len());
         text.extend(self.spans().map(|(_, text)| text));
         f.write_str(text.trim_end())
     }
@@ -222,6 +271,14 @@ mod tests {
             ["abcd", "abc…", "…", ""]
         );
         assert_eq!(cut("日本語です", 6), "日本…");
+    }
+
+    #[test]
+    fn a_name_is_shortened_before_the_line_is_cut() {
+        let mut line = Line::of(Role::Plain, "9% ");
+        line.push_name(Role::Name, "std::Table<long, long>::find").push(Role::Faint, " ×2");
+        let cut = [25, 14, 7].map(|cells| line.clone().cut(cells).to_string());
+        assert_eq!(cut, ["9% std::Table<…>::find ×2", "9% …::find ×2", "9% …::…"]);
     }
 
     #[test]

@@ -30,7 +30,7 @@ pub use numbers::{bar, parse_percent, percent};
 pub use options::{Comments, Counts, Offsets, Options};
 pub use regions::Regions;
 pub use report::{Branching, Entry, Order, Report, ReportOptions};
-pub use rows::{Viewport, Painter};
+pub use rows::{Painter, Viewport};
 pub use short_name::short_name;
 pub use source_view::{Cost, SourceRow, SourceView, inlined_functions};
 

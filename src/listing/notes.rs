@@ -61,7 +61,8 @@ impl Painter<'_> {
     fn beneath_note(&self, index: usize) -> Option<String> {
         let annotation = self.annotation;
         let share = annotation
-            .weights.beneath
+            .weights
+            .beneath
             .get(&index)?
             .percent_by(self.options.measure, annotation.weights.whole);
         match annotation.code.instructions[index].flow {
@@ -127,9 +128,10 @@ impl Painter<'_> {
         let first = *sources.first()?;
         let arrow = if first < row as isize { '↑' } else { '↓' };
         let place = match usize::try_from(first).ok().and_then(|row| self.layout.rows.get(row)) {
-            Some(&Row::Instruction(index)) => {
-                self.annotation.code.label(self.annotation.code.instructions[index].offset, self.options)
-            }
+            Some(&Row::Instruction(index)) => self
+                .annotation
+                .code
+                .label(self.annotation.code.instructions[index].offset, self.options),
             _ => "outside".into(),
         };
         let more = if sources.len() > 1 {

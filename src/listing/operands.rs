@@ -78,7 +78,7 @@ impl Disassembly {
             (Some(Operand::Leaves(to)), _) if options.raw => {
                 Line::of(Role::Name, format!("{raw} <{}>", name(to)))
             }
-            (Some(Operand::Leaves(to)), _) => Line::of(Role::Name, name(to)),
+            (Some(Operand::Leaves(to)), _) => Line::of_name(Role::Name, name(to)),
             (_, Some(offset)) if options.raw => {
                 Line::of(Role::Label, format!("{raw} <{}+{:#x}>", self.routine.name, offset.0))
             }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{Heat, Line, Role, bar, count};
-use crate::query::{View};
 use crate::analysis::{self, Region};
+use crate::query::View;
 use crate::query::Weight;
 
 pub struct Regions {
@@ -46,7 +46,7 @@ impl Regions {
         line.right(Role::Plain, count(region.weight.samples), 9);
         line.right(Role::Label, format!("{:x}-{:x}", region.first.0, region.last.0), 13).space(2);
         line.left(Role::Object(object.kind), &object.name, 10).space(2);
-        line.push(Role::Plain, &profile.symbols[symbol].name);
+        line.push_name(Role::Plain, &profile.symbols[symbol].name);
         line
     }
 }

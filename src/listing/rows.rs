@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::analysis::Weights;
 use super::gutter::{Fused, Wire};
-use crate::analysis::{Annotation};
-use super::{Comments, Counts, Heat, Layout, Line, Offsets, Options, Role, Row, bar, count, plural};
+use super::{
+    Comments, Counts, Heat, Layout, Line, Offsets, Options, Role, Row, bar, count, plural,
+};
 use crate::analysis;
+use crate::analysis::Annotation;
+use crate::analysis::Weights;
 use crate::isa::fusion::Verdict;
 use crate::isa::{Flow, Register};
 use crate::query::Weight;
@@ -141,8 +143,9 @@ impl<'a> Painter<'a> {
                 line.space(10).push(Role::Source, format!("; {comment}"))
             }
             Row::Fold(ref run) => {
-                let is_data =
-                    self.annotation.code.instructions[run.clone()].iter().all(|i| i.flow == Flow::Data);
+                let is_data = self.annotation.code.instructions[run.clone()]
+                    .iter()
+                    .all(|i| i.flow == Flow::Data);
                 let rows =
                     plural(run.len() as u64, if is_data { "data row" } else { "cold instruction" });
                 line.push(Role::Faint, format!("⋯ {rows}"))
@@ -156,8 +159,11 @@ impl<'a> Painter<'a> {
     }
 
     fn column_width(&self, column: &Weights) -> usize {
-        let title =
-            if !self.annotation.other_events.is_empty() { self.event_name(column).width() } else { 0 };
+        let title = if !self.annotation.other_events.is_empty() {
+            self.event_name(column).width()
+        } else {
+            0
+        };
         self.amount(column.peak, column).len().max(title).max("Percent".len()) + 1
     }
 
@@ -191,7 +197,9 @@ impl<'a> Painter<'a> {
                 );
             }
         }
-        if let Some(branches) = self.annotation.weights.branches.as_ref().filter(|_| self.has_cycles()) {
+        if let Some(branches) =
+            self.annotation.weights.branches.as_ref().filter(|_| self.has_cycles())
+        {
             let ipc = shown.and_then(|index| branches.ipc(index)).map(|ipc| format!("{ipc:.2}"));
             let cycles = shown.and_then(|index| branches.closed_by(index)).and_then(|run| {
                 let range = format!(" ({}-{})", run.min_cycles, run.max_cycles);
@@ -226,8 +234,9 @@ impl<'a> Painter<'a> {
     fn margin(&self, shown: Option<usize>) -> Line {
         let mut line = Line::default();
         if self.options.jump_counts {
-            let jumps =
-                shown.map(|index| self.annotation.code.graph.incoming(index).len()).filter(|&n| n > 0);
+            let jumps = shown
+                .map(|index| self.annotation.code.graph.incoming(index).len())
+                .filter(|&n| n > 0);
             line.right(Role::Number, jumps.map(|n| n.to_string()).unwrap_or_default(), 2).space(2);
         }
         let label = shown.and_then(|index| {
@@ -261,7 +270,7 @@ impl<'a> Painter<'a> {
         let notes = self.notes(index, row, width.saturating_sub(shortest));
         let room = width.saturating_sub(notes.width());
         if let Some(remark) = annotation.code.remark(index, self.options) {
-            let remark = Line::of(Role::Faint, format!("  # {remark}"));
+            let remark = Line::of(Role::Faint, "  # ").push_name(Role::Faint, remark).clone();
             line.pad_to((start + NOTE_COLUMN).min(room.saturating_sub(remark.width())))
                 .append(remark);
         }
@@ -270,7 +279,8 @@ impl<'a> Painter<'a> {
             line.pad_to((start + NOTE_COLUMN).min(room)).append(notes);
         }
         if let Some(comment) = annotation
-            .code.comments_at(index)
+            .code
+            .comments_at(index)
             .next()
             .filter(|_| self.options.comments != Comments::Hidden)
         {

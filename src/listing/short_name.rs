@@ -1,29 +1,126 @@
-//! A function's name for a narrow place, where its end says more than its namespaces.
+//! A function's name for a narrow place. Its own last part says the most, so template arguments go
+//! first, the innermost first, then the parameters, and then the outer namespaces.
+
+use std::ops::Range;
+
+use unicode_width::UnicodeWidthStr;
+
+/// What may follow `operator`, and is no bracket there. The longer come first.
+const OPERATORS: [&str; 13] =
+    ["<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "()", "[]", "<", ">"];
+/// Deeper brackets are always left out, so that the cost follows the name's length.
+const DEEPEST: usize = 4;
 
 /// `name` if it fits in `cells`, or else as many of its last parts as fit, without their arguments.
 pub fn short_name(name: &str, cells: usize) -> String {
-    let is_java = name.ends_with(')') && !name.contains("::");
-    let separator = if is_java { "." } else { "::" };
-    if name.chars().count() <= cells || !name.contains(separator) {
+    let outline = Outline::of(name);
+    if name.width() <= cells || outline.parts.is_empty() {
         return name.into();
     }
-    let (name, operator) = name.split_at(name.find("::operator").unwrap_or(name.len()));
-    let mut depth = 0usize;
-    let outside_brackets = |&c: &char| {
-        depth += usize::from("<(".contains(c));
-        let outside = depth == 0;
-        depth = depth.saturating_sub(">)".contains(c).into());
-        outside
+    let outer = outline.brackets.iter().filter(|bracket| bracket.depth == 0);
+    let whole: Vec<_> = outer.map(|it| it.inside.start - 1..it.inside.end + 1).collect();
+    let bare = without(name, &whole, "");
+    let parts: Vec<_> = bare.split(outline.separator).filter(|part| !part.is_empty()).collect();
+    let mut length = 0;
+    let fits = |part: &&&str| {
+        length += part.width() + outline.separator.len();
+        length <= cells + outline.separator.len()
     };
-    let bare: String = name.chars().filter(outside_brackets).chain(operator.chars()).collect();
-    let parts: Vec<_> = bare.split(separator).filter(|part| !part.is_empty()).collect();
-    let mut endings = (0..parts.len()).map(|first| parts[first..].join(separator));
-    let last = || parts.last().unwrap_or(&name).to_string();
-    endings.find(|ending| ending.chars().count() <= cells).unwrap_or_else(last)
+    let count = parts.iter().rev().take_while(fits).count().max(1);
+    parts[parts.len().saturating_sub(count)..].join(outline.separator)
+}
+
+/// The stretches of `name`, in order, that an ellipsis each must stand for if it is to fit in `cells`.
+/// The last part stays even if it does not fit.
+pub(super) fn elisions(name: &str, cells: usize) -> Vec<Range<usize>> {
+    let outline = Outline::of(name);
+    let last_part = outline.parts.last().copied().unwrap_or(0);
+    let at_depth = |depth: usize, with_parameters: bool| {
+        let stays = |it: &Bracket| it.is_round && it.inside.start > last_part && with_parameters;
+        let mut gaps = Vec::<Range<usize>>::new();
+        for bracket in outline.brackets.iter().filter(|it| it.depth >= depth && !stays(it)) {
+            let is_outermost = gaps.last().is_none_or(|gap| gap.end < bracket.inside.start);
+            if is_outermost && bracket.inside.len() > 1 {
+                gaps.push(bracket.inside.clone());
+            }
+        }
+        gaps
+    };
+    let fits = |gaps: &Vec<Range<usize>>| without(name, gaps, "…").width() <= cells;
+    if let Some(gaps) = (0..=DEEPEST).rev().map(|depth| at_depth(depth, true)).find(fits) {
+        return gaps;
+    }
+    // Parameters tell overloads apart, so they are worth more than the namespaces.
+    let from = |gaps: &[Range<usize>], part: usize| -> Vec<_> {
+        let outer = (part > 0).then(|| 0..part - outline.separator.len());
+        outer.into_iter().chain(gaps.iter().filter(|gap| gap.start >= part).cloned()).collect()
+    };
+    let starts = || [0].into_iter().chain(outline.parts.iter().copied());
+    let skipped = outline.parts.len().saturating_sub(cells);
+    let [with, bare] = [true, false].map(|parameters| at_depth(0, parameters));
+    let mut ways = [&with, &bare]
+        .into_iter()
+        .flat_map(|gaps| starts().skip(skipped).map(|part| from(gaps, part)).collect::<Vec<_>>());
+    ways.find(fits).unwrap_or_else(|| from(&bare, last_part))
+}
+
+fn without(name: &str, gaps: &[Range<usize>], mark: &str) -> String {
+    let starts = [0].into_iter().chain(gaps.iter().map(|gap| gap.end));
+    let ends = gaps.iter().map(|gap| gap.start).chain([name.len()]);
+    starts.zip(ends).map(|(start, end)| &name[start..end]).collect::<Vec<_>>().join(mark)
+}
+
+struct Bracket {
+    inside: Range<usize>,
+    depth: usize,
+    is_round: bool,
+}
+
+/// How a C++, Rust or Java name is built.
+struct Outline {
+    separator: &'static str,
+    /// Where each part but the first starts.
+    parts: Vec<usize>,
+    /// The pairs, in the order in which they open.
+    brackets: Vec<Bracket>,
+}
+
+impl Outline {
+    fn of(name: &str) -> Self {
+        let is_java = name.ends_with(')') && !name.contains("::");
+        let separator = if is_java { "." } else { "::" };
+        let (mut parts, mut brackets, mut open) = (Vec::new(), Vec::new(), Vec::new());
+        let (bytes, mut at) = (name.as_bytes(), 0);
+        while let Some(&byte) = bytes.get(at) {
+            let rest = &bytes[at..];
+            let operator = OPERATORS.iter().find(|sign| rest.starts_with(sign.as_bytes()));
+            match (byte, operator) {
+                (_, Some(sign)) if bytes[..at].ends_with(b"operator") || *sign == "->" => {
+                    at += sign.len() - 1;
+                }
+                (b'<' | b'(', _) => open.push(at),
+                (b'>' | b')', _) => brackets.extend(open.pop().map(|start| Bracket {
+                    inside: start + 1..at,
+                    depth: open.len(),
+                    is_round: byte == b')',
+                })),
+                _ if open.is_empty() && rest.starts_with(separator.as_bytes()) => {
+                    parts.push(at + separator.len());
+                }
+                _ => {}
+            }
+            at += 1;
+        }
+        brackets.sort_unstable_by_key(|bracket| bracket.inside.start);
+        parts.dedup_by(|next, first| *next < *first + separator.len());
+        Self { separator, parts, brackets }
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn arguments_go_first_and_then_the_outer_parts() {
         for (name, cells, short) in [
@@ -34,7 +131,25 @@ mod tests {
             ("java.util.Arrays.fill(boolean[], boolean)", 12, "Arrays.fill"),
             ("JS:*mul /opt/demo/app.js:1:13", 8, "JS:*mul /opt/demo/app.js:1:13"),
         ] {
-            assert_eq!(super::short_name(name, cells), short);
+            assert_eq!(short_name(name, cells), short);
+        }
+    }
+
+    #[test]
+    fn the_last_part_outlasts_everything_else() {
+        let name = "std::Table<std::pair<long, int>, Hash>::find(char const*, std::size<int>)";
+        for (name, cells, short) in [
+            (name, 63, "std::Table<std::pair<…>, Hash>::find(char const*, std::size<…>)"),
+            (name, 50, "std::Table<…>::find(char const*, std::size<…>)"),
+            (name, 36, "…::find(char const*, std::size<…>)"),
+            (name, 22, "std::Table<…>::find(…)"),
+            (name, 3, "…::find(…)"),
+            ("a::Map<long, long>::operator[]", 21, "a::Map<…>::operator[]"),
+            ("a::Less<long, long>::operator<", 14, "…::operator<"),
+            ("<Vec<fn() -> u8> as Drop>::drop", 24, "<Vec<…> as Drop>::drop"),
+            ("größe:::<>)(", 2, "…:::<>)("),
+        ] {
+            assert_eq!(without(name, &elisions(name, cells), "…"), short, "{cells}");
         }
     }
 }

@@ -31,7 +31,7 @@ impl Annotation {
         }
         line.push(Role::Source, snippet.as_deref().unwrap_or_default().trim());
         if let Some(inlined) = frame.function.as_ref().filter(|_| frames.len() > 1) {
-            line.push(Role::Faint, format!("  in {inlined}"));
+            line.push(Role::Faint, "  in ").push_name(Role::Faint, inlined);
         }
         line
     }

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::source::base_name;
-use crate::analysis::{SourcePlace, Sources};
-use crate::analysis::{Annotation};
 use super::{Heat, Line, Options, Role, bar};
+use crate::analysis::Annotation;
+use crate::analysis::{SourcePlace, Sources};
 use crate::query::Weight;
 
 /// Lines without code are shown this far around those with code.
@@ -63,7 +63,11 @@ fn charge<K: Ord + Clone>(
         for (depth, key) in
             keys.iter().enumerate().filter(|&(depth, key)| !keys[..depth].contains(key))
         {
-            costs.entry(key.clone()).or_default().add(&annotation.weights.instructions, index, depth == 0);
+            costs.entry(key.clone()).or_default().add(
+                &annotation.weights.instructions,
+                index,
+                depth == 0,
+            );
         }
     }
     costs
@@ -106,7 +110,10 @@ impl SourceView {
             .filter(|&line| sources.text(file, line).is_some())
         {
             if lines.binary_search_by_key(&line, |(place, _)| place.line).is_err() {
-                shown.insert(SourcePlace { file: file.clone(), line, column: None }, Cost::default());
+                shown.insert(
+                    SourcePlace { file: file.clone(), line, column: None },
+                    Cost::default(),
+                );
             }
         }
         self.rows.push(SourceRow::File(file.clone()));

@@ -2,7 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use crate::model::{Object, ObjectId, ObjectKind, Pid, Profile, Symbol, SymbolId, Thread, Tid, Time};
+use crate::model::{
+    Object, ObjectId, ObjectKind, Pid, Profile, Symbol, SymbolId, Thread, Tid, Time,
+};
 
 /// A sample meets a condition if it matches any of the values.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -137,4 +139,3 @@ impl FromIterator<Condition> for Filter {
         filter
     }
 }
-

@@ -25,7 +25,8 @@ pub fn find_event(profile: &Profile, name: &str) -> Option<EventId> {
 /// `cpu_atom/cycles/P` and `cpu_core/cycles/P`.
 pub fn on_each_kind_of_core(profile: &Profile, event: EventId) -> impl Iterator<Item = EventId> {
     let split = |id: EventId| profile.events[id].name.split_once('/');
-    let is_twin = move |id| split(id).zip(split(event)).is_some_and(|(a, b)| a.0 != b.0 && a.1 == b.1);
+    let is_twin =
+        move |id| split(id).zip(split(event)).is_some_and(|(a, b)| a.0 != b.0 && a.1 == b.1);
     profile.events.ids().filter(move |&id| id == event || is_twin(id))
 }
 

@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashSet;
 
-use super::scope::any_holds;
 use super::groups::ThreadNames;
+use super::scope::any_holds;
 use super::{Scope, Weight};
 use crate::model::{Profile, SymbolId, ThreadId, Time};
 use crate::store::Table;

@@ -14,7 +14,7 @@ use super::app::{Answer, App, Effect, Job};
 use super::bindings::Screen;
 use super::terminal::Terminal;
 use super::{Action, Settings, Start, draw};
-use crate::listing::{Report};
+use crate::listing::Report;
 use crate::work::{Cancelled, Progress};
 
 /// Work that ends within this time needs no frame of its own.

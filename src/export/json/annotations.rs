@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 
 use super::{Diagnostic, VERSION, write};
+use crate::analysis::Annotation;
 use crate::analysis::Region;
 use crate::isa::fusion::Verdict;
 use crate::isa::{self, Flow};
-use crate::analysis::{Annotation};
 use crate::listing::{Options, Regions};
 use crate::model;
 
@@ -114,8 +114,12 @@ pub fn annotations<I: Iterator<Item = Annotation>>(
     let functions = Streamed(|| {
         annotations().map(|annotation| {
             let mut known = diagnostics.borrow_mut();
-            let new: Vec<_> =
-                annotation.problems().iter().filter(|&p| known.last() != Some(p)).cloned().collect();
+            let new: Vec<_> = annotation
+                .problems()
+                .iter()
+                .filter(|&p| known.last() != Some(p))
+                .cloned()
+                .collect();
             known.extend(new);
             function(&annotation)
         })
@@ -205,7 +209,8 @@ fn instruction(annotation: &Annotation, index: usize) -> Instruction {
             .map(|at| at.0),
         callee: annotation.code.callee(index).map(String::from),
         fusion: annotation
-            .fusion.at(index)
+            .fusion
+            .at(index)
             .map(|verdict| if verdict == Verdict::Yes { "yes" } else { "likely" }),
         source: frames.first().map(|frame| Source {
             file: frame.file.to_string(),

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Diagnostic, VERSION, write};
 use crate::listing::{Entry, Report};
-use crate::query::{View};
+use crate::query::View;
 
 #[derive(Serialize)]
 struct Event<'a> {

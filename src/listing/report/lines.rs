@@ -114,7 +114,7 @@ impl Report {
     pub fn line(&self, entry: &Entry, branching: Branching, matched: &[usize]) -> Line {
         let mut name = Line::of(Role::Faint, format!("{} ", branching.marker()));
         if let Some(symbol) = entry.key.symbol {
-            let plain = Line::of(Role::Plain, &self.view.profile().symbols[symbol].name);
+            let plain = Line::of_name(Role::Plain, &self.view.profile().symbols[symbol].name);
             name.append(if matched.is_empty() {
                 plain
             } else {
@@ -137,7 +137,7 @@ impl Report {
         let arrow = if outline.direction() == Direction::Callers { '←' } else { '→' };
         let mut name = Line::default();
         name.space(2 + 2 * indent).push(Role::Faint, format!("{} {arrow} ", branching.marker()));
-        name.push(Role::Plain, frame.name(profile));
+        name.push_name(Role::Plain, frame.name(profile));
         name.push(Role::Faint, if frame.inlined.is_some() { " (inlined)" } else { "" });
         self.row(
             &Entry { key: Key::of_symbol(profile, frame.symbol), own: item.own, total: item.total },

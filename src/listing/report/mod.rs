@@ -10,9 +10,9 @@ use unicode_width::UnicodeWidthStr;
 
 pub use lines::Branching;
 
-use crate::query::{View};
-use super::{count};
+use super::count;
 use crate::model::{EventId, Object, SymbolId};
+use crate::query::View;
 use crate::query::{self, Group, Key, Part, Weight};
 use crate::work::parallel;
 
@@ -101,7 +101,8 @@ impl Report {
         let side_by_side = options.all_events && options.is_by_symbol();
         let other_events = if side_by_side { view.other_events().collect() } else { Vec::new() };
         let threads = profile.threads.values().filter(|_| !options.is_by_symbol());
-        let thread_width = threads.map(|thread| thread.name.width()).max().unwrap_or(0).clamp(7, 16);
+        let thread_width =
+            threads.map(|thread| thread.name.width()).max().unwrap_or(0).clamp(7, 16);
         let mut report = Self {
             entries: Vec::new(),
             has_totals,
@@ -125,11 +126,7 @@ impl Report {
         let (view, profile) = (&self.view, self.view.profile());
         let entry = |Group { key, weight }| {
             let symbol = key.symbol.filter(|_| self.has_totals);
-            Entry {
-                key,
-                own: weight,
-                total: symbol.map_or(weight, |s| view.totals()[s]),
-            }
+            Entry { key, own: weight, total: symbol.map_or(weight, |s| view.totals()[s]) }
         };
         let mut entries: Vec<_> = if self.options.is_by_symbol() {
             let of_symbol =

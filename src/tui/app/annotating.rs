@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::App;
+use crate::analysis::{AnalysisOptions, Annotation};
 use crate::ingest::Routine;
-use crate::analysis::{Annotation, AnalysisOptions};
 use crate::listing::{ReportOptions, plural};
-use crate::query::{View};
 use crate::model::{FunctionId, SymbolId};
+use crate::query::View;
 use crate::query::{Calls, Weight};
 use crate::tui::Action;
 use crate::tui::screens::{Landing, Pane, SourcePanel, Stop};
@@ -45,11 +45,7 @@ impl App {
         then: impl FnOnce(&mut Self, Arc<Annotation>) + Send + 'static,
     ) {
         let (view, analysis) = (self.view().clone(), self.analysis());
-        self.start(
-            "Annotating",
-            move |_| Arc::new(make(view, analysis)),
-            then,
-        );
+        self.start("Annotating", move |_| Arc::new(make(view, analysis)), then);
     }
 
     pub(super) fn open(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::refreshing::Plan;
 use super::{App, Effect, Overview};
-use crate::listing::{ReportOptions};
+use crate::listing::ReportOptions;
 use crate::model::{ObjectKind, SymbolId};
 use crate::query::{Condition, Direction, Part};
 use crate::tui::Action;
@@ -150,8 +150,10 @@ impl App {
         };
         match self.selected() {
             Some(Selected::Group(key)) => {
-                let shape =
-                    ReportOptions { parts: vec![Part::Symbol], ..self.symbols.report.options.clone() };
+                let shape = ReportOptions {
+                    parts: vec![Part::Symbol],
+                    ..self.symbols.report.options.clone()
+                };
                 self.refresh(self.narrowed(key.conditions(self.view().profile())), shape);
             }
             Some(Selected::Symbol(symbol)) => self.open_symbol(symbol, Landing::Hottest),

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{App, Effect, Overview};
 use crate::ingest;
-use crate::listing::{Report};
-use crate::query::{View};
+use crate::listing::Report;
+use crate::query::View;
 use crate::tui::screens::Symbols;
 use crate::work::Progress;
 

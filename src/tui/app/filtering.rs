@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::App;
-use crate::query::{View};
 use crate::model::EventId;
+use crate::query::View;
 use crate::query::{Condition, Filter};
 use crate::tui::cursor::round;
 

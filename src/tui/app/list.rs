@@ -94,7 +94,9 @@ impl App {
 
     pub(super) fn set_limit(&mut self, text: &str) {
         match parse_percent(text) {
-            Ok(limit) => self.reshape(ReportOptions { limit, ..self.symbols.report.options.clone() }),
+            Ok(limit) => {
+                self.reshape(ReportOptions { limit, ..self.symbols.report.options.clone() })
+            }
             Err(why) => self.complain(format!("No limit was set: {why}")),
         }
     }

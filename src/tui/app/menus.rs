@@ -2,7 +2,7 @@
 
 use super::App;
 use super::annotating::Way;
-use crate::listing::{self, Heat, Line, Role, ReportOptions, percent};
+use crate::listing::{self, Heat, Line, ReportOptions, Role, percent};
 use crate::query::{self, Condition, Key, Part, Weight};
 use crate::tui::Action;
 use crate::tui::screens::{Choice, Landing, Popup, Selected};
@@ -41,9 +41,10 @@ impl App {
         match choice {
             Choice::Action(action) => self.act(action),
             Choice::Zoom(conditions) => self.zoom(conditions),
-            Choice::Group(part) => {
-                self.reshape(ReportOptions { parts: vec![part], ..self.symbols.report.options.clone() })
-            }
+            Choice::Group(part) => self.reshape(ReportOptions {
+                parts: vec![part],
+                ..self.symbols.report.options.clone()
+            }),
             Choice::Core(core) => {
                 (self.settings.analysis.cpuid, self.settings.options.fusion) =
                     (Some(core.key.into()), true)

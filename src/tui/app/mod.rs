@@ -29,12 +29,12 @@ use super::bindings::Screen;
 use super::cursor::Cursor;
 use super::screens::{Flame, Pane, Popup, Prompt, Symbols, TimelinePanel};
 use super::{Action, Keymap, Theme};
+use crate::analysis::AnalysisOptions;
 use crate::ingest::Request;
-use crate::listing::{Line, Options, Regions, Report, Role, ReportOptions};
-use crate::analysis::{AnalysisOptions};
-use crate::query::{View};
+use crate::listing::{Line, Options, Regions, Report, ReportOptions, Role};
 use crate::model::FunctionId;
 use crate::query::Direction;
+use crate::query::View;
 
 /// What flags and preferences decide.
 #[derive(Clone, Debug, Default)]

@@ -123,16 +123,20 @@ impl App {
         let instruction = &annotation.code.instructions[index];
         let cases = annotation.code.graph.outgoing(index);
         // A stub that no sample has seen only leads on to what the call chains show.
-        let destination = annotation.code.destination(index).and_then(|(routine, _)| routine.function);
+        let destination =
+            annotation.code.destination(index).and_then(|(routine, _)| routine.function);
         let goes_where_it_says = instruction.target.is_some()
             && (instruction.flow != Flow::Call || destination.is_some());
         if cases.len() > 1 {
             self.show_cases(index);
-        } else if let Some(target) = annotation.code.graph.edges[cases].first().map(|edge| edge.to) {
+        } else if let Some(target) = annotation.code.graph.edges[cases].first().map(|edge| edge.to)
+        {
             pane.go(target);
         } else if instruction.flow == Flow::Return {
             self.go_to_caller();
-        } else if !goes_where_it_says && !annotation.weights.callees_at(&annotation.code, index).is_empty() {
+        } else if !goes_where_it_says
+            && !annotation.weights.callees_at(&annotation.code, index).is_empty()
+        {
             self.show_callees(index);
         } else if let Some((routine, offset)) = annotation.code.destination(index) {
             let (routine, landing) = (
@@ -179,8 +183,8 @@ impl App {
         let Some(rank) = pane.step_through(&heads, true) else {
             return self.say("This function has no loop");
         };
-        let share = annotation.weights
-            .share(annotation.weights.loops[loops[rank]], &self.settings.options);
+        let share =
+            annotation.weights.share(annotation.weights.loops[loops[rank]], &self.settings.options);
         let depth = annotation.code.loops_around(heads[rank]).count();
         self.say(format!(
             "Loop {} of {}, at depth {depth}: {}",

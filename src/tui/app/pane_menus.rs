@@ -2,9 +2,9 @@
 
 use super::App;
 use super::menus::weighed;
+use crate::analysis::Annotation;
 use crate::isa::fusion::Core;
 use crate::listing::{self, Line, NO_CALL_CHAINS, Role, count};
-use crate::analysis::{Annotation};
 use crate::query;
 use crate::tui::screens::Choice;
 
@@ -23,8 +23,10 @@ impl App {
     ) -> (u64, Line, Choice) {
         let edge = annotation.code.graph.edges[edge];
         let index = if at_source { edge.from } else { edge.to };
-        let (options, block) =
-            (&self.settings.options, annotation.weights.blocks[annotation.code.graph.block_of(index)]);
+        let (options, block) = (
+            &self.settings.options,
+            annotation.weights.blocks[annotation.code.graph.block_of(index)],
+        );
         let (rank, mut line) = match &annotation.weights.branches {
             Some(branches) => (
                 branches.times_taken(edge),
@@ -47,8 +49,11 @@ impl App {
         let mut items: Vec<_> =
             edges.into_iter().map(|edge| self.edge_item(annotation, edge, at_source)).collect();
         items.sort_by_key(|item| std::cmp::Reverse(item.0));
-        let by =
-            if annotation.weights.branches.is_some() { "times taken" } else { "the share of their blocks" };
+        let by = if annotation.weights.branches.is_some() {
+            "times taken"
+        } else {
+            "the share of their blocks"
+        };
         self.offer(
             format!("{title}, by {by}"),
             items.into_iter().map(|(_, line, choice)| (line, choice)).collect(),
@@ -63,7 +68,9 @@ impl App {
             return;
         };
         let head = annotation.code.graph.blocks[annotation.code.graph.block_of(index)].start;
-        let label = annotation.code.label(annotation.code.instructions[head].offset, &self.settings.options);
+        let label = annotation
+            .code
+            .label(annotation.code.instructions[head].offset, &self.settings.options);
         match annotation.code.graph.incoming(head) {
             [] => self.say("No jump leads to this block"),
             edges => self.offer_edges(&format!("Jumps to {label}"), edges.to_vec(), true),
@@ -71,7 +78,8 @@ impl App {
     }
 
     pub(super) fn show_cases(&mut self, jump: usize) {
-        let edges = self.annotation().map(|annotation| annotation.code.graph.outgoing(jump).collect());
+        let edges =
+            self.annotation().map(|annotation| annotation.code.graph.outgoing(jump).collect());
         self.offer_edges("Cases", edges.unwrap_or_default(), false);
     }
 
@@ -80,7 +88,7 @@ impl App {
         let profile = annotation.view.profile();
         let item = |call: &query::Call| {
             let mut line = weighed(call.weight.percent_of(annotation.weights.whole));
-            line.push(
+            line.push_name(
                 Role::Plain,
                 &profile.symbols[profile.functions[call.site.function].symbol].name,
             );
@@ -108,12 +116,19 @@ impl App {
         let profile = annotation.view.profile();
         let item = |call: query::Call| {
             let mut line = weighed(call.weight.percent_of(annotation.weights.whole));
-            line.push(Role::Plain, &profile.symbols[profile.functions[call.callee].symbol].name);
+            line.push_name(
+                Role::Plain,
+                &profile.symbols[profile.functions[call.callee].symbol].name,
+            );
             (line, Choice::Callee(call.callee))
         };
         let title =
             format!("Sampled beneath this call, by share of {}", annotation.view.event_name());
-        self.offer(title, annotation.weights.callees_at(&annotation.code, call).into_iter().map(item).collect(), None);
+        self.offer(
+            title,
+            annotation.weights.callees_at(&annotation.code, call).into_iter().map(item).collect(),
+            None,
+        );
     }
 
     pub(super) fn show_compilations(&mut self) {
@@ -133,7 +148,8 @@ impl App {
     }
 
     pub(super) fn show_cores(&mut self) {
-        let Some((annotation, machine)) = self.annotation().and_then(|a| Some((a, a.code.machine?)))
+        let Some((annotation, machine)) =
+            self.annotation().and_then(|a| Some((a, a.code.machine?)))
         else {
             return;
         };
@@ -156,7 +172,7 @@ impl App {
         let share = |weight| annotation.weights.share(weight, &self.settings.options);
         let item = |(name, cost): (std::sync::Arc<str>, listing::Cost)| {
             let mut line = weighed(share(cost.total));
-            line.append(weighed(share(cost.own))).push(Role::Plain, name);
+            line.append(weighed(share(cost.own))).push_name(Role::Plain, name);
             Some((line, Choice::Instruction(cost.hottest?)))
         };
         let items: Vec<_> =

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{App, Overview};
 use crate::listing::{Regions, Report, ReportOptions};
-use crate::query::{View};
 use crate::query::Direction;
+use crate::query::View;
 use crate::tui::cursor::Cursor;
 use crate::tui::screens::{Axis, Flame, Symbols, TimelinePanel};
 use crate::work::parallel;

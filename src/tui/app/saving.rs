@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 
 use super::{App, Effect};
 use crate::export::Printer;
-use crate::listing::{plural};
+use crate::listing::plural;
 
 /// In bytes. With its ending, it stays within what file systems allow.
 const LONGEST_NAME: usize = 200;

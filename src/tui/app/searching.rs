@@ -2,8 +2,8 @@
 
 use super::App;
 use super::annotating::Way;
-use crate::analysis::{Annotation};
-use crate::listing::{Options};
+use crate::analysis::Annotation;
+use crate::listing::Options;
 use crate::model::{Address, Offset};
 use crate::tui::screens::{Landing, contains};
 
@@ -53,7 +53,8 @@ impl App {
         let annotation = pane.annotation.clone();
         let as_offset = u32::try_from(number).ok().map(Offset);
         if let Some(index) = annotation
-            .code.offset_of(Address(number))
+            .code
+            .offset_of(Address(number))
             .or(as_offset)
             .and_then(|offset| annotation.code.at(offset))
         {

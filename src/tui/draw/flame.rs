@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 
 use super::Canvas;
-use crate::listing::{Line, Role, percent, plural, flame_label};
+use crate::listing::{Line, Role, flame_label, percent, plural};
 use crate::model::ObjectKind;
 use crate::query::{Direction, Weight};
 use crate::tui::Theme;
@@ -103,7 +103,7 @@ pub fn status(flame: &Flame, whole: Weight) -> Line {
     if let Some(frame) = flame.frame() {
         let object = profile.object_of(frame.symbol);
         line.space(2)
-            .push(Role::Plain, frame.name(profile))
+            .push_name(Role::Plain, frame.name(profile))
             .space(2)
             .push(Role::Object(object.kind), &object.name);
     }

@@ -3,10 +3,10 @@
 use ratatui::layout::Rect;
 
 use super::Canvas;
+use crate::analysis::Annotation;
 use crate::isa::Flow;
 use crate::isa::fusion::Verdict;
-use crate::analysis::{Annotation};
-use crate::listing::{Viewport, Heat, Line, Options, Painter, Role, Row, percent, plural};
+use crate::listing::{Heat, Line, Options, Painter, Role, Row, Viewport, percent, plural};
 use crate::query::Measure;
 use crate::tui::Action;
 use crate::tui::app::App;
@@ -124,7 +124,7 @@ fn with_legend(mut titles: Line, app: &App, pane: &Pane) -> Line {
 /// The name, and as many facts as leave it half the width.
 pub fn title(pane: &Pane, width: usize) -> Line {
     let routine = &pane.annotation.code.routine;
-    let name = Line::of(Role::Title, format!(" {}", routine.name));
+    let name = Line::of(Role::Title, " ").push_name(Role::Title, &routine.name).clone();
     let mut facts =
         Line::of(Role::Object(routine.object.kind), format!("  {}", routine.object.name));
     for (position, fact) in pane.annotation.facts().into_iter().enumerate() {
@@ -230,7 +230,8 @@ fn facts(annotation: &Annotation, options: &Options, index: usize) -> Vec<String
         let name = |call: crate::query::Call| {
             &*profile.symbols[profile.functions[call.callee].symbol].name
         };
-        let callees: Vec<_> = annotation.weights.callees_at(&annotation.code, index).into_iter().map(name).collect();
+        let callees: Vec<_> =
+            annotation.weights.callees_at(&annotation.code, index).into_iter().map(name).collect();
         facts.extend((!callees.is_empty()).then(|| format!("calls {}", callees.join(", "))));
     }
     facts.extend(annotation.location(index));

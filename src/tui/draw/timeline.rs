@@ -4,8 +4,8 @@ use ratatui::layout::Rect;
 
 use super::Canvas;
 use crate::listing::{Heat, Line, Report, Role, percent, plural};
-use crate::query::{View};
 use crate::model::{ObjectKind, Time};
+use crate::query::View;
 use crate::query::{Track, Weight};
 use crate::tui::Action;
 use crate::tui::app::App;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Pattern, contains};
 use crate::listing::{FlameCell, flame_levels};
-use crate::query::{View};
 use crate::model::SymbolId;
+use crate::query::View;
 use crate::query::{Direction, Frame, ItemId, Outline, Weight};
 use crate::tui::cursor::Cursor;
 

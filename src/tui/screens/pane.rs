@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::SourcePanel;
+use crate::analysis::Annotation;
 use crate::isa::{Register, Role};
-use crate::analysis::{Annotation};
 use crate::listing::{Folds, Layout, Options, Row};
 use crate::model::{Offset, SymbolId};
 use crate::query::Weight;
@@ -65,7 +65,8 @@ impl Landing {
             Self::At(offset) => Some(offset),
             Self::CallOf(symbol) => {
                 let call = annotation
-                    .weights.calls
+                    .weights
+                    .calls
                     .outgoing
                     .iter()
                     .find(|call| functions[call.callee].symbol == symbol);

@@ -1,7 +1,7 @@
 //! What opens over a screen: a page to read, or a menu to choose from.
 
 use crate::isa::fusion::Core;
-use crate::listing::{Line};
+use crate::listing::Line;
 use crate::model::{FunctionId, Site};
 use crate::query::{Condition, Part};
 use crate::tui::Action;

@@ -1,6 +1,6 @@
 //! The source beside the code. Whichever of the two has the keys, the other follows.
 
-use crate::analysis::{Annotation};
+use crate::analysis::Annotation;
 use crate::listing::{SourceRow, SourceView};
 use crate::tui::cursor::{Cursor, round};
 

@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use crate::query::{View};
 use crate::model::{SymbolId, Time};
+use crate::query::View;
 use crate::query::{Condition, Timeline};
 
 /// The cells left of the tracks: a name and a percentage.

@@ -17,11 +17,11 @@ use ratatui::style::Modifier;
 
 use super::app::{App, Effect};
 use super::{Key, Settings, Start, draw};
+use crate::analysis::AnalysisOptions;
 use crate::files::Search;
 use crate::ingest::{self, Request};
-use crate::analysis::{AnalysisOptions};
 use crate::listing::{Report, ReportOptions};
-use crate::query::{View};
+use crate::query::View;
 use crate::work::Progress;
 
 /// The interface without a terminal. Its jobs run at once, so every screen is the settled one.

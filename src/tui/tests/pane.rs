@@ -50,7 +50,8 @@ fn retracing_a_call_forgets_that_it_was_made() {
 fn the_next_symbol_is_another_one_though_each_has_several_rows() {
     let mut driver = open("x86-native-threads");
     let report = &driver.app.symbols.report;
-    let shape = ReportOptions { parts: vec![Part::Thread, Part::Symbol], ..ReportOptions::default() };
+    let shape =
+        ReportOptions { parts: vec![Part::Thread, Part::Symbol], ..ReportOptions::default() };
     driver.app.symbols =
         Symbols::new(Report::new(report.view.clone(), shape).into(), Direction::Callers);
     driver.keys("Enter >").shows("demo::Matrix<double, 40>::operator* app");
