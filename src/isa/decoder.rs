@@ -1,6 +1,6 @@
 //! What an architecture supplies: its names, and a decoder for one instruction at a time.
 
-use super::{Code, Flow, Instruction, Mode, Register, Registers, Role, Syntax, Text};
+use super::{Facts, Flow, MachineCode, Mode, Operation, Register, Registers, Role, Syntax, Text};
 use crate::model::{Address, Endian, Offset};
 
 pub struct Architecture {
@@ -35,7 +35,7 @@ impl Architecture {
 /// Serves one function, and so may remember what it has seen in it.
 pub trait Decoder {
     /// The instruction at `offset`, which lies in `code`; none if the bytes cannot be one.
-    fn decode(&mut self, code: &Code, offset: Offset, mode: Mode) -> Option<Decoded>;
+    fn decode(&mut self, code: &MachineCode, offset: Offset, mode: Mode) -> Option<Decoded>;
 
     /// The row for `bytes`, if they are only prefixes, which a jump may skip.
     fn prefixes(&self, _bytes: &[u8]) -> Option<Decoded> {
@@ -45,14 +45,28 @@ pub trait Decoder {
     /// Instructions start at multiples of this.
     fn alignment(&self, mode: Mode) -> u32;
 
-    /// The registers that keep their value across a call.
-    fn preserved(&self) -> Registers;
+    fn convention(&self) -> Convention;
 }
 
+/// How functions use the registers.
+#[derive(Clone, Copy)]
+pub struct Convention {
+    /// Those that keep their value across a call.
+    pub preserved: Registers,
+    pub stack_pointer: Register,
+    /// Each is a frame pointer only where it has been derived from the stack pointer.
+    pub frame_pointers: Registers,
+}
+
+/// What an instruction's own bytes say. Most fields are those of [`super::Instruction`].
 #[derive(Clone, Debug, Default)]
 pub struct Decoded {
-    /// Without `offset`, `table` and `reference`, which the sweep fills in.
-    pub instruction: Instruction,
+    pub size: u32,
+    pub flow: Flow,
+    pub falls_through: bool,
+    pub target: Option<Address>,
+    pub facts: Facts,
+    pub text: Text,
     pub look: Look,
     /// As much of what it does as serves to follow addresses, in order.
     pub steps: Vec<Step>,
@@ -60,14 +74,22 @@ pub struct Decoded {
 
 impl Decoded {
     pub fn new(size: u32) -> Self {
-        let instruction = Instruction { size, falls_through: true, ..Instruction::default() };
-        Self { instruction, ..Self::default() }
+        Self { size, falls_through: true, ..Self::default() }
     }
 
     /// Makes this a transfer of control. A `conditional` jump is a branch.
     pub fn transfers(&mut self, flow: Flow, conditional: bool) {
-        self.instruction.flow = if flow == Flow::Jump && conditional { Flow::Branch } else { flow };
-        self.instruction.falls_through = conditional || flow == Flow::Call;
+        self.flow = if flow == Flow::Jump && conditional { Flow::Branch } else { flow };
+        self.falls_through = conditional || flow == Flow::Call;
+    }
+
+    pub fn traps(&mut self, conditional: bool) {
+        (self.facts.operation, self.falls_through) = (Operation::Trap, conditional);
+    }
+
+    /// Makes this a no-op of the kind that fills the space between blocks.
+    pub fn pads(&mut self) {
+        (self.facts.operation, self.look) = (Operation::Nop, Look::Padding);
     }
 }
 
@@ -89,7 +111,7 @@ pub enum Look {
 /// Holds a value from one step of an instruction to the next.
 pub const SCRATCH: Register = Register(127);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
     Assign(Register, Sum),
     /// Like `Assign`, for an address that means nothing yet, such as a page or the program counter.
@@ -116,6 +138,10 @@ pub enum Step {
     },
     /// Any other use of so many bytes of memory.
     Access(Sum, u8),
+    /// The memory just used holds floating-point numbers of so many bytes.
+    FloatsInMemory(u8),
+    /// So many bytes of the register go into a floating-point register.
+    FloatIn(Register, u8),
     /// The register now holds at most this.
     Limit(Register, u64),
     Compare(Register, u64),
@@ -132,7 +158,7 @@ pub enum Step {
 }
 
 /// `constant + base + (index << shift)`.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sum {
     pub constant: u64,
     /// Whether `constant` derives from the program counter, and so is surely an address.
@@ -183,7 +209,7 @@ pub fn sign_extend(value: u64, bits: u32) -> i64 {
 pub struct Word(pub u32);
 
 impl Word {
-    pub fn at(code: &Code, offset: Offset, endian: Endian) -> Option<Self> {
+    pub fn at(code: &MachineCode, offset: Offset, endian: Endian) -> Option<Self> {
         let bytes = code.bytes.get(offset.0 as usize..)?.get(..4)?;
         Some(Self(number(bytes, endian) as u32))
     }
@@ -214,9 +240,9 @@ impl Word {
     /// well be an instruction of a newer extension.
     pub fn unknown(self, directive: &str) -> Decoded {
         let mut decoded = Decoded::new(4);
-        decoded.instruction.text = Text::starting(directive);
-        decoded.instruction.text.push(Role::Other, " ");
-        decoded.instruction.text.push(Role::Number, &format!("{:#010x}", self.0));
+        decoded.text = Text::starting(directive);
+        decoded.text.push(Role::Other, " ");
+        decoded.text.push(Role::Number, &format!("{:#010x}", self.0));
         decoded.look = Look::Rare;
         decoded
     }

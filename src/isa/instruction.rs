@@ -1,10 +1,14 @@
 //! What every decoder takes and gives. Later stages read the decoded fields, never the text.
 
+use super::Facts;
 use crate::model::{Address, Machine, Offset};
+use rustc_hash::FxBuildHasher;
+use std::hash::BuildHasher;
+use std::sync::Arc;
 
 /// One function's bytes, and what else is known about them.
 #[derive(Clone, Copy)]
-pub struct Code<'a> {
+pub struct MachineCode<'a> {
     pub machine: Machine,
     pub address: Address,
     pub bytes: &'a [u8],
@@ -34,6 +38,8 @@ pub enum Syntax {
 }
 
 /// One row of a disassembly. The rows of a function are in order and cover each of its bytes once.
+///
+/// A function may have millions, so rows that are alike share their text and their facts.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Instruction {
     pub offset: Offset,
@@ -44,13 +50,57 @@ pub struct Instruction {
     pub falls_through: bool,
     /// Where a direct jump, branch or call goes.
     pub target: Option<Address>,
-    /// Where an indirect jump can go, if its table could be read; sorted, each offset once.
-    pub table: Vec<Offset>,
+    /// Where an indirect jump can go, if its table could be read.
+    pub table: Targets,
     /// An address that the instruction names in another way than as its direct target.
     pub reference: Option<Reference>,
     pub reads: Registers,
     pub writes: Registers,
-    pub text: Text,
+    /// Whether it reaches memory through the stack pointer, or through a frame pointer that the
+    /// function has set up.
+    pub on_stack: bool,
+    pub facts: Arc<Facts>,
+    pub text: Arc<Text>,
+}
+
+impl Instruction {
+    pub fn opcode(&self) -> Opcode {
+        Opcode(FxBuildHasher.hash_one(self.text.mnemonic()))
+    }
+}
+
+/// The same for instructions that differ only in their operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Opcode(u64);
+
+/// Offsets, which jumps through one table share; sorted, each once.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Targets(Option<Arc<Vec<Offset>>>);
+
+impl std::ops::Deref for Targets {
+    type Target = [Offset];
+
+    fn deref(&self) -> &[Offset] {
+        self.0.as_deref().map_or(&[], Vec::as_slice)
+    }
+}
+
+impl<'a> IntoIterator for &'a Targets {
+    type Item = &'a Offset;
+    type IntoIter = std::slice::Iter<'a, Offset>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl FromIterator<Offset> for Targets {
+    fn from_iter<I: IntoIterator<Item = Offset>>(offsets: I) -> Self {
+        let mut offsets = Vec::from_iter(offsets);
+        offsets.sort_unstable();
+        offsets.dedup();
+        Self((!offsets.is_empty()).then(|| offsets.into()))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -76,14 +126,21 @@ pub enum Reference {
 }
 
 /// An architectural register, below 128. All widths of one register (`al`, `eax`, `rax`) are one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Register(pub u8);
 
 /// A set of registers, the flags among them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Registers(u128);
 
 impl Registers {
+    pub(super) const fn numbered(numbers: &[u8]) -> Self {
+        match numbers {
+            [] => Self(0),
+            [first, rest @ ..] => Self(1 << *first | Self::numbered(rest).0),
+        }
+    }
+
     pub fn insert(&mut self, register: Register) {
         self.0 |= Self::bit(register);
     }
@@ -102,6 +159,10 @@ impl Registers {
 
     pub fn with(self, other: Self) -> Self {
         Self(self.0 | other.0)
+    }
+
+    pub(super) fn shared_with(self, other: Self) -> Self {
+        Self(self.0 & other.0)
     }
 
     fn bit(register: Register) -> u128 {
@@ -154,6 +215,10 @@ impl Text {
 
     pub fn as_str(&self) -> &str {
         &self.string
+    }
+
+    pub(super) fn mnemonic(&self) -> &str {
+        self.pieces().next().map_or("", |(_, mnemonic)| mnemonic)
     }
 
     pub fn pieces(&self) -> impl Iterator<Item = (Role, &str)> {

@@ -6,6 +6,7 @@
 mod aarch64;
 mod arm;
 mod decoder;
+mod facts;
 mod instruction;
 mod operands;
 mod ppc64;
@@ -16,12 +17,17 @@ mod x86;
 
 pub mod fusion;
 
+pub use facts::{Facts, Float, Operation};
 pub use instruction::{
-    Code, Flow, Instruction, Mode, Reference, Register, Registers, Role, Syntax, Text,
+    Flow, Instruction, MachineCode, Mode, Opcode, Reference, Register, Registers, Role, Syntax,
+    Targets, Text,
 };
 
-use crate::model::{Endian, Machine};
-use decoder::Architecture;
+/// The former name of [`MachineCode`].
+pub type Code<'a> = MachineCode<'a>;
+
+use crate::model::{Address, Endian, Machine, Offset};
+use decoder::{Architecture, Decoder, Look};
 use object::elf;
 
 const ARCHITECTURES: &[Architecture] = &[
@@ -43,10 +49,32 @@ fn architecture(machine: Machine) -> Option<&'static Architecture> {
 }
 
 /// Every byte of `code` as a row: an instruction, or data.
-pub fn disassemble(code: &Code, syntax: Syntax) -> Vec<Instruction> {
+pub fn disassemble(code: &MachineCode, syntax: Syntax) -> Vec<Instruction> {
     match architecture(code.machine).and_then(|architecture| architecture.decoder) {
         Some(decoder) => sweep::rows(code, decoder(syntax).as_mut()),
         None => sweep::raw_rows(code),
+    }
+}
+
+/// Decodes single instructions, for those who follow control flow themselves.
+pub struct InstructionReader {
+    machine: Machine,
+    decoder: Box<dyn Decoder>,
+}
+
+impl InstructionReader {
+    pub fn new(machine: Machine) -> Option<Self> {
+        Some(Self { machine, decoder: architecture(machine)?.decoder?(Syntax::Att) })
+    }
+
+    /// The instruction at the start of `bytes`, which lie at `address`, unless it is cut off or no
+    /// compiler emits it. Its `reference` is what it names without help from other instructions.
+    pub fn read(&mut self, address: Address, bytes: &[u8]) -> Option<Instruction> {
+        let (machine, read) = (self.machine, &|_, _| None);
+        let code = MachineCode { machine, address, bytes, modes: &[], executed: &[], read };
+        let decoded = self.decoder.decode(&code, Offset(0), Mode::Code)?;
+        (decoded.look != Look::Nonsense)
+            .then(|| sweep::lone_row(address, decoded, self.decoder.convention()))
     }
 }
 

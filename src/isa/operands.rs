@@ -35,6 +35,11 @@ impl Spelling {
         Some(Self::new(instruction.mnemonic()?, instruction.op_str()?))
     }
 
+    /// The operands, for a machine whose lists and addresses hold no comma that matters.
+    pub fn parts(&self) -> Vec<&str> {
+        self.operands.split(',').map(str::trim).collect()
+    }
+
     pub fn cut(
         &self,
         target: Option<Address>,

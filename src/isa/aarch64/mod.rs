@@ -1,11 +1,12 @@
 //! AArch64. The text comes from yaxpeax-arm or capstone, and the flow from the encoding.
 
+mod facts;
 mod registers;
 mod steps;
 mod text;
 
-use super::decoder::{Architecture, Decoded, Decoder, Look, Word};
-use super::{Code, Flow, Mode, Register, Registers};
+use super::decoder::{Architecture, Convention, Decoded, Decoder, Look, Word};
+use super::{Flow, MachineCode, Mode, Registers};
 use crate::model::{Address, Endian, Offset};
 use object::elf;
 
@@ -14,17 +15,23 @@ pub const AARCH64: Architecture = Architecture {
     ..Architecture::undecoded(elf::EM_AARCH64.0, "aarch64", &["aarch64", "arm64"])
 };
 
+const CONVENTION: Convention = Convention {
+    preserved: Registers::numbered(&[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29]),
+    stack_pointer: registers::STACK,
+    frame_pointers: Registers::numbered(&[29]),
+};
+
 const NOP: u32 = 0xd503_201f;
 
 /// Instructions are little-endian even where data is not.
-pub fn word(code: &Code, offset: Offset) -> Option<Word> {
+pub fn word(code: &MachineCode, offset: Offset) -> Option<Word> {
     Word::at(code, offset, Endian::Little)
 }
 
 struct AArch64;
 
 impl Decoder for AArch64 {
-    fn decode(&mut self, code: &Code, offset: Offset, _: Mode) -> Option<Decoded> {
+    fn decode(&mut self, code: &MachineCode, offset: Offset, _: Mode) -> Option<Decoded> {
         let word = word(code, offset)?;
         let address = code.address.plus(offset);
         let mut decoded = Decoded::new(4);
@@ -32,9 +39,10 @@ impl Decoder for AArch64 {
         let Some(spelling) = text::spell(word, address) else {
             return Some(word.unknown(".inst"));
         };
-        let (text, mentions) = spelling.cut(decoded.instruction.target, registers::named);
-        decoded.instruction.text = text;
-        registers::fill(&spelling, &mentions, &mut decoded.instruction);
+        let (text, mentions) = spelling.cut(decoded.target, registers::named);
+        decoded.text = text;
+        registers::fill(&spelling, &mentions, &mut decoded);
+        facts::fill(&spelling, &mentions, &mut decoded.facts);
         decoded.steps = steps::steps(word, address);
         decoded.look = match word.0 {
             NOP => Look::Padding,
@@ -49,8 +57,8 @@ impl Decoder for AArch64 {
         4
     }
 
-    fn preserved(&self) -> Registers {
-        (19..=29).map(Register).collect()
+    fn convention(&self) -> Convention {
+        CONVENTION
     }
 }
 
@@ -90,7 +98,7 @@ fn is_register_branch(word: Word) -> bool {
 
 fn set_flow(word: Word, address: Address, decoded: &mut Decoded) {
     if is_direct_branch(word) {
-        decoded.instruction.target = named_address(word, address);
+        decoded.target = named_address(word, address);
         let always = word.is(0xff00_000e, 0x5400_000e);
         let flow = if word.is(0xfc00_0000, 0x9400_0000) { Flow::Call } else { Flow::Jump };
         decoded.transfers(flow, is_conditional_branch(word) && !always);
@@ -106,6 +114,6 @@ fn set_flow(word: Word, address: Address, decoded: &mut Decoded) {
         || word.is(0xffe0_001f, 0xd440_0000)
     {
         // `udf`, `brk` and `hlt`.
-        decoded.transfers(Flow::Next, false);
+        decoded.traps(false);
     }
 }

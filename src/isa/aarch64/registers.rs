@@ -1,11 +1,13 @@
 //! Which registers an AArch64 instruction reads and writes.
 
+use super::facts::ATOMIC_OPERATIONS;
+use crate::isa::decoder::Decoded;
 use crate::isa::operands::{Mention, Spelling, begins, mentioned, numbered};
-use crate::isa::{Flow, Instruction, Register};
+use crate::isa::{Flow, Register};
 use std::ops::Range;
 
 const LINK: Register = Register(30);
-const STACK: Register = Register(31);
+pub const STACK: Register = Register(31);
 const FIRST_VECTOR: u8 = 32;
 const FIRST_PREDICATE: u8 = 64;
 const FLAGS: Register = Register(80);
@@ -22,9 +24,9 @@ pub fn named(word: &str) -> Option<Register> {
     numbered(name, &name[..1], count).map(|number| Register(first + number))
 }
 
-pub fn fill(spelling: &Spelling, mentions: &[Mention], instruction: &mut Instruction) {
+pub fn fill(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
     let mnemonic = spelling.mnemonic.as_str();
-    let results = if instruction.flow == Flow::Next { results(mnemonic) } else { 0..0 };
+    let results = if decoded.flow == Flow::Next { results(mnemonic) } else { 0..0 };
     let is_result = |mention: &Mention| results.contains(&mention.operand) && !mention.addresses;
     let merges = merges(spelling);
     let mut reads = mentioned(mentions, |mention| merges || !is_result(mention));
@@ -35,14 +37,14 @@ pub fn fill(spelling: &Spelling, mentions: &[Mention], instruction: &mut Instruc
     if let Some(base) = mentions.iter().find(|mention| mention.addresses && writes_back) {
         writes.insert(base.register);
     }
-    if instruction.flow == Flow::Call || mnemonic == "svc" {
+    if decoded.flow == Flow::Call || mnemonic == "svc" {
         writes.insert(Register(0));
     }
     let signs = matches!(mnemonic, "paciasp" | "pacibsp" | "autiasp" | "autibsp" | "xpaclri");
-    if instruction.flow == Flow::Call || signs {
+    if decoded.flow == Flow::Call || signs {
         writes.insert(LINK);
     }
-    if instruction.flow == Flow::Return && mentions.is_empty() || signs {
+    if decoded.flow == Flow::Return && mentions.is_empty() || signs {
         reads.insert(LINK);
     }
     if begins(mnemonic, &["b.", "cs", "cin", "cneg", "ccm", "fccmp", "fcsel", "adc", "sbc", "ngc"])
@@ -52,13 +54,11 @@ pub fn fill(spelling: &Spelling, mentions: &[Mention], instruction: &mut Instruc
     if sets_flags(mnemonic) {
         writes.insert(FLAGS);
     }
-    (instruction.reads, instruction.writes) = (reads, writes);
+    (decoded.facts.reads, decoded.facts.writes) = (reads, writes);
 }
 
 /// The operands that are written.
 fn results(mnemonic: &str) -> Range<usize> {
-    const ATOMIC: &[&str] =
-        &["ldadd", "ldclr", "ldeor", "ldset", "ldsmax", "ldsmin", "ldumax", "ldumin", "swp"];
     match mnemonic {
         "cmp" | "cmn" | "tst" | "ccmp" | "ccmn" | "fcmp" | "fcmpe" | "fccmp" | "fccmpe"
         | "ptest" | "wrffr" => 0..0,
@@ -66,7 +66,7 @@ fn results(mnemonic: &str) -> Range<usize> {
         _ if mnemonic.starts_with("casp") => 0..2,
         _ if begins(mnemonic, &["stx", "stlx"]) => 0..1,
         _ if mnemonic.starts_with("st") => 0..0,
-        _ if mnemonic.starts_with("ld") && begins(mnemonic, ATOMIC)
+        _ if mnemonic.strip_prefix("ld").is_some_and(|rest| begins(rest, ATOMIC_OPERATIONS))
             || mnemonic.starts_with("swp") =>
         {
             1..2

@@ -13,11 +13,17 @@ pub fn steps(word: Word, address: Address) -> Vec<Step> {
     if word.is(0xffe0_0000, 0x8b20_0000) {
         return add_extended(word);
     }
+    // `ldr s0` and `ldr d0`.
+    if word.is(0xbf00_0000, 0x1c00_0000) || word.is(0xbfc0_0000, 0xbd40_0000) {
+        let floats = Step::FloatsInMemory(4 << word.bits(30, 1));
+        return load_or_store(word, address).into_iter().chain([floats]).collect();
+    }
     let step = match word.bits(25, 4) {
         0b1000 | 0b1001 => with_immediate(word, address),
         0b1010 | 0b1011 => branch(word),
         0b0101 => with_registers(word),
         0b1100 | 0b1110 => load_or_store(word, address),
+        0b0111 | 0b1111 => to_float(word),
         _ => None,
     };
     let to_zero = |step: &Step| match *step {
@@ -45,11 +51,30 @@ fn with_immediate(word: Word, address: Address) -> Option<Step> {
         (4, 0) if word.bits(16, 6) == 0 && word.bits(10, 6) < 16 => {
             Step::Limit(to, (2 << word.bits(10, 6)) - 1)
         }
+        (4, 1) if from == ZERO => Step::Assign(to, Sum::number(bit_pattern(word)? & width)),
         (5, 0) => Step::Assign(to, Sum::number(!piece & width)),
         (5, 2) => Step::Assign(to, Sum::number(piece)),
         (5, 3) => Step::Insert { to, from: to, keep: !(0xffff << position) & width, bits: piece },
         _ => return None,
     })
+}
+
+/// The immediate of a logical instruction: a rotated run of ones, repeated.
+fn bit_pattern(word: Word) -> Option<u64> {
+    let size = 1 << (word.bits(22, 1) << 6 | !word.bits(10, 6) & 0x3f).checked_ilog2()?;
+    let run = u64::MAX >> (63 - word.bits(10, 6) % size);
+    let repeated = (0..64).step_by(size as usize).fold(0, |all, shift| all | run << shift);
+    Some(repeated.rotate_right(word.bits(16, 6)))
+}
+
+/// `fmov` and `dup` from a general register.
+fn to_float(word: Word) -> Option<Step> {
+    let size = match () {
+        () if word.is(0xffff_fc00, 0x1e27_0000) || word.is(0xbfff_fc00, 0x0e04_0c00) => 4,
+        () if word.is(0xffff_fc00, 0x9e67_0000) || word.is(0xffff_fc00, 0x4e08_0c00) => 8,
+        () => return None,
+    };
+    Some(Step::FloatIn(word.register(5), size))
 }
 
 fn branch(word: Word) -> Option<Step> {

@@ -1,11 +1,12 @@
 //! 32-bit ARM and Thumb-2, through capstone.
 
+mod facts;
 mod steps;
 mod text;
 
-use super::decoder::{Architecture, Decoded, Decoder, Look, Word, number};
+use super::decoder::{Architecture, Convention, Decoded, Decoder, Look, Word, number};
 use super::operands::numbered;
-use super::{Code, Flow, Mode, Register, Registers};
+use super::{Flow, MachineCode, Mode, Register, Registers};
 use crate::model::{Address, Endian, Offset};
 use capstone::arch::arm::{
     ArchExtraMode, ArchMode, ArmCC, ArmInsn, ArmOperand, ArmOperandType, ArmReg,
@@ -56,7 +57,7 @@ struct Seen {
 }
 
 impl Decoder for Arm {
-    fn decode(&mut self, code: &Code, offset: Offset, mode: Mode) -> Option<Decoded> {
+    fn decode(&mut self, code: &MachineCode, offset: Offset, mode: Mode) -> Option<Decoded> {
         let thumb = mode == Mode::Thumb;
         let size = if thumb { thumb_size(code, offset)? } else { 4 };
         let bytes = code.bytes.get(offset.0 as usize..)?.get(..size as usize)?;
@@ -79,11 +80,11 @@ impl Decoder for Arm {
             })
         });
         let mut decoded = decoded.unwrap_or_else(|| unknown(bytes, thumb));
-        decoded.instruction.size = size;
+        decoded.size = size;
         match bytes {
             [0, 0] | [0, 0, 0, 0] => decoded.look = Look::Nonsense,
             // Few instructions but branches are conditional, while most data would be.
-            [.., top] if !thumb && *top < 0xe0 && decoded.instruction.flow == Flow::Next => {
+            [.., top] if !thumb && *top < 0xe0 && decoded.flow == Flow::Next => {
                 decoded.look = Look::Rare;
             }
             _ => {}
@@ -95,8 +96,13 @@ impl Decoder for Arm {
         if mode == Mode::Thumb { 2 } else { 4 }
     }
 
-    fn preserved(&self) -> Registers {
-        (4..=11).map(Register).collect()
+    fn convention(&self) -> Convention {
+        Convention {
+            preserved: (4..=11).map(Register).collect(),
+            stack_pointer: STACK,
+            // Thumb code has its frame in r7.
+            frame_pointers: Registers::numbered(&[7, 11]),
+        }
     }
 }
 
@@ -109,16 +115,16 @@ fn unknown(bytes: &[u8], thumb: bool) -> Decoded {
     }
 }
 
-fn halfword(code: &Code, offset: Offset) -> Option<u16> {
+fn halfword(code: &MachineCode, offset: Offset) -> Option<u16> {
     Some(number(code.bytes.get(offset.0 as usize..)?.get(..2)?, Endian::Little) as u16)
 }
 
-fn thumb_size(code: &Code, offset: Offset) -> Option<u32> {
+fn thumb_size(code: &MachineCode, offset: Offset) -> Option<u32> {
     Some(if halfword(code, offset)? >= 0xe800 { 4 } else { 2 })
 }
 
 impl Arm {
-    fn note_it_block(&mut self, code: &Code, offset: Offset) {
+    fn note_it_block(&mut self, code: &MachineCode, offset: Offset) {
         let Some([mut state, 0xbf]) = halfword(code, offset).map(u16::to_le_bytes) else { return };
         let mut next = Offset(offset.0 + 2);
         while let (1.., Some(size)) = (state & 0xf, thumb_size(code, next)) {
@@ -129,7 +135,12 @@ impl Arm {
     }
 }
 
-fn describe(capstone: &Capstone, instruction: &Insn, thumb: bool, code: &Code) -> Option<Decoded> {
+fn describe(
+    capstone: &Capstone,
+    instruction: &Insn,
+    thumb: bool,
+    code: &MachineCode,
+) -> Option<Decoded> {
     let detail = capstone.insn_detail(instruction).ok()?;
     let architectural = detail.arch_detail();
     let arm = architectural.arm()?;
@@ -143,20 +154,22 @@ fn describe(capstone: &Capstone, instruction: &Insn, thumb: bool, code: &Code) -
         writes_back: arm.writeback(),
     };
     let mut decoded = Decoded::new(seen.size);
-    decoded.instruction.reads = detail.regs_read().iter().flat_map(|&id| registers(id)).collect();
-    decoded.instruction.writes = detail.regs_write().iter().flat_map(|&id| registers(id)).collect();
+    decoded.facts.reads = detail.regs_read().iter().flat_map(|&id| registers(id)).collect();
+    decoded.facts.writes = detail.regs_write().iter().flat_map(|&id| registers(id)).collect();
     if seen.is_conditional() && seen.id != ArmInsn::ARM_INS_IT {
-        decoded.instruction.reads.insert(FLAGS);
+        decoded.facts.reads.insert(FLAGS);
     }
     if arm.update_flags() {
-        decoded.instruction.writes.insert(FLAGS);
+        decoded.facts.writes.insert(FLAGS);
     }
     seen.set_flow(&mut decoded);
     let program_counter = Registers::from_iter([PC]);
-    decoded.instruction.reads = decoded.instruction.reads.without(program_counter);
-    decoded.instruction.writes = decoded.instruction.writes.without(program_counter);
+    decoded.facts.reads = decoded.facts.reads.without(program_counter);
+    decoded.facts.writes = decoded.facts.writes.without(program_counter);
     let spelling = text::spell(&seen, instruction.mnemonic()?, instruction.op_str()?);
-    decoded.instruction.text = spelling.cut(decoded.instruction.target, register_named).0;
+    let (text, mentions) = spelling.cut(decoded.target, register_named);
+    decoded.text = text;
+    facts::fill(&seen, &spelling, &mentions, &mut decoded.facts);
     decoded.steps = steps::steps(&seen, code);
     Some(decoded)
 }
@@ -192,7 +205,7 @@ impl Seen {
 
     fn set_flow(&self, decoded: &mut Decoded) {
         use ArmInsn::*;
-        decoded.instruction.target = self.target();
+        decoded.target = self.target();
         let sets_pc = self.register(0) == Some(PC);
         let last = self.register(self.operands.len().saturating_sub(1));
         let flow = match self.id {
@@ -205,20 +218,22 @@ impl Seen {
             {
                 Flow::Return
             }
-            ARM_INS_LDR if sets_pc && decoded.instruction.reads.contains(STACK) => Flow::Return,
+            ARM_INS_LDR if sets_pc && decoded.facts.reads.contains(STACK) => Flow::Return,
             ARM_INS_MOV | ARM_INS_MOVS | ARM_INS_SUB
                 if sets_pc && self.register(1) == Some(LINK) =>
             {
                 Flow::Return
             }
             ARM_INS_LDR | ARM_INS_MOV | ARM_INS_ADD | ARM_INS_SUB if sets_pc => Flow::Jump,
-            ARM_INS_UDF | ARM_INS_TRAP | ARM_INS_BKPT => Flow::Next,
-            ARM_INS_NOP => return decoded.look = Look::Padding,
+            ARM_INS_UDF | ARM_INS_TRAP | ARM_INS_BKPT => {
+                return decoded.traps(self.is_conditional());
+            }
+            ARM_INS_NOP => return decoded.pads(),
             _ => return,
         };
         decoded.transfers(flow, self.is_conditional());
         if flow == Flow::Call {
-            decoded.instruction.writes.insert(Register(0));
+            decoded.facts.writes.insert(Register(0));
         }
     }
 }

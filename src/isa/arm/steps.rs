@@ -2,11 +2,11 @@
 
 use super::{PC, Seen, registers};
 use crate::isa::decoder::{SCRATCH, Step, Sum, number};
-use crate::isa::{Code, Register};
+use crate::isa::{MachineCode, Register};
 use crate::model::Address;
 use capstone::arch::arm::{ArmCC, ArmInsn, ArmOperand, ArmOperandType, ArmShift};
 
-pub fn steps(seen: &Seen, code: &Code) -> Vec<Step> {
+pub fn steps(seen: &Seen, code: &MachineCode) -> Vec<Step> {
     let mut steps = match seen.operands.iter().find_map(|operand| seen.memory(operand)) {
         Some(sum) => seen.access(sum, code),
         None => seen.arithmetic().into_iter().collect(),
@@ -61,7 +61,7 @@ impl Seen {
         })
     }
 
-    fn access(&self, from: Sum, code: &Code) -> Vec<Step> {
+    fn access(&self, from: Sum, code: &MachineCode) -> Vec<Step> {
         use ArmInsn::*;
         let size = match self.id {
             ARM_INS_LDRB | ARM_INS_LDRSB | ARM_INS_STRB | ARM_INS_TBB => 1,
@@ -85,6 +85,7 @@ impl Seen {
                 let literal = literal(from, code).map(|value| Step::Anchor(to, value));
                 [Step::Access(from, size)].into_iter().chain(literal).collect()
             }
+            (ARM_INS_VLDR, _) => vec![Step::Access(from, size), Step::FloatsInMemory(size)],
             _ => vec![Step::Access(from, size)],
         }
     }
@@ -105,6 +106,9 @@ impl Seen {
         let unsigned = self.immediate(last).map(|value| u64::from(value.cast_unsigned()));
         Some(match (self.id, unsigned, self.register(last)) {
             (ARM_INS_BX | ARM_INS_BLX, ..) => Step::Goto(to),
+            (ARM_INS_VMOV, _, Some(source)) if last == 1 && self.names_single() => {
+                Step::FloatIn(source, 4)
+            }
             (ARM_INS_CMP, Some(bound), _) => Step::Compare(to, bound),
             (ARM_INS_AND, Some(mask), _) => Step::Limit(to, mask),
             (ARM_INS_MOV | ARM_INS_MOVS | ARM_INS_MOVW, Some(value), _) => {
@@ -145,7 +149,7 @@ fn left_shift(operand: &ArmOperand) -> Option<u8> {
 
 /// The word that a load from the function's own literal pool gives. One just below 2^32 is taken
 /// for a distance backwards, which is then added to `pc`.
-fn literal(from: Sum, code: &Code) -> Option<Sum> {
+fn literal(from: Sum, code: &MachineCode) -> Option<Sum> {
     let offset = Address(from.constant).within(code.address, code.bytes.len() as u32);
     let bytes = code.bytes[offset.filter(|_| from.relative)?.0 as usize..].get(..4)?;
     let value = number(bytes, code.machine.endian) as u32;

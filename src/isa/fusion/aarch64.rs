@@ -6,7 +6,7 @@
 
 use super::{Ruling, Verdict};
 use crate::isa::decoder::Word;
-use crate::isa::{Code, Instruction, aarch64};
+use crate::isa::{Instruction, MachineCode, aarch64};
 use Kind::{
     Aes, ArithmeticBranch, CompareBranch, CompareSelect, CompareSet, CryptoXor, TestBranch,
     ZeroBranch,
@@ -60,7 +60,7 @@ const ZERO: u32 = 31;
 
 pub(super) fn judge(
     rules: Rules,
-    code: &Code,
+    code: &MachineCode,
     first: &Instruction,
     second: &Instruction,
 ) -> Option<Ruling> {

@@ -10,7 +10,7 @@ mod power;
 mod tests;
 mod x86;
 
-use super::{Code, Flow, Instruction};
+use super::{Flow, Instruction, MachineCode};
 use crate::model::Machine;
 
 /// A processor core, or a family of cores with the same rules.
@@ -83,7 +83,7 @@ impl Core {
     }
 
     /// The pairs in `instructions`, the disassembly of `code`, that fuse or look as if they might.
-    pub fn pairs(&self, code: &Code, instructions: &[Instruction]) -> Vec<Pair> {
+    pub fn pairs(&self, code: &MachineCode, instructions: &[Instruction]) -> Vec<Pair> {
         let mut pairs: Vec<Pair> = Vec::new();
         for first in 0..instructions.len().saturating_sub(1) {
             let Some(Ruling(verdict, reason)) = self.judge(code, instructions, first) else {
@@ -103,7 +103,12 @@ impl Core {
         pairs
     }
 
-    fn judge(&self, code: &Code, instructions: &[Instruction], index: usize) -> Option<Ruling> {
+    fn judge(
+        &self,
+        code: &MachineCode,
+        instructions: &[Instruction],
+        index: usize,
+    ) -> Option<Ruling> {
         let (first, second) = (&instructions[index], &instructions[index + 1]);
         let runs_on = first.flow == Flow::Next && first.falls_through && second.flow != Flow::Data;
         if !runs_on || !self.runs(code.machine) {
@@ -120,7 +125,7 @@ impl Core {
 
     /// The indices of the jumps that the JCC erratum keeps out of the micro-op cache: those that
     /// cross or end on a 32-byte boundary, counted from the compare that they fuse with.
-    pub fn erratum_jumps(&self, code: &Code, instructions: &[Instruction]) -> Vec<usize> {
+    pub fn erratum_jumps(&self, code: &MachineCode, instructions: &[Instruction]) -> Vec<usize> {
         if !matches!(&self.rules, Rules::X86(rules) if rules.jcc_erratum)
             || !self.runs(code.machine)
         {

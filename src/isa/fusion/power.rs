@@ -3,7 +3,7 @@
 use super::Ruling;
 use crate::isa::decoder::Word;
 use crate::isa::ppc64::{self, primary, shift_and_bound};
-use crate::isa::{Code, Instruction};
+use crate::isa::{Instruction, MachineCode};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Rules {
@@ -40,12 +40,12 @@ const VECTOR_LOGIC: [u32; 8] = [1028, 1092, 1668, 1412, 1284, 1156, 1348, 1220];
 impl Rules {
     pub(super) fn judge(
         &self,
-        code: &Code,
+        code: &MachineCode,
         first: &Instruction,
         second: &Instruction,
     ) -> Option<Ruling> {
         let (a, b) = (ppc64::word(code, first.offset)?, ppc64::word(code, second.offset)?);
-        if !first.writes.overlaps(second.reads) {
+        if !first.facts.writes.overlaps(second.facts.reads) {
             return None;
         }
         let compares = matches!(primary(a), 10 | 11) || matches!(extended(a), Some(0 | 32));

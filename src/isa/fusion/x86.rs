@@ -4,7 +4,7 @@
 //! notes on macro-op fusion, and uiCA for placement.
 
 use super::Ruling;
-use crate::isa::{self, Code, Flow, x86};
+use crate::isa::{self, Flow, MachineCode, x86};
 use iced_x86::{CodeSize, ConditionCode, Instruction, Mnemonic, OpKind};
 
 /// The classes of conditional jump that an instruction fuses with.
@@ -70,7 +70,7 @@ pub const ZEN_5: Rules = Rules { design: Design::Zen5, ..ZEN_3 };
 impl Rules {
     pub(super) fn judge(
         &self,
-        code: &Code,
+        code: &MachineCode,
         earlier: &[isa::Instruction],
         first: &isa::Instruction,
         second: &isa::Instruction,

@@ -89,7 +89,7 @@ pub fn decode(word: Word, address: Address, decoded: &mut Decoded) -> Option<Spe
     let absolute = destination == Destination::Direct && word.bit(1);
     if destination == Destination::Direct {
         let base = if absolute { 0 } else { address.0 };
-        decoded.instruction.target = Some(Address(base.wrapping_add_signed(distance)));
+        decoded.target = Some(Address(base.wrapping_add_signed(distance)));
     }
     let flow = match destination {
         _ if reads_program_counter(word) => Flow::Next,
@@ -123,15 +123,14 @@ fn set_registers(
     links: bool,
     decoded: &mut Decoded,
 ) {
-    let instruction = &mut decoded.instruction;
     let reads = [
         (condition.tests(), condition_field(condition.bit / 4)),
         (condition.counts() || destination == Destination::Count, COUNT),
         (destination == Destination::Link, LINK),
     ];
     let writes =
-        [(condition.counts(), COUNT), (links, LINK), (instruction.flow == Flow::Call, Register(3))];
+        [(condition.counts(), COUNT), (links, LINK), (decoded.flow == Flow::Call, Register(3))];
     let chosen = |(used, register): (bool, Register)| used.then_some(register);
-    instruction.reads = reads.into_iter().filter_map(chosen).collect();
-    instruction.writes = writes.into_iter().filter_map(chosen).collect();
+    decoded.facts.reads = reads.into_iter().filter_map(chosen).collect();
+    decoded.facts.writes = writes.into_iter().filter_map(chosen).collect();
 }

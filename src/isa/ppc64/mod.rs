@@ -4,14 +4,15 @@
 //! holds what capstone lacks or misprints, and capstone does the rest.
 
 mod branch;
+mod facts;
 mod fields;
 mod forms;
 mod registers;
 mod steps;
 mod text;
 
-use super::decoder::{Architecture, Decoded, Decoder, Look, Word};
-use super::{Code, Flow, Mode, Register, Registers};
+use super::decoder::{Architecture, Convention, Decoded, Decoder, Look, Word};
+use super::{Flow, MachineCode, Mode, Registers};
 use crate::model::Offset;
 use object::elf;
 pub use text::shift_and_bound;
@@ -24,6 +25,14 @@ pub const PPC64: Architecture = Architecture {
     decoder: Some(|_| Box::new(Ppc64)),
 };
 
+const CONVENTION: Convention = Convention {
+    preserved: Registers::numbered(&[
+        2, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31,
+    ]),
+    stack_pointer: registers::STACK,
+    frame_pointers: Registers::numbered(&[31]),
+};
+
 const NOP: u32 = 0x6000_0000;
 /// `ori r2,r2,0`, which pads up to a loop by ending a dispatch group.
 const GROUP_ENDING_NOP: u32 = 0x6042_0000;
@@ -31,7 +40,7 @@ const TRAP: u32 = 0x7fe0_0008;
 /// The primary opcode of the first word of an 8-byte instruction.
 const PREFIX: u32 = 1;
 
-pub fn word(code: &Code, offset: Offset) -> Option<Word> {
+pub fn word(code: &MachineCode, offset: Offset) -> Option<Word> {
     Word::at(code, offset, code.machine.endian)
 }
 
@@ -42,7 +51,7 @@ pub fn primary(word: Word) -> u32 {
 struct Ppc64;
 
 impl Decoder for Ppc64 {
-    fn decode(&mut self, code: &Code, offset: Offset, _: Mode) -> Option<Decoded> {
+    fn decode(&mut self, code: &MachineCode, offset: Offset, _: Mode) -> Option<Decoded> {
         let first = word(code, offset)?;
         let address = code.address.plus(offset);
         let suffix = word(code, Offset(offset.0 + 4)).filter(|_| primary(first) == PREFIX);
@@ -60,16 +69,17 @@ impl Decoder for Ppc64 {
             }
             return Some(unknown);
         };
-        let (text, mentions) = spelling.cut(decoded.instruction.target, registers::named);
-        decoded.instruction.text = text;
-        registers::fill(&spelling.mnemonic, &mentions, &mut decoded.instruction);
+        let (text, mentions) = spelling.cut(decoded.target, registers::named);
+        decoded.text = text;
+        registers::fill(&spelling.mnemonic, &mentions, &mut decoded.facts);
+        facts::fill(&spelling, &mentions, &mut decoded.facts);
         decoded.steps = match suffix {
             Some(suffix) => steps::of_prefixed(first, suffix, address),
             None => steps::of_word(first, address, offset),
         };
         match first.0 {
-            NOP | GROUP_ENDING_NOP => decoded.look = Look::Padding,
-            TRAP => decoded.transfers(Flow::Next, false),
+            NOP | GROUP_ENDING_NOP => decoded.pads(),
+            TRAP => decoded.traps(false),
             _ if primary(first) < 4 && suffix.is_none() => decoded.look = Look::Rare,
             _ => {}
         }
@@ -80,7 +90,7 @@ impl Decoder for Ppc64 {
         4
     }
 
-    fn preserved(&self) -> Registers {
-        (14..32).chain([2]).map(Register).collect()
+    fn convention(&self) -> Convention {
+        CONVENTION
     }
 }

@@ -1,8 +1,9 @@
 //! Which registers a POWER instruction reads and writes.
 
 use crate::isa::operands::{Mention, begins, mentioned, numbered};
-use crate::isa::{Instruction, Register, Registers};
+use crate::isa::{Facts, Register, Registers};
 
+pub const STACK: Register = Register(1);
 /// The floating-point registers are the first half of the VSX registers, and AltiVec's the second.
 const FIRST_VSX: u8 = 32;
 const FIRST_CONDITION: u8 = 96;
@@ -34,7 +35,7 @@ pub fn named(word: &str) -> Option<Register> {
 }
 
 /// Adds to the registers that a branch has already.
-pub fn fill(mnemonic: &str, mentions: &[Mention], instruction: &mut Instruction) {
+pub fn fill(mnemonic: &str, mentions: &[Mention], facts: &mut Facts) {
     let name = mnemonic.trim_end_matches('.');
     let is_branch = name.starts_with('b') && !begins(name, &["br", "bcd", "bperm"]);
     let compares = begins(name, &["cmp"]) && name != "cmpb";
@@ -55,8 +56,8 @@ pub fn fill(mnemonic: &str, mentions: &[Mention], instruction: &mut Instruction)
     }
     let (also_reads, also_writes) = implied(name);
     reads = reads.with(also_reads);
-    instruction.reads = instruction.reads.with(reads);
-    instruction.writes = instruction.writes.with(writes).with(also_writes);
+    facts.reads = facts.reads.with(reads);
+    facts.writes = facts.writes.with(writes).with(also_writes);
 }
 
 fn has_result(name: &str) -> bool {

@@ -21,6 +21,11 @@ pub fn of_word(word: Word, address: Address, offset: Offset) -> Vec<Step> {
         }
         // `ld r2,24(r1)` puts back the TOC that a call may have changed.
         58 if word.0 == 0xe841_0018 => Some(Step::Assign(TOC, Sum::of(TOC))),
+        // `lfs` and `lfd`.
+        opcode @ (48 | 50) => {
+            let size = if opcode == 48 { 4 } else { 8 };
+            return vec![Step::Access(displaced(word), size), Step::FloatsInMemory(size)];
+        }
         16 | 19 => branch(word),
         31 => with_registers(word),
         32.. => memory(word, primary(word), displaced(word)),
@@ -127,6 +132,7 @@ fn with_registers(word: Word) -> Option<Step> {
         23 => load(4, false),
         341 => load(4, true),
         103 | 268 | 780 | 844 => Step::Access(from, 16),
+        179 => Step::FloatIn(second, 8),
         266 => Step::Assign(first, Sum::of(second).indexed(third, 0)),
         339 => Step::Assign(first, Sum::of(special?)),
         467 => Step::Assign(special?, Sum::of(first)),

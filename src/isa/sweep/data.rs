@@ -1,7 +1,8 @@
 //! Rows for bytes that are not code.
 
-use crate::isa::decoder::number;
-use crate::isa::{Code, Flow, Instruction, Role, Text};
+use super::candidates::Candidates;
+use crate::isa::decoder::{Decoded, number};
+use crate::isa::{Flow, Instruction, MachineCode, Role, Text};
 use crate::model::{Address, Offset};
 
 /// What the use of some bytes says about them.
@@ -14,7 +15,7 @@ pub struct Datum {
 }
 
 /// One row for the `datum` at `offset`, of at most `room` bytes.
-pub fn row(code: &Code, offset: u32, room: u32, datum: Datum) -> Instruction {
+pub fn row(code: &MachineCode, offset: u32, room: u32, datum: Datum) -> Decoded {
     let wanted = if datum.size == 0 { 4 - offset % 4 } else { datum.size.min(8) };
     let size = wanted.min(room);
     let bytes = &code.bytes[offset as usize..][..size as usize];
@@ -33,25 +34,27 @@ pub fn row(code: &Code, offset: u32, room: u32, datum: Datum) -> Instruction {
         text.push(Role::Other, " → ");
         text.push(Role::Target, &format!("{:x}", target.0));
     }
-    Instruction { target, ..data(offset, size, text) }
+    Decoded { target, ..data(size, text) }
 }
 
 /// The rows for a machine without a decoder: four bytes each, and one at each executed offset.
-pub fn raw_rows(code: &Code) -> Vec<Instruction> {
-    let mut rows = Vec::new();
+pub fn raw_rows(code: &MachineCode) -> Vec<Instruction> {
+    let (mut rows, mut candidates) = (Vec::new(), Candidates::default());
     let mut offset = 0;
     while (offset as usize) < code.bytes.len() {
         let next = code.executed.get(code.executed.partition_point(|start| start.0 <= offset));
         let room = next.map_or(u32::MAX, |start| start.0).min(code.bytes.len() as u32) - offset;
         let size = room.min(4);
-        rows.push(data(offset, size, byte_list(&code.bytes[offset as usize..][..size as usize])));
+        let text = byte_list(&code.bytes[offset as usize..][..size as usize]);
+        let id = candidates.add(data(size, text));
+        rows.push(Instruction { offset: Offset(offset), ..candidates[id].instruction.clone() });
         offset += size;
     }
     rows
 }
 
-fn data(offset: u32, size: u32, text: Text) -> Instruction {
-    Instruction { offset: Offset(offset), size, flow: Flow::Data, text, ..Instruction::default() }
+fn data(size: u32, text: Text) -> Decoded {
+    Decoded { size, flow: Flow::Data, text, ..Decoded::default() }
 }
 
 fn byte_list(bytes: &[u8]) -> Text {

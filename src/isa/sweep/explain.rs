@@ -1,28 +1,39 @@
-//! Fills in the addresses and jump tables that instructions use.
+//! Fills in the addresses, jump tables, constants and stack slots that instructions use.
 //!
 //! Register values flow along every known edge until they settle, so an address is named only
 //! if all those paths agree on it.
 
+use super::candidates::Candidate;
 use super::table::Table;
-use super::values::Values;
-use crate::isa::decoder::Decoded;
-use crate::isa::{Code, Flow, Reference, Registers};
+use super::values::{Findings, Values};
+use crate::isa::decoder::{Convention, number};
+use crate::isa::{Float, Flow, Instruction, MachineCode, Reference, Registers, Targets};
 use crate::model::{Address, Offset};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-pub fn explain(code: &Code, rows: &mut [Decoded], preserved: Registers) {
+/// `source` gives the candidate that each row was made from.
+pub fn explain<'a>(
+    code: &MachineCode,
+    rows: &mut [Instruction],
+    source: &dyn Fn(usize) -> &'a Candidate,
+    convention: Convention,
+) {
     let count = rows.len();
     let mut flow = Dataflow {
         code,
         rows,
-        preserved,
+        source,
+        convention,
         heads: vec![false; count],
         arrivals: FxHashMap::default(),
         first_visit: vec![None; count],
         pending: BTreeSet::new(),
         written: Registers::default(),
+        framed: Registers::default(),
         tables: FxHashMap::default(),
+        targets: FxHashMap::default(),
         named: FxHashSet::default(),
     };
     for index in 0..count {
@@ -31,44 +42,49 @@ pub fn explain(code: &Code, rows: &mut [Decoded], preserved: Registers) {
         }
     }
     for root in 0..count {
-        if flow.first_visit[root].is_none() && flow.rows[root].instruction.flow != Flow::Data {
-            flow.settle(root);
+        if flow.first_visit[root].is_none() && flow.rows[root].flow != Flow::Data {
+            flow.settle(root as u32);
         }
     }
     flow.trim_tables();
 }
 
-struct Dataflow<'a> {
-    code: &'a Code<'a>,
-    rows: &'a mut [Decoded],
-    preserved: Registers,
+struct Dataflow<'a, 'b> {
+    code: &'a MachineCode<'a>,
+    rows: &'a mut [Instruction],
+    source: &'a dyn Fn(usize) -> &'b Candidate,
+    convention: Convention,
     /// Whether paths join at each row.
     heads: Vec<bool>,
     arrivals: FxHashMap<usize, Values>,
     /// The root from which each row was first reached.
-    first_visit: Vec<Option<usize>>,
+    first_visit: Vec<Option<u32>>,
     pending: BTreeSet<usize>,
     /// By the code that has been walked for the current root.
     written: Registers,
+    /// The frame pointers that have been set up anywhere so far.
+    framed: Registers,
     /// The table of each indirect jump.
     tables: FxHashMap<usize, Table>,
+    /// Where each table leads.
+    targets: FxHashMap<Table, Targets>,
     /// Addresses that the function names. A table of unknown length ends at the next one.
     named: FxHashSet<Address>,
 }
 
-impl Dataflow<'_> {
-    fn settle(&mut self, root: usize) {
+impl Dataflow<'_, '_> {
+    fn settle(&mut self, root: u32) {
         self.written = Registers::default();
-        self.arrive(root, &Values::default(), root);
+        self.arrive(root as usize, &Values::in_frame(self.framed), root);
         while let Some(head) = self.pending.pop_first() {
             self.walk(head, self.first_visit[head].unwrap_or(root));
         }
     }
 
-    /// Code that no known edge leads to, such as a landing pad, starts with nothing known. That
+    /// Code that no known edge leads to, such as a landing pad, knows only the frame. That
     /// ignorance is kept from the code that it joins, or every loop would forget its constants:
     /// only the registers that it writes count there.
-    fn arrive(&mut self, index: usize, values: &Values, root: usize) {
+    fn arrive(&mut self, index: usize, values: &Values, root: u32) {
         if self.first_visit[index].is_some_and(|first| first != root) {
             let written = self.written;
             if self.arrivals.get_mut(&index).is_some_and(|known| known.meet_in(written, values)) {
@@ -82,7 +98,8 @@ impl Dataflow<'_> {
             None => {
                 // A table may lead into the middle of a run that has been walked already.
                 let walked = self.first_visit[index].is_some();
-                let values = if walked { Values::default() } else { values.clone() };
+                let values =
+                    if walked { Values::in_frame(values.framed()) } else { values.clone() };
                 self.arrivals.insert(index, values).is_none()
             }
         };
@@ -91,7 +108,7 @@ impl Dataflow<'_> {
         }
     }
 
-    fn walk(&mut self, head: usize, root: usize) {
+    fn walk(&mut self, head: usize, root: u32) {
         let mut values = self.arrivals[&head].clone();
         for index in head..self.rows.len() {
             if index != head && self.heads[index] {
@@ -101,34 +118,39 @@ impl Dataflow<'_> {
                 return;
             }
             self.visit(index, &mut values, root);
-            if !self.rows[index].instruction.falls_through {
+            if !self.rows[index].falls_through {
                 return;
             }
         }
     }
 
-    fn visit(&mut self, index: usize, values: &mut Values, root: usize) {
+    fn visit(&mut self, index: usize, values: &mut Values, root: u32) {
         let row = &mut self.rows[index];
-        let end = self.code.address.plus(Offset(row.instruction.offset.0 + row.instruction.size));
-        let findings = values.run(row, end, self.preserved);
-        row.instruction.reference = findings.reference;
-        self.written = self.written.with(row.instruction.writes);
+        let end = self.code.address.plus(Offset(row.offset.0 + row.size));
+        let findings = values.run((self.source)(index), end, self.convention);
+        (row.reference, row.on_stack) = (findings.reference, findings.on_stack);
+        let constant = findings.constant.or_else(|| pooled(self.code, &findings));
+        if row.facts.constant != constant {
+            Arc::make_mut(&mut row.facts).constant = constant;
+        }
+        self.framed = self.framed.with(values.framed().shared_with(self.convention.frame_pointers));
+        self.written = self.written.with(row.facts.writes);
         if let Some(Reference::Memory { address, .. }) = findings.reference {
             self.named.insert(address);
         }
-        let flow = row.instruction.flow;
+        let flow = row.flow;
         if let (Some(table), Flow::Jump | Flow::Branch) = (findings.table, flow)
             && self.tables.insert(index, table) != Some(table)
         {
             self.named.insert(table.start);
-            self.rows[index].instruction.table = self.targets(table);
+            self.rows[index].table = self.targets(table);
         }
         if let Some(target) = self.direct_target(index) {
             let unknown = Values::default();
             self.arrive(target, if flow == Flow::Call { &unknown } else { values }, root);
         }
-        for entry in 0..self.rows[index].instruction.table.len() {
-            if let Some(target) = self.instruction_at(self.rows[index].instruction.table[entry]) {
+        for entry in 0..self.rows[index].table.len() {
+            if let Some(target) = self.instruction_at(self.rows[index].table[entry]) {
                 self.arrive(target, values, root);
             }
         }
@@ -136,34 +158,47 @@ impl Dataflow<'_> {
 
     /// Reads the tables of unknown length again, now that their neighbours are known.
     fn trim_tables(&mut self) {
-        let mut trimmed = FxHashMap::default();
-        for (&index, &table) in self.tables.iter().filter(|(_, table)| !table.is_checked()) {
-            let targets = trimmed.entry(table).or_insert_with(|| self.targets(table));
-            self.rows[index].instruction.table.clone_from(targets);
+        self.targets.clear();
+        for (index, table) in std::mem::take(&mut self.tables) {
+            if !table.is_checked() {
+                self.rows[index].table = self.targets(table);
+            }
         }
     }
 
-    fn targets(&self, table: Table) -> Vec<Offset> {
+    fn targets(&mut self, table: Table) -> Targets {
+        if let Some(known) = self.targets.get(&table) {
+            return known.clone();
+        }
         let neighbour = |address| address != table.start && self.named.contains(&address);
-        let mut targets: Vec<Offset> = table
+        let targets: Targets = table
             .entries(self.code)
             .take_while(|entry| table.is_checked() || !neighbour(entry.address))
             .filter_map(|entry| entry.target)
             .take_while(|&target| self.instruction_at(target).is_some())
             .collect();
-        targets.sort_unstable();
-        targets.dedup();
+        self.targets.insert(table, targets.clone());
         targets
     }
 
     fn direct_target(&self, index: usize) -> Option<usize> {
-        let row = &self.rows[index].instruction;
+        let row = &self.rows[index];
         let target = row.target.filter(|_| row.flow != Flow::Data)?;
         self.instruction_at(target.within(self.code.address, self.code.bytes.len() as u32)?)
     }
 
     fn instruction_at(&self, offset: Offset) -> Option<usize> {
-        let index = self.rows.binary_search_by_key(&offset, |row| row.instruction.offset).ok()?;
-        (self.rows[index].instruction.flow != Flow::Data).then_some(index)
+        let index = self.rows.binary_search_by_key(&offset, |row| row.offset).ok()?;
+        (self.rows[index].flow != Flow::Data).then_some(index)
     }
+}
+
+/// The number that is read from the function's own pool, alone or in every lane.
+fn pooled(code: &MachineCode, findings: &Findings) -> Option<Float> {
+    let Reference::Memory { address, size } = findings.reference? else { return None };
+    let lane = findings.floats_in_memory?;
+    let offset = address.within(code.address, code.bytes.len() as u32)?;
+    let mut lanes = code.bytes[offset.0 as usize..].get(..size as usize)?.chunks_exact(lane.into());
+    let first = lanes.next().filter(|first| lanes.all(|other| other == *first))?;
+    Float::plausible(number(first, code.machine.endian), lane)
 }

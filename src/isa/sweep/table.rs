@@ -1,6 +1,6 @@
 //! Jump tables, in the function or outside it.
 
-use crate::isa::Code;
+use crate::isa::MachineCode;
 use crate::isa::decoder::{number, sign_extend};
 use crate::model::{Address, Offset};
 
@@ -55,13 +55,13 @@ impl Table {
         matches!(self.length, Length::Checked(_))
     }
 
-    pub fn lies_in(self, code: &Code) -> bool {
+    pub fn lies_in(self, code: &MachineCode) -> bool {
         self.start.within(code.address, code.bytes.len() as u32).is_some()
     }
 
     /// The entries, as far as they can be read. Without a checked length, they end before the first that
     /// leaves the function. Either way they end where the code that they lead to begins.
-    pub fn entries<'a>(self, code: &'a Code) -> impl Iterator<Item = Entry> + 'a {
+    pub fn entries<'a>(self, code: &'a MachineCode) -> impl Iterator<Item = Entry> + 'a {
         let size = u32::from(self.size);
         let mut end = u64::MAX;
         let count = match self.length {
@@ -83,7 +83,7 @@ impl Table {
         })
     }
 
-    fn destination(self, code: &Code, entry: Address) -> Option<Address> {
+    fn destination(self, code: &MachineCode, entry: Address) -> Option<Address> {
         let size = usize::from(self.size);
         let endian = code.machine.endian;
         let raw = match entry.within(code.address, code.bytes.len() as u32) {

@@ -1,8 +1,9 @@
 //! What is known about the registers at one place in a function.
 
+use super::candidates::Candidate;
 use super::table::{Length, Table};
-use crate::isa::decoder::{Decoded, SCRATCH, Step, Sum};
-use crate::isa::{Flow, Reference, Register, Registers};
+use crate::isa::decoder::{Convention, SCRATCH, Step, Sum};
+use crate::isa::{Float, Flow, Reference, Register, Registers};
 use crate::model::Address;
 
 /// A smaller immediate is taken for a count or a field's offset, not for an address.
@@ -50,6 +51,10 @@ pub struct Findings {
     /// The start of an array that it indexes, and the size of an element.
     pub array: Option<(Address, u32)>,
     pub table: Option<Table>,
+    pub on_stack: bool,
+    pub constant: Option<Float>,
+    /// The size of each floating-point number at `reference`.
+    pub floats_in_memory: Option<u8>,
 }
 
 impl Findings {
@@ -67,44 +72,75 @@ impl Findings {
 pub struct Values {
     known: Vec<(Register, Value)>,
     compared: Option<(Register, u64)>,
+    /// Those that hold a fixed place on the stack.
+    framed: Registers,
 }
 
 impl Values {
+    pub fn in_frame(framed: Registers) -> Self {
+        Self { framed, ..Self::default() }
+    }
+
+    pub fn framed(&self) -> Registers {
+        self.framed
+    }
+
     /// Keeps what `other` knows too, and says whether anything was lost.
     pub fn meet(&mut self, other: &Self) -> bool {
-        let before = self.known.len();
+        let before = (self.known.len(), self.framed);
+        self.framed = self.framed.shared_with(other.framed);
         self.known.retain(|fact| other.known.contains(fact));
         self.compared = self.compared.filter(|_| self.compared == other.compared);
-        self.known.len() < before
+        (self.known.len(), self.framed) != before
     }
 
     /// As [`Self::meet`], for `registers` alone.
     pub fn meet_in(&mut self, registers: Registers, other: &Self) -> bool {
-        let before = self.known.len();
+        let before = (self.known.len(), self.framed);
+        self.framed = self.framed.without(registers.without(other.framed));
         self.known.retain(|fact| !registers.contains(fact.0) || other.known.contains(fact));
-        self.known.len() < before
+        (self.known.len(), self.framed) != before
     }
 
-    /// Moves on past `decoded`, which ends at `end`.
-    pub fn run(&mut self, decoded: &Decoded, end: Address, preserved: Registers) -> Findings {
-        let mut findings = Findings::default();
+    /// Moves on past `candidate`, which ends at `end`.
+    pub fn run(&mut self, candidate: &Candidate, end: Address, convention: Convention) -> Findings {
+        let on_stack = self.follow_frame(candidate, convention);
+        let mut findings = Findings { on_stack, ..Findings::default() };
         let mut assigned = Registers::default();
-        for &step in &decoded.steps {
+        for &step in &candidate.steps {
             if let Some((register, value)) = self.step(step, end, &mut findings) {
                 self.set(register, value);
                 assigned.insert(register);
             }
         }
-        let instruction = &decoded.instruction;
-        let mut lost = instruction.writes.without(assigned);
+        let instruction = &candidate.instruction;
+        let mut lost = instruction.facts.writes.without(assigned);
         lost.insert(SCRATCH);
         self.known.retain(|&(register, _)| {
-            let survives =
-                preserved.with(assigned).contains(register) || instruction.flow != Flow::Call;
+            let survives = convention.preserved.with(assigned).contains(register)
+                || instruction.flow != Flow::Call;
             survives && !lost.contains(register)
         });
-        self.compared.take_if(|(register, _)| instruction.writes.contains(*register));
+        self.compared.take_if(|(register, _)| instruction.facts.writes.contains(*register));
         findings
+    }
+
+    /// Notes which registers point into the frame, and says whether `candidate` reaches the stack.
+    fn follow_frame(&mut self, candidate: &Candidate, convention: Convention) -> bool {
+        let Convention { preserved, stack_pointer, frame_pointers } = convention;
+        let (before, instruction) = (self.framed, &candidate.instruction);
+        self.framed = before.without(instruction.facts.writes);
+        if instruction.flow == Flow::Call {
+            self.framed = self.framed.shared_with(preserved);
+        }
+        if let [Step::Assign(to, Sum { base: Some(from), index: None, .. })] = candidate.steps[..]
+            && to != from
+            && (from == stack_pointer || before.without(frame_pointers).contains(from))
+        {
+            self.framed.insert(to);
+        }
+        let framed = before.shared_with(frame_pointers);
+        instruction.facts.base.is_some_and(|base| base == stack_pointer || framed.contains(base))
     }
 
     fn get(&self, register: Register) -> Option<Value> {
@@ -164,6 +200,10 @@ impl Values {
                 return Some((to, self.access(from, size, findings).map(entry)));
             }
             Step::Access(sum, size) => drop(self.access(sum, size, findings)),
+            Step::FloatsInMemory(size) => findings.floats_in_memory = Some(size),
+            Step::FloatIn(register, size) => {
+                findings.constant = Float::plausible(self.get(register)?.constant()?, size);
+            }
             Step::Limit(to, most) => {
                 return Some((to, count(most, true).map(Length::AtMost).map(Value::Index)));
             }

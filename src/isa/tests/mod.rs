@@ -2,6 +2,7 @@
 
 mod answers;
 mod data;
+mod facts;
 mod flow;
 mod known;
 mod random;
@@ -53,12 +54,12 @@ impl Case {
         }
     }
 
-    pub fn with<T>(&self, examine: impl FnOnce(&Code, Vec<Instruction>) -> T) -> T {
+    pub fn with<T>(&self, examine: impl FnOnce(&MachineCode, Vec<Instruction>) -> T) -> T {
         let read = |address: Address, size| {
             let start = address.0.checked_sub(self.address.checked_add(0x1000)?)?;
             Some(self.beyond.get(start as usize..)?.get(..size)?.to_vec())
         };
-        let code = Code {
+        let code = MachineCode {
             machine: self.machine,
             address: Address(self.address),
             bytes: &self.bytes,

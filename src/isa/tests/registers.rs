@@ -12,7 +12,7 @@ fn uses(kind: Kind, cases: &[(&str, &str)]) {
             let pieces = row.text.pieces().filter(|&(role, _)| is_in(role));
             pieces.map(|(_, name)| name).collect::<Vec<_>>().join(" ")
         };
-        let found = format!("{} > {}", named(row.reads), named(row.writes));
+        let found = format!("{} > {}", named(row.facts.reads), named(row.facts.writes));
         assert_eq!(found.trim(), expected, "{}", row.text.as_str());
     }
 }
@@ -22,7 +22,7 @@ fn uses(kind: Kind, cases: &[(&str, &str)]) {
 fn feeds(kind: Kind, cases: &[(&str, bool)]) {
     for &(hex, expected) in cases {
         let rows = Case::new(kind, hex).rows();
-        assert_eq!(rows[0].writes.overlaps(rows[1].reads), expected, "{hex}");
+        assert_eq!(rows[0].facts.writes.overlaps(rows[1].facts.reads), expected, "{hex}");
     }
 }
 

@@ -1,15 +1,15 @@
 //! x86-64 and i386, through iced-x86.
 
+mod facts;
 mod look;
 mod steps;
 mod text;
 
-use super::decoder::{Architecture, Decoded, Decoder};
-use super::{Code, Flow, Mode, Register, Registers, Syntax, Text};
+use super::decoder::{Architecture, Convention, Decoded, Decoder, Look};
+use super::{Flow, MachineCode, Mode, Register, Registers, Syntax, Text};
 use crate::model::{Address, Offset};
 use iced_x86::{
-    self as iced, DecoderOptions, FlowControl, InstructionInfoFactory, InstructionInfoOptions,
-    Mnemonic, OpAccess, OpKind, RflagsBits,
+    self as iced, DecoderOptions, FlowControl, InstructionInfoFactory, Mnemonic, OpKind,
 };
 use object::elf;
 use text::Printer;
@@ -25,12 +25,11 @@ pub const I386: Architecture = Architecture {
 };
 
 const RAX: Register = Register(0);
-/// The carry flag stands apart because `inc` and `dec` leave it alone.
-const CARRY: Register = Register(64);
-const OTHER_FLAGS: Register = Register(65);
+const RSP: Register = Register(4);
+const RBP: Register = Register(5);
 
 /// The instruction at `offset` as iced-x86 decodes it, which may be as invalid.
-pub fn decode(code: &Code, offset: Offset) -> iced::Instruction {
+pub fn decode(code: &MachineCode, offset: Offset) -> iced::Instruction {
     let bitness = if code.machine.number == I386.number { 32 } else { 64 };
     let bytes = code.bytes.get(offset.0 as usize..).unwrap_or_default();
     iced::Decoder::with_ip(bitness, bytes, code.address.plus(offset).0, DecoderOptions::NONE)
@@ -47,40 +46,20 @@ impl X86 {
     fn new(bitness: u32, syntax: Syntax) -> Self {
         Self { bitness, printer: Printer::new(syntax), info: InstructionInfoFactory::new() }
     }
-
-    /// The registers that are read, and those that are written.
-    fn registers(&mut self, instruction: &iced::Instruction) -> (Registers, Registers) {
-        let mut reads = flags(instruction.rflags_read());
-        let mut writes = flags(instruction.rflags_modified());
-        let info = self.info.info_options(instruction, InstructionInfoOptions::NO_MEMORY_USAGE);
-        for used in info.used_registers() {
-            let Some(register) = register(used.register()) else { continue };
-            if !matches!(used.access(), OpAccess::Write | OpAccess::None) {
-                reads.insert(register);
-            }
-            if !matches!(used.access(), OpAccess::Read | OpAccess::CondRead | OpAccess::None) {
-                writes.insert(register);
-            }
-        }
-        if instruction.mnemonic() == Mnemonic::Syscall {
-            reads.insert(RAX);
-        }
-        if matches!(instruction.mnemonic(), Mnemonic::Call | Mnemonic::Syscall | Mnemonic::Int) {
-            writes.insert(RAX);
-        }
-        (reads, writes)
-    }
 }
 
 impl Decoder for X86 {
-    fn decode(&mut self, code: &Code, offset: Offset, _: Mode) -> Option<Decoded> {
+    fn decode(&mut self, code: &MachineCode, offset: Offset, _: Mode) -> Option<Decoded> {
         let instruction = Some(decode(code, offset)).filter(|decoded| !decoded.is_invalid())?;
         let instruction = with_wait(instruction, code, offset).unwrap_or(instruction);
         let bytes = &code.bytes[offset.0 as usize..][..instruction.len()];
         let mut decoded = Decoded::new(bytes.len() as u32);
-        (decoded.instruction.reads, decoded.instruction.writes) = self.registers(&instruction);
-        decoded.instruction.text = self.printer.text(&instruction, bytes);
+        decoded.facts = facts::facts(&instruction, self.info.info(&instruction));
+        decoded.text = self.printer.text(&instruction, bytes);
         decoded.look = look::look(&instruction, bytes);
+        if decoded.look == Look::Padding && instruction.mnemonic() == Mnemonic::Lea {
+            decoded.pads();
+        }
         set_flow(&instruction, offset.0 as usize + bytes.len() == code.bytes.len(), &mut decoded);
         decoded.steps = steps::steps(&instruction, code, self.bitness);
         Some(decoded)
@@ -93,7 +72,7 @@ impl Decoder for X86 {
             _ => return None,
         };
         let mut decoded = Decoded::new(1);
-        decoded.instruction.text = Text::starting(name);
+        decoded.text = Text::starting(name);
         Some(decoded)
     }
 
@@ -101,15 +80,23 @@ impl Decoder for X86 {
         1
     }
 
-    fn preserved(&self) -> Registers {
-        let numbers: &[u8] =
+    fn convention(&self) -> Convention {
+        let preserved: &[u8] =
             if self.bitness == 64 { &[3, 5, 12, 13, 14, 15] } else { &[3, 5, 6, 7] };
-        numbers.iter().copied().map(Register).collect()
+        Convention {
+            preserved: Registers::numbered(preserved),
+            stack_pointer: RSP,
+            frame_pointers: Registers::from_iter([RBP]),
+        }
     }
 }
 
 /// `fwait; fnstsw` and its like are one instruction to an assembler: `fstsw`.
-fn with_wait(wait: iced::Instruction, code: &Code, offset: Offset) -> Option<iced::Instruction> {
+fn with_wait(
+    wait: iced::Instruction,
+    code: &MachineCode,
+    offset: Offset,
+) -> Option<iced::Instruction> {
     use iced::Code::*;
     let mut next =
         (wait.code() == Wait && wait.len() == 1).then(|| decode(code, Offset(offset.0 + 1)))?;
@@ -141,12 +128,6 @@ fn register(register: iced::Register) -> Option<Register> {
     Some(Register(first + full.number() as u8))
 }
 
-fn flags(bits: u32) -> Registers {
-    let others = RflagsBits::OF | RflagsBits::SF | RflagsBits::ZF | RflagsBits::AF | RflagsBits::PF;
-    let groups = [(RflagsBits::CF, CARRY), (others, OTHER_FLAGS)];
-    groups.into_iter().filter(|(mask, _)| bits & mask != 0).map(|(_, flag)| flag).collect()
-}
-
 fn direct_target(instruction: &iced::Instruction) -> Option<Address> {
     let direct = matches!(
         instruction.op0_kind(),
@@ -161,7 +142,7 @@ fn in_kernel(instruction: &iced::Instruction) -> bool {
 
 fn set_flow(instruction: &iced::Instruction, is_last: bool, decoded: &mut Decoded) {
     let target = direct_target(instruction);
-    decoded.instruction.target = target;
+    decoded.target = target;
     match (instruction.flow_control(), instruction.mnemonic()) {
         // A call to the next instruction only pushes the program counter, unless a function starts there.
         (_, Mnemonic::Call) if !is_last && target == Some(Address(instruction.next_ip())) => {}
@@ -173,8 +154,8 @@ fn set_flow(instruction: &iced::Instruction, is_last: bool, decoded: &mut Decode
             decoded.transfers(Flow::Jump, true);
         }
         (FlowControl::Return, _) => decoded.transfers(Flow::Return, false),
-        (FlowControl::Exception, _) | (_, Mnemonic::Int3) => decoded.transfers(Flow::Next, false),
-        (_, Mnemonic::Hlt) => decoded.transfers(Flow::Next, in_kernel(instruction)),
+        (FlowControl::Exception, _) | (_, Mnemonic::Int3) => decoded.traps(false),
+        (_, Mnemonic::Hlt) if !in_kernel(instruction) => decoded.traps(false),
         _ => {}
     }
 }

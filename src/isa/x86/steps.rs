@@ -2,11 +2,11 @@
 
 use super::{direct_target, register};
 use crate::isa::decoder::{SCRATCH, Step, Sum};
-use crate::isa::{Code, Register};
+use crate::isa::{MachineCode, Register};
 use crate::model::Address;
-use iced_x86::{Instruction, Mnemonic, OpKind};
+use iced_x86::{Instruction, MemorySize, Mnemonic, OpKind};
 
-pub fn steps(instruction: &Instruction, code: &Code, bitness: u32) -> Vec<Step> {
+pub fn steps(instruction: &Instruction, code: &MachineCode, bitness: u32) -> Vec<Step> {
     let memory = memory(instruction, bitness);
     let size = u8::try_from(instruction.memory_size().size()).unwrap_or(0);
     let load = |to, signed| memory.map(|from| Step::Load { to, from, size, signed });
@@ -45,8 +45,28 @@ pub fn steps(instruction: &Instruction, code: &Code, bitness: u32) -> Vec<Step> 
         _ => Vec::new(),
     };
     match memory {
-        Some(sum) if steps.is_empty() => vec![Step::Access(sum, size)],
+        Some(sum) if steps.is_empty() => {
+            [Step::Access(sum, size)].into_iter().chain(float(instruction)).collect()
+        }
+        None if steps.is_empty() => float(instruction).into_iter().collect(),
         _ => steps,
+    }
+}
+
+fn float(instruction: &Instruction) -> Option<Step> {
+    use Mnemonic::{Movd, Movq, Vmovd, Vmovq};
+    let element = instruction.memory_size().element_type();
+    let fills_vector = matches!(instruction.mnemonic(), Movd | Movq | Vmovd | Vmovq)
+        && instruction.op0_register().is_xmm();
+    let size = element.size() as u8;
+    match general(instruction, 1) {
+        Some(from) => fills_vector.then_some(Step::FloatIn(from, size)),
+        None => {
+            let is_float =
+                fills_vector || matches!(element, MemorySize::Float32 | MemorySize::Float64);
+            let in_memory = instruction.op_kinds().skip(1).any(|kind| kind == OpKind::Memory);
+            (is_float && in_memory).then_some(Step::FloatsInMemory(size))
+        }
     }
 }
 
@@ -80,7 +100,7 @@ fn signed(instruction: &Instruction, value: u64) -> i64 {
 }
 
 /// 32-bit code learns its own address by calling `mov (%esp),%reg; ret`.
-fn pc_thunk(call: &Instruction, code: &Code) -> Option<Step> {
+fn pc_thunk(call: &Instruction, code: &MachineCode) -> Option<Step> {
     match (code.read)(direct_target(call)?, 4)?[..] {
         [0x8b, modrm, 0x24, 0xc3] if modrm & 0xc7 == 0x04 => {
             Some(Step::Anchor(Register(modrm >> 3), Sum::address(Address(call.next_ip()))))

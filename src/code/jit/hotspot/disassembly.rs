@@ -72,7 +72,14 @@ impl Family {
         let referred = note.split_whitespace().next().and_then(hex).filter(|_| self == Self::X86);
         let reference =
             referred.map(|address| Reference::Memory { address: Address(address), size: 0 });
-        Instruction { flow, falls_through, target, reference, text, ..Instruction::default() }
+        Instruction {
+            flow,
+            falls_through,
+            target,
+            reference,
+            text: text.into(),
+            ..Instruction::default()
+        }
     }
 
     /// Also whether control can go on to the next instruction.

@@ -3,7 +3,8 @@
 
 use super::{Claim, Layout, Trust};
 use crate::isa::Flow;
-use crate::isa::decoder::{Decoded, Look};
+use crate::isa::decoder::Look;
+use crate::isa::sweep::candidates::{Candidate, CandidateId};
 
 /// A run right behind code may have one rare instruction in this many.
 const RARITY: usize = 5;
@@ -55,10 +56,10 @@ impl Layout<'_> {
             if self.mapped || offset == self.size() || self.byte(offset).entered {
                 break;
             }
-            match self.decode(offset).map(|index| &self.decoded[index]) {
-                None | Some(Decoded { look: Look::Nonsense, .. }) => return odd || offset == 0,
-                Some(Decoded { instruction, .. }) if !instruction.falls_through => break,
-                Some(Decoded { instruction, look, .. }) => {
+            match self.decode(offset).map(|id| &self.candidates[id]) {
+                None | Some(Candidate { look: Look::Nonsense, .. }) => return odd || offset == 0,
+                Some(Candidate { instruction, .. }) if !instruction.falls_through => break,
+                Some(Candidate { instruction, look, .. }) => {
                     odd |= matches!(look, Look::Rare | Look::Unusual);
                     offset += instruction.size;
                 }
@@ -75,8 +76,8 @@ impl Layout<'_> {
             if self.byte(offset).claim == Claim::Start || self.byte(offset).entered {
                 return Some(Run { rejoins: true, ..run });
             }
-            let Some(index) = self.acceptable(offset) else { break };
-            let Decoded { instruction, look, .. } = &self.decoded[index];
+            let Some(id) = self.acceptable(offset) else { break };
+            let Candidate { instruction, look, .. } = &self.candidates[id];
             run.add(*look);
             if instruction.flow == Flow::Call || !instruction.falls_through {
                 let target = instruction.target.and_then(|target| self.within(target));
@@ -93,9 +94,9 @@ impl Layout<'_> {
         None
     }
 
-    fn acceptable(&mut self, offset: u32) -> Option<usize> {
-        let index = self.fitting(offset)?;
-        (self.decoded[index].look != Look::Nonsense && self.agrees(offset, index)).then_some(index)
+    fn acceptable(&mut self, offset: u32) -> Option<CandidateId> {
+        let id = self.fitting(offset)?;
+        (self.candidates[id].look != Look::Nonsense && self.agrees(offset, id)).then_some(id)
     }
 
     /// Gives up the first instructions of a run, from each of which it would be walked again.
@@ -107,7 +108,7 @@ impl Layout<'_> {
     }
 
     fn after(&mut self, offset: u32) -> u32 {
-        offset + self.decode(offset).map_or(1, |index| self.decoded[index].instruction.size)
+        offset + self.decode(offset).map_or(1, |id| self.candidates[id].instruction.size)
     }
 
     fn follows_code(&self, offset: u32) -> bool {
@@ -140,11 +141,11 @@ impl Layout<'_> {
     }
 
     fn try_gap(&mut self, offset: u32, behind: Behind) {
-        let Some(index) = self.fitting(offset).filter(|&index| self.agrees(offset, index)) else {
+        let Some(id) = self.fitting(offset).filter(|&id| self.agrees(offset, id)) else {
             return;
         };
-        if self.decoded[index].look == Look::Padding && behind == Behind::Code {
-            self.claim(offset, index);
+        if self.candidates[id].look == Look::Padding && behind == Behind::Code {
+            self.claim(offset, id);
         } else if self.mapped
             || self.reads_like_code(offset, behind) && !self.spans_better_start(offset, behind)
         {
@@ -193,8 +194,8 @@ impl Layout<'_> {
             if self.byte(offset).claim == Claim::Start {
                 return passed >= 2;
             }
-            let Some(index) = self.acceptable(offset) else { return false };
-            let Decoded { instruction, look, .. } = &self.decoded[index];
+            let Some(id) = self.acceptable(offset) else { return false };
+            let Candidate { instruction, look, .. } = &self.candidates[id];
             if matches!(look, Look::Unusual | Look::Rare) {
                 return false;
             }

@@ -7,16 +7,18 @@
 mod gaps;
 mod trace;
 
+use super::candidates::{CandidateId, Candidates};
 use super::data::{self, Datum};
 use super::table::Table;
 use super::values::Values;
-use crate::isa::decoder::{Decoded, Decoder, Look};
-use crate::isa::{Code, Mode, Registers};
+use crate::isa::decoder::{Convention, Decoded, Decoder, Look};
+use crate::isa::{MachineCode, Mode};
 use crate::model::{Address, Offset};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 
-pub fn rows(code: &Code, decoder: &mut dyn Decoder) -> Vec<Decoded> {
+/// What each row is, in order.
+pub fn choose(code: &MachineCode, decoder: &mut dyn Decoder) -> (Candidates, Vec<CandidateId>) {
     let mut layout = Layout::new(code, decoder);
     if layout.bytes.first().is_some_and(|byte| byte.claim == Claim::Free)
         && !layout.opens_with_data()
@@ -44,8 +46,7 @@ enum Slot {
     #[default]
     Untried,
     Invalid,
-    /// An index into `Layout::decoded`.
-    Decoded(u32),
+    Decoded(CandidateId),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -69,13 +70,13 @@ enum Trust {
 }
 
 struct Layout<'a> {
-    code: &'a Code<'a>,
+    code: &'a MachineCode<'a>,
     decoder: &'a mut dyn Decoder,
-    preserved: Registers,
+    convention: Convention,
     /// Whether the file marks its data, so that everything else is code.
     mapped: bool,
     bytes: Vec<Byte>,
-    decoded: Vec<Decoded>,
+    candidates: Candidates,
     data: BTreeMap<u32, Datum>,
     tables: FxHashSet<Table>,
     /// Taken lowest first, so that a literal's load is met before the literal.
@@ -83,14 +84,14 @@ struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    fn new(code: &'a Code, decoder: &'a mut dyn Decoder) -> Self {
+    fn new(code: &'a MachineCode, decoder: &'a mut dyn Decoder) -> Self {
         let mut layout = Self {
             code,
-            preserved: decoder.preserved(),
+            convention: decoder.convention(),
             decoder,
             mapped: code.modes.iter().any(|(_, mode)| *mode == Mode::Data),
             bytes: vec![Byte::default(); code.bytes.len()],
-            decoded: Vec::with_capacity(code.bytes.len() / 4),
+            candidates: Candidates::default(),
             data: BTreeMap::new(),
             tables: FxHashSet::default(),
             pending: BTreeMap::new(),
@@ -136,23 +137,21 @@ impl<'a> Layout<'a> {
         self.decoder.alignment(self.mode(offset))
     }
 
-    /// The index of the instruction that would start at `offset`.
-    fn decode(&mut self, offset: u32) -> Option<usize> {
+    /// The instruction that would start at `offset`.
+    fn decode(&mut self, offset: u32) -> Option<CandidateId> {
         if let Slot::Untried = self.byte(offset).slot {
             let decoded = self.decoder.decode(self.code, Offset(offset), self.mode(offset));
             self.store(offset, decoded);
         }
         match self.byte(offset).slot {
-            Slot::Decoded(index) => Some(index as usize),
+            Slot::Decoded(id) => Some(id),
             _ => None,
         }
     }
 
     fn store(&mut self, offset: u32, decoded: Option<Decoded>) {
-        let index = self.decoded.len() as u32;
-        self.byte_mut(offset).slot =
-            decoded.as_ref().map_or(Slot::Invalid, |_| Slot::Decoded(index));
-        self.decoded.extend(decoded);
+        let id = decoded.map(|decoded| self.candidates.add(decoded));
+        self.byte_mut(offset).slot = id.map_or(Slot::Invalid, Slot::Decoded);
     }
 
     fn prefixes(&self, start: u32, end: u32) -> Option<Decoded> {
@@ -161,12 +160,12 @@ impl<'a> Layout<'a> {
 
     /// Like `decode`, but an instruction may not span the start of another. If only its
     /// prefixes come before that start, they are the instruction.
-    fn fitting(&mut self, offset: u32) -> Option<usize> {
-        let index = self.decode(offset)?;
-        let end = offset + self.decoded[index].instruction.size;
+    fn fitting(&mut self, offset: u32) -> Option<CandidateId> {
+        let id = self.decode(offset)?;
+        let end = offset + self.candidates[id].instruction.size;
         let starts = |byte: Byte| byte.entered || byte.claim == Claim::Start;
         match (offset + 1..end).find(|&inner| starts(self.byte(inner))) {
-            None => Some(index),
+            None => Some(id),
             Some(cut) => {
                 self.store(offset, Some(self.prefixes(offset, cut)?));
                 self.decode(offset)
@@ -190,8 +189,8 @@ impl<'a> Layout<'a> {
     }
 
     /// Whether the instruction keeps clear of data, and its target of other rows.
-    fn agrees(&mut self, offset: u32, index: usize) -> bool {
-        let instruction = &self.decoded[index].instruction;
+    fn agrees(&mut self, offset: u32, id: CandidateId) -> bool {
+        let instruction = &self.candidates[id].instruction;
         let extent = offset..offset + instruction.size;
         let target = instruction.target.and_then(|target| self.within(target));
         // V8 loads a 64-bit constant from the end of another instruction that has it.
@@ -206,32 +205,28 @@ impl<'a> Layout<'a> {
     }
 
     fn is_sensible(&mut self, offset: u32) -> bool {
-        self.decode(offset).is_some_and(|index| self.decoded[index].look != Look::Nonsense)
+        self.decode(offset).is_some_and(|id| self.candidates[id].look != Look::Nonsense)
     }
 
-    fn into_rows(mut self) -> Vec<Decoded> {
-        let mut rows = Vec::with_capacity(self.decoded.len());
+    fn into_rows(mut self) -> (Candidates, Vec<CandidateId>) {
+        let mut rows = Vec::new();
         let mut offset = 0;
         // Where the wide datum ends that the last row began.
         let mut datum_end: u32 = 0;
         while offset < self.size() {
-            let mut row = match (self.byte(offset).claim, self.byte(offset).slot) {
-                (Claim::Start, Slot::Decoded(index)) => {
-                    std::mem::take(&mut self.decoded[index as usize])
-                }
+            let id = match (self.byte(offset).claim, self.byte(offset).slot) {
+                (Claim::Start, Slot::Decoded(id)) => id,
                 _ => {
                     let rest = Datum { size: datum_end.saturating_sub(offset), target: None };
                     let datum = self.data.get(&offset).copied().unwrap_or(rest);
                     datum_end = offset.saturating_add(datum.size);
-                    let instruction = data::row(self.code, offset, self.room(offset), datum);
-                    Decoded { instruction, ..Decoded::default() }
+                    self.candidates.add(data::row(self.code, offset, self.room(offset), datum))
                 }
             };
-            row.instruction.offset = Offset(offset);
-            offset += row.instruction.size;
-            rows.push(row);
+            offset += self.candidates[id].instruction.size;
+            rows.push(id);
         }
-        rows
+        (self.candidates, rows)
     }
 
     /// How many bytes the data row at `offset` may take, up to eight.

@@ -2,6 +2,7 @@
 
 use super::{Byte, Claim, Layout, Trust};
 use crate::isa::decoder::Decoded;
+use crate::isa::sweep::candidates::CandidateId;
 use crate::isa::sweep::data::Datum;
 use crate::isa::sweep::table::Table;
 use crate::isa::sweep::values::{Findings, Values};
@@ -39,15 +40,15 @@ impl Layout<'_> {
     fn trace_run(&mut self, mut offset: u32, mut values: Values, trust: Trust) {
         while self.byte(offset).claim != Claim::Start {
             let fitting = self.fitting(offset);
-            let Some(index) =
-                fitting.filter(|&index| trust == Trust::Certain || self.agrees(offset, index))
+            let Some(id) = fitting.filter(|&id| trust == Trust::Certain || self.agrees(offset, id))
             else {
                 return self.claim_bad(offset);
             };
-            let end = self.claim(offset, index);
-            let decoded = &self.decoded[index];
-            let findings = values.run(decoded, self.code.address.plus(Offset(end)), self.preserved);
-            let instruction = &decoded.instruction;
+            let end = self.claim(offset, id);
+            let candidate = &self.candidates[id];
+            let findings =
+                values.run(candidate, self.code.address.plus(Offset(end)), self.convention);
+            let instruction = &candidate.instruction;
             let (flow, falls_through) = (instruction.flow, instruction.falls_through);
             if let Some(target) = instruction.target.and_then(|target| self.within(target)) {
                 self.enter(target, &values);
@@ -75,8 +76,8 @@ impl Layout<'_> {
         }
     }
 
-    pub(super) fn claim(&mut self, offset: u32, index: usize) -> u32 {
-        let end = offset + self.decoded[index].instruction.size;
+    pub(super) fn claim(&mut self, offset: u32, id: CandidateId) -> u32 {
+        let end = offset + self.candidates[id].instruction.size;
         self.byte_mut(offset).claim = Claim::Start;
         (offset + 1..end).for_each(|inner| self.byte_mut(inner).claim = Claim::Inside);
         end
@@ -86,8 +87,8 @@ impl Layout<'_> {
     fn claim_bad(&mut self, offset: u32) {
         if self.byte(offset).entered {
             let mut bad = Decoded::new(1);
-            bad.instruction.text = Text::starting("(bad)");
-            bad.instruction.falls_through = false;
+            bad.text = Text::starting("(bad)");
+            bad.falls_through = false;
             self.store(offset, Some(bad));
             self.byte_mut(offset).claim = Claim::Start;
         }
