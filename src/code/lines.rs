@@ -1,15 +1,21 @@
 //! Which source lines a function's code was made from.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::model::Offset;
+use crate::files::{Compiled, Finder, Source};
+use crate::model::{Diagnostic, Offset};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Lines {
     /// Sorted and disjoint. Code between two runs has no known source.
     pub runs: Vec<LineRun>,
-    /// Why there are no runs although the file tried to give some.
+    /// Why there are no runs, or no inlined functions, although the file tried to give some.
     pub problem: Option<String>,
+    /// The binary that the lines are from.
+    pub(super) build: Compiled,
+    /// The MD5 of each file whose line table has one.
+    pub(super) checksums: Vec<(Arc<str>, [u8; 16])>,
 }
 
 /// A stretch of code made from one place in the source.
@@ -23,7 +29,7 @@ pub struct LineRun {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SourceFrame {
-    /// Demangled. A jitdump's line table names no functions.
+    /// Demangled, and not that of another function in these lines. A jitdump names none.
     pub function: Option<Arc<str>>,
     pub file: Arc<str>,
     pub line: u32,
@@ -32,6 +38,56 @@ pub struct SourceFrame {
 }
 
 impl Lines {
+    pub(super) fn new(runs: Vec<LineRun>) -> Self {
+        Self { runs, ..Self::default() }
+    }
+
+    /// None, and why.
+    pub(super) fn absent(why: impl ToString) -> Self {
+        Self { problem: Some(why.to_string()), ..Self::default() }
+    }
+
+    /// Adds the code from `start` to `end`, which lies behind all that was added before.
+    pub(super) fn push(&mut self, start: Offset, end: Offset, frames: Vec<SourceFrame>) {
+        match self.runs.last_mut() {
+            Some(last) if last.end == start && last.frames == frames => last.end = end,
+            _ => self.runs.push(LineRun { start, end, frames }),
+        }
+    }
+
+    /// The text of a frame's `file`, unless it is missing or is another version.
+    pub fn source(&self, finder: &Finder, file: &str) -> Result<Source, Diagnostic> {
+        let md5 = self.checksums.iter().find(|(name, _)| &**name == file).map(|&(_, md5)| md5);
+        finder.source_of(file, Compiled { md5, ..self.build.clone() })
+    }
+
+    /// Why there is no source text to show, or not all of it, or why it may be the wrong one.
+    pub fn problem(&self, finder: &Finder) -> Option<Diagnostic> {
+        if self.runs.is_empty() {
+            let unasked = Diagnostic::new("this function has no line table")
+                .with_remedy("build with -g, or have the JIT write line tables");
+            return Some(self.problem.as_ref().map_or(unasked, Diagnostic::new));
+        }
+        let mut last_lines = BTreeMap::<&str, (u32, bool)>::new();
+        for run in &self.runs {
+            for (frame, depth) in run.frames.iter().rev().zip(0..) {
+                let (line, is_own) = last_lines.entry(&frame.file).or_default();
+                (*line, *is_own) = (frame.line.max(*line), *is_own || depth == 0);
+            }
+        }
+        let problems = last_lines.into_iter().filter_map(|(file, (line, is_own))| {
+            let problem = match self.source(finder, file) {
+                Ok(source) => source.doubt.clone().or_else(|| source.lacks(file, line))?,
+                // The headers of other machines are often missing, and their names are shown.
+                Err(why) if why == Source::missing(file) && !is_own => return None,
+                Err(why) => why,
+            };
+            Some((is_own, problem))
+        });
+        let about_files = problems.min_by_key(|&(is_own, _)| !is_own).map(|(_, problem)| problem);
+        about_files.or_else(|| self.problem.as_ref().map(Diagnostic::new))
+    }
+
     /// The frames of the code at `offset`, the innermost first.
     pub fn at(&self, offset: Offset) -> &[SourceFrame] {
         let run = self.runs.get(self.runs.partition_point(|run| run.end <= offset));

@@ -4,11 +4,14 @@ mod body;
 pub mod demangle;
 mod dwarf;
 mod elf;
+mod go;
 pub mod jit;
 mod kernel;
 mod lines;
 
 pub use body::{Body, Content};
-pub use elf::{Elf, Extent, Place};
+pub use demangle::Name;
+pub use dwarf::byte_order;
+pub use elf::{Elf, Extent, Occupant};
 pub use kernel::{Kernel, KernelFunction, KernelImage, KernelModule};
 pub use lines::{LineRun, Lines, SourceFrame};

@@ -50,6 +50,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         stacks: true,
         branches: true,
         wait_for_downloads: true,
+        ..Request::default()
     };
     let view = Arc::new(View::new(ingest::load(&request, &Progress::default())?));
     ensure!(

@@ -4,17 +4,18 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::{Deref, Range};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use memmap2::Mmap;
+use super::mapping::Mapping;
+use crate::model::Diagnostic;
 
 /// Smaller files are read, since a process may hold only 65,530 mappings and `perf inject` writes
 /// a file for each function.
-const SMALLEST_MAPPED: u64 = 64 << 10;
+const SMALLEST_MAPPED: u64 = 256 << 10;
 
-/// Immutable bytes that are cheap to clone and to slice.
+/// Bytes that are cheap to clone and to slice. See [`Opened::check`] for when they may change.
 #[derive(Clone)]
 pub struct Bytes {
     storage: Arc<Storage>,
@@ -22,13 +23,13 @@ pub struct Bytes {
 }
 
 enum Storage {
-    Mapped(Mmap),
+    Mapped(Box<Mapping>),
     Owned(Vec<u8>),
 }
 
 /// A file's content, and what to call it in a message.
 #[derive(Clone, Debug)]
-pub struct Found {
+pub struct Opened {
     pub path: PathBuf,
     pub bytes: Bytes,
 }
@@ -45,26 +46,65 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
     Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"))
 }
 
-impl Found {
+/// The first bytes of the regular file at `path`.
+pub(super) fn head<const LEN: usize>(path: &Path) -> Option<[u8; LEN]> {
+    let mut head = [0; LEN];
+    open_regular(path).ok()?.read_exact_at(&mut head, 0).ok().map(|()| head)
+}
+
+/// What to say when the file at `path` is no longer what it was.
+pub fn changed(path: &Path) -> Diagnostic {
+    Diagnostic::new(format!("{} has changed since it was opened", path.display()))
+        .with_remedy("open the recording again")
+}
+
+impl Opened {
+    /// Reads no more of a large file than is asked for.
     pub fn open(path: impl Into<PathBuf>) -> io::Result<Self> {
         let path = path.into();
-        Ok(Self { bytes: Bytes::of(&open_regular(&path)?)?, path })
+        Ok(Self { bytes: Bytes::of(&open_regular(&path)?, &path)?, path })
+    }
+
+    /// Reads all of the file now, so that nothing that becomes of it matters.
+    pub fn read(path: impl Into<PathBuf>, limit: u64) -> io::Result<Self> {
+        let (path, mut bytes) = (path.into(), Vec::new());
+        let file = open_regular(&path)?;
+        // A file in /proc claims to be empty.
+        if file.metadata()?.len() > limit
+            || file.take(limit).read_to_end(&mut bytes)? as u64 == limit
+        {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        Ok(Self { path, bytes: bytes.into() })
+    }
+
+    /// Fails if the file has been written to since it was opened. What was read from it may then
+    /// be nonsense, so the check comes after the reading.
+    pub fn check(&self) -> Result<(), Diagnostic> {
+        if self.bytes.have_changed() { Err(changed(&self.path)) } else { Ok(()) }
+    }
+
+    /// A check without a system call. It notices a cut, and another build's id or sections.
+    pub fn looks_intact(&self) -> bool {
+        !matches!(&*self.bytes.storage, Storage::Mapped(mapping) if !mapping.looks_intact())
     }
 }
 
 impl Bytes {
     /// The content of `file`, which stands at its start.
-    pub(super) fn of(file: &File) -> io::Result<Self> {
+    pub(super) fn of(file: &File, path: &Path) -> io::Result<Self> {
         let len = file.metadata()?.len();
         if len < SMALLEST_MAPPED {
             let mut bytes = Vec::with_capacity(len as usize);
             file.take(len).read_to_end(&mut bytes)?;
             return Ok(bytes.into());
         }
-        // SAFETY: the mapping is only read, and every offset into it is checked. Linkers and package
-        // managers replace a file instead of rewriting it, which leaves the mapping as it was.
-        let map = unsafe { Mmap::map(file) }?;
-        Ok(Self { range: 0..map.len(), storage: Arc::new(Storage::Mapped(map)) })
+        let mapping = Box::new(Mapping::new(file, path)?);
+        Ok(Self { range: 0..mapping.bytes().len(), storage: Arc::new(Storage::Mapped(mapping)) })
+    }
+
+    pub(super) fn have_changed(&self) -> bool {
+        matches!(&*self.storage, Storage::Mapped(mapping) if mapping.has_changed())
     }
 
     /// The `len` bytes at `start`, if all of them are there.
@@ -93,13 +133,13 @@ impl Deref for Bytes {
     #[inline]
     fn deref(&self) -> &[u8] {
         match &*self.storage {
-            Storage::Mapped(map) => &map[self.range.clone()],
+            Storage::Mapped(mapping) => &mapping.bytes()[self.range.clone()],
             Storage::Owned(bytes) => &bytes[self.range.clone()],
         }
     }
 }
 
-// SAFETY: the storage is never changed or moved, and lives as long as any clone does.
+// SAFETY: the storage is never moved, and lives as long as any clone does.
 unsafe impl gimli::StableDeref for Bytes {}
 // SAFETY: a clone shares the storage and the range.
 unsafe impl gimli::CloneStableDeref for Bytes {}

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::archive::UNPACKED_LIMIT;
 use super::compression::decompressed;
-use super::{BuildId, Bytes, Found, open_regular};
+use super::{BuildId, Bytes, Opened, open_regular};
 
 pub(super) struct Cache {
     folder: Option<PathBuf>,
@@ -39,7 +39,10 @@ impl Cache {
             .or_else(|| Some(env::home_dir()?.join(".debug")));
         let beside = ["tar.bz2", "tar.gz", "tar.xz", "tar.zst", "tar"]
             .map(|extension| recording.with_added_extension(extension));
-        let tarball = tarball.or_else(|| beside.into_iter().find(|path| path.is_file()));
+        // What `perf archive --all` packs with the recording.
+        let mut beside =
+            beside.into_iter().chain([recording.with_file_name("perf.symbols.tar.bz2")]);
+        let tarball = tarball.or_else(|| beside.find(|path| path.is_file()));
         Self { folder, tarball, unpacked: OnceLock::new() }
     }
 
@@ -51,7 +54,7 @@ impl Cache {
     }
 
     /// The file `name` of the build `id` from the tarball, which is unpacked at the first call.
-    pub fn packed(&self, id: &BuildId, name: &str) -> Option<Found> {
+    pub fn packed(&self, id: &BuildId, name: &str) -> Option<Opened> {
         let tarball = self.tarball.as_ref()?;
         let unpacked = self.unpacked.get_or_init(|| {
             let mut unpacked = Unpacked::default();
@@ -59,7 +62,7 @@ impl Cache {
             unpacked
         });
         let bytes = unpacked.files.get(&(id.to_string(), name.into()))?.clone();
-        Some(Found { path: tarball.join(id.link("")).join(name), bytes })
+        Some(Opened { path: tarball.join(id.link("")).join(name), bytes })
     }
 
     pub fn problem(&self) -> Option<String> {
@@ -80,7 +83,7 @@ impl Unpacked {
             let mut file = tempfile::tempfile()?;
             io::copy(&mut entry, &mut file)?;
             file.rewind()?;
-            self.files.insert(key, Bytes::of(&file)?);
+            self.files.insert(key, Bytes::of(&file, tarball)?);
         }
         Ok(())
     }

@@ -1,16 +1,19 @@
-//! Where binaries and their debug files are looked for, and in which order.
+//! Where binaries are looked for, and in which order.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 
+use super::bytes::head;
 use super::cache::Cache;
 use super::debuginfod::Debuginfod;
-use super::hunt::{Hunt, Need, build_id_of};
 use super::ledger::{Content, Kind, Ledger, Used, rooted};
-use super::{BuildId, Bytes, Found, Search, Wanted, host, open_regular};
+use super::member::Container;
+use super::selection::{Need, Selection, build_id_of};
+use super::source::Sources;
+use super::{BuildId, Opened, Search, Wanted, host, is_injected};
 use crate::model::Diagnostic;
 
 /// The folder beside a recording that stands for the root of the recorded machine.
@@ -23,20 +26,20 @@ pub struct Finder {
     pub(super) recording: PathBuf,
     /// The folder that the recording lies in.
     pub(super) folder: PathBuf,
+    /// Where `jittui record` puts those of its files that a later run would overwrite.
+    pub(super) set_aside: PathBuf,
+    /// When the recording was last written to.
+    pub(super) recorded: SystemTime,
     pub(super) cache: Cache,
     pub(super) debuginfod: Debuginfod,
     /// The ELF files in `folder`.
     by_build_id: OnceLock<FxHashMap<[u8; 20], Vec<PathBuf>>>,
-    pub(super) sources: Mutex<FxHashMap<String, Option<Arc<str>>>>,
+    pub(super) sources: Mutex<Sources>,
+    /// By their recorded path.
+    pub(super) containers: Mutex<FxHashMap<PathBuf, Option<Container>>>,
     ledger: Mutex<Ledger>,
     recorded_kernel: OnceLock<BuildId>,
-}
-
-/// What a stripped binary's `.gnu_debuglink` says about its debug file.
-#[derive(Clone, Debug)]
-pub struct DebugLink {
-    pub name: String,
-    pub crc: u32,
+    is_of_this_boot: OnceLock<bool>,
 }
 
 impl Finder {
@@ -48,12 +51,16 @@ impl Finder {
             search: search.clone(),
             recording: recording.into(),
             folder: folder.unwrap_or(Path::new(".")).into(),
+            set_aside: recording.with_added_extension("files"),
+            recorded: modified(recording).unwrap_or_else(SystemTime::now),
             cache: Cache::new(search.buildid_dir.as_deref(), recording),
             debuginfod: Debuginfod::from_environment(wait_for_downloads),
             by_build_id: OnceLock::new(),
             sources: Mutex::default(),
+            containers: Mutex::default(),
             ledger: Mutex::default(),
             recorded_kernel: OnceLock::new(),
+            is_of_this_boot: OnceLock::new(),
         }
     }
 
@@ -66,28 +73,33 @@ impl Finder {
         self.recorded_kernel.get_or_init(|| id.clone());
     }
 
+    /// Tells what `uname -n` and `uname -r` gave on the machine that recorded.
+    pub fn set_recorded_host(&self, hostname: &str, release: &str) {
+        self.is_of_this_boot
+            .get_or_init(|| host::is_named(hostname, release) && host::was_up_at(self.recorded));
+    }
+
+    /// The kernel hides its build id from an ordinary user's perf, and then the names must do.
     fn runs_recorded_kernel(&self) -> bool {
-        self.recorded_kernel.get().zip(host::kernel_build_id()).is_some_and(|(a, b)| a.matches(&b))
+        match self.recorded_kernel.get().zip(host::kernel_build_id()) {
+            Some((recorded, running)) => recorded.matches(&running),
+            None => self.is_of_this_boot.get() == Some(&true),
+        }
     }
 
     /// An executable, a library, a file written by `perf inject`, or the vdso.
-    pub fn binary(&self, wanted: &Wanted) -> Result<Found, Diagnostic> {
-        let mut hunt = Hunt::new(wanted, Need::Code);
+    pub fn binary(&self, wanted: &Wanted) -> Result<Opened, Diagnostic> {
+        let mut selection = Selection::new(wanted, Need::Code);
+        // An archive holds the file that it lies in.
+        if let Some(member) = self.member(wanted).and_then(|member| selection.judge(member)) {
+            return Ok(member);
+        }
         let id = wanted.build_id.as_ref();
         let is_vdso = wanted.path.starts_with("[vdso");
-        let mut first_places = self.brought_along(wanted.file());
-        // Where nothing else tells them apart, the file that ran here beats a namesake by the recording.
-        if id.is_none() && self.search.symfs.is_none() && self.runs_recorded_kernel() {
-            first_places = vec![
-                rooted(self.folder.join(SYMFS), wanted.file()),
-                wanted.file().into(),
-                self.folder.join(wanted.name()),
-            ];
-        }
-        let found = hunt
-            .first(first_places)
-            .or_else(|| self.indexed(&mut hunt, id?, if is_vdso { "vdso" } else { "elf" }))
-            .or_else(|| hunt.first(self.on_host(wanted.file(), id.is_some())))
+        let found = selection
+            .first(self.places_by_name(wanted))
+            .or_else(|| self.indexed(&mut selection, id?, if is_vdso { "vdso" } else { "elf" }))
+            .or_else(|| selection.first(self.on_host(wanted.file(), id.is_some())))
             .or_else(|| is_vdso.then(host::vdso)?.filter(|vdso| is_build(&vdso.bytes, id)))
             // A kernel has one vdso for programs of its own kind.
             .or_else(|| {
@@ -97,74 +109,39 @@ impl Finder {
             .or_else(|| self.renamed_copy(wanted))
             // No server has what a JIT wrote.
             .or_else(|| {
-                self.debuginfod.file(id.filter(|_| !is_injected(wanted.name()))?, Need::Code)
+                self.debuginfod.binary(id.filter(|_| !is_injected(&wanted.path))?, Need::Code)
             });
         let Some(found) = found else {
-            let remedy = if is_vdso {
+            let remedy = if wanted.path == "[vdso]" && id.is_none() {
+                "record again, and run `jittui archive` on that machine before it reboots"
+            } else if is_vdso && id.is_none() {
+                "record into a file and without -z, so that perf keeps it"
+            } else if is_vdso {
                 "run `jittui archive` on the machine that recorded, and open the archive"
-            } else if hunt.refusal.is_some() {
+            } else if selection.refusal.is_some() {
                 "record again, or copy the recorded build beside the recording"
             } else {
                 "copy it beside the recording, or pass --symfs DIR"
             };
-            return Err(self.miss(Kind::Binary, wanted, hunt.refusal, remedy));
+            return Err(self.miss(Kind::Binary, wanted, selection.refusal, remedy));
         };
         self.note_elf(Kind::Binary, rooted(SYMFS, wanted.file()), wanted, &found);
         Ok(found)
     }
 
-    /// The symbols and DWARF that were split off `binary`, which was found at `found_at`. The
-    /// build id is the binary's own.
-    pub fn debug_file(
-        &self,
-        binary: &Wanted,
-        found_at: &Path,
-        link: Option<&DebugLink>,
-    ) -> Result<Found, Diagnostic> {
-        let id = binary.build_id.as_ref();
-        let link = link.and_then(|link| Some((Path::new(&link.name).file_name()?, link.crc)));
-        let mut hunt = Hunt::new(binary, Need::Debug).with_crc(link.map(|(_, crc)| crc));
-        let recorded_folder = binary.file().parent().unwrap_or(Path::new("/"));
-        let mut paths = Vec::new();
-        if let Some((name, _)) = link {
-            // A link such as /lib/libc.so.6 names the debug file that lies by its target.
-            let target = found_at.canonicalize().unwrap_or_else(|_| found_at.into());
-            for folder in [found_at.parent(), target.parent()].into_iter().flatten() {
-                paths.extend([folder.join(name), folder.join(".debug").join(name)]);
-            }
-            paths.push(self.folder.join(name));
-            let folders = [recorded_folder.into(), recorded_folder.join(".debug")];
-            let merged_usr = rooted(Path::new(DEBUG_ROOT).join("usr"), recorded_folder);
-            for folder in
-                folders.into_iter().chain([rooted(DEBUG_ROOT, recorded_folder), merged_usr])
-            {
-                paths.extend(self.in_every_root(&folder.join(name)));
-            }
+    /// The first places to look for a binary in.
+    pub(super) fn places_by_name(&self, wanted: &Wanted) -> Vec<PathBuf> {
+        let (path, name) = (wanted.file(), wanted.name());
+        // Where nothing else tells them apart, the file that ran here beats a namesake by the recording.
+        if wanted.build_id.is_none() && self.search.symfs.is_none() && self.runs_recorded_kernel() {
+            let in_symfs = rooted(self.folder.join(SYMFS), path);
+            return vec![self.set_aside.join(name), in_symfs, path.into(), self.folder.join(name)];
         }
-        if let Some(id) = id {
-            paths.extend(self.in_every_root(&Path::new(DEBUG_ROOT).join(id.link(".debug"))));
-            paths.extend(self.in_every_root(&rooted(DEBUG_ROOT, binary.file())));
+        let mut places = self.brought_along(path);
+        if path.file_name() != Some(name.as_os_str()) {
+            places.extend(self.brought_along(name));
         }
-        paths.retain(|path| path != found_at);
-
-        let found = hunt
-            .first(paths)
-            .or_else(|| Hunt::new(binary, Need::Debug).first(self.cache.paths(id?, "debug")))
-            .or_else(|| self.unstripped_copy(binary, found_at))
-            .or_else(|| self.debuginfod.file(id?, Need::Debug));
-        let Some(found) = found else {
-            let mut cause = format!("no debug file was found for {}", binary.describe());
-            cause.extend(hunt.refusal.map(|refusal| format!(": {refusal}")));
-            let remedy = "install its debug package, copy its debug file beside the recording, \
-                          or set DEBUGINFOD_URLS";
-            return Err(Diagnostic::new(cause).with_remedy(remedy));
-        };
-        let place = match (id, link) {
-            (None, Some((name, _))) => recorded_folder.join(".debug").join(name),
-            _ => Path::new(DEBUG_ROOT).join(id.map(|id| id.link(".debug")).unwrap_or_default()),
-        };
-        self.note_elf(Kind::Debug, rooted(SYMFS, place), binary, &found);
-        Ok(found)
+        places
     }
 
     /// Whether asking for a file that only a server has would take as long as its download.
@@ -197,7 +174,8 @@ impl Finder {
     pub(super) fn brought_along(&self, path: &Path) -> Vec<PathBuf> {
         let name = path.file_name().unwrap_or_default();
         let given = self.search.symfs.iter().flat_map(|root| [rooted(root, path), root.join(name)]);
-        given.chain([self.folder.join(name), rooted(self.folder.join(SYMFS), path)]).collect()
+        let beside = [&self.set_aside, &self.folder].map(|folder| folder.join(name));
+        given.chain(beside).chain([rooted(self.folder.join(SYMFS), path)]).collect()
     }
 
     /// `path` itself. `--symfs` says that the host is another machine, so then only a file that
@@ -213,29 +191,28 @@ impl Finder {
     }
 
     /// The binary with `id` in the trees that are indexed by it. perf's cache calls it `name`.
-    pub(super) fn indexed(&self, hunt: &mut Hunt, id: &BuildId, name: &str) -> Option<Found> {
-        hunt.first(self.in_every_root(&Path::new(DEBUG_ROOT).join(id.link(""))))
-            .or_else(|| hunt.first(self.cache.paths(id, name)))
-            .or_else(|| hunt.judge(self.cache.packed(id, name)?))
+    pub(super) fn indexed(
+        &self,
+        selection: &mut Selection,
+        id: &BuildId,
+        name: &str,
+    ) -> Option<Opened> {
+        selection
+            .first(self.in_every_root(&Path::new(DEBUG_ROOT).join(id.link(""))))
+            .or_else(|| selection.first(self.cache.paths(id, name)))
+            .or_else(|| selection.judge(self.cache.packed(id, name)?))
     }
 
-    pub(super) fn renamed_copy(&self, wanted: &Wanted) -> Option<Found> {
-        Hunt::new(wanted, Need::Code).first(self.copies(wanted.build_id.as_ref()?).iter().cloned())
-    }
-
-    fn unstripped_copy(&self, binary: &Wanted, found_at: &Path) -> Option<Found> {
-        let id = binary.build_id.as_ref()?;
-        let others = self.cache.paths(id, "elf").into_iter().chain([binary.file().into()]);
-        let others = others.chain(self.copies(id).iter().cloned()).filter(|path| path != found_at);
-        let mut hunt = Hunt::new(binary, Need::Dwarf);
-        hunt.first(others).or_else(|| hunt.judge(self.cache.packed(id, "debug")?))
+    pub(super) fn renamed_copy(&self, wanted: &Wanted) -> Option<Opened> {
+        Selection::new(wanted, Need::Code)
+            .first(self.copies(wanted.build_id.as_ref()?).iter().cloned())
     }
 
     /// The files beside the recording that have the build id `id`.
-    fn copies(&self, id: &BuildId) -> &[PathBuf] {
+    pub(super) fn copies(&self, id: &BuildId) -> &[PathBuf] {
         let index = self.by_build_id.get_or_init(|| {
             let mut index = FxHashMap::<_, Vec<_>>::default();
-            for path in self.beside(|name| !is_injected(name)) {
+            for path in entries_of(&self.folder, |name| !is_injected(name)) {
                 if let Some(id) = build_id_at(&path) {
                     index.entry(id.as_recorded()).or_default().push(path);
                 }
@@ -243,15 +220,6 @@ impl Finder {
             index
         });
         index.get(&id.as_recorded()).map_or(&[], Vec::as_slice)
-    }
-
-    /// The entries of the recording's folder whose names are `wanted`, sorted.
-    pub(super) fn beside(&self, wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
-        let entries = self.folder.read_dir().into_iter().flatten().flatten();
-        let entries = entries.filter(|entry| wanted(entry.file_name().as_ref()));
-        let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-        paths.sort();
-        paths
     }
 
     pub(super) fn ledger(&self) -> MutexGuard<'_, Ledger> {
@@ -263,7 +231,7 @@ impl Finder {
     }
 
     /// Notes `found` at `place`, or by its build id if another build has taken that place.
-    pub(super) fn note_elf(&self, kind: Kind, place: PathBuf, wanted: &Wanted, found: &Found) {
+    pub(super) fn note_elf(&self, kind: Kind, place: PathBuf, wanted: &Wanted, found: &Opened) {
         let id = wanted.build_id.as_ref();
         let taken =
             |used: &Used| matches!(&used.content, Content::Read(other) if !is_build(other, id));
@@ -304,8 +272,8 @@ fn whole_recording(path: &Path) -> &Path {
     }
 }
 
-fn is_injected(name: &Path) -> bool {
-    name.as_os_str().as_encoded_bytes().starts_with(b"jitted-")
+pub(super) fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|status| status.modified()).ok()
 }
 
 fn is_build(elf: &[u8], id: Option<&BuildId>) -> bool {
@@ -313,10 +281,15 @@ fn is_build(elf: &[u8], id: Option<&BuildId>) -> bool {
 }
 
 fn build_id_at(path: &Path) -> Option<BuildId> {
-    let mut magic = [0; 4];
-    open_regular(path).ok()?.read_exact(&mut magic).ok()?;
-    if magic != object::elf::ELFMAG {
-        return None;
-    }
-    build_id_of(&Bytes::of(&open_regular(path).ok()?).ok()?)
+    head(path).filter(|&magic| magic == object::elf::ELFMAG)?;
+    build_id_of(&Opened::open(path).ok()?.bytes)
+}
+
+/// The entries of `folder` whose names are `wanted`, sorted.
+pub(super) fn entries_of(folder: &Path, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let entries = entries.filter(|entry| wanted(&entry.file_name().to_string_lossy()));
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
 }

@@ -3,12 +3,13 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::FileExt;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use object::Endianness;
 use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::NoteIterator;
 
-use super::{BuildId, Found};
+use super::{BuildId, Opened};
 use crate::model::Address;
 
 pub(super) fn kernel_build_id() -> Option<BuildId> {
@@ -21,6 +22,21 @@ pub(super) fn kernel_build_id() -> Option<BuildId> {
     BuildId::new(note.desc())
 }
 
+/// Whether `uname -n` and `uname -r` give these.
+pub(super) fn is_named(hostname: &str, release: &str) -> bool {
+    let says = |file, recorded| fs::read_to_string(file).is_ok_and(|text| text.trim() == recorded);
+    says("/proc/sys/kernel/hostname", hostname) && says("/proc/sys/kernel/osrelease", release)
+}
+
+/// Whether this boot had begun at `time`.
+pub(super) fn was_up_at(time: SystemTime) -> bool {
+    let boot = || {
+        let statistics = fs::read_to_string("/proc/stat").ok()?;
+        statistics.lines().find_map(|line| line.strip_prefix("btime ")?.parse().ok())
+    };
+    boot().is_some_and(|boot| time >= UNIX_EPOCH + Duration::from_secs(boot))
+}
+
 /// The running kernel's build id, if it is the one that made a recording which names none: on a
 /// machine of this name and release, with `symbol` at the address that it has in this boot.
 pub fn build_id_of_this_boot(
@@ -28,9 +44,7 @@ pub fn build_id_of_this_boot(
     release: &str,
     (symbol, address): &(String, Address),
 ) -> Option<BuildId> {
-    let says = |file, recorded| fs::read_to_string(file).is_ok_and(|text| text.trim() == recorded);
-    if !says("/proc/sys/kernel/hostname", hostname) || !says("/proc/sys/kernel/osrelease", release)
-    {
+    if !is_named(hostname, release) {
         return None;
     }
     let mut lines =
@@ -40,9 +54,9 @@ pub fn build_id_of_this_boot(
     kernel_build_id().filter(|_| listed == address.0)
 }
 
-pub(super) fn kallsyms() -> Option<Found> {
+pub(super) fn kallsyms() -> Option<Opened> {
     let path = "/proc/kallsyms";
-    Some(Found { path: path.into(), bytes: fs::read(path).ok()?.into() })
+    Some(Opened { path: path.into(), bytes: fs::read(path).ok()?.into() })
 }
 
 /// The start and the size of the mapping that a line of `/proc/PID/maps` describes.
@@ -53,11 +67,11 @@ pub fn mapping_extent(line: &str) -> Option<(u64, u64)> {
 }
 
 /// The vdso of this process.
-pub(super) fn vdso() -> Option<Found> {
+pub(super) fn vdso() -> Option<Opened> {
     let maps = fs::read("/proc/self/maps").ok()?;
     let maps = String::from_utf8_lossy(&maps);
     let (start, size) = mapping_extent(maps.lines().find(|line| line.ends_with(" [vdso]"))?)?;
     let mut bytes = vec![0; usize::try_from(size).ok()?];
     File::open("/proc/self/mem").ok()?.read_exact_at(&mut bytes, start).ok()?;
-    Some(Found { path: "[vdso]".into(), bytes: bytes.into() })
+    Some(Opened { path: "[vdso]".into(), bytes: bytes.into() })
 }

@@ -1,22 +1,34 @@
 //! Where the files that JITs write are looked for. They have no build id: the name must do.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::Finder;
-use super::finder::SYMFS;
+use super::bytes::head;
+use super::finder::{SYMFS, entries_of};
 use super::ledger::{Content, Kind, rooted};
+
+/// A jitdump's header, which has the process and the time.
+const DUMP_HEADER: usize = 40;
+
+/// Whether `path` is one of the files that `perf inject --jit` writes, one for each function.
+pub fn is_injected(path: &str) -> bool {
+    let name = path.strip_suffix(" (deleted)").unwrap_or(path).rsplit('/').next();
+    name.is_some_and(|name| name.starts_with("jitted-") && name.ends_with(".so"))
+}
 
 impl Finder {
     /// The jitdump or perf map that a process wrote to the path `recorded`.
     pub fn jit_file(&self, recorded: &str) -> Option<PathBuf> {
         let path = Path::new(recorded);
-        let mut places = self.brought_along(path).into_iter().chain(self.on_host(path, false));
-        let found = places.find(|place| place.is_file())?;
+        let (original, set_aside) = (self.on_host(path, false), jit_files_in(&self.set_aside));
+        let is_given = |place: &Path| self.search.symfs.iter().any(|root| place.starts_with(root));
+        let mut places = self.brought_along(path).into_iter().chain(original.clone());
+        let found = places
+            .find(|place| place.is_file() && (is_given(place) || !is_hidden(place, &set_aside)))?;
         // What lies beside the recording is also found by `jit_beside`, and must stay one file.
-        let place = match found.file_name() {
-            Some(name) if found.parent() == Some(&self.folder) => name.into(),
-            _ => rooted(SYMFS, path),
-        };
+        let place = self.name_beside(&found).map_or_else(|| rooted(SYMFS, path), PathBuf::from);
+        let found = original.filter(|original| continues(original, &found)).unwrap_or(found);
         self.note(Kind::Jit, place, recorded, Content::At(found.clone()));
         Some(found)
     }
@@ -33,20 +45,46 @@ impl Finder {
 
     /// The jitdumps, perf maps and HotSpot logs beside the recording, which may be another run's.
     pub fn jit_beside(&self) -> Vec<PathBuf> {
-        const NAMES: [(&str, &str); 3] =
-            [("jit-", ".dump"), ("perf-", ".map"), ("hotspot", ".log")];
-        let mut paths = self.beside(|name| {
-            let name = name.to_string_lossy();
-            NAMES.iter().any(|(start, end)| name.starts_with(start) && name.ends_with(end))
-        });
-        paths.retain(|path| path.is_file());
-        paths
+        let (set_aside, mut beside) = (jit_files_in(&self.set_aside), jit_files_in(&self.folder));
+        beside.retain(|path| !is_hidden(path, &set_aside));
+        [set_aside, beside].concat()
     }
 
     /// Says that one of the files from [`Self::jit_beside`] belongs to the recording.
     pub fn note_jit(&self, path: &Path) {
-        if let Some(name) = path.file_name().filter(|_| path.parent() == Some(&self.folder)) {
+        if let Some(name) = self.name_beside(path) {
             self.note(Kind::Jit, name.into(), &name.to_string_lossy(), Content::At(path.into()));
         }
     }
+
+    fn name_beside<'a>(&self, path: &'a Path) -> Option<&'a OsStr> {
+        let folder = path.parent()?;
+        path.file_name().filter(|_| folder == self.folder || folder == self.set_aside)
+    }
+}
+
+fn jit_files_in(folder: &Path) -> Vec<PathBuf> {
+    const NAMES: [(&str, &str); 3] = [("jit-", ".dump"), ("perf-", ".map"), ("hotspot", ".log")];
+    let mut paths = entries_of(folder, |name| {
+        NAMES.iter().any(|(start, end)| name.starts_with(start) && name.ends_with(end))
+    });
+    paths.retain(|path| path.is_file());
+    paths
+}
+
+/// Whether `path` is from a later run: that of its name or of its process was `set_aside`.
+fn is_hidden(path: &Path, set_aside: &[PathBuf]) -> bool {
+    fn owner(path: &Path) -> Option<&str> {
+        let name = path.file_name()?.to_str()?;
+        name.split(|c: char| !c.is_ascii_digit()).find(|pid| !pid.is_empty()).or(Some(name))
+    }
+    set_aside.iter().any(|kept| kept.parent() != path.parent() && owner(kept) == owner(path))
+}
+
+/// Whether `copy` was made of the jitdump `original` before the JIT had finished it.
+fn continues(original: &Path, copy: &Path) -> bool {
+    let len = |path: &Path| path.metadata().map_or(0, |status| status.len());
+    original.extension().is_some_and(|end| end == "dump")
+        && len(original) > len(copy)
+        && head::<DUMP_HEADER>(copy).is_some_and(|header| Some(header) == head(original))
 }

@@ -1,22 +1,24 @@
 //! Where the kernel's image, its list of symbols and its modules are looked for.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::finder::{DEBUG_ROOT, SYMFS};
-use super::hunt::{Hunt, Need};
 use super::ledger::{Content, Kind, rooted};
-use super::{BuildId, Finder, Found, Wanted, host};
+use super::selection::{Need, Selection};
+use super::{BuildId, Finder, Opened, Wanted, host};
 use crate::model::Diagnostic;
+
+/// A kernel has some 15 MB of symbols.
+const LARGEST_LIST: u64 = 1 << 30;
 
 impl Finder {
     /// The image that `--vmlinux` names, if the flag was given.
-    pub fn given_vmlinux(&self, kernel: &Wanted) -> Option<Result<Found, Diagnostic>> {
+    pub fn given_vmlinux(&self, kernel: &Wanted) -> Option<Result<Opened, Diagnostic>> {
         let path = self.search.vmlinux.as_ref()?;
-        let mut hunt = Hunt::new(kernel, Need::Code);
-        let Some(found) = hunt.first([path.clone()]) else {
+        let mut selection = Selection::new(kernel, Need::Code);
+        let Some(found) = selection.first([path.clone()]) else {
             let refusal =
-                hunt.refusal.unwrap_or_else(|| format!("{} is not a file", path.display()));
+                selection.refusal.unwrap_or_else(|| format!("{} is not a file", path.display()));
             let remedy = match &kernel.build_id {
                 Some(id) => format!("pass the uncompressed vmlinux with the build id {id}"),
                 None => "pass the uncompressed vmlinux of the recorded kernel".into(),
@@ -28,7 +30,7 @@ impl Finder {
     }
 
     /// The image of `kernel`, whose `uname -r` is `release`, if this machine has it.
-    pub fn vmlinux(&self, kernel: &Wanted, release: Option<&str>) -> Result<Found, Diagnostic> {
+    pub fn vmlinux(&self, kernel: &Wanted, release: Option<&str>) -> Result<Opened, Diagnostic> {
         let id = kernel.build_id.as_ref();
         let mut installed = vec![PathBuf::from("/boot/vmlinux")];
         if let Some(release) = release {
@@ -40,22 +42,22 @@ impl Finder {
                 format!("/lib/modules/{release}/vmlinux").into(),
             ]);
         }
-        let mut hunt = Hunt::new(kernel, Need::Code);
+        let mut selection = Selection::new(kernel, Need::Code);
         let mut brought = self.brought_along("vmlinux".as_ref());
         brought.extend(installed.iter().flat_map(|path| self.brought_along(path)));
-        let found = hunt
+        let found = selection
             .first(brought)
-            .or_else(|| self.indexed(&mut hunt, id?, "elf"))
+            .or_else(|| self.indexed(&mut selection, id?, "elf"))
             .or_else(|| {
                 installed.push(Path::new(DEBUG_ROOT).join(id?.link(".debug")));
                 // The host's kernels are expected to differ, so their refusal is no news.
-                Hunt::new(kernel, Need::Code).first(installed)
+                Selection::new(kernel, Need::Code).first(installed)
             })
             .or_else(|| self.renamed_copy(kernel));
         let Some(found) = found else {
             let remedy = "pass --vmlinux FILE, install the kernel's debug package, or set \
                           DEBUGINFOD_URLS";
-            return Err(self.miss(Kind::Kernel, kernel, hunt.refusal, remedy));
+            return Err(self.miss(Kind::Kernel, kernel, selection.refusal, remedy));
         };
         self.note_elf(Kind::Kernel, "vmlinux".into(), kernel, &found);
         Ok(found)
@@ -63,31 +65,24 @@ impl Finder {
 
     /// The image of `kernel` from debuginfod. It has up to a gigabyte, which is too much to fetch
     /// for names that a list of symbols has too.
-    pub fn download_vmlinux(&self, kernel: &Wanted) -> Option<Found> {
+    pub fn download_vmlinux(&self, kernel: &Wanted) -> Option<Opened> {
         // Servers file it, code and all, under debug information.
-        let found = self.debuginfod.file(kernel.build_id.as_ref()?, Need::Debug)?;
+        let found = self.debuginfod.binary(kernel.build_id.as_ref()?, Need::Debug)?;
         self.note_elf(Kind::Kernel, "vmlinux".into(), kernel, &found);
         Some(found)
     }
 
     /// The list that `--kallsyms` names, if the flag was given. It may be `/proc/kallsyms`.
-    pub fn given_kallsyms(&self) -> Option<Result<Found, Diagnostic>> {
+    pub fn given_kallsyms(&self) -> Option<Result<Opened, Diagnostic>> {
         let path = self.search.kallsyms.as_ref()?;
-        let read = match Found::open(path) {
-            // A file in /proc claims to be empty.
-            Ok(found) if found.bytes.is_empty() => {
-                fs::read(path).map(|bytes| Found { bytes: bytes.into(), ..found })
-            }
-            opened => opened,
-        };
-        Some(read.map_err(|error| {
+        Some(Opened::read(path, LARGEST_LIST).map_err(|error| {
             Diagnostic::new(format!("--kallsyms {} cannot be read: {error}", path.display()))
         }))
     }
 
     /// The lists of symbols that may be those of the kernel with the build id `id`, the likeliest
     /// first. Each is read when it is asked for.
-    pub fn kallsyms<'a>(&'a self, id: Option<&'a BuildId>) -> impl Iterator<Item = Found> + 'a {
+    pub fn kallsyms<'a>(&'a self, id: Option<&'a BuildId>) -> impl Iterator<Item = Opened> + 'a {
         let mut paths = self.brought_along("/proc/kallsyms".as_ref());
         // `--symfs /` must not bring in the host's symbols.
         paths.retain(|path| path != Path::new("/proc/kallsyms"));
@@ -99,35 +94,35 @@ impl Finder {
             id?.matches(&running).then(host::kallsyms)?
         };
         let packed = std::iter::once_with(move || self.cache.packed(id?, "kallsyms"));
-        let opened = paths.into_iter().map(|path| Found::open(path).ok());
+        let opened = paths.into_iter().map(|path| Opened::read(path, LARGEST_LIST).ok());
         opened.chain(packed).chain(std::iter::once_with(running)).flatten()
     }
 
     /// Says which list of kernel symbols was used.
-    pub fn note_kallsyms(&self, list: &Found) {
+    pub fn note_kallsyms(&self, list: &Opened) {
         self.note(Kind::Kernel, "kallsyms".into(), "kallsyms", Content::Read(list.bytes.clone()));
     }
 
     /// A kernel module, decompressed. It may be recorded by its path, or only as `[name]`.
-    pub fn module(&self, module: &Wanted) -> Result<Found, Diagnostic> {
+    pub fn module(&self, module: &Wanted) -> Result<Opened, Diagnostic> {
         let id = module.build_id.as_ref();
         let plain = match module.path.rfind(".ko") {
             Some(end) => format!("{}.ko", &module.path[..end]),
             None => format!("{}.ko", module_name(&module.path)),
         };
         let forms = ["", ".xz", ".zst", ".gz"].map(|end| PathBuf::from(format!("{plain}{end}")));
-        let mut hunt = Hunt::new(module, Need::Code);
-        let found = hunt
+        let mut selection = Selection::new(module, Need::Code);
+        let found = selection
             .first(forms.iter().flat_map(|form| self.brought_along(form)))
-            .or_else(|| self.indexed(&mut hunt, id?, "elf"))
+            .or_else(|| self.indexed(&mut selection, id?, "elf"))
             .or_else(|| {
-                hunt.first(forms.iter().filter_map(|form| id.and(self.on_host(form, true))))
+                selection.first(forms.iter().filter_map(|form| id.and(self.on_host(form, true))))
             })
             .or_else(|| self.renamed_copy(module))
-            .or_else(|| self.debuginfod.file(id?, Need::Code));
+            .or_else(|| self.debuginfod.binary(id?, Need::Code));
         let Some(found) = found else {
             let remedy = "copy the .ko file beside the recording, or pass --symfs DIR";
-            return Err(self.miss(Kind::Kernel, module, hunt.refusal, remedy));
+            return Err(self.miss(Kind::Kernel, module, selection.refusal, remedy));
         };
         self.note_elf(Kind::Kernel, rooted(SYMFS, plain), module, &found);
         Ok(found)

@@ -1,36 +1,127 @@
-//! Where source files are looked for.
+//! Where source files are looked for, and whether one is the version that was compiled.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
-use super::finder::SYMFS;
+use md5::{Digest, Md5};
+use rustc_hash::FxHashMap;
+
+use super::finder::{SYMFS, modified};
 use super::ledger::{Content, Kind, rooted};
-use super::{Finder, Found};
+use super::{BuildId, Finder, Opened};
 use crate::model::Diagnostic;
 
 /// The folder of sources beside a recording.
 pub(super) const SOURCES: &str = "src";
-const LARGEST: usize = 64 << 20;
+pub(super) const LARGEST: u64 = 64 << 20;
+/// Files that are copied together, as by `cp -r` or `git clone`, get times no further apart.
+const ONE_COPYING: Duration = Duration::from_secs(30);
+
+/// By the name in the line table.
+pub(super) type Sources = FxHashMap<(String, Compiled), Result<Source, Diagnostic>>;
+
+/// What is known about the version of a source file that some code was made from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Compiled {
+    /// Clang and rustc put it in the line table.
+    pub md5: Option<[u8; 16]>,
+    /// Of the binary.
+    pub build_id: Option<BuildId>,
+    /// When the binary was last written to.
+    pub built: Option<SystemTime>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    /// With `\n` between its lines.
+    pub text: Arc<str>,
+    /// Why it may be another version than the one that was compiled.
+    pub doubt: Option<Diagnostic>,
+}
+
+impl Source {
+    /// What is said of a `file` of which no version was found.
+    pub fn missing(file: &str) -> Diagnostic {
+        Diagnostic::new(format!("{file} was not found"))
+            .with_remedy("name its folder with --source-dir")
+    }
+
+    /// What is said of this `file` if it ends before a `line` that code was made from.
+    pub fn lacks(&self, file: &str, line: u32) -> Option<Diagnostic> {
+        let lines = memchr::memchr_iter(b'\n', self.text.as_bytes()).count() + 1;
+        let why = || format!("is not the file that was compiled (it has no line {line})");
+        (line as usize > lines).then(|| another_version(file.as_ref(), &why()))
+    }
+}
 
 impl Finder {
     /// The text of the file that a line table calls `file`, with `\n` between its lines.
     pub fn source(&self, file: &str) -> Option<Arc<str>> {
-        let mut sources = self.sources.lock().expect("reading a source file does not panic");
-        sources.entry(file.into()).or_insert_with(|| self.read_source(file)).clone()
+        self.source_of(file, Compiled::default()).ok().map(|source| source.text)
     }
 
-    fn read_source(&self, file: &str) -> Option<Arc<str>> {
+    /// The file that a line table calls `file`, unless it is known to be another version.
+    pub fn source_of(&self, file: &str, compiled: Compiled) -> Result<Source, Diagnostic> {
+        let mut sources = self.sources.lock().expect("reading a source file does not panic");
+        let entry = sources.entry((file.into(), compiled));
+        entry.or_insert_with_key(|(file, compiled)| self.read_source(file, compiled)).clone()
+    }
+
+    fn read_source(&self, file: &str, compiled: &Compiled) -> Result<Source, Diagnostic> {
         // V8 names an ES module by its URL.
         let path = Path::new(file.strip_prefix("file://").unwrap_or(file));
-        let open = |place| Found::open(place).ok().filter(|found| found.bytes.len() <= LARGEST);
-        let Some(Found { bytes, .. }) = self.source_places(path).into_iter().find_map(open) else {
-            self.ledger().missed.insert((Kind::Source, file.into()), Diagnostic::default());
-            return None;
+        let mut other_version = None;
+        let mut read = |place| {
+            let found = Opened::read(place, LARGEST).ok()?;
+            if compiled.md5.is_some_and(|md5| !has_md5(&found.bytes, md5)) {
+                other_version.get_or_insert(found.path);
+                return None;
+            }
+            Some(found)
         };
-        let text = String::from_utf8_lossy(&bytes);
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        self.note(Kind::Source, rooted(SOURCES, path), file, Content::Read(bytes));
-        Some(text.into())
+        let local = self.source_places(path).into_iter().find_map(&mut read);
+        let doubt = local.as_ref().and_then(|found| self.doubt(&found.path, path, compiled));
+        let mut download = || read(self.debuginfod.source(compiled.build_id.as_ref()?, path)?);
+        let (found, doubt) = match local {
+            Some(local) if doubt.is_none() => (Some(local), None),
+            local => download().map_or((local, doubt), |downloaded| (Some(downloaded), None)),
+        };
+        let Some(found) = found else {
+            let miss = match other_version {
+                Some(other) => another_version(
+                    &other,
+                    "is not the file that was compiled (its checksum differs)",
+                ),
+                None => Source::missing(file),
+            };
+            self.ledger().missed.insert((Kind::Source, file.into()), miss.clone());
+            return Err(miss);
+        };
+        let text = String::from_utf8_lossy(&found.bytes);
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into();
+        // A file in doubt is packed with its time, and so stays in doubt.
+        let content =
+            if doubt.is_some() { Content::At(found.path) } else { Content::Read(found.bytes) };
+        self.note(Kind::Source, rooted(SOURCES, path), file, content);
+        Ok(Source { text, doubt })
+    }
+
+    /// Without a checksum, only the times tell. `original` is where the compiler read the file.
+    fn doubt(&self, found: &Path, original: &Path, compiled: &Compiled) -> Option<Diagnostic> {
+        let edited = modified(found).filter(|_| compiled.md5.is_none())?;
+        let is_original = found.canonicalize().ok() == original.canonicalize().ok();
+        // A binary's time says nothing about a copy of its source, and reproducible builds forge it.
+        let built = compiled
+            .built
+            .filter(|&built| is_original && built > SystemTime::UNIX_EPOCH + ONE_COPYING);
+        let slack = if is_original { Duration::ZERO } else { ONE_COPYING };
+        let older = if edited.duration_since(self.recorded).is_ok_and(|later| later > slack) {
+            "the recording"
+        } else {
+            built.filter(|&built| edited > built).map(|_| "its binary")?
+        };
+        Some(another_version(found, &format!("is newer than {older}, so its lines may have moved")))
     }
 
     fn source_places(&self, path: &Path) -> Vec<PathBuf> {
@@ -63,4 +154,20 @@ fn by_suffix(folders: &[PathBuf], path: &Path) -> Vec<PathBuf> {
     let endings = (names.len().saturating_sub(DEEPEST)..=names.len().saturating_sub(shortest))
         .map(|start| PathBuf::from_iter(&names[start..]));
     endings.flat_map(|ending| folders.iter().map(move |folder| folder.join(&ending))).collect()
+}
+
+fn another_version(path: &Path, why: &str) -> Diagnostic {
+    Diagnostic::new(format!("{} {why}", path.display()))
+        .with_remedy("name a folder that has the compiled version with --source-dir")
+}
+
+/// A checkout may have added or removed a byte order mark, or changed the ends of the lines.
+fn has_md5(bytes: &[u8], md5: [u8; 16]) -> bool {
+    let is_it = |bytes: &[u8]| Md5::digest(bytes)[..] == md5;
+    is_it(bytes) || {
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let lines = text.split(|&byte| byte == b'\n');
+        let lines: Vec<_> = lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();
+        is_it(&lines.join(&b"\n"[..])) || is_it(&lines.join(&b"\r\n"[..]))
+    }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 pub use super::debuginfod::tests::{Server, finder as online_finder, response};
-use super::hunt::build_id_of;
+use super::selection::build_id_of;
 use super::{BuildId, DebugLink, Finder, Search, Wanted};
 use crate::model::{Endian, Machine};
 

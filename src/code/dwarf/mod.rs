@@ -1,152 +1,170 @@
 //! Source lines and inlined functions from DWARF. A compile unit is parsed when it is first needed.
+//!
+//! A linker leaves the descriptions of the code that it drops, at address 0 and up, where they
+//! overlap real code. So a range counts only if it starts in a section of code.
 
+mod calls;
+mod entries;
 pub mod injected;
+mod line_program;
+mod names;
+mod ranges;
+mod split;
+mod unit;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, OnceLock};
 
 use gimli::{EndianReader, RunTimeEndian, SectionId};
-use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::demangle::demangle;
-use super::{LineRun, Lines, SourceFrame};
-use crate::files::Bytes;
-use crate::model::{Endian, Offset};
+use self::entries::Entries;
+use self::ranges::Ranges;
+pub use self::split::SplitFiles;
+use self::unit::Unit;
+use super::Lines;
+use super::elf::Image;
+use crate::files::{Bytes, Opened};
+use crate::model::{Diagnostic, Endian, Offset};
 
 type Reader = EndianReader<RunTimeEndian, Bytes>;
+type Sections = gimli::Dwarf<Reader>;
 
-pub struct Dwarf(Mutex<State>);
-
-struct State {
-    context: addr2line::Context<Reader>,
-    names: Names,
-}
-
-/// One copy of each name.
-#[derive(Default)]
-struct Names {
-    files: FxHashSet<Arc<str>>,
-    /// By their mangled name.
-    functions: FxHashMap<Box<str>, Arc<str>>,
+pub struct Dwarf {
+    entries: Entries,
+    /// The sections of code.
+    code: Ranges<()>,
+    /// Which unit describes which addresses.
+    coverage: Ranges<usize>,
+    units: Vec<OnceLock<gimli::Result<Box<Unit>>>>,
+    split: SplitFiles,
+    supplement: Option<Result<Opened, Diagnostic>>,
 }
 
 impl Dwarf {
-    /// `section` gives a section by its name, and `shared` one of the file that `dwz` split off.
+    /// `supplement` is the file that `dwz` split off `image`, if there was one.
     pub fn new(
-        endian: Endian,
-        section: impl Fn(&str) -> Option<Bytes>,
-        shared: Option<impl Fn(&str) -> Option<Bytes>>,
+        image: &Image,
+        supplement: Option<Result<Image, Diagnostic>>,
+        split: SplitFiles,
     ) -> gimli::Result<Self> {
-        let mut sections = load(endian, section)?;
-        if let Some(shared) = shared {
-            sections.set_sup(load(endian, shared)?);
+        let load = |image| Sections::load(|id| section(image, id, Some(id.name())));
+        let mut sections = load(image)?;
+        if let Some(Ok(supplement)) = &supplement {
+            sections.set_sup(load(supplement)?);
         }
-        let context = addr2line::Context::from_dwarf(sections)?;
-        Ok(Self(Mutex::new(State { context, names: Names::default() })))
+        let entries = Entries::new(Arc::new(sections))?;
+        let code = image.sections.iter().filter(|section| section.is_code());
+        let mut dwarf = Self {
+            code: code.map(|section| (section.addresses(), ())).collect(),
+            coverage: Ranges::default(),
+            units: (0..entries.len()).map(|_| OnceLock::new()).collect(),
+            supplement: supplement.map(|found| found.map(|image| image.file)),
+            entries,
+            split,
+        };
+        dwarf.coverage = dwarf.cover();
+        Ok(dwarf)
     }
 
     /// The lines of the function at `addresses`.
     pub fn lines(&self, addresses: Range<u64>) -> Lines {
-        match self.state().runs(addresses) {
-            Ok(runs) => Lines { runs, problem: None },
-            Err(error) => {
-                Lines { runs: Vec::new(), problem: Some(format!("its DWARF is damaged: {error}")) }
-            }
+        let damaged = |error| Lines::absent(format!("its DWARF is damaged: {error}"));
+        let mut lines = self.read_lines(addresses).unwrap_or_else(damaged);
+        if let Some(Err(missing)) = &self.supplement {
+            let cause = format!("inlined functions lack their names, as {}", missing.cause);
+            lines.problem = Some(Diagnostic { cause, ..missing.clone() }.to_string());
         }
+        lines
     }
 
     /// The functions inlined at `address`, the outermost first, without the one that they are in.
     pub fn inlined_at(&self, address: u64) -> Vec<Arc<str>> {
-        let State { context, names } = &mut *self.state();
-        let frames = frames(context, names, address).unwrap_or_default();
-        frames.into_iter().rev().skip(1).filter_map(|frame| frame.function).collect()
+        let mut names = self.functions_at(address).unwrap_or_default();
+        names.pop();
+        names.into_iter().rev().flatten().collect()
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().expect("reading DWARF does not panic")
+    /// Fails if a file other than the first has changed.
+    pub fn check(&self) -> Result<(), Diagnostic> {
+        self.supplement
+            .iter()
+            .flatten()
+            .chain(self.split.package_file())
+            .try_for_each(Opened::check)
     }
-}
 
-impl State {
-    fn runs(&mut self, addresses: Range<u64>) -> gimli::Result<Vec<LineRun>> {
-        let rows = self.context.find_location_range(addresses.start, addresses.end)?;
-        let mut rows: Vec<_> =
-            rows.map(|(start, len, _)| start..start.saturating_add(len)).collect();
+    /// The innermost first.
+    fn functions_at(&self, address: u64) -> Option<Vec<Option<Arc<str>>>> {
+        self.coverage.at(address).find_map(|(_, &index)| {
+            self.unit(index).ok()?.functions_at(address, &self.entries).ok()?
+        })
+    }
+
+    fn read_lines(&self, addresses: Range<u64>) -> gimli::Result<Lines> {
+        let mut indexes = Vec::from_iter(self.coverage.overlapping(&addresses).map(|(_, &it)| it));
+        indexes.sort_unstable();
+        indexes.dedup();
+        let mut sequences = Vec::new();
+        for index in indexes {
+            let unit = self.unit(index)?;
+            let overlapping = unit.program.sequences.overlapping(&addresses);
+            sequences.extend(overlapping.map(|(range, rows)| (range, rows, unit)));
+        }
         // Every unit that has a copy of an inline function may describe the one that was kept.
-        rows.sort_by_key(|row| row.start);
+        sequences.sort_by_key(|(range, ..)| range.start);
         let offset = |address: u64| Offset((address - addresses.start) as u32);
-        let mut runs: Vec<LineRun> = Vec::new();
-        let mut done = addresses.start;
-        for row in rows {
-            let (mut start, row_end) = (row.start.max(done), row.end.min(addresses.end));
-            while start < row_end {
-                let (frames, end) = self.first_run(start..row_end)?;
-                match runs.last_mut() {
-                    // Line 0 marks code that the compiler made up.
-                    _ if frames.first().is_none_or(|frame| frame.line == 0) => {}
-                    Some(last) if last.end == offset(start) && last.frames == frames => {
-                        last.end = offset(end)
-                    }
-                    _ => runs.push(LineRun { start: offset(start), end: offset(end), frames }),
+        let (mut lines, mut at) = (Lines::default(), addresses.start);
+        for (range, rows, unit) in sequences {
+            at = at.max(range.start);
+            while at < range.end.min(addresses.end) {
+                let (row, row_end) = line_program::row_at(rows, at);
+                // An inlined call can begin or end in the middle of a row.
+                let (frames, frames_end) = unit.frames_at(at, row, &self.entries)?;
+                let end = row_end.min(frames_end).min(range.end).min(addresses.end);
+                // Line 0 marks code that the compiler made up.
+                if row.line != 0 {
+                    lines.push(offset(at), offset(end), frames);
                 }
-                (start, done) = (end, end);
+                at = end;
+            }
+            lines.problem = lines.problem.or(unit.missing.as_ref().map(Diagnostic::to_string));
+            unit.program.add_checksums(&mut lines);
+        }
+        Ok(lines)
+    }
+
+    fn unit(&self, index: usize) -> gimli::Result<&Unit> {
+        let parse = || Unit::parse(&self.entries, index, &self.code, &self.split).map(Box::new);
+        self.units[index].get_or_init(parse).as_deref().map_err(|&error| error)
+    }
+
+    /// `.debug_aranges` saves parsing a unit, but may lack any of them.
+    fn cover(&self) -> Ranges<usize> {
+        let (mut all, mut is_listed) = (Vec::new(), vec![false; self.units.len()]);
+        for set in self.entries.sections.debug_aranges.headers().map_while(Result::ok) {
+            let Some(index) = self.entries.index_at(set.debug_info_offset()) else { continue };
+            for entry in set.entries().flatten().filter(|entry| entry.length() > 0) {
+                all.push((entry.range().begin..entry.range().end, index));
+                is_listed[index] = true;
             }
         }
-        Ok(runs)
-    }
-
-    /// The frames at the start of `row`, and where they end. An inlined call can begin or end in
-    /// the middle of a row of the line table.
-    fn first_run(&mut self, row: Range<u64>) -> gimli::Result<(Vec<SourceFrame>, u64)> {
-        let mut frames_at = |address| frames(&self.context, &mut self.names, address);
-        let first = frames_at(row.start)?;
-        let (mut same, mut end, mut probe) = (row.start, row.end, row.end - 1);
-        while probe > same {
-            if frames_at(probe)? == first {
-                same = probe;
-            } else {
-                end = probe;
-            }
-            probe = same.midpoint(end);
+        for index in (0..self.units.len()).filter(|&index| !is_listed[index]) {
+            let ranges = self.ranges_of(index).unwrap_or_default();
+            all.extend(ranges.into_iter().map(|range| (range, index)));
         }
-        Ok((first, end))
-    }
-}
-
-/// The innermost first.
-fn frames(
-    context: &addr2line::Context<Reader>,
-    names: &mut Names,
-    address: u64,
-) -> gimli::Result<Vec<SourceFrame>> {
-    let mut found = context.find_frames(address).skip_all_loads()?;
-    let mut frames = Vec::new();
-    while let Some(frame) = found.next()? {
-        let function = frame.function.as_ref().and_then(|function| function.raw_name().ok());
-        let location = frame.location.as_ref();
-        frames.push(SourceFrame {
-            function: function.map(|mangled| names.function(&mangled)),
-            file: names.file(location.and_then(|location| location.file).unwrap_or("??")),
-            line: location.and_then(|location| location.line).unwrap_or(0),
-            column: location.and_then(|location| location.column).filter(|&column| column > 0),
-        });
-    }
-    Ok(frames)
-}
-
-impl Names {
-    fn file(&mut self, path: &str) -> Arc<str> {
-        self.files.get(path).cloned().unwrap_or_else(|| {
-            let path = Arc::<str>::from(path);
-            self.files.insert(path.clone());
-            path
-        })
+        all.into_iter().filter(|(range, _)| self.code.holds(range.start)).collect()
     }
 
-    fn function(&mut self, mangled: &str) -> Arc<str> {
-        self.functions.get(mangled).cloned().unwrap_or_else(|| {
-            self.functions.entry(mangled.into()).or_insert(demangle(mangled).into()).clone()
-        })
+    fn ranges_of(&self, index: usize) -> gimli::Result<Vec<Range<u64>>> {
+        let unit = self.entries.unit(index)?;
+        let root = unit.entry(unit.header.root_offset())?;
+        let stated = entries::ranges(unit, &root)?;
+        // A partial unit has the line program of whichever unit it was taken from.
+        if !stated.is_empty() || root.tag() != gimli::DW_TAG_compile_unit {
+            return Ok(stated);
+        }
+        let program = line_program::LineProgram::parse(unit, &self.code)?;
+        Ok(program.sequences.overlapping(&(0..u64::MAX)).map(|(range, _)| range.clone()).collect())
     }
 }
 
@@ -157,18 +175,16 @@ pub fn byte_order(endian: Endian) -> RunTimeEndian {
     }
 }
 
-fn load(
-    endian: Endian,
-    section: impl Fn(&str) -> Option<Bytes>,
-) -> gimli::Result<gimli::Dwarf<Reader>> {
+/// The section `id`, which `image` calls `name`.
+fn section(image: &Image, id: SectionId, name: Option<&str>) -> gimli::Result<Reader> {
     use SectionId::*;
-    gimli::Dwarf::load(|id| {
-        // These are big, may be compressed, and say nothing about lines.
-        let unused = matches!(
-            id,
-            DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro | DebugTypes | DebugNames
-        );
-        let bytes = (!unused).then(|| section(id.name())).flatten();
-        Ok(EndianReader::new(bytes.unwrap_or_default(), byte_order(endian)))
-    })
+    // These are big, may be compressed, and say nothing about lines.
+    let unused = matches!(
+        id,
+        DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro | DebugTypes | DebugNames
+    );
+    // The index of a package points into them, though.
+    let unused = unused && name != id.dwo_name();
+    let bytes = name.filter(|_| !unused).and_then(|name| image.content(name));
+    Ok(Reader::new(bytes.unwrap_or_default(), byte_order(image.machine.endian)))
 }

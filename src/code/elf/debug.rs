@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use object::elf;
+
 use super::image::Image;
 use super::{Elf, Extent, SectionData, parse};
 use crate::code::Lines;
-use crate::code::dwarf::{self, Dwarf};
+use crate::code::dwarf::{self, Dwarf, SplitFiles};
 use crate::code::jit::LineTable;
-use crate::files::{self, DebugLink, Found, Wanted};
+use crate::files::{self, Compiled, Opened};
 use crate::model::{Diagnostic, LinkAddress};
 
 impl Elf {
@@ -15,17 +17,35 @@ impl Elf {
         if self.is_injected() {
             return self.injected_lines(function);
         }
-        match self.dwarf() {
-            Some(Ok(dwarf)) => dwarf.lines(function.addresses()),
-            Some(Err(problem)) => Lines { problem: Some(problem.clone()), ..Lines::default() },
-            None => Lines::default(),
-        }
+        let addresses = function.addresses();
+        let described = match self.dwarf() {
+            Some(Ok(dwarf)) => dwarf.lines(addresses.clone()),
+            Some(Err(problem)) => Lines::absent(problem),
+            None => self
+                .debug_file()
+                .as_ref()
+                .err()
+                .filter(|_| self.image.debug_link().is_some())
+                .map(Lines::absent)
+                .unwrap_or_default(),
+        };
+        let of_go = described.runs.is_empty().then(|| self.go()?.lines(addresses)).flatten();
+        let build = Compiled {
+            md5: None,
+            build_id: self.identity.build_id.clone(),
+            built: self.image.file.path.metadata().and_then(|status| status.modified()).ok(),
+        };
+        self.check_dwarf()
+            .map_or_else(Lines::absent, |()| Lines { build, ..of_go.unwrap_or(described) })
     }
 
     /// The functions inlined at `address`, the outermost first, without the one that they are in.
     pub fn inlined_at(&self, address: LinkAddress) -> Vec<Arc<str>> {
         let dwarf = self.dwarf().and_then(|dwarf| dwarf.as_ref().ok());
-        dwarf.map(|dwarf| dwarf.inlined_at(address.0)).unwrap_or_default()
+        let inlined = dwarf.map(|dwarf| dwarf.inlined_at(address.0));
+        inlined
+            .filter(|inlined| inlined.is_empty() || self.check_dwarf().is_ok())
+            .unwrap_or_default()
     }
 
     /// A section by its name. A `.debug_` section may come from the debug file.
@@ -37,10 +57,15 @@ impl Elf {
 
     /// Why code in this file may have no name, if it is stripped.
     pub fn missing_symbols(&self) -> Option<Diagnostic> {
-        if self.image_with(".symtab").is_some() {
+        if self.image.symbols(elf::SHT_SYMTAB).is_some_and(|own| own.is_whole())
+            || self.is_injected()
+        {
             return None;
         }
-        let missing = self.debug_file().as_ref().err()?;
+        // Without a link, a table that is not whole may be all that the assembler wrote.
+        let may_lack_some = self.image.section(".symtab").is_none() && self.go().is_none()
+            || self.image.debug_link().is_some();
+        let missing = self.debug_file().as_ref().err().filter(|_| may_lack_some)?;
         Some(Diagnostic {
             cause: format!("{}, which is stripped", missing.cause),
             ..missing.clone()
@@ -56,7 +81,7 @@ impl Elf {
 
     pub(super) fn mini_debug_file(&self) -> Option<Image> {
         let bytes = files::inflate(&self.image.content(".gnu_debugdata")?).ok()?.into();
-        Image::parse(Found { bytes, path: self.image.file.path.clone() }).ok()
+        Image::parse(Opened { bytes, path: self.image.file.path.clone() }).ok()
     }
 
     fn injected_lines(&self, function: Extent) -> Lines {
@@ -67,38 +92,33 @@ impl Elf {
                 let name = &self.symbols().name(function.start.0).unwrap_or_default();
                 LineTable { name, size: function.size, entries, others_biased: None }.into_lines()
             }
-            None => Lines {
-                runs: Vec::new(),
-                problem: Some("the JIT wrote a corrupt line table".into()),
-            },
+            None => Lines::absent("the JIT wrote a corrupt line table"),
         }
     }
 
-    fn debug_file(&self) -> &Result<Image, Diagnostic> {
+    pub(super) fn debug_file(&self) -> &Result<Image, Diagnostic> {
         self.debug_file.get_or_init(|| {
             let link = self.image.debug_link();
             parse(self.finder.debug_file(&self.identity, &self.image.file.path, link.as_ref())?)
         })
     }
 
-    fn dwarf(&self) -> Option<&Result<Dwarf, String>> {
+    fn dwarf(&self) -> Option<&Result<Box<Dwarf>, String>> {
         let load = || {
             let image = self.image_with(".debug_info")?;
-            let shared = self.shared_dwarf(image);
-            let shared = shared.as_ref().map(|shared| |name: &str| shared.content(name));
-            let dwarf = Dwarf::new(image.machine.endian, |name| image.content(name), shared);
-            let path = image.file.path.display();
-            Some(dwarf.map_err(|error| format!("the DWARF in {path} cannot be read: {error}")))
+            let path = &image.file.path;
+            let supplement =
+                image.supplement().map(|link| parse(self.finder.supplement(&link, path)?));
+            let split = SplitFiles::new(&self.finder, self.identity.file(), path);
+            let unreadable =
+                |error| format!("the DWARF in {} cannot be read: {error}", path.display());
+            Some(Dwarf::new(image, supplement, split).map(Box::new).map_err(unreadable))
         };
         self.dwarf.get_or_init(load).as_ref()
     }
 
-    fn shared_dwarf(&self, image: &Image) -> Option<Image> {
-        let (path, id) = image.shared_dwarf()?;
-        let link = DebugLink { name: path.clone(), crc: 0 };
-        let path = image.file.path.canonicalize().ok()?.with_file_name(path);
-        let wanted =
-            Wanted { path: path.to_string_lossy().into(), build_id: Some(id), machine: None };
-        parse(self.finder.debug_file(&wanted, &image.file.path, Some(&link)).ok()?).ok()
+    fn check_dwarf(&self) -> Result<(), Diagnostic> {
+        self.check()?;
+        self.dwarf().into_iter().flatten().try_for_each(|dwarf| dwarf.check())
     }
 }

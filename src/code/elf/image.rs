@@ -8,14 +8,15 @@ use anyhow::{Result, ensure};
 use object::read::elf::{Crel, FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{Endian as _, Endianness, Object, elf, pod};
 
-use crate::files::{BuildId, Bytes, DebugLink, Found};
+use super::segments::{self, Segment};
+use crate::files::{BuildId, Bytes, DebugLink, Opened, Supplement};
 use crate::model::{Endian, FileOffset, LinkAddress, Machine};
 
 /// The most that one compressed section may hold. DWARF's 32-bit offsets reach no further.
 const LARGEST_SECTION: u64 = 4 << 30;
 
 pub struct Image {
-    pub file: Found,
+    pub file: Opened,
     pub machine: Machine,
     pub endian: Endianness,
     pub is_64: bool,
@@ -24,7 +25,7 @@ pub struct Image {
     pub entry: u64,
     /// By their index in the file.
     pub sections: Vec<Section>,
-    segments: Vec<Stretch>,
+    pub segments: Vec<Segment>,
     /// The loaded sections, or without them the segments, by address.
     memory: Vec<Stretch>,
 }
@@ -41,11 +42,11 @@ pub struct Section {
     pub info: usize,
 }
 
-/// Addresses that are filled from the file.
-#[derive(Clone)]
+/// Addresses that are filled from the binary.
 struct Stretch {
     addresses: Range<u64>,
-    offset: u64,
+    /// `None` for the code that a debug file lacks.
+    offset: Option<u64>,
     is_code: bool,
 }
 
@@ -84,7 +85,7 @@ impl Section {
 }
 
 impl Image {
-    pub fn parse(file: Found) -> Result<Self> {
+    pub fn parse(file: Opened) -> Result<Self> {
         ensure!(file.bytes.starts_with(&elf::ELFMAG), "not an ELF file");
         let mut image = if file.bytes.get(4) == Some(&elf::ELFCLASS64.0) {
             Self::read::<elf::FileHeader64<Endianness>>(file)
@@ -94,22 +95,30 @@ impl Image {
         if image.is_relocatable {
             super::relocate::lay_out(&mut image.sections);
         }
-        let filled = |section: &&Section| section.is_loaded() && section.kind != elf::SHT_NOBITS;
+        let filled = |section: &&Section| {
+            section.is_code() || section.is_loaded() && section.kind != elf::SHT_NOBITS
+        };
         image.memory =
             Vec::from_iter(image.sections.iter().filter(filled).map(|section| Stretch {
                 addresses: section.addresses(),
-                offset: section.offset,
+                offset: Some(section.offset).filter(|_| section.kind != elf::SHT_NOBITS),
                 is_code: section.is_code(),
             }));
-        if image.sections.is_empty() {
-            image.memory = image.segments.clone();
+        let has_sections = !image.memory.is_empty() || image.loads().next().is_none();
+        if !has_sections {
+            image.memory = image.loads().collect();
         }
         image.memory.retain(|stretch| !stretch.addresses.is_empty());
         image.memory.sort_by_key(|stretch| stretch.addresses.start);
+        if !has_sections {
+            image.sections = segments::implied_sections(&image);
+        } else if !image.memory.iter().any(|stretch| stretch.is_code && stretch.offset.is_some()) {
+            segments::restore_offsets(&mut image.segments);
+        }
         Ok(image)
     }
 
-    fn read<Header: FileHeader<Endian = Endianness>>(file: Found) -> Result<Self> {
+    fn read<Header: FileHeader<Endian = Endianness>>(file: Opened) -> Result<Self> {
         let data = &*file.bytes;
         let header = Header::parse(data)?;
         let endian = header.endian()?;
@@ -129,14 +138,14 @@ impl Image {
                 info: section.sh_info(endian) as usize,
             }
         });
-        let loads = header.program_headers(endian, data)?.iter();
-        let segments = loads.filter(|load| load.p_type(endian) == elf::PT_LOAD).map(|load| {
-            let start: u64 = load.p_vaddr(endian).into();
-            Stretch {
-                addresses: start..start.saturating_add(load.p_filesz(endian).into()),
-                offset: load.p_offset(endian).into(),
-                is_code: load.p_flags(endian).contains(elf::PF_X),
-            }
+        let segments = header.program_headers(endian, data)?.iter().map(|segment| Segment {
+            kind: segment.p_type(endian),
+            address: segment.p_vaddr(endian).into(),
+            offset: segment.p_offset(endian).into(),
+            stored_size: segment.p_filesz(endian).into(),
+            size: segment.p_memsz(endian).into(),
+            align: segment.p_align(endian).into(),
+            is_code: segment.p_flags(endian).contains(elf::PF_X),
         });
         let order = if endian.is_little_endian() { Endian::Little } else { Endian::Big };
         Ok(Self {
@@ -165,10 +174,17 @@ impl Image {
         Some(DebugLink { name: String::from_utf8_lossy(name).into(), crc })
     }
 
-    /// The path and build id of the file into which `dwz` moved the DWARF that files share.
-    pub fn shared_dwarf(&self) -> Option<(String, BuildId)> {
-        let (path, id) = self.object()?.gnu_debugaltlink().ok()??;
-        Some((String::from_utf8_lossy(path).into(), BuildId::new(id)?))
+    pub fn supplement(&self) -> Option<Supplement> {
+        Supplement::named_by(&self.object()?)
+    }
+
+    /// Whether Go's linker has left its note.
+    pub fn is_from_go(&self) -> bool {
+        let notes = self.segments.iter().filter(|segment| segment.kind == elf::PT_NOTE);
+        let mut notes =
+            notes.filter_map(|notes| self.file.bytes.slice(notes.offset, notes.stored_size));
+        self.section(".go.buildinfo").is_some()
+            || notes.any(|notes| memchr::memmem::find(&notes, b"Go\0\0").is_some())
     }
 
     fn object(&self) -> Option<object::File<'_>> {
@@ -176,12 +192,34 @@ impl Image {
     }
 
     pub fn link_address(&self, FileOffset(offset): FileOffset) -> Option<LinkAddress> {
-        // Older versions of `perf inject` write no program headers.
-        let stretches = if self.segments.is_empty() { &self.memory } else { &self.segments };
-        stretches.iter().find_map(|stretch| {
+        let place = |stretch: &Stretch| {
             let address =
-                stretch.addresses.start.checked_add(offset.checked_sub(stretch.offset)?)?;
+                stretch.addresses.start.checked_add(offset.checked_sub(stretch.offset?)?)?;
             stretch.addresses.contains(&address).then_some(LinkAddress(address))
+        };
+        // Older versions of `perf inject` write no program headers.
+        match self.loads().next() {
+            Some(_) => self.loads().find_map(|load| place(&load)),
+            None => self.memory.iter().find_map(place),
+        }
+    }
+
+    pub fn file_offset(&self, address: u64) -> Option<u64> {
+        let stretch = self.stretch_at(address)?;
+        stretch.offset?.checked_add(address - stretch.addresses.start)
+    }
+
+    /// The addresses of each section whose bytes are in the file.
+    pub fn stored_ranges(&self) -> impl DoubleEndedIterator<Item = Range<u64>> {
+        let stored = self.memory.iter().filter(|stretch| stretch.offset.is_some());
+        stored.map(|stretch| stretch.addresses.clone())
+    }
+
+    fn loads(&self) -> impl Iterator<Item = Stretch> {
+        self.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD).map(|load| Stretch {
+            addresses: load.stored_addresses(),
+            offset: Some(load.offset),
+            is_code: load.is_code,
         })
     }
 
@@ -200,9 +238,13 @@ impl Image {
     /// The file's bytes from `address` to the end of its section.
     pub fn bytes_from(&self, address: u64) -> Option<&[u8]> {
         let stretch = self.stretch_at(address)?;
-        let start = stretch.offset.checked_add(address - stretch.addresses.start)?;
+        let start = stretch.offset?.checked_add(address - stretch.addresses.start)?;
         let bytes = self.file.bytes.get(usize::try_from(start).ok()?..)?;
         Some(&bytes[..(stretch.addresses.end - address).min(bytes.len() as u64) as usize])
+    }
+
+    pub fn shared_bytes_from(&self, address: u64) -> Option<Bytes> {
+        self.file.bytes.slice(self.file_offset(address)?, self.bytes_from(address)?.len() as u64)
     }
 
     pub fn word_at(&self, address: u64) -> Option<u32> {
@@ -316,6 +358,11 @@ impl SymbolTable<'_> {
 
     pub fn iter(&self) -> impl Iterator<Item = Symbol> {
         (0..).map_while(|index| self.get(index))
+    }
+
+    /// Whether it still names the source files, which every kind of stripping removes.
+    pub fn is_whole(&self) -> bool {
+        self.iter().any(|symbol| symbol.kind == elf::STT_FILE && symbol.name != 0)
     }
 
     pub fn name(&self, symbol: &Symbol) -> &[u8] {

@@ -8,6 +8,7 @@ mod image;
 mod names;
 mod plt;
 mod relocate;
+mod segments;
 mod symbols;
 #[cfg(test)]
 pub(super) mod tests;
@@ -20,13 +21,14 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Context;
 use object::elf;
 
-use self::image::Image;
+pub(super) use self::image::{Image, string_at};
 use self::plt::{Linkage, Stub};
 use self::symbols::{InnerLabels, Span, Symbols};
 use self::unnamed::Outlines;
 use super::Body;
 use super::dwarf::Dwarf;
-use crate::files::{self, Bytes, Finder, Found, Wanted};
+use super::go::GoTable;
+use crate::files::{self, Bytes, Finder, Opened, Wanted};
 use crate::isa::Mode;
 use crate::model::{Address, Diagnostic, FileOffset, LinkAddress, Machine, Offset};
 
@@ -39,12 +41,15 @@ pub struct Elf {
     /// The path as recorded, and the file's own build id.
     identity: Wanted,
     image: Image,
+    /// Why `image` is a debug file, and not the binary.
+    missing_code: Option<Diagnostic>,
     labels: InnerLabels,
     debug_file: OnceLock<Result<Image, Diagnostic>>,
     symbols: OnceLock<Symbols>,
     linkage: OnceLock<Linkage>,
     outlines: OnceLock<Outlines>,
-    dwarf: OnceLock<Option<Result<Dwarf, String>>>,
+    dwarf: OnceLock<Option<Result<Box<Dwarf>, String>>>,
+    go: OnceLock<Option<Box<GoTable>>>,
 }
 
 /// The addresses of a function.
@@ -64,7 +69,7 @@ enum Origin {
 
 /// What lies at an address.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place<F> {
+pub struct Occupant<F> {
     /// The function or variable. A GOT slot has the name of the symbol that it is filled with.
     pub name: String,
     /// How far into it the address is. Each entry point of a function counts as its start.
@@ -103,15 +108,25 @@ impl From<Stub> for Extent {
 }
 
 impl Elf {
-    /// The binary that a recording names.
+    /// The binary that a recording names or, for its names alone, its debug file.
     pub fn find(finder: &Arc<Finder>, wanted: &Wanted) -> Result<Self, Diagnostic> {
-        Self::new(finder, &wanted.path, finder.binary(wanted)?)
+        let missing = match finder.binary(wanted) {
+            Ok(binary) => return Self::new(finder, &wanted.path, binary),
+            Err(missing) => missing,
+        };
+        let is_known = wanted.build_id.is_some() && !files::is_injected(&wanted.path);
+        let debug_file = is_known.then(|| finder.debug_file(wanted, Path::new(""), None).ok());
+        let Some(debug_file) = debug_file.flatten() else { return Err(missing) };
+        let elf = Self::new(finder, &wanted.path, debug_file)?;
+        // A server may file a whole binary under debug information.
+        let has_code = elf.image.filled_section(".text").is_some();
+        Ok(Self { missing_code: (!has_code).then_some(missing), ..elf })
     }
 
     /// A file on its own, which may be compressed as modules are.
     pub fn open(finder: &Arc<Finder>, path: &Path) -> anyhow::Result<Self> {
         let unreadable = || format!("cannot read {}", path.display());
-        let mut found = Found::open(path).with_context(unreadable)?;
+        let mut found = Opened::open(path).with_context(unreadable)?;
         if !found.bytes.starts_with(&elf::ELFMAG) {
             found.bytes = files::inflate(&found.bytes).with_context(unreadable)?.into();
         }
@@ -123,28 +138,40 @@ impl Elf {
     pub(super) fn of_kernel(
         finder: &Arc<Finder>,
         path: &str,
-        found: Found,
+        found: Opened,
     ) -> Result<Self, Diagnostic> {
         Ok(Self { labels: InnerLabels::StartFunctions, ..Self::new(finder, path, found)? })
     }
 
-    fn new(finder: &Arc<Finder>, path: &str, found: Found) -> Result<Self, Diagnostic> {
+    fn new(finder: &Arc<Finder>, path: &str, found: Opened) -> Result<Self, Diagnostic> {
         let image = parse(found)?;
         Ok(Self {
             finder: finder.clone(),
             identity: Wanted { path: path.into(), build_id: image.build_id(), machine: None },
             image,
+            missing_code: None,
             labels: InnerLabels::Ignored,
             debug_file: OnceLock::new(),
             symbols: OnceLock::new(),
             linkage: OnceLock::new(),
             outlines: OnceLock::new(),
             dwarf: OnceLock::new(),
+            go: OnceLock::new(),
         })
     }
 
     pub fn machine(&self) -> Machine {
         self.image.machine
+    }
+
+    /// Where a program starts.
+    pub fn entry(&self) -> LinkAddress {
+        LinkAddress(self.image.entry)
+    }
+
+    /// Why its functions have names but no code, if only its debug file was found.
+    pub fn missing_code(&self) -> Option<&Diagnostic> {
+        self.missing_code.as_ref()
     }
 
     pub fn link_address(&self, offset: FileOffset) -> Option<LinkAddress> {
@@ -192,7 +219,7 @@ impl Elf {
 
     /// The `len` bytes at `address`, if all are in the file.
     pub fn read(&self, address: LinkAddress, len: usize) -> Option<&[u8]> {
-        self.image.bytes_from(address.0)?.get(..len)
+        self.image.bytes_from(address.0)?.get(..len).filter(|_| self.image.file.looks_intact())
     }
 
     pub fn body(&self, function: Extent) -> Result<Body, Diagnostic> {
@@ -209,15 +236,39 @@ impl Elf {
         external: impl Fn(&[u8], u32) -> Option<Address>,
     ) -> Result<Body, Diagnostic> {
         let Some(bytes) = self.read(function.start, function.size as usize) else {
-            let (path, name) = (self.image.file.path.display(), self.name(function));
-            let cause = format!("{path} does not hold all of the code of {name}");
-            return Err(Diagnostic::new(cause).with_remedy("copy the file again"));
+            self.check()?;
+            return Err(self.missing_code.clone().unwrap_or_else(|| self.why_no_code(function)));
         };
         let mut bytes = bytes.to_vec();
         if self.image.is_relocatable {
             relocate::code(&self.image, function.start.0, &mut bytes, at, external);
         }
-        Ok(Body { modes: self.modes(function), ..Body::new(self.machine(), bytes) })
+        let body = Body { modes: self.modes(function), ..Body::new(self.machine(), bytes) };
+        self.image.file.check().map(|()| body)
+    }
+
+    fn why_no_code(&self, function: Extent) -> Diagnostic {
+        let (path, name) = (self.image.file.path.display(), self.name(function));
+        if self.image.file_offset(function.start.0).is_none() {
+            return Diagnostic::new(format!("{path} holds debug information and no code"))
+                .with_remedy("open the binary that it was split off");
+        }
+        Diagnostic::new(format!("{path} does not hold all of the code of {name}"))
+            .with_remedy("copy the file again")
+    }
+
+    /// The file, and its debug file if that has been needed.
+    fn files(&self) -> impl Iterator<Item = &Opened> {
+        let debug_file = self.debug_file.get().into_iter().flatten();
+        std::iter::once(&self.image).chain(debug_file).map(|image| &image.file)
+    }
+
+    fn check(&self) -> Result<(), Diagnostic> {
+        self.files().try_for_each(Opened::check)
+    }
+
+    fn looks_intact(&self) -> bool {
+        self.files().all(Opened::looks_intact)
     }
 
     /// The address of the symbol `name`, be it only a mark such as `_text`.
@@ -269,14 +320,27 @@ impl Elf {
 
     fn symbols(&self) -> &Symbols {
         self.symbols.get_or_init(|| {
-            let full = self.image_with(".symtab");
+            let own = self.image.symbols(elf::SHT_SYMTAB);
+            let is_whole = self.is_injected() || own.as_ref().is_some_and(|own| own.is_whole());
+            let split_off = (!is_whole).then(|| self.debug_file().as_ref().ok()).flatten();
+            let split_off = split_off.and_then(|image| image.symbols(elf::SHT_SYMTAB));
+            let is_stripped = own.is_none() && split_off.is_none();
             // Fedora leaves the functions that `.dynsym` lacks in a compressed file of their own.
-            let mini = full.is_none().then(|| self.mini_debug_file()).flatten();
-            let table = full.or(mini.as_ref()).and_then(|image| image.symbols(elf::SHT_SYMTAB));
-            let tables =
-                Vec::from_iter(table.into_iter().chain(self.image.symbols(elf::SHT_DYNSYM)));
-            Symbols::new(&self.image, &tables, self.labels)
+            let mini = is_stripped.then(|| self.mini_debug_file()).flatten();
+            let mini = mini.as_ref().and_then(|image| image.symbols(elf::SHT_SYMTAB));
+            let tables = [split_off, own, mini, self.image.symbols(elf::SHT_DYNSYM)];
+            let go = is_stripped.then(|| self.go()).flatten();
+            Symbols::new(
+                &self.image,
+                &Vec::from_iter(tables.into_iter().flatten()),
+                go,
+                self.labels,
+            )
         })
+    }
+
+    fn go(&self) -> Option<&GoTable> {
+        self.go.get_or_init(|| GoTable::find(&self.image).map(Box::new)).as_deref()
     }
 
     fn linkage(&self) -> &Linkage {
@@ -284,11 +348,11 @@ impl Elf {
     }
 
     fn is_injected(&self) -> bool {
-        self.identity.path.rsplit('/').next().is_some_and(|name| name.starts_with("jitted-"))
+        files::is_injected(&self.identity.path)
     }
 }
 
-fn parse(found: Found) -> Result<Image, Diagnostic> {
+fn parse(found: Opened) -> Result<Image, Diagnostic> {
     let path = found.path.clone();
     Image::parse(found).map_err(|error| {
         Diagnostic::new(format!("{} is damaged ({error})", path.display()))

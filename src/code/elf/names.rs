@@ -3,7 +3,8 @@
 use object::elf;
 
 use super::plt::{self, Filling};
-use super::{EXTERNALS, Elf, Extent, Origin, Place};
+use super::{EXTERNALS, Elf, Extent, Occupant, Origin};
+use crate::code::Name;
 use crate::code::demangle::demangle;
 use crate::code::jit::java;
 use crate::model::LinkAddress;
@@ -12,22 +13,33 @@ impl Elf {
     /// The demangled name. Code that has none goes by its link address, as in `0x1139`.
     pub fn name(&self, function: Extent) -> String {
         let name = match function.origin {
-            Origin::Symbol => self.symbols().name(function.start.0).map(|name| {
-                self.is_injected().then(|| java::demangle(&name)).flatten().unwrap_or(name)
-            }),
-            Origin::Stub { slot } => self.stub_name(slot),
+            Origin::Symbol if self.is_injected() => return self.full_name(function).plain,
+            Origin::Symbol => self.symbols().name(function.start.0),
+            Origin::Stub { slot } => self.stub_symbol(slot).map(|symbol| demangle(&symbol).into()),
             Origin::Unnamed => None,
         };
-        name.unwrap_or_else(|| format!("{:#x}", function.start.0))
+        name.filter(|_| self.looks_intact()).unwrap_or_else(|| format!("{:#x}", function.start.0))
+    }
+
+    pub fn full_name(&self, function: Extent) -> Name {
+        let name = match function.origin {
+            Origin::Symbol => self.symbols().full_name(function.start.0).map(|name| {
+                self.is_injected().then(|| java::name(&name.plain)).flatten().unwrap_or(name)
+            }),
+            Origin::Stub { slot } => self.stub_symbol(slot).as_deref().map(Name::of),
+            Origin::Unnamed => None,
+        };
+        let address = || format!("{:#x}", function.start.0).into();
+        name.filter(|_| self.looks_intact()).unwrap_or_else(address)
     }
 
     /// The function, variable or GOT slot that holds `address`.
-    pub fn locate(&self, address: LinkAddress) -> Option<Place<Extent>> {
+    pub fn locate(&self, address: LinkAddress) -> Option<Occupant<Extent>> {
         let symbols = self.symbols();
         if let Some(function) = self.function_at(address) {
             let (start, distance) = (function.start.0, address.0 - function.start.0);
             let is_data = function.origin == Origin::Symbol && symbols.is_data(start);
-            return Some(Place {
+            return Some(Occupant {
                 name: self.name(function),
                 distance: if distance == symbols.local_entry(start) { 0 } else { distance },
                 function: (!is_data).then_some(function),
@@ -37,10 +49,10 @@ impl Elf {
         let (name, start) = slot()
             .or_else(|| symbols.variable_at(address.0))
             .or_else(|| self.external_at(address.0))?;
-        Some(Place { name, distance: address.0 - start, function: None })
+        self.looks_intact().then(|| Occupant { name, distance: address.0 - start, function: None })
     }
 
-    fn stub_name(&self, slot: u64) -> Option<String> {
+    fn stub_symbol(&self, slot: u64) -> Option<String> {
         let filling = self.linkage().filling(slot)?;
         match (self.filled_with(filling), filling) {
             (Some(name), _) => Some(format!("{name}@plt")),
@@ -55,15 +67,15 @@ impl Elf {
             return None;
         }
         let stored = || self.image.pointer_at(address).map(Filling::Address);
-        self.filled_with(self.linkage().filling(address).or_else(stored)?)
+        Some(demangle(&self.filled_with(self.linkage().filling(address).or_else(stored)?)?).into())
     }
 
+    /// A name that may still be mangled.
     fn filled_with(&self, filling: Filling) -> Option<String> {
         match filling {
             Filling::Symbol(index) => {
                 let table = self.image.symbols(elf::SHT_DYNSYM)?;
-                let name = String::from_utf8_lossy(table.name(&table.get(index as usize)?));
-                Some(demangle(&name).into())
+                Some(String::from_utf8_lossy(table.name(&table.get(index as usize)?)).into())
             }
             Filling::Address(address) => {
                 let symbols = self.symbols();

@@ -3,14 +3,15 @@
 //! Building the table reads only the names of symbols without a size. A function's name is read, and the choice
 //! between its aliases made, when somebody asks for it.
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use object::elf;
 
 use super::image::{Image, Symbol, SymbolTable, string_at};
+use crate::code::Name;
 use crate::code::demangle::demangle;
+use crate::code::go::GoTable;
 use crate::files::Bytes;
 use crate::isa::Mode;
 
@@ -32,7 +33,9 @@ struct Entry {
     start: u64,
     size: u32,
     name: u32,
-    /// Which of the string tables has the name.
+    /// The source file of a static symbol, or 0.
+    file: u32,
+    /// Which of the string tables has the two.
     table: u8,
     kind: elf::SymbolType,
     binding: elf::SymbolBind,
@@ -67,16 +70,28 @@ impl Span {
 
 impl Symbols {
     /// `tables` may be those of other files, but `image` is the one that has the code.
-    pub fn new(image: &Image, tables: &[SymbolTable], labels: InnerLabels) -> Self {
+    pub fn new(
+        image: &Image,
+        tables: &[SymbolTable],
+        go: Option<&GoTable>,
+        labels: InnerLabels,
+    ) -> Self {
         let mut symbols = Self::default();
         let descriptors =
             image.section(".opd").map(|opd| opd.addresses()).zip(image.content(".opd"));
         for table in tables {
+            let mut file = 0;
             for symbol in table.iter() {
-                symbols.add(image, descriptors.as_ref(), table, &symbol);
+                match (symbol.kind, symbol.binding) {
+                    (elf::STT_FILE, _) => file = symbol.name,
+                    (_, elf::STB_LOCAL) => {}
+                    _ => file = 0,
+                }
+                symbols.add(image, descriptors.as_ref(), table, &symbol, file);
             }
             symbols.strings.push(table.strings.clone());
         }
+        go.iter().for_each(|go| symbols.add_go(image, go));
         let order = |entry: &Entry| (entry.start, entry.table, entry.name);
         symbols.code.sort_unstable_by_key(order);
         symbols.variables.sort_unstable_by_key(order);
@@ -92,6 +107,7 @@ impl Symbols {
         descriptors: Option<&(Range<u64>, Bytes)>,
         table: &SymbolTable,
         symbol: &Symbol,
+        file: u32,
     ) -> Option<()> {
         let is_function = matches!(symbol.kind, elf::STT_FUNC | elf::STT_GNU_IFUNC);
         let is_label = symbol.kind == elf::STT_NOTYPE;
@@ -127,6 +143,7 @@ impl Symbols {
             start: start - u64::from(is_thumb),
             size: u32::try_from(symbol.size).unwrap_or(u32::MAX),
             name: symbol.name,
+            file,
             table: self.strings.len() as u8,
             kind: symbol.kind,
             binding: symbol.binding,
@@ -140,6 +157,25 @@ impl Symbols {
             self.variables.push(entry);
         }
         Some(())
+    }
+
+    fn add_go(&mut self, image: &Image, go: &GoTable) {
+        let functions = go.functions().filter(|(addresses, _)| {
+            !addresses.is_empty() && image.code_around(addresses.start).is_some()
+        });
+        self.code.extend(functions.map(|(Range { start, end }, name)| Entry {
+            start,
+            size: u32::try_from(end - start).unwrap_or(u32::MAX),
+            name,
+            file: 0,
+            table: self.strings.len() as u8,
+            kind: elf::STT_FUNC,
+            binding: elf::STB_GLOBAL,
+            local_entry: 0,
+            is_thumb: false,
+            is_descriptor: false,
+        }));
+        self.strings.push(go.names());
     }
 
     /// Gives each function its size. One whose symbol has none runs to the next, or to the end of
@@ -225,7 +261,14 @@ impl Symbols {
 
     /// The name of the function that starts at `start`.
     pub fn name(&self, start: u64) -> Option<String> {
-        self.best_name(starting_at(&self.code, start).iter())
+        self.best(starting_at(&self.code, start).iter()).map(|entry| self.plain_name(entry))
+    }
+
+    pub fn full_name(&self, start: u64) -> Option<Name> {
+        let entry = self.best(starting_at(&self.code, start).iter())?;
+        let file = string_at(&self.strings[usize::from(entry.table)], entry.file);
+        let file = (entry.file != 0).then(|| String::from_utf8_lossy(file).into());
+        Some(Name { file, ..Name::of(&String::from_utf8_lossy(self.raw_name(entry))) })
     }
 
     /// The name by which the function that the resolver at `start` picks is called.
@@ -254,7 +297,8 @@ impl Symbols {
         let after = self.variables.partition_point(|entry| entry.start <= address);
         let start = self.variables[..after].last()?.start;
         let aliases = starting_at(&self.variables, start).iter();
-        Some((self.best_name(aliases.filter(|entry| address - start < entry.size.into()))?, start))
+        let entry = self.best(aliases.filter(|entry| address - start < entry.size.into()))?;
+        Some((self.plain_name(entry), start))
     }
 
     /// Whether the span at `start` is a table that an assembler put among the code.
@@ -291,16 +335,17 @@ impl Symbols {
     }
 
     /// Chooses as perf does, except that it keeps the dot of an ELFv1 routine.
-    fn best_name<'a>(&self, aliases: impl Iterator<Item = &'a Entry>) -> Option<String> {
+    fn best<'a>(&self, aliases: impl Iterator<Item = &'a Entry> + Clone) -> Option<&'a Entry> {
         // A linker that folds identical code can give thousands of names to one `ret`.
         const MOST_COMPARED: usize = 256;
-        let ranked = aliases.take(MOST_COMPARED).map(|entry| {
-            let name = match String::from_utf8_lossy(self.raw_name(entry)) {
-                Cow::Borrowed(name) => demangle(name),
-                lossy => lossy,
-            };
+        let (first, mut aliases) = (aliases.clone().next()?, aliases.take(MOST_COMPARED));
+        if aliases.clone().skip(1).all(|other| self.raw_name(other) == self.raw_name(first)) {
+            return aliases.next();
+        }
+        aliases.min_by_key(|entry| {
+            let name = self.plain_name(entry);
             let bare = name.trim_start_matches('.');
-            let rank = (
+            Reverse((
                 self.is_dot_symbol(entry) && entry.kind != elf::STT_NOTYPE,
                 entry.size > 0,
                 entry.kind != elf::STT_NOTYPE,
@@ -308,10 +353,12 @@ impl Symbols {
                 entry.binding == elf::STB_GLOBAL,
                 Reverse(bare.bytes().take_while(|&byte| byte == b'_').count()),
                 name.len(),
-            );
-            (Reverse(rank), name)
-        });
-        ranked.min_by_key(|&(rank, _)| rank).map(|(_, name)| name.into())
+            ))
+        })
+    }
+
+    fn plain_name(&self, entry: &Entry) -> String {
+        demangle(&String::from_utf8_lossy(self.raw_name(entry))).into()
     }
 
     fn raw_name(&self, entry: &Entry) -> &[u8] {

@@ -20,7 +20,7 @@ fn open(path: &str) -> Elf {
 }
 
 fn from_bytes(path: &str, bytes: Vec<u8>) -> Result<Elf, Diagnostic> {
-    Elf::new(&finder(), path, Found { path: path.into(), bytes: bytes.into() })
+    Elf::new(&finder(), path, Opened { path: path.into(), bytes: bytes.into() })
 }
 
 /// The file as `strip` would leave it, but for the space.

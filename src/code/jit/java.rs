@@ -1,5 +1,12 @@
 //! Java methods, named as perf names them: `Sieve.fib(int)`, without the return type.
 
+use crate::code::Name;
+
+/// As [`demangle`], with the signature as the linkage name.
+pub fn name(signature: &str) -> Option<Name> {
+    Some(Name { linkage: Some(signature.into()), ..demangle(signature)?.into() })
+}
+
 /// The name for a JVMTI signature such as `LSieve;fib(I)J`; `None` for anything else.
 pub fn demangle(signature: &str) -> Option<String> {
     let (class, rest) = signature.strip_prefix('L')?.split_once(';')?;

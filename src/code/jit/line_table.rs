@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use crate::code::{LineRun, Lines, SourceFrame};
+use crate::code::{Lines, SourceFrame};
 use crate::model::Offset;
 
 /// V8 and LLVM add this to every address: the size of the ELF header that `perf inject` once put
@@ -37,13 +37,15 @@ impl LineTable<'_> {
             self.entries.iter_mut().for_each(|entry| entry.offset -= BIAS);
         }
         if self.counts_bytecode() {
-            return problem("V8 gives the lines of baseline code by bytecode, not by instruction");
+            return Lines::absent(
+                "V8 gives the lines of baseline code by bytecode, not by instruction",
+            );
         }
-        let runs = self.runs();
-        if runs.is_empty() && self.entries.iter().any(|entry| entry.line != 0) {
-            return problem("the JIT's line table lies outside the function");
+        let lines = self.lines();
+        if lines.runs.is_empty() && self.entries.iter().any(|entry| entry.line != 0) {
+            return Lines::absent("the JIT's line table lies outside the function");
         }
-        Lines { runs, problem: None }
+        lines
     }
 
     fn is_from_jvm(&self) -> bool {
@@ -75,7 +77,7 @@ impl LineTable<'_> {
         baseline && self.entries.last().is_some_and(|last| last.offset < i64::from(self.size / 2))
     }
 
-    fn runs(&self) -> Vec<LineRun> {
+    fn lines(&self) -> Lines {
         // A real discriminator is 0 for the first block of each line. A column never is.
         let has_columns = self.entries.iter().all(|entry| entry.discriminator != 0);
         // The JVM records a position behind the instructions that it is for, as a return address is.
@@ -86,7 +88,7 @@ impl LineTable<'_> {
         } else {
             self.entries.iter().map(clamp).chain([Offset(self.size)]).collect()
         };
-        let mut runs: Vec<LineRun> = Vec::new();
+        let mut lines = Lines::default();
         for (entry, &[start, end]) in self.entries.iter().zip(bounds.array_windows()) {
             // An entry may lie in a header just before the code, as Erlang's first does.
             if start == end || entry.line == 0 || entry.offset < -BIAS {
@@ -98,15 +100,8 @@ impl LineTable<'_> {
                 line: entry.line,
                 column: has_columns.then_some(entry.discriminator),
             }];
-            match runs.last_mut() {
-                Some(last) if last.end == start && last.frames == frames => last.end = end,
-                _ => runs.push(LineRun { start, end, frames }),
-            }
+            lines.push(start, end, frames);
         }
-        runs
+        lines
     }
-}
-
-fn problem(why: &str) -> Lines {
-    Lines { runs: Vec::new(), problem: Some(why.into()) }
 }

@@ -1,11 +1,12 @@
 //! Perf maps: a line of `ADDRESS SIZE NAME` for each piece of code, the numbers in hex.
 
 use std::borrow::Cow;
-use std::io::BufRead;
+use std::fs::File;
+use std::io::{self, BufReader, Seek, SeekFrom};
 use std::path::Path;
 
 use super::loads::{Load, Loads, code_size};
-use super::{Clock, Index, JitFile, read_line};
+use super::read_line;
 use crate::model::{Address, Diagnostic, Pid};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -49,40 +50,65 @@ pub(super) fn is_map(head: &[u8]) -> bool {
     !entries.is_empty() && entries.len() >= others.len()
 }
 
-pub(super) fn read(path: &Path, mut reader: impl BufRead) -> anyhow::Result<JitFile> {
-    let pid = pid_in_name(path);
-    let mut loads = Loads::default();
-    let (mut skipped, mut first_skipped) = (0u64, None);
-    let mut line = Vec::new();
-    for number in 1u64.. {
-        if read_line(&mut reader, &mut line)? == 0 {
-            break;
+/// How far a map has been read.
+#[derive(Clone, Default)]
+pub(super) struct Index {
+    /// The end of the last whole line.
+    position: u64,
+    lines: u64,
+    skipped: u64,
+    first_skipped: Option<u64>,
+}
+
+impl Index {
+    /// Reads the lines behind those read before. A last line without its end may be half written,
+    /// so it is taken only if the file is `finished`, and even then read again the next time.
+    pub fn read(
+        &mut self,
+        reader: &mut BufReader<&File>,
+        path: &Path,
+        loads: &mut Loads,
+        finished: bool,
+    ) -> io::Result<Vec<Diagnostic>> {
+        // The JVM writes its map anew each time.
+        if reader.get_ref().metadata()?.len() < self.position {
+            *self = Self::default();
         }
-        match Entry::parse(&line) {
+        reader.seek(SeekFrom::Start(self.position))?;
+        let (pid, mut line) = (pid_in_name(path).unwrap_or_default(), Vec::new());
+        let mut shown = loop {
+            let length = read_line(reader, &mut line)?;
+            if !line.ends_with(b"\n") && length == line.len() as u64 {
+                break self.clone();
+            }
+            self.position += length;
+            self.add(&line, pid, loads);
+        };
+        if finished {
+            shown.add(&line, pid, loads);
+        }
+        let diagnostic = shown.first_skipped.map(|first| {
+            let (path, more) = (path.display(), shown.skipped - 1);
+            let others = if more > 0 { format!(" and {more} more") } else { String::new() };
+            Diagnostic::new(format!(
+                "{path}: skipped line {first}{others}, not `ADDRESS SIZE NAME`"
+            ))
+        });
+        Ok(diagnostic.into_iter().collect())
+    }
+
+    fn add(&mut self, line: &[u8], pid: Pid, loads: &mut Loads) {
+        self.lines += 1;
+        match Entry::parse(line) {
             Some(Entry { size: 0, .. }) => {}
             Some(Entry { address, size, name }) => {
-                loads.push(Load { address, size, pid: pid.unwrap_or_default(), time: 0 }, &name);
+                loads.push_or_join(Load { address, size, pid, time: 0 }, &name);
             }
             None if line.trim_ascii().is_empty() => {}
             None => {
-                skipped += 1;
-                first_skipped.get_or_insert(number);
+                self.skipped += 1;
+                self.first_skipped.get_or_insert(self.lines);
             }
         }
     }
-    let diagnostic = first_skipped.map(|first| {
-        let others = if skipped > 1 { format!(" and {} more", skipped - 1) } else { String::new() };
-        let path = path.display();
-        Diagnostic::new(format!("{path}: skipped line {first}{others}, not `ADDRESS SIZE NAME`"))
-    });
-    Ok(JitFile {
-        path: path.into(),
-        machine: None,
-        pid,
-        clock: Clock::None,
-        copied: false,
-        diagnostics: diagnostic.into_iter().collect(),
-        loads,
-        index: Index::Map,
-    })
 }

@@ -13,7 +13,10 @@ pub mod map;
 mod tests;
 
 use std::borrow::Cow;
-use std::io::{self, BufRead, BufReader, Read};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -24,8 +27,8 @@ pub use line_table::{LineEntry, LineTable};
 pub use loads::{Load, Move};
 
 use super::demangle::demangle;
-use super::{Body, Lines};
-use crate::files::open_regular;
+use super::{Body, Content, Lines, Name};
+use crate::files::{self, KeptFile};
 use crate::model::{Diagnostic, Machine, Pid};
 use loads::Loads;
 
@@ -67,6 +70,7 @@ pub enum Clock {
 }
 
 /// An opened jitdump, perf map or HotSpot log. A load is named by its index in [`Self::loads`].
+#[derive(Clone)]
 pub struct JitFile {
     pub path: PathBuf,
     /// A perf map does not say.
@@ -78,38 +82,104 @@ pub struct JitFile {
     /// are those of the copies, which can be any time after the code first ran.
     pub copied: bool,
     pub diagnostics: Vec<Diagnostic>,
+    file: KeptFile,
+    /// How long the file was when it was last read.
+    length: u64,
     loads: Loads,
     index: Index,
 }
 
 /// Where in the file the rest of each load is.
+#[derive(Clone)]
 enum Index {
-    Dump(dump::Index),
-    Map,
+    Dump(Box<dump::Index>),
+    Map(map::Index),
     HotSpot(hotspot::Index),
 }
 
 impl JitFile {
     /// Fails only if nothing can be read. Damage further on becomes a diagnostic.
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        let read = || {
-            let mut reader = BufReader::with_capacity(BUFFER_SIZE, open_regular(path)?);
-            match JitKind::of(reader.fill_buf()?) {
-                Some(JitKind::Dump) => dump::read(path, reader),
-                Some(JitKind::HotSpotLog) => hotspot::read(path, reader),
-                Some(JitKind::Map) => map::read(path, reader),
-                // A JIT that has compiled nothing leaves an empty map.
-                None if map::pid_in_name(path).is_some() => map::read(path, reader),
-                None => bail!("it is not a jitdump, a perf map or a HotSpot log"),
-            }
+        Self::read(path).with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    fn read(path: &Path) -> anyhow::Result<Self> {
+        let mut jit = Self {
+            path: path.into(),
+            machine: None,
+            pid: None,
+            clock: Clock::None,
+            copied: false,
+            diagnostics: Vec::new(),
+            file: KeptFile::open(path)?,
+            length: 0,
+            loads: Loads::default(),
+            index: Index::Map(map::Index::default()),
         };
-        read().with_context(|| format!("cannot read {}", path.display()))
+        let file = jit.file.file()?;
+        let mut reader = BufReader::with_capacity(BUFFER_SIZE, &*file);
+        match JitKind::of(reader.fill_buf()?) {
+            Some(JitKind::Dump) => dump::read_header(&mut jit, &mut reader)?,
+            Some(JitKind::HotSpotLog) => hotspot::read(&mut jit, &mut reader)?,
+            // A JIT that has compiled nothing leaves an empty map.
+            kind if kind.is_some() || map::pid_in_name(path).is_some() => {
+                jit.pid = map::pid_in_name(path);
+            }
+            _ => bail!("it is not a jitdump, a perf map or a HotSpot log"),
+        }
+        jit.read_rest(&mut reader, true)?;
+        Ok(jit)
+    }
+
+    /// Whether [`Self::read_on`] may find anything.
+    pub fn has_grown(&self) -> bool {
+        self.file.file().is_ok_and(|file| match &self.index {
+            Index::Dump(index) => index.has_new_record(&file),
+            Index::Map(_) => file.metadata().is_ok_and(|status| status.len() != self.length),
+            Index::HotSpot(_) => false,
+        })
+    }
+
+    /// Reads what was added to a dump or a map, and returns whether there are new loads or moves.
+    /// The old ones stay as they are.
+    pub fn read_on(&mut self) -> bool {
+        let count = |jit: &Self| jit.loads().len() + jit.moves().len();
+        let before = count(self);
+        self.loads.seal();
+        // What cannot be read now is tried again the next time.
+        _ = self.file.file().and_then(|file| {
+            self.read_rest(&mut BufReader::with_capacity(BUFFER_SIZE, &file), false)
+        });
+        count(self) > before
+    }
+
+    /// Unless the file is taken to be `finished`, it may end in the middle of an entry.
+    fn read_rest(&mut self, reader: &mut BufReader<&File>, finished: bool) -> io::Result<()> {
+        let (path, loads) = (&self.path, &mut self.loads);
+        self.diagnostics = match &mut self.index {
+            Index::Dump(index) => index.read(reader, path, loads, finished)?,
+            Index::Map(index) => index.read(reader, path, loads, finished)?,
+            Index::HotSpot(_) => return Ok(()),
+        };
+        self.length = reader.stream_position()?;
+        Ok(())
+    }
+
+    /// Forgets the other loads, and their moves. Indexes shift as in [`Vec::retain`].
+    pub fn retain(&mut self, keep: impl Fn(usize) -> bool) {
+        let keep = Vec::from_iter((0..self.loads().len()).map(keep));
+        self.loads.retain(&keep);
+        match &mut self.index {
+            Index::Dump(index) => index.retain(&keep),
+            Index::HotSpot(index) => index.retain(&keep),
+            Index::Map(_) => {}
+        }
     }
 
     pub fn kind(&self) -> JitKind {
         match self.index {
             Index::Dump(_) => JitKind::Dump,
-            Index::Map => JitKind::Map,
+            Index::Map(_) => JitKind::Map,
             Index::HotSpot(_) => JitKind::HotSpotLog,
         }
     }
@@ -131,6 +201,7 @@ impl JitFile {
     pub fn name(&self, load: usize) -> Cow<'_, str> {
         let name = self.loads.name(load);
         match self.index {
+            _ if name.is_empty() => self.loads()[load].address.to_string().into(),
             Index::Dump(_) if !self.copied => {
                 java::demangle(name).map_or_else(|| demangle(name), Cow::Owned)
             }
@@ -138,11 +209,24 @@ impl JitFile {
         }
     }
 
+    pub fn full_name(&self, load: usize) -> Name {
+        let (plain, written) = (self.name(load), self.loads.name(load));
+        if plain == written || written.is_empty() {
+            return plain.into_owned().into();
+        }
+        java::name(written).unwrap_or_else(|| Name::of(written))
+    }
+
+    /// Whether the load is code that no JIT announced. Its name is its address.
+    pub fn is_unnamed(&self, load: usize) -> bool {
+        self.copied && self.loads.name(load).is_empty()
+    }
+
     /// Whether the file holds the load's code, rather than only its name.
     pub fn has_code(&self, load: usize) -> bool {
         match &self.index {
             Index::Dump(_) => true,
-            Index::Map => false,
+            Index::Map(_) => false,
             Index::HotSpot(index) => index.has_code(load),
         }
     }
@@ -151,11 +235,9 @@ impl JitFile {
     pub fn body(&self, load: usize) -> Result<Body, Diagnostic> {
         let path = self.path.display();
         match &self.index {
-            Index::Dump(index) => index.body(self, load).map_err(|error| {
-                Diagnostic::new(format!("cannot read {} from {path}: {error}", self.name(load)))
-            }),
+            Index::Dump(index) => index.body(self, load),
             Index::HotSpot(index) => index.body(self, load),
-            Index::Map => Err(Diagnostic::new(format!(
+            Index::Map(_) => Err(Diagnostic::new(format!(
                 "{} is known only from {path}, and a perf map holds no code bytes",
                 self.name(load)
             ))
@@ -163,19 +245,24 @@ impl JitFile {
         }
     }
 
+    /// Replaces `bytes` with the load's code, at less cost than [`Self::body`].
+    pub fn code(&self, load: usize, bytes: &mut Vec<u8>) -> Option<Machine> {
+        if let Index::Dump(index) = &self.index {
+            return index.code(self, load, bytes).ok().and(self.machine);
+        }
+        let body = self.has_code(load).then(|| self.body(load).ok())??;
+        let Content::Bytes(code) = body.content else { return None };
+        *bytes = code;
+        Some(body.machine)
+    }
+
     pub fn lines(&self, load: usize) -> Lines {
         let lines = match &self.index {
             Index::Dump(index) => index.lines(self, load),
             Index::HotSpot(index) => index.lines(self, load),
-            Index::Map => Ok(Lines::default()),
+            Index::Map(_) => Ok(Lines::default()),
         };
-        lines.unwrap_or_else(|error| Lines {
-            runs: Vec::new(),
-            problem: Some(format!(
-                "the line table in {} is unusable: {error}",
-                self.path.display()
-            )),
-        })
+        lines.unwrap_or_else(Lines::absent)
     }
 
     /// How to unwind through the load, if its JIT said.
@@ -184,6 +271,21 @@ impl JitFile {
             Index::Dump(index) => index.eh_frame(self, load),
             _ => None,
         }
+    }
+
+    /// Replaces `bytes` with those at `range`, if the `covered` ones still have their `checksum`.
+    fn reread(
+        &self,
+        range: Range<u64>,
+        bytes: &mut Vec<u8>,
+        covered: usize,
+        checksum: u32,
+    ) -> Result<(), Diagnostic> {
+        bytes.resize((range.end - range.start) as usize, 0);
+        let read = self.file.file().and_then(|file| file.read_exact_at(bytes, range.start));
+        let is_same =
+            read.is_ok() && crc32fast::hash(&bytes[..covered.min(bytes.len())]) == checksum;
+        if is_same { Ok(()) } else { Err(files::changed(&self.path)) }
     }
 }
 

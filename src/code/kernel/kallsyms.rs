@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use crate::files::Found;
+use crate::files::Opened;
 use crate::model::{Address, Diagnostic};
 
 pub const PAGE: u64 = 4096;
 
 pub struct Kallsyms {
-    file: Found,
+    file: Opened,
     /// By address; those at one address in the file's order.
     entries: Vec<Entry>,
     /// Whether the kernel lay elsewhere than in the recorded boot.
@@ -36,7 +36,7 @@ pub struct Listed<'a> {
 
 impl Kallsyms {
     /// `reference` is a symbol and the address that it had in the recorded boot.
-    pub fn parse(file: Found, reference: Option<(&str, Address)>) -> Result<Self, Diagnostic> {
+    pub fn parse(file: Opened, reference: Option<(&str, Address)>) -> Result<Self, Diagnostic> {
         let text = &file.bytes[..file.bytes.len().min(u32::MAX as usize)];
         let lines = text
             .strip_prefix("\u{feff}".as_bytes())
@@ -96,7 +96,7 @@ impl Kallsyms {
         })
     }
 
-    pub fn file(&self) -> &Found {
+    pub fn file(&self) -> &Opened {
         &self.file
     }
 

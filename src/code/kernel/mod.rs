@@ -13,8 +13,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::kallsyms::{Kallsyms, Listed};
 use super::demangle::demangle;
-use super::{Body, Elf, Extent, Lines, Place};
-use crate::files::{BuildId, Finder, Found, Wanted, module_name};
+use super::{Body, Elf, Extent, Lines, Name, Occupant};
+use crate::files::{BuildId, Finder, Opened, Wanted, module_name};
 use crate::model::{Address, Diagnostic, LinkAddress, Machine};
 
 /// What a recording says about its kernel.
@@ -115,23 +115,36 @@ impl Kernel {
     }
 
     /// The function or variable that holds `address`.
-    pub fn locate(&self, address: Address) -> Option<Place<KernelFunction>> {
+    pub fn locate(&self, address: Address) -> Option<Occupant<KernelFunction>> {
         let in_file = |file: &Loaded| {
-            let Place { name, distance, function } = file.elf.locate(file.link(address))?;
-            Some(Place { name, distance, function: function.map(|extent| file.function(extent)) })
+            let Occupant { name, distance, function } = file.elf.locate(file.link(address))?;
+            Some(Occupant {
+                name,
+                distance,
+                function: function.map(|extent| file.function(extent)),
+            })
         };
         self.first_answer(address, in_file, |listed| {
             let distance = address.0 - listed.address.0;
-            Some(Place { name: listed_name(&listed), distance, function: listed_function(&listed) })
+            Some(Occupant {
+                name: listed_name(&listed),
+                distance,
+                function: listed_function(&listed),
+            })
         })
     }
 
     pub fn name(&self, function: KernelFunction) -> String {
+        self.full_name(function).plain
+    }
+
+    pub fn full_name(&self, function: KernelFunction) -> Name {
         let name = match function.extent {
-            Some(extent) => self.file_at(function.address).ok().map(|file| file.elf.name(extent)),
-            None => self.listed_at(function.address).as_ref().map(listed_name),
+            Some(extent) => self.file_at(function.address).ok().map(|it| it.elf.full_name(extent)),
+            None => (self.listed_at(function.address))
+                .map(|listed| Name::of(&String::from_utf8_lossy(listed.name))),
         };
-        name.unwrap_or_else(|| function.address.to_string())
+        name.unwrap_or_else(|| function.address.to_string().into())
     }
 
     /// Why [`Self::body`] will fail, as far as that can be told without waiting for a download.
@@ -338,7 +351,7 @@ impl Kernel {
         self.vmlinux().found.as_ref().or_else(|| self.downloaded.get_or_init(download).as_ref())
     }
 
-    fn relocate(&self, vmlinux: Found) -> Result<Loaded, Diagnostic> {
+    fn relocate(&self, vmlinux: Opened) -> Result<Loaded, Diagnostic> {
         let path = vmlinux.path.clone();
         let elf = Elf::of_kernel(&self.finder, "vmlinux", vmlinux)?;
         let unusable = |problem: String| {
@@ -371,9 +384,9 @@ impl Kernel {
 
 /// The first file that `read` accepts, of the one that a flag has `given` and the `others`.
 fn seek<T>(
-    given: Option<Result<Found, Diagnostic>>,
-    others: impl Iterator<Item = Result<Found, Diagnostic>>,
-    read: impl Fn(Found) -> Result<T, Diagnostic>,
+    given: Option<Result<Opened, Diagnostic>>,
+    others: impl Iterator<Item = Result<Opened, Diagnostic>>,
+    read: impl Fn(Opened) -> Result<T, Diagnostic>,
 ) -> Sought<T> {
     let refused = match given.map(|given| given.and_then(&read)) {
         Some(Ok(found)) => return Sought { found: Some(found), refused: None, missed: None },

@@ -238,7 +238,7 @@ fn damaged_kallsyms_is_refused_or_read() {
         format!("{KALLSYMS}ffffffffffffffff T last\nfffffffffffff000 T page\n0 t first\n");
     let mut named = 0;
     for bytes in damaged(extremes.as_bytes(), 2000) {
-        let file = Found { path: "kallsyms".into(), bytes: bytes.into() };
+        let file = Opened { path: "kallsyms".into(), bytes: bytes.into() };
         let Ok(list) = Kallsyms::parse(file, Some(("_text", Address(TEXT + 0x1000)))) else {
             continue;
         };

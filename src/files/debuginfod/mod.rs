@@ -2,6 +2,7 @@
 //! with gdb and perf.
 
 mod download;
+mod settings;
 #[cfg(test)]
 pub(super) mod tests;
 
@@ -15,8 +16,10 @@ use std::time::Duration;
 use tempfile::NamedTempFile;
 
 use self::download::{Download, Failure};
-use super::hunt::{Hunt, Need};
-use super::{BuildId, Found, Wanted};
+use self::settings::Settings;
+use super::ledger::rooted;
+use super::selection::{Need, Selection};
+use super::{BuildId, Opened, Wanted};
 use crate::model::Diagnostic;
 
 /// How long it is believed that no server has a file. elfutils marks that with an empty file.
@@ -30,51 +33,56 @@ pub(super) struct Debuginfod {
 }
 
 #[derive(Default)]
-struct Settings {
-    servers: Vec<String>,
-    cache: Option<PathBuf>,
-    /// How long a server may stay silent.
-    patience: Option<Duration>,
-    /// For a whole download.
-    max_time: Option<Duration>,
-    max_size: u64,
-}
-
-#[derive(Default)]
 struct State {
-    postponed: Vec<(BuildId, Need)>,
+    postponed: Vec<(BuildId, Artifact)>,
     /// Servers that did not answer, and are not asked again.
     down: Vec<String>,
-    problems: Vec<String>,
+    problems: Vec<Diagnostic>,
 }
 
-impl Settings {
-    fn read(variable: impl Fn(&str) -> Option<String>) -> Self {
-        let variable = |name| variable(name).filter(|value| !value.is_empty());
-        let number = |name| variable(name)?.trim().parse::<u64>().ok();
-        // As in elfutils, 0 means no limit.
-        let seconds = |name, default| match number(name).unwrap_or(default) {
-            0 => None,
-            seconds => Some(Duration::from_secs(seconds.min(u32::MAX.into()))),
+/// What a server may have of one build.
+#[derive(Clone, PartialEq, Eq)]
+enum Artifact {
+    Executable,
+    DebugInfo,
+    /// By its absolute path, without `.` or `..`.
+    Source(String),
+}
+
+impl Artifact {
+    /// What follows the build id in a URL of `server`.
+    fn path(&self, server: &str) -> String {
+        let escape = |byte: u8| match byte {
+            _ if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) => {
+                char::from(byte).into()
+            }
+            _ => format!("%{byte:02X}"),
         };
-        let home = variable("HOME").map(PathBuf::from);
-        let old_cache = home.as_ref().map(|home| home.join(".debuginfod_client_cache"));
-        let caches =
-            variable("XDG_CACHE_HOME").map(PathBuf::from).or(home.map(|h| h.join(".cache")));
-        let urls = variable("DEBUGINFOD_URLS").unwrap_or_default();
-        // `ima:` words set a signature policy, and name no server.
-        let servers = urls.split_whitespace().filter(|word| !word.starts_with("ima:")).map(|url| {
-            let scheme = if url.contains("://") { "" } else { "http://" };
-            format!("{scheme}{}", url.trim_end_matches('/'))
-        });
-        Self {
-            servers: servers.collect(),
-            cache: (variable("DEBUGINFOD_CACHE_PATH").map(PathBuf::from))
-                .or(old_cache.filter(|cache| cache.is_dir()))
-                .or(caches.map(|caches| caches.join("debuginfod_client"))),
-            patience: seconds("DEBUGINFOD_TIMEOUT", 30),
-            max_time: seconds("DEBUGINFOD_MAXTIME", 3600),
-            max_size: number("DEBUGINFOD_MAXSIZE").filter(|&size| size > 0).unwrap_or(16 << 30),
+        match self {
+            Self::Source(path) if server.starts_with("file://") => format!("source{path}"),
+            Self::Source(path) => format!("source{}", String::from_iter(path.bytes().map(escape))),
+            _ => self.cached_as(),
+        }
+    }
+
+    fn cached_as(&self) -> String {
+        match self {
+            Self::Executable => "executable".into(),
+            Self::DebugInfo => "debuginfo".into(),
+            Self::Source(path) => {
+                let end = &path[path.ceil_char_boundary(path.len().saturating_sub(128))..];
+                format!("source-{:08x}-{}", crc32fast::hash(path.as_bytes()), end.replace('/', "#"))
+            }
+        }
+    }
+
+    /// The file at `path`, if it is this of the build `id`.
+    fn verified(&self, path: &Path, id: &BuildId) -> Option<Opened> {
+        let wanted = Wanted { build_id: Some(id.clone()), ..Wanted::default() };
+        match self {
+            Self::Executable => Selection::new(&wanted, Need::Code).first([path.into()]),
+            Self::DebugInfo => Selection::new(&wanted, Need::Debug).first([path.into()]),
+            Self::Source(_) => Opened::open(path).ok().filter(|file| !file.bytes.is_empty()),
         }
     }
 }
@@ -84,10 +92,20 @@ impl Debuginfod {
         Self { settings: Settings::read(|name| env::var(name).ok()), wait, ..Self::default() }
     }
 
-    /// The file from the cache or, if downloads are waited for, from a server.
-    pub fn file(&self, id: &BuildId, need: Need) -> Option<Found> {
-        let path = self.cached_at(id, need)?;
-        let cached = || verified(&path, id, need);
+    /// A binary or its debug file, from the cache or, if downloads are waited for, from a server.
+    pub fn binary(&self, id: &BuildId, need: Need) -> Option<Opened> {
+        self.file(id, if need == Need::Code { Artifact::Executable } else { Artifact::DebugInfo })
+    }
+
+    /// Likewise, where the source file is that the build `id` had at `path`.
+    pub fn source(&self, id: &BuildId, path: &Path) -> Option<PathBuf> {
+        let artifact = Artifact::Source(rooted("/", path).to_string_lossy().into());
+        self.file(id, artifact).map(|file| file.path)
+    }
+
+    fn file(&self, id: &BuildId, artifact: Artifact) -> Option<Opened> {
+        let path = self.cached_at(id, &artifact)?;
+        let cached = || artifact.verified(&path, id);
         if let Some(found) = cached() {
             return Some(found);
         }
@@ -95,11 +113,11 @@ impl Debuginfod {
             return None;
         }
         if self.wait {
-            return self.fetch(id, need).then(cached)?;
+            return self.fetch(id, &artifact).then(cached)?;
         }
-        let postponed = &mut self.state().postponed;
-        if !postponed.contains(&(id.clone(), need)) {
-            postponed.push((id.clone(), need));
+        let (postponed, request) = (&mut self.state().postponed, (id.clone(), artifact));
+        if !postponed.contains(&request) {
+            postponed.push(request);
         }
         None
     }
@@ -114,38 +132,29 @@ impl Debuginfod {
 
     /// Returns whether any file arrived.
     pub fn fetch_postponed(&self) -> bool {
-        let postponed = std::mem::take(&mut self.state().postponed);
-        let mut arrived = false;
-        for (id, need) in postponed {
-            let fetched = self.fetch(&id, need);
-            // A binary from a distribution is stripped, so its debug file would be missed next.
-            if fetched && need == Need::Code {
-                self.fetch(&id, Need::Debug);
-            }
-            arrived |= fetched;
-        }
-        arrived
+        let mut postponed = std::mem::take(&mut self.state().postponed);
+        // A binary from a distribution is stripped, so its debug file would be missed next.
+        let binaries = postponed.iter().filter(|(_, artifact)| *artifact == Artifact::Executable);
+        let debug_files = binaries.map(|(id, _)| (id.clone(), Artifact::DebugInfo));
+        postponed.extend(Vec::from_iter(debug_files.filter(|next| !postponed.contains(next))));
+        postponed.iter().filter(|(id, artifact)| self.fetch(id, artifact)).count() > 0
     }
 
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
-        let remedy = "check DEBUGINFOD_URLS, or unset it";
-        self.state()
-            .problems
-            .iter()
-            .map(|cause| Diagnostic::new(cause).with_remedy(remedy))
-            .collect()
+        let setting = self.settings.problem.iter().filter(|_| !self.settings.servers.is_empty());
+        setting.chain(&self.state().problems).cloned().collect()
     }
 
     /// Asks one server after another, and returns whether the file is now in the cache.
-    fn fetch(&self, id: &BuildId, need: Need) -> bool {
-        let Some(path) = self.cached_at(id, need) else { return false };
+    fn fetch(&self, id: &BuildId, artifact: &Artifact) -> bool {
+        let Some(path) = self.cached_at(id, artifact) else { return false };
         let mut denials = 0;
         for server in &self.settings.servers {
             if self.state().down.contains(server) {
                 continue;
             }
-            let url = format!("{server}/buildid/{id}/{}", artifact(need));
-            let why = match self.download(&url, &path, id, need) {
+            let url = format!("{server}/buildid/{id}/{}", artifact.path(server));
+            let why = match self.download(&url, &path, id, artifact) {
                 Ok(()) => return true,
                 Err(Failure::Unknown) => {
                     denials += 1;
@@ -157,8 +166,8 @@ impl Debuginfod {
                     why
                 }
             };
-            let problem = format!("{} was not downloaded: {why}", without_password(&url));
-            self.state().problems.push(problem);
+            let cause = format!("{} was not downloaded: {}", without_password(&url), why.cause);
+            self.state().problems.push(Diagnostic { cause, ..why });
         }
         if denials == self.settings.servers.len() {
             // Without the mark, the servers are merely asked again next time.
@@ -167,46 +176,46 @@ impl Debuginfod {
         false
     }
 
-    fn download(&self, url: &str, path: &Path, id: &BuildId, need: Need) -> Result<(), Failure> {
-        let mut download = Download::start(url, self.settings.patience, self.settings.max_time);
+    fn download(
+        &self,
+        url: &str,
+        path: &Path,
+        id: &BuildId,
+        artifact: &Artifact,
+    ) -> Result<(), Failure> {
+        let mut download = Download::start(url, &self.settings);
         let mut chunk = download.next_chunk()?;
-        let unwritable =
-            |error| Failure::File(format!("{} cannot be written: {error}", path.display()));
+        let failure = |cause, remedy| Failure::File(Diagnostic::new(cause).with_remedy(remedy));
+        let unwritable = |error| {
+            let cause = format!("{} cannot be written: {error}", path.display());
+            failure(cause, "set DEBUGINFOD_CACHE_PATH to another folder")
+        };
         let mut file =
             create_folder_of(path).and_then(NamedTempFile::new_in).map_err(unwritable)?;
         let (mut size, limit) = (0, self.settings.max_size);
         while !chunk.is_empty() {
             size += chunk.len() as u64;
             if size > limit {
-                return Err(Failure::File(format!(
-                    "it has more than {limit} bytes (DEBUGINFOD_MAXSIZE)"
-                )));
+                let cause = format!("it has more than {limit} bytes");
+                return Err(failure(cause, "raise DEBUGINFOD_MAXSIZE"));
             }
             file.write_all(&chunk).map_err(unwritable)?;
             chunk = download.next_chunk()?;
         }
-        verified(file.path(), id, need)
-            .ok_or(Failure::File("the server sent another file".into()))?;
+        artifact.verified(file.path(), id).ok_or_else(|| {
+            failure("the server sent another file".into(), "check DEBUGINFOD_URLS")
+        })?;
         file.persist(path).map_err(|failure| unwritable(failure.error))?;
         Ok(())
     }
 
-    fn cached_at(&self, id: &BuildId, need: Need) -> Option<PathBuf> {
-        Some(self.settings.cache.as_ref()?.join(id.to_string()).join(artifact(need)))
+    fn cached_at(&self, id: &BuildId, artifact: &Artifact) -> Option<PathBuf> {
+        Some(self.settings.cache.as_ref()?.join(id.to_string()).join(artifact.cached_as()))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("no thread panics while it holds the state")
     }
-}
-
-fn artifact(need: Need) -> &'static str {
-    if need == Need::Code { "executable" } else { "debuginfo" }
-}
-
-fn verified(path: &Path, id: &BuildId, need: Need) -> Option<Found> {
-    let wanted = Wanted { build_id: Some(id.clone()), ..Wanted::default() };
-    Hunt::new(&wanted, need).first([path.into()])
 }
 
 fn is_recent_miss(path: &Path) -> bool {

@@ -1,23 +1,20 @@
 //! A load's code, line table and unwinding information, read from the dump when asked for.
 
-use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
 use linux_perf_data::Endianness;
 use linux_perf_data::jitdump::{
     JitCodeDebugInfoRecord, JitCodeLoadRecord, JitCodeUnwindingInfoRecord, JitDumpRecordHeader,
 };
 use linux_perf_data::linux_perf_event_reader::RawData;
 
-use super::{Doubt, Index, LARGEST_RECORD};
-use crate::code::jit::{JitFile, LineEntry, LineTable};
+use super::{CodeRecord, Doubt, HEAD, Index};
+use crate::code::jit::{JitFile, LineEntry, LineTable, Load};
 use crate::code::{Body, Lines};
-use crate::files::open_regular;
-use crate::model::{Address, Offset};
+use crate::files;
+use crate::model::{Diagnostic, Offset};
 
-const CHANGED: &str = "the file has changed since it was opened";
 /// An address, a line, a discriminator and an empty file name.
 const SMALLEST_LINE_ENTRY: usize = 17;
 /// An entry further than this from its function is not an address at all.
@@ -41,36 +38,61 @@ pub(super) fn word(endian: Endianness, bytes: &[u8], index: usize) -> Option<u64
 }
 
 impl Index {
-    pub fn body(&self, dump: &JitFile, load: usize) -> anyhow::Result<Body> {
-        let bytes = self.record(&open_regular(&dump.path)?, self.places[load].load)?;
-        let record =
-            JitCodeLoadRecord::parse(self.endian, RawData::Single(&bytes)).context(CHANGED)?;
-        let (known, size) = (dump.loads()[load], record.code_bytes.len());
-        ensure!(Address(record.code_addr) == known.address && size == known.size as usize, CHANGED);
-        let start = record.code_bytes_offset_from_record_header_start() - JitDumpRecordHeader::SIZE;
-        let doubt = Doubt::of(record.code_index).filter(|_| dump.copied);
-        let body = Body::new(self.machine, without_padding(&bytes[start..], size).to_vec());
-        Ok(Body { caveat: doubt.map(|doubt| doubt.caveat().into()), ..body })
+    pub fn body(&self, dump: &JitFile, load: usize) -> Result<Body, Diagnostic> {
+        let mut bytes = Vec::new();
+        let doubt = self.code(dump, load, &mut bytes)?;
+        Ok(Body { caveat: doubt.map(|it| it.caveat().into()), ..Body::new(self.machine, bytes) })
     }
 
-    pub fn lines(&self, dump: &JitFile, load: usize) -> anyhow::Result<Lines> {
-        let Some(at) = self.places[load].lines else { return Ok(Lines::default()) };
-        let bytes = self.record(&open_regular(&dump.path)?, at.get())?;
+    /// Replaces `bytes` with the code, and says why it may not be what ran.
+    pub fn code(
+        &self,
+        dump: &JitFile,
+        load: usize,
+        bytes: &mut Vec<u8>,
+    ) -> Result<Option<Doubt>, Diagnostic> {
+        let Load { address, size, .. } = dump.loads()[load];
+        let (mut record, mut doubt) = (Vec::new(), None);
+        bytes.clear();
+        for &code in &self.records[load].code {
+            self.reread(dump, code, &mut record)?;
+            let block = JitCodeLoadRecord::parse(self.endian, RawData::Single(&record[HEAD..]));
+            let block = block.map_err(|_| files::changed(&dump.path))?;
+            let tail = &record[block.code_bytes_offset_from_record_header_start()..];
+            let code = without_padding(tail, block.code_bytes.len());
+            // A block is written over the end of the one before, which is then no cause for doubt.
+            let start = bytes.len().min(block.code_addr.wrapping_sub(address.0) as usize);
+            bytes.splice(start..bytes.len().min(start + code.len()), code.iter().copied());
+            let own = Doubt::of(block.code_index).filter(|_| dump.copied);
+            doubt = doubt.filter(|&doubt| doubt != Doubt::Late).or(own);
+        }
+        bytes.truncate(size as usize);
+        Ok(doubt)
+    }
+
+    pub fn lines(&self, dump: &JitFile, load: usize) -> Result<Lines, Diagnostic> {
+        let Some(at) = self.records[load].lines else { return Ok(Lines::default()) };
+        let bytes = self.record(dump, load, at.get()).ok_or_else(|| files::changed(&dump.path))?;
         let name = dump.loads.name(load);
         let entries = line_entries(self.endian, &bytes)
             .or_else(|| line_entries(self.endian, &with_script_name(self.endian, &bytes, name)?));
+        let corrupt = || {
+            let path = dump.path.display();
+            Diagnostic::new(format!(
+                "the line table in {path} is unusable: the JIT wrote it corrupt"
+            ))
+        };
         let table = LineTable {
             name,
             size: dump.loads()[load].size,
-            entries: entries.context("the JIT wrote it corrupt")?,
-            others_biased: Some(self.biased),
+            entries: entries.ok_or_else(corrupt)?,
+            others_biased: Some(self.is_biased()),
         };
         Ok(table.into_lines())
     }
 
     pub fn eh_frame(&self, dump: &JitFile, load: usize) -> Option<EhFrame> {
-        let at = self.places[load].unwinding?.get();
-        let bytes = self.record(&open_regular(&dump.path).ok()?, at).ok()?;
+        let bytes = self.record(dump, load, self.records[load].unwinding?.get())?;
         let record =
             JitCodeUnwindingInfoRecord::parse(self.endian, RawData::Single(&bytes)).ok()?;
         let (first, second) = (record.eh_frame_hdr.as_slice(), record.eh_frame.as_slice());
@@ -84,15 +106,27 @@ impl Index {
         (!section.is_empty()).then_some(EhFrame { offset, bytes: section })
     }
 
-    /// The record at `at`, without its header.
-    fn record(&self, file: &File, at: u64) -> anyhow::Result<Vec<u8>> {
-        let mut head = [0; JitDumpRecordHeader::SIZE];
-        file.read_exact_at(&mut head, at).context(CHANGED)?;
-        let size = JitDumpRecordHeader::parse(self.endian, RawData::Single(&head))?.total_size;
-        ensure!(size <= LARGEST_RECORD && at + u64::from(size) <= file.metadata()?.len(), CHANGED);
-        let mut body = vec![0; (size as usize).checked_sub(head.len()).context(CHANGED)?];
-        file.read_exact_at(&mut body, at + head.len() as u64)?;
-        Ok(body)
+    /// The record at `at`, without its header, if the file still has the `load` that it is about.
+    fn record(&self, dump: &JitFile, load: usize, at: u64) -> Option<Vec<u8>> {
+        let (file, code) = (dump.file.file().ok()?, self.records[load].code[0]);
+        let mut head = [0; HEAD];
+        file.read_exact_at(&mut head, at).ok()?;
+        let size = JitDumpRecordHeader::parse(self.endian, RawData::Single(&head)).ok()?.total_size;
+        // It comes before its load.
+        (at + u64::from(size) <= code.start).then_some(())?;
+        let mut body = vec![0; (size as usize).checked_sub(HEAD)?];
+        file.read_exact_at(&mut body, at + HEAD as u64).ok()?;
+        self.reread(dump, code, &mut Vec::new()).ok().map(|()| body)
+    }
+
+    fn reread(
+        &self,
+        dump: &JitFile,
+        code: CodeRecord,
+        record: &mut Vec<u8>,
+    ) -> Result<(), Diagnostic> {
+        let range = code.start..code.start + u64::from(code.size);
+        dump.reread(range, record, self.covered(), code.checksum)
     }
 }
 

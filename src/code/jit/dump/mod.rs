@@ -6,15 +6,17 @@ mod contents;
 mod scan;
 
 pub use contents::EhFrame;
-pub(super) use scan::read;
+pub(super) use scan::read_header;
 
 use std::num::NonZeroU64;
 
 use linux_perf_data::Endianness;
+use smallvec::SmallVec;
 
 use super::Move;
-use crate::model::Machine;
+use crate::model::{Diagnostic, Machine};
 
+const HEAD: usize = linux_perf_data::jitdump::JitDumpRecordHeader::SIZE;
 /// A larger record is taken for damage.
 const LARGEST_RECORD: u32 = 1 << 30;
 
@@ -56,20 +58,52 @@ impl Doubt {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Index {
     pub moves: Vec<Move>,
     machine: Machine,
     endian: Endianness,
+    /// The padding word of the header.
+    mark: u32,
+    /// What is odd about the header.
+    oddities: Vec<Diagnostic>,
     /// One for each load.
-    places: Vec<Place>,
-    /// Whether the line tables, taken together, look biased.
-    biased: bool,
+    records: Vec<Records>,
+    scan: scan::State,
 }
 
-/// Where in the file the records about one load start.
-#[derive(Clone, Copy)]
-struct Place {
-    load: u64,
+/// Where in the file the records about one load are.
+#[derive(Clone)]
+struct Records {
+    /// One, unless the load was joined from blocks.
+    code: SmallVec<[CodeRecord; 1]>,
     lines: Option<NonZeroU64>,
     unwinding: Option<NonZeroU64>,
+}
+
+#[derive(Clone, Copy)]
+struct CodeRecord {
+    start: u64,
+    size: u32,
+    /// Of as much of it as [`Index::covered`] says. It tells whether the file is still the same.
+    checksum: u32,
+}
+
+impl Index {
+    /// The recorder keeps a copy in step with its JIT's patches, from the load's `code_index` on.
+    fn covered(&self) -> usize {
+        if self.mark == COPIED_MARK { 48 } else { usize::MAX }
+    }
+
+    pub fn retain(&mut self, keep: &[bool]) {
+        // How many loads are left before each.
+        let mut before = vec![0];
+        keep.iter().for_each(|&kept| before.push(before[before.len() - 1] + usize::from(kept)));
+        super::loads::retain(&mut self.records, keep);
+        self.moves.retain(|moved| keep[moved.load]);
+        for moved in &mut self.moves {
+            (moved.load, moved.position) = (before[moved.load], before[moved.position]);
+        }
+        self.scan.renumber(keep, &before);
+    }
 }

@@ -1,11 +1,12 @@
 //! One pass over a jitdump that notes each load, and where its other records are.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::num::NonZeroU64;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::Context;
 use linux_perf_data::Endianness;
 use linux_perf_data::jitdump::{
     JitCodeLoadRecord, JitCodeMoveRecord, JitDumpHeader, JitDumpRecordHeader,
@@ -15,7 +16,7 @@ use linux_perf_data::linux_perf_event_reader::RawData;
 use rustc_hash::FxHashMap;
 
 use super::contents::word;
-use super::{COPIED_MARK, Index, LARGEST_RECORD, Place};
+use super::{COPIED_MARK, CodeRecord, HEAD, Index, LARGEST_RECORD, Records};
 use crate::code::jit::line_table::BIAS;
 use crate::code::jit::loads::{Load, Loads, Move, code_size};
 use crate::code::jit::{self, Clock, JitFile};
@@ -28,51 +29,35 @@ const V8_MARK: u32 = 0xdead_beef;
 /// The code's address, the number of entries, and the first entry's address.
 const LINE_TABLE_HEAD: usize = 24;
 
-pub fn read(path: &Path, mut reader: BufReader<File>) -> anyhow::Result<JitFile> {
-    let length = reader.get_ref().metadata()?.len();
-    let (header, endian, mark) = read_header(&mut reader)?;
-    let machine = Machine {
-        number: header.elf_machine_arch.try_into().unwrap_or(0),
-        endian: if endian == Endianness::BigEndian { Endian::Big } else { Endian::Little },
-    };
-    let mut scan = Scan::new(machine, endian);
-    let mut diagnostics = oddities(path, &header);
-    if let Err(error) = scan.records(&mut reader, header.total_size.into(), length) {
-        let (path, kept) = (path.display(), scan.loads.all().len());
-        let cause = format!("{path} {error}; code loads read before that: {kept}");
-        diagnostics.push(Diagnostic::new(cause));
-    }
-    if scan.malformed > 0 {
-        let (path, count) = (path.display(), scan.malformed);
-        diagnostics.push(Diagnostic::new(format!("{path}: malformed records skipped: {count}")));
-    }
-    scan.index.biased = mark == V8_MARK || scan.tables_at_bias * 2 > scan.tables;
-    Ok(JitFile {
-        path: path.into(),
-        machine: Some(machine).filter(|machine| machine.number != 0),
-        pid: Some(Pid(header.pid.cast_signed())),
-        clock: if header.flags == ARCH_TIMESTAMP { Clock::Tsc } else { Clock::Monotonic },
-        copied: mark == COPIED_MARK,
-        diagnostics,
-        loads: scan.loads,
-        index: jit::Index::Dump(scan.index),
-    })
-}
-
-/// Also gives the byte order and the padding word, and leaves `reader` at the first record.
-fn read_header(reader: &mut BufReader<File>) -> anyhow::Result<(JitDumpHeader, Endianness, u32)> {
+/// Makes `jit` a dump without loads.
+pub fn read_header(jit: &mut JitFile, reader: impl Read) -> anyhow::Result<()> {
     // Room for a later version's longer header, all of which the parser wants to see.
     let mut bytes = Vec::new();
-    reader.by_ref().take(4096).read_to_end(&mut bytes)?;
+    reader.take(4096).read_to_end(&mut bytes)?;
     let header = JitDumpHeader::parse(RawData::Single(&bytes))
         .ok()
         .context("its jitdump header is cut off or damaged")?;
-    reader.seek_relative(i64::from(header.total_size) - bytes.len() as i64)?;
     let mark = [bytes[16], bytes[17], bytes[18], bytes[19]];
-    Ok(match &header.magic {
-        b"JiTD" => (header, Endianness::BigEndian, u32::from_be_bytes(mark)),
-        _ => (header, Endianness::LittleEndian, u32::from_le_bytes(mark)),
-    })
+    let (endian, order, mark) = match &header.magic {
+        b"JiTD" => (Endianness::BigEndian, Endian::Big, u32::from_be_bytes(mark)),
+        _ => (Endianness::LittleEndian, Endian::Little, u32::from_le_bytes(mark)),
+    };
+    let machine =
+        Machine { number: header.elf_machine_arch.try_into().unwrap_or(0), endian: order };
+    jit.machine = Some(machine).filter(|machine| machine.number != 0);
+    jit.pid = Some(Pid(header.pid.cast_signed()));
+    jit.clock = if header.flags == ARCH_TIMESTAMP { Clock::Tsc } else { Clock::Monotonic };
+    jit.copied = mark == COPIED_MARK;
+    jit.index = jit::Index::Dump(Box::new(Index {
+        moves: Vec::new(),
+        machine,
+        endian,
+        mark,
+        oddities: oddities(&jit.path, &header),
+        records: Vec::new(),
+        scan: State { position: header.total_size.into(), ..State::default() },
+    }));
+    Ok(())
 }
 
 fn oddities(path: &Path, header: &JitDumpHeader) -> Vec<Diagnostic> {
@@ -88,9 +73,11 @@ fn oddities(path: &Path, header: &JitDumpHeader) -> Vec<Diagnostic> {
     causes.into_iter().map(Diagnostic::new).collect()
 }
 
-struct Scan {
-    index: Index,
-    loads: Loads,
+/// What the records so far mean for those that follow.
+#[derive(Clone, Default)]
+pub struct State {
+    /// Where the next record starts.
+    position: u64,
     /// Line tables whose code has not been loaded yet, by its address.
     waiting_lines: FxHashMap<u64, NonZeroU64>,
     /// Unwinding information is for the next load.
@@ -104,109 +91,171 @@ struct Scan {
     malformed: u64,
 }
 
-impl Scan {
-    fn new(machine: Machine, endian: Endianness) -> Self {
-        Self {
-            index: Index { moves: Vec::new(), machine, endian, places: Vec::new(), biased: false },
-            loads: Loads::default(),
-            waiting_lines: FxHashMap::default(),
-            waiting_unwinding: None,
-            residents: FxHashMap::default(),
-            settled: 0,
-            tables: 0,
-            tables_at_bias: 0,
-            malformed: 0,
-        }
+/// Why no more records can be read.
+enum Stop {
+    CutOff,
+    Damaged,
+}
+
+impl State {
+    /// `before` tells how many of the loads that are to `keep` come before each.
+    pub fn renumber(&mut self, keep: &[bool], before: &[usize]) {
+        self.residents.retain(|_, &mut load| keep[load]);
+        self.residents.values_mut().for_each(|load| *load = before[*load]);
+        self.settled = before[self.settled];
+    }
+}
+
+impl Index {
+    /// Reads the records behind those read before, and says what is wrong with the file.
+    pub fn read(
+        &mut self,
+        reader: &mut BufReader<&File>,
+        path: &Path,
+        loads: &mut Loads,
+        finished: bool,
+    ) -> io::Result<Vec<Diagnostic>> {
+        let length = reader.get_ref().metadata()?.len();
+        reader.seek(SeekFrom::Start(self.scan.position))?;
+        let trouble = match self.read_records(reader, length, loads) {
+            Err(Stop::CutOff) if finished => Some("is cut off in the record"),
+            Err(Stop::Damaged) => Some("is damaged"),
+            _ => None,
+        };
+        let State { position, malformed, .. } = self.scan;
+        let (path, kept) = (path.display(), loads.all().len());
+        let causes = [
+            trouble.map(|trouble| {
+                format!("{path} {trouble} at byte {position}; code loads read before that: {kept}")
+            }),
+            (malformed > 0).then(|| format!("{path}: malformed records skipped: {malformed}")),
+        ];
+        let troubles = causes.into_iter().flatten().map(Diagnostic::new);
+        Ok(self.oddities.iter().cloned().chain(troubles).collect())
     }
 
-    /// Reads the records from `at` to `length`. An error completes a sentence about the file.
-    fn records(
+    /// The length of the file does not tell, since writers that map it grow it ahead.
+    pub fn has_new_record(&self, file: &File) -> bool {
+        let mut head = [0; HEAD];
+        file.read_exact_at(&mut head, self.scan.position).is_ok() && head != [0; HEAD]
+    }
+
+    /// Whether the line tables, taken together, look biased.
+    pub(super) fn is_biased(&self) -> bool {
+        self.mark == V8_MARK || self.scan.tables_at_bias * 2 > self.scan.tables
+    }
+
+    fn read_records(
         &mut self,
-        reader: &mut BufReader<File>,
-        mut at: u64,
+        reader: &mut BufReader<&File>,
         length: u64,
-    ) -> anyhow::Result<()> {
-        const HEAD: usize = JitDumpRecordHeader::SIZE;
-        let mut body = Vec::new();
-        while at < length {
-            let cut_off = || format!("is cut off in the record at byte {at}");
+        loads: &mut Loads,
+    ) -> Result<(), Stop> {
+        let mut record = Vec::new();
+        while let Some(left @ 1..) = length.checked_sub(self.scan.position) {
             let mut head = [0; HEAD];
-            let present = (length - at).min(HEAD as u64) as usize;
-            reader.read_exact(&mut head[..present]).with_context(cut_off)?;
+            let present = left.min(HEAD as u64) as usize;
+            reader.read_exact(&mut head[..present]).or(Err(Stop::CutOff))?;
             // Writers that map the file grow it ahead of what they write.
             if head == [0; HEAD] {
                 break;
             }
-            let header = JitDumpRecordHeader::parse(self.index.endian, RawData::Single(&head))?;
-            ensure!(present == HEAD && u64::from(header.total_size) <= length - at, cut_off());
-            if !(HEAD as u32..=LARGEST_RECORD).contains(&header.total_size) {
-                bail!("is damaged at byte {at}");
+            let header = JitDumpRecordHeader::parse(self.endian, RawData::Single(&head));
+            let header = header.or(Err(Stop::Damaged))?;
+            if present < HEAD || u64::from(header.total_size) > left {
+                return Err(Stop::CutOff);
             }
-            let size = header.total_size as usize - HEAD;
+            if !(HEAD as u32..=LARGEST_RECORD).contains(&header.total_size) {
+                return Err(Stop::Damaged);
+            }
+            let size = header.total_size as usize;
             let wanted = match header.record_type {
                 Type::JIT_CODE_LOAD | Type::JIT_CODE_MOVE => size,
-                _ => size.min(LINE_TABLE_HEAD),
+                _ => size.min(HEAD + LINE_TABLE_HEAD),
             };
-            body.resize(wanted, 0);
-            reader.read_exact(&mut body).with_context(cut_off)?;
-            reader.seek_relative((size - wanted) as i64).with_context(cut_off)?;
-            if self.record(&header, at, &body).is_err() {
-                self.malformed += 1;
-            }
-            at += u64::from(header.total_size);
+            record.resize(wanted, 0);
+            record[..HEAD].copy_from_slice(&head);
+            reader.read_exact(&mut record[HEAD..]).or(Err(Stop::CutOff))?;
+            reader.seek_relative((size - wanted) as i64).or(Err(Stop::CutOff))?;
+            self.scan.malformed += u64::from(self.add(&header, &record, loads).is_err());
+            self.scan.position += u64::from(header.total_size);
         }
         Ok(())
     }
 
-    fn record(&mut self, header: &JitDumpRecordHeader, at: u64, body: &[u8]) -> io::Result<()> {
-        let (endian, data, time) = (self.index.endian, RawData::Single(body), header.timestamp);
+    fn add(
+        &mut self,
+        header: &JitDumpRecordHeader,
+        record: &[u8],
+        loads: &mut Loads,
+    ) -> io::Result<()> {
+        let (start, body) = (self.scan.position, &record[HEAD..]);
+        let (endian, data, time) = (self.endian, RawData::Single(body), header.timestamp);
         match header.record_type {
-            Type::JIT_CODE_LOAD => self.load(&JitCodeLoadRecord::parse(endian, data)?, time, at),
-            Type::JIT_CODE_MOVE => self.relocate(&JitCodeMoveRecord::parse(endian, data)?, time),
-            Type::JIT_CODE_DEBUG_INFO => self.line_table(body, at),
-            Type::JIT_CODE_UNWINDING_INFO => self.waiting_unwinding = NonZeroU64::new(at),
+            Type::JIT_CODE_LOAD => {
+                let checksum = crc32fast::hash(&record[..self.covered().min(record.len())]);
+                let code = CodeRecord { start, size: header.total_size, checksum };
+                self.load(&JitCodeLoadRecord::parse(endian, data)?, time, code, loads);
+            }
+            Type::JIT_CODE_MOVE => {
+                self.relocate(&JitCodeMoveRecord::parse(endian, data)?, time, loads.all());
+            }
+            Type::JIT_CODE_DEBUG_INFO => self.line_table(body),
+            Type::JIT_CODE_UNWINDING_INFO => self.scan.waiting_unwinding = NonZeroU64::new(start),
             _ => {}
         }
         Ok(())
     }
 
-    fn load(&mut self, record: &JitCodeLoadRecord, time: u64, at: u64) {
+    fn load(&mut self, record: &JitCodeLoadRecord, time: u64, code: CodeRecord, loads: &mut Loads) {
         // `vma` should be the same, but LLVM leaves it 0.
         let address = record.code_addr;
-        let lines = self.waiting_lines.remove(&address);
-        let unwinding = self.waiting_unwinding.take();
+        let lines = self.scan.waiting_lines.remove(&address);
+        let unwinding = self.scan.waiting_unwinding.take();
         let Some(size) = code_size(address, record.code_bytes.len() as u64) else { return };
         let load =
             Load { address: Address(address), size, pid: Pid(record.pid.cast_signed()), time };
-        self.loads.push(load, &String::from_utf8_lossy(&record.function_name.as_slice()));
-        self.index.places.push(Place { load: at, lines, unwinding });
+        let name = record.function_name.as_slice();
+        let name = String::from_utf8_lossy(&name);
+        let is_joined = if self.mark == COPIED_MARK {
+            loads.push_or_join(load, &name)
+        } else {
+            loads.push(load, &name);
+            false
+        };
+        if !is_joined {
+            return self.records.push(Records { code: [code].into(), lines, unwinding });
+        }
+        let last = loads.all().len() - 1;
+        if last == self.records.len() {
+            self.records.push(self.records[last - 1].clone());
+        }
+        self.records[last].code.push(code);
     }
 
     /// Finds the code by its old address, since not every writer keeps `code_index` unique.
-    fn relocate(&mut self, record: &JitCodeMoveRecord, time: u64) {
-        let loads = self.loads.all();
-        let unsettled = loads.iter().enumerate().skip(self.settled);
-        self.residents.extend(unsettled.map(|(index, load)| (load.address, index)));
-        self.settled = loads.len();
+    fn relocate(&mut self, record: &JitCodeMoveRecord, time: u64, loads: &[Load]) {
+        let scan = &mut self.scan;
+        let unsettled = loads.iter().enumerate().skip(scan.settled);
+        scan.residents.extend(unsettled.map(|(index, load)| (load.address, index)));
+        scan.settled = loads.len();
         let (from, to) = (Address(record.old_code_addr), Address(record.new_code_addr));
         let fits = |&load: &usize| code_size(to.0, loads[load].size.into()).is_some();
-        let Some(load) = self.residents.remove(&from).filter(fits) else {
-            self.malformed += 1;
+        let Some(load) = scan.residents.remove(&from).filter(fits) else {
+            scan.malformed += 1;
             return;
         };
-        self.residents.insert(to, load);
+        scan.residents.insert(to, load);
         let pid = Pid(record.pid.cast_signed());
-        self.index.moves.push(Move { load, from, to, pid, time, position: loads.len() });
+        self.moves.push(Move { load, from, to, pid, time, position: loads.len() });
     }
 
-    fn line_table(&mut self, head: &[u8], at: u64) {
-        let field = |index| word(self.index.endian, head, index);
-        let (Some(address), Some(first), Some(at)) = (field(0), field(2), NonZeroU64::new(at))
-        else {
-            return;
-        };
-        self.waiting_lines.insert(address, at);
-        self.tables += 1;
-        self.tables_at_bias += u64::from(first.wrapping_sub(address).cast_signed() == BIAS);
+    fn line_table(&mut self, head: &[u8]) {
+        let (scan, field) = (&mut self.scan, |index| word(self.endian, head, index));
+        let at = NonZeroU64::new(scan.position);
+        let (Some(address), Some(first), Some(at)) = (field(0), field(2), at) else { return };
+        scan.waiting_lines.insert(address, at);
+        scan.tables += 1;
+        scan.tables_at_bias += u64::from(first.wrapping_sub(address).cast_signed() == BIAS);
     }
 }

@@ -110,7 +110,7 @@ pub(super) fn lines(remarks: &[Remark], instructions: &[Instruction]) -> Lines {
             run.start = std::mem::replace(&mut previous_end, run.end);
         }
     }
-    Lines { runs, problem: None }
+    Lines::new(runs)
 }
 
 /// Reads `- (reexecute) java.util.Map$Entry::key@45 (line 11)`. The log names no files, so the file

@@ -13,28 +13,41 @@ mod scan;
 pub(super) use scan::read;
 
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 
 pub use patches::patch_calls;
 
 use super::JitFile;
 use crate::code::{Body, Lines};
-use crate::files::open_regular;
 use crate::model::Diagnostic;
 use listing::Listing;
 
+#[derive(Clone)]
 pub(super) struct Index {
     /// One for each load.
     methods: Vec<Method>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Method {
     compiler: Option<String>,
-    /// Where in the file its listing is.
-    listing: Option<Range<u64>>,
+    listing: Option<Passage>,
+}
+
+/// Some lines of the log.
+#[derive(Clone)]
+struct Passage {
+    bytes: Range<u64>,
+    checksum: u32,
+}
+
+impl Passage {
+    fn read(&self, log: &JitFile) -> Result<String, Diagnostic> {
+        let mut bytes = Vec::new();
+        log.reread(self.bytes.clone(), &mut bytes, usize::MAX, self.checksum)?;
+        Ok(String::from_utf8_lossy(&bytes).into())
+    }
 }
 
 impl Index {
@@ -42,31 +55,31 @@ impl Index {
         self.methods[load].listing.is_some()
     }
 
-    pub fn body(&self, log: &JitFile, load: usize) -> Result<Body, Diagnostic> {
-        let (name, path) = (log.name(load), log.path.display());
-        match self.listing(log, load) {
-            Ok(Some(listing)) => {
-                Ok(Body { compiler: self.methods[load].compiler.clone(), ..listing.into_body() })
-            }
-            Ok(None) => {
-                Err(Diagnostic::new(format!("{path} names {name} but does not hold its code"))
-                    .with_remedy("run the JVM with -XX:+PrintAssembly, or under `jittui record`"))
-            }
-            Err(error) => Err(Diagnostic::new(format!("cannot read {name} from {path}: {error}"))),
-        }
+    pub fn retain(&mut self, keep: &[bool]) {
+        super::loads::retain(&mut self.methods, keep);
     }
 
-    pub fn lines(&self, log: &JitFile, load: usize) -> anyhow::Result<Lines> {
+    pub fn body(&self, log: &JitFile, load: usize) -> Result<Body, Diagnostic> {
+        let Some(listing) = self.listing(log, load)? else {
+            let (name, path) = (log.name(load), log.path.display());
+            return Err(Diagnostic::new(format!("{path} names {name} but does not hold its code"))
+                .with_remedy("run the JVM with -XX:+PrintAssembly, or under `jittui record`"));
+        };
+        Ok(Body { compiler: self.methods[load].compiler.clone(), ..listing.into_body() })
+    }
+
+    pub fn lines(&self, log: &JitFile, load: usize) -> Result<Lines, Diagnostic> {
         Ok(self.listing(log, load)?.map(|listing| listing.lines()).unwrap_or_default())
     }
 
-    fn listing(&self, log: &JitFile, load: usize) -> anyhow::Result<Option<Listing>> {
-        let Some(range) = &self.methods[load].listing else { return Ok(None) };
-        let file = open_regular(&log.path)?;
-        ensure!(range.end <= file.metadata()?.len(), "the file has shrunk since it was opened");
-        let mut bytes = vec![0; usize::try_from(range.end - range.start)?];
-        file.read_exact_at(&mut bytes, range.start)?;
-        let machine = log.machine.context("the log does not say which processor it is for")?;
-        Listing::parse(&String::from_utf8_lossy(&bytes), machine, log.loads()[load]).map(Some)
+    fn listing(&self, log: &JitFile, load: usize) -> Result<Option<Listing>, Diagnostic> {
+        let Some(passage) = &self.methods[load].listing else { return Ok(None) };
+        let text = passage.read(log)?;
+        let machine = log.machine.context("the log does not say which processor it is for");
+        let listing = machine.and_then(|machine| Listing::parse(&text, machine, log.loads()[load]));
+        listing.map(Some).map_err(|error| {
+            let (name, path) = (log.name(load), log.path.display());
+            Diagnostic::new(format!("cannot read {name} from {path}: {error}"))
+        })
     }
 }

@@ -5,12 +5,11 @@
 use std::collections::BTreeMap;
 use std::io::BufRead;
 use std::ops::Range;
-use std::path::Path;
 
 use quick_xml::events::{BytesStart, Event};
 
-use super::{Index, Method, line};
-use crate::code::jit::loads::{Load, Loads, code_size};
+use super::{Index, Method, Passage, line};
+use crate::code::jit::loads::{Load, code_size};
 use crate::code::jit::{self, Clock, JitFile, java, read_line};
 use crate::isa;
 use crate::model::{Address, Diagnostic, Endian, Machine, Pid};
@@ -26,7 +25,7 @@ const PARTS_BEHIND_CODE: [&str; 7] = [
     "nul_chk_table_offset",
 ];
 
-pub fn read(path: &Path, mut reader: impl BufRead) -> anyhow::Result<JitFile> {
+pub fn read(log: &mut JitFile, mut reader: impl BufRead) -> anyhow::Result<()> {
     let mut scan = Scan::default();
     let mut bytes = Vec::new();
     // What follows the JVM's own output is the compilers' diary, which is large and holds no code.
@@ -39,9 +38,11 @@ pub fn read(path: &Path, mut reader: impl BufRead) -> anyhow::Result<JitFile> {
         let (text, tags) = line::split(&line);
         scan.text(text);
         scan.tags(tags);
+        scan.printing.start.iter_mut().for_each(|(_, checksum)| checksum.update(&bytes));
         scan.position += length;
     }
-    Ok(scan.into_file(path))
+    scan.fill(log);
+    Ok(())
 }
 
 struct Entry {
@@ -54,8 +55,8 @@ struct Entry {
 /// A listing whose end has not been seen yet.
 #[derive(Default)]
 struct Printing {
-    /// Where in the file it starts.
-    start: Option<u64>,
+    /// Where in the file it starts, and the checksum from there on.
+    start: Option<(u64, crc32fast::Hasher)>,
     /// From the lines above the listing.
     range: Option<Range<u64>>,
     name: Option<String>,
@@ -83,18 +84,19 @@ struct Scan {
 impl Scan {
     fn text(&mut self, text: &str) {
         if let Some((address, _)) = line::addressed(text) {
-            self.printing.start.get_or_insert(self.position);
+            self.start_listing();
             self.printing.last_address = Some(address);
         } else if text.is_empty() || text.starts_with(';') {
         } else if text == "[MachCode]" || text == "[Disassembly]" {
-            self.printing.start = Some(self.position);
+            self.printing.start = None;
+            self.start_listing();
         } else if text == "[/MachCode]"
             || text == "[/Disassembly]"
             || text.starts_with("Compiled method")
         {
             self.end_listing();
         } else if text.ends_with("Entry Point]") {
-            self.printing.start.get_or_insert(self.position);
+            self.start_listing();
         } else if text.starts_with('#') {
             self.printing.name = self.printing.name.take().or_else(|| line::method(text));
         } else if let Some((label, range)) = line::labelled_range(text) {
@@ -102,6 +104,10 @@ impl Scan {
         } else if self.machine.is_none() {
             self.machine = machine_in(text);
         }
+    }
+
+    fn start_listing(&mut self) {
+        self.printing.start.get_or_insert_with(|| (self.position, crc32fast::Hasher::new()));
     }
 
     fn heading(&mut self, label: &str, range: Range<u64>, is_stub: bool) {
@@ -120,8 +126,8 @@ impl Scan {
     /// written with `-XX:+LogVMOutput` alone.
     fn end_listing(&mut self) {
         let Printing { start, range, name, last_address } = std::mem::take(&mut self.printing);
-        let (Some(start), Some(address)) = (start, last_address) else { return };
-        let listing = Some(start..self.position);
+        let (Some((start, checksum)), Some(address)) = (start, last_address) else { return };
+        let listing = Some(Passage { bytes: start..self.position, checksum: checksum.finalize() });
         let inside = range.as_ref().map_or(address, |range| range.start);
         let latest = self.by_address.range(..=inside).next_back();
         let announced = latest.map(|(_, &index)| &mut self.entries[index]).filter(|entry| {
@@ -193,29 +199,23 @@ impl Scan {
         self.entries.push(entry);
     }
 
-    fn into_file(self, path: &Path) -> JitFile {
-        let (mut loads, mut methods) = (Loads::default(), Vec::new());
+    fn fill(self, log: &mut JitFile) {
+        let mut methods = Vec::new();
         for Entry { range, name, time, method } in self.entries {
             if let Some(size) = code_size(range.start, range.end.saturating_sub(range.start)) {
                 let pid = self.pid.unwrap_or_default();
-                loads.push(Load { address: Address(range.start), size, pid, time }, &name);
+                log.loads.push(Load { address: Address(range.start), size, pid, time }, &name);
                 methods.push(method);
             }
         }
         let cut_off = (!self.finished).then(|| {
-            let (path, kept) = (path.display(), methods.len());
+            let (path, kept) = (log.path.display(), methods.len());
             Diagnostic::new(format!("{path} is cut off; methods read before that: {kept}"))
         });
-        JitFile {
-            path: path.into(),
-            machine: self.machine,
-            pid: self.pid,
-            clock: self.wall_clock.map_or(Clock::None, |wall_clock| Clock::Since { wall_clock }),
-            copied: false,
-            diagnostics: cut_off.into_iter().collect(),
-            loads,
-            index: jit::Index::HotSpot(Index { methods }),
-        }
+        (log.machine, log.pid) = (self.machine, self.pid);
+        log.clock = self.wall_clock.map_or(Clock::None, |wall_clock| Clock::Since { wall_clock });
+        log.diagnostics = cut_off.into_iter().collect();
+        log.index = jit::Index::HotSpot(Index { methods });
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use object::{Architecture, Object, ObjectSection, SectionKind, elf};
 
-use super::{BuildId, Found, inflate};
+use super::{BuildId, Opened, inflate};
 use crate::model::{Endian, Machine};
 
 /// A binary as a recording names it.
@@ -20,12 +20,14 @@ pub struct Wanted {
 
 impl Wanted {
     /// The path without the kernel's mark on a file that was unlinked while it was mapped.
-    pub(super) fn file(&self) -> &Path {
+    pub fn file(&self) -> &Path {
         Path::new(self.path.strip_suffix(" (deleted)").unwrap_or(&self.path))
     }
 
+    /// The base name, or what a program called the memory file that it loaded a library from.
     pub(super) fn name(&self) -> &Path {
-        Path::new(self.file().file_name().unwrap_or_default())
+        let file = self.file().to_str().and_then(|path| path.strip_prefix("/memfd:"));
+        Path::new(file.map_or(self.file(), Path::new).file_name().unwrap_or_default())
     }
 
     /// `path`, with the build id for whoever goes to look for the file.
@@ -34,6 +36,28 @@ impl Wanted {
             Some(id) => format!("{} (build id {id})", self.path),
             None => self.path.clone(),
         }
+    }
+}
+
+/// The file into which `dwz` moved the DWARF that several files share.
+pub struct Supplement {
+    /// From the folder of the file that refers to it.
+    pub path: String,
+    pub id: BuildId,
+}
+
+impl Supplement {
+    /// What `file` says in `.gnu_debugaltlink`, or in DWARF 5's `.debug_sup`. In a supplement, that
+    /// is its own id, and no path.
+    pub fn named_by(file: &object::File) -> Option<Self> {
+        let standard = || {
+            // A version, a flag, the path, and the id's length in LEB128.
+            let rest = file.section_by_name(".debug_sup")?.data().ok()?.get(3..)?;
+            let (path, rest) = rest.split_at(memchr::memchr(0, rest)?);
+            Some((path, rest.get(2..2 + usize::from(*rest.get(1)?))?))
+        };
+        let (path, id) = file.gnu_debugaltlink().ok().flatten().or_else(standard)?;
+        Some(Self { path: String::from_utf8_lossy(path).into(), id: BuildId::new(id)? })
     }
 }
 
@@ -46,7 +70,7 @@ pub(super) enum Need {
     Dwarf,
 }
 
-pub(super) struct Hunt<'a> {
+pub(super) struct Selection<'a> {
     wanted: &'a Wanted,
     need: Need,
     /// What `.gnu_debuglink` gives as the file's checksum. It decides when there is no build id.
@@ -55,7 +79,7 @@ pub(super) struct Hunt<'a> {
     pub refusal: Option<String>,
 }
 
-impl<'a> Hunt<'a> {
+impl<'a> Selection<'a> {
     pub fn new(wanted: &'a Wanted, need: Need) -> Self {
         Self { wanted, need, crc: None, refusal: None }
     }
@@ -65,8 +89,8 @@ impl<'a> Hunt<'a> {
     }
 
     /// The first of `paths` that serves.
-    pub fn first(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> Option<Found> {
-        paths.into_iter().find_map(|path| match Found::open(&path) {
+    pub fn first(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> Option<Opened> {
+        paths.into_iter().find_map(|path| match Opened::open(&path) {
             Ok(found) => self.judge(found),
             Err(error) if is_absence(&error) => None,
             Err(error) => self.refuse(format!("{} cannot be read: {error}", path.display())),
@@ -74,7 +98,7 @@ impl<'a> Hunt<'a> {
     }
 
     /// `found`, decompressed if it was compressed as modules are, provided that it serves.
-    pub fn judge(&mut self, mut found: Found) -> Option<Found> {
+    pub fn judge(&mut self, mut found: Opened) -> Option<Opened> {
         if !found.bytes.starts_with(&elf::ELFMAG) {
             match inflate(&found.bytes) {
                 Ok(bytes) => found.bytes = bytes.into(),
@@ -90,7 +114,7 @@ impl<'a> Hunt<'a> {
         }
     }
 
-    fn refuse(&mut self, reason: String) -> Option<Found> {
+    fn refuse(&mut self, reason: String) -> Option<Opened> {
         self.refusal.get_or_insert(reason);
         None
     }
@@ -116,10 +140,10 @@ impl<'a> Hunt<'a> {
         }
         match self.need {
             Need::Code if lacks_code(&file) => Some("holds debug information and no code".into()),
-            Need::Debug if !file.has_debug_symbols() && file.symbol_table().is_none() => {
+            Need::Debug if !has_dwarf(&file) && file.symbol_table().is_none() => {
                 Some("is stripped".into())
             }
-            Need::Dwarf if !file.has_debug_symbols() => Some("has no DWARF".into()),
+            Need::Dwarf if !has_dwarf(&file) => Some("has no DWARF".into()),
             _ => None,
         }
     }
@@ -131,7 +155,13 @@ pub(super) fn build_id_of(bytes: &[u8]) -> Option<BuildId> {
 }
 
 fn build_id(file: &object::File) -> Option<BuildId> {
-    BuildId::new(file.build_id().ok()??)
+    let of_supplement = || Some(Supplement::named_by(file).filter(|own| own.path.is_empty())?.id);
+    file.build_id().ok().flatten().and_then(BuildId::new).or_else(of_supplement)
+}
+
+/// A supplement may hold nothing but strings.
+fn has_dwarf(file: &object::File) -> bool {
+    file.has_debug_symbols() || file.section_by_name(".debug_str").is_some()
 }
 
 /// Whether `error` says no more than that no file is there. A folder often has a binary's name.

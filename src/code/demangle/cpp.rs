@@ -1,0 +1,70 @@
+//! C++ names in the Itanium ABI's mangling, printed as GNU's demangler prints them.
+
+use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+
+use super::{Bounded, Demangled};
+
+/// Deeper than the default, which real template code exceeds, and still safe on a 2 MB stack.
+pub const DEEPEST: u32 = 160;
+
+/// Also gives what follows the name, such as `.cold`.
+pub fn demangle(symbol: &str, with_signature: bool) -> Option<(Demangled, &str)> {
+    let (mangled, suffix) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
+    let mut demangled = parse(mangled, with_signature)?;
+    if with_signature {
+        // Parameters that the parser does not understand still tell overloads apart.
+        let signature = demangled.signature.get_or_insert_with(|| mangled.into());
+        if mangled.ends_with("D0Ev") && demangled.plain.contains('~') {
+            signature.push_str(" [deleting]");
+        }
+    }
+    Some((demangled, suffix))
+}
+
+fn parse(mangled: &str, with_signature: bool) -> Option<Demangled> {
+    let limit = ParseOptions::default().recursion_limit(DEEPEST);
+    let (symbol, tail) = Symbol::with_tail_and_options(mangled.as_bytes(), &limit).ok()?;
+    let print = |options: DemangleOptions| {
+        let (mut text, options) =
+            (Bounded::default(), options.no_return_type().recursion_limit(DEEPEST));
+        symbol.structured_demangle(&mut text, &options).ok()?;
+        Some(without_empty_packs(&with_literal_suffixes(&text.0)))
+    };
+    let name = print(DemangleOptions::new().no_params())?;
+    // A method's qualifiers belong with its parameters.
+    let qualifiers = [" &&", " &", " const"];
+    let plain = qualifiers.iter().fold(&*name, |name, end| name.strip_suffix(end).unwrap_or(name));
+    let signature = (with_signature && tail.is_empty()).then(|| print(DemangleOptions::new()));
+    let signature = signature.flatten().map(|text| text.replace(", )", ")").replace("(, ", "("));
+    Some(Demangled { plain: plain.into(), signature })
+}
+
+/// Writes `(unsigned long)8` as `8ul`, as GNU's demangler does.
+fn with_literal_suffixes(mut name: &str) -> String {
+    const SUFFIXES: [(&str, &str); 5] = [
+        ("(unsigned int)", "u"),
+        ("(long)", "l"),
+        ("(unsigned long)", "ul"),
+        ("(long long)", "ll"),
+        ("(unsigned long long)", "ull"),
+    ];
+    let mut text = String::with_capacity(name.len());
+    while let Some(start) = name.find('(') {
+        let (before, rest) = name.split_at(start);
+        let literal = SUFFIXES.iter().find_map(|(cast, suffix)| {
+            let value = rest.strip_prefix(cast)?;
+            let len =
+                value.find(|c: char| !c.is_ascii_digit() && c != '-').filter(|&len| len > 0)?;
+            Some((&value[..len], *suffix, &value[len..]))
+        });
+        let (value, suffix, after) = literal.unwrap_or(("(", "", &rest[1..]));
+        text.extend([before, value, suffix]);
+        name = after;
+    }
+    text + name
+}
+
+/// An empty pack of template arguments leaves its comma behind.
+fn without_empty_packs(name: &str) -> String {
+    name.replace(", , ", ", ").replace(", >", ">").replace("<, ", "<")
+}

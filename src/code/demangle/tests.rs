@@ -1,0 +1,80 @@
+use super::{Name, demangle};
+
+#[test]
+fn names_read_as_in_perf() {
+    for (mangled, name) in [
+        ("main", "main"),
+        ("_ZN4demo7Machine3runEPKhm.cold", "demo::Machine::run"),
+        ("_ZN4demo13square_cornerIdLi40EEET_j", "demo::square_corner<double, 40>"),
+        ("_ZN4demo12_GLOBAL__N_14walkEjj.constprop.0", "demo::(anonymous namespace)::walk"),
+        ("_ZNKR1AIiJEE1fEv", "A<int>::f"),
+        ("_ZNSt5arrayIiLm8EE4fillERKi", "std::array<int, 8ul>::fill"),
+        ("_ZZ4mainENKUliE_clEi", "main::{lambda(int)#1}::operator()"),
+        ("_ZN1AanES_", "A::operator&"),
+        ("._ZN1A1fEv", ".A::f"),
+        ("_Znwm@@GLIBCXX_3.4", "operator new@@GLIBCXX_3.4"),
+        ("_ZN4life5Board4step17h0123456789abcdefE.llvm.42", "life::Board::step"),
+        ("_ZN4a..b9$LT$T$GT$17h0123456789abcdefE", "a::b::<T>"),
+        ("_RNvCs1234_7mycrate3foo.cold.1", "mycrate::foo"),
+        ("_Z", "_Z"),
+        ("_Rb_tree", "_Rb_tree"),
+    ] {
+        assert_eq!(demangle(mangled), name);
+    }
+}
+
+#[test]
+fn names_that_explode_stay_mangled() {
+    // Each argument is a pair of the one before it.
+    let pairs = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY".chars().skip(1);
+    let doubling: String = pairs.map(|id| format!("S0_IS{id}_S{id}_E")).collect();
+    let deep = "P".repeat(10_000);
+    for name in [format!("_Z1fI1AIiiE{doubling}Evv"), format!("_Z1fI{deep}iEvv")] {
+        assert!(demangle(&name).len() <= name.len(), "{name}");
+    }
+    assert_eq!(
+        demangle("_Z1fI1AIiiES0_IS1_S1_EEvv"),
+        "f<A<int, int>, A<A<int, int>, A<int, int> > >"
+    );
+}
+
+#[test]
+fn signatures_tell_namesakes_apart() {
+    for (symbol, signature) in [
+        ("_Z5parsed", "parse(double)"),
+        ("_Z4scanl.cold", "scan(long) [clone .cold]"),
+        ("_Z1fi.constprop.0.isra.1", "f(int) [clone .constprop.0] [clone .isra.1]"),
+        ("_ZNKR1AIiJEE1fEv", "A<int>::f() const &"),
+        ("_Z1fIJEEviDpT_", "f<>(int)"),
+        ("_ZN1AD0Ev", "A::~A() [deleting]"),
+        ("._ZN1A1fEv@V1", ".A::f()@V1"),
+        ("_Z1f?", "_Z1f?"),
+        ("_ZN1a1f17h0123456789abcdefE.llvm.42", "a::f::h0123456789abcdef [clone .llvm.42]"),
+        ("_RNvCs1234_7mycrate3foo.cold.1", "mycrate::foo [clone .cold.1]"),
+    ] {
+        let expected = Name {
+            plain: demangle(symbol).into(),
+            signature: Some(signature.into()),
+            linkage: Some(symbol.into()),
+            file: None,
+        };
+        assert_eq!(Name::of(symbol), expected);
+    }
+    assert_eq!(Name::of("main.cold"), String::from("main.cold").into());
+    assert_eq!(Name::of("_RNvCs1234_7mycrate3foo").signature, None);
+}
+
+#[test]
+fn ocaml_names_of_every_version() {
+    for (symbol, name) in [
+        ("camlGrid__step_271", "Grid.step_271"),
+        ("camlGrid__$2b$7c_305", "Grid.+|_305"),
+        ("camlStdlib__List.map_333", "Stdlib.List.map_333"),
+        ("camlGrid$add_12", "Grid.add_12"),
+        ("camlGrid$$$2b_9", "Grid.+_9"),
+        ("caml_call_gc", "caml_call_gc"),
+        ("caml", "caml"),
+    ] {
+        assert_eq!(demangle(symbol), name);
+    }
+}

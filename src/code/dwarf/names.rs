@@ -1,0 +1,117 @@
+//! Names for the functions that were inlined into one, of which no two are the same.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::entries::{Position, text};
+use crate::code::Name;
+
+/// What the legacy mangling of Rust calls every closure.
+const CLOSURE: &str = "{{closure}}";
+
+#[derive(Default)]
+pub struct Callees {
+    all: Vec<Callee>,
+    by_entry: FxHashMap<(usize, usize), usize>,
+    by_identity: FxHashMap<Callee, usize>,
+}
+
+/// What an entry, and those that it refers to, say about a function.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Callee {
+    linkage: Option<String>,
+    /// As in the source, with the arguments of a template: `fold<u64>`, `{closure#1}`.
+    name: Option<String>,
+    line: Option<u64>,
+    column: Option<u64>,
+}
+
+impl Callees {
+    /// The index of the function at `position`. Each compile unit has its own entry for it.
+    pub fn add(&mut self, position: Position) -> usize {
+        *self.by_entry.entry(position.key()).or_insert_with(|| {
+            let (callee, next) = (Callee::at(position), self.all.len());
+            let index = match callee.linkage.is_some() || callee.line.is_some() {
+                true => *self.by_identity.entry(callee.identity()).or_insert(next),
+                false => next,
+            };
+            self.all.extend((index == next).then_some(callee));
+            index
+        })
+    }
+
+    /// Each is the plain name, and says more only as far as that tells it from another.
+    pub fn into_names(self) -> Vec<Option<Arc<str>>> {
+        let (mut names, longer): (Vec<_>, Vec<_>) = self.all.iter().map(Callee::names).unzip();
+        refine(&mut names, |index, _, _| longer[index].clone());
+        refine(&mut names, |index, name, _| {
+            Some(format!("{name} (line {})", self.all[index].line?))
+        });
+        refine(&mut names, |_, name, ordinal| Some(format!("{name} #{ordinal}")));
+        names.into_iter().map(|name| name.map(Arc::from)).collect()
+    }
+}
+
+/// Renames namesakes by `longer`, from their index, name and ordinal, if it makes them differ.
+fn refine(names: &mut [Option<String>], longer: impl Fn(usize, &str, usize) -> Option<String>) {
+    let mut groups = FxHashMap::<String, Vec<usize>>::default();
+    for (index, name) in names.iter().enumerate() {
+        name.iter().for_each(|name| groups.entry(name.clone()).or_default().push(index));
+    }
+    for (name, group) in groups.into_iter().filter(|(_, group)| group.len() > 1) {
+        let numbered = group.iter().zip(1..);
+        let new: Vec<_> = numbered.map(|(&index, ordinal)| longer(index, &name, ordinal)).collect();
+        if new.iter().any(|other| *other != new[0]) {
+            let renamed = group.into_iter().zip(new).filter(|(_, new)| new.is_some());
+            renamed.for_each(|(index, new)| names[index] = new);
+        }
+    }
+}
+
+impl Callee {
+    fn at(position: Position) -> Self {
+        // An instance refers to its origin, and that to its declaration.
+        const LONGEST_CHAIN: usize = 16;
+        let (mut callee, mut next) = (Self::default(), Some(position));
+        for _ in 0..LONGEST_CHAIN {
+            let Some(position) = next else { break };
+            let Ok(entry) = position.unit.entry(position.offset) else { break };
+            let text = |name| text(position.unit, entry.attr_value(name)?);
+            let number = |name| entry.attr(name)?.udata_value();
+            callee = Self {
+                linkage: (callee.linkage.or_else(|| text(gimli::DW_AT_linkage_name)))
+                    .or_else(|| text(gimli::DW_AT_MIPS_linkage_name)),
+                name: callee.name.or_else(|| text(gimli::DW_AT_name)),
+                line: callee.line.or(number(gimli::DW_AT_decl_line)),
+                column: callee.column.or(number(gimli::DW_AT_decl_column)),
+            };
+            let references = [gimli::DW_AT_abstract_origin, gimli::DW_AT_specification];
+            next = references.into_iter().find_map(|name| position.follow(entry.attr_value(name)?));
+        }
+        callee
+    }
+
+    fn identity(&self) -> Self {
+        match &self.linkage {
+            Some(_) => Self { linkage: self.linkage.clone(), ..Self::default() },
+            None => self.clone(),
+        }
+    }
+
+    /// The plain name, and one with the parameters of C++ or the generic arguments of Rust.
+    fn names(&self) -> (Option<String>, Option<String>) {
+        let Some(linkage) = &self.linkage else { return (self.name.clone(), None) };
+        let Name { mut plain, signature, .. } = Name::of(linkage);
+        let own = self.name.as_deref().unwrap_or_default();
+        let (own, generics) = own.split_at(own.find('<').unwrap_or(own.len()));
+        let is_hash =
+            |text: &String| text.strip_prefix(&plain).is_some_and(|it| it.starts_with("::h"));
+        let parameters = signature.clone().filter(|signature| !is_hash(signature));
+        if plain.ends_with(CLOSURE) && own.starts_with('{') {
+            plain.replace_range(plain.len() - CLOSURE.len().., own);
+        }
+        let longer = parameters.or(signature.map(|_| format!("{plain}{generics}")));
+        (Some(plain), longer)
+    }
+}
