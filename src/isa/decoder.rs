@@ -1,36 +1,7 @@
-//! What an architecture supplies: its names, and a decoder for one instruction at a time.
+//! The decoder of one instruction at a time, which each architecture supplies.
 
-use super::{Facts, Flow, MachineCode, Mode, Operation, Register, Registers, Role, Syntax, Text};
+use super::{Facts, Flow, MachineCode, Mode, Operation, Register, Registers, Role, Text};
 use crate::model::{Address, Endian, Offset};
-
-pub struct Architecture {
-    /// The `EM_*` number.
-    pub number: u16,
-    pub little_endian_name: &'static str,
-    pub big_endian_name: &'static str,
-    /// How `uname -m` may begin on such a machine.
-    pub uname_prefixes: &'static [&'static str],
-    pub decoder: Option<NewDecoder>,
-}
-
-type NewDecoder = fn(Syntax) -> Box<dyn Decoder>;
-
-impl Architecture {
-    /// A machine that is known only by name.
-    pub const fn undecoded(
-        number: u16,
-        name: &'static str,
-        uname_prefixes: &'static [&'static str],
-    ) -> Self {
-        Self {
-            number,
-            little_endian_name: name,
-            big_endian_name: name,
-            uname_prefixes,
-            decoder: None,
-        }
-    }
-}
 
 /// Serves one function, and so may remember what it has seen in it.
 pub trait Decoder {
@@ -204,6 +175,9 @@ pub fn sign_extend(value: u64, bits: u32) -> i64 {
     (value << (64 - bits)).cast_signed() >> (64 - bits)
 }
 
+/// The lowest bit and the width of each part of a field, the most significant part first.
+pub type Parts = &'static [(u32, u32)];
+
 /// An instruction of a machine whose instructions are 32 bits wide.
 #[derive(Clone, Copy)]
 pub struct Word(pub u32);
@@ -225,6 +199,10 @@ impl Word {
 
     pub fn signed(self, low: u32, width: u32) -> i64 {
         sign_extend(self.bits(low, width).into(), width)
+    }
+
+    pub fn gather(self, parts: Parts) -> u32 {
+        parts.iter().fold(0, |value, &(low, width)| value << width | self.bits(low, width))
     }
 
     pub fn is(self, mask: u32, value: u32) -> bool {

@@ -20,6 +20,13 @@ pub struct MachineCode<'a> {
     pub read: &'a dyn Fn(Address, usize) -> Option<Vec<u8>>,
 }
 
+impl MachineCode<'_> {
+    pub(super) fn mode_at(&self, offset: Offset) -> Mode {
+        let before = self.modes.partition_point(|&(start, _)| start <= offset);
+        self.modes[..before].last().map_or(Mode::Code, |&(_, mode)| mode)
+    }
+}
+
 /// What a mapping symbol, or bit 0 of an ARM symbol, says about the bytes behind it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {

@@ -1,9 +1,11 @@
 //! Bytes to instructions, and the fusion rules of each core. Nothing here knows about samples.
 //!
-//! An architecture supplies a [`decoder::Decoder`] for one instruction at a time. Telling code
-//! from data, reading jump tables and following addresses through registers is left to [`sweep`].
+//! Each architecture is a folder that fills in an [`Architecture`], with a decoder for one
+//! instruction at a time. Telling code from data, reading jump tables and following addresses
+//! through registers is left to [`sweep`].
 
 mod aarch64;
+mod architecture;
 mod arm;
 mod decoder;
 mod facts;
@@ -16,18 +18,22 @@ mod tests;
 mod x86;
 
 pub mod fusion;
+pub mod linking;
+pub mod llvm;
+pub mod notation;
 
 pub use facts::{Facts, Float, Operation};
 pub use instruction::{
     Flow, Instruction, MachineCode, Mode, Opcode, Reference, Register, Registers, Role, Syntax,
     Targets, Text,
 };
+pub use sweep::Traced;
 
 /// The former name of [`MachineCode`].
 pub type Code<'a> = MachineCode<'a>;
 
 use crate::model::{Address, Endian, Machine, Offset};
-use decoder::{Architecture, Decoder, Look};
+use architecture::Architecture;
 use object::elf;
 
 const ARCHITECTURES: &[Architecture] = &[
@@ -36,12 +42,15 @@ const ARCHITECTURES: &[Architecture] = &[
     aarch64::AARCH64,
     arm::ARM,
     ppc64::PPC64,
-    Architecture::undecoded(elf::EM_RISCV.0, "riscv64", &["riscv"]),
-    Architecture::undecoded(elf::EM_S390.0, "s390x", &["s390"]),
-    Architecture::undecoded(elf::EM_LOONGARCH.0, "loongarch64", &["loongarch"]),
-    Architecture::undecoded(elf::EM_MIPS.0, "mips", &["mips"]),
-    Architecture::undecoded(elf::EM_SPARCV9.0, "sparc64", &["sparc"]),
-    Architecture::undecoded(elf::EM_PPC.0, "ppc", &["ppc", "powerpc"]),
+    Architecture {
+        linking: linking::Linking { has_mapping_symbols: true, ..linking::Linking::UNKNOWN },
+        ..Architecture::named(elf::EM_RISCV, "riscv64", &["riscv"])
+    },
+    Architecture::named(elf::EM_S390, "s390x", &["s390"]),
+    Architecture::named(elf::EM_LOONGARCH, "loongarch64", &["loongarch"]),
+    Architecture::named(elf::EM_MIPS, "mips", &["mips"]),
+    Architecture::named(elf::EM_SPARCV9, "sparc64", &["sparc"]),
+    Architecture::named(elf::EM_PPC, "ppc", &["ppc", "powerpc"]),
 ];
 
 fn architecture(machine: Machine) -> Option<&'static Architecture> {
@@ -56,35 +65,41 @@ pub fn disassemble(code: &MachineCode, syntax: Syntax) -> Vec<Instruction> {
     }
 }
 
-/// Decodes single instructions, for those who follow control flow themselves.
-pub struct InstructionReader {
-    machine: Machine,
-    decoder: Box<dyn Decoder>,
+/// The instructions from the start of `code` to the first that does not fall through. The run ends
+/// earlier before bytes that no compiler emits. The cost is that of the run, not of `code`.
+pub fn straight_run(code: &MachineCode) -> Vec<Traced> {
+    let decoder = architecture(code.machine).and_then(|architecture| architecture.decoder);
+    decoder.map_or(Vec::new(), |decoder| sweep::straight_run(code, decoder(Syntax::Att).as_mut()))
 }
 
-impl InstructionReader {
-    pub fn new(machine: Machine) -> Option<Self> {
-        Some(Self { machine, decoder: architecture(machine)?.decoder?(Syntax::Att) })
-    }
+/// The size of the direct call with which `bytes` begin, if they do.
+pub fn direct_call_size(machine: Machine, bytes: &[u8]) -> Option<usize> {
+    let (address, read) = (Address(0), &|_, _| None);
+    let bytes = Some(bytes).filter(|bytes| !bytes.is_empty())?;
+    let code = MachineCode { machine, address, bytes, modes: &[], executed: &[], read };
+    let decoded =
+        architecture(machine)?.decoder?(Syntax::Att).decode(&code, Offset(0), Mode::Code)?;
+    (decoded.flow == Flow::Call && decoded.target.is_some()).then_some(decoded.size as usize)
+}
 
-    /// The instruction at the start of `bytes`, which lie at `address`, unless it is cut off or no
-    /// compiler emits it. Its `reference` is what it names without help from other instructions.
-    pub fn read(&mut self, address: Address, bytes: &[u8]) -> Option<Instruction> {
-        let (machine, read) = (self.machine, &|_, _| None);
-        let code = MachineCode { machine, address, bytes, modes: &[], executed: &[], read };
-        let decoded = self.decoder.decode(&code, Offset(0), Mode::Code)?;
-        (decoded.look != Look::Nonsense)
-            .then(|| sweep::lone_row(address, decoded, self.decoder.convention()))
-    }
+/// The kind of program that a 64-bit `kernel` runs besides its own.
+pub fn companion(kernel: Machine) -> Option<Machine> {
+    Some(Machine { number: architecture(kernel)?.companion?, ..kernel })
+}
+
+/// Whether `kernel` runs `program`. One that nothing names may run any.
+pub fn runs(kernel: Machine, program: Machine) -> bool {
+    // A 32-bit perf on a 64-bit kernel may record its own machine.
+    let is_companion = companion(kernel) == Some(program) || companion(program) == Some(kernel);
+    kernel.number == 0 || kernel == program || is_companion
 }
 
 /// The name of the instruction set in JSON: `x86_64`, `i386`, `aarch64`, `arm`, `ppc64`, `ppc64le`.
 pub fn name(machine: Machine) -> String {
-    match (architecture(machine), machine.endian) {
-        (Some(architecture), Endian::Little) => architecture.little_endian_name.into(),
-        (Some(architecture), Endian::Big) => architecture.big_endian_name.into(),
-        (None, _) if machine.number == 0 => "unknown".into(),
-        (None, _) => format!("machine-{}", machine.number),
+    match architecture(machine) {
+        Some(architecture) => architecture.name.get(machine.endian).into(),
+        None if machine.number == 0 => "unknown".into(),
+        None => format!("machine-{}", machine.number),
     }
 }
 

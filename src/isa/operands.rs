@@ -84,26 +84,29 @@ pub fn mentioned(mentions: &[Mention], test: impl Fn(&Mention) -> bool) -> Regis
     mentions.iter().filter(|mention| test(mention)).map(|mention| mention.register).collect()
 }
 
-/// Names and numbers whole, and every other character on its own. The text is ASCII.
+/// Names and numbers whole, and every other character on its own.
 pub fn words(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let bytes = text.as_bytes();
         let belongs = |index: usize| match bytes[index] {
             b'-' => {
-                let leads = index == 0 || bytes[index - 1] == b'#' || is_number(&text[..index]);
+                let leads =
+                    index == 0 || b"#$".contains(&bytes[index - 1]) || is_number(&text[..index]);
                 leads && bytes.get(index + 1).is_some_and(u8::is_ascii_digit)
             }
-            byte => byte.is_ascii_alphanumeric() || b"#._+".contains(&byte),
+            // As in `4*cr1+eq` and `#1.5e+00`.
+            b'+' => index > 0 && begins(text, &["cr", "#"]),
+            byte => byte.is_ascii_alphanumeric() || b"#._%$".contains(&byte),
         };
         let length = (0..bytes.len()).take_while(|&index| belongs(index)).count();
         let word;
-        (word, text) = text.split_at_checked(length.max(1))?;
+        (word, text) = text.split_at(length.max(text.chars().next()?.len_utf8()));
         Some(word)
     })
 }
 
 fn is_number(word: &str) -> bool {
-    word.trim_start_matches(['#', '-']).starts_with(|first: char| first.is_ascii_digit())
+    word.trim_start_matches(['#', '$', '-']).starts_with(|first: char| first.is_ascii_digit())
 }
 
 /// The value of a word such as `#-0x10` or `12`.

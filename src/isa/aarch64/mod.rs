@@ -1,18 +1,25 @@
 //! AArch64. The text comes from yaxpeax-arm or capstone, and the flow from the encoding.
 
 mod facts;
+mod linking;
+mod notation;
 mod registers;
 mod steps;
 mod text;
 
-use super::decoder::{Architecture, Convention, Decoded, Decoder, Look, Word};
+use super::architecture::{Architecture, ByEndian};
+use super::decoder::{Convention, Decoded, Decoder, Look, Word};
 use super::{Flow, MachineCode, Mode, Registers};
 use crate::model::{Address, Endian, Offset};
 use object::elf;
 
 pub const AARCH64: Architecture = Architecture {
+    companion: Some(elf::EM_ARM.0),
+    llvm_triple: Some(ByEndian::both("aarch64")),
     decoder: Some(|_| Box::new(AArch64)),
-    ..Architecture::undecoded(elf::EM_AARCH64.0, "aarch64", &["aarch64", "arm64"])
+    linking: linking::LINKING,
+    notation: notation::NOTATION,
+    ..Architecture::named(elf::EM_AARCH64, "aarch64", &["aarch64", "arm64"])
 };
 
 const CONVENTION: Convention = Convention {

@@ -89,7 +89,8 @@ fn merges(spelling: &Spelling) -> bool {
     one_lane
         || operands.contains("/m")
         || begins(mnemonic, ACCUMULATING)
-        || first.contains('.') && (begins(&mnemonic[1..], TYPED) || mnemonic.ends_with("n2"))
+        || first.contains('.')
+            && (begins(mnemonic.get(1..).unwrap_or(""), TYPED) || mnemonic.ends_with("n2"))
 }
 
 fn sets_flags(mnemonic: &str) -> bool {

@@ -1,10 +1,13 @@
 //! 32-bit ARM and Thumb-2, through capstone.
 
 mod facts;
+mod it_blocks;
+mod linking;
 mod steps;
 mod text;
 
-use super::decoder::{Architecture, Convention, Decoded, Decoder, Look, Word, number};
+use super::architecture::Architecture;
+use super::decoder::{Convention, Decoded, Decoder, Look, Word, number};
 use super::operands::numbered;
 use super::{Flow, MachineCode, Mode, Register, Registers};
 use crate::model::{Address, Endian, Offset};
@@ -13,12 +16,13 @@ use capstone::arch::arm::{
 };
 use capstone::arch::{BuildsCapstone, BuildsCapstoneExtraMode, DetailsArchInsn};
 use capstone::{Capstone, Insn, RegId};
+use it_blocks::{ItBlocks, thumb_size};
 use object::elf;
-use rustc_hash::FxHashMap;
 
 pub const ARM: Architecture = Architecture {
     decoder: Some(|_| Box::new(Arm::default())),
-    ..Architecture::undecoded(elf::EM_ARM.0, "arm", &["arm"])
+    linking: linking::LINKING,
+    ..Architecture::named(elf::EM_ARM, "arm", &["arm"])
 };
 
 const STACK: Register = Register(13);
@@ -41,8 +45,7 @@ thread_local! {
 
 #[derive(Default)]
 struct Arm {
-    /// The condition of each instruction that an `it` governs.
-    conditions: FxHashMap<Offset, u8>,
+    it_blocks: ItBlocks,
 }
 
 /// One instruction as capstone sees it.
@@ -61,15 +64,9 @@ impl Decoder for Arm {
         let thumb = mode == Mode::Thumb;
         let size = if thumb { thumb_size(code, offset)? } else { 4 };
         let bytes = code.bytes.get(offset.0 as usize..)?.get(..size as usize)?;
-        if thumb {
-            self.note_it_block(code, offset);
-        }
         // Capstone forgets an `it` between calls, so it is given one for this instruction alone.
-        let it = self
-            .conditions
-            .get(&offset)
-            .filter(|_| thumb)
-            .map(|condition| [condition << 4 | 8, 0xbf]);
+        let condition = thumb.then(|| self.it_blocks.condition(code, offset)).flatten();
+        let it = condition.map(|condition| [condition << 4 | 8, 0xbf]);
         let input = [it.as_ref().map_or(&[][..], |it| it), bytes].concat();
         let address = code.address.plus(offset);
         let start = address.0.wrapping_sub((input.len() - bytes.len()) as u64);
@@ -81,6 +78,7 @@ impl Decoder for Arm {
         });
         let mut decoded = decoded.unwrap_or_else(|| unknown(bytes, thumb));
         decoded.size = size;
+        self.it_blocks.note_literal(code, &decoded.steps);
         match bytes {
             [0, 0] | [0, 0, 0, 0] => decoded.look = Look::Nonsense,
             // Few instructions but branches are conditional, while most data would be.
@@ -115,26 +113,6 @@ fn unknown(bytes: &[u8], thumb: bool) -> Decoded {
     }
 }
 
-fn halfword(code: &MachineCode, offset: Offset) -> Option<u16> {
-    Some(number(code.bytes.get(offset.0 as usize..)?.get(..2)?, Endian::Little) as u16)
-}
-
-fn thumb_size(code: &MachineCode, offset: Offset) -> Option<u32> {
-    Some(if halfword(code, offset)? >= 0xe800 { 4 } else { 2 })
-}
-
-impl Arm {
-    fn note_it_block(&mut self, code: &MachineCode, offset: Offset) {
-        let Some([mut state, 0xbf]) = halfword(code, offset).map(u16::to_le_bytes) else { return };
-        let mut next = Offset(offset.0 + 2);
-        while let (1.., Some(size)) = (state & 0xf, thumb_size(code, next)) {
-            self.conditions.insert(next, state >> 4);
-            state = state & 0xe0 | state << 1 & 0x1f;
-            next.0 += size;
-        }
-    }
-}
-
 fn describe(
     capstone: &Capstone,
     instruction: &Insn,
@@ -157,6 +135,8 @@ fn describe(
     decoded.facts.reads = detail.regs_read().iter().flat_map(|&id| registers(id)).collect();
     decoded.facts.writes = detail.regs_write().iter().flat_map(|&id| registers(id)).collect();
     if seen.is_conditional() && seen.id != ArmInsn::ARM_INS_IT {
+        // Its results may keep their values.
+        decoded.facts.reads = decoded.facts.reads.with(decoded.facts.writes);
         decoded.facts.reads.insert(FLAGS);
     }
     if arm.update_flags() {

@@ -20,6 +20,7 @@ pub struct Core {
     pub key: &'static str,
     /// As a title shows it: `Zen 4`.
     pub name: &'static str,
+    pub(super) llvm_names: &'static [&'static str],
     rules: Rules,
     /// Whether the rules are those of an older core, so that no pair is more than likely.
     assumed: bool,

@@ -7,22 +7,27 @@ mod branch;
 mod facts;
 mod fields;
 mod forms;
+mod linking;
+mod notation;
 mod registers;
 mod steps;
 mod text;
 
-use super::decoder::{Architecture, Convention, Decoded, Decoder, Look, Word};
+use super::architecture::{Architecture, ByEndian};
+use super::decoder::{Convention, Decoded, Decoder, Look, Word};
 use super::{Flow, MachineCode, Mode, Registers};
 use crate::model::Offset;
 use object::elf;
 pub use text::shift_and_bound;
 
 pub const PPC64: Architecture = Architecture {
-    number: elf::EM_PPC64.0,
-    little_endian_name: "ppc64le",
-    big_endian_name: "ppc64",
-    uname_prefixes: &["ppc64", "powerpc64"],
+    name: ByEndian { little: "ppc64le", big: "ppc64" },
+    companion: Some(elf::EM_PPC.0),
+    llvm_triple: Some(ByEndian { little: "powerpc64le", big: "powerpc64" }),
     decoder: Some(|_| Box::new(Ppc64)),
+    linking: linking::LINKING,
+    notation: notation::NOTATION,
+    ..Architecture::named(elf::EM_PPC64, "ppc64", &["ppc64", "powerpc64"])
 };
 
 const CONVENTION: Convention = Convention {

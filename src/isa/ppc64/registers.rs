@@ -37,10 +37,9 @@ pub fn named(word: &str) -> Option<Register> {
 /// Adds to the registers that a branch has already.
 pub fn fill(mnemonic: &str, mentions: &[Mention], facts: &mut Facts) {
     let name = mnemonic.trim_end_matches('.');
-    let is_branch = name.starts_with('b') && !begins(name, &["br", "bcd", "bperm"]);
     let compares = begins(name, &["cmp"]) && name != "cmpb";
     let names_field = mentions.first().is_some_and(|first| first.register.0 >= FIRST_CONDITION);
-    let has_result = !is_branch && if compares { names_field } else { has_result(name) };
+    let has_result = !is_branch(name) && if compares { names_field } else { has_result(name) };
     let is_result = |mention: &Mention| has_result && mention.operand == 0;
     let merges = merges(name);
     let mut reads = mentioned(mentions, |mention| merges || !is_result(mention));
@@ -58,6 +57,10 @@ pub fn fill(mnemonic: &str, mentions: &[Mention], facts: &mut Facts) {
     reads = reads.with(also_reads);
     facts.reads = facts.reads.with(reads);
     facts.writes = facts.writes.with(writes).with(also_writes);
+}
+
+pub fn is_branch(name: &str) -> bool {
+    name.starts_with('b') && !begins(name, &["br", "bcd", "bperm"])
 }
 
 fn has_result(name: &str) -> bool {

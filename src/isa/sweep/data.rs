@@ -37,6 +37,13 @@ pub fn row(code: &MachineCode, offset: u32, room: u32, datum: Datum) -> Decoded 
     Decoded { target, ..data(size, text) }
 }
 
+pub fn zeros(size: u32) -> Decoded {
+    let mut text = Text::starting(".zero");
+    text.push(Role::Other, " ");
+    text.push(Role::Number, &size.to_string());
+    data(size, text)
+}
+
 /// The rows for a machine without a decoder: four bytes each, and one at each executed offset.
 pub fn raw_rows(code: &MachineCode) -> Vec<Instruction> {
     let (mut rows, mut candidates) = (Vec::new(), Candidates::default());

@@ -7,16 +7,17 @@ mod candidates;
 mod data;
 mod explain;
 mod layout;
+mod straight;
 mod table;
 mod values;
 
+pub use candidates::Candidate;
 pub use data::raw_rows;
+pub use straight::{Traced, straight_run};
 
-use super::decoder::{Convention, Decoded, Decoder};
+use super::decoder::Decoder;
 use super::{Instruction, MachineCode};
-use crate::model::{Address, Offset};
-use candidates::Candidate;
-use values::Values;
+use crate::model::Offset;
 
 pub fn rows(code: &MachineCode, decoder: &mut dyn Decoder) -> Vec<Instruction> {
     let convention = decoder.convention();
@@ -30,16 +31,4 @@ pub fn rows(code: &MachineCode, decoder: &mut dyn Decoder) -> Vec<Instruction> {
     instructions.extend(rows);
     explain::explain(code, &mut instructions, &|row| &candidates[chosen[row]], convention);
     instructions
-}
-
-/// The row for an instruction at `address`, of whose surroundings nothing is known.
-pub fn lone_row(address: Address, decoded: Decoded, convention: Convention) -> Instruction {
-    let candidate = Candidate::new(decoded, Into::into);
-    let end = address.plus(Offset(candidate.instruction.size));
-    let findings = Values::default().run(&candidate, end, convention);
-    Instruction {
-        reference: findings.reference,
-        on_stack: findings.on_stack,
-        ..candidate.instruction
-    }
 }

@@ -59,9 +59,20 @@ impl Table {
         self.start.within(code.address, code.bytes.len() as u32).is_some()
     }
 
-    /// The entries, as far as they can be read. Without a checked length, they end before the first that
-    /// leaves the function. Either way they end where the code that they lead to begins.
+    /// The entries. Without a checked length, they end before the first that leaves the function.
     pub fn entries<'a>(self, code: &'a MachineCode) -> impl Iterator<Item = Entry> + 'a {
+        self.destinations(code).map_while(move |(address, destination)| {
+            let target = destination.within(code.address, code.bytes.len() as u32);
+            (target.is_some() || self.is_checked()).then_some(Entry { address, target })
+        })
+    }
+
+    /// Where each entry lies and leads, as far as they can be read. They end where the code that
+    /// they lead to begins.
+    pub fn destinations<'a>(
+        self,
+        code: &'a MachineCode,
+    ) -> impl Iterator<Item = (Address, Address)> + 'a {
         let size = u32::from(self.size);
         let mut end = u64::MAX;
         let count = match self.length {
@@ -77,9 +88,7 @@ impl Table {
             if destination >= self.start {
                 end = end.min(destination.0);
             }
-            let target = destination.within(code.address, code.bytes.len() as u32);
-            let plausible = entry_end <= end && (target.is_some() || self.is_checked());
-            plausible.then_some(Entry { address, target })
+            (entry_end <= end).then_some((address, destination))
         })
     }
 

@@ -250,3 +250,9 @@ fn a_constant_that_is_read_out_of_an_instruction_stays_in_it() {
          14: ret",
     );
 }
+
+#[test]
+fn a_long_run_of_zeros_is_one_row() {
+    let hex = format!("7427 e8f9ffffff {} c3", "00".repeat(34));
+    check(X86_64, &hex, "0: je 100029\n2: call 100000\n7: .zero 34\n29: ret");
+}

@@ -2,6 +2,14 @@
 
 use super::*;
 
+const FACTS: [(Kind, &str); 5] = [
+    (X86_64, include_str!("facts/x86_64.txt")),
+    (AARCH64, include_str!("facts/aarch64.txt")),
+    (ARM, include_str!("facts/arm.txt")),
+    (THUMB, include_str!("facts/thumb.txt")),
+    (PPC64, include_str!("facts/ppc64.txt")),
+];
+
 fn describe(row: &Instruction) -> String {
     let facts = &row.facts;
     let flags = [
@@ -21,13 +29,7 @@ fn describe(row: &Instruction) -> String {
 #[test]
 fn each_instruction_has_its_facts() {
     let mut wrong = Vec::new();
-    for (kind, lines) in [
-        (X86_64, include_str!("facts/x86_64.txt")),
-        (AARCH64, include_str!("facts/aarch64.txt")),
-        (ARM, include_str!("facts/arm.txt")),
-        (THUMB, include_str!("facts/thumb.txt")),
-        (PPC64, include_str!("facts/ppc64.txt")),
-    ] {
+    for (kind, lines) in FACTS {
         for line in lines.lines() {
             let [hex, _, expected] = line.split(" | ").collect::<Vec<_>>()[..] else {
                 panic!("{line}")
@@ -57,12 +59,41 @@ fn rows_that_are_alike_share_their_parts() {
     assert!(std::ptr::eq(&*rows[0].facts, &*rows[2].facts));
 }
 
+/// The same facts come from text, but for what only the following of values gives.
 #[test]
-fn one_instruction_can_be_read_alone() {
-    let mut reader = InstructionReader::new(X86_64.0).unwrap();
-    let mut read = |hex| reader.read(Address(0x1000), &bytes(hex));
-    assert_eq!(read("7410 90").unwrap().target, Some(Address(0x1012)));
-    let pool = Reference::Memory { address: Address(0x1018), size: 8 };
-    assert_eq!(read("f20f1005 10000000").unwrap().reference, Some(pool));
-    assert_eq!((read("f20f10"), read("0000")), (None, None));
+fn text_gives_the_facts_that_bytes_do() {
+    let mut wrong = Vec::new();
+    for (kind, lines) in FACTS.into_iter().filter(|(kind, _)| kind.0 != ARM.0) {
+        let single = lines.lines().filter(|line| !line.contains(';'));
+        for (line, syntax) in single.flat_map(|line| [(line, Syntax::Att), (line, Syntax::Intel)]) {
+            let case = Case::new(kind, line.split_once(' ').unwrap().0);
+            let row = Case { executed: vec![Offset(0)], syntax, ..case }.rows().remove(0);
+            let read = notation::Reader::new(kind.0, Address(0)).read(
+                row.text.as_str(),
+                Offset(0),
+                row.size,
+            );
+            // Only the encoding says that the mnemonic's `y` or an `ori` is more, and MMX is not read.
+            let is_beyond = ["psy ", "ori r2", "%mm"].iter().any(|part| line.contains(part));
+            if (describe(&read), read.flow) != (describe(&row), row.flow) && !is_beyond {
+                wrong.push(format!("{} has {}", row.text.as_str(), describe(&read)));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn text_sets_up_a_frame_pointer() {
+    let mut reader = notation::Reader::new(X86_64.0, Address(0));
+    let lines = [
+        "mov (%rbp),%rax",
+        "mov %rsp,%rbp",
+        "pop %rbp",
+        "mov (%rbp),%rax",
+        "mov %rsi,%rbp",
+        "mov (%rbp),%rax",
+    ];
+    let on_stack = lines.map(|line| reader.read(line, Offset(0), 1).on_stack);
+    assert_eq!(on_stack, [false, false, true, true, false, false]);
 }

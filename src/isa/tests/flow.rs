@@ -113,3 +113,43 @@ fn arm() {
         ],
     );
 }
+
+#[test]
+fn a_straight_run_ends_at_its_jump_and_names_what_it_reads() {
+    // movsd and mov with the address of the ret; cmp $1,%edi; ja; jmp *0x101000(,%rdi,8); nop; ret
+    let case = Case {
+        beyond: bytes("0000200000000000 1000000000000000 ff"),
+        ..Case::new(X86_64, "f20f10051300000089050d00000083ff017708ff24fd0010100090c3")
+    };
+    let run = case.with(|code, _| straight_run(code));
+    let constants: Vec<_> = run.iter().map(|traced| traced.constant).collect();
+    assert_eq!(
+        constants,
+        [Some((Address(0x10_001b), 8)), None, None, None, Some((Address(0x10_1000), 16))]
+    );
+    assert_eq!(run[4].cases, [Address(0x20_0000), Address(0x10)]);
+    assert_eq!(Case::new(X86_64, "90 0000 90").with(|code, _| straight_run(code).len()), 1);
+}
+
+#[test]
+fn a_thumb_condition_is_found_whatever_is_decoded_first() {
+    // Samples lie in a block that no known path reaches.
+    let case = Case {
+        executed: vec![Offset(4), Offset(10)],
+        ..Case::new(THUMB, "00470abf013001f5807170477047")
+    };
+    case.shows(
+        "0: bx r0
+        2: itet eq
+        4: addeq r0, #1
+        6: addne.w r1, r1, #256
+        a: bxeq lr
+        c: bx lr",
+    );
+    // Neither the end of a long branch nor that of a literal is an `it`.
+    let case =
+        Case { executed: vec![Offset(12)], ..Case::new(THUMB, "0148 00f008bf 00bf 333333bf 7047") };
+    assert_eq!(case.rows().pop().unwrap().text.as_str(), "bx lr");
+    let case = Case { executed: vec![Offset(4)], ..Case::new(THUMB, "00f008bf 7047") };
+    assert_eq!(case.rows().pop().unwrap().text.as_str(), "bx lr");
+}

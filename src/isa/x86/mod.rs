@@ -1,11 +1,16 @@
 //! x86-64 and i386, through iced-x86.
 
 mod facts;
+mod linking;
 mod look;
+mod notation;
 mod steps;
 mod text;
 
-use super::decoder::{Architecture, Convention, Decoded, Decoder, Look};
+pub use notation::PREFIXES;
+
+use super::architecture::{Architecture, ByEndian};
+use super::decoder::{Convention, Decoded, Decoder, Look};
 use super::{Flow, MachineCode, Mode, Register, Registers, Syntax, Text};
 use crate::model::{Address, Offset};
 use iced_x86::{
@@ -15,13 +20,20 @@ use object::elf;
 use text::Printer;
 
 pub const X86_64: Architecture = Architecture {
+    companion: Some(I386.number),
+    llvm_triple: Some(ByEndian::both("x86_64")),
     decoder: Some(|syntax| Box::new(X86::new(64, syntax))),
-    ..Architecture::undecoded(elf::EM_X86_64.0, "x86_64", &["x86_64", "x86-64", "amd64"])
+    linking: linking::X86_64,
+    notation: notation::NOTATION,
+    ..Architecture::named(elf::EM_X86_64, "x86_64", &["x86_64", "x86-64", "amd64"])
 };
 
 pub const I386: Architecture = Architecture {
+    llvm_triple: Some(ByEndian::both("i386")),
     decoder: Some(|syntax| Box::new(X86::new(32, syntax))),
-    ..Architecture::undecoded(elf::EM_386.0, "i386", &["i386", "i486", "i586", "i686", "x86"])
+    linking: linking::I386,
+    notation: notation::NOTATION,
+    ..Architecture::named(elf::EM_386, "i386", &["i386", "i486", "i586", "i686", "x86"])
 };
 
 const RAX: Register = Register(0);

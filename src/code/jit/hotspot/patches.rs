@@ -1,9 +1,8 @@
 //! HotSpot logs a method before it has run. Its calls then lead to stubs that find the callee, and
 //! are patched on first use. A later copy of the code has the real callees.
 
-use object::elf::{EM_AARCH64, EM_X86_64};
-
 use crate::code::{Body, Content};
+use crate::isa::direct_call_size;
 
 /// Gives the Java calls of `logged` the targets that they have in `later`, if that is the same code.
 pub fn patch_calls(logged: &mut Body, later: &[u8]) {
@@ -12,20 +11,12 @@ pub fn patch_calls(logged: &mut Body, later: &[u8]) {
     if 4 * same < 3 * bytes.len().min(later.len()) {
         return;
     }
-    let (size, is_call): (_, fn(&[u8]) -> bool) = match object::elf::Machine(logged.machine.number)
-    {
-        EM_X86_64 => (5, |code| code[0] == 0xe8),
-        EM_AARCH64 => (4, |code| code[3] >> 2 == 0b10_0101),
-        _ => return,
-    };
     let is_java_call = |text: &str| text.contains("static_call}") || text.contains("virtual_call}");
     for (offset, _) in logged.comments.iter().filter(|(_, text)| is_java_call(text)) {
-        let call = offset.0 as usize..offset.0 as usize + size;
-        if let Some((old, new)) = bytes.get_mut(call.clone()).zip(later.get(call))
-            && is_call(old)
-            && is_call(new)
-        {
-            old.copy_from_slice(new);
+        let at = offset.0 as usize;
+        let call_in = |code: &[u8]| direct_call_size(logged.machine, code.get(at..)?);
+        if let Some(size) = call_in(bytes).filter(|&size| call_in(later) == Some(size)) {
+            bytes[at..at + size].copy_from_slice(&later[at..at + size]);
         }
     }
 }

@@ -17,6 +17,9 @@ use crate::model::{Address, Offset};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 
+/// So many unused zero bytes are one row.
+const FEWEST_ZEROS: u32 = 16;
+
 /// What each row is, in order.
 pub fn choose(code: &MachineCode, decoder: &mut dyn Decoder) -> (Candidates, Vec<CandidateId>) {
     let mut layout = Layout::new(code, decoder);
@@ -98,7 +101,7 @@ impl<'a> Layout<'a> {
         };
         if layout.mapped {
             for offset in 0..layout.size() {
-                if layout.mode(offset) == Mode::Data {
+                if code.mode_at(Offset(offset)) == Mode::Data {
                     layout.byte_mut(offset).claim = Claim::Data;
                 }
             }
@@ -127,20 +130,15 @@ impl<'a> Layout<'a> {
         address.within(self.code.address, self.size()).map(|offset| offset.0)
     }
 
-    fn mode(&self, offset: u32) -> Mode {
-        let modes = self.code.modes;
-        let before = modes.partition_point(|(start, _)| start.0 <= offset);
-        modes[..before].last().map_or(Mode::Code, |(_, mode)| *mode)
-    }
-
     fn alignment(&self, offset: u32) -> u32 {
-        self.decoder.alignment(self.mode(offset))
+        self.decoder.alignment(self.code.mode_at(Offset(offset)))
     }
 
     /// The instruction that would start at `offset`.
     fn decode(&mut self, offset: u32) -> Option<CandidateId> {
         if let Slot::Untried = self.byte(offset).slot {
-            let decoded = self.decoder.decode(self.code, Offset(offset), self.mode(offset));
+            let decoded =
+                self.decoder.decode(self.code, Offset(offset), self.code.mode_at(Offset(offset)));
             self.store(offset, decoded);
         }
         match self.byte(offset).slot {
@@ -216,6 +214,11 @@ impl<'a> Layout<'a> {
         while offset < self.size() {
             let id = match (self.byte(offset).claim, self.byte(offset).slot) {
                 (Claim::Start, Slot::Decoded(id)) => id,
+                _ if datum_end <= offset
+                    && let size @ FEWEST_ZEROS.. = self.zeros(offset) =>
+                {
+                    self.candidates.add(data::zeros(size))
+                }
                 _ => {
                     let rest = Datum { size: datum_end.saturating_sub(offset), target: None };
                     let datum = self.data.get(&offset).copied().unwrap_or(rest);
@@ -229,12 +232,24 @@ impl<'a> Layout<'a> {
         (self.candidates, rows)
     }
 
+    /// Whether the byte may be the inside of a data row.
+    fn is_unused(&self, offset: u32) -> bool {
+        let byte = self.byte(offset);
+        byte.claim != Claim::Start && !byte.entered && !self.data.contains_key(&offset)
+    }
+
     /// How many bytes the data row at `offset` may take, up to eight.
     fn room(&self, offset: u32) -> u32 {
-        let is_free = |inner: &u32| {
-            let byte = self.byte(*inner);
-            byte.claim != Claim::Start && !byte.entered && !self.data.contains_key(inner)
-        };
-        1 + (offset + 1..self.size()).take(7).take_while(is_free).count() as u32
+        1 + (offset + 1..self.size()).take(7).take_while(|&inner| self.is_unused(inner)).count()
+            as u32
+    }
+
+    /// How many unused zeros lie at `offset`, without those that begin a word of other data.
+    fn zeros(&self, offset: u32) -> u32 {
+        let is_zero = |at: u32| self.code.bytes[at as usize] == 0 && self.is_unused(at);
+        match (offset..self.size()).find(|&at| !is_zero(at)) {
+            Some(end) if self.is_unused(end) => (end - end % 4).saturating_sub(offset),
+            end => end.unwrap_or(self.size()) - offset,
+        }
     }
 }

@@ -1,0 +1,124 @@
+//! Instructions from another disassembler's text, for logs that hold no bytes.
+//!
+//! It may be binutils', capstone's or LLVM's, which space and mark operands differently.
+
+use super::decoder::{Convention, Decoded};
+use super::operands::{Mention, Spelling, TARGET};
+use super::sweep::Candidate;
+use super::{Flow, Instruction, Operation, Reference, Register, Registers, Syntax, architecture};
+use crate::model::{Address, Machine, Offset};
+
+/// How an architecture's instructions are written.
+pub struct Notation {
+    /// What a remark behind an instruction starts with.
+    pub(super) comment: &'static str,
+    /// The words that may come before a mnemonic.
+    pub(super) prefixes: &'static [&'static str],
+    /// Whether a distance counts from the end of its instruction, and a remark says where it leads.
+    pub(super) counts_from_end: bool,
+    pub(super) register: fn(&str) -> Option<Register>,
+    /// Sets the flow and the facts. The mnemonic is in lower case.
+    pub(super) describe: fn(&Spelling, &[Mention], &mut Decoded),
+}
+
+impl Notation {
+    pub(super) const UNKNOWN: Self = Self {
+        comment: "//",
+        prefixes: &[],
+        counts_from_end: false,
+        register: |_| None,
+        describe: |_, _, _| {},
+    };
+}
+
+/// Reads the instructions of one function, in order.
+pub struct Reader {
+    notation: &'static Notation,
+    convention: Option<Convention>,
+    start: Address,
+    /// The frame pointers that have been set up.
+    framed: Registers,
+}
+
+impl Reader {
+    pub fn new(machine: Machine, start: Address) -> Self {
+        let architecture = architecture(machine);
+        Self {
+            notation: architecture.map_or(&Notation::UNKNOWN, |it| &it.notation),
+            convention: architecture.and_then(|it| Some(it.decoder?(Syntax::Att).convention())),
+            start,
+            framed: Registers::default(),
+        }
+    }
+
+    pub fn read(&mut self, line: &str, offset: Offset, size: u32) -> Instruction {
+        let Notation { comment, prefixes, counts_from_end, register, describe } = *self.notation;
+        let (line, remark) = line.split_once(comment).unwrap_or((line, ""));
+        let words: Vec<&str> = line.split_whitespace().collect();
+        let length = words.iter().take_while(|word| prefixes.contains(word)).count() + 1;
+        let (mnemonic, operands) = words.split_at(length.min(words.len()));
+        let mut spelling =
+            Spelling::new(mnemonic.join(" ").to_ascii_lowercase(), operands.join(" "));
+        let (mut text, mentions) = spelling.cut(None, register);
+        let mut decoded = Decoded::new(size);
+        match spelling.mnemonic.as_str() {
+            "" | "(bad)" | ".inst" | ".long" | ".byte" | ".word" => {
+                decoded.transfers(Flow::Data, false)
+            }
+            _ => describe(&spelling, &mentions, &mut decoded),
+        }
+        let origin = self.start.plus(Offset(offset.0 + if counts_from_end { size } else { 0 }));
+        if matches!(decoded.flow, Flow::Jump | Flow::Branch | Flow::Call)
+            && let Some((position, target)) = target(&spelling.operands, origin)
+        {
+            spelling.operands.replace_range(position.., TARGET);
+            decoded.target = Some(target);
+            text = spelling.cut(decoded.target, register).0;
+        }
+        let referred = remark.split_whitespace().next().and_then(hex).filter(|_| counts_from_end);
+        Instruction {
+            offset,
+            reference: referred
+                .map(|address| Reference::Memory { address: Address(address), size: 0 }),
+            on_stack: self.follow_frame(&decoded),
+            ..Candidate::new(Decoded { text, ..decoded }, Into::into).instruction
+        }
+    }
+
+    /// Notes which registers point into the frame, and says whether `decoded` reaches the stack.
+    fn follow_frame(&mut self, Decoded { facts, .. }: &Decoded) -> bool {
+        let Some(Convention { stack_pointer, frame_pointers, .. }) = self.convention else {
+            return false;
+        };
+        let on_stack =
+            facts.base.is_some_and(|base| base == stack_pointer || self.framed.contains(base));
+        let written = facts.writes.shared_with(frame_pointers);
+        if facts.operation == Operation::Move && facts.reads.contains(stack_pointer) {
+            self.framed = self.framed.with(written);
+        } else if !on_stack {
+            // The code behind an epilogue has the frame that the epilogue gave up.
+            self.framed = self.framed.without(written);
+        }
+        on_stack
+    }
+}
+
+/// Where a direct target starts in `operands`, of which it is the last, and where it points.
+fn target(operands: &str, origin: Address) -> Option<(usize, Address)> {
+    // A name may follow the number: `0x7f33340274c0 <Stub::copy(a, b)>`.
+    let operands = operands.split(['<', '=']).next()?.trim_end();
+    let last = operands.rsplit([',', ' ']).next()?;
+    let number = last.trim_start_matches('#');
+    let value = match number.strip_prefix('-') {
+        Some(magnitude) => hex(magnitude)?.wrapping_neg(),
+        None => hex(number)?,
+    };
+    // LLVM prints a distance. No code lies that near to 0 if this code lies beyond 4 GiB.
+    let is_distance = i32::try_from(value.cast_signed()).is_ok() && origin.0 > u32::MAX.into();
+    let target = if is_distance { origin.0.wrapping_add(value) } else { value };
+    Some((operands.len() - last.len(), Address(target)))
+}
+
+fn hex(word: &str) -> Option<u64> {
+    u64::from_str_radix(word.strip_prefix("0x")?, 16).ok()
+}
