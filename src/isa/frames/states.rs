@@ -1,0 +1,220 @@
+//! What a function has done to its frame at each instruction, read from its code.
+//!
+//! This serves code without unwind tables, and tells which functions the kernel's walk along frame
+//! pointers cannot leave. It follows direct jumps from the first byte, and gives no answer where
+//! the code does not behave like a function that starts there.
+
+use std::collections::VecDeque;
+
+use super::{Abi, Column, Rule, Rules};
+use crate::isa::Flow;
+use crate::model::{Endian, Offset};
+
+/// An instruction, as far as frames are concerned.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FrameUse {
+    pub size: u8,
+    /// A trap is a jump without a target.
+    pub flow: Flow,
+    /// From the instruction's own start.
+    pub target: Option<i64>,
+    effects: [Option<Effect>; 3],
+}
+
+impl FrameUse {
+    pub fn new(size: u8, flow: Flow, target: Option<i64>) -> Self {
+        Self { size, flow, target, ..Self::default() }
+    }
+
+    /// An instruction that goes on to the next, with up to three effects in their order.
+    pub fn doing(size: u8, effects: impl IntoIterator<Item = Effect>) -> Self {
+        let mut effects = effects.into_iter();
+        Self { size, effects: std::array::from_fn(|_| effects.next()), ..Self::default() }
+    }
+}
+
+/// A register whose value the caller needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kept {
+    FramePointer,
+    Link,
+}
+
+/// A number is a distance in bytes. That of a slot is from the stack pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    MoveStack(i32),
+    StackFromPointer(i32),
+    /// The stack pointer changes in a way that is not followed.
+    LoseStack,
+    Save(Kept, i32),
+    Restore(Kept, i32),
+    MovePointer(i32),
+    PointerFromStack(i32),
+    /// The frame pointer is used as any other register.
+    LosePointer,
+}
+
+/// What the frame pointer holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Pointer {
+    Callers,
+    Below(i32),
+    /// The address of a frame record, in a stack that was realigned.
+    Record,
+    Other,
+}
+
+/// A number is a distance below the caller's stack pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FrameState {
+    stack: Option<i32>,
+    pointer: Pointer,
+    saved_pointer: Option<i32>,
+    saved_link: Option<i32>,
+}
+
+impl FrameState {
+    /// At a function's first instruction, and at its return.
+    pub fn entry(abi: &Abi) -> Self {
+        let pushed = abi.link.is_none().then_some(abi.word.into());
+        let stack = pushed.or(Some(0));
+        Self { stack, pointer: Pointer::Callers, saved_pointer: None, saved_link: pushed }
+    }
+
+    /// Whether the frame pointer leads to this function's return address.
+    pub fn has_record(self) -> bool {
+        self.pointer == Pointer::Record
+            || self.saved_pointer.is_some_and(|slot| self.pointer == Pointer::Below(slot))
+    }
+
+    /// Whether the return address is still in the link register.
+    pub fn keeps_link(self) -> bool {
+        self.saved_link.is_none()
+    }
+
+    pub fn rules(self, abi: &Abi) -> Option<Rules> {
+        let below = |column, distance: i32| Rule::Sum(column, i64::from(distance) + abi.frame_bias);
+        let slot = |distance: i32| Rule::At(Column::CFA, -i64::from(distance) - abi.frame_bias);
+        let cfa = match self.pointer {
+            Pointer::Record => return None,
+            Pointer::Below(distance) => below(abi.frame_pointer, distance),
+            _ => below(abi.stack_pointer, self.stack?),
+        };
+        let return_address =
+            self.saved_link.map(slot).or(abi.link.map(|link| Rule::Sum(link, 0)))?;
+        let saved = Vec::from_iter(self.saved_pointer.map(|at| (abi.frame_pointer, slot(at))));
+        Some(Rules { cfa, return_address, saved, is_signal: false })
+    }
+
+    /// `None` if the effect needs a frame that other code has made.
+    fn after(mut self, effect: Effect, entry: Self) -> Option<Self> {
+        let slot = |distance| self.stack?.checked_sub(distance);
+        match (effect, self.pointer) {
+            // Code that pops its return address may push it anywhere.
+            (Effect::MoveStack(by), _) => {
+                self.stack = slot(by).filter(|&at| Some(at) >= entry.stack)
+            }
+            (Effect::StackFromPointer(_), Pointer::Callers) => return None,
+            (Effect::StackFromPointer(by), Pointer::Below(at)) => self.stack = at.checked_sub(by),
+            (Effect::StackFromPointer(_) | Effect::LoseStack, _) => self.stack = None,
+            (Effect::Save(Kept::Link, at), _) => self.saved_link = self.saved_link.or(slot(at)),
+            (Effect::Restore(Kept::Link, _), _) => self.saved_link = None,
+            (Effect::Save(Kept::FramePointer, at), Pointer::Callers) => {
+                self.saved_pointer = slot(at)
+            }
+            (Effect::Save(Kept::FramePointer, _), _) => {}
+            (Effect::Restore(Kept::FramePointer, at), _)
+                if slot(at).is_none_or(|slot| self.saved_pointer == Some(slot)) =>
+            {
+                (self.pointer, self.saved_pointer) = (Pointer::Callers, None);
+            }
+            (Effect::PointerFromStack(by), _) => {
+                self.pointer = slot(by).map_or(Pointer::Record, Pointer::Below);
+            }
+            (Effect::MovePointer(by), Pointer::Below(at)) => {
+                self.pointer = Pointer::Below(at.checked_sub(by)?);
+            }
+            (Effect::Restore(..) | Effect::MovePointer(_) | Effect::LosePointer, _) => {
+                self.pointer = Pointer::Other;
+            }
+        }
+        Some(self)
+    }
+}
+
+/// The states of one function.
+#[derive(Debug, Default)]
+pub struct FrameStates {
+    /// From each offset on; sorted.
+    runs: Vec<(Offset, Option<FrameState>)>,
+    /// Whether a path ends in a return or in a jump to other code.
+    pub leaves: bool,
+}
+
+impl FrameStates {
+    /// Empty if `code` is no function, or its architecture's code is not read.
+    pub fn of(code: &[u8], abi: &Abi, endian: Endian) -> Self {
+        Self::follow(code, abi, endian).unwrap_or_default()
+    }
+
+    fn follow(code: &[u8], abi: &Abi, endian: Endian) -> Option<Self> {
+        let (read, entry) = (abi.frame_use?, FrameState::entry(abi));
+        let (mut is_seen, mut stretches) = (vec![false; code.len()], Vec::new());
+        let (mut open, mut leaves, mut calls) = (VecDeque::from([(0, entry)]), false, false);
+        while let Some((mut at, mut state)) = open.pop_front() {
+            while !std::mem::replace(is_seen.get_mut(at)?, true) {
+                let Some(frame_use) = read(code, at, endian) else { break };
+                let next = at + usize::from(frame_use.size);
+                match stretches.last_mut() {
+                    Some((_, end, same)) if *end == at && *same == state => *end = next,
+                    _ => stretches.push((at, next, state)),
+                }
+                for &effect in frame_use.effects.iter().flatten() {
+                    state = state.after(effect, entry)?;
+                }
+                let target = frame_use.target.map(|distance| at as i64 + distance);
+                let inside = target.filter(|target| (0..code.len() as i64).contains(target));
+                match (frame_use.flow, inside) {
+                    (Flow::Next, _) => {}
+                    (Flow::Jump | Flow::Branch, Some(to)) => open.push_front((to as usize, state)),
+                    // A call may not return, so other paths to what follows it come first. One from
+                    // no frame at all follows no ABI, and may make the frame, as V8's do.
+                    (Flow::Call, _) if state != entry && next < code.len() => {
+                        open.push_back((next, state));
+                    }
+                    (flow, _) => leaves |= flow == Flow::Return || state == entry,
+                }
+                calls |= frame_use.flow == Flow::Call;
+                if !matches!(frame_use.flow, Flow::Next | Flow::Branch) {
+                    break;
+                }
+                at = next;
+            }
+        }
+        stretches.sort_unstable_by_key(|&(start, ..)| start);
+        // A JIT may announce a row of stubs as one function. Each starts as the first does.
+        let is_stubs = !calls && stretches.iter().all(|&(.., state)| state == entry) && {
+            let starts = (0..code.len()).step_by(abi.alignment.into());
+            let effects = starts.filter(|&at| !is_seen[at]).filter_map(|at| read(code, at, endian));
+            !effects.flat_map(|frame_use| frame_use.effects).any(|effect| {
+                matches!(effect, Some(Effect::PointerFromStack(_) | Effect::Save(Kept::Link, _)))
+            })
+        };
+        let (unreached, mut runs) = (is_stubs.then_some(entry), Vec::new());
+        for (start, end, state) in stretches {
+            while runs.pop_if(|(from, _): &mut (Offset, _)| from.0 as usize >= start).is_some() {}
+            runs.extend([(Offset(start as u32), Some(state)), (Offset(end as u32), unreached)]);
+        }
+        Some(Self { runs, leaves })
+    }
+
+    pub fn at(&self, offset: Offset) -> Option<FrameState> {
+        self.runs[..self.runs.partition_point(|&(from, _)| from <= offset)].last()?.1
+    }
+
+    /// The state from each offset on.
+    pub fn runs(&self) -> &[(Offset, Option<FrameState>)] {
+        &self.runs
+    }
+}

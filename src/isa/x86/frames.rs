@@ -1,0 +1,118 @@
+//! Frames on x86-64 and i386.
+
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
+
+use crate::isa::Flow;
+use crate::isa::frames::{Abi, Column, Effect, FrameUse, Kept, SignalReturn};
+
+const NO: u8 = Column::UNUSED.0;
+
+pub static X86_64: Abi = Abi {
+    sampled: &Column::list::<24>(&[
+        0, 3, 2, 1, 4, 5, 6, 7, 16, NO, NO, NO, NO, NO, NO, NO, 8, 9, 10, 11, 12, 13, 14, 15,
+    ]),
+    pc: Column(16),
+    stack_pointer: Column(7),
+    frame_pointer: Column(6),
+    usual_rules: Some(Abi::frame_record_rules),
+    signal_returns: &[SignalReturn {
+        code: b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05",
+        distance: 40,
+        registers: &Column::list::<17>(&[8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16]),
+    }],
+    frame_use: Some(|code, at, _| frame_use(code, at, 64)),
+    alignment: 1,
+    samples_retired: true,
+    narrow: Some(&I386),
+    ..Abi::USUAL
+};
+
+/// `struct sigcontext`, from `edi` on.
+const I386_CONTEXT: [Column; 11] = Column::list(&[7, 6, 5, 4, 3, 2, 1, 0, NO, NO, 8]);
+
+pub static I386: Abi = Abi {
+    word: 4,
+    sampled: &Column::list::<9>(&[0, 3, 1, 2, 6, 7, 5, 4, 8]),
+    pc: Column(8),
+    stack_pointer: Column(4),
+    frame_pointer: Column(5),
+    usual_rules: Some(Abi::frame_record_rules),
+    signal_returns: &[
+        SignalReturn {
+            code: b"\x58\xb8\x77\0\0\0\xcd\x80",
+            distance: 20,
+            registers: &I386_CONTEXT,
+        },
+        SignalReturn { code: b"\xb8\xad\0\0\0\xcd\x80", distance: 176, registers: &I386_CONTEXT },
+    ],
+    frame_use: Some(|code, at, _| frame_use(code, at, 32)),
+    alignment: 1,
+    samples_retired: true,
+    ..Abi::USUAL
+};
+
+fn frame_use(code: &[u8], at: usize, bitness: u32) -> Option<FrameUse> {
+    // Far enough from 0 for no target to wrap around.
+    const IP: u64 = 1 << 31;
+    let instruction = Decoder::with_ip(bitness, code.get(at..)?, IP, DecoderOptions::NONE).decode();
+    let size = instruction.len() as u8;
+    let target = || {
+        let target = Some(instruction.near_branch_target()).filter(|&target| target != 0)?;
+        Some(target.wrapping_sub(IP).cast_signed())
+    };
+    let flow = match (instruction.flow_control(), instruction.mnemonic()) {
+        (_, Mnemonic::INVALID) => return None,
+        // This only pushes the program counter.
+        (_, Mnemonic::Call) if target() == Some(size.into()) => Flow::Next,
+        (_, Mnemonic::Call) => Flow::Call,
+        (FlowControl::ConditionalBranch, _) => Flow::Branch,
+        (FlowControl::Return, _) => Flow::Return,
+        (FlowControl::UnconditionalBranch | FlowControl::IndirectBranch, _)
+        | (FlowControl::Exception, _)
+        | (_, Mnemonic::Int3 | Mnemonic::Hlt) => Flow::Jump,
+        _ => Flow::Next,
+    };
+    Some(match flow {
+        Flow::Next => with_effects(&instruction, bitness as i32 / 8),
+        _ => FrameUse::new(size, flow, target()),
+    })
+}
+
+fn with_effects(instruction: &Instruction, word: i32) -> FrameUse {
+    use {Effect::*, Kept::FramePointer, Mnemonic::*, Register::RBP, Register::RSP};
+    let doing =
+        |effects: &[Effect]| FrameUse::doing(instruction.len() as u8, effects.iter().copied());
+    let register = |operand| instruction.op_register(operand).full_register();
+    let (to, from, base) = (register(0), register(1), instruction.memory_base().full_register());
+    let base = if instruction.memory_index() == Register::None { base } else { Register::None };
+    let distance = instruction.memory_displacement32().cast_signed();
+    let amount = || {
+        let amount = instruction.try_immediate(1).ok()? as i32;
+        Some(if instruction.mnemonic() == Sub { amount.wrapping_neg() } else { amount })
+    };
+    let pushed = instruction.stack_pointer_increment();
+    let is_load = instruction.op1_kind() == OpKind::Memory;
+    doing(&[match (instruction.mnemonic(), to, from, base) {
+        (Leave, ..) => {
+            return doing(&[StackFromPointer(0), Restore(FramePointer, 0), MoveStack(word)]);
+        }
+        (Enter, ..) => return doing(&[LoseStack, PointerFromStack(0)]),
+        (Push, RBP, ..) => return doing(&[MoveStack(pushed), Save(FramePointer, 0)]),
+        (Pop, RBP, ..) => return doing(&[Restore(FramePointer, 0), MoveStack(pushed)]),
+        (Pop, RSP, ..) => LoseStack,
+        _ if pushed != 0 => MoveStack(pushed),
+        (Cmp | Test, ..) => return doing(&[]),
+        (Add | Sub, RSP, ..) => amount().map_or(LoseStack, MoveStack),
+        (Lea, RSP, _, RSP) => MoveStack(distance),
+        (Mov, RSP, RBP, _) => StackFromPointer(0),
+        (Lea, RSP, _, RBP) => StackFromPointer(distance),
+        (_, RSP, ..) => LoseStack,
+        (Add | Sub, RBP, ..) => amount().map_or(LosePointer, MovePointer),
+        (Mov, RBP, RSP, _) => PointerFromStack(0),
+        (Lea, RBP, _, RSP) => PointerFromStack(distance),
+        (Mov, RBP, _, RSP) if is_load => Restore(FramePointer, distance),
+        (_, RBP, ..) => LosePointer,
+        (Mov, _, RBP, RSP) => Save(FramePointer, distance),
+        _ => return doing(&[]),
+    }])
+}
