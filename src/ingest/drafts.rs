@@ -1,8 +1,6 @@
 //! The second walk over a recording: each sample gets its thread and is stored, and its frames are
 //! passed on.
 
-use std::ops::ControlFlow;
-
 use rustc_hash::FxHashMap;
 
 use super::chains::{Chain, Chains};
@@ -114,19 +112,21 @@ impl<'a> Drafter<'a> {
     pub fn walk(&mut self, progress: &Progress, pass: Pass<Batch>) -> anyhow::Result<()> {
         let (file, mut sequence) = (self.file, Sequence::default());
         let events = &file.metadata.events;
-        file.records.walk(progress, |record| {
-            let position = sequence.next(events);
-            if record.is_sample() {
-                self.add(record, events, position);
-            }
-            if self.batch.is_full() {
-                self.leaves_passed += self.batch.leaves.len();
-                self.branch_ends_passed += self.batch.branch_ends.len();
-                pass(&mut self.batch);
-                self.batch.clear();
-            }
-            ControlFlow::Continue(())
-        })?;
+        let mut walk = file.records.begin_walk(progress);
+        while !walk.is_finished() {
+            walk.step(|record| {
+                let position = sequence.next(events);
+                if record.is_sample() {
+                    self.add(record, events, position);
+                }
+                if self.batch.is_full() {
+                    self.leaves_passed += self.batch.leaves.len();
+                    self.branch_ends_passed += self.batch.branch_ends.len();
+                    pass(&mut self.batch);
+                    self.batch.clear();
+                }
+            })?;
+        }
         pass(&mut self.batch);
         Ok(())
     }

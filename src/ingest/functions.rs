@@ -48,7 +48,13 @@ impl Functions {
         let Some(id) = self.origins.function(code) else {
             let object = self.object(code.home(), memory);
             let name = memory.name(code).into();
-            let symbol = self.symbol(Symbol { name, signature: None, linkage_name: None, object });
+            let symbol = self.symbol(Symbol {
+                name,
+                signature: None,
+                linkage_name: None,
+                needs_signature: false,
+                object,
+            });
             self.origins.add(Origin { code, viewpoint });
             let size = memory.size(code);
             return self.table.push(Function { symbol, address: start, size, loaded });

@@ -42,6 +42,8 @@ use crate::work::Progress;
 use binaries::{Binaries, BinaryId};
 use chains::Chains;
 use code::{Code, Gap, Viewpoint};
+use facts::Home;
+use history::Span;
 use input::Input;
 use jit::SampleClock;
 use memory::Memory;
@@ -112,7 +114,7 @@ fn unpack(
 fn header(file: &PerfFile) -> Header {
     let (features, endian) = (&file.metadata.features, file.metadata.endian());
     let machine = features.arch().and_then(|arch| isa::machine_named(&arch, endian));
-    Header { machine, cpuid: features.cpuid(), fields: perf::describe(file) }
+    Header { machine, cpuid: features.cpuid(), fields: perf::describe(&file.metadata) }
 }
 
 fn load_recording(

@@ -32,7 +32,15 @@ pub struct Routine {
     pub size: u32,
     /// Its entry in the profile, if it has one.
     pub function: Option<FunctionId>,
+    needs_signature: bool,
     origin: Origin,
+}
+
+impl Routine {
+    /// As [`crate::model::Symbol::label`].
+    pub fn label(&self) -> &str {
+        self.signature.as_deref().filter(|_| self.needs_signature).unwrap_or(&self.name)
+    }
 }
 
 /// What lies at an address.
@@ -56,6 +64,7 @@ impl Recording {
             address: function.address,
             size: function.size,
             function: Some(id),
+            needs_signature: self.profile.symbols[function.symbol].needs_signature,
             origin: self.origins.all[id],
         }
     }
@@ -170,6 +179,7 @@ impl Recording {
             Routine {
                 name: self.memory.name(code),
                 signature: None,
+                needs_signature: false,
                 object: self.memory.object(code.home()),
                 address: start,
                 size: self.memory.size(code),

@@ -1,8 +1,6 @@
 //! The first walk over a recording. It gathers everything but the samples, so that the second walk
 //! can place each sample at once, in whatever order they come.
 
-use std::ops::ControlFlow;
-
 use rustc_hash::FxHashMap;
 
 use super::losses::Losses;
@@ -48,18 +46,21 @@ impl Survey {
         // Samples come in runs of one process.
         let mut run = (Pid::default(), 0);
         let metadata = &mut file.metadata;
-        survey.damage = file.records.walk(progress, |record| {
-            let position = sequence.next(&metadata.events);
-            if record.is_sample() {
-                survey.add_sample(record, &metadata.events, &mut run);
-            } else if let Some(side) = record.side() {
-                let time = position.or_else(|| metadata.events.time_of(record));
-                survey.add_side(side, time.unwrap_or_default(), stacks);
-            } else {
-                metadata.absorb(record);
-            }
-            ControlFlow::Continue(())
-        })?;
+        let mut walk = file.records.begin_walk(progress);
+        while !walk.is_finished() {
+            walk.step(|record| {
+                let position = sequence.next(&metadata.events);
+                if record.is_sample() {
+                    survey.add_sample(record, &metadata.events, &mut run);
+                } else if let Some(side) = record.side() {
+                    let time = position.or_else(|| metadata.events.time_of(record));
+                    survey.add_side(side, time.unwrap_or_default(), stacks);
+                } else {
+                    metadata.absorb(record);
+                }
+            })?;
+        }
+        survey.damage = walk.damage;
         survey.end_run(run);
         survey.changes.sort_by_key(|change| change.0);
         Ok(survey)
@@ -95,6 +96,7 @@ impl Survey {
                 self.deferred_chains.extend(stacks.then_some((cookie, addresses)));
             }
             SideRecord::Loss(loss) => self.losses.add(loss, time),
+            SideRecord::Mmap(mmap) if mmap.is_data => {}
             change => self.changes.push((time, change)),
         }
     }

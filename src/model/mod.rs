@@ -16,5 +16,5 @@ pub use profile::{
     BranchFilter, CodeLoad, Event, Function, Header, Object, ObjectKind, Pid, Profile, Site,
     Symbol, Thread, Tid,
 };
-pub use samples::{Branch, Sample, Samples};
+pub use samples::{Access, Branch, Sample, Samples};
 pub use stacks::Stacks;

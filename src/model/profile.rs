@@ -84,6 +84,8 @@ pub struct Symbol {
     pub signature: Option<Box<str>>,
     /// As its file has it, if that is not the name: `_Z4scanl.cold`.
     pub linkage_name: Option<Box<str>>,
+    /// Whether the name alone would mislead: it is a clone's, or another row of the object has it.
+    pub needs_signature: bool,
     pub object: ObjectId,
 }
 
@@ -94,6 +96,11 @@ impl Symbol {
     pub const TRUNCATED: &str = "[truncated]";
     /// The name of a frame that a call chain is known to skip.
     pub const MISSING_CALLER: &str = "[missing caller]";
+
+    /// What people are shown.
+    pub fn label(&self) -> &str {
+        self.signature.as_deref().filter(|_| self.needs_signature).unwrap_or(&self.name)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::array;
 use std::ops::Range;
 
-use super::{SiteId, StackId, ThreadId, Time};
+use super::{Address, SiteId, StackId, ThreadId, Time};
 use crate::store::Column;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +27,16 @@ pub struct Branch {
     pub mispredicted: Option<bool>,
     /// Since the branch before this one; 0 where the hardware does not count.
     pub cycles: u16,
+}
+
+/// What a sample says about the data that its instruction touched. What it does not say is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Access {
+    pub address: Address,
+    /// What it cost, usually a latency in cycles.
+    pub weight: u64,
+    /// Where the data came from, as the kernel's `perf_mem_data_src`.
+    pub source: u64,
 }
 
 /// The fields of a sample as numbers.

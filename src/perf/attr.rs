@@ -29,6 +29,8 @@ pub struct Attr {
     pub(super) user_stack_size: u32,
     pub(super) clock: i32,
     pub(super) max_stack: u16,
+    /// Whether a sample's thread, period and call chain are in its raw field.
+    pub(super) is_off_cpu: bool,
 }
 
 impl Attr {
@@ -57,7 +59,16 @@ impl Attr {
             user_stack_size: half(88),
             clock: half(92).cast_signed(),
             max_stack: bytes.at(108).and_then(|mut field| field.u16()).unwrap_or(0),
+            is_off_cpu: false,
         })
+    }
+
+    /// Only its name tells the event of `perf record --off-cpu` from the output of any BPF program.
+    pub(super) fn note_name(&mut self, name: &str) {
+        self.is_off_cpu = name == "offcpu-time"
+            && (self.kind, self.config)
+                == (constants::PERF_TYPE_SOFTWARE, constants::PERF_COUNT_SW_BPF_OUTPUT)
+            && self.has(SampleFormat::RAW);
     }
 
     #[inline]
@@ -97,7 +108,10 @@ impl Attr {
     }
 
     pub fn has_chains(&self) -> bool {
-        self.has(SampleFormat::CALLCHAIN) || self.dumps_stack() || self.has_call_stack_branches()
+        self.has(SampleFormat::CALLCHAIN)
+            || self.dumps_stack()
+            || self.has_call_stack_branches()
+            || self.is_off_cpu
     }
 
     /// Without a level of its own, the filter has those of the event.
@@ -146,6 +160,23 @@ impl Attr {
     /// Whether samples hold a copy of the user stack (`--call-graph dwarf`).
     pub fn dumps_stack(&self) -> bool {
         self.has(SampleFormat::STACK_USER)
+    }
+
+    /// The most bytes that a sample holds of the user stack.
+    pub fn stack_dump_size(&self) -> usize {
+        self.user_stack_size as usize
+    }
+
+    /// Whether samples have a data address, a weight or a data source.
+    pub fn has_accesses(&self) -> bool {
+        use SampleFormat as Field;
+        self.sample_type
+            .intersects(Field::ADDR | Field::WEIGHT | Field::WEIGHT_STRUCT | Field::DATA_SRC)
+    }
+
+    /// Whether new samples took the place of old ones (`--overwrite`). The newest then comes first.
+    pub fn is_overwritten(&self) -> bool {
+        self.flags.contains(AttrFlags::WRITE_BACKWARD)
     }
 
     /// The number of frames at which the kernel ends a call chain.

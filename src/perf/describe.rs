@@ -1,11 +1,11 @@
 //! The header as labels and values for people, as `perf report --header-only` has them.
 
-use std::ffi::CStr;
-
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use linux_perf_data::Feature;
 use linux_perf_data::linux_perf_event_reader::AttrFlags;
 
-use super::PerfFile;
+use super::Metadata;
 use super::cursor::Cursor;
 use super::events::{Event, Events};
 use super::features::Features;
@@ -34,13 +34,13 @@ impl Fields {
     }
 }
 
-pub fn describe(file: &PerfFile) -> Vec<(String, String)> {
-    let (features, events) = (&file.metadata.features, &file.metadata.events);
+pub fn describe(metadata: &Metadata) -> Vec<(String, String)> {
+    let (features, events) = (&metadata.features, &metadata.events);
     let mut fields = Fields::default();
-    fields.add("captured on", local_time(file.modified, c"%a %b %e %H:%M:%S %Y"));
-    fields.add("data offset", file.data.as_ref().map(|data| data.start));
-    fields.add("data size", file.data.as_ref().map(|data| data.end - data.start));
-    fields.add("feat offset", file.data.as_ref().map(|data| data.end));
+    fields.add("captured on", local_time(metadata.modified, "%a %b %e %H:%M:%S %Y"));
+    fields.add("data offset", metadata.data.as_ref().map(|data| data.start));
+    fields.add("data size", metadata.data.as_ref().map(|data| data.end - data.start));
+    fields.add("feat offset", metadata.data.as_ref().map(|data| data.end));
     describe_machine(features, &mut fields);
     let arguments = features.get(Feature::CMDLINE).map(|mut bytes| bytes.list(Cursor::string));
     fields.add("cmdline", arguments.map(|arguments| arguments.join(" ")));
@@ -95,7 +95,7 @@ fn describe_times(features: &Features, fields: &mut Fields) {
         let name =
             names.split(' ').nth(id as usize).filter(|&name| name != "-").unwrap_or("unknown");
         fields.add("clockid", Some(format!("{name} ({id})")));
-        let date = local_time((wall / 1_000_000_000).cast_signed(), c"%F %T");
+        let date = local_time((wall / 1_000_000_000).cast_signed(), "%F %T");
         let line = |date| format!("{date} = {} (TOD) = {own} ({name})", seconds(wall));
         fields.add("reference time", date.map(line));
     }
@@ -156,13 +156,7 @@ fn join(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> Stri
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
-fn local_time(seconds: i64, format: &CStr) -> Option<String> {
-    let mut text = [0u8; 64];
-    // SAFETY: all zeroes is a valid `tm`, and `strftime` writes no more than the length given.
-    let len = unsafe {
-        let mut parts = std::mem::zeroed();
-        libc::localtime_r(&(seconds as libc::time_t), &mut parts).as_ref()?;
-        libc::strftime(text.as_mut_ptr().cast(), text.len(), format.as_ptr(), &parts)
-    };
-    Some(String::from_utf8_lossy(&text[..len]).into_owned())
+fn local_time(seconds: i64, format: &str) -> Option<String> {
+    let time = Timestamp::from_second(seconds).ok()?.to_zoned_datetime(TimeZone::system());
+    Some(time.strftime(format).to_string())
 }

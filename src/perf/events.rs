@@ -28,10 +28,11 @@ pub struct Events {
 impl Events {
     const FIRST: EventId = EventId(0);
 
-    pub(super) fn add(&mut self, attr: Attr, ids: Words) {
+    pub(super) fn add(&mut self, attr: Attr, ids: Words) -> EventId {
         self.untimed |= !(attr.has(Field::TIME) && attr.has_trailers());
         let event = self.all.push(Event { name: default_name(&attr), attr, ids: Vec::new() });
         self.add_ids(event, ids);
+        event
     }
 
     pub(super) fn add_ids(&mut self, event: EventId, ids: Words) {

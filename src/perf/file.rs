@@ -10,13 +10,13 @@ use anyhow::{Context, bail};
 use linux_perf_data::Feature;
 
 use super::cursor::Cursor;
-use super::walk::Stream;
+use super::walk::Part;
 use super::{Attr, Metadata, Records};
 use crate::files::open_regular;
 use crate::model::{Diagnostic, Endian};
 use crate::work::Progress;
 
-const PIPE_HEADER_SIZE: u64 = 16;
+pub const PIPE_HEADER_SIZE: usize = 16;
 const FILE_HEADER_SIZE: u64 = 104;
 const SECTION_SIZE: u64 = 16;
 
@@ -37,10 +37,6 @@ pub struct PerfFile {
     pub records: Records,
     /// What is wrong with the header.
     pub damage: Vec<Diagnostic>,
-    /// Where the header says that the records are. A pipe does not say.
-    pub(super) data: Option<Range<u64>>,
-    /// Seconds since 1970.
-    pub(super) modified: i64,
 }
 
 /// Whether a file that starts with `head` is a recording, of any version.
@@ -50,6 +46,20 @@ pub fn is_recording(head: &[u8]) -> bool {
         .any(|magic| head.starts_with(*magic))
 }
 
+fn endian_of(head: &[u8]) -> Option<Endian> {
+    match head.first_chunk()? {
+        b"PERFILE2" => Some(Endian::Little),
+        b"2ELIFREP" => Some(Endian::Big),
+        _ => None,
+    }
+}
+
+/// The byte order of the stream that starts with `head`, if that is what `perf record -o -` writes.
+pub fn pipe_endian(head: &[u8]) -> Option<Endian> {
+    let size = |endian| Cursor::new(head, endian).into_words().get(1);
+    endian_of(head).filter(|&endian| size(endian) == Some(PIPE_HEADER_SIZE as u64))
+}
+
 impl PerfFile {
     /// Reads the header of `file`, which messages call `name`.
     pub fn open(file: File, name: &str) -> anyhow::Result<Self> {
@@ -57,9 +67,8 @@ impl PerfFile {
         let mut sections =
             Sections { file: &file, len: status.len(), allowance: MAX_METADATA_SIZE };
         let head = sections.read(0..FILE_HEADER_SIZE.min(status.len())).unwrap_or_default();
-        let endian = match head.first_chunk() {
-            Some(b"PERFILE2") => Endian::Little,
-            Some(b"2ELIFREP") => Endian::Big,
+        let endian = match endian_of(&head) {
+            Some(endian) => endian,
             _ if is_recording(&head) => {
                 bail!("{name} is in perf's format of before 2012; record again with a newer perf")
             }
@@ -67,20 +76,26 @@ impl PerfFile {
         };
         let mut metadata = Metadata::new(endian);
         let mut damage = Vec::new();
-        let head = Cursor::new(&head, endian);
-        let (data, range) = if head.into_words().get(1) == Some(PIPE_HEADER_SIZE) {
-            (None, PIPE_HEADER_SIZE..status.len())
+        metadata.modified = status.mtime();
+        let range = if pipe_endian(&head).is_some() {
+            PIPE_HEADER_SIZE as u64..status.len()
         } else {
-            let header = FileHeader::parse(head, endian)
+            let header = FileHeader::parse(Cursor::new(&head, endian), endian)
                 .with_context(|| format!("{name} ends inside its header; record again"))?;
             (header.read_events(&mut sections, &mut metadata))
                 .with_context(|| format!("{name} has no readable list of events; record again"))?;
             let (range, flaw) = header.read_features(&mut sections, &mut metadata, name);
             damage.extend(flaw);
-            (Some(header.data), range)
+            metadata.data = Some(header.data);
+            range
         };
-        let records = Records { endian, streams: vec![Stream { file, name: name.into(), range }] };
-        Ok(Self { metadata, records, damage, data, modified: status.mtime() })
+        let records = Records { endian, parts: vec![Part { file, name: name.into(), range }] };
+        Ok(Self { metadata, records, damage })
+    }
+
+    /// Where the first record lies, even in a file that perf is still writing.
+    pub fn records_start(&self) -> u64 {
+        self.metadata.data.as_ref().map_or(PIPE_HEADER_SIZE as u64, |data| data.start)
     }
 
     /// Whether most of the records are in files `data.N` beside this one.
@@ -105,7 +120,7 @@ impl PerfFile {
         for (_, path) in paths {
             let name = path.display().to_string();
             match open_regular(&path).and_then(|file| Ok((0..file.metadata()?.len(), file))) {
-                Ok((range, file)) => self.records.streams.push(Stream { file, name, range }),
+                Ok((range, file)) => self.records.parts.push(Part { file, name, range }),
                 Err(error) => self.damage.push(Diagnostic::new(format!(
                     "cannot read {name} ({error}), so its samples are missing"
                 ))),
@@ -116,7 +131,7 @@ impl PerfFile {
 
     /// Completes the metadata of a pipe from the records before its first sample.
     pub fn read_preamble(&mut self) -> anyhow::Result<()> {
-        if self.data.is_none() {
+        if self.metadata.data.is_none() {
             self.records.walk(&Progress::default(), |record| {
                 self.metadata.absorb(record);
                 if record.is_sample() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

@@ -1,5 +1,7 @@
 //! What a recording says before its samples. A file has it in sections, and a pipe in records.
 
+use std::ops::Range;
+
 use linux_perf_data::Feature;
 use rustc_hash::FxHashMap;
 
@@ -20,12 +22,19 @@ pub struct Metadata {
     pub features: Features,
     /// By the path that perf recorded.
     pub build_ids: FxHashMap<String, Vec<u8>>,
+    /// The names, by position, of events that a pipe of an old perf describes before it has them.
+    early_names: FxHashMap<usize, String>,
+    /// Where the header says that the records are. A pipe does not say.
+    pub(super) data: Option<Range<u64>>,
+    /// Seconds since 1970.
+    pub(super) modified: i64,
 }
 
 impl Metadata {
-    pub(super) fn new(endian: Endian) -> Self {
-        let features = Features::new(endian);
-        Self { events: Events::default(), features, build_ids: FxHashMap::default() }
+    pub fn new(endian: Endian) -> Self {
+        let (events, build_ids, early_names, data) = Default::default();
+        let (features, modified) = (Features::new(endian), jiff::Timestamp::now().as_second());
+        Self { events, features, build_ids, early_names, data, modified }
     }
 
     pub fn endian(&self) -> Endian {
@@ -49,7 +58,9 @@ impl Metadata {
             HEADER_ATTR => {
                 let size = body.at(4)?.u32()?;
                 let attr = Attr::parse(body.part(size.into())?)?;
-                self.events.add(attr, body.into_words());
+                let event = self.events.add(attr, body.into_words());
+                let name = self.early_names.remove(&event.index())?;
+                self.rename(event, name);
             }
             HEADER_FEATURE => {
                 let feature = Feature(body.u64()?.try_into().ok()?);
@@ -83,10 +94,14 @@ impl Metadata {
     /// The section lists the events in their order, each as an attr, a name and ids.
     fn name_events(&mut self, mut section: Cursor) -> Option<()> {
         let (count, attr_size) = (section.u32()?, section.u32()?);
-        for index in 0..self.events.all.len().min(count as usize) {
+        for index in 0..count as usize {
             section.bytes(attr_size.into())?;
             let (id_count, name) = (section.u32()?, section.string()?);
             let ids = section.words(id_count.into())?;
+            if index >= self.events.all.len() {
+                self.early_names.insert(index, name);
+                continue;
+            }
             let by_id = ids.get(0).and_then(|id| self.events.with_id(id));
             let event = by_id.unwrap_or(EventId::new(index));
             self.events.add_ids(event, ids);
@@ -97,7 +112,9 @@ impl Metadata {
 
     fn rename(&mut self, event: EventId, name: String) {
         if !name.is_empty() {
-            self.events.all[event].name = name;
+            let event = &mut self.events.all[event];
+            event.attr.note_name(&name);
+            event.name = name;
         }
     }
 

@@ -14,14 +14,16 @@ mod metadata;
 mod record;
 mod sample;
 mod simpleperf;
+mod split;
 mod walk;
 
 pub use attr::Attr;
 pub use describe::describe;
 pub use events::Events;
-pub use file::{PerfFile, is_recording};
+pub use file::{PIPE_HEADER_SIZE, PerfFile, is_recording, pipe_endian};
 pub use metadata::{KERNEL_PATH, Metadata};
 pub use record::{CpuMode, KernelSymbol, Loss, Mmap, Record, SideRecord, TimeConversion};
 pub use sample::{ChainMarker, RawSample, Trace, UserRegisters};
 pub use simpleperf::EmbeddedFile;
+pub use split::Splitter;
 pub use walk::Records;

@@ -12,6 +12,7 @@ pub const CALLCHAIN_DEFERRED: u32 = 22;
 pub const HEADER_ATTR: u32 = 64;
 pub const HEADER_TRACING_DATA: u32 = 66;
 pub const HEADER_BUILD_ID: u32 = 67;
+pub const FINISHED_ROUND: u32 = 68;
 pub const AUXTRACE: u32 = 71;
 pub const EVENT_UPDATE: u32 = 78;
 pub const TIME_CONV: u32 = 79;
@@ -56,6 +57,10 @@ pub enum SideRecord {
         parent: (Pid, Tid),
         copies_memory: bool,
     },
+    Exit {
+        pid: Pid,
+        tid: Tid,
+    },
     Loss(Loss),
     KernelSymbol(KernelSymbol),
     TimeConversion(TimeConversion),
@@ -78,7 +83,7 @@ pub enum Loss {
     HardwareTrace(u64),
 }
 
-/// Executable memory, from some time on.
+/// Memory, from some time on.
 pub struct Mmap {
     pub pid: Pid,
     pub mode: CpuMode,
@@ -89,6 +94,11 @@ pub struct Mmap {
     pub build_id: Option<Vec<u8>>,
     /// simpleperf made it up for a JIT's function, and its path only leads to the function's name.
     pub is_generated: bool,
+    /// Whether it holds no code. perf records such memory only along with data addresses.
+    pub is_data: bool,
+    pub is_shared_or_writable: bool,
+    /// Whether perf ran out of time here while it listed the mappings of a running process.
+    pub ends_list_early: bool,
 }
 
 /// Code that the kernel generated, such as a BPF program.
@@ -142,6 +152,12 @@ impl<'a> Record<'a> {
         self.kind == PERF_RECORD_SAMPLE
     }
 
+    /// Whether perf has just read each of its buffers once. No later record is older than those
+    /// that came before the previous such mark.
+    pub fn ends_round(&self) -> bool {
+        self.kind == FINISHED_ROUND
+    }
+
     #[inline]
     pub(super) fn mode(&self) -> CpuMode {
         use CpuMode::*;
@@ -178,7 +194,9 @@ impl<'a> Record<'a> {
         let mut body = self.body;
         Some(match self.kind {
             PERF_RECORD_MMAP | PERF_RECORD_MMAP2 => SideRecord::Mmap(self.mmap()?),
-            PERF_RECORD_COMM | PERF_RECORD_FORK | PERF_RECORD_LOST => self.task_or_loss()?,
+            PERF_RECORD_COMM | PERF_RECORD_FORK | PERF_RECORD_EXIT | PERF_RECORD_LOST => {
+                self.task_or_loss()?
+            }
             PERF_RECORD_LOST_SAMPLES => {
                 const FILTERED_BY_BPF: u16 = 1 << 15;
                 let count = body.u64().filter(|_| self.misc & FILTERED_BY_BPF == 0)?;
@@ -215,6 +233,7 @@ impl<'a> Record<'a> {
                 parent: (Pid(fork.ppid), Tid(fork.ptid)),
                 copies_memory: self.misc & PERF_RECORD_MISC_FORK_EXEC == 0,
             },
+            EventRecord::Exit(exit) => SideRecord::Exit { pid: Pid(exit.pid), tid: Tid(exit.tid) },
             EventRecord::Lost(lost) => SideRecord::Loss(Loss::Records(lost.count)),
             _ => return None,
         })
@@ -222,21 +241,23 @@ impl<'a> Record<'a> {
 
     fn mmap(&self) -> Option<Mmap> {
         const BUILD_ID_SIZE_AT: usize = 32;
+        const MAP_SHARED: u32 = 1;
+        const PROT_WRITE: u32 = 2;
         const PROT_JIT_SYMFILE_MAP: u32 = 0x4000;
         let has_build_id =
             self.kind == PERF_RECORD_MMAP2 && self.misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0;
         // linux-perf-data panics at a longer one.
         let readable =
             !has_build_id || *self.body.rest().get(BUILD_ID_SIZE_AT)? <= MAX_BUILD_ID_SIZE;
-        // `prot` cannot tell code from data: `perf inject` puts a file mode there.
-        if !readable || self.misc & PERF_RECORD_MISC_MMAP_DATA != 0 {
+        if !readable {
             return None;
         }
-        let mut is_generated = false;
+        let (mut is_generated, mut is_shared_or_writable) = (false, false);
         let (pid, start, size, offset, path, build_id) = match self.parsed()? {
             EventRecord::Mmap(m) => (m.pid, m.address, m.length, m.page_offset, m.path, None),
             EventRecord::Mmap2(m) => {
                 is_generated = m.protection & PROT_JIT_SYMFILE_MAP != 0;
+                is_shared_or_writable = m.flags & MAP_SHARED != 0 || m.protection & PROT_WRITE != 0;
                 let build_id = match m.file_id {
                     Mmap2FileId::BuildId(id) => Some(id),
                     Mmap2FileId::InodeAndVersion(_) => None,
@@ -245,9 +266,20 @@ impl<'a> Record<'a> {
             }
             _ => return None,
         };
-        let (pid, start, offset) = (Pid(pid), Address(start), FileOffset(offset));
-        let (mode, path) = (self.mode(), text(path));
-        Some(Mmap { pid, mode, start, size, offset, path, build_id, is_generated })
+        Some(Mmap {
+            pid: Pid(pid),
+            mode: self.mode(),
+            start: Address(start),
+            size,
+            offset: FileOffset(offset),
+            path: text(path),
+            build_id,
+            is_generated,
+            // `prot` cannot tell code from data: `perf inject` puts a file mode there.
+            is_data: self.misc & PERF_RECORD_MISC_MMAP_DATA != 0,
+            is_shared_or_writable,
+            ends_list_early: self.misc & PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT != 0,
+        })
     }
 
     /// The record as linux-perf-data reads it, for the kinds whose layout no attr changes.

@@ -6,7 +6,7 @@ use linux_perf_data::linux_perf_event_reader::{
 
 use super::cursor::{Cursor, Words};
 use super::{Attr, CpuMode, Record};
-use crate::model::{Address, Pid, Tid, Time};
+use crate::model::{Access, Address, Pid, Tid, Time};
 
 const FORMAT_LOST: u64 = 1 << 4;
 const BRANCH_COUNTERS: u64 = 1 << 19;
@@ -23,6 +23,7 @@ pub struct RawSample<'a> {
     pub cpu: Option<u32>,
     pub period: u64,
     pub attr: &'a Attr,
+    data_address: u64,
     /// The fields of varying size.
     tail: Cursor<'a>,
 }
@@ -36,6 +37,8 @@ pub struct Trace<'a> {
     pub registers: Option<UserRegisters<'a>>,
     /// The user stack, from the stack pointer upwards.
     pub stack: &'a [u8],
+    /// The fields behind these.
+    rest: Words<'a>,
 }
 
 /// A word of a call chain that is no address.
@@ -79,6 +82,8 @@ pub struct RawBranch {
     pub to: Address,
     pub mispredicted: Option<bool>,
     pub cycles: u16,
+    pub in_transaction: bool,
+    pub aborts: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -122,7 +127,8 @@ impl<'a> RawSample<'a> {
         let ip = Address(word(&mut body, Field::IP)?);
         let (pid, tid) = if attr.has(Field::TID) { (body.i32()?, body.i32()?) } else { (-1, -1) };
         let time = Time(word(&mut body, Field::TIME)?);
-        for unused in [Field::ADDR, Field::ID, Field::STREAM_ID] {
+        let data_address = word(&mut body, Field::ADDR)?;
+        for unused in [Field::ID, Field::STREAM_ID] {
             word(&mut body, unused)?;
         }
         let cpu = if attr.has(Field::CPU) { Some(body.part(8)?.u32()?) } else { None };
@@ -133,7 +139,59 @@ impl<'a> RawSample<'a> {
         };
         let (pid, tid) = (Pid(pid), Tid(tid));
         let (mode, is_exact) = (record.mode(), record.misc & PERF_RECORD_MISC_EXACT_IP != 0);
-        Some(Self { mode, ip, is_exact, pid, tid, time, cpu, period, tail: body, attr })
+        let sample = Self {
+            mode,
+            ip,
+            is_exact,
+            pid,
+            tid,
+            time,
+            cpu,
+            period,
+            attr,
+            data_address,
+            tail: body,
+        };
+        if attr.is_off_cpu { sample.off_cpu() } else { Some(sample) }
+    }
+
+    /// The wait that the raw field describes: a thread, a period, and a call chain in user mode.
+    #[cold]
+    fn off_cpu(self) -> Option<Self> {
+        let mut body = self.tail;
+        if self.attr.has(Field::CALLCHAIN) {
+            let len = body.u64()?;
+            body.words(len)?;
+        }
+        let size = body.u32()?;
+        let mut raw = body.part(size.into())?;
+        let (pid, tid, period) = (Pid(raw.i32()?), Tid(raw.i32()?), raw.u64()?);
+        let (tail, len) = (raw, raw.u64()?);
+        let ip = raw.words(len)?.iter().find(|&word| ChainMarker::is_address(word));
+        Some(Self {
+            mode: CpuMode::User,
+            ip: Address(ip.unwrap_or(0)),
+            pid,
+            tid,
+            period,
+            tail,
+            ..self
+        })
+    }
+
+    /// What the sample says about the data that its instruction touched.
+    pub fn access(&self) -> Access {
+        let mut words = self.trace().rest;
+        let mut word =
+            |fields| self.attr.sample_type.intersects(fields).then(|| words.take_first())?;
+        let (weight, source) = (word(Field::WEIGHT | Field::WEIGHT_STRUCT), word(Field::DATA_SRC));
+        // The other half has latencies that are not the access's.
+        let mask = if self.attr.has(Field::WEIGHT_STRUCT) { u32::MAX.into() } else { u64::MAX };
+        Access {
+            address: Address(self.data_address),
+            weight: weight.unwrap_or(0) & mask,
+            source: source.unwrap_or(0),
+        }
     }
 
     /// The counters that were read, if the sample says which they are.
@@ -172,9 +230,12 @@ impl<'a> RawSample<'a> {
         if attr.has(Field::READ) {
             self.take_counters(&mut body)?;
         }
-        if attr.has(Field::CALLCHAIN) {
+        if attr.has(Field::CALLCHAIN) || attr.is_off_cpu {
             let len = body.u64()?;
             trace.chain = body.words(len)?;
+        }
+        if attr.is_off_cpu {
+            return Some(());
         }
         if attr.has(Field::RAW) {
             let size = body.u32()?;
@@ -196,11 +257,13 @@ impl<'a> RawSample<'a> {
                 trace.registers = Some(UserRegisters { is_64_bit, mask, values });
             }
         }
-        if attr.has(Field::STACK_USER) {
-            let size = body.u64().filter(|&size| size > 0)?;
+        if attr.has(Field::STACK_USER)
+            && let size @ 1.. = body.u64()?
+        {
             let stack = body.bytes(size)?;
             trace.stack = stack.get(..usize::try_from(body.u64()?).ok()?)?;
         }
+        trace.rest = body.into_words();
         Some(())
     }
 }
@@ -217,6 +280,8 @@ impl Trace<'_> {
                 to: Address(words.get(at + 1)?),
                 mispredicted: (flag(0) || flag(1)).then(|| flag(0)),
                 cycles: words.field(at + 2, 4, 16)? as u16,
+                in_transaction: flag(2),
+                aborts: flag(3),
             })
         };
         (0..words.len()).step_by(3).filter_map(branch).filter(|b| b.from.0 != 0 || b.to.0 != 0)
