@@ -2,6 +2,7 @@
 
 use super::Syntax;
 use super::decoder::Decoder;
+use super::frames::Abi;
 use super::linking::Linking;
 use super::notation::Notation;
 use crate::model::Endian;
@@ -18,6 +19,7 @@ pub struct Architecture {
     pub companion: Option<u16>,
     pub llvm_triple: Option<ByEndian>,
     pub decoder: Option<NewDecoder>,
+    pub abi: Option<&'static Abi>,
     pub linking: Linking,
     pub notation: Notation,
 }
@@ -54,6 +56,7 @@ impl Architecture {
             companion: None,
             llvm_triple: None,
             decoder: None,
+            abi: None,
             linking: Linking::UNKNOWN,
             notation: Notation::UNKNOWN,
         }

@@ -17,11 +17,13 @@ mod sweep;
 mod tests;
 mod x86;
 
+pub mod frames;
 pub mod fusion;
 pub mod linking;
 pub mod llvm;
 pub mod notation;
 
+pub use decoder::number;
 pub use facts::{Facts, Float, Operation};
 pub use instruction::{
     Flow, Instruction, MachineCode, Mode, Opcode, Reference, Register, Registers, Role, Syntax,
@@ -50,11 +52,19 @@ const ARCHITECTURES: &[Architecture] = &[
     Architecture::named(elf::EM_LOONGARCH, "loongarch64", &["loongarch"]),
     Architecture::named(elf::EM_MIPS, "mips", &["mips"]),
     Architecture::named(elf::EM_SPARCV9, "sparc64", &["sparc"]),
-    Architecture::named(elf::EM_PPC, "ppc", &["ppc", "powerpc"]),
+    Architecture {
+        abi: Some(&ppc64::frames::PPC),
+        ..Architecture::named(elf::EM_PPC, "ppc", &["ppc", "powerpc"])
+    },
 ];
 
 fn architecture(machine: Machine) -> Option<&'static Architecture> {
     ARCHITECTURES.iter().find(|architecture| architecture.number == machine.number)
+}
+
+/// How callers are found on `machine`.
+pub fn abi(machine: Machine) -> Option<&'static frames::Abi> {
+    architecture(machine)?.abi
 }
 
 /// Every byte of `code` as a row: an instruction, or data.

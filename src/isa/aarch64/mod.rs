@@ -1,6 +1,7 @@
 //! AArch64. The text comes from yaxpeax-arm or capstone, and the flow from the encoding.
 
 mod facts;
+mod frames;
 mod linking;
 mod notation;
 mod registers;
@@ -14,6 +15,7 @@ use crate::model::{Address, Endian, Offset};
 use object::elf;
 
 pub const AARCH64: Architecture = Architecture {
+    abi: Some(&frames::AARCH64),
     companion: Some(elf::EM_ARM.0),
     llvm_triple: Some(ByEndian::both("aarch64")),
     decoder: Some(|_| Box::new(AArch64)),

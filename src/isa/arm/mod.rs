@@ -1,6 +1,7 @@
 //! 32-bit ARM and Thumb-2, through capstone.
 
 mod facts;
+pub mod frames;
 mod it_blocks;
 mod linking;
 mod steps;
@@ -20,6 +21,7 @@ use it_blocks::{ItBlocks, thumb_size};
 use object::elf;
 
 pub const ARM: Architecture = Architecture {
+    abi: Some(&frames::ARM),
     decoder: Some(|_| Box::new(Arm::default())),
     linking: linking::LINKING,
     ..Architecture::named(elf::EM_ARM, "arm", &["arm"])

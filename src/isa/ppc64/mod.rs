@@ -7,6 +7,7 @@ mod branch;
 mod facts;
 mod fields;
 mod forms;
+pub mod frames;
 mod linking;
 mod notation;
 mod registers;
@@ -21,6 +22,7 @@ use object::elf;
 pub use text::shift_and_bound;
 
 pub const PPC64: Architecture = Architecture {
+    abi: Some(&frames::PPC64),
     name: ByEndian { little: "ppc64le", big: "ppc64" },
     companion: Some(elf::EM_PPC.0),
     llvm_triple: Some(ByEndian { little: "powerpc64le", big: "powerpc64" }),

@@ -1,6 +1,7 @@
 //! x86-64 and i386, through iced-x86.
 
 mod facts;
+mod frames;
 mod linking;
 mod look;
 mod notation;
@@ -20,6 +21,7 @@ use object::elf;
 use text::Printer;
 
 pub const X86_64: Architecture = Architecture {
+    abi: Some(&frames::X86_64),
     companion: Some(I386.number),
     llvm_triple: Some(ByEndian::both("x86_64")),
     decoder: Some(|syntax| Box::new(X86::new(64, syntax))),
@@ -29,6 +31,7 @@ pub const X86_64: Architecture = Architecture {
 };
 
 pub const I386: Architecture = Architecture {
+    abi: Some(&frames::I386),
     llvm_triple: Some(ByEndian::both("i386")),
     decoder: Some(|syntax| Box::new(X86::new(32, syntax))),
     linking: linking::I386,
