@@ -14,6 +14,9 @@ use super::archive::UNPACKED_LIMIT;
 use super::compression::decompressed;
 use super::{BuildId, Bytes, Opened, open_regular};
 
+/// What `perf archive --all` calls the tarball that it packs with the recording.
+pub(super) const BESIDE_ALL: &str = "perf.symbols.tar.bz2";
+
 pub(super) struct Cache {
     folder: Option<PathBuf>,
     tarball: Option<PathBuf>,
@@ -39,9 +42,7 @@ impl Cache {
             .or_else(|| Some(env::home_dir()?.join(".debug")));
         let beside = ["tar.bz2", "tar.gz", "tar.xz", "tar.zst", "tar"]
             .map(|extension| recording.with_added_extension(extension));
-        // What `perf archive --all` packs with the recording.
-        let mut beside =
-            beside.into_iter().chain([recording.with_file_name("perf.symbols.tar.bz2")]);
+        let mut beside = beside.into_iter().chain([recording.with_file_name(BESIDE_ALL)]);
         let tarball = tarball.or_else(|| beside.find(|path| path.is_file()));
         Self { folder, tarball, unpacked: OnceLock::new() }
     }

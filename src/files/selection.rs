@@ -3,9 +3,11 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use object::{Architecture, Object, ObjectSection, SectionKind, elf};
+use object::read::elf::FileHeader;
+use object::{Object, ObjectSection, SectionKind, elf};
 
 use super::{BuildId, Opened, inflate};
+use crate::isa;
 use crate::model::{Endian, Machine};
 
 /// A binary as a recording names it.
@@ -133,7 +135,9 @@ impl<'a> Selection<'a> {
             (None, _) if self.crc.is_some_and(|crc| crc != crc32fast::hash(bytes)) => {
                 return Some("was rebuilt or replaced (its checksum differs)".into());
             }
-            (None, _) if self.wanted.machine.is_some_and(|machine| !runs_on(&file, machine)) => {
+            (None, _)
+                if self.wanted.machine.is_some_and(|it| !isa::runs(it, machine_of(&file))) =>
+            {
                 return Some("is for another architecture".into());
             }
             (None, _) => {}
@@ -176,16 +180,11 @@ fn lacks_code(file: &object::File) -> bool {
     file.section_by_name(".text").is_some() && !file.sections().any(has_code)
 }
 
-/// Whether a kernel for `machine` runs `file`, be it as a 32-bit process.
-fn runs_on(file: &object::File, machine: Machine) -> bool {
-    use Architecture::*;
-    let architecture = file.architecture();
-    let same_family = match elf::Machine(machine.number) {
-        elf::EM_X86_64 | elf::EM_386 => matches!(architecture, X86_64 | X86_64_X32 | I386),
-        elf::EM_AARCH64 | elf::EM_ARM => matches!(architecture, Aarch64 | Aarch64_Ilp32 | Arm),
-        elf::EM_PPC64 | elf::EM_PPC => matches!(architecture, PowerPc64 | PowerPc),
-        elf::EM_NONE => return true,
-        _ => !matches!(architecture, X86_64 | I386 | Aarch64 | Arm | PowerPc64),
+fn machine_of(file: &object::File) -> Machine {
+    let number = match file {
+        object::File::Elf32(file) => file.elf_header().e_machine(file.endian()).0,
+        object::File::Elf64(file) => file.elf_header().e_machine(file.endian()).0,
+        _ => 0,
     };
-    same_family && file.is_little_endian() == (machine.endian == Endian::Little)
+    Machine { number, endian: if file.is_little_endian() { Endian::Little } else { Endian::Big } }
 }

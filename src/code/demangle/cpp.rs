@@ -2,7 +2,7 @@
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
-use super::{Bounded, Demangled};
+use super::{Bounded, Demangled, constraints};
 
 /// Deeper than the default, which real template code exceeds, and still safe on a 2 MB stack.
 pub const DEEPEST: u32 = 160;
@@ -10,7 +10,13 @@ pub const DEEPEST: u32 = 160;
 /// Also gives what follows the name, such as `.cold`.
 pub fn demangle(symbol: &str, with_signature: bool) -> Option<(Demangled, &str)> {
     let (mangled, suffix) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
-    let mut demangled = parse(mangled, with_signature)?;
+    let unconstrained = || parse(&constraints::remove(mangled)?, with_signature);
+    let mut demangled = match parse(mangled, with_signature) {
+        Some(Demangled { plain, signature: None }) if with_signature => {
+            Demangled { plain, signature: unconstrained().and_then(|it| it.signature) }
+        }
+        demangled => demangled.or_else(unconstrained)?,
+    };
     if with_signature {
         // Parameters that the parser does not understand still tell overloads apart.
         let signature = demangled.signature.get_or_insert_with(|| mangled.into());

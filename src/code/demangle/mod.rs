@@ -1,5 +1,6 @@
 //! What a symbol stands for. The plain name is perf's: without parameters, return type or hash.
 
+mod constraints;
 mod cpp;
 mod ocaml;
 mod rust;

@@ -78,3 +78,34 @@ fn ocaml_names_of_every_version() {
         assert_eq!(demangle(symbol), name);
     }
 }
+
+/// The symbols are clang 19's.
+#[test]
+fn constraints_are_left_out() {
+    for (symbol, signature) in [
+        ("_Z5twiceITkSt8integrallET_S0_", "twice<long>(long)"),
+        ("_ZN2ns1aITkNS_5SmallEiEET_S1_S1_", "ns::a<int>(int, int)"),
+        ("_ZN2ns1bITkNS_4FitsILi8EEElTk5Same2IT_ElEES3_S3_PT0_", "ns::b<long, long>(long, long*)"),
+        ("_ZN2ns1SIiE1nITk5Same2IT_EiEEiS4_", "ns::S<int>::n<int>(int)"),
+        ("_ZN2ns1SIiEF2frES1_Q5SmallIT_E", "ns::S<int>::friend fr(ns::S<int>)"),
+        ("_ZN2ns1eITpTkSt8integralJilEEElDpT_", "ns::e<int, long>(int, long)"),
+        ("_ZN2ns1kITkNS_5SmallEiEEDkNS_5SmallET_", "ns::k<int>(int)"),
+        ("_ZNH2ns1SIiE4selfERKS1_", "ns::S<int>::self(ns::S<int> const&)"),
+        ("_ZW3geo4areaPS_5Shape", "area(Shape*)"),
+        (
+            "_ZN2ns1cIiQrQT__XplfL0p_Li1EXmlfL0p_Li2ERSt14convertible_toIlETNSt5decayIS1_E4typeEQ5SmallIS1_EEEES1_S1_",
+            "ns::c<int>(int)",
+        ),
+        (
+            "_ZZ3lamvENKUlTkSt8integralT_E_clIiEEDaS_QgtstS_Li1E",
+            "lam::{lambda(auto:1)#1}::operator()<int>(int) const",
+        ),
+    ] {
+        let name = Name::of(symbol);
+        assert_eq!(name.signature.unwrap().replace("lam()", "lam"), signature);
+        assert!(signature.starts_with(&name.plain), "{}", name.plain);
+        for end in 0..symbol.len() {
+            assert!(end == 0 || !Name::of(&symbol[..end]).plain.is_empty());
+        }
+    }
+}

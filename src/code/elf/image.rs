@@ -10,6 +10,7 @@ use object::{Endian as _, Endianness, Object, elf, pod};
 
 use super::segments::{self, Segment};
 use crate::files::{BuildId, Bytes, DebugLink, Opened, Supplement};
+use crate::isa::linking::Linking;
 use crate::model::{Endian, FileOffset, LinkAddress, Machine};
 
 /// The most that one compressed section may hold. DWARF's 32-bit offsets reach no further.
@@ -161,8 +162,8 @@ impl Image {
         })
     }
 
-    pub fn architecture(&self) -> elf::Machine {
-        elf::Machine(self.machine.number)
+    pub fn linking(&self) -> &'static Linking {
+        Linking::of(self.machine)
     }
 
     pub fn build_id(&self) -> Option<BuildId> {

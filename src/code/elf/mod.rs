@@ -32,10 +32,6 @@ use crate::files::{self, Bytes, Finder, Opened, Wanted};
 use crate::isa::Mode;
 use crate::model::{Address, Diagnostic, FileOffset, LinkAddress, Machine, Offset};
 
-/// Where the symbols that an object file only refers to are taken to lie, 16 bytes apart, so that a
-/// call to one can be named. It is past the end of the file's own sections and in a branch's reach.
-const EXTERNALS: u64 = 24 << 20;
-
 pub struct Elf {
     finder: Arc<Finder>,
     /// The path as recorded, and the file's own build id.
@@ -185,9 +181,8 @@ impl Elf {
         let in_plt = || self.has_section(plt::is_plt, address);
         let stub = if in_plt() {
             self.linkage().stub_at(address)
-        } else if symbol.is_none() && self.image.architecture() == elf::EM_PPC64 {
-            let stub = plt::power_stub_at(&self.image, address);
-            stub.filter(|stub| self.linkage().filling(stub.slot).is_some())
+        } else if symbol.is_none() && self.image.linking().has_scattered_stubs {
+            self.linkage().scattered_stub_at(&self.image, address)
         } else {
             None
         };
@@ -223,7 +218,7 @@ impl Elf {
     }
 
     pub fn body(&self, function: Extent) -> Result<Body, Diagnostic> {
-        let external = |_: &[u8], index| Some(Address(EXTERNALS + 16 * u64::from(index)));
+        let external = |_: &[u8], index| Some(Address(self.externals() + 16 * u64::from(index)));
         self.body_at(function, Address(function.start.0), external)
     }
 
@@ -290,18 +285,14 @@ impl Elf {
 
     fn modes(&self, function: Extent) -> Vec<(Offset, Mode)> {
         let (symbols, start) = (self.symbols(), function.start.0);
-        if !matches!(self.image.architecture(), elf::EM_ARM | elf::EM_AARCH64 | elf::EM_RISCV) {
+        let linking = self.image.linking();
+        if !linking.has_mapping_symbols {
             return Vec::new();
         }
         if self.has_section(plt::is_plt, start) && symbols.modes(function.addresses()).is_empty() {
-            let through_thumb = plt::starts_in_thumb(&self.image, start);
-            return if through_thumb {
-                vec![(Offset(0), Mode::Thumb), (Offset(4), Mode::Code)]
-            } else {
-                vec![(Offset(0), Mode::Code)]
-            };
+            return (linking.stub_modes)(self.image.bytes_from(start).unwrap_or_default()).to_vec();
         }
-        let as_entry = if self.image.entry & 1 == 1 { Mode::Thumb } else { Mode::Code };
+        let (_, as_entry) = linking.entry(self.image.entry);
         let mut modes = vec![(Offset(0), symbols.mode_at(start).unwrap_or(as_entry))];
         let changes = symbols.modes(start.saturating_add(1)..function.addresses().end).iter();
         for &(address, mode) in changes {
@@ -310,6 +301,12 @@ impl Elf {
             modes.push((offset, mode));
         }
         modes
+    }
+
+    /// Where the symbols that an object file only refers to are taken to lie, 16 bytes apart, so that
+    /// a call to one can be named. It is past the end of the file's own sections and in a call's reach.
+    fn externals(&self) -> u64 {
+        self.image.linking().call_reach / 4 * 3
     }
 
     fn has_section(&self, kind: fn(&image::Section) -> bool, address: u64) -> bool {

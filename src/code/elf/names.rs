@@ -3,7 +3,7 @@
 use object::elf;
 
 use super::plt::{self, Filling};
-use super::{EXTERNALS, Elf, Extent, Occupant, Origin};
+use super::{Elf, Extent, Occupant, Origin};
 use crate::code::Name;
 use crate::code::demangle::demangle;
 use crate::code::jit::java;
@@ -81,7 +81,7 @@ impl Elf {
                 let symbols = self.symbols();
                 let variable =
                     || symbols.variable_at(address).filter(|&(_, start)| start == address);
-                let code = address & !u64::from(self.image.architecture() == elf::EM_ARM);
+                let (code, _) = self.image.linking().entry(address);
                 symbols
                     .resolved_by(code)
                     .or_else(|| symbols.name(code))
@@ -91,11 +91,12 @@ impl Elf {
     }
 
     fn external_at(&self, address: u64) -> Option<(String, u64)> {
-        let index = address.checked_sub(EXTERNALS).filter(|_| self.image.is_relocatable)? / 16;
+        let index =
+            address.checked_sub(self.externals()).filter(|_| self.image.is_relocatable)? / 16;
         let table = self.image.symbols(elf::SHT_SYMTAB)?;
         let symbol =
             table.get(usize::try_from(index).ok()?).filter(|symbol| symbol.address.is_none())?;
         let name = String::from_utf8_lossy(table.name(&symbol));
-        Some((demangle(&name).into(), EXTERNALS + 16 * index))
+        Some((demangle(&name).into(), self.externals() + 16 * index))
     }
 }

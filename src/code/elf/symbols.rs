@@ -41,7 +41,7 @@ struct Entry {
     binding: elf::SymbolBind,
     /// How far ELFv2's second entry point, for callers that share the TOC, is from the start.
     local_entry: u8,
-    is_thumb: bool,
+    mode: Mode,
     /// Whether the symbol itself named an ELFv1 descriptor, which points to `start`.
     is_descriptor: bool,
 }
@@ -114,10 +114,10 @@ impl Symbols {
         if symbol.name == 0 || !(is_function || is_label || symbol.kind == elf::STT_OBJECT) {
             return None;
         }
-        let mut start = symbol.address?;
+        let (mut start, linking) = (symbol.address?, image.linking());
         // mold gives its mapping symbols the type of a function.
         if symbol.size == 0
-            && let Some(mode) = mapping_symbol(image.architecture(), table.name(symbol))
+            && let Some(mode) = linking.mapping_symbol(table.name(symbol))
         {
             self.modes.push((start, mode));
             return None;
@@ -134,21 +134,17 @@ impl Symbols {
         if let Some((opd, bytes)) = descriptor {
             start = image.pointer_in(bytes.get((start - opd.start) as usize..)?)?;
         }
-        let is_thumb = image.architecture() == elf::EM_ARM && is_function && start & 1 == 1;
-        let local_entry = match symbol.other >> 5 {
-            power @ 2..=6 if image.architecture() == elf::EM_PPC64 => 1 << power,
-            _ => 0,
-        };
+        let (start, mode) = if is_function { linking.entry(start) } else { (start, Mode::Code) };
         let entry = Entry {
-            start: start - u64::from(is_thumb),
+            start,
             size: u32::try_from(symbol.size).unwrap_or(u32::MAX),
             name: symbol.name,
             file,
             table: self.strings.len() as u8,
             kind: symbol.kind,
             binding: symbol.binding,
-            local_entry,
-            is_thumb,
+            local_entry: (linking.local_entry)(symbol.other),
+            mode,
             is_descriptor: descriptor.is_some(),
         };
         if image.code_around(entry.start).is_some() {
@@ -172,7 +168,7 @@ impl Symbols {
             kind: elf::STT_FUNC,
             binding: elf::STB_GLOBAL,
             local_entry: 0,
-            is_thumb: false,
+            mode: Mode::Code,
             is_descriptor: false,
         }));
         self.strings.push(go.names());
@@ -324,7 +320,7 @@ impl Symbols {
             (Some(&(at, mode)), _) if function.is_none_or(|function| function.start <= at) => {
                 Some(mode)
             }
-            _ => function.map(|function| if function.is_thumb { Mode::Thumb } else { Mode::Code }),
+            _ => function.map(|function| function.mode),
         }
     }
 
@@ -363,21 +359,6 @@ impl Symbols {
 
     fn raw_name(&self, entry: &Entry) -> &[u8] {
         string_at(&self.strings[usize::from(entry.table)], entry.name)
-    }
-}
-
-/// `$a`, `$t`, `$x` or `$d`, perhaps with a suffix.
-fn mapping_symbol(machine: elf::Machine, name: &[u8]) -> Option<Mode> {
-    if !matches!(machine, elf::EM_ARM | elf::EM_AARCH64 | elf::EM_RISCV) {
-        return None;
-    }
-    match name {
-        [b'$', b'a' | b'x'] | [b'$', b'a' | b'x', b'.', ..] | [b'$', b'x', b'r', b'v', ..] => {
-            Some(Mode::Code)
-        }
-        [b'$', b't'] | [b'$', b't', b'.', ..] => Some(Mode::Thumb),
-        [b'$', b'd'] | [b'$', b'd', b'.', ..] => Some(Mode::Data),
-        _ => None,
     }
 }
 

@@ -5,7 +5,6 @@ use std::ops::Range;
 use gimli::{BaseAddresses, CieOrFde, EhFrame, UnwindSection};
 
 use super::image::Image;
-use super::plt::signed;
 use crate::code::dwarf::byte_order;
 
 /// With no better bounds than this, code is cut into pieces of a size that can be read.
@@ -59,8 +58,9 @@ fn from_eh_frame(image: &Image) -> Option<Vec<Range<u64>>> {
 
 /// `.ARM.exidx` has a pair of words for each function, of which the first points to its start.
 fn from_arm_index(image: &Image) -> Option<Vec<Range<u64>>> {
-    let start =
-        |entry: u64| Some(entry.wrapping_add_signed(signed(image.word_at(entry)?, 31)) & !1);
+    // The distance has 31 bits and a sign.
+    let distance = |entry| Some(i64::from((image.word_at(entry)? << 1).cast_signed() >> 1));
+    let start = |entry: u64| Some(entry.wrapping_add_signed(distance(entry)?) & !1);
     let starts: Vec<_> =
         image.section(".ARM.exidx")?.addresses().step_by(8).map_while(start).collect();
     Some(starts.windows(2).map(|pair| pair[0]..pair[1]).collect())

@@ -4,6 +4,7 @@
 //! needs no index. The manifest comes first, to mark the format and to say what is inside.
 
 mod pack;
+mod tarball;
 #[cfg(test)]
 mod tests;
 mod unpack;

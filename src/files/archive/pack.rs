@@ -111,7 +111,7 @@ fn refuse_to_overwrite(output: &Path, members: &[(Entry, Content)]) -> Result<()
     });
     let is_empty = existing.metadata().is_ok_and(|file| file.is_file() && file.len() == 0);
     ensure!(
-        !is_input && (is_empty || super::is_archive(&existing)),
+        !is_input && (is_empty || super::unpack::has_manifest(&existing)),
         "{} exists and is not an archive; remove it, or give -o another name",
         output.display()
     );
@@ -174,6 +174,9 @@ fn append(
     tar.append_data(&mut header(entry.size, modified), &entry.path, &mut data)?;
     if data.limit() > 0 {
         return Err(io::Error::other("it shrank while it was read"));
+    }
+    if matches!(content, Content::Read(bytes) if bytes.have_changed()) {
+        return Err(io::Error::other("it has changed since it was opened"));
     }
     Ok(())
 }

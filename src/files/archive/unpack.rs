@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use tempfile::TempDir;
 
-use super::{Counted, MANIFEST, Manifest, UNPACKED_LIMIT, VERSION};
+use super::{Counted, MANIFEST, Manifest, UNPACKED_LIMIT, VERSION, tarball};
 use crate::files::compression::decompressed;
 use crate::files::finder::SYMFS;
 use crate::files::ledger::Kind;
@@ -32,8 +32,12 @@ pub struct Unpacked {
     _folder: TempDir,
 }
 
-/// Whether `path` is a tar that begins with a manifest.
+/// Whether `path` is a tar: one of ours, or another that may hold a recording.
 pub fn is_archive(path: &Path) -> bool {
+    open(path).is_ok_and(tarball::is_tar)
+}
+
+pub(super) fn has_manifest(path: &Path) -> bool {
     let mut start = [0; MANIFEST.len() + 1];
     let read = open(path).and_then(|mut stream| stream.read_exact(&mut start));
     read.is_ok() && start.strip_suffix(b"\0") == Some(MANIFEST.as_bytes())
@@ -43,38 +47,49 @@ pub fn unpack(path: &Path, search: &Search, progress: &Progress) -> Result<Unpac
     let folder = tempfile::Builder::new().prefix("jittui-").tempdir();
     let folder = folder.context("cannot make a folder to unpack into; set TMPDIR")?;
     let root = folder.path();
-    let extracted = extract(path, root, progress);
+    let mut search = search.clone();
+    let extracted = extract(path, root, &mut search, progress);
     progress.advance(0)?;
-    let manifest = extracted.map_err(|error| {
+    let recording = extracted.map_err(|error| {
         let kind = error.downcast_ref().map(io::Error::kind);
         let error =
             if kind == Some(io::ErrorKind::UnexpectedEof) { anyhow!(CUT_SHORT) } else { error };
         error.context(format!("cannot open the archive {}", path.display()))
     })?;
 
-    let mut search = search.clone();
     // With a root of its own, no file of this host is taken for the recorded one by name alone.
     fs::create_dir_all(root.join(SYMFS))?;
     search.symfs.get_or_insert_with(|| root.join(SYMFS));
     if root.join(SOURCES).is_dir() {
         search.source_dirs.push(root.join(SOURCES));
     }
-    let given = manifest.files.iter().filter(|entry| entry.kind == Kind::GivenJit.word());
-    for entry in given {
+    Ok(Unpacked { recording, search, _folder: folder })
+}
+
+/// Returns the recording, and adds to `search` the files that are not found by their place.
+fn extract(path: &Path, root: &Path, search: &mut Search, progress: &Progress) -> Result<PathBuf> {
+    if !has_manifest(path) {
+        let (recording, binaries) = tarball::extract(open(path)?, root, progress)?;
+        search.buildid_dir = search.buildid_dir.take().or(binaries);
+        return Ok(recording);
+    }
+    let manifest = extract_listed(path, root, progress)?;
+    for entry in manifest.files.iter().filter(|entry| entry.kind == Kind::GivenJit.word()) {
         search.jit.push(inside(root, entry.path.as_ref())?);
     }
-    Ok(Unpacked { recording: inside(root, manifest.recording.as_ref())?, search, _folder: folder })
+    inside(root, manifest.recording.as_ref())
 }
 
 fn open(path: &Path) -> io::Result<Box<dyn Read>> {
     decompressed(BufReader::new(open_regular(path)?))
 }
 
-fn extract(path: &Path, root: &Path, progress: &Progress) -> Result<Manifest> {
+fn extract_listed(path: &Path, root: &Path, progress: &Progress) -> Result<Manifest> {
     let mut tar = tar::Archive::new(open(path)?);
     // Raw, because the library would read an extended header of any size into memory.
     let mut entries = tar.entries()?.raw(true);
-    let manifest = read_manifest(entries.next().context("it is empty")??)?;
+    let first = entries.next().context("it is empty")??;
+    let (packed, manifest) = (first.header().mtime()?, read_manifest(first)?);
     let total = manifest.files.iter().fold(0, |sum: u64, file| sum.saturating_add(file.size));
     ensure!(total <= UNPACKED_LIMIT, "it unpacks to more than the limit of 64 GiB");
     progress.expect(total);
@@ -90,7 +105,10 @@ fn extract(path: &Path, root: &Path, progress: &Progress) -> Result<Manifest> {
         let same =
             entry.size() == file.size && file.path.as_bytes().starts_with(&entry.path_bytes());
         ensure!(same, "its entries differ from its manifest at {:?}", file.path);
-        copy(entry, &inside(root, file.path.as_ref())?, progress)?;
+        // A source file that has the time of the packing must not seem to have been edited.
+        let is_undated = file.kind == Kind::Source.word() && entry.header().mtime()? == packed;
+        let copied = copy(entry, &inside(root, file.path.as_ref())?, progress)?;
+        is_undated.then(|| copied.set_modified(UNIX_EPOCH)).transpose()?;
     }
     // The checksum comes at the end of the stream, after tar's padding.
     io::copy(&mut tar.into_inner().take(1 << 20), &mut io::sink())?;
@@ -119,7 +137,7 @@ fn inside(root: &Path, path: &Path) -> Result<PathBuf> {
     Ok(root.join(path))
 }
 
-fn copy(entry: tar::Entry<impl Read>, path: &Path, progress: &Progress) -> Result<()> {
+pub(super) fn copy(entry: tar::Entry<impl Read>, path: &Path, progress: &Progress) -> Result<File> {
     let create = || {
         fs::create_dir_all(path.parent().expect("the path lies inside a folder"))?;
         File::create_new(path)
@@ -130,5 +148,6 @@ fn copy(entry: tar::Entry<impl Read>, path: &Path, progress: &Progress) -> Resul
     let copied = io::copy(&mut Counted { reader: entry, progress }, &mut writer)?;
     ensure!(copied == size, CUT_SHORT);
     let file = writer.into_inner()?;
-    Ok(file.set_modified(UNIX_EPOCH.checked_add(modified).unwrap_or(UNIX_EPOCH))?)
+    file.set_modified(UNIX_EPOCH.checked_add(modified).unwrap_or(UNIX_EPOCH))?;
+    Ok(file)
 }

@@ -6,7 +6,7 @@ use super::comments::{self, Remark};
 use super::{disassembly, line};
 use crate::code::jit::Load;
 use crate::code::{Body, Content, Lines};
-use crate::isa::{self, Code, Instruction, Mode, Syntax};
+use crate::isa::{self, Instruction, MachineCode, Mode, Syntax};
 use crate::model::{Machine, Offset};
 
 /// The JVM leaves out no more than this of a method's bytes, as alignment.
@@ -125,7 +125,8 @@ impl Bytes {
 
     fn decode(&self, machine: Machine, load: Load) -> Vec<Instruction> {
         let (address, bytes, modes) = (load.address, &self.bytes, &self.modes);
-        let code = Code { machine, address, bytes, modes, executed: &[], read: &|_, _| None };
+        let code =
+            MachineCode { machine, address, bytes, modes, executed: &[], read: &|_, _| None };
         isa::disassemble(&code, Syntax::Att)
     }
 }

@@ -221,14 +221,9 @@ impl Scan {
 
 /// The processor in `OpenJDK 64-Bit Server VM (17.0.15) for linux-amd64 JRE`.
 fn machine_in(text: &str) -> Option<Machine> {
-    let (name, endian) = match text.split_once(" for linux-")?.1.split_whitespace().next()? {
-        "amd64" => ("x86_64", Endian::Little),
-        "x86" => ("i386", Endian::Little),
-        "s390x" | "s390" => ("s390x", Endian::Big),
-        "ppc64" => ("ppc64", Endian::Big),
-        name => (name, Endian::Little),
-    };
-    isa::machine_named(name, endian)
+    let name = text.split_once(" for linux-")?.1.split_whitespace().next()?;
+    let is_big_endian = name == "ppc64" || name.starts_with("s390");
+    isa::machine_named(name, if is_big_endian { Endian::Big } else { Endian::Little })
 }
 
 /// Tidies `Decoding RuntimeStub - NAME 0x7f88a7b87588`, and the interpreter's `iload  21 iload`.

@@ -1,0 +1,49 @@
+//! Any other tar that holds a recording, such as that of `perf archive --all`.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::UNPACKED_LIMIT;
+use super::unpack::copy;
+use crate::files::bytes::head;
+use crate::files::ledger::rooted;
+use crate::work::Progress;
+
+/// Where a tar says that it is one.
+const MAGIC_AT: usize = 257;
+
+pub fn is_tar(mut stream: impl Read) -> bool {
+    let mut start = [0; MAGIC_AT + 5];
+    stream.read_exact(&mut start).is_ok() && start.ends_with(b"ustar")
+}
+
+/// Unpacks the plain files into `root`, and returns the recording and perf's tarball of binaries.
+pub fn extract(
+    stream: impl Read,
+    root: &Path,
+    progress: &Progress,
+) -> Result<(PathBuf, Option<PathBuf>)> {
+    let (mut recordings, mut binaries, mut total) = (Vec::new(), None, 0u64);
+    progress.expect(0);
+    for entry in tar::Archive::new(stream.take(UNPACKED_LIMIT)).entries()? {
+        let entry = entry?;
+        let path = rooted(root, entry.path()?);
+        if !entry.header().entry_type().is_file() || path.exists() {
+            continue;
+        }
+        total = total.saturating_add(entry.size());
+        ensure!(total <= UNPACKED_LIMIT, "it unpacks to more than the limit of 64 GiB");
+        copy(entry, &path, progress)?;
+        if matches!(head(&path).as_ref(), Some(b"PERFILE2" | b"2ELIFREP")) {
+            recordings.push(path);
+        } else if path.ends_with(crate::files::cache::BESIDE_ALL) {
+            binaries = Some(path);
+        }
+    }
+    let recording = recordings.into_iter().min_by_key(|path| !path.ends_with("perf.data"));
+    let advice = "it holds no recording; if `perf archive` made it, open the recording and name \
+                  this file with --buildid-dir";
+    Ok((recording.context(advice)?, binaries))
+}
