@@ -10,7 +10,7 @@ const PIPELINE: [(&str, &[&str]); 16] = [
     ("store", &[]),
     ("model", &[]),
     ("isa", &[]),
-    ("files", &["isa"]),
+    ("files", &[]),
     ("code", &[]),
     ("perf", &["isa", "code"]),
     ("ingest", &[]),

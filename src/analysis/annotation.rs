@@ -6,7 +6,7 @@ use super::{Disassembly, Fusion, Sources, Weights};
 use crate::ingest::Routine;
 use crate::isa::Syntax;
 use crate::isa::fusion::Core;
-use crate::model::{Diagnostic, FunctionId};
+use crate::model::{Diagnostic, EventId, FunctionId};
 use crate::query::View;
 
 /// The choices that an annotation has to be made again for.
@@ -33,6 +33,8 @@ pub struct Annotation {
     pub weights: Weights,
     /// Empty unless all events were asked for.
     pub other_events: Vec<Weights>,
+    /// If the view's event has no sample in the function, the events that have some, and how many.
+    pub samples_elsewhere: Vec<(EventId, u64)>,
 }
 
 impl Annotation {
@@ -72,10 +74,16 @@ impl Annotation {
         let others = options.all_events.then(|| view.other_events()).into_iter().flatten();
         let weigh = |event| Weights::new(&view.of_event(event), &code, options.relative, false);
         let other_events = others.map(weigh).collect();
+        let weights = Weights::new(&view, &code, options.relative, options.calls);
+        let idle = code.routine.function.filter(|_| weights.function.is_zero());
+        let count_in = |event| Some((event, view.tally_of(event).functions[idle?].samples));
+        let elsewhere = idle.into_iter().flat_map(|_| view.other_events()).filter_map(count_in);
+        let samples_elsewhere = elsewhere.filter(|&(_, samples)| samples > 0).collect();
         Self {
+            samples_elsewhere,
             fusion: fusion.unwrap_or_else(|| Arc::new(Fusion::new(&code, core))),
             sources,
-            weights: Weights::new(&view, &code, options.relative, options.calls),
+            weights,
             other_events,
             view,
             options,

@@ -7,7 +7,7 @@ use super::operands::{self, Operand};
 use super::{Graph, LoopId, Loops, containing};
 use crate::code::{Body, Content};
 use crate::ingest::Routine;
-use crate::isa::{self, Code, Flow, Instruction, Syntax};
+use crate::isa::{self, MachineCode, Flow, Instruction, Syntax};
 use crate::model::{Address, Diagnostic, Machine, Offset};
 use crate::query::View;
 
@@ -59,7 +59,7 @@ impl Disassembly {
         match body.content {
             Content::Instructions(instructions) => self.instructions = instructions,
             Content::Bytes(bytes) => {
-                let code = Code {
+                let code = MachineCode {
                     machine: body.machine,
                     address: self.routine.address,
                     bytes: &bytes,

@@ -1,7 +1,7 @@
 //! How one core takes a function's instructions: the pairs that it fuses, and the jumps that it is slow on.
 
 use super::Disassembly;
-use crate::isa::Code;
+use crate::isa::MachineCode;
 use crate::isa::fusion::{Core, Pair, Verdict};
 
 #[derive(Default)]
@@ -18,7 +18,7 @@ impl Fusion {
         if let (Some(core), Some(machine), false) =
             (core, function.machine, function.bytes.is_empty())
         {
-            let code = Code {
+            let code = MachineCode {
                 machine,
                 address: function.routine.address,
                 bytes: &function.bytes,

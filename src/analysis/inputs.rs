@@ -6,10 +6,10 @@ use crate::isa::Instruction;
 
 /// The instructions of its own block that last wrote a register that `reader` reads, the nearest first.
 pub fn last_writers(graph: &Graph, instructions: &[Instruction], reader: usize) -> Vec<usize> {
-    let mut wanted = instructions[reader].reads;
+    let mut wanted = instructions[reader].facts.reads;
     let earlier = graph.blocks[graph.block_of(reader)].start..reader;
     let supplies = |&index: &usize| {
-        let written = instructions[index].writes;
+        let written = instructions[index].facts.writes;
         let supplies = wanted.overlaps(written);
         wanted = wanted.without(written);
         supplies
@@ -19,6 +19,8 @@ pub fn last_writers(graph: &Graph, instructions: &[Instruction], reader: usize) 
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use super::super::sketch::{START, sketch};
     use super::*;
     use crate::isa::Register;
@@ -27,9 +29,9 @@ mod tests {
     fn finds_only_the_last_writer_of_each_input_within_the_block() {
         let mut code = sketch(". . . . . . ?1");
         for (index, register) in [(0, 3), (1, 2), (2, 1), (3, 1), (4, 9)] {
-            code[index].writes.insert(Register(register));
+            Arc::make_mut(&mut code[index].facts).writes.insert(Register(register));
         }
-        [1, 2, 3].into_iter().for_each(|register| code[5].reads.insert(Register(register)));
+        [1, 2, 3].into_iter().for_each(|register| Arc::make_mut(&mut code[5].facts).reads.insert(Register(register)));
         assert_eq!(last_writers(&Graph::new(&code, START), &code, 5), [3, 1]);
     }
 }

@@ -27,4 +27,4 @@ pub use loops::{LoopId, Loops};
 pub use operands::Operand;
 pub use regions::{Region, hot_regions};
 pub use sources::{SourcePlace, Sources};
-pub use weights::{Weights, sampled_offsets};
+pub use weights::{Weights, beneath, sampled_offsets};

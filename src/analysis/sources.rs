@@ -14,6 +14,7 @@ const LONG_LINE: usize = 160;
 
 pub struct Sources {
     lines: Lines,
+    problem: Option<Diagnostic>,
     /// Of each instruction.
     offsets: Vec<Offset>,
     /// `None` for a file that was not found.
@@ -40,9 +41,9 @@ impl Sources {
         for frame in lines.runs.iter().flat_map(|run| &run.frames) {
             files
                 .entry(frame.file.clone())
-                .or_insert_with(|| recording.source(&frame.file).map(File::new));
+                .or_insert_with(|| lines.source(recording.finder(), &frame.file).ok().map(|it| File::new(it.text)));
         }
-        Self { lines, offsets: code.instructions.iter().map(|i| i.offset).collect(), files }
+        Self { problem: lines.problem(recording.finder()), lines, offsets: code.instructions.iter().map(|i| i.offset).collect(), files }
     }
 
     /// The innermost inlined function first.
@@ -87,22 +88,9 @@ impl Sources {
         self.lines.runs.is_empty()
     }
 
-    /// Why there is no source text to show, or not all of it.
+    /// Why there is no source text to show, or not all of it, or why it may not be what was compiled.
     pub fn problem(&self) -> Option<Diagnostic> {
-        if let Some(problem) = &self.lines.problem {
-            return Some(Diagnostic::new(problem));
-        }
-        if self.is_empty() {
-            let remedy = "build with -g, or have the JIT write line tables";
-            return Some(Diagnostic::new("this function has no line table").with_remedy(remedy));
-        }
-        // The function's own file matters most; headers of other machines are often missing.
-        let own = self.lines.runs.iter().filter_map(|run| run.frames.last());
-        let missing = own.map(|frame| &frame.file).find(|file| self.files[*file].is_none())?;
-        Some(
-            Diagnostic::new(format!("{missing} was not found"))
-                .with_remedy("name its folder with --source-dir"),
-        )
+        self.problem.clone()
     }
 }
 

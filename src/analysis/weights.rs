@@ -1,11 +1,12 @@
 //! How often a function's code ran, in one event and through one filter.
 
 use std::cmp::Reverse;
+use std::hash::Hash;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{BlockId, BranchCounts, Disassembly, Edge, LoopId};
-use crate::model::{EventId, Offset};
+use crate::model::{Event, EventId, ObjectKind, Offset};
 use crate::query::{Call, Calls, View, Weight};
 use crate::store::Table;
 
@@ -28,6 +29,8 @@ pub struct Weights {
     /// By instruction, the samples in what it calls.
     pub beneath: FxHashMap<usize, Weight>,
     pub branches: Option<BranchCounts>,
+    /// Whether the event's records hold every branch of this code, so that one without any was never taken.
+    pub has_every_branch: bool,
 }
 
 /// The offsets at which the function has samples that pass the view's filter, and their weights.
@@ -53,15 +56,14 @@ impl Weights {
             .filter(|_| calls)
             .map(|id| Calls::of(&view.scope_of_calls(), id))
             .unwrap_or_default();
-        let mut beneath = FxHashMap::<usize, Weight>::default();
-        for &(offset, weight) in &calls.beneath {
-            if let Some(index) = code.at(offset) {
-                *beneath.entry(index).or_default() += weight;
-            }
-        }
+        let beneath = beneath(&calls, |offset| Vec::from_iter(code.at(offset)));
         let blocks = code.graph.blocks.values();
         let blocks =
             blocks.map(|block| instructions[block.clone()].iter().copied().sum()).collect();
+        let records_all = |event: &Event| {
+            let (filter, is_kernel) = (&event.branch_filter, code.routine.object.kind == ObjectKind::Kernel);
+            filter.kinds.is_none() && !if is_kernel { filter.skips_kernel } else { filter.skips_user }
+        };
         Self {
             event: view.event,
             loops: code.loops.sum(&blocks),
@@ -73,6 +75,7 @@ impl Weights {
             instructions,
             calls,
             beneath,
+            has_every_branch: view.has_branch_records() && view.event().is_some_and(records_all),
             branches: id
                 .and_then(|id| Some(BranchCounts::new(view.branches(id)?, id, &code.instructions))),
         }
@@ -109,10 +112,15 @@ impl Weights {
         calls.filter(|call| code.at(call.site.offset) == Some(index)).collect()
     }
 
+    /// The branch records, if they count every edge.
+    pub fn edge_counts(&self) -> Option<&BranchCounts> {
+        self.branches.as_ref().filter(|_| self.has_every_branch)
+    }
+
     /// How hot an edge is, as a number to compare with other edges of the function. Branch records
     /// count it. Without them, an edge is as hot as the loop that it closes, or as its colder end.
     pub fn edge_heat(&self, code: &Disassembly, edge: Edge) -> u64 {
-        if let Some(branches) = &self.branches {
+        if let Some(branches) = self.edge_counts() {
             return branches.times_taken(edge);
         }
         let around = |index| code.loops_around(index);
@@ -126,6 +134,17 @@ impl Weights {
         let of_block = |index| self.blocks[code.graph.block_of(index)].samples;
         of_block(edge.from).min(of_block(edge.to)).max(in_hot_loop.into())
     }
+}
+
+/// The samples beneath the calls, by the keys of each call site. A sample counts once for a key.
+pub fn beneath<K: Hash + Eq>(calls: &Calls, keys_of: impl Fn(Offset) -> Vec<K>) -> FxHashMap<K, Weight> {
+    let mut weights = FxHashMap::<K, Weight>::default();
+    for (offsets, weight) in &calls.beneath {
+        for key in FxHashSet::from_iter(offsets.iter().flat_map(|&offset| keys_of(offset))) {
+            *weights.entry(key).or_default() += *weight;
+        }
+    }
+    weights
 }
 
 fn rank(own: &[Weight], beneath: &FxHashMap<usize, Weight>) -> Vec<usize> {

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::{Args, ValueEnum};
 
 use crate::files::Search;
@@ -54,6 +55,7 @@ impl From<Find> for Search {
             source_dirs: find.source_dir,
             prefix: find.prefix,
             prefix_strip: find.prefix_strip,
+..Self::default()
         }
     }
 }
@@ -73,7 +75,7 @@ pub struct Select {
     symbols: Vec<String>,
     /// Only the symbols whose name contains TEXT
     #[arg(long, value_name = "TEXT")]
-    symbol_filter: Option<String>,
+    pub symbol_filter: Option<String>,
     /// Leave out the samples that are in no known symbol
     #[arg(short = 'U', long)]
     hide_unresolved: bool,
@@ -108,7 +110,18 @@ pub enum Percentage {
 }
 
 impl Select {
-    pub fn filter(&self, view: &View) -> Filter {
+    /// The flags that choose among samples and not among code, and whether each was given.
+    pub fn of_samples(&self) -> [(bool, &'static str); 5] {
+        [
+            (!self.comms.is_empty(), "--comms"),
+            (!self.pid.is_empty(), "--pid"),
+            (!self.tid.is_empty(), "--tid"),
+            (!self.cpu.is_empty(), "--cpu"),
+            (self.percent_limit > 0.0, "--percent-limit"),
+        ]
+    }
+
+    pub fn filter(&self, view: &View) -> anyhow::Result<Filter> {
         fn given<T>(values: Vec<T>, condition: fn(Vec<T>) -> Condition) -> Option<Condition> {
             (!values.is_empty()).then(|| condition(values))
         }
@@ -117,14 +130,37 @@ impl Select {
             given(self.cpu.clone(), Condition::Cpus),
             given(self.pid.iter().copied().map(Pid).collect(), Condition::Processes),
             given(self.tid.iter().copied().map(Tid).collect(), Condition::Threads),
-            given(self.comms.clone(), Condition::Commands),
-            given(self.dsos.clone(), Condition::Objects),
-            given(self.symbols.clone(), Condition::Symbols),
+            given(names(&self.comms)?, Condition::Commands),
+            given(names(&self.dsos)?, Condition::Objects),
+            given(names(&self.symbols)?, Condition::Symbols),
             self.symbol_filter.clone().map(Condition::NamesWith),
             self.hide_unresolved.then_some(Condition::Resolved),
         ];
-        conditions.into_iter().flatten().collect()
+        Ok(conditions.into_iter().flatten().collect())
     }
+}
+
+/// The names of a list that was split at every comma, also at those inside `f<a, b>(c, d)`. As in perf,
+/// `file://PATH` stands for the lines of that file.
+fn names(pieces: &[String]) -> anyhow::Result<Vec<String>> {
+    let is_open = |name: &&mut String| {
+        let count = |brackets| name.matches(brackets).count();
+        count(['(', '<']) > count([')', '>']) && !name.ends_with(['<', '='])
+    };
+    let mut names = Vec::<String>::new();
+    for piece in pieces {
+        if let Some(path) = piece.strip_prefix("file://") {
+            let text = std::fs::read_to_string(path)
+                .with_context(|| format!("cannot read the list of names in {path}"))?;
+            let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+            names.extend(lines.filter(|line| !line.is_empty()).map(String::from));
+        } else if let Some(name) = names.last_mut().filter(is_open) {
+            *name += &format!(",{piece}");
+        } else {
+            names.push(piece.clone());
+        }
+    }
+    Ok(names)
 }
 
 fn cpus(text: &str) -> Result<RangeInclusive<u32>, std::num::ParseIntError> {
@@ -154,12 +190,12 @@ pub struct Output {
     /// Accepted for perf's sake; jittui does not ask who owns a file
     #[arg(short, long)]
     force: bool,
-    /// Accepted for perf's sake; `report --diagnostics` tells the details
-    #[arg(short, long, hide = true, action = clap::ArgAction::Count)]
-    verbose: u8,
+    /// Print every warning, and the list with periods and whole paths
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    pub verbose: u8,
     /// Accepted for perf's sake; text has no colour
-    #[arg(long, hide = true, value_name = "WHEN", num_args = 0..=1)]
-    stdio_color: Option<String>,
+    #[arg(long, hide = true, value_name = "WHEN", num_args = 0..=1, default_missing_value = "always")]
+    pub stdio_color: Option<String>,
 }
 
 /// How numbers and instructions are shown.
@@ -173,7 +209,7 @@ pub struct Show {
     no_group: bool,
     /// Count samples beside instructions, in place of percentages
     #[arg(short = 'n', long)]
-    show_nr_samples: bool,
+    pub show_nr_samples: bool,
     /// Show sums of periods
     #[arg(long)]
     pub show_total_period: bool,
@@ -194,9 +230,17 @@ pub struct Show {
     /// Show no source lines
     #[arg(long)]
     no_source: bool,
-    /// Show file and line beside the instructions
+    /// Show file and line beside the instructions, and in text the hottest lines first
     #[arg(short = 'l', long)]
     print_line: bool,
+    /// Show the whole paths of source files and objects
+    #[arg(short = 'P', long, alias = "full-source-path")]
+    pub full_paths: bool,
+    /// Show names as their files have them
+    #[arg(long, overrides_with = "demangle")]
+    pub no_demangle: bool,
+    #[arg(long, hide = true)]
+    demangle: bool,
     /// Mark fused pairs for this core: a perf cpuid string, or a name such as zen4
     #[arg(long, value_name = "ID", value_parser = known_core)]
     pub cpuid: Option<String>,
@@ -237,6 +281,18 @@ impl Show {
         self.disassembler_style.map(Syntax::from)
     }
 
+    /// The flags that only a listing of code obeys, and whether each was given.
+    pub fn of_annotations(&self) -> [(bool, &'static str); 6] {
+        [
+            (self.percent_type.is_some(), "--percent-type"),
+            (self.disassembler_style.is_some(), "-M"),
+            (self.asm_raw, "--asm-raw"),
+            (self.source, "--source"),
+            (self.print_line, "-l"),
+            (self.cpuid.is_some(), "--cpuid"),
+        ]
+    }
+
     /// `options` with what the flags say in place of their own.
     pub fn apply(&self, mut options: Options) -> Options {
         use PercentType::{GlobalHits, GlobalPeriod, LocalHits};
@@ -254,6 +310,7 @@ impl Show {
             };
         }
         options.bytes = (options.bytes || self.asm_raw) && !self.no_asm_raw;
+        options.full_paths = self.full_paths;
         options.locations |= self.print_line;
         options.source = (options.source || self.source) && !self.no_source;
         options

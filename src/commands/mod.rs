@@ -4,7 +4,9 @@ mod annotate;
 mod archive;
 mod arguments;
 mod demo;
+mod input;
 mod loading;
+mod perf_only;
 mod manual;
 mod output;
 mod preferences;
@@ -12,8 +14,10 @@ mod record;
 mod report;
 mod session;
 
+use std::path::Path;
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
 const EXAMPLES: &str = "\
@@ -57,11 +61,56 @@ enum Command {
     Completions(manual::CompletionArgs),
 }
 
+/// Commands whose names an earlier release took for those of files.
+const LATER_COMMANDS: [&str; 4] = ["diff", "loops", "script", "top"];
+
+impl Cli {
+    /// Only `jittui report` takes a word beside `-i`.
+    fn with_one_input(self) -> Result<Self, clap::Error> {
+        if self.report.names_two_inputs() {
+            let message = "both FILE and --input name a recording; drop one";
+            return Err(Self::command().error(ErrorKind::ArgumentConflict, message));
+        }
+        Ok(self)
+    }
+
+    fn into_command(self) -> Command {
+        match self.command {
+            Some(Command::Report(mut args)) => {
+                args.take_word_for_symbol();
+                Command::Report(args)
+            }
+            command => command.unwrap_or(Command::Report(self.report)),
+        }
+    }
+}
+
+/// Exits on bad usage. `jittui WORD` opens a recording of that name, whatever else WORD may mean.
+fn parse() -> Cli {
+    let mut words = Vec::from_iter(std::env::args_os());
+    let first = words.get(1).and_then(|word| word.to_str()).unwrap_or_default().to_owned();
+    if LATER_COMMANDS.contains(&&*first) && input::is_recording(Path::new(&first)) {
+        words[1] = Path::new(".").join(&first).into();
+        if let Ok(cli) = Cli::try_parse_from(&words).and_then(Cli::with_one_input) {
+            return cli;
+        }
+    }
+    if let Some(refusal) = perf_only::command(&first) {
+        Cli::command().error(ErrorKind::InvalidSubcommand, refusal).exit();
+    }
+    Cli::try_parse().and_then(Cli::with_one_input).unwrap_or_else(|error| {
+        match perf_only::flag(&error, &first) {
+            Some(refusal) => Cli::command().error(ErrorKind::UnknownArgument, refusal).exit(),
+            None => error.exit(),
+        }
+    })
+}
+
 /// Does what the process's arguments say, and returns the status to exit with.
 pub fn run() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = parse();
     let done = |()| ExitCode::SUCCESS;
-    let outcome = match cli.command.unwrap_or(Command::Report(cli.report)) {
+    let outcome = match cli.into_command() {
         Command::Report(args) => report::run(&args).map(done),
         Command::Annotate(args) => annotate::run(&args).map(done),
         Command::Record(args) => record::run(&args),

@@ -8,7 +8,7 @@ use anyhow::{Context, bail, ensure};
 
 use super::arguments::{Common, Percentage};
 use super::output::{print, warn};
-use super::{loading, preferences};
+use super::{input, loading, preferences};
 use crate::analysis::AnalysisOptions;
 use crate::export::Printer;
 use crate::ingest::{self, Request};
@@ -56,7 +56,7 @@ impl<'a> Session<'a> {
         };
         let (preferred, mistakes) =
             if medium == Medium::Json { Default::default() } else { preferences::load() };
-        let input = input.unwrap_or_else(|| "perf.data".into());
+        let input = input::or_default(input);
         let (show, relative) = (&common.show, common.select.percentage == Percentage::Relative);
         let options = show.apply(preferred.options);
         let colourless = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
@@ -65,8 +65,9 @@ impl<'a> Session<'a> {
             ascii: preferred.ascii || output.ascii,
             report: ReportOptions {
                 all_events: show.group,
-                periods: show.show_total_period,
+                periods: show.show_total_period || output.verbose > 0,
                 relative,
+                full_paths: show.full_paths || output.verbose > 0,
                 limit: common.select.percent_limit,
                 totals: medium == Medium::Screen,
                 ..ReportOptions::default()
@@ -85,13 +86,16 @@ impl<'a> Session<'a> {
                 input,
                 search: common.find.clone().into(),
                 stacks: true,
+                mangled: show.no_demangle,
                 wait_for_downloads: medium != Medium::Screen,
 ..Request::default()
             },
             greeting: mistakes.first().cloned(),
             ..preferred
         };
-        let session = Self { common, medium, settings, interface: Interface::new() };
+        let mut session = Self { common, medium, settings, interface: Interface::new() };
+        let wants_colour = output.stdio_color.as_deref().is_some_and(|when| when == "always");
+        session.unheeded([(wants_colour && medium != Medium::Screen, "--stdio-color")], "text has no colour");
         mistakes.iter().for_each(|mistake| session.warn(mistake));
         Ok(session)
     }
@@ -124,7 +128,16 @@ impl<'a> Session<'a> {
             "the samples of {} have no times; drop --time, or record with perf record -T",
             self.settings.name
         );
-        Ok(Arc::new(view.with(event, self.common.select.filter(&view), inlined)))
+        let select = &self.common.select;
+        if let Some(event) = event.map(|id| &profile.events[id]) {
+            let totals = plural(event.samples.totals() as u64, "sample");
+            if select.time.is_some() && event.samples.totals() > 0 {
+                self.warn(format_args!("--time leaves out {totals} of {} for the whole run", event.name));
+            }
+        } else {
+            self.unheeded(select.of_samples(), "this file holds code and no samples");
+        }
+        Ok(Arc::new(view.with(event, self.common.select.filter(&view)?, inlined)))
     }
 
     /// Hands over to the full screen, until the user leaves it.
@@ -144,13 +157,44 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Says of each of `flags` that was given that it has no effect, and `why`.
+    pub fn unheeded<'f>(&mut self, flags: impl IntoIterator<Item = (bool, &'f str)>, why: &str) {
+        let given = Vec::from_iter(flags.into_iter().filter_map(|(given, flag)| given.then_some(flag)));
+        if !given.is_empty() {
+            let have = if given.len() > 1 { "have" } else { "has" };
+            let message = format!("{} {have} no effect here: {why}", given.join(", "));
+            self.warn(&message);
+            self.settings.greeting.get_or_insert(message);
+        }
+    }
+
+    /// Where only one event is printed, says what a hybrid processor's other kinds of core sampled.
+    pub fn mention_other_cores(&self, view: &View) {
+        let Some(own) = view.event.filter(|_| !self.common.show.group) else { return };
+        let twins = query::on_each_kind_of_core(view.profile(), own).filter(|&id| id != own);
+        let counts = twins.map(|id| (id, view.tally_of(id).selected.samples));
+        if let Some(others) = listing::describe_events(view, counts) {
+            let own = view.event_name();
+            self.warn(format_args!("this is {own} alone, without {others}; --event chooses"));
+        }
+    }
+
+    /// Says why nothing is shown, if the output `is_empty` and the view is the cause.
+    pub fn warn_if_empty(&self, view: &View, is_empty: bool) {
+        if let Some(why) = is_empty.then(|| self.why_empty(view)).flatten() {
+            self.warn(why);
+        }
+    }
+
     /// Says what could not be resolved, if it concerns at least `least_share` percent of the
-    /// samples or the whole recording, and why there is nothing to show if that is so.
+    /// samples or the whole recording. With `-v`, says all of it.
     pub fn warn_about(&self, view: &View, least_share: f64) {
         let diagnostics = &view.profile().diagnostics;
+        let (least_share, most) =
+            if self.common.output.verbose > 0 { (0.0, usize::MAX) } else { (least_share, WARNINGS_SHOWN) };
         let matters =
             |d: &&Diagnostic| d.samples == 0 || view.share_of_samples(d.samples) >= least_share;
-        let shown: Vec<_> = diagnostics.iter().filter(matters).take(WARNINGS_SHOWN).collect();
+        let shown: Vec<_> = diagnostics.iter().filter(matters).take(most).collect();
         shown
             .iter()
             .for_each(|diagnostic| self.warn(listing::describe_diagnostic(view, diagnostic)));
@@ -161,9 +205,6 @@ impl<'a> Session<'a> {
                 "`jittui report --diagnostics` lists {}",
                 plural(more as u64, "more warning")
             ));
-        }
-        if let Some(why) = self.why_empty(view) {
-            self.warn(why);
         }
     }
 

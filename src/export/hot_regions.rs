@@ -1,10 +1,12 @@
 //! The hottest stretches of code, and then the totals, in the order of JMH's perfasm.
 
 use std::io;
+use std::ops::RangeInclusive;
 
 use super::Printer;
 use crate::analysis::{AnalysisOptions, Annotation};
 use crate::listing::{Branching, Options, Regions, Report, ReportOptions, percent, plural};
+use crate::model::Offset;
 use crate::query::{Part, Weight};
 
 /// Instructions shown before and after a region.
@@ -31,26 +33,10 @@ impl Printer<'_> {
                 view.event_name(),
                 plural(region.weight.samples, "sample")
             );
-            self.plain(format!(
-                "── Region {}: offsets {:x}-{:x}, {total}",
-                rank + 1,
-                region.first.0,
-                region.last.0
-            ))?;
-            let annotation = Annotation::new(
-                view.clone(),
-                view.recording().routine(region.function),
-                analysis.clone(),
-            );
-            self.title(&annotation)?;
-            if let Some((first, last)) =
-                annotation.code.at(region.first).zip(annotation.code.at(region.last))
-            {
-                let end = (last + 1 + CONTEXT).min(annotation.code.instructions.len());
-                self.excerpt(&annotation, options, first.saturating_sub(CONTEXT)..end)?;
-            } else {
-                annotation.explain_absence().iter().try_for_each(|line| self.line(line))?;
-            }
+            let offsets = regions.offsets(region).map(|it| format!("offsets {it}, "));
+            self.plain(format!("── Region {}: {}{total}", rank + 1, offsets.unwrap_or_default()))?;
+            let annotation = Annotation::of_function(view, region.function, analysis);
+            self.surroundings(&annotation, options, region.first..=region.last)?;
             self.plain("")?;
         }
 
@@ -78,6 +64,22 @@ impl Printer<'_> {
             self.rest(report.entries.iter().map(|entry| entry.own), regions.whole)?;
         }
         Ok(())
+    }
+
+    /// The function's title, and its code at `offsets` with some context.
+    pub fn surroundings(
+        &mut self,
+        annotation: &Annotation,
+        options: &Options,
+        offsets: RangeInclusive<Offset>,
+    ) -> io::Result<()> {
+        self.title(annotation)?;
+        let code = &annotation.code;
+        let Some((first, last)) = code.at(*offsets.start()).zip(code.at(*offsets.end())) else {
+            return self.lines(annotation.explain_absence());
+        };
+        let end = (last + 1 + CONTEXT).min(code.instructions.len());
+        self.excerpt(annotation, options, first.saturating_sub(CONTEXT)..end)
     }
 
     fn rest(

@@ -2,11 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Heat, Line, Role, count, percent, plural};
+use super::{Heat, Line, Options, Role, count, percent, plural};
 use crate::analysis::Annotation;
 use crate::analysis::{Weights, sampled_offsets};
 use crate::isa;
-use crate::model::{Diagnostic, FunctionId, Thread, Time};
+use crate::words::tier;
+use crate::model::{Diagnostic, EventId, FunctionId, Site, SymbolId, Thread, Time};
 use crate::query::Condition;
 use crate::query::View;
 
@@ -16,8 +17,32 @@ pub const NO_CALL_CHAINS: &str =
 /// From this percentage of the samples on, what is unresolved is mentioned unasked.
 pub const WORTH_A_WARNING: f64 = 1.0;
 
+/// More events than this are counted, and not named.
+const EVENTS_NAMED: usize = 3;
+
 /// How many offsets are listed for a function without code.
 const HOT_OFFSETS: usize = 10;
+
+/// `cpu-clock · 2,686 samples`, and their share if the filter hides others.
+pub fn describe_samples(view: &View, relative: bool) -> String {
+    let Some(event) = view.event() else {
+        return format!("{} · no samples", plural(view.profile().functions.len() as u64, "function"));
+    };
+    let tally = view.tally();
+    let hides = tally.selected != tally.base;
+    // The share that follows must be of the number before it.
+    let all = if hides { tally.base.samples } else { event.samples.len() as u64 };
+    let mut summary = format!("{} · ", event.name);
+    if tally.selected.samples < all {
+        summary += &format!("{} of ", count(tally.selected.samples));
+    }
+    summary += &plural(all, "sample");
+    if hides {
+        let share = percent(tally.selected.percent_of(tally.base));
+        summary += &format!(" ({share}{})", if relative { ", shown as 100%" } else { "" });
+    }
+    summary
+}
 
 /// `thread 10014 (mixer-1) · time 0.210s to 0.430s`
 pub fn describe_filter(view: &View) -> String {
@@ -81,6 +106,32 @@ pub fn describe_function(view: &View, function: FunctionId) -> String {
     }
 }
 
+/// `60 samples of page-faults, 2 samples of cycles`, if there are any.
+pub fn describe_events(view: &View, counts: impl Iterator<Item = (EventId, u64)>) -> Option<String> {
+    let of = |(event, samples): (EventId, u64)| {
+        format!("{} of {}", plural(samples, "sample"), view.profile().events[event].name)
+    };
+    let mut counts = Vec::from_iter(counts.filter(|&(_, samples)| samples > 0));
+    counts.sort_by_key(|&(_, samples)| std::cmp::Reverse(samples));
+    let rest = counts.split_off(counts.len().min(EVENTS_NAMED)).len() as u64;
+    let rest = (rest > 0).then(|| plural(rest, "more event"));
+    let words = Vec::from_iter(counts.into_iter().map(of).chain(rest));
+    (!words.is_empty()).then(|| words.join(", "))
+}
+
+/// The function that has the call at `site`, and its file and line. This reads its line table.
+pub fn describe_caller(view: &View, site: Site) -> Line {
+    let routine = view.recording().routine(site.function);
+    let mut line = Line::of_name(Role::Plain, routine.label());
+    match view.recording().lines(&routine).at(site.offset).last() {
+        Some(own) => line.space(2).push(Role::Source, Options::default().location(&own.file, own.line, None)),
+        // A caller's site is the last byte of the call, and not its first.
+        None if routine.size > 0 => line.push(Role::Faint, format!(" near +{:x}", site.offset.0)),
+        None => &mut line,
+    };
+    line
+}
+
 /// The cause and the remedy, after the share of all samples that it affects.
 pub fn describe_diagnostic(view: &View, diagnostic: &Diagnostic) -> Line {
     let mut line = Line::default();
@@ -106,7 +157,9 @@ impl Annotation {
         if let Some(event) = self.view.event() {
             facts.push(format!("{} of {}", percent(function.percent_of(whole)), event.name));
             facts.push(plural(function.samples, "sample"));
+            facts.extend(self.describe_samples_elsewhere());
         }
+        facts.extend(self.describe_tiers());
         facts.extend(self.code.compiler.clone());
         facts.extend(self.fusion.core.map(|core| core.name.to_owned()));
         facts.extend(self.code.machine.map(isa::name));
@@ -114,6 +167,23 @@ impl Annotation {
             facts.push(format!("IPC {ipc:.2} over {} of the code", percent(covered)));
         }
         facts
+    }
+
+    /// `60 samples of page-faults`
+    pub fn describe_samples_elsewhere(&self) -> Option<String> {
+        describe_events(&self.view, self.samples_elsewhere.iter().copied())
+    }
+
+    /// How the time of the source function divides between its tiers: `tiers * 71.0%, ~ 29.0%`
+    fn describe_tiers(&self) -> Option<String> {
+        let (profile, tally) = (self.view.profile(), self.view.tally());
+        let symbols = self.view.tiers_of(profile.functions[self.code.routine.function?].symbol);
+        let of = |&id: &SymbolId| Some((tally.symbols[id], tier(&profile.symbols[id].name)?.1));
+        let mut tiers = Vec::from_iter(symbols.iter().filter_map(of).filter(|it| !it.0.is_zero()));
+        tiers.sort_by_key(|&(weight, _)| std::cmp::Reverse(weight));
+        let all = tiers.iter().map(|&(weight, _)| weight).sum();
+        let shares = tiers.iter().map(|(weight, name)| format!("{name} {}", percent(weight.percent_of(all))));
+        (tiers.len() > 1).then(|| format!("tiers: {}", Vec::from_iter(shares).join(", ")))
     }
 
     /// What stands in place of the code of a function that has none: why, and where its samples fell.
@@ -152,22 +222,43 @@ impl View {
     }
 
     /// Why there is nothing to list, if that is so.
-    pub fn why_empty(&self) -> Option<&'static str> {
-        let profile = self.profile();
-        let by_cpu = |c: &Condition| matches!(c, Condition::Cpus(_));
+    pub fn why_empty(&self) -> Option<String> {
         let Some(event) = self.event() else {
-            return profile.functions.is_empty().then_some("this file names no functions");
+            let is_bare = self.profile().functions.is_empty();
+            return is_bare.then(|| "this file names no functions".into());
         };
-        Some(if !self.tally().selected.is_zero() {
+        if !self.tally().selected.is_zero() {
             return None;
-        } else if self.sampled_events().is_empty() {
-            "the recording has no samples; record for longer, or sample more often with perf record -F"
-        } else if event.samples.is_empty() {
-            "this event has no samples; choose another"
-        } else if self.filter.conditions().iter().any(by_cpu) && !event.samples.has_cpus() {
-            "the samples name no CPU; record with perf record --sample-cpu"
-        } else {
-            "no sample passes the filter"
+        }
+        let by_cpu = self.filter.conditions().iter().any(|it| matches!(it, Condition::Cpus(_)));
+        let counts = self.other_events().map(|id| (id, self.tally_of(id).selected.samples));
+        Some(match describe_events(self, counts) {
+            _ if self.sampled_events().is_empty() => {
+                "the recording has no samples; record for longer, or sample more often with perf record -F".into()
+            }
+            Some(others) if event.samples.is_empty() => {
+                format!("{} has no samples; choose another event: there are {others}", event.name)
+            }
+            Some(others) => format!("no sample of {} passes the filter, but {others} do", event.name),
+            None if by_cpu && !event.samples.is_empty() && !event.samples.has_cpus() => {
+                "the samples name no CPU; record with perf record --sample-cpu".into()
+            }
+            None => "no sample passes the filter".into(),
         })
+    }
+
+    /// Why no sample has a caller, if that is so.
+    pub fn why_no_callers(&self) -> Option<&'static str> {
+        let event = self.event()?;
+        let others_have = self.profile().events.values().any(|other| other.has_chains);
+        match (event.has_chains, self.profile().stacks.has_calls()) {
+            (true, true) => None,
+            (true, false) => Some(
+                "the call chains end at the first frame; build with -fno-omit-frame-pointer, or record with --call-graph dwarf",
+            ),
+            (false, _) if others_have => Some("this event has no call chains, though another has"),
+            (false, true) => None,
+            (false, false) => Some(NO_CALL_CHAINS),
+        }
     }
 }

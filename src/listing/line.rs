@@ -94,6 +94,14 @@ impl Line {
         self.append(Self::of_name(role, name))
     }
 
+    /// Adds `fields` with the user's own `separator` between them, which may be a tab.
+    pub fn push_separated(&mut self, fields: &[String], separator: &str) -> &mut Self {
+        let text = Vec::from_iter(fields.iter().map(|field| printable(field))).join(separator);
+        self.width += text.width();
+        self.spans.push((Role::Plain, text));
+        self
+    }
+
     /// In bytes.
     fn len(&self) -> usize {
         self.spans.iter().map(|(_, text)| text.len()).sum()

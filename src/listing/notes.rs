@@ -78,7 +78,8 @@ impl Painter<'_> {
         let branches = self.annotation.weights.branches.as_ref()?;
         let is_conditional = self.annotation.code.instructions[index].flow == Flow::Branch;
         let Some(taken) = branches.taken(index) else {
-            return (is_conditional && branches.was_executed(index)).then(|| "never taken".into());
+            let is_known = self.annotation.weights.has_every_branch && branches.was_executed(index);
+            return (is_conditional && is_known).then(|| "never taken".into());
         };
         let mut note = format!("taken {}", count(taken.times));
         if let Some(share) = branches.percent_taken(index).filter(|_| is_conditional) {
@@ -96,7 +97,7 @@ impl Painter<'_> {
         let first_row = self.viewport.visible.as_ref().map_or(0, |rows| rows.start);
         let changes = row == first_row || sources.starts_line(index);
         let wanted = changes || !self.annotation.weights.instructions[index].is_zero();
-        self.annotation.location(index).filter(|_| wanted)
+        self.annotation.location_with(index, self.options).filter(|_| wanted)
     }
 
     fn visible(&self) -> std::ops::Range<isize> {

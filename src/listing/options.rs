@@ -2,6 +2,7 @@
 
 use crate::analysis::Weights;
 use crate::query::{Measure, Weight};
+use crate::words::base_name;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
@@ -30,6 +31,8 @@ pub struct Options {
     pub line_numbers: bool,
     /// `file:line` beside the instructions.
     pub locations: bool,
+    /// Source files go by their paths, and not by their base names.
+    pub full_paths: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,11 +78,18 @@ impl Default for Options {
             source: false,
             line_numbers: true,
             locations: false,
+            full_paths: false,
         }
     }
 }
 
 impl Options {
+    /// `blend.c:7`, and the column if there is one.
+    pub fn location(&self, file: &str, line: u32, column: Option<u32>) -> String {
+        let file = if self.full_paths { file } else { base_name(file) };
+        format!("{file}:{line}{}", column.map(|column| format!(":{column}")).unwrap_or_default())
+    }
+
     pub fn needs_lines(&self) -> bool {
         self.source || self.locations
     }

@@ -16,18 +16,20 @@ pub struct Regions {
 
 impl Regions {
     pub fn new(view: Arc<View>, relative: bool) -> Self {
-        let profile = view.profile();
-        let mut sites = view.tally().sites_in_order(profile);
-        // Unresolved samples have no place in any code.
-        sites.retain(|&(function, ..)| profile.functions[function].size > 0);
+        // The unresolved samples of an object are at one place, and so make one region.
+        let sites = view.tally().sites_in_order(view.profile());
         Self { all: analysis::hot_regions(&sites), whole: view.whole(relative), view }
     }
 
-    /// How many regions reach `threshold` percent. The hottest always does.
+    /// How many regions reach `threshold` percent.
     pub fn count_above(&self, threshold: f64) -> usize {
-        let above =
-            self.all.partition_point(|region| region.weight.percent_of(self.whole) >= threshold);
-        above.max(1).min(self.all.len())
+        self.all.partition_point(|region| region.weight.percent_of(self.whole) >= threshold)
+    }
+
+    /// `12-ca`, or nothing for samples that are in no known function.
+    pub fn offsets(&self, region: &Region) -> Option<String> {
+        let has_code = self.view.profile().functions[region.function].size > 0;
+        has_code.then(|| format!("{:x}-{:x}", region.first.0, region.last.0))
     }
 
     pub fn titles(&self) -> Line {
@@ -44,9 +46,9 @@ impl Regions {
         line.right(role, format!("{share:.2}%"), 7).space(1);
         line.push(role, bar(region.weight.percent_of(self.all[0].weight) / 100.0, 6));
         line.right(Role::Plain, count(region.weight.samples), 9);
-        line.right(Role::Label, format!("{:x}-{:x}", region.first.0, region.last.0), 13).space(2);
+        line.right(Role::Label, self.offsets(region).unwrap_or_default(), 13).space(2);
         line.left(Role::Object(object.kind), &object.name, 10).space(2);
-        line.push_name(Role::Plain, &profile.symbols[symbol].name);
+        line.push_name(Role::Plain, profile.symbols[symbol].label());
         line
     }
 }

@@ -3,16 +3,15 @@
 use super::{Line, Options, Role};
 use crate::analysis::Annotation;
 
-pub(super) fn base_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
 impl Annotation {
     /// `blend.c:7`, and the column if there is one.
     pub fn location(&self, index: usize) -> Option<String> {
+        self.location_with(index, &Options::default())
+    }
+
+    pub(super) fn location_with(&self, index: usize, options: &Options) -> Option<String> {
         let frame = self.sources.as_ref()?.frames(index).first()?;
-        let column = frame.column.map(|column| format!(":{column}")).unwrap_or_default();
-        Some(format!("{}:{}{column}", base_name(&frame.file), frame.line))
+        Some(options.location(&frame.file, frame.line, frame.column))
     }
 
     /// The row that announces the source of the instruction.
@@ -24,7 +23,7 @@ impl Annotation {
         let place = sources.place(frame);
         let snippet = sources.snippet(&place);
         if snippet.is_none() || frame.file != own.file {
-            line.push(Role::Faint, format!("{}:{} ", base_name(&frame.file), frame.line));
+            line.push(Role::Faint, options.location(&frame.file, frame.line, None) + " ");
         } else if options.line_numbers {
             let column = place.column.map(|column| format!(":{column}")).unwrap_or_default();
             line.push(Role::Faint, format!("{}{column} ", frame.line));

@@ -2,14 +2,15 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::hash::Hash;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::source::base_name;
-use super::{Heat, Line, Options, Role, bar};
+use crate::words::base_name;
+use super::{Heat, Line, Options, Role, bar, percent};
 use crate::analysis::Annotation;
-use crate::analysis::{SourcePlace, Sources};
+use crate::analysis::{SourcePlace, Sources, Weights, beneath};
 use crate::query::Weight;
 
 /// Lines without code are shown this far around those with code.
@@ -21,6 +22,7 @@ pub struct SourceView {
     pub rows: Vec<SourceRow>,
     row_of: FxHashMap<SourcePlace, usize>,
     has_inlining: bool,
+    has_calls: bool,
     peak: Weight,
 }
 
@@ -36,24 +38,28 @@ pub struct Cost {
     pub own: Weight,
     /// With the code that was inlined there.
     pub total: Weight,
+    /// In the functions that it calls.
+    pub beneath: Weight,
     /// The heaviest of its instructions, if it has any.
     pub hottest: Option<usize>,
 }
 
 impl Cost {
-    fn add(&mut self, weights: &[Weight], index: usize, is_own: bool) {
+    fn add(&mut self, all: &Weights, index: usize, is_own: bool) {
+        let weights = &all.instructions;
         self.total += weights[index];
         if is_own {
             self.own += weights[index];
         }
-        if self.hottest.is_none_or(|hottest| weights[hottest] < weights[index]) {
+        let rank = |index: usize| (weights[index], all.beneath.get(&index));
+        if self.hottest.is_none_or(|hottest| rank(hottest) < rank(index)) {
             self.hottest = Some(index);
         }
     }
 }
 
 /// Charges each instruction to the keys of its frames, the innermost first, and to each key once.
-fn charge<K: Ord + Clone>(
+fn charge<K: Ord + Hash + Clone>(
     annotation: &Annotation,
     keys_of: impl Fn(usize) -> Vec<K>,
 ) -> BTreeMap<K, Cost> {
@@ -63,12 +69,15 @@ fn charge<K: Ord + Clone>(
         for (depth, key) in
             keys.iter().enumerate().filter(|&(depth, key)| !keys[..depth].contains(key))
         {
-            costs.entry(key.clone()).or_default().add(
-                &annotation.weights.instructions,
+            costs.entry(key.clone()).or_default().add(&annotation.weights,
                 index,
                 depth == 0,
             );
         }
+    }
+    let at = |offset| annotation.code.at(offset).map(&keys_of).unwrap_or_default();
+    for (key, weight) in beneath(&annotation.weights.calls, at) {
+        costs.entry(key).or_default().beneath = weight;
     }
     costs
 }
@@ -89,6 +98,7 @@ impl SourceView {
         });
         let mut view = Self {
             has_inlining: costs.iter().any(|(_, cost)| cost.own != cost.total),
+            has_calls: costs.iter().any(|(_, cost)| !cost.beneath.is_zero()),
             peak: costs.iter().map(|(_, cost)| cost.total).max().unwrap_or_default(),
             ..Self::default()
         };
@@ -139,14 +149,29 @@ impl SourceView {
             .collect()
     }
 
-    /// The rows that have samples of their own, the hottest first.
+    /// The rows that have samples of their own, the hottest first. A function that only makes calls
+    /// has those instead.
     pub fn by_heat(&self) -> Vec<usize> {
-        let own = |row: usize| {
-            if let SourceRow::Line(_, cost) = self.rows[row] { cost.own } else { Weight::default() }
+        let cost = |row: usize| match self.rows[row] {
+            SourceRow::Line(_, cost) if self.peak.is_zero() => cost.beneath,
+            SourceRow::Line(_, cost) => cost.own,
+            _ => Weight::default(),
         };
-        let mut rows: Vec<_> = (0..self.rows.len()).filter(|&row| !own(row).is_zero()).collect();
-        rows.sort_by_key(|&row| Reverse(own(row)));
+        let mut rows: Vec<_> = (0..self.rows.len()).filter(|&row| !cost(row).is_zero()).collect();
+        rows.sort_by_key(|&row| Reverse(cost(row)));
         rows
+    }
+
+    /// The row of `line` in the file that the row `from` is in, or else the nearest after it.
+    pub fn row_near(&self, from: usize, line: u32) -> Option<usize> {
+        let starts_file = |&row: &usize| matches!(self.rows[row], SourceRow::File(_));
+        let first = (0..=from.min(self.rows.len().checked_sub(1)?)).rfind(starts_file)? + 1;
+        let rows = (first..self.rows.len()).take_while(|row| !starts_file(row));
+        let distance = |row: usize| match &self.rows[row] {
+            SourceRow::Line(place, _) => Some((place.line < line, place.line.abs_diff(line), row)),
+            _ => None,
+        };
+        rows.filter_map(distance).min().map(|(.., row)| row)
     }
 
     /// The titles of the columns, and the file that the row at `top` is in.
@@ -162,11 +187,13 @@ impl SourceView {
 
     fn column_titles(&self) -> Line {
         let mut line = Line::default();
-        line.right(Role::Faint, "Self", 8).right(
-            Role::Faint,
-            if self.has_inlining { "Total" } else { "" },
-            7 * usize::from(self.has_inlining),
-        );
+        line.right(Role::Faint, "Self", 8);
+        if self.has_inlining {
+            line.right(Role::Faint, "+Inline", 8);
+        }
+        if self.has_calls {
+            line.right(Role::Faint, "Beneath", 8);
+        }
         line.right(Role::Faint, "Line", 9);
         line
     }
@@ -187,7 +214,12 @@ impl SourceView {
         };
         line.right(role(cost.own), amount(cost.own), 8);
         if self.has_inlining {
-            line.right(role(cost.total), amount(cost.total), 7);
+            line.right(role(cost.total), amount(cost.total), 8);
+        }
+        if self.has_calls {
+            let share = cost.beneath.percent_by(options.measure, annotation.weights.whole);
+            let amount = if cost.beneath.is_zero() { String::new() } else { percent(share) };
+            line.right(Role::Name, amount, 8);
         }
         line.space(1).push(role(cost.total), bar(cost.total.percent_of(self.peak) / 100.0, 2));
         let column = place.column.map(|column| format!(":{column}")).unwrap_or_default();

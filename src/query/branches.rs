@@ -36,6 +36,8 @@ impl Branches {
         let profile = scope.profile;
         let mut taken = FxHashMap::<(SiteId, SiteId), Taken>::default();
         let mut runs = FxHashMap::<(SiteId, SiteId), Run>::default();
+        // With only some kinds of branch, others lie between two records.
+        let has_runs = scope.event.is_some_and(|id| profile.events[id].branch_filter.kinds.is_none());
         if let Some(samples) = scope.samples().filter(|samples| samples.has_branches()) {
             scope.for_each(|index, _| {
                 let history = samples.branches(index);
@@ -45,7 +47,7 @@ impl Branches {
                         .entry((branch.from, branch.to))
                         .or_default()
                         .add(Taken { times: 1, mispredicted });
-                    if let Some(earlier) = history.get(position + 1) {
+                    if let Some(earlier) = history.get(position + 1).filter(|_| has_runs) {
                         runs.entry((earlier.to, branch.from))
                             .or_default()
                             .add(Run::one(branch.cycles));

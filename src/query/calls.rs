@@ -22,8 +22,9 @@ pub struct Calls {
     pub incoming: Vec<Call>,
     /// The heaviest first.
     pub outgoing: Vec<Call>,
-    /// For each call site of the function, the samples beneath it, whatever the callee.
-    pub beneath: Vec<(Offset, Weight)>,
+    /// The samples beneath the function, by its call sites that are on their stack. Only recursion
+    /// makes those more than one.
+    pub beneath: Vec<(Vec<Offset>, Weight)>,
 }
 
 impl Calls {
@@ -59,7 +60,7 @@ impl Calls {
             }
         });
         let (mut totals, mut own) = (totals.finish(), own.finish());
-        let mut beneath = FxHashMap::<Offset, Weight>::default();
+        let beneath = by_call_sites(profile, &inside, &through, &totals);
         for stack in totals.ids().rev().filter(|&stack| through[stack]) {
             let weight = totals[stack];
             let Some((parent, site)) = stacks.split(stack).filter(|_| !weight.is_zero()) else {
@@ -68,9 +69,6 @@ impl Calls {
             totals[parent] += weight;
             if inside[site] {
                 own[parent] += weight;
-                if !through[parent] || stacks.callers(parent).all(|outer| outer != site) {
-                    *beneath.entry(profile.sites[site].offset).or_default() += weight;
-                }
             } else if is_called_from_inside(parent) {
                 *steps.entry((parent, profile.sites[site].function)).or_default() += weight;
             }
@@ -83,9 +81,35 @@ impl Calls {
         Self {
             incoming: select(&|call| call.callee == function),
             outgoing: select(&|call| call.site.function == function),
-            beneath: beneath.into_iter().collect(),
+            beneath,
         }
     }
+}
+
+/// `weights` are those of the samples with each stack.
+fn by_call_sites(
+    profile: &Profile,
+    inside: &Table<SiteId, bool>,
+    through: &Table<StackId, bool>,
+    weights: &Table<StackId, Weight>,
+) -> Vec<(Vec<Offset>, Weight)> {
+    // The first set is the empty one.
+    let mut sets = vec![(Vec::new(), Weight::default())];
+    let (mut set_of, mut extended) = (FxHashMap::<StackId, usize>::default(), FxHashMap::default());
+    for stack in through.ids().filter(|&stack| through[stack]) {
+        let Some((parent, site)) = profile.stacks.split(stack) else { continue };
+        let (mut set, offset) = (set_of.get(&parent).copied().unwrap_or(0), profile.sites[site].offset);
+        if inside[site] && !sets[set].0.contains(&offset) {
+            set = *extended.entry((set, offset)).or_insert_with(|| {
+                sets.push(([&sets[set].0[..], &[offset]].concat(), Weight::default()));
+                sets.len() - 1
+            });
+        }
+        sets[set].1 += weights[stack];
+        set_of.insert(stack, set);
+    }
+    sets.retain(|(_, weight)| !weight.is_zero());
+    sets
 }
 
 /// Sums the steps by call site and callee, without those that repeat a call further out.

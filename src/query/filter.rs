@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::names::is_named;
 use crate::model::{
     Object, ObjectId, ObjectKind, Pid, Profile, Symbol, SymbolId, Thread, Tid, Time,
 };
@@ -38,11 +39,11 @@ impl Condition {
         }
     }
 
-    fn admits_name(&self, name: &str) -> bool {
+    fn admits_symbol(&self, symbol: &Symbol) -> bool {
         match self {
-            Self::Symbols(names) => names.iter().any(|wanted| wanted == name),
-            Self::NamesWith(text) => name.contains(text),
-            Self::Resolved => name != Symbol::UNKNOWN,
+            Self::Symbols(names) => names.iter().any(|name| is_named(symbol, name)),
+            Self::NamesWith(text) => symbol.name.contains(text) || symbol.label().contains(text),
+            Self::Resolved => *symbol.name != *Symbol::UNKNOWN,
             _ => true,
         }
     }
@@ -104,7 +105,7 @@ impl Filter {
     pub fn admits(&self, profile: &Profile, object: ObjectId, symbol: Option<SymbolId>) -> bool {
         self.conditions.iter().all(|condition| {
             condition.admits_object(&profile.objects[object])
-                && symbol.is_none_or(|id| condition.admits_name(&profile.symbols[id].name))
+                && symbol.is_none_or(|id| condition.admits_symbol(&profile.symbols[id]))
         })
     }
 

@@ -1,8 +1,8 @@
-//! Self time by any mix of symbol, object, process, thread, command and CPU.
+//! Time by any mix of code, source, process, thread, command and CPU.
 
 use rustc_hash::FxHashMap;
 
-use super::{Condition, Scope, Weight};
+use super::{Condition, LabelId, LabelKind, Labels, Scope, View, Weight};
 use crate::model::{ObjectId, Pid, Profile, Sample, SiteId, StackId, SymbolId, ThreadId, Tid};
 use crate::store::Table;
 
@@ -15,6 +15,12 @@ pub enum Part {
     Cpu,
     Object,
     Symbol,
+    Line,
+    File,
+    /// The innermost inlined function, or else the symbol.
+    Inlined,
+    /// A JIT's function, whichever tier compiled it.
+    AnyTier,
 }
 
 impl Part {
@@ -26,7 +32,21 @@ impl Part {
             Self::Cpu => "CPU",
             Self::Object => "object",
             Self::Symbol => "symbol",
+            Self::Line => "source line",
+            Self::File => "source file",
+            Self::Inlined => "inlined function",
+            Self::AnyTier => "function, all tiers",
         }
+    }
+
+    /// Whether it tells code apart, so that one of its groups may call another.
+    pub fn is_of_code(self) -> bool {
+        !matches!(self, Self::Command | Self::Process | Self::Thread | Self::Cpu)
+    }
+
+    /// Whether it implies the object.
+    pub fn is_function(self) -> bool {
+        matches!(self, Self::Symbol | Self::Inlined | Self::AnyTier)
     }
 }
 
@@ -41,6 +61,9 @@ pub struct Key {
     pub cpu: Option<u32>,
     pub object: Option<ObjectId>,
     pub symbol: Option<SymbolId>,
+    /// The line or else the file, and the inlined function or else that of any tier; see [`View::labels_of`].
+    pub source: Option<LabelId>,
+    pub function: Option<LabelId>,
 }
 
 impl Key {
@@ -55,10 +78,30 @@ impl Key {
     /// The name of its symbol, or else of its object or its thread.
     pub fn name<'a>(&self, profile: &'a Profile) -> &'a str {
         match (self.symbol, self.object, self.command.or(self.thread).or(self.process)) {
-            (Some(symbol), ..) => &profile.symbols[symbol].name,
+            (Some(symbol), ..) => profile.symbols[symbol].label(),
             (_, Some(object), _) => &profile.objects[object].name,
             (.., Some(thread)) => &profile.threads[thread].name,
             _ => "",
+        }
+    }
+
+    /// Whether it stands for code that [`View::places`] finds.
+    pub fn has_places(&self) -> bool {
+        self.source.or(self.function).is_some()
+    }
+
+    /// The key of the coarser group by `parts`.
+    pub fn only(self, parts: &[Part]) -> Self {
+        let has = |wanted: &[Part]| parts.iter().any(|part| wanted.contains(part));
+        Self {
+            command: self.command.filter(|_| has(&[Part::Command])),
+            process: self.process.filter(|_| has(&[Part::Process])),
+            thread: self.thread.filter(|_| has(&[Part::Thread])),
+            cpu: self.cpu.filter(|_| has(&[Part::Cpu])),
+            object: self.object.filter(|_| has_object(parts)),
+            symbol: self.symbol.filter(|_| has(&[Part::Symbol])),
+            source: self.source.filter(|_| has(&[Part::Line, Part::File])),
+            function: self.function.filter(|_| has(&[Part::Inlined, Part::AnyTier])),
         }
     }
 
@@ -85,9 +128,16 @@ pub struct Group {
     pub weight: Weight,
 }
 
+fn has_object(parts: &[Part]) -> bool {
+    parts.iter().any(|&part| part == Part::Object || part.is_function())
+}
+
 /// The groups of the samples in `scope`, or of those among them in the symbol `only`; the heaviest first.
 pub fn group(scope: &Scope, parts: &[Part], only: Option<SymbolId>) -> Vec<Group> {
-    let keys = Keys::new(scope.profile, parts);
+    group_by(scope, &Keys::new(scope.profile, parts, [None; 2]), only)
+}
+
+fn group_by(scope: &Scope, keys: &Keys, only: Option<SymbolId>) -> Vec<Group> {
     let mut weights = FxHashMap::<Key, Weight>::default();
     scope.for_each(|_, sample| {
         if only.is_none_or(|symbol| scope.profile.symbol_of(sample.site) == symbol) {
@@ -100,37 +150,65 @@ pub fn group(scope: &Scope, parts: &[Part], only: Option<SymbolId>) -> Vec<Group
     groups
 }
 
-/// For each group, the weight of the samples that have it anywhere on their stack.
-pub fn group_totals(scope: &Scope, parts: &[Part]) -> FxHashMap<Key, Weight> {
-    let (profile, keys) = (scope.profile, Keys::new(scope.profile, parts));
-    let mut paths = FxHashMap::<(Key, StackId), Weight>::default();
-    scope.for_each(|_, sample| {
-        *paths.entry((keys.of(sample), sample.stack)).or_default() += Weight::one(sample.period);
-    });
-    // With each total, the last path that added to it.
-    let mut totals = FxHashMap::<Key, (Weight, Option<usize>)>::default();
-    for (path, ((leaf, stack), weight)) in paths.into_iter().enumerate() {
-        for key in profile.stacks.callers(stack).map(|site| keys.at(site, leaf)).chain([leaf]) {
-            let (total, last) = totals.entry(key).or_default();
-            if last.replace(path) != Some(path) {
-                *total += weight;
+impl View {
+    /// What the `source` and the `function` of a key of `parts` are among.
+    pub fn labels_of(&self, parts: &[Part]) -> [Option<&Labels>; 2] {
+        let source = [(Part::Line, LabelKind::Line), (Part::File, LabelKind::File)];
+        let function = [(Part::Inlined, LabelKind::Inlined), (Part::AnyTier, LabelKind::AnyTier)];
+        [source, function].map(|kinds| {
+            let (_, kind) = kinds.into_iter().find(|(part, _)| parts.contains(part))?;
+            Some(self.labels(kind))
+        })
+    }
+
+    pub(super) fn keys(&self, parts: &[Part]) -> Keys<'_> {
+        Keys::new(self.profile(), parts, self.labels_of(parts))
+    }
+
+    /// The groups of the samples, or of those in the symbol `only`; the heaviest first.
+    pub fn groups(&self, parts: &[Part], only: Option<SymbolId>) -> Vec<Group> {
+        group_by(&self.scope(), &self.keys(parts), only)
+    }
+
+    /// For each group, the weight of the samples that have it anywhere on their stack, or in a
+    /// function that the code there is inlined into.
+    pub fn group_totals(&self, parts: &[Part]) -> FxHashMap<Key, Weight> {
+        let keys = self.keys(parts);
+        // One site stands for those that have the same keys.
+        let mut paths = FxHashMap::<(Key, StackId, Option<SiteId>), Weight>::default();
+        self.scope_of_calls().for_each(|_, sample| {
+            let inlining = Some(sample.site).filter(|&site| keys.depth(site) > 1);
+            *paths.entry((keys.of(sample), sample.stack, inlining)).or_default() +=
+                Weight::one(sample.period);
+        });
+        // With each total, the last path that added to it.
+        let mut totals = FxHashMap::<Key, (Weight, Option<usize>)>::default();
+        for (path, ((leaf, stack, inlining), weight)) in paths.into_iter().enumerate() {
+            let (sites, keys) = (self.profile().stacks.callers(stack).chain(inlining), &keys);
+            let at = |site| (0..keys.depth(site)).map(move |depth| keys.at(site, depth, leaf));
+            for key in sites.flat_map(at).chain([leaf]) {
+                let (total, last) = totals.entry(key).or_default();
+                if last.replace(path) != Some(path) {
+                    *total += weight;
+                }
             }
         }
+        totals.into_iter().map(|(key, (total, _))| (key, total)).collect()
     }
-    totals.into_iter().map(|(key, (total, _))| (key, total)).collect()
 }
 
 /// Gives each sample its key.
-struct Keys<'a> {
+pub(super) struct Keys<'a> {
     profile: &'a Profile,
     of_thread: Table<ThreadId, Key>,
     by_cpu: bool,
     by_object: bool,
     by_symbol: bool,
+    labels: [Option<&'a Labels>; 2],
 }
 
 impl<'a> Keys<'a> {
-    fn new(profile: &'a Profile, parts: &[Part]) -> Self {
+    pub fn new(profile: &'a Profile, parts: &[Part], labels: [Option<&'a Labels>; 2]) -> Self {
         let wanted = |part| parts.contains(&part);
         let names = ThreadNames::new(profile);
         let commands: FxHashMap<&str, ThreadId> =
@@ -145,22 +223,34 @@ impl<'a> Keys<'a> {
             profile,
             of_thread: of_thread.collect(),
             by_cpu: wanted(Part::Cpu),
-            by_object: wanted(Part::Object) || wanted(Part::Symbol),
+            by_object: has_object(parts),
+            labels,
             by_symbol: wanted(Part::Symbol),
         }
     }
 
-    fn of(&self, sample: Sample) -> Key {
+    pub fn of(&self, sample: Sample) -> Key {
         let cpu = sample.cpu.filter(|_| self.by_cpu);
-        self.at(sample.site, Key { cpu, ..self.of_thread[sample.thread] })
+        self.at(sample.site, 0, Key { cpu, ..self.of_thread[sample.thread] })
     }
 
-    /// `key` with the object and the symbol of `site`.
-    fn at(&self, site: SiteId, key: Key) -> Key {
+    /// How many keys `site` has: one for each inlined function, where that tells keys apart.
+    fn depth(&self, site: SiteId) -> usize {
+        self.labels.iter().flatten().map(|labels| labels.at(site).len()).max().unwrap_or(1)
+    }
+
+    /// `key` with the code of `site`, so many inlined functions further out.
+    fn at(&self, site: SiteId, depth: usize, key: Key) -> Key {
         let symbol = self.by_object.then(|| self.profile.symbol_of(site));
+        let [source, function] = self.labels.map(|labels| {
+            let labels = labels?.at(site);
+            labels.get(depth).or(labels.last()).copied()
+        });
         Key {
             object: symbol.map(|symbol| self.profile.symbols[symbol].object),
             symbol: symbol.filter(|_| self.by_symbol),
+            source,
+            function,
             ..key
         }
     }

@@ -1,7 +1,7 @@
 //! What a name on the command line selects.
 
-use super::Tally;
-use crate::model::{EventId, FunctionId, Profile, SymbolId};
+use super::View;
+use crate::model::{EventId, FunctionId, Profile, Symbol, SymbolId};
 
 /// The event to show when the user names none: the first that has samples.
 pub(super) fn default_event(profile: &Profile) -> Option<EventId> {
@@ -43,21 +43,34 @@ pub struct NameMatches {
     pub others: Vec<SymbolId>,
 }
 
-/// Every function called exactly `name`. Failing that, those of the hottest name that contains it.
-pub fn find_functions(profile: &Profile, tally: &Tally, name: &str) -> NameMatches {
-    let name_of = |symbol: SymbolId| &*profile.symbols[symbol].name;
-    let called = |name: &str| {
-        let functions = profile.functions.iter().filter(|(_, f)| name_of(f.symbol) == name);
-        tally.hottest_first(functions.map(|(id, _)| id).collect())
-    };
-    let functions = called(name);
-    if !functions.is_empty() {
-        return NameMatches { functions, others: Vec::new() };
+/// Whether `name` is the symbol's name, its signature, its name in its file, or its name with the
+/// suffix that marks a clone there, as in `scan.cold`.
+pub(super) fn is_named(symbol: &Symbol, name: &str) -> bool {
+    let linkage = symbol.linkage_name.as_deref();
+    let suffix = linkage.and_then(|linkage| Some(&linkage[linkage.find('.')?..]));
+    *symbol.name == *name
+        || [symbol.signature.as_deref(), linkage].contains(&Some(name))
+        || suffix.is_some() && name.strip_prefix(&*symbol.name) == suffix
+}
+
+/// Every function called exactly `name`, the hottest first.
+pub fn functions_named(view: &View, name: &str) -> Vec<FunctionId> {
+    let named = view.profile().symbols.iter().filter(|(_, symbol)| is_named(symbol, name));
+    view.tally().hottest_first(named.flat_map(|(id, _)| view.functions_of(id)).copied().collect())
+}
+
+/// The functions of the hottest name that contains `part`. Signatures count only if no name has it.
+pub fn functions_containing(view: &View, part: &str) -> NameMatches {
+    let symbols = &view.profile().symbols;
+    let texts: [fn(&Symbol) -> &str; 2] =
+        [|symbol| &symbol.name, |symbol| symbol.signature.as_deref().unwrap_or_default()];
+    for text in texts {
+        let mut others = Vec::from_iter(symbols.ids().filter(|&id| text(&symbols[id]).contains(part)));
+        others.sort_by_key(|&id| std::cmp::Reverse(view.tally().symbols[id]));
+        if let Some(hottest) = others.first().map(|&id| text(&symbols[id])) {
+            others.retain(|&id| text(&symbols[id]) != hottest);
+            return NameMatches { functions: functions_named(view, hottest), others };
+        }
     }
-    let mut others: Vec<_> =
-        profile.symbols.ids().filter(|&id| name_of(id).contains(name)).collect();
-    others.sort_by_key(|&id| std::cmp::Reverse(tally.symbols[id]));
-    let Some(hottest) = others.first().copied().map(name_of) else { return NameMatches::default() };
-    others.retain(|&id| name_of(id) != hottest);
-    NameMatches { functions: called(hottest), others }
+    NameMatches::default()
 }

@@ -1,5 +1,6 @@
 //! Callers or callees, opened level by level. The symbol list and the flame graph both show one.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -37,6 +38,8 @@ pub struct Outline {
     weighed: Arc<WeighedTree>,
     direction: Direction,
     items: Table<ItemId, Item>,
+    /// The children of each node, where only some of the tree's paths count.
+    only: Option<FxHashMap<NodeId, Vec<Member>>>,
 }
 
 #[derive(Debug)]
@@ -77,7 +80,7 @@ impl Outline {
     pub fn of_symbol(weighed: Arc<WeighedTree>, direction: Direction, symbol: SymbolId) -> Self {
         let tree = &weighed.tree;
         let mut own = FxHashMap::<NodeId, Weight>::default();
-        for node in tree.nodes.ids().skip(1).filter(|&node| tree.frame_of(node).symbol == symbol) {
+        for &node in tree.nodes_of(symbol) {
             *own.entry(tree.outermost[node]).or_default() += weighed.own[node];
         }
         let members =
@@ -86,13 +89,29 @@ impl Outline {
         Self::rooted(weighed, direction, Some(FrameId(symbol.0)), members)
     }
 
+    /// The paths to the samples in `symbol` itself. Its root is no frame: callers start with the
+    /// sampled frames, and callees with the outermost.
+    pub fn of_own_samples(weighed: Arc<WeighedTree>, direction: Direction, symbol: SymbolId) -> Self {
+        let leaf = |&node| Member { node, own: weighed.own[node], total: weighed.own[node] };
+        let leaves = weighed.tree.nodes_of(symbol).iter().map(leaf).filter(|it| !it.own.is_zero());
+        let leaves = Vec::from_iter(leaves);
+        let total = leaves.iter().map(|leaf| leaf.total).sum();
+        let root = Member { node: ROOT, own: Weight::default(), total };
+        let mut outline = Self::rooted(weighed.clone(), direction, None, vec![root]);
+        match direction {
+            Direction::Callers => outline.adopt(Self::ROOT, leaves.into_iter()),
+            Direction::Callees => outline.only = Some(ways_to(&weighed, leaves)),
+        }
+        outline
+    }
+
     fn rooted(
         weighed: Arc<WeighedTree>,
         direction: Direction,
         frame: Option<FrameId>,
         members: Vec<Member>,
     ) -> Self {
-        Self { weighed, direction, items: vec![Item::new(None, frame, members)].into() }
+        Self { weighed, direction, only: None, items: vec![Item::new(None, frame, members)].into() }
     }
 
     pub fn item(&self, id: ItemId) -> &Item {
@@ -114,6 +133,11 @@ impl Outline {
                     let up = |m: Member| Member { node: weighed.tree.nodes[m.node].parent, ..m };
                     self.adopt(id, members.into_iter().map(up));
                 }
+                Direction::Callees if self.only.is_some() => {
+                    let mut below = |node| self.only.as_mut()?.remove(&node);
+                    let members = Vec::from_iter(members.iter().filter_map(|m| below(m.node)).flatten());
+                    self.adopt(id, members.into_iter());
+                }
                 Direction::Callees => {
                     let nodes = members.iter().flat_map(|m| &weighed.tree.children[m.node]);
                     let member =
@@ -128,6 +152,11 @@ impl Outline {
     /// None until the item has been opened.
     pub fn children(&self, id: ItemId) -> impl DoubleEndedIterator<Item = ItemId> + use<> {
         self.items[id].children.clone().unwrap_or_default().map(ItemId::new)
+    }
+
+    /// The weight of the paths that end at an item that has been opened.
+    pub fn ending_at(&self, id: ItemId) -> Weight {
+        self.items[id].total.without(self.children(id).map(|child| self.items[child].total).sum())
     }
 
     pub fn direction(&self) -> Direction {
@@ -160,6 +189,20 @@ impl Outline {
         }
         self.items[parent].children = Some(first..self.items.len());
     }
+}
+
+/// For each node on the way to one of `leaves`, its children that are too, with the leaves' weight.
+fn ways_to(weighed: &WeighedTree, leaves: Vec<Member>) -> FxHashMap<NodeId, Vec<Member>> {
+    let mut open: BTreeMap<_, _> = leaves.into_iter().map(|leaf| (leaf.node, leaf)).collect();
+    let mut children = FxHashMap::<NodeId, Vec<Member>>::default();
+    // A parent's id is below its children's.
+    while let Some((node, member)) = open.pop_last().filter(|&(node, _)| node != ROOT) {
+        let parent = weighed.tree.nodes[node].parent;
+        let empty = Member { node: parent, own: Weight::default(), total: Weight::default() };
+        open.entry(parent).or_insert(empty).total += member.total;
+        children.entry(parent).or_default().push(member);
+    }
+    children
 }
 
 impl Item {

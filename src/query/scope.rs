@@ -109,7 +109,7 @@ impl<'a> Scope<'a> {
     /// As in perf, a time or CPU filter takes samples out of the recording, while the other
     /// filters only hide them: percentages are by default shares of the base.
     #[inline(always)]
-    fn is_in_base(&self, sample: Sample) -> bool {
+    pub(super) fn is_in_base(&self, sample: Sample) -> bool {
         let on_cpu = |ranges| sample.cpu.is_some_and(|cpu| any_holds(ranges, cpu));
         self.sieve.times.as_deref().is_none_or(|ranges| any_holds(ranges, sample.time))
             && self.sieve.cpus.as_deref().is_none_or(on_cpu)

@@ -1,7 +1,7 @@
 //! The call tree by name: stacks that differ only in their call sites or compilations are one path.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -24,11 +24,29 @@ pub struct Frame {
     pub symbol: SymbolId,
     /// Its own name, if it was inlined into that symbol.
     pub inlined: Option<Arc<str>>,
+    /// Where in the symbol, if frames are told apart by that.
+    pub at: Option<Arc<str>>,
+}
+
+/// What tells two frames of a path apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Function,
+    Address,
+    Line,
 }
 
 impl Frame {
     pub fn name<'a>(&'a self, profile: &'a Profile) -> &'a str {
-        self.inlined.as_deref().unwrap_or(&profile.symbols[self.symbol].name)
+        self.inlined.as_deref().unwrap_or(profile.symbols[self.symbol].label())
+    }
+
+    /// The name, and where in it.
+    pub fn describe(&self, profile: &Profile) -> String {
+        match self.at.as_deref() {
+            None | Some("") => self.name(profile).into(),
+            Some(at) => format!("{} {at}", self.name(profile)),
+        }
     }
 }
 
@@ -48,6 +66,7 @@ pub struct CallTree {
     pub(super) children: Lists<NodeId, NodeId>,
     /// The first node on the way to each node that has its symbol: itself, but for recursion.
     pub(super) outermost: Table<NodeId, NodeId>,
+    by_symbol: OnceLock<Lists<SymbolId, NodeId>>,
 }
 
 /// Above the outermost frame of every stack. Its own frame means nothing.
@@ -55,10 +74,12 @@ pub(super) const ROOT: NodeId = NodeId(0);
 
 /// Gives the functions inlined at a site, the outermost first.
 pub type Inlining<'a> = &'a dyn Fn(SiteId) -> Vec<Arc<str>>;
+/// Says where in its symbol a site is, given whether it is a caller's.
+pub type Positions<'a> = &'a dyn Fn(SiteId, bool) -> Arc<str>;
 
 impl CallTree {
-    pub fn new(profile: &Profile, inlining: Option<Inlining>) -> Self {
-        let mut paths = Paths::new(profile, inlining);
+    pub fn new(profile: &Profile, inlining: Option<Inlining>, positions: Option<Positions>) -> Self {
+        let mut paths = Paths::new(profile, inlining, positions);
         let mut of_stack = Table::<StackId, NodeId>::filled(ROOT, profile.stacks.len());
         for stack in of_stack.ids() {
             paths.nodes.look_ahead(|distance| {
@@ -77,13 +98,19 @@ impl CallTree {
         let nodes: Table<_, _> = nodes.map(|(parent, frame)| Node { parent, frame }).collect();
         let children =
             Lists::new(nodes.len(), || nodes.iter().skip(1).map(|(id, n)| (n.parent, id)));
-        let mut tree = Self { frames, nodes, leaves, children, outermost: Table::default() };
+        let mut tree = Self { frames, nodes, leaves, children, outermost: Table::default(), by_symbol: OnceLock::new() };
         tree.outermost = tree.find_outermost(profile.symbols.len());
         tree
     }
 
     pub(super) fn frame_of(&self, node: NodeId) -> &Frame {
         &self.frames[self.nodes[node].frame]
+    }
+
+    /// The nodes whose code is that of `symbol`.
+    pub(super) fn nodes_of(&self, symbol: SymbolId) -> &[NodeId] {
+        let owned = || self.nodes.ids().skip(1).map(|node| (self.frame_of(node).symbol, node));
+        &self.by_symbol.get_or_init(|| Lists::new(self.frames.len(), owned))[symbol]
     }
 
     fn find_outermost(&self, symbols: usize) -> Table<NodeId, NodeId> {
@@ -111,29 +138,36 @@ struct Paths {
     frames: Table<FrameId, Frame>,
     nodes: Trie<NodeId, FrameId>,
     symbol_frames: Table<SiteId, FrameId>,
+    /// For sampled sites, where those differ from the frames of callers.
+    leaf_frames: Option<Table<SiteId, FrameId>>,
     /// Empty unless inlined frames were asked for.
     inlined_frames: Table<SiteId, Box<[FrameId]>>,
 }
 
 impl Paths {
-    fn new(profile: &Profile, inlining: Option<Inlining>) -> Self {
+    fn new(profile: &Profile, inlining: Option<Inlining>, positions: Option<Positions>) -> Self {
         let mut frames: Table<FrameId, Frame> =
-            profile.symbols.ids().map(|symbol| Frame { symbol, inlined: None }).collect();
+            profile.symbols.ids().map(|symbol| Frame { symbol, inlined: None, at: None }).collect();
         let mut frame_ids = FxHashMap::default();
+        let mut intern = |site, inlined, at| {
+            let frame = Frame { symbol: profile.symbol_of(site), inlined, at };
+            *frame_ids.entry(frame).or_insert_with_key(|frame| frames.push(frame.clone()))
+        };
+        let sites = || profile.sites.ids();
         let inlined_frames = inlining.map_or_else(Table::default, |inlined_at| {
-            let of_site = |site| {
-                let intern = |name| {
-                    let frame = Frame { symbol: profile.symbol_of(site), inlined: Some(name) };
-                    *frame_ids.entry(frame).or_insert_with_key(|frame| frames.push(frame.clone()))
-                };
-                inlined_at(site).into_iter().map(intern).collect()
-            };
-            profile.sites.ids().map(of_site).collect()
+            let of_site =
+                |site| inlined_at(site).into_iter().map(|it| intern(site, Some(it), None)).collect();
+            sites().map(of_site).collect()
         });
+        let [caller_frames, leaf_frames] = [true, false].map(|is_caller| {
+            positions.map(|at| sites().map(|it| intern(it, None, Some(at(it, is_caller)))).collect())
+        });
+        let of_symbols = || sites().map(|site| FrameId(profile.symbol_of(site).0)).collect();
         Self {
             frames,
             nodes: Trie::default(),
-            symbol_frames: profile.sites.ids().map(|s| FrameId(profile.symbol_of(s).0)).collect(),
+            symbol_frames: caller_frames.unwrap_or_else(of_symbols),
+            leaf_frames,
             inlined_frames,
         }
     }
@@ -150,7 +184,8 @@ impl Paths {
     fn ends(&mut self, samples: &Samples, of_stack: &Table<StackId, NodeId>) -> Vec<NodeId> {
         const BATCH: usize = 4096;
         type Steps = Vec<(NodeId, FrameId, SiteId)>;
-        let (symbol_frames, inlined_frames) = (&self.symbol_frames, &self.inlined_frames);
+        let symbol_frames = self.leaf_frames.as_ref().unwrap_or(&self.symbol_frames);
+        let inlined_frames = &self.inlined_frames;
         let look_up = |pass: Pass<Steps>| {
             let (mut places, mut steps) = (Vec::with_capacity(BATCH), Steps::new());
             samples.for_each(|index, sample| {

@@ -5,12 +5,14 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    Branches, CallTree, Filter, Scope, Sieve, Tally, WeighedTree, Weight, WeightTable, names,
+use super::tree::Positions;
+use super::{Label, 
+    Branches, CallTree, Filter, LabelKind, Labels, Step, Scope, Sieve, Tally, WeighedTree, Weight, WeightTable, names,
     sites, timeline,
 };
 use crate::ingest::Recording;
-use crate::model::{Event, EventId, FunctionId, Profile, SiteId, SymbolId, Time};
+use crate::model::{Event, EventId, FunctionId, ObjectId, Profile, SiteId, SymbolId, Time};
+use crate::words::tier;
 use crate::store::{Lists, Table};
 
 pub struct View {
@@ -36,6 +38,9 @@ struct PerRecording {
     functions: OnceLock<Lists<SymbolId, FunctionId>>,
     /// Without and with inlined frames.
     trees: [OnceLock<Arc<CallTree>>; 2],
+    /// By kind.
+    labels: [OnceLock<Labels>; 4],
+    tiers: OnceLock<FxHashMap<(ObjectId, String), Vec<SymbolId>>>,
     span: OnceLock<(Time, Time)>,
 }
 
@@ -64,6 +69,8 @@ impl View {
             sampled_sites: OnceLock::new(),
             functions: OnceLock::new(),
             trees: Default::default(),
+            labels: Default::default(),
+            tiers: OnceLock::new(),
             span: OnceLock::new(),
             recording,
         };
@@ -187,12 +194,54 @@ impl View {
         self.totals.get_or_init(|| super::tree::totals_of_few(&scope))
     }
 
+    /// As [`Self::tree`], with frames told apart by `step`.
+    pub fn tree_by(&self, step: Step) -> Arc<WeighedTree> {
+        let profile = self.profile();
+        // As in perf, a caller's address is the one that the call returns to.
+        let address = |site, is_caller: bool| {
+            format!("+{:#x}", u64::from(profile.sites[site].offset.0) + u64::from(is_caller)).into()
+        };
+        let line = |site, _| {
+            let lines = self.labels(LabelKind::Line);
+            let own = lines.at(site).last().filter(|&&id| matches!(lines.get(id), Label::Line(..)));
+            own.map_or_else(|| "".into(), |&id| lines.text(id).into())
+        };
+        let tree = match step {
+            Step::Function => return self.tree().clone(),
+            Step::Address => self.build_tree(Some(&address)),
+            Step::Line => self.build_tree(Some(&line)),
+        };
+        Arc::new(WeighedTree::new(tree, &self.scope_of_calls()))
+    }
+
     fn weigh_tree(&self, scope: &Scope) -> Arc<WeighedTree> {
-        let tree = self.recorded.trees[usize::from(self.inlined)].get_or_init(|| {
-            let inlined_at = |site| self.recording().inlined_at(site);
-            Arc::new(CallTree::new(self.profile(), self.inlined.then_some(&inlined_at)))
-        });
-        Arc::new(WeighedTree::new(tree.clone(), scope))
+        let tree = &self.recorded.trees[usize::from(self.inlined)];
+        Arc::new(WeighedTree::new(tree.get_or_init(|| self.build_tree(None)).clone(), scope))
+    }
+
+    fn build_tree(&self, positions: Option<Positions>) -> Arc<CallTree> {
+        let inlined_at = |site| self.recording().inlined_at(site);
+        Arc::new(CallTree::new(self.profile(), self.inlined.then_some(&inlined_at), positions))
+    }
+
+    /// All but those of [`LabelKind::AnyTier`] take the line tables of every function.
+    pub fn labels(&self, kind: LabelKind) -> &Labels {
+        self.recorded.labels[kind as usize].get_or_init(|| Labels::new(self.recording(), kind))
+    }
+
+    /// The symbols that a JIT's tiers made of the same source function, `symbol` included. None if
+    /// its name tells no tier.
+    pub fn tiers_of(&self, symbol: SymbolId) -> &[SymbolId] {
+        let symbols = &self.profile().symbols;
+        let family = |id: SymbolId| Some((symbols[id].object, tier(&symbols[id].name)?.0));
+        let index = || {
+            let mut families = FxHashMap::<_, Vec<_>>::default();
+            for (id, family) in symbols.ids().filter_map(|id| Some((id, family(id)?))) {
+                families.entry(family).or_default().push(id);
+            }
+            families
+        };
+        family(symbol).map_or(&[], |family| &self.recorded.tiers.get_or_init(index)[&family])
     }
 
     /// The times of the recording's first and last sample.

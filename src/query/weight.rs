@@ -29,6 +29,11 @@ impl Weight {
         self.samples == 0
     }
 
+    /// What is left of this weight after a `part` of it.
+    pub fn without(self, part: Self) -> Self {
+        Self { period: self.period.saturating_sub(part.period), samples: self.samples - part.samples }
+    }
+
     /// This weight as a percentage of `whole`, by period.
     pub fn percent_of(self, whole: Self) -> f64 {
         self.percent_by(Measure::Period, whole)

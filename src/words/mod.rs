@@ -2,6 +2,8 @@
 
 mod count;
 mod text;
+mod tier;
 
 pub use count::{count, plural};
-pub use text::{is_unprintable, printable};
+pub use text::{base_name, is_unprintable, printable};
+pub use tier::tier;

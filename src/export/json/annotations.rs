@@ -10,8 +10,9 @@ use crate::analysis::Annotation;
 use crate::analysis::Region;
 use crate::isa::fusion::Verdict;
 use crate::isa::{self, Flow};
-use crate::listing::{Options, Regions};
+use crate::listing::Options;
 use crate::model;
+use crate::query::{LabelKind, Place, View};
 
 /// A JSON array whose items are made while it is written.
 struct Streamed<F>(F);
@@ -25,6 +26,8 @@ impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Streamed<F> {
 #[derive(Serialize)]
 struct Function {
     symbol: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signature: Option<String>,
     dso: String,
     arch: String,
     address: String,
@@ -62,6 +65,14 @@ struct Instruction {
     cycles: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     ipc: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    beneath: Option<Beneath>,
+}
+
+#[derive(Serialize)]
+struct Beneath {
+    samples: u64,
+    period: u64,
 }
 
 #[derive(Serialize)]
@@ -94,19 +105,37 @@ struct HotRegion<'a> {
     period: u64,
 }
 
+#[derive(Serialize)]
+struct InlinedPlace<'a> {
+    #[serde(flatten)]
+    region: HotRegion<'a>,
+    call: Option<String>,
+}
+
+/// What the functions were chosen for, if not by their own names.
+#[derive(Clone, Copy, Default)]
+pub struct Listed<'a> {
+    pub regions: Option<&'a [Region]>,
+    pub places: Option<&'a [Place]>,
+}
+
 /// Writes the annotations one by one, so that those of a whole library are never held at once.
 pub fn annotations<I: Iterator<Item = Annotation>>(
     out: &mut dyn Write,
+    view: &View,
     annotations: impl Fn() -> I,
-    regions: Option<(&Regions, usize)>,
+    Listed { regions, places }: Listed,
     diagnostics: Vec<model::Diagnostic>,
 ) -> io::Result<()> {
     #[derive(Serialize)]
     struct Document<'a, F, D> {
         version: u32,
+        event: Option<&'a str>,
         functions: F,
         #[serde(skip_serializing_if = "Option::is_none")]
         regions: Option<Vec<HotRegion<'a>>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        places: Option<Vec<InlinedPlace<'a>>>,
         diagnostics: D,
     }
 
@@ -127,9 +156,9 @@ pub fn annotations<I: Iterator<Item = Annotation>>(
     let document = Document {
         version: VERSION,
         functions,
-        regions: regions.map(|(regions, count)| {
-            regions.all[..count].iter().map(|r| region(regions, r)).collect()
-        }),
+        event: view.event().map(|event| event.name.as_str()),
+        regions: regions.map(|regions| regions.iter().map(|it| region(view, it)).collect()),
+        places: places.map(|places| places.iter().map(|it| place(view, it)).collect()),
         diagnostics: Streamed(|| {
             diagnostics.take().into_iter().map(|diagnostic| Diagnostic::from(&diagnostic))
         }),
@@ -137,8 +166,16 @@ pub fn annotations<I: Iterator<Item = Annotation>>(
     write(out, &document)
 }
 
-fn region<'a>(regions: &'a Regions, region: &Region) -> HotRegion<'a> {
-    let profile = regions.view.profile();
+fn place<'a>(view: &'a View, place: &Place) -> InlinedPlace<'a> {
+    let &Place { function, call, weight, first, last, peak } = place;
+    InlinedPlace {
+        region: region(view, &Region { function, first, last, peak, weight }),
+        call: call.map(|id| view.labels(LabelKind::Line).full_text(id)),
+    }
+}
+
+fn region<'a>(view: &'a View, region: &Region) -> HotRegion<'a> {
+    let profile = view.profile();
     let function = &profile.functions[region.function];
     HotRegion {
         symbol: &profile.symbols[function.symbol].name,
@@ -165,6 +202,7 @@ fn function(annotation: &Annotation) -> Function {
     };
     Function {
         symbol: routine.name.clone(),
+        signature: routine.signature.clone(),
         dso: routine.object.name.clone(),
         arch: annotation.code.machine.map_or_else(|| "unknown".into(), isa::name),
         address: routine.address.to_string(),
@@ -188,7 +226,7 @@ fn instruction(annotation: &Annotation, index: usize) -> Instruction {
     let branches = annotation.weights.branches.as_ref();
     let taken = branches.and_then(|branches| branches.taken(index));
     let can_be_taken =
-        annotation.view.has_branch_records() && !matches!(decoded.flow, Flow::Next | Flow::Data);
+        annotation.weights.has_every_branch && !matches!(decoded.flow, Flow::Next | Flow::Data);
     Instruction {
         offset: decoded.offset.0,
         size: decoded.size,
@@ -228,6 +266,7 @@ fn instruction(annotation: &Annotation, index: usize) -> Instruction {
         comments: annotation.code.comments_at(index).map(String::from).collect(),
         mispredicted: taken.and_then(|taken| taken.mispredicted),
         cycles: branches.and_then(|branches| branches.closed_by(index)?.mean_cycles()),
+        beneath: annotation.weights.beneath.get(&index).map(|it| Beneath { samples: it.samples, period: it.period }),
         ipc: branches.and_then(|branches| branches.ipc(index)),
     }
 }

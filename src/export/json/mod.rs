@@ -7,7 +7,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-pub use annotations::annotations;
+pub use annotations::{Listed, annotations};
 pub use report::report;
 
 use crate::model::{self, Header};

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Diagnostic, VERSION, write};
 use crate::listing::{Entry, Report};
-use crate::query::View;
+use crate::query::{Key, Label, Part, View};
 
 #[derive(Serialize)]
 struct Event<'a> {
@@ -21,6 +21,8 @@ struct Event<'a> {
 #[derive(Serialize)]
 struct Symbol<'a> {
     symbol: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signature: Option<&'a str>,
     dso: &'a str,
     samples: u64,
     period: u64,
@@ -43,6 +45,18 @@ struct Group<'a> {
     dso: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     symbol: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signature: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    srcline: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    srcfile: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    function: Option<String>,
     samples: u64,
     period: u64,
     total_samples: u64,
@@ -78,6 +92,7 @@ fn event<'a>(symbols: &'a Report, groups: Option<&'a Report>) -> Event<'a> {
         let id = entry.key.symbol?;
         Some(Symbol {
             symbol: &profile.symbols[id].name,
+            signature: profile.symbols[id].signature.as_deref(),
             dso: &profile.object_of(id).name,
             samples: entry.own.samples,
             period: entry.own.period,
@@ -85,7 +100,21 @@ fn event<'a>(symbols: &'a Report, groups: Option<&'a Report>) -> Event<'a> {
             total_period: entry.total.period,
         })
     };
-    let group = |&Entry { key, own, total }: &Entry| Group {
+    let source = |report: &'a Report, key: Key| {
+        match report.view.labels_of(&report.options.parts)[0]?.get(key.source?) {
+            Label::Line(file, line) => Some((&**file, Some(*line))),
+            Label::File(file) => Some((&**file, None)),
+            _ => None,
+        }
+    };
+    let label = |report: &Report, key, part| report.label(key, part).filter(|_| report.options.parts.contains(&part));
+    let group = |report: &'a Report, &Entry { key, own, total }: &Entry| Group {
+        signature: key.symbol.and_then(|id| profile.symbols[id].signature.as_deref()),
+        srcline: label(report, key, Part::Line),
+        srcfile: label(report, key, Part::File),
+        file: source(report, key).map(|(file, _)| file),
+        line: source(report, key).and_then(|(_, line)| line),
+        function: report.label(key, Part::Inlined),
         comm: key
             .command
             .or(key.thread)
@@ -107,6 +136,6 @@ fn event<'a>(symbols: &'a Report, groups: Option<&'a Report>) -> Event<'a> {
         samples: selected.samples,
         period: selected.period,
         symbols: symbols.entries.iter().filter_map(symbol).collect(),
-        groups: groups.map(|report| report.entries.iter().map(group).collect()),
+        groups: groups.map(|report| report.entries.iter().map(|entry| group(report, entry)).collect()),
     }
 }

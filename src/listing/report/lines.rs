@@ -3,7 +3,7 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::{Entry, Order, Report};
-use crate::listing::{Heat, Line, Role, bar, count, describe_function, percent, plural};
+use crate::listing::{Heat, Line, Role, bar, count, describe_function, describe_samples};
 use crate::model::{EventId, FunctionId, ThreadId};
 use crate::query::{Direction, ItemId, Key, Outline, Part, Weight};
 
@@ -38,28 +38,10 @@ impl Branching {
 }
 
 impl Report {
-    /// `cpu-clock · 2,686 samples`, and their share if the filter hides others.
     pub fn summary(&self) -> String {
-        let Some(event) = self.view.event() else {
-            let functions = plural(self.view.profile().functions.len() as u64, "function");
-            return format!("{functions} · no samples");
-        };
-        let tally = self.view.tally();
-        let hides = tally.selected != tally.base;
-        let recorded = event.samples.len() as u64;
-        // The share that follows must be of the number before it.
-        let all = if hides { tally.base.samples } else { recorded };
-        let mut summary = format!("{} · ", self.view.event_name());
-        if tally.selected.samples < all {
-            summary += &format!("{} of ", count(tally.selected.samples));
-        }
-        summary += &plural(all, "sample");
-        if hides {
-            let share = percent(tally.selected.percent_of(tally.base));
-            let shown = if self.options.relative { ", shown as 100%" } else { "" };
-            summary += &format!(" ({share}{shown})");
-        }
-        summary
+        let has_only_callers = self.view.tally().selected.is_zero() && !self.entries.is_empty();
+        let callers = if self.has_totals && has_only_callers { "; the rows only make calls" } else { "" };
+        describe_samples(&self.view, self.options.relative) + callers
     }
 
     pub fn titles(&self) -> Line {
@@ -67,6 +49,9 @@ impl Report {
         let role = |order| if self.options.order == order { Role::Title } else { Role::Faint };
         if self.view.event.is_some() {
             line.right(role(Order::Own), "Self", PERCENT).space(BAR + 1);
+            if self.options.latency {
+                line.right(Role::Title, "Latency", PERCENT + 1);
+            }
             if self.has_totals {
                 line.right(role(Order::Total), "Total", PERCENT + 1);
             }
@@ -90,7 +75,8 @@ impl Report {
                 Part::Thread => line.left(Role::Faint, "    Tid Thread", self.thread_width + 8),
                 Part::Cpu => line.right(Role::Faint, "CPU", 4),
                 Part::Object => line.left(role(Order::Object), "Object", self.object_width),
-                Part::Symbol => line.space(2).push(role(Order::Name), "Symbol"),
+                _ if self.is_last_name(part) => line.space(2).push(role(Order::Name), title(part)),
+                _ => line.left(Role::Faint, title(part), self.label_width),
             };
         }
         line
@@ -100,50 +86,68 @@ impl Report {
         self.view.profile().events[event].name.width().max(PERCENT) + 1
     }
 
-    /// The parts in the user's order, but with the object and the symbol last.
+    /// The parts in the user's order, but with those of functions last, behind their object.
     fn columns(&self) -> impl Iterator<Item = Part> {
-        let has_symbol = self.options.parts.contains(&Part::Symbol);
-        let last = [Part::Object, Part::Symbol].into_iter().filter(move |_| has_symbol);
-        let parts = self.options.parts.iter().copied();
-        parts
-            .filter(move |part| !has_symbol || !matches!(part, Part::Object | Part::Symbol))
-            .chain(last)
+        let parts = || self.options.parts.iter().copied();
+        let has_function = parts().any(Part::is_function);
+        let first = parts().filter(move |&it| !has_function || it != Part::Object && !it.is_function());
+        let functions = [Part::Symbol, Part::AnyTier, Part::Inlined].into_iter();
+        let functions = functions.filter(|part| self.options.parts.contains(part));
+        first.chain(has_function.then_some(Part::Object)).chain(functions)
+    }
+
+    /// Whether `part` is the last column, which has the row's name at any length.
+    fn is_last_name(&self, part: Part) -> bool {
+        self.columns().last() == Some(part) && part.is_of_code() && part != Part::Object
     }
 
     /// The entry's row. The characters of its name at `matched` are marked.
     pub fn line(&self, entry: &Entry, branching: Branching, matched: &[usize]) -> Line {
         let mut name = Line::of(Role::Faint, format!("{} ", branching.marker()));
-        if let Some(symbol) = entry.key.symbol {
-            let plain = Line::of_name(Role::Plain, &self.view.profile().symbols[symbol].name);
-            name.append(if matched.is_empty() {
-                plain
-            } else {
-                plain.mark(Role::Match, |at| matched.contains(&at))
-            });
-            if self.function_count(symbol) > 1 {
-                name.push(Role::Faint, format!(" ×{}", self.function_count(symbol)));
-            }
+        let key = entry.key;
+        let plain = match self.columns().last().and_then(|last| self.label(key, last)) {
+            Some(label) if key.function.is_some() || key.symbol.is_none() => Line::of_name(Role::Plain, label),
+            _ => Line::of_name(Role::Plain, key.name(self.view.profile())),
+        };
+        name.append(if matched.is_empty() {
+            plain
+        } else {
+            plain.mark(Role::Match, |at| matched.contains(&at))
+        });
+        let compilations = key.symbol.filter(|_| !key.has_places()).map(|id| self.function_count(id));
+        if let Some(count @ 2..) = compilations {
+            name.push(Role::Faint, format!(" ×{count}"));
         }
-        self.row(entry, true, name)
+        self.row(self.numbers(entry, true), key, name)
     }
 
     /// The row of a caller or callee, which hangs under the entry that `outline` is of.
     pub fn call(&self, outline: &Outline, id: ItemId, branching: Branching) -> Line {
-        let (profile, item) = (self.view.profile(), outline.item(id));
-        let Some(frame) = outline.frame(id) else { return Line::default() };
+        let (item, (key, name)) = (outline.item(id), self.call_name(outline, id, branching));
+        self.row(self.numbers(&Entry { key, own: item.own, total: item.total }, false), key, name)
+    }
+
+    /// As [`Self::call`], with `value` in place of all its numbers.
+    pub(super) fn call_with_value(&self, outline: &Outline, id: ItemId, value: &str) -> Line {
+        let (key, name) = self.call_name(outline, id, Branching::Leaf);
+        let blank = Entry { key, own: Weight::default(), total: Weight::default() };
+        let mut numbers = Line::default();
+        numbers.right(Role::Faint, value, PERCENT).pad_to(self.numbers(&blank, false).width());
+        self.row(numbers, key, name)
+    }
+
+    fn call_name(&self, outline: &Outline, id: ItemId, branching: Branching) -> (Key, Line) {
+        let profile = self.view.profile();
+        let Some(frame) = outline.frame(id) else { return Default::default() };
         // A path that does not fork is not indented, so that deep stacks stay on screen.
         let forks = outline.lineage(id).filter_map(|id| outline.item(id).parent);
-        let indent = forks.filter(|&parent| outline.forks(parent)).count().min(DEEPEST_INDENT);
+        let indent = forks.filter(|&parent| outline.forks(parent)).take(DEEPEST_INDENT).count();
         let arrow = if outline.direction() == Direction::Callers { '←' } else { '→' };
         let mut name = Line::default();
         name.space(2 + 2 * indent).push(Role::Faint, format!("{} {arrow} ", branching.marker()));
-        name.push_name(Role::Plain, frame.name(profile));
+        name.push_name(Role::Plain, frame.describe(profile));
         name.push(Role::Faint, if frame.inlined.is_some() { " (inlined)" } else { "" });
-        self.row(
-            &Entry { key: Key::of_symbol(profile, frame.symbol), own: item.own, total: item.total },
-            false,
-            name,
-        )
+        (Key::of_symbol(profile, frame.symbol), name)
     }
 
     /// The row of one of the functions that share an entry's name.
@@ -151,14 +155,13 @@ impl Report {
         let own = self.view.tally().functions[function];
         let name =
             Line::of(Role::Faint, format!("   ◆ {}", describe_function(&self.view, function)));
-        self.row(&Entry { key: Key::default(), own, total: Weight::default() }, false, name)
+        let entry = Entry { key: Key::default(), own, total: Weight::default() };
+        self.row(self.numbers(&entry, false), entry.key, name)
     }
 
-    fn row(&self, entry: &Entry, leading: bool, mut name: Line) -> Line {
+    /// Adds the columns of `key` to the numbers in `line`.
+    fn row(&self, mut line: Line, key: Key, mut name: Line) -> Line {
         let profile = self.view.profile();
-        let mut line =
-            if self.view.event.is_none() { Line::default() } else { self.numbers(entry, leading) };
-        let key = entry.key;
         let thread = |id: Option<ThreadId>| id.map(|id| &profile.threads[id]);
         for part in self.columns() {
             line.space(2);
@@ -177,8 +180,17 @@ impl Report {
                     line.left(role, text, self.object_width);
                     continue;
                 }
-                Part::Symbol => {
+                _ if self.is_last_name(part) => {
                     line.append(std::mem::take(&mut name));
+                    continue;
+                }
+                _ => {
+                    let symbol = key.symbol.filter(|_| part == Part::Symbol);
+                    let text = symbol.map(|id| profile.symbols[id].label().into());
+                    let text = text.or_else(|| self.label(key, part)).unwrap_or_default();
+                    // Text for scripts must not lose a part of a name.
+                    let end = line.width() + self.label_width;
+                    line.push(Role::Source, text).pad_to(end);
                     continue;
                 }
             };
@@ -192,6 +204,9 @@ impl Report {
 
     fn numbers(&self, entry: &Entry, leading: bool) -> Line {
         let mut line = Line::default();
+        if self.view.event.is_none() {
+            return line;
+        }
         let cell = |line: &mut Line, weight: Weight, whole: Weight, width: usize| {
             let share = weight.percent_of(whole);
             let role = if leading && !weight.is_zero() {
@@ -205,6 +220,10 @@ impl Report {
         let filled = if leading { self.ranked(entry).percent_of(self.peak) / 100.0 } else { 0.0 };
         let heat = Heat::of(self.ranked(entry).percent_of(self.whole()));
         line.space(1).push(Role::Heat(heat), bar(filled, BAR));
+        if self.options.latency {
+            let share = leading.then(|| format!("{:.2}%", self.latency.share(entry.key)));
+            line.right(Role::Plain, share.unwrap_or_default(), PERCENT + 1);
+        }
         if self.has_totals && (leading || !entry.total.is_zero()) {
             cell(&mut line, entry.total, self.whole(), PERCENT + 1);
         } else if self.has_totals {
@@ -223,5 +242,14 @@ impl Report {
             line.right(role, count(entry.own.period), self.period_width + 2);
         }
         line
+    }
+}
+
+fn title(part: Part) -> &'static str {
+    match part {
+        Part::Line => "Line",
+        Part::File => "File",
+        Part::Inlined | Part::AnyTier => "Function",
+        _ => "Symbol",
     }
 }

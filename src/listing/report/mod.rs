@@ -1,6 +1,9 @@
 //! The symbol list: which rows it has, and in which order.
 
+mod fields;
+mod hierarchy;
 mod lines;
+mod paths;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -8,12 +11,15 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use unicode_width::UnicodeWidthStr;
 
+pub use fields::Field;
 pub use lines::Branching;
+pub use paths::{CallPaths, PathOptions, PathStyle, PathValue, fold};
 
 use super::count;
 use crate::model::{EventId, Object, SymbolId};
 use crate::query::View;
-use crate::query::{self, Group, Key, Part, Weight};
+use crate::query::{Group, Key, Label, Latency, Part, Weight};
+use crate::words::base_name;
 use crate::work::parallel;
 
 /// Which rows and columns a report has.
@@ -27,6 +33,10 @@ pub struct ReportOptions {
     pub all_events: bool,
     pub periods: bool,
     pub full_paths: bool,
+    /// Rows go by their numbers of samples, and not by their periods.
+    pub by_samples: bool,
+    /// Show each row's share of the elapsed time, and go by that.
+    pub latency: bool,
     /// Percentages are shares of what passes the filter.
     pub relative: bool,
     /// Rows below this percentage are left out.
@@ -50,6 +60,8 @@ impl Default for ReportOptions {
             all_events: false,
             periods: false,
             full_paths: false,
+            by_samples: false,
+            latency: false,
             relative: false,
             limit: 0.0,
         }
@@ -59,7 +71,7 @@ impl Default for ReportOptions {
 impl ReportOptions {
     /// Whether rows are told apart by their code, so that one may call another.
     fn is_by_code(&self) -> bool {
-        self.parts.iter().any(|part| matches!(part, Part::Symbol | Part::Object))
+        self.parts.iter().any(|part| part.is_of_code())
     }
 
     /// Whether each row is one whole symbol.
@@ -84,12 +96,15 @@ pub struct Report {
     /// Whether there is a column of totals.
     pub has_totals: bool,
     other_events: Vec<EventId>,
+    /// Empty unless it was asked for.
+    latency: Latency,
     /// The weight that fills a bar.
     peak: Weight,
     samples_width: usize,
     period_width: usize,
     object_width: usize,
     thread_width: usize,
+    label_width: usize,
 }
 
 impl Report {
@@ -107,10 +122,12 @@ impl Report {
             entries: Vec::new(),
             has_totals,
             other_events,
+            latency: if options.latency { Latency::new(&view, &options.parts, options.relative) } else { Latency::default() },
             peak: Weight::default(),
             samples_width: count(tally.selected.samples).len().max("Samples".len()),
             period_width: count(tally.selected.period).len().max("Period".len()),
             object_width: 0,
+            label_width: 0,
             thread_width,
             options,
             view,
@@ -119,6 +136,8 @@ impl Report {
         report.peak =
             report.entries.iter().map(|entry| report.ranked(entry)).max().unwrap_or_default();
         report.object_width = report.fit_objects();
+        let sources = report.entries.iter().filter_map(|entry| report.label(entry.key, Part::Line));
+        report.label_width = sources.map(|text| text.width()).max().unwrap_or(0).clamp(11, 40);
         report
     }
 
@@ -141,16 +160,21 @@ impl Report {
         let limit = view.event.map_or(0.0, |_| self.options.limit);
         entries.retain(|e| self.ranked(e).percent_of(self.whole()) >= limit);
 
-        let name = |entry: &Entry| entry.key.symbol.map(|symbol| &profile.symbols[symbol].name);
+        let name = |entry: &Entry| self.name(entry.key);
         let object = |entry: &Entry| entry.key.object.map(|object| &profile.objects[object].name);
-        let heat = |e: &Entry| Reverse((self.ranked(e), e.own, e.total));
+        let first = |entry: &Entry| match self.options {
+            ReportOptions { latency: true, .. } => self.latency.of(entry.key).period,
+            ReportOptions { by_samples: true, .. } => self.ranked(entry).samples,
+            _ => 0,
+        };
+        let heat = |e: &Entry| Reverse((first(e), self.ranked(e), e.own, e.total));
         parallel::sort_by(&mut entries, |a, b| {
-            let first = match self.options.order {
+            let chosen = match self.options.order {
                 Order::Own | Order::Total => std::cmp::Ordering::Equal,
                 Order::Name => name(a).cmp(&name(b)),
                 Order::Object => object(a).cmp(&object(b)),
             };
-            first
+            chosen
                 .then_with(|| heat(a).cmp(&heat(b)))
                 .then_with(|| (name(a), a.key).cmp(&(name(b), b.key)))
         });
@@ -174,10 +198,10 @@ impl Report {
 
     fn groups(&self) -> Vec<Entry> {
         let (view, parts) = (&self.view, &self.options.parts);
-        let groups = query::group(&view.scope(), parts, None).into_iter();
+        let groups = view.groups(parts, None).into_iter();
         let mut totals = FxHashMap::default();
         if self.has_totals {
-            totals = query::group_totals(&view.scope_of_calls(), parts);
+            totals = view.group_totals(parts);
         }
         let sampled = |Group { key, weight }| Entry {
             key,
@@ -200,7 +224,7 @@ impl Report {
         for (entry, object) in self.entries.iter().filter_map(|e| Some((e, e.key.object?))) {
             *weights.entry(object).or_default() += entry.total;
         }
-        let unlimited = self.options.full_paths || !self.options.parts.contains(&Part::Symbol);
+        let unlimited = self.options.full_paths || !self.options.parts.iter().any(|part| part.is_function());
         let width = |(id, weight): (_, Weight)| {
             let matters = weight.percent_of(self.view.tally().selected) >= 1.0;
             let limit = if unlimited {
@@ -213,6 +237,35 @@ impl Report {
             self.object_name(&objects[id]).width().min(limit)
         };
         weights.into_iter().map(width).max().unwrap_or(0).max("Object".len())
+    }
+
+    /// What the row of `key` is called: by its function, or else its source, its object or its thread.
+    pub fn name(&self, key: Key) -> &str {
+        if !key.has_places() {
+            return key.name(self.view.profile());
+        }
+        match (self.view.labels_of(&self.options.parts), key) {
+            ([_, Some(labels)], Key { function: Some(id), .. })
+            | ([Some(labels), _], Key { source: Some(id), .. }) => labels.text(id),
+            _ => "",
+        }
+    }
+
+    /// What `key` has for one of the parts that go by labels.
+    pub fn label(&self, key: Key, part: Part) -> Option<String> {
+        let (id, position) = if part.is_function() { (key.function?, 1) } else { (key.source?, 0) };
+        let labels = self.view.labels_of(&self.options.parts)[position]?;
+        Some(match labels.get(id) {
+            Label::Line(file, _) if part == Part::File && self.options.full_paths => file.to_string(),
+            Label::Line(file, _) if part == Part::File => base_name(file).into(),
+            _ if self.options.full_paths => labels.full_text(id),
+            _ => labels.text(id).into(),
+        })
+    }
+
+    /// Why it has no rows, if that is the view's doing.
+    pub fn why_empty(&self) -> Option<String> {
+        self.entries.is_empty().then(|| self.view.why_empty())?
     }
 
     fn object_name<'a>(&self, object: &'a Object) -> &'a str {

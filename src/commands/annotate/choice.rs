@@ -1,0 +1,125 @@
+//! Which functions `jittui annotate` shows.
+
+use std::path::Path;
+
+use anyhow::bail;
+
+use super::Args;
+use crate::commands::session::{Medium, Session};
+use crate::listing::percent;
+use crate::model::{Diagnostic, FunctionId};
+use crate::query::{self, Place, View};
+
+/// How many other matches of a part of a name are mentioned by name.
+const MATCHES_SHOWN: usize = 5;
+/// Unresolved samples that outweigh the hottest function so many times are shown in its place.
+const DWARFED: u64 = 10;
+
+#[derive(Default)]
+pub struct Choice {
+    /// The hottest first.
+    pub functions: Vec<FunctionId>,
+    /// The inlined function that was named, and where it is in those.
+    pub inlined: Option<(String, Vec<Place>)>,
+    /// What else the user may have meant.
+    pub note: Option<Diagnostic>,
+    /// How many functions `--all` would add.
+    pub left_out: usize,
+}
+
+pub fn choose(args: &Args, session: &Session, view: &View) -> anyhow::Result<Choice> {
+    match (args.name(), view.event) {
+        (Some(name), _) => by_name(name, session, view),
+        (None, Some(_)) => by_heat(args.all, session, view),
+        (None, None) => {
+            let functions = Vec::from_iter(view.profile().functions.ids());
+            let input = &session.settings.name;
+            match functions.len() {
+                _ if args.all => {}
+                0 => bail!(session.why_empty(view).unwrap_or_default()),
+                1 => {}
+                _ if session.medium == Medium::Screen => return Ok(Choice::default()),
+                _ => bail!("{input} has no samples to choose a function by; name one, or use --all"),
+            }
+            Ok(Choice { functions, ..Choice::default() })
+        }
+    }
+}
+
+fn by_heat(all: bool, session: &Session, view: &View) -> anyhow::Result<Choice> {
+    let (profile, tally, options) = (view.profile(), view.tally(), &session.settings.report);
+    let share = |id: FunctionId| tally.functions[id].percent_of(view.whole(options.relative));
+    let (mut functions, unresolved): (Vec<_>, Vec<_>) =
+        tally.sampled_functions().into_iter().partition(|&id| profile.functions[id].size > 0);
+    let (input, is_known) = (&session.settings.name, !functions.is_empty());
+    functions.retain(|&id| share(id) >= options.limit);
+    if all {
+        return Ok(Choice { functions, ..Choice::default() });
+    }
+    let Some(&hottest) = functions.first() else {
+        if is_known {
+            bail!("no function of {input} has {}%; lower --percent-limit", options.limit);
+        }
+        let which = if view.filter.is_empty() { "" } else { " that passes the filter" };
+        bail!(session.why_empty(view).unwrap_or_else(|| format!(
+            "no sample of {input}{which} is in a known function; `jittui report --diagnostics` says why"
+        )));
+    };
+    let period = |id: FunctionId| tally.functions[id].period;
+    let name = |id: FunctionId| profile.symbols[profile.functions[id].symbol].label();
+    let (shown, note) = match unresolved.first() {
+        Some(&unknown) if period(unknown) / DWARFED > period(hottest) => {
+            let known = percent(share(hottest));
+            (unknown, Some(format!("the hottest known function, {}, has {known}", name(hottest))))
+        }
+        Some(&unknown) if period(unknown) > period(hottest) => {
+            let object = &profile.object_of(profile.functions[unknown].symbol).name;
+            let share = percent(share(unknown));
+            (hottest, Some(format!("unknown code in {object} has more samples: {share}")))
+        }
+        _ => (hottest, None),
+    };
+    let left_out = functions.len() - usize::from(shown == hottest);
+    Ok(Choice { functions: vec![shown], inlined: None, note: note.map(Diagnostic::new), left_out })
+}
+
+/// A whole name comes before a part of one, and a function before an inlined one.
+fn by_name(name: &str, session: &Session, view: &View) -> anyhow::Result<Choice> {
+    let functions = query::functions_named(view, name);
+    if !functions.is_empty() {
+        return Ok(Choice { functions, ..Choice::default() });
+    }
+    let inlined = |is_wanted: &dyn Fn(&str) -> bool| {
+        let (name, places) = view.find_inlined(is_wanted)?;
+        let mut functions = Vec::new();
+        for place in &places {
+            functions.extend(Some(place.function).filter(|id| !functions.contains(id)));
+        }
+        Some(Choice { functions, inlined: Some((name.into(), places)), ..Choice::default() })
+    };
+    let found = query::functions_containing(view, name);
+    let is_last_part = |other: &str| other.strip_suffix(name).is_some_and(|it| it.ends_with("::"));
+    let choice = inlined(&|other| other == name);
+    if choice.is_some() || found.functions.is_empty() {
+        let input = &session.settings.name;
+        let choice = choice.or_else(|| inlined(&is_last_part));
+        return match choice.or_else(|| inlined(&|other| other.contains(name))) {
+            Some(choice) => Ok(choice),
+            None if Path::new(name).exists() => {
+                bail!("no function in {input} is called {name}, but a file is; open it with -i {name}")
+            }
+            None => {
+                let kind = view.event.map_or("function", |_| "sampled function");
+                bail!("no {kind} in {input} has {name} in its name; `jittui report` lists them")
+            }
+        };
+    }
+    let note = (!found.others.is_empty()).then(|| {
+        let symbols = &view.profile().symbols;
+        let names = found.others.iter().take(MATCHES_SHOWN).map(|&id| symbols[id].label());
+        let more = found.others.len().saturating_sub(MATCHES_SHOWN);
+        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        Diagnostic::new(format!("{name} also matches {}{more}", Vec::from_iter(names).join(", ")))
+    });
+    Ok(Choice { functions: found.functions, note, ..Choice::default() })
+}

@@ -1,0 +1,92 @@
+//! The recording that is meant when none is named: perf.data or, as in perf, the one on a pipe.
+//!
+//! A script's standard input is often a pipe that is idle, or that holds the script's own data. So
+//! the pipe is only looked into, and only waited for while something is about to write to it.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::unistd::getpgrp;
+
+use super::output::warn;
+use crate::files::{archive, open_regular};
+use crate::perf;
+
+const USUAL: &str = "perf.data";
+const STDIN: &str = "/proc/self/fd/0";
+/// How long a pipe may be silent although its writer does not seem to be at work.
+const GRACE: Duration = Duration::from_millis(100);
+const POLL_MILLISECONDS: u8 = 20;
+
+pub fn or_default(named: Option<PathBuf>) -> PathBuf {
+    named.unwrap_or_else(|| if recording_is_piped_in() { "-" } else { USUAL }.into())
+}
+
+/// Whether `path` holds samples: it is a recording, a folder of one, or an archive.
+pub fn is_recording(path: &Path) -> bool {
+    let file = if path.is_dir() { &path.join("data") } else { path };
+    open_regular(file).is_ok_and(starts_as_recording) || path.is_file() && archive::is_archive(path)
+}
+
+fn starts_as_recording(mut file: impl Read) -> bool {
+    let mut magic = [0; 8];
+    file.read_exact(&mut magic).is_ok() && perf::is_recording(&magic)
+}
+
+fn recording_is_piped_in() -> bool {
+    if !fs::metadata(STDIN).is_ok_and(|stdin| stdin.file_type().is_fifo()) {
+        return false;
+    }
+    let (stdin, has_other) = (io::stdin(), Path::new(USUAL).exists());
+    let mut last_stir = Instant::now();
+    loop {
+        if poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], POLL_MILLISECONDS) == Ok(1) {
+            return peek().is_ok_and(starts_as_recording);
+        }
+        let writers = writers();
+        if writers.iter().any(|writer| writer.is_about_to_write || !has_other) {
+            last_stir = Instant::now();
+        } else if last_stir.elapsed() > GRACE {
+            if !writers.is_empty() {
+                warn(format_args!("standard input is silent, so {USUAL} is read; -i - waits for it"));
+            }
+            return false;
+        }
+    }
+}
+
+/// A copy of the first bytes in standard input, which keeps them.
+fn peek() -> io::Result<File> {
+    let (reader, writer) = io::pipe()?;
+    // SAFETY: the call takes no pointer, and only reports a descriptor that is no pipe.
+    let copied = unsafe { libc::tee(0, writer.as_raw_fd(), 8, libc::SPLICE_F_NONBLOCK) };
+    if copied < 0 { Err(io::Error::last_os_error()) } else { Ok(std::os::fd::OwnedFd::from(reader).into()) }
+}
+
+struct Writer {
+    is_about_to_write: bool,
+}
+
+/// The processes whose output is our input. That of `sudo perf` cannot be seen, but it is in our pipeline's group.
+fn writers() -> Vec<Writer> {
+    let pipe = fs::read_link(STDIN).ok();
+    let writer = |process: PathBuf| {
+        let status = fs::read_to_string(process.join("stat")).ok()?;
+        let fields = Vec::from_iter(status.rsplit_once(") ")?.1.split(' '));
+        let (state, group) = (*fields.first()?, fields.get(2)?.parse() == Ok(getpgrp().as_raw()));
+        let output = fs::read_link(process.join("fd/1"));
+        let is_hidden = output.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::PermissionDenied);
+        let command = fs::read(process.join("cmdline")).ok()?;
+        let mut words = command.split(|byte| b"\0 /".contains(byte));
+        let runs_perf = words.any(|word| word == b"perf" || word.starts_with(b"perf_"));
+        (output.ok() == pipe || is_hidden && group && runs_perf)
+            .then_some(Writer { is_about_to_write: runs_perf || matches!(state, "R" | "D") })
+    };
+    let processes = fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path());
+    processes.filter_map(writer).collect()
+}

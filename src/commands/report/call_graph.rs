@@ -1,0 +1,61 @@
+//! The words of perf's `-g`.
+
+use crate::listing::{PathOptions, PathStyle, PathValue};
+use crate::query::{Direction, Step};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CallGraph {
+    pub is_none: bool,
+    /// All but the direction and the threshold, whose defaults depend on other flags.
+    options: PathOptions,
+    direction: Option<Direction>,
+    /// The threshold, and then the most rows.
+    numbers: Vec<f64>,
+}
+
+impl CallGraph {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let mut graph = Self::default();
+        for word in text.to_ascii_lowercase().split(',') {
+            let options = &mut graph.options;
+            match word {
+                _ if graph.is_none => {}
+                "none" => graph.is_none = true,
+                "graph" => options.style = PathStyle::Graph,
+                "fractal" => options.style = PathStyle::Fractal,
+                "flat" => options.style = PathStyle::Flat,
+                "folded" => options.style = PathStyle::Folded,
+                "callee" => graph.direction = Some(Direction::Callers),
+                "caller" => graph.direction = Some(Direction::Callees),
+                "function" => options.step = Step::Function,
+                "address" => options.step = Step::Address,
+                "srcline" => options.step = Step::Line,
+                "percent" => options.value = PathValue::Percent,
+                "period" => options.value = PathValue::Period,
+                "count" => options.value = PathValue::Count,
+                _ => graph.numbers.push(word.parse().map_err(|_| {
+                    "expected words such as graph,0.5,caller or none; name the recording with -i"
+                })?),
+            }
+        }
+        Ok(graph)
+    }
+
+    /// With `direction` unless a word gives one. As in perf, `limit` is the threshold unless it is 0.
+    pub fn options(&self, direction: Direction, own_only: bool, limit: f64) -> PathOptions {
+        let limit = if limit > 0.0 { limit } else { self.options.threshold };
+        let most = self.numbers.get(1).filter(|&&most| most >= 1.0);
+        PathOptions {
+            direction: self.direction.unwrap_or(direction),
+            own_only,
+            threshold: self.numbers.first().copied().unwrap_or(limit),
+            most: most.map_or(usize::MAX, |&most| most as usize),
+            ..self.options
+        }
+    }
+
+    /// Whether it says more than a direction.
+    pub fn has_form(&self) -> bool {
+        self.options != PathOptions::default() || !self.numbers.is_empty()
+    }
+}

@@ -1,0 +1,105 @@
+//! Whole listings, as every output that has no cursor shows them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use super::{
+    Comments, Folds, Heat, Layout, Line, Options, Painter, Role, SourceRow, SourceView, Viewport,
+    count,
+};
+use crate::analysis::Annotation;
+use crate::model::EventId;
+use crate::query::{LabelKind, Place, View, Weight};
+
+/// Enough for every edge of all but the most tangled functions, and still half a wide terminal for the code.
+const STANDARD_LANES: usize = 32;
+
+impl Annotation {
+    pub fn title(&self) -> Line {
+        let routine = &self.code.routine;
+        let mut line = Line::of_name(Role::Title, routine.label());
+        line.space(2).push(Role::Object(routine.object.kind), &routine.object.name);
+        line.push(Role::Plain, format!(" at {} · {}", routine.address, self.facts().join(" · ")));
+        line
+    }
+
+    /// Gives `visit` the column titles and the instructions in `range`, with all their edges and comments.
+    pub fn excerpt<E>(
+        &self,
+        options: &Options,
+        range: Range<usize>,
+        mut visit: impl FnMut(Line) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let comments =
+            if options.comments == Comments::Hidden { Comments::Hidden } else { Comments::All };
+        let options = &Options { comments, ..*options };
+        let layout = Layout::new(self, options, range, &Folds::default(), STANDARD_LANES);
+        let painter = Painter::new(self, &layout, options, Viewport::default());
+        visit(painter.titles())?;
+        (0..layout.rows.len()).try_for_each(|row| visit(painter.line(row)))
+    }
+
+    /// The source lines that are at least warm, the hottest first, under their titles.
+    pub fn hottest_lines(&self, options: &Options) -> Vec<Line> {
+        let Some(sources) = &self.sources else { return Vec::new() };
+        let view = SourceView::new(self, sources);
+        let line = |row: usize| {
+            let SourceRow::Line(place, cost) = &view.rows[row] else { return None };
+            let share = self.weights.share(cost.own, options);
+            let mut line = Line::default();
+            line.right(Role::Heat(Heat::of(share)), format!("{share:.2}"), 8).space(2);
+            line.push(Role::Source, options.location(&place.file, place.line, place.column));
+            let text = sources.snippet(place).unwrap_or_default();
+            line.pad_to(28).space(2).push(Role::Faint, text.trim());
+            (Heat::of(cost.own.percent_of(self.weights.function)) > Heat::Cool).then_some(line)
+        };
+        let mut lines = Vec::from_iter(view.by_heat().into_iter().filter_map(line));
+        if !lines.is_empty() {
+            lines.insert(0, Line::of(Role::Faint, " Percent  Line"));
+            lines.push(Line::default());
+        }
+        lines
+    }
+}
+
+pub const PLACE_TITLES: &str = "  Share  Samples  Place";
+
+/// `41.20%  312  main  app.c:20`, where `whole` is 100%.
+pub fn describe_place(view: &View, place: &Place, whole: Weight) -> Line {
+    let (profile, share) = (view.profile(), place.weight.percent_of(whole));
+    let symbol = profile.functions[place.function].symbol;
+    let mut line = Line::default();
+    line.right(Role::Heat(Heat::of(share)), format!("{share:.2}%"), 7);
+    line.right(Role::Plain, count(place.weight.samples), 9).space(2);
+    line.push_name(Role::Plain, profile.symbols[symbol].label());
+    if view.functions_of(symbol).len() > 1 {
+        line.push(Role::Faint, format!(" at {}", profile.functions[place.function].address));
+    }
+    if let Some(call) = place.call {
+        line.space(2).push(Role::Source, view.labels(LabelKind::Line).text(call));
+    }
+    line
+}
+
+/// What each thread counted of each event, as perf's `-T` has it.
+pub fn thread_counts(view: &View) -> Vec<Line> {
+    let profile = view.profile();
+    let mut threads = BTreeMap::<_, BTreeMap<EventId, u64>>::new();
+    for &(pid, tid, event, value) in &profile.thread_counts {
+        let sum = threads.entry((pid, tid)).or_default().entry(event).or_default();
+        *sum = sum.saturating_add(value);
+    }
+    let events = BTreeSet::from_iter(profile.thread_counts.iter().map(|&(.., event, _)| event));
+    let row = |start: String, cell: &dyn Fn(EventId) -> String| {
+        let mut line = Line::of(Role::Plain, start);
+        for &event in &events {
+            line.space(2).right(Role::Plain, cell(event), profile.events[event].name.len().max(12));
+        }
+        line
+    };
+    let titles = row(format!("#{:>7}  {:>7}", "PID", "TID"), &|id| profile.events[id].name.clone());
+    let rows = threads.iter().map(|((pid, tid), counts)| {
+        row(format!("{:8}  {:7}", pid.0, tid.0), &|id| counts.get(&id).unwrap_or(&0).to_string())
+    });
+    [Line::default(), titles].into_iter().filter(|_| !events.is_empty()).chain(rows).collect()
+}

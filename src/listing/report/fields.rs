@@ -1,0 +1,129 @@
+//! The list in perf's own columns, for scripts that choose them or split them at a separator.
+
+use std::cmp::Reverse;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::{Entry, Report};
+use crate::listing::{Line, Role};
+use crate::model::ObjectKind;
+use crate::query::Part;
+use crate::words::printable;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    Overhead,
+    Children,
+    Latency,
+    Samples,
+    Period,
+    Part(Part),
+}
+
+/// Numbers sort from the greatest, and text from A.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Rank<'a> {
+    Number(Reverse<u64>),
+    Text(&'a str),
+}
+
+impl Report {
+    /// The titles, and a row for each entry in the order of the fields. Columns are aligned unless
+    /// there is a `separator`, which no field then holds.
+    pub fn fields(&self, fields: &[Field], separator: Option<&str>) -> (Line, Vec<Line>) {
+        let cells = |entry| Vec::from_iter(fields.iter().map(|&field| self.cell(entry, field)));
+        let mut rows: Vec<_> = self.entries.iter().map(|entry| (entry, cells(entry))).collect();
+        rows.sort_by(|a, b| self.ranks(fields, a.0, &a.1).cmp(self.ranks(fields, b.0, &b.1)));
+        let titles = Vec::from_iter(fields.iter().map(|&it| title(it, fields).to_owned()));
+        let width = |at: usize| {
+            let texts = rows.iter().map(|row| &row.1).chain([&titles]);
+            texts.map(|cells| cells[at].width()).max().unwrap_or(0)
+        };
+        let widths = Vec::from_iter((0..fields.len()).map(width));
+        let line = |start: &str, cells: &[String]| {
+            let mut line = Line::default();
+            if let Some(separator) = separator {
+                let safe = Vec::from_iter(cells.iter().map(|it| it.replace(separator, ".")));
+                // The separator is the user's own, so that a tab stays a tab.
+                line.push(Role::Plain, start.trim_start()).push_separated(&safe, separator);
+                return line;
+            }
+            for (at, cell) in cells.iter().enumerate() {
+                line.push(Role::Plain, if at == 0 { start } else { "  " });
+                match fields[at] {
+                    Field::Part(_) => line.left(Role::Plain, cell, widths[at]),
+                    _ => line.right(Role::Plain, cell, widths[at]),
+                };
+            }
+            line
+        };
+        (line("# ", &titles), rows.iter().map(|(_, cells)| line("  ", cells)).collect())
+    }
+
+    fn ranks<'a>(
+        &self,
+        fields: &[Field],
+        entry: &Entry,
+        cells: &'a [String],
+    ) -> impl Iterator<Item = Rank<'a>> {
+        fields.iter().zip(cells).map(|(field, cell)| match field {
+            Field::Overhead | Field::Period => Rank::Number(Reverse(entry.own.period)),
+            Field::Children => Rank::Number(Reverse(entry.total.period)),
+            Field::Latency => Rank::Number(Reverse(self.latency.of(entry.key).period)),
+            Field::Samples => Rank::Number(Reverse(entry.own.samples)),
+            Field::Part(_) => Rank::Text(cell),
+        })
+    }
+
+    fn cell(&self, entry: &Entry, field: Field) -> String {
+        let (profile, key) = (self.view.profile(), entry.key);
+        let percent = |share: f64| format!("{share:.2}%");
+        let thread = |id: Option<_>| id.map(|id| &profile.threads[id]);
+        let object = key.object.map(|id| &profile.objects[id]);
+        let text = match field {
+            Field::Overhead => Some(percent(entry.own.percent_of(self.whole()))),
+            Field::Children => Some(percent(entry.total.percent_of(self.whole()))),
+            Field::Latency => Some(percent(self.latency.share(key))),
+            Field::Samples => Some(entry.own.samples.to_string()),
+            Field::Period => Some(entry.own.period.to_string()),
+            Field::Part(Part::Command) => thread(key.command).map(|it| it.name.clone()),
+            Field::Part(Part::Process) => {
+                thread(key.process).map(|it| format!("{}:{}", it.pid.0, it.name))
+            }
+            Field::Part(Part::Thread) => {
+                thread(key.thread).map(|it| format!("{}:{}", it.tid.0, it.name))
+            }
+            Field::Part(Part::Cpu) => Some(key.cpu.map_or("-001".into(), |it| format!("{it:03}"))),
+            Field::Part(Part::Object) => object.map(|object| match self.object_name(object) {
+                "[kernel]" => "[kernel.kallsyms]".into(),
+                name => name.into(),
+            }),
+            Field::Part(Part::Symbol) => key.symbol.map(|symbol| {
+                let is_kernel = object.is_some_and(|object| object.kind == ObjectKind::Kernel);
+                format!("[{}] {}", if is_kernel { 'k' } else { '.' }, profile.symbols[symbol].label())
+            }),
+            Field::Part(part) => self.label(key, part),
+        };
+        printable(&text.unwrap_or_default()).into_owned()
+    }
+}
+
+fn title(field: Field, all: &[Field]) -> &'static str {
+    match field {
+        Field::Overhead if all.contains(&Field::Children) => "Self",
+        Field::Overhead => "Overhead",
+        Field::Children => "Children",
+        Field::Latency => "Latency",
+        Field::Samples => "Samples",
+        Field::Period => "Period",
+        Field::Part(Part::Command) => "Command",
+        Field::Part(Part::Process) => "Tgid:Command",
+        Field::Part(Part::Thread) => "Pid:Command",
+        Field::Part(Part::Cpu) => "CPU",
+        Field::Part(Part::Object) => "Shared Object",
+        Field::Part(Part::Symbol) => "Symbol",
+        Field::Part(Part::Line) => "Source:Line",
+        Field::Part(Part::File) => "Source File",
+        Field::Part(Part::Inlined | Part::AnyTier) => "Function",
+    }
+}

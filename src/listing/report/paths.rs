@@ -1,0 +1,166 @@
+//! The call paths that are printed under a row, in each of the forms that perf's `-g` has.
+
+use std::sync::Arc;
+
+use super::{Branching, Entry, Report};
+use crate::listing::{Line, Role, count};
+use crate::model::SymbolId;
+use crate::query::{Direction, ItemId, Outline, PATH_LIMIT, Step, WeighedTree, Weight};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PathOptions {
+    pub style: PathStyle,
+    pub direction: Direction,
+    /// Only the paths to a row's own samples. Callees then lead from the outermost frame to the row.
+    pub own_only: bool,
+    /// The least percentage of a path.
+    pub threshold: f64,
+    /// The most rows of a graph, or paths of a list.
+    pub most: usize,
+    pub step: Step,
+    pub value: PathValue,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PathStyle {
+    Graph,
+    /// A graph whose percentages are shares of the parent.
+    Fractal,
+    /// Each path whole, a frame a row.
+    Flat,
+    /// Each path whole, in one row.
+    Folded,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PathValue {
+    Percent,
+    Period,
+    Count,
+}
+
+impl Default for PathOptions {
+    fn default() -> Self {
+        Self {
+            style: PathStyle::Graph,
+            direction: Direction::Callers,
+            own_only: false,
+            threshold: PATH_LIMIT,
+            most: usize::MAX,
+            step: Step::Function,
+            value: PathValue::Percent,
+        }
+    }
+}
+
+pub struct CallPaths<'a> {
+    report: &'a Report,
+    options: PathOptions,
+    tree: Arc<WeighedTree>,
+}
+
+impl<'a> CallPaths<'a> {
+    /// `None` if the report's rows have no paths.
+    pub fn new(report: &'a Report, options: PathOptions) -> Option<Self> {
+        let tree = || report.view.tree_by(options.step);
+        report.has_paths().then(|| Self { report, options, tree: tree() })
+    }
+
+    pub fn under(&self, entry: &Entry) -> Vec<Line> {
+        let PathOptions { style, own_only, threshold, .. } = self.options;
+        let weight = if own_only { entry.own } else { entry.total };
+        let matters = style == PathStyle::Fractal || self.share(weight) >= threshold;
+        match entry.key.symbol.filter(|_| matters && !weight.is_zero()) {
+            None => Vec::new(),
+            Some(symbol) if matches!(style, PathStyle::Graph | PathStyle::Fractal) => {
+                self.graph(self.outline(symbol))
+            }
+            Some(symbol) => self.list(self.outline(symbol)),
+        }
+    }
+
+    fn outline(&self, symbol: SymbolId) -> Outline {
+        let make = if self.options.own_only { Outline::of_own_samples } else { Outline::of_symbol };
+        make(self.tree.clone(), self.options.direction, symbol)
+    }
+
+    fn share(&self, weight: Weight) -> f64 {
+        weight.percent_of(self.report.whole())
+    }
+
+    /// The items that reach the threshold, each before its children, and their percentages.
+    fn walk(&self, outline: &mut Outline, most: usize) -> Vec<(ItemId, f64)> {
+        let (mut items, mut work) = (Vec::new(), Vec::from_iter(outline.open(Outline::ROOT).rev()));
+        while let Some(id) = work.pop().filter(|_| items.len() < most) {
+            let item = outline.item(id);
+            let share = match item.parent.filter(|_| self.options.style == PathStyle::Fractal) {
+                Some(parent) => item.total.percent_of(outline.item(parent).total),
+                None => self.share(item.total),
+            };
+            if share >= self.options.threshold {
+                items.push((id, share));
+                work.extend(outline.open(id).rev());
+            }
+        }
+        items
+    }
+
+    fn graph(&self, mut outline: Outline) -> Vec<Line> {
+        let PathOptions { style, own_only, value, most, direction, .. } = self.options;
+        let mut items = self.walk(&mut outline, most.saturating_add(1));
+        // The sampled function itself says nothing under its own row.
+        let is_the_row = |&(id, _): &(ItemId, f64)| {
+            let frame = outline.frame(id).filter(|_| !outline.forks(Outline::ROOT));
+            frame.is_some_and(|frame| frame.inlined.is_none() && frame.at.is_none())
+        };
+        if own_only && direction == Direction::Callers && items.first().is_some_and(is_the_row) {
+            items.remove(0);
+        }
+        let is_plain = !own_only && (style, value) == (PathStyle::Graph, PathValue::Percent);
+        let row = |(id, share): (ItemId, f64)| {
+            if is_plain {
+                return self.report.call(&outline, id, Branching::Leaf);
+            }
+            let weight = outline.item(id).total;
+            let shown = match value {
+                PathValue::Percent => format!("{share:.2}%"),
+                PathValue::Period => count(weight.period),
+                PathValue::Count => count(weight.samples),
+            };
+            self.report.call_with_value(&outline, id, &shown)
+        };
+        items.into_iter().take(most).map(row).collect()
+    }
+
+    fn list(&self, mut outline: Outline) -> Vec<Line> {
+        let items = self.walk(&mut outline, usize::MAX).into_iter().map(|(id, _)| id);
+        let ends = [Outline::ROOT].into_iter().chain(items).map(|id| (outline.ending_at(id), id));
+        let mut ends: Vec<_> = ends
+            .filter(|&(weight, _)| !weight.is_zero() && self.share(weight) >= self.options.threshold)
+            .collect();
+        ends.sort_by_key(|&(weight, _)| std::cmp::Reverse(weight));
+        let mut lines = Vec::new();
+        for (weight, end) in ends.into_iter().take(self.options.most) {
+            let value = match self.options.value {
+                PathValue::Percent => format!("{:.2}%", self.share(weight)),
+                PathValue::Period => weight.period.to_string(),
+                PathValue::Count => weight.samples.to_string(),
+            };
+            let frames = outline.lineage(end).filter_map(|id| outline.frame(id));
+            let mut names: Vec<_> = frames.map(|it| it.describe(self.report.view.profile())).collect();
+            names.reverse();
+            if self.options.style == PathStyle::Folded {
+                lines.push(Line::of(Role::Plain, format!("{value} {}", fold(&names))));
+            } else {
+                lines.push(Line::of(Role::Plain, format!("{:10}{value}", "")));
+                lines.extend(names.iter().map(|it| Line::of(Role::Plain, format!("{:14}{it}", ""))));
+            }
+        }
+        lines
+    }
+}
+
+/// A path as flame graph tools read it.
+pub fn fold(names: &[impl AsRef<str>]) -> String {
+    names.iter().map(|name| name.as_ref().replace(';', ":")).collect::<Vec<_>>().join(";")
+}

@@ -1,0 +1,127 @@
+//! What each site is called when samples are grouped by something finer or coarser than its
+//! symbol: its source line, its file, the function inlined there, or its name without a tier.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::ingest::Recording;
+use crate::model::{FunctionId, ObjectId, SiteId, SymbolId};
+use crate::store::{Lists, Table, ids};
+use crate::words::{base_name, tier};
+use crate::work::parallel;
+
+ids!(LabelId);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LabelKind {
+    Line,
+    File,
+    Inlined,
+    AnyTier,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Label {
+    Line(Arc<str>, u32),
+    File(Arc<str>),
+    Function(ObjectId, Arc<str>),
+    /// The code of a symbol that has no lines.
+    Lineless(SymbolId),
+    Fileless,
+}
+
+pub struct Labels {
+    all: Table<LabelId, (Label, Box<str>)>,
+    /// One for each function that is inlined there, the innermost first, and then the site's own.
+    of_site: Lists<SiteId, LabelId>,
+}
+
+impl Labels {
+    pub(super) fn new(recording: &Recording, kind: LabelKind) -> Self {
+        let profile = &recording.profile;
+        let owned = || profile.sites.iter().map(|(id, site)| (site.function, id));
+        let sites = Lists::<FunctionId, _>::new(profile.functions.len(), owned);
+        let functions = Vec::from_iter(profile.functions.ids().filter(|&id| !sites[id].is_empty()));
+        let halves = parallel::halves(functions.len(), |half| {
+            let of = |&id: &FunctionId| of_function(recording, kind, id, &sites[id]);
+            Vec::from_iter(functions[half].iter().flat_map(of))
+        });
+        let (mut all, mut ids) = (Table::default(), FxHashMap::default());
+        let mut intern = |label: Label| {
+            let text = |label: &Label| match *label {
+                Label::Line(ref file, line) => format!("{}:{line}", base_name(file)),
+                Label::File(ref file) => base_name(file).into(),
+                Label::Function(_, ref name) => name.to_string(),
+                Label::Lineless(symbol) => format!("[no line] {}", profile.symbols[symbol].label()),
+                Label::Fileless => "[no line]".into(),
+            };
+            *ids.entry(label).or_insert_with_key(|it| all.push((it.clone(), text(it).into())))
+        };
+        let pairs = halves.into_iter().flatten().map(|(site, label)| (site, intern(label)));
+        let pairs = Vec::from_iter(pairs);
+        Self { of_site: Lists::new(profile.sites.len(), || pairs.iter().copied()), all }
+    }
+
+    /// Never empty.
+    pub fn at(&self, site: SiteId) -> &[LabelId] {
+        &self.of_site[site]
+    }
+
+    pub fn get(&self, id: LabelId) -> &Label {
+        &self.all[id].0
+    }
+
+    /// As a row shows it: `blend.c:7`.
+    pub fn text(&self, id: LabelId) -> &str {
+        &self.all[id].1
+    }
+
+    /// As [`Self::text`], with the whole path of a file.
+    pub fn full_text(&self, id: LabelId) -> String {
+        match self.get(id) {
+            Label::Line(file, line) => format!("{file}:{line}"),
+            Label::File(file) => file.to_string(),
+            _ => self.text(id).into(),
+        }
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = LabelId> + use<> {
+        self.all.ids()
+    }
+}
+
+fn of_function(
+    recording: &Recording,
+    kind: LabelKind,
+    id: FunctionId,
+    sites: &[SiteId],
+) -> Vec<(SiteId, Label)> {
+    let profile = &recording.profile;
+    let symbol_id = profile.functions[id].symbol;
+    let symbol = &profile.symbols[symbol_id];
+    let function = |name: Arc<str>| Label::Function(symbol.object, name);
+    let own = match kind {
+        LabelKind::Line => Label::Lineless(symbol_id),
+        LabelKind::File => Label::Fileless,
+        LabelKind::Inlined => function(symbol.label().into()),
+        LabelKind::AnyTier => {
+            function(tier(&symbol.name).map_or(symbol.label().into(), |(name, _)| name.into()))
+        }
+    };
+    let lines = (kind != LabelKind::AnyTier).then(|| recording.lines(&recording.routine(id)));
+    let mut labels = Vec::new();
+    for &site in sites {
+        let frames = lines.as_ref().map_or(&[][..], |lines| lines.at(profile.sites[site].offset));
+        let label = |depth: usize| match (kind, frames.get(depth)) {
+            (LabelKind::Line, Some(frame)) => Label::Line(frame.file.clone(), frame.line),
+            (LabelKind::File, Some(frame)) => Label::File(frame.file.clone()),
+            (_, Some(frame)) if depth + 1 < frames.len() => {
+                frame.function.clone().map_or_else(|| own.clone(), function)
+            }
+            _ => own.clone(),
+        };
+        labels.extend((0..frames.len().max(1)).map(|depth| (site, label(depth))));
+    }
+    labels
+}

@@ -1,0 +1,39 @@
+//! Shares of the elapsed time. While several threads run, a sample stands for only its part of it.
+
+use rustc_hash::FxHashMap;
+
+use super::{Key, Part, View, Weight};
+
+#[derive(Debug, Default)]
+pub struct Latency {
+    groups: FxHashMap<Key, Weight>,
+    whole: Weight,
+}
+
+impl Latency {
+    /// Each period is divided by the number of threads that ran at its time, as `perf report --latency` does.
+    pub fn new(view: &View, parts: &[Part], relative: bool) -> Self {
+        let (keys, steps) = (view.keys(parts), &view.profile().parallelism);
+        let (scope, mut latency) = (view.scope(), Self::default());
+        for sample in scope.samples().into_iter().flat_map(|samples| samples.iter()) {
+            let before = &steps[..steps.partition_point(|&(since, _)| since <= sample.time)];
+            let running = before.last().map_or(1, |&(_, threads)| threads.max(1));
+            let weight = Weight::one(sample.period / u64::from(running));
+            if scope.admits(sample) {
+                *latency.groups.entry(keys.of(sample)).or_default() += weight;
+            }
+            if if relative { scope.admits(sample) } else { scope.is_in_base(sample) } {
+                latency.whole += weight;
+            }
+        }
+        latency
+    }
+
+    pub fn of(&self, key: Key) -> Weight {
+        self.groups.get(&key).copied().unwrap_or_default()
+    }
+
+    pub fn share(&self, key: Key) -> f64 {
+        self.of(key).percent_of(self.whole)
+    }
+}
