@@ -7,7 +7,7 @@ use super::operands::{self, Operand};
 use super::{Graph, LoopId, Loops, containing};
 use crate::code::{Body, Content};
 use crate::ingest::Routine;
-use crate::isa::{self, MachineCode, Flow, Instruction, Syntax};
+use crate::isa::{self, Flow, Instruction, MachineCode, Syntax};
 use crate::model::{Address, Diagnostic, Machine, Offset};
 use crate::query::View;
 

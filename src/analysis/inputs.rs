@@ -31,7 +31,9 @@ mod tests {
         for (index, register) in [(0, 3), (1, 2), (2, 1), (3, 1), (4, 9)] {
             Arc::make_mut(&mut code[index].facts).writes.insert(Register(register));
         }
-        [1, 2, 3].into_iter().for_each(|register| Arc::make_mut(&mut code[5].facts).reads.insert(Register(register)));
+        [1, 2, 3].into_iter().for_each(|register| {
+            Arc::make_mut(&mut code[5].facts).reads.insert(Register(register))
+        });
         assert_eq!(last_writers(&Graph::new(&code, START), &code, 5), [3, 1]);
     }
 }

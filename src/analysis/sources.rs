@@ -39,11 +39,16 @@ impl Sources {
         let lines = recording.lines(&code.routine);
         let mut files = FxHashMap::default();
         for frame in lines.runs.iter().flat_map(|run| &run.frames) {
-            files
-                .entry(frame.file.clone())
-                .or_insert_with(|| lines.source(recording.finder(), &frame.file).ok().map(|it| File::new(it.text)));
+            files.entry(frame.file.clone()).or_insert_with(|| {
+                lines.source(recording.finder(), &frame.file).ok().map(|it| File::new(it.text))
+            });
         }
-        Self { problem: lines.problem(recording.finder()), lines, offsets: code.instructions.iter().map(|i| i.offset).collect(), files }
+        Self {
+            problem: lines.problem(recording.finder()),
+            lines,
+            offsets: code.instructions.iter().map(|i| i.offset).collect(),
+            files,
+        }
     }
 
     /// The innermost inlined function first.

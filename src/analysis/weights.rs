@@ -61,8 +61,10 @@ impl Weights {
         let blocks =
             blocks.map(|block| instructions[block.clone()].iter().copied().sum()).collect();
         let records_all = |event: &Event| {
-            let (filter, is_kernel) = (&event.branch_filter, code.routine.object.kind == ObjectKind::Kernel);
-            filter.kinds.is_none() && !if is_kernel { filter.skips_kernel } else { filter.skips_user }
+            let (filter, is_kernel) =
+                (&event.branch_filter, code.routine.object.kind == ObjectKind::Kernel);
+            filter.kinds.is_none()
+                && !if is_kernel { filter.skips_kernel } else { filter.skips_user }
         };
         Self {
             event: view.event,
@@ -137,7 +139,10 @@ impl Weights {
 }
 
 /// The samples beneath the calls, by the keys of each call site. A sample counts once for a key.
-pub fn beneath<K: Hash + Eq>(calls: &Calls, keys_of: impl Fn(Offset) -> Vec<K>) -> FxHashMap<K, Weight> {
+pub fn beneath<K: Hash + Eq>(
+    calls: &Calls,
+    keys_of: impl Fn(Offset) -> Vec<K>,
+) -> FxHashMap<K, Weight> {
     let mut weights = FxHashMap::<K, Weight>::default();
     for (offsets, weight) in &calls.beneath {
         for key in FxHashSet::from_iter(offsets.iter().flat_map(|&offset| keys_of(offset))) {

@@ -55,7 +55,7 @@ impl From<Find> for Search {
             source_dirs: find.source_dir,
             prefix: find.prefix,
             prefix_strip: find.prefix_strip,
-..Self::default()
+            ..Self::default()
         }
     }
 }

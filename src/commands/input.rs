@@ -53,7 +53,9 @@ fn recording_is_piped_in() -> bool {
             last_stir = Instant::now();
         } else if last_stir.elapsed() > GRACE {
             if !writers.is_empty() {
-                warn(format_args!("standard input is silent, so {USUAL} is read; -i - waits for it"));
+                warn(format_args!(
+                    "standard input is silent, so {USUAL} is read; -i - waits for it"
+                ));
             }
             return false;
         }
@@ -65,7 +67,11 @@ fn peek() -> io::Result<File> {
     let (reader, writer) = io::pipe()?;
     // SAFETY: the call takes no pointer, and only reports a descriptor that is no pipe.
     let copied = unsafe { libc::tee(0, writer.as_raw_fd(), 8, libc::SPLICE_F_NONBLOCK) };
-    if copied < 0 { Err(io::Error::last_os_error()) } else { Ok(std::os::fd::OwnedFd::from(reader).into()) }
+    if copied < 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(std::os::fd::OwnedFd::from(reader).into())
+    }
 }
 
 struct Writer {
@@ -80,7 +86,8 @@ fn writers() -> Vec<Writer> {
         let fields = Vec::from_iter(status.rsplit_once(") ")?.1.split(' '));
         let (state, group) = (*fields.first()?, fields.get(2)?.parse() == Ok(getpgrp().as_raw()));
         let output = fs::read_link(process.join("fd/1"));
-        let is_hidden = output.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::PermissionDenied);
+        let is_hidden =
+            output.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::PermissionDenied);
         let command = fs::read(process.join("cmdline")).ok()?;
         let mut words = command.split(|byte| b"\0 /".contains(byte));
         let runs_perf = words.any(|word| word == b"perf" || word.starts_with(b"perf_"));

@@ -24,8 +24,10 @@ fn has(list: &str, word: &str) -> bool {
 
 /// The refusal of `jittui WORD`, if WORD is a command of perf and no file.
 pub fn command(word: &str) -> Option<String> {
-    (has(COMMANDS, word) && !Path::new(word).is_file() && !super::input::is_recording(Path::new(word)))
-        .then(|| format!("jittui has no `{word}`; run `perf {word}`"))
+    (has(COMMANDS, word)
+        && !Path::new(word).is_file()
+        && !super::input::is_recording(Path::new(word)))
+    .then(|| format!("jittui has no `{word}`; run `perf {word}`"))
 }
 
 /// The refusal to give in place of `error`, if that is about a flag or a sort key of perf's `command`.
@@ -35,7 +37,9 @@ pub fn flag(error: &clap::Error, command: &str) -> Option<String> {
     let flag = argument.split([' ', '=']).next()?;
     let words = match (error.kind(), context(ContextKind::InvalidValue)) {
         (ErrorKind::UnknownArgument, _) if has(FLAGS, flag) => flag.to_owned(),
-        (ErrorKind::InvalidValue, Some(key)) if has("--sort --fields", flag) && has(SORT_KEYS, &key) => {
+        (ErrorKind::InvalidValue, Some(key))
+            if has("--sort --fields", flag) && has(SORT_KEYS, &key) =>
+        {
             format!("{flag} {key}")
         }
         _ => return None,

@@ -86,16 +86,18 @@ impl<'a> Session<'a> {
                 input,
                 search: common.find.clone().into(),
                 stacks: true,
-                mangled: show.no_demangle,
                 wait_for_downloads: medium != Medium::Screen,
-..Request::default()
+                ..Request::default()
             },
             greeting: mistakes.first().cloned(),
             ..preferred
         };
         let mut session = Self { common, medium, settings, interface: Interface::new() };
         let wants_colour = output.stdio_color.as_deref().is_some_and(|when| when == "always");
-        session.unheeded([(wants_colour && medium != Medium::Screen, "--stdio-color")], "text has no colour");
+        session.unheeded(
+            [(wants_colour && medium != Medium::Screen, "--stdio-color")],
+            "text has no colour",
+        );
         mistakes.iter().for_each(|mistake| session.warn(mistake));
         Ok(session)
     }
@@ -132,7 +134,10 @@ impl<'a> Session<'a> {
         if let Some(event) = event.map(|id| &profile.events[id]) {
             let totals = plural(event.samples.totals() as u64, "sample");
             if select.time.is_some() && event.samples.totals() > 0 {
-                self.warn(format_args!("--time leaves out {totals} of {} for the whole run", event.name));
+                self.warn(format_args!(
+                    "--time leaves out {totals} of {} for the whole run",
+                    event.name
+                ));
             }
         } else {
             self.unheeded(select.of_samples(), "this file holds code and no samples");
@@ -159,7 +164,8 @@ impl<'a> Session<'a> {
 
     /// Says of each of `flags` that was given that it has no effect, and `why`.
     pub fn unheeded<'f>(&mut self, flags: impl IntoIterator<Item = (bool, &'f str)>, why: &str) {
-        let given = Vec::from_iter(flags.into_iter().filter_map(|(given, flag)| given.then_some(flag)));
+        let given =
+            Vec::from_iter(flags.into_iter().filter_map(|(given, flag)| given.then_some(flag)));
         if !given.is_empty() {
             let have = if given.len() > 1 { "have" } else { "has" };
             let message = format!("{} {have} no effect here: {why}", given.join(", "));
@@ -190,8 +196,11 @@ impl<'a> Session<'a> {
     /// samples or the whole recording. With `-v`, says all of it.
     pub fn warn_about(&self, view: &View, least_share: f64) {
         let diagnostics = &view.profile().diagnostics;
-        let (least_share, most) =
-            if self.common.output.verbose > 0 { (0.0, usize::MAX) } else { (least_share, WARNINGS_SHOWN) };
+        let (least_share, most) = if self.common.output.verbose > 0 {
+            (0.0, usize::MAX)
+        } else {
+            (least_share, WARNINGS_SHOWN)
+        };
         let matters =
             |d: &&Diagnostic| d.samples == 0 || view.share_of_samples(d.samples) >= least_share;
         let shown: Vec<_> = diagnostics.iter().filter(matters).take(most).collect();

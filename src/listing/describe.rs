@@ -6,10 +6,10 @@ use super::{Heat, Line, Options, Role, count, percent, plural};
 use crate::analysis::Annotation;
 use crate::analysis::{Weights, sampled_offsets};
 use crate::isa;
-use crate::words::tier;
 use crate::model::{Diagnostic, EventId, FunctionId, Site, SymbolId, Thread, Time};
 use crate::query::Condition;
 use crate::query::View;
+use crate::words::tier;
 
 pub const NO_CALL_CHAINS: &str =
     "the recording has no call chains; record with perf record -g, or --call-graph dwarf";
@@ -26,7 +26,10 @@ const HOT_OFFSETS: usize = 10;
 /// `cpu-clock · 2,686 samples`, and their share if the filter hides others.
 pub fn describe_samples(view: &View, relative: bool) -> String {
     let Some(event) = view.event() else {
-        return format!("{} · no samples", plural(view.profile().functions.len() as u64, "function"));
+        return format!(
+            "{} · no samples",
+            plural(view.profile().functions.len() as u64, "function")
+        );
     };
     let tally = view.tally();
     let hides = tally.selected != tally.base;
@@ -107,7 +110,10 @@ pub fn describe_function(view: &View, function: FunctionId) -> String {
 }
 
 /// `60 samples of page-faults, 2 samples of cycles`, if there are any.
-pub fn describe_events(view: &View, counts: impl Iterator<Item = (EventId, u64)>) -> Option<String> {
+pub fn describe_events(
+    view: &View,
+    counts: impl Iterator<Item = (EventId, u64)>,
+) -> Option<String> {
     let of = |(event, samples): (EventId, u64)| {
         format!("{} of {}", plural(samples, "sample"), view.profile().events[event].name)
     };
@@ -124,7 +130,9 @@ pub fn describe_caller(view: &View, site: Site) -> Line {
     let routine = view.recording().routine(site.function);
     let mut line = Line::of_name(Role::Plain, routine.label());
     match view.recording().lines(&routine).at(site.offset).last() {
-        Some(own) => line.space(2).push(Role::Source, Options::default().location(&own.file, own.line, None)),
+        Some(own) => {
+            line.space(2).push(Role::Source, Options::default().location(&own.file, own.line, None))
+        }
         // A caller's site is the last byte of the call, and not its first.
         None if routine.size > 0 => line.push(Role::Faint, format!(" near +{:x}", site.offset.0)),
         None => &mut line,
@@ -182,7 +190,9 @@ impl Annotation {
         let mut tiers = Vec::from_iter(symbols.iter().filter_map(of).filter(|it| !it.0.is_zero()));
         tiers.sort_by_key(|&(weight, _)| std::cmp::Reverse(weight));
         let all = tiers.iter().map(|&(weight, _)| weight).sum();
-        let shares = tiers.iter().map(|(weight, name)| format!("{name} {}", percent(weight.percent_of(all))));
+        let shares = tiers
+            .iter()
+            .map(|(weight, name)| format!("{name} {}", percent(weight.percent_of(all))));
         (tiers.len() > 1).then(|| format!("tiers: {}", Vec::from_iter(shares).join(", ")))
     }
 

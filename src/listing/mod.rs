@@ -20,8 +20,8 @@ mod source;
 mod source_view;
 
 pub use describe::{
-    NO_CALL_CHAINS, WORTH_A_WARNING, describe_caller, describe_condition, describe_events, describe_diagnostic, describe_filter,
-    describe_function, describe_samples,
+    NO_CALL_CHAINS, WORTH_A_WARNING, describe_caller, describe_condition, describe_diagnostic,
+    describe_events, describe_filter, describe_function, describe_samples,
 };
 pub use flame::{FlameCell, flame_label, flame_levels};
 pub use folds::Folds;
@@ -31,7 +31,10 @@ pub use numbers::{bar, parse_percent, percent};
 pub use options::{Comments, Counts, Offsets, Options};
 pub use printed::{PLACE_TITLES, describe_place, thread_counts};
 pub use regions::Regions;
-pub use report::{Branching, CallPaths, Entry, Field, Order, PathOptions, PathStyle, PathValue, fold, Report, ReportOptions};
+pub use report::{
+    Branching, CallPaths, Entry, Field, Order, PathOptions, PathStyle, PathValue, Report,
+    ReportOptions, fold,
+};
 pub use rows::{Painter, Viewport};
 pub use short_name::short_name;
 pub use source_view::{Cost, SourceRow, SourceView, inlined_functions};

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::words::base_name;
 use super::{Heat, Line, Options, Role, bar, percent};
 use crate::analysis::Annotation;
 use crate::analysis::{SourcePlace, Sources, Weights, beneath};
 use crate::query::Weight;
+use crate::words::base_name;
 
 /// Lines without code are shown this far around those with code.
 const CONTEXT: u32 = 3;
@@ -69,10 +69,7 @@ fn charge<K: Ord + Hash + Clone>(
         for (depth, key) in
             keys.iter().enumerate().filter(|&(depth, key)| !keys[..depth].contains(key))
         {
-            costs.entry(key.clone()).or_default().add(&annotation.weights,
-                index,
-                depth == 0,
-            );
+            costs.entry(key.clone()).or_default().add(&annotation.weights, index, depth == 0);
         }
     }
     let at = |offset| annotation.code.at(offset).map(&keys_of).unwrap_or_default();

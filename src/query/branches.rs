@@ -37,7 +37,8 @@ impl Branches {
         let mut taken = FxHashMap::<(SiteId, SiteId), Taken>::default();
         let mut runs = FxHashMap::<(SiteId, SiteId), Run>::default();
         // With only some kinds of branch, others lie between two records.
-        let has_runs = scope.event.is_some_and(|id| profile.events[id].branch_filter.kinds.is_none());
+        let has_runs =
+            scope.event.is_some_and(|id| profile.events[id].branch_filter.kinds.is_none());
         if let Some(samples) = scope.samples().filter(|samples| samples.has_branches()) {
             scope.for_each(|index, _| {
                 let history = samples.branches(index);

@@ -98,7 +98,8 @@ fn by_call_sites(
     let (mut set_of, mut extended) = (FxHashMap::<StackId, usize>::default(), FxHashMap::default());
     for stack in through.ids().filter(|&stack| through[stack]) {
         let Some((parent, site)) = profile.stacks.split(stack) else { continue };
-        let (mut set, offset) = (set_of.get(&parent).copied().unwrap_or(0), profile.sites[site].offset);
+        let (mut set, offset) =
+            (set_of.get(&parent).copied().unwrap_or(0), profile.sites[site].offset);
         if inside[site] && !sets[set].0.contains(&offset) {
             set = *extended.entry((set, offset)).or_insert_with(|| {
                 sets.push(([&sets[set].0[..], &[offset]].concat(), Weight::default()));

@@ -65,7 +65,8 @@ pub fn functions_containing(view: &View, part: &str) -> NameMatches {
     let texts: [fn(&Symbol) -> &str; 2] =
         [|symbol| &symbol.name, |symbol| symbol.signature.as_deref().unwrap_or_default()];
     for text in texts {
-        let mut others = Vec::from_iter(symbols.ids().filter(|&id| text(&symbols[id]).contains(part)));
+        let mut others =
+            Vec::from_iter(symbols.ids().filter(|&id| text(&symbols[id]).contains(part)));
         others.sort_by_key(|&id| std::cmp::Reverse(view.tally().symbols[id]));
         if let Some(hottest) = others.first().map(|&id| text(&symbols[id])) {
             others.retain(|&id| text(&symbols[id]) != hottest);

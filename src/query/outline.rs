@@ -91,7 +91,11 @@ impl Outline {
 
     /// The paths to the samples in `symbol` itself. Its root is no frame: callers start with the
     /// sampled frames, and callees with the outermost.
-    pub fn of_own_samples(weighed: Arc<WeighedTree>, direction: Direction, symbol: SymbolId) -> Self {
+    pub fn of_own_samples(
+        weighed: Arc<WeighedTree>,
+        direction: Direction,
+        symbol: SymbolId,
+    ) -> Self {
         let leaf = |&node| Member { node, own: weighed.own[node], total: weighed.own[node] };
         let leaves = weighed.tree.nodes_of(symbol).iter().map(leaf).filter(|it| !it.own.is_zero());
         let leaves = Vec::from_iter(leaves);
@@ -135,7 +139,8 @@ impl Outline {
                 }
                 Direction::Callees if self.only.is_some() => {
                     let mut below = |node| self.only.as_mut()?.remove(&node);
-                    let members = Vec::from_iter(members.iter().filter_map(|m| below(m.node)).flatten());
+                    let members =
+                        Vec::from_iter(members.iter().filter_map(|m| below(m.node)).flatten());
                     self.adopt(id, members.into_iter());
                 }
                 Direction::Callees => {

@@ -32,7 +32,8 @@ impl View {
             let symbol = profile.symbol_of(site);
             let is_its_code = key.symbol.is_none_or(|own| own == symbol)
                 && key.object.is_none_or(|own| own == profile.symbols[symbol].object);
-            let mut depths = wanted.iter().map(|(all, id)| all.at(site).iter().position(|l| l == id));
+            let mut depths =
+                wanted.iter().map(|(all, id)| all.at(site).iter().position(|l| l == id));
             depths.try_fold(0, |_, depth| depth).filter(|_| is_its_code)
         };
         let calls = parts.contains(&Part::Inlined).then(|| self.labels(LabelKind::Line));

@@ -78,7 +78,11 @@ pub type Inlining<'a> = &'a dyn Fn(SiteId) -> Vec<Arc<str>>;
 pub type Positions<'a> = &'a dyn Fn(SiteId, bool) -> Arc<str>;
 
 impl CallTree {
-    pub fn new(profile: &Profile, inlining: Option<Inlining>, positions: Option<Positions>) -> Self {
+    pub fn new(
+        profile: &Profile,
+        inlining: Option<Inlining>,
+        positions: Option<Positions>,
+    ) -> Self {
         let mut paths = Paths::new(profile, inlining, positions);
         let mut of_stack = Table::<StackId, NodeId>::filled(ROOT, profile.stacks.len());
         for stack in of_stack.ids() {
@@ -98,7 +102,14 @@ impl CallTree {
         let nodes: Table<_, _> = nodes.map(|(parent, frame)| Node { parent, frame }).collect();
         let children =
             Lists::new(nodes.len(), || nodes.iter().skip(1).map(|(id, n)| (n.parent, id)));
-        let mut tree = Self { frames, nodes, leaves, children, outermost: Table::default(), by_symbol: OnceLock::new() };
+        let mut tree = Self {
+            frames,
+            nodes,
+            leaves,
+            children,
+            outermost: Table::default(),
+            by_symbol: OnceLock::new(),
+        };
         tree.outermost = tree.find_outermost(profile.symbols.len());
         tree
     }
@@ -155,12 +166,14 @@ impl Paths {
         };
         let sites = || profile.sites.ids();
         let inlined_frames = inlining.map_or_else(Table::default, |inlined_at| {
-            let of_site =
-                |site| inlined_at(site).into_iter().map(|it| intern(site, Some(it), None)).collect();
+            let of_site = |site| {
+                inlined_at(site).into_iter().map(|it| intern(site, Some(it), None)).collect()
+            };
             sites().map(of_site).collect()
         });
         let [caller_frames, leaf_frames] = [true, false].map(|is_caller| {
-            positions.map(|at| sites().map(|it| intern(it, None, Some(at(it, is_caller)))).collect())
+            positions
+                .map(|at| sites().map(|it| intern(it, None, Some(at(it, is_caller)))).collect())
         });
         let of_symbols = || sites().map(|site| FrameId(profile.symbol_of(site).0)).collect();
         Self {

@@ -6,14 +6,14 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 
 use super::tree::Positions;
-use super::{Label, 
-    Branches, CallTree, Filter, LabelKind, Labels, Step, Scope, Sieve, Tally, WeighedTree, Weight, WeightTable, names,
-    sites, timeline,
+use super::{
+    Branches, CallTree, Filter, Label, LabelKind, Labels, Scope, Sieve, Step, Tally, WeighedTree,
+    Weight, WeightTable, names, sites, timeline,
 };
 use crate::ingest::Recording;
 use crate::model::{Event, EventId, FunctionId, ObjectId, Profile, SiteId, SymbolId, Time};
-use crate::words::tier;
 use crate::store::{Lists, Table};
+use crate::words::tier;
 
 pub struct View {
     /// A file of code has none.

@@ -31,7 +31,10 @@ impl Weight {
 
     /// What is left of this weight after a `part` of it.
     pub fn without(self, part: Self) -> Self {
-        Self { period: self.period.saturating_sub(part.period), samples: self.samples - part.samples }
+        Self {
+            period: self.period.saturating_sub(part.period),
+            samples: self.samples - part.samples,
+        }
     }
 
     /// This weight as a percentage of `whole`, by period.

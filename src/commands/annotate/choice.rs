@@ -39,7 +39,9 @@ pub fn choose(args: &Args, session: &Session, view: &View) -> anyhow::Result<Cho
                 0 => bail!(session.why_empty(view).unwrap_or_default()),
                 1 => {}
                 _ if session.medium == Medium::Screen => return Ok(Choice::default()),
-                _ => bail!("{input} has no samples to choose a function by; name one, or use --all"),
+                _ => {
+                    bail!("{input} has no samples to choose a function by; name one, or use --all")
+                }
             }
             Ok(Choice { functions, ..Choice::default() })
         }
@@ -106,7 +108,9 @@ fn by_name(name: &str, session: &Session, view: &View) -> anyhow::Result<Choice>
         return match choice.or_else(|| inlined(&|other| other.contains(name))) {
             Some(choice) => Ok(choice),
             None if Path::new(name).exists() => {
-                bail!("no function in {input} is called {name}, but a file is; open it with -i {name}")
+                bail!(
+                    "no function in {input} is called {name}, but a file is; open it with -i {name}"
+                )
             }
             None => {
                 let kind = view.event.map_or("function", |_| "sampled function");

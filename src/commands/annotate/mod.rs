@@ -14,7 +14,9 @@ use super::session::{Medium, Session};
 use crate::analysis::{AnalysisOptions, Annotation};
 use crate::export::Printer;
 use crate::export::json::{self, Listed};
-use crate::listing::{self, PLACE_TITLES, Regions, WORTH_A_WARNING, parse_percent, percent, plural};
+use crate::listing::{
+    self, PLACE_TITLES, Regions, WORTH_A_WARNING, parse_percent, percent, plural,
+};
 use crate::model::Diagnostic;
 use crate::query::{self, Place, View, Weight};
 use crate::tui::Start;
@@ -93,7 +95,8 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 
 /// Says which of the flags change nothing in the output that was chosen.
 fn warn_of_unheeded(args: &Args, session: &mut Session) {
-    let (is_printed, limits) = (session.medium != Medium::Screen, args.common.select.percent_limit > 0.0);
+    let (is_printed, limits) =
+        (session.medium != Medium::Screen, args.common.select.percent_limit > 0.0);
     let threshold = args.threshold.is_some() && !(args.hot_regions && is_printed);
     session.unheeded([(threshold, "--threshold")], "it chooses what --hot-regions prints");
     let limit = limits && is_printed && (args.name().is_some() || args.hot_regions);
@@ -135,7 +138,8 @@ fn print_functions(
                 printer.plain("")?;
             }
             let routine = &annotation.code.routine;
-            let source = annotation.sources.as_ref().filter(|_| !args.all).and_then(|it| it.problem());
+            let source =
+                annotation.sources.as_ref().filter(|_| !args.all).and_then(|it| it.problem());
             let problems = annotation.problems().into_iter().chain(source);
             for problem in problems.filter(|_| !annotation.code.instructions.is_empty()) {
                 session.warn(format_args!("{} at {}: {problem}", routine.label(), routine.address));
@@ -145,7 +149,10 @@ fn print_functions(
         Ok(())
     })?;
     if choice.left_out > 0 && !args.common.output.quiet {
-        say(format_args!("--all also prints {}", plural(choice.left_out as u64, "colder function")));
+        say(format_args!(
+            "--all also prints {}",
+            plural(choice.left_out as u64, "colder function")
+        ));
     }
     Ok(())
 }
@@ -219,7 +226,8 @@ fn print_regions(args: &Args, session: &Session, view: &Arc<View>) -> anyhow::Re
     session.warn_if_empty(view, true);
     session.mention_other_cores(view);
     if count == 0 && !regions.all.is_empty() {
-        session.warn(format_args!("no region has {threshold}%; lower --threshold to see their code"));
+        session
+            .warn(format_args!("no region has {threshold}%; lower --threshold to see their code"));
     }
     if session.medium != Medium::Json {
         let options = &session.settings.options;
@@ -231,5 +239,7 @@ fn print_regions(args: &Args, session: &Session, view: &Arc<View>) -> anyhow::Re
     functions.dedup();
     let functions = view.tally().hottest_first(functions);
     let annotations = || functions.iter().map(|&id| Annotation::of_function(view, id, analysis));
-    print(|out| json::annotations(out, view, annotations, listed, view.profile().diagnostics.clone()))
+    print(|out| {
+        json::annotations(out, view, annotations, listed, view.profile().diagnostics.clone())
+    })
 }

@@ -19,7 +19,15 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     pub(super) input: Option<PathBuf>,
     /// What a row stands for
-    #[arg(short, long, value_enum, value_name = "KEYS", value_delimiter = ',', ignore_case = true, help_heading = "List")]
+    #[arg(
+        short,
+        long,
+        value_enum,
+        value_name = "KEYS",
+        value_delimiter = ',',
+        ignore_case = true,
+        help_heading = "List"
+    )]
     pub(super) sort: Vec<Column>,
     /// Sort by total time, callees included
     #[arg(long, overrides_with = "no_children", help_heading = "List")]

@@ -44,13 +44,12 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         || paths.is_some()
         || args.folded
         || args.diagnostics;
-    (request.max_stack, request.latency) = (args.max_stack, options.latency);
     session.settings.report = options.clone();
     session.settings.direction = paths.map(|paths| paths.direction).unwrap_or_default();
     args.title.iter().for_each(|title| session.settings.name.clone_from(title));
     let view = session.open(args.inline)?;
     ensure!(
-        !options.latency || !view.profile().parallelism.is_empty(),
+        !options.latency,
         "{} does not say when its threads ran; record with perf record --switch-events",
         session.settings.name
     );
@@ -80,7 +79,8 @@ fn warn_of_unheeded(args: &Args, session: &mut Session, options: &ReportOptions)
     }
     match medium {
         Medium::Screen => {
-            session.unheeded([(has_form, "-g")], "the screen takes only its direction; add --stdio");
+            session
+                .unheeded([(has_form, "-g")], "the screen takes only its direction; add --stdio");
         }
         Medium::Json => {
             let flags = [(paths, "-g"), (args.inline, "--inline")];
@@ -97,7 +97,10 @@ fn warn_of_unheeded(args: &Args, session: &mut Session, options: &ReportOptions)
         }
         Medium::Text if is_table || !options.is_by_symbol() => {
             let flags = [(paths, "-g"), (args.inline, "--inline"), (options.all_events, "--group")];
-            session.unheeded(flags, "it needs the plain list of symbols; filter with --comms or --tid");
+            session.unheeded(
+                flags,
+                "it needs the plain list of symbols; filter with --comms or --tid",
+            );
         }
         Medium::Text => {
             let why = "it changes call paths, so add -g; --sort inlined lists inlined functions";
@@ -153,11 +156,13 @@ fn print_text(
     }
     let side_by_side = options.all_events && options.is_by_symbol();
     let mut views = views(session, view);
-    views.retain(|other| other.event == view.event || !side_by_side && !other.tally().base.is_zero());
+    views.retain(|other| {
+        other.event == view.event || !side_by_side && !other.tally().base.is_zero()
+    });
     views.sort_by_key(|other| other.event != view.event);
     let reports = Vec::from_iter(views.into_iter().map(|view| Report::new(view, options.clone())));
     session.warn_if_empty(view, reports.iter().all(|report| report.entries.is_empty()));
-    if args.threads && view.profile().thread_counts.is_empty() {
+    if args.threads {
         session.warn("-T prints nothing, since no thread has counts; record with perf record -s");
     }
     session.print(|printer| {

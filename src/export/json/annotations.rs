@@ -266,7 +266,11 @@ fn instruction(annotation: &Annotation, index: usize) -> Instruction {
         comments: annotation.code.comments_at(index).map(String::from).collect(),
         mispredicted: taken.and_then(|taken| taken.mispredicted),
         cycles: branches.and_then(|branches| branches.closed_by(index)?.mean_cycles()),
-        beneath: annotation.weights.beneath.get(&index).map(|it| Beneath { samples: it.samples, period: it.period }),
+        beneath: annotation
+            .weights
+            .beneath
+            .get(&index)
+            .map(|it| Beneath { samples: it.samples, period: it.period }),
         ipc: branches.and_then(|branches| branches.ipc(index)),
     }
 }

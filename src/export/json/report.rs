@@ -100,14 +100,17 @@ fn event<'a>(symbols: &'a Report, groups: Option<&'a Report>) -> Event<'a> {
             total_period: entry.total.period,
         })
     };
-    let source = |report: &'a Report, key: Key| {
-        match report.view.labels_of(&report.options.parts)[0]?.get(key.source?) {
-            Label::Line(file, line) => Some((&**file, Some(*line))),
-            Label::File(file) => Some((&**file, None)),
-            _ => None,
-        }
+    let source = |report: &'a Report, key: Key| match report.view.labels_of(&report.options.parts)
+        [0]?
+    .get(key.source?)
+    {
+        Label::Line(file, line) => Some((&**file, Some(*line))),
+        Label::File(file) => Some((&**file, None)),
+        _ => None,
     };
-    let label = |report: &Report, key, part| report.label(key, part).filter(|_| report.options.parts.contains(&part));
+    let label = |report: &Report, key, part| {
+        report.label(key, part).filter(|_| report.options.parts.contains(&part))
+    };
     let group = |report: &'a Report, &Entry { key, own, total }: &Entry| Group {
         signature: key.symbol.and_then(|id| profile.symbols[id].signature.as_deref()),
         srcline: label(report, key, Part::Line),
@@ -136,6 +139,7 @@ fn event<'a>(symbols: &'a Report, groups: Option<&'a Report>) -> Event<'a> {
         samples: selected.samples,
         period: selected.period,
         symbols: symbols.entries.iter().filter_map(symbol).collect(),
-        groups: groups.map(|report| report.entries.iter().map(|entry| group(report, entry)).collect()),
+        groups: groups
+            .map(|report| report.entries.iter().map(|entry| group(report, entry)).collect()),
     }
 }

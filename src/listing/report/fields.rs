@@ -100,7 +100,11 @@ impl Report {
             }),
             Field::Part(Part::Symbol) => key.symbol.map(|symbol| {
                 let is_kernel = object.is_some_and(|object| object.kind == ObjectKind::Kernel);
-                format!("[{}] {}", if is_kernel { 'k' } else { '.' }, profile.symbols[symbol].label())
+                format!(
+                    "[{}] {}",
+                    if is_kernel { 'k' } else { '.' },
+                    profile.symbols[symbol].label()
+                )
             }),
             Field::Part(part) => self.label(key, part),
         };

@@ -31,7 +31,11 @@ impl Report {
         while let Some((depth, entry)) = work.pop() {
             let share = entry.own.percent_of(self.whole());
             let mut line = Line::default();
-            line.space(INDENT * depth).right(Role::Heat(Heat::of(share)), format!("{share:.2}%"), 8);
+            line.space(INDENT * depth).right(
+                Role::Heat(Heat::of(share)),
+                format!("{share:.2}%"),
+                8,
+            );
             line.pad_to(width).right(Role::Plain, count(entry.own.samples), self.samples_width + 1);
             line.space(2 + INDENT * depth);
             line.push_name(Role::Plain, levels[depth].describe(entry.key, parts[depth]));

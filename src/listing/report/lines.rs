@@ -40,7 +40,8 @@ impl Branching {
 impl Report {
     pub fn summary(&self) -> String {
         let has_only_callers = self.view.tally().selected.is_zero() && !self.entries.is_empty();
-        let callers = if self.has_totals && has_only_callers { "; the rows only make calls" } else { "" };
+        let callers =
+            if self.has_totals && has_only_callers { "; the rows only make calls" } else { "" };
         describe_samples(&self.view, self.options.relative) + callers
     }
 
@@ -90,7 +91,8 @@ impl Report {
     fn columns(&self) -> impl Iterator<Item = Part> {
         let parts = || self.options.parts.iter().copied();
         let has_function = parts().any(Part::is_function);
-        let first = parts().filter(move |&it| !has_function || it != Part::Object && !it.is_function());
+        let first =
+            parts().filter(move |&it| !has_function || it != Part::Object && !it.is_function());
         let functions = [Part::Symbol, Part::AnyTier, Part::Inlined].into_iter();
         let functions = functions.filter(|part| self.options.parts.contains(part));
         first.chain(has_function.then_some(Part::Object)).chain(functions)
@@ -106,7 +108,9 @@ impl Report {
         let mut name = Line::of(Role::Faint, format!("{} ", branching.marker()));
         let key = entry.key;
         let plain = match self.columns().last().and_then(|last| self.label(key, last)) {
-            Some(label) if key.function.is_some() || key.symbol.is_none() => Line::of_name(Role::Plain, label),
+            Some(label) if key.function.is_some() || key.symbol.is_none() => {
+                Line::of_name(Role::Plain, label)
+            }
             _ => Line::of_name(Role::Plain, key.name(self.view.profile())),
         };
         name.append(if matched.is_empty() {
@@ -114,7 +118,8 @@ impl Report {
         } else {
             plain.mark(Role::Match, |at| matched.contains(&at))
         });
-        let compilations = key.symbol.filter(|_| !key.has_places()).map(|id| self.function_count(id));
+        let compilations =
+            key.symbol.filter(|_| !key.has_places()).map(|id| self.function_count(id));
         if let Some(count @ 2..) = compilations {
             name.push(Role::Faint, format!(" ×{count}"));
         }

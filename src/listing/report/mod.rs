@@ -122,7 +122,11 @@ impl Report {
             entries: Vec::new(),
             has_totals,
             other_events,
-            latency: if options.latency { Latency::new(&view, &options.parts, options.relative) } else { Latency::default() },
+            latency: if options.latency {
+                Latency::new(&view, &options.parts, options.relative)
+            } else {
+                Latency::default()
+            },
             peak: Weight::default(),
             samples_width: count(tally.selected.samples).len().max("Samples".len()),
             period_width: count(tally.selected.period).len().max("Period".len()),
@@ -224,7 +228,8 @@ impl Report {
         for (entry, object) in self.entries.iter().filter_map(|e| Some((e, e.key.object?))) {
             *weights.entry(object).or_default() += entry.total;
         }
-        let unlimited = self.options.full_paths || !self.options.parts.iter().any(|part| part.is_function());
+        let unlimited =
+            self.options.full_paths || !self.options.parts.iter().any(|part| part.is_function());
         let width = |(id, weight): (_, Weight)| {
             let matters = weight.percent_of(self.view.tally().selected) >= 1.0;
             let limit = if unlimited {
@@ -256,7 +261,9 @@ impl Report {
         let (id, position) = if part.is_function() { (key.function?, 1) } else { (key.source?, 0) };
         let labels = self.view.labels_of(&self.options.parts)[position]?;
         Some(match labels.get(id) {
-            Label::Line(file, _) if part == Part::File && self.options.full_paths => file.to_string(),
+            Label::Line(file, _) if part == Part::File && self.options.full_paths => {
+                file.to_string()
+            }
             Label::Line(file, _) if part == Part::File => base_name(file).into(),
             _ if self.options.full_paths => labels.full_text(id),
             _ => labels.text(id).into(),

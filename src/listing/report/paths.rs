@@ -136,7 +136,9 @@ impl<'a> CallPaths<'a> {
         let items = self.walk(&mut outline, usize::MAX).into_iter().map(|(id, _)| id);
         let ends = [Outline::ROOT].into_iter().chain(items).map(|id| (outline.ending_at(id), id));
         let mut ends: Vec<_> = ends
-            .filter(|&(weight, _)| !weight.is_zero() && self.share(weight) >= self.options.threshold)
+            .filter(|&(weight, _)| {
+                !weight.is_zero() && self.share(weight) >= self.options.threshold
+            })
             .collect();
         ends.sort_by_key(|&(weight, _)| std::cmp::Reverse(weight));
         let mut lines = Vec::new();
@@ -147,13 +149,15 @@ impl<'a> CallPaths<'a> {
                 PathValue::Count => weight.samples.to_string(),
             };
             let frames = outline.lineage(end).filter_map(|id| outline.frame(id));
-            let mut names: Vec<_> = frames.map(|it| it.describe(self.report.view.profile())).collect();
+            let mut names: Vec<_> =
+                frames.map(|it| it.describe(self.report.view.profile())).collect();
             names.reverse();
             if self.options.style == PathStyle::Folded {
                 lines.push(Line::of(Role::Plain, format!("{value} {}", fold(&names))));
             } else {
                 lines.push(Line::of(Role::Plain, format!("{:10}{value}", "")));
-                lines.extend(names.iter().map(|it| Line::of(Role::Plain, format!("{:14}{it}", ""))));
+                lines
+                    .extend(names.iter().map(|it| Line::of(Role::Plain, format!("{:14}{it}", ""))));
             }
         }
         lines
