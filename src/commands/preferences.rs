@@ -7,7 +7,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::arguments::Style;
-use crate::tui::{Action, Key, Keymap, Preset, Settings};
+use crate::tui::{Action, Keymap, Keystroke, Preset, Settings};
 
 type Value<'a> = Spanned<DeValue<'a>>;
 
@@ -66,7 +66,7 @@ fn parse(text: &str) -> (Settings, Vec<(usize, String)>) {
 struct Reader {
     settings: Settings,
     preset: Preset,
-    keys: Vec<(Key, Action)>,
+    keys: Vec<(Keystroke, Action)>,
     /// By the position of their first byte.
     mistakes: Vec<(usize, String)>,
 }
@@ -134,10 +134,10 @@ impl Reader {
     }
 
     fn key(&mut self, name: &str, value: Value) -> Outcome {
-        let action = word(name).map_err(|_| {
+        let action = Action::named(name).ok_or_else(|| {
             Error::custom(format!("no action is called `{name}`; docs/keys.md lists them"))
         })?;
-        let keys: Vec<Key> =
+        let keys: Vec<Keystroke> =
             if value.get_ref().is_array() { read(value)? } else { vec![read(value)?] };
         self.keys.extend(keys.into_iter().rev().map(|key| (key, action)));
         Ok(())

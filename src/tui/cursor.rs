@@ -2,7 +2,34 @@
 
 use std::ops::Range;
 
-use super::Action;
+use ratatui::layout::{Position, Rect};
+
+use super::keys::actions;
+use super::screen::Screen;
+
+actions! {
+    pub enum Motion => <dyn Screen>::step;
+    "Moving" {
+        Up            "Up"          "up"
+        Down          "Down"        "down"
+        PageUp        "PgUp"        "a page up"
+        PageDown      "PgDn Space"  "a page down"
+        HalfPageUp    "Ctrl-U"      "half a page up"
+        HalfPageDown  "Ctrl-D"      "half a page down"
+        Top           "Home"        "to the top"
+        Bottom        "End"         "to the bottom"
+    }
+}
+
+/// What the mouse does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gesture {
+    Click,
+    Drag,
+    Release,
+    /// With the rows to scroll by.
+    Wheel(isize),
+}
 
 /// Rows kept in view beyond the cursor.
 const MARGIN: usize = 2;
@@ -17,7 +44,7 @@ pub struct Cursor {
     row: usize,
     top: usize,
     len: usize,
-    height: usize,
+    area: Rect,
 }
 
 impl Cursor {
@@ -30,7 +57,7 @@ impl Cursor {
     }
 
     pub fn visible(self) -> Range<usize> {
-        self.top..self.len.min(self.top + self.height)
+        self.top..self.len.min(self.top + self.height())
     }
 
     /// How far below the top of the screen the cursor is.
@@ -38,12 +65,19 @@ impl Cursor {
         self.row - self.top
     }
 
-    pub fn set_height(&mut self, height: usize) {
-        if height != self.height {
-            self.height = height;
+    pub fn area(self) -> Rect {
+        self.area
+    }
+
+    fn height(self) -> usize {
+        self.area.height.into()
+    }
+
+    pub fn fit(&mut self, area: Rect) {
+        if std::mem::replace(&mut self.area, area).height != area.height {
             self.settle(0);
-            if self.line() + 1 == height {
-                self.top += height / 2;
+            if self.line() + 1 == self.height() {
+                self.top += self.height() / 2;
                 self.settle(0);
             }
         }
@@ -55,10 +89,17 @@ impl Cursor {
         self.settle(0);
     }
 
+    /// For a list whose rows have moved, the cursor's to `row` if it is still there. The screen
+    /// moves no more than it must.
+    pub fn follow(&mut self, len: usize, row: Option<usize>) {
+        (self.len, self.row) = (len, row.unwrap_or(self.row));
+        self.settle(0);
+    }
+
     /// Goes to `row`, which is centred unless it is on screen already.
     pub fn jump(&mut self, row: usize) {
         if !self.visible().contains(&row) {
-            self.top = row.saturating_sub(self.height / 2);
+            self.top = row.saturating_sub(self.height() / 2);
         }
         self.row = row;
         self.settle(MARGIN);
@@ -67,67 +108,72 @@ impl Cursor {
     /// Scrolls to show all of `rows` or, if they are too many, the end of them that can be shown
     /// with the cursor.
     pub fn frame(&mut self, rows: Range<usize>) {
-        if let Some(spare) = self.height.checked_sub(rows.len()) {
+        if let Some(spare) = self.height().checked_sub(rows.len()) {
             self.top = rows.start.saturating_sub(spare / 2);
-        } else if rows.end + MARGIN < self.row + self.height {
-            self.top = self.top.max(rows.end + 1 - self.height);
-        } else if self.row + MARGIN < rows.start + self.height {
+        } else if rows.end + MARGIN < self.row + self.height() {
+            self.top = self.top.max(rows.end + 1 - self.height());
+        } else if self.row + MARGIN < rows.start + self.height() {
             self.top = self.top.min(rows.start.saturating_sub(1));
         }
         self.settle(0);
     }
 
-    /// Selects the row at `line` of the screen. Returns whether it was selected already, or `None`
-    /// if there is no row.
-    pub fn click(&mut self, line: usize) -> Option<bool> {
-        let row = Some(self.top + line).filter(|row| self.visible().contains(row))?;
-        Some(std::mem::replace(&mut self.row, row) == row)
+    pub fn row_at(self, at: Position) -> Option<usize> {
+        let row = self.area.contains(at).then(|| self.top + usize::from(at.y - self.area.y));
+        row.filter(|row| self.visible().contains(row))
+    }
+
+    /// The wheel scrolls and a click selects. Returns whether that was on what is selected already.
+    pub fn mouse(&mut self, gesture: Gesture, at: Position) -> bool {
+        match (gesture, self.row_at(at)) {
+            (Gesture::Click, Some(row)) => return std::mem::replace(&mut self.row, row) == row,
+            (Gesture::Wheel(rows), _) => self.scroll(rows),
+            _ => {}
+        }
+        false
     }
 
     /// Moves the screen, and the cursor no more than it must. At an end, the cursor moves instead.
     pub fn scroll(&mut self, rows: isize) {
-        let top = self.top.saturating_add_signed(rows).min(self.len.saturating_sub(self.height));
+        let top = self.top.saturating_add_signed(rows).min(self.len.saturating_sub(self.height()));
         self.row = if top == self.top {
             self.row.saturating_add_signed(rows)
         } else {
-            self.row.clamp(top, top + self.height.saturating_sub(1))
+            self.row.clamp(top, top + self.height().saturating_sub(1))
         };
         self.top = top;
         self.settle(0);
     }
 
-    /// Applies `action` if it is a movement.
-    pub fn apply(&mut self, action: Action) -> bool {
-        let Some(rows) = self.distance(action) else { return false };
+    pub fn step(&mut self, motion: Motion) {
+        let rows = self.distance(motion);
         self.row = self.row.saturating_add_signed(rows);
-        if !matches!(action, Action::Up | Action::Down) {
+        if !matches!(motion, Motion::Up | Motion::Down) {
             self.top = self.top.saturating_add_signed(rows);
         }
         self.settle(MARGIN);
-        true
     }
 
-    /// How many rows `action` moves, if it is a movement.
-    pub fn distance(self, action: Action) -> Option<isize> {
-        let page = self.height.saturating_sub(1).max(1) as isize;
-        Some(match action {
-            Action::Up => -1,
-            Action::Down => 1,
-            Action::PageUp => -page,
-            Action::PageDown => page,
-            Action::HalfPageUp => -(page + 1) / 2,
-            Action::HalfPageDown => (page + 1) / 2,
-            Action::Top => isize::MIN,
-            Action::Bottom => isize::MAX,
-            _ => return None,
-        })
+    /// How many rows `motion` moves.
+    pub fn distance(self, motion: Motion) -> isize {
+        let page = self.height().saturating_sub(1).max(1) as isize;
+        match motion {
+            Motion::Up => -1,
+            Motion::Down => 1,
+            Motion::PageUp => -page,
+            Motion::PageDown => page,
+            Motion::HalfPageUp => -(page + 1) / 2,
+            Motion::HalfPageDown => (page + 1) / 2,
+            Motion::Top => isize::MIN,
+            Motion::Bottom => isize::MAX,
+        }
     }
 
     fn settle(&mut self, margin: usize) {
         self.row = self.row.min(self.len.saturating_sub(1));
         self.top = self.top.min(self.row);
         // Until the list has been given its room, there is nothing to keep in view.
-        let Some(height) = Some(self.height).filter(|&height| height > 0) else { return };
+        let Some(height) = Some(self.height()).filter(|&height| height > 0) else { return };
         let margin = margin.min((height - 1) / 2);
         let tops = (self.row + margin + 1).saturating_sub(height)..=self.row.saturating_sub(margin);
         self.top = self.top.clamp(*tops.start(), *tops.end()).min(self.len.saturating_sub(height));

@@ -1,6 +1,5 @@
 //! Waits for keys, answers and signals, and draws. While nothing happens, it sleeps.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread;
@@ -10,11 +9,16 @@ use anyhow::Context;
 use crossterm::event::{Event, MouseEventKind};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-use super::app::{Answer, App, Effect, Job};
-use super::bindings::Screen;
+use super::app::App;
+use super::screen::Screen;
+use super::screens::everywhere::{self, CommonAction};
+use super::screens::list::{self, SymbolList};
+use super::shared::{Effect, Shared};
 use super::terminal::Terminal;
-use super::{Action, Settings, Start, draw};
+use super::work::{Answer, guarded};
+use super::{Settings, Start, loading};
 use crate::listing::Report;
+use crate::query::View;
 use crate::work::{Cancelled, Progress};
 
 /// Work that ends within this time needs no frame of its own.
@@ -88,12 +92,11 @@ impl Interface {
         let progress = Arc::new(Progress::default());
         let (shared, sender) = (progress.clone(), self.sender.clone());
         let loader = thread::spawn(move || {
-            let loaded = catch_unwind(AssertUnwindSafe(|| load(&shared)));
+            let loaded = guarded(|| load(&shared)).flatten();
             let _ = sender.send(Message::Loaded);
-            loaded.unwrap_or_else(|panic| {
-                anyhow::bail!("internal error, please report it: {}", describe(&*panic))
-            })
+            loaded
         });
+        let bindings = settings.keymap.of(list::KEYS.iter().chain(everywhere::KEYS).copied());
         let stopped: anyhow::Error = loop {
             match self.messages.recv_timeout(TICK) {
                 Ok(Message::Loaded) => {
@@ -101,18 +104,24 @@ impl Interface {
                 }
                 Ok(Message::Signal(signal)) => break Signalled(signal).into(),
                 Ok(Message::Input(event)) => {
-                    match event
-                        .as_key_event()
-                        .and_then(|key| settings.keymap.action(Screen::Symbols, key.into()))
-                    {
-                        Some(Action::Back | Action::Undo | Action::Quit) => break Cancelled.into(),
-                        Some(Action::Suspend) => self.terminal()?.suspend()?,
+                    match event.as_key_event().and_then(|key| bindings.find(key.into())) {
+                        Some(it) if it.action == CommonAction::Suspend.into() => {
+                            self.terminal()?.suspend()?
+                        }
+                        Some(it)
+                            if everywhere::cancels(it)
+                                || it.action == CommonAction::Quit.into() =>
+                        {
+                            break Cancelled.into();
+                        }
                         _ => self.early.push(event),
                     }
                 }
                 Ok(Message::Answer(_)) | Err(_) => {}
             }
-            self.terminal()?.frames.draw(|frame| draw::draw_loading(frame, settings, &progress))?;
+            self.terminal()?
+                .frames
+                .draw(|frame| loading::draw(frame.buffer_mut(), settings, &progress))?;
         };
         // The loader gets a moment to remove its temporary files.
         progress.cancel();
@@ -123,18 +132,44 @@ impl Interface {
         Err(stopped)
     }
 
+    /// Starts with the symbol list. `report` is of `settings.report`.
     pub fn run(mut self, report: Report, settings: Settings, start: Start) -> anyhow::Result<()> {
-        let mut app = App::new(report, settings, start, self.terminal()?.frames.size()?.into());
+        let mut shared = Shared::new(report.view.clone(), settings);
+        start.open(&mut shared);
+        let mut app = self.app(SymbolList::new(report, shared.settings.direction), shared)?;
+        app.start_downloads();
+        self.serve(app)
+    }
+
+    /// Starts with `screen`, and nothing beneath it.
+    pub fn run_alone(
+        mut self,
+        screen: impl Screen,
+        view: Arc<View>,
+        settings: Settings,
+    ) -> anyhow::Result<()> {
+        let app = self.app(screen, Shared::new(view, settings))?;
+        self.serve(app)
+    }
+
+    fn app(&mut self, first: impl Screen, shared: Shared) -> anyhow::Result<App> {
+        Ok(App::new(Box::new(first), shared, self.terminal()?.frames.size()?.into()))
+    }
+
+    fn serve(mut self, mut app: App) -> anyhow::Result<()> {
         self.early.drain(..).for_each(|event| app.handle(event));
         let mut next_frame =
             Some(Instant::now() + if app.is_busy() { TICK } else { Duration::ZERO });
         loop {
-            for effect in std::mem::take(&mut app.effects) {
+            for effect in std::mem::take(&mut app.shared.effects) {
                 match effect {
                     Effect::Quit => return Ok(()),
                     Effect::Suspend => self.terminal()?.suspend()?,
                     Effect::Copy(text) => self.terminal()?.copy(&text)?,
-                    Effect::Run(job) => self.spawn(job),
+                    Effect::Run(job) => {
+                        let sender = self.sender.clone();
+                        thread::spawn(move || drop(sender.send(Message::Answer(job()))));
+                    }
                 }
             }
             let message = match next_frame {
@@ -162,26 +197,14 @@ impl Interface {
         let frames = &mut self.terminal()?.frames;
         // A resize while suspended comes without an event.
         let size = frames.size()?;
-        if size != app.areas.whole.as_size() {
+        if size != app.size().as_size() {
             app.handle(Event::Resize(size.width, size.height));
         }
-        frames.draw(|frame| draw::draw(frame, app))?;
+        frames.draw(|frame| {
+            if let Some(caret) = app.draw(frame.buffer_mut()) {
+                frame.set_cursor_position(caret);
+            }
+        })?;
         Ok(())
     }
-
-    fn spawn(&self, job: Job) {
-        let sender = self.sender.clone();
-        thread::spawn(move || {
-            let answer = catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|panic| {
-                let why = describe(&*panic);
-                Box::new(move |app: &mut App| app.fail(&why))
-            });
-            let _ = sender.send(Message::Answer(answer));
-        });
-    }
-}
-
-fn describe(panic: &(dyn std::any::Any + Send)) -> String {
-    let text = panic.downcast_ref::<&str>().map(|text| (*text).to_owned());
-    text.or_else(|| panic.downcast_ref::<String>().cloned()).unwrap_or_default()
 }

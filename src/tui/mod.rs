@@ -1,26 +1,30 @@
 //! The full-screen interface: key to action, action to state, state to frame.
 //!
-//! `keymap` turns keys into actions, `app` applies them to the state in `screens`, and `draw` only
-//! reads that state. `terminal` and `event_loop` are all that touches the outside.
+//! Each of `screens` owns its state, its keys and its drawing, and has the rest from `shared`. `app`
+//! stacks them. `terminal` and `event_loop` are all that touches the outside.
 
-mod action;
 mod app;
-mod areas;
-mod bindings;
+mod canvas;
+mod carry;
 mod cursor;
-mod draw;
 mod event_loop;
-mod key;
-mod keymap;
-mod screens;
+mod fuzzy;
+mod keys;
+mod loading;
+mod prompt;
+mod saving;
+mod screen;
+pub mod screens;
+mod settings;
+mod shared;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod work;
 
-pub use action::Action;
-pub use app::{Settings, Start};
 pub use event_loop::{Interface, Signalled};
-pub use key::Key;
-pub use keymap::{Keymap, Preset};
+pub use keys::{Action, Keymap, Keystroke, Preset};
+pub use screens::Start;
+pub use settings::Settings;
 pub use theme::Theme;

@@ -2,6 +2,7 @@
 
 use ratatui::style::{Color, Style};
 
+use super::canvas::Emphasis;
 use crate::listing::{Heat, Role};
 use crate::model::ObjectKind;
 
@@ -15,16 +16,6 @@ pub enum Theme {
     Light,
     /// Bold, faint, underlined and reversed text only.
     None,
-}
-
-/// How a whole row stands out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Emphasis {
-    #[default]
-    None,
-    /// Selected, or belonging to the cursor of another panel.
-    Related,
-    Cursor,
 }
 
 /// Indices into the 256-colour palette for `Auto`, `Dark` and `Light`.

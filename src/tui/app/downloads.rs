@@ -1,45 +1,49 @@
 //! Files that debuginfod brings while the user looks around.
 
-use std::sync::Arc;
-
-use super::{App, Effect, Overview};
+use super::App;
 use crate::ingest;
-use crate::listing::Report;
 use crate::query::View;
-use crate::tui::screens::Symbols;
+use crate::tui::screen::Screen;
+use crate::tui::shared::{Basis, Effect, Shared};
+use crate::tui::work::guarded;
 use crate::work::Progress;
 
 impl App {
-    pub(super) fn start_downloads(&mut self) {
-        let Some(download) = self.view().recording().downloads() else { return };
-        if self.message.is_none() {
-            self.say("Asking debuginfod for missing files, in the background");
+    pub fn start_downloads(&mut self) {
+        let Some(download) = self.shared.view.recording().downloads() else { return };
+        if self.shared.message.is_none() {
+            self.shared.say("Asking debuginfod for missing files, in the background");
         }
-        self.effects.push(Effect::Run(Box::new(|| {
-            let found = download();
-            Box::new(move |app| app.outdated = found)
+        self.shared.effects.push(Effect::Run(Box::new(|| {
+            let found = guarded(download);
+            Box::new(|app| match found {
+                Ok(found) => app.outdated = found,
+                Err(error) => app.shared.complain(error.to_string()),
+            })
         })));
     }
 
-    /// Ids differ from one load to the next, so only what is held by name or number is kept.
-    pub(super) fn reload(&mut self) {
-        let (request, old) = (self.settings.request.clone(), self.symbols.report.clone());
+    /// Ids differ from one load to the next, so this waits until only the list is open.
+    pub(super) fn reload_if_outdated(&mut self) {
+        let is_calm = self.layers.len() == 1 && self.top().prompt.is_none() && !self.is_busy();
+        if !is_calm || !std::mem::take(&mut self.outdated) {
+            return;
+        }
+        let (request, old) = (self.shared.settings.request.clone(), self.shared.view.clone());
         let load = move |_: &_| {
             let view = View::new(ingest::load(&request, &Progress::default())?);
-            anyhow::Ok(Report::new(
-                Arc::new(view.with(old.view.event, old.view.filter.clone(), old.view.inlined)),
-                old.options.clone(),
-            ))
+            anyhow::Ok(view.with(old.event, old.filter.clone(), old.inlined))
         };
-        self.start("Loading the files from debuginfod", load, |app, report| match report {
-            Ok(report) => {
-                let query = std::mem::take(&mut app.symbols.query);
-                (app.symbols, app.overview) =
-                    (Symbols::new(Arc::new(report), app.symbols.direction), Overview::Symbols);
-                app.say("Loaded again, with the files from debuginfod");
-                app.filter_names(&query);
+        let show = |_: &mut dyn Screen, shared: &mut Shared, view: anyhow::Result<View>| match view
+        {
+            Ok(view) => {
+                let next = Basis { view: view.into(), ..shared.basis() };
+                shared.change_then(next, |_: &mut dyn Screen, shared| {
+                    shared.say("Loaded again, with the files from debuginfod");
+                });
             }
-            Err(error) => app.complain(format!("{error:#}")),
-        });
+            Err(error) => shared.complain(format!("{error:#}")),
+        };
+        self.shared.start("Loading the files from debuginfod", load, show);
     }
 }

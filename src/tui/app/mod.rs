@@ -1,209 +1,202 @@
-//! The whole state of the interface, and what each action does to it.
+//! The stack of open screens. The top one has the keys.
 
-mod annotating;
-mod browsing;
+mod chrome;
 mod downloads;
-mod filtering;
-mod flame;
 mod input;
-mod list;
-mod menus;
-mod navigating;
-mod pages;
-mod pane_menus;
-mod refreshing;
-mod saving;
-mod searching;
-mod timeline;
-mod toggles;
-mod work;
+mod renewal;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use ratatui::layout::{Margin, Rect};
+use crossterm::event::Event;
+use ratatui::layout::{Constraint, Layout, Rect};
 
-pub use work::{Answer, Job};
-
-use super::areas::{Areas, Panel};
-use super::bindings::Screen;
-use super::cursor::Cursor;
-use super::screens::{Flame, Pane, Popup, Prompt, Symbols, TimelinePanel};
-use super::{Action, Keymap, Theme};
-use crate::analysis::AnalysisOptions;
-use crate::ingest::Request;
-use crate::listing::{Line, Options, Regions, Report, ReportOptions, Role};
-use crate::model::FunctionId;
-use crate::query::Direction;
+use self::chrome::Areas;
+use super::keys::Bindings;
+use super::prompt::Prompt;
+use super::screen::{Addressee, Cover, Screen};
+use super::screens::everywhere::{self, CommonAction};
+use super::screens::overview::OverviewAction;
+use super::shared::{Effect, Shared};
+use super::work::Answer;
 use crate::query::View;
 
-/// What flags and preferences decide.
-#[derive(Clone, Debug, Default)]
-pub struct Settings {
-    pub keymap: Keymap,
-    pub theme: Theme,
-    pub ascii: bool,
-    pub report: ReportOptions,
-    pub direction: Direction,
-    pub analysis: AnalysisOptions,
-    pub options: Options,
-    /// What the title calls the recording.
-    pub name: String,
-    /// How to load the recording again.
-    pub request: Request,
-    /// For the status line, until the first key.
-    pub greeting: Option<String>,
-}
-
-/// The first screen.
-#[derive(Clone, Copy, Debug)]
-pub enum Start {
-    Symbols,
-    Function(FunctionId),
-    Regions,
-}
-
-/// What shows the whole profile.
-pub enum Overview {
-    Symbols,
-    Timeline(TimelinePanel),
-    Flame(Flame),
-    Regions(Regions, Cursor),
-}
-
-/// What only the event loop can do.
-pub enum Effect {
-    Quit,
-    Suspend,
-    Copy(String),
-    Run(Job),
-}
-
 pub struct App {
-    pub settings: Settings,
-    pub symbols: Symbols,
-    pub overview: Overview,
-    /// Covers the overview.
-    pub pane: Option<Pane>,
-    /// The last is on top.
-    pub popups: Vec<Popup>,
-    pub prompt: Option<Prompt>,
-    /// Stands in the status line until the next key.
-    pub message: Option<Line>,
-    pub titled: bool,
-    pub areas: Areas,
-    pub effects: Vec<Effect>,
-    work: work::Work,
+    pub shared: Shared,
+    /// Never empty. The last is on top.
+    layers: Vec<Layer>,
+    areas: Areas,
+    /// Input that waits for work.
+    waiting: VecDeque<Event>,
     /// Whether the last key was an Esc that had nothing to undo.
     leaving: bool,
+    /// Whether work has failed or was cancelled. None starts unasked until the next key.
+    halted: bool,
+    /// A later state of the recording, which the screens have yet to show.
+    later: Option<Arc<View>>,
     /// Whether debuginfod has brought files that the recording has not been loaded with.
     outdated: bool,
 }
 
+pub struct Layer {
+    pub screen: Box<dyn Screen>,
+    pub prompt: Option<Prompt>,
+    room: Rect,
+}
+
 impl App {
-    /// `report` is of `settings.report`.
-    pub fn new(report: Report, settings: Settings, start: Start, size: Rect) -> Self {
+    pub fn new(first: Box<dyn Screen>, shared: Shared, size: Rect) -> Self {
         let mut app = Self {
-            symbols: Symbols::new(Arc::new(report), settings.direction),
-            overview: Overview::Symbols,
-            pane: None,
-            popups: Vec::new(),
-            prompt: None,
-            message: settings.greeting.as_ref().map(|text| Line::of(Role::Warning, text)),
-            titled: true,
-            areas: Areas { whole: size, ..Areas::default() },
-            effects: Vec::new(),
-            work: work::Work::default(),
+            shared,
+            layers: vec![Layer { screen: first, prompt: None, room: Rect::default() }],
+            areas: Areas::new(size, false),
+            waiting: VecDeque::new(),
             leaving: false,
+            halted: false,
+            later: None,
             outdated: false,
-            settings,
         };
-        app.fit();
-        match start {
-            Start::Symbols => {}
-            Start::Function(function) => app.open_function(function),
-            Start::Regions => app.browse(Action::Regions),
-        }
-        app.start_downloads();
+        app.settle();
         app
     }
 
-    pub fn view(&self) -> &Arc<View> {
-        &self.symbols.report.view
+    pub fn size(&self) -> Rect {
+        self.areas.whole
+    }
+
+    pub fn top(&self) -> &Layer {
+        self.layers.last().expect("the first screen stays")
+    }
+
+    pub fn top_mut(&mut self) -> &mut Layer {
+        self.layers.last_mut().expect("the first screen stays")
+    }
+
+    /// The position of the topmost screen whose cover is `wanted`.
+    fn topmost(&self, wanted: impl Fn(Cover) -> bool) -> usize {
+        self.layers.iter().rposition(|layer| wanted(layer.screen.cover())).unwrap_or(0)
+    }
+
+    /// The screens that can be seen, the lowest first.
+    fn visible(&self) -> &[Layer] {
+        &self.layers[self.topmost(|cover| cover == Cover::Whole)..]
     }
 
     /// The screen under the popups.
-    pub fn base_screen(&self) -> Screen {
-        match self.overview {
-            _ if self.pane.is_some() => Screen::Pane,
-            Overview::Symbols => Screen::Symbols,
-            Overview::Timeline(_) => Screen::Timeline,
-            Overview::Flame(_) => Screen::Flame,
-            Overview::Regions(..) => Screen::Regions,
+    fn base(&self) -> &dyn Screen {
+        &*self.layers[self.topmost(|cover| cover != Cover::Floating)].screen
+    }
+
+    pub fn bindings(&self, screen: &dyn Screen) -> Bindings {
+        self.shared.settings.keymap.of(screen.keys().iter().chain(everywhere::KEYS).copied())
+    }
+
+    pub fn reach<S: Addressee + ?Sized>(&mut self, act: impl FnOnce(&mut S, &mut Shared)) {
+        let mut screens = self.layers.iter_mut().rev();
+        if let Some(screen) = screens.find_map(|layer| S::of(&mut *layer.screen)) {
+            act(screen, &mut self.shared);
         }
     }
 
-    pub fn screen(&self) -> Screen {
-        if self.popups.is_empty() { self.base_screen() } else { Screen::Popup }
+    pub fn act<S: Addressee + ?Sized, A>(&mut self, act: fn(&mut S, A, &mut Shared), action: A) {
+        self.reach(|screen, shared| act(screen, action, shared));
     }
 
-    /// The key of `action` on this screen, for a message.
-    pub fn key(&self, action: Action) -> String {
-        self.settings.keymap.key_for(self.base_screen(), action)
+    pub fn open(&mut self, screen: Box<dyn Screen>) {
+        self.share_selection();
+        self.layers.push(Layer { screen, prompt: None, room: Rect::default() });
     }
 
-    fn say(&mut self, text: impl AsRef<str>) {
-        self.message = Some(Line::of(Role::Plain, text));
-    }
-
-    fn complain(&mut self, text: impl AsRef<str>) {
-        self.message = Some(Line::of(Role::Warning, text));
-    }
-
-    fn act(&mut self, action: Action) {
-        match action {
-            Action::Quit => self.effects.push(Effect::Quit),
-            Action::Suspend => self.effects.push(Effect::Suspend),
-            Action::Help => self.toggle_help(),
-            _ if !self.popups.is_empty() => self.act_in_popup(action),
-            _ if self.pane.is_some() => self.act_in_pane(action),
-            _ => self.browse(action),
+    pub fn close(&mut self) {
+        self.share_selection();
+        match self.layers.len() {
+            1 => self.shared.effects.push(Effect::Quit),
+            _ => drop(self.layers.pop()),
         }
     }
 
-    /// Gives every screen its room. This follows each change, so that drawing need change nothing.
+    pub fn close_all_but_the_first(&mut self) {
+        self.share_selection();
+        self.layers.truncate(1);
+    }
+
+    /// As [`Self::close`], but it takes two in a row to quit.
+    pub fn retreat(&mut self) {
+        if self.layers.len() > 1 || std::mem::replace(&mut self.leaving, true) {
+            return self.close();
+        }
+        let keys = (self.shared.key(OverviewAction::Undo), self.shared.key(CommonAction::Back));
+        self.shared.say(format!("Nothing to undo; {} again or {} quits", keys.0, keys.1));
+    }
+
+    fn share_selection(&mut self) {
+        if self.visible().len() < self.layers.len()
+            && let Some(symbol) = self.shared.selected_symbol()
+        {
+            self.layers[0].screen.select(symbol);
+        }
+    }
+
+    pub fn receive(&mut self, answer: Answer) {
+        answer(self);
+        self.settle();
+        while !self.is_busy()
+            && let Some(event) = self.waiting.pop_front()
+        {
+            self.apply(&event);
+        }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.shared.work.holds_keys()
+    }
+
+    /// Drops the work under way, and the keys that counted on it.
+    pub fn abandon(&mut self, say_why: impl FnOnce(&mut Shared)) {
+        self.shared.work.give_up();
+        self.waiting.clear();
+        self.halted = true;
+        say_why(&mut self.shared);
+    }
+
+    /// Brings everything that depends on the state in step with it.
+    pub fn settle(&mut self) {
+        self.run_errands();
+        if !self.is_busy() && !self.halted {
+            self.reach(<dyn Screen>::catch_up);
+            self.reload_if_outdated();
+            self.show_later_state();
+            self.run_errands();
+        }
+    }
+
+    fn run_errands(&mut self) {
+        self.fit();
+        while let Some(errand) = self.shared.errands.pop_front() {
+            errand(self);
+            self.fit();
+        }
+    }
+
     fn fit(&mut self) {
-        let panel = match (&self.pane, &self.overview) {
-            (Some(pane), _) if pane.source.is_some() => Panel::Source,
-            (None, Overview::Timeline(timeline)) => Panel::Timeline(timeline.rows()),
-            _ => Panel::None,
-        };
-        let filtered = !self.view().filter.is_empty() || self.pane.is_none() && self.hides_rows();
-        self.areas =
-            Areas::new(self.areas.whole, filtered, self.titled || self.pane.is_some(), panel);
-        let (width, height) = (self.areas.body.width.into(), self.areas.body.height.into());
-        match (&mut self.pane, &mut self.overview) {
-            (Some(pane), _) => {
-                pane.fit(width, height, self.settings.options);
-                if let Some((index, source)) = pane.instruction().zip(pane.source.as_mut()) {
-                    source.cursor.set_height(self.areas.panel_body().height.into());
-                    source.follow(&pane.annotation, index);
+        self.shared.bindings = self.bindings(self.base());
+        self.shared.width = self.areas.whole.width.into();
+        self.shared.selected = self.visible()[0].screen.selected();
+        self.areas = Areas::new(self.areas.whole, !self.hidden().is_empty());
+        let (mut rest, lowest) = (self.areas.main, self.layers.len() - self.visible().len());
+        for layer in self.layers[lowest..].iter_mut().rev() {
+            layer.room = match layer.screen.cover() {
+                Cover::Whole => rest,
+                Cover::Floating => self.areas.above_footer(),
+                Cover::Top(rows) => {
+                    let rows = rows.min(usize::from(rest.height) * 3 / 5) as u16;
+                    let parts = [Constraint::Length(rows), Constraint::Fill(1)];
+                    let [top, below] = Layout::vertical(parts).areas(rest);
+                    rest = below;
+                    top
                 }
-            }
-            (_, Overview::Flame(flame)) => flame.fit(width, height),
-            (_, Overview::Regions(_, cursor)) => cursor.set_height(height),
-            _ => self.symbols.cursor.set_height(height),
+            };
+            layer.screen.fit(layer.room, &self.shared);
         }
-        for popup in &mut self.popups {
-            popup.wrap(usize::from(self.areas.whole.width).saturating_sub(4).min(120));
-            let inside =
-                self.areas.popup(popup.width(), popup.lines.len()).inner(Margin::new(2, 1));
-            popup.cursor.set_height(inside.height.into());
-        }
-    }
-
-    /// Whether the list leaves out rows by their name or their percentage.
-    pub fn hides_rows(&self) -> bool {
-        let is_list = matches!(self.overview, Overview::Symbols | Overview::Timeline(_));
-        is_list && (!self.symbols.query.is_empty() || self.symbols.report.options.limit > 0.0)
     }
 }

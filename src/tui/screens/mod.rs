@@ -1,19 +1,54 @@
-//! The state of each screen, and the moves within it. None of it knows about bindings or frames.
+//! The screens. Each is a file or a folder, and a line of [`KEYS`].
 
+pub mod everywhere;
 mod flame;
-mod fuzzy;
-mod pane;
+mod help;
+pub mod list;
+mod menu;
+pub mod overview;
+pub mod page;
+pub mod pane;
 mod popup;
-mod prompt;
-mod source_panel;
-mod symbols;
+mod regions;
 mod timeline;
 
-pub use flame::Flame;
-pub use fuzzy::{Pattern, contains};
-pub use pane::{Landing, Pane, Stop};
-pub use popup::{Choice, Popup};
-pub use prompt::{Prompt, Question};
-pub use source_panel::SourcePanel;
-pub use symbols::{Expansion, Selected, Symbols};
-pub use timeline::{Axis, TimelinePanel};
+use super::keys::{Action, Offer, Section};
+use super::shared::Shared;
+use crate::model::FunctionId;
+
+/// The keys of every screen, in the order of the manual.
+pub const KEYS: &[&[Section]] =
+    &[list::KEYS, flame::KEYS, timeline::KEYS, regions::KEYS, pane::KEYS, popup::KEYS, help::KEYS];
+
+/// What opens over the symbol list at the start.
+#[derive(Clone, Copy, Debug)]
+pub enum Start {
+    Symbols,
+    Function(FunctionId),
+    Regions,
+}
+
+impl Start {
+    pub(super) fn open(self, shared: &mut Shared) {
+        match self {
+            Self::Symbols => {}
+            Self::Function(function) => {
+                let symbol = shared.view.profile().functions[function].symbol;
+                shared.reach(move |list: &mut dyn super::screen::Screen, _| list.select(symbol));
+                pane::open(shared, shared.view.clone(), function, pane::Landing::Hottest);
+            }
+            Self::Regions => overview::run(shared, overview::OverviewAction::Regions),
+        }
+    }
+}
+
+/// Every action of every screen, some more than once.
+pub fn offers() -> impl Iterator<Item = &'static Offer> {
+    KEYS.iter().copied().flatten().chain(everywhere::KEYS).copied().flatten()
+}
+
+impl Action {
+    pub fn named(name: &str) -> Option<Self> {
+        offers().map(|offer| offer.action).find(|action| action.to_string() == name)
+    }
+}

@@ -5,18 +5,22 @@
 mod overviews;
 mod pane;
 mod robustness;
+mod threads;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use crossterm::event::{Event, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
-use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Modifier;
 
-use super::app::{App, Effect};
-use super::{Key, Settings, Start, draw};
+use super::app::App;
+use super::screen::Screen;
+use super::screens::list::SymbolList;
+use super::shared::{Effect, Shared};
+use super::work::Job;
+use super::{Keystroke, Settings};
 use crate::analysis::AnalysisOptions;
 use crate::files::Search;
 use crate::ingest::{self, Request};
@@ -24,19 +28,20 @@ use crate::listing::{Report, ReportOptions};
 use crate::query::View;
 use crate::work::Progress;
 
-/// The interface without a terminal. Its jobs run at once, so every screen is the settled one.
-struct Driver {
-    app: App,
-    clipboard: Option<String>,
-    has_quit: bool,
+/// The interface without a terminal. Unless they are held, its jobs run at once.
+pub struct Driver {
+    pub app: App,
+    held: Option<Vec<Job>>,
+    pub clipboard: Option<String>,
+    pub has_quit: bool,
 }
 
 /// Opens one of tests/data/recordings at 80x24. After a space, `case` may name a file in it.
-fn open(case: &str) -> Driver {
+pub fn open(case: &str) -> Driver {
     open_with(case, Settings::default())
 }
 
-fn open_with(case: &str, settings: Settings) -> Driver {
+pub fn load(case: &str) -> View {
     let (case, file) = case.split_once(' ').unwrap_or((case, "perf.data"));
     let folder = Path::new("tests/data/recordings").join(case);
     let search = Search {
@@ -46,21 +51,35 @@ fn open_with(case: &str, settings: Settings) -> Driver {
         ..Search::default()
     };
     let request = Request { input: folder.join(file), search, stacks: true, ..Request::default() };
-    let view = View::new(ingest::load(&request, &Progress::default()).unwrap());
+    View::new(ingest::load(&request, &Progress::default()).unwrap())
+}
+
+pub fn open_with(case: &str, settings: Settings) -> Driver {
+    open_view(load(case), settings)
+}
+
+fn open_view(view: View, settings: Settings) -> Driver {
+    let shared = shared(Arc::new(view), settings);
+    let report = Report::new(shared.view.clone(), shared.settings.report.clone());
+    Driver::new(SymbolList::new(report, shared.settings.direction), shared)
+}
+
+/// Shows `screen` with nothing beneath it.
+pub fn alone(screen: impl Screen, view: Arc<View>) -> Driver {
+    Driver::new(screen, shared(view, Settings::default()))
+}
+
+fn shared(view: Arc<View>, settings: Settings) -> Shared {
     let settings = Settings {
-        report: ReportOptions { totals: true, ..ReportOptions::default() },
+        report: ReportOptions { totals: true, ..settings.report },
         analysis: AnalysisOptions { calls: true, ..AnalysisOptions::default() },
         name: "perf.data".into(),
         ..settings
     };
-    let report = Report::new(Arc::new(view), settings.report.clone());
-    let mut app = App::new(report, settings, Start::Symbols, Rect::new(0, 0, 80, 24));
-    // A debuginfod server that the environment names is not asked.
-    (app.effects, app.message) = (Vec::new(), None);
-    Driver { app, clipboard: None, has_quit: false }
+    Shared::new(view, settings)
 }
 
-fn key_event(key: Key) -> Event {
+fn key_event(key: Keystroke) -> Event {
     let mut modifiers = KeyModifiers::NONE;
     modifiers.set(KeyModifiers::CONTROL, key.control);
     modifiers.set(KeyModifiers::ALT, key.alt);
@@ -68,11 +87,31 @@ fn key_event(key: Key) -> Event {
 }
 
 impl Driver {
-    fn send(&mut self, event: Event) -> &mut Self {
+    fn new(first: impl Screen, shared: Shared) -> Self {
+        let app = App::new(Box::new(first), shared, Rect::new(0, 0, 80, 24));
+        let mut driver = Self { app, held: None, clipboard: None, has_quit: false };
+        driver.perform();
+        driver
+    }
+
+    pub fn send(&mut self, event: Event) -> &mut Self {
         self.app.handle(event);
-        while let Some(effect) = self.app.effects.pop() {
+        self.perform()
+    }
+
+    /// Hands over a later state of the recording.
+    pub fn arrive(&mut self, view: View) -> &mut Self {
+        self.app.receive(Box::new(|app| app.arrive(view)));
+        self.perform()
+    }
+
+    fn perform(&mut self) -> &mut Self {
+        while let Some(effect) = self.app.shared.effects.pop() {
             match effect {
-                Effect::Run(job) => self.app.receive(job()),
+                Effect::Run(job) => match &mut self.held {
+                    Some(held) => held.push(job),
+                    None => self.app.receive(job()),
+                },
                 Effect::Copy(text) => self.clipboard = Some(text),
                 Effect::Quit => self.has_quit = true,
                 Effect::Suspend => {}
@@ -82,7 +121,7 @@ impl Driver {
     }
 
     /// Presses the keys that the words name. Any other word is typed.
-    fn keys(&mut self, words: &str) -> &mut Self {
+    pub fn keys(&mut self, words: &str) -> &mut Self {
         for word in words.split(' ') {
             let letters = || word.chars().map(|c| c.to_string().parse().unwrap()).collect();
             for key in word.parse().map_or_else(|_| letters(), |key| vec![key]) {
@@ -93,31 +132,30 @@ impl Driver {
     }
 
     /// Opens the pane on the best match of `name`.
-    fn annotate(&mut self, name: &str) -> &mut Self {
+    pub fn annotate(&mut self, name: &str) -> &mut Self {
         self.keys(&format!("/ {name} Enter Enter"))
     }
 
-    fn resize(&mut self, width: u16, height: u16) -> &mut Self {
+    pub fn resize(&mut self, width: u16, height: u16) -> &mut Self {
         self.send(Event::Resize(width, height))
     }
 
-    fn mouse(&mut self, kind: MouseEventKind, column: u16, row: u16) -> &mut Self {
+    pub fn mouse(&mut self, kind: MouseEventKind, column: u16, row: u16) -> &mut Self {
         self.send(Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE }))
     }
 
-    fn click(&mut self, column: u16, row: u16) -> &mut Self {
+    pub fn click(&mut self, column: u16, row: u16) -> &mut Self {
         self.mouse(MouseEventKind::Down(MouseButton::Left), column, row)
     }
 
-    fn frame(&self) -> Buffer {
-        let size = self.app.areas.whole;
-        let mut terminal =
-            ratatui::Terminal::new(TestBackend::new(size.width, size.height)).unwrap();
-        terminal.draw(|frame| draw::draw(frame, &self.app)).unwrap().buffer.clone()
+    pub fn frame(&self) -> Buffer {
+        let mut buffer = Buffer::empty(self.app.size());
+        self.app.draw(&mut buffer);
+        buffer
     }
 
     /// Each row has a margin of one cell, in which `>` shows the cursor.
-    fn screen(&self) -> String {
+    pub fn screen(&self) -> String {
         let frame = self.frame();
         let row = |row: Rect| {
             let cells = || row.positions().map(|at| &frame[at]);
@@ -130,26 +168,26 @@ impl Driver {
     }
 
     /// The rows, with single spaces between their words.
-    fn rows(&self) -> Vec<String> {
+    pub fn rows(&self) -> Vec<String> {
         let squeeze = |row: &str| row.split_whitespace().collect::<Vec<_>>().join(" ");
         self.screen().lines().map(squeeze).collect()
     }
 
     #[track_caller]
-    fn shows(&mut self, text: &str) -> &mut Self {
+    pub fn shows(&mut self, text: &str) -> &mut Self {
         assert!(self.rows().iter().any(|row| row.contains(text)), "{text}\n{}", self.screen());
         self
     }
 
     #[track_caller]
-    fn lacks(&mut self, text: &str) -> &mut Self {
+    pub fn lacks(&mut self, text: &str) -> &mut Self {
         assert!(!self.rows().iter().any(|row| row.contains(text)), "{text}\n{}", self.screen());
         self
     }
 
     /// Checks the row under the cursor.
     #[track_caller]
-    fn is_on(&mut self, text: &str) -> &mut Self {
+    pub fn is_on(&mut self, text: &str) -> &mut Self {
         let found = self.rows().iter().any(|row| row.starts_with('>') && row.contains(text));
         assert!(found, "{text}\n{}", self.screen());
         self

@@ -4,7 +4,7 @@ use crossterm::event::{MouseButton, MouseEventKind};
 use ratatui::style::Modifier;
 
 use super::{open, open_with};
-use crate::tui::{Keymap, Preset, Settings};
+use crate::tui::{Action, Keymap, Preset, Settings};
 
 #[test]
 fn the_list_has_self_and_total_time_and_points_to_the_diagnostics() {
@@ -135,8 +135,33 @@ fn a_click_selects_a_second_opens_and_the_wheel_scrolls() {
 #[test]
 fn help_and_the_footer_follow_the_keymap() {
     let mut keymap = Keymap::new(Preset::Vi);
-    keymap.bind("F2".parse().unwrap(), crate::tui::Action::Flame);
+    keymap.bind("F2".parse().unwrap(), Action::named("flame").unwrap());
     let mut driver = open_with("ppc64-user", Settings { keymap, ..Settings::default() });
     driver.shows("F2 flame").keys("j j k").is_on("mix_buffer");
     driver.resize(80, 60).keys("h").shows("j Down down").shows("Alt-k zoom into the kernel");
+}
+
+#[test]
+fn help_opens_with_what_matters_and_runs_what_its_search_finds() {
+    let mut driver = open("ppc64-user");
+    driver.keys("h").shows("Most used").is_on("Enter a annotate");
+    driver.keys("/ flame").is_on("f the flame graph").lacks("annotate");
+    driver.keys("Enter").shows("Flame graph of").lacks("Keys");
+    driver.keys("h / zzz Enter").shows("No action of this screen").keys("q").lacks("Keys");
+    driver.keys("Enter h / intel Space syntax Enter").shows("Intel syntax for x86");
+}
+
+#[test]
+fn a_longer_query_finds_what_it_would_have_found_at_once() {
+    let mut driver = open("x86-native symfs/opt/demo/native/app");
+    let typed = driver.keys("/ hashb").shows("hash_bytes").screen();
+    assert_eq!(driver.keys("x Backspace").screen(), typed);
+}
+
+#[test]
+fn the_flame_graph_opens_with_the_ancestors_in_view_and_keeps_its_zoom_under_a_filter() {
+    open("ppc64-user").resize(80, 11).keys("f").shows("▏all").is_on("interpret");
+    let mut driver = open("ppc64-user");
+    driver.keys("f Right z d").shows("Only object power").is_on("call_through_table");
+    driver.lacks("interpret").keys("Backspace").shows("interpret").lacks("mix_buffer");
 }

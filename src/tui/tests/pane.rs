@@ -2,10 +2,10 @@
 
 use ratatui::style::Modifier;
 
-use super::{Driver, open};
-use crate::listing::{Report, ReportOptions};
-use crate::query::{Direction, Part};
-use crate::tui::screens::Symbols;
+use super::{Driver, open, open_with};
+use crate::listing::ReportOptions;
+use crate::query::Part;
+use crate::tui::Settings;
 
 /// The pane on the hottest function.
 fn hottest(case: &str) -> Driver {
@@ -48,12 +48,8 @@ fn retracing_a_call_forgets_that_it_was_made() {
 
 #[test]
 fn the_next_symbol_is_another_one_though_each_has_several_rows() {
-    let mut driver = open("x86-native-threads");
-    let report = &driver.app.symbols.report;
-    let shape =
-        ReportOptions { parts: vec![Part::Thread, Part::Symbol], ..ReportOptions::default() };
-    driver.app.symbols =
-        Symbols::new(Report::new(report.view.clone(), shape).into(), Direction::Callers);
+    let report = ReportOptions { parts: vec![Part::Thread, Part::Symbol], ..Default::default() };
+    let mut driver = open_with("x86-native-threads", Settings { report, ..Settings::default() });
     driver.keys("Enter >").shows("demo::Matrix<double, 40>::operator* app");
 }
 

@@ -4,8 +4,7 @@ use crossterm::event::{MouseButton, MouseEventKind};
 use ratatui::style::Color;
 
 use super::{key_event, open, open_with};
-use crate::tui::bindings::TABLE;
-use crate::tui::{Key, Settings, Theme};
+use crate::tui::{Keystroke, Settings, Theme, screens};
 
 /// The keys that lead to each screen of ppc64-user, from its symbol list.
 const SCREENS: [&str; 11] =
@@ -27,10 +26,13 @@ fn every_screen_draws_at_every_small_size() {
 #[test]
 fn random_keys_clicks_and_resizes_leave_a_way_out() {
     let steps = std::env::var("JITTUI_RANDOM_STEPS").map_or(1500, |steps| steps.parse().unwrap());
-    let names = TABLE.iter().flat_map(|(_, rows)| *rows).flat_map(|row| row.0.split(' '));
-    // `P` would write files.
-    let keys: Vec<Key> =
-        names.filter(|&name| name != "P").map(|name| name.parse().unwrap()).collect();
+    let names = screens::offers().flat_map(|offer| offer.keys.split(' '));
+    let names = std::collections::BTreeSet::from_iter(names).into_iter();
+    // `P` would write files, and so would help.
+    let keys: Vec<Keystroke> = names
+        .filter(|name| !["P", "h", "F1", "?"].contains(name))
+        .map(|name| name.parse().unwrap())
+        .collect();
     let gestures = [
         MouseEventKind::Down(MouseButton::Left),
         MouseEventKind::Drag(MouseButton::Left),
@@ -51,7 +53,7 @@ fn random_keys_clicks_and_resizes_leave_a_way_out() {
     for (seed, case) in (0..).zip(cases) {
         let (mut random, mut driver) = (fastrand::Rng::with_seed(seed), open(case));
         for _ in 0..steps {
-            let size = driver.app.areas.whole;
+            let size = driver.app.size();
             match random.u8(..40) {
                 0 => driver.resize(random.u16(..30), random.u16(..10)),
                 1 | 2 => driver.resize(random.u16(30..160), random.u16(10..50)),

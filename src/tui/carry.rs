@@ -1,0 +1,69 @@
+//! Finding in one view what was selected in another, which may be of a later state of the recording
+//! or of another load of it.
+
+use crate::model::{FunctionId, Profile, SymbolId};
+use crate::query::{Frame, ItemId, Key, Outline, View};
+use crate::store::Id;
+
+#[derive(Clone, Copy)]
+pub struct Carry<'a> {
+    pub from: &'a View,
+    pub to: &'a View,
+}
+
+impl Carry<'_> {
+    /// Whether there are other samples, and not just another choice of them.
+    pub fn is_later(self) -> bool {
+        !self.from.is_of_same_recording(self.to)
+    }
+
+    /// An id mostly stays, but one whose function has left the window is used again.
+    pub fn symbol(self, id: SymbolId) -> Option<SymbolId> {
+        fn identity(profile: &Profile, id: SymbolId) -> impl PartialEq {
+            let symbol = &profile.symbols[id];
+            (&symbol.name, &symbol.signature, &profile.objects[symbol.object].name)
+        }
+        let (wanted, to) = (identity(self.from.profile(), id), self.to.profile());
+        let kept = Some(id).filter(|id| id.index() < to.symbols.len());
+        kept.into_iter().chain(to.symbols.ids()).find(|&id| identity(to, id) == wanted)
+    }
+
+    pub fn function(self, id: FunctionId) -> Option<FunctionId> {
+        let (old, functions) = (&self.from.profile().functions[id], &self.to.profile().functions);
+        let new = (id.index() < functions.len()).then(|| &functions[id])?;
+        (new.address == old.address && Some(new.symbol) == self.symbol(old.symbol)).then_some(id)
+    }
+
+    /// Tells whether a key of the new view stands for the group `key` of the old.
+    pub fn key(self, key: Key) -> impl Fn(&Key) -> bool {
+        let (from, to) = (self.from.profile(), self.to.profile());
+        let (symbol, conditions) = (key.symbol.map(|id| self.symbol(id)), key.conditions(from));
+        move |other| match self.is_later() {
+            true => other.symbol.map(Some) == symbol && other.conditions(to) == conditions,
+            false => *other == key,
+        }
+    }
+
+    /// The frames that lead to `item`, as far as the new view has their symbols.
+    pub fn path(self, outline: &Outline, item: ItemId) -> Vec<Frame> {
+        let mut items: Vec<_> = outline.lineage(item).collect();
+        items.pop();
+        let carried = |item| {
+            let frame = outline.frame(item)?;
+            Some(Frame { symbol: self.symbol(frame.symbol)?, ..frame.clone() })
+        };
+        items.into_iter().rev().map_while(carried).collect()
+    }
+}
+
+/// The item at the end of `path`, or as far along it as the outline goes.
+pub fn follow(outline: &mut Outline, path: &[Frame]) -> ItemId {
+    let mut item = Outline::ROOT;
+    for frame in path {
+        let Some(child) = outline.open(item).find(|&id| outline.frame(id) == Some(frame)) else {
+            break;
+        };
+        item = child;
+    }
+    item
+}

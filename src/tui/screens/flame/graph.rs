@@ -1,0 +1,201 @@
+//! The frames of the flame graph, and the moves among them.
+
+use std::sync::Arc;
+
+use ratatui::layout::{Position, Rect};
+
+use crate::listing::{FlameCell, flame_levels};
+use crate::model::SymbolId;
+use crate::query::{Direction, Frame, ItemId, Outline, View, Weight};
+use crate::tui::carry::{Carry, follow};
+use crate::tui::cursor::Cursor;
+use crate::tui::fuzzy::{Pattern, contains};
+
+/// What the frames are laid out for, until the graph has been given its room.
+const USUAL_WIDTH: usize = 200;
+
+pub struct Graph {
+    pub view: Arc<View>,
+    pub outline: Outline,
+    /// From the root down, each from left to right.
+    pub levels: Vec<Vec<FlameCell>>,
+    /// Its row is the level of the selected frame.
+    pub cursor: Cursor,
+    pub selected: ItemId,
+    pub search: Option<Marks>,
+    /// Each frame that was zoomed into; the last fills the width.
+    zooms: Vec<ItemId>,
+    width: usize,
+}
+
+/// The text that frames are marked by, and the weight under those frames.
+pub struct Marks {
+    pub text: String,
+    pub weight: Weight,
+}
+
+impl Marks {
+    /// Takes a pass over the call tree. An empty text marks nothing.
+    pub fn new(view: &View, text: String) -> Option<Self> {
+        let pattern = Some(Pattern::new(&text)).filter(|_| !text.is_empty())?;
+        let is_marked = |frame: &Frame| pattern.is_in(frame.name(view.profile()));
+        let weight = view.filtered_tree().weight_under(is_marked);
+        Some(Self { text, weight })
+    }
+}
+
+impl Graph {
+    pub fn new(view: Arc<View>, direction: Direction, search: String) -> Self {
+        let mut graph = Self {
+            outline: Outline::of_profile(view.filtered_tree().clone(), direction),
+            levels: Vec::new(),
+            cursor: Cursor::default(),
+            selected: Outline::ROOT,
+            search: Marks::new(&view, search),
+            zooms: Vec::new(),
+            width: USUAL_WIDTH,
+            view,
+        };
+        graph.lay_out();
+        graph
+    }
+
+    /// Selects the heaviest frame of `symbol`, with as many of its ancestors in view as fit.
+    pub fn select_symbol(&mut self, symbol: Option<SymbolId>) {
+        let items = self.levels.iter().flatten().rev().map(|cell| cell.item);
+        let own = items.filter(|&item| self.outline.frame(item).map(|it| it.symbol) == symbol);
+        if let Some(item) = own.max_by_key(|&item| self.outline.item(item).total) {
+            self.selected = item;
+            self.cursor.reset(self.levels.len(), self.depth(), self.depth());
+        }
+    }
+
+    /// The frames that were zoomed into, in the terms of `view`.
+    pub fn zoom_paths(&self, view: &View) -> Vec<Vec<Frame>> {
+        let carry = Carry { from: &self.view, to: view };
+        self.zooms.iter().map(|&item| carry.path(&self.outline, item)).collect()
+    }
+
+    /// Zooms into these frames, as far as they are there.
+    pub fn zoom_along(&mut self, paths: &[Vec<Frame>]) {
+        self.zooms = paths.iter().map(|path| follow(&mut self.outline, path)).collect();
+        self.zooms.retain(|&item| item != Outline::ROOT);
+        self.zooms.dedup();
+        self.lay_out();
+    }
+
+    /// Shows the frames of `new`, with the cursor on the same path or else on the same symbol.
+    pub fn replace(&mut self, mut new: Self) {
+        let carry = Carry { from: &self.view, to: &new.view };
+        let (path, symbol) = (carry.path(&self.outline, self.selected), self.frame());
+        let symbol = symbol.and_then(|frame| carry.symbol(frame.symbol));
+        new.selected = follow(&mut new.outline, &path);
+        (new.cursor, new.width) = (self.cursor, self.width);
+        new.lay_out();
+        if new.frame().map(|frame| frame.symbol) != symbol && symbol.is_some() {
+            new.select_symbol(symbol);
+        }
+        *self = new;
+    }
+
+    pub fn fit(&mut self, area: Rect) {
+        let is_first = self.cursor.area().is_empty();
+        self.cursor.fit(area);
+        if std::mem::replace(&mut self.width, area.width.into()) != self.width {
+            self.lay_out();
+        }
+        if is_first {
+            self.cursor.reset(self.levels.len(), self.depth(), self.depth());
+        }
+    }
+
+    fn lay_out(&mut self) {
+        let root = self.zooms.last().copied().unwrap_or(Outline::ROOT);
+        self.levels = flame_levels(&mut self.outline, root, self.width);
+        let shown = |item| self.levels.iter().flatten().any(|cell| cell.item == item);
+        self.selected =
+            self.outline.lineage(self.selected).find(|&item| shown(item)).unwrap_or(root);
+        self.cursor.follow(self.levels.len(), Some(self.depth()));
+    }
+
+    fn depth(&self) -> usize {
+        self.outline.lineage(self.selected).count() - 1
+    }
+
+    fn select(&mut self, item: ItemId) {
+        self.selected = item;
+        self.cursor.jump(self.depth());
+    }
+
+    pub fn frame(&self) -> Option<&Frame> {
+        self.outline.frame(self.selected)
+    }
+
+    /// Goes up to callers, or down through the widest frames.
+    pub fn climb(&mut self, levels: isize) {
+        for _ in 0..levels.unsigned_abs().min(self.levels.len()) {
+            let below = self.levels.get(self.depth() + 1).into_iter().flatten();
+            let mut children = below
+                .map(|cell| cell.item)
+                .filter(|&item| self.outline.item(item).parent == Some(self.selected));
+            let Some(next) = (if levels < 0 {
+                self.outline.item(self.selected).parent
+            } else {
+                children.next()
+            }) else {
+                break;
+            };
+            self.select(next);
+        }
+    }
+
+    pub fn sidestep(&mut self, cells: isize) {
+        let level = &self.levels[self.depth()];
+        let position = level.iter().position(|cell| cell.item == self.selected);
+        if let Some(cell) = position.and_then(|at| level.get(at.checked_add_signed(cells)?)) {
+            self.selected = cell.item;
+        }
+    }
+
+    /// Selects the frame at a place on screen, and returns whether it was selected already.
+    pub fn click(&mut self, at: Position) -> bool {
+        let (level, column) = (self.cursor.row_at(at), usize::from(at.x));
+        let mut cells = level.into_iter().flat_map(|level| &self.levels[level]);
+        let Some(cell) = cells.find(|cell| cell.columns.contains(&column)) else { return false };
+        self.cursor.follow(self.levels.len(), level);
+        std::mem::replace(&mut self.selected, cell.item) == cell.item
+    }
+
+    pub fn zoom_in(&mut self) {
+        if self.zooms.last().copied().unwrap_or(Outline::ROOT) != self.selected {
+            self.zooms.push(self.selected);
+            self.lay_out();
+        }
+    }
+
+    pub fn zoom_out(&mut self) -> bool {
+        let was_zoomed = self.zooms.pop().is_some();
+        self.lay_out();
+        was_zoomed
+    }
+
+    /// Whether the frame is above the one that was zoomed into, and so is not drawn to scale.
+    pub fn is_above_zoom(&self, level: usize) -> bool {
+        self.zooms.last().is_some_and(|&root| level + 1 < self.outline.lineage(root).count())
+    }
+
+    pub fn is_marked(&self, item: ItemId) -> bool {
+        let pair = self.search.as_ref().zip(self.outline.frame(item));
+        pair.is_some_and(|(Marks { text, .. }, frame)| {
+            contains(frame.name(self.view.profile()), text).is_some()
+        })
+    }
+
+    /// Goes to the next marked frame in reading order, and returns whether there is one.
+    pub fn next_marked(&mut self) -> bool {
+        let items: Vec<_> = self.levels.iter().flatten().map(|cell| cell.item).collect();
+        let after = items.iter().position(|&item| item == self.selected).map_or(0, |at| at + 1);
+        let next = items[after..].iter().chain(&items[..after]).find(|&&item| self.is_marked(item));
+        next.map(|&item| self.select(item)).is_some()
+    }
+}

@@ -1,0 +1,85 @@
+//! The compilations and the call paths under a row of the list.
+
+use rustc_hash::FxHashSet;
+
+use crate::listing::Report;
+use crate::model::{FunctionId, SymbolId};
+use crate::query::{Direction, Frame, ItemId, Outline, PATH_LIMIT};
+use crate::tui::carry::{Carry, follow};
+
+/// What a row of the list shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    Entry,
+    Function(FunctionId),
+    Call(ItemId),
+}
+
+/// What hangs under an entry.
+pub struct Expansion {
+    functions: Vec<FunctionId>,
+    pub outline: Option<Outline>,
+    pub open: FxHashSet<ItemId>,
+}
+
+impl Expansion {
+    /// The first level or, if `deep`, every path that matters.
+    pub fn new(report: &Report, symbol: SymbolId, direction: Direction, deep: bool) -> Self {
+        let view = &report.view;
+        let several = report.function_count(symbol) > 1 && report.options.is_by_symbol();
+        let mut expansion = Self {
+            functions: if several { view.functions_of(symbol).to_vec() } else { Vec::new() },
+            outline: report
+                .has_paths()
+                .then(|| Outline::of_symbol(view.tree().clone(), direction, symbol)),
+            open: FxHashSet::default(),
+        };
+        expansion.open(report, Outline::ROOT, deep);
+        expansion
+    }
+
+    /// A path is opened as far as it does not fork.
+    pub fn open(&mut self, report: &Report, item: ItemId, deep: bool) {
+        let Some(outline) = &mut self.outline else { return };
+        let mut work = vec![item];
+        while let Some(item) = work.pop() {
+            self.open.insert(item);
+            for child in outline.open(item) {
+                // Opened in any case, so that its row can say whether anything is under it.
+                let _ = outline.open(child);
+                if !outline.forks(item)
+                    || deep && outline.item(child).total.percent_of(report.whole()) >= PATH_LIMIT
+                {
+                    work.push(child);
+                }
+            }
+        }
+    }
+
+    /// The paths of the open items, in another view's terms.
+    pub fn open_paths(&self, carry: Carry) -> Vec<Vec<Frame>> {
+        let Some(outline) = &self.outline else { return Vec::new() };
+        self.open.iter().map(|&item| carry.path(outline, item)).collect()
+    }
+
+    /// Opens these paths, and no others. If nothing hung under the root before, the first level stays.
+    pub fn reopen(&mut self, paths: &[Vec<Frame>]) {
+        let Some(outline) = self.outline.as_mut().filter(|_| !paths.is_empty()) else { return };
+        self.open = paths.iter().map(|path| follow(outline, path)).collect();
+        for &item in &self.open {
+            outline.open(item).for_each(|child| drop(outline.open(child)));
+        }
+    }
+
+    pub fn rows(&self) -> Vec<Content> {
+        let mut rows: Vec<_> =
+            self.functions.iter().map(|&function| Content::Function(function)).collect();
+        let Some(outline) = &self.outline else { return rows };
+        let mut work: Vec<_> = outline.children(Outline::ROOT).rev().collect();
+        while let Some(item) = work.pop() {
+            rows.push(Content::Call(item));
+            work.extend(outline.children(item).rev().filter(|_| self.open.contains(&item)));
+        }
+        rows
+    }
+}

@@ -1,0 +1,68 @@
+//! Text to read, over a screen.
+
+use ratatui::layout::{Position, Rect};
+
+use super::popup::{self, Popup, PopupAction};
+use crate::listing::Line;
+use crate::tui::canvas::{Canvas, Emphasis};
+use crate::tui::cursor::{Gesture, Motion};
+use crate::tui::keys::{Action, Section};
+use crate::tui::screen::{Cover, Screen};
+use crate::tui::shared::Shared;
+
+const WIDEST: usize = 120;
+
+pub struct Page {
+    title: String,
+    /// Each with the indentation of its continuations.
+    paragraphs: Vec<(Line, usize)>,
+    popup: Popup,
+    wrapped_to: Option<usize>,
+}
+
+impl Page {
+    pub fn new(title: impl Into<String>, paragraphs: Vec<(Line, usize)>) -> Self {
+        Self { title: title.into(), paragraphs, popup: Popup::new(""), wrapped_to: None }
+    }
+}
+
+impl Screen for Page {
+    fn keys(&self) -> &'static [Section] {
+        popup::KEYS
+    }
+
+    fn cover(&self) -> Cover {
+        Cover::Floating
+    }
+
+    fn fit(&mut self, room: Rect, _: &Shared) {
+        let width = usize::from(room.width).saturating_sub(4).min(WIDEST);
+        if self.wrapped_to.replace(width) != Some(width) {
+            let wrap = |(line, indent): (Line, usize)| line.wrap(width, indent.min(width / 2));
+            let top = self.popup.cursor.visible().start;
+            self.popup = Popup::new(&self.title);
+            self.popup.show(self.paragraphs.iter().cloned().flat_map(wrap).collect(), top, 0);
+        }
+        self.popup.fit(room);
+    }
+
+    fn draw(&self, canvas: &mut Canvas, _: &Shared) {
+        self.popup.draw(canvas, Emphasis::None);
+    }
+
+    fn step(&mut self, motion: Motion, _: &mut Shared) {
+        self.popup.cursor.scroll(self.popup.cursor.distance(motion));
+    }
+
+    fn mouse(&mut self, gesture: Gesture, at: Position, shared: &mut Shared) {
+        self.popup.mouse(gesture, at, shared);
+    }
+
+    fn hints_at(&self, action: Action, _: &Shared) -> bool {
+        action != PopupAction::Choose.into()
+    }
+
+    fn choose(&mut self, shared: &mut Shared) {
+        shared.close();
+    }
+}

@@ -1,0 +1,238 @@
+//! The timeline above the symbol list, and the range being chosen in it.
+
+mod axis;
+mod draw;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use ratatui::layout::{Position, Rect};
+
+use self::axis::Axis;
+use super::list::{ListAction, SymbolList};
+use super::overview::{self, OverviewAction};
+use crate::listing::Line;
+use crate::model::{SymbolId, Time};
+use crate::query::{Condition, Timeline};
+use crate::tui::canvas::Canvas;
+use crate::tui::carry::Carry;
+use crate::tui::cursor::{Gesture, Motion};
+use crate::tui::keys::{Section, actions};
+use crate::tui::screen::{Cover, Renewal, Screen};
+use crate::tui::shared::{Basis, Shared};
+
+actions! {
+    pub enum TimelineAction => TimelinePanel::act;
+    "Timeline" {
+        Left         "Left"     "one slice earlier"
+        Right        "Right"    "one slice later"
+        FarLeft      ","        "ten slices earlier"
+        FarRight     "."        "ten slices later"
+        Mark         "v Space"  "start a range here; again to filter every view by it"  [0 "range"]
+        CutBefore    "["        "cut off what comes before this slice"  [1 "cut before"]
+        CutAfter     "]"        "cut off what comes after this slice"  [1 "cut after"]
+        ZoomIn       "z"        "stretch the range over the whole width, or back"  [4 "stretch"]
+        ThreadsUp    "{"        "scroll the threads up"
+        ThreadsDown  "}"        "scroll the threads down"
+    }
+}
+
+pub const KEYS: &[Section] = &[TimelineAction::ALL, ListAction::ALL, OverviewAction::ALL];
+
+pub struct TimelinePanel {
+    timeline: Timeline,
+    axis: Axis,
+    slice: usize,
+    /// The slice at which the range being chosen starts.
+    anchor: Option<usize>,
+    first_thread: usize,
+    room: Rect,
+}
+
+impl TimelinePanel {
+    pub fn new(basis: &Basis, symbol: Option<SymbolId>, width: usize) -> Self {
+        let axis = Axis { slices: Axis::slices_in(width), symbol, stretched: false };
+        let (timeline, room) = (axis.weigh(&basis.view), Rect::default());
+        Self { timeline, axis, slice: 0, anchor: None, first_thread: 0, room }
+    }
+
+    fn act(&mut self, action: TimelineAction, shared: &mut Shared) {
+        let view = shared.view.clone();
+        let current = view.filter.times().and_then(|ranges| ranges.first().cloned());
+        let (first, last) = current.map_or(view.span(), RangeInclusive::into_inner);
+        let (from, to) = self.chosen_times().into_inner();
+        match action {
+            TimelineAction::Left => self.slide(-1),
+            TimelineAction::Right => self.slide(1),
+            TimelineAction::FarLeft => self.slide(-10),
+            TimelineAction::FarRight => self.slide(10),
+            TimelineAction::ThreadsUp => self.scroll_threads(-1),
+            TimelineAction::ThreadsDown => self.scroll_threads(1),
+            TimelineAction::Mark if self.anchor.is_some() => self.filter(from..=to, shared),
+            TimelineAction::Mark => self.anchor = Some(self.slice),
+            TimelineAction::CutBefore => {
+                self.filter(from..=if from < last { last } else { view.span().1 }, shared);
+            }
+            TimelineAction::CutAfter => {
+                self.filter((if first < to { first } else { view.span().0 })..=to, shared);
+            }
+            TimelineAction::ZoomIn if view.filter.times().is_none() => {
+                shared
+                    .say(format!("Choose a range with {} first", shared.key(TimelineAction::Mark)));
+            }
+            TimelineAction::ZoomIn => {
+                weigh(Axis { stretched: !self.axis.stretched, ..self.axis }, shared);
+            }
+        }
+    }
+
+    fn filter(&mut self, range: RangeInclusive<Time>, shared: &mut Shared) {
+        self.anchor = None;
+        shared.zoom(vec![Condition::Times(vec![range])]);
+    }
+
+    /// A click on a thread's name zooms into that thread.
+    fn click_label(&self, at: Position, shared: &mut Shared) {
+        let row = usize::from(at.y - self.room.y).checked_sub(self.fixed_rows());
+        let row = row.filter(|_| at.y + 1 < self.room.bottom());
+        if let Some((thread, _)) =
+            row.and_then(|it| self.timeline.threads.get(self.first_thread + it))
+        {
+            shared.zoom(vec![Condition::Threads(vec![shared.view.profile().threads[*thread].tid])]);
+        }
+    }
+
+    /// Shows another timeline, with the cursor at the same time.
+    fn replace(&mut self, (timeline, axis): (Timeline, Axis)) {
+        if timeline.slices != self.timeline.slices {
+            let carried =
+                |slice| timeline.slices.holding(*self.timeline.slices.times(slice, slice).start());
+            let anchor = self.anchor.map(|anchor| carried(anchor).unwrap_or(0));
+            (self.slice, self.anchor) = (carried(self.slice).unwrap_or(0), anchor);
+        }
+        (self.timeline, self.axis) = (timeline, axis);
+        self.scroll_threads(0);
+    }
+
+    fn has_loads(&self) -> bool {
+        self.timeline.loads.iter().any(|&loads| loads > 0)
+    }
+
+    /// The rows above the threads: the axis, JIT compilations, the symbol and, if there are several threads, their sum.
+    fn fixed_rows(&self) -> usize {
+        1 + usize::from(self.has_loads())
+            + usize::from(self.axis.symbol.is_some())
+            + usize::from(self.timeline.threads.len() > 1)
+    }
+
+    /// With a row for the cursor's mark at the end.
+    fn rows(&self) -> usize {
+        self.fixed_rows() + self.timeline.threads.len() + 1
+    }
+
+    fn slide(&mut self, slices: isize) {
+        self.slice = self.slice.saturating_add_signed(slices).min(self.timeline.slices.count - 1);
+    }
+
+    fn scroll_threads(&mut self, rows: isize) {
+        self.first_thread = self
+            .first_thread
+            .saturating_add_signed(rows)
+            .min(self.timeline.threads.len().saturating_sub(1));
+    }
+
+    /// The slices from the anchor to the cursor.
+    fn chosen(&self) -> RangeInclusive<usize> {
+        let anchor = self.anchor.unwrap_or(self.slice);
+        anchor.min(self.slice)..=anchor.max(self.slice)
+    }
+
+    fn chosen_times(&self) -> RangeInclusive<Time> {
+        self.timeline.slices.times(*self.chosen().start(), *self.chosen().end())
+    }
+}
+
+fn weigh(axis: Axis, shared: &mut Shared) {
+    let view = shared.view.clone();
+    let work = move |_: &_| (axis.weigh(&view), axis);
+    shared.start("Weighing the samples", work, |it: &mut TimelinePanel, _, new| it.replace(new));
+}
+
+impl Screen for TimelinePanel {
+    fn keys(&self) -> &'static [Section] {
+        KEYS
+    }
+
+    fn cover(&self) -> Cover {
+        Cover::Top(self.rows())
+    }
+
+    fn fit(&mut self, room: Rect, _: &Shared) {
+        self.room = room;
+    }
+
+    fn draw(&self, canvas: &mut Canvas, shared: &Shared) {
+        draw::draw(canvas, self, &shared.view, shared.view.whole(shared.settings.report.relative));
+    }
+
+    fn step(&mut self, motion: Motion, shared: &mut Shared) {
+        shared.reach(move |list: &mut SymbolList, shared| list.step(motion, shared));
+    }
+
+    fn mouse(&mut self, gesture: Gesture, at: Position, shared: &mut Shared) {
+        let slice = usize::from(at.x).checked_sub(Axis::label_width(self.room.width.into()));
+        match (gesture, slice) {
+            (Gesture::Wheel(rows), _) => self.scroll_threads(rows.signum()),
+            (Gesture::Click, None) => self.click_label(at, shared),
+            (Gesture::Click, Some(slice)) => (self.slice, self.anchor) = (slice, None),
+            (Gesture::Drag, _) if self.anchor.is_some() || self.room.contains(at) => {
+                self.anchor.get_or_insert(self.slice);
+                self.slice = slice.unwrap_or(0);
+            }
+            (Gesture::Release, _) if self.anchor.is_some() => self.choose(shared),
+            (Gesture::Drag | Gesture::Release, _) => {}
+        }
+        self.slide(0);
+    }
+
+    fn title(&self, shared: &Shared, width: usize) -> Line {
+        overview::title("Timeline of ", shared, width)
+    }
+
+    fn status(&self, shared: &Shared) -> Line {
+        draw::status(self, shared)
+    }
+
+    fn choose(&mut self, shared: &mut Shared) {
+        match self.anchor {
+            Some(_) => self.filter(self.chosen_times(), shared),
+            None => overview::annotate(shared),
+        }
+    }
+
+    fn undo(&mut self, shared: &mut Shared) {
+        if self.anchor.take().is_none() {
+            shared.reach(SymbolList::undo);
+        }
+    }
+
+    fn renew(&self, next: &Basis, shared: &Shared) -> Option<Renewal> {
+        let view = Some(next.view.clone()).filter(|view| !Arc::ptr_eq(view, &shared.view))?;
+        let axis = Axis {
+            symbol: self
+                .axis
+                .symbol
+                .and_then(|id| Carry { from: &shared.view, to: &view }.symbol(id)),
+            stretched: self.axis.stretched && view.filter.times().is_some(),
+            ..self.axis
+        };
+        Some(Renewal::new(move |_| (axis.weigh(&view), axis), Self::replace))
+    }
+
+    fn catch_up(&mut self, shared: &mut Shared) {
+        let (slices, symbol) = (Axis::slices_in(shared.width), shared.selected_symbol());
+        if (slices, symbol) != (self.axis.slices, self.axis.symbol) {
+            weigh(Axis { slices, symbol, ..self.axis }, shared);
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! What flags and preferences decide.
+
+use super::{Keymap, Theme};
+use crate::analysis::AnalysisOptions;
+use crate::ingest::Request;
+use crate::listing::{Options, ReportOptions};
+use crate::query::Direction;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub keymap: Keymap,
+    pub theme: Theme,
+    pub ascii: bool,
+    pub report: ReportOptions,
+    pub direction: Direction,
+    pub analysis: AnalysisOptions,
+    pub options: Options,
+    /// What the title calls the recording.
+    pub name: String,
+    /// How to load the recording again.
+    pub request: Request,
+    /// For the status line, until the first key.
+    pub greeting: Option<String>,
+}

@@ -1,0 +1,149 @@
+//! The thread that draws, against answers that are slow, outdated or failed, and against a
+//! recording that changes under its screens.
+
+use std::sync::Arc;
+
+use ratatui::layout::{Constraint, Layout, Position, Rect};
+
+use super::{Driver, alone, load, open, open_view};
+use crate::analysis::{AnalysisOptions, Annotation};
+use crate::listing::{Line, Options};
+use crate::tui::Settings;
+use crate::tui::canvas::Canvas;
+use crate::tui::cursor::{Gesture, Motion};
+use crate::tui::keys::Section;
+use crate::tui::screen::Screen;
+use crate::tui::screens::pane::Pane;
+use crate::tui::shared::Shared;
+
+impl Driver {
+    /// From now on, jobs wait for [`Self::answer`].
+    fn hold(&mut self) -> &mut Self {
+        self.held = Some(Vec::new());
+        self
+    }
+
+    /// Finishes the job at that position among those that wait.
+    fn answer(&mut self, position: usize) -> &mut Self {
+        let job = self.held.as_mut().unwrap().remove(position);
+        self.app.receive(job());
+        self.perform()
+    }
+
+    fn let_time_pass(&mut self) -> &mut Self {
+        self.app.shared.work.age();
+        self
+    }
+}
+
+#[test]
+fn keys_wait_for_a_slow_answer_and_then_mean_what_they_would_have() {
+    let quick = open("x86-skvm").keys("Enter Tab Tab").screen();
+    let mut driver = open("x86-skvm");
+    driver.hold().keys("Enter Tab Tab").let_time_pass().shows("Annotating…").shows("Symbol");
+    assert_eq!(driver.answer(0).screen(), quick);
+}
+
+#[test]
+fn a_cancelled_change_changes_nothing_even_when_its_answer_comes() {
+    for (start, change) in [("Home", "d"), ("f", "d"), ("T", "d"), ("Enter", "M"), ("Enter", "s")] {
+        let mut driver = open("x86-native");
+        let before = driver.keys(start).keys("Down Up").screen();
+        driver.hold().keys(change).keys("End").let_time_pass().keys("Esc").shows("Cancelled");
+        driver.answer(0).held = None;
+        assert_eq!(driver.keys("Down Up").screen(), before, "{start} {change}");
+    }
+}
+
+#[test]
+fn the_answer_to_an_earlier_letter_is_dropped_whenever_it_comes() {
+    for order in [[0, 0], [1, 0]] {
+        let mut driver = open("ppc64-user");
+        driver.hold().keys("/ mi").answer(order[0]).answer(order[1]).shows("names like mi (");
+    }
+}
+
+#[test]
+fn a_job_that_panics_is_reported_unless_it_was_given_up() {
+    let mut driver = open("ppc64-user");
+    let fail = |driver: &mut Driver| {
+        let work = |_: &_| -> u8 { panic!("on purpose") };
+        driver.app.shared.start("Failing", work, |_: &mut dyn Screen, _, _| unreachable!());
+        driver.perform();
+    };
+    fail(driver.keys("f").hold());
+    driver.keys("q").answer(0).shows("please report it: on purpose").shows("Flame graph of");
+    fail(&mut driver);
+    driver.let_time_pass().keys("Esc").answer(0).shows("Cancelled").keys("q").is_on("interpret");
+}
+
+#[test]
+fn every_screen_holds_still_when_the_recording_is_replaced() {
+    for keys in [
+        "Down Down",
+        "/ op Down",
+        "Down e Down Down +",
+        "b Down Down Down Enter",
+        "f Right z Down / op Enter",
+        "T Down Right v Right",
+        "R Down Down",
+        "/ main Enter Enter Z / mflr Enter v Down",
+        "Enter S Down",
+    ] {
+        let mut driver = open("ppc64-user");
+        let (before, old) = (driver.keys(keys).screen(), Arc::downgrade(&driver.app.shared.view));
+        assert_eq!(driver.arrive(load("ppc64-user")).screen(), before, "{keys}");
+        assert!(old.upgrade().is_none(), "{keys}");
+    }
+}
+
+#[test]
+fn the_cursor_follows_its_function_to_another_row_once_it_has_been_moved() {
+    let mut driver = open_view(load("ppc64le-user"), Settings::default());
+    driver.keys("/ counted_sum Enter Home Esc").is_on("counted_sum");
+    driver.arrive(load("ppc64-user")).shows("3,456 samples").is_on("counted_sum");
+}
+
+#[test]
+fn keys_do_not_wait_for_a_later_state_and_a_menu_is_not_changed_under_the_user() {
+    let mut driver = open("x86-skvm");
+    driver.hold().arrive(load("ppc64-user")).keys("Down").is_on("skvm-jit-5032c351");
+    driver.keys("m").answer(0).shows("2,686 samples").keys("q").answer(0).shows("3,456 samples");
+}
+
+struct SideBySide([Pane; 2]);
+
+impl Screen for SideBySide {
+    fn keys(&self) -> &'static [Section] {
+        &[]
+    }
+
+    fn fit(&mut self, room: Rect, shared: &Shared) {
+        let halves: [_; 2] = Layout::horizontal([Constraint::Fill(1); 2]).areas(room);
+        self.0.iter_mut().zip(halves).for_each(|(it, half)| it.fit(half, shared.settings.options));
+    }
+
+    fn draw(&self, canvas: &mut Canvas, _: &Shared) {
+        self.0.iter().for_each(|pane| pane.draw(canvas, true, Line::default()));
+    }
+
+    fn step(&mut self, motion: Motion, _: &mut Shared) {
+        self.0[0].cursor.step(motion);
+    }
+
+    fn mouse(&mut self, _: Gesture, _: Position, _: &mut Shared) {}
+}
+
+#[test]
+fn a_screen_can_stand_alone_and_hold_panes_of_two_recordings() {
+    let views = ["x86-skvm", "arm64-jit"].map(|case| Arc::new(load(case)));
+    let panes = views.each_ref().map(|view| {
+        let hottest = view.tally().sampled_functions()[0];
+        let annotation = Annotation::of_function(view, hottest, &AnalysisOptions::default());
+        Pane::new(Arc::new(annotation), Options::default())
+    });
+    let mut driver = alone(SideBySide(panes), views[0].clone());
+    let rows = driver.resize(160, 40).is_on("16.56").rows();
+    assert!(rows.iter().any(|row| row.contains("%ymm") && row.contains(" x")), "{rows:#?}");
+    assert!(driver.keys("q").has_quit);
+}
