@@ -135,7 +135,7 @@ fn a_branch_stack_with_an_index_follows_a_chain_in_either_byte_order() {
         let dump = Dump::new(PID).load(5, HEAP, "spin", &[0xff, 0xc9, 0x75, 0xfc, 0xc3]).file();
         let folder = Folder::with(perf.file()).and("jit-4242.dump", dump);
         let folder = folder.and("app", Elf { endian, ..app() }.file());
-        assert_eq!(folder.folded(), ["main;spin 1"]);
+        assert_eq!(folder.folded(), ["main;[missing caller];spin 1"]);
         assert_eq!(folder.annotate("spin")[0]["instructions"][1]["taken"], 2);
     }
 }
@@ -174,12 +174,9 @@ fn a_stack_dump_is_unwound_through_generated_code_with_and_without_tables() {
         ("aarch64", 183, aarch64, 15 << 29, vec![STACK + 32, 0, STACK, HEAP + 4]),
     ] {
         let mut dump = Dump::of_machine(PID, machine.into(), Endian::Little);
-        dump.unwinding(&tables).load(5, HEAP, "tabled", &[0; 16]).load(
-            6,
-            HEAP + 0x100,
-            "framed",
-            &[0; 16],
-        );
+        dump.unwinding(&tables).load(5, HEAP, "tabled", &[0; 16]);
+        // Nothing can be read from code that runs off its end.
+        dump.load(6, HEAP + 0x100, "framed", &[0x90; 16]);
         let mut perf = started(Perf::new(arch, Endian::Little, &[dumping(mask)]));
         for stack in [&stack[..], &stack[..4]] {
             perf.sample(Sample {
@@ -190,7 +187,9 @@ fn a_stack_dump_is_unwound_through_generated_code_with_and_without_tables() {
         }
         let folder = Folder::with(perf.file()).and("app", Elf { machine, ..app() }.file());
         let folded = folder.and("jit-4242.dump", dump.file()).folded();
-        assert_eq!(folded, ["[truncated];framed;tabled 1", "main;framed;tabled 1"], "{arch}");
+        // The null frame pointer in `main` does not prove that nothing called it.
+        let expected = ["[truncated];framed;tabled 1", "[truncated];main;framed;tabled 1"];
+        assert_eq!(folded, expected, "{arch}");
     }
 }
 
@@ -221,7 +220,111 @@ fn a_stack_dump_is_unwound_through_a_signal_frame_and_ends_at_the_entry() {
 
 #[test]
 fn stack_dumps_of_other_architectures_are_reported() {
-    let mut perf = started(Perf::new("ppc64", Endian::Big, &[dumping(1)]));
+    let mut perf = started(Perf::new("sparc64", Endian::Big, &[dumping(1)]));
     perf.sample(Sample { registers: vec![0], stack: vec![0], ..in_leaf() });
-    Folder::with(perf.file()).report(&[]).assert_says("unwound only for x86-64 and AArch64");
+    Folder::with(perf.file()).report(&[]).assert_says("dumps of this architecture are not unwound");
+}
+
+/// `push %rbp; mov %rsp,%rbp; call *%rax; pop %rbp; ret`
+const FRAMED: &[u8] = b"\x55\x48\x89\xe5\xff\xd0\x5d\xc3";
+/// `sub $8,%rsp; call *%rax; add $8,%rsp; ret`
+const FRAMELESS: &[u8] = b"\x48\x83\xec\x08\xff\xd0\x48\x83\xc4\x08\xc3";
+const IN_FRAMED: u64 = HEAP + 6;
+const IN_FRAMELESS: u64 = HEAP + 0x106;
+const TESTED: u64 = HEAP + 0x200;
+
+/// Those two functions, and `tested` with `code` and its unwind `rules`.
+fn with_code(event: Event, code: &[u8], rules: Option<&[u8]>, sample: Sample) -> Folder {
+    let mut dump = Dump::new(PID);
+    dump.load(5, HEAP, "framed", FRAMED).load(5, HEAP + 0x100, "frameless", FRAMELESS);
+    if let Some(rules) = rules {
+        dump.unwinding(&eh_frame(16, rules));
+    }
+    dump.load(5, TESTED, "tested", code);
+    with_app(started(Perf::of(event)).sample(sample).file()).and("jit-4242.dump", dump.file())
+}
+
+fn walked(code: &[u8], offset: u64, callers: &[u64]) -> Folder {
+    let sample = Sample::at(10, PID, TESTED + offset).called_from(callers);
+    with_code(Event::named("cpu-clock"), code, None, sample)
+}
+
+#[test]
+fn a_chain_says_where_it_skips_a_caller() {
+    // A second stub behind `mov (%rsi),%rax; jmp *0x40(%rax)`, as in HotSpot's "vtable chunks".
+    let stubs = b"\x48\x8b\x06\xff\x60\x40\x48\x8b\x06\xff\x60\x48";
+    // V8's baseline code calls a builtin that makes its frame.
+    let baseline = b"\xe8\0\x10\0\0\x48\x8b\x45\xf8\xe9\0\x10\0\0";
+    // Each handler of an interpreter is reached by a jump from the one before.
+    let interpreter = b"\xff\x23\x55\x48\x89\xe5\xff\x23\xff\xc0\xff\x23";
+    for (code, offset, skips) in [
+        (FRAMED, 0, true),
+        (FRAMED, 1, true),
+        (FRAMED, 4, false),
+        (FRAMED, 6, false),
+        (FRAMED, 7, true),
+        (FRAMELESS, 6, true),
+        (stubs, 6, true),
+        (baseline, 5, false),
+        (interpreter, 8, false),
+    ] {
+        let mark = if skips { "[missing caller];" } else { "" };
+        let folded = walked(code, offset, &[IN_FRAMED, MAIN + 5]).folded();
+        assert_eq!(folded, [format!("main;framed;{mark}tested 1")], "{code:x?} at {offset}");
+    }
+    let in_the_middle = walked(FRAMED, 4, &[IN_FRAMELESS, MAIN + 5]);
+    assert_eq!(in_the_middle.folded(), ["main;[missing caller];frameless;tested 1"]);
+    in_the_middle.report(&[]).assert_says("skip the caller");
+}
+
+#[test]
+fn a_chain_that_ends_for_lack_of_a_frame_pointer_says_so() {
+    for (callers, expected) in [
+        (&[][..], "[truncated];tested 1"),
+        (&[IN_FRAMELESS], "[truncated];frameless;tested 1"),
+        // What the register held was no frame pointer.
+        (&[IN_FRAMELESS, 0xdead_0000, MAIN + 5], "[truncated];frameless;tested 1"),
+    ] {
+        let folder = walked(FRAMED, 4, callers);
+        assert_eq!(folder.folded(), [expected]);
+        folder.report(&[]).assert_says("build with -fno-omit-frame-pointer");
+    }
+}
+
+/// With `rbx`, `rbp`, `rsp` and `rip`.
+fn dumped(rbx: u64, rbp: u64, ip: u64, stack: &[u64]) -> (Event, Sample) {
+    let (registers, stack) = (vec![rbx, rbp, STACK, ip], stack.into());
+    (dumping(1 << 1 | 7 << 6), Sample { registers, stack, ..Sample::at(10, PID, ip) })
+}
+
+#[test]
+fn a_frame_may_be_found_through_any_register_or_an_expression() {
+    // The CFA is rbx + 16, and then the word at rbx - 8.
+    for rules in [&[0x0c, 3, 16, 0x90, 1][..], &[0x0f, 3, 0x73, 0x78, 0x06, 0x90, 1]] {
+        let stack = [MIDDLE + 5, STACK + 32, 0, IN_FRAMED, 0, MAIN + 5];
+        let (event, sample) = dumped(STACK + 16, STACK + 32, TESTED + 4, &stack);
+        let folded = with_code(event, &[0x90; 16], Some(rules), sample).folded();
+        assert_eq!(folded, ["[truncated];main;framed;tested 1"], "{rules:x?}");
+    }
+}
+
+#[test]
+fn a_dump_gives_the_caller_that_the_kernel_skipped() {
+    let (event, sample) = dumped(0, STACK + 64, TESTED + 6, &[0, IN_FRAMED]);
+    let sample = sample.called_from(&[MIDDLE + 5, MAIN + 5]);
+    let folded = with_code(event, FRAMELESS, None, sample).folded();
+    assert_eq!(folded, ["main;middle;framed;tested 1"]);
+}
+
+#[test]
+fn each_cause_of_an_early_end_has_its_advice() {
+    let says = |code, (event, sample), advice| {
+        let folder = with_code(event, code, None, sample);
+        assert_eq!(folder.folded(), ["[truncated];tested 1"], "{advice}");
+        folder.report(&[]).assert_says(advice);
+    };
+    says(FRAMELESS, dumped(0, 0, TESTED + 6, &[0]), "--call-graph dwarf,8192");
+    says(&[0x90; 16], dumped(0, 1, TESTED, &[0; 4]), "make the JIT keep frame pointers");
+    let sample = Sample { registers: vec![TESTED], stack: vec![0], ..Sample::at(10, PID, TESTED) };
+    says(FRAMED, (dumping(1 << 8), sample), "without `--user-regs`");
 }

@@ -64,7 +64,7 @@ struct Known {
 
 #[derive(Default)]
 pub struct StackTable {
-    stacks: Trie<StackId, SiteId>,
+    pub stacks: Trie<StackId, SiteId>,
     known: Table<ChainId, Known>,
     index: RowIndex<ChainId>,
 }

@@ -1,16 +1,13 @@
 //! On ARM and POWER a call leaves its return address in a register, which a function saves only if
 //! it makes calls itself. So the register names the caller in a leaf, and is stale elsewhere.
 
-use gimli::{
-    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, RegisterRule, RunTimeEndian, UnwindContext,
-    UnwindSection,
-};
 use rustc_hash::FxHashMap;
 
-use crate::code::Elf;
-use crate::ingest::code::{Code, Gap};
-use crate::ingest::sites::{Frame, Sites};
-use crate::model::{Address, Endian, SiteId, Time};
+use super::reading::Spot;
+use super::tables::Tables;
+use crate::ingest::{Code, Frame, Gap, Sites};
+use crate::isa::frames::{Abi, Rule, Rules};
+use crate::model::{Address, SiteId, Time};
 
 /// Whether `link`, the call that the register returns to, called the function that has `pc`.
 /// `saved` is the first caller that was found on the stack.
@@ -39,22 +36,28 @@ enum Candidates {
 }
 
 #[derive(Default)]
-pub struct PowerChains {
+pub struct BackChains {
     /// What the unwind tables say at each site.
     known: FxHashMap<SiteId, Option<Candidates>>,
+    tables: Tables,
 }
 
-impl PowerChains {
+impl BackChains {
     /// `frames[start..]` is a `pc`, the link register, the slot in which the innermost frame's
     /// function saves that register, and further callers. Removes what is not a caller.
-    pub fn mend(&mut self, frames: &mut Vec<Frame>, start: usize, time: Time, sites: &mut Sites) {
+    pub fn mend(
+        &mut self,
+        frames: &mut Vec<Frame>,
+        start: usize,
+        abi: &Abi,
+        time: Time,
+        sites: &mut Sites,
+    ) {
         let &[pc, link, ..] = &frames[start..] else { return };
         let slot = frames.get(start + 2).copied();
         let site = sites.at(pc, time);
         let told = *self.known.entry(site).or_insert_with(|| {
-            let (code, offset) = sites.code(pc, time);
-            let (elf, extent) = sites.memory.extent(code)?;
-            from_unwind_tables(elf, extent.start.0.wrapping_add(offset.0.into()))
+            Candidates::of(&self.tables.of_file(&Spot::of(site, sites), abi)?, abi)
         });
         let candidates = told.unwrap_or_else(|| {
             // The kernel writes 0 for a candidate that cannot be an address.
@@ -77,28 +80,15 @@ impl PowerChains {
     }
 }
 
-fn from_unwind_tables(elf: &Elf, address: u64) -> Option<Candidates> {
-    const STACK_POINTER: gimli::Register = gimli::Register(1);
-    let endian = match elf.machine().endian {
-        Endian::Little => RunTimeEndian::Little,
-        Endian::Big => RunTimeEndian::Big,
-    };
-    let (frames, index) = (elf.section(".eh_frame")?, elf.section(".eh_frame_hdr")?);
-    let bases = BaseAddresses::default()
-        .set_eh_frame(frames.range.start)
-        .set_eh_frame_hdr(index.range.start);
-    let frames = EhFrame::new(&frames.bytes, endian);
-    let index = EhFrameHdr::new(&index.bytes, endian).parse(&bases, 8).ok()?;
-    let entry =
-        index.table()?.fde_for_address(&frames, &bases, address, EhFrame::cie_from_offset).ok()?;
-    let mut context = UnwindContext::new();
-    let row = entry.unwind_info_for_address(&frames, &bases, &mut context, address).ok()?;
-    let has_frame = *row.cfa() != CfaRule::RegisterAndOffset { register: STACK_POINTER, offset: 0 };
-    match (row.register(entry.cie().return_address_register()), has_frame) {
-        (None | Some(RegisterRule::SameValue), false) => Some(Candidates::Both),
-        (None | Some(RegisterRule::SameValue), true) => Some(Candidates::Register),
-        (Some(RegisterRule::Offset(_)), true) => Some(Candidates::Slot),
-        // In a prologue or an epilogue the register may be either.
-        _ => None,
+impl Candidates {
+    fn of(rules: &Rules, abi: &Abi) -> Option<Self> {
+        let has_frame = rules.cfa != Rule::Sum(abi.stack_pointer, 0);
+        match (&rules.return_address, has_frame) {
+            (&Rule::Sum(link, 0), false) if Some(link) == abi.link => Some(Self::Both),
+            (&Rule::Sum(link, 0), true) if Some(link) == abi.link => Some(Self::Register),
+            (Rule::At(..), true) => Some(Self::Slot),
+            // In a prologue or an epilogue the register may be either.
+            _ => None,
+        }
     }
 }

@@ -1,41 +1,42 @@
 //! The callers of a sample, from whichever of its parts has them: the chain that the kernel walked,
 //! the processor's stack of open calls, or a dump of the user stack.
 
+mod cuts;
 mod intern;
 mod link_register;
+mod reading;
+mod skips;
+mod tables;
 mod unwind;
 
-use object::elf::{EM_AARCH64, EM_ARM, EM_PPC, EM_PPC64, EM_X86_64};
 use rustc_hash::FxHashMap;
 
-use super::code::Viewpoint;
-use super::sites::{Frame, Sites};
-use super::spaces::SpaceId;
-use crate::model::{Address, Diagnostic, Machine};
-use crate::perf::{ChainMarker, CpuMode, RawSample, Trace};
+use crate::ingest::{Frame, Memory, Sites, SpaceId, Viewpoint};
+use crate::isa;
+use crate::isa::frames::{Abi, KernelWalk};
+use crate::model::{Address, Diagnostic, Endian, Machine};
+use crate::perf::{ChainMarker, CpuMode, RawSample, Trace, UserRegisters};
+use cuts::{Cut, Cuts};
 pub use intern::{Chain, StackTable};
-use link_register::{PowerChains, names_a_caller};
-use unwind::{AARCH64_ADDRESS, Aarch64, Unwinding, X86};
-
-/// What the architecture adds to the kernel's chain.
-enum Convention {
-    X86(Box<Unwinding<X86>>),
-    Aarch64(Box<Unwinding<Aarch64>>),
-    Arm,
-    Power(PowerChains),
-    Other,
-}
+use link_register::{BackChains, names_a_caller};
+pub use skips::Skips;
+use unwind::{State, Unwinder};
 
 pub struct Chains {
-    convention: Convention,
+    /// The kernel's.
+    abi: Option<&'static Abi>,
+    /// That of its 32-bit processes.
+    narrow_abi: Option<&'static Abi>,
+    endian: Endian,
+    unwinder: Unwinder,
+    back_chains: BackChains,
     /// The user parts that were written apart from their samples, by cookie.
     deferred: FxHashMap<u64, Vec<u64>>,
     /// How many open calls the processor can hold.
     call_stack_depth: usize,
     /// Of the current sample, the innermost first.
     frames: Vec<Frame>,
-    /// Whether a stack dump was met that cannot be unwound.
-    has_foreign_dumps: bool,
+    cuts: Cuts,
 }
 
 /// The parts that the kernel's chain has put in [`Chains::frames`].
@@ -44,7 +45,7 @@ struct Parts {
     /// Where the part in the sample's own mode starts, if that is with the sample's own frame.
     own: Option<usize>,
     user: Option<usize>,
-    is_truncated: bool,
+    cut: Option<Cut>,
 }
 
 impl Chains {
@@ -54,20 +55,31 @@ impl Chains {
         call_stack_depth: Option<usize>,
     ) -> Self {
         const USUAL_CALL_STACK_DEPTH: usize = 32;
-        let convention = match machine.map(|machine| object::elf::Machine(machine.number)) {
-            Some(EM_X86_64) => Convention::X86(Box::default()),
-            Some(EM_AARCH64) => Convention::Aarch64(Box::default()),
-            Some(EM_ARM) => Convention::Arm,
-            Some(EM_PPC | EM_PPC64) => Convention::Power(PowerChains::default()),
-            _ => Convention::Other,
-        };
+        let abi = machine.and_then(isa::abi);
         Self {
-            convention,
+            abi,
+            narrow_abi: machine
+                .and_then(isa::companion)
+                .and_then(isa::abi)
+                .or(abi.filter(|abi| abi.word == 4)),
+            endian: machine.map_or(Endian::Little, |machine| machine.endian),
+            unwinder: Unwinder::default(),
+            back_chains: BackChains::default(),
             deferred,
             call_stack_depth: call_stack_depth.unwrap_or(USUAL_CALL_STACK_DEPTH),
             frames: Vec::new(),
-            has_foreign_dumps: false,
+            cuts: Cuts::default(),
         }
+    }
+
+    /// Keeps a user part for the samples that name its `cookie`.
+    pub fn defer(&mut self, cookie: u64, words: Vec<u64>) {
+        self.deferred.insert(cookie, words);
+    }
+
+    /// To be called before other [`Sites`] are passed in.
+    pub fn forget_sites(&mut self) {
+        (self.unwinder, self.back_chains) = Default::default();
     }
 
     /// The callers of `sample`, the innermost first. `viewpoint` has the space of its process.
@@ -82,7 +94,8 @@ impl Chains {
         self.frames.clear();
         let mut parts = self.read_chain(sample, trace, viewpoint, sites);
         self.complete_user_part(&mut parts, sample, trace, viewpoint, sites);
-        if parts.is_truncated {
+        if let Some(cut) = parts.cut {
+            self.cuts.count(cut, 1);
             self.frames.push(Frame::TRUNCATED);
         }
         // A precise sample in user mode may be delivered after the kernel was entered.
@@ -122,12 +135,15 @@ impl Chains {
             mode = if let ChainMarker::Context(mode) = marker { mode } else { CpuMode::User };
             (space, start) = (viewpoint.space.in_mode(mode), self.frames.len());
             if let ChainMarker::Deferred = marker {
-                parts.is_truncated = !self.push_deferred(words.take_first(), space);
+                parts.cut =
+                    (!self.push_deferred(words.take_first(), space)).then_some(Cut::Deferred);
             }
         }
         self.end_part(&mut parts, mode, start, sample, viewpoint, sites);
         // A chain that is longer than the limit was not walked by the kernel.
-        parts.is_truncated |= depth == sample.attr.max_stack();
+        if depth == sample.attr.max_stack() {
+            parts.cut = Some(Cut::Limit(depth));
+        }
         // A chain that another tool wrote may lack both the markers and the sample's own frame.
         if trace
             .chain
@@ -168,8 +184,8 @@ impl Chains {
         parts.user = parts.user.or((mode == CpuMode::User).then_some(start));
         // A null return address ends a chain, or is one that the kernel has blanked.
         let null = Frame::returning_to(Address(0), self.frames[start].space);
-        if let Convention::Power(power) = &mut self.convention {
-            power.mend(&mut self.frames, start, viewpoint.time, sites);
+        if let Some(abi) = self.abi.filter(|_| self.has_back_chains()) {
+            self.back_chains.mend(&mut self.frames, start, abi, viewpoint.time, sites);
             self.frames.extract_if(start + 1.., |frame| *frame == null).for_each(drop);
         }
         while self.frames.len() > start + 1 && self.frames.pop_if(|frame| *frame == null).is_some()
@@ -190,12 +206,17 @@ impl Chains {
         let start = parts.user.unwrap_or(self.frames.len());
         if sample.attr.has_call_stack_branches() {
             self.add_open_calls(parts, start, sample, trace, viewpoint.space);
-        } else if trace.registers.is_none() {
-            return;
-        } else if sample.attr.dumps_stack() && parts.user.is_none() {
-            parts.is_truncated |= !self.unwind(trace, viewpoint, sites);
-        } else {
-            self.add_link_register(start, trace, viewpoint, sites);
+        } else if let Some(registers) = &trace.registers {
+            if sample.attr.dumps_stack() {
+                let result = self.unwind(start, (sample, registers, trace.stack), viewpoint, sites);
+                parts.cut = parts.cut.or(result.err());
+            } else {
+                self.add_link_register(start, registers, viewpoint, sites);
+            }
+        }
+        let is_alone = self.frames.len() == start + 1 && parts.cut.is_none();
+        if is_alone && sample.attr.walks_user_stack() && !self.has_back_chains() {
+            parts.cut = Some(Cut::FramePointers);
         }
         if self.frames.len() > start && parts.user.is_none() {
             parts.user = Some(start);
@@ -219,52 +240,75 @@ impl Chains {
             }
             self.frames.truncate(start + 1);
             self.frames.extend(trace.branches().map(|call| Frame { space, address: call.from }));
-            parts.is_truncated = calls >= self.call_stack_depth;
+            parts.cut = (calls >= self.call_stack_depth).then_some(Cut::OpenCalls(calls));
         }
     }
 
-    /// Returns whether the outermost frame was reached.
-    fn unwind(&mut self, trace: &Trace, viewpoint: Viewpoint, sites: &mut Sites) -> bool {
-        let (frames, stack) = (&mut self.frames, trace.stack);
-        match (&mut self.convention, trace.registers.filter(|registers| registers.is_64_bit)) {
-            (Convention::X86(x86), Some(registers)) => {
-                x86.unwind(&registers, stack, viewpoint, sites, frames)
-            }
-            (Convention::Aarch64(arm), Some(registers)) => {
-                arm.unwind(&registers, stack, viewpoint, sites, frames)
-            }
-            _ => {
-                self.has_foreign_dumps = true;
-                false
-            }
-        }
+    /// That of the process that has `registers`.
+    fn abi_of(&self, registers: &UserRegisters) -> Option<&'static Abi> {
+        if registers.is_64_bit { self.abi } else { self.narrow_abi }
     }
 
-    /// A function that has made no frame record is missing its caller in an ARM chain.
+    /// Unwinds the dump in place of the user part at `start`. If both are there, the dump has the
+    /// callers that the kernel skipped, and the kernel's chain those that lie above the dump.
+    fn unwind(
+        &mut self,
+        start: usize,
+        (sample, registers, dump): (&RawSample, &UserRegisters, &[u8]),
+        viewpoint: Viewpoint,
+        sites: &mut Sites,
+    ) -> Result<(), Cut> {
+        let Some(abi) = self.abi_of(registers).filter(|abi| !abi.sampled.is_empty()) else {
+            return if self.frames.len() > start + 1 { Ok(()) } else { Err(Cut::Architecture) };
+        };
+        let (walked, state) =
+            (self.frames.split_off(start), State::new(abi, self.endian, registers, dump));
+        let is_exact = sample.is_exact && sample.mode == CpuMode::User;
+        let result = self.unwinder.unwind(state, is_exact, viewpoint, sites, &mut self.frames);
+        let Some(caller) = walked.get(1).filter(|_| result.is_err()) else {
+            return result.map_err(|cut| cut.of_dump(sample.attr.stack_dump_size(), dump.len()));
+        };
+        // A dump that ends before the kernel's first caller has only frames that lie below it.
+        let common = self.frames[start..].iter().position(|frame| frame == caller);
+        let below = (result == Err(Cut::DumpEnds)).then_some(self.frames.len() - start);
+        let kept = common.or(below).unwrap_or(0);
+        self.frames.truncate(start + kept);
+        self.frames.extend(&walked[kept.min(1)..]);
+        Ok(())
+    }
+
+    /// A function that has made no frame record is missing its caller in the kernel's chain, which
+    /// may still be in the link register.
     fn add_link_register(
         &mut self,
         start: usize,
-        trace: &Trace,
+        registers: &UserRegisters,
         viewpoint: Viewpoint,
         sites: &mut Sites,
-    ) {
-        let number = match self.convention {
-            Convention::Aarch64(_) => 30,
-            Convention::Arm => 14,
-            _ => return,
-        };
-        let link = trace.registers.and_then(|registers| registers.get(number));
-        let Some((&pc, link)) = self.frames.get(start).zip(link) else { return };
-        let link = Frame::returning_to(Address(link & AARCH64_ADDRESS), viewpoint.space);
+    ) -> Option<()> {
+        let abi = self.abi_of(registers).filter(|_| !self.has_back_chains())?;
+        // For a 32-bit process, a 64-bit kernel has it under its own number too.
+        let link = registers.get(self.abi?.sampled_link()?)? & abi.address_bits;
+        let (pc, link) =
+            (*self.frames.get(start)?, Frame::returning_to(Address(link), viewpoint.space));
         if names_a_caller(pc, link, self.frames.get(start + 1).copied(), viewpoint.time, sites) {
             self.frames.insert(start + 1, link);
         }
+        Some(())
     }
 
+    #[inline]
+    fn has_back_chains(&self) -> bool {
+        self.abi.is_some_and(|abi| abi.kernel_walk == KernelWalk::BackChain)
+    }
+
+    /// Replaced by [`Self::diagnostics`].
     pub fn finish(self) -> Option<Diagnostic> {
-        let foreign =
-            Diagnostic::new("stack dumps are unwound only for x86-64 and AArch64 processes")
-                .with_remedy("build with frame pointers and record with `--call-graph fp`");
-        self.has_foreign_dumps.then_some(foreign)
+        None
+    }
+
+    /// Why stacks have ended early so far.
+    pub fn diagnostics(&self, memory: &Memory) -> Vec<Diagnostic> {
+        self.cuts.diagnostics(memory, self.abi)
     }
 }

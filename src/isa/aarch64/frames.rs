@@ -22,10 +22,7 @@ pub static AARCH64: Abi = Abi {
         distance: 312,
         registers: &Column::list::<33>(&[]),
     }],
-    frame_use: Some(|code, at, _| {
-        Some(frame_use(Word(u32::from_le_bytes(*code.get(at..)?.first_chunk()?))))
-    }),
-    narrow: Some(&crate::isa::arm::frames::ARM),
+    frame_use: Some(|code, _| Some(frame_use(Word(u32::from_le_bytes(*code.first_chunk()?))))),
     ..Abi::USUAL
 };
 

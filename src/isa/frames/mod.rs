@@ -7,6 +7,7 @@ mod states;
 
 pub use states::{Effect, FrameState, FrameStates, FrameUse, Kept};
 
+use super::Mode;
 use crate::model::{Endian, LinkAddress};
 
 /// A register by its DWARF number.
@@ -65,6 +66,8 @@ pub enum KernelWalk {
     FramePointers,
     /// Every frame links to its caller's, and two candidates stand for the first caller.
     BackChain,
+    /// Links that code has only if it was built for them.
+    Other,
 }
 
 /// The code that a signal handler returns to, and where it finds the interrupted registers.
@@ -75,8 +78,15 @@ pub struct SignalReturn {
     pub registers: &'static [Column],
 }
 
-/// Reads the instruction at an offset in a function's bytes.
-pub type ReadFrameUse = fn(&[u8], usize, Endian) -> Option<FrameUse>;
+/// How a function's bytes are to be read.
+#[derive(Clone, Copy)]
+pub struct Encoding {
+    pub endian: Endian,
+    pub mode: Mode,
+}
+
+/// Reads the instruction with which some bytes start.
+pub type ReadFrameUse = fn(&[u8], Encoding) -> Option<FrameUse>;
 
 /// Reads 32 bits of a file.
 pub type ReadWord<'a> = &'a dyn Fn(LinkAddress) -> Option<u32>;
@@ -102,6 +112,8 @@ pub struct Abi {
     pub address_bits: u64,
     pub frame_bias: i64,
     pub kernel_walk: KernelWalk,
+    /// What makes a compiler keep the links for that.
+    pub chain_flag: &'static str,
     /// The rules for code about which nothing is known, if its frames usually link up.
     pub usual_rules: Option<fn(&Abi) -> Rules>,
     /// Those that need no unwind tables to be recognised.
@@ -112,8 +124,6 @@ pub struct Abi {
     pub alignment: u8,
     /// Whether a precise sample has the registers as its instruction left them.
     pub samples_retired: bool,
-    /// That of a 32-bit process under this kernel.
-    pub narrow: Option<&'static Abi>,
 }
 
 impl Abi {
@@ -128,13 +138,13 @@ impl Abi {
         address_bits: u64::MAX,
         frame_bias: 0,
         kernel_walk: KernelWalk::FramePointers,
+        chain_flag: "-fno-omit-frame-pointer",
         usual_rules: None,
         signal_returns: &[],
         own_tables: None,
         frame_use: None,
         alignment: 4,
         samples_retired: false,
-        narrow: None,
     };
 
     /// The number that `perf_regs.h` gives the link register.

@@ -6,9 +6,9 @@
 
 use std::collections::VecDeque;
 
-use super::{Abi, Column, Rule, Rules};
+use super::{Abi, Column, Encoding, Rule, Rules};
 use crate::isa::Flow;
-use crate::model::{Endian, Offset};
+use crate::model::Offset;
 
 /// An instruction, as far as frames are concerned.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,6 +31,11 @@ impl FrameUse {
         let mut effects = effects.into_iter();
         Self { size, effects: std::array::from_fn(|_| effects.next()), ..Self::default() }
     }
+
+    /// Whether it returns from a frame that is already undone.
+    pub fn only_returns(&self) -> bool {
+        self.flow == Flow::Return && self.effects[0].is_none()
+    }
 }
 
 /// A register whose value the caller needs.
@@ -45,6 +50,8 @@ pub enum Kept {
 pub enum Effect {
     MoveStack(i32),
     StackFromPointer(i32),
+    /// The stack pointer is again as it was at the entry.
+    EmptyStack,
     /// The stack pointer changes in a way that is not followed.
     LoseStack,
     Save(Kept, i32),
@@ -84,7 +91,8 @@ impl FrameState {
 
     /// Whether the frame pointer leads to this function's return address.
     pub fn has_record(self) -> bool {
-        self.pointer == Pointer::Record
+        // RISC-V's points above the record.
+        matches!(self.pointer, Pointer::Record | Pointer::Below(0))
             || self.saved_pointer.is_some_and(|slot| self.pointer == Pointer::Below(slot))
     }
 
@@ -98,7 +106,9 @@ impl FrameState {
         let slot = |distance: i32| Rule::At(Column::CFA, -i64::from(distance) - abi.frame_bias);
         let cfa = match self.pointer {
             Pointer::Record => return None,
-            Pointer::Below(distance) => below(abi.frame_pointer, distance),
+            Pointer::Below(distance) if self.has_record() || self.stack.is_none() => {
+                below(abi.frame_pointer, distance)
+            }
             _ => below(abi.stack_pointer, self.stack?),
         };
         let return_address =
@@ -115,6 +125,7 @@ impl FrameState {
             (Effect::MoveStack(by), _) => {
                 self.stack = slot(by).filter(|&at| Some(at) >= entry.stack)
             }
+            (Effect::EmptyStack, _) => self.stack = entry.stack,
             (Effect::StackFromPointer(_), Pointer::Callers) => return None,
             (Effect::StackFromPointer(by), Pointer::Below(at)) => self.stack = at.checked_sub(by),
             (Effect::StackFromPointer(_) | Effect::LoseStack, _) => self.stack = None,
@@ -154,17 +165,17 @@ pub struct FrameStates {
 
 impl FrameStates {
     /// Empty if `code` is no function, or its architecture's code is not read.
-    pub fn of(code: &[u8], abi: &Abi, endian: Endian) -> Self {
-        Self::follow(code, abi, endian).unwrap_or_default()
+    pub fn of(code: &[u8], abi: &Abi, encoding: Encoding) -> Self {
+        Self::follow(code, abi, encoding).unwrap_or_default()
     }
 
-    fn follow(code: &[u8], abi: &Abi, endian: Endian) -> Option<Self> {
+    fn follow(code: &[u8], abi: &Abi, encoding: Encoding) -> Option<Self> {
         let (read, entry) = (abi.frame_use?, FrameState::entry(abi));
         let (mut is_seen, mut stretches) = (vec![false; code.len()], Vec::new());
         let (mut open, mut leaves, mut calls) = (VecDeque::from([(0, entry)]), false, false);
         while let Some((mut at, mut state)) = open.pop_front() {
             while !std::mem::replace(is_seen.get_mut(at)?, true) {
-                let Some(frame_use) = read(code, at, endian) else { break };
+                let Some(frame_use) = read(&code[at..], encoding) else { break };
                 let next = at + usize::from(frame_use.size);
                 match stretches.last_mut() {
                     Some((_, end, same)) if *end == at && *same == state => *end = next,
@@ -196,7 +207,8 @@ impl FrameStates {
         // A JIT may announce a row of stubs as one function. Each starts as the first does.
         let is_stubs = !calls && stretches.iter().all(|&(.., state)| state == entry) && {
             let starts = (0..code.len()).step_by(abi.alignment.into());
-            let effects = starts.filter(|&at| !is_seen[at]).filter_map(|at| read(code, at, endian));
+            let effects =
+                starts.filter(|&at| !is_seen[at]).filter_map(|at| read(&code[at..], encoding));
             !effects.flat_map(|frame_use| frame_use.effects).any(|effect| {
                 matches!(effect, Some(Effect::PointerFromStack(_) | Effect::Save(Kept::Link, _)))
             })

@@ -19,6 +19,7 @@ const SAMPLED: [Column; 37] = {
 pub static PPC64: Abi = Abi {
     sampled: &SAMPLED,
     stack_pointer: SP,
+    frame_pointer: Column(31),
     link: Some(LR),
     kernel_walk: KernelWalk::BackChain,
     usual_rules: Some(|_| Rules {
@@ -27,8 +28,8 @@ pub static PPC64: Abi = Abi {
         saved: Vec::new(),
         is_signal: false,
     }),
-    frame_use: Some(|code, at, endian| {
-        Some(frame_use(Word(number(code.get(at..)?.get(..4)?, endian) as u32)))
+    frame_use: Some(|code, encoding| {
+        Some(frame_use(Word(number(code.get(..4)?, encoding.endian) as u32)))
     }),
     ..Abi::USUAL
 };
@@ -65,7 +66,13 @@ fn frame_use(word: Word) -> FrameUse {
             Some(Effect::Save(Kept::Link, distance))
         }
         31 if word.is(0x001f_ffff, 0x0008_03a6) => Some(Effect::Restore(Kept::Link, 0)),
-        // `addi` and `ld` into r1, then `stdux` and `mr`.
+        // A frame that grows is left by r31, or by the back chain.
+        _ if word.0 == 0x7c3f_0b78 => Some(Effect::PointerFromStack(0)),
+        _ if word.0 == 0xe821_0000 => Some(Effect::EmptyStack),
+        14 if (first, second) == (1, 31) => Some(Effect::StackFromPointer(distance)),
+        62 if (first, second) == (31, 1) => Some(Effect::Save(Kept::FramePointer, distance)),
+        58 if (first, second) == (31, 1) => Some(Effect::Restore(Kept::FramePointer, distance)),
+        // Any other `addi` and `ld` into r1, then `stdux` and `mr`.
         14 | 58 if first == 1 => Some(Effect::LoseStack),
         31 if second == 1 && matches!(word.bits(1, 10), 181 | 444) => Some(Effect::LoseStack),
         _ => None,

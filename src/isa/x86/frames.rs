@@ -20,10 +20,9 @@ pub static X86_64: Abi = Abi {
         distance: 40,
         registers: &Column::list::<17>(&[8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16]),
     }],
-    frame_use: Some(|code, at, _| frame_use(code, at, 64)),
+    frame_use: Some(|code, _| frame_use(code, 64)),
     alignment: 1,
     samples_retired: true,
-    narrow: Some(&I386),
     ..Abi::USUAL
 };
 
@@ -45,16 +44,16 @@ pub static I386: Abi = Abi {
         },
         SignalReturn { code: b"\xb8\xad\0\0\0\xcd\x80", distance: 176, registers: &I386_CONTEXT },
     ],
-    frame_use: Some(|code, at, _| frame_use(code, at, 32)),
+    frame_use: Some(|code, _| frame_use(code, 32)),
     alignment: 1,
     samples_retired: true,
     ..Abi::USUAL
 };
 
-fn frame_use(code: &[u8], at: usize, bitness: u32) -> Option<FrameUse> {
+fn frame_use(code: &[u8], bitness: u32) -> Option<FrameUse> {
     // Far enough from 0 for no target to wrap around.
     const IP: u64 = 1 << 31;
-    let instruction = Decoder::with_ip(bitness, code.get(at..)?, IP, DecoderOptions::NONE).decode();
+    let instruction = Decoder::with_ip(bitness, code, IP, DecoderOptions::NONE).decode();
     let size = instruction.len() as u8;
     let target = || {
         let target = Some(instruction.near_branch_target()).filter(|&target| target != 0)?;

@@ -1,29 +1,19 @@
-//! Frames on 32-bit ARM, whose unwind tables are those of its exception handling ABI.
+//! `.ARM.exidx`, the unwind tables of ARM's exception handling ABI. They hold for a function's body,
+//! and not in its prologue or epilogue.
 
 use std::ops::Range;
 
+use super::{LR, PC, SP};
 use crate::isa::decoder::sign_extend;
-use crate::isa::frames::{Abi, Column, OwnTables, ReadWord, Rule, Rules};
+use crate::isa::frames::{Column, ReadWord, Rule, Rules};
 use crate::model::LinkAddress;
 
-const SP: Column = Column(13);
-const LR: Column = Column(14);
-const PC: Column = Column(15);
-
-/// ARM and Thumb code, gcc and clang each lay out a frame record in another way, so none is usual.
-pub static ARM: Abi = Abi {
-    word: 4,
-    sampled: &Column::list::<16>(&[]),
-    pc: PC,
-    stack_pointer: SP,
-    link: Some(LR),
-    address_bits: 0xffff_fffe,
-    own_tables: Some(OwnTables { section: ".ARM.exidx", rules }),
-    ..Abi::USUAL
-};
-
 /// The index has two words for each function: its start, and its program or the way to that.
-fn rules(index: Range<u64>, LinkAddress(address): LinkAddress, read: ReadWord) -> Option<Rules> {
+pub fn rules(
+    index: Range<u64>,
+    LinkAddress(address): LinkAddress,
+    read: ReadWord,
+) -> Option<Rules> {
     const CANNOT_UNWIND: u32 = 1;
     let read = |address| read(LinkAddress(address));
     let follow = |at: u64| Some(at.wrapping_add_signed(sign_extend(read(at)?.into(), 31)));

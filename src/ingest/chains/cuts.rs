@@ -1,0 +1,145 @@
+//! Why stacks end early, how many do, and what would mend it.
+
+use rustc_hash::FxHashMap;
+
+use crate::ingest::{Home, Memory};
+use crate::isa::frames::Abi;
+use crate::model::Diagnostic;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Cut {
+    /// The kernel's chain has so many frames.
+    Limit(usize),
+    /// The processor holds so many open calls.
+    OpenCalls(usize),
+    Deferred,
+    FramePointers,
+    /// The chain goes on, without the caller of a function that keeps no frame pointer.
+    Skip,
+    /// The unwinder needs more than the dump has. The next three say why it has no more.
+    DumpEnds,
+    SmallDump(usize),
+    LargestDump,
+    UncopiedDump,
+    Registers,
+    Architecture,
+    Unmapped,
+    NoFile(Home),
+    NoTables(Home),
+    WrongTables(Home),
+    /// A precise sample of a return.
+    Returned,
+}
+
+/// What `perf record` allows. A sample's other fields are taken from it.
+const LARGEST_DUMP: usize = 65528;
+
+impl Cut {
+    /// Tells the kinds of [`Self::DumpEnds`] apart, by the bytes that were wanted and copied.
+    pub fn of_dump(self, wanted: usize, copied: usize) -> Self {
+        const OTHER_FIELDS: usize = 2048;
+        match self {
+            Self::DumpEnds if copied + OTHER_FIELDS > LARGEST_DUMP => Self::LargestDump,
+            Self::DumpEnds if copied >= wanted => Self::SmallDump(wanted),
+            Self::DumpEnds => Self::UncopiedDump,
+            other => other,
+        }
+    }
+
+    fn explain(self, memory: &Memory, abi: Option<&Abi>) -> Diagnostic {
+        let flag = abi.unwrap_or(&Abi::USUAL).chain_flag;
+        let keep = format!("build with {flag} (a JVM needs -XX:+PreserveFramePointer)");
+        let path = |home| memory.object(home).path;
+        let by_pointers = || format!("{keep} and record with `-g`");
+        let (cause, remedy) = match self {
+            Self::Limit(frames) => (
+                format!("at the limit of {frames} frames"),
+                Some("raise kernel.perf_event_max_stack, and the event's max-stack if set".into()),
+            ),
+            Self::OpenCalls(calls) => (
+                format!("at the {calls} calls that the processor remembers"),
+                Some("record with `--call-graph dwarf`".into()),
+            ),
+            Self::Deferred => (
+                "at the kernel, since the records of their user parts were lost".into(),
+                Some("record with a larger buffer, such as `-m 8M`".into()),
+            ),
+            Self::FramePointers => (
+                "in code that keeps no frame pointer".into(),
+                Some(format!("{keep}, or record with `--call-graph dwarf`")),
+            ),
+            Self::Skip => {
+                let cause = "call chains skip the caller of code that has set up no frame pointer";
+                return Diagnostic::new(cause).with_remedy("record with `--call-graph dwarf`");
+            }
+            Self::SmallDump(size) => (
+                format!("after the {size} bytes of stack that a sample holds"),
+                Some(format!(
+                    "record with `--call-graph dwarf,{}`",
+                    (4 * size).clamp(8192, LARGEST_DUMP)
+                )),
+            ),
+            Self::LargestDump => {
+                ("after the most stack that a sample can hold".into(), Some(by_pointers()))
+            }
+            Self::DumpEnds | Self::UncopiedDump => {
+                ("at a page of the stack that the kernel could not copy".into(), None)
+            }
+            Self::Registers => (
+                "for lack of a register".into(),
+                Some("record with `--call-graph dwarf` and without `--user-regs`".into()),
+            ),
+            Self::Architecture => (
+                "since the stack dumps of this architecture are not unwound".into(),
+                Some(by_pointers()),
+            ),
+            Self::Unmapped => ("at an address for which the recording has no mapping".into(), None),
+            Self::NoFile(home) => (
+                format!("in {}, which was not found", path(home)),
+                Some("copy it beside the recording, or pass --symfs DIR".into()),
+            ),
+            Self::NoTables(Home::Jit) | Self::WrongTables(Home::Jit) => (
+                "in generated code that has no frame pointer and no usable unwind record".into(),
+                Some("make the JIT keep frame pointers, as -XX:+PreserveFramePointer does".into()),
+            ),
+            Self::NoTables(home) => (
+                format!("in code of {} that has no unwind tables", path(home)),
+                Some(
+                    "install its debug file, or build it with -fasynchronous-unwind-tables".into(),
+                ),
+            ),
+            Self::WrongTables(home) => {
+                (format!("in {}, whose unwind tables lead to no caller", path(home)), None)
+            }
+            Self::Returned => (
+                "at precise samples of a return, which has popped its caller's address".into(),
+                Some("record without the modifiers p and P".into()),
+            ),
+        };
+        Diagnostic { remedy, ..Diagnostic::new(format!("call chains end early {cause}")) }
+    }
+}
+
+/// How many samples each cause has, in the order in which they were met.
+#[derive(Default)]
+pub struct Cuts {
+    counts: Vec<(Cut, u64)>,
+    positions: FxHashMap<Cut, usize>,
+}
+
+impl Cuts {
+    pub fn count(&mut self, cut: Cut, samples: u64) {
+        let position = *self.positions.entry(cut).or_insert_with(|| {
+            self.counts.push((cut, 0));
+            self.counts.len() - 1
+        });
+        self.counts[position].1 += samples;
+    }
+
+    pub fn diagnostics(&self, memory: &Memory, abi: Option<&Abi>) -> Vec<Diagnostic> {
+        self.counts
+            .iter()
+            .map(|&(cut, samples)| cut.explain(memory, abi).affecting(samples))
+            .collect()
+    }
+}

@@ -1,0 +1,217 @@
+//! Where the kernel's walk along frame pointers has gone wrong.
+//!
+//! In a function that has set up no frame pointer, the walk starts from its caller's, and so skips
+//! that caller. If the register holds something else, the walk ends or goes astray. The code shows
+//! which functions those are, so the stacks can say so.
+
+use rustc_hash::FxHashMap;
+
+use super::cuts::{Cut, Cuts};
+use super::reading::{Spot, is_no_code};
+use super::tables::Tables;
+use crate::ingest::{Code, Frame, Gap, Memory, Sites};
+use crate::isa::frames::{Abi, FrameState, KernelWalk, Rule, Rules};
+use crate::model::{Diagnostic, FunctionId, Machine, Offset, SiteId, StackId, Stacks, Time};
+use crate::perf::Attr;
+use crate::store::{Id, Trie};
+
+/// What the walk makes of a frame's caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Caller {
+    /// Or nothing is known against that.
+    Found,
+    Skipped,
+    /// Skipped, and still in the link register.
+    InLink,
+    /// The code does not tell, and nowhere sets up a frame pointer.
+    Unclear,
+}
+
+/// The callers of one function, from each offset on.
+struct Runs(Box<[(Offset, Caller)]>, &'static Abi);
+
+/// A stack with its marks, and which it has.
+#[derive(Clone, Copy)]
+struct Marked {
+    stack: StackId,
+    skips: bool,
+    is_cut: bool,
+}
+
+#[derive(Default)]
+pub struct Skips {
+    abi: Option<&'static Abi>,
+    /// By site.
+    callers: Vec<Option<Caller>>,
+    /// By stack, for events without the link register and for those with it.
+    marked: [Vec<Option<Marked>>; 2],
+    functions: FxHashMap<FunctionId, Option<Runs>>,
+    tables: Tables,
+    skipping: u64,
+    cut: u64,
+}
+
+impl Skips {
+    pub fn new(machine: Option<Machine>) -> Self {
+        let abi = machine.and_then(crate::isa::abi);
+        let abi = abi.filter(|abi| abi.kernel_walk == KernelWalk::FramePointers);
+        Self { abi, ..Self::default() }
+    }
+
+    /// The callers of a sample at `site`, with a frame wherever some are known to be missing.
+    #[inline]
+    pub fn mark(
+        &mut self,
+        attr: &Attr,
+        site: SiteId,
+        stack: StackId,
+        trie: &mut Trie<StackId, SiteId>,
+        sites: &mut Sites,
+    ) -> StackId {
+        let Some(abi) = self.abi.filter(|_| stack != Stacks::EMPTY && attr.walks_user_stack())
+        else {
+            return stack;
+        };
+        let has_link = abi.link.and_then(|_| abi.sampled_link());
+        let has_link = has_link.is_some_and(|number| attr.has_user_register(number));
+        let mut marked = match self.marked[usize::from(has_link)].get(stack.index()) {
+            Some(&Some(marked)) => marked,
+            _ => self.mark_stack(stack, has_link, trie, sites),
+        };
+        if self.callers.get(site.index()) != Some(&Some(Caller::Found)) {
+            marked = self.above(site, marked, has_link, trie, sites);
+        }
+        self.skipping += u64::from(marked.skips);
+        self.cut += u64::from(marked.is_cut);
+        marked.stack
+    }
+
+    #[inline(never)]
+    fn mark_stack(
+        &mut self,
+        mut stack: StackId,
+        has_link: bool,
+        trie: &mut Trie<StackId, SiteId>,
+        sites: &mut Sites,
+    ) -> Marked {
+        let (known, mut path) = (usize::from(has_link), smallvec::SmallVec::<[_; 32]>::new());
+        let mut marked = loop {
+            match *entry(&mut self.marked[known], stack) {
+                Some(marked) => break marked,
+                _ if stack == Stacks::EMPTY => break Marked { stack, skips: false, is_cut: false },
+                _ => path.push(stack),
+            }
+            stack = trie.node(stack).0;
+        };
+        for stack in path.into_iter().rev() {
+            let (parent, site) = trie.node(stack);
+            marked = self.above(site, marked, has_link, trie, sites);
+            marked.stack =
+                if marked.stack == parent { stack } else { trie.child(marked.stack, site) };
+            self.marked[known][stack.index()] = Some(marked);
+        }
+        marked
+    }
+
+    /// What is above a frame at `site`, for which the walk found `callers`.
+    #[inline(never)]
+    fn above(
+        &mut self,
+        site: SiteId,
+        callers: Marked,
+        has_link: bool,
+        trie: &mut Trie<StackId, SiteId>,
+        sites: &mut Sites,
+    ) -> Marked {
+        let caller = entry(&mut self.callers, site).unwrap_or_else(|| self.caller(site, sites));
+        self.callers[site.index()] = Some(caller);
+        if caller == Caller::Found || caller == Caller::InLink && has_link {
+            return callers;
+        }
+        let next = (callers.stack != Stacks::EMPTY).then(|| trie.node(callers.stack).1);
+        let next = next.map(|next| sites.code_at(next).0);
+        match next {
+            Some(Code::Unknown(Gap::Elsewhere(_))) => callers,
+            Some(next) if !is_no_code(next, sites.memory) => {
+                let stack = trie.child(callers.stack, sites.at(Frame::MISSING_CALLER, Time(0)));
+                Marked { stack, skips: true, ..callers }
+            }
+            _ => {
+                let stack = trie.child(Stacks::EMPTY, sites.at(Frame::TRUNCATED, Time(0)));
+                Marked { stack, skips: false, is_cut: true }
+            }
+        }
+    }
+
+    fn caller(&mut self, site: SiteId, sites: &Sites) -> Caller {
+        let place = sites.table[site];
+        let runs = self.functions.entry(place.function);
+        let Some(Runs(runs, abi)) = runs.or_insert_with(|| Runs::of(&Spot::of(site, sites))) else {
+            return Caller::Found;
+        };
+        let before = &runs[..runs.partition_point(|&(from, _)| from <= place.offset)];
+        let by_code = before.last().map_or(Caller::Found, |&(_, caller)| caller);
+        if by_code == Caller::Found {
+            return by_code;
+        }
+        // The tables know of a frame that another part of the function has made.
+        match (self.tables.of_file(&Spot::of(site, sites), abi), by_code) {
+            (Some(rules), _) if rules.is_signal || rules.return_address == Rule::Undefined => {
+                Caller::Found
+            }
+            (Some(rules), Caller::Unclear) if abi.link.is_none() => match rules.cfa {
+                Rule::Sum(base, _) if base == abi.stack_pointer => Caller::Skipped,
+                _ => Caller::Found,
+            },
+            (_, Caller::Unclear) => Caller::Found,
+            (Some(rules), _) if is_within_frame(&rules, by_code, abi) => Caller::Found,
+            _ => by_code,
+        }
+    }
+
+    pub fn diagnostics(&self, memory: &Memory) -> Vec<Diagnostic> {
+        let mut cuts = Cuts::default();
+        let counts = [(Cut::FramePointers, self.cut), (Cut::Skip, self.skipping)];
+        counts.into_iter().filter(|&(_, n)| n > 0).for_each(|(cut, n)| cuts.count(cut, n));
+        cuts.diagnostics(memory, self.abi)
+    }
+}
+
+impl Runs {
+    /// `None` if nothing is to be said about the function's callers.
+    fn of(spot: &Spot) -> Option<Self> {
+        let bytes = spot.bytes()?;
+        let (states, abi) = (bytes.states(), bytes.abi);
+        let is_main =
+            || matches!(spot.code, Code::Native { .. }) && spot.memory.name(spot.code) == "main";
+        if spot.is_outermost(&states) || is_main() {
+            return None;
+        }
+        let has_record =
+            states.runs().iter().any(|(_, state)| state.is_some_and(FrameState::has_record));
+        let caller = |state: Option<FrameState>| match state {
+            Some(state) if state.has_record() => Caller::Found,
+            Some(state) if state.keeps_link() => Caller::InLink,
+            Some(_) => Caller::Skipped,
+            None if has_record => Caller::Found,
+            None => Caller::Unclear,
+        };
+        let mut runs =
+            Vec::from_iter(states.runs().iter().map(|&(from, state)| (from, caller(state))));
+        runs.dedup_by_key(|&mut (_, caller)| caller);
+        Some(Self(runs.into(), abi))
+    }
+}
+
+/// Whether `rules` tell of a frame that the code does not show.
+fn is_within_frame(rules: &Rules, by_code: Caller, abi: &Abi) -> bool {
+    matches!(rules.cfa, Rule::Sum(base, _) if base == abi.frame_pointer)
+        || by_code == Caller::InLink && matches!(rules.return_address, Rule::At(..))
+}
+
+fn entry<T: Clone>(table: &mut Vec<Option<T>>, id: impl Id) -> &mut Option<T> {
+    if table.len() <= id.index() {
+        table.resize(id.index() + 1, None);
+    }
+    &mut table[id.index()]
+}

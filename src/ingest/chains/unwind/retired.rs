@@ -1,0 +1,145 @@
+//! A precise sample on x86 has the address of an instruction, and the registers and the stack as
+//! that instruction left them.
+
+use rustc_hash::FxHashMap;
+
+use super::{Position, State, Unwinder};
+use crate::ingest::chains::cuts::Cut;
+use crate::ingest::chains::reading::Spot;
+use crate::ingest::{Code, Frame, Sites, Span, Viewpoint};
+use crate::isa::Flow;
+use crate::isa::frames::Column;
+use crate::model::{Address, Offset, SiteId};
+
+/// How far up the stack a caller's own return address is looked for.
+const MOST_WORDS: u64 = 512;
+
+/// Addresses are distances from the start of the function that makes the call.
+#[derive(Clone, Copy)]
+struct Call {
+    returns_to: u32,
+    target: Option<i64>,
+}
+
+/// The calls of each function that was asked about, in order.
+#[derive(Default)]
+pub struct Calls(FxHashMap<Code, Vec<Call>>);
+
+impl Calls {
+    fn of(&mut self, site: SiteId, sites: &Sites) -> &[Call] {
+        self.0.entry(sites.code_at(site).0).or_insert_with(|| {
+            let bytes = Spot::of(site, sites).bytes();
+            let calls = bytes.iter().flat_map(|bytes| bytes.sweep());
+            let calls = calls.filter(|(_, call)| call.flow == Flow::Call);
+            Vec::from_iter(calls.map(|(Offset(at), call)| Call {
+                returns_to: at + u32::from(call.size),
+                target: call.target.map(|distance| i64::from(at) + distance),
+            }))
+        })
+    }
+}
+
+impl Unwinder {
+    /// The position whose rules fit `state`, once the instruction at `position` has run.
+    pub(super) fn after_retiring(
+        &mut self,
+        position: Position,
+        state: &mut State,
+        viewpoint: Viewpoint,
+        sites: &mut Sites,
+        frames: &mut Vec<Frame>,
+    ) -> Result<Position, Cut> {
+        let (abi, pc) = (state.abi, frames[frames.len() - 1]);
+        let Some(frame_use) = self.exits.at(position.site, false, state.abi, sites).frame_use
+        else {
+            return Ok(position);
+        };
+        match frame_use.flow {
+            Flow::Next => {
+                let address = pc.address.plus(Offset(frame_use.size.into()));
+                state.set(abi.pc, Ok(address.0));
+                Ok(Position { site: sites.at(Frame { address, ..pc }, viewpoint.time), ..position })
+            }
+            Flow::Call => {
+                let stack = state.get(abi.stack_pointer);
+                state.set(abi.stack_pointer, stack.map(|top| top.wrapping_add(abi.word.into())));
+                Ok(position)
+            }
+            Flow::Return => {
+                let start = start_of(pc, position.site, sites);
+                let caller =
+                    self.returned_to(start, state, viewpoint, sites).ok_or(Cut::Returned)?;
+                frames.push(caller);
+                Ok(Position { site: sites.at(caller, viewpoint.time), is_call: true })
+            }
+            _ => Ok(position),
+        }
+    }
+
+    /// The call that `callee` has just returned to. Its address was popped, and is not in the dump.
+    /// But the caller's own return address is, behind a call that says who the caller is. That is
+    /// believed if the caller can have called `callee`, and its frame ends just at that word.
+    fn returned_to(
+        &mut self,
+        callee: Address,
+        state: &mut State,
+        Viewpoint { space, time }: Viewpoint,
+        sites: &mut Sites,
+    ) -> Option<Frame> {
+        let (word, top) = (state.abi.word, state.get(state.abi.stack_pointer).ok()?);
+        for slot in (0..MOST_WORDS).map(|index| top.wrapping_add(index * u64::from(word))) {
+            let outer = Address(state.read(slot, word).ok()?);
+            let Some(start) = self.called_before(outer, Viewpoint { space, time }, sites) else {
+                continue;
+            };
+            let caller = sites.at(Frame { space, address: start }, time);
+            let mut calls = self.calls.of(caller, sites).to_vec();
+            let target = |call: &Call| Some(Address(start.0.wrapping_add_signed(call.target?)));
+            calls.retain(|call| {
+                target(call).is_none_or(|address| {
+                    let code = sites.code(Frame { space, address }, time).0;
+                    address == callee || sites.memory.name(code).ends_with("@plt")
+                })
+            });
+            calls.sort_by_key(|call| target(call) != Some(callee));
+            for call in calls {
+                let frame = Frame::returning_to(start.plus(Offset(call.returns_to)), space);
+                let exits = self.exits.at(sites.at(frame, time), true, state.abi, sites);
+                let rules = &exits.ways.first()?.0;
+                if state.return_address(rules) == Ok(outer)
+                    && state.get(Column::CFA) == Ok(slot.wrapping_add(word.into()))
+                {
+                    return Some(frame);
+                }
+            }
+        }
+        None
+    }
+
+    /// The function that is called just before `address`, if that is a direct call.
+    fn called_before(
+        &mut self,
+        address: Address,
+        viewpoint: Viewpoint,
+        sites: &mut Sites,
+    ) -> Option<Address> {
+        let frame = Frame::returning_to(address, viewpoint.space);
+        // Most words are no code, and should not be remembered as sites.
+        let hit = sites.memory.find(viewpoint, frame.address, &mut { Span::ALWAYS });
+        if matches!(hit.code, Code::Unknown(_)) {
+            return None;
+        }
+        let site = sites.at(frame, viewpoint.time);
+        let (start, returns_to) = (start_of(frame, site, sites), sites.code_at(site).1.0 + 1);
+        let calls = self.calls.of(site, sites);
+        let call = calls[calls.binary_search_by_key(&returns_to, |call| call.returns_to).ok()?];
+        let target = Address(start.0.wrapping_add_signed(call.target?));
+        let (_, offset) = sites.code(Frame { address: target, ..frame }, viewpoint.time);
+        (offset.0 == 0).then_some(target)
+    }
+}
+
+/// Where the function starts that has `frame` at `site`.
+fn start_of(frame: Frame, site: SiteId, sites: &Sites) -> Address {
+    Address(frame.address.0.wrapping_sub(sites.code_at(site).1.0.into()))
+}

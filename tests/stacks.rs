@@ -1,0 +1,70 @@
+//! Unwinding on every architecture, from a sample of each instruction of tests/data/stacks/walk.c.
+
+pub mod support;
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use support::Folder;
+
+/// A function names its whole stack, which is the part of one of these that ends in it.
+const PATHS: [&str; 6] = [
+    "_start;outer;aligned;growing;wrapped;leaf",
+    "_start;outer;aligned;growing;wrapped;crowded",
+    "_start;outer;catch_faults",
+    "_start;outer;victim;restorer;handler;finish",
+    "_start;outer;victim;restorer;enter_handler",
+    // On POWER the program takes no signal.
+    "_start;outer;finish",
+];
+
+/// The stacks that are none of [`PATHS`].
+fn strays(program: &str, recording: &str) -> Vec<String> {
+    let read = |name: &str| fs::read(format!("tests/data/stacks/{name}")).unwrap();
+    let recording = zstd::decode_all(&*read(&format!("{recording}.data.zst"))).unwrap();
+    let folded = Folder::with(recording).and(program, read(program)).folded();
+    let stacks = folded.iter().map(|line| line.rsplit_once(' ').unwrap().0);
+    // ELFv1 has a dot before the name of code.
+    let stacks: Vec<_> = stacks.map(|stack| stack.replace('.', "")).collect();
+    let reached = BTreeSet::from_iter(stacks.iter().filter_map(|stack| stack.rsplit(';').next()));
+    assert!(["leaf", "crowded", "finish"].iter().all(|name| reached.contains(name)), "{folded:?}");
+    let is_true = |stack: &String| {
+        // On RISC-V that function is in the middle of replacing its return address.
+        program.starts_with("riscv") && stack.ends_with("enter_handler")
+            || PATHS.iter().any(|path| format!("{path};").starts_with(&format!("{stack};")))
+    };
+    let lines = stacks.iter().zip(&folded).filter(|(stack, _)| !is_true(stack));
+    lines.map(|(_, line)| format!("{program}: {line}")).collect()
+}
+
+#[track_caller]
+fn assert_whole(kind: &str, targets: &[&str]) {
+    let programs = targets.iter().map(|target| format!("{target}-{kind}"));
+    let strays: Vec<_> = programs.flat_map(|program| strays(&program, &program)).collect();
+    assert!(strays.is_empty(), "{strays:#?}");
+}
+
+#[test]
+fn every_instruction_is_unwound_by_its_tables() {
+    assert_whole("tables", &["x86_64", "i386", "aarch64", "arm", "thumb", "ppc64", "ppc64le"]);
+    assert_whole("tables", &["riscv64", "s390x"]);
+}
+
+#[test]
+fn debug_frame_serves_as_well() {
+    assert_whole("debug", &["x86_64", "arm"]);
+}
+
+#[test]
+fn without_tables_the_code_itself_tells() {
+    assert_whole("bare", &["x86_64", "i386", "aarch64", "thumb", "ppc64le", "riscv64"]);
+}
+
+#[test]
+fn a_precise_sample_is_unwound_from_after_its_instruction() {
+    // The store that faults never retires, and qemu steps over a system call and what follows it.
+    let strays = strays("x86_64-tables", "x86_64-tables-precise");
+    let is_unreal =
+        |line: &String| line.ends_with(";victim 1") || line.ends_with(";catch_faults 1");
+    assert!(strays.iter().all(is_unreal), "{strays:#?}");
+}
