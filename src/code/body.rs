@@ -15,6 +15,8 @@ pub struct Body {
     pub modes: Vec<(Offset, Mode)>,
     /// What the compiler said about the instruction at each offset, a line each; sorted.
     pub comments: Vec<(Offset, String)>,
+    /// The calls that leave compiled code for good, each with the reason, such as `range_check`; sorted.
+    pub traps: Vec<(Offset, String)>,
     /// Which compiler made it, for the title: `C2 · tier 4 · compile 312`.
     pub compiler: Option<String>,
     /// Why the bytes may not be those that ran.
@@ -36,6 +38,7 @@ impl Body {
             content: Content::Bytes(bytes),
             modes: Vec::new(),
             comments: Vec::new(),
+            traps: Vec::new(),
             compiler: None,
             caveat: None,
         }

@@ -70,7 +70,7 @@ impl Lines {
         }
         let mut last_lines = BTreeMap::<&str, (u32, bool)>::new();
         for run in &self.runs {
-            for (frame, depth) in run.frames.iter().rev().zip(0..) {
+            for (frame, depth) in run.frames.iter().rev().zip(0..).filter(|it| it.0.line > 0) {
                 let (line, is_own) = last_lines.entry(&frame.file).or_default();
                 (*line, *is_own) = (frame.line.max(*line), *is_own || depth == 0);
             }

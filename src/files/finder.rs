@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashMap;
 
@@ -20,6 +20,8 @@ use crate::model::Diagnostic;
 pub(super) const SYMFS: &str = "symfs";
 pub(super) const DEBUG_ROOT: &str = "/usr/lib/debug";
 
+const ONE_RUN_APART: Duration = Duration::from_secs(60);
+
 /// Finds the files of one recording. It never hands out a file of another build.
 pub struct Finder {
     pub(super) search: Search,
@@ -27,7 +29,7 @@ pub struct Finder {
     /// The folder that the recording lies in.
     pub(super) folder: PathBuf,
     /// Where `jittui record` puts those of its files that a later run would overwrite.
-    pub(super) set_aside: PathBuf,
+    pub(super) set_aside: Option<PathBuf>,
     /// When the recording was last written to.
     pub(super) recorded: SystemTime,
     pub(super) cache: Cache,
@@ -47,12 +49,16 @@ impl Finder {
     pub fn new(search: &Search, recording: &Path, wait_for_downloads: bool) -> Self {
         let recording = whole_recording(recording);
         let folder = recording.parent().filter(|folder| !folder.as_os_str().is_empty());
+        let recorded = modified(recording).unwrap_or_else(SystemTime::now);
+        let set_aside = recording.with_added_extension("files");
+        // A plain `perf record` replaces the recording, and leaves the folder of the one before.
+        let is_its_own = modified(&set_aside).is_some_and(|at| recorded <= at + ONE_RUN_APART);
         Self {
             search: search.clone(),
             recording: recording.into(),
             folder: folder.unwrap_or(Path::new(".")).into(),
-            set_aside: recording.with_added_extension("files"),
-            recorded: modified(recording).unwrap_or_else(SystemTime::now),
+            set_aside: is_its_own.then_some(set_aside),
+            recorded,
             cache: Cache::new(search.buildid_dir.as_deref(), recording),
             debuginfod: Debuginfod::from_environment(wait_for_downloads),
             by_build_id: OnceLock::new(),
@@ -135,7 +141,8 @@ impl Finder {
         // Where nothing else tells them apart, the file that ran here beats a namesake by the recording.
         if wanted.build_id.is_none() && self.search.symfs.is_none() && self.runs_recorded_kernel() {
             let in_symfs = rooted(self.folder.join(SYMFS), path);
-            return vec![self.set_aside.join(name), in_symfs, path.into(), self.folder.join(name)];
+            let set_aside = self.set_aside.iter().map(|folder| folder.join(name));
+            return set_aside.chain([in_symfs, path.into(), self.folder.join(name)]).collect();
         }
         let mut places = self.brought_along(path);
         if path.file_name() != Some(name.as_os_str()) {
@@ -174,7 +181,7 @@ impl Finder {
     pub(super) fn brought_along(&self, path: &Path) -> Vec<PathBuf> {
         let name = path.file_name().unwrap_or_default();
         let given = self.search.symfs.iter().flat_map(|root| [rooted(root, path), root.join(name)]);
-        let beside = [&self.set_aside, &self.folder].map(|folder| folder.join(name));
+        let beside = self.set_aside.iter().chain([&self.folder]).map(|folder| folder.join(name));
         given.chain(beside).chain([rooted(self.folder.join(SYMFS), path)]).collect()
     }
 

@@ -21,7 +21,7 @@ impl Finder {
     /// The jitdump or perf map that a process wrote to the path `recorded`.
     pub fn jit_file(&self, recorded: &str) -> Option<PathBuf> {
         let path = Path::new(recorded);
-        let (original, set_aside) = (self.on_host(path, false), jit_files_in(&self.set_aside));
+        let (original, set_aside) = (self.on_host(path, false), self.jit_files_set_aside());
         let is_given = |place: &Path| self.search.symfs.iter().any(|root| place.starts_with(root));
         let mut places = self.brought_along(path).into_iter().chain(original.clone());
         let found = places
@@ -45,7 +45,7 @@ impl Finder {
 
     /// The jitdumps, perf maps and HotSpot logs beside the recording, which may be another run's.
     pub fn jit_beside(&self) -> Vec<PathBuf> {
-        let (set_aside, mut beside) = (jit_files_in(&self.set_aside), jit_files_in(&self.folder));
+        let (set_aside, mut beside) = (self.jit_files_set_aside(), jit_files_in(&self.folder));
         beside.retain(|path| !is_hidden(path, &set_aside));
         [set_aside, beside].concat()
     }
@@ -57,9 +57,14 @@ impl Finder {
         }
     }
 
+    fn jit_files_set_aside(&self) -> Vec<PathBuf> {
+        self.set_aside.as_deref().map(jit_files_in).unwrap_or_default()
+    }
+
     fn name_beside<'a>(&self, path: &'a Path) -> Option<&'a OsStr> {
         let folder = path.parent()?;
-        path.file_name().filter(|_| folder == self.folder || folder == self.set_aside)
+        path.file_name()
+            .filter(|_| folder == self.folder || Some(folder) == self.set_aside.as_deref())
     }
 }
 

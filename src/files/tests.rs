@@ -4,13 +4,14 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use tempfile::TempDir;
 
 pub use super::debuginfod::tests::{Server, finder as online_finder, response};
 use super::selection::build_id_of;
 use super::{BuildId, DebugLink, Finder, Search, Wanted};
-use crate::model::{Endian, Machine};
+use crate::model::{Endian, FileOffset, Machine};
 
 /// The file at `path` below `tests/`.
 pub fn fixture(path: &str) -> PathBuf {
@@ -309,4 +310,91 @@ fn a_source_saved_on_windows_reads_as_a_clean_one() {
     let path = scene.put("a.mjs", "\u{feff}one\r\n\r\ntwo\r\n");
     let text = scene.finder().source(&format!("file://{}", path.display()));
     assert_eq!(text.as_deref(), Some("one\n\ntwo\n"));
+}
+
+#[test]
+fn the_vdso_of_a_recording_without_build_ids_is_that_of_this_boot() {
+    let read = |name| fs::read_to_string(format!("/proc/sys/kernel/{name}")).unwrap();
+    let is_found = |hostname: &str, recorded| {
+        let scene = Scene::new();
+        fs::File::open(scene.path("run/perf.data")).unwrap().set_modified(recorded).unwrap();
+        let finder = scene.finder();
+        finder.set_recorded_host(hostname.trim(), read("osrelease").trim());
+        finder.binary(&Wanted { path: "[vdso]".into(), ..Wanted::default() }).is_ok()
+    };
+    let (hostname, now) = (read("hostname"), SystemTime::now());
+    assert_eq!(is_found(&hostname, now), super::host::vdso().is_some());
+    assert!(!is_found("another", now) && !is_found(&hostname, SystemTime::UNIX_EPOCH));
+}
+
+#[test]
+fn a_library_is_found_inside_the_file_that_was_mapped() {
+    let (library, name) = (object("labels.so"), "lib/x.so");
+    let size = (library.len() as u32).to_le_bytes();
+    // From the version that is needed to the length of the name.
+    let fields = [&[0; 14][..], &size, &size, &[name.len() as u8, 0]].concat();
+    let padding = 4096 - 30 - name.len();
+    let local =
+        [b"PK\x03\x04", &*fields, &(padding as u16).to_le_bytes(), name.as_bytes()].concat();
+    let entries = [local, vec![0; padding], library.clone()].concat();
+    let directory = [b"PK\x01\x02\0\0", &*fields, &[0; 16], name.as_bytes()].concat();
+    let bounds = [directory.len(), entries.len()].map(|len| (len as u32).to_le_bytes());
+    let end = [b"PK\x05\x06\0\0\0\0\x01\0\x01\0", bounds.as_flattened(), &[0; 2]].concat();
+
+    let scene = Scene::new();
+    scene.put("run/app.apk", [entries, directory, end].concat());
+    scene.put("run/pack", [vec![0; 4096], library.clone(), vec![0; 8192]].concat());
+    scene.put("run/plain", &library);
+    let finder = scene.finder();
+    let member = |path: &str, offset| {
+        finder.member_at(&Wanted { path: path.into(), ..Wanted::default() }, FileOffset(offset))
+    };
+    for (path, offset, expected) in
+        [("/app.apk", 4096, "/app.apk!/lib/x.so"), ("/pack", 8192, "/pack!/pack@0x1000")]
+    {
+        let (wanted, start) = member(path, offset).unwrap();
+        assert_eq!((&*wanted.path, start), (expected, FileOffset(4096)));
+        assert!(finder.binary(&wanted).unwrap().bytes.starts_with(&library));
+    }
+    assert_eq!([member("/plain", 0), member("/app.apk", 0)], [None, None]);
+}
+
+#[test]
+fn a_library_from_a_memory_file_goes_by_the_name_that_it_was_given() {
+    let scene = Scene::new();
+    let path = scene.put("run/x.so", object("labels.so"));
+    let wanted = Wanted { path: "/memfd:x.so (deleted)".into(), ..Wanted::default() };
+    assert_eq!(scene.finder().binary(&wanted).unwrap().path, path);
+}
+
+#[test]
+fn files_that_were_set_aside_hide_those_of_a_later_run() {
+    let scene = Scene::new();
+    let [kept, binary] = ["jit-1.dump", "app"]
+        .map(|name| scene.put(format!("run/perf.data.files/{name}"), object("labels.so")));
+    let [_, _, other, _] = ["jit-1.dump", "perf-1.map", "perf-2.map", "app"]
+        .map(|name| scene.put(format!("run/{name}"), object("labels.so")));
+    let date = |time| fs::File::open(scene.path("run/perf.data")).unwrap().set_modified(time);
+    date(SystemTime::UNIX_EPOCH).unwrap();
+    let finder = scene.finder();
+    assert_eq!(finder.jit_beside(), [kept.clone(), other]);
+    assert_eq!(
+        [finder.jit_file("/x/jit-1.dump"), finder.jit_file("/x/perf-1.map")],
+        [Some(kept), None]
+    );
+    assert_eq!(finder.binary(&wanted("/x/app", "labels.so")).unwrap().path, binary);
+
+    date(SystemTime::now() + Duration::from_secs(3600)).unwrap();
+    assert_eq!(scene.finder().jit_beside().len(), 3);
+}
+
+#[test]
+fn a_dump_that_went_on_after_it_was_copied_beats_the_copy() {
+    let scene = Scene::new();
+    let [original, copy] = [("app", 90), ("run", 50)]
+        .map(|(folder, len)| scene.put(format!("{folder}/jit-1.dump"), vec![1; len]));
+    let find = || scene.finder().jit_file(original.to_str().unwrap()).unwrap();
+    assert_eq!(find(), original);
+    scene.put("app/jit-1.dump", [2; 90]);
+    assert_eq!(find(), copy);
 }

@@ -90,7 +90,7 @@ fn constraints_are_left_out() {
         ("_ZN2ns1SIiEF2frES1_Q5SmallIT_E", "ns::S<int>::friend fr(ns::S<int>)"),
         ("_ZN2ns1eITpTkSt8integralJilEEElDpT_", "ns::e<int, long>(int, long)"),
         ("_ZN2ns1kITkNS_5SmallEiEEDkNS_5SmallET_", "ns::k<int>(int)"),
-        ("_ZNH2ns1SIiE4selfERKS1_", "ns::S<int>::self(ns::S<int> const&)"),
+        ("_ZNH2ns1SIiE4selfERKS1_", "ns::S<int>::self(this ns::S<int> const&)"),
         ("_ZW3geo4areaPS_5Shape", "area(Shape*)"),
         (
             "_ZN2ns1cIiQrQT__XplfL0p_Li1EXmlfL0p_Li2ERSt14convertible_toIlETNSt5decayIS1_E4typeEQ5SmallIS1_EEEES1_S1_",

@@ -10,6 +10,9 @@ use crate::code::Name;
 /// What the legacy mangling of Rust calls every closure.
 const CLOSURE: &str = "{{closure}}";
 
+/// Longer arguments, as an iterator's are, make a name harder to read than a number does.
+const LONGEST_GENERICS: usize = 40;
+
 #[derive(Default)]
 pub struct Callees {
     all: Vec<Callee>,
@@ -107,11 +110,12 @@ impl Callee {
         let (own, generics) = own.split_at(own.find('<').unwrap_or(own.len()));
         let is_hash =
             |text: &String| text.strip_prefix(&plain).is_some_and(|it| it.starts_with("::h"));
-        let parameters = signature.clone().filter(|signature| !is_hash(signature));
+        let parameters = signature.filter(|signature| !is_hash(signature));
         if plain.ends_with(CLOSURE) && own.starts_with('{') {
             plain.replace_range(plain.len() - CLOSURE.len().., own);
         }
-        let longer = parameters.or(signature.map(|_| format!("{plain}{generics}")));
+        let longer = parameters
+            .or((generics.len() <= LONGEST_GENERICS).then(|| format!("{plain}{generics}")));
         (Some(plain), longer)
     }
 }

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
-pub use dump::{COPIED_MARK, Doubt, EhFrame};
+pub use dump::{COPIED_MARK, Doubt, EhFrame, INLINED_METHOD};
 pub use hotspot::patch_calls;
 pub use line_table::{LineEntry, LineTable};
 pub use loads::{Load, Move};
@@ -94,7 +94,7 @@ pub struct JitFile {
 enum Index {
     Dump(Box<dump::Index>),
     Map(map::Index),
-    HotSpot(hotspot::Index),
+    HotSpot(Box<hotspot::Index>),
 }
 
 impl JitFile {
@@ -247,10 +247,11 @@ impl JitFile {
 
     /// Replaces `bytes` with the load's code, at less cost than [`Self::body`].
     pub fn code(&self, load: usize, bytes: &mut Vec<u8>) -> Option<Machine> {
-        if let Index::Dump(index) = &self.index {
-            return index.code(self, load, bytes).ok().and(self.machine);
-        }
-        let body = self.has_code(load).then(|| self.body(load).ok())??;
+        let body = match &self.index {
+            Index::Dump(index) => return index.code(self, load, bytes).ok().and(self.machine),
+            Index::HotSpot(index) => index.listing(self, load).ok()??.into_body(),
+            Index::Map(_) => return None,
+        };
         let Content::Bytes(code) = body.content else { return None };
         *bytes = code;
         Some(body.machine)
@@ -263,6 +264,14 @@ impl JitFile {
             Index::Map(_) => Ok(Lines::default()),
         };
         lines.unwrap_or_else(Lines::absent)
+    }
+
+    /// Whether the load's [`Self::lines`] may name functions that were inlined.
+    pub fn names_inlined(&self, load: usize) -> bool {
+        match &self.index {
+            Index::Dump(index) => !index.inlined_in(load).is_empty(),
+            _ => self.has_code(load),
+        }
     }
 
     /// How to unwind through the load, if its JIT said.

@@ -185,3 +185,30 @@ fn a_damaged_archive_is_refused_unless_its_files_are_whole() {
     let refused = damaged(&tar, 200).filter(|bytes| open(&scene.put("damaged", bytes)).is_err());
     assert!(refused.count() > 50);
 }
+
+#[test]
+fn the_tarball_of_perf_archive_all_opens() {
+    let tar = |entries: &[(&str, &[u8])]| {
+        let mut tar = tar::Builder::new(Vec::new());
+        for (path, content) in entries {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(content.len() as u64);
+            header.set_mtime(1);
+            tar.append_data(&mut header, path, *content).unwrap();
+        }
+        zstd::encode_all(&*tar.into_inner().unwrap(), 1).unwrap()
+    };
+    let (scene, library) = (Scene::new(), wanted("/opt/lib.so", "labels.so"));
+    let cached = format!("opt/lib.so/{}/elf", library.build_id.as_ref().unwrap());
+    let binaries = tar(&[(&cached, &object("labels.so"))]);
+    let all =
+        scene.put("all", tar(&[("out/a.data", b"PERFILE2"), ("perf.symbols.tar.bz2", &binaries)]));
+    assert!(is_archive(&all));
+    let unpacked = open(&all).unwrap();
+    assert!(unpacked.recording.ends_with("out/a.data"));
+    assert!(Finder::offline(&unpacked.search, &unpacked.recording).binary(&library).is_ok());
+
+    let refusal = format!("{:#}", open(&scene.put("out", binaries)).unwrap_err());
+    assert!(refusal.contains("--buildid-dir"), "{refusal}");
+    assert!(pack_scene(&scene, &scene.finder()).is_err());
+}

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::thread;
 
 use super::*;
-use crate::files::Finder;
 use crate::files::tests::{Scene, object, wanted};
+use crate::files::{Compiled, Finder};
 
-/// A server on the loopback interface, and the paths that it was asked for.
+/// A server on the loopback interface, and the lines of each request that it got.
 pub struct Server {
     pub url: String,
-    requests: Arc<Mutex<Vec<String>>>,
+    heads: Arc<Mutex<Vec<Vec<String>>>>,
 }
 
 impl Server {
@@ -19,16 +19,15 @@ impl Server {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
-            requests: Arc::default(),
+            heads: Arc::default(),
         };
-        let requests = server.requests.clone();
+        let heads = server.heads.clone();
         thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 let lines = BufReader::new(&stream).lines().map_while(Result::ok);
                 let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
-                let path = head[0].split(' ').nth(1).unwrap();
-                requests.lock().unwrap().push(path.into());
-                _ = stream.write_all(&answer(path));
+                heads.lock().unwrap().push(head.clone());
+                _ = stream.write_all(&answer(&path_in(&head)));
                 _ = stream.read(&mut [0]);
             }
         });
@@ -49,8 +48,12 @@ impl Server {
     }
 
     pub fn requests(&self) -> Vec<String> {
-        self.requests.lock().unwrap().clone()
+        self.heads.lock().unwrap().iter().map(|head| path_in(head)).collect()
     }
+}
+
+fn path_in(head: &[String]) -> String {
+    head[0].split(' ').nth(1).unwrap().into()
 }
 
 pub fn response(status: u16, body: &[u8]) -> Vec<u8> {
@@ -150,4 +153,38 @@ fn a_silent_server_is_waited_for_only_once() {
         finder.binary(&library()).is_err() && finder.binary(&wanted("/b", "labels.so")).is_err()
     );
     assert_eq!(finder.diagnostics().len(), 1);
+}
+
+#[test]
+fn a_folder_serves_as_a_server_for_binaries_and_sources() {
+    let (scene, id) = (Scene::new(), library().build_id.unwrap());
+    scene.put(format!("tree/buildid/{id}/executable"), object("lines-stripped.so"));
+    scene.put(format!("tree/buildid/{id}/source/build/a b.c"), "text");
+    let urls = format!("file://{0}/absent file://{0}/tree", scene.path("").display());
+    let finder = finder(&scene, true, &[("DEBUGINFOD_URLS", &urls)]);
+    assert!(finder.binary(&library()).is_ok());
+    let compiled = Compiled { build_id: Some(id), ..Compiled::default() };
+    let source = finder.source_of("/build/x/../a b.c", compiled.clone()).unwrap();
+    assert_eq!((&*source.text, source.doubt, finder.diagnostics()), ("text", None, vec![]));
+    assert!(finder.source_of("/build/a b.c", Compiled { md5: Some([1; 16]), ..compiled }).is_err());
+}
+
+#[test]
+fn a_request_has_an_escaped_path_and_the_users_headers() {
+    let (scene, server) = (Scene::new(), Server::start(|_| response(200, b"text")));
+    let file = scene.put("headers", "# a comment: no header\r\n\r\nX-Team:  demo \r\n");
+    let variables =
+        [("DEBUGINFOD_URLS", &*server.url), ("DEBUGINFOD_HEADERS_FILE", file.to_str().unwrap())];
+    let compiled = Compiled { build_id: library().build_id, ..Compiled::default() };
+    assert!(finder(&scene, true, &variables).source_of("./c++/a b.c", compiled).is_ok());
+    assert!(server.requests()[0].ends_with("/source/c%2B%2B/a%20b.c"));
+    assert!(server.heads.lock().unwrap()[0].contains(&"x-team: demo".into()));
+}
+
+#[test]
+fn a_timeout_of_zero_or_less_is_none() {
+    for (value, seconds) in [("", Some(90)), ("5", Some(5)), ("0", None), ("-1", None)] {
+        let settings = Settings::read(|name| (name == "DEBUGINFOD_TIMEOUT").then(|| value.into()));
+        assert_eq!(settings.patience, seconds.map(Duration::from_secs));
+    }
 }

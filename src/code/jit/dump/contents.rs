@@ -71,6 +71,10 @@ impl Index {
     }
 
     pub fn lines(&self, dump: &JitFile, load: usize) -> Result<Lines, Diagnostic> {
+        Ok(self.with_inlined(dump, load, self.own_lines(dump, load)?))
+    }
+
+    fn own_lines(&self, dump: &JitFile, load: usize) -> Result<Lines, Diagnostic> {
         let Some(at) = self.records[load].lines else { return Ok(Lines::default()) };
         let bytes = self.record(dump, load, at.get()).ok_or_else(|| files::changed(&dump.path))?;
         let name = dump.loads.name(load);
@@ -107,13 +111,12 @@ impl Index {
     }
 
     /// The record at `at`, without its header, if the file still has the `load` that it is about.
-    fn record(&self, dump: &JitFile, load: usize, at: u64) -> Option<Vec<u8>> {
+    pub(super) fn record(&self, dump: &JitFile, load: usize, at: u64) -> Option<Vec<u8>> {
         let (file, code) = (dump.file.file().ok()?, self.records[load].code[0]);
         let mut head = [0; HEAD];
         file.read_exact_at(&mut head, at).ok()?;
         let size = JitDumpRecordHeader::parse(self.endian, RawData::Single(&head)).ok()?.total_size;
-        // It comes before its load.
-        (at + u64::from(size) <= code.start).then_some(())?;
+        (at + u64::from(size) <= self.scan.position).then_some(())?;
         let mut body = vec![0; (size as usize).checked_sub(HEAD)?];
         file.read_exact_at(&mut body, at + HEAD as u64).ok()?;
         self.reread(dump, code, &mut Vec::new()).ok().map(|()| body)
@@ -162,7 +165,7 @@ fn with_script_name(endian: Endianness, bytes: &[u8], name: &str) -> Option<Vec<
 
 /// `None` if the record is corrupt, as when V8 writes freed memory for a file name: a NUL in it
 /// throws the following entries out of step.
-fn line_entries(endian: Endianness, bytes: &[u8]) -> Option<Vec<LineEntry>> {
+pub(super) fn line_entries(endian: Endianness, bytes: &[u8]) -> Option<Vec<LineEntry>> {
     if word(endian, bytes, 1)? > (bytes.len() / SMALLEST_LINE_ENTRY) as u64 {
         return None;
     }

@@ -3,9 +3,11 @@
 //! linux-perf-data parses the records. It trusts their sizes and counts, so those are checked here.
 
 mod contents;
+mod inlined;
 mod scan;
 
 pub use contents::EhFrame;
+pub use inlined::INLINED_METHOD;
 pub(super) use scan::read_header;
 
 use std::num::NonZeroU64;
@@ -69,6 +71,7 @@ pub(super) struct Index {
     oddities: Vec<Diagnostic>,
     /// One for each load.
     records: Vec<Records>,
+    inlined: inlined::Inlined,
     scan: scan::State,
 }
 
@@ -99,6 +102,9 @@ impl Index {
         // How many loads are left before each.
         let mut before = vec![0];
         keep.iter().for_each(|&kept| before.push(before[before.len() - 1] + usize::from(kept)));
+        for (records, _) in self.records.iter().zip(keep).filter(|(_, kept)| !**kept) {
+            self.inlined.placed.remove(&records.code[0].start);
+        }
         super::loads::retain(&mut self.records, keep);
         self.moves.retain(|moved| keep[moved.load]);
         for moved in &mut self.moves {

@@ -1,5 +1,6 @@
 //! One pass over a jitdump that notes each load, and where its other records are.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::num::NonZeroU64;
@@ -16,6 +17,7 @@ use linux_perf_data::linux_perf_event_reader::RawData;
 use rustc_hash::FxHashMap;
 
 use super::contents::word;
+use super::inlined::{INLINED_METHOD, Inlined};
 use super::{COPIED_MARK, CodeRecord, HEAD, Index, LARGEST_RECORD, Records};
 use crate::code::jit::line_table::BIAS;
 use crate::code::jit::loads::{Load, Loads, Move, code_size};
@@ -55,6 +57,7 @@ pub fn read_header(jit: &mut JitFile, reader: impl Read) -> anyhow::Result<()> {
         mark,
         oddities: oddities(&jit.path, &header),
         records: Vec::new(),
+        inlined: Inlined::default(),
         scan: State { position: header.total_size.into(), ..State::default() },
     }));
     Ok(())
@@ -77,13 +80,13 @@ fn oddities(path: &Path, header: &JitDumpHeader) -> Vec<Diagnostic> {
 #[derive(Clone, Default)]
 pub struct State {
     /// Where the next record starts.
-    position: u64,
+    pub position: u64,
     /// Line tables whose code has not been loaded yet, by its address.
     waiting_lines: FxHashMap<u64, NonZeroU64>,
     /// Unwinding information is for the next load.
     waiting_unwinding: Option<NonZeroU64>,
-    /// The load that now lies at an address. It is filled only once something moves.
-    residents: FxHashMap<Address, usize>,
+    /// The load that now lies at an address. It is filled only once a record asks.
+    residents: BTreeMap<Address, usize>,
     /// How many loads `residents` has been told of.
     settled: usize,
     tables: u64,
@@ -98,6 +101,12 @@ enum Stop {
 }
 
 impl State {
+    fn settle(&mut self, loads: &[Load]) {
+        let unsettled = loads.iter().enumerate().skip(self.settled);
+        self.residents.extend(unsettled.map(|(index, load)| (load.address, index)));
+        self.settled = loads.len();
+    }
+
     /// `before` tells how many of the loads that are to `keep` come before each.
     pub fn renumber(&mut self, keep: &[bool], before: &[usize]) {
         self.residents.retain(|_, &mut load| keep[load]);
@@ -201,6 +210,7 @@ impl Index {
                 self.relocate(&JitCodeMoveRecord::parse(endian, data)?, time, loads.all());
             }
             Type::JIT_CODE_DEBUG_INFO => self.line_table(body),
+            Type(INLINED_METHOD) => _ = self.inlined_method(body, loads.all()),
             Type::JIT_CODE_UNWINDING_INFO => self.scan.waiting_unwinding = NonZeroU64::new(start),
             _ => {}
         }
@@ -224,6 +234,7 @@ impl Index {
             false
         };
         if !is_joined {
+            self.inlined.claim(load, code.start);
             return self.records.push(Records { code: [code].into(), lines, unwinding });
         }
         let last = loads.all().len() - 1;
@@ -236,9 +247,7 @@ impl Index {
     /// Finds the code by its old address, since not every writer keeps `code_index` unique.
     fn relocate(&mut self, record: &JitCodeMoveRecord, time: u64, loads: &[Load]) {
         let scan = &mut self.scan;
-        let unsettled = loads.iter().enumerate().skip(scan.settled);
-        scan.residents.extend(unsettled.map(|(index, load)| (load.address, index)));
-        scan.settled = loads.len();
+        scan.settle(loads);
         let (from, to) = (Address(record.old_code_addr), Address(record.new_code_addr));
         let fits = |&load: &usize| code_size(to.0, loads[load].size.into()).is_some();
         let Some(load) = scan.residents.remove(&from).filter(fits) else {
@@ -248,6 +257,17 @@ impl Index {
         scan.residents.insert(to, load);
         let pid = Pid(record.pid.cast_signed());
         self.moves.push(Move { load, from, to, pid, time, position: loads.len() });
+    }
+
+    fn inlined_method(&mut self, head: &[u8], loads: &[Load]) -> Option<()> {
+        let address = Address(word(self.endian, head, 0)?);
+        self.scan.settle(loads);
+        let before = self.scan.residents.range(..=address).next_back();
+        let host =
+            before.filter(|&(&start, &load)| address.within(start, loads[load].size).is_some());
+        let host = host.map(|(_, &load)| self.records[load].code[0].start);
+        self.inlined.add(self.scan.position, address, host);
+        Some(())
     }
 
     fn line_table(&mut self, head: &[u8]) {

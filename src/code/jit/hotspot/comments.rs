@@ -113,12 +113,17 @@ pub(super) fn lines(remarks: &[Remark], instructions: &[Instruction]) -> Lines {
     Lines::new(runs)
 }
 
+/// The `Map$Entry::key@45` of a Java frame.
+pub(super) fn bytecode(frame: &str) -> Option<&str> {
+    let place = frame.strip_prefix("- ")?.trim_start_matches("(reexecute) ");
+    Some(place.split_once(" (line ").map_or(place, |(place, _)| place))
+}
+
 /// Reads `- (reexecute) java.util.Map$Entry::key@45 (line 11)`. The log names no files, so the file
 /// is taken to be that of the outermost class.
 fn frame(text: &str) -> Option<SourceFrame> {
-    let (place, line) =
-        text.strip_prefix("- ")?.trim_start_matches("(reexecute) ").split_once(" (line ")?;
-    let (class, method) = place.rsplit_once('@')?.0.split_once("::")?;
+    let (class, method) = bytecode(text)?.rsplit_once('@')?.0.split_once("::")?;
+    let line = text.split_once(" (line ")?.1;
     let outermost = class.split('$').next()?;
     Some(SourceFrame {
         function: Some(format!("{class}.{method}").into()),

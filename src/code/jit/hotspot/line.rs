@@ -38,3 +38,10 @@ pub(super) fn method(text: &str) -> Option<String> {
     let (name, descriptor, class) = (quoted.next()?, quoted.next()?, quoted.next()?);
     crate::code::jit::java::method_name(class, name, descriptor)
 }
+
+/// The class, the name and the descriptor in `Sieve fib (I)J`. Other languages allow spaces in a name.
+pub(super) fn method_parts(text: &str) -> Option<(&str, &str, &str)> {
+    let (class, rest) = text.split_once(' ')?;
+    let (name, descriptor) = rest.rsplit_once(' ')?;
+    Some((class, name, descriptor))
+}

@@ -12,13 +12,13 @@ use crate::model::{Machine, Offset};
 /// The JVM leaves out no more than this of a method's bytes, as alignment.
 pub(super) const LONGEST_GAP: u32 = 64;
 
-pub(super) struct Listing {
+pub struct Listing {
     machine: Machine,
     /// `None` if the listing is a disassembly.
     bytes: Option<Bytes>,
-    instructions: Vec<Instruction>,
+    pub(super) instructions: Vec<Instruction>,
     /// Each at the start of its instruction; sorted.
-    remarks: Vec<Remark>,
+    pub(super) remarks: Vec<Remark>,
 }
 
 #[derive(Default)]

@@ -4,10 +4,14 @@
 //! a listing of each method that was printed: hex bytes, or a disassembly if the JVM has hsdis.
 
 mod comments;
+mod diary;
 mod disassembly;
+mod element;
+mod fate;
 mod line;
 mod listing;
 mod patches;
+mod reasons;
 mod scan;
 
 pub(super) use scan::read;
@@ -21,16 +25,24 @@ pub use patches::patch_calls;
 use super::JitFile;
 use crate::code::{Body, Lines};
 use crate::model::Diagnostic;
+use diary::Diary;
+use fate::Fates;
 use listing::Listing;
+use reasons::Reasons;
 
 #[derive(Clone)]
 pub(super) struct Index {
     /// One for each load.
     methods: Vec<Method>,
+    fates: Fates,
+    diary: Diary,
+    java_version: Option<u32>,
 }
 
 #[derive(Clone, Default)]
 struct Method {
+    /// The number of the compilation.
+    id: Option<u32>,
     compiler: Option<String>,
     listing: Option<Passage>,
 }
@@ -60,19 +72,25 @@ impl Index {
     }
 
     pub fn body(&self, log: &JitFile, load: usize) -> Result<Body, Diagnostic> {
+        let Method { id, compiler, .. } = &self.methods[load];
+        // The listing is read last, as it tells whether the log is still the same.
+        let task = id.filter(|_| self.has_code(load)).and_then(|id| self.diary.task(log, id));
         let Some(listing) = self.listing(log, load)? else {
             let (name, path) = (log.name(load), log.path.display());
             return Err(Diagnostic::new(format!("{path} names {name} but does not hold its code"))
                 .with_remedy("run the JVM with -XX:+PrintAssembly, or under `jittui record`"));
         };
-        Ok(Body { compiler: self.methods[load].compiler.clone(), ..listing.into_body() })
+        let fate = id.and_then(|id| self.fates.of(id));
+        let reasons =
+            Reasons { task: task.unwrap_or_default(), fate, java_version: self.java_version };
+        Ok(Body { compiler: compiler.clone(), ..reasons.explain(listing) })
     }
 
     pub fn lines(&self, log: &JitFile, load: usize) -> Result<Lines, Diagnostic> {
         Ok(self.listing(log, load)?.map(|listing| listing.lines()).unwrap_or_default())
     }
 
-    fn listing(&self, log: &JitFile, load: usize) -> Result<Option<Listing>, Diagnostic> {
+    pub fn listing(&self, log: &JitFile, load: usize) -> Result<Option<Listing>, Diagnostic> {
         let Some(passage) = &self.methods[load].listing else { return Ok(None) };
         let text = passage.read(log)?;
         let machine = log.machine.context("the log does not say which processor it is for");

@@ -1,34 +1,22 @@
 //! One pass over a HotSpot log that notes each method and stub, and where its listing is.
-//!
-//! quick-xml reads one tag at a time, so that a cut or a stray byte costs no more than its line.
 
 use std::collections::BTreeMap;
 use std::io::BufRead;
 use std::ops::Range;
 
-use quick_xml::events::{BytesStart, Event};
-
+use super::diary::Diary;
+use super::element::{self, Element, Tag};
+use super::fate::Fates;
 use super::{Index, Method, Passage, line};
 use crate::code::jit::loads::{Load, code_size};
-use crate::code::jit::{self, Clock, JitFile, java, read_line};
+use crate::code::jit::{self, Clock, JitFile, read_line};
 use crate::isa;
 use crate::model::{Address, Diagnostic, Endian, Machine, Pid};
-
-/// The parts of an nmethod that can follow its code, as `<nmethod>` gives their offsets.
-const PARTS_BEHIND_CODE: [&str; 7] = [
-    "oops_offset",
-    "metadata_offset",
-    "scopes_data_offset",
-    "scopes_pcs_offset",
-    "dependencies_offset",
-    "handler_table_offset",
-    "nul_chk_table_offset",
-];
 
 pub fn read(log: &mut JitFile, mut reader: impl BufRead) -> anyhow::Result<()> {
     let mut scan = Scan::default();
     let mut bytes = Vec::new();
-    // What follows the JVM's own output is the compilers' diary, which is large and holds no code.
+    // What follows the JVM's own output is the compilers' diary, which is large and can wait.
     while !scan.finished {
         let length = read_line(&mut reader, &mut bytes)?;
         if length == 0 {
@@ -78,6 +66,8 @@ struct Scan {
     printing: Printing,
     /// The compiler that the enclosing `<print_nmethod>` names.
     printing_compiler: Option<String>,
+    fates: Fates,
+    java_version: Option<u32>,
     finished: bool,
 }
 
@@ -103,6 +93,7 @@ impl Scan {
             self.heading(label, range, text.contains("bytes"));
         } else if self.machine.is_none() {
             self.machine = machine_in(text);
+            self.java_version = java_version_in(text);
         }
     }
 
@@ -141,7 +132,7 @@ impl Scan {
             entry.method.listing = listing;
             entry.range = range.unwrap_or(entry.range.clone());
         } else if let (Some(range), Some(name)) = (range, name) {
-            let method = Method { compiler: self.printing_compiler.take(), listing };
+            let method = Method { compiler: self.printing_compiler.take(), listing, id: None };
             self.push(Entry { range, name, time: self.time, method });
         }
     }
@@ -150,25 +141,22 @@ impl Scan {
         if tags.is_empty() {
             return;
         }
-        let mut reader = quick_xml::Reader::from_str(tags);
-        reader.config_mut().allow_unmatched_ends = true;
-        loop {
-            match reader.read_event() {
-                Ok(Event::Start(tag) | Event::Empty(tag)) => self.element(&Element(tag)),
-                Ok(Event::End(tag)) if tag.starts_with("print_") => {
+        for tag in element::tags(tags) {
+            match tag {
+                Tag::Start(element) => self.element(&element),
+                Tag::End(tag) if tag.starts_with("print_") => {
                     self.end_listing();
                     self.printing_compiler = None;
                 }
-                Ok(Event::End(tag)) if &*tag == "tty" => self.finished = true,
-                Ok(Event::Eof) | Err(_) => return,
-                Ok(_) => {}
+                Tag::End(tag) if &*tag == "tty" => self.finished = true,
+                Tag::End(tag) => self.fates.end(&tag, self.time),
             }
         }
     }
 
     fn element(&mut self, element: &Element) {
         self.time = element.stamp().unwrap_or(self.time);
-        match element.0.name().into_inner() {
+        match element.name() {
             "hotspot_log" => {
                 self.pid = element.number("process").map(Pid);
                 self.wall_clock =
@@ -176,7 +164,7 @@ impl Scan {
             }
             "print_nmethod" => self.printing_compiler = element.compiler(),
             "nmethod" => self.nmethod(element),
-            _ => {}
+            _ => _ = self.fates.start(element, self.time),
         }
     }
 
@@ -188,7 +176,7 @@ impl Scan {
         match printed.filter(|entry| entry.method.compiler.is_none() && entry.name == name) {
             Some(entry) => entry.method.compiler = compiler,
             None => {
-                let method = Method { compiler, listing: None };
+                let method = Method { compiler, listing: None, id: element.number("compile_id") };
                 self.push(Entry { range, name, time: self.time, method });
             }
         }
@@ -215,7 +203,12 @@ impl Scan {
         (log.machine, log.pid) = (self.machine, self.pid);
         log.clock = self.wall_clock.map_or(Clock::None, |wall_clock| Clock::Since { wall_clock });
         log.diagnostics = cut_off.into_iter().collect();
-        log.index = jit::Index::HotSpot(Index { methods });
+        log.index = jit::Index::HotSpot(Box::new(Index {
+            methods,
+            fates: self.fates,
+            java_version: self.java_version,
+            diary: Diary::at(self.position),
+        }));
     }
 }
 
@@ -226,57 +219,14 @@ fn machine_in(text: &str) -> Option<Machine> {
     isa::machine_named(name, if is_big_endian { Endian::Big } else { Endian::Little })
 }
 
+/// The 17 in `for linux-amd64 JRE (17.0.15+6)`.
+fn java_version_in(text: &str) -> Option<u32> {
+    text.split_once(" JRE (")?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
 /// Tidies `Decoding RuntimeStub - NAME 0x7f88a7b87588`, and the interpreter's `iload  21 iload`.
 fn stub_name(label: &str) -> String {
     let label = label.strip_prefix("Decoding RuntimeStub - ").unwrap_or(label);
     let label = label.split_once("  ").map_or(label, |(name, _)| name);
     label.rsplit_once(" 0x").map_or(label, |(name, _)| name).into()
-}
-
-struct Element<'a>(BytesStart<'a>);
-
-impl Element<'_> {
-    fn text(&self, name: &str) -> Option<String> {
-        Some(line::unescape(&self.0.try_get_attribute(name).ok()??.value).into_owned())
-    }
-
-    fn number<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
-        self.text(name)?.parse().ok()
-    }
-
-    /// In nanoseconds. The JVM writes seconds, with the decimal mark of its locale.
-    fn stamp(&self) -> Option<u64> {
-        let seconds: f64 = self.text("stamp")?.replace(',', ".").parse().ok()?;
-        Some((seconds * 1e9).round() as u64)
-    }
-
-    /// The main code and the stubs behind it. Since JDK 23 some parts lie outside the nmethod.
-    fn code_range(&self) -> Option<Range<u64>> {
-        let (base, start) = (line::hex(&self.text("address")?)?, line::hex(&self.text("entry")?)?);
-        let offsets = PARTS_BEHIND_CODE.iter().filter_map(|part| self.number::<u64>(part));
-        let ends = offsets.chain(self.number("size")).filter_map(|offset| base.checked_add(offset));
-        Some(start..ends.filter(|&end| end > start).min()?)
-    }
-
-    /// The name for `method='Sieve fib (I)J'`. Other languages allow spaces in a method's name.
-    fn method(&self) -> Option<String> {
-        let text = self.text("method")?;
-        let (class, rest) = text.split_once(' ')?;
-        let (name, descriptor) = rest.rsplit_once(' ')?;
-        java::method_name(class, name, descriptor)
-    }
-
-    fn compiler(&self) -> Option<String> {
-        let id = self.text("compile_id")?;
-        let kind = self.text("compile_kind");
-        let parts = [
-            self.text("compiler").filter(|name| !name.is_empty()).map(|name| name.to_uppercase()),
-            self.text("level").filter(|level| level != "0").map(|level| format!("tier {level}")),
-            kind.map(
-                |kind| if kind == "c2n" { "native wrapper".into() } else { kind.to_uppercase() },
-            ),
-            Some(format!("compile {id}")),
-        ];
-        Some(parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
-    }
 }

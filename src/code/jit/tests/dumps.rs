@@ -1,5 +1,5 @@
 use super::{Saved, fixture, open, runs};
-use crate::code::jit::{Clock, EhFrame, LineEntry, LineTable};
+use crate::code::jit::{COPIED_MARK, Clock, EhFrame, INLINED_METHOD, LineEntry, LineTable};
 use crate::model::{Address, Endian, Machine, Offset, Pid};
 
 /// Writes a little-endian dump of process 7.
@@ -51,6 +51,20 @@ impl Dump {
 
     pub fn unwinding(self, header_size: u64, data: &[u8]) -> Self {
         self.record(4, &[data.len() as u64, header_size, 0], data)
+    }
+
+    /// As the recorder writes it.
+    fn copied() -> Self {
+        let mut dump = Self::new();
+        dump.0[16..20].copy_from_slice(&COPIED_MARK.to_le_bytes());
+        dump
+    }
+
+    /// A method that has one line, if `line` is not 0.
+    fn inlined(self, address: u64, size: u64, name: &str, line: u32) -> Self {
+        let entries = Vec::from_iter((line != 0).then_some((0, line, 0)));
+        let table = &Self(Vec::new()).lines(address, b"in.c", &entries).0[16..];
+        self.record(INLINED_METHOD, &[address, size], &[name.as_bytes(), &[0], table].concat())
     }
 
     fn open(self) -> Saved {
@@ -141,8 +155,77 @@ fn names_are_perfs() {
 #[test]
 fn a_dump_that_was_replaced_gives_no_code() {
     let dump = Dump::new().load(0x10, "f", 4).open();
-    std::fs::write(&dump.path, Dump::new().load(0x20, "g", 4).0).unwrap();
+    let other = Dump::new().padded_load(0x10, "f", 4, &[0xcc; 4]).0;
+    std::fs::write(&dump.path, other).unwrap();
     assert!(dump.body(0).unwrap_err().cause.ends_with("changed since it was opened"));
+}
+
+#[test]
+fn a_dump_outlasts_a_file_that_takes_its_name() {
+    let dump = Dump::new().load(0x10, "f", 4).open();
+    std::fs::remove_file(&dump.path).unwrap();
+    std::fs::write(&dump.path, Dump::new().load(0x20, "g", 8).0).unwrap();
+    assert_eq!(dump.bytes(0), [0x90; 4]);
+}
+
+#[test]
+fn a_growing_dump_is_read_on_from_its_last_whole_record() {
+    let first = Dump::new().load(0x10, "f", 4).0.len();
+    let whole = Dump::new().load(0x10, "f", 4).lines(0x20, b"a.c", &[(0, 7, 0)]).load(0x20, "g", 4);
+    let whole = whole.record(1, &[7, 0, 0x20, 0x40, 4, 0], &[]).0;
+    let mut dump = open(&whole[..first]);
+    for end in first..=whole.len() {
+        std::fs::write(&dump.path, &whole[..end]).unwrap();
+        let has_grown = dump.has_grown();
+        assert!(!dump.0.read_on() || has_grown);
+        assert_eq!(dump.complaints(), "");
+    }
+    assert!(!dump.has_grown());
+    assert_eq!(dump.listed(), ["10 4 f", "20 4 g"]);
+
+    dump.0.retain(|load| load == 1);
+    assert_eq!(
+        (dump.listed(), runs(&dump.lines(0))),
+        (vec!["20 4 g".into()], vec!["0-4 a.c:7".into()])
+    );
+    assert_eq!((dump.moves()[0].load, dump.moves()[0].position), (0, 1));
+}
+
+#[test]
+fn copied_blocks_of_one_method_are_one_function() {
+    let block = |dump: Dump, &(address, code): &(u64, &[u8])| {
+        dump.padded_load(address, "[JIT] work@a.rb:1", code.len(), code)
+    };
+    let blocks = [(0x10, &[1, 1, 9, 9][..]), (0x12, &[2, 2, 2]), (0x15, &[3])];
+    let dump = blocks.iter().fold(Dump::copied(), block).load(0x30, "", 4).open();
+    assert_eq!(dump.listed(), ["10 6 [JIT] work@a.rb:1", "30 4 0x30"]);
+    assert_eq!(dump.bytes(0), [1, 1, 2, 2, 2, 3]);
+    assert_eq!([0, 1].map(|load| dump.is_unnamed(load)), [false, true]);
+}
+
+#[test]
+fn inlined_methods_come_before_or_after_their_load() {
+    let dump = Dump::new().inlined(0x1004, 8, "outer", 20).lines(0x1000, b"a.c", &[(0, 7, 0)]);
+    let dump =
+        dump.load(0x1000, "f", 16).load(0x1010, "g", 4).inlined(0x1006, 2, "inner", 0).open();
+    let lines = dump.lines(0);
+    let expected = [
+        "0-4 a.c:7",
+        "4-6 in.c:20 a.c:7",
+        "6-8 :0 in.c:20 a.c:7",
+        "8-c in.c:20 a.c:7",
+        "c-10 a.c:7",
+    ];
+    assert_eq!(runs(&lines), expected);
+    let names = lines.at(Offset(6)).iter().map(|frame| frame.function.as_deref());
+    assert_eq!(Vec::from_iter(names), [Some("inner"), Some("outer"), None]);
+    assert_eq!([0, 1].map(|load| dump.names_inlined(load)), [true, false]);
+}
+
+#[test]
+fn a_mangled_name_has_a_signature() {
+    let name = Dump::new().load(0x10, "_Z5parsed", 4).open().full_name(0);
+    assert_eq!((&*name.plain, name.signature.as_deref()), ("parse", Some("parse(double)")));
 }
 
 #[test]

@@ -194,3 +194,69 @@ fn listings_without_an_nmethod_are_named_by_their_headings() {
         assert!(log.body(1).unwrap().compiler.unwrap().ends_with("compile 12"));
     }
 }
+
+#[test]
+fn a_log_that_was_overwritten_gives_no_code() {
+    let text = log("amd64", &printed(X86_HEX));
+    let log = open(&text);
+    std::fs::write(&log.path, text.replace("48ff", "f9f9")).unwrap();
+    assert!(log.body(0).unwrap_err().cause.ends_with("has changed since it was opened"));
+    assert!(log.lines(0).runs.is_empty());
+}
+
+/// A call at 3 in an inlined method, and traps at 0xd and 0x17 for one bytecode.
+const CALL_AND_TRAPS: &str = "[MachCode]
+  0x00007f0000001000: ;   {virtual_call}
+  0x00007f0000001000: 5566 90e8
+  0x00007f0000001004: ; ImmutableOopMap {}
+                      ; - a.C::f@13 (line 17)
+                      ; - a.B::&lt;init&gt;@2 (line 5)
+  0x00007f0000001004: 0001 0000 | bee4 ffff
+  0x00007f000000100c: ;   {runtime_call UncommonTrapBlob}
+  0x00007f000000100c: ffe8 0001
+  0x00007f0000001010: ; ImmutableOopMap {}
+                      ; - (reexecute) a.B::&lt;init&gt;@9 (line 6)
+  0x00007f0000001010: 0000 bef6
+  0x00007f0000001014: ;   {runtime_call UncommonTrapBlob}
+  0x00007f0000001014: ffff ffe8
+  0x00007f0000001018: ; ImmutableOopMap {}
+                      ; - (reexecute) a.B::&lt;init&gt;@9 (line 6)
+  0x00007f0000001018: 0000 0000
+[/MachCode]
+";
+
+const DIARY: &str = "<compilation_log thread='1'>\n<task compile_id='12'>
+<klass id='1' name='a.B'/>\n<klass id='2' name='a.C'/>
+<method id='3' holder='1' name='&lt;init&gt;'/>\n<method id='4' holder='2' name='f'/>
+<parse method='3'>\n<bc bci='2'/>\n<call method='4' count='9'/>\n<parse method='4'>\n<bc bci='13'/>
+<call method='4' count='200' virtual='1' receiver='2' receiver_count='50'/>
+<inline_fail reason='virtual call'/>\n</parse>\n<bc bci='9'/>
+<uncommon_trap bci='9' reason='null_check'/>\n<uncommon_trap bci='9' reason='range_check'/>
+</parse>\n</task>\n";
+
+#[test]
+fn calls_and_traps_say_why_they_are_there() {
+    const TRAP: &str = "<uncommon_trap reason='range_check' compile_id='12' stamp='2.000'>
+        <jvms bci='9' method='a.B &lt;init&gt; ([Z)V'/>\n</uncommon_trap>\n";
+    const BROKEN: &str = "<dependency_failed type='unique_concrete_method' ctxk='a.C' witness='a.D' stamp='2.000'/>\n";
+    const END: &str = "<make_not_entrant compile_id='12' compiler='c2' stamp='2.001'/>\n";
+    let reasons = |events: &[&str], diary| {
+        let tty = printed(CALL_AND_TRAPS).replace("oops_offset='276'", "oops_offset='284'");
+        let mut all = comments(&open(log("amd64", &(tty + &events.concat())) + diary));
+        all.retain(|comment| comment.contains(": "));
+        all
+    };
+    let expected = [
+        "0 deoptimised after 2.001 s: uncommon trap range_check in a.B::<init>@9",
+        "3 not inlined: virtual call (a.C 25%)",
+        "d uncommon trap: range_check, taken 2 times",
+        "17 uncommon trap: null_check",
+    ];
+    assert_eq!(reasons(&[TRAP, TRAP, END], DIARY), expected);
+    let expected = [
+        "0 deoptimised after 2.001 s: a.D broke the assumption unique_concrete_method of a.C",
+        "d uncommon trap: range_check",
+        "17 uncommon trap: null_check",
+    ];
+    assert_eq!(reasons(&[BROKEN, END], ""), expected);
+}

@@ -42,3 +42,29 @@ fn asking_for_code_points_to_record() {
     assert!(why.cause.ends_with("a perf map holds no code bytes"));
     assert!(why.remedy.unwrap().contains("jittui record"));
 }
+
+#[test]
+fn blocks_are_joined_but_neighbours_and_successors_are_not() {
+    for (text, expected) in [
+        ("10 a [JIT] f\n15 d [JIT] f\n1d 5 [JIT] f\n22 5 [JIT] f\n22 a [JIT] f\n", "10 1c [JIT] f"),
+        ("10 a [JIT] f\n15 a [JIT] g\n40 4 [JIT] g\n", "10 5 [JIT] f, 15 a [JIT] g, 40 4 [JIT] g"),
+        ("10 a f\n15 a f\n1f 1 f\n", "10 10 f"),
+        ("10 8 stub\n18 8 stub\n18 a stub\n", "10 8 stub, 18 8 stub, 18 a stub"),
+    ] {
+        assert_eq!(open(text).listed().join(", "), expected);
+    }
+}
+
+#[test]
+fn a_growing_map_is_read_on_and_keeps_what_it_had() {
+    let mut map = open("10 4 [JIT] f\n");
+    let mut grow = |text| {
+        std::fs::write(&map.path, text).unwrap();
+        assert!(map.has_grown());
+        (map.0.read_on(), map.has_grown(), map.listed().join(", "))
+    };
+    assert_eq!(grow("10 4 [JIT] f\n14 4 [JI"), (false, false, "10 4 [JIT] f".into()));
+    let joined = "10 4 [JIT] f, 10 8 [JIT] f";
+    assert_eq!(grow("10 4 [JIT] f\n14 4 [JIT] f\n"), (true, false, joined.into()));
+    assert_eq!(grow("30 4 anew\n"), (true, false, format!("{joined}, 30 4 anew")));
+}

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Builds the files in the folder above. Needs these Debian 12 packages: gcc lld mold dwz xz-utils
-# binutils-multiarch gcc-aarch64-linux-gnu gcc-arm-linux-gnueabihf gcc-powerpc64le-linux-gnu
+# binutils-multiarch gcc-aarch64-linux-gnu gcc-arm-linux-gnueabihf gcc-powerpc64le-linux-gnu clang-19
+# llvm-19; and a rustc whose default mangling is the legacy one.
 set -e
 cd "$(dirname "$0")"
 T=$(mktemp -d)
@@ -40,6 +41,20 @@ objcopy -S -K hidden ../lines.dbg "$T/mini" && xz "$T/mini"
 objcopy --add-section .gnu_debugdata="$T/mini.xz" ../lines-stripped.so ../lines-mini.so
 cp "$T/lines.so" ../lines-dwz.so
 dwz -m ../lines-dwz.shared -M lines-dwz.shared ../lines-dwz.so "$T/lines.so"
+gcc $SO -g lines.c -o ../lines-sup.so && cp ../lines-sup.so "$T/twin.so"
+dwz --dwarf-5 -m ../lines.sup -M lines.sup ../lines-sup.so "$T/twin.so"
+gcc $SO -g lines.c -o ../lines-strings.so && gcc $SO -g1 lines.c -o "$T/other.so"
+dwz -m ../lines-strings.shared -M lines-strings.shared ../lines-strings.so "$T/other.so"
+strip --strip-debug --discard-all ../lines-zstd.so -o ../lines-partial.so
+for version in 4 5; do
+    gcc $SO -gdwarf-$version -gsplit-dwarf -dumpdir "split$version-" lines.c -o "../split$version.so"
+    llvm-dwp-19 "split$version-lines.dwo" -o "../split$version.so.dwp"
+    mv "split$version-lines.dwo" ..
+done
+gcc $C -fPIC -c lines.c -o "$T/plain.o"
+gcc $SO -g -ffunction-sections -Wl,--gc-sections dropped.c "$T/plain.o" -o ../dropped.so
+clang++-19 $SO -gdwarf-5 namesakes.cc -o ../namesakes.so
+rustc -O -g --crate-type lib --emit obj --remap-path-prefix "$PWD=/opt/demo/objects" closures.rs -o ../closures.o
 
 K="$C $SMALL -g -fno-pic -static -Wl,-e,ktime_get,--defsym,_text=ADDR(.text)"
 gcc $K -mcmodel=kernel -Wl,-z,noseparate-code,-Ttext=0xffffffff81000000 kernel.c -o ../vmlinux-x86_64

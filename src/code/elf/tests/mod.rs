@@ -1,3 +1,8 @@
+mod changed;
+mod go;
+mod lines;
+mod stripped;
+
 use std::fs;
 
 use super::*;
@@ -21,6 +26,14 @@ fn open(path: &str) -> Elf {
 
 fn from_bytes(path: &str, bytes: Vec<u8>) -> Result<Elf, Diagnostic> {
     Elf::new(&finder(), path, Opened { path: path.into(), bytes: bytes.into() })
+}
+
+/// The object `binary` as a recording's `/lib.so`, with the objects `beside` it under their names.
+fn found(binary: &str, beside: &[&str]) -> (Elf, Scene) {
+    let scene = Scene::new();
+    scene.put("run/lib.so", object(binary));
+    beside.iter().for_each(|name| _ = scene.put(format!("run/{name}"), object(name)));
+    (Elf::find(&scene.finder(), &wanted("/lib.so", binary)).unwrap(), scene)
 }
 
 /// The file as `strip` would leave it, but for the space.
@@ -194,9 +207,7 @@ fn arm_modes_come_from_mapping_symbols_or_the_thumb_bit() {
 
 #[test]
 fn code_without_a_symbol_has_the_range_of_its_unwind_entry() {
-    let scene = Scene::new();
-    scene.put("run/lib.so", object("lines-stripped.so"));
-    let elf = Elf::find(&scene.finder(), &wanted("/lib.so", "lines-stripped.so")).unwrap();
+    let (elf, _scene) = found("lines-stripped.so", &[]);
     assert_eq!(elf.function_at(LinkAddress(0x21c)), None);
     let hidden = elf.unnamed_at(LinkAddress(0x21c)).unwrap();
     assert_eq!((elf.name(hidden), hidden.size), ("0x219".into(), 7));
@@ -213,30 +224,6 @@ fn code_without_a_symbol_has_the_range_of_its_unwind_entry() {
 fn mini_debug_info_adds_to_the_dynamic_symbols() {
     let elf = from_bytes("/lib.so", object("lines-mini.so")).unwrap();
     assert_eq!([place(&elf, 0x219), place(&elf, 0x220)], ["hidden+0", "visible+0"]);
-}
-
-#[test]
-fn lines_are_the_same_wherever_the_dwarf_is_kept() {
-    for (binary, beside) in [
-        ("lines-zstd.so", None),
-        ("lines-zdebug.so", None),
-        ("lines-stripped.so", Some("lines.dbg")),
-        ("lines-dwz.so", Some("lines-dwz.shared")),
-    ] {
-        let scene = Scene::new();
-        scene.put("run/lib.so", object(binary));
-        beside.map(|name| scene.put(format!("run/{name}"), object(name)));
-        let elf = Elf::find(&scene.finder(), &wanted("/lib.so", binary)).unwrap();
-        let hidden = named(&elf, "hidden");
-        let expected = ["0 lines.h:2 lines.c:4 lines.c:7", "3 lines.c:4 lines.c:7", "6 lines.c:8"];
-        assert_eq!(describe(&elf.lines(hidden)), expected, "{binary}");
-        assert_eq!(
-            elf.inlined_at(hidden.start),
-            ["twice_square".into(), "square".into()],
-            "{binary}"
-        );
-        assert_eq!(bytes_of(elf.body(hidden).unwrap()).last(), Some(&0xc3));
-    }
 }
 
 #[test]
@@ -288,7 +275,9 @@ fn damaged_files_are_refused_or_read() {
         else {
             continue;
         };
-        for bytes in damaged(&original, 200) {
+        for bytes in damaged(&original, 100)
+            .chain(damaged(&stripped::without_sections(original.clone()), 30))
+        {
             let Ok(elf) = from_bytes(&path.file_name().unwrap().to_string_lossy(), bytes) else {
                 continue;
             };
@@ -308,7 +297,7 @@ fn exercise(elf: &Elf) {
         Some(function)
     });
     for function in elf.functions().take(50).chain(around) {
-        elf.name(function);
+        assert_eq!(elf.name(function), elf.full_name(function).plain);
         elf.inlined_at(function.start);
         assert!(
             elf.lines(function)

@@ -1,0 +1,154 @@
+//! What the compilers wrote down about each compilation, behind the JVM's own output.
+
+use std::io::{self, BufReader, Read};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use super::element::{self, Element, Tag};
+use crate::code::jit::{BUFFER_SIZE, JitFile, read_line};
+
+/// A bytecode and those that it was inlined at, the innermost first: `["A::f@3", "A::main@17"]`.
+pub type Site = Vec<String>;
+
+/// The JVM's limit on inlining is far lower.
+const DEEPEST: usize = 128;
+
+#[derive(Clone)]
+pub struct Diary {
+    start: u64,
+    /// Where in the file each compilation is, by its number.
+    tasks: OnceLock<FxHashMap<u32, Range<u64>>>,
+}
+
+/// One compilation.
+#[derive(Default)]
+pub struct Task {
+    /// Why a call was not inlined.
+    pub refusals: FxHashMap<Site, String>,
+    /// The reasons of the uncommon traps that were planned, not all of which are in the code.
+    pub traps: FxHashMap<Site, Vec<String>>,
+}
+
+/// Reads a file from a position of its own.
+struct ReaderAt<'a>(&'a std::fs::File, u64);
+
+impl Read for ReaderAt<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read_at(buffer, self.1).inspect(|&len| self.1 += len as u64)
+    }
+}
+
+impl Diary {
+    pub fn at(start: u64) -> Self {
+        Self { start, tasks: OnceLock::new() }
+    }
+
+    pub fn task(&self, log: &JitFile, id: u32) -> Option<Task> {
+        let file = log.file.file().ok()?;
+        let tasks = self.tasks.get_or_init(|| index(ReaderAt(&file, self.start)));
+        let (Range { start, end }, mut text) = (tasks.get(&id)?.clone(), Vec::new());
+        ReaderAt(&file, start).take(end - start).read_to_end(&mut text).ok()?;
+        let mut reader = TaskReader::default();
+        for tag in String::from_utf8_lossy(&text).lines().flat_map(element::tags) {
+            match tag {
+                Tag::Start(element) => _ = reader.start(&element),
+                Tag::End(tag) => reader.end(&tag),
+            }
+        }
+        Some(reader.task)
+    }
+}
+
+fn index(diary: ReaderAt) -> FxHashMap<u32, Range<u64>> {
+    let (mut tasks, mut open, mut position) = (FxHashMap::default(), None, diary.1);
+    let (mut reader, mut line) = (BufReader::with_capacity(BUFFER_SIZE, diary), Vec::new());
+    while let Ok(length @ 1..) = read_line(&mut reader, &mut line) {
+        if line.starts_with(b"<task ")
+            && let Some(Tag::Start(task)) = element::tags(&String::from_utf8_lossy(&line)).next()
+        {
+            open = task.number("compile_id").zip(Some(position));
+        } else if let Some((id, start)) = open.take_if(|_| line.starts_with(b"</task>")) {
+            tasks.insert(id, start..position);
+        }
+        position += length;
+    }
+    tasks
+}
+
+#[derive(Default)]
+struct TaskReader {
+    task: Task,
+    /// Of classes and methods, by the numbers that the task gives them.
+    names: FxHashMap<u32, String>,
+    /// The methods that are being parsed and the bytecode in each, the outermost first.
+    parsing: Vec<(String, i32)>,
+    /// Where a call was that C2 inlines after the rest, the innermost first.
+    late: Site,
+    is_in_late_inline: bool,
+    /// What the profile says about the classes that the last call was made on.
+    receivers: String,
+}
+
+impl TaskReader {
+    fn start(&mut self, element: &Element) -> Option<()> {
+        let name = |attribute| self.names.get(&element.number(attribute)?).cloned();
+        match element.name() {
+            "klass" => _ = self.names.insert(element.number("id")?, element.text("name")?),
+            "method" => {
+                let method = format!("{}::{}", name("holder")?, element.text("name")?);
+                self.names.insert(element.number("id")?, method);
+            }
+            "parse" => self.parsing.push((name("method").unwrap_or_default(), 0)),
+            "bc" => self.parsing.last_mut()?.1 = element.number("bci")?,
+            "late_inline" => (self.late, self.is_in_late_inline) = (Vec::new(), true),
+            "jvms" if self.is_in_late_inline && self.late.len() < DEEPEST => {
+                self.late.push(format!("{}@{}", name("method")?, element.text("bci")?));
+            }
+            "call" => {
+                let share = |class, count| {
+                    let (count, all): (f64, f64) =
+                        (element.number(count)?, element.number("count")?);
+                    (all > 0.0).then_some(format!("{} {:.0}%", name(class)?, 100.0 * count / all))
+                };
+                let shares =
+                    [share("receiver", "receiver_count"), share("receiver2", "receiver2_count")];
+                self.receivers = Vec::from_iter(shares.into_iter().flatten()).join(", ");
+            }
+            "inline_fail" => {
+                let mut reason = element.text("reason")?;
+                if reason.contains("virtual") && !self.receivers.is_empty() {
+                    reason = format!("{reason} ({})", self.receivers);
+                }
+                self.task.refusals.insert(self.site(None)?, reason);
+            }
+            "uncommon_trap" => {
+                let (site, reason) = (self.site(element.number("bci"))?, element.text("reason")?);
+                let reasons = self.task.traps.entry(site).or_default();
+                reasons.extend(
+                    (!reasons.contains(&reason) && reasons.len() < DEEPEST).then_some(reason),
+                );
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn end(&mut self, name: &str) {
+        match name {
+            "parse" => _ = self.parsing.pop(),
+            "late_inline" => self.is_in_late_inline = false,
+            _ => {}
+        }
+    }
+
+    /// The current one, or the `bytecode` of the current method.
+    fn site(&self, mut bytecode: Option<i32>) -> Option<Site> {
+        let frames = self.parsing.iter().rev();
+        let frames =
+            frames.map(|(method, at)| format!("{method}@{}", bytecode.take().unwrap_or(*at)));
+        (self.parsing.len() <= DEEPEST).then(|| frames.chain(self.late.iter().cloned()).collect())
+    }
+}

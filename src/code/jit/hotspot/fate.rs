@@ -1,0 +1,93 @@
+//! What became of each compiled method while the program ran: the traps that it took, and its end.
+
+use rustc_hash::FxHashMap;
+
+use super::diary::Site;
+use super::element::Element;
+use super::line;
+
+/// Events that follow each other within this many nanoseconds are taken for cause and effect.
+const AT_ONCE: u64 = 20_000_000;
+
+#[derive(Clone, Default)]
+pub struct Fates {
+    /// By the number of the compilation.
+    all: FxHashMap<u32, Fate>,
+    /// The trap whose frames are being read, and its compilation.
+    trap: Option<(u32, Trap)>,
+    /// The last assumption that a new class broke, and when.
+    broken: Option<(u64, String)>,
+}
+
+#[derive(Clone, Default)]
+pub struct Fate {
+    /// How often each trap was taken.
+    pub traps: FxHashMap<Trap, u64>,
+    last_trap: Option<(u64, Trap)>,
+    /// When and why the JVM stopped using it, unless that was for a better compilation.
+    pub end: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Trap {
+    pub reason: String,
+    pub site: Site,
+}
+
+impl Fates {
+    pub fn of(&self, id: u32) -> Option<&Fate> {
+        self.all.get(&id)
+    }
+
+    pub fn start(&mut self, element: &Element, time: u64) -> Option<()> {
+        match element.name() {
+            "uncommon_trap" => {
+                let trap = Trap { reason: element.text("reason")?, site: Site::new() };
+                self.trap = Some((element.number("compile_id")?, trap));
+            }
+            "jvms" => {
+                let site = &mut self.trap.as_mut()?.1.site;
+                let method = element.text("method")?;
+                let (class, name, _) = line::method_parts(&method)?;
+                site.push(format!("{class}::{name}@{}", element.text("bci")?));
+            }
+            "dependency_failed" => {
+                let (kind, witness) = (element.text("type")?, element.text("witness")?);
+                let of =
+                    element.text("ctxk").map(|class| format!(" of {class}")).unwrap_or_default();
+                self.broken = Some((time, format!("{witness} broke the assumption {kind}{of}")));
+            }
+            "make_not_entrant" => self.retire(element, time)?,
+            _ => {}
+        }
+        Some(())
+    }
+
+    pub fn end(&mut self, name: &str, time: u64) {
+        if let Some((id, trap)) = self.trap.take_if(|_| name == "uncommon_trap") {
+            let fate = self.all.entry(id).or_default();
+            *fate.traps.entry(trap.clone()).or_default() += 1;
+            fate.last_trap = Some((time, trap));
+        }
+    }
+
+    fn retire(&mut self, element: &Element, time: u64) -> Option<()> {
+        let id = element.number("compile_id")?;
+        let is_recent = |then: u64| time.saturating_sub(then) <= AT_ONCE;
+        let trap =
+            self.of(id).and_then(|fate| fate.last_trap.as_ref()).filter(|it| is_recent(it.0));
+        let trap = trap.map(|(_, Trap { reason, site })| {
+            format!("uncommon trap {reason} in {}", site.first().map_or("?", String::as_str))
+        });
+        // Since JDK 25 the JVM gives a reason. Before, the last tier can have had no successor.
+        let is_last_tier = element.text("compiler").is_some_and(|compiler| compiler != "c1");
+        let reason = element.text("reason");
+        let is_deoptimised =
+            reason.as_ref().map_or(is_last_tier, |reason| reason.contains("deopt"));
+        let broken = self.broken.clone().filter(|it| is_deoptimised && is_recent(it.0));
+        let why = trap.or(broken.map(|(_, why)| why)).or(reason.filter(|_| is_deoptimised))?;
+        let end = format!("deoptimised after {:.3} s: {why}", time as f64 / 1e9);
+        self.all.entry(id).or_default().end.get_or_insert(end);
+        Some(())
+    }
+}

@@ -1,0 +1,118 @@
+//! Says at a call why it was not inlined, and at an uncommon trap what it is for.
+
+use rustc_hash::FxHashMap;
+
+use super::comments::{self, Remark};
+use super::diary::{Site, Task};
+use super::fate::{Fate, Trap};
+use super::line;
+use super::listing::Listing;
+use crate::code::Body;
+use crate::isa::{Flow, Instruction};
+use crate::model::Offset;
+use crate::words::plural;
+
+/// The first of the JVM's reasons for a trap, in the order of their numbers since JDK 17.
+const REASONS: &str = "none null_check null_assert range_check class_check array_check intrinsic \
+    bimorphic profile_predicate unloaded uninitialized initialized unreached unhandled constraint \
+    div0_check age predicate loop_limit_check";
+/// So many of them had these numbers before.
+const OLDEST_REASONS: usize = 8;
+/// How far before a trap's call its request may be loaded, since registers are saved in between.
+const FURTHEST_REQUEST: usize = 24;
+
+pub struct Reasons<'a> {
+    pub task: Task,
+    pub fate: Option<&'a Fate>,
+    pub java_version: Option<u32>,
+}
+
+impl Reasons<'_> {
+    /// The code, with these before the JVM's own comments.
+    pub fn explain(&self, listing: Listing) -> Body {
+        let end = self.fate.and_then(|fate| fate.end.clone());
+        let (mut comments, mut traps) =
+            (Vec::from_iter(end.map(|end| (Offset(0), end))), Vec::new());
+        for remarks in listing.remarks.chunk_by(|a, b| a.offset == b.offset) {
+            let offset = remarks[0].offset;
+            let before = listing.instructions.partition_point(|it| it.offset < offset);
+            if listing.instructions.get(before).is_none_or(|it| it.flow != Flow::Call) {
+                continue;
+            }
+            let says = |text| remarks.iter().any(|remark: &Remark| remark.text.contains(text));
+            let frames = remarks.iter().filter_map(|remark| comments::bytecode(&remark.text));
+            let site: Site = frames.map(String::from).collect();
+            if says("UncommonTrap") {
+                let reason = self.reason(&site, request(&listing.instructions[..before]));
+                traps.extend(reason.map(|reason| (offset, Trap { reason, site })));
+            } else if let Some(why) =
+                self.task.refusals.get(&site).filter(|_| !says("runtime_call"))
+            {
+                comments.push((offset, format!("not inlined: {why}")));
+            }
+        }
+        let mut copies = FxHashMap::<_, u64>::default();
+        traps.iter().for_each(|(_, trap)| *copies.entry(trap).or_default() += 1);
+        comments.extend(
+            traps.iter().map(|(offset, trap)| (*offset, self.describe(trap, copies[trap]))),
+        );
+        let mut body = listing.into_body();
+        body.comments.splice(..0, comments);
+        body.comments.sort_by_key(|&(offset, _)| offset);
+        Body {
+            traps: traps.into_iter().map(|(offset, trap)| (offset, trap.reason)).collect(),
+            ..body
+        }
+    }
+
+    /// The log has the reasons for a bytecode, and the `number` in the code tells which this is.
+    fn reason(&self, site: &Site, number: Option<usize>) -> Option<String> {
+        let known = if self.java_version >= Some(17) { usize::MAX } else { OLDEST_REASONS };
+        let numbered = || REASONS.split(' ').take(known);
+        // A JVM with JVMCI has longer words for some.
+        let is = |reason: &str, name: &str| {
+            reason
+                .strip_prefix(name)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with("_or_"))
+        };
+        let name = number.and_then(|number| numbered().nth(number));
+        let Some(planned) = self.task.traps.get(site) else { return name.map(String::from) };
+        let fits = |reason: &&str| match name {
+            Some(name) => is(reason, name),
+            None => number.is_some() && !numbered().any(|name| is(reason, name)),
+        };
+        let all = Vec::from_iter(planned.iter().map(String::as_str));
+        let fitting = Vec::from_iter(all.iter().copied().filter(fits));
+        Some(if fitting.is_empty() { all } else { fitting }.join(" or "))
+    }
+
+    /// The log does not say which of the `copies` of a trap was taken.
+    fn describe(&self, trap: &Trap, copies: u64) -> String {
+        let taken = self.fate.and_then(|fate| fate.traps.get(trap)).map(|&count| {
+            let which = if copies > 1 {
+                format!(" here or at {}", plural(copies - 1, "twin"))
+            } else {
+                String::new()
+            };
+            format!(", taken {}{which}", plural(count, "time"))
+        });
+        format!("uncommon trap: {}{}", trap.reason, taken.unwrap_or_default())
+    }
+}
+
+/// The number of the reason that the code `before` a trap's call asks for. It loads the complement
+/// of a byte, which has that above three bits for the action.
+fn request(before: &[Instruction]) -> Option<usize> {
+    let block = before.iter().rev().take(FURTHEST_REQUEST).take_while(|it| it.flow == Flow::Next);
+    let immediates = block.filter(|it| !it.text.as_str().contains(['(', '['])).flat_map(|it| {
+        it.text.as_str().split([' ', '\t', ',', '$', '#']).filter_map(|word| {
+            let magnitude = |digits: &str| line::hex(digits).or_else(|| digits.parse().ok());
+            let negated = || Some(magnitude(word.strip_prefix('-')?)?.wrapping_neg());
+            negated().or_else(|| magnitude(word))
+        })
+    });
+    immediates
+        .filter_map(|value| u8::try_from(!(value as u32)).ok())
+        .next()
+        .map(|byte| usize::from(byte >> 3))
+}
