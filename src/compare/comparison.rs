@@ -1,0 +1,224 @@
+//! One event of the runs before and after, function by function.
+
+use std::sync::{Arc, OnceLock};
+
+use smallvec::{SmallVec, smallvec};
+
+use super::amounts::{self, Amount, DRIFT_OF_FUNCTION, Scale};
+use super::{
+    Change, Code, Measure, Member, Move, PairedBy, Runs, Side, Sides, Verdict, moves, pairing,
+};
+use crate::model::SymbolId;
+use crate::query::{View, Weight};
+use crate::work::parallel;
+
+/// A change of less than this part of the whole is called none.
+const LEAST_CHANGE: f64 = 0.005;
+
+/// A function's symbol in each run that has it, by the run's number. The heaviest is first.
+type Symbols = SmallVec<[(usize, SymbolId); 1]>;
+
+pub struct Comparison {
+    pub runs: Runs,
+    pub measure: Measure,
+    /// Whether a share is of what passes the filter.
+    pub relative: bool,
+    pub whole: Change,
+    /// The functions with samples, by the size of their change; then those without.
+    pub(super) rows: Vec<Row>,
+    listed: usize,
+    pub moves: Vec<Move>,
+    pub(super) scales: Sides<Vec<Scale>>,
+}
+
+/// A function on both sides, or on one.
+pub struct Row {
+    pub(super) symbols: Sides<Symbols>,
+    pub paired_by: Option<PairedBy>,
+    pub change: Change,
+    /// That of the change, unless it is too small a part of the whole to matter.
+    pub verdict: Verdict,
+    code: OnceLock<Option<Code>>,
+}
+
+impl Comparison {
+    pub fn new(runs: Runs, measure: Measure, relative: bool) -> Self {
+        let prepare = |side: Side| {
+            let scales = runs[side].iter().map(|view| Scale::new(measure, view.whole(relative)));
+            (Vec::from_iter(scales), gather(&runs[side]))
+        };
+        let (before, after) = parallel::join(|| prepare(Side::Before), || prepare(Side::After));
+        let scales = Sides { before: before.0, after: after.0 };
+        let pairs =
+            join(Sides { before: before.1, after: after.1 }, runs.as_ref().map(|it| &it[..]));
+        let amounts = |symbols: &Sides<Symbols>| {
+            Sides::new(|side| {
+                Amount::new(&scales[side], |run| {
+                    let found = symbols[side].iter().find(|&&(number, _)| number == run);
+                    found.map_or(Weight::default(), |&(_, id)| runs[side][run].tally().symbols[id])
+                })
+            })
+        };
+        let slowdown = match measure {
+            Measure::Amounts => {
+                amounts::slowdown(pairs.iter().map(|(symbols, _)| amounts(symbols)))
+            }
+            Measure::Shares => 1.0,
+        };
+        let whole =
+            Sides::new(|side| Amount::new(&scales[side], |run| runs[side][run].tally().selected));
+        let least = LEAST_CHANGE * whole.before.mean.max(whole.after.mean);
+        let row = |(symbols, paired_by)| {
+            let change = Change::new(amounts(&symbols), DRIFT_OF_FUNCTION, slowdown);
+            let matters = change.difference().abs() >= least;
+            let verdict = if matters { change.verdict } else { Verdict::Same };
+            Row { symbols, paired_by, change, verdict, code: OnceLock::new() }
+        };
+        let rows: Vec<_> = pairs.into_iter().map(row).collect();
+        let changed = rows.iter().filter(|row| row.verdict != Verdict::Same);
+        let whole = Change::of_whole(whole, changed.map(|row| &row.change));
+        let mut comparison =
+            Self { runs, measure, relative, whole, listed: 0, rows, moves: Vec::new(), scales };
+        comparison.order();
+        comparison.moves = moves::find(&comparison);
+        comparison
+    }
+
+    /// Without samples, what changed comes first, by the change in its size.
+    fn order(&mut self) {
+        let mut rows = std::mem::take(&mut self.rows);
+        if self.has_samples() {
+            let has_samples = |row: &Row| row.change.amounts.iter().any(|it| !it.weight.is_zero());
+            // Floats that are not negative are ordered as their bits are.
+            rows.sort_by_cached_key(|row| {
+                let sizes = [row.change.difference().abs(), row.change.larger_amount()];
+                std::cmp::Reverse((has_samples(row), sizes.map(f64::to_bits)))
+            });
+            self.listed = rows.partition_point(has_samples);
+        } else {
+            self.compare_code(&rows);
+            rows.sort_by_cached_key(|row| {
+                let sizes = self.sizes(row);
+                let is_same = self.code(row) == Some(Code::Same);
+                (is_same, std::cmp::Reverse(sizes.before.abs_diff(sizes.after)))
+            });
+            self.listed = rows.len();
+        }
+        self.rows = rows;
+    }
+
+    pub fn rows(&self) -> &[Row] {
+        &self.rows[..self.listed]
+    }
+
+    /// The first run of a side, which speaks for the others.
+    pub fn view(&self, side: Side) -> &Arc<View> {
+        &self.runs[side][0]
+    }
+
+    pub fn has_samples(&self) -> bool {
+        self.view(Side::After).event.is_some()
+    }
+
+    /// The function in each run of the side that has it, the heaviest first.
+    pub fn members<'a>(&'a self, row: &'a Row, side: Side) -> impl Iterator<Item = Member<'a>> {
+        row.symbols[side].iter().map(move |&(run, id)| Member { view: &self.runs[side][run], id })
+    }
+
+    pub fn member<'a>(&'a self, row: &'a Row, side: Side) -> Option<Member<'a>> {
+        self.members(row, side).next()
+    }
+
+    /// The function as it is after, or else as it was before.
+    pub fn latest<'a>(&'a self, row: &'a Row) -> Member<'a> {
+        Sides::new(|side| self.member(row, side)).latest().expect("a row has a side")
+    }
+
+    pub fn sizes(&self, row: &Row) -> Sides<u32> {
+        Sides::new(|side| self.member(row, side).map_or(0, Member::size))
+    }
+
+    /// `None` unless both sides have code. It is found out when it is first asked for.
+    pub fn code(&self, row: &Row) -> Option<Code> {
+        *row.code
+            .get_or_init(|| Member::compare_code(Sides::new(|side| self.member(row, side)).both()?))
+    }
+
+    /// Gets [`Self::code`] ready for many rows.
+    pub fn compare_code(&self, rows: &[Row]) {
+        parallel::halves(rows.len(), |half| rows[half].iter().for_each(|row| _ = self.code(row)));
+    }
+
+    /// The larger of the row's two percentages of the whole.
+    pub fn share(&self, row: &Row) -> f64 {
+        let of = |side: Side| {
+            row.change.amounts[side].weight.percent_of(self.whole.amounts[side].weight)
+        };
+        of(Side::Before).max(of(Side::After))
+    }
+
+    /// The rows of the functions that are called exactly `name` on either side. Failing that, those
+    /// of the hottest name that contains it; and then the other rows that do.
+    pub fn find(&self, name: &str) -> (Vec<usize>, Vec<usize>) {
+        let those = |is_it: &dyn Fn(&str) -> bool| {
+            let fits = |&index: &usize| {
+                let members =
+                    Side::BOTH.into_iter().flat_map(|it| self.members(&self.rows[index], it));
+                let mut names = members
+                    .map(Member::symbol)
+                    .flat_map(|it| [Some(&it.name), it.signature.as_ref()]);
+                names.any(|name| name.is_some_and(|name| is_it(name)))
+            };
+            let mut found: Vec<_> = (0..self.listed).filter(fits).collect();
+            found.sort_by(|&a, &b| {
+                self.rows[b].change.larger_amount().total_cmp(&self.rows[a].change.larger_amount())
+            });
+            found
+        };
+        let exact = those(&|it| it == name);
+        if !exact.is_empty() {
+            return (exact, Vec::new());
+        }
+        let found = those(&|it| it.contains(name));
+        let name_of = |&index: &usize| self.latest(&self.rows[index]).name();
+        found.iter().partition(|index| name_of(index) == name_of(&found[0]))
+    }
+}
+
+/// The functions of one side. Its runs too may give one function several names.
+fn gather(runs: &[Arc<View>]) -> Vec<Symbols> {
+    let of_run =
+        |run: usize| runs[run].profile().symbols.ids().map(|id| smallvec![(run, id)]).collect();
+    (1..runs.len()).fold(of_run(0), |known, run| {
+        let merge = |(Sides { mut before, after }, _): (Sides<Symbols>, _)| {
+            before.extend(after);
+            before.sort_by_key(|&(run, id)| std::cmp::Reverse(runs[run].tally().symbols[id]));
+            before
+        };
+        let pairs = join(Sides { before: known, after: of_run(run) }, Sides::new(|_| runs));
+        pairs.into_iter().map(merge).collect()
+    })
+}
+
+/// Each function once, with its partner if it has one, in an order that depends only on the runs.
+fn join(
+    mut functions: Sides<Vec<Symbols>>,
+    runs: Sides<&[Arc<View>]>,
+) -> Vec<(Sides<Symbols>, Option<PairedBy>)> {
+    let members = Sides::new(|side| {
+        let member =
+            |symbols: &Symbols| Member { view: &runs[side][symbols[0].0], id: symbols[0].1 };
+        Vec::from_iter(functions[side].iter().map(member))
+    });
+    let mut pairs = pairing::pair(members.as_ref().map(Vec::as_slice));
+    pairs.sort_unstable_by_key(|(pair, _)| pair.after);
+    let take = |(pair, by): pairing::Pair| {
+        (Sides::new(|side| std::mem::take(&mut functions[side][pair[side]])), Some(by))
+    };
+    let mut joined: Vec<_> = pairs.into_iter().map(take).collect();
+    for side in Side::BOTH {
+        let alone = functions[side].drain(..).filter(|symbols| !symbols.is_empty());
+        joined.extend(alone.map(|it| (Sides::only(side, it).map(Option::unwrap_or_default), None)));
+    }
+    joined
+}

@@ -1,0 +1,98 @@
+//! Which events of several runs can be compared, and what makes their amounts doubtful.
+
+use std::sync::Arc;
+
+use super::{Measure, Side, Sides};
+use crate::isa;
+use crate::model::{Diagnostic, EventId};
+use crate::query::View;
+
+/// Each side has at least one.
+pub type Runs = Sides<Vec<Arc<View>>>;
+
+/// What an event counts, whatever its modifiers and its kind of core: `cpu_core/cycles/P` counts cycles.
+fn quantity(name: &str) -> &str {
+    let name = name.split('/').nth(1).unwrap_or(name);
+    let is_modifiers = |text: &str| text.chars().all(|c| "ukhIGHpPSDWebR".contains(c));
+    match name.rsplit_once(':').filter(|(_, last)| is_modifiers(last)).map_or(name, |it| it.0) {
+        "task-clock" => "cpu-clock",
+        "cpu-cycles" => "cycles",
+        "faults" => "page-faults",
+        "branch-instructions" => "branches",
+        other => other,
+    }
+}
+
+/// The view's recording in the event called `name`, or else in its busiest one that counts the same.
+pub fn in_event(view: &Arc<View>, name: &str) -> Option<Arc<View>> {
+    let events = &view.profile().events;
+    let fitting = events.ids().filter(|&id| quantity(&events[id].name) == quantity(name));
+    let id = fitting.max_by_key(|&id| (events[id].name == name, events[id].samples.len()))?;
+    Some(if view.event == Some(id) { view.clone() } else { Arc::new(view.of_event(id)) })
+}
+
+/// The runs in each event that all of them have, starting with the one that the first run after is in.
+pub fn common_events(runs: &Runs) -> Vec<Runs> {
+    let lead = &runs.after[0];
+    let in_all = |id: EventId| {
+        let name = &lead.profile().events[id].name;
+        let own = |view: &Arc<View>| in_event(view, name);
+        runs.as_ref().map(|views| views.iter().map(own).collect::<Option<Vec<_>>>()).both()
+    };
+    // An event that was counted and never happened has an amount too, unless that is so everywhere.
+    let is_sampled = |runs: &Runs| runs.iter().flatten().any(|view| !view.tally().base.is_zero());
+    let others = lead.profile().events.ids().filter(|&id| Some(id) != lead.event);
+    lead.event.into_iter().chain(others).filter_map(in_all).filter(is_sampled).collect()
+}
+
+/// How the runs differ in ways that change their amounts although the program is the same.
+pub fn caveats(runs: &Runs, measure: Measure) -> Vec<Diagnostic> {
+    let differ = |what: &str, describe: &dyn Fn(&View) -> Option<String>| {
+        let kinds = Sides::new(|side: Side| {
+            let mut kinds: Vec<_> = runs[side].iter().filter_map(|view| describe(view)).collect();
+            kinds.sort_unstable();
+            kinds.dedup();
+            kinds
+        });
+        let is_mixed = !kinds.are_equal() || kinds.after.len() > 1;
+        (is_mixed && !kinds.iter().any(Vec::is_empty)).then(|| {
+            let Sides { before, after } = kinds.map(|kinds| kinds.join(" and "));
+            let caveat =
+                Diagnostic::new(format!("the {what} differ: {before} before, {after} after"));
+            match measure {
+                Measure::Amounts if runs.after[0].event.is_some() => {
+                    caveat.with_remedy("so may the amounts, and --shares compares shares of a run")
+                }
+                _ => caveat,
+            }
+        })
+    };
+    let processor = |view: &View| {
+        let header = &view.profile().header;
+        let model = header.fields.iter().find(|(label, _)| label == "cpudesc").map(|it| &it.1);
+        match (model, &header.cpuid) {
+            (Some(model), Some(id)) => Some(format!("{model} ({id})")),
+            (model, id) => model.or(id.as_ref()).cloned(),
+        }
+    };
+    let machines = differ("processors", &|view| view.profile().header.machine.map(isa::name));
+    let events = differ("events", &|view| Some(view.event()?.name.clone()));
+    events.into_iter().chain(machines.or_else(|| differ("processors", &processor))).collect()
+}
+
+/// Whether the periods of the event are nanoseconds.
+pub fn is_time(name: &str) -> bool {
+    matches!(quantity(name), "cpu-clock" | "offcpu-time")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn modifiers_and_kinds_of_core_do_not_change_what_is_counted() {
+        let names = ["cycles:ppp", "cpu_core/cycles/P", "task-clock:u", "sched:sched_switch"];
+        assert_eq!(
+            names.map(super::quantity),
+            ["cycles", "cycles", "cpu-clock", "sched:sched_switch"]
+        );
+    }
+}

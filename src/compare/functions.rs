@@ -1,0 +1,218 @@
+//! Two functions, instruction beside instruction.
+
+use std::sync::Arc;
+
+use super::alignment::align;
+use super::amounts::Scale;
+use super::shape::{self, Token};
+use super::stem::Stem;
+use super::{Change, Code, Comparison, Measure, Member, Row, Side, Sides};
+use crate::analysis::{AnalysisOptions, Annotation};
+use crate::model::FunctionId;
+use crate::query::{View, Weight};
+use crate::work::parallel;
+
+/// What became of an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edit {
+    Same,
+    Operands,
+    Added,
+    Removed,
+}
+
+/// An instruction of one side, or one of each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub indices: Sides<Option<usize>>,
+    pub edit: Edit,
+    /// Whether it is padding or data, whose edits are no changes of the code.
+    pub is_filler: bool,
+}
+
+impl Step {
+    pub fn is_change(&self) -> bool {
+        self.edit != Edit::Same && !self.is_filler
+    }
+}
+
+/// One side of a pair.
+pub struct Half {
+    /// Its weights are those of all `runs` together.
+    pub annotation: Annotation,
+    pub runs: usize,
+    /// The other runs of the side, which have other code.
+    pub runs_left_out: usize,
+    per_period: f64,
+    tokens: Vec<Token>,
+}
+
+impl Half {
+    /// One function of one run.
+    pub fn new(annotation: Annotation) -> Self {
+        let tokens = shape::tokens(&annotation.code, annotation.view.recording());
+        Self { annotation, runs: 1, runs_left_out: 0, per_period: 1.0, tokens }
+    }
+
+    /// What `weight` comes to in a run.
+    pub fn amount(&self, weight: Weight) -> f64 {
+        weight.period as f64 * self.per_period
+    }
+
+    fn fingerprint(&self) -> u64 {
+        shape::fingerprint(&self.annotation.code, &self.tokens)
+    }
+
+    fn of(
+        comparison: &Comparison,
+        row: &Row,
+        side: Side,
+        options: &AnalysisOptions,
+    ) -> Option<Self> {
+        let of_member = |member: Member, options: &AnalysisOptions| {
+            Self::new(Annotation::of_function(member.view, member.function(), options))
+        };
+        let mut members = comparison.members(row, side);
+        let mut half = of_member(members.next()?, options);
+        let mut whole = comparison.whole_of(side);
+        let plain = AnalysisOptions { lines: false, calls: false, ..options.clone() };
+        for other in members.map(|member| of_member(member, &plain)) {
+            let opcodes = |half: &Self| Vec::from_iter(half.tokens.iter().map(|it| it.opcode));
+            if opcodes(&other) == opcodes(&half) {
+                half.annotation.weights.absorb(&other.annotation.weights, &half.annotation.code);
+            } else {
+                half.runs_left_out += 1;
+                whole.period = whole.period.saturating_sub(other.annotation.weights.whole.period);
+                whole.samples -= other.annotation.weights.whole.samples;
+            }
+        }
+        half.runs = comparison.runs[side].len() - half.runs_left_out;
+        half.annotation.weights.whole = whole;
+        half.per_period = match comparison.measure {
+            Measure::Amounts => 1.0 / half.runs as f64,
+            Measure::Shares => Scale::new(Measure::Shares, whole).per_period,
+        };
+        Some(half)
+    }
+}
+
+pub struct FunctionPair {
+    pub halves: Sides<Option<Half>>,
+    /// Each instruction of each side once, in order.
+    pub steps: Arc<[Step]>,
+    /// `None` unless both sides have code.
+    pub code: Option<Code>,
+    pub measure: Measure,
+    /// Of the two symbols with all their compilations, if they are of different runs.
+    pub change: Option<Change>,
+}
+
+impl FunctionPair {
+    pub fn new(halves: Sides<Option<Half>>) -> Self {
+        let with_code =
+            halves.as_ref().map(|half| half.as_ref().filter(|it| !it.tokens.is_empty()));
+        let code = with_code.both().map(|both| Code::of(both.map(Half::fingerprint).are_equal()));
+        Self {
+            steps: steps(with_code).into(),
+            halves,
+            code,
+            measure: Measure::Amounts,
+            change: None,
+        }
+    }
+
+    pub fn of_row(comparison: &Comparison, row: &Row, options: &AnalysisOptions) -> Self {
+        let half = |side| Half::of(comparison, row, side, options);
+        let (before, after) = parallel::join(|| half(Side::Before), || half(Side::After));
+        let change = comparison.has_samples().then_some(row.change);
+        Self { measure: comparison.measure, change, ..Self::new(Sides { before, after }) }
+    }
+
+    pub fn annotation(&self, side: Side) -> Option<&Annotation> {
+        self.halves[side].as_ref().map(|half| &half.annotation)
+    }
+
+    /// The function as it is after, or else as it was before.
+    pub fn latest(&self) -> &Annotation {
+        Sides::new(|side| self.annotation(side)).latest().expect("a pair has a side")
+    }
+
+    pub fn weight(&self, side: Side, index: Option<usize>) -> Weight {
+        let weight =
+            |(annotation, index): (&Annotation, usize)| annotation.weights.instructions[index];
+        self.annotation(side).zip(index).map(weight).unwrap_or_default()
+    }
+
+    /// What the instructions come to in a run of their sides.
+    pub fn amounts(&self, indices: Sides<Option<usize>>) -> Sides<f64> {
+        Sides::new(|side| {
+            self.halves[side]
+                .as_ref()
+                .map_or(0.0, |half| half.amount(self.weight(side, indices[side])))
+        })
+    }
+
+    /// How many instructions were edited so.
+    pub fn count(&self, edit: Edit) -> usize {
+        self.steps.iter().filter(|step| step.edit == edit && !step.is_filler).count()
+    }
+}
+
+impl Comparison {
+    /// What 100% is in all runs of the side together.
+    fn whole_of(&self, side: Side) -> Weight {
+        self.runs[side].iter().map(|view| view.whole(self.relative)).sum()
+    }
+}
+
+fn steps(halves: Sides<Option<&Half>>) -> Vec<Step> {
+    let tokens = halves.map(|half| half.map_or(&[][..], |half| &half.tokens));
+    let pairs = align(tokens);
+    // Two jumps go to one place if the same pairs of instructions lie before their destinations.
+    let code = Vec::from_iter(pairs.iter().filter(|pair| !tokens.after[pair.after].is_filler));
+    let leads_alike = |pair: Sides<usize>, halves: Sides<&Half>| {
+        let places = |side: Side| {
+            let code = &code;
+            let destinations = shape::destinations(&halves[side].annotation.code, pair[side]);
+            destinations.map(move |to| code.partition_point(|pair| pair[side] < to))
+        };
+        places(Side::Before).eq(places(Side::After))
+    };
+    let (mut steps, mut next) = (Vec::new(), Sides::<usize>::default());
+    for pair in pairs.iter().copied().chain([tokens.map(<[Token]>::len)]) {
+        for (side, edit) in [(Side::Before, Edit::Removed), (Side::After, Edit::Added)] {
+            steps.extend((next[side]..pair[side]).map(|index| Step {
+                indices: Sides::only(side, index),
+                edit,
+                is_filler: tokens[side][index].is_filler,
+            }));
+        }
+        let paired = Sides::new(|side| tokens[side].get(pair[side])).both();
+        if let Some((Sides { before, after }, halves)) = paired.zip(halves.both()) {
+            let is_same = before.whole == after.whole && leads_alike(pair, halves);
+            let edit = if is_same { Edit::Same } else { Edit::Operands };
+            steps.push(Step {
+                indices: pair.map(Some),
+                edit,
+                is_filler: before.is_filler && after.is_filler,
+            });
+        }
+        next = pair.map(|index| index + 1);
+    }
+    steps
+}
+
+/// The other compilations, tiers and clones of a function, in the order in which they were loaded.
+pub fn versions(view: &View, function: FunctionId) -> Vec<FunctionId> {
+    let profile = view.profile();
+    let own = &profile.symbols[profile.functions[function].symbol];
+    let stem = Stem::of(&own.name).text;
+    let kin = profile
+        .symbols
+        .iter()
+        .filter(|(_, it)| it.object == own.object && Stem::of(&it.name).text == stem);
+    let mut found: Vec<_> = kin.flat_map(|(id, _)| view.functions_of(id)).copied().collect();
+    found.retain(|&id| id != function && profile.functions[id].size > 0);
+    found.sort_by_key(|&id| (profile.functions[id].loaded, profile.functions[id].address));
+    found
+}

@@ -1,0 +1,68 @@
+//! How much alike two functions are, by what their instructions do and without regard to order.
+
+use std::cmp::Ordering;
+
+use rustc_hash::FxHashMap;
+
+use super::shape::{Token, hash};
+
+/// Only the commonest features of a function are kept, so that a comparison has a fixed cost.
+const FEATURES: usize = 256;
+
+/// A function's features, sorted, with weights that add up to 1.
+#[derive(Debug, Default)]
+pub struct Sketch(Vec<(u64, f32)>);
+
+/// Each instruction's operation, that with its constants, and that after the one before it.
+fn features(tokens: &[Token]) -> impl Iterator<Item = (usize, [u64; 3])> {
+    let code = tokens.iter().enumerate().filter(|(_, token)| !token.is_filler);
+    code.scan(0, |previous, (index, token)| {
+        let pair = hash((std::mem::replace(previous, token.opcode), token.opcode));
+        Some((index, [token.opcode, token.meaning, pair]))
+    })
+}
+
+impl Sketch {
+    /// `heat` is each instruction's part of the samples. The code that ran counts as much as all the
+    /// code, since a runtime wraps every function in the same checks and stubs.
+    pub fn new(tokens: &[Token], heat: &[f32]) -> Self {
+        let mut weights = FxHashMap::<u64, f32>::default();
+        for (index, features) in features(tokens) {
+            for feature in features {
+                *weights.entry(feature).or_default() += heat[index] + 1.0 / tokens.len() as f32;
+            }
+        }
+        let mut features = Vec::from_iter(weights);
+        features.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        features.truncate(FEATURES);
+        features.sort_unstable_by_key(|&(feature, _)| feature);
+        let sum: f32 = features.iter().map(|(_, weight)| weight).sum();
+        Self(features.into_iter().map(|(feature, weight)| (feature, weight / sum)).collect())
+    }
+
+    /// The weight that the two have in common: from 0 to 1.
+    pub fn likeness(&self, other: &Self) -> f32 {
+        let (mut ours, mut theirs, mut common) = (self.0.as_slice(), other.0.as_slice(), 0.0);
+        while let ([a, our_rest @ ..], [b, their_rest @ ..]) = (ours, theirs) {
+            match a.0.cmp(&b.0) {
+                Ordering::Less => ours = our_rest,
+                Ordering::Greater => theirs = their_rest,
+                Ordering::Equal => {
+                    (ours, theirs, common) = (our_rest, their_rest, common + a.1.min(b.1))
+                }
+            }
+        }
+        common
+    }
+}
+
+/// Some code, with each instruction's part of its samples.
+pub type Heated<'a> = (&'a [Token], &'a [f32]);
+
+/// How much of what ran in `part` also ran in `whole`: from 0 to 1.
+pub fn containment(part: Heated, whole: Heated) -> f32 {
+    let ran = features(whole.0).filter(|&(index, _)| whole.1[index] > 0.0);
+    let ran: rustc_hash::FxHashSet<_> = ran.flat_map(|(_, features)| features).collect();
+    let found = |features: [u64; 3]| features.iter().filter(|it| ran.contains(it)).count() as f32;
+    features(part.0).map(|(index, features)| part.1[index] * found(features) / 3.0).sum()
+}

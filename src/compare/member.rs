@@ -1,0 +1,120 @@
+//! A symbol as one run has it, and its code.
+
+use std::sync::Arc;
+
+use super::Sides;
+use super::shape::{self, Token, hash};
+use crate::analysis::{Disassembly, Weights};
+use crate::code::Content;
+use crate::isa::Syntax;
+use crate::model::{FunctionId, Object, Symbol, SymbolId};
+use crate::query::{View, Weight};
+
+/// Padding and the lengths of jumps change a function's size by less than this and an eighth.
+const PADDING: u32 = 64;
+
+/// Whether two functions have the same instructions, but for addresses and padding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    Same,
+    Changed,
+}
+
+impl Code {
+    pub(super) fn of(is_same: bool) -> Self {
+        if is_same { Self::Same } else { Self::Changed }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Same => "same",
+            Self::Changed => "changed",
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Member<'a> {
+    pub view: &'a Arc<View>,
+    pub id: SymbolId,
+}
+
+/// The code of a member.
+pub(super) struct Decoded {
+    pub code: Disassembly,
+    pub tokens: Vec<Token>,
+}
+
+impl<'a> Member<'a> {
+    pub fn symbol(self) -> &'a Symbol {
+        &self.view.profile().symbols[self.id]
+    }
+
+    pub fn name(self) -> &'a str {
+        &self.symbol().name
+    }
+
+    pub fn object(self) -> &'a Object {
+        self.view.profile().object_of(self.id)
+    }
+
+    pub fn weight(self) -> Weight {
+        self.view.tally().symbols[self.id]
+    }
+
+    /// Of the symbol's compilations, the one that stands for it: the hottest, or else the last.
+    pub fn function(self) -> FunctionId {
+        let functions = self.view.functions_of(self.id).iter().copied();
+        let hottest = functions.max_by_key(|&id| self.view.tally().functions[id]);
+        hottest.expect("a symbol has a function")
+    }
+
+    pub fn size(self) -> u32 {
+        self.view.profile().functions[self.function()].size
+    }
+
+    /// `None` without code. The inner one is `None` for code that is known only as text.
+    pub(super) fn hash_of_bytes(self) -> Option<Option<u64>> {
+        let recording = self.view.recording();
+        match recording.body(&recording.routine(self.function())).ok()?.content {
+            Content::Bytes(bytes) if bytes.is_empty() => None,
+            Content::Bytes(bytes) => Some(Some(hash(bytes))),
+            Content::Instructions(_) => Some(None),
+        }
+    }
+
+    pub(super) fn decode(self) -> Option<Decoded> {
+        let recording = self.view.recording();
+        let code = Disassembly::new(self.view, recording.routine(self.function()), Syntax::Att);
+        let tokens = shape::tokens(&code, recording);
+        (!tokens.is_empty()).then_some(Decoded { code, tokens })
+    }
+
+    /// `None` unless both have code. Most are told without being decoded.
+    pub(super) fn compare_code(members: Sides<Self>) -> Option<Code> {
+        let (bytes, size) = (members.map(Self::hash_of_bytes).both()?, members.map(Self::size));
+        if bytes.before.is_some() && bytes.are_equal() {
+            return Some(Code::Same);
+        } else if size.before.abs_diff(size.after) > size.before / 8 + PADDING {
+            return Some(Code::Changed);
+        }
+        let decoded = members.map(Self::decode).both()?;
+        Some(Code::of(decoded.map(|it| it.fingerprint()).are_equal()))
+    }
+}
+
+impl Decoded {
+    pub fn fingerprint(&self) -> u64 {
+        shape::fingerprint(&self.code, &self.tokens)
+    }
+
+    /// Each instruction's part of the samples, spread evenly over its block, since samples skid.
+    pub fn heat(&self, view: &View) -> Vec<f32> {
+        let weights = Weights::new(view, &self.code, false, false);
+        let of_block = |(id, block): (_, &std::ops::Range<usize>)| {
+            let share = weights.blocks[id].percent_of(weights.function) as f32 / 100.0;
+            std::iter::repeat_n(share / block.len() as f32, block.len())
+        };
+        self.code.graph.blocks.iter().flat_map(of_block).collect()
+    }
+}

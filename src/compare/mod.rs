@@ -1,0 +1,24 @@
+//! What changed between two sets of runs: amounts and verdicts, which function became which, and
+//! which instruction. Code is compared by its decoded fields; text tells only whether operands differ.
+
+mod alignment;
+mod amounts;
+mod comparison;
+mod events;
+mod functions;
+mod likeness;
+mod member;
+mod moves;
+mod pairing;
+mod shape;
+mod sides;
+mod stem;
+
+pub use amounts::{Change, Measure, Verdict};
+pub use comparison::{Comparison, Row};
+pub use events::{Runs, caveats, common_events, in_event, is_time};
+pub use functions::{Edit, FunctionPair, Half, Step, versions};
+pub use member::{Code, Member};
+pub use moves::{Move, MoveKind};
+pub use pairing::PairedBy;
+pub use sides::{Side, Sides};

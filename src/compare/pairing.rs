@@ -1,0 +1,242 @@
+//! Which function of one run is which of another: by name, then by the stem of the name, then by
+//! the likeness of the code. Each step pairs some of those that the earlier ones left over.
+
+use std::cell::OnceCell;
+use std::cmp::Reverse;
+use std::hash::Hash;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::likeness::Sketch;
+use super::stem::Stem;
+use super::{Code, Member, Side, Sides};
+use crate::model::{ObjectKind, Symbol};
+
+/// Of those that their names do not pair, so many of a run's heaviest are decoded,
+const DECODED: usize = 2000;
+/// and so many of those are compared each with each.
+const WEIGHED: usize = 300;
+/// The least likeness of two functions whose names have one stem, and of any two.
+const ALIKE_OF_ONE_STEM: f32 = 0.3;
+const ALIKE: f32 = 0.6;
+/// With fewer samples, a function may be missing from the other run by chance and under its own name.
+const SAMPLES_OF_RENAMED: u64 = 10;
+/// Smaller functions are all alike.
+const BYTES_OF_RENAMED: u32 = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PairedBy {
+    Name,
+    Stem,
+    Code,
+}
+
+/// Indices into the members of each side.
+pub type Pair = (Sides<usize>, PairedBy);
+
+pub fn pair(members: Sides<&[Member]>) -> Vec<Pair> {
+    let mut pairs = by_name(members);
+    let objects = members.map(|members| -> FxHashSet<&str> {
+        members.iter().map(|member| member.object().name.as_str()).collect()
+    });
+    let candidates = Sides::new(|side| {
+        let mut is_left = vec![true; members[side].len()];
+        pairs.iter().for_each(|(pair, _)| is_left[pair[side]] = false);
+        let left = members[side].iter().enumerate().filter(|&(index, _)| is_left[index]);
+        let candidate = |(index, &member)| Candidate::new(index, member, &objects[side.other()]);
+        let mut left: Vec<_> = left.map(candidate).collect();
+        left.sort_by_cached_key(|it| Reverse((it.member.weight(), it.member.size())));
+        left
+    });
+    let mut rest = Rest { left: candidates.as_ref().map(Vec::from_iter), pairs: &mut pairs };
+    rest.last_of_each_stem();
+    rest.by_key(|it| Some((it.family(), &it.stem.ordinals, it.bytes()?)));
+    rest.by_key(|it| Some((it.family(), it.bytes()?)));
+    for left in [&mut rest.left.before, &mut rest.left.after] {
+        // A file of code has no samples to tell which of its functions matter.
+        let has_samples = left.first().is_some_and(|it| it.member.view.event.is_some());
+        left.iter().take(if has_samples { DECODED } else { usize::MAX }).for_each(|it| it.decode());
+    }
+    rest.by_key(|it| Some((it.family(), &it.stem.ordinals, it.code()?.0)));
+    rest.by_key(|it| Some((it.family(), it.code()?.0)));
+    rest.by_likeness(ALIKE_OF_ONE_STEM, |it| it.is_named().then(|| it.family()));
+    rest.last_of_each_stem();
+    rest.by_key(|it| Some((it.may_be_renamed()?, it.code()?.0)));
+    rest.by_likeness(ALIKE, Candidate::may_be_renamed);
+    pairs
+}
+
+fn by_name(members: Sides<&[Member]>) -> Vec<Pair> {
+    /// `None` for a name that several have.
+    type Index<'a> = FxHashMap<(&'a str, Option<&'a str>, &'a str), Sides<Option<Option<usize>>>>;
+    let mut names = Index::with_capacity_and_hasher(members.before.len(), Default::default());
+    for side in Side::BOTH {
+        for (index, member) in members[side].iter().enumerate() {
+            let key = (member.name(), member.symbol().signature.as_deref(), &*member.object().name);
+            let slot = &mut names.entry(key).or_default()[side];
+            *slot = Some(slot.is_none().then_some(index));
+        }
+    }
+    let holds = |pair: &Sides<usize>| {
+        let pair = Sides::new(|side| members[side][pair[side]]);
+        !Stem::of(pair.after.name()).is_reusable
+            || Member::compare_code(pair) != Some(Code::Changed)
+    };
+    let pairs = names.into_values().filter_map(|found| found.map(Option::flatten).both());
+    pairs.filter(holds).map(|pair| (pair, PairedBy::Name)).collect()
+}
+
+struct Candidate<'a> {
+    index: usize,
+    member: Member<'a>,
+    stem: Stem,
+    /// Its object, unless that may have another name on the other side.
+    home: Option<&'a str>,
+    bytes: OnceCell<Option<u64>>,
+    /// The fingerprint and the sketch.
+    code: OnceCell<Option<(u64, Sketch)>>,
+}
+
+impl<'a> Candidate<'a> {
+    fn new(index: usize, member: Member<'a>, other_objects: &FxHashSet<&str>) -> Self {
+        Self {
+            index,
+            member,
+            stem: Stem::of(member.name()),
+            home: Some(&*member.object().name).filter(|name| other_objects.contains(name)),
+            bytes: OnceCell::new(),
+            code: OnceCell::new(),
+        }
+    }
+
+    fn family(&self) -> (&str, Option<&str>, ObjectKind) {
+        (&self.stem.text, self.home, self.member.object().kind)
+    }
+
+    fn is_named(&self) -> bool {
+        !self.stem.text.is_empty()
+    }
+
+    fn bytes(&self) -> Option<u64> {
+        *self.bytes.get_or_init(|| self.member.hash_of_bytes().flatten())
+    }
+
+    fn decode(&self) {
+        self.code.get_or_init(|| {
+            let decoded = self.member.decode()?;
+            let sketch = Sketch::new(&decoded.tokens, &decoded.heat(self.member.view));
+            Some((decoded.fingerprint(), sketch))
+        });
+    }
+
+    fn code(&self) -> Option<&(u64, Sketch)> {
+        self.code.get()?.as_ref()
+    }
+
+    /// The kind of code among which to look for it under any name, if it may have another.
+    fn may_be_renamed(&self) -> Option<ObjectKind> {
+        let member = self.member;
+        let is_missed =
+            member.view.event.is_none() || member.weight().samples >= SAMPLES_OF_RENAMED;
+        let may_be = !self.is_named() || is_missed && member.size() >= BYTES_OF_RENAMED;
+        (may_be && member.name() != Symbol::UNKNOWN).then(|| member.object().kind)
+    }
+
+    /// The likeness of the code, and a little for each other thing that the two have in common.
+    fn score(&self, other: &Self) -> f32 {
+        let ratio = |a: u64, b: u64| a.min(b) as f32 / a.max(b).max(1) as f32;
+        let of = |points: f32, holds: bool| if holds { points } else { 0.0 };
+        let (ours, theirs) = (self.member, other.member);
+        let code = match self.code().zip(other.code()) {
+            Some(((_, ours), (_, theirs))) => ours.likeness(theirs),
+            None => ALIKE_OF_ONE_STEM + of(0.15, ours.size() == theirs.size()),
+        };
+        let is_kin = self.is_named() && self.stem.text == other.stem.text;
+        code + of(0.3, is_kin && self.family() != other.family())
+            + of(0.08, is_kin && self.stem.ordinals == other.stem.ordinals)
+            + of(0.02, ours.name() == theirs.name())
+            + 0.03 * ratio(ours.weight().period, theirs.weight().period)
+    }
+}
+
+/// Those that have no partner yet, the heaviest first.
+struct Rest<'a, 'm> {
+    left: Sides<Vec<&'a Candidate<'m>>>,
+    pairs: &'a mut Vec<Pair>,
+}
+
+impl<'a, 'm> Rest<'a, 'm> {
+    /// Puts those with one key in a group, and lets `choose` pair positions in each group.
+    fn step<K: Hash + Eq>(
+        &mut self,
+        key: impl Fn(&'a Candidate<'m>) -> Option<K>,
+        choose: impl Fn(Sides<&[&Candidate]>) -> Vec<Sides<usize>>,
+    ) {
+        if self.left.iter().any(Vec::is_empty) {
+            return;
+        }
+        let mut groups = FxHashMap::<K, Sides<Vec<&Candidate>>>::default();
+        for side in Side::BOTH {
+            for (key, candidate) in self.left[side].iter().filter_map(|&it| Some((key(it)?, it))) {
+                groups.entry(key).or_default()[side].push(candidate);
+            }
+        }
+        let mut taken = Sides::<FxHashSet<usize>>::default();
+        for group in groups.values() {
+            for chosen in choose(group.as_ref().map(Vec::as_slice)) {
+                let Sides { before, after } = Sides::new(|side| group[side][chosen[side]]);
+                let by = match before.is_named() && before.stem.text == after.stem.text {
+                    true if before.member.name() == after.member.name() => PairedBy::Name,
+                    true => PairedBy::Stem,
+                    false => PairedBy::Code,
+                };
+                self.pairs.push((Sides { before: before.index, after: after.index }, by));
+                taken.before.insert(before.index);
+                taken.after.insert(after.index);
+            }
+        }
+        Side::BOTH
+            .into_iter()
+            .for_each(|side| self.left[side].retain(|it| !taken[side].contains(&it.index)));
+    }
+
+    fn last_of_each_stem(&mut self) {
+        let only = |group: Sides<&[&Candidate]>| {
+            Vec::from_iter(group.iter().all(|side| side.len() == 1).then(Sides::default))
+        };
+        self.step(|it| it.is_named().then(|| it.family()), only);
+    }
+
+    /// Those with one key are paired in order of weight.
+    fn by_key<K: Hash + Eq>(&mut self, key: impl Fn(&'a Candidate<'m>) -> Option<K>) {
+        self.step(key, |group| {
+            (0..group.before.len().min(group.after.len())).map(|n| Sides::new(|_| n)).collect()
+        });
+    }
+
+    /// Among those with one key, the two that are most alike are paired first.
+    fn by_likeness<K: Hash + Eq>(
+        &mut self,
+        least: f32,
+        key: impl Fn(&'a Candidate<'m>) -> Option<K>,
+    ) {
+        let decoded = |it: &'a Candidate<'m>| it.code.get().and_then(|_| key(it));
+        self.step(decoded, |group| {
+            let len = group.map(|side| side.len().min(WEIGHED));
+            let all = (0..len.before)
+                .flat_map(|before| (0..len.after).map(move |after| Sides { before, after }));
+            let scored = all.map(|it| (group.before[it.before].score(group.after[it.after]), it));
+            let mut scored: Vec<_> = scored.filter(|&(score, _)| score >= least).collect();
+            scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+            let mut is_free = len.map(|len| vec![true; len]);
+            let take = |pair: &Sides<usize>| {
+                let are_free = is_free.before[pair.before] && is_free.after[pair.after];
+                if are_free {
+                    (is_free.before[pair.before], is_free.after[pair.after]) = (false, false);
+                }
+                are_free
+            };
+            scored.into_iter().map(|(_, pair)| pair).filter(take).collect()
+        });
+    }
+}

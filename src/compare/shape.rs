@@ -1,0 +1,199 @@
+//! A function's instructions with their addresses taken out, so that code can be compared with
+//! code that lies elsewhere.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use rustc_hash::{FxBuildHasher, FxHasher};
+
+use super::stem::Stem;
+use crate::analysis::{Disassembly, Operand};
+use crate::ingest::Recording;
+use crate::isa::{self, Flow, Instruction, Operation, Reference, Role};
+use crate::model::{Address, Endian, ObjectKind};
+
+/// Where the lowest executables are linked. Smaller numbers are never taken for addresses.
+const LOWEST_ADDRESS: u64 = 0x40_0000;
+/// So many instructions in a row build an address from constants: on AArch64, and on POWER.
+const ADDRESS_BUILDERS: [usize; 2] = [3, 5];
+
+pub fn hash(value: impl Hash) -> u64 {
+    FxBuildHasher.hash_one(value)
+}
+
+/// One instruction, as hashes that tell ever more of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Token {
+    pub opcode: u64,
+    /// With its numbers and the names that it refers to, but not its registers.
+    pub meaning: u64,
+    /// With all its operands, but not the places in the function that it leads to.
+    pub whole: u64,
+    /// Whether it reads memory, and whether it writes it.
+    pub memory: [bool; 2],
+    pub starts_block: bool,
+    pub in_loop: bool,
+    /// Padding or data, which comes and goes with the code's address.
+    pub is_filler: bool,
+}
+
+pub fn tokens(code: &Disassembly, recording: &Recording) -> Vec<Token> {
+    let is_x86 = code
+        .machine
+        .is_some_and(|machine| matches!(isa::name(machine).as_str(), "x86_64" | "i386"));
+    let reader = Reader { code, recording, is_x86 };
+    let builds = |a: &Instruction, b: &Instruction| {
+        !is_x86
+            && reader.builds(a)
+            && reader.builds(b)
+            && a.facts.writes == b.facts.writes
+            && b.facts.reads == b.facts.writes
+    };
+    let mut tokens = Vec::with_capacity(code.instructions.len());
+    for run in code.instructions.chunk_by(builds) {
+        let is_address =
+            ADDRESS_BUILDERS.contains(&run.len()) && code.routine.object.kind == ObjectKind::Jit;
+        run.iter().for_each(|_| tokens.push(reader.token(tokens.len(), is_address)));
+    }
+    tokens
+}
+
+/// The instructions of the function that the one at `index` jumps to or points at.
+pub fn destinations(code: &Disassembly, index: usize) -> impl Iterator<Item = usize> {
+    let is_code = |&to: &usize| code.instructions[to].flow != Flow::Data;
+    let cases = code.instructions[index].table.iter().filter_map(|&offset| code.at(offset));
+    code.local_destination(index).into_iter().chain(cases).filter(is_code)
+}
+
+/// Equal for code that is the same but for addresses.
+pub fn fingerprint(code: &Disassembly, tokens: &[Token]) -> u64 {
+    let count = |seen: &mut usize, token: &Token| {
+        Some(std::mem::replace(seen, *seen + usize::from(!token.is_filler)))
+    };
+    let positions: Vec<_> = tokens.iter().scan(0, count).collect();
+    let mut hasher = FxHasher::default();
+    for (index, token) in tokens.iter().enumerate().filter(|(_, token)| !token.is_filler) {
+        token.whole.hash(&mut hasher);
+        destinations(code, index).for_each(|to| positions[to].hash(&mut hasher));
+    }
+    hasher.finish()
+}
+
+struct Reader<'a> {
+    code: &'a Disassembly,
+    recording: &'a Recording,
+    is_x86: bool,
+}
+
+impl Reader<'_> {
+    /// Whether it makes a register of constants and of that register alone.
+    fn builds(&self, instruction: &Instruction) -> bool {
+        let facts = &instruction.facts;
+        instruction.flow == Flow::Next
+            && !(facts.loads || facts.stores)
+            && facts.reads.without(facts.writes) == Default::default()
+    }
+
+    fn token(&self, index: usize, builds_address: bool) -> Token {
+        let (code, instruction) = (self.code, &self.code.instructions[index]);
+        let (mut meaning, mut registers) = (FxHasher::default(), FxHasher::default());
+        let mut refers = instruction.target.is_some();
+        for (role, piece) in instruction.text.pieces() {
+            match role {
+                Role::Target => {}
+                Role::Number => match number(piece) {
+                    Some(number) if builds_address || self.is_reference(instruction, number) => {
+                        refers = true;
+                    }
+                    Some(number) if self.is_address(number) => {}
+                    _ => piece.hash(&mut meaning),
+                },
+                _ => piece.hash(&mut registers),
+            }
+        }
+        match code.operands.get(&index).filter(|_| refers) {
+            Some(Operand::Leaves(to) | Operand::Names(to)) => {
+                Stem::of(&to.name).text.hash(&mut meaning);
+                to.routine.is_none().then_some(to.distance).hash(&mut meaning);
+            }
+            Some(&Operand::Value(at, size)) => {
+                let bytes = &code.bytes[at.0 as usize..][..size as usize];
+                if !self.holds_address(bytes) {
+                    bytes.hash(&mut meaning);
+                }
+            }
+            _ => {}
+        }
+        let (opcode, facts) = (hash(instruction.opcode()), &instruction.facts);
+        let meaning = hash((opcode, meaning.finish()));
+        let starts_block = code.graph.blocks[code.graph.block_of(index)].start == index;
+        Token {
+            opcode,
+            meaning,
+            whole: hash((meaning, registers.finish())),
+            memory: [facts.loads, facts.stores],
+            starts_block,
+            in_loop: code.loops_around(index).next().is_some(),
+            is_filler: facts.operation == Operation::Nop
+                || instruction.flow == Flow::Data && code.machine.is_some_and(isa::decodes),
+        }
+    }
+
+    /// Whether the number is how the instruction spells the address that it refers to. Only x86
+    /// has other numbers beside that one.
+    fn is_reference(&self, instruction: &Instruction, number: u64) -> bool {
+        let next = self.code.routine.address.plus(instruction.offset).0;
+        let next = next.wrapping_add(instruction.size.into());
+        match instruction.reference {
+            Some(Reference::Memory { address, .. } | Reference::Destination(address))
+                if self.is_x86 =>
+            {
+                let is_relative = instruction.text.as_str().contains("rip");
+                address.0 == number
+                    || address.0 == next.wrapping_add(number)
+                    || address.0 == next.wrapping_sub(number)
+                    || is_relative && matches!(instruction.flow, Flow::Call | Flow::Jump)
+            }
+            Some(_) => true,
+            // A page's address, which the next instruction completes.
+            None => instruction.text.as_str().starts_with("adrp"),
+        }
+    }
+
+    /// In a file, what the file has a place for. A JIT also points into heaps of which nothing is
+    /// known, so there any number counts that is as wide as a pointer, and is no mask.
+    fn is_address(&self, number: u64) -> bool {
+        let (routine, address) = (&self.code.routine, Address(number));
+        let is_mask = || (number + 1).is_power_of_two() || number as u32 == 0 && number < 1 << 46;
+        match number {
+            ..LOWEST_ADDRESS => false,
+            0x1_0000_0000..0x1_0000_0000_0000 if routine.object.kind == ObjectKind::Jit => {
+                !is_mask()
+            }
+            _ => {
+                self.recording.read(routine, address, 1).is_some()
+                    || self.recording.locate(routine, address).is_some()
+            }
+        }
+    }
+
+    fn holds_address(&self, bytes: &[u8]) -> bool {
+        let Some((bytes, machine)) = <[u8; 8]>::try_from(bytes).ok().zip(self.code.machine) else {
+            return false;
+        };
+        self.is_address(match machine.endian {
+            Endian::Little => u64::from_le_bytes(bytes),
+            Endian::Big => u64::from_be_bytes(bytes),
+        })
+    }
+}
+
+/// Reads `$0x1f`, `#-16` and the like.
+fn number(text: &str) -> Option<u64> {
+    let text = text.trim_start_matches(['$', '#']);
+    let digits = text.trim_start_matches('-');
+    let size = match digits.strip_prefix("0x") {
+        Some(hex) => u64::from_str_radix(hex, 16),
+        None => digits.parse(),
+    };
+    size.ok().map(|size| if digits.len() < text.len() { size.wrapping_neg() } else { size })
+}

@@ -1,0 +1,72 @@
+//! A comparison as text that reads well in a pull request.
+
+use std::io;
+
+use super::Printer;
+use super::text::STANDARD_LANES;
+use crate::compare::{FunctionPair, Side, Sides};
+use crate::listing::diff::{self, ChangeList, PairLayout, PairPainter, PairViewport};
+use crate::listing::{Comments, Folds, Options, plural};
+
+impl Printer<'_> {
+    /// The functions that changed, and the others from `least` percent of a side on; or all.
+    /// Without the `names` of the runs, only the rows are printed.
+    pub fn comparison(
+        &mut self,
+        list: &ChangeList,
+        names: Option<&Sides<Vec<String>>>,
+        least: Option<f64>,
+    ) -> io::Result<()> {
+        let (comparison, all) = (&list.comparison, 0..list.comparison.rows().len());
+        let (shown, rest): (Vec<_>, Vec<_>) =
+            all.partition(|&index| least.is_none_or(|least| list.is_notable(index, least)));
+        if least.is_none() {
+            comparison.compare_code(comparison.rows());
+        }
+        let Some(names) = names else {
+            return shown
+                .into_iter()
+                .try_for_each(|index| self.line(&list.line(index, false, &[])));
+        };
+        self.line(&diff::headline(comparison))?;
+        for side in Side::BOTH {
+            self.line(&diff::describe_side(comparison, side, &names[side]))?;
+        }
+        if !shown.is_empty() {
+            self.plain("")?;
+            self.line(&list.titles(false))?;
+            self.comparison(list, None, least)?;
+        }
+        let mut remarks = diff::remarks(comparison);
+        if comparison.has_samples() && !rest.is_empty() {
+            remarks.insert(
+                0,
+                format!(
+                    "--all lists {} without a change.",
+                    plural(rest.len() as u64, "smaller function")
+                ),
+            );
+        }
+        if !remarks.is_empty() {
+            self.plain("")?;
+        }
+        remarks.iter().try_for_each(|remark| self.plain(remark))
+    }
+
+    /// The two listings in one column, as a patch has them.
+    pub fn function_pair(&mut self, pair: &FunctionPair, options: &Options) -> io::Result<()> {
+        let comments =
+            if options.comments == Comments::Hidden { Comments::Hidden } else { Comments::All };
+        let options = &Options { comments, ..*options };
+        let folds =
+            if options.fold { diff::unchanged_cold_code(pair, options) } else { Folds::default() };
+        let layout = PairLayout::new(pair, options, &folds, STANDARD_LANES, true);
+        let painter = PairPainter::new(pair, &layout, options, &PairViewport::default());
+        self.line(&diff::describe_pair(pair))?;
+        painter.captions().iter().try_for_each(|line| self.line(line))?;
+        if !layout.rows.is_empty() {
+            self.line(&painter.titles())?;
+        }
+        (0..layout.rows.len()).try_for_each(|row| self.line(&painter.line(row)))
+    }
+}

@@ -1,0 +1,201 @@
+//! Comparisons: the list of functions, and functions instruction beside instruction.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::annotations::{Function, Streamed, function};
+use super::{Diagnostic, VERSION, write};
+use crate::compare::{
+    self, Change, Comparison, Edit, FunctionPair, Measure, MoveKind, PairedBy, Side,
+};
+use crate::model;
+
+#[derive(Serialize)]
+struct Event<'a, S> {
+    name: &'a str,
+    measure: &'static str,
+    before: Whole,
+    after: Whole,
+    verdict: &'static str,
+    noise: f64,
+    symbols: S,
+}
+
+#[derive(Serialize)]
+struct Whole {
+    samples: u64,
+    period: u64,
+    runs: usize,
+    amount: f64,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    before: Option<Symbol<'a>>,
+    after: Option<Symbol<'a>>,
+    verdict: &'static str,
+    code: Option<&'static str>,
+    noise: f64,
+    paired_by: Option<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    moved_to: Vec<Move<'a>>,
+}
+
+#[derive(Serialize)]
+struct Symbol<'a> {
+    symbol: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signature: Option<&'a str>,
+    dso: &'a str,
+    samples: u64,
+    period: u64,
+    amount: f64,
+}
+
+#[derive(Serialize)]
+struct Move<'a> {
+    symbol: &'a str,
+    why: &'static str,
+}
+
+#[derive(Serialize)]
+struct Pair {
+    before: Option<Function>,
+    after: Option<Function>,
+    verdict: Option<&'static str>,
+    code: Option<&'static str>,
+    rows: Vec<Step>,
+}
+
+#[derive(Serialize)]
+struct Step {
+    before: Option<u32>,
+    after: Option<u32>,
+    change: &'static str,
+}
+
+/// One comparison for each event, without the rows below `least` percent of both sides.
+pub fn comparisons(
+    out: &mut dyn Write,
+    comparisons: &[Comparison],
+    least: f64,
+    diagnostics: &[model::Diagnostic],
+) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Document<E, S> {
+        version: u32,
+        events: Vec<E>,
+        /// Of files of code, which have no events.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        symbols: Option<S>,
+        diagnostics: Vec<Diagnostic>,
+    }
+
+    let mut events: Vec<_> = comparisons.iter().map(|it| event(it, least)).collect();
+    let symbols = events.pop_if(|_| !comparisons[0].has_samples()).map(|event| event.symbols);
+    let diagnostics = diagnostics.iter().map(Diagnostic::from).collect();
+    write(out, &Document { version: VERSION, events, symbols, diagnostics })
+}
+
+fn event(comparison: &Comparison, least: f64) -> Event<'_, impl Serialize> {
+    comparison.compare_code(comparison.rows());
+    let Change { amounts, noise, verdict } = comparison.whole;
+    let whole = |side: Side| Whole {
+        samples: amounts[side].weight.samples,
+        period: amounts[side].weight.period,
+        runs: comparison.runs[side].len(),
+        amount: amounts[side].mean,
+    };
+    let rows = move || {
+        let rows = comparison.rows().iter().enumerate();
+        let rows =
+            rows.filter(move |(_, it)| !comparison.has_samples() || comparison.share(it) >= least);
+        rows.map(|(index, it)| row(comparison, index, it))
+    };
+    Event {
+        name: comparison.view(Side::After).event_name(),
+        measure: if comparison.measure == Measure::Shares { "shares" } else { "amounts" },
+        before: whole(Side::Before),
+        after: whole(Side::After),
+        verdict: verdict.name(),
+        noise,
+        symbols: Streamed(rows),
+    }
+}
+
+fn row<'a>(comparison: &'a Comparison, index: usize, row: &'a compare::Row) -> Row<'a> {
+    let symbol = |side| {
+        let (member, amount) = (comparison.member(row, side)?, row.change.amounts[side]);
+        Some(Symbol {
+            symbol: member.name(),
+            signature: member.symbol().signature.as_deref(),
+            dso: &member.object().name,
+            samples: amount.weight.samples,
+            period: amount.weight.period,
+            amount: amount.mean,
+        })
+    };
+    let moved_to = comparison.moves.iter().filter(|it| it.from == index).map(|it| Move {
+        symbol: comparison.latest(&comparison.rows()[it.to]).name(),
+        why: match it.kind {
+            MoveKind::Inlined => "inlined",
+            MoveKind::NoLongerInlined => "no longer inlined",
+            MoveKind::Recompiled => "recompiled",
+        },
+    });
+    Row {
+        before: symbol(Side::Before),
+        after: symbol(Side::After),
+        verdict: row.verdict.name(),
+        code: comparison.code(row).map(|code| code.name()),
+        noise: row.change.noise,
+        paired_by: row.paired_by.map(|by| match by {
+            PairedBy::Name => "name",
+            PairedBy::Stem => "stem",
+            PairedBy::Code => "code",
+        }),
+        moved_to: moved_to.collect(),
+    }
+}
+
+pub fn function_pairs(
+    out: &mut dyn Write,
+    pairs: &[FunctionPair],
+    diagnostics: &[model::Diagnostic],
+) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Document<F> {
+        version: u32,
+        functions: F,
+        diagnostics: Vec<Diagnostic>,
+    }
+
+    let diagnostics = diagnostics.iter().map(Diagnostic::from).collect();
+    let functions = Streamed(|| pairs.iter().map(pair));
+    write(out, &Document { version: VERSION, functions, diagnostics })
+}
+
+fn pair(pair: &FunctionPair) -> Pair {
+    let step = |step: &compare::Step| {
+        let offset =
+            |side| Some(pair.annotation(side)?.code.instructions[step.indices[side]?].offset.0);
+        Step {
+            before: offset(Side::Before),
+            after: offset(Side::After),
+            change: match step.edit {
+                Edit::Same => "same",
+                Edit::Operands => "operands",
+                Edit::Added => "added",
+                Edit::Removed => "removed",
+            },
+        }
+    };
+    Pair {
+        before: pair.annotation(Side::Before).map(function),
+        after: pair.annotation(Side::After).map(function),
+        verdict: pair.change.map(|change| change.verdict.name()),
+        code: pair.code.map(|code| code.name()),
+        rows: pair.steps.iter().map(step).collect(),
+    }
+}

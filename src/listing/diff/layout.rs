@@ -1,0 +1,163 @@
+//! Which rows two aligned listings have. Each side keeps a layout of its own, with its edges, and a
+//! row here is a row of one of those or of both.
+
+use std::ops::Range;
+
+use crate::compare::{Edit, FunctionPair, Side, Sides, Step};
+use crate::listing::folds::warm_blocks;
+use crate::listing::{Folds, Layout, Options, Row};
+
+#[derive(Clone, Debug)]
+pub struct PairRow {
+    /// Each side's row or, where it has none, the row that it goes on with.
+    pub(super) rows: Sides<usize>,
+    /// The step that each side's row is about.
+    pub steps: Sides<Option<usize>>,
+    /// The steps that the row stands for, if it is a fold.
+    pub fold: Option<Range<usize>>,
+}
+
+impl PairRow {
+    pub fn step(&self) -> usize {
+        self.steps.latest().expect("a row has a side")
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct PairLayout {
+    pub rows: Vec<PairRow>,
+    /// In one column, and not side by side.
+    pub is_merged: bool,
+    pub(super) layouts: Sides<Layout>,
+    /// The row of each step.
+    row_of: Vec<u32>,
+    /// The first row of each side's layout that is not yet listed.
+    next: Sides<usize>,
+}
+
+/// The runs of steps that did not change and ran on neither side.
+pub fn unchanged_cold_code(pair: &FunctionPair, options: &Options) -> Folds {
+    let warm = Sides::new(|side| {
+        let Some(annotation) = pair.annotation(side) else { return Vec::new() };
+        let mut warm = vec![false; annotation.code.instructions.len()];
+        warm_blocks(annotation).into_iter().for_each(|block| warm[block].fill(true));
+        warm
+    });
+    let is_warm =
+        |step: &Step, side: Side| step.indices[side].is_some_and(|index| warm[side][index]);
+    let is_shown = |step: &Step| step.is_change() || Side::BOTH.iter().any(|&it| is_warm(step, it));
+    let shown = pair.steps.iter().enumerate().filter(|(_, step)| is_shown(step));
+    let shown: Vec<_> = shown.map(|(at, _)| at..at + 1).collect();
+    let parts_pair = |at: usize| {
+        Side::BOTH.into_iter().any(|side| {
+            let first = pair.steps.get(at).and_then(|step| step.indices[side]?.checked_sub(1));
+            pair.annotation(side)
+                .zip(first)
+                .is_some_and(|(it, first)| it.fusion.at(first).is_some())
+        })
+    };
+    Folds::between(&shown, pair.steps.len(), parts_pair, options)
+}
+
+impl PairLayout {
+    /// `folds` are of steps. Each side has at most `lanes` lanes for its edges.
+    pub fn new(
+        pair: &FunctionPair,
+        options: &Options,
+        folds: &Folds,
+        lanes: usize,
+        is_merged: bool,
+    ) -> Self {
+        let layouts = Sides::new(|side| {
+            let Some(annotation) = pair.annotation(side) else { return Layout::default() };
+            let runs = folds.folded().filter_map(|run| {
+                let mut indices =
+                    pair.steps[run.clone()].iter().filter_map(|step| step.indices[side]);
+                let first = indices.next()?;
+                Some(first..indices.next_back().unwrap_or(first) + 1)
+            });
+            let all = 0..annotation.code.instructions.len();
+            Layout::new(annotation, options, all, &Folds::of(runs, true), lanes)
+        });
+        let mut layout =
+            Self { layouts, is_merged, row_of: vec![0; pair.steps.len()], ..Self::default() };
+        let mut open = 0;
+        for run in folds.folded() {
+            layout.list(&pair.steps, open..run.start);
+            let has =
+                |side| pair.steps[run.clone()].iter().any(|step| step.indices[side].is_some());
+            layout.row_of[run.clone()].fill(layout.rows.len() as u32);
+            layout.push(Sides::new(|side| has(side).then_some(run.start)), Some(run.clone()));
+            open = run.end;
+        }
+        layout.list(&pair.steps, open..pair.steps.len());
+        layout
+    }
+
+    /// Side by side, what was added stands beside what it replaces.
+    fn list(&mut self, steps: &[Step], mut range: Range<usize>) {
+        while !range.is_empty() {
+            let run_of = |edit: Edit, start: usize| {
+                start
+                    ..start
+                        + steps[start..range.end].iter().take_while(|it| it.edit == edit).count()
+            };
+            let mut removed = run_of(Edit::Removed, range.start);
+            let mut added = if self.is_merged && !removed.is_empty() {
+                removed.end..removed.end
+            } else {
+                run_of(Edit::Added, removed.end)
+            };
+            if added.end == range.start {
+                self.instruction(Sides::new(|_| Some(range.start)));
+            }
+            range.start = added.end.max(range.start + 1);
+            for _ in 0..removed.len().max(added.len()) {
+                self.instruction(Sides { before: removed.next(), after: added.next() });
+            }
+        }
+    }
+
+    /// The row of the instructions, with the source above it and the comments below.
+    fn instruction(&mut self, steps: Sides<Option<usize>>) {
+        self.remarks(steps, |row| matches!(row, Row::Source(_)));
+        steps.iter().flatten().for_each(|&step| self.row_of[step] = self.rows.len() as u32);
+        self.push(steps, None);
+        self.remarks(steps, |row| matches!(row, Row::Comment(..)));
+    }
+
+    fn remarks(&mut self, steps: Sides<Option<usize>>, is_one: fn(&Row) -> bool) {
+        loop {
+            let has_one = |side| self.layouts[side].rows.get(self.next[side]).is_some_and(is_one);
+            match Sides::new(|side| steps[side].filter(|_| has_one(side))) {
+                Sides { before: None, after: None } => return,
+                // One column tells of the source as it is now, wherever there is such.
+                Sides { after: None, .. }
+                    if self.is_merged && !self.layouts.after.rows.is_empty() =>
+                {
+                    self.next.before += 1;
+                }
+                steps => self.push(steps, None),
+            }
+        }
+    }
+
+    fn push(&mut self, steps: Sides<Option<usize>>, fold: Option<Range<usize>>) {
+        self.rows.push(PairRow { rows: self.next, steps, fold });
+        self.next = Sides::new(|side| self.next[side] + usize::from(steps[side].is_some()));
+    }
+
+    /// The row that shows a step, or the fold that hides it.
+    pub fn row_of(&self, step: usize) -> usize {
+        self.row_of[step] as usize
+    }
+
+    /// The instruction that a side shows in a row.
+    pub fn instruction_in(&self, row: usize, side: Side) -> Option<usize> {
+        let row = self.rows.get(row).filter(|row| row.steps[side].is_some())?;
+        match self.layouts[side].rows[row.rows[side]] {
+            Row::Instruction(index) => Some(index),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! A comparison as lines: what changed overall, the list of functions, and two listings in one.
+
+mod layout;
+mod list;
+mod rows;
+mod summary;
+mod unit;
+
+pub use layout::{PairLayout, PairRow, unchanged_cold_code};
+pub use list::ChangeList;
+pub use rows::{PairPainter, PairViewport};
+pub use summary::{describe_pair, describe_side, headline, remarks};
+pub use unit::{Unit, describe_change};

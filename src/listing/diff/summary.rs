@@ -1,0 +1,148 @@
+//! What changed, in a sentence.
+
+use super::unit::{self, describe_change};
+use crate::compare::{Code, Comparison, Edit, FunctionPair, Measure, Side, Sides, Verdict};
+use crate::listing::{Line, Role, count, describe_filter, plural};
+
+/// Runs whose lengths differ by less than this part of them may have been given a fixed time.
+const EQUALLY_LONG: f64 = 0.005;
+
+/// The answer to "did my change help?"
+pub fn headline(comparison: &Comparison) -> Line {
+    if !comparison.has_samples() {
+        return Line::of(Role::Title, changed_code(comparison));
+    }
+    let (event, whole) = (comparison.view(Side::After).event_name(), &comparison.whole);
+    let those = |verdict| comparison.rows().iter().filter(move |row| row.verdict == verdict);
+    let mut line = Line::of(Role::Title, format!("{event}: "));
+    let is_all = comparison.measure == Measure::Shares
+        && whole.amounts.iter().all(|side| side.mean > 99.999);
+    if !is_all {
+        line.push(unit::role(whole.verdict), describe_change(whole, event, comparison.measure));
+        line.push(Role::Plain, "; ");
+    }
+    let [more, less] = [Verdict::More, Verdict::Less].map(|it| those(it).count() as u64);
+    let cause = those(whole.verdict).next().filter(|_| whole.verdict != Verdict::Same);
+    if let Some(row) = cause {
+        let share = 100.0 * row.change.difference() / whole.difference();
+        let part = if share < 99.5 { format!("{share:.0}%") } else { "all".into() };
+        line.push_name(Role::Name, comparison.latest(row).name());
+        line.push(Role::Plain, format!(" explains {part} of it"));
+    } else if more + less > 0 {
+        let what = if is_all { "a larger share" } else { "more" };
+        let (verb, rest) = (
+            if more == 1 { "takes" } else { "take" },
+            if is_all { "a smaller one" } else { "less" },
+        );
+        line.push(
+            Role::Plain,
+            format!("{} {verb} {what}, and {} {rest}", plural(more, "function"), count(less)),
+        );
+    } else if whole.verdict == Verdict::Same {
+        line.push(
+            Role::Plain,
+            if is_all { "no function's share changed" } else { "no function changed" },
+        );
+    } else {
+        line.push(Role::Plain, "no one function stands out");
+    }
+    line
+}
+
+fn changed_code(comparison: &Comparison) -> String {
+    let kinds = ["changed", "added", "removed", "without code", "the same"];
+    let mut counts = [0; 5];
+    for row in comparison.rows() {
+        counts[match comparison.code(row) {
+            Some(Code::Changed) => 0,
+            None if comparison.member(row, Side::Before).is_none() => 1,
+            None if comparison.member(row, Side::After).is_none() => 2,
+            None => 3,
+            Some(Code::Same) => 4,
+        }] += 1;
+    }
+    let counted = kinds.iter().zip(counts).filter(|&(_, number)| number > 0);
+    let counted: Vec<_> =
+        counted.map(|(kind, number)| format!("{} {kind}", count(number))).collect();
+    format!("{}: {}", plural(comparison.rows().len() as u64, "function"), counted.join(", "))
+}
+
+/// `before: a.data, b.data · 4,280 samples in 2 runs`
+pub fn describe_side(comparison: &Comparison, side: Side, names: &[String]) -> Line {
+    let (view, runs) = (comparison.view(side), comparison.runs[side].len() as u64);
+    let mut facts = vec![names.join(", ")];
+    if comparison.has_samples() {
+        let samples = plural(comparison.whole.amounts[side].weight.samples, "sample");
+        facts.push(if runs > 1 { format!("{samples} in {runs} runs") } else { samples });
+    }
+    facts.extend((!view.filter.is_empty()).then(|| describe_filter(view)));
+    let mut line = Line::of(Role::Faint, format!("{:7} ", format!("{}:", side.name())));
+    line.push(Role::Plain, facts.join(" · "));
+    line
+}
+
+/// What else to know before believing the headline.
+pub fn remarks(comparison: &Comparison) -> Vec<String> {
+    if !comparison.has_samples() || comparison.measure == Measure::Shares {
+        return Vec::new();
+    }
+    let lengths = comparison.runs.iter().flatten().map(|it| it.span().1.seconds_since(it.span().0));
+    let (shortest, longest) =
+        (lengths.clone().fold(f64::MAX, f64::min), lengths.fold(0.0, f64::max));
+    let changed = comparison.rows().iter().filter(|row| row.verdict != Verdict::Same).count();
+    let is_same = comparison.whole.verdict == Verdict::Same;
+    let fixed_time = is_same
+        && changed > 2 * comparison.moves.len()
+        && longest - shortest < EQUALLY_LONG * longest;
+    let single = comparison.runs.iter().all(|runs| runs.len() == 1);
+    let remarks = [
+        fixed_time.then(|| {
+            format!("Every run lasted {longest:.1} s. If that time is fixed, a faster program does more work in it: use --shares.")
+        }),
+        (!is_same && changed == 0).then(|| {
+            "The amount of work or the machine's speed may have changed: --shares leaves both out.".into()
+        }),
+        (is_same && changed == 0 && single).then(|| {
+            "One run a side shows only large changes. For small ones, repeat --before and --after.".into()
+        }),
+    ];
+    remarks.into_iter().flatten().collect()
+}
+
+/// `rotate → rotate.constprop.0  stages · 341% more, from … · 2 added, 1 removed`
+pub fn describe_pair(pair: &FunctionPair) -> Line {
+    let latest = pair.latest();
+    let names = Sides::new(|side| pair.annotation(side).map(|it| &it.code.routine.name));
+    let mut line = Line::default();
+    if let Some(names) = names.both().filter(|names| !names.are_equal()) {
+        line.push_name(Role::Title, names.before).push(Role::Plain, " → ");
+    }
+    line.push_name(Role::Title, &latest.code.routine.name).space(2);
+    line.push(Role::Object(latest.code.routine.object.kind), &latest.code.routine.object.name);
+    if let Some(change) = &pair.change {
+        let text = describe_change(change, latest.view.event_name(), pair.measure);
+        line.push(Role::Plain, " · ").push(unit::role(change.verdict), text);
+    }
+    let edits = [
+        (Edit::Added, "added"),
+        (Edit::Removed, "removed"),
+        (Edit::Operands, "with other operands"),
+    ];
+    let edits = edits.map(|(edit, word)| (pair.count(edit) as u64, word));
+    let edits = edits.iter().filter(|(number, _)| *number > 0).enumerate().map(
+        |(position, &(number, word))| {
+            format!(
+                "{} {word}",
+                if position == 0 { plural(number, "instruction") } else { count(number) }
+            )
+        },
+    );
+    match pair.code {
+        Some(Code::Same) => line.push(Role::Plain, " · the same code"),
+        Some(Code::Changed) => {
+            line.push(Role::Plain, format!(" · {}", Vec::from_iter(edits).join(", ")))
+        }
+        None => &mut line,
+    };
+    line
+}

@@ -1,0 +1,103 @@
+//! Amounts and their changes as people read them.
+
+use crate::compare::{self, Change, Measure, Verdict};
+use crate::listing::{Role, count};
+
+/// What all the amounts of one table are written in, so that they can be compared by eye.
+#[derive(Clone, Copy, Debug)]
+pub struct Unit {
+    size: f64,
+    pub name: &'static str,
+}
+
+impl Unit {
+    /// The one in which `largest` has two to four digits before the point.
+    pub fn new(event: &str, measure: Measure, largest: f64) -> Self {
+        let names: &[_] = match measure {
+            Measure::Shares => &["%"],
+            Measure::Amounts if compare::is_time(event) => &["ns", "µs", "ms", "s"],
+            Measure::Amounts => &["", "k", "M", "G", "T", "P"],
+        };
+        let units = (0..).zip(names).map(|(power, name)| Self { size: 1000f64.powi(power), name });
+        let fitting = units.take_while(|unit| unit.size == 1.0 || largest >= 10.0 * unit.size);
+        fitting.last().expect("the smallest unit always fits")
+    }
+
+    /// `1,070.5`. Something is never rounded to nothing.
+    pub fn number(self, amount: f64) -> String {
+        match (amount.abs() / self.size * 10.0).round() as u64 {
+            0 if amount != 0.0 => "<0.1".into(),
+            tenths => format!("{}.{}", count(tenths / 10), tenths % 10),
+        }
+    }
+
+    /// `+398.5`
+    pub fn signed(self, difference: f64) -> String {
+        match self.number(difference).as_str() {
+            "<0.1" | "0.0" => "0.0".into(),
+            number => format!("{}{number}", if difference < 0.0 { '-' } else { '+' }),
+        }
+    }
+
+    /// `1,070.5 ms`
+    pub fn amount(self, amount: f64) -> String {
+        let space = if matches!(self.name, "" | "%") { "" } else { " " };
+        format!("{}{space}{}", self.number(amount), self.name)
+    }
+}
+
+/// `+341%`, `-4.2%` or `new`
+pub(super) fn relative(change: &Change) -> String {
+    match change.percent() {
+        f64::INFINITY => "new".into(),
+        -100.0 => "gone".into(),
+        percent if percent.abs() < 9.95 => format!("{percent:+.1}%"),
+        percent => format!("{percent:+.0}%"),
+    }
+}
+
+pub(super) fn role(verdict: Verdict) -> Role {
+    match verdict {
+        Verdict::More => Role::More,
+        Verdict::Less => Role::Less,
+        Verdict::Same => Role::Plain,
+    }
+}
+
+/// `40.1% more, from 1,070.0 ms to 1,499.0 ms`
+pub fn describe_change(change: &Change, event: &str, measure: Measure) -> String {
+    let unit = Unit::new(event, measure, change.larger_amount());
+    let amounts = change.amounts.map(|side| unit.amount(side.mean));
+    let span = format!("from {} to {}", amounts.before, amounts.after);
+    match change.verdict {
+        Verdict::Same if change.percent().is_infinite() => format!("within noise, {span}"),
+        Verdict::Same => {
+            let noise = 100.0 * change.noise / change.amounts.before.mean.max(f64::MIN_POSITIVE);
+            let limit = if change.percent().abs() <= noise {
+                format!(", noise ±{noise:.0}%")
+            } else {
+                String::new()
+            };
+            format!("within noise, {span} ({:+.1}%{limit})", change.percent())
+        }
+        _ if change.percent().is_infinite() => format!("new, {span}"),
+        verdict => format!("{:.1}% {}, {span}", change.percent().abs(), verdict.name()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_has_one_unit() {
+        let time = Unit::new("cpu-clock:u", Measure::Amounts, 1.5e9);
+        assert_eq!(
+            [1.0705e9, 1e4, 0.0].map(|it| time.amount(it)),
+            ["1,070.5 ms", "<0.1 ms", "0.0 ms"]
+        );
+        assert_eq!([-2e6, 2e6, -1.0].map(|it| time.signed(it)), ["-2.0", "+2.0", "0.0"]);
+        assert_eq!(Unit::new("cycles", Measure::Amounts, 4.2e10).amount(4.2e10), "42.0 G");
+        assert_eq!(Unit::new("cycles", Measure::Shares, 100.0).amount(7.25), "7.3%");
+    }
+}
