@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 
+use super::annotate::also_matches;
 use super::arguments::Common;
 use super::output::{print, say};
 use super::session::{Medium, Session};
@@ -27,7 +28,7 @@ Examples:
 const OVER_THE_LIMIT: u8 = 3;
 /// Text has the functions that did not change from this percentage of a side on.
 const LEAST_SHARE: f64 = 1.0;
-/// How many other matches of a part of a name are mentioned, and how many warnings of a run.
+/// How many warnings of each run are shown unasked.
 const MENTIONED: usize = 3;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -95,15 +96,16 @@ struct Outcome {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let mut session = Session::new(&args.common, None, args.fail_above.is_some())?;
+    let mut session = Session::new(&args.common, args.inputs().after.pop(), args.fail_above.is_some())?;
     ensure!(
         args.fail_above.is_none() || !args.shares || args.symbol.is_some(),
         "the whole's share cannot grow; name a function with --symbol, or drop --shares"
     );
-    let (options, usual) = (session.settings.options, Options::default());
-    if args.common.show.group || (options.global, options.measure) != (usual.global, usual.measure)
-    {
-        session.warn("a comparison shows amounts of one event at a time, so --group and --percent-type do nothing");
+    let options = session.settings.options;
+    let [percent_type, of_code @ ..] = args.common.show.of_annotations();
+    session.unheeded([percent_type, (args.common.show.group, "--group")], "a comparison has amounts of one event");
+    if args.symbol.is_none() && session.medium != Medium::Screen {
+        session.unheeded(of_code, "only --symbol shows code");
     }
     (session.settings.analysis.all_events, session.settings.analysis.calls) = (false, false);
     let Outcome { names, comparisons, mut diagnostics } = compare(args, &mut session)?;
@@ -226,7 +228,7 @@ fn compare_once(
     for (view, name) in named() {
         diagnostics.extend(view.profile().diagnostics.iter().enumerate().map(|(rank, it)| {
             let matters = it.samples == 0 || view.share_of_samples(it.samples) >= WORTH_A_WARNING;
-            (about(name, it.clone()), matters && rank < MENTIONED)
+            (about(name, it.clone()), matters && rank < MENTIONED || args.common.output.verbose > 0)
         }));
     }
     let compare = |runs| Comparison::new(runs, args.measure(), session.settings.report.relative);
@@ -259,13 +261,8 @@ fn choose(comparison: &Comparison, name: &str) -> anyhow::Result<(Vec<usize>, Op
     found.first().with_context(|| {
         format!("no {kind} of either side has {name} in its name; `jittui diff --all` lists them")
     })?;
-    let note = (!others.is_empty()).then(|| {
-        let name_of = |&index: &usize| comparison.latest(&comparison.rows()[index]).name();
-        let names: Vec<_> = others.iter().take(MENTIONED).map(name_of).collect();
-        let more = others.len() - names.len();
-        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-        Diagnostic::new(format!("{name} also matches {}{more}", names.join(", ")))
-    });
+    let label = |&index: &usize| comparison.latest(&comparison.rows()[index]).symbol().label();
+    let note = also_matches(name, others.iter().map(label));
     Ok((found, note))
 }
 

@@ -8,8 +8,8 @@ use super::amounts::{self, Amount, DRIFT_OF_FUNCTION, Scale};
 use super::{
     Change, Code, Measure, Member, Move, PairedBy, Runs, Side, Sides, Verdict, moves, pairing,
 };
-use crate::model::SymbolId;
-use crate::query::{View, Weight};
+use crate::model::{Symbol, SymbolId};
+use crate::query::{self, View, Weight};
 use crate::work::parallel;
 
 /// A change of less than this part of the whole is called none.
@@ -160,14 +160,10 @@ impl Comparison {
     /// The rows of the functions that are called exactly `name` on either side. Failing that, those
     /// of the hottest name that contains it; and then the other rows that do.
     pub fn find(&self, name: &str) -> (Vec<usize>, Vec<usize>) {
-        let those = |is_it: &dyn Fn(&str) -> bool| {
+        let those = |is_it: &dyn Fn(&Symbol) -> bool| {
             let fits = |&index: &usize| {
-                let members =
-                    Side::BOTH.into_iter().flat_map(|it| self.members(&self.rows[index], it));
-                let mut names = members
-                    .map(Member::symbol)
-                    .flat_map(|it| [Some(&it.name), it.signature.as_ref()]);
-                names.any(|name| name.is_some_and(|name| is_it(name)))
+                let members = Side::BOTH.into_iter().flat_map(|it| self.members(&self.rows[index], it));
+                members.map(Member::symbol).any(is_it)
             };
             let mut found: Vec<_> = (0..self.listed).filter(fits).collect();
             found.sort_by(|&a, &b| {
@@ -175,11 +171,11 @@ impl Comparison {
             });
             found
         };
-        let exact = those(&|it| it == name);
+        let exact = those(&|symbol| query::is_named(symbol, name));
         if !exact.is_empty() {
             return (exact, Vec::new());
         }
-        let found = those(&|it| it.contains(name));
+        let found = those(&|symbol| symbol.name.contains(name) || symbol.label().contains(name));
         let name_of = |&index: &usize| self.latest(&self.rows[index]).name();
         found.iter().partition(|index| name_of(index) == name_of(&found[0]))
     }

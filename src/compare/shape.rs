@@ -9,7 +9,7 @@ use super::stem::Stem;
 use crate::analysis::{Disassembly, Operand};
 use crate::ingest::Recording;
 use crate::isa::{self, Flow, Instruction, Operation, Reference, Role};
-use crate::model::{Address, Endian, ObjectKind};
+use crate::model::{Address, ObjectKind};
 
 /// Where the lowest executables are linked. Smaller numbers are never taken for addresses.
 const LOWEST_ADDRESS: u64 = 0x40_0000;
@@ -177,13 +177,8 @@ impl Reader<'_> {
     }
 
     fn holds_address(&self, bytes: &[u8]) -> bool {
-        let Some((bytes, machine)) = <[u8; 8]>::try_from(bytes).ok().zip(self.code.machine) else {
-            return false;
-        };
-        self.is_address(match machine.endian {
-            Endian::Little => u64::from_le_bytes(bytes),
-            Endian::Big => u64::from_be_bytes(bytes),
-        })
+        let machine = self.code.machine.filter(|_| bytes.len() == 8);
+        machine.is_some_and(|machine| self.is_address(isa::number(bytes, machine.endian)))
     }
 }
 

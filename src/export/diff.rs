@@ -3,10 +3,10 @@
 use std::io;
 
 use super::Printer;
-use super::text::STANDARD_LANES;
+
 use crate::compare::{FunctionPair, Side, Sides};
-use crate::listing::diff::{self, ChangeList, PairLayout, PairPainter, PairViewport};
-use crate::listing::{Comments, Folds, Options, plural};
+use crate::listing::diff::{self, ChangeList};
+use crate::listing::{Options, plural};
 
 impl Printer<'_> {
     /// The functions that changed, and the others from `least` percent of a side on; or all.
@@ -55,18 +55,7 @@ impl Printer<'_> {
 
     /// The two listings in one column, as a patch has them.
     pub fn function_pair(&mut self, pair: &FunctionPair, options: &Options) -> io::Result<()> {
-        let comments =
-            if options.comments == Comments::Hidden { Comments::Hidden } else { Comments::All };
-        let options = &Options { comments, ..*options };
-        let folds =
-            if options.fold { diff::unchanged_cold_code(pair, options) } else { Folds::default() };
-        let layout = PairLayout::new(pair, options, &folds, STANDARD_LANES, true);
-        let painter = PairPainter::new(pair, &layout, options, &PairViewport::default());
         self.line(&diff::describe_pair(pair))?;
-        painter.captions().iter().try_for_each(|line| self.line(line))?;
-        if !layout.rows.is_empty() {
-            self.line(&painter.titles())?;
-        }
-        (0..layout.rows.len()).try_for_each(|row| self.line(&painter.line(row)))
+        pair.excerpt(options, None, |line| self.line(&line))
     }
 }

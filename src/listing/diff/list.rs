@@ -93,10 +93,8 @@ impl ChangeList {
         line
     }
 
-    /// With what tells it from its namesakes.
     pub fn name(&self, index: usize) -> &str {
-        let symbol = self.comparison.latest(&self.comparison.rows()[index]).symbol();
-        symbol.signature.as_deref().unwrap_or(&symbol.name)
+        self.comparison.latest(&self.comparison.rows()[index]).symbol().label()
     }
 
     fn amounts(&self, row: &Row, narrow: bool) -> Line {
@@ -159,7 +157,7 @@ impl ChangeList {
                 (MoveKind::Recompiled, false) => "ran as",
             };
             together += rows[other].change.difference();
-            notes.push(format!("{words} {}", comparison.latest(&rows[other]).name()));
+            notes.push(format!("{words} {}", self.name(other)));
         }
         if notes.len() > usize::from(earlier.is_some()) {
             let unit =

@@ -2,6 +2,7 @@
 
 mod layout;
 mod list;
+mod printed;
 mod rows;
 mod summary;
 mod unit;

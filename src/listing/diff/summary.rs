@@ -112,12 +112,12 @@ pub fn remarks(comparison: &Comparison) -> Vec<String> {
 /// `rotate → rotate.constprop.0  stages · 341% more, from … · 2 added, 1 removed`
 pub fn describe_pair(pair: &FunctionPair) -> Line {
     let latest = pair.latest();
-    let names = Sides::new(|side| pair.annotation(side).map(|it| &it.code.routine.name));
+    let names = Sides::new(|side| pair.annotation(side).map(|it| it.code.routine.label()));
     let mut line = Line::default();
     if let Some(names) = names.both().filter(|names| !names.are_equal()) {
         line.push_name(Role::Title, names.before).push(Role::Plain, " → ");
     }
-    line.push_name(Role::Title, &latest.code.routine.name).space(2);
+    line.push_name(Role::Title, latest.code.routine.label()).space(2);
     line.push(Role::Object(latest.code.routine.object.kind), &latest.code.routine.object.name);
     if let Some(change) = &pair.change {
         let text = describe_change(change, latest.view.event_name(), pair.measure);
