@@ -96,14 +96,18 @@ struct Outcome {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let mut session = Session::new(&args.common, args.inputs().after.pop(), args.fail_above.is_some())?;
+    let mut session =
+        Session::new(&args.common, args.inputs().after.pop(), args.fail_above.is_some())?;
     ensure!(
         args.fail_above.is_none() || !args.shares || args.symbol.is_some(),
         "the whole's share cannot grow; name a function with --symbol, or drop --shares"
     );
     let options = session.settings.options;
     let [percent_type, of_code @ ..] = args.common.show.of_annotations();
-    session.unheeded([percent_type, (args.common.show.group, "--group")], "a comparison has amounts of one event");
+    session.unheeded(
+        [percent_type, (args.common.show.group, "--group")],
+        "a comparison has amounts of one event",
+    );
     if args.symbol.is_none() && session.medium != Medium::Screen {
         session.unheeded(of_code, "only --symbol shows code");
     }

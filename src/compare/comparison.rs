@@ -162,7 +162,8 @@ impl Comparison {
     pub fn find(&self, name: &str) -> (Vec<usize>, Vec<usize>) {
         let those = |is_it: &dyn Fn(&Symbol) -> bool| {
             let fits = |&index: &usize| {
-                let members = Side::BOTH.into_iter().flat_map(|it| self.members(&self.rows[index], it));
+                let members =
+                    Side::BOTH.into_iter().flat_map(|it| self.members(&self.rows[index], it));
                 members.map(Member::symbol).any(is_it)
             };
             let mut found: Vec<_> = (0..self.listed).filter(fits).collect();

@@ -8,11 +8,27 @@ use crate::listing::{Line, Options};
 impl FunctionPair {
     /// Gives `visit` the captions, the column titles and the rows: side by side in `width` cells,
     /// or without that in one column.
-    pub fn excerpt<E>(&self, options: &Options, width: Option<usize>, visit: impl FnMut(Line) -> Result<(), E>) -> Result<(), E> {
+    pub fn excerpt<E>(
+        &self,
+        options: &Options,
+        width: Option<usize>,
+        visit: impl FnMut(Line) -> Result<(), E>,
+    ) -> Result<(), E> {
         let options = &options.printed();
         let lanes = width.map_or(STANDARD_LANES, |width| width / 24);
-        let layout = PairLayout::new(self, options, &unchanged_cold_code(self, options), lanes, width.is_none());
-        let painter = PairPainter::new(self, &layout, options, &PairViewport { width, ..PairViewport::default() });
+        let layout = PairLayout::new(
+            self,
+            options,
+            &unchanged_cold_code(self, options),
+            lanes,
+            width.is_none(),
+        );
+        let painter = PairPainter::new(
+            self,
+            &layout,
+            options,
+            &PairViewport { width, ..PairViewport::default() },
+        );
         let titles = (!layout.rows.is_empty()).then(|| painter.titles());
         let rows = (0..layout.rows.len()).map(|row| painter.line(row));
         painter.captions().into_iter().chain(titles).chain(rows).try_for_each(visit)
