@@ -1,0 +1,146 @@
+//! What a loop's own blocks hold, and how often it goes round. Its inner loops count for themselves.
+
+use super::{BlockId, BranchCounts, Disassembly, LoopId};
+use crate::isa::{Flow, Operation};
+use crate::store::Table;
+
+/// A kind of instruction that a loop's summary counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trait {
+    Vector,
+    Stack,
+    Divide,
+    Atomic,
+    Call,
+    Load,
+    Store,
+    Exit,
+}
+
+impl Trait {
+    /// Those that say the most about a loop come first.
+    pub const ALL: [Self; 8] = [
+        Self::Vector,
+        Self::Stack,
+        Self::Divide,
+        Self::Atomic,
+        Self::Call,
+        Self::Load,
+        Self::Store,
+        Self::Exit,
+    ];
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LoopBody {
+    pub instructions: u32,
+    /// Of the widest packed operation, or 0.
+    pub vector_bits: u16,
+    counts: [u32; Trait::ALL.len()],
+}
+
+impl LoopBody {
+    pub fn count(&self, kind: Trait) -> u32 {
+        self.counts[kind as usize]
+    }
+
+    pub(super) fn of_each_loop(code: &Disassembly) -> Table<LoopId, Self> {
+        let mut bodies = Table::filled(Self::default(), code.loops.all.len());
+        for (block, range) in code.graph.blocks.iter() {
+            let Some(id) = code.loops.around(block).next() else { continue };
+            let body = &mut bodies[id];
+            for index in range.clone() {
+                body.instructions += 1;
+                body.vector_bits = body.vector_bits.max(code.instructions[index].facts.vector_bits);
+                for kind in Trait::ALL {
+                    body.counts[kind as usize] += u32::from(code.has_trait(id, index, kind));
+                }
+            }
+        }
+        bodies
+    }
+}
+
+/// What the branch records saw of a loop. They are short windows, so only the ratio means anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Trips {
+    /// How often its head ran.
+    pub seen: u64,
+    pub exits: u64,
+}
+
+impl Trips {
+    pub fn of(code: &Disassembly, branches: &BranchCounts, id: LoopId) -> Option<Self> {
+        let seen = Some(branches.passes(code.loops.all[id].head)).filter(|&seen| seen > 0)?;
+        // Exits are counted, not entries, because a call enters a loop without any edge.
+        let exits_at = |last: usize| {
+            let edges = &code.graph.edges[code.graph.outgoing(last)];
+            let is_outside = |to| !code.is_in_loop(id, code.graph.block_of(to));
+            let taken = match edges {
+                _ if code.instructions[last].flow == Flow::Call => return 0,
+                [] => branches.times_left(last),
+                [edge] => branches.times_left(last) * u64::from(is_outside(edge.to)),
+                _ => {
+                    let leaving = edges.iter().filter(|edge| is_outside(edge.to));
+                    leaving.map(|&edge| branches.times_taken(edge)).sum()
+                }
+            };
+            let fallen = branches.passes(last).saturating_sub(branches.times_left(last));
+            taken + fallen * u64::from(code.falls_out(id, last))
+        };
+        let ends = code.loops.all[id].extent.clone().filter(|&index| {
+            let block = code.graph.block_of(index);
+            code.graph.blocks[block].end == index + 1 && code.is_in_loop(id, block)
+        });
+        Some(Self { seen, exits: ends.filter(|&last| code.may_leave(id, last)).map(exits_at).sum() })
+    }
+
+    pub fn per_entry(self) -> Option<f64> {
+        // A window may open behind the head, and then has the exit without the trip.
+        (self.exits > 0).then(|| (self.seen as f64 / self.exits as f64).max(1.0))
+    }
+}
+
+impl Disassembly {
+    /// Whether the instruction is one of those behind a count of its innermost loop.
+    pub fn is_counted(&self, index: usize, kind: Trait) -> bool {
+        self.loops_around(index).next().is_some_and(|id| self.has_trait(id, index, kind))
+    }
+
+    fn has_trait(&self, id: LoopId, index: usize, kind: Trait) -> bool {
+        let instruction = &self.instructions[index];
+        match kind {
+            Trait::Vector => instruction.facts.vector_bits > 0,
+            Trait::Stack => instruction.on_stack,
+            Trait::Divide => instruction.facts.operation == Operation::Divide,
+            Trait::Atomic => instruction.facts.atomic,
+            Trait::Call => instruction.flow == Flow::Call,
+            Trait::Load => instruction.facts.loads,
+            Trait::Store => instruction.facts.stores,
+            Trait::Exit => self.may_leave(id, index),
+        }
+    }
+
+    fn may_leave(&self, id: LoopId, index: usize) -> bool {
+        let edges = &self.graph.edges[self.graph.outgoing(index)];
+        let jumps_out = || edges.iter().any(|e| !self.is_in_loop(id, self.graph.block_of(e.to)));
+        match self.instructions[index].flow {
+            Flow::Return => true,
+            // One without an edge leaves the function.
+            Flow::Branch => edges.is_empty() || jumps_out() || self.falls_out(id, index),
+            Flow::Jump => jumps_out(),
+            Flow::Next | Flow::Call | Flow::Data => false,
+        }
+    }
+
+    fn falls_out(&self, id: LoopId, index: usize) -> bool {
+        let is_last = index + 1 == self.instructions.len();
+        self.instructions[index].falls_through
+            && (is_last || !self.is_in_loop(id, self.graph.block_of(index + 1)))
+    }
+
+    /// Whether the block is in the loop or in one of its inner loops.
+    pub(super) fn is_in_loop(&self, id: LoopId, block: BlockId) -> bool {
+        self.loops.around(block).find(|&around| around >= id) == Some(id)
+    }
+}

@@ -1,0 +1,194 @@
+//! Finding and running llvm-mca. The code reaches it as bytes through llvm-mc, so that no syntax of
+//! ours has to be one of theirs.
+
+use std::cmp::Reverse;
+use std::fmt::Write as _;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use super::simulation::Simulation;
+use crate::isa;
+use crate::model::Diagnostic;
+
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+/// So many instructions are simulated, within the limits on the iterations.
+const WORK: usize = 20_000;
+const ITERATIONS: (usize, usize) = (50, 1000);
+const TIMED_ITERATIONS: usize = 12;
+/// The first whose JSON has all that is read from it.
+const OLDEST_VERSION: u32 = 13;
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Question {
+    pub triple: &'static str,
+    pub core: &'static str,
+    /// To be tried in order.
+    pub cpus: &'static [&'static str],
+    pub instructions: Vec<Vec<u8>>,
+}
+
+/// One version's two programs.
+pub struct Llvm {
+    mca: PathBuf,
+    mc: PathBuf,
+    version: u32,
+}
+
+/// Each names the program.
+pub enum Failure {
+    UnknownCore,
+    CannotRun(PathBuf, io::Error),
+    OutOfTime(PathBuf),
+    Refused(PathBuf, String),
+}
+
+impl Llvm {
+    /// Each `llvm-mca` and `llvm-mca-NN`, in the order of PATH, and the newest first in a folder.
+    pub fn installed() -> Vec<Self> {
+        let in_folder = |folder: PathBuf| {
+            let named = |entry: fs::DirEntry| {
+                let name = entry.file_name();
+                let suffix = name.to_str()?.strip_prefix("llvm-mca")?;
+                let version = match suffix {
+                    "" => version_of(entry.path()),
+                    _ => suffix.strip_prefix('-')?.parse().ok()?,
+                };
+                let mc = format!("llvm-mc{suffix}");
+                let beside = Some(folder.join(&mc)).filter(|path| path.exists());
+                Some(Self { mca: entry.path(), mc: beside.unwrap_or_else(|| mc.into()), version })
+            };
+            let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+            let mut found: Vec<_> = entries.filter_map(named).collect();
+            found.sort_by_key(|llvm| (Reverse(llvm.version), llvm.mca.clone()));
+            found
+        };
+        let mut all: Vec<Self> = Vec::new();
+        for llvm in std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).flat_map(in_folder) {
+            if all.iter().all(|earlier| earlier.version != llvm.version) {
+                all.push(llvm);
+            }
+        }
+        all
+    }
+
+    fn name(&self) -> String {
+        if self.version == 0 { "llvm-mca".into() } else { format!("llvm-mca {}", self.version) }
+    }
+
+    fn simulate(&self, question: &Question, cpu: &'static str) -> Result<Simulation, Failure> {
+        let mut hex = String::new();
+        for bytes in &question.instructions {
+            // In brackets, bytes that LLVM reads in another way are an error and shift nothing.
+            let bytes: Vec<_> = bytes.iter().map(|byte| format!("{byte:#04x}")).collect();
+            let _ = writeln!(hex, "[{}]", bytes.join(" "));
+        }
+        let (triple, cpu_flag) = (question.triple, format!("-mcpu={cpu}"));
+        let mut mc = Command::new(&self.mc);
+        let text = run(mc.args(["--disassemble", &format!("-triple={triple}"), &cpu_flag]), &hex)?;
+        let is_code = |line: &&str| !line.is_empty() && !line.starts_with('.');
+        let lines: Vec<_> = text.lines().map(str::trim).filter(is_code).collect();
+        let instructions = lines.split_inclusive(|line| !isa::llvm::is_prefix(line));
+        let rows: Vec<_> = instructions.map(|lines| lines.join(" ") + "\n").collect();
+        if rows.len() != question.instructions.len() {
+            return Err(Failure::Refused(self.mc.clone(), "it reads other instructions".into()));
+        }
+        let iterations = (WORK / rows.len()).clamp(ITERATIONS.0, ITERATIONS.1);
+        let mut mca = Command::new(&self.mca);
+        mca.args([&format!("-mtriple={triple}"), &cpu_flag, &format!("-iterations={iterations}")]);
+        mca.args(["-json", "-timeline", "-timeline-max-cycles=0"]);
+        mca.arg(format!("-timeline-max-iterations={TIMED_ITERATIONS}"));
+        let json = run(&mut mca, &rows.concat())?;
+        Simulation::read(&json, rows.len(), self.name(), cpu)
+            .ok_or_else(|| Failure::Refused(self.mca.clone(), "its report cannot be read".into()))
+    }
+}
+
+/// The answer of the first version that has one, or else the first failure that tells something.
+pub fn simulate(installed: &[Llvm], question: &Question) -> Result<Simulation, Failure> {
+    let mut first = Failure::UnknownCore;
+    for llvm in installed.iter().filter(|llvm| !(1..OLDEST_VERSION).contains(&llvm.version)) {
+        for cpu in question.cpus {
+            match (llvm.simulate(question, cpu), &first) {
+                (outcome @ (Ok(_) | Err(Failure::OutOfTime(_))), _) => return outcome,
+                (Err(failure), Failure::UnknownCore) => first = failure,
+                _ => {}
+            }
+        }
+    }
+    Err(first)
+}
+
+/// 0 if it does not tell.
+fn version_of(program: PathBuf) -> u32 {
+    let text = run(Command::new(program).arg("--version"), "").unwrap_or_default();
+    let number = text.split_once("LLVM version ").and_then(|(_, rest)| rest.split('.').next());
+    number.and_then(|number| number.parse().ok()).unwrap_or(0)
+}
+
+/// The program's output. It reads and writes files, so that neither side can block the other.
+fn run(command: &mut Command, input: &str) -> Result<String, Failure> {
+    let program = PathBuf::from(command.get_program());
+    let text_of = |mut file: File| {
+        let mut bytes = Vec::new();
+        file.rewind()?;
+        file.read_to_end(&mut bytes).map(|_| String::from_utf8_lossy(&bytes).into_owned())
+    };
+    let mut attempt = || {
+        let (mut stdin, out, err) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+        stdin.write_all(input.as_bytes())?;
+        stdin.rewind()?;
+        command.stdin(Stdio::from(stdin)).stdout(out.try_clone()?).stderr(err.try_clone()?);
+        let (mut child, start) = (command.spawn()?, Instant::now());
+        while start.elapsed() < TIME_LIMIT {
+            if let Some(status) = child.try_wait()? {
+                return Ok(Some((status, text_of(out)?, text_of(err)?)));
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        child.kill().and_then(|()| child.wait()).map(|_| None)
+    };
+    let (status, out, err) = match attempt() {
+        Ok(Some(ended)) => ended,
+        Ok(None) => return Err(Failure::OutOfTime(program)),
+        Err(error) => return Err(Failure::CannotRun(program, error)),
+    };
+    // For an unknown core, and for a line that it skips, it only warns.
+    let complaint = err.lines().find_map(|line| {
+        let kinds = ["error: ", "ERROR: ", "warning: invalid"];
+        let at = kinds.iter().find_map(|kind| Some(line.find(kind)? + kind.find(' ')?))?;
+        Some(line[at..].trim().trim_end_matches('.').to_owned())
+    });
+    match complaint {
+        _ if err.contains("is not a recognized processor") => Err(Failure::UnknownCore),
+        Some(complaint) => Err(Failure::Refused(program, complaint)),
+        None if !status.success() => Err(Failure::Refused(program, status.to_string())),
+        None => Ok(out),
+    }
+}
+
+impl Failure {
+    pub fn explain(&self, installed: &[Llvm], question: &Question) -> Diagnostic {
+        const INSTALL: &str = "install LLVM's tools (the package is called llvm)";
+        const NEWER: &str = "install a newer LLVM (any llvm-mca-NN on PATH is found), or name another core with --cpuid";
+        let (cause, remedy) = match (self, installed.iter().max_by_key(|llvm| llvm.version)) {
+            (_, None) => ("the model needs llvm-mca, which is not on PATH".into(), INSTALL),
+            (Self::UnknownCore, Some(newest)) => {
+                (format!("{} has no model of {}", newest.name(), question.core), NEWER)
+            }
+            (Self::CannotRun(program, error), _) => {
+                (format!("cannot run {}: {error}", program.display()), INSTALL)
+            }
+            (Self::OutOfTime(program), _) => {
+                let (program, limit) = (program.display(), TIME_LIMIT.as_secs());
+                (format!("{program} gave no answer in {limit} s"), "see whether it runs by itself")
+            }
+            (Self::Refused(program, why), _) => {
+                (format!("{} fails on a loop for {}: {why}", program.display(), question.core), NEWER)
+            }
+        };
+        Diagnostic::new(cause).with_remedy(remedy)
+    }
+}

@@ -1,0 +1,189 @@
+//! What llvm-mca makes of a loop's hot path. These are a model's figures, and no measurement.
+
+mod chain;
+mod llvm;
+mod path;
+mod simulation;
+
+use std::fmt;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use rustc_hash::FxHashMap;
+
+use super::hot_loops::on_two_threads;
+use super::{Annotation, LoopId};
+use crate::isa::{self, Flow};
+use crate::model::{Diagnostic, Offset};
+use crate::query::Weight;
+use llvm::{Failure, Llvm, Question};
+use simulation::Simulation;
+
+/// Of one function, the hottest loops.
+const LOOPS_MODELLED: usize = 20;
+const LONGEST_PATH: usize = 2000;
+
+#[derive(Debug)]
+pub struct Model {
+    /// `llvm-mca 19`
+    pub tool: String,
+    /// As its `-mcpu` has it.
+    pub cpu: &'static str,
+    /// For one iteration in the steady state, as are the other cycles.
+    pub cycles: f64,
+    /// What the ports and the width of the core would allow without any dependence.
+    pub port_cycles: f64,
+    /// The ports that are busy for that long. None are if the width is the limit.
+    pub busiest: Vec<String>,
+    /// What the longest chain through the iterations would allow with any number of ports.
+    pub chain_cycles: f64,
+    /// The hot path, in order of offset.
+    pub path: Vec<Step>,
+    /// The percentage of the loop's samples that lie on the path, if it has any.
+    pub coverage: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub offset: Offset,
+    pub latency: u32,
+    /// The cycles that it adds to the longest chain, if it is on that.
+    pub chain: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bound {
+    Chain,
+    Ports,
+}
+
+impl Model {
+    pub fn bound(&self) -> Bound {
+        if self.chain_cycles > self.port_cycles { Bound::Chain } else { Bound::Ports }
+    }
+
+    pub fn step_at(&self, offset: Offset) -> Option<Step> {
+        Some(self.path[self.path.binary_search_by_key(&offset, |step| step.offset).ok()?])
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum NoModel {
+    Call,
+    InnerLoop,
+    /// It goes round through a jump whose targets are unknown.
+    NoPath,
+    TooLong,
+    /// Something that the user can mend.
+    Problem(Diagnostic),
+}
+
+pub type Modelled = Result<Arc<Model>, NoModel>;
+
+/// Runs llvm-mca, and remembers its answers. Its clones are one and the same.
+#[derive(Clone, Default)]
+pub struct Modeller(Arc<Memory>);
+
+#[derive(Default)]
+struct Memory {
+    installed: OnceLock<Vec<Llvm>>,
+    answers: Mutex<FxHashMap<Question, Result<Arc<Simulation>, Diagnostic>>>,
+    /// A tool that has run out of time once is not waited for again.
+    hung: OnceLock<Diagnostic>,
+}
+
+impl Modeller {
+    pub(super) fn models(&self, annotation: &Annotation) -> FxHashMap<LoopId, Modelled> {
+        let mut loops = annotation.weights.loops_by_heat(&annotation.code);
+        loops.truncate(LOOPS_MODELLED);
+        on_two_threads(&loops, |&id| (id, self.model(annotation, id))).into_iter().collect()
+    }
+
+    pub(super) fn model(&self, annotation: &Annotation, id: LoopId) -> Modelled {
+        let (code, weights) = (&annotation.code, &annotation.weights);
+        let path = path::hot_path(code, weights, id).ok_or(NoModel::NoPath)?;
+        if path.iter().any(|&index| code.loops_around(index).next() != Some(id)) {
+            return Err(NoModel::InnerLoop);
+        } else if path.iter().any(|&index| code.instructions[index].flow == Flow::Call) {
+            return Err(NoModel::Call);
+        } else if path.len() > LONGEST_PATH {
+            return Err(NoModel::TooLong);
+        }
+        let simulation = question(annotation, &path)
+            .and_then(|question| self.answer(question))
+            .map_err(NoModel::Problem)?;
+        let rows: Vec<_> = path.iter().map(|&index| &code.instructions[index]).collect();
+        let (chain_cycles, chain) = chain::longest(&rows, &simulation);
+        let on_path: Weight = path.iter().map(|&index| weights.instructions[index]).sum();
+        let step = |at: usize| Step { offset: rows[at].offset, latency: simulation.latencies[at], chain: chain[at] };
+        let mut path: Vec<_> = (0..rows.len()).map(step).collect();
+        path.sort_unstable_by_key(|step| step.offset);
+        Ok(Arc::new(Model {
+            tool: simulation.tool.clone(),
+            cpu: simulation.cpu,
+            cycles: simulation.cycles,
+            port_cycles: simulation.port_cycles,
+            busiest: simulation.busiest.clone(),
+            chain_cycles,
+            path,
+            coverage: Some(weights.loops[id])
+                .filter(|all| !all.is_zero())
+                .map(|all| on_path.percent_of(all)),
+        }))
+    }
+
+    fn answer(&self, question: Question) -> Result<Arc<Simulation>, Diagnostic> {
+        let answers = || self.0.answers.lock().expect("a look-up does not panic");
+        if let Some(known) = answers().get(&question) {
+            return known.clone();
+        } else if let Some(hung) = self.0.hung.get() {
+            return Err(hung.clone());
+        }
+        let installed = self.0.installed.get_or_init(Llvm::installed);
+        let answer = llvm::simulate(installed, &question).map(Arc::new).map_err(|failure| {
+            let problem = failure.explain(installed, &question);
+            match failure {
+                Failure::OutOfTime(_) => self.0.hung.get_or_init(|| problem).clone(),
+                _ => problem,
+            }
+        });
+        answers().insert(question, answer.clone());
+        answer
+    }
+}
+
+fn question(annotation: &Annotation, path: &[usize]) -> Result<Question, Diagnostic> {
+    let code = &annotation.code;
+    let name = || code.machine.map_or_else(|| "this".into(), isa::name);
+    let triple = code.machine.and_then(isa::llvm::triple);
+    let triple = triple
+        .ok_or_else(|| Diagnostic::new(format!("jittui has no model for {} code", name())))?;
+    if code.bytes.is_empty() {
+        return Err(Diagnostic::new("the model needs the code's bytes, and the log has only text")
+            .with_remedy("record with `jittui record`, or write the log without hsdis"));
+    }
+    let core = annotation.fusion.core.ok_or_else(|| {
+        Diagnostic::new(format!("nothing says which core ran this {} code", name()))
+            .with_remedy("name one for the model with --cpuid")
+    })?;
+    let cpus = isa::llvm::cpus(core);
+    if cpus.is_empty() {
+        return Err(Diagnostic::new(format!("llvm-mca has no model for this core ({})", core.name))
+            .with_remedy("name a similar one with --cpuid"));
+    }
+    let instructions = path.iter().map(|&index| code.bytes_of(index).to_vec()).collect();
+    Ok(Question { triple, core: core.name, cpus, instructions })
+}
+
+impl PartialEq for Modeller {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Modeller {}
+
+impl fmt::Debug for Modeller {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("Modeller")
+    }
+}

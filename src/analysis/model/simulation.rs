@@ -1,0 +1,109 @@
+//! The report that `llvm-mca -json` writes.
+
+use serde::Deserialize;
+
+/// Ports that are busy for this part of the limit count as setting it.
+const NEARLY: f64 = 0.9;
+
+/// All is by position on the path.
+#[derive(Debug)]
+pub struct Simulation {
+    pub tool: String,
+    pub cpu: &'static str,
+    pub cycles: f64,
+    pub port_cycles: f64,
+    pub busiest: Vec<String>,
+    pub latencies: Vec<u32>,
+    /// The first iterations, one after the other.
+    pub timeline: Vec<Times>,
+}
+
+/// The cycles in which an instruction had its inputs, and in which it started.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Times {
+    #[serde(rename = "CycleReady")]
+    pub ready: i32,
+    #[serde(rename = "CycleIssued")]
+    pub issued: i32,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Report {
+    code_regions: [Region; 1],
+    target_info: TargetInfo,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct TargetInfo {
+    resources: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Region {
+    summary_view: Summary,
+    instruction_info_view: List<Info>,
+    resource_pressure_view: List<Pressure>,
+    timeline_view: List<Times>,
+}
+
+#[derive(Deserialize)]
+struct List<T> {
+    #[serde(alias = "InstructionList", alias = "ResourcePressureInfo", alias = "TimelineInfo")]
+    items: Vec<T>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Summary {
+    total_cycles: u32,
+    iterations: std::num::NonZeroU32,
+    block_r_throughput: f64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Info {
+    latency: u32,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Pressure {
+    /// One past the last instruction for the sum of all.
+    instruction_index: usize,
+    resource_index: usize,
+    resource_usage: f64,
+}
+
+impl Simulation {
+    /// `None` unless it is a report on `len` instructions.
+    pub fn read(json: &str, len: usize, tool: String, cpu: &'static str) -> Option<Self> {
+        let Report { code_regions: [region], target_info } = serde_json::from_str(json).ok()?;
+        let (summary, infos) = (region.summary_view, region.instruction_info_view.items);
+        if infos.len() != len {
+            return None;
+        }
+        let limits = |it: &&Pressure| {
+            it.instruction_index == len
+                && it.resource_usage >= NEARLY * summary.block_r_throughput
+        };
+        let pressures = region.resource_pressure_view.items.iter().filter(limits);
+        let names = pressures.filter_map(|it| target_info.resources.get(it.resource_index));
+        // The units of one port are numbered after a dot, in some versions by a raw byte.
+        let mut busiest: Vec<String> =
+            names.filter_map(|name| name.split('.').next()).map(Into::into).collect();
+        busiest.dedup();
+        Some(Self {
+            tool,
+            cpu,
+            cycles: f64::from(summary.total_cycles) / f64::from(summary.iterations.get()),
+            port_cycles: summary.block_r_throughput,
+            busiest,
+            latencies: infos.iter().map(|info| info.latency).collect(),
+            timeline: region.timeline_view.items,
+        })
+    }
+}

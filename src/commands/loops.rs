@@ -1,0 +1,77 @@
+//! `jittui loops`: the hot loops of every function.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::arguments::Common;
+use super::output::print;
+use super::session::{Medium, Session};
+use crate::analysis::Modeller;
+use crate::export::{Printer, json};
+use crate::listing::{LoopList, WORTH_A_WARNING};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  jittui loops                             every sampled loop, by its own time
+  jittui loops --model --percent-limit 1   those with at least 1%, and what llvm-mca says bounds them
+  jittui loops -i kernel.o --stdio         what the loops of a file hold";
+
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "loops")]
+pub struct Args {
+    /// A recording, an archive, an ELF file or a jitdump; - reads a pipe [default: perf.data]
+    file: Option<PathBuf>,
+    /// The same as FILE
+    #[arg(short, long, value_name = "FILE", conflicts_with = "file")]
+    input: Option<PathBuf>,
+    /// Ask llvm-mca for the cycles of each loop's hot path, and what bounds them
+    #[arg(long)]
+    model: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<()> {
+    let mut session = Session::new(&args.common, args.input.clone().or(args.file.clone()), true)?;
+    let settings = &mut session.settings;
+    (settings.request.stacks, settings.request.branches) = (settings.analysis.calls, true);
+    settings.analysis.modeller = args.model.then(Modeller::default);
+    settings.analysis.all_events |= args.common.select.event.is_none();
+    let view = session.open(false)?;
+    let settings = &session.settings;
+    let mut list = LoopList::new(view.clone(), &settings.analysis, settings.report.limit);
+    list.periods = settings.report.periods;
+    session.warn_about(&view, WORTH_A_WARNING);
+    if session.medium == Medium::Json {
+        while list.grow() {}
+        print(|out| json::loops(out, &list))?;
+    } else {
+        session.print(|printer| print_text(printer, &mut list, !args.common.output.quiet))?;
+    }
+    let problems = list.problems().iter();
+    problems
+        .filter(|it| it.samples == 0 || view.share_of_samples(it.samples) >= WORTH_A_WARNING)
+        .for_each(|problem| session.warn(problem));
+    if list.rows.is_empty() && view.why_empty().is_none() {
+        session.warn(list.why_empty());
+    }
+    Ok(())
+}
+
+/// Each row goes out as soon as its place is sure.
+fn print_text(printer: &mut Printer, list: &mut LoopList, titled: bool) -> io::Result<()> {
+    if titled {
+        list.preamble().iter().try_for_each(|line| printer.plain(format!("# {line}")))?;
+        printer.plain("#")?;
+        printer.plain(list.titles(None).to_string().replacen(' ', "#", 1))?;
+    }
+    let mut printed = 0;
+    loop {
+        list.rows[printed..].iter().try_for_each(|row| printer.line(&list.line(row, None)))?;
+        printed = list.rows.len();
+        printer.out.flush()?;
+        if !list.grow() {
+            return Ok(());
+        }
+    }
+}

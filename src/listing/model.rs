@@ -1,0 +1,97 @@
+//! A model's figures in words. Wherever they stand, they are called a model's.
+
+use super::{Line, Role, plural};
+use crate::analysis::{Annotation, Bound, LoopId, Model, Modelled, NoModel, Step, Trait};
+use crate::model::Offset;
+
+/// Below this percentage of the loop's samples, the hot path is said to be only a part of it.
+const WHOLE_LOOP: f64 = 95.0;
+const PORTS_NAMED: usize = 4;
+
+/// `llvm-mca 19 for znver3`
+pub(super) fn source(model: &Model) -> String {
+    format!("{} for {}", model.tool, model.cpu)
+}
+
+pub fn bound_name(bound: Bound) -> &'static str {
+    match bound {
+        Bound::Chain => "chain",
+        Bound::Ports => "ports",
+    }
+}
+
+/// For a column: `6.0 chain`, or why there is no figure.
+pub(super) fn brief(modelled: Option<&Modelled>) -> (Role, String) {
+    let why = match modelled {
+        Some(Ok(model)) => {
+            return (Role::Number, format!("{:.1} {}", model.cycles, bound_name(model.bound())));
+        }
+        Some(Err(NoModel::Call)) => "calls",
+        Some(Err(NoModel::InnerLoop)) => "outer",
+        Some(Err(NoModel::TooLong)) => "too long",
+        Some(Err(NoModel::NoPath | NoModel::Problem(_))) | None => "-",
+    };
+    (Role::Faint, why.into())
+}
+
+pub fn why_no_model(why: &NoModel) -> String {
+    match why {
+        NoModel::Call => "its hot path has a call, and the model cannot see the callee".into(),
+        NoModel::InnerLoop => "its hot path goes through an inner loop".into(),
+        NoModel::NoPath => "it goes round through a jump whose targets are unknown".into(),
+        NoModel::TooLong => "its hot path is too long to simulate".into(),
+        NoModel::Problem(problem) => problem.to_string(),
+    }
+}
+
+/// For an instruction of the hot path: `latency 10`, and `chain +3` before it where the chain bounds the loop.
+pub(super) fn note(model: &Model, offset: Offset) -> Option<(Role, String)> {
+    let Step { latency, chain, .. } = model.step_at(offset)?;
+    Some(match chain.filter(|_| model.bound() == Bound::Chain) {
+        Some(cycles) if cycles == latency => (Role::Warning, format!("chain +{cycles}")),
+        Some(cycles) => (Role::Warning, format!("chain +{cycles} (latency {latency})")),
+        None => (Role::Faint, format!("latency {latency}")),
+    })
+}
+
+impl Annotation {
+    /// The rows under a loop's summary, each as its parts.
+    pub(super) fn model_rows(&self, id: LoopId, modelled: &Modelled) -> Vec<Vec<Line>> {
+        let faint = |text: String| Line::of(Role::Faint, text);
+        let model = match modelled {
+            Ok(model) => model,
+            Err(NoModel::Problem(problem)) => {
+                let cause = Line::of(Role::Warning, format!("no model: {}", problem.cause));
+                let remedy = problem.remedy.iter().map(|it| vec![Line::of(Role::Name, it)]);
+                return [vec![cause]].into_iter().chain(remedy).collect();
+            }
+            Err(why) => return vec![vec![faint(format!("no model: {}", why_no_model(why)))]],
+        };
+        let verdict = format!(
+            "model: {:.1} cycles per iteration, bound by {}",
+            model.cycles,
+            if model.bound() == Bound::Chain { "a chain" } else { "the ports" }
+        );
+        let more = if model.busiest.len() > PORTS_NAMED { " …" } else { "" };
+        let busiest = match &model.busiest[..model.busiest.len().min(PORTS_NAMED)] {
+            [] => "the core's width".into(),
+            named => named.join(" ") + more,
+        };
+        let limits = vec![
+            faint(format!("chain {:.1}", model.chain_cycles)),
+            faint(format!("ports {:.1} ({busiest})", model.port_cycles)),
+        ];
+        let mut rows = vec![vec![Line::of(Role::Number, verdict), faint(source(model))], limits];
+        let body = &self.code.bodies[id];
+        let is_part = model.path.len() < body.instructions as usize;
+        let calls = u64::from(body.count(Trait::Call));
+        let path = [
+            is_part.then(|| format!("hot path of {}", plural(model.path.len() as u64, "instruction"))),
+            model.coverage.filter(|&it| it < WHOLE_LOOP).map(|it| format!("{it:.0}% of the loop's samples")),
+            (calls > 0).then(|| format!("{} left out", plural(calls, "call"))),
+        ];
+        rows.push(path.into_iter().flatten().map(faint).collect());
+        rows.retain(|parts| !parts.is_empty());
+        rows
+    }
+}
