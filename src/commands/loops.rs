@@ -33,14 +33,18 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let mut session = Session::new(&args.common, args.input.clone().or(args.file.clone()), true)?;
+    if session.medium != Medium::Screen {
+        let flags = args.common.show.of_annotations().into_iter();
+        let unused = flags.filter(|&(_, flag)| flag != "--cpuid" || !args.model);
+        session.unheeded(unused, "only `jittui annotate` shows code");
+    }
     let settings = &mut session.settings;
     (settings.request.stacks, settings.request.branches) = (settings.analysis.calls, true);
     settings.analysis.modeller = args.model.then(Modeller::default);
     settings.analysis.all_events |= args.common.select.event.is_none();
     let view = session.open(false)?;
     let settings = &session.settings;
-    let mut list = LoopList::new(view.clone(), &settings.analysis, settings.report.limit);
-    list.periods = settings.report.periods;
+    let mut list = LoopList::new(view.clone(), &settings.analysis, &settings.report);
     session.warn_about(&view, WORTH_A_WARNING);
     if session.medium == Medium::Json {
         while list.grow() {}
@@ -52,6 +56,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     problems
         .filter(|it| it.samples == 0 || view.share_of_samples(it.samples) >= WORTH_A_WARNING)
         .for_each(|problem| session.warn(problem));
+    session.warn_if_empty(&view, list.rows.is_empty());
     if list.rows.is_empty() && view.why_empty().is_none() {
         session.warn(list.why_empty());
     }

@@ -144,7 +144,7 @@ impl LoopSearch {
             others: others.iter().map(|own| own[id]).collect(),
             body: code.bodies[id],
             place: places[id].take(),
-            trips: weights.branches.as_ref().and_then(|it| Trips::of(&code, it, id)),
+            trips: weights.edge_counts().and_then(|it| Trips::of(&code, it, id)),
             model: None,
             id,
         };

@@ -77,7 +77,7 @@ impl<'a> Judge<'a> {
 
     /// If branch records saw the loop.
     fn chance(&self, Way { edge, taken }: Way) -> Option<f64> {
-        let branches = self.weights.branches.as_ref();
+        let branches = self.weights.edge_counts();
         let branches = branches.filter(|it| it.passes(self.code.loops.all[self.id].head) > 0)?;
         let passes = branches.passes(edge.from);
         let times = match self.code.instructions[edge.from].flow {

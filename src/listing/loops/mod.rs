@@ -8,11 +8,11 @@ use unicode_width::UnicodeWidthStr;
 
 pub use summary::trait_name;
 
-use super::source::base_name;
-use super::{Heat, Line, Role, bar, count, describe_filter, model, percent, plural};
+use super::{Heat, Line, ReportOptions, Role, bar, count, describe_filter, model, percent, plural};
 use crate::analysis::{AnalysisOptions, HotLoop, IpcEvents, LOOPS_MODELLED, LoopSearch, NoModel};
 use crate::model::{Diagnostic, EventId};
 use crate::query::{View, Weight};
+use crate::words::base_name;
 
 const PERCENT: usize = 7;
 const BAR: usize = 4;
@@ -30,7 +30,8 @@ pub struct LoopList {
     /// The other events, and what 100% is in each.
     pub others: Vec<(EventId, Weight)>,
     /// Whether sums of periods are shown.
-    pub periods: bool,
+    periods: bool,
+    full_paths: bool,
     ipc: Option<IpcEvents>,
     modelled: bool,
     /// Until all rows are there.
@@ -41,16 +42,17 @@ pub struct LoopList {
 }
 
 impl LoopList {
-    /// It has its first rows, if there are any. Loops below `limit` percent are left out.
-    pub fn new(view: Arc<View>, options: &AnalysisOptions, limit: f64) -> Self {
-        let search = LoopSearch::new(view.clone(), options.clone(), limit);
+    /// It has its first rows, if there are any.
+    pub fn new(view: Arc<View>, options: &AnalysisOptions, report: &ReportOptions) -> Self {
+        let search = LoopSearch::new(view.clone(), options.clone(), report.limit);
         let events: Vec<_> = view.event.iter().chain(&search.other_events).copied().collect();
         let whole = |&event: &EventId| (event, view.tally_of(event).whole(options.relative));
         let mut list = Self {
             rows: Vec::new(),
             whole: view.whole(options.relative),
             others: search.other_events.iter().map(whole).collect(),
-            periods: false,
+            periods: report.periods,
+            full_paths: report.full_paths,
             ipc: IpcEvents::among(view.profile(), &events),
             modelled: options.modeller.is_some(),
             search: Some(search),
@@ -61,7 +63,7 @@ impl LoopList {
         };
         list.grow();
         let first = || list.rows.iter().take(ROWS_FITTED);
-        let places = first().map(|row| place(row).width()).max().filter(|&width| width > 0);
+        let places = first().map(|row| list.place(row).width()).max().filter(|&width| width > 0);
         let names = first().map(|row| list.name(row).width()).max().unwrap_or(0);
         (list.name_width, list.place_width) = (names, places.map_or(0, |it| it.clamp(6, 28)));
         list
@@ -194,7 +196,7 @@ impl LoopList {
         };
         column(self.name(row), name);
         if place_width > 0 || width.is_none() && row.place.is_some() {
-            column(Line::of(Role::Source, place(row)), place_width);
+            column(Line::of(Role::Source, self.place(row)), place_width);
         }
         let room = width.map_or(usize::MAX, |width| width.saturating_sub(line.width() + 2));
         line.space(2).append(summary::join(summary::body(&row.body, None), room));
@@ -205,9 +207,15 @@ impl LoopList {
     pub fn name(&self, row: &HotLoop) -> Line {
         let profile = self.view.profile();
         let symbol = &profile.symbols[profile.functions[row.function].symbol];
-        let mut name = Line::of_name(Role::Plain, &symbol.name);
+        let mut name = Line::of_name(Role::Plain, symbol.label());
         name.push(Role::Label, format!("+{:#x}", row.head.0));
         name
+    }
+
+    fn place(&self, row: &HotLoop) -> String {
+        let Some(place) = &row.place else { return String::new() };
+        let file = if self.full_paths { &place.file } else { base_name(&place.file) };
+        format!("{file}:{}", place.line)
     }
 
     /// Those between the bar and the name, with their widths.
@@ -263,8 +271,4 @@ impl Column {
             Self::Model => "Model",
         }
     }
-}
-
-fn place(row: &HotLoop) -> String {
-    row.place.as_ref().map_or_else(String::new, |it| format!("{}:{}", base_name(&it.file), it.line))
 }

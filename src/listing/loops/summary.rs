@@ -85,8 +85,17 @@ impl Annotation {
         join(parts, room)
     }
 
+    /// The count to mark after `marked`: the next that the loop around `index` has or, outside any
+    /// loop, that one of the function's has.
+    pub fn next_mark(&self, marked: Option<Trait>, index: Option<usize>) -> Option<Trait> {
+        let here = index.and_then(|index| self.code.loops_around(index).next());
+        let bodies = || self.code.bodies.iter().filter(|&(id, _)| here.is_none_or(|it| it == id));
+        let passed = Trait::ALL.iter().position(|&kind| Some(kind) == marked).map_or(0, |at| at + 1);
+        Trait::ALL.into_iter().skip(passed).find(|&kind| bodies().any(|it| it.1.count(kind) > 0))
+    }
+
     pub fn trips(&self, id: LoopId) -> Option<Trips> {
-        Trips::of(&self.code, self.weights.branches.as_ref()?, id)
+        Trips::of(&self.code, self.weights.edge_counts()?, id)
     }
 
     /// Whether the instruction is behind the count that is marked, and what the model says of it.
