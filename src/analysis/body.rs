@@ -92,7 +92,10 @@ impl Trips {
             let block = code.graph.block_of(index);
             code.graph.blocks[block].end == index + 1 && code.is_in_loop(id, block)
         });
-        Some(Self { seen, exits: ends.filter(|&last| code.may_leave(id, last)).map(exits_at).sum() })
+        Some(Self {
+            seen,
+            exits: ends.filter(|&last| code.may_leave(id, last)).map(exits_at).sum(),
+        })
     }
 
     pub fn per_entry(self) -> Option<f64> {

@@ -1,7 +1,7 @@
 //! A model's figures in words. Wherever they stand, they are called a model's.
 
 use super::{Line, Role, plural};
-use crate::analysis::{Annotation, Bound, LoopId, Model, Modelled, NoModel, Step, Trait};
+use crate::analysis::{Annotation, Bound, Doubt, LoopId, Model, Modelled, NoModel, Step, Trait};
 use crate::model::Offset;
 
 /// Below this percentage of the loop's samples, the hot path is said to be only a part of it.
@@ -20,11 +20,27 @@ pub fn bound_name(bound: Bound) -> &'static str {
     }
 }
 
+pub fn describe_doubt(doubt: Doubt) -> &'static str {
+    match doubt {
+        Doubt::Atomic => "blind to the cost of atomics",
+        Doubt::Divide => "guesses a divide's time",
+        Doubt::Reload => "blind to chains through the stack",
+        Doubt::Load => "assumes that loads hit L1",
+    }
+}
+
+/// Whether the figure may be far off even if all data is in the first cache.
+pub(super) fn is_doubtful(model: &Model) -> bool {
+    model.doubts.iter().any(|&doubt| doubt != Doubt::Load)
+}
+
 /// For a column: `6.0 chain`, or why there is no figure.
 pub(super) fn brief(modelled: Option<&Modelled>) -> (Role, String) {
     let why = match modelled {
         Some(Ok(model)) => {
-            return (Role::Number, format!("{:.1} {}", model.cycles, bound_name(model.bound())));
+            let mark = if is_doubtful(model) { "?" } else { "" };
+            let bound = bound_name(model.bound());
+            return (Role::Number, format!("{mark}{:.1} {bound}", model.cycles));
         }
         Some(Err(NoModel::Call)) => "calls",
         Some(Err(NoModel::InnerLoop)) => "outer",
@@ -86,11 +102,16 @@ impl Annotation {
         let is_part = model.path.len() < body.instructions as usize;
         let calls = u64::from(body.count(Trait::Call));
         let path = [
-            is_part.then(|| format!("hot path of {}", plural(model.path.len() as u64, "instruction"))),
-            model.coverage.filter(|&it| it < WHOLE_LOOP).map(|it| format!("{it:.0}% of the loop's samples")),
+            is_part
+                .then(|| format!("hot path of {}", plural(model.path.len() as u64, "instruction"))),
+            model
+                .coverage
+                .filter(|&it| it < WHOLE_LOOP)
+                .map(|it| format!("{it:.0}% of the loop's samples")),
             (calls > 0).then(|| format!("{} left out", plural(calls, "call"))),
         ];
         rows.push(path.into_iter().flatten().map(faint).collect());
+        rows.push(model.doubts.iter().map(|&doubt| faint(describe_doubt(doubt).into())).collect());
         rows.retain(|parts| !parts.is_empty());
         rows
     }

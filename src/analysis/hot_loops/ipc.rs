@@ -5,7 +5,8 @@ use crate::query::Weight;
 
 const CYCLES: [&str; 5] =
     ["cycles", "cpu-cycles", "cpu_cycles", "cpu_clk_unhalted.thread", "pm_run_cyc"];
-const INSTRUCTIONS: [&str; 4] = ["instructions", "inst_retired", "inst_retired.any", "pm_inst_cmpl"];
+const INSTRUCTIONS: [&str; 4] =
+    ["instructions", "inst_retired", "inst_retired.any", "pm_inst_cmpl"];
 
 /// The ratio of two counts of this size is already uncertain by a quarter.
 const FEWEST_SAMPLES: u64 = 30;
@@ -31,8 +32,9 @@ impl IpcEvents {
         };
         let kind_of_core =
             |at: usize| names[at].split_once('/').map(|it| it.0).filter(|pmu| pmu.contains('_'));
-        let pairs = called(&CYCLES)
-            .flat_map(|cycles| called(&INSTRUCTIONS).map(move |instructions| (cycles, instructions)));
+        let pairs = called(&CYCLES).flat_map(|cycles| {
+            called(&INSTRUCTIONS).map(move |instructions| (cycles, instructions))
+        });
         let (cycles, instructions) = pairs
             .filter(|&(a, b)| kind_of_core(a) == kind_of_core(b))
             .min_by_key(|&(a, b)| a.min(b))?;
@@ -41,8 +43,10 @@ impl IpcEvents {
 
     /// `weights` are in the order of the events.
     pub fn ipc(self, weights: impl Iterator<Item = Weight> + Clone) -> Option<f64> {
-        let period = |at| weights.clone().nth(at).filter(|it: &Weight| it.samples >= FEWEST_SAMPLES);
-        let (cycles, instructions) = (period(self.cycles)?.period, period(self.instructions)?.period);
+        let period =
+            |at| weights.clone().nth(at).filter(|it: &Weight| it.samples >= FEWEST_SAMPLES);
+        let (cycles, instructions) =
+            (period(self.cycles)?.period, period(self.instructions)?.period);
         (cycles > 0).then(|| instructions as f64 / cycles as f64)
     }
 }
@@ -59,7 +63,8 @@ mod tests {
         };
         assert_eq!(found("ref-cycles instructions:u cycles:ppp"), Some((2, 1)));
         assert_eq!(found("cpu/cpu-cycles,period=9/ instructions/period=9/"), Some((0, 1)));
-        let hybrid = "cpu_core/cycles/ cpu_atom/cycles/ cpu_atom/instructions/ cpu_core/instructions/";
+        let hybrid =
+            "cpu_core/cycles/ cpu_atom/cycles/ cpu_atom/instructions/ cpu_core/instructions/";
         assert_eq!(found(hybrid), Some((0, 3)));
         assert_eq!(found("cpu_core/cycles/ cpu_atom/instructions/"), None);
         assert_eq!(found("cpu-clock branch-instructions stalled-cycles-frontend"), None);

@@ -11,9 +11,7 @@ use std::sync::Arc;
 
 pub use ipc::IpcEvents;
 
-use super::{
-    AnalysisOptions, Annotation, Disassembly, LoopBody, LoopId, Modelled, Trips, Weights,
-};
+use super::{AnalysisOptions, Annotation, Disassembly, LoopBody, LoopId, Modelled, Trips, Weights};
 use crate::code::SourceFrame;
 use crate::model::{Diagnostic, EventId, FunctionId, Offset};
 use crate::query::{View, Weight};

@@ -97,7 +97,8 @@ fn heaviest_cycle(inputs: &[Vec<Input>]) -> Vec<(usize, Input)> {
     // When each step could start at the earliest, if it hangs on the first iteration, and by what.
     let mut starts: Vec<Option<(i64, Option<Input>)>> = vec![Some((0, None)); len];
     for step in len..len * ITERATIONS {
-        let after = |input: &Input| Some((starts[source(step, input)]?.0 + input.delay, Some(*input)));
+        let after =
+            |input: &Input| Some((starts[source(step, input)]?.0 + input.delay, Some(*input)));
         let latest = inputs[step % len].iter().filter_map(after).max_by_key(|start| start.0);
         starts.push(latest);
     }

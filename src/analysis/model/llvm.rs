@@ -66,7 +66,9 @@ impl Llvm {
             found
         };
         let mut all: Vec<Self> = Vec::new();
-        for llvm in std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).flat_map(in_folder) {
+        for llvm in
+            std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).flat_map(in_folder)
+        {
             if all.iter().all(|earlier| earlier.version != llvm.version) {
                 all.push(llvm);
             }
@@ -137,7 +139,8 @@ fn run(command: &mut Command, input: &str) -> Result<String, Failure> {
         file.read_to_end(&mut bytes).map(|_| String::from_utf8_lossy(&bytes).into_owned())
     };
     let mut attempt = || {
-        let (mut stdin, out, err) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+        let (mut stdin, out, err) =
+            (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
         stdin.write_all(input.as_bytes())?;
         stdin.rewind()?;
         command.stdin(Stdio::from(stdin)).stdout(out.try_clone()?).stderr(err.try_clone()?);
@@ -185,9 +188,10 @@ impl Failure {
                 let (program, limit) = (program.display(), TIME_LIMIT.as_secs());
                 (format!("{program} gave no answer in {limit} s"), "see whether it runs by itself")
             }
-            (Self::Refused(program, why), _) => {
-                (format!("{} fails on a loop for {}: {why}", program.display(), question.core), NEWER)
-            }
+            (Self::Refused(program, why), _) => (
+                format!("{} fails on a loop for {}: {why}", program.display(), question.core),
+                NEWER,
+            ),
         };
         Diagnostic::new(cause).with_remedy(remedy)
     }

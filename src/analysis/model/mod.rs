@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::hot_loops::on_two_threads;
 use super::{Annotation, LoopId};
-use crate::isa::{self, Flow};
+use crate::isa::{self, Flow, Instruction, Operation};
 use crate::model::{Diagnostic, Offset};
 use crate::query::Weight;
 use llvm::{Failure, Llvm, Question};
@@ -40,6 +40,32 @@ pub struct Model {
     pub path: Vec<Step>,
     /// The percentage of the loop's samples that lie on the path, if it has any.
     pub coverage: Option<f64>,
+    pub doubts: Vec<Doubt>,
+}
+
+/// Something on the hot path that the model is known to get wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    Atomic,
+    Divide,
+    /// It has stores to the stack and loads from there.
+    Reload,
+    Load,
+}
+
+impl Doubt {
+    fn about(path: &[&Instruction]) -> Vec<Self> {
+        let any = |is: fn(&Instruction) -> bool| path.iter().any(|row| is(row));
+        let reloads =
+            any(|it| it.on_stack && it.facts.stores) && any(|it| it.on_stack && it.facts.loads);
+        let doubts = [
+            any(|it| it.facts.atomic).then_some(Self::Atomic),
+            any(|it| it.facts.operation == Operation::Divide).then_some(Self::Divide),
+            reloads.then_some(Self::Reload),
+            any(|it| it.facts.loads && !it.on_stack).then_some(Self::Load),
+        ];
+        doubts.into_iter().flatten().collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -114,7 +140,11 @@ impl Modeller {
         let rows: Vec<_> = path.iter().map(|&index| &code.instructions[index]).collect();
         let (chain_cycles, chain) = chain::longest(&rows, &simulation);
         let on_path: Weight = path.iter().map(|&index| weights.instructions[index]).sum();
-        let step = |at: usize| Step { offset: rows[at].offset, latency: simulation.latencies[at], chain: chain[at] };
+        let step = |at: usize| Step {
+            offset: rows[at].offset,
+            latency: simulation.latencies[at],
+            chain: chain[at],
+        };
         let mut path: Vec<_> = (0..rows.len()).map(step).collect();
         path.sort_unstable_by_key(|step| step.offset);
         Ok(Arc::new(Model {
@@ -125,6 +155,7 @@ impl Modeller {
             busiest: simulation.busiest.clone(),
             chain_cycles,
             path,
+            doubts: Doubt::about(&rows),
             coverage: Some(weights.loops[id])
                 .filter(|all| !all.is_zero())
                 .map(|all| on_path.percent_of(all)),
@@ -167,8 +198,11 @@ fn question(annotation: &Annotation, path: &[usize]) -> Result<Question, Diagnos
     })?;
     let cpus = isa::llvm::cpus(core);
     if cpus.is_empty() {
-        return Err(Diagnostic::new(format!("llvm-mca has no model for this core ({})", core.name))
-            .with_remedy("name a similar one with --cpuid"));
+        return Err(Diagnostic::new(format!(
+            "llvm-mca has no model for this core ({})",
+            core.name
+        ))
+        .with_remedy("name a similar one with --cpuid"));
     }
     let instructions = path.iter().map(|&index| code.bytes_of(index).to_vec()).collect();
     Ok(Question { triple, core: core.name, cpus, instructions })

@@ -67,7 +67,8 @@ impl<'a> Judge<'a> {
     fn new(code: &'a Disassembly, weights: &'a Weights, id: LoopId) -> Self {
         let blocks = code.loops.all[id].extent.clone().map(|index| code.graph.block_of(index));
         let ran = |&block: &BlockId| code.is_in_loop(id, block) && !weights.blocks[block].is_zero();
-        let mean = weights.loops[id].samples.max(1) as f64 / blocks.filter(ran).count().max(1) as f64;
+        let mean =
+            weights.loops[id].samples.max(1) as f64 / blocks.filter(ran).count().max(1) as f64;
         Self { code, weights, id, toll: WORTH_A_DETOUR * mean }
     }
 

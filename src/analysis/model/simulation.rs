@@ -87,8 +87,7 @@ impl Simulation {
             return None;
         }
         let limits = |it: &&Pressure| {
-            it.instruction_index == len
-                && it.resource_usage >= NEARLY * summary.block_r_throughput
+            it.instruction_index == len && it.resource_usage >= NEARLY * summary.block_r_throughput
         };
         let pressures = region.resource_pressure_view.items.iter().filter(limits);
         let names = pressures.filter_map(|it| target_info.resources.get(it.resource_index));

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Diagnostic, VERSION, write};
 use crate::analysis::{self, Annotation, HotLoop, LoopBody, LoopId, Modelled, Trait, Trips};
-use crate::listing::{LoopList, bound_name, why_no_model};
+use crate::listing::{LoopList, bound_name, describe_doubt, why_no_model};
 
 #[derive(Serialize)]
 struct Loop<'a> {
@@ -85,6 +85,7 @@ struct Model {
     ports: Vec<String>,
     tool: String,
     cpu: &'static str,
+    doubts: Vec<&'static str>,
     path: Vec<Step>,
 }
 
@@ -163,8 +164,11 @@ impl Contents {
                 exits: body.count(Trait::Exit),
                 vector_bits: body.vector_bits,
             },
-            trips: trips
-                .map(|it| SeenTrips { per_entry: it.per_entry(), seen: it.seen, exits: it.exits }),
+            trips: trips.map(|it| SeenTrips {
+                per_entry: it.per_entry(),
+                seen: it.seen,
+                exits: it.exits,
+            }),
             model,
             model_without_calls,
             no_model: modelled.and_then(|it| it.as_ref().err()).map(why_no_model),
@@ -175,7 +179,11 @@ impl Contents {
 impl From<&analysis::Model> for Model {
     fn from(model: &analysis::Model) -> Self {
         let rounded = |cycles: f64| (cycles * 100.0).round() / 100.0;
-        let step = |it: &analysis::Step| Step { offset: it.offset.0, latency: it.latency, chain: it.chain };
+        let step = |it: &analysis::Step| Step {
+            offset: it.offset.0,
+            latency: it.latency,
+            chain: it.chain,
+        };
         Self {
             cycles: rounded(model.cycles),
             bound: bound_name(model.bound()),
@@ -184,6 +192,7 @@ impl From<&analysis::Model> for Model {
             ports: model.busiest.clone(),
             tool: model.tool.clone(),
             cpu: model.cpu,
+            doubts: model.doubts.iter().copied().map(describe_doubt).collect(),
             path: model.path.iter().map(step).collect(),
         }
     }

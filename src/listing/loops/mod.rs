@@ -125,20 +125,23 @@ impl LoopList {
         let view = &self.view;
         let samples = plural(view.tally().selected.samples, "sample");
         let of = view.event().map_or("no samples".into(), |it| format!("{} · {samples}", it.name));
-        let filter = (!view.filter.is_empty()).then(|| format!("Filter: {}", describe_filter(view)));
+        let filter =
+            (!view.filter.is_empty()).then(|| format!("Filter: {}", describe_filter(view)));
         let model = self.rows.iter().find_map(|row| row.model.as_ref()?.as_ref().ok());
         let model = model.map(|it| {
-            format!("Model: cycles per iteration by {}, not measured", model::source(it))
+            let source = model::source(it);
+            format!("Model: cycles per iteration by {source}, not measured; ? has atomics, divides or reloads")
         });
         [Some(format!("Loops · {of}")), filter, model].into_iter().flatten().collect()
     }
 
     /// Where the time is, if not in loops.
-    pub fn why_empty(&self) -> &'static str {
-        self.view.why_empty().unwrap_or(match self.view.event {
+    pub fn why_empty(&self) -> String {
+        let why = match self.view.event {
             Some(_) => "no loop has samples to show; `jittui report` lists the functions that have",
             None => "there is no loop in this code",
-        })
+        };
+        self.view.why_empty().unwrap_or_else(|| why.into())
     }
 
     pub fn ipc(&self, row: &HotLoop) -> Option<f64> {
@@ -228,12 +231,15 @@ impl LoopList {
         });
         let rest = [
             self.ipc.map(|_| (Column::Ipc, 6)),
-            (sampled && is_wide).then(|| (Column::Samples, count(selected.samples).len().max(7) + 1)),
-            (sampled && self.periods).then(|| (Column::Period, count(selected.period).len().max(6) + 2)),
+            (sampled && is_wide)
+                .then(|| (Column::Samples, count(selected.samples).len().max(7) + 1)),
+            (sampled && self.periods)
+                .then(|| (Column::Period, count(selected.period).len().max(6) + 2)),
             view.has_branch_records().then_some((Column::Trips, TRIPS)),
             self.modelled.then_some((Column::Model, MODEL)),
         ];
-        let total = (sampled && width.is_none_or(|it| it >= 100)).then_some((Column::Total, PERCENT + 1));
+        let total =
+            (sampled && width.is_none_or(|it| it >= 100)).then_some((Column::Total, PERCENT + 1));
         [total].into_iter().chain(events).chain(rest).flatten().collect()
     }
 

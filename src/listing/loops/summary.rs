@@ -34,7 +34,11 @@ pub(super) fn body(body: &LoopBody, marked: Option<Trait>) -> Vec<Line> {
     let others = Trait::ALL.into_iter().filter(|&kind| Some(kind) != marked).filter(is_news);
     let length = Line::of(Role::Loop, plural(body.instructions.into(), "instruction"));
     let marked = marked.map(|kind| Line::of(Role::Match, words(kind)));
-    [length].into_iter().chain(marked).chain(others.map(|it| Line::of(Role::Loop, words(it)))).collect()
+    [length]
+        .into_iter()
+        .chain(marked)
+        .chain(others.map(|it| Line::of(Role::Loop, words(it))))
+        .collect()
 }
 
 /// The first of `parts`, and as many of the others as fit in `room`.
@@ -90,7 +94,8 @@ impl Annotation {
     pub fn next_mark(&self, marked: Option<Trait>, index: Option<usize>) -> Option<Trait> {
         let here = index.and_then(|index| self.code.loops_around(index).next());
         let bodies = || self.code.bodies.iter().filter(|&(id, _)| here.is_none_or(|it| it == id));
-        let passed = Trait::ALL.iter().position(|&kind| Some(kind) == marked).map_or(0, |at| at + 1);
+        let passed =
+            Trait::ALL.iter().position(|&kind| Some(kind) == marked).map_or(0, |at| at + 1);
         Trait::ALL.into_iter().skip(passed).find(|&kind| bodies().any(|it| it.1.count(kind) > 0))
     }
 
@@ -107,7 +112,8 @@ impl Annotation {
         let marked = options.marked.filter(|&kind| self.code.is_counted(index, kind));
         let id = self.code.loops_around(index).next();
         let found = id.and_then(|id| self.models.get(&id)?.as_ref().ok());
-        let (role, note) = found.and_then(|it| model::note(it, self.code.instructions[index].offset)).unzip();
+        let (role, note) =
+            found.and_then(|it| model::note(it, self.code.instructions[index].offset)).unzip();
         [
             (Role::Match, marked.map(|kind| format!("◂ {}", trait_name(kind)))),
             (role.unwrap_or(Role::Faint), note),
