@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Disassembly, Fusion, Sources, Weights};
+use super::{Disassembly, Exit, Fusion, Sources, Weights};
 use crate::ingest::Routine;
 use crate::isa::Syntax;
 use crate::isa::fusion::Core;
 use crate::model::{Diagnostic, EventId, FunctionId};
-use crate::query::View;
+use crate::query::{View, Weight};
+
+/// The percentage of a function below which an exit is cold.
+const COLD: f64 = 1.0;
 
 /// The choices that an annotation has to be made again for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -105,6 +108,22 @@ impl Annotation {
                 .affecting(stray)
         });
         code.problems.iter().cloned().chain(cut_short).collect()
+    }
+
+    /// The exit that starts at the instruction, if it is cold: it fails, or the function has samples
+    /// and next to none are there.
+    pub fn cold_exit(&self, start: usize) -> Option<&Exit> {
+        let (exit, all) = (self.code.exits.get(&start)?, &self.weights);
+        let own = all.instructions[exit.start.clone()].iter().copied();
+        let beneath = exit.start.clone().filter_map(|index| all.beneath.get(&index).copied());
+        let is_cold = own.chain(beneath).sum::<Weight>().percent_of(all.function) < COLD;
+        (is_cold && (exit.ending.is_failure() || !all.function.is_zero())).then_some(exit)
+    }
+
+    /// The cold exit that the instruction jumps to.
+    pub fn exit_from(&self, jump: usize) -> Option<&Exit> {
+        let &[edge] = &self.code.graph.edges[self.code.graph.outgoing(jump)] else { return None };
+        self.cold_exit(edge.to).filter(|_| edge.to > jump)
     }
 
     /// The functions of this symbol, itself included, in the order in which they were loaded.

@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use super::operands::{self, Operand};
-use super::{Graph, LoopId, Loops, containing};
+use super::{Exit, Graph, LoopId, Loops, containing, exits};
 use crate::code::{Body, Content};
 use crate::ingest::Routine;
 use crate::isa::{self, Flow, Instruction, MachineCode, Syntax};
@@ -25,6 +25,8 @@ pub struct Disassembly {
     pub loops: Loops,
     /// By instruction.
     pub operands: FxHashMap<usize, Operand>,
+    /// By the instruction at which each starts.
+    pub exits: FxHashMap<usize, Exit>,
     /// In order of instruction.
     comments: Vec<(usize, String)>,
 }
@@ -43,6 +45,7 @@ impl Disassembly {
             graph: Graph::default(),
             loops: Loops::default(),
             operands: FxHashMap::default(),
+            exits: FxHashMap::default(),
             comments: Vec::new(),
         };
         match view.recording().body(&code.routine) {
@@ -86,6 +89,7 @@ impl Disassembly {
         self.compiler = body.compiler;
         self.problems.extend(body.caveat.map(Diagnostic::new));
         self.operands = operands::explain(self, view.recording());
+        self.exits = exits::find(self);
     }
 
     fn executed(&self, view: &View) -> impl Iterator<Item = Offset> {

@@ -1,7 +1,10 @@
-//! Natural loops. A loop is a back edge to a dominator, not any backward jump: the slow paths of
-//! JIT code lie at the end of a function and jump backwards too.
+//! Loops, by Havlak's method. A loop is a cycle, not any backward jump: the slow paths of JIT code lie
+//! at the end of a function and jump backwards too. Its head dominates it, unless it has a second
+//! entry, as on-stack replacement and regex engines make. Then the head is the entry found first.
 
 use std::ops::Range;
+
+use rustc_hash::FxHashMap;
 
 use super::dispatch::link_unread_tables;
 use super::{BlockId, Graph};
@@ -40,6 +43,7 @@ impl Loops {
             },
             merged_into: graph.blocks.ids().collect(),
             visited_by: Table::filled(None, graph.blocks.len()),
+            side_entries: FxHashMap::default(),
             search: &search,
             graph,
         };
@@ -129,6 +133,8 @@ struct Finder<'a> {
     merged_into: Table<BlockId, BlockId>,
     /// The head whose loop a block has been tried for.
     visited_by: Table<BlockId, Option<BlockId>>,
+    /// For the head of a loop with several entries, the blocks that lead into it elsewhere.
+    side_entries: FxHashMap<BlockId, Vec<BlockId>>,
 }
 
 impl Finder<'_> {
@@ -136,14 +142,15 @@ impl Finder<'_> {
     fn close(&mut self, head: BlockId) {
         let search = self.search;
         let latches = search.predecessors[head].iter().filter(|&&from| search.descends(from, head));
-        let bodies: Vec<_> = latches.filter_map(|&latch| self.reaching(latch, head)).collect();
-        if bodies.is_empty() {
+        let latches = Vec::from_iter(latches.copied());
+        if latches.is_empty() {
             return;
         }
+        let body = self.reaching(latches, head);
         let extent = self.graph.blocks[head].clone();
         let id = self.loops.all.push(Loop { head: extent.start, parent: None, extent });
         self.loops.innermost[head] = Some(id);
-        for block in bodies.into_iter().flatten() {
+        for block in body {
             self.merged_into[block] = head;
             let part = if let Some(inner) = self.loops.innermost[block] {
                 self.loops.all[inner].parent = Some(id);
@@ -157,24 +164,23 @@ impl Finder<'_> {
         }
     }
 
-    /// The blocks not yet in the loop that reach `latch` without passing `head`. If one of them is
-    /// no descendant of `head`, then `head` does not dominate `latch`, and there is no loop.
-    fn reaching(&mut self, latch: BlockId, head: BlockId) -> Option<Vec<BlockId>> {
-        let (mut body, mut work) = (Vec::new(), vec![latch]);
+    /// The descendants of `head` that reach one of `work` without passing it, with each inner loop as its head.
+    fn reaching(&mut self, mut work: Vec<BlockId>, head: BlockId) -> Vec<BlockId> {
+        let mut body = Vec::new();
         while let Some(block) = work.pop() {
             let block = self.outermost_head(block);
-            if block == head || self.visited_by[block] == Some(head) {
+            if block == head || self.visited_by[block].replace(head) == Some(head) {
                 continue;
             }
-            if !self.search.descends(block, head) {
-                body.into_iter().for_each(|block| self.visited_by[block] = None);
-                return None;
+            if self.search.descends(block, head) {
+                body.push(block);
+                work.extend(&self.search.predecessors[block]);
+                work.extend(self.side_entries.remove(&block).into_iter().flatten());
+            } else {
+                self.side_entries.entry(head).or_default().push(block);
             }
-            self.visited_by[block] = Some(head);
-            body.push(block);
-            work.extend(&self.search.predecessors[block]);
         }
-        Some(body)
+        body
     }
 
     fn outermost_head(&mut self, mut block: BlockId) -> BlockId {
@@ -225,8 +231,12 @@ mod tests {
     }
 
     #[test]
-    fn a_cycle_with_two_ways_in_is_no_loop() {
-        assert_eq!(heads("?2 . . ?1 ret", &[]), "- - - - -");
+    fn a_cycle_with_two_ways_in_is_a_loop() {
+        assert_eq!(heads("?2 . . ?1 ret", &[]), "- 1 1 1 -");
+        // On-stack replacement enters the inner loop of two from outside both.
+        assert_eq!(heads("?6 . . ?2 ?1 ret >3", &[]), "- 1 21 21 1 - -");
+        // The way into the inner loop's side belongs to the outer one.
+        assert_eq!(heads(". ?6 . . ?2 >7 >3 ?1 ret", &[]), "- 1 21 21 21 1 1 1 -");
     }
 
     #[test]

@@ -3,12 +3,17 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
 use super::gutter::{Gutter, Wire};
 use super::{Comments, Folds, Options};
 use crate::analysis::Annotation;
 use crate::analysis::Edge;
 use crate::isa::fusion::Verdict;
 use crate::work::parallel;
+
+/// In rows.
+const SHORTEST_PADDING: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Row {
@@ -17,6 +22,7 @@ pub enum Row {
     Source(usize),
     /// One of the further lines that the compiler wrote about the instruction.
     Comment(usize, usize),
+    /// Cold code, or padding.
     Fold(Range<usize>),
 }
 
@@ -52,7 +58,6 @@ impl Layout {
         lanes: usize,
     ) -> Self {
         let mut layout = Self { labelled: vec![false; range.len()], range, ..Self::default() };
-        layout.list(annotation, options, folds);
         let jumped_to = annotation.code.graph.edges.iter().map(|edge| edge.to);
         let referred_to = annotation
             .code
@@ -62,15 +67,21 @@ impl Layout {
         for index in jumped_to.chain(referred_to).filter(|index| layout.range.contains(index)) {
             layout.labelled[index - layout.range.start] = true;
         }
+        layout.list(annotation, options, folds);
         if options.edges {
+            // A guard has a mark in place of a lane, and so has the way back from its slow path.
+            let exits = annotation.code.exits.keys().filter_map(|&at| annotation.cold_exit(at));
+            let returns = FxHashSet::from_iter(exits.map(|exit| exit.last));
+            let is_aside = |jump| returns.contains(&jump) || annotation.exit_from(jump).is_some();
             let jumps =
                 Vec::from_iter(annotation.code.graph.edges.chunk_by(|a, b| a.from == b.from));
             let wire = |edges: &&[Edge]| {
                 // Edges into and out of folds would fill the gutter, so only the cursor's are drawn.
-                let open = edges
-                    .iter()
-                    .copied()
-                    .filter(|edge| !layout.is_folded(edge.from) && !layout.is_folded(edge.to));
+                let open = edges.iter().copied().filter(|edge| {
+                    !layout.is_folded(edge.from)
+                        && !layout.is_folded(edge.to)
+                        && !is_aside(edge.from)
+                });
                 layout.wire(annotation, options, open)
             };
             let [mut wires, more] = parallel::halves(jumps.len(), |half| {
@@ -78,7 +89,7 @@ impl Layout {
             });
             wires.extend(more);
             layout.gutter = Gutter::new(wires, lanes);
-            layout.gutter.is_crowded |= folds.folded().next().is_some();
+            layout.gutter.is_crowded |= folds.folded().next().is_some() || !returns.is_empty();
         }
         layout
     }
@@ -88,7 +99,9 @@ impl Layout {
         let mut folded = folds.folded().peekable();
         let (mut index, mut place) = (self.range.start, None);
         while index < self.range.end {
-            if let Some(run) = folded.next_if(|run| run.start == index) {
+            let limit = folded.peek().map_or(self.range.end, |run| run.start);
+            let padding = || self.padding(annotation, index..limit).filter(|_| !options.raw);
+            if let Some(run) = folded.next_if(|run| run.start == index).cloned().or_else(padding) {
                 self.row_of.extend(run.clone().map(|_| self.rows.len() as u32));
                 self.rows.push(Row::Fold(run.clone()));
                 (index, place) = (run.end, None);
@@ -109,6 +122,17 @@ impl Layout {
             }
             index += 1;
         }
+    }
+
+    /// The padding at the start of `range`, if it is long enough to fold and nothing leads into it.
+    fn padding(&self, annotation: &Annotation, range: Range<usize>) -> Option<Range<usize>> {
+        let is_idle = |&index: &usize| {
+            annotation.code.instructions[index].is_padding()
+                && !self.is_labelled(index)
+                && annotation.events().all(|event| event.instructions[index].is_zero())
+        };
+        let count = range.clone().take_while(is_idle).count();
+        (count >= SHORTEST_PADDING).then_some(range.start..range.start + count)
     }
 
     /// The row that shows a listed instruction, or the fold that hides it.

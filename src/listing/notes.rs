@@ -39,6 +39,7 @@ impl Painter<'_> {
                 (self.options.blocks && is_block_head)
                     .then(|| format!("block {}", share(annotation.weights.blocks[block]))),
             ),
+            (Role::Faint, annotation.describe_exit(index)),
             (Role::Name, self.beneath_note(index)),
             (Role::Number, self.branch_note(index)),
             (Role::Source, self.location(index, row)),
@@ -108,6 +109,9 @@ impl Painter<'_> {
     /// How far a drawn jump goes, if its target is out of view.
     fn far_target(&self, index: usize, row: usize) -> Option<String> {
         let graph = &self.annotation.code.graph;
+        if self.annotation.exit_from(index).is_some() {
+            return None;
+        }
         if let &[edge] = &graph.edges[graph.outgoing(index)]
             && self.layout.is_folded(edge.to)
         {

@@ -1,7 +1,7 @@
 //! An instruction's text with its addresses explained: labels, names and constants.
 
-use super::{Line, Options, Role};
-use crate::analysis::{Annotation, Disassembly, Operand, Sources};
+use super::{Line, Options, Role, short_name};
+use crate::analysis::{Annotation, Disassembly, Ending, Operand, Sources};
 use crate::ingest::Located;
 use crate::isa::{self, Flow, Register};
 use crate::model::{Endian, Offset};
@@ -90,7 +90,9 @@ impl Disassembly {
     /// What the instruction's operand stands for, where its text does not say.
     pub fn remark(&self, index: usize, options: &Options) -> Option<String> {
         let is_direct = self.instructions[index].target.is_some();
-        Some(match self.operands.get(&index)? {
+        let float = self.instructions[index].facts.constant.map(|float| format!("= {float}"));
+        let Some(operand) = self.operands.get(&index) else { return float };
+        Some(match operand {
             // A function's cold part, or another compilation, goes by the same name.
             Operand::Leaves(Located { routine: Some(other), .. })
                 if other.name == self.routine.name && other.address != self.routine.address =>
@@ -99,7 +101,9 @@ impl Disassembly {
             }
             _ if is_direct => return None,
             Operand::Leaves(located) | Operand::Names(located) => name(located),
-            &Operand::Value(at, size) => constant(self, at, size)?,
+            &Operand::Value(at, size) => {
+                Vec::from_iter(constant(self, at, size).into_iter().chain(float)).join(" ")
+            }
             Operand::Local(offset) => self.label(*offset, options),
             Operand::Unnamed(address) => address.to_string(),
         })
@@ -107,6 +111,22 @@ impl Disassembly {
 }
 
 impl Annotation {
+    /// What the cold exit is that the instruction jumps to.
+    pub fn describe_exit(&self, jump: usize) -> Option<String> {
+        let exit = self.exit_from(jump)?;
+        let said = self.code.comments_at(exit.last).find(|line| line.starts_with("uncommon trap"));
+        Some(match (exit.ending, self.code.callee(exit.last)) {
+            (Ending::Deoptimisation, _) => "deoptimises".into(),
+            (Ending::UncommonTrap, _) => said.unwrap_or("uncommon trap").into(),
+            (Ending::Bounds, _) => "bounds check".into(),
+            (Ending::Failure, Some(callee)) => format!("fails in {}", short_name(callee, 24)),
+            (Ending::Failure, None) => "fails".into(),
+            (Ending::Trap, _) => "traps".into(),
+            (Ending::Departure, _) => "exit".into(),
+            (Ending::SlowPath, _) => "slow path".into(),
+        })
+    }
+
     /// The texts that a search looks at for the instruction.
     pub fn searchable(&self, index: usize, options: &Options) -> impl Iterator<Item = String> {
         let label = self.code.label(self.code.instructions[index].offset, options) + ":";
@@ -117,6 +137,7 @@ impl Annotation {
             Some(self.code.text(index, options, None, false).to_string()),
             is_labelled.then_some(label),
             self.code.remark(index, options),
+            self.describe_exit(index),
             has_source.then(|| self.source_line(index, options).to_string()),
         ];
         parts.into_iter().flatten().chain(self.code.comments_at(index).map(String::from))

@@ -12,7 +12,7 @@ use crate::analysis;
 use crate::analysis::Annotation;
 use crate::analysis::Weights;
 use crate::isa::fusion::Verdict;
-use crate::isa::{Flow, Register};
+use crate::isa::{Flow, Instruction, Register};
 use crate::query::Weight;
 
 const BAR: usize = 2;
@@ -143,11 +143,14 @@ impl<'a> Painter<'a> {
                 line.space(10).push(Role::Source, format!("; {comment}"))
             }
             Row::Fold(ref run) => {
-                let is_data = self.annotation.code.instructions[run.clone()]
-                    .iter()
-                    .all(|i| i.flow == Flow::Data);
-                let rows =
-                    plural(run.len() as u64, if is_data { "data row" } else { "cold instruction" });
+                let run = &self.annotation.code.instructions[run.clone()];
+                let rows = if run.iter().all(|row| row.flow == Flow::Data) {
+                    plural(run.len() as u64, "data row")
+                } else if run.iter().all(Instruction::is_padding) {
+                    plural(run.iter().map(|row| u64::from(row.size)).sum(), "byte") + " of padding"
+                } else {
+                    plural(run.len() as u64, "cold instruction")
+                };
                 line.push(Role::Faint, format!("⋯ {rows}"))
             }
         };
@@ -307,6 +310,7 @@ impl<'a> Painter<'a> {
         ) {
             (Flow::Next | Flow::Data, _) => " ",
             (Flow::Return, _) => "←",
+            _ if self.annotation.exit_from(index).is_some() => "↘",
             (Flow::Jump | Flow::Branch, Some(target)) if target <= instruction.offset => "↑",
             (Flow::Jump | Flow::Branch, Some(_)) => "↓",
             (Flow::Jump | Flow::Branch, None) if !instruction.table.is_empty() => "↓",

@@ -67,6 +67,8 @@ struct Instruction {
     ipc: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     beneath: Option<Beneath>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exit: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -271,6 +273,7 @@ fn instruction(annotation: &Annotation, index: usize) -> Instruction {
             .beneath
             .get(&index)
             .map(|it| Beneath { samples: it.samples, period: it.period }),
+        exit: annotation.describe_exit(index),
         ipc: branches.and_then(|branches| branches.ipc(index)),
     }
 }
