@@ -24,6 +24,8 @@ mod query;
 
 mod analysis;
 
+mod compare;
+
 mod listing;
 
 mod export;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 /// The folders of src, each with what it must not import although that comes before it.
-const PIPELINE: [(&str, &[&str]); 16] = [
+const PIPELINE: [(&str, &[&str]); 17] = [
     ("words", &[]),
     ("work", &[]),
     ("store", &[]),
@@ -16,6 +16,7 @@ const PIPELINE: [(&str, &[&str]); 16] = [
     ("ingest", &[]),
     ("query", &["isa", "files", "code", "perf"]),
     ("analysis", &["files", "perf"]),
+    ("compare", &["files", "perf"]),
     ("listing", &["perf"]),
     ("export", &["files", "code", "perf", "ingest"]),
     ("tui", &["code", "perf"]),

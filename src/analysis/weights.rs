@@ -83,6 +83,18 @@ impl Weights {
         }
     }
 
+    /// Adds the samples that the same instructions have in another run.
+    pub fn absorb(&mut self, other: &Self, code: &Disassembly) {
+        self.instructions.iter_mut().zip(&other.instructions).for_each(|(own, &more)| *own += more);
+        for (id, block) in code.graph.blocks.iter() {
+            self.blocks[id] = self.instructions[block.clone()].iter().copied().sum();
+        }
+        self.loops = code.loops.sum(&self.blocks);
+        self.peak = self.instructions.iter().copied().max().unwrap_or_default();
+        self.function += other.function;
+        self.by_heat = rank(&self.instructions, &self.beneath);
+    }
+
     /// The function's samples that lie in none of its instructions.
     pub fn stray_samples(&self) -> u64 {
         self.function.samples - self.blocks.values().map(|block| block.samples).sum::<u64>()

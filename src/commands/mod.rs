@@ -4,6 +4,7 @@ mod annotate;
 mod archive;
 mod arguments;
 mod demo;
+mod diff;
 mod input;
 mod loading;
 mod manual;
@@ -49,6 +50,9 @@ enum Command {
     /// Show a function's instructions with their samples
     #[command(after_help = annotate::EXAMPLES)]
     Annotate(annotate::Args),
+    /// Compare runs before and after a change
+    #[command(after_help = diff::EXAMPLES)]
+    Diff(diff::Args),
     /// Run `perf record` so that JIT code can be annotated, and open the result
     Record(record::Args),
     /// Pack a recording with the files that it needs, to open it on another machine
@@ -113,6 +117,7 @@ pub fn run() -> ExitCode {
     let outcome = match cli.into_command() {
         Command::Report(args) => report::run(&args).map(done),
         Command::Annotate(args) => annotate::run(&args).map(done),
+        Command::Diff(args) => diff::run(&args),
         Command::Record(args) => record::run(&args),
         Command::Archive(args) => archive::run(&args).map(done),
         Command::Demo(args) => demo::run(args).map(done),

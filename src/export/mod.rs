@@ -1,5 +1,6 @@
 //! Text and JSON, from the same rows as the screen.
 
+mod diff;
 mod hot_regions;
 pub mod json;
 mod text;

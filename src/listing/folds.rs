@@ -22,19 +22,30 @@ pub struct Folds {
 impl Folds {
     /// The cold runs of a function, folded if it is long.
     pub fn new(annotation: &Annotation, options: &Options) -> Self {
+        let parts_pair = |at: usize| at > 0 && annotation.fusion.at(at - 1).is_some();
         let count = annotation.code.instructions.len();
-        let warm = warm_blocks(annotation);
+        Self::between(&warm_blocks(annotation), count, parts_pair, options)
+    }
+
+    /// The runs between the `warm` ones among `count` rows. None starts or ends where that `parts_pair`.
+    pub(super) fn between(
+        warm: &[Range<usize>],
+        count: usize,
+        parts_pair: impl Fn(usize) -> bool,
+        options: &Options,
+    ) -> Self {
         if warm.is_empty() {
             return Self::default();
         }
         let starts = std::iter::once(0).chain(warm.iter().map(|block| block.end + CONTEXT));
         let ends = warm.iter().map(|block| block.start.saturating_sub(CONTEXT)).chain([count]);
-        // A fused pair stays together.
-        let parts_pair = |at: usize| usize::from(at > 0 && annotation.fusion.at(at - 1).is_some());
-        let runs =
-            starts.zip(ends).map(|(start, end)| start + parts_pair(start)..end - parts_pair(end));
-        let runs = runs.filter(|run| run.len() >= SHORTEST);
-        Self { runs: runs.map(|run| (run, options.fold && count > SMALL_FUNCTION)).collect() }
+        let shift = |at| usize::from(parts_pair(at));
+        let runs = starts.zip(ends).map(|(start, end)| start + shift(start)..end - shift(end));
+        Self::of(runs.filter(|run| run.len() >= SHORTEST), options.fold && count > SMALL_FUNCTION)
+    }
+
+    pub(super) fn of(runs: impl Iterator<Item = Range<usize>>, folded: bool) -> Self {
+        Self { runs: runs.map(|run| (run, folded)).collect() }
     }
 
     pub(super) fn folded(&self) -> impl Iterator<Item = &Range<usize>> {
@@ -72,7 +83,7 @@ impl Folds {
 }
 
 /// The blocks that are known to have run, in order.
-fn warm_blocks(annotation: &Annotation) -> Vec<&Range<usize>> {
+pub(super) fn warm_blocks(annotation: &Annotation) -> Vec<Range<usize>> {
     let (graph, loops) = (&annotation.code.graph, &annotation.code.loops);
     let ran = |index: usize| {
         annotation.events().any(|event| !event.instructions[index].is_zero())
@@ -96,5 +107,5 @@ fn warm_blocks(annotation: &Annotation) -> Vec<&Range<usize>> {
             warm[block] = true;
         }
     }
-    graph.blocks.iter().filter(|&(id, _)| warm[id]).map(|(_, block)| block).collect()
+    graph.blocks.iter().filter(|&(id, _)| warm[id]).map(|(_, block)| block.clone()).collect()
 }

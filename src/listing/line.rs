@@ -35,6 +35,10 @@ pub enum Role {
     /// What the user is looking for: matched letters, the uses of a register.
     Match,
     Warning,
+    /// In a comparison, what grew or was added.
+    More,
+    /// What shrank or was removed.
+    Less,
     /// A key to press.
     Key,
 }

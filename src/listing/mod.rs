@@ -1,6 +1,7 @@
 //! Rows of role-tagged spans and gutter cells, shared by every output. Each output picks the colours.
 
 mod describe;
+pub mod diff;
 mod flame;
 mod folds;
 mod gutter;

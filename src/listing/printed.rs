@@ -12,7 +12,15 @@ use crate::model::EventId;
 use crate::query::{LabelKind, Place, View, Weight};
 
 /// Enough for every edge of all but the most tangled functions, and still half a wide terminal for the code.
-const STANDARD_LANES: usize = 32;
+pub(super) const STANDARD_LANES: usize = 32;
+
+impl Options {
+    /// Print has no key that shows the rest of a comment.
+    pub(super) fn printed(self) -> Self {
+        let is_hidden = self.comments == Comments::Hidden;
+        Self { comments: if is_hidden { Comments::Hidden } else { Comments::All }, ..self }
+    }
+}
 
 impl Annotation {
     pub fn title(&self) -> Line {
@@ -30,9 +38,7 @@ impl Annotation {
         range: Range<usize>,
         mut visit: impl FnMut(Line) -> Result<(), E>,
     ) -> Result<(), E> {
-        let comments =
-            if options.comments == Comments::Hidden { Comments::Hidden } else { Comments::All };
-        let options = &Options { comments, ..*options };
+        let options = &options.printed();
         let layout = Layout::new(self, options, range, &Folds::default(), STANDARD_LANES);
         let painter = Painter::new(self, &layout, options, Viewport::default());
         visit(painter.titles())?;

@@ -131,9 +131,16 @@ impl<'a> Painter<'a> {
     }
 
     pub fn line(&self, row: usize) -> Line {
-        let kind = &self.layout.rows[row];
-        let shown = if let Row::Instruction(index) = *kind { Some(index) } else { None };
-        let mut line = self.numbers(shown);
+        self.continued(self.numbers(self.shown(row)), row)
+    }
+
+    fn shown(&self, row: usize) -> Option<usize> {
+        if let Row::Instruction(index) = self.layout.rows[row] { Some(index) } else { None }
+    }
+
+    /// Adds all of the row but its numbers to `line`.
+    pub(super) fn continued(&self, mut line: Line, row: usize) -> Line {
+        let (kind, shown) = (&self.layout.rows[row], self.shown(row));
         line.space(1).append(self.gutter(row, shown)).space(1).append(self.margin(shown));
         match *kind {
             Row::Instruction(index) => return self.finish(line, index, row),
@@ -234,7 +241,7 @@ impl<'a> Painter<'a> {
     }
 
     /// The count of incoming jumps and the label.
-    fn margin(&self, shown: Option<usize>) -> Line {
+    pub(super) fn margin(&self, shown: Option<usize>) -> Line {
         let mut line = Line::default();
         if self.options.jump_counts {
             let jumps = shown

@@ -29,7 +29,9 @@ pub use filter::{Condition, Filter};
 pub use groups::{Group, Key, Part, group};
 pub use labels::{Label, LabelId, LabelKind, Labels};
 pub use latency::Latency;
-pub use names::{find_event, functions_containing, functions_named, on_each_kind_of_core};
+pub use names::{
+    find_event, functions_containing, functions_named, is_named, on_each_kind_of_core,
+};
 pub use outline::{Direction, ItemId, Outline, PATH_LIMIT};
 pub use places::Place;
 pub use scope::{Scope, Sieve};

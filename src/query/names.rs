@@ -45,7 +45,7 @@ pub struct NameMatches {
 
 /// Whether `name` is the symbol's name, its signature, its name in its file, or its name with the
 /// suffix that marks a clone there, as in `scan.cold`.
-pub(super) fn is_named(symbol: &Symbol, name: &str) -> bool {
+pub fn is_named(symbol: &Symbol, name: &str) -> bool {
     let linkage = symbol.linkage_name.as_deref();
     let suffix = linkage.and_then(|linkage| Some(&linkage[linkage.find('.')?..]));
     *symbol.name == *name

@@ -52,11 +52,11 @@ impl Theme {
             | Role::Heat(Heat::Cool)
             | Role::Object(ObjectKind::Native) => Style::new(),
             Role::Title => Style::new().bold(),
-            Role::Heat(Heat::Hot) | Role::Warning => self.ink(RED).bold(),
+            Role::Heat(Heat::Hot) | Role::Warning | Role::More => self.ink(RED).bold(),
             Role::Heat(Heat::Warm) => self.ink(ORANGE),
             Role::Object(ObjectKind::Jit) | Role::Fused => self.ink(GREEN),
             Role::Object(ObjectKind::Kernel) | Role::Loop => self.ink(PURPLE),
-            Role::ActiveEdge | Role::Key => self.ink(BLUE).bold(),
+            Role::ActiveEdge | Role::Key | Role::Less => self.ink(BLUE).bold(),
             Role::Label | Role::Name => self.ink(BLUE),
             Role::Number => self.ink(TEAL),
             Role::Source => self.ink(GREEN).italic(),

@@ -118,12 +118,18 @@ fn by_name(name: &str, session: &Session, view: &View) -> anyhow::Result<Choice>
             }
         };
     }
-    let note = (!found.others.is_empty()).then(|| {
-        let symbols = &view.profile().symbols;
-        let names = found.others.iter().take(MATCHES_SHOWN).map(|&id| symbols[id].label());
-        let more = found.others.len().saturating_sub(MATCHES_SHOWN);
-        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-        Diagnostic::new(format!("{name} also matches {}{more}", Vec::from_iter(names).join(", ")))
-    });
+    let note =
+        also_matches(name, found.others.iter().map(|&id| view.profile().symbols[id].label()));
     Ok(Choice { functions: found.functions, note, ..Choice::default() })
+}
+
+/// A note on the `others` that a part of a name matches, if there are any.
+pub fn also_matches<'a>(
+    part: &str,
+    others: impl ExactSizeIterator<Item = &'a str>,
+) -> Option<Diagnostic> {
+    let more = others.len().saturating_sub(MATCHES_SHOWN);
+    let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+    let names = Vec::from_iter(others.take(MATCHES_SHOWN)).join(", ");
+    (!names.is_empty()).then(|| Diagnostic::new(format!("{part} also matches {names}{more}")))
 }

@@ -21,6 +21,7 @@ use crate::model::Diagnostic;
 use crate::query::{self, Place, View, Weight};
 use crate::tui::Start;
 use choice::Choice;
+pub use choice::also_matches;
 
 pub const EXAMPLES: &str = "\
 Examples:

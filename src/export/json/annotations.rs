@@ -15,7 +15,7 @@ use crate::model;
 use crate::query::{LabelKind, Place, View};
 
 /// A JSON array whose items are made while it is written.
-struct Streamed<F>(F);
+pub(super) struct Streamed<F>(pub F);
 
 impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Streamed<F> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -24,7 +24,7 @@ impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Streamed<F> {
 }
 
 #[derive(Serialize)]
-struct Function {
+pub(super) struct Function {
     symbol: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     signature: Option<String>,
@@ -190,7 +190,7 @@ fn region<'a>(view: &'a View, region: &Region) -> HotRegion<'a> {
     }
 }
 
-fn function(annotation: &Annotation) -> Function {
+pub(super) fn function(annotation: &Annotation) -> Function {
     let (routine, loops) = (&annotation.code.routine, &annotation.code.loops.all);
     let head = |id| annotation.code.instructions[loops[id].head].offset.0;
     let of_loop = |id| {

@@ -1,6 +1,7 @@
 //! JSON for scripts. These types are the format: fields may be added, but never renamed.
 
 mod annotations;
+mod diff;
 mod report;
 
 use std::io::{self, Write};
@@ -8,6 +9,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 pub use annotations::{Listed, annotations};
+pub use diff::{comparisons, function_pairs};
 pub use report::report;
 
 use crate::model::{self, Header};
