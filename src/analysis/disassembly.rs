@@ -27,6 +27,8 @@ pub struct Disassembly {
     pub operands: FxHashMap<usize, Operand>,
     /// By the instruction at which each starts.
     pub exits: FxHashMap<usize, Exit>,
+    /// The reason of each call that is one of HotSpot's uncommon traps.
+    pub traps: FxHashMap<usize, String>,
     /// In order of instruction.
     comments: Vec<(usize, String)>,
 }
@@ -46,6 +48,7 @@ impl Disassembly {
             loops: Loops::default(),
             operands: FxHashMap::default(),
             exits: FxHashMap::default(),
+            traps: FxHashMap::default(),
             comments: Vec::new(),
         };
         match view.recording().body(&code.routine) {
@@ -86,6 +89,9 @@ impl Disassembly {
         let comments = body.comments.into_iter();
         self.comments =
             comments.filter_map(|(offset, text)| Some((self.at(offset)?, text))).collect();
+        let traps = body.traps.into_iter();
+        self.traps =
+            traps.filter_map(|(offset, reason)| Some((self.at(offset)?, reason))).collect();
         self.compiler = body.compiler;
         self.problems.extend(body.caveat.map(Diagnostic::new));
         self.operands = operands::explain(self, view.recording());

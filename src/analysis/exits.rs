@@ -118,9 +118,10 @@ fn follow(code: &Disassembly, start: usize, deopts: &Range<usize>) -> Option<Exi
 
 /// By the name of the callee, or by what the compiler said about the call.
 fn ending_of_call(code: &Disassembly, index: usize) -> Option<Ending> {
-    let remarks = code
-        .comments_at(index)
-        .filter(|line| line.contains("runtime_call") || line.starts_with("uncommon trap"));
+    if code.traps.contains_key(&index) {
+        return Some(Ending::UncommonTrap);
+    }
+    let remarks = code.comments_at(index).filter(|line| line.contains("runtime_call"));
     code.callee(index).into_iter().chain(remarks).find_map(|text| {
         let text = text.to_ascii_lowercase().replace(['_', ' '], "");
         CALLEES.iter().find(|(part, _)| text.contains(part)).map(|&(_, ending)| ending)

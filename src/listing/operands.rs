@@ -114,10 +114,10 @@ impl Annotation {
     /// What the cold exit is that the instruction jumps to.
     pub fn describe_exit(&self, jump: usize) -> Option<String> {
         let exit = self.exit_from(jump)?;
-        let said = self.code.comments_at(exit.last).find(|line| line.starts_with("uncommon trap"));
+        let reason = self.code.traps.get(&exit.last).map(|reason| format!(": {reason}"));
         Some(match (exit.ending, self.code.callee(exit.last)) {
             (Ending::Deoptimisation, _) => "deoptimises".into(),
-            (Ending::UncommonTrap, _) => said.unwrap_or("uncommon trap").into(),
+            (Ending::UncommonTrap, _) => format!("uncommon trap{}", reason.unwrap_or_default()),
             (Ending::Bounds, _) => "bounds check".into(),
             (Ending::Failure, Some(callee)) => format!("fails in {}", short_name(callee, 24)),
             (Ending::Failure, None) => "fails".into(),
