@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Disassembly, Exit, Fusion, Sources, Weights};
+use rustc_hash::FxHashMap;
+
+use super::{Disassembly, Exit, Fusion, LoopId, Modelled, Modeller, Sources, Weights};
 use crate::ingest::Routine;
 use crate::isa::Syntax;
 use crate::isa::fusion::Core;
@@ -24,6 +26,8 @@ pub struct AnalysisOptions {
     pub all_events: bool,
     /// Global percentages are shares of what passes the filter.
     pub relative: bool,
+    /// Set if the hot loops are to be modelled.
+    pub modeller: Option<Modeller>,
 }
 
 pub struct Annotation {
@@ -36,6 +40,7 @@ pub struct Annotation {
     pub weights: Weights,
     /// Empty unless all events were asked for.
     pub other_events: Vec<Weights>,
+    pub models: FxHashMap<LoopId, Modelled>,
     /// If the view's event has no sample in the function, the events that have some, and how many.
     pub samples_elsewhere: Vec<(EventId, u64)>,
 }
@@ -82,7 +87,8 @@ impl Annotation {
         let count_in = |event| Some((event, view.tally_of(event).functions[idle?].samples));
         let elsewhere = idle.into_iter().flat_map(|_| view.other_events()).filter_map(count_in);
         let samples_elsewhere = elsewhere.filter(|&(_, samples)| samples > 0).collect();
-        Self {
+        let mut annotation = Self {
+            models: FxHashMap::default(),
             samples_elsewhere,
             fusion: fusion.unwrap_or_else(|| Arc::new(Fusion::new(&code, core))),
             sources,
@@ -91,7 +97,11 @@ impl Annotation {
             view,
             options,
             code,
+        };
+        if let Some(modeller) = &annotation.options.modeller {
+            annotation.models = modeller.models(&annotation);
         }
+        annotation
     }
 
     /// The weights of each event that is shown, the view's first. A file of code has none.

@@ -99,13 +99,23 @@ impl BranchCounts {
         self.edges.get(&(edge.from, edge.to)).copied().unwrap_or(0)
     }
 
+    /// How many runs went through the instruction.
+    pub fn passes(&self, index: usize) -> u64 {
+        self.passes[index]
+    }
+
+    /// How many of those ended there.
+    pub fn times_left(&self, index: usize) -> u64 {
+        self.left.get(&index).copied().unwrap_or(0)
+    }
+
     pub fn was_executed(&self, index: usize) -> bool {
         self.passes[index] > 0 || self.taken.contains_key(&index)
     }
 
     /// Of the runs that came to a branch, the percentage that it ended.
     pub fn percent_taken(&self, index: usize) -> Option<f64> {
-        let left = self.left.get(&index).copied().unwrap_or(0);
+        let left = self.times_left(index);
         (self.passes[index] > 0).then(|| 100.0 * left as f64 / self.passes[index] as f64)
     }
 

@@ -4,12 +4,13 @@
 use rustc_hash::FxHashMap;
 
 use super::operands::{self, Operand};
-use super::{Exit, Graph, LoopId, Loops, containing, exits};
+use super::{Exit, Graph, LoopBody, LoopId, Loops, containing, exits};
 use crate::code::{Body, Content};
 use crate::ingest::Routine;
 use crate::isa::{self, Flow, Instruction, MachineCode, Syntax};
 use crate::model::{Address, Diagnostic, Machine, Offset};
 use crate::query::View;
+use crate::store::Table;
 
 pub struct Disassembly {
     pub routine: Routine,
@@ -23,6 +24,7 @@ pub struct Disassembly {
     pub bytes: Vec<u8>,
     pub graph: Graph,
     pub loops: Loops,
+    pub bodies: Table<LoopId, LoopBody>,
     /// By instruction.
     pub operands: FxHashMap<usize, Operand>,
     /// By the instruction at which each starts.
@@ -46,6 +48,7 @@ impl Disassembly {
             bytes: Vec::new(),
             graph: Graph::default(),
             loops: Loops::default(),
+            bodies: Table::default(),
             operands: FxHashMap::default(),
             exits: FxHashMap::default(),
             traps: FxHashMap::default(),
@@ -86,6 +89,7 @@ impl Disassembly {
         self.graph = Graph::new(&self.instructions, self.routine.address);
         let executed: Vec<_> = executed.into_iter().filter_map(|offset| self.at(offset)).collect();
         self.loops = Loops::new(&self.graph, &self.instructions, &executed);
+        self.bodies = LoopBody::of_each_loop(self);
         let comments = body.comments.into_iter();
         self.comments =
             comments.filter_map(|(offset, text)| Some((self.at(offset)?, text))).collect();

@@ -59,7 +59,11 @@ pub struct Exit {
 /// By the instruction at which each starts.
 pub(super) fn find(code: &Disassembly) -> FxHashMap<usize, Exit> {
     let is_branch = |from: usize| code.instructions[from].flow == Flow::Branch;
-    let edges = code.graph.edges.iter().filter(|edge| is_branch(edge.from) && edge.to > edge.from);
+    // A guard may also be a jump that a branch skips.
+    let is_guard = |from: usize| {
+        is_branch(from) || from > 0 && is_branch(from - 1) && code.graph.incoming(from).is_empty()
+    };
+    let edges = code.graph.edges.iter().filter(|edge| is_guard(edge.from) && edge.to > edge.from);
     let mut starts = Vec::from_iter(edges.map(|edge| edge.to));
     starts.sort_unstable();
     starts.dedup();

@@ -7,6 +7,7 @@ mod demo;
 mod diff;
 mod input;
 mod loading;
+mod loops;
 mod manual;
 mod output;
 mod perf_only;
@@ -50,6 +51,9 @@ enum Command {
     /// Show a function's instructions with their samples
     #[command(after_help = annotate::EXAMPLES)]
     Annotate(annotate::Args),
+    /// List the hot loops of every function, with what they hold
+    #[command(after_help = loops::EXAMPLES)]
+    Loops(loops::Args),
     /// Compare runs before and after a change
     #[command(after_help = diff::EXAMPLES)]
     Diff(diff::Args),
@@ -117,6 +121,7 @@ pub fn run() -> ExitCode {
     let outcome = match cli.into_command() {
         Command::Report(args) => report::run(&args).map(done),
         Command::Annotate(args) => annotate::run(&args).map(done),
+        Command::Loops(args) => loops::run(&args).map(done),
         Command::Diff(args) => diff::run(&args),
         Command::Record(args) => record::run(&args),
         Command::Archive(args) => archive::run(&args).map(done),

@@ -79,6 +79,7 @@ impl<'a> Session<'a> {
                 calls: medium == Medium::Screen,
                 all_events: show.group,
                 relative,
+                modeller: None,
             },
             options,
             name: ingest::input_name(&input),

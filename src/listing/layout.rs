@@ -22,6 +22,8 @@ pub enum Row {
     Source(usize),
     /// One of the further lines that the compiler wrote about the instruction.
     Comment(usize, usize),
+    /// One of the lines about the loop that the instruction is the head of.
+    Loop(usize, usize),
     /// Cold code, or padding.
     Fold(Range<usize>),
 }
@@ -30,7 +32,10 @@ impl Row {
     /// The instruction that the row is about, or the first of them.
     pub fn instruction(&self) -> usize {
         match *self {
-            Self::Instruction(index) | Self::Source(index) | Self::Comment(index, _) => index,
+            Self::Instruction(index)
+            | Self::Source(index)
+            | Self::Comment(index, _)
+            | Self::Loop(index, _) => index,
             Self::Fold(ref run) => run.start,
         }
     }
@@ -107,6 +112,7 @@ impl Layout {
                 (index, place) = (run.end, None);
                 continue;
             }
+            self.rows.extend((0..annotation.rows_at_head(index)).map(|nth| Row::Loop(index, nth)));
             let here = sources.and_then(|sources| sources.place_of(index));
             if here.is_some() && here != place {
                 self.rows.push(Row::Source(index));

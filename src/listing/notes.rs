@@ -19,7 +19,10 @@ impl Painter<'_> {
             .map(|verdict| if verdict == Verdict::Yes { "fused" } else { "likely fused" });
         let is_block_head = annotation.code.graph.blocks[block].start == index
             && !annotation.weights.blocks[block].is_zero();
+        let [marked, modelled] = annotation.loop_notes(index, self.options);
         let notes = [
+            marked,
+            modelled,
             (Role::Match, self.writers.contains(&index).then(|| "◂ input".into())),
             (Role::Fused, fusion.map(String::from)),
             (

@@ -1,6 +1,6 @@
 //! What an annotation shows. The user's keys, flags and preferences all end here.
 
-use crate::analysis::Weights;
+use crate::analysis::{Trait, Weights};
 use crate::query::{Measure, Weight};
 use crate::words::base_name;
 
@@ -31,6 +31,8 @@ pub struct Options {
     pub line_numbers: bool,
     /// `file:line` beside the instructions.
     pub locations: bool,
+    /// The count of each loop's summary whose instructions are marked.
+    pub marked: Option<Trait>,
     /// Source files go by their paths, and not by their base names.
     pub full_paths: bool,
 }
@@ -78,6 +80,7 @@ impl Default for Options {
             source: false,
             line_numbers: true,
             locations: false,
+            marked: None,
             full_paths: false,
         }
     }

@@ -149,6 +149,10 @@ impl<'a> Painter<'a> {
                 let comment = self.annotation.code.comments_at(index).nth(nth).unwrap_or_default();
                 line.space(10).push(Role::Source, format!("; {comment}"))
             }
+            Row::Loop(index, nth) => {
+                let room = self.viewport.width.unwrap_or(usize::MAX).saturating_sub(line.width());
+                line.append(self.annotation.row_at_head(index, nth, self.options, room))
+            }
             Row::Fold(ref run) => {
                 let run = &self.annotation.code.instructions[run.clone()];
                 let rows = if run.iter().all(|row| row.flow == Flow::Data) {

@@ -11,7 +11,7 @@ use anyhow::bail;
 use super::arguments::Common;
 use super::output::{print, say};
 use super::session::{Medium, Session};
-use crate::analysis::{AnalysisOptions, Annotation};
+use crate::analysis::{AnalysisOptions, Annotation, Modeller};
 use crate::export::Printer;
 use crate::export::json::{self, Listed};
 use crate::listing::{
@@ -56,6 +56,9 @@ pub struct Args {
     /// In text and JSON too, show the time beneath each call
     #[arg(short = 'g', long)]
     children: bool,
+    /// Ask llvm-mca for the cycles of each hot loop, and what bounds them
+    #[arg(long)]
+    model: bool,
     /// The share of the event from which a region's code is printed [default: 10]
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     threshold: Option<f64>,
@@ -74,6 +77,7 @@ impl Args {
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let mut session = Session::new(&args.common, args.input.clone(), false)?;
+    session.settings.analysis.modeller = args.model.then(Modeller::default);
     let lacks_input = args.input.is_none() && !session.settings.request.input.exists();
     if let Some(name) = args.name().filter(|&name| lacks_input && Path::new(name).exists()) {
         bail!("there is no perf.data, and {name} is a file; open it with -i {name}");

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
 
+use super::loops::Contents;
 use super::{Diagnostic, VERSION, write};
 use crate::analysis::Annotation;
 use crate::analysis::Region;
@@ -94,6 +95,8 @@ struct Loop {
     parent: Option<u32>,
     samples: u64,
     period: u64,
+    #[serde(flatten)]
+    contents: Contents,
 }
 
 #[derive(Serialize)]
@@ -200,6 +203,7 @@ pub(super) fn function(annotation: &Annotation) -> Function {
             parent: loops[id].parent.map(head),
             samples: weight.samples,
             period: weight.period,
+            contents: Contents::of(annotation, id),
         }
     };
     Function {

@@ -2,6 +2,7 @@
 
 mod annotations;
 mod diff;
+mod loops;
 mod report;
 
 use std::io::{self, Write};
@@ -10,6 +11,7 @@ use serde::Serialize;
 
 pub use annotations::{Listed, annotations};
 pub use diff::{comparisons, function_pairs};
+pub use loops::loops;
 pub use report::report;
 
 use crate::model::{self, Header};
