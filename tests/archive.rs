@@ -77,6 +77,52 @@ fn an_archive_shows_what_its_recording_shows() {
 }
 
 #[test]
+fn a_small_archive_shows_the_same_and_holds_less() {
+    for case in [
+        "arm32-user",
+        "ppc64-jit",
+        "ppc64le-user",
+        "x86-native-debuglink",
+        "x86-native-dwarf",
+        "x86-skvm",
+    ] {
+        let (machine, recording) =
+            (Machine::new(), fixture("recordings").join(case).join("perf.data"));
+        let [whole, small] = ["whole", "small --small"].map(|words| {
+            succeed(machine.command(&format!("archive -o {words}")).arg(&recording));
+            let path = machine.path(&words[..5]);
+            let folded =
+                machine.command("report --inline --folded -i").arg(&path).output().unwrap();
+            (path.metadata().unwrap().len(), machine.shows(&path), text(folded.stdout))
+        });
+        assert!((&small.1, &small.2) == (&whole.1, &whole.2), "{case}");
+        assert!(small.0 < whole.0, "{case}");
+    }
+}
+
+#[test]
+fn a_small_archive_says_what_it_left_out_and_stays_of_its_version() {
+    let (machine, recording) = (Machine::new(), fixture("recordings/x86-native/perf.data"));
+    let version = |name| {
+        let tar = zstd::decode_all(File::open(machine.path(name)).unwrap()).unwrap();
+        let manifest =
+            serde_json::Deserializer::from_slice(&tar[512..]).into_iter::<Value>().next();
+        manifest.unwrap().unwrap()["version"].as_u64()
+    };
+    succeed(machine.command("archive -o whole").arg(&recording));
+    succeed(machine.command("archive --small -o small").arg(&recording));
+    succeed(&mut machine.command("archive small -o again"));
+    assert_eq!(["whole", "small", "again"].map(version), [1, 2, 2].map(Some));
+    assert!(machine.shows("again".as_ref()) == machine.shows(&recording));
+
+    let tar = zstd::Decoder::new(File::open(machine.path("small")).unwrap()).unwrap();
+    tar::Archive::new(tar).unpack(machine.path("unpacked")).unwrap();
+    let mut annotate = machine.command("annotate --all -i unpacked/symfs/opt/demo/native/app");
+    let shown = text(succeed(&mut annotate).stdout);
+    assert!(shown.contains("which was not sampled") && shown.contains("imul"), "{shown}");
+}
+
+#[test]
 fn a_recording_can_come_through_a_pipe() {
     let (machine, case) = (Machine::new(), fixture("recordings/ppc64-pipe"));
     let input = File::open(case.join("perf.data")).unwrap();

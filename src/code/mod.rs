@@ -4,14 +4,17 @@ mod body;
 pub mod demangle;
 mod dwarf;
 mod elf;
+mod excerpts;
 mod go;
 pub mod jit;
 mod kernel;
 mod lines;
+mod ranges;
 
 pub use body::{Body, Content};
 pub use demangle::Name;
 pub use dwarf::byte_order;
 pub use elf::{Elf, Extent, Occupant};
+pub use excerpts::excerpts;
 pub use kernel::{Kernel, KernelFunction, KernelImage, KernelModule};
 pub use lines::{LineRun, Lines, SourceFrame};

@@ -1,7 +1,6 @@
 //! `jittui archive`: a recording and the files that it needs, as one file for another machine.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{bail, ensure};
@@ -12,10 +11,12 @@ use signal_hook::iterator::Signals;
 use super::arguments::Find;
 use super::output::{print, warn};
 use crate::analysis::{AnalysisOptions, Annotation};
+use crate::code;
+use crate::files::Search;
 use crate::files::archive::{self, Summary};
 use crate::ingest::{self, Request};
 use crate::listing::{describe_diagnostic, plural};
-use crate::model::Diagnostic;
+use crate::model::{Diagnostic, ObjectKind};
 use crate::query::View;
 use crate::words::printable;
 use crate::work::{Cancelled, Progress};
@@ -31,9 +32,8 @@ pub struct Args {
     /// The archive to write
     #[arg(short, long, value_name = "FILE", default_value = "perf.jittui.tar.zst")]
     output: PathBuf,
-    /// Also pack the source files of the sampled functions
-    #[arg(long, visible_alias = "sources")]
-    source: bool,
+    #[command(flatten)]
+    contents: Contents,
     /// List the packed files
     #[arg(short, long)]
     verbose: bool,
@@ -41,12 +41,22 @@ pub struct Args {
     find: Find,
 }
 
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct Contents {
+    /// Also pack the source files of the sampled functions
+    #[arg(long, visible_alias = "sources")]
+    source: bool,
+    /// Pack only the sampled functions of each file, with their symbols and lines
+    #[arg(long)]
+    small: bool,
+}
+
 pub fn run(args: &Args) -> anyhow::Result<()> {
     ensure!(args.output != *"-", "an archive is written whole or not at all, so -o needs a file");
     let input = args.file.as_ref().or(args.input.as_ref()).cloned().unwrap_or("perf.data".into());
     let request = Request {
         input,
-        search: args.find.clone().into(),
+        search: Search { notes_usage: args.contents.small, ..args.find.clone().into() },
         stacks: true,
         branches: true,
         wait_for_downloads: true,
@@ -58,17 +68,15 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         "{} is code and no recording; it opens anywhere as it is",
         request.input.display()
     );
-    gather(&view, args.source);
-
-    let finder = view.recording().finder();
-    let recording = ingest::content_path(finder.recording());
-    let summary = match archive::pack(&recording, finder, &args.output, &*cancelled_by_signal()?) {
+    let (recording, progress) =
+        (ingest::content_path(view.recording().finder().recording()), cancelled_by_signal()?);
+    let summary = match pack(&view, &recording, args.contents, &args.output, &progress) {
         Err(error) if error.is::<Cancelled>() => {
             bail!("interrupted; {} was not written", args.output.display())
         }
         packed => packed?,
     };
-    warn_about_gaps(&view, &summary, args.source);
+    warn_about_gaps(&view, &summary, args.contents.source);
     print(|out| {
         for (kind, name) in summary.files.iter().filter(|_| args.verbose) {
             writeln!(out, "{kind:<9} {}", printable(name))?;
@@ -79,25 +87,41 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     })
 }
 
+/// Packs what `view` shows. Its samples are in `recording`, a file or a folder of `--threads`.
+pub fn pack(
+    view: &Arc<View>,
+    recording: &Path,
+    contents: Contents,
+    output: &Path,
+    progress: &Progress,
+) -> anyhow::Result<Summary> {
+    gather(view, contents, progress)?;
+    let (finder, profile) = (view.recording().finder(), view.profile());
+    let functions = profile.functions.values();
+    let generated = functions.filter(|it| profile.object_of(it.symbol).kind == ObjectKind::Jit);
+    let generated = generated.map(|it| it.address.0..it.address.0.saturating_add(it.size.into()));
+    let excerpts = contents.small.then(|| code::excerpts(finder, &Vec::from_iter(generated)));
+    let excerpts = excerpts.transpose().map_err(anyhow::Error::msg)?;
+    archive::pack(recording, finder, excerpts.as_ref(), output, progress)
+}
+
 /// Asks for all that the reader of the archive can ask for, so that the finder meets every file.
-fn gather(view: &Arc<View>, sources: bool) {
+fn gather(view: &Arc<View>, contents: Contents, progress: &Progress) -> Result<(), Cancelled> {
     let (recording, profile) = (view.recording(), view.profile());
-    let mut objects_with_lines = BTreeSet::new();
-    for (id, function) in profile.functions.iter().filter(|(_, function)| function.size > 0) {
+    for (id, _) in profile.functions.iter().filter(|(_, function)| function.size > 0) {
         // Naming what a function calls can take a library that has no samples.
         let annotation =
             Annotation::new(view.clone(), recording.routine(id), AnalysisOptions::default());
-        // The lines of one function lead to the debug file that has those of all.
-        let has_code = !annotation.code.instructions.is_empty();
-        let is_first =
-            has_code && objects_with_lines.insert(profile.symbols[function.symbol].object);
-        if is_first || sources {
-            let lines = recording.lines(&annotation.code.routine);
-            for frame in lines.runs.iter().flat_map(|run| &run.frames).filter(|_| sources) {
-                recording.source(&frame.file);
-            }
+        let lines = recording.lines(&annotation.code.routine);
+        for frame in lines.runs.iter().flat_map(|run| &run.frames).filter(|_| contents.source) {
+            _ = lines.source(recording.finder(), &frame.file);
         }
+        progress.advance(0)?;
     }
+    for site in profile.sites.ids().filter(|_| contents.small) {
+        recording.inlined_at(site);
+    }
+    Ok(())
 }
 
 /// Lets a signal end the packing by way of an error, which removes the unfinished file.

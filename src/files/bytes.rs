@@ -81,7 +81,10 @@ impl Opened {
     /// Fails if the file has been written to since it was opened. What was read from it may then
     /// be nonsense, so the check comes after the reading.
     pub fn check(&self) -> Result<(), Diagnostic> {
-        if self.bytes.have_changed() { Err(changed(&self.path)) } else { Ok(()) }
+        match &*self.bytes.storage {
+            Storage::Mapped(mapping) if mapping.has_changed() => Err(changed(&self.path)),
+            _ => Ok(()),
+        }
     }
 
     /// A check without a system call. It notices a cut, and another build's id or sections.
@@ -101,10 +104,6 @@ impl Bytes {
         }
         let mapping = Box::new(Mapping::new(file, path)?);
         Ok(Self { range: 0..mapping.bytes().len(), storage: Arc::new(Storage::Mapped(mapping)) })
-    }
-
-    pub(super) fn have_changed(&self) -> bool {
-        matches!(&*self.storage, Storage::Mapped(mapping) if mapping.has_changed())
     }
 
     /// The `len` bytes at `start`, if all of them are there.

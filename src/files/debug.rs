@@ -68,10 +68,10 @@ impl Finder {
             .or_else(|| self.debuginfod.binary(id, Need::Debug));
         let Some(found) = found else {
             let remedy = "copy it beside the recording, or set DEBUGINFOD_URLS";
-            return Err(self.miss(Kind::Debug, &wanted, selection.refusal, remedy));
+            return Err(self.miss(Kind::Dwarf, &wanted, selection.refusal, remedy));
         };
         let place = Path::new(DEBUG_ROOT).join(id.link(".debug"));
-        self.note_elf(Kind::Debug, rooted(SYMFS, place), &wanted, &found);
+        self.note_elf(Kind::Dwarf, rooted(SYMFS, place), &wanted, &found);
         Ok(found)
     }
 
@@ -89,7 +89,7 @@ impl Finder {
             let found = Opened::open(place).ok()?;
             let accepted = read(&found)?;
             let name = path.to_string_lossy();
-            self.note(Kind::Debug, rooted(SYMFS, path), &name, Content::Read(found.bytes));
+            self.note(Kind::Dwarf, rooted(SYMFS, path), &name, Content::Read(found));
             Some(accepted)
         })
     }

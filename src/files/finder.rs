@@ -240,8 +240,7 @@ impl Finder {
     /// Notes `found` at `place`, or by its build id if another build has taken that place.
     pub(super) fn note_elf(&self, kind: Kind, place: PathBuf, wanted: &Wanted, found: &Opened) {
         let id = wanted.build_id.as_ref();
-        let taken =
-            |used: &Used| matches!(&used.content, Content::Read(other) if !is_build(other, id));
+        let taken = |used: &Used| matches!(&used.content, Content::Read(other) if !is_build(&other.bytes, id));
         let place = match id {
             Some(id)
                 if wanted.path.starts_with('[') && kind == Kind::Binary
@@ -252,7 +251,7 @@ impl Finder {
             _ => place,
         };
         self.ledger().missed.remove(&(kind, wanted.describe()));
-        self.note(kind, place, &wanted.path, Content::Read(found.bytes.clone()));
+        self.note(kind, place, &wanted.path, Content::Read(found.clone()));
     }
 
     pub(super) fn miss(

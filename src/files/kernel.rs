@@ -100,7 +100,7 @@ impl Finder {
 
     /// Says which list of kernel symbols was used.
     pub fn note_kallsyms(&self, list: &Opened) {
-        self.note(Kind::Kernel, "kallsyms".into(), "kallsyms", Content::Read(list.bytes.clone()));
+        self.note(Kind::Kernel, "kallsyms".into(), "kallsyms", Content::Read(list.clone()));
     }
 
     /// A kernel module, decompressed. It may be recorded by its path, or only as `[name]`.

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
-use super::Bytes;
+use super::{Opened, Usage};
 use crate::model::Diagnostic;
 
 #[derive(Clone, Debug, Default)]
@@ -12,6 +13,8 @@ pub(super) struct Ledger {
     pub used: BTreeMap<PathBuf, Used>,
     /// By what was asked for.
     pub missed: BTreeMap<(Kind, String), Diagnostic>,
+    /// By build id, or else by path. Only a small archive needs them.
+    pub usages: BTreeMap<String, Arc<Usage>>,
 }
 
 #[derive(Clone, Debug)]
@@ -24,7 +27,7 @@ pub(super) struct Used {
 
 #[derive(Clone, Debug)]
 pub(super) enum Content {
-    Read(Bytes),
+    Read(Opened),
     At(PathBuf),
 }
 
@@ -32,6 +35,8 @@ pub(super) enum Content {
 pub(super) enum Kind {
     Binary,
     Debug,
+    /// What a debug file, or the DWARF in a binary, refers to.
+    Dwarf,
     Kernel,
     Jit,
     /// A file named by `--jit`.
@@ -39,12 +44,20 @@ pub(super) enum Kind {
     Source,
 }
 
+impl Content {
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Read(Opened { path, .. }) | Self::At(path) => path,
+        }
+    }
+}
+
 impl Kind {
     /// The word for it in an archive's manifest.
     pub fn word(self) -> &'static str {
         match self {
             Self::Binary => "binary",
-            Self::Debug => "debug",
+            Self::Debug | Self::Dwarf => "debug",
             Self::Kernel => "kernel",
             Self::Jit => "jit",
             Self::GivenJit => "given-jit",

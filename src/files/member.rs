@@ -3,6 +3,7 @@
 //! One is named as Android names it, `app.apk!/lib/libx.so`, or by its offset outside a zip file.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use object::elf::ELFMAG;
 
@@ -22,7 +23,13 @@ const FURTHEST_START: usize = 64 << 20;
 pub(super) struct Container {
     file: Opened,
     /// The uncompressed ELF files in it, if it is a zip file.
-    members: Option<std::sync::Arc<[(String, Range<u64>)]>>,
+    members: Option<Arc<[(String, Range<u64>)]>>,
+}
+
+impl Wanted {
+    pub fn is_member(&self) -> bool {
+        self.path.contains(SEPARATOR)
+    }
 }
 
 impl Finder {
@@ -57,7 +64,7 @@ impl Finder {
             }
         };
         let bytes = file.bytes.slice(start, end.checked_sub(start)?)?;
-        self.note(Kind::Binary, rooted(SYMFS, path), path, Content::Read(file.bytes));
+        self.note(Kind::Binary, rooted(SYMFS, path), path, Content::Read(file.clone()));
         Some(Opened { path: format!("{}{SEPARATOR}{name}", file.path.display()).into(), bytes })
     }
 

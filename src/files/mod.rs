@@ -20,6 +20,7 @@ mod selection;
 mod source;
 #[cfg(test)]
 pub mod tests;
+mod usage;
 
 pub use build_id::BuildId;
 pub use bytes::{Bytes, Opened, changed, open_regular};
@@ -33,3 +34,4 @@ pub use kernel::module_name;
 pub use search::Search;
 pub use selection::{Supplement, Wanted};
 pub use source::{Compiled, Source};
+pub use usage::{Parts, Usage};

@@ -15,4 +15,8 @@ pub struct Search {
     /// Put before a source path once `prefix_strip` of its leading components are removed.
     pub prefix: Option<PathBuf>,
     pub prefix_strip: usize,
+    /// Whether to note which parts of each file are used, for a small archive.
+    pub notes_usage: bool,
+    /// Whether the files are those of a small archive.
+    pub has_excerpts: bool,
 }

@@ -56,7 +56,7 @@ impl Source {
 }
 
 impl Finder {
-    /// The text of the file that a line table calls `file`, with `\n` between its lines.
+    /// The text of the file that a line table calls `file`, whichever version it is.
     pub fn source(&self, file: &str) -> Option<Arc<str>> {
         self.source_of(file, Compiled::default()).ok().map(|source| source.text)
     }
@@ -101,8 +101,7 @@ impl Finder {
         let text = String::from_utf8_lossy(&found.bytes);
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into();
         // A file in doubt is packed with its time, and so stays in doubt.
-        let content =
-            if doubt.is_some() { Content::At(found.path) } else { Content::Read(found.bytes) };
+        let content = if doubt.is_some() { Content::At(found.path) } else { Content::Read(found) };
         self.note(Kind::Source, rooted(SOURCES, path), file, content);
         Ok(Source { text, doubt })
     }
@@ -110,7 +109,8 @@ impl Finder {
     /// Without a checksum, only the times tell. `original` is where the compiler read the file.
     fn doubt(&self, found: &Path, original: &Path, compiled: &Compiled) -> Option<Diagnostic> {
         let edited = modified(found).filter(|_| compiled.md5.is_none())?;
-        let is_original = found.canonicalize().ok() == original.canonicalize().ok();
+        let is_original =
+            original.is_absolute() && found.canonicalize().ok() == original.canonicalize().ok();
         // A binary's time says nothing about a copy of its source, and reproducible builds forge it.
         let built = compiled
             .built

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 
 use super::Reader;
 use super::entries::{UnitRef, text};
-use super::ranges::Ranges;
+use crate::code::ranges::Ranges;
 use crate::code::{Lines, SourceFrame};
 
 #[derive(Default)]

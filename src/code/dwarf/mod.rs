@@ -8,7 +8,6 @@ mod entries;
 pub mod injected;
 mod line_program;
 mod names;
-mod ranges;
 mod split;
 mod unit;
 
@@ -18,11 +17,11 @@ use std::sync::{Arc, OnceLock};
 use gimli::{EndianReader, RunTimeEndian, SectionId};
 
 use self::entries::Entries;
-use self::ranges::Ranges;
 pub use self::split::SplitFiles;
 use self::unit::Unit;
 use super::Lines;
 use super::elf::Image;
+use crate::code::ranges::Ranges;
 use crate::files::{Bytes, Opened};
 use crate::model::{Diagnostic, Endian, Offset};
 

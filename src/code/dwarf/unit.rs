@@ -8,8 +8,8 @@ use super::SplitFiles;
 use super::calls::Calls;
 use super::entries::{self, Entries, Position};
 use super::line_program::{LineProgram, Point};
-use super::ranges::Ranges;
 use crate::code::SourceFrame;
+use crate::code::ranges::Ranges;
 use crate::model::Diagnostic;
 
 pub struct Unit {

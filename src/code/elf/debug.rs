@@ -1,5 +1,6 @@
 //! What a file's debug information adds, whether it lies in the file itself or was split off.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use object::elf;
@@ -18,29 +19,39 @@ impl Elf {
             return self.injected_lines(function);
         }
         let addresses = function.addresses();
-        let described = match self.dwarf() {
-            Some(Ok(dwarf)) => dwarf.lines(addresses.clone()),
-            Some(Err(problem)) => Lines::absent(problem),
-            None => self
-                .debug_file()
-                .as_ref()
-                .err()
-                .filter(|_| self.image.debug_link().is_some())
-                .map(Lines::absent)
-                .unwrap_or_default(),
+        self.note(|parts| parts.lines.insert((addresses.start, addresses.end)));
+        let lines = match &self.excerpt {
+            Some(excerpt) => excerpt.lines(function),
+            None => self.lines_in_tables(addresses),
         };
-        let of_go = described.runs.is_empty().then(|| self.go()?.lines(addresses)).flatten();
         let build = Compiled {
             md5: None,
             build_id: self.identity.build_id.clone(),
             built: self.image.file.path.metadata().and_then(|status| status.modified()).ok(),
         };
-        self.check_dwarf()
-            .map_or_else(Lines::absent, |()| Lines { build, ..of_go.unwrap_or(described) })
+        self.check_dwarf().map_or_else(Lines::absent, |()| Lines { build, ..lines })
+    }
+
+    fn lines_in_tables(&self, addresses: Range<u64>) -> Lines {
+        let described = match (self.dwarf(), self.debug_file.get()) {
+            (Some(Ok(dwarf)), _) => dwarf.lines(addresses.clone()),
+            (Some(Err(problem)), _) => Lines::absent(problem),
+            // Its link shows that it was built with debug information.
+            (None, Some(Err(missing))) if self.image.debug_link().is_some() => {
+                Lines::absent(missing)
+            }
+            (None, _) => Lines::default(),
+        };
+        let of_go = described.runs.is_empty().then(|| self.go()?.lines(addresses));
+        of_go.flatten().unwrap_or(described)
     }
 
     /// The functions inlined at `address`, the outermost first, without the one that they are in.
     pub fn inlined_at(&self, address: LinkAddress) -> Vec<Arc<str>> {
+        self.note(|parts| parts.inlined.insert(address.0));
+        if let Some(excerpt) = &self.excerpt {
+            return excerpt.inlined_at(address.0);
+        }
         let dwarf = self.dwarf().and_then(|dwarf| dwarf.as_ref().ok());
         let inlined = dwarf.map(|dwarf| dwarf.inlined_at(address.0));
         inlined
@@ -51,6 +62,7 @@ impl Elf {
     /// A section by its name. A `.debug_` section may come from the debug file.
     pub fn section(&self, name: &str) -> Option<SectionData> {
         let image = if name.starts_with(".debug_") { self.image_with(name)? } else { &self.image };
+        self.note(|parts| parts.sections.insert(name.into()));
         let range = image.sections[image.filled_section(name)?].addresses();
         Some(SectionData { range, bytes: image.content(name)? })
     }
@@ -119,6 +131,6 @@ impl Elf {
 
     fn check_dwarf(&self) -> Result<(), Diagnostic> {
         self.check()?;
-        self.dwarf().into_iter().flatten().try_for_each(|dwarf| dwarf.check())
+        self.dwarf.get().into_iter().flatten().flatten().try_for_each(|dwarf| dwarf.check())
     }
 }

@@ -24,6 +24,10 @@ pub struct Image {
     /// A kernel module or an object file. Its sections have no addresses until we give them some.
     pub is_relocatable: bool,
     pub entry: u64,
+    /// Where in the file the ELF header, the table of segments and that of sections are.
+    pub headers: [Range<u64>; 3],
+    /// Whether the `sections` are the file's own, and not only implied by its segments.
+    pub has_section_table: bool,
     /// By their index in the file.
     pub sections: Vec<Section>,
     pub segments: Vec<Segment>,
@@ -105,13 +109,13 @@ impl Image {
                 offset: Some(section.offset).filter(|_| section.kind != elf::SHT_NOBITS),
                 is_code: section.is_code(),
             }));
-        let has_sections = !image.memory.is_empty() || image.loads().next().is_none();
-        if !has_sections {
+        image.has_section_table = !image.memory.is_empty() || image.loads().next().is_none();
+        if !image.has_section_table {
             image.memory = image.loads().collect();
         }
         image.memory.retain(|stretch| !stretch.addresses.is_empty());
         image.memory.sort_by_key(|stretch| stretch.addresses.start);
-        if !has_sections {
+        if !image.has_section_table {
             image.sections = segments::implied_sections(&image);
         } else if !image.memory.iter().any(|stretch| stretch.is_code && stretch.offset.is_some()) {
             segments::restore_offsets(&mut image.segments);
@@ -139,7 +143,9 @@ impl Image {
                 info: section.sh_info(endian) as usize,
             }
         });
-        let segments = header.program_headers(endian, data)?.iter().map(|segment| Segment {
+        let extent = |start: u64, len: usize| start..start.saturating_add(len as u64);
+        let loads = header.program_headers(endian, data)?;
+        let segments = loads.iter().map(|segment| Segment {
             kind: segment.p_type(endian),
             address: segment.p_vaddr(endian).into(),
             offset: segment.p_offset(endian).into(),
@@ -155,6 +161,12 @@ impl Image {
             is_64: header.is_type_64(),
             is_relocatable: header.e_type(endian) == elf::ET_REL,
             entry: header.e_entry(endian).into(),
+            headers: [
+                extent(0, size_of::<Header>()),
+                extent(header.e_phoff(endian).into(), size_of_val(loads)),
+                extent(header.e_shoff(endian).into(), size_of_val(table.iter().as_slice())),
+            ],
+            has_section_table: true,
             sections: sections.collect(),
             segments: segments.collect(),
             memory: Vec::new(),

@@ -4,6 +4,7 @@
 //! first use.
 
 mod debug;
+mod excerpt;
 mod image;
 mod names;
 mod plt;
@@ -21,6 +22,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Context;
 use object::elf;
 
+use self::excerpt::Excerpt;
 pub(super) use self::image::{Image, string_at};
 use self::plt::{Linkage, Stub};
 use self::symbols::{InnerLabels, Span, Symbols};
@@ -28,7 +30,7 @@ use self::unnamed::Outlines;
 use super::Body;
 use super::dwarf::Dwarf;
 use super::go::GoTable;
-use crate::files::{self, Bytes, Finder, Opened, Wanted};
+use crate::files::{self, Bytes, Finder, Opened, Parts, Usage, Wanted};
 use crate::isa::Mode;
 use crate::model::{Address, Diagnostic, FileOffset, LinkAddress, Machine, Offset};
 
@@ -39,6 +41,10 @@ pub struct Elf {
     image: Image,
     /// Why `image` is a debug file, and not the binary.
     missing_code: Option<Diagnostic>,
+    /// What is left of the file, if it is from a small archive.
+    excerpt: Option<Box<Excerpt>>,
+    /// Where to note what such an archive has to hold.
+    usage: Option<Arc<Usage>>,
     labels: InnerLabels,
     debug_file: OnceLock<Result<Image, Diagnostic>>,
     symbols: OnceLock<Symbols>,
@@ -141,10 +147,15 @@ impl Elf {
 
     fn new(finder: &Arc<Finder>, path: &str, found: Opened) -> Result<Self, Diagnostic> {
         let image = parse(found)?;
+        let identity = Wanted { path: path.into(), build_id: image.build_id(), machine: None };
+        let excerpt = Excerpt::of(&image.file).map(Box::new);
+        let stays_whole = excerpt.is_some() || identity.is_member() || files::is_injected(path);
         Ok(Self {
             finder: finder.clone(),
-            identity: Wanted { path: path.into(), build_id: image.build_id(), machine: None },
+            usage: (!stays_whole).then(|| finder.usage(&identity, &image.file)).flatten(),
+            identity,
             image,
+            excerpt,
             missing_code: None,
             labels: InnerLabels::Ignored,
             debug_file: OnceLock::new(),
@@ -176,6 +187,7 @@ impl Elf {
 
     /// The function or PLT stub that holds `address`.
     pub fn function_at(&self, LinkAddress(address): LinkAddress) -> Option<Extent> {
+        self.note(|parts| parts.named.insert(address));
         let symbol = self.symbols().span_at(address);
         // mold gives its stubs symbols, under names that nobody else uses.
         let in_plt = || self.has_section(plt::is_plt, address);
@@ -214,7 +226,10 @@ impl Elf {
 
     /// The `len` bytes at `address`, if all are in the file.
     pub fn read(&self, address: LinkAddress, len: usize) -> Option<&[u8]> {
-        self.image.bytes_from(address.0)?.get(..len).filter(|_| self.image.file.looks_intact())
+        let (bytes, end) = (self.image.bytes_from(address.0)?.get(..len)?, address.0 + len as u64);
+        self.note(|parts| parts.read.insert((address.0, end)));
+        let is_real = self.excerpt.as_ref().is_none_or(|excerpt| excerpt.has(address.0..end));
+        (is_real && self.image.file.looks_intact()).then_some(bytes)
     }
 
     pub fn body(&self, function: Extent) -> Result<Body, Diagnostic> {
@@ -234,6 +249,7 @@ impl Elf {
             self.check()?;
             return Err(self.missing_code.clone().unwrap_or_else(|| self.why_no_code(function)));
         };
+        self.note(|parts| parts.named.insert(function.start.0));
         let mut bytes = bytes.to_vec();
         if self.image.is_relocatable {
             relocate::code(&self.image, function.start.0, &mut bytes, at, external);
@@ -248,6 +264,9 @@ impl Elf {
             return Diagnostic::new(format!("{path} holds debug information and no code"))
                 .with_remedy("open the binary that it was split off");
         }
+        if self.excerpt.is_some() {
+            return super::excerpts::left_out(&name);
+        }
         Diagnostic::new(format!("{path} does not hold all of the code of {name}"))
             .with_remedy("copy the file again")
     }
@@ -256,6 +275,12 @@ impl Elf {
     fn files(&self) -> impl Iterator<Item = &Opened> {
         let debug_file = self.debug_file.get().into_iter().flatten();
         std::iter::once(&self.image).chain(debug_file).map(|image| &image.file)
+    }
+
+    fn note(&self, part: impl FnOnce(&mut Parts) -> bool) {
+        if let Some(usage) = &self.usage {
+            part(&mut usage.parts());
+        }
     }
 
     fn check(&self) -> Result<(), Diagnostic> {
@@ -270,7 +295,10 @@ impl Elf {
     pub(super) fn address_of(&self, name: &str) -> Option<LinkAddress> {
         let table = self.image_with(".symtab")?.symbols(elf::SHT_SYMTAB)?;
         let symbol = table.iter().find(|symbol| table.name(symbol) == name.as_bytes())?;
-        symbol.address.map(LinkAddress)
+        symbol
+            .address
+            .inspect(|&address| self.note(|parts| parts.named.insert(address)))
+            .map(LinkAddress)
     }
 
     /// The functions whose symbol is `name`.

@@ -78,6 +78,7 @@ impl Elf {
                 Some(String::from_utf8_lossy(table.name(&table.get(index as usize)?)).into())
             }
             Filling::Address(address) => {
+                self.note(|parts| parts.named.insert(address));
                 let symbols = self.symbols();
                 let variable =
                     || symbols.variable_at(address).filter(|&(_, start)| start == address);

@@ -255,6 +255,21 @@ impl Symbols {
         before.max().unwrap_or(0)..self.spans.get(next).map_or(u64::MAX, |span| span.start)
     }
 
+    /// Where the symbols lie that decide what is at `address`: from the outermost function around it,
+    /// or the one before, to the one behind; and the variable before it.
+    pub fn deciding(&self, address: u64) -> impl Iterator<Item = Range<u64>> + use<> {
+        let last = self.spans.partition_point(|span| span.start <= address).checked_sub(1);
+        let around = || enclosing(&self.spans, last).map(|index| self.spans[index]);
+        let start = around().last().map_or(0, |span| span.start);
+        let end = around().map(|span| span.end()).fold(address.saturating_add(1), u64::max);
+        let behind = self.spans.get(self.spans.partition_point(|span| span.start < end));
+        let end = behind.map_or(end, |span| span.start).saturating_add(1);
+        let variable =
+            self.variables[..self.variables.partition_point(|it| it.start <= address)].last();
+        let variable = variable.map(|entry| entry.start..entry.start.saturating_add(1));
+        std::iter::once(start..end).chain(variable)
+    }
+
     /// The name of the function that starts at `start`.
     pub fn name(&self, start: u64) -> Option<String> {
         self.best(starting_at(&self.code, start).iter()).map(|entry| self.plain_name(entry))

@@ -15,7 +15,8 @@ pub struct Outlines(Vec<Range<u64>>);
 
 impl Outlines {
     pub fn new(image: &Image) -> Self {
-        let mut outlines = from_eh_frame(image).unwrap_or_default();
+        let entries = frame_entries(image).into_iter().flatten();
+        let mut outlines = Vec::from_iter(entries.map(|(addresses, _)| addresses));
         outlines.extend(from_arm_index(image).unwrap_or_default());
         outlines.retain(|outline| !outline.is_empty());
         outlines.sort_unstable_by_key(|outline| outline.start);
@@ -39,7 +40,8 @@ impl Outlines {
     }
 }
 
-fn from_eh_frame(image: &Image) -> Option<Vec<Range<u64>>> {
+/// The addresses that each entry of `.eh_frame` is for, and where in the section it is.
+pub fn frame_entries(image: &Image) -> Option<Vec<(Range<u64>, Range<u64>)>> {
     let bytes = image.content(".eh_frame")?;
     let mut section = EhFrame::new(&bytes, byte_order(image.machine.endian));
     section.set_address_size(if image.is_64 { 8 } else { 4 });
@@ -50,7 +52,8 @@ fn from_eh_frame(image: &Image) -> Option<Vec<Range<u64>>> {
         if let CieOrFde::Fde(partial) = entry
             && let Ok(fde) = partial.parse(EhFrame::cie_from_offset)
         {
-            outlines.push(fde.initial_address()..fde.end_address());
+            let bytes = fde.offset() as u64..(fde.offset() + 4 + fde.entry_len()) as u64;
+            outlines.push((fde.initial_address()..fde.end_address(), bytes));
         }
     }
     Some(outlines)

@@ -27,6 +27,7 @@ pub use line_table::{LineEntry, LineTable};
 pub use loads::{Load, Move};
 
 use super::demangle::demangle;
+use super::ranges::Ranges;
 use super::{Body, Content, Lines, Name};
 use crate::files::{self, KeptFile};
 use crate::model::{Diagnostic, Machine, Pid};
@@ -271,6 +272,27 @@ impl JitFile {
         match &self.index {
             Index::Dump(index) => !index.inlined_in(load).is_empty(),
             _ => self.has_code(load),
+        }
+    }
+
+    /// The file without the code of the loads that lie outside the `needed` addresses.
+    pub(super) fn excerpt(&self, needed: &Ranges<()>) -> Option<Vec<u8>> {
+        let is_needed = |load: &Load| {
+            needed
+                .overlapping(&(load.address.0..load.address.0 + u64::from(load.size)))
+                .next()
+                .is_some()
+        };
+        let mut keep = Vec::from_iter(self.loads().iter().map(is_needed));
+        for moved in self.moves() {
+            keep[moved.load] |= is_needed(&Load { address: moved.to, ..self.loads()[moved.load] });
+        }
+        let (file, mut bytes) = (self.file.file().ok()?, Vec::new());
+        (&*file).rewind().and_then(|()| (&*file).read_to_end(&mut bytes)).ok()?;
+        match &self.index {
+            Index::Dump(index) => index.blank(&mut bytes, &keep).map(|()| bytes),
+            Index::HotSpot(index) => index.shorten(self, &bytes, &keep),
+            Index::Map(_) => None,
         }
     }
 

@@ -1,8 +1,9 @@
 //! A list of kernel symbols, as `/proc/kallsyms` and `System.map` have it: `ADDRESS TYPE NAME [MODULE]`.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use crate::files::Opened;
+use crate::files::{Opened, Parts, Usage};
 use crate::model::{Address, Diagnostic};
 
 pub const PAGE: u64 = 4096;
@@ -13,6 +14,8 @@ pub struct Kallsyms {
     entries: Vec<Entry>,
     /// Whether the kernel lay elsewhere than in the recorded boot.
     is_moved: bool,
+    /// Where to note the symbols that a small archive has to hold.
+    usage: Option<Arc<Usage>>,
 }
 
 #[derive(Clone)]
@@ -43,7 +46,7 @@ impl Kallsyms {
             .unwrap_or(text)
             .split(|&c| c == b'\n' || c == b'\r');
         let entries = lines.filter_map(|line| entry(text, line)).collect();
-        let mut list = Self { file, entries, is_moved: false };
+        let mut list = Self { file, entries, is_moved: false, usage: None };
         list.check(reference).map_err(|(problem, remedy)| {
             Diagnostic::new(format!("{} {problem}", list.file.path.display())).with_remedy(remedy)
         })?;
@@ -85,6 +88,22 @@ impl Kallsyms {
         Ok(())
     }
 
+    /// Notes from now on which symbols are needed, beginning with the `reference`.
+    pub fn note_in(&mut self, usage: Arc<Usage>, reference: Option<&str>) {
+        self.usage = Some(usage);
+        let is_reference = |entry: &&Entry| {
+            reference.is_some_and(|name| self.text(&entry.name) == name.as_bytes())
+        };
+        self.note(self.entries.iter().filter(is_reference).chain(self.entries.last()));
+    }
+
+    fn note<'a>(&self, entries: impl Iterator<Item = &'a Entry>) {
+        if let Some(usage) = &self.usage {
+            let names = entries.map(|entry| (entry.name.start.into(), entry.name.end.into()));
+            usage.parts().read.extend(names);
+        }
+    }
+
     pub fn caveat(&self) -> Option<Diagnostic> {
         let cause = format!(
             "{} is from another boot, and its names are wrong if that had another kernel",
@@ -107,6 +126,7 @@ impl Kallsyms {
             self.entries.split_at(self.entries.partition_point(|entry| entry.address <= address));
         let start = before.last()?.address;
         let aliases = before.iter().rev().take_while(|entry| entry.address == start);
+        self.note(aliases.clone().chain(after.first()));
         // perf takes the last name at an address, even if that only marks a section.
         let entry =
             aliases.min_by_key(|entry| (!entry.is_code, is_mark(self.text(&entry.name))))?;
@@ -129,6 +149,16 @@ impl Kallsyms {
     fn text(&self, range: &Range<u32>) -> &[u8] {
         &self.file.bytes[range.start as usize..range.end as usize]
     }
+}
+
+/// The lines of the list `file` that have the names in `parts`.
+pub fn lines_around(file: &Opened, parts: &Parts) -> Vec<u8> {
+    let mut end = 0;
+    let lines = file.bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| {
+        end += line.len() as u64;
+        parts.read.range((end - line.len() as u64, 0)..(end, 0)).next().is_some()
+    });
+    lines.flatten().copied().collect()
 }
 
 /// The symbol on `line`, which is a part of `text`.

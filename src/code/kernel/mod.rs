@@ -11,6 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+pub(super) use self::kallsyms::lines_around;
 use self::kallsyms::{Kallsyms, Listed};
 use super::demangle::demangle;
 use super::{Body, Elf, Extent, Lines, Name, Occupant};
@@ -371,11 +372,14 @@ impl Kernel {
     fn kallsyms(&self) -> &Sought<Kallsyms> {
         self.kallsyms.get_or_init(|| {
             let others = self.finder.kallsyms(self.image.build_id.as_ref()).map(Ok);
-            let sought = seek(self.finder.given_kallsyms(), others, |found| {
+            let mut sought = seek(self.finder.given_kallsyms(), others, |found| {
                 Kallsyms::parse(found, self.reference())
             });
-            if let Some(kallsyms) = &sought.found {
+            if let Some(kallsyms) = &mut sought.found {
                 self.finder.note_kallsyms(kallsyms.file());
+                if let Some(usage) = self.finder.usage(&Wanted::default(), kallsyms.file()) {
+                    kallsyms.note_in(usage, self.reference().map(|(name, _)| name));
+                }
             }
             sought
         })

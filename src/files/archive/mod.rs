@@ -13,14 +13,16 @@ use std::io::{self, Read};
 
 use serde::{Deserialize, Serialize};
 
-pub use pack::{Summary, pack};
+pub use pack::{Excerpts, Summary, pack};
 pub use unpack::{Unpacked, is_archive, unpack};
 
 use crate::work::Progress;
 
 const MANIFEST: &str = "jittui-archive.json";
 /// Raised when an older jittui would misread an archive. Fields may be added without that.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+/// What an archive is if it has only whole files.
+const VERSION_OF_WHOLE_FILES: u32 = 1;
 /// The most that an archive, or a tarball from `perf archive`, may unpack to.
 pub(super) const UNPACKED_LIMIT: u64 = 64 << 30;
 

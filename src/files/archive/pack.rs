@@ -7,14 +7,20 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, ensure};
+use rustc_hash::FxHashMap;
 
-use super::{Counted, Entry, MANIFEST, Manifest, Missing, UNPACKED_LIMIT, VERSION};
+use super::{
+    Counted, Entry, MANIFEST, Manifest, Missing, UNPACKED_LIMIT, VERSION, VERSION_OF_WHOLE_FILES,
+};
 use crate::files::ledger::{Content, Kind};
-use crate::files::{Finder, open_regular};
+use crate::files::{Bytes, Finder, Opened, open_regular};
 use crate::model::Diagnostic;
 use crate::work::Progress;
 
 const RECORDING: &str = "perf.data";
+
+/// What a small archive holds in place of the file that was found at each path.
+pub type Excerpts = FxHashMap<PathBuf, Bytes>;
 
 /// What was written.
 #[derive(Debug)]
@@ -33,13 +39,21 @@ pub struct Summary {
 pub fn pack(
     recording: &Path,
     finder: &Finder,
+    excerpts: Option<&Excerpts>,
     output: &Path,
     progress: &Progress,
 ) -> Result<Summary> {
     let ledger = finder.ledger().clone();
     let mut members = recording_members(recording)?;
     for (place, used) in ledger.used {
-        members.push(member(&place, used.kind.word(), used.name, used.content)?);
+        let path = used.content.path();
+        let content = match excerpts.map(|excerpts| excerpts.get(path)) {
+            // An excerpt has its lines with it.
+            Some(None) if used.kind == Kind::Dwarf => continue,
+            Some(Some(bytes)) => Content::Read(Opened { path: path.into(), bytes: bytes.clone() }),
+            _ => used.content,
+        };
+        members.push(member(&place, used.kind.word(), used.name, content)?);
     }
     refuse_to_overwrite(output, &members)?;
     let total: u64 = members.iter().map(|(entry, _)| entry.size).sum();
@@ -52,7 +66,11 @@ pub fn pack(
     let (files, contents): (Vec<_>, Vec<_>) = members.into_iter().unzip();
     let missing = ledger.missed.iter();
     let manifest = Manifest {
-        version: VERSION,
+        version: if excerpts.is_some() || finder.search.has_excerpts {
+            VERSION
+        } else {
+            VERSION_OF_WHOLE_FILES
+        },
         writer: concat!("jittui ", env!("CARGO_PKG_VERSION")).into(),
         recording: RECORDING.into(),
         files,
@@ -95,7 +113,7 @@ fn recording_members(recording: &Path) -> Result<Vec<(Entry, Content)>> {
 
 fn member(place: &Path, kind: &str, name: String, content: Content) -> Result<(Entry, Content)> {
     let size = match &content {
-        Content::Read(bytes) => bytes.len() as u64,
+        Content::Read(file) => file.bytes.len() as u64,
         Content::At(path) => {
             path.metadata().with_context(|| format!("cannot read {}", path.display()))?.len()
         }
@@ -162,7 +180,7 @@ fn append(
     progress: &Progress,
 ) -> io::Result<()> {
     let (data, modified): (Box<dyn Read>, _) = match content {
-        Content::Read(bytes) => (Box::new(&**bytes), now),
+        Content::Read(file) => (Box::new(&*file.bytes), now),
         Content::At(path) => {
             let file = open_regular(path)?;
             // That of the recording is shown as when it was captured.
@@ -175,7 +193,7 @@ fn append(
     if data.limit() > 0 {
         return Err(io::Error::other("it shrank while it was read"));
     }
-    if matches!(content, Content::Read(bytes) if bytes.have_changed()) {
+    if matches!(content, Content::Read(file) if file.check().is_err()) {
         return Err(io::Error::other("it has changed since it was opened"));
     }
     Ok(())

@@ -11,7 +11,7 @@ fn open(path: &Path) -> anyhow::Result<Unpacked> {
 }
 
 fn pack_scene(scene: &Scene, finder: &Finder) -> anyhow::Result<Summary> {
-    pack(&scene.path("run/perf.data"), finder, &scene.path("out"), &Progress::default())
+    pack(&scene.path("run/perf.data"), finder, None, &scene.path("out"), &Progress::default())
 }
 
 /// Asks for one file of each kind, and gives their contents.

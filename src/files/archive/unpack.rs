@@ -10,7 +10,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use tempfile::TempDir;
 
-use super::{Counted, MANIFEST, Manifest, UNPACKED_LIMIT, VERSION, tarball};
+use super::{
+    Counted, MANIFEST, Manifest, UNPACKED_LIMIT, VERSION, VERSION_OF_WHOLE_FILES, tarball,
+};
 use crate::files::compression::decompressed;
 use crate::files::finder::SYMFS;
 use crate::files::ledger::Kind;
@@ -74,6 +76,7 @@ fn extract(path: &Path, root: &Path, search: &mut Search, progress: &Progress) -
         return Ok(recording);
     }
     let manifest = extract_listed(path, root, progress)?;
+    search.has_excerpts = manifest.version > VERSION_OF_WHOLE_FILES;
     for entry in manifest.files.iter().filter(|entry| entry.kind == Kind::GivenJit.word()) {
         search.jit.push(inside(root, entry.path.as_ref())?);
     }

@@ -9,9 +9,9 @@ use linux_perf_data::jitdump::{
 };
 use linux_perf_data::linux_perf_event_reader::RawData;
 
-use super::{CodeRecord, Doubt, HEAD, Index};
+use super::{CODE_INDEX, CodeRecord, Doubt, HEAD, Index, LEFT_OUT};
 use crate::code::jit::{JitFile, LineEntry, LineTable, Load};
-use crate::code::{Body, Lines};
+use crate::code::{Body, Lines, excerpts};
 use crate::files;
 use crate::model::{Diagnostic, Offset};
 
@@ -58,6 +58,9 @@ impl Index {
             self.reread(dump, code, &mut record)?;
             let block = JitCodeLoadRecord::parse(self.endian, RawData::Single(&record[HEAD..]));
             let block = block.map_err(|_| files::changed(&dump.path))?;
+            if record[CODE_INDEX..].starts_with(&LEFT_OUT) {
+                return Err(excerpts::left_out(&dump.name(load)));
+            }
             let tail = &record[block.code_bytes_offset_from_record_header_start()..];
             let code = without_padding(tail, block.code_bytes.len());
             // A block is written over the end of the one before, which is then no cause for doubt.

@@ -13,17 +13,24 @@ pub(super) use scan::read_header;
 use std::num::NonZeroU64;
 
 use linux_perf_data::Endianness;
+use linux_perf_data::jitdump::JitDumpRecordHeader;
+use linux_perf_data::linux_perf_event_reader::RawData;
 use smallvec::SmallVec;
 
 use super::Move;
 use crate::model::{Diagnostic, Machine};
 
-const HEAD: usize = linux_perf_data::jitdump::JitDumpRecordHeader::SIZE;
+const HEAD: usize = JitDumpRecordHeader::SIZE;
 /// A larger record is taken for damage.
 const LARGEST_RECORD: u32 = 1 << 30;
 
 /// In the header's padding, this marks a dump of code that was copied out of a process.
 pub const COPIED_MARK: u32 = u32::from_be_bytes(*b"copy");
+
+/// The `code_index` of a load in a small archive that has zeros for its code.
+const LEFT_OUT: [u8; 8] = *b"left out";
+/// Where in a load's record that is.
+const CODE_INDEX: usize = 48;
 
 /// Why copied bytes may not be those that ran. It is kept in the top byte of a load's `code_index`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,7 +102,29 @@ struct CodeRecord {
 impl Index {
     /// The recorder keeps a copy in step with its JIT's patches, from the load's `code_index` on.
     fn covered(&self) -> usize {
-        if self.mark == COPIED_MARK { 48 } else { usize::MAX }
+        if self.mark == COPIED_MARK { CODE_INDEX } else { usize::MAX }
+    }
+
+    /// Puts zeros into the `file` in place of the code and the tables of the loads not to `keep`.
+    pub fn blank(&self, file: &mut [u8], keep: &[bool]) -> Option<()> {
+        for (records, _) in self.records.iter().zip(keep).filter(|(_, kept)| !**kept) {
+            for code in &records.code {
+                let record = file.get_mut(code.start as usize..)?.get_mut(..code.size as usize)?;
+                let (index, name) = record.get_mut(CODE_INDEX..)?.split_first_chunk_mut()?;
+                *index = LEFT_OUT;
+                let name_len = memchr::memchr(0, name)?;
+                name[name_len..].fill(0);
+            }
+            // Where a table of lines starts tells how to read those of the others.
+            for start in [records.lines, records.unwinding].into_iter().flatten() {
+                let record = file.get_mut(start.get() as usize..)?;
+                let header =
+                    JitDumpRecordHeader::parse(self.endian, RawData::Single(record)).ok()?;
+                let rest = record.get_mut(HEAD + scan::LINE_TABLE_HEAD..header.total_size as usize);
+                rest.unwrap_or_default().fill(0);
+            }
+        }
+        Some(())
     }
 
     pub fn retain(&mut self, keep: &[bool]) {

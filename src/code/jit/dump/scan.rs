@@ -29,7 +29,7 @@ const ARCH_TIMESTAMP: u64 = 1;
 /// What V8 puts in the header's padding.
 const V8_MARK: u32 = 0xdead_beef;
 /// The code's address, the number of entries, and the first entry's address.
-const LINE_TABLE_HEAD: usize = 24;
+pub const LINE_TABLE_HEAD: usize = 24;
 
 /// Makes `jit` a dump without loads.
 pub fn read_header(jit: &mut JitFile, reader: impl Read) -> anyhow::Result<()> {

@@ -46,9 +46,13 @@ impl Diary {
         Self { start, tasks: OnceLock::new() }
     }
 
-    pub fn task(&self, log: &JitFile, id: u32) -> Option<Task> {
+    pub fn tasks(&self, log: &JitFile) -> Option<&FxHashMap<u32, Range<u64>>> {
         let file = log.file.file().ok()?;
-        let tasks = self.tasks.get_or_init(|| index(ReaderAt(&file, self.start)));
+        Some(self.tasks.get_or_init(|| index(ReaderAt(&file, self.start))))
+    }
+
+    pub fn task(&self, log: &JitFile, id: u32) -> Option<Task> {
+        let (file, tasks) = (log.file.file().ok()?, self.tasks(log)?);
         let (Range { start, end }, mut text) = (tasks.get(&id)?.clone(), Vec::new());
         ReaderAt(&file, start).take(end - start).read_to_end(&mut text).ok()?;
         let mut reader = TaskReader::default();

@@ -1,0 +1,158 @@
+//! An ELF file in a small archive. It has zeros in place of all that the recording did not need,
+//! and a trailer that says what is left and gives the lines for which the DWARF was read.
+
+mod blank;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Elf, Extent, Image};
+use crate::code::ranges::Ranges;
+use crate::code::{Lines, SourceFrame};
+use crate::files::{Bytes, Finder, Opened, Parts};
+use crate::model::{Diagnostic, LinkAddress, Offset};
+
+/// The last bytes of the file. Before them is the length of the JSON, and before that the JSON.
+const MARK: &[u8] = b"jittui-excerpt";
+
+pub struct Excerpt {
+    kept: Ranges<()>,
+    trailer: Trailer,
+}
+
+/// Names and paths are indexes into `strings`.
+#[derive(Default, Serialize, Deserialize)]
+struct Trailer {
+    /// The addresses whose bytes are real.
+    kept: Vec<(u64, u64)>,
+    strings: Vec<String>,
+    /// By the function's start.
+    lines: BTreeMap<u64, StoredLines>,
+    inlined: BTreeMap<u64, Vec<usize>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredLines {
+    runs: Vec<(u32, u32, Vec<StoredFrame>)>,
+    checksums: Vec<(usize, [u8; 16])>,
+    problem: Option<String>,
+}
+
+/// The function, the file, the line and the column.
+type StoredFrame = (Option<usize>, usize, u32, Option<u32>);
+
+impl Excerpt {
+    /// `None` for a whole file.
+    pub fn of(file: &Opened) -> Option<Self> {
+        let (rest, len) = file.bytes.strip_suffix(MARK)?.split_last_chunk()?;
+        let start = rest.len().checked_sub(usize::try_from(u64::from_le_bytes(*len)).ok()?)?;
+        // Without its trailer, nothing in it is known to be real.
+        let trailer: Trailer = serde_json::from_slice(&rest[start..]).unwrap_or_default();
+        Some(Self {
+            kept: trailer.kept.iter().map(|&(start, end)| (start..end, ())).collect(),
+            trailer,
+        })
+    }
+
+    pub fn has(&self, addresses: Range<u64>) -> bool {
+        self.kept.at(addresses.start).any(|(kept, ())| addresses.end <= kept.end)
+    }
+
+    pub fn lines(&self, function: Extent) -> Lines {
+        let mut lines = Lines::default();
+        let Some(stored) = self.trailer.lines.get(&function.start.0) else { return lines };
+        let frame = |&(function, file, line, column): &StoredFrame| SourceFrame {
+            function: function.map(|name| self.string(name)),
+            file: self.string(file),
+            line,
+            column,
+        };
+        for &(start, end, ref frames) in &stored.runs {
+            let done = lines.runs.last().map_or(0, |run| run.end.0);
+            if done <= start && start < end && end <= function.size && !frames.is_empty() {
+                lines.push(Offset(start), Offset(end), frames.iter().map(frame).collect());
+            }
+        }
+        lines.checksums =
+            stored.checksums.iter().map(|&(file, md5)| (self.string(file), md5)).collect();
+        Lines { problem: stored.problem.clone(), ..lines }
+    }
+
+    pub fn inlined_at(&self, address: u64) -> Vec<Arc<str>> {
+        self.trailer
+            .inlined
+            .get(&address)
+            .into_iter()
+            .flatten()
+            .map(|&name| self.string(name))
+            .collect()
+    }
+
+    fn string(&self, index: usize) -> Arc<str> {
+        self.trailer.strings.get(index).map_or("", String::as_str).into()
+    }
+}
+
+impl Elf {
+    /// What is to be packed in place of `file`, which was recorded at `path`, and of its debug file.
+    pub(in crate::code) fn excerpts(
+        finder: &Arc<Finder>,
+        path: &str,
+        file: &Opened,
+        parts: &Parts,
+    ) -> Result<Vec<(PathBuf, Bytes)>, Diagnostic> {
+        let elf = Self { usage: None, ..Self::new(finder, path, file.clone())? };
+        let plan = blank::Plan::new(&elf, parts);
+        let trailer = serde_json::to_vec(&elf.trailer(parts, plan.kept_addresses(&elf.image)));
+        let trailer = trailer.expect("the trailer's keys are numbers");
+        let excerpt = |image: &Image, trailer: &[u8]| {
+            let mut bytes = plan.blanked(image);
+            bytes.extend([trailer, &(trailer.len() as u64).to_le_bytes(), MARK].concat());
+            (image.file.path.clone(), bytes.into())
+        };
+        // A debug file without a build id is known by its checksum, and must stay whole.
+        let is_needed = elf.debug_file.get().is_some() || parts.sections.contains(".debug_frame");
+        let debug_file = (is_needed && elf.identity.build_id.is_some()).then(|| elf.debug_file());
+        let debug_file = debug_file.into_iter().flatten().map(|image| excerpt(image, b"{}"));
+        // Where a debug file stands in for its binary, it may also be found as its own debug file.
+        let excerpts = debug_file.chain([excerpt(&elf.image, &trailer)]).collect();
+        elf.check().map(|()| excerpts)
+    }
+
+    fn trailer(&self, parts: &Parts, kept: Vec<(u64, u64)>) -> Trailer {
+        let (mut strings, mut indexes) = (Vec::new(), BTreeMap::<Arc<str>, usize>::new());
+        let mut index = |text: &Arc<str>| {
+            *indexes.entry(text.clone()).or_insert_with(|| {
+                strings.push(text.to_string());
+                strings.len() - 1
+            })
+        };
+        let mut store = |&(start, end): &(u64, u64)| {
+            let lines = self.lines(Extent::unnamed(LinkAddress(start), (end - start) as u32));
+            let mut frame = |frame: &SourceFrame| {
+                (
+                    frame.function.as_ref().map(&mut index),
+                    index(&frame.file),
+                    frame.line,
+                    frame.column,
+                )
+            };
+            let runs = lines.runs.iter();
+            let runs = runs
+                .map(|run| (run.start.0, run.end.0, run.frames.iter().map(&mut frame).collect()));
+            let runs = runs.collect();
+            let checksums = lines.checksums.iter().map(|(file, md5)| (index(file), *md5)).collect();
+            (start, StoredLines { runs, checksums, problem: lines.problem })
+        };
+        let lines = parts.lines.iter().map(&mut store).collect();
+        let inlined = parts.inlined.iter().map(|&address| {
+            (address, Vec::from_iter(self.inlined_at(LinkAddress(address)).iter().map(&mut index)))
+        });
+        let inlined = inlined.filter(|(_, names)| !names.is_empty()).collect();
+        Trailer { kept, strings, lines, inlined }
+    }
+}

@@ -1,0 +1,57 @@
+//! Which parts of a file a recording has needed. A small archive holds no others.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use super::ledger::Kind;
+use super::{Finder, Opened, Wanted};
+
+/// Shared by all that have opened one build.
+#[derive(Debug, Default)]
+pub struct Usage(Mutex<Parts>);
+
+/// Ranges are pairs of a start and an end, in link addresses or, in a list of symbols, in bytes.
+#[derive(Clone, Debug, Default)]
+pub struct Parts {
+    /// Each copy of the build, with its path as recorded.
+    pub files: Vec<(String, Opened)>,
+    pub read: BTreeSet<(u64, u64)>,
+    /// The addresses whose symbols were asked for.
+    pub named: BTreeSet<u64>,
+    /// The functions whose lines were.
+    pub lines: BTreeSet<(u64, u64)>,
+    /// The addresses whose inlined functions were.
+    pub inlined: BTreeSet<u64>,
+    pub sections: BTreeSet<String>,
+}
+
+impl Usage {
+    pub fn parts(&self) -> MutexGuard<'_, Parts> {
+        self.0.lock().expect("noting a part does not panic")
+    }
+}
+
+impl Finder {
+    /// Where to note the use of `file`, which is `wanted`, if that is to be done.
+    pub fn usage(&self, wanted: &Wanted, file: &Opened) -> Option<Arc<Usage>> {
+        self.search.notes_usage.then_some(())?;
+        let key =
+            wanted.build_id.as_ref().map_or(file.path.display().to_string(), |id| id.to_string());
+        let usage = self.ledger().usages.entry(key).or_default().clone();
+        usage.parts().files.push((wanted.path.clone(), file.clone()));
+        Some(usage)
+    }
+
+    pub fn used_parts(&self) -> Vec<Parts> {
+        self.ledger().usages.values().map(|usage| usage.parts().clone()).collect()
+    }
+
+    /// The jitdumps, maps and logs that belong to the recording.
+    pub fn used_jit_files(&self) -> Vec<PathBuf> {
+        let ledger = self.ledger();
+        let jit =
+            ledger.used.values().filter(|used| matches!(used.kind, Kind::Jit | Kind::GivenJit));
+        jit.map(|used| used.content.path().into()).collect()
+    }
+}
