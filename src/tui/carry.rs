@@ -2,7 +2,7 @@
 //! or of another load of it.
 
 use crate::model::{FunctionId, Profile, SymbolId};
-use crate::query::{Frame, ItemId, Key, Outline, View};
+use crate::query::{Frame, ItemId, Outline, View};
 use crate::store::Id;
 
 #[derive(Clone, Copy)]
@@ -32,16 +32,6 @@ impl Carry<'_> {
         let (old, functions) = (&self.from.profile().functions[id], &self.to.profile().functions);
         let new = (id.index() < functions.len()).then(|| &functions[id])?;
         (new.address == old.address && Some(new.symbol) == self.symbol(old.symbol)).then_some(id)
-    }
-
-    /// Tells whether a key of the new view stands for the group `key` of the old.
-    pub fn key(self, key: Key) -> impl Fn(&Key) -> bool {
-        let (from, to) = (self.from.profile(), self.to.profile());
-        let (symbol, conditions) = (key.symbol.map(|id| self.symbol(id)), key.conditions(from));
-        move |other| match self.is_later() {
-            true => other.symbol.map(Some) == symbol && other.conditions(to) == conditions,
-            false => *other == key,
-        }
     }
 
     /// The frames that lead to `item`, as far as the new view has their symbols.

@@ -2,6 +2,7 @@
 //! and the ways to reach the stack and one another.
 
 use std::collections::VecDeque;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::Settings;
@@ -21,7 +22,7 @@ pub struct Shared {
     /// Of the screen that fills the terminal.
     pub selected: Option<Selected>,
     /// Of the screen under the popups.
-    pub bindings: Bindings,
+    pub bindings: Rc<Bindings>,
     /// Of the terminal.
     pub width: usize,
     /// The key that is being acted on.
@@ -58,7 +59,7 @@ impl Shared {
         Self {
             view,
             selected: None,
-            bindings: Bindings::default(),
+            bindings: Rc::default(),
             width: 0,
             pressed: None,
             message: settings.greeting.as_ref().map(|text| Line::of(Role::Warning, text)),

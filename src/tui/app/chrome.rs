@@ -49,7 +49,7 @@ impl App {
         let (popups, flat): (Vec<_>, Vec<_>) =
             screens.partition(|screen| screen.cover() == Cover::Floating);
         flat.iter().for_each(|screen| screen.draw(canvas, shared));
-        canvas.line(areas.title, self.base().title(shared, areas.whole.width.into()));
+        canvas.line(areas.title, self.base().screen.title(shared, areas.whole.width.into()));
         canvas.line(areas.filter, self.filter_row());
         canvas.line(areas.footer, self.footer());
         self.draw_status(canvas, popups.is_empty() && self.top().prompt.is_none());
@@ -68,7 +68,7 @@ impl App {
                 .push(Role::Key, format!("{doing}… {:.1}s", lasted.as_secs_f64()))
                 .push(Role::Faint, "  Esc cancels"),
             (_, Some(message)) => line.append(message.clone()),
-            _ => line.append(self.base().status(&self.shared)),
+            _ => line.append(self.base().screen.status(&self.shared)),
         };
         if line.width() <= whole.width.into() || self.shared.message.is_none() || !may_overflow {
             return canvas.line(self.areas.status, line);
@@ -118,7 +118,7 @@ impl App {
             let word = if is_first && action == CommonAction::Back.into() { "quit" } else { word };
             Some((action != OverviewAction::Annotate.into(), rank, hint(binding.key(), word)))
         };
-        let mut hints: Vec<_> = self.bindings(screen).iter().filter_map(ranked).collect();
+        let mut hints: Vec<_> = self.top().bindings.iter().filter_map(ranked).collect();
         hints.sort_by_key(|hint| hint.0);
         let width = usize::from(self.areas.whole.width);
         while hints.iter().map(|hint| hint.2.width()).sum::<usize>() > width + 1

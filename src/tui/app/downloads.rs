@@ -4,12 +4,16 @@ use super::App;
 use crate::ingest;
 use crate::query::View;
 use crate::tui::screen::Screen;
+use crate::tui::screens::list::SymbolList;
 use crate::tui::shared::{Basis, Effect, Shared};
 use crate::tui::work::guarded;
 use crate::work::Progress;
 
 impl App {
     pub fn start_downloads(&mut self) {
+        if !self.layers[0].screen.is::<SymbolList>() {
+            return;
+        }
         let Some(download) = self.shared.view.recording().downloads() else { return };
         if self.shared.message.is_none() {
             self.shared.say("Asking debuginfod for missing files, in the background");
@@ -17,7 +21,7 @@ impl App {
         self.shared.effects.push(Effect::Run(Box::new(|| {
             let found = guarded(download);
             Box::new(|app| match found {
-                Ok(found) => app.outdated = found,
+                Ok(found) => app.outdated |= found,
                 Err(error) => app.shared.complain(error.to_string()),
             })
         })));

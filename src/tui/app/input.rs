@@ -45,7 +45,7 @@ impl App {
     }
 
     fn meaning(&self, key: Keystroke) -> Option<&'static Offer> {
-        self.bindings(&*self.top().screen).find(key)
+        self.top().bindings.find(key)
     }
 
     pub(super) fn apply(&mut self, event: &Event) {

@@ -6,6 +6,7 @@ mod input;
 mod renewal;
 
 use std::collections::VecDeque;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use crossterm::event::Event;
@@ -40,15 +41,24 @@ pub struct App {
 
 pub struct Layer {
     pub screen: Box<dyn Screen>,
+    pub bindings: Rc<Bindings>,
     pub prompt: Option<Prompt>,
     room: Rect,
+}
+
+impl Layer {
+    fn new(screen: Box<dyn Screen>, shared: &Shared) -> Self {
+        let sections = screen.keys().iter().chain(everywhere::KEYS).copied();
+        let bindings = Rc::new(shared.settings.keymap.of(sections));
+        Self { screen, bindings, prompt: None, room: Rect::default() }
+    }
 }
 
 impl App {
     pub fn new(first: Box<dyn Screen>, shared: Shared, size: Rect) -> Self {
         let mut app = Self {
+            layers: vec![Layer::new(first, &shared)],
             shared,
-            layers: vec![Layer { screen: first, prompt: None, room: Rect::default() }],
             areas: Areas::new(size, false),
             waiting: VecDeque::new(),
             leaving: false,
@@ -83,12 +93,8 @@ impl App {
     }
 
     /// The screen under the popups.
-    fn base(&self) -> &dyn Screen {
-        &*self.layers[self.topmost(|cover| cover != Cover::Floating)].screen
-    }
-
-    pub fn bindings(&self, screen: &dyn Screen) -> Bindings {
-        self.shared.settings.keymap.of(screen.keys().iter().chain(everywhere::KEYS).copied())
+    fn base(&self) -> &Layer {
+        &self.layers[self.topmost(|cover| cover != Cover::Floating)]
     }
 
     pub fn reach<S: Addressee + ?Sized>(&mut self, act: impl FnOnce(&mut S, &mut Shared)) {
@@ -104,7 +110,7 @@ impl App {
 
     pub fn open(&mut self, screen: Box<dyn Screen>) {
         self.share_selection();
-        self.layers.push(Layer { screen, prompt: None, room: Rect::default() });
+        self.layers.push(Layer::new(screen, &self.shared));
     }
 
     pub fn close(&mut self) {
@@ -179,7 +185,7 @@ impl App {
     }
 
     fn fit(&mut self) {
-        self.shared.bindings = self.bindings(self.base());
+        self.shared.bindings = self.base().bindings.clone();
         self.shared.width = self.areas.whole.width.into();
         self.shared.selected = self.visible()[0].screen.selected();
         self.areas = Areas::new(self.areas.whole, !self.hidden().is_empty());

@@ -1,6 +1,8 @@
 //! The actions of a screen: first those that matter most, then all by group. It can be searched,
 //! and runs the action that is chosen.
 
+use std::rc::Rc;
+
 use ratatui::layout::{Position, Rect};
 
 use super::everywhere::CommonAction;
@@ -29,7 +31,7 @@ actions! {
 pub const KEYS: &[Section] = &[HelpAction::ALL, PopupAction::ALL];
 
 struct Help {
-    bindings: Bindings,
+    bindings: Rc<Bindings>,
     signs: &'static [(&'static str, &'static str)],
     popup: Popup,
     /// For each row, unless it is a heading or the like.
@@ -43,7 +45,7 @@ pub fn toggle(app: &mut App) {
     if screen.is::<Help>() {
         return app.close();
     }
-    let (bindings, signs) = (app.bindings(screen), screen.signs());
+    let (bindings, signs) = (app.top().bindings.clone(), screen.signs());
     let mut help = Help { bindings, signs, popup: Popup::new("Keys"), offers: Vec::new() };
     help.search("");
     app.open(Box::new(help));

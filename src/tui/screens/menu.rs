@@ -10,6 +10,9 @@ use crate::tui::keys::Section;
 use crate::tui::screen::{Addressee, Cover, Screen};
 use crate::tui::shared::{Errand, Shared};
 
+/// The cells that a name may take in the title of a menu.
+pub const NAME_IN_TITLE: usize = 50;
+
 struct Menu {
     popup: Popup,
     /// What choosing each row does.

@@ -8,24 +8,29 @@ mod menu;
 pub mod overview;
 pub mod page;
 pub mod pane;
+mod places;
 mod popup;
 mod regions;
 mod timeline;
 
 use super::keys::{Action, Offer, Section};
+use super::screen::Screen;
 use super::shared::Shared;
 use crate::model::FunctionId;
+use crate::query::Place;
 
 /// The keys of every screen, in the order of the manual.
 pub const KEYS: &[&[Section]] =
     &[list::KEYS, flame::KEYS, timeline::KEYS, regions::KEYS, pane::KEYS, popup::KEYS, help::KEYS];
 
 /// What opens over the symbol list at the start.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Start {
     Symbols,
     Function(FunctionId),
     Regions,
+    /// With the title of the menu, if there are several.
+    Places(String, Vec<Place>),
 }
 
 impl Start {
@@ -34,9 +39,10 @@ impl Start {
             Self::Symbols => {}
             Self::Function(function) => {
                 let symbol = shared.view.profile().functions[function].symbol;
-                shared.reach(move |list: &mut dyn super::screen::Screen, _| list.select(symbol));
+                shared.reach(move |list: &mut dyn Screen, _| list.select(symbol));
                 pane::open(shared, shared.view.clone(), function, pane::Landing::Hottest);
             }
+            Self::Places(title, places) => places::open(shared, title, places),
             Self::Regions => overview::run(shared, overview::OverviewAction::Regions),
         }
     }

@@ -3,9 +3,10 @@
 use super::everywhere::CommonAction;
 use super::flame::Flame;
 use super::list::ListAction;
-use super::menu::weighed;
+use super::menu::{NAME_IN_TITLE, weighed};
 use super::page::Page;
 use super::pane::{self, Landing};
+use super::places;
 use super::regions::RegionList;
 use super::timeline::TimelinePanel;
 use crate::listing::{self, Heat, Line, Role, WORTH_A_WARNING, percent, plural};
@@ -44,8 +45,6 @@ actions! {
 }
 
 pub const NO_SAMPLES: &str = "This file holds code and no samples";
-/// The cells that a name may take in the title of a menu.
-const NAME_IN_TITLE: usize = 50;
 
 fn act(screen: &mut dyn Screen, action: OverviewAction, shared: &mut Shared) {
     use OverviewAction as Do;
@@ -133,6 +132,7 @@ pub fn hints_at(action: Action, view: &View, is_first: bool) -> bool {
 pub fn annotate(shared: &mut Shared) {
     let view = shared.view.clone();
     match shared.selected {
+        Some(Selected::Group(key)) if key.has_places() => places::open_group(shared, key),
         Some(Selected::Group(key)) => {
             let mut next = shared.basis();
             next.view = shared.narrowed(key.conditions(view.profile())).into();
@@ -165,7 +165,7 @@ fn zoom_by(shared: &mut Shared, part: Part, kind: &Condition) {
     }
     // A function that was only seen as a caller has no samples to go by.
     let symbol = symbol.filter(|&symbol| !view.tally().symbols[symbol].is_zero());
-    let work = move |_: &_| query::group(&view.scope(), &[part], symbol);
+    let work = move |_: &_| view.groups(&[part], symbol);
     shared.start("Weighing the samples", work, move |_: &mut dyn Screen, shared, groups| {
         let view = &shared.view;
         let whole: Weight = groups.iter().map(|group| group.weight).sum();
@@ -176,7 +176,7 @@ fn zoom_by(shared: &mut Shared, part: Part, kind: &Condition) {
             Some((line, conditions))
         };
         let mut items: Vec<_> = groups.iter().filter_map(item).collect();
-        let name = |id| listing::short_name(&view.profile().symbols[id].name, NAME_IN_TITLE);
+        let name = |id| listing::short_name(view.profile().symbols[id].label(), NAME_IN_TITLE);
         let of = symbol.map(|symbol| format!(" of {}", name(symbol))).unwrap_or_default();
         let zoom = |_: &mut dyn Screen, shared: &mut Shared, conditions| shared.zoom(conditions);
         match items.len() {

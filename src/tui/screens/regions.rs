@@ -86,7 +86,7 @@ impl Screen for RegionList {
     }
 
     fn status(&self, shared: &Shared) -> Line {
-        let name = |id| Line::of_name(Role::Faint, &shared.view.profile().symbols[id].name);
+        let name = |id| Line::of_name(Role::Faint, shared.view.profile().symbols[id].label());
         overview::warning(shared).or_else(|| shared.selected_symbol().map(name)).unwrap_or_default()
     }
 

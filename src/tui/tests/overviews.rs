@@ -165,3 +165,14 @@ fn the_flame_graph_opens_with_the_ancestors_in_view_and_keeps_its_zoom_under_a_f
     driver.keys("f Right z d").shows("Only object power").is_on("call_through_table");
     driver.lacks("interpret").keys("Backspace").shows("interpret").lacks("mix_buffer");
 }
+
+#[test]
+fn a_source_line_or_an_inlined_function_leads_to_its_code() {
+    let mut driver = open("x86-native");
+    driver.keys("b End Up Up Up Enter / app.cpp:23 Enter").is_on("app.cpp:23");
+    driver.keys("Enter l").shows("demo::Machine::run app").is_on("app.cpp:23");
+    let mut driver = open("x86-native");
+    driver.keys("b End Up Enter / scramble Enter Enter").shows("The code of").shows("app.cpp:26");
+    driver.keys("Enter").shows("Percent").keys("q Esc J").shows("The tiers of a function share");
+    driver.is_on("demo::Machine::run").keys("Enter").shows("Percent");
+}

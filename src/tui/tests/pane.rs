@@ -176,3 +176,9 @@ fn the_loop_or_the_selection_is_copied() {
 fn a_function_without_code_says_why_and_what_to_run() {
     hottest("x86-xbyak").snapshot("no-code").shows("jittui record");
 }
+
+#[test]
+fn the_source_view_goes_to_a_line_by_its_number() {
+    let mut driver = hottest("x86-native");
+    driver.keys("S : 26 Enter").is_on("26 case 2").keys(": x Enter").shows("x is no line number");
+}

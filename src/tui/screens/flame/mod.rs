@@ -9,7 +9,7 @@ use ratatui::layout::{Position, Rect};
 
 use self::graph::{Graph, Marks};
 use super::overview::{self, OverviewAction};
-use crate::listing::{Line, NO_CALL_CHAINS, Role};
+use crate::listing::{Line, Role};
 use crate::model::SymbolId;
 use crate::query::{Direction, Weight};
 use crate::tui::canvas::Canvas;
@@ -120,10 +120,10 @@ impl Screen for Flame {
     }
 
     fn status(&self, shared: &Shared) -> Line {
-        if self.graph.frame().is_none() && !shared.view.profile().stacks.has_calls() {
-            return Line::of(Role::Warning, NO_CALL_CHAINS);
+        match shared.view.why_no_callers().filter(|_| self.graph.frame().is_none()) {
+            Some(why) => Line::of(Role::Warning, why),
+            None => draw::status(&self.graph, whole(shared)),
         }
-        draw::status(&self.graph, whole(shared))
     }
 
     fn selected(&self) -> Option<Selected> {

@@ -10,9 +10,9 @@ use ratatui::layout::{Position, Rect};
 use self::expansion::Expansion;
 use self::rows::Rows;
 use super::overview::{self, OverviewAction};
-use crate::listing::{Line, NO_CALL_CHAINS, Order, Report, Role, count, parse_percent};
+use crate::listing::{Line, Order, Report, Role, count, parse_percent};
 use crate::model::SymbolId;
-use crate::query::{Direction, PATH_LIMIT, Part};
+use crate::query::{Direction, Key, PATH_LIMIT, Part};
 use crate::tui::canvas::Canvas;
 use crate::tui::cursor::{Gesture, Motion};
 use crate::tui::fuzzy::Pattern;
@@ -30,7 +30,8 @@ actions! {
         CollapseAll  "C"  "close all rows"
         Reverse      "u"  "show callees in place of callers, or back"
         Sort         "o"  "order by self time, total time, name or object"  [5 "order"]
-        Group        "b"  "group by symbol, object, process, thread, command or CPU"
+        Group        "b"  "group by source line, inlined function, object, thread and more"
+        JoinTiers    "J"  "join the tiers of each JIT function in one row, or part them"
         AllEvents    "A"  "show all events side by side"
         Limit        "L"  "hide the rows below a percentage"
         Titles       "H"  "show or hide the column titles"
@@ -104,8 +105,18 @@ impl SymbolList {
                 shared.say(format!("Ordered by {name}"));
                 shared.change_report(|report| report.order = order);
             }
-            ListAction::Group if shared.view.event.is_none() => shared.say(overview::NO_SAMPLES),
+            ListAction::Group | ListAction::JoinTiers if shared.view.event.is_none() => {
+                shared.say(overview::NO_SAMPLES)
+            }
             ListAction::Group => offer_groupings(shared),
+            ListAction::JoinTiers => {
+                let (part, said) = match report.options.parts == [Part::AnyTier] {
+                    true => (Part::Symbol, "Each tier has its own row"),
+                    false => (Part::AnyTier, "The tiers of a function share a row"),
+                };
+                shared.say(said);
+                shared.change_report(|report| report.parts = vec![part]);
+            }
             ListAction::AllEvents => shared.toggle_all_events(),
             ListAction::Verbose => shared.change_report(|report| {
                 report.full_paths ^= true;
@@ -140,9 +151,10 @@ impl SymbolList {
         self.is_held = true;
         entries.retain(|&entry| self.rows.can_expand(entry));
         if entries.is_empty() {
-            return shared.say(match report.options.is_by_symbol() {
-                true => format!("Nothing to open: {NO_CALL_CHAINS}"),
-                false => "Only symbols open into callers".into(),
+            return shared.say(match report.view.why_no_callers() {
+                _ if !report.options.is_by_symbol() => "Only symbols open into callers".into(),
+                Some(why) => format!("Nothing to open: {why}"),
+                None => "Nothing to open".into(),
             });
         }
         let work = move |_: &_| {
@@ -165,6 +177,10 @@ impl SymbolList {
         }
         self.is_held |= new.cursor.row() > 0;
         self.rows = new;
+    }
+
+    pub fn name(&self, key: Key) -> &str {
+        self.rows.report.name(key)
     }
 
     /// Goes to the nearest entry after or before the cursor's that has another symbol.
@@ -190,7 +206,8 @@ impl SymbolList {
 }
 
 fn offer_groupings(shared: &mut Shared) {
-    let parts = [Part::Symbol, Part::Object, Part::Process, Part::Thread, Part::Command, Part::Cpu];
+    use Part::{AnyTier, Command, Cpu, File, Inlined, Object, Process, Symbol, Thread};
+    let parts = [Symbol, Object, Process, Thread, Command, Cpu, Part::Line, File, Inlined, AnyTier];
     let current = parts.iter().position(|&part| shared.settings.report.parts == [part]);
     let items = parts.map(|part| (Line::of(Role::Plain, part.name()), part));
     shared.offer("Group by", items.into(), current, |_: &mut SymbolList, shared, part| {
@@ -238,12 +255,16 @@ impl Screen for SymbolList {
         let warning = warning.filter(|_| self.rows.cursor.row() == 0 || !self.is_cut_off());
         match (warning, shared.selected, shared.selected_symbol()) {
             (Some(warning), ..) => warning,
-            (_, Some(Selected::Group(_)), _) => {
-                let key = shared.key(OverviewAction::Annotate);
-                Line::of(Role::Faint, format!("{key} lists this group's symbols"))
+            (_, Some(Selected::Group(group)), _) => {
+                let does = if group.has_places() {
+                    "shows its code"
+                } else {
+                    "lists this group's symbols"
+                };
+                Line::of(Role::Faint, format!("{} {does}", shared.key(OverviewAction::Annotate)))
             }
             (.., Some(symbol)) if self.is_cut_off() => {
-                Line::of_name(Role::Faint, &shared.view.profile().symbols[symbol].name)
+                Line::of_name(Role::Faint, shared.view.profile().symbols[symbol].label())
             }
             _ => Line::default(),
         }

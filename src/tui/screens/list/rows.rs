@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::expansion::{Content, Expansion};
 use crate::listing::{Branching, Entry, Line, Report};
 use crate::model::SymbolId;
-use crate::query::{Direction, Key, Part};
+use crate::query::{Direction, Key};
 use crate::store::Id;
 use crate::tui::carry::{Carry, follow};
 use crate::tui::cursor::Cursor;
@@ -50,12 +50,12 @@ impl Rows {
         let pattern = Pattern::new(query);
         if query.is_empty() {
             (0..entries.len()).collect()
-        } else if report.options.parts.contains(&Part::Symbol) {
+        } else if report.options.is_by_symbol() {
             let list = entries.iter().map(|entry| entry.key.symbol.map_or(0, SymbolId::index));
-            let name = |index| &*profile.symbols[SymbolId::new(index)].name;
+            let name = |index| profile.symbols[SymbolId::new(index)].label();
             pattern.filter(list, profile.symbols.len(), name, stale)
         } else {
-            let name = |index: usize| entries[index].key.name(profile);
+            let name = |index: usize| report.name(entries[index].key);
             pattern.filter(0..entries.len(), entries.len(), name, stale)
         }
     }
@@ -70,7 +70,7 @@ impl Rows {
         move |stale| {
             let Some(mut earlier) = earlier else { return Self::matching(&report, &query, stale) };
             earlier.sort_unstable();
-            let name = |at: usize| report.entries[earlier[at]].key.name(report.view.profile());
+            let name = |at: usize| report.name(report.entries[earlier[at]].key);
             let found = Pattern::new(&query).filter(0..earlier.len(), earlier.len(), name, stale);
             found.into_iter().map(|at| earlier[at]).collect()
         }
@@ -107,8 +107,8 @@ impl Rows {
         let (report, &(old_entry, content)) =
             (self.report.clone(), old.rows.get(old.cursor.row())?);
         let carry = Carry { from: &old.report.view, to: &report.view };
-        let is_it = carry.key(old.key()?);
-        let first = self.rows.iter().position(|&(entry, _)| is_it(&report.entries[entry].key))?;
+        let is_it = same_group(&old.report, old.key()?, &report);
+        let first = self.rows.iter().position(|&(entry, _)| is_it(report.entries[entry].key))?;
         let entry = self.rows[first].0;
         let outline = self.expansions.get_mut(&entry).and_then(|it| it.outline.as_mut());
         let content = match content {
@@ -160,6 +160,7 @@ impl Rows {
         let &(entry, row) = self.rows.get(self.cursor.row())?;
         let key = self.report.entries[entry].key;
         Some(match row {
+            Content::Entry if key.has_places() => Selected::Group(key),
             Content::Entry => key.symbol.map_or(Selected::Group(key), Selected::Symbol),
             Content::Function(function) => Selected::Function(function),
             Content::Call(item) => {
@@ -256,7 +257,7 @@ impl Rows {
                 self.report.call(outline, item, branching)
             }
             _ => {
-                let name = crate::words::printable(entry.key.name(self.report.view.profile()));
+                let name = crate::words::printable(self.report.name(entry.key));
                 self.report.line(
                     entry,
                     Branching::of(self.can_expand(index), expansion.is_some()),
@@ -264,5 +265,20 @@ impl Rows {
                 )
             }
         }
+    }
+}
+
+/// Tells whether a key of `new` stands for the group `key` of `old`.
+fn same_group<'a>(old: &'a Report, key: Key, new: &'a Report) -> impl Fn(Key) -> bool {
+    let carry = Carry { from: &old.view, to: &new.view };
+    let symbol = key.symbol.map(|id| carry.symbol(id));
+    // The ids of threads and of labels do not last.
+    fn identity(report: &Report, key: Key) -> impl PartialEq {
+        (report.name(key), key.conditions(report.view.profile()))
+    }
+    let wanted = identity(old, key);
+    move |other| match carry.is_later() {
+        true => other.symbol.map(Some) == symbol && identity(new, other) == wanted,
+        false => other == key && (!key.has_places() || old.options.parts == new.options.parts),
     }
 }

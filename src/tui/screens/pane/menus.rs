@@ -3,7 +3,7 @@
 use super::opening::Way;
 use super::{Annotator, Landing};
 use crate::isa::fusion::Core;
-use crate::listing::{self, Line, NO_CALL_CHAINS, Options, Role, count};
+use crate::listing::{self, Line, Options, Role, count};
 use crate::model::Site;
 use crate::query;
 use crate::tui::screens::menu::weighed;
@@ -17,7 +17,7 @@ impl Annotator {
         let edge = code.graph.edges[edge];
         let index = if at_source { edge.from } else { edge.to };
         let block = weights.blocks[code.graph.block_of(index)];
-        let (rank, mut line) = match weights.branches.as_ref().map(|it| it.times_taken(edge)) {
+        let (rank, mut line) = match weights.edge_counts().map(|it| it.times_taken(edge)) {
             Some(taken) => (taken, Line::of(Role::Number, format!("{:>9}  ", count(taken)))),
             None => (block.period, weighed(weights.share(block, options))),
         };
@@ -30,7 +30,7 @@ impl Annotator {
         let item = |edge| self.edge_item(edge, at_source, &shared.settings.options);
         let mut items: Vec<_> = edges.into_iter().map(item).collect();
         items.sort_by_key(|item| std::cmp::Reverse(item.0));
-        let by = match self.pane.annotation.weights.branches {
+        let by = match self.pane.annotation.weights.edge_counts() {
             Some(_) => "times taken",
             None => "the share of their blocks",
         };
@@ -60,34 +60,27 @@ impl Annotator {
     }
 
     pub(super) fn show_callers(&self, shared: &mut Shared) {
-        let annotation = &self.pane.annotation;
-        let profile = annotation.view.profile();
-        let item = |call: &query::Call| {
-            let mut line = weighed(call.weight.percent_of(annotation.weights.whole));
-            line.push_name(
-                Role::Plain,
-                &profile.symbols[profile.functions[call.site.function].symbol].name,
-            );
-            // A caller's site is the last byte of the call, and not its first.
-            if profile.functions[call.site.function].size > 0 {
-                line.push(Role::Faint, format!(" near +{:x}", call.site.offset.0));
-            }
-            (line, call.site)
-        };
-        match annotation.weights.calls.incoming.as_slice() {
-            _ if !profile.stacks.has_calls() => {
-                shared.complain(format!("No callers: {NO_CALL_CHAINS}"))
-            }
-            [] => shared.say("No sample shows a caller of this function"),
-            calls => shared.offer(
-                format!("Callers, by share of {}", annotation.view.event_name()),
-                calls.iter().map(item).collect(),
-                None,
-                |screen: &mut Self, shared, site: Site| {
-                    screen.go_aside(site.function, Landing::At(site.offset), shared)
-                },
-            ),
+        let annotation = self.pane.annotation.clone();
+        if annotation.weights.calls.incoming.is_empty() {
+            return match annotation.view.why_no_callers() {
+                Some(why) => shared.complain(format!("No callers: {why}")),
+                None => shared.say("No sample shows a caller of this function"),
+            };
         }
+        let title = format!("Callers, by share of {}", annotation.view.event_name());
+        let work = move |_: &_| {
+            let item = |call: &query::Call| {
+                let mut line = weighed(call.weight.percent_of(annotation.weights.whole));
+                line.append(listing::describe_caller(&annotation.view, call.site));
+                (line, call.site)
+            };
+            annotation.weights.calls.incoming.iter().map(item).collect()
+        };
+        shared.start("Reading the callers' lines", work, |_: &mut Self, shared, items| {
+            shared.offer(title, items, None, |screen: &mut Self, shared, site: Site| {
+                screen.go_aside(site.function, Landing::At(site.offset), shared);
+            });
+        });
     }
 
     pub(super) fn show_callees(&self, call: usize, shared: &mut Shared) {
@@ -97,7 +90,7 @@ impl Annotator {
             let mut line = weighed(call.weight.percent_of(annotation.weights.whole));
             line.push_name(
                 Role::Plain,
-                &profile.symbols[profile.functions[call.callee].symbol].name,
+                profile.symbols[profile.functions[call.callee].symbol].label(),
             );
             (line, call.callee)
         };

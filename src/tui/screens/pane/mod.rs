@@ -30,13 +30,14 @@ use crate::tui::shared::{Basis, Shared};
 
 pub const KEYS: &[Section] = &[MoveAction::ALL, TakeAction::ALL, ShowAction::ALL];
 
-const SIGNS: [(&str, &str); 7] = [
+const SIGNS: [(&str, &str); 8] = [
     ("↑ ↓", "a jump up or down, whose edge is drawn to the left"),
+    ("↘", "a guard: a jump to a cold exit, whose edge shows at the cursor"),
     ("→ ←", "a call or a jump out of the function; a return"),
     ("├── ├╌╌", "a pair that the core fuses; one that it likely fuses"),
     ("loop 57%", "the head of a loop, and its share with its inner loops"),
     ("9% beneath", "the share of the event in what a call calls"),
-    ("⋯", "folded code, which has no samples"),
+    ("⋯", "folded code or padding, which has no samples"),
     ("░▒▓█", "where the samples are, along the scroll bar"),
 ];
 

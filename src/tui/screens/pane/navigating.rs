@@ -38,7 +38,7 @@ actions! {
         SearchBackward       "?"            "search backward"
         NextMatch            "n"            "search again"
         PreviousMatch        "N"            "search again in the other direction"
-        GoTo                 ": g"          "go to an offset or a run-time address"
+        GoTo                 ": g"          "go to an offset or an address; in the source, to a line"
     }
 }
 
@@ -77,7 +77,8 @@ impl Annotator {
             (Callers, _) => self.show_callers(shared),
             (Search | SearchBackward, _) => Self::ask_for_search(action == SearchBackward, shared),
             (NextMatch | PreviousMatch, _) => self.search_again(action == PreviousMatch, shared),
-            (GoTo, _) => shared.ask("Offset or address, in hex: ", Self::go_to_place),
+            (GoTo, Some(_)) => shared.ask("Line: ", Self::go_to_line),
+            (GoTo, None) => shared.ask("Offset or address, in hex: ", Self::go_to_place),
             (NextSymbol | PreviousSymbol, _) => step_to_symbol(action == NextSymbol, shared),
             (NextCompilation | PreviousCompilation | Compilations, _)
                 if annotation.siblings().len() < 2 =>

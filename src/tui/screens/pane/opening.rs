@@ -8,6 +8,7 @@ use crate::analysis::Annotation;
 use crate::ingest::Routine;
 use crate::model::{FunctionId, SymbolId};
 use crate::query::{Calls, View, Weight};
+use crate::tui::app::App;
 use crate::tui::screen::{Addressee, Screen};
 use crate::tui::shared::Shared;
 
@@ -47,6 +48,9 @@ fn open_chosen(
             && !annotation.code.instructions.is_empty()
         {
             shared.complain(problem.to_string());
+        }
+        if annotation.sources.is_some() {
+            shared.errand(App::start_downloads);
         }
         let Some(Annotator { pane }) = Annotator::of(top) else {
             let mut pane = Pane::new(annotation, shared.settings.options);
@@ -92,6 +96,8 @@ impl Annotator {
     ) {
         let go_on = |screen: &mut Self, shared: &mut Shared| {
             let Some(sources) = screen.pane.annotation.sources.clone() else { return };
+            // Sources are asked of debuginfod only once they have been missed.
+            shared.errand(App::start_downloads);
             sources.problem().iter().for_each(|problem| shared.complain(problem.to_string()));
             if !sources.is_empty() {
                 then(screen, shared);

@@ -53,6 +53,16 @@ impl Annotator {
         });
     }
 
+    pub(super) fn go_to_line(&mut self, shared: &mut Shared, text: &str) {
+        let (Ok(line), Some(source)) = (text.trim().parse(), &mut self.pane.source) else {
+            return shared.complain(format!("{text} is no line number"));
+        };
+        if let Some(row) = source.view.row_near(source.cursor.row(), line) {
+            source.cursor.jump(row);
+            self.pane.follow_source();
+        }
+    }
+
     pub(super) fn go_to_place(&mut self, shared: &mut Shared, text: &str) {
         let (pane, text) = (&mut self.pane, text.trim());
         let digits = text.trim_start_matches('+').trim_end_matches(':').to_ascii_lowercase();

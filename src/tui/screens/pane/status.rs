@@ -34,7 +34,7 @@ pub fn legend(pane: &Pane, shared: &Shared) -> Line {
 /// The name, and as many facts as leave it half the width.
 pub fn title(pane: &Pane, width: usize) -> Line {
     let routine = &pane.annotation.code.routine;
-    let name = Line::of(Role::Title, " ").push_name(Role::Title, &routine.name).clone();
+    let name = Line::of(Role::Title, " ").push_name(Role::Title, routine.label()).clone();
     let mut facts =
         Line::of(Role::Object(routine.object.kind), format!("  {}", routine.object.name));
     for (position, fact) in pane.annotation.facts().into_iter().enumerate() {
@@ -137,7 +137,7 @@ fn facts(annotation: &Annotation, options: &Options, index: usize) -> Vec<String
     } else if instruction.flow == Flow::Call {
         let profile = annotation.view.profile();
         let name = |call: crate::query::Call| {
-            &*profile.symbols[profile.functions[call.callee].symbol].name
+            profile.symbols[profile.functions[call.callee].symbol].label()
         };
         let callees: Vec<_> =
             annotation.weights.callees_at(&annotation.code, index).into_iter().map(name).collect();

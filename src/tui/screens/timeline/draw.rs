@@ -39,7 +39,7 @@ pub fn draw(canvas: &mut Canvas, panel: &TimelinePanel, view: &View, whole: Weig
     if let Some(symbol) = panel.axis.symbol {
         let scale = peak(&timeline.symbol).max(thread_peak);
         lines.push(tracks.track(
-            &short_name(&profile.symbols[symbol].name, tracks.name_width()),
+            &short_name(profile.symbols[symbol].label(), tracks.name_width()),
             &timeline.symbol,
             scale,
             Role::Heat(Heat::Warm),

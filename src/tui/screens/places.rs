@@ -1,0 +1,37 @@
+//! The way from a source line, a file or an inlined function to its code, which may lie in several places.
+
+use super::pane::{self, Landing};
+use crate::listing::{describe_place, short_name};
+use crate::query::{Key, Place};
+use crate::tui::screen::Screen;
+use crate::tui::screens::list::SymbolList;
+use crate::tui::screens::menu::NAME_IN_TITLE;
+use crate::tui::shared::Shared;
+
+/// Opens the code of a row of the list.
+pub fn open_group(shared: &mut Shared, key: Key) {
+    let (view, parts) = (shared.view.clone(), shared.settings.report.parts.clone());
+    let work = move |_: &_| view.places(&parts, key);
+    shared.start("Looking for the code", work, move |list: &mut SymbolList, shared, places| {
+        let title = format!("The code of {}", short_name(list.name(key), NAME_IN_TITLE));
+        open(shared, title, places);
+    });
+}
+
+/// Asks which, if there are several.
+pub fn open(shared: &mut Shared, title: String, places: Vec<Place>) {
+    let show = |shared: &mut Shared, place: Place| {
+        pane::open(shared, shared.view.clone(), place.function, Landing::At(place.peak));
+    };
+    let whole = shared.view.whole(shared.settings.report.relative);
+    match places[..] {
+        [] => shared.say("No known code belongs to this"),
+        [only] => show(shared, only),
+        _ => {
+            let item = |place| (describe_place(&shared.view, &place, whole), place);
+            let items = places.into_iter().map(item).collect();
+            shared
+                .offer(title, items, None, move |_: &mut dyn Screen, shared, it| show(shared, it));
+        }
+    }
+}
