@@ -5,10 +5,12 @@ use std::sync::{Arc, OnceLock};
 use smallvec::{SmallVec, smallvec};
 
 use super::amounts::{self, Amount, DRIFT_OF_FUNCTION, Scale};
+use super::events::quantity;
+use super::stem::Stem;
 use super::{
     Change, Code, Measure, Member, Move, PairedBy, Runs, Side, Sides, Verdict, moves, pairing,
 };
-use crate::model::{Symbol, SymbolId};
+use crate::model::{FunctionId, Symbol, SymbolId};
 use crate::query::{self, View, Weight};
 use crate::work::parallel;
 
@@ -29,6 +31,8 @@ pub struct Comparison {
     listed: usize,
     pub moves: Vec<Move>,
     pub(super) scales: Sides<Vec<Scale>>,
+    /// By what factor the machine seems to have become slower.
+    pub(super) slowdown: f64,
 }
 
 /// A function on both sides, or on one.
@@ -39,6 +43,17 @@ pub struct Row {
     /// That of the change, unless it is too small a part of the whole to matter.
     pub verdict: Verdict,
     code: OnceLock<Option<Code>>,
+}
+
+impl Row {
+    /// The function's symbol in the side's run of that number.
+    pub fn symbol_in(&self, side: Side, run: usize) -> Option<SymbolId> {
+        symbol_in(&self.symbols[side], run)
+    }
+}
+
+fn symbol_in(symbols: &Symbols, run: usize) -> Option<SymbolId> {
+    symbols.iter().find(|&&(number, _)| number == run).map(|&(_, id)| id)
 }
 
 impl Comparison {
@@ -54,8 +69,8 @@ impl Comparison {
         let amounts = |symbols: &Sides<Symbols>| {
             Sides::new(|side| {
                 Amount::new(&scales[side], |run| {
-                    let found = symbols[side].iter().find(|&&(number, _)| number == run);
-                    found.map_or(Weight::default(), |&(_, id)| runs[side][run].tally().symbols[id])
+                    symbol_in(&symbols[side], run)
+                        .map_or(Weight::default(), |id| runs[side][run].tally().symbols[id])
                 })
             })
         };
@@ -77,8 +92,17 @@ impl Comparison {
         let rows: Vec<_> = pairs.into_iter().map(row).collect();
         let changed = rows.iter().filter(|row| row.verdict != Verdict::Same);
         let whole = Change::of_whole(whole, changed.map(|row| &row.change));
-        let mut comparison =
-            Self { runs, measure, relative, whole, listed: 0, rows, moves: Vec::new(), scales };
+        let mut comparison = Self {
+            runs,
+            measure,
+            relative,
+            whole,
+            listed: 0,
+            rows,
+            moves: Vec::new(),
+            scales,
+            slowdown,
+        };
         comparison.order();
         comparison.moves = moves::find(&comparison);
         comparison
@@ -109,6 +133,36 @@ impl Comparison {
 
     pub fn rows(&self) -> &[Row] {
         &self.rows[..self.listed]
+    }
+
+    /// Beyond [`Self::rows`] lie those of the functions that only make calls.
+    pub fn row(&self, index: usize) -> &Row {
+        &self.rows[index]
+    }
+
+    /// The position of the row that has a function of one of the side's runs.
+    pub fn row_of(&self, side: Side, view: &Arc<View>, function: FunctionId) -> Option<usize> {
+        let run = self.runs[side].iter().position(|run| Arc::ptr_eq(run, view))?;
+        let symbol = view.profile().functions[function].symbol;
+        self.rows.iter().position(|row| row.symbol_in(side, run) == Some(symbol))
+    }
+
+    /// Whether the events of all runs count one thing.
+    pub fn has_amounts(&self) -> bool {
+        let counted = quantity(self.view(Side::After).event_name());
+        self.runs.iter().flatten().all(|view| quantity(view.event_name()) == counted)
+    }
+
+    pub fn has_chains(&self) -> bool {
+        self.runs.iter().flatten().all(|view| view.event().is_some_and(|event| event.has_chains))
+    }
+
+    /// The function's name before, if more than the address in it has changed.
+    pub fn earlier_name<'a>(&'a self, row: &'a Row) -> Option<&'a str> {
+        let names = Sides::new(|side| self.member(row, side).map(Member::name)).both()?;
+        let stems = Some(names).filter(|names| !names.are_equal())?.map(Stem::of);
+        let has_address = !stems.after.text.is_empty() && names.after.contains("0x");
+        (!has_address || !stems.are_equal()).then_some(names.before)
     }
 
     /// The first run of a side, which speaks for the others.

@@ -11,7 +11,7 @@ use crate::query::View;
 pub type Runs = Sides<Vec<Arc<View>>>;
 
 /// What an event counts, whatever its modifiers and its kind of core: `cpu_core/cycles/P` counts cycles.
-fn quantity(name: &str) -> &str {
+pub(super) fn quantity(name: &str) -> &str {
     let name = name.split('/').nth(1).unwrap_or(name);
     let is_modifiers = |text: &str| text.chars().all(|c| "ukhIGHpPSDWebR".contains(c));
     match name.rsplit_once(':').filter(|(_, last)| is_modifiers(last)).map_or(name, |it| it.0) {
@@ -24,7 +24,7 @@ fn quantity(name: &str) -> &str {
 }
 
 /// The view's recording in the event called `name`, or else in its busiest one that counts the same.
-pub fn in_event(view: &Arc<View>, name: &str) -> Option<Arc<View>> {
+fn in_event(view: &Arc<View>, name: &str) -> Option<Arc<View>> {
     let events = &view.profile().events;
     let fitting = events.ids().filter(|&id| quantity(&events[id].name) == quantity(name));
     let id = fitting.max_by_key(|&id| (events[id].name == name, events[id].samples.len()))?;

@@ -1,7 +1,5 @@
 //! Two functions, instruction beside instruction.
 
-use std::sync::Arc;
-
 use super::alignment::align;
 use super::amounts::Scale;
 use super::shape::{self, Token};
@@ -99,7 +97,7 @@ impl Half {
 pub struct FunctionPair {
     pub halves: Sides<Option<Half>>,
     /// Each instruction of each side once, in order.
-    pub steps: Arc<[Step]>,
+    pub steps: Vec<Step>,
     /// `None` unless both sides have code.
     pub code: Option<Code>,
     pub measure: Measure,
@@ -112,13 +110,7 @@ impl FunctionPair {
         let with_code =
             halves.as_ref().map(|half| half.as_ref().filter(|it| !it.tokens.is_empty()));
         let code = with_code.both().map(|both| Code::of(both.map(Half::fingerprint).are_equal()));
-        Self {
-            steps: steps(with_code).into(),
-            halves,
-            code,
-            measure: Measure::Amounts,
-            change: None,
-        }
+        Self { steps: steps(with_code), halves, code, measure: Measure::Amounts, change: None }
     }
 
     pub fn of_row(comparison: &Comparison, row: &Row, options: &AnalysisOptions) -> Self {
@@ -150,6 +142,26 @@ impl FunctionPair {
                 .as_ref()
                 .map_or(0.0, |half| half.amount(self.weight(side, indices[side])))
         })
+    }
+
+    /// The step that has an instruction of a side.
+    pub fn step_of(&self, side: Side, index: usize) -> Option<usize> {
+        self.steps.iter().position(|step| step.indices[side] == Some(index))
+    }
+
+    /// The steps whose amounts differ, the largest difference first.
+    pub fn steps_by_change(&self) -> Vec<usize> {
+        let amounts = self.steps.iter().map(|step| self.amounts(step.indices));
+        let sizes = amounts.map(|it| (it.after - it.before).abs()).enumerate();
+        let mut sizes = Vec::from_iter(sizes.filter(|&(_, size)| size > 0.0));
+        sizes.sort_by(|a, b| b.1.total_cmp(&a.1));
+        sizes.into_iter().map(|(step, _)| step).collect()
+    }
+
+    /// Whether the two instructions differ in a number or a name, and not in registers alone.
+    pub fn differ_in_meaning(&self, indices: Sides<usize>) -> bool {
+        !Sides::new(|side| self.halves[side].as_ref().map(|it| it.tokens[indices[side]].meaning))
+            .are_equal()
     }
 
     /// How many instructions were edited so.

@@ -10,15 +10,17 @@ mod likeness;
 mod member;
 mod moves;
 mod pairing;
+mod paths;
 mod shape;
 mod sides;
 mod stem;
 
 pub use amounts::{Change, Measure, Verdict};
 pub use comparison::{Comparison, Row};
-pub use events::{Runs, caveats, common_events, in_event, is_time};
+pub use events::{Runs, caveats, common_events, is_time};
 pub use functions::{Edit, FunctionPair, Half, Step, versions};
 pub use member::{Code, Member};
 pub use moves::{Move, MoveKind};
 pub use pairing::PairedBy;
+pub use paths::Paths;
 pub use sides::{Side, Sides};

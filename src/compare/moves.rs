@@ -67,9 +67,7 @@ impl Comparison {
                     && member.is_some_and(|it| it.size() > 0 && it.hash_of_bytes().is_none())
             })
         };
-        let has_chains =
-            self.runs.iter().flatten().all(|it| it.event().is_some_and(|it| it.has_chains));
-        has_chains
+        self.has_chains()
             && (lacks_code(Side::Before, Verdict::Less) || lacks_code(Side::After, Verdict::More))
     }
 }

@@ -55,7 +55,8 @@ impl Printer<'_> {
 
     /// The two listings in one column, as a patch has them.
     pub fn function_pair(&mut self, pair: &FunctionPair, options: &Options) -> io::Result<()> {
-        self.line(&diff::describe_pair(pair))?;
+        self.line(&diff::pair_title(pair))?;
+        self.plain(format!("code:   {}", diff::describe_edits(pair)))?;
         pair.excerpt(options, None, |line| self.line(&line))
     }
 }

@@ -142,9 +142,8 @@ impl ChangeList {
     /// The function's earlier name, and where its time went or came from.
     pub fn notes(&self, index: usize) -> Vec<String> {
         let (comparison, rows) = (&self.comparison, self.comparison.rows());
-        let names = Sides::new(|side| comparison.member(&rows[index], side).map(|it| it.name()));
-        let earlier = names.both().filter(|names| !names.are_equal());
-        let mut notes = Vec::from_iter(earlier.map(|names| format!("was {}", names.before)));
+        let earlier = comparison.earlier_name(&rows[index]);
+        let mut notes = Vec::from_iter(earlier.map(|name| format!("was {name}")));
         let mut together = rows[index].change.difference();
         for moved in comparison.moves.iter().filter(|it| it.from == index || it.to == index) {
             let other = if moved.from == index { moved.to } else { moved.from };

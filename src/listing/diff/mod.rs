@@ -10,5 +10,5 @@ mod unit;
 pub use layout::{PairLayout, PairRow, unchanged_cold_code};
 pub use list::ChangeList;
 pub use rows::{PairPainter, PairViewport};
-pub use summary::{describe_pair, describe_side, headline, remarks};
-pub use unit::{Unit, describe_change};
+pub use summary::{describe_edits, describe_side, headline, pair_title, remarks};
+pub use unit::{Unit, describe_change, relative, role};

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::{PairLayout, PairRow, Unit};
+use crate::analysis::{Operand, Weights};
 use crate::compare::{Edit, FunctionPair, Side, Sides};
 use crate::isa::Register;
 use crate::listing::{
@@ -49,7 +50,7 @@ impl<'a> PairPainter<'a> {
         options: &'a Options,
         viewport: &PairViewport,
     ) -> Self {
-        let largest = |weight: fn(&crate::analysis::Weights) -> Weight| {
+        let largest = |weight: fn(&Weights) -> Weight| {
             let halves = pair.halves.iter().flatten();
             halves.map(|half| half.amount(weight(&half.annotation.weights))).fold(0.0, f64::max)
         };
@@ -182,13 +183,13 @@ impl<'a> PairPainter<'a> {
                 if let Some(remark) = annotation.code.remark(index, self.options) {
                     line.push(Role::Faint, "  # ").push_name(Role::Faint, remark);
                 }
-            } else if let Some(texts) = self.texts_that_differ(row) {
+            } else if let Some(operands) = self.operands(row) {
                 let was = Line::of(
                     Role::Heat(Heat::Warm),
-                    format!("  was {}", self.earlier(row, &texts)),
+                    format!("  was {}", self.earlier(row, &operands)),
                 );
                 let was = was.cut(self.width / 4);
-                line = marked(line, &texts, Side::After).cut(self.width - was.width());
+                line = marked(line, &operands.after).cut(self.width - was.width());
                 line.append(was);
             }
         }
@@ -196,11 +197,11 @@ impl<'a> PairPainter<'a> {
     }
 
     /// One side of a row, not padded.
-    pub fn half(&self, row: usize, side: Side) -> Line {
+    fn half(&self, row: usize, side: Side) -> Line {
         let mut line = self.numbers(side, Some(row));
         line.append(self.code(&self.layout.rows[row], side));
-        match self.texts_that_differ(row) {
-            Some(texts) => marked(line, &texts, side),
+        match self.operands(row) {
+            Some(operands) => marked(line, &operands[side]),
             None => line,
         }
     }
@@ -280,52 +281,61 @@ impl<'a> PairPainter<'a> {
         line
     }
 
-    fn texts_that_differ(&self, row: usize) -> Option<Sides<Line>> {
+    /// The pieces of the two texts of an instruction whose operands differ.
+    fn operands(&self, row: usize) -> Option<Sides<Pieces>> {
         let indices = self.indices(row).both()?;
-        let step = self.pair.steps[self.layout.rows[row].step()];
+        let step = Some(self.pair.steps[self.layout.rows[row].step()]);
+        step.filter(|step| step.edit == Edit::Operands && !step.is_filler)?;
         let text = |side| {
             Some(self.pair.annotation(side)?.code.text(indices[side], self.options, None, true))
         };
-        (step.edit == Edit::Operands && !step.is_filler).then(|| Sides::new(text).both())?
+        let (texts, in_meaning) = (Sides::new(text).both()?, self.pair.differ_in_meaning(indices));
+        Some(Sides::new(|side| {
+            let mut others = texts[side.other()].spans();
+            let piece = |(role, text): (Role, &str)| {
+                let counts = matches!(role, Role::Register | Role::Label)
+                    || in_meaning && matches!(role, Role::Number | Role::Name);
+                (text.to_owned(), others.next() != Some((role, text)) && counts)
+            };
+            texts[side].spans().map(piece).collect()
+        }))
     }
 
     /// What the operands were, where they differ.
-    fn earlier(&self, row: usize, texts: &Sides<Line>) -> String {
+    fn earlier(&self, row: usize, operands: &Sides<Pieces>) -> String {
         let indices = self.indices(row);
         let remarks = Sides::new(|side| {
-            self.pair.annotation(side)?.code.remark(indices[side]?, self.options)
+            let (code, index) = (&self.pair.annotation(side)?.code, indices[side]?);
+            code.remark(index, self.options)
+                .filter(|_| !matches!(code.operands.get(&index), Some(Operand::Unnamed(_))))
         });
-        let mut pieces = Vec::new();
-        for ((_, piece), differs) in texts.before.spans().zip(differing(texts, Side::Before)) {
-            pieces.extend(Some(piece).filter(|piece| differs && !pieces.contains(piece)));
+        let mut differing = Vec::new();
+        for (piece, differs) in &operands.before {
+            differing.extend(
+                Some(piece.as_str()).filter(|piece| *differs && !differing.contains(piece)),
+            );
         }
-        let operands = || texts.before.spans().skip(1).map(|(_, piece)| piece).collect::<String>();
         match remarks.before {
             Some(remark) if remarks.after.as_ref() != Some(&remark) => remark,
-            _ if pieces.is_empty() || !texts.as_ref().map(|it| it.spans().count()).are_equal() => {
-                operands().trim().into()
+            _ if differing.is_empty() || operands.before.len() != operands.after.len() => {
+                String::from_iter(operands.before.iter().skip(1).map(|(piece, _)| piece.as_str()))
+                    .trim()
+                    .into()
             }
-            _ => pieces.join(" "),
+            _ => differing.join(" "),
         }
     }
 }
 
-/// For each piece of the side's text, whether it is an operand that the other text does not have there.
-fn differing(texts: &Sides<Line>, side: Side) -> impl Iterator<Item = bool> {
-    let mut others = texts[side.other()].spans();
-    texts[side].spans().map(move |piece| {
-        others.next() != Some(piece) && !matches!(piece.0, Role::Plain | Role::Mnemonic)
-    })
-}
+/// An instruction's text, each piece with whether it is an operand that the other side does not have.
+type Pieces = Vec<(String, bool)>;
 
-/// `line`, which holds the side's text, with the operands marked that differ.
-fn marked(line: Line, texts: &Sides<Line>, side: Side) -> Line {
+/// `line`, which holds the text of `pieces`, with those marked that differ.
+fn marked(line: Line, pieces: &Pieces) -> Line {
     let whole = line.to_string();
-    let mnemonic = texts[side].spans().next().map_or("", |(_, text)| text);
+    let mnemonic = pieces.first().map_or("", |(text, _)| text);
     let Some(start) = whole.find(&format!(" {mnemonic} ")) else { return line };
     let mut marks = vec![false; whole[..=start].chars().count()];
-    for ((_, piece), differs) in texts[side].spans().zip(differing(texts, side)) {
-        marks.extend(piece.chars().map(|_| differs));
-    }
+    marks.extend(pieces.iter().flat_map(|(piece, differs)| piece.chars().map(|_| *differs)));
     line.mark(Role::Match, |at| marks.get(at) == Some(&true))
 }

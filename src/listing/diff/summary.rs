@@ -109,8 +109,8 @@ pub fn remarks(comparison: &Comparison) -> Vec<String> {
     remarks.into_iter().flatten().collect()
 }
 
-/// `rotate → rotate.constprop.0  stages · 341% more, from … · 2 added, 1 removed`
-pub fn describe_pair(pair: &FunctionPair) -> Line {
+/// `rotate → rotate.constprop.0  stages · 341% more, from … `
+pub fn pair_title(pair: &FunctionPair) -> Line {
     let latest = pair.latest();
     let names = Sides::new(|side| pair.annotation(side).map(|it| it.code.routine.label()));
     let mut line = Line::default();
@@ -123,6 +123,11 @@ pub fn describe_pair(pair: &FunctionPair) -> Line {
         let text = describe_change(change, latest.view.event_name(), pair.measure);
         line.push(Role::Plain, " · ").push(unit::role(change.verdict), text);
     }
+    line
+}
+
+/// `3 instructions added, 1 removed`
+pub fn describe_edits(pair: &FunctionPair) -> String {
     let edits = [
         (Edit::Added, "added"),
         (Edit::Removed, "removed"),
@@ -138,11 +143,8 @@ pub fn describe_pair(pair: &FunctionPair) -> Line {
         },
     );
     match pair.code {
-        Some(Code::Same) => line.push(Role::Plain, " · the same code"),
-        Some(Code::Changed) => {
-            line.push(Role::Plain, format!(" · {}", Vec::from_iter(edits).join(", ")))
-        }
-        None => &mut line,
-    };
-    line
+        Some(Code::Same) => "the same code, but for addresses".into(),
+        Some(Code::Changed) => Vec::from_iter(edits).join(", "),
+        None => "no two listings to compare".into(),
+    }
 }

@@ -46,17 +46,18 @@ impl Unit {
     }
 }
 
-/// `+341%`, `-4.2%` or `new`
-pub(super) fn relative(change: &Change) -> String {
+/// `+341%`, `-4.2%`, `new` or `gone`
+pub fn relative(change: &Change) -> String {
     match change.percent() {
         f64::INFINITY => "new".into(),
         -100.0 => "gone".into(),
+        0.0 => "0.0%".into(),
         percent if percent.abs() < 9.95 => format!("{percent:+.1}%"),
         percent => format!("{percent:+.0}%"),
     }
 }
 
-pub(super) fn role(verdict: Verdict) -> Role {
+pub fn role(verdict: Verdict) -> Role {
     match verdict {
         Verdict::More => Role::More,
         Verdict::Less => Role::Less,

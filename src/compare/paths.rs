@@ -1,0 +1,76 @@
+//! What a call path took before and after, with all that it called.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::amounts::{Amount, DRIFT_OF_FUNCTION};
+use super::{Change, Comparison, Side, Sides};
+use crate::model::SymbolId;
+use crate::query::{Direction, ItemId, Outline, Weight};
+
+/// The paths of a side's first run, each as all runs have it. A frame stands for its row of the
+/// comparison, so a path keeps its identity when its functions get other names.
+pub struct Paths {
+    comparison: Arc<Comparison>,
+    rows: FxHashMap<SymbolId, usize>,
+    outlines: Sides<Vec<Outline>>,
+    /// For each item that was weighed, the same item in each run.
+    known: FxHashMap<ItemId, (Sides<Vec<Option<ItemId>>>, Change)>,
+}
+
+impl Paths {
+    pub fn new(comparison: Arc<Comparison>, side: Side, direction: Direction) -> Self {
+        let of_first_run = |(index, row): (usize, &super::Row)| {
+            row.symbol_in(side, 0).map(|symbol| (symbol, index))
+        };
+        let outlines = comparison.runs.as_ref().map(|runs| {
+            Vec::from_iter(
+                runs.iter().map(|it| Outline::of_profile(it.filtered_tree().clone(), direction)),
+            )
+        });
+        let roots = outlines.as_ref().map(|runs| vec![Some(Outline::ROOT); runs.len()]);
+        Self {
+            rows: comparison.rows.iter().enumerate().filter_map(of_first_run).collect(),
+            known: [(Outline::ROOT, (roots, comparison.whole))].into_iter().collect(),
+            outlines,
+            comparison,
+        }
+    }
+
+    /// The position of the symbol's row, which is not listed if it only makes calls.
+    pub fn row_of(&self, symbol: SymbolId) -> usize {
+        self.rows[&symbol]
+    }
+
+    /// Finds an item of `shown` in all runs. Its parent has been weighed before.
+    pub fn weigh(&mut self, shown: &Outline, item: ItemId) {
+        let Some((parent, frame)) = shown.item(item).parent.zip(shown.frame(item)) else { return };
+        if self.known.contains_key(&item) {
+            return;
+        }
+        let (row, parents) =
+            (self.comparison.row(self.row_of(frame.symbol)), &self.known[&parent].0);
+        let items = Sides::new(|side| {
+            let find = |(run, outline): (usize, &mut Outline)| {
+                let symbol = row.symbol_in(side, run)?;
+                let mut children = outline.open(parents[side][run]?);
+                children.find(|&child| outline.frame(child).is_some_and(|it| it.symbol == symbol))
+            };
+            Vec::from_iter(self.outlines[side].iter_mut().enumerate().map(find))
+        });
+        let amounts = Sides::new(|side| {
+            Amount::new(&self.comparison.scales[side], |run| {
+                items[side][run]
+                    .map_or(Weight::default(), |id| self.outlines[side][run].item(id).total)
+            })
+        });
+        let change = Change::new(amounts, DRIFT_OF_FUNCTION, self.comparison.slowdown);
+        self.known.insert(item, (items, change));
+    }
+
+    /// Of an item that has been weighed.
+    pub fn change(&self, item: ItemId) -> &Change {
+        &self.known[&item].1
+    }
+}
