@@ -4,16 +4,16 @@
 //! that asks, and keeps them there when they are freed. No later thread can use that memory.
 
 /// While this lives, big blocks are mapped one by one, and freeing one gives it back.
-pub struct Frugal(());
+pub struct ReturnFreedBlocks(());
 
-impl Frugal {
+impl ReturnFreedBlocks {
     pub fn begin() -> Self {
         map_blocks_from(1 << 20);
         Self(())
     }
 }
 
-impl Drop for Frugal {
+impl Drop for ReturnFreedBlocks {
     /// Queries make tables of the same sizes again and again, and gain by reusing them.
     fn drop(&mut self) {
         map_blocks_from(32 << 20);

@@ -1,28 +1,32 @@
 //! Opening what the user named, and telling by its content what it is.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, IsTerminal, Read, Write};
-use std::os::fd::AsRawFd;
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileExt, FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, anyhow, bail, ensure};
-use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
+use super::Request;
+use super::pipe::Pipe;
 use crate::code::jit::JitKind;
 use crate::files::{archive, is_compressed, open_regular};
-use crate::perf::{self, PerfFile};
+use crate::model::Endian;
+use crate::perf::{self, PIPE_HEADER_SIZE, PerfFile};
 use crate::work::Progress;
 
 const HEAD_SIZE: usize = 4096;
 
-/// What came through each pipe, in unlinked files. A pipe can be read only once, while a recording
-/// is walked twice and may be loaded again.
+/// What came through the pipes that had to be kept, in unlinked files. A pipe can be read only once,
+/// and only from front to back.
 static SPOOLS: Mutex<Vec<(PathBuf, File)>> = Mutex::new(Vec::new());
 
 pub enum Input {
     Recording(Box<PerfFile>),
+    /// The output of `perf record -o -`, with the header that has been read from it.
+    Stream(Pipe, Vec<u8>, Endian),
     Archive(PathBuf),
     Elf(PathBuf),
     Jit(PathBuf),
@@ -33,18 +37,24 @@ pub fn name(path: &Path) -> String {
     if path == "-" { "standard input".into() } else { path.display().to_string() }
 }
 
-pub fn open(path: &Path, progress: &Progress) -> anyhow::Result<Input> {
-    let name = name(path);
-    if path == "-" {
+pub fn open(request: &Request, progress: &Progress) -> anyhow::Result<Input> {
+    let (path, name) = (request.input.as_path(), name(&request.input));
+    if content_path(path) != path {
+        return open_file(&content_path(path), &name);
+    } else if path == "-" {
         ensure!(
             !io::stdin().is_terminal(),
             "{name} is a terminal; pipe `perf record -o -` into it"
         );
-        return open_file(&spool(path, || Ok(io::stdin().lock()), progress)?, &name);
+        let file =
+            io::stdin().as_fd().try_clone_to_owned().map_err(|error| unopenable(&name, &error))?;
+        return open_pipe(Pipe::new(file.into(), name), request, progress);
     }
     let kind = fs::metadata(path).map_err(|error| unopenable(&name, &error))?.file_type();
     if kind.is_fifo() {
-        open_file(&spool(path, || open_fifo(path), progress)?, &name)
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
+        let file = file.map_err(|error| unopenable(&name, &error))?;
+        open_pipe(Pipe::new(file, name), request, progress)
     } else if kind.is_dir() {
         let header = path.join("data");
         ensure!(
@@ -98,28 +108,42 @@ fn unopenable(name: &str, error: &io::Error) -> anyhow::Error {
     }
 }
 
-/// A FIFO that nobody writes to reads as empty, and is not waited for.
-fn open_fifo(path: &Path) -> io::Result<File> {
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-    fcntl(&file, FcntlArg::F_SETFL(OFlag::empty()))?;
-    Ok(file)
+/// The output of a perf that this program has started.
+pub fn of_perf(mut pipe: Pipe, progress: &Progress) -> anyhow::Result<Input> {
+    let head = pipe.read(PIPE_HEADER_SIZE, progress)?;
+    let endian = perf::pipe_endian(&head).context("perf wrote no recording")?;
+    Ok(Input::Stream(pipe, head, endian))
 }
 
-/// A path to the content of the pipe `path`, which is read if it has not been.
-fn spool<R: Read>(
-    path: &Path,
-    open: impl FnOnce() -> io::Result<R>,
-    progress: &Progress,
-) -> anyhow::Result<PathBuf> {
-    if content_path(path) == path {
-        let pipe = open().map_err(|error| unopenable(&name(path), &error))?;
-        let file = copy(pipe, &name(path), progress)?;
-        spools().push((path.into(), file));
+/// What is no stream of records is read to its end first.
+fn open_pipe(mut pipe: Pipe, request: &Request, progress: &Progress) -> anyhow::Result<Input> {
+    const PIECE_SIZE: usize = 64 << 10;
+    progress.expect(0);
+    let mut piece = pipe.read(PIPE_HEADER_SIZE, progress)?;
+    if let Some(endian) = perf::pipe_endian(&piece).filter(|_| !request.keeps_pipe) {
+        return Ok(Input::Stream(pipe, piece, endian));
     }
-    Ok(content_path(path))
+    piece.extend(pipe.read(PIECE_SIZE, progress)?);
+    let name = pipe.name.clone();
+    let no_room =
+        || format!("cannot keep {name} in a temporary file; set TMPDIR to a folder with room");
+    let mut file = tempfile::tempfile().with_context(no_room)?;
+    // A foreign stream may have no end, and its start is enough to refuse it.
+    let is_worth_reading = may_be_readable(&piece);
+    while !piece.is_empty() {
+        file.write_all(&piece).with_context(no_room)?;
+        piece = if is_worth_reading { pipe.read(PIECE_SIZE, progress)? } else { Vec::new() };
+    }
+    keep(&request.input, file);
+    open_file(&content_path(&request.input), &name)
 }
 
-/// Where the bytes of `input` can be read again: in its spool if it is a pipe that was loaded.
+/// From now on, `file` is read in the place of the pipe `input`.
+pub fn keep(input: &Path, file: File) {
+    spools().push((input.into(), file));
+}
+
+/// Where the bytes of `input` can be read again: in its spool if it is a pipe that was kept.
 pub fn content_path(input: &Path) -> PathBuf {
     match spools().iter().find(|(pipe, _)| pipe == input) {
         Some((_, file)) => format!("/proc/self/fd/{}", file.as_raw_fd()).into(),
@@ -129,27 +153,6 @@ pub fn content_path(input: &Path) -> PathBuf {
 
 fn spools() -> MutexGuard<'static, Vec<(PathBuf, File)>> {
     SPOOLS.lock().expect("no thread panics while it has the spools")
-}
-
-fn copy(mut pipe: impl Read, name: &str, progress: &Progress) -> anyhow::Result<File> {
-    const CHUNK_SIZE: u64 = 64 << 10;
-    let no_room =
-        || format!("cannot keep {name} in a temporary file; set TMPDIR to a folder with room");
-    let mut file = tempfile::tempfile().with_context(no_room)?;
-    let mut chunk = Vec::new();
-    progress.expect(0);
-    for index in 0u64.. {
-        chunk.clear();
-        let read = pipe.by_ref().take(CHUNK_SIZE).read_to_end(&mut chunk);
-        let len = read.with_context(|| format!("cannot read {name}"))?;
-        file.write_all(&chunk).with_context(no_room)?;
-        progress.advance(len as u64)?;
-        // A foreign stream may have no end, and its start is enough to refuse it.
-        if len == 0 || index == 0 && !may_be_readable(&chunk) {
-            break;
-        }
-    }
-    Ok(file)
 }
 
 fn may_be_readable(head: &[u8]) -> bool {

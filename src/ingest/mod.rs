@@ -1,56 +1,54 @@
 //! Makes a profile of a recording, and resolves each address once.
 //!
-//! The file is walked twice, and its samples are never sorted. The [`survey`] gathers the records
-//! that change what an address means, and [`memory`] indexes them by address and time. The
-//! [`replay`] then asks that index about each caller, and about each of the [`leaves`].
+//! [`owners`] knows who had which address when, [`samples`] turns records into samples, with the
+//! callers that [`chains`] finds, and [`lookup`] leads from a profile to its code. The [`loader`]
+//! drives them a batch at a time, for a [`mod@file`] or a [`stream`]. Samples are never sorted.
 
-mod alone;
-mod binaries;
 mod chains;
-mod code;
-mod diagnose;
-mod drafts;
-mod facts;
-mod functions;
+mod feed;
+mod file;
 mod heap;
-mod history;
 mod input;
-mod jit;
-mod leaves;
-mod losses;
-mod memory;
-mod recording;
-mod replay;
-mod sites;
-mod spaces;
-mod survey;
-mod threads;
+mod journal;
+mod loader;
+mod lookup;
+mod owners;
+mod pipe;
+mod samples;
+mod stream;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::ensure;
 
+pub use feed::{Feed, Pace, Source};
 pub use input::{content_path, name as input_name};
-pub use recording::{Located, Recording, Routine};
+pub use lookup::{Completeness, DataPlace, Located, Recording, Routine};
 
 use crate::files::{Finder, Search, archive};
-use crate::isa;
 use crate::model::Header;
-use crate::perf::{self, PerfFile};
+use crate::perf::{Metadata, PIPE_HEADER_SIZE, PerfFile, Splitter};
 use crate::work::Progress;
-use binaries::{Binaries, BinaryId};
-use chains::Chains;
-use code::{Code, Gap, Viewpoint};
-use facts::Home;
-use history::Span;
+use feed::Watcher;
 use input::Input;
-use jit::SampleClock;
-use memory::Memory;
-use sites::{Frame, Sites};
-use spaces::SpaceId;
-use survey::Survey;
-use threads::Threads;
+use loader::Loader;
+use lookup::{Home, alone};
+use owners::{
+    AddressMap as Memory, BinaryId, CodeRef as Code, Gap, Interval as Span, Location as Frame,
+    SpaceId, Viewpoint,
+};
+use samples::Sites;
+use stream::Stream;
+
+mod history {
+    pub(super) use super::Span;
+}
+mod sites {
+    pub(super) use super::{Frame, Sites};
+}
 
 /// What to open.
 #[derive(Clone, Debug, Default)]
@@ -62,36 +60,105 @@ pub struct Request {
     pub stacks: bool,
     /// Whether to read both all the same, if the recording has branch records.
     pub branches: bool,
+    /// How many entries of a call chain are kept, the sampled one included.
+    pub max_stack: Option<usize>,
+    /// Whether functions go by their linkage names.
+    pub mangled: bool,
+    /// Whether [`crate::model::Profile::addresses`] are wanted.
+    pub addresses: bool,
+    /// Whether [`crate::model::Profile::parallelism`] is wanted.
+    pub latency: bool,
+    /// Whether the bytes of a pipe are needed again: see [`content_path`].
+    pub keeps_pipe: bool,
     /// Whether to wait for debuginfod. Otherwise see [`Recording::downloads`].
     pub wait_for_downloads: bool,
 }
 
 /// Fails with [`crate::work::Cancelled`] if `progress` is cancelled.
 pub fn load(request: &Request, progress: &Progress) -> anyhow::Result<Recording> {
+    load_input(input::open(request, progress)?, request, progress, None)
+}
+
+fn load_input(
+    input: Input,
+    request: &Request,
+    progress: &Progress,
+    watcher: Option<Watcher>,
+) -> anyhow::Result<Recording> {
     let finder =
         || Arc::new(Finder::new(&request.search, &request.input, request.wait_for_downloads));
     let name = input::name(&request.input);
-    match input::open(&request.input, progress)? {
-        Input::Recording(file) => load_recording(*file, &name, finder(), request, progress),
-        Input::Elf(path) => alone::elf(&path, name, finder()),
-        Input::Jit(path) => alone::jit(&path, name, finder()),
-        Input::Archive(path) => {
-            let (inner, unpacked) = unpack(&path, request, progress)?;
-            Ok(Recording { _unpacked: Some(unpacked), ..load(&inner, progress)? })
+    match input {
+        Input::Recording(file) => {
+            let PerfFile { metadata, records, damage } = *file;
+            let mut loader = Loader::new(request, name, metadata, finder());
+            loader.damage = damage;
+            file::load(loader, &records, progress, watcher)
         }
+        Input::Stream(pipe, header, endian) => {
+            let loader = Loader::new(request, pipe.name.clone(), Metadata::new(endian), finder());
+            let is_kept = watcher.is_some() || !request.wait_for_downloads;
+            let recording =
+                pipe.load(Stream::new(loader, is_kept.then_some(&header)), progress, watcher)?;
+            // What the downloads bring takes loading again.
+            if let Some(records) =
+                recording.records.as_ref().filter(|_| recording.downloads().is_some())
+                && let Ok(file) =
+                    tempfile::tempfile().and_then(|file| records.write(&file).map(|()| file))
+            {
+                input::keep(&request.input, file);
+            }
+            Ok(recording)
+        }
+        Input::Elf(path) => alone::elf(&path, name, finder(), request.mangled),
+        Input::Jit(path) => alone::jit(&path, name, finder(), request.mangled),
+        Input::Archive(path) => load_archive(&path, request, progress, watcher),
     }
+}
+
+fn load_archive(
+    path: &std::path::Path,
+    request: &Request,
+    progress: &Progress,
+    watcher: Option<Watcher>,
+) -> anyhow::Result<Recording> {
+    let (inner, unpacked) = unpack(path, request, progress)?;
+    let unpacked = Arc::new(unpacked);
+    let with_files = |mut recording: Recording| {
+        recording._unpacked = Some(unpacked.clone());
+        recording
+    };
+    let input = input::open(&inner, progress)?;
+    let Some(Watcher { pace, is_cleared, deliver }) = watcher else {
+        return load_input(input, &inner, progress, None).map(with_files);
+    };
+    let deliver = &mut |snapshot| deliver(with_files(snapshot));
+    load_input(input, &inner, progress, Some(Watcher { pace, is_cleared, deliver })).map(with_files)
 }
 
 /// Reads no more of the input than its header needs.
 pub fn load_header(request: &Request) -> anyhow::Result<Header> {
     let progress = Progress::default();
-    match input::open(&request.input, &progress)? {
+    match input::open(request, &progress)? {
         Input::Recording(mut file) => {
             file.read_preamble()?;
-            Ok(header(&file))
+            Ok(loader::header(&file.metadata))
+        }
+        Input::Stream(mut pipe, _, endian) => {
+            let (mut metadata, mut is_complete) = (Metadata::new(endian), false);
+            let mut splitter = Splitter::new(endian, PIPE_HEADER_SIZE as u64);
+            while !is_complete {
+                let piece = pipe.read(4096, &progress)?;
+                let pushed = splitter.push(&piece, |record| {
+                    metadata.absorb(record);
+                    is_complete |= record.is_sample();
+                });
+                is_complete |= piece.is_empty() || pushed.is_err();
+            }
+            Ok(loader::header(&metadata))
         }
         Input::Archive(path) => load_header(&unpack(&path, request, &progress)?.0),
-        Input::Elf(_) | Input::Jit(_) => Ok(load(request, &progress)?.profile.header),
+        code => Ok(load_input(code, request, &progress, None)?.profile.header),
     }
 }
 
@@ -109,44 +176,4 @@ fn unpack(
     );
     let (input, search) = (unpacked.recording.clone(), unpacked.search.clone());
     Ok((Request { input, search, ..*request }, unpacked))
-}
-
-fn header(file: &PerfFile) -> Header {
-    let (features, endian) = (&file.metadata.features, file.metadata.endian());
-    let machine = features.arch().and_then(|arch| isa::machine_named(&arch, endian));
-    Header { machine, cpuid: features.cpuid(), fields: perf::describe(&file.metadata) }
-}
-
-fn load_recording(
-    mut file: PerfFile,
-    name: &str,
-    finder: Arc<Finder>,
-    request: &Request,
-    progress: &Progress,
-) -> anyhow::Result<Recording> {
-    let stacks = request.stacks || request.branches && file.metadata.events.have_branch_records();
-    let _frugal = heap::Frugal::begin();
-    progress.expect(2 * file.records.size());
-    let mut survey = Survey::of(&mut file, stacks, progress)?;
-    let metadata = &file.metadata;
-    ensure!(!metadata.events.all.is_empty(), "{name} ends before it names any event; record again");
-    let header = header(&file);
-    let clock = SampleClock::new(metadata, survey.span, survey.time_conversion);
-    let memory = Memory::new(&survey, metadata, &clock, Binaries::new(finder, header.machine));
-    let threads = Threads::new(&std::mem::take(&mut survey.changes));
-    let chains = stacks.then(|| {
-        let machine = header.machine.or_else(|| memory.machine_of_first_file());
-        Chains::new(machine, survey.deferred_chains, metadata.features.branch_stack_depth())
-    });
-
-    let (mut profile, origins) = replay::replay(&file, &memory, threads, chains, progress)?;
-    profile.header = header;
-    profile.code_loads = memory.jits.code_loads(&memory.spaces);
-    if metadata.events.has_tracepoints() {
-        survey.losses.add_tracing_data();
-    }
-    let losses = survey.losses.diagnostics(survey.sampled.values().sum());
-    profile.diagnostics.splice(..0, [file.damage, survey.damage, losses].concat());
-    diagnose::diagnose(&mut profile, &origins, &memory, &clock);
-    Ok(Recording { profile, memory, origins, _unpacked: None })
 }

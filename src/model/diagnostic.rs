@@ -10,6 +10,22 @@ pub struct Diagnostic {
     pub remedy: Option<String>,
     /// How many samples, of all events, lack a name or code because of it.
     pub samples: u64,
+    /// Diagnostics with one topic are one, however many ways lead to it.
+    pub topic: Option<Topic>,
+}
+
+/// What a diagnostic is about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Topic {
+    /// The file of this description is not there.
+    MissingFile(String),
+    /// Nothing names a part of the kernel.
+    KernelNames,
+    /// No file has the code of the kernel's image.
+    KernelCode,
+    /// simpleperf has only the names of generated code.
+    EmbeddedNames,
+    VirtualMachines,
 }
 
 impl Diagnostic {
@@ -19,6 +35,10 @@ impl Diagnostic {
 
     pub fn with_remedy(self, remedy: impl Into<String>) -> Self {
         Self { remedy: Some(remedy.into()), ..self }
+    }
+
+    pub fn about(self, topic: Topic) -> Self {
+        Self { topic: Some(topic), ..self }
     }
 
     pub fn affecting(self, samples: u64) -> Self {

@@ -1,5 +1,6 @@
 //! What a profile is, whatever file it came from.
 
+mod access;
 mod address;
 mod diagnostic;
 mod id;
@@ -8,13 +9,14 @@ mod profile;
 mod samples;
 mod stacks;
 
+pub use access::{Access, DataSource};
 pub use address::{Address, FileOffset, LinkAddress, Offset, Time};
-pub use diagnostic::Diagnostic;
+pub use diagnostic::{Diagnostic, Topic};
 pub use id::{EventId, FunctionId, ObjectId, SiteId, StackId, SymbolId, ThreadId};
 pub use machine::{Endian, Machine};
 pub use profile::{
-    BranchFilter, CodeLoad, Event, Function, Header, Object, ObjectKind, Pid, Profile, Site,
-    Symbol, Thread, Tid,
+    BranchFilter, CallGraph, CodeLoad, Event, EventKind, Fields, Function, Header, Object,
+    ObjectKind, Pid, Profile, Site, Symbol, Thread, Tid,
 };
-pub use samples::{Access, Branch, Sample, Samples};
+pub use samples::{Branch, Branches, Sample, Samples};
 pub use stacks::Stacks;

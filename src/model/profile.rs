@@ -15,13 +15,22 @@ pub struct Profile {
     pub events: Table<EventId, Event>,
     pub objects: Table<ObjectId, Object>,
     pub symbols: Table<SymbolId, Symbol>,
-    /// The functions that a site lies in or, in a file opened on its own, all of them.
+    /// The functions that a site lies in, or did in an earlier snapshot. In a file opened on its
+    /// own, all of them.
     pub functions: Table<FunctionId, Function>,
     pub sites: Table<SiteId, Site>,
+    /// Where each site lay, if that was asked for. Then equal sites may have several ids.
+    pub addresses: Table<SiteId, Address>,
     pub stacks: Stacks,
     pub threads: Table<ThreadId, Thread>,
     /// When JITs announced code, sampled or not, in order of time.
     pub code_loads: Vec<CodeLoad>,
+    /// How many samples perf and the kernel have lost.
+    pub lost: u64,
+    /// What each thread counted in all, from `perf record -s`.
+    pub thread_counts: Vec<(Pid, Tid, EventId, u64)>,
+    /// From each time on, how many threads were running. It takes records of context switches.
+    pub parallelism: Vec<(Time, u32)>,
     /// Those that affect the most samples come first.
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -44,6 +53,47 @@ pub struct Event {
     /// Whether it was recorded with call chains of any kind, whether or not they were read.
     pub has_chains: bool,
     pub branch_filter: BranchFilter,
+    pub fields: Fields,
+    pub kind: EventKind,
+    pub call_graph: CallGraph,
+}
+
+/// What the samples of an event were recorded with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Fields {
+    pub tid: bool,
+    pub time: bool,
+    pub cpu: bool,
+    pub period: bool,
+    pub data_address: bool,
+    pub weight: bool,
+    /// Whether the weight comes with the instruction's own latency.
+    pub instruction_latency: bool,
+    pub data_source: bool,
+    pub branches: bool,
+}
+
+/// What counts an event.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum EventKind {
+    Hardware,
+    Software,
+    Tracepoint,
+    Raw,
+    #[default]
+    Other,
+}
+
+/// How the callers in user mode were found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CallGraph {
+    /// By the kernel, if at all.
+    #[default]
+    Walked,
+    /// From a copy of the stack.
+    Dumped,
+    /// By the processor, which keeps the calls that have not returned.
+    OpenCalls,
 }
 
 /// Which taken branches the branch records of an event leave out. The default is none.

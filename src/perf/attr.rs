@@ -5,7 +5,7 @@ use linux_perf_data::linux_perf_event_reader::{
 };
 
 use super::cursor::Cursor;
-use crate::model::BranchFilter;
+use crate::model::{BranchFilter, CallGraph, EventKind, Fields};
 
 /// The size of the first published attr. Later fields are 0 in an attr that ends before them.
 const FIRST_SIZE: usize = 64;
@@ -105,6 +105,39 @@ impl Attr {
     /// Whether the branch stack holds the open calls (`--call-graph lbr`) and is no history.
     pub fn has_call_stack_branches(&self) -> bool {
         self.branch_sample_type.contains(BranchSampleFormat::CALL_STACK)
+    }
+
+    pub fn fields(&self) -> Fields {
+        use SampleFormat as Field;
+        Fields {
+            tid: self.has(Field::TID),
+            time: self.has(Field::TIME),
+            cpu: self.has(Field::CPU),
+            period: self.has(Field::PERIOD),
+            data_address: self.has(Field::ADDR),
+            weight: self.has(Field::WEIGHT) || self.has(Field::WEIGHT_STRUCT),
+            instruction_latency: self.has(Field::WEIGHT_STRUCT),
+            data_source: self.has(Field::DATA_SRC),
+            branches: self.has(Field::BRANCH_STACK),
+        }
+    }
+
+    pub fn event_kind(&self) -> EventKind {
+        match self.kind {
+            constants::PERF_TYPE_HARDWARE | constants::PERF_TYPE_HW_CACHE => EventKind::Hardware,
+            constants::PERF_TYPE_SOFTWARE => EventKind::Software,
+            constants::PERF_TYPE_TRACEPOINT => EventKind::Tracepoint,
+            constants::PERF_TYPE_RAW => EventKind::Raw,
+            _ => EventKind::Other,
+        }
+    }
+
+    pub fn call_graph(&self) -> CallGraph {
+        match (self.has_call_stack_branches(), self.dumps_stack()) {
+            (true, _) => CallGraph::OpenCalls,
+            (_, true) => CallGraph::Dumped,
+            _ => CallGraph::Walked,
+        }
     }
 
     pub fn has_chains(&self) -> bool {

@@ -1,13 +1,12 @@
 //! The events of a recording, and which of them a record belongs to.
 
 use linux_perf_data::linux_perf_event_reader::SampleFormat as Field;
-use linux_perf_data::linux_perf_event_reader::constants::PERF_TYPE_TRACEPOINT;
 use rustc_hash::FxHashMap;
 
-use super::cursor::Words;
+use super::cursor::{Cursor, Words};
 use super::event_name::default_name;
 use super::{Attr, Record};
-use crate::model::{EventId, Time};
+use crate::model::{self, EventId, Samples, Tid, Time};
 use crate::store::Table;
 
 pub struct Event {
@@ -15,6 +14,22 @@ pub struct Event {
     /// One for each counter that perf opened: per CPU, per thread, or both.
     pub(super) ids: Vec<u64>,
     pub name: String,
+}
+
+impl Event {
+    /// As a profile has it.
+    pub fn with(&self, samples: Samples) -> model::Event {
+        let attr = &self.attr;
+        model::Event {
+            name: self.name.clone(),
+            samples,
+            has_chains: attr.has_chains(),
+            branch_filter: attr.branch_filter(),
+            fields: attr.fields(),
+            kind: attr.event_kind(),
+            call_graph: attr.call_graph(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -53,10 +68,6 @@ impl Events {
         self.all.values().any(|event| !event.attr.branch_sample_type.is_empty())
     }
 
-    pub fn has_tracepoints(&self) -> bool {
-        self.all.values().any(|event| event.attr.kind == PERF_TYPE_TRACEPOINT)
-    }
-
     /// The event whose counter has `id`.
     #[inline]
     pub fn with_id(&self, id: u64) -> Option<EventId> {
@@ -82,20 +93,40 @@ impl Events {
         self.with_id(record.body.into_words().get(index)?)
     }
 
-    /// The time in the trailer of a record that is not a sample.
-    pub fn time_of(&self, record: &Record) -> Option<Time> {
-        let words = record.body.into_words();
-        let from_end = |skip: usize| words.get(words.len().checked_sub(skip + 1)?);
+    /// The event in the trailer of a record that is not a sample.
+    pub fn of_other(&self, record: &Record) -> Option<EventId> {
+        let first = &self.all.values().next()?.attr;
+        let behind = match first.has(Field::IDENTIFIER) {
+            true => Field::empty(),
+            false if first.has(Field::ID) => Field::STREAM_ID | Field::CPU,
+            false => return Some(Self::FIRST),
+        };
+        self.with_id(from_end(record, first.count(behind))?.u64()?)
+    }
+
+    /// The trailer from `field` on, which the fields `behind` follow.
+    fn trailer<'a>(&self, record: &Record<'a>, field: Field, behind: Field) -> Option<Cursor<'a>> {
         let mut attr = &self.all.values().next()?.attr;
         if attr.has(Field::IDENTIFIER) {
-            attr = self.with_id(from_end(0)?).map_or(attr, |event| &self.all[event].attr);
+            attr = self.of_other(record).map_or(attr, |event| &self.all[event].attr);
         }
-        if !(attr.has(Field::TIME) && attr.has_trailers()) {
-            return None;
-        }
-        let time =
-            from_end(attr.count(Field::ID | Field::STREAM_ID | Field::CPU | Field::IDENTIFIER))?;
+        let behind = behind | Field::ID | Field::STREAM_ID | Field::CPU | Field::IDENTIFIER;
+        from_end(record, attr.count(behind)).filter(|_| attr.has(field) && attr.has_trailers())
+    }
+
+    /// The time in the trailer of a record that is not a sample.
+    pub fn time_of(&self, record: &Record) -> Option<Time> {
+        let time = self.trailer(record, Field::TIME, Field::empty())?.u64()?;
         // perf writes -1 or 0 for what was there before the recording began.
         Some(Time(if time == u64::MAX { 0 } else { time }))
     }
+
+    pub fn thread_of(&self, record: &Record) -> Option<Tid> {
+        self.trailer(record, Field::TID, Field::TIME)?.at(4)?.i32().map(Tid)
+    }
+}
+
+/// The word of `record` that `skip` others follow.
+fn from_end<'a>(record: &Record<'a>, skip: usize) -> Option<Cursor<'a>> {
+    record.body.at(8 * record.body.into_words().len().checked_sub(skip + 1)?)
 }

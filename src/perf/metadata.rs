@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::cursor::Cursor;
 use super::features::Features;
 use super::record::{
-    EVENT_UPDATE, HEADER_ATTR, HEADER_BUILD_ID, HEADER_FEATURE, HEADER_SIZE, MAX_BUILD_ID_SIZE,
+    EVENT_UPDATE, HEADER_ATTR, HEADER_BUILD_ID, HEADER_FEATURE, MAX_BUILD_ID_SIZE,
 };
 use super::{Attr, CpuMode, EmbeddedFile, Events, Record, simpleperf};
 use crate::model::{Endian, EventId};
@@ -79,7 +79,8 @@ impl Metadata {
     pub(super) fn add_feature(&mut self, feature: Feature, bytes: Vec<u8>) {
         let cursor = Cursor::new(&bytes, self.endian());
         match feature {
-            Feature::BUILD_ID => self.add_build_ids(&bytes),
+            Feature::BUILD_ID => Record::all_of(&bytes, self.endian())
+                .for_each(|record| _ = self.add_build_id(&record)),
             Feature::EVENT_DESC => _ = self.name_events(cursor),
             Feature::SIMPLEPERF_META_INFO => {
                 for (event, name) in self.events.all.ids().zip(simpleperf::event_names(cursor)) {
@@ -115,13 +116,6 @@ impl Metadata {
             let event = &mut self.events.all[event];
             event.attr.note_name(&name);
             event.name = name;
-        }
-    }
-
-    fn add_build_ids(&mut self, mut section: &[u8]) {
-        while let Some((record, size @ HEADER_SIZE..)) = Record::first_of(section, self.endian()) {
-            self.add_build_id(&record);
-            section = &section[size..];
         }
     }
 

@@ -4,6 +4,7 @@
 //! `perf.data-file-format.txt`. Every number is in the byte order of the recording machine.
 
 mod attr;
+mod caveats;
 mod cursor;
 mod describe;
 mod event_name;
@@ -19,11 +20,11 @@ mod walk;
 
 pub use attr::Attr;
 pub use describe::describe;
-pub use events::Events;
+pub use events::{Event, Events};
 pub use file::{PIPE_HEADER_SIZE, PerfFile, is_recording, pipe_endian};
 pub use metadata::{KERNEL_PATH, Metadata};
 pub use record::{CpuMode, KernelSymbol, Loss, Mmap, Record, SideRecord, TimeConversion};
 pub use sample::{ChainMarker, RawSample, Trace, UserRegisters};
 pub use simpleperf::EmbeddedFile;
 pub use split::Splitter;
-pub use walk::Records;
+pub use walk::{Records, Walk};

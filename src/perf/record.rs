@@ -5,6 +5,7 @@ use linux_perf_data::linux_perf_event_reader::{
     RecordParseInfo, RecordType, constants::*,
 };
 
+use super::Attr;
 use super::cursor::Cursor;
 use crate::model::{Address, Endian, FileOffset, Pid, Tid, Time};
 
@@ -60,6 +61,16 @@ pub enum SideRecord {
     Exit {
         pid: Pid,
         tid: Tid,
+    },
+    /// The thread in the record's trailer began or ceased to run.
+    Switch {
+        is_out: bool,
+    },
+    /// What a thread has counted of the event in the record's trailer.
+    Count {
+        pid: Pid,
+        tid: Tid,
+        count: u64,
     },
     Loss(Loss),
     KernelSymbol(KernelSymbol),
@@ -158,6 +169,65 @@ impl<'a> Record<'a> {
         self.kind == FINISHED_ROUND
     }
 
+    pub fn is_deferred_chain(&self) -> bool {
+        self.kind == CALLCHAIN_DEFERRED
+    }
+
+    /// With its header.
+    pub fn size(&self) -> usize {
+        HEADER_SIZE + self.body.rest().len()
+    }
+
+    /// Whether a pipe has it in the place of a part of a file's header.
+    pub fn is_preamble(&self) -> bool {
+        const ID_INDEX: u32 = 69;
+        const THREAD_AND_CPU_MAPS: [u32; 2] = [73, 74];
+        [HEADER_ATTR, HEADER_BUILD_ID, ID_INDEX, EVENT_UPDATE, TIME_CONV, HEADER_FEATURE]
+            .contains(&self.kind)
+            || THREAD_AND_CPU_MAPS.contains(&self.kind)
+    }
+
+    /// Adds the record to `bytes` as its file has it.
+    pub fn write_to(&self, bytes: &mut Vec<u8>) {
+        let size = self.size() as u16;
+        let (kind, misc, size) = match self.endian {
+            Endian::Little => {
+                (self.kind.to_le_bytes(), self.misc.to_le_bytes(), size.to_le_bytes())
+            }
+            Endian::Big => (self.kind.to_be_bytes(), self.misc.to_be_bytes(), size.to_be_bytes()),
+        };
+        [&kind[..], &misc, &size, self.body.rest()].iter().for_each(|part| bytes.extend(*part));
+    }
+
+    /// As [`Self::write_to`], for a recording that lacks its oldest samples. An event that reads
+    /// running totals is marked as overwritten, so that its first total is not taken for a period.
+    pub fn write_without_past(&self, bytes: &mut Vec<u8>) {
+        const FLAGS_AT: usize = HEADER_SIZE + 40;
+        const WRITE_BACKWARD: usize = 27;
+        let start = bytes.len();
+        self.write_to(bytes);
+        let attr = Attr::parse(self.body).filter(|_| self.kind == HEADER_ATTR);
+        if attr.is_some_and(|attr| attr.has(reader::SampleFormat::READ)) {
+            let bit = if self.endian == Endian::Big {
+                7 - WRITE_BACKWARD % 8
+            } else {
+                WRITE_BACKWARD % 8
+            };
+            bytes[start + FLAGS_AT + WRITE_BACKWARD / 8] |= 1 << bit;
+        }
+    }
+
+    /// The whole records that `bytes` start with.
+    pub fn all_of(mut bytes: &'a [u8], endian: Endian) -> impl Iterator<Item = Self> {
+        std::iter::from_fn(move || {
+            let (record, size @ HEADER_SIZE..) = Self::first_of(bytes, endian)? else {
+                return None;
+            };
+            bytes = &bytes[size..];
+            Some(record)
+        })
+    }
+
     #[inline]
     pub(super) fn mode(&self) -> CpuMode {
         use CpuMode::*;
@@ -169,7 +239,7 @@ impl<'a> Record<'a> {
 
     /// How many bytes follow the record that its size does not count.
     #[inline]
-    pub(super) fn payload_size(&self) -> u64 {
+    pub fn payload_size(&self) -> u64 {
         let mut body = self.body;
         match self.kind {
             AUXTRACE => body.u64().unwrap_or(0),
@@ -202,6 +272,14 @@ impl<'a> Record<'a> {
                 let count = body.u64().filter(|_| self.misc & FILTERED_BY_BPF == 0)?;
                 SideRecord::Loss(Loss::Samples(count))
             }
+            PERF_RECORD_SWITCH | PERF_RECORD_SWITCH_CPU_WIDE => {
+                SideRecord::Switch { is_out: self.misc & PERF_RECORD_MISC_SWITCH_OUT != 0 }
+            }
+            PERF_RECORD_READ => SideRecord::Count {
+                pid: Pid(body.i32()?),
+                tid: Tid(body.i32()?),
+                count: body.u64()?,
+            },
             PERF_RECORD_THROTTLE => SideRecord::Loss(Loss::Throttle),
             PERF_RECORD_KSYMBOL => {
                 const UNREGISTER: u16 = 1;

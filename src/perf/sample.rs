@@ -6,7 +6,8 @@ use linux_perf_data::linux_perf_event_reader::{
 
 use super::cursor::{Cursor, Words};
 use super::{Attr, CpuMode, Record};
-use crate::model::{Access, Address, Pid, Tid, Time};
+use crate::model::{Access, Address, Branch, DataSource, Pid, Tid, Time};
+use crate::store::Row;
 
 const FORMAT_LOST: u64 = 1 << 4;
 const BRANCH_COUNTERS: u64 = 1 << 19;
@@ -75,15 +76,6 @@ impl ChainMarker {
             _ => Self::Context(CpuMode::Unknown),
         }
     }
-}
-
-pub struct RawBranch {
-    pub from: Address,
-    pub to: Address,
-    pub mispredicted: Option<bool>,
-    pub cycles: u16,
-    pub in_transaction: bool,
-    pub aborts: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -185,13 +177,14 @@ impl<'a> RawSample<'a> {
         let mut word =
             |fields| self.attr.sample_type.intersects(fields).then(|| words.take_first())?;
         let (weight, source) = (word(Field::WEIGHT | Field::WEIGHT_STRUCT), word(Field::DATA_SRC));
-        // The other half has latencies that are not the access's.
-        let mask = if self.attr.has(Field::WEIGHT_STRUCT) { u32::MAX.into() } else { u64::MAX };
-        Access {
-            address: Address(self.data_address),
-            weight: weight.unwrap_or(0) & mask,
-            source: source.unwrap_or(0),
-        }
+        let (latency, own) = match weight.unwrap_or(0) {
+            parts if self.attr.has(Field::WEIGHT_STRUCT) => {
+                (parts & 0xffff_ffff, parts >> 32 & 0xffff)
+            }
+            whole => (whole, 0),
+        };
+        let source = source.filter(|&source| DataSource(source).is_known());
+        Access::from_fields([self.data_address, latency, source.unwrap_or(0), own])
     }
 
     /// The counters that were read, if the sample says which they are.
@@ -271,11 +264,11 @@ impl<'a> RawSample<'a> {
 impl Trace<'_> {
     /// The branch stack, the newest first, without the slots that the hardware left empty.
     #[inline]
-    pub fn branches(&self) -> impl Iterator<Item = RawBranch> {
+    pub fn branches(&self) -> impl Iterator<Item = Branch<Address>> {
         let words = self.branches;
         let branch = move |at: usize| {
             let flag = |shift| words.field(at + 2, shift, 1) == Some(1);
-            Some(RawBranch {
+            Some(Branch {
                 from: Address(words.get(at)?),
                 to: Address(words.get(at + 1)?),
                 mispredicted: (flag(0) || flag(1)).then(|| flag(0)),

@@ -2,7 +2,7 @@
 
 /// Each value is stored as its distance from the least, in as few bytes as the greatest needs: none
 /// if all are equal.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Column {
     least: u64,
     mask: u64,

@@ -1,15 +1,19 @@
 //! Tables and indexes that stay small and quick at millions of rows.
 
 mod column;
+mod interner;
 mod lists;
 mod prefetch;
 mod row_index;
+mod rows;
 mod table;
 mod trie;
 
-pub use column::Column;
+use column::Column;
+pub use interner::Interner;
 pub use lists::Lists;
 pub use row_index::{KeyHash, RowIndex};
+pub use rows::{Row, Rows};
 pub(crate) use table::ids;
 pub use table::{Id, Table};
 pub use trie::Trie;

@@ -71,12 +71,29 @@ impl<I: Id, T> Table<I, T> {
         &mut self[id]
     }
 
+    /// Replaces the row `id`, or adds it if that is the next id.
+    pub fn set(&mut self, id: I, row: T) {
+        match self.rows.get_mut(id.index()) {
+            Some(old) => *old = row,
+            None => assert_eq!(self.push(row).index(), id.index(), "a table has no holes"),
+        }
+    }
+
     /// Starts to load the row, if there is one.
     #[inline(always)]
     pub fn prefetch(&self, id: I) {
         if let Some(row) = self.rows.get(id.index()) {
             prefetch(row);
         }
+    }
+
+    /// A stable sort, which gives the rows other ids.
+    pub fn sort_by_key<K: Ord>(&mut self, key: impl FnMut(&T) -> K) {
+        self.rows.sort_by_key(key);
+    }
+
+    pub fn get(&self, id: I) -> Option<&T> {
+        self.rows.get(id.index())
     }
 
     pub fn len(&self) -> usize {

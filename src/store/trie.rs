@@ -64,6 +64,10 @@ impl<I: Id + Eq + Hash, L: Id + Eq + Hash> Trie<I, L> {
     }
 
     /// The root's own parent and label mean nothing.
+    pub fn nodes(&self) -> &Table<I, (I, L)> {
+        &self.nodes
+    }
+
     pub fn into_nodes(self) -> Table<I, (I, L)> {
         self.nodes
     }

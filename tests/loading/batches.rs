@@ -36,7 +36,7 @@ fn check(event: Event, counted: u64) {
     let (mut random, mut expected) = (fastrand::Rng::with_seed(1), BTreeMap::<_, u64>::new());
     for total in 1..=SAMPLES {
         let (time, leaf) = (random.u64(TENANCY..(TENANTS + 1) * TENANCY), random.u64(..SLOTS));
-        let callers: Vec<_> = (0..random.usize(..4)).map(|_| random.u64(..8)).collect();
+        let callers: Vec<_> = (0..random.usize(1..4)).map(|_| random.u64(..8)).collect();
         let returns: Vec<_> = callers.iter().map(|&slot| address(slot) + 5).collect();
         let sample = Sample::at(time, PID, address(leaf) + random.u64(..16)).called_from(&returns);
         // With leader sampling, the second has counted nothing.

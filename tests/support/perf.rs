@@ -228,6 +228,16 @@ impl Perf {
         self.side(time, 7, 0, body)
     }
 
+    /// `task` is a pid and a tid.
+    pub fn exit(&mut self, time: u64, task: [u32; 2]) -> &mut Self {
+        self.side(time, 4, 0, self.bytes().u32s(&[task[0], 1, task[1], 1]).u64s(&[time]))
+    }
+
+    /// Says that each buffer has been read once more.
+    pub fn end_round(&mut self) -> &mut Self {
+        self.record(68, 0, self.bytes())
+    }
+
     pub fn comm(&mut self, time: u64, pid: u32, tid: u32, name: &str) -> &mut Self {
         self.side(time, 3, 0, self.bytes().u32s(&[pid, tid]).c_string(name))
     }

@@ -1,0 +1,77 @@
+//! What lay at an address, where that is more than a function: a variable, or a part of a file.
+
+use super::Recording;
+use crate::ingest::owners::{BinaryId, Interval, Kind, Mapping, SpaceId, Viewpoint, base_name};
+use crate::model::{Address, FileOffset, LinkAddress, Pid, SiteId, Symbol, Time};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DataPlace {
+    /// The variable or function.
+    pub symbol: Option<String>,
+    /// A file's base name, `[heap]`, `[stack]`, `//anon`, `[kernel]` or `[unknown]`.
+    pub mapping: String,
+}
+
+impl Recording {
+    pub fn name_data(&self, pid: Pid, time: Time, address: Address) -> DataPlace {
+        let (map, any) = (&self.map, &mut { Interval::ALWAYS });
+        // Without times, all that can be told is what lay there last.
+        let time = if time == Time(0) { Time(u64::MAX) } else { time };
+        let viewpoint = Viewpoint { space: SpaceId::of(pid), time };
+        if map.is_in_kernel(viewpoint, address) {
+            let symbol = map.kernel.locate(address).map(|occupant| occupant.name);
+            return DataPlace { symbol, mapping: "[kernel]".into() };
+        }
+        let image = map.images.at(viewpoint, any);
+        let lineage = || {
+            map.images.ancestry.lineage(image, time).map(|(id, time)| (&map.images.all[id], time))
+        };
+        let data = || {
+            lineage().flat_map(|(image, time)| {
+                image.data.around(address, time, &mut { Interval::ALWAYS }).past()
+            })
+        };
+        let candidates = [data().next(), map.images.mapping(image, address, time, any)];
+        // A stack grows only after the access that needs it to.
+        let mapping = (candidates.into_iter().flatten().max_by_key(|mapping| mapping.time))
+            .or_else(|| map.images.all[image].data.around(address, time, any).next());
+
+        // A file's zeroed variables lie in anonymous memory, which replaces a mapping of the file.
+        let is_file = |binary: &BinaryId| map.binaries.all[*binary].kind == Kind::File;
+        let covering =
+            mapping.into_iter().chain(data().take(2)).map(|mapping| mapping.owner.binary);
+        let variable_in = |binary| {
+            let is_its = |code: &&Mapping| code.owner.binary == binary && code.time <= time;
+            let code =
+                lineage().find_map(|(image, _)| image.mappings.all().iter().rfind(is_its))?;
+            let elf = map.binaries.elf(binary).ok()?;
+            let middle = Address(code.start.0.wrapping_add(code.size / 2));
+            let link = elf.link_address(code.file_offset(middle)).map(|link| (link, middle));
+            let (link, at) =
+                link.or_else(|| Some((elf.link_address(code.owner.offset)?, code.start)))?;
+            Some((
+                elf.locate(LinkAddress(link.0.wrapping_add(address.0.wrapping_sub(at.0))))?.name,
+                binary,
+            ))
+        };
+        let variable =
+            covering.filter(is_file).chain(map.images.all[image].program).find_map(variable_in);
+        let (symbol, binary) = variable.unzip();
+        let name = |binary: BinaryId| match &map.binaries.all[binary] {
+            file if file.kind == Kind::File => base_name(&file.wanted.path).into(),
+            other => other.wanted.path.clone(),
+        };
+        let mapping = binary.or(mapping.map(|mapping| mapping.owner.binary));
+        DataPlace { symbol, mapping: mapping.map_or(Symbol::UNKNOWN.into(), name) }
+    }
+
+    /// The recorded path of the file that a process had mapped at `site`, and where in it the site
+    /// lies. It takes [`crate::ingest::Request::addresses`].
+    pub fn mapped(&self, site: SiteId) -> Option<(&str, FileOffset)> {
+        let (&viewpoint, address) = (self.viewpoints.get(site)?, self.profile.addresses[site]);
+        let mapping = self.map.images.mapping_at(viewpoint, address)?;
+        let binary = &self.map.binaries.all[mapping.owner.binary];
+        matches!(binary.kind, Kind::File | Kind::Injected)
+            .then(|| (binary.wanted.path.as_str(), mapping.file_offset(address)))
+    }
+}

@@ -1,0 +1,318 @@
+//! A loaded profile, and the way from it to names, bytes and source.
+
+pub mod alone;
+mod data;
+mod diagnose;
+mod facts;
+mod namesakes;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Context;
+
+pub use data::DataPlace;
+pub use diagnose::diagnose;
+pub use facts::Home;
+pub use namesakes::distinguish;
+
+use super::journal::Excerpt;
+use super::owners::{AddressMap, CodeRef, Hit, Interval, Origin, SpaceId, Viewpoint, start_of};
+use super::samples::Origins;
+use crate::code::jit::patch_calls;
+use crate::code::{Body, Elf, Lines};
+use crate::files::Finder;
+use crate::files::archive::Unpacked;
+use crate::model::{
+    Address, Diagnostic, FunctionId, LinkAddress, Object, ObjectId, Profile, Site, SiteId, SymbolId,
+};
+use crate::store::Table;
+
+/// A profile, and the way to the code that it names. It never changes: an input that grows gives
+/// one snapshot after another.
+pub struct Recording {
+    pub profile: Profile,
+    pub completeness: Completeness,
+    map: Arc<AddressMap>,
+    origins: Origins,
+    /// From where each site was seen, if the profile has their addresses.
+    pub(super) viewpoints: Table<SiteId, Viewpoint>,
+    /// The records that it was made of, if they came through a pipe and were kept.
+    pub(super) records: Option<Excerpt>,
+    /// The files of an archive last as long as this.
+    pub(super) _unpacked: Option<Arc<Unpacked>>,
+}
+
+/// How much of its input a snapshot has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Completeness {
+    /// The input has ended.
+    Whole,
+    /// The samples in so many of a file's bytes.
+    Partial { read: u64, total: u64 },
+    /// What has come through a pipe. It `is_behind` if more was waiting all the time since the last.
+    Growing { is_behind: bool },
+}
+
+/// A function that can be annotated, whether or not it was sampled, as one process saw it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Routine {
+    pub name: String,
+    /// As [`crate::model::Symbol::signature`].
+    pub signature: Option<String>,
+    pub object: Object,
+    pub address: Address,
+    pub size: u32,
+    /// Its entry in the profile, if it has one.
+    pub function: Option<FunctionId>,
+    needs_signature: bool,
+    origin: Origin,
+}
+
+impl Routine {
+    /// As [`crate::model::Symbol::label`].
+    pub fn label(&self) -> &str {
+        self.signature.as_deref().filter(|_| self.needs_signature).unwrap_or(&self.name)
+    }
+}
+
+/// What lies at an address.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Located {
+    /// The function or variable. A GOT slot has the name of the symbol that it is filled with.
+    pub name: String,
+    /// How far into it the address is.
+    pub distance: u64,
+    /// `None` for a variable.
+    pub routine: Option<Routine>,
+}
+
+impl Recording {
+    pub(super) fn new(profile: Profile, map: Arc<AddressMap>, origins: Origins) -> Self {
+        Self {
+            profile,
+            completeness: Completeness::Whole,
+            map,
+            origins,
+            viewpoints: Table::default(),
+            records: None,
+            _unpacked: None,
+        }
+    }
+
+    /// What an earlier snapshot of the same input had as `routine`.
+    pub fn same_routine(&self, routine: &Routine) -> Routine {
+        match self.origins.function(routine.origin.code) {
+            Some(function) => self.routine(function),
+            None => Routine { function: None, ..routine.clone() },
+        }
+    }
+
+    /// What an `earlier` snapshot of the same input had as `symbol`, if this one has it too.
+    pub fn same_symbol(&self, earlier: &Self, symbol: SymbolId) -> Option<SymbolId> {
+        let (old, new) = (&earlier.profile, &self.profile);
+        let its = || {
+            old.functions
+                .iter()
+                .filter(|(_, function)| function.symbol == symbol)
+                .map(|(id, _)| earlier.origins.all[id].code)
+        };
+        let by_function =
+            its().find_map(|code| self.origins.function(code)).map(|id| new.functions[id].symbol);
+        // A JIT may have replaced every compilation of the name.
+        let (old, has_compilations) =
+            (&old.symbols[symbol], its().any(|code| earlier.map.is_compilation(code)));
+        let mut symbols =
+            new.functions.values().map(|function| function.symbol).filter(|_| has_compilations);
+        by_function.or_else(|| {
+            symbols.find(|&id| {
+                let new = &new.symbols[id];
+                (&new.name, &new.signature, new.object) == (&old.name, &old.signature, old.object)
+            })
+        })
+    }
+
+    /// Writes this snapshot's records as a recording of their own.
+    pub fn write_records(&self, path: &Path) -> anyhow::Result<()> {
+        let records = self.records.as_ref().context("only what comes through a pipe is kept")?;
+        let written = std::fs::File::create(path).and_then(|file| records.write(&file));
+        written.with_context(|| format!("cannot write the samples to {}", path.display()))
+    }
+
+    pub fn routine(&self, id: FunctionId) -> Routine {
+        let function = &self.profile.functions[id];
+        Routine {
+            name: self.profile.symbols[function.symbol].name.to_string(),
+            signature: self.profile.symbols[function.symbol].signature.as_deref().map(Into::into),
+            object: self.profile.object_of(function.symbol).clone(),
+            address: function.address,
+            size: function.size,
+            function: Some(id),
+            needs_signature: self.profile.symbols[function.symbol].needs_signature,
+            origin: self.origins.all[id],
+        }
+    }
+
+    /// The code, or why there is none and how to get it.
+    pub fn body(&self, routine: &Routine) -> Result<Body, Diagnostic> {
+        let code = routine.origin.code;
+        let body = match self.map.body(code) {
+            Some(Ok(body)) => Ok(self.with_patched_calls(body, routine)),
+            Some(Err(missing)) => self.body_from_mapped_file(routine).ok_or(missing),
+            None => Err(self.map.explain(routine.origin, routine.address).unwrap_or_default()),
+        };
+        body.map(Body::within_limit)
+    }
+
+    /// Only a HotSpot log has comments, and they say where its calls are.
+    fn with_patched_calls(&self, mut body: Body, routine: &Routine) -> Body {
+        let image = self.map.images.at(routine.origin.viewpoint, &mut { Interval::ALWAYS });
+        if !body.comments.is_empty()
+            && let Some(later) = self.map.jits.copied_bytes(image, routine.address)
+        {
+            patch_calls(&mut body, &later);
+        }
+        body
+    }
+
+    /// A perf map may name code that lies in the runtime's own file, as V8's builtins do.
+    fn body_from_mapped_file(&self, routine: &Routine) -> Option<Body> {
+        let Origin { code: CodeRef::Jit { .. }, viewpoint } = routine.origin else { return None };
+        let (elf, link) = self.map.file_at(viewpoint, routine.address)?;
+        Some(Body::new(elf.machine(), elf.read(link, routine.size as usize)?.to_vec()))
+    }
+
+    pub fn lines(&self, routine: &Routine) -> Lines {
+        self.map.lines(routine.origin.code)
+    }
+
+    /// Bytes at `address` as `routine` saw them, if a file has them.
+    pub fn read(&self, routine: &Routine, address: Address, len: usize) -> Option<Vec<u8>> {
+        let viewpoint = routine.origin.viewpoint;
+        if viewpoint.space == SpaceId::KERNEL {
+            return self.map.kernel.read(address, len);
+        }
+        let read = |(elf, link): (&Elf, LinkAddress)| elf.read(link, len).map(<[u8]>::to_vec);
+        let own = self.in_own_file(routine, address).and_then(read);
+        own.or_else(|| self.map.file_at(viewpoint, address).and_then(read))
+    }
+
+    /// What lay at `address` in the process of `routine` when it ran.
+    pub fn locate(&self, routine: &Routine, address: Address) -> Option<Located> {
+        let viewpoint = routine.origin.viewpoint;
+        let hit = self.map.find(viewpoint, address, &mut { Interval::ALWAYS });
+        let function = |hit: Hit| {
+            let routine = self.routine_of(hit, viewpoint);
+            let distance = self.distance(hit, address);
+            Located { name: routine.name.clone(), distance, routine: Some(routine) }
+        };
+        match hit.code {
+            CodeRef::Unknown(_) | CodeRef::Unnamed { .. } => {}
+            _ => return Some(function(hit)),
+        }
+        let variable = |name, distance| Located { name, distance, routine: None };
+        if viewpoint.space == SpaceId::KERNEL {
+            return self
+                .map
+                .kernel
+                .locate(address)
+                .map(|place| variable(place.name, place.distance));
+        }
+        // perf records no mappings of data, and a file on its own has none at all.
+        let in_own_file = || {
+            let (CodeRef::Native { binary, .. } | CodeRef::Unnamed { binary, .. }) =
+                routine.origin.code
+            else {
+                return None;
+            };
+            let (elf, link) = self.in_own_file(routine, address)?;
+            let place = elf.locate(link)?;
+            Some(match place.function {
+                Some(extent) => function(Hit::new(
+                    CodeRef::Native { binary, extent },
+                    start_of(extent, link, address),
+                )),
+                None => variable(place.name, place.distance),
+            })
+        };
+        in_own_file().or_else(|| matches!(hit.code, CodeRef::Unnamed { .. }).then(|| function(hit)))
+    }
+
+    /// How far `address` is into the function of `hit`. Its file may know of a second entry, such as
+    /// the local one of POWER's ELFv2, and then that counts as the start.
+    fn distance(&self, hit: Hit, address: Address) -> u64 {
+        let plain = address.0.wrapping_sub(hit.start.0);
+        let told = match hit.code {
+            CodeRef::Kernel { .. } => self.map.kernel.locate(address).map(|place| place.distance),
+            code => self.map.extent(code).and_then(|(elf, extent)| {
+                let place = elf.locate(LinkAddress(extent.start.0.wrapping_add(plain)))?;
+                place.function.map(|_| place.distance)
+            }),
+        };
+        told.unwrap_or(plain)
+    }
+
+    /// The file that `routine` is in, and what that calls `address`.
+    fn in_own_file(&self, routine: &Routine, address: Address) -> Option<(&Elf, LinkAddress)> {
+        let (elf, extent) = self.map.extent(routine.origin.code)?;
+        let distance = address.0.wrapping_sub(routine.address.0);
+        Some((elf, LinkAddress(extent.start.0.wrapping_add(distance))))
+    }
+
+    fn routine_of(&self, Hit { code, start, .. }: Hit, viewpoint: Viewpoint) -> Routine {
+        self.origins.function(code).map(|function| self.routine(function)).unwrap_or_else(|| {
+            let symbol = self.map.symbol(code, ObjectId::default());
+            Routine {
+                name: symbol.name.into(),
+                signature: symbol.signature.map(Into::into),
+                needs_signature: symbol.needs_signature,
+                object: self.map.object(code.home()),
+                address: start,
+                size: self.map.size(code),
+                function: None,
+                origin: Origin { code, viewpoint },
+            }
+        })
+    }
+
+    /// The functions inlined at `site`, the outermost first, without the one that they are in.
+    pub fn inlined_at(&self, site: SiteId) -> Vec<Arc<str>> {
+        let Site { function, offset } = self.profile.sites[site];
+        let code = self.origins.all[function].code;
+        if let Some((elf, extent)) = self.map.extent(code) {
+            return elf.inlined_at(LinkAddress(extent.start.0.wrapping_add(offset.0.into())));
+        }
+        match code {
+            CodeRef::Kernel { function, .. } => {
+                self.map.kernel.inlined_at(function.address.plus(offset))
+            }
+            _ if self.map.jits.load(code).is_some_and(|(file, load)| file.names_inlined(load)) => {
+                let lines = self.map.lines(code);
+                lines
+                    .at(offset)
+                    .iter()
+                    .rev()
+                    .skip(1)
+                    .filter_map(|frame| frame.function.clone())
+                    .collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The text of the source file that a line table calls `file`.
+    pub fn source(&self, file: &str) -> Option<Arc<str>> {
+        self.finder().source(file)
+    }
+
+    /// Work for another thread if debuginfod may have files that are missing. It fetches them, and
+    /// returns whether loading again would find more.
+    pub fn downloads(&self) -> Option<Box<dyn FnOnce() -> bool + Send>> {
+        self.finder().downloads()
+    }
+
+    /// It knows which files the recording has used.
+    pub fn finder(&self) -> &Arc<Finder> {
+        &self.map.binaries.finder
+    }
+}

@@ -1,0 +1,125 @@
+//! The jitdumps, perf maps and HotSpot logs that are open. They grow at their ends, and forget the
+//! code that a window has left behind.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::code::jit::JitFile;
+use crate::files::Finder;
+use crate::store::{Table, ids};
+
+ids!(FileId);
+
+/// The number of a load in its file. Unlike its index, it stays when others are forgotten.
+pub type LoadId = u32;
+
+/// A file as it was at one time.
+#[derive(Clone)]
+pub struct OpenFile {
+    file: JitFile,
+    /// Those of the loads that were there when some were last forgotten.
+    ids: Vec<LoadId>,
+    /// That of the first load after those.
+    next: u32,
+}
+
+impl OpenFile {
+    pub fn new(file: JitFile) -> Arc<Self> {
+        Arc::new(Self { file, ids: Vec::new(), next: 0 })
+    }
+
+    pub fn id(&self, index: usize) -> LoadId {
+        self.ids.get(index).copied().unwrap_or_else(|| self.next + (index - self.ids.len()) as u32)
+    }
+
+    /// `None` if the load has been forgotten.
+    pub fn index(&self, id: LoadId) -> Option<usize> {
+        match id.checked_sub(self.next) {
+            Some(distance) => {
+                Some(self.ids.len() + distance as usize).filter(|&index| index < self.loads().len())
+            }
+            None => self.ids.binary_search(&id).ok(),
+        }
+    }
+
+    fn retain(&mut self, keep: impl Fn(usize) -> bool) {
+        let len = self.loads().len();
+        let ids = (0..len).filter(|&index| keep(index)).map(|index| self.id(index)).collect();
+        (self.next, self.ids) = (self.id(len), ids);
+        self.file.retain(keep);
+    }
+}
+
+impl std::ops::Deref for OpenFile {
+    type Target = JitFile;
+
+    fn deref(&self) -> &JitFile {
+        &self.file
+    }
+}
+
+#[derive(Default)]
+pub struct JitFiles {
+    pub all: Table<FileId, Arc<OpenFile>>,
+    /// By device and inode.
+    by_inode: FxHashMap<(u64, u64), FileId>,
+    /// For a file that is deleted while its process still runs.
+    by_path: FxHashMap<PathBuf, FileId>,
+    /// Where the files lay that were looked for by their recorded paths.
+    found: FxHashMap<String, PathBuf>,
+}
+
+impl JitFiles {
+    /// Where the file lies, or last lay, that a process wrote to `recorded`.
+    pub fn find(&mut self, finder: &Finder, recorded: &str) -> Option<PathBuf> {
+        if let Some(path) = finder.jit_file(recorded) {
+            self.found.insert(recorded.into(), path);
+        }
+        self.found.get(recorded).cloned()
+    }
+
+    pub fn id_if_open(&self, path: &Path) -> Option<FileId> {
+        inode(path)
+            .map_or_else(|| self.by_path.get(path), |inode| self.by_inode.get(&inode))
+            .copied()
+    }
+
+    pub fn open(&mut self, path: &Path) -> anyhow::Result<FileId> {
+        if let Some(id) = self.id_if_open(path) {
+            return Ok(id);
+        }
+        let id = self.all.push(OpenFile::new(JitFile::open(path)?));
+        self.by_inode.extend(inode(path).map(|inode| (inode, id)));
+        self.by_path.insert(path.into(), id);
+        Ok(id)
+    }
+
+    /// Reads what the JITs have added.
+    pub fn read_on(&mut self) {
+        for id in self.all.ids() {
+            if self.all[id].has_grown() {
+                Arc::make_mut(&mut self.all[id]).file.read_on();
+            }
+        }
+    }
+
+    pub fn loads(&self) -> usize {
+        self.all.values().map(|file| file.loads().len()).sum()
+    }
+
+    /// Forgets all other loads of the files that `lasting` has the indices of some loads for.
+    pub fn retain(&mut self, lasting: &FxHashMap<FileId, FxHashSet<usize>>) {
+        for (&id, lasting) in lasting {
+            if lasting.len() < self.all[id].loads().len() {
+                Arc::make_mut(&mut self.all[id]).retain(|index| lasting.contains(&index));
+            }
+        }
+    }
+}
+
+fn inode(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|status| (status.dev(), status.ino()))
+}

@@ -1,0 +1,197 @@
+//! The code that JITs generated, by image, address and time.
+
+mod clock;
+mod files;
+mod find;
+mod layers;
+mod rank;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use clock::SampleClock;
+pub use files::{FileId, JitFiles, LoadId};
+pub use rank::Query;
+
+use super::binaries::Binaries;
+use super::history::{Claim, Interval};
+use super::images::{Ancestry, ImageId, Images};
+use super::{AddressMap, CodeRef, Needs};
+use crate::code::Content;
+use crate::code::jit::{Clock, JitFile};
+use crate::model::{Address, CodeLoad, Diagnostic, Pid, Time};
+use crate::store::Table;
+use clock::Conversion;
+use files::OpenFile;
+use layers::{Layers, Source};
+
+#[derive(Default)]
+pub struct Jits {
+    pub files: Table<FileId, Arc<OpenFile>>,
+    /// Those that belong to some process.
+    pub used: Vec<FileId>,
+    /// For each file, how its times become the samples'.
+    conversions: Table<FileId, Option<Conversion>>,
+    layers: Layers,
+    /// The recorded paths of announced dumps that are not there.
+    missing: FxHashMap<ImageId, String>,
+    /// Of the images that have layers or miss a dump.
+    ancestry: Ancestry,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Jits {
+    pub fn new(
+        files: &mut JitFiles,
+        images: &Images,
+        binaries: &Binaries,
+        sampled: &FxHashMap<Pid, u64>,
+        clock: &SampleClock,
+    ) -> Self {
+        let find::Matches { owners, missing, diagnostics } =
+            find::find(files, images, binaries, sampled);
+        let files = files.all.clone();
+        let conversions: Table<FileId, _> =
+            files.values().map(|file| clock.conversion(file)).collect();
+        let (mut by_process, mut layers) = (BTreeMap::<_, Vec<_>>::new(), Layers::default());
+        for (file, image) in owners {
+            by_process.entry((file, images.all[image].pid)).or_default().push(image);
+        }
+        for (&(id, _), owners) in &by_process {
+            layers::add_file(&mut layers, (id, &files[id]), conversions[id], owners, images);
+        }
+        layers::add_injected(&mut layers, images, binaries);
+        let mut used = Vec::from_iter(by_process.keys().map(|&(file, _)| file));
+        used.dedup();
+        let ancestry =
+            images.ancestry_of(|id| layers.contains_key(&id) || missing.contains_key(&id));
+        Self { files, used, conversions, layers, missing, ancestry, diagnostics }
+    }
+
+    pub fn none(images: &Images) -> Self {
+        Self { ancestry: images.ancestry_of(|_| false), ..Self::default() }
+    }
+
+    /// Adds a file that is open on its own: in the only process, and on its own clock.
+    pub fn add_alone(&mut self, file: JitFile, images: &Images) -> FileId {
+        let conversion = (file.clock != Clock::None).then_some(Conversion::SAME);
+        let id = self.conversions.push(conversion);
+        layers::add_file(
+            &mut self.layers,
+            (id, &file),
+            conversion,
+            &Vec::from_iter(images.ids()),
+            images,
+        );
+        self.files.push(OpenFile::new(file))
+    }
+
+    /// The load at `index` of a file.
+    pub fn code(&self, file: FileId, index: usize) -> CodeRef {
+        CodeRef::Jit { file, load: self.files[file].id(index) }
+    }
+
+    /// The file and the index of `code`, if that is a load which has not been forgotten.
+    pub fn load(&self, code: CodeRef) -> Option<(&JitFile, usize)> {
+        let CodeRef::Jit { file, load } = code else { return None };
+        let file = self.files.get(file)?;
+        Some((file, file.index(load)?))
+    }
+
+    /// Whether `code` was copied although nobody announced it.
+    pub fn is_unnamed(&self, code: CodeRef) -> bool {
+        self.load(code).is_some_and(|(file, load)| file.is_unnamed(load))
+    }
+
+    /// Whether the file has times, but not such as can be compared with those of the samples.
+    pub fn lacks_clock(&self, file: FileId) -> bool {
+        self.conversions[file].is_none() && self.files[file].clock != Clock::None
+    }
+
+    /// Whether the file says that its times are ticks, although they are nanoseconds.
+    pub fn misnames_clock(&self, file: FileId) -> bool {
+        self.files[file].clock == Clock::Tsc && self.conversions[file] == Some(Conversion::SAME)
+    }
+
+    /// When a JIT announced the load, if it did so on the samples' clock.
+    pub fn load_time(&self, id: FileId, load: usize) -> Option<Time> {
+        let file = &self.files[id];
+        Some(self.conversions[id].filter(|_| !file.copied)?.apply(file.loads()[load].time))
+    }
+
+    /// The recorded path of a dump that `image` or an ancestor announced, and that is not there.
+    pub fn missing_dump(&self, image: ImageId) -> Option<&String> {
+        self.ancestry.lineage(image, Time(0)).find_map(|(image, _)| self.missing.get(&image))
+    }
+
+    /// Whether any file describes generated code that `image` has.
+    pub fn describes(&self, image: ImageId) -> bool {
+        self.ancestry.lineage(image, Time(0)).any(|(image, _)| self.layers.contains_key(&image))
+    }
+
+    pub fn code_loads(&self, images: &Images) -> Vec<CodeLoad> {
+        let mut all = Vec::new();
+        for (&image, layers) in &self.layers {
+            let pid = images.all[image].pid;
+            let has_dump = matches!(layers[0].source, Source::Dump(_));
+            for layer in layers {
+                // A move is no compilation.
+                let is_load = |load: &&Claim<u32>| {
+                    layer.source.file().is_none_or(|file| {
+                        self.load_time(file, load.owner as usize) == Some(load.time)
+                    })
+                };
+                if layer.source.file().map_or(!has_dump, |file| self.conversions[file].is_some()) {
+                    all.extend(
+                        layer
+                            .loads
+                            .all()
+                            .iter()
+                            .filter(is_load)
+                            .map(|load| CodeLoad { time: load.time, pid }),
+                    );
+                }
+            }
+        }
+        all.sort_unstable_by_key(|load| (load.time, load.pid));
+        all.dedup();
+        all
+    }
+
+    /// The bytes from `start` on in the last copy that was made of the code there.
+    pub fn copied_bytes(&self, image: ImageId, start: Address) -> Option<Vec<u8>> {
+        self.layers.get(&image)?.iter().find_map(|layer| {
+            let Source::CopiedDump(copies) = layer.source else { return None };
+            let around = layer.loads.around(start, Time(u64::MAX), &mut { Interval::ALWAYS });
+            let copy = around.past().next()?;
+            let Content::Bytes(bytes) = self.files[copies].body(copy.owner as usize).ok()?.content
+            else {
+                return None;
+            };
+            Some(bytes.get((start.0 - copy.start.0) as usize..)?.to_vec())
+        })
+    }
+
+    /// For each file that is used, the indices of the loads that can still own an address.
+    pub fn lasting(&self, needs: &Needs, map: &AddressMap) -> FxHashMap<FileId, FxHashSet<usize>> {
+        let mut lasting =
+            FxHashMap::from_iter(self.used.iter().map(|&file| (file, FxHashSet::default())));
+        for (&image, times) in &needs.images {
+            for layer in self.layers.get(&image).into_iter().flatten() {
+                let Some(file) = layer.source.file() else { continue };
+                let has_memory = |load: &&Claim<u32>| {
+                    let mapping =
+                        map.images.mapping(image, load.start, needs.now, &mut { Interval::ALWAYS });
+                    load.time > needs.now
+                        || times != &[needs.now]
+                        || map.has_same_memory(image, load.start, mapping, load.time)
+                };
+                let loads = layer.loads.lasting(times, needs.now).into_iter().filter(has_memory);
+                lasting.entry(file).or_default().extend(loads.map(|load| load.owner as usize));
+            }
+        }
+        lasting
+    }
+}

@@ -1,0 +1,164 @@
+//! Which piece of generated code owns an address at a time.
+//!
+//! The code that was announced last before that time does. If there is none, the code that is
+//! announced next does, since JITs write their records late. Then comes a perf map, which has no
+//! times, and last the code that was copied although nobody announced it.
+
+use super::Jits;
+use super::layers::{Layer, Source};
+use crate::ingest::owners::binaries::{Binaries, BinaryId};
+use crate::ingest::owners::history::{Claim, Interval};
+use crate::ingest::owners::images::ImageId;
+use crate::ingest::owners::{CodeRef, Gap, Hit};
+use crate::model::{Address, Time};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Announced,
+    AnnouncedLate,
+    Mapped,
+    Recovered,
+}
+
+/// A question about an address.
+pub struct Query<'a> {
+    pub image: ImageId,
+    pub address: Address,
+    pub time: Time,
+    /// Whether code that was announced at some time can still, or already, be there.
+    pub has_same_memory: &'a dyn Fn(Time) -> bool,
+}
+
+impl Jits {
+    pub fn find(&self, query: &Query, binaries: &Binaries, interval: &mut Interval) -> Option<Hit> {
+        let hit = self.owner(query, binaries, interval)?;
+        Some(self.copy_of(hit, query, interval).unwrap_or(hit))
+    }
+
+    /// A HotSpot log names methods whose code it does not print, and a copied dump may have that.
+    fn copy_of(&self, hit: Hit, query: &Query, interval: &mut Interval) -> Option<Hit> {
+        let (file, load) = self.load(hit.code).filter(|(file, load)| !file.has_code(*load))?;
+        self.layers.get(&query.image)?.iter().find_map(|layer| {
+            let Source::CopiedDump(copies) = layer.source else { return None };
+            let around = layer.loads.around(query.address, query.time, interval);
+            let copy = around.past().next().or(around.next())?;
+            let code = self.code(copies, copy.owner as usize);
+            copy.start.within(hit.start, file.loads()[load].size).map(|_| Hit {
+                code,
+                start: copy.start,
+                ..hit
+            })
+        })
+    }
+
+    fn owner(&self, query: &Query, binaries: &Binaries, interval: &mut Interval) -> Option<Hit> {
+        let mut ambiguous = None;
+        for stage in [Stage::Announced, Stage::AnnouncedLate, Stage::Mapped, Stage::Recovered] {
+            for (image, time) in self.ancestry.lineage(query.image, query.time) {
+                // What a parent does after the fork is nothing to its child.
+                let is_own = image == query.image;
+                let mut frozen = Interval::ALWAYS;
+                let interval = if is_own { &mut *interval } else { &mut frozen };
+                let layers = self.layers.get(&image).map_or(&[][..], Vec::as_slice);
+                for layer in layers {
+                    let has_turn = match layer.source {
+                        Source::Map(_) => stage == Stage::Mapped,
+                        Source::Recovered(_) => stage == Stage::Recovered,
+                        _ => stage == Stage::Announced || stage == Stage::AnnouncedLate && is_own,
+                    };
+                    if !has_turn || is_superseded(layer, layers, query.address, time, interval) {
+                        continue;
+                    }
+                    let around = layer.loads.around(query.address, time, interval);
+                    let past = || self.claim(layer, around.past(), query, binaries);
+                    let next = || self.claim(layer, around.next().into_iter(), query, binaries);
+                    let hit = match stage {
+                        Stage::AnnouncedLate => next(),
+                        Stage::Recovered if is_own => past().or_else(next),
+                        _ => past(),
+                    };
+                    match hit {
+                        Some(Hit { code: CodeRef::Unknown(_), .. }) => ambiguous = hit,
+                        Some(_) if ambiguous.is_none() || stage != Stage::Mapped => return hit,
+                        _ => {}
+                    }
+                }
+            }
+        }
+        ambiguous
+    }
+
+    /// The code that `layer` has at the address, of `loads` that cover it, the likeliest first.
+    fn claim<'a>(
+        &self,
+        layer: &Layer,
+        mut loads: impl Iterator<Item = &'a Claim<u32>>,
+        query: &Query,
+        binaries: &Binaries,
+    ) -> Option<Hit> {
+        let Some(id) = layer.source.file() else {
+            return claim_injected(loads, query, binaries);
+        };
+        let (file, load) = (&self.files[id], loads.next()?);
+        let index = load.owner as usize;
+        if self.conversions[id].is_some() && !(query.has_same_memory)(load.time) {
+            return None;
+        }
+        let differs = |other: &Claim<u32>| {
+            (other.start, other.size) != (load.start, load.size)
+                || file.name(other.owner as usize) != file.name(index)
+        };
+        if self.lacks_clock(id) && loads.any(differs) {
+            return Some(Hit::unknown(Gap::Ambiguous(id)));
+        }
+        let code = self.code(id, index);
+        Some(Hit { code, start: load.start, loaded: self.load_time(id, index) })
+    }
+}
+
+/// An injected mapping also covers the function's unwind tables, and so overlaps its neighbours.
+/// Only its file tells where the code ends.
+fn claim_injected<'a>(
+    loads: impl Iterator<Item = &'a Claim<u32>>,
+    query: &Query,
+    binaries: &Binaries,
+) -> Option<Hit> {
+    for load in loads {
+        let binary = BinaryId(load.owner);
+        let extent = binaries.elf(binary).ok()?.functions().next()?;
+        if query.address.within(load.start, extent.size).is_some() {
+            let hit = Hit {
+                code: CodeRef::Native { binary, extent },
+                start: load.start,
+                loaded: Some(load.time),
+            };
+            return (query.has_same_memory)(load.time).then_some(hit);
+        }
+    }
+    None
+}
+
+/// Whether the recorder saw that what `layer` names at the address is other code than was there:
+/// it knew the name, and yet copied the code of that time without one.
+fn is_superseded(
+    layer: &Layer,
+    layers: &[Layer],
+    address: Address,
+    time: Time,
+    interval: &mut Interval,
+) -> bool {
+    let (
+        Source::CopiedDump(_) | Source::Map(_),
+        Some(Layer { source: Source::Recovered(file), loads }),
+    ) = (layer.source, layers.last())
+    else {
+        return false;
+    };
+    let named = layers.iter().find(|layer| layer.source == Source::CopiedDump(*file));
+    let Some((named, unnamed)) = named.zip(loads.at(address, time, interval)) else { return false };
+    let around = named.loads.around(address, time, interval);
+    match around.past().next() {
+        Some(named) => (named.time, named.owner) < (unnamed.time, unnamed.owner),
+        None => around.next().is_some(),
+    }
+}

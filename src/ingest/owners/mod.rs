@@ -1,0 +1,207 @@
+//! Who owned which address when: from a space, an address and a time to the function there.
+
+mod binaries;
+mod changes;
+mod code_ref;
+mod history;
+mod images;
+mod jit;
+mod location;
+mod mapper;
+mod threads;
+
+use std::sync::Arc;
+
+pub use binaries::{BinaryId, Kind, base_name, jit_object, kernel_object};
+pub use changes::{Change, ChangeId, Needs};
+pub use code_ref::{CodeRef, Gap, Hit, Origin, Viewpoint};
+pub use history::Interval;
+pub use images::Mapping;
+pub use jit::{FileId, Jits, LoadId, SampleClock};
+pub use location::{Location, SpaceId};
+pub use mapper::Mapper;
+pub use threads::Threads;
+
+use crate::code::{Elf, Extent, Kernel};
+use crate::files::Finder;
+use crate::model::{Address, LinkAddress, Machine, Pid, Time};
+use crate::perf::KernelSymbol;
+use binaries::{Binaries, Catalogue};
+use history::History;
+use images::{ImageId, Images};
+use jit::Query;
+
+/// All the memory of a recording over time, as far as it has been read.
+pub struct AddressMap {
+    pub images: Images,
+    pub binaries: Binaries,
+    pub jits: Jits,
+    pub kernel: Arc<Kernel>,
+    /// Code that the kernel generated. An owner is an index into `generated_symbols`.
+    generated: History<u32>,
+    pub generated_symbols: Vec<KernelSymbol>,
+    /// Whether functions go by their linkage names.
+    pub is_mangled: bool,
+}
+
+impl AddressMap {
+    /// The one process of [`Self::empty`].
+    pub const ONLY_PID: Pid = Pid(0);
+
+    /// A map in which nothing is mapped.
+    pub fn empty(finder: Arc<Finder>, machine: Option<Machine>, is_mangled: bool) -> Self {
+        let image = crate::code::KernelImage { machine, ..Default::default() };
+        let images = Images::new(
+            &Default::default(),
+            &[Self::ONLY_PID],
+            &mut Catalogue::new(finder.clone()),
+        );
+        Self {
+            jits: Jits::none(&images),
+            images,
+            kernel: Kernel::new(&finder, image, Vec::new()).into(),
+            binaries: Binaries::new(finder, machine),
+            generated: History::default(),
+            generated_symbols: Vec::new(),
+            is_mangled,
+        }
+    }
+
+    /// What lay at `address`. `interval` is narrowed to the times at which that is so.
+    pub fn find(&self, viewpoint: Viewpoint, address: Address, interval: &mut Interval) -> Hit {
+        let Viewpoint { space, time } = viewpoint;
+        let image = self.images.at(viewpoint, interval);
+        let mapping = self.images.mapping(image, address, time, interval);
+        if space == SpaceId::KERNEL {
+            return self.find_in_kernel(mapping, address, time, interval);
+        } else if space.pid().is_none() {
+            return Hit::unknown(Gap::Elsewhere(space));
+        }
+        let mapped = || Some(self.find_mapped(mapping?, space, address));
+        let has_same_memory = |then| self.has_same_memory(image, address, mapping, then);
+        let query = Query { image, address, time, has_same_memory: &has_same_memory };
+        let hit = match self.jits.find(&query, &self.binaries, interval) {
+            Some(hit) if self.jits.is_unnamed(hit.code) => {
+                mapped().filter(|hit| matches!(hit.code, CodeRef::Native { .. })).or(Some(hit))
+            }
+            generated => generated.or_else(mapped),
+        };
+        hit.unwrap_or(Hit::unknown(Gap::Unmapped))
+    }
+
+    /// Whether code that was announced `then` can be in `mapping`. Generated code outranks the
+    /// mapping that it lies in, unless that is a file which took the place of other memory. JITs map
+    /// anonymous memory again and again, which changes nothing.
+    fn has_same_memory(
+        &self,
+        image: ImageId,
+        address: Address,
+        mapping: Option<&Mapping>,
+        then: Time,
+    ) -> bool {
+        let binary_of =
+            |mapping: &Mapping| (!mapping.owner.is_copy).then_some(mapping.owner.binary);
+        mapping
+            .and_then(binary_of)
+            .filter(|&binary| self.binaries.all[binary].kind == Kind::File)
+            .is_none_or(|file| {
+                let earlier = self.images.mapping(image, address, then, &mut { Interval::ALWAYS });
+                earlier.is_none_or(|mapping| binary_of(mapping) == Some(file))
+            })
+    }
+
+    /// The file that is mapped at `address`, and what it calls that address.
+    pub fn file_at(&self, viewpoint: Viewpoint, address: Address) -> Option<(&Elf, LinkAddress)> {
+        self.place_in_file(self.images.mapping_at(viewpoint, address)?, address)
+    }
+
+    fn place_in_file(&self, mapping: &Mapping, address: Address) -> Option<(&Elf, LinkAddress)> {
+        let binary =
+            Some(mapping.owner.binary).filter(|&id| self.binaries.all[id].kind == Kind::File)?;
+        let elf = self.binaries.elf(binary).ok()?;
+        Some((elf, elf.link_address(mapping.file_offset(address))?))
+    }
+
+    /// The machine of a recording that does not name one, going by the first files that it maps.
+    pub fn machine_of_first_file(&self) -> Option<Machine> {
+        const TRIES: usize = 4;
+        let files = self.binaries.all.iter().filter(|(_, binary)| binary.kind == Kind::File);
+        files.take(TRIES).find_map(|(id, _)| self.binaries.elf(id).ok()).map(Elf::machine)
+    }
+
+    /// Whether `address`, whose mode is not known, is the kernel's.
+    pub fn is_in_kernel(&self, viewpoint: Viewpoint, address: Address) -> bool {
+        let is_in =
+            |space| self.images.mapping_at(Viewpoint { space, ..viewpoint }, address).is_some();
+        // A 32-bit kernel lies in the upper half of the first 4 GiB, or of what its processes leave.
+        let may_be_32_bit = (1 << 31..1 << 32).contains(&address.0);
+        address.0 >> 63 == 1 || may_be_32_bit && !is_in(viewpoint.space) && is_in(SpaceId::KERNEL)
+    }
+
+    fn find_mapped(&self, mapping: &Mapping, space: SpaceId, address: Address) -> Hit {
+        let binary = mapping.owner.binary;
+        let embedded = || self.find_embedded(mapping, address);
+        match self.binaries.all[binary].kind {
+            Kind::Injected if self.binaries.elf(binary).is_err() => {
+                Hit::unknown(Gap::Binary(binary))
+            }
+            Kind::File => {
+                let place = self.place_in_file(mapping, address);
+                let named = place.and_then(|(elf, link)| {
+                    let extent = elf.function_at(link)?;
+                    Some(Hit::new(
+                        CodeRef::Native { binary, extent },
+                        start_of(extent, link, address),
+                    ))
+                });
+                let unnamed = || {
+                    let (elf, link) = place?;
+                    let extent = elf.unnamed_at(link)?;
+                    Some(Hit::new(
+                        CodeRef::Unnamed { binary, extent },
+                        start_of(extent, link, address),
+                    ))
+                };
+                named
+                    .or_else(embedded)
+                    .or_else(unnamed)
+                    .unwrap_or(Hit::unknown(Gap::Binary(binary)))
+            }
+            _ => embedded().unwrap_or(Hit::unknown(Gap::Unannounced(space))),
+        }
+    }
+
+    fn find_embedded(&self, mapping: &Mapping, address: Address) -> Option<Hit> {
+        let binary = mapping.owner.binary;
+        let file = self.binaries.all[binary].embedded.as_ref()?;
+        let (symbol, distance) = file.symbol_at(address, mapping.start, mapping.owner.offset)?;
+        let start = Address(address.0.wrapping_sub(distance.into()));
+        Some(Hit::new(CodeRef::Embedded { binary, symbol: symbol as u32 }, start))
+    }
+
+    fn find_in_kernel(
+        &self,
+        mapping: Option<&Mapping>,
+        address: Address,
+        time: Time,
+        interval: &mut Interval,
+    ) -> Hit {
+        if let Some(symbol) = self.generated.at(address, time, interval) {
+            return Hit::new(CodeRef::Generated(symbol.owner), symbol.start);
+        }
+        let module = self.module(mapping);
+        let named = self.kernel.function_at(address);
+        (named.map(|function| Hit::new(CodeRef::Kernel { function, module }, function.address)))
+            .or_else(|| self.find_embedded(mapping?, address))
+            .unwrap_or(Hit::new(CodeRef::Unknown(Gap::Kernel(module)), address))
+    }
+
+    fn module(&self, mapping: Option<&Mapping>) -> Option<BinaryId> {
+        Some(mapping?.owner.binary).filter(|&binary| self.binaries.all[binary].kind == Kind::Module)
+    }
+}
+
+/// Where `extent` starts in a process that has `link` at `address`.
+pub fn start_of(extent: Extent, link: LinkAddress, address: Address) -> Address {
+    Address(address.0.wrapping_sub(link.0).wrapping_add(extent.start.0))
+}

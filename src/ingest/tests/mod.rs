@@ -1,0 +1,120 @@
+//! Recordings that grow, against the answers for a whole file.
+
+mod batches;
+mod feeds;
+mod windows;
+
+#[allow(dead_code, unused_imports, reason = "other tests use the rest")]
+#[path = "../../../tests/support/writers.rs"]
+mod writers;
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use super::loader::Loader;
+use super::stream::Stream;
+use super::{Recording, Request, load};
+use crate::files::{Finder, Search};
+use crate::model::{Profile, SiteId};
+use crate::perf::{Metadata, PIPE_HEADER_SIZE, pipe_endian};
+use crate::work::Progress;
+use writers::{Dump, Perf};
+
+const PID: u32 = 4242;
+const HEAP: u64 = 0x7f00_0000_0000;
+const SECOND: u64 = 1_000_000_000;
+const CODE: [u8; 16] = [0x90; 16];
+
+fn request(input: &Path) -> Request {
+    let search = Search { buildid_dir: input.parent().map(Into::into), ..Search::default() };
+    Request {
+        input: input.into(),
+        search,
+        stacks: true,
+        wait_for_downloads: true,
+        ..Request::default()
+    }
+}
+
+fn whole(input: &Path) -> Recording {
+    load(&request(input), &Progress::default()).unwrap()
+}
+
+/// A stream that has been given the header of `pipe`, and the rest of that.
+fn stream<'a>(input: &Path, pipe: &'a [u8]) -> (Stream, &'a [u8]) {
+    let (request, (header, rest)) = (request(input), pipe.split_at(PIPE_HEADER_SIZE));
+    let finder = Arc::new(Finder::new(&request.search, input, true));
+    let metadata = Metadata::new(pipe_endian(header).unwrap());
+    (Stream::new(Loader::new(&request, "pipe".into(), metadata, finder), Some(header)), rest)
+}
+
+/// Every fact about every sample, without ids, and sorted.
+fn answers(profile: &Profile) -> Vec<String> {
+    let site = |id: SiteId| {
+        let (site, symbol) = (profile.sites[id], profile.symbol_of(id));
+        let (object, size) =
+            (&profile.object_of(symbol).name, profile.functions[site.function].size);
+        format!("{object}:{}+{}/{size}", profile.symbols[symbol].name, site.offset.0)
+    };
+    let mut lines = Vec::new();
+    for event in profile.events.values() {
+        event.samples.for_each(|index, sample| {
+            let path = Vec::from_iter(
+                [sample.site].into_iter().chain(profile.stacks.callers(sample.stack)).map(site),
+            );
+            let branches =
+                Vec::from_iter(event.samples.branches(index).iter().map(|branch| branch.map(site)));
+            let own = (sample.time, sample.cpu, sample.period, event.samples.access(index));
+            lines.push(format!(
+                "{} {own:?} {:?} {path:?} {branches:?}",
+                event.name, profile.threads[sample.thread]
+            ));
+        });
+    }
+    lines.sort();
+    lines
+}
+
+/// The names of the sampled functions, each once, and sorted.
+fn sampled(recording: &Recording) -> Vec<String> {
+    let profile = &recording.profile;
+    let samples = profile.events.values().flat_map(|event| event.samples.iter());
+    let names =
+        samples.map(|sample| profile.symbols[profile.symbol_of(sample.site)].name.to_string());
+    std::collections::BTreeSet::from_iter(names).into_iter().collect()
+}
+
+/// A process with a JIT, which is still running.
+struct Jit {
+    folder: TempDir,
+    perf: Perf,
+    dump: Dump,
+}
+
+impl Jit {
+    /// Also returns what its pipe starts with.
+    fn start(mut perf: Perf) -> (Self, Vec<u8>) {
+        let pipe = perf.exec(1, PID, "jit").mmap(2, PID, HEAP, 1 << 20, "//anon").pipe();
+        perf.take_records();
+        (Self { folder: TempDir::new().unwrap(), perf, dump: Dump::new(PID) }, pipe)
+    }
+
+    fn input(&self) -> std::path::PathBuf {
+        self.folder.path().join("perf.data")
+    }
+
+    /// Adds to the dump's file, and returns the new records as a round of perf's.
+    fn flush(&mut self) -> Vec<u8> {
+        use std::io::Write;
+        let mut file = fs::File::options()
+            .append(true)
+            .create(true)
+            .open(self.folder.path().join("jit-4242.dump"))
+            .unwrap();
+        file.write_all(&self.dump.file()[file.metadata().unwrap().len() as usize..]).unwrap();
+        self.perf.end_round().take_records()
+    }
+}
