@@ -33,7 +33,7 @@ pub struct Session<'a> {
     pub medium: Medium,
     /// The preferences, with the flags on top.
     pub settings: Settings,
-    interface: Interface,
+    pub interface: Interface,
 }
 
 impl<'a> Session<'a> {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Condition, LabelId, LabelKind, Labels, Scope, View, Weight};
+use super::{Condition, LabelId, LabelKind, Labels, View, Weight};
 use crate::model::{ObjectId, Pid, Profile, Sample, SiteId, StackId, SymbolId, ThreadId, Tid};
 use crate::store::Table;
 
@@ -132,24 +132,6 @@ fn has_object(parts: &[Part]) -> bool {
     parts.iter().any(|&part| part == Part::Object || part.is_function())
 }
 
-/// The groups of the samples in `scope`, or of those among them in the symbol `only`; the heaviest first.
-pub fn group(scope: &Scope, parts: &[Part], only: Option<SymbolId>) -> Vec<Group> {
-    group_by(scope, &Keys::new(scope.profile, parts, [None; 2]), only)
-}
-
-fn group_by(scope: &Scope, keys: &Keys, only: Option<SymbolId>) -> Vec<Group> {
-    let mut weights = FxHashMap::<Key, Weight>::default();
-    scope.for_each(|_, sample| {
-        if only.is_none_or(|symbol| scope.profile.symbol_of(sample.site) == symbol) {
-            *weights.entry(keys.of(sample)).or_default() += Weight::one(sample.period);
-        }
-    });
-    let mut groups: Vec<_> =
-        weights.into_iter().map(|(key, weight)| Group { key, weight }).collect();
-    groups.sort_unstable_by_key(|group| (std::cmp::Reverse(group.weight), group.key));
-    groups
-}
-
 impl View {
     /// What the `source` and the `function` of a key of `parts` are among.
     pub fn labels_of(&self, parts: &[Part]) -> [Option<&Labels>; 2] {
@@ -167,7 +149,17 @@ impl View {
 
     /// The groups of the samples, or of those in the symbol `only`; the heaviest first.
     pub fn groups(&self, parts: &[Part], only: Option<SymbolId>) -> Vec<Group> {
-        group_by(&self.scope(), &self.keys(parts), only)
+        let (scope, keys) = (self.scope(), self.keys(parts));
+        let mut weights = FxHashMap::<Key, Weight>::default();
+        scope.for_each(|_, sample| {
+            if only.is_none_or(|symbol| scope.profile.symbol_of(sample.site) == symbol) {
+                *weights.entry(keys.of(sample)).or_default() += Weight::one(sample.period);
+            }
+        });
+        let mut groups: Vec<_> =
+            weights.into_iter().map(|(key, weight)| Group { key, weight }).collect();
+        groups.sort_unstable_by_key(|group| (std::cmp::Reverse(group.weight), group.key));
+        groups
     }
 
     /// For each group, the weight of the samples that have it anywhere on their stack, or in a

@@ -26,7 +26,7 @@ mod weight_table;
 pub use branches::{Branches, Run, Taken};
 pub use calls::{Call, Calls};
 pub use filter::{Condition, Filter};
-pub use groups::{Group, Key, Part, group};
+pub use groups::{Group, Key, Part};
 pub use labels::{Label, LabelId, LabelKind, Labels};
 pub use latency::Latency;
 pub use names::{

@@ -94,8 +94,12 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         return print_functions(args, &session, &view, &choice);
     }
     session.settings.greeting = session.settings.greeting.or(choice.note.map(|note| note.cause));
-    let first = choice.functions.first().filter(|_| !args.all);
-    session.interact(view, first.map_or(Start::Symbols, |&function| Start::Function(function)))
+    let start = match (choice.inlined, choice.functions.first().filter(|_| !args.all)) {
+        (Some((name, places)), _) => Start::Places(name, places),
+        (None, Some(&function)) => Start::Function(function),
+        (None, None) => Start::Symbols,
+    };
+    session.interact(view, start)
 }
 
 /// Says which of the flags change nothing in the output that was chosen.
