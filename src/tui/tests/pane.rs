@@ -182,3 +182,9 @@ fn the_source_view_goes_to_a_line_by_its_number() {
     let mut driver = hottest("x86-native");
     driver.keys("S : 26 Enter").is_on("26 case 2").keys(": x Enter").shows("x is no line number");
 }
+
+#[test]
+fn the_instructions_behind_a_loops_counts_are_marked_in_turn() {
+    let mut driver = hottest("x86-skvm");
+    driver.keys("*").shows("Marked: vector").is_on("◂ vector").keys("*").lacks("◂ vector");
+}

@@ -220,8 +220,8 @@ impl Pane {
             && let Some(id) = code.loops_around(index).next()
         {
             let extent = &code.loops.all[id].extent;
-            self.cursor
-                .frame(self.layout.row_of(extent.start)..self.layout.row_of(extent.end - 1) + 1);
+            let first = self.layout.rows.partition_point(|row| row.instruction() < extent.start);
+            self.cursor.frame(first..self.layout.row_of(extent.end - 1) + 1);
         }
     }
 
@@ -324,7 +324,12 @@ impl Pane {
         if self.folds.reveal(index) {
             self.refold();
         }
-        self.cursor.jump(self.layout.row_of(index));
+        let row = self.layout.row_of(index);
+        // A loop's summary stands above its head.
+        let summary =
+            self.layout.rows[..row].iter().rev().take_while(|it| matches!(it, Row::Loop(..)));
+        self.cursor.jump(row - summary.count());
+        self.cursor.jump(row);
     }
 
     /// As [`Self::point_at`], but as a move that can be retraced.

@@ -2,8 +2,9 @@
 
 use super::Annotator;
 use super::source_panel::SourcePanel;
+use crate::analysis::Modeller;
 use crate::isa::Syntax;
-use crate::listing::{Comments, Counts, Offsets, plural};
+use crate::listing::{Comments, Counts, Offsets, plural, trait_name};
 use crate::query::Measure;
 use crate::tui::cursor::round;
 use crate::tui::keys::actions;
@@ -26,6 +27,8 @@ actions! {
         Core              "m"  "choose the core whose fusion rules apply"
         Register          "R"  "mark the uses of each of this instruction's registers in turn"
         Inputs            "w"  "mark what last wrote this instruction's inputs"
+        MarkCount         "*"  "mark the instructions behind the loop's next count"
+        Model             "B"  "ask llvm-mca what bounds the hot loops"
         Edges             "j"  "jump edges"
         JumpCounts        "J"  "the number of jumps to each label"
     }
@@ -148,6 +151,18 @@ impl Annotator {
                 );
                 shared.change(next);
                 said
+            }
+            Do::Model => {
+                let mut next = shared.basis();
+                next.analysis.modeller = next.analysis.modeller.is_none().then(Modeller::default);
+                return shared.change(next);
+            }
+            Do::MarkCount => {
+                options.marked = pane.annotation.next_mark(options.marked, pane.instruction());
+                &match options.marked {
+                    Some(kind) => format!("Marked: {}", trait_name(kind)),
+                    None => "No count is marked".into(),
+                }
             }
             Do::Register => &match pane.next_register() {
                 Some(name) => format!("The uses of {name} are marked"),
