@@ -1,5 +1,6 @@
 //! The screens. Each is a file or a folder, and a line of [`KEYS`].
 
+pub mod diff;
 pub mod everywhere;
 mod flame;
 mod help;
@@ -20,8 +21,18 @@ use crate::model::FunctionId;
 use crate::query::Place;
 
 /// The keys of every screen, in the order of the manual.
-pub const KEYS: &[&[Section]] =
-    &[list::KEYS, flame::KEYS, timeline::KEYS, regions::KEYS, pane::KEYS, popup::KEYS, help::KEYS];
+pub const KEYS: &[&[Section]] = &[
+    list::KEYS,
+    flame::KEYS,
+    timeline::KEYS,
+    regions::KEYS,
+    pane::KEYS,
+    diff::LIST_KEYS,
+    diff::PAIR_KEYS,
+    diff::FLAME_KEYS,
+    popup::KEYS,
+    help::KEYS,
+];
 
 /// What opens over the symbol list at the start.
 #[derive(Clone, Debug)]

@@ -194,7 +194,7 @@ impl Driver {
     }
 
     #[track_caller]
-    fn snapshot(&mut self, name: &str) -> &mut Self {
+    pub fn snapshot(&mut self, name: &str) -> &mut Self {
         insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
             insta::assert_snapshot!(name, self.screen());
         });

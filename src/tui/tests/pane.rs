@@ -167,7 +167,7 @@ fn the_loop_or_the_selection_is_copied() {
     let mut driver = hottest("x86-skvm");
     let copied = driver.keys("y").clipboard.take().unwrap();
     let rows: Vec<_> = copied.lines().collect();
-    assert!(rows[2].contains("12:") && rows[rows.len() - 1].contains("jg"), "{copied}");
+    assert!(rows[3].contains("12:") && rows[rows.len() - 1].contains("jg"), "{copied}");
     let copied = driver.keys("v Down").shows("2 instructions selected, 23.4%").keys("y");
     assert_eq!(copied.clipboard.take().unwrap().lines().count(), 4);
 }

@@ -6,12 +6,27 @@ use ratatui::style::Style;
 use super::graph::{Graph, Marks};
 use crate::listing::{Line, Role, flame_label, percent, plural};
 use crate::model::ObjectKind;
-use crate::query::{Direction, Weight};
+use crate::query::{Direction, ItemId, Weight};
 use crate::tui::Theme;
 use crate::tui::canvas::Canvas;
 
 pub fn draw(canvas: &mut Canvas, titles: Rect, graph: &Graph, whole: Weight) {
     draw_legend(canvas, titles, graph, whole);
+    draw_frames(canvas, graph, |canvas, item, shade| {
+        let (frame, profile) = (graph.outline.frame(item), graph.view.profile());
+        let kind = frame.map_or(ObjectKind::Unknown, |frame| profile.object_of(frame.symbol).kind);
+        let inlined = frame.is_some_and(|frame| frame.inlined.is_some());
+        let tag = if canvas.theme == Theme::None { tag(kind, inlined) } else { "" };
+        (canvas.theme.flame(kind, inlined, shade), tag.into())
+    });
+}
+
+/// `paint` gives a frame's style in one of two shades, and what stands before its name.
+pub fn draw_frames(
+    canvas: &mut Canvas,
+    graph: &Graph,
+    paint: impl Fn(&Canvas, ItemId, bool) -> (Style, String),
+) {
     if graph.view.why_empty().is_some() {
         return;
     }
@@ -19,16 +34,13 @@ pub fn draw(canvas: &mut Canvas, titles: Rect, graph: &Graph, whole: Weight) {
     for (level, row) in graph.cursor.visible().zip(graph.cursor.area().rows()) {
         for (position, cell) in graph.levels[level].iter().enumerate() {
             let frame = graph.outline.frame(cell.item);
-            let kind =
-                frame.map_or(ObjectKind::Unknown, |frame| profile.object_of(frame.symbol).kind);
-            let inlined = frame.is_some_and(|frame| frame.inlined.is_some());
+            let (own, tag) = paint(canvas, cell.item, (level + position) % 2 == 1);
             let style = match cell.item {
                 item if item == graph.selected => Style::new().reversed().bold(),
                 item if graph.is_marked(item) => theme.flame_match(),
                 _ if graph.is_above_zoom(level) => Style::new().dim(),
-                _ => theme.flame(kind, inlined, (level + position) % 2 == 1),
+                _ => own,
             };
-            let tag = if theme == Theme::None { tag(kind, inlined) } else { "" };
             let room = cell.columns.len().saturating_sub(1 + tag.len());
             let name = flame_label(profile, frame, room);
             let mut label = Line::of(Role::Plain, "▏");

@@ -8,7 +8,7 @@ use crate::listing::{FlameCell, flame_levels};
 use crate::model::SymbolId;
 use crate::query::{Direction, Frame, ItemId, Outline, View, Weight};
 use crate::tui::carry::{Carry, follow};
-use crate::tui::cursor::Cursor;
+use crate::tui::cursor::{Cursor, Gesture};
 use crate::tui::fuzzy::{Pattern, contains};
 
 /// What the frames are laid out for, until the graph has been given its room.
@@ -157,8 +157,16 @@ impl Graph {
         }
     }
 
+    pub fn mouse(&mut self, gesture: Gesture, at: Position) {
+        match gesture {
+            Gesture::Wheel(rows) => self.climb(rows.signum()),
+            Gesture::Click if self.click(at) => self.zoom_in(),
+            _ => {}
+        }
+    }
+
     /// Selects the frame at a place on screen, and returns whether it was selected already.
-    pub fn click(&mut self, at: Position) -> bool {
+    fn click(&mut self, at: Position) -> bool {
         let (level, column) = (self.cursor.row_at(at), usize::from(at.x));
         let mut cells = level.into_iter().flat_map(|level| &self.levels[level]);
         let Some(cell) = cells.find(|cell| cell.columns.contains(&column)) else { return false };

@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use ratatui::layout::{Position, Rect};
 
-use self::graph::{Graph, Marks};
+pub use self::draw::draw_frames;
+pub use self::graph::{Graph, Marks};
+
 use super::overview::{self, OverviewAction};
 use crate::listing::{Line, Role};
 use crate::model::SymbolId;
@@ -108,11 +110,7 @@ impl Screen for Flame {
     }
 
     fn mouse(&mut self, gesture: Gesture, at: Position, _: &mut Shared) {
-        match gesture {
-            Gesture::Wheel(rows) => self.graph.climb(rows.signum()),
-            Gesture::Click if self.graph.click(at) => self.graph.zoom_in(),
-            _ => {}
-        }
+        self.graph.mouse(gesture, at);
     }
 
     fn title(&self, shared: &Shared, width: usize) -> Line {

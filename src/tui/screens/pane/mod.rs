@@ -17,10 +17,11 @@ use ratatui::layout::{Position, Rect};
 
 pub use self::opening::{open, open_symbol};
 pub use self::rows::{Landing, Pane};
+pub use self::taking::file_stem;
+pub use self::toggles::{ShowAction, switch_shared};
 
 use self::navigating::MoveAction;
 use self::taking::TakeAction;
-use self::toggles::ShowAction;
 use crate::listing::Line;
 use crate::tui::canvas::Canvas;
 use crate::tui::cursor::{Gesture, Motion};

@@ -32,6 +32,7 @@ actions! {
         NextCompilation      "]"            "the next compilation of this name"
         PreviousCompilation  "["            "the previous compilation of this name"
         Compilations         "V"            "list the compilations of this name"
+        Compare              "="            "compare with another compilation, tier or clone"
     }
     "Annotation: searching" {
         Search               "/"            "search forward"  [2 "search"]
@@ -48,6 +49,7 @@ impl Annotator {
         let (annotation, pane) = (self.pane.annotation.clone(), &mut self.pane);
         match (action, pane.focused_source()) {
             (Back, _) => self.leave(shared),
+            (Compare, _) => crate::tui::screens::diff::compare_versions(shared, &annotation),
             (Retrace, _) => match pane.history.pop() {
                 Some(stop) => self.return_to(stop, shared),
                 None => shared.close(),

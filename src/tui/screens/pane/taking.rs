@@ -70,7 +70,7 @@ impl Annotator {
 }
 
 /// A symbol may hold a path or anything else, and must not choose where the file goes.
-fn file_stem(symbol: &str) -> String {
+pub fn file_stem(symbol: &str) -> String {
     let safe = |c: char| if c.is_ascii_alphanumeric() || "_.-@".contains(c) { c } else { '_' };
     let stem: String =
         symbol.trim_start_matches(['.', '-']).chars().map(safe).take(LONGEST_NAME).collect();

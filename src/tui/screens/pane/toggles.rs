@@ -66,100 +66,22 @@ impl Annotator {
 
     fn switch(&mut self, action: ShowAction, shared: &mut Shared) {
         use ShowAction as Do;
-        let (options, pane) = (&mut shared.settings.options, &mut self.pane);
+        let pane = &mut self.pane;
         let said = match action {
-            Do::Edges => flip(&mut options.edges, "Jump edges are drawn", "Jump edges are hidden"),
-            Do::JumpCounts => flip(
-                &mut options.jump_counts,
-                "Labels show how many jumps lead to them",
-                "Jumps are not counted",
-            ),
-            Do::Raw => flip(&mut options.raw, "The disassembler's own text", "Simplified text"),
-            Do::Addresses => flip(
-                &mut options.addresses,
-                "Run-time addresses",
-                "Offsets from the function's start",
-            ),
-            Do::Bytes => flip(&mut options.bytes, "Bytes are shown", "Bytes are hidden"),
-            Do::Global => {
-                flip(&mut options.global, "Percent of the whole event", "Percent of this function")
-            }
-            Do::Blocks => {
-                flip(&mut options.blocks, "Blocks show their share", "Blocks are not marked")
-            }
-            Do::Fusion => {
-                flip(&mut options.fusion, "Fused pairs are marked", "Fused pairs are not marked")
-            }
-            Do::Source => {
-                flip(&mut options.source, "Source lines are shown", "Source lines are hidden")
-            }
-            Do::Locations => {
-                flip(&mut options.locations, "File and line are shown", "File and line are hidden")
-            }
-            Do::LineNumbers => flip(
-                &mut options.line_numbers,
-                "Source lines are numbered",
-                "Source lines are not numbered",
-            ),
-            Do::Cycles => {
-                flip(&mut options.cycle_range, "Mean, least and most cycles", "Mean cycles")
-            }
-            Do::Hits => cycle(
-                &mut options.measure,
-                &[
-                    (Measure::Period, "Percent of the period"),
-                    (Measure::Hits, "Percent of the samples"),
-                ],
-            ),
-            Do::Counts => cycle(
-                &mut options.counts,
-                &[
-                    (Counts::Percent, "Percentages"),
-                    (Counts::Period, "Periods"),
-                    (Counts::Samples, "Numbers of samples"),
-                ],
-            ),
-            Do::Offsets => cycle(
-                &mut options.offsets,
-                &[
-                    (Offsets::Targets, "Offsets on jump targets"),
-                    (Offsets::TargetsAndCalls, "Offsets on jump targets and calls"),
-                    (Offsets::All, "Offsets on every instruction"),
-                ],
-            ),
-            Do::Comments => cycle(
-                &mut options.comments,
-                &[
-                    (Comments::FirstLine, "The first line of each comment"),
-                    (Comments::All, "Whole comments"),
-                    (Comments::Hidden, "Comments are hidden"),
-                ],
-            ),
             Do::Inputs => flip(
                 &mut pane.inputs,
                 "What last wrote this instruction's inputs, within its block, is marked",
                 "Inputs are not marked",
             ),
-            Do::Syntax => {
-                let mut next = shared.basis();
-                let said = cycle(
-                    &mut next.analysis.syntax,
-                    &[
-                        (Syntax::Att, "AT&T syntax for x86"),
-                        (Syntax::Intel, "Intel syntax for x86"),
-                    ],
-                );
-                shared.change(next);
-                said
-            }
             Do::Model => {
                 let mut next = shared.basis();
                 next.analysis.modeller = next.analysis.modeller.is_none().then(Modeller::default);
                 return shared.change(next);
             }
             Do::MarkCount => {
-                options.marked = pane.annotation.next_mark(options.marked, pane.instruction());
-                &match options.marked {
+                shared.settings.options.marked =
+                    pane.annotation.next_mark(shared.settings.options.marked, pane.instruction());
+                &match shared.settings.options.marked {
                     Some(kind) => format!("Marked: {}", trait_name(kind)),
                     None => "No count is marked".into(),
                 }
@@ -183,6 +105,7 @@ impl Annotator {
             }
             Do::NextEvent => return shared.step_event(true),
             Do::AllEvents => return shared.toggle_all_events(),
+            _ => switch_shared(action, shared).unwrap_or_default(),
         };
         match self.why_no_effect(action, shared) {
             Some(why) => shared.complain(why),
@@ -225,6 +148,85 @@ impl Annotator {
             _ => None,
         }
     }
+}
+
+/// Switches what all listings have in common, if the action is such, and says how that is now.
+pub fn switch_shared(action: ShowAction, shared: &mut Shared) -> Option<&'static str> {
+    use ShowAction as Do;
+    let options = &mut shared.settings.options;
+    Some(match action {
+        Do::Edges => flip(&mut options.edges, "Jump edges are drawn", "Jump edges are hidden"),
+        Do::JumpCounts => flip(
+            &mut options.jump_counts,
+            "Labels show how many jumps lead to them",
+            "Jumps are not counted",
+        ),
+        Do::Raw => flip(&mut options.raw, "The disassembler's own text", "Simplified text"),
+        Do::Addresses => {
+            flip(&mut options.addresses, "Run-time addresses", "Offsets from the function's start")
+        }
+        Do::Bytes => flip(&mut options.bytes, "Bytes are shown", "Bytes are hidden"),
+        Do::Global => {
+            flip(&mut options.global, "Percent of the whole event", "Percent of this function")
+        }
+        Do::Blocks => flip(&mut options.blocks, "Blocks show their share", "Blocks are not marked"),
+        Do::Fusion => {
+            flip(&mut options.fusion, "Fused pairs are marked", "Fused pairs are not marked")
+        }
+        Do::Source => {
+            flip(&mut options.source, "Source lines are shown", "Source lines are hidden")
+        }
+        Do::Locations => {
+            flip(&mut options.locations, "File and line are shown", "File and line are hidden")
+        }
+        Do::LineNumbers => flip(
+            &mut options.line_numbers,
+            "Source lines are numbered",
+            "Source lines are not numbered",
+        ),
+        Do::Cycles => flip(&mut options.cycle_range, "Mean, least and most cycles", "Mean cycles"),
+        Do::Hits => cycle(
+            &mut options.measure,
+            &[
+                (Measure::Period, "Percent of the period"),
+                (Measure::Hits, "Percent of the samples"),
+            ],
+        ),
+        Do::Counts => cycle(
+            &mut options.counts,
+            &[
+                (Counts::Percent, "Percentages"),
+                (Counts::Period, "Periods"),
+                (Counts::Samples, "Numbers of samples"),
+            ],
+        ),
+        Do::Offsets => cycle(
+            &mut options.offsets,
+            &[
+                (Offsets::Targets, "Offsets on jump targets"),
+                (Offsets::TargetsAndCalls, "Offsets on jump targets and calls"),
+                (Offsets::All, "Offsets on every instruction"),
+            ],
+        ),
+        Do::Comments => cycle(
+            &mut options.comments,
+            &[
+                (Comments::FirstLine, "The first line of each comment"),
+                (Comments::All, "Whole comments"),
+                (Comments::Hidden, "Comments are hidden"),
+            ],
+        ),
+        Do::Syntax => {
+            let mut next = shared.basis();
+            let said = cycle(
+                &mut next.analysis.syntax,
+                &[(Syntax::Att, "AT&T syntax for x86"), (Syntax::Intel, "Intel syntax for x86")],
+            );
+            shared.change(next);
+            said
+        }
+        _ => return None,
+    })
 }
 
 fn flip(flag: &mut bool, on: &'static str, off: &'static str) -> &'static str {
