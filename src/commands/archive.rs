@@ -60,6 +60,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         stacks: true,
         branches: true,
         wait_for_downloads: true,
+        keeps_pipe: true,
         ..Request::default()
     };
     let view = Arc::new(View::new(ingest::load(&request, &Progress::default())?));

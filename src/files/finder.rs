@@ -14,7 +14,7 @@ use super::member::Container;
 use super::selection::{Need, Selection, build_id_of};
 use super::source::Sources;
 use super::{BuildId, Opened, Search, Wanted, host, is_injected};
-use crate::model::Diagnostic;
+use crate::model::{Diagnostic, Topic};
 
 /// The folder beside a recording that stands for the root of the recorded machine.
 pub(super) const SYMFS: &str = "symfs";
@@ -263,7 +263,8 @@ impl Finder {
     ) -> Diagnostic {
         let mut cause = format!("{} was not found", wanted.describe());
         cause.extend(refusal.map(|refusal| format!(": {refusal}")));
-        let miss = Diagnostic::new(cause).with_remedy(remedy);
+        let miss =
+            Diagnostic::new(cause).with_remedy(remedy).about(Topic::MissingFile(wanted.describe()));
         self.ledger().missed.insert((kind, wanted.describe()), miss.clone());
         miss
     }

@@ -127,7 +127,7 @@ fn only_an_archive_is_replaced_and_only_by_a_whole_one() {
     let cancelled = Progress::default();
     cancelled.cancel();
     assert!(
-        pack(&recording, &scene.finder(), &scene.path("out"), &cancelled)
+        pack(&recording, &scene.finder(), None, &scene.path("out"), &cancelled)
             .unwrap_err()
             .is::<Cancelled>()
     );
