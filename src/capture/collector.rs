@@ -1,28 +1,36 @@
 //! A collector for VTune's JIT API that writes a jitdump. It runs inside the recorded program,
 //! whose copy of Intel's stub loads it and calls `Initialize` and `NotifyEvent`.
 //!
-//! It keeps no state, so threads, forks and a program that never says goodbye need no care: each
-//! event opens the process's dump, locks it and appends to it. The layouts are `jitprofiling.h`'s.
+//! Each event opens the process's dump, locks it and appends to it, so threads, forks and a program
+//! that never says goodbye need no care. The layouts are `jitprofiling.h`'s.
 
-use std::ffi::{CStr, c_char, c_uint, c_void};
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_char, c_int, c_long, c_uint, c_void};
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Mutex;
 use std::{env, process, slice};
 
 use super::records::{self, CodeLoad};
 
 const METHOD_LOAD_FINISHED: c_uint = 13;
+const METHOD_UNLOAD_START: c_uint = 14;
 const METHOD_UPDATE: c_uint = 15;
+const METHOD_INLINE_LOAD_FINISHED: c_uint = 16;
 const METHOD_LOAD_FINISHED_V2: c_uint = 21;
 const METHOD_LOAD_FINISHED_V3: c_uint = 22;
 const SAMPLING_ON: c_uint = 1;
 const DEBUG_INFO: u32 = 2;
+/// A kind of record that is jittui's own: a range, a name, and the body of a line table.
+const INLINED_METHOD: u32 = 0x6a69_0001;
 
-/// How the structures of all three versions start.
+/// The methods so far, by id. Only the holder of the dump's lock uses it.
+static METHODS: Mutex<BTreeMap<c_uint, Method>> = Mutex::new(BTreeMap::new());
+
+/// What the structures of all versions have behind their ids.
 #[repr(C)]
-struct Method {
-    id: c_uint,
+struct Region {
     name: *const c_char,
     address: *const u8,
     size: c_uint,
@@ -31,8 +39,9 @@ struct Method {
 }
 
 #[repr(C)]
-struct MethodV1 {
-    method: Method,
+struct LoadV1 {
+    id: c_uint,
+    region: Region,
     class_id: c_uint,
     class_file: *const c_char,
     source_file: *const c_char,
@@ -40,17 +49,36 @@ struct MethodV1 {
 
 /// Version 3 only adds to the end.
 #[repr(C)]
-struct MethodV2 {
-    method: Method,
+struct LoadV2 {
+    id: c_uint,
+    region: Region,
+    class_file: *const c_char,
+    source_file: *const c_char,
+}
+
+#[repr(C)]
+struct InlineLoad {
+    id: c_uint,
+    parent_id: c_uint,
+    region: Region,
     class_file: *const c_char,
     source_file: *const c_char,
 }
 
 /// The code from the previous entry's offset up to this one's comes from `line`.
 #[repr(C)]
+#[derive(Clone)]
 struct Line {
     end: c_uint,
     line: c_uint,
+}
+
+/// Its name and file are those of its first report.
+struct Method {
+    name: Vec<u8>,
+    file: Vec<u8>,
+    /// The size and the lines of each region, by address.
+    regions: BTreeMap<usize, (c_uint, Vec<Line>)>,
 }
 
 #[unsafe(export_name = "Initialize")]
@@ -65,27 +93,96 @@ pub extern "C" fn initialize() -> c_uint {
 /// `data` points to the structure that the API prescribes for `event`.
 #[unsafe(export_name = "NotifyEvent")]
 pub unsafe extern "C" fn notify_event(event: c_uint, data: *const c_void) -> c_uint {
-    // SAFETY: the caller's promise.
-    let announced = unsafe {
-        match event {
-            METHOD_LOAD_FINISHED | METHOD_UPDATE => {
-                data.cast::<MethodV1>().as_ref().map(|it| (&it.method, it.source_file))
+    let Some(folder) = env::var_os("JITTUI_DUMP_DIR").filter(|_| !data.is_null()) else { return 0 };
+    let written = append(folder.as_ref(), |methods, index| {
+        // SAFETY: the caller's promise. Of an update, only the id, the address and the size are set.
+        unsafe {
+            match event {
+                METHOD_LOAD_FINISHED => {
+                    let it = &*data.cast::<LoadV1>();
+                    load(methods, it.id, &it.region, it.source_file, index)
+                }
+                METHOD_LOAD_FINISHED_V2 | METHOD_LOAD_FINISHED_V3 => {
+                    let it = &*data.cast::<LoadV2>();
+                    load(methods, it.id, &it.region, it.source_file, index)
+                }
+                METHOD_UPDATE => {
+                    let it = data.cast::<LoadV1>();
+                    let method = methods.get(&(*it).id)?;
+                    method.region_record((*it).region.address, (*it).region.size, index)
+                }
+                METHOD_INLINE_LOAD_FINISHED => Some(inlined_record(&*data.cast::<InlineLoad>())),
+                METHOD_UNLOAD_START => methods.remove(&*data.cast()).map(|_| Vec::new()),
+                _ => None,
             }
-            METHOD_LOAD_FINISHED_V2 | METHOD_LOAD_FINISHED_V3 => {
-                data.cast::<MethodV2>().as_ref().map(|it| (&it.method, it.source_file))
-            }
-            _ => None,
         }
-    };
-    let (Some((method, file)), Some(folder)) = (announced, env::var_os("JITTUI_DUMP_DIR")) else {
-        return 0;
-    };
-    // SAFETY: the API has each pointer null, or valid for its length until this call returns.
-    let (name, file, code, lines) = unsafe {
-        let code = array(method.address, method.size);
-        (text(method.name), text(file), code, array(method.lines, method.line_count))
-    };
-    (!code.is_empty() && append(folder.as_ref(), name, file, code, lines).is_ok()).into()
+    });
+    written.unwrap_or(false).into()
+}
+
+/// # Safety
+///
+/// Each pointer is null, or valid for its length.
+unsafe fn load(
+    methods: &mut BTreeMap<c_uint, Method>,
+    id: c_uint,
+    region: &Region,
+    file: *const c_char,
+    index: u64,
+) -> Option<Vec<u8>> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let first = || Method {
+            name: text(region.name).into(),
+            file: text(file).into(),
+            regions: BTreeMap::new(),
+        };
+        // No method may have the id 0, so a program that gives it keeps none apart.
+        methods.remove(&0);
+        let method = methods.entry(id).or_insert_with(first);
+        let lines = array(region.lines, region.line_count).into();
+        method.regions.insert(region.address as usize, (region.size, lines));
+        method.region_record(region.address, region.size, index)
+    }
+}
+
+impl Method {
+    /// The records for the whole region that has these bytes, as it is now.
+    ///
+    /// # Safety
+    ///
+    /// These bytes, and the region that they lie in, can be read.
+    unsafe fn region_record(&self, start: *const u8, size: c_uint, index: u64) -> Option<Vec<u8>> {
+        let around =
+            self.regions.range(..=start as usize).next_back().filter(|(at, (length, _))| {
+                start as usize + size as usize <= **at + *length as usize
+            });
+        let (start, size, lines) = match around {
+            Some((&at, (size, lines))) => (start.with_addr(at), *size, &lines[..]),
+            None => (start, size, &[][..]),
+        };
+        // SAFETY: the caller's promise.
+        let code = Some(unsafe { array(start, size) }).filter(|code| !code.is_empty())?;
+        let (time, pid, address) = (now(), process::id(), start as u64);
+        let table = match lines.is_empty() || self.file.is_empty() {
+            true => Vec::new(),
+            false => records::record(DEBUG_INFO, time, &[&line_table(address, &self.file, lines)]),
+        };
+        let load = CodeLoad { time, pid, address, index, name: &self.name, code };
+        Some([table, load.to_bytes()].concat())
+    }
+}
+
+/// # Safety
+///
+/// Each pointer is null, or valid for its length.
+unsafe fn inlined_record(InlineLoad { region, source_file, .. }: &InlineLoad) -> Vec<u8> {
+    // SAFETY: the caller's promise.
+    let (name, file, lines) =
+        unsafe { (text(region.name), text(*source_file), array(region.lines, region.line_count)) };
+    let range = [region.address as u64, region.size.into()].map(u64::to_ne_bytes);
+    let table = line_table(region.address as u64, file, lines);
+    records::record(INLINED_METHOD, now(), &[range.as_flattened(), name, &[0], &table])
 }
 
 /// # Safety
@@ -107,35 +204,48 @@ unsafe fn array<'a, T>(pointer: *const T, count: c_uint) -> &'a [T] {
     unsafe { slice::from_raw_parts(pointer, count as usize) }
 }
 
-fn append(folder: &Path, name: &[u8], file: &[u8], code: &[u8], lines: &[Line]) -> io::Result<()> {
-    let (pid, address) = (process::id(), code.as_ptr() as u64);
-    let mut dump = File::options()
-        .append(true)
-        .create(true)
-        .open(folder.join(format!("jit-{pid}.vtune.dump")))?;
+/// The time on the clock that `perf record -k 1` uses. The standard library does not give it away.
+fn now() -> u64 {
+    const CLOCK_MONOTONIC: c_int = 1;
+    // SAFETY: the C library's symbol of this name takes a `timespec` of two longs, also where its
+    // headers redirect to one with 64-bit times, and it writes only to that.
+    unsafe extern "C" {
+        safe fn clock_gettime(clock: c_int, time: &mut [c_long; 2]) -> c_int;
+    }
+    let mut time = [0; 2];
+    clock_gettime(CLOCK_MONOTONIC, &mut time);
+    time[0] as u64 * 1_000_000_000 + time[1] as u64
+}
+
+/// Adds the records that `make` makes of the methods and of an unused index, if it makes any.
+fn append(
+    folder: &Path,
+    make: impl FnOnce(&mut BTreeMap<c_uint, Method>, u64) -> Option<Vec<u8>>,
+) -> io::Result<bool> {
+    let pid = process::id();
+    let path = folder.join(format!("jit-{pid}.vtune.dump"));
+    let mut dump = File::options().append(true).create(true).open(path)?;
     dump.lock()?;
     let written = dump.metadata().and_then(|status| {
-        let (time, index) = (records::now(), status.len());
-        let header = if index == 0 { records::header(pid, 0) } else { Vec::new() };
-        let load = CodeLoad { time, pid, address, index, name, code };
-        dump.write_all(&[header, line_table(time, address, file, lines), load.to_bytes()].concat())
+        let header = if status.len() == 0 { records::header(pid, 0, now()) } else { Vec::new() };
+        // It is held for ever in a child that was forked while another thread held it.
+        let (mut methods, mut none) = (METHODS.try_lock(), BTreeMap::new());
+        let made = make(methods.as_deref_mut().unwrap_or(&mut none), status.len());
+        dump.write_all(&[&header, made.as_deref().unwrap_or_default()].concat())?;
+        Ok(made.is_some())
     });
     // Closing would not unlock it if another thread has forked meanwhile.
     dump.unlock().and(written)
 }
 
-/// A jitdump has the start of each line's code, and line 0 for code from no line.
-fn line_table(time: u64, address: u64, file: &[u8], lines: &[Line]) -> Vec<u8> {
-    if lines.is_empty() || file.is_empty() {
-        return Vec::new();
-    }
+/// The body of a line table. A jitdump has the start of each line's code, and line 0 for code from
+/// no line.
+fn line_table(address: u64, file: &[u8], lines: &[Line]) -> Vec<u8> {
+    let mut table = [address, lines.len() as u64 + 1].map(u64::to_ne_bytes).concat();
     let starts = [0].into_iter().chain(lines.iter().map(|line| line.end));
-    let mut entries = Vec::new();
     for (start, line) in starts.zip(lines.iter().map(|line| line.line).chain([0])) {
         let start = address + u64::from(start);
-        entries
-            .extend([&start.to_ne_bytes()[..], &line.to_ne_bytes(), &[0; 4], file, &[0]].concat());
+        table.extend([&start.to_ne_bytes()[..], &line.to_ne_bytes(), &[0; 4], file, &[0]].concat());
     }
-    let count = lines.len() as u64 + 1;
-    records::record(DEBUG_INFO, time, &[&address.to_ne_bytes(), &count.to_ne_bytes(), &entries])
+    table
 }

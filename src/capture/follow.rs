@@ -1,25 +1,21 @@
-//! Following one process's perf map as it grows, and copying the code that it names.
+//! Following one process's perf map as it grows, or is written anew.
 
 use std::fs::{self, File};
+use std::hash::BuildHasher;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::copy::CopiedDump;
-use super::process::{self, Memory};
-use super::records;
-use crate::code::jit::Doubt;
-use crate::code::jit::map::{Entry, pid_in_name};
-use crate::model::{Diagnostic, Pid};
+use super::process;
+use crate::code::jit::map::pid_in_name;
+use crate::model::Pid;
 
-/// So many bytes of the end of an old map are remembered, to know it again.
+/// So many bytes of a map are remembered, to know it again.
 const FINGERPRINT: u64 = 256;
 /// A buffered writer writes multiples of this.
 const BLOCK: u64 = 1024;
-/// In nanoseconds: no runtime takes longer from writing its map at exit to exiting.
-const LONGEST_EXIT: u64 = 1_000_000_000;
 
 /// Anyone can put a file in `/tmp`, so only one that `owner` or root made is taken.
 pub fn open_owned(path: &Path, owner: Option<u32>) -> Option<File> {
@@ -67,128 +63,107 @@ fn bytes_before(file: &File, end: u64) -> Option<Vec<u8>> {
 }
 
 pub struct Follower {
-    pid: Pid,
     map: File,
-    /// Our copy of the map, which outlives a container's `/tmp` and a truncation after `exec`.
-    names: File,
-    dump_path: PathBuf,
-    /// Made once there is something to put in it.
-    dump: Option<CopiedDump>,
+    /// How far it has been read, and what it then had at its start and before that place.
+    position: u64,
+    fingerprints: [Option<Vec<u8>>; 2],
+    /// How many bytes at its start are an earlier process's.
+    leftover: u64,
+    /// Our copy of each line that the map has had. It outlives a container's `/tmp`.
+    names: PathBuf,
+    /// Once the map has been written anew, the hashes of those lines.
+    known: Option<FxHashSet<u64>>,
     /// The start of a line whose end has not been written yet.
     partial: Vec<u8>,
-    /// Entries that came when the process could not be read.
-    unread: u64,
-    forbidden: bool,
     /// Whether lines wait in a buffer for who knows how long before they reach the map.
-    is_buffered: bool,
-    /// Whether the program that runs now has made the map or written to it.
-    pub is_in_use: bool,
+    pub is_buffered: bool,
 }
 
 impl Follower {
     /// Follows `map` from the end of its `leftover` bytes on, and writes to `folder`.
-    pub fn new(pid: Pid, mut map: File, leftover: Option<u64>, folder: &Path) -> io::Result<Self> {
-        map.seek(SeekFrom::Start(leftover.unwrap_or(0)))?;
-        let names = File::create(folder.join(format!("perf-{}.map", pid.0)))?;
-        let dump_path = folder.join(format!("jit-{}.copied.dump", pid.0));
-        Ok(Self {
-            pid,
+    pub fn new(pid: Pid, map: File, leftover: Option<u64>, folder: &Path) -> Self {
+        let position = leftover.unwrap_or(0);
+        Self {
+            fingerprints: fingerprints(&map, position),
             map,
-            names,
-            dump_path,
-            dump: None,
+            position,
+            leftover: position,
+            names: folder.join(format!("perf-{}.map", pid.0)),
+            known: None,
             partial: Vec::new(),
-            unread: 0,
-            forbidden: false,
             is_buffered: false,
-            is_in_use: leftover.is_none(),
-        })
+        }
     }
 
-    /// Copies the code of the lines that are new. `doubt` applies to all of them.
-    pub fn catch_up(&mut self, doubt: Option<Doubt>) -> io::Result<()> {
-        let time = records::now();
-        if self.map.metadata()?.len() < self.map.stream_position()? {
-            self.map.rewind()?;
-            self.end_line()?;
+    pub fn follows(&self, file: &fs::Metadata) -> bool {
+        self.map.metadata().is_ok_and(|it| (it.dev(), it.ino()) == (file.dev(), file.ino()))
+    }
+
+    /// Goes on with a file that has taken the map's name.
+    pub fn change_to(&mut self, map: File) -> io::Result<()> {
+        self.map = map;
+        self.restart(0)
+    }
+
+    /// The whole lines that are new.
+    pub fn read(&mut self) -> io::Result<Vec<u8>> {
+        if fingerprints(&self.map, self.position) != self.fingerprints {
+            self.restart(0)?;
         }
+        self.map.seek(SeekFrom::Start(self.position))?;
         let old = self.partial.len();
-        self.is_in_use |= self.map.read_to_end(&mut self.partial)? > 0;
-        self.names.write_all(&self.partial[old..])?;
+        self.position += self.map.read_to_end(&mut self.partial)? as u64;
+        if self.partial.len() > old {
+            self.fingerprints = fingerprints(&self.map, self.position);
+        }
         let ends_in_a_line = self.partial.last().is_some_and(|&byte| byte != b'\n');
-        self.is_buffered |= ends_in_a_line && self.map.stream_position()? % BLOCK == 0;
-        let Some(last) = memchr::memrchr(b'\n', &self.partial[old..]) else { return Ok(()) };
-        let rest = self.partial.split_off(old + last + 1);
+        self.is_buffered |= ends_in_a_line && self.position.is_multiple_of(BLOCK);
+        let whole = memchr::memrchr(b'\n', &self.partial[old..]).map_or(0, |last| old + last + 1);
+        let rest = self.partial.split_off(whole);
         let lines = std::mem::replace(&mut self.partial, rest);
-        self.copy(&lines, time, doubt.or(self.is_buffered.then_some(Doubt::Late)))
+        self.keep(lines)
     }
 
-    /// Takes the last look at a process that has been a JIT `since` then.
-    ///
-    /// Lines from the very end of its life are most likely about older code: the map was written,
-    /// or flushed, on the way out.
-    pub fn finish(&mut self, since: u64) -> io::Result<()> {
-        if let Some(dump) = &self.dump {
-            let now = records::now();
-            dump.doubt_after(now - LONGEST_EXIT.min((now - since) / 2))?;
-        }
-        self.check(usize::MAX)?;
-        self.catch_up(Some(Doubt::Late))?;
-        self.end_line()
+    /// The same for a map that is finished: its last line may lack an end, and a line in its middle
+    /// may have changed unnoticed.
+    pub fn read_last(&mut self) -> io::Result<Vec<u8>> {
+        let mut lines = self.read()?;
+        self.restart(self.leftover)?;
+        lines.extend(self.read()?);
+        let mut last = std::mem::take(&mut self.partial);
+        last.extend((!last.is_empty()).then_some(b'\n'));
+        lines.extend(self.keep(last)?);
+        Ok(lines)
     }
 
-    /// Takes what there is of the last line for all of it.
-    fn end_line(&mut self) -> io::Result<()> {
-        if self.partial.is_empty() {
-            return Ok(());
+    fn restart(&mut self, position: u64) -> io::Result<()> {
+        if self.known.is_none() {
+            let kept = if self.names.exists() { fs::read(&self.names)? } else { Vec::new() };
+            self.known = Some(each_line(&kept).map(|line| FxBuildHasher.hash_one(line)).collect());
         }
-        self.names.write_all(b"\n")?;
-        let line = std::mem::take(&mut self.partial);
-        self.copy(&line, records::now(), Some(Doubt::Late))
+        (self.position, self.leftover) = (position, position);
+        self.fingerprints = fingerprints(&self.map, position);
+        self.partial.clear();
+        Ok(())
     }
 
-    fn copy(&mut self, lines: &[u8], time: u64, doubt: Option<Doubt>) -> io::Result<()> {
-        let entries: Vec<Entry> =
-            lines.split(|&byte| byte == b'\n').filter_map(Entry::parse).collect();
-        match Memory::open(self.pid) {
-            Ok(mut memory) => {
-                let dump = match &mut self.dump {
-                    Some(dump) => dump,
-                    None => self.dump.insert(CopiedDump::create(&self.dump_path, self.pid)?),
-                };
-                dump.add(&entries, time, doubt, &mut memory)
-            }
-            Err(error) => {
-                self.forbidden |= error.kind() == io::ErrorKind::PermissionDenied
-                    && process::has_memory(self.pid);
-                self.unread += entries.len() as u64;
-                Ok(())
-            }
+    /// Adds to our copy those of `lines` that a map that was written anew does not just repeat.
+    fn keep(&mut self, mut lines: Vec<u8>) -> io::Result<Vec<u8>> {
+        if let Some(known) = &mut self.known {
+            let new = each_line(&lines).filter(|line| known.insert(FxBuildHasher.hash_one(line)));
+            lines = new.flatten().copied().collect();
         }
+        if !lines.is_empty() {
+            File::options().append(true).create(true).open(&self.names)?.write_all(&lines)?;
+        }
+        Ok(lines)
     }
+}
 
-    /// See [`CopiedDump::check`].
-    pub fn check(&mut self, count: usize) -> io::Result<()> {
-        match (&mut self.dump, Memory::open(self.pid)) {
-            (Some(dump), Ok(mut memory)) => dump.check(count, &mut memory),
-            _ => Ok(()),
-        }
-    }
+fn fingerprints(map: &File, position: u64) -> [Option<Vec<u8>>; 2] {
+    [position.min(FINGERPRINT), position].map(|end| bytes_before(map, end))
+}
 
-    /// What could not be copied.
-    pub fn shortfall(&self) -> Option<Diagnostic> {
-        let (pid, missed) =
-            (self.pid.0, self.unread + self.dump.as_ref().map_or(0, |dump| dump.missed));
-        if self.forbidden {
-            let cause = format!(
-                "the system forbids reading process {pid}, so its perf map gives only names"
-            );
-            let remedy = "record as root or, if Yama is the cause, run `sudo sysctl kernel.yama.ptrace_scope=0`";
-            return Some(Diagnostic::new(cause).with_remedy(remedy));
-        }
-        let cause = format!(
-            "{missed} of the functions in the perf map of process {pid} were gone before they could be copied, and have only names"
-        );
-        (missed > 0).then(|| Diagnostic::new(cause))
-    }
+fn each_line(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split_inclusive(|&byte| byte == b'\n')
 }

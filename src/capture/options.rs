@@ -31,6 +31,10 @@ pub struct Options {
     pub attached: Vec<Pid>,
     pub has_output: bool,
     pub has_clock: bool,
+    /// `--control`, or `--threads`, whose threads do not listen to it.
+    pub rules_out_prompts: bool,
+    /// `-C`, `-u` or `-G`
+    pub has_other_target: bool,
     pub call_chains: CallChains,
     /// `--no-jit-flags`
     pub adds_nothing: bool,
@@ -59,6 +63,7 @@ impl Options {
                 b"--no-copy" => options.copies_nothing = true,
                 bytes => {
                     options.perf.push(word.clone());
+                    options.rules_out_prompts |= bytes.starts_with(b"--thr");
                     let Some((name, attached)) = options.option_with_value(bytes) else { continue };
                     let value = match attached {
                         Some(value) => OsStr::from_bytes(value),
@@ -78,6 +83,16 @@ impl Options {
             "cannot gather JIT code beside a pipe; give -o a file, or run `perf record -k 1 -o - ... | jittui -`"
         );
         Ok(options)
+    }
+
+    /// Whether the command is what is recorded. Beside `-p`, it only says for how long.
+    pub fn records_command(&self) -> bool {
+        !self.command.is_empty() && self.attached.is_empty()
+    }
+
+    /// Whether code is copied. It is only out of processes that the user has named or started.
+    pub fn copies(&self) -> bool {
+        !(self.copies_nothing || self.command.is_empty() && self.attached.is_empty())
     }
 
     /// The name of the option in `word` that has a value, and the value if it is attached.
@@ -113,6 +128,8 @@ impl Options {
         match name {
             b"o" | b"output" => (self.output, self.has_output) = (value.into(), true),
             b"k" | b"clockid" => self.has_clock = true,
+            b"control" => self.rules_out_prompts = true,
+            b"C" | b"cpu" | b"u" | b"uid" | b"G" | b"cgroup" => self.has_other_target = true,
             b"call-graph" if value.as_bytes().starts_with(b"dwarf") => {
                 self.call_chains = CallChains::Dwarf
             }
@@ -124,6 +141,11 @@ impl Options {
             _ => {}
         }
     }
+}
+
+/// Whether `option` is one of `perf record`'s whose value is the next word.
+pub fn takes_next_word(option: &OsStr) -> bool {
+    matches!(Options::default().option_with_value(option.as_bytes()), Some((_, None)))
 }
 
 #[cfg(test)]

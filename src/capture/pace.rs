@@ -1,52 +1,46 @@
 //! Spacing out repeated work, so that it takes no time from the program that is being measured.
 
-use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use nix::time::ClockId;
 
-/// Beyond a first allowance, the work uses one part in so many of a processor.
-const TIME_PER_WORK: u32 = 200;
 const FIRST_WORK: Duration = Duration::from_millis(5);
 
 pub struct Pace {
     started: Instant,
+    /// Beyond a first allowance, the work uses one part in so many of a processor.
+    share: u32,
     work: Duration,
     /// When the work may be done again.
     pub next: Instant,
 }
 
 impl Pace {
-    pub fn new(started: Instant) -> Self {
-        Self { started, work: Duration::ZERO, next: started }
+    pub fn new(started: Instant, share: u32) -> Self {
+        Self { started, share, work: Duration::ZERO, next: started }
     }
 
     pub fn is_due(&self) -> bool {
         Instant::now() >= self.next
     }
 
-    /// Does the work, and chooses from `pauses` the shortest that pays for it.
-    pub fn run(
-        &mut self,
-        pauses: RangeInclusive<Duration>,
-        work: impl FnOnce(),
-    ) -> nix::Result<()> {
-        let before = thread_time()?;
+    /// Does the work, and chooses between two pauses the shortest that pays for it.
+    pub fn run(&mut self, pauses: [Duration; 2], work: impl FnOnce()) {
+        let before = thread_time();
         work();
-        self.work += thread_time()? - before;
-        self.next = Instant::now() + pause(self.work, self.started.elapsed(), pauses);
-        Ok(())
+        self.work += thread_time() - before;
+        self.next = Instant::now() + self.pause(self.started.elapsed(), pauses);
+    }
+
+    fn pause(&self, elapsed: Duration, [shortest, longest]: [Duration; 2]) -> Duration {
+        let owed = (self.work.saturating_sub(FIRST_WORK) * self.share).saturating_sub(elapsed);
+        owed.clamp(shortest, longest)
     }
 }
 
-fn pause(work: Duration, elapsed: Duration, pauses: RangeInclusive<Duration>) -> Duration {
-    let owed = (work.saturating_sub(FIRST_WORK) * TIME_PER_WORK).saturating_sub(elapsed);
-    owed.clamp(*pauses.start(), *pauses.end())
-}
-
 /// Unlike the time of day, this does not count the waits for a busy processor.
-fn thread_time() -> nix::Result<Duration> {
-    ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from)
+fn thread_time() -> Duration {
+    ClockId::CLOCK_THREAD_CPUTIME_ID.now().expect("Linux has a clock for each thread").into()
 }
 
 #[cfg(test)]
@@ -57,7 +51,8 @@ mod tests {
     fn pauses_grow_only_once_the_allowance_is_spent() {
         let ms = Duration::from_millis;
         for (work, elapsed, expected) in [(5, 0, 1), (6, 190, 10), (6, 900, 1), (50, 900, 20)] {
-            assert_eq!(pause(ms(work), ms(elapsed), ms(1)..=ms(20)), ms(expected));
+            let pace = Pace { work: ms(work), ..Pace::new(Instant::now(), 200) };
+            assert_eq!(pace.pause(ms(elapsed), [ms(1), ms(20)]), ms(expected));
         }
     }
 }

@@ -1,34 +1,23 @@
 //! The `perf record` process. It runs the command itself, and ends with the command's status.
 
-use std::ffi::OsString;
 use std::fs;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command};
+use std::process::{Child, Command, ExitStatus};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use nix::sys::prctl;
 use nix::sys::signal::{self, SigHandler, SigSet, SigmaskHow, Signal};
 
-use super::options::Options;
 use super::process;
 use crate::model::{Diagnostic, Pid};
 
 /// Up to this `perf_event_paranoid`, anyone may record their own programs.
 const HIGHEST_PERMISSIVE_LEVEL: i32 = 2;
 
-pub fn check_installed() -> anyhow::Result<()> {
-    ensure!(
-        process::find_program("perf".as_ref()).is_some(),
-        "perf is not installed, or not in PATH; install linux-perf (Debian), \
-         linux-tools-$(uname -r) (Ubuntu) or perf (Fedora, Arch, openSUSE)"
-    );
-    Ok(())
-}
-
 /// Why perf may have failed, if the system is set to keep it from recording.
 pub fn paranoia() -> Option<Diagnostic> {
     let level = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").ok()?;
-    let is_root = process::user(Pid(std::process::id().cast_signed())) == Some(0);
+    let is_root = process::user(process::own()) == Some(0);
     forbidden_at(level.trim().parse().ok().filter(|_| !is_root)?)
 }
 
@@ -69,33 +58,20 @@ impl Drop for HeldSignals {
     }
 }
 
-pub struct PerfProcess(Child);
+pub struct PerfProcess(pub Child);
 
 impl PerfProcess {
-    pub fn start(
-        options: &Options,
-        command: &[OsString],
-        environment: impl Iterator<Item = (&'static str, OsString)>,
-        signals: &HeldSignals,
-    ) -> anyhow::Result<Self> {
-        // Started by its full path, perf would put its own folder first in the command's PATH.
-        let mut perf = Command::new("perf");
-        perf.arg("record").envs(environment);
-        if !options.has_clock {
-            perf.args(["-k", "1"]);
-        }
-        // Left to itself, perf would write the recording to standard output if that is a pipe.
-        if !options.has_output {
-            perf.arg("-o").arg(&options.output);
-        }
-        perf.args(&options.perf);
-        if !command.is_empty() {
-            perf.arg("--").args(command);
-        }
-        let mask = signals.before;
+    /// perf ends the command and the recording when the calling thread has gone. It gets the signal
+    /// mask from before `signals` were held; without them it gets a session of its own, and so
+    /// neither the terminal nor its signals.
+    pub fn start(perf: &mut Command, signals: Option<&HeldSignals>) -> anyhow::Result<Self> {
+        let mask = signals.map(|signals| signals.before);
         let prepare = move || {
             prctl::set_pdeathsig(Signal::SIGTERM)?;
-            Ok(mask.thread_set_mask()?)
+            match mask {
+                Some(mask) => Ok(mask.thread_set_mask()?),
+                None => Ok(nix::unistd::setsid().map(drop)?),
+            }
         };
         // SAFETY: `prepare` makes two system calls and nothing else.
         unsafe { perf.pre_exec(prepare) };
@@ -106,24 +82,25 @@ impl PerfProcess {
         Pid(self.0.id().cast_signed())
     }
 
-    /// Returns the status as a shell gives it. `on_child` is called when a traced process may have
-    /// stopped, and is dropped when perf has ended.
-    pub fn wait(mut self, signals: &HeldSignals, on_child: impl Fn()) -> anyhow::Result<u8> {
+    /// Passes the held signals on until perf has ended.
+    pub fn wait(mut self, signals: &HeldSignals) -> anyhow::Result<u8> {
         let pid = nix::unistd::Pid::from_raw(self.pid().0);
         loop {
             if let Some(status) = self.0.try_wait()? {
-                return Ok(
-                    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8
-                );
+                return Ok(shell_status(status));
             }
             // On either signal perf ends the command and completes the recording.
             match signals.held.wait()? {
-                Signal::SIGCHLD => on_child(),
+                Signal::SIGCHLD => {}
                 Signal::SIGINT => signal::kill(pid, Signal::SIGINT)?,
                 _ => signal::kill(pid, Signal::SIGTERM)?,
             }
         }
     }
+}
+
+fn shell_status(status: ExitStatus) -> u8 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8
 }
 
 #[cfg(test)]

@@ -1,20 +1,16 @@
 //! What `/proc` says about a running process.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::{env, io};
+use std::{env, fs};
 
-use super::MAP_FOLDER;
+use nix::sys::signal::Signal;
+
 use crate::files::mapping_extent;
 use crate::model::Pid;
-
-/// Neighbouring functions are read in one go, this much at a time.
-const WINDOW: usize = 16 << 10;
-/// AddressSanitizer makes a good tenth of the address space writable. Heaps are only reserved.
-const SMALLEST_SHADOW: u64 = 4 << 40;
 
 /// The file that the shell would run for `program`.
 pub fn find_program(program: &OsStr) -> Option<PathBuf> {
@@ -27,17 +23,32 @@ pub fn find_program(program: &OsStr) -> Option<PathBuf> {
         .find(|path| runs(path))
 }
 
-pub fn all() -> impl Iterator<Item = Pid> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+pub fn own() -> Pid {
+    Pid(std::process::id().cast_signed())
+}
+
+fn numbered_in(folder: &str) -> impl Iterator<Item = Pid> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Pid))
 }
 
-/// The last number on a line of `/proc/PID/status`.
-fn status(pid: Pid, field: &str) -> Option<i32> {
-    let status = fs::read(format!("/proc/{}/status", pid.0)).ok()?;
-    let status = String::from_utf8_lossy(&status);
+pub fn all() -> impl Iterator<Item = Pid> {
+    numbered_in("/proc")
+}
+
+fn text(pid: Pid, name: &str) -> String {
+    String::from_utf8_lossy(&fs::read(format!("/proc/{}/{name}", pid.0)).unwrap_or_default()).into()
+}
+
+/// The last word on a line of `/proc/PID/status`.
+fn status_word(pid: Pid, field: &str) -> Option<String> {
+    let status = text(pid, "status");
     let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
-    line.split_whitespace().next_back()?.parse().ok()
+    line.split_whitespace().next_back().map(Into::into)
+}
+
+fn status<T: std::str::FromStr>(pid: Pid, field: &str) -> Option<T> {
+    status_word(pid, field)?.parse().ok()
 }
 
 pub fn parent(pid: Pid) -> Option<Pid> {
@@ -50,132 +61,101 @@ pub fn process_of(thread: Pid) -> Option<Pid> {
 
 /// The user who owns the files that the process makes.
 pub fn user(pid: Pid) -> Option<u32> {
-    status(pid, "Uid").map(i32::cast_unsigned)
+    status(pid, "Uid")
 }
 
-/// A process that has exited keeps its entry, without memory, until it is waited for.
-pub fn has_memory(pid: Pid) -> bool {
-    fs::read(format!("/proc/{}/cmdline", pid.0)).is_ok_and(|arguments| !arguments.is_empty())
+/// The pid that it knows itself by, which differs in a container.
+pub fn inner_pid(pid: Pid) -> Pid {
+    status(pid, "NSpid").map_or(pid, Pid)
 }
 
-/// Where the process writes its perf map: in its own `/tmp`, under the pid that it knows itself by.
-pub fn map_path(pid: Pid) -> PathBuf {
-    let name = format!("perf-{}.map", status(pid, "NSpid").unwrap_or(pid.0));
-    let its_own = PathBuf::from(format!("/proc/{}/root{MAP_FOLDER}", pid.0));
-    // A process whose memory may not be read hides its root too.
-    if its_own.exists() {
-        its_own.join(name)
-    } else {
-        format!("{MAP_FOLDER}/perf-{}.map", pid.0).into()
-    }
+pub fn catches(pid: Pid, signal: Signal) -> bool {
+    let mask = status_word(pid, "SigCgt").and_then(|mask| u128::from_str_radix(&mask, 16).ok());
+    mask.is_some_and(|mask| mask >> (signal as u32 - 1) & 1 == 1)
 }
 
-/// What a process's mappings give away.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Signs {
-    #[default]
-    None,
-    /// It has executable memory that is not a file's, as only a JIT needs.
-    GeneratedCode,
-    /// It has mapped a jitdump, as a JIT that writes one does so that perf notes the path.
-    Jitdump,
+/// A thread that has exited may keep its entry, without memory.
+pub fn has_memory(thread: Pid) -> bool {
+    text(thread, "statm").starts_with(|digit| ('1'..='9').contains(&digit))
 }
 
-fn maps(pid: Pid) -> String {
-    String::from_utf8_lossy(&fs::read(format!("/proc/{}/maps", pid.0)).unwrap_or_default()).into()
+/// A thread of `pid` that has not exited, which is `likely` if that has not.
+pub fn living_thread(pid: Pid, likely: Pid) -> Option<Pid> {
+    let others = std::iter::once_with(|| numbered_in(&format!("/proc/{}/task", pid.0))).flatten();
+    [likely].into_iter().chain(others).find(|&thread| has_memory(thread))
 }
 
-/// LeakSanitizer traces its own process at exit, and fails it if that is traced already.
-pub fn checks_leaks(pid: Pid) -> bool {
-    maps(pid).lines().any(is_sanitizers)
+pub fn is_running(pid: Pid) -> bool {
+    living_thread(pid, pid).is_some()
 }
 
-/// A sanitizer that is linked statically shows only by its shadow memory.
-fn is_sanitizers(mapping: &str) -> bool {
-    let is_shadow = mapping_extent(mapping).is_some_and(|(_, size)| size >= SMALLEST_SHADOW)
-        && mapping.split_whitespace().nth(1) == Some("rw-p");
-    is_shadow
-        || ["/libasan.", "/liblsan.", "/libclang_rt.asan"].iter().any(|it| mapping.contains(it))
+pub fn maps(thread: Pid) -> String {
+    text(thread, "maps")
 }
 
-pub fn signs(pid: Pid) -> Signs {
-    let maps = maps(pid);
-    if maps.lines().any(is_jitdump) {
-        Signs::Jitdump
-    } else if maps.lines().any(is_generated_code) {
-        Signs::GeneratedCode
-    } else {
-        Signs::None
-    }
+#[derive(Clone)]
+pub struct ExecutableMapping {
+    pub range: Range<u64>,
+    pub is_generated: bool,
+}
+
+/// In order of address.
+pub fn executable_mappings(thread: Pid) -> Vec<ExecutableMapping> {
+    maps(thread).lines().filter_map(executable_mapping).collect()
+}
+
+fn executable_mapping(line: &str) -> Option<ExecutableMapping> {
+    let mut fields = line.splitn(6, ' ');
+    let permissions = fields.nth(1).filter(|permissions| permissions.contains('x'))?;
+    let (start, size) = mapping_extent(line)?;
+    let path = fields.nth(3).unwrap_or_default().trim_start();
+    let is_generated = holds_generated_code(path, permissions.contains(['w', 's']));
+    Some(ExecutableMapping { range: start..start + size, is_generated })
+}
+
+/// Whether executable memory of this kind is for a JIT. One that maps its code twice, to write and
+/// to run it, has a file behind it, and shares that.
+pub fn holds_generated_code(path: &str, is_shared_or_writable: bool) -> bool {
+    let not_files =
+        ["//anon", "/anon_hugepage", "[heap]", "[stack", "[anon", "/memfd:", "/dev/zero"];
+    let is_anonymous = path.is_empty() || not_files.iter().any(|it| path.starts_with(it));
+    (is_anonymous || is_shared_or_writable) && !is_jitdump(path)
 }
 
 pub fn is_jitdump(path: &str) -> bool {
-    path.rsplit('/').next().is_some_and(|name| name.starts_with("jit-") && name.ends_with(".dump"))
+    dump_name(path).is_some()
 }
 
-fn is_generated_code(mapping: &str) -> bool {
-    let mut fields = mapping.split_whitespace();
-    let is_executable = fields.nth(1).is_some_and(|permissions| permissions.contains('x'));
-    let not_files = ["[heap]", "[anon", "/memfd:", "/dev/zero"];
-    is_executable
-        && fields.nth(3).is_none_or(|path| not_files.iter().any(|it| path.starts_with(it)))
-}
-
-/// A view of a process's memory that is only good for a moment, since it keeps what it read last.
-pub struct Memory {
-    /// Unlike `process_vm_readv`, this also reads pages that may only be executed.
-    file: File,
-    start: u64,
-    window: Vec<u8>,
-}
-
-impl Memory {
-    pub fn open(pid: Pid) -> io::Result<Self> {
-        Ok(Self { file: File::open(format!("/proc/{}/mem", pid.0))?, start: 0, window: Vec::new() })
-    }
-
-    /// `None` if a part of it is not mapped.
-    pub fn read(&mut self, address: u64, size: usize) -> Option<&[u8]> {
-        let skip = address.checked_sub(self.start).and_then(|skip| usize::try_from(skip).ok());
-        if let Some(skip) = skip.filter(|&skip| size <= self.window.len().saturating_sub(skip)) {
-            return self.window.get(skip..skip + size);
+/// The name by which the jitdump at `path` is found beside a recording. JavaScriptCore calls its
+/// own `jit-TID-PID-XXXXXX`.
+pub fn dump_name(path: &str) -> Option<String> {
+    let name = path.rsplit('/').next()?;
+    match Vec::from_iter(name.strip_prefix("jit-")?.split('-'))[..] {
+        _ if name.ends_with(".dump") => Some(name.into()),
+        [thread, pid, _] if thread.parse::<u32>().and(pid.parse::<u32>()).is_ok() => {
+            Some(format!("jit-{pid}.dump"))
         }
-        self.start = address;
-        self.window.resize(size.max(WINDOW), 0);
-        let read = self.file.read_at(&mut self.window, address).unwrap_or(0);
-        self.window.truncate(read);
-        self.window.get(..size)
+        _ => None,
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{is_generated_code, is_sanitizers};
+    use super::executable_mapping;
 
     #[test]
-    fn a_sanitizer_is_told_by_its_library_or_its_shadow() {
-        for (mapping, expected) in [
-            ("7f00-7f10 r-xp 00000000 fe:00 1 /usr/lib/libasan.so.8.0.0", true),
-            ("2008fff7000-10007fff8000 rw-p 00000000 00:00 0", true),
-            ("40000000000-100000000000 ---p 00000000 00:00 0", false),
-            ("7e0000000000-7e2000000000 rw-p 00000000 00:00 0", false),
-        ] {
-            assert_eq!(is_sanitizers(mapping), expected, "{mapping}");
-        }
-    }
-
-    #[test]
-    fn a_jit_is_told_by_its_mappings() {
+    fn generated_code_is_told_by_its_mapping() {
         for (permissions, path, expected) in [
-            ("rwxp", "", true),
-            ("r-xs", "/memfd:doublemapper (deleted)", true),
-            ("rwxp", "[heap]", true),
-            ("rw-p", "", false),
-            ("r-xp", "/usr/lib/libc.so.6", false),
-            ("r-xp", "[vdso]", false),
+            ("rwxp", "", Some(true)),
+            ("r-xs", "/memfd:doublemapper (deleted)", Some(true)),
+            ("r-xs", "/dev/shm/my code", Some(true)),
+            ("rwxp", "[heap]", Some(true)),
+            ("rw-p", "", None),
+            ("r-xp", "/usr/lib/libc.so.6", Some(false)),
+            ("r-xp", "[vdso]", Some(false)),
         ] {
-            let mapping = format!("7f00-7f10 {permissions} 00000000 00:00 0     {path}");
-            assert_eq!(is_generated_code(&mapping), expected, "{mapping}");
+            let line = format!("7f00-7f10 {permissions} 00000000 00:00 0     {path}");
+            assert_eq!(executable_mapping(&line).map(|it| it.is_generated), expected, "{line}");
         }
     }
 }

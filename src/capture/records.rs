@@ -1,15 +1,12 @@
 //! Jitdump records for code that runs on this machine. The collector is built from this file too,
 //! so it uses nothing but the standard library.
 
-use std::ffi::{c_int, c_long};
-
 const MAGIC: u32 = u32::from_be_bytes(*b"JiTD");
 const HEADER_SIZE: u32 = 40;
 const CODE_LOAD: u32 = 0;
-const CLOCK_MONOTONIC: c_int = 1;
 
 /// This machine's `EM_*` number.
-const MACHINE: u32 = cfg_select! {
+pub const MACHINE: u16 = cfg_select! {
     target_arch = "x86" => { 3 }
     target_arch = "powerpc64" => { 21 }
     target_arch = "s390x" => { 22 }
@@ -20,21 +17,10 @@ const MACHINE: u32 = cfg_select! {
     _ => { 0 }
 };
 
-unsafe extern "C" {
-    safe fn clock_gettime(clock: c_int, time: &mut [c_long; 2]) -> c_int;
-}
-
-/// The time on the clock that `perf record -k 1` uses.
-pub fn now() -> u64 {
-    let mut time = [0; 2];
-    clock_gettime(CLOCK_MONOTONIC, &mut time);
-    time[0] as u64 * 1_000_000_000 + time[1] as u64
-}
-
 /// `mark` goes into the padding, where it can tell a reader who wrote the dump.
-pub fn header(pid: u32, mark: u32) -> Vec<u8> {
-    let words = [MAGIC, 1, HEADER_SIZE, MACHINE, mark, pid].map(u32::to_ne_bytes);
-    [words.as_flattened(), &now().to_ne_bytes(), &0u64.to_ne_bytes()].concat()
+pub fn header(pid: u32, mark: u32, time: u64) -> Vec<u8> {
+    let words = [MAGIC, 1, HEADER_SIZE, MACHINE.into(), mark, pid].map(u32::to_ne_bytes);
+    [words.as_flattened(), &time.to_ne_bytes(), &0u64.to_ne_bytes()].concat()
 }
 
 pub fn record(kind: u32, time: u64, fields: &[&[u8]]) -> Vec<u8> {

@@ -1,268 +1,265 @@
-//! Watching the recorded processes for perf maps, until told to stop.
+//! Watching the recorded processes while perf runs.
 //!
-//! Code is copied as soon as its line is written, since a JIT may free it long before it exits.
-//! A map that is written or flushed only at exit needs the process to be held there instead.
+//! Code is copied as soon as its line is written or its first sample comes, since a JIT may free
+//! it long before it exits. No process is traced, stopped or sent anything, but for a JVM's jcmd.
 
-use std::io::{self, Read};
-use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::MAP_FOLDER;
-use super::exit_stop::{End, ExitStop};
-use super::follow::{Follower, Leftovers, open_owned};
+use super::copy::{Reader, SampledAddress};
+use super::jit_process::{JitProcess, Surroundings};
 use super::map_events::MapEvents;
 use super::pace::Pace;
-use super::process::{self, Signs};
-use super::records;
-use crate::code::jit::Doubt;
+use super::tap::{Happening, Tap};
+use super::{MAP_FOLDER, process};
 use crate::model::{Diagnostic, Pid};
+use crate::perf::SideRecord;
 
-/// Rounds of looking for JITs and for patches come quickly at first, for short programs.
-const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
-const LONGEST_PAUSE: Duration = Duration::from_millis(250);
-/// How many of a process's functions one round compares with their copies.
-const CHECKS_PER_ROUND: usize = 512;
+/// Between two looks at perf's samples. Code that runs for 100 ms is seen at least twice.
+const LOOK_PAUSES: [Duration; 2] = [Duration::from_millis(12), Duration::from_millis(36)];
+/// How long before a look perf is asked to write what it has.
+const PERF_WRITES_IN: Duration = Duration::from_millis(2);
+/// Between two rounds of looking for maps, for patches and for processes that have ended.
+const ROUND_PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::MAX];
 /// Lines that follow each other closely are read together, and later if they keep coming.
-const SHORTEST_BATCH: Duration = Duration::from_millis(1);
-const LONGEST_BATCH: Duration = Duration::from_millis(20);
+const READ_PAUSES: [Duration; 2] = [Duration::from_millis(1), Duration::from_millis(20)];
+/// Beyond a first allowance, each kind of work uses one part in so many of a processor.
+const LOOK_SHARE: u32 = 25;
+const OTHER_SHARE: u32 = 200;
 
 pub struct Watcher<'a> {
+    surroundings: Surroundings<'a>,
+    attached: Vec<Pid>,
     /// The recorded processes are these and their descendants.
     roots: Vec<Pid>,
-    folder: &'a Path,
-    leftovers: &'a Leftovers,
-    /// Without them, the rounds still find each map.
-    events: Option<MapEvents>,
-    recorded: FxHashMap<Pid, Recorded>,
-    /// Processes that were found not to be recorded.
-    strangers: FxHashSet<Pid>,
+    /// The processes that were asked about.
+    kin: FxHashMap<Pid, Kinship>,
+    /// `None` for one whose files cannot be written.
+    jits: FxHashMap<Pid, Option<JitProcess>>,
     diagnostics: Vec<Diagnostic>,
 }
 
-#[derive(Default)]
-struct Recorded {
-    signs: Signs,
-    /// When it was first seen to be a JIT that may write a map.
-    since: Option<u64>,
-    exit_stop: Option<ExitStop>,
-    follower: Option<Follower>,
-    /// Its files could not be written, or it has exited.
-    is_done: bool,
-}
-
-impl Recorded {
-    fn uses_map(&self) -> bool {
-        self.follower.as_ref().is_some_and(|follower| follower.is_in_use)
-    }
-
-    fn arm_if_jit(&mut self, pid: Pid) {
-        let may_write_map = self.uses_map() || self.signs == Signs::GeneratedCode;
-        if may_write_map && self.since.is_none() && !self.is_done {
-            self.since = Some(records::now());
-            self.exit_stop = ExitStop::arm(pid);
-        }
-    }
+struct Kinship {
+    is_recorded: bool,
+    /// It is kept for one more round, since perf's records about it may still come.
+    has_ended: bool,
 }
 
 impl<'a> Watcher<'a> {
-    /// Made before perf starts, so that no map escapes it. Copies go to `folder`.
-    pub fn new(attached: &[Pid], folder: &'a Path, leftovers: &'a Leftovers) -> Self {
-        let events = MapEvents::in_folder(MAP_FOLDER.as_ref());
-        let roots = attached.iter().filter_map(|&thread| process::process_of(thread)).collect();
-        let (recorded, strangers, diagnostics) = Default::default();
-        let mut watcher =
-            Self { roots, folder, leftovers, events, recorded, strangers, diagnostics };
-        // Sorting out the processes that exist already is slow, and would delay the first round.
-        process::all().for_each(|pid| _ = watcher.is_recorded(pid));
-        watcher
+    /// Call it before perf starts, so that no map escapes it.
+    pub fn listen() -> Option<MapEvents> {
+        MapEvents::in_folder(MAP_FOLDER.as_ref())
     }
 
-    /// Runs until `signals` is closed; a byte on it says that a traced process may have stopped.
-    /// It needs a thread of its own, which must end with it.
-    pub fn run(mut self, perf: Pid, signals: UnixStream) -> Vec<Diagnostic> {
-        // What the maps of running processes hold already may be of any age.
-        let doubt = (!self.roots.is_empty()).then_some(Doubt::Late);
-        self.roots.push(perf);
-        self.strangers.insert(perf);
-        self.round(doubt);
-        if let Err(error) = self.watch(&signals) {
-            self.diagnostics.push(Diagnostic::new(format!("stopped copying JIT code: {error}")));
-        }
-        for pid in self.pids() {
-            self.finish(pid);
-        }
-        self.diagnostics
+    /// It watches the `attached` processes, and the descendants of those and of `perf`.
+    pub fn new(attached: &[Pid], perf: Option<Pid>, surroundings: Surroundings<'a>) -> Self {
+        let attached: Vec<_> = attached.iter().filter_map(|&it| process::process_of(it)).collect();
+        let roots = attached.iter().copied().chain(perf).collect();
+        let (kin, jits, diagnostics) = Default::default();
+        Self { surroundings, roots, attached, kin, jits, diagnostics }
     }
 
-    fn watch(&mut self, mut signals: &UnixStream) -> io::Result<()> {
+    /// Runs until `stop` can be read or `tap` runs dry. `on_record` sees each record that is no
+    /// sample, and `on_round` the new diagnostics.
+    pub fn run(
+        mut self,
+        tap: &mut Tap,
+        stop: BorrowedFd,
+        mut on_record: impl FnMut(&SideRecord),
+        mut on_round: impl FnMut(Vec<Diagnostic>),
+    ) {
+        self.attached.clone().into_iter().for_each(|pid| self.adopt(pid));
         let started = Instant::now();
-        let (mut rounds, mut reads) = (Pace::new(started), Pace::new(started));
-        loop {
-            let (events, until) = match reads.is_due() {
-                true => (self.events.as_ref(), rounds.next),
-                false => (None, rounds.next.min(reads.next)),
-            };
-            let sources = [UnixStream::as_fd(signals)].into_iter().chain(events.map(AsFd::as_fd));
-            let mut sources: Vec<_> =
-                sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
-            // `poll` would round down to whole milliseconds.
-            let wait = until.saturating_duration_since(Instant::now()) + Duration::from_micros(999);
-            match poll(&mut sources, PollTimeout::try_from(wait).unwrap_or(PollTimeout::MAX)) {
-                Ok(_) | Err(nix::Error::EINTR) => {}
-                Err(error) => return Err(error.into()),
+        let [mut looks, mut rounds, mut reads] =
+            [LOOK_SHARE, OTHER_SHARE, OTHER_SHARE].map(|share| Pace::new(started, share));
+        let mut has_prompted = false;
+        while !tap.has_ended() {
+            let (is_stopped, has_events) = self.wait(stop, looks.next, &reads);
+            if is_stopped {
+                break;
+            } else if has_events {
+                reads.run(READ_PAUSES, || self.read_events());
             }
-            let is_ready = |index: usize| sources.get(index).and_then(PollFd::any) == Some(true);
-            let (has_signal, has_events) = (is_ready(0), is_ready(1));
-            if has_signal {
-                if signals.read(&mut [0; 256])? == 0 {
-                    return Ok(());
+            if looks.is_due() && !std::mem::replace(&mut has_prompted, true) {
+                tap.prompt();
+                looks.next = Instant::now() + PERF_WRITES_IN;
+            } else if looks.is_due() {
+                has_prompted = false;
+                looks.run(LOOK_PAUSES, || self.look(tap, &mut on_record));
+                if rounds.is_due() {
+                    rounds.run(ROUND_PAUSES, || self.round());
+                    on_round(std::mem::take(&mut self.diagnostics));
                 }
-                self.attend_stops();
-            }
-            if has_events {
-                reads.run(SHORTEST_BATCH..=LONGEST_BATCH, || self.read_events())?;
-            }
-            if rounds.is_due() {
-                let pause = (started.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-                rounds.run(pause..=Duration::MAX, || self.round(None))?;
             }
         }
+        self.look(tap, &mut on_record);
+        self.finish();
+        on_round(self.diagnostics);
     }
 
-    fn pids(&self) -> Vec<Pid> {
-        self.recorded.keys().copied().collect()
+    /// Returns whether to stop, and whether a map has news.
+    fn wait(&self, stop: BorrowedFd, until: Instant, reads: &Pace) -> (bool, bool) {
+        let (events, until) = match reads.is_due() {
+            true => (self.surroundings.events.as_ref().filter(|_| !self.roots.is_empty()), until),
+            false => (None, until.min(reads.next)),
+        };
+        let sources = [stop].into_iter().chain(events.map(AsFd::as_fd));
+        let mut sources: Vec<_> = sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        // `poll` would round down to whole milliseconds.
+        let wait = until.saturating_duration_since(Instant::now()) + Duration::from_micros(999);
+        // It fails only for a signal, and then nothing is ready.
+        _ = poll(&mut sources, PollTimeout::try_from(wait).unwrap_or(PollTimeout::MAX));
+        let is_ready = |index: usize| sources.get(index).and_then(PollFd::any) == Some(true);
+        (is_ready(0), is_ready(1))
     }
 
     fn read_events(&mut self) {
-        let Some(news) = self.events.as_ref().map(MapEvents::take) else { return };
+        let Some(news) = self.surroundings.events.as_ref().map(MapEvents::take) else { return };
         for pid in news.opened {
-            self.strangers.remove(&pid);
-            if self.is_recorded(pid) {
-                self.look_at(pid, None);
+            self.kin.extract_if(|&other, it| other == pid && !it.is_recorded).for_each(drop);
+            if process::is_running(pid) {
+                self.adopt(pid);
             }
+            self.with_jit(pid, JitProcess::find_map);
         }
-        if news.has_gaps {
-            self.round(None);
-        } else if news.has_lines {
-            for pid in self.pids() {
-                self.read_map(pid, None);
-            }
+        if news.has_lines || news.has_gaps {
+            self.with_each_jit(|jit, _| jit.read_map());
         }
     }
 
-    /// Finds new processes, and those that have become JITs; looks for patches.
-    fn round(&mut self, doubt: Option<Doubt>) {
-        let running: FxHashSet<Pid> = process::all().collect();
-        self.strangers.retain(|pid| running.contains(pid));
-        for pid in self.pids().into_iter().filter(|pid| !running.contains(pid)) {
-            self.finish(pid);
-            self.recorded.remove(&pid);
-        }
-        for pid in running {
-            if self.is_recorded(pid) {
-                self.look_at(pid, doubt);
-                self.with_follower(pid, |follower| follower.check(CHECKS_PER_ROUND));
+    /// Takes what perf has written, and copies the code that it has sampled.
+    fn look(&mut self, tap: &mut Tap, on_record: &mut impl FnMut(&SideRecord)) {
+        let mut samples = FxHashMap::<Pid, Vec<SampledAddress>>::default();
+        for (time, happening) in tap.take() {
+            match happening {
+                Happening::Sample { pid, address } if self.jits.contains_key(&pid) => {
+                    samples.entry(pid).or_default().push(SampledAddress { time, address });
+                }
+                Happening::Sample { .. } => {}
+                Happening::Side(record) => {
+                    if let SideRecord::Comm { pid, exec: true, .. } = *record {
+                        samples.remove(&pid);
+                    }
+                    on_record(&record);
+                    self.note(time, &record);
+                }
             }
+        }
+        for (pid, samples) in samples {
+            self.with_jit(pid, |jit, _| jit.read_map().and_then(|()| jit.copier.sample(&samples)));
+        }
+        if let Some(latest) = tap.due_for_reader() {
+            self.with_each_jit(|jit, _| jit.copier.publish(latest));
+            tap.hand_on();
+        }
+    }
+
+    fn note(&mut self, time: u64, record: &SideRecord) {
+        match *record {
+            SideRecord::Mmap(ref mmap) => {
+                if process::holds_generated_code(&mmap.path, mmap.is_shared_or_writable) {
+                    let range = mmap.start.0..mmap.start.0.saturating_add(mmap.size);
+                    self.adopt(mmap.pid);
+                    let jit = self.jits.get_mut(&mmap.pid).and_then(Option::as_mut);
+                    jit.into_iter().for_each(|jit| jit.copier.note_remap(time, range.clone()));
+                }
+            }
+            // A daemon's line of parents no longer leads to a root.
+            SideRecord::Fork { pid, parent: (parent, _), copies_memory: true, .. }
+                if pid != parent && self.is_recorded(parent) =>
+            {
+                self.kin.insert(pid, Kinship { is_recorded: true, has_ended: false });
+                if self.jits.contains_key(&parent) {
+                    self.adopt(pid);
+                }
+            }
+            SideRecord::Comm { pid, exec: true, .. } => {
+                self.with_jit(pid, |jit, _| jit.note_exec(time));
+            }
+            _ => {}
         }
     }
 
     fn is_recorded(&mut self, pid: Pid) -> bool {
-        if self.strangers.contains(&pid) {
+        if self.roots.is_empty() {
             return false;
+        } else if let Some(kinship) = self.kin.get(&pid) {
+            return kinship.is_recorded;
         }
         let mut lineage = std::iter::successors(Some(pid), |&pid| process::parent(pid));
-        if lineage.any(|pid| self.roots.contains(&pid) || self.recorded.contains_key(&pid)) {
-            self.recorded.entry(pid).or_default();
-            return true;
-        }
-        !self.strangers.insert(pid)
+        let is_known = |pid| self.kin.get(&pid).is_some_and(|it| it.is_recorded);
+        let is_recorded = lineage.any(|pid| self.roots.contains(&pid) || is_known(pid));
+        self.kin.insert(pid, Kinship { is_recorded, has_ended: false });
+        is_recorded
     }
 
-    /// Starts to follow its map and to wait for its exit, if it is time to; reads the map.
-    fn look_at(&mut self, pid: Pid, doubt: Option<Doubt>) {
-        self.find_map(pid);
-        let Some(process) = self.recorded.get_mut(&pid).filter(|it| !it.is_done) else { return };
-        if process.signs == Signs::None && !process.uses_map() {
-            process.signs = process::signs(pid);
-        }
-        process.arm_if_jit(pid);
-        self.read_map(pid, doubt);
-    }
-
-    fn read_map(&mut self, pid: Pid, doubt: Option<Doubt>) {
-        self.with_follower(pid, |follower| follower.catch_up(doubt));
-        self.recorded.entry(pid).or_default().arm_if_jit(pid);
-    }
-
-    fn find_map(&mut self, pid: Pid) {
-        let wants_map = |process: &&mut Recorded| !process.is_done && process.follower.is_none();
-        let Some(process) = self.recorded.get_mut(&pid).filter(wants_map) else { return };
-        let path = process::map_path(pid);
-        let Some(map) = process::user(pid).and_then(|user| open_owned(&path, Some(user))) else {
-            return;
-        };
-        if let Some(events) = &self.events {
-            events.follow(&path);
-        }
-        let leftover = self.leftovers.length(pid, &map);
-        match Follower::new(pid, map, leftover, self.folder) {
-            Ok(follower) => process.follower = Some(follower),
-            Err(error) => self.give_up(pid, &error),
+    /// Takes `pid` for a JIT from now on, if it is recorded.
+    fn adopt(&mut self, pid: Pid) {
+        if !self.jits.contains_key(&pid) && self.is_recorded(pid) && process::is_running(pid) {
+            let jit = JitProcess::new(pid, self.attached.contains(&pid), &self.surroundings);
+            self.jits.insert(pid, Some(jit));
+            self.with_jit(pid, JitProcess::find_map);
         }
     }
 
-    fn attend_stops(&mut self) {
-        for pid in self.pids() {
-            let stop = self.recorded.get_mut(&pid).and_then(|process| process.exit_stop.take());
-            let Some(mut stop) = stop else { continue };
-            let at_end = |end| match end {
-                End::Exit => self.finish(pid),
-                End::Exec => self.start_afresh(pid),
-            };
-            if stop.attend(at_end) {
-                self.recorded.entry(pid).or_default().exit_stop = Some(stop);
+    fn round(&mut self) {
+        let ended = self.kin.extract_if(|&pid, kinship| {
+            std::mem::replace(&mut kinship.has_ended, !process::is_running(pid))
+        });
+        Vec::from_iter(ended.map(|(pid, _)| pid)).into_iter().for_each(|pid| self.part_with(pid));
+        for pid in Vec::from_iter(self.jits.keys().copied()) {
+            let is_attached = self.attached.contains(&pid);
+            self.with_jit(pid, |jit, surroundings| jit.round(surroundings, is_attached));
+        }
+    }
+
+    fn finish(&mut self) {
+        const POLL: Duration = Duration::from_millis(10);
+        if self.surroundings.reader == Reader::Afterwards {
+            for jit in self.jits.values_mut().flatten() {
+                while jit.is_being_asked() {
+                    std::thread::sleep(POLL);
+                }
+                jit.ask_for_last_names();
+                while jit.is_being_asked() {
+                    std::thread::sleep(POLL);
+                }
             }
         }
+        Vec::from_iter(self.jits.keys().copied()).into_iter().for_each(|pid| self.part_with(pid));
     }
 
-    /// Forgets that a process was a JIT, until its new program shows that it is one too.
-    fn start_afresh(&mut self, pid: Pid) {
-        self.find_map(pid);
-        self.with_follower(pid, |follower| {
-            follower.catch_up(Some(Doubt::Late))?;
-            follower.is_in_use = false;
-            Ok(())
-        });
-        let process = self.recorded.entry(pid).or_default();
-        (process.signs, process.since) = Default::default();
-    }
-
-    /// Takes the last look at a process.
-    fn finish(&mut self, pid: Pid) {
-        self.find_map(pid);
-        let since = self.recorded.get(&pid).and_then(|process| process.since);
-        self.with_follower(pid, |follower| follower.finish(since.unwrap_or_else(records::now)));
-        let process = self.recorded.entry(pid).or_default();
-        process.is_done = true;
-        self.diagnostics.extend(process.follower.take().and_then(|follower| follower.shortfall()));
-    }
-
-    fn with_follower(&mut self, pid: Pid, work: impl FnOnce(&mut Follower) -> io::Result<()>) {
-        let follower = self.recorded.get_mut(&pid).and_then(|process| process.follower.as_mut());
-        if let Some(Err(error)) = follower.map(work) {
-            self.give_up(pid, &error);
+    fn part_with(&mut self, pid: Pid) {
+        match self.jits.remove(&pid).flatten().map(|jit| jit.finish(&self.surroundings)) {
+            Some(Ok(shortfall)) => self.diagnostics.extend(shortfall),
+            Some(Err(error)) => self.diagnostics.push(failure(pid, &error)),
+            None => {}
         }
     }
 
-    fn give_up(&mut self, pid: Pid, error: &io::Error) {
-        let process = self.recorded.entry(pid).or_default();
-        (process.follower, process.is_done) = (None, true);
-        let cause = format!("cannot save the JIT code of process {}: {error}", pid.0);
-        self.diagnostics.push(Diagnostic::new(cause));
+    fn with_each_jit(&mut self, work: impl Fn(&mut JitProcess, &Surroundings) -> io::Result<()>) {
+        Vec::from_iter(self.jits.keys().copied())
+            .into_iter()
+            .for_each(|it| self.with_jit(it, &work));
     }
+
+    fn with_jit(
+        &mut self,
+        pid: Pid,
+        work: impl FnOnce(&mut JitProcess, &Surroundings) -> io::Result<()>,
+    ) {
+        let Some(slot) = self.jits.get_mut(&pid) else { return };
+        if let Some(Err(error)) = slot.as_mut().map(|jit| work(jit, &self.surroundings)) {
+            *slot = None;
+            self.diagnostics.push(failure(pid, &error));
+        }
+    }
+}
+
+fn failure(Pid(pid): Pid, error: &io::Error) -> Diagnostic {
+    Diagnostic::new(format!("cannot save the JIT code of process {pid}: {error}"))
 }

@@ -26,7 +26,7 @@ pub struct Args {
     /// Add nothing to the command's arguments or environment
     #[arg(long)]
     no_jit_flags: bool,
-    /// Do not trace processes or read their memory; a perf map then gives only names
+    /// Do not read any process's memory; a perf map then gives only names, and other code none
     #[arg(long)]
     no_copy: bool,
     /// Options for `perf record`, then the command
@@ -51,12 +51,12 @@ impl Args {
 /// Returns the command's exit status.
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let capture = Capture::prepare(&args.all_words())?;
-    let added = capture.added();
-    if !added.is_empty() {
-        say(format_args!("adding {}", added.join(" ")));
-    }
-    capture.advice().iter().for_each(say);
-    let Outcome { status, recording, gathered, diagnostics } = capture.run()?;
+    capture.notices().iter().for_each(say);
+    let Outcome { status, recording, gathered, last_words, diagnostics } = capture.run()?;
+    last_words
+        .iter()
+        .flat_map(|words| words.lines())
+        .for_each(|line| say(format_args!("java: {line}")));
     diagnostics.iter().for_each(warn);
     if !gathered.is_empty() {
         say(format_args!("kept beside the recording: {}", summary(&gathered)));

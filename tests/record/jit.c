@@ -1,5 +1,6 @@
 // A JIT that announces its code in a perf map and nowhere else. The last argument says how it
 // behaves. With another before it, it waits for the recorder at each step, however busy the machine is.
+#include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,37 +45,23 @@ static void run(long duration_in_ms) {
     while (clock() < end) ((void (*)(long))code)(1000000);
 }
 
-static long milliseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+// Runs the code until the recorder has seen all so far. It has perf write once before each look, so
+// the recording's growth counts the looks.
+static void await_recorder(void) {
+    struct stat recording = {0};
+    clock_t end = clock() + 10 * CLOCKS_PER_SEC;
+    for (long looks = 0, size = 0; is_patient && looks < 12 && clock() < end; size = recording.st_size) {
+        run(1);
+        if (!stat("perf.data", &recording)) looks += recording.st_size != size;
+    }
 }
 
-static int is_traced(void) {
-    char status[1024] = "";
-    FILE *file = fopen("/proc/self/status", "r");
-    size_t length = fread(status, 1, sizeof status - 1, file);
-    fclose(file);
-    return length > 0 && !strstr(status, "TracerPid:\t0");
-}
-
-static int has_new_copy(void) {
-    static off_t size;
-    char path[4096];
-    struct stat dump;
+// Waits until the top byte of the first copy's index says that the code has changed.
+static void await_label(void) {
+    char path[4096], label = 0;
     snprintf(path, sizeof path, "%s/jit-%d.copied.dump", getenv("JITTUI_DUMP_DIR"), getpid());
-    if (stat(path, &dump) || dump.st_size == size) return 0;
-    size = dump.st_size;
-    return 1;
-}
-
-// Runs the code until the recorder has done something, and then for most of the program's life.
-static void await(int (*is_done)(void)) {
-    static long start;
-    start = start ? start : milliseconds();
-    if (!is_patient) return;
-    while (!is_done() && milliseconds() < start + 20000) run(1);
-    run(2 * (milliseconds() - start));
+    int dump = open(path, O_RDONLY);
+    for (int tries = 0; tries < 10000 && pread(dump, &label, 1, 95) == 1 && !label; tries++) usleep(1000);
 }
 
 // Leaves a jitdump with no records in `folder`, and tells perf.
@@ -118,25 +105,23 @@ int main(int argc, char **argv) {
     if (!strcmp(mode, "hides")) prctl(PR_SET_DUMPABLE, 0);
     compile();
     if (!strcmp(mode, "announces-at-exit")) {
-        await(is_traced);
-        run(300);
+        await_recorder();
+        run(50);
         announce("countdown");
         return 0;
     }
     announce("countdown");
-    if (strcmp(mode, "never-flushes")) {
-        fflush(map);
-        await(has_new_copy);
-    }
-    await(is_traced);
+    if (strcmp(mode, "never-flushes")) fflush(map);
+    await_recorder();
     run(50);
     if (!strcmp(mode, "frees")) munmap(code, 4096);
     if (!strcmp(mode, "patches")) code[sizeof LOOP - 1] = 0;
     if (!strcmp(mode, "overwrites")) memset(code, 0, sizeof LOOP);
+    if (!strcmp(mode, "patches") || !strcmp(mode, "overwrites")) await_label();
     if (!strcmp(mode, "reuses")) {
         announce("successor");
         fflush(map);
-        await(has_new_copy);
+        await_recorder();
         run(150);
     }
     if (!strcmp(mode, "waits")) {

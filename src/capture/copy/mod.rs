@@ -1,0 +1,163 @@
+//! Copying one process's generated code into a jitdump: what its perf map names, and whatever else
+//! its samples land in.
+//!
+//! A load holds from its time on, until a later one covers the address. So each is dated at its
+//! first sample, and must not be dated before the last sample of what was there earlier.
+
+mod announce;
+mod dump;
+mod functions;
+mod memory;
+mod named;
+mod ranges;
+mod recover;
+mod store;
+mod stretch;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::clock;
+use crate::model::Pid;
+use dump::{CopiedDump, StoredLoad};
+use memory::ProcessMemory;
+use named::NamedCopy;
+use ranges::{EVERYWHERE, HasRange, Ranges};
+use stretch::Stretch;
+
+/// So many of the latest changes to the mappings are kept.
+const MOST_REMAPS: usize = 1024;
+/// While someone watches, code is forgotten after so many nanoseconds without a sample, and is
+/// copied again if it gets one. Code that has a name is kept while there is little of it.
+const LONGEST_IDLE: u64 = 10_000_000_000;
+const MOST_IDLE_NAMED: usize = 4096;
+
+/// Who reads the dump.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reader {
+    /// Nobody until the end, so functions are put together as late as can be.
+    Afterwards,
+    /// Someone who is handed the samples as they come, and who needs their code first.
+    Meanwhile,
+}
+
+#[derive(Clone, Copy)]
+pub struct SampledAddress {
+    pub time: u64,
+    pub address: u64,
+}
+
+pub struct Copier {
+    memory: ProcessMemory,
+    dump: CopiedDump,
+    named: Ranges<NamedCopy>,
+    /// The address from which the next check of named copies goes on.
+    next_check: u64,
+    stretches: Ranges<Stretch>,
+    /// The names of lines that were too short for their code, by address.
+    short_lines: BTreeMap<u64, Box<str>>,
+    /// When sampled bytes last did not look like code, by place.
+    refusals: FxHashMap<u64, u64>,
+    replaced: Ranges<Replaced>,
+    /// When which memory was made executable, the latest last.
+    remaps: VecDeque<(u64, Range<u64>)>,
+    /// The reader has had the samples up to this time, so no load may be dated earlier.
+    published: u64,
+}
+
+/// Code that is in the dump, and no longer in the process.
+#[derive(Clone)]
+struct Replaced {
+    range: Range<u64>,
+    load: StoredLoad,
+    /// It went at some time in this range.
+    gone: Range<u64>,
+    last_sample: u64,
+}
+
+impl HasRange for Replaced {
+    fn range(&self) -> Range<u64> {
+        self.range.clone()
+    }
+}
+
+impl Copier {
+    pub fn new(pid: Pid, folder: &Path, reader: Reader) -> Self {
+        Self {
+            memory: ProcessMemory::new(pid, reader == Reader::Afterwards),
+            dump: CopiedDump::new(folder.join(format!("jit-{}.copied.dump", pid.0)), pid),
+            named: Ranges::default(),
+            next_check: 0,
+            stretches: Ranges::default(),
+            short_lines: BTreeMap::new(),
+            refusals: FxHashMap::default(),
+            replaced: Ranges::default(),
+            remaps: VecDeque::new(),
+            published: 0,
+        }
+    }
+
+    /// Whether the system has kept it from reading the process.
+    pub fn is_forbidden(&self) -> bool {
+        self.memory.is_forbidden
+    }
+
+    /// Whether code without a name was sampled after `time`.
+    pub fn has_unnamed_since(&self, time: u64) -> bool {
+        self.stretches.overlapping(EVERYWHERE).any(|it| it.since() > Some(time))
+    }
+
+    /// Says that `range` was mapped, or made executable again.
+    pub fn note_remap(&mut self, time: u64, range: Range<u64>) {
+        self.memory.forget_mappings(&range);
+        self.remaps.drain(..(self.remaps.len() + 1).saturating_sub(MOST_REMAPS));
+        self.remaps.push_back((time, range));
+    }
+
+    /// The times within `window` at which `address` was remapped.
+    fn remaps(&self, address: u64, window: Range<u64>) -> impl Iterator<Item = u64> {
+        let since = self.remaps.iter().rev().take_while(move |(time, _)| *time >= window.start);
+        since.filter(move |it| it.0 < window.end && it.1.contains(&address)).map(|it| it.0)
+    }
+
+    /// Says that the process began to run another program at `time`.
+    pub fn note_exec(&mut self, time: u64) -> io::Result<()> {
+        self.finish()?;
+        self.named.retain(|copy| copy.seen > time);
+        (self.stretches, self.short_lines, self.replaced) = Default::default();
+        self.memory.forget_mappings(&EVERYWHERE);
+        Ok(())
+    }
+
+    /// Writes all that is known.
+    pub fn finish(&mut self) -> io::Result<()> {
+        self.store(EVERYWHERE, |_| true)?;
+        self.dump.flush()
+    }
+
+    /// The same, for a reader who is about to get the samples up to `time`.
+    pub fn publish(&mut self, time: u64) -> io::Result<()> {
+        self.finish()?;
+        self.published = time + 1;
+        let long_ago = clock::now().saturating_sub(LONGEST_IDLE);
+        let is_recent = |it: &Stretch| it.sampled.is_some_and(|(_, last)| last > long_ago);
+        let recent = self.stretches.overlapping(EVERYWHERE).filter(|it| is_recent(it));
+        let loads: FxHashSet<_> = recent.filter_map(|it| it.stored).collect();
+        self.stretches.retain(|it| it.stored.map_or(is_recent(it), |load| loads.contains(&load)));
+        self.short_lines.retain(|&address, _| self.stretches.at(address).is_some());
+        self.replaced.retain(|it| it.gone.end > long_ago);
+        let mut idle = self.named.overlapping(EVERYWHERE).count().saturating_sub(MOST_IDLE_NAMED);
+        self.named.retain(|it| {
+            let is_dropped = idle > 0 && it.last_sample.max(it.seen) < long_ago;
+            idle -= usize::from(is_dropped);
+            !is_dropped
+        });
+        Ok(())
+    }
+}

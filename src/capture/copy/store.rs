@@ -1,0 +1,100 @@
+//! Writing recovered functions to the dump. All that is neither code nor constant becomes zeros.
+
+use std::io;
+use std::ops::Range;
+
+use super::ranges::HasRange;
+use super::stretch::{self, Stretch};
+use super::{Copier, functions};
+
+/// A function, or as much of it as can have one time.
+struct PlannedLoad {
+    /// Indices of stretches.
+    parts: Vec<usize>,
+    range: Range<u64>,
+    /// Of the first sample in `range`, that of a function in a gap included.
+    since: Option<u64>,
+    /// Of the last sample of any code that was in `range` earlier.
+    earliest: u64,
+}
+
+impl Copier {
+    /// Stores the functions in `around` that have a `wanted` stretch, and those in their gaps.
+    pub(super) fn store(
+        &mut self,
+        around: Range<u64>,
+        wanted: impl Fn(&Stretch) -> bool,
+    ) -> io::Result<()> {
+        let unstored = self.stretches.overlapping(around).filter(|it| it.stored.is_none());
+        let stretches: Vec<_> = unstored.collect();
+        let functions = functions::group(&stretches);
+        let mut plans: Vec<_> = functions.iter().flat_map(|it| self.plan(&stretches, it)).collect();
+        plans.sort_by_key(|plan| plan.range.start);
+        let (mut stored, mut covered) = (Vec::new(), 0);
+        for PlannedLoad { parts, mut range, since, .. } in plans {
+            let parts = parts.iter().map(|&index| stretches[index]);
+            let is_wanted = range.start < covered || parts.clone().any(&wanted);
+            let is_sampled = parts.clone().any(|it| it.since().is_some());
+            let Some(since) = since.filter(|_| is_wanted && is_sampled) else { continue };
+            let constants = parts.clone().flat_map(|it| &it.constants);
+            let ends = constants.clone().map(|(address, bytes)| address + bytes.len() as u64);
+            let is_free = |&end: &u64| {
+                let behind = range.end..end;
+                let is_taken =
+                    self.stretches.overlapping(behind.clone()).any(|it| it.since().is_some());
+                !is_taken && self.earliest(behind) <= since
+            };
+            range.end = ends.filter(is_free).fold(range.end, u64::max);
+            let mut code = vec![0; (range.end - range.start) as usize];
+            constants.for_each(|(address, bytes)| overlay(&mut code, range.start, *address, bytes));
+            parts.clone().for_each(|it| overlay(&mut code, range.start, it.start, &it.bytes));
+            let name = self.short_lines.range(range.clone()).next().map_or("", |(_, name)| name);
+            let (time, doubt) = (since.max(self.published), stretch::doubt(parts.clone()));
+            let load = self.dump.append(time, name, (range.start, &code), doubt)?;
+            stored.extend(parts.map(|it| (it.start, load)));
+            covered = covered.max(range.end);
+        }
+        for (start, load) in stored {
+            self.stretches.at_mut(start).expect("it was just stored").stored = Some(load);
+        }
+        Ok(())
+    }
+
+    /// Cuts `function` where one load would take samples from other code.
+    fn plan(&self, stretches: &[&Stretch], function: &[usize]) -> Vec<PlannedLoad> {
+        let mut plans: Vec<PlannedLoad> = Vec::new();
+        for &index in function {
+            let range = stretches[index].range();
+            if let Some(plan) = plans.last_mut() {
+                let added = &stretches[plan.parts[plan.parts.len() - 1]..=index];
+                let since = added.iter().filter_map(|it| it.since()).chain(plan.since).min();
+                let earliest = plan.earliest.max(self.earliest(plan.range.end..range.end));
+                if earliest <= since.unwrap_or(u64::MAX - 1) {
+                    plan.parts.push(index);
+                    (plan.range.end, plan.since, plan.earliest) = (range.end, since, earliest);
+                    continue;
+                }
+            }
+            let (since, earliest) = (stretches[index].since(), self.earliest(range.clone()));
+            let earliest = earliest.min(since.unwrap_or(u64::MAX));
+            plans.push(PlannedLoad { parts: vec![index], range, since, earliest });
+        }
+        plans
+    }
+
+    /// The first time at which a new load may cover `range`: never, if another load is in use there.
+    fn earliest(&self, range: Range<u64>) -> u64 {
+        let is_in_use = self.named.overlapping(range.clone()).next().is_some()
+            || self.stretches.overlapping(range.clone()).any(|it| it.stored.is_some());
+        let replaced = self.replaced.overlapping(range).map(|it| it.last_sample);
+        replaced.chain(is_in_use.then_some(u64::MAX)).max().unwrap_or(0)
+    }
+}
+
+/// Puts into `code`, which lies at `start`, as much as fits of the `bytes` that lie at `address`.
+pub fn overlay(code: &mut [u8], start: u64, address: u64, bytes: &[u8]) {
+    let places = code.iter_mut().skip(address.saturating_sub(start) as usize);
+    places
+        .zip(bytes.iter().skip(start.saturating_sub(address) as usize))
+        .for_each(|(to, from)| *to = *from);
+}

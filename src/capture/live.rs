@@ -1,0 +1,246 @@
+//! The running side of `jittui top`: perf's records as a stream, with their code ready beforehand.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, PipeReader, Read};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::symlink;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{Signal, killpg};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
+
+use super::copy::Reader;
+use super::follow::Leftovers;
+use super::jit_process::Surroundings;
+use super::launch::Launch;
+use super::litter::Litter;
+use super::options::Options;
+use super::perf_process::{self, PerfProcess};
+use super::tap::{Prompter, Tap};
+use super::watch::Watcher;
+use super::{MAP_FOLDER, process, runtime};
+use crate::model::{Diagnostic, Pid};
+use crate::perf::SideRecord;
+
+/// So many bytes of the end of the command's output are kept.
+const OUTPUT_KEPT: usize = 256 << 10;
+const MOST_DIAGNOSTICS: usize = 100;
+/// How long a command has to end by itself when it is told to, and how often that is checked.
+const GRACE: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(5);
+
+/// A running perf. Dropping it ends perf and the command, and removes all their files.
+pub struct Live {
+    folder: PathBuf,
+    shared: Arc<Mutex<Shared>>,
+    /// The supervisor's end of the stream.
+    stream: UnixStream,
+    /// Closing it tells the supervisor to end.
+    running: Option<io::PipeWriter>,
+    supervisor: Option<JoinHandle<()>>,
+}
+
+#[derive(Default)]
+struct Shared {
+    output: VecDeque<u8>,
+    status: Option<u8>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+impl Live {
+    /// `arguments` are those of `perf record`, with `--no-jit-flags` and `--no-copy`. Without a
+    /// target the whole system is sampled, and no process is looked into.
+    ///
+    /// The stream is what `perf record -o -` writes. It ends once [`Self::status`] is known.
+    pub fn start(arguments: &[OsString]) -> anyhow::Result<(Self, File)> {
+        let options = Options::parse(arguments)?;
+        ensure!(!options.has_output, "top writes no recording; for one, use `jittui record -o`");
+        ensure!(!options.rules_out_prompts, "top works with neither --control nor --threads");
+        let launch =
+            Launch::prepare(options, &std::env::temp_dir(), "set TMPDIR to another folder")?;
+        let (folder, shared) = (launch.scratch.path().into(), Arc::<Mutex<Shared>>::default());
+        let ((ours, theirs), (stop, running)) = (UnixStream::pair()?, io::pipe()?);
+        let supervisor = Supervisor { launch, shared: shared.clone(), stop };
+        let (stream, (started, result)) = (ours.try_clone()?, mpsc::channel());
+        let supervisor = thread::spawn(move || supervisor.run(ours, &started));
+        let live =
+            Self { folder, shared, stream, running: Some(running), supervisor: Some(supervisor) };
+        result.recv()??;
+        Ok((live, OwnedFd::from(theirs).into()))
+    }
+
+    /// Where the copied code and the logs are. It stands for the recording's folder.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The end of what the command and perf have printed. It may hold any control character.
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(lock(&self.shared).output.make_contiguous()).into()
+    }
+
+    /// Once perf has ended, as a shell gives it: the command's, or perf's own if that failed.
+    pub fn status(&self) -> Option<u8> {
+        lock(&self.shared).status
+    }
+
+    /// What could not be copied so far, and why perf may have failed.
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
+        lock(&self.shared).diagnostics.clone()
+    }
+}
+
+impl Drop for Live {
+    fn drop(&mut self) {
+        self.running = None;
+        // The supervisor may be waiting for the stream's reader.
+        _ = self.stream.shutdown(Shutdown::Both);
+        _ = self.supervisor.take().map(JoinHandle::join);
+    }
+}
+
+fn lock(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
+    shared.lock().expect("no thread panics while it holds the lock")
+}
+
+/// It has a thread of its own, which is perf's parent: perf ends with it, however jittui ends.
+struct Supervisor {
+    launch: Launch,
+    shared: Arc<Mutex<Shared>>,
+    stop: PipeReader,
+}
+
+impl Supervisor {
+    fn run(self, stream: UnixStream, started: &mpsc::Sender<anyhow::Result<()>>) {
+        let Launch { options, additions, scratch } = &self.launch;
+        let (leftovers, events) = (Leftovers::in_folder(MAP_FOLDER.as_ref()), Watcher::listen());
+        let (mut perf, mut tap, printing) = match self.start(&stream) {
+            Ok(started) => started,
+            Err(error) => return started.send(Err(error)).unwrap_or_default(),
+        };
+        _ = started.send(Ok(()));
+        let (pid, mut litter) = (perf.pid(), Litter::new(additions, scratch));
+        let attached = if options.copies() { &options.attached[..] } else { &[] };
+        let root = (options.copies() && options.records_command()).then_some(pid);
+        let mut on_record = |record: &SideRecord| {
+            litter.note(record);
+            link_oddly_named_dump(record, scratch.path());
+        };
+        let (folder, reader, leftovers) = (scratch.path(), Reader::Meanwhile, &leftovers);
+        Watcher::new(attached, root, Surroundings { folder, reader, leftovers, events }).run(
+            &mut tap,
+            self.stop.as_fd(),
+            &mut on_record,
+            |new| self.report(new),
+        );
+        while status(pid).is_none() && !self.is_stopped() {
+            tap.drain(&mut on_record);
+            thread::sleep(POLL);
+        }
+        if !self.is_stopped() {
+            // A child of the command may hold the pipe open.
+            wait_until(GRACE / 10, || printing.is_finished());
+            self.note_end(status(pid));
+        }
+        _ = stream.shutdown(Shutdown::Both);
+        _ = (&self.stop).read(&mut [0]);
+
+        // perf is not yet waited for, so its group's number cannot have gone to another.
+        let group = nix::unistd::Pid::from_raw(pid.0);
+        _ = killpg(group, Signal::SIGTERM);
+        wait_until(GRACE, || {
+            tap.drain(&mut on_record);
+            status(pid).is_some() && printing.is_finished()
+        });
+        _ = killpg(group, Signal::SIGKILL);
+        _ = perf.0.wait();
+        litter.remove_all();
+    }
+
+    fn start(&self, stream: &UnixStream) -> anyhow::Result<(PerfProcess, Tap, JoinHandle<()>)> {
+        let (options, prompter) = (&self.launch.options, Prompter::new()?);
+        let has_target =
+            !options.command.is_empty() || !options.attached.is_empty() || options.has_other_target;
+        let control = prompter.option();
+        let ours = ["-o", "-", &control].into_iter().chain((!has_target).then_some("-a"));
+        let mut command = self.launch.perf(ours);
+        // With a pipe for the records, perf gives its standard error to the command for both.
+        let ((records, to_records), (printed, to_printed)) = (io::pipe()?, io::pipe()?);
+        command.stdin(Stdio::null()).stdout(to_records).stderr(to_printed);
+        let tap = Tap::of_pipe(records.into(), stream.try_clone()?, prompter)?;
+        let (perf, shared) = (PerfProcess::start(&mut command, None)?, self.shared.clone());
+        Ok((perf, tap, thread::spawn(move || keep_output(printed, &shared))))
+    }
+
+    fn is_stopped(&self) -> bool {
+        poll(&mut [PollFd::new(self.stop.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1)
+    }
+
+    fn report(&self, new: impl IntoIterator<Item = Diagnostic>) {
+        let diagnostics = &mut lock(&self.shared).diagnostics;
+        diagnostics.extend(new);
+        diagnostics.truncate(MOST_DIAGNOSTICS);
+    }
+
+    fn note_end(&self, status: Option<u8>) {
+        if status != Some(0) {
+            self.report(perf_process::paranoia());
+            let words = runtime::java::last_words(self.launch.scratch.path());
+            lock(&self.shared).output.extend(words.join("\n").bytes());
+        }
+        lock(&self.shared).status = status;
+    }
+}
+
+fn wait_until(longest: Duration, mut is_so: impl FnMut() -> bool) {
+    let since = Instant::now();
+    while !is_so() && since.elapsed() < longest {
+        thread::sleep(POLL);
+    }
+}
+
+/// As a shell gives it, if `child` has ended. It can still be waited for.
+fn status(child: Pid) -> Option<u8> {
+    let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+    match waitid(Id::Pid(nix::unistd::Pid::from_raw(child.0)), flags) {
+        Ok(WaitStatus::Exited(_, code)) => Some(code as u8),
+        Ok(WaitStatus::Signaled(_, signal, _)) => Some(128 + signal as u8),
+        Ok(_) => None,
+        // SIGCHLD is ignored, so the status is lost.
+        Err(_) => Some(0),
+    }
+}
+
+fn keep_output(mut printed: PipeReader, shared: &Mutex<Shared>) {
+    let mut chunk = vec![0; 64 << 10];
+    loop {
+        match printed.read(&mut chunk) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Ok(0) | Err(_) => return,
+            Ok(size) => {
+                let output = &mut lock(shared).output;
+                output.drain(..(output.len() + size).saturating_sub(OUTPUT_KEPT));
+                output.extend(&chunk[..size]);
+            }
+        }
+    }
+}
+
+/// So that it is found by its usual name.
+fn link_oddly_named_dump(record: &SideRecord, folder: &Path) {
+    if let SideRecord::Mmap(mmap) = record
+        && let Some(name) = process::dump_name(&mmap.path).filter(|name| !mmap.path.ends_with(name))
+    {
+        _ = symlink(&mmap.path, folder.join(name));
+    }
+}

@@ -1,0 +1,48 @@
+//! A temporary folder that goes even if jittui is killed.
+
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::SystemTime;
+use std::{fs, io};
+
+use tempfile::TempDir;
+
+/// It reads from a pipe that only jittui holds, and so wakes when jittui has gone. perf then ends
+/// the command, which may still write a file.
+const JANITOR: &str =
+    r#"read _; command -p rm -rf -- "$1" || { sleep 1; command -p rm -rf -- "$1"; }"#;
+
+pub struct Scratch {
+    folder: TempDir,
+    /// By the clock of the file system.
+    made: SystemTime,
+    janitor: Child,
+}
+
+impl Scratch {
+    pub fn new_in(parent: &Path) -> io::Result<Self> {
+        let folder = tempfile::Builder::new().prefix(".jittui-").tempdir_in(parent)?;
+        let mut janitor = Command::new("/bin/sh");
+        janitor.args(["-c", JANITOR, "jittui-janitor"]).arg(folder.path()).process_group(0);
+        janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let made = folder.path().metadata()?.modified()?;
+        Ok(Self { made, janitor: janitor.spawn()?, folder })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Whether a file was written during this run.
+    pub fn is_older_than(&self, file: &fs::Metadata) -> bool {
+        file.modified().is_ok_and(|time| time >= self.made)
+    }
+}
+
+impl Drop for Scratch {
+    /// Waiting closes the pipe.
+    fn drop(&mut self) {
+        _ = self.janitor.wait();
+    }
+}

@@ -1,0 +1,252 @@
+//! Reading perf's own records while it writes them, to learn at once which addresses it samples.
+//!
+//! So exactly the code that the recording needs is copied, and the program is not sampled twice.
+//! perf would keep its records for seconds, and waking it for each would slow the program. It is
+//! prompted through its control pipe instead, some seventy times a second.
+
+use std::fs::{self, File};
+use std::io::{self, PipeWriter, Read, Seek, SeekFrom, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+
+use super::{clock, process};
+use crate::files::open_regular;
+use crate::model::Pid;
+use crate::perf::{
+    CpuMode, Metadata, PIPE_HEADER_SIZE, PerfFile, RawSample, Record, SideRecord, Splitter,
+    pipe_endian,
+};
+
+const CHUNK: usize = 64 << 10;
+/// One look reads no more of a stream than this, however fast perf writes.
+const MOST_CHUNKS: usize = 256;
+/// The most that Linux lets anyone ask for.
+const PIPE_SIZE: i32 = 1 << 20;
+/// A reader gets the samples this much later, by when a new function has shown its shape.
+const HOLD: Duration = Duration::from_millis(100);
+
+pub enum Happening {
+    /// In user mode.
+    Sample {
+        pid: Pid,
+        address: u64,
+    },
+    Side(Box<SideRecord>),
+}
+
+/// The pipe on which `perf record --control` listens.
+pub struct Prompter(PipeWriter, #[expect(dead_code, reason = "it keeps the pipe open")] OwnedFd);
+
+impl Prompter {
+    pub fn new() -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        fcntl(&writer, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        Ok(Self(writer, reader.into()))
+    }
+
+    /// perf opens it by name, so the command does not inherit it.
+    pub fn option(&self) -> String {
+        format!("--control=fifo:/proc/{}/fd/{}", process::own().0, self.0.as_raw_fd())
+    }
+}
+
+pub struct Tap {
+    prompter: Option<Prompter>,
+    source: Source,
+    metadata: Option<Metadata>,
+    streams: Vec<Stream>,
+    /// The time of the last look, for records whose own is on another clock.
+    looked: u64,
+    latest: u64,
+}
+
+enum Source {
+    /// With the inode of the last recording there that is read, or is an earlier run's.
+    File(PathBuf, Option<u64>),
+    Pipe(Relay),
+}
+
+/// What perf writes to a pipe, on its way to a reader.
+struct Relay {
+    pipe: File,
+    reader: UnixStream,
+    held: Vec<u8>,
+    since: Instant,
+    has_ended: bool,
+}
+
+struct Stream {
+    /// A pipe's bytes come from the relay.
+    file: Option<File>,
+    /// `None` once there is damage, as the sections behind the records are.
+    splitter: Option<Splitter>,
+}
+
+impl Tap {
+    /// Made before perf starts to write `output`.
+    pub fn of_file(output: &Path, prompter: Option<Prompter>) -> Self {
+        Self::new(Source::File(output.into(), inode_if_written(output)), prompter)
+    }
+
+    /// Hands all that comes through `pipe` on to `reader`.
+    pub fn of_pipe(pipe: OwnedFd, reader: UnixStream, prompter: Prompter) -> io::Result<Self> {
+        fcntl(&pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        _ = fcntl(&pipe, FcntlArg::F_SETPIPE_SZ(PIPE_SIZE));
+        let (pipe, held, since) = (pipe.into(), Vec::new(), Instant::now());
+        let relay = Relay { pipe, reader, held, since, has_ended: false };
+        Ok(Self::new(Source::Pipe(relay), Some(prompter)))
+    }
+
+    fn new(source: Source, prompter: Option<Prompter>) -> Self {
+        let (looked, streams) = (clock::now(), Vec::new());
+        Self { prompter, source, metadata: None, streams, looked, latest: 0 }
+    }
+
+    /// Has perf write what it has.
+    pub fn prompt(&self) {
+        if let Some(Prompter(pipe, _)) = &self.prompter {
+            _ = { pipe }.write(b"ping\n");
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.source, Source::Pipe(Relay { has_ended: true, .. }))
+    }
+
+    /// What perf has written since the last call, in order of time.
+    pub fn take(&mut self) -> Vec<(u64, Happening)> {
+        let piped = self.open_source();
+        let (mut happenings, looked) =
+            (Vec::new(), std::mem::replace(&mut self.looked, clock::now()));
+        let Self { metadata: Some(metadata), streams, source, .. } = self else {
+            return happenings;
+        };
+        let mut visit = |record: &Record| {
+            if let Some((time, happening)) = happening(record, metadata) {
+                happenings.push((time.unwrap_or(looked), happening));
+            }
+        };
+        for Stream { file, splitter } in streams {
+            let mut push =
+                |bytes: &[u8]| _ = splitter.take_if(|it| it.push(bytes, &mut visit).is_err());
+            match (file, &*source) {
+                (Some(file), _) => _ = read_chunks(file, push),
+                (None, Source::Pipe(relay)) => push(&relay.held[piped..]),
+                (None, Source::File(..)) => {}
+            }
+        }
+        happenings.sort_by_key(|&(time, _)| time);
+        self.latest = happenings.last().map_or(self.latest, |&(time, _)| time.max(self.latest));
+        happenings
+    }
+
+    /// Finds the records' start, if that has come. Returns where a pipe's new records are held.
+    fn open_source(&mut self) -> usize {
+        match &mut self.source {
+            // With `--switch-output`, each new file takes the name.
+            Source::File(path, inode) => {
+                let new = inode_if_written(path).filter(|&new| Some(new) != *inode);
+                if let Some((metadata, streams)) = new.and_then(|_| open_recording(path)) {
+                    (*inode, self.metadata, self.streams) = (new, Some(metadata), streams);
+                }
+                0
+            }
+            Source::Pipe(Relay { pipe, held, has_ended, .. }) => {
+                let old = held.len();
+                *has_ended |= read_chunks(pipe, |bytes| held.extend_from_slice(bytes));
+                let Some(endian) = pipe_endian(held).filter(|_| self.metadata.is_none()) else {
+                    return old;
+                };
+                let splitter = Some(Splitter::new(endian, PIPE_HEADER_SIZE as u64));
+                self.streams = vec![Stream { file: None, splitter }];
+                self.metadata = Some(Metadata::new(endian));
+                PIPE_HEADER_SIZE
+            }
+        }
+    }
+
+    /// Keeps perf from waiting for a reader that has left.
+    pub fn drain(&mut self, mut on_record: impl FnMut(&SideRecord)) {
+        for (_, happening) in self.take() {
+            if let Happening::Side(record) = happening {
+                on_record(&record);
+            }
+        }
+        if let Source::Pipe(relay) = &mut self.source {
+            relay.held.clear();
+        }
+    }
+
+    /// If it is time to hand records on, the time of the latest.
+    pub fn due_for_reader(&self) -> Option<u64> {
+        let Source::Pipe(relay) = &self.source else { return None };
+        let is_due = relay.since.elapsed() >= HOLD && self.metadata.is_some() || relay.has_ended;
+        is_due.then_some(self.latest)
+    }
+
+    /// It waits for a reader that is behind, and so perf does too, and counts what it loses.
+    pub fn hand_on(&mut self) {
+        if let Source::Pipe(relay) = &mut self.source {
+            relay.has_ended |= relay.reader.write_all(&relay.held).is_err();
+            (relay.held, relay.since) = (Vec::new(), Instant::now());
+        }
+    }
+}
+
+/// Reads what is there. Returns whether it met the end, which a file may yet grow past.
+fn read_chunks(mut file: &File, mut take: impl FnMut(&[u8])) -> bool {
+    let mut chunk = [0; CHUNK];
+    for _ in 0..MOST_CHUNKS {
+        match file.read(&mut chunk) {
+            Ok(0) => return true,
+            Ok(size) => take(&chunk[..size]),
+            Err(_) => break,
+        }
+    }
+    false
+}
+
+/// `--threads` makes a folder.
+pub fn head_of(recording: &Path) -> PathBuf {
+    if recording.is_dir() { recording.join("data") } else { recording.into() }
+}
+
+fn inode_if_written(recording: &Path) -> Option<u64> {
+    head_of(recording).metadata().ok().filter(|it| it.is_file() && it.len() > 0).map(|it| it.ino())
+}
+
+fn open_recording(path: &Path) -> Option<(Metadata, Vec<Stream>)> {
+    let head = head_of(path);
+    let opened = PerfFile::open(open_regular(&head).ok()?, "").ok()?;
+    let (start, endian) = (opened.records_start(), opened.metadata.endian());
+    let stream = |(path, start): (PathBuf, u64)| {
+        let mut file = open_regular(&path).ok()?;
+        file.seek(SeekFrom::Start(start)).ok()?;
+        Some(Stream { file: Some(file), splitter: Some(Splitter::new(endian, start)) })
+    };
+    let entries = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
+    let of_threads = entries.filter(|other| *other != head).map(|path| (path, 0));
+    let streams = of_threads.chain([(head.clone(), start)]).map(stream).collect::<Option<_>>()?;
+    Some((opened.metadata, streams))
+}
+
+/// With its time, if that is on our clock.
+fn happening(record: &Record, metadata: &mut Metadata) -> Option<(Option<u64>, Happening)> {
+    let (time, happening) = if record.is_sample() {
+        let event = &metadata.events.all[metadata.events.of_sample(record)?];
+        let sample = RawSample::parse(record, &event.attr).filter(|it| it.mode == CpuMode::User)?;
+        (Some(sample.time), Happening::Sample { pid: sample.pid, address: sample.ip.0 })
+    } else {
+        metadata.absorb(record);
+        let side = record.side().filter(|it| !matches!(it, SideRecord::Mmap(it) if it.is_data))?;
+        (metadata.events.time_of(record), Happening::Side(side.into()))
+    };
+    let clock = metadata.events.all.values().next()?.attr.clock();
+    let is_on_our_clock = metadata.events.are_timed() && clock == Some(libc::CLOCK_MONOTONIC);
+    Some((time.filter(|_| is_on_our_clock).map(|time| time.0), happening))
+}
