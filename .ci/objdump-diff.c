@@ -1,4 +1,4 @@
-// Code for objdump-diff to compile for POWER10, SVE and 32-bit ARM. It is never run: its loops
+// Code for objdump-diff to compile for what the C libraries lack. It is never run: its loops
 // are there to draw as many different instructions from the compiler as they can.
 
 #include <math.h>

@@ -48,6 +48,15 @@ impl Decoded {
         Self { size, falls_through: true, ..Self::default() }
     }
 
+    /// The row for an encoding that the decoder does not know. Control goes on past it, since it
+    /// may well be an instruction of a newer extension.
+    pub fn unknown(directive: &str, size: u32, bits: u64) -> Self {
+        let mut text = Text::starting(directive);
+        text.push(Role::Other, " ");
+        text.push(Role::Number, &format!("{bits:#0width$x}", width = 2 + 2 * size as usize));
+        Self { text, look: Look::Rare, ..Self::new(size) }
+    }
+
     /// Makes this a transfer of control. A `conditional` jump is a branch.
     pub fn transfers(&mut self, flow: Flow, conditional: bool) {
         self.flow = if flow == Flow::Jump && conditional { Flow::Branch } else { flow };
@@ -116,6 +125,8 @@ pub enum Step {
     /// The register now holds at most this.
     Limit(Register, u64),
     Compare(Register, u64),
+    /// A branch on whether the first register is below the second, of which one may be a bound.
+    Below(Register, Register),
     /// A branch that parts the values below the last comparison's constant from those above.
     Guard {
         inclusive: bool,
@@ -212,16 +223,5 @@ impl Word {
     /// The register in the five bits from `low` up.
     pub fn register(self, low: u32) -> Register {
         Register(self.bits(low, 5) as u8)
-    }
-
-    /// The row for a word that the decoder does not know. Control goes on past it, since it may
-    /// well be an instruction of a newer extension.
-    pub fn unknown(self, directive: &str) -> Decoded {
-        let mut decoded = Decoded::new(4);
-        decoded.text = Text::starting(directive);
-        decoded.text.push(Role::Other, " ");
-        decoded.text.push(Role::Number, &format!("{:#010x}", self.0));
-        decoded.look = Look::Rare;
-        decoded
     }
 }

@@ -61,8 +61,6 @@ pub struct Instruction {
     pub table: Targets,
     /// An address that the instruction names in another way than as its direct target.
     pub reference: Option<Reference>,
-    pub reads: Registers,
-    pub writes: Registers,
     /// Whether it reaches memory through the stack pointer, or through a frame pointer that the
     /// function has set up.
     pub on_stack: bool,

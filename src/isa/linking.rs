@@ -144,9 +144,11 @@ impl Relocation<'_> {
     }
 
     /// Puts the low bits of `value` in the `width` bits from `low` up of a 32-bit instruction.
+    /// A shorter one may end its section.
     pub(super) fn insert(&mut self, low: u32, width: u32, value: u64) -> Option<()> {
         let mask = ((1 << width) - 1) << low;
-        self.write(4, self.read(4)? & !mask | value << low & mask)
+        let size = self.place.len().min(4);
+        self.write(size, self.read(size)? & !mask | value << low & mask)
     }
 
     /// The opposite of [`Word::gather`].

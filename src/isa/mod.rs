@@ -9,9 +9,12 @@ mod architecture;
 mod arm;
 mod decoder;
 mod facts;
+mod forms;
 mod instruction;
 mod operands;
 mod ppc64;
+mod riscv64;
+mod s390x;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -31,9 +34,6 @@ pub use instruction::{
 };
 pub use sweep::Traced;
 
-/// The former name of [`MachineCode`].
-pub type Code<'a> = MachineCode<'a>;
-
 use crate::model::{Address, Endian, Machine, Offset};
 use architecture::Architecture;
 use object::elf;
@@ -44,11 +44,8 @@ const ARCHITECTURES: &[Architecture] = &[
     aarch64::AARCH64,
     arm::ARM,
     ppc64::PPC64,
-    Architecture {
-        linking: linking::Linking { has_mapping_symbols: true, ..linking::Linking::UNKNOWN },
-        ..Architecture::named(elf::EM_RISCV, "riscv64", &["riscv"])
-    },
-    Architecture::named(elf::EM_S390, "s390x", &["s390"]),
+    riscv64::RISCV64,
+    s390x::S390X,
     Architecture::named(elf::EM_LOONGARCH, "loongarch64", &["loongarch"]),
     Architecture::named(elf::EM_MIPS, "mips", &["mips"]),
     Architecture::named(elf::EM_SPARCV9, "sparc64", &["sparc"]),

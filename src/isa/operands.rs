@@ -40,6 +40,12 @@ impl Spelling {
         self.operands.split(',').map(str::trim).collect()
     }
 
+    /// Makes the last operand the direct target.
+    pub fn end_in_target(&mut self) {
+        self.operands
+            .replace_range(self.operands.rfind(',').map_or(0, |comma| comma + 1).., TARGET);
+    }
+
     pub fn cut(
         &self,
         target: Option<Address>,

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::image::{Image, Section};
 pub use crate::isa::linking::Stub;
-use crate::isa::linking::{Linking, StubSite};
+use crate::isa::linking::StubSite;
 
 /// What the dynamic loader puts in a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +42,7 @@ impl Linkage {
             let base = image.section(table).map_or(0, |table| table.address);
             // A file has one of each kind at most.
             let sections = image.sections.iter().filter(|section| is_plt(section)).take(8);
-            Vec::from_iter(sections.flat_map(|plt| linkage.decode(image, plt.address, base)))
+            Vec::from_iter(sections.flat_map(|plt| linkage.decode(image, plt, base)))
         };
         // i386 stubs count from one of these, and linkers disagree on which.
         linkage.stubs = std::cmp::max_by_key(with_base(".got"), with_base(".got.plt"), Vec::len);
@@ -50,10 +50,11 @@ impl Linkage {
         linkage
     }
 
-    fn decode(&self, image: &Image, section: u64, got: u64) -> Vec<Stub> {
-        let end = section.saturating_add(image.bytes_from(section).map_or(0, <[u8]>::len) as u64);
+    fn decode(&self, image: &Image, section: &Section, got: u64) -> Vec<Stub> {
+        let stored = image.bytes_from(section.address).map_or(0, <[u8]>::len) as u64;
+        let end = section.address.saturating_add(stored.min(section.size));
         let mut stubs: Vec<Stub> = Vec::new();
-        let found = (section..end).step_by(4).filter_map(|start| starting_at(image, start, got));
+        let found = (section.address..end).step_by(4).filter_map(|start| starting_at(image, start, got));
         for mut stub in found.filter(|stub| self.slots.contains_key(&stub.slot)) {
             if let Some(last) =
                 stubs.last_mut().filter(|last| stub.start - last.start < last.size.into())
@@ -73,7 +74,11 @@ impl Linkage {
     /// The stub around `address`, on a machine whose stubs lie among the functions. They have
     /// symbols of their own until the file is stripped.
     pub fn scattered_stub_at(&self, image: &Image, address: u64) -> Option<Stub> {
-        power_stub_at(image, address).filter(|stub| self.slots.contains_key(&stub.slot))
+        let got = image.section(".got")?.address;
+        let starts = (0..10).rev().filter_map(|back| (address & !3).checked_sub(4 * back));
+        let mut stubs = starts.filter_map(|start| starting_at(image, start, got));
+        let stub = stubs.find(|stub| address - stub.start < stub.size.into());
+        stub.filter(|stub| self.slots.contains_key(&stub.slot))
     }
 
     pub fn filling(&self, slot: u64) -> Option<Filling> {
@@ -110,22 +115,5 @@ fn slots(image: &Image) -> FxHashMap<u64, Filling> {
 fn starting_at(image: &Image, address: u64, got: u64) -> Option<Stub> {
     let site =
         StubSite { address, bytes: image.bytes_from(address)?, endian: image.machine.endian, got };
-    (Linking::of(image.machine).stub)(&site)
-}
-
-pub fn starts_in_thumb(image: &Image, start: u64) -> bool {
-    (Linking::of(image.machine).stub_modes)(image.bytes_from(start).unwrap_or_default()).len() > 1
-}
-
-pub fn power_stub_at(image: &Image, address: u64) -> Option<Stub> {
-    let got =
-        image.section(".got").filter(|_| Linking::of(image.machine).has_scattered_stubs)?.address;
-    let starts = (0..10).rev().filter_map(|back| (address & !3).checked_sub(4 * back));
-    let mut stubs = starts.filter_map(|start| starting_at(image, start, got));
-    stubs.find(|stub| address - stub.start < stub.size.into())
-}
-
-/// The low `bits` bits of `value`, as a two's complement number.
-pub fn signed(value: u32, bits: u32) -> i64 {
-    ((value << (32 - bits)).cast_signed() >> (32 - bits)).into()
+    (image.linking().stub)(&site)
 }

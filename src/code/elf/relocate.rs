@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::image::{Image, Section, Symbol};
 use crate::files::Bytes;
-use crate::isa::linking::{Linking, Relocation};
+use crate::isa::linking::Relocation;
 use crate::model::Address;
 
 /// Places the sections from address 0 as the kernel does: the code that stays loaded comes first,
@@ -67,7 +67,7 @@ fn apply(
     address_of: impl Fn(&Symbol, &[u8], u32) -> Option<u64>,
 ) {
     let Some(symbols) = image.symbols(elf::SHT_SYMTAB) else { return };
-    let (relocate, mut distances) = (Linking::of(image.machine).relocate, FxHashMap::default());
+    let (relocate, mut distances) = (image.linking().relocate, FxHashMap::default());
     let mut apply_one = |relocation: Crel, has_addend: bool| {
         let offset = relocation.r_offset.checked_sub(skipped)?;
         let place =

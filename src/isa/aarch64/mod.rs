@@ -46,7 +46,7 @@ impl Decoder for AArch64 {
         let mut decoded = Decoded::new(4);
         set_flow(word, address, &mut decoded);
         let Some(spelling) = text::spell(word, address) else {
-            return Some(word.unknown(".inst"));
+            return Some(Decoded::unknown(".inst", 4, word.0.into()));
         };
         let (text, mentions) = spelling.cut(decoded.target, registers::named);
         decoded.text = text;

@@ -1,14 +1,14 @@
 //! 32-bit ARM and Thumb-2, through capstone.
 
 mod facts;
-pub mod frames;
+mod frames;
 mod it_blocks;
 mod linking;
 mod steps;
 mod text;
 
 use super::architecture::Architecture;
-use super::decoder::{Convention, Decoded, Decoder, Look, Word, number};
+use super::decoder::{Convention, Decoded, Decoder, Look, number};
 use super::operands::numbered;
 use super::{Flow, MachineCode, Mode, Register, Registers};
 use crate::model::{Address, Endian, Offset};
@@ -109,9 +109,9 @@ impl Decoder for Arm {
 fn unknown(bytes: &[u8], thumb: bool) -> Decoded {
     let value = number(bytes, Endian::Little) as u32;
     match (thumb, bytes.len()) {
-        (false, _) => Word(value).unknown(".inst"),
-        (true, 2) => Word(value).unknown(".inst.n"),
-        (true, _) => Word(value.rotate_left(16)).unknown(".inst.w"),
+        (false, _) => Decoded::unknown(".inst", 4, value.into()),
+        (true, 2) => Decoded::unknown(".inst.n", 2, value.into()),
+        (true, _) => Decoded::unknown(".inst.w", 4, value.rotate_left(16).into()),
     }
 }
 

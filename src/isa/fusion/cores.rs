@@ -1,7 +1,7 @@
 //! The cores that can be chosen, each with its rules.
 
-use super::Rules::{self, AArch64, Power, X86};
-use super::{Core, aarch64, power, x86};
+use super::Rules::{self, AArch64, Power, RiscV, X86};
+use super::{Core, aarch64, power, riscv, x86};
 
 const fn known(
     key: &'static str,
@@ -63,4 +63,11 @@ pub static CORES: &[Core] = &[
     known("power10", "POWER10", &["pwr10"], Power(power::Rules::Power10)),
     known("power11", "POWER11", &["pwr11"], Power(power::Rules::Power10)),
     assumed("power-newer", "newer POWER core", &[], Power(power::Rules::Power10)),
+    known("sifive-p450", "SiFive P450", &["sifive-p450"], RiscV(riscv::SIFIVE_P)),
+    known("sifive-p550", "SiFive P550", &["sifive-p550"], RiscV(riscv::SIFIVE_P)),
+    known("sifive-p670", "SiFive P670", &["sifive-p670"], RiscV(riscv::SIFIVE_P)),
+    known("veyron-v1", "Ventana Veyron V1", &["veyron-v1"], RiscV(riscv::VEYRON)),
+    known("nanhu", "XiangShan Nanhu", &["xiangshan-nanhu"], RiscV(riscv::XIANGSHAN)),
+    known("kunminghu", "XiangShan Kunminghu", &["xiangshan-kunminghu"], RiscV(riscv::XIANGSHAN)),
+    known("riscv-other", "other RISC-V core", &[], RiscV(riscv::UNLISTED)),
 ];

@@ -1,7 +1,7 @@
 //! From the cpuid string of a recording to the key of a core.
 //!
 //! Sources: Intel's perfmon `mapfile.csv`, PyTorch's cpuinfo for AMD, util-linux's `lscpu-arm.c`,
-//! and Linux's `asm/reg.h` for POWER.
+//! Linux's `asm/reg.h` for POWER, and perf's `mapfile.csv` and LLVM for RISC-V.
 
 /// Further names that `--cpuid` takes, each with the cpuid string of one such processor.
 pub const PRODUCTS: &[(&str, &str)] = &[
@@ -28,8 +28,15 @@ pub const PRODUCTS: &[(&str, &str)] = &[
     ("apple-m2", "0x610f0330"),
 ];
 
-/// `id` is in lower case: `vendor,family,model,stepping`, a MIDR in hex, or `version,revision`.
+/// `id` is in lower case: `vendor,family,model,stepping`, a MIDR in hex, `version,revision`, or
+/// `vendor-architecture-implementation` in hex.
 pub fn core_key(id: &str, event: &str) -> Option<&'static str> {
+    if let [vendor, architecture, _] = id.split('-').collect::<Vec<_>>()[..]
+        && id.starts_with("0x")
+    {
+        let hex = |field: &str| u64::from_str_radix(field.strip_prefix("0x")?, 16).ok();
+        return Some(riscv(hex(vendor)?, hex(architecture)?));
+    }
     if let Some(midr) = id.strip_prefix("0x") {
         let midr = u64::from_str_radix(midr, 16).ok()?;
         return arm(midr >> 24 & 0xff, midr >> 4 & 0xfff);
@@ -117,5 +124,15 @@ fn power(version: u32) -> Option<&'static str> {
         130 => Some("power11"),
         129..=255 => Some("power-newer"),
         _ => None,
+    }
+}
+
+fn riscv(vendor: u64, architecture: u64) -> &'static str {
+    match (vendor, architecture & u64::MAX >> 1) {
+        (0x489, 0x008) => "sifive-p550",
+        // perf takes these for one family with the P650.
+        (0x489, 0x108 | 0x208 | 0x308 | 0x408 | 0x508 | 0x608) => "sifive-p670",
+        (0x61f, 0x1_0000) => "veyron-v1",
+        _ => "riscv-other",
     }
 }

@@ -6,6 +6,7 @@ mod aarch64;
 mod cores;
 mod cpuid;
 mod power;
+mod riscv;
 #[cfg(test)]
 mod tests;
 mod x86;
@@ -31,6 +32,7 @@ enum Rules {
     X86(x86::Rules),
     AArch64(aarch64::Rules),
     Power(power::Rules),
+    RiscV(riscv::Rules),
 }
 
 /// A verdict and its reason.
@@ -80,6 +82,7 @@ impl Core {
             }
             Rules::AArch64(_) => machine.number == super::aarch64::AARCH64.number,
             Rules::Power(_) => machine.number == super::ppc64::PPC64.number,
+            Rules::RiscV(_) => machine.number == super::riscv64::RISCV64.number,
         }
     }
 
@@ -119,6 +122,7 @@ impl Core {
             Rules::X86(rules) => rules.judge(code, &instructions[..index], first, second),
             Rules::AArch64(rules) => aarch64::judge(rules, code, first, second),
             Rules::Power(rules) => rules.judge(code, first, second),
+            Rules::RiscV(rules) => riscv::judge(rules, code, first, second),
         }?;
         let doubt = Ruling::likely("the rules are those of the nearest known core");
         Some(if self.assumed { ruling.and(doubt) } else { ruling })

@@ -1,7 +1,7 @@
 //! One pair of instructions, one core, one verdict.
 
 use super::*;
-use crate::isa::tests::{AARCH64, Case, I386, Kind, PPC64, X86_64};
+use crate::isa::tests::{AARCH64, Case, I386, Kind, PPC64, RISCV, X86_64};
 use Verdict::{Likely, No, Yes};
 
 const JE: &str = "7410";
@@ -229,4 +229,33 @@ fn a_hybrid_processor_uses_the_core_of_the_event() {
 fn a_core_runs_only_its_own_architecture() {
     assert!(core("zen4").runs(I386.0) && !core("zen4").runs(AARCH64.0));
     assert_eq!(pairs("m1", &Case::new(X86_64, "39c8 7410")), []);
+}
+
+#[test]
+fn riscv_fuses_what_overwrites_the_first_result() {
+    for (hex, expected) in [
+        // lui a0,0x12345; addiw a0,a0,0x678
+        ("375534121b058567", [Yes, No, Yes]),
+        // auipc a0,1; addi a0,a0,-4
+        ("171500007115", [Yes, No, Yes]),
+        // lui a0,0x12345; addi a1,a0,1
+        ("3755341293051500", [No, No, No]),
+        // lui a0,1; add a0,a0,a1
+        ("05652e95", [No, No, No]),
+        // slli a0,a1,32; srli a0,a0,30
+        ("139505027981", [No, Yes, Yes]),
+        // slli a0,a1,48; srli a0,a0,47
+        ("139505033d91", [No, No, No]),
+        // add a0,a1,a2; ld a0,0(a0)
+        ("3385c5000861", [No, No, Yes]),
+        // add a0,a1,a2; lw a0,4(a0)
+        ("3385c5004841", [No, No, Likely]),
+        // addi a0,a1,8; ld a0,0(a0)
+        ("138585000861", [No, No, No]),
+    ] {
+        let cores =
+            ["0x489-0x8000000000000008-0x6220425", "nanhu", "0x61f-0x8000000000010000-0x111"];
+        assert_eq!(cores.map(|id| verdict(id, RISCV, hex, "")), expected, "{hex}");
+    }
+    assert_eq!(core("0x5b7-0x0-0x0").key, "riscv-other");
 }

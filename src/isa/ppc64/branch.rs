@@ -1,6 +1,6 @@
 //! POWER's branches: their flow, and objdump's extended mnemonics for them.
 
-use super::fields::condition_bit;
+use super::forms::condition_bit;
 use super::primary;
 use super::registers::{COUNT, LINK, condition_field};
 use crate::isa::decoder::{Decoded, Word};

@@ -5,7 +5,6 @@
 
 mod branch;
 mod facts;
-mod fields;
 mod forms;
 pub mod frames;
 mod linking;
@@ -68,7 +67,7 @@ impl Decoder for Ppc64 {
             None => branch::decode(first, address, &mut decoded).or_else(|| text::spell(first)),
         };
         let Some(spelling) = spelling else {
-            let mut unknown = first.unknown(".long");
+            let mut unknown = Decoded::unknown(".long", 4, first.0.into());
             // A traceback table begins with a zero word.
             if first.0 == 0 {
                 unknown.look = Look::Nonsense;

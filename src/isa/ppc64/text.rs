@@ -1,6 +1,6 @@
 //! POWER text as GNU objdump writes it, for all but branches and prefixed instructions.
 
-use super::fields::condition_bit;
+use super::forms::condition_bit;
 use super::{forms, primary};
 use crate::isa::decoder::Word;
 use crate::isa::operands::{Spelling, integer, numbered, words};

@@ -26,8 +26,6 @@ impl Candidate {
             target,
             table: Default::default(),
             reference: None,
-            reads: facts.reads,
-            writes: facts.writes,
             on_stack: false,
             facts: share(facts),
             text: text.into(),

@@ -208,6 +208,13 @@ impl Values {
                 return Some((to, count(most, true).map(Length::AtMost).map(Value::Index)));
             }
             Step::Compare(register, constant) => self.compared = Some((register, constant)),
+            Step::Below(low, high) => {
+                let bound = |register| self.get(register).and_then(Value::constant);
+                let inclusive = bound(high).is_none();
+                self.compared =
+                    Some(if inclusive { (high, bound(low)?) } else { (low, bound(high)?) });
+                return self.step(Step::Guard { inclusive }, end, findings);
+            }
             Step::Guard { inclusive } => {
                 let (register, constant) = self.compared.take()?;
                 self.doubt_copies_of(register);

@@ -40,3 +40,13 @@ fn ppc64() {
 fn a_prefix_comes_first_in_both_byte_orders() {
     check(PPC64LE, "00001004 100020e5 2000804e", "0: pld r9,16  # 8 bytes at 100010\n8: blr");
 }
+
+#[test]
+fn riscv64() {
+    agrees(RISCV, Syntax::Att, include_str!("answers/riscv64.txt"));
+}
+
+#[test]
+fn s390x() {
+    agrees(S390X, Syntax::Att, include_str!("answers/s390x.txt"));
+}

@@ -2,12 +2,14 @@
 
 use super::*;
 
-const FACTS: [(Kind, &str); 5] = [
+const FACTS: [(Kind, &str); 7] = [
     (X86_64, include_str!("facts/x86_64.txt")),
     (AARCH64, include_str!("facts/aarch64.txt")),
     (ARM, include_str!("facts/arm.txt")),
     (THUMB, include_str!("facts/thumb.txt")),
     (PPC64, include_str!("facts/ppc64.txt")),
+    (RISCV, include_str!("facts/riscv64.txt")),
+    (S390X, include_str!("facts/s390x.txt")),
 ];
 
 fn describe(row: &Instruction) -> String {

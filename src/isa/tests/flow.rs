@@ -153,3 +153,49 @@ fn a_thumb_condition_is_found_whatever_is_decoded_first() {
     let case = Case { executed: vec![Offset(4)], ..Case::new(THUMB, "00f008bf 7047") };
     assert_eq!(case.rows().pop().unwrap().text.as_str(), "bx lr");
 }
+
+#[test]
+fn riscv64() {
+    flows(
+        RISCV,
+        &[
+            ("05c1", "beqz", Branch, true, Some(0x20)),
+            ("63f06202", "bgeu", Branch, true, Some(0x20)),
+            ("05a0", "j", Jump, false, Some(0x20)),
+            ("ef000002", "jal", Call, true, Some(0x20)),
+            ("ef020002", "jal", Call, true, Some(0x20)),
+            ("8297", "jalr", Call, true, None),
+            ("67030e00", "jalr", Jump, false, None),
+            ("8282", "jr", Jump, false, None),
+            ("8280", "ret", Return, false, None),
+            ("0290", "ebreak", Next, false, None),
+            ("3315b528", "bset", Next, true, None),
+        ],
+    );
+}
+
+#[test]
+fn s390x() {
+    flows(
+        S390X,
+        &[
+            ("a7740010", "jne", Branch, true, Some(0x20)),
+            ("c0f400000010", "jg", Jump, false, Some(0x20)),
+            ("c08400000010", "jge", Branch, true, Some(0x20)),
+            ("ec180010007c", "cgije", Branch, true, Some(0x20)),
+            ("ec120010e077", "clrj", Branch, true, Some(0x20)),
+            ("a7170010", "brctg", Branch, true, Some(0x20)),
+            ("85120010", "brxle", Branch, true, Some(0x20)),
+            ("c0e500000010", "brasl", Call, true, Some(0x20)),
+            ("0de1", "basr", Call, true, None),
+            ("0dd0", "basr", Next, true, None),
+            ("07e0", "bnor", Next, true, None),
+            ("07f1", "br", Jump, false, None),
+            ("07fe", "br", Return, false, None),
+            ("078e", "ber", Return, true, None),
+            ("c00400000010", "jgnop", Next, true, None),
+            ("a7f40001", "j", Next, false, None),
+            ("a7840001", "je", Next, true, None),
+        ],
+    );
+}

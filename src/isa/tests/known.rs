@@ -23,7 +23,7 @@ fn mapping_symbols_mark_data_and_change_the_mode() {
 
 #[test]
 fn an_unknown_machine_gets_raw_bytes_split_at_its_samples() {
-    let case = Case { executed: vec![Offset(2)], ..Case::new(RISCV, "0505 93051500 82") };
+    let case = Case { executed: vec![Offset(2)], ..Case::new(LOONGARCH, "0505 93051500 82") };
     case.shows("0: .byte 0x05,0x05\n2: .byte 0x93,0x05,0x15,0x00\n6: .byte 0x82");
 }
 

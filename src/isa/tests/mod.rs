@@ -27,7 +27,9 @@ pub const PPC64: Kind = kind(21, Endian::Big, Mode::Code);
 const PPC64LE: Kind = kind(21, Endian::Little, Mode::Code);
 const ARM: Kind = kind(40, Endian::Little, Mode::Code);
 const THUMB: Kind = kind(40, Endian::Little, Mode::Thumb);
-const RISCV: Kind = kind(243, Endian::Little, Mode::Code);
+pub const RISCV: Kind = kind(243, Endian::Little, Mode::Code);
+const S390X: Kind = kind(22, Endian::Big, Mode::Code);
+const LOONGARCH: Kind = kind(258, Endian::Little, Mode::Code);
 
 /// A function, and the memory around it.
 pub struct Case {
@@ -114,8 +116,8 @@ fn machines_are_known_by_their_uname() {
         ("ppc64", Endian::Big, "ppc64", true),
         ("ppc64le", Endian::Little, "ppc64le", true),
         ("ppc", Endian::Big, "ppc", false),
-        ("riscv64", Endian::Little, "riscv64", false),
-        ("s390x", Endian::Big, "s390x", false),
+        ("riscv64", Endian::Little, "riscv64", true),
+        ("s390x", Endian::Big, "s390x", true),
     ] {
         let machine = machine_named(uname, endian).unwrap();
         assert_eq!((name(machine).as_str(), decodes(machine)), (expected, decoded));

@@ -3,7 +3,8 @@
 use super::*;
 use fastrand::Rng;
 
-const KINDS: [Kind; 8] = [X86_64, I386, AARCH64, PPC64, PPC64LE, ARM, THUMB, RISCV];
+const KINDS: [Kind; 10] =
+    [X86_64, I386, AARCH64, PPC64, PPC64LE, ARM, THUMB, RISCV, S390X, LOONGARCH];
 
 fn random_case(kind: Kind, rng: &mut Rng) -> Case {
     // Small bytes make near branches, and so targets inside the function.

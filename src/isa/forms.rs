@@ -1,0 +1,125 @@
+//! Tables of instructions, for what no library spells as objdump does.
+//!
+//! A line gives the bits with every operand zero, the mnemonic, and the operands, which are the
+//! names of fields or literal text.
+
+use super::decoder::sign_extend;
+use super::operands::{Spelling, words};
+use crate::model::Address;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::fmt::Write;
+
+/// How a field's value is written. A number in a variant is a scale, in bits.
+#[derive(Clone, Copy)]
+pub enum Style {
+    /// A register, with this before its number.
+    Numbered(&'static str),
+    Unsigned(u32),
+    Signed(u32),
+    /// The address so far from the instruction's own.
+    Distance(u32),
+    Other(fn(u64) -> String),
+}
+
+pub struct Field {
+    style: Style,
+    /// The lowest bit and the width of each part, the most significant part first.
+    parts: SmallVec<[(u32, u32); 2]>,
+}
+
+impl Field {
+    pub fn new(style: Style, parts: &[(u32, u32)]) -> Self {
+        Self { style, parts: parts.into() }
+    }
+
+    fn mask(&self) -> u64 {
+        self.parts.iter().fold(0, |mask, (low, width)| mask | ((1 << width) - 1) << low)
+    }
+
+    /// Returns the address that it names.
+    fn write(&self, bits: u64, address: Address, text: &mut String) -> Option<Address> {
+        let append = |value: u64, &(low, width): &(u32, u32)| {
+            value << width | bits >> low & ((1 << width) - 1)
+        };
+        let value = self.parts.iter().fold(0, append);
+        let signed = |scale| sign_extend(value, self.mask().count_ones()) << scale;
+        let mut named = None;
+        let _ = match self.style {
+            Style::Numbered(prefix) => write!(text, "{prefix}{value}"),
+            Style::Unsigned(scale) => write!(text, "{}", value << scale),
+            Style::Signed(scale) => write!(text, "{}", signed(scale)),
+            Style::Distance(scale) => {
+                write!(
+                    text,
+                    "{}",
+                    named.insert(Address(address.0.wrapping_add_signed(signed(scale))))
+                )
+            }
+            Style::Other(show) => write!(text, "{}", show(value)),
+        };
+        named
+    }
+}
+
+struct Form {
+    /// The bits that no operand covers.
+    mask: u64,
+    value: u64,
+    mnemonic: &'static str,
+    operands: &'static str,
+}
+
+pub struct Forms {
+    /// By the bits of `key`. Where two forms fit, the one with fewer free bits is first.
+    groups: FxHashMap<u64, Vec<Form>>,
+    key: u64,
+    fields: FxHashMap<&'static str, Field>,
+}
+
+impl Forms {
+    /// `key` masks bits that are never part of an operand.
+    pub fn new(table: &'static str, key: u64, field_named: fn(&str) -> Option<Field>) -> Self {
+        let mut forms = Self { groups: FxHashMap::default(), key, fields: FxHashMap::default() };
+        for line in table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+            let form = forms.parse(line, field_named).expect("the table is well formed");
+            forms.groups.entry(form.value & key).or_default().push(form);
+        }
+        forms
+            .groups
+            .values_mut()
+            .for_each(|group| group.sort_by_key(|form| form.mask.count_zeros()));
+        forms
+    }
+
+    fn parse(
+        &mut self,
+        line: &'static str,
+        field_named: fn(&str) -> Option<Field>,
+    ) -> Option<Form> {
+        let mut columns = line.split_whitespace();
+        let value = u64::from_str_radix(columns.next()?, 16).ok()?;
+        let (mnemonic, operands) = (columns.next()?, columns.next().unwrap_or(""));
+        let mut free = 0;
+        for (name, field) in words(operands).filter_map(|word| Some((word, field_named(word)?))) {
+            free |= self.fields.entry(name).or_insert(field).mask();
+        }
+        ((value | self.key) & free == 0).then_some(Form { mask: !free, value, mnemonic, operands })
+    }
+
+    /// The instruction `bits` at `address`, and the address that a distance in it leads to.
+    pub fn spell(&self, bits: u64, address: Address) -> Option<(Spelling, Option<Address>)> {
+        let group = self.groups.get(&(bits & self.key))?;
+        let form = group.iter().find(|form| bits & form.mask == form.value)?;
+        let (mut operands, mut named) = (String::with_capacity(24), None);
+        for word in words(form.operands) {
+            match self.fields.get(word) {
+                Some(field) => named = field.write(bits, address, &mut operands).or(named),
+                None => operands += word,
+            }
+        }
+        // A last operand may be written as nothing.
+        operands.truncate(operands.trim_end_matches(',').len());
+        Some((Spelling::new(form.mnemonic, operands), named))
+    }
+}

@@ -1,0 +1,56 @@
+//! s390x text as GNU objdump writes it, from `forms.txt`.
+
+use crate::isa::forms::{Field, Forms, Style};
+use crate::isa::operands::Spelling;
+use crate::model::Address;
+use std::sync::LazyLock;
+
+static FORMS: LazyLock<Forms> =
+    LazyLock::new(|| Forms::new(include_str!("forms.txt"), 0xff << 40, field));
+
+/// `bits` are filled with zeros to six bytes. Also gives the address that a distance leads to.
+pub fn spell(bits: u64, address: Address) -> Option<(Spelling, Option<Address>)> {
+    let (mut spelling, named) = FORMS.spell(bits, address)?;
+    // An address leaves out the registers that it does not use.
+    for (unused, shown) in [("(,", "("), ("()", ""), (",)", ",%r0)")] {
+        if spelling.operands.contains(unused) {
+            spelling.operands = spelling.operands.replace(unused, shown);
+        }
+    }
+    Some((spelling, named))
+}
+
+/// A letter for the kind, the first bit counted from the left as IBM does, and perhaps a width:
+/// `I16_32` is a signed number in bits 16 to 47.
+fn field(name: &str) -> Option<Field> {
+    use Style::{Distance, Numbered, Other, Signed, Unsigned};
+    let (kind, rest) = name.split_at_checked(1)?;
+    let (first, width) = rest.split_once('_').unwrap_or((rest, "4"));
+    let (first, width): (u32, u32) = (first.parse().ok()?, width.parse().ok()?);
+    let bits = |first: u32, width: u32| (48 - first - width, width);
+    let plain = [bits(first, width)];
+    let (style, parts): (_, &[_]) = match kind {
+        "R" => (Numbered("%r"), &plain),
+        "F" => (Numbered("%f"), &plain),
+        "A" => (Numbered("%a"), &plain),
+        "C" => (Numbered("%c"), &plain),
+        // The fifth bit of each vector register is in bits 36 to 39.
+        "V" => (Numbered("%v"), &[bits(36 + (first / 4 - 2).min(3), 1), bits(first, 4)]),
+        // An index and a base, where 0 is none.
+        "X" | "B" => (
+            Other(|number| if number == 0 { String::new() } else { format!("%r{number}") }),
+            &plain,
+        ),
+        // A short and a long displacement.
+        "D" => (Unsigned(0), &[bits(first, 12)]),
+        "Y" => (Signed(0), &[bits(first + 12, 8), bits(first, 12)]),
+        "L" => (Other(|last| (last + 1).to_string()), &plain),
+        "U" => (Unsigned(0), &plain),
+        // The high half of a mask, whose low half is in the mnemonic.
+        "H" => (Unsigned(2), &[bits(first, 2)]),
+        "I" => (Signed(0), &plain),
+        "P" => (Distance(1), &plain),
+        _ => return None,
+    };
+    Some(Field::new(style, parts))
+}
