@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ingest::{Home, Memory};
+use crate::ingest::lookup::Home;
+use crate::ingest::owners::AddressMap;
 use crate::isa::frames::Abi;
 use crate::model::Diagnostic;
 
@@ -46,10 +47,10 @@ impl Cut {
         }
     }
 
-    fn explain(self, memory: &Memory, abi: Option<&Abi>) -> Diagnostic {
+    fn explain(self, map: &AddressMap, abi: Option<&Abi>) -> Diagnostic {
         let flag = abi.unwrap_or(&Abi::USUAL).chain_flag;
         let keep = format!("build with {flag} (a JVM needs -XX:+PreserveFramePointer)");
-        let path = |home| memory.object(home).path;
+        let path = |home| map.object(home).path;
         let by_pointers = || format!("{keep} and record with `-g`");
         let (cause, remedy) = match self {
             Self::Limit(frames) => (
@@ -136,10 +137,7 @@ impl Cuts {
         self.counts[position].1 += samples;
     }
 
-    pub fn diagnostics(&self, memory: &Memory, abi: Option<&Abi>) -> Vec<Diagnostic> {
-        self.counts
-            .iter()
-            .map(|&(cut, samples)| cut.explain(memory, abi).affecting(samples))
-            .collect()
+    pub fn diagnostics(&self, map: &AddressMap, abi: Option<&Abi>) -> Vec<Diagnostic> {
+        self.counts.iter().map(|&(cut, samples)| cut.explain(map, abi).affecting(samples)).collect()
     }
 }

@@ -5,23 +5,24 @@ use rustc_hash::FxHashMap;
 
 use super::reading::Spot;
 use super::tables::Tables;
-use crate::ingest::{Code, Frame, Gap, Sites};
+use crate::ingest::owners::{CodeRef, Gap, Location};
+use crate::ingest::samples::Sites;
 use crate::isa::frames::{Abi, Rule, Rules};
 use crate::model::{Address, SiteId, Time};
 
 /// Whether `link`, the call that the register returns to, called the function that has `pc`.
 /// `saved` is the first caller that was found on the stack.
 pub fn names_a_caller(
-    pc: Frame,
-    link: Frame,
-    saved: Option<Frame>,
+    pc: Location,
+    link: Location,
+    saved: Option<Location>,
     time: Time,
     sites: &mut Sites,
 ) -> bool {
     // After a call has returned, the register points into the function itself. A compiler may
     // also keep anything in it.
     Some(link) != saved
-        && sites.code(link, time).0 != Code::Unknown(Gap::Unmapped)
+        && sites.code(link, time).0 != CodeRef::Unknown(Gap::Unmapped)
         && sites.symbol(link, time) != sites.symbol(pc, time)
 }
 
@@ -47,7 +48,7 @@ impl BackChains {
     /// function saves that register, and further callers. Removes what is not a caller.
     pub fn mend(
         &mut self,
-        frames: &mut Vec<Frame>,
+        frames: &mut Vec<Location>,
         start: usize,
         abi: &Abi,
         time: Time,
@@ -61,7 +62,7 @@ impl BackChains {
         });
         let candidates = told.unwrap_or_else(|| {
             // The kernel writes 0 for a candidate that cannot be an address.
-            let blank = Frame::returning_to(Address(0), pc.space);
+            let blank = Location::returning_to(Address(0), pc.space);
             if link == blank || !names_a_caller(pc, link, slot, time, sites) {
                 Candidates::Slot
             } else if slot.is_some_and(|slot| sites.symbol(slot, time) == sites.symbol(link, time))

@@ -2,7 +2,6 @@
 //! the processor's stack of open calls, or a dump of the user stack.
 
 mod cuts;
-mod intern;
 mod link_register;
 mod reading;
 mod skips;
@@ -11,13 +10,13 @@ mod unwind;
 
 use rustc_hash::FxHashMap;
 
-use crate::ingest::{Frame, Memory, Sites, SpaceId, Viewpoint};
+use crate::ingest::owners::{AddressMap, Location, SpaceId, Viewpoint};
+use crate::ingest::samples::Sites;
 use crate::isa;
 use crate::isa::frames::{Abi, KernelWalk};
 use crate::model::{Address, Diagnostic, Endian, Machine};
 use crate::perf::{ChainMarker, CpuMode, RawSample, Trace, UserRegisters};
 use cuts::{Cut, Cuts};
-pub use intern::{Chain, StackTable};
 use link_register::{BackChains, names_a_caller};
 pub use skips::Skips;
 use unwind::{State, Unwinder};
@@ -35,7 +34,7 @@ pub struct Chains {
     /// How many open calls the processor can hold.
     call_stack_depth: usize,
     /// Of the current sample, the innermost first.
-    frames: Vec<Frame>,
+    frames: Vec<Location>,
     cuts: Cuts,
 }
 
@@ -77,6 +76,10 @@ impl Chains {
         self.deferred.insert(cookie, words);
     }
 
+    pub fn forget_deferred(&mut self, cookie: u64) {
+        self.deferred.remove(&cookie);
+    }
+
     /// To be called before other [`Sites`] are passed in.
     pub fn forget_sites(&mut self) {
         (self.unwinder, self.back_chains) = Default::default();
@@ -90,13 +93,13 @@ impl Chains {
         trace: &Trace,
         viewpoint: Viewpoint,
         sites: &mut Sites,
-    ) -> &[Frame] {
+    ) -> &[Location] {
         self.frames.clear();
         let mut parts = self.read_chain(sample, trace, viewpoint, sites);
         self.complete_user_part(&mut parts, sample, trace, viewpoint, sites);
         if let Some(cut) = parts.cut {
             self.cuts.count(cut, 1);
-            self.frames.push(Frame::TRUNCATED);
+            self.frames.push(Location::TRUNCATED);
         }
         // A precise sample in user mode may be delivered after the kernel was entered.
         let callers = match parts.own {
@@ -122,7 +125,7 @@ impl Chains {
         let mut words = trace.chain;
         loop {
             let addresses = words.take_while(ChainMarker::is_address);
-            let returns = addresses.iter().map(|word| Frame::returning_to(Address(word), space));
+            let returns = addresses.iter().map(|word| Location::returning_to(Address(word), space));
             self.frames.extend(returns);
             if let Some(first) =
                 addresses.get(0).filter(|_| start + addresses.len() == self.frames.len())
@@ -162,8 +165,8 @@ impl Chains {
         };
         let mut addresses =
             words.iter().filter(|&&word| ChainMarker::is_address(word)).map(|&word| Address(word));
-        self.frames.extend(addresses.next().map(|address| Frame { space, address }));
-        self.frames.extend(addresses.map(|address| Frame::returning_to(address, space)));
+        self.frames.extend(addresses.next().map(|address| Location { space, address }));
+        self.frames.extend(addresses.map(|address| Location::returning_to(address, space)));
         true
     }
 
@@ -183,7 +186,7 @@ impl Chains {
         parts.own = parts.own.or((mode == sample.mode).then_some(start));
         parts.user = parts.user.or((mode == CpuMode::User).then_some(start));
         // A null return address ends a chain, or is one that the kernel has blanked.
-        let null = Frame::returning_to(Address(0), self.frames[start].space);
+        let null = Location::returning_to(Address(0), self.frames[start].space);
         if let Some(abi) = self.abi.filter(|_| self.has_back_chains()) {
             self.back_chains.mend(&mut self.frames, start, abi, viewpoint.time, sites);
             self.frames.extract_if(start + 1.., |frame| *frame == null).for_each(drop);
@@ -236,10 +239,10 @@ impl Chains {
         let calls = trace.branches().count();
         if calls > 0 {
             if parts.user.is_none() && sample.mode == CpuMode::User {
-                self.frames.push(Frame { space, address: sample.ip });
+                self.frames.push(Location { space, address: sample.ip });
             }
             self.frames.truncate(start + 1);
-            self.frames.extend(trace.branches().map(|call| Frame { space, address: call.from }));
+            self.frames.extend(trace.branches().map(|call| Location { space, address: call.from }));
             parts.cut = (calls >= self.call_stack_depth).then_some(Cut::OpenCalls(calls));
         }
     }
@@ -290,7 +293,7 @@ impl Chains {
         // For a 32-bit process, a 64-bit kernel has it under its own number too.
         let link = registers.get(self.abi?.sampled_link()?)? & abi.address_bits;
         let (pc, link) =
-            (*self.frames.get(start)?, Frame::returning_to(Address(link), viewpoint.space));
+            (*self.frames.get(start)?, Location::returning_to(Address(link), viewpoint.space));
         if names_a_caller(pc, link, self.frames.get(start + 1).copied(), viewpoint.time, sites) {
             self.frames.insert(start + 1, link);
         }
@@ -302,13 +305,8 @@ impl Chains {
         self.abi.is_some_and(|abi| abi.kernel_walk == KernelWalk::BackChain)
     }
 
-    /// Replaced by [`Self::diagnostics`].
-    pub fn finish(self) -> Option<Diagnostic> {
-        None
-    }
-
     /// Why stacks have ended early so far.
-    pub fn diagnostics(&self, memory: &Memory) -> Vec<Diagnostic> {
-        self.cuts.diagnostics(memory, self.abi)
+    pub fn diagnostics(&self, map: &AddressMap) -> Vec<Diagnostic> {
+        self.cuts.diagnostics(map, self.abi)
     }
 }

@@ -1,7 +1,8 @@
 //! The code around a site, as far as callers depend on it.
 
 use crate::code::{Content, Elf};
-use crate::ingest::{Code, Gap, Memory, Sites};
+use crate::ingest::owners::{AddressMap, CodeRef, Gap};
+use crate::ingest::samples::Sites;
 use crate::isa::Mode;
 use crate::isa::frames::{Abi, Encoding, FrameStates, FrameUse};
 use crate::model::{LinkAddress, Offset, SiteId};
@@ -31,7 +32,7 @@ pub struct FunctionBytes {
     bytes: Vec<u8>,
     /// That of its own file.
     pub abi: &'static Abi,
-    encoding: Encoding,
+    pub encoding: Encoding,
 }
 
 impl FunctionBytes {
@@ -57,8 +58,8 @@ impl FunctionBytes {
 /// A site, with the ways to its bytes.
 #[derive(Clone, Copy)]
 pub struct Spot<'a> {
-    pub memory: &'a Memory,
-    pub code: Code,
+    pub map: &'a AddressMap,
+    pub code: CodeRef,
     pub offset: Offset,
     /// The file that has the function, and where that starts in it. A JIT may name code that lies
     /// in the runtime's own file, as V8 does with its builtins.
@@ -67,15 +68,15 @@ pub struct Spot<'a> {
 
 impl<'a> Spot<'a> {
     pub fn of(site: SiteId, sites: &'a Sites) -> Self {
-        let (site, memory) = (sites.table[site], sites.memory);
+        let (site, map) = (sites.table[site], sites.memory);
         let origin = sites.functions.origins.all[site.function];
         let file = match origin.code {
-            Code::Jit { .. } => {
-                memory.file_at(origin.viewpoint, sites.functions.table[site.function].address)
+            CodeRef::Jit { .. } => {
+                map.file_at(origin.viewpoint, sites.functions.table[site.function].address)
             }
-            code => memory.extent(code).map(|(elf, extent)| (elf, extent.start)),
+            code => map.extent(code).map(|(elf, extent)| (elf, extent.start)),
         };
-        Self { memory, code: origin.code, offset: site.offset, file }
+        Self { map, code: origin.code, offset: site.offset, file }
     }
 
     pub fn in_file(&self) -> Option<(&'a Elf, LinkAddress)> {
@@ -85,18 +86,16 @@ impl<'a> Spot<'a> {
 
     /// All of the function, if it ran in user mode and its architecture is known.
     pub fn bytes(&self) -> Option<FunctionBytes> {
-        let size = Some(self.memory.size(self.code)).filter(|&size| size <= LARGEST)?;
+        let size = Some(self.map.size(self.code)).filter(|&size| size <= LARGEST)?;
         let (mut bytes, mut mode) = (Vec::new(), Mode::Code);
         let machine = match (self.code, self.file) {
-            (Code::Jit { file, load }, None) => {
-                self.memory.jits.files[file].code(load as usize, &mut bytes)?
-            }
-            (Code::Jit { .. }, Some((elf, start))) => {
+            (CodeRef::Jit { .. }, None) => self.map.jit_bytes(self.code, &mut bytes)?,
+            (CodeRef::Jit { .. }, Some((elf, start))) => {
                 bytes.extend(elf.read(start, size as usize)?);
                 elf.machine()
             }
             (code, _) => {
-                let (elf, extent) = self.memory.extent(code)?;
+                let (elf, extent) = self.map.extent(code)?;
                 let body = elf.body(extent).ok()?;
                 let Content::Bytes(content) = body.content else { return None };
                 (bytes, mode) = (content, body.modes.first().map_or(mode, |&(_, mode)| mode));
@@ -113,11 +112,11 @@ impl<'a> Spot<'a> {
         /// No more than the code at a program's entry takes.
         const ENTRY_SIZE: u64 = 128;
         match (self.code, self.in_file()) {
-            (Code::Native { .. }, _) => {
-                let name = self.memory.name(self.code);
+            (CodeRef::Native { .. }, _) => {
+                let name = self.map.name(self.code);
                 name.split('@').next().is_some_and(|name| OUTERMOST.contains(&name))
             }
-            (Code::Unnamed { .. }, Some((elf, address))) => {
+            (CodeRef::Unnamed { .. }, Some((elf, address))) => {
                 address.0.wrapping_sub(elf.entry().0) < ENTRY_SIZE
                     || !states.runs().is_empty() && !states.leaves && self.is_in_c_library()
             }
@@ -126,16 +125,16 @@ impl<'a> Spot<'a> {
     }
 
     fn is_in_c_library(&self) -> bool {
-        let name = self.memory.object(self.code.home()).name;
+        let name = self.map.object(self.code.home()).name;
         ["libc.so", "libc-", "libpthread", "ld-musl"].iter().any(|start| name.starts_with(start))
     }
 }
 
 /// Whether an address in `code` cannot have been executed, and so is no return address.
-pub fn is_no_code(code: Code, memory: &Memory) -> bool {
+pub fn is_no_code(code: CodeRef, map: &AddressMap) -> bool {
     match code {
-        Code::Unknown(Gap::Unmapped) => true,
-        Code::Unknown(Gap::Binary(binary)) => memory.binaries.elf(binary).is_ok(),
+        CodeRef::Unknown(Gap::Unmapped) => true,
+        CodeRef::Unknown(Gap::Binary(binary)) => map.binaries.elf(binary).is_ok(),
         _ => false,
     }
 }

@@ -9,7 +9,8 @@ use rustc_hash::FxHashMap;
 use super::cuts::{Cut, Cuts};
 use super::reading::{Spot, is_no_code};
 use super::tables::Tables;
-use crate::ingest::{Code, Frame, Gap, Memory, Sites};
+use crate::ingest::owners::{AddressMap, CodeRef, Gap, Location};
+use crate::ingest::samples::Sites;
 use crate::isa::frames::{Abi, FrameState, KernelWalk, Rule, Rules};
 use crate::model::{Diagnostic, FunctionId, Machine, Offset, SiteId, StackId, Stacks, Time};
 use crate::perf::Attr;
@@ -131,13 +132,13 @@ impl Skips {
         let next = (callers.stack != Stacks::EMPTY).then(|| trie.node(callers.stack).1);
         let next = next.map(|next| sites.code_at(next).0);
         match next {
-            Some(Code::Unknown(Gap::Elsewhere(_))) => callers,
+            Some(CodeRef::Unknown(Gap::Elsewhere(_))) => callers,
             Some(next) if !is_no_code(next, sites.memory) => {
-                let stack = trie.child(callers.stack, sites.at(Frame::MISSING_CALLER, Time(0)));
+                let stack = trie.child(callers.stack, sites.at(Location::MISSING_CALLER, Time(0)));
                 Marked { stack, skips: true, ..callers }
             }
             _ => {
-                let stack = trie.child(Stacks::EMPTY, sites.at(Frame::TRUNCATED, Time(0)));
+                let stack = trie.child(Stacks::EMPTY, sites.at(Location::TRUNCATED, Time(0)));
                 Marked { stack, skips: false, is_cut: true }
             }
         }
@@ -169,11 +170,11 @@ impl Skips {
         }
     }
 
-    pub fn diagnostics(&self, memory: &Memory) -> Vec<Diagnostic> {
+    pub fn diagnostics(&self, map: &AddressMap) -> Vec<Diagnostic> {
         let mut cuts = Cuts::default();
         let counts = [(Cut::FramePointers, self.cut), (Cut::Skip, self.skipping)];
         counts.into_iter().filter(|&(_, n)| n > 0).for_each(|(cut, n)| cuts.count(cut, n));
-        cuts.diagnostics(memory, self.abi)
+        cuts.diagnostics(map, self.abi)
     }
 }
 
@@ -183,7 +184,7 @@ impl Runs {
         let bytes = spot.bytes()?;
         let (states, abi) = (bytes.states(), bytes.abi);
         let is_main =
-            || matches!(spot.code, Code::Native { .. }) && spot.memory.name(spot.code) == "main";
+            || matches!(spot.code, CodeRef::Native { .. }) && spot.map.name(spot.code) == "main";
         if spot.is_outermost(&states) || is_main() {
             return None;
         }

@@ -13,17 +13,18 @@ use rustc_hash::FxHashMap;
 use super::reading::Spot;
 use crate::code::{Elf, byte_order};
 use crate::files::Bytes;
-use crate::ingest::Code;
+use crate::ingest::owners::CodeRef;
 use crate::isa::frames::{Abi, Column, Rule, Rules};
-use crate::model::Endian;
+use crate::model::{Address, Endian};
 
 type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 
 #[derive(Default)]
 pub struct Tables {
-    /// By the address of the [`Elf`], which stays where it is while its recording is open.
+    /// By the address of the [`Elf`], which stays where it is as long as the sites do.
     files: FxHashMap<usize, FileTables>,
-    loads: FxHashMap<Code, Option<Section>>,
+    /// Each with the address that its record was written for.
+    loads: FxHashMap<CodeRef, Option<(Address, Section)>>,
     context: Box<UnwindContext<usize>>,
 }
 
@@ -62,15 +63,13 @@ impl Tables {
     }
 
     fn of_load(&mut self, spot: &Spot, abi: &Abi) -> Option<Rules> {
-        let Code::Jit { file, load } = spot.code else { return None };
-        let file = &spot.memory.jits.files[file];
-        let start = file.loads()[load as usize].address;
-        let section = self.loads.entry(spot.code).or_insert_with(|| {
-            let frames = file.eh_frame(load as usize)?;
+        let load = self.loads.entry(spot.code).or_insert_with(|| {
+            let (start, frames) = spot.map.eh_frame(spot.code)?;
             let bases = BaseAddresses::default().set_eh_frame(start.plus(frames.offset).0);
-            Some(Section::new(frames.bytes.into(), file.machine?.endian, bases))
+            Some((start, Section::new(frames.bytes.into(), spot.bytes()?.encoding.endian, bases)))
         });
-        section.as_ref()?.rules(start.plus(spot.offset).0, abi, &mut self.context)
+        let (start, section) = load.as_ref()?;
+        section.rules(start.plus(spot.offset).0, abi, &mut self.context)
     }
 }
 

@@ -4,7 +4,8 @@ use rustc_hash::FxHashMap;
 
 use crate::ingest::chains::reading::{FunctionBytes, Spot};
 use crate::ingest::chains::tables::{Tables, own_rules};
-use crate::ingest::{Code, Sites};
+use crate::ingest::owners::CodeRef;
+use crate::ingest::samples::Sites;
 use crate::isa::frames::{Abi, FrameState, FrameStates, FrameUse, KernelWalk, Rules};
 use crate::model::{LinkAddress, SiteId};
 
@@ -38,8 +39,8 @@ pub struct KnownExits {
 #[derive(Default)]
 struct Sources {
     tables: Tables,
-    bytes: FxHashMap<Code, Option<FunctionBytes>>,
-    states: FxHashMap<Code, FrameStates>,
+    bytes: FxHashMap<CodeRef, Option<FunctionBytes>>,
+    states: FxHashMap<CodeRef, FrameStates>,
 }
 
 impl KnownExits {
@@ -76,7 +77,7 @@ impl Sources {
         if exits.is_outermost {
             return exits;
         }
-        let is_stub = || !is_call && spot.memory.name(spot.code).ends_with("@plt");
+        let is_stub = || !is_call && spot.map.name(spot.code).ends_with("@plt");
         let state = states.at(spot.offset).or_else(|| is_stub().then_some(entry));
         let (by_code, own) = (state.and_then(|state| state.rules(abi)), own_rules(spot, abi));
         match own {

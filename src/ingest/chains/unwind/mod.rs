@@ -9,7 +9,8 @@ mod state;
 
 use super::cuts::Cut;
 use super::reading::is_no_code;
-use crate::ingest::{Code, Frame, Gap, Sites, Viewpoint};
+use crate::ingest::owners::{CodeRef, Gap, Location, Viewpoint};
+use crate::ingest::samples::Sites;
 use crate::isa::frames::Rule;
 use crate::model::{Address, Offset, SiteId};
 use exits::{Basis, KnownExits};
@@ -44,10 +45,10 @@ impl Unwinder {
         is_exact: bool,
         viewpoint: Viewpoint,
         sites: &mut Sites,
-        frames: &mut Vec<Frame>,
+        frames: &mut Vec<Location>,
     ) -> Result<(), Cut> {
         let pc = state.get(state.abi.pc).or(Err(Cut::Registers))?;
-        let frame = Frame { space: viewpoint.space, address: Address(pc) };
+        let frame = Location { space: viewpoint.space, address: Address(pc) };
         frames.push(frame);
         let position = Position { site: sites.at(frame, viewpoint.time), is_call: false };
         if !(is_exact && state.abi.samples_retired) {
@@ -74,7 +75,7 @@ impl Unwinder {
         state: &mut State,
         viewpoint: Viewpoint,
         sites: &mut Sites,
-        frames: &mut Vec<Frame>,
+        frames: &mut Vec<Location>,
     ) -> Result<(), Cut> {
         for _ in 0..MOST_FRAMES {
             let Some(caller) = self.step(position, state, viewpoint, sites, frames)? else {
@@ -93,7 +94,7 @@ impl Unwinder {
         state: &mut State,
         Viewpoint { space, time }: Viewpoint,
         sites: &mut Sites,
-        frames: &mut Vec<Frame>,
+        frames: &mut Vec<Location>,
     ) -> Result<Option<Position>, Cut> {
         let exits = self.exits.at(site, is_call, state.abi, sites);
         let mut first_fault = None;
@@ -113,13 +114,13 @@ impl Unwinder {
                 }
             };
             let caller = match rules.is_signal {
-                true => Frame { space, address },
-                false => Frame::returning_to(address, space),
+                true => Location { space, address },
+                false => Location::returning_to(address, space),
             };
             let site = sites.at(caller, time);
             let code = sites.code_at(site).0;
             // A pointer to the heap looks like one to code that nobody announced.
-            let is_doubtful = matches!(code, Code::Unknown(Gap::Unannounced(_)));
+            let is_doubtful = matches!(code, CodeRef::Unknown(Gap::Unannounced(_)));
             let has_other_way = !is_told && at + 1 < exits.ways.len();
             if is_no_code(code, sites.memory) || is_doubtful && has_other_way {
                 first_fault.get_or_insert(Fault::Astray);
@@ -128,7 +129,8 @@ impl Unwinder {
             if let Some(trampoline) = frames.last_mut().filter(|_| rules.is_signal && is_call) {
                 trampoline.address = trampoline.address.plus(Offset(1));
             }
-            frames.extend((*basis == Basis::CallersFramePointer).then_some(Frame::MISSING_CALLER));
+            frames
+                .extend((*basis == Basis::CallersFramePointer).then_some(Location::MISSING_CALLER));
             frames.push(caller);
             state.leave(rules, address, &mut self.scratch);
             return Ok(Some(Position { site, is_call: !rules.is_signal }));
@@ -140,8 +142,10 @@ impl Unwinder {
         Err(match (first_fault, code) {
             (Some(Fault::AboveDump), _) => Cut::DumpEnds,
             (Some(Fault::Register), _) => Cut::Registers,
-            (_, Code::Unknown(Gap::Unmapped)) => Cut::Unmapped,
-            (_, Code::Unknown(Gap::Binary(_)) | Code::Embedded { .. }) => Cut::NoFile(code.home()),
+            (_, CodeRef::Unknown(Gap::Unmapped)) => Cut::Unmapped,
+            (_, CodeRef::Unknown(Gap::Binary(_)) | CodeRef::Embedded { .. }) => {
+                Cut::NoFile(code.home())
+            }
             _ if basis == Some(Basis::Tables) => Cut::WrongTables(code.home()),
             _ => Cut::NoTables(code.home()),
         })

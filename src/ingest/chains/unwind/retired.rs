@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 use super::{Position, State, Unwinder};
 use crate::ingest::chains::cuts::Cut;
 use crate::ingest::chains::reading::Spot;
-use crate::ingest::{Code, Frame, Sites, Span, Viewpoint};
+use crate::ingest::owners::{CodeRef, Interval, Location, Viewpoint};
+use crate::ingest::samples::Sites;
 use crate::isa::Flow;
 use crate::isa::frames::Column;
 use crate::model::{Address, Offset, SiteId};
@@ -23,7 +24,7 @@ struct Call {
 
 /// The calls of each function that was asked about, in order.
 #[derive(Default)]
-pub struct Calls(FxHashMap<Code, Vec<Call>>);
+pub struct Calls(FxHashMap<CodeRef, Vec<Call>>);
 
 impl Calls {
     fn of(&mut self, site: SiteId, sites: &Sites) -> &[Call] {
@@ -47,7 +48,7 @@ impl Unwinder {
         state: &mut State,
         viewpoint: Viewpoint,
         sites: &mut Sites,
-        frames: &mut Vec<Frame>,
+        frames: &mut Vec<Location>,
     ) -> Result<Position, Cut> {
         let (abi, pc) = (state.abi, frames[frames.len() - 1]);
         let Some(frame_use) = self.exits.at(position.site, false, state.abi, sites).frame_use
@@ -58,7 +59,10 @@ impl Unwinder {
             Flow::Next => {
                 let address = pc.address.plus(Offset(frame_use.size.into()));
                 state.set(abi.pc, Ok(address.0));
-                Ok(Position { site: sites.at(Frame { address, ..pc }, viewpoint.time), ..position })
+                Ok(Position {
+                    site: sites.at(Location { address, ..pc }, viewpoint.time),
+                    ..position
+                })
             }
             Flow::Call => {
                 let stack = state.get(abi.stack_pointer);
@@ -85,25 +89,25 @@ impl Unwinder {
         state: &mut State,
         Viewpoint { space, time }: Viewpoint,
         sites: &mut Sites,
-    ) -> Option<Frame> {
+    ) -> Option<Location> {
         let (word, top) = (state.abi.word, state.get(state.abi.stack_pointer).ok()?);
         for slot in (0..MOST_WORDS).map(|index| top.wrapping_add(index * u64::from(word))) {
             let outer = Address(state.read(slot, word).ok()?);
             let Some(start) = self.called_before(outer, Viewpoint { space, time }, sites) else {
                 continue;
             };
-            let caller = sites.at(Frame { space, address: start }, time);
+            let caller = sites.at(Location { space, address: start }, time);
             let mut calls = self.calls.of(caller, sites).to_vec();
             let target = |call: &Call| Some(Address(start.0.wrapping_add_signed(call.target?)));
             calls.retain(|call| {
                 target(call).is_none_or(|address| {
-                    let code = sites.code(Frame { space, address }, time).0;
+                    let code = sites.code(Location { space, address }, time).0;
                     address == callee || sites.memory.name(code).ends_with("@plt")
                 })
             });
             calls.sort_by_key(|call| target(call) != Some(callee));
             for call in calls {
-                let frame = Frame::returning_to(start.plus(Offset(call.returns_to)), space);
+                let frame = Location::returning_to(start.plus(Offset(call.returns_to)), space);
                 let exits = self.exits.at(sites.at(frame, time), true, state.abi, sites);
                 let rules = &exits.ways.first()?.0;
                 if state.return_address(rules) == Ok(outer)
@@ -123,10 +127,10 @@ impl Unwinder {
         viewpoint: Viewpoint,
         sites: &mut Sites,
     ) -> Option<Address> {
-        let frame = Frame::returning_to(address, viewpoint.space);
+        let frame = Location::returning_to(address, viewpoint.space);
         // Most words are no code, and should not be remembered as sites.
-        let hit = sites.memory.find(viewpoint, frame.address, &mut { Span::ALWAYS });
-        if matches!(hit.code, Code::Unknown(_)) {
+        let hit = sites.memory.find(viewpoint, frame.address, &mut { Interval::ALWAYS });
+        if matches!(hit.code, CodeRef::Unknown(_)) {
             return None;
         }
         let site = sites.at(frame, viewpoint.time);
@@ -134,12 +138,12 @@ impl Unwinder {
         let calls = self.calls.of(site, sites);
         let call = calls[calls.binary_search_by_key(&returns_to, |call| call.returns_to).ok()?];
         let target = Address(start.0.wrapping_add_signed(call.target?));
-        let (_, offset) = sites.code(Frame { address: target, ..frame }, viewpoint.time);
+        let (_, offset) = sites.code(Location { address: target, ..frame }, viewpoint.time);
         (offset.0 == 0).then_some(target)
     }
 }
 
 /// Where the function starts that has `frame` at `site`.
-fn start_of(frame: Frame, site: SiteId, sites: &Sites) -> Address {
+fn start_of(frame: Location, site: SiteId, sites: &Sites) -> Address {
     Address(frame.address.0.wrapping_sub(sites.code_at(site).1.0.into()))
 }
