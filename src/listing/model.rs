@@ -60,7 +60,21 @@ pub fn why_no_model(why: &NoModel) -> String {
     }
 }
 
-/// For an instruction of the hot path: `latency 10`, and `chain +3` before it where the chain bounds the loop.
+/// The figure and whose it is, or why there is none.
+pub(super) fn verdict(modelled: &Modelled) -> Vec<Line> {
+    let model = match modelled {
+        Ok(model) => model,
+        Err(why) => {
+            let role = if matches!(why, NoModel::Problem(_)) { Role::Warning } else { Role::Faint };
+            return vec![Line::of(role, format!("no model: {}", why_no_model(why)))];
+        }
+    };
+    let bound = if model.bound() == Bound::Chain { "a chain" } else { "the ports" };
+    let figure = format!("model: {:.1} cycles per iteration, bound by {bound}", model.cycles);
+    vec![Line::of(Role::Number, figure), Line::of(Role::Faint, source(model))]
+}
+
+/// For an instruction of the hot path: its latency, and what it adds to a chain that bounds the loop.
 pub(super) fn note(model: &Model, offset: Offset) -> Option<(Role, String)> {
     let Step { latency, chain, .. } = model.step_at(offset)?;
     Some(match chain.filter(|_| model.bound() == Bound::Chain) {
@@ -81,13 +95,8 @@ impl Annotation {
                 let remedy = problem.remedy.iter().map(|it| vec![Line::of(Role::Name, it)]);
                 return [vec![cause]].into_iter().chain(remedy).collect();
             }
-            Err(why) => return vec![vec![faint(format!("no model: {}", why_no_model(why)))]],
+            Err(_) => return vec![verdict(modelled)],
         };
-        let verdict = format!(
-            "model: {:.1} cycles per iteration, bound by {}",
-            model.cycles,
-            if model.bound() == Bound::Chain { "a chain" } else { "the ports" }
-        );
         let more = if model.busiest.len() > PORTS_NAMED { " …" } else { "" };
         let busiest = match &model.busiest[..model.busiest.len().min(PORTS_NAMED)] {
             [] => "the core's width".into(),
@@ -97,7 +106,7 @@ impl Annotation {
             faint(format!("chain {:.1}", model.chain_cycles)),
             faint(format!("ports {:.1} ({busiest})", model.port_cycles)),
         ];
-        let mut rows = vec![vec![Line::of(Role::Number, verdict), faint(source(model))], limits];
+        let mut rows = vec![verdict(modelled), limits];
         let body = &self.code.bodies[id];
         let is_part = model.path.len() < body.instructions as usize;
         let calls = u64::from(body.count(Trait::Call));

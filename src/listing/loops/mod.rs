@@ -8,7 +8,9 @@ use unicode_width::UnicodeWidthStr;
 
 pub use summary::trait_name;
 
-use super::{Heat, Line, ReportOptions, Role, bar, count, describe_filter, model, percent, plural};
+use super::{
+    Heat, Line, ReportOptions, Role, bar, count, describe_filter, describe_samples, model, percent,
+};
 use crate::analysis::{AnalysisOptions, HotLoop, IpcEvents, LOOPS_MODELLED, LoopSearch, NoModel};
 use crate::model::{Diagnostic, EventId};
 use crate::query::{View, Weight};
@@ -72,18 +74,7 @@ impl LoopList {
     /// Adds the next rows, and returns whether there were any.
     pub fn grow(&mut self) -> bool {
         let Some(mut search) = self.search.take() else { return false };
-        let rows = search.next();
-        self.adopt(search, rows)
-    }
-
-    /// The search for further rows, to go on with on another thread.
-    pub fn lend_search(&mut self) -> Option<LoopSearch> {
-        self.search.take()
-    }
-
-    /// Takes `search` back with what it gave, and returns whether that was anything.
-    pub fn adopt(&mut self, search: LoopSearch, rows: Option<Vec<HotLoop>>) -> bool {
-        let Some(rows) = rows else {
+        let Some(rows) = search.next() else {
             self.problems.extend(self.unseen(search));
             let unmodelled = self.rows.len().saturating_sub(LOOPS_MODELLED);
             self.problems.extend((self.modelled && unmodelled > 0).then(|| {
@@ -104,6 +95,10 @@ impl LoopList {
         true
     }
 
+    pub fn is_complete(&self) -> bool {
+        self.search.is_none()
+    }
+
     fn unseen(&self, search: LoopSearch) -> Option<Diagnostic> {
         let problem = search.problem?;
         let share = percent(search.unseen.percent_of(self.whole));
@@ -120,19 +115,23 @@ impl LoopList {
         &self.problems
     }
 
-    /// What the rows are of, a line each.
-    pub fn preamble(&self) -> Vec<String> {
+    /// Whose figures are in the column of models, if it has any.
+    pub fn about_the_model(&self) -> Option<String> {
+        let source =
+            model::source(self.rows.iter().find_map(|row| row.model.as_ref()?.as_ref().ok())?);
+        Some(format!("Model: cycles per iteration by {source}, not measured; ? may be far off"))
+    }
+
+    /// What stands above printed rows. It starts with `#`, as in perf.
+    pub fn heading(&self) -> Vec<Line> {
         let view = &self.view;
-        let samples = plural(view.tally().selected.samples, "sample");
-        let of = view.event().map_or("no samples".into(), |it| format!("{} · {samples}", it.name));
+        let samples = Some(describe_samples(view, self.whole == view.tally().selected));
         let filter =
             (!view.filter.is_empty()).then(|| format!("Filter: {}", describe_filter(view)));
-        let model = self.rows.iter().find_map(|row| row.model.as_ref()?.as_ref().ok());
-        let model = model.map(|it| {
-            let source = model::source(it);
-            format!("Model: cycles per iteration by {source}, not measured; ? has atomics, divides or reloads")
-        });
-        [Some(format!("Loops · {of}")), filter, model].into_iter().flatten().collect()
+        let about = [samples, filter, self.about_the_model()].into_iter().flatten();
+        let titles = self.titles(None).to_string().replacen(' ', "#", 1);
+        let texts = about.map(|text| format!("# {text}")).chain(["#".into(), titles]);
+        texts.map(|text| Line::of(Role::Plain, text)).collect()
     }
 
     /// Where the time is, if not in loops.
@@ -204,6 +203,18 @@ impl LoopList {
         let room = width.map_or(usize::MAX, |width| width.saturating_sub(line.width() + 2));
         line.space(2).append(summary::join(summary::body(&row.body, None), room));
         line
+    }
+
+    /// What a narrow row leaves out: the model's verdict, or else the source line and the body.
+    pub fn detail(&self, row: &HotLoop, room: usize) -> Line {
+        let parts = match &row.model {
+            Some(modelled) => model::verdict(modelled),
+            None => {
+                let place = row.place.as_ref().map(|_| Line::of(Role::Source, self.place(row)));
+                place.into_iter().chain(summary::body(&row.body, None)).collect()
+            }
+        };
+        summary::join(parts, room)
     }
 
     /// `blend+0x12`

@@ -1,0 +1,167 @@
+//! The annotated functions of a page, linked to one another.
+
+use std::ops::Range;
+
+use super::{Page, PageRow};
+use crate::analysis::Annotation;
+use crate::listing::{
+    Folds, Heat, Layout, Line, Offsets, Options, Painter, Role, Row, Viewport, plural,
+};
+use crate::model::{FunctionId, Offset, SymbolId};
+
+const LANES: usize = 12;
+const CASES_LINKED: usize = 32;
+
+/// An annotation, and its rows with the cold code folded.
+struct Function {
+    annotation: Annotation,
+    folded: Layout,
+}
+
+/// The nth is `fN`, from 1, and its instruction at an offset is `fN-OFFSET`.
+pub struct Functions {
+    all: Vec<Function>,
+    options: Options,
+}
+
+impl Functions {
+    pub fn new(annotations: Vec<Annotation>, options: Options) -> Self {
+        let options = Options { offsets: Offsets::All, fold: true, marked: None, ..options };
+        let function = |annotation: Annotation| {
+            let folds = Folds::new(&annotation, &options);
+            Function { folded: lay_out(&annotation, &options, &folds), annotation }
+        };
+        Self { all: annotations.into_iter().map(function).collect(), options }
+    }
+
+    pub fn annotations(&self) -> impl ExactSizeIterator<Item = &Annotation> {
+        self.all.iter().map(|function| &function.annotation)
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.all.truncate(len);
+    }
+
+    /// The id of the symbol's first function.
+    pub fn symbol(&self, symbol: SymbolId) -> Option<String> {
+        let is_it = |it: &Annotation| {
+            it.code.routine.function.is_some_and(|id| it.view.profile().functions[id].symbol == symbol)
+        };
+        self.annotations().position(is_it).map(|nth| format!("f{}", nth + 1))
+    }
+
+    /// The id of the code at `offset`, or of the fold around it.
+    pub fn place(&self, function: FunctionId, offset: Offset) -> Option<String> {
+        let nth = self.annotations().position(|it| it.code.routine.function == Some(function))?;
+        let Function { annotation, folded } = &self.all[nth];
+        Some(match annotation.code.at(offset) {
+            Some(index) => self.id(nth, folded.rows[folded.row_of(index)].instruction()),
+            None => format!("f{}", nth + 1),
+        })
+    }
+
+    fn id(&self, nth: usize, index: usize) -> String {
+        format!("f{}-{:x}", nth + 1, self.all[nth].annotation.code.instructions[index].offset.0)
+    }
+
+    pub fn has_cold_code(&self, nth: usize) -> bool {
+        self.cold_runs(nth).next().is_some()
+    }
+
+    fn cold_runs(&self, nth: usize) -> impl Iterator<Item = &Range<usize>> {
+        self.all[nth].folded.rows.iter().filter_map(|row| match row {
+            Row::Fold(run) => Some(run),
+            _ => None,
+        })
+    }
+
+    /// A function under its heading. Its cold code is there to be unfolded if it is to be `whole`,
+    /// and otherwise left out. `listed` gives the id of a symbol's row.
+    pub fn page(&self, nth: usize, whole: bool, listed: &dyn Fn(SymbolId) -> Option<String>) -> Page {
+        let (Function { annotation, folded }, mut page) = (&self.all[nth], Page::new(""));
+        page.heading(&format!("f{}", nth + 1), &annotation.title());
+        if annotation.code.instructions.is_empty() {
+            page.code(&Line::default(), annotation.explain_absence().into_iter().map(PageRow::new));
+            return page;
+        }
+        for problem in annotation.problems() {
+            page.paragraph(&Line::of(Role::Warning, problem.to_string()));
+        }
+        let unfolded = whole.then(|| lay_out(annotation, &self.options, &Folds::default()));
+        let layout = unfolded.as_ref().unwrap_or(folded);
+        let painter = Painter::new(annotation, layout, &self.options, Viewport::default());
+        let mut cold = self.cold_runs(nth).filter(|_| whole).peekable();
+        let (mut markup, mut open) = (String::new(), None::<&Range<usize>>);
+        for (row, kind) in layout.rows.iter().enumerate() {
+            if open.take_if(|run| !run.contains(&kind.instruction())).is_some() {
+                markup += "</details>";
+            }
+            if let Some(run) = cold.next_if(|run| run.contains(&kind.instruction())) {
+                let rows = plural(run.len() as u64, "cold row");
+                markup += &format!("<details><summary>{rows}</summary>");
+                open = Some(run);
+            }
+            let line = painter.line(row);
+            let row = match *kind {
+                Row::Instruction(index) => self.instruction(nth, index, line, layout, listed),
+                Row::Fold(ref run) => PageRow::new(line).anchored(self.id(nth, run.start)),
+                _ => PageRow::new(line),
+            };
+            markup += &row.to_string();
+        }
+        markup += open.map_or("", |_| "</details>");
+        page.block("code", &painter.titles(), [markup]);
+        page
+    }
+
+    fn instruction(
+        &self,
+        nth: usize,
+        index: usize,
+        mut line: Line,
+        layout: &Layout,
+        listed: &dyn Fn(SymbolId) -> Option<String>,
+    ) -> PageRow {
+        let Annotation { code, weights, view, .. } = &self.all[nth].annotation;
+        let local = |to: usize| self.id(nth, layout.rows[layout.row_of(to)].instruction());
+        let label = |index: usize| code.label(code.instructions[index].offset, &self.options);
+        let own = label(index);
+        let is_own = |(role, text): (Role, &str)| {
+            matches!(role, Role::Label | Role::Faint) && text.trim_end_matches([':', ' ']) == own
+        };
+        let permalink = line.spans().position(is_own);
+        let elsewhere = code.destination(index).and_then(|(routine, offset)| {
+            let function = routine.function?;
+            self.place(function, offset).or_else(|| listed(view.profile().functions[function].symbol))
+        });
+        let to = code.local_destination(index).map(local).or(elsewhere);
+        let mut links = Vec::from_iter(operand_span(&line, code.instructions[index].target.is_some()).zip(to));
+        if !code.instructions[index].table.is_empty() {
+            line.push(Role::Faint, "  to");
+            for edge in code.graph.edges[code.graph.outgoing(index)].iter().take(CASES_LINKED) {
+                links.push((line.space(1).spans().count(), local(edge.to)));
+                line.push(Role::Label, label(edge.to));
+            }
+            line.push(Role::Faint, if code.graph.outgoing(index).len() > CASES_LINKED { " …" } else { "" });
+        }
+        let heat = Heat::of(weights.instructions[index].percent_of(weights.function));
+        let row = PageRow::new(line).anchored(self.id(nth, index)).heated(heat);
+        let row = permalink.into_iter().fold(row, PageRow::permalink);
+        links.into_iter().fold(row, |row, (span, to)| row.link_span(span, to))
+    }
+}
+
+fn lay_out(annotation: &Annotation, options: &Options, folds: &Folds) -> Layout {
+    Layout::new(annotation, options, 0..annotation.code.instructions.len(), folds, LANES)
+}
+
+/// The span that says where an instruction leads: its target if that `is_direct`, or else its remark.
+fn operand_span(line: &Line, is_direct: bool) -> Option<usize> {
+    let spans = line.spans().enumerate();
+    let mut operands = spans.skip_while(|(_, (role, _))| *role != Role::Mnemonic);
+    if is_direct {
+        return operands.find(|(_, (role, _))| matches!(role, Role::Label | Role::Name)).map(|it| it.0);
+    }
+    let (span, (_, remark)) = operands.find(|(_, (role, _))| *role == Role::Faint)?;
+    Some(span + usize::from(remark.trim() == "#"))
+}
