@@ -54,12 +54,21 @@ impl Flag {
             .and_then(|()| fs::write(path, &bytes))
             .with_context(|| format!("cannot write {}", path.display()))?;
         if !quiet {
-            say(format_args!("wrote {} ({} kB)", path.display(), count(bytes.len().div_ceil(1000) as u64)));
+            say(format_args!(
+                "wrote {} ({} kB)",
+                path.display(),
+                count(bytes.len().div_ceil(1000) as u64)
+            ));
         }
         Ok(())
     }
 
-    pub fn save_profile(&self, session: &Session, view: &Arc<View>, focus: Focus) -> anyhow::Result<()> {
+    pub fn save_profile(
+        &self,
+        session: &Session,
+        view: &Arc<View>,
+        focus: Focus,
+    ) -> anyhow::Result<()> {
         let settings = &session.settings;
         session.warn_about(view, WORTH_A_WARNING);
         session.warn_if_empty(view, true);

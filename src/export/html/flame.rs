@@ -22,7 +22,8 @@ pub fn flame(view: &View, link: impl Fn(SymbolId) -> Option<String>) -> (String,
     loop {
         let (markup, depth) = draw(view, &mut outline, columns, &link);
         if markup.len() <= BYTES || columns <= COARSEST {
-            let deep = if depth > DEEPEST { format!(" or deeper than {DEEPEST}") } else { String::new() };
+            let deep =
+                if depth > DEEPEST { format!(" or deeper than {DEEPEST}") } else { String::new() };
             let least = 100.0 / columns as f64;
             return (markup, format!("Frames below about {least:.2}%{deep} are left out."));
         }
@@ -44,13 +45,14 @@ fn draw(
         markup += "<div>";
         for cell in level {
             let (frame, weight) = (outline.frame(cell.item), outline.item(cell.item).total);
-            let class = match frame.map(|it| (it.inlined.is_some(), profile.object_of(it.symbol).kind)) {
-                Some((true, _)) => "inl",
-                Some((_, ObjectKind::Native)) => "nat",
-                Some((_, ObjectKind::Jit)) => "jit",
-                Some((_, ObjectKind::Kernel)) => "ker",
-                Some((_, ObjectKind::Unknown)) | None => "unk",
-            };
+            let class =
+                match frame.map(|it| (it.inlined.is_some(), profile.object_of(it.symbol).kind)) {
+                    Some((true, _)) => "inl",
+                    Some((_, ObjectKind::Native)) => "nat",
+                    Some((_, ObjectKind::Jit)) => "jit",
+                    Some((_, ObjectKind::Kernel)) => "ker",
+                    Some((_, ObjectKind::Unknown)) | None => "unk",
+                };
             let name = flame_label(profile, frame, LONGEST_NAME);
             let (name, share) = (Escaped(&name), percent(weight.percent_of(whole)));
             let href = frame.and_then(|it| link(it.symbol)).map(|id| format!(" href=\"#{id}\""));

@@ -45,17 +45,22 @@ impl Functions {
     /// The id of the symbol's first function.
     pub fn symbol(&self, symbol: SymbolId) -> Option<String> {
         let is_it = |it: &Annotation| {
-            it.code.routine.function.is_some_and(|id| it.view.profile().functions[id].symbol == symbol)
+            it.code
+                .routine
+                .function
+                .is_some_and(|id| it.view.profile().functions[id].symbol == symbol)
         };
         self.annotations().position(is_it).map(|nth| format!("f{}", nth + 1))
     }
 
-    /// The id of the code at `offset`, or of the fold around it.
+    /// The id of the code at `offset`, or of its function if that code is cold.
     pub fn place(&self, function: FunctionId, offset: Offset) -> Option<String> {
         let nth = self.annotations().position(|it| it.code.routine.function == Some(function))?;
         let Function { annotation, folded } = &self.all[nth];
-        Some(match annotation.code.at(offset) {
-            Some(index) => self.id(nth, folded.rows[folded.row_of(index)].instruction()),
+        let is_shown =
+            |&index: &usize| folded.rows[folded.row_of(index)] == Row::Instruction(index);
+        Some(match annotation.code.at(offset).filter(is_shown) {
+            Some(index) => self.id(nth, index),
             None => format!("f{}", nth + 1),
         })
     }
@@ -69,15 +74,22 @@ impl Functions {
     }
 
     fn cold_runs(&self, nth: usize) -> impl Iterator<Item = &Range<usize>> {
-        self.all[nth].folded.rows.iter().filter_map(|row| match row {
-            Row::Fold(run) => Some(run),
+        let Function { annotation, folded } = &self.all[nth];
+        let is_padding = |index: usize| annotation.code.instructions[index].is_padding();
+        folded.rows.iter().filter_map(move |row| match row {
+            Row::Fold(run) if !run.clone().all(is_padding) => Some(run),
             _ => None,
         })
     }
 
     /// A function under its heading. Its cold code is there to be unfolded if it is to be `whole`,
     /// and otherwise left out. `listed` gives the id of a symbol's row.
-    pub fn page(&self, nth: usize, whole: bool, listed: &dyn Fn(SymbolId) -> Option<String>) -> Page {
+    pub fn page(
+        &self,
+        nth: usize,
+        whole: bool,
+        listed: &dyn Fn(SymbolId) -> Option<String>,
+    ) -> Page {
         let (Function { annotation, folded }, mut page) = (&self.all[nth], Page::new(""));
         page.heading(&format!("f{}", nth + 1), &annotation.title());
         if annotation.code.instructions.is_empty() {
@@ -132,17 +144,22 @@ impl Functions {
         let permalink = line.spans().position(is_own);
         let elsewhere = code.destination(index).and_then(|(routine, offset)| {
             let function = routine.function?;
-            self.place(function, offset).or_else(|| listed(view.profile().functions[function].symbol))
+            self.place(function, offset)
+                .or_else(|| listed(view.profile().functions[function].symbol))
         });
         let to = code.local_destination(index).map(local).or(elsewhere);
-        let mut links = Vec::from_iter(operand_span(&line, code.instructions[index].target.is_some()).zip(to));
+        let mut links =
+            Vec::from_iter(operand_span(&line, code.instructions[index].target.is_some()).zip(to));
         if !code.instructions[index].table.is_empty() {
             line.push(Role::Faint, "  to");
             for edge in code.graph.edges[code.graph.outgoing(index)].iter().take(CASES_LINKED) {
                 links.push((line.space(1).spans().count(), local(edge.to)));
                 line.push(Role::Label, label(edge.to));
             }
-            line.push(Role::Faint, if code.graph.outgoing(index).len() > CASES_LINKED { " …" } else { "" });
+            line.push(
+                Role::Faint,
+                if code.graph.outgoing(index).len() > CASES_LINKED { " …" } else { "" },
+            );
         }
         let heat = Heat::of(weights.instructions[index].percent_of(weights.function));
         let row = PageRow::new(line).anchored(self.id(nth, index)).heated(heat);
@@ -160,7 +177,9 @@ fn operand_span(line: &Line, is_direct: bool) -> Option<usize> {
     let spans = line.spans().enumerate();
     let mut operands = spans.skip_while(|(_, (role, _))| *role != Role::Mnemonic);
     if is_direct {
-        return operands.find(|(_, (role, _))| matches!(role, Role::Label | Role::Name)).map(|it| it.0);
+        return operands
+            .find(|(_, (role, _))| matches!(role, Role::Label | Role::Name))
+            .map(|it| it.0);
     }
     let (span, (_, remark)) = operands.find(|(_, (role, _))| *role == Role::Faint)?;
     Some(span + usize::from(remark.trim() == "#"))

@@ -38,7 +38,14 @@ pub struct PageRow {
 impl PageRow {
     pub fn new(line: Line) -> Self {
         let line = line.trimmed();
-        Self { line, id: None, link: None, span_links: Vec::new(), permalink: None, heat: Heat::Cool }
+        Self {
+            line,
+            id: None,
+            link: None,
+            span_links: Vec::new(),
+            permalink: None,
+            heat: Heat::Cool,
+        }
     }
 
     pub fn anchored(self, id: String) -> Self {
@@ -82,10 +89,17 @@ impl fmt::Display for PageRow {
             let link = self.span_links.iter().find(|(span, _)| *span == position);
             // Tab passes over permalinks, or it would stop on every row.
             match (link, self.id.as_ref().filter(|_| self.permalink == Some(position))) {
-                (Some((_, to)), _) => write!(f, "<a href=\"#{}\">{}</a>", Escaped(to), Escaped(text)),
+                (Some((_, to)), _) => {
+                    write!(f, "<a href=\"#{}\">{}</a>", Escaped(to), Escaped(text))
+                }
                 (_, Some(id)) => {
                     let class = if role == Role::Label { " class=l" } else { "" };
-                    write!(f, "<a href=\"#{}\" tabindex=-1{class}>{}</a>", Escaped(id), Escaped(text))
+                    write!(
+                        f,
+                        "<a href=\"#{}\" tabindex=-1{class}>{}</a>",
+                        Escaped(id),
+                        Escaped(text)
+                    )
                 }
                 _ => span(f, role, text),
             }?;
@@ -114,9 +128,9 @@ fn span(f: &mut fmt::Formatter, role: Role, text: &str) -> fmt::Result {
         | Role::Object(ObjectKind::Native) => return write!(f, "{}", Escaped(text)),
         Role::Faint | Role::ColdEdge | Role::Object(ObjectKind::Unknown) => 'f',
         Role::Title => 't',
-        Role::Heat(Heat::Hot) | Role::Warning => 'h',
+        Role::Heat(Heat::Hot) | Role::Warning | Role::More => 'h',
         Role::Heat(Heat::Warm) | Role::Match => 'w',
-        Role::Object(ObjectKind::Jit) | Role::Fused => 'g',
+        Role::Object(ObjectKind::Jit) | Role::Fused | Role::Less => 'g',
         Role::Object(ObjectKind::Kernel) | Role::Loop => 'p',
         Role::ActiveEdge | Role::Key | Role::Label | Role::Name => 'l',
         Role::Number => 'n',
@@ -158,7 +172,11 @@ impl Page {
     }
 
     pub fn heading(&mut self, id: &str, title: &Line) {
-        self.markup(format_args!("<h3 id=\"{0}\"><a href=\"#{0}\">{1}</a></h3>\n", Escaped(id), Spans(title)));
+        self.markup(format_args!(
+            "<h3 id=\"{0}\"><a href=\"#{0}\">{1}</a></h3>\n",
+            Escaped(id),
+            Spans(title)
+        ));
     }
 
     /// Rows that the search box filters.

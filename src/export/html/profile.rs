@@ -7,8 +7,8 @@ use super::functions::Functions;
 use super::{BUDGET, COVERED, MOST_FUNCTIONS, Page, PageRow};
 use crate::analysis::{AnalysisOptions, Annotation};
 use crate::listing::{
-    self, Branching, Line, LoopList, Options, Report, ReportOptions, Role, WORTH_A_WARNING, percent,
-    plural,
+    self, Branching, Line, LoopList, Options, Report, ReportOptions, Role, WORTH_A_WARNING,
+    percent, plural,
 };
 use crate::model::{FunctionId, SymbolId};
 use crate::query::{View, Weight};
@@ -27,6 +27,8 @@ pub enum Focus {
     Symbols,
     /// They come first, and so does the code of the hottest.
     Loops,
+    /// The hot functions come first.
+    Code,
     /// They come first, and no other code is on the page.
     Functions(Vec<FunctionId>),
 }
@@ -87,7 +89,9 @@ fn choose(view: &View, contents: &Contents, loops: &LoopList) -> Vec<FunctionId>
     let mut functions: Vec<_> = known.take_while(is_needed).collect();
     if contents.focus == Focus::Loops {
         let listed = &loops.rows[..loops.rows.len().min(LOOPS_LISTED)];
-        functions.sort_by_cached_key(|&id| listed.iter().position(|it| it.function == id).unwrap_or(usize::MAX));
+        functions.sort_by_cached_key(|&id| {
+            listed.iter().position(|it| it.function == id).unwrap_or(usize::MAX)
+        });
     }
     functions
 }
@@ -136,7 +140,7 @@ impl Parts<'_> {
         let order: [&dyn Fn(&mut Page); 4] = match self.contents.focus {
             Focus::Symbols => [&symbols, &flame, &loops, &functions],
             Focus::Loops => [&loops, &symbols, &flame, &functions],
-            Focus::Functions(_) => [&functions, &symbols, &flame, &loops],
+            Focus::Code | Focus::Functions(_) => [&functions, &symbols, &flame, &loops],
         };
         order.into_iter().for_each(|add| add(&mut page));
         page
@@ -163,7 +167,8 @@ impl Parts<'_> {
         let row = |(position, entry): (usize, &listing::Entry)| {
             let line = self.report.line(entry, Branching::Leaf, &[]).cut(LIST_WIDTH);
             let link = entry.key.symbol.and_then(|symbol| self.functions.symbol(symbol));
-            link.into_iter().fold(PageRow::new(line).anchored(format!("s{}", position + 1)), PageRow::linked)
+            link.into_iter()
+                .fold(PageRow::new(line).anchored(format!("s{}", position + 1)), PageRow::linked)
         };
         page.section("symbols", "Symbols");
         page.list(&self.report.titles(), listed.iter().enumerate().map(row));
@@ -184,7 +189,8 @@ impl Parts<'_> {
         });
         page.section("loops", "Loops");
         page.list(&list.titles(width), rows);
-        let rest = (list.rows.len() > LOOPS_LISTED).then(|| format!("Left out: all but the first {LOOPS_LISTED}."));
+        let rest = (list.rows.len() > LOOPS_LISTED)
+            .then(|| format!("Left out: all but the first {LOOPS_LISTED}."));
         let notes = list.about_the_model().into_iter().chain(rest);
         let problems = list.problems().iter().map(ToString::to_string);
         notes.chain(problems).for_each(|note| page.paragraph(&Line::of(Role::Faint, note)));
@@ -203,7 +209,8 @@ impl Parts<'_> {
         let tally = self.view.tally();
         let shown = || self.functions.annotations();
         let weight: Weight = shown().map(|it| it.weights.function).sum();
-        let mut text = format!("This page has {}.", self.with_share(shown().len(), "function", weight));
+        let mut text =
+            format!("This page has {}.", self.with_share(shown().len(), "function", weight));
         let is_shown = |id| shown().any(|it| it.code.routine.function == Some(id));
         let others: Vec<_> = tally.functions.sampled().filter(|&(id, _)| !is_shown(id)).collect();
         let (known, unknown): (Vec<_>, Vec<_>) =
@@ -213,8 +220,10 @@ impl Parts<'_> {
         let abridged = code.iter().filter(|(_, whole)| !whole).count();
         let left_out = [
             (more > 0).then(|| self.with_share(more, "other function", sum(&known))),
-            (!unknown.is_empty()).then(|| format!("{} in no known function", self.share(sum(&unknown)))),
-            (abridged > 0).then(|| format!("the cold code of {}", plural(abridged as u64, "function"))),
+            (!unknown.is_empty())
+                .then(|| format!("{} in no known function", self.share(sum(&unknown)))),
+            (abridged > 0)
+                .then(|| format!("the cold code of {}", plural(abridged as u64, "function"))),
             (!self.contents.options.source).then(|| "the source text".into()),
         ];
         let left_out: Vec<_> = left_out.into_iter().flatten().collect();
@@ -232,7 +241,8 @@ impl Parts<'_> {
 
     /// `12 functions, with 95.1% of cycles`
     fn with_share(&self, count: usize, noun: &str, weight: Weight) -> String {
-        let share = self.view.event().map(|it| format!(", with {} of {}", self.share(weight), it.name));
+        let share =
+            self.view.event().map(|it| format!(", with {} of {}", self.share(weight), it.name));
         plural(count as u64, noun) + &share.unwrap_or_default()
     }
 }

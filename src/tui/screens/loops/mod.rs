@@ -69,13 +69,16 @@ impl LoopScreen {
         let kept = self.row().and_then(|old| Some((carry.function(old.function)?, old.head)));
         self.list = list;
         self.sift();
-        let is_kept = |&row: &usize| Some((self.list.rows[row].function, self.list.rows[row].head)) == kept;
+        let is_kept =
+            |&row: &usize| Some((self.list.rows[row].function, self.list.rows[row].head)) == kept;
         self.cursor.follow(self.shown.len(), self.shown.iter().position(is_kept));
     }
 
     fn sift(&mut self) {
         let profile = self.list.view.profile();
-        let name = |row: usize| profile.symbols[profile.functions[self.list.rows[row].function].symbol].label();
+        let name = |row: usize| {
+            profile.symbols[profile.functions[self.list.rows[row].function].symbol].label()
+        };
         let rows = 0..self.list.rows.len();
         self.shown = rows.filter(|&row| contains(name(row), &self.query).is_some()).collect();
     }
@@ -101,7 +104,8 @@ impl LoopScreen {
             LoopAction::Save => {
                 let rows = self.shown.iter().map(|&row| self.list.line(&self.list.rows[row], None));
                 let lines: Vec<_> = self.list.heading().into_iter().chain(rows).collect();
-                shared.save((0..).map(|n| format!("perf.loops.{n}")), |printer| printer.lines(lines));
+                shared
+                    .save((0..).map(|n| format!("perf.loops.{n}")), |printer| printer.lines(lines));
             }
         }
     }
@@ -122,7 +126,8 @@ impl Screen for LoopScreen {
         // The last column is the scroll bar's.
         let width = Some(usize::from(self.titles.width).saturating_sub(1));
         canvas.line(self.titles, self.list.titles(width));
-        canvas.list(self.cursor, true, |row| self.list.line(&self.list.rows[self.shown[row]], width));
+        canvas
+            .list(self.cursor, true, |row| self.list.line(&self.list.rows[self.shown[row]], width));
         if self.shown.is_empty() && self.list.is_complete() {
             let why = match self.query.as_str() {
                 "" => format!("Nothing to show: {}.", self.list.why_empty()),
@@ -195,9 +200,13 @@ impl Screen for LoopScreen {
             let basis = shared.basis();
             let is_modelling = self.list.rows.last().is_some_and(|row| row.model.is_some());
             let rows = if is_modelling { 2 * self.list.rows.len() } else { usize::MAX };
-            shared.start_for_stack(None, move |stale| list(&basis, rows, stale), |app, list| {
-                app.reach(|screen: &mut Self, _| screen.replace(list));
-            });
+            shared.start_for_stack(
+                None,
+                move |stale| list(&basis, rows, stale),
+                |app, list| {
+                    app.reach(|screen: &mut Self, _| screen.replace(list));
+                },
+            );
         }
     }
 }
