@@ -23,7 +23,7 @@ use crate::tui::shared::{Basis, Shared};
 actions! {
     pub enum LoopAction => LoopScreen::act;
     "Loops" {
-        Model   "Y"  "ask llvm-mca what bounds each loop, or stop"  [1 "model"]
+        Model   "B"  "ask llvm-mca what bounds each loop, or stop"  [1 "model"]
         Search  "/"  "filter the names as you type"  [2 "filter"]
         Save    "P"  "save the list to perf.loops.N"
     }
