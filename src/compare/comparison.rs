@@ -8,7 +8,8 @@ use super::amounts::{self, Amount, DRIFT_OF_FUNCTION, Scale};
 use super::events::quantity;
 use super::stem::Stem;
 use super::{
-    Change, Code, Measure, Member, Move, PairedBy, Runs, Side, Sides, Verdict, moves, pairing,
+    Change, Code, Measure, Member, Move, PairedBy, Runs, Side, Sides, Verdict, compilations, moves,
+    pairing,
 };
 use crate::model::{FunctionId, Symbol, SymbolId};
 use crate::query::{self, View, Weight};
@@ -194,8 +195,14 @@ impl Comparison {
 
     /// `None` unless both sides have code. It is found out when it is first asked for.
     pub fn code(&self, row: &Row) -> Option<Code> {
-        *row.code
-            .get_or_init(|| Member::compare_code(Sides::new(|side| self.member(row, side)).both()?))
+        *row.code.get_or_init(|| {
+            compilations::compare_code(Sides::new(|side| self.member(row, side)).both()?)
+        })
+    }
+
+    /// The pairs of functions that are worth a look, of the run on each side in which the row is heaviest.
+    pub fn compilations(&self, row: &Row) -> Vec<Sides<Option<FunctionId>>> {
+        compilations::pair(Sides::new(|side| self.member(row, side)))
     }
 
     /// Gets [`Self::code`] ready for many rows.

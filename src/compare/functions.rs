@@ -4,7 +4,7 @@ use super::alignment::align;
 use super::amounts::Scale;
 use super::shape::{self, Token};
 use super::stem::Stem;
-use super::{Change, Code, Comparison, Measure, Member, Row, Side, Sides};
+use super::{Change, Code, Comparison, Measure, Row, Side, Sides, compilations};
 use crate::analysis::{AnalysisOptions, Annotation};
 use crate::model::FunctionId;
 use crate::query::{View, Weight};
@@ -57,31 +57,40 @@ impl Half {
         weight.period as f64 * self.per_period
     }
 
+    fn meanings(&self) -> impl Iterator<Item = u64> {
+        self.tokens.iter().map(|token| if token.is_filler { 0 } else { token.meaning })
+    }
+
     fn fingerprint(&self) -> u64 {
         shape::fingerprint(&self.annotation.code, &self.tokens)
     }
 
+    /// `function` of the row's heaviest run, with the samples of its like in the side's other runs.
     fn of(
         comparison: &Comparison,
         row: &Row,
         side: Side,
+        function: FunctionId,
         options: &AnalysisOptions,
     ) -> Option<Self> {
-        let of_member = |member: Member, options: &AnalysisOptions| {
-            Self::new(Annotation::of_function(member.view, member.function(), options))
-        };
         let mut members = comparison.members(row, side);
-        let mut half = of_member(members.next()?, options);
+        let mut half = Self::new(Annotation::of_function(members.next()?.view, function, options));
         let mut whole = comparison.whole_of(side);
         let plain = AnalysisOptions { lines: false, calls: false, ..options.clone() };
-        for other in members.map(|member| of_member(member, &plain)) {
-            let opcodes = |half: &Self| Vec::from_iter(half.tokens.iter().map(|it| it.opcode));
-            if opcodes(&other) == opcodes(&half) {
-                half.annotation.weights.absorb(&other.annotation.weights, &half.annotation.code);
-            } else {
-                half.runs_left_out += 1;
-                whole.period = whole.period.saturating_sub(other.annotation.weights.whole.period);
-                whole.samples -= other.annotation.weights.whole.samples;
+        for member in members {
+            let functions = compilations::functions(member).into_iter();
+            let mut others = functions
+                .map(|(id, _)| Self::new(Annotation::of_function(member.view, id, &plain)));
+            match others.find(|other| other.meanings().eq(half.meanings())) {
+                Some(other) => {
+                    half.annotation.weights.absorb(&other.annotation.weights, &half.annotation.code)
+                }
+                None => {
+                    let left_out = member.view.whole(comparison.relative);
+                    half.runs_left_out += 1;
+                    whole.period = whole.period.saturating_sub(left_out.period);
+                    whole.samples -= left_out.samples;
+                }
             }
         }
         half.runs = comparison.runs[side].len() - half.runs_left_out;
@@ -113,8 +122,14 @@ impl FunctionPair {
         Self { steps: steps(with_code), halves, code, measure: Measure::Amounts, change: None }
     }
 
-    pub fn of_row(comparison: &Comparison, row: &Row, options: &AnalysisOptions) -> Self {
-        let half = |side| Half::of(comparison, row, side, options);
+    /// `functions` are one of the row's [`Comparison::compilations`].
+    pub fn of_row(
+        comparison: &Comparison,
+        row: &Row,
+        functions: Sides<Option<FunctionId>>,
+        options: &AnalysisOptions,
+    ) -> Self {
+        let half = |side| Half::of(comparison, row, side, functions[side]?, options);
         let (before, after) = parallel::join(|| half(Side::Before), || half(Side::After));
         let change = comparison.has_samples().then_some(row.change);
         Self { measure: comparison.measure, change, ..Self::new(Sides { before, after }) }

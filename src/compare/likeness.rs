@@ -4,10 +4,14 @@ use std::cmp::Ordering;
 
 use rustc_hash::FxHashMap;
 
+use super::Sides;
 use super::shape::{Token, hash};
 
 /// Only the commonest features of a function are kept, so that a comparison has a fixed cost.
 const FEATURES: usize = 256;
+
+/// So many of a side are compared each with each.
+const WEIGHED: usize = 300;
 
 /// A function's features, sorted, with weights that add up to 1.
 #[derive(Debug, Default)]
@@ -54,6 +58,29 @@ impl Sketch {
         }
         common
     }
+}
+
+/// Pairs positions below `len`, those with the highest score first, down to `least`.
+pub fn best_pairs(
+    len: Sides<usize>,
+    least: f32,
+    score: impl Fn(Sides<usize>) -> f32,
+) -> Vec<Sides<usize>> {
+    let len = len.map(|len| len.min(WEIGHED));
+    let all =
+        (0..len.before).flat_map(|before| (0..len.after).map(move |after| Sides { before, after }));
+    let mut scored =
+        Vec::from_iter(all.map(|it| (score(it), it)).filter(|&(score, _)| score >= least));
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut is_free = len.map(|len| vec![true; len]);
+    let take = |pair: &Sides<usize>| {
+        let are_free = is_free.before[pair.before] && is_free.after[pair.after];
+        if are_free {
+            (is_free.before[pair.before], is_free.after[pair.after]) = (false, false);
+        }
+        are_free
+    };
+    scored.into_iter().map(|(_, pair)| pair).filter(take).collect()
 }
 
 /// Some code, with each instruction's part of its samples.

@@ -2,16 +2,12 @@
 
 use std::sync::Arc;
 
-use super::Sides;
 use super::shape::{self, Token, hash};
 use crate::analysis::{Disassembly, Weights};
 use crate::code::Content;
 use crate::isa::Syntax;
 use crate::model::{FunctionId, Object, Symbol, SymbolId};
 use crate::query::{View, Weight};
-
-/// Padding and the lengths of jumps change a function's size by less than this and an eighth.
-const PADDING: u32 = 64;
 
 /// Whether two functions have the same instructions, but for addresses and padding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,32 +70,20 @@ impl<'a> Member<'a> {
     }
 
     /// `None` without code. The inner one is `None` for code that is known only as text.
-    pub(super) fn hash_of_bytes(self) -> Option<Option<u64>> {
+    pub(super) fn hash_of_bytes(self, function: FunctionId) -> Option<Option<u64>> {
         let recording = self.view.recording();
-        match recording.body(&recording.routine(self.function())).ok()?.content {
+        match recording.body(&recording.routine(function)).ok()?.content {
             Content::Bytes(bytes) if bytes.is_empty() => None,
             Content::Bytes(bytes) => Some(Some(hash(bytes))),
             Content::Instructions(_) => Some(None),
         }
     }
 
-    pub(super) fn decode(self) -> Option<Decoded> {
+    pub(super) fn decode(self, function: FunctionId) -> Option<Decoded> {
         let recording = self.view.recording();
-        let code = Disassembly::new(self.view, recording.routine(self.function()), Syntax::Att);
+        let code = Disassembly::new(self.view, recording.routine(function), Syntax::Att);
         let tokens = shape::tokens(&code, recording);
         (!tokens.is_empty()).then_some(Decoded { code, tokens })
-    }
-
-    /// `None` unless both have code. Most are told without being decoded.
-    pub(super) fn compare_code(members: Sides<Self>) -> Option<Code> {
-        let (bytes, size) = (members.map(Self::hash_of_bytes).both()?, members.map(Self::size));
-        if bytes.before.is_some() && bytes.are_equal() {
-            return Some(Code::Same);
-        } else if size.before.abs_diff(size.after) > size.before / 8 + PADDING {
-            return Some(Code::Changed);
-        }
-        let decoded = members.map(Self::decode).both()?;
-        Some(Code::of(decoded.map(|it| it.fingerprint()).are_equal()))
     }
 }
 

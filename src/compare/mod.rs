@@ -4,6 +4,7 @@
 mod alignment;
 mod amounts;
 mod comparison;
+mod compilations;
 mod events;
 mod functions;
 mod likeness;

@@ -40,11 +40,14 @@ pub fn find(comparison: &Comparison) -> Vec<Move> {
     let mut moves = Vec::new();
     for (from, loser) in parties.iter().enumerate().filter(|(_, it)| it.gain() < 0.0) {
         for (to, winner) in parties.iter().enumerate().filter(|(_, it)| it.gain() > 0.0) {
-            let kind = if loser.row.verdict == Verdict::Less && winner.takes_in(loser, Side::After)
-            {
-                MoveKind::Inlined
-            } else if winner.row.verdict == Verdict::More && loser.takes_in(winner, Side::Before) {
+            let inlined =
+                (loser.row.verdict == Verdict::Less).then(|| winner.takes_in(loser, Side::After));
+            let outlined =
+                (winner.row.verdict == Verdict::More).then(|| loser.takes_in(winner, Side::Before));
+            let kind = if inlined.flatten() < outlined.flatten() {
                 MoveKind::NoLongerInlined
+            } else if inlined.flatten().is_some() {
+                MoveKind::Inlined
             } else if loser.is_version_of(winner) {
                 MoveKind::Recompiled
             } else {
@@ -64,12 +67,22 @@ impl Comparison {
             rows.any(|row| {
                 let member = self.member(row, side);
                 self.member(row, side.other()).is_none()
-                    && member.is_some_and(|it| it.size() > 0 && it.hash_of_bytes().is_none())
+                    && member.is_some_and(|it| {
+                        it.size() > 0 && it.hash_of_bytes(it.function()).is_none()
+                    })
             })
         };
         self.has_chains()
             && (lacks_code(Side::Before, Verdict::Less) || lacks_code(Side::After, Verdict::More))
     }
+}
+
+/// From the weakest to the surest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Evidence {
+    Likeness,
+    LostCall,
+    LineTable,
 }
 
 /// The names of the functions that are inlined at a sampled site, and the site's period.
@@ -105,29 +118,34 @@ impl<'a> Party<'a> {
             && (ours.is_version || theirs.is_version)
     }
 
-    /// Whether this function has `callee` inside it on `side`, and not on the other.
-    fn takes_in(&self, callee: &Self, side: Side) -> bool {
+    /// What shows that this function has `callee` inside it on `side`, and not on the other.
+    fn takes_in(&self, callee: &Self, side: Side) -> Option<Evidence> {
+        let (name, other) = (callee.members[side.other()]?.name(), side.other());
         let taken = (self.gain() / callee.gain()).abs();
-        let Some(name) = callee.members[side.other()].map(Member::name) else { return false };
         if taken < LEAST_TAKEN || self.comparison.code(self.row) == Some(Code::Same) {
-            return false;
+            return None;
         }
+        let inlined = |side| self.share_inlined(name, side) * self.row.change.amounts[side].mean;
         let calls = |side: Side| {
-            callee.members[side]
-                .is_some_and(|it| self.callees(side).iter().any(|name| name == it.name()))
+            let name = callee.members[side].map_or(name, Member::name);
+            self.callees(side).iter().any(|callee| callee == name)
         };
-        let inlined = self.share_inlined(name, side) * self.row.change.amounts[side].mean
-            - self.share_inlined(name, side.other()) * self.row.change.amounts[side.other()].mean;
-        let still_calls = calls(side) || self.callees(side).iter().any(|callee| callee == name);
-        inlined >= LEAST_TAKEN * callee.gain().abs()
-            || calls(side.other()) && !still_calls && self.members[side].is_some()
-            || taken >= MOSTLY && !still_calls && self.runs_code_of(callee, side)
+        if inlined(side) - inlined(other) >= LEAST_TAKEN * callee.gain().abs() {
+            return Some(Evidence::LineTable);
+        } else if self.members[side].is_none() || calls(side) {
+            return None;
+        } else if calls(other) {
+            return Some(Evidence::LostCall);
+        }
+        let is_gone = callee.row.change.amounts[side].mean < LEAST_TAKEN * callee.gain().abs();
+        (is_gone && taken >= MOSTLY && self.runs_code_of(callee, side))
+            .then_some(Evidence::Likeness)
     }
 
     fn code(&self, side: Side) -> Option<&(Decoded, Vec<f32>)> {
         let decode = || {
             let member = self.members[side]?;
-            let decoded = member.decode()?;
+            let decoded = member.decode(member.function())?;
             let heat = decoded.heat(member.view);
             Some((decoded, heat))
         };

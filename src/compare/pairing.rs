@@ -7,17 +7,18 @@ use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::likeness::Sketch;
+use super::compilations::compare_code;
+use super::likeness::{Sketch, best_pairs};
 use super::stem::Stem;
 use super::{Code, Member, Side, Sides};
 use crate::model::{ObjectKind, Symbol};
 
-/// Of those that their names do not pair, so many of a run's heaviest are decoded,
+/// Of those that their names do not pair, so many of a run's heaviest are decoded.
 const DECODED: usize = 2000;
-/// and so many of those are compared each with each.
-const WEIGHED: usize = 300;
-/// The least likeness of two functions whose names have one stem, and of any two.
+/// The least likeness of two functions whose names have one stem, of two well sampled ones that
+/// have no names, and of any two.
 const ALIKE_OF_ONE_STEM: f32 = 0.3;
+const ALIKE_OF_UNNAMED: f32 = 0.45;
 const ALIKE: f32 = 0.6;
 /// With fewer samples, a function may be missing from the other run by chance and under its own name.
 const SAMPLES_OF_RENAMED: u64 = 10;
@@ -63,6 +64,8 @@ pub fn pair(members: Sides<&[Member]>) -> Vec<Pair> {
     rest.last_of_each_stem();
     rest.by_key(|it| Some((it.may_be_renamed()?, it.code()?.0)));
     rest.by_likeness(ALIKE, Candidate::may_be_renamed);
+    let is_hot = |it: &Candidate| it.member.weight().samples >= SAMPLES_OF_RENAMED;
+    rest.by_likeness(ALIKE_OF_UNNAMED, |it| (!it.is_named() && is_hot(it)).then(|| it.family()));
     pairs
 }
 
@@ -79,8 +82,7 @@ fn by_name(members: Sides<&[Member]>) -> Vec<Pair> {
     }
     let holds = |pair: &Sides<usize>| {
         let pair = Sides::new(|side| members[side][pair[side]]);
-        !Stem::of(pair.after.name()).is_reusable
-            || Member::compare_code(pair) != Some(Code::Changed)
+        !Stem::of(pair.after.name()).is_reusable || compare_code(pair) != Some(Code::Changed)
     };
     let pairs = names.into_values().filter_map(|found| found.map(Option::flatten).both());
     pairs.filter(holds).map(|pair| (pair, PairedBy::Name)).collect()
@@ -118,12 +120,12 @@ impl<'a> Candidate<'a> {
     }
 
     fn bytes(&self) -> Option<u64> {
-        *self.bytes.get_or_init(|| self.member.hash_of_bytes().flatten())
+        *self.bytes.get_or_init(|| self.member.hash_of_bytes(self.member.function()).flatten())
     }
 
     fn decode(&self) {
         self.code.get_or_init(|| {
-            let decoded = self.member.decode()?;
+            let decoded = self.member.decode(self.member.function())?;
             let sketch = Sketch::new(&decoded.tokens, &decoded.heat(self.member.view));
             Some((decoded.fingerprint(), sketch))
         });
@@ -222,21 +224,8 @@ impl<'a, 'm> Rest<'a, 'm> {
     ) {
         let decoded = |it: &'a Candidate<'m>| it.code.get().and_then(|_| key(it));
         self.step(decoded, |group| {
-            let len = group.map(|side| side.len().min(WEIGHED));
-            let all = (0..len.before)
-                .flat_map(|before| (0..len.after).map(move |after| Sides { before, after }));
-            let scored = all.map(|it| (group.before[it.before].score(group.after[it.after]), it));
-            let mut scored: Vec<_> = scored.filter(|&(score, _)| score >= least).collect();
-            scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-            let mut is_free = len.map(|len| vec![true; len]);
-            let take = |pair: &Sides<usize>| {
-                let are_free = is_free.before[pair.before] && is_free.after[pair.after];
-                if are_free {
-                    (is_free.before[pair.before], is_free.after[pair.after]) = (false, false);
-                }
-                are_free
-            };
-            scored.into_iter().map(|(_, pair)| pair).filter(take).collect()
+            let score = |it: Sides<usize>| group.before[it.before].score(group.after[it.after]);
+            best_pairs(group.map(<[_]>::len), least, score)
         });
     }
 }

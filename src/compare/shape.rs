@@ -112,8 +112,11 @@ impl Reader<'_> {
         }
         match code.operands.get(&index).filter(|_| refers) {
             Some(Operand::Leaves(to) | Operand::Names(to)) => {
-                Stem::of(&to.name).text.hash(&mut meaning);
-                to.routine.is_none().then_some(to.distance).hash(&mut meaning);
+                // What is named by its address is like what has no name.
+                Stem::of(&to.name).text.bytes().for_each(|byte| meaning.write_u8(byte));
+                if to.routine.is_none() {
+                    to.distance.hash(&mut meaning);
+                }
             }
             Some(&Operand::Value(at, size)) => {
                 let bytes = &code.bytes[at.0 as usize..][..size as usize];

@@ -109,37 +109,54 @@ impl PairLayout {
                 run_of(Edit::Added, removed.end)
             };
             if added.end == range.start {
-                self.instruction(Sides::new(|_| Some(range.start)));
+                self.instruction(steps, Sides::new(|_| Some(range.start)));
             }
             range.start = added.end.max(range.start + 1);
             for _ in 0..removed.len().max(added.len()) {
-                self.instruction(Sides { before: removed.next(), after: added.next() });
+                self.instruction(steps, Sides { before: removed.next(), after: added.next() });
             }
         }
     }
 
-    /// The row of the instructions, with the source above it and the comments below.
-    fn instruction(&mut self, steps: Sides<Option<usize>>) {
-        self.remarks(steps, |row| matches!(row, Row::Source(_)));
-        steps.iter().flatten().for_each(|&step| self.row_of[step] = self.rows.len() as u32);
-        self.push(steps, None);
-        self.remarks(steps, |row| matches!(row, Row::Comment(..)));
+    /// The row of the instructions, with what each side has above and below it. Padding may be
+    /// in a row that is listed already.
+    fn instruction(&mut self, all: &[Step], steps: Sides<Option<usize>>) {
+        let own =
+            Sides::new(|side| Some(self.layouts[side].row_of(all[steps[side]?].indices[side]?)));
+        let is_above = |it: &Self, side: Side| own[side].is_some_and(|own| it.next[side] < own);
+        let row = |it: &Self, side: Side| it.layouts[side].rows.get(it.next[side]).cloned();
+        while self.push_those(steps, |it, side| {
+            is_above(it, side) && matches!(row(it, side), Some(Row::Loop(..)))
+        }) {}
+        while self.push_those(steps, is_above) {}
+        self.push_those(steps, |it, side| own[side] == Some(it.next[side]));
+        let here = self.rows.len().saturating_sub(1) as u32;
+        steps.iter().flatten().for_each(|&step| self.row_of[step] = here);
+        while self.push_those(steps, |it, side| matches!(row(it, side), Some(Row::Comment(..)))) {}
     }
 
-    fn remarks(&mut self, steps: Sides<Option<usize>>, is_one: fn(&Row) -> bool) {
-        loop {
-            let has_one = |side| self.layouts[side].rows.get(self.next[side]).is_some_and(is_one);
-            match Sides::new(|side| steps[side].filter(|_| has_one(side))) {
-                Sides { before: None, after: None } => return,
-                // One column tells of the source as it is now, wherever there is such.
-                Sides { after: None, .. }
-                    if self.is_merged && !self.layouts.after.rows.is_empty() =>
-                {
-                    self.next.before += 1;
-                }
-                steps => self.push(steps, None),
+    /// Lists the next row of each side that has a step and is `wanted`, if there is such a side.
+    fn push_those(
+        &mut self,
+        steps: Sides<Option<usize>>,
+        wanted: impl Fn(&Self, Side) -> bool,
+    ) -> bool {
+        match Sides::new(|side| steps[side].filter(|_| wanted(self, side))) {
+            Sides { before: None, after: None } => return false,
+            // Of what is gone, one column has only the instructions and the loops.
+            Sides { after: None, .. }
+                if self.is_merged
+                    && !self.layouts.after.rows.is_empty()
+                    && !matches!(
+                        self.layouts.before.rows[self.next.before],
+                        Row::Instruction(_) | Row::Loop(..)
+                    ) =>
+            {
+                self.next.before += 1;
             }
+            steps => self.push(steps, None),
         }
+        true
     }
 
     fn push(&mut self, steps: Sides<Option<usize>>, fold: Option<Range<usize>>) {
@@ -152,12 +169,13 @@ impl PairLayout {
         self.row_of[step] as usize
     }
 
-    /// The instruction that a side shows in a row.
-    pub fn instruction_in(&self, row: usize, side: Side) -> Option<usize> {
+    /// What a side shows in a row.
+    pub(super) fn shown(&self, row: usize, side: Side) -> Option<&Row> {
         let row = self.rows.get(row).filter(|row| row.steps[side].is_some())?;
-        match self.layouts[side].rows[row.rows[side]] {
-            Row::Instruction(index) => Some(index),
-            _ => None,
-        }
+        Some(&self.layouts[side].rows[row.rows[side]])
+    }
+
+    pub fn instruction_in(&self, row: usize, side: Side) -> Option<usize> {
+        if let Row::Instruction(index) = *self.shown(row, side)? { Some(index) } else { None }
     }
 }

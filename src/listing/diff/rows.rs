@@ -8,7 +8,8 @@ use crate::analysis::{Operand, Weights};
 use crate::compare::{Edit, FunctionPair, Side, Sides};
 use crate::isa::Register;
 use crate::listing::{
-    Counts, Heat, Line, Options, Painter, Role, Viewport, bar, count, describe_function, plural,
+    Counts, Heat, Line, Options, Painter, Role, Row, Viewport, bar, count, describe_function,
+    plural,
 };
 use crate::query::Weight;
 
@@ -169,7 +170,7 @@ impl<'a> PairPainter<'a> {
         if !self.layout.is_merged {
             return self.beside(Sides::new(|side| self.half(row, side)));
         }
-        let (found, indices) = (&self.layout.rows[row], self.indices(row));
+        let found = &self.layout.rows[row];
         let spine =
             if self.layout.layouts.after.rows.is_empty() { Side::Before } else { Side::After };
         let mut line = self.numbers(
@@ -177,23 +178,33 @@ impl<'a> PairPainter<'a> {
             Some(row),
         );
         line.append(self.code(found, spine));
-        if let Some((annotation, index)) = self.pair.annotation(Side::Before).zip(indices.before) {
-            if spine == Side::After && indices.after.is_none() {
-                line.space(2).append(annotation.code.text(index, self.options, None, true));
-                if let Some(remark) = annotation.code.remark(index, self.options) {
-                    line.push(Role::Faint, "  # ").push_name(Role::Faint, remark);
-                }
-            } else if let Some(operands) = self.operands(row) {
-                let was = Line::of(
-                    Role::Heat(Heat::Warm),
-                    format!("  was {}", self.earlier(row, &operands)),
-                );
-                let was = was.cut(self.width / 4);
-                line = marked(line, &operands.after).cut(self.width - was.width());
-                line.append(was);
-            }
+        let mut was = None;
+        if found.steps[spine].is_none() && found.fold.is_none() {
+            line.append(self.beyond_margin(found, Side::Before));
+        } else if let Some(operands) = self.operands(row) {
+            (line, was) = (marked(line, &operands.after), Some(self.earlier(row, &operands)));
+        } else if Side::BOTH
+            .iter()
+            .all(|&side| matches!(self.layout.shown(row, side), Some(Row::Loop(..))))
+        {
+            let texts = Sides::new(|side| self.beyond_margin(found, side).to_string());
+            was = (!texts.are_equal()).then_some(texts.before);
         }
-        line.cut(self.width)
+        let was = was.map(|was| Line::of(Role::Heat(Heat::Warm), format!("  was {was}")));
+        let was = was.unwrap_or_default().cut(self.width / 4);
+        line = line.cut(self.width - was.width());
+        line.append(was);
+        line
+    }
+
+    /// The side's row without its gutter and its label.
+    fn beyond_margin(&self, row: &PairRow, side: Side) -> Line {
+        let margin = self.code(&PairRow { steps: Sides::default(), ..row.clone() }, side).width();
+        let mut rest = Line::default();
+        for (role, glyph) in glyphs(&self.code(row, side)).skip(margin) {
+            rest.push(role, glyph.encode_utf8(&mut [0; 4]));
+        }
+        rest
     }
 
     /// One side of a row, not padded.
@@ -270,8 +281,8 @@ impl<'a> PairPainter<'a> {
             return painted;
         }
         let (mut line, gutter) = (Line::default(), 1 + layout.gutter.width());
-        let glyphs = painted.spans().flat_map(|(role, text)| text.chars().map(move |c| (role, c)));
-        for (role, glyph) in glyphs.take(gutter) {
+
+        for (role, glyph) in glyphs(&painted).take(gutter) {
             line.push(role, if FROM_ABOVE.contains(glyph) { "│" } else { " " });
         }
         line.pad_to(gutter + 1).append(painter.margin(None));
@@ -325,6 +336,10 @@ impl<'a> PairPainter<'a> {
             _ => differing.join(" "),
         }
     }
+}
+
+fn glyphs(line: &Line) -> impl Iterator<Item = (Role, char)> {
+    line.spans().flat_map(|(role, text)| text.chars().map(move |glyph| (role, glyph)))
 }
 
 /// An instruction's text, each piece with whether it is an operand that the other side does not have.

@@ -29,15 +29,16 @@ pub fn headline(comparison: &Comparison) -> Line {
         line.push_name(Role::Name, comparison.latest(row).name());
         line.push(Role::Plain, format!(" explains {part} of it"));
     } else if more + less > 0 {
-        let what = if is_all { "a larger share" } else { "more" };
-        let (verb, rest) = (
-            if more == 1 { "takes" } else { "take" },
-            if is_all { "a smaller one" } else { "less" },
-        );
-        line.push(
-            Role::Plain,
-            format!("{} {verb} {what}, and {} {rest}", plural(more, "function"), count(less)),
-        );
+        let words = if is_all { ["a larger share", "a smaller share"] } else { ["more", "less"] };
+        let parts = [more, less].into_iter().zip(words).filter(|&(number, _)| number > 0);
+        let parts = parts.map(|(number, what)| {
+            format!(
+                "{} {} {what}",
+                plural(number, "function"),
+                if number == 1 { "takes" } else { "take" }
+            )
+        });
+        line.push(Role::Plain, Vec::from_iter(parts).join(", and "));
     } else if whole.verdict == Verdict::Same {
         line.push(
             Role::Plain,

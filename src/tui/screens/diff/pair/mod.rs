@@ -39,6 +39,8 @@ const SIGNS: [(&str, &str); 4] = [
 
 struct PairScreen {
     subject: Subject,
+    /// Which of how many pairs of compilations it is.
+    position: (usize, usize),
     pair: Arc<FunctionPair>,
     /// The steps whose amounts differ, the largest difference first.
     by_change: Vec<usize>,
@@ -60,7 +62,12 @@ struct PairScreen {
 
 impl PairScreen {
     /// Starts on the largest change in cost, or else on the first change of the code.
-    fn new(subject: Subject, pair: FunctionPair, options: &Options) -> Self {
+    fn new(
+        subject: Subject,
+        position: (usize, usize),
+        pair: FunctionPair,
+        options: &Options,
+    ) -> Self {
         let by_change = pair.steps_by_change();
         let first_change = || pair.steps.iter().position(|step| step.is_change());
         Self {
@@ -68,6 +75,7 @@ impl PairScreen {
             folds: diff::unchanged_cold_code(&pair, options),
             pair: Arc::new(pair),
             subject,
+            position,
             by_change,
             layout: PairLayout::default(),
             laid_out: None,
@@ -177,8 +185,14 @@ impl Screen for PairScreen {
         Line::of(Role::Plain, " ").append(diff::pair_title(&self.pair)).clone()
     }
 
-    fn status(&self, _: &Shared) -> Line {
-        Line::of(Role::Plain, diff::describe_edits(&self.pair))
+    fn status(&self, shared: &Shared) -> Line {
+        let mut line = Line::of(Role::Plain, diff::describe_edits(&self.pair));
+        if let (nth, count @ 2..) = self.position {
+            line.push(Role::Faint, format!(" · pair {} of {count}, ", nth + 1));
+            line.push(Role::Key, shared.key(PairMove::NextCompilation))
+                .push(Role::Faint, " for the next");
+        }
+        line
     }
 
     fn signs(&self) -> &'static [(&'static str, &'static str)] {

@@ -11,22 +11,24 @@ use crate::tui::shared::Shared;
 actions! {
     pub enum PairMove => PairScreen::navigate;
     "Two listings: moving" {
-        NextChange      "c"            "the next change of the code"  [0 "next change"]
-        PreviousChange  "C"            "the previous change of the code"
-        Hottest         "H"            "the largest change in cost"
-        NextHot         "Tab"          "the next largest change in cost"  [0 "cost"]
-        PreviousHot     "Shift-Tab"    "the next larger change in cost"
-        NextLoop        "L"            "the head of the next hottest loop"  [3 "loops"]
-        Follow          "Enter Right"  "follow the jump, or compare what is called"  [1 "follow"]
-        Retrace         "Backspace"    "retrace the last move"  [4 "back"]
-        Back            "Left"         "leave the function"
-        Annotate        "a"            "annotate the function as it is after"  [6 "after"]
-        AnnotateBefore  "b"            "annotate the function as it was before"  [6 "before"]
-        Compilations    "V"            "show another compilation on one side"
-        Search          "/"            "search forward"  [2 "search"]
-        SearchBackward  "?"            "search backward"
-        NextMatch       "n"            "search again"
-        PreviousMatch   "N"            "search again in the other direction"
+        NextChange           "c"            "the next change of the code"  [0 "next change"]
+        PreviousChange       "C"            "the previous change of the code"
+        Hottest              "H"            "the largest change in cost"
+        NextHot              "Tab"          "the next largest change in cost"  [0 "cost"]
+        PreviousHot          "Shift-Tab"    "the next larger change in cost"
+        NextLoop             "L"            "the head of the next hottest loop"  [3 "loops"]
+        Follow               "Enter Right"  "follow the jump, or compare what is called"  [1 "follow"]
+        Retrace              "Backspace"    "retrace the last move"  [4 "back"]
+        Back                 "Left"         "leave the function"
+        Annotate             "a"            "annotate the function as it is after"  [6 "after"]
+        AnnotateBefore       "b"            "annotate the function as it was before"  [6 "before"]
+        NextCompilation      "]"            "the next pair of compilations of this name"
+        PreviousCompilation  "["            "the previous pair of compilations of this name"
+        Compilations         "V"            "show another compilation on one side"
+        Search               "/"            "search forward"  [2 "search"]
+        SearchBackward       "?"            "search backward"
+        NextMatch            "n"            "search again"
+        PreviousMatch        "N"            "search again in the other direction"
     }
 }
 
@@ -42,6 +44,8 @@ impl PairScreen {
         match (action, here) {
             (Do::Back, _) => shared.close(),
             (Do::Compilations, _) => self.choose_version(shared),
+            (Do::NextCompilation, _) => self.step_compilation(1, shared),
+            (Do::PreviousCompilation, _) => self.step_compilation(-1, shared),
             (Do::Annotate, _) => self.annotate(Side::After, shared),
             (Do::AnnotateBefore, _) => self.annotate(Side::Before, shared),
             (_, None) => shared.say("There is no code to move in"),
@@ -147,7 +151,7 @@ impl PairScreen {
                 };
                 let view = annotation.view.clone();
                 return match &self.subject {
-                    Subject::Row(all, _) if let Some(row) = all.row_of(side, &view, id) => {
+                    Subject::Row(all, ..) if let Some(row) = all.row_of(side, &view, id) => {
                         open(shared, all.clone(), row)
                     }
                     _ => pane::open(shared, view, id, Landing::At(offset)),

@@ -16,7 +16,8 @@ type Function = (Arc<View>, FunctionId);
 
 #[derive(Clone)]
 pub enum Subject {
-    Row(Arc<Comparison>, usize),
+    /// A row, and which of its pairs of compilations, counting round.
+    Row(Arc<Comparison>, usize, isize),
     /// Each as one run has it.
     Functions(Sides<Option<Function>>),
 }
@@ -25,15 +26,20 @@ impl Subject {
     pub(super) fn screen(self, analysis: &AnalysisOptions, options: &Options) -> PairScreen {
         let analysis = &AnalysisOptions { all_events: false, ..analysis.clone() };
         let half = |(view, id): &Function| Half::new(Annotation::of_function(view, *id, analysis));
+        let mut position = (0, 1);
         let pair = match &self {
-            Self::Row(comparison, row) => {
-                FunctionPair::of_row(comparison, comparison.row(*row), analysis)
+            Self::Row(comparison, row, nth) => {
+                let row = comparison.row(*row);
+                let pairs = comparison.compilations(row);
+                let nth = nth.rem_euclid(pairs.len() as isize) as usize;
+                position = (nth, pairs.len());
+                FunctionPair::of_row(comparison, row, pairs[nth], analysis)
             }
             Self::Functions(functions) => {
                 FunctionPair::new(functions.as_ref().map(|it| it.as_ref().map(half)))
             }
         };
-        PairScreen::new(self, pair, options)
+        PairScreen::new(self, position, pair, options)
     }
 
     /// Over the top screen, or in its place.
@@ -55,7 +61,7 @@ impl Subject {
 }
 
 pub fn open(shared: &mut Shared, comparison: Arc<Comparison>, row: usize) {
-    Subject::Row(comparison, row).open(shared, false);
+    Subject::Row(comparison, row, 0).open(shared, false);
 }
 
 fn function_of(annotation: &Annotation) -> Option<Function> {
@@ -101,6 +107,15 @@ pub fn compare_versions(shared: &mut Shared, annotation: &Annotation) {
 }
 
 impl PairScreen {
+    pub(super) fn step_compilation(&self, by: isize, shared: &mut Shared) {
+        match &self.subject {
+            Subject::Row(comparison, row, nth) if self.position.1 > 1 => {
+                Subject::Row(comparison.clone(), *row, nth + by).open(shared, true)
+            }
+            _ => shared.say("No other pair of this name has many samples"),
+        }
+    }
+
     /// Offers to show another compilation on one of the sides.
     pub(super) fn choose_version(&self, shared: &mut Shared) {
         let shown = Sides::new(|side| self.pair.annotation(side).and_then(function_of));
