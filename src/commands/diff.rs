@@ -17,6 +17,7 @@ use crate::listing::diff::{ChangeList, describe_change};
 use crate::listing::{Options, WORTH_A_WARNING};
 use crate::model::Diagnostic;
 use crate::query::View;
+use crate::tui::screens::diff::ChangeScreen;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -60,6 +61,9 @@ pub struct Args {
     all: bool,
     #[command(flatten)]
     pub common: Common,
+    /// What to call the two runs, in place of their paths.
+    #[arg(skip)]
+    pub titles: Option<[&'static str; 2]>,
 }
 
 fn growth(text: &str) -> Result<f64, &'static str> {
@@ -70,6 +74,11 @@ fn growth(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Args {
+    /// As if the two files were the only arguments.
+    pub fn of(before: PathBuf, after: PathBuf) -> Self {
+        Self { first: Some(before), second: Some(after), ..Self::default() }
+    }
+
     fn inputs(&self) -> Sides<Vec<PathBuf>> {
         let files = |several: &[PathBuf], one: &Option<PathBuf>, usual: &str| match several {
             [] => vec![one.clone().unwrap_or_else(|| usual.into())],
@@ -121,12 +130,29 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let (chosen, note) =
         args.symbol.as_deref().map(|name| choose(lead, name)).transpose()?.unwrap_or_default();
     diagnostics.extend(note.map(|note| (note, true)));
+    if session.medium == Medium::Screen {
+        let view = lead.view(Side::After).clone();
+        let caveat = diagnostics.iter().find(|(_, warns)| *warns).map(|(it, _)| it.to_string());
+        session.settings.greeting = session.settings.greeting.take().or(caveat);
+        let diagnostics = diagnostics.into_iter().map(|(diagnostic, _)| diagnostic).collect();
+        let (first, limit) = (chosen.first().copied(), args.common.select.percent_limit);
+        let screen = work(&mut session, move || {
+            ChangeScreen::new(comparisons, names, diagnostics, first, limit)
+        })?;
+        return session
+            .interface
+            .run_alone(screen, view, session.settings)
+            .map(|()| ExitCode::SUCCESS);
+    }
     let excess = args.fail_above.and_then(|limit| excess(lead, &chosen, limit));
 
-    let pair = |&index: &usize| {
-        FunctionPair::of_row(lead, &lead.rows()[index], &session.settings.analysis)
+    let pairs_of = |row| {
+        let analysis = &session.settings.analysis;
+        lead.compilations(row)
+            .into_iter()
+            .map(move |it| FunctionPair::of_row(lead, row, it, analysis))
     };
-    let pairs: Vec<_> = chosen.iter().map(pair).collect();
+    let pairs: Vec<_> = chosen.iter().map(|&index| lead.row(index)).flat_map(pairs_of).collect();
     for (pair, side) in pairs.iter().flat_map(|pair| Side::BOTH.map(|side| (pair, side))) {
         let problems = pair.annotation(side).map(|it| it.problems()).unwrap_or_default();
         diagnostics.extend(problems.into_iter().map(|it| (about(side.name(), it), true)));
@@ -193,6 +219,9 @@ fn compare_once(
 ) -> anyhow::Result<Outcome> {
     let names =
         inputs.as_ref().map(|paths| Vec::from_iter(paths.iter().map(|it| ingest::input_name(it))));
+    let names = args
+        .titles
+        .map_or(names, |[before, after]| Sides { before, after }.map(|it| vec![it.into()]));
     let mut open_all =
         |side: Side| inputs[side].iter().map(|it| open(session, it)).collect::<anyhow::Result<_>>();
     let runs: Runs = Sides { before: open_all(Side::Before)?, after: open_all(Side::After)? };
@@ -235,9 +264,21 @@ fn compare_once(
             (about(name, it.clone()), matters && rank < MENTIONED || args.common.output.verbose > 0)
         }));
     }
-    let compare = |runs| Comparison::new(runs, args.measure(), session.settings.report.relative);
-    let comparisons = events.into_iter().map(compare).collect();
+    let (measure, relative) = (args.measure(), session.settings.report.relative);
+    let compare = move |runs| Comparison::new(runs, measure, relative);
+    let comparisons = work(session, move || events.into_iter().map(compare).collect())?;
     Ok(Outcome { names, comparisons, diagnostics })
+}
+
+/// On screen, the keys that cancel are heard meanwhile.
+fn work<T: Send + 'static>(
+    session: &mut Session,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> anyhow::Result<T> {
+    match session.medium {
+        Medium::Screen => session.interface.load(&session.settings, |_| Ok(work())),
+        _ => Ok(work()),
+    }
 }
 
 /// A filter may leave nothing of one run, but the run itself must have something to compare.

@@ -6,6 +6,8 @@ use serde_json::Value;
 
 use super::{changes, edits, outcome, rows, support};
 
+const DIVIDES: [&str; 2] = ["checksum > checksum: more, changed", "main > main: same, changed"];
+
 /// A word that is the name of a run stands for its recording.
 fn run(line: &str) -> (i32, String, String) {
     let folder = Path::new("tests/data/comparisons");
@@ -49,7 +51,7 @@ fn two_runs_of_one_program_are_the_same_at_any_rate() {
 #[test]
 fn only_the_function_that_changed_has_a_verdict_and_the_rows_add_up() {
     let document = json("diff --before stages-1 stages-4 --after divide-1");
-    assert_eq!(changes(&document), ["checksum > checksum: more, changed"]);
+    assert_eq!(changes(&document), DIVIDES);
     let event = &document["events"][0];
     for (side, runs) in [("before", &["stages-1", "stages-4"][..]), ("after", &["divide-1"])] {
         let of_run = |run| json(&format!("report {run}"))["events"][0]["period"].as_u64().unwrap();
@@ -147,10 +149,7 @@ fn an_archive_stands_for_its_recording() {
     let folder = tempfile::tempdir().unwrap();
     let archive = folder.path().join("before.tar.zst").display().to_string();
     text(&format!("archive stages-1 -o {archive}"));
-    assert_eq!(
-        changes(&json(&format!("diff {archive} divide-1"))),
-        ["checksum > checksum: more, changed"]
-    );
+    assert_eq!(changes(&json(&format!("diff {archive} divide-1"))), DIVIDES);
 }
 
 #[test]
