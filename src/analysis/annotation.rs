@@ -5,11 +5,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Disassembly, Exit, Fusion, LoopId, Modelled, Modeller, Sources, Weights};
-use crate::ingest::Routine;
+use crate::ingest::{DataPlace, Routine};
 use crate::isa::Syntax;
 use crate::isa::fusion::Core;
 use crate::model::{Diagnostic, EventId, FunctionId};
-use crate::query::{View, Weight};
+use crate::query::{Accesses, View, Weight};
 
 /// The percentage of a function below which an exit is cold.
 const COLD: f64 = 1.0;
@@ -134,6 +134,21 @@ impl Annotation {
     pub fn exit_from(&self, jump: usize) -> Option<&Exit> {
         let &[edge] = &self.code.graph.edges[self.code.graph.outgoing(jump)] else { return None };
         self.cold_exit(edge.to).filter(|_| edge.to > jump)
+    }
+
+    /// The data that the instruction's samples touched, or those of the whole function.
+    pub fn data_at(&self, instruction: Option<usize>) -> Vec<(DataPlace, Accesses)> {
+        let touches = self.code.routine.function.into_iter().flat_map(|id| self.view.touches(id));
+        self.view.data_of(touches.filter(|it| instruction.is_none() || self.code.at(it.offset) == instruction))
+    }
+
+    /// As [`Self::data_at`], for each instruction that has memory samples.
+    pub fn data_by_instruction(&self) -> FxHashMap<usize, Vec<(DataPlace, Accesses)>> {
+        let mut touches = FxHashMap::<_, Vec<_>>::default();
+        for touch in self.code.routine.function.into_iter().flat_map(|id| self.view.touches(id)) {
+            self.code.at(touch.offset).into_iter().for_each(|at| touches.entry(at).or_default().push(touch));
+        }
+        touches.into_iter().map(|(at, own)| (at, self.view.data_of(own.into_iter()))).collect()
     }
 
     /// The functions of this symbol, itself included, in the order in which they were loaded.

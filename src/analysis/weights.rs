@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{BlockId, BranchCounts, Disassembly, Edge, LoopId};
 use crate::model::{Event, EventId, ObjectKind, Offset};
-use crate::query::{Call, Calls, View, Weight};
+use crate::query::{Accesses, Call, Calls, View, Weight};
 use crate::store::Table;
 
 pub struct Weights {
@@ -29,6 +29,9 @@ pub struct Weights {
     /// By instruction, the samples in what it calls.
     pub beneath: FxHashMap<usize, Weight>,
     pub branches: Option<BranchCounts>,
+    /// The memory samples by instruction, and all of them.
+    pub accesses: FxHashMap<usize, Accesses>,
+    pub all_accesses: Accesses,
     /// Whether the event's records hold every branch of this code, so that one without any was never taken.
     pub has_every_branch: bool,
 }
@@ -60,6 +63,11 @@ impl Weights {
         let blocks = code.graph.blocks.values();
         let blocks =
             blocks.map(|block| instructions[block.clone()].iter().copied().sum()).collect();
+        let (mut accesses, mut all_accesses) = (FxHashMap::<_, Accesses>::default(), Accesses::default());
+        for touch in id.into_iter().flat_map(|id| view.touches(id)) {
+            all_accesses.add(touch);
+            code.at(touch.offset).into_iter().for_each(|at| accesses.entry(at).or_default().add(touch));
+        }
         let records_all = |event: &Event| {
             let (filter, is_kernel) =
                 (&event.branch_filter, code.routine.object.kind == ObjectKind::Kernel);
@@ -77,6 +85,8 @@ impl Weights {
             instructions,
             calls,
             beneath,
+            accesses,
+            all_accesses,
             has_every_branch: view.has_branch_records() && view.event().is_some_and(records_all),
             branches: id
                 .and_then(|id| Some(BranchCounts::new(view.branches(id)?, id, &code.instructions))),

@@ -103,7 +103,9 @@ impl Printer<'_> {
         if options.locations {
             self.lines(annotation.hottest_lines(options))?;
         }
-        self.excerpt(annotation, options, 0..annotation.code.instructions.len())
+        self.excerpt(annotation, options, 0..annotation.code.instructions.len())?;
+        let data = annotation.touched_data(None);
+        self.lines(data.first().map(|_| Line::default()).into_iter().chain(data))
     }
 
     pub fn title(&mut self, annotation: &Annotation) -> io::Result<()> {

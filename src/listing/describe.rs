@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::accesses::describe_accesses;
 use super::{Heat, Line, Options, Role, count, percent, plural};
 use crate::analysis::Annotation;
 use crate::analysis::{Weights, sampled_offsets};
@@ -168,6 +169,7 @@ impl Annotation {
             facts.extend(self.describe_samples_elsewhere());
         }
         facts.extend(self.describe_tiers());
+        facts.extend(describe_accesses(&self.weights.all_accesses));
         facts.extend(self.code.compiler.clone());
         facts.extend(self.fusion.core.map(|core| core.name.to_owned()));
         facts.extend(self.code.machine.map(isa::name));

@@ -1,5 +1,6 @@
 //! Rows of role-tagged spans and gutter cells, shared by every output. Each output picks the colours.
 
+mod accesses;
 mod describe;
 pub mod diff;
 mod flame;

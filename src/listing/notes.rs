@@ -2,6 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
+use super::accesses::describe_accesses;
 use super::{Heat, Line, Painter, Role, Row, count, percent, plural};
 use crate::isa::Flow;
 use crate::isa::fusion::Verdict;
@@ -44,6 +45,7 @@ impl Painter<'_> {
             ),
             (Role::Faint, annotation.describe_exit(index)),
             (Role::Name, self.beneath_note(index)),
+            (Role::Number, annotation.weights.accesses.get(&index).and_then(describe_accesses)),
             (Role::Number, self.branch_note(index)),
             (Role::Source, self.location(index, row)),
             (Role::Faint, self.far_target(index, row)),

@@ -3,6 +3,7 @@
 //! Each query is one pass over the samples that a [`Scope`] admits, so nothing needs to be kept in
 //! step when a filter changes: a [`View`] holds the answers, and another filter is another view.
 
+mod accesses;
 mod branches;
 mod calls;
 mod filter;
@@ -23,6 +24,8 @@ mod view;
 mod weight;
 mod weight_table;
 
+pub use crate::ingest::DataPlace;
+pub use accesses::{Accesses, Touch};
 pub use branches::{Branches, Run, Taken};
 pub use calls::{Call, Calls};
 pub use filter::{Condition, Filter};

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::tree::Positions;
 use super::{
-    Branches, CallTree, Filter, Label, LabelKind, Labels, Scope, Sieve, Step, Tally, WeighedTree,
+    Branches, CallTree, Filter, Label, LabelKind, Labels, Scope, Sieve, Step, Tally, Touch, accesses, WeighedTree,
     Weight, WeightTable, names, sites, timeline,
 };
 use crate::ingest::Recording;
@@ -27,6 +27,7 @@ pub struct View {
     filtered_tree: OnceLock<Arc<WeighedTree>>,
     totals: OnceLock<WeightTable<SymbolId>>,
     branches: OnceLock<FxHashMap<FunctionId, Branches>>,
+    touches: OnceLock<FxHashMap<FunctionId, Vec<Touch>>>,
 }
 
 /// What all views of a recording have in common.
@@ -109,6 +110,7 @@ impl View {
             filtered_tree: OnceLock::new(),
             totals: OnceLock::new(),
             branches: OnceLock::new(),
+            touches: OnceLock::new(),
         }
     }
 
@@ -264,6 +266,12 @@ impl View {
     /// The function's sites that have samples, whatever the event and the filter.
     pub fn sampled_sites(&self, function: FunctionId) -> &[SiteId] {
         &self.recorded.sampled_sites.get_or_init(|| sites::sampled_sites(self.profile()))[function]
+    }
+
+    /// The function's memory samples.
+    pub fn touches(&self, function: FunctionId) -> &[Touch] {
+        let all = self.touches.get_or_init(|| accesses::by_function(&self.scope()));
+        all.get(&function).map_or(&[], Vec::as_slice)
     }
 
     pub fn branches(&self, function: FunctionId) -> Option<&Branches> {

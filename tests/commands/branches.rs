@@ -34,7 +34,10 @@ fn recording(branch_kinds: u64) -> Folder {
         &skipping,
         &[branch(0xd, 2, 10, true)],
     ];
-    let branches: Vec<_> = oldest_first.concat().into_iter().rev().collect();
+    recorded(branch_kinds, oldest_first.concat().into_iter().rev().collect())
+}
+
+fn recorded(branch_kinds: u64, branches: Vec<Branch>) -> Folder {
     let mut perf = Perf::of(Event::named("cycles").with_branches(branch_kinds));
     perf.exec(1, 7, "jit").mmap(2, 7, CODE, 0x1000, "//anon");
     for time in 10..20 {
@@ -67,4 +70,15 @@ fn branches_are_counted_and_their_runs_timed() {
 fn a_call_stack_is_no_history() {
     let folder = recording(Event::CALL_STACK);
     assert_eq!(branches(&folder), ["5 null null null null", "13 null null null null"]);
+}
+
+/// With `perf record -j any_call`, other branches lie between two records.
+#[test]
+fn records_of_some_kinds_of_branch_say_nothing_of_the_others() {
+    const ANY_CALL: u64 = 1 << 4;
+    let call = Branch { from: CODE + 0xf, to: CODE, cycles: 2, mispredicted: false };
+    let folder = recorded(ANY_CALL, vec![call, call]);
+    assert_eq!(branches(&folder), ["5 null null null null", "13 null null null null"]);
+    let text = folder.text(&["annotate"]);
+    assert!(text.contains("taken 20") && !text.contains("never") && !text.contains("IPC"), "{text}");
 }

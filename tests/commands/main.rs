@@ -5,7 +5,14 @@ pub mod support;
 
 mod annotate;
 mod branches;
+mod events;
 mod filters;
+mod flags;
+mod guards;
+mod lines;
+mod names;
+mod paths;
+mod pipes;
 mod report;
 
 use std::path::Path;
@@ -18,6 +25,20 @@ fn command(case: &str, line: &str) -> Command {
     let mut command = support::jittui(&Path::new("tests/data/recordings").join(case));
     command.args(line.split(' '));
     command
+}
+
+/// A case beside those of tests/data/recordings; its `make` says how it was made.
+const PATHS: &str = "../paths";
+
+/// What perf printed for the case [`PATHS`], squeezed, without its comments.
+fn perfs(name: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(format!("tests/data/paths/expected/{name}.txt")).unwrap();
+    rows(&text)
+}
+
+/// The squeezed lines that are neither empty nor comments.
+fn rows(text: &str) -> Vec<String> {
+    squeezed(text).into_iter().filter(|line| !line.is_empty() && !line.starts_with('#')).collect()
 }
 
 /// The exit status, the output and the warnings.

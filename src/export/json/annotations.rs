@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
 
+use super::accesses::MemorySamples;
 use super::loops::Contents;
 use super::{Diagnostic, VERSION, write};
 use crate::analysis::Annotation;
@@ -13,7 +14,7 @@ use crate::isa::fusion::Verdict;
 use crate::isa::{self, Flow};
 use crate::listing::Options;
 use crate::model;
-use crate::query::{LabelKind, Place, View};
+use crate::query::{Accesses, DataPlace, LabelKind, Place, View};
 
 /// A JSON array whose items are made while it is written.
 pub(super) struct Streamed<F>(pub F);
@@ -35,6 +36,8 @@ pub(super) struct Function {
     size: u32,
     samples: u64,
     period: u64,
+    #[serde(flatten)]
+    memory: MemorySamples,
     instructions: Vec<Instruction>,
     loops: Vec<Loop>,
 }
@@ -70,6 +73,8 @@ struct Instruction {
     beneath: Option<Beneath>,
     #[serde(skip_serializing_if = "Option::is_none")]
     exit: Option<String>,
+    #[serde(flatten)]
+    memory: Option<MemorySamples>,
 }
 
 #[derive(Serialize)]
@@ -206,6 +211,7 @@ pub(super) fn function(annotation: &Annotation) -> Function {
             contents: Contents::of(annotation, id),
         }
     };
+    let mut data = annotation.data_by_instruction();
     Function {
         symbol: routine.name.clone(),
         signature: routine.signature.clone(),
@@ -215,14 +221,15 @@ pub(super) fn function(annotation: &Annotation) -> Function {
         size: routine.size,
         samples: annotation.weights.function.samples,
         period: annotation.weights.function.period,
+        memory: MemorySamples::new(&annotation.weights.all_accesses, annotation.data_at(None)),
         instructions: (0..annotation.code.instructions.len())
-            .map(|index| instruction(annotation, index))
+            .map(|index| instruction(annotation, index, data.remove(&index).unwrap_or_default()))
             .collect(),
         loops: loops.ids().rev().map(of_loop).collect(),
     }
 }
 
-fn instruction(annotation: &Annotation, index: usize) -> Instruction {
+fn instruction(annotation: &Annotation, index: usize, data: Vec<(DataPlace, Accesses)>) -> Instruction {
     let options = &Options::default();
     let decoded = &annotation.code.instructions[index];
     let weight = annotation.weights.instructions[index];
@@ -278,6 +285,7 @@ fn instruction(annotation: &Annotation, index: usize) -> Instruction {
             .get(&index)
             .map(|it| Beneath { samples: it.samples, period: it.period }),
         exit: annotation.describe_exit(index),
+        memory: annotation.weights.accesses.get(&index).map(|it| MemorySamples::new(it, data)),
         ipc: branches.and_then(|branches| branches.ipc(index)),
     }
 }

@@ -1,5 +1,6 @@
 //! JSON for scripts. These types are the format: fields may be added, but never renamed.
 
+mod accesses;
 mod annotations;
 mod diff;
 mod loops;

@@ -1,0 +1,43 @@
+//! Memory samples in words.
+
+use super::{Heat, Line, Role, count};
+use crate::analysis::Annotation;
+use crate::query::Accesses;
+
+/// The rest is left to the list of data.
+const SOURCES_NAMED: usize = 3;
+
+/// `latency 117, L3 60%, L1 40%`, if the samples tell either.
+pub(super) fn describe_accesses(accesses: &Accesses) -> Option<String> {
+    let latency = accesses.mean_latency().map(|mean| format!("latency {mean:.0}"));
+    let source = |(name, samples): (&str, u64)| match 100.0 * samples as f64 / accesses.samples as f64 {
+        100.0.. => name.to_owned(),
+        share => format!("{name} {share:.0}%"),
+    };
+    let sources = accesses.sources().into_iter().take(SOURCES_NAMED).map(source);
+    let words = Vec::from_iter(latency.into_iter().chain(sources));
+    (!words.is_empty()).then(|| words.join(", "))
+}
+
+impl Annotation {
+    /// The data that the instruction's samples touched, or those of the whole function, under column
+    /// titles. Nothing if they have no addresses. This looks up each address.
+    pub fn touched_data(&self, instruction: Option<usize>) -> Vec<Line> {
+        let places = self.data_at(instruction);
+        let all: u64 = places.iter().map(|(_, accesses)| accesses.samples).sum();
+        let titles = Line::of(Role::Faint, " Percent  Samples  Data");
+        let rows = places.iter().map(|(place, accesses)| {
+            let share = 100.0 * accesses.samples as f64 / all as f64;
+            let mut line = Line::default();
+            line.right(Role::Heat(Heat::of(share)), format!("{share:.2}"), 8);
+            line.right(Role::Plain, count(accesses.samples), 9).space(2);
+            if let Some(symbol) = &place.symbol {
+                line.push_name(Role::Name, symbol).push(Role::Faint, " in ");
+            }
+            line.push(Role::Plain, &place.mapping).space(2);
+            line.push(Role::Number, describe_accesses(accesses).unwrap_or_default());
+            line.trimmed()
+        });
+        [titles].into_iter().filter(|_| all > 0).chain(rows).collect()
+    }
+}

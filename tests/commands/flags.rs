@@ -1,0 +1,129 @@
+//! The flags that scripts use, against what perf prints for them, and what is said of a flag without effect.
+
+use crate::support::Folder;
+use crate::{PATHS, perfs, rows, run, text};
+
+/// The rows of the program's own functions, in any order, without the padding around a separator.
+fn own(rows: Vec<String>) -> Vec<String> {
+    let names = ["leaf", "second", "often", "seldom", "twice", "worker", "main"];
+    let is_own = |row: &String| names.iter().any(|name| row.ends_with(&format!("[.] {name}")));
+    let own = rows.into_iter().filter(is_own).map(|row| row.replace(" ;", ";").replace("; ", ";"));
+    let mut own = Vec::from_iter(own);
+    own.sort();
+    assert!(own.len() > 1);
+    own
+}
+
+#[test]
+fn perfs_columns_have_perfs_values() {
+    for (flags, name) in [
+        ("--no-children -F overhead,sample,period,comm,sym", "fields"),
+        ("-t ; --sort sym", "separator"),
+        ("--max-stack 3 -F overhead_children,sym", "max-stack"),
+    ] {
+        assert_eq!(own(rows(&text(PATHS, &format!("report {flags}")))), own(perfs(name)), "{flags}");
+    }
+}
+
+#[test]
+fn a_separator_may_be_a_tab_and_stands_in_no_field() {
+    assert!(text(PATHS, "report -q -F sample,sym -t \t").starts_with("172\t[.] leaf\n"));
+    assert!(text(PATHS, "report -q -F sample,sym -t e").starts_with("172e[.] l.af\n"));
+}
+
+#[test]
+fn the_hierarchy_has_perfs_rows() {
+    let without_samples = |row: &String| {
+        let words = Vec::from_iter(row.split(' '));
+        format!("{} {}", words[0], words[words.len() - 1])
+    };
+    let ours = rows(&text(PATHS, "report --hierarchy"));
+    assert!(ours.iter().map(without_samples).eq(perfs("hierarchy").iter().map(without_samples)));
+    assert_eq!(ours[2], "77.13% 172 leaf");
+}
+
+#[test]
+fn each_threads_count_is_perfs() {
+    assert!(rows(&text(PATHS, "report -T")).ends_with(&perfs("threads")));
+    assert!(run("x86-skvm", "report -T").2.contains("perf record -s"));
+}
+
+/// `second` runs only beside the main thread, which also runs alone.
+#[test]
+fn a_thread_that_never_runs_alone_has_less_of_the_latency() {
+    let listed = rows(&text(PATHS, "report --no-children -F latency,overhead,sym"));
+    let share = |word: &str| word.trim_end_matches('%').parse::<f64>().unwrap();
+    let shares = |row: &String| Vec::from_iter(row.split(' ').take(2).map(share));
+    let (leaf, second) = (shares(&listed[0]), shares(&listed[1]));
+    assert!(second[0] < second[1] && (leaf[0] + second[0] - 100.0).abs() < 0.02, "{listed:?}");
+    let (status, _, err) = run("x86-skvm", "report --latency");
+    assert!(status == 1 && err.contains("--switch-events"), "{err}");
+}
+
+#[test]
+fn a_word_that_is_no_file_filters_the_symbols() {
+    for line in ["report seco", "report -i perf.data seco"] {
+        let listed = rows(&text(PATHS, line));
+        assert!(listed.len() == 1 && listed[0].ends_with("second"), "{listed:?}");
+    }
+    assert!(run(PATHS, "report other.data").2.contains("other.data does not exist"));
+}
+
+#[test]
+fn whole_paths_are_shown_on_request() {
+    for line in ["report -v", "report --full-paths -s srcline", "annotate -l -P"] {
+        assert!(text(PATHS, line).contains("/opt/demo/paths/paths"), "{line}");
+    }
+}
+
+#[test]
+fn a_flag_without_effect_is_named() {
+    for (line, flag) in [
+        ("report --json -g", "-g"),
+        ("report --json --header", "--header"),
+        ("report --inline", "--inline"),
+        ("report -M intel", "-M"),
+        ("report --sort comm --group", "--group"),
+        ("report --folded --sort dso", "--sort"),
+        ("report --stdio-color always", "--stdio-color"),
+        ("report -i paths --tid 1", "--tid"),
+        ("annotate --threshold 5", "--threshold"),
+        ("annotate leaf --percent-limit 5", "--percent-limit"),
+    ] {
+        let (status, _, err) = run(PATHS, line);
+        assert!(status == 0 && err.contains(&format!("{flag} has no effect")), "{line}: {err}");
+    }
+    assert!(!run(PATHS, "report -g --inline").2.contains("no effect"));
+}
+
+#[test]
+fn annotate_says_that_there_are_more_functions() {
+    assert!(run(PATHS, "annotate -d paths").2.contains("--all also prints 1 colder function"));
+    assert!(!run(PATHS, "annotate -S leaf").2.contains("--all"));
+}
+
+#[test]
+fn what_stays_perfs_names_the_command_to_run() {
+    for (line, command) in [
+        ("stat ls", "`perf stat`"),
+        ("buildid-list", "`perf buildid-list`"),
+        ("report -D", "`perf report -D`"),
+        ("annotate --objdump=x", "`perf annotate --objdump`"),
+        ("report --sort parent", "`perf report --sort parent`"),
+    ] {
+        let (status, _, err) = run(PATHS, line);
+        assert!(status == 2 && err.contains(command), "{line}: {err}");
+    }
+}
+
+#[test]
+fn a_recording_that_is_named_like_a_command_still_opens() {
+    let recording = std::fs::read("tests/data/paths/perf.data").unwrap();
+    for word in ["diff", "loops", "script", "top", "stat"] {
+        let out = Folder::default().and(word, &recording).text(&[word, "--stdio"]);
+        assert!(out.starts_with("# cpu-clock:u · 223 samples"), "{word}: {out}");
+    }
+    // A program of that name is no recording.
+    let folder = Folder::with(&recording).and("loops", std::fs::read("tests/data/paths/paths").unwrap());
+    assert!(folder.json(&["loops", "--json"])["loops"].is_array());
+}
