@@ -58,11 +58,16 @@ impl Annotation {
     /// The same function in another view of its recording, or of a later state of that. It is
     /// decoded again only if it must be.
     pub fn again(&self, view: Arc<View>, options: AnalysisOptions) -> Self {
-        let holds = view.is_of_same_recording(&self.view) || self.code.holds_for(&view);
+        let is_same = view.is_of_same_recording(&self.view);
+        let earlier = &self.code.routine;
+        let routine =
+            if is_same { earlier.clone() } else { view.recording().same_routine(earlier) };
+        let is_alike = (routine.function, routine.size) == (earlier.function, earlier.size);
+        let holds = is_same || is_alike && self.code.holds_for(&view);
         if holds && options.syntax == self.code.syntax {
             Self::of(view, self.code.clone(), options, Some(self))
         } else {
-            Self::new(view, self.code.routine.clone(), options)
+            Self::new(view, routine, options)
         }
     }
 
@@ -139,14 +144,19 @@ impl Annotation {
     /// The data that the instruction's samples touched, or those of the whole function.
     pub fn data_at(&self, instruction: Option<usize>) -> Vec<(DataPlace, Accesses)> {
         let touches = self.code.routine.function.into_iter().flat_map(|id| self.view.touches(id));
-        self.view.data_of(touches.filter(|it| instruction.is_none() || self.code.at(it.offset) == instruction))
+        self.view.data_of(
+            touches.filter(|it| instruction.is_none() || self.code.at(it.offset) == instruction),
+        )
     }
 
     /// As [`Self::data_at`], for each instruction that has memory samples.
     pub fn data_by_instruction(&self) -> FxHashMap<usize, Vec<(DataPlace, Accesses)>> {
         let mut touches = FxHashMap::<_, Vec<_>>::default();
         for touch in self.code.routine.function.into_iter().flat_map(|id| self.view.touches(id)) {
-            self.code.at(touch.offset).into_iter().for_each(|at| touches.entry(at).or_default().push(touch));
+            self.code
+                .at(touch.offset)
+                .into_iter()
+                .for_each(|at| touches.entry(at).or_default().push(touch));
         }
         touches.into_iter().map(|(at, own)| (at, self.view.data_of(own.into_iter()))).collect()
     }

@@ -63,10 +63,13 @@ impl Weights {
         let blocks = code.graph.blocks.values();
         let blocks =
             blocks.map(|block| instructions[block.clone()].iter().copied().sum()).collect();
-        let (mut accesses, mut all_accesses) = (FxHashMap::<_, Accesses>::default(), Accesses::default());
+        let (mut accesses, mut all_accesses) =
+            (FxHashMap::<_, Accesses>::default(), Accesses::default());
         for touch in id.into_iter().flat_map(|id| view.touches(id)) {
             all_accesses.add(touch);
-            code.at(touch.offset).into_iter().for_each(|at| accesses.entry(at).or_default().add(touch));
+            code.at(touch.offset)
+                .into_iter()
+                .for_each(|at| accesses.entry(at).or_default().add(touch));
         }
         let records_all = |event: &Event| {
             let (filter, is_kernel) =

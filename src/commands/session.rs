@@ -87,6 +87,7 @@ impl<'a> Session<'a> {
                 input,
                 search: common.find.clone().into(),
                 stacks: true,
+                mangled: show.no_demangle,
                 wait_for_downloads: medium != Medium::Screen,
                 ..Request::default()
             },

@@ -10,10 +10,11 @@ const SOURCES_NAMED: usize = 3;
 /// `latency 117, L3 60%, L1 40%`, if the samples tell either.
 pub(super) fn describe_accesses(accesses: &Accesses) -> Option<String> {
     let latency = accesses.mean_latency().map(|mean| format!("latency {mean:.0}"));
-    let source = |(name, samples): (&str, u64)| match 100.0 * samples as f64 / accesses.samples as f64 {
-        100.0.. => name.to_owned(),
-        share => format!("{name} {share:.0}%"),
-    };
+    let source =
+        |(name, samples): (&str, u64)| match 100.0 * samples as f64 / accesses.samples as f64 {
+            100.0.. => name.to_owned(),
+            share => format!("{name} {share:.0}%"),
+        };
     let sources = accesses.sources().into_iter().take(SOURCES_NAMED).map(source);
     let words = Vec::from_iter(latency.into_iter().chain(sources));
     (!words.is_empty()).then(|| words.join(", "))

@@ -90,13 +90,12 @@ pub fn describe_place(view: &View, place: &Place, whole: Weight) -> Line {
 /// What each thread counted of each event, as perf's `-T` has it.
 pub fn thread_counts(view: &View) -> Vec<Line> {
     let profile = view.profile();
-    let counts: &[(crate::model::Pid, crate::model::Tid, EventId, u64)] = &[];
     let mut threads = BTreeMap::<_, BTreeMap<EventId, u64>>::new();
-    for &(pid, tid, event, value) in counts {
+    for &(pid, tid, event, value) in &profile.thread_counts {
         let sum = threads.entry((pid, tid)).or_default().entry(event).or_default();
         *sum = sum.saturating_add(value);
     }
-    let events = BTreeSet::from_iter(counts.iter().map(|&(.., event, _)| event));
+    let events = BTreeSet::from_iter(profile.thread_counts.iter().map(|&(.., event, _)| event));
     let row = |start: String, cell: &dyn Fn(EventId) -> String| {
         let mut line = Line::of(Role::Plain, start);
         for &event in &events {

@@ -24,7 +24,8 @@ pub(super) fn by_function(scope: &Scope) -> FxHashMap<FunctionId, Vec<Touch>> {
         return functions;
     };
     scope.for_each(|index, sample| {
-        let (site, pid) = (scope.profile.sites[sample.site], scope.profile.threads[sample.thread].pid);
+        let (site, pid) =
+            (scope.profile.sites[sample.site], scope.profile.threads[sample.thread].pid);
         let touch = |access| Touch { offset: site.offset, access, pid, time: sample.time };
         functions.entry(site.function).or_default().extend(samples.access(index).map(touch));
     });
@@ -67,7 +68,10 @@ impl Accesses {
 
 impl View {
     /// The data that `touches` have addresses of, by symbol or mapping; the most sampled first.
-    pub fn data_of<'a>(&self, touches: impl Iterator<Item = &'a Touch>) -> Vec<(DataPlace, Accesses)> {
+    pub fn data_of<'a>(
+        &self,
+        touches: impl Iterator<Item = &'a Touch>,
+    ) -> Vec<(DataPlace, Accesses)> {
         let mut places = BTreeMap::<_, Accesses>::new();
         for touch in touches {
             let Some(address) = touch.access.address else { continue };

@@ -13,7 +13,7 @@ pub struct Latency {
 impl Latency {
     /// Each period is divided by the number of threads that ran at its time, as `perf report --latency` does.
     pub fn new(view: &View, parts: &[Part], relative: bool) -> Self {
-        let (keys, steps) = (view.keys(parts), &[] as &[(crate::model::Time, u32)]);
+        let (keys, steps) = (view.keys(parts), &view.profile().parallelism);
         let (scope, mut latency) = (view.scope(), Self::default());
         for sample in scope.samples().into_iter().flat_map(|samples| samples.iter()) {
             let before = &steps[..steps.partition_point(|&(since, _)| since <= sample.time)];

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::tree::Positions;
 use super::{
-    Branches, CallTree, Filter, Label, LabelKind, Labels, Scope, Sieve, Step, Tally, Touch, accesses, WeighedTree,
-    Weight, WeightTable, names, sites, timeline,
+    Branches, CallTree, Filter, Label, LabelKind, Labels, Scope, Sieve, Step, Tally, Touch,
+    WeighedTree, Weight, WeightTable, accesses, names, sites, timeline,
 };
 use crate::ingest::Recording;
 use crate::model::{Event, EventId, FunctionId, ObjectId, Profile, SiteId, SymbolId, Time};

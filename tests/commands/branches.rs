@@ -80,5 +80,8 @@ fn records_of_some_kinds_of_branch_say_nothing_of_the_others() {
     let folder = recorded(ANY_CALL, vec![call, call]);
     assert_eq!(branches(&folder), ["5 null null null null", "13 null null null null"]);
     let text = folder.text(&["annotate"]);
-    assert!(text.contains("taken 20") && !text.contains("never") && !text.contains("IPC"), "{text}");
+    assert!(
+        text.contains("taken 20") && !text.contains("never") && !text.contains("IPC"),
+        "{text}"
+    );
 }

@@ -68,17 +68,21 @@ fn unknown_code_is_not_passed_over_for_a_cold_function() {
 
     let folder = recording(&[("cpu-clock", &[(UNKNOWN, 6), (EARLY, 4)])]);
     assert!(folder.text(&["annotate"]).starts_with("early"));
-    assert!(warnings(&folder, &["annotate"]).contains("unknown code in [jit] has more samples: 60.0%"));
+    assert!(
+        warnings(&folder, &["annotate"]).contains("unknown code in [jit] has more samples: 60.0%")
+    );
 }
 
 #[test]
 fn an_event_with_few_samples_has_its_totals_beside_a_large_one() {
-    let mut perf = Perf::new("x86_64", Endian::Little, &[Event::named("many"), Event::named("few")]);
+    let mut perf =
+        Perf::new("x86_64", Endian::Little, &[Event::named("many"), Event::named("few")]);
     perf.exec(1, 7, "jit").mmap(2, 7, EARLY, 0x1000, "//anon");
     for n in 0..300 {
         perf.sample(Sample::at(10, 7, EARLY + n).called_from(&[EARLY + 0x400 + n]));
     }
-    let recursive = Sample::at(11, 7, EARLY).called_from(&[EARLY + 0x401, EARLY + 1, EARLY + 0x402]);
+    let recursive =
+        Sample::at(11, 7, EARLY).called_from(&[EARLY + 0x401, EARLY + 1, EARLY + 0x402]);
     perf.sample(Sample { event: 1, ..recursive });
     let map = "1000 400 inner\n1400 400 outer\n";
     let report = Folder::with(perf.file()).and("perf-7.map", map).report(&["--event", "few"]).0;

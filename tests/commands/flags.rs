@@ -21,7 +21,11 @@ fn perfs_columns_have_perfs_values() {
         ("-t ; --sort sym", "separator"),
         ("--max-stack 3 -F overhead_children,sym", "max-stack"),
     ] {
-        assert_eq!(own(rows(&text(PATHS, &format!("report {flags}")))), own(perfs(name)), "{flags}");
+        assert_eq!(
+            own(rows(&text(PATHS, &format!("report {flags}")))),
+            own(perfs(name)),
+            "{flags}"
+        );
     }
 }
 
@@ -124,6 +128,7 @@ fn a_recording_that_is_named_like_a_command_still_opens() {
         assert!(out.starts_with("# cpu-clock:u · 223 samples"), "{word}: {out}");
     }
     // A program of that name is no recording.
-    let folder = Folder::with(&recording).and("loops", std::fs::read("tests/data/paths/paths").unwrap());
+    let folder =
+        Folder::with(&recording).and("loops", std::fs::read("tests/data/paths/paths").unwrap());
     assert!(folder.json(&["loops", "--json"])["loops"].is_array());
 }

@@ -30,7 +30,10 @@ fn an_inlined_function_has_a_row_and_its_places() {
         assert_eq!(listed[2..4], ["72.65% 162 leaf paths.c:15", "20.18% 45 second paths.c:21"]);
     }
     let document = json(PATHS, "annotate mix");
-    assert_eq!([&document["places"][1]["symbol"], &document["functions"][1]["symbol"]], ["second"; 2]);
+    assert_eq!(
+        [&document["places"][1]["symbol"], &document["functions"][1]["symbol"]],
+        ["second"; 2]
+    );
 }
 
 #[test]
@@ -48,5 +51,8 @@ fn the_data_that_an_instruction_touched_goes_by_symbol_or_mapping() {
     assert_eq!(store["samples"], perfs("faults").len());
     let data = items(&store["data"]).iter().map(|it| format!("{} {}", it["symbol"], it["samples"]));
     assert_eq!(Vec::from_iter(data), ["null 40", "\"table\" 24"]);
-    assert!(rows(&text(PATHS, "annotate -i faults.data touch")).contains(&"37.50 24 table in paths".into()));
+    assert!(
+        rows(&text(PATHS, "annotate -i faults.data touch"))
+            .contains(&"37.50 24 table in paths".into())
+    );
 }

@@ -24,7 +24,8 @@ fn a_function_is_found_by_any_of_its_names() {
         ("scan.cold", &[52]),
     ] {
         let document = json(OVERLOADS, &format!("annotate {name}"));
-        let found = Vec::from_iter(items(&document["functions"]).iter().map(|it| it["samples"].clone()));
+        let found =
+            Vec::from_iter(items(&document["functions"]).iter().map(|it| it["samples"].clone()));
         assert_eq!(found, samples, "{name}");
     }
     assert_eq!(json(OVERLOADS, "report -S parse(double)")["events"][0]["samples"], 104);
@@ -44,7 +45,8 @@ fn jit(functions: &[(&str, u64)]) -> Folder {
 
 #[test]
 fn a_list_of_names_may_have_commas_in_them_or_be_a_file() {
-    let folder = jit(&[("f(int, int)", 1), ("operator<", 2), ("g", 4), ("h", 8)]).and("names", "g\r\n\r\nh\r\n");
+    let folder = jit(&[("f(int, int)", 1), ("operator<", 2), ("g", 4), ("h", 8)])
+        .and("names", "g\r\n\r\nh\r\n");
     for (list, samples) in [("f(int, int),g", 5), ("operator<,h", 10), ("file://names", 12)] {
         assert_eq!(folder.report(&["-S", list]).0["events"][0]["samples"], samples, "{list}");
     }

@@ -51,7 +51,8 @@ fn the_two_calls_of_one_caller_are_apart_by_address_and_by_line() {
 #[test]
 fn folded_paths_are_perfs() {
     let from_the_program = |rows: Vec<String>| {
-        let split = |row: &String| Some((row.split_once(' ')?.0.into(), row.split_once(';')?.1.into()));
+        let split =
+            |row: &String| Some((row.split_once(' ')?.0.into(), row.split_once(';')?.1.into()));
         rows.iter().filter_map(split).collect::<Vec<(String, String)>>()
     };
     let ours = rows(&text(PATHS, "report --no-children -g folded,0,caller,count"));

@@ -44,12 +44,13 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         || paths.is_some()
         || args.folded
         || args.diagnostics;
+    (request.max_stack, request.latency) = (args.max_stack, options.latency);
     session.settings.report = options.clone();
     session.settings.direction = paths.map(|paths| paths.direction).unwrap_or_default();
     args.title.iter().for_each(|title| session.settings.name.clone_from(title));
     let view = session.open(args.inline)?;
     ensure!(
-        !options.latency,
+        !options.latency || !view.profile().parallelism.is_empty(),
         "{} does not say when its threads ran; record with perf record --switch-events",
         session.settings.name
     );
@@ -162,7 +163,7 @@ fn print_text(
     views.sort_by_key(|other| other.event != view.event);
     let reports = Vec::from_iter(views.into_iter().map(|view| Report::new(view, options.clone())));
     session.warn_if_empty(view, reports.iter().all(|report| report.entries.is_empty()));
-    if args.threads {
+    if args.threads && view.profile().thread_counts.is_empty() {
         session.warn("-T prints nothing, since no thread has counts; record with perf record -s");
     }
     session.print(|printer| {

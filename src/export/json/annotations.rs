@@ -229,7 +229,11 @@ pub(super) fn function(annotation: &Annotation) -> Function {
     }
 }
 
-fn instruction(annotation: &Annotation, index: usize, data: Vec<(DataPlace, Accesses)>) -> Instruction {
+fn instruction(
+    annotation: &Annotation,
+    index: usize,
+    data: Vec<(DataPlace, Accesses)>,
+) -> Instruction {
     let options = &Options::default();
     let decoded = &annotation.code.instructions[index];
     let weight = annotation.weights.instructions[index];
