@@ -43,15 +43,14 @@ fn recording_is_piped_in() -> bool {
         return false;
     }
     let (stdin, has_other) = (io::stdin(), Path::new(USUAL).exists());
+    let is_ready =
+        || poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], POLL_MILLISECONDS) == Ok(1);
     let mut last_stir = Instant::now();
-    loop {
-        if poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], POLL_MILLISECONDS) == Ok(1) {
-            return peek().is_ok_and(starts_as_recording);
-        }
+    while !is_ready() {
         let writers = writers();
         if writers.iter().any(|writer| writer.is_about_to_write || !has_other) {
             last_stir = Instant::now();
-        } else if last_stir.elapsed() > GRACE {
+        } else if last_stir.elapsed() > GRACE && !is_ready() {
             if !writers.is_empty() {
                 warn(format_args!(
                     "standard input is silent, so {USUAL} is read; -i - waits for it"
@@ -60,6 +59,7 @@ fn recording_is_piped_in() -> bool {
             return false;
         }
     }
+    peek().is_ok_and(starts_as_recording)
 }
 
 /// A copy of the first bytes in standard input, which keeps them.

@@ -47,7 +47,7 @@ fn a_view_without_samples_names_the_events_that_have_some() {
         recording(&[("cpu-clock", &[(EARLY, 5)]), ("page-faults", &[(LATE, 60)]), ("dummy", &[])]);
     let title = folder.text(&["annotate", "late"]);
     assert!(title.contains("0 samples · 60 samples of page-faults"), "{title}");
-    let document = folder.json(&["annotate", "late", "--json"]);
+    let document = folder.json(&["annotate", "late"]);
     assert_eq!(document["event"], "cpu-clock");
     assert!(document["diagnostics"].to_string().contains("60 samples of page-faults"));
     for flags in [&["--event", "dummy"][..], &["--event", "cpu-clock", "-S", "late"]] {

@@ -1,6 +1,6 @@
 //! The flags that scripts use, against what perf prints for them, and what is said of a flag without effect.
 
-use crate::support::Folder;
+use crate::support::{Folder, Perf};
 use crate::{PATHS, perfs, rows, run, text};
 
 /// The rows of the program's own functions, in any order, without the padding around a separator.
@@ -52,14 +52,23 @@ fn each_threads_count_is_perfs() {
     assert!(run("x86-skvm", "report -T").2.contains("perf record -s"));
 }
 
-/// `second` runs only beside the main thread, which also runs alone.
+/// Two threads have 6 samples side by side, and then one has 3 alone.
 #[test]
-fn a_thread_that_never_runs_alone_has_less_of_the_latency() {
-    let listed = rows(&text(PATHS, "report --no-children -F latency,overhead,sym"));
-    let share = |word: &str| word.trim_end_matches('%').parse::<f64>().unwrap();
-    let shares = |row: &String| Vec::from_iter(row.split(' ').take(2).map(share));
-    let (leaf, second) = (shares(&listed[0]), shares(&listed[1]));
-    assert!(second[0] < second[1] && (leaf[0] + second[0] - 100.0).abs() < 0.02, "{listed:?}");
+fn latency_divides_a_period_between_the_threads_that_ran() {
+    const SWITCH: u32 = 14;
+    const OUT: u16 = 1 << 13;
+    const FIRST_EVENT: u64 = 100;
+    let mut perf = Perf::default();
+    perf.exec(1, 7, "jit").mmap(2, 7, 0x1000, 0x1000, "//anon");
+    for (time, tid, misc) in [(3, 7, 0), (4, 8, 0), (20, 8, OUT)] {
+        let identity = perf.bytes().u32s(&[7, tid]).u64s(&[time, 0, FIRST_EVENT]);
+        perf.record(SWITCH, misc, identity);
+    }
+    (10..16).for_each(|time| _ = perf.hit(time, 7, 0x1000));
+    (30..33).for_each(|time| _ = perf.hit(time, 7, 0x1010));
+    let folder = Folder::with(perf.file()).and("perf-7.map", "1000 10 together\n1010 10 alone\n");
+    let listed = rows(&folder.text(&["report", "-F", "latency,overhead,sym"]));
+    assert_eq!(listed, ["50.00% 66.67% [.] together", "50.00% 33.33% [.] alone"]);
     let (status, _, err) = run("x86-skvm", "report --latency");
     assert!(status == 1 && err.contains("--switch-events"), "{err}");
 }
@@ -130,5 +139,5 @@ fn a_recording_that_is_named_like_a_command_still_opens() {
     // A program of that name is no recording.
     let folder =
         Folder::with(&recording).and("loops", std::fs::read("tests/data/paths/paths").unwrap());
-    assert!(folder.json(&["loops", "--json"])["loops"].is_array());
+    assert!(folder.json(&["loops"])["loops"].is_array());
 }

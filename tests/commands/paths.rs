@@ -6,7 +6,7 @@ use crate::{PATHS, perfs, rows, run, text};
 fn under_leaf(words: &str) -> Vec<String> {
     let all = rows(&text(PATHS, &format!("report -S leaf --no-children -g {words}")));
     let own = all.into_iter().skip(1).filter(|row| row.contains(" paths "));
-    own.map(|row| row.replace(" paths", "")).collect()
+    own.map(|row| row.replacen(" paths", "", 1)).collect()
 }
 
 #[test]
