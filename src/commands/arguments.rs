@@ -229,7 +229,7 @@ pub struct Show {
     source: bool,
     /// Show no source lines
     #[arg(long)]
-    no_source: bool,
+    pub no_source: bool,
     /// Show file and line beside the instructions, and in text the hottest lines first
     #[arg(short = 'l', long)]
     print_line: bool,

@@ -4,11 +4,14 @@ use std::io;
 use std::path::PathBuf;
 
 use super::arguments::Common;
+use super::html;
 use super::output::print;
 use super::session::{Medium, Session};
 use crate::analysis::Modeller;
+use crate::export::html::Focus;
 use crate::export::{Printer, json};
 use crate::listing::{LoopList, WORTH_A_WARNING};
+use crate::tui::Start;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -28,12 +31,16 @@ pub struct Args {
     #[arg(long)]
     model: bool,
     #[command(flatten)]
+    html: html::Flag,
+    #[command(flatten)]
     common: Common,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let mut session = Session::new(&args.common, args.input.clone().or(args.file.clone()), true)?;
-    if session.medium != Medium::Screen {
+    args.html.check()?;
+    let input = args.input.clone().or_else(|| args.file.clone());
+    let mut session = Session::new(&args.common, input, args.html.is_given())?;
+    if session.medium != Medium::Screen && !args.html.is_given() {
         let flags = args.common.show.of_annotations().into_iter();
         let unused = flags.filter(|&(_, flag)| flag != "--cpuid" || !args.model);
         session.unheeded(unused, "only `jittui annotate` shows code");
@@ -41,8 +48,14 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let settings = &mut session.settings;
     (settings.request.stacks, settings.request.branches) = (settings.analysis.calls, true);
     settings.analysis.modeller = args.model.then(Modeller::default);
-    settings.analysis.all_events |= args.common.select.event.is_none();
+    settings.request.stacks |= args.html.is_given();
     let view = session.open(false)?;
+    if args.html.is_given() {
+        return args.html.save_profile(&session, &view, Focus::Loops);
+    } else if session.medium == Medium::Screen {
+        return session.interact(view, Start::Loops);
+    }
+    session.settings.analysis.all_events |= args.common.select.event.is_none();
     let settings = &session.settings;
     let mut list = LoopList::new(view.clone(), &settings.analysis, &settings.report);
     session.warn_about(&view, WORTH_A_WARNING);

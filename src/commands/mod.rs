@@ -5,6 +5,7 @@ mod archive;
 mod arguments;
 mod demo;
 mod diff;
+mod html;
 mod input;
 mod loading;
 mod loops;

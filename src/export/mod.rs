@@ -2,6 +2,7 @@
 
 mod diff;
 mod hot_regions;
+pub mod html;
 pub mod json;
 mod text;
 

@@ -54,7 +54,8 @@ impl Linkage {
         let stored = image.bytes_from(section.address).map_or(0, <[u8]>::len) as u64;
         let end = section.address.saturating_add(stored.min(section.size));
         let mut stubs: Vec<Stub> = Vec::new();
-        let found = (section.address..end).step_by(4).filter_map(|start| starting_at(image, start, got));
+        let found =
+            (section.address..end).step_by(4).filter_map(|start| starting_at(image, start, got));
         for mut stub in found.filter(|stub| self.slots.contains_key(&stub.slot)) {
             if let Some(last) =
                 stubs.last_mut().filter(|last| stub.start - last.start < last.size.into())

@@ -9,10 +9,12 @@ use std::sync::Arc;
 use anyhow::bail;
 
 use super::arguments::Common;
+use super::html;
 use super::output::{print, say};
 use super::session::{Medium, Session};
 use crate::analysis::{AnalysisOptions, Annotation, Modeller};
 use crate::export::Printer;
+use crate::export::html::Focus;
 use crate::export::json::{self, Listed};
 use crate::listing::{
     self, PLACE_TITLES, Regions, WORTH_A_WARNING, parse_percent, percent, plural,
@@ -51,7 +53,7 @@ pub struct Args {
     #[arg(long)]
     all: bool,
     /// The hottest stretches of code in the whole profile
-    #[arg(long)]
+    #[arg(long, conflicts_with = "html")]
     hot_regions: bool,
     /// In text and JSON too, show the time beneath each call
     #[arg(short = 'g', long)]
@@ -66,6 +68,8 @@ pub struct Args {
     #[arg(long, hide = true)]
     skip_missing: bool,
     #[command(flatten)]
+    html: html::Flag,
+    #[command(flatten)]
     common: Common,
 }
 
@@ -76,7 +80,8 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let mut session = Session::new(&args.common, args.input.clone(), false)?;
+    args.html.check()?;
+    let mut session = Session::new(&args.common, args.input.clone(), args.html.is_given())?;
     session.settings.analysis.modeller = args.model.then(Modeller::default);
     let lacks_input = args.input.is_none() && !session.settings.request.input.exists();
     if let Some(name) = args.name().filter(|&name| lacks_input && Path::new(name).exists()) {
@@ -90,7 +95,12 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         return print_regions(args, &session, &view);
     }
     let choice = choice::choose(args, &session, &view)?;
-    if session.medium != Medium::Screen {
+    if args.html.is_given() {
+        choice.note.iter().for_each(|note| session.warn(note));
+        let is_chosen = args.all || args.name().is_some();
+        let focus = if is_chosen { Focus::Functions(choice.functions) } else { Focus::Code };
+        return args.html.save_profile(&session, &view, focus);
+    } else if session.medium != Medium::Screen {
         return print_functions(args, &session, &view, &choice);
     }
     session.settings.greeting = session.settings.greeting.or(choice.note.map(|note| note.cause));
@@ -209,7 +219,7 @@ fn print_places(
 /// Call chains take as long to read as all the rest, so text and JSON do without them if they can.
 fn open(args: &Args, session: &mut Session) -> anyhow::Result<Arc<View>> {
     let settings = &mut session.settings;
-    settings.analysis.calls |= args.children;
+    settings.analysis.calls |= args.children || args.html.is_given();
     (settings.request.stacks, settings.request.branches) = (settings.analysis.calls, true);
     let view = session.open(false)?;
     let is_known = |name| {

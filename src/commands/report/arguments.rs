@@ -6,6 +6,7 @@ use clap::ValueEnum;
 
 use super::call_graph::CallGraph;
 use crate::commands::arguments::Common;
+use crate::commands::html;
 use crate::commands::session::{Medium, Session};
 use crate::listing::{Field, Order, PathOptions, ReportOptions};
 use crate::query::{Direction, Part};
@@ -79,6 +80,8 @@ pub struct Args {
     /// Print what could not be resolved, with the remedies, and stop
     #[arg(long, conflicts_with_all = ["json", "tui"], help_heading = "List")]
     pub(super) diagnostics: bool,
+    #[command(flatten)]
+    pub html: html::Flag,
     #[command(flatten)]
     pub common: Common,
     /// What to call the recording, in place of its path.

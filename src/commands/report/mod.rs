@@ -12,6 +12,7 @@ pub use arguments::Args;
 
 use super::output::print;
 use super::session::{Medium, Session};
+use crate::export::html::Focus;
 use crate::export::{Printer, json};
 use crate::ingest;
 use crate::listing::{self, Report, ReportOptions};
@@ -28,7 +29,13 @@ Examples:
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let input = args.input.clone().or_else(|| args.file.clone());
-    let mut session = Session::new(&args.common, input, args.is_text_only())?;
+    args.html.check()?;
+    let is_page = args.html.is_given();
+    ensure!(
+        !is_page || !args.is_text_only(),
+        "--html has the plain list; drop the flags that choose another text"
+    );
+    let mut session = Session::new(&args.common, input, args.is_text_only() || is_page)?;
     if args.header_only {
         let header = ingest::load_header(&session.settings.request)?;
         return match session.medium {
@@ -40,6 +47,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     warn_of_unheeded(args, &mut session, &options);
     let request = &mut session.settings.request;
     request.stacks = session.medium != Medium::Text
+        || is_page
         || options.totals
         || paths.is_some()
         || args.folded
@@ -62,6 +70,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     match session.medium {
         Medium::Json => print_json(&session, &view, &options),
         Medium::Screen => session.interact(view, Start::Symbols),
+        Medium::Text if is_page => args.html.save_profile(&session, &view, Focus::Symbols),
         Medium::Text => print_text(args, &session, &view, &options),
     }
 }
@@ -71,7 +80,10 @@ fn warn_of_unheeded(args: &Args, session: &mut Session, options: &ReportOptions)
     let (paths, medium) = (args.paths().is_some(), session.medium);
     let is_table = args.hierarchy || args.has_perfs_columns();
     let has_form = args.call_graph.as_ref().is_some_and(|graph| graph.has_form());
-    if medium != Medium::Screen {
+    if args.html.is_given() {
+        let flags = [(paths, "-g"), (args.header, "--header")];
+        return session.unheeded(flags, "the page has a flame graph, and no text before it");
+    } else if medium != Medium::Screen {
         session.unheeded(args.common.show.of_annotations(), "only `jittui annotate` shows code");
     }
     if medium != Medium::Text {

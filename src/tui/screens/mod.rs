@@ -5,6 +5,7 @@ pub mod everywhere;
 mod flame;
 mod help;
 pub mod list;
+mod loops;
 mod menu;
 pub mod overview;
 pub mod page;
@@ -26,6 +27,7 @@ pub const KEYS: &[&[Section]] = &[
     flame::KEYS,
     timeline::KEYS,
     regions::KEYS,
+    loops::KEYS,
     pane::KEYS,
     diff::LIST_KEYS,
     diff::PAIR_KEYS,
@@ -40,6 +42,7 @@ pub enum Start {
     Symbols,
     Function(FunctionId),
     Regions,
+    Loops,
     /// With the title of the menu, if there are several.
     Places(String, Vec<Place>),
 }
@@ -54,6 +57,7 @@ impl Start {
                 pane::open(shared, shared.view.clone(), function, pane::Landing::Hottest);
             }
             Self::Places(title, places) => places::open(shared, title, places),
+            Self::Loops => overview::run(shared, overview::OverviewAction::Loops),
             Self::Regions => overview::run(shared, overview::OverviewAction::Regions),
         }
     }

@@ -3,6 +3,7 @@
 use super::everywhere::CommonAction;
 use super::flame::Flame;
 use super::list::ListAction;
+use super::loops::LoopScreen;
 use super::menu::{NAME_IN_TITLE, weighed};
 use super::page::Page;
 use super::pane::{self, Landing};
@@ -24,6 +25,7 @@ actions! {
         Menu           "m"          "a menu of what can be done with the selection"
         Flame          "f"          "the flame graph"  [3 "flame"]
         Timeline       "T"          "the timeline"  [3 "timeline"]
+        Loops          "O"          "the hot loops of every function"  [2 "loops"]
         Regions        "R"          "the hot regions"  [4 "regions"]
         Header         "i"          "the recording's header"  [6 "header"]
         Diagnostics    "!"          "what could not be resolved, and the remedies"
@@ -55,6 +57,7 @@ fn act(screen: &mut dyn Screen, action: OverviewAction, shared: &mut Shared) {
         Do::Help => super::everywhere::act(screen, CommonAction::Help, shared),
         Do::Header => show_header(shared),
         Do::Diagnostics => show_diagnostics(shared),
+        Do::Loops => toggle(screen, shared, LoopScreen::new),
         _ if view.event.is_none() => shared.say(NO_SAMPLES),
         Do::Menu => show_menu(shared),
         Do::Flame => toggle(screen, shared, Flame::new),
@@ -125,7 +128,8 @@ pub fn hints_at(action: Action, view: &View, is_first: bool) -> bool {
     if action == NextEvent.into() {
         return view.sampled_events().len() > 1;
     }
-    let leads_on = [Flame, Timeline, Regions, ZoomThread].map(Action::from).contains(&action);
+    let leads_on =
+        [Flame, Timeline, Loops, Regions, ZoomThread].map(Action::from).contains(&action);
     !leads_on || is_first && view.event.is_some()
 }
 
@@ -190,7 +194,7 @@ fn zoom_by(shared: &mut Shared, part: Part, kind: &Condition) {
 
 fn show_menu(shared: &mut Shared) {
     use OverviewAction::*;
-    let onward = [ZoomThread, ZoomProcess, ZoomObject, ZoomKernel, Flame, Timeline, Regions];
+    let onward = [ZoomThread, ZoomProcess, ZoomObject, ZoomKernel, Flame, Timeline, Loops, Regions];
     let offered = [Annotate.into(), ListAction::Expand.into()].into_iter();
     let offered = offered.chain(onward.into_iter().chain([Header, Diagnostics]).map(Action::from));
     let item = |action| {
