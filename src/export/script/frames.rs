@@ -1,0 +1,189 @@
+//! The text of a frame, and of a sampled instruction. Each is written once, and then copied.
+
+use std::io::Write;
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::fields::{Field, FieldSet};
+use super::{ScriptOptions, hex};
+use crate::analysis::Disassembly;
+use crate::model::{FunctionId, ObjectKind, Offset, Pid, Site, SiteId, Symbol};
+use crate::query::View;
+use crate::store::{Id, Table};
+use crate::words::printable;
+
+/// How a site is printed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// On the sample's own line, at its address in memory.
+    Alone,
+    /// On a line of a call chain, at its offset in its file.
+    InChain,
+    /// The same for a call, by the address that it returns to.
+    Return,
+}
+
+/// A function that the code at some offset was made from.
+struct Origin {
+    name: Option<Arc<str>>,
+    /// `file:line`.
+    line: String,
+}
+
+/// For the events that print frames alike.
+pub struct FrameTexts<'a> {
+    view: &'a View,
+    options: &'a ScriptOptions,
+    pub fields: FieldSet,
+    pub inlines: bool,
+    text: Vec<u8>,
+    /// By form and site. A marker's text is empty.
+    spans: [Vec<Option<(usize, u32)>>; 3],
+    /// The innermost first.
+    origins: FxHashMap<FunctionId, Vec<(Range<Offset>, Vec<Origin>)>>,
+    instructions: FxHashMap<SiteId, Box<str>>,
+    is_decoded: Table<FunctionId, bool>,
+}
+
+impl<'a> FrameTexts<'a> {
+    pub fn new(
+        view: &'a View,
+        options: &'a ScriptOptions,
+        fields: FieldSet,
+        inlines: bool,
+    ) -> Self {
+        let (text, spans, origins, instructions) = Default::default();
+        let is_decoded = Table::filled(false, view.profile().functions.len());
+        Self { view, options, fields, inlines, text, spans, origins, instructions, is_decoded }
+    }
+
+    /// `pid` is that of a process that has run the site.
+    #[inline]
+    pub fn frame(&mut self, site: SiteId, form: Form, pid: Pid) -> &[u8] {
+        let (start, len) = match self.spans[form as usize].get(site.index()) {
+            Some(&Some(span)) => span,
+            _ => self.add(site, form, pid),
+        };
+        &self.text[start..][..len as usize]
+    }
+
+    #[inline(never)]
+    fn add(&mut self, site: SiteId, form: Form, pid: Pid) -> (usize, u32) {
+        let (profile, start) = (self.view.profile(), self.text.len());
+        let symbol = &profile.symbols[profile.symbol_of(site)];
+        if ![Symbol::TRUNCATED, Symbol::MISSING_CALLER].contains(&&*symbol.name) {
+            self.write(site, symbol, form, pid);
+        }
+        let span = (start, (self.text.len() - start) as u32);
+        self.spans[form as usize].resize(profile.sites.len(), None);
+        *self.spans[form as usize][site.index()].insert(span)
+    }
+
+    fn write(&mut self, site: SiteId, symbol: &Symbol, form: Form, pid: Pid) {
+        let (view, fields) = (self.view, self.fields);
+        let (profile, Site { function, offset }) = (view.profile(), view.profile().sites[site]);
+        let (beyond, object) = (u64::from(form == Form::Return), object_path(view, site, pid));
+        let in_file = view.recording().mapped(site).map_or(profile.addresses[site].0, |at| at.1.0);
+        let address = if form == Form::Alone { profile.addresses[site].0 } else { in_file };
+        let is_named = profile.functions[function].size > 0
+            && !(symbol.name.starts_with("0x")
+                && profile.objects[symbol.object].kind == ObjectKind::Native);
+        let name = if is_named { &symbol.name } else { Symbol::UNKNOWN };
+
+        let inlines = self.inlines && form != Form::Alone;
+        let origins = match inlines || fields.has(Field::Srcline) {
+            true => &self
+                .origins
+                .entry(function)
+                .or_insert_with(|| origins(view, function, self.options))[..],
+            false => &[],
+        };
+        let run = origins.get(origins.partition_point(|(run, _)| run.end <= offset));
+        let origins = run.filter(|(run, _)| run.contains(&offset)).map_or(&[][..], |run| &run.1);
+        let inlined = origins.split_last().filter(|_| inlines).map_or(&[][..], |(_, inner)| inner);
+        let inlined =
+            inlined.iter().filter_map(|origin| Some((origin.name.as_deref()?, Some(origin), true)));
+        let own = (name, if inlines { origins.last() } else { origins.first() }, false);
+
+        let out = &mut self.text;
+        for (name, origin, is_inlined) in inlined.chain([own]) {
+            out.push(if form == Form::Alone { b' ' } else { b'\t' });
+            hex(out, address.wrapping_add(beyond), 16);
+            if fields.has(Field::Sym) {
+                out.push(b' ');
+                out.extend(printable(name).as_bytes());
+                if fields.has(Field::Symoff) && (is_named || is_inlined) {
+                    out.extend(b"+0x");
+                    hex(out, u64::from(offset.0) + beyond, 1);
+                }
+            }
+            if fields.has(Field::Dso) && !is_inlined {
+                out.extend([" (", &printable(&object), ")"].map(str::as_bytes).concat());
+            }
+            if fields.has(Field::Srcline) && object != Symbol::UNKNOWN {
+                let unknown =
+                    || format!("{}[{:x}]", base_name(&object), in_file.wrapping_add(beyond));
+                let line = origin.map_or_else(unknown, |origin| origin.line.clone());
+                _ = write!(out, "\n  {}", printable(&line));
+            }
+            out.extend(if is_inlined { &b" (inlined)"[..] } else { b"" });
+            out.extend((form != Form::Alone).then_some(b'\n'));
+        }
+    }
+
+    /// The bytes and the text of the instruction at a sampled `site`, as far as they are wanted.
+    pub fn instruction(&mut self, site: SiteId) -> &str {
+        let (view, function) = (self.view, self.view.profile().sites[site].function);
+        if !std::mem::replace(&mut self.is_decoded[function], true) {
+            let code =
+                Disassembly::new(view, view.recording().routine(function), self.options.syntax);
+            for &site in view.sampled_sites(function) {
+                let Some(row) = code.at(view.profile().sites[site].offset) else { continue };
+                let mut text = String::new();
+                if self.fields.has(Field::Insn) && !code.bytes_of(row).is_empty() {
+                    text += " insn:";
+                    text.extend(code.bytes_of(row).iter().map(|byte| format!(" {byte:02x}")));
+                }
+                if self.fields.has(Field::Disasm) {
+                    text.extend(["\t\t", &printable(code.instructions[row].text.as_str())]);
+                }
+                self.instructions.insert(site, text.into());
+            }
+        }
+        self.instructions.get(&site).map_or("", |text| text)
+    }
+}
+
+/// perf calls all anonymous code of a process by its map, and the tools that read this know that.
+pub fn object_path(view: &View, site: SiteId, Pid(pid): Pid) -> String {
+    let object = view.profile().object_of(view.profile().symbol_of(site));
+    match view.recording().mapped(site) {
+        Some((path, _)) => path.into(),
+        None if object.kind == ObjectKind::Jit => format!("/tmp/perf-{pid}.map"),
+        None if object.kind == ObjectKind::Kernel && object.path.contains(".ko") => {
+            object.name.clone()
+        }
+        None => object.path.clone(),
+    }
+}
+
+fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+fn origins(
+    view: &View,
+    function: FunctionId,
+    options: &ScriptOptions,
+) -> Vec<(Range<Offset>, Vec<Origin>)> {
+    let runs = view.recording().lines(&view.recording().routine(function)).runs;
+    Vec::from_iter(runs.into_iter().map(|run| {
+        let origins = run.frames.into_iter().map(|frame| {
+            let file = if options.full_paths { &frame.file } else { base_name(&frame.file) };
+            Origin { line: format!("{file}:{}", frame.line), name: frame.function }
+        });
+        (run.start..run.end, origins.collect())
+    }))
+}
