@@ -11,7 +11,7 @@ pub struct Lines {
     /// Sorted and disjoint. Code between two runs has no known source.
     pub runs: Vec<LineRun>,
     /// Why there are no runs, or no inlined functions, although the file tried to give some.
-    pub problem: Option<String>,
+    pub(super) problem: Option<Diagnostic>,
     /// The binary that the lines are from.
     pub(super) build: Compiled,
     /// The MD5 of each file whose line table has one.
@@ -43,8 +43,8 @@ impl Lines {
     }
 
     /// None, and why.
-    pub(super) fn absent(why: impl ToString) -> Self {
-        Self { problem: Some(why.to_string()), ..Self::default() }
+    pub(super) fn absent(why: Diagnostic) -> Self {
+        Self { problem: Some(why), ..Self::default() }
     }
 
     /// Adds the code from `start` to `end`, which lies behind all that was added before.
@@ -66,7 +66,7 @@ impl Lines {
         if self.runs.is_empty() {
             let unasked = Diagnostic::new("this function has no line table")
                 .with_remedy("build with -g, or have the JIT write line tables");
-            return Some(self.problem.as_ref().map_or(unasked, Diagnostic::new));
+            return Some(self.problem.clone().unwrap_or(unasked));
         }
         let mut last_lines = BTreeMap::<&str, (u32, bool)>::new();
         for run in &self.runs {
@@ -85,7 +85,7 @@ impl Lines {
             Some((is_own, problem))
         });
         let about_files = problems.min_by_key(|&(is_own, _)| !is_own).map(|(_, problem)| problem);
-        about_files.or_else(|| self.problem.as_ref().map(Diagnostic::new))
+        about_files.or_else(|| self.problem.clone())
     }
 
     /// The frames of the code at `offset`, the innermost first.

@@ -8,7 +8,7 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::mapping::Mapping;
+use super::mapping::MappedFile;
 use crate::model::Diagnostic;
 
 /// Smaller files are read, since a process may hold only 65,530 mappings and `perf inject` writes
@@ -23,7 +23,7 @@ pub struct Bytes {
 }
 
 enum Storage {
-    Mapped(Box<Mapping>),
+    Mapped(Box<MappedFile>),
     Owned(Vec<u8>),
 }
 
@@ -102,7 +102,7 @@ impl Bytes {
             file.take(len).read_to_end(&mut bytes)?;
             return Ok(bytes.into());
         }
-        let mapping = Box::new(Mapping::new(file, path)?);
+        let mapping = Box::new(MappedFile::new(file, path)?);
         Ok(Self { range: 0..mapping.bytes().len(), storage: Arc::new(Storage::Mapped(mapping)) })
     }
 

@@ -20,11 +20,11 @@ pub(super) const BESIDE_ALL: &str = "perf.symbols.tar.bz2";
 pub(super) struct Cache {
     folder: Option<PathBuf>,
     tarball: Option<PathBuf>,
-    unpacked: OnceLock<Unpacked>,
+    unpacked: OnceLock<Tarball>,
 }
 
 #[derive(Default)]
-struct Unpacked {
+struct Tarball {
     /// By the last two components of the entry's path.
     files: FxHashMap<(String, String), Bytes>,
     problem: Option<io::Error>,
@@ -58,7 +58,7 @@ impl Cache {
     pub fn packed(&self, id: &BuildId, name: &str) -> Option<Opened> {
         let tarball = self.tarball.as_ref()?;
         let unpacked = self.unpacked.get_or_init(|| {
-            let mut unpacked = Unpacked::default();
+            let mut unpacked = Tarball::default();
             unpacked.problem = unpacked.read(tarball).err();
             unpacked
         });
@@ -73,7 +73,7 @@ impl Cache {
     }
 }
 
-impl Unpacked {
+impl Tarball {
     /// Copies each file to one that has no name, so that no path in the tarball is ever followed.
     fn read(&mut self, tarball: &Path) -> io::Result<()> {
         let stream = decompressed(BufReader::new(open_regular(tarball)?))?;

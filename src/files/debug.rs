@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::finder::{DEBUG_ROOT, SYMFS};
-use super::ledger::{Content, Kind, rooted};
+use super::ledger::{Kind, Packed, rooted};
 use super::selection::{Need, Selection};
 use super::{Finder, Opened, Supplement, Wanted};
 use crate::model::Diagnostic;
@@ -89,7 +89,7 @@ impl Finder {
             let found = Opened::open(place).ok()?;
             let accepted = read(&found)?;
             let name = path.to_string_lossy();
-            self.note(Kind::Dwarf, rooted(SYMFS, path), &name, Content::Read(found));
+            self.note(Kind::Dwarf, rooted(SYMFS, path), &name, Packed::Read(found));
             Some(accepted)
         })
     }

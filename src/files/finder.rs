@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::bytes::head;
 use super::cache::Cache;
 use super::debuginfod::Debuginfod;
-use super::ledger::{Content, Kind, Ledger, Used, rooted};
+use super::ledger::{Kind, Ledger, Packed, Used, rooted};
 use super::member::Container;
 use super::selection::{Need, Selection, build_id_of};
 use super::source::Sources;
@@ -233,14 +233,14 @@ impl Finder {
         self.ledger.lock().expect("no thread panics while it writes to the ledger")
     }
 
-    pub(super) fn note(&self, kind: Kind, place: PathBuf, name: &str, content: Content) {
+    pub(super) fn note(&self, kind: Kind, place: PathBuf, name: &str, content: Packed) {
         self.ledger().used.entry(place).or_insert(Used { kind, name: name.into(), content });
     }
 
     /// Notes `found` at `place`, or by its build id if another build has taken that place.
     pub(super) fn note_elf(&self, kind: Kind, place: PathBuf, wanted: &Wanted, found: &Opened) {
         let id = wanted.build_id.as_ref();
-        let taken = |used: &Used| matches!(&used.content, Content::Read(other) if !is_build(&other.bytes, id));
+        let taken = |used: &Used| matches!(&used.content, Packed::Read(other) if !is_build(&other.bytes, id));
         let place = match id {
             Some(id)
                 if wanted.path.starts_with('[') && kind == Kind::Binary
@@ -251,7 +251,7 @@ impl Finder {
             _ => place,
         };
         self.ledger().missed.remove(&(kind, wanted.describe()));
-        self.note(kind, place, &wanted.path, Content::Read(found.clone()));
+        self.note(kind, place, &wanted.path, Packed::Read(found.clone()));
     }
 
     pub(super) fn miss(
@@ -270,9 +270,10 @@ impl Finder {
     }
 }
 
-/// `path`, or its folder if it is the head of what `perf record --threads` wrote.
+/// `path`, or its folder if it is the head of what `perf record --threads` or `--kcore` wrote.
 fn whole_recording(path: &Path) -> &Path {
-    let is_head = path.ends_with("data") && path.with_extension("0").is_file();
+    let is_head = path.ends_with("data")
+        && ["data.0", "kcore_dir"].iter().any(|name| path.with_file_name(name).exists());
     match path.parent().filter(|_| is_head) {
         Some(folder) if folder.as_os_str().is_empty() => Path::new("."),
         folder => folder.unwrap_or(path),

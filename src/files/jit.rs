@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Finder;
 use super::bytes::head;
 use super::finder::{SYMFS, entries_of};
-use super::ledger::{Content, Kind, rooted};
+use super::ledger::{Kind, Packed, rooted};
 
 /// A jitdump's header, which has the process and the time.
 const DUMP_HEADER: usize = 40;
@@ -29,7 +29,7 @@ impl Finder {
         // What lies beside the recording is also found by `jit_beside`, and must stay one file.
         let place = self.name_beside(&found).map_or_else(|| rooted(SYMFS, path), PathBuf::from);
         let found = original.filter(|original| continues(original, &found)).unwrap_or(found);
-        self.note(Kind::Jit, place, recorded, Content::At(found.clone()));
+        self.note(Kind::Jit, place, recorded, Packed::At(found.clone()));
         Some(found)
     }
 
@@ -38,7 +38,7 @@ impl Finder {
         for (index, path) in self.search.jit.iter().enumerate().filter(|(_, path)| path.is_file()) {
             // The name may hold the pid, so it stays as it is.
             let place = rooted(format!("jit/{index:04}"), path.file_name().unwrap_or_default());
-            self.note(Kind::GivenJit, place, &path.to_string_lossy(), Content::At(path.clone()));
+            self.note(Kind::GivenJit, place, &path.to_string_lossy(), Packed::At(path.clone()));
         }
         self.search.jit.clone()
     }
@@ -53,7 +53,7 @@ impl Finder {
     /// Says that one of the files from [`Self::jit_beside`] belongs to the recording.
     pub fn note_jit(&self, path: &Path) {
         if let Some(name) = self.name_beside(path) {
-            self.note(Kind::Jit, name.into(), &name.to_string_lossy(), Content::At(path.into()));
+            self.note(Kind::Jit, name.into(), &name.to_string_lossy(), Packed::At(path.into()));
         }
     }
 

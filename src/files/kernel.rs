@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use super::archive::RECORDING;
 use super::finder::{DEBUG_ROOT, SYMFS};
-use super::ledger::{Content, Kind, rooted};
+use super::ledger::{Kind, Packed, rooted};
 use super::selection::{Need, Selection};
 use super::{BuildId, Finder, Opened, Wanted, host};
 use crate::model::Diagnostic;
@@ -98,9 +99,22 @@ impl Finder {
         opened.chain(packed).chain(std::iter::once_with(running)).flatten()
     }
 
+    /// The kernel's code as it was in memory, which `perf record --kcore` puts into the recording.
+    pub fn kcore(&self) -> Option<Opened> {
+        const PLACE: &str = "kcore_dir/kcore";
+        let found = Opened::open(self.recording.join(PLACE)).ok()?;
+        self.note(
+            Kind::Kernel,
+            Path::new(RECORDING).join(PLACE),
+            "kcore",
+            Packed::Read(found.clone()),
+        );
+        Some(found)
+    }
+
     /// Says which list of kernel symbols was used.
     pub fn note_kallsyms(&self, list: &Opened) {
-        self.note(Kind::Kernel, "kallsyms".into(), "kallsyms", Content::Read(list.clone()));
+        self.note(Kind::Kernel, "kallsyms".into(), "kallsyms", Packed::Read(list.clone()));
     }
 
     /// A kernel module, decompressed. It may be recorded by its path, or only as `[name]`.

@@ -22,11 +22,11 @@ pub(super) struct Used {
     pub kind: Kind,
     /// What the recording, or the user, calls it.
     pub name: String,
-    pub content: Content,
+    pub content: Packed,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Content {
+pub(super) enum Packed {
     Read(Opened),
     At(PathBuf),
 }
@@ -44,7 +44,7 @@ pub(super) enum Kind {
     Source,
 }
 
-impl Content {
+impl Packed {
     pub fn path(&self) -> &Path {
         match self {
             Self::Read(Opened { path, .. }) | Self::At(path) => path,

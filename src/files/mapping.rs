@@ -2,7 +2,7 @@
 //!
 //! A mapping shows what is written to its file, and reading behind the file's new end raises
 //! SIGBUS. The handler here turns such a mapping into zeros. Readers check every offset, so the
-//! worst that they get is nonsense, and they ask [`Mapping::has_changed`] before they pass it on.
+//! worst that they get is nonsense, and they ask [`MappedFile::has_changed`] before they pass it on.
 
 use std::ffi::{c_int, c_void};
 use std::fs::{File, Metadata};
@@ -23,7 +23,7 @@ static EARLIER: OnceLock<nix::Result<SigAction>> = OnceLock::new();
 /// Enough for an ELF file's build id.
 const SAMPLE: usize = 1024;
 
-pub(super) struct Mapping {
+pub(super) struct MappedFile {
     map: Mmap,
     guard: &'static Guard,
     path: PathBuf,
@@ -44,7 +44,7 @@ impl Guard {
     }
 }
 
-impl Mapping {
+impl MappedFile {
     pub fn new(file: &File, path: &Path) -> io::Result<Self> {
         let handler = SigHandler::SigAction(on_bus_error);
         let action = SigAction::new(handler, SaFlags::SA_ONSTACK, SigSet::empty());
@@ -81,7 +81,7 @@ impl Mapping {
     }
 }
 
-impl Drop for Mapping {
+impl Drop for MappedFile {
     fn drop(&mut self) {
         self.guard.len.store(0, SeqCst);
         self.guard.start.store(0, SeqCst);

@@ -9,7 +9,7 @@ use object::elf::ELFMAG;
 
 use super::bytes::head;
 use super::finder::SYMFS;
-use super::ledger::{Content, Kind, rooted};
+use super::ledger::{Kind, Packed, rooted};
 use super::{Finder, Opened, Wanted};
 use crate::model::FileOffset;
 
@@ -64,7 +64,7 @@ impl Finder {
             }
         };
         let bytes = file.bytes.slice(start, end.checked_sub(start)?)?;
-        self.note(Kind::Binary, rooted(SYMFS, path), path, Content::Read(file.clone()));
+        self.note(Kind::Binary, rooted(SYMFS, path), path, Packed::Read(file.clone()));
         Some(Opened { path: format!("{}{SEPARATOR}{name}", file.path.display()).into(), bytes })
     }
 

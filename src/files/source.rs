@@ -8,7 +8,7 @@ use md5::{Digest, Md5};
 use rustc_hash::FxHashMap;
 
 use super::finder::{SYMFS, modified};
-use super::ledger::{Content, Kind, rooted};
+use super::ledger::{Kind, Packed, rooted};
 use super::{BuildId, Finder, Opened};
 use crate::model::Diagnostic;
 
@@ -56,7 +56,6 @@ impl Source {
 }
 
 impl Finder {
-    /// The text of the file that a line table calls `file`, whichever version it is.
     pub fn source(&self, file: &str) -> Option<Arc<str>> {
         self.source_of(file, Compiled::default()).ok().map(|source| source.text)
     }
@@ -101,7 +100,7 @@ impl Finder {
         let text = String::from_utf8_lossy(&found.bytes);
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into();
         // A file in doubt is packed with its time, and so stays in doubt.
-        let content = if doubt.is_some() { Content::At(found.path) } else { Content::Read(found) };
+        let content = if doubt.is_some() { Packed::At(found.path) } else { Packed::Read(found) };
         self.note(Kind::Source, rooted(SOURCES, path), file, content);
         Ok(Source { text, doubt })
     }

@@ -86,6 +86,11 @@ impl Finder {
         finder.debuginfod = Default::default();
         finder
     }
+
+    /// The text of the file that a line table calls `file`, whichever version it is.
+    pub fn text_of(&self, file: &str) -> Option<Arc<str>> {
+        self.source_of(file, Default::default()).ok().map(|source| source.text)
+    }
 }
 
 fn link(wanted: &Wanted, suffix: &str) -> String {
@@ -164,7 +169,7 @@ fn a_projects_file_does_not_pass_for_a_librarys() {
     let mut scene = Scene::new();
     scene.search.source_dirs = vec![scene.path("run"), scene.path("rust")];
     scene.put("run/src/lib.rs", "mine");
-    let text = |scene: &Scene| scene.finder().source("/rustc/5980/library/core/src/lib.rs");
+    let text = |scene: &Scene| scene.finder().text_of("/rustc/5980/library/core/src/lib.rs");
     assert_eq!(text(&scene), None);
     scene.put("rust/core/src/lib.rs", "core");
     assert_eq!(text(&scene).as_deref(), Some("core"));
@@ -179,7 +184,7 @@ fn a_fifo_is_not_waited_for() {
     let (finder, path) = (scene.finder(), fifo.to_str().unwrap());
     assert!(finder.binary(&wanted(path, "labels.so")).is_err());
     assert!(finder.given_kallsyms().unwrap().is_err());
-    assert_eq!((finder.jit_file(path), finder.source(path)), (None, None));
+    assert_eq!((finder.jit_file(path), finder.text_of(path)), (None, None));
     assert!(finder.jit_beside().is_empty());
 }
 
@@ -289,7 +294,7 @@ fn jit_files_are_found_by_name_and_listed() {
 fn sources_are_found_by_their_longest_ending() {
     let mut scene = Scene::new();
     let text = |scene: &Scene| {
-        scene.finder().source("/build/lib/x/../a/mod.rs").as_deref().map(String::from)
+        scene.finder().text_of("/build/lib/x/../a/mod.rs").as_deref().map(String::from)
     };
     assert_eq!(text(&scene), None);
     for place in ["run/src/mod.rs", "run/a/mod.rs", "run/symfs/build/lib/a/mod.rs"] {
@@ -308,7 +313,7 @@ fn sources_are_found_by_their_longest_ending() {
 fn a_source_saved_on_windows_reads_as_a_clean_one() {
     let scene = Scene::new();
     let path = scene.put("a.mjs", "\u{feff}one\r\n\r\ntwo\r\n");
-    let text = scene.finder().source(&format!("file://{}", path.display()));
+    let text = scene.finder().text_of(&format!("file://{}", path.display()));
     assert_eq!(text.as_deref(), Some("one\n\ntwo\n"));
 }
 

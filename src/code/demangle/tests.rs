@@ -98,11 +98,11 @@ fn constraints_are_left_out() {
         ),
         (
             "_ZZ3lamvENKUlTkSt8integralT_E_clIiEEDaS_QgtstS_Li1E",
-            "lam::{lambda(auto:1)#1}::operator()<int>(int) const",
+            "lam()::{lambda(auto:1)#1}::operator()<int>(int) const",
         ),
     ] {
         let name = Name::of(symbol);
-        assert_eq!(name.signature.unwrap().replace("lam()", "lam"), signature);
+        assert_eq!(name.signature.unwrap(), signature);
         assert!(signature.starts_with(&name.plain), "{}", name.plain);
         for end in 0..symbol.len() {
             assert!(end == 0 || !Name::of(&symbol[..end]).plain.is_empty());

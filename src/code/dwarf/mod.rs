@@ -67,11 +67,12 @@ impl Dwarf {
 
     /// The lines of the function at `addresses`.
     pub fn lines(&self, addresses: Range<u64>) -> Lines {
-        let damaged = |error| Lines::absent(format!("its DWARF is damaged: {error}"));
+        let damaged =
+            |error| Lines::absent(Diagnostic::new(format!("its DWARF is damaged: {error}")));
         let mut lines = self.read_lines(addresses).unwrap_or_else(damaged);
         if let Some(Err(missing)) = &self.supplement {
             let cause = format!("inlined functions lack their names, as {}", missing.cause);
-            lines.problem = Some(Diagnostic { cause, ..missing.clone() }.to_string());
+            lines.problem = Some(Diagnostic { cause, ..missing.clone() });
         }
         lines
     }
@@ -126,7 +127,7 @@ impl Dwarf {
                 }
                 at = end;
             }
-            lines.problem = lines.problem.or(unit.missing.as_ref().map(Diagnostic::to_string));
+            lines.problem = lines.problem.or(unit.missing.clone());
             unit.program.add_checksums(&mut lines);
         }
         Ok(lines)

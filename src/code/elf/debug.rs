@@ -35,10 +35,10 @@ impl Elf {
     fn lines_in_tables(&self, addresses: Range<u64>) -> Lines {
         let described = match (self.dwarf(), self.debug_file.get()) {
             (Some(Ok(dwarf)), _) => dwarf.lines(addresses.clone()),
-            (Some(Err(problem)), _) => Lines::absent(problem),
+            (Some(Err(problem)), _) => Lines::absent(Diagnostic::new(problem)),
             // Its link shows that it was built with debug information.
             (None, Some(Err(missing))) if self.image.debug_link().is_some() => {
-                Lines::absent(missing)
+                Lines::absent(missing.clone())
             }
             (None, _) => Lines::default(),
         };
@@ -104,7 +104,7 @@ impl Elf {
                 let name = &self.symbols().name(function.start.0).unwrap_or_default();
                 LineTable { name, size: function.size, entries, others_biased: None }.into_lines()
             }
-            None => Lines::absent("the JIT wrote a corrupt line table"),
+            None => Lines::absent(Diagnostic::new("the JIT wrote a corrupt line table")),
         }
     }
 

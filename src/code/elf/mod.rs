@@ -11,6 +11,7 @@ mod plt;
 mod relocate;
 mod segments;
 mod symbols;
+mod tables;
 #[cfg(test)]
 pub(super) mod tests;
 mod unnamed;

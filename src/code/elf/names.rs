@@ -7,7 +7,7 @@ use super::{Elf, Extent, Occupant, Origin};
 use crate::code::Name;
 use crate::code::demangle::demangle;
 use crate::code::jit::java;
-use crate::model::LinkAddress;
+use crate::model::{LinkAddress, Offset};
 
 impl Elf {
     /// The demangled name. Code that has none goes by its link address, as in `0x1139`.
@@ -16,7 +16,7 @@ impl Elf {
             Origin::Symbol if self.is_injected() => return self.full_name(function).plain,
             Origin::Symbol => self.symbols().name(function.start.0),
             Origin::Stub { slot } => self.stub_symbol(slot).map(|symbol| demangle(&symbol).into()),
-            Origin::Unnamed => None,
+            Origin::Unnamed => self.described_name(function),
         };
         name.filter(|_| self.looks_intact()).unwrap_or_else(|| format!("{:#x}", function.start.0))
     }
@@ -27,7 +27,7 @@ impl Elf {
                 self.is_injected().then(|| java::name(&name.plain)).flatten().unwrap_or(name)
             }),
             Origin::Stub { slot } => self.stub_symbol(slot).as_deref().map(Name::of),
-            Origin::Unnamed => None,
+            Origin::Unnamed => self.described_name(function).map(Name::from),
         };
         let address = || format!("{:#x}", function.start.0).into();
         name.filter(|_| self.looks_intact()).unwrap_or_else(address)
@@ -50,6 +50,12 @@ impl Elf {
             .or_else(|| symbols.variable_at(address.0))
             .or_else(|| self.external_at(address.0))?;
         self.looks_intact().then(|| Occupant { name, distance: address.0 - start, function: None })
+    }
+
+    /// A linker can drop the static symbols and keep the DWARF.
+    fn described_name(&self, function: Extent) -> Option<String> {
+        self.image.section(".debug_info")?;
+        Some(self.lines(function).at(Offset(0)).last()?.function.as_deref()?.into())
     }
 
     fn stub_symbol(&self, slot: u64) -> Option<String> {

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use crate::code::{Lines, SourceFrame};
-use crate::model::Offset;
+use crate::model::{Diagnostic, Offset};
 
 /// V8 and LLVM add this to every address: the size of the ELF header that `perf inject` once put
 /// before the code.
@@ -37,13 +37,15 @@ impl LineTable<'_> {
             self.entries.iter_mut().for_each(|entry| entry.offset -= BIAS);
         }
         if self.counts_bytecode() {
-            return Lines::absent(
+            return Lines::absent(Diagnostic::new(
                 "V8 gives the lines of baseline code by bytecode, not by instruction",
-            );
+            ));
         }
         let lines = self.lines();
         if lines.runs.is_empty() && self.entries.iter().any(|entry| entry.line != 0) {
-            return Lines::absent("the JIT's line table lies outside the function");
+            return Lines::absent(Diagnostic::new(
+                "the JIT's line table lies outside the function",
+            ));
         }
         lines
     }

@@ -1,7 +1,9 @@
-//! The kernel's code by run-time address, from vmlinux, the modules' files and kallsyms.
+//! The kernel's code by run-time address, from vmlinux, the modules' files, kallsyms and kcore.
 //!
 //! No file is looked for until an address needs it.
 
+mod bpf;
+mod files;
 mod kallsyms;
 #[cfg(test)]
 mod tests;
@@ -11,12 +13,13 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use self::files::Sought;
 pub(super) use self::kallsyms::lines_around;
 use self::kallsyms::{Kallsyms, Listed};
 use super::demangle::demangle;
 use super::{Body, Elf, Extent, Lines, Name, Occupant};
-use crate::files::{BuildId, Finder, Opened, Wanted, module_name};
-use crate::model::{Address, Diagnostic, LinkAddress, Machine};
+use crate::files::{BuildId, Finder, Wanted, module_name};
+use crate::model::{Address, Diagnostic, Endian, LinkAddress, Machine};
 
 /// What a recording says about its kernel.
 #[derive(Clone, Debug, Default)]
@@ -50,6 +53,9 @@ pub struct Kernel {
     vmlinux: OnceLock<Sought<Loaded>>,
     downloaded: OnceLock<Option<Loaded>>,
     kallsyms: OnceLock<Sought<Kallsyms>>,
+    kcore: OnceLock<Option<Elf>>,
+    /// The code of each function of the BPF programs that the recording has.
+    bpf: FxHashMap<Address, Arc<[u8]>>,
     /// By address.
     modules: Vec<Module>,
     /// What modules can call, by the hash of its name.
@@ -66,15 +72,6 @@ struct Module {
 struct Loaded {
     elf: Elf,
     slide: u64,
-}
-
-/// The outcome of a search in several places.
-struct Sought<T> {
-    found: Option<T>,
-    /// Why the file that a flag names was not used.
-    refused: Option<Diagnostic>,
-    /// Why no other was.
-    missed: Option<Diagnostic>,
 }
 
 impl Loaded {
@@ -102,9 +99,27 @@ impl Kernel {
             vmlinux: OnceLock::new(),
             downloaded: OnceLock::new(),
             kallsyms: OnceLock::new(),
+            kcore: OnceLock::new(),
+            bpf: FxHashMap::default(),
             modules: modules.collect(),
             exports: OnceLock::new(),
         }
+    }
+
+    /// Takes the content of the recording's feature `BPF_PROG_INFO`.
+    pub fn set_bpf_programs(&mut self, programs: &[u8], endian: Endian) {
+        self.bpf = bpf::functions(programs, endian).into_iter().collect();
+    }
+
+    /// The code of a function as it was in memory, if the recording has that.
+    pub fn generated_body(&self, address: Address, size: u32) -> Option<Body> {
+        let of_bpf = || Some(Body::new(self.image.machine?, self.bpf.get(&address)?.to_vec()));
+        of_bpf().or_else(|| {
+            let kcore = self.kcore()?;
+            let bytes = kcore.read(LinkAddress(address.0), size as usize)?;
+            // perf copies one range for all modules, with zeros where nothing was loaded yet.
+            bytes.iter().any(|&byte| byte != 0).then(|| Body::new(kcore.machine(), bytes.to_vec()))
+        })
     }
 
     pub fn function_at(&self, address: Address) -> Option<KernelFunction> {
@@ -150,6 +165,9 @@ impl Kernel {
 
     /// Why [`Self::body`] will fail, as far as that can be told without waiting for a download.
     pub fn why_no_code(&self, function: KernelFunction) -> Option<Diagnostic> {
+        if self.generated_body(function.address, function.size).is_some() {
+            return None;
+        }
         let needs_vmlinux =
             self.module_at(function.address).is_none() && self.vmlinux().found.is_none();
         if needs_vmlinux && self.image.build_id.is_some() && self.finder.waits_for_downloads() {
@@ -159,6 +177,9 @@ impl Kernel {
     }
 
     pub fn body(&self, function: KernelFunction) -> Result<Body, Diagnostic> {
+        if let Some(body) = self.generated_body(function.address, function.size) {
+            return Ok(body);
+        }
         let (elf, extent) = self.code(function)?;
         let body = elf.body_at(extent, function.address, |name, _| self.export(name))?;
         let caveat = "the kernel patches its code as it runs, and this is the code in its file";
@@ -180,8 +201,12 @@ impl Kernel {
         inlined().unwrap_or_default()
     }
 
-    /// Bytes of vmlinux. Where a module's data lay is not recorded.
+    /// Bytes of kcore or vmlinux. Where a module's data lay is not recorded.
     pub fn read(&self, address: Address, len: usize) -> Option<Vec<u8>> {
+        if let Some(bytes) = self.kcore().and_then(|kcore| kcore.read(LinkAddress(address.0), len))
+        {
+            return Some(bytes.to_vec());
+        }
         let file = self.module_at(address).is_none().then(|| self.any_vmlinux())??;
         file.elf.read(file.link(address), len).map(<[u8]>::to_vec)
     }
@@ -258,9 +283,7 @@ impl Kernel {
             let (name, module) = (self.name(function), String::from_utf8_lossy(module));
             let missing = Diagnostic::new(format!("no file holds the code of {name} [{module}]"));
             return Err(match &*module {
-                "bpf" => {
-                    missing.with_remedy("`bpftool prog dump jited` shows it while it is loaded")
-                }
+                "bpf" => missing.with_remedy("record as root with `perf record --kcore`"),
                 _ => missing,
             });
         }
@@ -324,86 +347,6 @@ impl Kernel {
         });
         exports.get(&FxBuildHasher.hash_one(name)).copied()
     }
-
-    fn reference(&self) -> Option<(&str, Address)> {
-        let (name, address) = self.image.reference.as_ref()?;
-        (address.0 != 0).then_some((name, *address))
-    }
-
-    fn wanted(&self) -> Wanted {
-        Wanted {
-            path: "vmlinux".into(),
-            build_id: self.image.build_id.clone(),
-            machine: self.image.machine,
-        }
-    }
-
-    fn vmlinux(&self) -> &Sought<Loaded> {
-        self.vmlinux.get_or_init(|| {
-            let (wanted, release) = (self.wanted(), self.image.release.as_deref());
-            let others = std::iter::once_with(|| self.finder.vmlinux(&wanted, release));
-            seek(self.finder.given_vmlinux(&wanted), others, |found| self.relocate(found))
-        })
-    }
-
-    /// The vmlinux on this machine, or else one from debuginfod.
-    fn any_vmlinux(&self) -> Option<&Loaded> {
-        let download = || self.relocate(self.finder.download_vmlinux(&self.wanted())?).ok();
-        self.vmlinux().found.as_ref().or_else(|| self.downloaded.get_or_init(download).as_ref())
-    }
-
-    fn relocate(&self, vmlinux: Opened) -> Result<Loaded, Diagnostic> {
-        let path = vmlinux.path.clone();
-        let elf = Elf::of_kernel(&self.finder, "vmlinux", vmlinux)?;
-        let unusable = |problem: String| {
-            let remedy = "pass --vmlinux the unstripped image of the recorded kernel";
-            Diagnostic::new(format!("{} {problem}", path.display())).with_remedy(remedy)
-        };
-        let Some((name, recorded)) = self.reference() else { return Ok(Loaded { elf, slide: 0 }) };
-        let linked =
-            elf.address_of(name).ok_or_else(|| unusable(format!("has no symbol {name}")))?;
-        let slide = recorded.0.wrapping_sub(linked.0);
-        if slide % kallsyms::PAGE != 0 {
-            return Err(unusable("is another kernel".into()));
-        }
-        Ok(Loaded { elf, slide })
-    }
-
-    fn kallsyms(&self) -> &Sought<Kallsyms> {
-        self.kallsyms.get_or_init(|| {
-            let others = self.finder.kallsyms(self.image.build_id.as_ref()).map(Ok);
-            let mut sought = seek(self.finder.given_kallsyms(), others, |found| {
-                Kallsyms::parse(found, self.reference())
-            });
-            if let Some(kallsyms) = &mut sought.found {
-                self.finder.note_kallsyms(kallsyms.file());
-                if let Some(usage) = self.finder.usage(&Wanted::default(), kallsyms.file()) {
-                    kallsyms.note_in(usage, self.reference().map(|(name, _)| name));
-                }
-            }
-            sought
-        })
-    }
-}
-
-/// The first file that `read` accepts, of the one that a flag has `given` and the `others`.
-fn seek<T>(
-    given: Option<Result<Opened, Diagnostic>>,
-    others: impl Iterator<Item = Result<Opened, Diagnostic>>,
-    read: impl Fn(Opened) -> Result<T, Diagnostic>,
-) -> Sought<T> {
-    let refused = match given.map(|given| given.and_then(&read)) {
-        Some(Ok(found)) => return Sought { found: Some(found), refused: None, missed: None },
-        refused => refused.and_then(Result::err),
-    };
-    let mut missed = None;
-    for other in others {
-        match other.and_then(&read) {
-            Ok(found) => return Sought { found: Some(found), refused, missed: None },
-            Err(why) => _ = missed.get_or_insert(why),
-        }
-    }
-    Sought { found: None, refused, missed }
 }
 
 fn listed_function(listed: &Listed) -> Option<KernelFunction> {

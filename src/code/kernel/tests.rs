@@ -2,6 +2,7 @@ use std::io::Write;
 
 use super::*;
 use crate::code::elf::tests::{bytes_of, describe};
+use crate::files::Opened;
 use crate::files::tests::{Scene, Server, damaged, object, online_finder, response, wanted};
 
 /// Where KASLR put the kernel that is linked at 0xffffffff81000000.
@@ -125,7 +126,7 @@ fn code_that_only_kallsyms_knows_says_where_to_get_it() {
     for (address, hint) in [
         (TEXT, "--vmlinux"),
         (MODULE, "my-module.ko.xz (build id"),
-        (MODULE + 0x10_0000, "bpftool"),
+        (MODULE + 0x10_0000, "--kcore"),
     ] {
         let function = function(&kernel, address);
         assert_eq!(kernel.why_no_code(function), kernel.body(function).err());
@@ -250,4 +251,58 @@ fn damaged_kallsyms_is_refused_or_read() {
         }
     }
     assert!(named > 1000, "{named}");
+}
+
+/// A core file with one segment of code.
+fn kcore(address: u64, code: &[u8]) -> Vec<u8> {
+    let mut header = object("vmlinux-x86_64")[..64].to_vec();
+    header[16] = object::elf::ET_CORE.0 as u8;
+    (header[56], header[60], header[62]) = (1, 0, 0);
+    header[40..48].fill(0);
+    let size = code.len() as u64;
+    let segment = [7 << 32 | 1, 120, address, 0, size, size, 1].map(u64::to_le_bytes);
+    [&header, segment.as_flattened(), code].concat()
+}
+
+#[test]
+fn kcore_has_the_code_as_it_ran_and_needs_no_vmlinux() {
+    let scene = Scene::new();
+    std::fs::remove_file(scene.path("run/perf.data")).unwrap();
+    scene.put("run/perf.data/kcore_dir/kallsyms", KALLSYMS);
+    let code = Vec::from_iter((1..=0x20).chain([0; 8]));
+    scene.put("run/perf.data/kcore_dir/kcore", kcore(TEXT, &code));
+    for has_vmlinux in [false, true] {
+        has_vmlinux.then(|| scene.put("run/vmlinux", object("vmlinux-x86_64")));
+        let kernel = kernel(&scene, TEXT);
+        let ktime_get = function(&kernel, TEXT + 0xb);
+        let body = kernel.body(ktime_get).unwrap();
+        assert_eq!((&body.caveat, kernel.why_no_code(ktime_get)), (&None, None));
+        assert_eq!(bytes_of(body)[..2], [0xc, 0xd]);
+        assert_eq!(kernel.lines(ktime_get).runs.is_empty(), !has_vmlinux);
+        assert_eq!(kernel.generated_body(Address(TEXT + 0x20), 8), None);
+    }
+}
+
+#[test]
+fn bpf_programs_have_the_code_in_the_recording() {
+    const PROGRAM: u64 = 0xffff_ffff_c020_0000;
+    // The code is at 24 in the arrays, behind two addresses and two sizes.
+    let mut info = [0u64; 28];
+    (info[3], info[13], info[14], info[15]) = (24, 2 << 32 | 2, 0, 16);
+    let head = [27 << 32 | size_of_val(&info) as u64, 0b11001];
+    let words = [&head[..], &info, &[PROGRAM, PROGRAM + 0x100, 1 << 32 | 2]].concat();
+    let program =
+        Vec::from_iter(words.into_iter().flat_map(u64::to_le_bytes).chain([0x90, 0xc3, 0xcc]));
+    let programs = [&[1, 0, 0, 0], &*program].concat();
+
+    let scene = with_kallsyms(KALLSYMS);
+    let mut kernel = kernel(&scene, TEXT);
+    kernel.image.machine = Some(Machine { number: 62, endian: Endian::Little });
+    kernel.set_bpf_programs(&programs, Endian::Little);
+    assert_eq!(bytes_of(kernel.body(function(&kernel, PROGRAM + 1)).unwrap()), [0x90, 0xc3]);
+    assert_eq!(kernel.generated_body(Address(PROGRAM + 0x100), 1).map(bytes_of), Some(vec![0xcc]));
+    for programs in damaged(&programs, 200) {
+        let functions = bpf::functions(&programs, Endian::Little);
+        assert!(functions.iter().map(|(_, code)| code.len()).sum::<usize>() <= programs.len());
+    }
 }

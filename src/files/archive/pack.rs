@@ -10,14 +10,13 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 
 use super::{
-    Counted, Entry, MANIFEST, Manifest, Missing, UNPACKED_LIMIT, VERSION, VERSION_OF_WHOLE_FILES,
+    Counted, Entry, MANIFEST, Manifest, Missing, RECORDING, UNPACKED_LIMIT, VERSION,
+    VERSION_OF_WHOLE_FILES,
 };
-use crate::files::ledger::{Content, Kind};
+use crate::files::ledger::{Kind, Packed};
 use crate::files::{Bytes, Finder, Opened, open_regular};
 use crate::model::Diagnostic;
 use crate::work::Progress;
-
-const RECORDING: &str = "perf.data";
 
 /// What a small archive holds in place of the file that was found at each path.
 pub type Excerpts = FxHashMap<PathBuf, Bytes>;
@@ -50,7 +49,7 @@ pub fn pack(
         let content = match excerpts.map(|excerpts| excerpts.get(path)) {
             // An excerpt has its lines with it.
             Some(None) if used.kind == Kind::Dwarf => continue,
-            Some(Some(bytes)) => Content::Read(Opened { path: path.into(), bytes: bytes.clone() }),
+            Some(Some(bytes)) => Packed::Read(Opened { path: path.into(), bytes: bytes.clone() }),
             _ => used.content,
         };
         members.push(member(&place, used.kind.word(), used.name, content)?);
@@ -93,9 +92,9 @@ pub fn pack(
 }
 
 /// The recording's file, or the `data*` files in the folder that `perf record --threads` writes.
-fn recording_members(recording: &Path) -> Result<Vec<(Entry, Content)>> {
+fn recording_members(recording: &Path) -> Result<Vec<(Entry, Packed)>> {
     let part = |place: &Path, path: PathBuf| {
-        member(place, "recording", path.to_string_lossy().into(), Content::At(path.clone()))
+        member(place, "recording", path.to_string_lossy().into(), Packed::At(path.clone()))
     };
     if !recording.is_dir() {
         return Ok(vec![part(RECORDING.as_ref(), recording.into())?]);
@@ -111,10 +110,10 @@ fn recording_members(recording: &Path) -> Result<Vec<(Entry, Content)>> {
     names.iter().map(|name| part(&Path::new(RECORDING).join(name), recording.join(name))).collect()
 }
 
-fn member(place: &Path, kind: &str, name: String, content: Content) -> Result<(Entry, Content)> {
+fn member(place: &Path, kind: &str, name: String, content: Packed) -> Result<(Entry, Packed)> {
     let size = match &content {
-        Content::Read(file) => file.bytes.len() as u64,
-        Content::At(path) => {
+        Packed::Read(file) => file.bytes.len() as u64,
+        Packed::At(path) => {
             path.metadata().with_context(|| format!("cannot read {}", path.display()))?.len()
         }
     };
@@ -122,10 +121,10 @@ fn member(place: &Path, kind: &str, name: String, content: Content) -> Result<(E
 }
 
 /// An archive may replace an older one, but neither an input nor anything like `/dev/null`.
-fn refuse_to_overwrite(output: &Path, members: &[(Entry, Content)]) -> Result<()> {
+fn refuse_to_overwrite(output: &Path, members: &[(Entry, Packed)]) -> Result<()> {
     let Ok(existing) = output.canonicalize() else { return Ok(()) };
     let is_input = members.iter().any(|(_, content)| {
-        matches!(content, Content::At(path) if path.canonicalize().is_ok_and(|path| path == existing))
+        matches!(content, Packed::At(path) if path.canonicalize().is_ok_and(|path| path == existing))
     });
     let is_empty = existing.metadata().is_ok_and(|file| file.is_file() && file.len() == 0);
     ensure!(
@@ -150,12 +149,7 @@ fn write_atomically(output: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Re
     Ok(file.persist(output).map_err(|failure| failure.error)?.metadata()?.len())
 }
 
-fn write(
-    file: &File,
-    manifest: &Manifest,
-    contents: &[Content],
-    progress: &Progress,
-) -> Result<()> {
+fn write(file: &File, manifest: &Manifest, contents: &[Packed], progress: &Progress) -> Result<()> {
     let mut encoder = zstd::Encoder::new(file, zstd::DEFAULT_COMPRESSION_LEVEL)?;
     encoder.include_checksum(true)?;
     let mut tar = tar::Builder::new(encoder);
@@ -175,13 +169,13 @@ fn write(
 fn append(
     tar: &mut tar::Builder<impl Write>,
     entry: &Entry,
-    content: &Content,
+    content: &Packed,
     now: u64,
     progress: &Progress,
 ) -> io::Result<()> {
     let (data, modified): (Box<dyn Read>, _) = match content {
-        Content::Read(file) => (Box::new(&*file.bytes), now),
-        Content::At(path) => {
+        Packed::Read(file) => (Box::new(&*file.bytes), now),
+        Packed::At(path) => {
             let file = open_regular(path)?;
             // That of the recording is shown as when it was captured.
             let modified = file.metadata()?.mtime().try_into().unwrap_or(0);
@@ -193,7 +187,7 @@ fn append(
     if data.limit() > 0 {
         return Err(io::Error::other("it shrank while it was read"));
     }
-    if matches!(content, Content::Read(file) if file.check().is_err()) {
+    if matches!(content, Packed::Read(file) if file.check().is_err()) {
         return Err(io::Error::other("it has changed since it was opened"));
     }
     Ok(())

@@ -30,7 +30,7 @@ fn ask(finder: &Finder) -> Vec<Vec<u8>> {
     ];
     let jit = [finder.jit_file("/tmp/perf-0.map"), finder.jit_file("/app/jit-7.dump")];
     let jit = jit.into_iter().map(Option::unwrap).chain(finder.jit_given());
-    let source = finder.source("/build/a.c").unwrap().as_bytes().to_vec();
+    let source = finder.text_of("/build/a.c").unwrap().as_bytes().to_vec();
     let found = found.into_iter().map(|found| found.unwrap().bytes.to_vec());
     found.chain(jit.map(|path| fs::read(path).unwrap())).chain([source]).collect()
 }
@@ -78,7 +78,7 @@ fn every_file_is_found_again_with_no_flags() {
     let before = ask(&finder);
     assert!(
         finder.binary(&wanted("/opt/absent", "plt-power10.so")).is_err()
-            && finder.source("b.c").is_none()
+            && finder.text_of("b.c").is_none()
     );
     let summary = pack_scene(&scene, &finder).unwrap();
     assert_eq!((summary.files.len(), summary.missing_sources), (before.len(), vec!["b.c".into()]));
@@ -163,7 +163,7 @@ fn no_entry_reaches_outside() {
 fn a_newer_format_asks_for_a_newer_jittui() {
     let mut archive = forged("a", "a", tar::EntryType::Regular, 0);
     let version = memchr::memmem::find(&archive, b"\"version\":1").unwrap();
-    archive[version + 10] = b'2';
+    archive[version + 10] = b'3';
     let error = open(&Scene::new().put("archive", archive)).unwrap_err();
     assert!(format!("{error:#}").ends_with("update jittui"), "{error:#}");
 }

@@ -50,7 +50,7 @@ impl<'a> Plan<'a> {
         let whole =
             image.sections.iter().filter(|it| it.is_loaded() && self.keeps_whole(image, it));
         let whole = whole.map(|section| (section.address, section.addresses().end));
-        let everything = (!image.has_section_table).then_some((0, u64::MAX));
+        let everything = self.keeps_everything(image).then_some((0, u64::MAX));
         let all =
             BTreeSet::from_iter(whole.chain(self.parts.read.iter().copied()).chain(everything));
         let mut joined = Vec::from_iter(all);
@@ -63,11 +63,13 @@ impl<'a> Plan<'a> {
     }
 
     pub fn blanked(&self, image: &Image) -> Vec<u8> {
-        if !image.has_section_table {
+        if self.keeps_everything(image) {
             return image.file.bytes.to_vec();
         }
         let mut blank = Blank { image, bytes: vec![0; image.file.bytes.len()] };
         image.headers.iter().for_each(|range| blank.keep(range.start, range.end - range.start));
+        let notes = image.segments.iter().filter(|segment| segment.kind == elf::PT_NOTE);
+        notes.for_each(|notes| blank.keep(notes.offset, notes.stored_size));
         for &(start, end) in &self.parts.read {
             image.file_offset(start).into_iter().for_each(|offset| blank.keep(offset, end - start));
         }
@@ -83,6 +85,11 @@ impl<'a> Plan<'a> {
             }
         }
         blank.bytes
+    }
+
+    /// Sections that are only implied are found through more than themselves.
+    fn keeps_everything(&self, image: &Image) -> bool {
+        !image.has_section_table && (self.keeps_data || !image.sections.is_empty())
     }
 
     fn keeps_whole(&self, image: &Image, section: &Section) -> bool {

@@ -39,7 +39,8 @@ struct Trailer {
 struct StoredLines {
     runs: Vec<(u32, u32, Vec<StoredFrame>)>,
     checksums: Vec<(usize, [u8; 16])>,
-    problem: Option<String>,
+    /// The cause and the remedy.
+    problem: Option<(String, Option<String>)>,
 }
 
 /// The function, the file, the line and the column.
@@ -79,7 +80,10 @@ impl Excerpt {
         }
         lines.checksums =
             stored.checksums.iter().map(|&(file, md5)| (self.string(file), md5)).collect();
-        Lines { problem: stored.problem.clone(), ..lines }
+        let problem = stored.problem.clone();
+        let problem =
+            problem.map(|(cause, remedy)| Diagnostic { remedy, ..Diagnostic::new(cause) });
+        Lines { problem, ..lines }
     }
 
     pub fn inlined_at(&self, address: u64) -> Vec<Arc<str>> {
@@ -146,7 +150,14 @@ impl Elf {
                 .map(|run| (run.start.0, run.end.0, run.frames.iter().map(&mut frame).collect()));
             let runs = runs.collect();
             let checksums = lines.checksums.iter().map(|(file, md5)| (index(file), *md5)).collect();
-            (start, StoredLines { runs, checksums, problem: lines.problem })
+            (
+                start,
+                StoredLines {
+                    runs,
+                    checksums,
+                    problem: lines.problem.map(|it| (it.cause, it.remedy)),
+                },
+            )
         };
         let lines = parts.lines.iter().map(&mut store).collect();
         let inlined = parts.inlined.iter().map(|&address| {

@@ -252,7 +252,7 @@ fn an_injected_file_has_its_jits_names_and_lines() {
     let name = memchr::memmem::find(&bytes, b"a.js").unwrap();
     bytes[name] = 0x1b;
     let corrupt = from_bytes("jitted-1-1.so", bytes).unwrap();
-    assert!(corrupt.lines(named(&corrupt, "hot")).problem.unwrap().contains("corrupt"));
+    assert!(corrupt.lines(named(&corrupt, "hot")).problem.unwrap().cause.contains("corrupt"));
 }
 
 #[test]

@@ -71,3 +71,9 @@ fn a_function_has_its_signature_and_linkage_name() {
         ["both(long)", "_Z4bothl"].map(|it| Some(it.into()))
     );
 }
+
+#[test]
+fn a_function_without_a_symbol_has_the_name_in_its_dwarf() {
+    let elf = stripped("objects/namesakes.so");
+    assert_eq!(elf.name(Extent::unnamed(named(&elf, "both").start, 1)), "both");
+}

@@ -11,7 +11,7 @@ use super::element::{self, Element, Tag};
 use crate::code::jit::{BUFFER_SIZE, JitFile, read_line};
 
 /// A bytecode and those that it was inlined at, the innermost first: `["A::f@3", "A::main@17"]`.
-pub type Site = Vec<String>;
+pub type Bytecodes = Vec<String>;
 
 /// The JVM's limit on inlining is far lower.
 const DEEPEST: usize = 128;
@@ -27,9 +27,9 @@ pub struct Diary {
 #[derive(Default)]
 pub struct Task {
     /// Why a call was not inlined.
-    pub refusals: FxHashMap<Site, String>,
+    pub refusals: FxHashMap<Bytecodes, String>,
     /// The reasons of the uncommon traps that were planned, not all of which are in the code.
-    pub traps: FxHashMap<Site, Vec<String>>,
+    pub traps: FxHashMap<Bytecodes, Vec<String>>,
 }
 
 /// Reads a file from a position of its own.
@@ -90,7 +90,7 @@ struct TaskReader {
     /// The methods that are being parsed and the bytecode in each, the outermost first.
     parsing: Vec<(String, i32)>,
     /// Where a call was that C2 inlines after the rest, the innermost first.
-    late: Site,
+    late: Bytecodes,
     is_in_late_inline: bool,
     /// What the profile says about the classes that the last call was made on.
     receivers: String,
@@ -149,7 +149,7 @@ impl TaskReader {
     }
 
     /// The current one, or the `bytecode` of the current method.
-    fn site(&self, mut bytecode: Option<i32>) -> Option<Site> {
+    fn site(&self, mut bytecode: Option<i32>) -> Option<Bytecodes> {
         let frames = self.parsing.iter().rev();
         let frames =
             frames.map(|(method, at)| format!("{method}@{}", bytecode.take().unwrap_or(*at)));

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::diary::Site;
+use super::diary::Bytecodes;
 use super::element::Element;
 use super::line;
 
@@ -31,7 +31,7 @@ pub struct Fate {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Trap {
     pub reason: String,
-    pub site: Site,
+    pub site: Bytecodes,
 }
 
 impl Fates {
@@ -42,7 +42,7 @@ impl Fates {
     pub fn start(&mut self, element: &Element, time: u64) -> Option<()> {
         match element.name() {
             "uncommon_trap" => {
-                let trap = Trap { reason: element.text("reason")?, site: Site::new() };
+                let trap = Trap { reason: element.text("reason")?, site: Bytecodes::new() };
                 self.trap = Some((element.number("compile_id")?, trap));
             }
             "jvms" => {

@@ -15,14 +15,14 @@ pub(super) const LONGEST_GAP: u32 = 64;
 pub struct Listing {
     machine: Machine,
     /// `None` if the listing is a disassembly.
-    bytes: Option<Bytes>,
+    bytes: Option<HexCode>,
     pub(super) instructions: Vec<Instruction>,
     /// Each at the start of its instruction; sorted.
     pub(super) remarks: Vec<Remark>,
 }
 
 #[derive(Default)]
-struct Bytes {
+struct HexCode {
     bytes: Vec<u8>,
     modes: Vec<(Offset, Mode)>,
 }
@@ -31,7 +31,7 @@ impl Listing {
     pub fn parse(text: &str, machine: Machine, load: Load) -> anyhow::Result<Self> {
         let (rows, mut remarks) = rows(text, load);
         let (bytes, instructions) = if text.trim_start().starts_with("[MachCode]") {
-            let bytes = Bytes::parse(&rows, load.size)?;
+            let bytes = HexCode::parse(&rows, load.size)?;
             let instructions = bytes.decode(machine, load);
             comments::align(&mut remarks, &instructions);
             (Some(bytes), instructions)
@@ -48,7 +48,7 @@ impl Listing {
 
     pub fn into_body(self) -> Body {
         let (content, modes) = match self.bytes {
-            Some(Bytes { bytes, modes }) => (Content::Bytes(bytes), modes),
+            Some(HexCode { bytes, modes }) => (Content::Bytes(bytes), modes),
             None => (Content::Instructions(self.instructions), Vec::new()),
         };
         let comments =
@@ -94,7 +94,7 @@ fn rows(text: &str, load: Load) -> (Vec<(Offset, String)>, Vec<Remark>) {
     (rows, remarks)
 }
 
-impl Bytes {
+impl HexCode {
     /// Each row is bytes in the order of memory: `8984 2400 | c0fe ff55`.
     fn parse(rows: &[(Offset, String)], size: u32) -> anyhow::Result<Self> {
         let mut code = Self::default();

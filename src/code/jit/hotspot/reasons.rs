@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::comments::{self, Remark};
-use super::diary::{Site, Task};
+use super::diary::{Bytecodes, Task};
 use super::fate::{Fate, Trap};
 use super::line;
 use super::listing::Listing;
@@ -41,7 +41,7 @@ impl Reasons<'_> {
             }
             let says = |text| remarks.iter().any(|remark: &Remark| remark.text.contains(text));
             let frames = remarks.iter().filter_map(|remark| comments::bytecode(&remark.text));
-            let site: Site = frames.map(String::from).collect();
+            let site: Bytecodes = frames.map(String::from).collect();
             if says("UncommonTrap") {
                 let reason = self.reason(&site, request(&listing.instructions[..before]));
                 traps.extend(reason.map(|reason| (offset, Trap { reason, site })));
@@ -66,7 +66,7 @@ impl Reasons<'_> {
     }
 
     /// The log has the reasons for a bytecode, and the `number` in the code tells which this is.
-    fn reason(&self, site: &Site, number: Option<usize>) -> Option<String> {
+    fn reason(&self, site: &Bytecodes, number: Option<usize>) -> Option<String> {
         let known = if self.java_version >= Some(17) { usize::MAX } else { OLDEST_REASONS };
         let numbered = || REASONS.split(' ').take(known);
         // A JVM with JVMCI has longer words for some.

@@ -309,7 +309,7 @@ fn a_useless_table_is_dropped_and_the_function_kept() {
     ] {
         let dump = dump.load(0x1000, name, 0x100).open();
         let lines = dump.lines(0);
-        assert!(lines.runs.is_empty() && lines.problem.unwrap().contains(why), "{why}");
+        assert!(lines.runs.is_empty() && lines.problem.unwrap().cause.contains(why), "{why}");
         assert_eq!(dump.bytes(0).len(), 0x100);
     }
 }
