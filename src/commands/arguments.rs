@@ -196,6 +196,9 @@ pub struct Output {
     /// Accepted for perf's sake; text has no colour
     #[arg(long, hide = true, value_name = "WHEN", num_args = 0..=1, default_missing_value = "always")]
     pub stdio_color: Option<String>,
+    /// Whether files are known to be missing, so that no advice about them can help.
+    #[arg(skip)]
+    pub lacks_files: bool,
 }
 
 /// How numbers and instructions are shown.

@@ -57,6 +57,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         .context("cannot unpack the demo; set TMPDIR to a folder that you can write to")?;
     let mut report = report::Args::of(folder.path().join("perf.data"));
     report.common.output = args.output;
+    // A demo comes without its machine's kernel and C library.
+    report.common.output.lacks_files = true;
     report.title = args.which.to_possible_value().map(|value| format!("demo {}", value.get_name()));
     report::run(&report)
 }

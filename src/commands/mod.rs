@@ -15,6 +15,7 @@ mod perf_only;
 mod preferences;
 mod record;
 mod report;
+mod script;
 mod session;
 
 use std::path::Path;
@@ -58,6 +59,9 @@ enum Command {
     /// Compare runs before and after a change
     #[command(after_help = diff::EXAMPLES)]
     Diff(diff::Args),
+    /// Print the samples in order of time, as `perf script` does
+    #[command(after_help = script::EXAMPLES)]
+    Script(script::Args),
     /// Run `perf record` so that JIT code can be annotated, and open the result
     Record(record::Args),
     /// Pack a recording with the files that it needs, to open it on another machine
@@ -124,6 +128,7 @@ pub fn run() -> ExitCode {
         Command::Annotate(args) => annotate::run(&args).map(done),
         Command::Loops(args) => loops::run(&args).map(done),
         Command::Diff(args) => diff::run(&args),
+        Command::Script(args) => script::run(&args).map(done),
         Command::Record(args) => record::run(&args),
         Command::Archive(args) => archive::run(&args).map(done),
         Command::Demo(args) => demo::run(args).map(done),

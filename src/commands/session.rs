@@ -197,6 +197,9 @@ impl<'a> Session<'a> {
     /// Says what could not be resolved, if it concerns at least `least_share` percent of the
     /// samples or the whole recording. With `-v`, says all of it.
     pub fn warn_about(&self, view: &View, least_share: f64) {
+        if self.common.output.lacks_files {
+            return;
+        }
         let diagnostics = &view.profile().diagnostics;
         let (least_share, most) = if self.common.output.verbose > 0 {
             (0.0, usize::MAX)

@@ -4,6 +4,7 @@ mod diff;
 mod hot_regions;
 pub mod html;
 pub mod json;
+pub mod script;
 mod text;
 
 pub use text::Printer;
