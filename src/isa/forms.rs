@@ -73,17 +73,21 @@ struct Form {
 pub struct Forms {
     /// By the bits of `key`. Where two forms fit, the one with fewer free bits is first.
     groups: FxHashMap<u64, Vec<Form>>,
-    key: u64,
+    key: fn(u64) -> u64,
     fields: FxHashMap<&'static str, Field>,
 }
 
 impl Forms {
-    /// `key` masks bits that are never part of an operand.
-    pub fn new(table: &'static str, key: u64, field_named: fn(&str) -> Option<Field>) -> Self {
+    /// `key` gives a mask of an instruction's opcode, which is never part of an operand.
+    pub fn new(
+        table: &'static str,
+        key: fn(u64) -> u64,
+        field_named: fn(&str) -> Option<Field>,
+    ) -> Self {
         let mut forms = Self { groups: FxHashMap::default(), key, fields: FxHashMap::default() };
         for line in table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
             let form = forms.parse(line, field_named).expect("the table is well formed");
-            forms.groups.entry(form.value & key).or_default().push(form);
+            forms.groups.entry(form.value & key(form.value)).or_default().push(form);
         }
         forms
             .groups
@@ -104,12 +108,17 @@ impl Forms {
         for (name, field) in words(operands).filter_map(|word| Some((word, field_named(word)?))) {
             free |= self.fields.entry(name).or_insert(field).mask();
         }
-        ((value | self.key) & free == 0).then_some(Form { mask: !free, value, mnemonic, operands })
+        ((value | (self.key)(value)) & free == 0).then_some(Form {
+            mask: !free,
+            value,
+            mnemonic,
+            operands,
+        })
     }
 
     /// The instruction `bits` at `address`, and the address that a distance in it leads to.
     pub fn spell(&self, bits: u64, address: Address) -> Option<(Spelling, Option<Address>)> {
-        let group = self.groups.get(&(bits & self.key))?;
+        let group = self.groups.get(&(bits & (self.key)(bits)))?;
         let form = group.iter().find(|form| bits & form.mask == form.value)?;
         let (mut operands, mut named) = (String::with_capacity(24), None);
         for word in words(form.operands) {

@@ -74,6 +74,8 @@ fn thumb_synonym(seen: &Seen, Spelling { mnemonic, operands }: &Spelling) -> Opt
         }
         ARM_INS_LDM | ARM_INS_STM => (format!("{}ia{tail}", mnemonic.get(..3)?), operands.clone()),
         ARM_INS_RSB if !wide => (format!("neg{tail}"), operands.strip_suffix(", #0")?.into()),
+        ARM_INS_RRX => (format!("mov{tail}.w"), format!("{operands}, rrx")),
+        ARM_INS_MUL if !wide => (mnemonic.clone(), operands.rsplit_once(", ")?.0.into()),
         ARM_INS_ADR if !wide => (format!("add{tail}"), operands.replace(", ", ", pc, ")),
         ARM_INS_MOV if operands == "r8, r8" => ("nop".into(), String::new()),
         ARM_INS_LSL | ARM_INS_LSR | ARM_INS_ASR | ARM_INS_ROR if wide => {

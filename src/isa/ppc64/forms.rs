@@ -6,7 +6,7 @@ use crate::model::Address;
 use std::sync::LazyLock;
 
 static FORMS: LazyLock<Forms> =
-    LazyLock::new(|| Forms::new(include_str!("forms.txt"), 0xf800_0000, field));
+    LazyLock::new(|| Forms::new(include_str!("forms.txt"), |_| 0xf800_0000, field));
 
 /// `bits` is one word, or a prefix above its suffix.
 pub fn spell(bits: u64) -> Option<Spelling> {

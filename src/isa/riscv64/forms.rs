@@ -7,7 +7,8 @@ use crate::isa::operands::Spelling;
 use crate::model::Address;
 use std::sync::LazyLock;
 
-static FORMS: LazyLock<Forms> = LazyLock::new(|| Forms::new(include_str!("forms.txt"), 3, field));
+static FORMS: LazyLock<Forms> =
+    LazyLock::new(|| Forms::new(include_str!("forms.txt"), opcode_mask, field));
 
 /// In halfwords.
 pub const BRANCH: Parts = &[(31, 1), (7, 1), (25, 6), (8, 4)];
@@ -16,6 +17,10 @@ pub const SHORT_BRANCH: Parts = &[(12, 1), (5, 2), (2, 1), (10, 2), (3, 2)];
 pub const SHORT_JUMP: Parts = &[(12, 1), (8, 1), (9, 2), (6, 1), (7, 1), (2, 1), (11, 1), (3, 3)];
 pub const IMMEDIATE: Parts = &[(20, 12)];
 pub const STORE_OFFSET: Parts = &[(25, 7), (7, 5)];
+
+fn opcode_mask(bits: u64) -> u64 {
+    if bits & 3 == 3 { 0x7f } else { 0xe003 }
+}
 
 /// Also the address that a direct jump or branch leads to.
 pub fn spell(bits: u64, address: Address) -> Option<(Spelling, Option<Address>)> {

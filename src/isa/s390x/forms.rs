@@ -6,7 +6,16 @@ use crate::model::Address;
 use std::sync::LazyLock;
 
 static FORMS: LazyLock<Forms> =
-    LazyLock::new(|| Forms::new(include_str!("forms.txt"), 0xff << 40, field));
+    LazyLock::new(|| Forms::new(include_str!("forms.txt"), opcode_mask, field));
+
+/// The crowded opcodes go on in the second byte or in the last.
+fn opcode_mask(bits: u64) -> u64 {
+    match bits >> 40 {
+        0xb2 | 0xb3 | 0xb9 => 0xffff_0000_0000,
+        0xe3 | 0xe6 | 0xe7 | 0xeb..=0xed => 0xff00_0000_00ff,
+        _ => 0xff00_0000_0000,
+    }
+}
 
 /// `bits` are filled with zeros to six bytes. Also gives the address that a distance leads to.
 pub fn spell(bits: u64, address: Address) -> Option<(Spelling, Option<Address>)> {
