@@ -7,6 +7,7 @@ pub mod support;
 
 mod against_perf;
 mod interaction;
+mod live;
 mod process;
 mod recorded;
 mod scaling;
@@ -22,7 +23,7 @@ use clap::Parser;
 
 type Case = fn(&Bench) -> anyhow::Result<()>;
 
-const CASES: [(&str, Case); 19] = [
+const CASES: [(&str, Case); 22] = [
     ("report", against_perf::report),
     ("annotate", against_perf::annotate),
     ("children", against_perf::children),
@@ -38,6 +39,9 @@ const CASES: [(&str, Case); 19] = [
     ("filters", interaction::filters),
     ("flame", interaction::flame),
     ("idle", interaction::idle),
+    ("first-frame", live::first_frame),
+    ("top-delay", live::delay),
+    ("top-cost", live::cost),
     ("more-samples", scaling::samples),
     ("more-functions", scaling::functions),
     ("more-depth", scaling::depth),

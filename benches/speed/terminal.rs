@@ -19,6 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub struct Terminal {
     /// From the start of the process to the frame that [`Self::open`] waited for.
     pub time_to_open: Duration,
+    pub started: Instant,
     child: Box<dyn Child + Send + Sync>,
     /// Its folder in `/proc`.
     process: PathBuf,
@@ -29,14 +30,23 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    /// Waits until `text` is on the screen.
+    /// Waits until `text` is on the screen, and the whole recording is read.
     pub fn open(bench: &Bench, folder: &Path, arguments: &str, text: &str) -> anyhow::Result<Self> {
+        let mut terminal = Self::start(bench, folder, arguments)?;
+        while !terminal.shows(text) || terminal.shows("Partial") {
+            terminal.time_to_open = terminal.last_frame()? - terminal.started;
+        }
+        Ok(terminal)
+    }
+
+    pub fn start(bench: &Bench, folder: &Path, arguments: &str) -> anyhow::Result<Self> {
         let pty = native_pty_system().openpty(SIZE)?;
         let mut command = CommandBuilder::new(&bench.jittui);
         command.args(arguments.split_whitespace());
         command.cwd(folder);
         command.env_clear();
         command.env("HOME", folder);
+        command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command.env("TERM", "xterm-256color");
         let (mut reader, (sender, output)) = (pty.master.try_clone_reader()?, channel());
         std::thread::spawn(move || {
@@ -45,10 +55,11 @@ impl Terminal {
                 && sender.send((Instant::now(), buffer[..len].to_vec())).is_ok()
             {}
         });
-        let start = Instant::now();
+        let started = Instant::now();
         let child = pty.slave.spawn_command(command)?;
         drop(pty.slave);
-        let mut terminal = Self {
+        Ok(Self {
+            started,
             time_to_open: Duration::ZERO,
             process: format!("/proc/{}", child.process_id().context("it has no pid")?).into(),
             child,
@@ -56,11 +67,20 @@ impl Terminal {
             output,
             screen: vt100::Parser::new(SIZE.rows.try_into()?, SIZE.cols.try_into()?, 0),
             _master: pty.master,
-        };
-        while !terminal.shows(text) {
-            terminal.time_to_open = terminal.last_frame()? - start;
+        })
+    }
+
+    /// When the output came that put `text` on the screen.
+    pub fn first_showing(&mut self, text: &str) -> anyhow::Result<Instant> {
+        let start = Instant::now();
+        while start.elapsed() < PATIENCE {
+            let (time, bytes) = self.output.recv_timeout(PATIENCE)?;
+            self.screen.process(&bytes);
+            if self.shows(text) {
+                return Ok(time);
+            }
         }
-        Ok(terminal)
+        bail!("no {text}:\n{}", self.screen.screen().contents())
     }
 
     pub fn shows(&self, text: &str) -> bool {
@@ -102,22 +122,25 @@ impl Terminal {
         }
     }
 
-    /// The content of the file `name` for each thread.
-    fn of_threads(&self, name: &str) -> anyhow::Result<Vec<String>> {
-        let threads = fs::read_dir(self.process.join("task"))?.flatten();
-        Ok(threads.filter_map(|thread| fs::read_to_string(thread.path().join(name)).ok()).collect())
-    }
-
     fn sleeps(&self) -> anyhow::Result<bool> {
-        Ok(self.of_threads("status")?.iter().all(|status| status.contains("State:\tS")))
+        let threads = fs::read_dir(self.process.join("task"))?.flatten();
+        let mut statuses =
+            threads.filter_map(|it| fs::read_to_string(it.path().join("status")).ok());
+        Ok(statuses.all(|status| status.contains("State:\tS")))
     }
 
-    /// How long its living threads have been on a processor.
+    /// How long it has been on a processor, with the threads that have ended and without its children.
     pub fn cpu_time(&self) -> anyhow::Result<Duration> {
-        let of_thread = |line: &String| {
-            Ok(Duration::from_nanos(line.split(' ').next().unwrap_or_default().parse()?))
+        let pid = self.child.process_id().context("it has no pid")?.cast_signed();
+        // SAFETY: `timespec` is plain numbers, and the pointers are to locals.
+        let (has_failed, time) = unsafe {
+            let (mut clock, mut time) = (0, std::mem::zeroed());
+            let has_failed = libc::clock_getcpuclockid(pid, &mut clock) != 0
+                || libc::clock_gettime(clock, &mut time) != 0;
+            (has_failed, time)
         };
-        self.of_threads("schedstat")?.iter().map(of_thread).sum()
+        ensure!(!has_failed, "jittui has ended");
+        Ok(Duration::new(time.tv_sec.try_into()?, time.tv_nsec.try_into()?))
     }
 
     pub fn peak_kibibytes(&self) -> anyhow::Result<u64> {

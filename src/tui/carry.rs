@@ -31,7 +31,9 @@ impl Carry<'_> {
     pub fn function(self, id: FunctionId) -> Option<FunctionId> {
         let (old, functions) = (&self.from.profile().functions[id], &self.to.profile().functions);
         let new = (id.index() < functions.len()).then(|| &functions[id])?;
-        (new.address == old.address && Some(new.symbol) == self.symbol(old.symbol)).then_some(id)
+        ((new.address, new.loaded) == (old.address, old.loaded)
+            && Some(new.symbol) == self.symbol(old.symbol))
+        .then_some(id)
     }
 
     /// The frames that lead to `item`, as far as the new view has their symbols.

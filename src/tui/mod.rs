@@ -10,7 +10,7 @@ mod cursor;
 mod event_loop;
 mod fuzzy;
 mod keys;
-mod loading;
+mod live;
 mod prompt;
 mod saving;
 mod screen;
@@ -25,6 +25,7 @@ mod work;
 
 pub use event_loop::{Interface, Signalled};
 pub use keys::{Action, Keymap, Keystroke, Preset};
+pub use live::{Supply, Watched};
 pub use screens::Start;
 pub use settings::Settings;
 pub use theme::Theme;

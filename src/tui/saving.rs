@@ -6,18 +6,34 @@ use std::io::{self, BufWriter, Write};
 use super::screen::Screen;
 use super::shared::Shared;
 use crate::export::Printer;
+use crate::ingest::Completeness;
+
+pub fn first_free(mut names: impl Iterator<Item = String>) -> String {
+    names.find(|name| std::fs::symlink_metadata(name).is_err()).unwrap_or_default()
+}
 
 impl Shared {
+    /// Those of a part of a file would be taken for final, so this says to wait.
+    pub fn may_pass_numbers_on(&mut self) -> bool {
+        let is_partial = matches!(self.view.recording().completeness, Completeness::Partial { .. });
+        if is_partial {
+            self.complain("These numbers are not final; try again once the whole file is read");
+        }
+        !is_partial
+    }
+
     /// Writes to the first of `names` that is free, so that no file is ever replaced.
     pub fn save(
         &mut self,
-        mut names: impl Iterator<Item = String> + Send + 'static,
+        names: impl Iterator<Item = String> + Send + 'static,
         print: impl FnOnce(&mut Printer) -> io::Result<()> + Send + 'static,
     ) {
+        if !self.may_pass_numbers_on() {
+            return;
+        }
         let ascii = self.settings.ascii;
         let work = move |_: &_| {
-            let name =
-                names.find(|name| std::fs::symlink_metadata(name).is_err()).unwrap_or_default();
+            let name = first_free(names);
             let written = File::create_new(&name).map(BufWriter::new).and_then(|mut file| {
                 print(&mut Printer { out: &mut file, ascii })?;
                 file.flush()

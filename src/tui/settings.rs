@@ -15,6 +15,8 @@ pub struct Settings {
     pub direction: Direction,
     pub analysis: AnalysisOptions,
     pub options: Options,
+    /// Whether the user has chosen the event. Otherwise it follows a growing recording's default.
+    pub keeps_event: bool,
     /// What the title calls the recording.
     pub name: String,
     /// How to load the recording again.

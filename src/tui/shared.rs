@@ -9,6 +9,7 @@ use super::Settings;
 use super::app::App;
 use super::cursor::round;
 use super::keys::{Action, Bindings, Keystroke};
+use super::live::Supply;
 use super::screen::{Addressee, Screen, Selected};
 use super::work::{Job, Work};
 use crate::analysis::AnalysisOptions;
@@ -19,6 +20,9 @@ use crate::query::{Condition, Filter, View};
 pub struct Shared {
     pub view: Arc<View>,
     pub settings: Settings,
+    pub supply: Supply,
+    /// Whether later states of the recording are held back.
+    pub is_frozen: bool,
     /// Of the screen that fills the terminal.
     pub selected: Option<Selected>,
     /// Of the screen under the popups.
@@ -43,6 +47,8 @@ pub enum Effect {
     Suspend,
     Copy(String),
     Run(Job),
+    /// Has the feed forget its samples.
+    Clear,
 }
 
 /// All that the screens are computed from.
@@ -58,6 +64,8 @@ impl Shared {
         settings.analysis.lines |= settings.options.needs_lines();
         Self {
             view,
+            supply: Supply::File,
+            is_frozen: false,
             selected: None,
             bindings: Rc::default(),
             width: 0,
@@ -147,7 +155,10 @@ impl Shared {
     /// `number` counts the events that have samples, from 0.
     pub fn choose_event(&mut self, number: usize) {
         match self.view.sampled_events().get(number) {
-            Some(&event) => self.change_view(self.view.of_event(event)),
+            Some(&event) => {
+                self.settings.keeps_event = true;
+                self.change_view(self.view.of_event(event));
+            }
             None => self.say(format!("There is no event {number}")),
         }
     }

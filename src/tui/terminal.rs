@@ -8,6 +8,7 @@ use crossterm::event::{DisableMouseCapture, EnableMouseCapture};
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
 use ratatui::backend::CrosstermBackend;
+use ratatui::buffer::Cell;
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
 
@@ -40,6 +41,13 @@ impl Terminal {
         enter()?;
         let size = self.frames.size()?;
         self.frames.resize(size.into())
+    }
+
+    /// Has the next frame written whole.
+    pub fn forget_frame(&mut self) {
+        // Only the cells that differ from the last frame's are written, and none is like this one.
+        self.frames.current_buffer_mut().content.fill(Cell::new("\u{fffe}"));
+        self.frames.swap_buffers();
     }
 
     /// Through OSC 52, which works over ssh too.

@@ -7,6 +7,7 @@ use super::App;
 use crate::listing::{self, Line, Role};
 use crate::tui::canvas::Canvas;
 use crate::tui::keys::{Action, Binding};
+use crate::tui::live;
 use crate::tui::prompt::Prompt;
 use crate::tui::screen::Cover;
 use crate::tui::screens::everywhere::CommonAction;
@@ -16,6 +17,7 @@ use crate::tui::screens::overview::{self, OverviewAction};
 pub struct Areas {
     pub whole: Rect,
     title: Rect,
+    banner: Rect,
     filter: Rect,
     pub main: Rect,
     status: Rect,
@@ -23,12 +25,19 @@ pub struct Areas {
 }
 
 impl Areas {
-    pub fn new(whole: Rect, filtered: bool) -> Self {
+    pub fn new(whole: Rect, has_banner: bool, filtered: bool) -> Self {
         let row = |shown: bool| Constraint::Length(shown.into());
         let roomy = whole.height >= 6;
-        let rows = [row(true), row(filtered), Constraint::Fill(1), row(roomy), row(roomy)];
-        let [title, filter, main, status, footer] = Layout::vertical(rows).areas(whole);
-        Self { whole, title, filter, main, status, footer }
+        let rows = [
+            row(true),
+            row(has_banner),
+            row(filtered),
+            Constraint::Fill(1),
+            row(roomy),
+            row(roomy),
+        ];
+        let [title, banner, filter, main, status, footer] = Layout::vertical(rows).areas(whole);
+        Self { whole, title, banner, filter, main, status, footer }
     }
 
     pub fn above_footer(&self) -> Rect {
@@ -50,6 +59,7 @@ impl App {
             screens.partition(|screen| screen.cover() == Cover::Floating);
         flat.iter().for_each(|screen| screen.draw(canvas, shared));
         canvas.line(areas.title, self.base().screen.title(shared, areas.whole.width.into()));
+        canvas.line(areas.banner, live::banner(shared).unwrap_or_default());
         canvas.line(areas.filter, self.filter_row());
         canvas.line(areas.footer, self.footer());
         self.draw_status(canvas, popups.is_empty() && self.top().prompt.is_none());

@@ -1,8 +1,9 @@
 //! Files that debuginfod brings while the user looks around.
 
 use super::App;
-use crate::ingest;
+use crate::ingest::{self, Completeness};
 use crate::query::View;
+use crate::tui::Supply;
 use crate::tui::screen::Screen;
 use crate::tui::screens::list::SymbolList;
 use crate::tui::shared::{Basis, Effect, Shared};
@@ -11,7 +12,10 @@ use crate::work::Progress;
 
 impl App {
     pub fn start_downloads(&mut self) {
-        if !self.layers[0].screen.is::<SymbolList>() {
+        let can_reload = self.layers[0].screen.is::<SymbolList>()
+            && self.shared.view.recording().completeness == Completeness::Whole
+            && !matches!(self.shared.supply, Supply::Top(_));
+        if !can_reload {
             return;
         }
         let Some(download) = self.shared.view.recording().downloads() else { return };

@@ -7,20 +7,20 @@ mod renewal;
 
 use std::collections::VecDeque;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use crossterm::event::Event;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use self::chrome::Areas;
+use self::renewal::Later;
 use super::keys::Bindings;
+use super::live;
 use super::prompt::Prompt;
 use super::screen::{Addressee, Cover, Screen};
 use super::screens::everywhere::{self, CommonAction};
 use super::screens::overview::OverviewAction;
 use super::shared::{Effect, Shared};
 use super::work::Answer;
-use crate::query::View;
 
 pub struct App {
     pub shared: Shared,
@@ -34,7 +34,7 @@ pub struct App {
     /// Whether work has failed or was cancelled. None starts unasked until the next key.
     halted: bool,
     /// A later state of the recording, which the screens have yet to show.
-    later: Option<Arc<View>>,
+    later: Option<Later>,
     /// Whether debuginfod has brought files that the recording has not been loaded with.
     outdated: bool,
 }
@@ -48,7 +48,8 @@ pub struct Layer {
 
 impl Layer {
     fn new(screen: Box<dyn Screen>, shared: &Shared) -> Self {
-        let sections = screen.keys().iter().chain(everywhere::KEYS).copied();
+        let live = if screen.cover() == Cover::Floating { &[] } else { shared.supply.keys() };
+        let sections = screen.keys().iter().chain(live).chain(everywhere::KEYS).copied();
         let bindings = Rc::new(shared.settings.keymap.of(sections));
         Self { screen, bindings, prompt: None, room: Rect::default() }
     }
@@ -59,7 +60,7 @@ impl App {
         let mut app = Self {
             layers: vec![Layer::new(first, &shared)],
             shared,
-            areas: Areas::new(size, false),
+            areas: Areas::new(size, false, false),
             waiting: VecDeque::new(),
             leaving: false,
             halted: false,
@@ -188,7 +189,8 @@ impl App {
         self.shared.bindings = self.base().bindings.clone();
         self.shared.width = self.areas.whole.width.into();
         self.shared.selected = self.visible()[0].screen.selected();
-        self.areas = Areas::new(self.areas.whole, !self.hidden().is_empty());
+        let has_banner = live::banner(&self.shared).is_some();
+        self.areas = Areas::new(self.areas.whole, has_banner, !self.hidden().is_empty());
         let (mut rest, lowest) = (self.areas.main, self.layers.len() - self.visible().len());
         for layer in self.layers[lowest..].iter_mut().rev() {
             layer.room = match layer.screen.cover() {

@@ -5,10 +5,17 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::App;
+use crate::ingest::Completeness;
+use crate::model::EventId;
 use crate::query::View;
 use crate::tui::screen::{Adoption, Cover, Renewal};
 use crate::tui::shared::Basis;
 use crate::work::parallel;
+
+pub struct Later {
+    view: Arc<View>,
+    default_event: Option<EventId>,
+}
 
 impl App {
     pub fn change(&mut self, next: Basis, then: impl FnOnce(&mut Self) + Send + 'static) {
@@ -41,21 +48,33 @@ impl App {
 
     /// Takes a later state of the recording, to show it as soon as the user's own work allows.
     pub fn arrive(&mut self, view: View) {
-        self.later = Some(Arc::new(view));
+        self.later = Some(Later { default_event: view.event, view: Arc::new(view) });
+    }
+
+    pub fn forget_later_state(&mut self) {
+        self.later = None;
     }
 
     pub(super) fn show_later_state(&mut self) {
         // A menu's items are of the state in which it was opened.
-        let can_change = self.shared.work.is_idle() && self.top().screen.cover() != Cover::Floating;
-        let Some(later) = self.later.as_mut().filter(|_| can_change) else { return };
+        let has_popup = self.top().screen.cover() == Cover::Floating;
+        let can_change = self.shared.work.is_idle() && !self.shared.is_frozen && !has_popup;
+        let Some(Later { view, default_event }) = self.later.as_mut().filter(|_| can_change) else {
+            return;
+        };
         let now = &self.shared.view;
+        let has_default = !self.shared.settings.keeps_event && !view.sampled_events().is_empty();
+        let event = if has_default { *default_event } else { now.event };
         // What an interrupted attempt has computed stays in its view.
-        if (later.event, &later.filter, later.inlined) != (now.event, &now.filter, now.inlined) {
-            *later = Arc::new(later.with(now.event, now.filter.clone(), now.inlined));
+        if (view.event, &view.filter, view.inlined) != (event, &now.filter, now.inlined) {
+            *view = Arc::new(view.with(event, now.filter.clone(), now.inlined));
         }
-        let next = Basis { view: later.clone(), ..self.shared.basis() };
+        let next = Basis { view: view.clone(), ..self.shared.basis() };
         self.renew(None, next, |app| {
-            app.later.take_if(|later| Arc::ptr_eq(later, &app.shared.view));
+            app.later.take_if(|later| Arc::ptr_eq(&later.view, &app.shared.view));
+            if app.shared.view.recording().completeness == Completeness::Whole {
+                app.start_downloads();
+            }
         });
     }
 

@@ -103,10 +103,11 @@ impl Binding {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::tui::live;
     use crate::tui::screens::{self, everywhere, list, pane};
 
     fn bindings(keymap: &Keymap, screen: &[Section]) -> Bindings {
-        keymap.of(screen.iter().chain(everywhere::KEYS).copied())
+        keymap.of(screen.iter().chain(live::KEYS).chain(everywhere::KEYS).copied())
     }
 
     fn meaning(keymap: &Keymap, screen: &[Section], name: &str) -> String {

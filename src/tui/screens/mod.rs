@@ -16,6 +16,7 @@ mod regions;
 mod timeline;
 
 use super::keys::{Action, Offer, Section};
+use super::live;
 use super::screen::Screen;
 use super::shared::Shared;
 use crate::model::FunctionId;
@@ -65,7 +66,7 @@ impl Start {
 
 /// Every action of every screen, some more than once.
 pub fn offers() -> impl Iterator<Item = &'static Offer> {
-    KEYS.iter().copied().flatten().chain(everywhere::KEYS).copied().flatten()
+    KEYS.iter().copied().flatten().chain(live::KEYS).chain(everywhere::KEYS).copied().flatten()
 }
 
 impl Action {

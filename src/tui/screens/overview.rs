@@ -10,6 +10,7 @@ use super::pane::{self, Landing};
 use super::places;
 use super::regions::RegionList;
 use super::timeline::TimelinePanel;
+use crate::ingest::Completeness;
 use crate::listing::{self, Heat, Line, Role, WORTH_A_WARNING, percent, plural};
 use crate::model::{ObjectKind, SymbolId};
 use crate::query::{self, Condition, Key, Part, View, Weight};
@@ -271,6 +272,10 @@ pub fn warning(shared: &Shared) -> Option<Line> {
 /// Why the view has no samples, and the way out.
 pub fn why_empty(shared: &Shared) -> Option<String> {
     let why = format!("Nothing to show: {}.", shared.view.why_empty()?);
+    let may_get_more = shared.view.recording().completeness != Completeness::Whole;
+    if may_get_more && shared.view.sampled_events().is_empty() {
+        return Some("Waiting for samples.".into());
+    }
     Some(if shared.view.filter.is_empty() { why } else { undoable(&why, shared) })
 }
 

@@ -18,11 +18,17 @@ pub struct Page {
     paragraphs: Vec<(Line, usize)>,
     popup: Popup,
     wrapped_to: Option<usize>,
+    opens_at_its_end: bool,
 }
 
 impl Page {
     pub fn new(title: impl Into<String>, paragraphs: Vec<(Line, usize)>) -> Self {
-        Self { title: title.into(), paragraphs, popup: Popup::new(""), wrapped_to: None }
+        let (title, popup) = (title.into(), Popup::new(""));
+        Self { title, paragraphs, popup, wrapped_to: None, opens_at_its_end: false }
+    }
+
+    pub fn at_its_end(self) -> Self {
+        Self { opens_at_its_end: true, ..self }
     }
 }
 
@@ -44,6 +50,9 @@ impl Screen for Page {
             self.popup.show(self.paragraphs.iter().cloned().flat_map(wrap).collect(), top, 0);
         }
         self.popup.fit(room);
+        if std::mem::take(&mut self.opens_at_its_end) {
+            self.popup.cursor.scroll(isize::MAX);
+        }
     }
 
     fn draw(&self, canvas: &mut Canvas, _: &Shared) {

@@ -2,6 +2,7 @@
 //!
 //! A host may have the very kernel or C library of an x86 recording, so no snapshot shows their symbols.
 
+mod growing;
 mod overviews;
 mod pane;
 mod robustness;
@@ -23,7 +24,7 @@ use super::work::Job;
 use super::{Keystroke, Settings};
 use crate::analysis::AnalysisOptions;
 use crate::files::Search;
-use crate::ingest::{self, Request};
+use crate::ingest::{self, Recording, Request};
 use crate::listing::{Report, ReportOptions};
 use crate::query::View;
 use crate::work::Progress;
@@ -42,6 +43,10 @@ pub fn open(case: &str) -> Driver {
 }
 
 pub fn load(case: &str) -> View {
+    View::new(recording(case))
+}
+
+fn recording(case: &str) -> Recording {
     let (case, file) = case.split_once(' ').unwrap_or((case, "perf.data"));
     let folder = Path::new("tests/data/recordings").join(case);
     let search = Search {
@@ -51,7 +56,7 @@ pub fn load(case: &str) -> View {
         ..Search::default()
     };
     let request = Request { input: folder.join(file), search, stacks: true, ..Request::default() };
-    View::new(ingest::load(&request, &Progress::default()).unwrap())
+    ingest::load(&request, &Progress::default()).unwrap()
 }
 
 pub fn open_with(case: &str, settings: Settings) -> Driver {
@@ -114,7 +119,7 @@ impl Driver {
                 },
                 Effect::Copy(text) => self.clipboard = Some(text),
                 Effect::Quit => self.has_quit = true,
-                Effect::Suspend => {}
+                Effect::Suspend | Effect::Clear => {}
             }
         }
         self

@@ -1,14 +1,12 @@
-//! The thread that draws, against answers that are slow, outdated or failed, and against a
-//! recording that changes under its screens.
+//! The thread that draws, against answers that are slow, outdated or failed.
 
 use std::sync::Arc;
 
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 
-use super::{Driver, alone, load, open, open_view};
+use super::{Driver, alone, load, open};
 use crate::analysis::{AnalysisOptions, Annotation};
 use crate::listing::{Line, Options};
-use crate::tui::Settings;
 use crate::tui::canvas::Canvas;
 use crate::tui::cursor::{Gesture, Motion};
 use crate::tui::keys::Section;
@@ -75,33 +73,6 @@ fn a_job_that_panics_is_reported_unless_it_was_given_up() {
     driver.keys("q").answer(0).shows("please report it: on purpose").shows("Flame graph of");
     fail(&mut driver);
     driver.let_time_pass().keys("Esc").answer(0).shows("Cancelled").keys("q").is_on("interpret");
-}
-
-#[test]
-fn every_screen_holds_still_when_the_recording_is_replaced() {
-    for keys in [
-        "Down Down",
-        "/ op Down",
-        "Down e Down Down +",
-        "b Down Down Down Enter",
-        "f Right z Down / op Enter",
-        "T Down Right v Right",
-        "R Down Down",
-        "/ main Enter Enter Z / mflr Enter v Down",
-        "Enter S Down",
-    ] {
-        let mut driver = open("ppc64-user");
-        let (before, old) = (driver.keys(keys).screen(), Arc::downgrade(&driver.app.shared.view));
-        assert_eq!(driver.arrive(load("ppc64-user")).screen(), before, "{keys}");
-        assert!(old.upgrade().is_none(), "{keys}");
-    }
-}
-
-#[test]
-fn the_cursor_follows_its_function_to_another_row_once_it_has_been_moved() {
-    let mut driver = open_view(load("ppc64le-user"), Settings::default());
-    driver.keys("/ counted_sum Enter Home Esc").is_on("counted_sum");
-    driver.arrive(load("ppc64-user")).shows("3,456 samples").is_on("counted_sum");
 }
 
 #[test]

@@ -22,8 +22,13 @@ pub use self::toggles::{ShowAction, switch_shared};
 
 use self::navigating::MoveAction;
 use self::taking::TakeAction;
-use crate::listing::Line;
+use crate::analysis::Annotation;
+use crate::ingest::Completeness;
+use crate::listing::{Line, Role};
+use crate::model::FunctionId;
+use crate::query::View;
 use crate::tui::canvas::Canvas;
+use crate::tui::carry::Carry;
 use crate::tui::cursor::{Gesture, Motion};
 use crate::tui::keys::{Action, Section};
 use crate::tui::screen::{Renewal, Screen};
@@ -45,6 +50,8 @@ const SIGNS: [(&str, &str); 8] = [
 /// A pane with its keys.
 struct Annotator {
     pane: Pane,
+    /// What a running JIT has compiled in place of the function since it was opened.
+    successor: Option<FunctionId>,
 }
 
 impl Annotator {
@@ -88,6 +95,12 @@ impl Screen for Annotator {
     }
 
     fn status(&self, shared: &Shared) -> Line {
+        if self.successor.is_some() && self.pane.anchor.is_none() {
+            let mut line = Line::of(Role::Warning, "This function was compiled again; ");
+            line.push(Role::Key, shared.key(MoveAction::NextCompilation));
+            line.push(Role::Plain, " goes there");
+            return line;
+        }
         status::status(&self.pane, shared)
     }
 
@@ -123,7 +136,28 @@ impl Screen for Annotator {
         if Arc::ptr_eq(&view, &old.view) && options == old.options {
             return None;
         }
-        let work = move |_: &_| Arc::new(old.again(view, options));
-        Some(Renewal::new(work, |screen: &mut Self, new| screen.pane.renew(new)))
+        let successor = self.successor;
+        let work = move |_: &_| {
+            let kept = successor.and_then(|id| Carry { from: &old.view, to: &view }.function(id));
+            (newly_compiled(&old, &view).or(kept), Arc::new(old.again(view, options)))
+        };
+        Some(Renewal::new(work, |screen: &mut Self, (successor, annotation)| {
+            screen.successor = successor;
+            screen.pane.renew(annotation);
+        }))
     }
+}
+
+/// The last compilation of the function, in any tier, if it is later than `old` and new in `view`.
+fn newly_compiled(old: &Annotation, view: &View) -> Option<FunctionId> {
+    if !matches!(old.view.recording().completeness, Completeness::Growing { .. }) {
+        return None;
+    }
+    let (own, functions) =
+        (&old.view.profile().functions[old.code.routine.function?], &view.profile().functions);
+    let symbol = Carry { from: &old.view, to: view }.symbol(own.symbol)?;
+    let tiers = view.tiers_of(symbol).iter().copied().chain([symbol]);
+    let is_new = |&id: &FunctionId| Carry { from: view, to: &old.view }.function(id).is_none();
+    let new = tiers.flat_map(|tier| view.functions_of(tier)).copied().filter(is_new);
+    new.max_by_key(|&id| functions[id].loaded).filter(|&id| functions[id].loaded >= own.loaded)
 }

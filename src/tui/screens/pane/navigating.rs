@@ -82,6 +82,9 @@ impl Annotator {
             (GoTo, Some(_)) => shared.ask("Line: ", Self::go_to_line),
             (GoTo, None) => shared.ask("Offset or address, in hex: ", Self::go_to_place),
             (NextSymbol | PreviousSymbol, _) => step_to_symbol(action == NextSymbol, shared),
+            (NextCompilation, _) if self.successor.is_some() => {
+                self.successor.iter().for_each(|&id| self.go_aside(id, Landing::Hottest, shared));
+            }
             (NextCompilation | PreviousCompilation | Compilations, _)
                 if annotation.siblings().len() < 2 =>
             {

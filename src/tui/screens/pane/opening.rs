@@ -52,14 +52,14 @@ fn open_chosen(
         if annotation.sources.is_some() {
             shared.errand(App::start_downloads);
         }
-        let Some(Annotator { pane }) = Annotator::of(top) else {
+        let Some(Annotator { pane, successor }) = Annotator::of(top) else {
             let mut pane = Pane::new(annotation, shared.settings.options);
             pane.land(landing);
-            return shared.open(Annotator { pane });
+            return shared.open(Annotator { pane, successor: None });
         };
         let caller = (way == Way::Call).then(|| Arc::new(pane.here()));
         pane.remember();
-        pane.caller = caller;
+        (pane.caller, *successor) = (caller, None);
         pane.show(annotation, landing);
     });
 }
@@ -75,13 +75,17 @@ impl Annotator {
 
     pub(super) fn return_to(&mut self, stop: Stop, shared: &mut Shared) {
         let now = &self.pane.annotation;
+        self.successor.take_if(|_| stop.routine != now.code.routine);
         let is_current =
             |it: &Arc<Annotation>| Arc::ptr_eq(&it.view, &now.view) && it.options == now.options;
         if let Some(annotation) = stop.annotation.upgrade().filter(is_current) {
             return self.pane.restore(&stop, annotation);
         }
-        let (view, routine, options) =
-            (now.view.clone(), stop.routine.clone(), now.options.clone());
+        let (view, routine, options) = (
+            now.view.clone(),
+            now.view.recording().same_routine(&stop.routine),
+            now.options.clone(),
+        );
         let work = move |_: &_| Arc::new(Annotation::new(view, routine, options));
         shared.start("Annotating", work, move |screen: &mut Self, _, annotation| {
             screen.pane.restore(&stop, annotation);

@@ -23,6 +23,7 @@ impl Annotator {
         match (action, self.pane.instruction()) {
             (TakeAction::Save, _) => self.save(shared),
             (TakeAction::Mark, here) => self.pane.anchor = self.pane.anchor.xor(here),
+            (TakeAction::Copy, _) if !shared.may_pass_numbers_on() => {}
             (TakeAction::Copy, Some(index)) => self.copy(index, shared),
             (TakeAction::Copy, None) => shared.say("There is no code to copy"),
         }

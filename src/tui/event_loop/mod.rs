@@ -1,25 +1,27 @@
 //! Waits for keys, answers and signals, and draws. While nothing happens, it sleeps.
 
+mod waiting;
+
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use crossterm::event::{Event, MouseEventKind};
+use crossterm::event::{Event, KeyCode, MouseEventKind};
+use nix::sys::signal::{Signal, killpg};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use super::app::App;
 use super::screen::Screen;
-use super::screens::everywhere::{self, CommonAction};
-use super::screens::list::{self, SymbolList};
+use super::screens::list::SymbolList;
 use super::shared::{Effect, Shared};
 use super::terminal::Terminal;
-use super::work::{Answer, guarded};
-use super::{Settings, Start, loading};
+use super::work::Answer;
+use super::{Keystroke, Settings, Start, Supply};
+use crate::ingest::{Completeness, Feed};
 use crate::listing::Report;
 use crate::query::View;
-use crate::work::{Cancelled, Progress};
 
 /// Work that ends within this time needs no frame of its own.
 const GRACE: Duration = Duration::from_millis(12);
@@ -42,7 +44,18 @@ enum Message {
     Input(Event),
     Answer(Answer),
     Loaded,
+    /// A state of the recording that is followed.
+    Delivery(anyhow::Result<Box<View>>),
     Signal(i32),
+}
+
+/// The first Ctrl-C is meant for the perf at the other end of a pipe, which then ends its output.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Interrupt {
+    Unused,
+    /// To the whole job, so it comes back as a signal.
+    Sent,
+    Used,
 }
 
 /// The terminal is taken when there is first something to draw, and given back when this is dropped.
@@ -50,14 +63,29 @@ pub struct Interface {
     terminal: Option<Terminal>,
     sender: Sender<Message>,
     messages: Receiver<Message>,
-    /// Keys that were pressed while the recording loaded.
-    early: Vec<Event>,
+    /// Keys and deliveries that came before the first screen.
+    early: Vec<Message>,
+    /// Stopping it can take a moment, so it is dropped after the terminal.
+    feed: Option<Feed>,
+    supply: Supply,
+    /// Whether the recording is still coming from a perf that shares the terminal.
+    is_piping: bool,
+    interrupt: Interrupt,
 }
 
 impl Interface {
     pub fn new() -> Self {
         let (sender, messages) = channel();
-        Self { terminal: None, sender, messages, early: Vec::new() }
+        Self {
+            terminal: None,
+            sender,
+            messages,
+            early: Vec::new(),
+            feed: None,
+            supply: Supply::File,
+            is_piping: false,
+            interrupt: Interrupt::Unused,
+        }
     }
 
     fn terminal(&mut self) -> anyhow::Result<&mut Terminal> {
@@ -83,58 +111,10 @@ impl Interface {
         Ok(self.terminal.insert(terminal))
     }
 
-    /// Runs `load` on another thread, with a progress bar if it takes a while.
-    pub fn load<T: Send + 'static>(
-        &mut self,
-        settings: &Settings,
-        load: impl FnOnce(&Progress) -> anyhow::Result<T> + Send + 'static,
-    ) -> anyhow::Result<T> {
-        let progress = Arc::new(Progress::default());
-        let (shared, sender) = (progress.clone(), self.sender.clone());
-        let loader = thread::spawn(move || {
-            let loaded = guarded(|| load(&shared)).flatten();
-            let _ = sender.send(Message::Loaded);
-            loaded
-        });
-        let bindings = settings.keymap.of(list::KEYS.iter().chain(everywhere::KEYS).copied());
-        let stopped: anyhow::Error = loop {
-            match self.messages.recv_timeout(TICK) {
-                Ok(Message::Loaded) => {
-                    return loader.join().expect("the loader catches its panics");
-                }
-                Ok(Message::Signal(signal)) => break Signalled(signal).into(),
-                Ok(Message::Input(event)) => {
-                    match event.as_key_event().and_then(|key| bindings.find(key.into())) {
-                        Some(it) if it.action == CommonAction::Suspend.into() => {
-                            self.terminal()?.suspend()?
-                        }
-                        Some(it)
-                            if everywhere::cancels(it)
-                                || it.action == CommonAction::Quit.into() =>
-                        {
-                            break Cancelled.into();
-                        }
-                        _ => self.early.push(event),
-                    }
-                }
-                Ok(Message::Answer(_)) | Err(_) => {}
-            }
-            self.terminal()?
-                .frames
-                .draw(|frame| loading::draw(frame.buffer_mut(), settings, &progress))?;
-        };
-        // The loader gets a moment to remove its temporary files.
-        progress.cancel();
-        let deadline = Instant::now() + 5 * TICK;
-        while !loader.is_finished() && Instant::now() < deadline {
-            thread::sleep(GRACE);
-        }
-        Err(stopped)
-    }
-
     /// Starts with the symbol list. `report` is of `settings.report`.
     pub fn run(mut self, report: Report, settings: Settings, start: Start) -> anyhow::Result<()> {
         let mut shared = Shared::new(report.view.clone(), settings);
+        shared.supply = self.supply.clone();
         start.open(&mut shared);
         let mut app = self.app(SymbolList::new(report, shared.settings.direction), shared)?;
         app.start_downloads();
@@ -157,7 +137,9 @@ impl Interface {
     }
 
     fn serve(mut self, mut app: App) -> anyhow::Result<()> {
-        self.early.drain(..).for_each(|event| app.handle(event));
+        for message in std::mem::take(&mut self.early) {
+            self.pass_on(message, &mut app)?;
+        }
         let mut next_frame =
             Some(Instant::now() + if app.is_busy() { TICK } else { Duration::ZERO });
         loop {
@@ -166,6 +148,7 @@ impl Interface {
                     Effect::Quit => return Ok(()),
                     Effect::Suspend => self.terminal()?.suspend()?,
                     Effect::Copy(text) => self.terminal()?.copy(&text)?,
+                    Effect::Clear => self.feed.iter().for_each(Feed::clear),
                     Effect::Run(job) => {
                         let sender = self.sender.clone();
                         thread::spawn(move || drop(sender.send(Message::Answer(job()))));
@@ -179,10 +162,7 @@ impl Interface {
                 None => self.messages.recv().map_err(RecvTimeoutError::from),
             };
             match message {
-                Ok(Message::Input(event)) => app.handle(event),
-                Ok(Message::Answer(answer)) => app.receive(answer),
-                Ok(Message::Signal(signal)) => return Err(Signalled(signal).into()),
-                Ok(Message::Loaded) => {}
+                Ok(message) => self.pass_on(message, &mut app)?,
                 Err(_) => {
                     self.draw(&mut app)?;
                     next_frame = app.is_busy().then(|| Instant::now() + TICK);
@@ -191,6 +171,39 @@ impl Interface {
             }
             next_frame = Some(Instant::now() + if app.is_busy() { GRACE } else { Duration::ZERO });
         }
+    }
+
+    fn pass_on(&mut self, message: Message, app: &mut App) -> anyhow::Result<()> {
+        match message {
+            Message::Input(event) if self.is_meant_for_perf(&event) => {
+                self.interrupt = Interrupt::Sent;
+                killpg(nix::unistd::getpgrp(), Signal::SIGINT)?;
+            }
+            Message::Signal(SIGINT) if self.interrupt == Interrupt::Sent => {
+                self.interrupt = Interrupt::Used
+            }
+            Message::Signal(signal) => return Err(Signalled(signal).into()),
+            Message::Input(event) => app.handle(event),
+            Message::Answer(answer) => app.receive(answer),
+            Message::Delivery(view) => {
+                let view = view?;
+                if self.is_piping {
+                    // perf and its command write to this terminal too.
+                    self.terminal()?.forget_frame();
+                }
+                self.is_piping &= view.recording().completeness != Completeness::Whole;
+                app.receive(Box::new(|app| app.arrive(*view)));
+            }
+            Message::Loaded => {}
+        }
+        Ok(())
+    }
+
+    fn is_meant_for_perf(&self, event: &Event) -> bool {
+        let ctrl_c = Keystroke { code: KeyCode::Char('c'), control: true, alt: false };
+        self.is_piping
+            && self.interrupt == Interrupt::Unused
+            && event.as_key_event().map(Keystroke::from) == Some(ctrl_c)
     }
 
     fn draw(&mut self, app: &mut App) -> anyhow::Result<()> {
