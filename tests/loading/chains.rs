@@ -257,12 +257,15 @@ fn a_chain_says_where_it_skips_a_caller() {
     let baseline = b"\xe8\0\x10\0\0\x48\x8b\x45\xf8\xe9\0\x10\0\0";
     // Each handler of an interpreter is reached by a jump from the one before.
     let interpreter = b"\xff\x23\x55\x48\x89\xe5\xff\x23\xff\xc0\xff\x23";
+    let tail_call = b"\x55\x48\x89\xe5\x5d\xff\xe0";
     for (code, offset, skips) in [
         (FRAMED, 0, true),
         (FRAMED, 1, true),
         (FRAMED, 4, false),
         (FRAMED, 6, false),
         (FRAMED, 7, true),
+        (tail_call, 4, false),
+        (tail_call, 5, true),
         (FRAMELESS, 6, true),
         (stubs, 6, true),
         (baseline, 5, false),

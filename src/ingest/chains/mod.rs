@@ -48,11 +48,12 @@ struct Parts {
 }
 
 impl Chains {
-    pub fn new(
-        machine: Option<Machine>,
-        deferred: FxHashMap<u64, Vec<u64>>,
-        call_stack_depth: Option<usize>,
-    ) -> Self {
+    /// Replaced by [`Self::of`].
+    pub fn new(machine: Option<Machine>, _: (), call_stack_depth: Option<usize>) -> Self {
+        Self::of(machine, call_stack_depth)
+    }
+
+    pub fn of(machine: Option<Machine>, call_stack_depth: Option<usize>) -> Self {
         const USUAL_CALL_STACK_DEPTH: usize = 32;
         let abi = machine.and_then(isa::abi);
         Self {
@@ -64,7 +65,7 @@ impl Chains {
             endian: machine.map_or(Endian::Little, |machine| machine.endian),
             unwinder: Unwinder::default(),
             back_chains: BackChains::default(),
-            deferred,
+            deferred: FxHashMap::default(),
             call_stack_depth: call_stack_depth.unwrap_or(USUAL_CALL_STACK_DEPTH),
             frames: Vec::new(),
             cuts: Cuts::default(),

@@ -4,7 +4,7 @@ use crate::code::{Content, Elf};
 use crate::ingest::owners::{AddressMap, CodeRef, Gap};
 use crate::ingest::samples::Sites;
 use crate::isa::Mode;
-use crate::isa::frames::{Abi, Encoding, FrameStates, FrameUse};
+use crate::isa::frames::{Abi, Encoding, FrameStates, FrameUse, PlainFrame};
 use crate::model::{LinkAddress, Offset, SiteId};
 
 /// The functions in which a process or a thread starts, in glibc, musl and Go.
@@ -38,6 +38,10 @@ pub struct FunctionBytes {
 impl FunctionBytes {
     pub fn states(&self) -> FrameStates {
         FrameStates::of(&self.bytes, self.abi, self.encoding)
+    }
+
+    pub fn plain_frame(&self) -> Option<PlainFrame> {
+        (self.abi.plain_frame)(&self.bytes)
     }
 
     pub fn frame_use(&self, Offset(offset): Offset) -> Option<FrameUse> {

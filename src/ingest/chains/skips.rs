@@ -4,15 +4,13 @@
 //! that caller. If the register holds something else, the walk ends or goes astray. The code shows
 //! which functions those are, so the stacks can say so.
 
-use rustc_hash::FxHashMap;
-
 use super::cuts::{Cut, Cuts};
 use super::reading::{Spot, is_no_code};
 use super::tables::Tables;
 use crate::ingest::owners::{AddressMap, CodeRef, Gap, Location};
 use crate::ingest::samples::Sites;
-use crate::isa::frames::{Abi, FrameState, KernelWalk, Rule, Rules};
-use crate::model::{Diagnostic, FunctionId, Machine, Offset, SiteId, StackId, Stacks, Time};
+use crate::isa::frames::{Abi, FrameState, KernelWalk, PlainFrame, Rule, Rules};
+use crate::model::{Diagnostic, Machine, Offset, SiteId, StackId, Stacks, Time};
 use crate::perf::Attr;
 use crate::store::{Id, Trie};
 
@@ -29,6 +27,7 @@ enum Caller {
 }
 
 /// The callers of one function, from each offset on.
+#[derive(Clone)]
 struct Runs(Box<[(Offset, Caller)]>, &'static Abi);
 
 /// A stack with its marks, and which it has.
@@ -46,7 +45,8 @@ pub struct Skips {
     callers: Vec<Option<Caller>>,
     /// By stack, for events without the link register and for those with it.
     marked: [Vec<Option<Marked>>; 2],
-    functions: FxHashMap<FunctionId, Option<Runs>>,
+    /// By function.
+    functions: Vec<Option<Option<Runs>>>,
     tables: Tables,
     skipping: u64,
     cut: u64,
@@ -146,8 +146,9 @@ impl Skips {
 
     fn caller(&mut self, site: SiteId, sites: &Sites) -> Caller {
         let place = sites.table[site];
-        let runs = self.functions.entry(place.function);
-        let Some(Runs(runs, abi)) = runs.or_insert_with(|| Runs::of(&Spot::of(site, sites))) else {
+        let runs = entry(&mut self.functions, place.function);
+        let Some(Runs(runs, abi)) = runs.get_or_insert_with(|| Runs::of(&Spot::of(site, sites)))
+        else {
             return Caller::Found;
         };
         let before = &runs[..runs.partition_point(|&(from, _)| from <= place.offset)];
@@ -182,7 +183,15 @@ impl Runs {
     /// `None` if nothing is to be said about the function's callers.
     fn of(spot: &Spot) -> Option<Self> {
         let bytes = spot.bytes()?;
-        let (states, abi) = (bytes.states(), bytes.abi);
+        if let Some(PlainFrame { body, returns }) = bytes.plain_frame() {
+            let until = |from, to| [(from, Caller::Skipped), (to, Caller::Found)];
+            let returns = returns.into_iter().flat_map(|at| until(at, Offset(at.0 + 1)));
+            return Some(Self(
+                until(Offset(0), body).into_iter().chain(returns).collect(),
+                bytes.abi,
+            ));
+        }
+        let states = bytes.states();
         let is_main =
             || matches!(spot.code, CodeRef::Native { .. }) && spot.map.name(spot.code) == "main";
         if spot.is_outermost(&states) || is_main() {
@@ -200,7 +209,7 @@ impl Runs {
         let mut runs =
             Vec::from_iter(states.runs().iter().map(|&(from, state)| (from, caller(state))));
         runs.dedup_by_key(|&mut (_, caller)| caller);
-        Some(Self(runs.into(), abi))
+        Some(Self(runs.into(), bytes.abi))
     }
 }
 

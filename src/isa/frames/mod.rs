@@ -8,7 +8,7 @@ mod states;
 pub use states::{Effect, FrameState, FrameStates, FrameUse, Kept};
 
 use super::Mode;
-use crate::model::{Endian, LinkAddress};
+use crate::model::{Endian, LinkAddress, Offset};
 
 /// A register by its DWARF number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,6 +88,12 @@ pub struct Encoding {
 /// Reads the instruction with which some bytes start.
 pub type ReadFrameUse = fn(&[u8], Encoding) -> Option<FrameUse>;
 
+/// Of a function that has a frame record from its prologue on, except at its returns.
+pub struct PlainFrame {
+    pub body: Offset,
+    pub returns: Vec<Offset>,
+}
+
 /// Reads 32 bits of a file.
 pub type ReadWord<'a> = &'a dyn Fn(LinkAddress) -> Option<u32>;
 
@@ -120,6 +126,8 @@ pub struct Abi {
     pub signal_returns: &'static [SignalReturn],
     pub own_tables: Option<OwnTables>,
     pub frame_use: Option<ReadFrameUse>,
+    /// A quick look that spares the reading of most functions.
+    pub plain_frame: fn(&[u8]) -> Option<PlainFrame>,
     /// Instructions start at multiples of this.
     pub alignment: u8,
     /// Whether a precise sample has the registers as its instruction left them.
@@ -143,6 +151,7 @@ impl Abi {
         signal_returns: &[],
         own_tables: None,
         frame_use: None,
+        plain_frame: |_| None,
         alignment: 4,
         samples_retired: false,
     };

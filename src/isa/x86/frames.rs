@@ -3,7 +3,8 @@
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
 use crate::isa::Flow;
-use crate::isa::frames::{Abi, Column, Effect, FrameUse, Kept, SignalReturn};
+use crate::isa::frames::{Abi, Column, Effect, FrameUse, Kept, PlainFrame, SignalReturn};
+use crate::model::Offset;
 
 const NO: u8 = Column::UNUSED.0;
 
@@ -21,6 +22,7 @@ pub static X86_64: Abi = Abi {
         registers: &Column::list::<17>(&[8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16]),
     }],
     frame_use: Some(|code, _| frame_use(code, 64)),
+    plain_frame,
     alignment: 1,
     samples_retired: true,
     ..Abi::USUAL
@@ -49,6 +51,25 @@ pub static I386: Abi = Abi {
     samples_retired: true,
     ..Abi::USUAL
 };
+
+/// `push %rbp; mov %rsp,%rbp`, and no byte that could undo that without returning at once.
+fn plain_frame(code: &[u8]) -> Option<PlainFrame> {
+    const POP: u8 = 0x5d;
+    const LEAVE: u8 = 0xc9;
+    let mut frame = PlainFrame { body: Offset(4), returns: Vec::new() };
+    if !code.starts_with(b"\x55\x48\x89\xe5") {
+        return None;
+    }
+    for at in memchr::memchr2_iter(POP, LEAVE, code) {
+        match code[at..] {
+            [_, 0xc3, ..] => frame.returns.push(Offset(at as u32 + 1)),
+            // The byte of `leave` is also a common operand, so it counts only before a jump.
+            [POP, ..] | [LEAVE, 0xe9 | 0xeb | 0xff, ..] => return None,
+            _ => {}
+        }
+    }
+    Some(frame)
+}
 
 fn frame_use(code: &[u8], bitness: u32) -> Option<FrameUse> {
     // Far enough from 0 for no target to wrap around.
