@@ -17,6 +17,7 @@ mod record;
 mod report;
 mod script;
 mod session;
+mod top;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -64,6 +65,8 @@ enum Command {
     Script(script::Args),
     /// Run `perf record` so that JIT code can be annotated, and open the result
     Record(record::Args),
+    /// Show the samples of a running program, or of the system, as they are taken
+    Top(top::Args),
     /// Pack a recording with the files that it needs, to open it on another machine
     Archive(archive::Args),
     /// Open a recording that is built in
@@ -103,6 +106,7 @@ fn parse() -> Cli {
     let mut words = Vec::from_iter(std::env::args_os());
     let first = words.get(1).and_then(|word| word.to_str()).unwrap_or_default().to_owned();
     if LATER_COMMANDS.contains(&&*first) && input::is_recording(Path::new(&first)) {
+        let mut words = words.clone();
         words[1] = Path::new(".").join(&first).into();
         if let Ok(cli) = Cli::try_parse_from(&words).and_then(Cli::with_one_input) {
             return cli;
@@ -111,7 +115,10 @@ fn parse() -> Cli {
     if let Some(refusal) = perf_only::command(&first) {
         Cli::command().error(ErrorKind::InvalidSubcommand, refusal).exit();
     }
-    Cli::try_parse().and_then(Cli::with_one_input).unwrap_or_else(|error| {
+    if first == "top" {
+        words = top::own_flags_first(words);
+    }
+    Cli::try_parse_from(words).and_then(Cli::with_one_input).unwrap_or_else(|error| {
         match perf_only::flag(&error, &first) {
             Some(refusal) => Cli::command().error(ErrorKind::UnknownArgument, refusal).exit(),
             None => error.exit(),
@@ -130,6 +137,7 @@ pub fn run() -> ExitCode {
         Command::Diff(args) => diff::run(&args),
         Command::Script(args) => script::run(&args).map(done),
         Command::Record(args) => record::run(&args),
+        Command::Top(args) => top::run(&args).map(done),
         Command::Archive(args) => archive::run(&args).map(done),
         Command::Demo(args) => demo::run(args).map(done),
         Command::Man(args) => manual::man(&args, Cli::command()).map(done),

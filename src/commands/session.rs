@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 
@@ -11,12 +12,12 @@ use super::output::{print, warn};
 use super::{input, loading, preferences};
 use crate::analysis::AnalysisOptions;
 use crate::export::Printer;
-use crate::ingest::{self, Request};
+use crate::ingest::{self, Feed, Pace, Request, Source};
 use crate::listing::{self, Report, ReportOptions, plural};
 use crate::model::Diagnostic;
 use crate::query;
 use crate::query::View;
-use crate::tui::{Interface, Settings, Start, Theme};
+use crate::tui::{Interface, Settings, Start, Supply, Theme};
 
 /// More would bury the output, so the rest is left to `--diagnostics`.
 const WARNINGS_SHOWN: usize = 5;
@@ -91,6 +92,7 @@ impl<'a> Session<'a> {
                 wait_for_downloads: medium != Medium::Screen,
                 ..Request::default()
             },
+            keeps_event: common.select.event.is_some(),
             greeting: mistakes.first().cloned(),
             ..preferred
         };
@@ -113,6 +115,29 @@ impl<'a> Session<'a> {
         } else {
             loading::load(&request, self.common.output.quiet, !on_screen)?
         });
+        self.select(view, inlined)
+    }
+
+    /// As [`Self::open`], but it returns the first samples of a big file or a pipe at once, and the
+    /// screen gets the rest as they are read.
+    pub fn follow(&mut self, inlined: bool) -> anyhow::Result<Arc<View>> {
+        // A range of time is reckoned from the whole recording.
+        if self.medium != Medium::Screen || self.common.select.time.is_some() {
+            return self.open(inlined);
+        }
+        let request = self.settings.request.clone();
+        let (supply, delay) = match loading::is_piped(&request) {
+            true => (Supply::Pipe, Duration::from_secs(1)),
+            false => (Supply::File, Duration::from_millis(500)),
+        };
+        let view = self.interface.follow(&self.settings, supply, |screen| {
+            let pace = Pace { delay, window: None };
+            Feed::start(request, Source::Input, pace, move |snapshot| screen.send(snapshot))
+        })?;
+        self.select(view, inlined)
+    }
+
+    fn select(&mut self, view: View, inlined: bool) -> anyhow::Result<Arc<View>> {
         let profile = view.profile();
         let event = match &self.common.select.event {
             None => view.event,

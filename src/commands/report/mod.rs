@@ -56,7 +56,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     session.settings.report = options.clone();
     session.settings.direction = paths.map(|paths| paths.direction).unwrap_or_default();
     args.title.iter().for_each(|title| session.settings.name.clone_from(title));
-    let view = session.open(args.inline)?;
+    let view = session.follow(args.inline)?;
     ensure!(
         !options.latency || !view.profile().parallelism.is_empty(),
         "{} does not say when its threads ran; record with perf record --switch-events",
@@ -131,14 +131,23 @@ fn views(session: &Session, view: &Arc<View>) -> Vec<Arc<View>> {
     view.profile().events.ids().map(of).collect()
 }
 
-fn print_json(session: &Session, view: &Arc<View>, options: &ReportOptions) -> anyhow::Result<()> {
+/// For each event, its report by symbol and, if one was asked for, by other parts.
+pub fn json_reports(
+    session: &Session,
+    view: &Arc<View>,
+    options: &ReportOptions,
+) -> Vec<(Report, Option<Report>)> {
     let reports = |view: Arc<View>| {
         let symbols =
             ReportOptions { parts: vec![Part::Symbol], all_events: false, ..options.clone() };
         let groups = (!options.is_by_symbol()).then(|| Report::new(view.clone(), options.clone()));
         (Report::new(view, symbols), groups)
     };
-    let events: Vec<_> = views(session, view).into_iter().map(reports).collect();
+    views(session, view).into_iter().map(reports).collect()
+}
+
+fn print_json(session: &Session, view: &Arc<View>, options: &ReportOptions) -> anyhow::Result<()> {
+    let events = json_reports(session, view, options);
     session.warn_about(view, 0.0);
     session.warn_if_empty(view, events.iter().all(|(symbols, _)| symbols.entries.is_empty()));
     print(|out| json::report(out, view, &events))
