@@ -26,7 +26,7 @@ use object::elf;
 use self::excerpt::Excerpt;
 pub(super) use self::image::{Image, string_at};
 use self::plt::{Linkage, Stub};
-use self::symbols::{InnerLabels, Span, Symbols};
+use self::symbols::{InnerLabels, SymbolRange, Symbols};
 use self::unnamed::Outlines;
 use super::Body;
 use super::dwarf::Dwarf;
@@ -98,9 +98,9 @@ impl Extent {
     }
 }
 
-impl From<Span> for Extent {
-    fn from(span: Span) -> Self {
-        Self { start: LinkAddress(span.start), size: span.size, origin: Origin::Symbol }
+impl From<SymbolRange> for Extent {
+    fn from(range: SymbolRange) -> Self {
+        Self { start: LinkAddress(range.start), size: range.size, origin: Origin::Symbol }
     }
 }
 
@@ -189,7 +189,7 @@ impl Elf {
     /// The function or PLT stub that holds `address`.
     pub fn function_at(&self, LinkAddress(address): LinkAddress) -> Option<Extent> {
         self.note(|parts| parts.named.insert(address));
-        let symbol = self.symbols().span_at(address);
+        let symbol = self.symbols().range_at(address);
         // mold gives its stubs symbols, under names that nobody else uses.
         let in_plt = || self.has_section(plt::is_plt, address);
         let stub = if in_plt() {
@@ -216,9 +216,10 @@ impl Elf {
     /// Every function that has a symbol, and every PLT stub, by address.
     pub fn functions(&self) -> impl Iterator<Item = Extent> + use<> {
         let (symbols, linkage) = (self.symbols(), self.linkage());
-        let spans = symbols.spans().iter().copied();
-        let named = spans
-            .filter(|span| !symbols.is_data(span.start) && linkage.stub_at(span.start).is_none());
+        let ranges = symbols.ranges().iter().copied();
+        let named = ranges.filter(|range| {
+            !symbols.is_data(range.start) && linkage.stub_at(range.start).is_none()
+        });
         let stubs = linkage.stubs.iter().copied().map(Extent::from);
         let mut functions: Vec<_> = named.map(Extent::from).chain(stubs).collect();
         functions.sort_by_key(|function| function.start);

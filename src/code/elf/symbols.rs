@@ -23,7 +23,7 @@ pub struct Symbols {
     /// The rest, by address.
     variables: Vec<Entry>,
     /// One for each address in `code`, but for the labels inside functions.
-    spans: Vec<Span>,
+    ranges: Vec<SymbolRange>,
     /// From ARM's mapping symbols, by address.
     modes: Vec<(u64, Mode)>,
 }
@@ -47,10 +47,10 @@ struct Entry {
 }
 
 #[derive(Clone, Copy)]
-pub struct Span {
+pub struct SymbolRange {
     pub start: u64,
     pub size: u32,
-    /// The span before it that has not ended where this one starts.
+    /// The range before it that has not ended where this one starts.
     outer: Option<u32>,
 }
 
@@ -62,7 +62,7 @@ pub enum InnerLabels {
     StartFunctions,
 }
 
-impl Span {
+impl SymbolRange {
     fn end(&self) -> u64 {
         self.start.saturating_add(self.size.into())
     }
@@ -97,7 +97,7 @@ impl Symbols {
         symbols.variables.sort_unstable_by_key(order);
         // Data of no length may share its address with the code that follows.
         symbols.modes.sort_by_key(|&(address, mode)| (address, mode != Mode::Data));
-        symbols.spans = symbols.measure(image, labels);
+        symbols.ranges = symbols.measure(image, labels);
         symbols
     }
 
@@ -176,18 +176,18 @@ impl Symbols {
 
     /// Gives each function its size. One whose symbol has none runs to the next, or to the end of
     /// its section.
-    fn measure(&self, image: &Image, labels: InnerLabels) -> Vec<Span> {
-        let mut spans: Vec<Span> = Vec::new();
-        // The aliases of the last span, if it has no size of its own.
+    fn measure(&self, image: &Image, labels: InnerLabels) -> Vec<SymbolRange> {
+        let mut ranges: Vec<SymbolRange> = Vec::new();
+        // The aliases of the last range, if it has no size of its own.
         let mut open: Option<&[Entry]> = None;
         for aliases in self.code.chunk_by(|a, b| a.start == b.start) {
             let start = aliases[0].start;
-            let last = spans.len().checked_sub(1);
+            let last = ranges.len().checked_sub(1);
             let outer = match (last, open) {
                 (Some(last), Some(_)) => {
-                    covering(&spans, spans[last].outer.map(|i| i as usize), start)
+                    covering(&ranges, ranges[last].outer.map(|i| i as usize), start)
                 }
-                _ => covering(&spans, last, start),
+                _ => covering(&ranges, last, start),
             };
             let size = self.stated_size(aliases);
             let is_label = |entry: &Entry| {
@@ -199,7 +199,8 @@ impl Symbols {
             if size == 0 && is_inner && aliases.iter().all(is_label) {
                 continue;
             }
-            if let Some(last) = spans.last_mut().filter(|last| open.is_some() && last.end() > start)
+            if let Some(last) =
+                ranges.last_mut().filter(|last| open.is_some() && last.end() > start)
             {
                 last.size = (start - last.start) as u32;
             }
@@ -207,13 +208,13 @@ impl Symbols {
             if size > 0 {
                 end = end.min(start.saturating_add(size.into()));
             } else if let Some(outer) = outer {
-                end = end.min(spans[outer].end());
+                end = end.min(ranges[outer].end());
             }
             open = (size == 0).then_some(aliases);
             let size = u32::try_from(end - start).unwrap_or(u32::MAX);
-            spans.push(Span { start, size, outer: outer.map(|outer| outer as u32) });
+            ranges.push(SymbolRange { start, size, outer: outer.map(|outer| outer as u32) });
         }
-        spans
+        ranges
     }
 
     /// Where code has a dot symbol, the size of its descriptor's symbol is that of the descriptor.
@@ -237,33 +238,33 @@ impl Symbols {
         routine.iter().take(8).any(owns)
     }
 
-    pub fn spans(&self) -> &[Span] {
-        &self.spans
+    pub fn ranges(&self) -> &[SymbolRange] {
+        &self.ranges
     }
 
     /// The innermost function that holds `address`.
-    pub fn span_at(&self, address: u64) -> Option<Span> {
-        let last = self.spans.partition_point(|span| span.start <= address).checked_sub(1);
-        covering(&self.spans, last, address).map(|index| self.spans[index])
+    pub fn range_at(&self, address: u64) -> Option<SymbolRange> {
+        let last = self.ranges.partition_point(|range| range.start <= address).checked_sub(1);
+        covering(&self.ranges, last, address).map(|index| self.ranges[index])
     }
 
     /// The addresses around `address` that, like it, lie in no function.
     pub fn gap_around(&self, address: u64) -> Range<u64> {
-        let next = self.spans.partition_point(|span| span.start <= address);
+        let next = self.ranges.partition_point(|range| range.start <= address);
         let before =
-            enclosing(&self.spans, next.checked_sub(1)).map(|index| self.spans[index].end());
-        before.max().unwrap_or(0)..self.spans.get(next).map_or(u64::MAX, |span| span.start)
+            enclosing(&self.ranges, next.checked_sub(1)).map(|index| self.ranges[index].end());
+        before.max().unwrap_or(0)..self.ranges.get(next).map_or(u64::MAX, |range| range.start)
     }
 
     /// Where the symbols lie that decide what is at `address`: from the outermost function around it,
     /// or the one before, to the one behind; and the variable before it.
     pub fn deciding(&self, address: u64) -> impl Iterator<Item = Range<u64>> + use<> {
-        let last = self.spans.partition_point(|span| span.start <= address).checked_sub(1);
-        let around = || enclosing(&self.spans, last).map(|index| self.spans[index]);
-        let start = around().last().map_or(0, |span| span.start);
-        let end = around().map(|span| span.end()).fold(address.saturating_add(1), u64::max);
-        let behind = self.spans.get(self.spans.partition_point(|span| span.start < end));
-        let end = behind.map_or(end, |span| span.start).saturating_add(1);
+        let last = self.ranges.partition_point(|range| range.start <= address).checked_sub(1);
+        let around = || enclosing(&self.ranges, last).map(|index| self.ranges[index]);
+        let start = around().last().map_or(0, |range| range.start);
+        let end = around().map(|range| range.end()).fold(address.saturating_add(1), u64::max);
+        let behind = self.ranges.get(self.ranges.partition_point(|range| range.start < end));
+        let end = behind.map_or(end, |range| range.start).saturating_add(1);
         let variable =
             self.variables[..self.variables.partition_point(|it| it.start <= address)].last();
         let variable = variable.map(|entry| entry.start..entry.start.saturating_add(1));
@@ -312,7 +313,7 @@ impl Symbols {
         Some((self.plain_name(entry), start))
     }
 
-    /// Whether the span at `start` is a table that an assembler put among the code.
+    /// Whether the range at `start` is a table that an assembler put among the code.
     pub fn is_data(&self, start: u64) -> bool {
         starting_at(&self.code, start).iter().all(|entry| entry.kind == elf::STT_OBJECT)
     }
@@ -382,12 +383,12 @@ fn starting_at(entries: &[Entry], start: u64) -> &[Entry] {
     &rest[..rest.partition_point(|entry| entry.start == start)]
 }
 
-/// The span `index` and those that it starts in, the innermost first.
-fn enclosing(spans: &[Span], index: Option<usize>) -> impl Iterator<Item = usize> {
+/// The range `index` and those that it starts in, the innermost first.
+fn enclosing(ranges: &[SymbolRange], index: Option<usize>) -> impl Iterator<Item = usize> {
     // Real code nests a few entry points. The limit keeps a damaged file from taking quadratic time.
-    std::iter::successors(index, |&index| spans[index].outer.map(|outer| outer as usize)).take(64)
+    std::iter::successors(index, |&index| ranges[index].outer.map(|outer| outer as usize)).take(64)
 }
 
-fn covering(spans: &[Span], index: Option<usize>, address: u64) -> Option<usize> {
-    enclosing(spans, index).find(|&index| address < spans[index].end())
+fn covering(ranges: &[SymbolRange], index: Option<usize>, address: u64) -> Option<usize> {
+    enclosing(ranges, index).find(|&index| address < ranges[index].end())
 }
