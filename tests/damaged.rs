@@ -64,7 +64,8 @@ fn limit() -> io::Result<()> {
     Ok(())
 }
 
-fn survives(folder: &Folder, args: &[&str], what: &str) {
+/// Returns whether there was an answer.
+fn survives(folder: &Folder, args: &[&str], what: &str) -> bool {
     let mut errors = tempfile::tempfile().unwrap();
     let mut command = support::jittui(&folder.path(""));
     command
@@ -78,6 +79,7 @@ fn survives(folder: &Folder, args: &[&str], what: &str) {
     errors.rewind().and_then(|()| errors.read_to_string(&mut said)).unwrap();
     let is_clean = status.success() || status.code() == Some(1) && said.lines().count() == 1;
     assert!(is_clean, "{what}: {args:?}: {status}\n{said}");
+    status.success()
 }
 
 /// Damages each file of each case that `is_target`, one at a time.
@@ -99,15 +101,25 @@ fn damage_each(is_target: impl Fn(&str, &[u8]) -> bool, commands: &[&[&str]]) {
         for (name, bytes) in
             files.iter().filter(|(name, bytes)| !bytes.is_empty() && is_target(name, bytes))
         {
+            let answers = |folder: &Folder, what: &str| {
+                let what = format!("{}/{name}, {what}", case.display());
+                let run = |command: &&[&str]| {
+                    let args = command.iter().map(|&arg| if arg == "FILE" { name } else { arg });
+                    survives(folder, &Vec::from_iter(args), &what)
+                };
+                commands.iter().filter(|command| run(command)).count()
+            };
+            // A command that refuses every input would survive any damage.
+            assert_eq!(
+                answers(&folder, "whole"),
+                commands.len(),
+                "{case:?}: {name} is refused whole"
+            );
             for round in 0..rounds {
                 let mut random =
                     fastrand::Rng::with_seed(round << 32 | u64::from(crc32fast::hash(bytes)));
                 folder = folder.and(name, damage(bytes.clone(), round, &mut random));
-                for command in commands {
-                    let args: Vec<_> =
-                        command.iter().map(|&arg| if arg == "FILE" { name } else { arg }).collect();
-                    survives(&folder, &args, &format!("{}/{name}, round {round}", case.display()));
-                }
+                answers(&folder, &format!("round {round}"));
             }
             folder = folder.and(name, bytes);
             targets += 1;

@@ -26,14 +26,22 @@ impl Case {
         cases
     }
 
-    /// Not every case has every table, and one without binaries resolves only generated code.
+    fn expected(&self, name: &str) -> String {
+        let path = self.0.join("expected").join(name);
+        fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path:?}: {error}"))
+    }
+
+    /// A case without binaries resolves only generated code. No table is empty.
     fn table(&self, name: &str) -> Vec<Row> {
-        let text = fs::read_to_string(self.0.join("expected").join(name)).unwrap_or_default();
+        let text = self.expected(name);
         let mut lines = text.lines().map(|line| line.split('\t').map(String::from));
         let titles: Vec<_> = lines.next().into_iter().flatten().collect();
         let rows = lines.map(|cells| titles.iter().cloned().zip(cells).collect::<Row>());
         let has_binaries = self.0.join("symfs").is_dir();
-        rows.filter(|row| has_binaries || row.get("dso").is_none_or(|dso| dso == "[jit]")).collect()
+        let is_known = |row: &Row| has_binaries || row.get("dso").is_none_or(|dso| dso == "[jit]");
+        let rows = Vec::from_iter(rows.filter(is_known));
+        assert!(!rows.is_empty(), "{:?} {name}", self.0);
+        rows
     }
 
     fn text(&self, args: &[&str]) -> String {
@@ -75,7 +83,7 @@ fn symbols<'a>(report: &'a Value, row: &Row) -> impl Iterator<Item = &'a Value> 
 }
 
 #[test]
-fn events_symbols_and_callers_have_their_samples() {
+fn events_and_symbols_have_their_samples() {
     for case in Case::all() {
         let report = case.json(&["report"]);
         for field in ["samples", "period"] {
@@ -93,6 +101,14 @@ fn events_symbols_and_callers_have_their_samples() {
                 );
             }
         }
+    }
+}
+
+#[test]
+fn callers_have_their_totals() {
+    for name in ["native", "native-dwarf", "native-killed", "native-pipe", "native-zstd", "reuse"] {
+        let case = Case::named(&format!("x86-{name}"));
+        let report = case.json(&["report"]);
         // perf reached `_start` through a C library that the cases do not include.
         for row in case.table("children.tsv").iter().filter(|row| row["symbol"] != "_start") {
             let total = sum(symbols(&report, row), "total_samples");
@@ -136,6 +152,50 @@ fn instructions_have_their_samples() {
 }
 
 #[test]
+fn each_load_has_its_own_samples() {
+    for case in ["arm64-jit", "ppc64-jit"].map(Case::named) {
+        let loads = case.table("jit-loads.tsv").into_iter().filter(|row| row["samples"] != "0");
+        let mut expected =
+            Vec::from_iter(loads.map(|row| format!("{} {}", row["address"], row["samples"])));
+        let annotated = case.json(&["annotate", "--all"]);
+        let line = |f: &Value| {
+            format!(
+                "{} {}",
+                f["address"].as_str().unwrap(),
+                sum(items(&f["instructions"]), "samples")
+            )
+        };
+        let generated = items(&annotated["functions"])
+            .filter(|f| f["dso"] == "[jit]" && f["symbol"] != "[unknown]");
+        let mut found = Vec::from_iter(generated.map(line));
+        expected.sort();
+        found.sort();
+        assert_eq!(found, expected, "{:?}", case.0);
+    }
+}
+
+#[test]
+fn reused_code_has_the_name_that_the_program_itself_logged_for_the_time() {
+    let (case, mut checked) = (Case::named("x86-reuse"), 0);
+    for line in case.expected("timeline.txt").lines() {
+        let [_, tid, start, end, name] = Vec::from_iter(line.splitn(5, ' '))[..] else {
+            panic!("{line}")
+        };
+        let seconds =
+            |time: &str| format!("{}.{}", &time[..time.len() - 9], &time[time.len() - 9..]);
+        let times = format!("{},{}", seconds(start), seconds(end));
+        let report = case.json(&["report", "--tid", tid, "--time", &times]);
+        for row in items(&report["events"][0]["symbols"])
+            .filter(|row| row["dso"] == "[jit]" && row["samples"] != 0)
+        {
+            assert_eq!(row["symbol"], name, "{line}");
+            checked += row["samples"].as_u64().unwrap();
+        }
+    }
+    assert_eq!(checked, 3228);
+}
+
+#[test]
 fn headers_say_what_perfs_say() {
     const LABELS: [&str; 14] = [
         "data size",
@@ -160,10 +220,18 @@ fn headers_say_what_perfs_say() {
             .collect::<Vec<_>>()
             .join(" ")
     };
-    for name in ["ppc64-jit", "ppc64le-user", "arm64-user", "arm64-jit"] {
+    for name in [
+        "ppc64-jit",
+        "ppc64le-user",
+        "arm64-user",
+        "arm64-jit",
+        "arm32-user",
+        "ppc64-user",
+        "ppc64-pipe",
+    ] {
         let case = Case::named(name);
         let ours: Vec<_> = case.text(&["report", "--header-only"]).lines().map(words).collect();
-        let perfs = fs::read_to_string(case.0.join("expected/header.txt")).unwrap();
+        let perfs = case.expected("header.txt");
         let compared = perfs
             .lines()
             .map(words)

@@ -10,7 +10,7 @@ use crate::code::{Kernel, KernelImage};
 use crate::files::{Finder, Search};
 use crate::ingest::{self, Request};
 use crate::isa::fusion::Core;
-use crate::isa::{self, Code, Flow, Mode, Syntax};
+use crate::isa::{self, Flow, MachineCode, Mode, Syntax};
 use crate::listing::{Annotation, Recipe, View};
 use crate::model::{Address, Endian, Machine, Offset};
 use crate::work::Progress;
@@ -28,7 +28,7 @@ pub fn file(bytes: &[u8]) {
 
 /// A JIT's file, given to a recording whose code is reused and moved.
 pub fn jit(bytes: &[u8]) {
-    let recording = &include_bytes!("../recordings/x86-reuse/perf.data")[..RECORDING_HEAD];
+    let recording = &include_bytes!("../data/recordings/x86-reuse/perf.data")[..RECORDING_HEAD];
     let folder = TempDir::new().unwrap();
     let search = Search { jit: vec![save(&folder, "input", bytes)], ..search(&folder) };
     show(save(&folder, "perf.data", recording), search);
@@ -55,7 +55,7 @@ pub fn kallsyms(bytes: &[u8]) {
 
 /// A function, after three bytes that choose its machine, its address and an executed offset.
 pub fn code(bytes: &[u8]) {
-    const KINDS: [(u16, Endian, Mode); 8] = [
+    const KINDS: [(u16, Endian, Mode); 10] = [
         (62, Endian::Little, Mode::Code),
         (3, Endian::Little, Mode::Code),
         (183, Endian::Little, Mode::Code),
@@ -64,11 +64,13 @@ pub fn code(bytes: &[u8]) {
         (40, Endian::Little, Mode::Code),
         (40, Endian::Little, Mode::Thumb),
         (40, Endian::Big, Mode::Thumb),
+        (243, Endian::Little, Mode::Code),
+        (22, Endian::Big, Mode::Code),
     ];
     const ADDRESSES: [u64; 4] = [0, 0x10_0000, 0xffff_ff80, u64::MAX - 0xffff];
     let [kind, place, executed, bytes @ ..] = bytes else { return };
     let (number, endian, mode) = KINDS[usize::from(*kind) % KINDS.len()];
-    let code = Code {
+    let code = MachineCode {
         machine: Machine { number, endian },
         address: Address(ADDRESSES[usize::from(*place) % ADDRESSES.len()]),
         bytes,
@@ -110,7 +112,7 @@ fn search(folder: &TempDir) -> Search {
 }
 
 fn show(input: PathBuf, search: Search) {
-    let request = Request { input, search, stacks: true, wait_for_downloads: false };
+    let request = Request { input, search, stacks: true, ..Request::default() };
     let Ok(recording) = ingest::load(&request, &Progress::default()) else { return };
     let view = Arc::new(View::new(recording));
     let functions = &view.profile().functions;

@@ -9,7 +9,7 @@ const CODE: [u8; 16] = [0x90; 16];
 const SLOTS: u64 = 600;
 const SAMPLES: u64 = 12_000;
 /// The even slots get a new tenant this often, and the odd ones never.
-const TENANCY: u64 = 1000;
+const TERM: u64 = 1000;
 const TENANTS: u64 = 4;
 
 fn address(slot: u64) -> u64 {
@@ -17,7 +17,7 @@ fn address(slot: u64) -> u64 {
 }
 
 fn tenant(slot: u64, time: u64) -> String {
-    format!("slot{slot}_{}", if slot.is_multiple_of(2) { time / TENANCY } else { 1 })
+    format!("slot{slot}_{}", if slot.is_multiple_of(2) { time / TERM } else { 1 })
 }
 
 fn folder(perf: &Perf, dump: &Dump) -> Folder {
@@ -28,14 +28,14 @@ fn folder(perf: &Perf, dump: &Dump) -> Folder {
 /// `counted` of the two count.
 fn check(event: Event, counted: u64) {
     let (mut perf, mut dump) = (started(Perf::of(event)), Dump::new(PID));
-    for time in (1..=TENANTS).map(|number| number * TENANCY) {
-        for slot in (0..SLOTS).filter(|slot| slot.is_multiple_of(2) || time == TENANCY) {
+    for time in (1..=TENANTS).map(|number| number * TERM) {
+        for slot in (0..SLOTS).filter(|slot| slot.is_multiple_of(2) || time == TERM) {
             dump.load(time, address(slot), &tenant(slot, time), &CODE);
         }
     }
     let (mut random, mut expected) = (fastrand::Rng::with_seed(1), BTreeMap::<_, u64>::new());
     for total in 1..=SAMPLES {
-        let (time, leaf) = (random.u64(TENANCY..(TENANTS + 1) * TENANCY), random.u64(..SLOTS));
+        let (time, leaf) = (random.u64(TERM..(TENANTS + 1) * TERM), random.u64(..SLOTS));
         let callers: Vec<_> = (0..random.usize(1..4)).map(|_| random.u64(..8)).collect();
         let returns: Vec<_> = callers.iter().map(|&slot| address(slot) + 5).collect();
         let sample = Sample::at(time, PID, address(leaf) + random.u64(..16)).called_from(&returns);

@@ -374,3 +374,30 @@ fn a_machine_without_a_decoder_has_its_symbols_and_raw_bytes() {
     let row = &folder.annotate("f")[0]["instructions"][1];
     assert_eq!((&row["text"], &row["samples"]), (&".byte 0x82,0x80".into(), &1.into()));
 }
+
+#[test]
+fn code_that_was_copied_without_a_name_yields_to_every_name_that_is_about_it() {
+    let (mut perf, mut dump, mut copies) =
+        (jitting(Perf::default()), Dump::new(PID), Dump::new(PID));
+    copies.is_copied = true;
+    let slots = [HEAP, HEAP + 16, HEAP + 32, HEAP + 48, MAIN];
+    copies.load(5, slots[3], "replaced", &CODE);
+    for slot in slots {
+        copies.load(10, slot, "", &CODE);
+        perf.hit(11, PID, slot);
+    }
+    dump.load(20, slots[1], "announced_late", &CODE);
+    let lines = map(&[(slots[2], 16, "mapped"), (slots[3], 16, "replaced")]);
+    let folder = folder(perf.hit(6, PID, slots[3]), &dump)
+        .and("jit-4242.copied.dump", copies.file())
+        .and(MAP, lines);
+    let rows = [
+        "[jit] 0x7f0000000000 1",
+        "[jit] 0x7f0000000030 1",
+        "[jit] announced_late 1",
+        "[jit] mapped 1",
+        "[jit] replaced 1",
+        "app main 1",
+    ];
+    assert_eq!(folder.report(&[]).rows(), rows);
+}

@@ -6,8 +6,10 @@ pub mod support;
 mod batches;
 mod chains;
 mod containers;
+mod events;
 mod inputs;
 mod jit;
+mod mappings;
 mod processes;
 
 use support::{Elf, Folder, Perf};

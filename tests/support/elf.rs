@@ -32,6 +32,14 @@ impl Elf {
     }
 
     pub fn file(&self) -> Vec<u8> {
+        self.with_note(&[])
+    }
+
+    pub fn with_build_id(&self, id: [u8; 20]) -> Vec<u8> {
+        self.with_note(&Bytes::new(self.endian).u32s(&[4, 20, 3]).c_string("GNU").raw(&id).data)
+    }
+
+    fn with_note(&self, note: &[u8]) -> Vec<u8> {
         let new = || Bytes::new(self.endian);
         let (mut symbols, mut strings) =
             (new().u64s(&[0; 3]), new().raw(b"\0.text\0.symtab\0.strtab\0"));
@@ -46,18 +54,19 @@ impl Elf {
         let text_end = self.text_at + self.text.len() as u64;
         let symbols_at = text_end.next_multiple_of(8);
         let strings_at = symbols_at + symbols.size();
-        let sections_at = (strings_at + strings.size()).next_multiple_of(8);
+        let note_at = (strings_at + strings.size()).next_multiple_of(8);
+        let sections_at = (note_at + note.len() as u64).next_multiple_of(8);
 
         let order = if self.endian == Endian::Little { 1 } else { 2 };
         let mut file =
             new().raw(b"\x7fELF").raw(&[2, order, 1]).align(16).u16(3).u16(self.machine).u32s(&[1]);
         file = file.u64s(&[0, if self.has_segment { 64 } else { 0 }, sections_at]).u32s(&[0]);
-        file = [64, 56, self.has_segment.into(), 64, 4, 3].into_iter().fold(file, Bytes::u16);
+        file = [64, 56, self.has_segment.into(), 64, 5, 3].into_iter().fold(file, Bytes::u16);
         if self.has_segment {
             file = file.u32s(&[1, 5]).u64s(&[0, 0, 0, text_end, text_end, 0x1000]);
         }
         file = file.align(self.text_at as usize).raw(&self.text).align(8).raw(&symbols.data);
-        file = file.raw(&strings.data).align(8).u64s(&[0; 8]);
+        file = file.raw(&strings.data).align(8).raw(note).align(8).u64s(&[0; 8]);
         file = file.u32s(&[1, 1]).u64s(&[
             6,
             self.text_at,
@@ -72,6 +81,7 @@ impl Elf {
             .u64s(&[0, 0, symbols_at, symbols.size()])
             .u32s(&[3, 1])
             .u64s(&[8, 24]);
-        file.u32s(&[15, 3]).u64s(&[0, 0, strings_at, strings.size(), 0, 1, 0]).data
+        file = file.u32s(&[15, 3]).u64s(&[0, 0, strings_at, strings.size(), 0, 1, 0]);
+        file.u32s(&[0, 7]).u64s(&[0, 0, note_at, note.len() as u64, 0, 4, 0]).data
     }
 }

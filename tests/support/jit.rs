@@ -10,6 +10,8 @@ pub fn map(entries: &[(u64, u64, &str)]) -> String {
 pub struct Dump {
     pub version: u32,
     pub flags: u64,
+    /// Whether it says that `jittui record` copied its code.
+    pub is_copied: bool,
     /// Of the records that are added from now on.
     pub pid: u32,
     writer: u32,
@@ -30,6 +32,7 @@ impl Dump {
         Self {
             version: 1,
             flags: 0,
+            is_copied: false,
             pid,
             writer: pid,
             machine,
@@ -80,7 +83,8 @@ impl Dump {
     }
 
     pub fn file(&self) -> Vec<u8> {
-        let fields = [0x4a69_5444, self.version, 40, self.machine, 0, self.writer];
+        let mark = if self.is_copied { u32::from_be_bytes(*b"copy") } else { 0 };
+        let fields = [0x4a69_5444, self.version, 40, self.machine, mark, self.writer];
         Bytes::new(self.endian).u32s(&fields).u64s(&[0, self.flags]).raw(&self.records).data
     }
 }

@@ -11,20 +11,35 @@ pub mod field {
     pub const IP: u64 = 1;
     pub const TID: u64 = 1 << 1;
     pub const TIME: u64 = 1 << 2;
+    pub const ADDR: u64 = 1 << 3;
     pub const READ: u64 = 1 << 4;
     pub const CALLCHAIN: u64 = 1 << 5;
     pub const CPU: u64 = 1 << 7;
     pub const PERIOD: u64 = 1 << 8;
+    pub const RAW: u64 = 1 << 10;
     pub const BRANCH_STACK: u64 = 1 << 11;
     pub const REGS_USER: u64 = 1 << 12;
     pub const STACK_USER: u64 = 1 << 13;
+    pub const DATA_SRC: u64 = 1 << 15;
     pub const IDENTIFIER: u64 = 1 << 16;
+    pub const WEIGHT_STRUCT: u64 = 1 << 24;
 }
 use field::*;
+
+/// The positions of an attr's flags.
+pub mod flag {
+    pub const FREQ: u32 = 10;
+    pub const EXCLUDE_CALLCHAIN_KERNEL: u32 = 21;
+    pub const EXCLUDE_CALLCHAIN_USER: u32 = 22;
+    pub const WRITE_BACKWARD: u32 = 27;
+}
 
 #[derive(Clone)]
 pub struct Event {
     pub name: &'static str,
+    /// Which software event it is.
+    pub config: u64,
+    pub flags: &'static [u32],
     pub fields: u64,
     /// `-k 1`.
     pub monotonic: bool,
@@ -46,6 +61,8 @@ impl Event {
         let fields = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | CALLCHAIN;
         Self {
             name,
+            config: 0,
+            flags: &[],
             fields,
             monotonic: true,
             branch_kinds: 0,
@@ -63,12 +80,13 @@ impl Event {
         const GROUP_WITH_IDS: u64 = 0b1100;
         let (sample_id_all, use_clockid) = ((18, 1, 1), (25, 1, self.monotonic.into()));
         let attr = Bytes::new(endian).u32s(&[1, self.attr_size]).u64s(&[
-            0,
+            self.config,
             Self::PERIOD,
             self.fields,
             GROUP_WITH_IDS,
         ]);
-        let attr = attr.bit_fields(&[sample_id_all, use_clockid]).u64s(&[
+        let flags = self.flags.iter().map(|&flag| (flag, 1, 1)).chain([sample_id_all, use_clockid]);
+        let attr = attr.bit_fields(&Vec::from_iter(flags)).u64s(&[
             0,
             0,
             0,
@@ -115,6 +133,10 @@ pub struct Sample {
     pub branches: Vec<Branch>,
     pub registers: Vec<u64>,
     pub stack: Vec<u64>,
+    pub raw: Vec<u8>,
+    pub data_address: u64,
+    pub weight: u64,
+    pub data_source: u64,
 }
 
 impl Sample {
@@ -212,9 +234,23 @@ impl Perf {
 
     /// `place` is the start, the size and the offset in the file.
     pub fn mmap_from(&mut self, time: u64, pid: u32, place: [u64; 3], path: &str) -> &mut Self {
-        let body =
-            self.bytes().u32s(&[pid, pid]).u64s(&place).u64s(&[0; 3]).u32s(&[5, 2]).c_string(path);
-        self.side(time, 10, Mode::User as u16, body)
+        self.mmap_as(time, pid, place, path, 0, None)
+    }
+
+    /// With more `misc` bits, and with a build id in the place of the inode.
+    pub fn mmap_as(
+        &mut self,
+        time: u64,
+        pid: u32,
+        place: [u64; 3],
+        path: &str,
+        misc: u16,
+        id: Option<[u8; 20]>,
+    ) -> &mut Self {
+        let body = self.bytes().u32s(&[pid, pid]).u64s(&place);
+        let body = body.raw(&[id.map_or(0, |_| 20), 0, 0, 0]).raw(&id.unwrap_or_default());
+        let misc = misc | Mode::User as u16 | u16::from(id.is_some()) << 14;
+        self.side(time, 10, misc, body.u32s(&[5, 2]).c_string(path))
     }
 
     pub fn kernel_mmap(&mut self, place: [u64; 3], path: &str) -> &mut Self {
@@ -263,13 +299,17 @@ impl Perf {
             (IP, word(&[sample.ip])),
             (TID, self.bytes().u32s(&[sample.pid, sample.tid])),
             (TIME, word(&[sample.time])),
+            (ADDR, word(&[sample.data_address])),
             (CPU, self.bytes().u32s(&[sample.cpu, 0])),
             (PERIOD, word(&[sample.period])),
             (READ, word(&[sample.totals.len() as u64]).u64s(&totals.collect::<Vec<_>>())),
             (CALLCHAIN, counted(&sample.chain)),
+            (RAW, self.bytes().u32s(&[sample.raw.len() as u32 + 4]).raw(&sample.raw).u32s(&[0])),
             (BRANCH_STACK, self.branch_stack(event, &sample.branches)),
             (REGS_USER, word(&[2]).u64s(&sample.registers)),
             (STACK_USER, word(&[stack_size]).u64s(&sample.stack).u64s(&[stack_size])),
+            (WEIGHT_STRUCT, word(&[sample.weight])),
+            (DATA_SRC, word(&[sample.data_source])),
         ];
         let present = fields.iter().filter(|(field, _)| event.fields & field != 0);
         let body = present.fold(self.bytes(), |body, (_, value)| body.raw(&value.data));
