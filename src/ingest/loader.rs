@@ -127,6 +127,13 @@ impl Loader {
         intake.take(&metadata.events, &map, feed)
     }
 
+    /// Says that no sample to come has one of these `cookies`.
+    pub fn forget_deferred(&mut self, cookies: &[u64]) {
+        if let Some(chains) = self.intake.as_mut().and_then(|intake| intake.chains.as_mut()) {
+            cookies.iter().for_each(|&cookie| chains.forget_deferred(cookie));
+        }
+    }
+
     /// A snapshot of the samples that `feed` gives, which are then forgotten. A record that has not
     /// been surveyed yet may tell more about their callers.
     pub fn preview(

@@ -35,20 +35,8 @@ use crate::work::Progress;
 use feed::Watcher;
 use input::Input;
 use loader::Loader;
-use lookup::{Home, alone};
-use owners::{
-    AddressMap as Memory, BinaryId, CodeRef as Code, Gap, Interval as Span, Location as Frame,
-    SpaceId, Viewpoint,
-};
-use samples::Sites;
+use lookup::alone;
 use stream::Stream;
-
-mod history {
-    pub(super) use super::Span;
-}
-mod sites {
-    pub(super) use super::{Frame, Sites};
-}
 
 /// What to open.
 #[derive(Clone, Debug, Default)]

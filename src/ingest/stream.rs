@@ -31,6 +31,8 @@ struct Held {
     /// Where in `records` the last round but one ended, and where the last did.
     round_ends: [usize; 2],
     has_rounds: bool,
+    /// Of the deferred chains that went with the last samples. One of theirs may still be held.
+    taken_cookies: Vec<u64>,
 }
 
 impl Stream {
@@ -63,7 +65,7 @@ impl Stream {
     fn add(&mut self, record: &Record) {
         self.loader.survey(record);
         let held = &mut self.held;
-        if record.is_sample() || record.is_deferred_chain() {
+        if record.is_sample() || record.deferred_cookie().is_some() {
             record.write_to(&mut held.records);
             held.positions.push(self.loader.survey.position);
             if held.records.len() > MOST_HELD {
@@ -83,15 +85,19 @@ impl Stream {
     /// Takes the held samples that lie wholly before `end`.
     fn release(&mut self, end: usize) {
         let (held, endian) = (&mut self.held, self.loader.metadata.endian());
-        let (mut count, mut len) = (0, 0);
+        let (mut count, mut len, mut cookies) = (0, 0, Vec::new());
         self.loader.take(|reader| {
             for (record, &position) in
                 Record::all_of(&held.records[..end], endian).zip(&held.positions)
             {
                 reader.add(&record, position);
+                cookies.extend(record.deferred_cookie());
                 (count, len) = (count + 1, len + record.size());
             }
         });
+        if end >= held.round_ends[0] && len > 0 {
+            self.loader.forget_deferred(&std::mem::replace(&mut held.taken_cookies, cookies));
+        }
         if let Some(journal) = &mut self.journal {
             journal.add_samples(
                 &held.records[..len],

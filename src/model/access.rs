@@ -10,7 +10,10 @@ pub struct Access {
     pub address: Option<Address>,
     /// The sample's weight, which is usually in cycles.
     pub latency: Option<u64>,
+    /// `None` if it says nothing.
     pub source: Option<DataSource>,
+    /// As it was recorded, whatever it says.
+    pub raw_source: u64,
     /// The cycles of the whole instruction, or 0.
     pub instruction_latency: u16,
 }
@@ -22,7 +25,7 @@ impl Row<4> for Access {
         [
             self.address.map(|at| at.0),
             self.latency,
-            self.source.map(|source| source.0),
+            Some(self.raw_source),
             Some(self.instruction_latency.into()),
         ]
         .map(Option::unwrap_or_default)
@@ -30,12 +33,13 @@ impl Row<4> for Access {
 
     #[inline]
     fn from_fields(fields: [u64; 4]) -> Self {
-        let [address, latency, source, _] = fields.map(|field| (field != 0).then_some(field));
+        let [address, latency, raw_source, instruction_latency] = fields;
         Self {
-            address: address.map(Address),
-            latency,
-            source: source.map(DataSource),
-            instruction_latency: fields[3] as u16,
+            address: (address != 0).then_some(Address(address)),
+            latency: (latency != 0).then_some(latency),
+            source: Some(DataSource(raw_source)).filter(|source| source.is_known()),
+            raw_source,
+            instruction_latency: instruction_latency as u16,
         }
     }
 }
@@ -87,7 +91,7 @@ impl DataSource {
     }
 
     /// Whether it says anything. An event that cannot tell marks each part as not available.
-    pub fn is_known(self) -> bool {
+    fn is_known(self) -> bool {
         self.level().is_some() || self.bits(1, 4) != 0
     }
 }

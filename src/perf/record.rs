@@ -169,8 +169,9 @@ impl<'a> Record<'a> {
         self.kind == FINISHED_ROUND
     }
 
-    pub fn is_deferred_chain(&self) -> bool {
-        self.kind == CALLCHAIN_DEFERRED
+    /// The cookie of the user part of call chains, if that is what the record holds.
+    pub fn deferred_cookie(&self) -> Option<u64> {
+        (self.kind == CALLCHAIN_DEFERRED).then(|| { self.body }.u64())?
     }
 
     /// With its header.

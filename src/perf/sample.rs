@@ -6,7 +6,7 @@ use linux_perf_data::linux_perf_event_reader::{
 
 use super::cursor::{Cursor, Words};
 use super::{Attr, CpuMode, Record};
-use crate::model::{Access, Address, Branch, DataSource, Pid, Tid, Time};
+use crate::model::{Access, Address, Branch, Pid, Tid, Time};
 use crate::store::Row;
 
 const FORMAT_LOST: u64 = 1 << 4;
@@ -183,7 +183,6 @@ impl<'a> RawSample<'a> {
             }
             whole => (whole, 0),
         };
-        let source = source.filter(|&source| DataSource(source).is_known());
         Access::from_fields([self.data_address, latency, source.unwrap_or(0), own])
     }
 

@@ -12,7 +12,7 @@ mod trie;
 use column::Column;
 pub use interner::Interner;
 pub use lists::Lists;
-pub use row_index::{KeyHash, RowIndex};
+use row_index::{KeyHash, RowIndex};
 pub use rows::{Row, Rows};
 pub(crate) use table::ids;
 pub use table::{Id, Table};

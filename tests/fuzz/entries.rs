@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
+use crate::analysis::{AnalysisOptions, Annotation};
 use crate::code::{Kernel, KernelImage};
 use crate::files::{Finder, Search};
 use crate::ingest::{self, Request};
 use crate::isa::fusion::Core;
 use crate::isa::{self, Flow, MachineCode, Mode, Syntax};
-use crate::listing::{Annotation, Recipe, View};
 use crate::model::{Address, Endian, Machine, Offset};
+use crate::query::View;
 use crate::work::Progress;
 
 /// More would slow a run down and reach no other code.
@@ -117,7 +118,7 @@ fn show(input: PathBuf, search: Search) {
     let view = Arc::new(View::new(recording));
     let functions = &view.profile().functions;
     for id in functions.ids().step_by(functions.len() / MOST_FUNCTIONS + 1) {
-        let recipe = Recipe { lines: true, calls: true, ..Recipe::default() };
-        Annotation::new(view.clone(), view.recording().routine(id), recipe);
+        let options = AnalysisOptions { lines: true, calls: true, ..AnalysisOptions::default() };
+        Annotation::new(view.clone(), view.recording().routine(id), options);
     }
 }

@@ -1,7 +1,7 @@
 //! Attributes that change what an event's samples mean.
 
-use crate::support::{Endian, Event, Perf, Sample, USER, field, flag};
-use crate::{LEAF, MAIN, MIDDLE, PID, started, with_app};
+use crate::support::{Elf, Endian, Event, Folder, Perf, Sample, USER, field, flag};
+use crate::{LEAF, MAIN, MIDDLE, PID, app, started, with_app};
 
 /// The time of the totals with which `perf record --off-cpu` ends.
 const NO_MOMENT: u64 = 0xffff_ffff_0000_0000;
@@ -19,8 +19,8 @@ fn an_off_cpu_sample_is_in_its_raw_field() {
             let raw = perf.bytes().u32s(&[PID, PID]).u64s(&[wait, 3, USER, ip, MAIN + 5, 0]).data;
             perf.sample(Sample { time, raw, ..Sample::default() });
         }
-        let folder = with_app(perf.file());
-        let report = folder.report(&[]);
+        let report =
+            Folder::with(perf.file()).and("app", Elf { endian, ..app() }.file()).report(&[]);
         assert_eq!(report.events(), ["offcpu-time 2 4000"]);
         assert_eq!(report.rows(), ["app leaf 1", "app middle 1"]);
         let main = report.0["events"][0]["symbols"].as_array().unwrap().last().unwrap();

@@ -162,3 +162,22 @@ fn a_binary_is_matched_by_its_build_id_and_not_by_its_name() {
     );
     report.assert_says("/opt/demo/libmix.so (build id ");
 }
+
+#[test]
+fn each_of_a_long_line_of_forks_has_what_its_ancestors_had_mapped_by_then() {
+    const GENERATIONS: u32 = 40;
+    let (mut perf, place) =
+        (started(Perf::default()), |generation| HEAP * 2 + 0x1000 * u64::from(generation));
+    for generation in 0..GENERATIONS {
+        let (pid, time) = (PID + generation, 10 * u64::from(generation + 1));
+        perf.mmap(time, pid, place(generation), 0x1000, "/opt/demo/app");
+        perf.fork(time + 1, [pid; 2], [pid + 1; 2]);
+        perf.mmap(time + 2, pid, place(generation), 0x1000, "/opt/demo/other");
+        perf.fork(time + 3, [pid; 2], [CHILD + generation; 2]);
+    }
+    for pid in [PID + 30, CHILD + 30] {
+        (0..GENERATIONS).for_each(|generation| _ = perf.hit(999, pid, place(generation) + 0x100));
+    }
+    let rows = ["[unknown] [unknown] 18", "app main 60", "other other_main 2"];
+    assert_eq!(with_other(&perf).report(&[]).rows(), rows);
+}

@@ -3,6 +3,7 @@
 use super::Recording;
 use crate::ingest::owners::{BinaryId, Interval, Kind, Mapping, SpaceId, Viewpoint, base_name};
 use crate::model::{Address, FileOffset, LinkAddress, Pid, SiteId, Symbol, Time};
+use crate::perf::KERNEL_PATH;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct DataPlace {
@@ -12,20 +13,38 @@ pub struct DataPlace {
     pub mapping: String,
 }
 
+/// A [`DataPlace`] in full.
+pub struct DataAddress {
+    /// With the distance into it.
+    pub symbol: Option<(String, u64)>,
+    /// As it was recorded.
+    pub path: String,
+}
+
 impl Recording {
     pub fn name_data(&self, pid: Pid, time: Time, address: Address) -> DataPlace {
+        let DataAddress { symbol, path } = self.locate_data(pid, time, address);
+        let mapping = match path.as_str() {
+            KERNEL_PATH => "[kernel]",
+            "//anon" => "//anon",
+            path => base_name(path),
+        };
+        DataPlace { symbol: symbol.map(|(name, _)| name), mapping: mapping.into() }
+    }
+
+    pub fn locate_data(&self, pid: Pid, time: Time, address: Address) -> DataAddress {
         let (map, any) = (&self.map, &mut { Interval::ALWAYS });
         // Without times, all that can be told is what lay there last.
         let time = if time == Time(0) { Time(u64::MAX) } else { time };
         let viewpoint = Viewpoint { space: SpaceId::of(pid), time };
         if map.is_in_kernel(viewpoint, address) {
-            let symbol = map.kernel.locate(address).map(|occupant| occupant.name);
-            return DataPlace { symbol, mapping: "[kernel]".into() };
+            let symbol =
+                map.kernel.locate(address).map(|occupant| (occupant.name, occupant.distance));
+            return DataAddress { symbol, path: KERNEL_PATH.into() };
         }
         let image = map.images.at(viewpoint, any);
-        let lineage = || {
-            map.images.ancestry.lineage(image, time).map(|(id, time)| (&map.images.all[id], time))
-        };
+        let lineage =
+            || map.images.lineage(image, time).map(|(id, time)| (&map.images.all[id], time));
         let data = || {
             lineage().flat_map(|(image, time)| {
                 image.data.around(address, time, &mut { Interval::ALWAYS }).past()
@@ -49,20 +68,16 @@ impl Recording {
             let link = elf.link_address(code.file_offset(middle)).map(|link| (link, middle));
             let (link, at) =
                 link.or_else(|| Some((elf.link_address(code.owner.offset)?, code.start)))?;
-            Some((
-                elf.locate(LinkAddress(link.0.wrapping_add(address.0.wrapping_sub(at.0))))?.name,
-                binary,
-            ))
+            let occupant =
+                elf.locate(LinkAddress(link.0.wrapping_add(address.0.wrapping_sub(at.0))))?;
+            Some(((occupant.name, occupant.distance), binary))
         };
         let variable =
             covering.filter(is_file).chain(map.images.all[image].program).find_map(variable_in);
         let (symbol, binary) = variable.unzip();
-        let name = |binary: BinaryId| match &map.binaries.all[binary] {
-            file if file.kind == Kind::File => base_name(&file.wanted.path).into(),
-            other => other.wanted.path.clone(),
-        };
-        let mapping = binary.or(mapping.map(|mapping| mapping.owner.binary));
-        DataPlace { symbol, mapping: mapping.map_or(Symbol::UNKNOWN.into(), name) }
+        let binary = binary.or(mapping.map(|mapping| mapping.owner.binary));
+        let path = binary.map_or(Symbol::UNKNOWN, |binary| &map.binaries.all[binary].wanted.path);
+        DataAddress { symbol, path: path.into() }
     }
 
     /// The recorded path of the file that a process had mapped at `site`, and where in it the site

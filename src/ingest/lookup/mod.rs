@@ -300,11 +300,6 @@ impl Recording {
         }
     }
 
-    /// The text of the source file that a line table calls `file`.
-    pub fn source(&self, file: &str) -> Option<Arc<str>> {
-        self.finder().source(file)
-    }
-
     /// Work for another thread if debuginfod may have files that are missing. It fetches them, and
     /// returns whether loading again would find more.
     pub fn downloads(&self) -> Option<Box<dyn FnOnce() -> bool + Send>> {

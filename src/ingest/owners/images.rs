@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::binaries::{BinaryId, Catalogue, Kind};
 use super::changes::{Change, ChangeId};
 use super::history::{Claim, History, Interval, value_at};
+use super::inheritance::Inheritance;
 use super::{SpaceId, Viewpoint};
 use crate::model::{Address, FileOffset, Pid, Time};
 use crate::perf::{CpuMode, Mmap, SideRecord};
@@ -69,8 +70,7 @@ impl Ancestry {
 pub struct Images {
     pub all: Table<ImageId, Image>,
     by_pid: FxHashMap<Pid, Vec<(Time, ImageId)>>,
-    /// Of those with mappings.
-    pub ancestry: Ancestry,
+    inheritance: Inheritance,
 }
 
 impl Images {
@@ -81,7 +81,8 @@ impl Images {
         catalogue: &mut Catalogue,
     ) -> Self {
         let all = (0..=ImageId::EMPTY.0).map(|_| Image::default()).collect();
-        let mut images = Self { all, by_pid: FxHashMap::default(), ancestry: Ancestry::default() };
+        let mut images =
+            Self { all, by_pid: FxHashMap::default(), inheritance: Inheritance::default() };
         let mut mappings = FxHashMap::<(ImageId, bool), Vec<Mapping>>::default();
         for (change, &Change { time, ref record, .. }) in changes.iter() {
             match *record {
@@ -122,9 +123,7 @@ impl Images {
             *(if is_data { &mut image.data } else { &mut image.mappings }) = History::new(mappings);
         }
         sampled.iter().for_each(|&pid| _ = images.latest(pid));
-        images.ancestry = images.ancestry_of(|id| {
-            !(images.all[id].mappings.all().is_empty() && images.all[id].data.all().is_empty())
-        });
+        images.inheritance = Inheritance::new(&images.all);
         images
     }
 
@@ -189,12 +188,13 @@ impl Images {
         time: Time,
         interval: &mut Interval,
     ) -> Option<&Mapping> {
-        self.all[image].mappings.at(address, time, interval).or_else(|| {
-            let mut ancestors = self.ancestry.lineage(image, time).skip(1);
-            ancestors.find_map(|(image, time)| {
-                self.all[image].mappings.at(address, time, &mut { Interval::ALWAYS })
-            })
-        })
+        let own = self.all[image].mappings.at(address, time, interval);
+        own.or_else(|| self.inheritance.mapping(&self.all, image, address))
+    }
+
+    /// `image` at `time`, then each image that it inherits from at the time of the fork.
+    pub fn lineage(&self, image: ImageId, time: Time) -> impl Iterator<Item = (ImageId, Time)> {
+        std::iter::successors(Some((image, time)), |&(image, _)| self.all[image].parent)
     }
 
     pub fn mapping_at(&self, viewpoint: Viewpoint, address: Address) -> Option<&Mapping> {

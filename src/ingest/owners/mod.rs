@@ -5,6 +5,7 @@ mod changes;
 mod code_ref;
 mod history;
 mod images;
+mod inheritance;
 mod jit;
 mod location;
 mod mapper;

@@ -37,10 +37,6 @@ impl<'a> Sites<'a> {
         }
     }
 
-    pub fn all_lasting(&mut self, all: &[(Location, Time)]) -> Vec<(SiteId, Interval)> {
-        all.iter().map(|&(location, time)| self.lasting(location, time)).collect()
-    }
-
     #[inline(never)]
     fn resolve(&mut self, id: AnswerId, time: Time) -> (SiteId, Interval) {
         let (Location { space, address }, mut interval) = (self.answers[id], Interval::ALWAYS);

@@ -1,5 +1,6 @@
-//! Recordings that grow, against the answers for a whole file.
+//! What only a snapshot can show, and recordings that grow against the answers for a whole file.
 
+mod accesses;
 mod batches;
 mod feeds;
 mod windows;

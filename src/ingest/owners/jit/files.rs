@@ -11,10 +11,11 @@ use crate::code::jit::JitFile;
 use crate::files::Finder;
 use crate::store::{Table, ids};
 
-ids!(FileId);
-
-/// The number of a load in its file. Unlike its index, it stays when others are forgotten.
-pub type LoadId = u32;
+ids! {
+    FileId,
+    /// The number of a load in its file. Unlike its index, it stays when others are forgotten.
+    LoadId,
+}
 
 /// A file as it was at one time.
 #[derive(Clone)]
@@ -32,12 +33,15 @@ impl OpenFile {
     }
 
     pub fn id(&self, index: usize) -> LoadId {
-        self.ids.get(index).copied().unwrap_or_else(|| self.next + (index - self.ids.len()) as u32)
+        self.ids
+            .get(index)
+            .copied()
+            .unwrap_or_else(|| LoadId(self.next + (index - self.ids.len()) as u32))
     }
 
     /// `None` if the load has been forgotten.
     pub fn index(&self, id: LoadId) -> Option<usize> {
-        match id.checked_sub(self.next) {
+        match id.0.checked_sub(self.next) {
             Some(distance) => {
                 Some(self.ids.len() + distance as usize).filter(|&index| index < self.loads().len())
             }
@@ -48,7 +52,7 @@ impl OpenFile {
     fn retain(&mut self, keep: impl Fn(usize) -> bool) {
         let len = self.loads().len();
         let ids = (0..len).filter(|&index| keep(index)).map(|index| self.id(index)).collect();
-        (self.next, self.ids) = (self.id(len), ids);
+        (self.next, self.ids) = (self.id(len).0, ids);
         self.file.retain(keep);
     }
 }

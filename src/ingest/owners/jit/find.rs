@@ -52,8 +52,7 @@ pub fn find(
 ) -> Matches {
     let mut relevant = BTreeSet::new();
     for image in sampled.keys().flat_map(|&pid| images.of(pid)) {
-        let parent = |&image: &ImageId| Some(images.all[image].parent?.0);
-        std::iter::successors(Some(image), parent).all(|image| relevant.insert(image));
+        images.lineage(image, Time(0)).all(|(image, _)| relevant.insert(image));
     }
     let (opened, taken, matches) = Default::default();
     let mut matcher =
