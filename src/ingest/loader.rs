@@ -115,7 +115,7 @@ impl Loader {
                 request.stacks || request.branches && metadata.events.have_branch_records();
             let chains = has_stacks.then(|| {
                 let machine = map.binaries.machine.or_else(|| map.machine_of_first_file());
-                Chains::new(machine, Default::default(), metadata.features.branch_stack_depth())
+                Chains::of(machine, metadata.features.branch_stack_depth())
             });
             Intake::new(chains, request.max_stack.map_or(usize::MAX, |most| most.saturating_sub(1)))
         });

@@ -50,6 +50,11 @@ impl Features {
         self.text(Feature::OSRELEASE)
     }
 
+    /// The section that holds the code of BPF programs.
+    pub fn bpf_programs(&self) -> Option<&[u8]> {
+        Some(self.get(Feature::BPF_PROG_INFO)?.rest())
+    }
+
     /// One moment, in nanoseconds of the wall clock and on the recording's clock.
     pub fn reference_time(&self) -> Option<(u64, Time)> {
         let mut times = self.get(Feature::CLOCK_DATA)?.at(8)?;

@@ -36,7 +36,7 @@ impl AddressMap {
                 (self.jits.files[file].kind() == JitKind::Map).then_some(Trouble::NamedOnly(file))
             }
             CodeRef::Kernel { module, .. } => Some(Trouble::KernelCode(module)),
-            CodeRef::Generated(_) => Some(Trouble::Generated),
+            CodeRef::Generated(_) => self.body(code).is_none().then_some(Trouble::Generated),
             CodeRef::Embedded { binary, .. } => Some(Trouble::Gap(Gap::Binary(binary))),
             CodeRef::Unknown(gap) => Some(Trouble::Gap(gap)),
         }
@@ -63,7 +63,7 @@ impl AddressMap {
             },
             Trouble::Generated => Some(
                 Diagnostic::new("the recording has no bytes of the code that the kernel generated, such as BPF programs")
-                    .with_remedy("`bpftool prog dump jited` shows a program that is still loaded"),
+                    .with_remedy("record as root with `perf record --kcore`"),
             ),
         }
     }
@@ -204,7 +204,10 @@ pub fn diagnose(profile: &mut Profile, origins: &Origins, map: &AddressMap, cloc
             None => merged.push(diagnostic),
         }
     }
-    profile.diagnostics.sort_by_key(|diagnostic| Reverse(diagnostic.samples));
+    // The order in which functions were met depends on the snapshots that were made.
+    let place =
+        |said: &Diagnostic| (Reverse(said.samples), (said.samples > 0).then(|| said.cause.clone()));
+    profile.diagnostics.sort_by_cached_key(place);
 }
 
 /// For each trouble that samples are in, one function that has it and the number of those samples.

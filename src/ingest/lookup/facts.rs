@@ -139,6 +139,10 @@ impl AddressMap {
                 None => Err(Diagnostic::new("the JIT replaced this code before the window began")),
             }),
             CodeRef::Kernel { function, .. } => Some(self.kernel.body(function)),
+            CodeRef::Generated(index) => {
+                let symbol = &self.generated_symbols[index as usize];
+                self.kernel.generated_body(symbol.start, symbol.size).map(Ok)
+            }
             _ => self.extent(code).map(|(elf, extent)| elf.body(extent)),
         }
     }

@@ -130,5 +130,9 @@ fn kernel(
     });
     build_id.iter().for_each(|id| binaries.finder.set_recorded_kernel(id));
     let image = KernelImage { build_id, reference, release, machine: binaries.machine };
-    Kernel::new(&binaries.finder, image, modules)
+    let mut kernel = Kernel::new(&binaries.finder, image, modules);
+    if let Some(programs) = metadata.features.bpf_programs() {
+        kernel.set_bpf_programs(programs, metadata.endian());
+    }
+    kernel
 }
