@@ -91,7 +91,7 @@ impl DataSource {
     }
 
     /// Whether it says anything. An event that cannot tell marks each part as not available.
-    fn is_known(self) -> bool {
+    pub fn is_known(self) -> bool {
         self.level().is_some() || self.bits(1, 4) != 0
     }
 }
