@@ -2,11 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
 
 use super::screen::Screen;
-use super::shared::Shared;
+use super::shared::{Basis, Shared};
 use crate::export::Printer;
+use crate::export::html::{self, Contents, Focus};
 use crate::ingest::Completeness;
+use crate::query::View;
 
 pub fn first_free(mut names: impl Iterator<Item = String>) -> String {
     names.find(|name| std::fs::symlink_metadata(name).is_err()).unwrap_or_default()
@@ -20,6 +23,16 @@ impl Shared {
             self.complain("These numbers are not final; try again once the whole file is read");
         }
         !is_partial
+    }
+
+    /// It has source text only if the pane is set to show that.
+    pub fn save_page(&mut self, view: Arc<View>, focus: Focus) {
+        let Basis { report, analysis, .. } = self.basis();
+        let (name, options) = (self.settings.name.clone(), self.settings.options);
+        let contents = Contents { name, report, analysis, options, focus };
+        self.save((0..).map(|number| format!("perf.{number}.html")), move |printer| {
+            html::profile(&view, &contents).write(printer.out)
+        });
     }
 
     /// Writes to the first of `names` that is free, so that no file is ever replaced.

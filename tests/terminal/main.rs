@@ -77,6 +77,10 @@ fn saving_replaces_no_file() {
     terminal.shows("fused").send("PP").shows("Saved to skvm-jit-c269377f.1.annotation");
     let saved = std::fs::read_to_string(folder.path("skvm-jit-c269377f.annotation"));
     assert!(saved.unwrap().contains("jg      12"));
+    terminal.send("U").shows("Saved to perf.0.html").send("qU").shows("Saved to perf.1.html");
+    for page in ["perf.0.html", "perf.1.html"] {
+        assert!(std::fs::read_to_string(folder.path(page)).unwrap().contains("vpmulld"));
+    }
 }
 
 #[test]
@@ -84,7 +88,7 @@ fn a_long_function_opens_folded_with_its_fused_pair_and_its_loop_whole() {
     let sampled_block = [0x90, 0xeb, 0x00];
     let nop_cmp_je = [0x90, 0x39, 0xc0, 0x74, 0x00];
     let jumps_to_the_head = [0xeb, 0x00, 0xe9, 0x15, 0xff, 0xff, 0xff];
-    let code = [&sampled_block[..], &nop_cmp_je, &[0x90; 220], &jumps_to_the_head].concat();
+    let code = [&sampled_block[..], &nop_cmp_je, &[0xf8; 220], &jumps_to_the_head].concat();
     let mut perf = Perf::default();
     perf.cpuid("AuthenticAMD,25,17,1").mmap(2, 7, 0x1000, 0x1000, "//anon").hit(9, 7, 0x1000);
     let folder = Folder::with(perf.file())

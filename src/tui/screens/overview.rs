@@ -10,6 +10,7 @@ use super::pane::{self, Landing};
 use super::places;
 use super::regions::RegionList;
 use super::timeline::TimelinePanel;
+use crate::export::html::Focus;
 use crate::ingest::Completeness;
 use crate::listing::{self, Heat, Line, Role, WORTH_A_WARNING, percent, plural};
 use crate::model::{ObjectKind, SymbolId};
@@ -30,6 +31,7 @@ actions! {
         Regions        "R"          "the hot regions"  [4 "regions"]
         Header         "i"          "the recording's header"  [6 "header"]
         Diagnostics    "!"          "what could not be resolved, and the remedies"
+        SavePage       "U"          "save the profile as the web page perf.N.html"
         Help           "?"          "help"
     }
     "Overviews: events and filters" {
@@ -56,6 +58,8 @@ fn act(screen: &mut dyn Screen, action: OverviewAction, shared: &mut Shared) {
         Do::Annotate => screen.choose(shared),
         Do::Undo => screen.undo(shared),
         Do::Help => super::everywhere::act(screen, CommonAction::Help, shared),
+        Do::SavePage if screen.is::<LoopScreen>() => shared.save_page(view, Focus::Loops),
+        Do::SavePage => shared.save_page(view, Focus::Symbols),
         Do::Header => show_header(shared),
         Do::Diagnostics => show_diagnostics(shared),
         Do::Loops => toggle(screen, shared, LoopScreen::new),

@@ -188,3 +188,8 @@ fn the_instructions_behind_a_loops_counts_are_marked_in_turn() {
     let mut driver = hottest("x86-skvm");
     driver.keys("*").shows("Marked: vector").is_on("◂ vector").keys("*").lacks("◂ vector");
 }
+
+#[test]
+fn without_addresses_the_key_for_data_says_how_to_get_them() {
+    hottest("x86-skvm").keys("d").shows("record with perf record -d");
+}

@@ -7,8 +7,8 @@ use super::{key_event, open, open_with};
 use crate::tui::{Keystroke, Settings, Theme, screens};
 
 /// The keys that lead to each screen of ppc64-user, from its symbol list.
-const SCREENS: [&str; 11] =
-    ["Home", "E", "f", "T", "R", "h", "i", "/", "Enter", "Enter S", "Enter m"];
+const SCREENS: [&str; 12] =
+    ["Home", "E", "f", "T", "R", "O", "h", "i", "/", "Enter", "Enter S", "Enter m"];
 
 #[test]
 fn every_screen_draws_at_every_small_size() {
@@ -28,9 +28,9 @@ fn random_keys_clicks_and_resizes_leave_a_way_out() {
     let steps = std::env::var("JITTUI_RANDOM_STEPS").map_or(1500, |steps| steps.parse().unwrap());
     let names = screens::offers().flat_map(|offer| offer.keys.split(' '));
     let names = std::collections::BTreeSet::from_iter(names).into_iter();
-    // `P` would write files, and so would help.
+    // `P` and `U` would write files, and so would help.
     let keys: Vec<Keystroke> = names
-        .filter(|name| !["P", "h", "F1", "?"].contains(name))
+        .filter(|name| !["P", "U", "h", "F1", "?"].contains(name))
         .map(|name| name.parse().unwrap())
         .collect();
     let gestures = [

@@ -1,4 +1,4 @@
-//! The lists that the annotation pane offers: jumps, calls, compilations, cores and inlined functions.
+//! The lists that the annotation pane offers: jumps, calls, compilations, data, cores and inlined functions.
 
 use super::opening::Way;
 use super::{Annotator, Landing};
@@ -7,6 +7,7 @@ use crate::listing::{self, Line, Options, Role, count};
 use crate::model::Site;
 use crate::query;
 use crate::tui::screens::menu::weighed;
+use crate::tui::screens::page::Page;
 use crate::tui::shared::Shared;
 
 impl Annotator {
@@ -121,6 +122,22 @@ impl Annotator {
                 screen.go_aside(function, Landing::Hottest, shared)
             },
         );
+    }
+
+    pub(super) fn show_data(&self, shared: &mut Shared) {
+        let (annotation, here) = (self.pane.annotation.clone(), self.pane.instruction());
+        let work = move |_: &_| {
+            let own = here.map(|index| ("this instruction", annotation.touched_data(Some(index))));
+            let own = own.filter(|(_, lines)| !lines.is_empty());
+            own.unwrap_or_else(|| ("this function", annotation.touched_data(None)))
+        };
+        shared.start("Looking up the addresses", work, |_: &mut Self, shared, (what, lines)| {
+            if lines.is_empty() {
+                return shared.complain("These samples name no data; record with perf record -d");
+            }
+            let lines = lines.into_iter().map(|line| (line, 0)).collect();
+            shared.open(Page::new(format!("The data of {what}"), lines));
+        });
     }
 
     pub(super) fn show_cores(&self, shared: &mut Shared) {

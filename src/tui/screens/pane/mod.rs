@@ -25,7 +25,7 @@ use self::taking::TakeAction;
 use crate::analysis::Annotation;
 use crate::ingest::Completeness;
 use crate::listing::{Line, Role};
-use crate::model::FunctionId;
+use crate::model::{FunctionId, ObjectKind, Profile};
 use crate::query::View;
 use crate::tui::canvas::Canvas;
 use crate::tui::carry::Carry;
@@ -150,14 +150,16 @@ impl Screen for Annotator {
 
 /// The last compilation of the function, in any tier, if it is later than `old` and new in `view`.
 fn newly_compiled(old: &Annotation, view: &View) -> Option<FunctionId> {
-    if !matches!(old.view.recording().completeness, Completeness::Growing { .. }) {
+    let is_growing = matches!(old.view.recording().completeness, Completeness::Growing { .. });
+    if !is_growing || old.code.routine.object.kind != ObjectKind::Jit {
         return None;
     }
-    let (own, functions) =
-        (&old.view.profile().functions[old.code.routine.function?], &view.profile().functions);
-    let symbol = Carry { from: &old.view, to: view }.symbol(own.symbol)?;
+    // The function itself may have left the window, so it is found by its name.
+    let (Profile { symbols, functions, .. }, own) = (view.profile(), &old.code.routine);
+    let (symbol, _) = symbols.iter().find(|(_, it)| *it.name == *own.name)?;
+    let loaded = own.function.and_then(|id| old.view.profile().functions[id].loaded);
     let tiers = view.tiers_of(symbol).iter().copied().chain([symbol]);
     let is_new = |&id: &FunctionId| Carry { from: view, to: &old.view }.function(id).is_none();
     let new = tiers.flat_map(|tier| view.functions_of(tier)).copied().filter(is_new);
-    new.max_by_key(|&id| functions[id].loaded).filter(|&id| functions[id].loaded >= own.loaded)
+    new.max_by_key(|&id| functions[id].loaded).filter(|&id| functions[id].loaded >= loaded)
 }

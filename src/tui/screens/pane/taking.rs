@@ -2,6 +2,7 @@
 
 use super::Annotator;
 use crate::export::Printer;
+use crate::export::html::Focus;
 use crate::listing::plural;
 use crate::tui::keys::actions;
 use crate::tui::shared::{Effect, Shared};
@@ -12,9 +13,10 @@ const LONGEST_NAME: usize = 200;
 actions! {
     pub enum TakeAction => Annotator::take;
     "Annotation: copying" {
-        Mark  "v"  "start or drop a selection"
-        Copy  "y"  "copy the selection or the loop to the clipboard"
-        Save  "P"  "save the function to NAME.annotation"
+        Mark      "v"  "start or drop a selection"
+        Copy      "y"  "copy the selection or the loop to the clipboard"
+        Save      "P"  "save the function to NAME.annotation"
+        SavePage  "U"  "save the function as the web page perf.N.html"
     }
 }
 
@@ -22,6 +24,15 @@ impl Annotator {
     fn take(&mut self, action: TakeAction, shared: &mut Shared) {
         match (action, self.pane.instruction()) {
             (TakeAction::Save, _) => self.save(shared),
+            (TakeAction::SavePage, _) => {
+                let annotation = &self.pane.annotation;
+                match annotation.code.routine.function {
+                    Some(id) => {
+                        shared.save_page(annotation.view.clone(), Focus::Functions(vec![id]))
+                    }
+                    None => shared.say("A page shows functions of the profile, and this is none"),
+                }
+            }
             (TakeAction::Mark, here) => self.pane.anchor = self.pane.anchor.xor(here),
             (TakeAction::Copy, _) if !shared.may_pass_numbers_on() => {}
             (TakeAction::Copy, Some(index)) => self.copy(index, shared),

@@ -38,6 +38,7 @@ actions! {
         Global            "p"  "percent of the function, or of the event"
         Hits              "b"  "percent of the period, or of the samples"
         Cycles            "c"  "least and most cycles, from branch records"
+        Data              "d"  "the data that this instruction, or else the function, touched"
         AllEvents         "A"  "all events side by side"
         NextEvent         "e"  "the next event"
     }
@@ -99,6 +100,7 @@ impl Annotator {
                 };
             }
             Do::InlinedFunctions => return self.show_inlined_functions(shared),
+            Do::Data => return self.show_data(shared),
             Do::Core => return self.show_cores(shared),
             Do::NextEvent if !self.is_of_shared_recording(shared) => {
                 "The event of this recording is chosen on the screen before"
