@@ -165,3 +165,15 @@ fn what_cannot_be_compared_says_why() {
         assert!(status == 1 && out.is_empty() && err.contains(why), "{line}: {err}");
     }
 }
+
+#[test]
+fn the_page_links_each_changed_function_to_its_two_listings() {
+    let page = text("diff stages-1 divide-1 --source-dir src --html -");
+    assert!(
+        page.contains("checksum</i> explains 94% of it") && page.contains("BUCKET(sum"),
+        "{page}"
+    );
+    assert!(page.contains(r##"<a href="#f0-0">"##) && page.contains(r#"<h3 id="f0-0">"#));
+    assert!(page.lines().any(|line| line.contains('┃') && line.contains("div ")));
+    assert_eq!(page.matches("<h3").count(), 1);
+}

@@ -27,10 +27,17 @@ fn compare(before: &str, after: &str) -> Driver {
     alone(ChangeScreen::new(vec![comparison], names, Vec::new(), None, 1.0), view)
 }
 
+#[track_caller]
+fn snapshot(driver: &Driver, name: &str) {
+    insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!(name, driver.screen());
+    });
+}
+
 #[test]
 fn the_list_is_filtered_and_turns_to_shares() {
     let mut driver = compare("stages-1", "inlined");
-    driver.resize(120, 16).snapshot("list");
+    snapshot(driver.resize(120, 16), "list");
     driver.keys("c").shows("rotate.constprop.0").lacks("histogram").keys("c").shows("histogram");
     driver.keys("/ hist Enter").is_on("histogram").lacks("generate").keys("Esc").shows("generate");
     driver.keys("Down %").shows("shares of a run").is_on("17.7 - -17.7 gone");
@@ -46,8 +53,8 @@ fn the_list_is_filtered_and_turns_to_shares() {
 #[test]
 fn two_listings_stand_side_by_side_and_merge_where_there_is_no_room() {
     let mut driver = compare("stages-1", "divide-1");
-    driver.resize(150, 22).keys("Enter").snapshot("side_by_side");
-    driver.resize(80, 26).snapshot("merged");
+    snapshot(driver.resize(150, 22).keys("Enter"), "side_by_side");
+    snapshot(driver.resize(80, 26), "merged");
     driver.keys("|").shows("┃").keys("| s").shows("sum = BUCKET").keys("M").shows("div esi");
 }
 

@@ -1,5 +1,7 @@
 //! A comparison as text that reads well in a pull request.
 
+mod page;
+
 use std::io;
 
 use super::Printer;
