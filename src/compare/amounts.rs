@@ -19,7 +19,7 @@ const TELLING_SAMPLES: u64 = 30;
 
 /// What is compared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Measure {
+pub enum Compared {
     /// Periods in a run.
     #[default]
     Amounts,
@@ -54,10 +54,10 @@ pub struct Scale {
 }
 
 impl Scale {
-    pub fn new(measure: Measure, whole: Weight) -> Self {
-        let per_period = match measure {
-            Measure::Amounts => 1.0,
-            Measure::Shares => 100.0 / whole.period.max(1) as f64,
+    pub fn new(compared: Compared, whole: Weight) -> Self {
+        let per_period = match compared {
+            Compared::Amounts => 1.0,
+            Compared::Shares => 100.0 / whole.period.max(1) as f64,
         };
         Self { per_period, period: mean_period(whole) }
     }
@@ -197,7 +197,7 @@ mod tests {
     /// Runs with so many samples, each of that period.
     fn amount(samples: &[u64], period: u64) -> Amount {
         let weight = |samples| Weight { samples, period: samples * period };
-        let scales = vec![Scale::new(Measure::Amounts, weight(5000)); samples.len()];
+        let scales = vec![Scale::new(Compared::Amounts, weight(5000)); samples.len()];
         Amount::new(&scales, |run| weight(samples[run]))
     }
 

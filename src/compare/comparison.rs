@@ -8,8 +8,8 @@ use super::amounts::{self, Amount, DRIFT_OF_FUNCTION, Scale};
 use super::events::quantity;
 use super::stem::Stem;
 use super::{
-    Change, Code, Measure, Member, Move, PairedBy, Runs, Side, Sides, Verdict, compilations, moves,
-    pairing,
+    Change, Compared, Member, Move, PairedBy, Runs, Sameness, Side, Sides, Verdict, compilations,
+    moves, pairing,
 };
 use crate::model::{FunctionId, Symbol, SymbolId};
 use crate::query::{self, View, Weight};
@@ -23,7 +23,7 @@ type Symbols = SmallVec<[(usize, SymbolId); 1]>;
 
 pub struct Comparison {
     pub runs: Runs,
-    pub measure: Measure,
+    pub compared: Compared,
     /// Whether a share is of what passes the filter.
     pub relative: bool,
     pub whole: Change,
@@ -43,7 +43,7 @@ pub struct Row {
     pub change: Change,
     /// That of the change, unless it is too small a part of the whole to matter.
     pub verdict: Verdict,
-    code: OnceLock<Option<Code>>,
+    code: OnceLock<Option<Sameness>>,
 }
 
 impl Row {
@@ -58,9 +58,9 @@ fn symbol_in(symbols: &Symbols, run: usize) -> Option<SymbolId> {
 }
 
 impl Comparison {
-    pub fn new(runs: Runs, measure: Measure, relative: bool) -> Self {
+    pub fn new(runs: Runs, compared: Compared, relative: bool) -> Self {
         let prepare = |side: Side| {
-            let scales = runs[side].iter().map(|view| Scale::new(measure, view.whole(relative)));
+            let scales = runs[side].iter().map(|view| Scale::new(compared, view.whole(relative)));
             (Vec::from_iter(scales), gather(&runs[side]))
         };
         let (before, after) = parallel::join(|| prepare(Side::Before), || prepare(Side::After));
@@ -75,11 +75,11 @@ impl Comparison {
                 })
             })
         };
-        let slowdown = match measure {
-            Measure::Amounts => {
+        let slowdown = match compared {
+            Compared::Amounts => {
                 amounts::slowdown(pairs.iter().map(|(symbols, _)| amounts(symbols)))
             }
-            Measure::Shares => 1.0,
+            Compared::Shares => 1.0,
         };
         let whole =
             Sides::new(|side| Amount::new(&scales[side], |run| runs[side][run].tally().selected));
@@ -95,7 +95,7 @@ impl Comparison {
         let whole = Change::of_whole(whole, changed.map(|row| &row.change));
         let mut comparison = Self {
             runs,
-            measure,
+            compared,
             relative,
             whole,
             listed: 0,
@@ -124,7 +124,7 @@ impl Comparison {
             self.compare_code(&rows);
             rows.sort_by_cached_key(|row| {
                 let sizes = self.sizes(row);
-                let is_same = self.code(row) == Some(Code::Same);
+                let is_same = self.code(row) == Some(Sameness::Same);
                 (is_same, std::cmp::Reverse(sizes.before.abs_diff(sizes.after)))
             });
             self.listed = rows.len();
@@ -194,7 +194,7 @@ impl Comparison {
     }
 
     /// `None` unless both sides have code. It is found out when it is first asked for.
-    pub fn code(&self, row: &Row) -> Option<Code> {
+    pub fn code(&self, row: &Row) -> Option<Sameness> {
         *row.code.get_or_init(|| {
             compilations::compare_code(Sides::new(|side| self.member(row, side)).both()?)
         })

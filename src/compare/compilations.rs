@@ -2,7 +2,7 @@
 //! generic function. Those that matter on one side are looked for on the other.
 
 use super::likeness::{Sketch, best_pairs};
-use super::{Code, Member, Side, Sides};
+use super::{Member, Sameness, Side, Sides};
 use crate::model::{FunctionId, ObjectKind};
 
 /// Of a symbol's functions, so many of the hottest are looked at.
@@ -30,7 +30,7 @@ pub(super) fn functions(member: Member) -> Vec<(FunctionId, bool)> {
 
 /// The code is the same if each function that matters has its like on the other side. `None`
 /// unless both sides have code. Most are told without being decoded.
-pub(super) fn compare_code(members: Sides<Member>) -> Option<Code> {
+pub(super) fn compare_code(members: Sides<Member>) -> Option<Sameness> {
     let functions = members.map(functions);
     let are_matched = |keys: Sides<Vec<Option<u64>>>| {
         let sorted = keys.clone().map(|mut keys| (keys.sort_unstable(), keys).1);
@@ -46,16 +46,16 @@ pub(super) fn compare_code(members: Sides<Member>) -> Option<Code> {
         Some(Vec::from_iter([first].into_iter().chain(hashes.map(Option::flatten))))
     });
     if are_matched(bytes.both()?) {
-        return Some(Code::Same);
+        return Some(Sameness::Same);
     }
     let size = members.map(Member::size);
     if functions.iter().all(|it| it.len() == 1)
         && size.before.abs_diff(size.after) > size.before / 8 + PADDING
     {
-        return Some(Code::Changed);
+        return Some(Sameness::Changed);
     }
     let fingerprint = |side: Side, id| Some(members[side].decode(id)?.fingerprint());
-    Some(Code::of(are_matched(Sides::new(|side| {
+    Some(Sameness::of(are_matched(Sides::new(|side| {
         functions[side].iter().map(|&(id, _)| fingerprint(side, id)).collect()
     }))))
 }

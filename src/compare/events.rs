@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Measure, Side, Sides};
+use super::{Compared, Side, Sides};
 use crate::isa;
 use crate::model::{Diagnostic, EventId};
 use crate::query::View;
@@ -46,7 +46,7 @@ pub fn common_events(runs: &Runs) -> Vec<Runs> {
 }
 
 /// How the runs differ in ways that change their amounts although the program is the same.
-pub fn caveats(runs: &Runs, measure: Measure) -> Vec<Diagnostic> {
+pub fn caveats(runs: &Runs, compared: Compared) -> Vec<Diagnostic> {
     let differ = |what: &str, describe: &dyn Fn(&View) -> Option<String>| {
         let kinds = Sides::new(|side: Side| {
             let mut kinds: Vec<_> = runs[side].iter().filter_map(|view| describe(view)).collect();
@@ -59,8 +59,8 @@ pub fn caveats(runs: &Runs, measure: Measure) -> Vec<Diagnostic> {
             let Sides { before, after } = kinds.map(|kinds| kinds.join(" and "));
             let caveat =
                 Diagnostic::new(format!("the {what} differ: {before} before, {after} after"));
-            match measure {
-                Measure::Amounts if runs.after[0].event.is_some() => {
+            match compared {
+                Compared::Amounts if runs.after[0].event.is_some() => {
                     caveat.with_remedy("so may the amounts, and --shares compares shares of a run")
                 }
                 _ => caveat,

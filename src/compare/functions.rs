@@ -4,7 +4,7 @@ use super::alignment::align;
 use super::amounts::Scale;
 use super::shape::{self, Token};
 use super::stem::Stem;
-use super::{Change, Code, Comparison, Measure, Row, Side, Sides, compilations};
+use super::{Change, Compared, Comparison, Row, Sameness, Side, Sides, compilations};
 use crate::analysis::{AnalysisOptions, Annotation};
 use crate::model::FunctionId;
 use crate::query::{View, Weight};
@@ -95,9 +95,9 @@ impl Half {
         }
         half.runs = comparison.runs[side].len() - half.runs_left_out;
         half.annotation.weights.whole = whole;
-        half.per_period = match comparison.measure {
-            Measure::Amounts => 1.0 / half.runs as f64,
-            Measure::Shares => Scale::new(Measure::Shares, whole).per_period,
+        half.per_period = match comparison.compared {
+            Compared::Amounts => 1.0 / half.runs as f64,
+            Compared::Shares => Scale::new(Compared::Shares, whole).per_period,
         };
         Some(half)
     }
@@ -108,8 +108,8 @@ pub struct FunctionPair {
     /// Each instruction of each side once, in order.
     pub steps: Vec<Step>,
     /// `None` unless both sides have code.
-    pub code: Option<Code>,
-    pub measure: Measure,
+    pub code: Option<Sameness>,
+    pub compared: Compared,
     /// Of the two symbols with all their compilations, if they are of different runs.
     pub change: Option<Change>,
 }
@@ -118,8 +118,9 @@ impl FunctionPair {
     pub fn new(halves: Sides<Option<Half>>) -> Self {
         let with_code =
             halves.as_ref().map(|half| half.as_ref().filter(|it| !it.tokens.is_empty()));
-        let code = with_code.both().map(|both| Code::of(both.map(Half::fingerprint).are_equal()));
-        Self { steps: steps(with_code), halves, code, measure: Measure::Amounts, change: None }
+        let code =
+            with_code.both().map(|both| Sameness::of(both.map(Half::fingerprint).are_equal()));
+        Self { steps: steps(with_code), halves, code, compared: Compared::Amounts, change: None }
     }
 
     /// `functions` are one of the row's [`Comparison::compilations`].
@@ -132,7 +133,7 @@ impl FunctionPair {
         let half = |side| Half::of(comparison, row, side, functions[side]?, options);
         let (before, after) = parallel::join(|| half(Side::Before), || half(Side::After));
         let change = comparison.has_samples().then_some(row.change);
-        Self { measure: comparison.measure, change, ..Self::new(Sides { before, after }) }
+        Self { compared: comparison.compared, change, ..Self::new(Sides { before, after }) }
     }
 
     pub fn annotation(&self, side: Side) -> Option<&Annotation> {

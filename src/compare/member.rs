@@ -11,12 +11,12 @@ use crate::query::{View, Weight};
 
 /// Whether two functions have the same instructions, but for addresses and padding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Code {
+pub enum Sameness {
     Same,
     Changed,
 }
 
-impl Code {
+impl Sameness {
     pub(super) fn of(is_same: bool) -> Self {
         if is_same { Self::Same } else { Self::Changed }
     }

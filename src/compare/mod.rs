@@ -16,11 +16,11 @@ mod shape;
 mod sides;
 mod stem;
 
-pub use amounts::{Change, Measure, Verdict};
+pub use amounts::{Change, Compared, Verdict};
 pub use comparison::{Comparison, Row};
 pub use events::{Runs, caveats, common_events, is_time};
 pub use functions::{Edit, FunctionPair, Half, Step, versions};
-pub use member::{Code, Member};
+pub use member::{Member, Sameness};
 pub use moves::{Move, MoveKind};
 pub use pairing::PairedBy;
 pub use paths::Paths;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::likeness::containment;
 use super::member::Decoded;
 use super::stem::Stem;
-use super::{Code, Comparison, Member, Row, Side, Sides, Verdict};
+use super::{Comparison, Member, Row, Sameness, Side, Sides, Verdict};
 use crate::query::{Direction, Outline};
 
 /// Only so many of the largest changes are looked at.
@@ -122,7 +122,7 @@ impl<'a> Party<'a> {
     fn takes_in(&self, callee: &Self, side: Side) -> Option<Evidence> {
         let (name, other) = (callee.members[side.other()]?.name(), side.other());
         let taken = (self.gain() / callee.gain()).abs();
-        if taken < LEAST_TAKEN || self.comparison.code(self.row) == Some(Code::Same) {
+        if taken < LEAST_TAKEN || self.comparison.code(self.row) == Some(Sameness::Same) {
             return None;
         }
         let inlined = |side| self.share_inlined(name, side) * self.row.change.amounts[side].mean;

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::compilations::compare_code;
 use super::likeness::{Sketch, best_pairs};
 use super::stem::Stem;
-use super::{Code, Member, Side, Sides};
+use super::{Member, Sameness, Side, Sides};
 use crate::model::{ObjectKind, Symbol};
 
 /// Of those that their names do not pair, so many of a run's heaviest are decoded.
@@ -82,7 +82,7 @@ fn by_name(members: Sides<&[Member]>) -> Vec<Pair> {
     }
     let holds = |pair: &Sides<usize>| {
         let pair = Sides::new(|side| members[side][pair[side]]);
-        !Stem::of(pair.after.name()).is_reusable || compare_code(pair) != Some(Code::Changed)
+        !Stem::of(pair.after.name()).is_reusable || compare_code(pair) != Some(Sameness::Changed)
     };
     let pairs = names.into_values().filter_map(|found| found.map(Option::flatten).both());
     pairs.filter(holds).map(|pair| (pair, PairedBy::Name)).collect()

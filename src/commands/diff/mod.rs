@@ -14,7 +14,7 @@ use super::arguments::Common;
 use super::html;
 use super::output::{print, say};
 use super::session::{Medium, Session};
-use crate::compare::{Comparison, FunctionPair, Measure, Side, Sides};
+use crate::compare::{Compared, Comparison, FunctionPair, Side, Sides};
 use crate::export::html::Page;
 use crate::export::json;
 use crate::listing::Options;
@@ -93,8 +93,8 @@ impl Args {
         }
     }
 
-    fn measure(&self) -> Measure {
-        if self.shares { Measure::Shares } else { Measure::Amounts }
+    fn compared(&self) -> Compared {
+        if self.shares { Compared::Shares } else { Compared::Amounts }
     }
 }
 
@@ -136,7 +136,8 @@ fn start(args: &Args) -> anyhow::Result<Session<'_>> {
         "a comparison has amounts of one event",
     );
     if args.symbol.is_none() && session.medium != Medium::Screen && !is_page {
-        let counts = [(show.show_total_period, "--show-total-period")];
+        let counts =
+            [(show.show_nr_samples, "-n"), (show.show_total_period, "--show-total-period")];
         session.unheeded(of_code.into_iter().chain(counts), "only --symbol shows code");
     }
     let settings = &mut session.settings;
@@ -252,6 +253,6 @@ fn excess(comparison: &Comparison, chosen: &[usize], limit: f64) -> Option<Strin
     let whole = chosen.is_empty().then_some((event, &comparison.whole));
     let mut changes = rows.map(|row| (comparison.latest(row).name(), &row.change)).chain(whole);
     let (name, change) = changes.find(|(_, change)| change.grew_by_more_than(limit))?;
-    let change = describe_change(change, event, comparison.measure);
+    let change = describe_change(change, event, comparison.compared);
     Some(format!("{name} is over the limit of {limit}%: {change}"))
 }

@@ -100,7 +100,7 @@ fn compare_once(
         events.truncate(1);
     }
     let mut diagnostics = Vec::new();
-    for caveat in events.iter().flat_map(|runs| compare::caveats(runs, args.measure())) {
+    for caveat in events.iter().flat_map(|runs| compare::caveats(runs, args.compared())) {
         diagnostics.extend(Some((caveat, true)).filter(|it| !diagnostics.contains(it)));
     }
     for (view, name) in named() {
@@ -109,8 +109,8 @@ fn compare_once(
             (about(name, it.clone()), matters && rank < MENTIONED || args.common.output.verbose > 0)
         }));
     }
-    let (measure, relative) = (args.measure(), session.settings.report.relative);
-    let compare = move |runs| Comparison::new(runs, measure, relative);
+    let (compared, relative) = (args.compared(), session.settings.report.relative);
+    let compare = move |runs| Comparison::new(runs, compared, relative);
     let comparisons = work(session, move || events.into_iter().map(compare).collect())?;
     Ok(Outcome { names, comparisons, diagnostics })
 }

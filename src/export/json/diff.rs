@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::annotations::{Function, Streamed, function};
 use super::{Diagnostic, VERSION, write};
 use crate::compare::{
-    self, Change, Comparison, Edit, FunctionPair, Measure, MoveKind, PairedBy, Side,
+    self, Change, Compared, Comparison, Edit, FunctionPair, MoveKind, PairedBy, Side,
 };
 use crate::model;
 
@@ -115,7 +115,7 @@ fn event(comparison: &Comparison, least: f64) -> Event<'_, impl Serialize> {
     };
     Event {
         name: comparison.view(Side::After).event_name(),
-        measure: if comparison.measure == Measure::Shares { "shares" } else { "amounts" },
+        measure: if comparison.compared == Compared::Shares { "shares" } else { "amounts" },
         before: whole(Side::Before),
         after: whole(Side::After),
         verdict: verdict.name(),

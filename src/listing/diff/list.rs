@@ -5,7 +5,7 @@ use std::sync::Arc;
 use unicode_width::UnicodeWidthStr;
 
 use super::unit::{self, Unit};
-use crate::compare::{Code, Comparison, Measure, MoveKind, Row, Side, Sides, Verdict};
+use crate::compare::{Compared, Comparison, MoveKind, Row, Sameness, Side, Sides, Verdict};
 use crate::listing::{Line, Role, bar, count};
 
 const AMOUNT: usize = 10;
@@ -26,7 +26,7 @@ impl ChangeList {
         let objects = comparison.runs.iter().flatten().flat_map(|it| it.profile().objects.values());
         let widest = objects.map(|object| object.name.width()).max().unwrap_or(0);
         Self {
-            unit: Unit::new(event, comparison.measure, comparison.whole.larger_amount()),
+            unit: Unit::new(event, comparison.compared, comparison.whole.larger_amount()),
             object_width: widest.clamp("Object".len(), WIDEST_OBJECT),
             comparison,
         }
@@ -37,7 +37,7 @@ impl ChangeList {
     pub fn is_notable(&self, index: usize, least: f64) -> bool {
         let (comparison, row) = (&self.comparison, &self.comparison.rows()[index]);
         if !comparison.has_samples() {
-            return comparison.code(row) != Some(Code::Same);
+            return comparison.code(row) != Some(Sameness::Same);
         }
         row.verdict != Verdict::Same
             || comparison.share(row) >= least
@@ -69,8 +69,8 @@ impl ChangeList {
         let mut line =
             if comparison.has_samples() { self.amounts(row, narrow) } else { self.sizes(row) };
         let (role, code) = match comparison.code(row) {
-            Some(Code::Same) => (Role::Faint, "same"),
-            Some(Code::Changed) => (Role::Title, "changed"),
+            Some(Sameness::Same) => (Role::Faint, "same"),
+            Some(Sameness::Changed) => (Role::Title, "changed"),
             // In a recording, a function may be missing only because it was not sampled.
             None if comparison.has_samples() => (Role::Plain, ""),
             None if members.before.is_none() => (Role::More, "added"),
@@ -160,7 +160,7 @@ impl ChangeList {
         }
         if notes.len() > usize::from(earlier.is_some()) {
             let unit =
-                if comparison.measure == Measure::Shares { "points" } else { self.unit.name };
+                if comparison.compared == Compared::Shares { "points" } else { self.unit.name };
             notes.push(format!(
                 "(together {})",
                 format!("{} {unit}", self.unit.signed(together)).trim_end()

@@ -61,7 +61,7 @@ impl<'a> PairPainter<'a> {
             layout,
             options,
             painters: Sides::default(),
-            unit: Unit::new(pair.latest().view.event_name(), pair.measure, whole),
+            unit: Unit::new(pair.latest().view.event_name(), pair.compared, whole),
             peak: largest(|it| it.peak),
             whole,
             number_width: 0,

@@ -1,7 +1,7 @@
 //! What changed, in a sentence.
 
 use super::unit::{self, describe_change};
-use crate::compare::{Code, Comparison, Edit, FunctionPair, Measure, Side, Sides, Verdict};
+use crate::compare::{Compared, Comparison, Edit, FunctionPair, Sameness, Side, Sides, Verdict};
 use crate::listing::{Line, Role, count, describe_filter, plural};
 
 /// Runs whose lengths differ by less than this part of them may have been given a fixed time.
@@ -15,10 +15,10 @@ pub fn headline(comparison: &Comparison) -> Line {
     let (event, whole) = (comparison.view(Side::After).event_name(), &comparison.whole);
     let those = |verdict| comparison.rows().iter().filter(move |row| row.verdict == verdict);
     let mut line = Line::of(Role::Title, format!("{event}: "));
-    let is_all = comparison.measure == Measure::Shares
+    let is_all = comparison.compared == Compared::Shares
         && whole.amounts.iter().all(|side| side.mean > 99.999);
     if !is_all {
-        line.push(unit::role(whole.verdict), describe_change(whole, event, comparison.measure));
+        line.push(unit::role(whole.verdict), describe_change(whole, event, comparison.compared));
         line.push(Role::Plain, "; ");
     }
     let [more, less] = [Verdict::More, Verdict::Less].map(|it| those(it).count() as u64);
@@ -55,11 +55,11 @@ fn changed_code(comparison: &Comparison) -> String {
     let mut counts = [0; 5];
     for row in comparison.rows() {
         counts[match comparison.code(row) {
-            Some(Code::Changed) => 0,
+            Some(Sameness::Changed) => 0,
             None if comparison.member(row, Side::Before).is_none() => 1,
             None if comparison.member(row, Side::After).is_none() => 2,
             None => 3,
-            Some(Code::Same) => 4,
+            Some(Sameness::Same) => 4,
         }] += 1;
     }
     let counted = kinds.iter().zip(counts).filter(|&(_, number)| number > 0);
@@ -84,7 +84,7 @@ pub fn describe_side(comparison: &Comparison, side: Side, names: &[String]) -> L
 
 /// What else to know before believing the headline.
 pub fn remarks(comparison: &Comparison) -> Vec<String> {
-    if !comparison.has_samples() || comparison.measure == Measure::Shares {
+    if !comparison.has_samples() || comparison.compared == Compared::Shares {
         return Vec::new();
     }
     let lengths = comparison.runs.iter().flatten().map(|it| it.span().1.seconds_since(it.span().0));
@@ -121,7 +121,7 @@ pub fn pair_title(pair: &FunctionPair) -> Line {
     line.push_name(Role::Title, latest.code.routine.label()).space(2);
     line.push(Role::Object(latest.code.routine.object.kind), &latest.code.routine.object.name);
     if let Some(change) = &pair.change {
-        let text = describe_change(change, latest.view.event_name(), pair.measure);
+        let text = describe_change(change, latest.view.event_name(), pair.compared);
         line.push(Role::Plain, " · ").push(unit::role(change.verdict), text);
     }
     line
@@ -144,8 +144,8 @@ pub fn describe_edits(pair: &FunctionPair) -> String {
         },
     );
     match pair.code {
-        Some(Code::Same) => "the same code, but for addresses".into(),
-        Some(Code::Changed) => Vec::from_iter(edits).join(", "),
+        Some(Sameness::Same) => "the same code, but for addresses".into(),
+        Some(Sameness::Changed) => Vec::from_iter(edits).join(", "),
         None => "no two listings to compare".into(),
     }
 }

@@ -1,6 +1,6 @@
 //! Amounts and their changes as people read them.
 
-use crate::compare::{self, Change, Measure, Verdict};
+use crate::compare::{self, Change, Compared, Verdict};
 use crate::listing::{Role, count};
 
 /// What all the amounts of one table are written in, so that they can be compared by eye.
@@ -12,11 +12,11 @@ pub struct Unit {
 
 impl Unit {
     /// The one in which `largest` has two to four digits before the point.
-    pub fn new(event: &str, measure: Measure, largest: f64) -> Self {
-        let names: &[_] = match measure {
-            Measure::Shares => &["%"],
-            Measure::Amounts if compare::is_time(event) => &["ns", "µs", "ms", "s"],
-            Measure::Amounts => &["", "k", "M", "G", "T", "P"],
+    pub fn new(event: &str, compared: Compared, largest: f64) -> Self {
+        let names: &[_] = match compared {
+            Compared::Shares => &["%"],
+            Compared::Amounts if compare::is_time(event) => &["ns", "µs", "ms", "s"],
+            Compared::Amounts => &["", "k", "M", "G", "T", "P"],
         };
         let units = (0..).zip(names).map(|(power, name)| Self { size: 1000f64.powi(power), name });
         let fitting = units.take_while(|unit| unit.size == 1.0 || largest >= 10.0 * unit.size);
@@ -66,8 +66,8 @@ pub fn role(verdict: Verdict) -> Role {
 }
 
 /// `40.1% more, from 1,070.0 ms to 1,499.0 ms`
-pub fn describe_change(change: &Change, event: &str, measure: Measure) -> String {
-    let unit = Unit::new(event, measure, change.larger_amount());
+pub fn describe_change(change: &Change, event: &str, compared: Compared) -> String {
+    let unit = Unit::new(event, compared, change.larger_amount());
     let amounts = change.amounts.map(|side| unit.amount(side.mean));
     let span = format!("from {} to {}", amounts.before, amounts.after);
     match change.verdict {
@@ -92,13 +92,13 @@ mod tests {
 
     #[test]
     fn a_table_has_one_unit() {
-        let time = Unit::new("cpu-clock:u", Measure::Amounts, 1.5e9);
+        let time = Unit::new("cpu-clock:u", Compared::Amounts, 1.5e9);
         assert_eq!(
             [1.0705e9, 1e4, 0.0].map(|it| time.amount(it)),
             ["1,070.5 ms", "<0.1 ms", "0.0 ms"]
         );
         assert_eq!([-2e6, 2e6, -1.0].map(|it| time.signed(it)), ["-2.0", "+2.0", "0.0"]);
-        assert_eq!(Unit::new("cycles", Measure::Amounts, 4.2e10).amount(4.2e10), "42.0 G");
-        assert_eq!(Unit::new("cycles", Measure::Shares, 100.0).amount(7.25), "7.3%");
+        assert_eq!(Unit::new("cycles", Compared::Amounts, 4.2e10).amount(4.2e10), "42.0 G");
+        assert_eq!(Unit::new("cycles", Compared::Shares, 100.0).amount(7.25), "7.3%");
     }
 }

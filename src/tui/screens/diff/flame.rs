@@ -165,7 +165,7 @@ impl Screen for ChangeFlame {
 
     fn status(&self, _: &Shared) -> Line {
         let (view, change) = (&self.graph.view, self.paths.change(self.graph.selected));
-        let text = describe_change(change, view.event_name(), self.comparison.measure);
+        let text = describe_change(change, view.event_name(), self.comparison.compared);
         let mut line = Line::of(role(change.verdict), text);
         line.space(2)
             .push_name(Role::Plain, self.graph.frame().map_or("all", |it| it.name(view.profile())));

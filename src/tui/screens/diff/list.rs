@@ -6,7 +6,7 @@ use ratatui::layout::{Constraint, Layout, Position, Rect};
 
 use super::flame::ChangeFlame;
 use super::pair;
-use crate::compare::{Code, Comparison, Measure, Side, Sides, Verdict};
+use crate::compare::{Compared, Comparison, Sameness, Side, Sides, Verdict};
 use crate::listing::diff::{self, ChangeList};
 use crate::listing::{Heat, Line, Role, plural};
 use crate::model::Diagnostic;
@@ -154,10 +154,10 @@ impl ChangeScreen {
             }
             _ if !comparison.has_samples() => shared.say("These files hold code and no samples"),
             (Do::Shares, _) => {
-                let measure = if comparison.measure == Measure::Shares {
-                    Measure::Amounts
+                let compared = if comparison.compared == Compared::Shares {
+                    Compared::Amounts
                 } else {
-                    Measure::Shares
+                    Compared::Shares
                 };
                 match comparison.has_amounts() {
                     true => self.refresh(
@@ -165,7 +165,7 @@ impl ChangeScreen {
                         self.event,
                         self.only_changed,
                         self.pattern.clone(),
-                        Some(measure),
+                        Some(compared),
                     ),
                     false => shared.complain(
                         "The events count different things, so only shares can be compared",
@@ -188,7 +188,7 @@ impl ChangeScreen {
                     event,
                     self.only_changed,
                     self.pattern.clone(),
-                    Some(comparison.measure),
+                    Some(comparison.compared),
                 );
             }
         }
@@ -201,7 +201,7 @@ impl ChangeScreen {
         event: usize,
         only_changed: bool,
         pattern: String,
-        measure: Option<Measure>,
+        compared: Option<Compared>,
     ) {
         let (mut comparison, limit) = (self.comparisons[event].clone(), self.limit);
         let name = self
@@ -209,10 +209,10 @@ impl ChangeScreen {
             .filter(|_| pattern == self.pattern)
             .map(|row| self.list.name(row).to_owned());
         let work = move |_: &_| {
-            if let Some(measure) = measure.filter(|&measure| measure != comparison.measure) {
+            if let Some(compared) = compared.filter(|&compared| compared != comparison.compared) {
                 comparison = Arc::new(Comparison::new(
                     comparison.runs.clone(),
-                    measure,
+                    compared,
                     comparison.relative,
                 ));
             }
@@ -242,7 +242,7 @@ fn select(list: &ChangeList, only_changed: bool, limit: f64, pattern: &str) -> V
     comparison
         .compare_code(&rows[..if only_changed { rows.len() } else { rows.len().min(FIRST_ROWS) }]);
     let is_changed = |index: usize| match comparison.code(&rows[index]) {
-        Some(code) => code == Code::Changed || rows[index].verdict != Verdict::Same,
+        Some(code) => code == Sameness::Changed || rows[index].verdict != Verdict::Same,
         None => !comparison.has_samples() || rows[index].verdict != Verdict::Same,
     };
     let is_listed = |&index: &usize| {
@@ -314,10 +314,10 @@ impl Screen for ChangeScreen {
     }
 
     fn title(&self, _: &Shared, _: usize) -> Line {
-        let what = match self.list.comparison.measure {
+        let what = match self.list.comparison.compared {
             _ if !self.list.comparison.has_samples() => "code",
-            Measure::Amounts => "amounts in a run",
-            Measure::Shares => "shares of a run",
+            Compared::Amounts => "amounts in a run",
+            Compared::Shares => "shares of a run",
         };
         let mut line = Line::of(Role::Title, format!(" Comparison of {what}"));
         if self.comparisons.len() > 1 {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::ChangeScreen;
-use crate::compare::{Comparison, Measure, Sides};
+use crate::compare::{Compared, Comparison, Sides};
 use crate::files::Search;
 use crate::ingest::{self, Request};
 use crate::query::View;
@@ -21,7 +21,7 @@ fn compare(before: &str, after: &str) -> Driver {
         let request = Request { input, search, stacks: true, ..Request::default() };
         vec![Arc::new(View::new(ingest::load(&request, &Progress::default()).unwrap()))]
     };
-    let comparison = Comparison::new(names.map(load), Measure::Amounts, false);
+    let comparison = Comparison::new(names.map(load), Compared::Amounts, false);
     let view = comparison.runs.after[0].clone();
     let names = names.map(|name| vec![name.into()]);
     alone(ChangeScreen::new(vec![comparison], names, Vec::new(), None, 1.0), view)
@@ -123,7 +123,7 @@ fn no_key_fails_on_any_size() {
             let mut driver = compare(before, after);
             driver.resize(width, height);
             for key in keys.split(' ') {
-                assert_eq!(driver.keys(key).screen().lines().count(), height.into());
+                assert_eq!(driver.keys(key).screen().lines().count(), usize::from(height));
             }
         }
     }
