@@ -5,7 +5,7 @@ use crate::analysis::{Annotation, Bound, Doubt, LoopId, Model, Modelled, NoModel
 use crate::model::Offset;
 
 /// Below this percentage of the loop's samples, the hot path is said to be only a part of it.
-const WHOLE_LOOP: f64 = 95.0;
+const WHOLE_LOOP: f64 = 90.0;
 const PORTS_NAMED: usize = 4;
 
 /// `llvm-mca 19 for znver3`
@@ -32,6 +32,7 @@ pub fn describe_doubt(doubt: Doubt) -> &'static str {
 /// Whether the figure may be far off even if all data is in the first cache.
 pub(super) fn is_doubtful(model: &Model) -> bool {
     model.doubts.iter().any(|&doubt| doubt != Doubt::Load)
+        || model.coverage.is_some_and(|share| share < WHOLE_LOOP)
 }
 
 /// For a column: `6.0 chain`, or why there is no figure.

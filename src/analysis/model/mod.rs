@@ -107,10 +107,10 @@ pub type Modelled = Result<Arc<Model>, NoModel>;
 
 /// Runs llvm-mca, and remembers its answers. Its clones are one and the same.
 #[derive(Clone, Default)]
-pub struct Modeller(Arc<Memory>);
+pub struct Modeller(Arc<Findings>);
 
 #[derive(Default)]
-struct Memory {
+struct Findings {
     installed: OnceLock<Vec<Llvm>>,
     answers: Mutex<FxHashMap<Question, Result<Arc<Simulation>, Diagnostic>>>,
     /// A tool that has run out of time once is not waited for again.

@@ -10,7 +10,7 @@ use crate::listing::{
     self, Branching, Line, LoopList, Options, Report, ReportOptions, Role, WORTH_A_WARNING,
     percent, plural,
 };
-use crate::model::{FunctionId, SymbolId};
+use crate::model::{Diagnostic, FunctionId, SymbolId};
 use crate::query::{View, Weight};
 
 const SYMBOLS_LISTED: usize = 200;
@@ -154,11 +154,15 @@ impl Parts<'_> {
             page.paragraph(&Line::of(Role::Plain, format!("Filter: {filter}")));
         }
         view.why_empty().iter().for_each(|why| page.paragraph(&Line::of(Role::Warning, why)));
-        let diagnostics = view.profile().diagnostics.iter();
-        diagnostics
-            .filter(|it| it.samples == 0 || view.share_of_samples(it.samples) >= WORTH_A_WARNING)
-            .take(WARNINGS_LISTED)
-            .for_each(|it| page.paragraph(&listing::describe_diagnostic(view, it)));
+        let matters = |it: &&Diagnostic| it.samples == 0 || view.share_of_samples(it.samples) >= WORTH_A_WARNING;
+        let warnings: Vec<_> = view.profile().diagnostics.iter().filter(matters).collect();
+        if !warnings.is_empty() {
+            let count = plural(warnings.len() as u64, "warning");
+            page.markup(format_args!("<details><summary>{count} about this recording</summary>"));
+            let listed = warnings.into_iter().take(WARNINGS_LISTED);
+            listed.for_each(|it| page.paragraph(&listing::describe_diagnostic(view, it)));
+            page.markup("</details>\n");
+        }
     }
 
     fn add_symbols(&self, page: &mut Page) {

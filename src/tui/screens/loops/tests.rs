@@ -20,6 +20,6 @@ fn no_size_is_too_small() {
     let mut driver = open("x86-native-two-events");
     driver.keys("O");
     for (width, height) in [(1, 1), (9, 3), (30, 5), (60, 4), (100, 9)] {
-        assert_eq!(driver.resize(width, height).keys("Down End").rows().len(), height.into());
+        assert_eq!(driver.resize(width, height).keys("Down End").rows().len(), usize::from(height));
     }
 }
