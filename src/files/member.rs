@@ -18,12 +18,15 @@ const PAGE: usize = 4096;
 /// How far before its code a library is taken to start at most, where no directory tells.
 const FURTHEST_START: usize = 64 << 20;
 
+/// A name, and where its bytes are.
+type Member = (String, Range<u64>);
+
 /// A file that is no ELF file itself.
 #[derive(Clone)]
 pub(super) struct Container {
     file: Opened,
     /// The uncompressed ELF files in it, if it is a zip file.
-    members: Option<Arc<[(String, Range<u64>)]>>,
+    members: Option<Arc<[Member]>>,
 }
 
 impl Wanted {
@@ -81,7 +84,7 @@ impl Finder {
     }
 }
 
-fn stored_in_zip(bytes: &[u8]) -> Option<Vec<(String, Range<u64>)>> {
+fn stored_in_zip(bytes: &[u8]) -> Option<Vec<Member>> {
     let zip = rawzip::ZipArchive::from_slice(bytes).ok()?;
     let stored = zip.entries().map_while(Result::ok).filter_map(|header| {
         let entry = zip.get_entry(header.wayfinder()).ok()?;

@@ -56,10 +56,6 @@ impl Source {
 }
 
 impl Finder {
-    pub fn source(&self, file: &str) -> Option<Arc<str>> {
-        self.source_of(file, Compiled::default()).ok().map(|source| source.text)
-    }
-
     /// The file that a line table calls `file`, unless it is known to be another version.
     pub fn source_of(&self, file: &str, compiled: Compiled) -> Result<Source, Diagnostic> {
         let mut sources = self.sources.lock().expect("reading a source file does not panic");

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
-pub use dump::{COPIED_MARK, Doubt, EhFrame, INLINED_METHOD};
+pub use dump::{COPIED_MARK, Doubt, EhFrame};
 pub use hotspot::patch_calls;
 pub use line_table::{LineEntry, LineTable};
 pub use loads::{Load, Move};

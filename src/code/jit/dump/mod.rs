@@ -3,11 +3,10 @@
 //! linux-perf-data parses the records. It trusts their sizes and counts, so those are checked here.
 
 mod contents;
-mod inlined;
+pub(super) mod inlined;
 mod scan;
 
 pub use contents::EhFrame;
-pub use inlined::INLINED_METHOD;
 pub(super) use scan::read_header;
 
 use std::num::NonZeroU64;

@@ -1,5 +1,6 @@
 use super::{Saved, fixture, open, runs};
-use crate::code::jit::{COPIED_MARK, Clock, EhFrame, INLINED_METHOD, LineEntry, LineTable};
+use crate::code::jit::dump::inlined::INLINED_METHOD;
+use crate::code::jit::{COPIED_MARK, Clock, EhFrame, LineEntry, LineTable};
 use crate::model::{Address, Endian, Machine, Offset, Pid};
 
 /// Writes a little-endian dump of process 7.
