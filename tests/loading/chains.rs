@@ -331,3 +331,13 @@ fn each_cause_of_an_early_end_has_its_advice() {
     let sample = Sample { registers: vec![TESTED], stack: vec![0], ..Sample::at(10, PID, TESTED) };
     says(FRAMED, (dumping(1 << 8), sample), "without `--user-regs`");
 }
+
+#[test]
+fn a_chain_through_a_signal_lacks_the_interrupted_function() {
+    let mut elf = Elf::with(&["main", "before", "sigreturn", "handler"]);
+    elf.text[0x200..][..9].copy_from_slice(b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05");
+    let [main, sigreturn, handler] = [1, 3, 4].map(|n| APP + 0x100 * n);
+    let sample = Sample::at(10, PID, handler).called_from(&[sigreturn, main + 5]);
+    let folder = Folder::with(started(Perf::default()).sample(sample).file());
+    assert_eq!(folder.and("app", elf.file()).folded(), ["main;[missing caller];before;handler 1"]);
+}

@@ -4,7 +4,7 @@ use crate::code::{Content, Elf};
 use crate::ingest::owners::{AddressMap, CodeRef, Gap};
 use crate::ingest::samples::Sites;
 use crate::isa::Mode;
-use crate::isa::frames::{Abi, Encoding, FrameStates, FrameUse, PlainFrame};
+use crate::isa::frames::{Abi, Encoding, FrameStates, FrameUse, PlainFrame, Rules};
 use crate::model::{LinkAddress, Offset, SiteId};
 
 /// The functions in which a process or a thread starts, in glibc, musl and Go.
@@ -108,6 +108,16 @@ impl<'a> Spot<'a> {
         };
         let encoding = Encoding { endian: machine.endian, mode };
         Some(FunctionBytes { bytes, abi: crate::isa::abi(machine)?, encoding })
+    }
+
+    /// The rules of a signal's frame, if this is the code that a handler returns to. That address
+    /// lies behind no call, so for a return address the code starts a byte on.
+    pub fn signal_rules(&self, is_call: bool, abi: &Abi) -> Option<Rules> {
+        let (elf, address) = self.in_file()?;
+        let start = LinkAddress(address.0.wrapping_add(is_call.into()));
+        let is_there = |code: &[u8]| elf.read(start, code.len()) == Some(code);
+        let signal = abi.signal_returns.iter().find(|signal| is_there(signal.code))?;
+        Some(abi.signal_rules(signal))
     }
 
     /// Whether nothing of interest can have called the function. Without its symbols, a library's

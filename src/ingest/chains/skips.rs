@@ -147,17 +147,23 @@ impl Skips {
     fn caller(&mut self, site: SiteId, sites: &Sites) -> Caller {
         let place = sites.table[site];
         let runs = entry(&mut self.functions, place.function);
-        let Some(Runs(runs, abi)) = runs.get_or_insert_with(|| Runs::of(&Spot::of(site, sites)))
-        else {
+        let runs = runs.get_or_insert_with(|| Runs::of(&Spot::of(site, sites))).as_ref();
+        let by_code = runs.and_then(|Runs(runs, abi)| {
+            let before = &runs[..runs.partition_point(|&(from, _)| from <= place.offset)];
+            Some((before.last()?.1, *abi))
+        });
+        if matches!(by_code, Some((Caller::Found, _))) {
             return Caller::Found;
-        };
-        let before = &runs[..runs.partition_point(|&(from, _)| from <= place.offset)];
-        let by_code = before.last().map_or(Caller::Found, |&(_, caller)| caller);
-        if by_code == Caller::Found {
-            return by_code;
         }
+        // The walk goes from a handler straight to the caller of what the signal interrupted.
+        let spot = Spot::of(site, sites);
+        let abi = spot.file.and_then(|(elf, _)| crate::isa::abi(elf.machine()));
+        if abi.is_some_and(|abi| spot.signal_rules(true, abi).is_some()) {
+            return Caller::Skipped;
+        }
+        let Some((by_code, abi)) = by_code else { return Caller::Found };
         // The tables know of a frame that another part of the function has made.
-        match (self.tables.of_file(&Spot::of(site, sites), abi), by_code) {
+        match (self.tables.of_file(&spot, abi), by_code) {
             (Some(rules), _) if rules.is_signal || rules.return_address == Rule::Undefined => {
                 Caller::Found
             }

@@ -7,7 +7,7 @@ use crate::ingest::chains::tables::{Tables, own_rules};
 use crate::ingest::owners::CodeRef;
 use crate::ingest::samples::Sites;
 use crate::isa::frames::{Abi, FrameState, FrameStates, FrameUse, KernelWalk, Rules};
-use crate::model::{LinkAddress, SiteId};
+use crate::model::SiteId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Basis {
@@ -60,7 +60,7 @@ impl Sources {
             self.bytes(spot).and_then(|bytes| bytes.frame_use(spot.offset))
         };
         let mut exits = Exits { frame_use, ..Exits::default() };
-        let told = signal_rules(spot, is_call, abi).or_else(|| self.tables.rules(spot, abi));
+        let told = spot.signal_rules(is_call, abi).or_else(|| self.tables.rules(spot, abi));
         let entry = FrameState::entry(abi);
         // Older compilers do not describe epilogues.
         if frame_use.is_some_and(|next| next.only_returns()) {
@@ -109,13 +109,4 @@ impl Exits {
     fn add(&mut self, rules: Option<Rules>, basis: Basis) {
         self.ways.extend(rules.map(|rules| (rules, basis)));
     }
-}
-
-/// A handler's return address lies behind no call, so the code to look at starts a byte on.
-fn signal_rules(spot: &Spot, is_call: bool, abi: &Abi) -> Option<Rules> {
-    let (elf, address) = spot.in_file()?;
-    let start = LinkAddress(address.0.wrapping_add(is_call.into()));
-    let mut returns = abi.signal_returns.iter();
-    let signal = returns.find(|signal| elf.read(start, signal.code.len()) == Some(signal.code))?;
-    Some(abi.signal_rules(signal))
 }

@@ -18,9 +18,6 @@ use retired::Calls;
 use state::Fault;
 pub use state::State;
 
-/// A dump has at most 64 KiB, and a frame at least 4 bytes.
-const MOST_FRAMES: usize = 16 << 10;
-
 #[derive(Default)]
 pub struct Unwinder {
     exits: KnownExits,
@@ -77,7 +74,7 @@ impl Unwinder {
         sites: &mut Sites,
         frames: &mut Vec<Location>,
     ) -> Result<(), Cut> {
-        for _ in 0..MOST_FRAMES {
+        for _ in 0..state.most_frames() {
             let Some(caller) = self.step(position, state, viewpoint, sites, frames)? else {
                 return Ok(());
             };

@@ -65,8 +65,13 @@ impl<'a> State<'a> {
         value & u64::MAX >> (64 - 8 * self.abi.word)
     }
 
+    /// All but a few frames keep their return address in the stack.
+    pub fn most_frames(&self) -> usize {
+        self.dump.len() / usize::from(self.abi.word) + 8
+    }
+
     /// Whether `address` is in the stack, as far as that was dumped.
-    pub fn is_dumped(&self, address: u64) -> bool {
+    fn is_dumped(&self, address: u64) -> bool {
         address.wrapping_sub(self.bottom) < self.dump.len() as u64
     }
 
