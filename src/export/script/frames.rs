@@ -32,6 +32,9 @@ struct Origin {
     line: String,
 }
 
+/// The origins of some code, the innermost first.
+type Stretch = (Range<Offset>, Vec<Origin>);
+
 /// For the events that print frames alike.
 pub struct FrameTexts<'a> {
     view: &'a View,
@@ -41,8 +44,7 @@ pub struct FrameTexts<'a> {
     text: Vec<u8>,
     /// By form and site. A marker's text is empty.
     spans: [Vec<Option<(usize, u32)>>; 3],
-    /// The innermost first.
-    origins: FxHashMap<FunctionId, Vec<(Range<Offset>, Vec<Origin>)>>,
+    origins: FxHashMap<FunctionId, Vec<Stretch>>,
     instructions: FxHashMap<SiteId, Box<str>>,
     is_decoded: Table<FunctionId, bool>,
 }
@@ -173,11 +175,7 @@ fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-fn origins(
-    view: &View,
-    function: FunctionId,
-    options: &ScriptOptions,
-) -> Vec<(Range<Offset>, Vec<Origin>)> {
+fn origins(view: &View, function: FunctionId, options: &ScriptOptions) -> Vec<Stretch> {
     let runs = view.recording().lines(&view.recording().routine(function)).runs;
     Vec::from_iter(runs.into_iter().map(|run| {
         let origins = run.frames.into_iter().map(|frame| {

@@ -194,21 +194,22 @@ impl<'a> Script<'a> {
             // As in perf, only the address of a page fault is named.
             if event.kind == EventKind::Software && event.name.contains("faults") {
                 let pid = self.view.profile().threads[sample.thread].pid;
-                let place = self.view.recording().name_data(pid, sample.time, address);
+                let place = self.view.recording().locate_data(pid, sample.time, address);
                 if fields.has(Field::Sym) {
-                    _ = write!(
-                        out,
-                        " {}",
-                        printable(place.symbol.as_deref().unwrap_or(Symbol::UNKNOWN))
-                    );
+                    let name = place.symbol.as_ref().map_or(Symbol::UNKNOWN, |(name, _)| name);
+                    _ = write!(out, " {}", printable(name));
+                    if let Some((_, distance)) = place.symbol.filter(|_| fields.has(Field::Symoff))
+                    {
+                        _ = write!(out, "+{distance:#x}");
+                    }
                 }
                 if fields.has(Field::Dso) {
-                    _ = write!(out, " ({})", printable(&place.mapping));
+                    _ = write!(out, " ({})", printable(&place.path));
                 }
             }
         }
         if fields.has(Field::DataSrc) {
-            let source = access.source.map_or(0, |source| source.0);
+            let source = access.raw_source;
             let words = format!("{source:16x} {}", data_source::describe(source));
             self.source_width = self.source_width.max(words.len());
             _ = write!(out, "{words:0$}", self.source_width);

@@ -48,11 +48,6 @@ struct Parts {
 }
 
 impl Chains {
-    /// Replaced by [`Self::of`].
-    pub fn new(machine: Option<Machine>, _: (), call_stack_depth: Option<usize>) -> Self {
-        Self::of(machine, call_stack_depth)
-    }
-
     pub fn of(machine: Option<Machine>, call_stack_depth: Option<usize>) -> Self {
         const USUAL_CALL_STACK_DEPTH: usize = 32;
         let abi = machine.and_then(isa::abi);
