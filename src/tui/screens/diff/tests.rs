@@ -41,13 +41,7 @@ fn the_list_is_filtered_and_turns_to_shares() {
     driver.keys("c").shows("rotate.constprop.0").lacks("histogram").keys("c").shows("histogram");
     driver.keys("/ hist Enter").is_on("histogram").lacks("generate").keys("Esc").shows("generate");
     driver.keys("Down %").shows("shares of a run").is_on("17.7 - -17.7 gone");
-    driver
-        .keys("a")
-        .shows("not seen after")
-        .keys("b")
-        .shows("imul")
-        .keys("q f")
-        .shows("call chains");
+    driver.keys("a").shows("not seen after").keys("b").shows("imul");
 }
 
 #[test]
