@@ -66,7 +66,8 @@ fn set_memory(Spelling { mnemonic, operands }: &Spelling, facts: &mut Facts) {
     // These keep their addresses in registers.
     let copies = begins(name, &["mvcl", "mvst", "mvpg", "tre", "troo", "trot", "trto", "trtt", "cu1", "cu2", "cu4", "km", "dfltcc"]);
     let scans = begins(name, &["clcl", "clst", "srst", "cksm", "cuse", "kimd", "klmd"]);
-    if !(copies || scans || operands.contains('(') || name.ends_with("rl")) {
+    let is_relative = name.ends_with("rl") && operands.contains("0x");
+    if !(copies || scans || is_relative || operands.contains('(')) {
         return;
     }
     let only_stores = begins(name, &["st", "vst", "vsce", "mvi", "mvhi", "mvghi", "mvhhi", "cvd", "ntstg"]);
