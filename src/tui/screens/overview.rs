@@ -15,6 +15,7 @@ use crate::ingest::Completeness;
 use crate::listing::{self, Heat, Line, Role, WORTH_A_WARNING, percent, plural};
 use crate::model::{ObjectKind, SymbolId};
 use crate::query::{self, Condition, Key, Part, View, Weight};
+use crate::tui::Supply;
 use crate::tui::app::App;
 use crate::tui::keys::{Action, Offer, actions};
 use crate::tui::screen::{Screen, Selected};
@@ -278,7 +279,10 @@ pub fn why_empty(shared: &Shared) -> Option<String> {
     let why = format!("Nothing to show: {}.", shared.view.why_empty()?);
     let may_get_more = shared.view.recording().completeness != Completeness::Whole;
     if may_get_more && shared.view.sampled_events().is_empty() {
-        return Some("Waiting for samples.".into());
+        return Some(match shared.supply {
+            Supply::Pipe => "Waiting for samples. With --no-buffering, perf sends them at once.",
+            _ => "Waiting for samples.",
+        }.into());
     }
     Some(if shared.view.filter.is_empty() { why } else { undoable(&why, shared) })
 }
