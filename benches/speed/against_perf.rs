@@ -95,7 +95,7 @@ pub fn children(bench: &Bench) -> anyhow::Result<()> {
     let (folder, on_screen) = (recorded::big(bench)?, format!("report {RAW}"));
     let own = vec![
         ("Big: total time", bench.jittui(&folder, &format!("{CHILDREN} {RAW}"), HOT_JIT)),
-        ("Big: the first symbol list", first_frame(bench, &folder, &on_screen, HOT_JIT)),
+        ("Big: the whole list on screen", first_frame(bench, &folder, &on_screen, HOT_JIT)),
     ];
     let perf = bench.perf(&folder, &format!("{CHILDREN} {INJECTED}"), HOT_JIT);
     compare(bench, own, perf, Targets::of_big(30.0))
@@ -105,6 +105,12 @@ pub fn injected(bench: &Bench) -> anyhow::Result<()> {
     let (folder, command) = (recorded::big(bench)?, format!("{SELF} {INJECTED}"));
     let own = vec![("Big, injected: self time", bench.jittui(&folder, &command, HOT_JIT))];
     compare(bench, own, bench.perf(&folder, &command, HOT_JIT), Targets::NONE)
+}
+
+pub fn script(bench: &Bench) -> anyhow::Result<()> {
+    let (folder, command) = (recorded::big(bench)?, format!("script {INJECTED}"));
+    let own = vec![("Big: script", bench.jittui(&folder, &command, HOT_JIT))];
+    compare(bench, own, bench.perf(&folder, &command, HOT_JIT), Targets::faster(10.0))
 }
 
 pub fn deep(bench: &Bench) -> anyhow::Result<()> {

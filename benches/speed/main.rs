@@ -23,11 +23,12 @@ use clap::Parser;
 
 type Case = fn(&Bench) -> anyhow::Result<()>;
 
-const CASES: [(&str, Case); 22] = [
+const CASES: [(&str, Case); 23] = [
     ("report", against_perf::report),
     ("annotate", against_perf::annotate),
     ("children", against_perf::children),
     ("injected", against_perf::injected),
+    ("script", against_perf::script),
     ("deep", against_perf::deep),
     ("native", against_perf::native),
     ("zstd", against_perf::zstd),

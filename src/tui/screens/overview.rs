@@ -26,9 +26,9 @@ actions! {
     "Overviews: other screens" {
         Annotate       "Enter a"    "annotate"  [0 "annotate"]
         Menu           "m"          "a menu of what can be done with the selection"
-        Flame          "f"          "the flame graph"  [3 "flame"]
+        Flame          "f"          "the flame graph"  [2 "flame"]
         Timeline       "T"          "the timeline"  [3 "timeline"]
-        Loops          "O"          "the hot loops of every function"  [2 "loops"]
+        Loops          "O"          "the hot loops of every function"  [3 "loops"]
         Regions        "R"          "the hot regions"  [4 "regions"]
         Header         "i"          "the recording's header"  [6 "header"]
         Diagnostics    "!"          "what could not be resolved, and the remedies"
@@ -261,7 +261,11 @@ pub fn warning(shared: &Shared) -> Option<Line> {
     let mut line = match diagnostics.iter().filter(|it| it.samples == 0).count() {
         _ if share >= WORTH_A_WARNING => Line::of(
             Role::Warning,
-            format!("{} of the samples lack a name or code", percent(share)),
+            // A sample may be counted by several.
+            format!(
+                "Up to {} of the samples lack a name, code or a caller",
+                percent(share.min(100.0))
+            ),
         ),
         0 => return None,
         notes => Line::of(
@@ -270,7 +274,7 @@ pub fn warning(shared: &Shared) -> Option<Line> {
         ),
     };
     line.push(Role::Plain, ": ").push(Role::Key, shared.key(OverviewAction::Diagnostics));
-    line.push(Role::Plain, " says why, and what to do");
+    line.push(Role::Plain, " says why");
     Some(line)
 }
 
@@ -279,10 +283,15 @@ pub fn why_empty(shared: &Shared) -> Option<String> {
     let why = format!("Nothing to show: {}.", shared.view.why_empty()?);
     let may_get_more = shared.view.recording().completeness != Completeness::Whole;
     if may_get_more && shared.view.sampled_events().is_empty() {
-        return Some(match shared.supply {
-            Supply::Pipe => "Waiting for samples. With --no-buffering, perf sends them at once.",
-            _ => "Waiting for samples.",
-        }.into());
+        return Some(
+            match shared.supply {
+                Supply::Pipe => {
+                    "Waiting for samples. With --no-buffering, perf sends them at once."
+                }
+                _ => "Waiting for samples.",
+            }
+            .into(),
+        );
     }
     Some(if shared.view.filter.is_empty() { why } else { undoable(&why, shared) })
 }
