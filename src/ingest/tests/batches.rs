@@ -49,7 +49,10 @@ fn in_batches(input: &Path, pipe: &[u8], seed: u64) -> Recording {
         (fastrand::Rng::with_seed(seed), stream(input, pipe));
     let mut last: Option<Recording> = None;
     while !rest.is_empty() {
-        let most = random.choice([7, 100, pipe.len() / 3]).unwrap().min(rest.len());
+        // The first snapshots come in the middle of the preamble.
+        let is_early = pipe.len() - rest.len() < 500;
+        let most = if is_early { 100 } else { random.choice([7, 100, pipe.len() / 3]).unwrap() }
+            .min(rest.len());
         stream.push(rest.split_off(..random.usize(..=most)).unwrap());
         if stream.has_events() && random.u8(..3) == 0 {
             let snapshot = stream.snapshot(false, false).unwrap();
