@@ -235,7 +235,11 @@ fn headers_say_what_perfs_say() {
         let compared = perfs
             .lines()
             .map(words)
-            .filter(|line| LABELS.iter().any(|label| line.starts_with(label)));
+            .filter(|line| LABELS.iter().any(|label| line.starts_with(label)))
+            // perf prints zeros for what a pipe does not say.
+            .filter(|line| {
+                !["data size 0", "time of last sample 0.000000"].contains(&line.as_str())
+            });
         assert!(
             compared
                 .inspect(|line| assert!(ours.contains(line), "{name}: {line}\n{ours:#?}"))
