@@ -19,7 +19,7 @@ Examples:
   jittui loops --model --percent-limit 1   those with at least 1%, and what llvm-mca says bounds them
   jittui loops -i kernel.o --stdio         what the loops of a file hold";
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "loops")]
 pub struct Args {
     /// A recording, an archive, an ELF file or a jitdump; - reads a pipe [default: perf.data]
@@ -33,7 +33,17 @@ pub struct Args {
     #[command(flatten)]
     html: html::Flag,
     #[command(flatten)]
-    common: Common,
+    pub common: Common,
+    /// What to call the recording, in place of its path.
+    #[arg(skip)]
+    pub title: Option<String>,
+}
+
+impl Args {
+    /// As if `file` were the only argument.
+    pub fn of(file: PathBuf) -> Self {
+        Self { file: Some(file), ..Self::default() }
+    }
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
@@ -48,6 +58,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let settings = &mut session.settings;
     (settings.request.stacks, settings.request.branches) = (settings.analysis.calls, true);
     settings.analysis.modeller = args.model.then(Modeller::default);
+    args.title.iter().for_each(|title| settings.name.clone_from(title));
     settings.request.stacks |= args.html.is_given();
     let view = session.open(false)?;
     if args.html.is_given() {

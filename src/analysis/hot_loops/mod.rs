@@ -22,7 +22,7 @@ const FIRST_STEP: usize = 64;
 const LONGEST_STEP: usize = 4096;
 /// Each model takes two processes, so only the hottest loops get one, and a few at a time.
 pub const LOOPS_MODELLED: usize = 200;
-const MODELS_AT_A_TIME: usize = 16;
+const MODELS_AT_A_TIME: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct HotLoop {

@@ -154,7 +154,9 @@ impl Parts<'_> {
             page.paragraph(&Line::of(Role::Plain, format!("Filter: {filter}")));
         }
         view.why_empty().iter().for_each(|why| page.paragraph(&Line::of(Role::Warning, why)));
-        let matters = |it: &&Diagnostic| it.samples == 0 || view.share_of_samples(it.samples) >= WORTH_A_WARNING;
+        let matters = |it: &&Diagnostic| {
+            it.samples == 0 || view.share_of_samples(it.samples) >= WORTH_A_WARNING
+        };
         let warnings: Vec<_> = view.profile().diagnostics.iter().filter(matters).collect();
         if !warnings.is_empty() {
             let count = plural(warnings.len() as u64, "warning");

@@ -66,7 +66,7 @@ impl LoopList {
         list.grow();
         let first = || list.rows.iter().take(ROWS_FITTED);
         let places = first().map(|row| list.place(row).width()).max().filter(|&width| width > 0);
-        let names = first().map(|row| list.name(row).width()).max().unwrap_or(0);
+        let names = first().map(|row| list.name(row, usize::MAX).width()).max().unwrap_or(0);
         (list.name_width, list.place_width) = (names, places.map_or(0, |it| it.clamp(6, 28)));
         list
     }
@@ -196,7 +196,7 @@ impl LoopList {
             let end = line.space(2).width() + cells;
             line.append(cell.cut(width.map_or(usize::MAX, |_| cells))).pad_to(end);
         };
-        column(self.name(row), name);
+        column(self.name(row, width.map_or(usize::MAX, |_| name)), name);
         if place_width > 0 || width.is_none() && row.place.is_some() {
             column(Line::of(Role::Source, self.place(row)), place_width);
         }
@@ -217,12 +217,14 @@ impl LoopList {
         summary::join(parts, room)
     }
 
-    /// `blend+0x12`
-    pub fn name(&self, row: &HotLoop) -> Line {
+    /// `blend+0x12`. The offset tells a function's loops apart, so the name gives way to it.
+    fn name(&self, row: &HotLoop, cells: usize) -> Line {
         let profile = self.view.profile();
         let symbol = &profile.symbols[profile.functions[row.function].symbol];
-        let mut name = Line::of_name(Role::Plain, symbol.label());
-        name.push(Role::Label, format!("+{:#x}", row.head.0));
+        let head = format!("+{:#x}", row.head.0);
+        let mut name =
+            Line::of_name(Role::Plain, symbol.label()).cut(cells.saturating_sub(head.len()));
+        name.push(Role::Label, head);
         name
     }
 

@@ -1,0 +1,152 @@
+//! llvm-mca's figures, and what is said when it gives none.
+
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::Value;
+
+use crate::support::{self, Folder};
+use crate::{items, json, known_loops, named, run, sampled};
+
+fn real_path() -> OsString {
+    std::env::var_os("PATH").unwrap()
+}
+
+/// The warnings of `loops --model` where the two programs are these scripts.
+fn warnings_with(mc: &str, mca: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, script) in [("llvm-mc-17", mc), ("llvm-mca-17", mca)] {
+        let path = folder.path().join(name);
+        std::fs::write(&path, format!("#!/bin/sh\n{script}\n")).unwrap();
+        std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let (out, err) = run("loops --model --cpuid zen5", folder.path());
+    assert!(out.contains("-  nested+0xc"), "{out}");
+    err
+}
+
+const A_NOP_A_LINE: &str = "while read line; do echo nop; done";
+
+#[test]
+fn without_llvm_the_list_stands_and_says_what_to_install() {
+    let answer = json("loops --model", "");
+    assert!(items(&answer["loops"]).iter().all(|it| it["model"].is_null()));
+    let message = "the model needs llvm-mca, which is not on PATH; install LLVM";
+    assert!(answer["diagnostics"].to_string().contains(message));
+    assert_eq!(run("loops --model", "").1.matches(message).count(), 1);
+    assert!(run("annotate chase --model", "").0.contains("no model: the model needs llvm-mca"));
+}
+
+#[test]
+fn a_core_that_is_unknown_gets_no_other_core_s_figures() {
+    let warns = "echo \"'znver5' is not a recognized processor for this target\" >&2; echo nop";
+    assert!(
+        warnings_with(warns, warns).contains("llvm-mca 17 has no model of Zen 5; install a newer")
+    );
+    assert!(run("loops aarch64.o --model", "").1.contains("name one for the model with --cpuid"));
+    assert!(run("loops --model --cpuid e-core", "").1.contains("name a similar one with --cpuid"));
+}
+
+#[test]
+fn a_tool_that_fails_is_quoted() {
+    let said = warnings_with(A_NOP_A_LINE, "echo 'error: found an unsupported instruction.' >&2");
+    assert!(
+        said.contains("fails on a loop for Zen 5: found an unsupported instruction;"),
+        "{said}"
+    );
+    assert!(warnings_with(A_NOP_A_LINE, "echo '{}'").contains("its report cannot be read"));
+    assert!(warnings_with("echo nop", "").contains("it reads other instructions"));
+}
+
+#[test]
+fn a_tool_that_hangs_is_given_up() {
+    assert!(warnings_with(A_NOP_A_LINE, "exec /bin/sleep 600").contains("gave no answer in 10 s"));
+}
+
+/// Each instruction that is on the chain, as `OFFSET+CYCLES`.
+fn chain(model: &Value) -> String {
+    let links = items(&model["path"]).iter().filter(|step| !step["chain"].is_null());
+    Vec::from_iter(links.map(|step| format!("{}+{}", step["offset"], step["chain"]))).join(" ")
+}
+
+#[test]
+#[ignore = "needs llvm-mca"]
+fn the_model_comes_near_the_measured_cycles() {
+    let loops = &json("loops --model --cpuid zen3", real_path())["loops"];
+    let bounds = [
+        ("add_chain", "chain"),
+        ("multiply_chain", "chain"),
+        ("scalar_sum", "chain"),
+        ("vector_sum", "chain"),
+        ("multiplies_apart", "ports"),
+    ];
+    for (symbol, bound) in bounds {
+        let known = known_loops().into_iter().find(|row| row["symbol"] == symbol).unwrap();
+        let model = &named(loops, symbol)["model"];
+        let ratio = model["cycles"].as_f64().unwrap() / known["cycles"].parse::<f64>().unwrap();
+        assert!((0.9..1.1).contains(&ratio) && model["bound"] == bound, "{symbol}: {model}");
+    }
+    // An add from memory has a latency of 10, of which the sum waits for 3.
+    assert_eq!(chain(&named(loops, "scalar_sum")["model"]), "4+3 8+3");
+    assert_eq!(items(&named(loops, "atomics")["model"]["path"]).len(), 5);
+    assert_eq!(named(loops, "atomics")["model"]["doubts"][0], "blind to the cost of atomics");
+    assert!(named(loops, "calls")["model"].is_null());
+}
+
+#[test]
+#[ignore = "needs llvm-mca"]
+fn other_architectures_have_models() {
+    for (file, core, sum) in [("aarch64.o", "neoverse-n1", "4+"), ("ppc64le.o", "power9", "8+")] {
+        let answer =
+            json(&format!("annotate -i {file} scalar_sum --model --cpuid {core}"), real_path());
+        let model = &answer["functions"][0]["loops"][0]["model"];
+        assert!(model["bound"] == "chain" && chain(model).starts_with(sum), "{model}");
+    }
+}
+
+fn modelled(folder: &Folder) -> Value {
+    let mut command = support::jittui(&folder.path(""));
+    command.args(["loops", "--json", "--model", "--cpuid", "zen3"]).env("PATH", real_path());
+    serde_json::from_slice::<Value>(&command.output().unwrap().stdout).unwrap()["loops"][0].take()
+}
+
+#[test]
+#[ignore = "needs llvm-mca"]
+fn the_samples_choose_the_path_and_a_cold_call_is_left_out() {
+    #[rustfmt::skip]
+    let bytes = [
+        0x74, 0x04,             //  0: je   6
+        0x48, 0x0f, 0xaf, 0xc6, //  2: imul %rsi,%rax
+        0x71, 0x02,             //  6: jno  a
+        0xff, 0xd3,             //  8: call *%rbx
+        0xff, 0xc9,             //  a: dec  %ecx
+        0x75, 0xf2,             //  c: jne  0
+        0xc3,                   //  e: ret
+    ];
+    let offsets = |samples| {
+        let found = modelled(&sampled(&bytes, samples));
+        assert!(found["model"].is_null());
+        let path = found["model_without_calls"]["path"].as_array()?;
+        Some(Vec::from_iter(path.iter().map(|step| step["offset"].as_u64().unwrap())))
+    };
+    assert_eq!(offsets(&[(0, 20), (2, 50), (0xa, 20)]), Some(vec![0, 2, 6, 0xa, 0xc]));
+    assert_eq!(offsets(&[(0, 50), (2, 1), (0xa, 50)]), Some(vec![0, 6, 0xa, 0xc]));
+    assert_eq!(offsets(&[(0, 20), (8, 20), (0xa, 20)]), None);
+}
+
+#[test]
+#[ignore = "needs llvm-mca"]
+fn a_chain_goes_through_moves_and_ends_at_a_zeroing() {
+    let around = |middle: [u8; 3]| {
+        // imul %rsi,%rax; mov %rax,%rdx; MIDDLE; dec %ecx; jne 0; ret
+        let bytes = [
+            &[0x48, 0x0f, 0xaf, 0xc6, 0x48, 0x89, 0xc2][..],
+            &middle,
+            &[0xff, 0xc9, 0x75, 0xf2, 0xc3],
+        ];
+        modelled(&sampled(&bytes.concat(), &[(0, 1)]))["model"].take()
+    };
+    let (move_back, zero) = (around([0x48, 0x89, 0xd0]), around([0x48, 0x31, 0xc0]));
+    assert_eq!((chain(&move_back).as_str(), &move_back["bound"]), ("0+3 4+0 7+0", &"chain".into()));
+    assert_eq!(zero["bound"], "ports");
+}
