@@ -3,7 +3,12 @@ use crate::tui::tests::open;
 #[test]
 fn a_row_leads_to_the_head_of_its_loop() {
     let mut driver = open("x86-skvm");
-    driver.keys("O").shows("Loops of").lacks("more to come").is_on("skvm-jit-c269377f+0x12");
+    driver
+        .resize(120, 24)
+        .keys("O")
+        .shows("Loops of")
+        .lacks("more to come")
+        .is_on("skvm-jit-c269377f+0x12");
     driver.is_on("vector (256-bit)").keys("Enter").is_on("12:").shows("instructions · ");
     driver.keys("q").is_on("+0x12").keys("O").lacks("Loops of");
 }
