@@ -110,9 +110,6 @@ impl Loader {
     /// Takes the samples that `feed` gives to the reader.
     pub fn take<R>(&mut self, feed: impl FnOnce(&mut Reader) -> R) -> R {
         let (map, request, metadata) = (self.map(), &self.request, &self.metadata);
-        // Until its first sample, a pipe may not have said which machine it is from.
-        self.intake
-            .take_if(|_| self.survey.span == Interval::NEVER && self.survey.sampled.is_empty());
         let intake = self.intake.get_or_insert_with(|| {
             let has_stacks =
                 request.stacks || request.branches && metadata.events.have_branch_records();
@@ -223,6 +220,10 @@ impl Loader {
         };
         distinguish(&mut profile, &origins, &map);
         diagnose(&mut profile, &origins, &map, &clock);
+        // Until its first sample, a pipe may not have said which machine it is from.
+        if self.survey.span == Interval::NEVER && self.survey.sampled.is_empty() {
+            self.intake = None;
+        }
         let mut recording = Recording::new(profile, map, origins);
         recording.viewpoints = addresses.values().map(|seen| seen.1).collect();
         recording.completeness = completeness;
