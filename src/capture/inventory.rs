@@ -14,8 +14,10 @@ use crate::model::Pid;
 use crate::perf::{PerfFile, RawSample, SideRecord};
 use crate::work::Progress;
 
-/// A binary that is older than this, or is the system's, is not about to be built again.
+/// A binary that is older than this, or is the system's, is not about to be built again. Nor is a
+/// larger one than this outside the current folder, which is a runtime that was just installed.
 const RECENT: Duration = Duration::from_hours(7 * 24);
+const LARGEST_ELSEWHERE: u64 = 8 << 20;
 const SYSTEM_FOLDERS: [&str; 5] = ["/usr/", "/lib", "/bin/", "/sbin/", "/nix/"];
 
 #[derive(Default)]
@@ -86,13 +88,7 @@ struct FreshMappings {
 
 impl FreshMappings {
     fn add(&mut self, path: String, range: Range<u64>) {
-        let is_fresh = || {
-            let modified = Path::new(&path).metadata().and_then(|status| status.modified());
-            !SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
-                && modified.is_ok_and(|time| !time.elapsed().is_ok_and(|age| age > RECENT))
-                && !path.starts_with("/dev/")
-        };
-        if *self.is_wanted.entry(path.clone()).or_insert_with(is_fresh) {
+        if *self.is_wanted.entry(path.clone()).or_insert_with(|| is_fresh(&path)) {
             self.ranges.insert(range.start, (range.end, path));
         }
     }
@@ -105,4 +101,13 @@ impl FreshMappings {
         self.is_wanted.insert(path.clone(), false);
         Some(path)
     }
+}
+
+fn is_fresh(path: &str) -> bool {
+    let Ok(status) = Path::new(path).metadata() else { return false };
+    let is_here = std::env::current_dir().is_ok_and(|folder| Path::new(path).starts_with(folder));
+    let is_systems = SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
+    status.is_file()
+        && status.modified().is_ok_and(|time| !time.elapsed().is_ok_and(|age| age > RECENT))
+        && (is_here || !is_systems && status.len() <= LARGEST_ELSEWHERE)
 }

@@ -244,3 +244,38 @@ fn link_oddly_named_dump(record: &SideRecord, folder: &Path) {
         _ = symlink(&mmap.path, folder.join(name));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn start(script: &str) -> (Live, File) {
+        let words = ["-e", "cpu-clock:u", "--no-bpf-event", "sh", "-c", script];
+        Live::start(&words.map(OsString::from)).unwrap()
+    }
+
+    #[test]
+    #[ignore = "needs perf"]
+    fn the_end_of_the_output_and_the_status_are_there_when_the_stream_ends() {
+        let (live, mut stream) = start("yes | head -c 2000000; echo last words >&2; exit 7");
+        let mut records = Vec::new();
+        stream.read_to_end(&mut records).unwrap();
+        assert!(records.starts_with(b"PERFILE2") || records.starts_with(b"2ELIFREP"));
+        assert_eq!(live.status(), Some(7));
+        wait_until(30 * GRACE, || live.output().contains("y\nlast words\n"));
+        assert!(live.output().contains("last words") && live.output().len() == OUTPUT_KEPT);
+    }
+
+    #[test]
+    #[ignore = "needs perf"]
+    fn leaving_ends_even_a_child_that_will_not_and_removes_the_folder() {
+        let (live, _unread) = start("trap '' TERM; sleep 600 & echo $! started; wait");
+        wait_until(30 * GRACE, || live.output().contains("started"));
+        let child = Pid(live.output().split(' ').next().unwrap().parse().unwrap());
+        let folder = live.folder().to_owned();
+        assert!(process::is_running(child) && folder.is_dir());
+        drop(live);
+        wait_until(30 * GRACE, || !process::is_running(child));
+        assert!(!process::is_running(child) && !folder.exists());
+    }
+}

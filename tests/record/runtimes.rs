@@ -78,3 +78,23 @@ fn php_is_annotated() {
     folder.record(&format!("-- php {jit} -d opcache.file_update_protection=0 churn.php"));
     folder.assert_has_loop("$churn$");
 }
+
+#[test]
+#[ignore = "needs perf and node"]
+fn node_behind_a_script_has_its_names_and_leaves_nothing_where_it_ran() {
+    let folder = Folder::new();
+    fs::create_dir(folder.path("app")).unwrap();
+    let script = "function churn(h) { for (let i = 0; i < 1e6; i++) h = (h * 31 + i) | 0; return h }\n\
+        for (let i = 0; i < 200; i++) [i].map(churn)";
+    fs::write(folder.path("churn.js"), script).unwrap();
+    succeeded(folder.recorder("sh -c").arg("cd app; node ../churn.js; true").output().unwrap());
+    assert!(folder.jit_rows().iter().any(|(name, _)| name.contains("churn.js")));
+    assert_eq!(fs::read_dir(folder.path("app")).unwrap().count(), 0);
+}
+
+#[test]
+#[ignore = "needs perf and a JDK, 17 or later"]
+fn a_jvm_that_cannot_start_says_why() {
+    let output = Folder::new().recorder("java -Xms64m -Xmx32m Main").output().unwrap();
+    assert!(stderr(&output).contains("Initial heap size set to a larger value"), "{output:?}");
+}

@@ -107,3 +107,24 @@ fn record_sets_the_collector_up() {
     assert_eq!(folder.jit_rows().len(), THREADS as usize);
     folder.assert_has_loop("kernel_3");
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn updates_further_regions_and_inlined_methods_stay_with_their_method() {
+    let folder = Folder::new();
+    folder.compile("cc", "tests/record/vtune.c");
+    let mut command = Command::new(folder.path("jit"));
+    command.arg(concat!(env!("OUT_DIR"), "/collector.so")).env("JITTUI_DUMP_DIR", folder.path(""));
+    succeeded(command.output().unwrap());
+
+    let dump = folder.files().into_iter().find(|name| name.ends_with(".dump")).unwrap();
+    let functions = folder.jit_functions(&dump);
+    let mut firsts = Vec::from_iter(functions.iter().map(|(first, _)| &**first));
+    firsts.sort_unstable();
+    assert_eq!(firsts, ["dec", "inc", "ret"]);
+    assert!(functions.iter().all(|(_, function)| function["symbol"] == "outer"));
+    let (_, first) = functions.iter().find(|(first, _)| first == "dec").unwrap();
+    let sources = first["instructions"].as_array().unwrap().iter().map(|it| &it["source"]);
+    let places = Vec::from_iter(sources.map(|it| format!("{}:{}", it["file"], it["line"])));
+    assert_eq!(places, [r#""outer.dsl":10"#, r#""inner.dsl":20"#, r#""outer.dsl":10"#]);
+}

@@ -38,7 +38,7 @@ impl Copier {
             }
             let unstored =
                 self.stretches.overlapping(range.clone()).filter(|it| it.stored.is_none());
-            let since = unstored.filter_map(|it| it.since()).min();
+            let since = unstored.filter_map(|it| self.since(it)).min();
             let is_late = are_late || since.is_some();
             for earlier in self.named.remove(range.clone()) {
                 match earlier.continued_at(range.start) {

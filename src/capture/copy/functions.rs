@@ -1,11 +1,12 @@
 //! Which stretches make one function.
 //!
 //! Joining them by every edge would make one function of a whole code heap, since traces share
-//! their exits. So an edge joins only neighbours, and sampled code on a common cycle; and no edge
+//! their exits. So an edge joins only neighbours, and sampled code on a hot cycle; and no edge
 //! but falling through joins two hot loops that run apart.
 
 use std::ops::Range;
 
+use super::graph::{Edge, Graph};
 use super::ranges::HasRange;
 use super::stretch::Stretch;
 
@@ -22,9 +23,8 @@ const LOOP_PERCENTAGE: u64 = 95;
 /// address. One may lie in a gap of another, and then comes behind it.
 pub fn group(stretches: &[&Stretch]) -> Vec<Vec<usize>> {
     let graph = Graph::new(stretches);
-    let components = components(&graph.successors);
-    let mut sets = Sets::of_chains(stretches, &graph, &components);
-    let mut edges: Vec<_> = graph.edges(&components).collect();
+    let mut sets = Sets::of_chains(stretches, &graph);
+    let mut edges: Vec<_> = graph.edges().collect();
     edges.sort_by_key(|edge| stretches[edge.from].start.abs_diff(stretches[edge.to].start));
     for _ in 0..PASSES {
         edges.retain(|edge| !sets.try_join(edge));
@@ -41,115 +41,32 @@ pub fn group(stretches: &[&Stretch]) -> Vec<Vec<usize>> {
     functions
 }
 
-/// Its nodes are the instructions.
-struct Graph {
-    /// The first node of each stretch, and then the number of nodes.
-    firsts: Vec<usize>,
-    successors: Vec<smallvec::SmallVec<[usize; 2]>>,
-}
-
-/// Between two stretches.
-struct Edge {
-    from: usize,
-    to: usize,
-    is_on_cycle: bool,
-}
-
-impl Graph {
-    fn new(stretches: &[&Stretch]) -> Self {
-        let mut firsts = vec![0];
-        stretches.iter().for_each(|it| firsts.push(firsts[firsts.len() - 1] + it.steps.len()));
-        let mut successors = Vec::new();
-        for stretch in stretches {
-            let node = |address: u64| {
-                let index = stretches.partition_point(|it| it.start <= address).checked_sub(1)?;
-                // What has come there since is nothing to code that may be long gone.
-                let target = Some(stretches[index]).filter(|it| it.seen <= stretch.verified)?;
-                Some(firsts[index] + target.step_at(address)?)
-            };
-            for (index, step) in stretch.steps.iter().enumerate() {
-                let next = match index + 1 < stretch.steps.len() {
-                    true => Some(successors.len() + 1),
-                    false => stretch.falls_through.then(|| node(stretch.range().end)).flatten(),
-                };
-                let targets = step.targets.iter().filter_map(|&target| node(target));
-                successors.push(next.into_iter().chain(targets).collect());
-            }
-        }
-        Self { firsts, successors }
-    }
-
-    fn edges(&self, components: &[usize]) -> impl Iterator<Item = Edge> {
-        let stretch = |node| self.firsts.partition_point(|&first| first <= node) - 1;
-        let nodes = self.successors.iter().enumerate();
-        let all = nodes.flat_map(|(from, targets)| targets.iter().map(move |&to| (from, to)));
-        all.filter(|&(from, to)| to != from + 1 || self.firsts.binary_search(&to).is_ok())
-            .map(move |(from, to)| Edge {
-                from: stretch(from),
-                to: stretch(to),
-                is_on_cycle: components[from] == components[to],
-            })
-            .filter(|edge| edge.from != edge.to)
-    }
-}
-
-/// For each node, a node that stands for its strongly connected component.
-fn components(successors: &[impl AsRef<[usize]>]) -> Vec<usize> {
-    const NONE: usize = usize::MAX;
-    let mut components = vec![NONE; successors.len()];
-    // Gabow's search: the nodes without a component yet, and where each candidate starts in them.
-    let (mut open, mut candidates) = (Vec::new(), Vec::new());
-    let mut depths = components.clone();
-    for root in 0..successors.len() {
-        let mut path = Vec::from_iter((depths[root] == NONE).then_some((root, 0)));
-        while let Some((node, tried)) = path.pop() {
-            if tried == 0 {
-                depths[node] = open.len();
-                candidates.push(open.len());
-                open.push(node);
-            }
-            if let Some(&next) = successors[node].as_ref().get(tried) {
-                path.push((node, tried + 1));
-                if depths[next] == NONE {
-                    path.push((next, 0));
-                } else if components[next] == NONE {
-                    candidates.truncate(candidates.partition_point(|&it| it <= depths[next]));
-                }
-            } else if candidates.pop_if(|it| *it == depths[node]).is_some() {
-                open.drain(depths[node]..).for_each(|member| components[member] = node);
-            }
-        }
-    }
-    components
-}
-
 /// Disjoint sets of stretches, each known by its first.
 struct Sets {
     parents: Vec<usize>,
     all: Vec<Set>,
+    /// Where the sampled stretches start.
+    sampled: Vec<u64>,
 }
 
 #[derive(Clone, Default)]
 struct Set {
     range: Range<u64>,
     is_sampled: bool,
-    /// Whether some sample lies on a cycle.
+    /// Whether some sample lies on a hot cycle.
     is_looping: bool,
     has_own_hot_loop: bool,
 }
 
 impl Sets {
-    /// The stretches that fall through to each other.
-    fn of_chains(stretches: &[&Stretch], graph: &Graph, components: &[usize]) -> Self {
-        let mut sets = Self { parents: Vec::new(), all: vec![Set::default(); stretches.len()] };
-        let mut sizes = vec![0; components.len()];
-        components.iter().for_each(|&component| sizes[component] += 1);
-        let goes_on = |a: &&Stretch, b: &&Stretch| {
-            a.falls_through && a.range().end == b.start && b.seen <= a.verified
-        };
-        for chain in stretches.chunk_by(goes_on) {
-            let first = sets.parents.len();
-            sets.parents.resize(first + chain.len(), first);
+    fn of_chains(stretches: &[&Stretch], graph: &Graph) -> Self {
+        let sampled =
+            stretches.iter().filter(|it| it.since().is_some()).map(|it| it.start).collect();
+        let all = vec![Set::default(); stretches.len()];
+        let mut sets = Self { parents: Vec::new(), all, sampled };
+        for indices in &graph.chains {
+            let (first, chain) = (indices.start, &stretches[indices.clone()]);
+            sets.parents.resize(indices.end, first);
             let range = chain[0].start..chain[chain.len() - 1].range().end;
             let steps = || chain.iter().flat_map(|it| &it.steps);
             // Backwards, an instruction is in a loop if a later one goes back to it or beyond.
@@ -161,10 +78,13 @@ impl Sets {
                 all += u64::from(step.samples);
                 in_loops += u64::from(step.samples) * u64::from(head <= step.address);
             }
-            let mut nodes = steps().zip(graph.firsts[first]..);
+            let is_looping = |stretch: usize| {
+                let mut steps = stretches[stretch].steps.iter().enumerate();
+                steps.any(|(step, it)| it.samples > 0 && graph.is_on_hot_cycle(stretch, step))
+            };
             sets.all[first] = Set {
                 is_sampled: chain.iter().any(|it| it.since().is_some()),
-                is_looping: nodes.any(|(it, node)| it.samples > 0 && sizes[components[node]] > 1),
+                is_looping: indices.clone().any(is_looping),
                 has_own_hot_loop: all > 0 && 100 * in_loops >= LOOP_PERCENTAGE * all,
                 range,
             };
@@ -184,11 +104,16 @@ impl Sets {
     fn try_join(&mut self, edge: &Edge) -> bool {
         let (from, to) = (self.find(edge.from), self.find(edge.to));
         let (a, b) = (&self.all[from], &self.all[to]);
-        let gap = a.range.start.max(b.range.start).saturating_sub(a.range.end.min(b.range.end));
-        let is_hot = edge.is_on_cycle && a.is_sampled && b.is_sampled;
+        let gap = a.range.end.min(b.range.end)..a.range.start.max(b.range.start);
+        let size = gap.end.saturating_sub(gap.start);
+        let next_sampled = self.sampled.get(self.sampled.partition_point(|&it| it < gap.start));
+        let are_neighbours = size <= NEAR && next_sampled.is_none_or(|it| !gap.contains(it));
+        // The only loop that they have may go through a block that is too quick to be sampled.
+        let is_only_loop = edge.is_on_cycle && !a.is_looping && !b.is_looping;
+        let share_loop = (edge.is_on_hot_cycle || is_only_loop) && size <= FAR;
         let run_apart = a.has_own_hot_loop && b.has_own_hot_loop
-            || a.is_looping && b.is_looping && !edge.is_on_cycle;
-        let joins = from == to || !run_apart && gap <= if is_hot { FAR } else { NEAR };
+            || a.is_looping && b.is_looping && !edge.is_on_hot_cycle;
+        let joins = from == to || !run_apart && (are_neighbours || share_loop);
         if joins {
             self.join(from, to);
         }
@@ -226,31 +151,6 @@ impl Sets {
                     self.join(set, inner);
                     lasts[set] = lasts[set].max(lasts[inner]);
                 }
-            }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::components;
-
-    #[test]
-    fn components_are_the_nodes_that_reach_each_other() {
-        let mut random = fastrand::Rng::with_seed(3);
-        for size in 1..40 {
-            let mut targets = || (0..random.usize(..3)).map(|_| random.usize(..size)).collect();
-            let graph: Vec<Vec<usize>> = (0..size).map(|_| targets()).collect();
-            let reaches = |from: usize, to: usize| {
-                let mut seen = std::collections::BTreeSet::from([from]);
-                for _ in 0..size {
-                    seen.extend(seen.clone().into_iter().flat_map(|node| &graph[node]));
-                }
-                seen.contains(&to)
-            };
-            let found = components(&graph);
-            for (a, b) in (0..size).flat_map(|a| (0..a).map(move |b| (a, b))) {
-                assert_eq!(found[a] == found[b], reaches(a, b) && reaches(b, a), "{graph:?}");
             }
         }
     }

@@ -7,6 +7,7 @@
 mod announce;
 mod dump;
 mod functions;
+mod graph;
 mod memory;
 mod named;
 mod ranges;

@@ -67,7 +67,7 @@ impl Copier {
             let range = stretches[index].range();
             if let Some(plan) = plans.last_mut() {
                 let added = &stretches[plan.parts[plan.parts.len() - 1]..=index];
-                let since = added.iter().filter_map(|it| it.since()).chain(plan.since).min();
+                let since = added.iter().filter_map(|it| self.since(it)).chain(plan.since).min();
                 let earliest = plan.earliest.max(self.earliest(plan.range.end..range.end));
                 if earliest <= since.unwrap_or(u64::MAX - 1) {
                     plan.parts.push(index);
@@ -75,11 +75,17 @@ impl Copier {
                     continue;
                 }
             }
-            let (since, earliest) = (stretches[index].since(), self.earliest(range.clone()));
-            let earliest = earliest.min(since.unwrap_or(u64::MAX));
+            let (since, earliest) = (self.since(stretches[index]), self.earliest(range.clone()));
             plans.push(PlannedLoad { parts: vec![index], range, since, earliest });
         }
         plans
+    }
+
+    /// When `stretch` began to run. Word of the change may have come only after it was given a
+    /// sample of the code before it.
+    pub(super) fn since(&self, stretch: &Stretch) -> Option<u64> {
+        let replaced = self.replaced.overlapping(stretch.range()).map(|it| it.last_sample + 1);
+        Some(replaced.fold(stretch.since()?, u64::max))
     }
 
     /// The first time at which a new load may cover `range`: never, if another load is in use there.

@@ -184,6 +184,37 @@ fn hot_loops_stay_apart_though_they_share_their_exit_or_lead_to_each_other() {
 }
 
 #[test]
+fn hot_loops_stay_apart_though_their_cold_exits_take_turns_and_make_a_cycle() {
+    let mut jit = Jit::new();
+    // Each loop is in two parts, and leaves through a jump to the other.
+    jit.write(0, "ffcf 741c eb00 ebf8");
+    jit.write(16, "ffce 740e eb00 ebf8");
+    jit.write(32, "ebee ebdc");
+    jit.run_long(&[0, 6, 16, 22].repeat(200));
+    jit.run_long(&[32, 34]);
+    let loads = jit.loads();
+    assert!(loads[0].starts_with("0: ffcf741ceb00ebf8, 800"), "{loads:?}");
+    assert!(loads[1].starts_with("16: ffce740eeb00ebf8"), "{loads:?}");
+}
+
+#[test]
+fn word_of_a_change_that_comes_late_still_dates_it() {
+    let mut jit = Jit::new();
+    jit.write(0, IMUL);
+    jit.run_long(&[4]);
+    jit.run(&[4, 4]);
+    let (held_back, changed) = (jit.waiting.pop().unwrap(), clock::now());
+    jit.write(0, SQRT);
+    jit.look();
+    jit.copier.note_remap(changed, jit.address(0)..jit.address(SIZE));
+    jit.waiting.push(held_back);
+    jit.run_long(&[4]);
+    let loads = jit.loads();
+    assert!(loads[0].starts_with("0: 480fafc0ffcf75f8c3, 4"), "{loads:?}");
+    assert_eq!(loads[1..], ["0: f20f51c0ffcf75f8c3, 2"]);
+}
+
+#[test]
 fn a_side_trace_joins_its_loop_around_another_function() {
     let mut jit = Jit::new();
     // dec; jne 1024; jmp 0. There: inc; jmp 0.
