@@ -1,6 +1,6 @@
 //! One recorded process that generates code: its perf map, and the copies of its code.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
@@ -41,6 +41,8 @@ pub struct JitProcess {
     jvm: Option<Jvm>,
     /// When the JVM was last asked for its map.
     asked: Option<u64>,
+    /// Whether it had no map until we asked for one.
+    is_map_ours: bool,
 }
 
 impl JitProcess {
@@ -59,6 +61,7 @@ impl JitProcess {
             copier: Copier::new(pid, surroundings.folder, surroundings.reader),
             jvm: None,
             asked: None,
+            is_map_ours: false,
         }
     }
 
@@ -109,6 +112,7 @@ impl JitProcess {
         if self.asked.is_none() {
             self.jvm = Jvm::find(self.pid, surroundings.folder);
             self.asked = Some(clock::now());
+            self.is_map_ours = is_attached && self.jvm.is_some() && self.follower.is_none();
             self.jvm.iter_mut().filter(|_| is_attached).for_each(Jvm::ask);
         }
         if let Some((jvm, asked)) = self.jvm.as_mut().zip(self.asked.as_mut()) {
@@ -129,14 +133,16 @@ impl JitProcess {
         self.copier.note_exec(time)
     }
 
-    /// Asks a JVM that outlives the recording for the names that are still missing.
-    pub fn ask_for_last_names(&mut self) {
+    /// Waits for a JVM's answer. For a recording, one that outlives it is asked for the names that
+    /// are still missing.
+    pub fn get_last_names(&mut self, reader: Reader) {
+        let Some(jvm) = &mut self.jvm else { return };
+        jvm.wait();
         let lacks_names = self.copier.has_unnamed_since(0) && process::is_running(self.pid);
-        self.jvm.iter_mut().filter(|_| lacks_names).for_each(Jvm::ask);
-    }
-
-    pub fn is_being_asked(&mut self) -> bool {
-        self.jvm.as_mut().is_some_and(Jvm::is_being_asked)
+        if lacks_names && reader == Reader::Afterwards {
+            jvm.ask();
+            jvm.wait();
+        }
     }
 
     /// Takes the last look, and says what could not be had.
@@ -148,6 +154,9 @@ impl JitProcess {
             self.copier.check(usize::MAX)?;
         }
         self.copier.finish()?;
+        if self.is_map_ours && surroundings.reader == Reader::Meanwhile {
+            _ = fs::remove_file(self.map_path());
+        }
         let forbidden = self.copier.is_forbidden().then(|| {
             let pid = self.pid.0;
             Diagnostic::new(format!(

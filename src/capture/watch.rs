@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use rustc_hash::FxHashMap;
 
-use super::copy::{Reader, SampledAddress};
+use super::copy::SampledAddress;
 use super::jit_process::{JitProcess, Surroundings};
 use super::map_events::MapEvents;
 use super::pace::Pace;
@@ -218,18 +218,8 @@ impl<'a> Watcher<'a> {
     }
 
     fn finish(&mut self) {
-        const POLL: Duration = Duration::from_millis(10);
-        if self.surroundings.reader == Reader::Afterwards {
-            for jit in self.jits.values_mut().flatten() {
-                while jit.is_being_asked() {
-                    std::thread::sleep(POLL);
-                }
-                jit.ask_for_last_names();
-                while jit.is_being_asked() {
-                    std::thread::sleep(POLL);
-                }
-            }
-        }
+        let reader = self.surroundings.reader;
+        self.jits.values_mut().flatten().for_each(|jit| jit.get_last_names(reader));
         Vec::from_iter(self.jits.keys().copied()).into_iter().for_each(|pid| self.part_with(pid));
     }
 

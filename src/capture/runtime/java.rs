@@ -116,6 +116,12 @@ impl Jvm {
         false
     }
 
+    pub fn wait(&mut self) {
+        while self.is_being_asked() {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
     fn give_up(&mut self) {
         if let Some((mut child, _)) = self.request.take() {
             _ = child.kill().and_then(|()| child.wait());
