@@ -160,12 +160,13 @@ impl<'a> Watcher<'a> {
 
     fn note(&mut self, time: u64, record: &SideRecord) {
         match *record {
-            SideRecord::Mmap(ref mmap) => {
-                if process::holds_generated_code(&mmap.path, mmap.is_shared_or_writable) {
+            SideRecord::Mmap(ref mmap)
+                if process::holds_generated_code(&mmap.path, mmap.is_shared_or_writable) =>
+            {
+                self.adopt(mmap.pid);
+                if let Some(Some(jit)) = self.jits.get_mut(&mmap.pid) {
                     let range = mmap.start.0..mmap.start.0.saturating_add(mmap.size);
-                    self.adopt(mmap.pid);
-                    let jit = self.jits.get_mut(&mmap.pid).and_then(Option::as_mut);
-                    jit.into_iter().for_each(|jit| jit.copier.note_remap(time, range.clone()));
+                    jit.copier.note_remap(time, range);
                 }
             }
             // A daemon's line of parents no longer leads to a root.
