@@ -161,7 +161,7 @@ impl<'a> Session<'a> {
         if let Some(event) = event.map(|id| &profile.events[id]) {
             let totals = plural(event.samples.totals() as u64, "sample");
             if select.time.is_some() && event.samples.totals() > 0 {
-                self.warn(format_args!(
+                self.tell(format!(
                     "--time leaves out {totals} of {} for the whole run",
                     event.name
                 ));
@@ -174,8 +174,8 @@ impl<'a> Session<'a> {
 
     /// Hands over to the full screen, until the user leaves it.
     pub fn interact(mut self, view: Arc<View>, start: Start) -> anyhow::Result<()> {
-        let shape = self.settings.report.clone();
-        let report = self.interface.load(&self.settings, |_| Ok(Report::new(view, shape)))?;
+        let options = self.settings.report.clone();
+        let report = self.interface.load(&self.settings, |_| Ok(Report::new(view, options)))?;
         self.interface.run(report, self.settings, start)
     }
 
@@ -196,9 +196,17 @@ impl<'a> Session<'a> {
         if !given.is_empty() {
             let have = if given.len() > 1 { "have" } else { "has" };
             let message = format!("{} {have} no effect here: {why}", given.join(", "));
-            self.warn(&message);
-            self.settings.greeting.get_or_insert(message);
+            self.tell(message);
         }
+    }
+
+    /// A warning, which on the screen stands in the status line.
+    fn tell(&mut self, message: String) {
+        if self.medium != Medium::Screen {
+            return self.warn(message);
+        }
+        let earlier = self.settings.greeting.take().map(|earlier| earlier + "; ");
+        self.settings.greeting = Some(earlier.unwrap_or_default() + &message);
     }
 
     /// Where only one event is printed, says what a hybrid processor's other kinds of core sampled.
