@@ -1,9 +1,11 @@
 //! `jittui demo`: real recordings, built into the program.
 
+use std::process::ExitCode;
+
 use anyhow::Context;
 use clap::ValueEnum;
 
-use super::report;
+use super::{diff, report};
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "demo")]
@@ -22,6 +24,8 @@ enum Demo {
     Arm64,
     /// A big-endian POWER8 program and its library, with call chains
     Ppc64,
+    /// A JIT before and after a change to two of its loops
+    Diff,
 }
 
 macro_rules! embed {
@@ -40,25 +44,39 @@ impl Demo {
                 embed!("arm64": "perf.data", "jit-96.dump", "a64jit", "a64jit.c", "jitlog.h")
             }
             Self::Ppc64 => embed!("ppc64": "perf.data", "power", "libmix.so", "power.c", "mix.c"),
+            Self::Diff => {
+                embed!("diff": "before/perf.data", "before/jit-25635.dump", "before/blend",
+                "after/perf.data", "after/jit-25643.dump", "after/blend")
+            }
         }
     }
 }
 
 /// The files are laid out in a temporary folder, and from there opened like any other recording.
-pub fn run(args: Args) -> anyhow::Result<()> {
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let lay_out = || {
         let folder = tempfile::Builder::new().prefix("jittui-demo-").tempdir()?;
         for (name, bytes) in args.which.files() {
-            std::fs::write(folder.path().join(name), bytes)?;
+            let path = folder.path().join(name);
+            std::fs::create_dir_all(path.parent().unwrap_or(folder.path()))?;
+            std::fs::write(path, bytes)?;
         }
         std::io::Result::Ok(folder)
     };
     let folder = lay_out()
         .context("cannot unpack the demo; set TMPDIR to a folder that you can write to")?;
+    if let Demo::Diff = args.which {
+        let [before, after] =
+            ["before", "after"].map(|it| folder.path().join(it).join("perf.data"));
+        let mut diff = diff::Args::of(before, after);
+        (diff.common.output, diff.titles) =
+            (args.output, Some(["demo, first run", "demo, second run"]));
+        return diff::run(&diff);
+    }
     let mut report = report::Args::of(folder.path().join("perf.data"));
     report.common.output = args.output;
     // A demo comes without its machine's kernel and C library.
     report.common.output.lacks_files = true;
     report.title = args.which.to_possible_value().map(|value| format!("demo {}", value.get_name()));
-    report::run(&report)
+    report::run(&report).map(|()| ExitCode::SUCCESS)
 }

@@ -139,7 +139,7 @@ pub fn run() -> ExitCode {
         Command::Record(args) => record::run(&args),
         Command::Top(args) => top::run(&args).map(done),
         Command::Archive(args) => archive::run(&args).map(done),
-        Command::Demo(args) => demo::run(args).map(done),
+        Command::Demo(args) => demo::run(args),
         Command::Man(args) => manual::man(&args, Cli::command()).map(done),
         Command::Completions(args) => manual::completions(&args, Cli::command()).map(done),
     };

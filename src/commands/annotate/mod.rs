@@ -94,7 +94,12 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     } else if args.hot_regions {
         return print_regions(args, &session, &view);
     }
-    let choice = choice::choose(args, &session, &view)?;
+    // A file that is missing may be why nothing was found.
+    let choice = choice::choose(args, &session, &view).inspect_err(|_| {
+        if session.medium != Medium::Screen {
+            session.warn_about(&view, 0.0);
+        }
+    })?;
     if args.html.is_given() {
         choice.note.iter().for_each(|note| session.warn(note));
         let is_chosen = args.all || args.name().is_some();

@@ -26,7 +26,7 @@ impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Streamed<F> {
 }
 
 #[derive(Serialize)]
-pub(super) struct Function {
+pub(super) struct Function<'a> {
     symbol: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     signature: Option<String>,
@@ -38,8 +38,28 @@ pub(super) struct Function {
     period: u64,
     #[serde(flatten)]
     memory: MemorySamples,
-    instructions: Vec<Instruction>,
+    instructions: Instructions<'a>,
     loops: Vec<Loop>,
+}
+
+/// Made while they are written, since a function may have millions.
+struct Instructions<'a>(&'a Annotation);
+
+impl Serialize for Instructions<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut data = self.0.data_by_instruction();
+        let of = |index| instruction(self.0, index, data.remove(&index).unwrap_or_default());
+        serializer.collect_seq((0..self.0.code.instructions.len()).map(of))
+    }
+}
+
+/// A [`Function`] that keeps its own annotation.
+struct Owned(Annotation);
+
+impl Serialize for Owned {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        function(&self.0).serialize(serializer)
+    }
 }
 
 #[derive(Serialize)]
@@ -160,7 +180,7 @@ pub fn annotations<I: Iterator<Item = Annotation>>(
                 .cloned()
                 .collect();
             known.extend(new);
-            function(&annotation)
+            Owned(annotation)
         })
     });
     let document = Document {
@@ -198,7 +218,7 @@ fn region<'a>(view: &'a View, region: &Region) -> HotRegion<'a> {
     }
 }
 
-pub(super) fn function(annotation: &Annotation) -> Function {
+pub(super) fn function(annotation: &Annotation) -> Function<'_> {
     let (routine, loops) = (&annotation.code.routine, &annotation.code.loops.all);
     let head = |id| annotation.code.instructions[loops[id].head].offset.0;
     let of_loop = |id| {
@@ -211,7 +231,6 @@ pub(super) fn function(annotation: &Annotation) -> Function {
             contents: Contents::of(annotation, id),
         }
     };
-    let mut data = annotation.data_by_instruction();
     Function {
         symbol: routine.name.clone(),
         signature: routine.signature.clone(),
@@ -222,9 +241,7 @@ pub(super) fn function(annotation: &Annotation) -> Function {
         samples: annotation.weights.function.samples,
         period: annotation.weights.function.period,
         memory: MemorySamples::new(&annotation.weights.all_accesses, annotation.data_at(None)),
-        instructions: (0..annotation.code.instructions.len())
-            .map(|index| instruction(annotation, index, data.remove(&index).unwrap_or_default()))
-            .collect(),
+        instructions: Instructions(annotation),
         loops: loops.ids().rev().map(of_loop).collect(),
     }
 }

@@ -60,9 +60,9 @@ struct Move<'a> {
 }
 
 #[derive(Serialize)]
-struct Pair {
-    before: Option<Function>,
-    after: Option<Function>,
+struct Pair<'a> {
+    before: Option<Function<'a>>,
+    after: Option<Function<'a>>,
     verdict: Option<&'static str>,
     code: Option<&'static str>,
     rows: Vec<Step>,
@@ -176,7 +176,7 @@ pub fn function_pairs(
     write(out, &Document { version: VERSION, functions, diagnostics })
 }
 
-fn pair(pair: &FunctionPair) -> Pair {
+fn pair(pair: &FunctionPair) -> Pair<'_> {
     let step = |step: &compare::Step| {
         let offset =
             |side| Some(pair.annotation(side)?.code.instructions[step.indices[side]?].offset.0);
