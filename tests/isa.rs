@@ -72,7 +72,9 @@ fn jump_tables_are_read() {
 }
 
 /// The machine, and where `doubles` lies in its library, with the offset and length of its loop.
-const MACHINES: [(&str, u32, Endian, std::ops::Range<usize>, [u64; 2]); 2] = [
+type Target = (&'static str, u32, Endian, std::ops::Range<usize>, [u64; 2]);
+
+const MACHINES: [Target; 2] = [
     ("riscv64", 243, Endian::Little, 0x4ac..0x518, [0x30, 7]),
     ("s390x", 22, Endian::Big, 0x490..0x4c0, [8, 5]),
 ];

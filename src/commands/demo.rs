@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::ValueEnum;
 
-use super::{diff, report};
+use super::{diff, loops, report};
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "demo")]
@@ -24,6 +24,8 @@ enum Demo {
     Arm64,
     /// A big-endian POWER8 program and its library, with call chains
     Ppc64,
+    /// Loops that are each slow for another reason; the key B says which
+    Loops,
     /// A JIT before and after a change to two of its loops
     Diff,
 }
@@ -44,6 +46,7 @@ impl Demo {
                 embed!("arm64": "perf.data", "jit-96.dump", "a64jit", "a64jit.c", "jitlog.h")
             }
             Self::Ppc64 => embed!("ppc64": "perf.data", "power", "libmix.so", "power.c", "mix.c"),
+            Self::Loops => embed!("loops": "perf.data", "loops"),
             Self::Diff => {
                 embed!("diff": "before/perf.data", "before/jit-25635.dump", "before/blend",
                 "after/perf.data", "after/jit-25643.dump", "after/blend")
@@ -65,18 +68,27 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let folder = lay_out()
         .context("cannot unpack the demo; set TMPDIR to a folder that you can write to")?;
-    if let Demo::Diff = args.which {
-        let [before, after] =
-            ["before", "after"].map(|it| folder.path().join(it).join("perf.data"));
-        let mut diff = diff::Args::of(before, after);
-        (diff.common.output, diff.titles) =
-            (args.output, Some(["demo, first run", "demo, second run"]));
-        return diff::run(&diff);
-    }
-    let mut report = report::Args::of(folder.path().join("perf.data"));
-    report.common.output = args.output;
+    let (file, mut output) = (|name| folder.path().join(name), args.output);
     // A demo comes without its machine's kernel and C library.
-    report.common.output.lacks_files = true;
-    report.title = args.which.to_possible_value().map(|value| format!("demo {}", value.get_name()));
-    report::run(&report).map(|()| ExitCode::SUCCESS)
+    output.lacks_files = true;
+    let title = args.which.to_possible_value().map(|value| format!("demo {}", value.get_name()));
+    match args.which {
+        Demo::Diff => {
+            let mut diff = diff::Args::of(file("before/perf.data"), file("after/perf.data"));
+            let titles = Some(["demo, first run", "demo, second run"]);
+            (diff.common.output, diff.titles) = (output, titles);
+            return diff::run(&diff);
+        }
+        Demo::Loops => {
+            let mut loops = loops::Args::of(file("perf.data"));
+            (loops.common.output, loops.title) = (output, title);
+            loops::run(&loops)?;
+        }
+        Demo::X86 | Demo::Arm64 | Demo::Ppc64 => {
+            let mut report = report::Args::of(file("perf.data"));
+            (report.common.output, report.title) = (output, title);
+            report::run(&report)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
 }

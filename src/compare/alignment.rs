@@ -138,9 +138,9 @@ impl Aligner<'_> {
                 let paired =
                     if ours.opcode == theirs.opcode { start + worth(ours, theirs) } else { 0 };
                 let best = paired.max(cell.0).max(left);
-                let step = u8::from(paired == best && paired > 0) * FROM_PAIR
-                    | u8::from(cell.0 == best) * FROM_ABOVE
-                    | u8::from(goes_on) * AFTER_PAIR;
+                let step = (u8::from(paired == best && paired > 0) * FROM_PAIR)
+                    | (u8::from(cell.0 == best) * FROM_ABOVE)
+                    | (u8::from(goes_on) * AFTER_PAIR);
                 (corner, left) = (std::mem::replace(cell, (best, paired)), best);
                 step
             }));

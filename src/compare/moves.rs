@@ -88,12 +88,15 @@ enum Evidence {
 /// The names of the functions that are inlined at a sampled site, and the site's period.
 type Inlined = (Vec<Arc<str>>, u64);
 
+/// A function, and a weight for each of its instructions.
+type Weighed = (Decoded, Vec<f32>);
+
 /// A row, with what is known of its code and its calls once that has been asked for.
 struct Party<'a> {
     comparison: &'a Comparison,
     row: &'a Row,
     members: Sides<Option<Member<'a>>>,
-    code: Sides<OnceCell<Option<(Decoded, Vec<f32>)>>>,
+    code: Sides<OnceCell<Option<Weighed>>>,
     /// The names of the functions that it calls.
     callees: Sides<OnceCell<Vec<String>>>,
     inlined: Sides<OnceCell<Vec<Inlined>>>,

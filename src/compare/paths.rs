@@ -9,6 +9,8 @@ use super::{Change, Comparison, Side, Sides};
 use crate::model::SymbolId;
 use crate::query::{Direction, ItemId, Outline, Weight};
 
+type ItemInRuns = Sides<Vec<Option<ItemId>>>;
+
 /// The paths of a side's first run, each as all runs have it. A frame stands for its row of the
 /// comparison, so a path keeps its identity when its functions get other names.
 pub struct Paths {
@@ -16,7 +18,7 @@ pub struct Paths {
     rows: FxHashMap<SymbolId, usize>,
     outlines: Sides<Vec<Outline>>,
     /// For each item that was weighed, the same item in each run.
-    known: FxHashMap<ItemId, (Sides<Vec<Option<ItemId>>>, Change)>,
+    known: FxHashMap<ItemId, (ItemInRuns, Change)>,
 }
 
 impl Paths {

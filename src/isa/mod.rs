@@ -29,8 +29,8 @@ pub mod notation;
 pub use decoder::number;
 pub use facts::{Facts, Float, Operation};
 pub use instruction::{
-    Flow, Instruction, MachineCode, Mode, Opcode, Reference, Register, Registers, Role, Syntax,
-    Targets, Text,
+    Flow, Instruction, MachineCode, Mode, Reference, Register, Registers, Role, Syntax, Targets,
+    Text,
 };
 pub use sweep::Traced;
 

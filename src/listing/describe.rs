@@ -12,7 +12,7 @@ use crate::query::Condition;
 use crate::query::View;
 use crate::words::tier;
 
-pub const NO_CALL_CHAINS: &str =
+const NO_CALL_CHAINS: &str =
     "the recording has no call chains; record with perf record -g, or --call-graph dwarf";
 
 /// From this percentage of the samples on, what is unresolved is mentioned unasked.
@@ -105,7 +105,11 @@ pub fn describe_function(view: &View, function: FunctionId) -> String {
     let function = &view.profile().functions[function];
     let place = format!("{} · {}", plural(function.size.into(), "byte"), function.address);
     match function.loaded.filter(|_| view.event.is_some()) {
-        Some(time) => format!("loaded at {:.3}s · {place}", time.seconds_since(view.span().0)),
+        // Adding 0 turns a negative zero into a plain one.
+        Some(time) => format!(
+            "loaded at {:.3}s · {place}",
+            (time.seconds_since(view.span().0) * 1e3).round() / 1e3 + 0.0
+        ),
         None => place,
     }
 }

@@ -24,8 +24,8 @@ mod source;
 mod source_view;
 
 pub use describe::{
-    NO_CALL_CHAINS, WORTH_A_WARNING, describe_caller, describe_condition, describe_diagnostic,
-    describe_events, describe_filter, describe_function, describe_samples,
+    WORTH_A_WARNING, describe_caller, describe_condition, describe_diagnostic, describe_events,
+    describe_filter, describe_function, describe_samples,
 };
 pub use flame::{FlameCell, flame_label, flame_levels};
 pub use folds::Folds;

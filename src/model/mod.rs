@@ -9,7 +9,7 @@ mod profile;
 mod samples;
 mod stacks;
 
-pub use access::{Access, DataSource};
+pub use access::Access;
 pub use address::{Address, FileOffset, LinkAddress, Offset, Time};
 pub use diagnostic::{Diagnostic, Topic};
 pub use id::{EventId, FunctionId, ObjectId, SiteId, StackId, SymbolId, ThreadId};

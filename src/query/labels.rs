@@ -85,10 +85,6 @@ impl Labels {
             _ => self.text(id).into(),
         }
     }
-
-    pub fn ids(&self) -> impl Iterator<Item = LabelId> + use<> {
-        self.all.ids()
-    }
 }
 
 fn of_function(

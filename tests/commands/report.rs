@@ -91,7 +91,13 @@ fn control_characters_in_a_name_reach_no_terminal() {
 
 #[test]
 fn each_demo_has_code_to_show() {
-    for (demo, expected) in [("x86", "skvm-jit-"), ("arm64", "[jit]"), ("ppc64", "libmix.so")] {
+    for (demo, expected) in [
+        ("x86", "skvm-jit-"),
+        ("arm64", "[jit]"),
+        ("ppc64", "libmix.so"),
+        ("loops", "scalar_sum"),
+        ("diff", "skvm-jit-"),
+    ] {
         let output = Folder::default().run(&["demo", demo]);
         assert!(String::from_utf8_lossy(&output.stdout).contains(expected), "{demo}");
         assert_eq!(String::from_utf8_lossy(&output.stderr), "", "{demo}");

@@ -108,30 +108,6 @@ impl Recording {
         }
     }
 
-    /// What an `earlier` snapshot of the same input had as `symbol`, if this one has it too.
-    pub fn same_symbol(&self, earlier: &Self, symbol: SymbolId) -> Option<SymbolId> {
-        let (old, new) = (&earlier.profile, &self.profile);
-        let its = || {
-            old.functions
-                .iter()
-                .filter(|(_, function)| function.symbol == symbol)
-                .map(|(id, _)| earlier.origins.all[id].code)
-        };
-        let by_function =
-            its().find_map(|code| self.origins.function(code)).map(|id| new.functions[id].symbol);
-        // A JIT may have replaced every compilation of the name.
-        let (old, has_compilations) =
-            (&old.symbols[symbol], its().any(|code| earlier.map.is_compilation(code)));
-        let mut symbols =
-            new.functions.values().map(|function| function.symbol).filter(|_| has_compilations);
-        by_function.or_else(|| {
-            symbols.find(|&id| {
-                let new = &new.symbols[id];
-                (&new.name, &new.signature, new.object) == (&old.name, &old.signature, old.object)
-            })
-        })
-    }
-
     /// Writes this snapshot's records as a recording of their own.
     pub fn write_records(&self, path: &Path) -> anyhow::Result<()> {
         let records = self.records.as_ref().context("only what comes through a pipe is kept")?;

@@ -17,11 +17,13 @@ use crate::model::{Address, Machine, Pid, Time};
 use crate::perf::{CpuMode, KERNEL_PATH, KernelSymbol, Metadata, SideRecord};
 use crate::store::Table;
 
+/// How many mappings a kernel was made of, and which build id the recording listed for it.
+type KernelBasis = (usize, Option<Vec<u8>>);
+
 pub struct Mapper {
     pub catalogue: Catalogue,
     pub jit_files: JitFiles,
-    /// With how many mappings it was made of, and which build id the recording listed for it.
-    kernel: Option<(Arc<Kernel>, (usize, Option<Vec<u8>>))>,
+    kernel: Option<(Arc<Kernel>, KernelBasis)>,
     generated: Vec<KernelSymbol>,
     generated_ids: FxHashMap<(Time, Address), u32>,
     /// Whether functions go by their linkage names.

@@ -78,11 +78,10 @@ fn a_function_keeps_its_id_until_it_has_left() {
     for (index, earlier) in snapshots.iter().enumerate() {
         for (distance, later) in snapshots[index..].iter().enumerate() {
             for id in earlier.profile.sites.values().map(|site| site.function) {
-                let (routine, symbol) = (earlier.routine(id), earlier.profile.functions[id].symbol);
+                let routine = earlier.routine(id);
                 let same = later.same_routine(&routine);
                 assert_eq!(same.name, routine.name);
                 assert!(same.function == Some(id) || same.function.is_none() && distance > 1);
-                assert_eq!(later.same_symbol(earlier, symbol), same.function.map(|_| symbol));
                 gone += usize::from(same.function.is_none());
             }
         }

@@ -175,7 +175,7 @@ impl Report {
         parallel::sort_by(&mut entries, |a, b| {
             let chosen = match self.options.order {
                 Order::Own | Order::Total => std::cmp::Ordering::Equal,
-                Order::Name => name(a).cmp(&name(b)),
+                Order::Name => name(a).cmp(name(b)),
                 Order::Object => object(a).cmp(&object(b)),
             };
             chosen
@@ -268,11 +268,6 @@ impl Report {
             _ if self.options.full_paths => labels.full_text(id),
             _ => labels.text(id).into(),
         })
-    }
-
-    /// Why it has no rows, if that is the view's doing.
-    pub fn why_empty(&self) -> Option<String> {
-        self.entries.is_empty().then(|| self.view.why_empty())?
     }
 
     fn object_name<'a>(&self, object: &'a Object) -> &'a str {
