@@ -8,7 +8,7 @@ pub struct Diagnostic {
     pub cause: String,
     /// The flag or command that mends it.
     pub remedy: Option<String>,
-    /// How many samples, of all events, lack a name or code because of it.
+    /// How many samples, of all events, lack a name, code or a caller because of it.
     pub samples: u64,
     /// Diagnostics with one topic are one, however many ways lead to it.
     pub topic: Option<Topic>,

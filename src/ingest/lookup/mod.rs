@@ -24,7 +24,7 @@ use crate::code::{Body, Elf, Lines};
 use crate::files::Finder;
 use crate::files::archive::Unpacked;
 use crate::model::{
-    Address, Diagnostic, FunctionId, LinkAddress, Object, ObjectId, Profile, Site, SiteId, SymbolId,
+    Address, Diagnostic, FunctionId, LinkAddress, Object, ObjectId, Profile, Site, SiteId,
 };
 use crate::store::Table;
 
