@@ -69,25 +69,25 @@ impl<T: Row<N>, const N: usize> Rows<T, N> {
         }
     }
 
-    /// The rows that `convert` makes of these, in order. It may change only the fields `changed`,
-    /// since the other columns are taken over as they are.
+    /// The rows that `convert` makes of these, a block at a time and in order. It may change only the
+    /// fields `changed`, since the other columns are taken over as they are.
     #[inline]
     pub fn map<U: Row<N>>(
         mut self,
         changed: Range<usize>,
-        mut convert: impl FnMut(T) -> U,
+        mut convert: impl FnMut(&[T]) -> Vec<U>,
     ) -> Rows<U, N> {
         let mut rows = Vec::new();
         for block in &mut self.blocks {
             rows.clear();
-            rows.extend((0..BLOCK).map(|index| convert(unpack(block, index)).fields()));
+            rows.extend((0..BLOCK).map(|index| unpack::<T, N>(block, index)));
+            let converted = Vec::from_iter(convert(&rows).iter().map(U::fields));
             for field in changed.clone() {
-                block[field] = Column::pack(rows.iter().map(|row| row[field]));
+                block[field] = Column::pack(converted.iter().map(|row| row[field]));
             }
         }
-        for row in &mut self.loose {
-            *row = convert(T::from_fields(*row)).fields();
-        }
+        let loose = Vec::from_iter(self.loose.into_iter().map(T::from_fields));
+        self.loose = convert(&loose).iter().map(U::fields).collect();
         Rows { blocks: self.blocks, loose: self.loose, row: PhantomData }
     }
 }
@@ -141,8 +141,8 @@ mod tests {
 
     #[test]
     fn mapping_leaves_the_other_fields() {
-        let store =
-            collect((0..700).map(|n| [n, n, n * n])).map(1..2, |[a, b, c]| [a, 1000 * b, c]);
+        let store = collect((0..700).map(|n| [n, n, n * n]))
+            .map(1..2, |rows| rows.iter().map(|&[a, b, c]| [a, 1000 * b, c]).collect());
         assert!((0..).map_while(|index| store.get(index)).eq((0..700).map(|n| [
             n,
             1000 * n,

@@ -10,7 +10,7 @@ use super::tables::Tables;
 use crate::ingest::owners::{AddressMap, CodeRef, Gap, Location};
 use crate::ingest::samples::Sites;
 use crate::isa::frames::{Abi, FrameState, KernelWalk, PlainFrame, Rule, Rules};
-use crate::model::{Diagnostic, Machine, Offset, SiteId, StackId, Stacks, Time};
+use crate::model::{Diagnostic, Machine, Offset, Sample, SiteId, StackId, Stacks, Time};
 use crate::perf::Attr;
 use crate::store::{Id, Trie};
 
@@ -24,6 +24,12 @@ enum Caller {
     InLink,
     /// The code does not tell, and nowhere sets up a frame pointer.
     Unclear,
+}
+
+impl Caller {
+    fn is_lost(self, has_link: bool) -> bool {
+        self != Self::Found && !(self == Self::InLink && has_link)
+    }
 }
 
 /// The callers of one function, from each offset on.
@@ -45,6 +51,8 @@ pub struct Skips {
     callers: Vec<Option<Caller>>,
     /// By stack, for events without the link register and for those with it.
     marked: [Vec<Option<Marked>>; 2],
+    /// The same, for a sampled frame whose caller is lost.
+    under_skip: [Vec<Option<Marked>>; 2],
     /// By function.
     functions: Vec<Option<Option<Runs>>>,
     tables: Tables,
@@ -59,32 +67,47 @@ impl Skips {
         Self { abi, ..Self::default() }
     }
 
-    /// The callers of a sample at `site`, with a frame wherever some are known to be missing.
-    #[inline]
+    /// Gives the stacks of `samples` a frame wherever some callers are known to be missing.
     pub fn mark(
         &mut self,
         attr: &Attr,
-        site: SiteId,
-        stack: StackId,
+        samples: &mut [Sample],
         trie: &mut Trie<StackId, SiteId>,
         sites: &mut Sites,
-    ) -> StackId {
-        let Some(abi) = self.abi.filter(|_| stack != Stacks::EMPTY && attr.walks_user_stack())
-        else {
-            return stack;
-        };
+    ) {
+        let has_callers = samples.iter().any(|sample| sample.stack != Stacks::EMPTY);
+        let Some(abi) = self.abi.filter(|_| has_callers && attr.walks_user_stack()) else { return };
         let has_link = abi.link.and_then(|_| abi.sampled_link());
         let has_link = has_link.is_some_and(|number| attr.has_user_register(number));
-        let mut marked = match self.marked[usize::from(has_link)].get(stack.index()) {
-            Some(&Some(marked)) => marked,
-            _ => self.mark_stack(stack, has_link, trie, sites),
-        };
-        if self.callers.get(site.index()) != Some(&Some(Caller::Found)) {
-            marked = self.above(site, marked, has_link, trie, sites);
+        // In this order, the sites of one function follow each other.
+        for site in (self.callers.len()..sites.table.rows.len()).map(SiteId::new) {
+            let caller = self.caller(site, sites);
+            self.callers.push(Some(caller));
         }
-        self.skipping += u64::from(marked.skips);
-        self.cut += u64::from(marked.is_cut);
-        marked.stack
+        // These miss the caches. In a loop of their own, many of them wait at once.
+        let table = usize::from(has_link);
+        let look_up = |sample: &Sample| {
+            let marked = self.marked[table].get(sample.stack.index()).copied().flatten();
+            (marked, self.callers[sample.site.index()])
+        };
+        let known = Vec::from_iter(samples.iter().map(look_up));
+        for (sample, (marked, caller)) in samples.iter_mut().zip(known) {
+            let Sample { site, stack, .. } = *sample;
+            if stack == Stacks::EMPTY {
+                continue;
+            }
+            let mut marked =
+                marked.unwrap_or_else(|| self.mark_stack(stack, has_link, trie, sites));
+            let caller = caller.unwrap_or_else(|| self.caller(site, sites));
+            if caller.is_lost(has_link) {
+                let known = *entry(&mut self.under_skip[table], stack);
+                marked = known.unwrap_or_else(|| self.above(site, marked, has_link, trie, sites));
+                self.under_skip[table][stack.index()] = Some(marked);
+            }
+            self.skipping += u64::from(marked.skips);
+            self.cut += u64::from(marked.is_cut);
+            sample.stack = marked.stack;
+        }
     }
 
     #[inline(never)]
@@ -126,7 +149,7 @@ impl Skips {
     ) -> Marked {
         let caller = entry(&mut self.callers, site).unwrap_or_else(|| self.caller(site, sites));
         self.callers[site.index()] = Some(caller);
-        if caller == Caller::Found || caller == Caller::InLink && has_link {
+        if !caller.is_lost(has_link) {
             return callers;
         }
         let next = (callers.stack != Stacks::EMPTY).then(|| trie.node(callers.stack).1);

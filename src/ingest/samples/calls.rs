@@ -157,13 +157,15 @@ impl CallTree {
         chains: &Table<ChainId, (Fingerprint, (NodeId, Interval))>,
         of_record: Table<RecordId, ChainId>,
     ) -> Self {
-        for &(_, (mut node, seen)) in chains.values() {
-            while node != ROOT {
-                let (parent, caller) = nodes[node];
-                callers[caller].1.widen(seen);
-                node = parent;
-            }
+        let mut seen = Table::<NodeId, _>::filled(Interval::NEVER, nodes.len());
+        chains.values().for_each(|&(_, (node, times))| seen[node].widen(times));
+        // A parent's id is below its children's.
+        for (node, &(parent, caller)) in nodes.iter().rev().filter(|&(node, _)| node != ROOT) {
+            let times = seen[node];
+            callers[caller].1.widen(times);
+            seen[parent].widen(times);
         }
+        drop(seen);
         // Unlike the chains, this stays in the cache.
         let ends: Table<ChainId, _> = chains.values().map(|&(_, (node, _))| node).collect();
         Self {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::calls::{CallTree, NodeId, Nodes};
+use super::calls::{CallTree, NodeId, Nodes, ROOT};
 use super::locations::{LocationId, LocationSites, Sightings};
 use super::readings::{Reading, Series, TaskId};
 use super::{RecordId, Sites};
@@ -42,28 +42,40 @@ impl Unplaced {
         let is_timed = events.are_timed();
         let place = |(Series { readings, accesses }, event): (_, &Event)| {
             let (mut index, mut placed_branches) = (0, Branches::default());
-            let rows = readings.map(Reading::UNPLACED, |reading| {
-                let Reading { time, record, task, cpu, period, .. } = reading;
-                let moment = reading.moment(is_timed);
-                let (thread, interval) = &mut known_threads[task];
-                if !interval.contains(moment) {
-                    let (pid, tid) = tasks[task].0;
-                    *interval = Interval::ALWAYS;
-                    *thread = threads.at(pid, tid, moment, interval);
-                }
-                let mut site_of = |location| leaves.at(location, moment, sites).0;
-                let site = site_of(leaf_of_record[record]);
-                placed_branches.set(
-                    index,
-                    branches.of(record.index()).iter().map(|branch| branch.map(&mut site_of)),
-                );
-                index += 1;
-                let stack = calls
-                    .of_record
-                    .get(record)
-                    .map_or(Stacks::EMPTY, |&node| stacks.at(node, moment, sites));
-                let stack = skips.mark(&event.attr, site, stack, &mut stacks.tree, sites);
-                Sample { time, site, stack, thread: *thread, cpu, period }
+            let rows = readings.map(Reading::UNPLACED, |readings| {
+                // These miss the caches. In loops of their own, many of them wait at once.
+                let node_of = |record| calls.of_record.get(record).copied().unwrap_or(ROOT);
+                let lasting = |&Reading { record, .. }| {
+                    (leaves.lasting(leaf_of_record[record]), stacks.lasting[node_of(record)])
+                };
+                let lasting = Vec::from_iter(readings.iter().map(lasting));
+                let sample = |(reading, (site, stack)): (&Reading, (Option<SiteId>, StackId))| {
+                    let Reading { time, record, task, cpu, period, .. } = *reading;
+                    let moment = reading.moment(is_timed);
+                    let (thread, interval) = &mut known_threads[task];
+                    if !interval.contains(moment) {
+                        let (pid, tid) = tasks[task].0;
+                        *interval = Interval::ALWAYS;
+                        *thread = threads.at(pid, tid, moment, interval);
+                    }
+                    let mut site_of = |location| leaves.at(location, moment, sites).0;
+                    let site = site.unwrap_or_else(|| site_of(leaf_of_record[record]));
+                    placed_branches.set(
+                        index,
+                        branches.of(record.index()).iter().map(|branch| branch.map(&mut site_of)),
+                    );
+                    index += 1;
+                    let stack = match stack {
+                        NodeStacks::CONTESTED => {
+                            stacks.contested_at(node_of(record), moment, sites)
+                        }
+                        stack => stack,
+                    };
+                    Sample { time, site, stack, thread: *thread, cpu, period }
+                };
+                let mut samples = Vec::from_iter(readings.iter().zip(lasting).map(sample));
+                skips.mark(&event.attr, &mut samples, &mut stacks.tree, sites);
+                samples
             });
             Samples::new(rows, placed_branches, accesses)
         };
@@ -86,7 +98,8 @@ impl NodeStacks {
     const CONTESTED: StackId = StackId(u32::MAX);
 
     fn new(callers: LocationSites, mut nodes: Nodes) -> Self {
-        let (mut tree, mut lasting) = (Trie::default(), Table::filled(Stacks::EMPTY, nodes.len()));
+        let (mut tree, mut lasting) =
+            (Trie::default(), Table::filled(Stacks::EMPTY, nodes.len().max(1)));
         let mut is_contested = false;
         for (node, &(parent, caller)) in nodes.iter().skip(1) {
             let site = callers.lasting(caller).filter(|_| lasting[parent] != Self::CONTESTED);
@@ -97,14 +110,6 @@ impl NodeStacks {
             nodes = Nodes::default();
         }
         Self { tree, callers, nodes, lasting, contested: FxHashMap::default() }
-    }
-
-    #[inline]
-    fn at(&mut self, node: NodeId, time: Time, sites: &mut Sites) -> StackId {
-        match self.lasting[node] {
-            Self::CONTESTED => self.contested_at(node, time, sites),
-            stack => stack,
-        }
     }
 
     #[inline(never)]

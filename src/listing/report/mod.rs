@@ -164,25 +164,28 @@ impl Report {
         let limit = view.event.map_or(0.0, |_| self.options.limit);
         entries.retain(|e| self.ranked(e).percent_of(self.whole()) >= limit);
 
-        let name = |entry: &Entry| self.name(entry.key);
         let object = |entry: &Entry| entry.key.object.map(|object| &profile.objects[object].name);
         let first = |entry: &Entry| match self.options {
             ReportOptions { latency: true, .. } => self.latency.of(entry.key).period,
             ReportOptions { by_samples: true, .. } => self.ranked(entry).samples,
             _ => 0,
         };
-        let heat = |e: &Entry| Reverse((first(e), self.ranked(e), e.own, e.total));
-        parallel::sort_by(&mut entries, |a, b| {
+        let heat = |e: &Entry| Reverse((self.ranked(e), e.own, e.total));
+        // What decides most comparisons stands in the row, so that they need no other memory.
+        let row = |entry| ((first(entry), self.ranked(entry).period), self.name(entry.key), entry);
+        let mut named = Vec::from_iter(entries.iter().map(row));
+        parallel::sort_by(&mut named, |&(a_rank, a_name, a), &(b_rank, b_name, b)| {
             let chosen = match self.options.order {
                 Order::Own | Order::Total => std::cmp::Ordering::Equal,
-                Order::Name => name(a).cmp(name(b)),
+                Order::Name => a_name.cmp(b_name),
                 Order::Object => object(a).cmp(&object(b)),
             };
             chosen
+                .then(b_rank.cmp(&a_rank))
                 .then_with(|| heat(a).cmp(&heat(b)))
-                .then_with(|| (name(a), a.key).cmp(&(name(b), b.key)))
+                .then_with(|| (a_name, a.key).cmp(&(b_name, b.key)))
         });
-        entries
+        named.into_iter().map(|(.., &entry)| entry).collect()
     }
 
     /// Those that have samples in any column or, in a file of code, all.
