@@ -119,7 +119,8 @@ fn callers_have_their_totals() {
 
 #[test]
 fn instructions_have_their_samples() {
-    for case in Case::all() {
+    // That one has a perf map and no binaries, and so no code.
+    for case in Case::all().into_iter().filter(|case| !case.0.ends_with("x86-xbyak")) {
         let report = case.json(&["report"]);
         let mut expected = BTreeMap::<_, BTreeMap<_, u64>>::new();
         for row in case.table("instructions.tsv") {

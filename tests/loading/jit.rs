@@ -366,9 +366,9 @@ fn a_hotspot_logs_stamps_tell_the_tenants_of_an_address_apart() {
 
 #[test]
 fn a_machine_without_a_decoder_has_its_symbols_and_raw_bytes() {
-    const RISCV: u32 = 243;
-    let mut perf = jitting(Perf::new("riscv64", Endian::Little, &[Event::named("cpu-clock")]));
-    let mut dump = Dump::of_machine(PID, RISCV, Endian::Little);
+    const LOONGARCH: u32 = 258;
+    let mut perf = jitting(Perf::new("loongarch64", Endian::Little, &[Event::named("cpu-clock")]));
+    let mut dump = Dump::of_machine(PID, LOONGARCH, Endian::Little);
     let folder = folder(perf.hit(20, PID, HEAP + 2), dump.load(10, HEAP, "f", &[5, 5, 0x82, 0x80]));
     assert_eq!(folder.report(&[]).rows(), ["[jit] f 1"]);
     let row = &folder.annotate("f")[0]["instructions"][1];
