@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{bail, ensure};
 use indicatif::DecimalBytes;
+use rustc_hash::FxHashSet;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -16,7 +17,7 @@ use crate::files::Search;
 use crate::files::archive::{self, Summary};
 use crate::ingest::{self, Request};
 use crate::listing::{describe_diagnostic, plural};
-use crate::model::{Diagnostic, ObjectKind};
+use crate::model::{Diagnostic, ObjectKind, Topic};
 use crate::query::View;
 use crate::words::printable;
 use crate::work::{Cancelled, Progress};
@@ -140,8 +141,14 @@ fn warn_about_gaps(view: &View, summary: &Summary, sources: bool) {
         warn(describe_diagnostic(view, diagnostic));
     }
     // A file that only the annotations need has cost no sample its name, and so has no diagnostic.
-    let is_news =
-        |missing: &&Diagnostic| !diagnostics.iter().any(|said| said.cause.contains(&missing.cause));
+    let topics = FxHashSet::from_iter(diagnostics.iter().filter_map(|said| said.topic.as_ref()));
+    let is_of_kernel =
+        |said: &&Diagnostic| matches!(said.topic, Some(Topic::KernelNames | Topic::KernelCode));
+    let of_kernel = Vec::from_iter(diagnostics.iter().filter(is_of_kernel));
+    let is_news = |missing: &&Diagnostic| {
+        missing.topic.as_ref().is_none_or(|topic| !topics.contains(topic))
+            && !of_kernel.iter().any(|said| said.cause.contains(&missing.cause))
+    };
     summary.missing.iter().filter(is_news).for_each(warn);
 
     let missing = &summary.missing_sources;

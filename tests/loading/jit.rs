@@ -365,6 +365,22 @@ fn a_hotspot_logs_stamps_tell_the_tenants_of_an_address_apart() {
 }
 
 #[test]
+fn a_method_that_ran_before_the_log_had_it_keeps_the_logs_name() {
+    let method = nmethod("first", 3);
+    let log = format!("<hotspot_log process='{PID}' time_ms='1000000'>\n<tty>\n{method}</tty>\n");
+    let mut perf = started(Perf::default());
+    [102, 104].into_iter().for_each(|time| _ = perf.hit(time * SECOND, PID, HEAP));
+    let clocks = perf.bytes().u32s(&[1, 1]).u64s(&[999 * SECOND, 99 * SECOND]);
+    perf.feature(29, Some(clocks));
+    let copied = Dump::new(PID).load(101 * SECOND, HEAP, "void A.first()", &[0xc3]).file();
+    let folder = Folder::with(perf.file()).and("hotspot.log", &log);
+    let folder = folder.and(&format!("jit-{PID}.copied.dump"), copied);
+    let report = folder.report(&[]);
+    assert_eq!(report.rows().len(), 1, "{:?}", report.rows());
+    assert!(report.rows()[0].ends_with("A.first() 2"), "{:?}", report.rows());
+}
+
+#[test]
 fn a_machine_without_a_decoder_has_its_symbols_and_raw_bytes() {
     const LOONGARCH: u32 = 258;
     let mut perf = jitting(Perf::new("loongarch64", Endian::Little, &[Event::named("cpu-clock")]));

@@ -16,6 +16,8 @@ use crate::model::{Address, Time};
 enum Stage {
     Announced,
     AnnouncedLate,
+    /// Copies beside a HotSpot log, which has a method only some time after it first ran.
+    CopiedBesideLog,
     Mapped,
     Recovered,
 }
@@ -53,15 +55,24 @@ impl Jits {
 
     fn owner(&self, query: &Query, binaries: &Binaries, interval: &mut Interval) -> Option<Hit> {
         let mut ambiguous = None;
-        for stage in [Stage::Announced, Stage::AnnouncedLate, Stage::Mapped, Stage::Recovered] {
+        for stage in [
+            Stage::Announced,
+            Stage::AnnouncedLate,
+            Stage::CopiedBesideLog,
+            Stage::Mapped,
+            Stage::Recovered,
+        ] {
             for (image, time) in self.ancestry.lineage(query.image, query.time) {
                 // What a parent does after the fork is nothing to its child.
                 let is_own = image == query.image;
                 let mut frozen = Interval::ALWAYS;
                 let interval = if is_own { &mut *interval } else { &mut frozen };
                 let layers = self.layers.get(&image).map_or(&[][..], Vec::as_slice);
+                let has_log =
+                    layers.iter().any(|layer| matches!(layer.source, Source::HotSpotLog(_)));
                 for layer in layers {
                     let has_turn = match layer.source {
+                        Source::CopiedDump(_) if has_log => stage == Stage::CopiedBesideLog,
                         Source::Map(_) => stage == Stage::Mapped,
                         Source::Recovered(_) => stage == Stage::Recovered,
                         _ => stage == Stage::Announced || stage == Stage::AnnouncedLate && is_own,
@@ -74,7 +85,7 @@ impl Jits {
                     let next = || self.claim(layer, around.next().into_iter(), query, binaries);
                     let hit = match stage {
                         Stage::AnnouncedLate => next(),
-                        Stage::Recovered if is_own => past().or_else(next),
+                        Stage::Recovered | Stage::CopiedBesideLog if is_own => past().or_else(next),
                         _ => past(),
                     };
                     match hit {
