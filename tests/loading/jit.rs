@@ -372,12 +372,12 @@ fn a_method_that_ran_before_the_log_had_it_keeps_the_logs_name() {
     [102, 104].into_iter().for_each(|time| _ = perf.hit(time * SECOND, PID, HEAP));
     let clocks = perf.bytes().u32s(&[1, 1]).u64s(&[999 * SECOND, 99 * SECOND]);
     perf.feature(29, Some(clocks));
-    let copied = Dump::new(PID).load(101 * SECOND, HEAP, "void A.first()", &[0xc3]).file();
+    let mut copies = Dump::new(PID);
+    copies.is_copied = true;
+    copies.load(101 * SECOND, HEAP - 1, "void A.first()", &[0x90, 0xc3]);
     let folder = Folder::with(perf.file()).and("hotspot.log", &log);
-    let folder = folder.and(&format!("jit-{PID}.copied.dump"), copied);
-    let report = folder.report(&[]);
-    assert_eq!(report.rows().len(), 1, "{:?}", report.rows());
-    assert!(report.rows()[0].ends_with("A.first() 2"), "{:?}", report.rows());
+    let folder = folder.and("jit-4242.copied.dump", copies.file());
+    assert_eq!(folder.report(&[]).rows(), ["[jit] A.first() 2"]);
 }
 
 #[test]
