@@ -70,7 +70,7 @@ impl Loader {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn survey(&mut self, record: &Record) {
         self.survey.add(record, &mut self.metadata);
         self.map = None;

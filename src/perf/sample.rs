@@ -113,6 +113,12 @@ impl<'a> RawSample<'a> {
     /// `None` if the record ends within the fields of fixed size.
     #[inline(always)]
     pub fn parse(record: &Record<'a>, attr: &'a Attr) -> Option<Self> {
+        // The rare case parses for itself, so that the usual one's fields need never be in memory.
+        if attr.is_off_cpu { Self::off_cpu(record, attr) } else { Self::plain(record, attr) }
+    }
+
+    #[inline(always)]
+    fn plain(record: &Record<'a>, attr: &'a Attr) -> Option<Self> {
         let mut body = record.body;
         let word = |body: &mut Cursor, field| if attr.has(field) { body.u64() } else { Some(0) };
         word(&mut body, Field::IDENTIFIER)?;
@@ -131,7 +137,7 @@ impl<'a> RawSample<'a> {
         };
         let (pid, tid) = (Pid(pid), Tid(tid));
         let (mode, is_exact) = (record.mode(), record.misc & PERF_RECORD_MISC_EXACT_IP != 0);
-        let sample = Self {
+        Some(Self {
             mode,
             ip,
             is_exact,
@@ -143,15 +149,15 @@ impl<'a> RawSample<'a> {
             attr,
             data_address,
             tail: body,
-        };
-        if attr.is_off_cpu { sample.off_cpu() } else { Some(sample) }
+        })
     }
 
     /// The wait that the raw field describes: a thread, a period, and a call chain in user mode.
     #[cold]
-    fn off_cpu(self) -> Option<Self> {
-        let mut body = self.tail;
-        if self.attr.has(Field::CALLCHAIN) {
+    fn off_cpu(record: &Record<'a>, attr: &'a Attr) -> Option<Self> {
+        let sample = Self::plain(record, attr)?;
+        let mut body = sample.tail;
+        if attr.has(Field::CALLCHAIN) {
             let len = body.u64()?;
             body.words(len)?;
         }
@@ -167,7 +173,7 @@ impl<'a> RawSample<'a> {
             tid,
             period,
             tail,
-            ..self
+            ..sample
         })
     }
 

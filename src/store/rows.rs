@@ -5,8 +5,11 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::Column;
+use crate::work::parallel;
 
 const BLOCK: usize = 512;
+/// Enough to be worth a thread, and few enough to stay in the caches.
+const BLOCKS_A_TURN: usize = 32;
 
 /// A value that is `N` numbers.
 pub trait Row<const N: usize>: Copy {
@@ -69,25 +72,48 @@ impl<T: Row<N>, const N: usize> Rows<T, N> {
         }
     }
 
-    /// The rows that `convert` makes of these, a block at a time and in order. It may change only the
-    /// fields `changed`, since the other columns are taken over as they are.
+    /// The rows that `convert` makes of these, many at a time and in order. It may change only the
+    /// fields `changed`, since the other columns are taken over as they are. Meanwhile another thread
+    /// packs the rows before, and has `prepare` look at those that come next.
     #[inline]
-    pub fn map<U: Row<N>>(
+    pub fn map<U: Row<N> + Send, P: Send>(
         mut self,
         changed: Range<usize>,
-        mut convert: impl FnMut(&[T]) -> Vec<U>,
-    ) -> Rows<U, N> {
-        let mut rows = Vec::new();
-        for block in &mut self.blocks {
-            rows.clear();
-            rows.extend((0..BLOCK).map(|index| unpack::<T, N>(block, index)));
-            let converted = Vec::from_iter(convert(&rows).iter().map(U::fields));
-            for field in changed.clone() {
-                block[field] = Column::pack(converted.iter().map(|row| row[field]));
+        prepare: impl Fn(&[T]) -> P + Sync,
+        mut convert: impl FnMut(&[T], P) -> Vec<U>,
+    ) -> Rows<U, N>
+    where
+        T: Send,
+    {
+        let read = |blocks: &[[Column; N]]| {
+            let mut rows = Vec::with_capacity(blocks.len() * BLOCK);
+            for block in blocks {
+                rows.extend((0..BLOCK).map(|index| unpack::<T, N>(block, index)));
             }
+            (prepare(&rows), rows)
+        };
+        let write = |(blocks, rows): (&mut [[Column; N]], Vec<U>)| {
+            for (block, rows) in blocks.iter_mut().zip(rows.chunks(BLOCK)) {
+                let rows = Vec::from_iter(rows.iter().map(U::fields));
+                for field in changed.clone() {
+                    block[field] = Column::pack(rows.iter().map(|row| row[field]));
+                }
+            }
+        };
+        let mut turns = self.blocks.chunks_mut(BLOCKS_A_TURN).map(|blocks| (read(blocks), blocks));
+        let (mut next, mut done) = (turns.next(), None);
+        while let Some(((prepared, rows), blocks)) = next {
+            let beside = || {
+                done.take().into_iter().for_each(write);
+                turns.next()
+            };
+            let converted;
+            (converted, next) = parallel::join(|| convert(&rows, prepared), beside);
+            done = Some((blocks, converted));
         }
+        done.into_iter().for_each(write);
         let loose = Vec::from_iter(self.loose.into_iter().map(T::from_fields));
-        self.loose = convert(&loose).iter().map(U::fields).collect();
+        self.loose = convert(&loose, prepare(&loose)).iter().map(U::fields).collect();
         Rows { blocks: self.blocks, loose: self.loose, row: PhantomData }
     }
 }
@@ -141,9 +167,12 @@ mod tests {
 
     #[test]
     fn mapping_leaves_the_other_fields() {
-        let store = collect((0..700).map(|n| [n, n, n * n]))
-            .map(1..2, |rows| rows.iter().map(|&[a, b, c]| [a, 1000 * b, c]).collect());
-        assert!((0..).map_while(|index| store.get(index)).eq((0..700).map(|n| [
+        let len = (3 * BLOCKS_A_TURN * BLOCK + 700) as u64;
+        let scale = |rows: &[[u64; 3]]| Vec::from_iter(rows.iter().map(|row| 1000 * row[1]));
+        let store = collect((0..len).map(|n| [n, n, n * n])).map(1..2, scale, |rows, scaled| {
+            rows.iter().zip(scaled).map(|(&[a, _, c], b)| [a, b, c]).collect()
+        });
+        assert!((0..).map_while(|index| store.get(index)).eq((0..len).map(|n| [
             n,
             1000 * n,
             n * n

@@ -35,20 +35,23 @@ impl Unplaced {
     ) -> (Table<EventId, Samples>, Stacks) {
         let Self { events: series, tasks, leaves, leaf_of_record, branches, calls } = self;
         sites.table.reserve(leaves.len() + calls.callers.len());
-        let mut stacks = NodeStacks::new(LocationSites::new(calls.callers, sites), calls.nodes);
+        let (mut stacks, lasting) =
+            NodeStacks::new(LocationSites::new(calls.callers, sites), calls.nodes);
         let leaves = LocationSites::new(leaves, sites);
         let mut known_threads =
             Table::<TaskId, _>::filled((ThreadId(0), Interval::NEVER), tasks.len());
         let is_timed = events.are_timed();
+        let node_of = |record| calls.of_record.get(record).copied().unwrap_or(ROOT);
+        // These miss the caches. In a loop of their own, many of them wait at once.
+        let look_up = |readings: &[Reading]| {
+            let place = |&Reading { record, .. }| {
+                (leaves.lasting(leaf_of_record[record]), lasting[node_of(record)])
+            };
+            Vec::from_iter(readings.iter().map(place))
+        };
         let place = |(Series { readings, accesses }, event): (_, &Event)| {
             let (mut index, mut placed_branches) = (0, Branches::default());
-            let rows = readings.map(Reading::UNPLACED, |readings| {
-                // These miss the caches. In loops of their own, many of them wait at once.
-                let node_of = |record| calls.of_record.get(record).copied().unwrap_or(ROOT);
-                let lasting = |&Reading { record, .. }| {
-                    (leaves.lasting(leaf_of_record[record]), stacks.lasting[node_of(record)])
-                };
-                let lasting = Vec::from_iter(readings.iter().map(lasting));
+            let rows = readings.map(Reading::UNPLACED, look_up, |readings, places| {
                 let sample = |(reading, (site, stack)): (&Reading, (Option<SiteId>, StackId))| {
                     let Reading { time, record, task, cpu, period, .. } = *reading;
                     let moment = reading.moment(is_timed);
@@ -67,13 +70,13 @@ impl Unplaced {
                     index += 1;
                     let stack = match stack {
                         NodeStacks::CONTESTED => {
-                            stacks.contested_at(node_of(record), moment, sites)
+                            stacks.contested_at(&lasting, node_of(record), moment, sites)
                         }
                         stack => stack,
                     };
                     Sample { time, site, stack, thread: *thread, cpu, period }
                 };
-                let mut samples = Vec::from_iter(readings.iter().zip(lasting).map(sample));
+                let mut samples = Vec::from_iter(readings.iter().zip(places).map(sample));
                 skips.mark(&event.attr, &mut samples, &mut stacks.tree, sites);
                 samples
             });
@@ -89,7 +92,6 @@ struct NodeStacks {
     tree: Trie<StackId, SiteId>,
     callers: LocationSites,
     nodes: Nodes,
-    lasting: Table<NodeId, StackId>,
     /// The last answer for each chain in which a caller changed hands, and when it holds.
     contested: FxHashMap<NodeId, (StackId, Interval)>,
 }
@@ -97,7 +99,8 @@ struct NodeStacks {
 impl NodeStacks {
     const CONTESTED: StackId = StackId(u32::MAX);
 
-    fn new(callers: LocationSites, mut nodes: Nodes) -> Self {
+    /// Also returns the stack that each chain always had, or [`Self::CONTESTED`].
+    fn new(callers: LocationSites, mut nodes: Nodes) -> (Self, Table<NodeId, StackId>) {
         let (mut tree, mut lasting) =
             (Trie::default(), Table::filled(Stacks::EMPTY, nodes.len().max(1)));
         let mut is_contested = false;
@@ -109,14 +112,20 @@ impl NodeStacks {
         if !is_contested {
             nodes = Nodes::default();
         }
-        Self { tree, callers, nodes, lasting, contested: FxHashMap::default() }
+        (Self { tree, callers, nodes, contested: FxHashMap::default() }, lasting)
     }
 
     #[inline(never)]
-    fn contested_at(&mut self, mut node: NodeId, time: Time, sites: &mut Sites) -> StackId {
+    fn contested_at(
+        &mut self,
+        lasting: &Table<NodeId, StackId>,
+        mut node: NodeId,
+        time: Time,
+        sites: &mut Sites,
+    ) -> StackId {
         let mut path = Vec::new();
         let (mut stack, mut interval) = loop {
-            match (self.lasting[node], self.contested.get(&node)) {
+            match (lasting[node], self.contested.get(&node)) {
                 (Self::CONTESTED, Some(&known)) if known.1.contains(time) => break known,
                 (Self::CONTESTED, _) => {
                     let parent = self.nodes[node].0;

@@ -47,7 +47,7 @@ pub struct Survey {
 
 impl Survey {
     /// Also completes the `metadata` of a pipe.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, record: &Record, metadata: &mut Metadata) {
         self.position.advance(record);
         if record.is_sample() {
@@ -59,7 +59,7 @@ impl Survey {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_sample(&mut self, record: &Record, events: &Events) {
         let event = events.of_sample(record);
         let Some(sample) =
@@ -84,6 +84,7 @@ impl Survey {
         }
     }
 
+    #[inline(never)]
     fn add_side(&mut self, side: SideRecord, record: &Record, events: &Events) {
         let time = match events.are_timed() {
             true => events.time_of(record).unwrap_or_default(),
