@@ -13,6 +13,9 @@ fn main() {
         println!("cargo::rerun-if-changed={source}");
     }
     let from_cargo = |name| env::var_os(name).expect("cargo sets it for build scripts");
+    if from_cargo("CARGO_CFG_TARGET_OS") != "linux" {
+        return;
+    }
     let library = PathBuf::from(from_cargo("OUT_DIR")).join("collector.so");
     let mut rustc = Command::new(from_cargo("RUSTC"));
     rustc.args([

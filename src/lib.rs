@@ -32,6 +32,7 @@ mod export;
 
 mod tui;
 
+#[cfg_attr(not(target_os = "linux"), path = "capture/elsewhere.rs")]
 mod capture;
 
 mod commands;

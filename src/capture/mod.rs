@@ -19,6 +19,7 @@ mod litter;
 mod live;
 mod map_events;
 mod options;
+mod outcome;
 mod pace;
 mod perf_process;
 mod process;
@@ -33,7 +34,8 @@ mod watch;
 
 pub use live::Live;
 pub use options::takes_next_word;
-pub use recorder::{Capture, Outcome};
+pub use outcome::Outcome;
+pub use recorder::Capture;
 
 /// Where JITs write perf maps, whatever `TMPDIR` says.
 const MAP_FOLDER: &str = "/tmp";

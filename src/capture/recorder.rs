@@ -17,29 +17,16 @@ use super::jit_process::Surroundings;
 use super::launch::{self, Launch};
 use super::litter::Litter;
 use super::options::Options;
+use super::outcome::Outcome;
 use super::perf_process::{self, HeldSignals, PerfProcess};
 use super::tap::{Prompter, Tap};
 use super::watch::Watcher;
 use super::{MAP_FOLDER, runtime};
-use crate::model::Diagnostic;
 
 /// A run of `perf record` that is ready to start.
 pub struct Capture {
     launch: Launch,
     folder: PathBuf,
-}
-
-#[derive(Default)]
-pub struct Outcome {
-    /// As a shell gives it: the command's, or 128 and the number of the signal that ended it.
-    pub status: u8,
-    /// The latest, if perf wrote several; `None` if it failed before it wrote one.
-    pub recording: Option<PathBuf>,
-    /// The files that describe JIT code, now beside the recording.
-    pub gathered: Vec<PathBuf>,
-    /// What the command would have printed about its failure, but for our switches.
-    pub last_words: Vec<String>,
-    pub diagnostics: Vec<Diagnostic>,
 }
 
 impl Capture {

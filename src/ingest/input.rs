@@ -1,7 +1,7 @@
 //! Opening what the user named, and telling by its content what it is.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, ErrorKind, IsTerminal, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileExt, FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -145,10 +145,14 @@ pub fn keep(input: &Path, file: File) {
 
 /// Where the bytes of `input` can be read again: in its spool if it is a pipe that was kept.
 pub fn content_path(input: &Path) -> PathBuf {
-    match spools().iter().find(|(pipe, _)| pipe == input) {
-        Some((_, file)) => format!("/proc/self/fd/{}", file.as_raw_fd()).into(),
-        None => input.into(),
-    }
+    const DESCRIPTORS: &str = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
+    let mut spools = spools();
+    let Some((_, file)) = spools.iter_mut().find(|(pipe, _)| pipe == input) else {
+        return input.into();
+    };
+    // On macOS, whoever opens the path shares this position.
+    _ = file.rewind();
+    format!("{DESCRIPTORS}/{}", file.as_raw_fd()).into()
 }
 
 fn spools() -> MutexGuard<'static, Vec<(PathBuf, File)>> {

@@ -22,6 +22,8 @@ use crate::work::Progress;
 
 /// Enough for the names of a million files.
 const MANIFEST_LIMIT: u64 = 256 << 20;
+/// On Linux, where most archives are made.
+const LONGEST_PATH: u64 = 4096;
 
 const CUT_SHORT: &str = "it is cut short; copy it again";
 
@@ -101,7 +103,7 @@ fn extract_listed(path: &Path, root: &Path, progress: &Progress) -> Result<Manif
         let mut next = || entries.next().with_context(|| format!("{:?} is missing", file.path));
         let mut entry = next()??;
         // A long path has an entry of its own. The manifest has it too, and that is what counts.
-        if entry.header().entry_type().is_gnu_longname() && entry.size() <= libc::PATH_MAX as u64 {
+        if entry.header().entry_type().is_gnu_longname() && entry.size() <= LONGEST_PATH {
             entry = next()??;
         }
         ensure!(entry.header().entry_type().is_file(), "{:?} is not a plain file", file.path);

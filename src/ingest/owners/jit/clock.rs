@@ -6,6 +6,8 @@ use crate::perf::{Metadata, TimeConversion};
 
 /// How far outside the samples a time may lie and still be taken for one of their clock.
 const SLACK: u64 = 10_000_000_000;
+/// Linux's number for it, whatever the host's is.
+const CLOCK_MONOTONIC: i32 = 1;
 
 /// What is known about the samples' clock.
 pub struct SampleClock {
@@ -44,7 +46,7 @@ impl SampleClock {
         let mut clocks = metadata.events.all.values().map(|event| event.attr.clock());
         Self {
             span: span.filter(|_| metadata.events.are_timed()),
-            is_monotonic: clocks.all(|clock| clock == Some(libc::CLOCK_MONOTONIC)),
+            is_monotonic: clocks.all(|clock| clock == Some(CLOCK_MONOTONIC)),
             counter,
             reference: metadata.features.reference_time(),
         }

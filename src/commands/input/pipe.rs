@@ -1,48 +1,28 @@
-//! The recording that is meant when none is named: perf.data or, as in perf, the one on a pipe.
+//! Whether the pipe on standard input brings a recording.
 //!
 //! A script's standard input is often a pipe that is idle, or that holds the script's own data. So
 //! the pipe is only looked into, and only waited for while something is about to write to it.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::fs::FileTypeExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::unistd::getpgrp;
 
-use super::output::warn;
-use crate::files::{archive, open_regular};
-use crate::perf;
+use super::{USUAL, starts_as_recording};
+use crate::commands::output::warn;
 
-const USUAL: &str = "perf.data";
 const STDIN: &str = "/proc/self/fd/0";
 /// How long a pipe may be silent although its writer does not seem to be at work.
 const GRACE: Duration = Duration::from_millis(100);
 const POLL_MILLISECONDS: u8 = 20;
 
-pub fn or_default(named: Option<PathBuf>) -> PathBuf {
-    named.unwrap_or_else(|| if recording_is_piped_in() { "-" } else { USUAL }.into())
-}
-
-/// Whether `path` holds samples: it is a recording, a folder of one, or an archive.
-pub fn is_recording(path: &Path) -> bool {
-    let file = if path.is_dir() { &path.join("data") } else { path };
-    open_regular(file).is_ok_and(starts_as_recording) || path.is_file() && archive::is_archive(path)
-}
-
-fn starts_as_recording(mut file: impl Read) -> bool {
-    let mut magic = [0; 8];
-    file.read_exact(&mut magic).is_ok() && perf::is_recording(&magic)
-}
-
-fn recording_is_piped_in() -> bool {
-    if !fs::metadata(STDIN).is_ok_and(|stdin| stdin.file_type().is_fifo()) {
-        return false;
-    }
-    let (stdin, has_other) = (io::stdin(), Path::new(USUAL).exists());
+/// `has_other` says whether there is a recording to read instead.
+pub fn brings_recording(has_other: bool) -> bool {
+    let stdin = io::stdin();
     let is_ready =
         || poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], POLL_MILLISECONDS) == Ok(1);
     let mut last_stir = Instant::now();

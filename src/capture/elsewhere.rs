@@ -1,0 +1,61 @@
+//! Takes the place of this folder on a host without perf, where nothing can be started.
+
+#[expect(dead_code, reason = "only the command line is parsed")]
+mod options;
+mod outcome;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::path::Path;
+
+pub use options::takes_next_word;
+pub use outcome::Outcome;
+
+use crate::model::Diagnostic;
+
+fn refusal(command: &str) -> anyhow::Error {
+    anyhow::anyhow!(
+        "`jittui {command}` needs Linux and its perf; run it there, and bring the result here with \
+         `jittui archive`"
+    )
+}
+
+pub enum Capture {}
+
+impl Capture {
+    pub fn prepare(_: &[OsString]) -> anyhow::Result<Self> {
+        Err(refusal("record"))
+    }
+
+    pub fn notices(&self) -> Vec<String> {
+        match *self {}
+    }
+
+    pub fn run(self) -> anyhow::Result<Outcome> {
+        match self {}
+    }
+}
+
+pub enum Live {}
+
+impl Live {
+    pub fn start(_: &[OsString]) -> anyhow::Result<(Self, File)> {
+        Err(refusal("top"))
+    }
+
+    pub fn folder(&self) -> &Path {
+        match *self {}
+    }
+
+    pub fn output(&self) -> String {
+        match *self {}
+    }
+
+    pub fn status(&self) -> Option<u8> {
+        match *self {}
+    }
+
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
+        match *self {}
+    }
+}
