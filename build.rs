@@ -25,11 +25,14 @@ fn main() {
         "--edition=2024",
     ]);
     rustc.args(["-Copt-level=s", "-Cpanic=abort", "-Clto", "-Cstrip=symbols"]);
-    rustc.arg("--target").arg(from_cargo("TARGET")).arg("-o").arg(&library);
-    if let Ok(linker) = env::var("RUSTC_LINKER") {
+    // It is loaded into other programs, which have glibc also where this one is static.
+    let own = from_cargo("TARGET").display().to_string();
+    let target = own.replace("-musl", "-gnu");
+    rustc.args(["--target", &target, "-o"]).arg(&library);
+    if let Some(linker) = env::var("RUSTC_LINKER").ok().filter(|_| target == own) {
         rustc.arg(format!("-Clinker={linker}"));
     }
-    // A target that only links statically has no shared libraries. All else works without this one.
+    // That takes the target's installed standard library. All else works without the collector.
     if !rustc.status().is_ok_and(|status| status.success()) || !library.exists() {
         println!("cargo::warning=building without the collector for VTune's JIT API");
         fs::write(&library, []).expect("OUT_DIR is writable");

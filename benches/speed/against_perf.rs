@@ -34,34 +34,36 @@ impl Targets {
     }
 }
 
-/// Prints two rows for each of `own`.
+/// Prints two rows for each of `own`, and two for the `earlier` build.
 fn compare(
     bench: &Bench,
     own: Vec<(&str, Run)>,
-    perf: Option<Run>,
+    [earlier, perf]: [Option<Run>; 2],
     targets: Targets,
 ) -> anyhow::Result<()> {
-    let (works, mut rivals): (Vec<_>, Vec<_>) = own.into_iter().unzip();
+    let own = own.into_iter().map(|(work, run)| ((work, targets), run));
+    let earlier = earlier.map(|run| (("… the earlier build", Targets::NONE), run));
+    let (works, mut rivals): (Vec<_>, Vec<_>) = own.chain(earlier).unzip();
     rivals.extend(perf);
     let costs = bench.measure(rivals)?;
     let perf = costs.get(works.len());
-    for (work, own) in works.iter().zip(&costs) {
+    for ((work, targets), own) in works.iter().zip(&costs) {
         against_perf(work, own.time, perf.map(|perf| perf.time), targets.time);
         against_perf("… peak RSS", own.memory, perf.map(|perf| perf.memory), targets.memory);
     }
     Ok(())
 }
 
-/// One command that both programs take.
-fn same(
+/// jittui's command and then perf's, both of which print `expected`.
+fn commands(
     bench: &Bench,
-    work: &str,
-    folder: &Path,
-    command: &str,
+    (work, folder): (&str, &Path),
+    [own, perfs]: [&str; 2],
+    expected: &'static str,
     targets: Targets,
 ) -> anyhow::Result<()> {
-    let own = bench.jittui(folder, command, HOT_NATIVE);
-    compare(bench, vec![(work, own)], bench.perf(folder, command, HOT_NATIVE), targets)
+    let others = [bench.earlier(folder, own, expected), bench.perf(folder, perfs, expected)];
+    compare(bench, vec![(work, bench.jittui(folder, own, expected))], others, targets)
 }
 
 /// From the start of the process until `text` is on the screen.
@@ -78,59 +80,81 @@ fn first_frame<'a>(
 }
 
 pub fn report(bench: &Bench) -> anyhow::Result<()> {
-    let folder = recorded::big(bench)?;
-    let own = bench.jittui(&folder, &format!("report --stdio {RAW}"), HOT_JIT);
-    let perf = bench.perf(&folder, &format!("{SELF} {INJECTED}"), HOT_JIT);
-    compare(bench, vec![("Big: self time", own)], perf, Targets::of_big(20.0))
+    let both = [&*format!("report --stdio {RAW}"), &format!("{SELF} {INJECTED}")];
+    commands(
+        bench,
+        ("Big: self time", &recorded::big(bench)?),
+        both,
+        HOT_JIT,
+        Targets::of_big(30.0),
+    )
 }
 
 pub fn annotate(bench: &Bench) -> anyhow::Result<()> {
-    let folder = recorded::big(bench)?;
-    let own = bench.jittui(&folder, &format!("annotate --stdio {RAW} {HOT_JIT}"), "imul");
-    let perf = bench.perf(&folder, &format!("annotate --stdio2 {INJECTED} {HOT_JIT}"), "imul");
-    compare(bench, vec![("Big: one function", own)], perf, Targets::of_big(10.0))
+    let own = format!("annotate --stdio {RAW} {HOT_JIT}");
+    let both = [&*own, &format!("annotate --stdio2 {INJECTED} {HOT_JIT}")];
+    commands(
+        bench,
+        ("Big: one function", &recorded::big(bench)?),
+        both,
+        "imul",
+        Targets::of_big(25.0),
+    )
 }
 
 pub fn children(bench: &Bench) -> anyhow::Result<()> {
-    let (folder, on_screen) = (recorded::big(bench)?, format!("report {RAW}"));
+    let (folder, as_text) = (recorded::big(bench)?, format!("{CHILDREN} {RAW}"));
+    let on_screen = format!("report {RAW}");
     let own = vec![
-        ("Big: total time", bench.jittui(&folder, &format!("{CHILDREN} {RAW}"), HOT_JIT)),
         ("Big: the whole list on screen", first_frame(bench, &folder, &on_screen, HOT_JIT)),
+        ("Big: total time", bench.jittui(&folder, &as_text, HOT_JIT)),
     ];
     let perf = bench.perf(&folder, &format!("{CHILDREN} {INJECTED}"), HOT_JIT);
-    compare(bench, own, perf, Targets::of_big(30.0))
+    let targets = Targets { time: Some(50.0), memory: Some(4.0) };
+    compare(bench, own, [bench.earlier(&folder, &as_text, HOT_JIT), perf], targets)
 }
 
 pub fn injected(bench: &Bench) -> anyhow::Result<()> {
     let (folder, command) = (recorded::big(bench)?, format!("{SELF} {INJECTED}"));
-    let own = vec![("Big, injected: self time", bench.jittui(&folder, &command, HOT_JIT))];
-    compare(bench, own, bench.perf(&folder, &command, HOT_JIT), Targets::NONE)
+    commands(
+        bench,
+        ("Big, injected: self time", &folder),
+        [&command; 2].map(|it| &**it),
+        HOT_JIT,
+        Targets::NONE,
+    )
 }
 
 pub fn script(bench: &Bench) -> anyhow::Result<()> {
     let (folder, command) = (recorded::big(bench)?, format!("script {INJECTED}"));
     let own = vec![("Big: script", bench.jittui(&folder, &command, HOT_JIT))];
-    compare(bench, own, bench.perf(&folder, &command, HOT_JIT), Targets::faster(10.0))
+    compare(bench, own, [None, bench.perf(&folder, &command, HOT_JIT)], Targets::faster(10.0))
 }
 
 pub fn deep(bench: &Bench) -> anyhow::Result<()> {
-    let folder = recorded::deep(bench)?;
-    let own = bench.jittui(&folder, &format!("{CHILDREN} {RAW}"), HOT_JIT);
-    let perf = bench.perf(&folder, &format!("{CHILDREN} {INJECTED}"), HOT_JIT);
-    compare(bench, vec![("Deep stacks: total time", own)], perf, Targets::NONE)
+    let both = [&*format!("{CHILDREN} {RAW}"), &format!("{CHILDREN} {INJECTED}")];
+    commands(
+        bench,
+        ("Deep stacks: total time", &recorded::deep(bench)?),
+        both,
+        HOT_JIT,
+        Targets::NONE,
+    )
 }
 
 pub fn native(bench: &Bench) -> anyhow::Result<()> {
-    let folder = recorded::native(bench)?;
-    same(bench, "Native: self time", &folder, "report --stdio", Targets::faster(4.0))
+    let row = ("Native: self time", &*recorded::native(bench)?);
+    commands(bench, row, ["report --stdio"; 2], HOT_NATIVE, Targets::faster(8.0))
 }
 
 pub fn zstd(bench: &Bench) -> anyhow::Result<()> {
-    same(bench, "zstd: total time", &recorded::zstd(bench)?, CHILDREN, Targets::NONE)
+    let row = ("zstd: total time", &*recorded::zstd(bench)?);
+    commands(bench, row, [CHILDREN; 2], HOT_NATIVE, Targets::NONE)
 }
 
 pub fn dwarf(bench: &Bench) -> anyhow::Result<()> {
-    same(bench, "DWARF stacks: total time", &recorded::dwarf(bench)?, CHILDREN, Targets::NONE)
+    let row = ("DWARF stacks: total time", &*recorded::dwarf(bench)?);
+    commands(bench, row, [CHILDREN; 2], HOT_NATIVE, Targets::NONE)
 }
 
 pub fn small(bench: &Bench) -> anyhow::Result<()> {
@@ -143,5 +167,10 @@ pub fn huge_binary(bench: &Bench) -> anyhow::Result<()> {
 
 fn opening(bench: &Bench, work: &str, folder: &Path) -> anyhow::Result<()> {
     let own = vec![(work, first_frame(bench, folder, "report", HOT_NATIVE))];
-    compare(bench, own, bench.perf(folder, "report --stdio", HOT_NATIVE), Targets::faster(1.0))
+    compare(
+        bench,
+        own,
+        [None, bench.perf(folder, "report --stdio", HOT_NATIVE)],
+        Targets::faster(1.0),
+    )
 }

@@ -57,7 +57,7 @@ pub fn list(bench: &Bench) -> anyhow::Result<()> {
 }
 
 pub fn function(bench: &Bench) -> anyhow::Result<()> {
-    let folder = synthetic::long_function(bench)?;
+    let folder = synthetic::long_function(bench, 1)?;
     let mut terminal = Terminal::open(bench, &folder, "annotate", LONG_FUNCTION)?;
     let moves = [&MOVES[..], &["H", TAB, TAB, "L", ENTER, BACKSPACE]].concat();
     repeat("100,000 instructions: moving", &mut terminal, &moves)?;

@@ -6,7 +6,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::process::{command, median, run};
-use crate::synthetic::{self, Dimensions, PACKAGE};
+use crate::synthetic::{self, MANY_SAMPLES, PACKAGE};
 use crate::table::{self, Amount};
 use crate::terminal::Terminal;
 use crate::{Bench, recorded};
@@ -17,10 +17,9 @@ const TOP: &str = "top -e cpu-clock:u -g";
 const REFRESH: Duration = Duration::from_secs(1);
 
 pub fn first_frame(bench: &Bench) -> anyhow::Result<()> {
-    let dimensions = Dimensions { samples: 20_000_000, functions: 50_000, depth: 6, processes: 4 };
     for (work, folder, arguments, text) in [
         ("Big", recorded::big(bench)?, "report -i raw/perf.data", "big_fn_"),
-        ("20M samples", synthetic::recording(bench, dimensions)?, "report", PACKAGE),
+        ("20M samples", synthetic::recording(bench, MANY_SAMPLES)?, "report", PACKAGE),
     ] {
         let once = |_| {
             let mut terminal = Terminal::start(bench, &folder, arguments)?;

@@ -6,6 +6,7 @@
 pub mod support;
 
 mod against_perf;
+mod alone;
 mod interaction;
 mod live;
 mod process;
@@ -23,7 +24,7 @@ use clap::Parser;
 
 type Case = fn(&Bench) -> anyhow::Result<()>;
 
-const CASES: [(&str, Case); 23] = [
+const CASES: [(&str, Case); 28] = [
     ("report", against_perf::report),
     ("annotate", against_perf::annotate),
     ("children", against_perf::children),
@@ -35,6 +36,11 @@ const CASES: [(&str, Case); 23] = [
     ("dwarf", against_perf::dwarf),
     ("small", against_perf::small),
     ("huge-binary", against_perf::huge_binary),
+    ("many-samples", alone::many_samples),
+    ("loops", alone::loops),
+    ("diff", alone::diff),
+    ("alignment", alone::alignment),
+    ("largest-function", alone::largest_function),
     ("list", interaction::list),
     ("function", interaction::function),
     ("filters", interaction::filters),
@@ -52,7 +58,7 @@ const CASES: [(&str, Case); 23] = [
 #[derive(Parser)]
 #[command(name = "cargo bench --bench speed --")]
 pub struct Bench {
-    /// Where the inputs are made and kept; they take about 4 GB
+    /// Where the inputs are made and kept; they take about 6 GB
     folder: PathBuf,
     /// What to measure [default: everything]
     #[arg(value_parser = CASES.map(|(name, _)| name))]
@@ -66,6 +72,9 @@ pub struct Bench {
     /// The binary to measure
     #[arg(long, default_value = env!("CARGO_BIN_EXE_jittui"))]
     jittui: PathBuf,
+    /// Another build of jittui, which then takes turns with it wherever perf does
+    #[arg(long)]
+    earlier: Option<PathBuf>,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -99,6 +108,7 @@ fn main() -> anyhow::Result<()> {
     ensure!(cfg!(target_arch = "x86_64"), "the workloads generate x86-64 code");
     bench.folder = std::path::absolute(&bench.folder)?;
     bench.jittui = std::path::absolute(&bench.jittui)?;
+    bench.earlier = bench.earlier.map(std::path::absolute).transpose()?;
     table::titles();
     for (name, case) in CASES {
         if bench.cases.is_empty() || bench.cases.iter().any(|chosen| chosen == name) {

@@ -51,6 +51,15 @@ impl Bench {
         self.run_of(command(&self.jittui, folder, arguments), expected)
     }
 
+    pub fn earlier(
+        &self,
+        folder: &Path,
+        arguments: &str,
+        expected: &'static str,
+    ) -> Option<Run<'_>> {
+        Some(self.run_of(command(self.earlier.as_ref()?, folder, arguments), expected))
+    }
+
     /// `None` if perf is not to be timed.
     pub fn perf(&self, folder: &Path, arguments: &str, expected: &'static str) -> Option<Run<'_>> {
         (!self.alone).then(|| self.run_of(command("perf", folder, arguments), expected))

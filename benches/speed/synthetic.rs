@@ -27,6 +27,9 @@ pub struct Dimensions {
     pub processes: u32,
 }
 
+pub const MANY_SAMPLES: Dimensions =
+    Dimensions { samples: 20_000_000, functions: 50_000, depth: 6, processes: 4 };
+
 pub fn recording(bench: &Bench, dimensions: Dimensions) -> anyhow::Result<PathBuf> {
     let Dimensions { samples, functions, depth, processes } = dimensions;
     bench.input(&format!("synthetic-{samples}-{functions}-{depth}-{processes}"), |folder| {
@@ -53,20 +56,22 @@ pub fn recording(bench: &Bench, dimensions: Dimensions) -> anyhow::Result<PathBu
     })
 }
 
-/// Samples all over one function of 100,000 instructions, a fifth of them branches.
-pub fn long_function(bench: &Bench) -> anyhow::Result<PathBuf> {
+/// Samples all over one function of 100,000 instructions, a fifth of them branches. Each `seed`
+/// gives other jumps and constants.
+pub fn long_function(bench: &Bench, seed: u64) -> anyhow::Result<PathBuf> {
     const BLOCKS: i32 = 20_000;
     const SAMPLES: u64 = 200_000;
     /// `imul`, `rol`, `xor`, `dec`, and a `jnz` that lacks its distance.
     const BLOCK: &[u8] = b"\x48\x6b\xff\x21\x48\xc1\xc7\x05\x48\x31\xcf\xff\xc9\x0f\x85";
     const BLOCK_SIZE: i32 = BLOCK.len() as i32 + 4;
-    bench.input("long-function", |folder| {
-        let mut random = fastrand::Rng::with_seed(1);
+    bench.input(&format!("long-function-{seed}"), |folder| {
+        let mut random = fastrand::Rng::with_seed(seed);
         let mut code = Vec::new();
         for next in 1..=BLOCKS {
             let reach = if random.u8(..100) == 0 { BLOCKS } else { 12 };
             let target = (next + random.i32(-reach / 4..=reach)).clamp(0, BLOCKS);
             code.extend(BLOCK.iter().chain(&((target - next) * BLOCK_SIZE).to_le_bytes()));
+            code[(next - 1) as usize * BLOCK_SIZE as usize + 3] = random.u8(2..100);
         }
         code.push(0xc3);
         let (mut perf, mut dump) = jit(code.len() as u64);
@@ -76,6 +81,17 @@ pub fn long_function(bench: &Bench) -> anyhow::Result<PathBuf> {
             perf.hit(3 + index * SAMPLE_INTERVAL, FIRST_PID, CODE + offset as u64);
         }
         write(folder, &perf, &dump)
+    })
+}
+
+/// A function of the largest size that is decoded, with an instruction in each byte.
+pub fn largest_function(bench: &Bench) -> anyhow::Result<PathBuf> {
+    bench.input("largest-function", |folder| {
+        const PUSH: u8 = 0x50;
+        let code = vec![PUSH; 4 << 20];
+        let (mut perf, mut dump) = jit(code.len() as u64);
+        dump.load(1, CODE, LONG_FUNCTION, &code);
+        write(folder, perf.hit(3, FIRST_PID, CODE), &dump)
     })
 }
 

@@ -46,9 +46,18 @@ pub fn against_perf(work: &str, own: Amount, perf: Option<Amount>, target: Optio
 
 /// `big` should be at most `most` times `small`.
 pub fn growth(work: &str, small: Amount, big: Amount, most: f64) {
-    let ratio = big.over(small);
+    against(work, big, ("a tenth", small), most);
+}
+
+/// `own` should be at most `most` times the `other`, which has a name.
+pub fn against(work: &str, own: Amount, (name, other): (&str, Amount), most: f64) {
+    let ratio = own.over(other);
     let target = verdict(format!("≤ {most}×"), ratio <= most);
-    println!("| {work} | {big} | a tenth: {small} | {ratio:.1}× | {target} |");
+    println!("| {work} | {own} | {name}: {other} | {ratio:.1}× | {target} |");
+}
+
+pub fn at_most(work: &str, own: Amount, limit: Amount) {
+    println!("| {work} | {own} | | | {} |", verdict(format!("≤ {limit}"), own.over(limit) <= 1.0));
 }
 
 pub fn within(work: &str, time: Duration, limit: Duration) {

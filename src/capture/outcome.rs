@@ -16,4 +16,3 @@ pub struct Outcome {
     pub last_words: Vec<String>,
     pub diagnostics: Vec<Diagnostic>,
 }
-

@@ -22,6 +22,7 @@ use super::perf_process::{self, HeldSignals, PerfProcess};
 use super::tap::{Prompter, Tap};
 use super::watch::Watcher;
 use super::{MAP_FOLDER, runtime};
+use crate::model::Diagnostic;
 
 /// A run of `perf record` that is ready to start.
 pub struct Capture {

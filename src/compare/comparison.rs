@@ -207,7 +207,7 @@ impl Comparison {
 
     /// Gets [`Self::code`] ready for many rows.
     pub fn compare_code(&self, rows: &[Row]) {
-        parallel::halves(rows.len(), |half| rows[half].iter().for_each(|row| _ = self.code(row)));
+        parallel::map(rows, |row| _ = self.code(row));
     }
 
     /// The larger of the row's two percentages of the whole.

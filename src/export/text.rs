@@ -13,6 +13,8 @@ use crate::query::{View, Weight};
 use crate::words::printable;
 use crate::work::parallel;
 
+const ROWS_A_TURN: usize = 512;
+
 pub struct Printer<'a> {
     pub out: &'a mut dyn Write,
     pub ascii: bool,
@@ -20,12 +22,13 @@ pub struct Printer<'a> {
 
 impl Printer<'_> {
     pub fn line(&mut self, line: &Line) -> io::Result<()> {
-        let text = line.to_string();
         if self.ascii {
-            writeln!(self.out, "{}", text.chars().map(listing::ascii).collect::<String>())
+            let text = String::from_iter(line.as_str().chars().map(listing::ascii));
+            self.out.write_all(text.as_bytes())?;
         } else {
-            writeln!(self.out, "{text}")
+            self.out.write_all(line.as_str().as_bytes())?;
         }
+        self.out.write_all(b"\n")
     }
 
     pub fn lines(&mut self, lines: impl IntoIterator<Item = Line>) -> io::Result<()> {
@@ -68,16 +71,16 @@ impl Printer<'_> {
         }
         let (entries, ascii) = (Vec::from_iter(entries), self.ascii);
         let paths = paths.and_then(|options| CallPaths::new(report, options));
-        let texts = parallel::halves(entries.len(), |range| {
+        let text = |entries: &[&Entry]| {
             let mut out = Vec::new();
             let mut printer = Printer { out: &mut out, ascii };
-            for entry in &entries[range] {
+            for entry in entries {
                 printer.line(&report.line(entry, Branching::Leaf, &[]))?;
                 printer.lines(paths.iter().flat_map(|paths| paths.under(entry)))?;
             }
             io::Result::Ok(out)
-        });
-        texts.into_iter().try_for_each(|text| self.out.write_all(&text?))
+        };
+        parallel::try_in_order(entries.chunks(ROWS_A_TURN), text, |text| self.out.write_all(&text?))
     }
 
     /// A line for each call path that has `limit` percent, as flame graph tools read it: frames from

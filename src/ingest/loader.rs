@@ -9,12 +9,13 @@ use super::Request;
 use super::chains::{Chains, Skips};
 use super::lookup::{Completeness, Recording, diagnose, distinguish};
 use super::owners::{AddressMap, Interval, Mapper, Needs, SampleClock, Threads};
-use super::samples::{Functions, Intake, Reader, Sites, Survey};
+use super::samples::{Functions, Intake, Reader, Sites, Survey, place};
 use crate::files::Finder;
 use crate::isa;
 use crate::model::{Diagnostic, EventId, Header, Machine, Profile, Time};
 use crate::perf::{self, Metadata, Record};
 use crate::store::Table;
+use crate::work::parallel;
 
 /// Each record is [surveyed](Self::survey) first. A sample is [taken](Self::take) later, once the
 /// records that were made before it have been surveyed, since finding its callers may need them.
@@ -29,7 +30,8 @@ pub struct Loader {
     mapper: Mapper,
     /// `None` if more has been read since it was made.
     map: Option<Arc<AddressMap>>,
-    intake: Option<Intake>,
+    /// One for each piece of the input.
+    intakes: Vec<Intake>,
     functions: Functions,
     /// The samples before this time are dropped.
     pub start: Option<Time>,
@@ -53,7 +55,7 @@ impl Loader {
     pub fn new(request: &Request, name: String, metadata: Metadata, finder: Arc<Finder>) -> Self {
         let mut survey = Survey::default();
         survey.switches = request.latency.then(Vec::new);
-        let (damage, map, intake, functions, start, remembered) = Default::default();
+        let (damage, map, intakes, functions, start, remembered) = Default::default();
         let (request, mapper) = (request.clone(), Mapper::new(finder, request.mangled));
         Self {
             request,
@@ -63,7 +65,7 @@ impl Loader {
             survey,
             mapper,
             map,
-            intake,
+            intakes,
             functions,
             start,
             remembered,
@@ -107,29 +109,53 @@ impl Loader {
         self.map.insert(map.into()).clone()
     }
 
-    /// Takes the samples that `feed` gives to the reader.
-    pub fn take<R>(&mut self, feed: impl FnOnce(&mut Reader) -> R) -> R {
+    /// Whether what a sample means depends on other records that only one intake would see.
+    pub fn needs_samples_in_order(&self) -> bool {
+        !self.survey.deferred_chains.is_empty()
+            || self.metadata.events.all.values().any(|event| event.attr.reads_counters())
+    }
+
+    /// Gets at least `count` intakes ready for samples.
+    fn prepare(&mut self, count: usize) -> Arc<AddressMap> {
         let (map, request, metadata) = (self.map(), &self.request, &self.metadata);
-        let intake = self.intake.get_or_insert_with(|| {
-            let has_stacks =
-                request.stacks || request.branches && metadata.events.have_branch_records();
+        let has_stacks =
+            request.stacks || request.branches && metadata.events.have_branch_records();
+        self.intakes.resize_with(count.max(self.intakes.len()), || {
             let chains = has_stacks.then(|| {
                 let machine = map.binaries.machine.or_else(|| map.machine_of_first_file());
                 Chains::of(machine, metadata.features.branch_stack_depth())
             });
             Intake::new(chains, request.max_stack.map_or(usize::MAX, |most| most.saturating_sub(1)))
         });
-        let deferred = self.survey.deferred_chains.drain(..);
-        if let Some(chains) = &mut intake.chains {
-            deferred.for_each(|(cookie, words)| chains.defer(cookie, words));
+        let mut deferred = self.survey.deferred_chains.drain(..);
+        for chains in self.intakes.iter_mut().filter_map(|intake| intake.chains.as_mut()) {
+            deferred.by_ref().for_each(|(cookie, words)| chains.defer(cookie, words));
             chains.forget_sites();
         }
-        intake.take(&metadata.events, &map, feed)
+        map
+    }
+
+    /// Takes the samples that `feed` gives to the reader.
+    pub fn take<R>(&mut self, feed: impl FnOnce(&mut Reader) -> R) -> R {
+        let map = self.prepare(1);
+        self.intakes[0].take(&self.metadata.events, &map, parallel::cores() > 1, feed)
+    }
+
+    /// As [`Self::take`], for pieces that follow each other in the input.
+    pub fn take_each<P: Send, R: Send>(
+        &mut self,
+        pieces: &mut [P],
+        feed: impl Fn(&mut P, &mut Reader) -> R + Sync,
+    ) -> Vec<R> {
+        let (map, spare_core) = (self.prepare(pieces.len()), parallel::cores() >= 2 * pieces.len());
+        parallel::each(self.intakes.iter_mut().zip(pieces), |(intake, piece)| {
+            intake.take(&self.metadata.events, &map, spare_core, |reader| feed(piece, reader))
+        })
     }
 
     /// Says that no sample to come has one of these `cookies`.
     pub fn forget_deferred(&mut self, cookies: &[u64]) {
-        if let Some(chains) = self.intake.as_mut().and_then(|intake| intake.chains.as_mut()) {
+        for chains in self.intakes.iter_mut().filter_map(|intake| intake.chains.as_mut()) {
             cookies.iter().for_each(|&cookie| chains.forget_deferred(cookie));
         }
     }
@@ -143,7 +169,7 @@ impl Loader {
     ) -> anyhow::Result<Recording> {
         let deferred = self.survey.deferred_chains.clone();
         let preview = self.take(feed).and_then(|()| self.snapshot(completeness));
-        (self.intake, self.survey.deferred_chains) = (None, deferred);
+        (self.intakes, self.survey.deferred_chains) = (Vec::new(), deferred);
         preview
     }
 
@@ -155,11 +181,11 @@ impl Loader {
             "{} ends before it names any event; record again",
             self.name
         );
-        self.take(|_| ());
-        let (map, clock) = (self.map(), self.clock());
-        let intake = self.intake.as_mut().expect("taking samples makes an intake");
-        self.start.inspect(|&start| intake.retain_from(start));
-        let unplaced = if is_last { intake.drain() } else { intake.to_unplaced() };
+        let (map, clock) = (self.prepare(0), self.clock());
+        let unplaced = parallel::each(&mut self.intakes, |intake| {
+            self.start.inspect(|&start| intake.retain_from(start));
+            if is_last { intake.drain() } else { intake.to_unplaced() }
+        });
 
         self.functions.begin(self.start.is_some());
         let mut sites = Sites::new(&map, std::mem::take(&mut self.functions));
@@ -171,7 +197,7 @@ impl Loader {
                 .machine
                 .filter(|_| !self.request.addresses && self.request.max_stack.is_none()),
         );
-        let (samples, stacks) = unplaced.place(events, &mut sites, &mut threads, &mut skips);
+        let (samples, stacks) = place(unplaced, events, &mut sites, &mut threads, &mut skips);
         let (threads, addresses) = (threads.table, sites.addresses.take().unwrap_or_default());
         let Sites { functions, table: sites, .. } = sites;
         let (names, origins) = if is_last {
@@ -188,7 +214,8 @@ impl Loader {
             .extend(losses.diagnostics(samples.values().map(|samples| samples.len() as u64).sum()));
         diagnostics.extend(events.caveats(&sampled));
         // Cuts are counted since the beginning, which is no number for a window.
-        let cuts = intake.chains.iter().flat_map(|chains| chains.diagnostics(&map));
+        let chains = self.intakes.iter().filter_map(|intake| intake.chains.as_ref());
+        let cuts = Chains::diagnostics(chains, &map).into_iter();
         diagnostics
             .extend(cuts.map(|cut| if self.start.is_some() { cut.affecting(0) } else { cut }));
         diagnostics.extend(skips.diagnostics(&map));
@@ -205,7 +232,7 @@ impl Loader {
         let mut profile = Profile {
             header: header(&self.metadata),
             events: shown,
-            sites: Vec::from(sites.into_rows()).into_iter().map(|(site, ())| site).collect(),
+            sites: sites.rows,
             addresses: addresses.values().map(|seen| seen.0).collect(),
             stacks,
             threads,
@@ -222,7 +249,7 @@ impl Loader {
         diagnose(&mut profile, &origins, &map, &clock);
         // Until its first sample, a pipe may not have said which machine it is from.
         if self.survey.span == Interval::NEVER && self.survey.sampled.is_empty() {
-            self.intake = None;
+            self.intakes.clear();
         }
         let mut recording = Recording::new(profile, map, origins);
         recording.viewpoints = addresses.values().map(|seen| seen.1).collect();

@@ -81,7 +81,7 @@ fn load_input(
             let PerfFile { metadata, records, damage } = *file;
             let mut loader = Loader::new(request, name, metadata, finder());
             loader.damage = damage;
-            file::load(loader, &records, progress, watcher)
+            file::load(loader, (&records, file::Cutting::of(&records)), progress, watcher)
         }
         Input::Stream(pipe, header, endian) => {
             let loader = Loader::new(request, pipe.name.clone(), Metadata::new(endian), finder());

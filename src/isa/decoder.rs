@@ -8,6 +8,12 @@ pub trait Decoder {
     /// The instruction at `offset`, which lies in `code`; none if the bytes cannot be one.
     fn decode(&mut self, code: &MachineCode, offset: Offset, mode: Mode) -> Option<Decoded>;
 
+    /// The bytes of the instruction at `offset`, if they decode alike anywhere in the function. It
+    /// is for a decoder that can tell so at a fraction of the cost of [`Self::decode`].
+    fn encoding(&self, _code: &MachineCode, _offset: Offset) -> Option<Encoding> {
+        None
+    }
+
     /// The row for `bytes`, if they are only prefixes, which a jump may skip.
     fn prefixes(&self, _bytes: &[u8]) -> Option<Decoded> {
         None
@@ -17,6 +23,16 @@ pub trait Decoder {
     fn alignment(&self, mode: Mode) -> u32;
 
     fn convention(&self) -> Convention;
+}
+
+/// Up to 15 bytes, and their number.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Encoding(u128);
+
+impl Encoding {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(bytes.iter().fold(1, |bits, &byte| bits << 8 | u128::from(byte)))
+    }
 }
 
 /// How functions use the registers.

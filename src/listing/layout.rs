@@ -89,11 +89,10 @@ impl Layout {
                 });
                 layout.wire(annotation, options, open)
             };
-            let [mut wires, more] = parallel::halves(jumps.len(), |half| {
-                Vec::from_iter(jumps[half].iter().filter_map(wire))
+            let wires = parallel::shares(jumps.len(), |share| {
+                Vec::from_iter(jumps[share].iter().filter_map(wire))
             });
-            wires.extend(more);
-            layout.gutter = Gutter::new(wires, lanes);
+            layout.gutter = Gutter::new(wires.into_iter().flatten().collect(), lanes);
             layout.gutter.is_crowded |= folds.folded().next().is_some() || !returns.is_empty();
         }
         layout

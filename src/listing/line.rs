@@ -1,9 +1,9 @@
 //! A row of output as pieces of text that say what they are.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
+use smallvec::SmallVec;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::short_name::elisions;
@@ -64,7 +64,9 @@ impl Heat {
 /// Whatever goes into a line is made printable, and widths are counted in cells.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Line {
-    spans: Vec<(Role, String)>,
+    text: String,
+    /// Each with its end in `text`.
+    spans: SmallVec<[(Role, u32); 16]>,
     width: usize,
     /// The bytes of the text that are a function's name, which [`Self::cut`] shortens first.
     name: Option<Range<usize>>,
@@ -79,11 +81,23 @@ impl Line {
 
     pub fn push(&mut self, role: Role, text: impl AsRef<str>) -> &mut Self {
         let text = printable(text.as_ref());
-        self.width += if text.is_ascii() { text.len() } else { text.width() };
+        self.push_printable(role, &text, width(&text))
+    }
+
+    fn push_printable(&mut self, role: Role, text: &str, cells: usize) -> &mut Self {
+        /// Few rows then have to grow.
+        const USUAL_SIZE: usize = 96;
+        if text.is_empty() {
+            return self;
+        } else if self.text.is_empty() {
+            self.text.reserve(USUAL_SIZE);
+        }
+        self.text.push_str(text);
+        self.width += cells;
+        let end = self.text.len() as u32;
         match self.spans.last_mut() {
-            Some((last, open)) if *last == role => open.push_str(&text),
-            _ if text.is_empty() => {}
-            _ => self.spans.push((role, text.into_owned())),
+            Some(last) if last.0 == role => last.1 = end,
+            _ => self.spans.push((role, end)),
         }
         self
     }
@@ -101,14 +115,12 @@ impl Line {
     /// Adds `fields` with the user's own `separator` between them, which may be a tab.
     pub fn push_separated(&mut self, fields: &[String], separator: &str) -> &mut Self {
         let text = Vec::from_iter(fields.iter().map(|field| printable(field))).join(separator);
-        self.width += text.width();
-        self.spans.push((Role::Plain, text));
-        self
+        self.push_printable(Role::Plain, &text, text.width())
     }
 
     /// In bytes.
     fn len(&self) -> usize {
-        self.spans.iter().map(|(_, text)| text.len()).sum()
+        self.text.len()
     }
 
     /// Of two names, the longer is the one to be shortened.
@@ -118,16 +130,19 @@ impl Line {
             self.name = Some(self.len() + name.start..self.len() + name.end);
         }
         self.width += other.width;
-        self.spans.extend(other.spans);
+        let before = self.len() as u32;
+        self.spans.extend(other.spans.iter().map(|&(role, end)| (role, before + end)));
+        self.text.push_str(&other.text);
         self
     }
 
     pub fn space(&mut self, cells: usize) -> &mut Self {
         const SPACES: &str = "                                ";
-        self.push(
-            Role::Plain,
-            SPACES.get(..cells).map_or_else(|| " ".repeat(cells).into(), Cow::from),
-        )
+        for start in (0..cells).step_by(SPACES.len()) {
+            let some = SPACES.len().min(cells - start);
+            self.push_printable(Role::Plain, &SPACES[..some], some);
+        }
+        self
     }
 
     pub fn pad_to(&mut self, column: usize) -> &mut Self {
@@ -136,7 +151,7 @@ impl Line {
 
     /// Adds `text` flush right in `cells` cells.
     pub fn right(&mut self, role: Role, text: impl AsRef<str>, cells: usize) -> &mut Self {
-        self.space(cells.saturating_sub(text.as_ref().width())).push(role, text)
+        self.space(cells.saturating_sub(width(text.as_ref()))).push(role, text)
     }
 
     /// Adds `text` in exactly `cells` cells, cut or padded.
@@ -154,16 +169,16 @@ impl Line {
             return self.shortened(name, cells).cut(cells);
         }
         let mut cut = Self::default();
-        for (role, text) in &self.spans {
+        for (role, text) in self.spans() {
             let mut used = cut.width;
             let overflows = |c: char| {
                 used += c.width().unwrap_or(0);
                 used >= cells
             };
             let end = text.find(overflows);
-            cut.push(*role, &text[..end.unwrap_or(text.len())]);
+            cut.push(role, &text[..end.unwrap_or(text.len())]);
             if end.is_some() {
-                cut.push(*role, if cells > 0 { "…" } else { "" });
+                cut.push(role, if cells > 0 { "…" } else { "" });
                 break;
             }
         }
@@ -172,7 +187,7 @@ impl Line {
 
     /// With as much less of the name as the line is wider than `cells`.
     fn shortened(self, name: Range<usize>, cells: usize) -> Self {
-        let text: String = self.spans().map(|(_, text)| text).collect();
+        let text = &self.text;
         let (before, after) = (text[..name.start].width(), text[name.end..].width());
         // What follows the name gives way too, once it would take more than half the room.
         let room = cells.saturating_sub(before);
@@ -195,7 +210,7 @@ impl Line {
     /// Gives `role` to the characters whose position `chosen` accepts.
     pub fn mark(self, role: Role, chosen: impl Fn(usize) -> bool) -> Self {
         let mut marked = Self { name: self.name.clone(), ..Self::default() };
-        let characters = self.spans.iter().flat_map(|(own, text)| text.chars().map(|c| (*own, c)));
+        let characters = self.spans().flat_map(|(own, text)| text.chars().map(move |c| (own, c)));
         for (position, (own, c)) in characters.enumerate() {
             marked.push(if chosen(position) { role } else { own }, c.encode_utf8(&mut [0; 4]));
         }
@@ -206,7 +221,7 @@ impl Line {
     pub fn wrap(self, cells: usize, indent: usize) -> Vec<Self> {
         let (mut lines, mut open) = (Vec::new(), Self::default());
         let room = cells.saturating_sub(indent).max(1);
-        for (role, text) in &self.spans {
+        for (role, text) in self.spans() {
             for word in text.split_inclusive(' ') {
                 let characters: Vec<char> = word.chars().collect();
                 for piece in characters.chunks(room).map(String::from_iter) {
@@ -214,7 +229,7 @@ impl Line {
                         lines.push(std::mem::take(&mut open).trimmed());
                         open.space(indent);
                     }
-                    open.push(*role, piece);
+                    open.push(role, piece);
                 }
             }
         }
@@ -224,10 +239,11 @@ impl Line {
 
     /// Without the spaces at its end.
     pub fn trimmed(mut self) -> Self {
-        if let Some((_, last)) = self.spans.last_mut() {
-            self.width -= last.len() - last.trim_end_matches(' ').len();
-            last.truncate(last.trim_end_matches(' ').len());
-        }
+        let spaces =
+            self.spans().last().map_or(0, |(_, it)| it.len() - it.trim_end_matches(' ').len());
+        self.text.truncate(self.len() - spaces);
+        self.width -= spaces;
+        self.spans.last_mut().into_iter().for_each(|(_, end)| *end -= spaces as u32);
         self
     }
 
@@ -236,17 +252,25 @@ impl Line {
     }
 
     pub fn spans(&self) -> impl Iterator<Item = (Role, &str)> {
-        self.spans.iter().map(|(role, text)| (*role, text.as_str()))
+        self.spans.iter().scan(0, |start, &(role, end)| {
+            Some((role, &self.text[std::mem::replace(start, end as usize)..end as usize]))
+        })
+    }
+
+    /// The bare text, without trailing spaces.
+    pub fn as_str(&self) -> &str {
+        self.text.trim_end()
     }
 }
 
-/// The bare text, without trailing spaces.
 impl fmt::Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut text = String::with_capacity(self.len());
-        text.extend(self.spans().map(|(_, text)| text));
-        f.write_str(text.trim_end())
+        f.write_str(self.as_str())
     }
+}
+
+fn width(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.width() }
 }
 
 /// What stands for one of our glyphs on a terminal that has only ASCII.

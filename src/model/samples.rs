@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Access, SiteId, StackId, ThreadId, Time};
-use crate::store::{Row, Rows};
+use crate::store::{Row, Sealed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample {
@@ -112,16 +112,16 @@ impl<End> Default for Branches<End> {
 /// In the order of the file, which is not that of time.
 #[derive(Debug, Default)]
 pub struct Samples {
-    rows: Rows<Sample, 6>,
+    rows: Sealed<Sample, 6>,
     branches: Branches,
     /// One for each sample, or none.
-    accesses: Rows<Access, 4>,
+    accesses: Sealed<Access, 4>,
     span: Option<(Time, Time)>,
     totals: usize,
 }
 
 impl Samples {
-    pub fn new(rows: Rows<Sample, 6>, branches: Branches, accesses: Rows<Access, 4>) -> Self {
+    pub fn new(rows: Sealed<Sample, 6>, branches: Branches, accesses: Sealed<Access, 4>) -> Self {
         let (mut first, mut last, mut totals) = (Time(u64::MAX), Time(0), 0);
         rows.for_each_among(0..rows.len(), |_, Sample { time, .. }| match time.is_moment() {
             true => (first, last) = (first.min(time), last.max(time)),

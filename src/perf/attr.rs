@@ -207,6 +207,12 @@ impl Attr {
             .intersects(Field::ADDR | Field::WEIGHT | Field::WEIGHT_STRUCT | Field::DATA_SRC)
     }
 
+    /// Whether its samples bring the running totals of counters, and say which those are.
+    #[inline]
+    pub fn reads_counters(&self) -> bool {
+        self.has(SampleFormat::READ) && self.read_format & constants::PERF_FORMAT_ID != 0
+    }
+
     /// Whether new samples took the place of old ones (`--overwrite`). The newest then comes first.
     pub fn is_overwritten(&self) -> bool {
         self.flags.contains(AttrFlags::WRITE_BACKWARD)

@@ -218,6 +218,16 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// Whether `bytes` look like records, of which only the last may be cut off.
+    pub(super) fn seem_to_fill(bytes: &'a [u8], endian: Endian) -> bool {
+        const KINDS: std::ops::Range<u32> = 1..128;
+        let is_usual =
+            |record: &Self| KINDS.contains(&record.kind) && record.size().is_multiple_of(8);
+        let usual: usize =
+            Self::all_of(bytes, endian).take_while(is_usual).map(|it| it.size()).sum();
+        usual > 0 && Self::first_of(&bytes[usual..], endian).is_none()
+    }
+
     /// The whole records that `bytes` start with.
     pub fn all_of(mut bytes: &'a [u8], endian: Endian) -> impl Iterator<Item = Self> {
         std::iter::from_fn(move || {

@@ -94,6 +94,7 @@ impl UserRegisters<'_> {
 }
 
 /// The running totals that leader sampling (`:S`) reads from each counter of a group.
+#[derive(Clone, Copy)]
 pub struct Counters<'a> {
     words: Words<'a>,
     /// Words per counter; each starts with its total.
@@ -103,8 +104,8 @@ pub struct Counters<'a> {
 
 impl Counters<'_> {
     /// Each counter's id and total.
-    pub fn iter(&self) -> impl Iterator<Item = (u64, u64)> {
-        let counter = |at| self.words.get(at + self.id_at).zip(self.words.get(at));
+    pub fn iter(self) -> impl Iterator<Item = (u64, u64)> {
+        let counter = move |at| self.words.get(at + self.id_at).zip(self.words.get(at));
         (0..self.words.len()).step_by(self.stride).filter_map(counter)
     }
 }
@@ -195,7 +196,7 @@ impl<'a> RawSample<'a> {
     /// The counters that were read, if the sample says which they are.
     #[inline]
     pub fn counters(&self) -> Option<Counters<'a>> {
-        if !self.attr.has(Field::READ) || self.attr.read_format & PERF_FORMAT_ID == 0 {
+        if !self.attr.reads_counters() {
             return None;
         }
         self.take_counters(&mut self.tail.clone())

@@ -70,18 +70,31 @@ impl Splitter {
         visit: &mut impl FnMut(&Record),
     ) -> Result<(), Damage> {
         let (endian, unpacker) = (self.window.endian, &mut self.unpacker);
-        self.window.take(len, |record| match record.compressed() {
-            Some(bytes) => Unpacker::of(unpacker, endian)?.feed(bytes, visit),
-            None => {
-                visit(record);
-                Ok(())
-            }
-        })
+        self.window.take(
+            len,
+            #[inline(always)]
+            |record| match record.compressed() {
+                Some(bytes) => Unpacker::of(unpacker, endian)?.feed(bytes, visit),
+                None => {
+                    visit(record);
+                    Ok(())
+                }
+            },
+        )
     }
 
     /// Passes over up to `most` bytes that are no records, and returns how many.
     pub(super) fn skip_payload(&mut self, most: u64) -> u64 {
         self.window.skip_payload(most)
+    }
+
+    /// Where the first record starts that has not been visited, if that is known.
+    pub(super) fn next_record(&self) -> Option<u64> {
+        (self.window.payload == 0).then_some(self.window.position)
+    }
+
+    pub(super) fn has_unpacked(&self) -> bool {
+        self.unpacker.is_some()
     }
 
     /// Says that no more bytes will come.
@@ -170,6 +183,7 @@ impl Unpacker {
         Ok(slot.insert(Self { decoder, window: Window::new(endian, 0), packed: 0 }))
     }
 
+    #[inline(never)]
     fn feed(&mut self, mut input: &[u8], visit: &mut impl FnMut(&Record)) -> Result<(), Damage> {
         self.packed += input.len() as u64;
         loop {

@@ -1,5 +1,7 @@
 //! Walks over the records of a recording in the order of its files, a window at a time.
 
+use std::cmp::Ordering;
+use std::collections::VecDeque;
 use std::fs::File;
 use std::ops::{ControlFlow, Range};
 use std::os::unix::fs::FileExt;
@@ -42,36 +44,92 @@ impl Records {
     }
 
     pub fn begin_walk<'a>(&'a self, progress: &'a Progress) -> Walk<'a> {
-        let (parts, endian) = (self.parts.as_slice(), self.endian);
-        Walk { parts, endian, progress, place: None, read: 0, damage: Vec::new() }
+        self.walk_between(Cut::START..Cut::END, progress)
     }
+
+    /// It finds damage unless the last record ends just at the end of `cuts`.
+    pub fn walk_between<'a>(&'a self, cuts: Range<Cut>, progress: &'a Progress) -> Walk<'a> {
+        let clip = |(index, part): (usize, &'a Part)| {
+            let offset = |cut: Cut| match cut.part.cmp(&index) {
+                Ordering::Less => part.range.start,
+                Ordering::Equal => cut.offset.clamp(part.range.start, part.range.end),
+                Ordering::Greater => part.range.end,
+            };
+            Some((index, offset(cuts.start)..offset(cuts.end))).filter(|(_, it)| !it.is_empty())
+        };
+        let stretches = self.parts.iter().enumerate().filter_map(clip).collect();
+        let (place, damage) = (None, Vec::new());
+        Walk { records: self, stretches, progress, place, read: 0, has_unpacked: false, damage }
+    }
+
+    /// Where a record seems to start, soon after the first `bytes` of all parts. Only a walk up to
+    /// there can tell whether one does.
+    pub fn guess_cut(&self, mut bytes: u64) -> Option<Cut> {
+        /// Twice the largest record.
+        const SEEN: u64 = 128 << 10;
+        let (part, Part { file, range, .. }) =
+            self.parts.iter().enumerate().find(|(_, part)| {
+                bytes
+                    .checked_sub(part.range.end - part.range.start)
+                    .map(|rest| bytes = rest)
+                    .is_none()
+            })?;
+        let start = range.start + bytes / 8 * 8;
+        let mut window = vec![0; SEEN.min(range.end - start) as usize];
+        file.read_exact_at(&mut window, start).ok()?;
+        let starts_records = |&at: &usize| Record::seem_to_fill(&window[at..], self.endian);
+        let distance = (0..window.len() / 2).step_by(8).find(starts_records)?;
+        Some(Cut { part, offset: start + distance as u64 })
+    }
+}
+
+/// A place between two records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cut {
+    part: usize,
+    offset: u64,
+}
+
+impl Cut {
+    pub const START: Self = Self { part: 0, offset: 0 };
+    pub const END: Self = Self { part: usize::MAX, offset: 0 };
 }
 
 /// A walk that can be taken up again after any step.
 pub struct Walk<'a> {
-    /// Those that are not finished.
-    parts: &'a [Part],
-    endian: Endian,
+    records: &'a Records,
+    /// Those that are not finished, each with the index of its part.
+    stretches: VecDeque<(usize, Range<u64>)>,
     progress: &'a Progress,
-    /// How far the first part is read.
+    /// How far the first stretch is read.
     place: Option<(u64, Splitter)>,
     /// The bytes of all steps so far.
     pub read: u64,
+    /// Whether it has met compressed records, which cannot be read without those before.
+    pub has_unpacked: bool,
     /// What kept it from reading more.
     pub damage: Vec<Diagnostic>,
 }
 
 impl Walk<'_> {
     pub fn is_finished(&self) -> bool {
-        self.parts.is_empty()
+        self.stretches.is_empty()
+    }
+
+    /// Where another walk could go on in its place.
+    pub fn cut(&self) -> Option<Cut> {
+        let (part, range) = self.stretches.front().filter(|_| !self.has_unpacked)?;
+        let offset = self.place.as_ref().map_or(Some(range.start), |it| it.1.next_record())?;
+        Some(Cut { part: *part, offset })
     }
 
     /// Visits the records of the next window.
     #[inline]
     pub fn step(&mut self, mut visit: impl FnMut(&Record)) -> anyhow::Result<()> {
-        let Some(Part { file, name, range }) = self.parts.first() else { return Ok(()) };
+        let Some((part, range)) = self.stretches.front() else { return Ok(()) };
+        let Part { file, name, .. } = &self.records.parts[*part];
         let (position, splitter) = (self.place)
-            .get_or_insert_with(|| (range.start, Splitter::new(self.endian, range.start)));
+            .get_or_insert_with(|| (range.start, Splitter::new(self.records.endian, range.start)));
         let start = *position;
         *position += splitter.skip_payload(range.end - start);
         let room = splitter.room();
@@ -81,10 +139,12 @@ impl Walk<'_> {
         *position += len as u64;
         let (read, is_last) = (*position - start, *position == range.end);
         let taken = splitter.take(len, &mut visit);
+        self.has_unpacked |= splitter.has_unpacked();
         if is_last || taken.is_err() {
             let damage = taken.and_then(|()| splitter.end()).err();
             self.damage.extend(damage.map(|damage| damage.of_file(name)));
-            (self.parts, self.place) = (&self.parts[1..], None);
+            self.stretches.pop_front();
+            self.place = None;
         }
         self.read += read;
         Ok(self.progress.advance(read)?)

@@ -43,10 +43,7 @@ impl Labels {
         let owned = || profile.sites.iter().map(|(id, site)| (site.function, id));
         let sites = Lists::<FunctionId, _>::new(profile.functions.len(), owned);
         let functions = Vec::from_iter(profile.functions.ids().filter(|&id| !sites[id].is_empty()));
-        let halves = parallel::halves(functions.len(), |half| {
-            let of = |&id: &FunctionId| of_function(recording, kind, id, &sites[id]);
-            Vec::from_iter(functions[half].iter().flat_map(of))
-        });
+        let found = parallel::map(&functions, |&id| of_function(recording, kind, id, &sites[id]));
         let (mut all, mut ids) = (Table::default(), FxHashMap::default());
         let mut intern = |label: Label| {
             let text = |label: &Label| match *label {
@@ -58,7 +55,7 @@ impl Labels {
             };
             *ids.entry(label).or_insert_with_key(|it| all.push((it.clone(), text(it).into())))
         };
-        let pairs = halves.into_iter().flatten().map(|(site, label)| (site, intern(label)));
+        let pairs = found.into_iter().flatten().map(|(site, label)| (site, intern(label)));
         let pairs = Vec::from_iter(pairs);
         Self { of_site: Lists::new(profile.sites.len(), || pairs.iter().copied()), all }
     }

@@ -58,12 +58,17 @@ fn few(scope: &Scope) -> (WeightTable<SiteId>, Weight) {
 }
 
 fn many(scope: &Scope) -> (WeightTable<SiteId>, Weight) {
-    let [(mut sites, base), (more_sites, more_base)] =
-        parallel::halves(scope.event_len(), |half| {
-            let mut sites = Sums::new(scope.profile.sites.len());
-            let base = scope.weigh(half, |site, period| sites.add(site, period));
-            (sites.finish(), base)
-        });
-    more_sites.iter().for_each(|(site, &more)| sites[site] += more);
-    (WeightTable::Dense(sites), base + more_base)
+    // Each share has a table of all sites, which must not cost more than its samples do.
+    let len = scope.profile.sites.len();
+    let shares = parallel::shares_of_at_least(len, scope.event_len(), |share| {
+        let mut sites = Sums::new(len);
+        let base = scope.weigh(share, |site, period| sites.add(site, period));
+        (sites.finish(), base)
+    });
+    let all = shares.into_iter().reduce(|(mut sites, base), (more_sites, more_base)| {
+        more_sites.iter().for_each(|(site, &more)| sites[site] += more);
+        (sites, base + more_base)
+    });
+    let (sites, base) = all.unwrap_or_default();
+    (WeightTable::Dense(sites), base)
 }

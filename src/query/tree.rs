@@ -286,8 +286,8 @@ impl WeighedTree {
     /// The weight of the samples whose path has a frame that `matches`.
     pub fn weight_under(&self, matches: impl Fn(&Frame) -> bool + Sync) -> Weight {
         let frames = self.tree.frames.values().as_slice();
-        let of_half = |half: Range<usize>| Vec::from_iter(frames[half].iter().map(&matches));
-        let matching = Table::<FrameId, _>::from(parallel::halves(frames.len(), of_half).concat());
+        let of_share = |share: Range<usize>| Vec::from_iter(frames[share].iter().map(&matches));
+        let matching = Table::<FrameId, _>::from(parallel::shares(frames.len(), of_share).concat());
         let mut under = Table::<NodeId, bool>::filled(false, self.own.len());
         let mut weight = Weight::default();
         for (id, node) in self.tree.nodes.iter().skip(1) {

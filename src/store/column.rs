@@ -2,7 +2,7 @@
 
 /// Each value is stored as its distance from the least, in as few bytes as the greatest needs: none
 /// if all are equal.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Column {
     least: u64,
     mask: u64,
@@ -14,19 +14,31 @@ pub struct Column {
 impl Column {
     #[inline]
     pub fn pack(values: impl ExactSizeIterator<Item = u64> + Clone) -> Self {
+        let mut column = Self::default();
+        column.replace(values);
+        column
+    }
+
+    /// Keeps the memory if the new values need as much.
+    #[inline]
+    pub fn replace(&mut self, values: impl ExactSizeIterator<Item = u64> + Clone) {
+        let first = values.clone().next().unwrap_or(0);
+        if values.clone().all(|value| value == first) {
+            *self = Self { least: first, ..Self::default() };
+            return;
+        }
         let bounds = |(least, most): (u64, u64), value| (least.min(value), most.max(value));
         let (least, most) = values.clone().fold((u64::MAX, 0), bounds);
-        let width = 8 - most.saturating_sub(least).leading_zeros() / 8;
-        let (mask, width) = (u64::MAX.unbounded_shr(64 - 8 * width), width as usize);
-        let mut bytes = Vec::new();
-        if width > 0 {
-            bytes = vec![0; values.len() * width + 8];
-            // Each word's upper bytes are zero, and the next value overwrites them.
-            for (index, value) in values.enumerate() {
-                bytes[index * width..][..8].copy_from_slice(&(value - least).to_le_bytes());
-            }
+        let width = 8 - (most - least).leading_zeros() / 8;
+        (self.least, self.mask, self.width) = (least, u64::MAX >> (64 - 8 * width), width as usize);
+        let (width, size) = (self.width, values.len() * self.width + 8);
+        if self.bytes.len() != size {
+            self.bytes = vec![0; size].into();
         }
-        Self { least, mask, width, bytes: bytes.into() }
+        // Each word's upper bytes are zero, and the next value overwrites them.
+        for (index, value) in values.enumerate() {
+            self.bytes[index * width..][..8].copy_from_slice(&(value - least).to_le_bytes());
+        }
     }
 
     /// This cannot panic, so the compiler drops the reading of a column whose value is not used.

@@ -39,11 +39,6 @@ impl<I: Id, K: Copy + Eq + Hash, V: Default> Interner<I, K, V> {
     pub fn into_rows(self) -> Table<I, (K, V)> {
         self.rows
     }
-
-    /// Makes room in the index for `more` keys.
-    pub fn reserve(&mut self, more: usize) {
-        self.index.reserve(more);
-    }
 }
 
 impl<I: Id, K, V> Index<I> for Interner<I, K, V> {

@@ -46,16 +46,13 @@ pub struct RowIndex<I> {
 }
 
 impl<I: Id> RowIndex<I> {
-    /// Makes room for `more` rows.
-    pub fn reserve(&mut self, more: usize) {
-        let wanted = 2 * (self.len + more);
-        if wanted > self.slots.len() {
-            let size = wanted.max(2 * self.slots.len());
-            for slot in std::mem::replace(&mut self.slots, vec![FREE; size]) {
-                if slot != FREE {
-                    let free = self.probe(slot >> 32, |_| false);
-                    self.slots[free] = slot;
-                }
+    #[cold]
+    fn grow(&mut self) {
+        let size = 2 * self.slots.len();
+        for slot in std::mem::replace(&mut self.slots, vec![FREE; size]) {
+            if slot != FREE {
+                let free = self.probe(slot >> 32, |_| false);
+                self.slots[free] = slot;
             }
         }
     }
@@ -80,7 +77,7 @@ impl<I: Id> RowIndex<I> {
     #[inline]
     pub fn find_or(&mut self, hash: KeyHash, matches: impl Fn(I) -> bool, new: I) -> I {
         if 2 * self.len >= self.slots.len() {
-            self.reserve(1);
+            self.grow();
         }
         let hash = hash.get();
         let position = self.probe(hash, matches);

@@ -8,8 +8,8 @@ use super::Column;
 use crate::work::parallel;
 
 const BLOCK: usize = 512;
-/// Enough to be worth a thread, and few enough to stay in the caches.
-const BLOCKS_A_TURN: usize = 32;
+/// Enough to be worth handing over, and few enough to stay in the caches.
+const BLOCKS_A_TURN: usize = 16;
 
 /// A value that is `N` numbers.
 pub trait Row<const N: usize>: Copy {
@@ -22,6 +22,15 @@ pub struct Rows<T, const N: usize> {
     blocks: Vec<[Column; N]>,
     /// The rows that do not fill a block yet.
     loose: Vec<[u64; N]>,
+    row: PhantomData<T>,
+}
+
+/// Rows that take no more, of which several can be joined without a copy.
+#[derive(Debug)]
+pub struct Sealed<T, const N: usize> {
+    blocks: Vec<[Column; N]>,
+    /// The indices of each of the joined parts, and its first block. Its last may be short.
+    parts: Vec<(Range<usize>, usize)>,
     row: PhantomData<T>,
 }
 
@@ -52,69 +61,103 @@ impl<T: Row<N>, const N: usize> Rows<T, N> {
         self.blocks.len() * BLOCK + self.loose.len()
     }
 
+    pub fn seal(mut self) -> Sealed<T, N> {
+        let parts = vec![(0..self.len(), 0)];
+        self.blocks.extend((!self.loose.is_empty()).then(|| pack(&self.loose)));
+        Sealed { blocks: self.blocks, parts, row: PhantomData }
+    }
+
+    /// Changes `M` fields of each row, from `first` on, and takes the other columns over as they are.
+    ///
+    /// `quick` gives the new values on any thread, and has a state of its own for each turn, which
+    /// then goes to `count`. Where it has none, `careful` is asked, with the index and in order.
+    #[inline]
+    pub fn map<U, S: Default + Send, const M: usize>(
+        self,
+        first: usize,
+        quick: impl Fn(&mut S, usize, T) -> Option<[u32; M]> + Sync,
+        mut careful: impl FnMut(usize, T) -> [u32; M],
+        mut count: impl FnMut(S),
+    ) -> Sealed<U, N> {
+        let (len, Sealed { mut blocks, parts, .. }) = (self.len(), self.seal());
+        let write = |block: &mut [Column; N], values: &[[u32; M]]| {
+            for field in 0..M {
+                block[first + field].replace(values.iter().map(|row| row[field].into()));
+            }
+        };
+        parallel::in_order(
+            blocks.chunks_mut(BLOCKS_A_TURN).enumerate(),
+            |(turn, blocks)| {
+                let (mut state, mut open) = (S::default(), Vec::new());
+                for (start, block) in (turn * BLOCKS_A_TURN * BLOCK..).step_by(BLOCK).zip(blocks) {
+                    let mut missing = Vec::new();
+                    let values = Vec::from_iter((0..BLOCK.min(len - start)).map(|index| {
+                        quick(&mut state, start + index, unpack(block, index)).unwrap_or_else(
+                            || {
+                                missing.push(index);
+                                [0; M]
+                            },
+                        )
+                    }));
+                    match missing.is_empty() {
+                        true => write(block, &values),
+                        false => open.push((start, block, values, missing)),
+                    }
+                }
+                (state, open)
+            },
+            |(state, open)| {
+                count(state);
+                for (start, block, mut values, missing) in open {
+                    for index in missing {
+                        values[index] = careful(start + index, unpack(block, index));
+                    }
+                    write(block, &values);
+                }
+            },
+        );
+        Sealed { blocks, parts, row: PhantomData }
+    }
+}
+
+impl<T: Row<N>, const N: usize> Sealed<T, N> {
+    pub fn append(&mut self, other: Self) {
+        let (len, blocks) = (self.len(), self.blocks.len());
+        let behind =
+            |(part, block): (Range<_>, _)| (len + part.start..len + part.end, blocks + block);
+        self.parts.extend(other.parts.into_iter().map(behind));
+        self.blocks.extend(other.blocks);
+    }
+
+    pub fn len(&self) -> usize {
+        self.parts.last().map_or(0, |(part, _)| part.end)
+    }
+
     #[inline]
     pub fn get(&self, index: usize) -> Option<T> {
-        match self.blocks.get(index / BLOCK) {
-            Some(block) => Some(unpack(block, index % BLOCK)),
-            None => self.loose.get(index - self.blocks.len() * BLOCK).copied().map(T::from_fields),
-        }
+        let (part, block) = self.parts.iter().find(|(part, _)| index < part.end)?;
+        let index = index - part.start;
+        Some(unpack(&self.blocks[block + index / BLOCK], index % BLOCK))
     }
 
     /// Calls `visit` with each of these indices and its row. This is inlined, and so unpacks only
     /// the fields that `visit` reads.
     #[inline(always)]
     pub fn for_each_among(&self, indices: Range<usize>, mut visit: impl FnMut(usize, T)) {
-        let (tail, end) = (pack(&self.loose), indices.end.min(self.len()));
-        for (first, block) in (0..).step_by(BLOCK).zip(self.blocks.iter().chain([&tail])) {
-            for index in indices.start.max(first)..end.min(first + BLOCK) {
-                visit(index, unpack(block, index - first));
+        for (part, block) in &self.parts {
+            let end = indices.end.min(part.end);
+            for (first, block) in (part.start..end).step_by(BLOCK).zip(&self.blocks[*block..]) {
+                for index in indices.start.max(first)..end.min(first + BLOCK) {
+                    visit(index, unpack(block, index - first));
+                }
             }
         }
     }
+}
 
-    /// The rows that `convert` makes of these, many at a time and in order. It may change only the
-    /// fields `changed`, since the other columns are taken over as they are. Meanwhile another thread
-    /// packs the rows before, and has `prepare` look at those that come next.
-    #[inline]
-    pub fn map<U: Row<N> + Send, P: Send>(
-        mut self,
-        changed: Range<usize>,
-        prepare: impl Fn(&[T]) -> P + Sync,
-        mut convert: impl FnMut(&[T], P) -> Vec<U>,
-    ) -> Rows<U, N>
-    where
-        T: Send,
-    {
-        let read = |blocks: &[[Column; N]]| {
-            let mut rows = Vec::with_capacity(blocks.len() * BLOCK);
-            for block in blocks {
-                rows.extend((0..BLOCK).map(|index| unpack::<T, N>(block, index)));
-            }
-            (prepare(&rows), rows)
-        };
-        let write = |(blocks, rows): (&mut [[Column; N]], Vec<U>)| {
-            for (block, rows) in blocks.iter_mut().zip(rows.chunks(BLOCK)) {
-                let rows = Vec::from_iter(rows.iter().map(U::fields));
-                for field in changed.clone() {
-                    block[field] = Column::pack(rows.iter().map(|row| row[field]));
-                }
-            }
-        };
-        let mut turns = self.blocks.chunks_mut(BLOCKS_A_TURN).map(|blocks| (read(blocks), blocks));
-        let (mut next, mut done) = (turns.next(), None);
-        while let Some(((prepared, rows), blocks)) = next {
-            let beside = || {
-                done.take().into_iter().for_each(write);
-                turns.next()
-            };
-            let converted;
-            (converted, next) = parallel::join(|| convert(&rows, prepared), beside);
-            done = Some((blocks, converted));
-        }
-        done.into_iter().for_each(write);
-        let loose = Vec::from_iter(self.loose.into_iter().map(T::from_fields));
-        self.loose = convert(&loose, prepare(&loose)).iter().map(U::fields).collect();
-        Rows { blocks: self.blocks, loose: self.loose, row: PhantomData }
+impl<T, const N: usize> Default for Sealed<T, N> {
+    fn default() -> Self {
+        Self { blocks: Vec::new(), parts: Vec::new(), row: PhantomData }
     }
 }
 
@@ -150,7 +193,10 @@ mod tests {
         for bits in [0, 1, 8, 9, 31, 32, 57, 64] {
             let mut field = || u64::MAX - random.u64(..).unbounded_shr(64 - bits);
             let rows: Vec<_> = (0..1300).map(|_| array::from_fn(|_| field())).collect();
-            let (store, mut visited) = (collect(rows.clone()), Vec::new());
+            let (mut store, mut visited) = (Sealed::default(), Vec::new());
+            for part in [0..600, 600..600, 600..1112, 1112..1300] {
+                store.append(collect(rows[part].iter().copied()).seal());
+            }
             assert_eq!(Vec::from_iter((0..).map_while(|index| store.get(index))), rows);
             for indices in [0..700, 700..1100, 1100..2000] {
                 store.for_each_among(indices, |index, row| visited.push((index, row)));
@@ -168,14 +214,19 @@ mod tests {
     #[test]
     fn mapping_leaves_the_other_fields() {
         let len = (3 * BLOCKS_A_TURN * BLOCK + 700) as u64;
-        let scale = |rows: &[[u64; 3]]| Vec::from_iter(rows.iter().map(|row| 1000 * row[1]));
-        let store = collect((0..len).map(|n| [n, n, n * n])).map(1..2, scale, |rows, scaled| {
-            rows.iter().zip(scaled).map(|(&[a, _, c], b)| [a, b, c]).collect()
-        });
-        assert!((0..).map_while(|index| store.get(index)).eq((0..len).map(|n| [
-            n,
-            1000 * n,
-            n * n
-        ])));
+        let (mut asked, mut counted) = (Vec::new(), 0);
+        let quick = |count: &mut u64, index: usize, [_, b, _]: [u64; 3]| {
+            *count += 1;
+            (index % 3000 != 7).then_some([10 * b as u32])
+        };
+        let careful = |index, [_, b, _]: [u64; 3]| {
+            asked.push(index as u64);
+            [10 * b as u32]
+        };
+        let store: Sealed<[u64; 3], 3> =
+            collect((0..len).map(|n| [n, n, n * n])).map(1, quick, careful, |n| counted += n);
+        let expected = (0..len).map(|n| [n, 10 * n, n * n]);
+        assert!((0..).map_while(|index| store.get(index)).eq(expected));
+        assert!(counted == len && asked.into_iter().eq((7..len).step_by(3000)));
     }
 }

@@ -1,5 +1,6 @@
 //! Slow work: sharing it between threads, and telling how far it has come.
 
+mod ordered;
 pub mod parallel;
 mod progress;
 

@@ -1,15 +1,28 @@
-//! Ways to keep a second core busy. Each gives the result that one thread would have given.
+//! Ways to keep the other cores busy. Each gives the result that one thread would have given.
 //!
 //! The threads are scoped and belong to no pool, so work may wait for a lazy value that other work
 //! is computing.
 
+use std::cmp::Ordering;
+use std::ops::Range;
+use std::sync::LazyLock;
 use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 use std::thread::{self, ScopedJoinHandle};
 
-/// With fewer items, a thread costs more than it saves.
-const LEAST_SHARED: usize = 4096;
+pub use super::ordered::{in_order, map, try_in_order};
+
+/// With fewer items of its own, a thread costs more than it saves.
+const LEAST_SHARE: usize = 2048;
 /// How many batches a stage of a pipeline may be ahead of the next.
 const LEAD: usize = 4;
+
+/// How many threads to share work among. Beyond the limit, starting them is what takes the time.
+pub fn cores() -> usize {
+    const MOST: usize = 16;
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(MOST));
+    *CORES
+}
 
 pub fn join<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
     thread::scope(|scope| {
@@ -18,19 +31,45 @@ pub fn join<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + 
     })
 }
 
-/// What `work` makes of each half of the indices below `len`.
-pub fn halves<R: Send>(len: usize, work: impl Fn(std::ops::Range<usize>) -> R + Sync) -> [R; 2] {
-    let (first, second) = (|| work(0..len / 2), || work(len / 2..len));
-    if len < LEAST_SHARED { [first(), second()] } else { join(first, second).into() }
+/// What `work` makes of each of a few items, which have a thread each.
+pub fn each<T: Send, R: Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    let (mut items, work) = (items.into_iter(), &work);
+    let own = items.next();
+    thread::scope(|scope| {
+        let others = Vec::from_iter(items.map(|item| scope.spawn(move || work(item))));
+        own.into_iter().map(work).chain(others.into_iter().map(result_of)).collect()
+    })
+}
+
+/// What `work` makes of each core's share of the indices below `len`. There is at least one.
+pub fn shares<R: Send>(len: usize, work: impl Fn(Range<usize>) -> R + Sync) -> Vec<R> {
+    shares_of_at_least(LEAST_SHARE, len, work)
+}
+
+pub fn shares_of_at_least<R: Send>(
+    least: usize,
+    len: usize,
+    work: impl Fn(Range<usize>) -> R + Sync,
+) -> Vec<R> {
+    let count = (len / least.max(LEAST_SHARE)).clamp(1, cores());
+    each(0..count, |share| work(len * share / count..len * (share + 1) / count))
 }
 
 /// An unstable sort.
-pub fn sort_by<T: Send>(items: &mut [T], order: impl Fn(&T, &T) -> std::cmp::Ordering + Sync) {
-    if items.len() < LEAST_SHARED {
+pub fn sort_by<T: Send>(items: &mut [T], order: impl Fn(&T, &T) -> Ordering + Sync) {
+    sort_on(cores(), items, &order);
+}
+
+fn sort_on<T: Send>(threads: usize, items: &mut [T], order: &(impl Fn(&T, &T) -> Ordering + Sync)) {
+    if threads < 2 || items.len() < 2 * LEAST_SHARE {
         return items.sort_unstable_by(order);
     }
-    let (low, _, high) = items.select_nth_unstable_by(items.len() / 2, &order);
-    join(|| low.sort_unstable_by(&order), || high.sort_unstable_by(&order));
+    let some = threads / 2;
+    let (low, _, high) = items.select_nth_unstable_by(items.len() * some / threads, order);
+    join(|| sort_on(some, low, order), || sort_on(threads - some, high, order));
 }
 
 /// Hands a full batch on, and leaves a used one in its place.
@@ -80,11 +119,13 @@ mod tests {
     #[test]
     fn sorts_as_one_thread_does() {
         let mut random = fastrand::Rng::with_seed(1);
-        let mut items: Vec<_> = (0..3 * LEAST_SHARED).map(|_| random.u16(..999)).collect();
-        let mut sorted = items.clone();
-        sorted.sort_unstable();
-        sort_by(&mut items, u16::cmp);
-        assert_eq!(items, sorted);
+        for threads in 1..6 {
+            let mut items: Vec<_> = (0..9 * LEAST_SHARE).map(|_| random.u16(..999)).collect();
+            let mut sorted = items.clone();
+            sorted.sort_unstable();
+            sort_on(threads, &mut items, &u16::cmp);
+            assert_eq!(items, sorted);
+        }
     }
 
     #[test]

@@ -94,7 +94,7 @@ impl LoopSearch {
         batch.reverse();
         self.step = (2 * self.step).min(LONGEST_STEP);
         let others: Vec<_> = self.other_events.iter().map(|&id| self.view.of_event(id)).collect();
-        let results = on_two_threads(&batch, |&function| self.loops_of(function, &others));
+        let results = parallel::map(&batch, |&function| self.loops_of(function, &others));
         for (function, result) in batch.into_iter().zip(results) {
             match result {
                 Ok(loops) => self.found.extend(loops),
@@ -173,22 +173,11 @@ impl Iterator for LoopSearch {
         if let Some(modeller) = modeller {
             let (syntax, cpuid) = (self.options.syntax, self.options.cpuid.clone());
             let bare = AnalysisOptions { syntax, cpuid, ..AnalysisOptions::default() };
-            let models = on_two_threads(&batch, |row| {
+            let models = parallel::map(&batch, |row| {
                 modeller.model(&Annotation::of_function(&self.view, row.function, &bare), row.id)
             });
             batch.iter_mut().zip(models).for_each(|(row, model)| row.model = Some(model));
         }
         Some(batch).filter(|batch| !batch.is_empty())
     }
-}
-
-/// The threads take turns, because neighbours cost about the same.
-pub(super) fn on_two_threads<T: Sync, R: Send>(
-    items: &[T],
-    work: impl Fn(&T) -> R + Sync,
-) -> Vec<R> {
-    let every_other = |first| items.iter().skip(first).step_by(2).map(&work).collect::<Vec<_>>();
-    let (even, odd) = parallel::join(|| every_other(0), || every_other(1));
-    let mut odd = odd.into_iter();
-    even.into_iter().flat_map(|result| [Some(result), odd.next()]).flatten().collect()
 }

@@ -10,11 +10,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use super::hot_loops::on_two_threads;
 use super::{Annotation, LoopId};
 use crate::isa::{self, Flow, Instruction, Operation};
 use crate::model::{Diagnostic, Offset};
 use crate::query::Weight;
+use crate::work::parallel;
 use llvm::{Failure, Llvm, Question};
 use simulation::Simulation;
 
@@ -121,7 +121,7 @@ impl Modeller {
     pub(super) fn models(&self, annotation: &Annotation) -> FxHashMap<LoopId, Modelled> {
         let mut loops = annotation.weights.loops_by_heat(&annotation.code);
         loops.truncate(LOOPS_MODELLED);
-        on_two_threads(&loops, |&id| (id, self.model(annotation, id))).into_iter().collect()
+        parallel::map(&loops, |&id| (id, self.model(annotation, id))).into_iter().collect()
     }
 
     pub(super) fn model(&self, annotation: &Annotation, id: LoopId) -> Modelled {

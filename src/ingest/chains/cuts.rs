@@ -137,6 +137,10 @@ impl Cuts {
         self.counts[position].1 += samples;
     }
 
+    pub fn add(&mut self, other: &Self) {
+        other.counts.iter().for_each(|&(cut, samples)| self.count(cut, samples));
+    }
+
     pub fn diagnostics(&self, map: &AddressMap, abi: Option<&Abi>) -> Vec<Diagnostic> {
         self.counts.iter().map(|&(cut, samples)| cut.explain(map, abi).affecting(samples)).collect()
     }

@@ -1,6 +1,7 @@
 //! The callers of a sample, from whichever of its parts has them: the chain that the kernel walked,
 //! the processor's stack of open calls, or a dump of the user stack.
 
+mod callers;
 mod cuts;
 mod link_register;
 mod reading;
@@ -18,7 +19,7 @@ use crate::model::{Address, Diagnostic, Endian, Machine};
 use crate::perf::{ChainMarker, CpuMode, RawSample, Trace, UserRegisters};
 use cuts::{Cut, Cuts};
 use link_register::{BackChains, names_a_caller};
-pub use skips::Skips;
+pub use skips::{Losses, Skips};
 use unwind::{State, Unwinder};
 
 pub struct Chains {
@@ -301,8 +302,16 @@ impl Chains {
         self.abi.is_some_and(|abi| abi.kernel_walk == KernelWalk::BackChain)
     }
 
-    /// Why stacks have ended early so far.
-    pub fn diagnostics(&self, map: &AddressMap) -> Vec<Diagnostic> {
-        self.cuts.diagnostics(map, self.abi)
+    /// Why the stacks that `all` have seen have ended early.
+    pub fn diagnostics<'a>(
+        all: impl Iterator<Item = &'a Self>,
+        map: &AddressMap,
+    ) -> Vec<Diagnostic> {
+        let (mut cuts, mut abi) = (Cuts::default(), None);
+        for chains in all {
+            cuts.add(&chains.cuts);
+            abi = chains.abi;
+        }
+        cuts.diagnostics(map, abi)
     }
 }

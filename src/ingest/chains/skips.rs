@@ -4,37 +4,19 @@
 //! that caller. If the register holds something else, the walk ends or goes astray. The code shows
 //! which functions those are, so the stacks can say so.
 
+use std::ops::AddAssign;
+use std::sync::Arc;
+
+use super::callers::{self, Caller, Runs};
 use super::cuts::{Cut, Cuts};
 use super::reading::{Spot, is_no_code};
 use super::tables::Tables;
 use crate::ingest::owners::{AddressMap, CodeRef, Gap, Location};
 use crate::ingest::samples::Sites;
-use crate::isa::frames::{Abi, FrameState, KernelWalk, PlainFrame, Rule, Rules};
-use crate::model::{Diagnostic, Machine, Offset, Sample, SiteId, StackId, Stacks, Time};
+use crate::isa::frames::{Abi, KernelWalk};
+use crate::model::{Diagnostic, Machine, SiteId, StackId, Stacks, Time};
 use crate::perf::Attr;
-use crate::store::{Id, Trie};
-
-/// What the walk makes of a frame's caller.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Caller {
-    /// Or nothing is known against that.
-    Found,
-    Skipped,
-    /// Skipped, and still in the link register.
-    InLink,
-    /// The code does not tell, and nowhere sets up a frame pointer.
-    Unclear,
-}
-
-impl Caller {
-    fn is_lost(self, has_link: bool) -> bool {
-        self != Self::Found && !(self == Self::InLink && has_link)
-    }
-}
-
-/// The callers of one function, from each offset on.
-#[derive(Clone)]
-struct Runs(Box<[(Offset, Caller)]>, &'static Abi);
+use crate::store::{Id, Table, Trie};
 
 /// A stack with its marks, and which it has.
 #[derive(Clone, Copy)]
@@ -44,20 +26,62 @@ struct Marked {
     is_cut: bool,
 }
 
+/// How many samples have a stack that skips a caller, and how many one that is cut.
+#[derive(Clone, Copy, Default)]
+pub struct Losses {
+    skipping: u64,
+    cut: u64,
+}
+
+impl Losses {
+    #[inline]
+    fn count(&mut self, marked: Marked) -> StackId {
+        *self += Self { skipping: marked.skips.into(), cut: marked.is_cut.into() };
+        marked.stack
+    }
+}
+
+impl AddAssign for Losses {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        *self = Self { skipping: self.skipping + other.skipping, cut: self.cut + other.cut };
+    }
+}
+
+/// What was known of all sites and stacks at one time, for any thread to read.
+pub struct Marks {
+    has_link: bool,
+    callers: Table<SiteId, Caller>,
+    /// Empty if no stack has a mark.
+    marked: Table<StackId, Marked>,
+}
+
+impl Marks {
+    /// As [`Skips::mark`], unless that has to make a new stack.
+    #[inline(always)]
+    pub fn of(&self, site: SiteId, stack: StackId, losses: &mut Losses) -> Option<StackId> {
+        if stack != Stacks::EMPTY && self.callers[site].is_lost(self.has_link) {
+            return None;
+        }
+        Some(self.marked.get(stack).map_or(stack, |&marked| losses.count(marked)))
+    }
+}
+
 #[derive(Default)]
 pub struct Skips {
     abi: Option<&'static Abi>,
+    /// For events without the link register and for those with it.
+    marks: [Option<Arc<Marks>>; 2],
     /// By site.
     callers: Vec<Option<Caller>>,
-    /// By stack, for events without the link register and for those with it.
+    /// By stack, for the same two kinds of event.
     marked: [Vec<Option<Marked>>; 2],
     /// The same, for a sampled frame whose caller is lost.
     under_skip: [Vec<Option<Marked>>; 2],
     /// By function.
     functions: Vec<Option<Option<Runs>>>,
     tables: Tables,
-    skipping: u64,
-    cut: u64,
+    pub losses: Losses,
 }
 
 impl Skips {
@@ -67,47 +91,52 @@ impl Skips {
         Self { abi, ..Self::default() }
     }
 
-    /// Gives the stacks of `samples` a frame wherever some callers are known to be missing.
-    pub fn mark(
+    /// `None` if the stacks of that event get no marks.
+    pub fn marks(
         &mut self,
         attr: &Attr,
-        samples: &mut [Sample],
         trie: &mut Trie<StackId, SiteId>,
         sites: &mut Sites,
-    ) {
-        let has_callers = samples.iter().any(|sample| sample.stack != Stacks::EMPTY);
-        let Some(abi) = self.abi.filter(|_| has_callers && attr.walks_user_stack()) else { return };
+    ) -> Option<Arc<Marks>> {
+        let abi = self.abi.filter(|_| trie.nodes().len() > 1 && attr.walks_user_stack())?;
         let has_link = abi.link.and_then(|_| abi.sampled_link());
         let has_link = has_link.is_some_and(|number| attr.has_user_register(number));
-        // In this order, the sites of one function follow each other.
-        for site in (self.callers.len()..sites.table.rows.len()).map(SiteId::new) {
-            let caller = self.caller(site, sites);
-            self.callers.push(Some(caller));
+        if self.marks[usize::from(has_link)].is_none() {
+            let callers = callers::of_all_sites(sites);
+            self.callers = callers.values().copied().map(Some).collect();
+            let mut marked = Table::default();
+            if trie.nodes().values().skip(1).any(|&(_, site)| callers[site].is_lost(has_link)) {
+                let stacks = trie.nodes().ids();
+                marked =
+                    stacks.map(|stack| self.mark_stack(stack, has_link, trie, sites)).collect();
+            }
+            self.marks[usize::from(has_link)] = Some(Arc::new(Marks { has_link, callers, marked }));
         }
-        // These miss the caches. In a loop of their own, many of them wait at once.
+        self.marks[usize::from(has_link)].clone()
+    }
+
+    /// The `stack` of a sample at `site`, with a frame wherever callers are known to be missing.
+    pub fn mark(
+        &mut self,
+        &Marks { has_link, .. }: &Marks,
+        site: SiteId,
+        stack: StackId,
+        trie: &mut Trie<StackId, SiteId>,
+        sites: &mut Sites,
+    ) -> StackId {
+        if stack == Stacks::EMPTY {
+            return stack;
+        } else if !self.caller(site, sites).is_lost(has_link) {
+            let marked = self.mark_stack(stack, has_link, trie, sites);
+            return self.losses.count(marked);
+        }
         let table = usize::from(has_link);
-        let look_up = |sample: &Sample| {
-            let marked = self.marked[table].get(sample.stack.index()).copied().flatten();
-            (marked, self.callers[sample.site.index()])
-        };
-        let known = Vec::from_iter(samples.iter().map(look_up));
-        for (sample, (marked, caller)) in samples.iter_mut().zip(known) {
-            let Sample { site, stack, .. } = *sample;
-            if stack == Stacks::EMPTY {
-                continue;
-            }
-            let mut marked =
-                marked.unwrap_or_else(|| self.mark_stack(stack, has_link, trie, sites));
-            let caller = caller.unwrap_or_else(|| self.caller(site, sites));
-            if caller.is_lost(has_link) {
-                let known = *entry(&mut self.under_skip[table], stack);
-                marked = known.unwrap_or_else(|| self.above(site, marked, has_link, trie, sites));
-                self.under_skip[table][stack.index()] = Some(marked);
-            }
-            self.skipping += u64::from(marked.skips);
-            self.cut += u64::from(marked.is_cut);
-            sample.stack = marked.stack;
-        }
+        let marked = entry(&mut self.under_skip[table], stack).unwrap_or_else(|| {
+            let callers = self.mark_stack(stack, has_link, trie, sites);
+            self.above(site, callers, has_link, trie, sites)
+        });
+        self.under_skip[table][stack.index()] = Some(marked);
+        self.losses.count(marked)
     }
 
     #[inline(never)]
@@ -147,9 +176,7 @@ impl Skips {
         trie: &mut Trie<StackId, SiteId>,
         sites: &mut Sites,
     ) -> Marked {
-        let caller = entry(&mut self.callers, site).unwrap_or_else(|| self.caller(site, sites));
-        self.callers[site.index()] = Some(caller);
-        if !caller.is_lost(has_link) {
+        if !self.caller(site, sites).is_lost(has_link) {
             return callers;
         }
         let next = (callers.stack != Stacks::EMPTY).then(|| trie.node(callers.stack).1);
@@ -168,84 +195,19 @@ impl Skips {
     }
 
     fn caller(&mut self, site: SiteId, sites: &Sites) -> Caller {
-        let place = sites.table[site];
-        let runs = entry(&mut self.functions, place.function);
-        let runs = runs.get_or_insert_with(|| Runs::of(&Spot::of(site, sites))).as_ref();
-        let by_code = runs.and_then(|Runs(runs, abi)| {
-            let before = &runs[..runs.partition_point(|&(from, _)| from <= place.offset)];
-            Some((before.last()?.1, *abi))
-        });
-        if matches!(by_code, Some((Caller::Found, _))) {
-            return Caller::Found;
-        }
-        // The walk goes from a handler straight to the caller of what the signal interrupted.
-        let spot = Spot::of(site, sites);
-        let abi = spot.file.and_then(|(elf, _)| crate::isa::abi(elf.machine()));
-        if abi.is_some_and(|abi| spot.signal_rules(true, abi).is_some()) {
-            return Caller::Skipped;
-        }
-        let Some((by_code, abi)) = by_code else { return Caller::Found };
-        // The tables know of a frame that another part of the function has made.
-        match (self.tables.of_file(&spot, abi), by_code) {
-            (Some(rules), _) if rules.is_signal || rules.return_address == Rule::Undefined => {
-                Caller::Found
-            }
-            (Some(rules), Caller::Unclear) if abi.link.is_none() => match rules.cfa {
-                Rule::Sum(base, _) if base == abi.stack_pointer => Caller::Skipped,
-                _ => Caller::Found,
-            },
-            (_, Caller::Unclear) => Caller::Found,
-            (Some(rules), _) if is_within_frame(&rules, by_code, abi) => Caller::Found,
-            _ => by_code,
-        }
+        *entry(&mut self.callers, site).get_or_insert_with(|| {
+            let runs = entry(&mut self.functions, sites.table[site].function);
+            let runs = runs.get_or_insert_with(|| Runs::of(&Spot::of(site, sites)));
+            Caller::at(site, runs.as_ref(), &mut self.tables, sites)
+        })
     }
 
     pub fn diagnostics(&self, map: &AddressMap) -> Vec<Diagnostic> {
         let mut cuts = Cuts::default();
-        let counts = [(Cut::FramePointers, self.cut), (Cut::Skip, self.skipping)];
+        let counts = [(Cut::FramePointers, self.losses.cut), (Cut::Skip, self.losses.skipping)];
         counts.into_iter().filter(|&(_, n)| n > 0).for_each(|(cut, n)| cuts.count(cut, n));
         cuts.diagnostics(map, self.abi)
     }
-}
-
-impl Runs {
-    /// `None` if nothing is to be said about the function's callers.
-    fn of(spot: &Spot) -> Option<Self> {
-        let bytes = spot.bytes()?;
-        if let Some(PlainFrame { body, returns }) = bytes.plain_frame() {
-            let until = |from, to| [(from, Caller::Skipped), (to, Caller::Found)];
-            let returns = returns.into_iter().flat_map(|at| until(at, Offset(at.0 + 1)));
-            return Some(Self(
-                until(Offset(0), body).into_iter().chain(returns).collect(),
-                bytes.abi,
-            ));
-        }
-        let states = bytes.states();
-        let is_main =
-            || matches!(spot.code, CodeRef::Native { .. }) && spot.map.name(spot.code) == "main";
-        if spot.is_outermost(&states) || is_main() {
-            return None;
-        }
-        let has_record =
-            states.runs().iter().any(|(_, state)| state.is_some_and(FrameState::has_record));
-        let caller = |state: Option<FrameState>| match state {
-            Some(state) if state.has_record() => Caller::Found,
-            Some(state) if state.keeps_link() => Caller::InLink,
-            Some(_) => Caller::Skipped,
-            None if has_record => Caller::Found,
-            None => Caller::Unclear,
-        };
-        let mut runs =
-            Vec::from_iter(states.runs().iter().map(|&(from, state)| (from, caller(state))));
-        runs.dedup_by_key(|&mut (_, caller)| caller);
-        Some(Self(runs.into(), bytes.abi))
-    }
-}
-
-/// Whether `rules` tell of a frame that the code does not show.
-fn is_within_frame(rules: &Rules, by_code: Caller, abi: &Abi) -> bool {
-    matches!(rules.cfa, Rule::Sum(base, _) if base == abi.frame_pointer)
-        || by_code == Caller::InLink && matches!(rules.return_address, Rule::At(..))
 }
 
 fn entry<T: Clone>(table: &mut Vec<Option<T>>, id: impl Id) -> &mut Option<T> {

@@ -155,6 +155,12 @@ impl<T> History<T> {
         Around { history: self, leaf, past, future }
     }
 
+    /// The first address behind `address` that may have other claims.
+    pub fn next_bound(&self, address: Address) -> Address {
+        let next = self.bounds.get(self.bounds.partition_point(|&bound| bound <= address.0));
+        Address(next.copied().unwrap_or(u64::MAX))
+    }
+
     /// The claim that `address` was in at `time`.
     pub fn at(&self, address: Address, time: Time, interval: &mut Interval) -> Option<&Claim<T>> {
         self.around(address, time, interval).past().next()

@@ -54,6 +54,11 @@ impl Location {
     pub const TRUNCATED: Self = Self { space: SpaceId::TRUNCATED, address: Address(0) };
     pub const MISSING_CALLER: Self = Self { space: SpaceId::MISSING_CALLER, address: Address(0) };
 
+    #[inline]
+    pub fn plus(self, distance: u8) -> Self {
+        Self { address: Address(self.address.0.wrapping_add(distance.into())), ..self }
+    }
+
     /// The location of the call that returns to `address`.
     #[inline]
     pub fn returning_to(address: Address, space: SpaceId) -> Self {

@@ -90,6 +90,28 @@ impl AddressMap {
         hit.unwrap_or(Hit::unknown(Gap::Unmapped))
     }
 
+    /// An address before which [`Self::find`] gives the same for all that follow `address`, where it
+    /// has given `hit`. That is known only for generated code, and only where it is quick to tell.
+    pub fn end_of_answer(
+        &self,
+        viewpoint: Viewpoint,
+        address: Address,
+        hit: Hit,
+    ) -> Option<Address> {
+        const MOST_ANCESTORS: usize = 3;
+        if !matches!(hit.code, CodeRef::Jit { .. }) || self.jits.is_unnamed(hit.code) {
+            return None;
+        }
+        let image = self.images.at(viewpoint, &mut { Interval::ALWAYS });
+        let mut end = Address(u64::MAX);
+        for (ancestors, (image, _)) in self.images.lineage(image, viewpoint.time).enumerate() {
+            let code =
+                self.jits.next_bound(image, address).filter(|_| ancestors <= MOST_ANCESTORS)?;
+            end = end.min(code).min(self.images.all[image].mappings.next_bound(address));
+        }
+        Some(end)
+    }
+
     /// Whether code that was announced `then` can be in `mapping`. Generated code outranks the
     /// mapping that it lies in, unless that is a file which took the place of other memory. JITs map
     /// anonymous memory again and again, which changes nothing.

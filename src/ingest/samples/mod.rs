@@ -1,8 +1,8 @@
 //! From records to samples, in two stages.
 //!
-//! The [`Intake`] takes sample records a batch at a time, and keeps what they say: addresses, not
-//! functions. A snapshot then places all of them by what is known of their owners by now. So a
-//! record or a JIT's announcement that comes late mends the samples before it.
+//! An [`Intake`] takes sample records a batch at a time, and keeps what they say: addresses, not
+//! functions. A big file has one for each core. A snapshot then places all samples by what is known
+//! of their owners by now. So a record or a JIT's announcement that comes late mends those before it.
 
 mod calls;
 mod functions;
@@ -12,14 +12,16 @@ mod losses;
 mod placing;
 mod reader;
 mod readings;
+mod site_table;
 mod sites;
+mod stacks;
 mod survey;
 
 pub use functions::{Functions, Origins};
-pub use placing::Unplaced;
+pub use placing::{Unplaced, place};
 pub use reader::Reader;
 pub use sites::Sites;
-pub use survey::{Position, Survey};
+pub use survey::{Glance, Position, Survey};
 
 use std::mem::take;
 
@@ -27,26 +29,34 @@ use super::chains::Chains;
 use super::owners::AddressMap;
 use crate::model::Time;
 use crate::perf::Events;
-use crate::store::ids;
 use crate::work::parallel::{Pass, pipeline};
 use calls::Calls;
 use leaves::Leaves;
 use reader::Batch;
-use readings::Readings;
-
-ids! {
-    /// A sample record. With leader sampling, one gives a sample to each event of its group.
-    RecordId,
-}
+use readings::{Reading, Readings};
 
 #[derive(Default)]
 pub struct Intake {
-    readings: Readings,
-    leaves: Leaves,
-    calls: Calls,
+    kept: Kept,
     /// `None` if neither callers nor branches are wanted.
     pub chains: Option<Chains>,
     most_callers: usize,
+}
+
+#[derive(Default)]
+struct Kept {
+    readings: Readings,
+    leaves: Leaves,
+    calls: Calls,
+}
+
+impl Kept {
+    fn add(&mut self, batch: &mut Batch) {
+        self.leaves.number(batch);
+        self.calls.number(batch);
+        let branches = self.calls.number_branches(batch);
+        self.readings.add(batch, &branches);
+    }
 }
 
 impl Intake {
@@ -54,82 +64,80 @@ impl Intake {
         Self { chains, most_callers, ..Self::default() }
     }
 
-    /// Takes the records that `feed` gives to the reader. Parsing them, numbering their chains and
-    /// numbering their leaves each have a thread. `map` serves only to find their callers.
+    /// Takes the records that `feed` gives to the reader. `map` serves only to find their callers.
+    /// If there is a `spare_core`, it keeps what this one has parsed.
     pub fn take<R>(
         &mut self,
         events: &Events,
         map: &AddressMap,
+        spare_core: bool,
         feed: impl FnOnce(&mut Reader) -> R,
     ) -> R {
-        self.readings.expect(events);
-        let (passed, has_chains) = (self.leaves.of_record.len(), self.chains.is_some());
+        // What a thread writes often is its own variable, which shares no cache line with another's.
+        let (mut kept, mut chains) = (take(&mut self.kept), self.chains.take());
+        kept.readings.expect(events);
         let read = |pass: Pass<Batch>| {
             let mut reader = Reader {
                 events,
-                readings: &mut self.readings,
-                chains: self.chains.as_mut(),
+                chains: chains.as_mut(),
                 most_callers: self.most_callers,
                 sites: Sites::new(map, Functions::default()),
                 batch: Batch::default(),
-                passed,
                 pass,
             };
             let result = feed(&mut reader);
             reader.flush();
             result
         };
-        let (calls, leaves) = (take(&mut self.calls), take(&mut self.leaves));
-        let first_stages = |pass: Pass<Batch>| {
-            if !has_chains {
-                return (read(pass), calls);
-            }
-            pipeline(read, move |feed| {
-                let mut calls = calls;
-                feed.for_each(|batch| {
-                    calls.add(batch);
-                    pass(batch);
-                });
-                calls
-            })
-        };
         let result;
-        ((result, self.calls), self.leaves) = pipeline(first_stages, move |feed| {
-            let mut leaves = leaves;
-            feed.for_each(|batch| leaves.add(batch));
-            leaves
-        });
+        (result, self.kept) = match spare_core {
+            true => pipeline(read, move |feed| {
+                let mut kept = kept;
+                feed.for_each(|batch| kept.add(batch));
+                kept
+            }),
+            false => (read(&mut |batch| kept.add(batch)), kept),
+        };
+        self.chains = chains;
         result
     }
 
     /// Drops the samples before `start`, and all that only they had.
     pub fn retain_from(&mut self, start: Time) {
-        let records = self.readings.retain_from(start, self.leaves.of_record.len());
-        (self.leaves, self.calls) = (self.leaves.of_only(&records), self.calls.of_only(&records));
+        let Kept { readings, leaves, calls } = take(&mut self.kept);
+        let (new, mut calls) = (&mut self.kept, calls.into_remnant());
+        new.readings = readings.retain_from(start, |reading, branches| {
+            for branch in branches {
+                *branch = branch.map(|end| calls.keep_location(end, reading.time));
+            }
+            Reading {
+                leaf: new.leaves.see(leaves.location(reading.leaf), reading.time),
+                chain: calls.keep_chain(reading.chain, reading.time),
+                ..reading
+            }
+        });
+        new.calls = calls.kept;
     }
 
     pub fn to_unplaced(&self) -> Unplaced {
+        let Kept { readings, leaves, calls } = &self.kept;
         Unplaced {
-            events: self.readings.events.clone(),
-            tasks: self.readings.tasks.rows.clone(),
-            leaves: self.leaves.locations.rows.clone(),
-            leaf_of_record: self.leaves.of_record.clone(),
-            branches: self.leaves.branches.clone(),
-            calls: self.calls.to_tree(),
+            events: readings.events.clone(),
+            tasks: readings.tasks.rows.clone(),
+            leaves: leaves.to_areas(),
+            calls: calls.to_tree(),
         }
     }
 
     /// As [`Self::to_unplaced`] when no more records will come, and without a copy.
     pub fn drain(&mut self) -> Unplaced {
-        self.readings.settle();
-        let (readings, leaves) = (take(&mut self.readings), take(&mut self.leaves));
+        let Kept { mut readings, leaves, calls } = take(&mut self.kept);
+        readings.settle();
         Unplaced {
             events: readings.events,
             tasks: readings.tasks.into_rows(),
-            leaves: leaves.locations.into_rows(),
-            leaf_of_record: leaves.of_record,
-            branches: leaves.branches,
-            calls: take(&mut self.calls).into_tree(),
+            leaves: leaves.into_areas(),
+            calls: calls.into_tree(),
         }
     }
 }

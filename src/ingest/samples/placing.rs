@@ -1,145 +1,118 @@
 //! Turns readings into samples, by what is known now of who owned each address when.
+//!
+//! Most samples have a site, a stack and a thread that never changed, and any core looks those up.
+//! One thread places the others, in order.
 
 use rustc_hash::FxHashMap;
 
-use super::calls::{CallTree, NodeId, Nodes, ROOT};
-use super::locations::{LocationId, LocationSites, Sightings};
-use super::readings::{Reading, Series, TaskId};
-use super::{RecordId, Sites};
-use crate::ingest::chains::Skips;
+use super::Sites;
+use super::calls::CallTree;
+use super::leaves::{Areas, LeafId};
+use super::locations::LocationSites;
+use super::readings::{Reading, Series, Task, TaskId, Tasks};
+use super::stacks::{Answers, ChainStacks};
+use crate::ingest::chains::{Losses, Skips};
 use crate::ingest::owners::{Interval, Threads};
-use crate::model::{
-    Branches, EventId, Pid, Sample, Samples, SiteId, StackId, Stacks, ThreadId, Tid, Time,
-};
+use crate::model::{Branches, EventId, Samples, Stacks, ThreadId, Time};
 use crate::perf::{Event, Events};
-use crate::store::{Id, Table, Trie};
+use crate::store::{Sealed, Table, Trie};
 
-/// All that the samples say, without a word about what their addresses mean.
+/// All that the samples of one intake say, without a word about what their addresses mean.
 pub struct Unplaced {
     pub(super) events: Table<EventId, Series>,
-    pub(super) tasks: Table<TaskId, ((Pid, Tid), ())>,
-    pub(super) leaves: Sightings,
-    pub(super) leaf_of_record: Table<RecordId, LocationId>,
-    pub(super) branches: Branches<LocationId>,
+    pub(super) tasks: Tasks,
+    pub(super) leaves: Areas,
     pub(super) calls: CallTree,
 }
 
-impl Unplaced {
-    /// The samples of each event, and their stacks.
-    pub fn place(
-        self,
-        events: &Events,
-        sites: &mut Sites,
-        threads: &mut Threads,
-        skips: &mut Skips,
-    ) -> (Table<EventId, Samples>, Stacks) {
-        let Self { events: series, tasks, leaves, leaf_of_record, branches, calls } = self;
-        sites.table.reserve(leaves.len() + calls.callers.len());
-        let (mut stacks, lasting) =
-            NodeStacks::new(LocationSites::new(calls.callers, sites), calls.nodes);
-        let leaves = LocationSites::new(leaves, sites);
-        let mut known_threads =
-            Table::<TaskId, _>::filled((ThreadId(0), Interval::NEVER), tasks.len());
-        let is_timed = events.are_timed();
-        let node_of = |record| calls.of_record.get(record).copied().unwrap_or(ROOT);
-        // These miss the caches. In a loop of their own, many of them wait at once.
-        let look_up = |readings: &[Reading]| {
-            let place = |&Reading { record, .. }| {
-                (leaves.lasting(leaf_of_record[record]), lasting[node_of(record)])
-            };
-            Vec::from_iter(readings.iter().map(place))
-        };
-        let place = |(Series { readings, accesses }, event): (_, &Event)| {
-            let (mut index, mut placed_branches) = (0, Branches::default());
-            let rows = readings.map(Reading::UNPLACED, look_up, |readings, places| {
-                let sample = |(reading, (site, stack)): (&Reading, (Option<SiteId>, StackId))| {
-                    let Reading { time, record, task, cpu, period, .. } = *reading;
-                    let moment = reading.moment(is_timed);
-                    let (thread, interval) = &mut known_threads[task];
-                    if !interval.contains(moment) {
-                        let (pid, tid) = tasks[task].0;
-                        *interval = Interval::ALWAYS;
-                        *thread = threads.at(pid, tid, moment, interval);
-                    }
-                    let mut site_of = |location| leaves.at(location, moment, sites).0;
-                    let site = site.unwrap_or_else(|| site_of(leaf_of_record[record]));
-                    placed_branches.set(
-                        index,
-                        branches.of(record.index()).iter().map(|branch| branch.map(&mut site_of)),
-                    );
-                    index += 1;
-                    let stack = match stack {
-                        NodeStacks::CONTESTED => {
-                            stacks.contested_at(&lasting, node_of(record), moment, sites)
-                        }
-                        stack => stack,
-                    };
-                    Sample { time, site, stack, thread: *thread, cpu, period }
-                };
-                let mut samples = Vec::from_iter(readings.iter().zip(places).map(sample));
-                skips.mark(&event.attr, &mut samples, &mut stacks.tree, sites);
-                samples
-            });
-            Samples::new(rows, placed_branches, accesses)
-        };
-        let samples = Vec::from(series).into_iter().zip(events.all.values()).map(place).collect();
-        (samples, stacks.tree.into())
+/// Each task's thread at the time of its last sample, and since when it was that.
+type LastThreads = Table<TaskId, (Task, ThreadId, Interval)>;
+
+/// The samples of each event, and their stacks. Those of each intake follow those of the one before.
+pub fn place(
+    intakes: Vec<Unplaced>,
+    events: &Events,
+    sites: &mut Sites,
+    threads: &mut Threads,
+    skips: &mut Skips,
+) -> (Table<EventId, Samples>, Stacks) {
+    let (mut series, mut tasks, mut leaves, mut callers, mut chains) =
+        <(Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>)>::default();
+    for intake in intakes {
+        series.push(Vec::from(intake.events).into_iter());
+        tasks.push(intake.tasks);
+        leaves.push(intake.leaves);
+        callers.push(intake.calls.locations);
+        chains.push((intake.calls.nodes, intake.calls.ends));
     }
-}
+    let (leaves, callers) = (LocationSites::new(leaves, sites), LocationSites::new(callers, sites));
+    let mut tree = Trie::default();
+    let stacks = |(intake, chains)| ChainStacks::new(intake, chains, &callers, &mut tree);
+    let stacks = Vec::from_iter(chains.into_iter().enumerate().map(stacks));
+    let last_threads = last_threads(&tasks, threads);
+    let (mut known_threads, mut answers) =
+        (last_threads.clone(), vec![Answers::default(); tasks.len()]);
 
-/// The stack of each chain of locations.
-struct NodeStacks {
-    tree: Trie<StackId, SiteId>,
-    callers: LocationSites,
-    nodes: Nodes,
-    /// The last answer for each chain in which a caller changed hands, and when it holds.
-    contested: FxHashMap<NodeId, (StackId, Interval)>,
-}
-
-impl NodeStacks {
-    const CONTESTED: StackId = StackId(u32::MAX);
-
-    /// Also returns the stack that each chain always had, or [`Self::CONTESTED`].
-    fn new(callers: LocationSites, mut nodes: Nodes) -> (Self, Table<NodeId, StackId>) {
-        let (mut tree, mut lasting) =
-            (Trie::default(), Table::filled(Stacks::EMPTY, nodes.len().max(1)));
-        let mut is_contested = false;
-        for (node, &(parent, caller)) in nodes.iter().skip(1) {
-            let site = callers.lasting(caller).filter(|_| lasting[parent] != Self::CONTESTED);
-            lasting[node] = site.map_or(Self::CONTESTED, |site| tree.child(lasting[parent], site));
-            is_contested |= site.is_none();
-        }
-        if !is_contested {
-            nodes = Nodes::default();
-        }
-        (Self { tree, callers, nodes, contested: FxHashMap::default() }, lasting)
-    }
-
-    #[inline(never)]
-    fn contested_at(
-        &mut self,
-        lasting: &Table<NodeId, StackId>,
-        mut node: NodeId,
-        time: Time,
-        sites: &mut Sites,
-    ) -> StackId {
-        let mut path = Vec::new();
-        let (mut stack, mut interval) = loop {
-            match (lasting[node], self.contested.get(&node)) {
-                (Self::CONTESTED, Some(&known)) if known.1.contains(time) => break known,
-                (Self::CONTESTED, _) => {
-                    let parent = self.nodes[node].0;
-                    path.push(std::mem::replace(&mut node, parent));
+    let place = |event: &Event| {
+        let (mut rows, mut accesses, mut placed) =
+            (Sealed::default(), Sealed::default(), Branches::default());
+        for (intake, series) in series.iter_mut().enumerate() {
+            let Series { readings, accesses: own_accesses, branches } =
+                series.next().unwrap_or_default();
+            let marks =
+                (readings.len() > 0).then(|| skips.marks(&event.attr, &mut tree, sites)).flatten();
+            let (first, stacks, last_threads) =
+                (rows.len(), &stacks[intake], &last_threads[intake]);
+            let quick = |losses: &mut Losses, index, Reading { time, leaf, chain, task, .. }| {
+                let (task, thread, interval) = last_threads[task];
+                let (site, mut stack) = (leaves.lasting(intake, leaf)?, stacks.lasting(chain)?);
+                if !interval.contains(task.position.unwrap_or(time))
+                    || !branches.of(index).is_empty()
+                {
+                    return None;
+                } else if let Some(marks) = &marks {
+                    stack = marks.of(site, stack, losses)?;
                 }
-                (stack, _) => break (stack, Interval::ALWAYS),
-            }
-        };
-        for node in path.into_iter().rev() {
-            let (site, lasts) = self.callers.at(self.nodes[node].1, time, sites);
-            interval.narrow(lasts);
-            stack = self.tree.child(stack, site);
-            self.contested.insert(node, (stack, interval));
+                Some([site.0, stack.0, thread.0])
+            };
+            let careful = |index, Reading { time, leaf, chain, task, .. }| {
+                let (Task { pid, tid, position }, thread, interval) =
+                    &mut known_threads[intake][task];
+                let moment = position.unwrap_or(time);
+                if !interval.contains(moment) {
+                    *interval = Interval::ALWAYS;
+                    *thread = threads.at(*pid, *tid, moment, interval);
+                }
+                let site = leaves.at(intake, leaf, moment, sites).0;
+                let mut site_of = |end| callers.at(intake, LeafId::new(end, 0), moment, sites).0;
+                placed.set(first + index, branches.of(index).iter().map(|it| it.map(&mut site_of)));
+                let mut stack =
+                    stacks.at((chain, moment), &mut answers[intake], &callers, &mut tree, sites);
+                if let Some(marks) = &marks {
+                    stack = skips.mark(marks, site, stack, &mut tree, sites);
+                }
+                [site.0, stack.0, thread.0]
+            };
+            let mut losses = Losses::default();
+            rows.append(readings.map(Reading::UNPLACED, quick, careful, |more| losses += more));
+            accesses.append(own_accesses.seal());
+            skips.losses += losses;
         }
-        stack
+        Samples::new(rows, placed, accesses)
+    };
+    (events.all.values().map(place).collect(), tree.into())
+}
+
+/// Those of each intake. Threads get the ids that they would get with only one.
+fn last_threads(tasks: &[Tasks], threads: &mut Threads) -> Vec<LastThreads> {
+    let mut lasts = FxHashMap::<Task, Time>::default();
+    for &(task, time) in tasks.iter().flat_map(Tasks::values) {
+        let last = lasts.entry(task).or_default();
+        *last = time.max(*last);
     }
+    let mut thread = |&(task, _): &(Task, Time)| {
+        let mut interval = Interval::ALWAYS;
+        (task, threads.at(task.pid, task.tid, lasts[&task], &mut interval), interval)
+    };
+    tasks.iter().map(|tasks| tasks.values().map(&mut thread).collect()).collect()
 }

@@ -1,6 +1,7 @@
 //! From a location to its site. Each location is resolved once for each of its owners.
 
 use super::Functions;
+use super::site_table::SiteTable;
 use crate::ingest::owners::{AddressMap, CodeRef, Hit, Interval, Location, Viewpoint};
 use crate::model::{Address, FunctionId, Offset, Site, SiteId, SymbolId, Time};
 use crate::store::{Interner, Table, ids};
@@ -10,7 +11,7 @@ ids!(AnswerId);
 pub struct Sites<'a> {
     pub memory: &'a AddressMap,
     pub functions: Functions,
-    pub table: Interner<SiteId, Site>,
+    pub table: SiteTable,
     /// Where each site was seen. If that is wanted, no two locations share a site's id.
     pub addresses: Option<Table<SiteId, (Address, Viewpoint)>>,
     /// The last answer for each location, and when it holds.
@@ -42,35 +43,25 @@ impl<'a> Sites<'a> {
         let (Location { space, address }, mut interval) = (self.answers[id], Interval::ALWAYS);
         let hit = self.memory.find(Viewpoint { space, time }, address, &mut interval);
         let function = self.functions.id(hit, Viewpoint { space, time }, self.memory);
-        let mut answer = (SiteId::default(), interval);
-        let site = [(self.within(function, hit, address), ())];
-        self.ids(&site, |()| (address, Viewpoint { space, time }), |(), site| answer.0 = site);
+        let answer = (self.id(function, hit, address, Viewpoint { space, time }), interval);
         self.answers.rows[id].1 = answer;
         answer
     }
 
     /// The site of `address`, which was found to be in `hit`.
     #[inline]
-    pub fn within(&self, function: FunctionId, hit: Hit, address: Address) -> Site {
-        let offset = address.within(hit.start, self.functions.table[function].size);
-        Site { function, offset: offset.unwrap_or_default() }
-    }
-
-    /// Gives each site an id, and visits that with the site's tag. `seen` tells where a tag's lay.
-    #[inline]
-    pub fn ids<T: Copy>(
+    pub fn id(
         &mut self,
-        sites: &[(Site, T)],
-        seen: impl Fn(T) -> (Address, Viewpoint),
-        mut visit: impl FnMut(T, SiteId),
-    ) {
-        let Some(addresses) = &mut self.addresses else {
-            return self.table.entries(sites, |site| site.0, |site, id, ()| visit(site.1, id));
-        };
-        for &(site, tag) in sites {
-            addresses.push(seen(tag));
-            visit(tag, self.table.rows.push((site, ())));
-        }
+        function: FunctionId,
+        hit: Hit,
+        address: Address,
+        viewpoint: Viewpoint,
+    ) -> SiteId {
+        let offset = address.within(hit.start, self.functions.table[function].size);
+        let site = Site { function, offset: offset.unwrap_or_default() };
+        let Some(addresses) = &mut self.addresses else { return self.table.id(site) };
+        addresses.push((address, viewpoint));
+        self.table.rows.push(site)
     }
 
     /// The function that `location` is in, and how far into it.

@@ -45,7 +45,41 @@ pub struct Survey {
     unreadable: u64,
 }
 
+/// The survey of a later piece of a file, as far as that needs nothing of the pieces before.
+#[derive(Default)]
+pub struct Glance {
+    samples: Survey,
+    /// The other records, as the file has them.
+    pub others: Vec<u8>,
+    /// Whether one of those may change what the samples behind it mean.
+    pub has_preamble: bool,
+}
+
+impl Glance {
+    #[inline(always)]
+    pub fn add(&mut self, record: &Record, events: &Events) {
+        if record.is_sample() {
+            self.samples.add_sample(record, events);
+        } else {
+            self.has_preamble |= record.is_preamble();
+            record.write_to(&mut self.others);
+        }
+    }
+}
+
 impl Survey {
+    /// The other records of `glance` must be added one by one.
+    pub fn add_samples_of(&mut self, glance: &mut Glance) {
+        let other = &mut glance.samples;
+        other.end_run();
+        other
+            .sampled
+            .iter()
+            .for_each(|(&pid, &count)| *self.sampled.entry(pid).or_default() += count);
+        self.span.widen(other.span);
+        self.unreadable += other.unreadable;
+    }
+
     /// Also completes the `metadata` of a pipe.
     #[inline(always)]
     pub fn add(&mut self, record: &Record, metadata: &mut Metadata) {

@@ -3,6 +3,7 @@
 mod accesses;
 mod batches;
 mod feeds;
+mod pieces;
 mod windows;
 
 #[allow(dead_code, unused_imports, reason = "other tests use the rest")]
@@ -54,6 +55,12 @@ fn stream<'a>(input: &Path, pipe: &'a [u8]) -> (Stream, &'a [u8]) {
 
 /// Every fact about every sample, without ids, and sorted.
 fn answers(profile: &Profile) -> Vec<String> {
+    let mut lines = answers_in_order(profile);
+    lines.sort();
+    lines
+}
+
+fn answers_in_order(profile: &Profile) -> Vec<String> {
     let site = |id: SiteId| {
         let (site, symbol) = (profile.sites[id], profile.symbol_of(id));
         let (object, size) =
@@ -75,7 +82,6 @@ fn answers(profile: &Profile) -> Vec<String> {
             ));
         });
     }
-    lines.sort();
     lines
 }
 

@@ -11,7 +11,7 @@ mod text;
 pub use notation::PREFIXES;
 
 use super::architecture::{Architecture, ByEndian};
-use super::decoder::{Convention, Decoded, Decoder, Look};
+use super::decoder::{Convention, Decoded, Decoder, Encoding, Look};
 use super::{Flow, MachineCode, Mode, Register, Registers, Syntax, Text};
 use crate::model::{Address, Offset};
 use iced_x86::{
@@ -78,6 +78,14 @@ impl Decoder for X86 {
         set_flow(&instruction, offset.0 as usize + bytes.len() == code.bytes.len(), &mut decoded);
         decoded.steps = steps::steps(&instruction, code, self.bitness);
         Some(decoded)
+    }
+
+    fn encoding(&self, code: &MachineCode, offset: Offset) -> Option<Encoding> {
+        let instruction = decode(code, offset);
+        let is_alone = instruction.flow_control() == FlowControl::Next
+            && !instruction.is_ip_rel_memory_operand()
+            && instruction.mnemonic() != Mnemonic::Wait;
+        is_alone.then(|| Encoding::of(&code.bytes[offset.0 as usize..][..instruction.len()]))
     }
 
     fn prefixes(&self, bytes: &[u8]) -> Option<Decoded> {

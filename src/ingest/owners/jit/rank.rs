@@ -37,6 +37,14 @@ impl Jits {
         Some(self.copy_of(hit, query, interval).unwrap_or(hit))
     }
 
+    /// The first address behind `address` for which `image` itself may have other code. Of injected
+    /// code, only the files tell that.
+    pub fn next_bound(&self, image: ImageId, address: Address) -> Option<Address> {
+        self.layers.get(&image).into_iter().flatten().try_fold(Address(u64::MAX), |end, layer| {
+            layer.source.file().map(|_| end.min(layer.loads.next_bound(address)))
+        })
+    }
+
     /// A HotSpot log names methods whose code it does not print, and a copied dump may have that.
     fn copy_of(&self, hit: Hit, query: &Query, interval: &mut Interval) -> Option<Hit> {
         let (file, load) = self.load(hit.code).filter(|(file, load)| !file.has_code(*load))?;

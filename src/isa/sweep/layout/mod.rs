@@ -11,10 +11,10 @@ use super::candidates::{CandidateId, Candidates};
 use super::data::{self, Datum};
 use super::table::Table;
 use super::values::Values;
-use crate::isa::decoder::{Convention, Decoded, Decoder, Look};
+use crate::isa::decoder::{Convention, Decoded, Decoder, Encoding, Look};
 use crate::isa::{MachineCode, Mode};
 use crate::model::{Address, Offset};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
 /// So many unused zero bytes are one row.
@@ -80,6 +80,7 @@ struct Layout<'a> {
     mapped: bool,
     bytes: Vec<Byte>,
     candidates: Candidates,
+    encodings: FxHashMap<Encoding, Slot>,
     data: BTreeMap<u32, Datum>,
     tables: FxHashSet<Table>,
     /// Taken lowest first, so that a literal's load is met before the literal.
@@ -95,6 +96,7 @@ impl<'a> Layout<'a> {
             mapped: code.modes.iter().any(|(_, mode)| *mode == Mode::Data),
             bytes: vec![Byte::default(); code.bytes.len()],
             candidates: Candidates::default(),
+            encodings: FxHashMap::default(),
             data: BTreeMap::new(),
             tables: FxHashSet::default(),
             pending: BTreeMap::new(),
@@ -137,9 +139,15 @@ impl<'a> Layout<'a> {
     /// The instruction that would start at `offset`.
     fn decode(&mut self, offset: u32) -> Option<CandidateId> {
         if let Slot::Untried = self.byte(offset).slot {
-            let decoded =
-                self.decoder.decode(self.code, Offset(offset), self.code.mode_at(Offset(offset)));
-            self.store(offset, decoded);
+            let (code, at) = (self.code, Offset(offset));
+            let encoding = self.decoder.encoding(code, at);
+            if let Some(&known) = encoding.and_then(|encoding| self.encodings.get(&encoding)) {
+                self.byte_mut(offset).slot = known;
+            } else {
+                let decoded = self.decoder.decode(code, at, code.mode_at(at));
+                self.store(offset, decoded);
+                self.encodings.extend(encoding.zip(Some(self.byte(offset).slot)));
+            }
         }
         match self.byte(offset).slot {
             Slot::Decoded(id) => Some(id),
