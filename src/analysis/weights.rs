@@ -39,7 +39,7 @@ pub struct Weights {
 /// The offsets at which the function has samples that pass the view's filter, and their weights.
 pub fn sampled_offsets(view: &View, code: &Disassembly) -> impl Iterator<Item = (Offset, Weight)> {
     let sites = code.routine.function.into_iter().flat_map(|id| view.sampled_sites(id));
-    let weighed = sites.map(|&site| (view.profile().sites[site].offset, view.tally().sites[site]));
+    let weighed = sites.map(|&site| (view.profile().sites[site].offset, view.site_weights()[site]));
     weighed.filter(|(_, weight)| !weight.is_zero())
 }
 

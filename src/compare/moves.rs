@@ -180,7 +180,7 @@ impl<'a> Party<'a> {
             let sites =
                 view.functions_of(id).iter().flat_map(|&function| view.sampled_sites(function));
             sites
-                .map(|&site| (view.recording().inlined_at(site), view.tally().sites[site].period))
+                .map(|&site| (view.recording().inlined_at(site), view.site_weights()[site].period))
                 .collect()
         });
         let stem = Stem::of(name).text;

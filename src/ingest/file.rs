@@ -1,23 +1,22 @@
-//! Loads a recording that is all there. It is walked twice: to survey it, and to take its samples.
-//!
-//! A big one is cut into a piece for each core. Where a record starts can only be guessed from the
-//! middle of a file, so the survey also checks that each piece ends where the next begins.
+//! Loads a recording that is all there. It is walked to survey it, and again to take its samples,
+//! unless one walk can do both.
 
-use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use super::Watcher;
 use super::heap::ReturnFreedBlocks;
 use super::loader::Loader;
 use super::lookup::{Completeness, Recording};
-use super::samples::{Glance, Position, Reader};
-use crate::perf::{Cut, Record, Records, Walk};
-use crate::work::{Progress, parallel};
+use super::samples::{Position, Reader};
+use super::{Watcher, pieces};
+use crate::perf::{Cut, Records, Walk};
+use crate::work::Progress;
 
 /// The first snapshot has the records in so many bytes.
 const PREVIEW: u64 = 2 << 20;
 /// A file of fewer previews is loaded before anyone could read one.
 const LEAST_PREVIEWS: u64 = 8;
+/// A smaller file is loaded before its second snapshot would be due.
+const LEAST_WATCHED: u64 = 256 << 20;
 /// Between two snapshots, reading goes on for at least so many times as long as the first took.
 const READING_PER_SNAPSHOT: u32 = 4;
 
@@ -30,10 +29,8 @@ pub struct Cutting {
 }
 
 impl Cutting {
-    /// Each piece has tables of its own, which a small one would not repay.
     pub fn of(records: &Records) -> Self {
-        const LEAST_PIECE: u64 = 8 << 20;
-        Self { head: PREVIEW, pieces: (records.size() / LEAST_PIECE).min(parallel::cores() as u64) }
+        Self { head: PREVIEW, pieces: pieces::count(records) }
     }
 }
 
@@ -73,17 +70,47 @@ pub fn load(
         let feed = |reader: &mut Reader| head.feed(reader, |walk| walk.read < read);
         (watcher.deliver)(loader.preview(feed, Completeness::Partial { read, total })?);
     }
-    let mut starts = survey_in_pieces(&mut loader, &survey, (records, cutting), progress)?;
-    if starts.is_empty() {
+    watcher.take_if(|_| total < LEAST_WATCHED);
+
+    let mut starts = vec![(Cut::START, Position(0))];
+    let mut positions = None;
+    if let Some(first) = survey.cut() {
+        let cuts = pieces::guess(records, first, cutting.pieces);
+        let takes = watcher.is_none() && loader.needs_no_map();
+        if takes {
+            progress.expect(total);
+            let head = Piece {
+                walk: records.walk_between(Cut::START..first, progress),
+                position: Position(0),
+            };
+            let feed = |head: &mut Piece, reader: &mut Reader| head.feed(reader, |_| true);
+            loader.take_each(&mut [head], feed).into_iter().collect::<anyhow::Result<()>>()?;
+        }
+        positions = pieces::survey(&mut loader, records, &cuts, takes, progress)?;
+        if takes && positions.is_some() && loader.needs_no_map() {
+            return loader.snapshot(Completeness::Whole);
+        } else if takes || positions.is_none() {
+            progress.expect(if positions.is_some() { total } else { 2 * total });
+        }
+        loader.drop_samples();
+        let later = cuts.into_iter().zip(positions.iter().flatten().copied()).skip(1);
+        starts.extend(later.filter(|_| !loader.needs_samples_in_order()));
+    }
+    if positions.is_none() {
         survey_up_to(&mut loader, &mut survey, u64::MAX)?;
     }
-    starts.truncate(if loader.needs_samples_in_order() { 0 } else { usize::MAX });
-    starts.splice(..starts.len().min(1), [(Cut::START, Position(0))]);
-    let piece =
-        |(cuts, &(_, position))| Piece { walk: records.walk_between(cuts, progress), position };
-    let cuts = Vec::from_iter(starts.iter().map(|start| start.0));
-    let mut pieces = Vec::from_iter(between(&cuts).zip(&starts).map(piece));
+    let (cuts, positions): (Vec<_>, Vec<_>) = starts.into_iter().unzip();
+    let piece = |(cuts, position)| Piece { walk: records.walk_between(cuts, progress), position };
+    take(loader, pieces::between(&cuts).zip(positions).map(piece).collect(), total, watcher)
+}
 
+/// The second walk.
+fn take(
+    mut loader: Loader,
+    mut pieces: Vec<Piece>,
+    total: u64,
+    mut watcher: Option<Watcher>,
+) -> anyhow::Result<Recording> {
     let mut cost = Duration::ZERO;
     loop {
         let begun = Instant::now();
@@ -107,61 +134,10 @@ pub fn load(
     }
 }
 
-/// From each of `cuts` to the next, and from the last to the end.
-fn between(cuts: &[Cut]) -> impl Iterator<Item = Range<Cut>> {
-    cuts.iter().zip(cuts.iter().skip(1).chain([&Cut::END])).map(|(&start, &end)| start..end)
-}
-
 fn survey_up_to(loader: &mut Loader, walk: &mut Walk, end: u64) -> anyhow::Result<()> {
     while !walk.is_finished() && walk.read < end {
         walk.step(|record| loader.survey(record))?;
     }
     loader.damage.append(&mut walk.damage);
     Ok(())
-}
-
-/// Surveys all that `head` has not come to, and returns where each piece starts. If that returns
-/// none, nothing has been surveyed.
-pub(super) fn survey_in_pieces(
-    loader: &mut Loader,
-    head: &Walk,
-    (records, Cutting { pieces, .. }): (&Records, Cutting),
-    progress: &Progress,
-) -> anyhow::Result<Vec<(Cut, Position)>> {
-    let Some(first) = head.cut().filter(|_| pieces > 1) else {
-        return Ok(Vec::new());
-    };
-    let guesses =
-        (1..pieces).filter_map(|piece| records.guess_cut(records.size() / pieces * piece));
-    let mut cuts = Vec::from_iter(guesses.filter(|&cut| cut > first).chain([first]));
-    cuts.sort_unstable();
-    let events = &loader.metadata.events;
-    let glances = parallel::each(between(&cuts), |cuts| {
-        let is_last = cuts.end == Cut::END;
-        let (mut walk, mut glance) = (records.walk_between(cuts, progress), Glance::default());
-        loop {
-            walk.step(
-                #[inline(always)]
-                |record| glance.add(record, events),
-            )?;
-            if walk.has_unpacked || glance.has_preamble || !is_last && !walk.damage.is_empty() {
-                return anyhow::Ok(None);
-            } else if walk.is_finished() {
-                return Ok(Some((glance, walk.damage)));
-            }
-        }
-    });
-    let Some(glances) = glances.into_iter().collect::<anyhow::Result<Option<Vec<_>>>>()? else {
-        progress.expect(2 * records.size());
-        return Ok(Vec::new());
-    };
-    let take = |(cut, (mut glance, damage)): (Cut, (Glance, _))| {
-        let start = (cut, loader.survey.position);
-        Record::all_of(&glance.others, loader.metadata.endian()).for_each(|it| loader.survey(&it));
-        loader.survey.add_samples_of(&mut glance);
-        loader.look_again();
-        loader.damage.extend::<Vec<_>>(damage);
-        start
-    };
-    Ok(cuts.into_iter().zip(glances).map(take).collect())
 }

@@ -115,11 +115,28 @@ impl Loader {
             || self.metadata.events.all.values().any(|event| event.attr.reads_counters())
     }
 
+    fn wants_stacks(&self) -> bool {
+        self.request.stacks || self.request.branches && self.metadata.events.have_branch_records()
+    }
+
+    /// Whether samples can be taken without knowing what was mapped, as far as the survey has seen.
+    pub fn needs_no_map(&self) -> bool {
+        let events = &self.metadata.events;
+        let has_plain_chains = machine(&self.metadata).is_some_and(Chains::need_no_code)
+            && !events.all.values().any(|event| event.attr.has_machine_state());
+        events.are_timed()
+            && !self.survey.lacks_modes
+            && !self.needs_samples_in_order()
+            && (has_plain_chains || !self.wants_stacks())
+    }
+
+    pub fn drop_samples(&mut self) {
+        self.intakes.clear();
+    }
+
     /// Gets at least `count` intakes ready for samples.
-    fn prepare(&mut self, count: usize) -> Arc<AddressMap> {
-        let (map, request, metadata) = (self.map(), &self.request, &self.metadata);
-        let has_stacks =
-            request.stacks || request.branches && metadata.events.have_branch_records();
+    fn prepare(&mut self, count: usize, map: &AddressMap) {
+        let (has_stacks, request, metadata) = (self.wants_stacks(), &self.request, &self.metadata);
         self.intakes.resize_with(count.max(self.intakes.len()), || {
             let chains = has_stacks.then(|| {
                 let machine = map.binaries.machine.or_else(|| map.machine_of_first_file());
@@ -132,22 +149,31 @@ impl Loader {
             deferred.by_ref().for_each(|(cookie, words)| chains.defer(cookie, words));
             chains.forget_sites();
         }
-        map
     }
 
     /// Takes the samples that `feed` gives to the reader.
     pub fn take<R>(&mut self, feed: impl FnOnce(&mut Reader) -> R) -> R {
-        let map = self.prepare(1);
+        let map = self.map();
+        self.prepare(1, &map);
         self.intakes[0].take(&self.metadata.events, &map, parallel::cores() > 1, feed)
     }
 
-    /// As [`Self::take`], for pieces that follow each other in the input.
+    /// As [`Self::take`], for pieces that follow each other in the input. If the loader
+    /// [needs no map](Self::needs_no_map), that may be before they are surveyed.
     pub fn take_each<P: Send, R: Send>(
         &mut self,
         pieces: &mut [P],
         feed: impl Fn(&mut P, &mut Reader) -> R + Sync,
     ) -> Vec<R> {
-        let (map, spare_core) = (self.prepare(pieces.len()), parallel::cores() >= 2 * pieces.len());
+        let (finder, machine) =
+            (self.mapper.catalogue.binaries.finder.clone(), machine(&self.metadata));
+        let map = if self.needs_no_map() {
+            AddressMap::empty(finder, machine, false).into()
+        } else {
+            self.map()
+        };
+        self.prepare(pieces.len(), &map);
+        let spare_core = parallel::cores() >= 2 * pieces.len();
         parallel::each(self.intakes.iter_mut().zip(pieces), |(intake, piece)| {
             intake.take(&self.metadata.events, &map, spare_core, |reader| feed(piece, reader))
         })
@@ -169,7 +195,8 @@ impl Loader {
     ) -> anyhow::Result<Recording> {
         let deferred = self.survey.deferred_chains.clone();
         let preview = self.take(feed).and_then(|()| self.snapshot(completeness));
-        (self.intakes, self.survey.deferred_chains) = (Vec::new(), deferred);
+        self.drop_samples();
+        self.survey.deferred_chains = deferred;
         preview
     }
 
@@ -181,7 +208,7 @@ impl Loader {
             "{} ends before it names any event; record again",
             self.name
         );
-        let (map, clock) = (self.prepare(0), self.clock());
+        let (map, clock) = (self.map(), self.clock());
         let unplaced = parallel::each(&mut self.intakes, |intake| {
             self.start.inspect(|&start| intake.retain_from(start));
             if is_last { intake.drain() } else { intake.to_unplaced() }
@@ -249,7 +276,7 @@ impl Loader {
         diagnose(&mut profile, &origins, &map, &clock);
         // Until its first sample, a pipe may not have said which machine it is from.
         if self.survey.span == Interval::NEVER && self.survey.sampled.is_empty() {
-            self.intakes.clear();
+            self.drop_samples();
         }
         let mut recording = Recording::new(profile, map, origins);
         recording.viewpoints = addresses.values().map(|seen| seen.1).collect();

@@ -13,6 +13,7 @@ mod journal;
 mod loader;
 mod lookup;
 mod owners;
+mod pieces;
 mod pipe;
 mod samples;
 mod stream;

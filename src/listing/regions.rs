@@ -17,7 +17,7 @@ pub struct Regions {
 impl Regions {
     pub fn new(view: Arc<View>, relative: bool) -> Self {
         // The unresolved samples of an object are at one place, and so make one region.
-        let sites = view.tally().sites_in_order(view.profile());
+        let sites = view.sites_in_order();
         Self { all: analysis::hot_regions(&sites), whole: view.whole(relative), view }
     }
 

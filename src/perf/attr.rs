@@ -190,6 +190,11 @@ impl Attr {
         self.has(SampleFormat::REGS_USER) && self.user_registers >> number & 1 != 0
     }
 
+    /// Whether samples hold registers or branches.
+    pub fn has_machine_state(&self) -> bool {
+        self.sample_type.intersects(SampleFormat::REGS_USER | SampleFormat::BRANCH_STACK)
+    }
+
     /// Whether samples hold a copy of the user stack (`--call-graph dwarf`).
     pub fn dumps_stack(&self) -> bool {
         self.has(SampleFormat::STACK_USER)
@@ -201,6 +206,7 @@ impl Attr {
     }
 
     /// Whether samples have a data address, a weight or a data source.
+    #[inline]
     pub fn has_accesses(&self) -> bool {
         use SampleFormat as Field;
         self.sample_type

@@ -32,6 +32,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes the next `len` bytes as a cursor of their own.
+    #[inline]
     pub fn part(&mut self, len: u64) -> Option<Self> {
         Some(Self::new(self.bytes(len)?, self.endian))
     }
@@ -72,6 +73,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// All the whole words that are left.
+    #[inline]
     pub fn into_words(self) -> Words<'a> {
         Words::new(self.rest, self.endian)
     }

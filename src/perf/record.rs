@@ -179,6 +179,10 @@ impl<'a> Record<'a> {
         HEADER_SIZE + self.body.rest().len()
     }
 
+    pub fn adds_event(&self) -> bool {
+        self.kind == HEADER_ATTR
+    }
+
     /// Whether a pipe has it in the place of a part of a file's header.
     pub fn is_preamble(&self) -> bool {
         const ID_INDEX: u32 = 69;

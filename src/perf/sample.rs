@@ -110,12 +110,42 @@ impl Counters<'_> {
     }
 }
 
+/// What the raw field of an off-CPU sample describes. Its call chain is in user mode.
+struct Wait<'a> {
+    pid: Pid,
+    tid: Tid,
+    period: u64,
+    ip: Address,
+    chain: Cursor<'a>,
+}
+
+impl<'a> Wait<'a> {
+    #[inline(always)]
+    fn parse(mut tail: Cursor<'a>, attr: &Attr) -> Option<Self> {
+        if attr.has(Field::CALLCHAIN) {
+            let len = tail.u64()?;
+            tail.words(len)?;
+        }
+        let size = tail.u32()?;
+        let mut raw = tail.part(size.into())?;
+        let (pid, tid, period) = (Pid(raw.i32()?), Tid(raw.i32()?), raw.u64()?);
+        let (chain, len) = (raw, raw.u64()?);
+        let ip = raw.words(len)?.iter().find(|&word| ChainMarker::is_address(word));
+        Some(Self { pid, tid, period, ip: Address(ip.unwrap_or(0)), chain })
+    }
+}
+
 impl<'a> RawSample<'a> {
     /// `None` if the record ends within the fields of fixed size.
     #[inline(always)]
     pub fn parse(record: &Record<'a>, attr: &'a Attr) -> Option<Self> {
-        // The rare case parses for itself, so that the usual one's fields need never be in memory.
-        if attr.is_off_cpu { Self::off_cpu(record, attr) } else { Self::plain(record, attr) }
+        let mut sample = Self::plain(record, attr)?;
+        if attr.is_off_cpu {
+            let Wait { pid, tid, period, ip, chain } = Wait::parse(sample.tail, attr)?;
+            (sample.mode, sample.ip, sample.tail) = (CpuMode::User, ip, chain);
+            (sample.pid, sample.tid, sample.period) = (pid, tid, period);
+        }
+        Some(sample)
     }
 
     #[inline(always)]
@@ -150,31 +180,6 @@ impl<'a> RawSample<'a> {
             attr,
             data_address,
             tail: body,
-        })
-    }
-
-    /// The wait that the raw field describes: a thread, a period, and a call chain in user mode.
-    #[cold]
-    fn off_cpu(record: &Record<'a>, attr: &'a Attr) -> Option<Self> {
-        let sample = Self::plain(record, attr)?;
-        let mut body = sample.tail;
-        if attr.has(Field::CALLCHAIN) {
-            let len = body.u64()?;
-            body.words(len)?;
-        }
-        let size = body.u32()?;
-        let mut raw = body.part(size.into())?;
-        let (pid, tid, period) = (Pid(raw.i32()?), Tid(raw.i32()?), raw.u64()?);
-        let (tail, len) = (raw, raw.u64()?);
-        let ip = raw.words(len)?.iter().find(|&word| ChainMarker::is_address(word));
-        Some(Self {
-            mode: CpuMode::User,
-            ip: Address(ip.unwrap_or(0)),
-            pid,
-            tid,
-            period,
-            tail,
-            ..sample
         })
     }
 

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::sums::Sums;
+use super::weight_table::add_each;
 use super::{Scope, Weight};
-use crate::model::{FunctionId, Offset, Profile, Site, SiteId, StackId};
+use crate::model::{FunctionId, Offset, Profile, Sample, Site, SiteId, StackId};
 use crate::store::Table;
 
 /// The samples taken while the call at `site` to `callee` was under way. A sample counts once,
@@ -45,21 +45,25 @@ impl Calls {
         // The samples for which the innermost call of a stack led to a function.
         let mut steps = FxHashMap::<(StackId, FunctionId), Weight>::default();
         // `own` has the steps that lead to the function itself, which are by far the most.
-        let (mut totals, mut own) = (Sums::new(stacks.len()), Sums::new(stacks.len()));
+        let [mut totals, mut own] =
+            [(); 2].map(|()| Table::filled(Weight::default(), stacks.len()));
         let is_called_from_inside =
             |stack| stacks.split(stack).is_some_and(|(_, site)| inside[site]);
-        scope.for_each(|_, sample| {
-            if inside[sample.site] {
-                own.add(sample.stack, sample.period);
-            } else if through[sample.stack] && is_called_from_inside(sample.stack) {
-                let callee = profile.sites[sample.site].function;
-                *steps.entry((sample.stack, callee)).or_default() += Weight::one(sample.period);
+        let place = |_, sample: Sample| (sample.site, sample.stack);
+        scope.weigh(0..scope.event_len(), place, |places, periods| {
+            let (mut in_it, mut under_it) = <((Vec<_>, Vec<_>), (Vec<_>, Vec<_>))>::default();
+            for (&(site, stack), &period) in places.iter().zip(periods) {
+                if inside[site] {
+                    in_it.extend([(stack, period)]);
+                } else if through[stack] && is_called_from_inside(stack) {
+                    let callee = profile.sites[site].function;
+                    *steps.entry((stack, callee)).or_default() += Weight::one(period);
+                }
+                under_it.extend(through[stack].then_some((stack, period)));
             }
-            if through[sample.stack] {
-                totals.add(sample.stack, sample.period);
-            }
+            add_each(&mut own, &in_it.0, &in_it.1);
+            add_each(&mut totals, &under_it.0, &under_it.1);
         });
-        let (mut totals, mut own) = (totals.finish(), own.finish());
         let beneath = by_call_sites(profile, &inside, &through, &totals);
         for stack in totals.ids().rev().filter(|&stack| through[stack]) {
             let weight = totals[stack];

@@ -15,7 +15,6 @@ mod outline;
 mod places;
 mod scope;
 mod sites;
-mod sums;
 mod tally;
 mod time_spec;
 mod timeline;
@@ -38,6 +37,7 @@ pub use names::{
 pub use outline::{Direction, ItemId, Outline, PATH_LIMIT};
 pub use places::Place;
 pub use scope::{Scope, Sieve};
+use tally::SiteTally;
 pub use tally::Tally;
 pub use time_spec::TimeSpec;
 pub use timeline::{Timeline, Track};

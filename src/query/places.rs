@@ -25,7 +25,7 @@ impl View {
     /// The places of the group `key` of `parts`, the heaviest first. One that has only calls is
     /// among them if none has samples.
     pub fn places(&self, parts: &[Part], key: Key) -> Vec<Place> {
-        let (profile, tally) = (self.profile(), self.tally());
+        let profile = self.profile();
         let wanted = self.labels_of(parts).into_iter().zip([key.source, key.function]);
         let wanted: Vec<_> = wanted.filter_map(|(labels, id)| labels.zip(id)).collect();
         let depth_at = |site: SiteId| {
@@ -40,7 +40,7 @@ impl View {
         let mut places = FxHashMap::<_, (Place, Weight)>::default();
         for (id, site) in profile.sites.iter() {
             let Some(depth) = depth_at(id) else { continue };
-            let (function, at, weight) = (site.function, site.offset, tally.sites[id]);
+            let (function, at, weight) = (site.function, site.offset, self.site_weights()[id]);
             let call = calls.and_then(|lines| lines.at(id).get(depth + 1).copied());
             let empty =
                 Place { function, call, weight: Weight::default(), first: at, last: at, peak: at };
@@ -62,7 +62,7 @@ impl View {
     pub fn find_inlined(&self, is_wanted: impl Fn(&str) -> bool) -> Option<(&str, Vec<Place>)> {
         let labels = self.labels(LabelKind::Inlined);
         let mut weights = FxHashMap::<LabelId, Weight>::default();
-        for (site, weight) in self.tally().sites.sampled() {
+        for (site, weight) in self.site_weights().sampled() {
             let (_, inlined) = labels.at(site).split_last()?;
             inlined.iter().for_each(|&id| *weights.entry(id).or_default() += weight);
         }

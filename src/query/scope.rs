@@ -85,24 +85,35 @@ impl<'a> Scope<'a> {
         );
     }
 
-    /// Gives `add` the site and the period of each of these samples that passes, and returns the
-    /// weight of those in the base.
+    /// Gives `add` the keys and the periods of those of these samples that pass, many at a time, and
+    /// returns the weight of those in the base.
     #[inline]
-    pub(super) fn weigh(&self, indices: Range<usize>, mut add: impl FnMut(SiteId, u64)) -> Weight {
+    pub(super) fn weigh<K: Copy + Default>(
+        &self,
+        indices: Range<usize>,
+        key: impl Fn(usize, Sample) -> K,
+        mut add: impl FnMut(&[K], &[u64]),
+    ) -> Weight {
+        const BATCH: usize = 512;
+        let (mut keys, mut periods, mut len) = ([K::default(); BATCH], [0; BATCH], 0);
         let mut base = Weight::default();
         let Some(samples) = self.samples() else { return base };
         samples.for_each_among(
             indices,
             #[inline(always)]
-            |_, sample| {
+            |index, sample| {
                 if self.is_in_base(sample) {
                     base += Weight::one(sample.period);
-                    if self.admits_owner(sample) {
-                        add(sample.site, sample.period);
+                    (keys[len], periods[len]) = (key(index, sample), sample.period);
+                    len += usize::from(self.admits_owner(sample));
+                    if len == BATCH {
+                        add(&keys, &periods);
+                        len = 0;
                     }
                 }
             },
         );
+        add(&keys[..len], &periods[..len]);
         base
     }
 

@@ -1,13 +1,20 @@
 //! Indexes of a profile that no event or filter changes.
 
+use super::View;
 use crate::model::{FunctionId, Profile, SiteId, SymbolId};
 use crate::store::{Lists, Table};
 
 /// The sites of each function at which samples were taken.
-pub(super) fn sampled_sites(profile: &Profile) -> Lists<FunctionId, SiteId> {
+pub(super) fn sampled_sites(view: &View) -> Lists<FunctionId, SiteId> {
+    let profile = view.profile();
     let mut sampled = Table::<SiteId, bool>::filled(false, profile.sites.len());
-    for event in profile.events.values() {
-        event.samples.for_each(|_, sample| sampled[sample.site] = true);
+    for (id, event) in profile.events.iter() {
+        // Whoever asks will want these weights too.
+        if view.event == Some(id) && view.filter.is_empty() {
+            view.site_weights().sampled().for_each(|(site, _)| sampled[site] = true);
+        } else {
+            event.samples.for_each(|_, sample| sampled[sample.site] = true);
+        }
     }
     let owned =
         || sampled.ids().filter(|&id| sampled[id]).map(|id| (profile.sites[id].function, id));

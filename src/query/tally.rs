@@ -1,8 +1,9 @@
-//! Self time: the weight of each site, function and symbol.
+//! Self time: the weight of each function and symbol, and of each site.
 
-use super::sums::Sums;
+use super::weight_table::add_each;
 use super::{Scope, Weight, WeightTable};
-use crate::model::{FunctionId, Offset, Profile, SiteId, SymbolId};
+use crate::model::{FunctionId, Sample, SiteId, SymbolId};
+use crate::store::{Id, Table};
 use crate::work::parallel;
 
 #[derive(Debug, Default)]
@@ -11,20 +12,36 @@ pub struct Tally {
     pub selected: Weight,
     /// What passed its time and CPU conditions.
     pub base: Weight,
-    pub sites: WeightTable<SiteId>,
     pub functions: WeightTable<FunctionId>,
     pub symbols: WeightTable<SymbolId>,
 }
 
-impl Tally {
+/// A list of symbols does without this table, which is many times as large.
+#[derive(Debug, Default)]
+pub struct SiteTally {
+    pub sites: WeightTable<SiteId>,
+    base: Weight,
+}
+
+impl SiteTally {
     pub fn new(scope: &Scope) -> Self {
-        let profile = scope.profile;
-        let (sites, base) =
-            if scope.is_few_among(profile.sites.len()) { few(scope) } else { many(scope) };
-        let functions = sites.by(profile.functions.len(), |id| profile.sites[id].function);
+        let (sites, base) = weigh(scope, scope.profile.sites.len(), <[_]>::to_vec);
+        Self { sites, base }
+    }
+}
+
+impl Tally {
+    /// With the `sites` of the same scope, it takes no pass over the samples.
+    pub fn new(scope: &Scope, sites: Option<&SiteTally>) -> Self {
+        let (profile, len) = (scope.profile, scope.profile.functions.len());
+        let function = |&id: &SiteId| profile.sites[id].function;
+        let (functions, base) = match sites {
+            Some(SiteTally { sites, base }) => (sites.by(len, |id| function(&id)), *base),
+            None => weigh(scope, len, |sites| sites.iter().map(function).collect()),
+        };
         let symbols = functions.by(profile.symbols.len(), |id| profile.functions[id].symbol);
         let selected = symbols.sampled().map(|(_, weight)| weight).sum();
-        Self { selected, base, sites, functions, symbols }
+        Self { selected, base, functions, symbols }
     }
 
     /// What 100% is: the samples that pass the filter if `relative`, and otherwise also those that it hides.
@@ -41,34 +58,34 @@ impl Tally {
         functions.sort_by_key(|&id| std::cmp::Reverse(self.functions[id]));
         functions
     }
+}
 
-    /// Every site that has samples, in order of function and offset.
-    pub fn sites_in_order(&self, profile: &Profile) -> Vec<(FunctionId, Offset, Weight)> {
-        let place = |(id, weight)| (profile.sites[id].function, profile.sites[id].offset, weight);
-        let mut sites: Vec<_> = self.sites.sampled().map(place).collect();
-        sites.sort_unstable();
-        sites
+/// The weight of each of the `len` ids that `owners` gives for sites, and that of the base.
+fn weigh<I: Id + Send>(
+    scope: &Scope,
+    len: usize,
+    owners: impl Fn(&[SiteId]) -> Vec<I> + Sync,
+) -> (WeightTable<I>, Weight) {
+    let site = |_, sample: Sample| sample.site;
+    if scope.is_few_among(len) {
+        let mut weights = Vec::new();
+        let base = scope.weigh(0..scope.event_len(), site, |sites, periods| {
+            weights.extend(owners(sites).into_iter().zip(periods.iter().copied().map(Weight::one)));
+        });
+        return (weights.into_iter().collect(), base);
     }
-}
-
-fn few(scope: &Scope) -> (WeightTable<SiteId>, Weight) {
-    let mut sites = Vec::new();
-    let base = scope.weigh(0..scope.event_len(), |site, n| sites.push((site, Weight::one(n))));
-    (sites.into_iter().collect(), base)
-}
-
-fn many(scope: &Scope) -> (WeightTable<SiteId>, Weight) {
-    // Each share has a table of all sites, which must not cost more than its samples do.
-    let len = scope.profile.sites.len();
+    // Each share has a whole table, which must not cost more than its samples do.
     let shares = parallel::shares_of_at_least(len, scope.event_len(), |share| {
-        let mut sites = Sums::new(len);
-        let base = scope.weigh(share, |site, period| sites.add(site, period));
-        (sites.finish(), base)
+        let mut sums = Table::filled(Weight::default(), len);
+        (
+            scope.weigh(share, site, |sites, periods| add_each(&mut sums, &owners(sites), periods)),
+            sums,
+        )
     });
-    let all = shares.into_iter().reduce(|(mut sites, base), (more_sites, more_base)| {
-        more_sites.iter().for_each(|(site, &more)| sites[site] += more);
-        (sites, base + more_base)
+    let all = shares.into_iter().reduce(|(base, mut sums), (more_base, more)| {
+        more.iter().for_each(|(id, &more)| sums[id] += more);
+        (base + more_base, sums)
     });
-    let (sites, base) = all.unwrap_or_default();
-    (WeightTable::Dense(sites), base)
+    let (base, sums) = all.unwrap_or_default();
+    (WeightTable::Dense(sums), base)
 }

@@ -5,11 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::sums::Sums;
+use super::weight_table::add_each;
 use super::{Scope, Weight, WeightTable};
-use crate::model::{EventId, Profile, Samples, SiteId, StackId, SymbolId};
+use crate::model::{Event, EventId, Profile, Samples, SiteId, StackId, SymbolId};
 use crate::store::{Id, Lists, Table, Trie, ids};
-use crate::work::parallel::{self, Feed, Pass};
+use crate::work::parallel;
 
 ids! {
     /// The first ids are those of the symbols; inlined functions follow.
@@ -95,10 +95,12 @@ impl CallTree {
                 of_stack[stack] = paths.extend(of_stack[parent], site);
             }
         }
-        let leaves = profile.events.values().map(|event| paths.ends(&event.samples, &of_stack));
-        let leaves = leaves.collect();
-        let frames = paths.frames;
-        let nodes = Vec::from(paths.nodes.into_nodes()).into_iter();
+        let mut last_steps = Table::filled((FrameId(0), ROOT), of_stack.len());
+        let ends = |event: &Event| paths.ends(&event.samples, &of_stack, &mut last_steps);
+        let leaves = profile.events.values().map(ends).collect();
+        let Paths { frames, nodes, symbol_frames, .. } = paths;
+        drop((of_stack, last_steps, symbol_frames));
+        let nodes = Vec::from(nodes.into_nodes()).into_iter();
         let nodes: Table<_, _> = nodes.map(|(parent, frame)| Node { parent, frame }).collect();
         let children =
             Lists::new(nodes.len(), || nodes.iter().skip(1).map(|(id, n)| (n.parent, id)));
@@ -192,38 +194,50 @@ impl Paths {
         inline(&mut self.nodes, &self.inlined_frames, node, site)
     }
 
-    /// The node at which the path of each sample ends. One thread looks up the last step of each
-    /// path, and another takes it.
-    fn ends(&mut self, samples: &Samples, of_stack: &Table<StackId, NodeId>) -> Vec<NodeId> {
+    /// The node at which the path of each sample ends. `last_steps` has, for each stack, the frame
+    /// that was last sampled under it and its node: most calls have one callee.
+    fn ends(
+        &mut self,
+        samples: &Samples,
+        of_stack: &Table<StackId, NodeId>,
+        last_steps: &mut Table<StackId, (FrameId, NodeId)>,
+    ) -> Vec<NodeId> {
         const BATCH: usize = 4096;
-        type Steps = Vec<(NodeId, FrameId, SiteId)>;
-        let symbol_frames = self.leaf_frames.as_ref().unwrap_or(&self.symbol_frames);
-        let inlined_frames = &self.inlined_frames;
-        let look_up = |pass: Pass<Steps>| {
-            let (mut places, mut steps) = (Vec::with_capacity(BATCH), Steps::new());
-            samples.for_each(|index, sample| {
-                places.push((sample.stack, sample.site));
-                if places.len() == BATCH || index + 1 == samples.len() {
-                    let step = |(stack, site)| (of_stack[stack], symbol_frames[site], site);
-                    steps.clear();
-                    steps.extend(places.drain(..).map(step));
-                    pass(&mut steps);
-                }
+        let frames = self.leaf_frames.as_ref().unwrap_or(&self.symbol_frames);
+        let look_up = |start: usize| {
+            let (mut stacks, mut sites) = (Vec::with_capacity(BATCH), Vec::with_capacity(BATCH));
+            samples.for_each_among(start..start + BATCH, |_, sample| {
+                stacks.push(sample.stack);
+                sites.push(sample.site);
             });
+            (frames.gather(&sites), stacks, sites)
         };
-        let nodes = &mut self.nodes;
-        let take = |feed: Feed<Steps>| {
-            let mut ends = Vec::with_capacity(samples.len());
-            feed.for_each(|steps| {
-                for (at, &(parent, frame, site)) in steps.iter().enumerate() {
-                    nodes.look_ahead(|n| steps.get(at + n).map(|step| (step.0, step.1)));
-                    let node = nodes.child(parent, frame);
-                    ends.push(inline(nodes, inlined_frames, node, site));
+        let mut ends = Vec::with_capacity(samples.len());
+        parallel::in_order(
+            (0..samples.len()).step_by(BATCH),
+            look_up,
+            |(frames, stacks, sites)| {
+                let (steps, first) = (last_steps.gather(&stacks), ends.len());
+                ends.extend(steps.iter().map(|&(_, node)| node));
+                let is_new = |&at: &usize| steps[at].1 == ROOT || steps[at].0 != frames[at];
+                let new = Vec::from_iter(
+                    (0..steps.len()).filter(is_new).map(|at| (at, of_stack[stacks[at]])),
+                );
+                for (turn, &(at, parent)) in new.iter().enumerate() {
+                    self.nodes.look_ahead(|n| {
+                        new.get(turn + n).map(|&(at, parent)| (parent, frames[at]))
+                    });
+                    ends[first + at] = self.nodes.child(parent, frames[at]);
+                    last_steps[stacks[at]] = (frames[at], ends[first + at]);
                 }
-            });
-            ends
-        };
-        parallel::pipeline(look_up, take).1
+                if !self.inlined_frames.is_empty() {
+                    for (end, site) in ends[first..].iter_mut().zip(sites) {
+                        *end = inline(&mut self.nodes, &self.inlined_frames, *end, site);
+                    }
+                }
+            },
+        );
+        ends
     }
 }
 
@@ -251,11 +265,11 @@ pub struct WeighedTree {
 
 impl WeighedTree {
     pub fn new(tree: Arc<CallTree>, scope: &Scope) -> Self {
-        let mut own = Sums::new(tree.nodes.len());
+        let mut own = Table::filled(Weight::default(), tree.nodes.len());
         if let Some(leaves) = scope.event.map(|event| &tree.leaves[event]) {
-            scope.for_each(|index, sample| own.add(leaves[index], sample.period));
+            let add = |nodes: &[NodeId], periods: &[u64]| add_each(&mut own, nodes, periods);
+            scope.weigh(0..leaves.len(), |index, _| leaves[index], add);
         }
-        let own = own.finish();
         let mut total = own.clone();
         let mut symbol_totals = Table::filled(Weight::default(), scope.profile.symbols.len());
         for node in tree.nodes.ids().rev().filter(|&node| node != ROOT) {

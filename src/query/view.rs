@@ -7,11 +7,11 @@ use rustc_hash::FxHashMap;
 
 use super::tree::Positions;
 use super::{
-    Branches, CallTree, Filter, Label, LabelKind, Labels, Scope, Sieve, Step, Tally, Touch,
-    WeighedTree, Weight, WeightTable, accesses, names, sites, timeline,
+    Branches, CallTree, Filter, Label, LabelKind, Labels, Scope, Sieve, SiteTally, Step, Tally,
+    Touch, WeighedTree, Weight, WeightTable, accesses, names, sites, timeline,
 };
 use crate::ingest::Recording;
-use crate::model::{Event, EventId, FunctionId, ObjectId, Profile, SiteId, SymbolId, Time};
+use crate::model::{Event, EventId, FunctionId, ObjectId, Offset, Profile, SiteId, SymbolId, Time};
 use crate::store::{Lists, Table};
 use crate::words::tier;
 
@@ -34,7 +34,7 @@ pub struct View {
 struct PerRecording {
     recording: Recording,
     sampled_events: Vec<EventId>,
-    no_samples: Tally,
+    no_samples: (Tally, SiteTally),
     sampled_sites: OnceLock<Lists<FunctionId, SiteId>>,
     functions: OnceLock<Lists<SymbolId, FunctionId>>,
     /// Without and with inlined frames.
@@ -48,12 +48,12 @@ struct PerRecording {
 /// What the views of all events through one filter have in common.
 struct PerFilter {
     sieve: OnceLock<Sieve>,
-    tallies: Table<EventId, OnceLock<Tally>>,
+    tallies: Table<EventId, (OnceLock<Tally>, OnceLock<SiteTally>)>,
 }
 
 impl PerFilter {
     fn new(profile: &Profile) -> Arc<Self> {
-        let tallies = profile.events.ids().map(|_| OnceLock::new()).collect();
+        let tallies = profile.events.ids().map(|_| Default::default()).collect();
         Arc::new(Self { sieve: OnceLock::new(), tallies })
     }
 }
@@ -66,7 +66,7 @@ impl View {
         let sampled = profile.events.iter().filter(|(_, event)| !event.samples.is_empty());
         let recorded = PerRecording {
             sampled_events: sampled.map(|(id, _)| id).collect(),
-            no_samples: Tally::default(),
+            no_samples: Default::default(),
             sampled_sites: OnceLock::new(),
             functions: OnceLock::new(),
             trees: Default::default(),
@@ -162,11 +162,29 @@ impl View {
     }
 
     pub fn tally(&self) -> &Tally {
-        self.event.map_or(&self.recorded.no_samples, |event| self.tally_of(event))
+        self.event.map_or(&self.recorded.no_samples.0, |event| self.tally_of(event))
     }
 
     pub fn tally_of(&self, event: EventId) -> &Tally {
-        self.filtered.tallies[event].get_or_init(|| Tally::new(&self.scope_of(Some(event))))
+        let (tally, sites) = &self.filtered.tallies[event];
+        tally.get_or_init(|| Tally::new(&self.scope_of(Some(event)), sites.get()))
+    }
+
+    /// The self time of each site. Whoever also needs the [`Self::tally`] saves time by asking for
+    /// this first.
+    pub fn site_weights(&self) -> &WeightTable<SiteId> {
+        let of =
+            |event| self.filtered.tallies[event].1.get_or_init(|| SiteTally::new(&self.scope()));
+        &self.event.map_or(&self.recorded.no_samples.1, of).sites
+    }
+
+    /// Every site that has samples, in order of function and offset.
+    pub fn sites_in_order(&self) -> Vec<(FunctionId, Offset, Weight)> {
+        let sites = &self.profile().sites;
+        let place = |(id, weight)| (sites[id].function, sites[id].offset, weight);
+        let mut sites: Vec<_> = self.site_weights().sampled().map(place).collect();
+        sites.sort_unstable();
+        sites
     }
 
     /// What 100% is; see [`Tally::whole`].
@@ -265,7 +283,7 @@ impl View {
 
     /// The function's sites that have samples, whatever the event and the filter.
     pub fn sampled_sites(&self, function: FunctionId) -> &[SiteId] {
-        &self.recorded.sampled_sites.get_or_init(|| sites::sampled_sites(self.profile()))[function]
+        &self.recorded.sampled_sites.get_or_init(|| sites::sampled_sites(self))[function]
     }
 
     /// The function's memory samples.

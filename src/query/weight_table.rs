@@ -36,6 +36,12 @@ impl<I: Id> WeightTable<I> {
     }
 }
 
+/// Adds a sample to each of `ids`. In a loop that does nothing else, many waits for memory overlap.
+#[inline(never)]
+pub(super) fn add_each<I: Id>(table: &mut Table<I, Weight>, ids: &[I], periods: &[u64]) {
+    ids.iter().zip(periods).for_each(|(&id, &period)| table[id] += Weight::one(period));
+}
+
 impl<I> Default for WeightTable<I> {
     fn default() -> Self {
         Self::Sparse(Vec::new())

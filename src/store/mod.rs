@@ -13,7 +13,7 @@ use column::Column;
 pub use interner::Interner;
 pub use lists::Lists;
 use row_index::{KeyHash, RowIndex};
-pub use rows::{Row, Rows, Sealed};
+pub use rows::{Block, OPEN, Row, Rows, Sealed};
 pub(crate) use table::ids;
 pub use table::{Id, Table};
 pub use trie::Trie;

@@ -36,7 +36,7 @@ impl KeyHash {
     }
 }
 
-/// Open addressing, at most half full. Slots are in the order of their hashes, so growing is a
+/// Open addressing, at most five eighths full. Slots are in the order of their hashes, so growing is a
 /// sequential copy that reads no row.
 pub struct RowIndex<I> {
     /// A hash in the upper half and a row in the lower, or [`FREE`].
@@ -76,7 +76,7 @@ impl<I: Id> RowIndex<I> {
     /// The row with `hash` that `matches`. If there is none, `new` becomes that row.
     #[inline]
     pub fn find_or(&mut self, hash: KeyHash, matches: impl Fn(I) -> bool, new: I) -> I {
-        if 2 * self.len >= self.slots.len() {
+        if 8 * self.len >= 5 * self.slots.len() {
             self.grow();
         }
         let hash = hash.get();

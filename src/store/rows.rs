@@ -69,54 +69,74 @@ impl<T: Row<N>, const N: usize> Rows<T, N> {
 
     /// Changes `M` fields of each row, from `first` on, and takes the other columns over as they are.
     ///
-    /// `quick` gives the new values on any thread, and has a state of its own for each turn, which
-    /// then goes to `count`. Where it has none, `careful` is asked, with the index and in order.
+    /// `quick` gives the new columns of a block, on any thread, and something for `note`. For a row
+    /// in which it leaves a value [`OPEN`], `careful` is asked, with the index and in order.
     #[inline]
-    pub fn map<U, S: Default + Send, const M: usize>(
+    pub fn map<U, S: Send, const M: usize>(
         self,
         first: usize,
-        quick: impl Fn(&mut S, usize, T) -> Option<[u32; M]> + Sync,
-        mut careful: impl FnMut(usize, T) -> [u32; M],
-        mut count: impl FnMut(S),
+        quick: impl Fn(Block<T, N>) -> ([Vec<u32>; M], S) + Sync,
+        mut careful: impl FnMut(usize, T, [u32; M]) -> [u32; M],
+        mut note: impl FnMut(S),
     ) -> Sealed<U, N> {
         let (len, Sealed { mut blocks, parts, .. }) = (self.len(), self.seal());
-        let write = |block: &mut [Column; N], values: &[[u32; M]]| {
-            for field in 0..M {
-                block[first + field].replace(values.iter().map(|row| row[field].into()));
-            }
+        let write = |block: &mut [Column; N], field: usize, values: &[u32]| {
+            block[first + field].replace(values.iter().map(|&value| value.into()));
         };
         parallel::in_order(
             blocks.chunks_mut(BLOCKS_A_TURN).enumerate(),
             |(turn, blocks)| {
-                let (mut state, mut open) = (S::default(), Vec::new());
-                for (start, block) in (turn * BLOCKS_A_TURN * BLOCK..).step_by(BLOCK).zip(blocks) {
-                    let mut missing = Vec::new();
-                    let values = Vec::from_iter((0..BLOCK.min(len - start)).map(|index| {
-                        quick(&mut state, start + index, unpack(block, index)).unwrap_or_else(
-                            || {
-                                missing.push(index);
-                                [0; M]
-                            },
-                        )
-                    }));
-                    match missing.is_empty() {
-                        true => write(block, &values),
-                        false => open.push((start, block, values, missing)),
+                let starts = (turn * BLOCKS_A_TURN * BLOCK..).step_by(BLOCK);
+                Vec::from_iter(starts.zip(blocks).map(|(start, columns)| {
+                    let indices = start..len.min(start + BLOCK);
+                    let (values, said) = quick(Block { columns, indices, row: PhantomData });
+                    let mut open = Vec::new();
+                    for values in values.iter().filter(|values| values.contains(&OPEN)) {
+                        let indices = (0..values.len()).filter(|&index| values[index] == OPEN);
+                        open.extend(
+                            indices.map(|index| (index, unpack::<T, N>(columns, index).fields())),
+                        );
                     }
-                }
-                (state, open)
+                    open.sort_by_key(|&(index, _)| index);
+                    open.dedup_by_key(|&mut (index, _)| index);
+                    if open.is_empty() {
+                        (0..M).for_each(|field| write(columns, field, &values[field]));
+                    }
+                    (said, (!open.is_empty()).then_some((start, columns, values, open)))
+                }))
             },
-            |(state, open)| {
-                count(state);
-                for (start, block, mut values, missing) in open {
-                    for index in missing {
-                        values[index] = careful(start + index, unpack(block, index));
+            |blocks| {
+                for (said, unfinished) in blocks {
+                    note(said);
+                    let Some((start, columns, mut values, open)) = unfinished else { continue };
+                    for (index, row) in open {
+                        let known = values.each_ref().map(|values| values[index]);
+                        let row = careful(start + index, T::from_fields(row), known);
+                        (0..M).for_each(|field| values[field][index] = row[field]);
                     }
-                    write(block, &values);
+                    (0..M).for_each(|field| write(columns, field, &values[field]));
                 }
             },
         );
         Sealed { blocks, parts, row: PhantomData }
+    }
+}
+
+/// A value that [`Rows::map`] still has to ask for.
+pub const OPEN: u32 = u32::MAX;
+
+/// Neighbouring rows.
+pub struct Block<'a, T, const N: usize> {
+    columns: &'a [Column; N],
+    pub indices: Range<usize>,
+    row: PhantomData<T>,
+}
+
+impl<T: Row<N>, const N: usize> Block<'_, T, N> {
+    /// What `read` makes of each row. This is inlined, and so unpacks only the fields that it reads.
+    #[inline(always)]
+    pub fn read<R>(&self, read: impl Fn(T) -> R) -> Vec<R> {
+        Vec::from_iter((0..self.indices.len()).map(|index| read(unpack(self.columns, index))))
     }
 }
 
@@ -146,7 +166,9 @@ impl<T: Row<N>, const N: usize> Sealed<T, N> {
     pub fn for_each_among(&self, indices: Range<usize>, mut visit: impl FnMut(usize, T)) {
         for (part, block) in &self.parts {
             let end = indices.end.min(part.end);
-            for (first, block) in (part.start..end).step_by(BLOCK).zip(&self.blocks[*block..]) {
+            let skipped = indices.start.min(end).saturating_sub(part.start) / BLOCK;
+            let firsts = (part.start + skipped * BLOCK..end).step_by(BLOCK);
+            for (first, block) in firsts.zip(&self.blocks[block + skipped..]) {
                 for index in indices.start.max(first)..end.min(first + BLOCK) {
                     visit(index, unpack(block, index - first));
                 }
@@ -215,16 +237,19 @@ mod tests {
     fn mapping_leaves_the_other_fields() {
         let len = (3 * BLOCKS_A_TURN * BLOCK + 700) as u64;
         let (mut asked, mut counted) = (Vec::new(), 0);
-        let quick = |count: &mut u64, index: usize, [_, b, _]: [u64; 3]| {
-            *count += 1;
-            (index % 3000 != 7).then_some([10 * b as u32])
+        let quick = |block: Block<[u64; 3], 3>| {
+            (
+                [block.read(|[_, b, _]| if b % 3000 == 7 { OPEN } else { 10 * b as u32 })],
+                block.indices.len(),
+            )
         };
-        let careful = |index, [_, b, _]: [u64; 3]| {
+        let careful = |index, [_, b, _]: [u64; 3], _| {
             asked.push(index as u64);
             [10 * b as u32]
         };
         let store: Sealed<[u64; 3], 3> =
-            collect((0..len).map(|n| [n, n, n * n])).map(1, quick, careful, |n| counted += n);
+            collect((0..len).map(|n| [n, n, n * n]))
+                .map(1, quick, careful, |n| counted += n as u64);
         let expected = (0..len).map(|n| [n, 10 * n, n * n]);
         assert!((0..).map_while(|index| store.get(index)).eq(expected));
         assert!(counted == len && asked.into_iter().eq((7..len).step_by(3000)));

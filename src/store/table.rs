@@ -81,10 +81,19 @@ impl<I: Id, T> Table<I, T> {
 
     /// Starts to load the row, if there is one.
     #[inline(always)]
-    pub fn prefetch(&self, id: I) {
+    pub(super) fn prefetch(&self, id: I) {
         if let Some(row) = self.rows.get(id.index()) {
             prefetch(row);
         }
+    }
+
+    /// The rows of `ids`. In a loop that does nothing else, many waits for memory overlap.
+    #[inline]
+    pub fn gather(&self, ids: &[I]) -> Vec<T>
+    where
+        T: Copy,
+    {
+        ids.iter().map(|&id| self[id]).collect()
     }
 
     /// A stable sort, which gives the rows other ids.

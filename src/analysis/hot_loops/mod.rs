@@ -63,6 +63,7 @@ pub struct LoopSearch {
 impl LoopSearch {
     /// A file of code has no samples, and gives all its loops.
     pub fn new(view: Arc<View>, options: AnalysisOptions, limit: f64) -> Self {
+        view.site_weights();
         let (profile, tally) = (view.profile(), view.tally());
         let limit = view.event.map_or(0.0, |_| limit);
         let mut functions = match view.event {

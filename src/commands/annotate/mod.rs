@@ -227,6 +227,7 @@ fn open(args: &Args, session: &mut Session) -> anyhow::Result<Arc<View>> {
     settings.analysis.calls |= args.children || args.html.is_given();
     (settings.request.stacks, settings.request.branches) = (settings.analysis.calls, true);
     let view = session.open(false)?;
+    view.site_weights();
     let is_known = |name| {
         !query::functions_named(&view, name).is_empty()
             || !query::functions_containing(&view, name).functions.is_empty()

@@ -68,6 +68,11 @@ impl Chains {
         }
     }
 
+    /// Whether the chains that the kernel of `machine` has walked can be taken as they are.
+    pub fn need_no_code(machine: Machine) -> bool {
+        !Self::of(Some(machine), None).has_back_chains()
+    }
+
     /// Keeps a user part for the samples that name its `cookie`.
     pub fn defer(&mut self, cookie: u64, words: Vec<u64>) {
         self.deferred.insert(cookie, words);

@@ -16,7 +16,7 @@ use crate::ingest::samples::Sites;
 use crate::isa::frames::{Abi, KernelWalk};
 use crate::model::{Diagnostic, Machine, SiteId, StackId, Stacks, Time};
 use crate::perf::Attr;
-use crate::store::{Id, Table, Trie};
+use crate::store::{Id, OPEN, Table, Trie};
 
 /// A stack with its marks, and which it has.
 #[derive(Clone, Copy)]
@@ -57,13 +57,26 @@ pub struct Marks {
 }
 
 impl Marks {
-    /// As [`Skips::mark`], unless that has to make a new stack.
-    #[inline(always)]
-    pub fn of(&self, site: SiteId, stack: StackId, losses: &mut Losses) -> Option<StackId> {
-        if stack != Stacks::EMPTY && self.callers[site].is_lost(self.has_link) {
-            return None;
+    /// Does what [`Skips::mark`] does to some samples. It leaves out those in which anything is
+    /// [`OPEN`], and makes that the thread of those that need a new stack.
+    pub fn apply(&self, sites: &[SiteId], stacks: &mut [StackId], threads: &mut [u32]) -> Losses {
+        let callers = Vec::from_iter(sites.iter().map(|&site| self.callers.get(site).copied()));
+        for ((caller, stack), thread) in callers.into_iter().zip(&*stacks).zip(&mut *threads) {
+            if caller.is_none_or(|it| it.is_lost(self.has_link)) && *stack != Stacks::EMPTY {
+                *thread = OPEN;
+            }
         }
-        Some(self.marked.get(stack).map_or(stack, |&marked| losses.count(marked)))
+        let mut losses = Losses::default();
+        if !self.marked.is_empty() {
+            let marked =
+                Vec::from_iter(stacks.iter().map(|&stack| self.marked.get(stack).copied()));
+            for ((marked, stack), &thread) in marked.into_iter().zip(stacks).zip(&*threads) {
+                if let Some(marked) = marked.filter(|_| thread != OPEN) {
+                    *stack = losses.count(marked);
+                }
+            }
+        }
+        losses
     }
 }
 

@@ -4,34 +4,45 @@
 //! in every table on the way. Nor may it be known yet what lies there. So locations are only
 //! numbered at first, and are resolved in their own order for each snapshot.
 
+use std::ops::Range;
+
 use super::Sites;
 use super::leaves::{Area, AreaId, Areas, LeafId};
 use crate::ingest::owners::{AddressMap, Hit, Interval, Location, Viewpoint};
 use crate::model::{SiteId, Time};
-use crate::store::{Id, Table, ids};
+use crate::store::{Id, OPEN, Table, ids};
 use crate::work::parallel;
 
 ids! {
     /// An area of all intakes together. These are in the order of their starts.
     MergedId,
+    WordId,
 }
 
 const AREAS_A_TURN: usize = 256;
+const WORDS: usize = 8;
 
 pub struct LocationSites {
     /// By intake.
     merged: Vec<Table<AreaId, MergedId>>,
     starts: Table<MergedId, Location>,
-    ranks: Table<MergedId, Ranks>,
-    /// For each address of each area, in order.
-    lasting: Vec<SiteId>,
+    /// [`WORDS`] for each area.
+    words: Table<WordId, Word>,
+    /// The sites of the words whose sites do not follow each other.
+    listed: Vec<SiteId>,
 }
 
-/// Finds an address of an area in [`LocationSites::lasting`].
-struct Ranks {
-    bits: [u64; 4],
-    /// Where those of each word begin.
-    firsts: [u32; 4],
+/// 32 addresses.
+#[derive(Clone, Copy)]
+struct Word {
+    /// One for each that was seen.
+    bits: u32,
+    /// The site of the first of those or, with [`Self::LISTED`], where that is listed.
+    first: u32,
+}
+
+impl Word {
+    const LISTED: u32 = 1 << 31;
 }
 
 /// So many addresses in a row were in one function for as long as their area was seen, or else
@@ -39,49 +50,75 @@ struct Ranks {
 type Run = (usize, Option<Hit>);
 
 impl LocationSites {
-    const CONTESTED: SiteId = SiteId(u32::MAX);
+    pub const CONTESTED: SiteId = SiteId(OPEN);
 
     /// `areas` are those of each intake.
     pub fn new(areas: Vec<Areas>, sites: &mut Sites) -> Self {
         let (merged, all) = merge(areas);
-        let (map, mut lasting, mut ranks) = (sites.memory, Vec::new(), Table::default());
+        let (map, mut listed, mut found) = (sites.memory, Vec::new(), Vec::new());
+        let mut words = Vec::with_capacity(WORDS * all.len());
         let search = |areas| (areas, search(areas, map));
         parallel::in_order(all.chunks(AREAS_A_TURN), search, |(areas, runs)| {
             let mut runs = runs.into_iter();
-            for &(start, Area { bits, seen }) in areas {
-                let mut next = lasting.len() as u32;
-                let firsts = bits.map(u64::count_ones).map(|count| {
-                    next += count;
-                    next - count
-                });
-                ranks.push(Ranks { bits, firsts });
-                let viewpoint = Viewpoint { space: start.space, time: seen.first };
-                let mut addresses =
-                    Area { bits, seen }.distances().map(|it| start.plus(it).address);
-                while lasting.len() < next as usize
+            for &(start, area) in areas {
+                let viewpoint = Viewpoint { space: start.space, time: area.seen.first };
+                let mut addresses = area.distances().map(|it| start.plus(it).address).peekable();
+                found.clear();
+                while addresses.peek().is_some()
                     && let Some((count, hit)) = runs.next()
                 {
-                    let run = addresses.by_ref().take(count);
-                    let Some(hit) = hit else {
-                        lasting.extend(run.map(|_| Self::CONTESTED));
-                        continue;
-                    };
-                    let function = sites.functions.id(hit, viewpoint, map);
-                    lasting.extend(run.map(|address| sites.id(function, hit, address, viewpoint)));
+                    let function =
+                        hit.map(|hit| (sites.functions.id(hit, viewpoint, map), hit.start));
+                    for address in addresses.by_ref().take(count) {
+                        let site =
+                            |(function, start)| sites.id(function, start, address, viewpoint);
+                        found.push(function.map_or(Self::CONTESTED, site));
+                    }
+                }
+                let mut rest = &found[..];
+                for bits in area.bits.into_iter().flat_map(|it| [it as u32, (it >> 32) as u32]) {
+                    let own;
+                    (own, rest) = rest.split_at(bits.count_ones() as usize);
+                    let mut first = own.first().map_or(0, |site| site.0);
+                    if first >= Word::LISTED
+                        || !own.iter().zip(first..).all(|(site, id)| site.0 == id)
+                    {
+                        first = Word::LISTED | listed.len() as u32;
+                        listed.extend(own);
+                    }
+                    words.push(Word { bits, first });
                 }
             }
         });
-        Self { merged, starts: all.iter().map(|area| area.0).collect(), ranks, lasting }
+        Self {
+            merged,
+            starts: all.iter().map(|area| area.0).collect(),
+            words: words.into(),
+            listed,
+        }
     }
 
-    /// The site that the location always had, if there is one.
     #[inline(always)]
-    pub fn lasting(&self, intake: usize, location: LeafId) -> Option<SiteId> {
+    fn word_of(&self, intake: usize, location: LeafId) -> WordId {
         let (area, distance) = location.split();
-        let (ranks, word) = (&self.ranks[self.merged[intake][area]], usize::from(distance / 64));
-        let before = (ranks.bits[word] & !(u64::MAX << (distance % 64))).count_ones();
-        Some(self.lasting[(ranks.firsts[word] + before) as usize])
-            .filter(|&it| it != Self::CONTESTED)
+        WordId::new(WORDS * self.merged[intake][area].index() + usize::from(distance / 32))
+    }
+
+    #[inline(always)]
+    fn site_in(&self, Word { bits, first }: Word, location: LeafId) -> SiteId {
+        let site = first + (bits & !(u32::MAX << (location.split().1 % 32))).count_ones();
+        site.checked_sub(Word::LISTED).map_or(SiteId(site), |place| self.listed[place as usize])
+    }
+
+    /// The site that each of `locations` always had, or [`Self::CONTESTED`].
+    pub fn lasting(&self, intake: usize, locations: &[LeafId]) -> Vec<SiteId> {
+        let words = Vec::from_iter(locations.iter().map(|&it| self.word_of(intake, it)));
+        self.words
+            .gather(&words)
+            .into_iter()
+            .zip(locations)
+            .map(|(word, &it)| self.site_in(word, it))
+            .collect()
     }
 
     /// The site of the location at `time`, and the times at which it is that.
@@ -94,9 +131,11 @@ impl LocationSites {
         sites: &mut Sites,
     ) -> (SiteId, Interval) {
         let (area, distance) = location.split();
-        match self.lasting(intake, location) {
-            Some(site) => (site, Interval::ALWAYS),
-            None => sites.lasting(self.starts[self.merged[intake][area]].plus(distance), time),
+        match self.site_in(self.words[self.word_of(intake, location)], location) {
+            Self::CONTESTED => {
+                sites.lasting(self.starts[self.merged[intake][area]].plus(distance), time)
+            }
+            site => (site, Interval::ALWAYS),
         }
     }
 }
@@ -114,7 +153,7 @@ fn merge(areas: Vec<Areas>) -> (Vec<Table<AreaId, MergedId>>, Vec<(Location, Are
     // This sort only merges the runs that it finds.
     order.sort_by_key(|&((start, _), _)| start);
     let mut merged = Vec::from_iter(areas.iter().map(|it| Table::filled(MergedId(0), it.len())));
-    let mut all = Vec::<(Location, Area)>::new();
+    let mut all = Vec::<(Location, Area)>::with_capacity(order.len());
     for ((start, id), intake) in order {
         let area = &areas[intake as usize][id].1;
         match all.last_mut().filter(|last| last.0 == start) {
@@ -129,18 +168,27 @@ fn merge(areas: Vec<Areas>) -> (Vec<Table<AreaId, MergedId>>, Vec<(Location, Are
 /// No run goes on from one area into the next.
 fn search(areas: &[(Location, Area)], map: &AddressMap) -> Vec<Run> {
     let mut runs = Vec::<Run>::new();
+    // The last answer, with the locations and the times for which it is known to hold.
+    let mut known: Option<(Hit, Range<Location>, Interval)> = None;
     for (start, area) in areas {
         let (viewpoint, first) =
             (Viewpoint { space: start.space, time: area.seen.first }, runs.len());
-        let mut known_until = None;
-        for address in area.distances().map(|distance| start.plus(distance).address) {
-            if let Some(run) = runs.last_mut().filter(|_| Some(address) < known_until) {
+        for location in area.distances().map(|distance| start.plus(distance)) {
+            let is_stale = |(_, range, interval): &mut (_, Range<_>, Interval)| {
+                !range.contains(&location) || !interval.contains(viewpoint.time)
+            };
+            let is_same = known.take_if(is_stale).is_none() && known.is_some();
+            if let Some(run) = runs[first..].last_mut().filter(|_| is_same) {
                 run.0 += 1;
                 continue;
             }
-            let mut interval = Interval::ALWAYS;
-            let hit = map.find(viewpoint, address, &mut interval);
-            known_until = map.end_of_answer(viewpoint, address, hit);
+            let &mut (hit, _, interval) = known.get_or_insert_with(|| {
+                let mut interval = Interval::ALWAYS;
+                let hit = map.find(viewpoint, location.address, &mut interval);
+                let end =
+                    map.end_of_answer(viewpoint, location.address, hit).unwrap_or(location.address);
+                (hit, location..Location { address: end, ..location }, interval)
+            });
             let hit = interval.contains(area.seen.last).then_some(hit);
             match runs[first..].last_mut() {
                 Some((count, last)) if *last == hit => *count += 1,

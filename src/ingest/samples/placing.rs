@@ -13,9 +13,9 @@ use super::readings::{Reading, Series, Task, TaskId, Tasks};
 use super::stacks::{Answers, ChainStacks};
 use crate::ingest::chains::{Losses, Skips};
 use crate::ingest::owners::{Interval, Threads};
-use crate::model::{Branches, EventId, Samples, Stacks, ThreadId, Time};
+use crate::model::{Branches, EventId, Samples, SiteId, StackId, Stacks, ThreadId, Time};
 use crate::perf::{Event, Events};
-use crate::store::{Sealed, Table, Trie};
+use crate::store::{Block, OPEN, Sealed, Table, Trie};
 
 /// All that the samples of one intake say, without a word about what their addresses mean.
 pub struct Unplaced {
@@ -63,31 +63,51 @@ pub fn place(
                 (readings.len() > 0).then(|| skips.marks(&event.attr, &mut tree, sites)).flatten();
             let (first, stacks, last_threads) =
                 (rows.len(), &stacks[intake], &last_threads[intake]);
-            let quick = |losses: &mut Losses, index, Reading { time, leaf, chain, task, .. }| {
-                let (task, thread, interval) = last_threads[task];
-                let (site, mut stack) = (leaves.lasting(intake, leaf)?, stacks.lasting(chain)?);
-                if !interval.contains(task.position.unwrap_or(time))
-                    || !branches.of(index).is_empty()
-                {
-                    return None;
-                } else if let Some(marks) = &marks {
-                    stack = marks.of(site, stack, losses)?;
+            let quick = |block: Block<Reading, 6>| {
+                let sites = leaves.lasting(intake, &block.read(|reading| reading.leaf));
+                let mut stacks = stacks.lasting(&block.read(|reading| reading.chain));
+                let mut threads = block.read(|reading| {
+                    let (task, thread, interval) = &last_threads[reading.task];
+                    if interval.contains(task.position.unwrap_or(reading.time)) {
+                        thread.0
+                    } else {
+                        OPEN
+                    }
+                });
+                if block.indices.clone().any(|index| !branches.of(index).is_empty()) {
+                    threads.fill(OPEN);
                 }
-                Some([site.0, stack.0, thread.0])
+                let losses =
+                    marks.as_ref().map(|marks| marks.apply(&sites, &mut stacks, &mut threads));
+                let sites = Vec::from_iter(sites.into_iter().map(|site| site.0));
+                let stacks = Vec::from_iter(stacks.into_iter().map(|stack| stack.0));
+                ([sites, stacks, threads], losses.unwrap_or_default())
             };
-            let careful = |index, Reading { time, leaf, chain, task, .. }| {
+            let careful = |index,
+                           Reading { time, leaf, chain, task, .. },
+                           [site, stack, _]: [u32; 3]| {
                 let (Task { pid, tid, position }, thread, interval) =
                     &mut known_threads[intake][task];
-                let moment = position.unwrap_or(time);
+                let (moment, mut site, mut stack) =
+                    (position.unwrap_or(time), SiteId(site), StackId(stack));
                 if !interval.contains(moment) {
                     *interval = Interval::ALWAYS;
                     *thread = threads.at(*pid, *tid, moment, interval);
                 }
-                let site = leaves.at(intake, leaf, moment, sites).0;
+                if site.0 == OPEN {
+                    site = leaves.at(intake, leaf, moment, sites).0;
+                }
                 let mut site_of = |end| callers.at(intake, LeafId::new(end, 0), moment, sites).0;
                 placed.set(first + index, branches.of(index).iter().map(|it| it.map(&mut site_of)));
-                let mut stack =
-                    stacks.at((chain, moment), &mut answers[intake], &callers, &mut tree, sites);
+                if stack.0 == OPEN {
+                    stack = stacks.at(
+                        (chain, moment),
+                        &mut answers[intake],
+                        &callers,
+                        &mut tree,
+                        sites,
+                    );
+                }
                 if let Some(marks) = &marks {
                     stack = skips.mark(marks, site, stack, &mut tree, sites);
                 }

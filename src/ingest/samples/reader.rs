@@ -78,7 +78,7 @@ impl Batch {
 }
 
 pub struct Reader<'a> {
-    pub(super) events: &'a Events,
+    pub events: &'a Events,
     /// `None` if neither callers nor branches are wanted.
     pub(super) chains: Option<&'a mut Chains>,
     pub(super) most_callers: usize,

@@ -2,7 +2,7 @@
 
 use super::Functions;
 use super::site_table::SiteTable;
-use crate::ingest::owners::{AddressMap, CodeRef, Hit, Interval, Location, Viewpoint};
+use crate::ingest::owners::{AddressMap, CodeRef, Interval, Location, Viewpoint};
 use crate::model::{Address, FunctionId, Offset, Site, SiteId, SymbolId, Time};
 use crate::store::{Interner, Table, ids};
 
@@ -43,21 +43,21 @@ impl<'a> Sites<'a> {
         let (Location { space, address }, mut interval) = (self.answers[id], Interval::ALWAYS);
         let hit = self.memory.find(Viewpoint { space, time }, address, &mut interval);
         let function = self.functions.id(hit, Viewpoint { space, time }, self.memory);
-        let answer = (self.id(function, hit, address, Viewpoint { space, time }), interval);
+        let answer = (self.id(function, hit.start, address, Viewpoint { space, time }), interval);
         self.answers.rows[id].1 = answer;
         answer
     }
 
-    /// The site of `address`, which was found to be in `hit`.
+    /// The site of `address`, in a function that lay at `start`.
     #[inline]
     pub fn id(
         &mut self,
         function: FunctionId,
-        hit: Hit,
+        start: Address,
         address: Address,
         viewpoint: Viewpoint,
     ) -> SiteId {
-        let offset = address.within(hit.start, self.functions.table[function].size);
+        let offset = address.within(start, self.functions.table[function].size);
         let site = Site { function, offset: offset.unwrap_or_default() };
         let Some(addresses) = &mut self.addresses else { return self.table.id(site) };
         addresses.push((address, viewpoint));

@@ -8,9 +8,9 @@ use super::leaves::LeafId;
 use super::locations::LocationSites;
 use crate::ingest::owners::Interval;
 use crate::model::{SiteId, StackId, Stacks, Time};
-use crate::store::{Id, Table, Trie};
+use crate::store::{Id, OPEN, Table, Trie};
 
-const CONTESTED: StackId = StackId(u32::MAX);
+const CONTESTED: StackId = StackId(OPEN);
 
 /// The chains of one intake.
 pub struct ChainStacks {
@@ -33,29 +33,39 @@ impl ChainStacks {
         callers: &LocationSites,
         tree: &mut Trie<StackId, SiteId>,
     ) -> Self {
-        let site = |&(_, caller)| callers.lasting(intake, LeafId::new(caller, 0));
-        let sites = Vec::from_iter(nodes.values().skip(1).map(site));
+        let locations = Vec::from_iter(nodes.values().skip(1).map(|&(_, it)| LeafId::new(it, 0)));
+        let sites =
+            Vec::from_iter(locations.chunks(4096).flat_map(|some| callers.lasting(intake, some)));
+        drop(locations);
         let mut of_node = Table::filled(Stacks::EMPTY, nodes.len());
         for (at, (node, &(parent, _))) in nodes.iter().skip(1).enumerate() {
             tree.look_ahead(|distance| {
-                let site = (*sites.get(at + distance)?)?;
+                let site = *sites.get(at + distance)?;
                 Some((of_node[nodes[NodeId::new(node.index() + distance)].0], site))
             });
-            let site = sites[at].filter(|_| of_node[parent] != CONTESTED);
+            let site = Some(sites[at])
+                .filter(|&it| it != LocationSites::CONTESTED && of_node[parent] != CONTESTED);
             of_node[node] = site.map_or(CONTESTED, |site| tree.child(of_node[parent], site));
         }
         let of_chain = ends.values().map(|&node| of_node[node]).collect();
-        let (of_node, nodes, ends) =
-            if sites.contains(&None) { (of_node, nodes, ends) } else { Default::default() };
+        let (of_node, nodes, ends) = if sites.contains(&LocationSites::CONTESTED) {
+            (of_node, nodes, ends)
+        } else {
+            Default::default()
+        };
         Self { intake, of_chain, of_node, nodes, ends }
     }
 
-    /// The stack that `chain` always had, if there is one.
-    #[inline(always)]
-    pub fn lasting(&self, chain: ChainId) -> Option<StackId> {
-        Some(self.of_chain.get(chain).map_or(Stacks::EMPTY, |&it| it)).filter(|&it| it != CONTESTED)
+    /// The stack that each of `chains` always had, or [`CONTESTED`].
+    pub fn lasting(&self, chains: &[ChainId]) -> Vec<StackId> {
+        if self.of_chain.is_empty() {
+            vec![Stacks::EMPTY; chains.len()]
+        } else {
+            self.of_chain.gather(chains)
+        }
     }
 
+    /// The stack that a contested chain had at a time.
     pub fn at(
         &self,
         (chain, time): (ChainId, Time),
@@ -64,9 +74,6 @@ impl ChainStacks {
         tree: &mut Trie<StackId, SiteId>,
         sites: &mut Sites,
     ) -> StackId {
-        if let Some(stack) = self.lasting(chain) {
-            return stack;
-        }
         let (mut node, mut path) = (self.ends[chain], Vec::new());
         let (mut stack, mut interval) = loop {
             match (self.of_node[node], answers.get(&node)) {

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::losses::Losses;
 use crate::ingest::owners::{Change, ChangeId, Interval, Needs};
 use crate::model::{EventId, Pid, Tid, Time};
-use crate::perf::{Events, Metadata, RawSample, Record, SideRecord, TimeConversion};
+use crate::perf::{CpuMode, Events, Metadata, RawSample, Record, SideRecord, TimeConversion};
 use crate::store::Table;
 
 /// Puts the records of a recording without times in order: it counts those that are no samples.
@@ -42,6 +42,8 @@ pub struct Survey {
     pub position: Position,
     /// Whether changes keep their bytes.
     pub keeps_bytes: bool,
+    /// Whether some sample does not say whose code ran.
+    pub lacks_modes: bool,
     unreadable: u64,
 }
 
@@ -51,8 +53,8 @@ pub struct Glance {
     samples: Survey,
     /// The other records, as the file has them.
     pub others: Vec<u8>,
-    /// Whether one of those may change what the samples behind it mean.
-    pub has_preamble: bool,
+    /// Whether one of those changes what the samples behind it mean.
+    pub adds_event: bool,
 }
 
 impl Glance {
@@ -61,7 +63,7 @@ impl Glance {
         if record.is_sample() {
             self.samples.add_sample(record, events);
         } else {
-            self.has_preamble |= record.is_preamble();
+            self.adds_event |= record.adds_event();
             record.write_to(&mut self.others);
         }
     }
@@ -78,6 +80,7 @@ impl Survey {
             .for_each(|(&pid, &count)| *self.sampled.entry(pid).or_default() += count);
         self.span.widen(other.span);
         self.unreadable += other.unreadable;
+        self.lacks_modes |= other.lacks_modes;
     }
 
     /// Also completes the `metadata` of a pipe.
@@ -95,13 +98,11 @@ impl Survey {
 
     #[inline(always)]
     fn add_sample(&mut self, record: &Record, events: &Events) {
-        let event = events.of_sample(record);
-        let Some(sample) =
-            event.and_then(|event| RawSample::parse(record, &events.all[event].attr))
-        else {
-            self.unreadable += 1;
-            return;
+        let Some(event) = events.of_sample(record) else { return self.unreadable += 1 };
+        let Some(sample) = RawSample::parse(record, &events.all[event].attr) else {
+            return self.unreadable += 1;
         };
+        self.lacks_modes |= sample.mode == CpuMode::Unknown;
         if sample.pid != self.run.0 {
             self.end_run();
             self.run.0 = sample.pid;

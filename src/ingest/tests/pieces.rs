@@ -10,13 +10,18 @@ use crate::files::Finder;
 use crate::ingest::file::{self, Cutting};
 use crate::ingest::input::{self, Input};
 use crate::ingest::loader::Loader;
+use crate::ingest::pieces;
 use crate::model::Profile;
+use crate::perf::Cut;
 use crate::work::Progress;
 
-/// Also returns how many pieces the survey had.
+/// Also returns how many pieces the survey had. With none, the file is walked twice from its start.
 fn in_pieces(path: &Path, pieces: u64) -> (Profile, usize) {
-    let (request, progress, cutting) =
-        (request(path), Progress::default(), Cutting { head: 0, pieces });
+    let (request, progress, cutting) = (
+        request(path),
+        Progress::default(),
+        Cutting { head: if pieces == 0 { u64::MAX } else { 0 }, pieces },
+    );
     let open = || {
         let Ok(Input::Recording(file)) = input::open(&request, &progress) else {
             panic!("{path:?}")
@@ -25,15 +30,16 @@ fn in_pieces(path: &Path, pieces: u64) -> (Profile, usize) {
         (Loader::new(&request, "file".into(), file.metadata, finder), file.records)
     };
     let (mut loader, records) = open();
-    let head = records.begin_walk(&progress);
-    let starts =
-        file::survey_in_pieces(&mut loader, &head, (&records, cutting), &progress).unwrap();
-    (file::load(open().0, (&records, cutting), &progress, None).unwrap().profile, starts.len())
+    let cuts =
+        pieces::guess(&records, records.begin_walk(&progress).cut().unwrap_or(Cut::END), pieces);
+    let starts = pieces::survey(&mut loader, &records, &cuts, false, &progress).unwrap();
+    let profile = file::load(open().0, (&records, cutting), &progress, None).unwrap().profile;
+    (profile, starts.map_or(0, |starts| starts.len()))
 }
 
 /// Returns into how many pieces it was cut at most.
 fn assert_same_in_any_pieces(path: &Path) -> usize {
-    let whole = in_pieces(path, 1).0;
+    let whole = in_pieces(path, 0).0;
     let compare = |pieces| {
         let (cut, count) = in_pieces(path, pieces);
         assert!(answers_in_order(&cut) == answers_in_order(&whole), "{path:?} in {pieces}");

@@ -5,7 +5,6 @@ mod hierarchy;
 mod lines;
 mod paths;
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -170,20 +169,25 @@ impl Report {
             ReportOptions { by_samples: true, .. } => self.ranked(entry).samples,
             _ => 0,
         };
-        let heat = |e: &Entry| Reverse((self.ranked(e), e.own, e.total));
         // What decides most comparisons stands in the row, so that they need no other memory.
-        let row = |entry| ((first(entry), self.ranked(entry).period), self.name(entry.key), entry);
-        let mut named = Vec::from_iter(entries.iter().map(row));
-        parallel::sort_by(&mut named, |&(a_rank, a_name, a), &(b_rank, b_name, b)| {
+        let rank = |e: &Entry| {
+            (
+                first(e),
+                self.ranked(e),
+                if self.options.order == Order::Total { e.own } else { e.total },
+            )
+        };
+        let mut named = Vec::from_iter(entries.iter().map(|it| (rank(it), self.name(it.key), it)));
+        parallel::sort_by(&mut named, |(a_rank, a_name, a), (b_rank, b_name, b)| {
             let chosen = match self.options.order {
                 Order::Own | Order::Total => std::cmp::Ordering::Equal,
                 Order::Name => a_name.cmp(b_name),
                 Order::Object => object(a).cmp(&object(b)),
             };
             chosen
-                .then(b_rank.cmp(&a_rank))
-                .then_with(|| heat(a).cmp(&heat(b)))
-                .then_with(|| (a_name, a.key).cmp(&(b_name, b.key)))
+                .then(b_rank.cmp(a_rank))
+                .then_with(|| a_name.cmp(b_name))
+                .then_with(|| a.key.cmp(&b.key))
         });
         named.into_iter().map(|(.., &entry)| entry).collect()
     }
