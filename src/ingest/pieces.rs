@@ -74,9 +74,10 @@ fn glance(
         walk.step(
             #[inline(always)]
             |record| {
-                glance.add(record, events);
-                if let Some(reader) = &mut reader {
-                    reader.add(record, Position(0));
+                if let Some(sample) = glance.add(record, events)
+                    && let Some(reader) = &mut reader
+                {
+                    reader.add_sample(record, sample, Position(0));
                 }
             },
         )?;

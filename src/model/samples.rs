@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{Access, SiteId, StackId, ThreadId, Time};
 use crate::store::{Row, Sealed};
+use crate::work::parallel;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample {
@@ -122,11 +123,16 @@ pub struct Samples {
 
 impl Samples {
     pub fn new(rows: Sealed<Sample, 6>, branches: Branches, accesses: Sealed<Access, 4>) -> Self {
-        let (mut first, mut last, mut totals) = (Time(u64::MAX), Time(0), 0);
-        rows.for_each_among(0..rows.len(), |_, Sample { time, .. }| match time.is_moment() {
-            true => (first, last) = (first.min(time), last.max(time)),
-            false => totals += 1,
+        let shares = parallel::shares(rows.len(), |share| {
+            let (mut first, mut last, mut totals) = (Time(u64::MAX), Time(0), 0);
+            rows.for_each_among(share, |_, Sample { time, .. }| match time.is_moment() {
+                true => (first, last) = (first.min(time), last.max(time)),
+                false => totals += 1,
+            });
+            (first, last, totals)
         });
+        let all = shares.into_iter().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1), a.2 + b.2));
+        let (first, last, totals) = all.unwrap_or_default();
         Self { rows, branches, accesses, span: (first <= last).then_some((first, last)), totals }
     }
 

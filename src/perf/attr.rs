@@ -31,6 +31,42 @@ pub struct Attr {
     pub(super) max_stack: u16,
     /// Whether a sample's thread, period and call chain are in its raw field.
     pub(super) is_off_cpu: bool,
+    pub(super) places: Places,
+}
+
+/// Which word of a sample each field of fixed size is. One that is absent lies beyond them.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Places {
+    pub ip: u8,
+    pub thread: u8,
+    pub time: u8,
+    pub data_address: u8,
+    pub cpu: u8,
+    pub period: u8,
+    pub count: u8,
+}
+
+impl Places {
+    fn of(fields: SampleFormat) -> Self {
+        use SampleFormat as F;
+        let mut count = 0;
+        let all = [
+            F::IDENTIFIER,
+            F::IP,
+            F::TID,
+            F::TIME,
+            F::ADDR,
+            F::ID,
+            F::STREAM_ID,
+            F::CPU,
+            F::PERIOD,
+        ];
+        let [_, ip, thread, time, data_address, _, _, cpu, period] = all.map(|field| {
+            count += u8::from(fields.contains(field));
+            if fields.contains(field) { count - 1 } else { u8::MAX }
+        });
+        Self { ip, thread, time, data_address, cpu, period, count }
+    }
 }
 
 impl Attr {
@@ -60,6 +96,7 @@ impl Attr {
             clock: half(92).cast_signed(),
             max_stack: bytes.at(108).and_then(|mut field| field.u16()).unwrap_or(0),
             is_off_cpu: false,
+            places: Places::of(SampleFormat::from_bits_retain(word(24))),
         })
     }
 

@@ -120,6 +120,13 @@ impl<'a> Words<'a> {
         self.words.get(index).map(|&word| self.value(word))
     }
 
+    /// The two 32-bit numbers that share a word.
+    #[inline]
+    pub fn halves(&self, index: usize) -> Option<[u32; 2]> {
+        let word = self.get(index)?.rotate_left(if self.endian == Endian::Big { 32 } else { 0 });
+        Some([word as u32, (word >> 32) as u32])
+    }
+
     #[inline]
     pub fn iter(self) -> impl Iterator<Item = u64> + 'a {
         self.words.iter().map(move |&word| self.value(word))

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Words};
 use super::event_name::default_name;
-use super::{Attr, Record};
+use super::{Attr, RawSample, Record};
 use crate::model::{self, EventId, Samples, Tid, Time};
 use crate::store::Table;
 
@@ -91,6 +91,13 @@ impl Events {
             return Some(Self::FIRST);
         };
         self.with_id(record.body.into_words().get(index)?)
+    }
+
+    /// `None` if the sample cannot be read.
+    #[inline(always)]
+    pub fn parse_sample<'a>(&'a self, record: &Record<'a>) -> Option<(EventId, RawSample<'a>)> {
+        let event = self.of_sample(record)?;
+        Some((event, RawSample::parse(record, &self.all[event].attr)?))
     }
 
     /// The event in the trailer of a record that is not a sample.

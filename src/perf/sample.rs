@@ -24,7 +24,8 @@ pub struct RawSample<'a> {
     pub cpu: Option<u32>,
     pub period: u64,
     pub attr: &'a Attr,
-    data_address: u64,
+    /// The fields of fixed size.
+    words: Words<'a>,
     /// The fields of varying size.
     tail: Cursor<'a>,
 }
@@ -150,37 +151,19 @@ impl<'a> RawSample<'a> {
 
     #[inline(always)]
     fn plain(record: &Record<'a>, attr: &'a Attr) -> Option<Self> {
-        let mut body = record.body;
-        let word = |body: &mut Cursor, field| if attr.has(field) { body.u64() } else { Some(0) };
-        word(&mut body, Field::IDENTIFIER)?;
-        let ip = Address(word(&mut body, Field::IP)?);
-        let (pid, tid) = if attr.has(Field::TID) { (body.i32()?, body.i32()?) } else { (-1, -1) };
-        let time = Time(word(&mut body, Field::TIME)?);
-        let data_address = word(&mut body, Field::ADDR)?;
-        for unused in [Field::ID, Field::STREAM_ID] {
-            word(&mut body, unused)?;
-        }
-        let cpu = if attr.has(Field::CPU) { Some(body.part(8)?.u32()?) } else { None };
-        let period = match attr.has(Field::PERIOD) {
-            true => body.u64()?,
-            false if attr.flags.contains(AttrFlags::FREQ) => 1,
-            false => attr.rate.max(1),
-        };
-        let (pid, tid) = (Pid(pid), Tid(tid));
+        let (mut body, places) = (record.body, attr.places);
+        let words = body.words(places.count.into())?;
+        let word = |place: u8| words.get(place.into());
+        let (ip, time) =
+            (Address(word(places.ip).unwrap_or(0)), Time(word(places.time).unwrap_or(0)));
+        let [pid, tid] = words.halves(places.thread.into()).unwrap_or([u32::MAX; 2]);
+        let (pid, tid) = (Pid(pid.cast_signed()), Tid(tid.cast_signed()));
+        let cpu = words.halves(places.cpu.into()).map(|[cpu, _]| cpu);
+        let period = word(places.period).unwrap_or_else(|| {
+            if attr.flags.contains(AttrFlags::FREQ) { 1 } else { attr.rate.max(1) }
+        });
         let (mode, is_exact) = (record.mode(), record.misc & PERF_RECORD_MISC_EXACT_IP != 0);
-        Some(Self {
-            mode,
-            ip,
-            is_exact,
-            pid,
-            tid,
-            time,
-            cpu,
-            period,
-            attr,
-            data_address,
-            tail: body,
-        })
+        Some(Self { mode, ip, is_exact, pid, tid, time, cpu, period, attr, words, tail: body })
     }
 
     /// What the sample says about the data that its instruction touched.
@@ -195,7 +178,8 @@ impl<'a> RawSample<'a> {
             }
             whole => (whole, 0),
         };
-        Access::from_fields([self.data_address, latency, source.unwrap_or(0), own])
+        let address = self.words.get(self.attr.places.data_address.into()).unwrap_or(0);
+        Access::from_fields([address, latency, source.unwrap_or(0), own])
     }
 
     /// The counters that were read, if the sample says which they are.

@@ -48,7 +48,7 @@ impl Condition {
         }
     }
 
-    fn is_on_code(&self) -> bool {
+    pub(super) fn is_on_code(&self) -> bool {
         use Condition::*;
         matches!(self, Objects(_) | Kernel | Symbols(_) | NamesWith(_) | Resolved)
     }

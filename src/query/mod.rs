@@ -18,6 +18,7 @@ mod sites;
 mod tally;
 mod time_spec;
 mod timeline;
+mod totals;
 mod tree;
 mod view;
 mod weight;

@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::{Filter, Weight};
+use super::{Condition, Filter, Weight};
 use crate::model::{EventId, Profile, Sample, Samples, SiteId, Symbol, ThreadId, Time};
 use crate::store::Table;
 
@@ -11,6 +11,8 @@ pub struct Sieve {
     times: Option<Vec<RangeInclusive<Time>>>,
     cpus: Option<Vec<RangeInclusive<u32>>>,
     threads: Table<ThreadId, bool>,
+    /// Whether none of those leaves any sample out.
+    admits_any_sample: bool,
     /// `None` when all code passes, which spares a lookup for each sample.
     sites: Option<Table<SiteId, bool>>,
 }
@@ -24,6 +26,7 @@ impl Sieve {
             profile.sites.ids().map(|site| symbols[profile.symbol_of(site)]).collect()
         });
         Self {
+            admits_any_sample: filter.conditions().iter().all(Condition::is_on_code),
             times: filter.times().map(Vec::from),
             cpus: filter.cpus().map(Vec::from),
             threads: profile.threads.values().map(|thread| filter.admits_thread(thread)).collect(),
@@ -98,6 +101,18 @@ impl<'a> Scope<'a> {
         let (mut keys, mut periods, mut len) = ([K::default(); BATCH], [0; BATCH], 0);
         let mut base = Weight::default();
         let Some(samples) = self.samples() else { return base };
+        if self.sieve.admits_any_sample && self.sites.is_none() {
+            for start in indices.clone().step_by(BATCH) {
+                let batch = start..indices.end.min(start + BATCH);
+                samples.for_each_among(batch.clone(), |index, sample| {
+                    (keys[(index - start) % BATCH], periods[(index - start) % BATCH]) =
+                        (key(index, sample), sample.period);
+                });
+                base += periods[..batch.len()].iter().copied().map(Weight::one).sum();
+                add(&keys[..batch.len()], &periods[..batch.len()]);
+            }
+            return base;
+        }
         samples.for_each_among(
             indices,
             #[inline(always)]

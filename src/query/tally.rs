@@ -1,6 +1,6 @@
 //! Self time: the weight of each function and symbol, and of each site.
 
-use super::weight_table::add_each;
+use super::weight_table::{add_all, add_each};
 use super::{Scope, Weight, WeightTable};
 use crate::model::{FunctionId, Sample, SiteId, SymbolId};
 use crate::store::{Id, Table};
@@ -82,10 +82,7 @@ fn weigh<I: Id + Send>(
             sums,
         )
     });
-    let all = shares.into_iter().reduce(|(base, mut sums), (more_base, more)| {
-        more.iter().for_each(|(id, &more)| sums[id] += more);
-        (base + more_base, sums)
-    });
+    let all = shares.into_iter().reduce(|a, b| (a.0 + b.0, add_all(a.1, &b.1)));
     let (base, sums) = all.unwrap_or_default();
     (WeightTable::Dense(sums), base)
 }

@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::weight_table::add_each;
-use super::{Scope, Weight, WeightTable};
+use super::{Scope, Weight};
 use crate::model::{Event, EventId, Profile, Samples, SiteId, StackId, SymbolId};
 use crate::store::{Id, Lists, Table, Trie, ids};
 use crate::work::parallel;
@@ -259,8 +259,6 @@ pub struct WeighedTree {
     pub(super) tree: Arc<CallTree>,
     pub(super) own: Table<NodeId, Weight>,
     pub(super) total: Table<NodeId, Weight>,
-    /// Of the samples that have the symbol anywhere in their path. Recursion counts once.
-    pub(super) symbol_totals: WeightTable<SymbolId>,
 }
 
 impl WeighedTree {
@@ -271,18 +269,13 @@ impl WeighedTree {
             scope.weigh(0..leaves.len(), |index, _| leaves[index], add);
         }
         let mut total = own.clone();
-        let mut symbol_totals = Table::filled(Weight::default(), scope.profile.symbols.len());
-        for node in tree.nodes.ids().rev().filter(|&node| node != ROOT) {
+        for (node, &Node { parent, .. }) in
+            tree.nodes.iter().rev().filter(|&(node, _)| node != ROOT)
+        {
             let weight = total[node];
-            if weight.is_zero() {
-                continue;
-            }
-            total[tree.nodes[node].parent] += weight;
-            if tree.outermost[node] == node {
-                symbol_totals[tree.frame_of(node).symbol] += weight;
-            }
+            total[parent] += weight;
         }
-        Self { tree, own, total, symbol_totals: WeightTable::Dense(symbol_totals) }
+        Self { tree, own, total }
     }
 
     /// Each path at whose end samples were taken, the outermost frame first, and their weight.
@@ -312,15 +305,4 @@ impl WeighedTree {
         }
         weight
     }
-}
-
-/// The totals of [`WeighedTree`] without a tree, at the cost of walking each sample's callers.
-pub(super) fn totals_of_few(scope: &Scope) -> WeightTable<SymbolId> {
-    let (profile, mut totals) = (scope.profile, Vec::new());
-    scope.for_each(|_, sample| {
-        let path = profile.stacks.callers(sample.stack).chain([sample.site]);
-        let symbols: FxHashSet<_> = path.map(|site| profile.symbol_of(site)).collect();
-        totals.extend(symbols.into_iter().map(|symbol| (symbol, Weight::one(sample.period))));
-    });
-    totals.into_iter().collect()
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use super::totals::{self, Ancestors};
 use super::tree::Positions;
 use super::{
     Branches, CallTree, Filter, Label, LabelKind, Labels, Scope, Sieve, SiteTally, Step, Tally,
@@ -37,6 +38,7 @@ struct PerRecording {
     no_samples: (Tally, SiteTally),
     sampled_sites: OnceLock<Lists<FunctionId, SiteId>>,
     functions: OnceLock<Lists<SymbolId, FunctionId>>,
+    ancestors: OnceLock<Ancestors>,
     /// Without and with inlined frames.
     trees: [OnceLock<Arc<CallTree>>; 2],
     /// By kind.
@@ -69,6 +71,7 @@ impl View {
             no_samples: Default::default(),
             sampled_sites: OnceLock::new(),
             functions: OnceLock::new(),
+            ancestors: OnceLock::new(),
             trees: Default::default(),
             labels: Default::default(),
             tiers: OnceLock::new(),
@@ -207,11 +210,13 @@ impl View {
 
     /// For each symbol, the samples of [`Self::scope_of_calls`] that have it anywhere in their path.
     pub fn totals(&self) -> &WeightTable<SymbolId> {
-        let scope = self.scope_of_calls();
-        if !scope.is_few_among(self.profile().stacks.len()) {
-            return &self.tree().symbol_totals;
-        }
-        self.totals.get_or_init(|| super::tree::totals_of_few(&scope))
+        self.totals.get_or_init(|| {
+            let (profile, scope) = (self.profile(), self.scope_of_calls());
+            if scope.is_few_among(profile.stacks.len()) {
+                return totals::of_few(&scope);
+            }
+            self.recorded.ancestors.get_or_init(|| Ancestors::new(profile)).totals(&scope)
+        })
     }
 
     /// As [`Self::tree`], with frames told apart by `step`.

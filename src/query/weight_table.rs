@@ -42,6 +42,14 @@ pub(super) fn add_each<I: Id>(table: &mut Table<I, Weight>, ids: &[I], periods: 
     ids.iter().zip(periods).for_each(|(&id, &period)| table[id] += Weight::one(period));
 }
 
+pub(super) fn add_all<I: Id>(
+    mut sums: Table<I, Weight>,
+    more: &Table<I, Weight>,
+) -> Table<I, Weight> {
+    more.iter().for_each(|(id, &more)| sums[id] += more);
+    sums
+}
+
 impl<I> Default for WeightTable<I> {
     fn default() -> Self {
         Self::Sparse(Vec::new())

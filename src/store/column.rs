@@ -1,12 +1,12 @@
 //! Neighbouring values of one field, which differ little.
 
 /// Each value is stored as its distance from the least, in as few bytes as the greatest needs: none
-/// if all are equal.
+/// if all are equal. There are fewer than 2^16.
 #[derive(Clone, Debug, Default)]
 pub struct Column {
     least: u64,
     mask: u64,
-    width: usize,
+    width: u8,
     /// The values, then padding so that each can be read as a whole word.
     bytes: Box<[u8]>,
 }
@@ -30,26 +30,29 @@ impl Column {
         let bounds = |(least, most): (u64, u64), value| (least.min(value), most.max(value));
         let (least, most) = values.clone().fold((u64::MAX, 0), bounds);
         let width = 8 - (most - least).leading_zeros() / 8;
-        (self.least, self.mask, self.width) = (least, u64::MAX >> (64 - 8 * width), width as usize);
-        let (width, size) = (self.width, values.len() * self.width + 8);
+        (self.least, self.mask, self.width) = (least, u64::MAX >> (64 - 8 * width), width as u8);
+        let (width, size) = (width as usize, values.len() * width as usize + 8);
         if self.bytes.len() != size {
             self.bytes = vec![0; size].into();
         }
         // Each word's upper bytes are zero, and the next value overwrites them.
-        for (index, value) in values.enumerate() {
-            self.bytes[index * width..][..8].copy_from_slice(&(value - least).to_le_bytes());
+        let (bytes, mut at) = (&mut *self.bytes, 0);
+        for value in values {
+            bytes[at..at + 8].copy_from_slice(&(value - least).to_le_bytes());
+            at += width;
         }
     }
 
     /// This cannot panic, so the compiler drops the reading of a column whose value is not used.
     #[inline(always)]
     pub fn get(&self, index: usize) -> u64 {
-        let word = self.bytes.get(index * self.width..).and_then(<[u8]>::first_chunk);
+        let at = usize::from(index as u16) * usize::from(self.width);
+        let word = self.bytes.get(at..at + 8).and_then(<[u8]>::first_chunk);
         self.least + word.map_or(0, |&word| u64::from_le_bytes(word) & self.mask)
     }
 
     #[cfg(test)]
-    pub fn width(&self) -> usize {
+    pub fn width(&self) -> u8 {
         self.width
     }
 }

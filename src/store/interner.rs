@@ -14,8 +14,13 @@ impl<I: Id, K: Copy + Eq + Hash, V: Default> Interner<I, K, V> {
     /// The id of `key`, and its value.
     #[inline]
     pub fn entry(&mut self, key: K) -> (I, &mut V) {
+        self.entry_with(KeyHash::of(key), key)
+    }
+
+    #[inline(always)]
+    fn entry_with(&mut self, hash: KeyHash, key: K) -> (I, &mut V) {
         let rows = &mut self.rows;
-        let id = self.index.find_or(KeyHash::of(key), |id| rows[id].0 == key, rows.next_id());
+        let id = self.index.find_or(hash, |id| rows[id].0 == key, rows.next_id());
         (id, &mut rows.put(id, || (key, V::default())).1)
     }
 
@@ -28,11 +33,25 @@ impl<I: Id, K: Copy + Eq + Hash, V: Default> Interner<I, K, V> {
         key: impl Fn(&T) -> K,
         mut visit: impl FnMut(&T, I, &mut V),
     ) {
-        for (at, item) in items.iter().enumerate() {
-            self.index.look_ahead(&self.rows, |n| Some(KeyHash::of(key(items.get(at + n)?))));
-            let (id, value) = self.entry(key(item));
+        /// So many rows stay in the caches.
+        const NEAR: usize = 2048;
+        let hashes = Vec::from_iter(items.iter().map(|item| KeyHash::of(key(item))));
+        let is_far = self.rows.len() > NEAR;
+        for (at, (item, &hash)) in items.iter().zip(&hashes).enumerate() {
+            if is_far {
+                self.index.look_ahead(&self.rows, |n| hashes.get(at + n).copied());
+            }
+            let (id, value) = self.entry_with(hash, key(item));
             visit(item, id, value);
         }
+    }
+
+    /// The value of each of `keys` that has one.
+    pub fn find_all(&self, keys: &[K]) -> impl Iterator<Item = Option<&V>> {
+        keys.iter().enumerate().map(|(at, &key)| {
+            self.index.look_ahead(&self.rows, |n| keys.get(at + n).map(KeyHash::of));
+            Some(&self.rows[self.index.find(KeyHash::of(key), |id| self.rows[id].0 == key)?].1)
+        })
     }
 
     /// Frees the index.

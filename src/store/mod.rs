@@ -1,6 +1,7 @@
 //! Tables and indexes that stay small and quick at millions of rows.
 
 mod column;
+mod id_set;
 mod interner;
 mod lists;
 mod prefetch;
@@ -10,6 +11,7 @@ mod table;
 mod trie;
 
 use column::Column;
+pub use id_set::IdSet;
 pub use interner::Interner;
 pub use lists::Lists;
 use row_index::{KeyHash, RowIndex};

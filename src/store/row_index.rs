@@ -63,7 +63,7 @@ impl<I: Id> RowIndex<I> {
     pub fn look_ahead<T>(&self, rows: &Table<I, T>, hash_ahead: impl Fn(usize) -> Option<KeyHash>) {
         let slots = |hash: KeyHash| self.slots[self.home(hash.get())..].first_chunk::<2>();
         if let Some(slots) = hash_ahead(2 * AHEAD).and_then(slots) {
-            prefetch(slots);
+            prefetch(&slots[0]);
         }
         if let Some(hash) = hash_ahead(AHEAD)
             && let Some(&[first, second]) = slots(hash)
@@ -73,8 +73,16 @@ impl<I: Id> RowIndex<I> {
         }
     }
 
-    /// The row with `hash` that `matches`. If there is none, `new` becomes that row.
+    /// The row with `hash` that `matches`.
     #[inline]
+    pub fn find(&self, hash: KeyHash, matches: impl Fn(I) -> bool) -> Option<I> {
+        Some(self.slots[self.probe(hash.get(), matches)])
+            .filter(|&slot| slot != FREE)
+            .map(Self::row)
+    }
+
+    /// As [`Self::find`]. If there is no such row, `new` becomes it.
+    #[inline(always)]
     pub fn find_or(&mut self, hash: KeyHash, matches: impl Fn(I) -> bool, new: I) -> I {
         if 8 * self.len >= 5 * self.slots.len() {
             self.grow();
@@ -90,7 +98,7 @@ impl<I: Id> RowIndex<I> {
     }
 
     /// The position of the row, or of the free slot where it belongs.
-    #[inline]
+    #[inline(always)]
     fn probe(&self, hash: u64, matches: impl Fn(I) -> bool) -> usize {
         let mut position = self.home(hash);
         loop {
@@ -104,7 +112,7 @@ impl<I: Id> RowIndex<I> {
 
     #[inline]
     fn home(&self, hash: u64) -> usize {
-        ((u128::from(hash) * self.slots.len() as u128) >> 32) as usize
+        (hash.wrapping_mul(self.slots.len() as u64) >> 32) as usize
     }
 
     #[inline]

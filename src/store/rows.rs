@@ -91,7 +91,10 @@ impl<T: Row<N>, const N: usize> Rows<T, N> {
                     let indices = start..len.min(start + BLOCK);
                     let (values, said) = quick(Block { columns, indices, row: PhantomData });
                     let mut open = Vec::new();
-                    for values in values.iter().filter(|values| values.contains(&OPEN)) {
+                    for values in values
+                        .iter()
+                        .filter(|it| it.iter().fold(false, |any, &it| any | (it == OPEN)))
+                    {
                         let indices = (0..values.len()).filter(|&index| values[index] == OPEN);
                         open.extend(
                             indices.map(|index| (index, unpack::<T, N>(columns, index).fields())),
@@ -136,7 +139,8 @@ impl<T: Row<N>, const N: usize> Block<'_, T, N> {
     /// What `read` makes of each row. This is inlined, and so unpacks only the fields that it reads.
     #[inline(always)]
     pub fn read<R>(&self, read: impl Fn(T) -> R) -> Vec<R> {
-        Vec::from_iter((0..self.indices.len()).map(|index| read(unpack(self.columns, index))))
+        let columns = self.columns;
+        Vec::from_iter((0..self.indices.len()).map(move |index| read(unpack(columns, index))))
     }
 }
 

@@ -36,7 +36,7 @@ pub fn each<T: Send, R: Send>(
     items: impl IntoIterator<Item = T>,
     work: impl Fn(T) -> R + Sync,
 ) -> Vec<R> {
-    let (mut items, work) = (items.into_iter(), &work);
+    let (mut items, work) = (items.into_iter().fuse(), &work);
     let own = items.next();
     thread::scope(|scope| {
         let others = Vec::from_iter(items.map(|item| scope.spawn(move || work(item))));

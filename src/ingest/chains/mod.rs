@@ -88,7 +88,7 @@ impl Chains {
     }
 
     /// The callers of `sample`, the innermost first. `viewpoint` has the space of its process.
-    #[inline]
+    #[inline(always)]
     pub fn callers(
         &mut self,
         sample: &RawSample,
@@ -113,7 +113,7 @@ impl Chains {
     }
 
     /// Each part starts at the instruction where its mode was left. Return addresses follow.
-    #[inline]
+    #[inline(always)]
     fn read_chain(
         &mut self,
         sample: &RawSample,
@@ -199,7 +199,7 @@ impl Chains {
     }
 
     /// Adds what the rest of the sample knows about the callers in user mode.
-    #[inline]
+    #[inline(always)]
     fn complete_user_part(
         &mut self,
         parts: &mut Parts,

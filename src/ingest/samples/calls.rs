@@ -94,26 +94,33 @@ pub struct CallTree {
 
 impl Calls {
     pub fn number(&mut self, batch: &mut Batch) {
-        let (mut new, mut paths, mut callers) = (Vec::new(), Vec::new(), Vec::new());
+        let mut new = Vec::new();
         self.chains.entries(
             &batch.chains,
             |chain| chain.fingerprint,
             |chain, id, known| {
                 if { known.seen } == Interval::NEVER {
-                    let (start, Range { start: from, end: to }) = (callers.len(), &chain.callers);
-                    callers
-                        .extend(batch.callers[*from as usize..*to as usize].iter().rev().copied());
-                    paths.push((ROOT, start..callers.len()));
-                    new.push(id);
+                    let Range { start, end } = chain.callers;
+                    new.push((id, &batch.callers[start as usize..end as usize]));
                 }
                 known.see(batch.records[batch.chain_ids.len()].moment);
                 batch.chain_ids.push(id);
             },
         );
+        // A new chain often adds one call to a known one.
+        let outer =
+            |(_, chain): &(_, &[Location])| Fingerprint::of(chain.get(1..).unwrap_or_default());
+        let outers = Vec::from_iter(new.iter().map(outer));
+        let (mut paths, mut callers) = (Vec::new(), Vec::new());
+        for (&(_, chain), outer) in new.iter().zip(self.chains.find_all(&outers)) {
+            let (start, node) = (callers.len(), outer.map_or(ROOT, |outer| outer.node));
+            callers.extend(if node == ROOT { chain } else { &chain[..1] }.iter().rev().copied());
+            paths.push((node, start..callers.len()));
+        }
         let mut labels = Vec::with_capacity(callers.len());
         self.locations.entries(&callers, |&caller| caller, |_, id, _| labels.push(id));
         self.tree.follow(&mut paths, &labels);
-        for (id, (node, _)) in new.into_iter().zip(paths) {
+        for ((id, _), (node, _)) in new.into_iter().zip(paths) {
             self.chains.rows[id].1.node = node;
         }
     }

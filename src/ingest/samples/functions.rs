@@ -1,39 +1,30 @@
 //! Gives ids to functions, their symbols and their objects, in the order in which they are met. An
 //! id lasts from one snapshot to the next.
 
-use std::hash::BuildHasher;
-
-use hashbrown::HashTable;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use crate::ingest::lookup::Home;
 use crate::ingest::owners::{AddressMap, CodeRef, Hit, Origin, Viewpoint};
 use crate::model::{Function, FunctionId, Object, ObjectId, Profile, Symbol, SymbolId};
-use crate::store::Table;
+use crate::store::{IdSet, Table};
 
 /// The way from a profile's functions to their code, and back.
 #[derive(Clone, Default)]
 pub struct Origins {
     pub all: Table<FunctionId, Origin>,
-    ids: HashTable<FunctionId>,
+    ids: IdSet<FunctionId>,
 }
 
 impl Origins {
     pub fn function(&self, code: CodeRef) -> Option<FunctionId> {
-        self.ids.find(FxBuildHasher.hash_one(code), |&id| self.all[id].code == code).copied()
+        self.ids.find(code, |id| self.all[id].code == code)
     }
 
     /// `id` is the next, or one that is taken from another function.
     fn set(&mut self, id: FunctionId, origin: Origin) {
-        if let Some(old) = self.all.get(id) {
-            _ = self
-                .ids
-                .find_entry(FxBuildHasher.hash_one(old.code), |&other| other == id)
-                .map(|entry| entry.remove());
-        }
+        self.all.get(id).inspect(|old| self.ids.remove(old.code, id));
         self.all.set(id, origin);
-        let hash = |&id: &FunctionId| FxBuildHasher.hash_one(self.all[id].code);
-        self.ids.insert_unique(hash(&id), id, hash);
+        self.ids.insert(origin.code, id);
     }
 }
 
@@ -116,7 +107,7 @@ impl Functions {
 struct Symbols {
     table: Table<SymbolId, Symbol>,
     /// Those that all compilations of their name share.
-    shared: HashTable<SymbolId>,
+    shared: IdSet<SymbolId>,
     /// How many functions each has.
     users: Table<SymbolId, u32>,
     spare: Vec<SymbolId>,
@@ -129,9 +120,8 @@ fn key(symbol: &Symbol) -> (&str, Option<&str>, ObjectId) {
 impl Symbols {
     /// The symbol of one more function.
     fn add(&mut self, symbol: Symbol, is_shared: bool) -> SymbolId {
-        let hash = FxBuildHasher.hash_one(key(&symbol));
-        let is_same = |&id: &SymbolId| is_shared && key(&self.table[id]) == key(&symbol);
-        if let Some(&id) = self.shared.find(hash, is_same) {
+        let is_same = |id: SymbolId| is_shared && key(&self.table[id]) == key(&symbol);
+        if let Some(id) = self.shared.find(key(&symbol), is_same) {
             self.users[id] += 1;
             return id;
         }
@@ -139,7 +129,7 @@ impl Symbols {
         self.table.set(id, symbol);
         self.users.set(id, 1);
         if is_shared {
-            self.shared.insert_unique(hash, id, |&id| FxBuildHasher.hash_one(key(&self.table[id])));
+            self.shared.insert(key(&self.table[id]), id);
         }
         id
     }
@@ -148,8 +138,7 @@ impl Symbols {
     fn release(&mut self, id: SymbolId) {
         self.users[id] -= 1;
         if self.users[id] == 0 {
-            let hash = FxBuildHasher.hash_one(key(&self.table[id]));
-            _ = self.shared.find_entry(hash, |&other| other == id).map(|entry| entry.remove());
+            self.shared.remove(key(&self.table[id]), id);
             self.spare.push(id);
         }
     }

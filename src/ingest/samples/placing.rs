@@ -74,7 +74,7 @@ pub fn place(
                         OPEN
                     }
                 });
-                if block.indices.clone().any(|index| !branches.of(index).is_empty()) {
+                if !branches.all().is_empty() {
                     threads.fill(OPEN);
                 }
                 let losses =

@@ -63,9 +63,8 @@ impl Batch {
 
     /// Adds what few recordings have, for the last record.
     #[inline(never)]
-    fn add_readouts(&mut self, record: &Record, event: EventId, events: &Events) -> Option<()> {
-        let (raw, index) =
-            (RawSample::parse(record, &events.all[event].attr)?, self.records.len() - 1);
+    fn add_readouts(&mut self, record: Record, events: &Events) -> Option<()> {
+        let ((event, raw), index) = (events.parse_sample(&record)?, self.records.len() - 1);
         if raw.attr.has_accesses() {
             self.accesses.resize(index, None);
             self.accesses.push(Some(raw.access()));
@@ -92,22 +91,27 @@ impl Reader<'_> {
     /// Takes any record. The survey has counted the samples that cannot be read.
     #[inline(always)]
     pub fn add(&mut self, record: &Record, position: Position) {
-        if record.is_sample() && self.add_sample(record, position).is_some() && self.batch.is_full()
+        if record.is_sample()
+            && let Some(sample) = self.events.parse_sample(record)
         {
-            self.flush();
+            self.add_sample(record, sample, position);
         }
     }
 
+    #[inline(never)]
     pub(super) fn flush(&mut self) {
         (self.pass)(&mut self.batch);
         self.batch.clear();
     }
 
     #[inline(always)]
-    fn add_sample(&mut self, record: &Record, position: Position) -> Option<()> {
+    pub fn add_sample(
+        &mut self,
+        record: &Record,
+        (event, raw): (EventId, RawSample),
+        position: Position,
+    ) {
         let (events, index) = (self.events, self.batch.records.len());
-        let event = events.of_sample(record)?;
-        let raw = RawSample::parse(record, &events.all[event].attr)?;
         let moment = if events.are_timed() { raw.time } else { Time(position.0) };
         let viewpoint = Viewpoint { space: SpaceId::of(raw.pid), time: moment };
         let map = self.sites.memory;
@@ -128,7 +132,7 @@ impl Reader<'_> {
         let parsed = Parsed { location, moment, time, period, thread, cpu, event: Some(event) };
         self.batch.records.push(parsed);
         if raw.attr.has_accesses() || raw.attr.reads_counters() {
-            self.batch.add_readouts(record, event, events);
+            self.batch.add_readouts(*record, events);
         }
         if let Some(chains) = &mut self.chains {
             let trace = raw.trace();
@@ -140,6 +144,8 @@ impl Reader<'_> {
                 self.batch.branches.set(index, trace.branches().map(|branch| branch.map(locate)));
             }
         }
-        Some(())
+        if self.batch.is_full() {
+            self.flush();
+        }
     }
 }

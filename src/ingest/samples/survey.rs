@@ -58,14 +58,24 @@ pub struct Glance {
 }
 
 impl Glance {
+    /// Returns what a sample says.
     #[inline(always)]
-    pub fn add(&mut self, record: &Record, events: &Events) {
+    pub fn add<'a>(
+        &mut self,
+        record: &Record<'a>,
+        events: &'a Events,
+    ) -> Option<(EventId, RawSample<'a>)> {
         if record.is_sample() {
-            self.samples.add_sample(record, events);
-        } else {
-            self.adds_event |= record.adds_event();
-            record.write_to(&mut self.others);
+            return self.samples.add_sample(record, events);
         }
+        self.add_other(*record);
+        None
+    }
+
+    #[inline(never)]
+    fn add_other(&mut self, record: Record) {
+        self.adds_event |= record.adds_event();
+        record.write_to(&mut self.others);
     }
 }
 
@@ -97,10 +107,14 @@ impl Survey {
     }
 
     #[inline(always)]
-    fn add_sample(&mut self, record: &Record, events: &Events) {
-        let Some(event) = events.of_sample(record) else { return self.unreadable += 1 };
-        let Some(sample) = RawSample::parse(record, &events.all[event].attr) else {
-            return self.unreadable += 1;
+    fn add_sample<'a>(
+        &mut self,
+        record: &Record<'a>,
+        events: &'a Events,
+    ) -> Option<(EventId, RawSample<'a>)> {
+        let Some((event, sample)) = events.parse_sample(record) else {
+            self.unreadable += 1;
+            return None;
         };
         self.lacks_modes |= sample.mode == CpuMode::Unknown;
         if sample.pid != self.run.0 {
@@ -111,6 +125,7 @@ impl Survey {
         if sample.time.is_moment() {
             self.span.widen(Interval::at(sample.time));
         }
+        Some((event, sample))
     }
 
     fn end_run(&mut self) {

@@ -110,8 +110,8 @@ impl Report {
     pub fn new(view: Arc<View>, options: ReportOptions) -> Self {
         let profile = view.profile();
         let has_totals = options.totals && options.is_by_code() && profile.stacks.has_calls();
-        let needs_tree = has_totals && options.is_by_symbol();
-        let (_, tally) = parallel::join(|| needs_tree.then(|| view.totals()), || view.tally());
+        let needs_totals = has_totals && options.is_by_symbol();
+        let (_, tally) = parallel::join(|| needs_totals.then(|| view.totals()), || view.tally());
         let side_by_side = options.all_events && options.is_by_symbol();
         let other_events = if side_by_side { view.other_events().collect() } else { Vec::new() };
         let threads = profile.threads.values().filter(|_| !options.is_by_symbol());

@@ -58,6 +58,27 @@ enum Interrupt {
     Used,
 }
 
+/// Builds the call tree while the user reads the first screen. It is waited for, since its view may
+/// own temporary files.
+struct HeadStart(Option<thread::JoinHandle<()>>);
+
+impl HeadStart {
+    /// `None` while the recording still grows.
+    fn new(view: &Arc<View>) -> Option<Self> {
+        let view =
+            Some(view.clone()).filter(|it| it.recording().completeness == Completeness::Whole)?;
+        Some(Self(
+            view.profile().stacks.has_calls().then(|| thread::spawn(move || _ = view.tree())),
+        ))
+    }
+}
+
+impl Drop for HeadStart {
+    fn drop(&mut self) {
+        _ = self.0.take().map(thread::JoinHandle::join);
+    }
+}
+
 /// The terminal is taken when there is first something to draw, and given back when this is dropped.
 pub struct Interface {
     terminal: Option<Terminal>,
@@ -67,6 +88,7 @@ pub struct Interface {
     early: Vec<Message>,
     /// Stopping it can take a moment, so it is dropped after the terminal.
     feed: Option<Feed>,
+    head_start: Option<HeadStart>,
     supply: Supply,
     /// Whether the recording is still coming from a perf that shares the terminal.
     is_piping: bool,
@@ -82,6 +104,7 @@ impl Interface {
             messages,
             early: Vec::new(),
             feed: None,
+            head_start: None,
             supply: Supply::File,
             is_piping: false,
             interrupt: Interrupt::Unused,
@@ -165,6 +188,9 @@ impl Interface {
                 Ok(message) => self.pass_on(message, &mut app)?,
                 Err(_) => {
                     self.draw(&mut app)?;
+                    if self.head_start.is_none() && !app.is_busy() {
+                        self.head_start = HeadStart::new(&app.shared.view);
+                    }
                     next_frame = app.is_busy().then(|| Instant::now() + TICK);
                     continue;
                 }
