@@ -9,7 +9,7 @@ use super::Request;
 use super::chains::{Chains, Skips};
 use super::lookup::{Completeness, Recording, diagnose, distinguish};
 use super::owners::{AddressMap, Interval, Mapper, Needs, SampleClock, Threads};
-use super::samples::{Functions, Intake, Reader, Sites, Survey, place};
+use super::samples::{Functions, Intake, Reader, Sites, Survey, Unplaced};
 use crate::files::Finder;
 use crate::isa;
 use crate::model::{Diagnostic, EventId, Header, Machine, Profile, Time};
@@ -208,11 +208,15 @@ impl Loader {
             "{} ends before it names any event; record again",
             self.name
         );
-        let (map, clock) = (self.map(), self.clock());
-        let unplaced = parallel::each(&mut self.intakes, |intake| {
-            self.start.inspect(|&start| intake.retain_from(start));
-            if is_last { intake.drain() } else { intake.to_unplaced() }
-        });
+        let (mut intakes, start) = (std::mem::take(&mut self.intakes), self.start);
+        let gather = || {
+            Unplaced::new(parallel::each(&mut intakes, |intake| {
+                start.inspect(|&start| intake.retain_from(start));
+                if is_last { intake.drain() } else { intake.to_taken() }
+            }))
+        };
+        let ((map, unplaced), clock) = (parallel::join(|| self.map(), gather), self.clock());
+        self.intakes = intakes;
 
         self.functions.begin(self.start.is_some());
         let mut sites = Sites::new(&map, std::mem::take(&mut self.functions));
@@ -224,7 +228,7 @@ impl Loader {
                 .machine
                 .filter(|_| !self.request.addresses && self.request.max_stack.is_none()),
         );
-        let (samples, stacks) = place(unplaced, events, &mut sites, &mut threads, &mut skips);
+        let (samples, stacks) = unplaced.place(events, &mut sites, &mut threads, &mut skips);
         let (threads, addresses) = (threads.table, sites.addresses.take().unwrap_or_default());
         let Sites { functions, table: sites, .. } = sites;
         let (names, origins) = if is_last {

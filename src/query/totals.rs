@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::weight_table::{add_all, add_each};
 use super::{Scope, Weight, WeightTable};
-use crate::model::{Profile, Sample, StackId, Stacks, SymbolId};
+use crate::model::{Profile, SiteId, StackId, Stacks, SymbolId};
 use crate::store::Table;
 use crate::work::parallel;
 
@@ -13,6 +13,8 @@ pub struct Ancestors {
     stacks: Table<StackId, Ancestor>,
     /// Whether the symbol of the innermost caller is also further out.
     recurs: Table<StackId, bool>,
+    /// Which bit the symbol of each site has.
+    sites: Table<SiteId, u8>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -41,39 +43,42 @@ impl Ancestors {
             recurs.push(may_recur && path.go_to(parent, &all).counts[symbol] > 0);
             all.push(Ancestor { parent, symbol, bits: all[parent].bits | bit(symbol) });
         }
-        Self { stacks: all, recurs: recurs.into() }
+        let sites =
+            profile.sites.ids().map(|site| bit(profile.symbol_of(site)).ilog2() as u8).collect();
+        Self { stacks: all, recurs: recurs.into(), sites }
     }
 
-    pub fn totals(&self, scope: &Scope) -> WeightTable<SymbolId> {
+    /// `own` is the self time in the same scope.
+    pub fn totals(&self, scope: &Scope, own: &WeightTable<SymbolId>) -> WeightTable<SymbolId> {
         let profile = scope.profile;
-        let zeros = || {
-            (
-                Table::filled(Weight::default(), self.stacks.len()),
-                Table::filled(Weight::default(), profile.symbols.len()),
-            )
-        };
         let shares = parallel::shares_of_at_least(self.stacks.len(), scope.event_len(), |share| {
-            let (mut beneath, mut totals) = zeros();
-            let place = |_, sample: Sample| (sample.stack, sample.site);
-            scope.weigh(share, place, |places, periods| {
-                let (stacks, sites): (Vec<_>, Vec<_>) = places.iter().copied().unzip();
-                add_each(&mut beneath, &stacks, periods);
-                let functions =
-                    Vec::from_iter(profile.sites.gather(&sites).into_iter().map(|it| it.function));
-                let symbols =
-                    Vec::from_iter(functions.into_iter().map(|it| profile.functions[it].symbol));
-                for ((caller, symbol), &period) in
-                    self.stacks.gather(&stacks).into_iter().zip(symbols).zip(periods)
-                {
-                    if !has(&self.stacks, caller, symbol) {
-                        totals[symbol] += Weight::one(period);
+            let mut beneath = Table::filled(Weight::default(), self.stacks.len());
+            // The samples whose own symbol is also among their callers.
+            let mut recursive = Table::filled(Weight::default(), profile.symbols.len());
+            scope.weigh(
+                share,
+                |_, sample| (sample.stack, sample.site),
+                |places, periods| {
+                    let stacks = Vec::from_iter(places.iter().map(|&(stack, _)| stack));
+                    add_each(&mut beneath, &stacks, periods);
+                    let may_recur = |&(stack, site): &(StackId, SiteId)| {
+                        self.stacks[stack].bits >> self.sites[site] & 1 != 0
+                    };
+                    let doubts = Vec::from_iter(places.iter().map(may_recur));
+                    for index in (0..doubts.len()).filter(|&index| doubts[index]) {
+                        let symbol = profile.symbol_of(places[index].1);
+                        if has(&self.stacks, self.stacks[stacks[index]], symbol) {
+                            recursive[symbol] += Weight::one(periods[index]);
+                        }
                     }
-                }
-            });
-            (beneath, totals)
+                },
+            );
+            (beneath, recursive)
         });
         let all = shares.into_iter().reduce(|a, b| (add_all(a.0, &b.0), add_all(a.1, &b.1)));
-        let (mut beneath, mut totals) = all.unwrap_or_else(zeros);
+        let (mut beneath, recursive) = all.unwrap_or_default();
+        let mut totals: Table<_, _> =
+            recursive.iter().map(|(id, &it)| own[id].without(it)).collect();
         // A stack's id is greater than its parent's.
         for (stack, caller) in self.stacks.iter().rev().filter(|&(id, _)| id != Stacks::EMPTY) {
             let weight = beneath[stack];

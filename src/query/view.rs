@@ -215,7 +215,9 @@ impl View {
             if scope.is_few_among(profile.stacks.len()) {
                 return totals::of_few(&scope);
             }
-            self.recorded.ancestors.get_or_init(|| Ancestors::new(profile)).totals(&scope)
+            let ancestors = self.recorded.ancestors.get_or_init(|| Ancestors::new(profile));
+            let of_any_code = self.filter.is_on_code().then(|| Tally::new(&scope, None));
+            ancestors.totals(&scope, &of_any_code.as_ref().unwrap_or_else(|| self.tally()).symbols)
         })
     }
 

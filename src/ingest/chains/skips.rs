@@ -7,6 +7,8 @@
 use std::ops::AddAssign;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::callers::{self, Caller, Runs};
 use super::cuts::{Cut, Cuts};
 use super::reading::{Spot, is_no_code};
@@ -52,8 +54,9 @@ impl AddAssign for Losses {
 pub struct Marks {
     has_link: bool,
     callers: Table<SiteId, Caller>,
-    /// Empty if no stack has a mark.
-    marked: Table<StackId, Marked>,
+    /// Whether a stack has a frame whose caller is lost. Unlike `marked`, this stays in the cache.
+    is_marked: Table<StackId, bool>,
+    marked: FxHashMap<StackId, Marked>,
 }
 
 impl Marks {
@@ -67,13 +70,9 @@ impl Marks {
             }
         }
         let mut losses = Losses::default();
-        if !self.marked.is_empty() {
-            let marked =
-                Vec::from_iter(stacks.iter().map(|&stack| self.marked.get(stack).copied()));
-            for ((marked, stack), &thread) in marked.into_iter().zip(stacks).zip(&*threads) {
-                if let Some(marked) = marked.filter(|_| thread != OPEN) {
-                    *stack = losses.count(marked);
-                }
+        for (stack, &thread) in stacks.iter_mut().zip(&*threads) {
+            if self.is_marked.get(*stack) == Some(&true) && thread != OPEN {
+                *stack = losses.count(self.marked[stack]);
             }
         }
         losses
@@ -117,13 +116,15 @@ impl Skips {
         if self.marks[usize::from(has_link)].is_none() {
             let callers = callers::of_all_sites(sites);
             self.callers = callers.values().copied().map(Some).collect();
-            let mut marked = Table::default();
-            if trie.nodes().values().skip(1).any(|&(_, site)| callers[site].is_lost(has_link)) {
-                let stacks = trie.nodes().ids();
-                marked =
-                    stacks.map(|stack| self.mark_stack(stack, has_link, trie, sites)).collect();
+            let mut is_marked = Table::filled(false, trie.nodes().len());
+            for (stack, &(parent, site)) in trie.nodes().iter().skip(1) {
+                is_marked[stack] = is_marked[parent] | callers[site].is_lost(has_link);
             }
-            self.marks[usize::from(has_link)] = Some(Arc::new(Marks { has_link, callers, marked }));
+            let stacks = is_marked.ids().filter(|&stack| is_marked[stack]);
+            let marked =
+                stacks.map(|it| (it, self.mark_stack(it, has_link, trie, sites))).collect();
+            let marks = Marks { has_link, callers, is_marked, marked };
+            self.marks[usize::from(has_link)] = Some(Arc::new(marks));
         }
         self.marks[usize::from(has_link)].clone()
     }
@@ -131,21 +132,24 @@ impl Skips {
     /// The `stack` of a sample at `site`, with a frame wherever callers are known to be missing.
     pub fn mark(
         &mut self,
-        &Marks { has_link, .. }: &Marks,
+        marks: &Marks,
         site: SiteId,
         stack: StackId,
         trie: &mut Trie<StackId, SiteId>,
         sites: &mut Sites,
     ) -> StackId {
+        let has_link = marks.has_link;
+        let unmarked = Marked { stack, skips: false, is_cut: false };
+        let known = Some(unmarked).filter(|_| marks.is_marked.get(stack) == Some(&false));
         if stack == Stacks::EMPTY {
             return stack;
         } else if !self.caller(site, sites).is_lost(has_link) {
-            let marked = self.mark_stack(stack, has_link, trie, sites);
+            let marked = known.unwrap_or_else(|| self.mark_stack(stack, has_link, trie, sites));
             return self.losses.count(marked);
         }
         let table = usize::from(has_link);
         let marked = entry(&mut self.under_skip[table], stack).unwrap_or_else(|| {
-            let callers = self.mark_stack(stack, has_link, trie, sites);
+            let callers = known.unwrap_or_else(|| self.mark_stack(stack, has_link, trie, sites));
             self.above(site, callers, has_link, trie, sites)
         });
         self.under_skip[table][stack.index()] = Some(marked);

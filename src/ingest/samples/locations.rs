@@ -7,17 +7,14 @@
 use std::ops::Range;
 
 use super::Sites;
-use super::leaves::{Area, AreaId, Areas, LeafId};
+use super::leaves::{Area, AreaId, LeafId};
+use super::merged::{Merged, MergedId};
 use crate::ingest::owners::{AddressMap, Hit, Interval, Location, Viewpoint};
 use crate::model::{SiteId, Time};
 use crate::store::{Id, OPEN, Table, ids};
 use crate::work::parallel;
 
-ids! {
-    /// An area of all intakes together. These are in the order of their starts.
-    MergedId,
-    WordId,
-}
+ids!(WordId);
 
 const AREAS_A_TURN: usize = 256;
 const WORDS: usize = 8;
@@ -52,9 +49,7 @@ type Run = (usize, Option<Hit>);
 impl LocationSites {
     pub const CONTESTED: SiteId = SiteId(OPEN);
 
-    /// `areas` are those of each intake.
-    pub fn new(areas: Vec<Areas>, sites: &mut Sites) -> Self {
-        let (merged, all) = merge(areas);
+    pub fn new(Merged { ids: merged, all }: Merged, sites: &mut Sites) -> Self {
         let (map, mut listed, mut found) = (sites.memory, Vec::new(), Vec::new());
         let mut words = Vec::with_capacity(WORDS * all.len());
         let search = |areas| (areas, search(areas, map));
@@ -138,31 +133,6 @@ impl LocationSites {
             site => (site, Interval::ALWAYS),
         }
     }
-}
-
-/// All areas in order, and where those of each intake are among them.
-fn merge(areas: Vec<Areas>) -> (Vec<Table<AreaId, MergedId>>, Vec<(Location, Area)>) {
-    let sorted = parallel::each(&areas, |areas| {
-        let mut order = Vec::from_iter(areas.iter().map(|(id, area)| (area.0, id)));
-        order.sort_unstable_by_key(|&(start, _)| start);
-        order
-    });
-    let tag =
-        |(intake, order): (usize, Vec<_>)| order.into_iter().map(move |it| (it, intake as u32));
-    let mut order = Vec::from_iter(sorted.into_iter().enumerate().flat_map(tag));
-    // This sort only merges the runs that it finds.
-    order.sort_by_key(|&((start, _), _)| start);
-    let mut merged = Vec::from_iter(areas.iter().map(|it| Table::filled(MergedId(0), it.len())));
-    let mut all = Vec::<(Location, Area)>::with_capacity(order.len());
-    for ((start, id), intake) in order {
-        let area = &areas[intake as usize][id].1;
-        match all.last_mut().filter(|last| last.0 == start) {
-            Some((_, last)) => last.merge(area),
-            None => all.push((start, *area)),
-        }
-        merged[intake as usize][id] = MergedId::new(all.len() - 1);
-    }
-    (merged, all)
 }
 
 /// No run goes on from one area into the next.

@@ -9,6 +9,7 @@ mod functions;
 mod leaves;
 mod locations;
 mod losses;
+mod merged;
 mod placing;
 mod reader;
 mod readings;
@@ -18,7 +19,7 @@ mod stacks;
 mod survey;
 
 pub use functions::{Functions, Origins};
-pub use placing::{Unplaced, place};
+pub use placing::{Taken, Unplaced};
 pub use reader::Reader;
 pub use sites::Sites;
 pub use survey::{Glance, Position, Survey};
@@ -119,9 +120,9 @@ impl Intake {
         new.calls = calls.kept;
     }
 
-    pub fn to_unplaced(&self) -> Unplaced {
+    pub fn to_taken(&self) -> Taken {
         let Kept { readings, leaves, calls } = &self.kept;
-        Unplaced {
+        Taken {
             events: readings.events.clone(),
             tasks: readings.tasks.rows.clone(),
             leaves: leaves.to_areas(),
@@ -129,11 +130,11 @@ impl Intake {
         }
     }
 
-    /// As [`Self::to_unplaced`] when no more records will come, and without a copy.
-    pub fn drain(&mut self) -> Unplaced {
+    /// As [`Self::to_taken`] when no more records will come, and without a copy.
+    pub fn drain(&mut self) -> Taken {
         let Kept { mut readings, leaves, calls } = take(&mut self.kept);
         readings.settle();
-        Unplaced {
+        Taken {
             events: readings.events,
             tasks: readings.tasks.into_rows(),
             leaves: leaves.into_areas(),
