@@ -1,6 +1,6 @@
 //! What a loop's own blocks hold, and how often it goes round. Its inner loops count for themselves.
 
-use super::{BlockId, BranchCounts, Disassembly, LoopId};
+use super::{BranchCounts, Disassembly, LoopId};
 use crate::isa::{Flow, Operation};
 use crate::store::Table;
 
@@ -75,7 +75,7 @@ impl Trips {
         // Exits are counted, not entries, because a call enters a loop without any edge.
         let exits_at = |last: usize| {
             let edges = &code.graph.edges[code.graph.outgoing(last)];
-            let is_outside = |to| !code.is_in_loop(id, code.graph.block_of(to));
+            let is_outside = |to| !code.loops.holds(id, code.graph.block_of(to));
             let taken = match edges {
                 _ if code.instructions[last].flow == Flow::Call => return 0,
                 [] => branches.times_left(last),
@@ -90,7 +90,7 @@ impl Trips {
         };
         let ends = code.loops.all[id].extent.clone().filter(|&index| {
             let block = code.graph.block_of(index);
-            code.graph.blocks[block].end == index + 1 && code.is_in_loop(id, block)
+            code.graph.blocks[block].end == index + 1 && code.loops.holds(id, block)
         });
         Some(Self {
             seen,
@@ -126,7 +126,7 @@ impl Disassembly {
 
     fn may_leave(&self, id: LoopId, index: usize) -> bool {
         let edges = &self.graph.edges[self.graph.outgoing(index)];
-        let jumps_out = || edges.iter().any(|e| !self.is_in_loop(id, self.graph.block_of(e.to)));
+        let jumps_out = || edges.iter().any(|e| !self.loops.holds(id, self.graph.block_of(e.to)));
         match self.instructions[index].flow {
             Flow::Return => true,
             // One without an edge leaves the function.
@@ -139,11 +139,6 @@ impl Disassembly {
     fn falls_out(&self, id: LoopId, index: usize) -> bool {
         let is_last = index + 1 == self.instructions.len();
         self.instructions[index].falls_through
-            && (is_last || !self.is_in_loop(id, self.graph.block_of(index + 1)))
-    }
-
-    /// Whether the block is in the loop or in one of its inner loops.
-    pub(super) fn is_in_loop(&self, id: LoopId, block: BlockId) -> bool {
-        self.loops.around(block).find(|&around| around >= id) == Some(id)
+            && (is_last || !self.loops.holds(id, self.graph.block_of(index + 1)))
     }
 }

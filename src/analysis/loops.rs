@@ -1,10 +1,13 @@
-//! Loops, by Havlak's method. A loop is a cycle, not any backward jump: the slow paths of JIT code lie
+//! Loops, by Havlak's method, with Ramalingam's way to keep it near linear.
+//!
+//! A loop is a cycle, not any backward jump: the slow paths of JIT code lie
 //! at the end of a function and jump backwards too. Its head dominates it, unless it has a second
 //! entry, as on-stack replacement and regex engines make. Then the head is the entry found first.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::dispatch::link_unread_tables;
 use super::{BlockId, Graph};
@@ -13,6 +16,8 @@ use crate::query::Weight;
 use crate::store::{Table, ids};
 
 ids!(LoopId);
+
+type Blocks = SmallVec<[BlockId; 4]>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Loop {
@@ -28,6 +33,14 @@ pub struct Loop {
 pub struct Loops {
     pub all: Table<LoopId, Loop>,
     innermost: Table<BlockId, Option<LoopId>>,
+    nests: Table<LoopId, Nest>,
+}
+
+#[derive(Clone, Debug)]
+struct Nest {
+    outermost: LoopId,
+    /// The places of the loop and its inner loops, in an order in which those follow it.
+    places: Range<u32>,
 }
 
 impl Loops {
@@ -40,16 +53,31 @@ impl Loops {
             loops: Self {
                 all: Table::default(),
                 innermost: Table::filled(None, graph.blocks.len()),
+                nests: Table::default(),
             },
             merged_into: graph.blocks.ids().collect(),
             visited_by: Table::filled(None, graph.blocks.len()),
-            side_entries: FxHashMap::default(),
+            predecessors: search
+                .parents
+                .values()
+                .map(|parent| parent.iter().copied().collect())
+                .collect(),
             search: &search,
             graph,
         };
         // A loop's head is found after the heads of the loops around it, so this goes inside out.
         search.preorder.iter().rev().for_each(|&head| finder.close(head));
-        finder.loops
+        Self { nests: nests(&finder.loops.all), ..finder.loops }
+    }
+
+    /// Whether the block is in the loop or in one of its inner loops.
+    pub fn holds(&self, id: LoopId, block: BlockId) -> bool {
+        let place = self.innermost[block].map(|inner| self.nests[inner].places.start);
+        place.is_some_and(|place| self.nests[id].places.contains(&place))
+    }
+
+    pub fn outermost(&self, block: BlockId) -> Option<LoopId> {
+        Some(self.nests[self.innermost[block]?].outermost)
     }
 
     /// The weight of each loop, its inner loops included.
@@ -75,13 +103,36 @@ impl Loops {
     }
 }
 
+fn nests(loops: &Table<LoopId, Loop>) -> Table<LoopId, Nest> {
+    let mut sizes = Table::<LoopId, u32>::filled(1, loops.len());
+    for (id, parent) in loops.iter().filter_map(|(id, inner)| Some((id, inner.parent?))) {
+        sizes[parent] += sizes[id];
+    }
+    let mut nests: Table<_, _> =
+        loops.ids().map(|outermost| Nest { outermost, places: 0..0 }).collect();
+    // A loop's range grows to its full size as its inner loops are placed.
+    let mut end = 0;
+    for (id, inner) in loops.iter().rev() {
+        let outermost = inner.parent.map_or(id, |parent| nests[parent].outermost);
+        let end = inner.parent.map_or(&mut end, |parent| &mut nests[parent].places.end);
+        let start = std::mem::replace(end, *end + sizes[id]);
+        nests[id] = Nest { outermost, places: start..start + 1 };
+    }
+    nests
+}
+
 /// A depth-first search from the entry, and then from each block not yet reached.
 struct Search {
     preorder: Vec<BlockId>,
-    /// The positions in `preorder` of each block and its descendants.
-    subtree: Table<BlockId, Range<usize>>,
-    /// Without edges from a later root's tree: padding that falls into a loop is no way into it.
-    predecessors: Table<BlockId, Vec<BlockId>>,
+    /// Those in `preorder`.
+    positions: Table<BlockId, usize>,
+    parents: Table<BlockId, Option<BlockId>>,
+    /// The descendants that lead back to each block.
+    latches: Table<BlockId, Blocks>,
+    /// The other edges, by the nearest ancestor of both their ends, since only a loop whose head is
+    /// there or further out can hold them. Those from a later root's tree are left out: padding that
+    /// falls into a loop is no way into it.
+    crossings: FxHashMap<BlockId, Vec<(BlockId, BlockId)>>,
 }
 
 impl Search {
@@ -90,8 +141,10 @@ impl Search {
         let mut root_of = Table::<BlockId, Option<BlockId>>::filled(None, count);
         let mut search = Self {
             preorder: Vec::with_capacity(count),
-            subtree: Table::filled(0..0, count),
-            predecessors: Table::filled(Vec::new(), count),
+            positions: Table::filled(0, count),
+            parents: Table::filled(None, count),
+            latches: Table::filled(Blocks::new(), count),
+            crossings: FxHashMap::default(),
         };
         for root in successors.ids() {
             let mut path = Vec::new();
@@ -99,29 +152,29 @@ impl Search {
             loop {
                 if let Some(block) = next.take() {
                     root_of[block] = Some(root);
-                    search.subtree[block].start = search.preorder.len();
+                    search.positions[block] = search.preorder.len();
                     search.preorder.push(block);
                     path.push((block, successors[block].iter()));
                 }
-                let Some((block, rest)) = path.last_mut() else { break };
+                let Some(&mut (block, ref mut rest)) = path.last_mut() else { break };
                 match rest.next() {
-                    Some(&to) if root_of[to].is_none_or(|other| other == root) => {
-                        search.predecessors[to].push(*block);
-                        next = root_of[to].is_none().then_some(to);
+                    Some(&to) if root_of[to].is_none() => {
+                        (search.parents[to], next) = (Some(block), Some(to))
+                    }
+                    Some(&to) if root_of[to] == Some(root) => {
+                        let start = |block| search.positions[block];
+                        let above = path[path.partition_point(|it| start(it.0) <= start(to)) - 1].0;
+                        match above == to {
+                            true => search.latches[to].push(block),
+                            false => search.crossings.entry(above).or_default().push((block, to)),
+                        }
                     }
                     Some(_) => {}
-                    None => {
-                        search.subtree[*block].end = search.preorder.len();
-                        path.pop();
-                    }
+                    None => _ = path.pop(),
                 }
             }
         }
         search
-    }
-
-    fn descends(&self, block: BlockId, ancestor: BlockId) -> bool {
-        self.subtree[ancestor].contains(&self.subtree[block].start)
     }
 }
 
@@ -133,16 +186,19 @@ struct Finder<'a> {
     merged_into: Table<BlockId, BlockId>,
     /// The head whose loop a block has been tried for.
     visited_by: Table<BlockId, Option<BlockId>>,
-    /// For the head of a loop with several entries, the blocks that lead into it elsewhere.
-    side_entries: FxHashMap<BlockId, Vec<BlockId>>,
+    /// Those that count so far. What leads into a loop anywhere is its head's.
+    predecessors: Table<BlockId, Blocks>,
 }
 
 impl Finder<'_> {
     /// Makes the loop of `head`, if it has one.
     fn close(&mut self, head: BlockId) {
         let search = self.search;
-        let latches = search.predecessors[head].iter().filter(|&&from| search.descends(from, head));
-        let latches = Vec::from_iter(latches.copied());
+        for &(from, to) in search.crossings.get(&head).into_iter().flatten() {
+            let to = self.outermost_head(to);
+            self.predecessors[to].push(from);
+        }
+        let latches = search.latches[head].to_vec();
         if latches.is_empty() {
             return;
         }
@@ -172,13 +228,8 @@ impl Finder<'_> {
             if block == head || self.visited_by[block].replace(head) == Some(head) {
                 continue;
             }
-            if self.search.descends(block, head) {
-                body.push(block);
-                work.extend(&self.search.predecessors[block]);
-                work.extend(self.side_entries.remove(&block).into_iter().flatten());
-            } else {
-                self.side_entries.entry(head).or_default().push(block);
-            }
+            body.push(block);
+            work.extend(&self.predecessors[block]);
         }
         body
     }
@@ -237,6 +288,25 @@ mod tests {
         assert_eq!(heads("?6 . . ?2 ?1 ret >3", &[]), "- 1 21 21 1 - -");
         // The way into the inner loop's side belongs to the outer one.
         assert_eq!(heads(". ?6 . . ?2 >7 >3 ?1 ret", &[]), "- 1 21 21 21 1 1 1 -");
+    }
+
+    #[test]
+    fn loops_with_many_entries_nest_deeply() {
+        const COUNT: usize = 20_000;
+        let words = String::from_iter((0..COUNT).map(|n| format!("?{} ", (n * 7919 + 13) % COUNT)));
+        let instructions = sketch(&(words + "ret"));
+        let graph = Graph::new(&instructions, START);
+        let loops = Loops::new(&graph, &instructions, &[]);
+        let deepest = graph.blocks.ids().step_by(997).map(|block| {
+            let around = Vec::from_iter(loops.around(block));
+            assert_eq!(
+                Vec::from_iter(loops.all.ids().filter(|&id| loops.holds(id, block))),
+                around
+            );
+            assert_eq!(loops.outermost(block), around.last().copied());
+            around.len()
+        });
+        assert!(deepest.max() > Some(1000));
     }
 
     #[test]

@@ -150,16 +150,14 @@ impl Weights {
         if let Some(branches) = self.edge_counts() {
             return branches.times_taken(edge);
         }
-        let around = |index| code.loops_around(index);
-        if let Some(closed) = code.loop_at(edge.to).filter(|&id| around(edge.from).any(|l| l == id))
-        {
+        let [from, to] = [edge.from, edge.to].map(|index| code.graph.block_of(index));
+        if let Some(closed) = code.loop_at(edge.to).filter(|&id| code.loops.holds(id, from)) {
             return self.loops[closed].samples;
         }
         // Short blocks often go unsampled, so an edge within a hot loop is never quite cold.
-        let outermost = around(edge.from).last().filter(|&id| around(edge.to).last() == Some(id));
+        let outermost = code.loops.outermost(from).filter(|&id| code.loops.holds(id, to));
         let in_hot_loop = outermost.is_some_and(|id| !self.loops[id].is_zero());
-        let of_block = |index| self.blocks[code.graph.block_of(index)].samples;
-        of_block(edge.from).min(of_block(edge.to)).max(in_hot_loop.into())
+        self.blocks[from].samples.min(self.blocks[to].samples).max(in_hot_loop.into())
     }
 }
 

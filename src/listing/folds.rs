@@ -102,7 +102,7 @@ pub(super) fn warm_blocks(annotation: &Annotation) -> Vec<Range<usize>> {
         warm[graph.block_of(found.head)] = true;
         let sources =
             graph.incoming(found.head).iter().map(|&edge| graph.block_of(graph.edges[edge].from));
-        let closing = sources.filter(|&block| loops.around(block).any(|around| around == id));
+        let closing = sources.filter(|&block| loops.holds(id, block));
         if let Some(block) = closing.min_by_key(|&block| !warm[block]) {
             warm[block] = true;
         }

@@ -48,6 +48,8 @@ pub struct Item {
     /// Of callees, the item's self time on this path. Of callers, that of the outline's root.
     pub own: Weight,
     pub total: Weight,
+    /// How many of the items above it have several children.
+    pub forks_above: usize,
     frame: Option<FrameId>,
     /// The tree's nodes that this item stands for, until its children have been made from them.
     members: Vec<Member>,
@@ -189,8 +191,9 @@ impl Outline {
             .collect();
         children.sort_unstable_by_key(|child| (std::cmp::Reverse(child.total), child.frame));
         let first = self.items.len();
+        let forks_above = self.items[parent].forks_above + usize::from(children.len() > 1);
         for child in children {
-            self.items.push(child);
+            self.items.push(Item { forks_above, ..child });
         }
         self.items[parent].children = Some(first..self.items.len());
     }
@@ -214,6 +217,6 @@ impl Item {
     fn new(parent: Option<ItemId>, frame: Option<FrameId>, members: Vec<Member>) -> Self {
         let own = members.iter().map(|member| member.own).sum();
         let total = members.iter().map(|member| member.total).sum();
-        Self { parent, own, total, frame, members, children: None }
+        Self { parent, own, total, forks_above: 0, frame, members, children: None }
     }
 }

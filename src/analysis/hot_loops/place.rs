@@ -12,7 +12,7 @@ pub fn of_each_loop(code: &Disassembly, lines: &Lines) -> Table<LoopId, Option<S
     let closing = |id: LoopId| {
         let head = code.loops.all[id].head;
         let jumps = code.graph.incoming(head).iter().map(|&edge| code.graph.edges[edge].from);
-        let from_within = jumps.filter(|&from| code.is_in_loop(id, code.graph.block_of(from)));
+        let from_within = jumps.filter(|&from| code.loops.holds(id, code.graph.block_of(from)));
         let mut candidates = from_within.chain([head]).map(frames);
         candidates.find(|frames| frames.first().is_some_and(|it| it.line > 0)).unwrap_or_default()
     };

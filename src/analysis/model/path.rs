@@ -20,7 +20,7 @@ pub fn hot_path(code: &Disassembly, weights: &Weights, id: LoopId) -> Option<Vec
         let jumps = graph.edges[graph.outgoing(last)].iter().map(|edge| (edge.to, true));
         let ways = falls.then_some((last + 1, false)).into_iter().chain(jumps);
         ways.map(move |(to, taken)| Way { edge: Edge { from: last, to }, taken })
-            .filter(|way| code.is_in_loop(id, graph.block_of(way.edge.to)))
+            .filter(|way| code.loops.holds(id, graph.block_of(way.edge.to)))
     };
     let judge = Judge::new(code, weights, id);
     // For each block that the search has come to, its best way on and the worth of that up to the
@@ -66,7 +66,8 @@ struct Judge<'a> {
 impl<'a> Judge<'a> {
     fn new(code: &'a Disassembly, weights: &'a Weights, id: LoopId) -> Self {
         let blocks = code.loops.all[id].extent.clone().map(|index| code.graph.block_of(index));
-        let ran = |&block: &BlockId| code.is_in_loop(id, block) && !weights.blocks[block].is_zero();
+        let ran =
+            |&block: &BlockId| code.loops.holds(id, block) && !weights.blocks[block].is_zero();
         let mean =
             weights.loops[id].samples.max(1) as f64 / blocks.filter(ran).count().max(1) as f64;
         Self { code, weights, id, toll: WORTH_A_DETOUR * mean }

@@ -12,7 +12,7 @@ use crate::analysis::Disassembly;
 use crate::model::{FunctionId, ObjectKind, Offset, Pid, Site, SiteId, Symbol};
 use crate::query::View;
 use crate::store::{Id, Table};
-use crate::words::printable;
+use crate::words::{base_name, printable};
 
 /// How a site is printed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -169,10 +169,6 @@ pub fn object_path(view: &View, site: SiteId, Pid(pid): Pid) -> String {
         }
         None => object.path.clone(),
     }
-}
-
-fn base_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 fn origins(view: &View, function: FunctionId, options: &ScriptOptions) -> Vec<Stretch> {

@@ -155,6 +155,11 @@ impl<T> History<T> {
         Around { history: self, leaf, past, future }
     }
 
+    /// From the lowest address of any claim to the highest.
+    pub fn span(&self) -> Range<u64> {
+        self.bounds.first().zip(self.bounds.last()).map_or(0..0, |(&start, &end)| start..end)
+    }
+
     /// The first address behind `address` that may have other claims.
     pub fn next_bound(&self, address: Address) -> Address {
         let next = self.bounds.get(self.bounds.partition_point(|&bound| bound <= address.0));

@@ -61,6 +61,10 @@ pub struct Image {
 pub struct Ancestry(Table<ImageId, Option<(ImageId, Time)>>);
 
 impl Ancestry {
+    pub fn parent(&self, image: ImageId) -> Option<(ImageId, Time)> {
+        self.0[image]
+    }
+
     /// `image` at `time`, then each of those ancestors at the time of its fork.
     pub fn lineage(&self, image: ImageId, time: Time) -> impl Iterator<Item = (ImageId, Time)> {
         std::iter::successors(Some((image, time)), |&(image, _)| self.0[image])

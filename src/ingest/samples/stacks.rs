@@ -41,7 +41,8 @@ impl ChainStacks {
         for (at, (node, &(parent, _))) in nodes.iter().skip(1).enumerate() {
             tree.look_ahead(|distance| {
                 let site = *sites.get(at + distance)?;
-                Some((of_node[nodes[NodeId::new(node.index() + distance)].0], site))
+                let parent = of_node[nodes[NodeId::new(node.index() + distance)].0];
+                (parent != CONTESTED).then_some((parent, site))
             });
             let site = Some(sites[at])
                 .filter(|&it| it != LocationSites::CONTESTED && of_node[parent] != CONTESTED);

@@ -126,3 +126,30 @@ fn records_in_no_order_at_all() {
         assert!(answers(&in_batches(&jit.input(), &pipe, seed).profile) == in_order);
     }
 }
+
+#[test]
+fn each_of_a_long_line_of_forks_has_the_code_of_those_before() {
+    const FORKS: u32 = 100;
+    let (mut jit, start) = Jit::start(Perf::default());
+    let address = |owner: u32| HEAP + 16 * u64::from(owner * 37 % FORKS);
+    for owner in 0..FORKS {
+        let time = 10 * u64::from(owner + 1);
+        jit.dump.pid = PID + owner;
+        jit.dump.load(time, address(owner), &format!("of{owner}"), &CODE);
+        jit.perf.fork(time + 1, [PID + owner; 2], [PID + owner + 1; 2]);
+    }
+    jit.dump.pid = PID;
+    for (process, owner) in (0..FORKS).flat_map(|process| (0..FORKS).map(move |it| (process, it))) {
+        jit.perf.hit(5000 + u64::from(owner), PID + process, address(owner));
+    }
+    fs::write(jit.input(), [start, jit.flush()].concat()).unwrap();
+    let profile = whole(&jit.input()).profile;
+    let samples = &profile.events.values().next().unwrap().samples;
+    assert_eq!(samples.len(), 10_000);
+    for sample in samples.iter() {
+        let (owner, pid) =
+            (sample.time.0 as u32 - 5000, profile.threads[sample.thread].pid.0 as u32);
+        let name = if PID + owner <= pid { format!("of{owner}") } else { "[unknown]".into() };
+        assert_eq!(*profile.symbols[profile.symbol_of(sample.site)].name, name);
+    }
+}

@@ -145,8 +145,7 @@ impl Report {
         let profile = self.view.profile();
         let Some(frame) = outline.frame(id) else { return Default::default() };
         // A path that does not fork is not indented, so that deep stacks stay on screen.
-        let forks = outline.lineage(id).filter_map(|id| outline.item(id).parent);
-        let indent = forks.filter(|&parent| outline.forks(parent)).take(DEEPEST_INDENT).count();
+        let indent = outline.item(id).forks_above.min(DEEPEST_INDENT);
         let arrow = if outline.direction() == Direction::Callers { '←' } else { '→' };
         let mut name = Line::default();
         name.space(2 + 2 * indent).push(Role::Faint, format!("{} {arrow} ", branching.marker()));

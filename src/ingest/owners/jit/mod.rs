@@ -4,6 +4,7 @@ mod clock;
 mod files;
 mod find;
 mod layers;
+mod leaps;
 mod rank;
 
 use std::collections::BTreeMap;
@@ -26,6 +27,7 @@ use crate::store::Table;
 use clock::Conversion;
 use files::OpenFile;
 use layers::{Layers, Source};
+use leaps::Leaps;
 
 #[derive(Default)]
 pub struct Jits {
@@ -39,6 +41,7 @@ pub struct Jits {
     missing: FxHashMap<ImageId, String>,
     /// Of the images that have layers or miss a dump.
     ancestry: Ancestry,
+    leaps: Leaps,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -67,7 +70,8 @@ impl Jits {
         used.dedup();
         let ancestry =
             images.ancestry_of(|id| layers.contains_key(&id) || missing.contains_key(&id));
-        Self { files, used, conversions, layers, missing, ancestry, diagnostics }
+        let leaps = Leaps::new(images, &ancestry, &layers);
+        Self { files, used, conversions, layers, missing, ancestry, leaps, diagnostics }
     }
 
     pub fn none(images: &Images) -> Self {

@@ -70,7 +70,9 @@ impl Jits {
             Stage::Mapped,
             Stage::Recovered,
         ] {
-            for (image, time) in self.ancestry.lineage(query.image, query.time) {
+            for (image, time) in
+                self.leaps.lineage(&self.ancestry, (query.image, query.time), query.address)
+            {
                 // What a parent does after the fork is nothing to its child.
                 let is_own = image == query.image;
                 let mut frozen = Interval::ALWAYS;
