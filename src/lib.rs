@@ -2,6 +2,9 @@
 //!
 //! The modules read as the pipeline, and each imports only from those above it.
 
+// Some of the lower folders' items serve only `capture`.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
+
 mod words;
 
 mod work;

@@ -1,6 +1,5 @@
 //! Takes the place of this folder on a host without perf, where nothing can be started.
 
-#[expect(dead_code, reason = "only the command line is parsed")]
 mod options;
 mod outcome;
 

@@ -31,7 +31,8 @@ pub struct Pipe {
 impl Pipe {
     pub fn new(file: File, name: String) -> Self {
         // perf then need not wait while a snapshot is made. What is no pipe refuses.
-        _ = fcntl(&file, FcntlArg::F_SETPIPE_SZ(PIECE_SIZE as i32));
+        #[cfg(target_os = "linux")]
+        let _ = fcntl(&file, FcntlArg::F_SETPIPE_SZ(PIECE_SIZE as i32));
         let may_block =
             !fcntl(&file, FcntlArg::F_GETFL).is_ok_and(|flags| flags & libc::O_NONBLOCK != 0);
         Self { file, name, may_block }
