@@ -1,16 +1,13 @@
 //! Whole commands that perf has no match for, or would take too long over.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-use std::time::{Duration, Instant};
-
-use anyhow::Context;
+use std::time::Duration;
 
 use crate::Bench;
-use crate::process::{command, median};
+use crate::process::median;
 use crate::recorded::{self, HOT_JIT};
 use crate::synthetic::{self, Dimensions, LONG_FUNCTION, MANY_SAMPLES, PACKAGE};
 use crate::table::{self, Amount};
+use crate::terminal::Terminal;
 
 const fn seconds(count: u64) -> Amount {
     Amount::Time(Duration::from_secs(count))
@@ -33,22 +30,12 @@ pub fn loops(bench: &Bench) -> anyhow::Result<()> {
     let folder = recorded::big(bench)?;
     let costs = bench.measure(vec![bench.jittui(&folder, LOOPS, HOT_JIT)])?;
     table::at_most("Big: all loops", costs[0].time, seconds(2));
-    let first_row = |_| {
-        let start = Instant::now();
-        let mut child = command(&bench.jittui, &folder, LOOPS).stdout(Stdio::piped()).spawn()?;
-        let mut lines = BufReader::new(child.stdout.take().context("no pipe")?).lines();
-        let time = lines
-            .find(|line| line.as_ref().is_ok_and(|it| it.contains(HOT_JIT)))
-            .map(|_| start.elapsed());
-        child.kill().and_then(|()| child.wait())?;
-        time.context("no loop was printed")
+    let first_rows = |_| {
+        let mut terminal = Terminal::open(bench, &folder, "report -i raw/perf.data", HOT_JIT)?;
+        terminal.time_until("O", "instructions")
     };
-    let times = (0..bench.rounds).map(first_row).collect::<anyhow::Result<Vec<_>>>()?;
-    table::within(
-        "… the first row, with loading",
-        median(times.into_iter()),
-        Duration::from_millis(200),
-    );
+    let times = (0..bench.rounds).map(first_rows).collect::<anyhow::Result<Vec<_>>>()?;
+    table::within("… the first on screen", median(times.into_iter()), Duration::from_millis(200));
     Ok(())
 }
 

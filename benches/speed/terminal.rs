@@ -96,6 +96,13 @@ impl Terminal {
         Ok(time)
     }
 
+    /// The time from the key to the first frame that shows `text`.
+    pub fn time_until(&mut self, key: &str, text: &str) -> anyhow::Result<Duration> {
+        let start = Instant::now();
+        self.keys.write_all(key.as_bytes())?;
+        Ok(self.first_showing(text)? - start)
+    }
+
     pub fn press(&mut self, key: &str) -> anyhow::Result<Duration> {
         self.press_for(key, "")
     }

@@ -24,6 +24,8 @@ pub struct Graph {
     /// Every instruction is in one block. A run of data is a block that nothing leads to.
     pub blocks: Table<BlockId, Range<usize>>,
     block_of: Vec<BlockId>,
+    /// For each block and for the end, where its edges begin in `edges` and in `by_target`.
+    firsts: Vec<[u32; 2]>,
 }
 
 /// The instruction that holds the byte at `offset`.
@@ -64,7 +66,14 @@ impl Graph {
             blocks[block].end = index + 1;
             block_of.push(block);
         }
-        Self { edges, by_target, blocks, block_of }
+        let mut firsts = vec![[0; 2]; blocks.len() + 1];
+        for edge in &edges {
+            firsts[block_of[edge.from].index() + 1][0] += 1;
+            firsts[block_of[edge.to].index() + 1][1] += 1;
+        }
+        (1..firsts.len())
+            .for_each(|at| firsts[at] = [0, 1].map(|way| firsts[at - 1][way] + firsts[at][way]));
+        Self { edges, by_target, blocks, block_of, firsts }
     }
 
     pub fn block_of(&self, instruction: usize) -> BlockId {
@@ -73,14 +82,26 @@ impl Graph {
 
     /// The indices of the edges that leave `instruction`.
     pub fn outgoing(&self, instruction: usize) -> Range<usize> {
-        let first = |from| self.edges.partition_point(|edge| edge.from < from);
-        first(instruction)..first(instruction + 1)
+        self.stretch(instruction, 0, |block| block.end - 1)
     }
 
     /// The indices of the edges that reach `instruction`.
     pub fn incoming(&self, instruction: usize) -> &[usize] {
-        let first = |to| self.by_target.partition_point(|&edge| self.edges[edge].to < to);
-        &self.by_target[first(instruction)..first(instruction + 1)]
+        &self.by_target[self.stretch(instruction, 1, |block| block.start)]
+    }
+
+    /// The edges of a block that go one `way` are all at one `end` of it.
+    #[inline]
+    fn stretch(
+        &self,
+        instruction: usize,
+        way: usize,
+        end: fn(&Range<usize>) -> usize,
+    ) -> Range<usize> {
+        let block =
+            self.block_of.get(instruction).filter(|&&id| end(&self.blocks[id]) == instruction);
+        let first = |block: usize| self.firsts[block][way] as usize;
+        block.map_or(0..0, |block| first(block.index())..first(block.index() + 1))
     }
 
     /// For each block, those to which control can go from it.

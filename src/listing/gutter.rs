@@ -34,9 +34,18 @@ impl Wire {
 #[derive(Debug, Default)]
 pub struct Gutter {
     /// From the code outwards, each from top to bottom.
-    lanes: Vec<Vec<Wire>>,
+    lanes: Vec<Lane>,
+    wires: Vec<Wire>,
     /// Whether some jumps have no lane. One more is then kept for the jumps at the cursor.
     pub is_crowded: bool,
+}
+
+#[derive(Debug)]
+struct Lane {
+    /// The indices of its wires.
+    wires: Vec<usize>,
+    /// The first and the last row of each.
+    extents: Vec<(i32, i32)>,
 }
 
 const UP: u8 = 1;
@@ -64,11 +73,9 @@ impl Gutter {
         };
         let placed = lanes::assign(&wires.iter().map(claim).collect::<Vec<_>>(), limit);
         let is_crowded = placed.iter().map(Vec::len).sum::<usize>() < wires.len();
-        let mut wires: Vec<_> = wires.into_iter().map(Some).collect();
-        let lanes = placed
-            .into_iter()
-            .map(|lane| lane.into_iter().filter_map(|wire| wires[wire].take()).collect());
-        Self { lanes: lanes.collect(), is_crowded }
+        let extent = |&wire: &usize| (wires[wire].top() as i32, wires[wire].bottom() as i32);
+        let lane = |own: Vec<usize>| Lane { extents: own.iter().map(extent).collect(), wires: own };
+        Self { lanes: placed.into_iter().map(lane).collect(), wires, is_crowded }
     }
 
     pub fn width(&self) -> usize {
@@ -78,8 +85,11 @@ impl Gutter {
     /// The wire of each lane that passes `row`, from the code outwards.
     fn passing(&self, row: isize) -> impl Iterator<Item = Option<&Wire>> {
         self.lanes.iter().map(move |lane| {
-            let wire = lane.get(lane.partition_point(|wire| wire.bottom() < row));
-            wire.filter(|wire| wire.top() <= row)
+            let at = lane.extents.partition_point(|&(_, bottom)| (bottom as isize) < row);
+            lane.extents
+                .get(at)
+                .filter(|&&(top, _)| top as isize <= row)
+                .map(|_| &self.wires[lane.wires[at]])
         })
     }
 

@@ -96,8 +96,10 @@ impl<'a> Board<'a> {
         const ROWS_LOOKED_AT: usize = 64;
         let rows = &self.taken[self.claims[claim].rows.clone()];
         let taken = rows.iter().take(ROWS_LOOKED_AT).fold(0, |all, lanes| all | lanes);
-        let is_free =
-            |&lane: &usize| taken & bit(lane) == 0 && self.rivals(lane, claim).next().is_none();
+        let is_known = |lane| rows.len() <= ROWS_LOOKED_AT && bit(lane) != 0;
+        let is_free = |&lane: &usize| {
+            taken & bit(lane) == 0 && (is_known(lane) || self.rivals(lane, claim).next().is_none())
+        };
         (0..self.lanes.len()).find(is_free).map(|lane| self.toggle(lane, claim)).is_some()
     }
 
@@ -107,10 +109,15 @@ impl<'a> Board<'a> {
             return Vec::new();
         }
         let heat = |claim: usize| self.claims[claim].heat;
-        let yields =
-            |&lane: &usize| self.rivals(lane, claim).all(|rival| heat(rival) < heat(claim));
-        let defence = |&lane: &usize| self.rivals(lane, claim).map(heat).max();
-        let Some(lane) = (0..self.lanes.len()).rev().filter(yields).min_by_key(defence) else {
+        // The heat of the hottest rival, if they all yield.
+        let defence = |lane: usize| {
+            let mut heats = self.rivals(lane, claim).map(heat);
+            let most = heats.try_fold(0, |most, own| (own < heat(claim)).then_some(own.max(most)));
+            Some((most?, lane))
+        };
+        // No rival is colder than 1, since the claims that never ran come later.
+        let lanes = (0..self.lanes.len()).rev().filter(|_| heat(claim) > 1);
+        let Some((_, lane)) = lanes.filter_map(defence).min_by_key(|&(defence, _)| defence) else {
             return vec![claim];
         };
         let evicted: Vec<_> = self.rivals(lane, claim).collect();

@@ -14,6 +14,7 @@ use crate::work::parallel;
 
 /// In rows.
 const SHORTEST_PADDING: usize = 3;
+const JUMPS_A_TURN: usize = 2048;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Row {
@@ -77,7 +78,10 @@ impl Layout {
             // A guard has a mark in place of a lane, and so has the way back from its slow path.
             let exits = annotation.code.exits.keys().filter_map(|&at| annotation.cold_exit(at));
             let returns = FxHashSet::from_iter(exits.map(|exit| exit.last));
-            let is_aside = |jump| returns.contains(&jump) || annotation.exit_from(jump).is_some();
+            let is_aside = |jump| {
+                !returns.is_empty()
+                    && (returns.contains(&jump) || annotation.exit_from(jump).is_some())
+            };
             let jumps =
                 Vec::from_iter(annotation.code.graph.edges.chunk_by(|a, b| a.from == b.from));
             let wire = |edges: &&[Edge]| {
@@ -89,19 +93,31 @@ impl Layout {
                 });
                 layout.wire(annotation, options, open)
             };
-            let wires = parallel::shares(jumps.len(), |share| {
-                Vec::from_iter(jumps[share].iter().filter_map(wire))
-            });
-            layout.gutter = Gutter::new(wires.into_iter().flatten().collect(), lanes);
+            let mut wires = Vec::with_capacity(jumps.len());
+            let some = |jumps: &[&[Edge]]| Vec::from_iter(jumps.iter().filter_map(wire));
+            parallel::in_order(jumps.chunks(JUMPS_A_TURN), some, |some| wires.extend(some));
+            layout.gutter = Gutter::new(wires, lanes);
             layout.gutter.is_crowded |= folds.folded().next().is_some() || !returns.is_empty();
         }
         layout
+    }
+
+    /// Whether both options give the same layout.
+    pub fn is_alike(a: &Options, b: &Options) -> bool {
+        let used =
+            |it: &Options| (it.edges, it.source, it.raw, it.fusion, it.comments == Comments::All);
+        used(a) == used(b)
     }
 
     fn list(&mut self, annotation: &Annotation, options: &Options, folds: &Folds) {
         let sources = annotation.sources.as_ref().filter(|_| options.source);
         let mut folded = folds.folded().peekable();
         let (mut index, mut place) = (self.range.start, None);
+        let mut heads = vec![false; self.range.len()];
+        let listed = annotation.code.loops.all.values().filter(|it| self.range.contains(&it.head));
+        listed.for_each(|it| heads[it.head - self.range.start] = true);
+        self.row_of.reserve_exact(self.range.len());
+        self.rows.reserve(self.range.len() + annotation.code.loops.all.len());
         while index < self.range.end {
             let limit = folded.peek().map_or(self.range.end, |run| run.start);
             let padding = || self.padding(annotation, index..limit).filter(|_| !options.raw);
@@ -111,7 +127,10 @@ impl Layout {
                 (index, place) = (run.end, None);
                 continue;
             }
-            self.rows.extend((0..annotation.rows_at_head(index)).map(|nth| Row::Loop(index, nth)));
+            if heads[index - self.range.start] {
+                self.rows
+                    .extend((0..annotation.rows_at_head(index)).map(|nth| Row::Loop(index, nth)));
+            }
             let here = sources.and_then(|sources| sources.place_of(index));
             if here.is_some() && here != place {
                 self.rows.push(Row::Source(index));

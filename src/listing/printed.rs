@@ -10,9 +10,23 @@ use super::{
 use crate::analysis::Annotation;
 use crate::model::EventId;
 use crate::query::{LabelKind, Place, View, Weight};
+use crate::work::parallel;
 
 /// Enough for every edge of all but the most tangled functions, and still half a wide terminal for the code.
 pub(super) const STANDARD_LANES: usize = 32;
+
+/// Gives `visit` the `line` of each of so many rows, which all cores make.
+pub(super) fn visit_rows<E>(
+    rows: usize,
+    line: impl Fn(usize) -> Line + Sync,
+    mut visit: impl FnMut(Line) -> Result<(), E>,
+) -> Result<(), E> {
+    const ROWS_A_TURN: usize = 512;
+    let lines = |first: usize| Vec::from_iter((first..rows.min(first + ROWS_A_TURN)).map(&line));
+    parallel::try_in_order((0..rows).step_by(ROWS_A_TURN), lines, |lines| {
+        lines.into_iter().try_for_each(&mut visit)
+    })
+}
 
 impl Options {
     /// Print has no key that shows the rest of a comment.
@@ -42,7 +56,7 @@ impl Annotation {
         let layout = Layout::new(self, options, range, &Folds::default(), STANDARD_LANES);
         let painter = Painter::new(self, &layout, options, Viewport::default());
         visit(painter.titles())?;
-        (0..layout.rows.len()).try_for_each(|row| visit(painter.line(row)))
+        visit_rows(layout.rows.len(), |row| painter.line(row), visit)
     }
 
     /// The source lines that are at least warm, the hottest first, under their titles.

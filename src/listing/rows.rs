@@ -47,6 +47,8 @@ pub struct Painter<'a> {
     /// The active edges that have no lane.
     spare: Option<Wire>,
     label_width: usize,
+    /// For each event.
+    column_widths: Vec<usize>,
 }
 
 impl<'a> Painter<'a> {
@@ -69,8 +71,10 @@ impl<'a> Painter<'a> {
             active: None,
             spare: None,
             label_width: annotation.code.label(last, options).len().max(4) + 1,
+            column_widths: Vec::new(),
             viewport,
         };
+        painter.column_widths = annotation.events().map(|it| painter.column_width(it)).collect();
         if let Some(cursor) = painter.viewport.cursor {
             // The first of a fused pair is drawn as a part of its jump.
             let joined =
@@ -112,7 +116,7 @@ impl<'a> Painter<'a> {
                 Counts::Period => "Period",
                 Counts::Samples => "Samples",
             };
-            line.right(Role::Faint, title, self.column_width(column)).space(if position == 0 {
+            line.right(Role::Faint, title, self.column_widths[position]).space(if position == 0 {
                 BAR + 1
             } else {
                 0
@@ -203,7 +207,7 @@ impl<'a> Painter<'a> {
             let weight = shown.map(|index| column.instructions[index]).unwrap_or_default();
             let role = Role::Heat(Heat::of(column.share(weight, self.options)));
             let amount = if weight.is_zero() { String::new() } else { self.amount(weight, column) };
-            line.right(role, amount, self.column_width(column));
+            line.right(role, amount, self.column_widths[position]);
             if position == 0 {
                 line.space(1).push(
                     role,

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use super::{Access, SiteId, StackId, ThreadId, Time};
 use crate::store::{Row, Sealed};
-use crate::work::parallel;
+
+/// Which of a sample's fields that is.
+const TIME: usize = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample {
@@ -123,16 +125,15 @@ pub struct Samples {
 
 impl Samples {
     pub fn new(rows: Sealed<Sample, 6>, branches: Branches, accesses: Sealed<Access, 4>) -> Self {
-        let shares = parallel::shares(rows.len(), |share| {
-            let (mut first, mut last, mut totals) = (Time(u64::MAX), Time(0), 0);
-            rows.for_each_among(share, |_, Sample { time, .. }| match time.is_moment() {
+        let (least, most) = rows.bounds(TIME, 0..rows.len());
+        let (mut first, mut last, mut totals) = (Time(least), Time(most), 0);
+        if !last.is_moment() {
+            (first, last) = (Time(u64::MAX), Time(0));
+            rows.for_each_among(0..rows.len(), |_, Sample { time, .. }| match time.is_moment() {
                 true => (first, last) = (first.min(time), last.max(time)),
                 false => totals += 1,
             });
-            (first, last, totals)
-        });
-        let all = shares.into_iter().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1), a.2 + b.2));
-        let (first, last, totals) = all.unwrap_or_default();
+        }
         Self { rows, branches, accesses, span: (first <= last).then_some((first, last)), totals }
     }
 
@@ -165,6 +166,12 @@ impl Samples {
     #[inline(always)]
     pub fn for_each_among(&self, indices: Range<usize>, visit: impl FnMut(usize, Sample)) {
         self.rows.for_each_among(indices, visit);
+    }
+
+    /// None of these samples is before the first time, or after the second.
+    pub fn time_bounds(&self, indices: Range<usize>) -> (Time, Time) {
+        let (least, most) = self.rows.bounds(TIME, indices);
+        (Time(least), Time(most))
     }
 
     /// How many samples stand for the whole run, and so have a time that is no moment.

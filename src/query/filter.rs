@@ -48,7 +48,7 @@ impl Condition {
         }
     }
 
-    pub(super) fn is_on_code(&self) -> bool {
+    fn is_on_code(&self) -> bool {
         use Condition::*;
         matches!(self, Objects(_) | Kernel | Symbols(_) | NamesWith(_) | Resolved)
     }

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{Condition, LabelId, LabelKind, Labels, View, Weight};
 use crate::model::{ObjectId, Pid, Profile, Sample, SiteId, StackId, SymbolId, ThreadId, Tid};
 use crate::store::Table;
+use crate::work::parallel;
 
 /// Something to group samples by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,12 +151,38 @@ impl View {
     /// The groups of the samples, or of those in the symbol `only`; the heaviest first.
     pub fn groups(&self, parts: &[Part], only: Option<SymbolId>) -> Vec<Group> {
         let (scope, keys) = (self.scope(), self.keys(parts));
-        let mut weights = FxHashMap::<Key, Weight>::default();
-        scope.for_each(|_, sample| {
-            if only.is_none_or(|symbol| scope.profile.symbol_of(sample.site) == symbol) {
-                *weights.entry(keys.of(sample)).or_default() += Weight::one(sample.period);
-            }
+        let by_site = only.is_some() || keys.is_by_code();
+        let shares = parallel::shares(scope.event_len(), |share| {
+            let mut weights = FxHashMap::<Key, Weight>::default();
+            // Neighbours are mostly of one thread, and then often of one group.
+            let origin = |_, it: Sample| {
+                (it.thread, it.cpu.filter(|_| keys.by_cpu), Some(it.site).filter(|_| by_site))
+            };
+            scope.weigh(share, origin, |origins, mut periods| {
+                for run in origins.chunk_by(PartialEq::eq) {
+                    let ((thread, cpu, site), own) =
+                        (run[0], periods.split_off(..run.len()).unwrap_or_default());
+                    if only
+                        .zip(site)
+                        .is_none_or(|(symbol, site)| scope.profile.symbol_of(site) == symbol)
+                    {
+                        let key = keys.at(
+                            site.unwrap_or_default(),
+                            0,
+                            Key { cpu, ..keys.of_thread[thread] },
+                        );
+                        *weights.entry(key).or_default() +=
+                            own.iter().copied().map(Weight::one).sum();
+                    }
+                }
+            });
+            weights
         });
+        let weights = shares.into_iter().reduce(|mut weights, more| {
+            more.into_iter().for_each(|(key, weight)| *weights.entry(key).or_default() += weight);
+            weights
+        });
+        let weights = weights.unwrap_or_default();
         let mut groups: Vec<_> =
             weights.into_iter().map(|(key, weight)| Group { key, weight }).collect();
         groups.sort_unstable_by_key(|group| (std::cmp::Reverse(group.weight), group.key));
@@ -224,6 +251,10 @@ impl<'a> Keys<'a> {
     pub fn of(&self, sample: Sample) -> Key {
         let cpu = sample.cpu.filter(|_| self.by_cpu);
         self.at(sample.site, 0, Key { cpu, ..self.of_thread[sample.thread] })
+    }
+
+    fn is_by_code(&self) -> bool {
+        self.by_object || self.labels.iter().any(Option::is_some)
     }
 
     /// How many keys `site` has: one for each inlined function, where that tells keys apart.

@@ -10,6 +10,7 @@ use super::tree::{FrameId, NodeId, ROOT};
 use super::{Frame, WeighedTree, Weight};
 use crate::model::SymbolId;
 use crate::store::{Id, Table, ids};
+use crate::work::parallel;
 
 ids!(ItemId);
 
@@ -182,13 +183,19 @@ impl Outline {
 
     /// Makes a child of `parent` for each frame among `members`.
     fn adopt(&mut self, parent: ItemId, members: impl Iterator<Item = Member>) {
-        let mut by_frame = FxHashMap::<FrameId, Vec<Member>>::default();
-        for member in members.filter(|member| member.node != ROOT && !member.total.is_zero()) {
-            by_frame.entry(self.weighed.tree.nodes[member.node].frame).or_default().push(member);
-        }
-        let mut children: Vec<_> = (by_frame.into_iter())
-            .map(|(frame, members)| Item::new(Some(parent), Some(frame), members))
-            .collect();
+        let members = members.filter(|member| member.node != ROOT && !member.total.is_zero());
+        let members = Vec::from_iter(members);
+        let frame = |(member, at): (&Member, u32)| (self.weighed.tree.nodes[member.node].frame, at);
+        let mut order = Vec::from_iter(members.iter().zip(0..).map(frame));
+        parallel::sort_by(&mut order, |a, b| a.0.cmp(&b.0));
+        let child = |run: &[(FrameId, u32)]| {
+            Item::new(
+                Some(parent),
+                Some(run[0].0),
+                run.iter().map(|it| members[it.1 as usize]).collect(),
+            )
+        };
+        let mut children = Vec::from_iter(order.chunk_by(|a, b| a.0 == b.0).map(child));
         children.sort_unstable_by_key(|child| (std::cmp::Reverse(child.total), child.frame));
         let first = self.items.len();
         let forks_above = self.items[parent].forks_above + usize::from(children.len() > 1);

@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::{Condition, Filter, Weight};
+use super::{Filter, Weight};
 use crate::model::{EventId, Profile, Sample, Samples, SiteId, Symbol, ThreadId, Time};
 use crate::store::Table;
 
@@ -11,8 +11,8 @@ pub struct Sieve {
     times: Option<Vec<RangeInclusive<Time>>>,
     cpus: Option<Vec<RangeInclusive<u32>>>,
     threads: Table<ThreadId, bool>,
-    /// Whether none of those leaves any sample out.
-    admits_any_sample: bool,
+    /// Whether all threads and CPUs pass.
+    admits_any_owner: bool,
     /// `None` when all code passes, which spares a lookup for each sample.
     sites: Option<Table<SiteId, bool>>,
 }
@@ -26,7 +26,8 @@ impl Sieve {
             profile.sites.ids().map(|site| symbols[profile.symbol_of(site)]).collect()
         });
         Self {
-            admits_any_sample: filter.conditions().iter().all(Condition::is_on_code),
+            admits_any_owner: filter.cpus().is_none()
+                && profile.threads.values().all(|it| filter.admits_thread(it)),
             times: filter.times().map(Vec::from),
             cpus: filter.cpus().map(Vec::from),
             threads: profile.threads.values().map(|thread| filter.admits_thread(thread)).collect(),
@@ -98,38 +99,45 @@ impl<'a> Scope<'a> {
         mut add: impl FnMut(&[K], &[u64]),
     ) -> Weight {
         const BATCH: usize = 512;
-        let (mut keys, mut periods, mut len) = ([K::default(); BATCH], [0; BATCH], 0);
-        let mut base = Weight::default();
+        let (mut keys, mut periods, mut base) =
+            ([K::default(); BATCH], [0; BATCH], Weight::default());
         let Some(samples) = self.samples() else { return base };
-        if self.sieve.admits_any_sample && self.sites.is_none() {
-            for start in indices.clone().step_by(BATCH) {
-                let batch = start..indices.end.min(start + BATCH);
-                samples.for_each_among(batch.clone(), |index, sample| {
-                    (keys[(index - start) % BATCH], periods[(index - start) % BATCH]) =
-                        (key(index, sample), sample.period);
+        for start in indices.clone().step_by(BATCH) {
+            let (batch, mut len) = (start..indices.end.min(start + BATCH), 0);
+            if self.admits_all(samples, batch.clone()) {
+                len = batch.len();
+                samples.for_each_among(batch, |index, sample| {
+                    let at = (index - start) % BATCH;
+                    (keys[at], periods[at]) = (key(index, sample), sample.period);
                 });
-                base += periods[..batch.len()].iter().copied().map(Weight::one).sum();
-                add(&keys[..batch.len()], &periods[..batch.len()]);
+                base += periods[..len].iter().copied().map(Weight::one).sum();
+            } else {
+                samples.for_each_among(
+                    batch,
+                    #[inline(always)]
+                    |index, sample| {
+                        if self.is_in_base(sample) {
+                            base += Weight::one(sample.period);
+                            (keys[len], periods[len]) = (key(index, sample), sample.period);
+                            len += usize::from(self.admits_owner(sample));
+                        }
+                    },
+                );
             }
-            return base;
+            add(&keys[..len], &periods[..len]);
         }
-        samples.for_each_among(
-            indices,
-            #[inline(always)]
-            |index, sample| {
-                if self.is_in_base(sample) {
-                    base += Weight::one(sample.period);
-                    (keys[len], periods[len]) = (key(index, sample), sample.period);
-                    len += usize::from(self.admits_owner(sample));
-                    if len == BATCH {
-                        add(&keys, &periods);
-                        len = 0;
-                    }
-                }
-            },
-        );
-        add(&keys[..len], &periods[..len]);
         base
+    }
+
+    /// Whether it is quick to tell that all these samples pass.
+    fn admits_all(&self, samples: &Samples, indices: Range<usize>) -> bool {
+        let holds_all = |ranges: &[RangeInclusive<Time>]| {
+            let (first, last) = samples.time_bounds(indices);
+            ranges.iter().any(|range| range.contains(&first) && range.contains(&last))
+        };
+        self.sieve.admits_any_owner
+            && self.sites.is_none()
+            && self.sieve.times.as_deref().is_none_or(holds_all)
     }
 
     /// As in perf, a time or CPU filter takes samples out of the recording, while the other

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::groups::ThreadNames;
 use super::scope::any_holds;
 use super::{Scope, Weight};
-use crate::model::{Profile, SymbolId, ThreadId, Time};
+use crate::model::{FunctionId, Profile, SiteId, SymbolId, ThreadId, Time};
 use crate::store::Table;
 
 /// Samples counted in equal slices of time.
@@ -79,18 +79,45 @@ impl Timeline {
         let names = ThreadNames::new(profile);
         let named: Table<ThreadId, ThreadId> =
             profile.threads.values().map(|t| names.of_thread[&(t.pid, t.tid)]).collect();
-        let in_symbol: Table<_, bool> =
-            profile.sites.ids().map(|site| Some(profile.symbol_of(site)) == symbol).collect();
-        scope.for_each(|_, sample| {
-            let Some(slice) = slices.holding(sample.time) else { return };
-            let track = tracks[named[sample.thread]].get_or_insert_with(|| empty.clone());
-            let weight = Weight::one(sample.period);
-            let counts = totalled.is_none_or(|ranges| any_holds(ranges, sample.time));
-            track.add(slice, weight, counts);
-            if in_symbol[sample.site] {
-                of_symbol.add(slice, weight, counts);
-            }
-        });
+        let is_its: Table<FunctionId, _> =
+            profile.functions.values().map(|it| Some(it.symbol) == symbol).collect();
+        let in_symbol: Table<SiteId, _> =
+            profile.sites.values().map(|it| is_its[it.function]).collect();
+        let counts = |time| totalled.is_none_or(|ranges| any_holds(ranges, time));
+        scope.weigh(
+            0..scope.event_len(),
+            |_, it| (it.time, it.thread, it.site),
+            |mut samples, mut periods| {
+                // Neighbours are mostly of one thread and in one slice.
+                while let Some(&(time, thread, _)) = samples.first() {
+                    let (slice, is_counted) = (slices.holding(time), counts(time));
+                    let times = slice.map_or(time..=time, |slice| slices.times(slice, slice));
+                    let is_alike = |it: &&(Time, ThreadId, _)| {
+                        it.1 == thread
+                            && times.contains(&it.0)
+                            && it.0 <= slices.last
+                            && counts(it.0) == is_counted
+                    };
+                    let len = 1 + samples[1..].iter().take_while(is_alike).count();
+                    let run = samples
+                        .split_off(..len)
+                        .into_iter()
+                        .flatten()
+                        .zip(periods.split_off(..len).into_iter().flatten());
+                    let Some(slice) = slice else { continue };
+                    let (mut weight, mut own) = (Weight::default(), Weight::default());
+                    for (&(.., site), &period) in run {
+                        weight += Weight::one(period);
+                        own +=
+                            if in_symbol[site] { Weight::one(period) } else { Weight::default() };
+                    }
+                    tracks[named[thread]]
+                        .get_or_insert_with(|| empty.clone())
+                        .add(slice, weight, is_counted);
+                    of_symbol.add(slice, own, is_counted);
+                }
+            },
+        );
         let mut threads: Vec<_> =
             tracks.ids().filter_map(|id| Some((id, tracks[id].take()?))).collect();
         for (_, track) in &threads {

@@ -1,6 +1,5 @@
 //! The call tree by name: stacks that differ only in their call sites or compilations are one path.
 
-use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
@@ -293,8 +292,8 @@ impl WeighedTree {
     /// The weight of the samples whose path has a frame that `matches`.
     pub fn weight_under(&self, matches: impl Fn(&Frame) -> bool + Sync) -> Weight {
         let frames = self.tree.frames.values().as_slice();
-        let of_share = |share: Range<usize>| Vec::from_iter(frames[share].iter().map(&matches));
-        let matching = Table::<FrameId, _>::from(parallel::shares(frames.len(), of_share).concat());
+        let matching =
+            Table::<FrameId, _>::from(parallel::tabulate(frames.len(), |at| matches(&frames[at])));
         let mut under = Table::<NodeId, bool>::filled(false, self.own.len());
         let mut weight = Weight::default();
         for (id, node) in self.tree.nodes.iter().skip(1) {

@@ -5,6 +5,7 @@
 #[derive(Clone, Debug, Default)]
 pub struct Column {
     least: u64,
+    most: u64,
     mask: u64,
     width: u8,
     /// The values, then padding so that each can be read as a whole word.
@@ -24,11 +25,12 @@ impl Column {
     pub fn replace(&mut self, values: impl ExactSizeIterator<Item = u64> + Clone) {
         let first = values.clone().next().unwrap_or(0);
         if values.clone().all(|value| value == first) {
-            *self = Self { least: first, ..Self::default() };
+            *self = Self { least: first, most: first, ..Self::default() };
             return;
         }
         let bounds = |(least, most): (u64, u64), value| (least.min(value), most.max(value));
         let (least, most) = values.clone().fold((u64::MAX, 0), bounds);
+        self.most = most;
         let width = 8 - (most - least).leading_zeros() / 8;
         (self.least, self.mask, self.width) = (least, u64::MAX >> (64 - 8 * width), width as u8);
         let (width, size) = (width as usize, values.len() * width as usize + 8);
@@ -49,6 +51,10 @@ impl Column {
         let at = usize::from(index as u16) * usize::from(self.width);
         let word = self.bytes.get(at..at + 8).and_then(<[u8]>::first_chunk);
         self.least + word.map_or(0, |&word| u64::from_le_bytes(word) & self.mask)
+    }
+
+    pub fn bounds(&self) -> (u64, u64) {
+        (self.least, self.most)
     }
 
     #[cfg(test)]

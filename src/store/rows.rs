@@ -168,16 +168,36 @@ impl<T: Row<N>, const N: usize> Sealed<T, N> {
     /// the fields that `visit` reads.
     #[inline(always)]
     pub fn for_each_among(&self, indices: Range<usize>, mut visit: impl FnMut(usize, T)) {
-        for (part, block) in &self.parts {
-            let end = indices.end.min(part.end);
-            let skipped = indices.start.min(end).saturating_sub(part.start) / BLOCK;
-            let firsts = (part.start + skipped * BLOCK..end).step_by(BLOCK);
-            for (first, block) in firsts.zip(&self.blocks[block + skipped..]) {
-                for index in indices.start.max(first)..end.min(first + BLOCK) {
-                    visit(index, unpack(block, index - first));
-                }
+        for (first, within, block) in self.blocks_among(indices) {
+            for index in within {
+                visit(index, unpack(block, index - first));
             }
         }
+    }
+
+    /// The values of `field` at these indices lie between those two, inclusively.
+    pub fn bounds(&self, field: usize, indices: Range<usize>) -> (u64, u64) {
+        let bounds = self.blocks_among(indices).map(|(.., block)| block[field].bounds());
+        bounds.fold((u64::MAX, 0), |all, own| (all.0.min(own.0), all.1.max(own.1)))
+    }
+
+    /// Each block that has some of `indices`, with the index of its first row and those that it has.
+    #[inline(always)]
+    fn blocks_among(
+        &self,
+        indices: Range<usize>,
+    ) -> impl Iterator<Item = (usize, Range<usize>, &[Column; N])> {
+        self.parts.iter().flat_map(move |(part, block)| {
+            let (start, end) =
+                (indices.start.clamp(part.start, part.end), indices.end.min(part.end));
+            let skipped = (start - part.start) / BLOCK;
+            let firsts =
+                (part.start + skipped * BLOCK..end).step_by(BLOCK).filter(move |_| start < end);
+            let stretch = move |(first, block): (usize, _)| {
+                (first, start.max(first)..end.min(first + BLOCK), block)
+            };
+            firsts.zip(&self.blocks[block + skipped..]).map(stretch)
+        })
     }
 }
 

@@ -67,7 +67,7 @@ impl<'a> Pattern<'a> {
     ) -> Vec<usize> {
         // In this order, and not in that of the list, the names lie next to each other in memory.
         let fit = |index| if stale.load(Relaxed) { Fit::None } else { self.fit(name(index)) };
-        let fits = parallel::shares(count, |range| Vec::from_iter(range.map(fit))).concat();
+        let fits = parallel::tabulate(count, fit);
         let (mut whole, mut scored, mut rest) = (Vec::new(), Vec::new(), Vec::new());
         for (position, index) in list.enumerate() {
             match fits[index] {

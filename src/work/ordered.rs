@@ -30,6 +30,15 @@ pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<
     results
 }
 
+/// As [`map`] over the indices below `len`, for work that is worth only some nanoseconds.
+pub fn tabulate<R: Send>(len: usize, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
+    const TURN: usize = 8192;
+    let mut results = Vec::with_capacity(len);
+    let some = |first: usize| Vec::from_iter((first..len.min(first + TURN)).map(&work));
+    in_order((0..len).step_by(TURN), some, |some| results.extend(some));
+    results
+}
+
 /// As [`in_order`], until `take` fails.
 pub fn try_in_order<T, R: Send, E>(
     items: impl ExactSizeIterator<Item = T> + Send,

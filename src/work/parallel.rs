@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 use std::thread::{self, ScopedJoinHandle};
 
-pub use super::ordered::{in_order, map, try_in_order};
+pub use super::ordered::{in_order, map, tabulate, try_in_order};
 
 /// With fewer items of its own, a thread costs more than it saves.
 const LEAST_SHARE: usize = 2048;

@@ -2,7 +2,7 @@
 
 use super::{PairLayout, PairPainter, PairViewport, unchanged_cold_code};
 use crate::compare::FunctionPair;
-use crate::listing::printed::STANDARD_LANES;
+use crate::listing::printed::{STANDARD_LANES, visit_rows};
 use crate::listing::{Line, Options};
 
 impl FunctionPair {
@@ -12,7 +12,7 @@ impl FunctionPair {
         &self,
         options: &Options,
         width: Option<usize>,
-        visit: impl FnMut(Line) -> Result<(), E>,
+        mut visit: impl FnMut(Line) -> Result<(), E>,
     ) -> Result<(), E> {
         let options = &options.printed();
         let lanes = width.map_or(STANDARD_LANES, |width| width / 24);
@@ -30,7 +30,7 @@ impl FunctionPair {
             &PairViewport { width, ..PairViewport::default() },
         );
         let titles = (!layout.rows.is_empty()).then(|| painter.titles());
-        let rows = (0..layout.rows.len()).map(|row| painter.line(row));
-        painter.captions().into_iter().chain(titles).chain(rows).try_for_each(visit)
+        painter.captions().into_iter().chain(titles).try_for_each(&mut visit)?;
+        visit_rows(layout.rows.len(), |row| painter.line(row), visit)
     }
 }

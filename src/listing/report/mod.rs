@@ -5,7 +5,7 @@ mod hierarchy;
 mod lines;
 mod paths;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use unicode_width::UnicodeWidthStr;
@@ -95,6 +95,7 @@ pub struct Report {
     /// Whether there is a column of totals.
     pub has_totals: bool,
     other_events: Vec<EventId>,
+    symbols_in_order: OnceLock<Vec<SymbolId>>,
     /// Empty unless it was asked for.
     latency: Latency,
     /// The weight that fills a bar.
@@ -121,6 +122,7 @@ impl Report {
             entries: Vec::new(),
             has_totals,
             other_events,
+            symbols_in_order: OnceLock::new(),
             latency: if options.latency {
                 Latency::new(&view, &options.parts, options.relative)
             } else {
@@ -160,8 +162,8 @@ impl Report {
         entries.retain(|e| {
             e.key.object.is_none_or(|id| view.filter.admits(profile, id, e.key.symbol))
         });
-        let limit = view.event.map_or(0.0, |_| self.options.limit);
-        entries.retain(|e| self.ranked(e).percent_of(self.whole()) >= limit);
+        let (limit, whole) = (view.event.map_or(0.0, |_| self.options.limit), self.whole());
+        entries.retain(|e| self.ranked(e).percent_of(whole) >= limit);
 
         let object = |entry: &Entry| entry.key.object.map(|object| &profile.objects[object].name);
         let first = |entry: &Entry| match self.options {
@@ -190,6 +192,12 @@ impl Report {
                 .then_with(|| a.key.cmp(&b.key))
         });
         named.into_iter().map(|(.., &entry)| entry).collect()
+    }
+
+    /// Those of the entries, in a table that is quicker to go through.
+    pub fn symbols_in_order(&self) -> &[SymbolId] {
+        let symbol = |entry: &Entry| entry.key.symbol.unwrap_or_default();
+        self.symbols_in_order.get_or_init(|| self.entries.iter().map(symbol).collect())
     }
 
     /// Those that have samples in any column or, in a file of code, all.

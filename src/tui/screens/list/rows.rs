@@ -51,7 +51,7 @@ impl Rows {
         if query.is_empty() {
             (0..entries.len()).collect()
         } else if report.options.is_by_symbol() {
-            let list = entries.iter().map(|entry| entry.key.symbol.map_or(0, SymbolId::index));
+            let list = report.symbols_in_order().iter().map(|&symbol| symbol.index());
             let name = |index| profile.symbols[SymbolId::new(index)].label();
             pattern.filter(list, profile.symbols.len(), name, stale)
         } else {
@@ -126,11 +126,15 @@ impl Rows {
         self.query = query;
         let selected = self.rows.get(self.cursor.row()).filter(|_| self.query.is_empty()).copied();
         self.shown = shown;
-        self.list(|entry, row| Some((entry, row)) == selected);
+        match selected {
+            Some(selected) => self.list(|entry, row| (entry, row) == selected),
+            None => self.list(|_, _| true),
+        }
     }
 
     fn list(&mut self, is_selected: impl Fn(usize, Content) -> bool) {
         self.rows.clear();
+        self.rows.reserve(self.shown.len());
         for &entry in &self.shown {
             self.rows.push((entry, Content::Entry));
             if let Some(expansion) = self.expansions.get(&entry) {

@@ -194,7 +194,7 @@ impl Pane {
         };
         let [titles, body] = titled(own);
         let (lanes, height) = (usize::from(body.width / 10).clamp(2, 16), body.height.into());
-        let has_changed = (lanes, options) != (self.lanes, self.options);
+        let has_changed = lanes != self.lanes || !Layout::is_alike(&options, &self.options);
         (self.titles, self.lanes, self.options) = (titles, lanes, options);
         self.cursor.fit(body);
         match self.arrival.take() {
@@ -282,8 +282,14 @@ impl Pane {
         let of_cell = |cell: usize| {
             let range =
                 (cell * rows.len()).div_ceil(cells)..((cell + 1) * rows.len()).div_ceil(cells);
-            let hottest = range.clone().rev().max_by_key(|&row| weight(row));
-            (range.clone().map(weight).sum(), hottest.unwrap_or(range.start))
+            let (mut sum, mut hottest) = (Weight::default(), (Weight::default(), range.start));
+            for (row, weight) in range.map(|row| (row, weight(row))) {
+                sum += weight;
+                if weight > hottest.0 {
+                    hottest = (weight, row);
+                }
+            }
+            (sum, hottest.1)
         };
         self.heat_map = (0..cells).map(of_cell).collect();
     }
