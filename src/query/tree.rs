@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use super::weight_table::add_each;
-use super::{Scope, Weight};
+use super::weight_table::{add_all, add_each};
+use super::{Scope, Weight, WeightTable};
 use crate::model::{Event, EventId, Profile, Samples, SiteId, StackId, SymbolId};
 use crate::store::{Id, Lists, Table, Trie, ids};
 use crate::work::parallel;
@@ -262,11 +262,17 @@ pub struct WeighedTree {
 
 impl WeighedTree {
     pub fn new(tree: Arc<CallTree>, scope: &Scope) -> Self {
-        let mut own = Table::filled(Weight::default(), tree.nodes.len());
-        if let Some(leaves) = scope.event.map(|event| &tree.leaves[event]) {
-            let add = |nodes: &[NodeId], periods: &[u64]| add_each(&mut own, nodes, periods);
-            scope.weigh(0..leaves.len(), |index, _| leaves[index], add);
-        }
+        let leaves = scope.event.map_or(&[][..], |event| &tree.leaves[event]);
+        let shares = parallel::shares_of_at_least(tree.nodes.len(), leaves.len(), |share| {
+            let mut own = Table::filled(Weight::default(), tree.nodes.len());
+            scope.weigh(
+                share,
+                |index, _| leaves[index],
+                |nodes, periods| add_each(&mut own, nodes, periods),
+            );
+            own
+        });
+        let own = shares.into_iter().reduce(|own, more| add_all(own, &more)).unwrap_or_default();
         let mut total = own.clone();
         for (node, &Node { parent, .. }) in
             tree.nodes.iter().rev().filter(|&(node, _)| node != ROOT)
@@ -275,6 +281,15 @@ impl WeighedTree {
             total[parent] += weight;
         }
         Self { tree, own, total }
+    }
+
+    /// For each of so many `symbols`, the samples that have it anywhere in their path.
+    pub(super) fn symbol_totals(&self, symbols: usize) -> WeightTable<SymbolId> {
+        let (tree, mut totals) = (&self.tree, Table::filled(Weight::default(), symbols));
+        for node in tree.nodes.ids().skip(1).filter(|&node| tree.outermost[node] == node) {
+            totals[tree.frame_of(node).symbol] += self.total[node];
+        }
+        WeightTable::Dense(totals)
     }
 
     /// Each path at whose end samples were taken, the outermost frame first, and their weight.

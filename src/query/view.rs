@@ -214,6 +214,9 @@ impl View {
             let (profile, scope) = (self.profile(), self.scope_of_calls());
             if scope.is_few_among(profile.stacks.len()) {
                 return totals::of_few(&scope);
+            } else if self.recorded.trees[usize::from(self.inlined)].get().is_some() {
+                // A tree costs more to build than it saves once, but is quicker to weigh.
+                return self.tree().symbol_totals(profile.symbols.len());
             }
             let ancestors = self.recorded.ancestors.get_or_init(|| Ancestors::new(profile));
             let of_any_code = self.filter.is_on_code().then(|| Tally::new(&scope, None));

@@ -55,25 +55,22 @@ impl<'a> Pattern<'a> {
         Self { text, places, matcher: SkimMatcherV2::default().smart_case().element_limit(1 << 16) }
     }
 
-    /// The positions in `list` of the names that match, where `list` has indices below `count` for
-    /// `name`. Names that contain the pattern come first, and keep their order, which is by heat;
-    /// the others follow by score. Gives up once `stale` is set.
+    /// The indices below `count` whose `name` matches. Names that contain the pattern come first,
+    /// and keep their order, which is by heat; the others follow by score. Gives up once `stale` is set.
     pub fn filter<'n>(
         &self,
-        list: impl Iterator<Item = usize>,
         count: usize,
         name: impl Fn(usize) -> &'n str + Sync,
         stale: &AtomicBool,
     ) -> Vec<usize> {
-        // In this order, and not in that of the list, the names lie next to each other in memory.
         let fit = |index| if stale.load(Relaxed) { Fit::None } else { self.fit(name(index)) };
         let fits = parallel::tabulate(count, fit);
         let (mut whole, mut scored, mut rest) = (Vec::new(), Vec::new(), Vec::new());
-        for (position, index) in list.enumerate() {
-            match fits[index] {
+        for (position, fit) in fits.into_iter().enumerate() {
+            match fit {
                 Fit::None => {}
                 Fit::Whole => whole.push(position),
-                Fit::Scattered if scored.len() < SCORED => scored.push((position, name(index))),
+                Fit::Scattered if scored.len() < SCORED => scored.push((position, name(position))),
                 Fit::Scattered => rest.push(position),
             }
         }
@@ -147,8 +144,7 @@ mod tests {
 
     fn filter(pattern: &str) -> Vec<&'static str> {
         let names = ["normal_unit", "Machine::run", "main", "rerun"];
-        let found =
-            Pattern::new(pattern).filter(0..4, 4, |index| names[index], &AtomicBool::new(false));
+        let found = Pattern::new(pattern).filter(4, |index| names[index], &AtomicBool::new(false));
         found.into_iter().map(|index| names[index]).collect()
     }
 
@@ -161,7 +157,7 @@ mod tests {
     #[test]
     fn scattered_matches_go_by_score_and_then_by_their_order() {
         let names = ["xaxxxxb", "none", "a_b", "xaxxxxb", "a_b", "ab"];
-        let found = Pattern::new("ab").filter(0..6, 6, |at| names[at], &AtomicBool::new(false));
+        let found = Pattern::new("ab").filter(6, |at| names[at], &AtomicBool::new(false));
         assert_eq!(found, [5, 2, 4, 0, 3]);
     }
 

@@ -95,7 +95,8 @@ pub struct Report {
     /// Whether there is a column of totals.
     pub has_totals: bool,
     other_events: Vec<EventId>,
-    symbols_in_order: OnceLock<Vec<SymbolId>>,
+    /// Those of the entries, and where each ends.
+    names: OnceLock<(String, Vec<usize>)>,
     /// Empty unless it was asked for.
     latency: Latency,
     /// The weight that fills a bar.
@@ -122,7 +123,7 @@ impl Report {
             entries: Vec::new(),
             has_totals,
             other_events,
-            symbols_in_order: OnceLock::new(),
+            names: OnceLock::new(),
             latency: if options.latency {
                 Latency::new(&view, &options.parts, options.relative)
             } else {
@@ -194,10 +195,16 @@ impl Report {
         named.into_iter().map(|(.., &entry)| entry).collect()
     }
 
-    /// Those of the entries, in a table that is quicker to go through.
-    pub fn symbols_in_order(&self) -> &[SymbolId] {
-        let symbol = |entry: &Entry| entry.key.symbol.unwrap_or_default();
-        self.symbols_in_order.get_or_init(|| self.entries.iter().map(symbol).collect())
+    /// Gives the name of the entry at an index, from one text that is quick to go through.
+    pub fn names<'a>(&'a self) -> impl Fn(usize) -> &'a str + Sync {
+        let (text, ends) = self.names.get_or_init(|| {
+            let names =
+                parallel::tabulate(self.entries.len(), |index| self.name(self.entries[index].key));
+            let ends =
+                names.iter().scan(0, |end, name| Some(*end + name.len()).inspect(|&it| *end = it));
+            (names.concat(), [0].into_iter().chain(ends).collect())
+        });
+        move |index| &text[ends[index]..ends[index + 1]]
     }
 
     /// Those that have samples in any column or, in a file of code, all.

@@ -253,12 +253,8 @@ fn select(list: &ChangeList, only_changed: bool, limit: f64, pattern: &str) -> V
     if pattern.is_empty() {
         return listed;
     }
-    let found = Pattern::new(pattern).filter(
-        listed.iter().copied(),
-        rows.len(),
-        |index| list.name(index),
-        &false.into(),
-    );
+    let found =
+        Pattern::new(pattern).filter(listed.len(), |at| list.name(listed[at]), &false.into());
     found.into_iter().map(|position| listed[position]).collect()
 }
 

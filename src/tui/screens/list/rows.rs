@@ -9,7 +9,6 @@ use super::expansion::{Content, Expansion};
 use crate::listing::{Branching, Entry, Line, Report};
 use crate::model::SymbolId;
 use crate::query::{Direction, Key};
-use crate::store::Id;
 use crate::tui::carry::{Carry, follow};
 use crate::tui::cursor::Cursor;
 use crate::tui::fuzzy::Pattern;
@@ -46,32 +45,23 @@ impl Rows {
 
     /// The entries of `report` whose names match `query`, as [`Pattern::filter`] orders them.
     fn matching(report: &Report, query: &str, stale: &AtomicBool) -> Vec<usize> {
-        let (profile, entries) = (report.view.profile(), &report.entries);
-        let pattern = Pattern::new(query);
         if query.is_empty() {
-            (0..entries.len()).collect()
-        } else if report.options.is_by_symbol() {
-            let list = report.symbols_in_order().iter().map(|&symbol| symbol.index());
-            let name = |index| profile.symbols[SymbolId::new(index)].label();
-            pattern.filter(list, profile.symbols.len(), name, stale)
-        } else {
-            let name = |index: usize| report.name(entries[index].key);
-            pattern.filter(0..entries.len(), entries.len(), name, stale)
+            return (0..report.entries.len()).collect();
         }
+        Pattern::new(query).filter(report.entries.len(), report.names(), stale)
     }
 
     /// The work of filtering by `query`. A longer query can only match what the shorter one did.
     pub fn filtering(&self, query: &str) -> impl FnOnce(&AtomicBool) -> Vec<usize> + Send + use<> {
-        // Among many, going through all names in their order in memory is quicker.
         let narrows =
-            query.starts_with(&self.query) && self.shown.len() < self.report.entries.len() / 4;
+            query.starts_with(&self.query) && self.shown.len() < self.report.entries.len() / 2;
         let (earlier, report) = (narrows.then(|| self.shown.clone()), self.report.clone());
         let query = query.to_owned();
         move |stale| {
             let Some(mut earlier) = earlier else { return Self::matching(&report, &query, stale) };
-            earlier.sort_unstable();
-            let name = |at: usize| report.name(report.entries[earlier[at]].key);
-            let found = Pattern::new(&query).filter(0..earlier.len(), earlier.len(), name, stale);
+            earlier.sort();
+            let name = report.names();
+            let found = Pattern::new(&query).filter(earlier.len(), |at| name(earlier[at]), stale);
             found.into_iter().map(|at| earlier[at]).collect()
         }
     }
