@@ -37,13 +37,11 @@ impl Targets {
 /// Prints two rows for each of `own`, and two for the `earlier` build.
 fn compare(
     bench: &Bench,
-    own: Vec<(&str, Run)>,
+    own: Vec<((&str, Targets), Run)>,
     [earlier, perf]: [Option<Run>; 2],
-    targets: Targets,
 ) -> anyhow::Result<()> {
-    let own = own.into_iter().map(|(work, run)| ((work, targets), run));
     let earlier = earlier.map(|run| (("… the earlier build", Targets::NONE), run));
-    let (works, mut rivals): (Vec<_>, Vec<_>) = own.chain(earlier).unzip();
+    let (works, mut rivals): (Vec<_>, Vec<_>) = own.into_iter().chain(earlier).unzip();
     rivals.extend(perf);
     let costs = bench.measure(rivals)?;
     let perf = costs.get(works.len());
@@ -63,7 +61,7 @@ fn commands(
     targets: Targets,
 ) -> anyhow::Result<()> {
     let others = [bench.earlier(folder, own, expected), bench.perf(folder, perfs, expected)];
-    compare(bench, vec![(work, bench.jittui(folder, own, expected))], others, targets)
+    compare(bench, vec![((work, targets), bench.jittui(folder, own, expected))], others)
 }
 
 /// From the start of the process until `text` is on the screen.
@@ -106,12 +104,17 @@ pub fn children(bench: &Bench) -> anyhow::Result<()> {
     let (folder, as_text) = (recorded::big(bench)?, format!("{CHILDREN} {RAW}"));
     let on_screen = format!("report {RAW}");
     let own = vec![
-        ("Big: the whole list on screen", first_frame(bench, &folder, &on_screen, HOT_JIT)),
-        ("Big: total time", bench.jittui(&folder, &as_text, HOT_JIT)),
+        (
+            ("Big: the whole list on screen", Targets::of_big(30.0)),
+            first_frame(bench, &folder, &on_screen, HOT_JIT),
+        ),
+        (
+            ("Big: total time", Targets { time: Some(50.0), memory: Some(4.0) }),
+            bench.jittui(&folder, &as_text, HOT_JIT),
+        ),
     ];
     let perf = bench.perf(&folder, &format!("{CHILDREN} {INJECTED}"), HOT_JIT);
-    let targets = Targets { time: Some(50.0), memory: Some(4.0) };
-    compare(bench, own, [bench.earlier(&folder, &as_text, HOT_JIT), perf], targets)
+    compare(bench, own, [bench.earlier(&folder, &as_text, HOT_JIT), perf])
 }
 
 pub fn injected(bench: &Bench) -> anyhow::Result<()> {
@@ -127,8 +130,9 @@ pub fn injected(bench: &Bench) -> anyhow::Result<()> {
 
 pub fn script(bench: &Bench) -> anyhow::Result<()> {
     let (folder, command) = (recorded::big(bench)?, format!("script {INJECTED}"));
-    let own = vec![("Big: script", bench.jittui(&folder, &command, HOT_JIT))];
-    compare(bench, own, [None, bench.perf(&folder, &command, HOT_JIT)], Targets::faster(10.0))
+    let own =
+        vec![(("Big: script", Targets::faster(10.0)), bench.jittui(&folder, &command, HOT_JIT))];
+    compare(bench, own, [None, bench.perf(&folder, &command, HOT_JIT)])
 }
 
 pub fn deep(bench: &Bench) -> anyhow::Result<()> {
@@ -166,11 +170,7 @@ pub fn huge_binary(bench: &Bench) -> anyhow::Result<()> {
 }
 
 fn opening(bench: &Bench, work: &str, folder: &Path) -> anyhow::Result<()> {
-    let own = vec![(work, first_frame(bench, folder, "report", HOT_NATIVE))];
-    compare(
-        bench,
-        own,
-        [None, bench.perf(folder, "report --stdio", HOT_NATIVE)],
-        Targets::faster(1.0),
-    )
+    let own =
+        vec![((work, Targets::faster(1.0)), first_frame(bench, folder, "report", HOT_NATIVE))];
+    compare(bench, own, [None, bench.perf(folder, "report --stdio", HOT_NATIVE)])
 }

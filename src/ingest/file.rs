@@ -11,7 +11,8 @@ use super::{Watcher, pieces};
 use crate::perf::{Cut, Records, Walk};
 use crate::work::Progress;
 
-/// The first snapshot has the records in so many bytes.
+/// The first snapshot has about so many samples, or else those in so many bytes.
+const PREVIEW_SAMPLES: u64 = 4096;
 const PREVIEW: u64 = 2 << 20;
 /// A file of fewer previews is loaded before anyone could read one.
 const LEAST_PREVIEWS: u64 = 8;
@@ -23,8 +24,9 @@ const READING_PER_SNAPSHOT: u32 = 4;
 /// How a file is shared out.
 #[derive(Clone, Copy)]
 pub struct Cutting {
-    /// The bytes that are surveyed before the first cut.
+    /// The most bytes that are surveyed before the first cut.
     pub head: u64,
+    /// With none, the file is walked twice by one thread.
     pub pieces: u64,
 }
 
@@ -63,7 +65,14 @@ pub fn load(
     progress.expect(2 * total);
     watcher.take_if(|_| total < LEAST_PREVIEWS * PREVIEW);
     let mut survey = records.begin_walk(progress);
-    survey_up_to(&mut loader, &mut survey, cutting.head)?;
+    let mut samples = 0;
+    while !survey.is_finished() && survey.read < cutting.head && samples < PREVIEW_SAMPLES {
+        survey.step(|record| {
+            loader.survey(record);
+            samples += u64::from(record.is_sample());
+        })?;
+    }
+    loader.damage.append(&mut survey.damage);
     if let Some(watcher) = &mut watcher {
         let (read, unseen) = (survey.read, Progress::default());
         let mut head = Piece { walk: records.begin_walk(&unseen), position: Position(0) };
@@ -74,7 +83,7 @@ pub fn load(
 
     let mut starts = vec![(Cut::START, Position(0))];
     let mut positions = None;
-    if let Some(first) = survey.cut() {
+    if let Some(first) = survey.cut().filter(|_| cutting.pieces > 0) {
         let cuts = pieces::guess(records, first, cutting.pieces);
         let takes = watcher.is_none() && loader.needs_no_map();
         if takes {
@@ -97,7 +106,10 @@ pub fn load(
         starts.extend(later.filter(|_| !loader.needs_samples_in_order()));
     }
     if positions.is_none() {
-        survey_up_to(&mut loader, &mut survey, u64::MAX)?;
+        while !survey.is_finished() {
+            survey.step(|record| loader.survey(record))?;
+        }
+        loader.damage.append(&mut survey.damage);
     }
     let (cuts, positions): (Vec<_>, Vec<_>) = starts.into_iter().unzip();
     let piece = |(cuts, position)| Piece { walk: records.walk_between(cuts, progress), position };
@@ -132,12 +144,4 @@ fn take(
         cost = begun.elapsed();
         (watcher.deliver)(snapshot);
     }
-}
-
-fn survey_up_to(loader: &mut Loader, walk: &mut Walk, end: u64) -> anyhow::Result<()> {
-    while !walk.is_finished() && walk.read < end {
-        walk.step(|record| loader.survey(record))?;
-    }
-    loader.damage.append(&mut walk.damage);
-    Ok(())
 }

@@ -13,7 +13,7 @@ const SHORTEST: usize = 8;
 /// A function of up to this many instructions opens unfolded.
 const SMALL_FUNCTION: usize = 200;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Folds {
     /// In order, and whether each is folded.
     runs: Vec<(Range<usize>, bool)>,

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::leaves::{Area, AreaId, Areas};
+use super::leaves::AreaId;
 use super::reader::Batch;
 use crate::ingest::owners::{Interval, Location};
 use crate::model::{Branches, Time};
@@ -87,7 +87,7 @@ pub struct Calls {
 
 /// What a snapshot needs of [`Calls`].
 pub struct CallTree {
-    pub locations: Areas,
+    pub locations: Table<AreaId, (Location, Interval)>,
     pub nodes: Nodes,
     pub ends: Table<ChainId, NodeId>,
 }
@@ -150,12 +150,12 @@ impl Calls {
     }
 
     pub fn to_tree(&self) -> CallTree {
-        CallTree::new(&self.locations.rows, self.tree.nodes().clone(), &self.chains.rows)
+        CallTree::new(self.locations.rows.clone(), self.tree.nodes().clone(), &self.chains.rows)
     }
 
     pub fn into_tree(self) -> CallTree {
         let (locations, chains) = (self.locations.into_rows(), self.chains.into_rows());
-        CallTree::new(&locations, self.tree.into_nodes(), &chains)
+        CallTree::new(locations, self.tree.into_nodes(), &chains)
     }
 }
 
@@ -197,18 +197,16 @@ impl Remnant {
 
 impl CallTree {
     fn new(
-        locations: &Table<AreaId, (Location, Interval)>,
+        mut locations: Table<AreaId, (Location, Interval)>,
         nodes: Nodes,
         chains: &Table<ChainId, (Fingerprint, Known)>,
     ) -> Self {
-        let mut locations: Areas =
-            locations.values().map(|&(location, seen)| (location, Area::of_one(seen))).collect();
         let mut seen = Table::<NodeId, _>::filled(Interval::NEVER, nodes.len());
         chains.values().for_each(|&(_, known)| seen[known.node].widen(known.seen));
         // A parent's id is below its children's.
         for (node, &(parent, caller)) in nodes.iter().rev().filter(|&(node, _)| node != ROOT) {
             let times = seen[node];
-            locations[caller].1.seen.widen(times);
+            locations[caller].1.widen(times);
             seen[parent].widen(times);
         }
         Self { locations, nodes, ends: chains.values().map(|(_, known)| known.node).collect() }

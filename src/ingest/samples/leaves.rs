@@ -19,17 +19,44 @@ pub struct Area {
     pub seen: Interval,
 }
 
-impl Area {
-    /// The start alone.
-    pub fn of_one(seen: Interval) -> Self {
-        Self { bits: [1, 0, 0, 0], seen }
-    }
+/// What is kept of an area.
+pub trait Sighting: Copy + Sync {
+    /// How many addresses it can have.
+    const SIZE: usize;
 
-    pub fn merge(&mut self, other: &Self) {
+    fn merge(&mut self, other: &Self);
+    fn area(self) -> Area;
+}
+
+impl Sighting for Area {
+    const SIZE: usize = AREA_SIZE as usize;
+
+    fn merge(&mut self, other: &Self) {
         self.bits.iter_mut().zip(other.bits).for_each(|(own, other)| *own |= other);
         self.seen.widen(other.seen);
     }
 
+    #[inline]
+    fn area(self) -> Area {
+        self
+    }
+}
+
+/// The times of an area that is its start alone.
+impl Sighting for Interval {
+    const SIZE: usize = 1;
+
+    fn merge(&mut self, other: &Self) {
+        self.widen(*other);
+    }
+
+    #[inline]
+    fn area(self) -> Area {
+        Area { bits: [1, 0, 0, 0], seen: self }
+    }
+}
+
+impl Area {
     /// How far from the start each address is, in order.
     #[inline]
     pub fn distances(&self) -> impl Iterator<Item = u8> + use<> {

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::Sites;
-use super::leaves::{Area, AreaId, LeafId};
+use super::leaves::{AreaId, LeafId, Sighting};
 use super::merged::{Merged, MergedId};
 use crate::ingest::owners::{AddressMap, Hit, Interval, Location, Viewpoint};
 use crate::model::{SiteId, Time};
@@ -17,13 +17,13 @@ use crate::work::parallel;
 ids!(WordId);
 
 const AREAS_A_TURN: usize = 256;
-const WORDS: usize = 8;
 
 pub struct LocationSites {
     /// By intake.
     merged: Vec<Table<AreaId, MergedId>>,
     starts: Table<MergedId, Location>,
-    /// [`WORDS`] for each area.
+    /// So many for each area.
+    area_words: usize,
     words: Table<WordId, Word>,
     /// The sites of the words whose sites do not follow each other.
     listed: Vec<SiteId>,
@@ -49,13 +49,14 @@ type Run = (usize, Option<Hit>);
 impl LocationSites {
     pub const CONTESTED: SiteId = SiteId(OPEN);
 
-    pub fn new(Merged { ids: merged, all }: Merged, sites: &mut Sites) -> Self {
+    pub fn new<S: Sighting>(Merged { ids: merged, all }: Merged<S>, sites: &mut Sites) -> Self {
         let (map, mut listed, mut found) = (sites.memory, Vec::new(), Vec::new());
-        let mut words = Vec::with_capacity(WORDS * all.len());
+        let area_words = S::SIZE.div_ceil(32);
+        let mut words = Vec::with_capacity(area_words * all.len());
         let search = |areas| (areas, search(areas, map));
         parallel::in_order(all.chunks(AREAS_A_TURN), search, |(areas, runs)| {
             let mut runs = runs.into_iter();
-            for &(start, area) in areas {
+            for (start, area) in areas.iter().map(|&(start, it)| (start, it.area())) {
                 let viewpoint = Viewpoint { space: start.space, time: area.seen.first };
                 let mut addresses = area.distances().map(|it| start.plus(it).address).peekable();
                 found.clear();
@@ -71,7 +72,8 @@ impl LocationSites {
                     }
                 }
                 let mut rest = &found[..];
-                for bits in area.bits.into_iter().flat_map(|it| [it as u32, (it >> 32) as u32]) {
+                let halves = area.bits.into_iter().flat_map(|it| [it as u32, (it >> 32) as u32]);
+                for bits in halves.take(area_words) {
                     let own;
                     (own, rest) = rest.split_at(bits.count_ones() as usize);
                     let mut first = own.first().map_or(0, |site| site.0);
@@ -88,6 +90,7 @@ impl LocationSites {
         Self {
             merged,
             starts: all.iter().map(|area| area.0).collect(),
+            area_words,
             words: words.into(),
             listed,
         }
@@ -96,7 +99,9 @@ impl LocationSites {
     #[inline(always)]
     fn word_of(&self, intake: usize, location: LeafId) -> WordId {
         let (area, distance) = location.split();
-        WordId::new(WORDS * self.merged[intake][area].index() + usize::from(distance / 32))
+        WordId::new(
+            self.area_words * self.merged[intake][area].index() + usize::from(distance / 32),
+        )
     }
 
     #[inline(always)]
@@ -136,11 +141,11 @@ impl LocationSites {
 }
 
 /// No run goes on from one area into the next.
-fn search(areas: &[(Location, Area)], map: &AddressMap) -> Vec<Run> {
+fn search<S: Sighting>(areas: &[(Location, S)], map: &AddressMap) -> Vec<Run> {
     let mut runs = Vec::<Run>::new();
     // The last answer, with the locations and the times for which it is known to hold.
     let mut known: Option<(Hit, Range<Location>, Interval)> = None;
-    for (start, area) in areas {
+    for (start, area) in areas.iter().map(|&(start, it)| (start, it.area())) {
         let (viewpoint, first) =
             (Viewpoint { space: start.space, time: area.seen.first }, runs.len());
         for location in area.distances().map(|distance| start.plus(distance)) {
@@ -155,8 +160,10 @@ fn search(areas: &[(Location, Area)], map: &AddressMap) -> Vec<Run> {
             let &mut (hit, _, interval) = known.get_or_insert_with(|| {
                 let mut interval = Interval::ALWAYS;
                 let hit = map.find(viewpoint, location.address, &mut interval);
+                // A function has few calls, so for those that would not pay.
                 let end =
-                    map.end_of_answer(viewpoint, location.address, hit).unwrap_or(location.address);
+                    (S::SIZE > 1).then(|| map.end_of_answer(viewpoint, location.address, hit));
+                let end = end.flatten().unwrap_or(location.address);
                 (hit, location..Location { address: end, ..location }, interval)
             });
             let hit = interval.contains(area.seen.last).then_some(hit);

@@ -1,21 +1,21 @@
 //! The areas of all intakes together.
 
-use super::leaves::{Area, AreaId, Areas};
+use super::leaves::{AreaId, Sighting};
 use crate::ingest::owners::Location;
 use crate::store::{Id, Table, ids};
 
 ids!(MergedId);
 
-pub struct Merged {
+pub struct Merged<S> {
     /// In the order of their starts.
-    pub all: Vec<(Location, Area)>,
+    pub all: Vec<(Location, S)>,
     /// Where the areas of each intake are among them.
     pub ids: Vec<Table<AreaId, MergedId>>,
 }
 
-impl Merged {
-    pub fn new(intakes: Vec<Areas>) -> Self {
-        let mut order = Vec::with_capacity(intakes.iter().map(Areas::len).sum());
+impl<S: Sighting> Merged<S> {
+    pub fn new(intakes: Vec<Table<AreaId, (Location, S)>>) -> Self {
+        let mut order = Vec::with_capacity(intakes.iter().map(Table::len).sum());
         for (areas, intake) in intakes.iter().zip(0u32..) {
             order.extend(
                 areas.iter().map(|(id, (start, _))| (start.space, start.address, intake, id)),
@@ -25,7 +25,7 @@ impl Merged {
             u128::from(space.0) << 64 | u128::from(address.0)
         });
         let mut ids = Vec::from_iter(intakes.iter().map(|it| Table::filled(MergedId(0), it.len())));
-        let mut all = Vec::<(Location, Area)>::with_capacity(order.len());
+        let mut all = Vec::<(Location, S)>::with_capacity(order.len());
         for (.., intake, id) in order {
             let (start, area) = &intakes[intake as usize][id];
             match all.last_mut().filter(|last| last.0 == *start) {

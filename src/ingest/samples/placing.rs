@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Sites;
 use super::calls::{CallTree, ChainId, NodeId, Nodes};
-use super::leaves::{Areas, LeafId};
+use super::leaves::{Area, Areas, LeafId};
 use super::locations::LocationSites;
 use super::merged::Merged;
 use super::readings::{Reading, Series, Task, TaskId, Tasks};
@@ -35,8 +35,8 @@ pub struct Unplaced {
     series: Vec<std::vec::IntoIter<Series>>,
     tasks: Vec<Tasks>,
     chains: Vec<(Nodes, Table<ChainId, NodeId>)>,
-    leaves: Merged,
-    callers: Merged,
+    leaves: Merged<Area>,
+    callers: Merged<Interval>,
 }
 
 impl Unplaced {

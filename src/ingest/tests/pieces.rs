@@ -17,11 +17,8 @@ use crate::work::Progress;
 
 /// Also returns how many pieces the survey had. With none, the file is walked twice from its start.
 fn in_pieces(path: &Path, pieces: u64) -> (Profile, usize) {
-    let (request, progress, cutting) = (
-        request(path),
-        Progress::default(),
-        Cutting { head: if pieces == 0 { u64::MAX } else { 0 }, pieces },
-    );
+    let (request, progress, cutting) =
+        (request(path), Progress::default(), Cutting { head: 0, pieces });
     let open = || {
         let Ok(Input::Recording(file)) = input::open(&request, &progress) else {
             panic!("{path:?}")

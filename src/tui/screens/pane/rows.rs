@@ -141,7 +141,12 @@ impl Pane {
     /// Returns to `stop`, whose annotation may have been made again since.
     pub fn restore(&mut self, stop: &Stop, annotation: Arc<Annotation>) {
         let (folds, coldness) = &stop.folds;
-        if *coldness != Coldness::of(&annotation) {
+        let index = annotation.code.at(stop.offset).unwrap_or(0);
+        self.caller.clone_from(&stop.caller);
+        let is_laid_out = self.arrival.is_none() && Arc::ptr_eq(&annotation, &self.annotation);
+        if is_laid_out && *folds == self.folds && !self.layout.rows.is_empty() {
+            return self.cursor.reset(self.layout.rows.len(), self.layout.row_of(index), stop.line);
+        } else if *coldness != Coldness::of(&annotation) {
             self.folds = Folds::new(&annotation, &self.options);
         } else {
             self.folds.clone_from(folds);
@@ -149,9 +154,7 @@ impl Pane {
             let warm = annotation.weights.by_heat.iter().chain(annotation.weights.beneath.keys());
             warm.for_each(|&index| _ = self.folds.reveal(index));
         }
-        let index = annotation.code.at(stop.offset).unwrap_or(0);
         self.adopt(annotation);
-        self.caller.clone_from(&stop.caller);
         self.lay_out(index, stop.line);
     }
 
