@@ -28,7 +28,7 @@ const ROUND_PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::MAX];
 /// Lines that follow each other closely are read together, and later if they keep coming.
 const READ_PAUSES: [Duration; 2] = [Duration::from_millis(1), Duration::from_millis(20)];
 /// Beyond a first allowance, each kind of work uses one part in so many of a processor.
-const LOOK_SHARE: u32 = 25;
+const LOOK_SHARE: u32 = 50;
 const OTHER_SHARE: u32 = 200;
 
 pub struct Watcher<'a> {
