@@ -26,6 +26,8 @@ pub enum Topic {
     /// simpleperf has only the names of generated code.
     EmbeddedNames,
     VirtualMachines,
+    /// Call chains end in code without a frame pointer, which shows in the chain or only in the code.
+    FramePointers,
 }
 
 impl Diagnostic {

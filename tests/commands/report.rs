@@ -139,3 +139,9 @@ fn a_pipe_from_this_boot_has_the_kernels_names_and_its_vdso() {
         assert!(rows.iter().any(is_named), "{rows:?} {recorded:?}");
     }
 }
+
+#[test]
+fn chains_that_end_for_one_cause_have_one_warning() {
+    let said = text("x86-native-pipe", "report --diagnostics");
+    assert_eq!(said.matches("end early in code that keeps no frame pointer").count(), 1, "{said}");
+}

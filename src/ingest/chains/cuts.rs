@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::ingest::lookup::Home;
 use crate::ingest::owners::AddressMap;
 use crate::isa::frames::Abi;
-use crate::model::Diagnostic;
+use crate::model::{Diagnostic, Topic};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Cut {
@@ -117,7 +117,8 @@ impl Cut {
                 Some("record without the modifiers p and P".into()),
             ),
         };
-        Diagnostic { remedy, ..Diagnostic::new(format!("call chains end early {cause}")) }
+        let topic = (self == Self::FramePointers).then_some(Topic::FramePointers);
+        Diagnostic { remedy, topic, ..Diagnostic::new(format!("call chains end early {cause}")) }
     }
 }
 
