@@ -3,11 +3,10 @@
 mod options;
 mod outcome;
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::path::Path;
 
-pub use options::takes_next_word;
+pub use options::{FlagValue, Options};
 pub use outcome::Outcome;
 
 use crate::model::Diagnostic;
@@ -22,7 +21,7 @@ fn refusal(command: &str) -> anyhow::Error {
 pub enum Capture {}
 
 impl Capture {
-    pub fn prepare(_: &[OsString]) -> anyhow::Result<Self> {
+    pub fn prepare(_: Options) -> anyhow::Result<Self> {
         Err(refusal("record"))
     }
 
@@ -38,7 +37,7 @@ impl Capture {
 pub enum Live {}
 
 impl Live {
-    pub fn start(_: &[OsString]) -> anyhow::Result<(Self, File)> {
+    pub fn start(_: Options) -> anyhow::Result<(Self, File)> {
         Err(refusal("top"))
     }
 

@@ -1,7 +1,6 @@
 //! The running side of `jittui top`: perf's records as a stream, with their code ready beforehand.
 
 use std::collections::VecDeque;
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, PipeReader, Read};
 use std::net::Shutdown;
@@ -58,12 +57,10 @@ struct Shared {
 }
 
 impl Live {
-    /// `arguments` are those of `perf record`, with `--no-jit-flags` and `--no-copy`. Without a
-    /// target the whole system is sampled, and no process is looked into.
+    /// Without a target the whole system is sampled, and no process is looked into.
     ///
     /// The stream is what `perf record -o -` writes. It ends once [`Self::status`] is known.
-    pub fn start(arguments: &[OsString]) -> anyhow::Result<(Self, File)> {
-        let options = Options::parse(arguments)?;
+    pub fn start(options: Options) -> anyhow::Result<(Self, File)> {
         ensure!(!options.has_output, "top writes no recording; for one, use `jittui record -o`");
         ensure!(!options.rules_out_prompts, "top works with neither --control nor --threads");
         let launch =
@@ -251,7 +248,7 @@ mod tests {
 
     fn start(script: &str) -> (Live, File) {
         let words = ["-e", "cpu-clock:u", "--no-bpf-event", "sh", "-c", script];
-        Live::start(&words.map(OsString::from)).unwrap()
+        Live::start(Options::parse(&words.map(Into::into)).unwrap()).unwrap()
     }
 
     #[test]

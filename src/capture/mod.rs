@@ -33,7 +33,7 @@ mod tests;
 mod watch;
 
 pub use live::Live;
-pub use options::takes_next_word;
+pub use options::{FlagValue, Options};
 pub use outcome::Outcome;
 pub use recorder::Capture;
 

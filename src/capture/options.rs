@@ -1,29 +1,39 @@
-//! The few things that must be known about `perf record`'s arguments. The rest are perf's business.
+//! Splits the command line of `record` and `top` into jittui's flags, perf's flags and the command,
+//! and notes the few flags of `perf record` that change how jittui captures code.
 
+use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 
 use crate::model::Pid;
 
-/// The short options that need a value, and those that take one only if it is attached.
-const SHORT_WITH_VALUE: &[u8] = b"cCDeFGjkmoprtu";
-const SHORT_WITH_OPTIONAL_VALUE: &[u8] = b"ISz";
+/// The flags of `perf record` that need a value.
+const VALUE_REQUIRED: &str = "-c -C -D -e -F -G -j -k -m -o -p -r -t -u --affinity --branch-filter \
+    --call-graph --cgroup --clang-opt --clang-path --clockid --control --count --cpu --delay --event \
+    --filter --freq --max-size --mmap-flush --mmap-pages --num-thread-synthesize --off-cpu-thresh \
+    --output --pfm-events --pid --proc-map-timeout --realtime --setup-filter --switch-max-files \
+    --switch-output-event --synth --tid --uid --vmlinux";
 
-/// The long options that need a value.
-const LONG_WITH_VALUE: &str = "affinity branch-filter call-graph cgroup clang-opt clang-path clockid \
-    control count cpu delay event filter freq max-size mmap-flush mmap-pages num-thread-synthesize \
-    off-cpu-thresh output pfm-events pid proc-map-timeout realtime setup-filter switch-max-files \
-    switch-output-event synth tid uid vmlinux";
+/// Flags of `perf record` that never take the next word. Only those are listed that take an attached
+/// value, that matter to jittui, or whose name is a prefix of one in [`VALUE_REQUIRED`].
+const VALUE_OPTIONAL: &str = "-I -S -z --off-cpu --switch-output --threads";
 
-/// Long options without a value, whose names begin one of those.
-const STARTS_OF_OTHERS: [&[u8]; 2] = [b"off-cpu", b"switch-output"];
+/// Whether a flag takes a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FlagValue {
+    None,
+    /// Only in the same word: `-z3` or `--threads=core`.
+    Optional,
+    Required,
+}
 
-#[derive(Debug, Default, PartialEq, Eq)]
+/// What to record, and how.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Options {
-    /// What goes to perf as it is.
+    /// The flags that are passed to `perf record`.
     pub perf: Vec<OsString>,
     pub command: Vec<OsString>,
     pub output: PathBuf,
@@ -31,13 +41,16 @@ pub struct Options {
     pub attached: Vec<Pid>,
     pub has_output: bool,
     pub has_clock: bool,
-    /// `--control`, or `--threads`, whose threads do not listen to it.
+    /// jittui cannot use perf's control FIFO: the user gave `--control`, or `--threads`, whose threads
+    /// ignore it.
     pub rules_out_prompts: bool,
     /// `-C`, `-u` or `-G`
     pub has_other_target: bool,
     pub call_chains: CallChains,
     /// `--no-jit-flags`
     pub adds_nothing: bool,
+    /// `--jit-log`
+    pub jit_log: bool,
     /// `--no-copy`
     pub copies_nothing: bool,
 }
@@ -52,89 +65,84 @@ pub enum CallChains {
 }
 
 impl Options {
-    /// As in perf, the command starts behind `--` or at the first word that is not an option.
-    pub fn parse(arguments: &[OsString]) -> anyhow::Result<Self> {
+    /// Returns jittui's own flags with their values, and the options made of all other words.
+    /// `own_flag` is asked about each flag, such as `-d` or `--json`, and returns `None` for perf's.
+    ///
+    /// As in perf, the command starts after `--`, or at the first word that is not a flag.
+    pub fn split(
+        words: &[OsString],
+        own_flag: impl Fn(&str) -> Option<FlagValue>,
+    ) -> anyhow::Result<(Vec<OsString>, Self)> {
         let mut options = Self { output: "perf.data".into(), ..Self::default() };
-        let mut words = arguments.iter().peekable();
-        while let Some(word) = words.next_if(|word| word.as_bytes().starts_with(b"-")) {
-            match word.as_bytes() {
-                b"--" => break,
-                b"--no-jit-flags" => options.adds_nothing = true,
-                b"--no-copy" => options.copies_nothing = true,
-                bytes => {
-                    options.perf.push(word.clone());
-                    options.rules_out_prompts |= bytes.starts_with(b"--thr");
-                    let Some((name, attached)) = options.option_with_value(bytes) else { continue };
-                    let value = match attached {
-                        Some(value) => OsStr::from_bytes(value),
-                        None => {
-                            let value = words.next();
-                            options.perf.extend(value.cloned());
-                            value.with_context(|| format!("{} needs a value", word.display()))?
-                        }
-                    };
-                    options.note(name, value);
+        let mut own_words = Vec::new();
+        let mut words = VecDeque::from(words.to_vec());
+        while let Some(mut word) = words.pop_front_if(|word| is_flag(word))
+            && word != "--"
+        {
+            let (flag, mut value) = flag_and_rest(&word);
+            let own = own_flag(&flag);
+            let (perf_name, perf_value) = perf_flag(&flag);
+            let mut next_word = None;
+            match (own.unwrap_or(perf_value), &value) {
+                (FlagValue::Required, None) => {
+                    next_word = Some(words.pop_front().context(format!("{flag} needs a value"))?);
+                    value.clone_from(&next_word);
                 }
+                // `-gF99` is `-g -F99`, and the two flags may have different owners.
+                (FlagValue::None, Some(rest)) if !flag.starts_with("--") => {
+                    words.push_front(OsString::from_vec([b"-", rest.as_bytes()].concat()));
+                    word = flag.clone().into();
+                }
+                _ => {}
             }
+            let owner = if own.is_some() {
+                &mut own_words
+            } else {
+                options.note(perf_name, &value.unwrap_or_default());
+                &mut options.perf
+            };
+            owner.push(word);
+            owner.extend(next_word);
         }
-        options.command = words.cloned().collect();
+        options.command = words.into();
         ensure!(
             options.output != *"-",
             "cannot gather JIT code beside a pipe; give -o a file, or run `perf record -k 1 -o - ... | jittui -`"
         );
-        Ok(options)
+        Ok((own_words, options))
     }
 
-    /// Whether the command is what is recorded. Beside `-p`, it only says for how long.
+    /// Takes all of `words` for the arguments of `perf record`.
+    #[cfg(test)]
+    pub fn parse(words: &[OsString]) -> anyhow::Result<Self> {
+        Ok(Self::split(words, |_| None)?.1)
+    }
+
+    /// Whether the command is what is recorded. With `-p`, the command only sets the duration.
     pub fn records_command(&self) -> bool {
         !self.command.is_empty() && self.attached.is_empty()
     }
 
-    /// Whether code is copied. It is only out of processes that the user has named or started.
+    /// Whether code is copied out of processes. jittui reads only those that the user named or started.
     pub fn copies(&self) -> bool {
         !(self.copies_nothing || self.command.is_empty() && self.attached.is_empty())
     }
 
-    /// The name of the option in `word` that has a value, and the value if it is attached.
-    fn option_with_value<'a>(&mut self, word: &'a [u8]) -> Option<(&'a [u8], Option<&'a [u8]>)> {
-        if let Some(long) = word.strip_prefix(b"--") {
-            let mut parts = long.splitn(2, |&byte| byte == b'=');
-            let name = parts.next()?;
-            // perf takes the start of a name for the name.
-            let known = LONG_WITH_VALUE
-                .split(' ')
-                .map(str::as_bytes)
-                .filter(|known| known.starts_with(name));
-            let known = known
-                .min_by_key(|known| known.len())
-                .filter(|_| !STARTS_OF_OTHERS.contains(&name))?;
-            return Some((known, parts.next()));
-        }
-        for (index, letter) in word.iter().enumerate().skip(1) {
-            let (name, rest) = word[index..].split_at(1);
-            if SHORT_WITH_VALUE.contains(letter) {
-                return Some((name, Some(rest).filter(|rest| !rest.is_empty())));
-            } else if SHORT_WITH_OPTIONAL_VALUE.contains(letter) {
-                break;
+    fn note(&mut self, flag: &str, value: &OsStr) {
+        match flag {
+            "-o" | "--output" => {
+                self.output = value.into();
+                self.has_output = true;
             }
-            if *letter == b'g' {
-                self.call_chains = self.call_chains.max(CallChains::Walked);
-            }
-        }
-        None
-    }
-
-    fn note(&mut self, name: &[u8], value: &OsStr) {
-        match name {
-            b"o" | b"output" => (self.output, self.has_output) = (value.into(), true),
-            b"k" | b"clockid" => self.has_clock = true,
-            b"control" => self.rules_out_prompts = true,
-            b"C" | b"cpu" | b"u" | b"uid" | b"G" | b"cgroup" => self.has_other_target = true,
-            b"call-graph" if value.as_bytes().starts_with(b"dwarf") => {
+            "-k" | "--clockid" => self.has_clock = true,
+            "--control" | "--threads" => self.rules_out_prompts = true,
+            "-C" | "--cpu" | "-u" | "--uid" | "-G" | "--cgroup" => self.has_other_target = true,
+            "-g" => self.call_chains = self.call_chains.max(CallChains::Walked),
+            "--call-graph" if value.as_bytes().starts_with(b"dwarf") => {
                 self.call_chains = CallChains::Dwarf
             }
-            b"call-graph" => self.call_chains = CallChains::Walked,
-            b"p" | b"pid" | b"t" | b"tid" => {
+            "--call-graph" => self.call_chains = CallChains::Walked,
+            "-p" | "--pid" | "-t" | "--tid" => {
                 let list = value.to_string_lossy();
                 self.attached.extend(list.split(',').filter_map(|pid| pid.parse().ok()).map(Pid));
             }
@@ -143,9 +151,29 @@ impl Options {
     }
 }
 
-/// Whether `option` is one of `perf record`'s whose value is the next word.
-pub fn takes_next_word(option: &OsStr) -> bool {
-    matches!(Options::default().option_with_value(option.as_bytes()), Some((_, None)))
+fn is_flag(word: &OsStr) -> bool {
+    matches!(word.as_bytes(), [b'-', _, ..])
+}
+
+/// Splits `--freq=99` into `--freq` and `99`, and `-F99` into `-F` and `99`.
+fn flag_and_rest(word: &OsStr) -> (String, Option<OsString>) {
+    let bytes = word.as_bytes();
+    let (flag, rest) = if bytes.starts_with(b"--") {
+        let mut parts = bytes.splitn(2, |&byte| byte == b'=');
+        (parts.next().unwrap_or_default(), parts.next())
+    } else {
+        (&bytes[..2], Some(&bytes[2..]).filter(|rest| !rest.is_empty()))
+    };
+    (String::from_utf8_lossy(flag).into(), rest.map(|rest| OsStr::from_bytes(rest).into()))
+}
+
+/// The full name of a flag of `perf record`, and whether it takes a value. perf accepts a prefix of
+/// a long name: `--call` is `--call-graph`.
+fn perf_flag(flag: &str) -> (&str, FlagValue) {
+    let required = VALUE_REQUIRED.split(' ').map(|name| (name, FlagValue::Required));
+    let optional = VALUE_OPTIONAL.split(' ').map(|name| (name, FlagValue::Optional));
+    let matches = required.chain(optional).filter(|(name, _)| name.starts_with(flag));
+    matches.min_by_key(|(name, _)| name.len()).unwrap_or((flag, FlagValue::None))
 }
 
 #[cfg(test)]
@@ -161,18 +189,26 @@ mod tests {
     }
 
     #[test]
-    fn finds_where_the_command_starts() {
-        for (line, perf, command) in [
-            ("ls -o x", "", "ls -o x"),
-            ("-g -- ls -- x", "-g", "ls -- x"),
-            ("-F 99 -ecycles --call-graph dwarf ls", "-F 99 -ecycles --call-graph dwarf", "ls"),
-            ("-gF 99 --freq=9 -z --threads ls", "-gF 99 --freq=9 -z --threads", "ls"),
-            ("--call dwarf --switch-output ls", "--call dwarf --switch-output", "ls"),
-            ("-Ir8,bp ls", "-Ir8,bp", "ls"),
-            ("-g --no-copy --no-jit-flags -p 1", "-g -p 1", ""),
+    fn splits_our_flags_from_perfs_and_from_the_command() {
+        let own_flag = |flag: &str| match flag {
+            "-q" | "--json" => Some(FlagValue::None),
+            "-d" | "--window" => Some(FlagValue::Required),
+            _ => None,
+        };
+        for (line, own, perf, command) in [
+            ("ls -o x", "", "", "ls -o x"),
+            ("-g -- ls -- x", "", "-g", "ls -- x"),
+            ("-F 99 -ecycles --call-graph dwarf ls", "", "-F 99 -ecycles --call-graph dwarf", "ls"),
+            ("-gF 99 --freq=9 -z --threads ls", "", "-g -F 99 --freq=9 -z --threads", "ls"),
+            ("--call dwarf --switch-output ls", "", "--call dwarf --switch-output", "ls"),
+            ("-Ir8,bp ls", "", "-Ir8,bp", "ls"),
+            ("-F 99 -d 2 -g --json node --json", "-d 2 --json", "-F 99 -g", "node --json"),
+            ("-e --window --window=0 -- -d", "--window=0", "-e --window", "-d"),
+            ("-gqd0.5 -qp 7", "-q -d0.5 -q", "-g -p 7", ""),
         ] {
-            let options = parse(line);
-            assert_eq!((options.perf, options.command), (words(perf), words(command)), "{line}");
+            let (own_words, options) = Options::split(&words(line), own_flag).unwrap();
+            let found = [own_words, options.perf, options.command];
+            assert_eq!(found, [own, perf, command].map(words), "{line}");
         }
     }
 

@@ -1,7 +1,6 @@
 //! One run of `jittui record`. The scratch folder lies beside the recording, and what is in it is
 //! gathered afterwards, with the runtimes' own files, into the recording's folder.
 
-use std::ffi::OsString;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::{io, thread};
@@ -31,9 +30,7 @@ pub struct Capture {
 }
 
 impl Capture {
-    /// `arguments` are those of `perf record`.
-    pub fn prepare(arguments: &[OsString]) -> anyhow::Result<Self> {
-        let options = Options::parse(arguments)?;
+    pub fn prepare(options: Options) -> anyhow::Result<Self> {
         let output = std::path::absolute(&options.output)?;
         let folder = output.parent().context("-o needs the name of a file")?.to_owned();
         ensure!(folder.is_dir(), "there is no folder {}; make it, or change -o", folder.display());

@@ -19,11 +19,12 @@ mod script;
 mod session;
 mod top;
 
-use std::path::Path;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::capture::{FlagValue, Options};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -77,9 +78,6 @@ enum Command {
     Completions(manual::CompletionArgs),
 }
 
-/// Commands whose names an earlier release took for those of files.
-const LATER_COMMANDS: [&str; 4] = ["diff", "loops", "script", "top"];
-
 impl Cli {
     /// Only `jittui report` takes a word beside `-i`.
     fn with_one_input(self) -> Result<Self, clap::Error> {
@@ -101,29 +99,51 @@ impl Cli {
     }
 }
 
-/// Exits on bad usage. `jittui WORD` opens a recording of that name, whatever else WORD may mean.
+/// Exits on bad usage.
 fn parse() -> Cli {
     let mut words = Vec::from_iter(std::env::args_os());
     let first = words.get(1).and_then(|word| word.to_str()).unwrap_or_default().to_owned();
-    if LATER_COMMANDS.contains(&&*first) && input::is_recording(Path::new(&first)) {
-        let mut words = words.clone();
-        words[1] = Path::new(".").join(&first).into();
-        if let Ok(cli) = Cli::try_parse_from(&words).and_then(Cli::with_one_input) {
-            return cli;
-        }
-    }
     if let Some(refusal) = perf_only::command(&first) {
         Cli::command().error(ErrorKind::InvalidSubcommand, refusal).exit();
     }
-    if first == "top" {
-        words = top::own_flags_first(words);
-    }
-    Cli::try_parse_from(words).and_then(Cli::with_one_input).unwrap_or_else(|error| {
-        match perf_only::flag(&error, &first) {
-            Some(refusal) => Cli::command().error(ErrorKind::UnknownArgument, refusal).exit(),
-            None => error.exit(),
+    let mut perf = Options::default();
+    if first == "top" || first == "record" {
+        let mut command = Cli::command().find_subcommand(&first).expect("it is defined").clone();
+        command.build();
+        let given = words.split_off(2);
+        let split = Options::split(&given, |flag| own_flag(&command, flag));
+        let (own, options) =
+            split.unwrap_or_else(|error| command.error(ErrorKind::InvalidValue, error).exit());
+        if first == "record" && given.is_empty() {
+            command.error(ErrorKind::MissingRequiredArgument, "name a command to record").exit();
         }
-    })
+        words.extend(own);
+        perf = options;
+    }
+    let mut cli =
+        Cli::try_parse_from(words).and_then(Cli::with_one_input).unwrap_or_else(|error| {
+            match perf_only::flag(&error, &first) {
+                Some(refusal) => Cli::command().error(ErrorKind::UnknownArgument, refusal).exit(),
+                None => error.exit(),
+            }
+        });
+    match &mut cli.command {
+        Some(Command::Record(args)) => args.recording.perf = perf,
+        Some(Command::Top(args)) => args.recording.perf = perf,
+        _ => {}
+    }
+    cli
+}
+
+/// Whether `flag` takes a value, or `None` if `command` has no such flag.
+fn own_flag(command: &clap::Command, flag: &str) -> Option<FlagValue> {
+    let is_named = |arg: &&clap::Arg| {
+        let mut longs = arg.get_all_aliases().into_iter().flatten().chain(arg.get_long());
+        arg.get_short().is_some_and(|short| flag == format!("-{short}"))
+            || longs.any(|long| flag.strip_prefix("--") == Some(long))
+    };
+    let values = command.get_arguments().find(is_named)?.get_num_args()?;
+    Some(if values.min_values() > 0 { FlagValue::Required } else { FlagValue::None })
 }
 
 /// Does what the process's arguments say, and returns the status to exit with.

@@ -1,13 +1,12 @@
 //! `jittui record`: runs `perf record`, keeps the JIT's code, and opens the result.
 
-use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::ExitCode;
 
 use super::output::{say, warn};
 use super::report;
-use crate::capture::{Capture, Outcome};
+use crate::capture::{Capture, Options, Outcome};
 
 /// More gathered files than this are counted rather than named.
 const MOST_NAMED: usize = 4;
@@ -23,34 +22,41 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(override_usage = "jittui record [OPTIONS] [PERF OPTIONS] [--] COMMAND...", after_help = EXAMPLES)]
 pub struct Args {
+    #[command(flatten)]
+    pub recording: RecordingArgs,
+}
+
+/// The arguments that `record` and `top` share.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct RecordingArgs {
     /// Add nothing to the command's arguments or environment
     #[arg(long)]
     no_jit_flags: bool,
-    /// Do not read any process's memory; a perf map then gives only names, and other code none
+    /// Also use the runtime switches that cost time or change the run, such as HotSpot's log
+    #[arg(long, conflicts_with = "no_jit_flags")]
+    jit_log: bool,
+    /// Do not read any process's memory; code that no JIT writes to a file cannot be annotated
     #[arg(long)]
     no_copy: bool,
-    /// Options for `perf record`, then the command
-    #[arg(
-        required = true,
-        trailing_var_arg = true,
-        allow_hyphen_values = true,
-        value_name = "COMMAND"
-    )]
-    words: Vec<OsString>,
+    /// perf's flags and the command, which are split off before clap sees the rest.
+    #[arg(skip)]
+    pub perf: Options,
 }
 
-impl Args {
-    /// clap leaves our flags among the words once it has met one of perf's, so they are read there.
-    fn all_words(&self) -> Vec<OsString> {
-        let flags = [(self.no_jit_flags, "--no-jit-flags"), (self.no_copy, "--no-copy")];
-        let given = flags.into_iter().filter(|&(given, _)| given).map(|(_, flag)| flag.into());
-        given.chain(self.words.iter().cloned()).collect()
+impl RecordingArgs {
+    pub fn options(&self) -> Options {
+        Options {
+            adds_nothing: self.no_jit_flags,
+            jit_log: self.jit_log,
+            copies_nothing: self.no_copy,
+            ..self.perf.clone()
+        }
     }
 }
 
 /// Returns the command's exit status.
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let capture = Capture::prepare(&args.all_words())?;
+    let capture = Capture::prepare(args.recording.options())?;
     capture.notices().iter().for_each(say);
     let Outcome { status, recording, gathered, last_words, diagnostics } = capture.run()?;
     last_words

@@ -1,6 +1,5 @@
 //! `jittui top`: records as `jittui record` does, and shows the samples as they are taken.
 
-use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -9,15 +8,15 @@ use std::sync::mpsc::sync_channel;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use clap::Args as _;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::arguments::{Common, Find, Output, Select, Show};
 use super::output::print;
+use super::record::RecordingArgs;
 use super::session::{Medium, Session};
 use super::{archive, report};
-use crate::capture::{self, Live};
+use crate::capture::Live;
 use crate::export::{Printer, json};
 use crate::ingest::{Completeness, Feed, Pace, Recording, Request, Source};
 use crate::listing::{Report, ReportOptions};
@@ -33,7 +32,7 @@ Examples:
   jittui top                               the whole system
   jittui top --json -d 5 -- java Main      one report a line, every five seconds
 
-`perf record -h` lists perf's options. --no-jit-flags and --no-copy are as in `jittui record`.";
+`perf record -h` lists perf's options.";
 
 /// A shorter time between refreshes would go into making them.
 const SHORTEST_DELAY: Duration = Duration::from_millis(50);
@@ -53,9 +52,8 @@ pub struct Args {
     /// With --json or --stdio, save the last window as an archive
     #[arg(short = 'o', long = "output", value_name = "FILE")]
     archive: Option<PathBuf>,
-    /// Options for `perf record`, then the command
-    #[arg(value_name = "COMMAND")]
-    words: Vec<OsString>,
+    #[command(flatten)]
+    pub recording: RecordingArgs,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -74,54 +72,16 @@ fn delay(text: &str) -> Result<Duration, &'static str> {
     Some(seconds(text)?).filter(|&time| time >= SHORTEST_DELAY).ok_or("expected at least 0.05")
 }
 
-/// Sorts the words after `jittui top` so that clap can read them: our flags, `--`, perf's options,
-/// `--`, and the command.
-pub fn own_flags_first(words: Vec<OsString>) -> Vec<OsString> {
-    let mut parser = Args::augment_args(clap::Command::new("top"));
-    parser.build();
-    let (mut words, mut perfs) = (words.into_iter().peekable(), Vec::new());
-    let mut own = Vec::from_iter(words.by_ref().take(2));
-    while let Some(word) = words.next_if(|word| word.as_encoded_bytes().starts_with(b"-"))
-        && word != "--"
-    {
-        let (list, has_value) = match own_flag_takes_next(&parser, &word) {
-            Some(has_value) => (&mut own, has_value),
-            None => (&mut perfs, capture::takes_next_word(&word)),
-        };
-        list.push(word);
-        list.extend(words.next_if(|_| has_value));
-    }
-    [own, vec!["--".into()], perfs, vec!["--".into()], words.collect()].concat()
-}
-
-/// Whether the flag's value is the next word, or `None` if it is not one of ours.
-fn own_flag_takes_next(parser: &clap::Command, word: &OsStr) -> Option<bool> {
-    let (word, mut flags) = (word.to_string_lossy(), parser.get_arguments());
-    let (flag, is_bare) = match word.strip_prefix("--") {
-        Some(long) => {
-            let name = long.split('=').next();
-            let has_name = |flag: &&clap::Arg| {
-                let aliases = flag.get_all_aliases().into_iter().flatten();
-                aliases.chain(flag.get_long()).any(|own| Some(own) == name)
-            };
-            (flags.find(has_name)?, name == Some(long))
-        }
-        None => {
-            let letter = word.chars().nth(1)?;
-            (flags.find(|flag| flag.get_short() == Some(letter))?, word.len() == 2)
-        }
-    };
-    Some(is_bare && flag.get_num_args().is_some_and(|count| count.min_values() > 0))
-}
-
 impl Args {
-    /// The command, or else what perf is told.
+    /// The command, or else perf's flags.
     fn title(&self) -> String {
-        let words = Vec::from_iter(self.words.iter().map(|word| word.to_string_lossy()));
-        match words.split_at(words.iter().position(|word| word == "--").unwrap_or(0)) {
-            (_, [_, command @ ..]) if !command.is_empty() => command.join(" "),
-            (options, _) => format!("top {}", options.join(" ")).trim_end().into(),
-        }
+        let options = &self.recording.perf;
+        let words = if options.command.is_empty() {
+            &[&["top".into()], &options.perf[..]].concat()
+        } else {
+            &options.command
+        };
+        words.join(" ".as_ref()).to_string_lossy().into()
     }
 }
 
@@ -198,7 +158,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     }
     // Caught before there is anything to leave behind. The screen acts on them itself.
     let signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
-    let (live, pipe) = Live::start(&args.words)?;
+    let (live, pipe) = Live::start(args.recording.options())?;
     session.settings.name = args.title();
     session.settings.request.input = live.folder().join("perf.data");
     session.settings.request.wait_for_downloads = false;
@@ -297,19 +257,4 @@ fn print_refresh(session: &Session, view: &Arc<View>) -> anyhow::Result<bool> {
         out.flush().inspect(|()| is_read = true)
     })?;
     Ok(is_read)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn our_flags_are_found_among_perfs_and_not_among_the_commands() {
-        for (given, sorted) in [
-            ("-F 99 -d 2 -g --json node --json", "-d 2 --json -- -F 99 -g -- node --json"),
-            ("-e --window -k 1 --window=0 -- -d", "--window=0 -- -e --window -k 1 -- -d"),
-            ("-d0.5 -p 7 --stdio2", "-d0.5 --stdio2 -- -p 7 --"),
-        ] {
-            let words = format!("jittui top {given}").split(' ').map(Into::into).collect();
-            assert_eq!(super::own_flags_first(words)[2..].join(" ".as_ref()), sorted);
-        }
-    }
 }

@@ -130,14 +130,12 @@ fn what_stays_perfs_names_the_command_to_run() {
 }
 
 #[test]
-fn a_recording_that_is_named_like_a_command_still_opens() {
+fn the_name_of_a_command_is_never_a_file() {
     let recording = std::fs::read("tests/data/paths/perf.data").unwrap();
-    for word in ["diff", "loops", "script", "top", "stat"] {
-        let out = Folder::default().and(word, &recording).text(&[word, "--stdio"]);
+    let folder = Folder::with(&recording).and("loops", &recording).and("stat", &recording);
+    assert!(folder.json(&["loops"])["loops"].is_array());
+    for word in ["./loops", "stat"] {
+        let out = folder.text(&[word, "--stdio"]);
         assert!(out.starts_with("# cpu-clock:u · 223 samples"), "{word}: {out}");
     }
-    // A program of that name is no recording.
-    let folder =
-        Folder::with(&recording).and("loops", std::fs::read("tests/data/paths/paths").unwrap());
-    assert!(folder.json(&["loops"])["loops"].is_array());
 }
