@@ -11,22 +11,22 @@ use crate::isa::fusion::Core;
 use crate::model::{Diagnostic, EventId, FunctionId};
 use crate::query::{Accesses, View, Weight};
 
-/// The percentage of a function below which an exit is cold.
-const COLD: f64 = 1.0;
+/// An exit is cold if it has less than this percentage of its function's weight.
+const MAX_COLD_PERCENT: f64 = 1.0;
 
-/// The choices that an annotation has to be made again for.
+/// The options that affect analysis. A change to any of them needs a new [`Annotation`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AnalysisOptions {
     pub syntax: Syntax,
-    /// Names a core in place of the recorded one.
+    /// The value of `--cpuid`, which overrides the recorded core.
     pub cpuid: Option<Arc<str>>,
     pub lines: bool,
-    /// Whether to weigh the calls in and out, which takes a pass over all samples.
+    /// Whether to weigh the function's callers and callees, which takes a pass over all samples.
     pub calls: bool,
     pub all_events: bool,
-    /// Global percentages are shares of what passes the filter.
+    /// Whether global percentages count only the samples that pass the filter.
     pub relative: bool,
-    /// Set if the hot loops are to be modelled.
+    /// Runs llvm-mca on the hot loops. `None` without `--model`.
     pub modeller: Option<Modeller>,
 }
 
@@ -36,9 +36,9 @@ pub struct Annotation {
     pub code: Arc<Disassembly>,
     pub fusion: Arc<Fusion>,
     pub sources: Option<Arc<Sources>>,
-    /// In the view's event.
+    /// The weights in the view's event.
     pub weights: Weights,
-    /// Empty unless all events were asked for.
+    /// The weights in each other event. Empty unless `options.all_events` is set.
     pub other_events: Vec<Weights>,
     pub models: FxHashMap<LoopId, Modelled>,
     /// If the view's event has no sample in the function, the events that have some, and how many.
@@ -55,23 +55,23 @@ impl Annotation {
         Self::new(view.clone(), view.recording().routine(id), options.clone())
     }
 
-    /// The same function in another view of its recording, or of a later state of that. It is
-    /// decoded again only if it must be.
+    /// Annotates the same function in another view: of the same recording, or of a later snapshot
+    /// of it. The disassembly is reused if it is still valid.
     pub fn again(&self, view: Arc<View>, options: AnalysisOptions) -> Self {
-        let is_same = view.is_of_same_recording(&self.view);
+        let same_recording = view.is_of_same_recording(&self.view);
         let earlier = &self.code.routine;
         let routine =
-            if is_same { earlier.clone() } else { view.recording().same_routine(earlier) };
-        let is_alike = (routine.function, routine.size) == (earlier.function, earlier.size);
-        let holds = is_same || is_alike && self.code.holds_for(&view);
-        if holds && options.syntax == self.code.syntax {
+            if same_recording { earlier.clone() } else { view.recording().same_routine(earlier) };
+        let same_function = (routine.function, routine.size) == (earlier.function, earlier.size);
+        let is_valid = same_recording || same_function && self.code.is_valid_for(&view);
+        if is_valid && options.syntax == self.code.syntax {
             Self::of(view, self.code.clone(), options, Some(self))
         } else {
             Self::new(view, routine, options)
         }
     }
 
-    /// `earlier` is of the same code.
+    /// `earlier` is an annotation of the same `code`, whose fusion and sources can be reused.
     fn of(
         view: Arc<View>,
         code: Arc<Disassembly>,
@@ -88,10 +88,13 @@ impl Annotation {
         let weigh = |event| Weights::new(&view.of_event(event), &code, options.relative, false);
         let other_events = others.map(weigh).collect();
         let weights = Weights::new(&view, &code, options.relative, options.calls);
-        let idle = code.routine.function.filter(|_| weights.function.is_zero());
-        let count_in = |event| Some((event, view.tally_of(event).functions[idle?].samples));
-        let elsewhere = idle.into_iter().flat_map(|_| view.other_events()).filter_map(count_in);
-        let samples_elsewhere = elsewhere.filter(|&(_, samples)| samples > 0).collect();
+        let mut samples_elsewhere = Vec::new();
+        if let Some(id) = code.routine.function
+            && weights.function.is_zero()
+        {
+            let count_in = |event| (event, view.tally_of(event).functions[id].samples);
+            samples_elsewhere.extend(view.other_events().map(count_in).filter(|it| it.1 > 0));
+        }
         let mut annotation = Self {
             models: FxHashMap::default(),
             samples_elsewhere,
@@ -109,39 +112,44 @@ impl Annotation {
         annotation
     }
 
-    /// The weights of each event that is shown, the view's first. A file of code has none.
+    /// The weights of each event that is shown, the view's event first. An ELF file or a jitdump
+    /// that was opened without a recording has no events.
     pub fn events(&self) -> impl Iterator<Item = &Weights> {
         self.weights.event.map(|_| &self.weights).into_iter().chain(&self.other_events)
     }
 
-    /// Why there are no instructions, or why they or their samples are in doubt.
+    /// Says why there are no instructions, or why the instructions or their samples may be wrong.
     pub fn problems(&self) -> Vec<Diagnostic> {
-        let (code, stray) = (&self.code, self.weights.stray_samples());
+        let code = &self.code;
+        let stray = self.weights.stray_samples();
         let cut_short = (stray > 0 && !code.instructions.is_empty()).then(|| {
             let name = &code.routine.name;
-            Diagnostic::new(format!("the code of {name} ends before {stray} of its samples"))
+            Diagnostic::new(format!("{stray} samples of {name} lie past the end of its code"))
                 .affecting(stray)
         });
         code.problems.iter().cloned().chain(cut_short).collect()
     }
 
-    /// The exit that starts at the instruction, if it is cold: it fails, or the function has samples
-    /// and next to none are there.
+    /// The exit that starts at instruction `start`, if it is cold. In a function without samples,
+    /// only the exits that handle a failure count as cold.
     pub fn cold_exit(&self, start: usize) -> Option<&Exit> {
-        let (exit, all) = (self.code.exits.get(&start)?, &self.weights);
-        let own = all.instructions[exit.start.clone()].iter().copied();
-        let beneath = exit.start.clone().filter_map(|index| all.beneath.get(&index).copied());
-        let is_cold = own.chain(beneath).sum::<Weight>().percent_of(all.function) < COLD;
-        (is_cold && (exit.ending.is_failure() || !all.function.is_zero())).then_some(exit)
+        let exit = self.code.exits.get(&start)?;
+        let weights = &self.weights;
+        let own = weights.instructions[exit.first_part.clone()].iter().copied();
+        let in_callees = exit.first_part.clone().filter_map(|at| weights.beneath.get(&at).copied());
+        let percent = own.chain(in_callees).sum::<Weight>().percent_of(weights.function);
+        let can_tell = exit.ending.is_failure() || !weights.function.is_zero();
+        (percent < MAX_COLD_PERCENT && can_tell).then_some(exit)
     }
 
     /// The cold exit that the instruction jumps to.
     pub fn exit_from(&self, jump: usize) -> Option<&Exit> {
         let &[edge] = &self.code.graph.edges[self.code.graph.outgoing(jump)] else { return None };
-        self.cold_exit(edge.to).filter(|_| edge.to > jump)
+        if edge.to > jump { self.cold_exit(edge.to) } else { None }
     }
 
-    /// The data that the instruction's samples touched, or those of the whole function.
+    /// The data that an instruction's memory samples accessed. With `None`, the data that the whole
+    /// function accessed.
     pub fn data_at(&self, instruction: Option<usize>) -> Vec<(DataPlace, Accesses)> {
         let touches = self.code.routine.function.into_iter().flat_map(|id| self.view.touches(id));
         self.view.data_of(
@@ -153,15 +161,15 @@ impl Annotation {
     pub fn data_by_instruction(&self) -> FxHashMap<usize, Vec<(DataPlace, Accesses)>> {
         let mut touches = FxHashMap::<_, Vec<_>>::default();
         for touch in self.code.routine.function.into_iter().flat_map(|id| self.view.touches(id)) {
-            self.code
-                .at(touch.offset)
-                .into_iter()
-                .for_each(|at| touches.entry(at).or_default().push(touch));
+            if let Some(at) = self.code.at(touch.offset) {
+                touches.entry(at).or_default().push(touch);
+            }
         }
         touches.into_iter().map(|(at, own)| (at, self.view.data_of(own.into_iter()))).collect()
     }
 
-    /// The functions of this symbol, itself included, in the order in which they were loaded.
+    /// All compilations of this function's symbol, this one included, in the order in which they
+    /// were loaded.
     pub fn siblings(&self) -> &[FunctionId] {
         let symbol = |id| self.view.profile().functions[id].symbol;
         self.code.routine.function.map_or(&[], |id| self.view.functions_of(symbol(id)))
@@ -172,9 +180,13 @@ impl Annotation {
     }
 }
 
-/// The core that the user named or else the recorded one, if it runs this code.
+/// The core that `--cpuid` names, or else the recorded core. A core that cannot run this code is
+/// skipped.
 fn core_of(view: &View, code: &Disassembly, options: &AnalysisOptions) -> Option<&'static Core> {
-    let machine = code.machine.filter(|_| !code.instructions.is_empty())?;
+    if code.instructions.is_empty() {
+        return None;
+    }
+    let machine = code.machine?;
     let ids = [options.cpuid.as_deref(), view.profile().header.cpuid.as_deref()];
     let mut cores = ids.into_iter().filter_map(|id| Core::identify(id?, view.event_name()));
     cores.find(|core| core.runs(machine))

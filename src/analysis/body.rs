@@ -1,4 +1,5 @@
-//! What a loop's own blocks hold, and how often it goes round. Its inner loops count for themselves.
+//! Counts the instructions in a loop's body by class, and the loop's iterations. The instructions
+//! of an inner loop count only for that inner loop.
 
 use super::{BranchCounts, Disassembly, LoopId};
 use crate::isa::{Flow, Operation};
@@ -18,7 +19,7 @@ pub enum Trait {
 }
 
 impl Trait {
-    /// Those that say the most about a loop come first.
+    /// Every class, the most informative first.
     pub const ALL: [Self; 8] = [
         Self::Vector,
         Self::Stack,
@@ -34,7 +35,7 @@ impl Trait {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct LoopBody {
     pub instructions: u32,
-    /// Of the widest packed operation, or 0.
+    /// The width of the widest packed operation, or 0 in scalar code.
     pub vector_bits: u16,
     counts: [u32; Trait::ALL.len()],
 }
@@ -53,7 +54,7 @@ impl LoopBody {
                 body.instructions += 1;
                 body.vector_bits = body.vector_bits.max(code.instructions[index].facts.vector_bits);
                 for kind in Trait::ALL {
-                    body.counts[kind as usize] += u32::from(code.has_trait(id, index, kind));
+                    body.counts[kind as usize] += u32::from(code.is_in_class(id, index, kind));
                 }
             }
         }
@@ -61,10 +62,11 @@ impl LoopBody {
     }
 }
 
-/// What the branch records saw of a loop. They are short windows, so only the ratio means anything.
+/// A loop's iterations and exits, counted in the branch records. The records cover only short
+/// windows of the run, so only the ratio of the two counts is meaningful.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Trips {
-    /// How often its head ran.
+    /// How often the loop's head ran.
     pub seen: u64,
     pub exits: u64,
 }
@@ -78,14 +80,14 @@ impl Trips {
             let is_outside = |to| !code.loops.holds(id, code.graph.block_of(to));
             let taken = match edges {
                 _ if code.instructions[last].flow == Flow::Call => return 0,
-                [] => branches.times_left(last),
-                [edge] => branches.times_left(last) * u64::from(is_outside(edge.to)),
+                [] => branches.times_branched(last),
+                [edge] => branches.times_branched(last) * u64::from(is_outside(edge.to)),
                 _ => {
                     let leaving = edges.iter().filter(|edge| is_outside(edge.to));
                     leaving.map(|&edge| branches.times_taken(edge)).sum()
                 }
             };
-            let fallen = branches.passes(last).saturating_sub(branches.times_left(last));
+            let fallen = branches.passes(last).saturating_sub(branches.times_branched(last));
             taken + fallen * u64::from(code.falls_out(id, last))
         };
         let ends = code.loops.all[id].extent.clone().filter(|&index| {
@@ -99,18 +101,18 @@ impl Trips {
     }
 
     pub fn per_entry(self) -> Option<f64> {
-        // A window may open behind the head, and then has the exit without the trip.
+        // A window of records may start after the head, and then has an exit but no iteration.
         (self.exits > 0).then(|| (self.seen as f64 / self.exits as f64).max(1.0))
     }
 }
 
 impl Disassembly {
-    /// Whether the instruction is one of those behind a count of its innermost loop.
+    /// Whether the instruction is in a loop, and counts as `kind` in that loop's [`LoopBody`].
     pub fn is_counted(&self, index: usize, kind: Trait) -> bool {
-        self.loops_around(index).next().is_some_and(|id| self.has_trait(id, index, kind))
+        self.loops_around(index).next().is_some_and(|id| self.is_in_class(id, index, kind))
     }
 
-    fn has_trait(&self, id: LoopId, index: usize, kind: Trait) -> bool {
+    fn is_in_class(&self, id: LoopId, index: usize, kind: Trait) -> bool {
         let instruction = &self.instructions[index];
         match kind {
             Trait::Vector => instruction.facts.vector_bits > 0,
@@ -129,7 +131,7 @@ impl Disassembly {
         let jumps_out = || edges.iter().any(|e| !self.loops.holds(id, self.graph.block_of(e.to)));
         match self.instructions[index].flow {
             Flow::Return => true,
-            // One without an edge leaves the function.
+            // A branch without an edge leaves the function.
             Flow::Branch => edges.is_empty() || jumps_out() || self.falls_out(id, index),
             Flow::Jump => jumps_out(),
             Flow::Next | Flow::Call | Flow::Data => false,

@@ -1,4 +1,7 @@
 //! A function's branch records, by instruction.
+//!
+//! A run is the straight code between two consecutive branch records: from the target of one taken
+//! branch to the next taken branch.
 
 use rustc_hash::FxHashMap;
 
@@ -10,13 +13,13 @@ use crate::query::{Branches, Run, Taken};
 pub struct BranchCounts {
     taken: FxHashMap<usize, Taken>,
     edges: FxHashMap<(usize, usize), u64>,
-    /// Of the runs that end at each instruction, how many there were.
+    /// How many runs end at each instruction.
     left: FxHashMap<usize, u64>,
     /// How many runs went through each instruction.
     passes: Vec<u64>,
     /// The runs whose cycles were counted, by the branch that closes them.
     timed: FxHashMap<usize, Run>,
-    /// Of the runs through each instruction, and of all runs.
+    /// The instructions and cycles of the timed runs through each instruction.
     work: Vec<Work>,
     all_work: Work,
 }
@@ -57,17 +60,21 @@ impl BranchCounts {
         for &(from, to, taken) in &branches.taken {
             let Some(from) = at(from) else { continue };
             counts.taken.entry(from).or_default().add(taken);
-            if let Some(to) = at(to.offset).filter(|_| to.function == function) {
+            if to.function == function
+                && let Some(to) = at(to.offset)
+            {
                 *counts.edges.entry((from, to)).or_default() += taken.times;
             }
         }
-        // A run is noted at its two ends, so that it costs the same however long it is.
+        // Only the two ends of a run are recorded here, and a prefix sum fills in the rest. So a
+        // long run costs no more than a short one.
         let mut ending = vec![(0, Work::default()); instructions.len()];
         let runs = branches.runs.iter();
         for (first, last, run) in
             runs.filter_map(|&(first, last, run)| Some((at(first)?, at(last)?, run)))
         {
-            // perf takes the IPC of the longest run alone, which may be a loop's rare first turn.
+            // We sum all runs. perf takes the IPC of the longest run alone, which may be a loop's
+            // rare first iteration.
             let work =
                 Work { instructions: (last - first + 1) as u64 * run.timed, cycles: run.cycles };
             counts.passes[first] += run.times;
@@ -81,8 +88,9 @@ impl BranchCounts {
             }
         }
         for index in 1..instructions.len() {
-            let (before, (passes, ended)) = (counts.work[index - 1], ending[index - 1]);
-            counts.passes[index] += counts.passes[index - 1] - passes;
+            let before = counts.work[index - 1];
+            let (ended_runs, ended) = ending[index - 1];
+            counts.passes[index] += counts.passes[index - 1] - ended_runs;
             counts.work[index].add(Work {
                 instructions: before.instructions - ended.instructions,
                 cycles: before.cycles - ended.cycles,
@@ -104,8 +112,8 @@ impl BranchCounts {
         self.passes[index]
     }
 
-    /// How many of those ended there.
-    pub fn times_left(&self, index: usize) -> u64 {
+    /// How many runs ended at the instruction, because it branched.
+    pub fn times_branched(&self, index: usize) -> u64 {
         self.left.get(&index).copied().unwrap_or(0)
     }
 
@@ -113,9 +121,9 @@ impl BranchCounts {
         self.passes[index] > 0 || self.taken.contains_key(&index)
     }
 
-    /// Of the runs that came to a branch, the percentage that it ended.
+    /// The percentage of the runs through a branch in which it was taken.
     pub fn percent_taken(&self, index: usize) -> Option<f64> {
-        let left = self.times_left(index);
+        let left = self.times_branched(index);
         (self.passes[index] > 0).then(|| 100.0 * left as f64 / self.passes[index] as f64)
     }
 

@@ -1,5 +1,5 @@
-//! What a function is: its instructions, blocks and loops. It is decoded once, and no event or
-//! filter changes it.
+//! A function's instructions, blocks and loops. They are decoded once, and do not depend on the
+//! event or the filter.
 
 use rustc_hash::FxHashMap;
 
@@ -16,27 +16,28 @@ pub struct Disassembly {
     pub routine: Routine,
     pub machine: Option<Machine>,
     pub syntax: Syntax,
-    /// Why there are no instructions, or why they are in doubt.
+    /// Why there are no instructions, or why they may be wrong.
     pub problems: Vec<Diagnostic>,
     pub compiler: Option<String>,
     pub instructions: Vec<Instruction>,
-    /// Empty where the file has only text.
+    /// The machine code. Empty for a HotSpot log that has only the disassembled text.
     pub bytes: Vec<u8>,
     pub graph: Graph,
     pub loops: Loops,
     pub bodies: Table<LoopId, LoopBody>,
-    /// By instruction.
+    /// What the address in an instruction refers to, by instruction.
     pub operands: FxHashMap<usize, Operand>,
-    /// By the instruction at which each starts.
+    /// The exits that guards lead to, by their first instruction.
     pub exits: FxHashMap<usize, Exit>,
     /// The reason of each call that is one of HotSpot's uncommon traps.
     pub traps: FxHashMap<usize, String>,
-    /// In order of instruction.
+    /// The compiler's comments, each with its instruction, in order of instruction.
     comments: Vec<(usize, String)>,
 }
 
 impl Disassembly {
-    /// Of `view`, only the recording counts: a sample of any event shows that its bytes are code.
+    /// The event and the filter of `view` do not matter: a sample of any event shows that the bytes
+    /// at its address are code.
     pub fn new(view: &View, routine: Routine, syntax: Syntax) -> Self {
         let mut code = Self {
             routine,
@@ -80,7 +81,7 @@ impl Disassembly {
                 if !isa::decodes(body.machine) {
                     let name = isa::name(body.machine);
                     self.problems.push(Diagnostic::new(format!(
-                        "there is no decoder for {name}, so its bytes are shown"
+                        "there is no decoder for {name}, so the code is shown as bytes"
                     )));
                 }
                 self.bytes = bytes;
@@ -107,9 +108,9 @@ impl Disassembly {
         sites.map(|&site| view.profile().sites[site].offset)
     }
 
-    /// Whether a later state of a growing recording leaves this as it is: the code was there, and
-    /// no new sample lies in what was taken for data.
-    pub(super) fn holds_for(&self, view: &View) -> bool {
+    /// Whether this disassembly is still right for a later snapshot of a growing recording. It is
+    /// if the code was found, and every sample lies at the start of an instruction.
+    pub(super) fn is_valid_for(&self, view: &View) -> bool {
         let starts_code = |offset| {
             let row = self.at(offset).map(|index| &self.instructions[index]);
             row.is_some_and(|row| row.offset == offset && row.flow != Flow::Data)
@@ -144,7 +145,7 @@ impl Disassembly {
         self.loops_around(index).next().filter(|&id| self.loops.all[id].head == index)
     }
 
-    /// What the compiler said about the instruction, a line each.
+    /// The compiler's comments on the instruction, one per line.
     pub fn comments_at(&self, index: usize) -> impl ExactSizeIterator<Item = &str> {
         let first = |index| self.comments.partition_point(|&(at, _)| at < index);
         self.comments[first(index)..first(index + 1)].iter().map(|(_, text)| text.as_str())

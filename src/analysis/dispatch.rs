@@ -6,8 +6,10 @@ use crate::store::Table;
 
 type Neighbours = Table<BlockId, Vec<BlockId>>;
 
-/// Code that ran although nothing seems to lead to it is taken for a case of the last such jump
-/// before it. The case starts at the first block from which that code can be reached.
+/// Adds the edges of indirect jumps whose tables could not be read.
+///
+/// If a block has samples but no known edge reaches it, it is assumed to be a case of the last such
+/// jump before it. The case starts at the first block from which the samples can be reached.
 pub(super) fn link_unread_tables(
     graph: &Graph,
     instructions: &[Instruction],
@@ -15,20 +17,23 @@ pub(super) fn link_unread_tables(
     successors: &mut Neighbours,
 ) {
     let mut reached = Table::filled(false, graph.blocks.len());
-    spread(successors, graph.blocks.ids().take(1).collect(), &mut reached);
+    mark_reachable(successors, graph.blocks.ids().take(1).collect(), &mut reached);
     let mut predecessors: Neighbours = Table::filled(Vec::new(), graph.blocks.len());
     for (from, blocks) in successors.iter() {
         blocks.iter().for_each(|&to| predecessors[to].push(from));
     }
     let mut leads_to_samples = Table::filled(false, graph.blocks.len());
     let stranded = executed.iter().map(|&index| graph.block_of(index)).filter(|&id| !reached[id]);
-    spread(&predecessors, stranded.collect(), &mut leads_to_samples);
+    mark_reachable(&predecessors, stranded.collect(), &mut leads_to_samples);
 
     let mut dispatch = None;
     for (id, block) in graph.blocks.iter() {
-        if let Some(dispatch) = dispatch.filter(|_| leads_to_samples[id] && !reached[id]) {
+        if let Some(dispatch) = dispatch
+            && leads_to_samples[id]
+            && !reached[id]
+        {
             successors[dispatch].push(id);
-            spread(successors, vec![id], &mut reached);
+            mark_reachable(successors, vec![id], &mut reached);
         }
         let last = &instructions[block.end - 1];
         if last.flow == Flow::Jump && last.target.is_none() && last.table.is_empty() {
@@ -38,7 +43,11 @@ pub(super) fn link_unread_tables(
 }
 
 /// Marks `blocks` and all that can be reached from them.
-fn spread(neighbours: &Neighbours, mut blocks: Vec<BlockId>, marked: &mut Table<BlockId, bool>) {
+fn mark_reachable(
+    neighbours: &Neighbours,
+    mut blocks: Vec<BlockId>,
+    marked: &mut Table<BlockId, bool>,
+) {
     while let Some(block) = blocks.pop() {
         if !std::mem::replace(&mut marked[block], true) {
             blocks.extend(&neighbours[block]);

@@ -1,5 +1,7 @@
-//! Where the guards of a function lead. A JIT checks its guesses with branches that are hardly ever
-//! taken, and puts what they go to behind the hot code.
+//! Finds the exits that a function's guards lead to.
+//!
+//! A guard is a branch that checks an assumption of the compiler, and is almost never taken. Its
+//! exit is the cold code at its target, which usually lies after the hot code.
 
 use std::ops::Range;
 
@@ -10,9 +12,10 @@ use crate::isa::{Flow, Instruction, Operation};
 use crate::model::ObjectKind;
 use crate::words::tier;
 
-/// An exit that runs for more instructions than this is code like any other.
-const LONGEST: usize = 64;
-/// Parts of the names, in lower case and without `_`, of what is called when a check has failed.
+/// Code with more instructions than this is not treated as an exit.
+const MAX_EXIT_LENGTH: usize = 64;
+/// Parts of the names of functions that are called when a check fails. Names are compared in lower
+/// case, without `_` and spaces.
 const CALLEES: [(&str, Ending); 11] = [
     ("uncommontrap", Ending::UncommonTrap),
     ("deopt", Ending::Deoptimisation),
@@ -27,6 +30,7 @@ const CALLEES: [(&str, Ending); 11] = [
     ("wasmtrap", Ending::Trap),
 ];
 
+/// How an exit ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     Deoptimisation,
@@ -34,14 +38,14 @@ pub enum Ending {
     Bounds,
     Failure,
     Trap,
-    /// It leaves a JIT's function by a jump.
+    /// The exit jumps out of a JIT function.
     Departure,
-    /// It makes a call, and jumps back.
+    /// The exit makes a call, and then jumps back to the hot code.
     SlowPath,
 }
 
 impl Ending {
-    /// Whether the code alone shows that it is not the usual way.
+    /// Whether the exit handles a failed check, so that it is known to be cold without any samples.
     pub fn is_failure(self) -> bool {
         !matches!(self, Self::Departure | Self::SlowPath)
     }
@@ -51,12 +55,13 @@ impl Ending {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Exit {
     pub ending: Ending,
-    /// Its first stretch, and its last instruction.
-    pub start: Range<usize>,
+    /// The instructions from the exit's start to its first jump, or to its end if it has no jump.
+    pub first_part: Range<usize>,
+    /// The call, jump or trap that ends the exit.
     pub last: usize,
 }
 
-/// By the instruction at which each starts.
+/// All exits of the function, by their first instruction.
 pub(super) fn find(code: &Disassembly) -> FxHashMap<usize, Exit> {
     let is_branch = |from: usize| code.instructions[from].flow == Flow::Branch;
     // A guard may also be a jump that a branch skips.
@@ -71,7 +76,8 @@ pub(super) fn find(code: &Disassembly) -> FxHashMap<usize, Exit> {
     starts.into_iter().filter_map(|start| Some((start, follow(code, start, &deopts)?))).collect()
 }
 
-/// V8's optimising compilers end a function with one call for each way to deoptimise, and nothing else.
+/// The instructions that call V8's deoptimiser. TurboFan and Maglev end a function with one such
+/// call for each guard, and with nothing else.
 fn v8_deoptimisations(code: &Disassembly) -> Range<usize> {
     let rows = &code.instructions;
     if !matches!(tier(&code.routine.name), Some((_, "TurboFan" | "Maglev"))) {
@@ -83,13 +89,15 @@ fn v8_deoptimisations(code: &Disassembly) -> Range<usize> {
 }
 
 fn follow(code: &Disassembly, start: usize, deopts: &Range<usize>) -> Option<Exit> {
-    let (mut index, mut has_call, mut first_end) = (start, false, None);
-    // Code that the instruction before it runs into is a part of the usual way.
+    let mut index = start;
+    let mut has_call = false;
+    let mut first_end = None;
+    // If the previous instruction falls through to `start`, this code is on the main path.
     let before = &code.instructions[start - 1];
-    let is_aside = !before.falls_through || before.flow == Flow::Call;
-    for _ in 0..LONGEST {
+    let is_out_of_line = !before.falls_through || before.flow == Flow::Call;
+    for _ in 0..MAX_EXIT_LENGTH {
         let row = code.instructions.get(index)?;
-        let jump = code.local_destination(index).filter(|_| row.target.is_some());
+        let jump = row.target.and_then(|_| code.local_destination(index));
         let ending = match row.flow {
             Flow::Call if deopts.contains(&index) => Some(Ending::Deoptimisation),
             Flow::Call | Flow::Jump if let Some(ending) = ending_of_call(code, index) => {
@@ -99,12 +107,15 @@ fn follow(code: &Disassembly, start: usize, deopts: &Range<usize>) -> Option<Exi
                 Some(if has_call { Ending::Failure } else { Ending::Trap })
             }
             Flow::Branch | Flow::Return | Flow::Data => return None,
-            Flow::Jump if jump.is_some_and(|to| to < start) && has_call && is_aside => {
+            Flow::Jump if jump.is_some_and(|to| to < start) && has_call && is_out_of_line => {
                 Some(Ending::SlowPath)
             }
             Flow::Jump if jump.is_none() => {
                 let is_jit = code.routine.object.kind == ObjectKind::Jit;
-                Some((is_jit && is_aside && row.table.is_empty()).then_some(Ending::Departure)?)
+                Some(
+                    (is_jit && is_out_of_line && row.table.is_empty())
+                        .then_some(Ending::Departure)?,
+                )
             }
             _ => None,
         };
@@ -112,15 +123,18 @@ fn follow(code: &Disassembly, start: usize, deopts: &Range<usize>) -> Option<Exi
             first_end.get_or_insert(index + 1);
         }
         if let Some(ending) = ending {
-            return Some(Exit { ending, start: start..first_end?, last: index });
+            return Some(Exit { ending, first_part: start..first_end?, last: index });
         }
         has_call |= row.flow == Flow::Call;
-        index = jump.filter(|_| row.flow == Flow::Jump).unwrap_or(index + 1);
+        index = match (row.flow, jump) {
+            (Flow::Jump, Some(to)) => to,
+            _ => index + 1,
+        };
     }
     None
 }
 
-/// By the name of the callee, or by what the compiler said about the call.
+/// Recognises a call that handles a failure, by the callee's name or by the compiler's comment.
 fn ending_of_call(code: &Disassembly, index: usize) -> Option<Ending> {
     if code.traps.contains_key(&index) {
         return Some(Ending::UncommonTrap);
@@ -133,7 +147,7 @@ fn ending_of_call(code: &Disassembly, index: usize) -> Option<Ending> {
 }
 
 impl Instruction {
-    /// Whether it is of those that compilers fill a gap with.
+    /// Whether compilers use this instruction to fill the space between blocks.
     pub fn is_padding(&self) -> bool {
         match self.facts.operation {
             Operation::Nop => true,

@@ -1,4 +1,5 @@
-//! How one core takes a function's instructions: the pairs that it fuses, and the jumps that it is slow on.
+//! The pairs of a function's instructions that one core fuses, and the jumps that Intel's JCC
+//! erratum slows down on that core.
 
 use super::Disassembly;
 use crate::isa::MachineCode;
@@ -7,7 +8,7 @@ use crate::isa::fusion::{Core, Pair, Verdict};
 #[derive(Default)]
 pub struct Fusion {
     pub core: Option<&'static Core>,
-    /// Both are in order of instruction.
+    /// Sorted by instruction, as is `erratum_jumps`.
     pairs: Vec<Pair>,
     erratum_jumps: Vec<usize>,
 }
@@ -15,8 +16,8 @@ pub struct Fusion {
 impl Fusion {
     pub(super) fn new(function: &Disassembly, core: Option<&'static Core>) -> Self {
         let mut fusion = Self { core, ..Self::default() };
-        if let (Some(core), Some(machine), false) =
-            (core, function.machine, function.bytes.is_empty())
+        if let (Some(core), Some(machine)) = (core, function.machine)
+            && !function.bytes.is_empty()
         {
             let code = MachineCode {
                 machine,

@@ -8,7 +8,11 @@ use crate::store::{Id, Table, ids};
 
 ids!(BlockId);
 
-/// A jump that stays in its function: a direct one, or one way of a jump table.
+// The two halves of an entry of `Graph::firsts`.
+const OUTGOING: usize = 0;
+const INCOMING: usize = 1;
+
+/// A jump that stays in its function: a direct jump, or one case of a jump table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Edge {
     pub from: usize,
@@ -24,7 +28,8 @@ pub struct Graph {
     /// Every instruction is in one block. A run of data is a block that nothing leads to.
     pub blocks: Table<BlockId, Range<usize>>,
     block_of: Vec<BlockId>,
-    /// For each block and for the end, where its edges begin in `edges` and in `by_target`.
+    /// For each block, the index of its first edge in `edges` and in `by_target`. One more entry
+    /// marks the end.
     firsts: Vec<[u32; 2]>,
 }
 
@@ -57,7 +62,8 @@ impl Graph {
         for (index, instruction) in instructions.iter().enumerate() {
             let block = match block_of.last() {
                 Some(&open)
-                    if !is_target[index] && joins(&instructions[index - 1], instruction) =>
+                    if !is_target[index]
+                        && in_same_block(&instructions[index - 1], instruction) =>
                 {
                     open
                 }
@@ -68,11 +74,12 @@ impl Graph {
         }
         let mut firsts = vec![[0; 2]; blocks.len() + 1];
         for edge in &edges {
-            firsts[block_of[edge.from].index() + 1][0] += 1;
-            firsts[block_of[edge.to].index() + 1][1] += 1;
+            firsts[block_of[edge.from].index() + 1][OUTGOING] += 1;
+            firsts[block_of[edge.to].index() + 1][INCOMING] += 1;
         }
-        (1..firsts.len())
-            .for_each(|at| firsts[at] = [0, 1].map(|way| firsts[at - 1][way] + firsts[at][way]));
+        (1..firsts.len()).for_each(|at| {
+            firsts[at] = [0, 1].map(|direction| firsts[at - 1][direction] + firsts[at][direction])
+        });
         Self { edges, by_target, blocks, block_of, firsts }
     }
 
@@ -82,29 +89,30 @@ impl Graph {
 
     /// The indices of the edges that leave `instruction`.
     pub fn outgoing(&self, instruction: usize) -> Range<usize> {
-        self.stretch(instruction, 0, |block| block.end - 1)
+        self.edge_range(instruction, OUTGOING, |block| block.end - 1)
     }
 
     /// The indices of the edges that reach `instruction`.
     pub fn incoming(&self, instruction: usize) -> &[usize] {
-        &self.by_target[self.stretch(instruction, 1, |block| block.start)]
+        &self.by_target[self.edge_range(instruction, INCOMING, |block| block.start)]
     }
 
-    /// The edges of a block that go one `way` are all at one `end` of it.
+    /// The edges of the instruction's block in one `direction`, if the instruction is the block's
+    /// `end`. Edges leave a block only at its last instruction, and enter only at its first.
     #[inline]
-    fn stretch(
+    fn edge_range(
         &self,
         instruction: usize,
-        way: usize,
+        direction: usize,
         end: fn(&Range<usize>) -> usize,
     ) -> Range<usize> {
         let block =
             self.block_of.get(instruction).filter(|&&id| end(&self.blocks[id]) == instruction);
-        let first = |block: usize| self.firsts[block][way] as usize;
+        let first = |block: usize| self.firsts[block][direction] as usize;
         block.map_or(0..0, |block| first(block.index())..first(block.index() + 1))
     }
 
-    /// For each block, those to which control can go from it.
+    /// For each block, the blocks that can run next.
     pub(super) fn successors(&self, instructions: &[Instruction]) -> Table<BlockId, Vec<BlockId>> {
         let of_block = |(id, block): (BlockId, &Range<usize>)| {
             let last = &instructions[block.end - 1];
@@ -117,7 +125,7 @@ impl Graph {
     }
 }
 
-fn joins(before: &Instruction, after: &Instruction) -> bool {
+fn in_same_block(before: &Instruction, after: &Instruction) -> bool {
     match (before.flow, after.flow) {
         (Flow::Data, Flow::Data) => true,
         (_, Flow::Data) => false,

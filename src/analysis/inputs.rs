@@ -4,7 +4,8 @@
 use super::Graph;
 use crate::isa::Instruction;
 
-/// The instructions of its own block that last wrote a register that `reader` reads, the nearest first.
+/// The instructions in the block of `reader` that last wrote a register that it reads, the nearest
+/// first.
 pub fn last_writers(graph: &Graph, instructions: &[Instruction], reader: usize) -> Vec<usize> {
     let mut wanted = instructions[reader].facts.reads;
     let earlier = graph.blocks[graph.block_of(reader)].start..reader;

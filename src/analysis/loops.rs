@@ -1,8 +1,9 @@
-//! Loops, by Havlak's method, with Ramalingam's way to keep it near linear.
+//! Finds loops with Havlak's algorithm, and Ramalingam's change that keeps it almost linear.
 //!
-//! A loop is a cycle, not any backward jump: the slow paths of JIT code lie
-//! at the end of a function and jump backwards too. Its head dominates it, unless it has a second
-//! entry, as on-stack replacement and regex engines make. Then the head is the entry found first.
+//! A loop is a cycle in the graph, not just a backward jump: the slow paths of JIT code lie at the
+//! end of a function and jump backwards too. A loop's head usually dominates it. On-stack
+//! replacement and regex engines make loops with a second entry, and there the head is the entry
+//! that the search finds first.
 
 use std::ops::Range;
 
@@ -21,11 +22,11 @@ type Blocks = SmallVec<[BlockId; 4]>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Loop {
-    /// The instruction through which it is entered.
+    /// The instruction through which the loop is entered.
     pub head: usize,
-    /// Its id is greater than this loop's.
+    /// The enclosing loop, whose id is always greater than this loop's.
     pub parent: Option<LoopId>,
-    /// From its first instruction to its last. Code in between need not belong to it.
+    /// From the loop's first instruction to its last. Not all code in between need be in the loop.
     pub extent: Range<usize>,
 }
 
@@ -39,8 +40,9 @@ pub struct Loops {
 #[derive(Clone, Debug)]
 struct Nest {
     outermost: LoopId,
-    /// The places of the loop and its inner loops, in an order in which those follow it.
-    places: Range<u32>,
+    /// The preorder numbers of the loop and its inner loops in the tree of loops. The loop's own
+    /// number is the first.
+    preorder: Range<u32>,
 }
 
 impl Loops {
@@ -49,7 +51,7 @@ impl Loops {
         let mut successors = graph.successors(instructions);
         link_unread_tables(graph, instructions, executed, &mut successors);
         let search = Search::new(&successors);
-        let mut finder = Finder {
+        let mut finder = LoopFinder {
             loops: Self {
                 all: Table::default(),
                 innermost: Table::filled(None, graph.blocks.len()),
@@ -65,15 +67,15 @@ impl Loops {
             search: &search,
             graph,
         };
-        // A loop's head is found after the heads of the loops around it, so this goes inside out.
+        // The search reaches an outer loop's head first, so reverse order finds inner loops first.
         search.preorder.iter().rev().for_each(|&head| finder.close(head));
         Self { nests: nests(&finder.loops.all), ..finder.loops }
     }
 
     /// Whether the block is in the loop or in one of its inner loops.
     pub fn holds(&self, id: LoopId, block: BlockId) -> bool {
-        let place = self.innermost[block].map(|inner| self.nests[inner].places.start);
-        place.is_some_and(|place| self.nests[id].places.contains(&place))
+        let number = self.innermost[block].map(|inner| self.nests[inner].preorder.start);
+        number.is_some_and(|number| self.nests[id].preorder.contains(&number))
     }
 
     pub fn outermost(&self, block: BlockId) -> Option<LoopId> {
@@ -109,14 +111,14 @@ fn nests(loops: &Table<LoopId, Loop>) -> Table<LoopId, Nest> {
         sizes[parent] += sizes[id];
     }
     let mut nests: Table<_, _> =
-        loops.ids().map(|outermost| Nest { outermost, places: 0..0 }).collect();
-    // A loop's range grows to its full size as its inner loops are placed.
+        loops.ids().map(|outermost| Nest { outermost, preorder: 0..0 }).collect();
+    // A loop's range grows to its full size as its inner loops are numbered.
     let mut end = 0;
     for (id, inner) in loops.iter().rev() {
         let outermost = inner.parent.map_or(id, |parent| nests[parent].outermost);
-        let end = inner.parent.map_or(&mut end, |parent| &mut nests[parent].places.end);
+        let end = inner.parent.map_or(&mut end, |parent| &mut nests[parent].preorder.end);
         let start = std::mem::replace(end, *end + sizes[id]);
-        nests[id] = Nest { outermost, places: start..start + 1 };
+        nests[id] = Nest { outermost, preorder: start..start + 1 };
     }
     nests
 }
@@ -124,14 +126,16 @@ fn nests(loops: &Table<LoopId, Loop>) -> Table<LoopId, Nest> {
 /// A depth-first search from the entry, and then from each block not yet reached.
 struct Search {
     preorder: Vec<BlockId>,
-    /// Those in `preorder`.
+    /// The index of each block in `preorder`.
     positions: Table<BlockId, usize>,
     parents: Table<BlockId, Option<BlockId>>,
-    /// The descendants that lead back to each block.
+    /// For each block, the descendants that have a back edge to it.
     latches: Table<BlockId, Blocks>,
-    /// The other edges, by the nearest ancestor of both their ends, since only a loop whose head is
-    /// there or further out can hold them. Those from a later root's tree are left out: padding that
-    /// falls into a loop is no way into it.
+    /// The forward and cross edges, by the nearest common ancestor of their ends. Only a loop whose
+    /// head is that ancestor, or further out, can contain such an edge.
+    ///
+    /// Edges from the tree of a later root are left out, so that padding which falls through into a
+    /// loop does not count as an entry.
     crossings: FxHashMap<BlockId, Vec<(BlockId, BlockId)>>,
 }
 
@@ -159,14 +163,16 @@ impl Search {
                 let Some(&mut (block, ref mut rest)) = path.last_mut() else { break };
                 match rest.next() {
                     Some(&to) if root_of[to].is_none() => {
-                        (search.parents[to], next) = (Some(block), Some(to))
+                        search.parents[to] = Some(block);
+                        next = Some(to);
                     }
                     Some(&to) if root_of[to] == Some(root) => {
                         let start = |block| search.positions[block];
                         let above = path[path.partition_point(|it| start(it.0) <= start(to)) - 1].0;
-                        match above == to {
-                            true => search.latches[to].push(block),
-                            false => search.crossings.entry(above).or_default().push((block, to)),
+                        if above == to {
+                            search.latches[to].push(block);
+                        } else {
+                            search.crossings.entry(above).or_default().push((block, to));
                         }
                     }
                     Some(_) => {}
@@ -179,18 +185,19 @@ impl Search {
 }
 
 /// Collapses each loop into its head as it is found.
-struct Finder<'a> {
+struct LoopFinder<'a> {
     graph: &'a Graph,
     search: &'a Search,
     loops: Loops,
     merged_into: Table<BlockId, BlockId>,
-    /// The head whose loop a block has been tried for.
+    /// The last head whose search for a loop body visited each block.
     visited_by: Table<BlockId, Option<BlockId>>,
-    /// Those that count so far. What leads into a loop anywhere is its head's.
+    /// The predecessors that are known so far. An edge into any block of a collapsed loop counts as
+    /// an edge to its head.
     predecessors: Table<BlockId, Blocks>,
 }
 
-impl Finder<'_> {
+impl LoopFinder<'_> {
     /// Makes the loop of `head`, if it has one.
     fn close(&mut self, head: BlockId) {
         let search = self.search;
@@ -220,7 +227,8 @@ impl Finder<'_> {
         }
     }
 
-    /// The descendants of `head` that reach one of `work` without passing it, with each inner loop as its head.
+    /// The descendants of `head` that reach a block of `work` without passing through `head`. An
+    /// inner loop is represented by its head.
     fn reaching(&mut self, mut work: Vec<BlockId>, head: BlockId) -> Vec<BlockId> {
         let mut body = Vec::new();
         while let Some(block) = work.pop() {
@@ -267,7 +275,7 @@ mod tests {
     }
 
     #[test]
-    fn a_slow_path_that_jumps_back_is_no_loop() {
+    fn a_slow_path_that_jumps_back_is_not_a_loop() {
         assert_eq!(heads("?3 . ret . >1", &[]), "- - - - -");
     }
 
@@ -286,7 +294,7 @@ mod tests {
         assert_eq!(heads("?2 . . ?1 ret", &[]), "- 1 1 1 -");
         // On-stack replacement enters the inner loop of two from outside both.
         assert_eq!(heads("?6 . . ?2 ?1 ret >3", &[]), "- 1 21 21 1 - -");
-        // The way into the inner loop's side belongs to the outer one.
+        // The block that enters the inner loop from the side belongs to the outer loop.
         assert_eq!(heads(". ?6 . . ?2 >7 >3 ?1 ret", &[]), "- 1 21 21 21 1 1 1 -");
     }
 
@@ -322,7 +330,7 @@ mod tests {
     }
 
     #[test]
-    fn code_behind_a_second_entry_has_loops_too() {
+    fn code_after_a_second_entry_has_loops_too() {
         assert_eq!(heads("ret . . ?2 ret", &[]), "- - 2 2 -");
     }
 }

@@ -1,6 +1,7 @@
-//! A function's disassembly and its weights, and hot regions, from decoded fields alone.
+//! Analyses one function: its instructions, blocks, loops and guards, and the weight of each. It
+//! reads the decoded fields of instructions, never their text.
 //!
-//! An instruction is named by its index among its function's rows.
+//! A `usize` that stands for an instruction is an index into [`Disassembly::instructions`].
 
 mod annotation;
 mod body;

@@ -9,14 +9,15 @@ use crate::model::{Address, Offset};
 
 #[derive(Clone, Debug)]
 pub enum Operand {
-    /// Where a jump or call leaves for.
+    /// The destination of a call, or of a jump out of the function.
     Leaves(Located),
     /// A variable or function that is read, written or pointed at.
     Names(Located),
-    /// So many bytes of the function's own pool of constants.
+    /// A constant inside the function, by its offset and its size in bytes.
     Value(Offset, u32),
-    /// A place in the function itself.
+    /// An address inside the function.
     Local(Offset),
+    /// An address that no symbol covers.
     Unnamed(Address),
 }
 
@@ -54,7 +55,7 @@ pub(super) fn explain(code: &Disassembly, recording: &Recording) -> FxHashMap<us
 }
 
 impl Disassembly {
-    /// The name of the function that a direct call or jump leaves for.
+    /// The name of the function that a direct call or jump goes to.
     pub fn callee(&self, index: usize) -> Option<&str> {
         match self.operands.get(&index)? {
             Operand::Leaves(to) => Some(&to.name),
@@ -62,7 +63,7 @@ impl Disassembly {
         }
     }
 
-    /// The function that the instruction leaves for or points at, and the offset in it.
+    /// The function that the instruction goes to or points at, and the offset in that function.
     pub fn destination(&self, index: usize) -> Option<(&Routine, Offset)> {
         match self.operands.get(&index)? {
             Operand::Leaves(to) | Operand::Names(to) => {

@@ -1,10 +1,11 @@
-//! Hot regions, as JMH's perfasm has them: stretches of code whose samples lie close together.
+//! Hot regions, as in JMH's perfasm: ranges of code whose samples lie close together.
 
 use crate::model::{FunctionId, Offset};
 use crate::query::Weight;
 
-/// Samples further apart than this many bytes belong to different regions. It is twice perfasm's
-/// margin, under which an unrolled vector loop falls apart at a few thousand samples.
+/// Samples that are more than this many bytes apart belong to different regions. This is twice
+/// perfasm's margin, which splits an unrolled vector loop when there are only a few thousand
+/// samples.
 const MERGE_MARGIN: u32 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,10 +18,10 @@ pub struct Region {
     pub weight: Weight,
 }
 
-/// The regions of `sites`, which are in order of function and offset; the hottest first.
+/// Groups `sites` into regions, the hottest first. `sites` must be sorted by function and offset.
 pub fn hot_regions(sites: &[(FunctionId, Offset, Weight)]) -> Vec<Region> {
-    let stretches = sites.chunk_by(|a, b| a.0 == b.0 && b.1.0 - a.1.0 <= MERGE_MARGIN);
-    let mut regions: Vec<_> = stretches
+    let groups = sites.chunk_by(|a, b| a.0 == b.0 && b.1.0 - a.1.0 <= MERGE_MARGIN);
+    let mut regions: Vec<_> = groups
         .map(|sites| {
             let (function, first, _) = sites[0];
             Region {

@@ -1,12 +1,13 @@
-//! Functions for tests, written as their control flow alone.
+//! Builds functions for tests from a short description of their control flow.
 
 use crate::isa::{Flow, Instruction};
 use crate::model::{Address, Offset};
 
 pub const START: Address = Address(0x1000);
 
-/// One word for each one-byte instruction: `.` goes on, `>N` jumps to instruction N, `?N` may do
-/// so, `*N,M` jumps through a table, `*` jumps who knows where, and `call`, `ret` and `data`.
+/// Each word is a one-byte instruction: `.` falls through, `>N` jumps to instruction N, `?N`
+/// branches to it, `*N,M` jumps through a table, and `*` jumps to an unknown target. `call`, `ret`
+/// and `data` are what they say.
 pub fn sketch(words: &str) -> Vec<Instruction> {
     let instruction = |(index, word): (usize, &str)| {
         let offsets = word[1..].split(',').filter_map(|number| number.parse().ok().map(Offset));
@@ -24,8 +25,8 @@ pub fn sketch(words: &str) -> Vec<Instruction> {
             size: 1,
             flow,
             falls_through: matches!(flow, Flow::Next | Flow::Branch | Flow::Call),
-            target: offsets.clone().next().filter(|_| direct).map(|offset| START.plus(offset)),
-            table: offsets.filter(|_| !direct).collect(),
+            target: if direct { offsets.clone().next().map(|at| START.plus(at)) } else { None },
+            table: if direct { Default::default() } else { offsets.collect() },
             ..Instruction::default()
         }
     };

@@ -9,13 +9,13 @@ use crate::code::{Lines, SourceFrame};
 use crate::ingest::Recording;
 use crate::model::{Diagnostic, Offset};
 
-/// A longer line is taken for minified code, whose columns are told apart as if they were lines.
-const LONG_LINE: usize = 160;
+/// A longer line is assumed to be minified code, and each of its columns is treated as a line.
+const MAX_LINE_LENGTH: usize = 160;
 
 pub struct Sources {
     lines: Lines,
     problem: Option<Diagnostic>,
-    /// Of each instruction.
+    /// The offset of each instruction.
     offsets: Vec<Offset>,
     /// `None` for a file that was not found.
     files: FxHashMap<Arc<str>, Option<File>>,
@@ -51,7 +51,7 @@ impl Sources {
         }
     }
 
-    /// The innermost inlined function first.
+    /// The source positions of the instruction, the innermost inlined function first.
     pub fn frames(&self, index: usize) -> &[SourceFrame] {
         self.lines.at(self.offsets[index])
     }
@@ -60,17 +60,18 @@ impl Sources {
         self.frames(index).first().map(|frame| self.place(frame))
     }
 
-    /// Whether the instruction is the first, or of another line than the one before it.
+    /// Whether the instruction is the first, or comes from another line than the previous one.
     pub fn starts_line(&self, index: usize) -> bool {
         index == 0 || self.place_of(index - 1) != self.place_of(index)
     }
 
     pub fn place(&self, frame: &SourceFrame) -> SourcePlace {
-        let is_long = self.text(&frame.file, frame.line).is_some_and(|text| text.len() > LONG_LINE);
+        let is_long =
+            self.text(&frame.file, frame.line).is_some_and(|text| text.len() > MAX_LINE_LENGTH);
         SourcePlace {
             file: frame.file.clone(),
             line: frame.line,
-            column: frame.column.filter(|_| is_long),
+            column: if is_long { frame.column } else { None },
         }
     }
 
@@ -84,8 +85,12 @@ impl Sources {
     /// The text at `place`, from its column on and with tabs expanded.
     pub fn snippet(&self, place: &SourcePlace) -> Option<String> {
         let skipped = place.column.unwrap_or(1).saturating_sub(1) as usize;
-        let text: String =
-            self.text(&place.file, place.line)?.chars().skip(skipped).take(LONG_LINE).collect();
+        let text: String = self
+            .text(&place.file, place.line)?
+            .chars()
+            .skip(skipped)
+            .take(MAX_LINE_LENGTH)
+            .collect();
         Some(text.replace('\t', "    "))
     }
 
@@ -93,7 +98,7 @@ impl Sources {
         self.lines.runs.is_empty()
     }
 
-    /// Why there is no source text to show, or not all of it, or why it may not be what was compiled.
+    /// Says why source text is missing, or why it may differ from the text that was compiled.
     pub fn problem(&self) -> Option<Diagnostic> {
         self.problem.clone()
     }

@@ -1,4 +1,4 @@
-//! How often a function's code ran, in one event and through one filter.
+//! The weight of a function's instructions, blocks and loops, for one event and one filter.
 
 use std::cmp::Reverse;
 use std::hash::Hash;
@@ -14,25 +14,26 @@ pub struct Weights {
     pub event: Option<EventId>,
     pub instructions: Vec<Weight>,
     pub blocks: Table<BlockId, Weight>,
-    /// With their inner loops.
+    /// The weight of each loop, its inner loops included.
     pub loops: Table<LoopId, Weight>,
-    /// Of the heaviest instruction.
+    /// The weight of the hottest instruction.
     pub peak: Weight,
     pub function: Weight,
-    /// What 100% of the event is.
+    /// The weight that counts as 100% in global percentages.
     pub whole: Weight,
-    /// The instructions that have samples, the hottest first. A function that only makes calls
-    /// has those instead, by the time beneath them.
+    /// The instructions that have samples, the hottest first. If none has any, these are the call
+    /// instructions, by the weight of their callees.
     pub by_heat: Vec<usize>,
-    /// Empty unless they were asked for.
+    /// The function's callers and callees. Empty unless they were requested.
     pub calls: Calls,
-    /// By instruction, the samples in what it calls.
+    /// The weight of the callees of each call instruction.
     pub beneath: FxHashMap<usize, Weight>,
     pub branches: Option<BranchCounts>,
-    /// The memory samples by instruction, and all of them.
+    /// The memory samples of each instruction.
     pub accesses: FxHashMap<usize, Accesses>,
     pub all_accesses: Accesses,
-    /// Whether the event's records hold every branch of this code, so that one without any was never taken.
+    /// Whether the branch filter lets every branch of this code through. Only then does a branch
+    /// without records mean that it was not taken.
     pub has_every_branch: bool,
 }
 
@@ -55,25 +56,25 @@ impl Weights {
             }
         }
         let id = code.routine.function;
-        let calls = id
-            .filter(|_| calls)
-            .map(|id| Calls::of(&view.scope_of_calls(), id))
-            .unwrap_or_default();
+        let calls = match id {
+            Some(id) if calls => Calls::of(&view.scope_of_calls(), id),
+            _ => Calls::default(),
+        };
         let beneath = beneath(&calls, |offset| Vec::from_iter(code.at(offset)));
         let blocks = code.graph.blocks.values();
         let blocks =
             blocks.map(|block| instructions[block.clone()].iter().copied().sum()).collect();
-        let (mut accesses, mut all_accesses) =
-            (FxHashMap::<_, Accesses>::default(), Accesses::default());
+        let mut accesses = FxHashMap::<_, Accesses>::default();
+        let mut all_accesses = Accesses::default();
         for touch in id.into_iter().flat_map(|id| view.touches(id)) {
             all_accesses.add(touch);
-            code.at(touch.offset)
-                .into_iter()
-                .for_each(|at| accesses.entry(at).or_default().add(touch));
+            if let Some(at) = code.at(touch.offset) {
+                accesses.entry(at).or_default().add(touch);
+            }
         }
         let records_all = |event: &Event| {
-            let (filter, is_kernel) =
-                (&event.branch_filter, code.routine.object.kind == ObjectKind::Kernel);
+            let filter = &event.branch_filter;
+            let is_kernel = code.routine.object.kind == ObjectKind::Kernel;
             filter.kinds.is_none()
                 && !if is_kernel { filter.skips_kernel } else { filter.skips_user }
         };
@@ -114,7 +115,7 @@ impl Weights {
     }
 
     /// The weight of each loop without its inner loops.
-    pub fn of_loops_alone(&self, code: &Disassembly) -> Table<LoopId, Weight> {
+    pub fn loop_self_weights(&self, code: &Disassembly) -> Table<LoopId, Weight> {
         let mut own = Table::filled(Weight::default(), code.loops.all.len());
         for (block, &weight) in self.blocks.iter() {
             code.loops.around(block).take(1).for_each(|id| own[id] += weight);
@@ -122,10 +123,10 @@ impl Weights {
         own
     }
 
-    /// The loops that have samples, by those outside their inner loops; or, if none has any, all
-    /// loops in order.
+    /// The loops that have samples, sorted by their weight without inner loops. If no loop has
+    /// samples, returns all loops in order of address.
     pub fn loops_by_heat(&self, code: &Disassembly) -> Vec<LoopId> {
-        let own = self.of_loops_alone(code);
+        let own = self.loop_self_weights(code);
         let any_sampled = own.values().any(|weight| !weight.is_zero());
         let mut loops: Vec<_> =
             own.ids().filter(|&id| !any_sampled || !self.loops[id].is_zero()).collect();
@@ -133,7 +134,7 @@ impl Weights {
         loops
     }
 
-    /// What the call chains show beneath the instruction, the heaviest first.
+    /// The functions that the call chains show the instruction to call, the heaviest first.
     pub fn callees_at(&self, code: &Disassembly, index: usize) -> Vec<Call> {
         let calls = self.calls.outgoing.iter().copied();
         calls.filter(|call| code.at(call.site.offset) == Some(index)).collect()
@@ -141,11 +142,12 @@ impl Weights {
 
     /// The branch records, if they count every edge.
     pub fn edge_counts(&self) -> Option<&BranchCounts> {
-        self.branches.as_ref().filter(|_| self.has_every_branch)
+        if self.has_every_branch { self.branches.as_ref() } else { None }
     }
 
-    /// How hot an edge is, as a number to compare with other edges of the function. Branch records
-    /// count it. Without them, an edge is as hot as the loop that it closes, or as its colder end.
+    /// How hot an edge is, as a number to compare with other edges of the function. With branch
+    /// records, it is the times taken. Without them, a back edge has the samples of its loop, and
+    /// any other edge has those of its colder end.
     pub fn edge_heat(&self, code: &Disassembly, edge: Edge) -> u64 {
         if let Some(branches) = self.edge_counts() {
             return branches.times_taken(edge);
@@ -154,14 +156,15 @@ impl Weights {
         if let Some(closed) = code.loop_at(edge.to).filter(|&id| code.loops.holds(id, from)) {
             return self.loops[closed].samples;
         }
-        // Short blocks often go unsampled, so an edge within a hot loop is never quite cold.
+        // Short blocks often get no samples, so an edge within a hot loop counts at least 1.
         let outermost = code.loops.outermost(from).filter(|&id| code.loops.holds(id, to));
         let in_hot_loop = outermost.is_some_and(|id| !self.loops[id].is_zero());
         self.blocks[from].samples.min(self.blocks[to].samples).max(in_hot_loop.into())
     }
 }
 
-/// The samples beneath the calls, by the keys of each call site. A sample counts once for a key.
+/// Sums the weight of the callees by key, such as an instruction or a source line. `keys_of` gives
+/// the keys of a call site. A sample counts only once for each key, even under recursion.
 pub fn beneath<K: Hash + Eq>(
     calls: &Calls,
     keys_of: impl Fn(Offset) -> Vec<K>,

@@ -1,4 +1,4 @@
-//! Numbers and untrusted text, made fit for people to read.
+//! Formats numbers and untrusted text for display.
 
 mod count;
 mod text;

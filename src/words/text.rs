@@ -1,4 +1,4 @@
-//! Names, paths and source lines come from files, and must not be able to drive a terminal.
+//! Names, paths and source lines come from files, so they must not be able to control the terminal.
 
 use std::borrow::Cow;
 
@@ -18,7 +18,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     safe.into()
 }
 
-/// Whether a terminal would obey `c`, and not show it.
+/// Whether a terminal would treat `c` as a command instead of showing it.
 pub fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

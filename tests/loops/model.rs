@@ -55,7 +55,7 @@ fn a_tool_that_fails_is_quoted() {
         "{said}"
     );
     assert!(warnings_with(A_NOP_A_LINE, "echo '{}'").contains("its report cannot be read"));
-    assert!(warnings_with("echo nop", "").contains("it reads other instructions"));
+    assert!(warnings_with("echo nop", "").contains("it decodes the loop differently"));
 }
 
 #[test]

@@ -8,10 +8,10 @@ const CYCLES: [&str; 5] =
 const INSTRUCTIONS: [&str; 4] =
     ["instructions", "inst_retired", "inst_retired.any", "pm_inst_cmpl"];
 
-/// The ratio of two counts of this size is already uncertain by a quarter.
-const FEWEST_SAMPLES: u64 = 30;
+/// With fewer samples of either event, the ratio is uncertain by more than a quarter.
+const MIN_SAMPLES: u64 = 30;
 
-/// Where the two events stand in a list of events.
+/// The positions of the cycles event and the instructions event in a list of events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct IpcEvents {
     cycles: usize,
@@ -19,7 +19,8 @@ pub struct IpcEvents {
 }
 
 impl IpcEvents {
-    /// The first pair that was counted by one kind of core.
+    /// Finds the first such pair of events. On a hybrid CPU, both must be from the same kind of
+    /// core.
     pub fn among(profile: &Profile, events: &[EventId]) -> Option<Self> {
         let names: Vec<_> = events.iter().map(|&id| profile.events[id].name.as_str()).collect();
         Self::named(&names)
@@ -43,10 +44,9 @@ impl IpcEvents {
 
     /// `weights` are in the order of the events.
     pub fn ipc(self, weights: impl Iterator<Item = Weight> + Clone) -> Option<f64> {
-        let period =
-            |at| weights.clone().nth(at).filter(|it: &Weight| it.samples >= FEWEST_SAMPLES);
-        let (cycles, instructions) =
-            (period(self.cycles)?.period, period(self.instructions)?.period);
+        let period = |at| weights.clone().nth(at).filter(|it: &Weight| it.samples >= MIN_SAMPLES);
+        let cycles = period(self.cycles)?.period;
+        let instructions = period(self.instructions)?.period;
         (cycles > 0).then(|| instructions as f64 / cycles as f64)
     }
 }

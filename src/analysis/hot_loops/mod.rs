@@ -1,10 +1,10 @@
 //! The sampled loops of the whole profile, by their own time.
 //!
-//! Functions are decoded from the hottest down. A loop weighs no more than its function, so those
-//! that outweigh the next function are in their final order, and can be shown at once.
+//! Functions are decoded from the hottest down. A loop weighs no more than its function. So a loop
+//! that outweighs the next function to decode has its final rank, and can be shown at once.
 
 mod ipc;
-mod place;
+mod source_line;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -17,10 +17,10 @@ use crate::model::{Diagnostic, EventId, FunctionId, Offset};
 use crate::query::{View, Weight};
 use crate::work::parallel;
 
-/// So many functions are decoded for the first rows, and twice as many at each further step.
-const FIRST_STEP: usize = 64;
-const LONGEST_STEP: usize = 4096;
-/// Each model takes two processes, so only the hottest loops get one, and a few at a time.
+/// The number of functions that are decoded for the first rows. Each later batch is twice as big.
+const FIRST_BATCH: usize = 64;
+const MAX_BATCH: usize = 4096;
+/// Each model runs two processes, so only the hottest loops get one, and only a few at a time.
 pub const LOOPS_MODELLED: usize = 200;
 const MODELS_AT_A_TIME: usize = 8;
 
@@ -28,12 +28,12 @@ const MODELS_AT_A_TIME: usize = 8;
 pub struct HotLoop {
     pub function: FunctionId,
     pub head: Offset,
-    /// The head of the loop around it.
+    /// The head of the enclosing loop.
     pub parent: Option<Offset>,
-    /// Without its inner loops.
+    /// The weight without inner loops.
     pub own: Weight,
     pub total: Weight,
-    /// As `own`, in each of [`LoopSearch::other_events`].
+    /// The weight without inner loops in each of [`LoopSearch::other_events`].
     pub others: Vec<Weight>,
     pub body: LoopBody,
     pub place: Option<SourceFrame>,
@@ -42,29 +42,31 @@ pub struct HotLoop {
     id: LoopId,
 }
 
-/// Gives the loops in order, a batch at a time. No batch is empty.
+/// Yields the loops from the hottest down, in batches that are never empty.
 pub struct LoopSearch {
     view: Arc<View>,
     options: AnalysisOptions,
     pub other_events: Vec<EventId>,
     /// Loops below this percentage are left out.
     limit: f64,
-    /// The hottest last, as in `found`.
+    /// The functions that are still to be decoded, the hottest last.
     functions: Vec<FunctionId>,
+    /// The loops that are still to be yielded, the hottest last.
     found: Vec<HotLoop>,
-    step: usize,
-    given: usize,
-    /// Why the hottest of the functions without code has none.
+    batch_size: usize,
+    yielded: usize,
+    /// Why the hottest function whose code was not found has no code.
     pub problem: Option<Diagnostic>,
-    /// The weight of all those functions.
+    /// The total weight of the functions whose code was not found.
     pub unseen: Weight,
 }
 
 impl LoopSearch {
-    /// A file of code has no samples, and gives all its loops.
+    /// An ELF file or a jitdump that was opened without a recording yields all its loops.
     pub fn new(view: Arc<View>, options: AnalysisOptions, limit: f64) -> Self {
         view.site_weights();
-        let (profile, tally) = (view.profile(), view.tally());
+        let profile = view.profile();
+        let tally = view.tally();
         let limit = view.event.map_or(0.0, |_| limit);
         let mut functions = match view.event {
             Some(_) => tally.sampled_functions(),
@@ -81,8 +83,8 @@ impl LoopSearch {
             limit,
             functions,
             found: Vec::new(),
-            step: FIRST_STEP,
-            given: 0,
+            batch_size: FIRST_BATCH,
+            yielded: 0,
             problem: None,
             unseen: Weight::default(),
             options,
@@ -91,9 +93,10 @@ impl LoopSearch {
     }
 
     fn search_further(&mut self) {
-        let mut batch = self.functions.split_off(self.functions.len().saturating_sub(self.step));
+        let mut batch =
+            self.functions.split_off(self.functions.len().saturating_sub(self.batch_size));
         batch.reverse();
-        self.step = (2 * self.step).min(LONGEST_STEP);
+        self.batch_size = (2 * self.batch_size).min(MAX_BATCH);
         let others: Vec<_> = self.other_events.iter().map(|&id| self.view.of_event(id)).collect();
         let results = parallel::map(&batch, |&function| self.loops_of(function, &others));
         for (function, result) in batch.into_iter().zip(results) {
@@ -113,7 +116,8 @@ impl LoopSearch {
         function: FunctionId,
         others: &[View],
     ) -> Result<Vec<HotLoop>, Option<Diagnostic>> {
-        let (view, recording) = (&self.view, self.view.recording());
+        let view = &self.view;
+        let recording = self.view.recording();
         let code = Disassembly::new(view, recording.routine(function), self.options.syntax);
         if code.instructions.is_empty() {
             return Err(code.problems.into_iter().next());
@@ -122,7 +126,7 @@ impl LoopSearch {
         }
         let weigh = |view| Weights::new(view, &code, self.options.relative, false);
         let weights = weigh(view);
-        let own = weights.of_loops_alone(&code);
+        let own = weights.loop_self_weights(&code);
         let is_listed = |&id: &LoopId| {
             view.event.is_none()
                 || !weights.loops[id].is_zero() && own[id].percent_of(weights.whole) >= self.limit
@@ -131,8 +135,9 @@ impl LoopSearch {
         if listed.is_empty() {
             return Ok(Vec::new());
         }
-        let others: Vec<_> = others.iter().map(|view| weigh(view).of_loops_alone(&code)).collect();
-        let mut places = place::of_each_loop(&code, &recording.lines(&code.routine));
+        let others: Vec<_> =
+            others.iter().map(|view| weigh(view).loop_self_weights(&code)).collect();
+        let mut places = source_line::of_each_loop(&code, &recording.lines(&code.routine));
         let head = |id| code.instructions[code.loops.all[id].head].offset;
         let row = |id| HotLoop {
             function,
@@ -150,11 +155,11 @@ impl LoopSearch {
         Ok(listed.into_iter().map(row).collect())
     }
 
-    /// How many of the loops found so far no other loop can come before.
+    /// How many of the loops in `found` have their final rank.
     fn settled(&self) -> usize {
         let Some(&next) = self.functions.last() else { return self.found.len() };
-        let most = self.view.tally().functions[next];
-        self.found.len() - self.found.partition_point(|found| found.own <= most)
+        let next_weight = self.view.tally().functions[next];
+        self.found.len() - self.found.partition_point(|found| found.own <= next_weight)
     }
 }
 
@@ -165,14 +170,15 @@ impl Iterator for LoopSearch {
         while self.settled() == 0 && !self.functions.is_empty() {
             self.search_further();
         }
-        let unmodelled = LOOPS_MODELLED.saturating_sub(self.given);
-        let modeller = self.options.modeller.as_ref().filter(|_| unmodelled > 0);
-        let most = modeller.map_or(usize::MAX, |_| unmodelled.min(MODELS_AT_A_TIME));
-        let mut batch = self.found.split_off(self.found.len() - self.settled().min(most));
+        let unmodelled = LOOPS_MODELLED.saturating_sub(self.yielded);
+        let modeller = if unmodelled > 0 { self.options.modeller.as_ref() } else { None };
+        let max = if modeller.is_some() { unmodelled.min(MODELS_AT_A_TIME) } else { usize::MAX };
+        let mut batch = self.found.split_off(self.found.len() - self.settled().min(max));
         batch.reverse();
-        self.given += batch.len();
+        self.yielded += batch.len();
         if let Some(modeller) = modeller {
-            let (syntax, cpuid) = (self.options.syntax, self.options.cpuid.clone());
+            let syntax = self.options.syntax;
+            let cpuid = self.options.cpuid.clone();
             let bare = AnalysisOptions { syntax, cpuid, ..AnalysisOptions::default() };
             let models = parallel::map(&batch, |row| {
                 modeller.model(&Annotation::of_function(&self.view, row.function, &bare), row.id)

@@ -1,33 +1,35 @@
-//! The longest chain of dependences that runs on from one iteration to the next.
+//! Finds the longest loop-carried chain of dependencies.
 //!
-//! The decoder says which instruction reads whose result, and the simulation how long it waited for
-//! that. Latencies alone would mislead: an add from memory takes its register late, and a load
-//! hands on its updated base early.
+//! The decoder says which instruction reads which result, and llvm-mca's timeline says how long it
+//! waited for that result. Latencies alone would mislead: an add from memory needs its register
+//! late, and a load that updates its base register does so early.
 
 use super::simulation::Simulation;
 use crate::isa::{Instruction, Operation};
 
-/// Chains are followed through so many iterations, by which time the longest has outgrown the rest.
+/// Chains are followed for this many iterations, so that the longest one clearly outgrows the rest.
 const ITERATIONS: usize = 128;
 
 /// A result that an instruction waits for.
 #[derive(Clone, Copy)]
 struct Input {
-    /// Positions are on the path.
+    /// The position on the hot path of the instruction that produces the result.
     from: usize,
-    /// Whether it is from the iteration before.
+    /// Whether the result comes from the previous iteration.
     carried: bool,
-    /// From the start of one instruction to the start of the other.
+    /// The cycles from the start of the producer to the start of the reader.
     delay: i64,
 }
 
-/// The chain's cycles for each iteration, and what each of `rows` that is on it adds to it.
+/// Returns the chain's cycles per iteration, and the cycles that each of `rows` adds to the chain.
+/// A row that is not on the chain has `None`.
 pub fn longest(rows: &[&Instruction], simulation: &Simulation) -> (f64, Vec<Option<u32>>) {
     let (inputs, latencies) = timed_inputs(rows, simulation);
     let cycle = heaviest_cycle(&inputs);
     let span = cycle.iter().filter(|(_, input)| input.carried).count().max(1);
     let cycles = cycle.iter().map(|(_, input)| input.delay).sum::<i64>() as f64 / span as f64;
-    // From result to result is how latencies are told, unless a result came early.
+    // An instruction's share is the time from its input's result to its own result, like a latency.
+    // If any such time is negative, the times from start to start are used instead.
     let to_result = |&(at, input): &(usize, Input)| {
         Some((at, u32::try_from(input.delay + latencies[at] - latencies[input.from]).ok()?))
     };
@@ -39,7 +41,8 @@ pub fn longest(rows: &[&Instruction], simulation: &Simulation) -> (f64, Vec<Opti
     (cycles, links)
 }
 
-/// For each instruction, the last writers of what it reads, going round the loop.
+/// For each instruction, the last writers of the registers that it reads. A writer may be in the
+/// previous iteration.
 fn writers(rows: &[&Instruction]) -> Vec<Vec<Input>> {
     let of = |reader: usize| {
         let mut wanted = rows[reader].facts.reads;
@@ -54,8 +57,8 @@ fn writers(rows: &[&Instruction]) -> Vec<Vec<Input>> {
     (0..rows.len()).map(of).collect()
 }
 
-/// The inputs that the simulation waited for, each with the least delay that it was seen to have,
-/// and the latencies. A move that takes no time has the times of what it hands on.
+/// Returns the inputs that each instruction waited for in the simulation, each with its smallest
+/// delay, and the latency of each instruction. An eliminated move takes the times of its input.
 fn timed_inputs(rows: &[&Instruction], simulation: &Simulation) -> (Vec<Vec<Input>>, Vec<i64>) {
     let mut inputs = writers(rows);
     let mut latencies: Vec<i64> = simulation.latencies.iter().map(|&it| it.into()).collect();
@@ -66,11 +69,13 @@ fn timed_inputs(rows: &[&Instruction], simulation: &Simulation) -> (Vec<Vec<Inpu
             (step - at + input.from).checked_sub(if input.carried { rows.len() } else { 0 })
         };
         let is_free = rows[at].facts.operation == Operation::Move && simulation.latencies[at] == 0;
-        if let ([input], true) = (inputs[at].as_slice(), is_free)
+        if is_free
+            && let [input] = inputs[at].as_slice()
             && let Some(source) = step_of(input)
         {
             let issued = timeline[source].issued;
-            (timeline[step].ready, timeline[step].issued) = (issued, issued);
+            timeline[step].ready = issued;
+            timeline[step].issued = issued;
             latencies[at] = latencies[input.from];
         }
         for input in &mut inputs[at] {
@@ -81,20 +86,22 @@ fn timed_inputs(rows: &[&Instruction], simulation: &Simulation) -> (Vec<Vec<Inpu
         }
     }
     for inputs in &mut inputs {
-        // What was ready before its input had started does not depend on that, as in `xor a,a`.
+        // An instruction that was ready before its input started does not depend on it: `xor a,a`.
         inputs.retain(|input| (0..i64::MAX).contains(&input.delay));
         inputs.iter_mut().for_each(|input| input.delay = input.delay.min(latencies[input.from]));
     }
     (inputs, latencies)
 }
 
-/// The cycle with the most delay for each iteration, as its instructions with their inputs.
+/// The dependency cycle with the most delay per iteration. Each item is an instruction and the
+/// input that it waits for.
 fn heaviest_cycle(inputs: &[Vec<Input>]) -> Vec<(usize, Input)> {
     let len = inputs.len();
     let source = |step: usize, input: &Input| {
         step - step % len + input.from - if input.carried { len } else { 0 }
     };
-    // When each step could start at the earliest, if it hangs on the first iteration, and by what.
+    // A step is one instruction in one iteration. For each step that depends on the first
+    // iteration, this has its earliest start and the input that arrives last.
     let mut starts: Vec<Option<(i64, Option<Input>)>> = vec![Some((0, None)); len];
     for step in len..len * ITERATIONS {
         let after =
@@ -106,10 +113,11 @@ fn heaviest_cycle(inputs: &[Vec<Input>]) -> Vec<(usize, Input)> {
     let last = last.max_by_key(|&step| starts[step].map(|start| start.0));
     let waits = |step: usize| Some((step, starts[step]?.1?));
     let trail = std::iter::successors(last.and_then(waits), |(step, by)| waits(source(*step, by)));
-    // The end of the trail may be a side branch.
-    let (mut cycle, mut place) = (Vec::new(), vec![None; len]);
+    // The last iterations of the trail may lead away from the cycle, so they are skipped.
+    let mut cycle = Vec::new();
+    let mut seen_at = vec![None; len];
     for (step, input) in trail.skip_while(|(step, _)| step / len > ITERATIONS / 2) {
-        if let Some(start) = place[step % len].replace(cycle.len()) {
+        if let Some(start) = seen_at[step % len].reseen_at(cycle.len()) {
             return cycle.split_off(start);
         }
         cycle.push((step % len, input));

@@ -1,5 +1,5 @@
-//! Finding and running llvm-mca. The code reaches it as bytes through llvm-mc, so that no syntax of
-//! ours has to be one of theirs.
+//! Finds and runs llvm-mca. We give the code to llvm-mc as bytes and pass its output on, so our
+//! syntax need not match LLVM's.
 
 use std::cmp::Reverse;
 use std::fmt::Write as _;
@@ -14,39 +14,41 @@ use crate::isa;
 use crate::model::Diagnostic;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
-/// So many instructions are simulated, within the limits on the iterations.
-const WORK: usize = 20_000;
+/// The simulation runs about this many instructions, within the range of `ITERATIONS`.
+const SIMULATED_INSTRUCTIONS: usize = 20_000;
 const ITERATIONS: (usize, usize) = (50, 1000);
 const TIMED_ITERATIONS: usize = 12;
-/// The first whose JSON has all that is read from it.
-const OLDEST_VERSION: u32 = 13;
+/// The first version of LLVM whose JSON has every field that we read.
+const MIN_VERSION: u32 = 13;
 
+/// A loop to simulate, and the core to simulate it on.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Question {
+pub struct SimulationInput {
     pub triple: &'static str,
     pub core: &'static str,
-    /// To be tried in order.
+    /// The values of `-mcpu` to try, in order.
     pub cpus: &'static [&'static str],
     pub instructions: Vec<Vec<u8>>,
 }
 
-/// One version's two programs.
+/// The `llvm-mca` and `llvm-mc` of one version of LLVM.
 pub struct Llvm {
     mca: PathBuf,
     mc: PathBuf,
     version: u32,
 }
 
-/// Each names the program.
+/// Why a simulation failed. The path is that of the program that failed.
 pub enum Failure {
     UnknownCore,
     CannotRun(PathBuf, io::Error),
-    OutOfTime(PathBuf),
+    TimedOut(PathBuf),
     Refused(PathBuf, String),
 }
 
 impl Llvm {
-    /// Each `llvm-mca` and `llvm-mca-NN`, in the order of PATH, and the newest first in a folder.
+    /// Finds every `llvm-mca` and `llvm-mca-NN`, in the order of PATH. Within a folder, the newest
+    /// comes first.
     pub fn installed() -> Vec<Self> {
         let in_folder = |folder: PathBuf| {
             let named = |entry: fs::DirEntry| {
@@ -80,24 +82,28 @@ impl Llvm {
         if self.version == 0 { "llvm-mca".into() } else { format!("llvm-mca {}", self.version) }
     }
 
-    fn simulate(&self, question: &Question, cpu: &'static str) -> Result<Simulation, Failure> {
+    fn simulate(&self, input: &SimulationInput, cpu: &'static str) -> Result<Simulation, Failure> {
         let mut hex = String::new();
-        for bytes in &question.instructions {
-            // In brackets, bytes that LLVM reads in another way are an error and shift nothing.
+        for bytes in &input.instructions {
+            // The brackets make LLVM fail if it reads these bytes as anything but one instruction.
             let bytes: Vec<_> = bytes.iter().map(|byte| format!("{byte:#04x}")).collect();
             let _ = writeln!(hex, "[{}]", bytes.join(" "));
         }
-        let (triple, cpu_flag) = (question.triple, format!("-mcpu={cpu}"));
+        let triple = input.triple;
+        let cpu_flag = format!("-mcpu={cpu}");
         let mut mc = Command::new(&self.mc);
         let text = run(mc.args(["--disassemble", &format!("-triple={triple}"), &cpu_flag]), &hex)?;
         let is_code = |line: &&str| !line.is_empty() && !line.starts_with('.');
         let lines: Vec<_> = text.lines().map(str::trim).filter(is_code).collect();
         let instructions = lines.split_inclusive(|line| !isa::llvm::is_prefix(line));
         let rows: Vec<_> = instructions.map(|lines| lines.join(" ") + "\n").collect();
-        if rows.len() != question.instructions.len() {
-            return Err(Failure::Refused(self.mc.clone(), "it reads other instructions".into()));
+        if rows.len() != input.instructions.len() {
+            return Err(Failure::Refused(
+                self.mc.clone(),
+                "it decodes the loop differently".into(),
+            ));
         }
-        let iterations = (WORK / rows.len()).clamp(ITERATIONS.0, ITERATIONS.1);
+        let iterations = (SIMULATED_INSTRUCTIONS / rows.len()).clamp(ITERATIONS.0, ITERATIONS.1);
         let mut mca = Command::new(&self.mca);
         mca.args([&format!("-mtriple={triple}"), &cpu_flag, &format!("-iterations={iterations}")]);
         mca.args(["-json", "-timeline", "-timeline-max-cycles=0"]);
@@ -108,13 +114,14 @@ impl Llvm {
     }
 }
 
-/// The answer of the first version that has one, or else the first failure that tells something.
-pub fn simulate(installed: &[Llvm], question: &Question) -> Result<Simulation, Failure> {
+/// Tries each installed version until one succeeds. If none does, returns the first failure other
+/// than an unknown core.
+pub fn simulate(installed: &[Llvm], input: &SimulationInput) -> Result<Simulation, Failure> {
     let mut first = Failure::UnknownCore;
-    for llvm in installed.iter().filter(|llvm| !(1..OLDEST_VERSION).contains(&llvm.version)) {
-        for cpu in question.cpus {
-            match (llvm.simulate(question, cpu), &first) {
-                (outcome @ (Ok(_) | Err(Failure::OutOfTime(_))), _) => return outcome,
+    for llvm in installed.iter().filter(|llvm| !(1..MIN_VERSION).contains(&llvm.version)) {
+        for cpu in input.cpus {
+            match (llvm.simulate(input, cpu), &first) {
+                (outcome @ (Ok(_) | Err(Failure::TimedOut(_))), _) => return outcome,
                 (Err(failure), Failure::UnknownCore) => first = failure,
                 _ => {}
             }
@@ -123,14 +130,15 @@ pub fn simulate(installed: &[Llvm], question: &Question) -> Result<Simulation, F
     Err(first)
 }
 
-/// 0 if it does not tell.
+/// The major version of LLVM that `program --version` prints, or 0.
 fn version_of(program: PathBuf) -> u32 {
     let text = run(Command::new(program).arg("--version"), "").unwrap_or_default();
     let number = text.split_once("LLVM version ").and_then(|(_, rest)| rest.split('.').next());
     number.and_then(|number| number.parse().ok()).unwrap_or(0)
 }
 
-/// The program's output. It reads and writes files, so that neither side can block the other.
+/// Runs the program and returns its output. Temporary files are used in place of pipes, so that
+/// neither process can block the other.
 fn run(command: &mut Command, input: &str) -> Result<String, Failure> {
     let program = PathBuf::from(command.get_program());
     let text_of = |mut file: File| {
@@ -139,12 +147,14 @@ fn run(command: &mut Command, input: &str) -> Result<String, Failure> {
         file.read_to_end(&mut bytes).map(|_| String::from_utf8_lossy(&bytes).into_owned())
     };
     let mut attempt = || {
-        let (mut stdin, out, err) =
-            (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+        let mut stdin = tempfile::tempfile()?;
+        let out = tempfile::tempfile()?;
+        let err = tempfile::tempfile()?;
         stdin.write_all(input.as_bytes())?;
         stdin.rewind()?;
         command.stdin(Stdio::from(stdin)).stdout(out.try_clone()?).stderr(err.try_clone()?);
-        let (mut child, start) = (command.spawn()?, Instant::now());
+        let mut child = command.spawn()?;
+        let start = Instant::now();
         while start.elapsed() < TIME_LIMIT {
             if let Some(status) = child.try_wait()? {
                 return Ok(Some((status, text_of(out)?, text_of(err)?)));
@@ -155,10 +165,10 @@ fn run(command: &mut Command, input: &str) -> Result<String, Failure> {
     };
     let (status, out, err) = match attempt() {
         Ok(Some(ended)) => ended,
-        Ok(None) => return Err(Failure::OutOfTime(program)),
+        Ok(None) => return Err(Failure::TimedOut(program)),
         Err(error) => return Err(Failure::CannotRun(program, error)),
     };
-    // For an unknown core, and for a line that it skips, it only warns.
+    // LLVM only warns about an unknown core or a line that it skips, so stderr must be checked.
     let complaint = err.lines().find_map(|line| {
         let kinds = ["error: ", "ERROR: ", "warning: invalid"];
         let at = kinds.iter().find_map(|kind| Some(line.find(kind)? + kind.find(' ')?))?;
@@ -173,25 +183,28 @@ fn run(command: &mut Command, input: &str) -> Result<String, Failure> {
 }
 
 impl Failure {
-    pub fn explain(&self, installed: &[Llvm], question: &Question) -> Diagnostic {
+    pub fn explain(&self, installed: &[Llvm], input: &SimulationInput) -> Diagnostic {
         const INSTALL: &str = "install LLVM's tools (the package is called llvm)";
         const NEWER: &str = "install a newer LLVM (any llvm-mca-NN on PATH is found), or name another core with --cpuid";
         let (cause, remedy) = match (self, installed.iter().max_by_key(|llvm| llvm.version)) {
             (_, None) => ("the model needs llvm-mca, which is not on PATH".into(), INSTALL),
             (Self::UnknownCore, Some(newest)) => {
-                (format!("{} has no model of {}", newest.name(), question.core), NEWER)
+                (format!("{} has no model of {}", newest.name(), input.core), NEWER)
             }
             (Self::CannotRun(program, error), _) => {
                 (format!("cannot run {}: {error}", program.display()), INSTALL)
             }
-            (Self::OutOfTime(program), _) => {
-                let (program, limit) = (program.display(), TIME_LIMIT.as_secs());
-                (format!("{program} gave no answer in {limit} s"), "see whether it runs by itself")
+            (Self::TimedOut(program), _) => {
+                let program = program.display();
+                let limit = TIME_LIMIT.as_secs();
+                (
+                    format!("{program} gave no answer in {limit} s"),
+                    "check that it works outside jittui",
+                )
             }
-            (Self::Refused(program, why), _) => (
-                format!("{} fails on a loop for {}: {why}", program.display(), question.core),
-                NEWER,
-            ),
+            (Self::Refused(program, why), _) => {
+                (format!("{} fails on a loop for {}: {why}", program.display(), input.core), NEWER)
+            }
         };
         Diagnostic::new(cause).with_remedy(remedy)
     }

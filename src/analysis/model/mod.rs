@@ -1,4 +1,5 @@
-//! What llvm-mca makes of a loop's hot path. These are a model's figures, and no measurement.
+//! Estimates the cycles of a loop's hot path with llvm-mca. The figures come from a model, and are
+//! not measured.
 
 mod chain;
 mod llvm;
@@ -15,30 +16,32 @@ use crate::isa::{self, Flow, Instruction, Operation};
 use crate::model::{Diagnostic, Offset};
 use crate::query::Weight;
 use crate::work::parallel;
-use llvm::{Failure, Llvm, Question};
+use llvm::{Failure, Llvm, SimulationInput};
 use simulation::Simulation;
 
-/// Of one function, the hottest loops.
-const LOOPS_MODELLED: usize = 20;
-const LONGEST_PATH: usize = 2000;
+/// Only this many of a function's loops get a model, the hottest first.
+const MAX_LOOPS_PER_FUNCTION: usize = 20;
+const MAX_PATH_LENGTH: usize = 2000;
 
 #[derive(Debug)]
 pub struct Model {
-    /// `llvm-mca 19`
+    /// The program and its version: `llvm-mca 19`.
     pub tool: String,
-    /// As its `-mcpu` has it.
+    /// The value of `-mcpu` that was used.
     pub cpu: &'static str,
-    /// For one iteration in the steady state, as are the other cycles.
+    /// Cycles per iteration in the steady state. The other cycle counts are per iteration too.
     pub cycles: f64,
-    /// What the ports and the width of the core would allow without any dependence.
+    /// The cycles that the ports and the width of the core would need if there were no
+    /// dependencies.
     pub port_cycles: f64,
-    /// The ports that are busy for that long. None are if the width is the limit.
+    /// The ports that limit `port_cycles`. Empty if the width of the core is the limit.
     pub busiest: Vec<String>,
-    /// What the longest chain through the iterations would allow with any number of ports.
+    /// The cycles that the longest loop-carried chain would need if there were unlimited ports.
     pub chain_cycles: f64,
     /// The hot path, in order of offset.
     pub path: Vec<Step>,
-    /// The percentage of the loop's samples that lie on the path, if it has any.
+    /// The percentage of the loop's samples that lie on the path. `None` if the loop has no
+    /// samples.
     pub coverage: Option<f64>,
     pub doubts: Vec<Doubt>,
 }
@@ -48,7 +51,7 @@ pub struct Model {
 pub enum Doubt {
     Atomic,
     Divide,
-    /// It has stores to the stack and loads from there.
+    /// The path both stores to the stack and loads from it.
     Reload,
     Load,
 }
@@ -68,14 +71,17 @@ impl Doubt {
     }
 }
 
+/// One instruction on the hot path.
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
     pub offset: Offset,
     pub latency: u32,
-    /// The cycles that it adds to the longest chain, if it is on that.
+    /// The cycles that the instruction adds to the longest chain. `None` if it is not on that
+    /// chain.
     pub chain: Option<u32>,
 }
 
+/// What limits a loop's speed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bound {
     Chain,
@@ -92,50 +98,52 @@ impl Model {
     }
 }
 
+/// Why a loop has no model.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NoModel {
     Call,
     InnerLoop,
-    /// It goes round through a jump whose targets are unknown.
+    /// The loop closes through a jump whose targets are unknown.
     NoPath,
     TooLong,
-    /// Something that the user can mend.
+    /// A problem that the user can fix, such as a missing llvm-mca.
     Problem(Diagnostic),
 }
 
 pub type Modelled = Result<Arc<Model>, NoModel>;
 
-/// Runs llvm-mca, and remembers its answers. Its clones are one and the same.
+/// Runs llvm-mca and caches its answers. Clones share the cache.
 #[derive(Clone, Default)]
-pub struct Modeller(Arc<Findings>);
+pub struct Modeller(Arc<ModelCache>);
 
 #[derive(Default)]
-struct Findings {
+struct ModelCache {
     installed: OnceLock<Vec<Llvm>>,
-    answers: Mutex<FxHashMap<Question, Result<Arc<Simulation>, Diagnostic>>>,
-    /// A tool that has run out of time once is not waited for again.
+    answers: Mutex<FxHashMap<SimulationInput, Result<Arc<Simulation>, Diagnostic>>>,
+    /// Set once LLVM has timed out, so that we do not wait for it again.
     hung: OnceLock<Diagnostic>,
 }
 
 impl Modeller {
     pub(super) fn models(&self, annotation: &Annotation) -> FxHashMap<LoopId, Modelled> {
         let mut loops = annotation.weights.loops_by_heat(&annotation.code);
-        loops.truncate(LOOPS_MODELLED);
+        loops.truncate(MAX_LOOPS_PER_FUNCTION);
         parallel::map(&loops, |&id| (id, self.model(annotation, id))).into_iter().collect()
     }
 
     pub(super) fn model(&self, annotation: &Annotation, id: LoopId) -> Modelled {
-        let (code, weights) = (&annotation.code, &annotation.weights);
+        let code = &annotation.code;
+        let weights = &annotation.weights;
         let path = path::hot_path(code, weights, id).ok_or(NoModel::NoPath)?;
         if path.iter().any(|&index| code.loops_around(index).next() != Some(id)) {
             return Err(NoModel::InnerLoop);
         } else if path.iter().any(|&index| code.instructions[index].flow == Flow::Call) {
             return Err(NoModel::Call);
-        } else if path.len() > LONGEST_PATH {
+        } else if path.len() > MAX_PATH_LENGTH {
             return Err(NoModel::TooLong);
         }
-        let simulation = question(annotation, &path)
-            .and_then(|question| self.answer(question))
+        let simulation = simulation_input(annotation, &path)
+            .and_then(|input| self.answer(input))
             .map_err(NoModel::Problem)?;
         let rows: Vec<_> = path.iter().map(|&index| &code.instructions[index]).collect();
         let (chain_cycles, chain) = chain::longest(&rows, &simulation);
@@ -162,27 +170,30 @@ impl Modeller {
         }))
     }
 
-    fn answer(&self, question: Question) -> Result<Arc<Simulation>, Diagnostic> {
+    fn answer(&self, input: SimulationInput) -> Result<Arc<Simulation>, Diagnostic> {
         let answers = || self.0.answers.lock().expect("a look-up does not panic");
-        if let Some(known) = answers().get(&question) {
+        if let Some(known) = answers().get(&input) {
             return known.clone();
         } else if let Some(hung) = self.0.hung.get() {
             return Err(hung.clone());
         }
         let installed = self.0.installed.get_or_init(Llvm::installed);
-        let answer = llvm::simulate(installed, &question).map(Arc::new).map_err(|failure| {
-            let problem = failure.explain(installed, &question);
+        let answer = llvm::simulate(installed, &input).map(Arc::new).map_err(|failure| {
+            let problem = failure.explain(installed, &input);
             match failure {
-                Failure::OutOfTime(_) => self.0.hung.get_or_init(|| problem).clone(),
+                Failure::TimedOut(_) => self.0.hung.get_or_init(|| problem).clone(),
                 _ => problem,
             }
         });
-        answers().insert(question, answer.clone());
+        answers().insert(input, answer.clone());
         answer
     }
 }
 
-fn question(annotation: &Annotation, path: &[usize]) -> Result<Question, Diagnostic> {
+fn simulation_input(
+    annotation: &Annotation,
+    path: &[usize],
+) -> Result<SimulationInput, Diagnostic> {
     let code = &annotation.code;
     let name = || code.machine.map_or_else(|| "this".into(), isa::name);
     let triple = code.machine.and_then(isa::llvm::triple);
@@ -193,7 +204,7 @@ fn question(annotation: &Annotation, path: &[usize]) -> Result<Question, Diagnos
             .with_remedy("record with `jittui record`, or write the log without hsdis"));
     }
     let core = annotation.fusion.core.ok_or_else(|| {
-        Diagnostic::new(format!("nothing says which core ran this {} code", name()))
+        Diagnostic::new(format!("it is unknown which core ran this {} code", name()))
             .with_remedy("name one for the model with --cpuid")
     })?;
     let cpus = isa::llvm::cpus(core);
@@ -205,7 +216,7 @@ fn question(annotation: &Annotation, path: &[usize]) -> Result<Question, Diagnos
         .with_remedy("name a similar one with --cpuid"));
     }
     let instructions = path.iter().map(|&index| code.bytes_of(index).to_vec()).collect();
-    Ok(Question { triple, core: core.name, cpus, instructions })
+    Ok(SimulationInput { triple, core: core.name, cpus, instructions })
 }
 
 impl PartialEq for Modeller {

@@ -2,10 +2,10 @@
 
 use serde::Deserialize;
 
-/// Ports that are busy for this part of the limit count as setting it.
-const NEARLY: f64 = 0.9;
+/// A port counts as a bottleneck if it is busy for at least this fraction of `port_cycles`.
+const BOTTLENECK_SHARE: f64 = 0.9;
 
-/// All is by position on the path.
+/// The result for one loop. See [`super::Model`] for the fields that it shares.
 #[derive(Debug)]
 pub struct Simulation {
     pub tool: String,
@@ -13,8 +13,9 @@ pub struct Simulation {
     pub cycles: f64,
     pub port_cycles: f64,
     pub busiest: Vec<String>,
+    /// By position on the hot path.
     pub latencies: Vec<u32>,
-    /// The first iterations, one after the other.
+    /// The times of each instruction in the first few iterations, in order of execution.
     pub timeline: Vec<Times>,
 }
 
@@ -72,22 +73,24 @@ struct Info {
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Pressure {
-    /// One past the last instruction for the sum of all.
+    /// The index after the last instruction stands for the sum over all instructions.
     instruction_index: usize,
     resource_index: usize,
     resource_usage: f64,
 }
 
 impl Simulation {
-    /// `None` unless it is a report on `len` instructions.
+    /// Returns `None` unless `json` is a report on exactly `len` instructions.
     pub fn read(json: &str, len: usize, tool: String, cpu: &'static str) -> Option<Self> {
         let Report { code_regions: [region], target_info } = serde_json::from_str(json).ok()?;
-        let (summary, infos) = (region.summary_view, region.instruction_info_view.items);
+        let summary = region.summary_view;
+        let infos = region.instruction_info_view.items;
         if infos.len() != len {
             return None;
         }
         let limits = |it: &&Pressure| {
-            it.instruction_index == len && it.resource_usage >= NEARLY * summary.block_r_throughput
+            it.instruction_index == len
+                && it.resource_usage >= BOTTLENECK_SHARE * summary.block_r_throughput
         };
         let pressures = region.resource_pressure_view.items.iter().filter(limits);
         let names = pressures.filter_map(|it| target_info.resources.get(it.resource_index));

@@ -1,12 +1,13 @@
-//! The source line that stands for a loop.
+//! Chooses the source line that is shown for a loop.
 
 use crate::analysis::{Disassembly, LoopId};
 use crate::code::{Lines, SourceFrame};
 use crate::store::Table;
 
-/// The line of the jump that closes each loop, which is usually its `for` or `while`. Of the
-/// functions inlined there, it is in the innermost that holds most of the loop: an iterator's
-/// `next` has the jump, but not the loop.
+/// The line of each loop's back edge, which is usually the line of its `for` or `while`.
+///
+/// If functions are inlined there, the line is taken from the innermost one that holds at least
+/// three quarters of the loop. For example, an iterator's `next` has the jump but not the loop.
 pub fn of_each_loop(code: &Disassembly, lines: &Lines) -> Table<LoopId, Option<SourceFrame>> {
     let frames = |index: usize| lines.at(code.instructions[index].offset);
     let closing = |id: LoopId| {
@@ -17,7 +18,7 @@ pub fn of_each_loop(code: &Disassembly, lines: &Lines) -> Table<LoopId, Option<S
         candidates.find(|frames| frames.first().is_some_and(|it| it.line > 0)).unwrap_or_default()
     };
     let anchors: Table<LoopId, _> = code.loops.all.ids().map(closing).collect();
-    // For each depth of inlining, how many of the loop's instructions lie in that call.
+    // For each depth of inlining, this counts the loop's instructions that lie in that call.
     let mut held: Table<LoopId, _> = anchors.values().map(|it| vec![0; it.len()]).collect();
     for index in 0..code.instructions.len() {
         let Some(id) = code.loops_around(index).next() else { continue };
@@ -29,9 +30,9 @@ pub fn of_each_loop(code: &Disassembly, lines: &Lines) -> Table<LoopId, Option<S
             }
         }
     }
-    let place = |(anchor, held): (&&[SourceFrame], &Vec<usize>)| {
+    let line = |(anchor, held): (&&[SourceFrame], &Vec<usize>)| {
         let depth = held.iter().rposition(|&count| 4 * count >= 3 * held[0])?;
         anchor.iter().rev().nth(depth).cloned()
     };
-    anchors.values().zip(held.values()).map(place).collect()
+    anchors.values().zip(held.values()).map(line).collect()
 }
