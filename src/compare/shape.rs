@@ -37,12 +37,10 @@ pub struct Token {
 }
 
 pub fn tokens(code: &Disassembly, recording: &Recording) -> Vec<Token> {
-    let is_x86 = code
-        .machine
-        .is_some_and(|machine| matches!(isa::name(machine).as_str(), "x86_64" | "i386"));
-    let reader = Reader { code, recording, is_x86 };
+    let has_address_operands = code.machine.is_some_and(isa::has_address_operands);
+    let reader = Reader { code, recording, has_address_operands };
     let builds = |a: &Instruction, b: &Instruction| {
-        !is_x86
+        !has_address_operands
             && reader.builds(a)
             && reader.builds(b)
             && a.facts.writes == b.facts.writes
@@ -81,7 +79,7 @@ pub fn fingerprint(code: &Disassembly, tokens: &[Token]) -> u64 {
 struct Reader<'a> {
     code: &'a Disassembly,
     recording: &'a Recording,
-    is_x86: bool,
+    has_address_operands: bool,
 }
 
 impl Reader<'_> {
@@ -148,9 +146,9 @@ impl Reader<'_> {
         let next = next.wrapping_add(instruction.size.into());
         match instruction.reference {
             Some(Reference::Memory { address, .. } | Reference::Destination(address))
-                if self.is_x86 =>
+                if self.has_address_operands =>
             {
-                let is_relative = instruction.text.as_str().contains("rip");
+                let is_relative = instruction.facts.pc_relative;
                 address.0 == number
                     || address.0 == next.wrapping_add(number)
                     || address.0 == next.wrapping_sub(number)
@@ -158,7 +156,7 @@ impl Reader<'_> {
             }
             Some(_) => true,
             // A page's address, which the next instruction completes.
-            None => instruction.text.as_str().starts_with("adrp"),
+            None => instruction.facts.pc_relative,
         }
     }
 

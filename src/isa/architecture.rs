@@ -1,4 +1,5 @@
-//! All that differs between architectures. Each folder fills one of these in.
+//! Everything that differs between architectures. Each architecture's folder defines one
+//! [`Architecture`].
 
 use super::Syntax;
 use super::decoder::Decoder;
@@ -11,11 +12,16 @@ use object::elf;
 pub struct Architecture {
     /// The `EM_*` number.
     pub number: u16,
-    /// In JSON.
+    /// The name that the JSON output uses.
     pub name: ByEndian,
-    /// How `uname -m` may begin on such a machine.
+    /// The prefixes of what `uname -m` prints on such a machine.
     pub uname_prefixes: &'static [&'static str],
-    /// The machine of the 32-bit programs that its kernel runs too.
+    /// Whether the machine is big-endian unless its name ends in `le`, as `ppc64le` does.
+    pub is_big_endian: bool,
+    /// Whether one instruction can hold a whole address, and other numbers beside it, as on x86.
+    /// Other machines build an address in several instructions.
+    pub has_address_operands: bool,
+    /// The `EM_*` number of the 32-bit programs that this machine's kernel also runs.
     pub companion: Option<u16>,
     pub llvm_triple: Option<ByEndian>,
     pub decoder: Option<NewDecoder>,
@@ -26,6 +32,7 @@ pub struct Architecture {
 
 type NewDecoder = fn(Syntax) -> Box<dyn Decoder>;
 
+/// A name that may depend on the byte order.
 #[derive(Clone, Copy)]
 pub struct ByEndian {
     pub little: &'static str,
@@ -43,7 +50,7 @@ impl ByEndian {
 }
 
 impl Architecture {
-    /// A machine that is known only by name.
+    /// A machine for which we have a name, but no decoder.
     pub const fn named(
         machine: elf::Machine,
         name: &'static str,
@@ -53,6 +60,8 @@ impl Architecture {
             number: machine.0,
             name: ByEndian::both(name),
             uname_prefixes,
+            is_big_endian: false,
+            has_address_operands: false,
             companion: None,
             llvm_triple: None,
             decoder: None,

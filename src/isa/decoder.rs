@@ -1,20 +1,22 @@
-//! The decoder of one instruction at a time, which each architecture supplies.
+//! The interface of a decoder, which each architecture implements, and helpers for bit fields.
 
 use super::{Facts, Flow, MachineCode, Mode, Operation, Register, Registers, Role, Text};
 use crate::model::{Address, Endian, Offset};
 
-/// Serves one function, and so may remember what it has seen in it.
+/// Decodes one instruction at a time. Each function gets its own decoder, which may keep state.
 pub trait Decoder {
-    /// The instruction at `offset`, which lies in `code`; none if the bytes cannot be one.
+    /// Decodes the instruction at `offset`. Returns `None` if the bytes cannot be an instruction.
     fn decode(&mut self, code: &MachineCode, offset: Offset, mode: Mode) -> Option<Decoded>;
 
-    /// The bytes of the instruction at `offset`, if they decode alike anywhere in the function. It
-    /// is for a decoder that can tell so at a fraction of the cost of [`Self::decode`].
+    /// The bytes of the instruction at `offset`, if they would decode the same at any address. They
+    /// are the key of a cache, so a decoder should implement this only if it is much cheaper than
+    /// [`Self::decode`].
     fn encoding(&self, _code: &MachineCode, _offset: Offset) -> Option<Encoding> {
         None
     }
 
-    /// The row for `bytes`, if they are only prefixes, which a jump may skip.
+    /// Decodes `bytes` as a row of their own, if they are only prefixes. Code may jump over a
+    /// `lock` prefix, into the rest of the instruction.
     fn prefixes(&self, _bytes: &[u8]) -> Option<Decoded> {
         None
     }
@@ -25,7 +27,7 @@ pub trait Decoder {
     fn convention(&self) -> Convention;
 }
 
-/// Up to 15 bytes, and their number.
+/// Up to 15 bytes packed into a number, after a leading 1 that preserves their count.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Encoding(u128);
 
@@ -35,17 +37,18 @@ impl Encoding {
     }
 }
 
-/// How functions use the registers.
+/// The calling convention: how functions use the registers.
 #[derive(Clone, Copy)]
 pub struct Convention {
-    /// Those that keep their value across a call.
+    /// The registers that keep their value across a call.
     pub preserved: Registers,
     pub stack_pointer: Register,
-    /// Each is a frame pointer only where it has been derived from the stack pointer.
+    /// The registers that may be a frame pointer. One counts as such only where it has been derived
+    /// from the stack pointer.
     pub frame_pointers: Registers,
 }
 
-/// What an instruction's own bytes say. Most fields are those of [`super::Instruction`].
+/// What can be known from one instruction's bytes alone. See [`super::Instruction`] for the fields.
 #[derive(Clone, Debug, Default)]
 pub struct Decoded {
     pub size: u32,
@@ -54,9 +57,9 @@ pub struct Decoded {
     pub target: Option<Address>,
     pub facts: Facts,
     pub text: Text,
-    pub look: Look,
-    /// As much of what it does as serves to follow addresses, in order.
-    pub steps: Vec<Step>,
+    pub rarity: Rarity,
+    /// The instruction's effect on registers, as far as is needed to track addresses.
+    pub value_ops: Vec<ValueOp>,
 }
 
 impl Decoded {
@@ -64,62 +67,66 @@ impl Decoded {
         Self { size, falls_through: true, ..Self::default() }
     }
 
-    /// The row for an encoding that the decoder does not know. Control goes on past it, since it
-    /// may well be an instruction of a newer extension.
+    /// The row for an encoding that the decoder does not know. It falls through, because it may be
+    /// an instruction of a newer extension.
     pub fn unknown(directive: &str, size: u32, bits: u64) -> Self {
         let mut text = Text::starting(directive);
         text.push(Role::Other, " ");
         text.push(Role::Number, &format!("{bits:#0width$x}", width = 2 + 2 * size as usize));
-        Self { text, look: Look::Rare, ..Self::new(size) }
+        Self { text, rarity: Rarity::Rare, ..Self::new(size) }
     }
 
-    /// Makes this a transfer of control. A `conditional` jump is a branch.
+    /// Marks the instruction as a jump, call or return. A `conditional` jump is a branch.
     pub fn transfers(&mut self, flow: Flow, conditional: bool) {
         self.flow = if flow == Flow::Jump && conditional { Flow::Branch } else { flow };
         self.falls_through = conditional || flow == Flow::Call;
     }
 
     pub fn traps(&mut self, conditional: bool) {
-        (self.facts.operation, self.falls_through) = (Operation::Trap, conditional);
+        self.facts.operation = Operation::Trap;
+        self.falls_through = conditional;
     }
 
-    /// Makes this a no-op of the kind that fills the space between blocks.
+    /// Marks the instruction as a no-op of the kind that fills the space between blocks.
     pub fn pads(&mut self) {
-        (self.facts.operation, self.look) = (Operation::Nop, Look::Padding);
+        self.facts.operation = Operation::Nop;
+        self.rarity = Rarity::Padding;
     }
 }
 
-/// What an instruction suggests about bytes that no known path leads to.
+/// How rarely compilers emit an instruction. This tells code from data where no known path leads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Look {
+pub enum Rarity {
     #[default]
     Usual,
-    /// It fills the space between blocks.
+    /// Compilers use it to fill the space between blocks.
     Padding,
-    /// Compilers emit it, but it is no likely way for a block to begin.
+    /// Compilers emit it, but seldom at the start of a block.
     Unusual,
     /// Data decodes to it more often than a compiler emits it.
     Rare,
     /// No compiler emits it.
-    Nonsense,
+    Never,
 }
 
-/// Holds a value from one step of an instruction to the next.
+/// A register that no machine has. It holds a value between two [`ValueOp`]s of one instruction.
 pub const SCRATCH: Register = Register(127);
 
+/// One part of an instruction's effect, in a form that all architectures share. `sweep::values`
+/// evaluates these to find the addresses, constants and jump tables that code uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum ValueOp {
     Assign(Register, Sum),
-    /// Like `Assign`, for an address that means nothing yet, such as a page or the program counter.
+    /// Like `Assign`, for a partial address that should not be named, such as the page of `adrp`.
     Anchor(Register, Sum),
-    /// `to = from & keep | bits`, as constants are built piece by piece.
+    /// `to = from & keep | bits`, which builds a constant piece by piece.
     Insert {
         to: Register,
         from: Register,
         keep: u64,
         bits: u64,
     },
-    /// Widens the low `size` bytes of `from`.
+    /// Sign-extends or zero-extends the low `size` bytes of `from`.
     Extend {
         to: Register,
         from: Register,
@@ -132,26 +139,27 @@ pub enum Step {
         size: u8,
         signed: bool,
     },
-    /// Any other use of so many bytes of memory.
+    /// Any other access to memory, with its size in bytes.
     Access(Sum, u8),
-    /// The memory just used holds floating-point numbers of so many bytes.
+    /// The memory that was just accessed holds floating-point numbers of this size in bytes.
     FloatsInMemory(u8),
-    /// So many bytes of the register go into a floating-point register.
+    /// The register is moved into a floating-point register, as a number of this size in bytes.
     FloatIn(Register, u8),
-    /// The register now holds at most this.
+    /// The register is masked, so that it now holds at most this value.
     Limit(Register, u64),
     Compare(Register, u64),
-    /// A branch on whether the first register is below the second, of which one may be a bound.
+    /// A branch on whether the first register is below the second. Either may hold a bound.
     Below(Register, Register),
-    /// A branch that parts the values below the last comparison's constant from those above.
+    /// A branch on whether the last `Compare` found its register below its constant: the bounds
+    /// check before a jump table. With `inclusive`, the constant is itself a valid index.
     Guard {
         inclusive: bool,
     },
     /// An indirect jump or call.
     Goto(Register),
-    /// Bit 0 of where the jump goes chooses the instruction set, and is no part of the address.
+    /// Bit 0 of the jump's target chooses the instruction set, and is not part of the address.
     ModeBit,
-    /// If the jump's table cannot be traced, it may be 32-bit distances right behind the jump.
+    /// If the jump's table cannot be traced, assume a table of 32-bit offsets right after the jump.
     TableMayFollow,
 }
 
@@ -159,7 +167,7 @@ pub enum Step {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sum {
     pub constant: u64,
-    /// Whether `constant` derives from the program counter, and so is surely an address.
+    /// Whether `constant` derives from the program counter, and so is certainly an address.
     pub relative: bool,
     pub base: Option<Register>,
     pub index: Option<Register>,
@@ -188,7 +196,7 @@ impl Sum {
     }
 }
 
-/// Up to eight bytes as a number.
+/// Reads up to eight bytes as an unsigned number.
 pub fn number(bytes: &[u8], endian: Endian) -> u64 {
     let append = |value: u64, byte: &u8| value << 8 | u64::from(*byte);
     match endian {
@@ -202,7 +210,8 @@ pub fn sign_extend(value: u64, bits: u32) -> i64 {
     (value << (64 - bits)).cast_signed() >> (64 - bits)
 }
 
-/// The lowest bit and the width of each part of a field, the most significant part first.
+/// A bit field that is split across an instruction: the lowest bit and the width of each part, the
+/// most significant part first.
 pub type Parts = &'static [(u32, u32)];
 
 /// An instruction of a machine whose instructions are 32 bits wide.
@@ -228,6 +237,7 @@ impl Word {
         sign_extend(self.bits(low, width).into(), width)
     }
 
+    /// Joins the parts of a split field into one number.
     pub fn gather(self, parts: Parts) -> u32 {
         parts.iter().fold(0, |value, &(low, width)| value << width | self.bits(low, width))
     }

@@ -1,4 +1,5 @@
-//! What an instruction does, as far as analysis asks.
+//! The properties of an instruction that the analysis needs, in a form that all architectures
+//! share.
 
 use super::{Register, Registers};
 use std::fmt;
@@ -6,19 +7,25 @@ use std::fmt;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Facts {
     pub operation: Operation,
-    /// Whether it reads memory. A pop does; a call, a plain return and a prefetch do not.
+    /// Whether the instruction reads memory. A pop does; a call, a plain return and a prefetch do
+    /// not.
     pub loads: bool,
     pub stores: bool,
-    /// Of a reserving load and its conditional store, only the store is atomic.
+    /// In a pair such as `ldxr` and `stxr`, only the conditional store counts as atomic.
     pub atomic: bool,
-    /// The register that the address of its load or store counts from.
+    /// The base register of the load or store.
     pub base: Option<Register>,
-    /// The width of a packed operation, load or store, and the least that it can be where the
-    /// processor chooses. 0 for scalar code, register moves and zeroing.
+    /// Whether an operand is a page or an offset from the program counter, as with `adrp` and
+    /// `(%rip)`, so that the number in the text changes when the code moves. It is set on x86 and
+    /// AArch64.
+    pub pc_relative: bool,
+    /// The width of a packed operation, load or store. For SVE and RISC-V it is the minimum width.
+    /// It is 0 for scalar code, register moves and zeroing.
     pub vector_bits: u16,
     pub reads: Registers,
     pub writes: Registers,
-    /// The number that it takes from an integer register or from the function's own pool.
+    /// The floating-point constant that the instruction takes from an integer register, or from a
+    /// constant pool inside the function.
     pub constant: Option<Float>,
 }
 
@@ -27,7 +34,7 @@ impl Facts {
         self.loads || self.stores
     }
 
-    /// Follows the setting of `operation`.
+    /// `operation` must be set first.
     pub(super) fn set_vector_bits(&mut self, bits: u16) {
         let computes = !matches!(self.operation, Operation::Move | Operation::Zero);
         self.vector_bits = if computes { bits } else { 0 };
@@ -43,9 +50,9 @@ pub enum Operation {
     /// Clears a register.
     Zero,
     Nop,
-    /// If control can fall through it, the trap has a condition.
+    /// A trap that can fall through is conditional.
     Trap,
-    /// A division, a remainder or a square root, but no estimate of one.
+    /// A division, a remainder or a square root. Estimates such as `rsqrtps` do not count.
     Divide,
     Compare,
 }
@@ -58,8 +65,8 @@ pub enum Float {
 }
 
 impl Float {
-    /// The low `size` bytes of `bits`, if they were likely meant as a number. Masks and integers
-    /// pass through the same registers, and read as NaN or as tiny or huge.
+    /// The low `size` bytes of `bits` as a float, if that is likely what they mean. Masks and
+    /// integers pass through the same registers, and read as NaN or as tiny or huge numbers.
     pub(super) fn plausible(bits: u64, size: u8) -> Option<Self> {
         let (float, value, limit) = match size {
             4 => (Self::Single(bits as u32), f32::from_bits(bits as u32).into(), 1e12),
@@ -70,7 +77,7 @@ impl Float {
     }
 }
 
-/// With as few digits as tell it from its neighbours: `0.1`, `2.0`, `1e-9`.
+/// Prints the fewest digits that identify the number: `0.1`, `2.0`, `1e-9`.
 impl fmt::Display for Float {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {

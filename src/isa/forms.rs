@@ -1,23 +1,24 @@
-//! Tables of instructions, for what no library spells as objdump does.
+//! A table-driven disassembler, for the instructions that no library prints as objdump does.
 //!
-//! A line gives the bits with every operand zero, the mnemonic, and the operands, which are the
-//! names of fields or literal text.
+//! Each line of a `forms.txt` is one form of an instruction: its bits in hex with every operand
+//! zero, its mnemonic, and its operands. A word in the operands is the name of a field, or else
+//! literal text.
 
 use super::decoder::sign_extend;
-use super::operands::{Spelling, words};
+use super::operands::{AsmText, words};
 use crate::model::Address;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::fmt::Write;
 
-/// How a field's value is written. A number in a variant is a scale, in bits.
+/// How a field's value is printed. A `u32` is the number of bits to shift the value left by.
 #[derive(Clone, Copy)]
 pub enum Style {
-    /// A register, with this before its number.
+    /// A register, with this prefix before its number.
     Numbered(&'static str),
     Unsigned(u32),
     Signed(u32),
-    /// The address so far from the instruction's own.
+    /// An address, which the field holds as an offset from the instruction.
     Distance(u32),
     Other(fn(u64) -> String),
 }
@@ -37,7 +38,7 @@ impl Field {
         self.parts.iter().fold(0, |mask, (low, width)| mask | ((1 << width) - 1) << low)
     }
 
-    /// Returns the address that it names.
+    /// Appends the field's value to `text`. If the value is an address, returns it.
     fn write(&self, bits: u64, address: Address, text: &mut String) -> Option<Address> {
         let append = |value: u64, &(low, width): &(u32, u32)| {
             value << width | bits >> low & ((1 << width) - 1)
@@ -71,14 +72,14 @@ struct Form {
 }
 
 pub struct Forms {
-    /// By the bits of `key`. Where two forms fit, the one with fewer free bits is first.
+    /// The forms by opcode. If two forms match, the one with fewer operand bits comes first.
     groups: FxHashMap<u64, Vec<Form>>,
     key: fn(u64) -> u64,
     fields: FxHashMap<&'static str, Field>,
 }
 
 impl Forms {
-    /// `key` gives a mask of an instruction's opcode, which is never part of an operand.
+    /// `key` gives the mask of an instruction's opcode bits, which no operand may overlap.
     pub fn new(
         table: &'static str,
         key: fn(u64) -> u64,
@@ -103,7 +104,8 @@ impl Forms {
     ) -> Option<Form> {
         let mut columns = line.split_whitespace();
         let value = u64::from_str_radix(columns.next()?, 16).ok()?;
-        let (mnemonic, operands) = (columns.next()?, columns.next().unwrap_or(""));
+        let mnemonic = columns.next()?;
+        let operands = columns.next().unwrap_or("");
         let mut free = 0;
         for (name, field) in words(operands).filter_map(|word| Some((word, field_named(word)?))) {
             free |= self.fields.entry(name).or_insert(field).mask();
@@ -116,19 +118,20 @@ impl Forms {
         })
     }
 
-    /// The instruction `bits` at `address`, and the address that a distance in it leads to.
-    pub fn spell(&self, bits: u64, address: Address) -> Option<(Spelling, Option<Address>)> {
+    /// Disassembles `bits` at `address`. Also returns the address that a PC-relative operand names.
+    pub fn to_asm(&self, bits: u64, address: Address) -> Option<(AsmText, Option<Address>)> {
         let group = self.groups.get(&(bits & (self.key)(bits)))?;
         let form = group.iter().find(|form| bits & form.mask == form.value)?;
-        let (mut operands, mut named) = (String::with_capacity(24), None);
+        let mut operands = String::with_capacity(24);
+        let mut named = None;
         for word in words(form.operands) {
             match self.fields.get(word) {
                 Some(field) => named = field.write(bits, address, &mut operands).or(named),
                 None => operands += word,
             }
         }
-        // A last operand may be written as nothing.
+        // An optional last operand is empty, and leaves a comma.
         operands.truncate(operands.trim_end_matches(',').len());
-        Some((Spelling::new(form.mnemonic, operands), named))
+        Some((AsmText::new(form.mnemonic, operands), named))
     }
 }

@@ -1,4 +1,4 @@
-//! What every decoder takes and gives. Later stages read the decoded fields, never the text.
+//! The input and the output of disassembly. Later stages read the decoded fields, never the text.
 
 use super::Facts;
 use crate::model::{Address, Machine, Offset};
@@ -12,9 +12,9 @@ pub struct MachineCode<'a> {
     pub machine: Machine,
     pub address: Address,
     pub bytes: &'a [u8],
-    /// From each offset on, how the file says that the bytes are to be read; sorted.
+    /// The offsets at which the file's mapping symbols change the [`Mode`], in order.
     pub modes: &'a [(Offset, Mode)],
-    /// Offsets that are known to have been executed, and so to start an instruction; sorted.
+    /// The sampled offsets, in order. Each is known to start an instruction.
     pub executed: &'a [Offset],
     /// Reads bytes outside the function, such as a jump table in `.rodata`.
     pub read: &'a dyn Fn(Address, usize) -> Option<Vec<u8>>,
@@ -27,7 +27,7 @@ impl MachineCode<'_> {
     }
 }
 
-/// What a mapping symbol, or bit 0 of an ARM symbol, says about the bytes behind it.
+/// What a mapping symbol, or bit 0 of an ARM symbol, says about the bytes that follow it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     /// The machine's main instruction set.
@@ -46,23 +46,23 @@ pub enum Syntax {
 
 /// One row of a disassembly. The rows of a function are in order and cover each of its bytes once.
 ///
-/// A function may have millions, so rows that are alike share their text and their facts.
+/// A function may have millions of rows, so equal rows share their text and their facts.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Instruction {
     pub offset: Offset,
     pub size: u32,
     pub flow: Flow,
-    /// Whether control can go on to the next row without leaving first. It can after a branch, a
-    /// call and a conditional return; it cannot after a jump, a return or a trap such as `ud2`.
+    /// Whether the next row can run after this one. It can after a branch, a call and a conditional
+    /// return. It cannot after a jump, a return or a trap such as `ud2`.
     pub falls_through: bool,
     /// Where a direct jump, branch or call goes.
     pub target: Option<Address>,
     /// Where an indirect jump can go, if its table could be read.
     pub table: Targets,
-    /// An address that the instruction names in another way than as its direct target.
+    /// An address that the instruction refers to, other than its direct target.
     pub reference: Option<Reference>,
-    /// Whether it reaches memory through the stack pointer, or through a frame pointer that the
-    /// function has set up.
+    /// Whether the instruction accesses memory through the stack pointer, or through a frame
+    /// pointer that the function has set up.
     pub on_stack: bool,
     pub facts: Arc<Facts>,
     pub text: Arc<Text>,
@@ -74,11 +74,11 @@ impl Instruction {
     }
 }
 
-/// The same for instructions that differ only in their operands.
+/// A hash of the mnemonic, which is equal for instructions that differ only in their operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Opcode(u64);
 
-/// Offsets, which jumps through one table share; sorted, each once.
+/// The distinct targets of a jump table, in order. Jumps through the same table share them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Targets(Option<Arc<Vec<Offset>>>);
 
@@ -112,7 +112,7 @@ impl FromIterator<Offset> for Targets {
 pub enum Flow {
     #[default]
     Next,
-    /// Unconditional, whether direct or not.
+    /// An unconditional jump, direct or indirect.
     Jump,
     /// A conditional jump.
     Branch,
@@ -124,17 +124,17 @@ pub enum Flow {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reference {
-    /// `size` bytes are read or written there; 0 when only the address is taken.
+    /// `size` bytes are read or written at `address`. The size is 0 if only the address is taken.
     Memory { address: Address, size: u32 },
-    /// The indirect call or jump goes there, as the instructions before it have arranged.
+    /// The target of an indirect call or jump, which earlier instructions put in its register.
     Destination(Address),
 }
 
-/// An architectural register, below 128. All widths of one register (`al`, `eax`, `rax`) are one.
+/// An architectural register, numbered below 128. `al`, `eax` and `rax` are the same register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Register(pub u8);
 
-/// A set of registers, the flags among them.
+/// A set of registers. The flags count as registers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Registers(u128);
 
@@ -184,16 +184,17 @@ impl FromIterator<Register> for Registers {
 /// What a piece of an instruction's text is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// The mnemonic with its prefixes, or a data directive. One space parts it from the operands.
+    /// The mnemonic with its prefixes, or a data directive. One space follows it if there are
+    /// operands.
     Mnemonic,
     Register(Register),
     Number,
-    /// The direct target, in bare hex. A listing puts a label or a name in its place.
+    /// The direct target, in hex without `0x`. A listing replaces it with a label or a name.
     Target,
     Other,
 }
 
-/// An instruction as objdump writes it, cut into pieces by role.
+/// An instruction as objdump prints it, split into pieces by role.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Text {
     string: String,
@@ -211,7 +212,7 @@ impl Text {
         }
     }
 
-    /// Text that so far is only a mnemonic, with room for the usual operands.
+    /// Starts a text with its mnemonic, and reserves room for typical operands.
     pub(super) fn starting(mnemonic: &str) -> Self {
         let mut text = Self { string: String::with_capacity(32), pieces: Vec::with_capacity(8) };
         text.push(Role::Mnemonic, mnemonic);

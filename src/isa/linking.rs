@@ -1,5 +1,4 @@
-//! What an architecture's ELF files say in a way of their own: marks on symbols, PLT stubs and
-//! relocations.
+//! The parts of ELF that differ between architectures: special symbols, PLT stubs and relocations.
 
 use super::Mode;
 use super::decoder::{Parts, Word, number};
@@ -8,21 +7,25 @@ use object::elf::RelocationType;
 use rustc_hash::FxHashMap;
 
 pub struct Linking {
-    /// Whether symbols such as `$d` say how the bytes behind them are to be read.
+    /// Whether symbols such as `$d` mark the bytes that follow them as code or data.
     pub has_mapping_symbols: bool,
     /// Whether bit 0 of a function's address says that it is Thumb code.
     pub(super) has_thumb: bool,
-    /// The distance of a function's second entry, by the `st_other` of its symbol.
+    /// The offset of a function's local entry point, given the `st_other` of its symbol.
     pub local_entry: fn(u8) -> u8,
-    /// How far every direct call reaches, in bytes.
+    /// The section of function descriptors. If a file has it, a function's symbol points at a
+    /// descriptor, whose first word is the address of the code.
+    pub descriptor_section: Option<&'static str>,
+    /// The range of a direct call, in bytes.
     pub call_reach: u64,
-    /// The stub that starts at a site, if one does.
+    /// Recognises the PLT stub that starts at the given address, if one does.
     pub stub: fn(&StubSite) -> Option<Stub>,
-    /// How the bytes of a stub are to be read.
+    /// Tells from a stub's bytes which instruction sets it uses.
     pub stub_modes: fn(&[u8]) -> &'static [(Offset, Mode)],
     /// Whether stubs lie among the functions, and not in a section of their own.
     pub has_scattered_stubs: bool,
-    /// Leaves the place as it is if the type is unknown or the target out of reach.
+    /// Applies a relocation. It changes nothing if the type is unknown or the target is out of
+    /// range.
     pub relocate: fn(&mut Relocation) -> Option<()>,
 }
 
@@ -31,6 +34,7 @@ impl Linking {
         has_mapping_symbols: false,
         has_thumb: false,
         local_entry: |_| 0,
+        descriptor_section: None,
         call_reach: 32 << 20,
         stub: |_| None,
         stub_modes: |_| &[(Offset(0), Mode::Code)],
@@ -42,9 +46,12 @@ impl Linking {
         super::architecture(machine).map_or(&Self::UNKNOWN, |architecture| &architecture.linking)
     }
 
-    /// `$a`, `$t`, `$x` or `$d`, perhaps with a suffix.
+    /// The mode that `name` selects, if it is `$a`, `$t`, `$x` or `$d`, with or without a suffix.
     pub fn mapping_symbol(&self, name: &[u8]) -> Option<Mode> {
-        match name.strip_prefix(b"$").filter(|_| self.has_mapping_symbols)? {
+        if !self.has_mapping_symbols {
+            return None;
+        }
+        match name.strip_prefix(b"$")? {
             [b'a' | b'x'] | [b'a' | b'x', b'.', ..] | [b'x', b'r', b'v', ..] => Some(Mode::Code),
             [b't'] | [b't', b'.', ..] => Some(Mode::Thumb),
             [b'd'] | [b'd', b'.', ..] => Some(Mode::Data),
@@ -52,7 +59,7 @@ impl Linking {
         }
     }
 
-    /// Where the code starts that a function's symbol or a pointer to it names, and its kind.
+    /// Splits a function pointer, or a symbol's value, into the code's address and its mode.
     pub fn entry(&self, pointer: u64) -> (u64, Mode) {
         if self.has_thumb && pointer & 1 == 1 {
             (pointer - 1, Mode::Thumb)
@@ -62,14 +69,14 @@ impl Linking {
     }
 }
 
-/// A place in a file where a stub may start.
+/// An address in a file at which a PLT stub may start.
 #[derive(Clone, Copy)]
 pub struct StubSite<'a> {
     pub address: u64,
-    /// Up to the end of the section.
+    /// The bytes from `address` to the end of the section.
     pub bytes: &'a [u8],
     pub endian: Endian,
-    /// The start of the table that the stub may count from.
+    /// The address of the GOT, to which the stub's operands may be relative.
     pub got: u64,
 }
 
@@ -88,32 +95,34 @@ impl StubSite<'_> {
     }
 }
 
-/// The code through which a file calls into another.
+/// A PLT stub: the code through which one file calls into another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stub {
     pub start: u64,
-    /// It may run into the next stub, where linkers differ in their padding.
+    /// The size may overlap the next stub, because linkers differ in their padding.
     pub size: u32,
-    /// The GOT slot that it jumps through.
+    /// The address of the GOT slot that the stub jumps through.
     pub slot: u64,
 }
 
+/// One relocation to apply. As in the ELF ABIs, its place is the bytes that it changes.
 pub struct Relocation<'a> {
     pub kind: RelocationType,
-    /// The bytes from the place on.
+    /// The section's bytes, starting at the place.
     pub place: &'a mut [u8],
     pub endian: Endian,
     /// The address of the place.
     pub at: u64,
     pub symbol: u64,
-    /// None if the place holds it.
+    /// `None` for a REL relocation, whose addend is stored in the place.
     pub addend: Option<i64>,
-    /// The distances that earlier relocations of the section have left for later ones, by place.
+    /// The distances of the section's earlier relocations, by address. RISC-V's low halves refer to
+    /// them.
     pub distances: &'a mut FxHashMap<u64, i64>,
 }
 
 impl Relocation<'_> {
-    /// What is referred to. `stored` is the addend that the place would hold.
+    /// The symbol plus the addend. `stored` is the addend that a REL relocation has in the place.
     pub(super) fn target(&self, stored: i64) -> u64 {
         self.symbol.wrapping_add_signed(self.addend.unwrap_or(stored))
     }
@@ -144,7 +153,7 @@ impl Relocation<'_> {
     }
 
     /// Puts the low bits of `value` in the `width` bits from `low` up of a 32-bit instruction.
-    /// A shorter one may end its section.
+    /// Fewer than four bytes may be left, if a shorter instruction ends the section.
     pub(super) fn insert(&mut self, low: u32, width: u32, value: u64) -> Option<()> {
         let mask = ((1 << width) - 1) << low;
         let size = self.place.len().min(4);
@@ -160,14 +169,14 @@ impl Relocation<'_> {
         Some(())
     }
 
-    /// Fills in a branch whose field counts words.
+    /// Relocates a branch whose field holds a distance in 4-byte words.
     pub(super) fn branch(&mut self, low: u32, width: u32) -> Option<()> {
         let stored = Word(self.read(4)? as u32).signed(low, width) << 2;
         self.insert(low, width, fitting(self.distance(stored) >> 2, width)?)
     }
 }
 
-/// `value`, if so many bits hold it with its sign.
+/// Returns `value` if it fits in a signed field of `bits` bits.
 pub(super) fn fitting(value: i64, bits: u32) -> Option<u64> {
     (-1 << (bits - 1)..1 << (bits - 1)).contains(&value).then_some(value.cast_unsigned())
 }

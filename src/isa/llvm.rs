@@ -7,8 +7,8 @@ pub fn triple(machine: Machine) -> Option<&'static str> {
     Some(super::architecture(machine)?.llvm_triple?.get(machine.endian))
 }
 
-/// The values of `-mcpu` for `core`. A later one knows more instructions. A family of unlike cores
-/// has none.
+/// The values of `-mcpu` to try for `core`. Later ones know more instructions. A family of cores
+/// that differ too much has none.
 pub fn cpus(core: &'static Core) -> &'static [&'static str] {
     core.llvm_names
 }

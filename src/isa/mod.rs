@@ -1,8 +1,9 @@
-//! Bytes to instructions, and the fusion rules of each core. Nothing here knows about samples.
+//! Disassembles machine code, and knows the fusion rules of each core. Nothing here knows about
+//! samples.
 //!
-//! Each architecture is a folder that fills in an [`Architecture`], with a decoder for one
-//! instruction at a time. Telling code from data, reading jump tables and following addresses
-//! through registers is left to [`sweep`].
+//! Each architecture is a folder that defines an [`Architecture`], with a decoder for one
+//! instruction at a time. [`sweep`] does the rest for all of them: it tells code from data, reads
+//! jump tables and tracks addresses through registers.
 
 mod aarch64;
 mod architecture;
@@ -51,6 +52,7 @@ const ARCHITECTURES: &[Architecture] = &[
     Architecture::named(elf::EM_SPARCV9, "sparc64", &["sparc"]),
     Architecture {
         abi: Some(&ppc64::frames::PPC),
+        is_big_endian: true,
         ..Architecture::named(elf::EM_PPC, "ppc", &["ppc", "powerpc"])
     },
 ];
@@ -59,12 +61,12 @@ fn architecture(machine: Machine) -> Option<&'static Architecture> {
     ARCHITECTURES.iter().find(|architecture| architecture.number == machine.number)
 }
 
-/// How callers are found on `machine`.
+/// The rules for unwinding the stack on `machine`.
 pub fn abi(machine: Machine) -> Option<&'static frames::Abi> {
     architecture(machine)?.abi
 }
 
-/// Every byte of `code` as a row: an instruction, or data.
+/// Splits all of `code` into rows, each an instruction or data.
 pub fn disassemble(code: &MachineCode, syntax: Syntax) -> Vec<Instruction> {
     match architecture(code.machine).and_then(|architecture| architecture.decoder) {
         Some(decoder) => sweep::rows(code, decoder(syntax).as_mut()),
@@ -72,31 +74,34 @@ pub fn disassemble(code: &MachineCode, syntax: Syntax) -> Vec<Instruction> {
     }
 }
 
-/// The instructions from the start of `code` to the first that does not fall through. The run ends
-/// earlier before bytes that no compiler emits. The cost is that of the run, not of `code`.
+/// Decodes from the start of `code` through the first instruction that does not fall through. It
+/// stops early at bytes that no compiler emits. The time taken does not depend on the size of
+/// `code`.
 pub fn straight_run(code: &MachineCode) -> Vec<Traced> {
     let decoder = architecture(code.machine).and_then(|architecture| architecture.decoder);
     decoder.map_or(Vec::new(), |decoder| sweep::straight_run(code, decoder(Syntax::Att).as_mut()))
 }
 
-/// The size of the direct call with which `bytes` begin, if they do.
+/// The size of the direct call at the start of `bytes`, if there is one.
 pub fn direct_call_size(machine: Machine, bytes: &[u8]) -> Option<usize> {
-    let (address, read) = (Address(0), &|_, _| None);
-    let bytes = Some(bytes).filter(|bytes| !bytes.is_empty())?;
-    let code = MachineCode { machine, address, bytes, modes: &[], executed: &[], read };
+    if bytes.is_empty() {
+        return None;
+    }
+    let read = &|_, _| None;
+    let code = MachineCode { machine, address: Address(0), bytes, modes: &[], executed: &[], read };
     let decoded =
         architecture(machine)?.decoder?(Syntax::Att).decode(&code, Offset(0), Mode::Code)?;
     (decoded.flow == Flow::Call && decoded.target.is_some()).then_some(decoded.size as usize)
 }
 
-/// The kind of program that a 64-bit `kernel` runs besides its own.
+/// The machine of the 32-bit programs that a 64-bit `kernel` also runs.
 pub fn companion(kernel: Machine) -> Option<Machine> {
     Some(Machine { number: architecture(kernel)?.companion?, ..kernel })
 }
 
-/// Whether `kernel` runs `program`. One that nothing names may run any.
+/// Whether `kernel` can run `program`. An unknown kernel is assumed to run anything.
 pub fn runs(kernel: Machine, program: Machine) -> bool {
-    // A 32-bit perf on a 64-bit kernel may record its own machine.
+    // A 32-bit perf on a 64-bit kernel may record the 32-bit machine as the kernel's.
     let is_companion = companion(kernel) == Some(program) || companion(program) == Some(kernel);
     kernel.number == 0 || kernel == program || is_companion
 }
@@ -113,7 +118,7 @@ pub fn name(machine: Machine) -> String {
 /// The machine that `uname -m`, and so a recording's header, calls `name`.
 pub fn machine_named(name: &str, endian: Endian) -> Option<Machine> {
     let name = name.trim().to_ascii_lowercase();
-    // The longest prefix decides, since `arm` also begins `arm64`.
+    // The longest prefix wins, since `arm` is also a prefix of `arm64`.
     let prefixes = ARCHITECTURES.iter().flat_map(|architecture| {
         architecture.uname_prefixes.iter().map(|prefix| (prefix, architecture.number))
     });
@@ -121,6 +126,18 @@ pub fn machine_named(name: &str, endian: Endian) -> Option<Machine> {
         .filter(|(prefix, _)| name.starts_with(**prefix))
         .max_by_key(|(prefix, _)| prefix.len())?;
     Some(Machine { number, endian })
+}
+
+/// Like [`machine_named`], where only the name says the byte order: `ppc64` or `ppc64le`.
+pub fn machine_by_name_alone(name: &str) -> Option<Machine> {
+    let machine = machine_named(name, Endian::Little)?;
+    let is_big = architecture(machine)?.is_big_endian && !name.ends_with("le");
+    Some(if is_big { Machine { endian: Endian::Big, ..machine } } else { machine })
+}
+
+/// See [`Architecture::has_address_operands`].
+pub fn has_address_operands(machine: Machine) -> bool {
+    architecture(machine).is_some_and(|architecture| architecture.has_address_operands)
 }
 
 /// Whether there is a decoder for `machine`. Without one, its code is shown as raw bytes.

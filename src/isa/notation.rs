@@ -1,24 +1,25 @@
-//! Instructions from another disassembler's text, for logs that hold no bytes.
+//! Parses instructions from another disassembler's text, for HotSpot logs that hold no bytes.
 //!
-//! It may be binutils', capstone's or LLVM's, which space and mark operands differently.
+//! The text may come from binutils, capstone or LLVM, which space and mark operands differently.
 
 use super::decoder::{Convention, Decoded};
-use super::operands::{Mention, Spelling, TARGET};
+use super::operands::{AsmText, Mention, TARGET};
 use super::sweep::Candidate;
 use super::{Flow, Instruction, Operation, Reference, Register, Registers, Syntax, architecture};
 use crate::model::{Address, Machine, Offset};
 
 /// How an architecture's instructions are written.
 pub struct Notation {
-    /// What a remark behind an instruction starts with.
+    /// The characters that start a comment after an instruction.
     pub(super) comment: &'static str,
     /// The words that may come before a mnemonic.
     pub(super) prefixes: &'static [&'static str],
-    /// Whether a distance counts from the end of its instruction, and a remark says where it leads.
+    /// Whether PC-relative operands count from the end of the instruction, and a comment gives the
+    /// address of a memory operand. Both are true on x86.
     pub(super) counts_from_end: bool,
     pub(super) register: fn(&str) -> Option<Register>,
-    /// Sets the flow and the facts. The mnemonic is in lower case.
-    pub(super) describe: fn(&Spelling, &[Mention], &mut Decoded),
+    /// Sets the flow and the facts from the text. The mnemonic is given in lower case.
+    pub(super) describe: fn(&AsmText, &[Mention], &mut Decoded),
 }
 
 impl Notation {
@@ -32,7 +33,7 @@ impl Notation {
 }
 
 /// Reads the instructions of one function, in order.
-pub struct Reader {
+pub struct TextParser {
     notation: &'static Notation,
     convention: Option<Convention>,
     start: Address,
@@ -40,7 +41,7 @@ pub struct Reader {
     framed: Registers,
 }
 
-impl Reader {
+impl TextParser {
     pub fn new(machine: Machine, start: Address) -> Self {
         let architecture = architecture(machine);
         Self {
@@ -57,25 +58,25 @@ impl Reader {
         let words: Vec<&str> = line.split_whitespace().collect();
         let length = words.iter().take_while(|word| prefixes.contains(word)).count() + 1;
         let (mnemonic, operands) = words.split_at(length.min(words.len()));
-        let mut spelling =
-            Spelling::new(mnemonic.join(" ").to_ascii_lowercase(), operands.join(" "));
-        let (mut text, mentions) = spelling.cut(None, register);
+        let mut asm = AsmText::new(mnemonic.join(" ").to_ascii_lowercase(), operands.join(" "));
+        let (mut text, mentions) = asm.tokenize(None, register);
         let mut decoded = Decoded::new(size);
-        match spelling.mnemonic.as_str() {
+        match asm.mnemonic.as_str() {
             "" | "(bad)" | ".inst" | ".long" | ".byte" | ".word" => {
                 decoded.transfers(Flow::Data, false)
             }
-            _ => describe(&spelling, &mentions, &mut decoded),
+            _ => describe(&asm, &mentions, &mut decoded),
         }
         let origin = self.start.plus(Offset(offset.0 + if counts_from_end { size } else { 0 }));
         if matches!(decoded.flow, Flow::Jump | Flow::Branch | Flow::Call)
-            && let Some((position, target)) = target(&spelling.operands, origin)
+            && let Some((position, target)) = target(&asm.operands, origin)
         {
-            spelling.operands.replace_range(position.., TARGET);
+            asm.operands.replace_range(position.., TARGET);
             decoded.target = Some(target);
-            text = spelling.cut(decoded.target, register).0;
+            text = asm.tokenize(decoded.target, register).0;
         }
-        let referred = remark.split_whitespace().next().and_then(hex).filter(|_| counts_from_end);
+        let referred =
+            if counts_from_end { remark.split_whitespace().next().and_then(hex) } else { None };
         Instruction {
             offset,
             reference: referred
@@ -85,7 +86,8 @@ impl Reader {
         }
     }
 
-    /// Notes which registers point into the frame, and says whether `decoded` reaches the stack.
+    /// Tracks which registers point into the frame, and returns whether the instruction accesses
+    /// the stack.
     fn follow_frame(&mut self, Decoded { facts, .. }: &Decoded) -> bool {
         let Some(Convention { stack_pointer, frame_pointers, .. }) = self.convention else {
             return false;
@@ -96,14 +98,16 @@ impl Reader {
         if facts.operation == Operation::Move && facts.reads.contains(stack_pointer) {
             self.framed = self.framed.with(written);
         } else if !on_stack {
-            // The code behind an epilogue has the frame that the epilogue gave up.
+            // An epilogue restores the frame pointer from the stack, but the code after it still
+            // runs with the frame. So only other writes count.
             self.framed = self.framed.without(written);
         }
         on_stack
     }
 }
 
-/// Where a direct target starts in `operands`, of which it is the last, and where it points.
+/// Parses the last of `operands` as a direct target. Returns its position in the text, and the
+/// address.
 fn target(operands: &str, origin: Address) -> Option<(usize, Address)> {
     // A name may follow the number: `0x7f33340274c0 <Stub::copy(a, b)>`.
     let operands = operands.split(['<', '=']).next()?.trim_end();
@@ -113,7 +117,8 @@ fn target(operands: &str, origin: Address) -> Option<(usize, Address)> {
         Some(magnitude) => hex(magnitude)?.wrapping_neg(),
         None => hex(number)?,
     };
-    // LLVM prints a distance. No code lies that near to 0 if this code lies beyond 4 GiB.
+    // LLVM prints an offset, not an address. If this code lies above 4 GiB, a number that small
+    // cannot be an address.
     let is_distance = i32::try_from(value.cast_signed()).is_ok() && origin.0 > u32::MAX.into();
     let target = if is_distance { origin.0.wrapping_add(value) } else { value };
     Some((operands.len() - last.len(), Address(target)))

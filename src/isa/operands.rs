@@ -1,52 +1,53 @@
-//! Cuts the text of a decoder that gives only strings into pieces by role.
+//! Splits an instruction's text into pieces by role, for the decoders that give only strings.
 
 use super::{Register, Registers, Role, Text};
 use crate::model::Address;
 use capstone::Capstone;
 
-/// Stands in operand text for the direct target.
+/// The placeholder for the direct target in the text of operands.
 pub const TARGET: &str = "@";
 
-/// An instruction as text, on its way to objdump's spelling.
-pub struct Spelling {
+/// An instruction as plain strings, which are rewritten until they match objdump's.
+pub struct AsmText {
     pub mnemonic: String,
     pub operands: String,
 }
 
-/// A register in the operands.
+/// One occurrence of a register in the operands.
 #[derive(Clone, Copy)]
 pub struct Mention {
     pub register: Register,
-    /// Which operand, counting one for a whole list or address.
+    /// The index of the operand. A whole register list or address is one operand.
     pub operand: usize,
-    /// Whether it is part of a bracketed address.
+    /// Whether the register is part of an address in brackets.
     pub addresses: bool,
 }
 
-impl Spelling {
+impl AsmText {
     pub fn new(mnemonic: impl Into<String>, operands: impl Into<String>) -> Self {
         Self { mnemonic: mnemonic.into(), operands: operands.into() }
     }
 
-    /// What capstone makes of the first instruction in `bytes`.
+    /// Disassembles the first instruction in `bytes` with capstone.
     pub fn from_capstone(capstone: &Capstone, bytes: &[u8], address: Address) -> Option<Self> {
         let mut instructions = capstone.disasm_iter(bytes, address.0).ok()?;
         let instruction = instructions.next()?;
         Some(Self::new(instruction.mnemonic()?, instruction.op_str()?))
     }
 
-    /// The operands, for a machine whose lists and addresses hold no comma that matters.
+    /// Splits the operands at every comma, including those inside lists and addresses.
     pub fn parts(&self) -> Vec<&str> {
         self.operands.split(',').map(str::trim).collect()
     }
 
-    /// Makes the last operand the direct target.
+    /// Replaces the last operand with [`TARGET`].
     pub fn end_in_target(&mut self) {
         self.operands
             .replace_range(self.operands.rfind(',').map_or(0, |comma| comma + 1).., TARGET);
     }
 
-    pub fn cut(
+    /// Splits the text into pieces by role, and lists the registers in it.
+    pub fn tokenize(
         &self,
         target: Option<Address>,
         register_named: fn(&str) -> Option<Register>,
@@ -56,7 +57,10 @@ impl Spelling {
             text.push(Role::Other, " ");
         }
         let mut mentions: Vec<Mention> = Vec::with_capacity(4);
-        let (mut operand, mut in_address, mut in_list, mut previous) = (0, false, false, "");
+        let mut operand = 0;
+        let mut in_address = false;
+        let mut in_list = false;
+        let mut previous = "";
         for word in words(&self.operands) {
             match word {
                 "[" | "(" | "]" | ")" => in_address = matches!(word, "[" | "("),
@@ -67,9 +71,10 @@ impl Spelling {
             if let (TARGET, Some(target)) = (word, target) {
                 text.push(Role::Target, &format!("{:x}", target.0));
             } else if let Some(register) = register_named(word) {
-                let range_start = mentions.last().filter(|_| in_list && previous == "-");
-                let first =
-                    range_start.map_or(register.0, |start| start.register.0.min(register.0));
+                let first = match mentions.last() {
+                    Some(start) if in_list && previous == "-" => start.register.0.min(register.0),
+                    _ => register.0,
+                };
                 mentions.extend((first..=register.0).map(|number| Mention {
                     register: Register(number),
                     operand,
@@ -90,7 +95,7 @@ pub fn mentioned(mentions: &[Mention], test: impl Fn(&Mention) -> bool) -> Regis
     mentions.iter().filter(|mention| test(mention)).map(|mention| mention.register).collect()
 }
 
-/// Names and numbers whole, and every other character on its own.
+/// Splits `text` into names and numbers. Every other character is a word of its own.
 pub fn words(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let bytes = text.as_bytes();
@@ -100,7 +105,7 @@ pub fn words(mut text: &str) -> impl Iterator<Item = &str> {
                     index == 0 || b"#$".contains(&bytes[index - 1]) || is_number(&text[..index]);
                 leads && bytes.get(index + 1).is_some_and(u8::is_ascii_digit)
             }
-            // As in `4*cr1+eq` and `#1.5e+00`.
+            // The plus is part of the word in `4*cr1+eq` and `#1.5e+00`.
             b'+' => index > 0 && begins(text, &["cr", "#"]),
             byte => byte.is_ascii_alphanumeric() || b"#._%$".contains(&byte),
         };
@@ -126,7 +131,7 @@ pub fn integer(word: &str) -> Option<i128> {
     Some(sign * i128::from(magnitude.ok()?))
 }
 
-/// The `n` of a register name that is `prefix` and a number below `count`.
+/// Parses a register name such as `r12`: `prefix`, and then a number below `count`.
 pub fn numbered(name: &str, prefix: &str, count: u8) -> Option<u8> {
     name.strip_prefix(prefix)?.parse().ok().filter(|&number| number < count)
 }

@@ -1,49 +1,50 @@
-//! What an AArch64 instruction does, by its mnemonic and the shapes of its registers.
+//! The [`Facts`] of an AArch64 instruction, from its mnemonic and the shapes of its registers.
 
-use crate::isa::operands::{Mention, Spelling, begins, integer, numbered, words};
+use crate::isa::operands::{AsmText, Mention, begins, integer, numbered, words};
 use crate::isa::{Facts, Operation};
 
-/// What follows the `ld` or `st` of an LSE instruction.
+/// The operations that follow `ld` or `st` in the mnemonic of an LSE atomic.
 pub const ATOMIC_OPERATIONS: &[&str] =
     &["add", "clr", "eor", "set", "smax", "smin", "umax", "umin"];
 
-pub fn fill(spelling: &Spelling, mentions: &[Mention], facts: &mut Facts) {
-    if let Some(operation) = operation(spelling) {
+pub fn fill(asm: &AsmText, mentions: &[Mention], facts: &mut Facts) {
+    if let Some(operation) = operation(asm) {
         facts.operation = operation;
     }
-    set_memory(spelling, facts);
+    set_memory(asm, facts);
+    facts.pc_relative = asm.mnemonic == "adrp";
     if facts.uses_memory() {
         facts.base = mentions.iter().find(|it| it.addresses).map(|it| it.register);
     }
-    if !spelling.mnemonic.starts_with("prf") {
-        facts.set_vector_bits(vector_bits(&spelling.operands));
+    if !asm.mnemonic.starts_with("prf") {
+        facts.set_vector_bits(vector_bits(&asm.operands));
     }
 }
 
-fn operation(spelling: &Spelling) -> Option<Operation> {
+fn operation(asm: &AsmText) -> Option<Operation> {
     let is_zero = |word: &str| {
         matches!(word, "xzr" | "wzr") || integer(word) == Some(0) || word.starts_with("#0.000")
     };
     let whole = |word: &str| !word.starts_with('#') && !word.ends_with(']');
-    // `mov z0.s, w1` fills every lane.
+    // `mov z0.s, w1` fills every lane, so it is not a plain move.
     let alike = |to: &str, from: &str| to.contains('.') == from.contains('.');
-    Some(match spelling.mnemonic.as_str() {
+    Some(match asm.mnemonic.as_str() {
         "nop" => Operation::Nop,
         "sdiv" | "udiv" | "sdivr" | "udivr" | "fdiv" | "fdivr" | "fsqrt" => Operation::Divide,
         "cmp" | "cmn" | "tst" | "ccmp" | "ccmn" | "fcmp" | "fcmpe" | "fccmp" | "fccmpe"
         | "ptest" => Operation::Compare,
         "movprfx" => Operation::Move,
-        "mov" | "movz" | "movi" | "fmov" | "dup" => match spelling.parts()[..] {
+        "mov" | "movz" | "movi" | "fmov" | "dup" => match asm.parts()[..] {
             [to, from] if whole(to) && is_zero(from) => Operation::Zero,
             [to, from] if whole(to) && whole(from) && alike(to, from) => Operation::Move,
             _ => return None,
         },
-        "eor" if matches!(spelling.parts()[..], [_, a, b] if a == b) => Operation::Zero,
+        "eor" if matches!(asm.parts()[..], [_, a, b] if a == b) => Operation::Zero,
         _ => return None,
     })
 }
 
-fn set_memory(Spelling { mnemonic, operands }: &Spelling, facts: &mut Facts) {
+fn set_memory(AsmText { mnemonic, operands }: &AsmText, facts: &mut Facts) {
     let (stem, rest) = mnemonic.split_at_checked(2).unwrap_or_default();
     let exchanges = matches!(stem, "ld" | "st") && begins(rest, ATOMIC_OPERATIONS)
         || begins(mnemonic, &["cas", "swp"]);
@@ -55,7 +56,8 @@ fn set_memory(Spelling { mnemonic, operands }: &Spelling, facts: &mut Facts) {
     facts.atomic = exchanges || begins(mnemonic, &["stx", "stlx"]);
 }
 
-/// By the widest whole vector among the operands. A lane, such as `v0.s[1]`, is none.
+/// The width of the widest whole vector among the operands. A lane, such as `v0.s[1]`, does not
+/// count.
 fn vector_bits(operands: &str) -> u16 {
     let mut words = words(operands).peekable();
     let mut widest = 0;

@@ -14,7 +14,8 @@ fn stub(site: &StubSite) -> Option<Stub> {
     const BR_X17: u32 = 0xd61f_0220;
     let site = StubSite { endian: Endian::Little, ..*site };
     let first = u32::from(site.word(0)?.0 == BTI_C);
-    let (adrp, ldr) = (site.word(first)?, site.word(first + 1)?);
+    let adrp = site.word(first)?;
+    let ldr = site.word(first + 1)?;
     if !adrp.is(0x9f00_001f, 0x9000_0010) || !ldr.is(0xffc0_03ff, 0xf940_0211) {
         return None;
     }
@@ -36,7 +37,8 @@ fn relocate(relocation: &mut Relocation) -> Option<()> {
 
 fn relocate_instruction(relocation: &mut Relocation) -> Option<()> {
     relocation.endian = Endian::Little;
-    let (kind, target) = (relocation.kind, relocation.target(0));
+    let kind = relocation.kind;
+    let target = relocation.target(0);
     let mut in_page = |shift: u32| relocation.insert(10, 12, (target & 0xfff) >> shift);
     match kind {
         R_AARCH64_ADD_ABS_LO12_NC | R_AARCH64_LDST8_ABS_LO12_NC => in_page(0),
@@ -55,7 +57,7 @@ fn relocate_instruction(relocation: &mut Relocation) -> Option<()> {
     }
 }
 
-/// Fills in `adr` or `adrp`.
+/// Relocates `adr` or `adrp`, whose immediate is split in two fields.
 fn split(relocation: &mut Relocation, distance: i64) -> Option<()> {
     let bits = fitting(distance, 21)?;
     relocation.insert(29, 2, bits)?;

@@ -5,11 +5,11 @@ mod frames;
 mod linking;
 mod notation;
 mod registers;
-mod steps;
 mod text;
+mod value_ops;
 
 use super::architecture::{Architecture, ByEndian};
-use super::decoder::{Convention, Decoded, Decoder, Look, Word};
+use super::decoder::{Convention, Decoded, Decoder, Rarity, Word};
 use super::{Flow, MachineCode, Mode, Registers};
 use crate::model::{Address, Endian, Offset};
 use object::elf;
@@ -45,19 +45,19 @@ impl Decoder for AArch64 {
         let address = code.address.plus(offset);
         let mut decoded = Decoded::new(4);
         set_flow(word, address, &mut decoded);
-        let Some(spelling) = text::spell(word, address) else {
+        let Some(asm) = text::to_asm(word, address) else {
             return Some(Decoded::unknown(".inst", 4, word.0.into()));
         };
-        let (text, mentions) = spelling.cut(decoded.target, registers::named);
+        let (text, mentions) = asm.tokenize(decoded.target, registers::named);
         decoded.text = text;
-        registers::fill(&spelling, &mentions, &mut decoded);
-        facts::fill(&spelling, &mentions, &mut decoded.facts);
-        decoded.steps = steps::steps(word, address);
-        decoded.look = match word.0 {
-            NOP => Look::Padding,
-            0 => Look::Nonsense,
-            1..=0xffff => Look::Rare,
-            _ => Look::Usual,
+        registers::fill(&asm, &mentions, &mut decoded);
+        facts::fill(&asm, &mentions, &mut decoded.facts);
+        decoded.value_ops = value_ops::value_ops(word, address);
+        decoded.rarity = match word.0 {
+            NOP => Rarity::Padding,
+            0 => Rarity::Never,
+            1..=0xffff => Rarity::Rare,
+            _ => Rarity::Usual,
         };
         Some(decoded)
     }

@@ -1,16 +1,16 @@
-//! AArch64 as other disassemblers write it.
+//! Parses AArch64 instructions from another disassembler's text.
 
 use super::{facts, registers};
 use crate::isa::Flow;
 use crate::isa::decoder::Decoded;
 use crate::isa::notation::Notation;
-use crate::isa::operands::{Mention, Spelling, begins};
+use crate::isa::operands::{AsmText, Mention, begins};
 
 pub const NOTATION: Notation =
     Notation { register: registers::named, describe, ..Notation::UNKNOWN };
 
-fn describe(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
-    let mnemonic = spelling.mnemonic.as_str();
+fn describe(asm: &AsmText, mentions: &[Mention], decoded: &mut Decoded) {
+    let mnemonic = asm.mnemonic.as_str();
     match mnemonic {
         "brk" | "udf" | "hlt" | "dcps1" => decoded.traps(false),
         "b" | "b.al" | "br" | "braa" | "braaz" | "brab" | "brabz" => {
@@ -23,6 +23,6 @@ fn describe(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
         _ if mnemonic.starts_with("ret") => decoded.transfers(Flow::Return, false),
         _ => {}
     }
-    registers::fill(spelling, mentions, decoded);
-    facts::fill(spelling, mentions, &mut decoded.facts);
+    registers::fill(asm, mentions, decoded);
+    facts::fill(asm, mentions, &mut decoded.facts);
 }

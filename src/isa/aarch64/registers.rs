@@ -2,7 +2,7 @@
 
 use super::facts::ATOMIC_OPERATIONS;
 use crate::isa::decoder::Decoded;
-use crate::isa::operands::{Mention, Spelling, begins, mentioned, numbered};
+use crate::isa::operands::{AsmText, Mention, begins, mentioned, numbered};
 use crate::isa::{Flow, Register};
 use std::ops::Range;
 
@@ -24,16 +24,16 @@ pub fn named(word: &str) -> Option<Register> {
     numbered(name, &name[..1], count).map(|number| Register(first + number))
 }
 
-pub fn fill(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
-    let mnemonic = spelling.mnemonic.as_str();
+pub fn fill(asm: &AsmText, mentions: &[Mention], decoded: &mut Decoded) {
+    let mnemonic = asm.mnemonic.as_str();
     let results = if decoded.flow == Flow::Next { results(mnemonic) } else { 0..0 };
     let is_result = |mention: &Mention| results.contains(&mention.operand) && !mention.addresses;
-    let merges = merges(spelling);
+    let merges = merges(asm);
     let mut reads = mentioned(mentions, |mention| merges || !is_result(mention));
     let mut writes = mentioned(mentions, is_result);
-    let writes_back = spelling.operands.ends_with('!')
+    let writes_back = asm.operands.ends_with('!')
         || begins(mnemonic, &["ld", "st"])
-            && spelling.operands.rsplit_once(']').is_some_and(|(_, rest)| !rest.is_empty());
+            && asm.operands.rsplit_once(']').is_some_and(|(_, rest)| !rest.is_empty());
     if let Some(base) = mentions.iter().find(|mention| mention.addresses && writes_back) {
         writes.insert(base.register);
     }
@@ -54,10 +54,11 @@ pub fn fill(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
     if sets_flags(mnemonic) {
         writes.insert(FLAGS);
     }
-    (decoded.facts.reads, decoded.facts.writes) = (reads, writes);
+    decoded.facts.reads = reads;
+    decoded.facts.writes = writes;
 }
 
-/// The operands that are written.
+/// The indices of the operands that are written.
 fn results(mnemonic: &str) -> Range<usize> {
     match mnemonic {
         "cmp" | "cmn" | "tst" | "ccmp" | "ccmn" | "fcmp" | "fcmpe" | "fccmp" | "fccmpe"
@@ -76,14 +77,14 @@ fn results(mnemonic: &str) -> Range<usize> {
 }
 
 /// Whether the result depends on what its register held before.
-fn merges(spelling: &Spelling) -> bool {
+fn merges(asm: &AsmText) -> bool {
     const ACCUMULATING: &[&str] = &[
         "movk", "bfi", "bfxil", "bfm", "bfc", "bsl", "bit", "bif", "sli", "sri", "tbx", "cas",
         "aese", "aesd", "sha", "inc", "dec", "pac", "aut", "xpac", "mla", "mls", "fcmla", "insr",
     ];
-    // These follow a letter for the type: `fmla`, `udot`, `ssra`.
+    // These follow a letter that gives the type: `fmla`, `udot`, `ssra`.
     const TYPED: &[&str] = &["mla", "mls", "dot", "sra", "rsra", "aba", "adalp", "mmla"];
-    let Spelling { mnemonic, operands } = spelling;
+    let AsmText { mnemonic, operands } = asm;
     let first = operands.split_once(',').map_or("", |(first, _)| first);
     let one_lane = first.ends_with(']') || operands.contains("}[");
     one_lane
@@ -93,31 +94,11 @@ fn merges(spelling: &Spelling) -> bool {
             && (begins(mnemonic.get(1..).unwrap_or(""), TYPED) || mnemonic.ends_with("n2"))
 }
 
+#[rustfmt::skip]
 fn sets_flags(mnemonic: &str) -> bool {
-    matches!(
-        mnemonic,
-        "adds"
-            | "subs"
-            | "ands"
-            | "bics"
-            | "adcs"
-            | "sbcs"
-            | "negs"
-            | "ngcs"
-            | "cmn"
-            | "tst"
-            | "ptest"
-            | "ptrues"
-            | "orrs"
-            | "eors"
-            | "movs"
-            | "nots"
-            | "brkas"
-            | "brkbs"
-            | "rdffrs"
-            | "match"
-            | "nmatch"
-            | "pfirst"
-            | "pnext"
-    ) || begins(mnemonic, &["cmp", "ccm", "fcmp", "fccmp", "while"])
+    begins(mnemonic, &["cmp", "ccm", "fcmp", "fccmp", "while"])
+        || matches!(mnemonic,
+            "adds" | "subs" | "ands" | "bics" | "adcs" | "sbcs" | "negs" | "ngcs" | "cmn" | "tst"
+            | "ptest" | "ptrues" | "orrs" | "eors" | "movs" | "nots" | "brkas" | "brkbs" | "rdffrs"
+            | "match" | "nmatch" | "pfirst" | "pnext")
 }

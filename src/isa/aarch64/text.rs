@@ -2,7 +2,7 @@
 
 use super::{is_direct_branch, named_address};
 use crate::isa::decoder::{Word, sign_extend};
-use crate::isa::operands::{Spelling, TARGET, begins, integer, words};
+use crate::isa::operands::{AsmText, TARGET, begins, integer, words};
 use crate::model::Address;
 use capstone::Capstone;
 use capstone::arch::{BuildsCapstone, arm64::ArchMode};
@@ -18,22 +18,22 @@ thread_local! {
         .expect("capstone is built with AArch64");
 }
 
-pub fn spell(word: Word, address: Address) -> Option<Spelling> {
-    let mut spelling = store_tagged_pair(word).or_else(|| from_yaxpeax(word)).or_else(|| {
-        CAPSTONE.with(|capstone| Spelling::from_capstone(capstone, &word.0.to_le_bytes(), address))
+pub fn to_asm(word: Word, address: Address) -> Option<AsmText> {
+    let mut asm = store_tagged_pair(word).or_else(|| from_yaxpeax(word)).or_else(|| {
+        CAPSTONE.with(|capstone| AsmText::from_capstone(capstone, &word.0.to_le_bytes(), address))
     })?;
-    rename(&mut spelling);
-    spelling.operands = restyle(word, &spelling);
+    rename(&mut asm);
+    asm.operands = restyle(word, &asm);
     if let Some(named) = named_address(word, address) {
-        let last = spelling.operands.rfind(' ').map_or(0, |space| space + 1);
+        let last = asm.operands.rfind(' ').map_or(0, |space| space + 1);
         let text = if is_direct_branch(word) { TARGET.into() } else { named.to_string() };
-        spelling.operands.replace_range(last.., &text);
+        asm.operands.replace_range(last.., &text);
     }
-    Some(spelling)
+    Some(asm)
 }
 
-/// `stgp`, which neither library knows.
-fn store_tagged_pair(word: Word) -> Option<Spelling> {
+/// Prints `stgp`, which neither library knows.
+fn store_tagged_pair(word: Word) -> Option<AsmText> {
     if !word.is(0xfe40_0000, 0x6800_0000) {
         return None;
     }
@@ -41,7 +41,8 @@ fn store_tagged_pair(word: Word) -> Option<Spelling> {
         31 => last.into(),
         number => format!("x{number}"),
     };
-    let (base, distance) = (name(5, "sp"), 16 * word.signed(15, 7));
+    let base = name(5, "sp");
+    let distance = 16 * word.signed(15, 7);
     let address = match (word.bits(23, 2), distance) {
         (0, _) => return None,
         (1, _) => format!("[{base}], #{distance}"),
@@ -49,14 +50,14 @@ fn store_tagged_pair(word: Word) -> Option<Spelling> {
         (2, _) => format!("[{base}, #{distance}]"),
         _ => format!("[{base}, #{distance}]!"),
     };
-    Some(Spelling::new("stgp", format!("{}, {}, {address}", name(0, "xzr"), name(10, "xzr"))))
+    Some(AsmText::new("stgp", format!("{}, {}, {address}", name(0, "xzr"), name(10, "xzr"))))
 }
 
-/// Nothing for what yaxpeax-arm rejects (SVE, above all) or is known to misprint.
-fn from_yaxpeax(word: Word) -> Option<Spelling> {
+/// Returns `None` for what yaxpeax-arm rejects (mainly SVE) or is known to misprint.
+fn from_yaxpeax(word: Word) -> Option<AsmText> {
     let system = word.is(0xffc0_0000, 0xd500_0000);
     let extended_register = word.is(0x1f20_0000, 0x0b20_0000);
-    // It cannot show whether an index is scaled by one or not scaled.
+    // yaxpeax-arm cannot show whether an index is scaled by one or not scaled.
     let unscaled_index = word.is(0x3b20_0c00, 0x3820_0800)
         && if word.bit(12) { word.bits(30, 2) == 0 } else { word.bits(13, 3) != 3 };
     if system || extended_register || unscaled_index {
@@ -67,12 +68,12 @@ fn from_yaxpeax(word: Word) -> Option<Spelling> {
     let (mnemonic, operands) = text.split_once(' ').unwrap_or((&text, ""));
     let misprinted = begins(mnemonic, &["invalid", "fmlal", "fmlsl"])
         || ["lsr", "asr", "ror"].iter().any(|shift| operands.ends_with(shift));
-    (!misprinted).then(|| Spelling::new(mnemonic, operands))
+    (!misprinted).then(|| AsmText::new(mnemonic, operands))
 }
 
 /// Chooses among synonyms as objdump does.
-fn rename(spelling: &mut Spelling) {
-    let Spelling { mnemonic, operands } = spelling;
+fn rename(asm: &mut AsmText) {
+    let AsmText { mnemonic, operands } = asm;
     match mnemonic.as_str() {
         "b.hs" | "bc.hs" => *mnemonic = mnemonic.replace("hs", "cs"),
         "b.lo" | "bc.lo" => *mnemonic = mnemonic.replace("lo", "cc"),
@@ -88,8 +89,8 @@ fn rename(spelling: &mut Spelling) {
     }
 }
 
-fn restyle(word: Word, spelling: &Spelling) -> String {
-    let Spelling { mnemonic, operands } = spelling;
+fn restyle(word: Word, asm: &AsmText) -> String {
+    let AsmText { mnemonic, operands } = asm;
     let sve = word.is(0x1e00_0000, 0x0400_0000);
     let mut hex = has_hex_immediates(mnemonic, sve);
     let width = immediate_width(operands, sve);
@@ -98,8 +99,7 @@ fn restyle(word: Word, spelling: &Spelling) -> String {
         hex &= !matches!(piece, "[" | "lsl" | "lsr" | "asr" | "ror" | "msl")
             && !begins(piece, &["uxt", "sxt"]);
         let immediate = piece.strip_prefix('#');
-        let real =
-            || immediate?.parse::<f64>().ok().filter(|_| matches!(&**mnemonic, "fmov" | "fdup"));
+        let is_float_move = matches!(&**mnemonic, "fmov" | "fdup");
         let _ = match (piece, immediate.and_then(integer).map(|value| value as u64)) {
             (_, Some(value)) if hex => write!(text, "#{:#x}", value & u64::MAX >> (64 - width)),
             (_, Some(value)) if sve && mnemonic == "mov" => {
@@ -108,7 +108,9 @@ fn restyle(word: Word, spelling: &Spelling) -> String {
             (_, Some(value)) => write!(text, "#{}", value.cast_signed()),
             ("hs", _) => write!(text, "cs"),
             ("lo", _) => write!(text, "cc"),
-            _ if let Some(value) = real() => write!(text, "#{}", scientific(value)),
+            _ if is_float_move && let Some(Ok(value)) = immediate.map(str::parse) => {
+                write!(text, "#{}", scientific(value))
+            }
             _ => write!(text, "{piece}"),
         };
     }
@@ -118,7 +120,7 @@ fn restyle(word: Word, spelling: &Spelling) -> String {
     register_range(&text).unwrap_or(text)
 }
 
-/// In bits, by the first operand.
+/// The width of the instruction's immediate in bits, from its first operand.
 fn immediate_width(operands: &str, sve: bool) -> u32 {
     match operands.split(',').next().unwrap_or("").as_bytes() {
         [b'w', ..] => 32,
@@ -129,7 +131,7 @@ fn immediate_width(operands: &str, sve: bool) -> u32 {
     }
 }
 
-/// As C's `%.18e`.
+/// Formats `value` like C's `%.18e`.
 fn scientific(value: f64) -> String {
     let text = format!("{value:.18e}");
     match text.split_once('e').map(|(digits, power)| (digits, power.parse::<i32>())) {
@@ -148,7 +150,8 @@ fn has_hex_immediates(mnemonic: &str, sve: bool) -> bool {
     }
 }
 
-/// `{v0.4s-v2.4s}` for a list of three or four registers that does not wrap around.
+/// Shortens a list of three or four registers to `{v0.4s-v2.4s}`, unless it wraps around to
+/// register 0.
 fn register_range(operands: &str) -> Option<String> {
     let (before, rest) = operands.split_once('{')?;
     let (list, after) = rest.split_once('}')?;

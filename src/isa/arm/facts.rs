@@ -1,16 +1,16 @@
-//! What an ARM or Thumb instruction does.
+//! The [`Facts`] of an ARM or Thumb instruction.
 
-use super::{STACK, Seen};
-use crate::isa::operands::{Mention, Spelling, begins, numbered, words};
+use super::{CapstoneInsn, STACK};
+use crate::isa::operands::{AsmText, Mention, begins, numbered, words};
 use crate::isa::{Facts, Operation};
 use capstone::arch::arm::ArmInsn;
 
-pub fn fill(seen: &Seen, spelling: &Spelling, mentions: &[Mention], facts: &mut Facts) {
-    if let Some(operation) = operation(seen, spelling) {
+pub fn fill(insn: &CapstoneInsn, asm: &AsmText, mentions: &[Mention], facts: &mut Facts) {
+    if let Some(operation) = operation(insn, asm) {
         facts.operation = operation;
     }
-    let name = spelling.mnemonic.strip_prefix('v').unwrap_or(&spelling.mnemonic);
-    let swaps = spelling.mnemonic.starts_with("swp");
+    let name = asm.mnemonic.strip_prefix('v').unwrap_or(&asm.mnemonic);
+    let swaps = asm.mnemonic.starts_with("swp");
     facts.loads = swaps || begins(name, &["ld", "pop", "tbb", "tbh", "fldm"]);
     facts.stores = swaps || begins(name, &["st", "push", "fstm"]);
     facts.atomic = swaps || begins(name, &["strex", "stlex"]);
@@ -20,27 +20,27 @@ pub fn fill(seen: &Seen, spelling: &Spelling, mentions: &[Mention], facts: &mut 
         () if begins(name, &["ldm", "stm", "fldm", "fstm"]) => {
             mentions.first().map(|it| it.register)
         }
-        () if spelling.operands.contains("[pc") => None,
+        () if asm.operands.contains("[pc") => None,
         () => mentions.iter().find(|it| it.addresses).map(|it| it.register),
     };
-    facts.set_vector_bits(vector_bits(spelling));
+    facts.set_vector_bits(vector_bits(asm));
 }
 
-fn operation(seen: &Seen, spelling: &Spelling) -> Option<Operation> {
+fn operation(insn: &CapstoneInsn, asm: &AsmText) -> Option<Operation> {
     use ArmInsn::*;
-    Some(match seen.id {
-        _ if spelling.mnemonic == "nop" => Operation::Nop,
+    Some(match insn.id {
+        _ if asm.mnemonic == "nop" => Operation::Nop,
         ARM_INS_SDIV | ARM_INS_UDIV | ARM_INS_VDIV | ARM_INS_VSQRT => Operation::Divide,
         ARM_INS_CMP | ARM_INS_CMN | ARM_INS_TST | ARM_INS_TEQ | ARM_INS_VCMP | ARM_INS_VCMPE => {
             Operation::Compare
         }
-        ARM_INS_MOV | ARM_INS_MOVS | ARM_INS_VMOV => match spelling.parts()[..] {
+        ARM_INS_MOV | ARM_INS_MOVS | ARM_INS_VMOV => match asm.parts()[..] {
             [_, "#0"] => Operation::Zero,
-            _ if !spelling.operands.contains(['#', '[']) => Operation::Move,
+            _ if !asm.operands.contains(['#', '[']) => Operation::Move,
             _ => return None,
         },
-        ARM_INS_VORR | ARM_INS_VEOR => match spelling.parts()[..] {
-            [_, a, b] if a == b && seen.id == ARM_INS_VORR => Operation::Move,
+        ARM_INS_VORR | ARM_INS_VEOR => match asm.parts()[..] {
+            [_, a, b] if a == b && insn.id == ARM_INS_VORR => Operation::Move,
             [_, a, b] if a == b => Operation::Zero,
             _ => return None,
         },
@@ -48,8 +48,8 @@ fn operation(seen: &Seen, spelling: &Spelling) -> Option<Operation> {
     })
 }
 
-/// VFP's doubles and NEON's short vectors share the `d` registers.
-fn vector_bits(Spelling { mnemonic, operands }: &Spelling) -> u16 {
+/// VFP's scalar doubles and NEON's 64-bit vectors share the `d` registers, so the mnemonic decides.
+fn vector_bits(AsmText { mnemonic, operands }: &AsmText) -> u16 {
     let names = |file| words(operands).filter(|word| numbered(word, file, 32).is_some()).count();
     let is_vfp = mnemonic.contains(".f64")
         || begins(mnemonic, &["vldr", "vstr", "vldm", "vstm", "vpush", "vpop", "fldm", "fstm"]);

@@ -1,27 +1,30 @@
-//! The conditions that Thumb's `it` puts on up to four instructions behind it.
+//! The conditions that Thumb's `it` puts on up to four instructions after it.
 //!
-//! Instructions are decoded in any order, and some in vain, so the `it` is found by looking back.
+//! Instructions are decoded in any order, and some turn out to be data. So no state is carried
+//! forward, and the `it` is found by looking back.
 
-use crate::isa::decoder::{Step, Sum, number};
+use crate::isa::decoder::{Sum, ValueOp, number};
 use crate::isa::{MachineCode, Mode};
 use crate::model::{Address, Endian, Offset};
 use rustc_hash::FxHashSet;
 
-/// From an `it` to the last instruction that it may govern, in bytes.
+/// The longest distance from an `it` to an instruction in its block, in bytes.
 const REACH: u32 = 14;
-/// So many halfwords in a row that could each begin a long instruction are no code.
-const MOST_AMBIGUOUS: usize = 64;
+/// How far to look back, in halfwords, for one that cannot start a 32-bit instruction. A longer run
+/// of such halfwords is not code.
+const MAX_AMBIGUOUS: usize = 64;
 
 #[derive(Default)]
 pub struct ItBlocks {
-    /// The halfwords that are loaded as data. The top of many a negative float reads as an `it`.
+    /// The offsets of the halfwords that are loaded as data. The top half of many negative floats
+    /// decodes as an `it`.
     literals: FxHashSet<u32>,
 }
 
 impl ItBlocks {
-    pub fn note_literal(&mut self, code: &MachineCode, steps: &[Step]) {
-        if let Some(&Step::Access(Sum { constant, relative: true, index: None, .. }, size)) =
-            steps.first()
+    pub fn note_literal(&mut self, code: &MachineCode, value_ops: &[ValueOp]) {
+        if let Some(&ValueOp::Access(Sum { constant, relative: true, index: None, .. }, size)) =
+            value_ops.first()
             && let Some(Offset(start)) =
                 Address(constant).within(code.address, code.bytes.len() as u32)
         {
@@ -29,7 +32,7 @@ impl ItBlocks {
         }
     }
 
-    /// The condition of the instruction at `offset`, if an `it` governs it.
+    /// The condition of the instruction at `offset`, if it is in an IT block.
     pub fn condition(&self, code: &MachineCode, offset: Offset) -> Option<u8> {
         let earlier = |from: u32| {
             let positions = std::iter::successors(from.checked_sub(2), |at| at.checked_sub(2));
@@ -37,10 +40,11 @@ impl ItBlocks {
                 !self.literals.contains(&at) && code.mode_at(Offset(at)) == Mode::Thumb
             })
         };
-        // A halfword that cannot begin a long instruction ends one, and those behind it pair up.
+        // A halfword that cannot start a 32-bit instruction must end an instruction. The ambiguous
+        // halfwords after it form pairs.
         let starts_instruction = |at: u32| {
             let ambiguous = earlier(at).take_while(|&at| thumb_size(code, Offset(at)) == Some(4));
-            ambiguous.take(MOST_AMBIGUOUS).count().is_multiple_of(2)
+            ambiguous.take(MAX_AMBIGUOUS).count().is_multiple_of(2)
         };
         let (it, mut state) =
             earlier(offset.0).take_while(|at| offset.0 - at <= REACH).find_map(|at| {

@@ -34,7 +34,8 @@ fn stub_modes(bytes: &[u8]) -> &'static [(Offset, Mode)] {
     }
 }
 
-/// `add ip, pc, #…`, more `add ip, ip, #…` and `ldr pc, [ip, #…]!`; or the same with a literal.
+/// `add ip, pc, #…`, more `add ip, ip, #…` and `ldr pc, [ip, #…]!`; or a stub that loads the offset
+/// from a literal.
 fn arm_stub(site: &StubSite) -> Option<Stub> {
     let mut slot = site.address_of_word(2) as u32;
     if [site.word(0)?.0, site.word(1)?.0, site.word(2)?.0]
@@ -59,7 +60,7 @@ fn arm_stub(site: &StubSite) -> Option<Stub> {
     None
 }
 
-/// `movw ip; movt ip; add ip, pc; ldr.w pc, [ip]`, for cores without ARM code.
+/// `movw ip; movt ip; add ip, pc; ldr.w pc, [ip]`, for cores that run only Thumb code.
 fn thumb_stub(site: &StubSite) -> Option<Stub> {
     let (low, high) = (site.word(0)?, site.word(1)?);
     let is_stub = low.is(0x8f00_fbf0, 0x0c00_f240)
@@ -70,10 +71,10 @@ fn thumb_stub(site: &StubSite) -> Option<Stub> {
     is_stub.then(|| site.stub(16, slot.into()))
 }
 
-/// Of `movw` and `movt`. In a word of Thumb code, the first halfword is the low one.
+/// The immediate of `movw` and `movt`. In a word of Thumb code, the first halfword is the low one.
 const ARM_IMMEDIATE: Parts = &[(16, 4), (0, 12)];
 const THUMB_IMMEDIATE: Parts = &[(0, 4), (10, 1), (28, 3), (16, 8)];
-/// In halfwords.
+/// The distance of a branch or a call, in halfwords.
 const THUMB_BRANCH: Parts = &[(10, 1), (27, 1), (29, 1), (0, 6), (16, 11)];
 const THUMB_CALL: Parts = &[(10, 1), (29, 1), (27, 1), (0, 10), (16, 11)];
 
@@ -108,7 +109,7 @@ fn relocate(relocation: &mut Relocation) -> Option<()> {
     }
 }
 
-/// A call from ARM code becomes `blx` if it leads to Thumb code, and `bl` if not.
+/// Relocates a call from ARM code. It becomes `blx` if the target is Thumb code, and `bl` if not.
 fn exchanging_call(relocation: &mut Relocation) -> Option<()> {
     let distance =
         fitting(relocation.distance(Word(relocation.read(4)? as u32).signed(0, 24) << 2), 26)?;
@@ -116,9 +117,10 @@ fn exchanging_call(relocation: &mut Relocation) -> Option<()> {
     relocation.write(4, opcode << 24 | distance >> 2 & 0xff_ffff)
 }
 
-/// `b.w`, `bl`, and `blx`, which becomes `bl` so as to count from its own address.
+/// Relocates `b.w`, `bl` and `blx`. A `blx` becomes `bl`, whose distance counts from its exact
+/// address.
 fn thumb_call(relocation: &mut Relocation) -> Option<()> {
-    // The two bits below the sign are stored inverted when it is clear.
+    // The two bits below the sign bit are stored inverted when the sign bit is clear.
     let flip = |field: u64| if field >> 23 & 1 == 0 { field ^ 3 << 21 } else { field };
     let stored =
         sign_extend(flip(Word(relocation.read(4)? as u32).gather(THUMB_CALL).into()), 24) << 1;
@@ -126,7 +128,7 @@ fn thumb_call(relocation: &mut Relocation) -> Option<()> {
     relocation.insert(28, 1, 1)
 }
 
-/// Fills in `movw` or `movt` with 16 bits of the target's distance from `origin`.
+/// Relocates `movw` or `movt` with 16 bits of the target's distance from `origin`.
 fn half(relocation: &mut Relocation, parts: Parts, origin: u64, shift: u32) -> Option<()> {
     let stored = sign_extend(Word(relocation.read(4)? as u32).gather(parts).into(), 16);
     relocation.scatter(parts, relocation.target(stored).wrapping_sub(origin) >> shift)

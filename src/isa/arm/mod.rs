@@ -4,11 +4,11 @@ mod facts;
 mod frames;
 mod it_blocks;
 mod linking;
-mod steps;
 mod text;
+mod value_ops;
 
 use super::architecture::Architecture;
-use super::decoder::{Convention, Decoded, Decoder, Look, number};
+use super::decoder::{Convention, Decoded, Decoder, Rarity, number};
 use super::operands::numbered;
 use super::{Flow, MachineCode, Mode, Register, Registers};
 use crate::model::{Address, Endian, Offset};
@@ -36,7 +36,8 @@ const FLOAT_FLAGS: Register = Register(17);
 const FIRST_DOUBLE: u8 = 32;
 
 thread_local! {
-    /// For ARM and for Thumb: ARMv8, then ARMv7 for the coprocessor instructions that v8 dropped.
+    /// Two decoders each for ARM and for Thumb: ARMv8, then ARMv7 for the coprocessor instructions
+    /// that v8 dropped.
     static CAPSTONES: [[Capstone; 2]; 2] = [ArchMode::Arm, ArchMode::Thumb].map(|mode| {
         [Some(ArchExtraMode::V8), None].map(|version| {
             let builder = Capstone::new().arm().mode(mode).extra_mode(version.into_iter());
@@ -50,8 +51,8 @@ struct Arm {
     it_blocks: ItBlocks,
 }
 
-/// One instruction as capstone sees it.
-struct Seen {
+/// One instruction as capstone decodes it.
+struct CapstoneInsn {
     id: ArmInsn,
     address: Address,
     size: u32,
@@ -80,12 +81,13 @@ impl Decoder for Arm {
         });
         let mut decoded = decoded.unwrap_or_else(|| unknown(bytes, thumb));
         decoded.size = size;
-        self.it_blocks.note_literal(code, &decoded.steps);
+        self.it_blocks.note_literal(code, &decoded.value_ops);
         match bytes {
-            [0, 0] | [0, 0, 0, 0] => decoded.look = Look::Nonsense,
-            // Few instructions but branches are conditional, while most data would be.
+            [0, 0] | [0, 0, 0, 0] => decoded.rarity = Rarity::Never,
+            // In real code, few instructions other than branches are conditional. Most data decodes
+            // as conditional.
             [.., top] if !thumb && *top < 0xe0 && decoded.flow == Flow::Next => {
-                decoded.look = Look::Rare;
+                decoded.rarity = Rarity::Rare;
             }
             _ => {}
         }
@@ -100,7 +102,7 @@ impl Decoder for Arm {
         Convention {
             preserved: (4..=11).map(Register).collect(),
             stack_pointer: STACK,
-            // Thumb code has its frame in r7.
+            // Thumb code uses r7 as its frame pointer.
             frame_pointers: Registers::numbered(&[7, 11]),
         }
     }
@@ -124,7 +126,7 @@ fn describe(
     let detail = capstone.insn_detail(instruction).ok()?;
     let architectural = detail.arch_detail();
     let arm = architectural.arm()?;
-    let seen = Seen {
+    let insn = CapstoneInsn {
         id: instruction.id().0.into(),
         address: Address(instruction.address()),
         size: instruction.len() as u32,
@@ -133,30 +135,30 @@ fn describe(
         operands: arm.operands().collect(),
         writes_back: arm.writeback(),
     };
-    let mut decoded = Decoded::new(seen.size);
+    let mut decoded = Decoded::new(insn.size);
     decoded.facts.reads = detail.regs_read().iter().flat_map(|&id| registers(id)).collect();
     decoded.facts.writes = detail.regs_write().iter().flat_map(|&id| registers(id)).collect();
-    if seen.is_conditional() && seen.id != ArmInsn::ARM_INS_IT {
-        // Its results may keep their values.
+    if insn.is_conditional() && insn.id != ArmInsn::ARM_INS_IT {
+        // If the condition fails, the results keep their old values, so they are also inputs.
         decoded.facts.reads = decoded.facts.reads.with(decoded.facts.writes);
         decoded.facts.reads.insert(FLAGS);
     }
     if arm.update_flags() {
         decoded.facts.writes.insert(FLAGS);
     }
-    seen.set_flow(&mut decoded);
+    insn.set_flow(&mut decoded);
     let program_counter = Registers::from_iter([PC]);
     decoded.facts.reads = decoded.facts.reads.without(program_counter);
     decoded.facts.writes = decoded.facts.writes.without(program_counter);
-    let spelling = text::spell(&seen, instruction.mnemonic()?, instruction.op_str()?);
-    let (text, mentions) = spelling.cut(decoded.target, register_named);
+    let asm = text::to_asm(&insn, instruction.mnemonic()?, instruction.op_str()?);
+    let (text, mentions) = asm.tokenize(decoded.target, register_named);
     decoded.text = text;
-    facts::fill(&seen, &spelling, &mentions, &mut decoded.facts);
-    decoded.steps = steps::steps(&seen, code);
+    facts::fill(&insn, &asm, &mentions, &mut decoded.facts);
+    decoded.value_ops = value_ops::value_ops(&insn, code);
     Some(decoded)
 }
 
-impl Seen {
+impl CapstoneInsn {
     fn is_conditional(&self) -> bool {
         !matches!(self.condition, ArmCC::ARM_CC_AL | ArmCC::ARM_CC_INVALID)
     }

@@ -1,38 +1,38 @@
 //! ARM and Thumb text as GNU objdump writes it.
 
-use super::Seen;
-use crate::isa::operands::{Spelling, TARGET, integer, numbered, words};
+use super::CapstoneInsn;
+use crate::isa::operands::{AsmText, TARGET, integer, numbered, words};
 use capstone::arch::arm::{ArmCC, ArmInsn};
 use std::fmt::Write;
 
-pub fn spell(seen: &Seen, mnemonic: &str, operands: &str) -> Spelling {
-    let mut spelling = Spelling::new(condition_names(seen, mnemonic), restyle(seen, operands));
-    if seen.target().is_some() {
-        let last = spelling.operands.rfind('#').unwrap_or(0);
-        spelling.operands.replace_range(last.., TARGET);
+pub fn to_asm(insn: &CapstoneInsn, mnemonic: &str, operands: &str) -> AsmText {
+    let mut asm = AsmText::new(condition_names(insn, mnemonic), restyle(insn, operands));
+    if insn.target().is_some() {
+        let last = asm.operands.rfind('#').unwrap_or(0);
+        asm.operands.replace_range(last.., TARGET);
     }
-    let synonym = if seen.thumb { thumb_synonym(seen, &spelling) } else { None };
-    synonym.or_else(|| common_synonym(seen, &spelling)).unwrap_or(spelling)
+    let synonym = if insn.thumb { thumb_synonym(insn, &asm) } else { None };
+    synonym.or_else(|| common_synonym(insn, &asm)).unwrap_or(asm)
 }
 
-fn condition_names(seen: &Seen, mnemonic: &str) -> String {
+fn condition_names(insn: &CapstoneInsn, mnemonic: &str) -> String {
     let (stem, suffix) = mnemonic.split_at(mnemonic.find('.').unwrap_or(mnemonic.len()));
-    match (seen.condition, stem.strip_suffix("hs"), stem.strip_suffix("lo")) {
+    match (insn.condition, stem.strip_suffix("hs"), stem.strip_suffix("lo")) {
         (ArmCC::ARM_CC_HS, Some(stem), _) => format!("{stem}cs{suffix}"),
         (ArmCC::ARM_CC_LO, _, Some(stem)) => format!("{stem}cc{suffix}"),
         _ => mnemonic.into(),
     }
 }
 
-fn restyle(seen: &Seen, operands: &str) -> String {
+fn restyle(insn: &CapstoneInsn, operands: &str) -> String {
     let mut text = String::with_capacity(operands.len());
     // Immediates of arithmetic are unsigned in Thumb, and signed in ARM.
-    let mut unsigned = seen.thumb;
+    let mut unsigned = insn.thumb;
     for piece in words(operands) {
         unsigned &= piece != "[";
         let _ = match (piece, piece.strip_prefix('#').and_then(integer)) {
             (_, Some(value)) if unsigned && value < 0 => write!(text, "#{}", value as u32),
-            (_, Some(value)) if !seen.thumb && value >> 32 == 0 => {
+            (_, Some(value)) if !insn.thumb && value >> 32 == 0 => {
                 write!(text, "#{}", value as i32)
             }
             (_, Some(value)) => write!(text, "#{value}"),
@@ -48,7 +48,7 @@ fn restyle(seen: &Seen, operands: &str) -> String {
     vector_range(&text).unwrap_or(text)
 }
 
-/// `{d8-d11}` for a list of consecutive vector registers.
+/// Shortens a list of consecutive vector registers to `{d8-d11}`.
 fn vector_range(operands: &str) -> Option<String> {
     let (before, rest) = operands.split_once('{')?;
     let (list, after) = rest.split_once('}')?;
@@ -60,13 +60,14 @@ fn vector_range(operands: &str) -> Option<String> {
     consecutive.then(|| format!("{before}{{{file}{first}-{file}{last}}}{after}"))
 }
 
-/// Where objdump names the encoding, and capstone what an assembler would be given.
-fn thumb_synonym(seen: &Seen, Spelling { mnemonic, operands }: &Spelling) -> Option<Spelling> {
+/// Rewrites the Thumb instructions for which objdump prints the encoding's name, and capstone
+/// prints an alias.
+fn thumb_synonym(insn: &CapstoneInsn, AsmText { mnemonic, operands }: &AsmText) -> Option<AsmText> {
     use ArmInsn::*;
-    let wide = seen.size == 4;
+    let wide = insn.size == 4;
     // What follows a three-letter name: `s`, a condition, `.w`.
     let tail = mnemonic.get(3..).unwrap_or("");
-    let (mnemonic, operands) = match seen.id {
+    let (mnemonic, operands) = match insn.id {
         ARM_INS_B if !wide => (format!("{mnemonic}.n"), operands.clone()),
         ARM_INS_POP if wide => (format!("ldmia{tail}"), format!("sp!, {operands}")),
         ARM_INS_PUSH if wide => {
@@ -88,19 +89,22 @@ fn thumb_synonym(seen: &Seen, Spelling { mnemonic, operands }: &Spelling) -> Opt
         }
         _ => return None,
     };
-    Some(Spelling { mnemonic, operands })
+    Some(AsmText { mnemonic, operands })
 }
 
-fn common_synonym(seen: &Seen, Spelling { mnemonic, operands }: &Spelling) -> Option<Spelling> {
-    match seen.id {
-        ArmInsn::ARM_INS_MOV if !seen.thumb && mnemonic == "mov" && operands == "r0, r0" => {
-            Some(Spelling::new("nop", ""))
+fn common_synonym(
+    insn: &CapstoneInsn,
+    AsmText { mnemonic, operands }: &AsmText,
+) -> Option<AsmText> {
+    match insn.id {
+        ArmInsn::ARM_INS_MOV if !insn.thumb && mnemonic == "mov" && operands == "r0, r0" => {
+            Some(AsmText::new("nop", ""))
         }
-        ArmInsn::ARM_INS_SVC => Some(Spelling::new(mnemonic, operands.strip_prefix('#')?)),
+        ArmInsn::ARM_INS_SVC => Some(AsmText::new(mnemonic, operands.strip_prefix('#')?)),
         ArmInsn::ARM_INS_MRC | ArmInsn::ARM_INS_MCR => {
             let plain = operands.strip_prefix('p')?.replace('#', "").replace(", c", ", cr");
             let (first, last) = plain.rsplit_once(' ')?;
-            Some(Spelling::new(mnemonic, format!("{first} {{{last}}}")))
+            Some(AsmText::new(mnemonic, format!("{first} {{{last}}}")))
         }
         _ => None,
     }

@@ -74,7 +74,7 @@ pub(super) fn judge(
     }
     let ruling = match rules.iter().find(|(listed, _)| *listed == kind) {
         Some((_, Yes)) => Ruling::YES,
-        Some(_) => Ruling::likely("the sources leave this pair in doubt on this core"),
+        Some(_) => Ruling::likely("it is not certain that this core fuses this pair"),
         None if matches!(kind, CompareBranch | TestBranch | ArithmeticBranch) => {
             Ruling::no("this core is not known to fuse this operation with a branch")
         }

@@ -1,4 +1,4 @@
-//! The cores that can be chosen, each with its rules.
+//! The known cores, each with its fusion rules. `--cpuid` takes their keys.
 
 use super::Rules::{self, AArch64, Power, RiscV, X86};
 use super::{Core, aarch64, power, riscv, x86};

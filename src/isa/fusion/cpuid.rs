@@ -1,9 +1,9 @@
-//! From the cpuid string of a recording to the key of a core.
+//! Maps the cpuid string of a recording to the key of a core.
 //!
 //! Sources: Intel's perfmon `mapfile.csv`, PyTorch's cpuinfo for AMD, util-linux's `lscpu-arm.c`,
 //! Linux's `asm/reg.h` for POWER, and perf's `mapfile.csv` and LLVM for RISC-V.
 
-/// Further names that `--cpuid` takes, each with the cpuid string of one such processor.
+/// More names that `--cpuid` takes, each with the cpuid string of one such processor.
 pub const PRODUCTS: &[(&str, &str)] = &[
     ("westmere", "genuineintel,6,44"),
     ("ivybridge", "genuineintel,6,58"),
@@ -28,8 +28,9 @@ pub const PRODUCTS: &[(&str, &str)] = &[
     ("apple-m2", "0x610f0330"),
 ];
 
-/// `id` is in lower case: `vendor,family,model,stepping`, a MIDR in hex, `version,revision`, or
-/// `vendor-architecture-implementation` in hex.
+/// `id` is a cpuid string in lower case. Its format is `vendor,family,model,stepping` on x86, a
+/// MIDR in hex on Arm, `version,revision` on POWER, and `vendor-architecture-implementation` in hex
+/// on RISC-V.
 pub fn core_key(id: &str, event: &str) -> Option<&'static str> {
     if let [vendor, architecture, _] = id.split('-').collect::<Vec<_>>()[..]
         && id.starts_with("0x")
@@ -130,7 +131,7 @@ fn power(version: u32) -> Option<&'static str> {
 fn riscv(vendor: u64, architecture: u64) -> &'static str {
     match (vendor, architecture & u64::MAX >> 1) {
         (0x489, 0x008) => "sifive-p550",
-        // perf takes these for one family with the P650.
+        // perf puts these in one family with the P650.
         (0x489, 0x108 | 0x208 | 0x308 | 0x408 | 0x508 | 0x608) => "sifive-p670",
         (0x61f, 0x1_0000) => "veyron-v1",
         _ => "riscv-other",

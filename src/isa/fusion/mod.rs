@@ -17,13 +17,13 @@ use crate::model::Machine;
 /// A processor core, or a family of cores with the same rules.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Core {
-    /// As `--cpuid` takes it: `zen4`.
+    /// The name that `--cpuid` takes: `zen4`.
     pub key: &'static str,
-    /// As a title shows it: `Zen 4`.
+    /// The name that is shown: `Zen 4`.
     pub name: &'static str,
     pub(super) llvm_names: &'static [&'static str],
     rules: Rules,
-    /// Whether the rules are those of an older core, so that no pair is more than likely.
+    /// Whether the rules are borrowed from an older core. Then no verdict is better than `Likely`.
     assumed: bool,
 }
 
@@ -96,7 +96,8 @@ impl Core {
             let pair = Pair { first, verdict, reason };
             match pairs.last_mut() {
                 Some(last) if last.first + 1 == first && last.verdict != Verdict::No => {
-                    // An instruction that could go with either neighbour goes with its branch.
+                    // If an instruction could fuse with either neighbour, the pair with a branch
+                    // wins.
                     if verdict != Verdict::No && instructions[first + 1].flow == Flow::Branch {
                         *last = pair;
                     }
@@ -107,6 +108,7 @@ impl Core {
         pairs
     }
 
+    /// The ruling on the instructions at `index` and `index + 1`, if they look like a pair.
     fn judge(
         &self,
         code: &MachineCode,
@@ -129,7 +131,7 @@ impl Core {
     }
 
     /// The indices of the jumps that the JCC erratum keeps out of the micro-op cache: those that
-    /// cross or end on a 32-byte boundary, counted from the compare that they fuse with.
+    /// cross or end on a 32-byte boundary. A fused jump starts at its compare.
     pub fn erratum_jumps(&self, code: &MachineCode, instructions: &[Instruction]) -> Vec<usize> {
         if !matches!(&self.rules, Rules::X86(rules) if rules.jcc_erratum)
             || !self.runs(code.machine)
@@ -157,7 +159,8 @@ impl Core {
 pub struct Pair {
     pub first: usize,
     pub verdict: Verdict,
-    /// Why not, or why it is in doubt, as a clause for the status line. Empty for `Yes`.
+    /// Why the pair does not fuse, or why that is uncertain, as a clause for the status line. Empty
+    /// for `Yes`.
     pub reason: &'static str,
 }
 

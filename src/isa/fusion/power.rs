@@ -27,7 +27,7 @@ const XOR: u32 = 316;
 const MTSPR: u32 = 467;
 /// `and`, `nand`, `nor`, `or`.
 const PLAIN_LOGIC: [u32; 4] = [28, 476, 124, 444];
-/// Those, and `andc`, `eqv`, `orc`, `xor`.
+/// `PLAIN_LOGIC`, and also `andc`, `eqv`, `orc`, `xor`.
 const LOGIC: [u32; 8] = [28, 476, 124, 444, 60, 284, 412, XOR];
 /// `lxvd2x`, `lxvw4x`, `lxvdsx`, `lvebx`, `lvehx`, `lvewx`, `lvx`, `lxsdx`.
 const VECTOR_LOADS: [u32; 8] = [844, 780, 332, 7, 39, 71, 103, 588];
@@ -71,7 +71,7 @@ fn extended(word: Word) -> Option<u32> {
 
 /// The extended opcode of a form that does not set `cr0`.
 fn plain(word: Word) -> Option<u32> {
-    extended(word).filter(|_| !word.bit(0))
+    if word.bit(0) { None } else { extended(word) }
 }
 
 fn indexed_vector_load(addi: Word, load: Word) -> bool {
@@ -123,17 +123,18 @@ fn arithmetic(first: Word, second: Word) -> bool {
 
 /// A load, then its comparison with 0, 1 or -1 into `cr0`.
 fn load_compare(load: Word, compare: Word) -> bool {
-    let (signed, doubleword) = (primary(compare) == 11, compare.bit(21));
+    let signed = primary(compare) == 11;
+    let doubleword = compare.bit(21);
     let fits = match (primary(load), extended(load), load.bits(0, 2)) {
         (32 | 34 | 40, ..) | (_, Some(23 | 87 | 279), _) => true,
         (58, _, 0) | (_, Some(21), _) => doubleword,
         (42, ..) | (58, _, 2) | (_, Some(341 | 343), _) => signed,
         _ => false,
     };
-    let least = if signed { -1 } else { 0 };
+    let min = if signed { -1 } else { 0 };
     fits && matches!(primary(compare), 10 | 11)
         && compare.bits(23, 3) == 0
-        && (least..=1).contains(&compare.signed(0, 16))
+        && (min..=1).contains(&compare.signed(0, 16))
 }
 
 fn wide_immediate(first: Word, second: Word) -> bool {

@@ -7,7 +7,8 @@ use crate::isa::operands::integer;
 use crate::isa::{Instruction, MachineCode, riscv64};
 use Kind::{IndexedLoad, OtherLoad, UpperAndLower, ZeroExtension};
 
-/// In each, the second instruction takes the first one's result and overwrites it.
+/// The kinds of pair. In each, the second instruction reads the first one's result and overwrites
+/// it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// `lui` then `addi` or `addiw`, or `auipc` then `addi`.
@@ -34,9 +35,9 @@ pub(super) fn judge(
     second: &Instruction,
 ) -> Option<Ruling> {
     let is_short = second.size == 2;
-    let (first, second) =
-        (riscv64::spelling(code, first.offset)?, riscv64::spelling(code, second.offset)?);
-    let (one, other) = (first.parts(), second.parts());
+    let (first, second) = (riscv64::asm(code, first.offset)?, riscv64::asm(code, second.offset)?);
+    let one = first.parts();
+    let other = second.parts();
     let source = other.get(1)?.trim_end_matches(')').rsplit('(').next()?;
     if one[0] != other[0] || one[0] != source {
         return None;

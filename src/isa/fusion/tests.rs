@@ -145,7 +145,9 @@ fn the_jcc_erratum_counts_from_the_fused_compare() {
 
 #[test]
 fn arm_cores() {
-    let (cmp, b_ne, aese) = ("3f0400f1", "81000054", "2048284e");
+    let cmp = "3f0400f1";
+    let b_ne = "81000054";
+    let aese = "2048284e";
     let cores = ["neoverse-n1", "neoverse-v1", "neoverse-v2", "neoverse-v3", "m1"];
     for (what, first, second, expected) in [
         ("cmp, b.ne", cmp, b_ne, [No, Likely, Yes, Likely, Yes]),

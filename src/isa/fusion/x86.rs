@@ -22,9 +22,10 @@ const AB: u8 = 4;
 const SPO: u8 = 8;
 const ALL: Jumps = Jumps(E | LG | AB | SPO);
 
+/// The families of cores that differ in more than which jumps they fuse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Design {
-    /// No source says that it fuses anything.
+    /// No source says that the core fuses anything.
     Unlisted,
     Core2,
     Intel,
@@ -34,6 +35,7 @@ enum Design {
     Zen5,
 }
 
+/// For each operation, the jumps that a core fuses it with.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Rules {
     design: Design,
@@ -80,7 +82,8 @@ impl Rules {
             let fuses = self.design == Design::Zen5 && move_fuses(&decode(first), &decode(second));
             return fuses.then_some(Ruling::YES);
         }
-        let (first, jump) = (decode(first), decode(second));
+        let first = decode(first);
+        let jump = decode(second);
         if first.rflags_modified() == 0 {
             let setter = earlier
                 .iter()
@@ -121,9 +124,9 @@ impl Rules {
             }
             _ if jumps == NONE => Ruling::no("this core does not fuse this operation with a jump"),
             _ if jumps.0 & class == 0 => Ruling::no(match class {
-                LG => "this core fuses this operation with no signed jump",
-                AB => "this core fuses inc and dec with no jump on the carry flag",
-                _ => "this core fuses this operation with no jump on sign, parity or overflow",
+                LG => "this core does not fuse this operation with a signed jump",
+                AB => "this core does not fuse inc or dec with a jump on the carry flag",
+                _ => "this core does not fuse this operation with js, jp, jo or their opposites",
             }),
             Design::IceLake if matches!(first.mnemonic(), Mnemonic::Inc | Mnemonic::Dec) => {
                 Ruling::likely("sources disagree on inc and dec since Ice Lake")
@@ -154,12 +157,12 @@ impl Rules {
                 Ruling::no("its displacement and its immediate are both 32 bits long")
             }
             (_, Design::Zen5) => Ruling::YES,
-            _ => Ruling::likely("memory with an immediate is established only for Zen 5"),
+            _ => Ruling::likely("only Zen 5 is known to fuse memory with an immediate"),
         };
         immediate.and(match (first.is_ip_rel_memory_operand(), self.is_amd()) {
             (false, _) => Ruling::YES,
             (true, false) => Ruling::no("its operand is rip-relative"),
-            (true, true) => Ruling::likely("a rip-relative operand is doubtful on AMD cores"),
+            (true, true) => Ruling::likely("AMD cores may not fuse a rip-relative operand"),
         })
     }
 
@@ -186,7 +189,7 @@ fn has_memory(instruction: &Instruction) -> bool {
     instruction.op_kinds().any(|kind| kind == OpKind::Memory)
 }
 
-/// In bytes, as encoded.
+/// The size of the second operand in bytes as it is encoded, if it is an immediate.
 fn immediate_size(instruction: &Instruction) -> Option<u8> {
     match instruction.op1_kind() {
         OpKind::Immediate8
@@ -199,7 +202,7 @@ fn immediate_size(instruction: &Instruction) -> Option<u8> {
     }
 }
 
-/// Zen 5 joins a move between registers to an operation on the move's destination.
+/// Whether Zen 5 fuses this move between registers with an operation on the move's destination.
 fn move_fuses(copy: &Instruction, operation: &Instruction) -> bool {
     use Mnemonic::{Adc, Add, And, Dec, Inc, Not, Or, Sal, Sar, Sbb, Shl, Shr, Sub, Xor};
     use iced_x86::Code::{

@@ -4,7 +4,7 @@ use super::forms::condition_bit;
 use super::primary;
 use super::registers::{COUNT, LINK, condition_field};
 use crate::isa::decoder::{Decoded, Word};
-use crate::isa::operands::{Spelling, TARGET};
+use crate::isa::operands::{AsmText, TARGET};
 use crate::isa::{Flow, Register};
 use crate::model::Address;
 
@@ -16,7 +16,8 @@ enum Destination {
     TargetRegister,
 }
 
-/// The BO and BI fields.
+/// The BO and BI fields of a branch: whether it tests a condition bit or decrements the count
+/// register, and which bit it tests.
 #[derive(Clone, Copy)]
 struct Condition {
     options: u32,
@@ -44,7 +45,7 @@ impl Condition {
     }
 
     /// What follows the `b` of the mnemonic, and the operands that say which bit is tested.
-    fn spelling(self) -> (String, Vec<String>) {
+    fn asm(self) -> (String, Vec<String>) {
         let if_set = self.options & 8 != 0;
         let count = if self.options & 2 == 0 { "dnz" } else { "dz" };
         match (self.tests(), self.counts()) {
@@ -74,8 +75,8 @@ pub fn reads_program_counter(word: Word) -> bool {
     matches!(word.0, 0x429f_0005 | 0x4800_0005)
 }
 
-/// If `word` is a branch, sets its flow and the registers that its text does not name.
-pub fn decode(word: Word, address: Address, decoded: &mut Decoded) -> Option<Spelling> {
+/// If `word` is a branch, returns its text, and sets its flow and its implied registers.
+pub fn decode(word: Word, address: Address, decoded: &mut Decoded) -> Option<AsmText> {
     let conditional = Condition { options: word.bits(21, 5), bit: word.bits(16, 5) };
     let (destination, condition, distance) = match (primary(word), word.bits(1, 10)) {
         (18, _) => (Destination::Direct, Condition::ALWAYS, word.signed(2, 24) << 2),
@@ -100,9 +101,10 @@ pub fn decode(word: Word, address: Address, decoded: &mut Decoded) -> Option<Spe
     decoded.transfers(flow, flow == Flow::Next || condition.tests() || condition.counts());
     set_registers(destination, condition, links, decoded);
 
-    // The count register cannot both count and be the destination. Linux uses that form as a hint.
+    // The count register cannot both be decremented and be the destination. Linux uses that form as
+    // a hint.
     let is_hint = destination == Destination::Count && condition.counts();
-    let (name, mut operands) = if is_hint { condition.numbers() } else { condition.spelling() };
+    let (name, mut operands) = if is_hint { condition.numbers() } else { condition.asm() };
     let via = match destination {
         Destination::Direct => "",
         Destination::Link => "lr",
@@ -112,9 +114,10 @@ pub fn decode(word: Word, address: Address, decoded: &mut Decoded) -> Option<Spe
     if destination == Destination::Direct {
         operands.push(TARGET.into());
     }
-    let (link, absolute) = (if links { "l" } else { "" }, if absolute { "a" } else { "" });
+    let link = if links { "l" } else { "" };
+    let absolute = if absolute { "a" } else { "" };
     let mnemonic = format!("b{name}{via}{link}{absolute}{}", condition.hint());
-    Some(Spelling::new(mnemonic, operands.join(",")))
+    Some(AsmText::new(mnemonic, operands.join(",")))
 }
 
 fn set_registers(

@@ -1,14 +1,14 @@
-//! What a POWER instruction does, by its mnemonic.
+//! The [`Facts`] of a POWER instruction, from its mnemonic.
 
 use super::registers::STACK;
-use crate::isa::operands::{Mention, Spelling, begins};
+use crate::isa::operands::{AsmText, Mention, begins};
 use crate::isa::{Facts, Operation};
 
-pub fn fill(spelling: &Spelling, mentions: &[Mention], facts: &mut Facts) {
-    let name = spelling.mnemonic.trim_end_matches('.');
-    // The prefixed forms do what the others do.
+pub fn fill(asm: &AsmText, mentions: &[Mention], facts: &mut Facts) {
+    let name = asm.mnemonic.trim_end_matches('.');
+    // A prefixed form has the same facts as the form without the `p`.
     let name = if begins(name, &["pl", "pst", "pnop"]) { &name[1..] } else { name };
-    facts.operation = operation(name, spelling);
+    facts.operation = operation(name, asm);
     let exchanges = matches!(name, "lwat" | "ldat" | "stwat" | "stdat");
     let only_computes =
         matches!(name, "li" | "lis" | "la" | "lnia" | "lvsl" | "lvsr" | "lxvkq" | "lwsync");
@@ -25,10 +25,10 @@ pub fn fill(spelling: &Spelling, mentions: &[Mention], facts: &mut Facts) {
     facts.set_vector_bits(vector_bits(name));
 }
 
-fn operation(name: &str, spelling: &Spelling) -> Operation {
+fn operation(name: &str, asm: &AsmText) -> Operation {
     let stem =
         ["xs", "xv", "f", "v"].iter().find_map(|unit| name.strip_prefix(unit)).unwrap_or(name);
-    let same_sources = || matches!(spelling.parts()[..], [_, a, b] if a == b);
+    let same_sources = || matches!(asm.parts()[..], [_, a, b] if a == b);
     match name {
         "nop" | "xnop" => Operation::Nop,
         _ if begins(stem, &["div", "mod", "sqrt", "ddiv"]) => Operation::Divide,
@@ -40,7 +40,7 @@ fn operation(name: &str, spelling: &Spelling) -> Operation {
         "xxlor" | "vor" | "xscpsgndp" if same_sources() => Operation::Move,
         "xor" | "vxor" | "xxlxor" if same_sources() => Operation::Zero,
         "li" | "vspltisb" | "vspltish" | "vspltisw" | "xxspltib" | "xxspltiw" | "xxspltidp"
-            if matches!(spelling.parts()[..], [_, "0"]) =>
+            if matches!(asm.parts()[..], [_, "0"]) =>
         {
             Operation::Zero
         }

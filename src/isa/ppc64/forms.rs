@@ -1,19 +1,20 @@
 //! The instructions that capstone lacks or misprints, as listed in `forms.txt`.
 
 use crate::isa::forms::{Field, Forms, Style};
-use crate::isa::operands::Spelling;
+use crate::isa::operands::AsmText;
 use crate::model::Address;
 use std::sync::LazyLock;
 
 static FORMS: LazyLock<Forms> =
     LazyLock::new(|| Forms::new(include_str!("forms.txt"), |_| 0xf800_0000, field));
 
-/// `bits` is one word, or a prefix above its suffix.
-pub fn spell(bits: u64) -> Option<Spelling> {
-    Some(FORMS.spell(bits, Address(0))?.0)
+/// `bits` is one word. For a prefixed instruction, the prefix is in the upper half.
+pub fn to_asm(bits: u64) -> Option<AsmText> {
+    Some(FORMS.to_asm(bits, Address(0))?.0)
 }
 
-/// By its name in the Power ISA. Bit 0 is the least significant, and a prefix is bits 32 to 63.
+/// The field with this name in the Power ISA. Bit 0 is the least significant, and a prefix is in
+/// bits 32 to 63.
 fn field(name: &str) -> Option<Field> {
     use Style::{Numbered, Other, Signed, Unsigned};
     let (style, parts): (_, &[_]) = match name {
@@ -70,7 +71,7 @@ fn field(name: &str) -> Option<Field> {
     Some(Field::new(style, parts))
 }
 
-/// A general register, where 0 means zero.
+/// Prints a base register. Number 0 means the value zero, not `r0`.
 fn base(number: u64) -> String {
     if number == 0 { "0".into() } else { format!("r{number}") }
 }

@@ -4,10 +4,17 @@ use super::NOP;
 use crate::isa::linking::{Linking, Relocation, Stub, StubSite};
 use object::elf::*;
 
-pub const LINKING: Linking =
-    Linking { local_entry, stub, has_scattered_stubs: true, relocate, ..Linking::UNKNOWN };
+pub const LINKING: Linking = Linking {
+    local_entry,
+    descriptor_section: Some(".opd"),
+    stub,
+    has_scattered_stubs: true,
+    relocate,
+    ..Linking::UNKNOWN
+};
 
-/// Under ELFv2, a caller that has the same TOC skips the instructions that find it.
+/// In ELFv2, a caller with the same TOC enters a function after the instructions that compute the
+/// TOC.
 fn local_entry(other: u8) -> u8 {
     match other >> 5 {
         power @ 2..=6 => 1 << power,
@@ -15,7 +22,8 @@ fn local_entry(other: u8) -> u8 {
     }
 }
 
-/// `std r2`, a load of `r12` by way of the TOC or with `pld`, `mtctr r12`, and soon a `bctr`.
+/// `std r2`, a load of `r12` through the TOC or with `pld`, `mtctr r12`, and soon after that a
+/// `bctr`.
 fn stub(site: &StubSite) -> Option<Stub> {
     const MTCTR_R12: u32 = 0x7d89_03a6;
     const BCTR: u32 = 0x4e80_0420;

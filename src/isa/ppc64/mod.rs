@@ -1,7 +1,7 @@
 //! 64-bit POWER, in both byte orders.
 //!
-//! Branches and rotates are spelled here, since objdump has so many names for them. [`forms`]
-//! holds what capstone lacks or misprints, and capstone does the rest.
+//! We print branches and rotates ourselves, because objdump has many extended mnemonics for them.
+//! [`forms`] has what capstone lacks or misprints, and capstone prints the rest.
 
 mod branch;
 mod facts;
@@ -10,11 +10,11 @@ pub mod frames;
 mod linking;
 mod notation;
 mod registers;
-mod steps;
 mod text;
+mod value_ops;
 
 use super::architecture::{Architecture, ByEndian};
-use super::decoder::{Convention, Decoded, Decoder, Look, Word};
+use super::decoder::{Convention, Decoded, Decoder, Rarity, Word};
 use super::{Flow, MachineCode, Mode, Registers};
 use crate::model::Offset;
 use object::elf;
@@ -23,6 +23,7 @@ pub use text::shift_and_bound;
 pub const PPC64: Architecture = Architecture {
     abi: Some(&frames::PPC64),
     name: ByEndian { little: "ppc64le", big: "ppc64" },
+    is_big_endian: true,
     companion: Some(elf::EM_PPC.0),
     llvm_triple: Some(ByEndian { little: "powerpc64le", big: "powerpc64" }),
     decoder: Some(|_| Box::new(Ppc64)),
@@ -40,7 +41,7 @@ const CONVENTION: Convention = Convention {
 };
 
 const NOP: u32 = 0x6000_0000;
-/// `ori r2,r2,0`, which pads up to a loop by ending a dispatch group.
+/// `ori r2,r2,0`, which ends a dispatch group. Compilers pad with it before a loop.
 const GROUP_ENDING_NOP: u32 = 0x6042_0000;
 const TRAP: u32 = 0x7fe0_0008;
 /// The primary opcode of the first word of an 8-byte instruction.
@@ -60,33 +61,33 @@ impl Decoder for Ppc64 {
     fn decode(&mut self, code: &MachineCode, offset: Offset, _: Mode) -> Option<Decoded> {
         let first = word(code, offset)?;
         let address = code.address.plus(offset);
-        let suffix = word(code, Offset(offset.0 + 4)).filter(|_| primary(first) == PREFIX);
+        let suffix = if primary(first) == PREFIX { word(code, Offset(offset.0 + 4)) } else { None };
         let mut decoded = Decoded::new(if suffix.is_some() { 8 } else { 4 });
-        let spelling = match suffix {
-            Some(suffix) => forms::spell(u64::from(first.0) << 32 | u64::from(suffix.0)),
-            None => branch::decode(first, address, &mut decoded).or_else(|| text::spell(first)),
+        let asm = match suffix {
+            Some(suffix) => forms::to_asm(u64::from(first.0) << 32 | u64::from(suffix.0)),
+            None => branch::decode(first, address, &mut decoded).or_else(|| text::to_asm(first)),
         };
-        let Some(spelling) = spelling else {
+        let Some(asm) = asm else {
             let mut unknown = Decoded::unknown(".long", 4, first.0.into());
             // A traceback table begins with a zero word.
             if first.0 == 0 {
-                unknown.look = Look::Nonsense;
+                unknown.rarity = Rarity::Never;
                 unknown.transfers(Flow::Next, false);
             }
             return Some(unknown);
         };
-        let (text, mentions) = spelling.cut(decoded.target, registers::named);
+        let (text, mentions) = asm.tokenize(decoded.target, registers::named);
         decoded.text = text;
-        registers::fill(&spelling.mnemonic, &mentions, &mut decoded.facts);
-        facts::fill(&spelling, &mentions, &mut decoded.facts);
-        decoded.steps = match suffix {
-            Some(suffix) => steps::of_prefixed(first, suffix, address),
-            None => steps::of_word(first, address, offset),
+        registers::fill(&asm.mnemonic, &mentions, &mut decoded.facts);
+        facts::fill(&asm, &mentions, &mut decoded.facts);
+        decoded.value_ops = match suffix {
+            Some(suffix) => value_ops::of_prefixed(first, suffix, address),
+            None => value_ops::of_word(first, address, offset),
         };
         match first.0 {
             NOP | GROUP_ENDING_NOP => decoded.pads(),
             TRAP => decoded.traps(false),
-            _ if primary(first) < 4 && suffix.is_none() => decoded.look = Look::Rare,
+            _ if primary(first) < 4 && suffix.is_none() => decoded.rarity = Rarity::Rare,
             _ => {}
         }
         Some(decoded)

@@ -1,16 +1,16 @@
-//! POWER as other disassemblers write it.
+//! Parses POWER instructions from another disassembler's text.
 
 use super::{facts, registers};
 use crate::isa::Flow;
 use crate::isa::decoder::Decoded;
 use crate::isa::notation::Notation;
-use crate::isa::operands::{Mention, Spelling};
+use crate::isa::operands::{AsmText, Mention};
 
 pub const NOTATION: Notation =
     Notation { register: registers::named, describe, ..Notation::UNKNOWN };
 
-fn describe(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
-    match spelling.mnemonic.trim_end_matches(['+', '-']) {
+fn describe(asm: &AsmText, mentions: &[Mention], decoded: &mut Decoded) {
+    match asm.mnemonic.trim_end_matches(['+', '-']) {
         "trap" => decoded.traps(false),
         "b" | "ba" | "bctr" => decoded.transfers(Flow::Jump, false),
         "bl" | "bla" | "bctrl" | "blrl" | "bcl" => decoded.transfers(Flow::Call, false),
@@ -20,6 +20,6 @@ fn describe(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
         }
         _ => {}
     }
-    registers::fill(&spelling.mnemonic, mentions, &mut decoded.facts);
-    facts::fill(spelling, mentions, &mut decoded.facts);
+    registers::fill(&asm.mnemonic, mentions, &mut decoded.facts);
+    facts::fill(asm, mentions, &mut decoded.facts);
 }

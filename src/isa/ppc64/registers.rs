@@ -34,7 +34,7 @@ pub fn named(word: &str) -> Option<Register> {
         .find_map(|&(prefix, first, count)| Some(Register(first + numbered(name, prefix, count)?)))
 }
 
-/// Adds to the registers that a branch has already.
+/// Adds the registers in the operands to `facts`, which already has a branch's implied registers.
 pub fn fill(mnemonic: &str, mentions: &[Mention], facts: &mut Facts) {
     let name = mnemonic.trim_end_matches('.');
     let compares = begins(name, &["cmp"]) && name != "cmpb";
@@ -81,7 +81,7 @@ fn merges(name: &str) -> bool {
         )
 }
 
-/// The condition field that the form with a dot sets.
+/// The condition field that the instruction's record form, such as `add.`, sets.
 fn recorded_field(name: &str) -> u32 {
     match name {
         _ if begins(name, &["v", "xv", "bcd"]) => 6,
@@ -93,7 +93,8 @@ fn recorded_field(name: &str) -> u32 {
 /// The registers that are read and written without being named.
 fn implied(name: &str) -> (Registers, Registers) {
     let one = |register| Registers::from_iter([register]);
-    let (none, conditions) = (Registers::default(), (0..8).map(condition_field).collect());
+    let none = Registers::default();
+    let conditions = (0..8).map(condition_field).collect();
     match name.strip_suffix('o').unwrap_or(name) {
         "mflr" => (one(LINK), none),
         "mtlr" => (none, one(LINK)),

@@ -3,7 +3,7 @@
 use super::forms::condition_bit;
 use super::{forms, primary};
 use crate::isa::decoder::Word;
-use crate::isa::operands::{Spelling, integer, numbered, words};
+use crate::isa::operands::{AsmText, integer, numbered, words};
 use crate::model::Address;
 use capstone::arch::{BuildsCapstone, BuildsCapstoneEndian, ppc::ArchMode};
 use capstone::{Capstone, Endian};
@@ -18,17 +18,16 @@ thread_local! {
         .expect("capstone is built with PowerPC");
 }
 
-pub fn spell(word: Word) -> Option<Spelling> {
-    alias(word).or_else(|| forms::spell(word.0.into())).or_else(|| from_capstone(word))
+pub fn to_asm(word: Word) -> Option<AsmText> {
+    alias(word).or_else(|| forms::to_asm(word.0.into())).or_else(|| from_capstone(word))
 }
 
-fn from_capstone(word: Word) -> Option<Spelling> {
+fn from_capstone(word: Word) -> Option<AsmText> {
     let bytes = word.0.to_be_bytes();
-    let mut spelling =
-        CAPSTONE.with(|capstone| Spelling::from_capstone(capstone, &bytes, Address(0)))?;
+    let mut asm = CAPSTONE.with(|capstone| AsmText::from_capstone(capstone, &bytes, Address(0)))?;
     let vsx = primary(word) == 60;
-    let mut operands = String::with_capacity(spelling.operands.len());
-    for piece in words(&spelling.operands).filter(|&piece| piece != " ") {
+    let mut operands = String::with_capacity(asm.operands.len());
+    for piece in words(&asm.operands).filter(|&piece| piece != " ") {
         // Capstone calls a VSX register by the name of the register that it overlays.
         let overlaid = || numbered(piece, "f", 32).or(numbered(piece, "v", 32).map(|n| n + 32));
         let _ = if let Some(value) = integer(piece) {
@@ -39,28 +38,30 @@ fn from_capstone(word: Word) -> Option<Spelling> {
             write!(operands, "{piece}")
         };
     }
-    spelling.operands = operands;
-    Some(spelling)
+    asm.operands = operands;
+    Some(asm)
 }
 
 /// The extended mnemonics that depend on how fields relate to each other.
-fn alias(word: Word) -> Option<Spelling> {
-    let (first, second, third) = (word.bits(21, 5), word.bits(16, 5), word.bits(11, 5));
+fn alias(word: Word) -> Option<AsmText> {
+    let first = word.bits(21, 5);
+    let second = word.bits(16, 5);
+    let third = word.bits(11, 5);
     let dot = if word.bit(0) { "." } else { "" };
     let (name, numbers) = match (primary(word), word.bits(1, 10)) {
         (21, _) => rotate_word(third, word.bits(6, 5), word.bits(1, 5))?,
         (30, _) => rotate_doubleword(word)?,
-        // With all three the same it may be a hint, which has a name of its own.
+        // If all three registers are the same, `or` may be a hint, which has a name of its own.
         (31, 444) if first == third && (second != first || word.bit(0)) => ("mr", String::new()),
         (31, 124) if first == third => ("not", String::new()),
         (4 | 19, _) => return logic_alias(word),
         (60, _) => return vsx_alias(word),
         _ => return None,
     };
-    Some(Spelling::new(format!("{name}{dot}"), format!("r{second},r{first}{numbers}")))
+    Some(AsmText::new(format!("{name}{dot}"), format!("r{second},r{first}{numbers}")))
 }
 
-/// The names of `rlwinm`.
+/// Chooses the extended mnemonic of `rlwinm`, and prints its numbers.
 fn rotate_word(shift: u32, begin: u32, end: u32) -> Option<(&'static str, String)> {
     let (name, count) = match (shift, begin, end) {
         (_, 0, 31) => ("rotlwi", shift),
@@ -73,7 +74,7 @@ fn rotate_word(shift: u32, begin: u32, end: u32) -> Option<(&'static str, String
     Some((name, format!(",{count}")))
 }
 
-/// The shift, and the mask's bound, of `rldicl` and its kin.
+/// The shift and the mask's bound of `rldicl` and the other 64-bit rotates.
 pub fn shift_and_bound(word: Word) -> (u32, u32) {
     (word.bits(1, 1) << 5 | word.bits(11, 5), word.bits(5, 1) << 5 | word.bits(6, 5))
 }
@@ -95,26 +96,29 @@ fn rotate_doubleword(word: Word) -> Option<(&'static str, String)> {
     Some((name, format!(",{count}")))
 }
 
-/// The names of AltiVec and condition logic whose two sources are one.
-fn logic_alias(word: Word) -> Option<Spelling> {
-    let (result, source) = (word.bits(21, 5), word.bits(16, 5));
+/// The extended mnemonics of AltiVec and condition-register logic whose two sources are the same.
+fn logic_alias(word: Word) -> Option<AsmText> {
+    let result = word.bits(21, 5);
+    let source = word.bits(16, 5);
     let vectors = || format!("v{result},v{source}");
     let bits = || format!("{},{}", condition_bit(result), condition_bit(source));
     Some(match (primary(word), word.bits(0, 11)) {
         _ if source != word.bits(11, 5) => return None,
-        (4, 1156) => Spelling::new("vmr", vectors()),
-        (4, 1284) => Spelling::new("vnot", vectors()),
-        (19, 66) => Spelling::new("crnot", bits()),
-        (19, 898) => Spelling::new("crmove", bits()),
-        (19, 386) if result == source => Spelling::new("crclr", condition_bit(result)),
-        (19, 578) if result == source => Spelling::new("crset", condition_bit(result)),
+        (4, 1156) => AsmText::new("vmr", vectors()),
+        (4, 1284) => AsmText::new("vnot", vectors()),
+        (19, 66) => AsmText::new("crnot", bits()),
+        (19, 898) => AsmText::new("crmove", bits()),
+        (19, 386) if result == source => AsmText::new("crclr", condition_bit(result)),
+        (19, 578) if result == source => AsmText::new("crset", condition_bit(result)),
         _ => return None,
     })
 }
 
-fn vsx_alias(word: Word) -> Option<Spelling> {
+fn vsx_alias(word: Word) -> Option<AsmText> {
     let register = |low, high| word.bits(high, 1) << 5 | word.bits(low, 5);
-    let (result, a, b) = (register(21, 0), register(16, 2), register(11, 1));
+    let result = register(21, 0);
+    let a = register(16, 2);
+    let b = register(11, 1);
     let (name, rest) = match (word.bits(3, 8), a == b) {
         (146, true) => ("xxmr", String::new()),
         (162, true) => ("xxlnot", String::new()),
@@ -127,5 +131,5 @@ fn vsx_alias(word: Word) -> Option<Spelling> {
         (106, false) => ("xxmrgld", format!(",vs{b}")),
         _ => return None,
     };
-    Some(Spelling::new(name, format!("vs{result},vs{a}{rest}")))
+    Some(AsmText::new(name, format!("vs{result},vs{a}{rest}")))
 }

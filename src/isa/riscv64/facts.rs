@@ -1,17 +1,18 @@
-//! What a RISC-V instruction does, by its mnemonic.
+//! The flow and the facts of a RISC-V instruction, from its mnemonic.
 
 use super::registers::{LINK, RESULT};
 use crate::isa::decoder::Decoded;
-use crate::isa::operands::{Mention, Spelling, begins, mentioned};
+use crate::isa::operands::{AsmText, Mention, begins, mentioned};
 use crate::isa::{Flow, Operation};
 
-pub fn set_flow(spelling: &Spelling, decoded: &mut Decoded) {
-    match spelling.mnemonic.as_str() {
+pub fn set_flow(asm: &AsmText, decoded: &mut Decoded) {
+    match asm.mnemonic.as_str() {
         "ret" | "sret" | "mret" => decoded.transfers(Flow::Return, false),
         "j" | "jr" => decoded.transfers(Flow::Jump, false),
-        // `t0` links the calls that save registers. A PLT stub links `t1`, but never comes back.
+        // Calls to the routines that save registers link through `t0`. A PLT stub links through
+        // `t1`, but never returns there.
         "jal" | "jalr" => {
-            let calls = matches!(spelling.parts()[..], [_] | ["ra" | "t0", ..]);
+            let calls = matches!(asm.parts()[..], [_] | ["ra" | "t0", ..]);
             decoded.transfers(if calls { Flow::Call } else { Flow::Jump }, false);
         }
         "ebreak" | "unimp" => decoded.traps(false),
@@ -23,12 +24,13 @@ pub fn set_flow(spelling: &Spelling, decoded: &mut Decoded) {
     }
 }
 
-pub fn fill(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
-    let (name, facts) = (spelling.mnemonic.as_str(), &mut decoded.facts);
-    if let Some(operation) = operation(spelling) {
+pub fn fill(asm: &AsmText, mentions: &[Mention], decoded: &mut Decoded) {
+    let name = asm.mnemonic.as_str();
+    let facts = &mut decoded.facts;
+    if let Some(operation) = operation(asm) {
         facts.operation = operation;
     }
-    if decoded.flow == Flow::Next && spelling.operands.contains('(') {
+    if decoded.flow == Flow::Next && asm.operands.contains('(') {
         let exchanges = name.starts_with("amo");
         facts.loads = exchanges || begins(name, &["l", "fl", "vl"]);
         facts.stores = exchanges || begins(name, &["s", "fs", "vs", "cbo.zero"]);
@@ -42,7 +44,7 @@ pub fn fill(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
         facts.set_vector_bits(128);
     }
 
-    let count = spelling.parts().len();
+    let count = asm.parts().len();
     let has_result = match name {
         "jal" | "jalr" | "fsflags" | "fsrm" | "fscsr" => count == 2,
         _ => decoded.flow == Flow::Next && (!facts.stores || facts.atomic) && name != "sfence.vma",
@@ -50,7 +52,7 @@ pub fn fill(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
     let is_result = |it: &Mention| has_result && it.operand == 0 && !it.addresses;
     let merges = name.starts_with('v')
         && ["macc", "msac", "madd", "msub", "slideup"].iter().any(|part| name.contains(part))
-        || spelling.operands.ends_with("v0.t")
+        || asm.operands.ends_with("v0.t")
         || name.starts_with("amocas");
     facts.reads = mentioned(mentions, |it| merges || !is_result(it));
     facts.writes = mentioned(mentions, is_result);
@@ -62,10 +64,10 @@ pub fn fill(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
     }
 }
 
-fn operation(spelling: &Spelling) -> Option<Operation> {
-    let name = spelling.mnemonic.as_str();
+fn operation(asm: &AsmText) -> Option<Operation> {
+    let name = asm.mnemonic.as_str();
     let stem = name.trim_start_matches(['v', 'f']);
-    let is_zero = || matches!(spelling.parts()[..], [_, "0" | "zero"]);
+    let is_zero = || matches!(asm.parts()[..], [_, "0" | "zero"]);
     Some(match name {
         _ if begins(stem, &["div", "rdiv", "rem", "sqrt"]) => Operation::Divide,
         _ if begins(name, &["slt", "seqz", "snez", "sgtz", "feq", "flt", "fle"]) => {

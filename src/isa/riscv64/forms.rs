@@ -3,14 +3,14 @@
 use super::registers::{FLOAT, GENERAL};
 use crate::isa::decoder::{Parts, sign_extend};
 use crate::isa::forms::{Field, Forms, Style};
-use crate::isa::operands::Spelling;
+use crate::isa::operands::AsmText;
 use crate::model::Address;
 use std::sync::LazyLock;
 
 static FORMS: LazyLock<Forms> =
     LazyLock::new(|| Forms::new(include_str!("forms.txt"), opcode_mask, field));
 
-/// In halfwords.
+/// The distance of a branch or a jump, in halfwords.
 pub const BRANCH: Parts = &[(31, 1), (7, 1), (25, 6), (8, 4)];
 pub const JUMP: Parts = &[(31, 1), (12, 8), (20, 1), (21, 10)];
 pub const SHORT_BRANCH: Parts = &[(12, 1), (5, 2), (2, 1), (10, 2), (3, 2)];
@@ -22,16 +22,16 @@ fn opcode_mask(bits: u64) -> u64 {
     if bits & 3 == 3 { 0x7f } else { 0xe003 }
 }
 
-/// Also the address that a direct jump or branch leads to.
-pub fn spell(bits: u64, address: Address) -> Option<(Spelling, Option<Address>)> {
-    let (spelling, target) = FORMS.spell(bits, address)?;
-    Some((with_equal_sources(&spelling).unwrap_or(spelling), target))
+/// Also returns the target of a direct jump or branch.
+pub fn to_asm(bits: u64, address: Address) -> Option<(AsmText, Option<Address>)> {
+    let (asm, target) = FORMS.to_asm(bits, address)?;
+    Some((with_equal_sources(&asm).unwrap_or(asm), target))
 }
 
-/// The names of operations whose two sources are one register.
-fn with_equal_sources(spelling: &Spelling) -> Option<Spelling> {
-    let (stem, suffix) = spelling.mnemonic.split_once('.')?;
-    let parts = spelling.parts();
+/// The pseudo-instructions for operations whose two sources are the same register.
+fn with_equal_sources(asm: &AsmText) -> Option<AsmText> {
+    let (stem, suffix) = asm.mnemonic.split_once('.')?;
+    let parts = asm.parts();
     let [to, from, other, ref mask @ ..] = parts[..] else { return None };
     let (name, count) = match (stem, suffix) {
         _ if from != other => return None,
@@ -46,15 +46,16 @@ fn with_equal_sources(spelling: &Spelling) -> Option<Spelling> {
         ("vmxnor", _) if to == from => ("vmset.m".into(), 1),
         _ => return None,
     };
-    Some(Spelling::new(name, [&parts[..count], mask].concat().join(",")))
+    Some(AsmText::new(name, [&parts[..count], mask].concat().join(",")))
 }
 
-/// The names of the compressed instructions' fields start with a C, or end in their lowest bit.
+/// The field with this name in `forms.txt`. The fields of compressed instructions start with a C,
+/// or end in the number of their lowest bit.
 fn field(name: &str) -> Option<Field> {
     use Style::{Distance, Numbered, Other, Signed, Unsigned};
     let general = Other(|number| GENERAL[number as usize].into());
     let float = Other(|number| FLOAT[number as usize].into());
-    let popular = Other(|number| GENERAL[8 + number as usize].into());
+    let compressed = Other(|number| GENERAL[8 + number as usize].into());
     let hex = Other(|value| format!("{value:#x}"));
     let (style, parts): (_, &[_]) = match name {
         "RD" => (general, &[(7, 5)]),
@@ -84,8 +85,8 @@ fn field(name: &str) -> Option<Field> {
         "CSR" => (Other(control_register), &[(20, 12)]),
         "VTYPE" => (Other(vector_type), &[(20, 11)]),
         "VTYPE10" => (Other(vector_type), &[(20, 10)]),
-        "R2" => (popular, &[(2, 3)]),
-        "R7" => (popular, &[(7, 3)]),
+        "R2" => (compressed, &[(2, 3)]),
+        "R7" => (compressed, &[(7, 3)]),
         "F2" => (Other(|number| FLOAT[8 + number as usize].into()), &[(2, 3)]),
         "CRS2" => (general, &[(2, 5)]),
         "CFS2" => (float, &[(2, 5)]),
@@ -111,7 +112,7 @@ fn field(name: &str) -> Option<Field> {
     Some(Field::new(style, parts))
 }
 
-/// The dynamic mode is not written.
+/// Prints a rounding mode. The dynamic mode, which is the default, is left out.
 fn rounding(mode: u64) -> String {
     ["rne", "rtz", "rdn", "rup", "rmm", "unknown", "unknown", ""][mode as usize].into()
 }
@@ -121,7 +122,7 @@ fn fenced(set: u64) -> String {
     if set == 0 { "unknown".into() } else { kinds.map(|(letter, _)| letter).collect() }
 }
 
-/// Those that programs and Linux use.
+/// Prints a CSR. Only those that programs and Linux use have names.
 #[rustfmt::skip]
 fn control_register(number: u64) -> String {
     match number {
@@ -136,7 +137,8 @@ fn control_register(number: u64) -> String {
 }
 
 fn vector_type(bits: u64) -> String {
-    let (element, group) = (bits >> 3 & 7, bits as usize & 7);
+    let element = bits >> 3 & 7;
+    let group = bits as usize & 7;
     if bits >> 8 != 0 || element > 3 || group == 4 {
         return bits.to_string();
     }

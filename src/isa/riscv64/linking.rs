@@ -10,15 +10,17 @@ pub const LINKING: Linking =
 
 /// `auipc t3; ld t3; jalr t1,t3; nop`.
 fn stub(site: &StubSite) -> Option<Stub> {
-    let (auipc, load) = (site.word(0)?, site.word(1)?);
+    let auipc = site.word(0)?;
+    let load = site.word(1)?;
     let distance = (auipc.signed(12, 20) << 12) + load.signed(20, 12);
     (auipc.is(0xfff, 0xe17) && load.is(0xf_ffff, 0xe_3e03) && site.word(2)?.0 == 0x000e_0367)
         .then(|| site.stub(16, site.address.wrapping_add_signed(distance)))
 }
 
 fn relocate(relocation: &mut Relocation) -> Option<()> {
-    let (target, distance) = (relocation.target(0), relocation.distance(0));
-    // The symbol of a low part is the place of its `auipc`.
+    let target = relocation.target(0);
+    let distance = relocation.distance(0);
+    // The symbol of a low half is the address of its `auipc`.
     let paired =
         relocation.distances.get(&relocation.symbol).map(|distance| distance.cast_unsigned());
     match relocation.kind {
@@ -45,7 +47,7 @@ fn relocate(relocation: &mut Relocation) -> Option<()> {
         R_RISCV_HI20 => high(relocation, target.cast_signed()),
         R_RISCV_LO12_I => relocation.scatter(IMMEDIATE, target),
         R_RISCV_LO12_S => relocation.scatter(STORE_OFFSET, target),
-        // The linker may shorten code, so the distances in debug information are left to it.
+        // The linker may shorten code, so distances in debug information are stored as relocations.
         R_RISCV_ADD8 => add(relocation, 1, target),
         R_RISCV_ADD16 => add(relocation, 2, target),
         R_RISCV_ADD32 => add(relocation, 4, target),
@@ -65,7 +67,7 @@ fn branch(relocation: &mut Relocation, parts: Parts) -> Option<()> {
     relocation.scatter(parts, fitting(relocation.distance(0) >> 1, width)?)
 }
 
-/// Fills in `auipc` or `lui`, so that adding the low 12 bits with their sign gives `value`.
+/// Relocates `auipc` or `lui`, so that adding the sign-extended low 12 bits gives `value`.
 fn high(relocation: &mut Relocation, value: i64) -> Option<()> {
     relocation.insert(12, 20, fitting(value.checked_add(0x800)? >> 12, 20)?)
 }

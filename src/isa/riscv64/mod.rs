@@ -1,17 +1,18 @@
-//! 64-bit RISC-V. A table gives each encoding its mnemonic and operands, and all else follows from
-//! those, since a compressed instruction is spelled as the one that it stands for.
+//! 64-bit RISC-V. A table gives each encoding its mnemonic and operands, and the flow and facts
+//! follow from that text. A compressed instruction is printed as the one that it expands to, so it
+//! needs no rules of its own.
 
 mod facts;
 mod forms;
 mod frames;
 mod linking;
 mod registers;
-mod steps;
+mod value_ops;
 
 use super::architecture::{Architecture, ByEndian};
-use super::decoder::{Convention, Decoded, Decoder, Look, number};
+use super::decoder::{Convention, Decoded, Decoder, Rarity, number};
 use super::notation::Notation;
-use super::operands::Spelling;
+use super::operands::AsmText;
 use super::{Flow, MachineCode, Mode};
 use crate::model::{Address, Endian, Offset};
 use object::elf;
@@ -24,17 +25,17 @@ pub const RISCV64: Architecture = Architecture {
     notation: Notation {
         comment: "#",
         register: registers::named,
-        describe: |spelling, mentions, decoded| {
-            facts::set_flow(spelling, decoded);
-            facts::fill(spelling, mentions, decoded);
+        describe: |asm, mentions, decoded| {
+            facts::set_flow(asm, decoded);
+            facts::fill(asm, mentions, decoded);
         },
         ..Notation::UNKNOWN
     },
     ..Architecture::named(elf::EM_RISCV, "riscv64", &["riscv"])
 };
 
-/// The size and the bits of the instruction at `offset`, which are little-endian even where data
-/// is not. No longer encoding is in use.
+/// The size and the bits of the instruction at `offset`. Instructions are little-endian even where
+/// data is not. Encodings longer than four bytes are not in use.
 fn fetch(code: &MachineCode, offset: Offset) -> Option<(u32, u64)> {
     let size = match code.bytes.get(offset.0 as usize)? {
         first if first & 0x1f == 0x1f => return None,
@@ -44,8 +45,8 @@ fn fetch(code: &MachineCode, offset: Offset) -> Option<(u32, u64)> {
     Some((size, number(code.bytes[offset.0 as usize..].get(..size as usize)?, Endian::Little)))
 }
 
-pub fn spelling(code: &MachineCode, offset: Offset) -> Option<Spelling> {
-    Some(forms::spell(fetch(code, offset)?.1, Address(0))?.0)
+pub fn asm(code: &MachineCode, offset: Offset) -> Option<AsmText> {
+    Some(forms::to_asm(fetch(code, offset)?.1, Address(0))?.0)
 }
 
 struct RiscV;
@@ -54,26 +55,26 @@ impl Decoder for RiscV {
     fn decode(&mut self, code: &MachineCode, offset: Offset, _: Mode) -> Option<Decoded> {
         let (size, bits) = fetch(code, offset)?;
         let address = code.address.plus(offset);
-        let Some((mut spelling, target)) = forms::spell(bits, address) else {
+        let Some((mut asm, target)) = forms::to_asm(bits, address) else {
             return Some(Decoded::unknown(".insn", size, bits));
         };
         let mut decoded = Decoded { target, ..Decoded::new(size) };
-        facts::set_flow(&spelling, &mut decoded);
+        facts::set_flow(&asm, &mut decoded);
         if target.is_some() {
-            spelling.end_in_target();
+            asm.end_in_target();
         }
         let mentions;
-        (decoded.text, mentions) = spelling.cut(target, registers::named);
-        facts::fill(&spelling, &mentions, &mut decoded);
-        decoded.steps = steps::steps(&spelling, address).unwrap_or_default();
-        // Data often reads as a short write to `zero`, or as a short load or store of a double.
-        let is_idle = decoded.flow == Flow::Next
-            && !decoded.facts.stores
-            && spelling.operands.starts_with("zero");
+        (decoded.text, mentions) = asm.tokenize(target, registers::named);
+        facts::fill(&asm, &mentions, &mut decoded);
+        decoded.value_ops = value_ops::value_ops(&asm, address).unwrap_or_default();
+        // Data often decodes as a compressed write to `zero`, or a compressed load or store of a
+        // double.
+        let is_idle =
+            decoded.flow == Flow::Next && !decoded.facts.stores && asm.operands.starts_with("zero");
         match bits {
-            0 => decoded.look = Look::Nonsense,
-            _ if size == 2 && is_idle => decoded.look = Look::Rare,
-            _ if size == 2 && bits & 0x6003 == 0x2000 => decoded.look = Look::Unusual,
+            0 => decoded.rarity = Rarity::Never,
+            _ if size == 2 && is_idle => decoded.rarity = Rarity::Rare,
+            _ if size == 2 && bits & 0x6003 == 0x2000 => decoded.rarity = Rarity::Unusual,
             _ => {}
         }
         Some(decoded)

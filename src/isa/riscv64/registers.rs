@@ -27,7 +27,7 @@ pub const FLOAT: [&str; 32] = [
     "fs10", "fs11", "ft8", "ft9", "ft10", "ft11",
 ];
 
-/// `zero` holds nothing, and so is none.
+/// Parses a register name. `zero` carries no dependency, so it does not count as a register.
 pub fn named(word: &str) -> Option<Register> {
     let among = |names: &[&str]| names.iter().position(|name| *name == word).map(|at| at as u8);
     let number = match word.as_bytes() {

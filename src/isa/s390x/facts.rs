@@ -1,32 +1,34 @@
-//! What an s390x instruction does, by its mnemonic.
+//! The [`Facts`] of an s390x instruction, from its mnemonic.
 
 use super::registers::{self, STACK};
 use crate::isa::decoder::Decoded;
-use crate::isa::operands::{Mention, Spelling, begins};
+use crate::isa::operands::{AsmText, Mention, begins};
 use crate::isa::{Facts, Flow, Operation};
 
-pub fn fill(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
-    let (name, facts) = (spelling.mnemonic.as_str(), &mut decoded.facts);
+pub fn fill(asm: &AsmText, mentions: &[Mention], decoded: &mut Decoded) {
+    let name = asm.mnemonic.as_str();
+    let facts = &mut decoded.facts;
     if decoded.flow == Flow::Next && facts.operation == Operation::Other {
-        facts.operation = operation(spelling);
+        facts.operation = operation(asm);
     }
     if decoded.flow == Flow::Next && facts.operation != Operation::Nop {
-        set_memory(spelling, facts);
+        set_memory(asm, facts);
     }
     facts.loads |= decoded.flow != Flow::Next && name.starts_with("bi");
     if facts.uses_memory() {
-        // Compilers put the base in either place, and some instructions have two addresses.
+        // Compilers put the base in either the base or the index field, and some instructions have
+        // two addresses.
         let address = mentions.iter().rev().filter(|it| it.addresses).map(|it| it.register);
         facts.base = address.min_by_key(|&register| register != STACK);
     }
     facts.set_vector_bits(vector_bits(name));
-    registers::fill(spelling, mentions, decoded);
+    registers::fill(asm, mentions, decoded);
 }
 
 #[rustfmt::skip]
-fn operation(spelling: &Spelling) -> Operation {
-    let name = spelling.mnemonic.as_str();
-    let parts = spelling.parts();
+fn operation(asm: &AsmText) -> Operation {
+    let name = asm.mnemonic.as_str();
+    let parts = asm.parts();
     let same_sources = matches!(parts[..], [.., a, b] if a == b);
     match name {
         "d" | "dr" | "dl" | "dlr" | "dlg" | "dlgr" | "dp" | "vdp" | "vrp" | "vsdp" => Operation::Divide,
@@ -40,7 +42,7 @@ fn operation(spelling: &Spelling) -> Operation {
     }
 }
 
-/// Conversions and checksums start with a `c` too.
+/// The comparisons are listed, because conversions and checksums start with a `c` too.
 #[rustfmt::skip]
 fn is_comparison(name: &str) -> bool {
     let stem = ["rl", "r", "y"].iter().find_map(|form| name.strip_suffix(form)).unwrap_or(name);
@@ -53,9 +55,9 @@ fn is_comparison(name: &str) -> bool {
 }
 
 #[rustfmt::skip]
-fn set_memory(Spelling { mnemonic, operands }: &Spelling, facts: &mut Facts) {
+fn set_memory(AsmText { mnemonic, operands }: &AsmText, facts: &mut Facts) {
     let name = mnemonic.as_str();
-    // These have the form of an address, for a sum, a count or a hint.
+    // These have an operand in the form of an address, but use it as a sum, a count or a hint.
     const NUMBERS: &[&str] = &[
         "sll", "srl", "sla", "sra", "sld", "srd", "slxt", "srxt", "rll", "tc", "tdc", "tdg", "vlgv", "vlvg", "vesl",
         "vesr", "verll", "srnm", "lcbb", "pfd", "bpp", "tabort", "ecag", "tbegin",

@@ -1,8 +1,8 @@
-//! Where an s390x instruction sends control. Most conditions are part of the mnemonic.
+//! The control flow of an s390x instruction. Most conditions are part of the mnemonic.
 
 use crate::isa::Flow;
 use crate::isa::decoder::Decoded;
-use crate::isa::operands::{Spelling, begins};
+use crate::isa::operands::{AsmText, begins};
 
 const CONDITIONS: [&str; 15] =
     ["", "o", "h", "nle", "l", "nhe", "lh", "ne", "e", "nlh", "he", "nl", "le", "nh", "no"];
@@ -20,23 +20,26 @@ pub fn compares_and_branches(name: &str) -> bool {
     is_conditional_form(name, STEMS)
 }
 
-/// Whether it branches on the condition code.
+/// Whether the instruction branches on the condition code.
 pub fn tests_code(name: &str) -> bool {
     is_conditional_form(name, &["j", "jg", "bi"])
         || is_conditional_form(name.trim_end_matches('r'), &["b"])
 }
 
+/// Whether the instruction updates a counter or an index, and branches on the result.
 pub fn counts(name: &str) -> bool {
     begins(name, &["brct", "bct", "brx", "bxh", "bxle"])
 }
 
-pub fn set(spelling: &Spelling, decoded: &mut Decoded) {
+pub fn set(asm: &AsmText, decoded: &mut Decoded) {
     const TRAPS: &[&str] =
         &["crt", "cgrt", "clrt", "clgrt", "cit", "cgit", "clfit", "clgit", "clt", "clgt"];
-    let (name, operands) = (spelling.mnemonic.as_str(), spelling.operands.as_str());
+    let name = asm.mnemonic.as_str();
+    let operands = asm.operands.as_str();
     match name {
         "nop" | "nopr" | "jnop" | "jgnop" => decoded.pads(),
-        // Nothing branches to `%r0`. These count, serialize or read the program counter.
+        // A branch to `%r0` is never taken. These only count, serialize or read the program
+        // counter.
         _ if name.starts_with('b') && operands.ends_with("%r0") => {}
         // Old code steps over its literals this way, and keeps their address.
         "bras" if !operands.starts_with("%r14") => decoded.transfers(Flow::Jump, false),

@@ -1,14 +1,14 @@
 //! s390x text as GNU objdump writes it, from `forms.txt`.
 
 use crate::isa::forms::{Field, Forms, Style};
-use crate::isa::operands::Spelling;
+use crate::isa::operands::AsmText;
 use crate::model::Address;
 use std::sync::LazyLock;
 
 static FORMS: LazyLock<Forms> =
     LazyLock::new(|| Forms::new(include_str!("forms.txt"), opcode_mask, field));
 
-/// The crowded opcodes go on in the second byte or in the last.
+/// The opcode is the first byte. In the larger groups it continues in the second or the last byte.
 fn opcode_mask(bits: u64) -> u64 {
     match bits >> 40 {
         0xb2 | 0xb3 | 0xb9 => 0xffff_0000_0000,
@@ -17,20 +17,21 @@ fn opcode_mask(bits: u64) -> u64 {
     }
 }
 
-/// `bits` are filled with zeros to six bytes. Also gives the address that a distance leads to.
-pub fn spell(bits: u64, address: Address) -> Option<(Spelling, Option<Address>)> {
-    let (mut spelling, named) = FORMS.spell(bits, address)?;
+/// `bits` is padded with zeros to six bytes. Also returns the address that a PC-relative operand
+/// names.
+pub fn to_asm(bits: u64, address: Address) -> Option<(AsmText, Option<Address>)> {
+    let (mut asm, named) = FORMS.to_asm(bits, address)?;
     // An address leaves out the registers that it does not use.
     for (unused, shown) in [("(,", "("), ("()", ""), (",)", ",%r0)")] {
-        if spelling.operands.contains(unused) {
-            spelling.operands = spelling.operands.replace(unused, shown);
+        if asm.operands.contains(unused) {
+            asm.operands = asm.operands.replace(unused, shown);
         }
     }
-    Some((spelling, named))
+    Some((asm, named))
 }
 
-/// A letter for the kind, the first bit counted from the left as IBM does, and perhaps a width:
-/// `I16_32` is a signed number in bits 16 to 47.
+/// The field with this name in `forms.txt`. A name is a letter for the kind, the first bit counted
+/// from the left as IBM does, and an optional width: `I16_32` is a signed number in bits 16 to 47.
 fn field(name: &str) -> Option<Field> {
     use Style::{Distance, Numbered, Other, Signed, Unsigned};
     let (kind, rest) = name.split_at_checked(1)?;
@@ -45,7 +46,7 @@ fn field(name: &str) -> Option<Field> {
         "C" => (Numbered("%c"), &plain),
         // The fifth bit of each vector register is in bits 36 to 39.
         "V" => (Numbered("%v"), &[bits(36 + (first / 4 - 2).min(3), 1), bits(first, 4)]),
-        // An index and a base, where 0 is none.
+        // An index and a base register, where 0 means that there is none.
         "X" | "B" => (
             Other(|number| if number == 0 { String::new() } else { format!("%r{number}") }),
             &plain,

@@ -5,7 +5,8 @@ use object::elf::*;
 
 pub const LINKING: Linking = Linking { stub, relocate, ..Linking::UNKNOWN };
 
-/// `larl %r1; lg %r1,0(%r1)` or `lgrl %r1`, then `br %r1` and the way to the lazy resolver.
+/// `larl %r1; lg %r1,0(%r1)` or `lgrl %r1`, then `br %r1` and the code that calls the lazy
+/// resolver.
 fn stub(site: &StubSite) -> Option<Stub> {
     let (&[0xc0, 0x10, a, b, c, d, 0xe3, 0x10, 0x10, 0, 0, 0x04, ..]
     | &[0xc4, 0x18, a, b, c, d, ..]) = site.bytes

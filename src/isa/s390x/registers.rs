@@ -2,7 +2,7 @@
 
 use super::flow::{counts, tests_code};
 use crate::isa::decoder::{Convention, Decoded};
-use crate::isa::operands::{Mention, Spelling, begins, mentioned, numbered};
+use crate::isa::operands::{AsmText, Mention, begins, mentioned, numbered};
 use crate::isa::{Flow, Operation, Register, Registers};
 
 pub const STACK: Register = Register(15);
@@ -25,9 +25,10 @@ pub fn named(word: &str) -> Option<Register> {
         .find_map(|&(prefix, first, count)| Some(Register(first + numbered(word, prefix, count)?)))
 }
 
-/// Follows the setting of the flow and the other facts.
-pub fn fill(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
-    let (name, facts) = (spelling.mnemonic.as_str(), &mut decoded.facts);
+/// The flow and the other facts must be set first.
+pub fn fill(asm: &AsmText, mentions: &[Mention], decoded: &mut Decoded) {
+    let name = asm.mnemonic.as_str();
+    let facts = &mut decoded.facts;
     let has_result = match decoded.flow {
         Flow::Next => {
             !matches!(facts.operation, Operation::Compare | Operation::Trap | Operation::Nop)
@@ -51,7 +52,8 @@ pub fn fill(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
         }
         (_, [first, ..]) if takes_pair(name) => {
             let pair = Registers::from_iter([first.register, Register(first.register.0 | 1)]);
-            (facts.reads, facts.writes) = (facts.reads.with(pair), pair);
+            facts.reads = facts.reads.with(pair);
+            facts.writes = pair;
         }
         _ => {}
     }
@@ -70,14 +72,14 @@ pub fn fill(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
     }
 }
 
-/// General registers wrap around from 15 to 0.
+/// The registers from `first` to `last`. General registers wrap around from 15 to 0.
 fn range(first: &Mention, last: &Mention) -> Registers {
     let (first, last) = (first.register.0, last.register.0);
     let numbers = (0..=last.wrapping_sub(first) % 16).map(|step| first + step);
     numbers.map(|number| Register(if first < 16 { number % 16 } else { number })).collect()
 }
 
-/// Whether the result depends on what its register held before, as it does with two operands.
+/// Whether the result depends on what its register held before, as in most two-operand forms.
 fn merges(name: &str, mentions: &[Mention]) -> bool {
     const INSERTING: &[&str] = &[
         "loc", "rosbg", "rxsbg", "rnsbg", "risbhg", "risblg", "mad", "mae", "msd", "mse", "cs",
@@ -93,7 +95,7 @@ fn merges(name: &str, mentions: &[Mention]) -> bool {
     begins(name, INSERTING) || matches!(name, "risbg" | "risbgn") || !replaces && !has_third
 }
 
-/// Whether its first operand is an even register and the next.
+/// Whether the first operand is a pair of an even register and the next one.
 fn takes_pair(name: &str) -> bool {
     matches!(
         name.trim_end_matches('r'),

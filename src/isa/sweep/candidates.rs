@@ -1,23 +1,24 @@
-//! The instructions that have been decoded in one function, each kept once however often it occurs.
+//! Interns the instructions that are decoded in one function, so that equal ones are stored once.
 
-use crate::isa::decoder::{Decoded, Look, Step};
+use crate::isa::decoder::{Decoded, Rarity, ValueOp};
 use crate::isa::{Facts, Instruction};
 use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-/// What may become a row.
+/// A decoded instruction, which becomes a row if its bytes turn out to be code.
 pub struct Candidate {
-    /// Without what depends on its place: `offset`, `table`, `reference` and `on_stack`.
+    /// The fields that depend on the position are not set: `offset`, `table`, `reference` and
+    /// `on_stack`.
     pub instruction: Instruction,
-    pub look: Look,
-    pub steps: Vec<Step>,
+    pub rarity: Rarity,
+    pub value_ops: Vec<ValueOp>,
 }
 
 impl Candidate {
     pub fn new(decoded: Decoded, share: impl FnOnce(Facts) -> Arc<Facts>) -> Self {
-        let Decoded { size, flow, falls_through, target, facts, text, look, steps } = decoded;
+        let Decoded { size, flow, falls_through, target, facts, text, rarity, value_ops } = decoded;
         let instruction = Instruction {
             offset: Default::default(),
             size,
@@ -30,14 +31,15 @@ impl Candidate {
             facts: share(facts),
             text: text.into(),
         };
-        Self { instruction, look, steps }
+        Self { instruction, rarity, value_ops }
     }
 
     fn is(&self, decoded: &Decoded) -> bool {
         let Instruction { size, flow, falls_through, target, facts, text, .. } = &self.instruction;
-        (*size, *flow, *falls_through, *target, self.look)
-            == (decoded.size, decoded.flow, decoded.falls_through, decoded.target, decoded.look)
-            && (&**text, &**facts, &self.steps) == (&decoded.text, &decoded.facts, &decoded.steps)
+        (*size, *flow, *falls_through, *target, self.rarity)
+            == (decoded.size, decoded.flow, decoded.falls_through, decoded.target, decoded.rarity)
+            && (&**text, &**facts, &self.value_ops)
+                == (&decoded.text, &decoded.facts, &decoded.value_ops)
     }
 }
 
@@ -47,7 +49,8 @@ pub struct CandidateId(u32);
 #[derive(Default)]
 pub struct Candidates {
     all: Vec<Candidate>,
-    /// The latest with each text. Many that differ may have one text, if it names no address.
+    /// The latest candidate with each text. Candidates with the same text can still differ, for
+    /// example in the address of a `(%rip)` operand.
     by_text: HashTable<CandidateId>,
     facts: FxHashSet<Arc<Facts>>,
 }

@@ -5,12 +5,12 @@ use crate::isa::decoder::{Decoded, number};
 use crate::isa::{Flow, Instruction, MachineCode, Role, Text};
 use crate::model::{Address, Offset};
 
-/// What the use of some bytes says about them.
+/// A piece of data inside a function, as known from the instructions that use it.
 #[derive(Clone, Copy, Default)]
 pub struct Datum {
-    /// 0 when only the address is taken.
+    /// The size in bytes, or 0 if only the address is taken.
     pub size: u32,
-    /// Where it leads, if it is an entry of a jump table.
+    /// The jump target, if this is an entry of a jump table.
     pub target: Option<Address>,
 }
 
@@ -29,7 +29,7 @@ pub fn row(code: &MachineCode, offset: u32, room: u32, datum: Datum) -> Decoded 
         }
         _ => byte_list(bytes),
     };
-    let target = datum.target.filter(|_| size == datum.size);
+    let target = if size == datum.size { datum.target } else { None };
     if let Some(target) = target {
         text.push(Role::Other, " → ");
         text.push(Role::Target, &format!("{:x}", target.0));
@@ -44,9 +44,11 @@ pub fn zeros(size: u32) -> Decoded {
     data(size, text)
 }
 
-/// The rows for a machine without a decoder: four bytes each, and one at each executed offset.
+/// The rows for a machine without a decoder. Each has four bytes, and a new row starts at every
+/// sampled offset.
 pub fn raw_rows(code: &MachineCode) -> Vec<Instruction> {
-    let (mut rows, mut candidates) = (Vec::new(), Candidates::default());
+    let mut rows = Vec::new();
+    let mut candidates = Candidates::default();
     let mut offset = 0;
     while (offset as usize) < code.bytes.len() {
         let next = code.executed.get(code.executed.partition_point(|start| start.0 <= offset));

@@ -1,11 +1,11 @@
 //! Fills in the addresses, jump tables, constants and stack slots that instructions use.
 //!
-//! Register values flow along every known edge until they settle, so an address is named only
-//! if all those paths agree on it.
+//! This is a forward dataflow analysis. Register values flow along every known edge until nothing
+//! changes, so an address is named only if all paths agree on it.
 
 use super::candidates::Candidate;
-use super::table::Table;
-use super::values::{Findings, Values};
+use super::table::JumpTable;
+use super::values::{OperandInfo, Values};
 use crate::isa::decoder::{Convention, number};
 use crate::isa::{Float, Flow, Instruction, MachineCode, Reference, Registers, Targets};
 use crate::model::{Address, Offset};
@@ -54,20 +54,22 @@ struct Dataflow<'a, 'b> {
     rows: &'a mut [Instruction],
     source: &'a dyn Fn(usize) -> &'b Candidate,
     convention: Convention,
-    /// Whether paths join at each row.
+    /// Whether each row starts a block.
     heads: Vec<bool>,
+    /// The values that are known at the start of each block.
     arrivals: FxHashMap<usize, Values>,
-    /// The root from which each row was first reached.
+    /// The root from which each row was first reached. A root is the entry, or code that no known
+    /// edge leads to.
     first_visit: Vec<Option<u32>>,
     pending: BTreeSet<usize>,
-    /// By the code that has been walked for the current root.
+    /// The registers that the code walked from the current root has written.
     written: Registers,
     /// The frame pointers that have been set up anywhere so far.
     framed: Registers,
     /// The table of each indirect jump.
-    tables: FxHashMap<usize, Table>,
+    tables: FxHashMap<usize, JumpTable>,
     /// Where each table leads.
-    targets: FxHashMap<Table, Targets>,
+    targets: FxHashMap<JumpTable, Targets>,
     /// Addresses that the function names. A table of unknown length ends at the next one.
     named: FxHashSet<Address>,
 }
@@ -81,9 +83,11 @@ impl Dataflow<'_, '_> {
         }
     }
 
-    /// Code that no known edge leads to, such as a landing pad, knows only the frame. That
-    /// ignorance is kept from the code that it joins, or every loop would forget its constants:
-    /// only the registers that it writes count there.
+    /// Merges `values` into what is known at row `index`.
+    ///
+    /// Code that no known edge leads to, such as a landing pad, starts with nothing known but the
+    /// frame. Where it joins other code, only the registers that it wrote are merged. Otherwise
+    /// every loop that it joins would lose its constants.
     fn arrive(&mut self, index: usize, values: &Values, root: u32) {
         if self.first_visit[index].is_some_and(|first| first != root) {
             let written = self.written;
@@ -127,19 +131,20 @@ impl Dataflow<'_, '_> {
     fn visit(&mut self, index: usize, values: &mut Values, root: u32) {
         let row = &mut self.rows[index];
         let end = self.code.address.plus(Offset(row.offset.0 + row.size));
-        let findings = values.run((self.source)(index), end, self.convention);
-        (row.reference, row.on_stack) = (findings.reference, findings.on_stack);
-        let constant = findings.constant.or_else(|| pooled(self.code, &findings));
+        let info = values.run((self.source)(index), end, self.convention);
+        row.reference = info.reference;
+        row.on_stack = info.on_stack;
+        let constant = info.constant.or_else(|| pooled(self.code, &info));
         if row.facts.constant != constant {
             Arc::make_mut(&mut row.facts).constant = constant;
         }
         self.framed = self.framed.with(values.framed().shared_with(self.convention.frame_pointers));
         self.written = self.written.with(row.facts.writes);
-        if let Some(Reference::Memory { address, .. }) = findings.reference {
+        if let Some(Reference::Memory { address, .. }) = info.reference {
             self.named.insert(address);
         }
         let flow = row.flow;
-        if let (Some(table), Flow::Jump | Flow::Branch) = (findings.table, flow)
+        if let (Some(table), Flow::Jump | Flow::Branch) = (info.table, flow)
             && self.tables.insert(index, table) != Some(table)
         {
             self.named.insert(table.start);
@@ -156,7 +161,8 @@ impl Dataflow<'_, '_> {
         }
     }
 
-    /// Reads the tables of unknown length again, now that their neighbours are known.
+    /// Reads the tables of unknown length again, now that the addresses at which they must end are
+    /// known.
     fn trim_tables(&mut self) {
         self.targets.clear();
         for (index, table) in std::mem::take(&mut self.tables) {
@@ -166,7 +172,7 @@ impl Dataflow<'_, '_> {
         }
     }
 
-    fn targets(&mut self, table: Table) -> Targets {
+    fn targets(&mut self, table: JumpTable) -> Targets {
         if let Some(known) = self.targets.get(&table) {
             return known.clone();
         }
@@ -183,7 +189,10 @@ impl Dataflow<'_, '_> {
 
     fn direct_target(&self, index: usize) -> Option<usize> {
         let row = &self.rows[index];
-        let target = row.target.filter(|_| row.flow != Flow::Data)?;
+        if row.flow == Flow::Data {
+            return None;
+        }
+        let target = row.target?;
         self.instruction_at(target.within(self.code.address, self.code.bytes.len() as u32)?)
     }
 
@@ -193,10 +202,11 @@ impl Dataflow<'_, '_> {
     }
 }
 
-/// The number that is read from the function's own pool, alone or in every lane.
-fn pooled(code: &MachineCode, findings: &Findings) -> Option<Float> {
-    let Reference::Memory { address, size } = findings.reference? else { return None };
-    let lane = findings.floats_in_memory?;
+/// The float that an instruction loads from the function's own constant pool. A vector counts if
+/// all its lanes are equal.
+fn pooled(code: &MachineCode, info: &OperandInfo) -> Option<Float> {
+    let Reference::Memory { address, size } = info.reference? else { return None };
+    let lane = info.floats_in_memory?;
     let offset = address.within(code.address, code.bytes.len() as u32)?;
     let mut lanes = code.bytes[offset.0 as usize..].get(..size as usize)?.chunks_exact(lane.into());
     let first = lanes.next().filter(|first| lanes.all(|other| other == *first))?;

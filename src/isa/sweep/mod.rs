@@ -1,4 +1,4 @@
-//! From a function's bytes to its rows, the same way on every architecture.
+//! Turns a function's bytes into rows, in the same way on every architecture.
 //!
 //! [`layout`] decides which bytes are code, [`data`] writes the rows for the rest, and
 //! [`explain`] finds the addresses and tables that the instructions use.

@@ -5,39 +5,39 @@ use crate::isa::decoder::{number, sign_extend};
 use crate::model::{Address, Offset};
 
 /// A longer table is read only this far.
-const MOST_ENTRIES: u32 = 4096;
+const MAX_ENTRIES: u32 = 4096;
 
-/// An entry leads to `base + (entry << shift)`.
+/// A jump table. The target of an entry is `base + (entry << shift)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Table {
+pub struct JumpTable {
     pub start: Address,
     pub length: Length,
-    /// Of one entry, in bytes.
+    /// The size of one entry, in bytes.
     pub size: u8,
     pub signed: bool,
     pub shift: u8,
     pub base: u64,
-    /// Whether bit 0 of the sum is to be dropped.
+    /// Whether bit 0 of a target selects Thumb code, and must be cleared.
     pub mode_bit: bool,
 }
 
-/// In entries.
+/// The number of entries in a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Length {
-    /// The index was compared with this.
+    /// The code checks the index against this bound.
     Checked(u32),
-    /// The index was masked to be below this, but the last values may never occur.
+    /// The code masks the index to be below this bound, but the table may be shorter.
     AtMost(u32),
     Unknown,
 }
 
-pub struct Entry {
+pub struct TableEntry {
     pub address: Address,
-    /// None if it leads out of the function, as to a cold part.
+    /// `None` if the target is outside the function, for example in its cold part.
     pub target: Option<Offset>,
 }
 
-impl Table {
+impl JumpTable {
     /// A table of 32-bit distances from its own start.
     pub fn of_distances(start: Address) -> Self {
         Self {
@@ -59,16 +59,17 @@ impl Table {
         self.start.within(code.address, code.bytes.len() as u32).is_some()
     }
 
-    /// The entries. Without a checked length, they end before the first that leaves the function.
-    pub fn entries<'a>(self, code: &'a MachineCode) -> impl Iterator<Item = Entry> + 'a {
+    /// The entries. A table without a checked length ends at the first entry whose target is
+    /// outside the function.
+    pub fn entries<'a>(self, code: &'a MachineCode) -> impl Iterator<Item = TableEntry> + 'a {
         self.destinations(code).map_while(move |(address, destination)| {
             let target = destination.within(code.address, code.bytes.len() as u32);
-            (target.is_some() || self.is_checked()).then_some(Entry { address, target })
+            (target.is_some() || self.is_checked()).then_some(TableEntry { address, target })
         })
     }
 
-    /// Where each entry lies and leads, as far as they can be read. They end where the code that
-    /// they lead to begins.
+    /// The address and the target of each entry that can be read. The table ends at the first of
+    /// its own targets that lies after its start.
     pub fn destinations<'a>(
         self,
         code: &'a MachineCode,
@@ -79,9 +80,9 @@ impl Table {
             Length::Checked(count) | Length::AtMost(count) => count,
             // Nearly any byte would lead somewhere in the function, so nothing would end the table.
             Length::Unknown if self.size < 4 && !self.lies_in(code) => 0,
-            Length::Unknown => MOST_ENTRIES,
+            Length::Unknown => MAX_ENTRIES,
         };
-        (0..count.min(MOST_ENTRIES)).map_while(move |index| {
+        (0..count.min(MAX_ENTRIES)).map_while(move |index| {
             let address = self.start.plus(Offset(index * size));
             let entry_end = address.0.checked_add(size.into())?;
             let destination = self.destination(code, address)?;

@@ -1,26 +1,26 @@
-//! What is known about the registers at one place in a function.
+//! What is known about the registers at one point in a function.
 
 use super::candidates::Candidate;
-use super::table::{Length, Table};
-use crate::isa::decoder::{Convention, SCRATCH, Step, Sum};
+use super::table::{JumpTable, Length};
+use crate::isa::decoder::{Convention, SCRATCH, Sum, ValueOp};
 use crate::isa::{Float, Flow, Reference, Register, Registers};
 use crate::model::Address;
 
-/// A smaller immediate is taken for a count or a field's offset, not for an address.
-const LOWEST_ADDRESS: u64 = 0x1_0000;
+/// A smaller immediate is assumed to be a count or the offset of a field, not an address.
+const MIN_ADDRESS: u64 = 0x1_0000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Value {
-    /// Built from immediates.
+    /// A number that was built from immediates.
     Number(u64),
-    /// Derived from the program counter.
+    /// An address that was derived from the program counter.
     Address(u64),
-    /// One of so many values, counted from zero and perhaps scaled.
+    /// An index into a table of this length. It may be scaled.
     Index(Length),
-    /// Somewhere in the array at `start`.
+    /// The address of some element of the array at `start`.
     Element { start: u64, length: Length },
-    /// What the memory there holds, plus `Table::base`.
-    Entry(Table),
+    /// Some entry that was loaded from this table, plus `JumpTable::base`.
+    Entry(JumpTable),
 }
 
 impl Value {
@@ -33,9 +33,7 @@ impl Value {
 
     fn address(self) -> Option<u64> {
         match self {
-            Self::Number(value)
-                if (LOWEST_ADDRESS..LOWEST_ADDRESS.wrapping_neg()).contains(&value) =>
-            {
+            Self::Number(value) if (MIN_ADDRESS..MIN_ADDRESS.wrapping_neg()).contains(&value) => {
                 Some(value)
             }
             Self::Address(value) => Some(value),
@@ -44,20 +42,20 @@ impl Value {
     }
 }
 
-/// What one instruction was seen to use.
+/// The addresses and constants that one instruction uses.
 #[derive(Default)]
-pub struct Findings {
+pub struct OperandInfo {
     pub reference: Option<Reference>,
-    /// The start of an array that it indexes, and the size of an element.
+    /// The start of an array that the instruction indexes, and the size of an element.
     pub array: Option<(Address, u32)>,
-    pub table: Option<Table>,
+    pub table: Option<JumpTable>,
     pub on_stack: bool,
     pub constant: Option<Float>,
     /// The size of each floating-point number at `reference`.
     pub floats_in_memory: Option<u8>,
 }
 
-impl Findings {
+impl OperandInfo {
     fn drop_mode_bit(&mut self) {
         if let Some(Reference::Destination(address)) = &mut self.reference {
             address.0 &= !1;
@@ -71,8 +69,9 @@ impl Findings {
 #[derive(Clone, Debug, Default)]
 pub struct Values {
     known: Vec<(Register, Value)>,
+    /// The register and the constant of the last comparison.
     compared: Option<(Register, u64)>,
-    /// Those that hold a fixed place on the stack.
+    /// The registers that hold a fixed address on the stack.
     framed: Registers,
 }
 
@@ -85,16 +84,18 @@ impl Values {
         self.framed
     }
 
-    /// Keeps what `other` knows too, and says whether anything was lost.
+    /// Keeps only what `other` also knows. Returns whether anything was lost.
     pub fn meet(&mut self, other: &Self) -> bool {
         let before = (self.known.len(), self.framed);
         self.framed = self.framed.shared_with(other.framed);
         self.known.retain(|fact| other.known.contains(fact));
-        self.compared = self.compared.filter(|_| self.compared == other.compared);
+        if self.compared != other.compared {
+            self.compared = None;
+        }
         (self.known.len(), self.framed) != before
     }
 
-    /// As [`Self::meet`], for `registers` alone.
+    /// Like [`Self::meet`], but only for `registers`.
     pub fn meet_in(&mut self, registers: Registers, other: &Self) -> bool {
         let before = (self.known.len(), self.framed);
         self.framed = self.framed.without(registers.without(other.framed));
@@ -102,13 +103,18 @@ impl Values {
         (self.known.len(), self.framed) != before
     }
 
-    /// Moves on past `candidate`, which ends at `end`.
-    pub fn run(&mut self, candidate: &Candidate, end: Address, convention: Convention) -> Findings {
+    /// Applies the effect of `candidate`, whose bytes end at the address `end`.
+    pub fn run(
+        &mut self,
+        candidate: &Candidate,
+        end: Address,
+        convention: Convention,
+    ) -> OperandInfo {
         let on_stack = self.follow_frame(candidate, convention);
-        let mut findings = Findings { on_stack, ..Findings::default() };
+        let mut info = OperandInfo { on_stack, ..OperandInfo::default() };
         let mut assigned = Registers::default();
-        for &step in &candidate.steps {
-            if let Some((register, value)) = self.step(step, end, &mut findings) {
+        for &op in &candidate.value_ops {
+            if let Some((register, value)) = self.op(op, end, &mut info) {
                 self.set(register, value);
                 assigned.insert(register);
             }
@@ -122,18 +128,21 @@ impl Values {
             survives && !lost.contains(register)
         });
         self.compared.take_if(|(register, _)| instruction.facts.writes.contains(*register));
-        findings
+        info
     }
 
-    /// Notes which registers point into the frame, and says whether `candidate` reaches the stack.
+    /// Tracks which registers point into the frame, and returns whether `candidate` accesses the
+    /// stack.
     fn follow_frame(&mut self, candidate: &Candidate, convention: Convention) -> bool {
         let Convention { preserved, stack_pointer, frame_pointers } = convention;
-        let (before, instruction) = (self.framed, &candidate.instruction);
+        let before = self.framed;
+        let instruction = &candidate.instruction;
         self.framed = before.without(instruction.facts.writes);
         if instruction.flow == Flow::Call {
             self.framed = self.framed.shared_with(preserved);
         }
-        if let [Step::Assign(to, Sum { base: Some(from), index: None, .. })] = candidate.steps[..]
+        if let [ValueOp::Assign(to, Sum { base: Some(from), index: None, .. })] =
+            candidate.value_ops[..]
             && to != from
             && (from == stack_pointer || before.without(frame_pointers).contains(from))
         {
@@ -152,8 +161,8 @@ impl Values {
         self.known.extend(value.map(|value| (register, value)));
     }
 
-    /// A checked index is checked again. Its table may be as short as the second check allows, though
-    /// it is indexed by a copy from before.
+    /// Handles a second bounds check of an index. The table may be as short as the second check
+    /// allows, even if it is indexed by an earlier copy. So the first bound becomes only a maximum.
     fn doubt_copies_of(&mut self, register: Register) {
         if let Some(checked @ Value::Index(Length::Checked(count))) = self.get(register) {
             let copies = self.known.iter_mut().filter(|fact| fact.1 == checked);
@@ -161,33 +170,33 @@ impl Values {
         }
     }
 
-    /// The register that `step` changes, and its new value.
-    fn step(
+    /// Evaluates `op`. Returns the register that it changes, and the new value if that is known.
+    fn op(
         &mut self,
-        step: Step,
+        op: ValueOp,
         end: Address,
-        findings: &mut Findings,
+        info: &mut OperandInfo,
     ) -> Option<(Register, Option<Value>)> {
-        match step {
-            Step::Assign(to, sum) => {
+        match op {
+            ValueOp::Assign(to, sum) => {
                 let value = self.sum(sum);
                 let computes = sum.relative || sum.constant != 0;
                 if let (Some(Value::Address(address)), true) = (value, computes && to != SCRATCH) {
-                    findings.reference = Some(memory(address, 0));
+                    info.reference = Some(memory(address, 0));
                 }
                 return Some((to, value));
             }
-            Step::Anchor(to, sum) => return Some((to, self.sum(sum))),
-            Step::Insert { to, from, keep, bits } => {
+            ValueOp::Anchor(to, sum) => return Some((to, self.sum(sum))),
+            ValueOp::Insert { to, from, keep, bits } => {
                 let value = self.get(from).and_then(Value::constant);
                 return Some((to, value.map(|value| Value::Number(value & keep | bits))));
             }
-            Step::Extend { to, from, size, signed } => {
+            ValueOp::Extend { to, from, size, signed } => {
                 return Some((to, self.extended(from, size, signed)));
             }
-            Step::Load { to, from, size, signed } => {
+            ValueOp::Load { to, from, size, signed } => {
                 let entry = |(start, length)| {
-                    Value::Entry(Table {
+                    Value::Entry(JumpTable {
                         start,
                         length,
                         size,
@@ -197,25 +206,25 @@ impl Values {
                         mode_bit: false,
                     })
                 };
-                return Some((to, self.access(from, size, findings).map(entry)));
+                return Some((to, self.access(from, size, info).map(entry)));
             }
-            Step::Access(sum, size) => drop(self.access(sum, size, findings)),
-            Step::FloatsInMemory(size) => findings.floats_in_memory = Some(size),
-            Step::FloatIn(register, size) => {
-                findings.constant = Float::plausible(self.get(register)?.constant()?, size);
+            ValueOp::Access(sum, size) => drop(self.access(sum, size, info)),
+            ValueOp::FloatsInMemory(size) => info.floats_in_memory = Some(size),
+            ValueOp::FloatIn(register, size) => {
+                info.constant = Float::plausible(self.get(register)?.constant()?, size);
             }
-            Step::Limit(to, most) => {
-                return Some((to, count(most, true).map(Length::AtMost).map(Value::Index)));
+            ValueOp::Limit(to, max) => {
+                return Some((to, count(max, true).map(Length::AtMost).map(Value::Index)));
             }
-            Step::Compare(register, constant) => self.compared = Some((register, constant)),
-            Step::Below(low, high) => {
+            ValueOp::Compare(register, constant) => self.compared = Some((register, constant)),
+            ValueOp::Below(low, high) => {
                 let bound = |register| self.get(register).and_then(Value::constant);
                 let inclusive = bound(high).is_none();
                 self.compared =
                     Some(if inclusive { (high, bound(low)?) } else { (low, bound(high)?) });
-                return self.step(Step::Guard { inclusive }, end, findings);
+                return self.op(ValueOp::Guard { inclusive }, end, info);
             }
-            Step::Guard { inclusive } => {
+            ValueOp::Guard { inclusive } => {
                 let (register, constant) = self.compared.take()?;
                 self.doubt_copies_of(register);
                 return Some((
@@ -223,17 +232,17 @@ impl Values {
                     Some(Value::Index(Length::Checked(count(constant, inclusive)?))),
                 ));
             }
-            Step::Goto(register) => match self.get(register)? {
-                Value::Entry(table) => findings.table = Some(table),
+            ValueOp::Goto(register) => match self.get(register)? {
+                Value::Entry(table) => info.table = Some(table),
                 value => {
-                    findings.reference = Some(Reference::Destination(Address(value.address()?)));
+                    info.reference = Some(Reference::Destination(Address(value.address()?)));
                 }
             },
-            Step::ModeBit => findings.drop_mode_bit(),
-            Step::TableMayFollow if findings.reference.is_none() => {
-                findings.table.get_or_insert(Table::of_distances(end));
+            ValueOp::ModeBit => info.drop_mode_bit(),
+            ValueOp::TableMayFollow if info.reference.is_none() => {
+                info.table.get_or_insert(JumpTable::of_distances(end));
             }
-            Step::TableMayFollow => {}
+            ValueOp::TableMayFollow => {}
         }
         None
     }
@@ -241,7 +250,7 @@ impl Values {
     fn extended(&self, from: Register, size: u8, signed: bool) -> Option<Value> {
         match self.get(from)? {
             Value::Entry(table) if table.size == size => {
-                Some(Value::Entry(Table { signed, ..table }))
+                Some(Value::Entry(JumpTable { signed, ..table }))
             }
             value @ Value::Entry(table) if table.size < size => Some(value),
             value @ Value::Index(_) => Some(value),
@@ -249,15 +258,15 @@ impl Values {
         }
     }
 
-    /// Notes a use of memory. If it indexes an array, gives the array's start and length.
-    fn access(&self, sum: Sum, size: u8, findings: &mut Findings) -> Option<(Address, Length)> {
+    /// Records an access to memory. If it indexes an array, returns the array's start and length.
+    fn access(&self, sum: Sum, size: u8, info: &mut OperandInfo) -> Option<(Address, Length)> {
         match self.sum(sum)? {
             Value::Element { start, length } => {
-                findings.array = sum.index.map(|_| (Address(start), size.into()));
+                info.array = sum.index.map(|_| (Address(start), size.into()));
                 Some((Address(start), length))
             }
             value => {
-                findings.reference = Some(memory(value.address()?, size));
+                info.reference = Some(memory(value.address()?, size));
                 None
             }
         }
@@ -290,7 +299,7 @@ fn shifted(value: Value, shift: u8) -> Option<Value> {
         Value::Number(number) => number.checked_shl(shift.into()).map(Value::Number),
         Value::Index(_) => Some(value),
         Value::Entry(table) if table.base == 0 && table.shift == 0 && shift < 8 => {
-            Some(Value::Entry(Table { shift, ..table }))
+            Some(Value::Entry(JumpTable { shift, ..table }))
         }
         _ => None,
     }
@@ -304,7 +313,7 @@ fn add(a: Option<Value>, b: Option<Value>) -> Option<Value> {
         (Number(a), Some(Number(b))) => Some(Number(a.wrapping_add(b))),
         (Address(a), Some(Number(b))) => Some(Address(a.wrapping_add(b))),
         (Entry(table), Some(Number(b) | Address(b))) => {
-            Some(Entry(Table { base: table.base.wrapping_add(b), ..table }))
+            Some(Entry(JumpTable { base: table.base.wrapping_add(b), ..table }))
         }
         (_, Some(Index(length))) => Some(Element { start: a.address()?, length }),
         (_, None) => Some(Element { start: a.address()?, length: Length::Unknown }),

@@ -70,7 +70,7 @@ fn text_gives_the_facts_that_bytes_do() {
         for (line, syntax) in single.flat_map(|line| [(line, Syntax::Att), (line, Syntax::Intel)]) {
             let case = Case::new(kind, line.split_once(' ').unwrap().0);
             let row = Case { executed: vec![Offset(0)], syntax, ..case }.rows().remove(0);
-            let read = notation::Reader::new(kind.0, Address(0)).read(
+            let read = notation::TextParser::new(kind.0, Address(0)).read(
                 row.text.as_str(),
                 Offset(0),
                 row.size,
@@ -87,7 +87,7 @@ fn text_gives_the_facts_that_bytes_do() {
 
 #[test]
 fn text_sets_up_a_frame_pointer() {
-    let mut reader = notation::Reader::new(X86_64.0, Address(0));
+    let mut reader = notation::TextParser::new(X86_64.0, Address(0));
     let lines = [
         "mov (%rbp),%rax",
         "mov %rsp,%rbp",

@@ -1,4 +1,4 @@
-//! What an x86 instruction does.
+//! The [`Facts`] of an x86 instruction.
 
 use super::{RAX, RSP, register};
 use crate::isa::{Facts, Operation, Register, Registers};
@@ -6,7 +6,7 @@ use iced_x86::{
     self as iced, Instruction, InstructionInfo, Mnemonic, OpAccess, OpKind, RflagsBits,
 };
 
-/// The carry flag stands apart because `inc` and `dec` leave it alone.
+/// The carry flag is tracked separately, because `inc` and `dec` do not change it.
 const CARRY: Register = Register(64);
 const OTHER_FLAGS: Register = Register(65);
 
@@ -14,6 +14,7 @@ pub fn facts(instruction: &Instruction, info: &InstructionInfo) -> Facts {
     let mut facts = Facts { operation: operation(instruction), ..Facts::default() };
     set_registers(instruction, info, &mut facts);
     set_memory(instruction, info, &mut facts);
+    facts.pc_relative = instruction.is_ip_rel_memory_operand();
     facts.set_vector_bits(vector_bits(instruction));
     facts
 }
@@ -101,8 +102,8 @@ fn operation(instruction: &Instruction) -> Operation {
     }
 }
 
-/// iced gives an instruction's register form the memory size of its memory form, which says whether
-/// it works on one element or on many.
+/// Uses iced's memory size to tell packed from scalar operations. A register form has the memory
+/// size of its memory form.
 #[rustfmt::skip]
 fn vector_bits(instruction: &Instruction) -> u16 {
     use Mnemonic::*;

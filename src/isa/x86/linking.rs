@@ -6,9 +6,12 @@ use object::elf::*;
 pub const X86_64: Linking = Linking { stub: stub_64, relocate: relocate_64, ..Linking::UNKNOWN };
 pub const I386: Linking = Linking { stub: stub_32, relocate: relocate_32, ..Linking::UNKNOWN };
 
-/// The bytes behind what may open a stub: `endbr`, and mold's `mov $index` or a `bnd`.
-fn behind_opening<'a>(site: &StubSite<'a>) -> Option<&'a [u8]> {
-    let mut rest = Some(site.bytes).filter(|_| site.address.is_multiple_of(8))?;
+/// Skips what may come before a stub's jump: `endbr`, and mold's `mov $index` or a `bnd` prefix.
+fn skip_preamble<'a>(site: &StubSite<'a>) -> Option<&'a [u8]> {
+    if !site.address.is_multiple_of(8) {
+        return None;
+    }
+    let mut rest = site.bytes;
     if let [0xf3, 0x0f, 0x1e, 0xfa | 0xfb, after @ ..] = rest {
         rest = after;
     }
@@ -21,9 +24,9 @@ fn behind_opening<'a>(site: &StubSite<'a>) -> Option<&'a [u8]> {
     Some(rest)
 }
 
-/// `jmp *slot(%rip)`, or `mov slot(%rip),%r11` and the way to a retpoline.
+/// `jmp *slot(%rip)`, or `mov slot(%rip),%r11` followed by a retpoline.
 fn stub_64(site: &StubSite) -> Option<Stub> {
-    let (operand, size) = match behind_opening(site)? {
+    let (operand, size) = match skip_preamble(site)? {
         [0xff, 0x25, operand @ ..] => (operand, 16),
         [0x4c, 0x8b, 0x1d, operand @ ..] if matches!(operand.get(4), Some(0xe8 | 0xe9)) => {
             (operand, 32)
@@ -35,10 +38,10 @@ fn stub_64(site: &StubSite) -> Option<Stub> {
     Some(site.stub(size, next.wrapping_add_signed(i32::from_le_bytes(*distance).into())))
 }
 
-/// `jmp *slot`, or `push %eax; mov slot,%eax` and the way to a retpoline. The slot is absolute, or
-/// counts from the table in `%ebx`.
+/// `jmp *slot`, or `push %eax; mov slot,%eax` followed by a retpoline. The slot is absolute, or
+/// relative to the GOT in `%ebx`.
 fn stub_32(site: &StubSite) -> Option<Stub> {
-    let (base, operand, size) = match behind_opening(site)? {
+    let (base, operand, size) = match skip_preamble(site)? {
         [0xff, 0x25, operand @ ..] => (0, operand, 16),
         [0xff, 0xa3, operand @ ..] => (site.got, operand, 16),
         [0x50, 0xa1, operand @ ..] => (0, operand, 32),

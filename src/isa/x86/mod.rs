@@ -3,15 +3,15 @@
 mod facts;
 mod frames;
 mod linking;
-mod look;
 mod notation;
-mod steps;
+mod rarity;
 mod text;
+mod value_ops;
 
 pub use notation::PREFIXES;
 
 use super::architecture::{Architecture, ByEndian};
-use super::decoder::{Convention, Decoded, Decoder, Encoding, Look};
+use super::decoder::{Convention, Decoded, Decoder, Encoding, Rarity};
 use super::{Flow, MachineCode, Mode, Register, Registers, Syntax, Text};
 use crate::model::{Address, Offset};
 use iced_x86::{
@@ -22,6 +22,7 @@ use text::Printer;
 
 pub const X86_64: Architecture = Architecture {
     abi: Some(&frames::X86_64),
+    has_address_operands: true,
     companion: Some(I386.number),
     llvm_triple: Some(ByEndian::both("x86_64")),
     decoder: Some(|syntax| Box::new(X86::new(64, syntax))),
@@ -32,6 +33,7 @@ pub const X86_64: Architecture = Architecture {
 
 pub const I386: Architecture = Architecture {
     abi: Some(&frames::I386),
+    has_address_operands: true,
     llvm_triple: Some(ByEndian::both("i386")),
     decoder: Some(|syntax| Box::new(X86::new(32, syntax))),
     linking: linking::I386,
@@ -43,7 +45,7 @@ const RAX: Register = Register(0);
 const RSP: Register = Register(4);
 const RBP: Register = Register(5);
 
-/// The instruction at `offset` as iced-x86 decodes it, which may be as invalid.
+/// The instruction at `offset` as iced-x86 decodes it. It may be invalid.
 pub fn decode(code: &MachineCode, offset: Offset) -> iced::Instruction {
     let bitness = if code.machine.number == I386.number { 32 } else { 64 };
     let bytes = code.bytes.get(offset.0 as usize..).unwrap_or_default();
@@ -71,21 +73,22 @@ impl Decoder for X86 {
         let mut decoded = Decoded::new(bytes.len() as u32);
         decoded.facts = facts::facts(&instruction, self.info.info(&instruction));
         decoded.text = self.printer.text(&instruction, bytes);
-        decoded.look = look::look(&instruction, bytes);
-        if decoded.look == Look::Padding && instruction.mnemonic() == Mnemonic::Lea {
+        decoded.rarity = rarity::rarity(&instruction, bytes);
+        if decoded.rarity == Rarity::Padding && instruction.mnemonic() == Mnemonic::Lea {
             decoded.pads();
         }
         set_flow(&instruction, offset.0 as usize + bytes.len() == code.bytes.len(), &mut decoded);
-        decoded.steps = steps::steps(&instruction, code, self.bitness);
+        decoded.value_ops = value_ops::value_ops(&instruction, code, self.bitness);
         Some(decoded)
     }
 
     fn encoding(&self, code: &MachineCode, offset: Offset) -> Option<Encoding> {
         let instruction = decode(code, offset);
-        let is_alone = instruction.flow_control() == FlowControl::Next
+        let is_position_independent = instruction.flow_control() == FlowControl::Next
             && !instruction.is_ip_rel_memory_operand()
             && instruction.mnemonic() != Mnemonic::Wait;
-        is_alone.then(|| Encoding::of(&code.bytes[offset.0 as usize..][..instruction.len()]))
+        is_position_independent
+            .then(|| Encoding::of(&code.bytes[offset.0 as usize..][..instruction.len()]))
     }
 
     fn prefixes(&self, bytes: &[u8]) -> Option<Decoded> {
@@ -114,7 +117,8 @@ impl Decoder for X86 {
     }
 }
 
-/// `fwait; fnstsw` and its like are one instruction to an assembler: `fstsw`.
+/// Joins `fwait` with the next instruction where an assembler has one name for both: `fwait;
+/// fnstsw` is `fstsw`.
 fn with_wait(
     wait: iced::Instruction,
     code: &MachineCode,

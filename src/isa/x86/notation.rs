@@ -1,9 +1,9 @@
-//! x86 as other disassemblers write it, in AT&T's or Intel's syntax.
+//! Parses x86 instructions from another disassembler's text, in AT&T or Intel syntax.
 
 use super::RSP;
 use crate::isa::decoder::Decoded;
 use crate::isa::notation::Notation;
-use crate::isa::operands::{Mention, Spelling, begins, mentioned, numbered};
+use crate::isa::operands::{AsmText, Mention, begins, mentioned, numbered};
 use crate::isa::{Facts, Flow, Operation, Register};
 
 pub const PREFIXES: &[&str] = &[
@@ -35,8 +35,8 @@ fn register(word: &str) -> Option<Register> {
     legacy.or_else(|| FILES.iter().find_map(in_file)).map(Register)
 }
 
-fn describe(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
-    let mnemonic = spelling.mnemonic.rsplit(' ').next().unwrap_or("");
+fn describe(asm: &AsmText, mentions: &[Mention], decoded: &mut Decoded) {
+    let mnemonic = asm.mnemonic.rsplit(' ').next().unwrap_or("");
     match mnemonic {
         "hlt" | "ud2" | "int3" => decoded.traps(false),
         _ if begins(mnemonic, &["j", "loop", "xbegin"]) => {
@@ -44,40 +44,48 @@ fn describe(spelling: &Spelling, mentions: &[Mention], decoded: &mut Decoded) {
         }
         _ if mnemonic.starts_with("call") => decoded.transfers(Flow::Call, false),
         _ if mnemonic.starts_with("ret") => decoded.transfers(Flow::Return, false),
-        _ => Written::new(mnemonic, spelling, mentions).fill(&mut decoded.facts),
+        _ => InstructionText::new(mnemonic, asm, mentions).fill(&mut decoded.facts),
     }
     let facts = &mut decoded.facts;
-    if decoded.flow == Flow::Jump && spelling.operands.contains(['(', '[']) {
-        (facts.loads, facts.base) = (true, base(mentions));
+    facts.pc_relative = asm.operands.contains("rip");
+    if decoded.flow == Flow::Jump && asm.operands.contains(['(', '[']) {
+        facts.loads = true;
+        facts.base = base(mentions);
     }
-    facts.atomic = facts.stores && begins(&spelling.mnemonic, &["lock", "xchg"]);
+    facts.atomic = facts.stores && begins(&asm.mnemonic, &["lock", "xchg"]);
 }
 
 fn base(mentions: &[Mention]) -> Option<Register> {
     mentions.iter().find(|mention| mention.addresses).map(|mention| mention.register)
 }
 
-/// An instruction that transfers no control.
-struct Written<'a> {
-    /// Without AVX's `v`.
+/// The text of an instruction that is not a jump, a call or a return.
+struct InstructionText<'a> {
+    /// The mnemonic without AVX's `v`.
     name: &'a str,
     operands: &'a str,
     mentions: &'a [Mention],
-    /// The numbers of the operand that takes the result, and of the one in memory.
+    /// The index of the operand that takes the result.
     result: usize,
+    /// The index of the memory operand.
     memory: Option<usize>,
 }
 
-impl<'a> Written<'a> {
+impl<'a> InstructionText<'a> {
     fn new(
         mnemonic: &'a str,
-        Spelling { operands, .. }: &'a Spelling,
+        AsmText { operands, .. }: &'a AsmText,
         mentions: &'a [Mention],
     ) -> Self {
-        let (mut count, mut memory, mut in_address) = (0, None, false);
+        let mut count = 0;
+        let mut memory = None;
+        let mut in_address = false;
         for character in operands.chars() {
             match character {
-                '(' | '[' => (memory, in_address) = (Some(count), true),
+                '(' | '[' => {
+                    memory = Some(count);
+                    in_address = true;
+                }
                 ')' | ']' => in_address = false,
                 ',' if !in_address => count += 1,
                 _ => {}
@@ -88,7 +96,7 @@ impl<'a> Written<'a> {
             operands,
             mentions,
             result: if operands.contains(['%', '$']) { count } else { 0 },
-            memory: memory.filter(|_| !operands.contains("st(")),
+            memory: if operands.contains("st(") { None } else { memory },
         }
     }
 
@@ -112,7 +120,8 @@ impl<'a> Written<'a> {
             facts.base = base(self.mentions);
         }
         if name.starts_with("movs") && self.operands.matches(['(', '[']).count() == 2 {
-            (facts.loads, facts.stores) = (true, true);
+            facts.loads = true;
+            facts.stores = true;
         }
         if matches!(name.trim_end_matches(['q', 'l', 'f']), "push" | "pop") {
             *if name.starts_with("pop") { &mut facts.loads } else { &mut facts.stores } = true;

@@ -63,7 +63,8 @@ impl Printer {
         output.text
     }
 
-    /// The formatters shorten `faddp %st,%st(1)` to `faddp`.
+    /// Adds the x87 operands that the formatters leave out: they shorten `faddp %st,%st(1)` to
+    /// `faddp`.
     fn implied_stack_operands(&self, instruction: &Instruction, output: &mut Output) {
         let names: &[(&str, Register)] =
             match (instruction.op0_register(), instruction.op1_register(), self.syntax) {
@@ -102,7 +103,7 @@ impl Printer {
         }
     }
 
-    /// The operands that objdump shows, by the formatter's numbers.
+    /// The formatter's indices of the operands that objdump shows.
     fn operands(&mut self, instruction: &Instruction) -> impl Iterator<Item = u32> + use<> {
         let count = self.formatter.operand_count(instruction);
         let att = self.syntax == Syntax::Att;
@@ -116,38 +117,15 @@ impl Printer {
     }
 }
 
+#[rustfmt::skip]
 fn shifts_by_implied_one(instruction: &Instruction) -> bool {
     use Code::*;
     matches!(
         instruction.code(),
-        Shl_rm8_1
-            | Shl_rm16_1
-            | Shl_rm32_1
-            | Shl_rm64_1
-            | Shr_rm8_1
-            | Shr_rm16_1
-            | Shr_rm32_1
-            | Shr_rm64_1
-            | Sar_rm8_1
-            | Sar_rm16_1
-            | Sar_rm32_1
-            | Sar_rm64_1
-            | Rol_rm8_1
-            | Rol_rm16_1
-            | Rol_rm32_1
-            | Rol_rm64_1
-            | Ror_rm8_1
-            | Ror_rm16_1
-            | Ror_rm32_1
-            | Ror_rm64_1
-            | Rcl_rm8_1
-            | Rcl_rm16_1
-            | Rcl_rm32_1
-            | Rcl_rm64_1
-            | Rcr_rm8_1
-            | Rcr_rm16_1
-            | Rcr_rm32_1
-            | Rcr_rm64_1
+        Shl_rm8_1 | Shl_rm16_1 | Shl_rm32_1 | Shl_rm64_1 | Shr_rm8_1 | Shr_rm16_1 | Shr_rm32_1 | Shr_rm64_1
+        | Sar_rm8_1 | Sar_rm16_1 | Sar_rm32_1 | Sar_rm64_1
+        | Rol_rm8_1 | Rol_rm16_1 | Rol_rm32_1 | Rol_rm64_1 | Ror_rm8_1 | Ror_rm16_1 | Ror_rm32_1 | Ror_rm64_1
+        | Rcl_rm8_1 | Rcl_rm16_1 | Rcl_rm32_1 | Rcl_rm64_1 | Rcr_rm8_1 | Rcr_rm16_1 | Rcr_rm32_1 | Rcr_rm64_1
     )
 }
 
@@ -174,7 +152,7 @@ fn idle_prefixes(instruction: &Instruction, bytes: &[u8]) -> String {
 
 struct Output {
     text: Text,
-    /// Whether the memory operand lacks its `,1`.
+    /// Whether to add the scale `,1`, which objdump prints and the formatter leaves out.
     writes_scale: bool,
 }
 

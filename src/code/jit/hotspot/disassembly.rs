@@ -5,7 +5,7 @@ use anyhow::ensure;
 use super::listing::LONGEST_GAP;
 use crate::code::jit::Load;
 use crate::isa::Instruction;
-use crate::isa::notation::Reader;
+use crate::isa::notation::TextParser;
 use crate::model::{Machine, Offset};
 
 /// An instruction reaches to the next row, since the text does not give its size.
@@ -15,7 +15,7 @@ pub(super) fn instructions(
     load: Load,
 ) -> anyhow::Result<Vec<Instruction>> {
     ensure!(rows.first().is_some_and(|row| row.0 == Offset(0)), "its listing lacks its start");
-    let mut reader = Reader::new(machine, load.address);
+    let mut reader = TextParser::new(machine, load.address);
     let ends = rows.iter().skip(1).map(|row| row.0.0).chain([load.size]);
     let instructions = rows.iter().zip(ends).map(|(&(offset, ref text), end)| {
         let size = end.saturating_sub(offset.0);

@@ -11,7 +11,7 @@ use super::{Index, Method, Passage, line};
 use crate::code::jit::loads::{Load, code_size};
 use crate::code::jit::{self, Clock, JitFile, read_line};
 use crate::isa;
-use crate::model::{Address, Diagnostic, Endian, Machine, Pid};
+use crate::model::{Address, Diagnostic, Machine, Pid};
 
 pub fn read(log: &mut JitFile, mut reader: impl BufRead) -> anyhow::Result<()> {
     let mut scan = Scan::default();
@@ -215,8 +215,7 @@ impl Scan {
 /// The processor in `OpenJDK 64-Bit Server VM (17.0.15) for linux-amd64 JRE`.
 fn machine_in(text: &str) -> Option<Machine> {
     let name = text.split_once(" for linux-")?.1.split_whitespace().next()?;
-    let is_big_endian = name == "ppc64" || name.starts_with("s390");
-    isa::machine_named(name, if is_big_endian { Endian::Big } else { Endian::Little })
+    isa::machine_by_name_alone(name)
 }
 
 /// The 17 in `for linux-amd64 JRE (17.0.15+6)`.

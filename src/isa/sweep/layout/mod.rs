@@ -1,29 +1,29 @@
 //! Decides which bytes of a function are code.
 //!
-//! Control is traced from the entry and from every executed offset, and what those instructions
-//! read inside the function is data. Each gap that is left is code if it reads like a run of
-//! code with a proper end. No offset is decoded twice, so the cost is linear.
+//! Control flow is traced from the entry and from every sampled offset. What those instructions
+//! read inside the function is data. Each gap that is left is code if it decodes to a plausible run
+//! of instructions with a proper end. No offset is decoded twice, so the time is linear.
 
 mod gaps;
 mod trace;
 
 use super::candidates::{CandidateId, Candidates};
 use super::data::{self, Datum};
-use super::table::Table;
+use super::table::JumpTable;
 use super::values::Values;
-use crate::isa::decoder::{Convention, Decoded, Decoder, Encoding, Look};
+use crate::isa::decoder::{Convention, Decoded, Decoder, Encoding, Rarity};
 use crate::isa::{MachineCode, Mode};
 use crate::model::{Address, Offset};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
-/// So many unused zero bytes are one row.
-const FEWEST_ZEROS: u32 = 16;
+/// At least this many unused zero bytes in a row are shown as one `.zero` row.
+const MIN_ZEROS: u32 = 16;
 
-/// What each row is, in order.
+/// Returns the function's rows in order, as ids into the returned candidates.
 pub fn choose(code: &MachineCode, decoder: &mut dyn Decoder) -> (Candidates, Vec<CandidateId>) {
     let mut layout = Layout::new(code, decoder);
-    if layout.bytes.first().is_some_and(|byte| byte.claim == Claim::Free)
+    if layout.bytes.first().is_some_and(|byte| byte.kind == ByteKind::Free)
         && !layout.opens_with_data()
     {
         layout.trace(0, Trust::Certain);
@@ -35,8 +35,10 @@ pub fn choose(code: &MachineCode, decoder: &mut dyn Decoder) -> (Candidates, Vec
     layout.into_rows()
 }
 
+/// What a byte has been found to be: not yet anything, the start or the inside of an instruction,
+/// or data.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Claim {
+enum ByteKind {
     #[default]
     Free,
     Start,
@@ -44,6 +46,7 @@ enum Claim {
     Data,
 }
 
+/// The cached result of decoding at one offset.
 #[derive(Clone, Copy, Default)]
 enum Slot {
     #[default]
@@ -54,21 +57,23 @@ enum Slot {
 
 #[derive(Clone, Copy, Default)]
 struct Byte {
-    claim: Claim,
+    kind: ByteKind,
     /// Control is known to arrive here, so no instruction may span it.
     entered: bool,
-    /// A table that may have ended before that entry leads here.
+    /// A jump table of unknown length has an entry that leads here. The entry may lie past the
+    /// table's real end.
     listed: bool,
-    /// The run from here is known to come to a bad end.
-    doomed: bool,
+    /// The run from here is known to reach something that cannot be code.
+    dead_end: bool,
     slot: Slot,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Trust {
-    /// Reached from the entry or a sample. It overrules whatever else claims its bytes.
+    /// The code was reached from the entry or from a sample. It overrides other claims to its
+    /// bytes.
     Certain,
-    /// Reached from a gap. It gives way.
+    /// The code was reached from a gap. It never overrides another claim.
     Guessed,
 }
 
@@ -76,14 +81,15 @@ struct Layout<'a> {
     code: &'a MachineCode<'a>,
     decoder: &'a mut dyn Decoder,
     convention: Convention,
-    /// Whether the file marks its data, so that everything else is code.
+    /// Whether the file marks its data with mapping symbols, so that everything else is code.
     mapped: bool,
     bytes: Vec<Byte>,
     candidates: Candidates,
     encodings: FxHashMap<Encoding, Slot>,
     data: BTreeMap<u32, Datum>,
-    tables: FxHashSet<Table>,
-    /// Taken lowest first, so that a literal's load is met before the literal.
+    tables: FxHashSet<JumpTable>,
+    /// The offsets that are still to be traced. The lowest is taken first, so that a literal's load
+    /// is seen before the literal.
     pending: BTreeMap<u32, Values>,
 }
 
@@ -104,7 +110,7 @@ impl<'a> Layout<'a> {
         if layout.mapped {
             for offset in 0..layout.size() {
                 if code.mode_at(Offset(offset)) == Mode::Data {
-                    layout.byte_mut(offset).claim = Claim::Data;
+                    layout.byte_mut(offset).kind = ByteKind::Data;
                 }
             }
         }
@@ -139,7 +145,8 @@ impl<'a> Layout<'a> {
     /// The instruction that would start at `offset`.
     fn decode(&mut self, offset: u32) -> Option<CandidateId> {
         if let Slot::Untried = self.byte(offset).slot {
-            let (code, at) = (self.code, Offset(offset));
+            let code = self.code;
+            let at = Offset(offset);
             let encoding = self.decoder.encoding(code, at);
             if let Some(&known) = encoding.and_then(|encoding| self.encodings.get(&encoding)) {
                 self.byte_mut(offset).slot = known;
@@ -164,12 +171,12 @@ impl<'a> Layout<'a> {
         self.decoder.prefixes(&self.code.bytes[start as usize..end as usize])
     }
 
-    /// Like `decode`, but an instruction may not span the start of another. If only its
-    /// prefixes come before that start, they are the instruction.
+    /// Like `decode`, but the instruction must not overlap the start of another. If only its
+    /// prefixes come before that start, they become a row of their own.
     fn fitting(&mut self, offset: u32) -> Option<CandidateId> {
         let id = self.decode(offset)?;
         let end = offset + self.candidates[id].instruction.size;
-        let starts = |byte: Byte| byte.entered || byte.claim == Claim::Start;
+        let starts = |byte: Byte| byte.entered || byte.kind == ByteKind::Start;
         match (offset + 1..end).find(|&inner| starts(self.byte(inner))) {
             None => Some(id),
             Some(cut) => {
@@ -179,22 +186,23 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// The start of the instruction whose inside `offset` is.
+    /// The start of the instruction that contains `offset`.
     fn start_of(&self, offset: u32) -> u32 {
-        (0..offset).rfind(|&start| self.byte(start).claim != Claim::Inside).unwrap_or(0)
+        (0..offset).rfind(|&start| self.byte(start).kind != ByteKind::Inside).unwrap_or(0)
     }
 
-    /// Whether an instruction can start at `offset` without overruling anything.
+    /// Whether an instruction can start at `offset` without overriding any claim.
     fn can_enter(&self, offset: u32) -> bool {
-        match self.byte(offset).claim {
-            Claim::Start => true,
-            Claim::Free => offset.is_multiple_of(self.alignment(offset)),
-            Claim::Inside => self.prefixes(self.start_of(offset), offset).is_some(),
-            Claim::Data => false,
+        match self.byte(offset).kind {
+            ByteKind::Start => true,
+            ByteKind::Free => offset.is_multiple_of(self.alignment(offset)),
+            ByteKind::Inside => self.prefixes(self.start_of(offset), offset).is_some(),
+            ByteKind::Data => false,
         }
     }
 
-    /// Whether the instruction keeps clear of data, and its target of other rows.
+    /// Whether the instruction is consistent with what is known: it overlaps no data, and an
+    /// instruction can start at its target.
     fn agrees(&mut self, offset: u32, id: CandidateId) -> bool {
         let instruction = &self.candidates[id].instruction;
         let extent = offset..offset + instruction.size;
@@ -202,7 +210,7 @@ impl<'a> Layout<'a> {
         // V8 loads a 64-bit constant from the end of another instruction that has it.
         let last_word = extent.end.checked_sub(8).filter(|&start| start > offset);
         let shared = last_word.filter(|start| self.data.get(start).is_some_and(|it| it.size == 8));
-        (offset..shared.unwrap_or(extent.end)).all(|inner| self.byte(inner).claim != Claim::Data)
+        (offset..shared.unwrap_or(extent.end)).all(|inner| self.byte(inner).kind != ByteKind::Data)
             && target.is_none_or(|target| {
                 (target == offset || !extent.contains(&target))
                     && self.can_enter(target)
@@ -211,19 +219,19 @@ impl<'a> Layout<'a> {
     }
 
     fn is_sensible(&mut self, offset: u32) -> bool {
-        self.decode(offset).is_some_and(|id| self.candidates[id].look != Look::Nonsense)
+        self.decode(offset).is_some_and(|id| self.candidates[id].rarity != Rarity::Never)
     }
 
     fn into_rows(mut self) -> (Candidates, Vec<CandidateId>) {
         let mut rows = Vec::new();
         let mut offset = 0;
-        // Where the wide datum ends that the last row began.
+        // The end of the current datum, which may be wider than one row.
         let mut datum_end: u32 = 0;
         while offset < self.size() {
-            let id = match (self.byte(offset).claim, self.byte(offset).slot) {
-                (Claim::Start, Slot::Decoded(id)) => id,
+            let id = match (self.byte(offset).kind, self.byte(offset).slot) {
+                (ByteKind::Start, Slot::Decoded(id)) => id,
                 _ if datum_end <= offset
-                    && let size @ FEWEST_ZEROS.. = self.zeros(offset) =>
+                    && let size @ MIN_ZEROS.. = self.zeros(offset) =>
                 {
                     self.candidates.add(data::zeros(size))
                 }
@@ -240,10 +248,10 @@ impl<'a> Layout<'a> {
         (self.candidates, rows)
     }
 
-    /// Whether the byte may be the inside of a data row.
+    /// Whether the byte can continue a data row, because no instruction or datum starts there.
     fn is_unused(&self, offset: u32) -> bool {
         let byte = self.byte(offset);
-        byte.claim != Claim::Start && !byte.entered && !self.data.contains_key(&offset)
+        byte.kind != ByteKind::Start && !byte.entered && !self.data.contains_key(&offset)
     }
 
     /// How many bytes the data row at `offset` may take, up to eight.
@@ -252,7 +260,8 @@ impl<'a> Layout<'a> {
             as u32
     }
 
-    /// How many unused zeros lie at `offset`, without those that begin a word of other data.
+    /// The number of unused zero bytes at `offset`. Zeros that start a word of other data do not
+    /// count.
     fn zeros(&self, offset: u32) -> u32 {
         let is_zero = |at: u32| self.code.bytes[at as usize] == 0 && self.is_unused(at);
         match (offset..self.size()).find(|&at| !is_zero(at)) {

@@ -1,29 +1,29 @@
-//! Follows control through a function, claiming its instructions and the data that they use.
+//! Follows the control flow of a function, and claims its instructions and the data that they use.
 
-use super::{Byte, Claim, Layout, Trust};
+use super::{Byte, ByteKind, Layout, Trust};
 use crate::isa::decoder::Decoded;
 use crate::isa::sweep::candidates::CandidateId;
 use crate::isa::sweep::data::Datum;
-use crate::isa::sweep::table::Table;
-use crate::isa::sweep::values::{Findings, Values};
+use crate::isa::sweep::table::JumpTable;
+use crate::isa::sweep::values::{OperandInfo, Values};
 use crate::isa::{Flow, Reference, Text};
 use crate::model::{Address, Offset};
 
 impl Layout<'_> {
-    /// Queues `offset` for tracing, and cuts short the instruction that spans it.
+    /// Queues `offset` for tracing. An instruction that overlaps it is cut short or removed.
     fn enter(&mut self, offset: u32, values: &Values) {
-        if self.byte(offset).claim == Claim::Inside {
+        if self.byte(offset).kind == ByteKind::Inside {
             let start = self.start_of(offset);
             let prefixes = self.prefixes(start, offset);
             let from = if prefixes.is_some() { offset } else { start };
-            let end = (offset..self.size()).find(|&end| self.byte(end).claim != Claim::Inside);
+            let end = (offset..self.size()).find(|&end| self.byte(end).kind != ByteKind::Inside);
             for inner in from..end.unwrap_or(self.size()) {
-                self.byte_mut(inner).claim = Claim::Free;
+                self.byte_mut(inner).kind = ByteKind::Free;
             }
             self.store(start, prefixes);
         }
         self.byte_mut(offset).entered = true;
-        if self.byte(offset).claim != Claim::Start {
+        if self.byte(offset).kind != ByteKind::Start {
             let known = self.pending.entry(offset).or_insert_with(|| values.clone());
             known.meet(values);
         }
@@ -36,9 +36,9 @@ impl Layout<'_> {
         }
     }
 
-    /// Claims instructions up to the next place that waits its turn.
+    /// Claims instructions from `offset` on, up to the next offset that is queued.
     fn trace_run(&mut self, mut offset: u32, mut values: Values, trust: Trust) {
-        while self.byte(offset).claim != Claim::Start {
+        while self.byte(offset).kind != ByteKind::Start {
             let fitting = self.fitting(offset);
             let Some(id) = fitting.filter(|&id| trust == Trust::Certain || self.agrees(offset, id))
             else {
@@ -46,14 +46,14 @@ impl Layout<'_> {
             };
             let end = self.claim(offset, id);
             let candidate = &self.candidates[id];
-            let findings =
-                values.run(candidate, self.code.address.plus(Offset(end)), self.convention);
+            let info = values.run(candidate, self.code.address.plus(Offset(end)), self.convention);
             let instruction = &candidate.instruction;
-            let (flow, falls_through) = (instruction.flow, instruction.falls_through);
+            let flow = instruction.flow;
+            let falls_through = instruction.falls_through;
             if let Some(target) = instruction.target.and_then(|target| self.within(target)) {
                 self.enter(target, &values);
             }
-            self.note(&findings, flow, &values);
+            self.note(&info, flow, &values);
             if !falls_through || end == self.size() || !self.goes_on(end, flow) {
                 return;
             }
@@ -64,12 +64,12 @@ impl Layout<'_> {
         }
     }
 
-    /// Whether there is code at `offset`, behind an instruction that may fall through to it.
-    /// Behind a call that never returns there may be anything.
+    /// Whether there is code at `offset`, after an instruction that may fall through to it.
+    /// Anything may follow a call that never returns, so the check is stricter after a call.
     fn goes_on(&mut self, offset: u32, flow: Flow) -> bool {
         match self.byte(offset) {
             Byte { entered: true, .. } => true,
-            Byte { claim: Claim::Data | Claim::Inside, .. } => false,
+            Byte { kind: ByteKind::Data | ByteKind::Inside, .. } => false,
             _ if self.mapped => true,
             _ if flow == Flow::Call => self.run(offset).is_some(),
             _ => self.is_sensible(offset),
@@ -78,30 +78,30 @@ impl Layout<'_> {
 
     pub(super) fn claim(&mut self, offset: u32, id: CandidateId) -> u32 {
         let end = offset + self.candidates[id].instruction.size;
-        self.byte_mut(offset).claim = Claim::Start;
-        (offset + 1..end).for_each(|inner| self.byte_mut(inner).claim = Claim::Inside);
+        self.byte_mut(offset).kind = ByteKind::Start;
+        (offset + 1..end).for_each(|inner| self.byte_mut(inner).kind = ByteKind::Inside);
         end
     }
 
-    /// A place that control is known to enter starts a row of code, whatever it holds.
+    /// Makes a `(bad)` row at `offset`, if control is known to arrive there.
     fn claim_bad(&mut self, offset: u32) {
         if self.byte(offset).entered {
             let mut bad = Decoded::new(1);
             bad.text = Text::starting("(bad)");
             bad.falls_through = false;
             self.store(offset, Some(bad));
-            self.byte_mut(offset).claim = Claim::Start;
+            self.byte_mut(offset).kind = ByteKind::Start;
         }
     }
 
-    fn note(&mut self, findings: &Findings, flow: Flow, values: &Values) {
-        if let Some(Reference::Memory { address, size }) = findings.reference {
+    fn note(&mut self, info: &OperandInfo, flow: Flow, values: &Values) {
+        if let Some(Reference::Memory { address, size }) = info.reference {
             self.claim_data(address, Datum { size, target: None });
         }
-        if let Some((address, size)) = findings.array {
+        if let Some((address, size)) = info.array {
             self.claim_data(address, Datum { size, target: None });
         }
-        if let (Some(table), Flow::Jump | Flow::Branch) = (findings.table, flow)
+        if let (Some(table), Flow::Jump | Flow::Branch) = (info.table, flow)
             && self.tables.insert(table)
         {
             self.follow(table, values);
@@ -111,9 +111,9 @@ impl Layout<'_> {
     fn claim_data(&mut self, address: Address, datum: Datum) {
         let Some(offset) = self.within(address) else { return };
         let bytes = self.bytes[offset as usize..].iter_mut().take(datum.size as usize);
-        for byte in bytes.take_while(|byte| !byte.entered && byte.claim != Claim::Start) {
-            if byte.claim == Claim::Free && !self.mapped {
-                byte.claim = Claim::Data;
+        for byte in bytes.take_while(|byte| !byte.entered && byte.kind != ByteKind::Start) {
+            if byte.kind == ByteKind::Free && !self.mapped {
+                byte.kind = ByteKind::Data;
             }
         }
         let known = self.data.entry(offset).or_default();
@@ -122,9 +122,12 @@ impl Layout<'_> {
         }
     }
 
-    /// A table of unknown length outside the function may run on into its neighbour, and so
-    /// cannot be trusted to say where instructions start. It only speaks for the gaps that it lists.
-    fn follow(&mut self, table: Table, values: &Values) {
+    /// Claims the entries of a jump table, and traces their targets.
+    ///
+    /// A table of unknown length outside the function may run on into the next table, so its
+    /// targets are not trusted. They are only marked as `listed`, which counts when gaps are
+    /// filled.
+    fn follow(&mut self, table: JumpTable, values: &Values) {
         if !table.is_checked() && !table.lies_in(self.code) {
             for target in table.entries(self.code).filter_map(|entry| entry.target) {
                 self.byte_mut(target.0).listed = true;
@@ -132,8 +135,9 @@ impl Layout<'_> {
             return;
         }
         for entry in table.entries(self.code) {
-            let place = self.within(entry.address).map(|offset| self.byte(offset));
-            let is_code = place.is_some_and(|byte| byte.entered || byte.claim == Claim::Start);
+            let first_byte = self.within(entry.address).map(|offset| self.byte(offset));
+            let is_code =
+                first_byte.is_some_and(|byte| byte.entered || byte.kind == ByteKind::Start);
             if is_code || entry.target.is_some_and(|target| !self.can_enter(target.0)) {
                 return;
             }

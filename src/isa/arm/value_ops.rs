@@ -1,33 +1,35 @@
-//! What ARM and Thumb instructions do with addresses.
+//! The [`ValueOp`]s of ARM and Thumb instructions.
 
-use super::{PC, Seen, registers};
-use crate::isa::decoder::{SCRATCH, Step, Sum, number};
+use super::{CapstoneInsn, PC, registers};
+use crate::isa::decoder::{SCRATCH, Sum, ValueOp, number};
 use crate::isa::{MachineCode, Register};
 use crate::model::Address;
 use capstone::arch::arm::{ArmCC, ArmInsn, ArmOperand, ArmOperandType, ArmShift};
 
-pub fn steps(seen: &Seen, code: &MachineCode) -> Vec<Step> {
-    let mut steps = match seen.operands.iter().find_map(|operand| seen.memory(operand)) {
-        Some(sum) => seen.access(sum, code),
-        None => seen.arithmetic().into_iter().collect(),
+pub fn value_ops(insn: &CapstoneInsn, code: &MachineCode) -> Vec<ValueOp> {
+    let mut value_ops = match insn.operands.iter().find_map(|operand| insn.memory(operand)) {
+        Some(sum) => insn.access(sum, code),
+        None => insn.arithmetic().into_iter().collect(),
     };
-    if seen.register(0) == Some(PC) && !steps.is_empty() {
-        steps.push(Step::Goto(PC));
-    } else if seen.is_conditional() {
-        // What may not happen gives no register a known value.
-        steps.retain(|step| matches!(step, Step::Access(..) | Step::Guard { .. } | Step::Goto(_)));
+    if insn.register(0) == Some(PC) && !value_ops.is_empty() {
+        value_ops.push(ValueOp::Goto(PC));
+    } else if insn.is_conditional() {
+        // A conditional instruction may not run, so its result is unknown.
+        value_ops.retain(|op| {
+            matches!(op, ValueOp::Access(..) | ValueOp::Guard { .. } | ValueOp::Goto(_))
+        });
     }
-    if matches!(steps.last(), Some(Step::Goto(_))) {
-        steps.push(Step::ModeBit);
+    if matches!(value_ops.last(), Some(ValueOp::Goto(_))) {
+        value_ops.push(ValueOp::ModeBit);
     }
-    if let Some(inclusive) = seen.guard() {
-        steps.insert(0, Step::Guard { inclusive });
+    if let Some(inclusive) = insn.guard() {
+        value_ops.insert(0, ValueOp::Guard { inclusive });
     }
-    steps
+    value_ops
 }
 
-impl Seen {
-    /// What reading `pc` gives.
+impl CapstoneInsn {
+    /// The value that the instruction reads from `pc`.
     fn program_counter(&self) -> Address {
         Address(self.address.0.wrapping_add(if self.thumb { 4 } else { 8 }))
     }
@@ -61,7 +63,7 @@ impl Seen {
         })
     }
 
-    fn access(&self, from: Sum, code: &MachineCode) -> Vec<Step> {
+    fn access(&self, from: Sum, code: &MachineCode) -> Vec<ValueOp> {
         use ArmInsn::*;
         let size = match self.id {
             ARM_INS_LDRB | ARM_INS_LDRSB | ARM_INS_STRB | ARM_INS_TBB => 1,
@@ -74,19 +76,19 @@ impl Seen {
         };
         match (self.id, self.register(0)) {
             (ARM_INS_TBB | ARM_INS_TBH, _) => vec![
-                Step::Load { to: SCRATCH, from, size, signed: false },
-                Step::Assign(SCRATCH, self.value_of(PC).indexed(SCRATCH, 1)),
-                Step::Goto(SCRATCH),
+                ValueOp::Load { to: SCRATCH, from, size, signed: false },
+                ValueOp::Assign(SCRATCH, self.value_of(PC).indexed(SCRATCH, 1)),
+                ValueOp::Goto(SCRATCH),
             ],
             (ARM_INS_LDR, Some(to)) if from.index.is_some() => {
-                vec![Step::Load { to, from, size, signed: false }]
+                vec![ValueOp::Load { to, from, size, signed: false }]
             }
             (ARM_INS_LDR, Some(to)) => {
-                let literal = literal(from, code).map(|value| Step::Anchor(to, value));
-                [Step::Access(from, size)].into_iter().chain(literal).collect()
+                let literal = literal(from, code).map(|value| ValueOp::Anchor(to, value));
+                [ValueOp::Access(from, size)].into_iter().chain(literal).collect()
             }
-            (ARM_INS_VLDR, _) => vec![Step::Access(from, size), Step::FloatsInMemory(size)],
-            _ => vec![Step::Access(from, size)],
+            (ARM_INS_VLDR, _) => vec![ValueOp::Access(from, size), ValueOp::FloatsInMemory(size)],
+            _ => vec![ValueOp::Access(from, size)],
         }
     }
 
@@ -96,41 +98,42 @@ impl Seen {
             if (ARM_REG_S0..=ARM_REG_S31).contains(&id.0.into()))
     }
 
-    fn arithmetic(&self) -> Option<Step> {
+    fn arithmetic(&self) -> Option<ValueOp> {
         use ArmInsn::*;
         let to = self.register(0)?;
         let last = self.operands.len() - 1;
-        // Thumb leaves out a first source that is also the result.
+        // Thumb leaves out the first source if it is also the destination.
         let from = self.register(last.saturating_sub(1))?;
         let base = if from == PC { self.aligned_program_counter() } else { Sum::of(from) };
         let unsigned = self.immediate(last).map(|value| u64::from(value.cast_unsigned()));
         Some(match (self.id, unsigned, self.register(last)) {
-            (ARM_INS_BX | ARM_INS_BLX, ..) => Step::Goto(to),
+            (ARM_INS_BX | ARM_INS_BLX, ..) => ValueOp::Goto(to),
             (ARM_INS_VMOV, _, Some(source)) if last == 1 && self.names_single() => {
-                Step::FloatIn(source, 4)
+                ValueOp::FloatIn(source, 4)
             }
-            (ARM_INS_CMP, Some(bound), _) => Step::Compare(to, bound),
-            (ARM_INS_AND, Some(mask), _) => Step::Limit(to, mask),
+            (ARM_INS_CMP, Some(bound), _) => ValueOp::Compare(to, bound),
+            (ARM_INS_AND, Some(mask), _) => ValueOp::Limit(to, mask),
             (ARM_INS_MOV | ARM_INS_MOVS | ARM_INS_MOVW, Some(value), _) => {
-                Step::Assign(to, Sum::number(value))
+                ValueOp::Assign(to, Sum::number(value))
             }
             (ARM_INS_MOVT, Some(high), _) => {
-                Step::Insert { to, from: to, keep: 0xffff, bits: high << 16 }
+                ValueOp::Insert { to, from: to, keep: 0xffff, bits: high << 16 }
             }
             (ARM_INS_MOV, _, Some(source)) if left_shift(&self.operands[last]) == Some(0) => {
-                Step::Assign(to, Sum::of(source))
+                ValueOp::Assign(to, Sum::of(source))
             }
-            (ARM_INS_ADR, ..) => {
-                Step::Assign(to, self.aligned_program_counter().plus(self.immediate(last)?.into()))
-            }
+            (ARM_INS_ADR, ..) => ValueOp::Assign(
+                to,
+                self.aligned_program_counter().plus(self.immediate(last)?.into()),
+            ),
             (ARM_INS_ADD | ARM_INS_ADDW, Some(_), _) => {
-                Step::Assign(to, base.plus(self.immediate(last)?.into()))
+                ValueOp::Assign(to, base.plus(self.immediate(last)?.into()))
             }
             (ARM_INS_SUB | ARM_INS_SUBW, Some(_), _) => {
-                Step::Assign(to, base.plus(-i64::from(self.immediate(last)?)))
+                ValueOp::Assign(to, base.plus(-i64::from(self.immediate(last)?)))
             }
-            (ARM_INS_ADD, _, Some(PC)) => Step::Assign(to, self.value_of(PC).indexed(from, 0)),
-            (ARM_INS_ADD, _, Some(index)) => Step::Assign(
+            (ARM_INS_ADD, _, Some(PC)) => ValueOp::Assign(to, self.value_of(PC).indexed(from, 0)),
+            (ARM_INS_ADD, _, Some(index)) => ValueOp::Assign(
                 to,
                 self.value_of(from).indexed(index, left_shift(&self.operands[last])?),
             ),
@@ -147,11 +150,14 @@ fn left_shift(operand: &ArmOperand) -> Option<u8> {
     }
 }
 
-/// The word that a load from the function's own literal pool gives. One just below 2^32 is taken
-/// for a distance backwards, which is then added to `pc`.
+/// The word that a load from the function's own literal pool gives. A word just below 2^32 is
+/// assumed to be a negative offset, which the code then adds to `pc`.
 fn literal(from: Sum, code: &MachineCode) -> Option<Sum> {
-    let offset = Address(from.constant).within(code.address, code.bytes.len() as u32);
-    let bytes = code.bytes[offset.filter(|_| from.relative)?.0 as usize..].get(..4)?;
+    if !from.relative {
+        return None;
+    }
+    let offset = Address(from.constant).within(code.address, code.bytes.len() as u32)?;
+    let bytes = code.bytes[offset.0 as usize..].get(..4)?;
     let value = number(bytes, code.machine.endian) as u32;
     Some(Sum::number(0).plus(if value >= 0xf000_0000 {
         value.cast_signed().into()

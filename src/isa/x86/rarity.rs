@@ -1,31 +1,32 @@
-//! How much an x86 instruction looks like code. Nearly any bytes decode to something.
+//! How rarely compilers emit an x86 instruction. Almost any bytes decode to something, so validity
+//! alone cannot tell code from data.
 
 use super::in_kernel;
-use crate::isa::decoder::Look;
+use crate::isa::decoder::Rarity;
 use iced_x86::{Instruction, Mnemonic, Register};
 
-pub fn look(instruction: &Instruction, bytes: &[u8]) -> Look {
+pub fn rarity(instruction: &Instruction, bytes: &[u8]) -> Rarity {
     use Mnemonic::*;
     match (instruction.mnemonic(), bytes) {
-        (Nop | Int3 | Hlt, _) => Look::Padding,
+        (Nop | Int3 | Hlt, _) => Rarity::Padding,
         // The `lea 0(%esi),%esi` with which GNU as pads 32-bit code.
         (Lea, [0x8d, 0x74 | 0x76 | 0xb4 | 0xb6, ..]) if instruction.memory_displacement64() == 0 => {
-            Look::Padding
+            Rarity::Padding
         }
         // Zero bytes, and small numbers followed by them.
-        (_, [0x00..=0x03, 0x00] | [0x00, 0xff]) => Look::Nonsense,
+        (_, [0x00..=0x03, 0x00] | [0x00, 0xff]) => Rarity::Never,
         // A return that pops kilobytes, an odd interrupt, and a branch that goes nowhere.
-        (_, [0xc2, _, 1..=0xff] | [0xcd, 0..=0x7f | 0x81..=0xff] | [0x70..=0x7f, 0]) => Look::Rare,
-        _ if instruction.is_privileged() && !in_kernel(instruction) => Look::Rare,
+        (_, [0xc2, _, 1..=0xff] | [0xcd, 0..=0x7f | 0x81..=0xff] | [0x70..=0x7f, 0]) => Rarity::Rare,
+        _ if instruction.is_privileged() && !in_kernel(instruction) => Rarity::Rare,
         (Retf | Iretd | Enter | Xlatb | Int1 | Into | Bound | Arpl | Les | Lds, _)
         | (Aaa | Aad | Aam | Aas | Daa | Das | Salc | Loope | Loopne | Rcl | Rcr, _)
         | (Lahf | Sahf | Cmc | Std | Wait | Lodsb | Lodsd | Cmpsd | Scasd, _)
         // Byte arithmetic, exchanges with `eax`, absolute `mov`, and moves of segment registers.
         | (_, [0x00 | 0x02 | 0x10 | 0x12 | 0x14 | 0x15 | 0x18 | 0x1a | 0x1c | 0x1d, ..])
-        | (_, [0x91..=0x97 | 0x8c | 0x8e | 0xa0 | 0xa2, ..]) => Look::Rare,
-        _ if instruction.is_call_far_indirect() || instruction.is_jmp_far_indirect() => Look::Rare,
-        _ if is_unusual(instruction, bytes) => Look::Unusual,
-        _ => Look::Usual,
+        | (_, [0x91..=0x97 | 0x8c | 0x8e | 0xa0 | 0xa2, ..]) => Rarity::Rare,
+        _ if instruction.is_call_far_indirect() || instruction.is_jmp_far_indirect() => Rarity::Rare,
+        _ if is_unusual(instruction, bytes) => Rarity::Unusual,
+        _ => Rarity::Usual,
     }
 }
 
