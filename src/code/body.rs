@@ -3,21 +3,22 @@
 use crate::isa::{Instruction, Mode};
 use crate::model::{Machine, Offset};
 
-/// Decoding takes some hundred times the code's size in memory. What is larger than this is a whole
-/// code heap, or has a damaged size.
-const LARGEST: usize = 4 << 20;
+/// Decoding needs a few hundred bytes of memory for each byte of code. A function larger than this
+/// is a whole code heap, or its size is corrupt.
+const MAX_CODE_SIZE: usize = 4 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Body {
     pub machine: Machine,
     pub content: Content,
-    /// From each offset on, how the bytes are to be read; sorted.
+    /// The offsets at which the file's mapping symbols change the [`Mode`], in order.
     pub modes: Vec<(Offset, Mode)>,
-    /// What the compiler said about the instruction at each offset, a line each; sorted.
+    /// The compiler's comments, one per line, in order of offset.
     pub comments: Vec<(Offset, String)>,
-    /// The calls that leave compiled code for good, each with the reason, such as `range_check`; sorted.
+    /// The calls to HotSpot's uncommon traps, each with its reason, such as `range_check`. They are
+    /// in order of offset.
     pub traps: Vec<(Offset, String)>,
-    /// Which compiler made it, for the title: `C2 · tier 4 · compile 312`.
+    /// The compiler that made the code, for the title: `C2 · tier 4 · compile 312`.
     pub compiler: Option<String>,
     /// Why the bytes may not be those that ran.
     pub caveat: Option<String>,
@@ -31,7 +32,7 @@ pub enum Content {
 }
 
 impl Body {
-    /// Bytes about which nothing more is known.
+    /// A body that has only its bytes.
     pub fn new(machine: Machine, bytes: Vec<u8>) -> Self {
         Self {
             machine,
@@ -44,13 +45,13 @@ impl Body {
         }
     }
 
-    /// No more of it than can be decoded.
+    /// Truncates code that is too large to decode, and says so in `caveat`.
     pub fn within_limit(mut self) -> Self {
         if let Content::Bytes(bytes) = &mut self.content
-            && bytes.len() > LARGEST
+            && bytes.len() > MAX_CODE_SIZE
         {
-            bytes.truncate(LARGEST);
-            let cut = format!("only the first {} MiB of this code are shown", LARGEST >> 20);
+            bytes.truncate(MAX_CODE_SIZE);
+            let cut = format!("only the first {} MiB of this code are shown", MAX_CODE_SIZE >> 20);
             self.caveat = Some(self.caveat.map(|other| other + "; ").unwrap_or_default() + &cut);
         }
         self
@@ -65,8 +66,8 @@ mod tests {
     #[test]
     fn a_whole_code_heap_is_cut_with_a_note() {
         let body = |size| Body::new(Machine { number: 62, endian: Endian::Little }, vec![0; size]);
-        assert!(body(LARGEST).within_limit() == body(LARGEST));
+        assert!(body(MAX_CODE_SIZE).within_limit() == body(MAX_CODE_SIZE));
         let caveat = Some("only the first 4 MiB of this code are shown".into());
-        assert!(body(LARGEST + 1).within_limit() == Body { caveat, ..body(LARGEST) });
+        assert!(body(MAX_CODE_SIZE + 1).within_limit() == Body { caveat, ..body(MAX_CODE_SIZE) });
     }
 }

@@ -1,4 +1,5 @@
-//! What a small archive holds of each file: the parts that the recording has needed.
+//! Makes the excerpts that `archive --small` stores: of each file, only the parts that the
+//! recording needs.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use crate::files::Finder;
 use crate::files::archive::Excerpts;
 use crate::model::Diagnostic;
 
-/// `generated` has the addresses of the JITs' functions that are to keep their code.
+/// `generated` has the address ranges of the JIT functions whose code is to be kept.
 pub fn excerpts(finder: &Arc<Finder>, generated: &[Range<u64>]) -> Result<Excerpts, Diagnostic> {
     let mut excerpts = Excerpts::default();
     for parts in finder.used_parts() {
@@ -23,14 +24,14 @@ pub fn excerpts(finder: &Arc<Finder>, generated: &[Range<u64>]) -> Result<Excerp
     }
     let generated = generated.iter().map(|range| (range.clone(), ())).collect();
     for path in finder.used_jit_files() {
-        // What cannot be read is packed as it is, and gets the same message on opening.
+        // A file that cannot be read is packed whole, so the archive gives the same message.
         let excerpt = JitFile::open(&path).ok().and_then(|file| file.excerpt(&generated));
         excerpts.extend(excerpt.map(|bytes| (path, bytes.into())));
     }
     Ok(excerpts)
 }
 
-/// Why the function `name` has no code.
+/// The message for a function whose code was left out of a small archive.
 pub(super) fn left_out(name: &str) -> Diagnostic {
     Diagnostic::new(format!("this archive has no code of {name}, which was not sampled"))
         .with_remedy("make one without --small")

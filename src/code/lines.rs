@@ -1,4 +1,4 @@
-//! Which source lines a function's code was made from.
+//! The source lines that a function's code was compiled from.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use crate::model::{Diagnostic, Offset};
 pub struct Lines {
     /// Sorted and disjoint. Code between two runs has no known source.
     pub runs: Vec<LineRun>,
-    /// Why there are no runs, or no inlined functions, although the file tried to give some.
+    /// Why lines or inlined functions are missing, although the file was meant to have them.
     pub(super) problem: Option<Diagnostic>,
     /// The binary that the lines are from.
     pub(super) build: Compiled,
@@ -18,7 +18,7 @@ pub struct Lines {
     pub(super) checksums: Vec<(Arc<str>, [u8; 16])>,
 }
 
-/// A stretch of code made from one place in the source.
+/// A range of code that was compiled from one source position.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LineRun {
     pub start: Offset,
@@ -29,7 +29,8 @@ pub struct LineRun {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SourceFrame {
-    /// Demangled, and not that of another function in these lines. A jitdump names none.
+    /// The demangled name, which is unique among the functions in these [`Lines`]. A jitdump has no
+    /// names.
     pub function: Option<Arc<str>>,
     pub file: Arc<str>,
     pub line: u32,
@@ -42,12 +43,12 @@ impl Lines {
         Self { runs, ..Self::default() }
     }
 
-    /// None, and why.
+    /// No lines, for the reason `why`.
     pub(super) fn absent(why: Diagnostic) -> Self {
         Self { problem: Some(why), ..Self::default() }
     }
 
-    /// Adds the code from `start` to `end`, which lies behind all that was added before.
+    /// Adds the code from `start` to `end`, which must lie after all that was added before.
     pub(super) fn push(&mut self, start: Offset, end: Offset, frames: Vec<SourceFrame>) {
         match self.runs.last_mut() {
             Some(last) if last.end == start && last.frames == frames => last.end = end,
@@ -61,24 +62,26 @@ impl Lines {
         finder.source_of(file, Compiled { md5, ..self.build.clone() })
     }
 
-    /// Why there is no source text to show, or not all of it, or why it may be the wrong one.
+    /// Says why source text is missing, or why it may differ from the text that was compiled.
     pub fn problem(&self, finder: &Finder) -> Option<Diagnostic> {
         if self.runs.is_empty() {
-            let unasked = Diagnostic::new("this function has no line table")
+            let no_table = Diagnostic::new("this function has no line table")
                 .with_remedy("build with -g, or have the JIT write line tables");
-            return Some(self.problem.clone().unwrap_or(unasked));
+            return Some(self.problem.clone().unwrap_or(no_table));
         }
         let mut last_lines = BTreeMap::<&str, (u32, bool)>::new();
         for run in &self.runs {
             for (frame, depth) in run.frames.iter().rev().zip(0..).filter(|it| it.0.line > 0) {
                 let (line, is_own) = last_lines.entry(&frame.file).or_default();
-                (*line, *is_own) = (frame.line.max(*line), *is_own || depth == 0);
+                *line = frame.line.max(*line);
+                *is_own |= depth == 0;
             }
         }
         let problems = last_lines.into_iter().filter_map(|(file, (line, is_own))| {
             let problem = match self.source(finder, file) {
                 Ok(source) => source.doubt.clone().or_else(|| source.lacks(file, line))?,
-                // The headers of other machines are often missing, and their names are shown.
+                // The headers of another machine are often missing. That is not worth a warning,
+                // and their names are still shown.
                 Err(why) if why == Source::missing(file) && !is_own => return None,
                 Err(why) => why,
             };

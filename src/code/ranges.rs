@@ -1,11 +1,11 @@
-//! Things that cover addresses, and may overlap.
+//! A set of address ranges that may overlap, each with a value.
 
 use std::ops::Range;
 
 pub struct Ranges<T> {
-    /// By start, and otherwise in the order in which they were given.
+    /// Sorted by start. Ranges with the same start keep the order in which they were given.
     items: Vec<(Range<u64>, T)>,
-    /// For each item, the furthest end among it and those before it.
+    /// For each item, the greatest end of it and of all items before it.
     reach: Vec<u64>,
 }
 

@@ -117,7 +117,7 @@ fn heaviest_cycle(inputs: &[Vec<Input>]) -> Vec<(usize, Input)> {
     let mut cycle = Vec::new();
     let mut seen_at = vec![None; len];
     for (step, input) in trail.skip_while(|(step, _)| step / len > ITERATIONS / 2) {
-        if let Some(start) = seen_at[step % len].reseen_at(cycle.len()) {
+        if let Some(start) = seen_at[step % len].replace(cycle.len()) {
             return cycle.split_off(start);
         }
         cycle.push((step % len, input));

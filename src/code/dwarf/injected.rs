@@ -1,7 +1,8 @@
 //! The line table of a file that `perf inject` wrote for one JIT function.
 //!
-//! Its compile unit has no address range, so no lookup by address finds it. The line program is the
-//! jitdump's table, quirks included, counted from whichever address the program sets first.
+//! The file's compile unit has no address range, so a lookup by address does not find it. The line
+//! program is a copy of the jitdump's table, with its quirks. Its addresses count from the first
+//! address that it sets.
 
 use std::num::NonZero;
 use std::sync::Arc;
@@ -12,7 +13,8 @@ use super::byte_order;
 use crate::code::jit::LineEntry;
 use crate::model::Endian;
 
-/// The rows of the one program in `debug_line`; `None` if it is garbage, as some from V8 are.
+/// The rows of the only program in `debug_line`. Returns `None` if it is garbage, as some from V8
+/// are.
 pub fn entries(debug_line: &[u8], endian: Endian, address_size: u8) -> Option<Vec<LineEntry>> {
     let section = DebugLine::new(debug_line, byte_order(endian));
     let program = section.program(DebugLineOffset(0), address_size, None, None).ok()?;

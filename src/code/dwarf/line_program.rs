@@ -6,16 +6,16 @@ use std::sync::Arc;
 use gimli::{ColumnType, LineProgramHeader};
 use rustc_hash::FxHashSet;
 
-use super::Reader;
-use super::entries::{UnitRef, text};
+use super::Slice;
+use super::dies::{UnitRef, text};
 use crate::code::ranges::Ranges;
 use crate::code::{Lines, SourceFrame};
 
 #[derive(Default)]
 pub struct LineProgram {
     files: Vec<File>,
-    /// The rows of each stretch of code, by address. The first is at its start.
-    pub sequences: Ranges<Vec<(u64, Point)>>,
+    /// The rows of each sequence, in order of address. The first row is at the sequence's start.
+    pub sequences: Ranges<Vec<(u64, FileLine)>>,
 }
 
 struct File {
@@ -23,19 +23,20 @@ struct File {
     md5: Option<[u8; 16]>,
 }
 
-/// A place in the source. 0 stands for an unknown line or column.
+/// A source position. 0 stands for an unknown line or column.
 #[derive(Clone, Copy, Default)]
-pub struct Point {
+pub struct FileLine {
     pub file: u32,
     pub line: u32,
     pub column: u32,
 }
 
 impl LineProgram {
-    /// Without the sequences that start outside the `code`.
+    /// Sequences that start outside `code` are dropped.
     pub fn parse(unit: UnitRef, code: &Ranges<()>) -> gimli::Result<Self> {
         let Some(program) = unit.line_program.clone() else { return Ok(Self::default()) };
-        let (mut sequences, mut rows) = (Vec::new(), Vec::<(u64, Point)>::new());
+        let mut sequences = Vec::new();
+        let mut rows = Vec::<(u64, FileLine)>::new();
         let mut program = program.rows();
         while let Some((_, row)) = program.next_row()? {
             rows.pop_if(|last| last.0 == row.address());
@@ -44,8 +45,9 @@ impl LineProgram {
                     ColumnType::LeftEdge => 0,
                     ColumnType::Column(column) => column.get() as u32,
                 };
-                let (file, line) = (row.file_index() as u32, row.line().map_or(0, NonZero::get));
-                rows.push((row.address(), Point { file, line: line as u32, column }));
+                let file = row.file_index() as u32;
+                let line = row.line().map_or(0, NonZero::get);
+                rows.push((row.address(), FileLine { file, line: line as u32, column }));
             } else if let Some(&(start, _)) = rows.first().filter(|first| code.holds(first.0)) {
                 sequences.push((start..row.address(), std::mem::take(&mut rows)));
             } else {
@@ -60,7 +62,7 @@ impl LineProgram {
         Ok(Self { files: files.collect(), sequences: sequences.into_iter().collect() })
     }
 
-    pub fn frame(&self, function: Option<Arc<str>>, point: Point) -> SourceFrame {
+    pub fn frame(&self, function: Option<Arc<str>>, point: FileLine) -> SourceFrame {
         let file = self.files.get(point.file as usize);
         SourceFrame {
             function,
@@ -70,7 +72,7 @@ impl LineProgram {
         }
     }
 
-    /// Those of the files that `lines` name.
+    /// Adds the MD5 checksums of the files that `lines` name.
     pub fn add_checksums(&self, lines: &mut Lines) {
         let frames = lines.runs.iter().flat_map(|run| &run.frames);
         let named: FxHashSet<_> = frames.map(|frame| &frame.file).collect();
@@ -82,10 +84,10 @@ impl LineProgram {
 const UNKNOWN: &str = "??";
 
 impl File {
-    fn parse(unit: UnitRef, header: &LineProgramHeader<Reader>, index: u64) -> Option<Self> {
+    fn parse(unit: UnitRef, header: &LineProgramHeader<Slice>, index: u64) -> Option<Self> {
         let file = header.file(index)?;
-        // Folder 0 is the one that the compiler ran in.
-        let folder = file.directory(header).filter(|_| file.directory_index() != 0);
+        // Directory 0 is the one that the compiler ran in, which `path` adds.
+        let folder = if file.directory_index() == 0 { None } else { file.directory(header) };
         let folder = folder.and_then(|folder| text(unit, folder));
         let path = path(unit, folder.into_iter().chain([text(unit, file.path_name())?]));
         let md5 = Some(*file.md5()).filter(|md5| header.file_has_md5() && *md5 != [0; 16]);
@@ -93,7 +95,7 @@ impl File {
     }
 }
 
-/// `parts`, each of which is relative to the one before, and the first to where the compiler ran.
+/// Joins `parts` into a path. The first is relative to the directory that the compiler ran in.
 pub fn path(unit: UnitRef, parts: impl IntoIterator<Item = String>) -> String {
     let start = unit.comp_dir.as_ref().map(|folder| String::from_utf8_lossy(folder).into_owned());
     parts.into_iter().fold(start.unwrap_or_default(), |path, part| {
@@ -108,8 +110,8 @@ pub fn path(unit: UnitRef, parts: impl IntoIterator<Item = String>) -> String {
     })
 }
 
-/// The row of a sequence that holds `address`, and where the next begins.
-pub fn row_at(rows: &[(u64, Point)], address: u64) -> (Point, u64) {
+/// The source position of `address` in a sequence, and the address of the next row.
+pub fn row_at(rows: &[(u64, FileLine)], address: u64) -> (FileLine, u64) {
     let next = rows.partition_point(|&(start, _)| start <= address);
     let end = rows.get(next).map(|&(start, _)| start).filter(|&start| start > address);
     (rows[next.saturating_sub(1)].1, end.unwrap_or(u64::MAX))

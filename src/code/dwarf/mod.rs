@@ -1,10 +1,14 @@
 //! Source lines and inlined functions from DWARF. A compile unit is parsed when it is first needed.
 //!
-//! A linker leaves the descriptions of the code that it drops, at address 0 and up, where they
-//! overlap real code. So a range counts only if it starts in a section of code.
+//! We use gimli directly and not the addr2line crate, because a lookup has to skip code that the
+//! linker dropped, follow split units, tell apart inlined functions that have the same name, and
+//! know each source file's checksum.
+//!
+//! A linker keeps the DWARF of the code that it drops, and moves it to address 0, where it can
+//! overlap real code. So a range counts only if it starts in an executable section.
 
 mod calls;
-mod entries;
+mod dies;
 pub mod injected;
 mod line_program;
 mod names;
@@ -16,7 +20,7 @@ use std::sync::{Arc, OnceLock};
 
 use gimli::{EndianReader, RunTimeEndian, SectionId};
 
-use self::entries::Entries;
+use self::dies::Dies;
 pub use self::split::SplitFiles;
 use self::unit::Unit;
 use super::Lines;
@@ -25,12 +29,12 @@ use crate::code::ranges::Ranges;
 use crate::files::{Bytes, Opened};
 use crate::model::{Diagnostic, Endian, Offset};
 
-type Reader = EndianReader<RunTimeEndian, Bytes>;
-type Sections = gimli::Dwarf<Reader>;
+type Slice = EndianReader<RunTimeEndian, Bytes>;
+type Sections = gimli::Dwarf<Slice>;
 
 pub struct Dwarf {
-    entries: Entries,
-    /// The sections of code.
+    dies: Dies,
+    /// The addresses of the executable sections.
     code: Ranges<()>,
     /// Which unit describes which addresses.
     coverage: Ranges<usize>,
@@ -51,14 +55,14 @@ impl Dwarf {
         if let Some(Ok(supplement)) = &supplement {
             sections.set_sup(load(supplement)?);
         }
-        let entries = Entries::new(Arc::new(sections))?;
+        let dies = Dies::new(Arc::new(sections))?;
         let code = image.sections.iter().filter(|section| section.is_code());
         let mut dwarf = Self {
             code: code.map(|section| (section.addresses(), ())).collect(),
             coverage: Ranges::default(),
-            units: (0..entries.len()).map(|_| OnceLock::new()).collect(),
+            units: (0..dies.len()).map(|_| OnceLock::new()).collect(),
             supplement: supplement.map(|found| found.map(|image| image.file)),
-            entries,
+            dies,
             split,
         };
         dwarf.coverage = dwarf.cover();
@@ -71,20 +75,21 @@ impl Dwarf {
             |error| Lines::absent(Diagnostic::new(format!("its DWARF is damaged: {error}")));
         let mut lines = self.read_lines(addresses).unwrap_or_else(damaged);
         if let Some(Err(missing)) = &self.supplement {
-            let cause = format!("inlined functions lack their names, as {}", missing.cause);
+            let cause = format!("inlined functions have no names, because {}", missing.cause);
             lines.problem = Some(Diagnostic { cause, ..missing.clone() });
         }
         lines
     }
 
-    /// The functions inlined at `address`, the outermost first, without the one that they are in.
+    /// The functions inlined at `address`, the outermost first. The function that contains them is
+    /// left out.
     pub fn inlined_at(&self, address: u64) -> Vec<Arc<str>> {
         let mut names = self.functions_at(address).unwrap_or_default();
         names.pop();
         names.into_iter().rev().flatten().collect()
     }
 
-    /// Fails if a file other than the first has changed.
+    /// Fails if the supplementary file or the `.dwp` file has changed since it was opened.
     pub fn check(&self) -> Result<(), Diagnostic> {
         self.supplement
             .iter()
@@ -93,10 +98,10 @@ impl Dwarf {
             .try_for_each(Opened::check)
     }
 
-    /// The innermost first.
+    /// The names of the functions at `address`, the innermost first.
     fn functions_at(&self, address: u64) -> Option<Vec<Option<Arc<str>>>> {
         self.coverage.at(address).find_map(|(_, &index)| {
-            self.unit(index).ok()?.functions_at(address, &self.entries).ok()?
+            self.unit(index).ok()?.functions_at(address, &self.dies).ok()?
         })
     }
 
@@ -110,18 +115,20 @@ impl Dwarf {
             let overlapping = unit.program.sequences.overlapping(&addresses);
             sequences.extend(overlapping.map(|(range, rows)| (range, rows, unit)));
         }
-        // Every unit that has a copy of an inline function may describe the one that was kept.
+        // If the linker merged the copies of an inline function, several units may describe the
+        // same code.
         sequences.sort_by_key(|(range, ..)| range.start);
         let offset = |address: u64| Offset((address - addresses.start) as u32);
-        let (mut lines, mut at) = (Lines::default(), addresses.start);
+        let mut lines = Lines::default();
+        let mut at = addresses.start;
         for (range, rows, unit) in sequences {
             at = at.max(range.start);
             while at < range.end.min(addresses.end) {
                 let (row, row_end) = line_program::row_at(rows, at);
                 // An inlined call can begin or end in the middle of a row.
-                let (frames, frames_end) = unit.frames_at(at, row, &self.entries)?;
+                let (frames, frames_end) = unit.frames_at(at, row, &self.dies)?;
                 let end = row_end.min(frames_end).min(range.end).min(addresses.end);
-                // Line 0 marks code that the compiler made up.
+                // Line 0 marks code that has no source line.
                 if row.line != 0 {
                     lines.push(offset(at), offset(end), frames);
                 }
@@ -134,15 +141,17 @@ impl Dwarf {
     }
 
     fn unit(&self, index: usize) -> gimli::Result<&Unit> {
-        let parse = || Unit::parse(&self.entries, index, &self.code, &self.split).map(Box::new);
+        let parse = || Unit::parse(&self.dies, index, &self.code, &self.split).map(Box::new);
         self.units[index].get_or_init(parse).as_deref().map_err(|&error| error)
     }
 
-    /// `.debug_aranges` saves parsing a unit, but may lack any of them.
+    /// Finds the addresses of each unit. `.debug_aranges` saves parsing a unit, but any unit may be
+    /// missing from it.
     fn cover(&self) -> Ranges<usize> {
-        let (mut all, mut is_listed) = (Vec::new(), vec![false; self.units.len()]);
-        for set in self.entries.sections.debug_aranges.headers().map_while(Result::ok) {
-            let Some(index) = self.entries.index_at(set.debug_info_offset()) else { continue };
+        let mut all = Vec::new();
+        let mut is_listed = vec![false; self.units.len()];
+        for set in self.dies.sections.debug_aranges.headers().map_while(Result::ok) {
+            let Some(index) = self.dies.index_at(set.debug_info_offset()) else { continue };
             for entry in set.entries().flatten().filter(|entry| entry.length() > 0) {
                 all.push((entry.range().begin..entry.range().end, index));
                 is_listed[index] = true;
@@ -156,10 +165,10 @@ impl Dwarf {
     }
 
     fn ranges_of(&self, index: usize) -> gimli::Result<Vec<Range<u64>>> {
-        let unit = self.entries.unit(index)?;
+        let unit = self.dies.unit(index)?;
         let root = unit.entry(unit.header.root_offset())?;
-        let stated = entries::ranges(unit, &root)?;
-        // A partial unit has the line program of whichever unit it was taken from.
+        let stated = dies::ranges(unit, &root)?;
+        // A partial unit shares the line program of another unit, so it does not cover that code.
         if !stated.is_empty() || root.tag() != gimli::DW_TAG_compile_unit {
             return Ok(stated);
         }
@@ -176,15 +185,15 @@ pub fn byte_order(endian: Endian) -> RunTimeEndian {
 }
 
 /// The section `id`, which `image` calls `name`.
-fn section(image: &Image, id: SectionId, name: Option<&str>) -> gimli::Result<Reader> {
+fn section(image: &Image, id: SectionId, name: Option<&str>) -> gimli::Result<Slice> {
     use SectionId::*;
     // These are big, may be compressed, and say nothing about lines.
     let unused = matches!(
         id,
         DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro | DebugTypes | DebugNames
     );
-    // The index of a package points into them, though.
+    // But the index of a `.dwp` file points into them, so a split file needs them.
     let unused = unused && name != id.dwo_name();
-    let bytes = name.filter(|_| !unused).and_then(|name| image.content(name));
-    Ok(Reader::new(bytes.unwrap_or_default(), byte_order(image.machine.endian)))
+    let bytes = if unused { None } else { name.and_then(|name| image.content(name)) };
+    Ok(Slice::new(bytes.unwrap_or_default(), byte_order(image.machine.endian)))
 }

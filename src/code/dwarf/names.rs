@@ -1,17 +1,18 @@
-//! Names for the functions that were inlined into one, of which no two are the same.
+//! Gives each function that was inlined into one function a name that is unique among them.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::entries::{Position, text};
+use super::dies::{DieRef, text};
 use crate::code::Name;
 
 /// What the legacy mangling of Rust calls every closure.
 const CLOSURE: &str = "{{closure}}";
 
-/// Longer arguments, as an iterator's are, make a name harder to read than a number does.
-const LONGEST_GENERICS: usize = 40;
+/// Longer generic arguments, such as those of an iterator chain, make a name harder to read than a
+/// number does.
+const MAX_GENERICS_LENGTH: usize = 40;
 
 #[derive(Default)]
 pub struct Callees {
@@ -20,31 +21,38 @@ pub struct Callees {
     by_identity: FxHashMap<Callee, usize>,
 }
 
-/// What an entry, and those that it refers to, say about a function.
+/// What a DIE, and the DIEs that it refers to, say about a function.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Callee {
     linkage: Option<String>,
-    /// As in the source, with the arguments of a template: `fold<u64>`, `{closure#1}`.
+    /// The name as in the source, with any template arguments: `fold<u64>`, `{closure#1}`.
     name: Option<String>,
     line: Option<u64>,
     column: Option<u64>,
 }
 
 impl Callees {
-    /// The index of the function at `position`. Each compile unit has its own entry for it.
-    pub fn add(&mut self, position: Position) -> usize {
+    /// Returns the index of the function at `position`. Each compile unit has its own DIE for a
+    /// function, and all of them get the same index.
+    pub fn add(&mut self, position: DieRef) -> usize {
         *self.by_entry.entry(position.key()).or_insert_with(|| {
-            let (callee, next) = (Callee::at(position), self.all.len());
-            let index = match callee.linkage.is_some() || callee.line.is_some() {
-                true => *self.by_identity.entry(callee.identity()).or_insert(next),
-                false => next,
+            let callee = Callee::at(position);
+            let next = self.all.len();
+            let can_be_identified = callee.linkage.is_some() || callee.line.is_some();
+            let index = if can_be_identified {
+                *self.by_identity.entry(callee.identity()).or_insert(next)
+            } else {
+                next
             };
-            self.all.extend((index == next).then_some(callee));
+            if index == next {
+                self.all.push(callee);
+            }
             index
         })
     }
 
-    /// Each is the plain name, and says more only as far as that tells it from another.
+    /// Each function gets its plain name. Where names clash, we add the parameters, then the line,
+    /// and at last a number.
     pub fn into_names(self) -> Vec<Option<Arc<str>>> {
         let (mut names, longer): (Vec<_>, Vec<_>) = self.all.iter().map(Callee::names).unzip();
         refine(&mut names, |index, _, _| longer[index].clone());
@@ -56,7 +64,8 @@ impl Callees {
     }
 }
 
-/// Renames namesakes by `longer`, from their index, name and ordinal, if it makes them differ.
+/// Renames each group of equal names with `longer`, unless the new names are all equal too.
+/// `longer` takes the index, the name and the ordinal within the group.
 fn refine(names: &mut [Option<String>], longer: impl Fn(usize, &str, usize) -> Option<String>) {
     let mut groups = FxHashMap::<String, Vec<usize>>::default();
     for (index, name) in names.iter().enumerate() {
@@ -73,11 +82,12 @@ fn refine(names: &mut [Option<String>], longer: impl Fn(usize, &str, usize) -> O
 }
 
 impl Callee {
-    fn at(position: Position) -> Self {
-        // An instance refers to its origin, and that to its declaration.
-        const LONGEST_CHAIN: usize = 16;
-        let (mut callee, mut next) = (Self::default(), Some(position));
-        for _ in 0..LONGEST_CHAIN {
+    fn at(position: DieRef) -> Self {
+        // An inlined instance refers to its abstract origin, which refers to its declaration.
+        const MAX_CHAIN: usize = 16;
+        let mut callee = Self::default();
+        let mut next = Some(position);
+        for _ in 0..MAX_CHAIN {
             let Some(position) = next else { break };
             let Ok(entry) = position.unit.entry(position.offset) else { break };
             let text = |name| text(position.unit, entry.attr_value(name)?);
@@ -102,7 +112,7 @@ impl Callee {
         }
     }
 
-    /// The plain name, and one with the parameters of C++ or the generic arguments of Rust.
+    /// The plain name, and a longer one with the C++ parameters or the Rust generic arguments.
     fn names(&self) -> (Option<String>, Option<String>) {
         let Some(linkage) = &self.linkage else { return (self.name.clone(), None) };
         let Name { mut plain, signature, .. } = Name::of(linkage);
@@ -115,7 +125,7 @@ impl Callee {
             plain.replace_range(plain.len() - CLOSURE.len().., own);
         }
         let longer = parameters
-            .or((generics.len() <= LONGEST_GENERICS).then(|| format!("{plain}{generics}")));
+            .or((generics.len() <= MAX_GENERICS_LENGTH).then(|| format!("{plain}{generics}")));
         (Some(plain), longer)
     }
 }

@@ -1,4 +1,4 @@
-//! What a file's debug information adds, whether it lies in the file itself or was split off.
+//! Reads a file's debug information, from the file itself or from its separate debug file.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -36,17 +36,22 @@ impl Elf {
         let described = match (self.dwarf(), self.debug_file.get()) {
             (Some(Ok(dwarf)), _) => dwarf.lines(addresses.clone()),
             (Some(Err(problem)), _) => Lines::absent(Diagnostic::new(problem)),
-            // Its link shows that it was built with debug information.
+            // A debug link shows that the binary was built with debug information.
             (None, Some(Err(missing))) if self.image.debug_link().is_some() => {
                 Lines::absent(missing.clone())
             }
             (None, _) => Lines::default(),
         };
-        let of_go = described.runs.is_empty().then(|| self.go()?.lines(addresses));
-        of_go.flatten().unwrap_or(described)
+        if described.runs.is_empty()
+            && let Some(lines) = self.go().and_then(|go| go.lines(addresses))
+        {
+            return lines;
+        }
+        described
     }
 
-    /// The functions inlined at `address`, the outermost first, without the one that they are in.
+    /// The functions inlined at `address`, the outermost first. The function that contains them is
+    /// left out.
     pub fn inlined_at(&self, address: LinkAddress) -> Vec<Arc<str>> {
         self.note(|parts| parts.inlined.insert(address.0));
         if let Some(excerpt) = &self.excerpt {
@@ -67,21 +72,20 @@ impl Elf {
         Some(SectionData { range, bytes: image.content(name)? })
     }
 
-    /// Why code in this file may have no name, if it is stripped.
+    /// If the file is stripped and has no debug file, the message that explains its missing names.
     pub fn missing_symbols(&self) -> Option<Diagnostic> {
         if self.image.symbols(elf::SHT_SYMTAB).is_some_and(|own| own.is_whole())
             || self.is_injected()
         {
             return None;
         }
-        // Without a link, a table that is not whole may be all that the assembler wrote.
+        // A `.symtab` that looks stripped may be all that an assembler wrote. Only a debug link
+        // shows that there was more.
         let may_lack_some = self.image.section(".symtab").is_none() && self.go().is_none()
             || self.image.debug_link().is_some();
-        let missing = self.debug_file().as_ref().err().filter(|_| may_lack_some)?;
-        Some(Diagnostic {
-            cause: format!("{}, which is stripped", missing.cause),
-            ..missing.clone()
-        })
+        let missing = self.debug_file().as_ref().err()?;
+        let cause = format!("{}, which is stripped", missing.cause);
+        may_lack_some.then(|| Diagnostic { cause, ..missing.clone() })
     }
 
     /// This file if it has the section `name`, or else its debug file if that does.

@@ -1,5 +1,5 @@
-//! The sections and segments of one ELF file, in one form for both word sizes and byte orders. Only the headers
-//! are read here: the rest of the file is touched when somebody asks for it.
+//! The sections and segments of one ELF file, in one form for both word sizes and byte orders.
+//! Parsing reads only the headers, and the rest of the file is read on demand.
 
 use std::io::Read;
 use std::ops::Range;
@@ -14,26 +14,28 @@ use crate::files::{BuildId, Bytes, DebugLink, Opened, Supplement};
 use crate::isa::linking::Linking;
 use crate::model::{Endian, FileOffset, LinkAddress, Machine};
 
-/// The most that one compressed section may hold. DWARF's 32-bit offsets reach no further.
-const LARGEST_SECTION: u64 = 4 << 30;
+/// The largest size of a decompressed section. DWARF's 32-bit offsets reach no further.
+const MAX_SECTION_SIZE: u64 = 4 << 30;
 
 pub struct Image {
     pub file: Opened,
     pub machine: Machine,
     pub endian: Endianness,
     pub is_64: bool,
-    /// A kernel module or an object file. Its sections have no addresses until we give them some.
+    /// Whether this is a kernel module or an object file, whose sections have no addresses until we
+    /// assign them.
     pub is_relocatable: bool,
     pub entry: u64,
-    /// Where in the file the ELF header, the table of segments and that of sections are.
+    /// The file offsets of the ELF header, the program headers and the section headers.
     pub headers: [Range<u64>; 3],
-    /// Whether the `sections` are the file's own, and not only implied by its segments.
+    /// Whether `sections` come from the file's section table. If not, they are inferred from its
+    /// segments.
     pub has_section_table: bool,
-    /// By their index in the file.
+    /// In the order of the section table.
     pub sections: Vec<Section>,
     pub segments: Vec<Segment>,
-    /// The loaded sections, or without them the segments, by address.
-    memory: Vec<Stretch>,
+    /// The loaded sections in order of address. Without a section table, the loaded segments.
+    memory: Vec<LoadedRange>,
 }
 
 pub struct Section {
@@ -48,10 +50,10 @@ pub struct Section {
     pub info: usize,
 }
 
-/// Addresses that are filled from the binary.
-struct Stretch {
+/// A range of addresses that is loaded from the file.
+struct LoadedRange {
     addresses: Range<u64>,
-    /// `None` for the code that a debug file lacks.
+    /// The file offset. `None` for the code that a debug file lacks.
     offset: Option<u64>,
     is_code: bool,
 }
@@ -85,20 +87,20 @@ impl Image {
             section.is_code() || section.is_loaded() && section.kind != elf::SHT_NOBITS
         };
         image.memory =
-            Vec::from_iter(image.sections.iter().filter(filled).map(|section| Stretch {
+            Vec::from_iter(image.sections.iter().filter(filled).map(|section| LoadedRange {
                 addresses: section.addresses(),
-                offset: Some(section.offset).filter(|_| section.kind != elf::SHT_NOBITS),
+                offset: (section.kind != elf::SHT_NOBITS).then_some(section.offset),
                 is_code: section.is_code(),
             }));
         image.has_section_table = !image.memory.is_empty() || image.loads().next().is_none();
         if !image.has_section_table {
             image.memory = image.loads().collect();
         }
-        image.memory.retain(|stretch| !stretch.addresses.is_empty());
-        image.memory.sort_by_key(|stretch| stretch.addresses.start);
+        image.memory.retain(|loaded| !loaded.addresses.is_empty());
+        image.memory.sort_by_key(|loaded| loaded.addresses.start);
         if !image.has_section_table {
             image.sections = segments::implied_sections(&image);
-        } else if !image.memory.iter().any(|stretch| stretch.is_code && stretch.offset.is_some()) {
+        } else if !image.memory.iter().any(|loaded| loaded.is_code && loaded.offset.is_some()) {
             segments::restore_offsets(&mut image.segments);
         }
         Ok(image)
@@ -159,6 +161,11 @@ impl Image {
         Linking::of(self.machine)
     }
 
+    /// The section of function descriptors, which ELFv1 on POWER has.
+    pub fn descriptors(&self) -> Option<&Section> {
+        self.section(self.linking().descriptor_section?)
+    }
+
     pub fn build_id(&self) -> Option<BuildId> {
         BuildId::new(self.object()?.build_id().ok()??)
     }
@@ -186,55 +193,55 @@ impl Image {
     }
 
     pub fn link_address(&self, FileOffset(offset): FileOffset) -> Option<LinkAddress> {
-        let place = |stretch: &Stretch| {
+        let address_in = |loaded: &LoadedRange| {
             let address =
-                stretch.addresses.start.checked_add(offset.checked_sub(stretch.offset?)?)?;
-            stretch.addresses.contains(&address).then_some(LinkAddress(address))
+                loaded.addresses.start.checked_add(offset.checked_sub(loaded.offset?)?)?;
+            loaded.addresses.contains(&address).then_some(LinkAddress(address))
         };
         // Older versions of `perf inject` write no program headers.
         match self.loads().next() {
-            Some(_) => self.loads().find_map(|load| place(&load)),
-            None => self.memory.iter().find_map(place),
+            Some(_) => self.loads().find_map(|load| address_in(&load)),
+            None => self.memory.iter().find_map(address_in),
         }
     }
 
     pub fn file_offset(&self, address: u64) -> Option<u64> {
-        let stretch = self.stretch_at(address)?;
-        stretch.offset?.checked_add(address - stretch.addresses.start)
+        let loaded = self.range_at(address)?;
+        loaded.offset?.checked_add(address - loaded.addresses.start)
     }
 
     /// The addresses of each section whose bytes are in the file.
     pub fn stored_ranges(&self) -> impl DoubleEndedIterator<Item = Range<u64>> {
-        let stored = self.memory.iter().filter(|stretch| stretch.offset.is_some());
-        stored.map(|stretch| stretch.addresses.clone())
+        let stored = self.memory.iter().filter(|loaded| loaded.offset.is_some());
+        stored.map(|loaded| loaded.addresses.clone())
     }
 
-    fn loads(&self) -> impl Iterator<Item = Stretch> {
-        self.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD).map(|load| Stretch {
-            addresses: load.stored_addresses(),
-            offset: Some(load.offset),
-            is_code: load.is_code,
+    fn loads(&self) -> impl Iterator<Item = LoadedRange> {
+        self.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD).map(|load| {
+            LoadedRange {
+                addresses: load.stored_addresses(),
+                offset: Some(load.offset),
+                is_code: load.is_code,
+            }
         })
     }
 
-    fn stretch_at(&self, address: u64) -> Option<&Stretch> {
-        let after = self.memory.partition_point(|stretch| stretch.addresses.start <= address);
-        self.memory[..after].last().filter(|stretch| stretch.addresses.contains(&address))
+    fn range_at(&self, address: u64) -> Option<&LoadedRange> {
+        let after = self.memory.partition_point(|loaded| loaded.addresses.start <= address);
+        self.memory[..after].last().filter(|loaded| loaded.addresses.contains(&address))
     }
 
     /// The addresses of the executable section that holds `address`.
     pub fn code_around(&self, address: u64) -> Option<Range<u64>> {
-        self.stretch_at(address)
-            .filter(|stretch| stretch.is_code)
-            .map(|code| code.addresses.clone())
+        self.range_at(address).filter(|loaded| loaded.is_code).map(|code| code.addresses.clone())
     }
 
     /// The file's bytes from `address` to the end of its section.
     pub fn bytes_from(&self, address: u64) -> Option<&[u8]> {
-        let stretch = self.stretch_at(address)?;
-        let start = stretch.offset?.checked_add(address - stretch.addresses.start)?;
+        let loaded = self.range_at(address)?;
+        let start = loaded.offset?.checked_add(address - loaded.addresses.start)?;
         let bytes = self.file.bytes.get(usize::try_from(start).ok()?..)?;
-        Some(&bytes[..(stretch.addresses.end - address).min(bytes.len() as u64) as usize])
+        Some(&bytes[..(loaded.addresses.end - address).min(bytes.len() as u64) as usize])
     }
 
     pub fn shared_bytes_from(&self, address: u64) -> Option<Bytes> {
@@ -278,8 +285,10 @@ impl Image {
     }
 
     pub(super) fn stored(&self, section: &Section) -> Option<Bytes> {
-        let bytes = self.file.bytes.slice(section.offset, section.size);
-        bytes.filter(|_| section.kind != elf::SHT_NOBITS)
+        if section.kind == elf::SHT_NOBITS {
+            return None;
+        }
+        self.file.bytes.slice(section.offset, section.size)
     }
 
     fn decompressed(&self, section: &Section) -> Option<Bytes> {
@@ -293,7 +302,10 @@ impl Image {
         } else {
             return Some(stored);
         };
-        let input = stored.get(header_len..).filter(|_| size <= LARGEST_SECTION)?;
+        if size > MAX_SECTION_SIZE {
+            return None;
+        }
+        let input = stored.get(header_len..)?;
         let mut bytes = Vec::new();
         let read = match format {
             elf::ELFCOMPRESS_ZLIB => {

@@ -1,7 +1,7 @@
 //! An executable, library or kernel module: its functions, their code and their source lines.
 //!
-//! Opening one reads its headers. Its symbols, its debug file and its DWARF each wait for their
-//! first use.
+//! Opening a file reads only its headers. Its symbols, its debug file and its DWARF are each read
+//! on first use.
 
 mod debug;
 mod excerpt;
@@ -25,9 +25,9 @@ use object::elf;
 
 use self::excerpt::Excerpt;
 pub(super) use self::image::{Image, string_at};
-use self::plt::{Linkage, Stub};
+use self::plt::{Plt, Stub};
 use self::symbols::{InnerLabels, SymbolRange, Symbols};
-use self::unnamed::Outlines;
+use self::unnamed::UnwindRanges;
 use super::Body;
 use super::dwarf::Dwarf;
 use super::go::GoTable;
@@ -40,17 +40,17 @@ pub struct Elf {
     /// The path as recorded, and the file's own build id.
     identity: Wanted,
     image: Image,
-    /// Why `image` is a debug file, and not the binary.
+    /// Why the binary was not found, if `image` is its debug file.
     missing_code: Option<Diagnostic>,
-    /// What is left of the file, if it is from a small archive.
+    /// What is left of the file, if it comes from a small archive.
     excerpt: Option<Box<Excerpt>>,
-    /// Where to note what such an archive has to hold.
+    /// Collects the parts of the file that are used, while a small archive is being made.
     usage: Option<Arc<Usage>>,
     labels: InnerLabels,
     debug_file: OnceLock<Result<Image, Diagnostic>>,
     symbols: OnceLock<Symbols>,
-    linkage: OnceLock<Linkage>,
-    outlines: OnceLock<Outlines>,
+    linkage: OnceLock<Plt>,
+    unwind_ranges: OnceLock<UnwindRanges>,
     dwarf: OnceLock<Option<Result<Box<Dwarf>, String>>>,
     go: OnceLock<Option<Box<GoTable>>>,
 }
@@ -70,25 +70,25 @@ enum Origin {
     Unnamed,
 }
 
-/// What lies at an address.
+/// The function or variable at an address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Occupant<F> {
-    /// The function or variable. A GOT slot has the name of the symbol that it is filled with.
+    /// Its name. A GOT slot has the name of the symbol that the loader puts in it.
     pub name: String,
-    /// How far into it the address is. Each entry point of a function counts as its start.
+    /// The offset of the address in it. Each entry point of a function counts as offset 0.
     pub distance: u64,
     /// `None` for a variable.
     pub function: Option<F>,
 }
 
 pub struct SectionData {
-    /// Its link addresses.
+    /// The section's link addresses.
     pub range: Range<u64>,
     pub bytes: Bytes,
 }
 
 impl Extent {
-    /// Code that is known to be there although no symbol says so.
+    /// Code that has no symbol.
     pub(super) fn unnamed(start: LinkAddress, size: u32) -> Self {
         Self { start, size, origin: Origin::Unnamed }
     }
@@ -111,7 +111,8 @@ impl From<Stub> for Extent {
 }
 
 impl Elf {
-    /// The binary that a recording names or, for its names alone, its debug file.
+    /// Finds the binary that a recording names. If it is missing, its debug file still gives the
+    /// names.
     pub fn find(finder: &Arc<Finder>, wanted: &Wanted) -> Result<Self, Diagnostic> {
         let missing = match finder.binary(wanted) {
             Ok(binary) => return Self::new(finder, &wanted.path, binary),
@@ -121,12 +122,12 @@ impl Elf {
         let debug_file = is_known.then(|| finder.debug_file(wanted, Path::new(""), None).ok());
         let Some(debug_file) = debug_file.flatten() else { return Err(missing) };
         let elf = Self::new(finder, &wanted.path, debug_file)?;
-        // A server may file a whole binary under debug information.
+        // A debuginfod server may return the whole binary as the debug file.
         let has_code = elf.image.filled_section(".text").is_some();
         Ok(Self { missing_code: (!has_code).then_some(missing), ..elf })
     }
 
-    /// A file on its own, which may be compressed as modules are.
+    /// Opens a file without a recording. It may be compressed, as kernel modules are.
     pub fn open(finder: &Arc<Finder>, path: &Path) -> anyhow::Result<Self> {
         let unreadable = || format!("cannot read {}", path.display());
         let mut found = Opened::open(path).with_context(unreadable)?;
@@ -137,7 +138,7 @@ impl Elf {
         Self::new(finder, &absolute.to_string_lossy(), found).map_err(anyhow::Error::msg)
     }
 
-    /// A part of the kernel, which the recording calls `path`.
+    /// Opens vmlinux, a module or kcore, which the recording calls `path`.
     pub(super) fn of_kernel(
         finder: &Arc<Finder>,
         path: &str,
@@ -162,7 +163,7 @@ impl Elf {
             debug_file: OnceLock::new(),
             symbols: OnceLock::new(),
             linkage: OnceLock::new(),
-            outlines: OnceLock::new(),
+            unwind_ranges: OnceLock::new(),
             dwarf: OnceLock::new(),
             go: OnceLock::new(),
         })
@@ -172,12 +173,12 @@ impl Elf {
         self.image.machine
     }
 
-    /// Where a program starts.
+    /// The program's entry point.
     pub fn entry(&self) -> LinkAddress {
         LinkAddress(self.image.entry)
     }
 
-    /// Why its functions have names but no code, if only its debug file was found.
+    /// If only the debug file was found, the message that says why the functions have no code.
     pub fn missing_code(&self) -> Option<&Diagnostic> {
         self.missing_code.as_ref()
     }
@@ -190,7 +191,8 @@ impl Elf {
     pub fn function_at(&self, LinkAddress(address): LinkAddress) -> Option<Extent> {
         self.note(|parts| parts.named.insert(address));
         let symbol = self.symbols().range_at(address);
-        // mold gives its stubs symbols, under names that nobody else uses.
+        // mold gives its stubs symbols with unusual names, so in the PLT the stub wins over the
+        // symbol.
         let in_plt = || self.has_section(plt::is_plt, address);
         let stub = if in_plt() {
             self.linkage().stub_at(address)
@@ -202,20 +204,23 @@ impl Elf {
         stub.map(Extent::from).or(symbol.map(Extent::from))
     }
 
-    /// A function's worth of the code around `address`, if that lies in no function with a name.
+    /// If no symbol covers `address`, the likely extent of the function around it.
     pub fn unnamed_at(&self, address: LinkAddress) -> Option<Extent> {
-        let section =
-            self.image.code_around(address.0).filter(|_| self.function_at(address).is_none())?;
+        let section = self.image.code_around(address.0)?;
+        if self.function_at(address).is_some() {
+            return None;
+        }
         let gap = self.symbols().gap_around(address.0);
         let gap = gap.start.max(section.start)..gap.end.min(section.end);
-        let outlines = self.outlines.get_or_init(|| Outlines::new(&self.image));
-        let Range { start, end } = outlines.around(address.0, gap);
+        let unwind_ranges = self.unwind_ranges.get_or_init(|| UnwindRanges::new(&self.image));
+        let Range { start, end } = unwind_ranges.around(address.0, gap);
         Some(Extent::unnamed(LinkAddress(start), u32::try_from(end - start).ok()?))
     }
 
     /// Every function that has a symbol, and every PLT stub, by address.
     pub fn functions(&self) -> impl Iterator<Item = Extent> + use<> {
-        let (symbols, linkage) = (self.symbols(), self.linkage());
+        let symbols = self.symbols();
+        let linkage = self.linkage();
         let ranges = symbols.ranges().iter().copied();
         let named = ranges.filter(|range| {
             !symbols.is_data(range.start) && linkage.stub_at(range.start).is_none()
@@ -228,7 +233,8 @@ impl Elf {
 
     /// The `len` bytes at `address`, if all are in the file.
     pub fn read(&self, address: LinkAddress, len: usize) -> Option<&[u8]> {
-        let (bytes, end) = (self.image.bytes_from(address.0)?.get(..len)?, address.0 + len as u64);
+        let bytes = self.image.bytes_from(address.0)?.get(..len)?;
+        let end = address.0 + len as u64;
         self.note(|parts| parts.read.insert((address.0, end)));
         let is_real = self.excerpt.as_ref().is_none_or(|excerpt| excerpt.has(address.0..end));
         (is_real && self.image.file.looks_intact()).then_some(bytes)
@@ -239,8 +245,8 @@ impl Elf {
         self.body_at(function, Address(function.start.0), external)
     }
 
-    /// The code as it is when it runs `at`. `external` gives the address of a symbol that a module
-    /// refers to, from its name and its index.
+    /// The function's code, relocated to run at the address `at`. `external` gives the address of
+    /// an undefined symbol, from its name and its index.
     pub(super) fn body_at(
         &self,
         function: Extent,
@@ -261,7 +267,8 @@ impl Elf {
     }
 
     fn why_no_code(&self, function: Extent) -> Diagnostic {
-        let (path, name) = (self.image.file.path.display(), self.name(function));
+        let path = self.image.file.path.display();
+        let name = self.name(function);
         if self.image.file_offset(function.start.0).is_none() {
             return Diagnostic::new(format!("{path} holds debug information and no code"))
                 .with_remedy("open the binary that it was split off");
@@ -279,6 +286,7 @@ impl Elf {
         std::iter::once(&self.image).chain(debug_file).map(|image| &image.file)
     }
 
+    /// Records that a part of the file was used, if a small archive is being made.
     fn note(&self, part: impl FnOnce(&mut Parts) -> bool) {
         if let Some(usage) = &self.usage {
             part(&mut usage.parts());
@@ -293,7 +301,7 @@ impl Elf {
         self.files().all(Opened::looks_intact)
     }
 
-    /// The address of the symbol `name`, be it only a mark such as `_text`.
+    /// The address of the symbol `name`, even if it is only a label such as `_text`.
     pub(super) fn address_of(&self, name: &str) -> Option<LinkAddress> {
         let table = self.image_with(".symtab")?.symbols(elf::SHT_SYMTAB)?;
         let symbol = table.iter().find(|symbol| table.name(symbol) == name.as_bytes())?;
@@ -308,13 +316,14 @@ impl Elf {
         self.symbols().starts_of(name).filter_map(|start| self.function_at(LinkAddress(start)))
     }
 
-    /// The name and address of everything that other files can refer to.
+    /// The name and address of every global symbol.
     pub(super) fn globals(&self) -> impl Iterator<Item = (&[u8], LinkAddress)> {
         self.symbols().globals().map(|(name, address)| (name, LinkAddress(address)))
     }
 
     fn modes(&self, function: Extent) -> Vec<(Offset, Mode)> {
-        let (symbols, start) = (self.symbols(), function.start.0);
+        let symbols = self.symbols();
+        let start = function.start.0;
         let linking = self.image.linking();
         if !linking.has_mapping_symbols {
             return Vec::new();
@@ -333,8 +342,9 @@ impl Elf {
         modes
     }
 
-    /// Where the symbols that an object file only refers to are taken to lie, 16 bytes apart, so that
-    /// a call to one can be named. It is past the end of the file's own sections and in a call's reach.
+    /// The made-up address of an object file's undefined symbols. They are placed 16 bytes apart
+    /// from here, so that a call to one can be named. The address is past the file's own sections,
+    /// and within the range of a call.
     fn externals(&self) -> u64 {
         self.image.linking().call_reach / 4 * 3
     }
@@ -352,17 +362,14 @@ impl Elf {
             let split_off = (!is_whole).then(|| self.debug_file().as_ref().ok()).flatten();
             let split_off = split_off.and_then(|image| image.symbols(elf::SHT_SYMTAB));
             let is_stripped = own.is_none() && split_off.is_none();
-            // Fedora leaves the functions that `.dynsym` lacks in a compressed file of their own.
+            // Fedora keeps the functions that `.dynsym` lacks in a compressed file inside the
+            // binary (MiniDebugInfo).
             let mini = is_stripped.then(|| self.mini_debug_file()).flatten();
             let mini = mini.as_ref().and_then(|image| image.symbols(elf::SHT_SYMTAB));
             let tables = [split_off, own, mini, self.image.symbols(elf::SHT_DYNSYM)];
             let go = is_stripped.then(|| self.go()).flatten();
-            Symbols::new(
-                &self.image,
-                &Vec::from_iter(tables.into_iter().flatten()),
-                go,
-                self.labels,
-            )
+            let tables = Vec::from_iter(tables.into_iter().flatten());
+            Symbols::new(&self.image, &tables, go, self.labels)
         })
     }
 
@@ -370,8 +377,8 @@ impl Elf {
         self.go.get_or_init(|| GoTable::find(&self.image).map(Box::new)).as_deref()
     }
 
-    fn linkage(&self) -> &Linkage {
-        self.linkage.get_or_init(|| Linkage::new(&self.image))
+    fn linkage(&self) -> &Plt {
+        self.linkage.get_or_init(|| Plt::new(&self.image))
     }
 
     fn is_injected(&self) -> bool {

@@ -1,8 +1,8 @@
-//! What to call a function, and whatever else an instruction can point at.
+//! The names of functions, and of the variables and GOT slots that an instruction can point at.
 
 use object::elf;
 
-use super::plt::{self, Filling};
+use super::plt::{self, SlotTarget};
 use super::{Elf, Extent, Occupant, Origin};
 use crate::code::Name;
 use crate::code::demangle::demangle;
@@ -10,15 +10,18 @@ use crate::code::jit::java;
 use crate::model::{LinkAddress, Offset};
 
 impl Elf {
-    /// The demangled name. Code that has none goes by its link address, as in `0x1139`.
+    /// The demangled name. Code without a name is called by its link address: `0x1139`.
     pub fn name(&self, function: Extent) -> String {
         let name = match function.origin {
             Origin::Symbol if self.is_injected() => return self.full_name(function).plain,
             Origin::Symbol => self.symbols().name(function.start.0),
             Origin::Stub { slot } => self.stub_symbol(slot).map(|symbol| demangle(&symbol).into()),
-            Origin::Unnamed => self.described_name(function),
+            Origin::Unnamed => self.name_in_dwarf(function),
         };
-        name.filter(|_| self.looks_intact()).unwrap_or_else(|| format!("{:#x}", function.start.0))
+        match name {
+            Some(name) if self.looks_intact() => name,
+            _ => format!("{:#x}", function.start.0),
+        }
     }
 
     pub fn full_name(&self, function: Extent) -> Name {
@@ -27,17 +30,20 @@ impl Elf {
                 self.is_injected().then(|| java::name(&name.plain)).flatten().unwrap_or(name)
             }),
             Origin::Stub { slot } => self.stub_symbol(slot).as_deref().map(Name::of),
-            Origin::Unnamed => self.described_name(function).map(Name::from),
+            Origin::Unnamed => self.name_in_dwarf(function).map(Name::from),
         };
-        let address = || format!("{:#x}", function.start.0).into();
-        name.filter(|_| self.looks_intact()).unwrap_or_else(address)
+        match name {
+            Some(name) if self.looks_intact() => name,
+            _ => format!("{:#x}", function.start.0).into(),
+        }
     }
 
     /// The function, variable or GOT slot that holds `address`.
     pub fn locate(&self, address: LinkAddress) -> Option<Occupant<Extent>> {
         let symbols = self.symbols();
         if let Some(function) = self.function_at(address) {
-            let (start, distance) = (function.start.0, address.0 - function.start.0);
+            let start = function.start.0;
+            let distance = address.0 - function.start.0;
             let is_data = function.origin == Origin::Symbol && symbols.is_data(start);
             return Some(Occupant {
                 name: self.name(function),
@@ -52,19 +58,19 @@ impl Elf {
         self.looks_intact().then(|| Occupant { name, distance: address.0 - start, function: None })
     }
 
-    /// A linker can drop the static symbols and keep the DWARF.
-    fn described_name(&self, function: Extent) -> Option<String> {
+    /// The function's name in the DWARF. A linker can drop the static symbols and keep the DWARF.
+    fn name_in_dwarf(&self, function: Extent) -> Option<String> {
         self.image.section(".debug_info")?;
         Some(self.lines(function).at(Offset(0)).last()?.function.as_deref()?.into())
     }
 
     fn stub_symbol(&self, slot: u64) -> Option<String> {
-        let filling = self.linkage().filling(slot)?;
-        match (self.filled_with(filling), filling) {
+        let target = self.linkage().target(slot)?;
+        match (self.target_name(target), target) {
             (Some(name), _) => Some(format!("{name}@plt")),
-            // As objdump writes an IFUNC whose resolver has no symbol.
-            (None, Filling::Address(resolver)) => Some(format!("*ABS*+{resolver:#x}@plt")),
-            (None, Filling::Symbol(_)) => None,
+            // This is objdump's name for an IFUNC whose resolver has no symbol.
+            (None, SlotTarget::Address(resolver)) => Some(format!("*ABS*+{resolver:#x}@plt")),
+            (None, SlotTarget::Symbol(_)) => None,
         }
     }
 
@@ -72,18 +78,18 @@ impl Elf {
         if !self.has_section(plt::is_got, address) {
             return None;
         }
-        let stored = || self.image.pointer_at(address).map(Filling::Address);
-        Some(demangle(&self.filled_with(self.linkage().filling(address).or_else(stored)?)?).into())
+        let stored = || self.image.pointer_at(address).map(SlotTarget::Address);
+        Some(demangle(&self.target_name(self.linkage().target(address).or_else(stored)?)?).into())
     }
 
-    /// A name that may still be mangled.
-    fn filled_with(&self, filling: Filling) -> Option<String> {
-        match filling {
-            Filling::Symbol(index) => {
+    /// The name of the slot's target, which may still be mangled.
+    fn target_name(&self, target: SlotTarget) -> Option<String> {
+        match target {
+            SlotTarget::Symbol(index) => {
                 let table = self.image.symbols(elf::SHT_DYNSYM)?;
                 Some(String::from_utf8_lossy(table.name(&table.get(index as usize)?)).into())
             }
-            Filling::Address(address) => {
+            SlotTarget::Address(address) => {
                 self.note(|parts| parts.named.insert(address));
                 let symbols = self.symbols();
                 let variable =
@@ -98,8 +104,10 @@ impl Elf {
     }
 
     fn external_at(&self, address: u64) -> Option<(String, u64)> {
-        let index =
-            address.checked_sub(self.externals()).filter(|_| self.image.is_relocatable)? / 16;
+        if !self.image.is_relocatable {
+            return None;
+        }
+        let index = address.checked_sub(self.externals())? / 16;
         let table = self.image.symbols(elf::SHT_SYMTAB)?;
         let symbol =
             table.get(usize::try_from(index).ok()?).filter(|symbol| symbol.address.is_none())?;

@@ -1,4 +1,4 @@
-//! The stubs through which a file calls into others, and the GOT slots that they jump through.
+//! The PLT stubs through which a file calls into others, and the GOT slots that they jump through.
 //!
 //! Linkers disagree on the size and order of stubs, so each one is decoded to find its slot.
 
@@ -11,16 +11,16 @@ use crate::isa::linking::StubSite;
 
 /// What the dynamic loader puts in a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Filling {
+pub enum SlotTarget {
     /// The address of this entry of `.dynsym`.
     Symbol(u32),
     /// This address in the same file or, for an IFUNC, what the resolver there returns.
     Address(u64),
 }
 
-pub struct Linkage {
-    slots: FxHashMap<u64, Filling>,
-    /// Those in PLT sections, by address.
+pub struct Plt {
+    slots: FxHashMap<u64, SlotTarget>,
+    /// The stubs in PLT sections, in order of address.
     pub stubs: Vec<Stub>,
 }
 
@@ -35,16 +35,17 @@ pub fn is_got(section: &Section) -> bool {
         && matches!(&*section.name, ".got" | ".got.plt" | ".igot.plt" | ".toc" | ".plt" | ".iplt")
 }
 
-impl Linkage {
+impl Plt {
     pub fn new(image: &Image) -> Self {
         let mut linkage = Self { slots: slots(image), stubs: Vec::new() };
         let with_base = |table| {
             let base = image.section(table).map_or(0, |table| table.address);
-            // A file has one of each kind at most.
+            // A valid file has at most one section of each kind. The limit bounds the work on a
+            // damaged one.
             let sections = image.sections.iter().filter(|section| is_plt(section)).take(8);
             Vec::from_iter(sections.flat_map(|plt| linkage.decode(image, plt, base)))
         };
-        // i386 stubs count from one of these, and linkers disagree on which.
+        // i386 stubs are relative to one of these sections, and linkers disagree on which.
         linkage.stubs = std::cmp::max_by_key(with_base(".got"), with_base(".got.plt"), Vec::len);
         linkage.stubs.sort_by_key(|stub| stub.start);
         linkage
@@ -60,7 +61,7 @@ impl Linkage {
             if let Some(last) =
                 stubs.last_mut().filter(|last| stub.start - last.start < last.size.into())
             {
-                // A stub reads as one also without its first instruction.
+                // A stub also matches without its first instruction, so skip this second match.
                 if last.slot == stub.slot {
                     continue;
                 }
@@ -72,8 +73,8 @@ impl Linkage {
         stubs
     }
 
-    /// The stub around `address`, on a machine whose stubs lie among the functions. They have
-    /// symbols of their own until the file is stripped.
+    /// The stub that holds `address`, on a machine whose stubs lie among the functions. Such stubs
+    /// have symbols until the file is stripped.
     pub fn scattered_stub_at(&self, image: &Image, address: u64) -> Option<Stub> {
         let got = image.section(".got")?.address;
         let starts = (0..10).rev().filter_map(|back| (address & !3).checked_sub(4 * back));
@@ -82,7 +83,7 @@ impl Linkage {
         stub.filter(|stub| self.slots.contains_key(&stub.slot))
     }
 
-    pub fn filling(&self, slot: u64) -> Option<Filling> {
+    pub fn target(&self, slot: u64) -> Option<SlotTarget> {
         self.slots.get(&slot).copied()
     }
 
@@ -92,7 +93,7 @@ impl Linkage {
     }
 }
 
-fn slots(image: &Image) -> FxHashMap<u64, Filling> {
+fn slots(image: &Image) -> FxHashMap<u64, SlotTarget> {
     let tables = image.sections.iter().filter(|section| is_got(section)).take(8);
     let tables: Vec<_> = tables.map(Section::addresses).collect();
     let mut slots = FxHashMap::default();
@@ -102,12 +103,12 @@ fn slots(image: &Image) -> FxHashMap<u64, Filling> {
             if !tables.iter().any(|table| table.contains(&slot)) {
                 continue;
             }
-            let filling = match (relocation.r_sym, section.kind) {
-                (0, elf::SHT_RELA) => Filling::Address(relocation.r_addend.cast_unsigned()),
-                (0, _) => Filling::Address(image.pointer_at(slot).unwrap_or(0)),
-                (symbol, _) => Filling::Symbol(symbol),
+            let target = match (relocation.r_sym, section.kind) {
+                (0, elf::SHT_RELA) => SlotTarget::Address(relocation.r_addend.cast_unsigned()),
+                (0, _) => SlotTarget::Address(image.pointer_at(slot).unwrap_or(0)),
+                (symbol, _) => SlotTarget::Symbol(symbol),
             };
-            slots.insert(slot, filling);
+            slots.insert(slot, target);
         }
     }
     slots

@@ -1,4 +1,5 @@
-//! Kernel modules and object files: placing their sections, and filling in what refers to them.
+//! Assigns addresses to the sections of kernel modules and object files, and applies their
+//! relocations.
 
 use object::elf;
 use object::read::elf::Crel;
@@ -9,7 +10,7 @@ use crate::files::Bytes;
 use crate::isa::linking::Relocation;
 use crate::model::Address;
 
-/// Places the sections from address 0 as the kernel does: the code that stays loaded comes first,
+/// Lays out the sections from address 0 as the kernel does: the code that stays loaded comes first,
 /// in the file's order.
 pub fn lay_out(sections: &mut [Section]) {
     let mut loaded: Vec<_> = sections.iter_mut().filter(|section| section.is_loaded()).collect();
@@ -21,7 +22,7 @@ pub fn lay_out(sections: &mut [Section]) {
     }
 }
 
-/// The content of the section `index`, with the addresses in it filled in.
+/// The content of the section `index`, relocated.
 pub fn data(image: &Image, index: usize, stored: Bytes) -> Bytes {
     let mut bytes = stored.to_vec();
     let at = image.sections[index].address;
@@ -29,8 +30,8 @@ pub fn data(image: &Image, index: usize, stored: Bytes) -> Bytes {
     bytes.into()
 }
 
-/// Fills in `code`, which is linked at `start` and runs `at`. `external` gives the address of a
-/// symbol of another file, from its name and its index.
+/// Relocates `code`, which is linked at `start`, to run at the address `at`. `external` gives the
+/// address of an undefined symbol, from its name and its index.
 pub fn code(
     image: &Image,
     start: u64,
@@ -48,16 +49,17 @@ pub fn code(
     });
 }
 
-/// An ELFv1 call names a function's descriptor, and the linker sends it to the code.
+/// An ELFv1 call names a function's descriptor, and the linker redirects it to the code.
 fn through_descriptor(image: &Image, address: u64) -> u64 {
     let code = || {
-        let opd = image.section(".opd").filter(|opd| opd.addresses().contains(&address))?;
-        image.pointer_in(image.content(".opd")?.get((address - opd.address) as usize..)?)
+        let opd = image.descriptors().filter(|opd| opd.addresses().contains(&address))?;
+        image.pointer_in(image.content(&opd.name)?.get((address - opd.address) as usize..)?)
     };
     code().unwrap_or(address)
 }
 
-/// `bytes` lie `skipped` bytes into the section `index`, and are loaded `at`.
+/// Applies the relocations of the section `index` to `bytes`, which start `skipped` bytes into it
+/// and are loaded at the address `at`.
 fn apply(
     image: &Image,
     index: usize,
@@ -67,7 +69,8 @@ fn apply(
     address_of: impl Fn(&Symbol, &[u8], u32) -> Option<u64>,
 ) {
     let Some(symbols) = image.symbols(elf::SHT_SYMTAB) else { return };
-    let (relocate, mut distances) = (image.linking().relocate, FxHashMap::default());
+    let relocate = image.linking().relocate;
+    let mut distances = FxHashMap::default();
     let mut apply_one = |relocation: Crel, has_addend: bool| {
         let offset = relocation.r_offset.checked_sub(skipped)?;
         let place =

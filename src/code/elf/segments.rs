@@ -1,5 +1,5 @@
-//! What the program headers tell where the sections do not: in a file that has none, and in a debug
-//! file that has to stand in for its binary.
+//! Uses the program headers where the sections do not help: in a file without a section table, and
+//! in a debug file that stands in for its binary.
 
 use std::ops::Range;
 
@@ -25,8 +25,9 @@ impl Segment {
     }
 }
 
-/// Gives the loaded segments of a debug file the offsets that they have in its binary, which
-/// `objcopy` does not keep. A linker puts each at the first offset that is aligned as its address is.
+/// Gives the loaded segments of a debug file the file offsets that they have in its binary, which
+/// `objcopy` does not keep. A linker puts each segment at the first free offset that equals its
+/// address modulo the alignment.
 pub fn restore_offsets(segments: &mut [Segment]) {
     if segments.iter().any(|segment| segment.is_code && segment.stored_size < segment.size) {
         let mut end = 0u64;
@@ -39,7 +40,7 @@ pub fn restore_offsets(segments: &mut [Segment]) {
     }
 }
 
-/// The sections that the dynamic loader and the unwinder find without the table of sections.
+/// The sections that the dynamic loader and the unwinder can find without a section table.
 pub fn implied_sections(image: &Image) -> Vec<Section> {
     let tags = dynamic_tags(image);
     let tag = |tag: elf::DynamicTag| tags.get(&tag.0).copied();
@@ -51,7 +52,7 @@ pub fn implied_sections(image: &Image) -> Vec<Section> {
     let jumps = if has_addends { elf::SHT_RELA } else { elf::SHT_REL };
     let index = whole(elf::PT_GNU_EH_FRAME);
     let tables = [
-        // As the first, it is the one that the others link to.
+        // This must be section 0, because `link` is 0 in the others.
         (".dynstr", elf::SHT_STRTAB, tag(elf::DT_STRTAB).zip(tag(elf::DT_STRSZ))),
         (".dynsym", elf::SHT_DYNSYM, tag(elf::DT_SYMTAB).zip(symbols_size)),
         (".rela.dyn", elf::SHT_RELA, tag(elf::DT_RELA).zip(tag(elf::DT_RELASZ))),
@@ -61,7 +62,8 @@ pub fn implied_sections(image: &Image) -> Vec<Section> {
         (".ARM.exidx", elf::SHT_PROGBITS, whole(elf::PT_ARM_EXIDX)),
     ];
     let section = |name: &str, kind, (address, size)| {
-        let (offset, flags) = (image.file_offset(address)?, elf::SHF_ALLOC);
+        let offset = image.file_offset(address)?;
+        let flags = elf::SHF_ALLOC;
         Some(Section {
             name: name.into(),
             kind,
@@ -86,7 +88,8 @@ pub fn implied_sections(image: &Image) -> Vec<Section> {
             (start, last.saturating_sub(start).saturating_add(4)),
         ));
     }
-    // Until it is bound, a slot points into the PLT, which has some 32 bytes a slot at most.
+    // Until it is bound, a slot points into the PLT. The PLT has at most about 32 bytes for each
+    // slot.
     let in_plt = slots.iter().filter_map(|&slot| image.pointer_at(slot)).min();
     if let Some((address, code)) = in_plt.and_then(|at| Some((at, image.code_around(at)?))) {
         let start = (address & !15).max(code.start);
@@ -109,11 +112,12 @@ fn dynamic_tags(image: &Image) -> FxHashMap<i64, u64> {
     entries.map_while(entry).collect()
 }
 
-/// Only the hash tables tell how many dynamic symbols there are.
+/// The number of dynamic symbols, which only the hash tables record.
 fn symbol_count(image: &Image, tag: impl Fn(elf::DynamicTag) -> Option<u64>) -> Option<u64> {
     let word = |table: u64, index: u64| image.word_at(table.checked_add(4 * index)?).map(u64::from);
     let Some(table) = tag(elf::DT_GNU_HASH) else { return word(tag(elf::DT_HASH)?, 1) };
-    let (buckets, first_hashed) = (word(table, 0)?, word(table, 1)?);
+    let buckets = word(table, 0)?;
+    let first_hashed = word(table, 1)?;
     let first_bucket = 4 + word(table, 2)? * if image.is_64 { 2 } else { 1 };
     let starts = (0..buckets).map_while(|bucket| word(table, first_bucket + bucket));
     let Some(last_chain) = starts.max()?.checked_sub(first_hashed) else {
@@ -124,7 +128,8 @@ fn symbol_count(image: &Image, tag: impl Fn(elf::DynamicTag) -> Option<u64>) -> 
     Some(first_hashed + last_chain + hashes.position(|hash| hash & 1 == 1)? as u64 + 1)
 }
 
-/// Where `.eh_frame` is according to its `index`. Its size is taken to be the rest of its segment.
+/// The address and size of `.eh_frame`, from the `.eh_frame_hdr` at `index`. We assume that it
+/// fills the rest of its segment.
 fn eh_frame(image: &Image, index: u64) -> Option<(u64, u64)> {
     let order = crate::code::byte_order(image.machine.endian);
     let bases = gimli::BaseAddresses::default().set_eh_frame_hdr(index);

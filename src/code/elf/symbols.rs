@@ -1,7 +1,7 @@
 //! The functions and variables of a file, by address.
 //!
-//! Building the table reads only the names of symbols without a size. A function's name is read, and the choice
-//! between its aliases made, when somebody asks for it.
+//! To be fast, building the table reads only the names of labels and of symbols without a size.
+//! Other names are read, and one of the aliases is chosen, on demand.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -18,28 +18,28 @@ use crate::isa::Mode;
 #[derive(Default)]
 pub struct Symbols {
     strings: Vec<Bytes>,
-    /// What lies in executable sections, by address.
-    code: Vec<Entry>,
-    /// The rest, by address.
-    variables: Vec<Entry>,
-    /// One for each address in `code`, but for the labels inside functions.
+    /// The symbols in executable sections, in order of address.
+    code: Vec<SymbolEntry>,
+    /// The other symbols, in order of address.
+    variables: Vec<SymbolEntry>,
+    /// One range for each address in `code`, except for labels inside functions.
     ranges: Vec<SymbolRange>,
-    /// From ARM's mapping symbols, by address.
+    /// The mapping symbols, in order of address.
     modes: Vec<(u64, Mode)>,
 }
 
 #[derive(Clone, Copy)]
-struct Entry {
+struct SymbolEntry {
     start: u64,
     size: u32,
     name: u32,
     /// The source file of a static symbol, or 0.
     file: u32,
-    /// Which of the string tables has the two.
+    /// The string table that `name` and `file` are offsets into.
     table: u8,
     kind: elf::SymbolType,
     binding: elf::SymbolBind,
-    /// How far ELFv2's second entry point, for callers that share the TOC, is from the start.
+    /// The offset of ELFv2's local entry point, which callers with the same TOC use.
     local_entry: u8,
     mode: Mode,
     /// Whether the symbol itself named an ELFv1 descriptor, which points to `start`.
@@ -50,15 +50,16 @@ struct Entry {
 pub struct SymbolRange {
     pub start: u64,
     pub size: u32,
-    /// The range before it that has not ended where this one starts.
+    /// The index of an earlier range that contains the start of this one.
     outer: Option<u32>,
 }
 
-/// What becomes of a global label in the middle of a function.
+/// How to treat a global label in the middle of a function.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum InnerLabels {
     Ignored,
-    /// As in kallsyms, where users know `entry_SYSCALL_64_after_hwframe` from.
+    /// Each starts a function, as in kallsyms. Users know names like
+    /// `entry_SYSCALL_64_after_hwframe` from there.
     StartFunctions,
 }
 
@@ -69,7 +70,8 @@ impl SymbolRange {
 }
 
 impl Symbols {
-    /// `tables` may be those of other files, but `image` is the one that has the code.
+    /// `image` is the file that has the code. `tables` may come from other files, such as its debug
+    /// file.
     pub fn new(
         image: &Image,
         tables: &[SymbolTable],
@@ -78,7 +80,7 @@ impl Symbols {
     ) -> Self {
         let mut symbols = Self::default();
         let descriptors =
-            image.section(".opd").map(|opd| opd.addresses()).zip(image.content(".opd"));
+            image.descriptors().and_then(|it| Some((it.addresses(), image.content(&it.name)?)));
         for table in tables {
             let mut file = 0;
             for symbol in table.iter() {
@@ -91,11 +93,13 @@ impl Symbols {
             }
             symbols.strings.push(table.strings.clone());
         }
-        go.iter().for_each(|go| symbols.add_go(image, go));
-        let order = |entry: &Entry| (entry.start, entry.table, entry.name);
+        if let Some(go) = go {
+            symbols.add_go(image, go);
+        }
+        let order = |entry: &SymbolEntry| (entry.start, entry.table, entry.name);
         symbols.code.sort_unstable_by_key(order);
         symbols.variables.sort_unstable_by_key(order);
-        // Data of no length may share its address with the code that follows.
+        // Empty data may have the same address as the code that follows it, and the code must win.
         symbols.modes.sort_by_key(|&(address, mode)| (address, mode != Mode::Data));
         symbols.ranges = symbols.measure(image, labels);
         symbols
@@ -114,7 +118,8 @@ impl Symbols {
         if symbol.name == 0 || !(is_function || is_label || symbol.kind == elf::STT_OBJECT) {
             return None;
         }
-        let (mut start, linking) = (symbol.address?, image.linking());
+        let mut start = symbol.address?;
+        let linking = image.linking();
         // mold gives its mapping symbols the type of a function.
         if symbol.size == 0
             && let Some(mode) = linking.mapping_symbol(table.name(symbol))
@@ -124,7 +129,7 @@ impl Symbols {
         }
         if is_label {
             let name = table.name(symbol);
-            // Compilers, nasm and annobin make these up. perf also passes over hidden labels.
+            // Compilers, nasm and annobin generate these labels. perf also skips hidden labels.
             let is_hidden = matches!(symbol.other & 3, 1 | 2) && symbol.size == 0;
             if name.starts_with(b".L") || name.starts_with(b"..@") || is_hidden {
                 return None;
@@ -135,7 +140,7 @@ impl Symbols {
             start = image.pointer_in(bytes.get((start - opd.start) as usize..)?)?;
         }
         let (start, mode) = if is_function { linking.entry(start) } else { (start, Mode::Code) };
-        let entry = Entry {
+        let entry = SymbolEntry {
             start,
             size: u32::try_from(symbol.size).unwrap_or(u32::MAX),
             name: symbol.name,
@@ -159,7 +164,7 @@ impl Symbols {
         let functions = go.functions().filter(|(addresses, _)| {
             !addresses.is_empty() && image.code_around(addresses.start).is_some()
         });
-        self.code.extend(functions.map(|(Range { start, end }, name)| Entry {
+        self.code.extend(functions.map(|(Range { start, end }, name)| SymbolEntry {
             start,
             size: u32::try_from(end - start).unwrap_or(u32::MAX),
             name,
@@ -174,12 +179,12 @@ impl Symbols {
         self.strings.push(go.names());
     }
 
-    /// Gives each function its size. One whose symbol has none runs to the next, or to the end of
-    /// its section.
+    /// Gives each function its size. A symbol without a size runs to the next function, or to the
+    /// end of its section.
     fn measure(&self, image: &Image, labels: InnerLabels) -> Vec<SymbolRange> {
         let mut ranges: Vec<SymbolRange> = Vec::new();
         // The aliases of the last range, if it has no size of its own.
-        let mut open: Option<&[Entry]> = None;
+        let mut open: Option<&[SymbolEntry]> = None;
         for aliases in self.code.chunk_by(|a, b| a.start == b.start) {
             let start = aliases[0].start;
             let last = ranges.len().checked_sub(1);
@@ -190,7 +195,7 @@ impl Symbols {
                 _ => covering(&ranges, last, start),
             };
             let size = self.stated_size(aliases);
-            let is_label = |entry: &Entry| {
+            let is_label = |entry: &SymbolEntry| {
                 entry.kind == elf::STT_NOTYPE
                     && (entry.binding == elf::STB_LOCAL || labels == InnerLabels::Ignored)
             };
@@ -217,20 +222,22 @@ impl Symbols {
         ranges
     }
 
-    /// Where code has a dot symbol, the size of its descriptor's symbol is that of the descriptor.
-    fn stated_size(&self, aliases: &[Entry]) -> u32 {
+    /// The largest size among the aliases. If the code has a dot symbol (ELFv1), the symbol without
+    /// the dot has the size of the descriptor, and is ignored.
+    fn stated_size(&self, aliases: &[SymbolEntry]) -> u32 {
         let has_dot = aliases.iter().any(|entry| entry.is_descriptor)
             && aliases.iter().any(|entry| self.is_dot_symbol(entry));
         let sized = aliases.iter().filter(|entry| !(has_dot && entry.is_descriptor));
         sized.map(|entry| entry.size).max().unwrap_or(0)
     }
 
-    fn is_dot_symbol(&self, entry: &Entry) -> bool {
+    fn is_dot_symbol(&self, entry: &SymbolEntry) -> bool {
         !entry.is_descriptor && self.raw_name(entry).starts_with(b".")
     }
 
-    /// nasm and yasm write the label `.loop` in the routine `sum` as `sum.loop`.
-    fn is_local_to(&self, label: &Entry, routine: &[Entry]) -> bool {
+    /// Whether `label` belongs to `routine`. nasm and yasm write the label `.loop` in the routine
+    /// `sum` as `sum.loop`.
+    fn is_local_to(&self, label: &SymbolEntry, routine: &[SymbolEntry]) -> bool {
         let label = self.raw_name(label);
         let owns = |entry| {
             label.strip_prefix(self.raw_name(entry)).is_some_and(|rest| rest.starts_with(b"."))
@@ -248,7 +255,7 @@ impl Symbols {
         covering(&self.ranges, last, address).map(|index| self.ranges[index])
     }
 
-    /// The addresses around `address` that, like it, lie in no function.
+    /// The range around `address` that no function covers.
     pub fn gap_around(&self, address: u64) -> Range<u64> {
         let next = self.ranges.partition_point(|range| range.start <= address);
         let before =
@@ -256,15 +263,16 @@ impl Symbols {
         before.max().unwrap_or(0)..self.ranges.get(next).map_or(u64::MAX, |range| range.start)
     }
 
-    /// Where the symbols lie that decide what is at `address`: from the outermost function around it,
-    /// or the one before, to the one behind; and the variable before it.
-    pub fn deciding(&self, address: u64) -> impl Iterator<Item = Range<u64>> + use<> {
+    /// The addresses of the symbols that determine the name and extent at `address`. The first
+    /// range goes from the outermost function around it, or else the previous one, to the next one.
+    /// The second has the previous variable.
+    pub fn relevant_to(&self, address: u64) -> impl Iterator<Item = Range<u64>> + use<> {
         let last = self.ranges.partition_point(|range| range.start <= address).checked_sub(1);
         let around = || enclosing(&self.ranges, last).map(|index| self.ranges[index]);
         let start = around().last().map_or(0, |range| range.start);
         let end = around().map(|range| range.end()).fold(address.saturating_add(1), u64::max);
-        let behind = self.ranges.get(self.ranges.partition_point(|range| range.start < end));
-        let end = behind.map_or(end, |range| range.start).saturating_add(1);
+        let next = self.ranges.get(self.ranges.partition_point(|range| range.start < end));
+        let end = next.map_or(end, |range| range.start).saturating_add(1);
         let variable =
             self.variables[..self.variables.partition_point(|it| it.start <= address)].last();
         let variable = variable.map(|entry| entry.start..entry.start.saturating_add(1));
@@ -283,11 +291,11 @@ impl Symbols {
         Some(Name { file, ..Name::of(&String::from_utf8_lossy(self.raw_name(entry))) })
     }
 
-    /// The name by which the function that the resolver at `start` picks is called.
+    /// The public name of the IFUNC whose resolver is at `start`.
     pub fn resolved_by(&self, start: u64) -> Option<String> {
         let aliases = starting_at(&self.code, start).iter();
         let names = aliases.filter(|entry| entry.kind == elf::STT_GNU_IFUNC);
-        // glibc's internal names are the public one with something added.
+        // glibc's internal aliases are the public name with something added, so take the shortest.
         let name = names.map(|entry| self.raw_name(entry)).min_by_key(|name| name.len())?;
         Some(demangle(&String::from_utf8_lossy(name)).into())
     }
@@ -297,7 +305,7 @@ impl Symbols {
         self.code.iter().filter(move |entry| self.raw_name(entry) == name).map(|entry| entry.start)
     }
 
-    /// The name and address of everything that other files can refer to.
+    /// The name and address of every global symbol.
     pub fn globals(&self) -> impl Iterator<Item = (&[u8], u64)> {
         let entries = self.code.iter().chain(&self.variables);
         let globals = entries.filter(|entry| entry.binding != elf::STB_LOCAL);
@@ -327,7 +335,7 @@ impl Symbols {
             .into()
     }
 
-    /// How the code at `address` is read, if any symbol at or before it says so.
+    /// The mode of the code at `address`, if any symbol at or before it gives one.
     pub fn mode_at(&self, address: u64) -> Option<Mode> {
         let mapping = self.modes[..self.modes.partition_point(|&(at, _)| at <= address)].last();
         let before = &self.code[..self.code.partition_point(|entry| entry.start <= address)];
@@ -346,11 +354,15 @@ impl Symbols {
         self.modes.get(index(addresses.start)..index(addresses.end)).unwrap_or_default()
     }
 
-    /// Chooses as perf does, except that it keeps the dot of an ELFv1 routine.
-    fn best<'a>(&self, aliases: impl Iterator<Item = &'a Entry> + Clone) -> Option<&'a Entry> {
+    /// Chooses among aliases as perf does, except that an ELFv1 function keeps its dot.
+    fn best<'a>(
+        &self,
+        aliases: impl Iterator<Item = &'a SymbolEntry> + Clone,
+    ) -> Option<&'a SymbolEntry> {
         // A linker that folds identical code can give thousands of names to one `ret`.
-        const MOST_COMPARED: usize = 256;
-        let (first, mut aliases) = (aliases.clone().next()?, aliases.take(MOST_COMPARED));
+        const MAX_COMPARED: usize = 256;
+        let first = aliases.clone().next()?;
+        let mut aliases = aliases.take(MAX_COMPARED);
         if aliases.clone().skip(1).all(|other| self.raw_name(other) == self.raw_name(first)) {
             return aliases.next();
         }
@@ -369,23 +381,24 @@ impl Symbols {
         })
     }
 
-    fn plain_name(&self, entry: &Entry) -> String {
+    fn plain_name(&self, entry: &SymbolEntry) -> String {
         demangle(&String::from_utf8_lossy(self.raw_name(entry))).into()
     }
 
-    fn raw_name(&self, entry: &Entry) -> &[u8] {
+    fn raw_name(&self, entry: &SymbolEntry) -> &[u8] {
         string_at(&self.strings[usize::from(entry.table)], entry.name)
     }
 }
 
-fn starting_at(entries: &[Entry], start: u64) -> &[Entry] {
+fn starting_at(entries: &[SymbolEntry], start: u64) -> &[SymbolEntry] {
     let rest = &entries[entries.partition_point(|entry| entry.start < start)..];
     &rest[..rest.partition_point(|entry| entry.start == start)]
 }
 
-/// The range `index` and those that it starts in, the innermost first.
+/// The range `index` and the ranges that contain its start, the innermost first.
 fn enclosing(ranges: &[SymbolRange], index: Option<usize>) -> impl Iterator<Item = usize> {
-    // Real code nests a few entry points. The limit keeps a damaged file from taking quadratic time.
+    // Real code nests only a few entry points. The limit keeps a damaged file from taking quadratic
+    // time.
     std::iter::successors(index, |&index| ranges[index].outer.map(|outer| outer as usize)).take(64)
 }
 

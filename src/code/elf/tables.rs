@@ -8,7 +8,7 @@ use crate::files::Bytes;
 
 #[derive(Clone, Copy)]
 pub struct Symbol {
-    /// Into the strings of its table.
+    /// An offset into the strings of the symbol's table.
     pub name: u32,
     pub kind: elf::SymbolType,
     pub binding: elf::SymbolBind,
@@ -21,7 +21,7 @@ pub struct Symbol {
 pub struct SymbolTable<'a> {
     image: &'a Image,
     entries: Bytes,
-    /// The section numbers that do not fit in an entry.
+    /// `.symtab_shndx`: the section numbers that do not fit in a symbol.
     wide_sections: Bytes,
     pub strings: Bytes,
 }
@@ -41,10 +41,13 @@ impl Image {
         })
     }
 
-    /// The entries of `section`, and none unless it is a table of relocations.
+    /// The relocations in `section`. There are none if it is not a relocation section.
     pub fn relocations(&self, section: &Section) -> impl Iterator<Item = Crel> + use<> {
-        let (endian, is_64, has_addend) = (self.endian, self.is_64, section.kind == elf::SHT_RELA);
-        let stored = self.stored(section).filter(|_| has_addend || section.kind == elf::SHT_REL);
+        let endian = self.endian;
+        let is_64 = self.is_64;
+        let has_addend = section.kind == elf::SHT_RELA;
+        let stored =
+            if has_addend || section.kind == elf::SHT_REL { self.stored(section) } else { None };
         let bytes = stored.unwrap_or_default();
         (0..).map_while(move |index| {
             Some(match (is_64, has_addend) {
@@ -74,7 +77,8 @@ impl SymbolTable<'_> {
         (0..).map_while(|index| self.get(index))
     }
 
-    /// Whether it still names the source files, which every kind of stripping removes.
+    /// Whether the table is unstripped. Every kind of stripping removes the names of the source
+    /// files.
     pub fn is_whole(&self) -> bool {
         self.iter().any(|symbol| symbol.kind == elf::STT_FILE && symbol.name != 0)
     }
@@ -85,7 +89,8 @@ impl SymbolTable<'_> {
 
     #[inline]
     fn convert<S: Sym<Endian = Endianness>>(&self, index: usize) -> Option<Symbol> {
-        let (symbol, image) = (nth::<S>(&self.entries, index)?, self.image);
+        let symbol = nth::<S>(&self.entries, index)?;
+        let image = self.image;
         let value: u64 = symbol.st_value(image.endian).into();
         let section = match symbol.st_shndx(image.endian) {
             elf::SHN_UNDEF | elf::SHN_ABS | elf::SHN_COMMON => None,
@@ -114,9 +119,9 @@ fn nth<T: pod::Pod>(table: &[u8], index: usize) -> Option<&T> {
 
 /// The string at `offset` in a string table.
 pub fn string_at(strings: &[u8], offset: u32) -> &[u8] {
-    // Longer than any real name. Without a limit, a table with no terminators takes quadratic time.
-    const LONGEST: usize = 64 << 10;
+    // No real name is this long. Without a limit, a table with no terminators takes quadratic time.
+    const MAX_LENGTH: usize = 64 << 10;
     let rest = strings.get(offset as usize..).unwrap_or_default();
-    let rest = &rest[..rest.len().min(LONGEST)];
+    let rest = &rest[..rest.len().min(MAX_LENGTH)];
     &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
 }

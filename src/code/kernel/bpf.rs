@@ -1,7 +1,8 @@
-//! The machine code of BPF programs, as the kernel's `bpf_prog_info` describes it and perf keeps it.
+//! Reads the machine code of BPF programs from a recording, where perf stores the kernel's
+//! `bpf_prog_info`.
 //!
-//! Each program is two lengths, a mask of the arrays that it has, that structure with offsets in
-//! place of its pointers, and then the arrays.
+//! Each program is stored as two lengths, a mask of the arrays that it has, the `bpf_prog_info`
+//! with offsets in place of its pointers, and then the arrays.
 
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use crate::isa;
 use crate::model::{Address, Endian};
 
 const HEAD: usize = 16;
-/// The bits for the code, and for the address and the size of each function in it.
+/// The mask's bits for the code, and for the address and the size of each function in it.
 const NEEDED_ARRAYS: u64 = 0b11001;
 /// Offsets into `bpf_prog_info`.
 const CODE: usize = 24;
@@ -17,17 +18,19 @@ const FUNCTION_COUNT: usize = 104;
 const ADDRESSES: usize = 112;
 const SIZES: usize = 120;
 
-/// `programs` starts with their number. What is damaged is left out.
+/// `programs` starts with the number of programs. Damaged programs are left out.
 pub fn functions(programs: &[u8], endian: Endian) -> Vec<(Address, Arc<[u8]>)> {
     let number =
         |bytes: &[u8], at: usize, size| Some(isa::number(bytes.get(at..)?.get(..size)?, endian));
-    let (mut rest, mut functions) = (programs.get(4..).unwrap_or_default(), Vec::new());
+    let mut rest = programs.get(4..).unwrap_or_default();
+    let mut functions = Vec::new();
     let mut next = || {
-        let (arrays, info_len, data_len) =
-            (number(rest, 8, 8)?, number(rest, 0, 4)?, number(rest, 4, 4)?);
-        let (info, behind) = rest[HEAD..].split_at_checked(info_len as usize)?;
+        let arrays = number(rest, 8, 8)?;
+        let info_len = number(rest, 0, 4)?;
+        let data_len = number(rest, 4, 4)?;
+        let (info, after) = rest[HEAD..].split_at_checked(info_len as usize)?;
         let data;
-        (data, rest) = behind.split_at_checked(data_len as usize)?;
+        (data, rest) = after.split_at_checked(data_len as usize)?;
         Some((arrays, info, data))
     };
     while let Some((arrays, info, data)) = next() {
@@ -37,8 +40,10 @@ pub fn functions(programs: &[u8], endian: Endian) -> Vec<(Address, Arc<[u8]>)> {
         else {
             continue;
         };
-        let count =
-            number(info, FUNCTION_COUNT, 4).filter(|_| arrays & NEEDED_ARRAYS == NEEDED_ARRAYS);
+        if arrays & NEEDED_ARRAYS != NEEDED_ARRAYS {
+            continue;
+        }
+        let count = number(info, FUNCTION_COUNT, 4);
         functions.extend((0..count.unwrap_or(0) as usize).map_while(|index| {
             let own = code.split_off(..number(sizes, 4 * index, 4)? as usize)?;
             Some((Address(number(addresses, 8 * index, 8)?), own.into()))

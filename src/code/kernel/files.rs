@@ -1,17 +1,17 @@
-//! Which of the kernel's files serve for a recording.
+//! Finds the vmlinux, kallsyms and kcore that match a recording.
 
 use super::kallsyms::{self, Kallsyms};
-use super::{Kernel, Loaded};
+use super::{Kernel, MappedElf};
 use crate::code::Elf;
 use crate::files::{Opened, Wanted};
 use crate::model::{Address, Diagnostic};
 
-/// The outcome of a search in several places.
-pub struct Sought<T> {
+/// The result of looking for a file in several places.
+pub struct SearchResult<T> {
     pub found: Option<T>,
     /// Why the file that a flag names was not used.
     pub refused: Option<Diagnostic>,
-    /// Why no other was.
+    /// Why no other file was used.
     pub missed: Option<Diagnostic>,
 }
 
@@ -29,16 +29,17 @@ impl Kernel {
         }
     }
 
-    pub(super) fn vmlinux(&self) -> &Sought<Loaded> {
+    pub(super) fn vmlinux(&self) -> &SearchResult<MappedElf> {
         self.vmlinux.get_or_init(|| {
-            let (wanted, release) = (self.wanted(), self.image.release.as_deref());
+            let wanted = self.wanted();
+            let release = self.image.release.as_deref();
             let others = std::iter::once_with(|| self.finder.vmlinux(&wanted, release));
-            seek(self.finder.given_vmlinux(&wanted), others, |found| self.relocate(found))
+            search(self.finder.given_vmlinux(&wanted), others, |found| self.relocate(found))
         })
     }
 
     /// The vmlinux on this machine, or else one from debuginfod.
-    pub(super) fn any_vmlinux(&self) -> Option<&Loaded> {
+    pub(super) fn any_vmlinux(&self) -> Option<&MappedElf> {
         let download = || self.relocate(self.finder.download_vmlinux(&self.wanted())?).ok();
         self.vmlinux().found.as_ref().or_else(|| self.downloaded.get_or_init(download).as_ref())
     }
@@ -49,56 +50,59 @@ impl Kernel {
         self.kcore.get_or_init(open).as_ref()
     }
 
-    fn relocate(&self, vmlinux: Opened) -> Result<Loaded, Diagnostic> {
+    fn relocate(&self, vmlinux: Opened) -> Result<MappedElf, Diagnostic> {
         let path = vmlinux.path.clone();
         let elf = Elf::of_kernel(&self.finder, "vmlinux", vmlinux)?;
         let unusable = |problem: String| {
             let remedy = "pass --vmlinux the unstripped image of the recorded kernel";
             Diagnostic::new(format!("{} {problem}", path.display())).with_remedy(remedy)
         };
-        let Some((name, recorded)) = self.reference() else { return Ok(Loaded { elf, slide: 0 }) };
+        let Some((name, recorded)) = self.reference() else {
+            return Ok(MappedElf { elf, slide: 0 });
+        };
         let linked =
             elf.address_of(name).ok_or_else(|| unusable(format!("has no symbol {name}")))?;
         let slide = recorded.0.wrapping_sub(linked.0);
         if slide % kallsyms::PAGE != 0 {
-            return Err(unusable("is another kernel".into()));
+            return Err(unusable("is from another kernel".into()));
         }
-        Ok(Loaded { elf, slide })
+        Ok(MappedElf { elf, slide })
     }
 
-    pub(super) fn kallsyms(&self) -> &Sought<Kallsyms> {
+    pub(super) fn kallsyms(&self) -> &SearchResult<Kallsyms> {
         self.kallsyms.get_or_init(|| {
             let others = self.finder.kallsyms(self.image.build_id.as_ref()).map(Ok);
-            let mut sought = seek(self.finder.given_kallsyms(), others, |found| {
+            let mut result = search(self.finder.given_kallsyms(), others, |found| {
                 Kallsyms::parse(found, self.reference())
             });
-            if let Some(kallsyms) = &mut sought.found {
+            if let Some(kallsyms) = &mut result.found {
                 self.finder.note_kallsyms(kallsyms.file());
                 if let Some(usage) = self.finder.usage(&Wanted::default(), kallsyms.file()) {
                     kallsyms.note_in(usage, self.reference().map(|(name, _)| name));
                 }
             }
-            sought
+            result
         })
     }
 }
 
-/// The first file that `read` accepts, of the one that a flag has `given` and the `others`.
-fn seek<T>(
+/// Returns the first file that `read` accepts. It tries the file that a flag has `given`, and then
+/// the `others`.
+fn search<T>(
     given: Option<Result<Opened, Diagnostic>>,
     others: impl Iterator<Item = Result<Opened, Diagnostic>>,
     read: impl Fn(Opened) -> Result<T, Diagnostic>,
-) -> Sought<T> {
+) -> SearchResult<T> {
     let refused = match given.map(|given| given.and_then(&read)) {
-        Some(Ok(found)) => return Sought { found: Some(found), refused: None, missed: None },
+        Some(Ok(found)) => return SearchResult { found: Some(found), refused: None, missed: None },
         refused => refused.and_then(Result::err),
     };
     let mut missed = None;
     for other in others {
         match other.and_then(&read) {
-            Ok(found) => return Sought { found: Some(found), refused, missed: None },
+            Ok(found) => return SearchResult { found: Some(found), refused, missed: None },
             Err(why) => _ = missed.get_or_insert(why),
         }
     }
-    Sought { found: None, refused, missed }
+    SearchResult { found: None, refused, missed }
 }

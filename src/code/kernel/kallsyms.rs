@@ -10,16 +10,16 @@ pub const PAGE: u64 = 4096;
 
 pub struct Kallsyms {
     file: Opened,
-    /// By address; those at one address in the file's order.
-    entries: Vec<Entry>,
-    /// Whether the kernel lay elsewhere than in the recorded boot.
+    /// In order of address. Symbols at one address are in the file's order.
+    entries: Vec<KallsymsLine>,
+    /// Whether the list is from a boot in which the kernel was at another address.
     is_moved: bool,
-    /// Where to note the symbols that a small archive has to hold.
+    /// Collects the symbols that are used, while a small archive is being made.
     usage: Option<Arc<Usage>>,
 }
 
 #[derive(Clone)]
-struct Entry {
+struct KallsymsLine {
     address: u64,
     name: Range<u32>,
     /// Empty for the kernel itself, and `bpf` for a BPF program.
@@ -27,9 +27,9 @@ struct Entry {
     is_code: bool,
 }
 
-/// A symbol, and how far it is taken to reach.
+/// A symbol, with its estimated size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Listed<'a> {
+pub struct KallsymsSymbol<'a> {
     pub address: Address,
     pub size: u32,
     pub name: &'a [u8],
@@ -66,7 +66,7 @@ impl Kallsyms {
         if self.entries.iter().all(|entry| entry.address == 0) {
             let remedy = "copy it with `sudo cat /proc/kallsyms > kallsyms`, or set the sysctls \
                           kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1";
-            return Err(("has only zeros for addresses, as the kernel hid them", remedy));
+            return Err(("has only zeros for addresses, because the kernel hid them", remedy));
         }
         let slide = reference.and_then(|(name, recorded)| {
             let listed =
@@ -78,7 +78,7 @@ impl Kallsyms {
             Some(slide) if slide % PAGE != 0 => return Err(("is from another kernel", COPY)),
             Some(slide) => {
                 self.is_moved = true;
-                // In another boot the kernel moves as a whole, and each module goes anywhere.
+                // Between boots the kernel moves as a whole, but each module may go anywhere.
                 self.entries.retain(|entry| entry.module.is_empty());
                 for entry in &mut self.entries {
                     entry.address = entry.address.wrapping_add(slide);
@@ -88,16 +88,17 @@ impl Kallsyms {
         Ok(())
     }
 
-    /// Notes from now on which symbols are needed, beginning with the `reference`.
+    /// Starts to record which symbols are used. The `reference` and the last symbol are always
+    /// kept.
     pub fn note_in(&mut self, usage: Arc<Usage>, reference: Option<&str>) {
         self.usage = Some(usage);
-        let is_reference = |entry: &&Entry| {
+        let is_reference = |entry: &&KallsymsLine| {
             reference.is_some_and(|name| self.text(&entry.name) == name.as_bytes())
         };
         self.note(self.entries.iter().filter(is_reference).chain(self.entries.last()));
     }
 
-    fn note<'a>(&self, entries: impl Iterator<Item = &'a Entry>) {
+    fn note<'a>(&self, entries: impl Iterator<Item = &'a KallsymsLine>) {
         if let Some(usage) = &self.usage {
             let names = entries.map(|entry| (entry.name.start.into(), entry.name.end.into()));
             usage.parts().read.extend(names);
@@ -106,7 +107,7 @@ impl Kallsyms {
 
     pub fn caveat(&self) -> Option<Diagnostic> {
         let cause = format!(
-            "{} is from another boot, and its names are wrong if that had another kernel",
+            "{} is from another boot, so its names are wrong if that boot ran another kernel",
             self.file.path.display()
         );
         self.is_moved.then(|| {
@@ -119,26 +120,29 @@ impl Kallsyms {
         &self.file
     }
 
-    /// The symbol that holds `address`. It runs to the next one; the last of the kernel or of a
-    /// module runs, as in perf, to the end of the page after its start.
-    pub fn at(&self, Address(address): Address) -> Option<Listed<'_>> {
+    /// The symbol that holds `address`. A symbol runs to the next one. As in perf, the last symbol
+    /// of the kernel or of a module runs to the end of the page after its start.
+    pub fn at(&self, Address(address): Address) -> Option<KallsymsSymbol<'_>> {
         let (before, after) =
             self.entries.split_at(self.entries.partition_point(|entry| entry.address <= address));
         let start = before.last()?.address;
         let aliases = before.iter().rev().take_while(|entry| entry.address == start);
         self.note(aliases.clone().chain(after.first()));
-        // perf takes the last name at an address, even if that only marks a section.
+        // perf takes the last name at an address, even if it only marks a section. We prefer a
+        // function's name.
         let entry =
             aliases.min_by_key(|entry| (!entry.is_code, is_mark(self.text(&entry.name))))?;
-        let (name, module) = (self.text(&entry.name), self.text(&entry.module));
+        let name = self.text(&entry.name);
+        let module = self.text(&entry.module);
         let mut end = after.first().map_or(u64::MAX, |next| next.address);
-        // BPF programs are allocated one by one.
+        // BPF programs are allocated one by one, so the next one may be far away.
         let is_last = after.first().is_none_or(|next| self.text(&next.module) != module);
         if is_last || module == b"bpf" && end - start > 256 * PAGE {
             end = end.min(start.saturating_add(2 * PAGE - 1) & !(PAGE - 1));
         }
         let size = u32::try_from(end.checked_sub(start)?).ok()?;
-        let listed = Listed { address: Address(start), size, name, module, is_code: entry.is_code };
+        let listed =
+            KallsymsSymbol { address: Address(start), size, name, module, is_code: entry.is_code };
         (address < end && !matches!(name, b"_etext" | b"_einittext" | b"_end")).then_some(listed)
     }
 
@@ -151,7 +155,7 @@ impl Kallsyms {
     }
 }
 
-/// The lines of the list `file` that have the names in `parts`.
+/// The lines of the kallsyms `file` that have the names in `parts`.
 pub fn lines_around(file: &Opened, parts: &Parts) -> Vec<u8> {
     let mut end = 0;
     let lines = file.bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| {
@@ -161,8 +165,8 @@ pub fn lines_around(file: &Opened, parts: &Parts) -> Vec<u8> {
     lines.flatten().copied().collect()
 }
 
-/// The symbol on `line`, which is a part of `text`.
-fn entry(text: &[u8], line: &[u8]) -> Option<Entry> {
+/// Parses `line`, which is a slice of `text`.
+fn entry(text: &[u8], line: &[u8]) -> Option<KallsymsLine> {
     let mut fields = line.split(u8::is_ascii_whitespace).filter(|field| !field.is_empty());
     let (address, &[kind], name) = (fields.next()?, fields.next()?, fields.next()?) else {
         return None;
@@ -179,7 +183,7 @@ fn entry(text: &[u8], line: &[u8]) -> Option<Entry> {
         start..start + part.len() as u32
     };
     let is_code = matches!(kind, b't' | b'T' | b'w' | b'W');
-    Some(Entry { address, name: range(name), module: module.map_or(0..0, range), is_code })
+    Some(KallsymsLine { address, name: range(name), module: module.map_or(0..0, range), is_code })
 }
 
 /// Whether the linker script made `name` to mark where a section starts or ends.

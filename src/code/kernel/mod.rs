@@ -1,6 +1,6 @@
 //! The kernel's code by run-time address, from vmlinux, the modules' files, kallsyms and kcore.
 //!
-//! No file is looked for until an address needs it.
+//! A file is searched for only when an address needs it.
 
 mod bpf;
 mod files;
@@ -13,9 +13,9 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use self::files::Sought;
+use self::files::SearchResult;
 pub(super) use self::kallsyms::lines_around;
-use self::kallsyms::{Kallsyms, Listed};
+use self::kallsyms::{Kallsyms, KallsymsSymbol};
 use super::demangle::demangle;
 use super::{Body, Elf, Extent, Lines, Name, Occupant};
 use crate::files::{BuildId, Finder, Wanted, module_name};
@@ -25,7 +25,8 @@ use crate::model::{Address, Diagnostic, Endian, LinkAddress, Machine};
 #[derive(Clone, Debug, Default)]
 pub struct KernelImage {
     pub build_id: Option<BuildId>,
-    /// A symbol such as `_text`, and its address in that boot; 0 if the kernel hid it from perf.
+    /// A symbol such as `_text`, and its address in the recorded boot. The address is 0 if the
+    /// kernel hid it from perf.
     pub reference: Option<(String, Address)>,
     /// `uname -r`.
     pub release: Option<String>,
@@ -43,38 +44,38 @@ pub struct KernelModule {
 pub struct KernelFunction {
     pub address: Address,
     pub size: u32,
-    /// Where it lies in vmlinux or its module; `None` if kallsyms named it.
+    /// Its extent in vmlinux or in its module. `None` if its name comes from kallsyms.
     extent: Option<Extent>,
 }
 
 pub struct Kernel {
     finder: Arc<Finder>,
     image: KernelImage,
-    vmlinux: OnceLock<Sought<Loaded>>,
-    downloaded: OnceLock<Option<Loaded>>,
-    kallsyms: OnceLock<Sought<Kallsyms>>,
+    vmlinux: OnceLock<SearchResult<MappedElf>>,
+    downloaded: OnceLock<Option<MappedElf>>,
+    kallsyms: OnceLock<SearchResult<Kallsyms>>,
     kcore: OnceLock<Option<Elf>>,
     /// The code of each function of the BPF programs that the recording has.
     bpf: FxHashMap<Address, Arc<[u8]>>,
-    /// By address.
+    /// In order of address.
     modules: Vec<Module>,
-    /// What modules can call, by the hash of its name.
+    /// The addresses of the symbols that modules can refer to, by the hash of their names.
     exports: OnceLock<FxHashMap<u64, Address>>,
 }
 
 struct Module {
     mapping: KernelModule,
     name: String,
-    file: OnceLock<Result<Loaded, Diagnostic>>,
+    file: OnceLock<Result<MappedElf, Diagnostic>>,
 }
 
-/// A file, and how far it lay from its link addresses.
-struct Loaded {
+/// A file, and the offset from its link addresses to its run-time addresses.
+struct MappedElf {
     elf: Elf,
     slide: u64,
 }
 
-impl Loaded {
+impl MappedElf {
     fn link(&self, address: Address) -> LinkAddress {
         LinkAddress(address.0.wrapping_sub(self.slide))
     }
@@ -106,12 +107,13 @@ impl Kernel {
         }
     }
 
-    /// Takes the content of the recording's feature `BPF_PROG_INFO`.
+    /// `programs` is the content of the recording's `BPF_PROG_INFO` feature.
     pub fn set_bpf_programs(&mut self, programs: &[u8], endian: Endian) {
         self.bpf = bpf::functions(programs, endian).into_iter().collect();
     }
 
-    /// The code of a function as it was in memory, if the recording has that.
+    /// The code of a function as it was in memory, if the recording has it as a BPF program or in
+    /// kcore.
     pub fn generated_body(&self, address: Address, size: u32) -> Option<Body> {
         let of_bpf = || Some(Body::new(self.image.machine?, self.bpf.get(&address)?.to_vec()));
         of_bpf().or_else(|| {
@@ -132,21 +134,15 @@ impl Kernel {
 
     /// The function or variable that holds `address`.
     pub fn locate(&self, address: Address) -> Option<Occupant<KernelFunction>> {
-        let in_file = |file: &Loaded| {
+        let in_file = |file: &MappedElf| {
             let Occupant { name, distance, function } = file.elf.locate(file.link(address))?;
-            Some(Occupant {
-                name,
-                distance,
-                function: function.map(|extent| file.function(extent)),
-            })
+            let function = function.map(|extent| file.function(extent));
+            Some(Occupant { name, distance, function })
         };
         self.first_answer(address, in_file, |listed| {
             let distance = address.0 - listed.address.0;
-            Some(Occupant {
-                name: listed_name(&listed),
-                distance,
-                function: listed_function(&listed),
-            })
+            let function = listed_function(&listed);
+            Some(Occupant { name: listed_name(&listed), distance, function })
         })
     }
 
@@ -163,7 +159,7 @@ impl Kernel {
         name.unwrap_or_else(|| function.address.to_string().into())
     }
 
-    /// Why [`Self::body`] will fail, as far as that can be told without waiting for a download.
+    /// Why [`Self::body`] will fail, if that is known without waiting for a download.
     pub fn why_no_code(&self, function: KernelFunction) -> Option<Diagnostic> {
         if self.generated_body(function.address, function.size).is_some() {
             return None;
@@ -182,7 +178,8 @@ impl Kernel {
         }
         let (elf, extent) = self.code(function)?;
         let body = elf.body_at(extent, function.address, |name, _| self.export(name))?;
-        let caveat = "the kernel patches its code as it runs, and this is the code in its file";
+        let caveat =
+            "the kernel patches its code as it runs, and this is the unpatched code from its file";
         Ok(Body { caveat: Some(caveat.into()), ..body })
     }
 
@@ -190,7 +187,8 @@ impl Kernel {
         self.code(function).map(|(elf, extent)| elf.lines(extent)).unwrap_or_default()
     }
 
-    /// The functions inlined at `address`, the outermost first, without the one that they are in.
+    /// The functions inlined at `address`, the outermost first. The function that contains them is
+    /// left out.
     pub fn inlined_at(&self, address: Address) -> Vec<Arc<str>> {
         let inlined = || {
             let function = self.function_at(address)?;
@@ -201,7 +199,8 @@ impl Kernel {
         inlined().unwrap_or_default()
     }
 
-    /// Bytes of kcore or vmlinux. Where a module's data lay is not recorded.
+    /// Reads from kcore or vmlinux. A module's data cannot be read from its file, because its
+    /// address is not recorded.
     pub fn read(&self, address: Address, len: usize) -> Option<Vec<u8>> {
         if let Some(bytes) = self.kcore().and_then(|kcore| kcore.read(LinkAddress(address.0), len))
         {
@@ -216,7 +215,8 @@ impl Kernel {
         if let Some(Err(missing)) = self.module_at(address).map(|module| self.module_file(module)) {
             return missing.clone();
         }
-        let (vmlinux, kallsyms) = (self.vmlinux(), self.kallsyms());
+        let vmlinux = self.vmlinux();
+        let kallsyms = self.kallsyms();
         if self.any_vmlinux().is_some() || kallsyms.found.is_some() {
             let cause =
                 "kernel samples lie outside the known symbols, as in a BPF program or a module";
@@ -230,19 +230,19 @@ impl Kernel {
         })
     }
 
-    /// What is wrong with the files that were needed so far, other than that they are missing.
+    /// The problems with the files that have been needed so far, other than missing files.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
         let vmlinux = self.vmlinux.get();
         let refused = [
-            vmlinux.map(|sought| &sought.refused),
-            self.kallsyms.get().map(|sought| &sought.refused),
+            vmlinux.map(|result| &result.refused),
+            self.kallsyms.get().map(|result| &result.refused),
         ];
         let mut diagnostics: Vec<_> = refused.into_iter().flatten().flatten().cloned().collect();
-        if vmlinux.is_none_or(|sought| sought.found.is_none()) {
+        if vmlinux.is_none_or(|result| result.found.is_none()) {
             diagnostics
-                .extend(self.kallsyms.get().and_then(|sought| sought.found.as_ref()?.caveat()));
+                .extend(self.kallsyms.get().and_then(|result| result.found.as_ref()?.caveat()));
         } else if self.reference().is_none() {
-            let cause = "the recording does not say where the kernel lay, so its names are wrong if it was moved (KASLR)";
+            let cause = "the recording does not say where the kernel was loaded, so its names are wrong if it was moved (KASLR)";
             diagnostics.push(
                 Diagnostic::new(cause)
                     .with_remedy("record as root, or with kernel.kptr_restrict=0"),
@@ -251,17 +251,18 @@ impl Kernel {
         diagnostics
     }
 
-    /// Asks the sources of names, the best first. vmlinux knows sizes, but for a module kallsyms
-    /// knows where the loader put each section.
+    /// Tries the sources of names, the best first. For the kernel that is vmlinux, which has sizes.
+    /// For a module it is kallsyms, which knows where the loader put each section.
     fn first_answer<T>(
         &self,
         address: Address,
-        in_file: impl Fn(&Loaded) -> Option<T>,
-        in_list: impl Fn(Listed) -> Option<T>,
+        in_file: impl Fn(&MappedElf) -> Option<T>,
+        in_list: impl Fn(KallsymsSymbol) -> Option<T>,
     ) -> Option<T> {
         if let Some(module) = self.module_at(address) {
             let listed = self.listed_at(address).filter(|listed| {
-                // A list from before the module was loaded again has it, or another, elsewhere.
+                // If the module was loaded again after the list was made, the list has it at
+                // another address, and may have another module here.
                 listed.module == module.name.as_bytes() && listed.address >= module.mapping.start
             });
             return listed
@@ -274,13 +275,14 @@ impl Kernel {
         })
     }
 
-    /// The file that has the code of `function`, and where in it that is.
+    /// The file that has the code of `function`, and its extent in that file.
     fn code(&self, function: KernelFunction) -> Result<(&Elf, Extent), Diagnostic> {
         let listed = function.extent.is_none().then(|| self.listed_at(function.address)).flatten();
         let module = listed.map(|listed| listed.module).filter(|module| !module.is_empty());
         let is_mapped = self.module_at(function.address).is_some();
-        if let Some(module) = module.filter(|_| !is_mapped) {
-            let (name, module) = (self.name(function), String::from_utf8_lossy(module));
+        if !is_mapped && let Some(module) = module {
+            let name = self.name(function);
+            let module = String::from_utf8_lossy(module);
             let missing = Diagnostic::new(format!("no file holds the code of {name} [{module}]"));
             return Err(match &*module {
                 "bpf" => missing.with_remedy("record as root with `perf record --kcore`"),
@@ -295,8 +297,7 @@ impl Kernel {
                 .elf
                 .functions_named(listed.name)
                 .min_by_key(|extent| extent.start.0.abs_diff(start.0)),
-            _ => Some(Extent::unnamed(start, function.size))
-                .filter(|_| file.elf.read(start, 1).is_some()),
+            _ => file.elf.read(start, 1).map(|_| Extent::unnamed(start, function.size)),
         };
         let missing = || {
             Diagnostic::new(format!("the kernel's files lack the code of {}", self.name(function)))
@@ -304,11 +305,11 @@ impl Kernel {
         Ok((&file.elf, extent.ok_or_else(missing)?))
     }
 
-    fn file_at(&self, address: Address) -> Result<&Loaded, Diagnostic> {
+    fn file_at(&self, address: Address) -> Result<&MappedElf, Diagnostic> {
         match self.module_at(address) {
             Some(module) => self.module_file(module).as_ref().map_err(Diagnostic::clone),
             None => self.any_vmlinux().ok_or_else(|| {
-                let Sought { refused, missed, .. } = self.vmlinux();
+                let SearchResult { refused, missed, .. } = self.vmlinux();
                 refused.as_ref().or(missed.as_ref()).cloned().unwrap_or_default()
             }),
         }
@@ -320,15 +321,15 @@ impl Kernel {
         before.last().filter(|module| address.0 - module.mapping.start.0 < module.mapping.size)
     }
 
-    fn module_file<'a>(&self, module: &'a Module) -> &'a Result<Loaded, Diagnostic> {
+    fn module_file<'a>(&self, module: &'a Module) -> &'a Result<MappedElf, Diagnostic> {
         module.file.get_or_init(|| {
             let KernelModule { file, start, .. } = &module.mapping;
             let elf = Elf::of_kernel(&self.finder, &file.path, self.finder.module(file)?)?;
-            Ok(Loaded { elf, slide: start.0 })
+            Ok(MappedElf { elf, slide: start.0 })
         })
     }
 
-    fn listed_at(&self, address: Address) -> Option<Listed<'_>> {
+    fn listed_at(&self, address: Address) -> Option<KallsymsSymbol<'_>> {
         self.kallsyms().found.as_ref()?.at(address)
     }
 
@@ -349,7 +350,7 @@ impl Kernel {
     }
 }
 
-fn listed_function(listed: &Listed) -> Option<KernelFunction> {
+fn listed_function(listed: &KallsymsSymbol) -> Option<KernelFunction> {
     listed.is_code.then_some(KernelFunction {
         address: listed.address,
         size: listed.size,
@@ -357,6 +358,6 @@ fn listed_function(listed: &Listed) -> Option<KernelFunction> {
     })
 }
 
-fn listed_name(listed: &Listed) -> String {
+fn listed_name(listed: &KallsymsSymbol) -> String {
     demangle(&String::from_utf8_lossy(listed.name)).into()
 }

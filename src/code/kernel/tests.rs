@@ -142,7 +142,7 @@ fn kallsyms_of_another_boot_names_the_kernel_but_not_its_modules() {
         [place(&rebooted, TEXT + 0x20_000b), place(&rebooted, MODULE)],
         ["ktime_get+0", "-"]
     );
-    assert!(rebooted.diagnostics()[0].cause.contains("wrong if that had another kernel"));
+    assert!(rebooted.diagnostics()[0].cause.contains("wrong if that boot ran another kernel"));
     let other = kernel(&scene, TEXT + 0x10);
     assert_eq!(place(&other, TEXT + 0x1b), "-");
     assert!(other.why_unnamed(Address(TEXT)).cause.ends_with("is from another kernel"));
@@ -156,8 +156,8 @@ fn another_modules_symbols_do_not_name_the_recorded_one() {
 
 #[test]
 fn vmlinux_is_downloaded_for_code_and_not_for_names() {
-    let (scene, server) =
-        (Scene::new(), Server::start(|_| response(200, &object("vmlinux-x86_64"))));
+    let scene = Scene::new();
+    let server = Server::start(|_| response(200, &object("vmlinux-x86_64")));
     scene.put("run/kallsyms", "ffffffff81000000 T entry\nffffffff81000003 T read_clock\n");
     let image =
         KernelImage { build_id: wanted("", "vmlinux-x86_64").build_id, ..KernelImage::default() };

@@ -1,5 +1,5 @@
-//! An ELF file in a small archive. It has zeros in place of all that the recording did not need,
-//! and a trailer that says what is left and gives the lines for which the DWARF was read.
+//! An ELF file in a small archive. It has zeros in place of everything that the recording did not
+//! need. A JSON trailer says which bytes are left, and has the source lines in place of the DWARF.
 
 mod blank;
 
@@ -16,7 +16,7 @@ use crate::code::{Lines, SourceFrame};
 use crate::files::{Bytes, Finder, Opened, Parts};
 use crate::model::{Diagnostic, LinkAddress, Offset};
 
-/// The last bytes of the file. Before them is the length of the JSON, and before that the JSON.
+/// The last bytes of the file. The JSON and then its length come just before them.
 const MARK: &[u8] = b"jittui-excerpt";
 
 pub struct Excerpt {
@@ -24,13 +24,13 @@ pub struct Excerpt {
     trailer: Trailer,
 }
 
-/// Names and paths are indexes into `strings`.
+/// Names and paths are stored as indexes into `strings`.
 #[derive(Default, Serialize, Deserialize)]
 struct Trailer {
     /// The addresses whose bytes are real.
     kept: Vec<(u64, u64)>,
     strings: Vec<String>,
-    /// By the function's start.
+    /// The lines of each function, by its start address.
     lines: BTreeMap<u64, StoredLines>,
     inlined: BTreeMap<u64, Vec<usize>>,
 }
@@ -47,11 +47,11 @@ struct StoredLines {
 type StoredFrame = (Option<usize>, usize, u32, Option<u32>);
 
 impl Excerpt {
-    /// `None` for a whole file.
+    /// Returns `None` if the file is not an excerpt.
     pub fn of(file: &Opened) -> Option<Self> {
         let (rest, len) = file.bytes.strip_suffix(MARK)?.split_last_chunk()?;
         let start = rest.len().checked_sub(usize::try_from(u64::from_le_bytes(*len)).ok()?)?;
-        // Without its trailer, nothing in it is known to be real.
+        // If the trailer is damaged, no byte of the file is trusted.
         let trailer: Trailer = serde_json::from_slice(&rest[start..]).unwrap_or_default();
         Some(Self {
             kept: trailer.kept.iter().map(|&(start, end)| (start..end, ())).collect(),
@@ -102,7 +102,8 @@ impl Excerpt {
 }
 
 impl Elf {
-    /// What is to be packed in place of `file`, which was recorded at `path`, and of its debug file.
+    /// The excerpts to pack in place of `file`, which was recorded at `path`, and of its debug
+    /// file.
     pub(in crate::code) fn excerpts(
         finder: &Arc<Finder>,
         path: &str,
@@ -118,17 +119,19 @@ impl Elf {
             bytes.extend([trailer, &(trailer.len() as u64).to_le_bytes(), MARK].concat());
             (image.file.path.clone(), bytes.into())
         };
-        // A debug file without a build id is known by its checksum, and must stay whole.
+        // A debug file without a build id is identified by its checksum, so it must stay whole.
         let is_needed = elf.debug_file.get().is_some() || parts.sections.contains(".debug_frame");
         let debug_file = (is_needed && elf.identity.build_id.is_some()).then(|| elf.debug_file());
         let debug_file = debug_file.into_iter().flatten().map(|image| excerpt(image, b"{}"));
-        // Where a debug file stands in for its binary, it may also be found as its own debug file.
+        // A debug file that stands in for its binary may also be found as its own debug file. The
+        // excerpt with the trailer comes last, so that it wins.
         let excerpts = debug_file.chain([excerpt(&elf.image, &trailer)]).collect();
         elf.check().map(|()| excerpts)
     }
 
     fn trailer(&self, parts: &Parts, kept: Vec<(u64, u64)>) -> Trailer {
-        let (mut strings, mut indexes) = (Vec::new(), BTreeMap::<Arc<str>, usize>::new());
+        let mut strings = Vec::new();
+        let mut indexes = BTreeMap::<Arc<str>, usize>::new();
         let mut index = |text: &Arc<str>| {
             *indexes.entry(text.clone()).or_insert_with(|| {
                 strings.push(text.to_string());
@@ -138,26 +141,16 @@ impl Elf {
         let mut store = |&(start, end): &(u64, u64)| {
             let lines = self.lines(Extent::unnamed(LinkAddress(start), (end - start) as u32));
             let mut frame = |frame: &SourceFrame| {
-                (
-                    frame.function.as_ref().map(&mut index),
-                    index(&frame.file),
-                    frame.line,
-                    frame.column,
-                )
+                let function = frame.function.as_ref().map(&mut index);
+                (function, index(&frame.file), frame.line, frame.column)
             };
             let runs = lines.runs.iter();
             let runs = runs
                 .map(|run| (run.start.0, run.end.0, run.frames.iter().map(&mut frame).collect()));
             let runs = runs.collect();
             let checksums = lines.checksums.iter().map(|(file, md5)| (index(file), *md5)).collect();
-            (
-                start,
-                StoredLines {
-                    runs,
-                    checksums,
-                    problem: lines.problem.map(|it| (it.cause, it.remedy)),
-                },
-            )
+            let problem = lines.problem.map(|it| (it.cause, it.remedy));
+            (start, StoredLines { runs, checksums, problem })
         };
         let lines = parts.lines.iter().map(&mut store).collect();
         let inlined = parts.inlined.iter().map(|&address| {

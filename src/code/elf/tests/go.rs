@@ -10,8 +10,11 @@ const VALUES: &[u8] = &[0, 18, 6, 0, 4, 6, 0, 14, 2, 1, 4, 0];
 
 /// `main.leaf` has a byte of padding behind it, and `main.main` has no tables.
 fn table(magic: u32, text: u64) -> Vec<u8> {
-    let (is_oldest, is_relative) = (magic == 0xffff_fffb, magic < 0xffff_fffa);
-    let (strings, values, list) = (0x100, 0x140, if is_oldest { 16 } else { 0x180 });
+    let is_oldest = magic == 0xffff_fffb;
+    let is_relative = magic < 0xffff_fffa;
+    let strings = 0x100;
+    let values = 0x140;
+    let list = if is_oldest { 16 } else { 0x180 };
     let width = if is_relative { 4 } else { 8 };
     let mut bytes = vec![0; 0x280];
     let mut put = |at: u64, width: usize, numbers: &[u64]| {
@@ -23,7 +26,8 @@ fn table(magic: u32, text: u64) -> Vec<u8> {
     let parts = [strings, strings + 21, strings + 29, values, list];
     let counts = if is_relative { &[2, 1, text][..] } else { &[2, 1] };
     put(8, 8, &[counts, &parts].concat());
-    let (start, base) = (if is_relative { 0 } else { TEXT }, if is_oldest { 0 } else { list });
+    let start = if is_relative { 0 } else { TEXT };
+    let base = if is_oldest { 0 } else { list };
     put(list, width, &[start, 0x200 - base, start + 7, 0x240 - base, start + 16]);
     let (name, value) = if is_oldest { (strings, values) } else { (0, 0) };
     put(0x200 + width as u64, 4, &[name + 1, 0, 0, value + 1, value + 4, value + 7]);

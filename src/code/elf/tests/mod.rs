@@ -214,7 +214,8 @@ fn code_without_a_symbol_has_the_range_of_its_unwind_entry() {
     assert_eq!(elf.unnamed_at(LinkAddress(0x220)), None);
     assert!(elf.missing_symbols().unwrap().to_string().contains("DEBUGINFOD_URLS"));
 
-    let (full, bare) = (open(APP), stripped(APP));
+    let full = open(APP);
+    let bare = stripped(APP);
     let function = named(&full, "demo::call_through_plt");
     let found = bare.unnamed_at(LinkAddress(function.start.0 + 9)).unwrap();
     assert_eq!(found.addresses(), function.addresses());

@@ -1,32 +1,32 @@
-//! The debugging information entries of one file, and the way along the references between them.
+//! The debugging information entries (DIEs) of one file, and how to follow references between them.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use gimli::{AttributeValue, DebugInfoOffset, Reader as _, UnitHeader, UnitOffset, UnitType};
 
-use super::{Reader, Sections};
+use super::{Sections, Slice};
 
-pub type Entry = gimli::DebuggingInformationEntry<Reader>;
-pub type UnitRef<'a> = gimli::UnitRef<'a, Reader>;
-type Parsed = OnceLock<gimli::Result<Box<gimli::Unit<Reader>>>>;
+pub type Die = gimli::DebuggingInformationEntry<Slice>;
+pub type UnitRef<'a> = gimli::UnitRef<'a, Slice>;
+type Parsed = OnceLock<gimli::Result<Box<gimli::Unit<Slice>>>>;
 
-pub struct Entries {
+pub struct Dies {
     pub sections: Arc<Sections>,
-    /// By offset, without the units of types.
-    units: Vec<(UnitHeader<Reader>, Parsed)>,
-    supplement: Option<Box<Entries>>,
+    /// The units in order of offset, without the type units.
+    units: Vec<(UnitHeader<Slice>, Parsed)>,
+    supplement: Option<Box<Dies>>,
 }
 
-/// Where an entry is.
+/// The location of a DIE.
 #[derive(Clone, Copy)]
-pub struct Position<'a> {
-    pub entries: &'a Entries,
+pub struct DieRef<'a> {
+    pub dies: &'a Dies,
     pub unit: UnitRef<'a>,
     pub offset: UnitOffset,
 }
 
-impl Entries {
+impl Dies {
     pub fn new(sections: Arc<Sections>) -> gimli::Result<Self> {
         let mut units = Vec::new();
         for header in sections.units() {
@@ -49,7 +49,8 @@ impl Entries {
         Ok(UnitRef::new(&self.sections, unit.as_deref().map_err(|&error| error)?))
     }
 
-    /// Gives the half of `skeleton` that is in these entries the addresses that it lacks.
+    /// Finds the split unit that belongs to `skeleton`, gives it the skeleton's address attributes,
+    /// and returns its index.
     pub fn complete(&mut self, skeleton: UnitRef) -> Option<usize> {
         let index = (0..self.len())
             .find(|&index| self.unit(index).is_ok_and(|unit| unit.dwo_id == skeleton.dwo_id))?;
@@ -62,39 +63,40 @@ impl Entries {
         self.units.partition_point(|(header, _)| header.offset().0 <= offset.0).checked_sub(1)
     }
 
-    fn position(&self, offset: DebugInfoOffset) -> Option<Position<'_>> {
+    fn position(&self, offset: DebugInfoOffset) -> Option<DieRef<'_>> {
         let unit = self.unit(self.index_at(offset)?).ok()?;
-        Some(Position { entries: self, unit, offset: offset.to_unit_offset(&unit.header)? })
+        Some(DieRef { dies: self, unit, offset: offset.to_unit_offset(&unit.header)? })
     }
 }
 
-impl<'a> Position<'a> {
-    /// What the entry here refers to with `reference`.
-    pub fn follow(self, reference: AttributeValue<Reader>) -> Option<Self> {
+impl<'a> DieRef<'a> {
+    /// The DIE that `reference`, an attribute of this DIE, refers to.
+    pub fn follow(self, reference: AttributeValue<Slice>) -> Option<Self> {
         match reference {
             AttributeValue::UnitRef(offset) => Some(Self { offset, ..self }),
-            AttributeValue::DebugInfoRef(offset) => self.entries.position(offset),
+            AttributeValue::DebugInfoRef(offset) => self.dies.position(offset),
             AttributeValue::DebugInfoRefSup(offset) => {
-                self.entries.supplement.as_ref()?.position(offset)
+                self.dies.supplement.as_ref()?.position(offset)
             }
             _ => None,
         }
     }
 
-    /// No other entry has the same.
+    /// A key that is unique to this DIE.
     pub fn key(self) -> (usize, usize) {
         (std::ptr::from_ref(self.unit.unit).addr(), self.offset.0)
     }
 }
 
-pub fn ranges(unit: UnitRef, entry: &Entry) -> gimli::Result<Vec<Range<u64>>> {
-    let (mut ranges, mut all) = (unit.die_ranges(entry)?, Vec::new());
+pub fn ranges(unit: UnitRef, entry: &Die) -> gimli::Result<Vec<Range<u64>>> {
+    let mut ranges = unit.die_ranges(entry)?;
+    let mut all = Vec::new();
     while let Some(range) = ranges.next()? {
         all.push(range.begin..range.end);
     }
     Ok(all)
 }
 
-pub fn text(unit: UnitRef, value: AttributeValue<Reader>) -> Option<String> {
+pub fn text(unit: UnitRef, value: AttributeValue<Slice>) -> Option<String> {
     Some(unit.attr_string(value).ok()?.to_string_lossy().ok()?.into())
 }
