@@ -22,14 +22,19 @@ pub struct Paths {
 }
 
 impl Paths {
-    pub fn new(comparison: Arc<Comparison>, side: Side, direction: Direction) -> Self {
+    pub fn new(
+        comparison: Arc<Comparison>,
+        side: Side,
+        direction: Direction,
+        collapse_recursion: bool,
+    ) -> Self {
         let of_first_run = |(index, row): (usize, &super::Row)| {
             row.symbol_in(side, 0).map(|symbol| (symbol, index))
         };
         let outlines = comparison.runs.as_ref().map(|runs| {
-            Vec::from_iter(
-                runs.iter().map(|it| Outline::of_profile(it.filtered_tree().clone(), direction)),
-            )
+            Vec::from_iter(runs.iter().map(|it| {
+                Outline::of_profile(it.filtered_tree().collapsed_if(collapse_recursion), direction)
+            }))
         });
         let roots = outlines.as_ref().map(|runs| vec![Some(Outline::ROOT); runs.len()]);
         Self {

@@ -13,6 +13,7 @@ mod latency;
 mod names;
 mod outline;
 mod places;
+mod recursion;
 mod scope;
 mod sites;
 mod tally;

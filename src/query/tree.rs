@@ -99,6 +99,14 @@ impl CallTree {
         let leaves = profile.events.values().map(ends).collect();
         let Paths { frames, nodes, symbol_frames, .. } = paths;
         drop((of_stack, last_steps, symbol_frames));
+        Self::of_nodes(frames, nodes, leaves)
+    }
+
+    pub(super) fn of_nodes(
+        frames: Table<FrameId, Frame>,
+        nodes: Trie<NodeId, FrameId>,
+        leaves: Table<EventId, Vec<NodeId>>,
+    ) -> Self {
         let nodes = Vec::from(nodes.into_nodes()).into_iter();
         let nodes: Table<_, _> = nodes.map(|(parent, frame)| Node { parent, frame }).collect();
         let children =
@@ -111,7 +119,7 @@ impl CallTree {
             outermost: Table::default(),
             by_symbol: OnceLock::new(),
         };
-        tree.outermost = tree.find_outermost(profile.symbols.len());
+        tree.outermost = tree.find_outermost(tree.frames.len());
         tree
     }
 
@@ -258,6 +266,7 @@ pub struct WeighedTree {
     pub(super) tree: Arc<CallTree>,
     pub(super) own: Table<NodeId, Weight>,
     pub(super) total: Table<NodeId, Weight>,
+    pub(super) without_recursion: OnceLock<Arc<Self>>,
 }
 
 impl WeighedTree {
@@ -273,6 +282,10 @@ impl WeighedTree {
             own
         });
         let own = shares.into_iter().reduce(|own, more| add_all(own, &more)).unwrap_or_default();
+        Self::of_self_times(tree, own)
+    }
+
+    pub(super) fn of_self_times(tree: Arc<CallTree>, own: Table<NodeId, Weight>) -> Self {
         let mut total = own.clone();
         for (node, &Node { parent, .. }) in
             tree.nodes.iter().rev().filter(|&(node, _)| node != ROOT)
@@ -280,7 +293,7 @@ impl WeighedTree {
             let weight = total[node];
             total[parent] += weight;
         }
-        Self { tree, own, total }
+        Self { tree, own, total, without_recursion: OnceLock::new() }
     }
 
     /// For each of so many `symbols`, the samples that have it anywhere in their path.

@@ -55,7 +55,7 @@ impl ChangeFlame {
 
     fn new(comparison: Arc<Comparison>, side: Side, direction: Direction) -> Self {
         let graph = Graph::new(comparison.view(side).clone(), direction, String::new());
-        let paths = Paths::new(comparison.clone(), side, direction);
+        let paths = Paths::new(comparison.clone(), side, direction, false);
         Self { comparison, side, graph, paths, legend: Rect::default() }
     }
 
