@@ -58,7 +58,7 @@ impl Demo {
 /// The files are laid out in a temporary folder, and from there opened like any other recording.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let lay_out = || {
-        let folder = tempfile::Builder::new().prefix("jittui-demo-").tempdir()?;
+        let folder = crate::files::private_folder(std::env::temp_dir())?;
         for (name, bytes) in args.which.files() {
             let path = folder.path().join(name);
             std::fs::create_dir_all(path.parent().unwrap_or(folder.path()))?;

@@ -1,6 +1,6 @@
 //! `--html FILE`, which several commands have.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use anyhow::{Context, ensure};
 use super::output::{print, say};
 use super::session::Session;
 use crate::export::html::{self, Contents, Focus, Page};
+use crate::files::{Readers, write_whole};
 use crate::listing::{Options, ReportOptions, WORTH_A_WARNING, count};
 use crate::query::View;
 
@@ -51,7 +52,7 @@ impl Flag {
         let Some(path) = self.file() else { return print(|out| page.write(out)) };
         let mut bytes = Vec::new();
         page.write(&mut bytes)
-            .and_then(|()| fs::write(path, &bytes))
+            .and_then(|()| write_whole(path, Readers::Anyone, |out| out.write_all(&bytes)))
             .with_context(|| format!("cannot write {}", path.display()))?;
         if !quiet {
             say(format_args!(

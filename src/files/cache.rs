@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::archive::UNPACKED_LIMIT;
 use super::compression::decompressed;
+use super::host::Host;
 use super::{BuildId, Bytes, Opened, open_regular};
 
 /// What `perf archive --all` calls the tarball that it packs with the recording.
@@ -32,14 +33,14 @@ struct Tarball {
 
 impl Cache {
     /// `given` is `--buildid-dir`, which may be a folder or a tarball.
-    pub fn new(given: Option<&Path>, recording: &Path) -> Self {
+    pub fn new(given: Option<&Path>, recording: &Path, host: &Host) -> Self {
         let (folder, tarball) = match given {
             Some(given) if given.is_dir() => (Some(given.into()), None),
             given => (None, given.map(PathBuf::from)),
         };
         let folder = folder
-            .or_else(|| env::var_os("PERF_BUILDID_DIR").map(PathBuf::from))
-            .or_else(|| Some(env::home_dir()?.join(".debug")));
+            .or_else(|| Host::variable("PERF_BUILDID_DIR").map(PathBuf::from))
+            .or_else(|| host.path(env::home_dir()?.join(".debug")));
         let beside = ["tar.bz2", "tar.gz", "tar.xz", "tar.zst", "tar"]
             .map(|extension| recording.with_added_extension(extension));
         let mut beside = beside.into_iter().chain([recording.with_file_name(BESIDE_ALL)]);

@@ -84,8 +84,9 @@ impl Finder {
         read: impl Fn(&Opened) -> Option<T>,
     ) -> Option<T> {
         let mut places = self.brought_along(path);
-        places.extend([found_at.with_file_name(path.file_name()?), found_at.with_file_name(path)]);
-        places.into_iter().chain([path.into()]).find_map(|place| {
+        places.push(found_at.with_file_name(path.file_name()?));
+        places.extend(path.is_relative().then(|| found_at.with_file_name(path)));
+        places.into_iter().chain(self.as_written(path)).find_map(|place| {
             let found = Opened::open(place).ok()?;
             let accepted = read(&found)?;
             let name = path.to_string_lossy();
@@ -120,7 +121,7 @@ impl Finder {
             for path in [by_id, in_debug_root.with_added_extension("debug"), in_debug_root] {
                 paths.extend(self.in_every_root(&path));
             }
-            paths.extend(self.brought_along(&suffixed).into_iter().chain([suffixed]));
+            paths.extend(self.brought_along(&suffixed).into_iter().chain(self.host.path(suffixed)));
         }
         paths.retain(|path| path != found_at);
         paths
@@ -128,7 +129,7 @@ impl Finder {
 
     fn unstripped_copy(&self, binary: &Wanted, found_at: &Path, need: Need) -> Option<Opened> {
         let id = binary.build_id.as_ref()?;
-        let others = self.cache.paths(id, "elf").into_iter().chain([binary.file().into()]);
+        let others = self.cache.paths(id, "elf").into_iter().chain(self.host.path(binary.file()));
         let others = others.chain(self.brought_along(binary.file()));
         let others = others.chain(self.copies(id).iter().cloned()).filter(|path| path != found_at);
         let mut selection = Selection::new(binary, need);

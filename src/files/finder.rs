@@ -9,11 +9,12 @@ use rustc_hash::FxHashMap;
 use super::bytes::head;
 use super::cache::Cache;
 use super::debuginfod::Debuginfod;
+use super::host::Host;
 use super::ledger::{Kind, Ledger, Packed, Used, rooted};
 use super::member::Container;
 use super::selection::{Need, Selection, build_id_of};
 use super::source::Sources;
-use super::{BuildId, Opened, Search, Wanted, host, is_injected};
+use super::{BuildId, Opened, Search, Wanted, is_injected};
 use crate::model::{Diagnostic, Topic};
 
 /// The folder beside a recording that stands for the root of the recorded machine.
@@ -25,6 +26,7 @@ const ONE_RUN_APART: Duration = Duration::from_secs(60);
 /// Finds the files of one recording. It never hands out a file of another build.
 pub struct Finder {
     pub(super) search: Search,
+    pub host: Host,
     pub(super) recording: PathBuf,
     /// The folder that the recording lies in.
     pub(super) folder: PathBuf,
@@ -55,11 +57,12 @@ impl Finder {
         let is_its_own = modified(&set_aside).is_some_and(|at| recorded <= at + ONE_RUN_APART);
         Self {
             search: search.clone(),
+            host: Host::current(),
             recording: recording.into(),
             folder: folder.unwrap_or(Path::new(".")).into(),
             set_aside: is_its_own.then_some(set_aside),
             recorded,
-            cache: Cache::new(search.buildid_dir.as_deref(), recording),
+            cache: Cache::new(search.buildid_dir.as_deref(), recording, &Host::current()),
             debuginfod: Debuginfod::from_environment(wait_for_downloads),
             by_build_id: OnceLock::new(),
             sources: Mutex::default(),
@@ -81,13 +84,15 @@ impl Finder {
 
     /// Tells what `uname -n` and `uname -r` gave on the machine that recorded.
     pub fn set_recorded_host(&self, hostname: &str, release: &str) {
-        self.is_of_this_boot
-            .get_or_init(|| host::is_named(hostname, release) && host::was_up_at(self.recorded));
+        self.is_of_this_boot.get_or_init(|| {
+            self.host.is_named(hostname, release)
+                && self.host.boot_time().is_some_and(|boot| boot <= self.recorded)
+        });
     }
 
     /// The kernel hides its build id from an ordinary user's perf, and then the names must do.
     fn runs_recorded_kernel(&self) -> bool {
-        match self.recorded_kernel.get().zip(host::kernel_build_id()) {
+        match self.recorded_kernel.get().zip(self.host.kernel_build_id()) {
             Some((recorded, running)) => recorded.matches(&running),
             None => self.is_of_this_boot.get() == Some(&true),
         }
@@ -106,11 +111,11 @@ impl Finder {
             .first(self.places_by_name(wanted))
             .or_else(|| self.indexed(&mut selection, id?, if is_vdso { "vdso" } else { "elf" }))
             .or_else(|| selection.first(self.on_host(wanted.file(), id.is_some())))
-            .or_else(|| is_vdso.then(host::vdso)?.filter(|vdso| is_build(&vdso.bytes, id)))
+            .or_else(|| is_vdso.then(|| self.host.vdso())?.filter(|vdso| is_build(&vdso.bytes, id)))
             // A kernel has one vdso for programs of its own kind.
             .or_else(|| {
                 (id.is_none() && wanted.path == "[vdso]" && self.runs_recorded_kernel())
-                    .then(host::vdso)?
+                    .then(|| self.host.vdso())?
             })
             .or_else(|| self.renamed_copy(wanted))
             // No server has what a JIT wrote.
@@ -142,7 +147,8 @@ impl Finder {
         if wanted.build_id.is_none() && self.search.symfs.is_none() && self.runs_recorded_kernel() {
             let in_symfs = rooted(self.folder.join(SYMFS), path);
             let set_aside = self.set_aside.iter().map(|folder| folder.join(name));
-            return set_aside.chain([in_symfs, path.into(), self.folder.join(name)]).collect();
+            let places = set_aside.chain([in_symfs]).chain(self.host.path(path));
+            return places.chain([self.folder.join(name)]).collect();
         }
         let mut places = self.brought_along(path);
         if path.file_name() != Some(name.as_os_str()) {
@@ -188,13 +194,19 @@ impl Finder {
     /// `path` itself. `--symfs` says that the host is another machine, so then only a file that
     /// can be `verified` will do.
     pub(super) fn on_host(&self, path: &Path, verified: bool) -> Option<PathBuf> {
-        (path.is_absolute() && (verified || self.search.symfs.is_none())).then(|| path.into())
+        if verified || self.search.symfs.is_none() { self.host.path(path) } else { None }
+    }
+
+    /// A path from a compiler, on this machine. A relative one starts at the current folder.
+    pub(super) fn as_written(&self, path: &Path) -> Option<PathBuf> {
+        if path.is_relative() { Some(path.into()) } else { self.host.path(path) }
     }
 
     /// `path` in each tree that stands for a root. The caller must verify what it finds.
     pub(super) fn in_every_root(&self, path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         let given = self.search.symfs.as_ref().map(|root| rooted(root, path));
-        given.into_iter().chain([rooted(self.folder.join(SYMFS), path), rooted("/", path)])
+        let beside = rooted(self.folder.join(SYMFS), path);
+        given.into_iter().chain([beside]).chain(self.host.path(rooted("/", path)))
     }
 
     /// The binary with `id` in the trees that are indexed by it. perf's cache calls it `name`.

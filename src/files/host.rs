@@ -1,8 +1,12 @@
-//! What the running kernel gives away. It is of use only where its build id is the recorded one.
+//! The machine that jittui runs on. The search for a recording's files reaches this machine's
+//! libraries, caches and kernel only through [`Host`], so that a test can hide them.
 
+use std::env;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use object::Endianness;
@@ -12,51 +16,98 @@ use object::read::elf::NoteIterator;
 use super::{BuildId, Opened};
 use crate::model::Address;
 
-pub(super) fn kernel_build_id() -> Option<BuildId> {
-    let notes = fs::read("/sys/kernel/notes").ok()?;
-    // A note has the same layout in 32-bit and 64-bit files.
-    let notes = NoteIterator::<FileHeader64<Endianness>>::new(Endianness::default(), 4, &notes);
-    let note = notes.ok()?.map_while(Result::ok).find(|note| {
-        note.name() == ELF_NOTE_GNU && note.n_type(Endianness::default()) == NT_GNU_BUILD_ID
-    })?;
-    BuildId::new(note.desc())
+const KALLSYMS: &str = "/proc/kallsyms";
+
+#[derive(Clone, Debug, Default)]
+pub struct Host {
+    /// Only paths that start with this text are visible. It is empty, except in tests.
+    visible: OsString,
 }
 
-/// Whether `uname -n` and `uname -r` give these.
-pub(super) fn is_named(hostname: &str, release: &str) -> bool {
-    let says = |file, recorded| fs::read_to_string(file).is_ok_and(|text| text.trim() == recorded);
-    says("/proc/sys/kernel/hostname", hostname) && says("/proc/sys/kernel/osrelease", release)
-}
-
-/// Whether this boot had begun at `time`.
-pub(super) fn was_up_at(time: SystemTime) -> bool {
-    let boot = || {
-        let statistics = fs::read_to_string("/proc/stat").ok()?;
-        statistics.lines().find_map(|line| line.strip_prefix("btime ")?.parse().ok())
-    };
-    boot().is_some_and(|boot| time >= UNIX_EPOCH + Duration::from_secs(boot))
-}
-
-/// The running kernel's build id, if it is the one that made a recording which names none: on a
-/// machine of this name and release, with `symbol` at the address that it has in this boot.
-pub fn build_id_of_this_boot(
-    hostname: &str,
-    release: &str,
-    (symbol, address): &(String, Address),
-) -> Option<BuildId> {
-    if !is_named(hostname, release) {
-        return None;
+impl Host {
+    /// Unit tests see only the folders that `tempfile` makes. The tests that run the binary ask
+    /// for the same through an environment variable.
+    pub(super) fn current() -> Self {
+        if cfg!(test) {
+            return Self { visible: env::temp_dir().join(".tmp").into() };
+        }
+        Self { visible: env::var_os("JITTUI_TEST_VISIBLE").unwrap_or_default() }
     }
-    let mut lines =
-        BufReader::new(File::open("/proc/kallsyms").ok()?).lines().map_while(Result::ok);
-    let line = lines.find(|line| line.rsplit(' ').next() == Some(symbol))?;
-    let listed = u64::from_str_radix(line.split(' ').next()?, 16).ok()?;
-    kernel_build_id().filter(|_| listed == address.0)
-}
 
-pub(super) fn kallsyms() -> Option<Opened> {
-    let path = "/proc/kallsyms";
-    Some(Opened { path: path.into(), bytes: fs::read(path).ok()?.into() })
+    /// The value of an environment variable that names a cache or a server.
+    pub(super) fn variable(name: &str) -> Option<OsString> {
+        if cfg!(test) { None } else { env::var_os(name) }
+    }
+
+    /// `path`, if it is absolute and visible.
+    pub(super) fn path(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
+        let path = path.as_ref();
+        let text = path.as_os_str().as_encoded_bytes();
+        let is_visible = path.is_absolute() && text.starts_with(self.visible.as_encoded_bytes());
+        is_visible.then(|| path.into())
+    }
+
+    fn read(&self, path: impl AsRef<Path>) -> Option<Vec<u8>> {
+        fs::read(self.path(path)?).ok()
+    }
+
+    fn text(&self, path: impl AsRef<Path>) -> Option<String> {
+        Some(String::from_utf8_lossy(&self.read(path)?).into())
+    }
+
+    /// Whether `uname -n` and `uname -r` print these names.
+    pub(super) fn is_named(&self, hostname: &str, release: &str) -> bool {
+        let says = |file, name| self.text(file).is_some_and(|text| text.trim() == name);
+        says("/proc/sys/kernel/hostname", hostname) && says("/proc/sys/kernel/osrelease", release)
+    }
+
+    pub(super) fn boot_time(&self) -> Option<SystemTime> {
+        let statistics = self.text("/proc/stat")?;
+        let seconds = statistics.lines().find_map(|line| line.strip_prefix("btime "))?;
+        Some(UNIX_EPOCH + Duration::from_secs(seconds.parse().ok()?))
+    }
+
+    pub(super) fn kernel_build_id(&self) -> Option<BuildId> {
+        let notes = self.read("/sys/kernel/notes")?;
+        let endian = Endianness::default();
+        // A note has the same layout in 32-bit and 64-bit files.
+        let notes = NoteIterator::<FileHeader64<Endianness>>::new(endian, 4, &notes).ok()?;
+        let note = notes
+            .map_while(Result::ok)
+            .find(|note| note.name() == ELF_NOTE_GNU && note.n_type(endian) == NT_GNU_BUILD_ID)?;
+        BuildId::new(note.desc())
+    }
+
+    /// The running kernel's build id, for a recording that lists none. The recording must be from
+    /// a machine of this name and release, and have `symbol` at its address in this boot.
+    pub fn build_id_of_this_boot(
+        &self,
+        hostname: &str,
+        release: &str,
+        (symbol, address): &(String, Address),
+    ) -> Option<BuildId> {
+        if !self.is_named(hostname, release) {
+            return None;
+        }
+        let list = BufReader::new(File::open(self.path(KALLSYMS)?).ok()?);
+        let mut lines = list.lines().map_while(Result::ok);
+        let line = lines.find(|line| line.rsplit(' ').next() == Some(symbol))?;
+        let listed = u64::from_str_radix(line.split(' ').next()?, 16).ok()?;
+        if listed == address.0 { self.kernel_build_id() } else { None }
+    }
+
+    pub(super) fn kallsyms(&self) -> Option<Opened> {
+        Some(Opened { path: KALLSYMS.into(), bytes: self.read(KALLSYMS)?.into() })
+    }
+
+    /// The vdso of this process.
+    pub(super) fn vdso(&self) -> Option<Opened> {
+        let maps = self.text("/proc/self/maps")?;
+        let (start, size) = mapping_extent(maps.lines().find(|line| line.ends_with(" [vdso]"))?)?;
+        let mut bytes = vec![0; usize::try_from(size).ok()?];
+        File::open("/proc/self/mem").ok()?.read_exact_at(&mut bytes, start).ok()?;
+        Some(Opened { path: "[vdso]".into(), bytes: bytes.into() })
+    }
 }
 
 /// The start and the size of the mapping that a line of `/proc/PID/maps` describes.
@@ -64,14 +115,4 @@ pub fn mapping_extent(line: &str) -> Option<(u64, u64)> {
     let (start, end) = line.split(' ').next()?.split_once('-')?;
     let [start, end] = [start, end].map(|hex| u64::from_str_radix(hex, 16).ok());
     Some((start?, end?.checked_sub(start?)?))
-}
-
-/// The vdso of this process.
-pub(super) fn vdso() -> Option<Opened> {
-    let maps = fs::read("/proc/self/maps").ok()?;
-    let maps = String::from_utf8_lossy(&maps);
-    let (start, size) = mapping_extent(maps.lines().find(|line| line.ends_with(" [vdso]"))?)?;
-    let mut bytes = vec![0; usize::try_from(size).ok()?];
-    File::open("/proc/self/mem").ok()?.read_exact_at(&mut bytes, start).ok()?;
-    Some(Opened { path: "[vdso]".into(), bytes: bytes.into() })
 }

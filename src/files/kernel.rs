@@ -6,7 +6,7 @@ use super::archive::RECORDING;
 use super::finder::{DEBUG_ROOT, SYMFS};
 use super::ledger::{Kind, Packed, rooted};
 use super::selection::{Need, Selection};
-use super::{BuildId, Finder, Opened, Wanted, host};
+use super::{BuildId, Finder, Opened, Wanted};
 use crate::model::Diagnostic;
 
 /// A kernel has some 15 MB of symbols.
@@ -52,7 +52,8 @@ impl Finder {
             .or_else(|| {
                 installed.push(Path::new(DEBUG_ROOT).join(id?.link(".debug")));
                 // The host's kernels are expected to differ, so their refusal is no news.
-                Selection::new(kernel, Need::Code).first(installed)
+                Selection::new(kernel, Need::Code)
+                    .first(installed.iter().filter_map(|path| self.host.path(path)))
             })
             .or_else(|| self.renamed_copy(kernel));
         let Some(found) = found else {
@@ -91,8 +92,8 @@ impl Finder {
         paths.push(self.recording.join("kcore_dir/kallsyms"));
         paths.extend(id.into_iter().flat_map(|id| self.cache.paths(id, "kallsyms")));
         let running = move || {
-            let running = host::kernel_build_id()?;
-            id?.matches(&running).then(host::kallsyms)?
+            let running = self.host.kernel_build_id()?;
+            id?.matches(&running).then(|| self.host.kallsyms())?
         };
         let packed = std::iter::once_with(move || self.cache.packed(id?, "kallsyms"));
         let opened = paths.into_iter().map(|path| Opened::read(path, LARGEST_LIST).ok());

@@ -128,7 +128,9 @@ impl Finder {
         }
         // A tree that was brought from the recorded machine is truer than the host's own.
         places.extend(search.symfs.iter().map(|root| rooted(root, path)));
-        places.extend([rooted(self.folder.join(SYMFS), path), self.folder.join(path), path.into()]);
+        places.push(rooted(self.folder.join(SYMFS), path));
+        places.extend(path.is_relative().then(|| self.folder.join(path)));
+        places.extend(self.as_written(path));
         places.extend(by_suffix(&[self.folder.clone(), self.folder.join(SOURCES)], path));
         places
     }

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use tempfile::TempDir;
 
 pub use super::debuginfod::tests::{Server, finder as online_finder, response};
+use super::host::Host;
 use super::selection::build_id_of;
 use super::{BuildId, DebugLink, Finder, Search, Wanted};
 use crate::model::{Endian, FileOffset, Machine};
@@ -75,18 +76,18 @@ impl Scene {
     }
 
     pub fn finder(&self) -> Arc<Finder> {
-        Arc::new(Finder::offline(&self.search, &self.path("run/perf.data")))
+        Arc::new(Finder::new(&self.search, &self.path("run/perf.data"), false))
+    }
+
+    /// A finder that sees this machine's files and its kernel.
+    fn finder_on_host(&self) -> Finder {
+        let mut finder = Finder::new(&self.search, &self.path("run/perf.data"), false);
+        finder.host = Host::default();
+        finder
     }
 }
 
 impl Finder {
-    /// One that asks no debuginfod server, whatever the environment says.
-    pub fn offline(search: &Search, recording: &Path) -> Self {
-        let mut finder = Self::new(search, recording, false);
-        finder.debuginfod = Default::default();
-        finder
-    }
-
     /// The text of the file that a line table calls `file`, whichever version it is.
     pub fn text_of(&self, file: &str) -> Option<Arc<str>> {
         self.source_of(file, Default::default()).ok().map(|source| source.text)
@@ -156,9 +157,9 @@ fn without_a_build_id_the_file_that_ran_on_this_machine_beats_a_namesake() {
     let [recorded, namesake] =
         ["build/app", "run/app"].map(|path| scene.put(path, object("labels.so")));
     let wanted = Wanted { path: recorded.display().to_string(), ..Wanted::default() };
-    let finder = scene.finder();
+    let finder = scene.finder_on_host();
     assert_eq!(finder.binary(&wanted).unwrap().path, namesake);
-    if let Some(running) = super::host::kernel_build_id() {
+    if let Some(running) = finder.host.kernel_build_id() {
         finder.set_recorded_kernel(&running);
         assert_eq!(finder.binary(&wanted).unwrap().path, recorded);
     }
@@ -258,22 +259,38 @@ fn a_tarball_from_perf_archive_serves_as_a_cache() {
 
 #[test]
 fn the_hosts_vdso_and_kallsyms_serve_only_its_own_kernel() {
-    let finder = Scene::new().finder();
+    let mut scene = Scene::new();
+    let finder = scene.finder_on_host();
     let vdso = |build_id| finder.binary(&Wanted { path: "[vdso]".into(), build_id, machine: None });
     let other = BuildId::new(&[1; 20]);
     assert!(vdso(other.clone()).is_err() && vdso(None).is_err());
     assert_eq!(finder.kallsyms(other.as_ref()).count() + finder.kallsyms(None).count(), 0);
 
-    let root = Search { symfs: Some("/".into()), ..Search::default() };
-    assert_eq!(Finder::offline(&root, &fixture("perf.data")).kallsyms(None).count(), 0);
+    scene.search.symfs = Some("/".into());
+    assert_eq!(scene.finder_on_host().kallsyms(None).count(), 0);
 
     // A sandbox may hide either.
-    if let Some(id) = super::host::vdso().and_then(|vdso| build_id_of(&vdso.bytes)) {
+    if let Some(id) = finder.host.vdso().and_then(|vdso| build_id_of(&vdso.bytes)) {
         assert!(vdso(Some(id)).is_ok());
     }
-    if let Some(id) = super::host::kernel_build_id().filter(|_| super::host::kallsyms().is_some()) {
+    if let Some(id) = finder.host.kallsyms().and(finder.host.kernel_build_id()) {
         assert_eq!(finder.kallsyms(Some(&id)).last().unwrap().path, Path::new("/proc/kallsyms"));
     }
+}
+
+#[test]
+fn a_test_sees_nothing_of_this_machine_unless_it_asks() {
+    let scene = Scene::new();
+    let program = std::env::current_exe().unwrap().display().to_string();
+    let wanted = Wanted { path: program.clone(), ..Wanted::default() };
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
+    let finds = |finder: &Finder| {
+        let binary = finder.binary(&wanted).is_ok();
+        [binary, finder.jit_file(&program).is_some(), finder.text_of(source).is_some()]
+    };
+    assert_eq!(finds(&scene.finder_on_host()), [true; 3]);
+    assert_eq!(finds(&scene.finder()), [false; 3]);
+    assert_eq!(scene.finder().host.kernel_build_id(), None);
 }
 
 #[test]
@@ -323,12 +340,12 @@ fn the_vdso_of_a_recording_without_build_ids_is_that_of_this_boot() {
     let is_found = |hostname: &str, recorded| {
         let scene = Scene::new();
         fs::File::open(scene.path("run/perf.data")).unwrap().set_modified(recorded).unwrap();
-        let finder = scene.finder();
+        let finder = scene.finder_on_host();
         finder.set_recorded_host(hostname.trim(), read("osrelease").trim());
         finder.binary(&Wanted { path: "[vdso]".into(), ..Wanted::default() }).is_ok()
     };
     let (hostname, now) = (read("hostname"), SystemTime::now());
-    assert_eq!(is_found(&hostname, now), super::host::vdso().is_some());
+    assert_eq!(is_found(&hostname, now), Host::default().vdso().is_some());
     assert!(!is_found("another", now) && !is_found(&hostname, SystemTime::UNIX_EPOCH));
 }
 

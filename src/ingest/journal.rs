@@ -2,7 +2,7 @@
 //! The samples lie in unlinked files, which go when neither the window nor a snapshot has them.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
@@ -89,7 +89,7 @@ pub struct Excerpt {
 
 impl Excerpt {
     /// Writes them as `perf record -o -` would.
-    pub fn write(&self, file: &File) -> io::Result<()> {
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let Journal { preamble, segments, failure } = &self.journal;
         if let Some((kind, _)) = *failure {
             let cause =
@@ -106,7 +106,6 @@ impl Excerpt {
                 None => record.write_to(&mut bytes),
             }
         }
-        let mut out = BufWriter::new(file);
         out.write_all(&bytes)?;
         self.changes.iter().try_for_each(|change| out.write_all(change))?;
 

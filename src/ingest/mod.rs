@@ -92,8 +92,8 @@ fn load_input(
             // What the downloads bring takes loading again.
             if let Some(records) =
                 recording.records.as_ref().filter(|_| recording.downloads().is_some())
-                && let Ok(file) =
-                    tempfile::tempfile().and_then(|file| records.write(&file).map(|()| file))
+                && let Ok(file) = tempfile::tempfile()
+                    .and_then(|mut file| records.write(&mut file).map(|()| file))
             {
                 input::keep(&request.input, file);
             }

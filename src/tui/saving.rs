@@ -1,13 +1,13 @@
 //! Getting what is on screen into a file.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::sync::Arc;
 
 use super::screen::Screen;
 use super::shared::{Basis, Shared};
 use crate::export::Printer;
 use crate::export::html::{self, Contents, Focus};
+use crate::files::{Readers, write_whole};
 use crate::ingest::Completeness;
 use crate::query::View;
 
@@ -47,9 +47,8 @@ impl Shared {
         let ascii = self.settings.ascii;
         let work = move |_: &_| {
             let name = first_free(names);
-            let written = File::create_new(&name).map(BufWriter::new).and_then(|mut file| {
-                print(&mut Printer { out: &mut file, ascii })?;
-                file.flush()
+            let written = write_whole(name.as_ref(), Readers::Anyone, |out| {
+                print(&mut Printer { out, ascii })
             });
             (name, written)
         };

@@ -133,7 +133,10 @@ fn a_pipe_from_this_boot_has_the_kernels_names_and_its_vdso() {
     let folder = Folder::default().and("clock.c", clock);
     let script = "perf record -e cpu-clock -o - -- sh -c 'cc clock.c && ./a.out' > perf.data";
     let recorded = Command::new("sh").args(["-c", script]).current_dir(folder.path("")).output();
-    let rows = folder.report(&[]).rows();
+    let mut report = crate::support::jittui(&folder.path(""));
+    let report = report.env_remove("JITTUI_TEST_VISIBLE").args(["report", "--json"]).output();
+    let rows =
+        crate::support::Report(serde_json::from_slice(&report.unwrap().stdout).unwrap()).rows();
     for object in ["[kernel]", "[vdso]"] {
         let is_named = |row: &String| row.starts_with(object) && !row.contains("[unknown]");
         assert!(rows.iter().any(is_named), "{rows:?} {recorded:?}");

@@ -36,7 +36,7 @@ fn touch(folder: &Folder, name: &str) {
 fn on_screen(folder: &Folder, command: &str) -> Terminal {
     let (folder, path) = (folder.path(""), std::env::var("PATH").unwrap());
     Terminal::run(&format!(
-        "cd {}; export TMPDIR=$PWD/tmp PATH='{path}'; {command}",
+        "cd {}; unset JITTUI_TEST_VISIBLE; export TMPDIR=$PWD/tmp PATH='{path}'; {command}",
         folder.display()
     ))
 }
@@ -44,6 +44,7 @@ fn on_screen(folder: &Folder, command: &str) -> Terminal {
 fn with_json(folder: &Folder, line: &str) -> (Child, impl Iterator<Item = Value> + use<>) {
     let mut command = jittui(&folder.path(""));
     command.env("PATH", std::env::var_os("PATH").unwrap()).env("TMPDIR", folder.path("tmp"));
+    command.env_remove("JITTUI_TEST_VISIBLE");
     command.args(format!("{TOP} --json {line}").split(' ')).stdout(Stdio::piped());
     let mut top = command.spawn().unwrap();
     let lines = BufReader::new(top.stdout.take().unwrap()).lines();

@@ -6,7 +6,8 @@ use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 
-/// The binary in `folder`, where it can lean on no tool, cache or server.
+/// The binary in `folder`, with no tool, cache or server. It sees neither this machine's kernel nor
+/// its files, except temporary folders. `.env_remove("JITTUI_TEST_VISIBLE")` shows it all of them.
 pub fn jittui(folder: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_jittui"));
     command
@@ -14,6 +15,7 @@ pub fn jittui(folder: &Path) -> Command {
         .env_clear()
         .env("HOME", folder)
         .env("PATH", "")
+        .env("JITTUI_TEST_VISIBLE", std::env::temp_dir().join(".tmp"))
         .stdin(Stdio::null());
     command
 }

@@ -35,6 +35,7 @@ impl Terminal {
         command.cwd(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/recordings/x86-skvm"));
         command.env_clear();
         command.env("PATH", "/usr/bin:/bin");
+        command.env("JITTUI_TEST_VISIBLE", std::env::temp_dir().join(".tmp"));
         command.env("JITTUI", env!("CARGO_BIN_EXE_jittui"));
         let shell = pair.slave.spawn_command(command).unwrap();
         let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), channel());

@@ -1,8 +1,7 @@
 //! Writing an archive from what a [`Finder`] has handed out.
 
-use std::fs::{File, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
@@ -14,7 +13,7 @@ use super::{
     VERSION_OF_WHOLE_FILES,
 };
 use crate::files::ledger::{Kind, Packed};
-use crate::files::{Bytes, Finder, Opened, open_regular};
+use crate::files::{Bytes, Finder, Opened, Readers, open_regular, write_whole};
 use crate::model::Diagnostic;
 use crate::work::Progress;
 
@@ -77,7 +76,7 @@ pub fn pack(
             .map(|((kind, what), _)| Missing { kind: kind.word().into(), what: what.clone() })
             .collect(),
     };
-    let size = write_atomically(output, |file| write(file, &manifest, &contents, progress))
+    write_whole(output, Readers::Owner, |file| write(file, &manifest, &contents, progress))
         .with_context(|| format!("cannot write {}", output.display()))?;
 
     let (sources, others): (Vec<_>, Vec<_>) =
@@ -87,7 +86,7 @@ pub fn pack(
         files: packed.map(|entry| (entry.kind, entry.name)).collect(),
         missing: others.into_iter().map(|(_, why)| why).collect(),
         missing_sources: sources.into_iter().map(|((_, file), _)| file).collect(),
-        size,
+        size: output.metadata()?.len(),
     })
 }
 
@@ -135,21 +134,12 @@ fn refuse_to_overwrite(output: &Path, members: &[(Entry, Packed)]) -> Result<()>
     Ok(())
 }
 
-/// Returns the size of what `fill` wrote.
-fn write_atomically(output: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<u64> {
-    let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty());
-    // As private as perf.data is, since it may hold copies of stacks and the kernel's addresses.
-    let file = tempfile::Builder::new()
-        .prefix(".jittui-archive-")
-        .permissions(Permissions::from_mode(0o600))
-        .tempfile_in(folder.unwrap_or(Path::new(".")))
-        .map_err(|error| io::Error::from(error.kind()))?;
-    fill(file.as_file())?;
-    file.as_file().sync_all()?;
-    Ok(file.persist(output).map_err(|failure| failure.error)?.metadata()?.len())
-}
-
-fn write(file: &File, manifest: &Manifest, contents: &[Packed], progress: &Progress) -> Result<()> {
+fn write(
+    file: &mut dyn Write,
+    manifest: &Manifest,
+    contents: &[Packed],
+    progress: &Progress,
+) -> Result<()> {
     let mut encoder = zstd::Encoder::new(file, zstd::DEFAULT_COMPRESSION_LEVEL)?;
     encoder.include_checksum(true)?;
     let mut tar = tar::Builder::new(encoder);
@@ -196,7 +186,7 @@ fn append(
 fn header(size: u64, modified: u64) -> tar::Header {
     let mut header = tar::Header::new_gnu();
     header.set_size(size);
-    header.set_mode(0o644);
+    header.set_mode(0o600);
     header.set_uid(0);
     header.set_gid(0);
     header.set_mtime(modified);

@@ -89,7 +89,7 @@ fn every_file_is_found_again_with_no_flags() {
     drop(scene);
     assert!(is_archive(&archive) && !is_archive(&elsewhere.path("run/perf.data")));
     let unpacked = open(&archive).unwrap();
-    let finder = Finder::offline(&unpacked.search, &unpacked.recording);
+    let finder = Finder::new(&unpacked.search, &unpacked.recording, false);
     assert_eq!(fs::read(&unpacked.recording).unwrap(), b"PERFILE2");
     assert_eq!(ask(&finder), before);
     assert_eq!(finder.jit_beside().len(), 1);
@@ -177,7 +177,7 @@ fn a_damaged_archive_is_refused_unless_its_files_are_whole() {
     let archive = fs::read(scene.path("out")).unwrap();
     for bytes in damaged(&archive, 200) {
         if let Ok(unpacked) = open(&scene.put("damaged", bytes)) {
-            assert_eq!(ask(&Finder::offline(&unpacked.search, &unpacked.recording)), before);
+            assert_eq!(ask(&Finder::new(&unpacked.search, &unpacked.recording, false)), before);
         }
     }
     // Without zstd's checksum, damage reaches the tar reader and the manifest.
@@ -206,7 +206,7 @@ fn the_tarball_of_perf_archive_all_opens() {
     assert!(is_archive(&all));
     let unpacked = open(&all).unwrap();
     assert!(unpacked.recording.ends_with("out/a.data"));
-    assert!(Finder::offline(&unpacked.search, &unpacked.recording).binary(&library).is_ok());
+    assert!(Finder::new(&unpacked.search, &unpacked.recording, false).binary(&library).is_ok());
 
     let refusal = format!("{:#}", open(&scene.put("out", binaries)).unwrap_err());
     assert!(refusal.contains("--buildid-dir"), "{refusal}");

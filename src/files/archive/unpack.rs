@@ -17,7 +17,7 @@ use crate::files::compression::decompressed;
 use crate::files::finder::SYMFS;
 use crate::files::ledger::Kind;
 use crate::files::source::SOURCES;
-use crate::files::{Search, open_regular};
+use crate::files::{Search, open_regular, private_folder};
 use crate::work::Progress;
 
 /// Enough for the names of a million files.
@@ -48,7 +48,7 @@ pub(super) fn has_manifest(path: &Path) -> bool {
 }
 
 pub fn unpack(path: &Path, search: &Search, progress: &Progress) -> Result<Unpacked> {
-    let folder = tempfile::Builder::new().prefix("jittui-").tempdir();
+    let folder = private_folder(std::env::temp_dir());
     let folder = folder.context("cannot make a folder to unpack into; set TMPDIR")?;
     let root = folder.path();
     let mut search = search.clone();

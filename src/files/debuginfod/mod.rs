@@ -6,7 +6,6 @@ mod settings;
 #[cfg(test)]
 pub(super) mod tests;
 
-use std::env;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -17,6 +16,7 @@ use tempfile::NamedTempFile;
 
 use self::download::{Download, Failure};
 use self::settings::Settings;
+use super::host::Host;
 use super::ledger::rooted;
 use super::selection::{Need, Selection};
 use super::{BuildId, Opened, Wanted};
@@ -89,7 +89,11 @@ impl Artifact {
 
 impl Debuginfod {
     pub fn from_environment(wait: bool) -> Self {
-        Self { settings: Settings::read(|name| env::var(name).ok()), wait, ..Self::default() }
+        Self {
+            settings: Settings::read(|name| Host::variable(name)?.into_string().ok()),
+            wait,
+            ..Self::default()
+        }
     }
 
     /// A binary or its debug file, from the cache or, if downloads are waited for, from a server.

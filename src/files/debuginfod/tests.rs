@@ -69,7 +69,7 @@ pub fn finder(scene: &Scene, wait: bool, variables: &[(&str, &str)]) -> Arc<Find
         "HOME" => scene.path("home").to_str().map(String::from),
         _ => variables.iter().find(|(key, _)| *key == name).map(|&(_, value)| value.into()),
     });
-    let mut finder = Finder::offline(&scene.search, &scene.path("run/perf.data"));
+    let mut finder = Finder::new(&scene.search, &scene.path("run/perf.data"), false);
     finder.debuginfod = Debuginfod { settings, wait, ..Debuginfod::default() };
     Arc::new(finder)
 }

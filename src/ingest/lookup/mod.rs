@@ -21,8 +21,8 @@ use super::owners::{AddressMap, CodeRef, Hit, Interval, Origin, SpaceId, Viewpoi
 use super::samples::Origins;
 use crate::code::jit::patch_calls;
 use crate::code::{Body, Elf, Lines};
-use crate::files::Finder;
 use crate::files::archive::Unpacked;
+use crate::files::{Finder, Readers, write_whole};
 use crate::model::{
     Address, Diagnostic, FunctionId, LinkAddress, Object, ObjectId, Profile, Site, SiteId,
 };
@@ -111,7 +111,7 @@ impl Recording {
     /// Writes this snapshot's records as a recording of their own.
     pub fn write_records(&self, path: &Path) -> anyhow::Result<()> {
         let records = self.records.as_ref().context("only what comes through a pipe is kept")?;
-        let written = std::fs::File::create(path).and_then(|file| records.write(&file));
+        let written = write_whole(path, Readers::Owner, |out| records.write(out));
         written.with_context(|| format!("cannot write the samples to {}", path.display()))
     }
 

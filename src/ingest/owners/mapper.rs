@@ -12,7 +12,7 @@ use super::history::{Claim, History};
 use super::images::{ImageId, Images};
 use super::jit::{JitFiles, Jits, SampleClock};
 use crate::code::{Kernel, KernelImage, KernelModule};
-use crate::files::{BuildId, Finder, build_id_of_this_boot};
+use crate::files::{BuildId, Finder};
 use crate::model::{Address, Machine, Pid, Time};
 use crate::perf::{CpuMode, KERNEL_PATH, KernelSymbol, Metadata, SideRecord};
 use crate::store::Table;
@@ -128,7 +128,11 @@ fn kernel(
     // A pipe has no build ids, nor has a recording made with -z or -B.
     let build_id = build_id.or_else(|| {
         let hostname = metadata.features.hostname()?;
-        build_id_of_this_boot(&hostname, release.as_ref()?, reference.as_ref()?)
+        binaries.finder.host.build_id_of_this_boot(
+            &hostname,
+            release.as_ref()?,
+            reference.as_ref()?,
+        )
     });
     build_id.iter().for_each(|id| binaries.finder.set_recorded_kernel(id));
     let image = KernelImage { build_id, reference, release, machine: binaries.machine };

@@ -1,6 +1,4 @@
 //! Keys in, screen out, on real recordings.
-//!
-//! A host may have the very kernel or C library of an x86 recording, so no snapshot shows their symbols.
 
 mod growing;
 mod overviews;

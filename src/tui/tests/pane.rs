@@ -50,7 +50,8 @@ fn retracing_a_call_forgets_that_it_was_made() {
 fn the_next_symbol_is_another_one_though_each_has_several_rows() {
     let report = ReportOptions { parts: vec![Part::Thread, Part::Symbol], ..Default::default() };
     let mut driver = open_with("x86-native-threads", Settings { report, ..Settings::default() });
-    driver.keys("Enter >").shows("demo::Matrix<double, 40>::operator* app");
+    driver.keys("Enter >").shows("[unknown] [kernel]");
+    driver.keys(">").shows("demo::Matrix<double, 40>::operator* app");
 }
 
 #[test]

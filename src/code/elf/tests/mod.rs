@@ -17,7 +17,7 @@ const ELFV1_LIBRARY: &str = "recordings/ppc64-user/symfs/opt/demo/libmix.so";
 const ELFV2_LIBRARY: &str = "recordings/ppc64le-user/symfs/opt/demo/libmix.so";
 
 fn finder() -> Arc<Finder> {
-    Arc::new(Finder::offline(&Search::default(), &fixture("perf.data")))
+    Arc::new(Finder::new(&Search::default(), &fixture("perf.data"), false))
 }
 
 fn open(path: &str) -> Elf {
