@@ -55,7 +55,7 @@ impl Bytes {
         self.raw(text.as_bytes()).raw(&[0])
     }
 
-    /// Fills up with zeros to a multiple of `size`.
+    /// Pads with zeros to a multiple of `size`.
     pub fn align(mut self, size: usize) -> Self {
         self.data.resize(self.data.len().next_multiple_of(size), 0);
         self

@@ -6,12 +6,12 @@ pub struct Elf {
     /// An `EM_*` number.
     pub machine: u16,
     pub endian: Endian,
-    /// Both the offset and the link address of the code.
+    /// The code's file offset, which is also its link address.
     pub text_at: u64,
     pub text: Vec<u8>,
-    /// Names, with their offsets into the code and their sizes.
+    /// The name of each function, its offset in the code, and its size.
     pub functions: Vec<(&'static str, u64, u64)>,
-    /// Old `perf inject` wrote no program headers.
+    /// Whether to write a program header. Old versions of `perf inject` wrote none.
     pub has_segment: bool,
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Bytes, Endian};
 
-/// A perf map of addresses, sizes and names.
+/// The text of a perf map, from the address, size and name of each entry.
 pub fn map(entries: &[(u64, u64, &str)]) -> String {
     entries.iter().map(|(address, size, name)| format!("{address:x} {size:x} {name}\n")).collect()
 }
@@ -10,9 +10,9 @@ pub fn map(entries: &[(u64, u64, &str)]) -> String {
 pub struct Dump {
     pub version: u32,
     pub flags: u64,
-    /// Whether it says that `jittui record` copied its code.
+    /// Whether the header says that `jittui record` copied the code from the process.
     pub is_copied: bool,
-    /// Of the records that are added from now on.
+    /// The pid of the records that are added from now on.
     pub pid: u32,
     writer: u32,
     machine: u32,
@@ -22,7 +22,7 @@ pub struct Dump {
 }
 
 impl Dump {
-    /// Of x86-64 code.
+    /// A dump of x86-64 code.
     pub fn new(pid: u32) -> Self {
         Self::of_machine(pid, 62, Endian::Little)
     }
@@ -63,7 +63,8 @@ impl Dump {
         self.record(1, time, self.task().u64s(&[to, from, to, size, index]))
     }
 
-    /// The line table, as addresses and lines, of a later load at `address`.
+    /// Adds the line table of a later load at `address`. `lines` has pairs of an address and a
+    /// line.
     pub fn lines(&mut self, address: u64, file: &str, lines: &[(u64, u32)]) -> &mut Self {
         let head = Bytes::new(self.endian).u64s(&[address, lines.len() as u64]);
         let entry = |body: Bytes, &(at, line): &(u64, u32)| {
@@ -72,7 +73,7 @@ impl Dump {
         self.record(2, 0, lines.iter().fold(head, entry))
     }
 
-    /// The `.eh_frame` of the next load, followed by an index that is of no use.
+    /// Adds the `.eh_frame` of the next load, followed by a dummy `.eh_frame_hdr`.
     pub fn unwinding(&mut self, eh_frame: &[u8]) -> &mut Self {
         let data = Bytes::new(self.endian).raw(eh_frame).raw(&[1, 0x1b, 3, 0x3b]).u32s(&[0; 4]);
         self.record(

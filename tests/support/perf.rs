@@ -2,7 +2,7 @@
 
 use super::{Bytes, Endian};
 
-/// The markers of a call chain.
+/// The context markers in a call chain.
 pub const KERNEL: u64 = -128i64 as u64;
 pub const USER: u64 = -512i64 as u64;
 
@@ -26,7 +26,7 @@ pub mod field {
 }
 use field::*;
 
-/// The positions of an attr's flags.
+/// The bit positions of the flags in `perf_event_attr`.
 pub mod flag {
     pub const FREQ: u32 = 10;
     pub const EXCLUDE_CALLCHAIN_KERNEL: u32 = 21;
@@ -37,11 +37,11 @@ pub mod flag {
 #[derive(Clone)]
 pub struct Event {
     pub name: &'static str,
-    /// Which software event it is.
+    /// The `config` of a software event.
     pub config: u64,
     pub flags: &'static [u32],
     pub fields: u64,
-    /// `-k 1`.
+    /// Whether the event uses `CLOCK_MONOTONIC`, as with `perf record -k 1`.
     pub monotonic: bool,
     pub branch_kinds: u64,
     /// The mask of the user registers.
@@ -56,7 +56,7 @@ impl Event {
     pub const CALL_STACK: u64 = 1 << 11;
     pub const HARDWARE_INDEX: u64 = 1 << 17;
 
-    /// With call chains and CPUs, on the monotonic clock.
+    /// An event that records call chains and CPUs, on the monotonic clock.
     pub fn named(name: &'static str) -> Self {
         let fields = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | CALLCHAIN;
         Self {
@@ -129,7 +129,7 @@ pub struct Sample {
     /// For `READ`, the running total of each event.
     pub totals: Vec<u64>,
     pub chain: Vec<u64>,
-    /// The newest first.
+    /// The branch records, the newest first.
     pub branches: Vec<Branch>,
     pub registers: Vec<u64>,
     pub stack: Vec<u64>,
@@ -144,7 +144,7 @@ impl Sample {
         Self { time, pid, tid: pid, ip, period: Event::PERIOD, ..Self::default() }
     }
 
-    /// With these return addresses in user mode, the innermost first.
+    /// Gives the sample these user-mode return addresses, the innermost first.
     pub fn called_from(self, returns: &[u64]) -> Self {
         Self { chain: [&[USER, self.ip], returns].concat(), ..self }
     }
@@ -153,7 +153,7 @@ impl Sample {
 pub struct Perf {
     endian: Endian,
     events: Vec<Event>,
-    /// Sorted by their number.
+    /// The feature sections, by their number.
     features: std::collections::BTreeMap<u32, Bytes>,
     records: Vec<u8>,
 }
@@ -208,7 +208,7 @@ impl Perf {
         self
     }
 
-    /// A record exactly as given.
+    /// Adds a record exactly as given.
     pub fn record(&mut self, kind: u32, misc: u16, body: Bytes) -> &mut Self {
         let header =
             self.bytes().u32s(&[kind]).u16(misc).u16((body.size() + 8).try_into().unwrap());
@@ -220,7 +220,7 @@ impl Perf {
         self
     }
 
-    /// A record with the trailer that gives its time.
+    /// Adds a record that is not a sample, with the `sample_id` trailer that gives its time.
     pub fn side(&mut self, time: u64, kind: u32, misc: u16, body: Bytes) -> &mut Self {
         let fields = [(TID, 0), (TIME, time), (CPU, 0), (IDENTIFIER, id(0))];
         let present = fields.iter().filter(|(field, _)| self.events[0].fields & field != 0);
@@ -237,7 +237,7 @@ impl Perf {
         self.mmap_as(time, pid, place, path, 0, None)
     }
 
-    /// With more `misc` bits, and with a build id in the place of the inode.
+    /// Adds a mapping with more `misc` bits, and optionally with a build id in place of the inode.
     pub fn mmap_as(
         &mut self,
         time: u64,
@@ -269,7 +269,7 @@ impl Perf {
         self.side(time, 4, 0, self.bytes().u32s(&[task[0], 1, task[1], 1]).u64s(&[time]))
     }
 
-    /// Says that each buffer has been read once more.
+    /// Adds `FINISHED_ROUND`, which says that each ring buffer has been read once more.
     pub fn end_round(&mut self) -> &mut Self {
         self.record(68, 0, self.bytes())
     }
@@ -282,7 +282,7 @@ impl Perf {
         self.side(time, 3, 1 << 13, self.bytes().u32s(&[pid, pid]).c_string(name))
     }
 
-    /// A sample in user mode without callers.
+    /// Adds a user-mode sample without callers.
     pub fn hit(&mut self, time: u64, pid: u32, ip: u64) -> &mut Self {
         self.sample(Sample::at(time, pid, ip))
     }
@@ -330,12 +330,14 @@ impl Perf {
         )
     }
 
-    /// Takes the records so far out, as `--threads` has them in a file `data.N`.
+    /// Removes and returns the records so far, as `perf record --threads` writes them to a file
+    /// `data.N`.
     pub fn take_records(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.records)
     }
 
-    /// Packs the records so far as one zstd stream, cut into records of `kind`, which is 81 or 83.
+    /// Compresses the records so far as one zstd stream, split into records of `kind`: 81
+    /// (`COMPRESSED`) or 83 (`COMPRESSED2`).
     pub fn compress(&mut self, kind: u32, piece_size: usize) -> &mut Self {
         for piece in zstd::encode_all(self.take_records().as_slice(), 1).unwrap().chunks(piece_size)
         {
@@ -349,7 +351,7 @@ impl Perf {
         self.bytes().u64s(&[u64::from_le_bytes(*b"PERFILE2")])
     }
 
-    /// As `perf record -o FILE` writes it.
+    /// The recording as `perf record -o FILE` writes it.
     pub fn file(&self) -> Vec<u8> {
         let count = self.events.len() as u64;
         let (entry_size, ids_at) = (u64::from(self.events[0].attr_size) + 16, 104);
@@ -372,7 +374,7 @@ impl Perf {
         self.features.values().fold(file, |file, feature| file.raw(&feature.data)).data
     }
 
-    /// As `perf record -o -` writes it.
+    /// The recording as `perf record -o -` writes it.
     pub fn pipe(&self) -> Vec<u8> {
         let mut pipe = Self::new("", self.endian, &self.events);
         pipe.raw(&self.magic().u64s(&[16]).data);

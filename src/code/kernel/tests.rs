@@ -29,7 +29,11 @@ fn kernel(scene: &Scene, text: u64) -> Kernel {
 
 fn kernel_with(scene: &Scene, architecture: &str, text: u64, module: u64) -> Kernel {
     let image = KernelImage {
-        build_id: wanted("", "vmlinux-x86_64").build_id.filter(|_| architecture == "x86_64"),
+        build_id: if architecture == "x86_64" {
+            wanted("", "vmlinux-x86_64").build_id
+        } else {
+            None
+        },
         reference: Some(("_text".into(), Address(text))),
         ..KernelImage::default()
     };
@@ -211,7 +215,7 @@ fn a_compressed_module_calls_into_itself_and_the_kernel() {
 }
 
 #[test]
-fn kallsyms_says_where_a_modules_function_lay_and_the_file_what_it_was() {
+fn a_modules_function_has_its_address_from_kallsyms_and_its_code_from_the_file() {
     const IMUL: [u8; 4] = [0x48, 0x0f, 0xaf, 0xff];
     let scene = with_kallsyms(KALLSYMS);
     scene.put("run/my-module.ko", object("module-x86_64.ko"));
@@ -286,7 +290,7 @@ fn kcore_has_the_code_as_it_ran_and_needs_no_vmlinux() {
 #[test]
 fn bpf_programs_have_the_code_in_the_recording() {
     const PROGRAM: u64 = 0xffff_ffff_c020_0000;
-    // The code is at 24 in the arrays, behind two addresses and two sizes.
+    // The code is at 24 in the arrays, after two addresses and two sizes.
     let mut info = [0u64; 28];
     (info[3], info[13], info[14], info[15]) = (24, 2 << 32 | 2, 0, 16);
     let head = [27 << 32 | size_of_val(&info) as u64, 0b11001];

@@ -1,4 +1,4 @@
-//! One pair of instructions, one core, one verdict.
+//! Each case gives a pair of instructions and a core, and checks the verdict.
 
 use super::*;
 use crate::isa::tests::{AARCH64, Case, I386, Kind, PPC64, RISCV, X86_64};
@@ -56,7 +56,7 @@ fn a_mnemonic_that_only_contains_a_fusing_one_never_fuses() {
 }
 
 #[test]
-fn the_condition_counts() {
+fn the_verdict_depends_on_the_condition() {
     x86(CMP, JE, [Yes; 5]);
     x86(CMP, JS, [No, No, Yes, Yes, Yes]);
     x86(ADD, JO, [No, No, No, Yes, Yes]);
@@ -69,7 +69,7 @@ fn the_condition_counts() {
 }
 
 #[test]
-fn the_operands_count() {
+fn the_verdict_depends_on_the_operands() {
     // cmp %eax,(%rdi)
     x86("3907", JE, [Yes, Likely, Yes, Yes, Yes]);
     // cmpl $1,0(%rip)

@@ -1,9 +1,9 @@
-//! Telling code from data.
+//! Tests that code is told from data.
 
 use super::*;
 
 #[test]
-fn a_pool_behind_ret_is_sized_by_its_use() {
+fn a_pool_after_ret_is_sized_by_its_use() {
     check(
         X86_64,
         "c4e27d18050b000000f20f100d07000000c39090505050c34889e5c34889e5c3",
@@ -56,7 +56,7 @@ fn a_table_of_addresses_and_metadata_trail_the_code() {
 }
 
 #[test]
-fn metadata_behind_a_call_that_never_returns_is_data() {
+fn metadata_after_a_call_that_never_returns_is_data() {
     check(
         X86_64,
         "41ff55d80500000000000000c3000000",
@@ -170,7 +170,7 @@ fn an_unknown_word_in_a_loop_keeps_its_row() {
 }
 
 #[test]
-fn a_table_behind_bctr_and_a_traceback_table_are_data() {
+fn a_table_after_bctr_and_a_traceback_table_are_data() {
     check(
         PPC64,
         "e94280087d2a4aaa7d2952147d2903a64e800420000000080000000c3860000148000fe160000000

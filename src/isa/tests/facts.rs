@@ -1,4 +1,5 @@
-//! What instructions do. A line of `facts/` has bytes, their source, and the last one's facts.
+//! The facts of instructions. Each line of a file in `facts/` has bytes, their assembly, and the
+//! facts of the last instruction.
 
 use super::*;
 
@@ -61,7 +62,8 @@ fn rows_that_are_alike_share_their_parts() {
     assert!(std::ptr::eq(&*rows[0].facts, &*rows[2].facts));
 }
 
-/// The same facts come from text, but for what only the following of values gives.
+/// Parsing the text gives the same facts as decoding, except for those that need values to be
+/// tracked.
 #[test]
 fn text_gives_the_facts_that_bytes_do() {
     let mut wrong = Vec::new();
@@ -75,7 +77,8 @@ fn text_gives_the_facts_that_bytes_do() {
                 Offset(0),
                 row.size,
             );
-            // Only the encoding says that the mnemonic's `y` or an `ori` is more, and MMX is not read.
+            // Only the encoding shows the special meaning of these, and the parser does not know
+            // MMX.
             let is_beyond = ["psy ", "ori r2", "%mm"].iter().any(|part| line.contains(part));
             if (describe(&read), read.flow) != (describe(&row), row.flow) && !is_beyond {
                 wrong.push(format!("{} has {}", row.text.as_str(), describe(&read)));

@@ -42,7 +42,7 @@ fn x86() {
 }
 
 #[test]
-fn a_call_that_only_reads_the_program_counter_is_none() {
+fn a_call_that_only_reads_the_program_counter_is_not_a_call() {
     assert_eq!(Case::new(I386, "e800000000 5b c3").rows()[0].flow, Next);
 }
 
@@ -146,7 +146,7 @@ fn a_thumb_condition_is_found_whatever_is_decoded_first() {
         a: bxeq lr
         c: bx lr",
     );
-    // Neither the end of a long branch nor that of a literal is an `it`.
+    // The second half of a 32-bit branch, or of a literal, must not be taken for an `it`.
     let case =
         Case { executed: vec![Offset(12)], ..Case::new(THUMB, "0148 00f008bf 00bf 333333bf 7047") };
     assert_eq!(case.rows().pop().unwrap().text.as_str(), "bx lr");

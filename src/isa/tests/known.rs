@@ -1,4 +1,4 @@
-//! What samples, mapping symbols and the memory around a function add.
+//! How samples, mapping symbols and the memory around a function change its disassembly.
 
 use super::*;
 
@@ -38,7 +38,7 @@ fn a_table_elsewhere_ends_at_its_bound() {
     // lea table,%rdx; cmp $1,%eax; ja; movslq (%rdx,%rax,4),%rax; add; jmp *%rax; nop; nop; ret
     let code = "488d15f90f0000 83f801 770b 48630482 4801d0 ffe0 90 90 c3";
     assert_eq!(table_of(code, &[0x16, 0x15, 0x17]), [0x15, 0x16]);
-    // A case in the function's cold part does not end it.
+    // A case in the function's cold part does not end the table.
     assert_eq!(table_of(code, &[-0x500, 0x15, 0x17]), [0x15]);
 }
 
@@ -49,7 +49,7 @@ fn a_table_without_a_bound_ends_at_its_neighbour() {
 }
 
 #[test]
-fn a_table_without_a_bound_speaks_for_a_case_that_looks_like_data() {
+fn a_table_without_a_bound_marks_a_case_as_code_that_looks_like_data() {
     let code = "488d15f90f0000 48630482 4801d0 ffe0 8837 c3";
     let case = Case { beyond: (0x10 - 0x1000i32).to_le_bytes().into(), ..Case::new(X86_64, code) };
     assert_eq!(line(&case.rows()[4]), "10: mov %dh,(%rdi)");

@@ -1,4 +1,4 @@
-//! Bytes in, rows out.
+//! Tests of disassembly: each gives bytes, and checks the rows.
 
 mod answers;
 mod data;
@@ -38,7 +38,7 @@ pub struct Case {
     bytes: Vec<u8>,
     modes: Vec<(Offset, Mode)>,
     executed: Vec<Offset>,
-    /// What lies 0x1000 bytes after the function's start.
+    /// The bytes at 0x1000 after the function's start.
     beyond: Vec<u8>,
     syntax: Syntax,
 }

@@ -1,4 +1,4 @@
-//! Whatever the bytes, the rows keep their promises.
+//! The invariants of rows hold for random bytes.
 
 use super::*;
 use fastrand::Rng;

@@ -16,7 +16,7 @@ fn a_call_through_a_constant_has_a_destination() {
 }
 
 #[test]
-fn a_path_from_nowhere_unsettles_only_what_it_writes() {
+fn unreached_code_invalidates_only_the_registers_that_it_writes() {
     // Two constants, two calls through them, and a landing pad that changes one and jumps to the calls.
     let code = "bb00104000 bd00204000 ffd3 ffd5 c3 bb00304000 ebf4";
     let rows = Case { executed: vec![Offset(0xf)], ..Case::new(X86_64, code) }.rows();

@@ -1,8 +1,8 @@
-//! Files that somebody writes to while they are open.
+//! Files that are changed while jittui has them open.
 
 use super::*;
 
-/// Large enough to be mapped.
+/// The object `name`, padded until it is large enough to be memory-mapped.
 fn padded(name: &str) -> Vec<u8> {
     [object(name), vec![1; 1 << 20]].concat()
 }
@@ -42,7 +42,7 @@ fn a_patch_that_keeps_the_build_id_is_noticed_by_its_time() {
 }
 
 #[test]
-fn a_debug_file_that_is_cut_costs_names_and_lines_but_not_code() {
+fn a_debug_file_that_is_cut_loses_names_and_lines_but_not_code() {
     let (elf, hidden, scene) = opened();
     scene.put("run/lib.so.debug", "");
     assert!(says_changed(elf.lines(hidden).problem.unwrap()));

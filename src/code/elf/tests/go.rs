@@ -3,12 +3,13 @@
 use super::*;
 
 const TEXT: u64 = 0x219;
-/// At 0 the names of the functions, at 21 the files of the unit, and at 29 their names.
+/// The function names are at offset 0, the unit's files at 21, and the file names at 29.
 const STRINGS: &[u8] = b"\0main.leaf\0main.main\0\0\0\0\0\0\0\0\0/app/main.go\0";
-/// At 1 a frame of 8 bytes for 6, at 4 file 1 for 6, and at 7 line 6 for 2 and line 5 for 4.
+/// Three value tables. At offset 1: a frame of 8 bytes for 6 bytes of code. At 4: file 1 for 6
+/// bytes. At 7: line 6 for 2 bytes, then line 5 for 4.
 const VALUES: &[u8] = &[0, 18, 6, 0, 4, 6, 0, 14, 2, 1, 4, 0];
 
-/// `main.leaf` has a byte of padding behind it, and `main.main` has no tables.
+/// `main.leaf` is followed by a byte of padding, and `main.main` has no value tables.
 fn table(magic: u32, text: u64) -> Vec<u8> {
     let is_oldest = magic == 0xffff_fffb;
     let is_relative = magic < 0xffff_fffa;

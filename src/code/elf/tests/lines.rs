@@ -60,14 +60,14 @@ fn a_missing_part_of_the_dwarf_is_named() {
 }
 
 #[test]
-fn code_that_the_linker_dropped_lends_no_lines() {
+fn code_that_the_linker_dropped_gives_no_lines() {
     let elf = open("objects/dropped.so");
     assert_eq!(describe(&elf.lines(named(&elf, "kept"))), ["0 dropped.c:6", "3 dropped.c:7"]);
     assert_eq!(elf.lines(named(&elf, "visible")).runs, []);
 }
 
 #[test]
-fn inlined_namesakes_are_told_apart() {
+fn inlined_functions_of_the_same_name_are_told_apart() {
     assert_eq!(inlined_in(&open("objects/namesakes.so"), "both"), ["put(long)", "put(char)"]);
     let expected = [
         "closures::call<u8> > closures::outer::{closure#0}",

@@ -1,8 +1,8 @@
-//! Names where the binary's own symbol table does not give them.
+//! Finding names when the binary's own symbol table does not have them.
 
 use super::*;
 
-/// As `sstrip` leaves it.
+/// Removes the section table, as `sstrip` does.
 pub fn without_sections(mut bytes: Vec<u8>) -> Vec<u8> {
     let (offset, counts) =
         if bytes[4] == elf::ELFCLASS64.0 { (40..48, 60..64) } else { (32..36, 48..52) };
