@@ -1,9 +1,9 @@
-//! Imports point one way, and each library stays in the folder whose job it does.
+//! Imports point one way, and each library is used by only one folder.
 
 use std::fs;
 use std::path::Path;
 
-/// The folders of src, each with what it must not import although that comes before it.
+/// The folders of src in order. Each may import from those before it, except for the ones listed.
 const PIPELINE: [(&str, &[&str]); 17] = [
     ("words", &[]),
     ("work", &[]),
@@ -54,10 +54,10 @@ fn the_pipeline_names_every_folder() {
 
 #[test]
 fn a_folder_imports_only_from_those_before_it() {
-    for (position, (folder, shunned)) in PIPELINE.into_iter().enumerate() {
+    for (position, (folder, forbidden)) in PIPELINE.into_iter().enumerate() {
         let code = code(&Path::new("src").join(folder));
         assert!(!code.contains("crate::{"), "{folder} hides its imports in a group");
-        for other in PIPELINE[position + 1..].iter().map(|(name, _)| name).chain(shunned) {
+        for other in PIPELINE[position + 1..].iter().map(|(name, _)| name).chain(forbidden) {
             assert!(!code.contains(&format!("crate::{other}")), "{folder} imports {other}");
         }
     }

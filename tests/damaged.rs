@@ -15,7 +15,7 @@ use support::Folder;
 
 const ROUNDS: u64 = 4;
 
-/// Far above what any of these inputs needs. They make a runaway die where it would never end.
+/// These limits are far above what any of the inputs needs. They stop a run that would never end.
 const MAX_MEMORY: libc::rlim_t = 2 << 30;
 const MAX_CPU_SECONDS: libc::rlim_t = 60;
 
@@ -29,8 +29,9 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Headers and tables lie near the ends of a file, so those are hit most.
-fn place(random: &mut fastrand::Rng, len: usize) -> usize {
+/// A random position in a file. Headers and tables lie near the ends, so those are chosen most
+/// often.
+fn position(random: &mut fastrand::Rng, len: usize) -> usize {
     let reach = random.choice([128, 1024, 8192, len]).unwrap();
     let distance = random.usize(..len.min(reach));
     if random.bool() { distance } else { len - 1 - distance }
@@ -40,23 +41,22 @@ fn damage(mut bytes: Vec<u8>, round: u64, random: &mut fastrand::Rng) -> Vec<u8>
     const EXTREMES: [u64; 7] = [0, 1, 0x7fff_ffff, 0xffff_ffff, 1 << 40, 1 << 63, u64::MAX];
     let len = bytes.len();
     if round.is_multiple_of(4) {
-        bytes.truncate(place(random, len));
+        bytes.truncate(position(random, len));
         return bytes;
     }
     for _ in 0..random.choice([1, 4, 32]).unwrap() {
         let word = if random.bool() { random.choice(EXTREMES).unwrap() } else { random.u64(..) };
         let size = random.choice([1, 2, 4, 8]).unwrap();
-        let at = place(random, len) / size * size;
+        let at = position(random, len) / size * size;
         bytes[at..].iter_mut().zip(&word.to_le_bytes()[..size]).for_each(|(old, new)| *old = *new);
     }
     bytes
 }
 
 fn limit() -> io::Result<()> {
-    for (resource, most) in [(libc::RLIMIT_DATA, MAX_MEMORY), (libc::RLIMIT_CPU, MAX_CPU_SECONDS)] {
+    for (resource, max) in [(libc::RLIMIT_DATA, MAX_MEMORY), (libc::RLIMIT_CPU, MAX_CPU_SECONDS)] {
         // SAFETY: the limit is a valid value that outlives the call.
-        if unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: most, rlim_max: most }) }
-            != 0
+        if unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: max, rlim_max: max }) } != 0
         {
             return Err(io::Error::last_os_error());
         }
@@ -64,7 +64,7 @@ fn limit() -> io::Result<()> {
     Ok(())
 }
 
-/// Returns whether there was an answer.
+/// Checks that jittui ends cleanly, and returns whether it gave an answer.
 fn survives(folder: &Folder, args: &[&str], what: &str) -> bool {
     let mut errors = tempfile::tempfile().unwrap();
     let mut command = support::jittui(&folder.path(""));
@@ -82,7 +82,7 @@ fn survives(folder: &Folder, args: &[&str], what: &str) -> bool {
     status.success()
 }
 
-/// Damages each file of each case that `is_target`, one at a time.
+/// Damages each file that `is_target` accepts, in each recording, one file at a time.
 fn damage_each(is_target: impl Fn(&str, &[u8]) -> bool, commands: &[&[&str]]) {
     let rounds = std::env::var("DAMAGE_ROUNDS").map_or(ROUNDS, |rounds| rounds.parse().unwrap());
     let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/recordings");

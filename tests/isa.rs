@@ -53,7 +53,7 @@ fn calls_in_object_files_are_relocated() {
 
 #[test]
 fn addresses_in_object_files_are_relocated() {
-    // On ARM the address is absolute, and `count` lies right behind the code.
+    // On ARM the address is absolute, and `count` lies right after the code.
     let absolute = [("arm.o", "r3, #220"), ("thumb.o", "r3, #152")];
     let relative = ["aarch64.o", "riscv64.o", "s390x.o"].map(|file| (file, "# count"));
     for (file, ending) in absolute.into_iter().chain(relative) {

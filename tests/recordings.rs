@@ -70,7 +70,7 @@ fn sum<'a>(rows: impl Iterator<Item = &'a Value>, field: &str) -> u64 {
     rows.map(|row| row[field].as_u64().unwrap()).sum()
 }
 
-/// Events are compared without their modifiers, which perf spells by its version.
+/// Events are compared without their modifiers, which differ between versions of perf.
 fn event<'a>(report: &'a Value, row: &Row) -> &'a Value {
     let base = |name: &str| name.split([':', '/']).next().map(String::from);
     let is_it = |event: &&Value| base(event["name"].as_str().unwrap()) == base(&row["event"]);
@@ -88,7 +88,8 @@ fn events_and_symbols_have_their_samples() {
         let report = case.json(&["report"]);
         for field in ["samples", "period"] {
             for row in case.table("totals.tsv") {
-                let (event, expected) = (event(&report, &row), row[field].parse::<u64>().unwrap());
+                let event = event(&report, &row);
+                let expected = row[field].parse::<u64>().unwrap();
                 assert_eq!(event[field], expected, "{:?} {row:?}", case.0);
                 assert_eq!(sum(items(&event["symbols"]), field), expected, "{:?} {row:?}", case.0);
             }
@@ -119,7 +120,7 @@ fn callers_have_their_totals() {
 
 #[test]
 fn instructions_have_their_samples() {
-    // That one has a perf map and no binaries, and so no code.
+    // x86-xbyak has a perf map and no binaries, and so no code.
     for case in Case::all().into_iter().filter(|case| !case.0.ends_with("x86-xbyak")) {
         let report = case.json(&["report"]);
         let mut expected = BTreeMap::<_, BTreeMap<_, u64>>::new();
@@ -177,7 +178,8 @@ fn each_load_has_its_own_samples() {
 
 #[test]
 fn reused_code_has_the_name_that_the_program_itself_logged_for_the_time() {
-    let (case, mut checked) = (Case::named("x86-reuse"), 0);
+    let case = Case::named("x86-reuse");
+    let mut checked = 0;
     for line in case.expected("timeline.txt").lines() {
         let [_, tid, start, end, name] = Vec::from_iter(line.splitn(5, ' '))[..] else {
             panic!("{line}")

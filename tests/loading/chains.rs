@@ -1,4 +1,4 @@
-//! From call chains, registers, stack dumps and branch stacks to callers.
+//! Finding callers from call chains, registers, stack dumps and branch stacks.
 
 use crate::support::{
     Branch, Bytes, Dump, Elf, Endian, Event, Folder, KERNEL, Mode, Perf, Sample, USER, field,
@@ -33,7 +33,7 @@ fn a_return_address_is_looked_up_in_its_call() {
 }
 
 #[test]
-fn the_kernels_part_and_the_users_are_joined() {
+fn the_kernel_and_user_parts_of_a_chain_are_joined() {
     let chain = [KERNEL, KERNEL_TEXT + 0x200, KERNEL_TEXT + 0x200, USER, LEAF, MAIN + 5];
     assert_eq!(folded(Perf::default(), in_kernel(&chain)), "main;leaf;entry;work 1");
     assert_eq!(folded(Perf::default(), in_kernel(&chain[3..])), "main;leaf;work 1");
@@ -88,7 +88,7 @@ fn the_link_register_of_aarch64_adds_only_a_missing_caller() {
 }
 
 #[test]
-fn of_powers_two_candidates_only_callers_are_kept() {
+fn the_link_register_and_saved_return_address_of_power_are_kept_only_if_they_are_callers() {
     for chain in [
         &[MIDDLE + 8, MAIN + 8][..],
         &[MIDDLE + 8, MIDDLE + 8, MAIN + 8],
@@ -111,7 +111,7 @@ fn branch(from: u64, to: u64) -> Branch {
 }
 
 #[test]
-fn the_processors_open_calls_are_callers_and_no_history() {
+fn an_lbr_call_stack_gives_callers_and_no_branch_counts() {
     let perf = || Perf::of(Event::named("cycles").with_branches(Event::CALL_STACK));
     let branches = vec![branch(MIDDLE, LEAF), branch(MAIN + 3, MIDDLE)];
     let sample = Sample { branches: branches.clone(), ..in_leaf() };
@@ -145,7 +145,7 @@ fn dumping(registers: u64) -> Event {
     Event { fields: event.fields | field::REGS_USER | field::STACK_USER, registers, ..event }
 }
 
-/// The `.eh_frame` of 16 bytes of code that lie directly before it. `rules` hold in all of them.
+/// The `.eh_frame` of the 16 bytes of code that lie directly before it. `rules` apply to all 16.
 fn eh_frame(return_register: u8, rules: &[u8]) -> Vec<u8> {
     let new = || Bytes::new(Endian::Little);
     let common = new()
@@ -154,8 +154,8 @@ fn eh_frame(return_register: u8, rules: &[u8]) -> Vec<u8> {
         .raw(&[return_register, 1, 0x1b])
         .raw(rules)
         .align(4);
-    let (to_common, to_code) =
-        (common.size() as u32 + 8, (common.size() as u32 + 28).wrapping_neg());
+    let to_common = common.size() as u32 + 8;
+    let to_code = (common.size() as u32 + 28).wrapping_neg();
     new()
         .u32s(&[common.size() as u32])
         .raw(&common.data)
@@ -166,8 +166,8 @@ fn eh_frame(return_register: u8, rules: &[u8]) -> Vec<u8> {
 #[test]
 fn a_stack_dump_is_unwound_through_generated_code_with_and_without_tables() {
     // `tabled` has 24 bytes above its stack pointer and no frame pointer. `framed` called it.
-    let (x86, aarch64) =
-        (eh_frame(16, &[0x0c, 7, 24, 0x90, 1]), eh_frame(30, &[0x0c, 31, 32, 0x9e, 2]));
+    let x86 = eh_frame(16, &[0x0c, 7, 24, 0x90, 1]);
+    let aarch64 = eh_frame(30, &[0x0c, 31, 32, 0x9e, 2]);
     let stack = [1, 2, HEAP + 0x108, 3, STACK + 48, MAIN + 8, 0, 0];
     for (arch, machine, tables, mask, registers) in [
         ("x86_64", 62, x86, 7 << 6, vec![STACK + 32, STACK, HEAP + 4]),
@@ -233,7 +233,8 @@ const IN_FRAMED: u64 = HEAP + 6;
 const IN_FRAMELESS: u64 = HEAP + 0x106;
 const TESTED: u64 = HEAP + 0x200;
 
-/// Those two functions, and `tested` with `code` and its unwind `rules`.
+/// A recording of `sample` in a program that has `FRAMED`, `FRAMELESS`, and a function `tested`
+/// with `code` and the unwind `rules`.
 fn with_code(event: Event, code: &[u8], rules: Option<&[u8]>, sample: Sample) -> Folder {
     let mut dump = Dump::new(PID);
     dump.load(5, HEAP, "framed", FRAMED).load(5, HEAP + 0x100, "frameless", FRAMELESS);
@@ -285,7 +286,7 @@ fn a_chain_that_ends_for_lack_of_a_frame_pointer_says_so() {
     for (callers, expected) in [
         (&[][..], "[truncated];tested 1"),
         (&[IN_FRAMELESS], "[truncated];frameless;tested 1"),
-        // What the register held was no frame pointer.
+        // The register did not hold a frame pointer.
         (&[IN_FRAMELESS, 0xdead_0000, MAIN + 5], "[truncated];frameless;tested 1"),
     ] {
         let folder = walked(FRAMED, 4, callers);
@@ -294,9 +295,10 @@ fn a_chain_that_ends_for_lack_of_a_frame_pointer_says_so() {
     }
 }
 
-/// With `rbx`, `rbp`, `rsp` and `rip`.
+/// An event and a sample with a stack dump and the registers `rbx`, `rbp`, `rsp` and `rip`.
 fn dumped(rbx: u64, rbp: u64, ip: u64, stack: &[u64]) -> (Event, Sample) {
-    let (registers, stack) = (vec![rbx, rbp, STACK, ip], stack.into());
+    let registers = vec![rbx, rbp, STACK, ip];
+    let stack = stack.into();
     (dumping(1 << 1 | 7 << 6), Sample { registers, stack, ..Sample::at(10, PID, ip) })
 }
 

@@ -1,4 +1,4 @@
-//! The forms that perf.data comes in.
+//! The container formats of perf.data: files, pipes, folders and compressed records.
 
 use std::io::Write;
 use std::process::Stdio;
@@ -140,7 +140,7 @@ fn leader_sampling_weighs_by_differences() {
 }
 
 #[test]
-fn longer_attrs_unknown_records_and_payloads_are_passed_over() {
+fn longer_attrs_unknown_records_and_payloads_are_skipped() {
     let mut perf = Perf::of(Event { attr_size: 200, ..Event::named("cpu-clock") });
     let decoy = Perf::default().hit(5, PID, MAIN).take_records().repeat(10_000);
     perf.record(55, 0, perf.bytes().u64s(&[1, 2, 3]));

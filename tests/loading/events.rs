@@ -3,8 +3,8 @@
 use crate::support::{Elf, Endian, Event, Folder, Perf, Sample, USER, field, flag};
 use crate::{LEAF, MAIN, MIDDLE, PID, app, started, with_app};
 
-/// The time of the totals with which `perf record --off-cpu` ends.
-const NO_MOMENT: u64 = 0xffff_ffff_0000_0000;
+/// The time that `perf record --off-cpu` gives the totals that it writes at the end.
+const OFF_CPU_TIME: u64 = 0xffff_ffff_0000_0000;
 
 fn off_cpu(fields: u64) -> Event {
     let event = Event::named("offcpu-time");
@@ -15,7 +15,7 @@ fn off_cpu(fields: u64) -> Event {
 fn an_off_cpu_sample_is_in_its_raw_field() {
     for endian in [Endian::Little, Endian::Big] {
         let mut perf = started(Perf::new("x86_64", endian, &[off_cpu(field::RAW)]));
-        for (time, wait, ip) in [(10, 3000, LEAF), (NO_MOMENT, 1000, MIDDLE)] {
+        for (time, wait, ip) in [(10, 3000, LEAF), (OFF_CPU_TIME, 1000, MIDDLE)] {
             let raw = perf.bytes().u32s(&[PID, PID]).u64s(&[wait, 3, USER, ip, MAIN + 5, 0]).data;
             perf.sample(Sample { time, raw, ..Sample::default() });
         }
@@ -29,11 +29,11 @@ fn an_off_cpu_sample_is_in_its_raw_field() {
 }
 
 #[test]
-fn off_cpu_totals_are_no_part_of_the_run() {
+fn off_cpu_totals_are_not_part_of_the_run() {
     let mut perf =
         started(Perf::new("x86_64", Endian::Little, &[Event::named("cpu-clock"), off_cpu(0)]));
     perf.hit(1000, PID, MAIN).hit(1900, PID, LEAF).hit(2000, PID, LEAF);
-    perf.sample(Sample { event: 1, ..Sample::at(NO_MOMENT, PID, LEAF) });
+    perf.sample(Sample { event: 1, ..Sample::at(OFF_CPU_TIME, PID, LEAF) });
     assert_eq!(with_app(perf.file()).report(&["--time", "50%-100%"]).rows(), ["app leaf 2"]);
 }
 
@@ -68,7 +68,7 @@ fn a_pipe_may_name_its_events_before_it_has_them() {
 }
 
 #[test]
-fn what_an_event_leaves_out_is_said() {
+fn what_an_event_excludes_is_reported() {
     let event = Event::named("faults");
     let without = |field: u64| Event { config: 2, fields: event.fields & !field, ..event.clone() };
     for (event, said) in [
@@ -99,7 +99,7 @@ fn what_an_event_leaves_out_is_said() {
 }
 
 #[test]
-fn a_list_of_mappings_that_perf_gave_up_on_is_said() {
+fn a_list_of_mappings_that_perf_gave_up_on_is_reported() {
     let mut perf = started(Perf::default());
     perf.mmap_as(0, PID, [0x1000, 0x1000, 0], "/opt/demo/last.so", 1 << 12, None);
     with_app(perf.hit(10, PID, MAIN).file()).report(&[]).assert_says("--proc-map-timeout");

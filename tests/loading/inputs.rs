@@ -1,4 +1,4 @@
-//! What is not a recording.
+//! Inputs that are not recordings.
 
 use nix::sys::stat::Mode;
 use nix::unistd::mkfifo;

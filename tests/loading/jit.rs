@@ -24,13 +24,13 @@ fn rows(perf: &Perf, dump: &Dump) -> Vec<String> {
 }
 
 /// `first` and then `second` at one address, loaded at the times that `clock` gives for 10 and 20.
-fn two_tenants(clock: impl Fn(u64) -> u64) -> Dump {
+fn two_loads_at_one_address(clock: impl Fn(u64) -> u64) -> Dump {
     let mut dump = Dump::new(PID);
     dump.load(clock(10), HEAP, "first", &CODE).load(clock(20), HEAP, "second", &CODE);
     dump
 }
 
-fn sample_both_tenants(perf: Perf) -> Perf {
+fn sample_both_loads(perf: Perf) -> Perf {
     let mut perf = jitting(perf);
     perf.hit(25, PID, HEAP).hit(15, PID, HEAP).hit(26, PID, HEAP);
     perf
@@ -83,8 +83,8 @@ fn code_outranks_a_memfd_and_the_runtimes_own_file() {
 
 #[test]
 fn an_address_is_reused_and_code_moves() {
-    let mut perf = sample_both_tenants(Perf::default());
-    let mut dump = two_tenants(|time| time);
+    let mut perf = sample_both_loads(Perf::default());
+    let mut dump = two_loads_at_one_address(|time| time);
     assert_eq!(rows(&perf, &dump), BOTH_TENANTS);
     dump.moved(30, 1, 16, [HEAP, HEAP + 0x100]).load(40, HEAP, "third", &CODE);
     perf.hit(35, PID, HEAP + 0x103).hit(45, PID, HEAP);
@@ -93,13 +93,13 @@ fn an_address_is_reused_and_code_moves() {
 }
 
 #[test]
-fn one_chain_of_addresses_follows_its_tenants() {
+fn one_chain_of_addresses_follows_the_code_that_is_loaded_there() {
     let mut perf = jitting(Perf::default());
     for time in [15, 25, 16] {
         perf.sample(Sample::at(time, PID, LEAF).called_from(&[HEAP + 5, MAIN + 5]));
     }
     assert_eq!(
-        folder(&perf, &two_tenants(|time| time)).folded(),
+        folder(&perf, &two_loads_at_one_address(|time| time)).folded(),
         ["main;first;leaf 2", "main;second;leaf 1"]
     );
 }
@@ -113,7 +113,7 @@ fn a_child_inherits_code_until_it_execs_and_may_write_to_its_parents_dump() {
         .hit(35, CHILD, HEAP)
         .hit(35, PID, HEAP);
     perf.exec(40, CHILD, "other").hit(45, CHILD, HEAP);
-    let mut dump = two_tenants(|time| time);
+    let mut dump = two_loads_at_one_address(|time| time);
     dump.pid = CHILD;
     dump.load(30, HEAP, "childs", &CODE);
     assert_eq!(
@@ -124,7 +124,8 @@ fn a_child_inherits_code_until_it_execs_and_may_write_to_its_parents_dump() {
 
 #[test]
 fn many_loads_of_which_few_are_sampled_leave_no_files() {
-    let (mut perf, mut dump) = (jitting(Perf::default()), Dump::new(PID));
+    let mut perf = jitting(Perf::default());
+    let mut dump = Dump::new(PID);
     for index in 0..200_000 {
         dump.load(10 + index, HEAP + 4 * index, &format!("f{index}"), &CODE[..4]);
     }
@@ -164,9 +165,9 @@ fn a_dump_and_a_map_for_one_range_give_one_row_on_both_sides_of_the_load() {
 
 #[test]
 fn a_dump_of_version_2_is_read_with_a_note() {
-    let mut dump = two_tenants(|time| time);
+    let mut dump = two_loads_at_one_address(|time| time);
     dump.version = 2;
-    let report = folder(&sample_both_tenants(Perf::default()), &dump).report(&[]);
+    let report = folder(&sample_both_loads(Perf::default()), &dump).report(&[]);
     assert_eq!(report.rows(), BOTH_TENANTS);
     report.assert_says("version 2");
 }
@@ -174,7 +175,7 @@ fn a_dump_of_version_2_is_read_with_a_note() {
 #[test]
 fn files_beside_the_recording_need_no_marker() {
     let recording = started(Perf::default()).hit(15, PID, HEAP).file();
-    let dump = two_tenants(|time| time).file();
+    let dump = two_loads_at_one_address(|time| time).file();
     assert_eq!(Folder::with(&recording).and(DUMP, &dump).report(&[]).rows(), ["[jit] first 1"]);
     assert_eq!(
         Folder::with(&recording).and("jit-77.dump", &dump).report(&[]).rows(),
@@ -202,9 +203,9 @@ fn a_dump_that_is_named_for_a_containers_pid_is_found_by_its_marker_or_by_a_flag
 #[test]
 fn ticks_are_converted() {
     let mut perf =
-        sample_both_tenants(Perf::of(Event { monotonic: false, ..Event::named("cpu-clock") }));
+        sample_both_loads(Perf::of(Event { monotonic: false, ..Event::named("cpu-clock") }));
     perf.record(79, 0, perf.bytes().u64s(&[10, 256, (100 * SECOND).wrapping_neg()]));
-    let mut dump = two_tenants(|time| 4 * (time + 100 * SECOND));
+    let mut dump = two_loads_at_one_address(|time| 4 * (time + 100 * SECOND));
     dump.flags = 1;
     let report = folder(&perf, &dump).report(&[]);
     assert_eq!(report.rows(), BOTH_TENANTS);
@@ -216,9 +217,9 @@ fn uninitialised_flags_are_checked_against_the_times() {
     for (flags, note) in
         [(0x7ffd_1234_5671, "unknown flags"), (1, "its times fit the samples' clock")]
     {
-        let mut dump = two_tenants(|time| time);
+        let mut dump = two_loads_at_one_address(|time| time);
         dump.flags = flags;
-        let report = folder(&sample_both_tenants(Perf::default()), &dump).report(&[]);
+        let report = folder(&sample_both_loads(Perf::default()), &dump).report(&[]);
         assert_eq!(report.rows(), BOTH_TENANTS);
         report.assert_says(note);
     }
@@ -231,9 +232,9 @@ fn without_a_common_clock_only_unambiguous_addresses_are_named() {
         (unclocked, 0, "without -k 1"),
         (Perf::default(), 999 * SECOND, "not those of the samples"),
     ] {
-        let mut dump = two_tenants(|time| time + shift);
+        let mut dump = two_loads_at_one_address(|time| time + shift);
         dump.load(90 + shift, HEAP + 16, "only", &CODE).load(95 + shift, HEAP + 16, "only", &CODE);
-        let report = folder(sample_both_tenants(perf).hit(30, PID, HEAP + 16), &dump).report(&[]);
+        let report = folder(sample_both_loads(perf).hit(30, PID, HEAP + 16), &dump).report(&[]);
         assert_eq!(report.rows(), ["[jit] [unknown] 3", "[jit] only 1"]);
         report.assert_says(cause);
         report.assert_says("several functions at one address");
@@ -242,7 +243,8 @@ fn without_a_common_clock_only_unambiguous_addresses_are_named() {
 
 #[test]
 fn compilations_of_one_name_share_a_row_and_the_hottest_comes_first() {
-    let (mut perf, mut dump) = (jitting(Perf::default()), Dump::new(PID));
+    let mut perf = jitting(Perf::default());
+    let mut dump = Dump::new(PID);
     for (index, samples) in [(0, 1), (1, 3), (2, 2)] {
         dump.load(10 + index, HEAP + 16 * index, "tiered", &CODE);
         (0..samples).for_each(|_| _ = perf.hit(20, PID, HEAP + 16 * index));
@@ -309,7 +311,8 @@ fn inject(
 
 #[test]
 fn injected_files_own_their_code_and_not_their_unwind_tables() {
-    let (mut perf, mut folder) = (started(Perf::default()), Folder::default());
+    let mut perf = started(Perf::default());
+    let mut folder = Folder::default();
     for (time, place, file) in [(10, 11, ("b", 0x40)), (11, 0, ("a", 0x80)), (12, 22, ("c", 0x80))]
     {
         folder = inject(folder, &mut perf, time, HEAP + place, file);
@@ -339,7 +342,8 @@ fn missing_injected_files_get_one_diagnostic() {
     report.assert_says("jitted-*.so");
 }
 
-/// The lines of a HotSpot log for a method of 16 bytes at [`HEAP`], compiled so many seconds in.
+/// The lines of a HotSpot log for a method of 16 bytes at [`HEAP`], compiled `stamp` seconds after
+/// the start.
 fn nmethod(name: &str, stamp: u64) -> String {
     format!(
         "<nmethod compile_id='{stamp}' compiler='c2' entry='{HEAP:#x}' size='16' address='{HEAP:#x}' \
@@ -348,7 +352,7 @@ fn nmethod(name: &str, stamp: u64) -> String {
 }
 
 #[test]
-fn a_hotspot_logs_stamps_tell_the_tenants_of_an_address_apart() {
+fn a_hotspot_logs_stamps_tell_apart_the_methods_at_one_address() {
     // The JVM started at 1000 s of the wall clock, which is 100 s of the samples' clock.
     let log = format!(
         "<hotspot_log process='{PID}' time_ms='1000000'>\n<tty>\n{}{}</tty>\n",
@@ -392,9 +396,10 @@ fn a_machine_without_a_decoder_has_its_symbols_and_raw_bytes() {
 }
 
 #[test]
-fn code_that_was_copied_without_a_name_yields_to_every_name_that_is_about_it() {
-    let (mut perf, mut dump, mut copies) =
-        (jitting(Perf::default()), Dump::new(PID), Dump::new(PID));
+fn code_that_was_copied_without_a_name_takes_any_name_that_covers_it() {
+    let mut perf = jitting(Perf::default());
+    let mut dump = Dump::new(PID);
+    let mut copies = Dump::new(PID);
     copies.is_copied = true;
     let slots = [HEAP, HEAP + 16, HEAP + 32, HEAP + 48, MAIN];
     copies.load(5, slots[3], "replaced", &CODE);

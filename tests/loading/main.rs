@@ -1,4 +1,5 @@
-//! Loading, on inputs that are built in code: each test has one trap, and the right answer to it.
+//! Tests of loading, on inputs that are built in code. Each has one difficulty, and checks the
+//! right answer.
 
 #[path = "../support/mod.rs"]
 pub mod support;

@@ -14,8 +14,9 @@ fn library() -> Elf {
 }
 
 #[test]
-fn a_mapping_without_a_build_id_has_that_of_the_others_of_its_time() {
-    let (mut perf, place) = (Perf::default(), [APP, 0x1000, 0]);
+fn a_mapping_without_a_build_id_takes_it_from_other_mappings_of_the_file_at_that_time() {
+    let mut perf = Perf::default();
+    let place = [APP, 0x1000, 0];
     for (pid, id) in [(1, None), (2, Some(ID)), (3, None), (4, Some([8; 20])), (5, None)] {
         perf.mmap_as(pid.into(), pid, place, "/opt/demo/app", 0, id).hit(10, pid, MAIN);
     }
@@ -115,7 +116,8 @@ fn two_functions_never_share_a_row() {
 
 #[test]
 fn compilations_share_a_row_unless_they_are_overloads() {
-    let (mut perf, mut dump) = (started(Perf::default()), Dump::new(PID));
+    let mut perf = started(Perf::default());
+    let mut dump = Dump::new(PID);
     for (time, name) in [(10, "_Z1fi"), (20, "_Z1fd"), (30, "_Z1fi")] {
         dump.load(time, HEAP, name, &[0xc3]);
         perf.hit(time + 1, PID, HEAP);

@@ -166,10 +166,11 @@ fn a_binary_is_matched_by_its_build_id_and_not_by_its_name() {
 #[test]
 fn each_of_a_long_line_of_forks_has_what_its_ancestors_had_mapped_by_then() {
     const GENERATIONS: u32 = 40;
-    let (mut perf, place) =
-        (started(Perf::default()), |generation| HEAP * 2 + 0x1000 * u64::from(generation));
+    let mut perf = started(Perf::default());
+    let place = |generation| HEAP * 2 + 0x1000 * u64::from(generation);
     for generation in 0..GENERATIONS {
-        let (pid, time) = (PID + generation, 10 * u64::from(generation + 1));
+        let pid = PID + generation;
+        let time = 10 * u64::from(generation + 1);
         perf.mmap(time, pid, place(generation), 0x1000, "/opt/demo/app");
         perf.fork(time + 1, [pid; 2], [pid + 1; 2]);
         perf.mmap(time + 2, pid, place(generation), 0x1000, "/opt/demo/other");

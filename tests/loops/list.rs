@@ -1,4 +1,4 @@
-//! The counts, the order, the trips and the events.
+//! The list of loops: its counts, order, trips and events.
 
 use crate::support::{Branch, Dump, Event, Folder, Sample};
 use crate::{CODE, items, jit, json, known_loops, named, run, sampled};
@@ -57,10 +57,12 @@ fn a_file_of_code_gives_all_its_loops() {
     assert_eq!(named(&answer["loops"], "guards")["body"]["exits"], 3);
 }
 
-/// Functions are searched a few at a time. The hotter one of these is, the less of it is in its loop.
+/// Functions are searched in batches, the hottest first. Here, the hotter a function is, the fewer
+/// samples its loop has.
 #[test]
 fn the_hottest_loop_may_be_in_the_coldest_function() {
-    let (mut perf, mut dump) = (jit(&[Event::named("cycles")]), Dump::new(7));
+    let mut perf = jit(&[Event::named("cycles")]);
+    let mut dump = Dump::new(7);
     for n in 0..300 {
         let start = CODE + 16 * n;
         dump.load(3, start, &format!("f{n}"), &COUNTDOWN);
@@ -90,7 +92,7 @@ fn a_break_out_of_two_loops_is_an_exit_of_the_inner() {
     assert_eq!(Vec::from_iter(items(&answer["loops"]).iter().map(told)), ["1 3 3", "0 2 1"]);
 }
 
-/// Each sample holds the calls of a loop that goes round `trips` times.
+/// Each sample's branch records hold `calls` calls of a function whose loop runs `trips` times.
 fn with_trips(trips: usize, calls: usize) -> Folder {
     let branch = |from, to| Branch { from, to, cycles: 0, mispredicted: false };
     let mut call = vec![branch(CODE + 0x100, CODE)];

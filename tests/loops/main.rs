@@ -52,7 +52,7 @@ fn jit(events: &[Event]) -> Perf {
     perf
 }
 
-/// One function called `f`, with so many samples at each offset.
+/// A recording of one function called `f`. `samples` has pairs of an offset and a count.
 fn sampled(bytes: &[u8], samples: &[(u64, usize)]) -> Folder {
     let mut perf = jit(&[Event::named("cycles")]);
     for &(offset, count) in samples {

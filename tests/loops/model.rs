@@ -1,4 +1,4 @@
-//! llvm-mca's figures, and what is said when it gives none.
+//! llvm-mca's figures, and the messages when there are none.
 
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
@@ -12,7 +12,7 @@ fn real_path() -> OsString {
     std::env::var_os("PATH").unwrap()
 }
 
-/// The warnings of `loops --model` where the two programs are these scripts.
+/// The warnings of `loops --model` when `llvm-mc` and `llvm-mca` are these shell scripts.
 fn warnings_with(mc: &str, mca: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     for (name, script) in [("llvm-mc-17", mc), ("llvm-mca-17", mca)] {
@@ -28,7 +28,7 @@ fn warnings_with(mc: &str, mca: &str) -> String {
 const A_NOP_A_LINE: &str = "while read line; do echo nop; done";
 
 #[test]
-fn without_llvm_the_list_stands_and_says_what_to_install() {
+fn without_llvm_the_list_is_shown_and_says_what_to_install() {
     let answer = json("loops --model", "");
     assert!(items(&answer["loops"]).iter().all(|it| it["model"].is_null()));
     let message = "the model needs llvm-mca, which is not on PATH; install LLVM";
@@ -86,7 +86,7 @@ fn the_model_comes_near_the_measured_cycles() {
         let ratio = model["cycles"].as_f64().unwrap() / known["cycles"].parse::<f64>().unwrap();
         assert!((0.9..1.1).contains(&ratio) && model["bound"] == bound, "{symbol}: {model}");
     }
-    // An add from memory has a latency of 10, of which the sum waits for 3.
+    // An add from memory has a latency of 10, but the running sum waits for only 3 of those cycles.
     assert_eq!(chain(&named(loops, "scalar_sum")["model"]), "4+3 8+3");
     assert_eq!(items(&named(loops, "atomics")["model"]["path"]).len(), 5);
     assert_eq!(named(loops, "atomics")["model"]["doubts"][0], "blind to the cost of atomics");
@@ -146,7 +146,8 @@ fn a_chain_goes_through_moves_and_ends_at_a_zeroing() {
         ];
         modelled(&sampled(&bytes.concat(), &[(0, 1)]))["model"].take()
     };
-    let (move_back, zero) = (around([0x48, 0x89, 0xd0]), around([0x48, 0x31, 0xc0]));
+    let move_back = around([0x48, 0x89, 0xd0]);
+    let zero = around([0x48, 0x31, 0xc0]);
     assert_eq!((chain(&move_back).as_str(), &move_back["bound"]), ("0+3 4+0 7+0", &"chain".into()));
     assert_eq!(zero["bound"], "ports");
 }

@@ -41,8 +41,8 @@ impl Elf {
 
     fn with_note(&self, note: &[u8]) -> Vec<u8> {
         let new = || Bytes::new(self.endian);
-        let (mut symbols, mut strings) =
-            (new().u64s(&[0; 3]), new().raw(b"\0.text\0.symtab\0.strtab\0"));
+        let mut symbols = new().u64s(&[0; 3]);
+        let mut strings = new().raw(b"\0.text\0.symtab\0.strtab\0");
         for &(name, offset, size) in &self.functions {
             symbols = symbols
                 .u32s(&[strings.size() as u32])

@@ -78,7 +78,8 @@ impl Event {
 
     fn attr(&self, endian: Endian) -> Bytes {
         const GROUP_WITH_IDS: u64 = 0b1100;
-        let (sample_id_all, use_clockid) = ((18, 1, 1), (25, 1, self.monotonic.into()));
+        let sample_id_all = (18, 1, 1);
+        let use_clockid = (25, 1, self.monotonic.into());
         let attr = Bytes::new(endian).u32s(&[1, self.attr_size]).u64s(&[
             self.config,
             Self::PERIOD,
@@ -288,8 +289,8 @@ impl Perf {
     }
 
     pub fn sample(&mut self, sample: Sample) -> &mut Self {
-        let (event, word) =
-            (&self.events[sample.event], |values: &[u64]| self.bytes().u64s(values));
+        let event = &self.events[sample.event];
+        let word = |values: &[u64]| self.bytes().u64s(values);
         let counted = |values: &[u64]| word(&[values.len() as u64]).u64s(values);
         let totals =
             sample.totals.iter().enumerate().flat_map(|(index, &total)| [total, id(index)]);
@@ -354,9 +355,11 @@ impl Perf {
     /// The recording as `perf record -o FILE` writes it.
     pub fn file(&self) -> Vec<u8> {
         let count = self.events.len() as u64;
-        let (entry_size, ids_at) = (u64::from(self.events[0].attr_size) + 16, 104);
+        let entry_size = u64::from(self.events[0].attr_size) + 16;
+        let ids_at = 104;
         let attrs_at = ids_at + 8 * count;
-        let (data_at, data_size) = (attrs_at + entry_size * count, self.records.len() as u64);
+        let data_at = attrs_at + entry_size * count;
+        let data_size = self.records.len() as u64;
         let mut bitmap = [0; 4];
         self.features.keys().for_each(|&bit| bitmap[bit as usize / 64] |= 1 << (bit % 64));
         let sections = [attrs_at, entry_size * count, data_at, data_size, 0, 0];
