@@ -70,8 +70,10 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         "{} is code and no recording; it opens anywhere as it is",
         request.input.display()
     );
-    let (recording, progress) =
-        (ingest::content_path(view.recording().finder().recording()), cancelled_by_signal()?);
+    let (recording, progress) = (
+        request.spools.content_path(view.recording().finder().recording()),
+        cancelled_by_signal()?,
+    );
     let summary = match pack(&view, &recording, args.contents, &args.output, &progress) {
         Err(error) if error.is::<Cancelled>() => {
             bail!("interrupted; {} was not written", args.output.display())
@@ -110,7 +112,7 @@ pub fn pack(
 /// Asks for all that the reader of the archive can ask for, so that the finder meets every file.
 fn gather(view: &Arc<View>, contents: Contents, progress: &Progress) -> Result<(), Cancelled> {
     let (recording, profile) = (view.recording(), view.profile());
-    for (id, _) in profile.functions.iter().filter(|(_, function)| function.size > 0) {
+    for (id, _) in profile.functions.iter().filter(|(_, function)| function.is_resolved()) {
         // Naming what a function calls can take a library that has no samples.
         let annotation =
             Annotation::new(view.clone(), recording.routine(id), AnalysisOptions::default());

@@ -240,7 +240,7 @@ pub fn versions(view: &View, function: FunctionId) -> Vec<FunctionId> {
         .iter()
         .filter(|(_, it)| it.object == own.object && Stem::of(&it.name).text == stem);
     let mut found: Vec<_> = kin.flat_map(|(id, _)| view.functions_of(id)).copied().collect();
-    found.retain(|&id| id != function && profile.functions[id].size > 0);
+    found.retain(|&id| id != function && profile.functions[id].is_resolved());
     found.sort_by_key(|&id| (profile.functions[id].loaded, profile.functions[id].address));
     found
 }

@@ -12,7 +12,7 @@ use super::{Request, input};
 use crate::work::{Cancelled, Progress};
 
 pub enum Source {
-    /// What the request names.
+    /// The input that the request names.
     Input,
     /// The output of a running perf. The request's input need not exist: the JITs' files are looked
     /// for beside it.
@@ -21,42 +21,49 @@ pub enum Source {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
-    /// From one snapshot to the next.
+    /// The time between two snapshots.
     pub delay: Duration,
-    /// For how long the samples of a pipe are kept; `None` is for ever.
+    /// How long the samples of a pipe are kept. `None` keeps them all.
     pub window: Option<Duration>,
 }
 
-/// Who gets the snapshots before the last.
+/// Receives the snapshots before the last one.
 pub(super) struct Watcher<'a> {
     pub pace: Pace,
     pub is_cleared: &'a AtomicBool,
     pub deliver: &'a mut dyn FnMut(Recording),
 }
 
-/// Dropping it stops the loading.
+/// A load that runs in the background. Dropping it stops the loading.
 ///
-/// The ids of events, objects, symbols and functions stay the same from one snapshot to the next;
-/// those of sites, stacks and threads do not. Once samples are dropped, the id of a function that
-/// a snapshot has no site in may be another's in the next: see [`Recording::same_routine`].
+/// The ids of events, objects, symbols and functions stay the same from one snapshot to the next.
+/// Those of sites, stacks and threads do not. Once a window drops samples, a function without sites
+/// in one snapshot may lose its id to another in the next: see [`Recording::same_routine`].
 pub struct Feed {
-    shared: Arc<(Progress, AtomicBool)>,
+    control: Arc<Control>,
     thread: Option<JoinHandle<()>>,
 }
 
+/// The state that the feed shares with its thread.
+#[derive(Default)]
+struct Control {
+    progress: Progress,
+    is_cleared: AtomicBool,
+}
+
 impl Feed {
-    /// The last that `deliver` gets is a whole recording or an error, unless the feed is dropped
-    /// first. A small file gives nothing else.
+    /// Unless the feed is dropped first, the last thing that `deliver` gets is the whole recording
+    /// or an error. For a small file, that is all it gets.
     pub fn start(
         request: Request,
         source: Source,
         pace: Pace,
         mut deliver: impl FnMut(anyhow::Result<Recording>) + Send + 'static,
     ) -> Self {
-        let shared = Arc::<(Progress, AtomicBool)>::default();
-        let own = shared.clone();
+        let control = Arc::<Control>::default();
+        let shared = control.clone();
         let thread = std::thread::spawn(move || {
-            let (progress, is_cleared) = &*own;
+            let Control { progress, is_cleared } = &*shared;
             let watcher =
                 Watcher { pace, is_cleared, deliver: &mut |snapshot| deliver(Ok(snapshot)) };
             let input = match source {
@@ -65,30 +72,29 @@ impl Feed {
                     input::of_perf(Pipe::new(pipe.into(), "perf's output".into()), progress)
                 }
             };
-            match input
-                .and_then(|input| super::load_input(input, &request, progress, Some(watcher)))
-            {
+            let load = |input| super::load_input(input, &request, progress, Some(watcher));
+            match input.and_then(load) {
                 Err(error) if error.is::<Cancelled>() => {}
                 last => deliver(last),
             }
         });
-        Self { shared, thread: Some(thread) }
+        Self { control, thread: Some(thread) }
     }
 
     pub fn progress(&self) -> &Progress {
-        &self.shared.0
+        &self.control.progress
     }
 
-    /// Drops the samples that a pipe has given so far, and makes a snapshot.
+    /// Drops the samples that a pipe has delivered so far, and makes a snapshot.
     pub fn clear(&self) {
-        self.shared.1.store(true, Relaxed);
+        self.control.is_cleared.store(true, Relaxed);
     }
 }
 
 impl Drop for Feed {
     fn drop(&mut self) {
         self.progress().cancel();
-        // A panic there has been reported by the hook.
+        // The panic hook has already reported a panic of the thread.
         _ = self.thread.take().map(JoinHandle::join);
     }
 }

@@ -1,9 +1,10 @@
-//! Keeps the tables that only loading needs from staying resident afterwards.
+//! Makes glibc return the memory of the tables that only loading needs.
 //!
-//! Once a big block has been freed, glibc serves blocks of that size from the heap of the thread
-//! that asks, and keeps them there when they are freed. No later thread can use that memory.
+//! Once a big block has been freed, glibc serves blocks of that size from the calling thread's
+//! arena, and keeps them there when they are freed. Other threads cannot use that memory, so it
+//! adds to the peak RSS.
 
-/// While this lives, big blocks are mapped one by one, and freeing one gives it back.
+/// While this guard lives, each big block is a mapping of its own, and freeing it unmaps it.
 pub struct ReturnFreedBlocks(());
 
 impl ReturnFreedBlocks {
@@ -14,7 +15,8 @@ impl ReturnFreedBlocks {
 }
 
 impl Drop for ReturnFreedBlocks {
-    /// Queries make tables of the same sizes again and again, and gain by reusing them.
+    /// Queries allocate tables of the same sizes again and again, and are faster if those are
+    /// reused.
     fn drop(&mut self) {
         map_blocks_from(32 << 20);
     }

@@ -1,5 +1,5 @@
-//! Keeps the records that came through a pipe, so that a snapshot can be written out as a recording.
-//! The samples lie in unlinked files, which go when neither the window nor a snapshot has them.
+//! Keeps the raw records of a pipe, so that a snapshot can be saved as a recording. Samples go to
+//! unlinked temporary files, which are closed once neither the window nor a snapshot needs them.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -8,18 +8,17 @@ use std::sync::Arc;
 
 use super::owners::{Change, ChangeId};
 use crate::model::Time;
-use crate::perf::{
-    Metadata, PIPE_HEADER_SIZE, RawSample, Record, SideRecord, Splitter, pipe_endian,
-};
+use crate::perf::{Metadata, PIPE_HEADER_SIZE, Record, SideRecord, Splitter, pipe_endian};
 use crate::store::Table;
 
 #[derive(Clone)]
 pub struct Journal {
     /// The pipe's header, and the records that describe the recording.
     preamble: Arc<Vec<u8>>,
-    /// The oldest first.
+    /// The files of samples, the oldest first.
     segments: Vec<Segment>,
-    /// Why samples are missing, and the newest time that those can have.
+    /// The error that kept samples from being written, and the newest time that those samples can
+    /// have.
     failure: Option<(io::ErrorKind, Time)>,
 }
 
@@ -27,8 +26,9 @@ pub struct Journal {
 struct Segment {
     file: Arc<File>,
     len: u64,
-    /// The newest time of the recording when it was begun, and when it was last added to.
+    /// The newest time of the recording when the segment was created.
     begun: Time,
+    /// The newest time of the recording when the segment was last written to.
     newest: Time,
 }
 
@@ -41,7 +41,8 @@ impl Journal {
         record.write_to(Arc::make_mut(&mut self.preamble));
     }
 
-    /// None of the `records` is later than `newest`. Those before `start` are no longer needed.
+    /// Appends `records`, of which none is later than `newest`. Frees the segments that end before
+    /// `start`.
     pub fn add_samples(&mut self, records: &[u8], newest: Time, start: Option<Time>) {
         let is_past = |time| start.is_some_and(|start| time < start);
         self.segments.retain(|segment| !is_past(segment.newest));
@@ -57,7 +58,8 @@ impl Journal {
             }
             let last = self.segments.last_mut().expect("there is a segment now");
             last.file.write_all_at(records, last.len)?;
-            (last.len, last.newest) = (last.len + records.len() as u64, newest);
+            last.len += records.len() as u64;
+            last.newest = newest;
             Ok(())
         };
         if !records.is_empty()
@@ -88,7 +90,7 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    /// Writes them as `perf record -o -` would.
+    /// Writes the records in the format of `perf record -o -`.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let Journal { preamble, segments, failure } = &self.journal;
         if let Some((kind, _)) = *failure {
@@ -98,7 +100,8 @@ impl Excerpt {
         }
         let (header, records) = preamble.split_at(PIPE_HEADER_SIZE);
         let endian = pipe_endian(header).expect("a journal is of a pipe");
-        let (mut metadata, mut bytes) = (Metadata::new(endian), header.to_vec());
+        let mut metadata = Metadata::new(endian);
+        let mut bytes = header.to_vec();
         for record in Record::all_of(records, endian) {
             metadata.absorb(&record);
             match self.start {
@@ -109,25 +112,27 @@ impl Excerpt {
         out.write_all(&bytes)?;
         self.changes.iter().try_for_each(|change| out.write_all(change))?;
 
-        let (events, mut splitter, mut piece) =
-            (&metadata.events, Splitter::new(endian, 0), vec![0; 1 << 16]);
-        let time = |record: &Record| match record.is_sample() {
-            true => {
-                Some(RawSample::parse(record, &events.all[events.of_sample(record)?].attr)?.time)
+        let events = &metadata.events;
+        let mut splitter = Splitter::new(endian, 0);
+        let mut buffer = vec![0; 1 << 16];
+        let time = |record: &Record| {
+            if record.is_sample() {
+                Some(events.parse_sample(record)?.1.time)
+            } else {
+                events.time_of(record)
             }
-            false => events.time_of(record),
         };
         for Segment { file, len, .. } in segments {
-            for at in (0..*len).step_by(piece.len()) {
-                let size = (len - at).min(piece.len() as u64) as usize;
-                file.read_exact_at(&mut piece[..size], at)?;
+            for at in (0..*len).step_by(buffer.len()) {
+                let size = (len - at).min(buffer.len() as u64) as usize;
+                file.read_exact_at(&mut buffer[..size], at)?;
                 bytes.clear();
                 let copy = |record: &Record| {
                     if time(record) >= self.start {
                         record.write_to(&mut bytes);
                     }
                 };
-                splitter.push(&piece[..size], copy).map_err(io::Error::other)?;
+                splitter.push(&buffer[..size], copy).map_err(io::Error::other)?;
                 out.write_all(&bytes)?;
             }
         }

@@ -1,10 +1,11 @@
-//! Makes a profile of a recording, and resolves each address once.
+//! Turns a recording into a profile.
 //!
-//! [`owners`] knows who had which address when, [`samples`] turns records into samples, with the
-//! callers that [`chains`] finds, and [`lookup`] leads from a profile to its code. The [`loader`]
-//! drives them a batch at a time, for a [`mod@file`] or a [`stream`]. Samples are never sorted.
+//! [`owners`] knows which code was at an address at a time. [`samples`] turns records into samples,
+//! with the callers that [`chains`] finds. [`lookup`] leads from a profile back to its code. The
+//! [`loader`] drives them all, for a [`mod@file`] or a [`stream`].
 
 mod chains;
+mod chunks;
 mod feed;
 mod file;
 mod heap;
@@ -13,20 +14,19 @@ mod journal;
 mod loader;
 mod lookup;
 mod owners;
-mod pieces;
 mod pipe;
 mod samples;
 mod stream;
 #[cfg(test)]
 mod tests;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::ensure;
 
 pub use feed::{Feed, Pace, Source};
-pub use input::{content_path, name as input_name};
+pub use input::{Format, Spools, name as input_name};
 pub use lookup::{Completeness, DataPlace, Located, Recording, Routine};
 
 use crate::files::{Finder, Search, archive};
@@ -47,18 +47,22 @@ pub struct Request {
     pub search: Search,
     /// Whether call chains and branch records are wanted. Self time needs neither.
     pub stacks: bool,
-    /// Whether to read both all the same, if the recording has branch records.
+    /// Whether to read call chains and branch records even without `stacks`, if the recording has
+    /// branch records.
     pub branches: bool,
     /// How many entries of a call chain are kept, the sampled one included.
     pub max_stack: Option<usize>,
-    /// Whether functions go by their linkage names.
+    /// Whether functions keep their mangled names.
     pub mangled: bool,
     /// Whether [`crate::model::Profile::addresses`] are wanted.
     pub addresses: bool,
     /// Whether [`crate::model::Profile::parallelism`] is wanted.
     pub latency: bool,
-    /// Whether the bytes of a pipe are needed again: see [`content_path`].
+    /// Whether a pipe is copied to `spools` before it is loaded, because its bytes are needed
+    /// again.
     pub keeps_pipe: bool,
+    /// To load a pipe a second time, use a clone of the first request, which shares these.
+    pub spools: Spools,
     /// Whether to wait for debuginfod. Otherwise see [`Recording::downloads`].
     pub wait_for_downloads: bool,
 }
@@ -82,20 +86,20 @@ fn load_input(
             let PerfFile { metadata, records, damage } = *file;
             let mut loader = Loader::new(request, name, metadata, finder());
             loader.damage = damage;
-            file::load(loader, (&records, file::Cutting::of(&records)), progress, watcher)
+            file::load(loader, &records, progress, watcher)
         }
         Input::Stream(pipe, header, endian) => {
             let loader = Loader::new(request, pipe.name.clone(), Metadata::new(endian), finder());
             let is_kept = watcher.is_some() || !request.wait_for_downloads;
             let recording =
                 pipe.load(Stream::new(loader, is_kept.then_some(&header)), progress, watcher)?;
-            // What the downloads bring takes loading again.
-            if let Some(records) =
-                recording.records.as_ref().filter(|_| recording.downloads().is_some())
+            // The downloaded files are used only by a second load, which needs a copy of the pipe.
+            if let Some(records) = &recording.records
+                && recording.downloads().is_some()
                 && let Ok(file) = tempfile::tempfile()
                     .and_then(|mut file| records.write(&mut file).map(|()| file))
             {
-                input::keep(&request.input, file);
+                request.spools.add(&request.input, file);
             }
             Ok(recording)
         }
@@ -106,7 +110,7 @@ fn load_input(
 }
 
 fn load_archive(
-    path: &std::path::Path,
+    path: &Path,
     request: &Request,
     progress: &Progress,
     watcher: Option<Watcher>,
@@ -134,15 +138,16 @@ pub fn load_header(request: &Request) -> anyhow::Result<Header> {
             Ok(loader::header(&file.metadata))
         }
         Input::Stream(mut pipe, _, endian) => {
-            let (mut metadata, mut is_complete) = (Metadata::new(endian), false);
+            let mut metadata = Metadata::new(endian);
+            let mut is_complete = false;
             let mut splitter = Splitter::new(endian, PIPE_HEADER_SIZE as u64);
             while !is_complete {
-                let piece = pipe.read(4096, &progress)?;
-                let pushed = splitter.push(&piece, |record| {
+                let bytes = pipe.read(4096, &progress)?;
+                let pushed = splitter.push(&bytes, |record| {
                     metadata.absorb(record);
                     is_complete |= record.is_sample();
                 });
-                is_complete |= piece.is_empty() || pushed.is_err();
+                is_complete |= bytes.is_empty() || pushed.is_err();
             }
             Ok(loader::header(&metadata))
         }
@@ -151,9 +156,10 @@ pub fn load_header(request: &Request) -> anyhow::Result<Header> {
     }
 }
 
-/// The request for what the archive at `path` holds, and the owner of its files.
+/// Returns the request for the recording in the archive at `path`, and the guard of its unpacked
+/// files.
 fn unpack(
-    path: &std::path::Path,
+    path: &Path,
     request: &Request,
     progress: &Progress,
 ) -> anyhow::Result<(Request, archive::Unpacked)> {
@@ -163,6 +169,7 @@ fn unpack(
         !archive::is_archive(&unpacked.recording),
         "{name} holds another archive and no recording"
     );
-    let (input, search) = (unpacked.recording.clone(), unpacked.search.clone());
-    Ok((Request { input, search, ..*request }, unpacked))
+    let input = unpacked.recording.clone();
+    let search = unpacked.search.clone();
+    Ok((Request { input, search, ..request.clone() }, unpacked))
 }

@@ -13,32 +13,36 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::Watcher;
 use super::lookup::Recording;
-use super::stream::Stream;
+use super::stream::{Stream, Writer};
 use crate::model::Time;
 use crate::work::Progress;
 
-/// How soon a cancellation is seen. A writer that was silent for so long has finished its round.
+/// A cancellation is noticed within this time. A writer that is silent for this long has finished
+/// its round.
 const TICK: Duration = Duration::from_millis(50);
-const PIECE_SIZE: usize = 1 << 20;
+const BUFFER_SIZE: usize = 1 << 20;
 
 pub struct Pipe {
     file: File,
     pub name: String,
-    /// If not, it is read even when `poll` has nothing: so a FIFO without a writer reads as empty.
+    /// A pipe that cannot block is read even when `poll` times out, so a FIFO without a writer
+    /// reads as empty.
     may_block: bool,
 }
 
 impl Pipe {
     pub fn new(file: File, name: String) -> Self {
-        // perf then need not wait while a snapshot is made. What is no pipe refuses.
+        // With a bigger buffer, perf need not wait while a snapshot is made. This fails for a plain
+        // file.
         #[cfg(target_os = "linux")]
-        let _ = fcntl(&file, FcntlArg::F_SETPIPE_SZ(PIECE_SIZE as i32));
+        let _ = fcntl(&file, FcntlArg::F_SETPIPE_SZ(BUFFER_SIZE as i32));
         let may_block =
             !fcntl(&file, FcntlArg::F_GETFL).is_ok_and(|flags| flags & libc::O_NONBLOCK != 0);
         Self { file, name, may_block }
     }
 
-    /// How many bytes were read, which is 0 at the end, or `None` if none came in time.
+    /// Returns the number of bytes read, which is 0 at the end, or `None` if none came within
+    /// `wait`.
     fn read_within(
         &mut self,
         wait: Duration,
@@ -69,9 +73,10 @@ impl Pipe {
         Ok(len)
     }
 
-    /// The next `len` bytes, or as many as there are.
+    /// Reads `len` bytes, or fewer if the pipe ends.
     pub fn read(&mut self, len: usize, progress: &Progress) -> anyhow::Result<Vec<u8>> {
-        let (mut bytes, mut filled) = (vec![0; len], 0);
+        let mut bytes = vec![0; len];
+        let mut filled = 0;
         while filled < len {
             match self.read_within(TICK, &mut bytes[filled..], progress)? {
                 Some(0) => break,
@@ -82,30 +87,33 @@ impl Pipe {
         Ok(bytes)
     }
 
-    /// Gives the rest to `stream`, and returns its last snapshot.
+    /// Passes the rest of the pipe to `stream`, and returns the last snapshot.
     pub fn load(
         mut self,
         mut stream: Stream,
         progress: &Progress,
         mut watcher: Option<Watcher>,
     ) -> anyhow::Result<Recording> {
-        let mut piece = vec![0; PIECE_SIZE];
-        let mut last_piece = Instant::now();
-        let mut due = watcher.as_ref().map(|watcher| last_piece + watcher.pace.delay);
-        // The recording's clock goes on while nothing is written: this is its last reading, and when.
-        let mut clock = (Time(0), Instant::now());
+        let mut buffer = vec![0; BUFFER_SIZE];
+        let mut last_read = Instant::now();
+        let mut due = watcher.as_ref().map(|watcher| last_read + watcher.pace.delay);
+        // The recording's clock keeps running while nothing is written, so it is extrapolated from
+        // these.
+        let mut newest = Time::MIN;
+        let mut newest_seen_at = Instant::now();
+        // Whether the pipe has run dry since the last snapshot.
         let mut has_waited = true;
         loop {
             let until_due = due.map(|due| due.saturating_duration_since(Instant::now()));
-            let wait =
-                until_due.filter(|_| stream.has_events()).map_or(TICK, |wait| wait.min(TICK));
-            let len = self.read_within(wait, &mut piece, progress)?;
-            has_waited |= len.is_none_or(|len| len < PIECE_SIZE / 16);
+            let wait = if stream.has_events() { until_due.unwrap_or(TICK).min(TICK) } else { TICK };
+            let len = self.read_within(wait, &mut buffer, progress)?;
+            has_waited |= len.is_none_or(|len| len < BUFFER_SIZE / 16);
             if let Some(len @ 1..) = len {
-                stream.push(&piece[..len]);
-                last_piece = Instant::now();
-                if stream.loader.survey.newest() > clock.0 {
-                    clock = (stream.loader.survey.newest(), last_piece);
+                stream.push(&buffer[..len]);
+                last_read = Instant::now();
+                if stream.loader.first_pass.newest() > newest {
+                    newest = stream.loader.first_pass.newest();
+                    newest_seen_at = last_read;
                 }
             }
             let has_ended = len == Some(0) || !stream.is_intact();
@@ -113,18 +121,27 @@ impl Pipe {
             if let Some(watcher) = &mut watcher {
                 let is_cleared = stream.has_events() && watcher.is_cleared.swap(false, Relaxed);
                 if is_cleared {
-                    stream.begin_at(Time(clock.0.0.saturating_add(1)));
+                    stream.begin_at(Time(newest.0.saturating_add(1)));
                 }
-                if let Some(window) = watcher.pace.window.filter(|_| is_due || has_ended) {
-                    let now = Duration::from_nanos(clock.0.0) + clock.1.elapsed();
+                if let Some(window) = watcher.pace.window
+                    && (is_due || has_ended)
+                {
+                    let now = Duration::from_nanos(newest.0) + newest_seen_at.elapsed();
                     stream.begin_at(Time(now.saturating_sub(window).as_nanos() as u64));
                 }
                 if (is_due || is_cleared) && !has_ended {
-                    let begun = Instant::now();
+                    let started = Instant::now();
                     let is_behind = is_due && !std::mem::take(&mut has_waited);
-                    (watcher.deliver)(stream.snapshot(last_piece.elapsed() >= TICK, is_behind)?);
+                    let writer = if last_read.elapsed() >= TICK {
+                        Writer::Idle
+                    } else if is_behind {
+                        Writer::Ahead
+                    } else {
+                        Writer::Busy
+                    };
+                    (watcher.deliver)(stream.snapshot(writer)?);
                     // Reading gets at least as much time as the snapshot took.
-                    due = Some(begun + watcher.pace.delay.max(2 * begun.elapsed()));
+                    due = Some(started + watcher.pace.delay.max(2 * started.elapsed()));
                 }
             }
             if has_ended {

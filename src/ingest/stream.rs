@@ -7,39 +7,51 @@ use super::samples::Position;
 use crate::model::Time;
 use crate::perf::{PIPE_HEADER_SIZE, Record, Splitter};
 
-/// Samples are taken when so many bytes are held, and so many more for each change and load, since
-/// taking them makes a new map.
-const LEAST_TAKEN: usize = 4 << 20;
-const TAKEN_PER_CHANGE: usize = 256;
-/// More are not held, even if older records may still come.
-const MOST_HELD: usize = 256 << 20;
+/// Reading held samples builds a new address map. So it waits until this many bytes are held, and
+/// at least this many for each change and code load in the map.
+const MIN_RELEASE: usize = 4 << 20;
+const MIN_RELEASE_PER_CHANGE: usize = 256;
+/// Beyond this many bytes, samples are read even if older records may still come.
+const MAX_HELD: usize = 256 << 20;
 
 pub struct Stream {
     pub loader: Loader,
-    /// `None` once there is damage.
+    /// This is `None` once damage has been found.
     splitter: Option<Splitter>,
     held: Held,
     journal: Option<Journal>,
 }
 
-/// The sample records that wait for the records that were made before them. perf reads the buffers
-/// of the processors in turn, so those may come up to a round later.
+/// What the program at the other end of the pipe is doing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Writer {
+    /// It has been silent for a while, so it has no older records left to write.
+    Idle,
+    Busy,
+    /// It writes faster than the stream is read.
+    Ahead,
+}
+
+/// Sample records that wait for older records. perf reads the CPUs' buffers in turn, so an older
+/// record can come up to a round later.
 #[derive(Default)]
 struct Held {
     records: Vec<u8>,
     positions: Vec<Position>,
-    /// Where in `records` the last round but one ended, and where the last did.
+    /// The offsets in `records` at which the last two rounds ended, the earlier one first.
     round_ends: [usize; 2],
     has_rounds: bool,
-    /// Of the deferred chains that went with the last samples. One of theirs may still be held.
-    taken_cookies: Vec<u64>,
+    /// The cookies of the deferred chains that were released last. A held sample may still refer to
+    /// one.
+    released_cookies: Vec<u64>,
 }
 
 impl Stream {
-    /// `header` is what the pipe starts with. If it is given, snapshots keep their records.
+    /// If the pipe's `header` is given, snapshots keep their raw records, so that they can be
+    /// saved.
     pub fn new(mut loader: Loader, header: Option<&[u8]>) -> Self {
         let splitter = Splitter::new(loader.metadata.endian(), PIPE_HEADER_SIZE as u64);
-        loader.survey.keeps_bytes = header.is_some();
+        loader.first_pass.keeps_bytes = header.is_some();
         Self {
             loader,
             splitter: Some(splitter),
@@ -48,7 +60,7 @@ impl Stream {
         }
     }
 
-    /// Whether more bytes could be read.
+    /// Returns false once damage has made the rest unreadable.
     pub fn is_intact(&self) -> bool {
         self.splitter.is_some()
     }
@@ -63,46 +75,53 @@ impl Stream {
 
     #[inline]
     fn add(&mut self, record: &Record) {
-        self.loader.survey(record);
+        self.loader.scan(record);
         let held = &mut self.held;
         if record.is_sample() || record.deferred_cookie().is_some() {
             record.write_to(&mut held.records);
-            held.positions.push(self.loader.survey.position);
-            if held.records.len() > MOST_HELD {
-                self.release(MOST_HELD / 2);
+            held.positions.push(self.loader.first_pass.position);
+            if held.records.len() > MAX_HELD {
+                self.release(MAX_HELD / 2);
             }
         } else if record.ends_round() {
-            (held.round_ends, held.has_rounds) = ([held.round_ends[1], held.records.len()], true);
+            held.round_ends = [held.round_ends[1], held.records.len()];
+            held.has_rounds = true;
             let settled = held.round_ends[0];
-            if settled > LEAST_TAKEN && settled > TAKEN_PER_CHANGE * self.loader.map_size() {
+            if settled > MIN_RELEASE && settled > MIN_RELEASE_PER_CHANGE * self.loader.map_size() {
                 self.release(settled);
             }
-        } else if let Some(journal) = self.journal.as_mut().filter(|_| record.is_preamble()) {
+        } else if record.is_preamble()
+            && let Some(journal) = &mut self.journal
+        {
             journal.add_preamble(record);
         }
     }
 
-    /// Takes the held samples that lie wholly before `end`.
+    /// Reads the held samples that end within the first `end` bytes.
     fn release(&mut self, end: usize) {
-        let (held, endian) = (&mut self.held, self.loader.metadata.endian());
-        let (mut count, mut len, mut cookies) = (0, 0, Vec::new());
-        self.loader.take(|reader| {
+        let held = &mut self.held;
+        let endian = self.loader.metadata.endian();
+        let mut count = 0;
+        let mut len = 0;
+        let mut cookies = Vec::new();
+        self.loader.read(|parser| {
             for (record, &position) in
                 Record::all_of(&held.records[..end], endian).zip(&held.positions)
             {
-                reader.add(&record, position);
+                parser.add(&record, position);
                 cookies.extend(record.deferred_cookie());
-                (count, len) = (count + 1, len + record.size());
+                count += 1;
+                len += record.size();
             }
         });
         if end >= held.round_ends[0] && len > 0 {
-            self.loader.forget_deferred(&std::mem::replace(&mut held.taken_cookies, cookies));
+            self.loader.forget_deferred(&std::mem::replace(&mut held.released_cookies, cookies));
         }
         if let Some(journal) = &mut self.journal {
             journal.add_samples(
                 &held.records[..len],
-                self.loader.survey.newest(),
-                self.loader.start,
+                self.loader.first_pass.newest(),
+                self.loader.window_start,
             );
         }
         held.records.drain(..len);
@@ -110,21 +129,22 @@ impl Stream {
         held.round_ends = held.round_ends.map(|end| end.saturating_sub(len));
     }
 
-    /// Whether it has come far enough for a snapshot.
+    /// Whether an event is known yet. Without one, there can be no snapshot.
     pub fn has_events(&self) -> bool {
         !self.loader.metadata.events.all.is_empty()
     }
 
-    /// Drops the samples before `start` from now on, and what only they needed.
+    /// Moves the start of the window. Later snapshots drop the samples before it.
     pub fn begin_at(&mut self, start: Time) {
         if self.loader.metadata.events.are_timed() {
-            self.loader.start = self.loader.start.max(Some(start));
+            self.loader.window_start = self.loader.window_start.max(Some(start));
         }
     }
 
-    /// If the writer `is_idle`, it has no older records left to write.
-    pub fn snapshot(&mut self, is_idle: bool, is_behind: bool) -> anyhow::Result<Recording> {
-        let end = if is_idle || !self.held.has_rounds {
+    /// Makes a snapshot of the samples for which all older records have arrived.
+    pub fn snapshot(&mut self, writer: Writer) -> anyhow::Result<Recording> {
+        let is_behind = writer == Writer::Ahead;
+        let end = if writer == Writer::Idle || !self.held.has_rounds {
             self.held.records.len()
         } else {
             self.held.round_ends[0]
@@ -145,13 +165,12 @@ impl Stream {
         end: usize,
         completeness: Completeness,
     ) -> anyhow::Result<Recording> {
-        self.loader.look_again();
+        self.loader.invalidate_map();
         self.release(end);
         let mut recording = self.loader.snapshot(completeness)?;
-        recording.records = self
-            .journal
-            .as_ref()
-            .map(|journal| journal.excerpt(&self.loader.survey.changes, self.loader.start));
+        recording.records = self.journal.as_ref().map(|journal| {
+            journal.excerpt(&self.loader.first_pass.changes, self.loader.window_start)
+        });
         Ok(recording)
     }
 }

@@ -103,14 +103,14 @@ pub fn companion(kernel: Machine) -> Option<Machine> {
 pub fn runs(kernel: Machine, program: Machine) -> bool {
     // A 32-bit perf on a 64-bit kernel may record the 32-bit machine as the kernel's.
     let is_companion = companion(kernel) == Some(program) || companion(program) == Some(kernel);
-    kernel.number == 0 || kernel == program || is_companion
+    !kernel.is_known() || kernel == program || is_companion
 }
 
 /// The name of the instruction set in JSON: `x86_64`, `i386`, `aarch64`, `arm`, `ppc64`, `ppc64le`.
 pub fn name(machine: Machine) -> String {
     match architecture(machine) {
         Some(architecture) => architecture.name.get(machine.endian).into(),
-        None if machine.number == 0 => "unknown".into(),
+        None if !machine.is_known() => "unknown".into(),
         None => format!("machine-{}", machine.number),
     }
 }

@@ -44,10 +44,17 @@ pub struct Offset(pub u32);
 pub struct Time(pub u64);
 
 impl Time {
+    /// No time is earlier than this.
+    pub const MIN: Self = Self(0);
+    /// No time is later than this.
+    pub const MAX: Self = Self(u64::MAX);
+    /// The time of a sample that was recorded without one, and of a record that perf wrote itself.
+    pub const UNKNOWN: Self = Self(0);
+
     /// Whether this is a moment of the run. `perf record --off-cpu` ends with totals for the whole
     /// run, whose times only make them sort last.
     #[inline]
-    pub fn is_moment(self) -> bool {
+    pub fn is_timestamp(self) -> bool {
         self.0 < 0xffff_ffff_0000_0000
     }
 

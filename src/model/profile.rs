@@ -164,6 +164,13 @@ pub struct Function {
     pub loaded: Option<Time>,
 }
 
+impl Function {
+    /// Returns false for a placeholder such as `[unknown]`, which holds samples but has no code.
+    pub fn is_resolved(&self) -> bool {
+        self.size > 0
+    }
+}
+
 /// A sample's site is at its instruction pointer. A caller's site is one byte before the return
 /// address, so that it lies in the call instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

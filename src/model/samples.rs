@@ -5,9 +5,6 @@ use std::ops::Range;
 use super::{Access, SiteId, StackId, ThreadId, Time};
 use crate::store::{Row, Sealed};
 
-/// Which of a sample's fields that is.
-const TIME: usize = 0;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample {
     /// 0 where the recording has no times.
@@ -18,6 +15,14 @@ pub struct Sample {
     pub thread: ThreadId,
     pub cpu: Option<u32>,
     pub period: u64,
+}
+
+/// The numbers of the columns in which samples are stored.
+impl Sample {
+    const TIME: usize = 0;
+    pub const SITE: usize = 1;
+    pub const STACK: usize = 2;
+    pub const THREAD: usize = 3;
 }
 
 impl Row<6> for Sample {
@@ -125,13 +130,17 @@ pub struct Samples {
 
 impl Samples {
     pub fn new(rows: Sealed<Sample, 6>, branches: Branches, accesses: Sealed<Access, 4>) -> Self {
-        let (least, most) = rows.bounds(TIME, 0..rows.len());
-        let (mut first, mut last, mut totals) = (Time(least), Time(most), 0);
-        if !last.is_moment() {
-            (first, last) = (Time(u64::MAX), Time(0));
-            rows.for_each_among(0..rows.len(), |_, Sample { time, .. }| match time.is_moment() {
-                true => (first, last) = (first.min(time), last.max(time)),
-                false => totals += 1,
+        let (least, most) = rows.bounds(Sample::TIME, 0..rows.len());
+        let mut first = Time(least);
+        let mut last = Time(most);
+        let mut totals = 0;
+        if !last.is_timestamp() {
+            (first, last) = (Time::MAX, Time::MIN);
+            rows.for_each_among(0..rows.len(), |_, Sample { time, .. }| {
+                match time.is_timestamp() {
+                    true => (first, last) = (first.min(time), last.max(time)),
+                    false => totals += 1,
+                }
             });
         }
         Self { rows, branches, accesses, span: (first <= last).then_some((first, last)), totals }
@@ -170,7 +179,7 @@ impl Samples {
 
     /// None of these samples is before the first time, or after the second.
     pub fn time_bounds(&self, indices: Range<usize>) -> (Time, Time) {
-        let (least, most) = self.rows.bounds(TIME, indices);
+        let (least, most) = self.rows.bounds(Sample::TIME, indices);
         (Time(least), Time(most))
     }
 

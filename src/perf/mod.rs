@@ -27,4 +27,4 @@ pub use record::{CpuMode, KernelSymbol, Loss, Mmap, Record, SideRecord, TimeConv
 pub use sample::{ChainMarker, RawSample, Trace, UserRegisters};
 pub use simpleperf::EmbeddedFile;
 pub use split::Splitter;
-pub use walk::{Cut, Records, Walk};
+pub use walk::{Boundary, Records, Walk};

@@ -93,7 +93,7 @@ impl Splitter {
         (self.window.payload == 0).then_some(self.window.position)
     }
 
-    pub(super) fn has_unpacked(&self) -> bool {
+    pub(super) fn is_compressed(&self) -> bool {
         self.unpacker.is_some()
     }
 

@@ -44,13 +44,13 @@ impl Records {
     }
 
     pub fn begin_walk<'a>(&'a self, progress: &'a Progress) -> Walk<'a> {
-        self.walk_between(Cut::START..Cut::END, progress)
+        self.walk_between(Boundary::START..Boundary::END, progress)
     }
 
     /// It finds damage unless the last record ends just at the end of `cuts`.
-    pub fn walk_between<'a>(&'a self, cuts: Range<Cut>, progress: &'a Progress) -> Walk<'a> {
+    pub fn walk_between<'a>(&'a self, cuts: Range<Boundary>, progress: &'a Progress) -> Walk<'a> {
         let clip = |(index, part): (usize, &'a Part)| {
-            let offset = |cut: Cut| match cut.part.cmp(&index) {
+            let offset = |cut: Boundary| match cut.part.cmp(&index) {
                 Ordering::Less => part.range.start,
                 Ordering::Equal => cut.offset.clamp(part.range.start, part.range.end),
                 Ordering::Greater => part.range.end,
@@ -59,12 +59,12 @@ impl Records {
         };
         let stretches = self.parts.iter().enumerate().filter_map(clip).collect();
         let (place, damage) = (None, Vec::new());
-        Walk { records: self, stretches, progress, place, read: 0, has_unpacked: false, damage }
+        Walk { records: self, stretches, progress, place, read: 0, is_compressed: false, damage }
     }
 
     /// Where a record seems to start, soon after the first `bytes` of all parts. Only a walk up to
     /// there can tell whether one does.
-    pub fn guess_cut(&self, mut bytes: u64) -> Option<Cut> {
+    pub fn guess_boundary(&self, mut bytes: u64) -> Option<Boundary> {
         /// Twice the largest record.
         const SEEN: u64 = 128 << 10;
         let (part, Part { file, range, .. }) =
@@ -79,18 +79,18 @@ impl Records {
         file.read_exact_at(&mut window, start).ok()?;
         let starts_records = |&at: &usize| Record::seem_to_fill(&window[at..], self.endian);
         let distance = (0..window.len() / 2).step_by(8).find(starts_records)?;
-        Some(Cut { part, offset: start + distance as u64 })
+        Some(Boundary { part, offset: start + distance as u64 })
     }
 }
 
 /// A place between two records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Cut {
+pub struct Boundary {
     part: usize,
     offset: u64,
 }
 
-impl Cut {
+impl Boundary {
     pub const START: Self = Self { part: 0, offset: 0 };
     pub const END: Self = Self { part: usize::MAX, offset: 0 };
 }
@@ -106,7 +106,7 @@ pub struct Walk<'a> {
     /// The bytes of all steps so far.
     pub read: u64,
     /// Whether it has met compressed records, which cannot be read without those before.
-    pub has_unpacked: bool,
+    pub is_compressed: bool,
     /// What kept it from reading more.
     pub damage: Vec<Diagnostic>,
 }
@@ -117,10 +117,10 @@ impl Walk<'_> {
     }
 
     /// Where another walk could go on in its place.
-    pub fn cut(&self) -> Option<Cut> {
-        let (part, range) = self.stretches.front().filter(|_| !self.has_unpacked)?;
+    pub fn boundary(&self) -> Option<Boundary> {
+        let (part, range) = self.stretches.front().filter(|_| !self.is_compressed)?;
         let offset = self.place.as_ref().map_or(Some(range.start), |it| it.1.next_record())?;
-        Some(Cut { part: *part, offset })
+        Some(Boundary { part: *part, offset })
     }
 
     /// Visits the records of the next window.
@@ -139,7 +139,7 @@ impl Walk<'_> {
         *position += len as u64;
         let (read, is_last) = (*position - start, *position == range.end);
         let taken = splitter.take(len, &mut visit);
-        self.has_unpacked |= splitter.has_unpacked();
+        self.is_compressed |= splitter.is_compressed();
         if is_last || taken.is_err() {
             let damage = taken.and_then(|()| splitter.end()).err();
             self.damage.extend(damage.map(|damage| damage.of_file(name)));

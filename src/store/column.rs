@@ -1,11 +1,11 @@
-//! Neighbouring values of one field, which differ little.
+//! Packs the values that one field has in neighbouring rows, which differ little.
 
-/// Each value is stored as its distance from the least, in as few bytes as the greatest needs: none
-/// if all are equal. There are fewer than 2^16.
+/// Holds fewer than 2^16 values. Each is stored as its distance from the minimum, in as few bytes
+/// as the maximum needs. If all values are equal, they take no bytes.
 #[derive(Clone, Debug, Default)]
 pub struct Column {
-    least: u64,
-    most: u64,
+    min: u64,
+    max: u64,
     mask: u64,
     width: u8,
     /// The values, then padding so that each can be read as a whole word.
@@ -20,27 +20,28 @@ impl Column {
         column
     }
 
-    /// Keeps the memory if the new values need as much.
+    /// Replaces the values, and reuses the allocation if its size fits.
     #[inline]
     pub fn replace(&mut self, values: impl ExactSizeIterator<Item = u64> + Clone) {
         let first = values.clone().next().unwrap_or(0);
         if values.clone().all(|value| value == first) {
-            *self = Self { least: first, most: first, ..Self::default() };
+            *self = Self { min: first, max: first, ..Self::default() };
             return;
         }
-        let bounds = |(least, most): (u64, u64), value| (least.min(value), most.max(value));
-        let (least, most) = values.clone().fold((u64::MAX, 0), bounds);
-        self.most = most;
-        let width = 8 - (most - least).leading_zeros() / 8;
-        (self.least, self.mask, self.width) = (least, u64::MAX >> (64 - 8 * width), width as u8);
+        let bounds = |(min, max): (u64, u64), value| (min.min(value), max.max(value));
+        let (min, max) = values.clone().fold((u64::MAX, 0), bounds);
+        self.max = max;
+        let width = 8 - (max - min).leading_zeros() / 8;
+        (self.min, self.mask, self.width) = (min, u64::MAX >> (64 - 8 * width), width as u8);
         let (width, size) = (width as usize, values.len() * width as usize + 8);
         if self.bytes.len() != size {
             self.bytes = vec![0; size].into();
         }
         // Each word's upper bytes are zero, and the next value overwrites them.
-        let (bytes, mut at) = (&mut *self.bytes, 0);
+        let bytes = &mut *self.bytes;
+        let mut at = 0;
         for value in values {
-            bytes[at..at + 8].copy_from_slice(&(value - least).to_le_bytes());
+            bytes[at..at + 8].copy_from_slice(&(value - min).to_le_bytes());
             at += width;
         }
     }
@@ -50,11 +51,11 @@ impl Column {
     pub fn get(&self, index: usize) -> u64 {
         let at = usize::from(index as u16) * usize::from(self.width);
         let word = self.bytes.get(at..at + 8).and_then(<[u8]>::first_chunk);
-        self.least + word.map_or(0, |&word| u64::from_le_bytes(word) & self.mask)
+        self.min + word.map_or(0, |&word| u64::from_le_bytes(word) & self.mask)
     }
 
     pub fn bounds(&self) -> (u64, u64) {
-        (self.least, self.most)
+        (self.min, self.max)
     }
 
     #[cfg(test)]

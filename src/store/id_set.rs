@@ -1,11 +1,12 @@
-//! Finds ids by keys that are kept elsewhere. Unlike [`super::Interner`], it can forget.
+//! A hash set of ids whose keys are stored elsewhere. Unlike [`super::Interner`], it can remove
+//! entries.
 
 use std::hash::{BuildHasher, Hash};
 
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
-/// Each id has its hash beside it, so that growing reads no key.
+/// Each id is stored with its hash, so growing the set reads no key.
 #[derive(Clone, Default)]
 pub struct IdSet<I>(HashTable<(u32, I)>);
 
@@ -14,7 +15,7 @@ fn hashes(key: impl Hash) -> (u32, u64) {
     (short, widened(short))
 }
 
-/// The table goes by both the lowest and the highest bits.
+/// Repeats the hash in both halves, since hashbrown uses the lowest and the highest bits.
 fn widened(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }

@@ -11,7 +11,7 @@ pub struct Interner<I, K, V = ()> {
 }
 
 impl<I: Id, K: Copy + Eq + Hash, V: Default> Interner<I, K, V> {
-    /// The id of `key`, and its value.
+    /// Returns the id and the value of `key`, and adds the key if it is new.
     #[inline]
     pub fn entry(&mut self, key: K) -> (I, &mut V) {
         self.entry_with(KeyHash::of(key), key)
@@ -24,8 +24,8 @@ impl<I: Id, K: Copy + Eq + Hash, V: Default> Interner<I, K, V> {
         (id, &mut rows.put(id, || (key, V::default())).1)
     }
 
-    /// Visits the entry of each item's key. That is quicker than asking for one after the other,
-    /// since the waits for memory overlap.
+    /// Visits the entry of each item's key. This is faster than calling [`Self::entry`] in a loop,
+    /// since the cache misses overlap.
     #[inline]
     pub fn entries<T>(
         &mut self,
@@ -33,12 +33,12 @@ impl<I: Id, K: Copy + Eq + Hash, V: Default> Interner<I, K, V> {
         key: impl Fn(&T) -> K,
         mut visit: impl FnMut(&T, I, &mut V),
     ) {
-        /// So many rows stay in the caches.
-        const NEAR: usize = 2048;
+        /// A table of this size stays in the caches, and gains nothing from prefetching.
+        const MAX_CACHED_ROWS: usize = 2048;
         let hashes = Vec::from_iter(items.iter().map(|item| KeyHash::of(key(item))));
-        let is_far = self.rows.len() > NEAR;
+        let should_prefetch = self.rows.len() > MAX_CACHED_ROWS;
         for (at, (item, &hash)) in items.iter().zip(&hashes).enumerate() {
-            if is_far {
+            if should_prefetch {
                 self.index.look_ahead(&self.rows, |n| hashes.get(at + n).copied());
             }
             let (id, value) = self.entry_with(hash, key(item));
@@ -46,7 +46,7 @@ impl<I: Id, K: Copy + Eq + Hash, V: Default> Interner<I, K, V> {
         }
     }
 
-    /// The value of each of `keys` that has one.
+    /// Returns the value of each key, or `None` for an unknown key.
     pub fn find_all(&self, keys: &[K]) -> impl Iterator<Item = Option<&V>> {
         keys.iter().enumerate().map(|(at, &key)| {
             self.index.look_ahead(&self.rows, |n| keys.get(at + n).map(KeyHash::of));
@@ -54,7 +54,7 @@ impl<I: Id, K: Copy + Eq + Hash, V: Default> Interner<I, K, V> {
         })
     }
 
-    /// Frees the index.
+    /// Returns the rows, and frees the index.
     pub fn into_rows(self) -> Table<I, (K, V)> {
         self.rows
     }

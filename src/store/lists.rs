@@ -14,7 +14,8 @@ pub struct Lists<I, T> {
 }
 
 impl<I: Id, T: Clone + Default> Lists<I, T> {
-    /// Lists for `len` ids. `pairs` is walked twice, and each list keeps its order.
+    /// Builds the lists of `len` ids. `pairs` is called twice, and each list keeps the order of its
+    /// pairs.
     pub fn new<P: Iterator<Item = (I, T)>>(len: usize, pairs: impl Fn() -> P) -> Self {
         let mut first = vec![0u32; len + 2];
         pairs().for_each(|(id, _)| first[id.index() + 2] += 1);

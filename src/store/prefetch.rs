@@ -1,5 +1,5 @@
-//! Asking for memory before it is needed. A load that misses every cache takes as long as a few
-//! hundred instructions, but many can be under way at once.
+//! Software prefetching. A load that misses every cache takes as long as a few hundred
+//! instructions, but many such loads can be in flight at once.
 
 /// Starts to load the cache lines of the first and the last byte of `value`.
 #[inline(always)]

@@ -1,7 +1,8 @@
 //! A hash index over the rows of a table that is too big for the processor's caches.
 //!
-//! A lookup there waits for memory twice. [`RowIndex::look_ahead`] lets the waits of many lookups
-//! overlap, which the standard tables have no means for.
+//! A lookup misses the cache twice: once for the slot and once for the row.
+//! [`RowIndex::look_ahead`] prefetches both for later lookups, which the standard hash tables
+//! cannot do.
 
 use std::hash::{BuildHasher, Hash};
 use std::marker::PhantomData;
@@ -11,11 +12,11 @@ use rustc_hash::FxBuildHasher;
 use super::prefetch::prefetch;
 use super::{Id, Table};
 
-/// How many lookups ahead a row is asked for. Its slot is asked for twice as early.
-pub(super) const AHEAD: usize = 12;
+/// A row is prefetched this many lookups ahead, and its slot twice as early.
+pub(super) const PREFETCH_DISTANCE: usize = 12;
 
-/// No hash is odd, so no slot in use has this value. With 0, a fresh page would be read before it is
-/// written, and fault twice.
+/// Marks an empty slot. No hash is odd, so no used slot has this value. It is not 0, because a
+/// zeroed page would be read before it is written, and so fault twice.
 const FREE: u64 = u64::MAX;
 
 #[derive(Clone, Copy)]
@@ -36,10 +37,10 @@ impl KeyHash {
     }
 }
 
-/// Open addressing, at most five eighths full. Slots are in the order of their hashes, so growing is a
-/// sequential copy that reads no row.
+/// Uses open addressing, and is at most five eighths full. Slots are ordered by hash, so growing is
+/// a sequential copy that reads no row.
 pub struct RowIndex<I> {
-    /// A hash in the upper half and a row in the lower, or [`FREE`].
+    /// Each slot has a hash in its upper half and a row id in its lower half, or is [`FREE`].
     slots: Vec<u64>,
     len: usize,
     id: PhantomData<I>,
@@ -57,15 +58,15 @@ impl<I: Id> RowIndex<I> {
         }
     }
 
-    /// Starts to load what later lookups will need. `hash_ahead` gives the hash of the lookup that is
-    /// so many after the next.
+    /// Prefetches for later lookups. `hash_ahead(n)` returns the hash of the lookup that comes `n`
+    /// after the next.
     #[inline(always)]
     pub fn look_ahead<T>(&self, rows: &Table<I, T>, hash_ahead: impl Fn(usize) -> Option<KeyHash>) {
         let slots = |hash: KeyHash| self.slots[self.home(hash.get())..].first_chunk::<2>();
-        if let Some(slots) = hash_ahead(2 * AHEAD).and_then(slots) {
+        if let Some(slots) = hash_ahead(2 * PREFETCH_DISTANCE).and_then(slots) {
             prefetch(&slots[0]);
         }
-        if let Some(hash) = hash_ahead(AHEAD)
+        if let Some(hash) = hash_ahead(PREFETCH_DISTANCE)
             && let Some(&[first, second]) = slots(hash)
         {
             let slot = std::hint::select_unpredictable(first >> 32 == hash.get(), first, second);
@@ -73,7 +74,7 @@ impl<I: Id> RowIndex<I> {
         }
     }
 
-    /// The row with `hash` that `matches`.
+    /// Finds the row that has `hash` and `matches`.
     #[inline]
     pub fn find(&self, hash: KeyHash, matches: impl Fn(I) -> bool) -> Option<I> {
         Some(self.slots[self.probe(hash.get(), matches)])
@@ -81,7 +82,7 @@ impl<I: Id> RowIndex<I> {
             .map(Self::row)
     }
 
-    /// As [`Self::find`]. If there is no such row, `new` becomes it.
+    /// Like [`Self::find`], but inserts and returns `new` if there is no such row.
     #[inline(always)]
     pub fn find_or(&mut self, hash: KeyHash, matches: impl Fn(I) -> bool, new: I) -> I {
         if 8 * self.len >= 5 * self.slots.len() {
@@ -97,7 +98,7 @@ impl<I: Id> RowIndex<I> {
         Self::row(*slot)
     }
 
-    /// The position of the row, or of the free slot where it belongs.
+    /// Returns the position of the row's slot, or of the free slot where it belongs.
     #[inline(always)]
     fn probe(&self, hash: u64, matches: impl Fn(I) -> bool) -> usize {
         let mut position = self.home(hash);

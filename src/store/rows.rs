@@ -1,35 +1,35 @@
-//! Rows of numbers, packed a block at a time into columns.
+//! Tables of numbers. Each block of rows is packed into a column for each field.
 
 use std::array;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::Column;
-use crate::work::parallel;
+use super::{Column, Id};
 
+/// The number of rows in a full block.
 const BLOCK: usize = 512;
-/// Enough to be worth handing over, and few enough to stay in the caches.
-const BLOCKS_A_TURN: usize = 16;
 
-/// A value that is `N` numbers.
+/// A value that can be stored as `N` numbers.
 pub trait Row<const N: usize>: Copy {
     fn fields(&self) -> [u64; N];
     fn from_fields(fields: [u64; N]) -> Self;
 }
 
+/// A table that grows a row at a time.
 #[derive(Clone, Debug)]
 pub struct Rows<T, const N: usize> {
     blocks: Vec<[Column; N]>,
     /// The rows that do not fill a block yet.
-    loose: Vec<[u64; N]>,
+    unpacked: Vec<[u64; N]>,
     row: PhantomData<T>,
 }
 
-/// Rows that take no more, of which several can be joined without a copy.
+/// A table that no longer grows. Several can be joined without copying their rows.
 #[derive(Debug)]
 pub struct Sealed<T, const N: usize> {
     blocks: Vec<[Column; N]>,
-    /// The indices of each of the joined parts, and its first block. Its last may be short.
+    /// For each joined table, its row indices and the index of its first block. A table's last
+    /// block may be short.
     parts: Vec<(Range<usize>, usize)>,
     row: PhantomData<T>,
 }
@@ -50,107 +50,74 @@ fn unpack<T: Row<N>, const N: usize>(block: &[Column; N], index: usize) -> T {
 impl<T: Row<N>, const N: usize> Rows<T, N> {
     #[inline(always)]
     pub fn push(&mut self, row: T) {
-        self.loose.push(row.fields());
-        if self.loose.len() == BLOCK {
-            self.blocks.push(pack(&self.loose));
-            self.loose.clear();
+        self.unpacked.push(row.fields());
+        if self.unpacked.len() == BLOCK {
+            self.blocks.push(pack(&self.unpacked));
+            self.unpacked.clear();
         }
     }
 
     pub fn len(&self) -> usize {
-        self.blocks.len() * BLOCK + self.loose.len()
+        self.blocks.len() * BLOCK + self.unpacked.len()
     }
 
     pub fn seal(mut self) -> Sealed<T, N> {
         let parts = vec![(0..self.len(), 0)];
-        self.blocks.extend((!self.loose.is_empty()).then(|| pack(&self.loose)));
+        self.blocks.extend((!self.unpacked.is_empty()).then(|| pack(&self.unpacked)));
         Sealed { blocks: self.blocks, parts, row: PhantomData }
-    }
-
-    /// Changes `M` fields of each row, from `first` on, and takes the other columns over as they are.
-    ///
-    /// `quick` gives the new columns of a block, on any thread, and something for `note`. For a row
-    /// in which it leaves a value [`OPEN`], `careful` is asked, with the index and in order.
-    #[inline]
-    pub fn map<U, S: Send, const M: usize>(
-        self,
-        first: usize,
-        quick: impl Fn(Block<T, N>) -> ([Vec<u32>; M], S) + Sync,
-        mut careful: impl FnMut(usize, T, [u32; M]) -> [u32; M],
-        mut note: impl FnMut(S),
-    ) -> Sealed<U, N> {
-        let (len, Sealed { mut blocks, parts, .. }) = (self.len(), self.seal());
-        let write = |block: &mut [Column; N], field: usize, values: &[u32]| {
-            block[first + field].replace(values.iter().map(|&value| value.into()));
-        };
-        parallel::in_order(
-            blocks.chunks_mut(BLOCKS_A_TURN).enumerate(),
-            |(turn, blocks)| {
-                let starts = (turn * BLOCKS_A_TURN * BLOCK..).step_by(BLOCK);
-                Vec::from_iter(starts.zip(blocks).map(|(start, columns)| {
-                    let indices = start..len.min(start + BLOCK);
-                    let (values, said) = quick(Block { columns, indices, row: PhantomData });
-                    let mut open = Vec::new();
-                    for values in values
-                        .iter()
-                        .filter(|it| it.iter().fold(false, |any, &it| any | (it == OPEN)))
-                    {
-                        let indices = (0..values.len()).filter(|&index| values[index] == OPEN);
-                        open.extend(
-                            indices.map(|index| (index, unpack::<T, N>(columns, index).fields())),
-                        );
-                    }
-                    open.sort_by_key(|&(index, _)| index);
-                    open.dedup_by_key(|&mut (index, _)| index);
-                    if open.is_empty() {
-                        (0..M).for_each(|field| write(columns, field, &values[field]));
-                    }
-                    (said, (!open.is_empty()).then_some((start, columns, values, open)))
-                }))
-            },
-            |blocks| {
-                for (said, unfinished) in blocks {
-                    note(said);
-                    let Some((start, columns, mut values, open)) = unfinished else { continue };
-                    for (index, row) in open {
-                        let known = values.each_ref().map(|values| values[index]);
-                        let row = careful(start + index, T::from_fields(row), known);
-                        (0..M).for_each(|field| values[field][index] = row[field]);
-                    }
-                    (0..M).for_each(|field| write(columns, field, &values[field]));
-                }
-            },
-        );
-        Sealed { blocks, parts, row: PhantomData }
     }
 }
 
-/// A value that [`Rows::map`] still has to ask for.
-pub const OPEN: u32 = u32::MAX;
-
-/// Neighbouring rows.
+/// Up to [`BLOCK`] neighbouring rows.
 pub struct Block<'a, T, const N: usize> {
-    columns: &'a [Column; N],
+    columns: &'a mut [Column; N],
     pub indices: Range<usize>,
     row: PhantomData<T>,
 }
 
 impl<T: Row<N>, const N: usize> Block<'_, T, N> {
-    /// What `read` makes of each row. This is inlined, and so unpacks only the fields that it reads.
+    /// Maps the rows with `read`. This is inlined, so only the fields that `read` uses are unpacked.
     #[inline(always)]
     pub fn read<R>(&self, read: impl Fn(T) -> R) -> Vec<R> {
-        let columns = self.columns;
+        let columns = &*self.columns;
         Vec::from_iter((0..self.indices.len()).map(move |index| read(unpack(columns, index))))
+    }
+
+    /// Returns the row at `index`, counted from the start of the block.
+    #[inline]
+    pub fn get(&self, index: usize) -> T {
+        unpack(self.columns, index)
+    }
+
+    /// Replaces the column number `field` with one id for each row.
+    #[inline]
+    pub fn write<I: Id>(&mut self, field: usize, ids: &[I]) {
+        self.columns[field].replace(ids.iter().map(|id| id.index() as u64));
     }
 }
 
 impl<T: Row<N>, const N: usize> Sealed<T, N> {
     pub fn append(&mut self, other: Self) {
-        let (len, blocks) = (self.len(), self.blocks.len());
-        let behind =
+        let len = self.len();
+        let blocks = self.blocks.len();
+        let shift =
             |(part, block): (Range<_>, _)| (len + part.start..len + part.end, blocks + block);
-        self.parts.extend(other.parts.into_iter().map(behind));
+        self.parts.extend(other.parts.into_iter().map(shift));
         self.blocks.extend(other.blocks);
+    }
+
+    /// Returns the blocks, whose columns can be replaced.
+    pub fn blocks_mut(&mut self) -> impl Iterator<Item = Block<'_, T, N>> {
+        let ranges = self.parts.iter().flat_map(|(part, _)| {
+            part.clone().step_by(BLOCK).map(|first| first..part.end.min(first + BLOCK))
+        });
+        let block = |(indices, columns)| Block { columns, indices, row: PhantomData };
+        ranges.zip(&mut self.blocks).map(block)
+    }
+
+    /// Reads the same columns as rows of another type.
+    pub fn cast<U>(self) -> Sealed<U, N> {
+        Sealed { blocks: self.blocks, parts: self.parts, row: PhantomData }
     }
 
     pub fn len(&self) -> usize {
@@ -164,8 +131,8 @@ impl<T: Row<N>, const N: usize> Sealed<T, N> {
         Some(unpack(&self.blocks[block + index / BLOCK], index % BLOCK))
     }
 
-    /// Calls `visit` with each of these indices and its row. This is inlined, and so unpacks only
-    /// the fields that `visit` reads.
+    /// Calls `visit` with each index and its row. This is inlined, so only the fields that `visit`
+    /// uses are unpacked.
     #[inline(always)]
     pub fn for_each_among(&self, indices: Range<usize>, mut visit: impl FnMut(usize, T)) {
         for (first, within, block) in self.blocks_among(indices) {
@@ -175,13 +142,14 @@ impl<T: Row<N>, const N: usize> Sealed<T, N> {
         }
     }
 
-    /// The values of `field` at these indices lie between those two, inclusively.
+    /// Returns a lower and an upper bound of `field` at `indices`, without unpacking any row.
     pub fn bounds(&self, field: usize, indices: Range<usize>) -> (u64, u64) {
         let bounds = self.blocks_among(indices).map(|(.., block)| block[field].bounds());
         bounds.fold((u64::MAX, 0), |all, own| (all.0.min(own.0), all.1.max(own.1)))
     }
 
-    /// Each block that has some of `indices`, with the index of its first row and those that it has.
+    /// For each block that overlaps `indices`, returns the index of its first row, the overlap and
+    /// the block's columns.
     #[inline(always)]
     fn blocks_among(
         &self,
@@ -192,11 +160,11 @@ impl<T: Row<N>, const N: usize> Sealed<T, N> {
                 (indices.start.clamp(part.start, part.end), indices.end.min(part.end));
             let skipped = (start - part.start) / BLOCK;
             let firsts =
-                (part.start + skipped * BLOCK..end).step_by(BLOCK).filter(move |_| start < end);
-            let stretch = move |(first, block): (usize, _)| {
+                (part.start + skipped * BLOCK..end).step_by(BLOCK).take_while(move |_| start < end);
+            let clip = move |(first, block): (usize, _)| {
                 (first, start.max(first)..end.min(first + BLOCK), block)
             };
-            firsts.zip(&self.blocks[block + skipped..]).map(stretch)
+            firsts.zip(&self.blocks[block + skipped..]).map(clip)
         })
     }
 }
@@ -209,13 +177,15 @@ impl<T, const N: usize> Default for Sealed<T, N> {
 
 impl<T, const N: usize> Default for Rows<T, N> {
     fn default() -> Self {
-        Self { blocks: Vec::new(), loose: Vec::new(), row: PhantomData }
+        Self { blocks: Vec::new(), unpacked: Vec::new(), row: PhantomData }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    crate::store::ids!(Tenfold);
 
     impl Row<3> for [u64; 3] {
         fn fields(&self) -> Self {
@@ -239,7 +209,8 @@ mod tests {
         for bits in [0, 1, 8, 9, 31, 32, 57, 64] {
             let mut field = || u64::MAX - random.u64(..).unbounded_shr(64 - bits);
             let rows: Vec<_> = (0..1300).map(|_| array::from_fn(|_| field())).collect();
-            let (mut store, mut visited) = (Sealed::default(), Vec::new());
+            let mut store = Sealed::default();
+            let mut visited = Vec::new();
             for part in [0..600, 600..600, 600..1112, 1112..1300] {
                 store.append(collect(rows[part].iter().copied()).seal());
             }
@@ -258,24 +229,14 @@ mod tests {
     }
 
     #[test]
-    fn mapping_leaves_the_other_fields() {
-        let len = (3 * BLOCKS_A_TURN * BLOCK + 700) as u64;
-        let (mut asked, mut counted) = (Vec::new(), 0);
-        let quick = |block: Block<[u64; 3], 3>| {
-            (
-                [block.read(|[_, b, _]| if b % 3000 == 7 { OPEN } else { 10 * b as u32 })],
-                block.indices.len(),
-            )
-        };
-        let careful = |index, [_, b, _]: [u64; 3], _| {
-            asked.push(index as u64);
-            [10 * b as u32]
-        };
-        let store: Sealed<[u64; 3], 3> =
-            collect((0..len).map(|n| [n, n, n * n]))
-                .map(1, quick, careful, |n| counted += n as u64);
-        let expected = (0..len).map(|n| [n, 10 * n, n * n]);
+    fn replacing_a_column_leaves_the_others() {
+        let mut store = collect((0..700).map(|n| [n, n, n * n])).seal();
+        store.append(collect((700..1800).map(|n| [n, n, n * n])).seal());
+        for mut block in store.blocks_mut() {
+            assert_eq!(block.get(0)[0], block.indices.start as u64);
+            block.write(1, &block.read(|[_, n, _]| Tenfold(10 * n as u32)));
+        }
+        let expected = (0..1800).map(|n| [n, 10 * n, n * n]);
         assert!((0..).map_while(|index| store.get(index)).eq(expected));
-        assert!(counted == len && asked.into_iter().eq((7..len).step_by(3000)));
     }
 }

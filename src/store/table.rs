@@ -1,4 +1,4 @@
-//! Ids, and the tables that only their own kind of id can index.
+//! Ids, and tables that can be indexed only by their own type of id.
 
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
@@ -33,6 +33,26 @@ macro_rules! declare_ids {
 }
 pub(crate) use declare_ids as ids;
 
+/// An `Option<I>` in four bytes, for big tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MaybeId<I>(I);
+
+impl<I: Id> MaybeId<I> {
+    const NONE: usize = u32::MAX as usize;
+
+    #[inline]
+    pub fn get(self) -> Option<I> {
+        (self.0.index() != Self::NONE).then_some(self.0)
+    }
+}
+
+impl<I: Id> From<Option<I>> for MaybeId<I> {
+    #[inline]
+    fn from(id: Option<I>) -> Self {
+        Self(id.unwrap_or(I::new(Self::NONE)))
+    }
+}
+
 /// A vector indexed by one kind of id.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Table<I, T> {
@@ -62,7 +82,7 @@ impl<I: Id, T> Table<I, T> {
         I::new(self.rows.len())
     }
 
-    /// The row `id`. If that is the next id, the row is made first.
+    /// Returns the row `id`. If `id` is the next id, the row is created first.
     #[inline]
     pub fn put(&mut self, id: I, make: impl FnOnce() -> T) -> &mut T {
         if id.index() == self.rows.len() {
@@ -79,7 +99,7 @@ impl<I: Id, T> Table<I, T> {
         }
     }
 
-    /// Starts to load the row, if there is one.
+    /// Prefetches the row, if it exists.
     #[inline(always)]
     pub(super) fn prefetch(&self, id: I) {
         if let Some(row) = self.rows.get(id.index()) {
@@ -87,7 +107,7 @@ impl<I: Id, T> Table<I, T> {
         }
     }
 
-    /// The rows of `ids`. In a loop that does nothing else, many waits for memory overlap.
+    /// Copies the rows of `ids`. The loop does nothing else, so its cache misses overlap.
     #[inline]
     pub fn gather(&self, ids: &[I]) -> Vec<T>
     where
@@ -96,7 +116,7 @@ impl<I: Id, T> Table<I, T> {
         ids.iter().map(|&id| self[id]).collect()
     }
 
-    /// A stable sort, which gives the rows other ids.
+    /// Sorts the rows stably, which changes their ids.
     pub fn sort_by_key<K: Ord>(&mut self, key: impl FnMut(&T) -> K) {
         self.rows.sort_by_key(key);
     }

@@ -3,25 +3,30 @@
 use std::hash::Hash;
 use std::ops::Range;
 
-use super::row_index::AHEAD;
+use super::row_index::PREFETCH_DISTANCE;
 use super::{Id, KeyHash, RowIndex, Table};
 
 /// A node is its parent and its label. The root has id 0, and a parent's id is below its children's.
 pub struct Trie<I, L> {
     nodes: Table<I, (I, L)>,
-    /// The nodes that do not directly follow their parent. A new path adds its nodes one after the
-    /// other, so this has at most one entry for each path, however long.
-    forks: RowIndex<I>,
+    /// Indexes the nodes whose id does not directly follow that of their parent. A new path adds
+    /// its nodes one after the other, so it needs at most one entry here, however long it is.
+    branch_index: RowIndex<I>,
 }
 
 impl<I: Id + Eq + Hash, L: Id + Eq + Hash> Trie<I, L> {
     #[inline]
     pub fn child(&mut self, parent: I, label: L) -> I {
-        let (node, next) = ((parent, label), I::new(parent.index() + 1));
+        let node = (parent, label);
+        let next = I::new(parent.index() + 1);
         let id = if next == self.nodes.next_id() || self.nodes[next] == node {
             next
         } else {
-            self.forks.find_or(KeyHash::of(node), |id| self.nodes[id] == node, self.nodes.next_id())
+            self.branch_index.find_or(
+                KeyHash::of(node),
+                |id| self.nodes[id] == node,
+                self.nodes.next_id(),
+            )
         };
         self.nodes.put(id, || node);
         id
@@ -33,37 +38,42 @@ impl<I: Id + Eq + Hash, L: Id + Eq + Hash> Trie<I, L> {
         self.nodes[id]
     }
 
-    /// Starts to load what later calls of [`Self::child`] will need. `ahead` gives the arguments of
-    /// the call that is so many after the next.
+    /// Prefetches for later calls of [`Self::child`]. `ahead(n)` returns the arguments of the call
+    /// that comes `n` after the next.
     #[inline(always)]
     pub fn look_ahead(&self, ahead: impl Fn(usize) -> Option<(I, L)>) {
-        if let Some((parent, _)) = ahead(AHEAD) {
+        if let Some((parent, _)) = ahead(PREFETCH_DISTANCE) {
             self.nodes.prefetch(I::new(parent.index() + 1));
         }
-        self.forks.look_ahead(&self.nodes, |distance| ahead(distance).map(KeyHash::of));
+        self.branch_index.look_ahead(&self.nodes, |distance| ahead(distance).map(KeyHash::of));
     }
 
-    /// Takes each path from its node through its range of `labels`, and leaves it at the end.
-    /// The paths take turns, since each step of one has to wait for the step before.
+    /// Moves each path's node down through its range of `labels`, adding nodes as needed. The paths
+    /// take turns, so that the cache misses of different paths overlap.
     pub fn follow(&mut self, paths: &mut [(I, Range<usize>)], labels: &[L]) {
-        let mut open: Vec<_> = paths.iter_mut().filter(|(_, rest)| !rest.is_empty()).collect();
-        while !open.is_empty() {
-            for turn in 0..open.len() {
-                self.look_ahead(|n| open.get(turn + n).map(|(at, rest)| (*at, labels[rest.start])));
-                let (known, (at, rest)) = (self.nodes.len(), &mut *open[turn]);
+        let mut unfinished: Vec<_> =
+            paths.iter_mut().filter(|(_, rest)| !rest.is_empty()).collect();
+        while !unfinished.is_empty() {
+            for turn in 0..unfinished.len() {
+                self.look_ahead(|n| {
+                    unfinished.get(turn + n).map(|(at, rest)| (*at, labels[rest.start]))
+                });
+                let known = self.nodes.len();
+                let (at, rest) = &mut *unfinished[turn];
                 for position in rest {
                     *at = self.child(*at, labels[position]);
-                    // The rest of a new path is added at once, so that it makes no forks.
+                    // The rest of a new path is added at once, so that it needs no more index
+                    // entries.
                     if at.index() < known {
                         break;
                     }
                 }
             }
-            open.retain(|(_, rest)| !rest.is_empty());
+            unfinished.retain(|(_, rest)| !rest.is_empty());
         }
     }
 
-    /// The root's own parent and label mean nothing.
+    /// Returns the parent and the label of each node. For the root, both are meaningless.
     pub fn nodes(&self) -> &Table<I, (I, L)> {
         &self.nodes
     }
@@ -75,7 +85,7 @@ impl<I: Id + Eq + Hash, L: Id + Eq + Hash> Trie<I, L> {
 
 impl<I: Id, L: Id> Default for Trie<I, L> {
     fn default() -> Self {
-        Self { nodes: Table::filled((I::new(0), L::new(0)), 1), forks: RowIndex::default() }
+        Self { nodes: Table::filled((I::new(0), L::new(0)), 1), branch_index: RowIndex::default() }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Slow work: sharing it between threads, and telling how far it has come.
+//! Runs slow work on several threads, and reports its progress.
 
 mod ordered;
 pub mod parallel;

@@ -1,4 +1,4 @@
-//! Many pieces of work for all cores, whose results one thread takes in order.
+//! Runs many small jobs on all cores, and hands their results to one thread in order.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -7,78 +7,98 @@ use std::thread;
 
 use super::parallel::cores;
 
-/// How many results may wait for each thread.
-const LEAD: usize = 8;
+/// At most this many results per thread wait for the consumer.
+const MAX_PENDING: usize = 8;
 
-/// Gives `take` what `work` makes of each item, on this thread and in order. Meanwhile the work
-/// goes on. An item should be worth some microseconds.
+/// Calls `work` for each item on any core, and `consume` for each result on this thread, in the
+/// order of the items. An item should take at least some microseconds.
 pub fn in_order<T, R: Send>(
     items: impl ExactSizeIterator<Item = T> + Send,
     work: impl Fn(T) -> R + Sync,
-    mut take: impl FnMut(R),
+    mut consume: impl FnMut(R),
 ) {
     let Ok(()) = try_in_order(items, work, |result| {
-        take(result);
+        consume(result);
         Ok::<_, Infallible>(())
     });
 }
 
-pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let mut results = Vec::with_capacity(items.len());
-    let chunks = items.chunks((items.len() / (LEAD * cores())).clamp(1, 64));
-    in_order(chunks, |chunk| Vec::from_iter(chunk.iter().map(&work)), |some| results.extend(some));
-    results
-}
-
-/// As [`map`] over the indices below `len`, for work that is worth only some nanoseconds.
-pub fn tabulate<R: Send>(len: usize, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
-    const TURN: usize = 8192;
-    let mut results = Vec::with_capacity(len);
-    let some = |first: usize| Vec::from_iter((first..len.min(first + TURN)).map(&work));
-    in_order((0..len).step_by(TURN), some, |some| results.extend(some));
-    results
-}
-
-/// As [`in_order`], until `take` fails.
+/// Like [`in_order`], but stops when `consume` fails.
 pub fn try_in_order<T, R: Send, E>(
     items: impl ExactSizeIterator<Item = T> + Send,
     work: impl Fn(T) -> R + Sync,
-    take: impl FnMut(R) -> Result<(), E>,
+    consume: impl FnMut(R) -> Result<(), E>,
 ) -> Result<(), E> {
-    on_threads(cores().min(items.len()), items, work, take)
+    on_threads(cores().min(items.len()), items, work, consume)
+}
+
+/// Like [`try_in_order`] over the indices below `len`, for work that is too small to hand over one
+/// by one. `consume` gets the results of `chunk_len` indices at a time.
+pub fn chunks_in_order<R: Send, E>(
+    len: usize,
+    chunk_len: usize,
+    work: impl Fn(usize) -> R + Sync,
+    consume: impl FnMut(Vec<R>) -> Result<(), E>,
+) -> Result<(), E> {
+    let chunk = |first: usize| Vec::from_iter((first..len.min(first + chunk_len)).map(&work));
+    try_in_order((0..len).step_by(chunk_len), chunk, consume)
+}
+
+/// Collects the results of [`chunks_in_order`].
+pub fn collect<R: Send>(len: usize, chunk_len: usize, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
+    let mut results = Vec::with_capacity(len);
+    let Ok(()) = chunks_in_order(len, chunk_len, work, |chunk| {
+        results.extend(chunk);
+        Ok::<_, Infallible>(())
+    });
+    results
+}
+
+/// Maps a slice on all cores, for work that takes microseconds or more per item.
+pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let chunk_len = (items.len() / (MAX_PENDING * cores())).clamp(1, 64);
+    collect(items.len(), chunk_len, |index| work(&items[index]))
+}
+
+/// Maps the indices below `len` on all cores, for work that takes only nanoseconds per index.
+pub fn tabulate<R: Send>(len: usize, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
+    collect(len, 8192, work)
 }
 
 fn on_threads<T, R: Send, E>(
     threads: usize,
     items: impl ExactSizeIterator<Item = T> + Send,
     work: impl Fn(T) -> R + Sync,
-    mut take: impl FnMut(R) -> Result<(), E>,
+    mut consume: impl FnMut(R) -> Result<(), E>,
 ) -> Result<(), E> {
-    let state = State { items, results: VecDeque::new(), taken: 0, sleepers: 0, is_off: false };
-    let queue = Queue { state: Mutex::new(state), change: Condvar::new(), room: LEAD * threads };
+    let state =
+        State { items, results: VecDeque::new(), consumed: 0, sleepers: 0, is_stopped: false };
+    let queue =
+        Queue { state: Mutex::new(state), change: Condvar::new(), capacity: MAX_PENDING * threads };
     thread::scope(|scope| {
-        let _ending = Ending(&queue, true);
+        let _guard = StopGuard { queue: &queue, is_consumer: true };
         for _ in 1..threads {
             scope.spawn(|| {
-                let (_ending, mut state) = (Ending(&queue, false), queue.lock());
-                while !state.is_off && state.items.len() > 0 {
+                let _guard = StopGuard { queue: &queue, is_consumer: false };
+                let mut state = queue.lock();
+                while !state.is_stopped && state.items.len() > 0 {
                     state = queue.work_or_wait(state, &work);
                 }
             });
         }
         let mut state = queue.lock();
-        while !state.is_off && state.items.len() + state.results.len() > 0 {
+        while !state.is_stopped && state.items.len() + state.results.len() > 0 {
             let Some(Some(result)) = state.results.pop_front_if(|first| first.is_some()) else {
                 state = queue.work_or_wait(state, &work);
                 continue;
             };
-            state.taken += 1;
+            state.consumed += 1;
             // Waking a thread is worth it only for several items.
-            if state.sleepers > 0 && state.results.len() <= queue.room / 2 {
+            if state.sleepers > 0 && state.results.len() <= queue.capacity / 2 {
                 queue.change.notify_all();
             }
             drop(state);
-            take(result)?;
+            consume(result)?;
             state = queue.lock();
         }
         Ok(())
@@ -88,17 +108,17 @@ fn on_threads<T, R: Send, E>(
 struct Queue<I, R> {
     state: Mutex<State<I, R>>,
     change: Condvar,
-    room: usize,
+    capacity: usize,
 }
 
 struct State<I, R> {
     items: I,
-    /// Of the items that have been begun, after the first `taken`.
+    /// One slot for each item that was started but not consumed. It is `None` while the item runs.
     results: VecDeque<Option<R>>,
-    taken: usize,
+    consumed: usize,
     sleepers: usize,
-    /// Whether the rest is no longer wanted, or cannot be had.
-    is_off: bool,
+    /// Whether the consumer has left or a worker has panicked.
+    is_stopped: bool,
 }
 
 type Locked<'a, I, R> = MutexGuard<'a, State<I, R>>;
@@ -113,34 +133,38 @@ impl<I: Iterator, R> Queue<I, R> {
         mut state: Locked<'a, I, R>,
         work: impl Fn(I::Item) -> R,
     ) -> Locked<'a, I, R> {
-        let Some(item) = (state.results.len() < self.room).then(|| state.items.next()).flatten()
-        else {
+        let item = if state.results.len() < self.capacity { state.items.next() } else { None };
+        let Some(item) = item else {
             state.sleepers += 1;
             state = self.change.wait(state).unwrap_or_else(PoisonError::into_inner);
             state.sleepers -= 1;
             return state;
         };
-        let number = state.taken + state.results.len();
+        let number = state.consumed + state.results.len();
         state.results.push_back(None);
         drop(state);
-        let (result, mut state) = (work(item), self.lock());
-        let place = number - state.taken;
-        state.results[place] = Some(result);
-        if place == 0 && state.sleepers > 0 {
+        let result = work(item);
+        let mut state = self.lock();
+        let slot = number - state.consumed;
+        state.results[slot] = Some(result);
+        if slot == 0 && state.sleepers > 0 {
             self.change.notify_all();
         }
         state
     }
 }
 
-/// Releases the other threads when the one that takes leaves, or when another panics.
-struct Ending<'a, I: Iterator, R>(&'a Queue<I, R>, bool);
+/// Stops the other threads when the consumer returns, or when a worker panics.
+struct StopGuard<'a, I: Iterator, R> {
+    queue: &'a Queue<I, R>,
+    is_consumer: bool,
+}
 
-impl<I: Iterator, R> Drop for Ending<'_, I, R> {
+impl<I: Iterator, R> Drop for StopGuard<'_, I, R> {
     fn drop(&mut self) {
-        let Self(queue, is_takers) = *self;
-        if is_takers || thread::panicking() {
-            queue.lock().is_off = true;
+        let Self { queue, is_consumer } = *self;
+        if is_consumer || thread::panicking() {
+            queue.lock().is_stopped = true;
             queue.change.notify_all();
         }
     }

@@ -1,7 +1,7 @@
-//! Ways to keep the other cores busy. Each gives the result that one thread would have given.
+//! Helpers that spread work over the cores. Each gives the same result as one thread would.
 //!
-//! The threads are scoped and belong to no pool, so work may wait for a lazy value that other work
-//! is computing.
+//! The threads are scoped and belong to no pool, so work may block on a `OnceLock` that other work
+//! is filling. With a work-stealing pool such as rayon, that could deadlock.
 
 use std::cmp::Ordering;
 use std::ops::Range;
@@ -9,18 +9,19 @@ use std::sync::LazyLock;
 use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 use std::thread::{self, ScopedJoinHandle};
 
-pub use super::ordered::{in_order, map, tabulate, try_in_order};
+pub use super::ordered::{chunks_in_order, collect, in_order, map, tabulate, try_in_order};
 
-/// With fewer items of its own, a thread costs more than it saves.
-const LEAST_SHARE: usize = 2048;
-/// How many batches a stage of a pipeline may be ahead of the next.
-const LEAD: usize = 4;
+/// A thread with fewer items than this costs more than it saves.
+const MIN_SHARE: usize = 2048;
+/// The producer of a pipeline may be this many batches ahead of the consumer.
+const MAX_QUEUED_BATCHES: usize = 4;
 
-/// How many threads to share work among. Beyond the limit, starting them is what takes the time.
+/// The number of threads to use. It is capped, since starting more threads takes longer than they
+/// save.
 pub fn cores() -> usize {
-    const MOST: usize = 16;
+    const MAX_THREADS: usize = 16;
     static CORES: LazyLock<usize> =
-        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(MOST));
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS));
     *CORES
 }
 
@@ -31,58 +32,74 @@ pub fn join<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + 
     })
 }
 
-/// What `work` makes of each of a few items, which have a thread each.
+/// Runs `work` on a thread for each item, and returns the results in order.
 pub fn each<T: Send, R: Send>(
     items: impl IntoIterator<Item = T>,
     work: impl Fn(T) -> R + Sync,
 ) -> Vec<R> {
-    let (mut items, work) = (items.into_iter().fuse(), &work);
-    let own = items.next();
+    let mut items = items.into_iter().fuse();
+    let work = &work;
+    let first = items.next();
     thread::scope(|scope| {
         let others = Vec::from_iter(items.map(|item| scope.spawn(move || work(item))));
-        own.into_iter().map(work).chain(others.into_iter().map(result_of)).collect()
+        first.into_iter().map(work).chain(others.into_iter().map(result_of)).collect()
     })
 }
 
-/// What `work` makes of each core's share of the indices below `len`. There is at least one.
+/// Splits the indices below `len` into a range for each core, and returns the result of `work` for
+/// each range. There is always at least one range.
 pub fn shares<R: Send>(len: usize, work: impl Fn(Range<usize>) -> R + Sync) -> Vec<R> {
-    shares_of_at_least(LEAST_SHARE, len, work)
+    shares_of_at_least(MIN_SHARE, len, work)
+}
+
+/// Like [`shares`], but adds the results up with `merge`. A thread gets at least `min_share`
+/// indices, so that `work` can afford to set up a table of that size.
+pub fn fold<R: Send>(
+    len: usize,
+    min_share: usize,
+    work: impl Fn(Range<usize>) -> R + Sync,
+    merge: impl Fn(&mut R, R),
+) -> R {
+    let mut results = shares_of_at_least(min_share.max(MIN_SHARE), len, work).into_iter();
+    let mut merged = results.next().expect("there is at least one share");
+    results.for_each(|result| merge(&mut merged, result));
+    merged
 }
 
 pub fn shares_of_at_least<R: Send>(
-    least: usize,
+    min_share: usize,
     len: usize,
     work: impl Fn(Range<usize>) -> R + Sync,
 ) -> Vec<R> {
-    let count = (len / least.max(LEAST_SHARE)).clamp(1, cores());
+    let count = (len / min_share).clamp(1, cores());
     each(0..count, |share| work(len * share / count..len * (share + 1) / count))
 }
 
-/// An unstable sort.
+/// Sorts on all cores. The sort is not stable.
 pub fn sort_by<T: Send>(items: &mut [T], order: impl Fn(&T, &T) -> Ordering + Sync) {
     sort_on(cores(), items, &order);
 }
 
 fn sort_on<T: Send>(threads: usize, items: &mut [T], order: &(impl Fn(&T, &T) -> Ordering + Sync)) {
-    if threads < 2 || items.len() < 2 * LEAST_SHARE {
+    if threads < 2 || items.len() < 2 * MIN_SHARE {
         return items.sort_unstable_by(order);
     }
-    let some = threads / 2;
-    let (low, _, high) = items.select_nth_unstable_by(items.len() * some / threads, order);
-    join(|| sort_on(some, low, order), || sort_on(threads - some, high, order));
+    let low_threads = threads / 2;
+    let (low, _, high) = items.select_nth_unstable_by(items.len() * low_threads / threads, order);
+    join(|| sort_on(low_threads, low, order), || sort_on(threads - low_threads, high, order));
 }
 
-/// Hands a full batch on, and leaves a used one in its place.
-pub type Pass<'a, B> = &'a mut (dyn FnMut(&mut B) + Send);
+/// Sends a full batch to the consumer, and replaces it with a used one that can be filled again.
+pub type Sink<'a, B> = &'a mut (dyn FnMut(&mut B) + Send);
 
-/// The batches that reach a stage of a pipeline.
-pub struct Feed<B> {
+/// The consumer's end of a pipeline.
+pub struct Batches<B> {
     full: Receiver<B>,
     used: Sender<B>,
 }
 
-impl<B> Feed<B> {
-    /// Visits them in the order in which they were passed.
+impl<B> Batches<B> {
+    /// Visits the batches in the order in which they were sent.
     pub fn for_each(self, mut visit: impl FnMut(&mut B)) {
         for mut batch in self.full {
             visit(&mut batch);
@@ -91,21 +108,23 @@ impl<B> Feed<B> {
     }
 }
 
-/// Runs `consume` on a thread of its own. A stage should create the state that it writes often,
-/// since neighbouring variables of two threads would share a cache line.
+/// Runs `produce` on this thread and `consume` on another. Each should keep the state that it
+/// writes often in its own local variables, since neighbouring variables of two threads would share
+/// a cache line.
 pub fn pipeline<B: Default + Send, P, C: Send>(
-    produce: impl FnOnce(Pass<B>) -> P,
-    consume: impl FnOnce(Feed<B>) -> C + Send,
+    produce: impl FnOnce(Sink<B>) -> P,
+    consume: impl FnOnce(Batches<B>) -> C + Send,
 ) -> (P, C) {
-    let ((to_consumer, full), (used, from_consumer)) = (sync_channel(LEAD), channel());
-    // A channel is closed only if the other side has finished or panicked, which `join` tells.
+    let (to_consumer, full) = sync_channel(MAX_QUEUED_BATCHES);
+    let (used, from_consumer) = channel();
+    // A send fails only if the consumer has finished or panicked, and `join` reports a panic.
     let producer = move || {
         produce(&mut move |batch| {
             let _ = to_consumer.send(std::mem::take(batch));
             *batch = from_consumer.try_recv().unwrap_or_default();
         })
     };
-    join(producer, move || consume(Feed { full, used }))
+    join(producer, move || consume(Batches { full, used }))
 }
 
 fn result_of<R>(thread: ScopedJoinHandle<R>) -> R {
@@ -120,7 +139,7 @@ mod tests {
     fn sorts_as_one_thread_does() {
         let mut random = fastrand::Rng::with_seed(1);
         for threads in 1..6 {
-            let mut items: Vec<_> = (0..9 * LEAST_SHARE).map(|_| random.u16(..999)).collect();
+            let mut items: Vec<_> = (0..9 * MIN_SHARE).map(|_| random.u16(..999)).collect();
             let mut sorted = items.clone();
             sorted.sort_unstable();
             sort_on(threads, &mut items, &u16::cmp);
@@ -132,8 +151,8 @@ mod tests {
     fn a_pipeline_keeps_the_order() {
         let mut seen = Vec::new();
         pipeline(
-            |pass| (0..100).for_each(|mut n| pass(&mut n)),
-            |feed| feed.for_each(|&mut n| seen.push(n)),
+            |sink| (0..100).for_each(|mut n| sink(&mut n)),
+            |batches| batches.for_each(|&mut n| seen.push(n)),
         );
         assert!(seen.into_iter().eq(0..100));
     }
@@ -142,7 +161,7 @@ mod tests {
     #[should_panic(expected = "the consumer's")]
     fn a_consumer_that_panics_does_not_block_the_producer() {
         pipeline(
-            |pass| (0..100).for_each(|mut n| pass(&mut n)),
+            |sink| (0..100).for_each(|mut n| sink(&mut n)),
             |_| -> u8 { panic!("the consumer's") },
         );
     }

@@ -1,4 +1,4 @@
-//! How far slow work has come, shared between the thread that works and the one that draws.
+//! The progress of slow work, shared between the thread that works and the one that draws.
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -15,13 +15,13 @@ pub struct Progress {
 pub struct Cancelled;
 
 impl Progress {
-    /// Sets the bytes to be read; 0 means that their number is unknown, as in a pipe.
+    /// Starts counting anew, towards a total of `bytes`. A pipe has no known size, and passes 0.
     pub fn expect(&self, bytes: u64) {
         self.done.store(0, Relaxed);
         self.total.store(bytes, Relaxed);
     }
 
-    /// Counts `bytes` as read, and tells the reader whether to go on.
+    /// Counts `bytes` as read. Fails if the user has cancelled.
     pub fn advance(&self, bytes: u64) -> Result<(), Cancelled> {
         self.done.fetch_add(bytes, Relaxed);
         if self.cancelled.load(Relaxed) { Err(Cancelled) } else { Ok(()) }

@@ -74,7 +74,7 @@ impl LoopSearch {
         };
         let whole = view.whole(options.relative);
         functions.retain(|&id| {
-            profile.functions[id].size > 0 && tally.functions[id].percent_of(whole) >= limit
+            profile.functions[id].is_resolved() && tally.functions[id].percent_of(whole) >= limit
         });
         functions.reverse();
         let others = options.all_events.then(|| view.other_events()).into_iter().flatten();

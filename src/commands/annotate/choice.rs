@@ -52,7 +52,7 @@ fn by_heat(all: bool, session: &Session, view: &View) -> anyhow::Result<Choice> 
     let (profile, tally, options) = (view.profile(), view.tally(), &session.settings.report);
     let share = |id: FunctionId| tally.functions[id].percent_of(view.whole(options.relative));
     let (mut functions, unresolved): (Vec<_>, Vec<_>) =
-        tally.sampled_functions().into_iter().partition(|&id| profile.functions[id].size > 0);
+        tally.sampled_functions().into_iter().partition(|&id| profile.functions[id].is_resolved());
     let (input, is_known) = (&session.settings.name, !functions.is_empty());
     functions.retain(|&id| share(id) >= options.limit);
     if all {

@@ -9,7 +9,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use crate::files::{archive, open_regular};
+use crate::ingest::Format;
 use crate::perf;
 
 const USUAL: &str = "perf.data";
@@ -20,8 +20,7 @@ pub fn or_default(named: Option<PathBuf>) -> PathBuf {
 
 /// Whether `path` holds samples: it is a recording, a folder of one, or an archive.
 pub fn is_recording(path: &Path) -> bool {
-    let file = if path.is_dir() { &path.join("data") } else { path };
-    open_regular(file).is_ok_and(starts_as_recording) || path.is_file() && archive::is_archive(path)
+    matches!(Format::of(path), Some(Format::Recording | Format::Archive))
 }
 
 fn starts_as_recording(mut file: impl Read) -> bool {

@@ -85,7 +85,7 @@ fn choose(view: &View, contents: &Contents, loops: &LoopList) -> Vec<FunctionId>
     };
     // Unresolved samples are in no function.
     let known = tally.sampled_functions().into_iter();
-    let known = known.filter(|&id| view.profile().functions[id].size > 0);
+    let known = known.filter(|&id| view.profile().functions[id].is_resolved());
     let mut functions: Vec<_> = known.take_while(is_needed).collect();
     if contents.focus == Focus::Loops {
         let listed = &loops.rows[..loops.rows.len().min(LOOPS_LISTED)];
@@ -219,8 +219,9 @@ impl Parts<'_> {
             format!("This page has {}.", self.with_share(shown().len(), "function", weight));
         let is_shown = |id| shown().any(|it| it.code.routine.function == Some(id));
         let others: Vec<_> = tally.functions.sampled().filter(|&(id, _)| !is_shown(id)).collect();
-        let (known, unknown): (Vec<_>, Vec<_>) =
-            others.into_iter().partition(|&(id, _)| self.view.profile().functions[id].size > 0);
+        let (known, unknown): (Vec<_>, Vec<_>) = others
+            .into_iter()
+            .partition(|&(id, _)| self.view.profile().functions[id].is_resolved());
         let sum = |some: &[(FunctionId, Weight)]| some.iter().map(|it| it.1).sum::<Weight>();
         let more = known.len().max(self.wanted - shown().len());
         let abridged = code.iter().filter(|(_, whole)| !whole).count();

@@ -89,7 +89,7 @@ impl<'a> FrameTexts<'a> {
         let (beyond, object) = (u64::from(form == Form::Return), object_path(view, site, pid));
         let in_file = view.recording().mapped(site).map_or(profile.addresses[site].0, |at| at.1.0);
         let address = if form == Form::Alone { profile.addresses[site].0 } else { in_file };
-        let is_named = profile.functions[function].size > 0
+        let is_named = profile.functions[function].is_resolved()
             && !(symbol.name.starts_with("0x")
                 && profile.objects[symbol.object].kind == ObjectKind::Native);
         let name = if is_named { &symbol.name } else { Symbol::UNKNOWN };

@@ -19,7 +19,7 @@ use crate::model::{Address, Diagnostic, Endian, Machine};
 use crate::perf::{ChainMarker, CpuMode, RawSample, Trace, UserRegisters};
 use cuts::{Cut, Cuts};
 use link_register::{BackChains, names_a_caller};
-pub use skips::{Losses, Skips};
+pub use skips::{Marks, SkipCounts, Skips};
 use unwind::{State, Unwinder};
 
 pub struct Chains {

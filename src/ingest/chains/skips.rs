@@ -18,7 +18,7 @@ use crate::ingest::samples::Sites;
 use crate::isa::frames::{Abi, KernelWalk};
 use crate::model::{Diagnostic, Machine, SiteId, StackId, Stacks, Time};
 use crate::perf::Attr;
-use crate::store::{Id, OPEN, Table, Trie};
+use crate::store::{Id, Table, Trie};
 
 /// A stack with its marks, and which it has.
 #[derive(Clone, Copy)]
@@ -30,12 +30,12 @@ struct Marked {
 
 /// How many samples have a stack that skips a caller, and how many one that is cut.
 #[derive(Clone, Copy, Default)]
-pub struct Losses {
+pub struct SkipCounts {
     skipping: u64,
     cut: u64,
 }
 
-impl Losses {
+impl SkipCounts {
     #[inline]
     fn count(&mut self, marked: Marked) -> StackId {
         *self += Self { skipping: marked.skips.into(), cut: marked.is_cut.into() };
@@ -43,7 +43,7 @@ impl Losses {
     }
 }
 
-impl AddAssign for Losses {
+impl AddAssign for SkipCounts {
     #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = Self { skipping: self.skipping + other.skipping, cut: self.cut + other.cut };
@@ -60,22 +60,27 @@ pub struct Marks {
 }
 
 impl Marks {
-    /// Does what [`Skips::mark`] does to some samples. It leaves out those in which anything is
-    /// [`OPEN`], and makes that the thread of those that need a new stack.
-    pub fn apply(&self, sites: &[SiteId], stacks: &mut [StackId], threads: &mut [u32]) -> Losses {
+    /// The fast path of [`Skips::mark`], for a block of samples. It sets `is_slow` for a sample that
+    /// needs a new stack, and leaves the stacks of all slow samples alone.
+    pub fn apply(
+        &self,
+        sites: &[SiteId],
+        stacks: &mut [StackId],
+        is_slow: &mut [bool],
+    ) -> SkipCounts {
         let callers = Vec::from_iter(sites.iter().map(|&site| self.callers.get(site).copied()));
-        for ((caller, stack), thread) in callers.into_iter().zip(&*stacks).zip(&mut *threads) {
+        for ((caller, stack), is_slow) in callers.into_iter().zip(&*stacks).zip(&mut *is_slow) {
             if caller.is_none_or(|it| it.is_lost(self.has_link)) && *stack != Stacks::EMPTY {
-                *thread = OPEN;
+                *is_slow = true;
             }
         }
-        let mut losses = Losses::default();
-        for (stack, &thread) in stacks.iter_mut().zip(&*threads) {
-            if self.is_marked.get(*stack) == Some(&true) && thread != OPEN {
-                *stack = losses.count(self.marked[stack]);
+        let mut counts = SkipCounts::default();
+        for (stack, &is_slow) in stacks.iter_mut().zip(&*is_slow) {
+            if self.is_marked.get(*stack) == Some(&true) && !is_slow {
+                *stack = counts.count(self.marked[stack]);
             }
         }
-        losses
+        counts
     }
 }
 
@@ -93,7 +98,7 @@ pub struct Skips {
     /// By function.
     functions: Vec<Option<Option<Runs>>>,
     tables: Tables,
-    pub losses: Losses,
+    pub counts: SkipCounts,
 }
 
 impl Skips {
@@ -145,7 +150,7 @@ impl Skips {
             return stack;
         } else if !self.caller(site, sites).is_lost(has_link) {
             let marked = known.unwrap_or_else(|| self.mark_stack(stack, has_link, trie, sites));
-            return self.losses.count(marked);
+            return self.counts.count(marked);
         }
         let table = usize::from(has_link);
         let marked = entry(&mut self.under_skip[table], stack).unwrap_or_else(|| {
@@ -153,7 +158,7 @@ impl Skips {
             self.above(site, callers, has_link, trie, sites)
         });
         self.under_skip[table][stack.index()] = Some(marked);
-        self.losses.count(marked)
+        self.counts.count(marked)
     }
 
     #[inline(never)]
@@ -221,7 +226,7 @@ impl Skips {
 
     pub fn diagnostics(&self, map: &AddressMap) -> Vec<Diagnostic> {
         let mut cuts = Cuts::default();
-        let counts = [(Cut::FramePointers, self.losses.cut), (Cut::Skip, self.losses.skipping)];
+        let counts = [(Cut::FramePointers, self.counts.cut), (Cut::Skip, self.counts.skipping)];
         counts.into_iter().filter(|&(_, n)| n > 0).for_each(|(cut, n)| cuts.count(cut, n));
         cuts.diagnostics(map, self.abi)
     }

@@ -1,5 +1,5 @@
-//! Gives ids to functions, their symbols and their objects, in the order in which they are met. An
-//! id lasts from one snapshot to the next.
+//! Gives ids to functions, symbols and objects, in the order in which they are first seen. An id
+//! stays the same from one snapshot to the next.
 
 use rustc_hash::FxHashMap;
 
@@ -8,7 +8,7 @@ use crate::ingest::owners::{AddressMap, CodeRef, Hit, Origin, Viewpoint};
 use crate::model::{Function, FunctionId, Object, ObjectId, Profile, Symbol, SymbolId};
 use crate::store::{IdSet, Table};
 
-/// The way from a profile's functions to their code, and back.
+/// Maps a profile's functions to their code, and back.
 #[derive(Clone, Default)]
 pub struct Origins {
     pub all: Table<FunctionId, Origin>,
@@ -20,9 +20,11 @@ impl Origins {
         self.ids.find(code, |id| self.all[id].code == code)
     }
 
-    /// `id` is the next, or one that is taken from another function.
+    /// `id` must be the next id or a recycled one.
     fn set(&mut self, id: FunctionId, origin: Origin) {
-        self.all.get(id).inspect(|old| self.ids.remove(old.code, id));
+        if let Some(old) = self.all.get(id) {
+            self.ids.remove(old.code, id);
+        }
         self.all.set(id, origin);
         self.ids.insert(origin.code, id);
     }
@@ -32,11 +34,12 @@ impl Origins {
 pub struct Functions {
     pub origins: Origins,
     pub table: Table<FunctionId, Function>,
-    /// The number of the snapshot that is being made, and of the last that had each function.
+    /// The number of the snapshot that is being made.
     snapshot: u32,
-    last_met: Table<FunctionId, u32>,
-    /// Those whose ids may be given to others, unless they are met first.
-    spare: Vec<FunctionId>,
+    /// The number of the last snapshot that had each function.
+    last_seen: Table<FunctionId, u32>,
+    /// The ids that new functions may take, unless this snapshot sees their old functions first.
+    free_ids: Vec<FunctionId>,
     symbols: Symbols,
     objects: Table<ObjectId, Object>,
     object_ids: FxHashMap<String, ObjectId>,
@@ -44,22 +47,27 @@ pub struct Functions {
 }
 
 impl Functions {
-    /// Begins a snapshot. If ids are to be `reused`, the functions that the last one did not have
-    /// give theirs to new ones.
-    pub fn begin(&mut self, reused: bool) {
-        let is_spare = |&id: &FunctionId| reused && self.last_met[id] != self.snapshot;
-        self.spare = self.table.ids().filter(is_spare).collect();
+    pub fn begin_snapshot(&mut self) {
         self.snapshot += 1;
     }
 
-    /// A function keeps the earliest viewpoint, and the address that it has from there.
+    /// Lets new functions take the ids of those that the last snapshot did not have. This keeps the
+    /// tables of a live window from growing.
+    pub fn recycle_ids(&mut self) {
+        self.free_ids =
+            self.table.ids().filter(|&id| self.last_seen[id] != self.snapshot).collect();
+    }
+
+    /// Returns the id of the function. It keeps the earliest viewpoint, and the address that it had
+    /// there.
     pub fn id(&mut self, hit: Hit, viewpoint: Viewpoint, map: &AddressMap) -> FunctionId {
         let Hit { code, start: address, loaded } = hit;
         let Some(id) = self.origins.function(code) else { return self.add(hit, viewpoint, map) };
-        if self.last_met[id] != self.snapshot
+        if self.last_seen[id] != self.snapshot
             || viewpoint.time < self.origins.all[id].viewpoint.time
         {
-            (self.last_met[id], self.origins.all[id].viewpoint) = (self.snapshot, viewpoint);
+            self.last_seen[id] = self.snapshot;
+            self.origins.all[id].viewpoint = viewpoint;
             self.table[id] = Function { address, size: map.size(code), loaded, ..self.table[id] };
         }
         id
@@ -73,12 +81,14 @@ impl Functions {
     ) -> FunctionId {
         let object = self.object(code.home(), map);
         let symbol = self.symbols.add(map.symbol(code, object), map.is_compilation(code));
-        let spare =
-            std::iter::from_fn(|| self.spare.pop()).find(|&id| self.last_met[id] != self.snapshot);
-        spare.inspect(|&id| self.symbols.release(self.table[id].symbol));
-        let id = spare.unwrap_or(self.table.next_id());
+        let recycled = std::iter::from_fn(|| self.free_ids.pop())
+            .find(|&id| self.last_seen[id] != self.snapshot);
+        if let Some(id) = recycled {
+            self.symbols.release(self.table[id].symbol);
+        }
+        let id = recycled.unwrap_or(self.table.next_id());
         self.origins.set(id, Origin { code, viewpoint });
-        self.last_met.set(id, self.snapshot);
+        self.last_seen.set(id, self.snapshot);
         self.table.set(id, Function { symbol, address, size: map.size(code), loaded });
         id
     }
@@ -90,10 +100,11 @@ impl Functions {
         })
     }
 
-    /// A profile that has nothing but these tables.
+    /// Returns a profile that has only objects, symbols and functions.
     pub fn to_profile(&self) -> (Profile, Origins) {
-        let (objects, symbols, functions) =
-            (self.objects.clone(), self.symbols.table.clone(), self.table.clone());
+        let objects = self.objects.clone();
+        let symbols = self.symbols.table.clone();
+        let functions = self.table.clone();
         (Profile { objects, symbols, functions, ..Profile::default() }, self.origins.clone())
     }
 
@@ -106,11 +117,11 @@ impl Functions {
 #[derive(Default)]
 struct Symbols {
     table: Table<SymbolId, Symbol>,
-    /// Those that all compilations of their name share.
+    /// Indexes the symbols of JIT code, which all compilations of one name share.
     shared: IdSet<SymbolId>,
-    /// How many functions each has.
-    users: Table<SymbolId, u32>,
-    spare: Vec<SymbolId>,
+    /// The number of functions that have each symbol.
+    function_counts: Table<SymbolId, u32>,
+    free_ids: Vec<SymbolId>,
 }
 
 fn key(symbol: &Symbol) -> (&str, Option<&str>, ObjectId) {
@@ -118,28 +129,29 @@ fn key(symbol: &Symbol) -> (&str, Option<&str>, ObjectId) {
 }
 
 impl Symbols {
-    /// The symbol of one more function.
+    /// Returns the id of the symbol of a new function. If it `is_shared`, an equal symbol is
+    /// reused.
     fn add(&mut self, symbol: Symbol, is_shared: bool) -> SymbolId {
         let is_same = |id: SymbolId| is_shared && key(&self.table[id]) == key(&symbol);
         if let Some(id) = self.shared.find(key(&symbol), is_same) {
-            self.users[id] += 1;
+            self.function_counts[id] += 1;
             return id;
         }
-        let id = self.spare.pop().unwrap_or(self.table.next_id());
+        let id = self.free_ids.pop().unwrap_or(self.table.next_id());
         self.table.set(id, symbol);
-        self.users.set(id, 1);
+        self.function_counts.set(id, 1);
         if is_shared {
             self.shared.insert(key(&self.table[id]), id);
         }
         id
     }
 
-    /// Says that one of its functions is gone.
+    /// Notes that a function of the symbol is gone, and frees the id with the last one.
     fn release(&mut self, id: SymbolId) {
-        self.users[id] -= 1;
-        if self.users[id] == 0 {
+        self.function_counts[id] -= 1;
+        if self.function_counts[id] == 0 {
             self.shared.remove(key(&self.table[id]), id);
-            self.spare.push(id);
+            self.free_ids.push(id);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a recording admits that it lacks, and what it holds that is not read.
+//! Counts the samples that a recording says it has lost, and the data in it that is not read.
 
 use crate::model::{Diagnostic, Time};
 use crate::perf::Loss;
@@ -7,14 +7,15 @@ use crate::words::plural;
 #[derive(Default)]
 pub struct Losses {
     records: u64,
-    /// perf's closing totals. They count the samples among `records` again.
+    /// The totals that perf writes at the end, without a time. They count the samples in `records`
+    /// again.
     summarised: u64,
     dropped: u64,
     throttles: u64,
     hardware_trace: u64,
-    /// Processes whose mappings perf did not list to the end.
-    pub cut_lists: u64,
-    /// Samples that are cut short or name no event.
+    /// The number of processes whose mappings perf did not list to the end.
+    pub cut_map_lists: u64,
+    /// The number of samples that are cut short or belong to no event.
     pub unreadable: u64,
 }
 
@@ -22,7 +23,7 @@ impl Losses {
     pub fn add(&mut self, loss: &Loss, time: Time) {
         let (total, amount) = match *loss {
             Loss::Records(count) => (&mut self.records, count),
-            Loss::Samples(count) if time == Time(0) => (&mut self.summarised, count),
+            Loss::Samples(count) if time == Time::UNKNOWN => (&mut self.summarised, count),
             Loss::Samples(count) => (&mut self.dropped, count),
             Loss::Throttle => (&mut self.throttles, 1),
             Loss::HardwareTrace(bytes) => (&mut self.hardware_trace, bytes),
@@ -30,7 +31,7 @@ impl Losses {
         *total = total.saturating_add(amount);
     }
 
-    /// How many samples were taken and are not there.
+    /// Returns the number of lost samples.
     pub fn samples(&self) -> u64 {
         self.records.max(self.summarised).saturating_add(self.dropped)
     }
@@ -78,7 +79,7 @@ impl Losses {
                 "turn it into samples with `perf inject --itrace=i100us --strip`",
             ),
             (
-                self.cut_lists,
+                self.cut_map_lists,
                 "perf ran out of time while it listed the mappings of a running process".into(),
                 "record with a longer --proc-map-timeout",
             ),

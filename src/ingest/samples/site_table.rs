@@ -7,12 +7,14 @@ use rustc_hash::FxHashMap;
 use crate::model::{FunctionId, Site, SiteId};
 use crate::store::{Id, Table};
 
-/// Most sites come in order of function and offset, and those need no index.
+/// Most sites arrive sorted by function and offset. A binary search finds those, so they need no
+/// hash index.
 #[derive(Default)]
 pub struct SiteTable {
     pub rows: Table<SiteId, Site>,
-    /// The first sites of each function, as far as they followed each other in order.
+    /// For each function, the ids of its first sites, which are consecutive and sorted by offset.
     runs: Table<FunctionId, Range<u32>>,
+    /// Indexes the sites that are in no run.
     others: FxHashMap<Site, SiteId>,
 }
 

@@ -1,4 +1,4 @@
-//! From a location to its site. Each location is resolved once for each of its owners.
+//! Resolves one location at a time to its site, and caches the result for as long as it holds.
 
 use super::Functions;
 use super::site_table::SiteTable;
@@ -6,49 +6,50 @@ use crate::ingest::owners::{AddressMap, CodeRef, Interval, Location, Viewpoint};
 use crate::model::{Address, FunctionId, Offset, Site, SiteId, SymbolId, Time};
 use crate::store::{Interner, Table, ids};
 
-ids!(AnswerId);
+ids!(CacheId);
 
 pub struct Sites<'a> {
     pub memory: &'a AddressMap,
     pub functions: Functions,
     pub table: SiteTable,
-    /// Where each site was seen. If that is wanted, no two locations share a site's id.
+    /// The address of each site, if addresses are wanted. Then two locations never share a site id.
     pub addresses: Option<Table<SiteId, (Address, Viewpoint)>>,
-    /// The last answer for each location, and when it holds.
-    answers: Interner<AnswerId, Location, (SiteId, Interval)>,
+    /// The site that was last found for each location, and the interval in which it holds.
+    cache: Interner<CacheId, Location, (SiteId, Interval)>,
 }
 
 impl<'a> Sites<'a> {
     pub fn new(memory: &'a AddressMap, functions: Functions) -> Self {
-        let (table, addresses, answers) = Default::default();
-        Self { memory, functions, table, addresses, answers }
+        let (table, addresses, cache) = Default::default();
+        Self { memory, functions, table, addresses, cache }
     }
 
     #[inline]
     pub fn at(&mut self, location: Location, time: Time) -> SiteId {
-        self.lasting(location, time).0
+        self.at_with_interval(location, time).0
     }
 
-    /// The site of `location` at `time`, and the times at which it is that.
+    /// Returns the site of `location` at `time`, and the interval in which that holds.
     #[inline]
-    pub fn lasting(&mut self, location: Location, time: Time) -> (SiteId, Interval) {
-        match self.answers.entry(location) {
-            (_, &mut answer) if answer.1.contains(time) => answer,
+    pub fn at_with_interval(&mut self, location: Location, time: Time) -> (SiteId, Interval) {
+        match self.cache.entry(location) {
+            (_, &mut cached) if cached.1.contains(time) => cached,
             (id, _) => self.resolve(id, time),
         }
     }
 
     #[inline(never)]
-    fn resolve(&mut self, id: AnswerId, time: Time) -> (SiteId, Interval) {
-        let (Location { space, address }, mut interval) = (self.answers[id], Interval::ALWAYS);
+    fn resolve(&mut self, id: CacheId, time: Time) -> (SiteId, Interval) {
+        let Location { space, address } = self.cache[id];
+        let mut interval = Interval::ALWAYS;
         let hit = self.memory.find(Viewpoint { space, time }, address, &mut interval);
         let function = self.functions.id(hit, Viewpoint { space, time }, self.memory);
-        let answer = (self.id(function, hit.start, address, Viewpoint { space, time }), interval);
-        self.answers.rows[id].1 = answer;
-        answer
+        let cached = (self.id(function, hit.start, address, Viewpoint { space, time }), interval);
+        self.cache.rows[id].1 = cached;
+        cached
     }
 
-    /// The site of `address`, in a function that lay at `start`.
+    /// Returns the site of `address` in `function`, which started at `start`.
     #[inline]
     pub fn id(
         &mut self,
@@ -64,7 +65,7 @@ impl<'a> Sites<'a> {
         self.table.rows.push(site)
     }
 
-    /// The function that `location` is in, and how far into it.
+    /// Returns the function at `location`, and the offset into it.
     pub fn code(&mut self, location: Location, time: Time) -> (CodeRef, Offset) {
         let site = self.at(location, time);
         self.code_at(site)

@@ -1,97 +1,91 @@
-//! The stack of each chain of locations.
+//! Maps the call chains of one shard to stacks.
 
 use rustc_hash::FxHashMap;
 
 use super::Sites;
-use super::calls::{ChainId, NodeId, Nodes};
-use super::leaves::LeafId;
+use super::callers::{ChainId, ChainTree, NodeId};
 use super::locations::LocationSites;
 use crate::ingest::owners::Interval;
 use crate::model::{SiteId, StackId, Stacks, Time};
-use crate::store::{Id, OPEN, Table, Trie};
+use crate::store::{Id, MaybeId, Table, Trie};
 
-const CONTESTED: StackId = StackId(OPEN);
-
-/// The chains of one intake.
-pub struct ChainStacks {
-    intake: usize,
-    /// The stack that each always had, or [`CONTESTED`] if a caller changed hands.
-    of_chain: Table<ChainId, StackId>,
-    /// These are empty unless some chain is contested.
-    of_node: Table<NodeId, StackId>,
-    nodes: Nodes,
-    ends: Table<ChainId, NodeId>,
+pub struct ChainStacks<'a> {
+    shard: usize,
+    callers: &'a LocationSites<Interval>,
+    /// The stack of each stable chain.
+    of_chain: Table<ChainId, MaybeId<StackId>>,
+    /// The slow path needs this table and `tree`. Both are empty if all chains are stable.
+    of_node: Table<NodeId, MaybeId<StackId>>,
+    tree: ChainTree,
 }
 
-/// For each node that is contested, the last answer and when it holds.
-pub type Answers = FxHashMap<NodeId, (StackId, Interval)>;
+/// The stack that was last found for each unstable node, and the interval in which it holds.
+pub type StackCache = FxHashMap<NodeId, (StackId, Interval)>;
 
-impl ChainStacks {
+impl<'a> ChainStacks<'a> {
+    /// Adds the stacks of the stable chains to `trie`.
     pub fn new(
-        intake: usize,
-        (nodes, ends): (Nodes, Table<ChainId, NodeId>),
-        callers: &LocationSites,
-        tree: &mut Trie<StackId, SiteId>,
+        shard: usize,
+        tree: ChainTree,
+        callers: &'a LocationSites<Interval>,
+        trie: &mut Trie<StackId, SiteId>,
     ) -> Self {
-        let locations = Vec::from_iter(nodes.values().skip(1).map(|&(_, it)| LeafId::new(it, 0)));
-        let sites =
-            Vec::from_iter(locations.chunks(4096).flat_map(|some| callers.lasting(intake, some)));
-        drop(locations);
-        let mut of_node = Table::filled(Stacks::EMPTY, nodes.len());
-        for (at, (node, &(parent, _))) in nodes.iter().skip(1).enumerate() {
-            tree.look_ahead(|distance| {
-                let site = *sites.get(at + distance)?;
-                let parent = of_node[nodes[NodeId::new(node.index() + distance)].0];
-                (parent != CONTESTED).then_some((parent, site))
+        let nodes = &tree.nodes;
+        let ids = Vec::from_iter(nodes.values().skip(1).map(|&(_, caller)| caller));
+        let sites = Vec::from_iter(ids.chunks(4096).flat_map(|it| callers.stable_sites(shard, it)));
+        drop(ids);
+        let mut of_node = Table::filled(MaybeId::from(Some(Stacks::EMPTY)), nodes.len());
+        for (index, (node, &(parent, _))) in nodes.iter().skip(1).enumerate() {
+            trie.look_ahead(|distance| {
+                let site = sites.get(index + distance)?.get()?;
+                let (parent, _) = nodes[NodeId::new(node.index() + distance)];
+                Some((of_node[parent].get()?, site))
             });
-            let site = Some(sites[at])
-                .filter(|&it| it != LocationSites::CONTESTED && of_node[parent] != CONTESTED);
-            of_node[node] = site.map_or(CONTESTED, |site| tree.child(of_node[parent], site));
+            let stable = of_node[parent].get().zip(sites[index].get());
+            of_node[node] = stable.map(|(parent, site)| trie.child(parent, site)).into();
         }
-        let of_chain = ends.values().map(|&node| of_node[node]).collect();
-        let (of_node, nodes, ends) = if sites.contains(&LocationSites::CONTESTED) {
-            (of_node, nodes, ends)
-        } else {
-            Default::default()
-        };
-        Self { intake, of_chain, of_node, nodes, ends }
+        let of_chain = tree.ends.values().map(|&node| of_node[node]).collect();
+        let is_stable = sites.iter().all(|site| site.get().is_some());
+        let (of_node, tree) = if is_stable { Default::default() } else { (of_node, tree) };
+        Self { shard, callers, of_chain, of_node, tree }
     }
 
-    /// The stack that each of `chains` always had, or [`CONTESTED`].
-    pub fn lasting(&self, chains: &[ChainId]) -> Vec<StackId> {
+    /// Returns the stack of each chain, if the chain is stable.
+    pub fn stable_stacks(&self, chains: &[ChainId]) -> Vec<MaybeId<StackId>> {
         if self.of_chain.is_empty() {
-            vec![Stacks::EMPTY; chains.len()]
+            vec![Some(Stacks::EMPTY).into(); chains.len()]
         } else {
             self.of_chain.gather(chains)
         }
     }
 
-    /// The stack that a contested chain had at a time.
-    pub fn at(
+    /// Returns the stack of an unstable chain at `time`.
+    pub fn stack_at(
         &self,
-        (chain, time): (ChainId, Time),
-        answers: &mut Answers,
-        callers: &LocationSites,
-        tree: &mut Trie<StackId, SiteId>,
+        chain: ChainId,
+        time: Time,
+        cache: &mut StackCache,
+        trie: &mut Trie<StackId, SiteId>,
         sites: &mut Sites,
     ) -> StackId {
-        let (mut node, mut path) = (self.ends[chain], Vec::new());
+        let mut node = self.tree.ends[chain];
+        let mut unknown = Vec::new();
         let (mut stack, mut interval) = loop {
-            match (self.of_node[node], answers.get(&node)) {
-                (CONTESTED, Some(&known)) if known.1.contains(time) => break known,
-                (CONTESTED, _) => {
-                    let parent = self.nodes[node].0;
-                    path.push(std::mem::replace(&mut node, parent));
-                }
-                (stack, _) => break (stack, Interval::ALWAYS),
+            if let Some(stack) = self.of_node[node].get() {
+                break (stack, Interval::ALWAYS);
             }
+            if let Some(&cached) = cache.get(&node).filter(|cached| cached.1.contains(time)) {
+                break cached;
+            }
+            unknown.push(node);
+            (node, _) = self.tree.nodes[node];
         };
-        for node in path.into_iter().rev() {
-            let caller = LeafId::new(self.nodes[node].1, 0);
-            let (site, lasts) = callers.at(self.intake, caller, time, sites);
-            interval.narrow(lasts);
-            stack = tree.child(stack, site);
-            answers.insert(node, (stack, interval));
+        for node in unknown.into_iter().rev() {
+            let (_, caller) = self.tree.nodes[node];
+            let (site, site_interval) = self.callers.site_at(self.shard, caller, time, sites);
+            interval.narrow(site_interval);
+            stack = trie.child(stack, site);
+            cache.insert(node, (stack, interval));
         }
         stack
     }

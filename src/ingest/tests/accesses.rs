@@ -20,7 +20,8 @@ fn a_sample_keeps_its_access_and_its_data_has_a_name() {
     jit.perf.mmap_as(5, PID, [APP + 0x280, 0x1000, 0], "//anon", DATA, None);
     jit.perf.mmap_as(11, PID, [STACK, 0x1000, 0], "[stack]", DATA, None);
     for data_address in [APP + 0x208, APP + 0x290, APP + 0x400, STACK, HEAP, 8] {
-        let (weight, data_source) = (9 << 32 | 70, 0x2_6810_0142);
+        let weight = 9 << 32 | 70;
+        let data_source = 0x2_6810_0142;
         jit.perf.sample(Sample {
             data_address,
             weight,

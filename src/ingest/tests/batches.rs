@@ -6,6 +6,7 @@ use std::path::Path;
 use super::writers::{Bytes, Endian, Perf, Sample};
 use super::{CODE, HEAP, Jit, PID, answers, stream, whole};
 use crate::ingest::Recording;
+use crate::ingest::stream::Writer;
 
 /// The same recording as `perf record -o -` would have written it.
 fn as_pipe(file: &[u8]) -> Vec<u8> {
@@ -45,8 +46,8 @@ fn as_pipe(file: &[u8]) -> Vec<u8> {
 
 /// Feeds `pipe` in pieces of random sizes, with some snapshots in between.
 fn in_batches(input: &Path, pipe: &[u8], seed: u64) -> Recording {
-    let (mut random, (mut stream, mut rest)) =
-        (fastrand::Rng::with_seed(seed), stream(input, pipe));
+    let mut random = fastrand::Rng::with_seed(seed);
+    let (mut stream, mut rest) = stream(input, pipe);
     let mut last: Option<Recording> = None;
     while !rest.is_empty() {
         // The first snapshots come in the middle of the preamble.
@@ -55,7 +56,7 @@ fn in_batches(input: &Path, pipe: &[u8], seed: u64) -> Recording {
             .min(rest.len());
         stream.push(rest.split_off(..random.usize(..=most)).unwrap());
         if stream.has_events() && random.u8(..3) == 0 {
-            let snapshot = stream.snapshot(false, false).unwrap();
+            let snapshot = stream.snapshot(Writer::Busy).unwrap();
             // This also finds that every id in the snapshot has a row.
             let samples = answers(&snapshot.profile).len();
             if let Some(last) = &last {
@@ -102,7 +103,8 @@ fn records_in_no_order_at_all() {
     let (mut jit, start) = Jit::start(Perf::default());
     let mut records = Vec::new();
     for time in 10..1500 {
-        let (pid, mut address) = (PID + random.u32(..3), || HEAP + 16 * random.u64(..20));
+        let pid = PID + random.u32(..3);
+        let mut address = || HEAP + 16 * random.u64(..20);
         match time % 50 {
             0 => _ = jit.perf.fork(time, [PID; 2], [pid.max(PID + 1); 2]),
             1 => _ = jit.perf.comm(time, pid, pid, &format!("at{time}")),
@@ -147,8 +149,8 @@ fn each_of_a_long_line_of_forks_has_the_code_of_those_before() {
     let samples = &profile.events.values().next().unwrap().samples;
     assert_eq!(samples.len(), 10_000);
     for sample in samples.iter() {
-        let (owner, pid) =
-            (sample.time.0 as u32 - 5000, profile.threads[sample.thread].pid.0 as u32);
+        let owner = sample.time.0 as u32 - 5000;
+        let pid = profile.threads[sample.thread].pid.0 as u32;
         let name = if PID + owner <= pid { format!("of{owner}") } else { "[unknown]".into() };
         assert_eq!(*profile.symbols[profile.symbol_of(sample.site)].name, name);
     }

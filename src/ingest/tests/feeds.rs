@@ -52,7 +52,8 @@ fn a_pipe_shows_what_has_arrived() {
 
 #[test]
 fn dropping_a_feed_stops_it_while_its_pipe_is_silent() {
-    let (jit, (reader, _writer)) = (Jit::start(Perf::default()).0, std::io::pipe().unwrap());
+    let jit = Jit::start(Perf::default()).0;
+    let (reader, _writer) = std::io::pipe().unwrap();
     let (feed, snapshots) = start(&jit, Source::Pipe(reader.into()), Duration::ZERO);
     drop(feed);
     assert!(snapshots.recv().is_err());
@@ -74,7 +75,8 @@ fn a_big_file_gives_partial_snapshots_first() {
     );
     assert_eq!(last.completeness, Completeness::Whole);
 
-    let (early, all) = (answers(&first.profile), answers(&last.profile));
+    let early = answers(&first.profile);
+    let all = answers(&last.profile);
     assert_eq!(all, answers(&whole(&jit.input()).profile));
     assert!((1..all.len()).contains(&early.len()) && early.iter().all(|line| all.contains(line)));
     for (id, symbol) in first.profile.symbols.iter() {

@@ -2,8 +2,9 @@
 
 mod accesses;
 mod batches;
+mod chunks;
 mod feeds;
-mod pieces;
+
 mod windows;
 
 #[allow(dead_code, unused_imports, reason = "other tests use the rest")]
@@ -47,7 +48,8 @@ fn whole(input: &Path) -> Recording {
 
 /// A stream that has been given the header of `pipe`, and the rest of that.
 fn stream<'a>(input: &Path, pipe: &'a [u8]) -> (Stream, &'a [u8]) {
-    let (request, (header, rest)) = (request(input), pipe.split_at(PIPE_HEADER_SIZE));
+    let request = request(input);
+    let (header, rest) = pipe.split_at(PIPE_HEADER_SIZE);
     let finder = Arc::new(Finder::new(&request.search, input, true));
     let metadata = Metadata::new(pipe_endian(header).unwrap());
     (Stream::new(Loader::new(&request, "pipe".into(), metadata, finder), Some(header)), rest)
@@ -62,9 +64,10 @@ fn answers(profile: &Profile) -> Vec<String> {
 
 fn answers_in_order(profile: &Profile) -> Vec<String> {
     let site = |id: SiteId| {
-        let (site, symbol) = (profile.sites[id], profile.symbol_of(id));
-        let (object, size) =
-            (&profile.object_of(symbol).name, profile.functions[site.function].size);
+        let site = profile.sites[id];
+        let symbol = profile.symbol_of(id);
+        let object = &profile.object_of(symbol).name;
+        let size = profile.functions[site.function].size;
         format!("{object}:{}+{}/{size}", profile.symbols[symbol].name, site.offset.0)
     };
     let mut lines = Vec::new();

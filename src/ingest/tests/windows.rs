@@ -3,6 +3,7 @@
 use super::writers::{Event, Perf, Sample, field};
 use super::{CODE, HEAP, Jit, PID, SECOND, answers, sampled, stream, whole};
 use crate::ingest::Recording;
+use crate::ingest::stream::Writer;
 use crate::model::Time;
 
 const WINDOW: u64 = 3;
@@ -15,10 +16,12 @@ fn run(event: Event, seconds: u64, mut visit: impl FnMut(u64, &Jit, Recording, u
     stream.push(rest);
     jit.dump.load(3, HEAP, "stays", &CODE);
     for second in 1..=seconds {
-        let (now, child) = (second * SECOND, 5000 + second as u32);
+        let now = second * SECOND;
+        let child = 5000 + second as u32;
         jit.perf.mmap(now, PID, HEAP, 1 << 20, "//anon").fork(now, [PID; 2], [child; 2]);
         for number in 0..8 {
-            let (address, time) = (HEAP + 16 * (1 + number + second % 2 * 8), now + 10 * number);
+            let address = HEAP + 16 * (1 + number + second % 2 * 8);
+            let time = now + 10 * number;
             jit.dump.load(time + 1, address, &format!("f{second}_{number}"), &CODE);
             let totals = vec![(second * 8 + number - 7) * Event::PERIOD];
             jit.perf.sample(Sample {
@@ -29,7 +32,7 @@ fn run(event: Event, seconds: u64, mut visit: impl FnMut(u64, &Jit, Recording, u
         jit.perf.exit(now + 200, [child; 2]);
         stream.push(&jit.flush());
         stream.begin_at(Time((second + 1).saturating_sub(WINDOW) * SECOND));
-        visit(second, &jit, stream.snapshot(true, false).unwrap(), stream.loader.map_size());
+        visit(second, &jit, stream.snapshot(Writer::Idle).unwrap(), stream.loader.map_size());
     }
 }
 
@@ -48,7 +51,7 @@ fn it_has_the_last_samples_with_their_code() {
             .profile
             .sites
             .values()
-            .filter(|site| snapshot.profile.functions[site.function].size > 0)
+            .filter(|site| snapshot.profile.functions[site.function].is_resolved())
         {
             assert!(snapshot.body(&snapshot.routine(site.function)).is_ok());
         }
@@ -59,10 +62,8 @@ fn it_has_the_last_samples_with_their_code() {
 fn no_table_grows_with_time() {
     let mut sizes = Vec::new();
     run(Event::named("cpu-clock"), 100, |_, _, Recording { profile, .. }, map| {
-        let (names, places) = (
-            [profile.functions.len(), profile.symbols.len()],
-            [profile.sites.len(), profile.stacks.len()],
-        );
+        let names = [profile.functions.len(), profile.symbols.len()];
+        let places = [profile.sites.len(), profile.stacks.len()];
         sizes.push([names, places, [profile.code_loads.len(), map]].concat());
     });
     for table in 0..sizes[0].len() {
@@ -73,7 +74,8 @@ fn no_table_grows_with_time() {
 
 #[test]
 fn a_function_keeps_its_id_until_it_has_left() {
-    let (mut snapshots, mut gone) = (Vec::<Recording>::new(), 0);
+    let mut snapshots = Vec::<Recording>::new();
+    let mut gone = 0;
     run(Event::named("cpu-clock"), 12, |_, _, snapshot, _| snapshots.push(snapshot));
     for (index, earlier) in snapshots.iter().enumerate() {
         for (distance, later) in snapshots[index..].iter().enumerate() {

@@ -46,7 +46,7 @@ pub fn read_header(jit: &mut JitFile, reader: impl Read) -> anyhow::Result<()> {
     };
     let machine =
         Machine { number: header.elf_machine_arch.try_into().unwrap_or(0), endian: order };
-    jit.machine = Some(machine).filter(|machine| machine.number != 0);
+    jit.machine = Some(machine).filter(|machine| machine.is_known());
     jit.pid = Some(Pid(header.pid.cast_signed()));
     jit.clock = if header.flags == ARCH_TIMESTAMP { Clock::Tsc } else { Clock::Monotonic };
     jit.copied = mark == COPIED_MARK;
