@@ -46,7 +46,7 @@ impl Graph {
         for (from, instruction) in instructions.iter().enumerate() {
             if matches!(instruction.flow, Flow::Jump | Flow::Branch) {
                 let direct = instruction.target.and_then(|target| target.within(start, u32::MAX));
-                let offsets = direct.iter().chain(&instruction.table);
+                let offsets = direct.iter().chain(instruction.table.iter());
                 let targets = offsets.filter_map(|&offset| containing(instructions, offset));
                 edges.extend(targets.map(|to| Edge { from, to }));
             }

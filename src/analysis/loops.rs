@@ -59,11 +59,7 @@ impl Loops {
             },
             merged_into: graph.blocks.ids().collect(),
             visited_by: Table::filled(None, graph.blocks.len()),
-            predecessors: search
-                .parents
-                .values()
-                .map(|parent| parent.iter().copied().collect())
-                .collect(),
+            predecessors: search.parents.values().map(|&it| Blocks::from_iter(it)).collect(),
             search: &search,
             graph,
         };
@@ -82,14 +78,20 @@ impl Loops {
         Some(self.nests[self.innermost[block]?].outermost)
     }
 
-    /// The weight of each loop, its inner loops included.
-    pub fn sum(&self, blocks: &Table<BlockId, Weight>) -> Table<LoopId, Weight> {
+    /// The weight of each loop without its inner loops.
+    pub fn self_weights(&self, blocks: &Table<BlockId, Weight>) -> Table<LoopId, Weight> {
         let mut weights = Table::filled(Weight::default(), self.all.len());
         for (block, &weight) in blocks.iter() {
             if let Some(id) = self.innermost[block] {
                 weights[id] += weight;
             }
         }
+        weights
+    }
+
+    /// The weight of each loop, its inner loops included.
+    pub fn sum(&self, blocks: &Table<BlockId, Weight>) -> Table<LoopId, Weight> {
+        let mut weights = self.self_weights(blocks);
         for (id, inner) in self.all.iter() {
             if let Some(parent) = inner.parent {
                 let weight = weights[id];

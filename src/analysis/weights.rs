@@ -114,19 +114,10 @@ impl Weights {
         self.function.samples - self.blocks.values().map(|block| block.samples).sum::<u64>()
     }
 
-    /// The weight of each loop without its inner loops.
-    pub fn loop_self_weights(&self, code: &Disassembly) -> Table<LoopId, Weight> {
-        let mut own = Table::filled(Weight::default(), code.loops.all.len());
-        for (block, &weight) in self.blocks.iter() {
-            code.loops.around(block).take(1).for_each(|id| own[id] += weight);
-        }
-        own
-    }
-
     /// The loops that have samples, sorted by their weight without inner loops. If no loop has
     /// samples, returns all loops in order of address.
     pub fn loops_by_heat(&self, code: &Disassembly) -> Vec<LoopId> {
-        let own = self.loop_self_weights(code);
+        let own = code.loops.self_weights(&self.blocks);
         let any_sampled = own.values().any(|weight| !weight.is_zero());
         let mut loops: Vec<_> =
             own.ids().filter(|&id| !any_sampled || !self.loops[id].is_zero()).collect();

@@ -1,11 +1,11 @@
 //! Everything that differs between architectures. Each architecture's folder defines one
 //! [`Architecture`].
 
-use super::Syntax;
-use super::decoder::Decoder;
+use super::decoder::{Convention, Decoder, SCRATCH};
 use super::frames::Abi;
 use super::linking::Linking;
 use super::notation::Notation;
+use super::{Registers, Syntax};
 use crate::model::Endian;
 use object::elf;
 
@@ -24,13 +24,14 @@ pub struct Architecture {
     /// The `EM_*` number of the 32-bit programs that this machine's kernel also runs.
     pub companion: Option<u16>,
     pub llvm_triple: Option<ByEndian>,
-    pub decoder: Option<NewDecoder>,
+    pub decoder: Option<fn(Syntax) -> Box<dyn Decoder>>,
+    /// Instructions start at multiples of this many bytes, except in Thumb code.
+    pub alignment: u32,
+    pub convention: Convention,
     pub abi: Option<&'static Abi>,
     pub linking: Linking,
     pub notation: Notation,
 }
-
-type NewDecoder = fn(Syntax) -> Box<dyn Decoder>;
 
 /// A name that may depend on the byte order.
 #[derive(Clone, Copy)]
@@ -56,6 +57,7 @@ impl Architecture {
         name: &'static str,
         uname_prefixes: &'static [&'static str],
     ) -> Self {
+        let none = Registers::numbered(&[]);
         Self {
             number: machine.0,
             name: ByEndian::both(name),
@@ -65,6 +67,12 @@ impl Architecture {
             companion: None,
             llvm_triple: None,
             decoder: None,
+            alignment: 1,
+            convention: Convention {
+                preserved: none,
+                stack_pointer: SCRATCH,
+                frame_pointers: none,
+            },
             abi: None,
             linking: Linking::UNKNOWN,
             notation: Notation::UNKNOWN,

@@ -1,6 +1,6 @@
 //! The interface of a decoder, which each architecture implements, and helpers for bit fields.
 
-use super::{Facts, Flow, MachineCode, Mode, Operation, Register, Registers, Role, Text};
+use super::{Facts, Flow, MachineCode, Mode, Operation, Register, Registers, Text};
 use crate::model::{Address, Endian, Offset};
 
 /// Decodes one instruction at a time. Each function gets its own decoder, which may keep state.
@@ -20,11 +20,6 @@ pub trait Decoder {
     fn prefixes(&self, _bytes: &[u8]) -> Option<Decoded> {
         None
     }
-
-    /// Instructions start at multiples of this.
-    fn alignment(&self, mode: Mode) -> u32;
-
-    fn convention(&self) -> Convention;
 }
 
 /// Up to 15 bytes packed into a number, after a leading 1 that preserves their count.
@@ -70,9 +65,7 @@ impl Decoded {
     /// The row for an encoding that the decoder does not know. It falls through, because it may be
     /// an instruction of a newer extension.
     pub fn unknown(directive: &str, size: u32, bits: u64) -> Self {
-        let mut text = Text::starting(directive);
-        text.push(Role::Other, " ");
-        text.push(Role::Number, &format!("{bits:#0width$x}", width = 2 + 2 * size as usize));
+        let text = Text::directive(directive, size, bits);
         Self { text, rarity: Rarity::Rare, ..Self::new(size) }
     }
 

@@ -51,11 +51,8 @@ impl Field {
             Style::Unsigned(scale) => write!(text, "{}", value << scale),
             Style::Signed(scale) => write!(text, "{}", signed(scale)),
             Style::Distance(scale) => {
-                write!(
-                    text,
-                    "{}",
-                    named.insert(Address(address.0.wrapping_add_signed(signed(scale))))
-                )
+                let target = Address(address.0.wrapping_add_signed(signed(scale)));
+                write!(text, "{}", named.insert(target))
             }
             Style::Other(show) => write!(text, "{}", show(value)),
         };
@@ -90,10 +87,9 @@ impl Forms {
             let form = forms.parse(line, field_named).expect("the table is well formed");
             forms.groups.entry(form.value & key(form.value)).or_default().push(form);
         }
-        forms
-            .groups
-            .values_mut()
-            .for_each(|group| group.sort_by_key(|form| form.mask.count_zeros()));
+        for group in forms.groups.values_mut() {
+            group.sort_by_key(|form| form.mask.count_zeros());
+        }
         forms
     }
 
@@ -110,12 +106,8 @@ impl Forms {
         for (name, field) in words(operands).filter_map(|word| Some((word, field_named(word)?))) {
             free |= self.fields.entry(name).or_insert(field).mask();
         }
-        ((value | (self.key)(value)) & free == 0).then_some(Form {
-            mask: !free,
-            value,
-            mnemonic,
-            operands,
-        })
+        let is_valid = (value | (self.key)(value)) & free == 0;
+        is_valid.then_some(Form { mask: !free, value, mnemonic, operands })
     }
 
     /// Disassembles `bits` at `address`. Also returns the address that a PC-relative operand names.

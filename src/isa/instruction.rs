@@ -90,15 +90,6 @@ impl std::ops::Deref for Targets {
     }
 }
 
-impl<'a> IntoIterator for &'a Targets {
-    type Item = &'a Offset;
-    type IntoIter = std::slice::Iter<'a, Offset>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        self.iter()
-    }
-}
-
 impl FromIterator<Offset> for Targets {
     fn from_iter<I: IntoIterator<Item = Offset>>(offsets: I) -> Self {
         let mut offsets = Vec::from_iter(offsets);
@@ -216,6 +207,14 @@ impl Text {
     pub(super) fn starting(mnemonic: &str) -> Self {
         let mut text = Self { string: String::with_capacity(32), pieces: Vec::with_capacity(8) };
         text.push(Role::Mnemonic, mnemonic);
+        text
+    }
+
+    /// A directive with one number of `size` bytes: `.long 0x000000ff`.
+    pub(super) fn directive(name: &str, size: u32, value: u64) -> Self {
+        let mut text = Self::starting(name);
+        text.push(Role::Other, " ");
+        text.push(Role::Number, &format!("{value:#0width$x}", width = 2 + 2 * size as usize));
         text
     }
 

@@ -68,9 +68,11 @@ pub fn abi(machine: Machine) -> Option<&'static frames::Abi> {
 
 /// Splits all of `code` into rows, each an instruction or data.
 pub fn disassemble(code: &MachineCode, syntax: Syntax) -> Vec<Instruction> {
-    match architecture(code.machine).and_then(|architecture| architecture.decoder) {
-        Some(decoder) => sweep::rows(code, decoder(syntax).as_mut()),
-        None => sweep::raw_rows(code),
+    match architecture(code.machine) {
+        Some(it @ Architecture { decoder: Some(new), .. }) => {
+            sweep::rows(code, it, &mut *new(syntax))
+        }
+        _ => sweep::raw_rows(code),
     }
 }
 
@@ -78,8 +80,11 @@ pub fn disassemble(code: &MachineCode, syntax: Syntax) -> Vec<Instruction> {
 /// stops early at bytes that no compiler emits. The time taken does not depend on the size of
 /// `code`.
 pub fn straight_run(code: &MachineCode) -> Vec<Traced> {
-    let decoder = architecture(code.machine).and_then(|architecture| architecture.decoder);
-    decoder.map_or(Vec::new(), |decoder| sweep::straight_run(code, decoder(Syntax::Att).as_mut()))
+    let Some(Architecture { decoder: Some(new), convention, .. }) = architecture(code.machine)
+    else {
+        return Vec::new();
+    };
+    sweep::straight_run(code, *convention, &mut *new(Syntax::Att))
 }
 
 /// The size of the direct call at the start of `bytes`, if there is one.

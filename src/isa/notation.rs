@@ -2,10 +2,11 @@
 //!
 //! The text may come from binutils, capstone or LLVM, which space and mark operands differently.
 
+use super::architecture::Architecture;
 use super::decoder::{Convention, Decoded};
 use super::operands::{AsmText, Mention, TARGET};
 use super::sweep::Candidate;
-use super::{Flow, Instruction, Operation, Reference, Register, Registers, Syntax, architecture};
+use super::{Flow, Instruction, Operation, Reference, Register, Registers, architecture};
 use crate::model::{Address, Machine, Offset};
 
 /// How an architecture's instructions are written.
@@ -35,7 +36,7 @@ impl Notation {
 /// Reads the instructions of one function, in order.
 pub struct TextParser {
     notation: &'static Notation,
-    convention: Option<Convention>,
+    convention: Convention,
     start: Address,
     /// The frame pointers that have been set up.
     framed: Registers,
@@ -43,13 +44,9 @@ pub struct TextParser {
 
 impl TextParser {
     pub fn new(machine: Machine, start: Address) -> Self {
-        let architecture = architecture(machine);
-        Self {
-            notation: architecture.map_or(&Notation::UNKNOWN, |it| &it.notation),
-            convention: architecture.and_then(|it| Some(it.decoder?(Syntax::Att).convention())),
-            start,
-            framed: Registers::default(),
-        }
+        const UNKNOWN: &Architecture = &Architecture::named(object::elf::EM_NONE, "", &[]);
+        let Architecture { notation, convention, .. } = architecture(machine).unwrap_or(UNKNOWN);
+        Self { notation, convention: *convention, start, framed: Registers::default() }
     }
 
     pub fn read(&mut self, line: &str, offset: Offset, size: u32) -> Instruction {
@@ -89,9 +86,7 @@ impl TextParser {
     /// Tracks which registers point into the frame, and returns whether the instruction accesses
     /// the stack.
     fn follow_frame(&mut self, Decoded { facts, .. }: &Decoded) -> bool {
-        let Some(Convention { stack_pointer, frame_pointers, .. }) = self.convention else {
-            return false;
-        };
+        let Convention { stack_pointer, frame_pointers, .. } = self.convention;
         let on_stack =
             facts.base.is_some_and(|base| base == stack_pointer || self.framed.contains(base));
         let written = facts.writes.shared_with(frame_pointers);

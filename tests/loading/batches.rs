@@ -34,7 +34,8 @@ fn check(event: Event, counted: u64) {
             dump.load(time, address(slot), &name_at(slot, time), &CODE);
         }
     }
-    let (mut random, mut expected) = (fastrand::Rng::with_seed(1), BTreeMap::<_, u64>::new());
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut expected = BTreeMap::<_, u64>::new();
     for total in 1..=SAMPLES {
         let time = random.u64(RELOAD_INTERVAL..(TENANTS + 1) * RELOAD_INTERVAL);
         let leaf = random.u64(..SLOTS);

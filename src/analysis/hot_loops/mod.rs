@@ -126,7 +126,7 @@ impl LoopSearch {
         }
         let weigh = |view| Weights::new(view, &code, self.options.relative, false);
         let weights = weigh(view);
-        let own = weights.loop_self_weights(&code);
+        let own = code.loops.self_weights(&weights.blocks);
         let is_listed = |&id: &LoopId| {
             view.event.is_none()
                 || !weights.loops[id].is_zero() && own[id].percent_of(weights.whole) >= self.limit
@@ -136,7 +136,7 @@ impl LoopSearch {
             return Ok(Vec::new());
         }
         let others: Vec<_> =
-            others.iter().map(|view| weigh(view).loop_self_weights(&code)).collect();
+            others.iter().map(|view| code.loops.self_weights(&weigh(view).blocks)).collect();
         let mut places = source_line::of_each_loop(&code, &recording.lines(&code.routine));
         let head = |id| code.instructions[code.loops.all[id].head].offset;
         let row = |id| HotLoop {

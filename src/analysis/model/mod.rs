@@ -207,13 +207,10 @@ fn simulation_input(
         Diagnostic::new(format!("it is unknown which core ran this {} code", name()))
             .with_remedy("name one for the model with --cpuid")
     })?;
-    let cpus = isa::llvm::cpus(core);
+    let cpus = core.llvm_names;
     if cpus.is_empty() {
-        return Err(Diagnostic::new(format!(
-            "llvm-mca has no model for this core ({})",
-            core.name
-        ))
-        .with_remedy("name a similar one with --cpuid"));
+        let cause = format!("llvm-mca has no model for this core ({})", core.name);
+        return Err(Diagnostic::new(cause).with_remedy("name a similar one with --cpuid"));
     }
     let instructions = path.iter().map(|&index| code.bytes_of(index).to_vec()).collect();
     Ok(SimulationInput { triple, core: core.name, cpus, instructions })

@@ -91,11 +91,8 @@ impl Dwarf {
 
     /// Fails if the supplementary file or the `.dwp` file has changed since it was opened.
     pub fn check(&self) -> Result<(), Diagnostic> {
-        self.supplement
-            .iter()
-            .flatten()
-            .chain(self.split.package_file())
-            .try_for_each(Opened::check)
+        let mut files = self.supplement.iter().flatten().chain(self.split.package_file());
+        files.try_for_each(Opened::check)
     }
 
     /// The names of the functions at `address`, the innermost first.

@@ -64,17 +64,8 @@ pub fn implied_sections(image: &Image) -> Vec<Section> {
     let section = |name: &str, kind, (address, size)| {
         let offset = image.file_offset(address)?;
         let flags = elf::SHF_ALLOC;
-        Some(Section {
-            name: name.into(),
-            kind,
-            flags,
-            address,
-            offset,
-            size,
-            align: 0,
-            link: 0,
-            info: 0,
-        })
+        let name = name.into();
+        Some(Section { name, kind, flags, address, offset, size, align: 0, link: 0, info: 0 })
     };
     let mut sections =
         Vec::from_iter(tables.into_iter().filter_map(|(name, kind, at)| section(name, kind, at?)));
@@ -82,11 +73,8 @@ pub fn implied_sections(image: &Image) -> Vec<Section> {
     let slots =
         Vec::from_iter(jumps.flat_map(|jumps| image.relocations(jumps)).map(|it| it.r_offset));
     if let Some((start, last)) = tag(elf::DT_PLTGOT).zip(slots.iter().max()) {
-        sections.extend(section(
-            ".got.plt",
-            elf::SHT_PROGBITS,
-            (start, last.saturating_sub(start).saturating_add(4)),
-        ));
+        let size = last.saturating_sub(start).saturating_add(4);
+        sections.extend(section(".got.plt", elf::SHT_PROGBITS, (start, size)));
     }
     // Until it is bound, a slot points into the PLT. The PLT has at most about 32 bytes for each
     // slot.

@@ -327,12 +327,8 @@ impl Symbols {
     }
 
     pub fn local_entry(&self, start: u64) -> u64 {
-        starting_at(&self.code, start)
-            .iter()
-            .map(|entry| entry.local_entry)
-            .max()
-            .unwrap_or(0)
-            .into()
+        let aliases = starting_at(&self.code, start).iter();
+        aliases.map(|entry| entry.local_entry.into()).max().unwrap_or(0)
     }
 
     /// The mode of the code at `address`, if any symbol at or before it gives one.

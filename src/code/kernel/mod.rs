@@ -337,25 +337,17 @@ impl Kernel {
         let exports = self.exports.get_or_init(|| {
             let listed = self.kallsyms().found.iter().flat_map(Kallsyms::symbols);
             let linked = self.vmlinux().found.iter().flat_map(|file| {
-                file.elf
-                    .globals()
-                    .map(|(name, address)| (name, Address(address.0.wrapping_add(file.slide))))
+                file.elf.globals().map(|(name, at)| (name, Address(at.0.wrapping_add(file.slide))))
             });
-            listed
-                .chain(linked)
-                .map(|(name, address)| (FxBuildHasher.hash_one(name), address))
-                .collect()
+            listed.chain(linked).map(|(name, at)| (FxBuildHasher.hash_one(name), at)).collect()
         });
         exports.get(&FxBuildHasher.hash_one(name)).copied()
     }
 }
 
 fn listed_function(listed: &KallsymsSymbol) -> Option<KernelFunction> {
-    listed.is_code.then_some(KernelFunction {
-        address: listed.address,
-        size: listed.size,
-        extent: None,
-    })
+    let &KallsymsSymbol { address, size, is_code, .. } = listed;
+    is_code.then_some(KernelFunction { address, size, extent: None })
 }
 
 fn listed_name(listed: &KallsymsSymbol) -> String {

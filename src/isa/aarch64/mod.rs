@@ -19,15 +19,15 @@ pub const AARCH64: Architecture = Architecture {
     companion: Some(elf::EM_ARM.0),
     llvm_triple: Some(ByEndian::both("aarch64")),
     decoder: Some(|_| Box::new(AArch64)),
+    alignment: 4,
+    convention: Convention {
+        preserved: Registers::numbered(&[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29]),
+        stack_pointer: registers::STACK,
+        frame_pointers: Registers::numbered(&[29]),
+    },
     linking: linking::LINKING,
     notation: notation::NOTATION,
     ..Architecture::named(elf::EM_AARCH64, "aarch64", &["aarch64", "arm64"])
-};
-
-const CONVENTION: Convention = Convention {
-    preserved: Registers::numbered(&[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29]),
-    stack_pointer: registers::STACK,
-    frame_pointers: Registers::numbered(&[29]),
 };
 
 const NOP: u32 = 0xd503_201f;
@@ -60,14 +60,6 @@ impl Decoder for AArch64 {
             _ => Rarity::Usual,
         };
         Some(decoded)
-    }
-
-    fn alignment(&self, _: Mode) -> u32 {
-        4
-    }
-
-    fn convention(&self) -> Convention {
-        CONVENTION
     }
 }
 

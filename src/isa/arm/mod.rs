@@ -23,6 +23,13 @@ use object::elf;
 pub const ARM: Architecture = Architecture {
     abi: Some(&frames::ARM),
     decoder: Some(|_| Box::new(Arm::default())),
+    alignment: 4,
+    convention: Convention {
+        preserved: Registers::numbered(&[4, 5, 6, 7, 8, 9, 10, 11]),
+        stack_pointer: STACK,
+        // Thumb code uses r7 as its frame pointer.
+        frame_pointers: Registers::numbered(&[7, 11]),
+    },
     linking: linking::LINKING,
     ..Architecture::named(elf::EM_ARM, "arm", &["arm"])
 };
@@ -92,19 +99,6 @@ impl Decoder for Arm {
             _ => {}
         }
         Some(decoded)
-    }
-
-    fn alignment(&self, mode: Mode) -> u32 {
-        if mode == Mode::Thumb { 2 } else { 4 }
-    }
-
-    fn convention(&self) -> Convention {
-        Convention {
-            preserved: (4..=11).map(Register).collect(),
-            stack_pointer: STACK,
-            // Thumb code uses r7 as its frame pointer.
-            frame_pointers: Registers::numbered(&[7, 11]),
-        }
     }
 }
 

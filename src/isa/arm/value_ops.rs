@@ -159,9 +159,6 @@ fn literal(from: Sum, code: &MachineCode) -> Option<Sum> {
     let offset = Address(from.constant).within(code.address, code.bytes.len() as u32)?;
     let bytes = code.bytes[offset.0 as usize..].get(..4)?;
     let value = number(bytes, code.machine.endian) as u32;
-    Some(Sum::number(0).plus(if value >= 0xf000_0000 {
-        value.cast_signed().into()
-    } else {
-        value.into()
-    }))
+    let value = if value >= 0xf000_0000 { value.cast_signed().into() } else { value.into() };
+    Some(Sum::number(0).plus(value))
 }

@@ -21,7 +21,9 @@ pub struct Core {
     pub key: &'static str,
     /// The name that is shown: `Zen 4`.
     pub name: &'static str,
-    pub(super) llvm_names: &'static [&'static str],
+    /// The values of `-mcpu` to try. Later ones know more instructions. A family of cores that
+    /// differ too much has none.
+    pub llvm_names: &'static [&'static str],
     rules: Rules,
     /// Whether the rules are borrowed from an older core. Then no verdict is better than `Likely`.
     assumed: bool,

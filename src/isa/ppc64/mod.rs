@@ -27,17 +27,17 @@ pub const PPC64: Architecture = Architecture {
     companion: Some(elf::EM_PPC.0),
     llvm_triple: Some(ByEndian { little: "powerpc64le", big: "powerpc64" }),
     decoder: Some(|_| Box::new(Ppc64)),
+    alignment: 4,
+    convention: Convention {
+        preserved: Registers::numbered(&[
+            2, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31,
+        ]),
+        stack_pointer: registers::STACK,
+        frame_pointers: Registers::numbered(&[31]),
+    },
     linking: linking::LINKING,
     notation: notation::NOTATION,
     ..Architecture::named(elf::EM_PPC64, "ppc64", &["ppc64", "powerpc64"])
-};
-
-const CONVENTION: Convention = Convention {
-    preserved: Registers::numbered(&[
-        2, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31,
-    ]),
-    stack_pointer: registers::STACK,
-    frame_pointers: Registers::numbered(&[31]),
 };
 
 const NOP: u32 = 0x6000_0000;
@@ -91,13 +91,5 @@ impl Decoder for Ppc64 {
             _ => {}
         }
         Some(decoded)
-    }
-
-    fn alignment(&self, _: Mode) -> u32 {
-        4
-    }
-
-    fn convention(&self) -> Convention {
-        CONVENTION
     }
 }

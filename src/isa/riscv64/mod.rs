@@ -10,7 +10,7 @@ mod registers;
 mod value_ops;
 
 use super::architecture::{Architecture, ByEndian};
-use super::decoder::{Convention, Decoded, Decoder, Rarity, number};
+use super::decoder::{Decoded, Decoder, Rarity, number};
 use super::notation::Notation;
 use super::operands::AsmText;
 use super::{Flow, MachineCode, Mode};
@@ -21,6 +21,8 @@ pub const RISCV64: Architecture = Architecture {
     abi: Some(&frames::RISCV64),
     llvm_triple: Some(ByEndian::both("riscv64")),
     decoder: Some(|_| Box::new(RiscV)),
+    alignment: 2,
+    convention: registers::CONVENTION,
     linking: linking::LINKING,
     notation: Notation {
         comment: "#",
@@ -78,13 +80,5 @@ impl Decoder for RiscV {
             _ => {}
         }
         Some(decoded)
-    }
-
-    fn alignment(&self, _: Mode) -> u32 {
-        2
-    }
-
-    fn convention(&self) -> Convention {
-        registers::CONVENTION
     }
 }

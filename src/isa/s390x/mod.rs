@@ -10,7 +10,7 @@ mod registers;
 mod value_ops;
 
 use super::architecture::{Architecture, ByEndian};
-use super::decoder::{Convention, Decoded, Decoder, Rarity, number};
+use super::decoder::{Decoded, Decoder, Rarity, number};
 use super::notation::Notation;
 use super::{Flow, MachineCode, Mode};
 use crate::model::{Endian, Offset};
@@ -21,6 +21,8 @@ pub const S390X: Architecture = Architecture {
     is_big_endian: true,
     llvm_triple: Some(ByEndian::both("s390x")),
     decoder: Some(|_| Box::new(S390x)),
+    alignment: 2,
+    convention: registers::CONVENTION,
     linking: linking::LINKING,
     notation: Notation {
         comment: "#",
@@ -76,13 +78,5 @@ impl Decoder for S390x {
             decoded.rarity = Rarity::Rare;
         }
         Some(decoded)
-    }
-
-    fn alignment(&self, _: Mode) -> u32 {
-        2
-    }
-
-    fn convention(&self) -> Convention {
-        registers::CONVENTION
     }
 }

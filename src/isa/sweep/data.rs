@@ -21,11 +21,8 @@ pub fn row(code: &MachineCode, offset: u32, room: u32, datum: Datum) -> Decoded 
     let bytes = &code.bytes[offset as usize..][..size as usize];
     let mut text = match size {
         2 | 4 | 8 if size == datum.size || size >= 4 => {
-            let mut text = Text::starting([".short", ".long", ".quad"][size as usize / 4]);
-            let value = number(bytes, code.machine.endian);
-            text.push(Role::Other, " ");
-            text.push(Role::Number, &format!("{value:#0width$x}", width = 2 + 2 * bytes.len()));
-            text
+            let name = [".short", ".long", ".quad"][size as usize / 4];
+            Text::directive(name, size, number(bytes, code.machine.endian))
         }
         _ => byte_list(bytes),
     };

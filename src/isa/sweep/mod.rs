@@ -15,13 +15,18 @@ pub use candidates::Candidate;
 pub use data::raw_rows;
 pub use straight::{Traced, straight_run};
 
+use super::architecture::Architecture;
 use super::decoder::Decoder;
 use super::{Instruction, MachineCode};
 use crate::model::Offset;
 
-pub fn rows(code: &MachineCode, decoder: &mut dyn Decoder) -> Vec<Instruction> {
-    let convention = decoder.convention();
-    let (candidates, chosen) = layout::choose(code, decoder);
+pub fn rows(
+    code: &MachineCode,
+    architecture: &Architecture,
+    decoder: &mut dyn Decoder,
+) -> Vec<Instruction> {
+    let convention = architecture.convention;
+    let (candidates, chosen) = layout::choose(code, architecture, decoder);
     let rows = chosen.iter().scan(0, |offset, &index| {
         let instruction = &candidates[index].instruction;
         let start = std::mem::replace(offset, *offset + instruction.size);

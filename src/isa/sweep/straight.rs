@@ -4,7 +4,7 @@
 use super::candidates::Candidate;
 use super::table::JumpTable;
 use super::values::Values;
-use crate::isa::decoder::{Decoder, Rarity};
+use crate::isa::decoder::{Convention, Decoder, Rarity};
 use crate::isa::{Flow, Instruction, MachineCode, Mode, Reference};
 use crate::model::{Address, Offset};
 
@@ -23,7 +23,11 @@ pub struct Traced {
     pub cases: Vec<Address>,
 }
 
-pub fn straight_run(code: &MachineCode, decoder: &mut dyn Decoder) -> Vec<Traced> {
+pub fn straight_run(
+    code: &MachineCode,
+    convention: Convention,
+    decoder: &mut dyn Decoder,
+) -> Vec<Traced> {
     let mode = code.modes.first().map_or(Mode::Code, |&(_, mode)| mode);
     let mut run = Vec::new();
     let mut values = Values::default();
@@ -34,7 +38,7 @@ pub fn straight_run(code: &MachineCode, decoder: &mut dyn Decoder) -> Vec<Traced
     {
         let candidate = Candidate::new(decoded, Into::into);
         let end = Offset(offset.0 + candidate.instruction.size);
-        let info = values.run(&candidate, code.address.plus(end), decoder.convention());
+        let info = values.run(&candidate, code.address.plus(end), convention);
         let instruction =
             Instruction { offset, reference: info.reference, ..candidate.instruction };
         let table = match instruction.flow {

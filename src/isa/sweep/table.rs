@@ -38,17 +38,14 @@ pub struct TableEntry {
 }
 
 impl JumpTable {
+    /// A table whose entries are the targets themselves.
+    pub fn new(start: Address, length: Length, size: u8, signed: bool) -> Self {
+        Self { start, length, size, signed, shift: 0, base: 0, mode_bit: false }
+    }
+
     /// A table of 32-bit distances from its own start.
     pub fn of_distances(start: Address) -> Self {
-        Self {
-            start,
-            length: Length::Unknown,
-            size: 4,
-            signed: true,
-            shift: 0,
-            base: start.0,
-            mode_bit: false,
-        }
+        Self { base: start.0, ..Self::new(start, Length::Unknown, 4, true) }
     }
 
     pub fn is_checked(self) -> bool {

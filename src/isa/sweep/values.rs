@@ -195,18 +195,10 @@ impl Values {
                 return Some((to, self.extended(from, size, signed)));
             }
             ValueOp::Load { to, from, size, signed } => {
-                let entry = |(start, length)| {
-                    Value::Entry(JumpTable {
-                        start,
-                        length,
-                        size,
-                        signed,
-                        shift: 0,
-                        base: 0,
-                        mode_bit: false,
-                    })
-                };
-                return Some((to, self.access(from, size, info).map(entry)));
+                let array = self.access(from, size, info);
+                let table =
+                    array.map(|(start, length)| JumpTable::new(start, length, size, signed));
+                return Some((to, table.map(Value::Entry)));
             }
             ValueOp::Access(sum, size) => drop(self.access(sum, size, info)),
             ValueOp::FloatsInMemory(size) => info.floats_in_memory = Some(size),
@@ -227,10 +219,8 @@ impl Values {
             ValueOp::Guard { inclusive } => {
                 let (register, constant) = self.compared.take()?;
                 self.doubt_copies_of(register);
-                return Some((
-                    register,
-                    Some(Value::Index(Length::Checked(count(constant, inclusive)?))),
-                ));
+                let length = Length::Checked(count(constant, inclusive)?);
+                return Some((register, Some(Value::Index(length))));
             }
             ValueOp::Goto(register) => match self.get(register)? {
                 Value::Entry(table) => info.table = Some(table),

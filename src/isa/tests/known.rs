@@ -30,7 +30,7 @@ fn an_unknown_machine_gets_raw_bytes_split_at_its_samples() {
 fn table_of(hex: &str, offsets: &[i32]) -> Vec<u32> {
     let beyond = offsets.iter().flat_map(|offset| (offset - 0x1000).to_le_bytes()).collect();
     let rows = Case { beyond, ..Case::new(X86_64, hex) }.rows();
-    rows.iter().flat_map(|row| &row.table).map(|offset| offset.0).collect()
+    rows.iter().flat_map(|row| row.table.iter()).map(|offset| offset.0).collect()
 }
 
 #[test]

@@ -26,6 +26,7 @@ pub const X86_64: Architecture = Architecture {
     companion: Some(I386.number),
     llvm_triple: Some(ByEndian::both("x86_64")),
     decoder: Some(|syntax| Box::new(X86::new(64, syntax))),
+    convention: convention(&[3, 5, 12, 13, 14, 15]),
     linking: linking::X86_64,
     notation: notation::NOTATION,
     ..Architecture::named(elf::EM_X86_64, "x86_64", &["x86_64", "x86-64", "amd64"])
@@ -36,6 +37,7 @@ pub const I386: Architecture = Architecture {
     has_address_operands: true,
     llvm_triple: Some(ByEndian::both("i386")),
     decoder: Some(|syntax| Box::new(X86::new(32, syntax))),
+    convention: convention(&[3, 5, 6, 7]),
     linking: linking::I386,
     notation: notation::NOTATION,
     ..Architecture::named(elf::EM_386, "i386", &["i386", "i486", "i586", "i686", "x86"])
@@ -44,6 +46,11 @@ pub const I386: Architecture = Architecture {
 const RAX: Register = Register(0);
 const RSP: Register = Register(4);
 const RBP: Register = Register(5);
+
+const fn convention(preserved: &[u8]) -> Convention {
+    let frame_pointers = Registers::numbered(&[RBP.0]);
+    Convention { preserved: Registers::numbered(preserved), stack_pointer: RSP, frame_pointers }
+}
 
 /// The instruction at `offset` as iced-x86 decodes it. It may be invalid.
 pub fn decode(code: &MachineCode, offset: Offset) -> iced::Instruction {
@@ -100,20 +107,6 @@ impl Decoder for X86 {
         let mut decoded = Decoded::new(1);
         decoded.text = Text::starting(name);
         Some(decoded)
-    }
-
-    fn alignment(&self, _: Mode) -> u32 {
-        1
-    }
-
-    fn convention(&self) -> Convention {
-        let preserved: &[u8] =
-            if self.bitness == 64 { &[3, 5, 12, 13, 14, 15] } else { &[3, 5, 6, 7] };
-        Convention {
-            preserved: Registers::numbered(preserved),
-            stack_pointer: RSP,
-            frame_pointers: Registers::from_iter([RBP]),
-        }
     }
 }
 

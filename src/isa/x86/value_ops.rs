@@ -76,12 +76,8 @@ fn float(instruction: &Instruction) -> Option<ValueOp> {
 fn arithmetic(instruction: &Instruction, to: Register) -> Option<ValueOp> {
     let narrow = instruction.op0_register().size() == 4
         && instruction.code_size() == iced_x86::CodeSize::Code64;
-    let extend = |from, signed| ValueOp::Extend {
-        to,
-        from,
-        size: instruction.op1_register().size() as u8,
-        signed,
-    };
+    let size = instruction.op1_register().size() as u8;
+    let extend = |from, signed| ValueOp::Extend { to, from, size, signed };
     Some(match (instruction.mnemonic(), general(instruction, 1), immediate(instruction)) {
         (Mnemonic::Mov, _, Some(value)) => ValueOp::Assign(to, Sum::number(value)),
         (Mnemonic::And, _, Some(mask)) => ValueOp::Limit(to, mask),
@@ -140,11 +136,6 @@ fn memory(instruction: &Instruction, bitness: u32) -> Option<Sum> {
         _ => instruction.memory_displacement64(),
     };
     let shift = instruction.memory_index_scale().ilog2() as u8;
-    Some(Sum {
-        constant,
-        relative: false,
-        base,
-        index: register(instruction.memory_index()),
-        shift,
-    })
+    let index = register(instruction.memory_index());
+    Some(Sum { constant, relative: false, base, index, shift })
 }

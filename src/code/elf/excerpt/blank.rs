@@ -237,8 +237,5 @@ fn is_dwarf(section: &Section) -> bool {
 }
 
 fn is_slot(image: &Image, address: u64) -> bool {
-    image
-        .sections
-        .iter()
-        .any(|section| section.addresses().contains(&address) && plt::is_got(section))
+    image.sections.iter().any(|it| it.addresses().contains(&address) && plt::is_got(it))
 }

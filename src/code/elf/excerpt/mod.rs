@@ -87,13 +87,8 @@ impl Excerpt {
     }
 
     pub fn inlined_at(&self, address: u64) -> Vec<Arc<str>> {
-        self.trailer
-            .inlined
-            .get(&address)
-            .into_iter()
-            .flatten()
-            .map(|&name| self.string(name))
-            .collect()
+        let names = self.trailer.inlined.get(&address).into_iter().flatten();
+        names.map(|&name| self.string(name)).collect()
     }
 
     fn string(&self, index: usize) -> Arc<str> {

@@ -11,7 +11,8 @@ use super::candidates::{CandidateId, Candidates};
 use super::data::{self, Datum};
 use super::table::JumpTable;
 use super::values::Values;
-use crate::isa::decoder::{Convention, Decoded, Decoder, Encoding, Rarity};
+use crate::isa::architecture::Architecture;
+use crate::isa::decoder::{Decoded, Decoder, Encoding, Rarity};
 use crate::isa::{MachineCode, Mode};
 use crate::model::{Address, Offset};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,8 +22,12 @@ use std::collections::BTreeMap;
 const MIN_ZEROS: u32 = 16;
 
 /// Returns the function's rows in order, as ids into the returned candidates.
-pub fn choose(code: &MachineCode, decoder: &mut dyn Decoder) -> (Candidates, Vec<CandidateId>) {
-    let mut layout = Layout::new(code, decoder);
+pub fn choose(
+    code: &MachineCode,
+    architecture: &Architecture,
+    decoder: &mut dyn Decoder,
+) -> (Candidates, Vec<CandidateId>) {
+    let mut layout = Layout::new(code, architecture, decoder);
     if layout.bytes.first().is_some_and(|byte| byte.kind == ByteKind::Free)
         && !layout.opens_with_data()
     {
@@ -80,7 +85,7 @@ enum Trust {
 struct Layout<'a> {
     code: &'a MachineCode<'a>,
     decoder: &'a mut dyn Decoder,
-    convention: Convention,
+    architecture: &'a Architecture,
     /// Whether the file marks its data with mapping symbols, so that everything else is code.
     mapped: bool,
     bytes: Vec<Byte>,
@@ -94,10 +99,14 @@ struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    fn new(code: &'a MachineCode, decoder: &'a mut dyn Decoder) -> Self {
+    fn new(
+        code: &'a MachineCode,
+        architecture: &'a Architecture,
+        decoder: &'a mut dyn Decoder,
+    ) -> Self {
         let mut layout = Self {
             code,
-            convention: decoder.convention(),
+            architecture,
             decoder,
             mapped: code.modes.iter().any(|(_, mode)| *mode == Mode::Data),
             bytes: vec![Byte::default(); code.bytes.len()],
@@ -139,7 +148,8 @@ impl<'a> Layout<'a> {
     }
 
     fn alignment(&self, offset: u32) -> u32 {
-        self.decoder.alignment(self.code.mode_at(Offset(offset)))
+        let is_thumb = self.code.mode_at(Offset(offset)) == Mode::Thumb;
+        if is_thumb { 2 } else { self.architecture.alignment }
     }
 
     /// The instruction that would start at `offset`.

@@ -46,7 +46,11 @@ impl Layout<'_> {
             };
             let end = self.claim(offset, id);
             let candidate = &self.candidates[id];
-            let info = values.run(candidate, self.code.address.plus(Offset(end)), self.convention);
+            let info = values.run(
+                candidate,
+                self.code.address.plus(Offset(end)),
+                self.architecture.convention,
+            );
             let instruction = &candidate.instruction;
             let flow = instruction.flow;
             let falls_through = instruction.falls_through;
