@@ -3,11 +3,13 @@
 pub mod support;
 
 use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
-use support::Folder;
+use support::{Dump, Event, Folder, Perf, Sample, field};
 
 fn fixture(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(path)
@@ -120,6 +122,119 @@ fn a_small_archive_says_what_it_left_out_and_stays_of_its_version() {
     let mut annotate = machine.command("annotate --all -i unpacked/symfs/opt/demo/native/app");
     let shown = text(succeed(&mut annotate).stdout);
     assert!(shown.contains("which was not sampled") && shown.contains("imul"), "{shown}");
+}
+
+const CODE: u64 = 0x7f00_0000_1000;
+
+fn jit(event: Event) -> Perf {
+    let mut perf = Perf::of(event);
+    perf.exec(1, 7, "jit").mmap(2, 7, CODE, 0x10_0000, "//anon");
+    perf
+}
+
+/// Makes `whole` and `small` in `folder`, and checks that both show the same and that only the
+/// first has the `private` words.
+#[track_caller]
+fn assert_small_archive_lacks(folder: &Folder, private: &[&str]) {
+    let [whole, small] = [&["whole"][..], &["small", "--small"]].map(|words| {
+        folder.text(&[&["archive", "-o"], words].concat());
+        let tar = zstd::decode_all(File::open(folder.path(words[0])).unwrap()).unwrap();
+        let tar = String::from_utf8_lossy(&tar).into_owned();
+        let held = Vec::from_iter(private.iter().copied().filter(|word| tar.contains(word)));
+        let functions = folder.json(&["annotate", "--all", "-i", words[0]])["functions"].take();
+        (held, functions, folder.text(&["report", "--folded", "-i", words[0]]))
+    });
+    assert_eq!((&whole.0[..], &small.0[..]), (private, &[][..]));
+    assert_eq!((whole.1, whole.2), (small.1, small.2));
+}
+
+#[test]
+fn a_small_archive_has_only_the_addresses_in_a_stack() {
+    const STACK: u64 = 0x7ffc_0000_0000;
+    let word = |text: &[u8; 8]| u64::from_le_bytes(*text);
+    let fields = Event::named("").fields | field::REGS_USER | field::STACK_USER | field::RAW;
+    // `push %rbp; mov %rsp,%rbp`, and then the sampled instruction or a call.
+    let mut dump = Dump::new(7);
+    dump.load(3, CODE, "inner", &[0x55, 0x48, 0x89, 0xe5, 0x90, 0x5d, 0xc3]);
+    dump.load(3, CODE + 0x100, "outer", &[0x55, 0x48, 0x89, 0xe5, 0xff, 0xd0, 0x5d, 0xc3]);
+    for form in ["file", "pipe", "compressed"] {
+        // The registers are rax, rbp, rsp and rip.
+        let mut perf = jit(Event { fields, registers: 0b1_1100_0001, ..Event::named("cycles") });
+        perf.sample(Sample {
+            registers: vec![word(b"register"), STACK, STACK, CODE + 4],
+            stack: vec![STACK + 24, CODE + 0x106, word(b"password"), 0, 0],
+            raw: b"filename".into(),
+            ..Sample::at(10, 7, CODE + 4)
+        });
+        let (recording, private): (_, &[_]) = match form {
+            "file" => (perf.file(), &["register", "password", "filename"]),
+            "pipe" => (perf.pipe(), &["register", "password", "filename"]),
+            _ => (perf.compress(81, 50).file(), &[]),
+        };
+        let folder = Folder::with(recording).and("jit-7.dump", dump.file());
+        assert_small_archive_lacks(&folder, private);
+        let folded = folder.text(&["report", "--folded", "-i", "small"]);
+        assert!(folded.contains("outer;inner"), "{form}: {folded}");
+        assert_eq!(folder.report(&["-i", "small"]).events(), ["cycles 1 1000"]);
+    }
+}
+
+#[test]
+fn a_small_archive_names_only_the_generated_code_that_it_needs() {
+    let mut dump = Dump::new(7);
+    dump.load(3, CODE, "hot", &[0xe8, 0xfb, 0, 0, 0, 0xc3]);
+    dump.load(3, CODE + 0x100, "callee", &[0xc3]).load(3, CODE + 0x200, "cold_in_dump", &[0xc3]);
+    let map = support::map(&[(CODE + 0x300, 8, "cold_in_map"), (CODE + 0x400, 8, "hot_in_map")]);
+    let recording = jit(Event::named("cycles")).hit(10, 7, CODE).hit(10, 7, CODE + 0x400).file();
+    let folder = Folder::with(recording).and("jit-7.dump", dump.file()).and("perf-7.map", map);
+    assert_small_archive_lacks(&folder, &["cold_in_dump", "cold_in_map"]);
+    assert!(folder.text(&["annotate", "-i", "small", "hot"]).contains("callee"));
+}
+
+#[test]
+fn no_value_of_a_jvm_is_in_a_small_archive_or_on_a_page() {
+    let method = |id: u64, name: &str| {
+        let start = CODE + 0x100 * id;
+        format!(
+            "<task_queued compile_id='{id}' method='M {name} ()V'/>
+<nmethod compile_id='{id}' compiler='c2' entry='{start:#x}' size='4' address='{start:#x}' method='M {name} ()V'/>
+<print_nmethod compile_id='{id}' method='M {name} ()V'>
+Compiled method (c2) 1 {id} M::{name} (4 bytes)
+[MachCode]
+  {start:#x}: ;   {{oop(&quot;token&quot;{{0x69e}})}}
+  {start:#x}: 9090 90c3
+[/MachCode]
+</print_nmethod>
+"
+        )
+    };
+    let log = format!(
+        "<hotspot_log process='7'>\nVM (17) for linux-amd64 JRE (17)\n<args>\n-Dpassword=1</args>\n\
+         <tty>\n{}{}</tty>\n<task compile_id='2' method='M unsampled ()V'>\n</task>\n",
+        method(1, "sign"),
+        method(2, "unsampled")
+    );
+    let recording = jit(Event::named("cycles")).hit(10, 7, CODE + 0x100).file();
+    let folder = Folder::with(recording).and("hotspot.log", log);
+    assert_small_archive_lacks(&folder, &["token", "password", "unsampled"]);
+    let page = folder.text(&["report", "--html", "-"]);
+    assert!(
+        page.contains("M.sign") && page.contains("java/lang/String") && !page.contains("token")
+    );
+}
+
+#[test]
+fn only_its_owner_can_enter_an_unpacked_archive() {
+    let machine = Machine::new();
+    succeed(machine.command("archive -o packed").arg(fixture("recordings/x86-native/perf.data")));
+    // The output is longer than a pipe holds, so jittui still runs after its first byte is read.
+    let mut script = machine.command("script -i packed").stdout(Stdio::piped()).spawn().unwrap();
+    let mut output = script.stdout.take().unwrap();
+    output.read_exact(&mut [0]).unwrap();
+    let unpacked = machine.path("tmp").read_dir().unwrap().next().unwrap().unwrap();
+    assert_eq!(unpacked.metadata().unwrap().mode() & 0o777, 0o700);
+    drop(output);
+    script.wait().unwrap();
 }
 
 #[test]

@@ -23,10 +23,12 @@ pub fn excerpts(finder: &Arc<Finder>, generated: &[Range<u64>]) -> Result<Excerp
         }
     }
     let generated = generated.iter().map(|range| (range.clone(), ())).collect();
+    let named = finder.named_jit_code().into_iter();
+    let named = named.map(|start| (start.0..start.0.saturating_add(1), ())).collect();
     for path in finder.used_jit_files() {
-        // A file that cannot be read is packed whole, so the archive gives the same message.
-        let excerpt = JitFile::open(&path).ok().and_then(|file| file.excerpt(&generated));
-        excerpts.extend(excerpt.map(|bytes| (path, bytes.into())));
+        // A file that cannot be read may hold anything, so nothing of it is packed.
+        let excerpt = JitFile::open(&path).ok().and_then(|file| file.excerpt(&generated, &named));
+        excerpts.insert(path, excerpt.unwrap_or_default().into());
     }
     Ok(excerpts)
 }

@@ -13,8 +13,8 @@ use super::arguments::Find;
 use super::output::{print, warn};
 use crate::analysis::{AnalysisOptions, Annotation};
 use crate::code;
-use crate::files::Search;
 use crate::files::archive::{self, Summary};
+use crate::files::{Bytes, Search};
 use crate::ingest::{self, Request};
 use crate::listing::{describe_diagnostic, plural};
 use crate::model::{Diagnostic, ObjectKind, Topic};
@@ -47,7 +47,8 @@ pub struct Contents {
     /// Also pack the source files of the sampled functions
     #[arg(long, visible_alias = "sources")]
     source: bool,
-    /// Pack only the sampled functions of each file, with their symbols and lines
+    /// Pack only the sampled functions of each file, with their symbols and lines, and none of
+    /// the program's data
     #[arg(long)]
     small: bool,
 }
@@ -105,7 +106,12 @@ pub fn pack(
     let generated = functions.filter(|it| profile.object_of(it.symbol).kind == ObjectKind::Jit);
     let generated = generated.map(|it| it.address.0..it.address.0.saturating_add(it.size.into()));
     let excerpts = contents.small.then(|| code::excerpts(finder, &Vec::from_iter(generated)));
-    let excerpts = excerpts.transpose().map_err(anyhow::Error::msg)?;
+    let mut excerpts = excerpts.transpose().map_err(anyhow::Error::msg)?;
+    if let Some(excerpts) = &mut excerpts {
+        for (name, copy) in view.recording().redacted(recording, progress)? {
+            excerpts.insert(name.clone().into(), Bytes::of(&copy, name.as_ref())?);
+        }
+    }
     archive::pack(recording, finder, excerpts.as_ref(), output, progress)
 }
 

@@ -21,6 +21,11 @@ impl BuildId {
         bytes.iter().any(|&byte| byte != 0).then(|| Self(bytes[..len].into()))
     }
 
+    pub(super) fn from_hex(text: &[u8]) -> Option<Self> {
+        let byte = |digits| u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
+        Self::new(&text.chunks(2).map(byte).collect::<Option<Vec<_>>>()?)
+    }
+
     /// Whether the two are the same, as far as a recording can tell.
     pub fn matches(&self, other: &Self) -> bool {
         self.as_recorded() == other.as_recorded()

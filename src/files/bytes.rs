@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::ops::{Deref, Range};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -94,14 +94,20 @@ impl Opened {
 }
 
 impl Bytes {
-    /// The content of `file`, which stands at its start.
-    pub(super) fn of(file: &File, path: &Path) -> io::Result<Self> {
+    /// The content of `file`, which lies at `path`.
+    pub fn of(mut file: &File, path: &Path) -> io::Result<Self> {
         let len = file.metadata()?.len();
         if len < SMALLEST_MAPPED {
             let mut bytes = Vec::with_capacity(len as usize);
+            file.rewind()?;
             file.take(len).read_to_end(&mut bytes)?;
             return Ok(bytes.into());
         }
+        Self::mapped(file, path)
+    }
+
+    /// As [`Self::of`], but nothing is read yet, however small the file is.
+    pub(super) fn mapped(file: &File, path: &Path) -> io::Result<Self> {
         let mapping = Box::new(MappedFile::new(file, path)?);
         Ok(Self { range: 0..mapping.bytes().len(), storage: Arc::new(Storage::Mapped(mapping)) })
     }

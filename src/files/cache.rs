@@ -4,7 +4,7 @@
 //! link to each such folder. Before perf 4.8, `PATH/BUILD-ID` was the file itself.
 
 use std::env;
-use std::io::{self, BufReader, Seek};
+use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -84,7 +84,6 @@ impl Tarball {
             let Some(key) = key(&entry.path()?).filter(|_| is_file) else { continue };
             let mut file = tempfile::tempfile()?;
             io::copy(&mut entry, &mut file)?;
-            file.rewind()?;
             self.files.insert(key, Bytes::of(&file, tarball)?);
         }
         Ok(())

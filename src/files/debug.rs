@@ -60,7 +60,7 @@ impl Finder {
     pub fn supplement(&self, link: &Supplement, found_at: &Path) -> Result<Opened, Diagnostic> {
         let path = found_at.canonicalize().unwrap_or(found_at.into()).with_file_name(&link.path);
         let (path, id) = (path.to_string_lossy().into(), &link.id);
-        let wanted = Wanted { path, build_id: Some(id.clone()), machine: None };
+        let wanted = Wanted { path, build_id: Some(id.clone()), ..Wanted::default() };
         let mut selection = Selection::new(&wanted, Need::Dwarf);
         let found = selection
             .first(self.debug_places(&wanted, found_at, Some(wanted.name())))
@@ -120,6 +120,7 @@ impl Finder {
             let by_id = Path::new(DEBUG_ROOT).join(id.link(".debug"));
             for path in [by_id, in_debug_root.with_added_extension("debug"), in_debug_root] {
                 paths.extend(self.in_every_root(&path));
+                paths.extend(process_root(found_at).map(|root| rooted(root, &path)));
             }
             paths.extend(self.brought_along(&suffixed).into_iter().chain(self.host.path(suffixed)));
         }
@@ -135,4 +136,10 @@ impl Finder {
         let mut selection = Selection::new(binary, need);
         selection.first(others).or_else(|| selection.judge(self.cache.packed(id, "debug")?))
     }
+}
+
+/// `/proc/PID/root`, if `path` starts with that.
+fn process_root(path: &Path) -> Option<PathBuf> {
+    let root = PathBuf::from_iter(path.components().take(4));
+    (root.starts_with("/proc") && root.ends_with("root")).then_some(root)
 }

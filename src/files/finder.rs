@@ -6,15 +6,17 @@ use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashMap;
 
+use super::archive::MANIFEST;
 use super::bytes::head;
 use super::cache::Cache;
 use super::debuginfod::Debuginfod;
 use super::host::Host;
+use super::identity::{AtPath, place_of};
 use super::ledger::{Kind, Ledger, Packed, Used, rooted};
 use super::member::Container;
 use super::selection::{Need, Selection, build_id_of};
 use super::source::Sources;
-use super::{BuildId, Opened, Search, Wanted, is_injected};
+use super::{BuildId, Inode, Opened, Search, Wanted, is_injected};
 use crate::model::{Diagnostic, Topic};
 
 /// The folder beside a recording that stands for the root of the recorded machine.
@@ -22,6 +24,16 @@ pub(super) const SYMFS: &str = "symfs";
 pub(super) const DEBUG_ROOT: &str = "/usr/lib/debug";
 
 const ONE_RUN_APART: Duration = Duration::from_secs(60);
+
+/// Where a recording was made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Origin {
+    ThisBoot,
+    /// On this machine, before it last booted.
+    EarlierBoot,
+    Elsewhere,
+    Unknown,
+}
 
 /// Finds the files of one recording. It never hands out a file of another build.
 pub struct Finder {
@@ -32,7 +44,11 @@ pub struct Finder {
     pub(super) folder: PathBuf,
     /// Where `jittui record` puts those of its files that a later run would overwrite.
     pub(super) set_aside: Option<PathBuf>,
-    /// When the recording was last written to.
+    /// Whether `folder` is an unpacked archive, so that all files in it came with the recording.
+    pub(super) is_unpacked: bool,
+    /// When the recording's file was last written to. A pipe has no such time.
+    pub(super) finished: Option<SystemTime>,
+    /// As `finished`, or else when the recording was opened.
     pub(super) recorded: SystemTime,
     pub(super) cache: Cache,
     pub(super) debuginfod: Debuginfod,
@@ -43,7 +59,11 @@ pub struct Finder {
     pub(super) containers: Mutex<FxHashMap<PathBuf, Option<Container>>>,
     ledger: Mutex<Ledger>,
     recorded_kernel: OnceLock<BuildId>,
-    is_of_this_boot: OnceLock<bool>,
+    pub(super) origin: OnceLock<Origin>,
+    /// Whether the recording has this machine's host name and kernel release.
+    names_this_machine: OnceLock<bool>,
+    /// The files that [`Self::identify`] has opened.
+    held: Mutex<FxHashMap<Wanted, Opened>>,
 }
 
 impl Finder {
@@ -51,7 +71,10 @@ impl Finder {
     pub fn new(search: &Search, recording: &Path, wait_for_downloads: bool) -> Self {
         let recording = whole_recording(recording);
         let folder = recording.parent().filter(|folder| !folder.as_os_str().is_empty());
-        let recorded = modified(recording).unwrap_or_else(SystemTime::now);
+        let folder = folder.unwrap_or(Path::new("."));
+        let is_stored = recording.is_file() || recording.is_dir();
+        let finished = if is_stored { modified(recording) } else { None };
+        let recorded = finished.unwrap_or_else(SystemTime::now);
         let set_aside = recording.with_added_extension("files");
         // A plain `perf record` replaces the recording, and leaves the folder of the one before.
         let is_its_own = modified(&set_aside).is_some_and(|at| recorded <= at + ONE_RUN_APART);
@@ -59,7 +82,9 @@ impl Finder {
             search: search.clone(),
             host: Host::current(),
             recording: recording.into(),
-            folder: folder.unwrap_or(Path::new(".")).into(),
+            folder: folder.into(),
+            is_unpacked: search.is_archive || folder.join(MANIFEST).is_file(),
+            finished,
             set_aside: is_its_own.then_some(set_aside),
             recorded,
             cache: Cache::new(search.buildid_dir.as_deref(), recording, &Host::current()),
@@ -69,7 +94,9 @@ impl Finder {
             containers: Mutex::default(),
             ledger: Mutex::default(),
             recorded_kernel: OnceLock::new(),
-            is_of_this_boot: OnceLock::new(),
+            origin: OnceLock::new(),
+            names_this_machine: OnceLock::new(),
+            held: Mutex::default(),
         }
     }
 
@@ -84,17 +111,65 @@ impl Finder {
 
     /// Tells what `uname -n` and `uname -r` gave on the machine that recorded.
     pub fn set_recorded_host(&self, hostname: &str, release: &str) {
-        self.is_of_this_boot.get_or_init(|| {
-            self.host.is_named(hostname, release)
-                && self.host.boot_time().is_some_and(|boot| boot <= self.recorded)
+        self.origin.get_or_init(|| {
+            let is_named =
+                *self.names_this_machine.get_or_init(|| self.host.is_named(hostname, release));
+            if is_named { self.boot_of_recording() } else { Origin::Elsewhere }
         });
+    }
+
+    pub(super) fn origin(&self) -> Origin {
+        self.origin.get().copied().unwrap_or(Origin::Unknown)
+    }
+
+    /// The origin of a recording that was made on this machine.
+    pub(super) fn boot_of_recording(&self) -> Origin {
+        let is_after_boot = self.host.boot_time().is_some_and(|boot| boot <= self.recorded);
+        if is_after_boot { Origin::ThisBoot } else { Origin::EarlierBoot }
+    }
+
+    /// An archive counts as being from elsewhere, since it may come from anyone.
+    fn is_from_elsewhere(&self) -> bool {
+        self.is_unpacked || self.names_this_machine.get() != Some(&true)
+    }
+
+    /// Whether a file of this machine needs more than its name to be used.
+    pub(super) fn hides_local_files(&self) -> bool {
+        self.search.is_for_page && self.is_from_elsewhere()
+    }
+
+    /// Notes `found` for [`Self::obstacle_to_page`] if it is this machine's file at `recorded`.
+    pub(super) fn note_if_unverified(&self, kind: Kind, found: &Path, recorded: &Path) {
+        if found == recorded && self.search.symfs.is_none() {
+            self.note_unverified(kind, found);
+        }
+    }
+
+    pub(super) fn note_unverified(&self, kind: Kind, found: &Path) {
+        if self.is_from_elsewhere() {
+            self.ledger().unverified.insert(kind, found.into());
+        }
+    }
+
+    /// Why what has been loaded for the screen must not be saved as a page, if there is a reason.
+    pub fn obstacle_to_page(&self, has_source: bool) -> Option<Diagnostic> {
+        let ledger = self.ledger();
+        let mut files = ledger.unverified.iter();
+        let (&kind, path) = files.find(|(kind, _)| has_source || **kind != Kind::Source)?;
+        let flag = if kind == Kind::Source { "--source-dir" } else { "--symfs" };
+        let cause =
+            format!("the recording is from elsewhere, and names the local file {}", path.display());
+        Some(
+            Diagnostic::new(cause)
+                .with_remedy(format!("use --html, or allow the file with {flag}")),
+        )
     }
 
     /// The kernel hides its build id from an ordinary user's perf, and then the names must do.
     fn runs_recorded_kernel(&self) -> bool {
         match self.recorded_kernel.get().zip(self.host.kernel_build_id()) {
             Some((recorded, running)) => recorded.matches(&running),
-            None => self.is_of_this_boot.get() == Some(&true),
+            None => self.origin() == Origin::ThisBoot,
         }
     }
 
@@ -107,10 +182,16 @@ impl Finder {
         }
         let id = wanted.build_id.as_ref();
         let is_vdso = wanted.path.starts_with("[vdso");
-        let found = selection
-            .first(self.places_by_name(wanted))
+        let held = self.held().get(wanted).cloned();
+        // `jittui top` copies a file when it is first sampled, which may be after it was identified.
+        let held =
+            held.or_else(|| self.stored(wanted.inode?).filter(|file| !file.bytes.is_empty()));
+        let is_held = held.is_some();
+        let found = held
+            .and_then(|file| selection.judge(file))
+            .or_else(|| selection.first(self.places_by_name(wanted)))
             .or_else(|| self.indexed(&mut selection, id?, if is_vdso { "vdso" } else { "elf" }))
-            .or_else(|| selection.first(self.on_host(wanted.file(), id.is_some())))
+            .or_else(|| selection.first(self.recorded_path(wanted)))
             .or_else(|| is_vdso.then(|| self.host.vdso())?.filter(|vdso| is_build(&vdso.bytes, id)))
             // A kernel has one vdso for programs of its own kind.
             .or_else(|| {
@@ -122,7 +203,25 @@ impl Finder {
             .or_else(|| {
                 self.debuginfod.binary(id.filter(|_| !is_injected(&wanted.path))?, Need::Code)
             });
+        let at_path = if id.is_none() { self.at_path(wanted) } else { AtPath::Unknown };
         let Some(found) = found else {
+            if let Some(inode) = wanted.inode {
+                self.note_build_id(wanted, inode);
+            }
+            let path = wanted.file().display();
+            if at_path == AtPath::Another {
+                let refusal = format!("the file at {path} is not the one that was mapped");
+                let remedy = "pass --symfs DIR with the file that ran, or record with `jittui \
+                              record`, which keeps it";
+                return Err(self.miss(Kind::Binary, wanted, Some(refusal), remedy));
+            }
+            if id.is_none()
+                && self.hides_local_files()
+                && self.host.path(wanted.file()).is_some_and(|it| it.is_file())
+            {
+                let refusal = format!("{path} stays out of the page of a recording from elsewhere");
+                return Err(self.miss(Kind::Binary, wanted, Some(refusal), "pass --symfs /"));
+            }
             let remedy = if wanted.path == "[vdso]" && id.is_none() {
                 "record again, and run `jittui archive` on that machine before it reboots"
             } else if is_vdso && id.is_none() {
@@ -136,25 +235,56 @@ impl Finder {
             };
             return Err(self.miss(Kind::Binary, wanted, selection.refusal, remedy));
         };
-        self.note_elf(Kind::Binary, rooted(SYMFS, wanted.file()), wanted, &found);
+        if id.is_none() && at_path != AtPath::Mapped {
+            self.note_if_unverified(Kind::Binary, &found.path, wanted.file());
+        }
+        let place = rooted(SYMFS, wanted.file());
+        let is_at_path =
+            at_path == AtPath::Mapped && !is_held && !self.ledger().used.contains_key(&place);
+        match wanted.inode {
+            Some(inode) if !is_at_path => {
+                // The file takes the place of the note that it has no known build id.
+                self.ledger().used.remove(&place_of(inode));
+                self.note_elf(Kind::Binary, place_of(inode), wanted, &found);
+            }
+            _ => self.note_elf(Kind::Binary, place, wanted, &found),
+        }
         Ok(found)
     }
 
     /// The first places to look for a binary in.
     pub(super) fn places_by_name(&self, wanted: &Wanted) -> Vec<PathBuf> {
-        let (path, name) = (wanted.file(), wanted.name());
-        // Where nothing else tells them apart, the file that ran here beats a namesake by the recording.
-        if wanted.build_id.is_none() && self.search.symfs.is_none() && self.runs_recorded_kernel() {
-            let in_symfs = rooted(self.folder.join(SYMFS), path);
-            let set_aside = self.set_aside.iter().map(|folder| folder.join(name));
-            let places = set_aside.chain([in_symfs]).chain(self.host.path(path));
-            return places.chain([self.folder.join(name)]).collect();
-        }
+        let path = wanted.file();
+        let name = wanted.name();
         let mut places = self.brought_along(path);
         if path.file_name() != Some(name.as_os_str()) {
             places.extend(self.brought_along(name));
         }
+        if wanted.build_id.is_some() {
+            return places;
+        }
+        if self.search.is_archive && wanted.inode.is_some() {
+            // Whatever the archive has under this name is another file.
+            places.retain(|place| !place.starts_with(&self.folder));
+        }
+        match self.at_path(wanted) {
+            AtPath::Mapped if self.search.symfs.is_none() => {
+                // The file that ran comes before a namesake beside the recording.
+                places.retain(|place| *place != self.folder.join(name));
+            }
+            AtPath::Another => {
+                // The recording may lie in the folder of the file that is known to be another.
+                let other = Inode::at(path);
+                places.retain(|place| self.is_given(place) || Inode::at(place) != other);
+            }
+            _ => {}
+        }
         places
+    }
+
+    /// Whether `place` lies under `--symfs`.
+    pub(super) fn is_given(&self, place: &Path) -> bool {
+        self.search.symfs.as_ref().is_some_and(|root| place.starts_with(root))
     }
 
     /// Whether asking for a file that only a server has would take as long as its download.
@@ -191,10 +321,26 @@ impl Finder {
         given.chain(beside).chain([rooted(self.folder.join(SYMFS), path)]).collect()
     }
 
-    /// `path` itself. `--symfs` says that the host is another machine, so then only a file that
-    /// can be `verified` will do.
-    pub(super) fn on_host(&self, path: &Path, verified: bool) -> Option<PathBuf> {
-        if verified || self.search.symfs.is_none() { self.host.path(path) } else { None }
+    /// The path of `wanted` on this machine, if the file there may be used.
+    pub(super) fn recorded_path(&self, wanted: &Wanted) -> Option<PathBuf> {
+        let path = wanted.file();
+        if wanted.build_id.is_some() {
+            return self.host.path(path);
+        }
+        match self.at_path(wanted) {
+            AtPath::Mapped => self.host.path(path),
+            AtPath::Another => None,
+            AtPath::Unknown => self.unverified(path),
+        }
+    }
+
+    /// `path` on this machine, if its name is enough. `--symfs` says that this is another machine.
+    pub(super) fn unverified(&self, path: &Path) -> Option<PathBuf> {
+        if self.search.symfs.is_some() || self.hides_local_files() {
+            None
+        } else {
+            self.host.path(path)
+        }
     }
 
     /// A path from a compiler, on this machine. A relative one starts at the current folder.
@@ -243,6 +389,10 @@ impl Finder {
 
     pub(super) fn ledger(&self) -> MutexGuard<'_, Ledger> {
         self.ledger.lock().expect("no thread panics while it writes to the ledger")
+    }
+
+    pub(super) fn held(&self) -> MutexGuard<'_, FxHashMap<Wanted, Opened>> {
+        self.held.lock().expect("no thread panics while it adds a file")
     }
 
     pub(super) fn note(&self, kind: Kind, place: PathBuf, name: &str, content: Packed) {
@@ -300,7 +450,7 @@ fn is_build(elf: &[u8], id: Option<&BuildId>) -> bool {
     id.zip(build_id_of(elf)).is_some_and(|(wanted, actual)| wanted.matches(&actual))
 }
 
-fn build_id_at(path: &Path) -> Option<BuildId> {
+pub(super) fn build_id_at(path: &Path) -> Option<BuildId> {
     head(path).filter(|&magic| magic == object::elf::ELFMAG)?;
     build_id_of(&Opened::open(path).ok()?.bytes)
 }

@@ -5,7 +5,7 @@ use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -14,7 +14,7 @@ use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::NoteIterator;
 
 use super::{BuildId, Opened};
-use crate::model::Address;
+use crate::model::{Address, Pid};
 
 const KALLSYMS: &str = "/proc/kallsyms";
 
@@ -45,6 +45,11 @@ impl Host {
         let text = path.as_os_str().as_encoded_bytes();
         let is_visible = path.is_absolute() && text.starts_with(self.visible.as_encoded_bytes());
         is_visible.then(|| path.into())
+    }
+
+    /// The folder of a process in /proc.
+    pub(super) fn process(&self, pid: Pid) -> Option<PathBuf> {
+        self.path(format!("/proc/{}", pid.0))
     }
 
     fn read(&self, path: impl AsRef<Path>) -> Option<Vec<u8>> {
@@ -108,6 +113,11 @@ impl Host {
         File::open("/proc/self/mem").ok()?.read_exact_at(&mut bytes, start).ok()?;
         Some(Opened { path: "[vdso]".into(), bytes: bytes.into() })
     }
+}
+
+/// When the file was last created, renamed or changed. Unlike its other times, this cannot be set.
+pub(super) fn change_time(status: &fs::Metadata) -> SystemTime {
+    UNIX_EPOCH + Duration::new(status.ctime().max(0) as u64, status.ctime_nsec() as u32)
 }
 
 /// The start and the size of the mapping that a line of `/proc/PID/maps` describes.

@@ -21,7 +21,7 @@ impl Finder {
     /// The jitdump or perf map that a process wrote to the path `recorded`.
     pub fn jit_file(&self, recorded: &str) -> Option<PathBuf> {
         let path = Path::new(recorded);
-        let (original, set_aside) = (self.on_host(path, false), self.jit_files_set_aside());
+        let (original, set_aside) = (self.unverified(path), self.jit_files_set_aside());
         let is_given = |place: &Path| self.search.symfs.iter().any(|root| place.starts_with(root));
         let mut places = self.brought_along(path).into_iter().chain(original.clone());
         let found = places

@@ -131,7 +131,7 @@ impl Finder {
             .first(forms.iter().flat_map(|form| self.brought_along(form)))
             .or_else(|| self.indexed(&mut selection, id?, "elf"))
             .or_else(|| {
-                selection.first(forms.iter().filter_map(|form| id.and(self.on_host(form, true))))
+                selection.first(forms.iter().filter_map(|form| id.and(self.host.path(form))))
             })
             .or_else(|| self.renamed_copy(module))
             .or_else(|| self.debuginfod.binary(id?, Need::Code));

@@ -1,11 +1,11 @@
 //! What a [`super::Finder`] handed out and what it missed, which is what an archive is made from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Opened, Usage};
-use crate::model::Diagnostic;
+use crate::model::{Address, Diagnostic};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Ledger {
@@ -13,8 +13,12 @@ pub(super) struct Ledger {
     pub used: BTreeMap<PathBuf, Used>,
     /// By what was asked for.
     pub missed: BTreeMap<(Kind, String), Diagnostic>,
+    /// For each kind, a file of this machine that a recording from elsewhere got by its name alone.
+    pub unverified: BTreeMap<Kind, PathBuf>,
     /// By build id, or else by path. Only a small archive needs them.
     pub usages: BTreeMap<String, Arc<Usage>>,
+    /// The starts of the generated functions whose names a small archive must keep.
+    pub named_jit_code: BTreeSet<Address>,
 }
 
 #[derive(Clone, Debug)]
@@ -34,6 +38,8 @@ pub(super) enum Packed {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Kind {
     Binary,
+    /// The true build id of a mapped file, where the recording lists another or none.
+    BuildId,
     Debug,
     /// What a debug file, or the DWARF in a binary, refers to.
     Dwarf,
@@ -57,6 +63,7 @@ impl Kind {
     pub fn word(self) -> &'static str {
         match self {
             Self::Binary => "binary",
+            Self::BuildId => "build-id",
             Self::Debug | Self::Dwarf => "debug",
             Self::Kernel => "kernel",
             Self::Jit => "jit",

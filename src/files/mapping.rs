@@ -3,6 +3,9 @@
 //! A mapping shows what is written to its file, and reading behind the file's new end raises
 //! SIGBUS. The handler here turns such a mapping into zeros. Readers check every offset, so the
 //! worst that they get is nonsense, and they ask [`MappedFile::has_changed`] before they pass it on.
+//!
+//! By Rust's rules this is unsound, since the bytes behind a live `&[u8]` change. Any mapping of a
+//! file that others can write has that flaw, and the handler only keeps it from ending in a crash.
 
 use std::ffi::{c_int, c_void};
 use std::fs::{File, Metadata};
@@ -15,6 +18,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use memmap2::Mmap;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
+
+use super::Inode;
 
 /// More than a process may have mappings.
 static GUARDS: [Guard; 1 << 16] = [const { Guard::new() }; 1 << 16];
@@ -68,10 +73,9 @@ impl MappedFile {
 
     /// A file that was replaced by another, as linkers do it, has not.
     pub fn has_changed(&self) -> bool {
-        let identity = |status: &Metadata| (status.dev(), status.ino());
         let version = |status: &Metadata| (status.len(), status.mtime(), status.mtime_nsec());
         let is_rewritten = |now: Metadata| {
-            identity(&now) == identity(&self.status) && version(&now) != version(&self.status)
+            Inode::of(&now) == Inode::of(&self.status) && version(&now) != version(&self.status)
         };
         !self.looks_intact() || self.path.metadata().is_ok_and(is_rewritten)
     }

@@ -52,7 +52,7 @@ impl Finder {
             }
         };
         let path = format!("{}{SEPARATOR}{name}", mapped.file().display());
-        Some((Wanted { path, ..mapped.clone() }, FileOffset(start)))
+        Some((Wanted { path, inode: None, ..mapped.clone() }, FileOffset(start)))
     }
 
     /// The content of `wanted`, if its path names a member.
@@ -67,14 +67,15 @@ impl Finder {
             }
         };
         let bytes = file.bytes.slice(start, end.checked_sub(start)?)?;
+        self.note_if_unverified(Kind::Binary, &file.path, path.as_ref());
         self.note(Kind::Binary, rooted(SYMFS, path), path, Packed::Read(file.clone()));
         Some(Opened { path: format!("{}{SEPARATOR}{name}", file.path.display()).into(), bytes })
     }
 
     fn container(&self, wanted: &Wanted) -> Option<Container> {
         let open = || {
-            let places = self.places_by_name(wanted).into_iter();
-            let mut places = places.chain(self.on_host(wanted.file(), false));
+            let mut places =
+                self.places_by_name(wanted).into_iter().chain(self.recorded_path(wanted));
             let (magic, path) = places.find_map(|path| Some((head(&path)?, path)))?;
             let file = (magic != ELFMAG).then(|| Opened::open(path))?.ok()?;
             Some(Container { members: stored_in_zip(&file.bytes).map(Into::into), file })

@@ -19,4 +19,9 @@ pub struct Search {
     pub notes_usage: bool,
     /// Whether the files are those of a small archive.
     pub has_excerpts: bool,
+    /// Whether the recording's folder is one that jittui has unpacked an archive into.
+    pub is_archive: bool,
+    /// Whether the result is a page to share. A recording from elsewhere then gets no file of this
+    /// machine by its name alone.
+    pub is_for_page: bool,
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use object::read::elf::FileHeader;
 use object::{Object, ObjectSection, SectionKind, elf};
 
-use super::{BuildId, Opened, inflate};
+use super::{BuildId, Opened, RecordedInode, inflate};
 use crate::isa;
 use crate::model::{Endian, Machine};
 
@@ -18,12 +18,18 @@ pub struct Wanted {
     pub build_id: Option<BuildId>,
     /// The machine that was recorded. Without a build id, it rules out the host's file of that name.
     pub machine: Option<Machine>,
+    /// It is set for a file without a build id, if the inode says something on this machine.
+    pub inode: Option<RecordedInode>,
 }
 
 impl Wanted {
     /// The path without the kernel's mark on a file that was unlinked while it was mapped.
     pub fn file(&self) -> &Path {
         Path::new(self.path.strip_suffix(" (deleted)").unwrap_or(&self.path))
+    }
+
+    pub(super) fn is_deleted(&self) -> bool {
+        self.file().as_os_str().len() < self.path.len()
     }
 
     /// The base name, or what a program called the memory file that it loaded a library from.

@@ -75,7 +75,13 @@ impl Finder {
             }
             Some(found)
         };
-        let local = self.source_places(path).into_iter().find_map(&mut read);
+        let chosen = self.chosen_places(path).into_iter().find_map(&mut read);
+        let is_unverified = chosen.is_none() && compiled.md5.is_none();
+        let mut local = chosen.or_else(|| self.other_places(path).into_iter().find_map(&mut read));
+        let withheld = local.take_if(|_| is_unverified && self.hides_local_files());
+        if let Some(found) = local.as_ref().filter(|_| is_unverified) {
+            self.note_unverified(Kind::Source, &found.path);
+        }
         let doubt = local.as_ref().and_then(|found| self.doubt(&found.path, path, compiled));
         let mut download = || read(self.debuginfod.source(compiled.build_id.as_ref()?, path)?);
         let (found, doubt) = match local {
@@ -88,6 +94,10 @@ impl Finder {
                     &other,
                     "is not the file that was compiled (its checksum differs)",
                 ),
+                None if withheld.is_some() => Diagnostic::new(format!(
+                    "{file} is left out, since the recording is from elsewhere and has no checksum of it"
+                ))
+                .with_remedy("name its folder with --source-dir"),
                 None => Source::missing(file),
             };
             self.ledger().missed.insert((Kind::Source, file.into()), miss.clone());
@@ -119,16 +129,25 @@ impl Finder {
         Some(another_version(found, &format!("is newer than {older}, so its lines may have moved")))
     }
 
-    fn source_places(&self, path: &Path) -> Vec<PathBuf> {
+    /// The places that the user has pointed at, and those in an archive.
+    fn chosen_places(&self, path: &Path) -> Vec<PathBuf> {
         let search = &self.search;
         let mut places = by_suffix(&search.source_dirs, path);
         if search.prefix.is_some() || search.prefix_strip > 0 {
             let rest: PathBuf = rooted("", path).iter().skip(search.prefix_strip).collect();
             places.push(search.prefix.clone().unwrap_or_default().join(rest));
         }
-        // A tree that was brought from the recorded machine is truer than the host's own.
         places.extend(search.symfs.iter().map(|root| rooted(root, path)));
-        places.push(rooted(self.folder.join(SYMFS), path));
+        if self.is_unpacked {
+            places.extend(by_suffix(&[self.folder.clone(), self.folder.join(SOURCES)], path));
+        }
+        places
+    }
+
+    /// The places that only the recording names. Any file of this machine can be among them.
+    fn other_places(&self, path: &Path) -> Vec<PathBuf> {
+        // A tree that was brought from the recorded machine comes before this machine's own.
+        let mut places = vec![rooted(self.folder.join(SYMFS), path)];
         places.extend(path.is_relative().then(|| self.folder.join(path)));
         places.extend(self.as_written(path));
         places.extend(by_suffix(&[self.folder.clone(), self.folder.join(SOURCES)], path));

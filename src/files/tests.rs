@@ -26,7 +26,7 @@ pub fn object(name: &str) -> Vec<u8> {
 
 /// The object `name` as a recording would name it at `path`.
 pub fn wanted(path: &str, name: &str) -> Wanted {
-    Wanted { path: path.into(), build_id: build_id_of(&object(name)), machine: None }
+    Wanted { path: path.into(), build_id: build_id_of(&object(name)), ..Wanted::default() }
 }
 
 /// `original` cut short, or with a few bytes changed, in `count` ways that are the same in each run.
@@ -139,7 +139,11 @@ fn another_build_is_reported_and_passed_over() {
 fn the_hosts_file_needs_a_build_id_or_at_least_the_architecture() {
     let mut scene = Scene::new();
     let path = scene.put("host/lib.so", object("labels.so"));
-    let unverified = Wanted { path: format!("{} (deleted)", path.display()), ..Wanted::default() };
+    let deleted = Wanted { path: format!("{} (deleted)", path.display()), ..Wanted::default() };
+    let miss = scene.finder().binary(&deleted).unwrap_err();
+    assert!(miss.cause.ends_with("is not the one that was mapped"), "{miss}");
+
+    let unverified = Wanted { path: path.display().to_string(), ..Wanted::default() };
     assert_eq!(scene.finder().binary(&unverified).unwrap().path, path);
 
     let machine = Some(Machine { number: object::elf::EM_AARCH64.0, endian: Endian::Little });
@@ -149,20 +153,6 @@ fn the_hosts_file_needs_a_build_id_or_at_least_the_architecture() {
     scene.search.symfs = Some(scene.path("absent"));
     assert!(scene.finder().binary(&unverified).is_err());
     assert!(scene.finder().diagnostics()[0].cause.starts_with("--symfs"));
-}
-
-#[test]
-fn without_a_build_id_the_file_that_ran_on_this_machine_beats_a_namesake() {
-    let scene = Scene::new();
-    let [recorded, namesake] =
-        ["build/app", "run/app"].map(|path| scene.put(path, object("labels.so")));
-    let wanted = Wanted { path: recorded.display().to_string(), ..Wanted::default() };
-    let finder = scene.finder_on_host();
-    assert_eq!(finder.binary(&wanted).unwrap().path, namesake);
-    if let Some(running) = finder.host.kernel_build_id() {
-        finder.set_recorded_kernel(&running);
-        assert_eq!(finder.binary(&wanted).unwrap().path, recorded);
-    }
 }
 
 #[test]
@@ -261,7 +251,8 @@ fn a_tarball_from_perf_archive_serves_as_a_cache() {
 fn the_hosts_vdso_and_kallsyms_serve_only_its_own_kernel() {
     let mut scene = Scene::new();
     let finder = scene.finder_on_host();
-    let vdso = |build_id| finder.binary(&Wanted { path: "[vdso]".into(), build_id, machine: None });
+    let vdso =
+        |build_id| finder.binary(&Wanted { path: "[vdso]".into(), build_id, ..Wanted::default() });
     let other = BuildId::new(&[1; 20]);
     assert!(vdso(other.clone()).is_err() && vdso(None).is_err());
     assert_eq!(finder.kallsyms(other.as_ref()).count() + finder.kallsyms(None).count(), 0);

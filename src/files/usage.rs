@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::ledger::Kind;
 use super::{Finder, Opened, Wanted};
+use crate::model::Address;
 
 /// Shared by all that have opened one build.
 #[derive(Debug, Default)]
@@ -45,6 +46,17 @@ impl Finder {
 
     pub fn used_parts(&self) -> Vec<Parts> {
         self.ledger().usages.values().map(|usage| usage.parts().clone()).collect()
+    }
+
+    /// Notes that an answer has named the generated code that starts at `start`.
+    pub fn note_jit_name(&self, start: Address) {
+        if self.search.notes_usage {
+            self.ledger().named_jit_code.insert(start);
+        }
+    }
+
+    pub fn named_jit_code(&self) -> BTreeSet<Address> {
+        self.ledger().named_jit_code.clone()
     }
 
     /// The jitdumps, maps and logs that belong to the recording.

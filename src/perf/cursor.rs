@@ -111,6 +111,10 @@ impl<'a> Words<'a> {
         Self { words: bytes.as_chunks().0, endian }
     }
 
+    pub fn bytes(&self) -> &'a [u8] {
+        self.words.as_flattened()
+    }
+
     pub fn len(&self) -> usize {
         self.words.len()
     }

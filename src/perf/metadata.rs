@@ -20,7 +20,7 @@ pub const KERNEL_PATH: &str = "[kernel.kallsyms]";
 pub struct Metadata {
     pub events: Events,
     pub features: Features,
-    /// By the path that perf recorded.
+    /// By the path that perf recorded. An id is empty if the path has several.
     pub build_ids: FxHashMap<String, Vec<u8>>,
     /// The names, by position, of events that a pipe of an old perf describes before it has them.
     early_names: FxHashMap<usize, String>,
@@ -135,7 +135,14 @@ impl Metadata {
             }
             (_, path) => path,
         };
-        self.build_ids.insert(path, field[..size.into()].to_vec());
+        let id = &field[..size.into()];
+        // Containers can have different builds at one path, and the list does not say whose is whose.
+        let ambiguate = |earlier: &mut Vec<u8>| {
+            if earlier != id {
+                earlier.clear()
+            }
+        };
+        self.build_ids.entry(path).and_modify(ambiguate).or_insert_with(|| id.to_vec());
         Some(())
     }
 }

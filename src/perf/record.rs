@@ -7,6 +7,7 @@ use linux_perf_data::linux_perf_event_reader::{
 
 use super::Attr;
 use super::cursor::Cursor;
+use crate::files::{MappedAt, RecordedInode};
 use crate::model::{Address, Endian, FileOffset, Pid, Tid, Time};
 
 pub const CALLCHAIN_DEFERRED: u32 = 22;
@@ -103,6 +104,8 @@ pub struct Mmap {
     pub offset: FileOffset,
     pub path: String,
     pub build_id: Option<Vec<u8>>,
+    /// A record has this or a build id, never both.
+    pub inode: Option<RecordedInode>,
     /// simpleperf made it up for a JIT's function, and its path only leads to the function's name.
     pub is_generated: bool,
     /// Whether it holds no code. perf records such memory only along with data addresses.
@@ -110,6 +113,12 @@ pub struct Mmap {
     pub is_shared_or_writable: bool,
     /// Whether perf ran out of time here while it listed the mappings of a running process.
     pub ends_list_early: bool,
+}
+
+impl Mmap {
+    pub fn mapped_at(&self) -> MappedAt {
+        MappedAt { pid: self.pid, addresses: self.start.0..self.start.0.saturating_add(self.size) }
+    }
 }
 
 /// Code that the kernel generated, such as a BPF program.
@@ -346,6 +355,7 @@ impl<'a> Record<'a> {
             return None;
         }
         let (mut is_generated, mut is_shared_or_writable) = (false, false);
+        let mut inode = None;
         let (pid, start, size, offset, path, build_id) = match self.parsed()? {
             EventRecord::Mmap(m) => (m.pid, m.address, m.length, m.page_offset, m.path, None),
             EventRecord::Mmap2(m) => {
@@ -353,7 +363,11 @@ impl<'a> Record<'a> {
                 is_shared_or_writable = m.flags & MAP_SHARED != 0 || m.protection & PROT_WRITE != 0;
                 let build_id = match m.file_id {
                     Mmap2FileId::BuildId(id) => Some(id),
-                    Mmap2FileId::InodeAndVersion(_) => None,
+                    Mmap2FileId::InodeAndVersion(it) => {
+                        inode =
+                            RecordedInode::new(it.major, it.minor, it.inode, it.inode_generation);
+                        None
+                    }
                 };
                 (m.pid, m.address, m.length, m.page_offset, m.path, build_id)
             }
@@ -367,6 +381,7 @@ impl<'a> Record<'a> {
             offset: FileOffset(offset),
             path: text(path),
             build_id,
+            inode,
             is_generated,
             // `prot` cannot tell code from data: `perf inject` puts a file mode there.
             is_data: self.misc & PERF_RECORD_MISC_MMAP_DATA != 0,

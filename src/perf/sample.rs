@@ -40,7 +40,11 @@ pub struct Trace<'a> {
     /// The user stack, from the stack pointer upwards.
     pub stack: &'a [u8],
     /// The fields behind these.
-    rest: Words<'a>,
+    pub(super) rest: Words<'a>,
+    /// All the room for the stack. Behind `stack` it holds whatever was in perf's buffer before.
+    pub(super) stack_field: &'a [u8],
+    /// The fields of a tracepoint.
+    pub(super) raw: &'a [u8],
 }
 
 /// A word of a call chain that is no address.
@@ -83,7 +87,7 @@ impl ChainMarker {
 pub struct UserRegisters<'a> {
     pub is_64_bit: bool,
     mask: u64,
-    values: Words<'a>,
+    pub(super) values: Words<'a>,
 }
 
 impl UserRegisters<'_> {
@@ -227,7 +231,7 @@ impl<'a> RawSample<'a> {
         }
         if attr.has(Field::RAW) {
             let size = body.u32()?;
-            body.bytes(size.into())?;
+            trace.raw = body.bytes(size.into())?;
         }
         if attr.has(Field::BRANCH_STACK) {
             let len = body.u64()?;
@@ -248,8 +252,8 @@ impl<'a> RawSample<'a> {
         if attr.has(Field::STACK_USER)
             && let size @ 1.. = body.u64()?
         {
-            let stack = body.bytes(size)?;
-            trace.stack = stack.get(..usize::try_from(body.u64()?).ok()?)?;
+            trace.stack_field = body.bytes(size)?;
+            trace.stack = trace.stack_field.get(..usize::try_from(body.u64()?).ok()?)?;
         }
         trace.rest = body.into_words();
         Some(())

@@ -15,6 +15,12 @@ pub fn first_free(mut names: impl Iterator<Item = String>) -> String {
     names.find(|name| std::fs::symlink_metadata(name).is_err()).unwrap_or_default()
 }
 
+/// Fails if the page that was made of `view` would give away a file of this machine.
+pub fn check_page(view: &View, has_source: bool) -> io::Result<()> {
+    let obstacle = view.recording().finder().obstacle_to_page(has_source);
+    obstacle.map_or(Ok(()), |why| Err(io::Error::other(why.to_string())))
+}
+
 impl Shared {
     /// Those of a part of a file would be taken for final, so this says to wait.
     pub fn may_pass_numbers_on(&mut self) -> bool {
@@ -31,7 +37,9 @@ impl Shared {
         let (name, options) = (self.settings.name.clone(), self.settings.options);
         let contents = Contents { name, report, analysis, options, focus };
         self.save((0..).map(|number| format!("perf.{number}.html")), move |printer| {
-            html::profile(&view, &contents).write(printer.out)
+            let page = html::profile(&view, &contents);
+            check_page(&view, options.source)?;
+            page.write(printer.out)
         });
     }
 
@@ -54,6 +62,9 @@ impl Shared {
         };
         self.start("Saving", work, |_: &mut dyn Screen, shared, (name, written)| match written {
             Ok(()) => shared.say(format!("Saved to {name}")),
+            Err(error) if error.kind() == io::ErrorKind::Other => {
+                shared.complain(format!("Not saved: {error}"));
+            }
             Err(error) => shared.complain(format!(
                 "Cannot write {name}: {error}; start jittui in a folder that you can write to"
             )),

@@ -8,6 +8,7 @@ mod batches;
 mod chains;
 mod containers;
 mod events;
+mod identity;
 mod inputs;
 mod jit;
 mod mappings;

@@ -149,7 +149,8 @@ impl Elf {
 
     fn new(finder: &Arc<Finder>, path: &str, found: Opened) -> Result<Self, Diagnostic> {
         let image = parse(found)?;
-        let identity = Wanted { path: path.into(), build_id: image.build_id(), machine: None };
+        let identity =
+            Wanted { path: path.into(), build_id: image.build_id(), ..Wanted::default() };
         let excerpt = Excerpt::of(&image.file).map(Box::new);
         let stays_whole = excerpt.is_some() || identity.is_member() || files::is_injected(path);
         Ok(Self {

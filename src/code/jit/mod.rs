@@ -30,7 +30,7 @@ use super::demangle::demangle;
 use super::ranges::Ranges;
 use super::{Body, Content, Lines, Name};
 use crate::files::{self, KeptFile};
-use crate::model::{Diagnostic, Machine, Pid};
+use crate::model::{Address, Diagnostic, Machine, Pid};
 use loads::Loads;
 
 const BUFFER_SIZE: usize = 128 << 10;
@@ -88,6 +88,14 @@ pub struct JitFile {
     length: u64,
     loads: Loads,
     index: Index,
+}
+
+/// What a small archive holds of one load.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Keep {
+    Nothing,
+    Name,
+    Code,
 }
 
 /// Where in the file the rest of each load is.
@@ -275,24 +283,34 @@ impl JitFile {
         }
     }
 
-    /// The file without the code of the loads that lie outside the `needed` addresses.
-    pub(super) fn excerpt(&self, needed: &Ranges<()>) -> Option<Vec<u8>> {
-        let is_needed = |load: &Load| {
-            needed
-                .overlapping(&(load.address.0..load.address.0 + u64::from(load.size)))
-                .next()
-                .is_some()
+    /// What a small archive holds of the file: the code at the `sampled` addresses, and the names of
+    /// the code at the `named` ones.
+    pub(super) fn excerpt(&self, sampled: &Ranges<()>, named: &Ranges<()>) -> Option<Vec<u8>> {
+        let keep_at = |address: Address, size: u32| {
+            let range = address.0..address.0.saturating_add(size.into());
+            let overlaps = |ranges: &Ranges<()>| ranges.overlapping(&range).next().is_some();
+            match (overlaps(sampled), overlaps(named)) {
+                (true, _) => Keep::Code,
+                (false, true) => Keep::Name,
+                (false, false) => Keep::Nothing,
+            }
         };
-        let mut keep = Vec::from_iter(self.loads().iter().map(is_needed));
-        for moved in self.moves() {
-            keep[moved.load] |= is_needed(&Load { address: moved.to, ..self.loads()[moved.load] });
+        let mut keep = Vec::from_iter(self.loads().iter().map(|it| keep_at(it.address, it.size)));
+        for &Move { load, to, .. } in self.moves() {
+            keep[load] = keep[load].max(keep_at(to, self.loads()[load].size));
         }
-        let (file, mut bytes) = (self.file.file().ok()?, Vec::new());
+        let file = self.file.file().ok()?;
+        let mut bytes = Vec::new();
         (&*file).rewind().and_then(|()| (&*file).read_to_end(&mut bytes)).ok()?;
         match &self.index {
             Index::Dump(index) => index.blank(&mut bytes, &keep).map(|()| bytes),
-            Index::HotSpot(index) => index.shorten(self, &bytes, &keep),
-            Index::Map(_) => None,
+            Index::HotSpot(index) => index.excerpt(self, &bytes, &keep),
+            Index::Map(_) => {
+                let is_needed = |it: map::Entry| keep_at(it.address, it.size) != Keep::Nothing;
+                let lines = bytes.split_inclusive(|&byte| byte == b'\n');
+                let needed = lines.filter(|line| map::Entry::parse(line).is_some_and(is_needed));
+                Some(needed.flatten().copied().collect())
+            }
         }
     }
 

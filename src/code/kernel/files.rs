@@ -26,6 +26,7 @@ impl Kernel {
             path: "vmlinux".into(),
             build_id: self.image.build_id.clone(),
             machine: self.image.machine,
+            inode: None,
         }
     }
 

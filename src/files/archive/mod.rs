@@ -18,7 +18,7 @@ pub use unpack::{Unpacked, is_archive, unpack};
 
 use crate::work::Progress;
 
-const MANIFEST: &str = "jittui-archive.json";
+pub(super) const MANIFEST: &str = "jittui-archive.json";
 pub(super) const RECORDING: &str = "perf.data";
 /// Raised when an older jittui would misread an archive. Fields may be added without that.
 const VERSION: u32 = 2;

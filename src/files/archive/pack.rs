@@ -42,7 +42,7 @@ pub fn pack(
     progress: &Progress,
 ) -> Result<Summary> {
     let ledger = finder.ledger().clone();
-    let mut members = recording_members(recording)?;
+    let mut members = recording_members(recording, excerpts)?;
     for (place, used) in ledger.used {
         let path = used.content.path();
         let content = match excerpts.map(|excerpts| excerpts.get(path)) {
@@ -81,7 +81,10 @@ pub fn pack(
 
     let (sources, others): (Vec<_>, Vec<_>) =
         ledger.missed.into_iter().partition(|((kind, _), _)| *kind == Kind::Source);
-    let packed = manifest.files.into_iter().filter(|entry| entry.kind != "recording");
+    let packed = manifest
+        .files
+        .into_iter()
+        .filter(|entry| entry.kind != "recording" && entry.kind != Kind::BuildId.word());
     Ok(Summary {
         files: packed.map(|entry| (entry.kind, entry.name)).collect(),
         missing: others.into_iter().map(|(_, why)| why).collect(),
@@ -91,9 +94,17 @@ pub fn pack(
 }
 
 /// The recording's file, or the `data*` files in the folder that `perf record --threads` writes.
-fn recording_members(recording: &Path) -> Result<Vec<(Entry, Packed)>> {
+fn recording_members(
+    recording: &Path,
+    excerpts: Option<&Excerpts>,
+) -> Result<Vec<(Entry, Packed)>> {
     let part = |place: &Path, path: PathBuf| {
-        member(place, "recording", path.to_string_lossy().into(), Packed::At(path.clone()))
+        let name = path.to_string_lossy().into();
+        let content = match excerpts.and_then(|excerpts| excerpts.get(&path)) {
+            Some(bytes) => Packed::Read(Opened { path, bytes: bytes.clone() }),
+            None => Packed::At(path),
+        };
+        member(place, "recording", name, content)
     };
     if !recording.is_dir() {
         return Ok(vec![part(RECORDING.as_ref(), recording.into())?]);
@@ -163,15 +174,14 @@ fn append(
     now: u64,
     progress: &Progress,
 ) -> io::Result<()> {
-    let (data, modified): (Box<dyn Read>, _) = match content {
-        Packed::Read(file) => (Box::new(&*file.bytes), now),
-        Packed::At(path) => {
-            let file = open_regular(path)?;
-            // That of the recording is shown as when it was captured.
-            let modified = file.metadata()?.mtime().try_into().unwrap_or(0);
-            (Box::new(file), modified)
-        }
+    let data: Box<dyn Read> = match content {
+        Packed::Read(file) => Box::new(&*file.bytes),
+        Packed::At(path) => Box::new(open_regular(path)?),
     };
+    // The header shows the time of the recording's file as the time of capture.
+    let keeps_time = matches!(content, Packed::At(_)) || entry.kind == "recording";
+    let modified =
+        if keeps_time { content.path().metadata()?.mtime().try_into().unwrap_or(0) } else { now };
     let mut data = Counted { reader: data, progress }.take(entry.size);
     tar.append_data(&mut header(entry.size, modified), &entry.path, &mut data)?;
     if data.limit() > 0 {

@@ -51,7 +51,7 @@ pub fn unpack(path: &Path, search: &Search, progress: &Progress) -> Result<Unpac
     let folder = private_folder(std::env::temp_dir());
     let folder = folder.context("cannot make a folder to unpack into; set TMPDIR")?;
     let root = folder.path();
-    let mut search = search.clone();
+    let mut search = Search { is_archive: true, ..search.clone() };
     let extracted = extract(path, root, &mut search, progress);
     progress.advance(0)?;
     let recording = extracted.map_err(|error| {

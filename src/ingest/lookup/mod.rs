@@ -5,6 +5,7 @@ mod data;
 mod diagnose;
 mod facts;
 mod namesakes;
+mod redact;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -182,6 +183,9 @@ impl Recording {
             let distance = self.distance(hit, address);
             Located { name: routine.name.clone(), distance, routine: Some(routine) }
         };
+        if matches!(hit.code, CodeRef::Jit { .. }) {
+            self.finder().note_jit_name(hit.start);
+        }
         match hit.code {
             CodeRef::Unknown(_) | CodeRef::Unnamed { .. } => {}
             _ => return Some(function(hit)),

@@ -2,14 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashMap;
-
-use super::changes::{Change, ChangeId};
 use crate::code::Elf;
-use crate::files::{BuildId, Finder, Wanted, is_injected};
-use crate::isa;
-use crate::model::{Diagnostic, FileOffset, Machine, Object, ObjectKind};
-use crate::perf::{CpuMode, EmbeddedFile, KERNEL_PATH, Metadata, Mmap, SideRecord};
+use crate::files::{Finder, Wanted, is_injected};
+use crate::model::{Diagnostic, Machine, Object, ObjectKind};
+use crate::perf::{CpuMode, EmbeddedFile, KERNEL_PATH, Mmap};
 use crate::store::{Table, ids};
 
 ids!(BinaryId);
@@ -28,7 +24,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    fn of(mmap: &Mmap) -> Self {
+    pub fn of(mmap: &Mmap) -> Self {
         const ANONYMOUS: [&str; 9] = [
             "//anon",
             "/anon_hugepage",
@@ -76,6 +72,10 @@ pub struct Binary {
 }
 
 impl Binary {
+    pub fn new(kind: Kind, wanted: Wanted, embedded: Option<EmbeddedFile>) -> Arc<Self> {
+        Arc::new(Self { kind, wanted, embedded: embedded.map(Box::new), elf: OnceLock::new() })
+    }
+
     pub fn object(&self) -> Object {
         let path = &self.wanted.path;
         let (name, kind) = match self.kind {
@@ -126,82 +126,5 @@ impl Binaries {
     pub fn elf(&self, id: BinaryId) -> Result<&Elf, &Diagnostic> {
         let binary = &self.all[id];
         binary.elf.get_or_init(|| Elf::find(&self.finder, &binary.wanted).into()).as_ref().as_ref()
-    }
-}
-
-/// Gives one id to all the mappings of one build of a file, and the same id each time.
-pub struct Catalogue {
-    pub binaries: Binaries,
-    ids: FxHashMap<Wanted, BinaryId>,
-    embedded: FxHashMap<String, EmbeddedFile>,
-    /// By path, from the recording's table.
-    listed_builds: FxHashMap<String, Vec<u8>>,
-    /// By path, from the last mapping that had one, or else from the first that will.
-    mapped_builds: FxHashMap<String, Vec<u8>>,
-}
-
-impl Catalogue {
-    pub fn new(finder: Arc<Finder>) -> Self {
-        let (ids, embedded, listed_builds, mapped_builds) = Default::default();
-        Self { binaries: Binaries::new(finder, None), ids, embedded, listed_builds, mapped_builds }
-    }
-
-    /// Gets ready to be asked about the mappings of `changes`, in their order.
-    pub fn prepare(&mut self, metadata: &Metadata, changes: &Table<ChangeId, Change>) {
-        self.embedded =
-            metadata.embedded_files().into_iter().map(|file| (file.path.clone(), file)).collect();
-        self.listed_builds.clone_from(&metadata.build_ids);
-        for change in changes.values().rev() {
-            if let SideRecord::Mmap(mmap) = &change.record {
-                self.note_build(mmap);
-            }
-        }
-    }
-
-    /// The kernel reads a build id only if that takes no page fault, so one mapping may lack it.
-    fn note_build(&mut self, mmap: &Mmap) {
-        if let Some(id) =
-            mmap.build_id.as_ref().filter(|&id| self.mapped_builds.get(&mmap.path) != Some(id))
-        {
-            self.mapped_builds.insert(mmap.path.clone(), id.clone());
-        }
-    }
-
-    pub fn kind(&self, binary: BinaryId) -> Kind {
-        self.binaries.all[binary].kind
-    }
-
-    /// What is mapped, and from which of its bytes on.
-    pub fn id(&mut self, mmap: &Mmap) -> (BinaryId, FileOffset) {
-        const LOWEST_64_BIT_VDSO: u64 = 1 << 32;
-        self.note_build(mmap);
-        let (kind, machine) = (Kind::of(mmap), self.binaries.machine);
-        let is_64_bit = || machine.and_then(isa::companion).is_some();
-        let path = match (kind, mmap.path.as_str()) {
-            (Kind::Kernel, _) => KERNEL_PATH,
-            // A 32-bit process has another vdso than the kernel's 64-bit ones, under the same name.
-            (_, "[vdso]") if mmap.start.0 < LOWEST_64_BIT_VDSO && is_64_bit() => "[vdso32]",
-            (_, path) => path,
-        };
-        let build_id = (mmap.build_id.as_ref())
-            .or_else(|| self.listed_builds.get(path))
-            .or_else(|| self.mapped_builds.get(path));
-        let build_id = build_id.and_then(|bytes| BuildId::new(bytes));
-        let wanted = Wanted { path: path.into(), build_id, machine };
-        let may_be_member = kind == Kind::File
-            && !mmap.is_data
-            && mmap.offset.0 > 0
-            && wanted.build_id.is_none()
-            && !base_name(path).contains(".so")
-            && !self.ids.contains_key(&wanted)
-            && !self.embedded.contains_key(path);
-        let member = may_be_member.then(|| self.binaries.finder.member_at(&wanted, mmap.offset));
-        let (wanted, start) = member.flatten().unwrap_or((wanted, FileOffset(0)));
-        let id = *self.ids.entry(wanted).or_insert_with_key(|wanted| {
-            let embedded = self.embedded.remove(path).map(|file| Box::new(file.mapped_by(mmap)));
-            let (wanted, elf) = (wanted.clone(), OnceLock::new());
-            self.binaries.all.push(Arc::new(Binary { kind, wanted, embedded, elf }))
-        });
-        (id, FileOffset(mmap.offset.0 - start.0))
     }
 }

@@ -175,7 +175,7 @@ impl<T> History<T> {
     pub fn lasting(&self, times: &[Time], now: Time) -> Vec<&Claim<T>> {
         let mut lasts = Vec::from_iter(self.claims.iter().map(|claim| claim.time > now));
         for &time in times {
-            let mut taken = Ranges::default();
+            let mut taken = RangeSet::default();
             for (claim, lasts) in self.claims.iter().zip(&mut lasts).rev() {
                 *lasts |= claim.time <= time && taken.add(claim.start.0..claim.end());
             }
@@ -207,13 +207,17 @@ impl<T> Default for History<T> {
     }
 }
 
-/// The ends of ranges that do not touch, by their starts.
+/// A set of addresses. The map leads from the start of each range to its end, and no two touch.
 #[derive(Default)]
-struct Ranges(BTreeMap<u64, u64>);
+pub struct RangeSet(BTreeMap<u64, u64>);
 
-impl Ranges {
-    /// Returns whether any of it is new.
-    fn add(&mut self, Range { mut start, mut end }: Range<u64>) -> bool {
+impl RangeSet {
+    pub fn contains(&self, address: u64) -> bool {
+        self.0.range(..=address).next_back().is_some_and(|(_, &end)| address < end)
+    }
+
+    /// Returns whether any address of the range is new.
+    pub fn add(&mut self, Range { mut start, mut end }: Range<u64>) -> bool {
         while let Some((&from, &to)) =
             self.0.range(..=end).next_back().filter(|(_, to)| **to >= start)
         {

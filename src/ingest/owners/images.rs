@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::binaries::{BinaryId, Catalogue, Kind};
+use super::binaries::{BinaryId, Kind};
+use super::catalogue::Catalogue;
 use super::changes::{Change, ChangeId};
 use super::history::{Claim, History, Interval, value_at};
 use super::inheritance::Inheritance;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::AddressMap;
-use super::binaries::{Binaries, Catalogue, Kind};
+use super::binaries::{Binaries, Kind};
+use super::catalogue::Catalogue;
 use super::changes::{Change, ChangeId, Needs};
 use super::history::{Claim, History};
 use super::images::{ImageId, Images};

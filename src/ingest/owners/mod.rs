@@ -1,6 +1,7 @@
 //! Who owned which address when: from a space, an address and a time to the function there.
 
 mod binaries;
+mod catalogue;
 mod changes;
 mod code_ref;
 mod history;
@@ -16,7 +17,7 @@ use std::sync::Arc;
 pub use binaries::{BinaryId, Kind, base_name, jit_object, kernel_object};
 pub use changes::{Change, ChangeId, Needs};
 pub use code_ref::{CodeRef, Gap, Hit, Origin, Viewpoint};
-pub use history::Interval;
+pub use history::{Interval, RangeSet};
 pub use images::Mapping;
 pub use jit::{FileId, Jits, LoadId, SampleClock};
 pub use location::{Location, SpaceId};
@@ -27,7 +28,8 @@ use crate::code::{Elf, Extent, Kernel};
 use crate::files::Finder;
 use crate::model::{Address, LinkAddress, Machine, Pid, Time};
 use crate::perf::KernelSymbol;
-use binaries::{Binaries, Catalogue};
+use binaries::Binaries;
+use catalogue::Catalogue;
 use history::History;
 use images::{ImageId, Images};
 use jit::Query;

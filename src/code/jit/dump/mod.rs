@@ -16,7 +16,7 @@ use linux_perf_data::jitdump::JitDumpRecordHeader;
 use linux_perf_data::linux_perf_event_reader::RawData;
 use smallvec::SmallVec;
 
-use super::Move;
+use super::{Keep, Move};
 use crate::model::{Diagnostic, Machine};
 
 const HEAD: usize = JitDumpRecordHeader::SIZE;
@@ -104,22 +104,29 @@ impl Index {
         if self.mark == COPIED_MARK { CODE_INDEX } else { usize::MAX }
     }
 
-    /// Puts zeros into the `file` in place of the code and the tables of the loads not to `keep`.
-    pub fn blank(&self, file: &mut [u8], keep: &[bool]) -> Option<()> {
-        for (records, _) in self.records.iter().zip(keep).filter(|(_, kept)| !**kept) {
+    /// Overwrites in `file` the code, the tables and the names that a small archive does not `keep`.
+    pub fn blank(&self, file: &mut [u8], keep: &[Keep]) -> Option<()> {
+        for load in (0..keep.len()).filter(|&load| keep[load] != Keep::Code) {
+            let records = &self.records[load];
             for code in &records.code {
                 let record = file.get_mut(code.start as usize..)?.get_mut(..code.size as usize)?;
                 let (index, name) = record.get_mut(CODE_INDEX..)?.split_first_chunk_mut()?;
                 *index = LEFT_OUT;
                 let name_len = memchr::memchr(0, name)?;
                 name[name_len..].fill(0);
+                if keep[load] == Keep::Nothing {
+                    name[..name_len].fill(b'?');
+                }
             }
             // Where a table of lines starts tells how to read those of the others.
-            for start in [records.lines, records.unwinding].into_iter().flatten() {
-                let record = file.get_mut(start.get() as usize..)?;
+            let tables = [records.lines, records.unwinding].into_iter().flatten();
+            let tables = tables.map(|start| (start.get(), scan::LINE_TABLE_HEAD));
+            // The record of an inlined method starts with its address and its size.
+            for (start, kept) in tables.chain(self.inlined_in(load).iter().map(|&at| (at, 16))) {
+                let record = file.get_mut(start as usize..)?;
                 let header =
                     JitDumpRecordHeader::parse(self.endian, RawData::Single(record)).ok()?;
-                let rest = record.get_mut(HEAD + scan::LINE_TABLE_HEAD..header.total_size as usize);
+                let rest = record.get_mut(HEAD + kept..header.total_size as usize);
                 rest.unwrap_or_default().fill(0);
             }
         }

@@ -18,7 +18,7 @@ const DEEPEST: usize = 128;
 
 #[derive(Clone)]
 pub struct Diary {
-    start: u64,
+    pub start: u64,
     /// Where in the file each compilation is, by its number.
     tasks: OnceLock<FxHashMap<u32, Range<u64>>>,
 }

@@ -3,6 +3,7 @@
 use anyhow::{Context, ensure};
 
 use super::comments::{self, Remark};
+use super::privacy::HeapValues;
 use super::{disassembly, line};
 use crate::code::jit::Load;
 use crate::code::{Body, Content, Lines};
@@ -62,11 +63,13 @@ fn rows(text: &str, load: Load) -> (Vec<(Offset, String)>, Vec<Remark>) {
     let (mut rows, mut remarks) = (Vec::new(), Vec::new());
     let mut headings = Vec::new();
     let mut current = None;
+    let mut values = HeapValues::default();
     for text in text
         .lines()
         .skip_while(|text| text.contains("[MachCode]") || text.contains("[Disassembly]"))
     {
         let text = line::unescape(line::split(text).0);
+        let text = values.remove(&text);
         let mut comment = None;
         if let Some((address, rest)) = line::addressed(&text) {
             current = crate::model::Address(address).within(load.address, load.size);

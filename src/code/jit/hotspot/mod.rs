@@ -11,12 +11,12 @@ mod fate;
 mod line;
 mod listing;
 mod patches;
+mod privacy;
 mod reasons;
 mod scan;
 
 pub(super) use scan::read;
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use anyhow::Context;
@@ -70,24 +70,6 @@ impl Index {
 
     pub fn retain(&mut self, keep: &[bool]) {
         super::loads::retain(&mut self.methods, keep);
-    }
-
-    /// The `text` of the log without the listings and the diary of the methods not to `keep`.
-    pub fn shorten(&self, log: &JitFile, text: &[u8], keep: &[bool]) -> Option<Vec<u8>> {
-        let (kept, others): (Vec<_>, Vec<_>) = self.methods.iter().zip(keep).partition(|it| *it.1);
-        let kept = BTreeSet::from_iter(kept.iter().filter_map(|(method, _)| method.id));
-        // Nothing but its listing announces a stub.
-        let methods = others.iter().filter(|(method, _)| method.id.is_some());
-        let listings = methods.filter_map(|(method, _)| Some(&method.listing.as_ref()?.bytes));
-        let tasks = self.diary.tasks(log)?.iter().filter(|(id, _)| !kept.contains(id));
-        let mut dropped = Vec::from_iter(listings.chain(tasks.map(|(_, bytes)| bytes)));
-        dropped.sort_unstable_by_key(|bytes| bytes.start);
-        let (mut rest, mut done) = (Vec::new(), 0);
-        for bytes in dropped {
-            rest.extend(text.get(done..bytes.start as usize)?);
-            done = bytes.end as usize;
-        }
-        Some([&rest, text.get(done..)?].concat())
     }
 
     pub fn body(&self, log: &JitFile, load: usize) -> Result<Body, Diagnostic> {
