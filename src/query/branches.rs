@@ -1,4 +1,4 @@
-//! What hardware branch records say about each function.
+//! Sums up the hardware branch records of each function.
 
 use rustc_hash::FxHashMap;
 
@@ -8,16 +8,17 @@ use crate::model::{FunctionId, Offset, Site, SiteId};
 /// The branch records of one function, in no order.
 #[derive(Debug, Default)]
 pub struct Branches {
-    /// Each branch, and where it went.
+    /// The offset, the target and the counts of each taken branch.
     pub taken: Vec<(Offset, Site, Taken)>,
-    /// Straight runs from a branch's target to the next taken branch.
+    /// The first and last offset of each straight run, from a branch's target to the next taken
+    /// branch.
     pub runs: Vec<(Offset, Offset, Run)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Taken {
     pub times: u64,
-    /// `None` where the hardware does not tell.
+    /// This is `None` if the hardware does not report mispredictions.
     pub mispredicted: Option<u64>,
 }
 
@@ -36,7 +37,7 @@ impl Branches {
         let profile = scope.profile;
         let mut taken = FxHashMap::<(SiteId, SiteId), Taken>::default();
         let mut runs = FxHashMap::<(SiteId, SiteId), Run>::default();
-        // With only some kinds of branch, others lie between two records.
+        // If only some kinds of branch were recorded, the code between two records is not straight.
         let has_runs =
             scope.event.is_some_and(|id| profile.events[id].branch_filter.kinds.is_none());
         if let Some(samples) = scope.samples().filter(|samples| samples.has_branches()) {
@@ -48,7 +49,7 @@ impl Branches {
                         .entry((branch.from, branch.to))
                         .or_default()
                         .add(Taken { times: 1, mispredicted });
-                    if let Some(earlier) = history.get(position + 1).filter(|_| has_runs) {
+                    if has_runs && let Some(earlier) = history.get(position + 1) {
                         runs.entry((earlier.to, branch.from))
                             .or_default()
                             .add(Run::one(branch.cycles));
@@ -63,7 +64,8 @@ impl Branches {
             functions.entry(from.function).or_default().taken.push((from.offset, to, taken));
         }
         for ((first, last), run) in runs {
-            // Anything else means that the records miss a branch, as around an interrupt.
+            // A run that leaves its function or goes backwards has missed a branch, as around an
+            // interrupt.
             let (first, last) = (profile.sites[first], profile.sites[last]);
             if first.function == last.function && first.offset <= last.offset {
                 functions.entry(first.function).or_default().runs.push((
@@ -87,7 +89,7 @@ impl Taken {
 }
 
 impl Run {
-    /// One run, of which 0 `cycles` means that they were not counted.
+    /// Returns the counts of a single run. 0 `cycles` means that they were not counted.
     fn one(cycles: u16) -> Self {
         Self {
             times: 1,

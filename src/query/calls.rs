@@ -1,4 +1,4 @@
-//! The calls into and out of one function that the call chains show, site by site.
+//! The calls into and out of one function, by call site, as the call chains show them.
 
 use rustc_hash::FxHashMap;
 
@@ -18,12 +18,12 @@ pub struct Call {
 
 #[derive(Debug, Default)]
 pub struct Calls {
-    /// The heaviest first.
+    /// The calls to the function, the heaviest first.
     pub incoming: Vec<Call>,
-    /// The heaviest first.
+    /// The calls that it makes, the heaviest first.
     pub outgoing: Vec<Call>,
-    /// The samples beneath the function, by its call sites that are on their stack. Only recursion
-    /// makes those more than one.
+    /// The samples in the function's callees, grouped by the set of its call sites on their stack.
+    /// Only recursion puts more than one site in a set.
     pub beneath: Vec<(Vec<Offset>, Weight)>,
 }
 
@@ -34,53 +34,58 @@ impl Calls {
         if !stacks.has_calls() {
             return Self::default();
         }
-        let inside: Table<SiteId, bool> =
+        let is_own: Table<SiteId, bool> =
             profile.sites.values().map(|site| site.function == function).collect();
-        // Whether the function is among the callers. No other stack needs to be weighed.
-        let mut through = Table::<StackId, bool>::filled(false, stacks.len());
-        for stack in through.ids() {
-            through[stack] =
-                stacks.split(stack).is_some_and(|(up, site)| through[up] || inside[site]);
+        // A stack is under the function if it has the function among its callers.
+        let mut is_under = Table::<StackId, bool>::filled(false, stacks.len());
+        for stack in is_under.ids() {
+            is_under[stack] =
+                stacks.split(stack).is_some_and(|(up, site)| is_under[up] || is_own[site]);
         }
-        // The samples for which the innermost call of a stack led to a function.
-        let mut steps = FxHashMap::<(StackId, FunctionId), Weight>::default();
-        // `own` has the steps that lead to the function itself, which are by far the most.
-        let [mut totals, mut own] =
-            [(); 2].map(|()| Table::filled(Weight::default(), stacks.len()));
+        // The weight of each callee of the innermost call of a stack.
+        let mut calls_by_stack = FxHashMap::<(StackId, FunctionId), Weight>::default();
+        // Calls of the function itself are by far the most common, so they get a table and not a
+        // hash map.
+        let mut into_function = Table::filled(Weight::default(), stacks.len());
+        let mut totals = Table::filled(Weight::default(), stacks.len());
         let is_called_from_inside =
-            |stack| stacks.split(stack).is_some_and(|(_, site)| inside[site]);
-        let place = |_, sample: Sample| (sample.site, sample.stack);
-        scope.weigh(0..scope.event_len(), place, |places, periods| {
-            let (mut in_it, mut under_it) = <((Vec<_>, Vec<_>), (Vec<_>, Vec<_>))>::default();
-            for (&(site, stack), &period) in places.iter().zip(periods) {
-                if inside[site] {
-                    in_it.extend([(stack, period)]);
-                } else if through[stack] && is_called_from_inside(stack) {
+            |stack| stacks.split(stack).is_some_and(|(_, site)| is_own[site]);
+        let site_and_stack = |_, sample: Sample| (sample.site, sample.stack);
+        scope.weigh(0..scope.event_len(), site_and_stack, |samples, periods| {
+            // Each is a list of stacks and a list of periods.
+            let mut in_function = (Vec::new(), Vec::new());
+            let mut in_callees = (Vec::new(), Vec::new());
+            for (&(site, stack), &period) in samples.iter().zip(periods) {
+                if is_own[site] {
+                    in_function.extend([(stack, period)]);
+                } else if is_under[stack] && is_called_from_inside(stack) {
                     let callee = profile.sites[site].function;
-                    *steps.entry((stack, callee)).or_default() += Weight::one(period);
+                    *calls_by_stack.entry((stack, callee)).or_default() += Weight::one(period);
                 }
-                under_it.extend(through[stack].then_some((stack, period)));
+                in_callees.extend(is_under[stack].then_some((stack, period)));
             }
-            add_each(&mut own, &in_it.0, &in_it.1);
-            add_each(&mut totals, &under_it.0, &under_it.1);
+            add_each(&mut into_function, &in_function.0, &in_function.1);
+            add_each(&mut totals, &in_callees.0, &in_callees.1);
         });
-        let beneath = by_call_sites(profile, &inside, &through, &totals);
-        for stack in totals.ids().rev().filter(|&stack| through[stack]) {
+        let beneath = by_call_sites(profile, &is_own, &is_under, &totals);
+        for stack in totals.ids().rev().filter(|&stack| is_under[stack]) {
             let weight = totals[stack];
-            let Some((parent, site)) = stacks.split(stack).filter(|_| !weight.is_zero()) else {
+            if weight.is_zero() {
                 continue;
-            };
+            }
+            let Some((parent, site)) = stacks.split(stack) else { continue };
             totals[parent] += weight;
-            if inside[site] {
-                own[parent] += weight;
+            if is_own[site] {
+                into_function[parent] += weight;
             } else if is_called_from_inside(parent) {
-                *steps.entry((parent, profile.sites[site].function)).or_default() += weight;
+                *calls_by_stack.entry((parent, profile.sites[site].function)).or_default() +=
+                    weight;
             }
         }
 
-        let inwards = own.iter().filter(|(_, weight)| !weight.is_zero());
+        let inwards = into_function.iter().filter(|(_, weight)| !weight.is_zero());
         let inwards = inwards.map(|(stack, &weight)| ((stack, function), weight));
-        let calls = merge(profile, &through, inwards.chain(steps));
+        let calls = merge(profile, &is_under, inwards.chain(calls_by_stack));
         let select = |keep: &dyn Fn(&Call) -> bool| calls.iter().copied().filter(keep).collect();
         Self {
             incoming: select(&|call| call.callee == function),
@@ -90,21 +95,21 @@ impl Calls {
     }
 }
 
-/// `weights` are those of the samples with each stack.
+/// Computes [`Calls::beneath`] from the `weights` of the samples that have each stack.
 fn by_call_sites(
     profile: &Profile,
-    inside: &Table<SiteId, bool>,
-    through: &Table<StackId, bool>,
+    is_own: &Table<SiteId, bool>,
+    is_under: &Table<StackId, bool>,
     weights: &Table<StackId, Weight>,
 ) -> Vec<(Vec<Offset>, Weight)> {
     // The first set is the empty one.
     let mut sets = vec![(Vec::new(), Weight::default())];
     let (mut set_of, mut extended) = (FxHashMap::<StackId, usize>::default(), FxHashMap::default());
-    for stack in through.ids().filter(|&stack| through[stack]) {
+    for stack in is_under.ids().filter(|&stack| is_under[stack]) {
         let Some((parent, site)) = profile.stacks.split(stack) else { continue };
-        let (mut set, offset) =
-            (set_of.get(&parent).copied().unwrap_or(0), profile.sites[site].offset);
-        if inside[site] && !sets[set].0.contains(&offset) {
+        let mut set = set_of.get(&parent).copied().unwrap_or(0);
+        let offset = profile.sites[site].offset;
+        if is_own[site] && !sets[set].0.contains(&offset) {
             set = *extended.entry((set, offset)).or_insert_with(|| {
                 sets.push(([&sets[set].0[..], &[offset]].concat(), Weight::default()));
                 sets.len() - 1
@@ -117,20 +122,21 @@ fn by_call_sites(
     sets
 }
 
-/// Sums the steps by call site and callee, without those that repeat a call further out.
+/// Sums the calls by call site and callee. A call that also occurs further out in its stack is
+/// skipped, since it has been counted there.
 fn merge(
     profile: &Profile,
-    through: &Table<StackId, bool>,
-    steps: impl Iterator<Item = ((StackId, FunctionId), Weight)>,
+    is_under: &Table<StackId, bool>,
+    calls_by_stack: impl Iterator<Item = ((StackId, FunctionId), Weight)>,
 ) -> Vec<Call> {
     let mut weights = FxHashMap::<(SiteId, FunctionId), Weight>::default();
-    for ((stack, callee), weight) in steps {
+    for ((stack, callee), weight) in calls_by_stack {
         let callers = || profile.stacks.callers(stack);
         let Some(site) = callers().next() else { continue };
         let mut outer_calls = callers().skip(1).zip(callers());
         let repeats =
             |(from, to): (_, SiteId)| from == site && profile.sites[to].function == callee;
-        if !(through[stack] && outer_calls.any(repeats)) {
+        if !(is_under[stack] && outer_calls.any(repeats)) {
             *weights.entry((site, callee)).or_default() += weight;
         }
     }

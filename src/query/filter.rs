@@ -1,4 +1,4 @@
-//! Which samples count.
+//! Filters, which choose the samples that count.
 
 use std::ops::RangeInclusive;
 
@@ -10,14 +10,14 @@ use crate::model::{
 /// A sample meets a condition if it matches any of the values.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Condition {
-    /// By shown name or by recorded path.
+    /// Objects, each by its shown name or its recorded path.
     Objects(Vec<String>),
     /// The kernel and its modules.
     Kernel,
     Symbols(Vec<String>),
     /// Symbols whose name contains the text.
     NamesWith(String),
-    /// Any symbol but the stand-ins for what is unknown.
+    /// Any symbol but the `[unknown]` placeholders.
     Resolved,
     Commands(Vec<String>),
     Processes(Vec<Pid>),
@@ -68,7 +68,8 @@ fn is_called(object: &Object, name: &str) -> bool {
     as_perf || object.name == name || object.path == name
 }
 
-/// At most one condition of each kind, in the order in which they were set. All must be met.
+/// A filter has at most one condition of each kind, in the order in which they were set. A sample
+/// must meet all of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Filter {
     conditions: Vec<Condition>,
@@ -113,7 +114,7 @@ impl Filter {
         self.conditions.iter().all(|condition| condition.admits_thread(thread))
     }
 
-    /// Whether it has a condition on objects or symbols.
+    /// Whether the filter has a condition on objects or symbols.
     pub fn is_on_code(&self) -> bool {
         self.conditions.iter().any(Condition::is_on_code)
     }

@@ -1,13 +1,13 @@
-//! Time by any mix of code, source, process, thread, command and CPU.
+//! Groups samples by any mix of code, source, process, thread, command and CPU.
 
 use rustc_hash::FxHashMap;
 
-use super::{Condition, LabelId, LabelKind, Labels, View, Weight};
+use super::{Condition, LabelId, LabelKind, Labels, View, Weight, totals};
 use crate::model::{ObjectId, Pid, Profile, Sample, SiteId, StackId, SymbolId, ThreadId, Tid};
 use crate::store::Table;
 use crate::work::parallel;
 
-/// Something to group samples by.
+/// A key of `--sort`, by which samples are grouped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
     Command,
@@ -40,20 +40,20 @@ impl Part {
         }
     }
 
-    /// Whether it tells code apart, so that one of its groups may call another.
+    /// Whether this groups by code. Such a group can call another, and so has a total time.
     pub fn is_of_code(self) -> bool {
         !matches!(self, Self::Command | Self::Process | Self::Thread | Self::Cpu)
     }
 
-    /// Whether it implies the object.
+    /// Whether this groups by some kind of function, which implies the object.
     pub fn is_function(self) -> bool {
         matches!(self, Self::Symbol | Self::Inlined | Self::AnyTier)
     }
 }
 
-/// What the samples of a group have in common. Parts that were not asked for are `None`.
+/// What the samples of a group have in common. A field that they are not grouped by is `None`.
 ///
-/// A process, thread or command is held as one of its threads, which supplies the name.
+/// A process, thread or command is stored as one of its threads, which supplies the name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
     pub command: Option<ThreadId>,
@@ -62,8 +62,9 @@ pub struct Key {
     pub cpu: Option<u32>,
     pub object: Option<ObjectId>,
     pub symbol: Option<SymbolId>,
-    /// The line or else the file, and the inlined function or else that of any tier; see [`View::labels_of`].
+    /// The source line or file. It is an id in [`View::labels_of`], as is `function`.
     pub source: Option<LabelId>,
+    /// The inlined function, or the function of all tiers.
     pub function: Option<LabelId>,
 }
 
@@ -76,7 +77,7 @@ impl Key {
         }
     }
 
-    /// The name of its symbol, or else of its object or its thread.
+    /// Returns the name of the group's symbol, or else of its object or its thread.
     pub fn name<'a>(&self, profile: &'a Profile) -> &'a str {
         match (self.symbol, self.object, self.command.or(self.thread).or(self.process)) {
             (Some(symbol), ..) => profile.symbols[symbol].label(),
@@ -86,30 +87,30 @@ impl Key {
         }
     }
 
-    /// Whether it stands for code that [`View::places`] finds.
+    /// Whether the group is a line, a file or a function that [`View::places`] can find.
     pub fn has_places(&self) -> bool {
         self.source.or(self.function).is_some()
     }
 
-    /// The key of the coarser group by `parts`.
+    /// Returns the key of the larger group that this one falls in when grouped only by `parts`.
     pub fn only(self, parts: &[Part]) -> Self {
         let has = |wanted: &[Part]| parts.iter().any(|part| wanted.contains(part));
         Self {
-            command: self.command.filter(|_| has(&[Part::Command])),
-            process: self.process.filter(|_| has(&[Part::Process])),
-            thread: self.thread.filter(|_| has(&[Part::Thread])),
-            cpu: self.cpu.filter(|_| has(&[Part::Cpu])),
-            object: self.object.filter(|_| has_object(parts)),
-            symbol: self.symbol.filter(|_| has(&[Part::Symbol])),
-            source: self.source.filter(|_| has(&[Part::Line, Part::File])),
-            function: self.function.filter(|_| has(&[Part::Inlined, Part::AnyTier])),
+            command: if has(&[Part::Command]) { self.command } else { None },
+            process: if has(&[Part::Process]) { self.process } else { None },
+            thread: if has(&[Part::Thread]) { self.thread } else { None },
+            cpu: if has(&[Part::Cpu]) { self.cpu } else { None },
+            object: if has_object(parts) { self.object } else { None },
+            symbol: if has(&[Part::Symbol]) { self.symbol } else { None },
+            source: if has(&[Part::Line, Part::File]) { self.source } else { None },
+            function: if has(&[Part::Inlined, Part::AnyTier]) { self.function } else { None },
         }
     }
 
-    /// The conditions that zoom into this group, its symbol aside.
+    /// Returns the filter conditions that select this group, except for its symbol.
     pub fn conditions(&self, profile: &Profile) -> Vec<Condition> {
         let threads = &profile.threads;
-        let object = self.object.filter(|_| self.symbol.is_none());
+        let object = if self.symbol.is_none() { self.object } else { None };
         [
             self.command.map(|id| Condition::Commands(vec![threads[id].name.clone()])),
             self.process.map(|id| Condition::Processes(vec![threads[id].pid])),
@@ -134,7 +135,7 @@ fn has_object(parts: &[Part]) -> bool {
 }
 
 impl View {
-    /// What the `source` and the `function` of a key of `parts` are among.
+    /// Returns the tables for [`Key::source`] and [`Key::function`] when grouping by `parts`.
     pub fn labels_of(&self, parts: &[Part]) -> [Option<&Labels>; 2] {
         let source = [(Part::Line, LabelKind::Line), (Part::File, LabelKind::File)];
         let function = [(Part::Inlined, LabelKind::Inlined), (Part::AnyTier, LabelKind::AnyTier)];
@@ -148,71 +149,58 @@ impl View {
         Keys::new(self.profile(), parts, self.labels_of(parts))
     }
 
-    /// The groups of the samples, or of those in the symbol `only`; the heaviest first.
+    /// Groups all samples, or those of the symbol `only`. The heaviest group comes first.
     pub fn groups(&self, parts: &[Part], only: Option<SymbolId>) -> Vec<Group> {
-        let (scope, keys) = (self.scope(), self.keys(parts));
+        let scope = self.scope();
+        let keys = self.keys(parts);
         let by_site = only.is_some() || keys.is_by_code();
-        let shares = parallel::shares(scope.event_len(), |share| {
+        let source =
+            |_, sample: Sample| (sample.thread, keys.cpu(sample), by_site.then_some(sample.site));
+        let weigh = |share| {
             let mut weights = FxHashMap::<Key, Weight>::default();
-            // Neighbours are mostly of one thread, and then often of one group.
-            let origin = |_, it: Sample| {
-                (it.thread, it.cpu.filter(|_| keys.by_cpu), Some(it.site).filter(|_| by_site))
-            };
-            scope.weigh(share, origin, |origins, mut periods| {
-                for run in origins.chunk_by(PartialEq::eq) {
-                    let ((thread, cpu, site), own) =
-                        (run[0], periods.split_off(..run.len()).unwrap_or_default());
-                    if only
-                        .zip(site)
-                        .is_none_or(|(symbol, site)| scope.profile.symbol_of(site) == symbol)
-                    {
-                        let key = keys.at(
-                            site.unwrap_or_default(),
-                            0,
-                            Key { cpu, ..keys.of_thread[thread] },
-                        );
+            scope.weigh(share, source, |sources, mut periods| {
+                // Neighbouring samples are often in the same group, and then need only one lookup.
+                for run in sources.chunk_by(PartialEq::eq) {
+                    let (thread, cpu, site) = run[0];
+                    let site = site.unwrap_or_default();
+                    let periods = periods.split_off(..run.len()).unwrap_or_default();
+                    if only.is_none_or(|symbol| scope.profile.symbol_of(site) == symbol) {
+                        let key = keys.at(site, 0, Key { cpu, ..keys.of_thread[thread] });
                         *weights.entry(key).or_default() +=
-                            own.iter().copied().map(Weight::one).sum();
+                            periods.iter().copied().map(Weight::one).sum();
                     }
                 }
             });
             weights
-        });
-        let weights = shares.into_iter().reduce(|mut weights, more| {
+        };
+        let weights = parallel::fold(scope.event_len(), 0, weigh, |weights, more| {
             more.into_iter().for_each(|(key, weight)| *weights.entry(key).or_default() += weight);
-            weights
         });
-        let weights = weights.unwrap_or_default();
         let mut groups: Vec<_> =
             weights.into_iter().map(|(key, weight)| Group { key, weight }).collect();
         groups.sort_unstable_by_key(|group| (std::cmp::Reverse(group.weight), group.key));
         groups
     }
 
-    /// For each group, the weight of the samples that have it anywhere on their stack, or in a
-    /// function that the code there is inlined into.
+    /// Returns the total time of each group: the samples that have it anywhere in their call path,
+    /// inlined calls included.
     pub fn group_totals(&self, parts: &[Part]) -> FxHashMap<Key, Weight> {
         let keys = self.keys(parts);
-        // One site stands for those that have the same keys.
+        // Samples with the same key and stack are summed first. The sampled site only matters if it
+        // has inlined calls.
         let mut paths = FxHashMap::<(Key, StackId, Option<SiteId>), Weight>::default();
         self.scope_of_calls().for_each(|_, sample| {
             let inlining = Some(sample.site).filter(|&site| keys.depth(site) > 1);
             *paths.entry((keys.of(sample), sample.stack, inlining)).or_default() +=
                 Weight::one(sample.period);
         });
-        // With each total, the last path that added to it.
-        let mut totals = FxHashMap::<Key, (Weight, Option<usize>)>::default();
-        for (path, ((leaf, stack, inlining), weight)) in paths.into_iter().enumerate() {
-            let (sites, keys) = (self.profile().stacks.callers(stack).chain(inlining), &keys);
-            let at = |site| (0..keys.depth(site)).map(move |depth| keys.at(site, depth, leaf));
-            for key in sites.flat_map(at).chain([leaf]) {
-                let (total, last) = totals.entry(key).or_default();
-                if last.replace(path) != Some(path) {
-                    *total += weight;
-                }
-            }
-        }
-        totals.into_iter().map(|(key, (total, _))| (key, total)).collect()
+        let keys = &keys;
+        let paths = paths.into_iter().map(|((leaf, stack, inlining), weight)| {
+            let sites = self.profile().stacks.callers(stack).chain(inlining);
+            let at = move |site| (0..keys.depth(site)).map(move |depth| keys.at(site, depth, leaf));
+            (sites.flat_map(at).chain([leaf]), weight)
+        });
+        totals::walk_paths(paths).collect()
     }
 }
 
@@ -249,20 +237,25 @@ impl<'a> Keys<'a> {
     }
 
     pub fn of(&self, sample: Sample) -> Key {
-        let cpu = sample.cpu.filter(|_| self.by_cpu);
-        self.at(sample.site, 0, Key { cpu, ..self.of_thread[sample.thread] })
+        self.at(sample.site, 0, Key { cpu: self.cpu(sample), ..self.of_thread[sample.thread] })
+    }
+
+    #[inline]
+    fn cpu(&self, sample: Sample) -> Option<u32> {
+        if self.by_cpu { sample.cpu } else { None }
     }
 
     fn is_by_code(&self) -> bool {
         self.by_object || self.labels.iter().any(Option::is_some)
     }
 
-    /// How many keys `site` has: one for each inlined function, where that tells keys apart.
+    /// Returns the number of keys at `site`, which is more than one if they tell inlined functions
+    /// apart.
     fn depth(&self, site: SiteId) -> usize {
         self.labels.iter().flatten().map(|labels| labels.at(site).len()).max().unwrap_or(1)
     }
 
-    /// `key` with the code of `site`, so many inlined functions further out.
+    /// Fills in the code fields of `key` from `site`, at `depth` inlined calls from the innermost.
     fn at(&self, site: SiteId, depth: usize, key: Key) -> Key {
         let symbol = self.by_object.then(|| self.profile.symbol_of(site));
         let [source, function] = self.labels.map(|labels| {
@@ -271,7 +264,7 @@ impl<'a> Keys<'a> {
         });
         Key {
             object: symbol.map(|symbol| self.profile.symbols[symbol].object),
-            symbol: symbol.filter(|_| self.by_symbol),
+            symbol: if self.by_symbol { symbol } else { None },
             source,
             function,
             ..key
@@ -279,7 +272,7 @@ impl<'a> Keys<'a> {
     }
 }
 
-/// A thread that was renamed, by an exec for one, goes by its last name, and a process by that of
+/// Chooses the names to show. A renamed thread goes by its last name, and a process by the name of
 /// its main thread.
 pub(super) struct ThreadNames {
     pub of_thread: FxHashMap<(Pid, Tid), ThreadId>,

@@ -1,5 +1,5 @@
-//! What each site is called when samples are grouped by something finer or coarser than its
-//! symbol: its source line, its file, the function inlined there, or its name without a tier.
+//! Labels each site with its source line, its file, its inlined function, or its name without the
+//! tier. Samples can then be grouped by something finer or coarser than their symbol.
 
 use std::sync::Arc;
 
@@ -33,7 +33,8 @@ pub enum Label {
 
 pub struct Labels {
     all: Table<LabelId, (Label, Box<str>)>,
-    /// One for each function that is inlined there, the innermost first, and then the site's own.
+    /// For each site, a label for each inlined function, the innermost first, and then one for the
+    /// function itself.
     of_site: Lists<SiteId, LabelId>,
 }
 
@@ -44,7 +45,8 @@ impl Labels {
         let sites = Lists::<FunctionId, _>::new(profile.functions.len(), owned);
         let functions = Vec::from_iter(profile.functions.ids().filter(|&id| !sites[id].is_empty()));
         let found = parallel::map(&functions, |&id| of_function(recording, kind, id, &sites[id]));
-        let (mut all, mut ids) = (Table::default(), FxHashMap::default());
+        let mut all = Table::default();
+        let mut ids = FxHashMap::default();
         let mut intern = |label: Label| {
             let text = |label: &Label| match *label {
                 Label::Line(ref file, line) => format!("{}:{line}", base_name(file)),
@@ -60,7 +62,7 @@ impl Labels {
         Self { of_site: Lists::new(profile.sites.len(), || pairs.iter().copied()), all }
     }
 
-    /// Never empty.
+    /// Returns the labels of `site`, of which there is at least one.
     pub fn at(&self, site: SiteId) -> &[LabelId] {
         &self.of_site[site]
     }
@@ -69,12 +71,12 @@ impl Labels {
         &self.all[id].0
     }
 
-    /// As a row shows it: `blend.c:7`.
+    /// Returns the text that a row shows, such as `blend.c:7`.
     pub fn text(&self, id: LabelId) -> &str {
         &self.all[id].1
     }
 
-    /// As [`Self::text`], with the whole path of a file.
+    /// Like [`Self::text`], but with the full path of a file.
     pub fn full_text(&self, id: LabelId) -> String {
         match self.get(id) {
             Label::Line(file, line) => format!("{file}:{line}"),

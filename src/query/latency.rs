@@ -1,4 +1,5 @@
-//! Shares of the elapsed time. While several threads run, a sample stands for only its part of it.
+//! Shares of wall-clock time. While four threads run, each sample stands for a quarter of its
+//! period.
 
 use rustc_hash::FxHashMap;
 
@@ -13,8 +14,10 @@ pub struct Latency {
 impl Latency {
     /// Each period is divided by the number of threads that ran at its time, as `perf report --latency` does.
     pub fn new(view: &View, parts: &[Part], relative: bool) -> Self {
-        let (keys, steps) = (view.keys(parts), &view.profile().parallelism);
-        let (scope, mut latency) = (view.scope(), Self::default());
+        let keys = view.keys(parts);
+        let steps = &view.profile().parallelism;
+        let scope = view.scope();
+        let mut latency = Self::default();
         for sample in scope.samples().into_iter().flat_map(|samples| samples.iter()) {
             let before = &steps[..steps.partition_point(|&(since, _)| since <= sample.time)];
             let running = before.last().map_or(1, |&(_, threads)| threads.max(1));
@@ -22,7 +25,9 @@ impl Latency {
             if scope.admits(sample) {
                 *latency.groups.entry(keys.of(sample)).or_default() += weight;
             }
-            if if relative { scope.admits(sample) } else { scope.is_in_base(sample) } {
+            let is_in_whole =
+                if relative { scope.admits(sample) } else { scope.is_in_base(sample) };
+            if is_in_whole {
                 latency.whole += weight;
             }
         }

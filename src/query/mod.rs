@@ -1,7 +1,7 @@
 //! Filters, totals, call trees and timelines, all derived from a profile.
 //!
-//! Each query is one pass over the samples that a [`Scope`] admits, so nothing needs to be kept in
-//! step when a filter changes: a [`View`] holds the answers, and another filter is another view.
+//! Each query is one pass over the samples in a [`Scope`]. A [`View`] caches the results for one
+//! event and one filter. Another filter makes another view, so no result is ever updated.
 
 mod accesses;
 mod branches;
@@ -15,8 +15,10 @@ mod outline;
 mod places;
 mod recursion;
 mod scope;
+mod self_time;
 mod sites;
-mod tally;
+#[cfg(test)]
+mod tests;
 mod time_spec;
 mod timeline;
 mod totals;
@@ -26,7 +28,7 @@ mod weight;
 mod weight_table;
 
 pub use crate::ingest::DataPlace;
-pub use accesses::{Accesses, Touch};
+pub use accesses::{Accesses, MemorySample};
 pub use branches::{Branches, Run, Taken};
 pub use calls::{Call, Calls};
 pub use filter::{Condition, Filter};
@@ -38,9 +40,10 @@ pub use names::{
 };
 pub use outline::{Direction, ItemId, Outline, PATH_LIMIT};
 pub use places::Place;
-pub use scope::{Scope, Sieve};
-use tally::SiteTally;
-pub use tally::Tally;
+use scope::CompiledFilter;
+pub use scope::Scope;
+pub use self_time::SelfTime;
+use self_time::SiteSelfTime;
 pub use time_spec::TimeSpec;
 pub use timeline::{Timeline, Track};
 pub use tree::{CallTree, Frame, Step, WeighedTree};

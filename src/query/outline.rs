@@ -1,4 +1,5 @@
-//! Callers or callees, opened level by level. The symbol list and the flame graph both show one.
+//! A tree of callers or callees that is expanded on demand. The symbol list and the flame graph
+//! both show one.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -14,7 +15,7 @@ use crate::work::parallel;
 
 ids!(ItemId);
 
-/// As in perf, call paths below this percentage are not opened unasked.
+/// As in perf, call paths below this percentage are not expanded by default.
 pub const PATH_LIMIT: f64 = 0.5;
 
 /// What the children of an item are.
@@ -39,20 +40,22 @@ pub struct Outline {
     weighed: Arc<WeighedTree>,
     direction: Direction,
     items: Table<ItemId, Item>,
-    /// The children of each node, where only some of the tree's paths count.
-    only: Option<FxHashMap<NodeId, Vec<Member>>>,
+    /// If only some paths of the call tree count, this has the children of each node on them.
+    restricted_children: Option<FxHashMap<NodeId, Vec<Member>>>,
 }
 
 #[derive(Debug)]
 pub struct Item {
     pub parent: Option<ItemId>,
-    /// Of callees, the item's self time on this path. Of callers, that of the outline's root.
+    /// In a tree of callees, this is the item's self time on this path. In a tree of callers, it is
+    /// the self time of the root on this path.
     pub own: Weight,
     pub total: Weight,
-    /// How many of the items above it have several children.
+    /// The number of its ancestors that have several children.
     pub forks_above: usize,
     frame: Option<FrameId>,
-    /// The tree's nodes that this item stands for, until its children have been made from them.
+    /// The nodes of the call tree that the item merges. They are dropped once its children are
+    /// made.
     members: Vec<Member>,
     children: Option<Range<usize>>,
 }
@@ -67,19 +70,19 @@ struct Member {
 impl Outline {
     pub const ROOT: ItemId = ItemId(0);
 
-    /// The whole profile: from the outermost frames inwards or, for callers, from the sampled
-    /// functions outwards.
+    /// Shows the whole profile. Callees start at the outermost frames, and callers at the sampled
+    /// functions.
     pub fn of_profile(weighed: Arc<WeighedTree>, direction: Direction) -> Self {
         let root = Member { node: ROOT, own: Weight::default(), total: weighed.total[ROOT] };
         let mut outline = Self::rooted(weighed.clone(), direction, None, vec![root]);
         if direction == Direction::Callers {
             let leaves = weighed.own.iter().map(|(node, &own)| Member { node, own, total: own });
-            outline.adopt(Self::ROOT, leaves);
+            outline.add_children(Self::ROOT, leaves);
         }
         outline
     }
 
-    /// The callers or callees of `symbol`. A recursive call of it counts at its outermost frame.
+    /// Shows the callers or callees of `symbol`. A recursive call counts at its outermost frame.
     pub fn of_symbol(weighed: Arc<WeighedTree>, direction: Direction, symbol: SymbolId) -> Self {
         let tree = &weighed.tree;
         let mut own = FxHashMap::<NodeId, Weight>::default();
@@ -92,8 +95,8 @@ impl Outline {
         Self::rooted(weighed, direction, Some(FrameId(symbol.0)), members)
     }
 
-    /// The paths to the samples in `symbol` itself. Its root is no frame: callers start with the
-    /// sampled frames, and callees with the outermost.
+    /// Shows the paths to the samples in `symbol` itself. The root has no frame: callers start at
+    /// the sampled frames, and callees at the outermost ones.
     pub fn of_own_samples(
         weighed: Arc<WeighedTree>,
         direction: Direction,
@@ -106,8 +109,8 @@ impl Outline {
         let root = Member { node: ROOT, own: Weight::default(), total };
         let mut outline = Self::rooted(weighed.clone(), direction, None, vec![root]);
         match direction {
-            Direction::Callers => outline.adopt(Self::ROOT, leaves.into_iter()),
-            Direction::Callees => outline.only = Some(ways_to(&weighed, leaves)),
+            Direction::Callers => outline.add_children(Self::ROOT, leaves.into_iter()),
+            Direction::Callees => outline.restricted_children = Some(paths_to(&weighed, leaves)),
         }
         outline
     }
@@ -118,19 +121,24 @@ impl Outline {
         frame: Option<FrameId>,
         members: Vec<Member>,
     ) -> Self {
-        Self { weighed, direction, only: None, items: vec![Item::new(None, frame, members)].into() }
+        Self {
+            weighed,
+            direction,
+            restricted_children: None,
+            items: vec![Item::new(None, frame, members)].into(),
+        }
     }
 
     pub fn item(&self, id: ItemId) -> &Item {
         &self.items[id]
     }
 
-    /// `None` for the root of a whole profile.
+    /// Returns the item's frame. The root of a whole profile has none.
     pub fn frame(&self, id: ItemId) -> Option<&Frame> {
         self.items[id].frame.map(|frame| &self.weighed.tree.frames[frame])
     }
 
-    /// The item's children, the heaviest first.
+    /// Expands the item, and returns its children, the heaviest first.
     pub fn open(&mut self, id: ItemId) -> impl DoubleEndedIterator<Item = ItemId> + use<> {
         if self.items[id].children.is_none() {
             let members = std::mem::take(&mut self.items[id].members);
@@ -138,31 +146,31 @@ impl Outline {
             match self.direction {
                 Direction::Callers => {
                     let up = |m: Member| Member { node: weighed.tree.nodes[m.node].parent, ..m };
-                    self.adopt(id, members.into_iter().map(up));
+                    self.add_children(id, members.into_iter().map(up));
                 }
-                Direction::Callees if self.only.is_some() => {
-                    let mut below = |node| self.only.as_mut()?.remove(&node);
+                Direction::Callees if self.restricted_children.is_some() => {
+                    let mut below = |node| self.restricted_children.as_mut()?.remove(&node);
                     let members =
                         Vec::from_iter(members.iter().filter_map(|m| below(m.node)).flatten());
-                    self.adopt(id, members.into_iter());
+                    self.add_children(id, members.into_iter());
                 }
                 Direction::Callees => {
                     let nodes = members.iter().flat_map(|m| &weighed.tree.children[m.node]);
                     let member =
                         |&node| Member { node, own: weighed.own[node], total: weighed.total[node] };
-                    self.adopt(id, nodes.map(member));
+                    self.add_children(id, nodes.map(member));
                 }
             }
         }
         self.children(id)
     }
 
-    /// None until the item has been opened.
+    /// Returns no children until the item has been opened.
     pub fn children(&self, id: ItemId) -> impl DoubleEndedIterator<Item = ItemId> + use<> {
         self.items[id].children.clone().unwrap_or_default().map(ItemId::new)
     }
 
-    /// The weight of the paths that end at an item that has been opened.
+    /// Returns the weight of the paths that end at the item, which must have been opened.
     pub fn ending_at(&self, id: ItemId) -> Weight {
         self.items[id].total.without(self.children(id).map(|child| self.items[child].total).sum())
     }
@@ -182,7 +190,7 @@ impl Outline {
     }
 
     /// Makes a child of `parent` for each frame among `members`.
-    fn adopt(&mut self, parent: ItemId, members: impl Iterator<Item = Member>) {
+    fn add_children(&mut self, parent: ItemId, members: impl Iterator<Item = Member>) {
         let members = members.filter(|member| member.node != ROOT && !member.total.is_zero());
         let members = Vec::from_iter(members);
         let frame = |(member, at): (&Member, u32)| (self.weighed.tree.nodes[member.node].frame, at);
@@ -206,8 +214,9 @@ impl Outline {
     }
 }
 
-/// For each node on the way to one of `leaves`, its children that are too, with the leaves' weight.
-fn ways_to(weighed: &WeighedTree, leaves: Vec<Member>) -> FxHashMap<NodeId, Vec<Member>> {
+/// For each node on a path to one of `leaves`, returns its children on such paths, with the weight
+/// of the leaves under them.
+fn paths_to(weighed: &WeighedTree, leaves: Vec<Member>) -> FxHashMap<NodeId, Vec<Member>> {
     let mut open: BTreeMap<_, _> = leaves.into_iter().map(|leaf| (leaf.node, leaf)).collect();
     let mut children = FxHashMap::<NodeId, Vec<Member>>::default();
     // A parent's id is below its children's.

@@ -2,22 +2,24 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use super::weight_table::add_all;
 use super::{Filter, Weight};
 use crate::model::{EventId, Profile, Sample, Samples, SiteId, Symbol, ThreadId, Time};
-use crate::store::Table;
+use crate::store::{Id, Table};
+use crate::work::parallel;
 
-/// A filter, worked out for the threads and the sites of one profile.
-pub struct Sieve {
+/// A filter, evaluated in advance for each thread and site of one profile.
+pub struct CompiledFilter {
     times: Option<Vec<RangeInclusive<Time>>>,
     cpus: Option<Vec<RangeInclusive<u32>>>,
     threads: Table<ThreadId, bool>,
-    /// Whether all threads and CPUs pass.
-    admits_any_owner: bool,
-    /// `None` when all code passes, which spares a lookup for each sample.
+    /// Whether every thread and CPU passes.
+    admits_all_threads_and_cpus: bool,
+    /// This is `None` if all code passes, which saves a lookup for each sample.
     sites: Option<Table<SiteId, bool>>,
 }
 
-impl Sieve {
+impl CompiledFilter {
     pub fn new(profile: &Profile, filter: &Filter) -> Self {
         let sites = filter.is_on_code().then(|| {
             let admits =
@@ -26,7 +28,7 @@ impl Sieve {
             profile.sites.ids().map(|site| symbols[profile.symbol_of(site)]).collect()
         });
         Self {
-            admits_any_owner: filter.cpus().is_none()
+            admits_all_threads_and_cpus: filter.cpus().is_none()
                 && profile.threads.values().all(|it| filter.admits_thread(it)),
             times: filter.times().map(Vec::from),
             cpus: filter.cpus().map(Vec::from),
@@ -41,16 +43,16 @@ impl Sieve {
 pub struct Scope<'a> {
     pub profile: &'a Profile,
     pub event: Option<EventId>,
-    sieve: &'a Sieve,
+    filter: &'a CompiledFilter,
     sites: Option<&'a Table<SiteId, bool>>,
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(profile: &'a Profile, event: Option<EventId>, sieve: &'a Sieve) -> Self {
-        Self { profile, event, sieve, sites: sieve.sites.as_ref() }
+    pub fn new(profile: &'a Profile, event: Option<EventId>, filter: &'a CompiledFilter) -> Self {
+        Self { profile, event, filter, sites: filter.sites.as_ref() }
     }
 
-    /// Without the conditions on objects and symbols.
+    /// Drops the conditions on objects and symbols.
     pub fn of_any_code(self) -> Self {
         Self { sites: None, ..self }
     }
@@ -65,14 +67,14 @@ impl<'a> Scope<'a> {
     }
 
     /// Whether the event has so few samples that a table of `rows` would cost more than they do.
-    pub(super) fn is_few_among(&self, rows: usize) -> bool {
+    pub(super) fn has_few_samples_for(&self, rows: usize) -> bool {
         self.event_len() < rows / 64
     }
 
     /// Whether a sample of the event passes.
     #[inline]
     pub fn admits(&self, sample: Sample) -> bool {
-        self.is_in_base(sample) && self.admits_owner(sample)
+        self.is_in_base(sample) && self.admits_thread_and_site(sample)
     }
 
     /// Calls `visit` with each sample that passes, and its index among the event's samples.
@@ -89,8 +91,8 @@ impl<'a> Scope<'a> {
         );
     }
 
-    /// Gives `add` the keys and the periods of those of these samples that pass, many at a time, and
-    /// returns the weight of those in the base.
+    /// Passes the `key` and the period of each admitted sample at `indices` to `add`, a batch at a
+    /// time. Returns the weight of the samples that are in the base.
     #[inline]
     pub(super) fn weigh<K: Copy + Default>(
         &self,
@@ -99,16 +101,19 @@ impl<'a> Scope<'a> {
         mut add: impl FnMut(&[K], &[u64]),
     ) -> Weight {
         const BATCH: usize = 512;
-        let (mut keys, mut periods, mut base) =
-            ([K::default(); BATCH], [0; BATCH], Weight::default());
+        let mut keys = [K::default(); BATCH];
+        let mut periods = [0; BATCH];
+        let mut base = Weight::default();
         let Some(samples) = self.samples() else { return base };
         for start in indices.clone().step_by(BATCH) {
-            let (batch, mut len) = (start..indices.end.min(start + BATCH), 0);
+            let batch = start..indices.end.min(start + BATCH);
+            let mut len = 0;
             if self.admits_all(samples, batch.clone()) {
                 len = batch.len();
                 samples.for_each_among(batch, |index, sample| {
-                    let at = (index - start) % BATCH;
-                    (keys[at], periods[at]) = (key(index, sample), sample.period);
+                    let slot = (index - start) % BATCH;
+                    keys[slot] = key(index, sample);
+                    periods[slot] = sample.period;
                 });
                 base += periods[..len].iter().copied().map(Weight::one).sum();
             } else {
@@ -118,8 +123,9 @@ impl<'a> Scope<'a> {
                     |index, sample| {
                         if self.is_in_base(sample) {
                             base += Weight::one(sample.period);
-                            (keys[len], periods[len]) = (key(index, sample), sample.period);
-                            len += usize::from(self.admits_owner(sample));
+                            keys[len] = key(index, sample);
+                            periods[len] = sample.period;
+                            len += usize::from(self.admits_thread_and_site(sample));
                         }
                     },
                 );
@@ -129,32 +135,53 @@ impl<'a> Scope<'a> {
         base
     }
 
-    /// Whether it is quick to tell that all these samples pass.
+    /// Runs [`Self::weigh`] on all cores, each of which adds to a table of `len` weights. Returns
+    /// the sum of those tables, and the weight of the base.
+    #[inline]
+    pub(super) fn sum_into_table<K: Copy + Default, I: Id + Send>(
+        &self,
+        len: usize,
+        key: impl Fn(usize, Sample) -> K + Sync,
+        add: impl Fn(&mut Table<I, Weight>, &[K], &[u64]) + Sync,
+    ) -> (Table<I, Weight>, Weight) {
+        let weigh = |share| {
+            let mut sums = Table::filled(Weight::default(), len);
+            let base = self.weigh(share, &key, |keys, periods| add(&mut sums, keys, periods));
+            (sums, base)
+        };
+        parallel::fold(self.event_len(), len, weigh, |(sums, base), (more, more_base)| {
+            add_all(sums, &more);
+            *base += more_base;
+        })
+    }
+
+    /// Whether all the samples at `indices` are known to pass, without a look at each.
     fn admits_all(&self, samples: &Samples, indices: Range<usize>) -> bool {
         let holds_all = |ranges: &[RangeInclusive<Time>]| {
             let (first, last) = samples.time_bounds(indices);
             ranges.iter().any(|range| range.contains(&first) && range.contains(&last))
         };
-        self.sieve.admits_any_owner
+        self.filter.admits_all_threads_and_cpus
             && self.sites.is_none()
-            && self.sieve.times.as_deref().is_none_or(holds_all)
+            && self.filter.times.as_deref().is_none_or(holds_all)
     }
 
-    /// As in perf, a time or CPU filter takes samples out of the recording, while the other
-    /// filters only hide them: percentages are by default shares of the base.
+    /// As in perf, a time or CPU filter takes samples out of the recording, and what is left is the
+    /// *base*. The other filters only hide samples, and percentages are shares of the base by
+    /// default.
     #[inline(always)]
     pub(super) fn is_in_base(&self, sample: Sample) -> bool {
-        let on_cpu = |ranges| sample.cpu.is_some_and(|cpu| any_holds(ranges, cpu));
-        self.sieve.times.as_deref().is_none_or(|ranges| any_holds(ranges, sample.time))
-            && self.sieve.cpus.as_deref().is_none_or(on_cpu)
+        let on_cpu = |ranges| sample.cpu.is_some_and(|cpu| any_contains(ranges, cpu));
+        self.filter.times.as_deref().is_none_or(|ranges| any_contains(ranges, sample.time))
+            && self.filter.cpus.as_deref().is_none_or(on_cpu)
     }
 
     #[inline(always)]
-    fn admits_owner(&self, sample: Sample) -> bool {
-        self.sieve.threads[sample.thread] && self.sites.is_none_or(|sites| sites[sample.site])
+    fn admits_thread_and_site(&self, sample: Sample) -> bool {
+        self.filter.threads[sample.thread] && self.sites.is_none_or(|sites| sites[sample.site])
     }
 }
 
-pub(super) fn any_holds<T: PartialOrd>(ranges: &[RangeInclusive<T>], value: T) -> bool {
+pub(super) fn any_contains<T: PartialOrd>(ranges: &[RangeInclusive<T>], value: T) -> bool {
     ranges.iter().any(|range| range.contains(&value))
 }

@@ -9,7 +9,7 @@ pub(super) fn sampled_sites(view: &View) -> Lists<FunctionId, SiteId> {
     let profile = view.profile();
     let mut sampled = Table::<SiteId, bool>::filled(false, profile.sites.len());
     for (id, event) in profile.events.iter() {
-        // Whoever asks will want these weights too.
+        // The caller will need these weights anyway, so they save a pass over the samples.
         if view.event == Some(id) && view.filter.is_empty() {
             view.site_weights().sampled().for_each(|(site, _)| sampled[site] = true);
         } else {

@@ -9,14 +9,15 @@ const FORMS: &str = "expected START,STOP in seconds (either may be left out), 10
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum TimeSpec {
-    /// `START,STOP`, several of them parted by spaces.
+    /// One or more `START,STOP`, separated by spaces.
     Absolute(Vec<RangeInclusive<Time>>),
-    /// `10%-50%` or `10%/2`, several of them parted by commas, as percentages of the recording.
+    /// One or more `10%-50%` or `10%/2`, separated by commas. They are percentages of the
+    /// recording.
     Shares(Vec<(f64, f64)>),
 }
 
 impl TimeSpec {
-    /// The times meant in a recording whose samples run from `first` to `last`.
+    /// Returns the selected times of a recording whose samples run from `first` to `last`.
     pub fn ranges(&self, (first, last): (Time, Time)) -> Vec<RangeInclusive<Time>> {
         let at = |percent: f64| {
             first.0.saturating_add(((last.0 - first.0) as f64 * percent / 100.0).round() as u64)
@@ -54,7 +55,8 @@ fn share(text: &str) -> Option<(f64, f64)> {
         (percent(from)?, percent(to)?)
     } else {
         let (size, nth) = text.split_once('/').unwrap_or((text, "1"));
-        let (size, nth) = (percent(size)?, f64::from(nth.trim().parse::<u32>().ok()?));
+        let size = percent(size)?;
+        let nth = f64::from(nth.trim().parse::<u32>().ok()?);
         (size * (nth - 1.0), size * nth)
     };
     (0.0 <= from && from < to && to <= 100.0).then_some((from, to))
@@ -62,15 +64,17 @@ fn share(text: &str) -> Option<(f64, f64)> {
 
 fn absolute(text: &str) -> Option<RangeInclusive<Time>> {
     let (start, stop) = text.split_once(',').unwrap_or((text, ""));
-    let bound = |text: &str, open| if text.is_empty() { Some(Time(open)) } else { seconds(text) };
-    Some(bound(start, 0)?..=bound(stop, u64::MAX)?).filter(|range| !range.is_empty())
+    let bound = |text: &str, default| if text.is_empty() { Some(default) } else { seconds(text) };
+    Some(bound(start, Time::MIN)?..=bound(stop, Time::MAX)?).filter(|range| !range.is_empty())
 }
 
-/// Not through `f64`, which cannot hold the nanoseconds of a long uptime.
+/// Parses the digits as an integer, since `f64` cannot hold the nanoseconds of a long uptime.
 fn seconds(text: &str) -> Option<Time> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let digits = format!("{whole}{fraction:0<9}");
-    digits.parse().ok().filter(|_| fraction.len() <= 9).map(Time)
+    if fraction.len() > 9 {
+        return None;
+    }
+    format!("{whole}{fraction:0<9}").parse().ok().map(Time)
 }
 
 #[cfg(test)]

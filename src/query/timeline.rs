@@ -1,11 +1,11 @@
-//! When each thread was sampled.
+//! Counts the samples of each thread over time.
 
 use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashSet;
 
 use super::groups::ThreadNames;
-use super::scope::any_holds;
+use super::scope::any_contains;
 use super::{Scope, Weight};
 use crate::model::{FunctionId, Profile, SiteId, SymbolId, ThreadId, Time};
 use crate::store::Table;
@@ -14,13 +14,13 @@ use crate::store::Table;
 #[derive(Debug)]
 pub struct Timeline {
     pub slices: Slices,
-    /// All threads together.
+    /// The samples of all threads.
     pub all: Track,
-    /// Only the samples of the symbol that was asked for.
+    /// The samples of the symbol that was asked for.
     pub symbol: Track,
-    /// The busiest first.
+    /// The track of each thread, the busiest first.
     pub threads: Vec<(ThreadId, Track)>,
-    /// How many pieces of code the JITs of those threads' processes announced in each slice.
+    /// The number of code loads in each slice, for the processes of `threads`.
     pub loads: Vec<u64>,
 }
 
@@ -30,7 +30,7 @@ pub struct Track {
     pub slices: Vec<Weight>,
 }
 
-/// A span of time cut into `count` slices that share no nanosecond and leave none out.
+/// Divides a span of time into `count` slices, without overlaps or gaps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slices {
     pub first: Time,
@@ -62,11 +62,11 @@ pub fn time_span(profile: &Profile) -> (Time, Time) {
 }
 
 impl Timeline {
-    /// If there are `totalled` times, only the samples in them count for the tracks' totals.
+    /// If `totals_within` is given, only the samples at those times count towards a track's total.
     pub fn new(
         scope: &Scope,
         span: (Time, Time),
-        totalled: Option<&[RangeInclusive<Time>]>,
+        totals_within: Option<&[RangeInclusive<Time>]>,
         count: usize,
         symbol: Option<SymbolId>,
     ) -> Self {
@@ -74,44 +74,48 @@ impl Timeline {
         let slices = Slices { first: span.0, last: span.1, count: count.max(1) };
         let empty =
             Track { total: Weight::default(), slices: vec![Weight::default(); slices.count] };
-        let (mut all, mut of_symbol) = (empty.clone(), empty.clone());
+        let mut all = empty.clone();
+        let mut of_symbol = empty.clone();
         let mut tracks: Table<ThreadId, Option<Track>> = Table::filled(None, profile.threads.len());
         let names = ThreadNames::new(profile);
-        let named: Table<ThreadId, ThreadId> =
+        let shown_as: Table<ThreadId, ThreadId> =
             profile.threads.values().map(|t| names.of_thread[&(t.pid, t.tid)]).collect();
-        let is_its: Table<FunctionId, _> =
+        let is_of_symbol: Table<FunctionId, _> =
             profile.functions.values().map(|it| Some(it.symbol) == symbol).collect();
         let in_symbol: Table<SiteId, _> =
-            profile.sites.values().map(|it| is_its[it.function]).collect();
-        let counts = |time| totalled.is_none_or(|ranges| any_holds(ranges, time));
+            profile.sites.values().map(|it| is_of_symbol[it.function]).collect();
+        let counts = |time| totals_within.is_none_or(|ranges| any_contains(ranges, time));
         scope.weigh(
             0..scope.event_len(),
             |_, it| (it.time, it.thread, it.site),
             |mut samples, mut periods| {
-                // Neighbours are mostly of one thread and in one slice.
+                // Neighbouring samples mostly share a thread and a slice, and such a run is added
+                // at once.
                 while let Some(&(time, thread, _)) = samples.first() {
-                    let (slice, is_counted) = (slices.holding(time), counts(time));
+                    let slice = slices.holding(time);
+                    let is_counted = counts(time);
                     let times = slice.map_or(time..=time, |slice| slices.times(slice, slice));
-                    let is_alike = |it: &&(Time, ThreadId, _)| {
+                    let is_in_run = |it: &&(Time, ThreadId, _)| {
                         it.1 == thread
                             && times.contains(&it.0)
                             && it.0 <= slices.last
                             && counts(it.0) == is_counted
                     };
-                    let len = 1 + samples[1..].iter().take_while(is_alike).count();
+                    let len = 1 + samples[1..].iter().take_while(is_in_run).count();
                     let run = samples
                         .split_off(..len)
                         .into_iter()
                         .flatten()
                         .zip(periods.split_off(..len).into_iter().flatten());
                     let Some(slice) = slice else { continue };
-                    let (mut weight, mut own) = (Weight::default(), Weight::default());
+                    let mut weight = Weight::default();
+                    let mut own = Weight::default();
                     for (&(.., site), &period) in run {
                         weight += Weight::one(period);
                         own +=
                             if in_symbol[site] { Weight::one(period) } else { Weight::default() };
                     }
-                    tracks[named[thread]]
+                    tracks[shown_as[thread]]
                         .get_or_insert_with(|| empty.clone())
                         .add(slice, weight, is_counted);
                     of_symbol.add(slice, own, is_counted);
@@ -140,8 +144,8 @@ impl Timeline {
 }
 
 impl Track {
-    fn add(&mut self, slice: usize, weight: Weight, counts: bool) {
-        if counts {
+    fn add(&mut self, slice: usize, weight: Weight, is_in_total: bool) {
+        if is_in_total {
             self.total += weight;
         }
         self.slices[slice] += weight;

@@ -1,11 +1,11 @@
-//! The call tree by name: stacks that differ only in their call sites or compilations are one path.
+//! The call tree by name. Stacks that differ only in their call sites or compilations are one path.
 
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use super::weight_table::{add_all, add_each};
-use super::{Scope, Weight, WeightTable};
+use super::weight_table::add_each;
+use super::{Scope, Weight};
 use crate::model::{Event, EventId, Profile, Samples, SiteId, StackId, SymbolId};
 use crate::store::{Id, Lists, Table, Trie, ids};
 use crate::work::parallel;
@@ -19,11 +19,11 @@ ids! {
 /// A name in a call path.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
-    /// The symbol whose code it is.
+    /// The symbol that holds the code.
     pub symbol: SymbolId,
-    /// Its own name, if it was inlined into that symbol.
+    /// The name of the function, if it was inlined into `symbol`.
     pub inlined: Option<Arc<str>>,
-    /// Where in the symbol, if frames are told apart by that.
+    /// The address or line within the symbol, if frames are told apart by that.
     pub at: Option<Arc<str>>,
 }
 
@@ -40,7 +40,7 @@ impl Frame {
         self.inlined.as_deref().unwrap_or(profile.symbols[self.symbol].label())
     }
 
-    /// The name, and where in it.
+    /// Returns the name, followed by the address or line if there is one.
     pub fn describe(&self, profile: &Profile) -> String {
         match self.at.as_deref() {
             None | Some("") => self.name(profile).into(),
@@ -55,7 +55,8 @@ pub(super) struct Node {
     pub frame: FrameId,
 }
 
-/// Built once for a profile, and weighed again for each filter. A parent's id is below its children's.
+/// The tree is built once for a profile, and weighed again for each filter. A parent has a lower id
+/// than its children.
 #[derive(Debug)]
 pub struct CallTree {
     pub(super) frames: Table<FrameId, Frame>,
@@ -63,18 +64,25 @@ pub struct CallTree {
     /// The node at which each sample's path ends.
     leaves: Table<EventId, Vec<NodeId>>,
     pub(super) children: Lists<NodeId, NodeId>,
-    /// The first node on the way to each node that has its symbol: itself, but for recursion.
+    /// For each node, the outermost node on its path that has the same symbol. Without recursion,
+    /// that is the node itself.
     pub(super) outermost: Table<NodeId, NodeId>,
     by_symbol: OnceLock<Lists<SymbolId, NodeId>>,
 }
 
-/// Above the outermost frame of every stack. Its own frame means nothing.
+/// The parent of the outermost frame of every stack. Its own frame is meaningless.
 pub(super) const ROOT: NodeId = NodeId(0);
 
 /// Gives the functions inlined at a site, the outermost first.
 pub type Inlining<'a> = &'a dyn Fn(SiteId) -> Vec<Arc<str>>;
-/// Says where in its symbol a site is, given whether it is a caller's.
-pub type Positions<'a> = &'a dyn Fn(SiteId, bool) -> Arc<str>;
+/// Describes where in its symbol a site is.
+pub type Positions<'a> = &'a dyn Fn(SiteId, SiteRole) -> Arc<str>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SiteRole {
+    Sampled,
+    Caller,
+}
 
 impl CallTree {
     pub fn new(
@@ -88,17 +96,17 @@ impl CallTree {
             paths.nodes.look_ahead(|distance| {
                 let later = Some(stack.index() + distance).filter(|&n| n < of_stack.len())?;
                 let (parent, site) = profile.stacks.split(StackId::new(later))?;
-                Some((of_stack[parent], paths.symbol_frames[site]))
+                Some((of_stack[parent], paths.site_frames[site]))
             });
             if let Some((parent, site)) = profile.stacks.split(stack) {
                 of_stack[stack] = paths.extend(of_stack[parent], site);
             }
         }
-        let mut last_steps = Table::filled((FrameId(0), ROOT), of_stack.len());
-        let ends = |event: &Event| paths.ends(&event.samples, &of_stack, &mut last_steps);
+        let mut last_callees = Table::filled((FrameId(0), ROOT), of_stack.len());
+        let ends = |event: &Event| paths.ends(&event.samples, &of_stack, &mut last_callees);
         let leaves = profile.events.values().map(ends).collect();
-        let Paths { frames, nodes, symbol_frames, .. } = paths;
-        drop((of_stack, last_steps, symbol_frames));
+        let Paths { frames, nodes, site_frames, .. } = paths;
+        drop((of_stack, last_callees, site_frames));
         Self::of_nodes(frames, nodes, leaves)
     }
 
@@ -134,20 +142,25 @@ impl CallTree {
     }
 
     fn find_outermost(&self, symbols: usize) -> Table<NodeId, NodeId> {
+        enum Visit {
+            Enter(NodeId),
+            Leave(SymbolId),
+        }
         let mut outermost = Table::filled(ROOT, self.nodes.len());
         let mut open = Table::<SymbolId, Option<NodeId>>::filled(None, symbols);
-        let mut work: Vec<_> = self.children[ROOT].iter().map(|&node| (node, true)).collect();
-        while let Some((node, entering)) = work.pop() {
-            let slot = &mut open[self.frame_of(node).symbol];
-            if !entering {
-                *slot = None;
-                continue;
+        let mut steps = Vec::from_iter(self.children[ROOT].iter().copied().map(Visit::Enter));
+        while let Some(step) = steps.pop() {
+            match step {
+                Visit::Leave(symbol) => open[symbol] = None,
+                Visit::Enter(node) => {
+                    let symbol = self.frame_of(node).symbol;
+                    outermost[node] = *open[symbol].get_or_insert_with(|| {
+                        steps.push(Visit::Leave(symbol));
+                        node
+                    });
+                    steps.extend(self.children[node].iter().copied().map(Visit::Enter));
+                }
             }
-            outermost[node] = *slot.get_or_insert_with(|| {
-                work.push((node, false));
-                node
-            });
-            work.extend(self.children[node].iter().map(|&child| (child, true)));
         }
         outermost
     }
@@ -157,10 +170,10 @@ impl CallTree {
 struct Paths {
     frames: Table<FrameId, Frame>,
     nodes: Trie<NodeId, FrameId>,
-    symbol_frames: Table<SiteId, FrameId>,
-    /// For sampled sites, where those differ from the frames of callers.
+    site_frames: Table<SiteId, FrameId>,
+    /// The frames of sampled sites, if those differ from the frames of callers.
     leaf_frames: Option<Table<SiteId, FrameId>>,
-    /// Empty unless inlined frames were asked for.
+    /// This is empty unless inlined frames were asked for.
     inlined_frames: Table<SiteId, Box<[FrameId]>>,
 }
 
@@ -180,39 +193,39 @@ impl Paths {
             };
             sites().map(of_site).collect()
         });
-        let [caller_frames, leaf_frames] = [true, false].map(|is_caller| {
-            positions
-                .map(|at| sites().map(|it| intern(it, None, Some(at(it, is_caller)))).collect())
+        let [caller_frames, leaf_frames] = [SiteRole::Caller, SiteRole::Sampled].map(|role| {
+            positions.map(|at| sites().map(|it| intern(it, None, Some(at(it, role)))).collect())
         });
         let of_symbols = || sites().map(|site| FrameId(profile.symbol_of(site).0)).collect();
         Self {
             frames,
             nodes: Trie::default(),
-            symbol_frames: caller_frames.unwrap_or_else(of_symbols),
+            site_frames: caller_frames.unwrap_or_else(of_symbols),
             leaf_frames,
             inlined_frames,
         }
     }
 
-    /// The node for the code at `site`, called from `parent`.
+    /// Returns the node for the code at `site`, called from `parent`.
     #[inline]
     fn extend(&mut self, parent: NodeId, site: SiteId) -> NodeId {
-        let node = self.nodes.child(parent, self.symbol_frames[site]);
+        let node = self.nodes.child(parent, self.site_frames[site]);
         inline(&mut self.nodes, &self.inlined_frames, node, site)
     }
 
-    /// The node at which the path of each sample ends. `last_steps` has, for each stack, the frame
-    /// that was last sampled under it and its node: most calls have one callee.
+    /// Returns the node at which the path of each sample ends. Most calls have only one callee, so
+    /// `last_callees` caches the frame that was last sampled under each stack, and its node.
     fn ends(
         &mut self,
         samples: &Samples,
         of_stack: &Table<StackId, NodeId>,
-        last_steps: &mut Table<StackId, (FrameId, NodeId)>,
+        last_callees: &mut Table<StackId, (FrameId, NodeId)>,
     ) -> Vec<NodeId> {
         const BATCH: usize = 4096;
-        let frames = self.leaf_frames.as_ref().unwrap_or(&self.symbol_frames);
+        let frames = self.leaf_frames.as_ref().unwrap_or(&self.site_frames);
         let look_up = |start: usize| {
-            let (mut stacks, mut sites) = (Vec::with_capacity(BATCH), Vec::with_capacity(BATCH));
+            let mut stacks = Vec::with_capacity(BATCH);
+            let mut sites = Vec::with_capacity(BATCH);
             samples.for_each_among(start..start + BATCH, |_, sample| {
                 stacks.push(sample.stack);
                 sites.push(sample.site);
@@ -224,18 +237,19 @@ impl Paths {
             (0..samples.len()).step_by(BATCH),
             look_up,
             |(frames, stacks, sites)| {
-                let (steps, first) = (last_steps.gather(&stacks), ends.len());
+                let steps = last_callees.gather(&stacks);
+                let first = ends.len();
                 ends.extend(steps.iter().map(|&(_, node)| node));
                 let is_new = |&at: &usize| steps[at].1 == ROOT || steps[at].0 != frames[at];
                 let new = Vec::from_iter(
                     (0..steps.len()).filter(is_new).map(|at| (at, of_stack[stacks[at]])),
                 );
-                for (turn, &(at, parent)) in new.iter().enumerate() {
+                for (number, &(at, parent)) in new.iter().enumerate() {
                     self.nodes.look_ahead(|n| {
-                        new.get(turn + n).map(|&(at, parent)| (parent, frames[at]))
+                        new.get(number + n).map(|&(at, parent)| (parent, frames[at]))
                     });
                     ends[first + at] = self.nodes.child(parent, frames[at]);
-                    last_steps[stacks[at]] = (frames[at], ends[first + at]);
+                    last_callees[stacks[at]] = (frames[at], ends[first + at]);
                 }
                 if !self.inlined_frames.is_empty() {
                     for (end, site) in ends[first..].iter_mut().zip(sites) {
@@ -248,7 +262,7 @@ impl Paths {
     }
 }
 
-/// Goes on from `node` through the functions that are inlined at `site`.
+/// Extends the path at `node` with the functions that are inlined at `site`.
 #[inline]
 fn inline(
     nodes: &mut Trie<NodeId, FrameId>,
@@ -260,7 +274,7 @@ fn inline(
     inlined.iter().fold(node, |parent, &frame| nodes.child(parent, frame))
 }
 
-/// A call tree with the samples of one scope on it.
+/// A call tree with the self and total weight of each node, for one scope.
 #[derive(Debug)]
 pub struct WeighedTree {
     pub(super) tree: Arc<CallTree>,
@@ -272,16 +286,7 @@ pub struct WeighedTree {
 impl WeighedTree {
     pub fn new(tree: Arc<CallTree>, scope: &Scope) -> Self {
         let leaves = scope.event.map_or(&[][..], |event| &tree.leaves[event]);
-        let shares = parallel::shares_of_at_least(tree.nodes.len(), leaves.len(), |share| {
-            let mut own = Table::filled(Weight::default(), tree.nodes.len());
-            scope.weigh(
-                share,
-                |index, _| leaves[index],
-                |nodes, periods| add_each(&mut own, nodes, periods),
-            );
-            own
-        });
-        let own = shares.into_iter().reduce(|own, more| add_all(own, &more)).unwrap_or_default();
+        let (own, _) = scope.sum_into_table(tree.nodes.len(), |index, _| leaves[index], add_each);
         Self::of_self_times(tree, own)
     }
 
@@ -296,16 +301,7 @@ impl WeighedTree {
         Self { tree, own, total, without_recursion: OnceLock::new() }
     }
 
-    /// For each of so many `symbols`, the samples that have it anywhere in their path.
-    pub(super) fn symbol_totals(&self, symbols: usize) -> WeightTable<SymbolId> {
-        let (tree, mut totals) = (&self.tree, Table::filled(Weight::default(), symbols));
-        for node in tree.nodes.ids().skip(1).filter(|&node| tree.outermost[node] == node) {
-            totals[tree.frame_of(node).symbol] += self.total[node];
-        }
-        WeightTable::Dense(totals)
-    }
-
-    /// Each path at whose end samples were taken, the outermost frame first, and their weight.
+    /// Returns each path that has samples, from its outermost frame inwards, and their weight.
     pub fn paths(&self) -> impl Iterator<Item = (Vec<&Frame>, Weight)> {
         let tree = &*self.tree;
         self.own.iter().filter(|(_, weight)| !weight.is_zero()).map(move |(leaf, &weight)| {

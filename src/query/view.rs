@@ -1,15 +1,16 @@
-//! One event of a recording, seen through one filter, and the cache of all that is asked of it. An
-//! answer is computed when it is first wanted, by whichever thread wants it.
+//! One event of a recording, seen through one filter. The view computes each result when it is
+//! first needed, on the thread that needs it, and caches it.
 
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
 use super::totals::{self, Ancestors};
-use super::tree::Positions;
+use super::tree::{Positions, SiteRole};
 use super::{
-    Branches, CallTree, Filter, Label, LabelKind, Labels, Scope, Sieve, SiteTally, Step, Tally,
-    Touch, WeighedTree, Weight, WeightTable, accesses, names, sites, timeline,
+    Branches, CallTree, CompiledFilter, Filter, Label, LabelKind, Labels, MemorySample, Scope,
+    SelfTime, SiteSelfTime, Step, WeighedTree, Weight, WeightTable, accesses, names, sites,
+    timeline,
 };
 use crate::ingest::Recording;
 use crate::model::{Event, EventId, FunctionId, ObjectId, Offset, Profile, SiteId, SymbolId, Time};
@@ -17,56 +18,57 @@ use crate::store::{Lists, Table};
 use crate::words::tier;
 
 pub struct View {
-    /// A file of code has none.
+    /// This is `None` for a file of code, which has no events.
     pub event: Option<EventId>,
     pub filter: Filter,
     /// Whether inlined functions are frames of the call tree.
     pub inlined: bool,
-    recorded: Arc<PerRecording>,
-    filtered: Arc<PerFilter>,
+    recorded: Arc<RecordingCache>,
+    filtered: Arc<FilterCache>,
     tree: OnceLock<Arc<WeighedTree>>,
     filtered_tree: OnceLock<Arc<WeighedTree>>,
     totals: OnceLock<WeightTable<SymbolId>>,
     branches: OnceLock<FxHashMap<FunctionId, Branches>>,
-    touches: OnceLock<FxHashMap<FunctionId, Vec<Touch>>>,
+    touches: OnceLock<FxHashMap<FunctionId, Vec<MemorySample>>>,
 }
 
-/// What all views of a recording have in common.
-struct PerRecording {
+/// The results that all views of a recording share.
+struct RecordingCache {
     recording: Recording,
     sampled_events: Vec<EventId>,
-    no_samples: (Tally, SiteTally),
+    no_samples: (SelfTime, SiteSelfTime),
     sampled_sites: OnceLock<Lists<FunctionId, SiteId>>,
     functions: OnceLock<Lists<SymbolId, FunctionId>>,
     ancestors: OnceLock<Ancestors>,
-    /// Without and with inlined frames.
+    /// The call trees without and with inlined frames.
     trees: [OnceLock<Arc<CallTree>>; 2],
-    /// By kind.
+    /// The labels of each [`LabelKind`].
     labels: [OnceLock<Labels>; 4],
     tiers: OnceLock<FxHashMap<(ObjectId, String), Vec<SymbolId>>>,
     span: OnceLock<(Time, Time)>,
 }
 
-/// What the views of all events through one filter have in common.
-struct PerFilter {
-    sieve: OnceLock<Sieve>,
-    tallies: Table<EventId, (OnceLock<Tally>, OnceLock<SiteTally>)>,
+/// The results that the views of all events share, if they have the same filter.
+struct FilterCache {
+    compiled: OnceLock<CompiledFilter>,
+    self_times: Table<EventId, (OnceLock<SelfTime>, OnceLock<SiteSelfTime>)>,
 }
 
-impl PerFilter {
+impl FilterCache {
     fn new(profile: &Profile) -> Arc<Self> {
-        let tallies = profile.events.ids().map(|_| Default::default()).collect();
-        Arc::new(Self { sieve: OnceLock::new(), tallies })
+        let self_times = profile.events.ids().map(|_| Default::default()).collect();
+        Arc::new(Self { compiled: OnceLock::new(), self_times })
     }
 }
 
 impl View {
-    /// The event that is shown unasked, unfiltered.
+    /// Makes a view of the default event, without a filter.
     pub fn new(recording: Recording) -> Self {
         let profile = &recording.profile;
-        let (event, filtered) = (names::default_event(profile), PerFilter::new(profile));
+        let event = names::default_event(profile);
+        let filtered = FilterCache::new(profile);
         let sampled = profile.events.iter().filter(|(_, event)| !event.samples.is_empty());
-        let recorded = PerRecording {
+        let recorded = RecordingCache {
             sampled_events: sampled.map(|(id, _)| id).collect(),
             no_samples: Default::default(),
             sampled_sites: OnceLock::new(),
@@ -81,24 +83,24 @@ impl View {
         Self::of(Arc::new(recorded), filtered, event, Filter::default(), false)
     }
 
-    /// Another view of the same recording.
+    /// Makes another view of the same recording.
     pub fn with(&self, event: Option<EventId>, filter: Filter, inlined: bool) -> Self {
         let filtered = if filter == self.filter {
             self.filtered.clone()
         } else {
-            PerFilter::new(self.profile())
+            FilterCache::new(self.profile())
         };
         Self::of(self.recorded.clone(), filtered, event, filter, inlined)
     }
 
-    /// Another event through the same filter.
+    /// Makes a view of another event, with the same filter.
     pub fn of_event(&self, event: EventId) -> Self {
         self.with(Some(event), self.filter.clone(), self.inlined)
     }
 
     fn of(
-        recorded: Arc<PerRecording>,
-        filtered: Arc<PerFilter>,
+        recorded: Arc<RecordingCache>,
+        filtered: Arc<FilterCache>,
         event: Option<EventId>,
         filter: Filter,
         inlined: bool,
@@ -155,52 +157,64 @@ impl View {
     }
 
     fn scope_of(&self, event: Option<EventId>) -> Scope<'_> {
-        let sieve = self.filtered.sieve.get_or_init(|| Sieve::new(self.profile(), &self.filter));
-        Scope::new(self.profile(), event, sieve)
+        let compiled = self
+            .filtered
+            .compiled
+            .get_or_init(|| CompiledFilter::new(self.profile(), &self.filter));
+        Scope::new(self.profile(), event, compiled)
     }
 
-    /// As in perf, a filter on objects or symbols chooses rows, and their totals keep what they call elsewhere.
+    /// The scope for total times. As in perf, a filter on objects or symbols only chooses the rows,
+    /// and a total still includes the callees that the filter hides.
     pub fn scope_of_calls(&self) -> Scope<'_> {
         self.scope().of_any_code()
     }
 
-    pub fn tally(&self) -> &Tally {
+    /// The self time of each function and symbol.
+    pub fn tally(&self) -> &SelfTime {
         self.event.map_or(&self.recorded.no_samples.0, |event| self.tally_of(event))
     }
 
-    pub fn tally_of(&self, event: EventId) -> &Tally {
-        let (tally, sites) = &self.filtered.tallies[event];
-        tally.get_or_init(|| Tally::new(&self.scope_of(Some(event)), sites.get()))
+    pub fn tally_of(&self, event: EventId) -> &SelfTime {
+        let (functions, sites) = &self.filtered.self_times[event];
+        functions.get_or_init(|| SelfTime::new(&self.scope_of(Some(event)), sites.get()))
     }
 
-    /// The self time of each site. Whoever also needs the [`Self::tally`] saves time by asking for
-    /// this first.
+    /// The self time of each site.
     pub fn site_weights(&self) -> &WeightTable<SiteId> {
-        let of =
-            |event| self.filtered.tallies[event].1.get_or_init(|| SiteTally::new(&self.scope()));
+        let of = |event| {
+            self.filtered.self_times[event].1.get_or_init(|| SiteSelfTime::new(&self.scope()))
+        };
         &self.event.map_or(&self.recorded.no_samples.1, of).sites
+    }
+
+    /// Computes the [`Self::site_weights`], and from them the [`Self::tally`]. For a caller that
+    /// needs both, this saves a pass over the samples.
+    pub fn weigh_sites_and_functions(&self) {
+        self.site_weights();
+        self.tally();
     }
 
     /// Every site that has samples, in order of function and offset.
     pub fn sites_in_order(&self) -> Vec<(FunctionId, Offset, Weight)> {
         let sites = &self.profile().sites;
-        let place = |(id, weight)| (sites[id].function, sites[id].offset, weight);
-        let mut sites: Vec<_> = self.site_weights().sampled().map(place).collect();
+        let located = |(id, weight)| (sites[id].function, sites[id].offset, weight);
+        let mut sites: Vec<_> = self.site_weights().sampled().map(located).collect();
         sites.sort_unstable();
         sites
     }
 
-    /// What 100% is; see [`Tally::whole`].
+    /// The weight that counts as 100%; see [`SelfTime::whole`].
     pub fn whole(&self, relative: bool) -> Weight {
         self.tally().whole(relative)
     }
 
-    /// The calls of [`Self::scope_of_calls`].
+    /// The call tree of [`Self::scope_of_calls`].
     pub fn tree(&self) -> &Arc<WeighedTree> {
         self.tree.get_or_init(|| self.weigh_tree(&self.scope_of_calls()))
     }
 
-    /// The paths to the samples that pass the whole filter.
+    /// The call tree of the samples that pass the whole filter.
     pub fn filtered_tree(&self) -> &Arc<WeighedTree> {
         if !self.filter.is_on_code() {
             return self.tree();
@@ -211,25 +225,38 @@ impl View {
     /// For each symbol, the samples of [`Self::scope_of_calls`] that have it anywhere in their path.
     pub fn totals(&self) -> &WeightTable<SymbolId> {
         self.totals.get_or_init(|| {
-            let (profile, scope) = (self.profile(), self.scope_of_calls());
-            if scope.is_few_among(profile.stacks.len()) {
-                return totals::of_few(&scope);
-            } else if self.recorded.trees[usize::from(self.inlined)].get().is_some() {
-                // A tree costs more to build than it saves once, but is quicker to weigh.
-                return self.tree().symbol_totals(profile.symbols.len());
+            let profile = self.profile();
+            let scope = self.scope_of_calls();
+            if scope.has_few_samples_for(profile.stacks.len()) {
+                let mut paths = Vec::new();
+                scope.for_each(|_, sample| {
+                    let sites = profile.stacks.callers(sample.stack).chain([sample.site]);
+                    paths.push((
+                        sites.map(|site| profile.symbol_of(site)),
+                        Weight::one(sample.period),
+                    ));
+                });
+                return totals::walk_paths(paths).collect();
             }
             let ancestors = self.recorded.ancestors.get_or_init(|| Ancestors::new(profile));
-            let of_any_code = self.filter.is_on_code().then(|| Tally::new(&scope, None));
-            ancestors.totals(&scope, &of_any_code.as_ref().unwrap_or_else(|| self.tally()).symbols)
+            if self.filter.is_on_code() {
+                ancestors.totals(&scope, &SelfTime::new(&scope, None).symbols)
+            } else {
+                ancestors.totals(&scope, &self.tally().symbols)
+            }
         })
     }
 
-    /// As [`Self::tree`], with frames told apart by `step`.
+    /// Like [`Self::tree`], but frames are told apart by `step`.
     pub fn tree_by(&self, step: Step) -> Arc<WeighedTree> {
         let profile = self.profile();
         // As in perf, a caller's address is the one that the call returns to.
-        let address = |site, is_caller: bool| {
-            format!("+{:#x}", u64::from(profile.sites[site].offset.0) + u64::from(is_caller)).into()
+        let address = |site, role: SiteRole| {
+            format!(
+                "+{:#x}",
+                u64::from(profile.sites[site].offset.0) + u64::from(role == SiteRole::Caller)
+            )
+            .into()
         };
         let line = |site, _| {
             let lines = self.labels(LabelKind::Line);
@@ -254,13 +281,13 @@ impl View {
         Arc::new(CallTree::new(self.profile(), self.inlined.then_some(&inlined_at), positions))
     }
 
-    /// All but those of [`LabelKind::AnyTier`] take the line tables of every function.
+    /// Every kind but [`LabelKind::AnyTier`] reads the line tables of all functions.
     pub fn labels(&self, kind: LabelKind) -> &Labels {
         self.recorded.labels[kind as usize].get_or_init(|| Labels::new(self.recording(), kind))
     }
 
-    /// The symbols that a JIT's tiers made of the same source function, `symbol` included. None if
-    /// its name tells no tier.
+    /// The symbols that a JIT's tiers made of the same source function, `symbol` included. The list
+    /// is empty if the name shows no tier.
     pub fn tiers_of(&self, symbol: SymbolId) -> &[SymbolId] {
         let symbols = &self.profile().symbols;
         let family = |id: SymbolId| Some((symbols[id].object, tier(&symbols[id].name)?.0));
@@ -284,7 +311,7 @@ impl View {
         &self.recorded.functions.get_or_init(|| sites::functions_by_symbol(self.profile()))[symbol]
     }
 
-    /// Where the function stands among those of its symbol.
+    /// The function's index in [`Self::functions_of`] its symbol.
     pub fn position_among_siblings(&self, function: FunctionId) -> usize {
         let order = |id| sites::load_order(self.profile(), id);
         let siblings = self.functions_of(self.profile().functions[function].symbol);
@@ -297,7 +324,7 @@ impl View {
     }
 
     /// The function's memory samples.
-    pub fn touches(&self, function: FunctionId) -> &[Touch] {
+    pub fn touches(&self, function: FunctionId) -> &[MemorySample] {
         let all = self.touches.get_or_init(|| accesses::by_function(&self.scope()));
         all.get(&function).map_or(&[], Vec::as_slice)
     }

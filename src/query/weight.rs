@@ -1,16 +1,16 @@
-//! How much of a profile something holds.
+//! The weight of a set of samples: their number and the sum of their periods.
 
 use std::iter::Sum;
 use std::ops::{Add, AddAssign};
 
-/// Ordered by period, which is what percentages weigh.
+/// Weights are ordered by period, which is also what percentages are based on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Weight {
     pub period: u64,
     pub samples: u64,
 }
 
-/// What a percentage is a share of.
+/// Whether a percentage counts periods or samples.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Measure {
     #[default]
@@ -29,7 +29,7 @@ impl Weight {
         self.samples == 0
     }
 
-    /// What is left of this weight after a `part` of it.
+    /// Subtracts a `part` of this weight.
     pub fn without(self, part: Self) -> Self {
         Self {
             period: self.period.saturating_sub(part.period),
@@ -42,7 +42,7 @@ impl Weight {
         self.percent_by(Measure::Period, whole)
     }
 
-    /// Samples are counted where `whole` has no period to share out.
+    /// Falls back to counting samples if the period of `whole` is 0.
     pub fn percent_by(self, measure: Measure, whole: Self) -> f64 {
         match measure {
             Measure::Period if whole.period > 0 => 100.0 * self.period as f64 / whole.period as f64,
@@ -54,7 +54,7 @@ impl Weight {
 impl Add for Weight {
     type Output = Self;
 
-    /// Periods come from the file, and so may be anything.
+    /// The sum saturates, since a damaged file can have any period.
     #[inline]
     fn add(self, other: Self) -> Self {
         Self {

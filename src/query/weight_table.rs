@@ -1,5 +1,5 @@
-//! A weight for each id, at a cost that follows the samples where they are few. A recording of
-//! thousands of events would otherwise pay for all its sites once for each.
+//! A weight for each id. The table is sparse if the samples are few, since a recording of thousands
+//! of events would otherwise pay for all its sites once for each event.
 
 use std::ops::Index;
 
@@ -9,7 +9,7 @@ use crate::store::{Id, Table};
 #[derive(Debug)]
 pub enum WeightTable<I> {
     Dense(Table<I, Weight>),
-    /// In order of id.
+    /// The ids that have samples, sorted.
     Sparse(Vec<(I, Weight)>),
 }
 
@@ -24,30 +24,26 @@ impl<I: Id> WeightTable<I> {
         dense.chain(sparse.iter().copied()).filter(|(_, weight)| !weight.is_zero())
     }
 
-    /// The sums by the `owner` of each id, of which there are `len`.
-    pub(super) fn by<O: Id>(&self, len: usize, owner: impl Fn(I) -> O) -> WeightTable<O> {
-        let owned = self.sampled().map(|(id, weight)| (owner(id), weight));
+    /// Sums the weights by the `owner` of each id. There are `len` owners.
+    pub(super) fn sum_by<O: Id>(&self, len: usize, owner: impl Fn(I) -> O) -> WeightTable<O> {
+        let by_owner = self.sampled().map(|(id, weight)| (owner(id), weight));
         if let Self::Sparse(_) = self {
-            return owned.collect();
+            return by_owner.collect();
         }
         let mut table = Table::filled(Weight::default(), len);
-        owned.for_each(|(id, weight)| table[id] += weight);
+        by_owner.for_each(|(id, weight)| table[id] += weight);
         WeightTable::Dense(table)
     }
 }
 
-/// Adds a sample to each of `ids`. In a loop that does nothing else, many waits for memory overlap.
+/// Adds one sample to each of `ids`. The loop does nothing else, so its cache misses overlap.
 #[inline(never)]
 pub(super) fn add_each<I: Id>(table: &mut Table<I, Weight>, ids: &[I], periods: &[u64]) {
     ids.iter().zip(periods).for_each(|(&id, &period)| table[id] += Weight::one(period));
 }
 
-pub(super) fn add_all<I: Id>(
-    mut sums: Table<I, Weight>,
-    more: &Table<I, Weight>,
-) -> Table<I, Weight> {
+pub(super) fn add_all<I: Id>(sums: &mut Table<I, Weight>, more: &Table<I, Weight>) {
     more.iter().for_each(|(id, &more)| sums[id] += more);
-    sums
 }
 
 impl<I> Default for WeightTable<I> {
@@ -91,7 +87,7 @@ mod tests {
         let mut dense = Table::filled(Weight::default(), 6);
         pairs.iter().for_each(|&(id, weight)| dense[id] += weight);
         for sites in [WeightTable::Dense(dense), pairs.into_iter().collect()] {
-            let functions = sites.by(3, |site| FunctionId(site.0 / 2));
+            let functions = sites.sum_by(3, |site| FunctionId(site.0 / 2));
             assert_eq!([0, 1, 2].map(|id| functions[FunctionId(id)].period), [2, 0, 13]);
             assert_eq!(sites.sampled().map(|(id, _)| id.0).collect::<Vec<_>>(), [1, 4, 5]);
         }

@@ -66,7 +66,7 @@ pub fn fold<R: Send>(
     merged
 }
 
-pub fn shares_of_at_least<R: Send>(
+fn shares_of_at_least<R: Send>(
     min_share: usize,
     len: usize,
     work: impl Fn(Range<usize>) -> R + Sync,

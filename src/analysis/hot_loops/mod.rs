@@ -64,7 +64,7 @@ pub struct LoopSearch {
 impl LoopSearch {
     /// An ELF file or a jitdump that was opened without a recording yields all its loops.
     pub fn new(view: Arc<View>, options: AnalysisOptions, limit: f64) -> Self {
-        view.site_weights();
+        view.weigh_sites_and_functions();
         let profile = view.profile();
         let tally = view.tally();
         let limit = view.event.map_or(0.0, |_| limit);

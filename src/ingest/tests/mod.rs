@@ -18,6 +18,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use super::loader::Loader;
+use super::owners::AddressMap;
 use super::stream::Stream;
 use super::{Recording, Request, load};
 use crate::files::{Finder, Search};
@@ -39,6 +40,14 @@ fn request(input: &Path) -> Request {
         stacks: true,
         wait_for_downloads: true,
         ..Request::default()
+    }
+}
+
+impl Recording {
+    /// Wraps a profile that was built by hand, for the tests of queries.
+    pub fn without_code(profile: Profile) -> Self {
+        let finder = Arc::new(Finder::new(&Search::default(), Path::new("perf.data"), true));
+        Self::new(profile, AddressMap::empty(finder, None, false).into(), Default::default())
     }
 }
 

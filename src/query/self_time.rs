@@ -1,50 +1,52 @@
 //! Self time: the weight of each function and symbol, and of each site.
 
-use super::weight_table::{add_all, add_each};
+use super::weight_table::add_each;
 use super::{Scope, Weight, WeightTable};
 use crate::model::{FunctionId, Sample, SiteId, SymbolId};
-use crate::store::{Id, Table};
-use crate::work::parallel;
+use crate::store::Id;
 
 #[derive(Debug, Default)]
-pub struct Tally {
-    /// What passed the filter.
+pub struct SelfTime {
+    /// The samples that pass the filter.
     pub selected: Weight,
-    /// What passed its time and CPU conditions.
+    /// The samples that pass its conditions on time and CPU.
     pub base: Weight,
     pub functions: WeightTable<FunctionId>,
     pub symbols: WeightTable<SymbolId>,
 }
 
-/// A list of symbols does without this table, which is many times as large.
+/// The self time of each site. The symbol list does without this table, which is many times as
+/// large.
 #[derive(Debug, Default)]
-pub struct SiteTally {
+pub struct SiteSelfTime {
     pub sites: WeightTable<SiteId>,
     base: Weight,
 }
 
-impl SiteTally {
+impl SiteSelfTime {
     pub fn new(scope: &Scope) -> Self {
         let (sites, base) = weigh(scope, scope.profile.sites.len(), <[_]>::to_vec);
         Self { sites, base }
     }
 }
 
-impl Tally {
-    /// With the `sites` of the same scope, it takes no pass over the samples.
-    pub fn new(scope: &Scope, sites: Option<&SiteTally>) -> Self {
-        let (profile, len) = (scope.profile, scope.profile.functions.len());
+impl SelfTime {
+    /// If the `sites` of the same scope are given, this needs no pass over the samples.
+    pub fn new(scope: &Scope, sites: Option<&SiteSelfTime>) -> Self {
+        let profile = scope.profile;
+        let len = scope.profile.functions.len();
         let function = |&id: &SiteId| profile.sites[id].function;
         let (functions, base) = match sites {
-            Some(SiteTally { sites, base }) => (sites.by(len, |id| function(&id)), *base),
+            Some(SiteSelfTime { sites, base }) => (sites.sum_by(len, |id| function(&id)), *base),
             None => weigh(scope, len, |sites| sites.iter().map(function).collect()),
         };
-        let symbols = functions.by(profile.symbols.len(), |id| profile.functions[id].symbol);
+        let symbols = functions.sum_by(profile.symbols.len(), |id| profile.functions[id].symbol);
         let selected = symbols.sampled().map(|(_, weight)| weight).sum();
         Self { selected, base, functions, symbols }
     }
 
-    /// What 100% is: the samples that pass the filter if `relative`, and otherwise also those that it hides.
+    /// Returns the weight that counts as 100%. Unless it is `relative`, that includes the samples
+    /// that the filter hides.
     pub fn whole(&self, relative: bool) -> Weight {
         if relative { self.selected } else { self.base }
     }
@@ -60,29 +62,22 @@ impl Tally {
     }
 }
 
-/// The weight of each of the `len` ids that `owners` gives for sites, and that of the base.
+/// Sums the samples by the ids that `owners` gives their sites. There are `len` such ids. Also
+/// returns the weight of the base.
 fn weigh<I: Id + Send>(
     scope: &Scope,
     len: usize,
     owners: impl Fn(&[SiteId]) -> Vec<I> + Sync,
 ) -> (WeightTable<I>, Weight) {
     let site = |_, sample: Sample| sample.site;
-    if scope.is_few_among(len) {
+    if scope.has_few_samples_for(len) {
         let mut weights = Vec::new();
         let base = scope.weigh(0..scope.event_len(), site, |sites, periods| {
             weights.extend(owners(sites).into_iter().zip(periods.iter().copied().map(Weight::one)));
         });
         return (weights.into_iter().collect(), base);
     }
-    // Each share has a whole table, which must not cost more than its samples do.
-    let shares = parallel::shares_of_at_least(len, scope.event_len(), |share| {
-        let mut sums = Table::filled(Weight::default(), len);
-        (
-            scope.weigh(share, site, |sites, periods| add_each(&mut sums, &owners(sites), periods)),
-            sums,
-        )
-    });
-    let all = shares.into_iter().reduce(|a, b| (a.0 + b.0, add_all(a.1, &b.1)));
-    let (base, sums) = all.unwrap_or_default();
+    let (sums, base) = scope
+        .sum_into_table(len, site, |sums, sites, periods| add_each(sums, &owners(sites), periods));
     (WeightTable::Dense(sums), base)
 }
