@@ -78,7 +78,7 @@ fn every_instruction_has_an_anchor_and_jumps_and_calls_are_links() {
 #[test]
 fn markup_stays_text_and_source_can_stay_out() {
     let folder = program();
-    let page = folder.text(&["annotate", "--html", "-"]);
+    let page = folder.text(&["annotate", "--html", "-", "--source-dir", "."]);
     assert!(
         page.contains("secret(&lt;img src=x onerror=&quot;") && page.contains("&lt;b&gt;.js:1")
     );
@@ -144,7 +144,7 @@ fn a_recording_is_not_overwritten() {
         assert!(
             String::from_utf8(output.stderr)
                 .unwrap()
-                .contains("perf.data exists and is no web page")
+                .contains("perf.data exists and is not a web page")
         );
         assert_eq!(output.status.code(), Some(1));
         assert!(folder.run(&[command, "--html", "page"]).status.success());

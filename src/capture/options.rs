@@ -128,6 +128,13 @@ impl Options {
         !(self.copies_nothing || self.command.is_empty() && self.attached.is_empty())
     }
 
+    /// Adds a flag for `perf record`, by its full name.
+    pub fn push(&mut self, flag: &str, value: Option<&str>) {
+        self.note(flag, value.unwrap_or_default().as_ref());
+        self.perf.push(flag.into());
+        self.perf.extend(value.map(Into::into));
+    }
+
     fn note(&mut self, flag: &str, value: &OsStr) {
         match flag {
             "-o" | "--output" => {

@@ -11,8 +11,7 @@ use crate::isa::Syntax;
 use crate::isa::fusion::Core;
 use crate::listing::{Counts, Options, parse_percent};
 use crate::model::{Pid, Tid};
-use crate::query::View;
-use crate::query::{Condition, Filter, Measure, TimeSpec};
+use crate::query::{Condition, Filter, Measure, TimeSpec, View};
 
 /// Where the files that a recording needs are.
 #[derive(Clone, Debug, Default, Args)]
@@ -60,13 +59,10 @@ impl From<Find> for Search {
     }
 }
 
-/// Which samples count.
+/// The filters that `top` has too. Its other choices of samples are perf's.
 #[derive(Clone, Debug, Default, Args)]
 #[command(next_help_heading = "Select samples")]
-pub struct Select {
-    /// Only this event, with or without its modifiers
-    #[arg(long, value_name = "NAME")]
-    pub event: Option<String>,
+pub struct RowFilter {
     /// Only these objects: base names, paths, [jit] or [kernel.kallsyms]
     #[arg(short, long, alias = "dso", value_name = "LIST", value_delimiter = ',')]
     dsos: Vec<String>,
@@ -82,6 +78,21 @@ pub struct Select {
     /// Only threads with these names
     #[arg(short, long, alias = "comm", value_name = "LIST", value_delimiter = ',')]
     comms: Vec<String>,
+    /// Leave out rows below this percentage
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, default_value_t = 0.0, hide_default_value = true)]
+    pub percent_limit: f64,
+    /// Whether 100% is everything, or what the filters let through
+    #[arg(long, value_enum, value_name = "BASE", default_value_t)]
+    pub percentage: Percentage,
+}
+
+/// Which samples count.
+#[derive(Clone, Debug, Default, Args)]
+#[command(next_help_heading = "Select samples")]
+pub struct Select {
+    /// Only this event, with or without its modifiers
+    #[arg(long, value_name = "NAME")]
+    pub event: Option<String>,
     /// Only these processes
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pid: Vec<i32>,
@@ -94,12 +105,8 @@ pub struct Select {
     /// Only this time: START,STOP in seconds as `perf script` has them, 10%-50%, or 10%/2
     #[arg(long, value_name = "RANGE")]
     pub time: Option<TimeSpec>,
-    /// Leave out rows below this percentage
-    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, default_value_t = 0.0, hide_default_value = true)]
-    pub percent_limit: f64,
-    /// Whether 100% is everything, or what the filters let through
-    #[arg(long, value_enum, value_name = "BASE", default_value_t)]
-    pub percentage: Percentage,
+    #[command(flatten)]
+    pub rows: RowFilter,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -109,41 +116,45 @@ pub enum Percentage {
     Relative,
 }
 
-impl Select {
-    /// The flags that choose among samples and not among code, and whether each was given.
-    pub fn of_samples(&self) -> [(bool, &'static str); 5] {
-        [
-            (!self.comms.is_empty(), "--comms"),
-            (!self.pid.is_empty(), "--pid"),
-            (!self.tid.is_empty(), "--tid"),
-            (!self.cpu.is_empty(), "--cpu"),
-            (self.percent_limit > 0.0, "--percent-limit"),
-        ]
-    }
+fn any_of<T>(values: Vec<T>, condition: fn(Vec<T>) -> Condition) -> Option<Condition> {
+    (!values.is_empty()).then(|| condition(values))
+}
 
-    pub fn filter(&self, view: &View) -> anyhow::Result<Filter> {
-        fn given<T>(values: Vec<T>, condition: fn(Vec<T>) -> Condition) -> Option<Condition> {
-            (!values.is_empty()).then(|| condition(values))
-        }
+impl RowFilter {
+    pub fn conditions(&self) -> anyhow::Result<impl Iterator<Item = Condition>> {
         let conditions = [
-            self.time.as_ref().map(|time| Condition::Times(time.ranges(view.span()))),
-            given(self.cpu.clone(), Condition::Cpus),
-            given(self.pid.iter().copied().map(Pid).collect(), Condition::Processes),
-            given(self.tid.iter().copied().map(Tid).collect(), Condition::Threads),
-            given(names(&self.comms)?, Condition::Commands),
-            given(names(&self.dsos)?, Condition::Objects),
-            given(names(&self.symbols)?, Condition::Symbols),
+            any_of(names(&self.comms)?, Condition::Commands),
+            any_of(names(&self.dsos)?, Condition::Objects),
+            any_of(names(&self.symbols)?, Condition::Symbols),
             self.symbol_filter.clone().map(Condition::NamesWith),
             self.hide_unresolved.then_some(Condition::Resolved),
         ];
-        Ok(conditions.into_iter().flatten().collect())
+        Ok(conditions.into_iter().flatten())
     }
 }
 
-/// The names of a list that was split at every comma, also at those inside `f<a, b>(c, d)`. As in perf,
-/// `file://PATH` stands for the lines of that file.
+impl From<RowFilter> for Select {
+    fn from(rows: RowFilter) -> Self {
+        Self { rows, ..Self::default() }
+    }
+}
+
+impl Select {
+    pub fn filter(&self, view: &View) -> anyhow::Result<Filter> {
+        let conditions = [
+            self.time.as_ref().map(|time| Condition::Times(time.ranges(view.span()))),
+            any_of(self.cpu.clone(), Condition::Cpus),
+            any_of(self.pid.iter().copied().map(Pid).collect(), Condition::Processes),
+            any_of(self.tid.iter().copied().map(Tid).collect(), Condition::Threads),
+        ];
+        Ok(conditions.into_iter().flatten().chain(self.rows.conditions()?).collect())
+    }
+}
+
+/// clap splits a list at every comma, so this joins the pieces of a name such as `f<a, b>(c, d)` again.
+/// As in perf, `file://PATH` stands for the lines of that file.
 fn names(pieces: &[String]) -> anyhow::Result<Vec<String>> {
-    let is_open = |name: &&mut String| {
+    let has_open_bracket = |name: &&mut String| {
         let count = |brackets| name.matches(brackets).count();
         count(['(', '<']) > count([')', '>']) && !name.ends_with(['<', '='])
     };
@@ -154,7 +165,7 @@ fn names(pieces: &[String]) -> anyhow::Result<Vec<String>> {
                 .with_context(|| format!("cannot read the list of names in {path}"))?;
             let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
             names.extend(lines.filter(|line| !line.is_empty()).map(String::from));
-        } else if let Some(name) = names.last_mut().filter(is_open) {
+        } else if let Some(name) = names.last_mut().filter(has_open_bracket) {
             *name += &format!(",{piece}");
         } else {
             names.push(piece.clone());
@@ -171,8 +182,8 @@ fn cpus(text: &str) -> Result<RangeInclusive<u32>, std::num::ParseIntError> {
 /// Where the result goes.
 #[derive(Clone, Debug, Default, Args)]
 #[command(next_help_heading = "Output")]
-pub struct Output {
-    /// Print text (the default when the output is no terminal)
+pub struct OutputFlags {
+    /// Print text (the default when the output is redirected)
     #[arg(long, visible_alias = "stdio2", overrides_with = "stdio")]
     pub stdio: bool,
     /// Print JSON
@@ -187,18 +198,15 @@ pub struct Output {
     /// Print no warnings and no titles
     #[arg(short, long)]
     pub quiet: bool,
-    /// Accepted for perf's sake; jittui does not ask who owns a file
+    /// As in perf; jittui never checks who owns a file
     #[arg(short, long)]
     force: bool,
-    /// Print every warning, and the list with periods and whole paths
+    /// Print every warning, and add periods and full paths to the list
     #[arg(short, long, action = clap::ArgAction::Count)]
     pub verbose: u8,
-    /// Accepted for perf's sake; text has no colour
+    /// Accepted as in perf, but text has no colour
     #[arg(long, hide = true, value_name = "WHEN", num_args = 0..=1, default_missing_value = "always")]
     pub stdio_color: Option<String>,
-    /// Whether files are known to be missing, so that no advice about them can help.
-    #[arg(skip)]
-    pub lacks_files: bool,
 }
 
 /// How numbers and instructions are shown.
@@ -221,7 +229,7 @@ pub struct Show {
     percent_type: Option<PercentType>,
     /// The syntax of x86 code
     #[arg(short = 'M', long, value_enum, value_name = "STYLE", ignore_case = true)]
-    disassembler_style: Option<Style>,
+    pub disassembler_style: Option<Style>,
     /// Show the bytes of each instruction
     #[arg(long, overrides_with = "no_asm_raw")]
     asm_raw: bool,
@@ -233,13 +241,13 @@ pub struct Show {
     /// Show no source lines
     #[arg(long)]
     pub no_source: bool,
-    /// Show file and line beside the instructions, and in text the hottest lines first
+    /// Show file and line beside the instructions, and start text with the hottest lines
     #[arg(short = 'l', long)]
     print_line: bool,
-    /// Show the whole paths of source files and objects
+    /// Show the full paths of source files and objects
     #[arg(short = 'P', long, alias = "full-source-path")]
     pub full_paths: bool,
-    /// Show names as their files have them
+    /// Show mangled names
     #[arg(long, overrides_with = "demangle")]
     pub no_demangle: bool,
     #[arg(long, hide = true)]
@@ -247,6 +255,12 @@ pub struct Show {
     /// Mark fused pairs for this core: a perf cpuid string, or a name such as zen4
     #[arg(long, value_name = "ID", value_parser = known_core)]
     pub cpuid: Option<String>,
+    /// Accepted as in perf, but jittui needs no objdump
+    #[arg(long, hide = true, value_name = "PATH")]
+    objdump: Option<PathBuf>,
+    /// Accepted as in perf, but jittui needs no addr2line
+    #[arg(long, hide = true, value_name = "PATH")]
+    addr2line: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -280,23 +294,7 @@ fn known_core(id: &str) -> Result<String, String> {
 }
 
 impl Show {
-    pub fn syntax(&self) -> Option<Syntax> {
-        self.disassembler_style.map(Syntax::from)
-    }
-
-    /// The flags that only a listing of code obeys, and whether each was given.
-    pub fn of_annotations(&self) -> [(bool, &'static str); 6] {
-        [
-            (self.percent_type.is_some(), "--percent-type"),
-            (self.disassembler_style.is_some(), "-M"),
-            (self.asm_raw, "--asm-raw"),
-            (self.source, "--source"),
-            (self.print_line, "-l"),
-            (self.cpuid.is_some(), "--cpuid"),
-        ]
-    }
-
-    /// `options` with what the flags say in place of their own.
+    /// Overrides the preferred `options` with the flags.
     pub fn apply(&self, mut options: Options) -> Options {
         use PercentType::{GlobalHits, GlobalPeriod, LocalHits};
         if self.show_total_period {
@@ -320,10 +318,14 @@ impl Show {
     }
 }
 
+/// The flags of `report`, `annotate`, `loops` and `diff`. `top` and `script` have some of them.
 #[derive(Clone, Debug, Default, Args)]
 pub struct Common {
     #[command(flatten)]
-    pub output: Output,
+    pub output: OutputFlags,
+    /// Write one page that needs no network and no jittui; - is standard output
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["json", "tui", "stdio"], help_heading = "Output")]
+    pub html: Option<PathBuf>,
     #[command(flatten)]
     pub find: Find,
     #[command(flatten)]

@@ -5,7 +5,11 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::ValueEnum;
 
-use super::{diff, loops, report};
+use super::arguments::{Common, OutputFlags};
+use super::ignored::GivenFlag;
+use super::plan::{Environment, Plan, Task};
+use super::{Viewer, diff, loops, report};
+use crate::compare::Sides;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "demo")]
@@ -13,7 +17,7 @@ pub struct Args {
     #[arg(value_enum, default_value_t = Demo::X86, ignore_case = true)]
     which: Demo,
     #[command(flatten)]
-    output: super::arguments::Output,
+    output: OutputFlags,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -56,7 +60,7 @@ impl Demo {
 }
 
 /// The files are laid out in a temporary folder, and from there opened like any other recording.
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: Args, given: Vec<GivenFlag>) -> anyhow::Result<ExitCode> {
     let lay_out = || {
         let folder = crate::files::private_folder(std::env::temp_dir())?;
         for (name, bytes) in args.which.files() {
@@ -68,27 +72,24 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let folder = lay_out()
         .context("cannot unpack the demo; set TMPDIR to a folder that you can write to")?;
-    let (file, mut output) = (|name| folder.path().join(name), args.output);
-    // A demo comes without its machine's kernel and C library.
-    output.lacks_files = true;
-    let title = args.which.to_possible_value().map(|value| format!("demo {}", value.get_name()));
-    match args.which {
+    let file = |name| folder.path().join(name);
+    let common = Common { output: args.output, ..Common::default() };
+    let command = match args.which {
         Demo::Diff => {
-            let mut diff = diff::Args::of(file("before/perf.data"), file("after/perf.data"));
-            let titles = Some(["demo, first run", "demo, second run"]);
-            (diff.common.output, diff.titles) = (output, titles);
-            return diff::run(&diff);
+            Viewer::Diff(diff::Args::of(file("before/perf.data"), file("after/perf.data"), common))
         }
-        Demo::Loops => {
-            let mut loops = loops::Args::of(file("perf.data"));
-            (loops.common.output, loops.title) = (output, title);
-            loops::run(&loops)?;
-        }
-        Demo::X86 | Demo::Arm64 | Demo::Ppc64 => {
-            let mut report = report::Args::of(file("perf.data"));
-            (report.common.output, report.title) = (output, title);
-            report::run(&report)?;
-        }
+        Demo::Loops => Viewer::Loops(loops::Args::of(file("perf.data"), common)),
+        _ => Viewer::Default(report::Args::of(file("perf.data"), common)),
+    };
+    let env = Environment::of_process();
+    let mut plan = Plan::new(&command, given, &env)?;
+    // A demo comes without its machine's kernel and C library.
+    plan.hides_diagnostics = true;
+    let name = args.which.to_possible_value().expect("no demo is hidden");
+    plan.name = format!("demo {}", name.get_name());
+    if let Task::Diff(task) = &mut plan.task {
+        let names = Sides { before: "demo, first run", after: "demo, second run" };
+        task.names = names.map(|name| vec![name.into()]);
     }
-    Ok(ExitCode::SUCCESS)
+    super::execute(&plan, env)
 }

@@ -10,37 +10,39 @@ use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::SIGINT;
 use signal_hook::flag;
 
+use super::plan::{Output, Plan};
 use crate::ingest::{self, Recording, Request};
 use crate::words::printable;
 use crate::work::Progress;
 
-/// A load that is quicker shows no bar.
+/// How often the bar is updated. A load that takes less time shows no bar.
 const TICK: Duration = Duration::from_millis(200);
 
 pub fn is_piped(request: &Request) -> bool {
     request.input.as_os_str() == "-"
 }
 
-/// Ctrl-C cancels. In a pipe, the first is meant for the `perf record` at its other end, which
-/// then finishes its output. If `keep_sigint`, Ctrl-C ends the program afterwards too.
-pub fn load(request: &Request, quiet: bool, keep_sigint: bool) -> anyhow::Result<Recording> {
+/// Ctrl-C cancels. With a pipe, the first Ctrl-C is left to the `perf record` that writes to it, which
+/// then finishes its output.
+pub fn load(request: &Request, plan: &Plan) -> anyhow::Result<Recording> {
+    let shows_bar = !plan.quiet && io::stderr().is_terminal();
     let interrupted = Arc::new(AtomicBool::new(false));
-    let second = flag::register_conditional_default(SIGINT, interrupted.clone())?;
+    let exit_on_second = flag::register_conditional_default(SIGINT, interrupted.clone())?;
     flag::register(SIGINT, interrupted.clone())?;
     let progress = Progress::default();
     let (done, wait) = channel::<()>();
     let recording = std::thread::scope(|scope| {
-        let (progress, interrupted) = (&progress, &interrupted);
+        let progress = &progress;
+        let interrupted = &interrupted;
         scope.spawn(move || {
             let mut bar = None;
             while wait.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                 if interrupted.load(SeqCst) && !is_piped(request) {
                     progress.cancel();
                 }
-                // A program that is still being recorded may be writing to the same terminal.
+                // A pipe has no total and gets no bar: the recorded program may share the terminal.
                 if let (done, Some(total)) = progress.bytes()
-                    && !quiet
-                    && io::stderr().is_terminal()
+                    && shows_bar
                 {
                     let bar = bar.get_or_insert_with(|| new_bar(request));
                     bar.set_length(total);
@@ -55,8 +57,9 @@ pub fn load(request: &Request, quiet: bool, keep_sigint: bool) -> anyhow::Result
     if interrupted.swap(true, SeqCst) && !is_piped(request) {
         return Err(crate::work::Cancelled.into());
     }
-    if !keep_sigint {
-        signal_hook::low_level::unregister(second);
+    // From here on Ctrl-C ends the program, unless the screen handles it.
+    if plan.output == Output::Tui {
+        signal_hook::low_level::unregister(exit_on_second);
     }
     recording
 }

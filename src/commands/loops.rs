@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use super::arguments::Common;
 use super::html;
 use super::output::print;
-use super::session::{Medium, Session};
+use super::plan::{Environment, Output, Plan, Task};
+use super::session::{Session, concerns};
 use crate::analysis::Modeller;
 use crate::export::html::Focus;
 use crate::export::{Printer, json};
@@ -31,63 +32,49 @@ pub struct Args {
     #[arg(long)]
     model: bool,
     #[command(flatten)]
-    html: html::Flag,
-    #[command(flatten)]
-    pub common: Common,
-    /// What to call the recording, in place of its path.
-    #[arg(skip)]
-    pub title: Option<String>,
+    common: Common,
 }
 
 impl Args {
-    /// As if `file` were the only argument.
-    pub fn of(file: PathBuf) -> Self {
-        Self { file: Some(file), ..Self::default() }
+    pub fn of(file: PathBuf, common: Common) -> Self {
+        Self { file: Some(file), common, ..Self::default() }
     }
 }
 
-pub fn run(args: &Args) -> anyhow::Result<()> {
-    args.html.check()?;
-    let input = args.input.clone().or_else(|| args.file.clone());
-    let mut session = Session::new(&args.common, input, args.html.is_given())?;
-    if session.medium != Medium::Screen && !args.html.is_given() {
-        let flags = args.common.show.of_annotations().into_iter();
-        let unused = flags.filter(|&(_, flag)| flag != "--cpuid" || !args.model);
-        session.unheeded(unused, "only `jittui annotate` shows code");
+pub fn plan(args: &Args, env: &Environment) -> anyhow::Result<Plan> {
+    let input = args.input.as_ref().or(args.file.as_ref());
+    let mut plan = Plan::from_common_flags(Task::Loops, &args.common, input, env)?;
+    plan.request.branches = true;
+    plan.analysis.modeller = args.model.then(Modeller::default);
+    plan.analysis.all_events |= !plan.is_interactive() && plan.select.event.is_none();
+    Ok(plan)
+}
+
+pub fn run(mut session: Session) -> anyhow::Result<()> {
+    let plan = session.plan;
+    let view = session.open(&plan.request)?;
+    match &plan.output {
+        Output::Tui => return session.interact(view, Start::Loops),
+        Output::Html(file) => return html::save_profile(&session, file, &view, Focus::Loops),
+        Output::Text | Output::Json => {}
     }
-    let settings = &mut session.settings;
-    (settings.request.stacks, settings.request.branches) = (settings.analysis.calls, true);
-    settings.analysis.modeller = args.model.then(Modeller::default);
-    args.title.iter().for_each(|title| settings.name.clone_from(title));
-    settings.request.stacks |= args.html.is_given();
-    let view = session.open(false)?;
-    if args.html.is_given() {
-        return args.html.save_profile(&session, &view, Focus::Loops);
-    } else if session.medium == Medium::Screen {
-        return session.interact(view, Start::Loops);
-    }
-    session.settings.analysis.all_events |= args.common.select.event.is_none();
-    let settings = &session.settings;
-    let mut list = LoopList::new(view.clone(), &settings.analysis, &settings.report);
+    let mut list = LoopList::new(view.clone(), &plan.analysis, &plan.report);
     session.warn_about(&view, WORTH_A_WARNING);
-    if session.medium == Medium::Json {
+    if plan.output == Output::Json {
         while list.grow() {}
         print(|out| json::loops(out, &list))?;
     } else {
-        session.print(|printer| print_text(printer, &mut list, !args.common.output.quiet))?;
+        session.print(|printer| print_text(printer, &mut list, !plan.quiet))?;
     }
-    let problems = list.problems().iter();
-    problems
-        .filter(|it| it.samples == 0 || view.share_of_samples(it.samples) >= WORTH_A_WARNING)
-        .for_each(|problem| session.warn(problem));
-    session.warn_if_empty(&view, list.rows.is_empty());
-    if list.rows.is_empty() && view.why_empty().is_none() {
-        session.warn(list.why_empty());
+    let problems = list.problems().iter().filter(|it| concerns(it, &view, WORTH_A_WARNING));
+    problems.for_each(|problem| session.warn(problem));
+    if list.rows.is_empty() {
+        session.warn(session.why_empty(&view).unwrap_or_else(|| list.why_empty()));
     }
     Ok(())
 }
 
-/// Each row goes out as soon as its place is sure.
+/// Prints each row as soon as its rank is certain, so the hottest loops appear at once.
 fn print_text(printer: &mut Printer, list: &mut LoopList, titled: bool) -> io::Result<()> {
     if titled {
         printer.lines(list.heading())?;

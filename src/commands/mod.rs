@@ -1,4 +1,7 @@
 //! The command line, and what each command does.
+//!
+//! A command that shows a profile goes through three steps: [`parse`] reads the words, [`plan`] decides
+//! what to load and show, and a [`Session`] does it. [`ignored`] says which flag applies where.
 
 mod annotate;
 mod archive;
@@ -6,25 +9,30 @@ mod arguments;
 mod demo;
 mod diff;
 mod html;
+mod ignored;
 mod input;
 mod loading;
 mod loops;
 mod manual;
 mod output;
-mod perf_only;
+mod parse;
+mod plan;
 mod preferences;
 mod record;
 mod report;
 mod script;
 mod session;
+#[cfg(test)]
+mod tests;
 mod top;
 
 use std::process::ExitCode;
 
-use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::capture::{FlagValue, Options};
+use ignored::GivenFlag;
+use plan::{Environment, Output, Plan, Task};
+use session::Session;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,8 +55,12 @@ struct Cli {
     report: report::Args,
 }
 
+/// The commands that show a profile.
 #[derive(Debug, Subcommand)]
-enum Command {
+enum Viewer {
+    /// `jittui FILE`, without the name of a command.
+    #[command(skip)]
+    Default(report::Args),
     /// List the sampled symbols (the default)
     #[command(after_help = report::EXAMPLES)]
     Report(report::Args),
@@ -64,10 +76,16 @@ enum Command {
     /// Print the samples in order of time, as `perf script` does
     #[command(after_help = script::EXAMPLES)]
     Script(script::Args),
-    /// Run `perf record` so that JIT code can be annotated, and open the result
-    Record(record::Args),
     /// Show the samples of a running program, or of the system, as they are taken
     Top(top::Args),
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    #[command(flatten)]
+    View(Box<Viewer>),
+    /// Run `perf record` so that JIT code can be annotated, and open the result
+    Record(record::Args),
     /// Pack a recording with the files that it needs, to open it on another machine
     Archive(archive::Args),
     /// Open a recording that is built in
@@ -78,90 +96,42 @@ enum Command {
     Completions(manual::CompletionArgs),
 }
 
-impl Cli {
-    /// Only `jittui report` takes a word beside `-i`.
-    fn with_one_input(self) -> Result<Self, clap::Error> {
-        if self.report.names_two_inputs() {
-            let message = "both FILE and --input name a recording; drop one";
-            return Err(Self::command().error(ErrorKind::ArgumentConflict, message));
-        }
-        Ok(self)
-    }
-
-    fn into_command(self) -> Command {
-        match self.command {
-            Some(Command::Report(mut args)) => {
-                args.take_word_for_symbol();
-                Command::Report(args)
-            }
-            command => command.unwrap_or(Command::Report(self.report)),
-        }
-    }
-}
-
-/// Exits on bad usage.
-fn parse() -> Cli {
-    let mut words = Vec::from_iter(std::env::args_os());
-    let first = words.get(1).and_then(|word| word.to_str()).unwrap_or_default().to_owned();
-    if let Some(refusal) = perf_only::command(&first) {
-        Cli::command().error(ErrorKind::InvalidSubcommand, refusal).exit();
-    }
-    let mut perf = Options::default();
-    if first == "top" || first == "record" {
-        let mut command = Cli::command().find_subcommand(&first).expect("it is defined").clone();
-        command.build();
-        let given = words.split_off(2);
-        let split = Options::split(&given, |flag| own_flag(&command, flag));
-        let (own, options) =
-            split.unwrap_or_else(|error| command.error(ErrorKind::InvalidValue, error).exit());
-        if first == "record" && given.is_empty() {
-            command.error(ErrorKind::MissingRequiredArgument, "name a command to record").exit();
-        }
-        words.extend(own);
-        perf = options;
-    }
-    let mut cli =
-        Cli::try_parse_from(words).and_then(Cli::with_one_input).unwrap_or_else(|error| {
-            match perf_only::flag(&error, &first) {
-                Some(refusal) => Cli::command().error(ErrorKind::UnknownArgument, refusal).exit(),
-                None => error.exit(),
-            }
-        });
-    match &mut cli.command {
-        Some(Command::Record(args)) => args.recording.perf = perf,
-        Some(Command::Top(args)) => args.recording.perf = perf,
-        _ => {}
-    }
-    cli
-}
-
-/// Whether `flag` takes a value, or `None` if `command` has no such flag.
-fn own_flag(command: &clap::Command, flag: &str) -> Option<FlagValue> {
-    let is_named = |arg: &&clap::Arg| {
-        let mut longs = arg.get_all_aliases().into_iter().flatten().chain(arg.get_long());
-        arg.get_short().is_some_and(|short| flag == format!("-{short}"))
-            || longs.any(|long| flag.strip_prefix("--") == Some(long))
-    };
-    let values = command.get_arguments().find(is_named)?.get_num_args()?;
-    Some(if values.min_values() > 0 { FlagValue::Required } else { FlagValue::None })
-}
-
 /// Does what the process's arguments say, and returns the status to exit with.
 pub fn run() -> ExitCode {
-    let cli = parse();
+    let (command, given) =
+        parse::parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
     let done = |()| ExitCode::SUCCESS;
-    let outcome = match cli.into_command() {
-        Command::Report(args) => report::run(&args).map(done),
-        Command::Annotate(args) => annotate::run(&args).map(done),
-        Command::Loops(args) => loops::run(&args).map(done),
-        Command::Diff(args) => diff::run(&args),
-        Command::Script(args) => script::run(&args).map(done),
+    let outcome = match command {
+        Command::View(command) => view(&command, given),
         Command::Record(args) => record::run(&args),
-        Command::Top(args) => top::run(&args).map(done),
         Command::Archive(args) => archive::run(&args).map(done),
-        Command::Demo(args) => demo::run(args),
+        Command::Demo(args) => demo::run(args, given),
         Command::Man(args) => manual::man(&args, Cli::command()).map(done),
         Command::Completions(args) => manual::completions(&args, Cli::command()).map(done),
     };
     outcome.unwrap_or_else(|error| output::fail(&error))
+}
+
+fn view(command: &Viewer, given: Vec<GivenFlag>) -> anyhow::Result<ExitCode> {
+    let env = Environment::of_process();
+    execute(&Plan::new(command, given, &env)?, env)
+}
+
+fn execute(plan: &Plan, env: Environment) -> anyhow::Result<ExitCode> {
+    if let Output::Html(file) = &plan.output {
+        html::check(file)?;
+    }
+    let session = Session::new(plan, env);
+    match &plan.task {
+        Task::Header => report::print_header(&session),
+        Task::Diagnostics => report::print_diagnostics(session),
+        Task::Report(task) => report::run(session, task),
+        Task::Top(task) => top::run(session, task),
+        Task::Annotate(target) => annotate::run(session, target),
+        Task::Regions { threshold } => annotate::run_regions(session, *threshold),
+        Task::Loops => loops::run(session),
+        Task::Diff(task) => return diff::run(session, task),
+        Task::Script(options) => script::run(session, options),
+    }?;
+    Ok(ExitCode::SUCCESS)
 }

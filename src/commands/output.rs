@@ -15,7 +15,7 @@ pub fn warn(message: impl std::fmt::Display) {
     say(format_args!("warning: {message}"));
 }
 
-/// Lets `write` fill standard output. A reader that has had enough, such as `head`, is no failure.
+/// Lets `write` fill standard output. A reader that stops early, such as `head`, is not an error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
     let mut out = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
@@ -27,7 +27,7 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Re
 }
 
 pub fn fail(error: &anyhow::Error) -> ExitCode {
-    // Everything has been put back by now, so the signal may have its way.
+    // The terminal is restored and temporary files are gone, so the signal can now end the process.
     if let Some(&Signalled(signal)) = error.downcast_ref() {
         let _ = signal_hook::low_level::emulate_default_handler(signal);
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use super::output::{say, warn};
-use super::report;
+use super::{Viewer, report};
 use crate::capture::{Capture, Options, Outcome};
 
 /// More gathered files than this are counted rather than named.
@@ -68,8 +68,12 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         say(format_args!("kept beside the recording: {}", summary(&gathered)));
     }
     let is_on_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-    if let Some(Err(error)) =
-        recording.filter(|_| is_on_terminal).map(|it| report::run(&report::Args::of(it)))
+    if is_on_terminal
+        && let Some(recording) = recording
+        && let Err(error) = super::view(
+            &Viewer::Default(report::Args::of(recording, Default::default())),
+            Vec::new(),
+        )
     {
         warn(format_args!("{error:#}"));
     }

@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 
-use super::arguments::{Common, Find, Percentage, Select, Style};
+use super::arguments::{Common, Find, Select, Style};
+use super::ignored::no_effect;
 use super::output::print;
+use super::plan::{Environment, Plan, Task};
 use super::session::Session;
 use crate::export::script::{self, Choice, Field, FieldSet, ScriptOptions};
 use crate::listing::WORTH_A_WARNING;
@@ -21,6 +23,8 @@ Examples:
   jittui script -G -F sym,ip,symoff,disasm  each sample's instruction, in JIT code too";
 
 #[derive(Debug, clap::Args)]
+// In perf script, -d is --debug-mode.
+#[command(mut_arg("dsos", |arg| arg.short(None)))]
 pub struct Args {
     /// The recording, or - for a pipe [default: perf.data]
     #[arg(short, long, value_name = "FILE")]
@@ -46,12 +50,18 @@ pub struct Args {
     /// Print the recording's header first
     #[arg(long)]
     header: bool,
-    /// Print names as their files have them
+    /// Print the recording's header and stop
+    #[arg(long)]
+    header_only: bool,
+    /// As in perf; jittui always prints the whole header
+    #[arg(short = 'I', long, hide = true)]
+    show_info: bool,
+    /// Print mangled names
     #[arg(long, overrides_with = "demangle")]
     no_demangle: bool,
     #[arg(long, hide = true)]
     demangle: bool,
-    /// Print the whole paths of source files
+    /// Print the full paths of source files
     #[arg(long)]
     full_source_path: bool,
     /// The syntax of x86 code
@@ -63,7 +73,7 @@ pub struct Args {
     /// Print every warning
     #[arg(short, long, action = clap::ArgAction::Count)]
     verbose: u8,
-    /// Accepted for perf's sake; jittui does not ask who owns a file
+    /// As in perf; jittui never checks who owns a file
     #[arg(short, long)]
     force: bool,
     #[command(flatten)]
@@ -72,29 +82,12 @@ pub struct Args {
     select: Select,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<()> {
-    let (find, select) = (args.find.clone(), args.select.clone());
-    let mut common = Common { find, select, ..Common::default() };
-    (common.output.quiet, common.output.verbose) = (args.quiet, args.verbose);
-    let mut session = Session::new(&common, args.input.clone(), true)?;
-    let shares = [
-        (args.select.percent_limit > 0.0, "--percent-limit"),
-        (args.select.percentage == Percentage::Relative, "--percentage"),
-    ];
-    session.unheeded(shares, "single samples have no shares");
-    let wants_branches = args.fields.iter().any(|choice| choice.added.has(Field::Brstack));
-    let request = &mut session.settings.request;
-    (request.addresses, request.stacks) = (true, !args.hide_call_graph || wants_branches);
-    request.mangled = args.no_demangle;
-    let view = session.open(false)?;
-
-    let profile = view.profile();
-    let events: Vec<_> = match view.event.filter(|_| args.select.event.is_some()) {
-        Some(event) => vec![event],
-        None => profile.events.ids().collect(),
-    };
-    check_fields(args, profile, &events, &mut session)?;
-    let syntax = args.disassembler_style.map(Into::into);
+pub fn plan(args: &Args, env: &Environment) -> anyhow::Result<Plan> {
+    let mut common =
+        Common { find: args.find.clone(), select: args.select.clone(), ..Common::default() };
+    common.output.quiet = args.quiet;
+    common.output.verbose = args.verbose;
+    common.show.no_demangle = args.no_demangle;
     let options = ScriptOptions {
         choices: args.fields.clone(),
         chains: !args.hide_call_graph,
@@ -102,45 +95,66 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         max_stack: args.max_stack.unwrap_or(usize::MAX),
         nanoseconds: args.ns,
         full_paths: args.full_source_path,
-        syntax: syntax.unwrap_or(session.settings.analysis.syntax),
+        syntax: args.disassembler_style.map_or(env.preferences.analysis.syntax, Into::into),
+        header: args.header,
     };
-    let order = script::in_order(&view, &events);
-    session.warn_about(&view, WORTH_A_WARNING);
-    session.warn_if_empty(&view, order.is_empty());
-    if args.header {
-        session.print(|printer| printer.header(&profile.header))?;
-    }
-    print(|out| script::write(&view, &order, &options, out))
+    let needs_stacks = options.chains || options.asks_for(Field::Brstack);
+    let task = if args.header_only { Task::Header } else { Task::Script(options) };
+    let mut plan = Plan::from_common_flags(task, &common, args.input.as_ref(), env)?;
+    plan.request.addresses = true;
+    plan.request.stacks = needs_stacks;
+    Ok(plan)
 }
 
-/// Fails if a field was asked for that no event has, and tells of those that will not show.
+pub fn run(mut session: Session, options: &ScriptOptions) -> anyhow::Result<()> {
+    let view = session.open(&session.plan.request)?;
+    let profile = view.profile();
+    let events = match session.plan.select.event {
+        Some(_) => Vec::from_iter(view.event),
+        None => profile.events.ids().collect(),
+    };
+    check_fields(&session, options, profile, &events)?;
+    let order = script::in_order(&view, &events);
+    session.warn_about(&view, WORTH_A_WARNING);
+    if order.is_empty() {
+        session.warn_if_empty(&view);
+    }
+    if options.header {
+        session.print(|printer| printer.header(&profile.header))?;
+    }
+    print(|out| script::write(&view, &order, options, out))
+}
+
+/// Fails if `-F` asks for a field that no event has, and warns about fields that will not be printed.
 fn check_fields(
-    args: &Args,
+    session: &Session,
+    options: &ScriptOptions,
     profile: &Profile,
     events: &[EventId],
-    session: &mut Session,
 ) -> anyhow::Result<()> {
     let events = || events.iter().map(|&event| &profile.events[event]);
-    for choice in &args.fields {
+    for choice in &options.choices {
         for field in choice.added.iter() {
             let concerned = events().filter(|event| choice.concerns(event));
             let flags: Option<Vec<_>> = concerned.map(|event| field.lacking_flag(event)).collect();
             if let Some(flag) = flags.as_ref().and_then(|flags| flags.first()) {
-                let (name, field) = (&session.settings.name, field.name());
+                let name = &session.plan.name;
+                let field = field.name();
                 bail!("the samples of {name} have no {field}; record with `perf record {flag}`");
             }
         }
     }
-    let is_asked = |field| args.fields.iter().any(|choice| choice.added.has(field));
-    let is_printed = |field| events().any(|event| FieldSet::of(event, &args.fields).has(field));
-    let parts = [Field::Sym, Field::Symoff, Field::Dso, Field::Srcline];
+    let is_printed = |field| events().any(|event| FieldSet::of(event, &options.choices).has(field));
+    let warn_ignored = |fields: &[Field], why| {
+        let asked = fields.iter().filter(|&&field| options.asks_for(field));
+        let warning = no_effect(&Vec::from_iter(asked.map(|field| field.name())), why);
+        warning.inspect(|warning| session.warn(warning));
+    };
     if !is_printed(Field::Ip) && !is_printed(Field::Brstack) && events().next().is_some() {
-        session.unheeded(parts.map(|field| (is_asked(field), field.name())), "-F lacks ip");
+        warn_ignored(&[Field::Sym, Field::Symoff, Field::Dso, Field::Srcline], "-F lacks ip");
     } else if !is_printed(Field::Sym) {
-        session.unheeded([(is_asked(Field::Symoff), "symoff")], "-F lacks sym");
+        warn_ignored(&[Field::Symoff], "-F lacks sym");
     }
-    let unused_syntax = args.disassembler_style.is_some() && !is_printed(Field::Disasm);
-    session.unheeded([(unused_syntax, "-M")], "-F lacks disasm");
     if events().any(|event| event.kind == EventKind::Tracepoint) {
         session.warn("the arguments of tracepoints are not printed; `perf script` has them");
     }

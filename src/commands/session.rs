@@ -1,267 +1,230 @@
-//! What `report` and `annotate` both do around what they show: load, select and warn.
+//! Runs a plan: loads the recording, selects samples, warns, and hands over to the full screen.
 
-use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 
-use super::arguments::{Common, Percentage};
 use super::output::{print, warn};
-use super::{input, loading, preferences};
-use crate::analysis::AnalysisOptions;
+use super::plan::{Environment, Output, Plan, Task};
+use super::{ignored, loading};
 use crate::export::Printer;
 use crate::ingest::{self, Feed, Pace, Request, Source};
-use crate::listing::{self, Report, ReportOptions, plural};
-use crate::model::Diagnostic;
-use crate::query;
-use crate::query::View;
-use crate::tui::{Interface, Settings, Start, Supply, Theme};
+use crate::listing::{self, Report, plural};
+use crate::model::{Diagnostic, EventId};
+use crate::query::{self, View};
+use crate::tui::{Interface, Settings, Start, Supply};
 
-/// More would bury the output, so the rest is left to `--diagnostics`.
-const WARNINGS_SHOWN: usize = 5;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Medium {
-    Screen,
-    Text,
-    Json,
-}
+/// More warnings would bury the output. `--diagnostics` lists the rest.
+const MAX_WARNINGS: usize = 5;
 
 pub struct Session<'a> {
-    pub common: &'a Common,
-    pub medium: Medium,
-    /// The preferences, with the flags on top.
-    pub settings: Settings,
+    pub plan: &'a Plan,
     pub interface: Interface,
+    preferences: Settings,
+    /// The messages with which the screen's status line starts.
+    status: Vec<String>,
 }
 
 impl<'a> Session<'a> {
-    /// `text_only` is for results that have no screen.
-    pub fn new(
-        common: &'a Common,
-        input: Option<PathBuf>,
-        text_only: bool,
-    ) -> anyhow::Result<Self> {
-        let output = &common.output;
-        let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-        let medium = match io::stdout().is_terminal() {
-            _ if output.json => Medium::Json,
-            _ if output.stdio || text_only => Medium::Text,
-            true if output.tui || !is_dumb => Medium::Screen,
-            false if output.tui => {
-                bail!("--tui needs a terminal, and standard output is none; use --stdio")
-            }
-            _ => Medium::Text,
-        };
-        let (preferred, mistakes) =
-            if medium == Medium::Json { Default::default() } else { preferences::load() };
-        let input = input::or_default(input);
-        let (show, relative) = (&common.show, common.select.percentage == Percentage::Relative);
-        let options = show.apply(preferred.options);
-        let colourless = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        let settings = Settings {
-            theme: if colourless { Theme::None } else { preferred.theme },
-            ascii: preferred.ascii || output.ascii,
-            report: ReportOptions {
-                all_events: show.group,
-                periods: show.show_total_period || output.verbose > 0,
-                relative,
-                full_paths: show.full_paths || output.verbose > 0,
-                limit: common.select.percent_limit,
-                totals: medium == Medium::Screen,
-                ..ReportOptions::default()
-            },
-            analysis: AnalysisOptions {
-                syntax: show.syntax().unwrap_or(preferred.analysis.syntax),
-                cpuid: show.cpuid.as_deref().map(Arc::from),
-                lines: medium == Medium::Json || options.needs_lines(),
-                calls: medium == Medium::Screen,
-                all_events: show.group,
-                relative,
-                modeller: None,
-            },
-            options,
-            name: ingest::input_name(&input),
-            request: Request {
-                input,
-                search: common.find.clone().into(),
-                stacks: true,
-                mangled: show.no_demangle,
-                wait_for_downloads: medium != Medium::Screen,
-                ..Request::default()
-            },
-            keeps_event: common.select.event.is_some(),
-            greeting: mistakes.first().cloned(),
-            ..preferred
-        };
-        let mut session = Self { common, medium, settings, interface: Interface::new() };
-        let wants_colour = output.stdio_color.as_deref().is_some_and(|when| when == "always");
-        session.unheeded(
-            [(wants_colour && medium != Medium::Screen, "--stdio-color")],
-            "text has no colour",
-        );
-        mistakes.iter().for_each(|mistake| session.warn(mistake));
-        Ok(session)
-    }
-
-    /// Loads the recording, and applies the event and the filters of the command line.
-    pub fn open(&mut self, inlined: bool) -> anyhow::Result<Arc<View>> {
-        let request = self.settings.request.clone();
-        let on_screen = self.medium == Medium::Screen;
-        let view = View::new(if on_screen && !loading::is_piped(&request) {
-            self.interface.load(&self.settings, move |progress| ingest::load(&request, progress))?
-        } else {
-            loading::load(&request, self.common.output.quiet, !on_screen)?
-        });
-        self.select(view, inlined)
-    }
-
-    /// As [`Self::open`], but it returns the first samples of a big file or a pipe at once, and the
-    /// screen gets the rest as they are read.
-    pub fn follow(&mut self, inlined: bool) -> anyhow::Result<Arc<View>> {
-        // A range of time is reckoned from the whole recording.
-        if self.medium != Medium::Screen || self.common.select.time.is_some() {
-            return self.open(inlined);
+    /// Warns about mistakes in the preferences, and about flags that have no effect.
+    pub fn new(plan: &'a Plan, env: Environment) -> Self {
+        let interface = Interface::new();
+        let mut session =
+            Self { plan, interface, preferences: env.preferences, status: Vec::new() };
+        if plan.output != Output::Json {
+            session.status.extend(env.preference_errors.first().cloned());
+            env.preference_errors.iter().for_each(|error| session.warn(error));
         }
-        let request = self.settings.request.clone();
-        let (supply, delay) = match loading::is_piped(&request) {
-            true => (Supply::Pipe, Duration::from_secs(1)),
-            false => (Supply::File, Duration::from_millis(500)),
+        ignored::warnings(plan).into_iter().for_each(|warning| session.notify(warning));
+        session
+    }
+
+    /// The plan in the form that the full screen takes.
+    pub fn tui_settings(&self) -> Settings {
+        let plan = self.plan;
+        let paths = if let Task::Report(task) = &plan.task { task.paths } else { None };
+        Settings {
+            ascii: plan.ascii,
+            report: plan.report.clone(),
+            direction: paths.map(|paths| paths.direction).unwrap_or_default(),
+            analysis: plan.analysis.clone(),
+            options: plan.listing,
+            keeps_event: plan.select.event.is_some(),
+            name: plan.name.clone(),
+            request: plan.request.clone(),
+            greeting: (!self.status.is_empty()).then(|| self.status.join("; ")),
+            ..self.preferences.clone()
+        }
+    }
+
+    /// Loads a recording, and applies the event and the filters of the command line.
+    pub fn open(&mut self, request: &Request) -> anyhow::Result<Arc<View>> {
+        let is_tui = self.plan.output == Output::Tui;
+        let name = self.name_of(request);
+        let recording = if is_tui && !loading::is_piped(request) {
+            let settings = Settings { name: name.clone(), ..self.tui_settings() };
+            let request = request.clone();
+            self.interface.load(&settings, move |progress| ingest::load(&request, progress))?
+        } else {
+            loading::load(request, self.plan)?
         };
-        let view = self.interface.follow(&self.settings, supply, |screen| {
+        self.select(View::new(recording), &name)
+    }
+
+    /// Like [`Self::open`], but on the screen it returns the first samples of a big file or a pipe at
+    /// once. The screen gets the rest as they are read.
+    pub fn follow(&mut self) -> anyhow::Result<Arc<View>> {
+        let plan = self.plan;
+        // --time can be a percentage of the whole recording.
+        if plan.output != Output::Tui || plan.select.time.is_some() {
+            return self.open(&plan.request);
+        }
+        let request = plan.request.clone();
+        let (supply, delay) = if loading::is_piped(&request) {
+            (Supply::Pipe, Duration::from_secs(1))
+        } else {
+            (Supply::File, Duration::from_millis(500))
+        };
+        let view = self.interface.follow(&self.tui_settings(), supply, |screen| {
             let pace = Pace { delay, window: None };
             Feed::start(request, Source::Input, pace, move |snapshot| screen.send(snapshot))
         })?;
-        self.select(view, inlined)
+        self.select(view, &plan.name)
     }
 
-    fn select(&mut self, view: View, inlined: bool) -> anyhow::Result<Arc<View>> {
-        let profile = view.profile();
-        let event = match &self.common.select.event {
+    fn name_of(&self, request: &Request) -> String {
+        if request.input == self.plan.request.input {
+            self.plan.name.clone()
+        } else {
+            ingest::input_name(&request.input)
+        }
+    }
+
+    fn select(&mut self, view: View, name: &str) -> anyhow::Result<Arc<View>> {
+        let select = &self.plan.select;
+        let event = match &select.event {
+            Some(wanted) => Some(find_event(&view, wanted, name)?),
             None => view.event,
-            Some(name) => query::find_event(profile, name).map(Some).with_context(|| {
-                let names: Vec<_> =
-                    profile.events.values().map(|event| event.name.as_str()).collect();
-                let choice = if names.is_empty() {
-                    "drop --event".into()
-                } else {
-                    format!("choose from {}", names.join(", "))
-                };
-                format!("{} has no event {name}; {choice}", self.settings.name)
-            })?,
         };
         ensure!(
-            self.common.select.time.is_none() || view.span() != Default::default(),
-            "the samples of {} have no times; drop --time, or record with perf record -T",
-            self.settings.name
+            select.time.is_none() || view.span() != Default::default(),
+            "the samples of {name} have no times; drop --time, or record with perf record -T"
         );
-        let select = &self.common.select;
-        if let Some(event) = event.map(|id| &profile.events[id]) {
-            let totals = plural(event.samples.totals() as u64, "sample");
-            if select.time.is_some() && event.samples.totals() > 0 {
-                self.tell(format!(
-                    "--time leaves out {totals} of {} for the whole run",
-                    event.name
-                ));
+        match event.map(|id| &view.profile().events[id]) {
+            Some(event) if select.time.is_some() && event.samples.totals() > 0 => {
+                let totals = plural(event.samples.totals() as u64, "sample");
+                let name = &event.name;
+                self.notify(format!("--time leaves out {totals} of {name} for the whole run"));
             }
-        } else {
-            self.unheeded(select.of_samples(), "this file holds code and no samples");
+            Some(_) => {}
+            None => {
+                let warnings = ignored::warnings_without_samples(self.plan);
+                warnings.into_iter().for_each(|warning| self.notify(warning));
+            }
         }
-        Ok(Arc::new(view.with(event, self.common.select.filter(&view)?, inlined)))
+        Ok(Arc::new(view.with(event, select.filter(&view)?, self.plan.inline)))
+    }
+
+    /// Runs `work`. On the screen, the user can cancel it.
+    pub fn compute<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> anyhow::Result<T> {
+        match self.plan.output {
+            Output::Tui => self.interface.load(&self.tui_settings(), |_| Ok(work())),
+            _ => Ok(work()),
+        }
     }
 
     /// Hands over to the full screen, until the user leaves it.
     pub fn interact(mut self, view: Arc<View>, start: Start) -> anyhow::Result<()> {
-        let options = self.settings.report.clone();
-        let report = self.interface.load(&self.settings, |_| Ok(Report::new(view, options)))?;
-        self.interface.run(report, self.settings, start)
+        let options = self.plan.report.clone();
+        let report = self.compute(|| Report::new(view, options))?;
+        let settings = self.tui_settings();
+        self.interface.run(report, settings, start)
     }
 
     pub fn print(&self, write: impl FnOnce(&mut Printer) -> io::Result<()>) -> anyhow::Result<()> {
-        print(|out| write(&mut Printer { out, ascii: self.settings.ascii }))
+        print(|out| write(&mut Printer { out, ascii: self.plan.ascii }))
     }
 
     pub fn warn(&self, message: impl std::fmt::Display) {
-        if !self.common.output.quiet {
+        if !self.plan.quiet {
             warn(message);
         }
     }
 
-    /// Says of each of `flags` that was given that it has no effect, and `why`.
-    pub fn unheeded<'f>(&mut self, flags: impl IntoIterator<Item = (bool, &'f str)>, why: &str) {
-        let given =
-            Vec::from_iter(flags.into_iter().filter_map(|(given, flag)| given.then_some(flag)));
-        if !given.is_empty() {
-            let have = if given.len() > 1 { "have" } else { "has" };
-            let message = format!("{} {have} no effect here: {why}", given.join(", "));
-            self.tell(message);
-        }
-    }
-
-    /// A warning, which on the screen stands in the status line.
-    fn tell(&mut self, message: String) {
-        if self.medium != Medium::Screen {
-            return self.warn(message);
-        }
-        let earlier = self.settings.greeting.take().map(|earlier| earlier + "; ");
-        self.settings.greeting = Some(earlier.unwrap_or_default() + &message);
+    /// Warns in the status line if the full screen will open, and otherwise on standard error.
+    pub fn notify(&mut self, message: String) {
+        if self.plan.output == Output::Tui { self.status.push(message) } else { self.warn(message) }
     }
 
     /// Where only one event is printed, says what a hybrid processor's other kinds of core sampled.
     pub fn mention_other_cores(&self, view: &View) {
-        let Some(own) = view.event.filter(|_| !self.common.show.group) else { return };
-        let twins = query::on_each_kind_of_core(view.profile(), own).filter(|&id| id != own);
-        let counts = twins.map(|id| (id, view.tally_of(id).selected.samples));
+        let Some(shown) = view.event else { return };
+        if self.plan.report.all_events {
+            return;
+        }
+        let others = query::on_each_kind_of_core(view.profile(), shown).filter(|&id| id != shown);
+        let counts = others.map(|id| (id, view.tally_of(id).selected.samples));
         if let Some(others) = listing::describe_events(view, counts) {
-            let own = view.event_name();
-            self.warn(format_args!("this is {own} alone, without {others}; --event chooses"));
+            let shown = view.event_name();
+            self.warn(format_args!("this is {shown} alone, without {others}; --event chooses"));
         }
     }
 
-    /// Says why nothing is shown, if the output `is_empty` and the view is the cause.
-    pub fn warn_if_empty(&self, view: &View, is_empty: bool) {
-        if let Some(why) = is_empty.then(|| self.why_empty(view)).flatten() {
+    /// Says why the view has no samples, if it has none.
+    pub fn warn_if_empty(&self, view: &View) {
+        if let Some(why) = self.why_empty(view) {
             self.warn(why);
         }
     }
 
-    /// Says what could not be resolved, if it concerns at least `least_share` percent of the
-    /// samples or the whole recording. With `-v`, says all of it.
-    pub fn warn_about(&self, view: &View, least_share: f64) {
-        if self.common.output.lacks_files {
+    /// Says what could not be resolved, if it concerns the whole recording or at least `min_percent`
+    /// of the samples. With `-v`, says all of it.
+    pub fn warn_about(&self, view: &View, min_percent: f64) {
+        if self.plan.hides_diagnostics {
             return;
         }
         let diagnostics = &view.profile().diagnostics;
-        let (least_share, most) = if self.common.output.verbose > 0 {
-            (0.0, usize::MAX)
+        let shown = if self.plan.verbose {
+            Vec::from_iter(diagnostics)
         } else {
-            (least_share, WARNINGS_SHOWN)
+            let important = diagnostics.iter().filter(|it| concerns(it, view, min_percent));
+            important.take(MAX_WARNINGS).collect()
         };
-        let matters =
-            |d: &&Diagnostic| d.samples == 0 || view.share_of_samples(d.samples) >= least_share;
-        let shown: Vec<_> = diagnostics.iter().filter(matters).take(most).collect();
-        shown
-            .iter()
-            .for_each(|diagnostic| self.warn(listing::describe_diagnostic(view, diagnostic)));
-        if let Some(more) =
-            Some(diagnostics.len() - shown.len()).filter(|&more| more > 0 && !shown.is_empty())
-        {
-            self.warn(format!(
-                "`jittui report --diagnostics` lists {}",
-                plural(more as u64, "more warning")
-            ));
+        shown.iter().for_each(|it| self.warn(listing::describe_diagnostic(view, it)));
+        let left_out = diagnostics.len() - shown.len();
+        if left_out > 0 && !shown.is_empty() {
+            let more = plural(left_out as u64, "more warning");
+            self.warn(format_args!("`jittui report --diagnostics` lists {more}"));
         }
     }
 
     pub fn why_empty(&self, view: &View) -> Option<String> {
-        let why = format!("{}: {}", self.settings.name, view.why_empty()?);
+        let why = format!("{}: {}", self.plan.name, view.why_empty()?);
+        if view.filter.is_empty() {
+            return Some(why);
+        }
         let filter = listing::describe_filter(view);
-        Some(if view.filter.is_empty() {
-            why
-        } else {
-            format!("{why}. The filter is {filter}: widen it or drop its flag")
-        })
+        Some(format!("{why}. The filter is {filter}: widen it or drop its flag"))
     }
+}
+
+/// Whether `diagnostic` is about the whole recording, or about at least `min_percent` of its samples.
+pub fn concerns(diagnostic: &Diagnostic, view: &View, min_percent: f64) -> bool {
+    diagnostic.samples == 0 || view.share_of_samples(diagnostic.samples) >= min_percent
+}
+
+fn find_event(view: &View, wanted: &str, recording: &str) -> anyhow::Result<EventId> {
+    query::find_event(view.profile(), wanted).with_context(|| {
+        let names = Vec::from_iter(view.profile().events.values().map(|event| &*event.name));
+        if names.is_empty() {
+            format!("{recording} has no event {wanted}; drop --event")
+        } else {
+            format!("{recording} has no event {wanted}; choose from {}", names.join(", "))
+        }
+    })
 }

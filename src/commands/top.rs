@@ -7,20 +7,21 @@ use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail, ensure};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::arguments::{Common, Find, Output, Select, Show};
-use super::output::print;
+use super::arguments::{Common, Find, OutputFlags, RowFilter, Show};
+use super::plan::{Environment, Output, Plan, Task};
 use super::record::RecordingArgs;
-use super::session::{Medium, Session};
+use super::report::{ListFlags, ReportTask};
+use super::session::Session;
 use super::{archive, report};
-use crate::capture::Live;
-use crate::export::{Printer, json};
+use crate::capture::{Live, Options};
+use crate::export::json;
 use crate::ingest::{Completeness, Feed, Pace, Recording, Request, Source};
-use crate::listing::{Report, ReportOptions};
-use crate::query::View;
+use crate::listing::Report;
+use crate::query::{Filter, Part, View};
 use crate::tui::{Signalled, Start, Supply, Watched};
 use crate::words::printable;
 use crate::work::Progress;
@@ -30,32 +31,70 @@ Examples:
   jittui top -- node app.js                watch a program, with its JIT's code
   jittui top -g -p 1234                    a running process, with call chains
   jittui top                               the whole system
+  jittui top -s comm,dso -K                rows by command and object, without the kernel
   jittui top --json -d 5 -- java Main      one report a line, every five seconds
 
-`perf record -h` lists perf's options.";
+Any other flag goes to `perf record`: -a, -C, -e, -F, -g, -p, -t and so on.";
 
-/// A shorter time between refreshes would go into making them.
-const SHORTEST_DELAY: Duration = Duration::from_millis(50);
+/// With a shorter delay, jittui would do nothing but refresh.
+const MIN_DELAY: Duration = Duration::from_millis(50);
+
+/// The flags of `perf top` and `jittui report` that `jittui top` lacks. They must not reach
+/// `perf record`, which has other meanings for some, and would take the value of others for a command.
+pub const REFUSED_FLAGS: &str = "-D -f -w --branch-history --column-widths --count-filter \
+    --demangle-kernel --dump-symtab --group-sort-idx --ignore-callees --ignore-vmlinux --overwrite \
+    --raw-trace --show-on-off-events --stitch-lbr --switch-off --switch-on --sym-annotate \
+    --diagnostics --folded --header --header-only --html --input --inverted --time";
+
+/// In `perf top` or `perf record`, the letters of these flags mean something else.
+const WITHOUT_LETTER: [&str; 8] = [
+    "comms",
+    "dsos",
+    "field_separator",
+    "fields",
+    "force",
+    "full_paths",
+    "hide_unresolved",
+    "symbols",
+];
 
 #[derive(Debug, clap::Args)]
 #[group(id = "top")]
 #[command(override_usage = "jittui top [OPTIONS] [PERF OPTIONS] [-p PID] [-- COMMAND...]", after_help = EXAMPLES)]
-// `perf record` has a use for these letters.
-#[command(mut_arg("vmlinux", |it| it.short(None)), mut_arg("full_paths", |it| it.short(None)))]
+#[command(mut_args = |arg| if WITHOUT_LETTER.contains(&arg.get_id().as_str()) { arg.short(None) } else { arg })]
 pub struct Args {
     /// The time from one refresh to the next
     #[arg(short, long, value_name = "SECONDS", default_value = "1", value_parser = delay)]
     delay: Duration,
-    /// For how long a sample counts; 0 is for ever
+    /// For how long a sample counts; 0 keeps all samples
     #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     window: Duration,
+    /// Count only the samples since the last refresh
+    #[arg(short, long, conflicts_with = "window")]
+    zero: bool,
+    /// Print at most N rows at each refresh
+    #[arg(short = 'E', long, value_name = "N")]
+    entries: Option<usize>,
+    /// Take no samples in the kernel
+    #[arg(short = 'K', long = "hide_kernel_symbols", conflicts_with = "hide_user_symbols")]
+    hide_kernel_symbols: bool,
+    /// Take no samples in user space
+    #[arg(short = 'U', long = "hide_user_symbols")]
+    hide_user_symbols: bool,
+    /// Record call chains: fp, lbr or dwarf[,BYTES]
+    #[arg(long, value_name = "MODE", value_parser = call_graph)]
+    call_graph: Option<String>,
     /// With --json or --stdio, save the last window as an archive
     #[arg(short = 'o', long = "output", value_name = "FILE")]
     archive: Option<PathBuf>,
     #[command(flatten)]
     pub recording: RecordingArgs,
     #[command(flatten)]
-    output: Output,
+    list: ListFlags,
+    #[command(flatten)]
+    rows: RowFilter,
+    #[command(flatten)]
+    output: OutputFlags,
     #[command(flatten)]
     find: Find,
     #[command(flatten)]
@@ -69,26 +108,82 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 fn delay(text: &str) -> Result<Duration, &'static str> {
-    Some(seconds(text)?).filter(|&time| time >= SHORTEST_DELAY).ok_or("expected at least 0.05")
+    Some(seconds(text)?).filter(|&time| time >= MIN_DELAY).ok_or("expected at least 0.05")
 }
 
-impl Args {
-    /// The command, or else perf's flags.
-    fn title(&self) -> String {
-        let options = &self.recording.perf;
-        let words = if options.command.is_empty() {
-            &[&["top".into()], &options.perf[..]].concat()
-        } else {
-            &options.command
-        };
-        words.join(" ".as_ref()).to_string_lossy().into()
+/// `perf top` also takes words for how to print call paths, which `perf record` would ignore.
+fn call_graph(text: &str) -> Result<String, &'static str> {
+    match text.split(',').collect::<Vec<_>>()[..] {
+        ["fp" | "dwarf" | "lbr"] => Ok(text.into()),
+        ["fp" | "dwarf", size] if size.starts_with(|c: char| c.is_ascii_digit()) => Ok(text.into()),
+        _ => {
+            Err("expected fp, lbr or dwarf[,BYTES]; keys on the screen choose how paths are shown")
+        }
     }
 }
 
-/// Dropping it ends perf, and the command if there is one.
+pub struct TopTask {
+    pub options: Options,
+    pub pace: Pace,
+    pub report: ReportTask,
+    /// Where to save the last window.
+    archive: Option<PathBuf>,
+}
+
+pub fn plan(args: &Args, env: &Environment) -> anyhow::Result<Plan> {
+    let common = Common {
+        output: args.output.clone(),
+        html: None,
+        find: args.find.clone(),
+        select: args.rows.clone().into(),
+        show: args.show.clone(),
+    };
+    let mut report_args = report::Args::of("perf.data".into(), common);
+    report_args.list = args.list.clone();
+    let mut plan = report::plan(&report_args, env)?;
+    ensure!(!plan.report.latency, "top has no latency column; use `jittui report --latency`");
+    let Task::Report(mut report) = plan.task else { bail!("top shows only a list") };
+    report.max_rows = args.entries.unwrap_or(usize::MAX);
+
+    let mut options = args.recording.options();
+    plan.name = title(&options);
+    if let Some(mode) = &args.call_graph {
+        options.push("--call-graph", Some(mode));
+    }
+    if args.hide_kernel_symbols {
+        options.push("--all-user", None);
+    }
+    if args.hide_user_symbols {
+        options.push("--all-kernel", None);
+    }
+    if plan.report.parts.contains(&Part::Cpu) {
+        options.push("--sample-cpu", None);
+    }
+    let window = if args.zero { args.delay } else { args.window };
+    let pace = Pace { delay: args.delay, window: (!window.is_zero()).then_some(window) };
+    plan.task = Task::Top(TopTask { options, pace, report, archive: args.archive.clone() });
+    // An archive needs the files of the callers too.
+    plan.request.stacks |= args.archive.is_some();
+    plan.request.wait_for_downloads = false;
+    Ok(plan)
+}
+
+/// The command, or else perf's flags.
+fn title(options: &Options) -> String {
+    let words = if options.command.is_empty() {
+        &[&["top".into()], &options.perf[..]].concat()
+    } else {
+        &options.command
+    };
+    words.join(" ".as_ref()).to_string_lossy().into()
+}
+
+/// The running `perf record`. Dropping this ends perf, and the command if there is one.
 struct Recorder {
     live: Live,
     pace: Pace,
+    request: Request,
+    filter: Filter,
 }
 
 impl Watched for Recorder {
@@ -105,24 +200,25 @@ impl Watched for Recorder {
     }
 
     fn save(&self, view: &Arc<View>, output: &Path) -> anyhow::Result<u64> {
-        let folder = tempfile::tempdir_in(self.live.folder())?;
-        let (records, contents) = (folder.path().join("perf.data"), archive::Contents::default());
+        let folder = crate::files::private_folder(self.live.folder())?;
+        let records = folder.path().join("perf.data");
+        let contents = archive::Contents::default();
         view.recording().write_records(&records)?;
         Ok(archive::pack(view, &records, contents, output, &Progress::default())?.size)
     }
 }
 
 impl Recorder {
-    /// Adds what the recorder has to say to each snapshot. A run that fails before its first sample
-    /// is an error, which its output explains.
+    /// Delivers snapshots, each with the recorder's diagnostics. A run that fails before its first
+    /// sample is an error, which perf's output explains.
     fn feed(
         self: &Arc<Self>,
-        request: Request,
         pipe: OwnedFd,
         deliver: impl Fn(anyhow::Result<Recording>) + Send + 'static,
     ) -> Feed {
-        let (recorder, mut has_had_samples) = (self.clone(), false);
-        Feed::start(request, Source::Pipe(pipe), self.pace, move |mut snapshot| {
+        let recorder = self.clone();
+        let mut has_had_samples = false;
+        Feed::start(self.request.clone(), Source::Pipe(pipe), self.pace, move |mut snapshot| {
             let mut is_last = true;
             if let Ok(Recording { profile, completeness, .. }) = &mut snapshot {
                 has_had_samples |= profile.events.values().any(|event| !event.samples.is_empty());
@@ -138,7 +234,7 @@ impl Recorder {
         })
     }
 
-    /// For a terminal that no longer has the screen, or never had it.
+    /// Copies what perf and the command printed to standard error. The screen must be closed.
     fn pass_output_on(&self) {
         for line in self.output().lines() {
             let _ = writeln!(io::stderr(), "{}", printable(&line.replace('\t', "    ")));
@@ -146,115 +242,112 @@ impl Recorder {
     }
 }
 
-pub fn run(args: &Args) -> anyhow::Result<()> {
-    let (output, find, show) = (args.output.clone(), args.find.clone(), args.show.clone());
-    let common = Common { output, find, show, select: Select::default() };
-    let mut session = Session::new(&common, Some("perf.data".into()), false)?;
-    let is_on_screen = session.medium == Medium::Screen;
-    if is_on_screen {
-        session.unheeded([(args.archive.is_some(), "-o")], "on the screen, a key saves the window");
-    } else {
-        session.unheeded(args.show.of_annotations(), "only the screen shows code");
-    }
-    // Caught before there is anything to leave behind. The screen acts on them itself.
+pub fn run(session: Session, task: &TopTask) -> anyhow::Result<()> {
+    let plan = session.plan;
+    let filter = plan.select.rows.conditions()?.collect();
+    // Signals are caught before perf starts, so that it is never left running.
     let signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
-    let (live, pipe) = Live::start(args.recording.options())?;
-    session.settings.name = args.title();
-    session.settings.request.input = live.folder().join("perf.data");
-    session.settings.request.wait_for_downloads = false;
-    let pace = Pace { delay: args.delay, window: Some(args.window).filter(|it| !it.is_zero()) };
-    let recorder = Arc::new(Recorder { live, pace });
-    let outcome = match is_on_screen {
-        true => show_live(session, &recorder, pipe.into()),
-        false => print_live(args, &session, &recorder, pipe.into(), signals),
+    let (live, pipe) = Live::start(task.options.clone())?;
+    let request = Request { input: live.folder().join("perf.data"), ..plan.request.clone() };
+    let recorder = Arc::new(Recorder { live, pace: task.pace, request, filter });
+    let outcome = match plan.output {
+        Output::Tui => show_live(session, &recorder, pipe.into()),
+        _ => print_live(&session, task, &recorder, pipe.into(), signals),
     };
     let has_failed = outcome.as_ref().is_err_and(|error| !error.is::<Signalled>());
-    if !is_on_screen || has_failed {
+    if plan.output != Output::Tui || has_failed {
         recorder.pass_output_on();
     }
     outcome
 }
 
 fn show_live(mut session: Session, recorder: &Arc<Recorder>, pipe: OwnedFd) -> anyhow::Result<()> {
-    let (request, supply) = (session.settings.request.clone(), Supply::Top(recorder.clone()));
-    let first = session.interface.follow(&session.settings, supply, |screen| {
-        recorder.feed(request, pipe, move |snapshot| screen.send(snapshot))
+    let settings = session.tui_settings();
+    let first = session.interface.follow(&settings, Supply::Top(recorder.clone()), |screen| {
+        recorder.feed(pipe, move |snapshot| screen.send(snapshot))
     })?;
-    session.interact(Arc::new(first), Start::Symbols)
+    let view = first.with(first.event, recorder.filter.clone(), session.plan.inline);
+    session.interact(Arc::new(view), Start::Symbols)
 }
 
 fn print_live(
-    args: &Args,
     session: &Session,
+    task: &TopTask,
     recorder: &Arc<Recorder>,
     pipe: OwnedFd,
     mut signals: Signals,
 ) -> anyhow::Result<()> {
-    // Nothing queues up behind a slow reader.
+    // The channel has no buffer, so snapshots do not pile up if the output is read slowly.
     let (sender, snapshots) = sync_channel(0);
     let for_signals = sender.clone();
     std::thread::spawn(move || {
         signals.forever().try_for_each(|it| for_signals.send(Err(Signalled(it).into())).ok())
     });
-    let request = session.settings.request.clone();
-    let _feed = recorder.feed(request, pipe, move |snapshot| drop(sender.send(snapshot)));
-    let (mut last, mut warned) = (None, Vec::new());
+    let _feed = recorder.feed(pipe, move |snapshot| drop(sender.send(snapshot)));
+    let mut last = None;
+    let mut warned = Vec::new();
     let mut outcome = Ok(());
     for snapshot in snapshots {
         let view = match snapshot {
-            Ok(recording) => last.insert(Arc::new(View::new(recording))),
+            Ok(recording) => {
+                let all = View::new(recording);
+                last.insert(Arc::new(all.with(all.event, recorder.filter.clone(), false)))
+            }
             Err(error) => {
                 outcome = Err(error);
                 break;
             }
         };
-        for warning in troubles(view.recording()) {
+        for warning in overload_warnings(view.recording()) {
             if !warned.contains(&warning) {
                 session.warn(warning);
                 warned.push(warning);
             }
         }
-        if !print_refresh(session, view)? || view.recording().completeness == Completeness::Whole {
+        let is_read = print_refresh(session, &task.report, view)?;
+        if !is_read || view.recording().completeness == Completeness::Whole {
             break;
         }
     }
     let Some(last) = last else { return outcome };
     session.warn_about(&last, 0.0);
+    if task.report.asks_for_callers {
+        last.why_no_callers().inspect(|why| session.warn(why));
+    }
     if let Some(status @ 1..) = recorder.status() {
         session.warn(format_args!("the recording ended with status {status}"));
     }
-    if let Some(archive) = &args.archive {
+    if let Some(archive) = &task.archive {
         recorder.save(&last, archive).context("the last window was not saved")?;
     }
     outcome
 }
 
-fn troubles(recording: &Recording) -> impl Iterator<Item = &'static str> + use<> {
+fn overload_warnings(recording: &Recording) -> impl Iterator<Item = &'static str> + use<> {
     let is_behind = recording.completeness == Completeness::Growing { is_behind: true };
-    let troubles = [
+    let warnings = [
         (is_behind, "the samples come faster than they are read; sample less often with -F"),
         (
             recording.profile.lost > 0,
-            "perf has lost samples; sample less often with -F, or give it more room with -m",
+            "perf has lost samples; sample less often with -F, or give it a larger buffer with -m",
         ),
     ];
-    troubles.into_iter().filter_map(|(is_so, warning)| is_so.then_some(warning))
+    warnings.into_iter().filter_map(|(applies, warning)| applies.then_some(warning))
 }
 
 /// Returns whether anyone still reads the output.
-fn print_refresh(session: &Session, view: &Arc<View>) -> anyhow::Result<bool> {
-    let (options, mut is_read) = (session.settings.report.clone(), false);
-    print(|out| {
-        if session.medium == Medium::Json {
-            let options = ReportOptions { totals: true, ..options };
-            json::report(out, view, &report::json_reports(session, view, &options))?;
+fn print_refresh(session: &Session, task: &ReportTask, view: &Arc<View>) -> anyhow::Result<bool> {
+    let plan = session.plan;
+    let mut is_read = false;
+    session.print(|printer| {
+        if plan.output == Output::Json {
+            json::report(printer.out, view, &report::json_reports(plan, view))?;
         } else {
-            let report = Report::new(view.clone(), options);
-            let mut printer = Printer { out, ascii: session.settings.ascii };
-            printer.report(&report, report.entries.iter(), None, !session.common.output.quiet)?;
+            let report = Report::new(view.clone(), plan.report.clone());
+            report::print_report(printer, task, &report, !plan.quiet)?;
             printer.plain("")?;
         }
-        out.flush().inspect(|()| is_read = true)
+        printer.out.flush().inspect(|()| is_read = true)
     })?;
     Ok(is_read)
 }

@@ -90,23 +90,17 @@ fn whole_paths_are_shown_on_request() {
 }
 
 #[test]
-fn a_flag_without_effect_is_named() {
-    for (line, flag) in [
-        ("report --json -g", "-g"),
-        ("report --json --header", "--header"),
-        ("report --inline", "--inline"),
-        ("report -M intel", "-M"),
-        ("report --sort comm --group", "--group"),
-        ("report --folded --sort dso", "--sort"),
-        ("report --stdio-color always", "--stdio-color"),
-        ("report -i paths --tid 1", "--tid"),
-        ("annotate --threshold 5", "--threshold"),
-        ("annotate leaf --percent-limit 5", "--percent-limit"),
+fn a_flag_without_effect_gets_a_warning_and_changes_nothing() {
+    for (line, flags) in [
+        ("annotate", "--objdump aarch64-linux-gnu-objdump"),
+        ("report --json", "--ascii"),
+        ("report -i paths --json", "--tid 1"),
     ] {
-        let (status, _, err) = run(PATHS, line);
-        assert!(status == 0 && err.contains(&format!("{flag} has no effect")), "{line}: {err}");
+        let (status, out, err) = run(PATHS, &format!("{line} {flags}"));
+        let warning = format!("{} has no effect", flags.split(' ').next().unwrap());
+        assert!(status == 0 && err.contains(&warning), "{line}: {err}");
+        assert_eq!(out, text(PATHS, line));
     }
-    assert!(!run(PATHS, "report -g --inline").2.contains("no effect"));
 }
 
 #[test]
@@ -121,8 +115,7 @@ fn what_stays_perfs_names_the_command_to_run() {
         ("stat ls", "`perf stat`"),
         ("buildid-list", "`perf buildid-list`"),
         ("report -D", "`perf report -D`"),
-        ("annotate --objdump=x", "`perf annotate --objdump`"),
-        ("report --sort parent", "`perf report --sort parent`"),
+        ("diff -s comm", "`perf diff -s comm`"),
     ] {
         let (status, _, err) = run(PATHS, line);
         assert!(status == 2 && err.contains(command), "{line}: {err}");

@@ -1,7 +1,7 @@
 //! Which recording is read when none is named.
 
-use std::io::{Read, Write};
-use std::process::{Command, Stdio};
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Stdio};
 
 use crate::support::{Folder, Perf, jittui};
 
@@ -11,41 +11,39 @@ fn recording(samples: u64) -> Perf {
     perf
 }
 
-/// The first line of the report, and what is left in a pipe that held `bytes`.
-fn report(bytes: &[u8], closed: bool) -> (String, Vec<u8>) {
+/// Starts `jittui report` with a pipe on standard input, beside a perf.data of 2 samples.
+fn start() -> (Folder, Child) {
     let folder = Folder::with(recording(2).file());
-    let (mut reader, mut writer) = std::io::pipe().unwrap();
-    writer.write_all(bytes).unwrap();
-    let writer = Some(writer).filter(|_| !closed);
     let mut command = jittui(&folder.path(""));
-    let output = command.arg("report").stdin(reader.try_clone().unwrap()).output().unwrap();
-    let mut left = Vec::new();
-    drop(writer);
-    reader.read_to_end(&mut left).unwrap();
-    (String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or_default().into(), left)
+    command.arg("report").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    (folder, command.spawn().unwrap())
+}
+
+/// Writes `bytes` to the pipe and closes it. Returns all that jittui printed.
+fn finish(mut child: Child, bytes: &[u8]) -> String {
+    child.stdin.take().unwrap().write_all(bytes).unwrap();
+    let output = child.wait_with_output().unwrap();
+    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
 }
 
 #[test]
 fn a_recording_in_the_pipe_comes_before_perf_data() {
-    assert!(report(&recording(3).pipe(), true).0.ends_with("3 samples"));
+    let (_folder, child) = start();
+    assert!(finish(child, &recording(3).pipe()).contains("· 3 samples"));
 }
 
 #[test]
-fn a_scripts_own_pipe_is_left_alone() {
-    for (bytes, closed) in [(&b""[..], true), (b"", false), (b"the script's next line\n", false)] {
-        let (title, left) = report(bytes, closed);
-        assert!(title.ends_with("2 samples") && left == bytes, "{title}");
-    }
+fn an_empty_pipe_leaves_perf_data() {
+    let (_folder, child) = start();
+    let printed = finish(child, b"");
+    assert!(printed.contains("· 2 samples") && printed.contains("empty pipe"), "{printed}");
 }
 
 #[test]
-fn a_perf_that_is_slow_to_start_is_waited_for() {
-    let folder = Folder::with(recording(2).file()).and("piped", recording(3).pipe());
-    let mut perf = Command::new("sh");
-    perf.args(["-c", "sleep 0.5; cat piped; true", "perf"]).current_dir(folder.path(""));
-    let mut perf = perf.stdout(Stdio::piped()).spawn().unwrap();
-    let mut command = jittui(&folder.path(""));
-    let output = command.arg("report").stdin(perf.stdout.take().unwrap()).output().unwrap();
-    assert!(perf.wait().unwrap().success());
-    assert!(String::from_utf8_lossy(&output.stdout).contains("3 samples"), "{output:?}");
+fn a_silent_pipe_is_waited_for_with_a_message() {
+    let (_folder, mut child) = start();
+    let mut message = String::new();
+    BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut message).unwrap();
+    assert!(message.contains("waiting for a recording on standard input"), "{message}");
+    assert!(finish(child, &recording(3).pipe()).contains("· 3 samples"));
 }

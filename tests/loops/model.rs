@@ -125,8 +125,7 @@ fn the_samples_choose_the_path_and_a_cold_call_is_left_out() {
     ];
     let offsets = |samples| {
         let found = modelled(&sampled(&bytes, samples));
-        assert!(found["model"].is_null());
-        let path = found["model_without_calls"]["path"].as_array()?;
+        let path = found["model"]["path"].as_array()?;
         Some(Vec::from_iter(path.iter().map(|step| step["offset"].as_u64().unwrap())))
     };
     assert_eq!(offsets(&[(0, 20), (2, 50), (0xa, 20)]), Some(vec![0, 2, 6, 0xa, 0xc]));

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use anyhow::bail;
 
-use super::Args;
-use crate::commands::session::{Medium, Session};
+use super::Target;
+use crate::commands::plan::Output;
+use crate::commands::session::Session;
 use crate::listing::percent;
 use crate::model::{Diagnostic, FunctionId};
 use crate::query::{self, Place, View};
@@ -27,18 +28,18 @@ pub struct Choice {
     pub left_out: usize,
 }
 
-pub fn choose(args: &Args, session: &Session, view: &View) -> anyhow::Result<Choice> {
-    match (args.name(), view.event) {
+pub fn choose(target: &Target, session: &Session, view: &View) -> anyhow::Result<Choice> {
+    match (target.name(), view.event) {
         (Some(name), _) => by_name(name, session, view),
-        (None, Some(_)) => by_heat(args.all, session, view),
+        (None, Some(_)) => by_heat(target.is_all(), session, view),
         (None, None) => {
             let functions = Vec::from_iter(view.profile().functions.ids());
-            let input = &session.settings.name;
+            let input = &session.plan.name;
             match functions.len() {
-                _ if args.all => {}
+                _ if target.is_all() => {}
                 0 => bail!(session.why_empty(view).unwrap_or_default()),
                 1 => {}
-                _ if session.medium == Medium::Screen => return Ok(Choice::default()),
+                _ if session.plan.output == Output::Tui => return Ok(Choice::default()),
                 _ => {
                     bail!("{input} has no samples to choose a function by; name one, or use --all")
                 }
@@ -49,11 +50,11 @@ pub fn choose(args: &Args, session: &Session, view: &View) -> anyhow::Result<Cho
 }
 
 fn by_heat(all: bool, session: &Session, view: &View) -> anyhow::Result<Choice> {
-    let (profile, tally, options) = (view.profile(), view.tally(), &session.settings.report);
+    let (profile, tally, options) = (view.profile(), view.tally(), &session.plan.report);
     let share = |id: FunctionId| tally.functions[id].percent_of(view.whole(options.relative));
     let (mut functions, unresolved): (Vec<_>, Vec<_>) =
         tally.sampled_functions().into_iter().partition(|&id| profile.functions[id].is_resolved());
-    let (input, is_known) = (&session.settings.name, !functions.is_empty());
+    let (input, is_known) = (&session.plan.name, !functions.is_empty());
     functions.retain(|&id| share(id) >= options.limit);
     if all {
         return Ok(Choice { functions, ..Choice::default() });
@@ -103,7 +104,7 @@ fn by_name(name: &str, session: &Session, view: &View) -> anyhow::Result<Choice>
     let is_last_part = |other: &str| other.strip_suffix(name).is_some_and(|it| it.ends_with("::"));
     let choice = inlined(&|other| other == name);
     if choice.is_some() || found.functions.is_empty() {
-        let input = &session.settings.name;
+        let input = &session.plan.name;
         let choice = choice.or_else(|| inlined(&is_last_part));
         return match choice.or_else(|| inlined(&|other| other.contains(name))) {
             Some(choice) => Ok(choice),

@@ -10,12 +10,15 @@ use anyhow::bail;
 
 use super::arguments::Common;
 use super::html;
+use super::loading::is_piped;
 use super::output::{print, say};
-use super::session::{Medium, Session};
+use super::plan::{Environment, Output, Plan, Task};
+use super::session::Session;
 use crate::analysis::{AnalysisOptions, Annotation, Modeller};
 use crate::export::Printer;
 use crate::export::html::Focus;
 use crate::export::json::{self, Listed};
+use crate::ingest::Request;
 use crate::listing::{
     self, PLACE_TITLES, Regions, WORTH_A_WARNING, parse_percent, percent, plural,
 };
@@ -33,9 +36,10 @@ Examples:
   jittui annotate -i jit-1234.dump --all       all the code in a jitdump";
 
 /// The percentage from which a region's code is printed.
-const THRESHOLD: f64 = 10.0;
-/// Weighing the calls of a function takes a pass over all samples, so `--all` does it for this many.
-const CALLS_WEIGHED: usize = 20;
+const DEFAULT_THRESHOLD: f64 = 10.0;
+/// Weighing the calls of a function takes a pass over all samples, so `--all` does it only for
+/// this many of the hottest functions.
+const MAX_FUNCTIONS_WITH_CALLS: usize = 20;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "annotate")]
@@ -55,7 +59,7 @@ pub struct Args {
     /// The hottest stretches of code in the whole profile
     #[arg(long, conflicts_with = "html")]
     hot_regions: bool,
-    /// In text and JSON too, show the time beneath each call
+    /// In text and JSON too, show the time spent in each call
     #[arg(short = 'g', long)]
     children: bool,
     /// Ask llvm-mca for the cycles of each hot loop, and what bounds them
@@ -64,95 +68,113 @@ pub struct Args {
     /// The share of the event from which a region's code is printed [default: 10]
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     threshold: Option<f64>,
-    /// Accepted for perf's sake; a function without code never stops the others
+    /// As in perf; jittui always goes on after a function without code
     #[arg(long, hide = true)]
     skip_missing: bool,
-    #[command(flatten)]
-    html: html::Flag,
     #[command(flatten)]
     common: Common,
 }
 
-impl Args {
-    fn name(&self) -> Option<&str> {
-        self.name.as_deref().or(self.symbol.as_deref())
+/// Which functions to annotate.
+pub enum Target {
+    Hottest,
+    Named(String),
+    All,
+}
+
+impl Target {
+    pub fn name(&self) -> Option<&str> {
+        if let Self::Named(name) = self { Some(name) } else { None }
+    }
+
+    fn is_all(&self) -> bool {
+        matches!(self, Self::All)
     }
 }
 
-pub fn run(args: &Args) -> anyhow::Result<()> {
-    args.html.check()?;
-    let mut session = Session::new(&args.common, args.input.clone(), args.html.is_given())?;
-    session.settings.analysis.modeller = args.model.then(Modeller::default);
-    let lacks_input = args.input.is_none() && !session.settings.request.input.exists();
-    if let Some(name) = args.name().filter(|&name| lacks_input && Path::new(name).exists()) {
+pub fn plan(args: &Args, env: &Environment) -> anyhow::Result<Plan> {
+    let name = args.name.as_ref().or(args.symbol.as_ref());
+    let task = match name {
+        Some(name) => Task::Annotate(Target::Named(name.clone())),
+        None if args.all => Task::Annotate(Target::All),
+        None if args.hot_regions => {
+            Task::Regions { threshold: args.threshold.unwrap_or(DEFAULT_THRESHOLD) }
+        }
+        None => Task::Annotate(Target::Hottest),
+    };
+    let mut plan = Plan::from_common_flags(task, &args.common, args.input.as_ref(), env)?;
+    let is_pipe = is_piped(&plan.request);
+    let lacks_input = args.input.is_none() && !is_pipe && !(env.exists)(&plan.request.input);
+    if let Some(name) = name.filter(|name| lacks_input && (env.exists)(Path::new(name))) {
         bail!("there is no perf.data, and {name} is a file; open it with -i {name}");
     }
-    warn_of_unheeded(args, &mut session);
-    let view = open(args, &mut session)?;
-    if args.hot_regions && session.medium == Medium::Screen {
-        return session.interact(view, Start::Regions);
-    } else if args.hot_regions {
-        return print_regions(args, &session, &view);
-    }
-    // A file that is missing may be why nothing was found.
-    let choice = choice::choose(args, &session, &view).inspect_err(|_| {
-        if session.medium != Medium::Screen {
+    plan.analysis.modeller = args.model.then(Modeller::default);
+    plan.analysis.calls |= args.children;
+    // A pipe cannot be read again if the function turns out to be only a caller.
+    plan.request.stacks |= args.children || is_pipe && name.is_some();
+    plan.request.branches = true;
+    Ok(plan)
+}
+
+pub fn run(mut session: Session, target: &Target) -> anyhow::Result<()> {
+    let output = &session.plan.output;
+    let view = open(&mut session, target)?;
+    // A missing file may be the reason why nothing was found.
+    let choice = choice::choose(target, &session, &view).inspect_err(|_| {
+        if *output != Output::Tui {
             session.warn_about(&view, 0.0);
         }
     })?;
-    if args.html.is_given() {
-        choice.note.iter().for_each(|note| session.warn(note));
-        let is_chosen = args.all || args.name().is_some();
-        let focus = if is_chosen { Focus::Functions(choice.functions) } else { Focus::Code };
-        return args.html.save_profile(&session, &view, focus);
-    } else if session.medium != Medium::Screen {
-        return print_functions(args, &session, &view, &choice);
+    match output {
+        Output::Text | Output::Json => print_functions(&session, target, &view, &choice),
+        Output::Html(file) => {
+            choice.note.inspect(|note| session.warn(note));
+            let focus = match target {
+                Target::Hottest => Focus::Code,
+                Target::Named(_) | Target::All => Focus::Functions(choice.functions),
+            };
+            html::save_profile(&session, file, &view, focus)
+        }
+        Output::Tui => {
+            choice.note.into_iter().for_each(|note| session.notify(note.cause));
+            let start = match (choice.inlined, choice.functions.first()) {
+                (Some((name, places)), _) => Start::Places(name, places),
+                (None, Some(&function)) if !target.is_all() => Start::Function(function),
+                (None, _) => Start::Symbols,
+            };
+            session.interact(view, start)
+        }
     }
-    session.settings.greeting = session.settings.greeting.or(choice.note.map(|note| note.cause));
-    let start = match (choice.inlined, choice.functions.first().filter(|_| !args.all)) {
-        (Some((name, places)), _) => Start::Places(name, places),
-        (None, Some(&function)) => Start::Function(function),
-        (None, None) => Start::Symbols,
-    };
-    session.interact(view, start)
-}
-
-/// Says which of the flags change nothing in the output that was chosen.
-fn warn_of_unheeded(args: &Args, session: &mut Session) {
-    let (is_printed, limits) =
-        (session.medium != Medium::Screen, args.common.select.percent_limit > 0.0);
-    let threshold = args.threshold.is_some() && !(args.hot_regions && is_printed);
-    session.unheeded([(threshold, "--threshold")], "it chooses what --hot-regions prints");
-    let limit = limits && is_printed && (args.name().is_some() || args.hot_regions);
-    session.unheeded([(limit, "--percent-limit")], "it chooses what --all prints");
-    let group = args.common.show.group && session.medium == Medium::Json;
-    session.unheeded([(group, "--group")], "JSON has one event, which --event chooses");
 }
 
 fn print_functions(
-    args: &Args,
     session: &Session,
+    target: &Target,
     view: &Arc<View>,
     choice: &Choice,
 ) -> anyhow::Result<()> {
-    let analysis = &session.settings.analysis;
+    let plan = session.plan;
+    let analysis = &plan.analysis;
     let annotations = || {
         choice.functions.iter().enumerate().map(|(rank, &function)| {
-            let calls = analysis.calls && rank < CALLS_WEIGHED;
+            let calls = analysis.calls && rank < MAX_FUNCTIONS_WITH_CALLS;
             Annotation::of_function(view, function, &AnalysisOptions { calls, ..analysis.clone() })
         })
     };
-    let notes = Vec::from_iter(choice.note.iter().cloned().chain(idle_note(view, choice)));
+    let notes =
+        Vec::from_iter(choice.note.iter().cloned().chain(note_on_other_events(view, choice)));
     notes.iter().for_each(|note| session.warn(note));
     session.mention_other_cores(view);
-    if session.medium == Medium::Json {
+    if plan.output == Output::Json {
         let diagnostics = [&view.profile().diagnostics[..], &notes].concat();
         let places = choice.inlined.as_ref().map(|(_, places)| &places[..]);
         let listed = Listed { places, ..Listed::default() };
         return print(|out| json::annotations(out, view, annotations, listed, diagnostics));
     }
     session.warn_about(view, WORTH_A_WARNING);
-    session.warn_if_empty(view, choice.functions.is_empty());
+    if choice.functions.is_empty() {
+        session.warn_if_empty(view);
+    }
     if let Some((name, places)) = &choice.inlined {
         return session.print(|printer| print_places(printer, session, view, name, places));
     }
@@ -162,17 +184,22 @@ fn print_functions(
                 printer.plain("")?;
             }
             let routine = &annotation.code.routine;
-            let source =
-                annotation.sources.as_ref().filter(|_| !args.all).and_then(|it| it.problem());
-            let problems = annotation.problems().into_iter().chain(source);
-            for problem in problems.filter(|_| !annotation.code.instructions.is_empty()) {
-                session.warn(format_args!("{} at {}: {problem}", routine.label(), routine.address));
+            let mut problems = annotation.problems();
+            // With --all, a warning for each function without source would bury the others.
+            if !target.is_all() {
+                problems.extend(annotation.sources.as_ref().and_then(|sources| sources.problem()));
             }
-            printer.annotation(&annotation, &session.settings.options)?;
+            if !annotation.code.instructions.is_empty() {
+                for problem in problems {
+                    let label = routine.label();
+                    session.warn(format_args!("{label} at {}: {problem}", routine.address));
+                }
+            }
+            printer.annotation(&annotation, &plan.listing)?;
         }
         Ok(())
     })?;
-    if choice.left_out > 0 && !args.common.output.quiet {
+    if choice.left_out > 0 && !plan.quiet {
         say(format_args!(
             "--all also prints {}",
             plural(choice.left_out as u64, "colder function")
@@ -181,8 +208,8 @@ fn print_functions(
     Ok(())
 }
 
-/// Names the events that have samples in the functions, if the view's has none.
-fn idle_note(view: &View, choice: &Choice) -> Option<Diagnostic> {
+/// If the chosen event has no samples in the functions, names the events that have some.
+fn note_on_other_events(view: &View, choice: &Choice) -> Option<Diagnostic> {
     let samples_in = |event| {
         let tally = view.tally_of(event);
         (event, choice.functions.iter().map(|&id| tally.functions[id].samples).sum())
@@ -193,7 +220,7 @@ fn idle_note(view: &View, choice: &Choice) -> Option<Diagnostic> {
     Some(Diagnostic::new(cause).with_remedy("choose with --event, or show all with --group"))
 }
 
-/// The places of an inlined function by weight, and the code of the heaviest.
+/// Lists where a function is inlined, the hottest first, and prints the code of the hottest.
 fn print_places(
     printer: &mut Printer,
     session: &Session,
@@ -201,7 +228,7 @@ fn print_places(
     name: &str,
     places: &[Place],
 ) -> io::Result<()> {
-    let analysis = &session.settings.analysis;
+    let analysis = &session.plan.analysis;
     let whole = view.whole(analysis.relative);
     let weight: Weight = places.iter().map(|place| place.weight).sum();
     printer.plain(format!(
@@ -217,45 +244,46 @@ fn print_places(
     places.iter().take(1).try_for_each(|place| {
         printer.plain("")?;
         let annotation = Annotation::of_function(view, place.function, analysis);
-        printer.surroundings(&annotation, &session.settings.options, place.first..=place.last)
+        printer.surroundings(&annotation, &session.plan.listing, place.first..=place.last)
     })
 }
 
-/// Call chains take as long to read as all the rest, so text and JSON do without them if they can.
-fn open(args: &Args, session: &mut Session) -> anyhow::Result<Arc<View>> {
-    let settings = &mut session.settings;
-    settings.analysis.calls |= args.children || args.html.is_given();
-    (settings.request.stacks, settings.request.branches) = (settings.analysis.calls, true);
-    let view = session.open(false)?;
+/// Loads the recording. If the plan skipped call chains and no sampled function has the name, loads it
+/// again with them, because the function may appear only as a caller.
+fn open(session: &mut Session, target: &Target) -> anyhow::Result<Arc<View>> {
+    let request = &session.plan.request;
+    let view = session.open(request)?;
     view.site_weights();
     let is_known = |name| {
         !query::functions_named(&view, name).is_empty()
             || !query::functions_containing(&view, name).functions.is_empty()
     };
     let has_chains = view.profile().events.values().any(|event| event.has_chains);
-    if session.settings.request.stacks || !has_chains || args.name().is_none_or(is_known) {
+    if request.stacks || !has_chains || target.name().is_none_or(is_known) {
         return Ok(view);
     }
-    // The function may have been seen only as a caller.
     drop(view);
-    session.settings.request.stacks = true;
-    session.open(false)
+    session.open(&Request { stacks: true, ..request.clone() })
 }
 
-fn print_regions(args: &Args, session: &Session, view: &Arc<View>) -> anyhow::Result<()> {
-    let analysis = &session.settings.analysis;
+pub fn run_regions(mut session: Session, threshold: f64) -> anyhow::Result<()> {
+    let plan = session.plan;
+    let view = &open(&mut session, &Target::All)?;
+    if plan.output == Output::Tui {
+        return session.interact(view.clone(), Start::Regions);
+    }
+    let analysis = &plan.analysis;
     let regions = Regions::new(view.clone(), analysis.relative);
-    let threshold = args.threshold.unwrap_or(THRESHOLD);
     let count = regions.count_above(threshold);
     session.warn_about(view, WORTH_A_WARNING);
-    session.warn_if_empty(view, true);
+    session.warn_if_empty(view);
     session.mention_other_cores(view);
     if count == 0 && !regions.all.is_empty() {
         session
             .warn(format_args!("no region has {threshold}%; lower --threshold to see their code"));
     }
-    if session.medium != Medium::Json {
-        let options = &session.settings.options;
+    if plan.output == Output::Text {
+        let options = &plan.listing;
         return session.print(|printer| printer.hot_regions(&regions, count, analysis, options));
     }
     let listed = Listed { regions: Some(&regions.all[..count]), ..Listed::default() };

@@ -1,96 +1,91 @@
-//! The flags of `jittui report`, and the list that they ask for.
+//! The flags of `jittui report`, and their plan.
 
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
 use super::call_graph::CallGraph;
+use super::{Format, ReportTask};
 use crate::commands::arguments::Common;
-use crate::commands::html;
-use crate::commands::session::{Medium, Session};
-use crate::listing::{Field, Order, PathOptions, ReportOptions};
+use crate::commands::plan::{Environment, Output, Plan, Task};
+use crate::listing::{Field, Order, PathOptions};
 use crate::query::{Direction, Part};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "report")]
 pub struct Args {
     /// A recording, an archive, an ELF file or a jitdump; - reads a pipe [default: perf.data]
-    pub file: Option<PathBuf>,
+    file: Option<PathBuf>,
     /// The same as FILE
     #[arg(short, long, value_name = "FILE")]
-    pub(super) input: Option<PathBuf>,
-    /// What a row stands for
-    #[arg(
-        short,
-        long,
-        value_enum,
-        value_name = "KEYS",
-        value_delimiter = ',',
-        ignore_case = true,
-        help_heading = "List"
-    )]
-    pub(super) sort: Vec<Column>,
-    /// Sort by total time, callees included
-    #[arg(long, overrides_with = "no_children", help_heading = "List")]
-    pub(super) children: bool,
-    /// Show self time only
-    #[arg(long, alias = "no-child", help_heading = "List")]
-    no_children: bool,
-    /// Print call paths under each row, as perf's words say: callee, caller, fractal, folded, none, …
+    input: Option<PathBuf>,
+    #[command(flatten)]
+    pub list: ListFlags,
+    /// Print call paths under each row. WORDS are perf's: callee, caller, fractal, folded, none, …
     #[arg(short = 'g', long, value_name = "WORDS", num_args = 0..=1, default_missing_value = "graph", value_parser = CallGraph::parse, help_heading = "List")]
-    pub(super) call_graph: Option<CallGraph>,
+    call_graph: Option<CallGraph>,
     /// The same as -g caller
     #[arg(short = 'G', long, help_heading = "List")]
     inverted: bool,
-    /// Keep only the N innermost frames of each call chain
-    #[arg(long, value_name = "N", help_heading = "List")]
-    pub(super) max_stack: Option<usize>,
-    /// Make inlined functions frames of the call paths
-    #[arg(long, overrides_with = "no_inline", help_heading = "List")]
-    pub(super) inline: bool,
-    #[arg(long, hide = true)]
-    no_inline: bool,
-    /// Accepted for perf's sake; the header is always whole
-    #[arg(short = 'I', long, hide = true)]
-    show_info: bool,
-    /// Print these of perf's columns: the sort keys, overhead, overhead_children, latency, sample, period
-    #[arg(short = 'F', long, value_enum, value_name = "KEYS", value_delimiter = ',', ignore_case = true, hide_possible_values = true, conflicts_with_all = ["json", "tui"], help_heading = "List")]
-    pub(super) fields: Vec<Column>,
-    /// Print perf's columns with TEXT between them
-    #[arg(short = 't', long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new(), conflicts_with_all = ["json", "tui"], help_heading = "List")]
-    pub(super) field_separator: Option<String>,
-    /// Print the rows nested, a level for each sort key [default keys: comm,dso,symbol]
-    #[arg(short = 'H', long, conflicts_with_all = ["json", "tui", "fields", "field_separator", "children"], help_heading = "List")]
-    pub(super) hierarchy: bool,
     /// Sort by the share of the elapsed time, which needs perf record --switch-events
     #[arg(long, conflicts_with_all = ["json", "hierarchy"], help_heading = "List")]
     latency: bool,
     /// Also print each thread's counts, which needs perf record -s
     #[arg(short = 'T', long, conflicts_with_all = ["json", "tui"], help_heading = "List")]
-    pub(super) threads: bool,
+    threads: bool,
     /// Print folded stacks for flame graph tools
     #[arg(long, conflicts_with_all = ["json", "tui"], help_heading = "List")]
-    pub(super) folded: bool,
+    folded: bool,
     /// Print the recording's header before the list
-    #[arg(long, help_heading = "List")]
-    pub(super) header: bool,
+    #[arg(long, help_heading = "Output")]
+    header: bool,
     /// Print the recording's header and stop
-    #[arg(long, help_heading = "List")]
-    pub(super) header_only: bool,
+    #[arg(long, help_heading = "Output")]
+    header_only: bool,
+    /// As in perf; jittui always prints the whole header
+    #[arg(short = 'I', long, hide = true, help_heading = "Output")]
+    show_info: bool,
     /// Print what could not be resolved, with the remedies, and stop
-    #[arg(long, conflicts_with_all = ["json", "tui"], help_heading = "List")]
-    pub(super) diagnostics: bool,
+    #[arg(long, conflicts_with_all = ["json", "tui"], help_heading = "Output")]
+    diagnostics: bool,
     #[command(flatten)]
-    pub html: html::Flag,
-    #[command(flatten)]
-    pub common: Common,
-    /// What to call the recording, in place of its path.
-    #[arg(skip)]
-    pub title: Option<String>,
+    common: Common,
+}
+
+/// The flags for rows and columns that `report` and `top` share.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "List")]
+pub struct ListFlags {
+    /// What a row stands for
+    #[arg(short, long, value_enum, value_name = "KEYS", value_delimiter = ',', ignore_case = true)]
+    sort: Vec<Column>,
+    /// Sort by total time, callees included
+    #[arg(long, overrides_with = "no_children")]
+    children: bool,
+    /// Show self time only
+    #[arg(long, alias = "no-child")]
+    no_children: bool,
+    /// Keep only the N innermost frames of each call chain
+    #[arg(long, value_name = "N")]
+    max_stack: Option<usize>,
+    /// Show inlined functions as frames of call paths
+    #[arg(long, overrides_with = "no_inline")]
+    inline: bool,
+    #[arg(long, hide = true)]
+    no_inline: bool,
+    /// Print these of perf's columns: the sort keys, overhead, overhead_children, latency, sample, period
+    #[arg(short = 'F', long, value_enum, value_name = "KEYS", value_delimiter = ',', ignore_case = true, hide_possible_values = true, conflicts_with_all = ["json", "tui"])]
+    fields: Vec<Column>,
+    /// Print perf's columns with TEXT between them
+    #[arg(short = 't', long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new(), conflicts_with_all = ["json", "tui"])]
+    field_separator: Option<String>,
+    /// Print the rows nested, a level for each sort key [default keys: comm,dso,symbol]
+    #[arg(short = 'H', long, conflicts_with_all = ["json", "tui", "fields", "field_separator", "children"])]
+    hierarchy: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub(super) enum Column {
+enum Column {
     #[value(alias = "sym")]
     Symbol,
     #[value(alias = "object")]
@@ -144,105 +139,145 @@ impl Column {
 }
 
 impl Args {
-    /// As if `file` were the only argument.
-    pub fn of(file: PathBuf) -> Self {
-        Self { file: Some(file), ..Self::default() }
+    pub fn of(file: PathBuf, common: Common) -> Self {
+        Self { file: Some(file), common, ..Self::default() }
     }
 
     pub fn names_two_inputs(&self) -> bool {
         self.file.is_some() && self.input.is_some()
     }
 
-    /// As in `perf report NAME`, a word that is no file, and is not written like one, filters the symbols.
-    pub fn take_word_for_symbol(&mut self) {
-        let is_word = |word: &mut PathBuf| {
+    /// As in `perf report NAME`, a word that is not a file, and does not look like one, filters the
+    /// symbols.
+    pub fn with_symbol_filter(&self, env: &Environment) -> Self {
+        let is_symbol = |word: &mut PathBuf| {
             let text = word.to_string_lossy();
-            let like_file = text == "-" || text.contains('/') || text.contains(".data");
-            self.input.is_some() || !like_file && !word.exists() && Path::new("perf.data").exists()
+            let looks_like_file = text == "-" || text.contains('/') || text.contains(".data");
+            self.input.is_some()
+                || !looks_like_file && !(env.exists)(word) && (env.exists)(Path::new("perf.data"))
         };
-        if self.common.select.symbol_filter.is_none() {
-            let word = self.file.take_if(is_word);
-            self.common.select.symbol_filter = word.map(|word| word.to_string_lossy().into());
+        let mut args = self.clone();
+        let filter = &mut args.common.select.rows.symbol_filter;
+        if filter.is_none() {
+            *filter = args.file.take_if(is_symbol).map(|word| word.to_string_lossy().into());
         }
+        args
     }
 
-    pub(super) fn is_text_only(&self) -> bool {
-        let is_other_text = self.folded || self.header_only || self.diagnostics;
-        is_other_text || self.hierarchy || self.threads || self.has_perfs_columns()
+    fn paths(&self) -> Option<PathOptions> {
+        let implied = self.inverted.then(CallGraph::default);
+        let graph = self.call_graph.as_ref().or(implied.as_ref()).filter(|graph| !graph.is_none)?;
+        let is_top_down = self.list.children || self.inverted;
+        let direction = if is_top_down { Direction::Callees } else { Direction::Callers };
+        Some(graph.options(direction, self.list.no_children, self.common.select.rows.percent_limit))
     }
 
-    pub(super) fn has_perfs_columns(&self) -> bool {
-        !self.fields.is_empty() || self.field_separator.is_some()
-    }
-
-    /// The fields and the sort keys, each once.
-    fn named(&self) -> Vec<Field> {
-        let mut fields = Vec::new();
-        for &column in self.fields.iter().chain(&self.sort) {
-            // In perf's own columns, `pid` means what it means there.
-            let is_thread = column == Column::Pid && self.has_perfs_columns();
-            let field = if is_thread { Field::Part(Part::Thread) } else { column.field() };
-            fields.extend(Some(field).filter(|field| !fields.contains(field)));
-        }
-        fields
-    }
-
-    fn parts(&self) -> Vec<Part> {
-        let part = |field| if let Field::Part(part) = field { Some(part) } else { None };
-        match Vec::from_iter(self.named().into_iter().filter_map(part)) {
-            parts if !parts.is_empty() || !self.fields.is_empty() => parts,
-            _ if self.hierarchy || self.has_perfs_columns() => {
-                vec![Part::Command, Part::Object, Part::Symbol]
+    fn task(&self) -> ReportTask {
+        let list = &self.list;
+        let format = if self.folded {
+            Format::Folded
+        } else if list.hierarchy {
+            Format::Hierarchy
+        } else if list.has_perf_columns() {
+            Format::PerfColumns {
+                fields: if list.fields.is_empty() { self.default_fields() } else { list.keys() },
+                are_defaults: list.fields.is_empty(),
+                separator: list.field_separator.clone(),
             }
-            _ => vec![Part::Symbol],
+        } else {
+            Format::List
+        };
+        ReportTask {
+            format,
+            paths: self.paths(),
+            has_path_style: self.call_graph.as_ref().is_some_and(CallGraph::has_style),
+            asks_for_callers: list.children || self.folded || self.paths().is_some(),
+            header: self.header,
+            thread_counts: self.threads,
+            max_rows: usize::MAX,
         }
     }
 
-    /// The columns that perf would print for a report with or without totals.
-    pub(super) fn perfs_columns(&self, has_totals: bool) -> Vec<Field> {
-        if !self.fields.is_empty() {
-            return self.named();
-        }
+    /// The columns that perf prints without `-F`, for a recording with call chains.
+    fn default_fields(&self) -> Vec<Field> {
         let show = &self.common.show;
         let numbers = [
             (self.wants_latency(), Field::Latency),
-            (has_totals, Field::Children),
+            (true, Field::Children),
             (true, Field::Overhead),
             (show.show_nr_samples, Field::Samples),
             (show.show_total_period, Field::Period),
         ];
         let numbers = numbers.into_iter().filter_map(|(shown, field)| shown.then_some(field));
-        numbers.chain(self.parts().into_iter().map(Field::Part)).collect()
+        numbers.chain(self.list.parts().into_iter().map(Field::Part)).collect()
     }
 
-    pub(super) fn wants_latency(&self) -> bool {
-        self.latency || self.named().contains(&Field::Latency)
+    fn wants_latency(&self) -> bool {
+        self.latency || self.list.keys().contains(&Field::Latency)
+    }
+}
+
+impl ListFlags {
+    fn has_perf_columns(&self) -> bool {
+        !self.fields.is_empty() || self.field_separator.is_some()
     }
 
-    pub(super) fn paths(&self) -> Option<PathOptions> {
-        let implied = self.inverted.then(CallGraph::default);
-        let graph = self.call_graph.as_ref().or(implied.as_ref()).filter(|graph| !graph.is_none)?;
-        let direction =
-            if self.children || self.inverted { Direction::Callees } else { Direction::Callers };
-        Some(graph.options(direction, self.no_children, self.common.select.percent_limit))
+    /// The keys of `--fields` and `--sort`, each once.
+    fn keys(&self) -> Vec<Field> {
+        let mut keys = Vec::new();
+        for &column in self.fields.iter().chain(&self.sort) {
+            // perf's `pid` column lists threads.
+            let is_thread = column == Column::Pid && self.has_perf_columns();
+            let key = if is_thread { Field::Part(Part::Thread) } else { column.field() };
+            if !keys.contains(&key) {
+                keys.push(key);
+            }
+        }
+        keys
     }
 
-    pub(super) fn options(&self, session: &Session) -> ReportOptions {
-        let by_total = self.children || self.named().contains(&Field::Children);
-        let totals = match session.medium {
-            Medium::Json => true,
-            _ if self.no_children || self.hierarchy => by_total,
-            Medium::Screen => true,
-            Medium::Text => by_total || self.paths().is_some() || self.has_perfs_columns(),
-        };
-        let is_as_perf = totals && self.has_perfs_columns() && self.fields.is_empty();
-        ReportOptions {
-            parts: self.parts(),
-            order: if by_total || is_as_perf { Order::Total } else { Order::Own },
-            by_samples: self.sort.contains(&Column::Sample),
-            latency: self.wants_latency(),
-            totals,
-            ..session.settings.report.clone()
+    fn parts(&self) -> Vec<Part> {
+        let part = |field| if let Field::Part(part) = field { Some(part) } else { None };
+        let parts = Vec::from_iter(self.keys().into_iter().filter_map(part));
+        if !parts.is_empty() || !self.fields.is_empty() {
+            parts
+        } else if self.hierarchy || self.has_perf_columns() {
+            vec![Part::Command, Part::Object, Part::Symbol]
+        } else {
+            vec![Part::Symbol]
         }
     }
+}
+
+pub fn plan(args: &Args, env: &Environment) -> anyhow::Result<Plan> {
+    let task = if args.header_only {
+        Task::Header
+    } else if args.diagnostics {
+        Task::Diagnostics
+    } else {
+        Task::Report(args.task())
+    };
+    let input = args.input.as_ref().or(args.file.as_ref());
+    let mut plan = Plan::from_common_flags(task, &args.common, input, env)?;
+    let list = &args.list;
+    let has_paths = args.paths().is_some();
+    let by_total = list.children || list.keys().contains(&Field::Children);
+    let totals = match plan.output {
+        Output::Json => true,
+        _ if list.no_children || list.hierarchy => by_total,
+        Output::Tui | Output::Html(_) => true,
+        Output::Text => by_total || has_paths || list.has_perf_columns(),
+    };
+    // perf sorts its default columns by total time.
+    let is_perf_order = totals && list.has_perf_columns() && list.fields.is_empty();
+    plan.report.parts = list.parts();
+    plan.report.order = if by_total || is_perf_order { Order::Total } else { Order::Own };
+    plan.report.by_samples = list.sort.contains(&Column::Sample);
+    plan.report.latency = args.wants_latency();
+    plan.report.totals = totals;
+    plan.request.stacks |= totals || has_paths || args.folded || args.diagnostics;
+    plan.request.max_stack = list.max_stack;
+    plan.request.latency = plan.report.latency;
+    plan.inline = list.inline;
+    Ok(plan)
 }

@@ -6,10 +6,10 @@ use crate::query::{Direction, Step};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CallGraph {
     pub is_none: bool,
-    /// All but the direction and the threshold, whose defaults depend on other flags.
+    /// The direction and the threshold are not set here, because their defaults depend on other flags.
     options: PathOptions,
     direction: Option<Direction>,
-    /// The threshold, and then the most rows.
+    /// The first number is the threshold, and the second is the maximum number of paths.
     numbers: Vec<f64>,
 }
 
@@ -41,21 +41,21 @@ impl CallGraph {
         Ok(graph)
     }
 
-    /// With `direction` unless a word gives one. As in perf, `limit` is the threshold unless it is 0.
+    /// `direction` is the default. As in perf, a `--percent-limit` above 0 is the default threshold.
     pub fn options(&self, direction: Direction, own_only: bool, limit: f64) -> PathOptions {
         let limit = if limit > 0.0 { limit } else { self.options.threshold };
-        let most = self.numbers.get(1).filter(|&&most| most >= 1.0);
+        let max_paths = self.numbers.get(1).filter(|&&max| max >= 1.0);
         PathOptions {
             direction: self.direction.unwrap_or(direction),
             own_only,
             threshold: self.numbers.first().copied().unwrap_or(limit),
-            most: most.map_or(usize::MAX, |&most| most as usize),
+            most: max_paths.map_or(usize::MAX, |&max| max as usize),
             ..self.options
         }
     }
 
-    /// Whether it says more than a direction.
-    pub fn has_form(&self) -> bool {
+    /// Whether the words choose more than a direction.
+    pub fn has_style(&self) -> bool {
         self.options != PathOptions::default() || !self.numbers.is_empty()
     }
 }

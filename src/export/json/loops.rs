@@ -1,4 +1,4 @@
-//! The loops of the whole profile, and what an annotation's loops have in common with them.
+//! JSON for `jittui loops`. The loops of an annotation share its [`Contents`].
 
 use std::io::{self, Write};
 
@@ -49,9 +49,6 @@ pub(super) struct Contents {
     #[serde(skip_serializing_if = "Option::is_none")]
     trips: Option<SeenTrips>,
     model: Option<Model>,
-    /// In place of `model`, which a loop with a call never has, if its hot path has none.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    model_without_calls: Option<Model>,
     #[serde(skip_serializing_if = "Option::is_none")]
     no_model: Option<String>,
 }
@@ -150,8 +147,6 @@ impl Contents {
 
     fn new(body: &LoopBody, trips: Option<Trips>, modelled: Option<&Modelled>) -> Self {
         let model = modelled.and_then(|it| it.as_deref().ok()).map(Model::from);
-        let has_calls = body.count(Trait::Call) > 0;
-        let (model, model_without_calls) = if has_calls { (None, model) } else { (model, None) };
         Self {
             body: Body {
                 instructions: body.instructions,
@@ -170,7 +165,6 @@ impl Contents {
                 exits: it.exits,
             }),
             model,
-            model_without_calls,
             no_model: modelled.and_then(|it| it.as_ref().err()).map(why_no_model),
         }
     }

@@ -35,6 +35,15 @@ pub struct ScriptOptions {
     pub nanoseconds: bool,
     pub full_paths: bool,
     pub syntax: Syntax,
+    /// Whether the recording's header comes first.
+    pub header: bool,
+}
+
+impl ScriptOptions {
+    /// Whether `-F` names `field`.
+    pub fn asks_for(&self, field: Field) -> bool {
+        self.choices.iter().any(|choice| choice.added.has(field))
+    }
 }
 
 /// How the samples of one event are printed.
