@@ -1,4 +1,4 @@
-// Searching and zooming. All else works without a script.
+// Searching and zooming. Everything else works without a script.
 "use strict";
 const flame = document.querySelector(".flame");
 const levels = [...(flame?.children ?? [])].map((level, depth) =>
@@ -22,7 +22,7 @@ function zoom(into) {
   }
 }
 
-// Only the current frame is a stop of the Tab key.
+// The Tab key stops only on the current frame.
 function choose(frame) {
   current.element.tabIndex = -1;
   current = frame;
@@ -87,7 +87,7 @@ addEventListener("keydown", event => {
   }
 });
 
-// Not every browser unfolds what an anchor lies in.
+// Not every browser opens the <details> that contains the target of a link.
 function reveal() {
   const target = document.getElementById(location.hash.slice(1));
   const fold = target?.closest("details:not([open])");

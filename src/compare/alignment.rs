@@ -1,8 +1,8 @@
-//! Which instructions of two functions stand for each other, in time that grows with their length.
+//! Aligns the instructions of two functions, in time that is roughly linear in their length.
 //!
-//! Stretches that are short enough get the best alignment there is. Longer ones are first cut at
-//! blocks and runs of instructions that each side has just once, and what is then still too long is
-//! searched only near its diagonal.
+//! Short ranges get the best alignment, by dynamic programming. Longer ones are first split at
+//! landmarks: blocks and runs of instructions that occur exactly once on each side. A range that is
+//! still too long is searched only near its diagonal.
 
 use std::ops::Range;
 
@@ -11,18 +11,19 @@ use rustc_hash::FxHashMap;
 use super::Sides;
 use super::shape::{Token, hash};
 
-/// The cells of the search, all stretches together, unless that leaves less than the least reach.
-const CELLS: usize = 8 << 20;
-/// How far from the diagonal an instruction's partner may be.
-const LEAST_REACH: usize = 48;
+/// The budget of dynamic-programming cells for all ranges together.
+const MAX_CELLS: usize = 8 << 20;
+/// An instruction's partner is searched at least this far from the diagonal, even over budget.
+const MIN_REACH: usize = 48;
 
-/// What a stretch is cut at, from the surest down.
+/// A kind of landmark, with the hash by which its instructions are compared.
 #[derive(Clone, Copy)]
 enum Landmark {
     Block(fn(&Token) -> u64),
     Run(usize, fn(&Token) -> u64),
 }
 
+/// The landmarks to split at, the most reliable first.
 const LANDMARKS: [Landmark; 5] = [
     Landmark::Block(|token| token.whole),
     Landmark::Run(8, |token| token.whole),
@@ -31,11 +32,12 @@ const LANDMARKS: [Landmark; 5] = [
     Landmark::Run(4, |token| token.meaning),
 ];
 
-type Stretch = Sides<Range<usize>>;
+type RangePair = Sides<Range<usize>>;
 
-/// The positions of the partners, in order. Partners have one opcode.
+/// The indices of the paired instructions, in order. Only instructions with the same opcode are
+/// paired.
 pub fn align(tokens: Sides<&[Token]>) -> Vec<Sides<usize>> {
-    let reach = LEAST_REACH.max(CELLS / (tokens.before.len() + tokens.after.len()).max(1));
+    let reach = MIN_REACH.max(MAX_CELLS / (tokens.before.len() + tokens.after.len()).max(1));
     let mut aligner = Aligner { tokens, reach, pairs: Vec::new() };
     aligner.align(tokens.map(|tokens| 0..tokens.len()), &LANDMARKS);
     aligner.pairs
@@ -48,8 +50,8 @@ struct Aligner<'a> {
 }
 
 impl Aligner<'_> {
-    fn align(&mut self, stretch: Stretch, landmarks: &[Landmark]) {
-        let Sides { before, after } = stretch;
+    fn align(&mut self, ranges: RangePair, landmarks: &[Landmark]) {
+        let Sides { before, after } = ranges;
         let is_same = |(a, b): &(usize, usize)| self.tokens.before[*a] == self.tokens.after[*b];
         let head = before.clone().zip(after.clone()).take_while(is_same).count();
         let ends =
@@ -60,10 +62,10 @@ impl Aligner<'_> {
         let end = middle.as_ref().map(|range| range.end);
         match landmarks.split_first() {
             _ if middle.iter().any(Range::is_empty) => {}
-            Some((&landmark, lesser)) if middle.iter().all(|it| it.len() > self.reach) => {
+            Some((&landmark, weaker)) if middle.iter().all(|it| it.len() > self.reach) => {
                 let mut start = middle.as_ref().map(|range| range.start);
                 for cut in self.cuts(&middle, landmark).into_iter().chain([end]) {
-                    self.align(Sides::new(|side| start[side]..cut[side]), lesser);
+                    self.align(Sides::new(|side| start[side]..cut[side]), weaker);
                     start = cut;
                 }
             }
@@ -76,15 +78,17 @@ impl Aligner<'_> {
         self.pairs.extend((0..count).map(|n| start.map(|start| start + n)));
     }
 
-    /// The most places, in one order on both sides, at which a landmark starts that each has once.
-    fn cuts(&self, stretch: &Stretch, landmark: Landmark) -> Vec<Sides<usize>> {
-        let mut places = FxHashMap::<u64, Sides<Option<Option<usize>>>>::default();
+    /// Where to split: the longest sequence of landmarks that occur once on each side, and in the
+    /// same order on both.
+    fn cuts(&self, ranges: &RangePair, landmark: Landmark) -> Vec<Sides<usize>> {
+        let mut positions = FxHashMap::<u64, Sides<Option<Option<usize>>>>::default();
         for side in super::Side::BOTH {
-            let (start, tokens) = (stretch[side].start, &self.tokens[side][stretch[side].clone()]);
+            let start = ranges[side].start;
+            let tokens = &self.tokens[side][ranges[side].clone()];
             let mut note = |at: usize, tokens: &[Token], key: fn(&Token) -> u64| {
                 let key = tokens.iter().fold(0, |sum, token| hash((sum, key(token))));
-                let place = &mut places.entry(key).or_default()[side];
-                *place = Some(place.is_none().then_some(start + at));
+                let position = &mut positions.entry(key).or_default()[side];
+                *position = Some(position.is_none().then_some(start + at));
             };
             match landmark {
                 Landmark::Run(len, key) => {
@@ -93,7 +97,7 @@ impl Aligner<'_> {
                 Landmark::Block(key) => {
                     let mut at = 0;
                     for block in tokens.chunk_by(|_, next| !next.starts_block) {
-                        // Short blocks are the same by chance.
+                        // Short blocks can be equal by chance.
                         if block.len() >= 4 {
                             note(at, block, key);
                         }
@@ -102,50 +106,55 @@ impl Aligner<'_> {
                 }
             }
         }
-        let mut places: Vec<_> =
-            places.into_values().filter_map(|it| it.map(Option::flatten).both()).collect();
-        places.sort_unstable_by_key(|place| place.before);
-        longest_rising(&places)
+        let mut positions: Vec<_> =
+            positions.into_values().filter_map(|it| it.map(Option::flatten).both()).collect();
+        positions.sort_unstable_by_key(|position| position.before);
+        longest_rising(&positions)
     }
 
     /// Finds the alignment with the highest score among those within reach of the diagonal.
-    fn search(&mut self, stretch: Stretch) {
+    fn search(&mut self, ranges: RangePair) {
         const FROM_PAIR: u8 = 1;
         const FROM_ABOVE: u8 = 2;
         const AFTER_PAIR: u8 = 4;
-        let Sides { before, after } = Sides::new(|side| &self.tokens[side][stretch[side].clone()]);
+        let Sides { before, after } = Sides::new(|side| &self.tokens[side][ranges[side].clone()]);
         let reach = if before.len() <= self.reach { after.len() } else { self.reach };
         let band = |row: usize| {
             let diagonal = |row| row * after.len() / before.len();
             diagonal(row).saturating_sub(reach)..after.len().min(diagonal(row + 1) + reach)
         };
-        // For the instructions up to each of `after`: the best score, and the best that ends in a pair.
+        // For each prefix of `after`: the best score, and the best score that ends in a pair.
         let mut scores = vec![(0u32, 0u32); after.len() + 1];
-        let (mut steps, mut starts, mut reached) = (Vec::new(), Vec::new(), 0);
+        let mut steps = Vec::new();
+        let mut starts = Vec::new();
+        let mut reached = 0;
         for (row, ours) in before.iter().enumerate() {
             let band = band(row);
             let last = (scores[reached].0, 0);
             scores[reached + 1..=band.end].fill(last);
             reached = band.end;
             starts.push(steps.len());
-            let (mut corner, mut left) = (scores[band.start], scores[band.start].0);
+            let mut corner = scores[band.start];
+            let mut left = scores[band.start].0;
             scores[band.start].1 = 0;
             let cells = scores[band.start + 1..=band.end].iter_mut().zip(&after[band]);
             steps.extend(cells.map(|(cell, theirs)| {
-                // Of equal alignments, the one with the fewest gaps wins.
+                // Among equal alignments, the one with the fewest gaps wins.
                 let goes_on = corner.1 > 0 && corner.1 + 1 > corner.0;
                 let start = if goes_on { corner.1 + 1 } else { corner.0 };
                 let paired =
-                    if ours.opcode == theirs.opcode { start + worth(ours, theirs) } else { 0 };
+                    if ours.opcode == theirs.opcode { start + pair_score(ours, theirs) } else { 0 };
                 let best = paired.max(cell.0).max(left);
                 let step = (u8::from(paired == best && paired > 0) * FROM_PAIR)
                     | (u8::from(cell.0 == best) * FROM_ABOVE)
                     | (u8::from(goes_on) * AFTER_PAIR);
-                (corner, left) = (std::mem::replace(cell, (best, paired)), best);
+                corner = std::mem::replace(cell, (best, paired));
+                left = best;
                 step
             }));
         }
-        let (first, mut must_pair) = (self.pairs.len(), false);
+        let first = self.pairs.len();
+        let mut must_pair = false;
         let (mut rows, mut columns) = (before.len(), after.len());
         while rows > 0 && columns > 0 {
             let band = band(rows - 1);
@@ -154,10 +163,12 @@ impl Aligner<'_> {
                 .checked_sub(band.start)
                 .map_or(FROM_ABOVE, |at| steps[starts[rows - 1] + at]);
             if must_pair || step & FROM_PAIR != 0 {
-                (rows, columns, must_pair) = (rows - 1, columns - 1, step & AFTER_PAIR != 0);
+                rows -= 1;
+                columns -= 1;
+                must_pair = step & AFTER_PAIR != 0;
                 self.pairs.push(Sides {
-                    before: stretch.before.start + rows,
-                    after: stretch.after.start + columns,
+                    before: ranges.before.start + rows,
+                    after: ranges.after.start + columns,
                 });
             } else if step & FROM_ABOVE != 0 {
                 rows -= 1;
@@ -169,23 +180,27 @@ impl Aligner<'_> {
     }
 }
 
-/// Of a pair with one opcode. Two pairs are worth more than one, and loops more than other code.
-fn worth(a: &Token, b: &Token) -> u32 {
+/// The score of pairing two instructions with the same opcode. The base is high, so that two pairs
+/// beat one. Pairs in loops score half as much again.
+fn pair_score(a: &Token, b: &Token) -> u32 {
     let points = |points: u32, holds: bool| points * u32::from(holds);
-    let worth = 12
+    let score = 12
         + points(3, a.whole == b.whole)
         + points(3, a.meaning == b.meaning)
         + points(2, a.memory == b.memory)
         + points(1, a.starts_block == b.starts_block);
-    worth + points(worth / 2, a.in_loop && b.in_loop)
+    score + points(score / 2, a.in_loop && b.in_loop)
 }
 
-/// Of `places`, which rise before, the most that also rise after.
-fn longest_rising(places: &[Sides<usize>]) -> Vec<Sides<usize>> {
-    // The last place of the lowest chain of each length, and the place before each place.
-    let (mut ends, mut previous) = (Vec::<usize>::new(), Vec::new());
-    for (index, place) in places.iter().enumerate() {
-        let len = ends.partition_point(|&end| places[end].after < place.after);
+/// The longest increasing subsequence of `positions` by `after`. They are already sorted by
+/// `before`.
+fn longest_rising(positions: &[Sides<usize>]) -> Vec<Sides<usize>> {
+    // For each length, the last element of the chain that ends lowest; and the predecessor of each
+    // element.
+    let mut ends = Vec::<usize>::new();
+    let mut previous = Vec::new();
+    for (index, position) in positions.iter().enumerate() {
+        let len = ends.partition_point(|&end| positions[end].after < position.after);
         previous.push(len.checked_sub(1).map(|shorter| ends[shorter]));
         match ends.get_mut(len) {
             Some(end) => *end = index,
@@ -193,7 +208,7 @@ fn longest_rising(places: &[Sides<usize>]) -> Vec<Sides<usize>> {
         }
     }
     let chain = std::iter::successors(ends.last().copied(), |&index| previous[index]);
-    let mut chain: Vec<_> = chain.map(|index| places[index]).collect();
+    let mut chain: Vec<_> = chain.map(|index| positions[index]).collect();
     chain.reverse();
     chain
 }
@@ -206,7 +221,8 @@ mod tests {
         Token { opcode, meaning: opcode, whole: hash((opcode, operands)), ..Token::default() }
     }
 
-    /// A letter is an opcode, and its case stands for the operands. What has no partner becomes a dot.
+    /// A letter is an opcode, and its case stands for the operands. An unpaired letter is shown as
+    /// a dot.
     fn shown(before: &str, after: &str) -> [String; 2] {
         let read = |byte: u8| token(byte.to_ascii_lowercase().into(), byte.into());
         let texts = Sides { before, after };
@@ -241,7 +257,7 @@ mod tests {
     }
 
     #[test]
-    fn finds_long_code_again_behind_a_long_insertion_and_with_other_registers() {
+    fn finds_long_code_again_after_a_long_insertion_and_with_other_registers() {
         let before = random(30_000, 20, 1);
         let mut after: Vec<_> = before.iter().map(|it| token(it.opcode, 9)).collect();
         after.splice(9000..9000, (0..5000).map(|_| token(99, 0)));

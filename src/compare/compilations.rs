@@ -1,35 +1,41 @@
-//! The functions that share a symbol: a JIT's compilations of one name, or the instances of a
-//! generic function. Those that matter on one side are looked for on the other.
+//! Compares the functions that share a symbol: a JIT's compilations of one name, or the instances
+//! of a generic function. Each one that matters on one side is looked for on the other.
 
 use super::likeness::{Sketch, best_pairs};
 use super::{Member, Sameness, Side, Sides};
 use crate::model::{FunctionId, ObjectKind};
 
-/// Of a symbol's functions, so many of the hottest are looked at.
-const LOOKED_AT: usize = 12;
-/// Beside the hottest, those matter that have this part of its samples, and this many.
-const PART: u64 = 5;
-const SAMPLES: u64 = 10;
-/// Padding and the lengths of jumps change a function's size by less than this and an eighth.
+/// Only this many of a symbol's functions are compared, the hottest first.
+const MAX_COMPARED: usize = 12;
+/// A function matters if it has at least `1 / SHARE_DIVISOR` of the hottest one's samples, and at
+/// least `MIN_SAMPLES`.
+const SHARE_DIVISOR: u64 = 5;
+const MIN_SAMPLES: u64 = 10;
+/// Padding and the lengths of jumps change a function's size by less than an eighth plus this many
+/// bytes.
 const PADDING: u32 = 64;
 
-/// The hottest first, each with whether it matters. In a file of code they all do.
+/// The symbol's functions, the hottest first, each with whether it matters. Without a recording
+/// they all matter.
 pub(super) fn functions(member: Member) -> Vec<(FunctionId, bool)> {
-    let (tally, all) = (member.view.tally(), member.view.functions_of(member.id));
+    let tally = member.view.tally();
+    let all = member.view.functions_of(member.id);
     if member.view.event.is_none() {
         return all.iter().map(|&id| (id, true)).collect();
     }
-    let (first, hottest) = (member.function(), tally.hottest_first(all.to_vec()));
-    let least = SAMPLES.max(tally.functions[first].samples / PART);
-    let others = hottest.into_iter().filter(|&id| id != first).take(LOOKED_AT - 1);
+    let first = member.function();
+    let hottest = tally.hottest_first(all.to_vec());
+    let min_samples = MIN_SAMPLES.max(tally.functions[first].samples / SHARE_DIVISOR);
+    let others = hottest.into_iter().filter(|&id| id != first).take(MAX_COMPARED - 1);
     [(first, true)]
         .into_iter()
-        .chain(others.map(|id| (id, tally.functions[id].samples >= least)))
+        .chain(others.map(|id| (id, tally.functions[id].samples >= min_samples)))
         .collect()
 }
 
-/// The code is the same if each function that matters has its like on the other side. `None`
-/// unless both sides have code. Most are told without being decoded.
+/// The code is the same if each function that matters has an equal one on the other side. Returns
+/// `None` unless both sides have code. Most functions are decided by their bytes or size, without
+/// decoding.
 pub(super) fn compare_code(members: Sides<Member>) -> Option<Sameness> {
     let functions = members.map(functions);
     let are_matched = |keys: Sides<Vec<Option<u64>>>| {
@@ -60,8 +66,8 @@ pub(super) fn compare_code(members: Sides<Member>) -> Option<Sameness> {
     }))))
 }
 
-/// Each function that matters with the one that is most like it, the hottest first. Without
-/// samples, those that changed are first.
+/// Pairs each function that matters with the most similar one on the other side, the hottest first.
+/// Without samples, the pairs that changed come first.
 pub(super) fn pair(members: Sides<Option<Member>>) -> Vec<Sides<Option<FunctionId>>> {
     let functions = members.map(|member| member.map(functions).unwrap_or_default());
     let mut pairs = match members.both() {
@@ -89,7 +95,7 @@ pub(super) fn pair(members: Sides<Option<Member>>) -> Vec<Sides<Option<FunctionI
     pairs
 }
 
-/// Positions in `functions`, and whether the code there is the same.
+/// Pairs of indices into `functions`, each with whether the two have the same code.
 fn most_alike(
     members: Sides<Member>,
     functions: &Sides<Vec<(FunctionId, bool)>>,
@@ -97,26 +103,22 @@ fn most_alike(
     let code = Sides::new(|side| {
         let sketch = |&(id, _): &(FunctionId, bool)| {
             let decoded = members[side].decode(id)?;
-            Some((
-                decoded.fingerprint(),
-                Sketch::new(&decoded.tokens, &decoded.heat(members[side].view)),
-            ))
+            let heat = decoded.heat(members[side].view);
+            Some((decoded.fingerprint(), Sketch::new(&decoded.tokens, &heat)))
         };
         Vec::from_iter(functions[side].iter().map(sketch))
     });
     let of = |pair: Sides<usize>| Sides::new(|side| code[side][pair[side]].as_ref()).both();
     let is_same = |pair| of(pair).is_some_and(|it| it.before.0 == it.after.0);
-    // What a JIT ran most is what it ended up with, however unlike the two are.
+    // A JIT's hottest compilation is usually its final one, so those two pair up even if they
+    // differ a lot.
     let is_jit = members.after.object().kind == ObjectKind::Jit;
     let score = |pair: Sides<usize>| {
         let likeness = of(pair).map_or(0.0, |it| it.before.1.likeness(&it.after.1));
         let matter = functions.before[pair.before].1 && functions.after[pair.after].1;
         let are_hottest = is_jit && pair == Sides::default();
-        likeness
-            + [matter && is_same(pair), is_same(pair), matter, are_hottest]
-                .map(f32::from)
-                .iter()
-                .sum::<f32>()
+        let bonuses = [matter && is_same(pair), is_same(pair), matter, are_hottest];
+        likeness + bonuses.map(f32::from).iter().sum::<f32>()
     };
     let pairs = best_pairs(code.as_ref().map(Vec::len), 0.0, score);
     pairs.into_iter().map(|pair| (pair, is_same(pair))).collect()

@@ -1,4 +1,4 @@
-//! Two functions, instruction beside instruction.
+//! Compares two functions, instruction by instruction.
 
 use super::alignment::align;
 use super::amounts::Scale;
@@ -10,7 +10,7 @@ use crate::model::FunctionId;
 use crate::query::{View, Weight};
 use crate::work::parallel;
 
-/// What became of an instruction.
+/// How an instruction changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Edit {
     Same,
@@ -19,12 +19,12 @@ pub enum Edit {
     Removed,
 }
 
-/// An instruction of one side, or one of each.
+/// One row of an alignment: an instruction of one side, or one of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Step {
     pub indices: Sides<Option<usize>>,
     pub edit: Edit,
-    /// Whether it is padding or data, whose edits are no changes of the code.
+    /// Whether the row is padding or data, whose edits do not count as changes to the code.
     pub is_filler: bool,
 }
 
@@ -36,10 +36,10 @@ impl Step {
 
 /// One side of a pair.
 pub struct Half {
-    /// Its weights are those of all `runs` together.
+    /// Its weights are the sum over all `runs`.
     pub annotation: Annotation,
     pub runs: usize,
-    /// The other runs of the side, which have other code.
+    /// The number of this side's runs that are left out, because their code differs.
     pub runs_left_out: usize,
     per_period: f64,
     tokens: Vec<Token>,
@@ -52,7 +52,7 @@ impl Half {
         Self { annotation, runs: 1, runs_left_out: 0, per_period: 1.0, tokens }
     }
 
-    /// What `weight` comes to in a run.
+    /// Converts `weight` to an amount per run.
     pub fn amount(&self, weight: Weight) -> f64 {
         weight.period as f64 * self.per_period
     }
@@ -65,7 +65,8 @@ impl Half {
         shape::fingerprint(&self.annotation.code, &self.tokens)
     }
 
-    /// `function` of the row's heaviest run, with the samples of its like in the side's other runs.
+    /// `function` in the row's heaviest run, plus the samples of the same code in the side's other
+    /// runs.
     fn of(
         comparison: &Comparison,
         row: &Row,
@@ -105,12 +106,12 @@ impl Half {
 
 pub struct FunctionPair {
     pub halves: Sides<Option<Half>>,
-    /// Each instruction of each side once, in order.
+    /// Each instruction of each side occurs once, in order.
     pub steps: Vec<Step>,
     /// `None` unless both sides have code.
     pub code: Option<Sameness>,
     pub compared: Compared,
-    /// Of the two symbols with all their compilations, if they are of different runs.
+    /// The change of the two symbols with all their compilations, if they are from different runs.
     pub change: Option<Change>,
 }
 
@@ -123,7 +124,7 @@ impl FunctionPair {
         Self { steps: steps(with_code), halves, code, compared: Compared::Amounts, change: None }
     }
 
-    /// `functions` are one of the row's [`Comparison::compilations`].
+    /// `functions` is one of the row's [`Comparison::compilations`].
     pub fn of_row(
         comparison: &Comparison,
         row: &Row,
@@ -151,21 +152,20 @@ impl FunctionPair {
         self.annotation(side).zip(index).map(weight).unwrap_or_default()
     }
 
-    /// What the instructions come to in a run of their sides.
+    /// The amount per run of the instruction on each side.
     pub fn amounts(&self, indices: Sides<Option<usize>>) -> Sides<f64> {
         Sides::new(|side| {
-            self.halves[side]
-                .as_ref()
-                .map_or(0.0, |half| half.amount(self.weight(side, indices[side])))
+            let weight = || self.weight(side, indices[side]);
+            self.halves[side].as_ref().map_or(0.0, |half| half.amount(weight()))
         })
     }
 
-    /// The step that has an instruction of a side.
+    /// The index of the row that has the instruction `index` of `side`.
     pub fn step_of(&self, side: Side, index: usize) -> Option<usize> {
         self.steps.iter().position(|step| step.indices[side] == Some(index))
     }
 
-    /// The steps whose amounts differ, the largest difference first.
+    /// The indices of the rows whose amounts differ, the largest difference first.
     pub fn steps_by_change(&self) -> Vec<usize> {
         let amounts = self.steps.iter().map(|step| self.amounts(step.indices));
         let sizes = amounts.map(|it| (it.after - it.before).abs()).enumerate();
@@ -180,14 +180,14 @@ impl FunctionPair {
             .are_equal()
     }
 
-    /// How many instructions were edited so.
+    /// The number of instructions with this `edit`.
     pub fn count(&self, edit: Edit) -> usize {
         self.steps.iter().filter(|step| step.edit == edit && !step.is_filler).count()
     }
 }
 
 impl Comparison {
-    /// What 100% is in all runs of the side together.
+    /// The weight that counts as 100%, summed over the side's runs.
     fn whole_of(&self, side: Side) -> Weight {
         self.runs[side].iter().map(|view| view.whole(self.relative)).sum()
     }
@@ -196,17 +196,18 @@ impl Comparison {
 fn steps(halves: Sides<Option<&Half>>) -> Vec<Step> {
     let tokens = halves.map(|half| half.map_or(&[][..], |half| &half.tokens));
     let pairs = align(tokens);
-    // Two jumps go to one place if the same pairs of instructions lie before their destinations.
+    // Two jumps have the same target if the same number of pairs lies before their destinations.
     let code = Vec::from_iter(pairs.iter().filter(|pair| !tokens.after[pair.after].is_filler));
     let leads_alike = |pair: Sides<usize>, halves: Sides<&Half>| {
-        let places = |side: Side| {
+        let targets = |side: Side| {
             let code = &code;
             let destinations = shape::destinations(&halves[side].annotation.code, pair[side]);
             destinations.map(move |to| code.partition_point(|pair| pair[side] < to))
         };
-        places(Side::Before).eq(places(Side::After))
+        targets(Side::Before).eq(targets(Side::After))
     };
-    let (mut steps, mut next) = (Vec::new(), Sides::<usize>::default());
+    let mut steps = Vec::new();
+    let mut next = Sides::<usize>::default();
     for pair in pairs.iter().copied().chain([tokens.map(<[Token]>::len)]) {
         for (side, edit) in [(Side::Before, Edit::Removed), (Side::After, Edit::Added)] {
             steps.extend((next[side]..pair[side]).map(|index| Step {
@@ -219,11 +220,8 @@ fn steps(halves: Sides<Option<&Half>>) -> Vec<Step> {
         if let Some((Sides { before, after }, halves)) = paired.zip(halves.both()) {
             let is_same = before.whole == after.whole && leads_alike(pair, halves);
             let edit = if is_same { Edit::Same } else { Edit::Operands };
-            steps.push(Step {
-                indices: pair.map(Some),
-                edit,
-                is_filler: before.is_filler && after.is_filler,
-            });
+            let is_filler = before.is_filler && after.is_filler;
+            steps.push(Step { indices: pair.map(Some), edit, is_filler });
         }
         next = pair.map(|index| index + 1);
     }
@@ -235,11 +233,10 @@ pub fn versions(view: &View, function: FunctionId) -> Vec<FunctionId> {
     let profile = view.profile();
     let own = &profile.symbols[profile.functions[function].symbol];
     let stem = Stem::of(&own.name).text;
-    let kin = profile
-        .symbols
-        .iter()
-        .filter(|(_, it)| it.object == own.object && Stem::of(&it.name).text == stem);
-    let mut found: Vec<_> = kin.flat_map(|(id, _)| view.functions_of(id)).copied().collect();
+    let symbols = profile.symbols.iter();
+    let related =
+        symbols.filter(|(_, it)| it.object == own.object && Stem::of(&it.name).text == stem);
+    let mut found: Vec<_> = related.flat_map(|(id, _)| view.functions_of(id)).copied().collect();
     found.retain(|&id| id != function && profile.functions[id].is_resolved());
     found.sort_by_key(|&id| (profile.functions[id].loaded, profile.functions[id].address));
     found

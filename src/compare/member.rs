@@ -1,4 +1,4 @@
-//! A symbol as one run has it, and its code.
+//! One symbol in one run, and its code.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use crate::isa::Syntax;
 use crate::model::{FunctionId, Object, Symbol, SymbolId};
 use crate::query::{View, Weight};
 
-/// Whether two functions have the same instructions, but for addresses and padding.
+/// Whether two functions have the same instructions, apart from addresses and padding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sameness {
     Same,
@@ -29,13 +29,14 @@ impl Sameness {
     }
 }
 
+/// One symbol in one run. A row of the comparison has a member for each run that has the symbol.
 #[derive(Clone, Copy)]
 pub struct Member<'a> {
     pub view: &'a Arc<View>,
     pub id: SymbolId,
 }
 
-/// The code of a member.
+/// A decoded function, with the tokens by which it is compared.
 pub(super) struct Decoded {
     pub code: Disassembly,
     pub tokens: Vec<Token>,
@@ -58,7 +59,7 @@ impl<'a> Member<'a> {
         self.view.tally().symbols[self.id]
     }
 
-    /// Of the symbol's compilations, the one that stands for it: the hottest, or else the last.
+    /// The compilation that represents the symbol: the hottest, or without samples the last.
     pub fn function(self) -> FunctionId {
         let functions = self.view.functions_of(self.id).iter().copied();
         let hottest = functions.max_by_key(|&id| self.view.tally().functions[id]);
@@ -69,7 +70,7 @@ impl<'a> Member<'a> {
         self.view.profile().functions[self.function()].size
     }
 
-    /// `None` without code. The inner one is `None` for code that is known only as text.
+    /// Returns `None` if there is no code, and `Some(None)` if the code is known only as text.
     pub(super) fn hash_of_bytes(self, function: FunctionId) -> Option<Option<u64>> {
         let recording = self.view.recording();
         match recording.body(&recording.routine(function)).ok()?.content {
@@ -92,7 +93,8 @@ impl Decoded {
         shape::fingerprint(&self.code, &self.tokens)
     }
 
-    /// Each instruction's part of the samples, spread evenly over its block, since samples skid.
+    /// Each instruction's share of the samples. A block's samples are spread evenly over it,
+    /// because samples skid.
     pub fn heat(&self, view: &View) -> Vec<f32> {
         let weights = Weights::new(view, &self.code, false, false);
         let of_block = |(id, block): (_, &std::ops::Range<usize>)| {

@@ -1,5 +1,5 @@
-//! Which function of one run is which of another: by name, then by the stem of the name, then by
-//! the likeness of the code. Each step pairs some of those that the earlier ones left over.
+//! Pairs the functions of one run with those of another: by name, then by the stem of the name,
+//! then by the similarity of the code. Each step works on what the earlier ones left unpaired.
 
 use std::cell::OnceCell;
 use std::cmp::Reverse;
@@ -13,16 +13,17 @@ use super::stem::Stem;
 use super::{Member, Sameness, Side, Sides};
 use crate::model::{ObjectKind, Symbol};
 
-/// Of those that their names do not pair, so many of a run's heaviest are decoded.
-const DECODED: usize = 2000;
-/// The least likeness of two functions whose names have one stem, of two well sampled ones that
-/// have no names, and of any two.
+/// Of the functions that names do not pair, this many of each run's hottest are decoded.
+const MAX_DECODED: usize = 2000;
+/// The minimum likeness for pairing two functions with the same stem, two well-sampled functions
+/// without names, and any other two.
 const ALIKE_OF_ONE_STEM: f32 = 0.3;
 const ALIKE_OF_UNNAMED: f32 = 0.45;
 const ALIKE: f32 = 0.6;
-/// With fewer samples, a function may be missing from the other run by chance and under its own name.
+/// A function with fewer samples is not looked for under another name. It may be missing from the
+/// other run just by chance.
 const SAMPLES_OF_RENAMED: u64 = 10;
-/// Smaller functions are all alike.
+/// Smaller functions all look alike, so they are not looked for under another name.
 const BYTES_OF_RENAMED: u32 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,14 +50,16 @@ pub fn pair(members: Sides<&[Member]>) -> Vec<Pair> {
         left.sort_by_cached_key(|it| Reverse((it.member.weight(), it.member.size())));
         left
     });
-    let mut rest = Rest { left: candidates.as_ref().map(Vec::from_iter), pairs: &mut pairs };
+    let mut rest = Unpaired { left: candidates.as_ref().map(Vec::from_iter), pairs: &mut pairs };
     rest.last_of_each_stem();
     rest.by_key(|it| Some((it.family(), &it.stem.ordinals, it.bytes()?)));
     rest.by_key(|it| Some((it.family(), it.bytes()?)));
     for left in [&mut rest.left.before, &mut rest.left.after] {
-        // A file of code has no samples to tell which of its functions matter.
+        // Without a recording, there are no samples to say which functions matter.
         let has_samples = left.first().is_some_and(|it| it.member.view.event.is_some());
-        left.iter().take(if has_samples { DECODED } else { usize::MAX }).for_each(|it| it.decode());
+        left.iter()
+            .take(if has_samples { MAX_DECODED } else { usize::MAX })
+            .for_each(|it| it.decode());
     }
     rest.by_key(|it| Some((it.family(), &it.stem.ordinals, it.code()?.0)));
     rest.by_key(|it| Some((it.family(), it.code()?.0)));
@@ -70,7 +73,7 @@ pub fn pair(members: Sides<&[Member]>) -> Vec<Pair> {
 }
 
 fn by_name(members: Sides<&[Member]>) -> Vec<Pair> {
-    /// `None` for a name that several have.
+    /// The inner `None` marks a name that several members have.
     type Index<'a> = FxHashMap<(&'a str, Option<&'a str>, &'a str), Sides<Option<Option<usize>>>>;
     let mut names = Index::with_capacity_and_hasher(members.before.len(), Default::default());
     for side in Side::BOTH {
@@ -92,8 +95,9 @@ struct Candidate<'a> {
     index: usize,
     member: Member<'a>,
     stem: Stem,
-    /// Its object, unless that may have another name on the other side.
-    home: Option<&'a str>,
+    /// The name of its object. `None` if the other side has no such object, which may have been
+    /// renamed.
+    object: Option<&'a str>,
     bytes: OnceCell<Option<u64>>,
     /// The fingerprint and the sketch.
     code: OnceCell<Option<(u64, Sketch)>>,
@@ -105,14 +109,14 @@ impl<'a> Candidate<'a> {
             index,
             member,
             stem: Stem::of(member.name()),
-            home: Some(&*member.object().name).filter(|name| other_objects.contains(name)),
+            object: Some(&*member.object().name).filter(|name| other_objects.contains(name)),
             bytes: OnceCell::new(),
             code: OnceCell::new(),
         }
     }
 
     fn family(&self) -> (&str, Option<&str>, ObjectKind) {
-        (&self.stem.text, self.home, self.member.object().kind)
+        (&self.stem.text, self.object, self.member.object().kind)
     }
 
     fn is_named(&self) -> bool {
@@ -135,7 +139,8 @@ impl<'a> Candidate<'a> {
         self.code.get()?.as_ref()
     }
 
-    /// The kind of code among which to look for it under any name, if it may have another.
+    /// If the function may have another name in the other run, the kind of code in which to look
+    /// for it.
     fn may_be_renamed(&self) -> Option<ObjectKind> {
         let member = self.member;
         let is_missed =
@@ -144,7 +149,7 @@ impl<'a> Candidate<'a> {
         (may_be && member.name() != Symbol::UNKNOWN).then(|| member.object().kind)
     }
 
-    /// The likeness of the code, and a little for each other thing that the two have in common.
+    /// The likeness of the code, plus a little for each other thing that the two have in common.
     fn score(&self, other: &Self) -> f32 {
         let ratio = |a: u64, b: u64| a.min(b) as f32 / a.max(b).max(1) as f32;
         let of = |points: f32, holds: bool| if holds { points } else { 0.0 };
@@ -153,22 +158,22 @@ impl<'a> Candidate<'a> {
             Some(((_, ours), (_, theirs))) => ours.likeness(theirs),
             None => ALIKE_OF_ONE_STEM + of(0.15, ours.size() == theirs.size()),
         };
-        let is_kin = self.is_named() && self.stem.text == other.stem.text;
-        code + of(0.3, is_kin && self.family() != other.family())
-            + of(0.08, is_kin && self.stem.ordinals == other.stem.ordinals)
+        let has_same_stem = self.is_named() && self.stem.text == other.stem.text;
+        code + of(0.3, has_same_stem && self.family() != other.family())
+            + of(0.08, has_same_stem && self.stem.ordinals == other.stem.ordinals)
             + of(0.02, ours.name() == theirs.name())
             + 0.03 * ratio(ours.weight().period, theirs.weight().period)
     }
 }
 
-/// Those that have no partner yet, the heaviest first.
-struct Rest<'a, 'm> {
+/// The candidates that have no partner yet, the heaviest first.
+struct Unpaired<'a, 'm> {
     left: Sides<Vec<&'a Candidate<'m>>>,
     pairs: &'a mut Vec<Pair>,
 }
 
-impl<'a, 'm> Rest<'a, 'm> {
-    /// Puts those with one key in a group, and lets `choose` pair positions in each group.
+impl<'a, 'm> Unpaired<'a, 'm> {
+    /// Groups the candidates by `key`, and lets `choose` pair them by their indices in each group.
     fn step<K: Hash + Eq>(
         &mut self,
         key: impl Fn(&'a Candidate<'m>) -> Option<K>,
@@ -202,6 +207,7 @@ impl<'a, 'm> Rest<'a, 'm> {
             .for_each(|side| self.left[side].retain(|it| !taken[side].contains(&it.index)));
     }
 
+    /// Pairs the functions whose stem has only one candidate left on each side.
     fn last_of_each_stem(&mut self) {
         let only = |group: Sides<&[&Candidate]>| {
             Vec::from_iter(group.iter().all(|side| side.len() == 1).then(Sides::default))
@@ -209,23 +215,23 @@ impl<'a, 'm> Rest<'a, 'm> {
         self.step(|it| it.is_named().then(|| it.family()), only);
     }
 
-    /// Those with one key are paired in order of weight.
+    /// Pairs the candidates with the same key, in order of weight.
     fn by_key<K: Hash + Eq>(&mut self, key: impl Fn(&'a Candidate<'m>) -> Option<K>) {
         self.step(key, |group| {
             (0..group.before.len().min(group.after.len())).map(|n| Sides::new(|_| n)).collect()
         });
     }
 
-    /// Among those with one key, the two that are most alike are paired first.
+    /// Pairs the candidates with the same key, the most similar first.
     fn by_likeness<K: Hash + Eq>(
         &mut self,
-        least: f32,
+        min_score: f32,
         key: impl Fn(&'a Candidate<'m>) -> Option<K>,
     ) {
         let decoded = |it: &'a Candidate<'m>| it.code.get().and_then(|_| key(it));
         self.step(decoded, |group| {
             let score = |it: Sides<usize>| group.before[it.before].score(group.after[it.after]);
-            best_pairs(group.map(<[_]>::len), least, score)
+            best_pairs(group.map(<[_]>::len), min_score, score)
         });
     }
 }

@@ -1,5 +1,5 @@
-//! A function's instructions with their addresses taken out, so that code can be compared with
-//! code that lies elsewhere.
+//! Hashes a function's instructions without their addresses, so that code can be compared with code
+//! at another address.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
@@ -11,38 +11,40 @@ use crate::ingest::Recording;
 use crate::isa::{self, Flow, Instruction, Operation, Reference, Role};
 use crate::model::{Address, ObjectKind};
 
-/// Where the lowest executables are linked. Smaller numbers are never taken for addresses.
-const LOWEST_ADDRESS: u64 = 0x40_0000;
-/// So many instructions in a row build an address from constants: on AArch64, and on POWER.
+/// The lowest address at which executables are linked. Smaller numbers are never treated as
+/// addresses.
+const MIN_ADDRESS: u64 = 0x40_0000;
+/// The number of instructions with which a JIT builds an address from constants: 3 on AArch64, and
+/// 5 on POWER.
 const ADDRESS_BUILDERS: [usize; 2] = [3, 5];
 
 pub fn hash(value: impl Hash) -> u64 {
     FxBuildHasher.hash_one(value)
 }
 
-/// One instruction, as hashes that tell ever more of it.
+/// One instruction, as three hashes of increasing detail.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Token {
     pub opcode: u64,
-    /// With its numbers and the names that it refers to, but not its registers.
+    /// The opcode with its numbers and the names that it refers to, but without its registers.
     pub meaning: u64,
-    /// With all its operands, but not the places in the function that it leads to.
+    /// The opcode with all its operands, except for targets inside the function.
     pub whole: u64,
     /// Whether it reads memory, and whether it writes it.
     pub memory: [bool; 2],
     pub starts_block: bool,
     pub in_loop: bool,
-    /// Padding or data, which comes and goes with the code's address.
+    /// Whether the row is padding or data, which varies with the code's address.
     pub is_filler: bool,
 }
 
 pub fn tokens(code: &Disassembly, recording: &Recording) -> Vec<Token> {
     let has_address_operands = code.machine.is_some_and(isa::has_address_operands);
-    let reader = Reader { code, recording, has_address_operands };
+    let tokenizer = Tokenizer { code, recording, has_address_operands };
     let builds = |a: &Instruction, b: &Instruction| {
         !has_address_operands
-            && reader.builds(a)
-            && reader.builds(b)
+            && tokenizer.builds(a)
+            && tokenizer.builds(b)
             && a.facts.writes == b.facts.writes
             && b.facts.reads == b.facts.writes
     };
@@ -50,7 +52,7 @@ pub fn tokens(code: &Disassembly, recording: &Recording) -> Vec<Token> {
     for run in code.instructions.chunk_by(builds) {
         let is_address =
             ADDRESS_BUILDERS.contains(&run.len()) && code.routine.object.kind == ObjectKind::Jit;
-        run.iter().for_each(|_| tokens.push(reader.token(tokens.len(), is_address)));
+        run.iter().for_each(|_| tokens.push(tokenizer.token(tokens.len(), is_address)));
     }
     tokens
 }
@@ -62,7 +64,7 @@ pub fn destinations(code: &Disassembly, index: usize) -> impl Iterator<Item = us
     code.local_destination(index).into_iter().chain(cases).filter(is_code)
 }
 
-/// Equal for code that is the same but for addresses.
+/// A hash that is equal for code that differs only in addresses.
 pub fn fingerprint(code: &Disassembly, tokens: &[Token]) -> u64 {
     let count = |seen: &mut usize, token: &Token| {
         Some(std::mem::replace(seen, *seen + usize::from(!token.is_filler)))
@@ -76,14 +78,14 @@ pub fn fingerprint(code: &Disassembly, tokens: &[Token]) -> u64 {
     hasher.finish()
 }
 
-struct Reader<'a> {
+struct Tokenizer<'a> {
     code: &'a Disassembly,
     recording: &'a Recording,
     has_address_operands: bool,
 }
 
-impl Reader<'_> {
-    /// Whether it makes a register of constants and of that register alone.
+impl Tokenizer<'_> {
+    /// Whether the instruction computes a register from only constants and that register.
     fn builds(&self, instruction: &Instruction) -> bool {
         let facts = &instruction.facts;
         instruction.flow == Flow::Next
@@ -92,8 +94,10 @@ impl Reader<'_> {
     }
 
     fn token(&self, index: usize, builds_address: bool) -> Token {
-        let (code, instruction) = (self.code, &self.code.instructions[index]);
-        let (mut meaning, mut registers) = (FxHasher::default(), FxHasher::default());
+        let code = self.code;
+        let instruction = &self.code.instructions[index];
+        let mut meaning = FxHasher::default();
+        let mut registers = FxHasher::default();
         let mut refers = instruction.target.is_some();
         for (role, piece) in instruction.text.pieces() {
             match role {
@@ -108,9 +112,9 @@ impl Reader<'_> {
                 _ => piece.hash(&mut registers),
             }
         }
-        match code.operands.get(&index).filter(|_| refers) {
+        match if refers { code.operands.get(&index) } else { None } {
             Some(Operand::Leaves(to) | Operand::Names(to)) => {
-                // What is named by its address is like what has no name.
+                // A name that is only an address has an empty stem, so it adds nothing to the hash.
                 Stem::of(&to.name).text.bytes().for_each(|byte| meaning.write_u8(byte));
                 if to.routine.is_none() {
                     to.distance.hash(&mut meaning);
@@ -124,7 +128,8 @@ impl Reader<'_> {
             }
             _ => {}
         }
-        let (opcode, facts) = (hash(instruction.opcode()), &instruction.facts);
+        let opcode = hash(instruction.opcode());
+        let facts = &instruction.facts;
         let meaning = hash((opcode, meaning.finish()));
         let starts_block = code.graph.blocks[code.graph.block_of(index)].start == index;
         Token {
@@ -139,8 +144,8 @@ impl Reader<'_> {
         }
     }
 
-    /// Whether the number is how the instruction spells the address that it refers to. Only x86
-    /// has other numbers beside that one.
+    /// Whether `number` in the instruction's text stands for the address that it refers to. Only on
+    /// x86 can such an instruction have other numbers too.
     fn is_reference(&self, instruction: &Instruction, number: u64) -> bool {
         let next = self.code.routine.address.plus(instruction.offset).0;
         let next = next.wrapping_add(instruction.size.into());
@@ -155,18 +160,20 @@ impl Reader<'_> {
                     || is_relative && matches!(instruction.flow, Flow::Call | Flow::Jump)
             }
             Some(_) => true,
-            // A page's address, which the next instruction completes.
+            // This is the address of a page, which a later instruction completes.
             None => instruction.facts.pc_relative,
         }
     }
 
-    /// In a file, what the file has a place for. A JIT also points into heaps of which nothing is
-    /// known, so there any number counts that is as wide as a pointer, and is no mask.
+    /// Whether `number` is an address. In a binary, it is if the file has content or a symbol
+    /// there. JIT code also points into heaps that we know nothing about, so there any
+    /// pointer-sized number counts, unless it looks like a mask.
     fn is_address(&self, number: u64) -> bool {
-        let (routine, address) = (&self.code.routine, Address(number));
+        let routine = &self.code.routine;
+        let address = Address(number);
         let is_mask = || (number + 1).is_power_of_two() || number as u32 == 0 && number < 1 << 46;
         match number {
-            ..LOWEST_ADDRESS => false,
+            ..MIN_ADDRESS => false,
             0x1_0000_0000..0x1_0000_0000_0000 if routine.object.kind == ObjectKind::Jit => {
                 !is_mask()
             }
@@ -178,8 +185,8 @@ impl Reader<'_> {
     }
 
     fn holds_address(&self, bytes: &[u8]) -> bool {
-        let machine = self.code.machine.filter(|_| bytes.len() == 8);
-        machine.is_some_and(|machine| self.is_address(isa::number(bytes, machine.endian)))
+        let is_address = |endian| self.is_address(isa::number(bytes, endian));
+        bytes.len() == 8 && self.code.machine.is_some_and(|machine| is_address(machine.endian))
     }
 }
 

@@ -1,4 +1,4 @@
-//! One of something for before, and one for after.
+//! A pair of values: one for the runs before a change, and one for the runs after it.
 
 use std::ops::{Index, IndexMut};
 

@@ -1,4 +1,4 @@
-//! The hottest stretches of code, and then the totals, in the order of JMH's perfasm.
+//! Prints the hottest regions of code and then the totals, in the same order as JMH's perfasm.
 
 use std::io;
 use std::ops::RangeInclusive;
@@ -11,7 +11,7 @@ use crate::query::{Part, Weight};
 
 /// Instructions shown before and after a region.
 const CONTEXT: usize = 10;
-/// Rows in each table; the rest is summed.
+/// The number of rows in each table. The rest is summed.
 const TOP: usize = 20;
 
 impl Printer<'_> {
@@ -28,11 +28,8 @@ impl Printer<'_> {
         self.filter(view)?;
         for (rank, region) in regions.all[..count].iter().enumerate() {
             let share = percent(region.weight.percent_of(regions.whole));
-            let total = format!(
-                "{share} of {}, {}",
-                view.event_name(),
-                plural(region.weight.samples, "sample")
-            );
+            let samples = plural(region.weight.samples, "sample");
+            let total = format!("{share} of {}, {samples}", view.event_name());
             let offsets = regions.offsets(region).map(|it| format!("offsets {it}, "));
             self.plain(format!("── Region {}: {}{total}", rank + 1, offsets.unwrap_or_default()))?;
             let annotation = Annotation::of_function(view, region.function, analysis);
@@ -45,22 +42,15 @@ impl Printer<'_> {
         regions.all.iter().take(TOP).try_for_each(|region| self.line(&regions.line(region)))?;
         self.rest(regions.all.iter().map(|region| region.weight), regions.whole)?;
         for (title, part) in [("functions", Part::Symbol), ("objects", Part::Object)] {
-            let report = Report::new(
-                view.clone(),
-                ReportOptions {
-                    parts: vec![part],
-                    relative: analysis.relative,
-                    ..ReportOptions::default()
-                },
-            );
+            let relative = analysis.relative;
+            let options = ReportOptions { parts: vec![part], relative, ..ReportOptions::default() };
+            let report = Report::new(view.clone(), options);
             self.plain("")?;
             self.plain(format!("── Hottest {title}"))?;
             self.line(&report.titles())?;
-            report
-                .entries
-                .iter()
-                .take(TOP)
-                .try_for_each(|entry| self.line(&report.line(entry, Branching::Leaf, &[])))?;
+            for entry in report.entries.iter().take(TOP) {
+                self.line(&report.line(entry, Branching::Leaf, &[]))?;
+            }
             self.rest(report.entries.iter().map(|entry| entry.own), regions.whole)?;
         }
         Ok(())

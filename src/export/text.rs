@@ -13,7 +13,7 @@ use crate::query::{View, Weight};
 use crate::words::printable;
 use crate::work::parallel;
 
-const ROWS_A_TURN: usize = 512;
+const ROWS_PER_CHUNK: usize = 512;
 
 pub struct Printer<'a> {
     pub out: &'a mut dyn Write,
@@ -50,7 +50,7 @@ impl Printer<'_> {
         self.plain(format!("# Filter: {}", listing::describe_filter(view)))
     }
 
-    /// What stands above the titles of the columns. It starts with `#`, as in perf.
+    /// The lines above the column titles. They start with `#`, as in perf.
     pub fn heading(&mut self, report: &Report) -> io::Result<()> {
         self.plain(format!("# {}", report.summary()))?;
         self.filter(&report.view)?;
@@ -69,7 +69,8 @@ impl Printer<'_> {
             self.heading(report)?;
             self.plain(report.titles().to_string().replacen(' ', "#", 1))?;
         }
-        let (entries, ascii) = (Vec::from_iter(entries), self.ascii);
+        let entries = Vec::from_iter(entries);
+        let ascii = self.ascii;
         let paths = paths.and_then(|options| CallPaths::new(report, options));
         let text = |entries: &[&Entry]| {
             let mut out = Vec::new();
@@ -80,11 +81,13 @@ impl Printer<'_> {
             }
             io::Result::Ok(out)
         };
-        parallel::try_in_order(entries.chunks(ROWS_A_TURN), text, |text| self.out.write_all(&text?))
+        parallel::try_in_order(entries.chunks(ROWS_PER_CHUNK), text, |text| {
+            self.out.write_all(&text?)
+        })
     }
 
-    /// A line for each call path that has `limit` percent, as flame graph tools read it: frames from
-    /// the outermost, and a count.
+    /// Prints folded stacks for flame graph tools: the frames from the outermost, and then a count.
+    /// Paths below `limit` percent are left out.
     pub fn folded(&mut self, view: &View, periods: bool, limit: f64) -> io::Result<()> {
         let mut stacks = BTreeMap::<String, Weight>::new();
         for (path, weight) in view.filtered_tree().paths() {

@@ -1,4 +1,4 @@
-//! Compressed streams, told by their first bytes.
+//! Compressed streams, recognised by their first bytes.
 
 use std::io::{self, BufRead, Read};
 
@@ -25,7 +25,7 @@ pub fn is_compressed(head: &[u8]) -> bool {
     Format::of(head).is_some()
 }
 
-/// What `input` holds: decompressed if it is gzip, bzip2, xz or zstd, and otherwise as it is.
+/// Decompresses `input` if it is gzip, bzip2, xz or zstd, and otherwise passes it through.
 pub(super) fn decompressed<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
     Ok(match Format::of(input.fill_buf()?) {
         Some(Format::Gzip) => Box::new(flate2::bufread::MultiGzDecoder::new(input)),

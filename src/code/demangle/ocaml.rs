@@ -1,7 +1,8 @@
 //! The symbols of ocamlopt: `camlGrid__step_271` is `Grid.step_271`.
 
-/// Modules are set apart by `__`, since 5.1 by `.`, and in some later versions by `$`. An operator's
-/// characters are `$` and two hex digits, with another `$` where that is the separator.
+/// Modules are separated by `__`, since OCaml 5.1 by `.`, and in some later versions by `$`. Each
+/// character of an operator is `$` and two hex digits, or `$$` and the digits where `$` is the
+/// separator.
 pub fn demangle(symbol: &str) -> Option<String> {
     let mut rest = symbol.strip_prefix("caml")?;
     if !rest.starts_with(|first: char| first.is_ascii_uppercase()) {
@@ -19,7 +20,8 @@ pub fn demangle(symbol: &str) -> Option<String> {
     Some(name)
 }
 
-/// No identifier starts with a digit, as the code of each such character does.
+/// Decodes two hex digits. They cannot be the start of a name, because an operator's code starts
+/// with a digit and an identifier does not.
 fn escaped(text: &str) -> Option<(char, &str)> {
     let (digits, rest) = text.split_at_checked(2)?;
     let code = u8::from_str_radix(digits, 16).ok().filter(u8::is_ascii_graphic)?;

@@ -7,13 +7,14 @@ use crate::model::{Address, Pid};
 pub struct Load {
     pub address: Address,
     pub size: u32,
-    /// A forked child may go on writing to its parent's dump. 0 if the file does not say.
+    /// The process that loaded the code, or 0 if the file does not say. A forked child may continue
+    /// to write to its parent's dump.
     pub pid: Pid,
-    /// On the file's [`super::Clock`].
+    /// The time on the file's [`super::Clock`].
     pub time: u64,
 }
 
-/// Code that was announced earlier now lies elsewhere.
+/// The announcement that code has moved to another address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Move {
     /// The index of the load that announced it.
@@ -21,13 +22,13 @@ pub struct Move {
     pub from: Address,
     pub to: Address,
     pub pid: Pid,
-    /// On the file's [`super::Clock`].
+    /// The time on the file's [`super::Clock`].
     pub time: u64,
     /// How many loads come before this move in the file.
     pub position: usize,
 }
 
-/// `size` as the size of code at `address`, unless it is empty or impossibly large.
+/// Checks the size of code at `address`. Returns `None` if it is zero or impossibly large.
 pub(super) fn code_size(address: u64, size: u64) -> Option<u32> {
     address.checked_add(size)?;
     u32::try_from(size).ok().filter(|&size| size > 0)
@@ -35,8 +36,9 @@ pub(super) fn code_size(address: u64, size: u64) -> Option<u32> {
 
 /// What Ruby's YJIT puts before the name of a method. It announces each basic block on its own.
 const BLOCK_PREFIX: &str = "[JIT] ";
-/// A JIT writes a block over the jump to it, if the block before ends with that.
-const LONGEST_JUMP: u64 = 20;
+/// If a block ends with a jump to the next block, the JIT writes the next block over that jump. So
+/// two blocks may overlap by this many bytes.
+const MAX_JUMP_SIZE: u64 = 20;
 
 #[derive(Clone, Default)]
 pub(super) struct Loads {
@@ -44,7 +46,7 @@ pub(super) struct Loads {
     names: String,
     /// Where each load's name ends in `names`.
     name_ends: Vec<usize>,
-    /// How many loads have been handed out, and must stay as they are.
+    /// How many loads callers have already seen. Those must not change.
     sealed: usize,
     /// Whether the last load is known to consist of blocks.
     ends_in_blocks: bool,
@@ -58,22 +60,28 @@ impl Loads {
         self.ends_in_blocks = false;
     }
 
-    /// Adds a line of a perf map. If that is the next block of the last function, it joins it and
-    /// returns true: the last load, or a new one if that is sealed, then covers both.
+    /// Adds a line of a perf map. If it is the next block of the last function, it is joined to
+    /// that function and the result is true. The last load then covers both, or a new load does if
+    /// the last one is sealed.
     pub fn push_or_join(&mut self, block: Load, name: &str) -> bool {
         let is_block = name.starts_with(BLOCK_PREFIX);
         let Some(index) = self.loads.len().checked_sub(1) else {
             self.push(block, name);
             return false;
         };
-        let (last, is_namesake) = (self.loads[index], !name.is_empty() && self.name(index) == name);
+        let last = self.loads[index];
+        let has_same_name = !name.is_empty() && self.name(index) == name;
         let [end, block_end] = [last, block].map(|load| load.address.0 + u64::from(load.size));
-        let overlap = end.checked_sub(block.address.0).filter(|&overlap| overlap <= LONGEST_JUMP);
+        let overlap = end.checked_sub(block.address.0).filter(|&overlap| overlap <= MAX_JUMP_SIZE);
         let replaces_jump = overlap > Some(0) && last.address < block.address && end < block_end;
         let continues = overlap.is_some() && last.address <= block.address && last.pid == block.pid;
         let size = code_size(last.address.0, end.max(block_end) - last.address.0);
-        match size.filter(|_| is_namesake && continues) {
-            Some(size) if is_block || replaces_jump || self.ends_in_blocks => {
+        match size {
+            Some(size)
+                if has_same_name
+                    && continues
+                    && (is_block || replaces_jump || self.ends_in_blocks) =>
+            {
                 if index < self.sealed {
                     self.push(Load { time: block.time, ..last }, name);
                 }
@@ -112,7 +120,7 @@ impl Loads {
     }
 }
 
-/// Removes the `items` that are not to `keep`.
+/// Removes the `items` for which `keep` is false.
 pub(super) fn retain<T>(items: &mut Vec<T>, keep: &[bool]) {
     let mut keep = keep.iter();
     items.retain(|_| keep.next() == Some(&true));

@@ -27,7 +27,7 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// The number at the start of `text`, and what follows the blanks behind it.
+/// Parses the hex number at the start of `text`. Also returns the rest, without leading spaces.
 fn hex_field(text: &[u8]) -> Option<(u64, &[u8])> {
     let (field, rest) = text.split_at(text.iter().position(u8::is_ascii_whitespace)?);
     let digits = field.strip_prefix(b"0x").or(field.strip_prefix(b"0X")).unwrap_or(field);
@@ -61,8 +61,9 @@ pub(super) struct Index {
 }
 
 impl Index {
-    /// Reads the lines behind those read before. A last line without its end may be half written,
-    /// so it is taken only if the file is `finished`, and even then read again the next time.
+    /// Continues reading where the last call stopped. A last line without a newline may be half
+    /// written. It is used only if the file is `finished`, and even then it is read again the next
+    /// time.
     pub fn read(
         &mut self,
         reader: &mut BufReader<&File>,
@@ -70,12 +71,13 @@ impl Index {
         loads: &mut Loads,
         finished: bool,
     ) -> io::Result<Vec<Diagnostic>> {
-        // The JVM writes its map anew each time.
+        // The JVM rewrites its whole map each time.
         if reader.get_ref().metadata()?.len() < self.position {
             *self = Self::default();
         }
         reader.seek(SeekFrom::Start(self.position))?;
-        let (pid, mut line) = (pid_in_name(path).unwrap_or_default(), Vec::new());
+        let pid = pid_in_name(path).unwrap_or_default();
+        let mut line = Vec::new();
         let mut shown = loop {
             let length = read_line(reader, &mut line)?;
             if !line.ends_with(b"\n") && length == line.len() as u64 {
@@ -88,7 +90,8 @@ impl Index {
             shown.add(&line, pid, loads);
         }
         let diagnostic = shown.first_skipped.map(|first| {
-            let (path, more) = (path.display(), shown.skipped - 1);
+            let path = path.display();
+            let more = shown.skipped - 1;
             let others = if more > 0 { format!(" and {more} more") } else { String::new() };
             Diagnostic::new(format!(
                 "{path}: skipped line {first}{others}, not `ADDRESS SIZE NAME`"

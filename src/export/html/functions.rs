@@ -18,7 +18,8 @@ struct Function {
     folded: Layout,
 }
 
-/// The nth is `fN`, from 1, and its instruction at an offset is `fN-OFFSET`.
+/// The functions on a page. The HTML id of function N, counted from 1, is `fN`, and the ids of its
+/// instructions are `fN-OFFSET`.
 pub struct Functions {
     all: Vec<Function>,
     options: Options,
@@ -42,19 +43,17 @@ impl Functions {
         self.all.truncate(len);
     }
 
-    /// The id of the symbol's first function.
+    /// The HTML id of the symbol's first function.
     pub fn symbol(&self, symbol: SymbolId) -> Option<String> {
         let is_it = |it: &Annotation| {
-            it.code
-                .routine
-                .function
-                .is_some_and(|id| it.view.profile().functions[id].symbol == symbol)
+            let functions = &it.view.profile().functions;
+            it.code.routine.function.is_some_and(|id| functions[id].symbol == symbol)
         };
         self.annotations().position(is_it).map(|nth| format!("f{}", nth + 1))
     }
 
-    /// The id of the code at `offset`, or of its function if that code is cold.
-    pub fn place(&self, function: FunctionId, offset: Offset) -> Option<String> {
+    /// The HTML id of the instruction at `offset`, or of its function if that instruction is cold.
+    pub fn anchor(&self, function: FunctionId, offset: Offset) -> Option<String> {
         let nth = self.annotations().position(|it| it.code.routine.function == Some(function))?;
         let Function { annotation, folded } = &self.all[nth];
         let is_shown =
@@ -82,15 +81,16 @@ impl Functions {
         })
     }
 
-    /// A function under its heading. Its cold code is there to be unfolded if it is to be `whole`,
-    /// and otherwise left out. `listed` gives the id of a symbol's row.
+    /// Function `nth` under its heading. With `whole`, its cold code is included but folded, and
+    /// otherwise it is left out. `listed` gives the HTML id of a symbol's row.
     pub fn page(
         &self,
         nth: usize,
         whole: bool,
         listed: &dyn Fn(SymbolId) -> Option<String>,
     ) -> Page {
-        let (Function { annotation, folded }, mut page) = (&self.all[nth], Page::new(""));
+        let Function { annotation, folded } = &self.all[nth];
+        let mut page = Page::new("");
         page.heading(&format!("f{}", nth + 1), &annotation.title());
         if annotation.code.instructions.is_empty() {
             page.code(&Line::default(), annotation.explain_absence().into_iter().map(PageRow::new));
@@ -102,8 +102,9 @@ impl Functions {
         let unfolded = whole.then(|| lay_out(annotation, &self.options, &Folds::default()));
         let layout = unfolded.as_ref().unwrap_or(folded);
         let painter = Painter::new(annotation, layout, &self.options, Viewport::default());
-        let mut cold = self.cold_runs(nth).filter(|_| whole).peekable();
-        let (mut markup, mut open) = (String::new(), None::<&Range<usize>>);
+        let mut cold = whole.then(|| self.cold_runs(nth)).into_iter().flatten().peekable();
+        let mut markup = String::new();
+        let mut open = None::<&Range<usize>>;
         for (row, kind) in layout.rows.iter().enumerate() {
             if open.take_if(|run| !run.contains(&kind.instruction())).is_some() {
                 markup += "</details>";
@@ -144,7 +145,7 @@ impl Functions {
         let permalink = line.spans().position(is_own);
         let elsewhere = code.destination(index).and_then(|(routine, offset)| {
             let function = routine.function?;
-            self.place(function, offset)
+            self.anchor(function, offset)
                 .or_else(|| listed(view.profile().functions[function].symbol))
         });
         let to = code.local_destination(index).map(local).or(elsewhere);
@@ -156,10 +157,9 @@ impl Functions {
                 links.push((line.space(1).spans().count(), local(edge.to)));
                 line.push(Role::Label, label(edge.to));
             }
-            line.push(
-                Role::Faint,
-                if code.graph.outgoing(index).len() > CASES_LINKED { " …" } else { "" },
-            );
+            if code.graph.outgoing(index).len() > CASES_LINKED {
+                line.push(Role::Faint, " …");
+            }
         }
         let heat = Heat::of(weights.instructions[index].percent_of(weights.function));
         let row = PageRow::new(line).anchored(self.id(nth, index)).heated(heat);
@@ -172,7 +172,7 @@ fn lay_out(annotation: &Annotation, options: &Options, folds: &Folds) -> Layout 
     Layout::new(annotation, options, 0..annotation.code.instructions.len(), folds, LANES)
 }
 
-/// The span that says where an instruction leads: its target if that `is_direct`, or else its remark.
+/// The span to make a link of: the target of a direct jump or call, or else the comment.
 fn operand_span(line: &Line, is_direct: bool) -> Option<usize> {
     let spans = line.spans().enumerate();
     let mut operands = spans.skip_while(|(_, (role, _))| *role != Role::Mnemonic);

@@ -1,4 +1,4 @@
-//! One page that needs no network and no jittui, from the same rows as the screen.
+//! Writes one self-contained HTML page, from the same rows as the screen.
 
 mod flame;
 mod functions;

@@ -1,4 +1,4 @@
-//! Lines to markup. All text passes through [`Escaped`], so that it stays text.
+//! Turns lines into markup. All text passes through [`Escaped`], so that it cannot become markup.
 
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
@@ -10,7 +10,7 @@ use crate::words::printable;
 const STYLE: &str = include_str!("../../../assets/html/page.css");
 const SCRIPT: &str = include_str!("../../../assets/html/page.js");
 
-/// Fit for an element's text and for a quoted attribute.
+/// Escapes text for use in an element or in a quoted attribute.
 pub(super) struct Escaped<'a>(pub &'a str);
 
 impl fmt::Display for Escaped<'_> {
@@ -38,32 +38,26 @@ pub struct PageRow {
 impl PageRow {
     pub fn new(line: Line) -> Self {
         let line = line.trimmed();
-        Self {
-            line,
-            id: None,
-            link: None,
-            span_links: Vec::new(),
-            permalink: None,
-            heat: Heat::Cool,
-        }
+        let span_links = Vec::new();
+        Self { line, id: None, link: None, span_links, permalink: None, heat: Heat::Cool }
     }
 
     pub fn anchored(self, id: String) -> Self {
         Self { id: Some(id), ..self }
     }
 
-    /// The whole row is the link.
+    /// Makes the whole row a link.
     pub fn linked(self, to: String) -> Self {
         Self { link: Some(to), ..self }
     }
 
-    /// `span` counts the line's spans.
+    /// Makes the span with the index `span` a link.
     pub fn link_span(mut self, span: usize, to: String) -> Self {
         self.span_links.push((span, to));
         self
     }
 
-    /// That span leads to the row's own anchor.
+    /// Makes the span with the index `span` a link to the row itself.
     pub fn permalink(self, span: usize) -> Self {
         Self { permalink: Some(span), ..self }
     }
@@ -87,19 +81,16 @@ impl fmt::Display for PageRow {
         }
         for (position, (role, text)) in self.line.spans().enumerate() {
             let link = self.span_links.iter().find(|(span, _)| *span == position);
-            // Tab passes over permalinks, or it would stop on every row.
-            match (link, self.id.as_ref().filter(|_| self.permalink == Some(position))) {
+            let own_id = if self.permalink == Some(position) { self.id.as_ref() } else { None };
+            match (link, own_id) {
                 (Some((_, to)), _) => {
                     write!(f, "<a href=\"#{}\">{}</a>", Escaped(to), Escaped(text))
                 }
                 (_, Some(id)) => {
                     let class = if role == Role::Label { " class=l" } else { "" };
-                    write!(
-                        f,
-                        "<a href=\"#{}\" tabindex=-1{class}>{}</a>",
-                        Escaped(id),
-                        Escaped(text)
-                    )
+                    let id = Escaped(id);
+                    // Tab skips permalinks, or it would stop on every row.
+                    write!(f, "<a href=\"#{id}\" tabindex=-1{class}>{}</a>", Escaped(text))
                 }
                 _ => span(f, role, text),
             }?;
@@ -116,7 +107,7 @@ impl fmt::Display for Spans<'_> {
     }
 }
 
-/// The classes are single letters because there are thousands of rows; page.css names them.
+/// The CSS classes are single letters, because there are thousands of rows. page.css explains them.
 fn span(f: &mut fmt::Formatter, role: Role, text: &str) -> fmt::Result {
     let class = match role {
         _ if text.trim_start_matches(' ').is_empty() => return f.write_str(text),
@@ -150,12 +141,12 @@ impl Page {
         Self { title: Escaped(title).to_string(), nav: String::new(), body: String::new() }
     }
 
-    /// About as many bytes as [`Self::write`] would write.
+    /// Roughly the number of bytes that [`Self::write`] would write.
     pub fn len(&self) -> usize {
         STYLE.len() + SCRIPT.len() + 2 * self.title.len() + self.nav.len() + self.body.len()
     }
 
-    /// For what is already markup.
+    /// Appends markup, without escaping it.
     pub(super) fn markup(&mut self, markup: impl fmt::Display) {
         let _ = write!(self.body, "{markup}");
     }
@@ -164,22 +155,20 @@ impl Page {
         self.markup(format_args!("<p>{}</p>\n", Spans(line)));
     }
 
-    /// Starts a part of the page that the bar at the top leads to.
+    /// Starts a section, and adds a link to it to the navigation bar.
     pub fn section(&mut self, id: &str, title: &str) {
-        let (id, title) = (Escaped(id), Escaped(title));
+        let id = Escaped(id);
+        let title = Escaped(title);
         let _ = write!(self.nav, "<a href=\"#{id}\">{title}</a>");
         self.markup(format_args!("<h2 id=\"{id}\">{title}</h2>\n"));
     }
 
     pub fn heading(&mut self, id: &str, title: &Line) {
-        self.markup(format_args!(
-            "<h3 id=\"{0}\"><a href=\"#{0}\">{1}</a></h3>\n",
-            Escaped(id),
-            Spans(title)
-        ));
+        let id = Escaped(id);
+        self.markup(format_args!("<h3 id=\"{id}\"><a href=\"#{id}\">{}</a></h3>\n", Spans(title)));
     }
 
-    /// Rows that the search box filters.
+    /// Adds rows that the search box filters.
     pub fn list(&mut self, titles: &Line, rows: impl IntoIterator<Item = PageRow>) {
         self.block("list", titles, rows);
     }
@@ -200,12 +189,12 @@ impl Page {
         self.markup("</div></div>\n");
     }
 
-    /// Adds what was written to `other`, without its sections.
+    /// Appends the body of `other`, without its navigation links.
     pub(super) fn append(&mut self, other: &Self) {
         self.body.push_str(&other.body);
     }
 
-    /// What [`Self::append`] adds.
+    /// The number of bytes that [`Self::append`] would add for this page.
     pub(super) fn content_len(&self) -> usize {
         self.body.len()
     }

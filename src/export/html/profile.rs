@@ -18,27 +18,27 @@ const LOOPS_LISTED: usize = 50;
 const WARNINGS_LISTED: usize = 10;
 /// A longer row of a list has its name shortened.
 const LIST_WIDTH: usize = 200;
-/// For the paragraphs that say what was left out.
+/// The bytes that are reserved for the paragraphs that say what was left out.
 const RESERVE: usize = 4000;
 
-/// What the page was asked for.
+/// What the page shows first.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Focus {
     Symbols,
-    /// They come first, and so does the code of the hottest.
+    /// The list of loops comes first, and the functions are in the order of their loops.
     Loops,
     /// The hot functions come first.
     Code,
-    /// They come first, and no other code is on the page.
+    /// These functions come first, and no other code is on the page.
     Functions(Vec<FunctionId>),
 }
 
 pub struct Contents {
-    /// Of the recording.
+    /// The name of the recording.
     pub name: String,
     pub report: ReportOptions,
     pub analysis: AnalysisOptions,
-    /// Source text is on the page only if these show it.
+    /// Source text is on the page only if `options.source` is set.
     pub options: Options,
     pub focus: Focus,
 }
@@ -76,7 +76,8 @@ fn choose(view: &View, contents: &Contents, loops: &LoopList) -> Vec<FunctionId>
     } else if view.event.is_none() {
         return view.profile().functions.ids().collect();
     }
-    let (tally, mut covered) = (view.tally(), Weight::default());
+    let tally = view.tally();
+    let mut covered = Weight::default();
     let whole = view.whole(contents.report.relative);
     let is_needed = |&id: &FunctionId| {
         let before = covered.percent_of(tally.selected);
@@ -97,8 +98,9 @@ fn choose(view: &View, contents: &Contents, loops: &LoopList) -> Vec<FunctionId>
 }
 
 impl Parts<'_> {
-    /// The code of each function, with whether it is whole. Cold code gives way first, then the
-    /// coldest functions. One that was asked for alone is always whole.
+    /// The code of each function, and whether its cold code is included. To fit the budget, cold
+    /// code is dropped first, and then the coldest functions. A function that was asked for alone
+    /// is always whole.
     fn fit_code(&mut self) -> Vec<(Page, bool)> {
         let room = BUDGET.saturating_sub(self.page(&[]).len() + RESERVE);
         let mut used = 0;
@@ -116,7 +118,8 @@ impl Parts<'_> {
             let whole = self.code(nth, true);
             let with_it = used - part.0.content_len() + whole.content_len();
             if with_it <= room || is_alone {
-                (*part, used) = ((whole, true), with_it);
+                *part = (whole, true);
+                used = with_it;
             }
         }
         code
@@ -185,12 +188,13 @@ impl Parts<'_> {
     }
 
     fn add_loops(&self, page: &mut Page) {
-        let (list, width) = (&self.loops, Some(LIST_WIDTH));
+        let list = &self.loops;
+        let width = Some(LIST_WIDTH);
         if list.rows.is_empty() {
             return;
         }
         let rows = list.rows.iter().take(LOOPS_LISTED).map(|row| {
-            let link = self.functions.place(row.function, row.head);
+            let link = self.functions.anchor(row.function, row.head);
             link.into_iter().fold(PageRow::new(list.line(row, width)), PageRow::linked)
         });
         page.section("loops", "Loops");
@@ -246,7 +250,7 @@ impl Parts<'_> {
         percent(weight.percent_of(self.report.whole()))
     }
 
-    /// `12 functions, with 95.1% of cycles`
+    /// For example `12 functions, with 95.1% of cycles`.
     fn with_share(&self, count: usize, noun: &str, weight: Weight) -> String {
         let share =
             self.view.event().map(|it| format!(", with {} of {}", self.share(weight), it.name));

@@ -1,4 +1,4 @@
-//! Memory samples. Each field is there only if the samples have it.
+//! The JSON of memory samples. Each field is present only if the samples have it.
 
 use serde::Serialize;
 

@@ -42,7 +42,7 @@ pub(super) struct Function<'a> {
     loops: Vec<Loop>,
 }
 
-/// Made while they are written, since a function may have millions.
+/// A function's instructions. Each is built as it is written, because there may be millions.
 struct Instructions<'a>(&'a Annotation);
 
 impl Serialize for Instructions<'_> {
@@ -53,7 +53,7 @@ impl Serialize for Instructions<'_> {
     }
 }
 
-/// A [`Function`] that keeps its own annotation.
+/// A [`Function`] that owns its annotation.
 struct Owned(Annotation);
 
 impl Serialize for Owned {
@@ -109,7 +109,7 @@ struct Source {
     line: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     column: Option<u32>,
-    /// The innermost first.
+    /// The inlined functions, the innermost first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     inlined: Vec<String>,
 }
@@ -142,14 +142,15 @@ struct InlinedPlace<'a> {
     call: Option<String>,
 }
 
-/// What the functions were chosen for, if not by their own names.
+/// The hot regions or the inlined code for which the functions were chosen, if they were not chosen
+/// by name.
 #[derive(Clone, Copy, Default)]
 pub struct Listed<'a> {
     pub regions: Option<&'a [Region]>,
     pub places: Option<&'a [Place]>,
 }
 
-/// Writes the annotations one by one, so that those of a whole library are never held at once.
+/// Writes the annotations one by one, so that a whole library's are never in memory at once.
 pub fn annotations<I: Iterator<Item = Annotation>>(
     out: &mut dyn Write,
     view: &View,
@@ -173,13 +174,9 @@ pub fn annotations<I: Iterator<Item = Annotation>>(
     let functions = Streamed(|| {
         annotations().map(|annotation| {
             let mut known = diagnostics.borrow_mut();
-            let new: Vec<_> = annotation
-                .problems()
-                .iter()
-                .filter(|&p| known.last() != Some(p))
-                .cloned()
-                .collect();
-            known.extend(new);
+            let mut problems = annotation.problems();
+            problems.retain(|problem| known.last() != Some(problem));
+            known.extend(problems);
             Owned(annotation)
         })
     });
@@ -219,7 +216,8 @@ fn region<'a>(view: &'a View, region: &Region) -> HotRegion<'a> {
 }
 
 pub(super) fn function(annotation: &Annotation) -> Function<'_> {
-    let (routine, loops) = (&annotation.code.routine, &annotation.code.loops.all);
+    let routine = &annotation.code.routine;
+    let loops = &annotation.code.loops.all;
     let head = |id| annotation.code.instructions[loops[id].head].offset.0;
     let of_loop = |id| {
         let weight = annotation.weights.loops[id];
@@ -254,8 +252,8 @@ fn instruction(
     let options = &Options::default();
     let decoded = &annotation.code.instructions[index];
     let weight = annotation.weights.instructions[index];
-    let jumps = matches!(decoded.flow, Flow::Jump | Flow::Branch);
-    let direct = decoded.target.filter(|_| decoded.flow != Flow::Data);
+    let direct = if decoded.flow == Flow::Data { None } else { decoded.target };
+    let jump = if matches!(decoded.flow, Flow::Jump | Flow::Branch) { direct } else { None };
     let frames = annotation.sources.as_ref().map_or(&[][..], |sources| sources.frames(index));
     let branches = annotation.weights.branches.as_ref();
     let taken = branches.and_then(|branches| branches.taken(index));
@@ -275,10 +273,7 @@ fn instruction(
             Flow::Return => "return",
             Flow::Data => "data",
         },
-        target: direct
-            .filter(|_| jumps)
-            .and_then(|target| annotation.code.offset_of(target))
-            .map(|at| at.0),
+        target: jump.and_then(|target| annotation.code.offset_of(target)).map(|at| at.0),
         callee: annotation.code.callee(index).map(String::from),
         fusion: annotation
             .fusion

@@ -20,14 +20,15 @@ use crate::model::{self, Header};
 const VERSION: u32 = 1;
 
 fn write(out: &mut dyn Write, document: &impl Serialize) -> io::Result<()> {
-    // Buffered here as well, because serde writes a few bytes at a time.
+    // We buffer here as well, because serde writes a few bytes at a time.
     let mut out = io::BufWriter::with_capacity(1 << 16, out);
     document.serialize(&mut serde_json::Serializer::with_formatter(&mut out, Printable))?;
     writeln!(out)?;
     out.flush()
 }
 
-/// JSON lets DEL, the C1 controls and direction overrides stand raw, but it is often shown on a terminal.
+/// Escapes DEL, the C1 controls and direction overrides. JSON allows them unescaped, but it is
+/// often shown on a terminal.
 struct Printable;
 
 impl serde_json::ser::Formatter for Printable {

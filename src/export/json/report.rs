@@ -30,7 +30,7 @@ struct Symbol<'a> {
     total_period: u64,
 }
 
-/// Has the fields that were grouped by.
+/// One row of a report that is not by symbol. It has only the fields that the report is sorted by.
 #[derive(Serialize)]
 struct Group<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -63,7 +63,7 @@ struct Group<'a> {
     total_period: u64,
 }
 
-/// For each event, its report by symbol and, if one was asked for, by other parts.
+/// `events` has each event's report by symbol, and its report by the `--sort` keys if there is one.
 pub fn report(
     out: &mut dyn Write,
     view: &View,
@@ -73,7 +73,8 @@ pub fn report(
     struct Document<'a> {
         version: u32,
         events: Vec<Event<'a>>,
-        /// Of a file of code, which has no events.
+        /// The symbols of an ELF file or a jitdump that was opened without a recording, and so has
+        /// no events.
         #[serde(skip_serializing_if = "Option::is_none")]
         symbols: Option<Vec<Symbol<'a>>>,
         diagnostics: Vec<Diagnostic>,
@@ -100,16 +101,16 @@ fn event<'a>(symbols: &'a Report, groups: Option<&'a Report>) -> Event<'a> {
             total_period: entry.total.period,
         })
     };
-    let source = |report: &'a Report, key: Key| match report.view.labels_of(&report.options.parts)
-        [0]?
-    .get(key.source?)
-    {
-        Label::Line(file, line) => Some((&**file, Some(*line))),
-        Label::File(file) => Some((&**file, None)),
-        _ => None,
+    let source = |report: &'a Report, key: Key| {
+        let labels = report.view.labels_of(&report.options.parts)[0]?;
+        match labels.get(key.source?) {
+            Label::Line(file, line) => Some((&**file, Some(*line))),
+            Label::File(file) => Some((&**file, None)),
+            _ => None,
+        }
     };
     let label = |report: &Report, key, part| {
-        report.label(key, part).filter(|_| report.options.parts.contains(&part))
+        if report.options.parts.contains(&part) { report.label(key, part) } else { None }
     };
     let group = |report: &'a Report, &Entry { key, own, total }: &Entry| Group {
         signature: key.symbol.and_then(|id| profile.symbols[id].signature.as_deref()),

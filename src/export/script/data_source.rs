@@ -1,4 +1,4 @@
-//! The kernel's `perf_mem_data_src` in the words of `perf script`.
+//! Formats the kernel's `perf_mem_data_src` as `perf script` does.
 
 /// The names of the bits of `bits` that are set, from the lowest on. An empty name is not shown.
 fn named(bits: u64, names: &[&str]) -> Vec<String> {
@@ -38,7 +38,7 @@ pub fn describe(source: u64) -> String {
     let field = |shift: u32, width: u32| source >> shift & ((1 << width) - 1);
     let first = |bits, names| named(bits, names).into_iter().next().unwrap_or("N/A".into());
     let operation = first(field(0, 5), &["N/A", "LOAD", "STORE", "PFETCH", "EXEC"]);
-    // A level that is told by its hops is not told by the older bits too.
+    // If the level has a hop count, the older level bits are ignored.
     let hops = HOPS.get(field(43, 3) as usize).copied().unwrap_or_default();
     let mut levels = named(if hops.is_empty() { field(5, 14) } else { 0 }, &LEVELS);
     levels.extend(match field(33, 4) as usize {
@@ -62,7 +62,7 @@ pub fn describe(source: u64) -> String {
 
 #[cfg(test)]
 mod tests {
-    /// As perf 6.1 prints them.
+    /// The expected text is what perf 6.1 prints.
     #[test]
     fn sources_have_perfs_words() {
         for (source, words) in [

@@ -25,13 +25,14 @@ pub enum Field {
     Brstack,
     Insn,
     Disasm,
-    /// A tracepoint's own text, which is not decoded. FlameGraph's usual command names it.
+    /// A tracepoint's own text, which we do not decode. It is accepted because FlameGraph's usual
+    /// command names it.
     Trace,
 }
 
 use Field::*;
 
-/// In the order in which they are printed.
+/// The fields in the order in which they are printed.
 const NAMES: [(Field, &str); 20] = [
     (Comm, "comm"),
     (Pid, "pid"),
@@ -67,7 +68,7 @@ impl Field {
         NAMES.iter().find(|&&(field, _)| field == self).map_or("", |&(_, name)| name)
     }
 
-    /// The flag of `perf record` that `event` lacks for this field, if any.
+    /// The flag of `perf record` that this field needs, if `event` was recorded without it.
     pub fn lacking_flag(self, event: &Event) -> Option<&'static str> {
         let recorded = event.fields;
         let (is_there, flag) = match self {
@@ -108,7 +109,8 @@ impl FieldSet {
         groups.iter().filter(|group| group.0).flat_map(|group| group.1).copied().collect()
     }
 
-    /// What `choices` make of perf's default for `event`, without what it has not recorded.
+    /// Applies `choices` to perf's default fields for `event`, and drops the fields that were not
+    /// recorded.
     pub fn of(event: &Event, choices: &[Choice]) -> Self {
         let choices = choices.iter().filter(|choice| choice.concerns(event));
         let chosen = choices.fold(Self::usual(event), |so_far, choice| {
@@ -124,7 +126,8 @@ impl FromIterator<Field> for FieldSet {
     }
 }
 
-/// One `-F`: `comm,ip`, `+pid,-period`, or either behind a kind of event, as in `sw:comm,ip`.
+/// One `-F` argument: `comm,ip` or `+pid,-period`, optionally after a kind of event, as in
+/// `sw:comm,ip`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Choice {
     kind: Option<EventKind>,

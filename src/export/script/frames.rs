@@ -1,4 +1,4 @@
-//! The text of a frame, and of a sampled instruction. Each is written once, and then copied.
+//! The text of a frame, and of a sampled instruction. Each is formatted once and cached.
 
 use std::io::Write;
 use std::ops::Range;
@@ -21,30 +21,31 @@ pub enum Form {
     Alone,
     /// On a line of a call chain, at its offset in its file.
     InChain,
-    /// The same for a call, by the address that it returns to.
+    /// Like `InChain`, for a caller, which is shown by its return address.
     Return,
 }
 
-/// A function that the code at some offset was made from.
+/// A function, inlined or not, that the code at some offset was compiled from.
 struct Origin {
     name: Option<Arc<str>>,
-    /// `file:line`.
+    /// Its source position, as `file:line`.
     line: String,
 }
 
-/// The origins of some code, the innermost first.
-type Stretch = (Range<Offset>, Vec<Origin>);
+/// A range of code and its origins, the innermost first.
+type OriginRun = (Range<Offset>, Vec<Origin>);
 
-/// For the events that print frames alike.
+/// The cached texts for all events that print frames with the same fields.
 pub struct FrameTexts<'a> {
     view: &'a View,
     options: &'a ScriptOptions,
     pub fields: FieldSet,
     pub inlines: bool,
     text: Vec<u8>,
-    /// By form and site. A marker's text is empty.
+    /// Where each frame is in `text`, by form and site. A marker such as `[truncated]` has an empty
+    /// text.
     spans: [Vec<Option<(usize, u32)>>; 3],
-    origins: FxHashMap<FunctionId, Vec<Stretch>>,
+    origins: FxHashMap<FunctionId, Vec<OriginRun>>,
     instructions: FxHashMap<SiteId, Box<str>>,
     is_decoded: Table<FunctionId, bool>,
 }
@@ -61,7 +62,7 @@ impl<'a> FrameTexts<'a> {
         Self { view, options, fields, inlines, text, spans, origins, instructions, is_decoded }
     }
 
-    /// `pid` is that of a process that has run the site.
+    /// `pid` is a process that has run the site. It is needed for the name of a perf map.
     #[inline]
     pub fn frame(&mut self, site: SiteId, form: Form, pid: Pid) -> &[u8] {
         let (start, len) = match self.spans[form as usize].get(site.index()) {
@@ -73,7 +74,8 @@ impl<'a> FrameTexts<'a> {
 
     #[inline(never)]
     fn add(&mut self, site: SiteId, form: Form, pid: Pid) -> (usize, u32) {
-        let (profile, start) = (self.view.profile(), self.text.len());
+        let profile = self.view.profile();
+        let start = self.text.len();
         let symbol = &profile.symbols[profile.symbol_of(site)];
         if ![Symbol::TRUNCATED, Symbol::MISSING_CALLER].contains(&&*symbol.name) {
             self.write(site, symbol, form, pid);
@@ -84,9 +86,12 @@ impl<'a> FrameTexts<'a> {
     }
 
     fn write(&mut self, site: SiteId, symbol: &Symbol, form: Form, pid: Pid) {
-        let (view, fields) = (self.view, self.fields);
-        let (profile, Site { function, offset }) = (view.profile(), view.profile().sites[site]);
-        let (beyond, object) = (u64::from(form == Form::Return), object_path(view, site, pid));
+        let view = self.view;
+        let fields = self.fields;
+        let profile = view.profile();
+        let Site { function, offset } = view.profile().sites[site];
+        let beyond = u64::from(form == Form::Return);
+        let object = object_path(view, site, pid);
         let in_file = view.recording().mapped(site).map_or(profile.addresses[site].0, |at| at.1.0);
         let address = if form == Form::Alone { profile.addresses[site].0 } else { in_file };
         let is_named = profile.functions[function].is_resolved()
@@ -95,16 +100,14 @@ impl<'a> FrameTexts<'a> {
         let name = if is_named { &symbol.name } else { Symbol::UNKNOWN };
 
         let inlines = self.inlines && form != Form::Alone;
-        let origins = match inlines || fields.has(Field::Srcline) {
-            true => &self
-                .origins
-                .entry(function)
-                .or_insert_with(|| origins(view, function, self.options))[..],
-            false => &[],
+        let origins = if inlines || fields.has(Field::Srcline) {
+            &self.origins.entry(function).or_insert_with(|| origins(view, function, self.options))[..]
+        } else {
+            &[]
         };
         let run = origins.get(origins.partition_point(|(run, _)| run.end <= offset));
         let origins = run.filter(|(run, _)| run.contains(&offset)).map_or(&[][..], |run| &run.1);
-        let inlined = origins.split_last().filter(|_| inlines).map_or(&[][..], |(_, inner)| inner);
+        let inlined = if inlines { &origins[..origins.len().saturating_sub(1)] } else { &[] };
         let inlined =
             inlined.iter().filter_map(|origin| Some((origin.name.as_deref()?, Some(origin), true)));
         let own = (name, if inlines { origins.last() } else { origins.first() }, false);
@@ -135,9 +138,10 @@ impl<'a> FrameTexts<'a> {
         }
     }
 
-    /// The bytes and the text of the instruction at a sampled `site`, as far as they are wanted.
+    /// The bytes and the text of the instruction at a sampled `site`, if the fields ask for them.
     pub fn instruction(&mut self, site: SiteId) -> &str {
-        let (view, function) = (self.view, self.view.profile().sites[site].function);
+        let view = self.view;
+        let function = self.view.profile().sites[site].function;
         if !std::mem::replace(&mut self.is_decoded[function], true) {
             let code =
                 Disassembly::new(view, view.recording().routine(function), self.options.syntax);
@@ -158,7 +162,8 @@ impl<'a> FrameTexts<'a> {
     }
 }
 
-/// perf calls all anonymous code of a process by its map, and the tools that read this know that.
+/// The path in the `dso` field. perf names all anonymous code of a process after its perf map, and
+/// the tools that read this output rely on that.
 pub fn object_path(view: &View, site: SiteId, Pid(pid): Pid) -> String {
     let object = view.profile().object_of(view.profile().symbol_of(site));
     match view.recording().mapped(site) {
@@ -171,7 +176,7 @@ pub fn object_path(view: &View, site: SiteId, Pid(pid): Pid) -> String {
     }
 }
 
-fn origins(view: &View, function: FunctionId, options: &ScriptOptions) -> Vec<Stretch> {
+fn origins(view: &View, function: FunctionId, options: &ScriptOptions) -> Vec<OriginRun> {
     let runs = view.recording().lines(&view.recording().routine(function)).runs;
     Vec::from_iter(runs.into_iter().map(|run| {
         let origins = run.frames.into_iter().map(|frame| {

@@ -1,6 +1,7 @@
-//! One GET that gives up when the server falls silent, however long the whole takes.
+//! One HTTP GET that gives up when the server is silent for too long, however long the whole
+//! download takes.
 //!
-//! ureq limits only the total time of each phase, so it runs on a thread that can be left behind.
+//! ureq limits only the total time of each phase, so it runs on a thread that we can abandon.
 
 use std::io::{ErrorKind, Read};
 use std::net::IpAddr;
@@ -27,25 +28,26 @@ type Chunk = Result<Vec<u8>, Failure>;
 
 pub struct Download {
     chunks: Receiver<Chunk>,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl Download {
     pub fn start(url: &str, settings: &Settings) -> Self {
         let (sender, chunks) = mpsc::sync_channel(16);
-        let patience = settings.patience.unwrap_or(Duration::MAX);
-        let (url, settings) = (url.to_owned(), settings.clone());
+        let timeout = settings.timeout.unwrap_or(Duration::MAX);
+        let url = url.to_owned();
+        let settings = settings.clone();
         thread::spawn(move || {
             let sent = open(&url, &settings).and_then(|body| send(body, &sender));
             sent.map_err(|failure| sender.send(Err(failure)).ok())
         });
-        Self { chunks, patience }
+        Self { chunks, timeout }
     }
 
-    /// More of the body; empty at its end.
+    /// The next part of the body. It is empty at the end.
     pub fn next_chunk(&mut self) -> Chunk {
-        self.chunks.recv_timeout(self.patience).map_err(|_| {
-            let cause = format!("the server was silent for {} s", self.patience.as_secs());
+        self.chunks.recv_timeout(self.timeout).map_err(|_| {
+            let cause = format!("the server was silent for {} s", self.timeout.as_secs());
             let remedy = "raise DEBUGINFOD_TIMEOUT, or take it out of DEBUGINFOD_URLS";
             Failure::Server(Diagnostic::new(cause).with_remedy(remedy))
         })?
@@ -80,7 +82,7 @@ fn open(url: &str, settings: &Settings) -> Result<Box<dyn Read>, Failure> {
         };
     }
     let config = ureq::Agent::config_builder()
-        .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local(url)))
+        .proxy(if is_local(url) { None } else { ureq::Proxy::try_from_env() })
         .user_agent(concat!("jittui/", env!("CARGO_PKG_VERSION")))
         .timeout_global(settings.max_time);
     #[cfg(feature = "tls")]

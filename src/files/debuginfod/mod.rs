@@ -22,7 +22,7 @@ use super::selection::{Need, Selection};
 use super::{BuildId, Opened, Wanted};
 use crate::model::Diagnostic;
 
-/// How long it is believed that no server has a file. elfutils marks that with an empty file.
+/// How long we remember that no server has a file. Like elfutils, we mark that with an empty file.
 const MISS_LIFETIME: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
@@ -40,12 +40,12 @@ struct State {
     problems: Vec<Diagnostic>,
 }
 
-/// What a server may have of one build.
+/// A file that a server may have for one build id.
 #[derive(Clone, PartialEq, Eq)]
 enum Artifact {
     Executable,
     DebugInfo,
-    /// By its absolute path, without `.` or `..`.
+    /// A source file, by its absolute path without `.` or `..`.
     Source(String),
 }
 
@@ -76,7 +76,7 @@ impl Artifact {
         }
     }
 
-    /// The file at `path`, if it is this of the build `id`.
+    /// Opens the file at `path`, if it is this artifact of the build `id`.
     fn verified(&self, path: &Path, id: &BuildId) -> Option<Opened> {
         let wanted = Wanted { build_id: Some(id.clone()), ..Wanted::default() };
         match self {
@@ -96,12 +96,14 @@ impl Debuginfod {
         }
     }
 
-    /// A binary or its debug file, from the cache or, if downloads are waited for, from a server.
+    /// A binary or its debug file, from the cache. If it is not there, it is downloaded now if
+    /// `wait` is set, and otherwise put on the list for [`Self::fetch_postponed`].
     pub fn binary(&self, id: &BuildId, need: Need) -> Option<Opened> {
         self.file(id, if need == Need::Code { Artifact::Executable } else { Artifact::DebugInfo })
     }
 
-    /// Likewise, where the source file is that the build `id` had at `path`.
+    /// Like [`Self::binary`], for the source file that the build `id` had at `path`. Returns its
+    /// path in the cache.
     pub fn source(&self, id: &BuildId, path: &Path) -> Option<PathBuf> {
         let artifact = Artifact::Source(rooted("/", path).to_string_lossy().into());
         self.file(id, artifact).map(|file| file.path)
@@ -119,7 +121,8 @@ impl Debuginfod {
         if self.wait {
             return self.fetch(id, &artifact).then(cached)?;
         }
-        let (postponed, request) = (&mut self.state().postponed, (id.clone(), artifact));
+        let postponed = &mut self.state().postponed;
+        let request = (id.clone(), artifact);
         if !postponed.contains(&request) {
             postponed.push(request);
         }
@@ -134,10 +137,10 @@ impl Debuginfod {
         !self.state().postponed.is_empty()
     }
 
-    /// Returns whether any file arrived.
+    /// Downloads the files that were asked for earlier. Returns whether any arrived.
     pub fn fetch_postponed(&self) -> bool {
         let mut postponed = std::mem::take(&mut self.state().postponed);
-        // A binary from a distribution is stripped, so its debug file would be missed next.
+        // A distribution's binary is stripped, so its debug file would be needed next.
         let binaries = postponed.iter().filter(|(_, artifact)| *artifact == Artifact::Executable);
         let debug_files = binaries.map(|(id, _)| (id.clone(), Artifact::DebugInfo));
         postponed.extend(Vec::from_iter(debug_files.filter(|next| !postponed.contains(next))));
@@ -145,8 +148,10 @@ impl Debuginfod {
     }
 
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
-        let setting = self.settings.problem.iter().filter(|_| !self.settings.servers.is_empty());
-        setting.chain(&self.state().problems).cloned().collect()
+        if self.settings.servers.is_empty() {
+            return Vec::new();
+        }
+        self.settings.problem.iter().chain(&self.state().problems).cloned().collect()
     }
 
     /// Asks one server after another, and returns whether the file is now in the cache.
@@ -174,7 +179,7 @@ impl Debuginfod {
             self.state().problems.push(Diagnostic { cause, ..why });
         }
         if denials == self.settings.servers.len() {
-            // Without the mark, the servers are merely asked again next time.
+            // If the marker cannot be written, the servers are just asked again next time.
             _ = create_folder_of(&path).and_then(|_| File::create(&path));
         }
         false
@@ -196,7 +201,8 @@ impl Debuginfod {
         };
         let mut file =
             create_folder_of(path).and_then(NamedTempFile::new_in).map_err(unwritable)?;
-        let (mut size, limit) = (0, self.settings.max_size);
+        let mut size = 0;
+        let limit = self.settings.max_size;
         while !chunk.is_empty() {
             size += chunk.len() as u64;
             if size > limit {
@@ -207,7 +213,7 @@ impl Debuginfod {
             chunk = download.next_chunk()?;
         }
         artifact.verified(file.path(), id).ok_or_else(|| {
-            failure("the server sent another file".into(), "check DEBUGINFOD_URLS")
+            failure("the server sent the wrong file".into(), "check DEBUGINFOD_URLS")
         })?;
         file.persist(path).map_err(|failure| unwritable(failure.error))?;
         Ok(())

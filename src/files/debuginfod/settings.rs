@@ -11,13 +11,13 @@ pub struct Settings {
     pub servers: Vec<String>,
     pub cache: Option<PathBuf>,
     /// How long a server may stay silent.
-    pub patience: Option<Duration>,
-    /// For a whole download.
+    pub timeout: Option<Duration>,
+    /// The time limit for a whole download.
     pub max_time: Option<Duration>,
     pub max_size: u64,
-    /// Sent with each request.
+    /// The HTTP headers that are sent with each request.
     pub headers: Vec<(String, String)>,
-    /// Why there are none although a file was named.
+    /// Why `DEBUGINFOD_HEADERS_FILE` could not be read.
     pub problem: Option<Diagnostic>,
 }
 
@@ -48,7 +48,7 @@ impl Settings {
             cache: (variable("DEBUGINFOD_CACHE_PATH").map(PathBuf::from))
                 .or(old_cache.filter(|cache| cache.is_dir()))
                 .or(caches.map(|caches| caches.join("debuginfod_client"))),
-            patience: seconds("DEBUGINFOD_TIMEOUT", 90),
+            timeout: seconds("DEBUGINFOD_TIMEOUT", 90),
             max_time: seconds("DEBUGINFOD_MAXTIME", 3600),
             max_size: limit("DEBUGINFOD_MAXSIZE", 0).unwrap_or(16 << 30),
             problem: headers.clone().and_then(Result::err),

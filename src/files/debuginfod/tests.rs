@@ -129,7 +129,7 @@ fn a_miss_is_remembered() {
 fn a_bad_answer_is_reported_and_leaves_nothing_in_the_cache() {
     let whole = response(200, &object("lines-stripped.so"));
     for (answer, variable, problem) in [
-        (response(200, &object("labels.so")), ("", ""), "the server sent another file"),
+        (response(200, &object("labels.so")), ("", ""), "the server sent the wrong file"),
         (response(503, b""), ("", ""), "503"),
         (whole.clone(), ("DEBUGINFOD_MAXSIZE", "100"), "more than 100 bytes"),
         (whole[..500].to_vec(), ("DEBUGINFOD_TIMEOUT", "1"), "silent for 1 s"),
@@ -185,6 +185,6 @@ fn a_request_has_an_escaped_path_and_the_users_headers() {
 fn a_timeout_of_zero_or_less_is_none() {
     for (value, seconds) in [("", Some(90)), ("5", Some(5)), ("0", None), ("-1", None)] {
         let settings = Settings::read(|name| (name == "DEBUGINFOD_TIMEOUT").then(|| value.into()));
-        assert_eq!(settings.patience, seconds.map(Duration::from_secs));
+        assert_eq!(settings.timeout, seconds.map(Duration::from_secs));
     }
 }

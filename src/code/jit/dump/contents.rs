@@ -15,15 +15,16 @@ use crate::code::{Body, Lines, excerpts};
 use crate::files;
 use crate::model::{Diagnostic, Offset};
 
-/// An address, a line, a discriminator and an empty file name.
-const SMALLEST_LINE_ENTRY: usize = 17;
-/// An entry further than this from its function is not an address at all.
-const FURTHEST_LINE_ENTRY: u64 = 1 << 32;
+/// The size of an address, a line, a discriminator and an empty file name.
+const MIN_LINE_ENTRY_SIZE: usize = 17;
+/// A line entry that is further than this from its function is corrupt.
+const MAX_LINE_DISTANCE: u64 = 1 << 32;
 
 /// The `.eh_frame` section of one load.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EhFrame {
-    /// Where its relative addresses take it to lie: behind the code, at the next multiple of 8.
+    /// The offset from the code that the section's relative addresses assume: the first multiple of
+    /// 8 after the code.
     pub offset: Offset,
     pub bytes: Vec<u8>,
 }
@@ -44,7 +45,7 @@ impl Index {
         Ok(Body { caveat: doubt.map(|it| it.caveat().into()), ..Body::new(self.machine, bytes) })
     }
 
-    /// Replaces `bytes` with the code, and says why it may not be what ran.
+    /// Replaces `bytes` with the code. Returns why it may differ from what ran, if it may.
     pub fn code(
         &self,
         dump: &JitFile,
@@ -52,7 +53,8 @@ impl Index {
         bytes: &mut Vec<u8>,
     ) -> Result<Option<Doubt>, Diagnostic> {
         let Load { address, size, .. } = dump.loads()[load];
-        let (mut record, mut doubt) = (Vec::new(), None);
+        let mut record = Vec::new();
+        let mut doubt = None;
         bytes.clear();
         for &code in &self.records[load].code {
             self.reread(dump, code, &mut record)?;
@@ -63,10 +65,11 @@ impl Index {
             }
             let tail = &record[block.code_bytes_offset_from_record_header_start()..];
             let code = without_padding(tail, block.code_bytes.len());
-            // A block is written over the end of the one before, which is then no cause for doubt.
+            // The JIT writes a block over the end of the previous one, so a late copy of that one
+            // is no longer a reason for doubt.
             let start = bytes.len().min(block.code_addr.wrapping_sub(address.0) as usize);
             bytes.splice(start..bytes.len().min(start + code.len()), code.iter().copied());
-            let own = Doubt::of(block.code_index).filter(|_| dump.copied);
+            let own = if dump.copied { Doubt::of(block.code_index) } else { None };
             doubt = doubt.filter(|&doubt| doubt != Doubt::Late).or(own);
         }
         bytes.truncate(size as usize);
@@ -104,7 +107,7 @@ impl Index {
             JitCodeUnwindingInfoRecord::parse(self.endian, RawData::Single(&bytes)).ok()?;
         let (first, second) = (record.eh_frame_hdr.as_slice(), record.eh_frame.as_slice());
         // The specification puts `.eh_frame_hdr` first, but perf, V8 and CPython put it last. It
-        // starts with its version, 1, which is no byte that a CIE's aligned length can start with.
+        // starts with its version, 1, and the aligned length of a CIE cannot start with that byte.
         let header_is_first = first.first().is_none_or(|&version| version == 1);
         let mut section =
             if header_is_first { second.to_vec() } else { [&*first, &second].concat() };
@@ -113,13 +116,17 @@ impl Index {
         (!section.is_empty()).then_some(EhFrame { offset, bytes: section })
     }
 
-    /// The record at `at`, without its header, if the file still has the `load` that it is about.
+    /// The record at the offset `at`, without its header. Returns `None` if the record of its
+    /// `load` has changed.
     pub(super) fn record(&self, dump: &JitFile, load: usize, at: u64) -> Option<Vec<u8>> {
-        let (file, code) = (dump.file.file().ok()?, self.records[load].code[0]);
+        let file = dump.file.file().ok()?;
+        let code = self.records[load].code[0];
         let mut head = [0; HEAD];
         file.read_exact_at(&mut head, at).ok()?;
         let size = JitDumpRecordHeader::parse(self.endian, RawData::Single(&head)).ok()?.total_size;
-        (at + u64::from(size) <= self.scan.position).then_some(())?;
+        if at + u64::from(size) > self.scan.position {
+            return None;
+        }
         let mut body = vec![0; (size as usize).checked_sub(HEAD)?];
         file.read_exact_at(&mut body, at + HEAD as u64).ok()?;
         self.reread(dump, code, &mut Vec::new()).ok().map(|()| body)
@@ -136,27 +143,28 @@ impl Index {
     }
 }
 
-/// The `size` bytes of code in what follows a load's name. perf takes them from the end, so its
-/// writers pad before the code; those that follow the specification pad behind it.
+/// The `size` bytes of code in `tail`, which follows a load's name. perf takes them from the end,
+/// so JITs that were written for perf pad before the code. Those that follow the specification pad
+/// after it.
 fn without_padding(tail: &[u8], size: usize) -> &[u8] {
     let (before, code) = tail.split_at(tail.len() - size);
     if before.iter().all(|&byte| byte == 0) { code } else { &tail[..size] }
 }
 
-/// Mends a record in which V8 wrote freed memory for its script's path. That has the length of the
-/// path, which is also in the function's `name`: `JS:*fib /app/a.js:3:1`.
+/// Repairs a record in which V8 wrote freed memory in place of the script's path. The garbage is as
+/// long as the path, which is also in the function's `name`: `JS:*fib /app/a.js:3:1`.
 fn with_script_name(endian: Endianness, bytes: &[u8], name: &str) -> Option<Vec<u8>> {
-    const NUMBERS: usize = SMALLEST_LINE_ENTRY - 1;
+    const NUMBERS: usize = MIN_LINE_ENTRY_SIZE - 1;
     let count = usize::try_from(word(endian, bytes, 1)?).ok()?;
     let mut mended = bytes.to_vec();
     let entries = mended.get_mut(16..)?;
     let located = name.rsplitn(3, ':').nth(2)?;
     let mut paths = located.match_indices(' ').map(|(space, _)| &located[space + 1..]);
     let path = paths.find(|path| {
-        let size = count.saturating_mul(SMALLEST_LINE_ENTRY + path.len());
+        let size = count.saturating_mul(MIN_LINE_ENTRY_SIZE + path.len());
         entries.len().checked_sub(size).is_some_and(|padding| padding < 8)
     })?;
-    for entry in entries.chunks_exact_mut(SMALLEST_LINE_ENTRY + path.len()) {
+    for entry in entries.chunks_exact_mut(MIN_LINE_ENTRY_SIZE + path.len()) {
         let file = &mut entry[NUMBERS..][..path.len()];
         // Inlined code may be from another script.
         if !str::from_utf8(file).is_ok_and(|file| !file.contains(char::is_control)) {
@@ -166,10 +174,10 @@ fn with_script_name(endian: Endianness, bytes: &[u8], name: &str) -> Option<Vec<
     Some(mended)
 }
 
-/// `None` if the record is corrupt, as when V8 writes freed memory for a file name: a NUL in it
-/// throws the following entries out of step.
+/// Returns `None` if the record is corrupt. For example, V8 may write freed memory as a file name,
+/// and a NUL in that shifts all later entries.
 pub(super) fn line_entries(endian: Endianness, bytes: &[u8]) -> Option<Vec<LineEntry>> {
-    if word(endian, bytes, 1)? > (bytes.len() / SMALLEST_LINE_ENTRY) as u64 {
+    if word(endian, bytes, 1)? > (bytes.len() / MIN_LINE_ENTRY_SIZE) as u64 {
         return None;
     }
     let record = JitCodeDebugInfoRecord::parse(endian, RawData::Single(bytes)).ok()?;
@@ -181,14 +189,10 @@ pub(super) fn line_entries(endian: Endianness, bytes: &[u8]) -> Option<Vec<LineE
             file = String::from_utf8_lossy(&path).into();
         }
         let offset = entry.code_addr.wrapping_sub(record.code_addr).cast_signed();
-        (offset.unsigned_abs() < FURTHEST_LINE_ENTRY && !file.contains(char::is_control)).then(
-            || LineEntry {
-                offset,
-                file: file.clone(),
-                line: entry.line,
-                discriminator: entry.column,
-            },
-        )
+        let is_valid =
+            offset.unsigned_abs() < MAX_LINE_DISTANCE && !file.contains(char::is_control);
+        let discriminator = entry.column;
+        is_valid.then(|| LineEntry { offset, file: file.clone(), line: entry.line, discriminator })
     });
     entries.collect()
 }

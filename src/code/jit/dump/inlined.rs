@@ -1,7 +1,9 @@
-//! The methods that a JIT inlined, as VTune's interface announces them and our collector notes them.
+//! The methods that a JIT inlined. The JIT announces them through VTune's API, and our collector
+//! writes them to the dump.
 //!
-//! The record is ours, and perf skips it. It has an address, a size, a name and then what a record
-//! of lines has, and may come before or after the load that it lies in.
+//! The record type is our own, and perf skips it. It has an address, a size, a name, and then the
+//! content of a `JIT_CODE_DEBUG_INFO` record. It may come before or after the load that contains
+//! the method.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -15,17 +17,17 @@ use crate::model::{Address, Offset};
 
 pub const INLINED_METHOD: u32 = 0x6a69_0001;
 
-/// Each is known by where its record starts.
+/// The records of inlined methods, each given by its file offset.
 #[derive(Clone, Default)]
 pub struct Inlined {
-    /// By where the record of their load starts.
+    /// The records inside each load, by the file offset of the load's record.
     pub placed: BTreeMap<u64, Vec<u64>>,
-    /// Those that lie in no load yet, by their address.
+    /// The records that lie in no load yet, by their address.
     waiting: BTreeMap<Address, Vec<u64>>,
 }
 
 impl Inlined {
-    /// `host` is the record of the load that lies at its `address`.
+    /// `host` is the record of the load that contains `address`, if there is one yet.
     pub fn add(&mut self, record: u64, address: Address, host: Option<u64>) {
         match host {
             Some(host) => self.placed.entry(host).or_default().push(record),
@@ -33,7 +35,7 @@ impl Inlined {
         }
     }
 
-    /// Gives a new load those that have waited for it.
+    /// Assigns the waiting records that lie in a new `load` to it.
     pub fn claim(&mut self, load: Load, record: u64) {
         let addresses = load.address..load.address.plus(Offset(load.size));
         for (_, records) in self.waiting.extract_if(addresses, |_, _| true) {
@@ -45,7 +47,7 @@ impl Inlined {
 struct Method {
     offsets: Range<u32>,
     name: Option<Arc<str>>,
-    /// Counted from its own start.
+    /// Offsets count from the method's own start.
     lines: Lines,
 }
 
@@ -54,10 +56,10 @@ impl Index {
         self.inlined.placed.get(&self.records[load].code[0].start).map_or(&[], Vec::as_slice)
     }
 
-    /// The load's `own` lines, with the frames of its inlined methods before them.
+    /// The load's `own` lines, with the frames of its inlined methods added.
     pub(super) fn with_inlined(&self, dump: &JitFile, load: usize, own: Lines) -> Lines {
-        // Deeper than any compiler inlines.
-        const DEEPEST: usize = 256;
+        // No compiler inlines this deeply.
+        const MAX_DEPTH: usize = 256;
         let mut methods = Vec::from_iter(
             self.inlined_in(load).iter().filter_map(|&at| self.method(dump, load, at)),
         );
@@ -73,14 +75,15 @@ impl Index {
             }));
         bounds.sort_unstable();
         bounds.dedup();
-        let (mut lines, mut later, mut open) =
-            (Lines::default(), methods.iter().peekable(), Vec::new());
+        let mut lines = Lines::default();
+        let mut later = methods.iter().peekable();
+        let mut open = Vec::new();
         for &[start, end] in bounds.array_windows() {
             open.extend(std::iter::from_fn(|| {
                 later.next_if(|method| method.offsets.start <= start)
             }));
             open.retain(|method| method.offsets.end > start);
-            open.truncate(DEEPEST);
+            open.truncate(MAX_DEPTH);
             let frames = Vec::from_iter(open.iter().rev().map(|method| method.frame_at(start)));
             if frames.len() > 1 || frames.iter().any(|frame| frame.line != 0) {
                 lines.push(Offset(start), Offset(end), frames);
@@ -90,7 +93,8 @@ impl Index {
     }
 
     fn method(&self, dump: &JitFile, load: usize, at: u64) -> Option<Method> {
-        let (bytes, host) = (self.record(dump, load, at)?, dump.loads()[load]);
+        let bytes = self.record(dump, load, at)?;
+        let host = dump.loads()[load];
         let start = Address(word(self.endian, &bytes, 0)?).within(host.address, host.size)?.0;
         let size = word(self.endian, &bytes, 1)?.min((host.size - start).into()) as u32;
         let (name, table) = bytes[16..].split_at(memchr::memchr(0, &bytes[16..])?);
@@ -102,7 +106,7 @@ impl Index {
 }
 
 impl Method {
-    /// Without a line table, it has line 0 of no file.
+    /// A method without a line table gets line 0 and an empty file name.
     fn frame_at(&self, offset: u32) -> SourceFrame {
         let unknown = || SourceFrame { function: None, file: "".into(), line: 0, column: None };
         let own = self.lines.at(Offset(offset - self.offsets.start)).first();

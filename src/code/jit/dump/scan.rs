@@ -1,4 +1,4 @@
-//! One pass over a jitdump that notes each load, and where its other records are.
+//! One pass over a jitdump that records each load, and the positions of its other records.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -24,16 +24,16 @@ use crate::code::jit::loads::{Load, Loads, Move, code_size};
 use crate::code::jit::{self, Clock, JitFile};
 use crate::model::{Address, Diagnostic, Endian, Machine, Pid};
 
-/// The only flag there is: times come from the processor's counter.
+/// The only defined flag. It says that times come from the processor's counter.
 const ARCH_TIMESTAMP: u64 = 1;
 /// What V8 puts in the header's padding.
 const V8_MARK: u32 = 0xdead_beef;
-/// The code's address, the number of entries, and the first entry's address.
+/// The size of the code's address, the number of entries, and the first entry's address.
 pub const LINE_TABLE_HEAD: usize = 24;
 
-/// Makes `jit` a dump without loads.
+/// Reads the header, and sets up `jit` as a dump that has no loads yet.
 pub fn read_header(jit: &mut JitFile, reader: impl Read) -> anyhow::Result<()> {
-    // Room for a later version's longer header, all of which the parser wants to see.
+    // A later version may have a longer header, and the parser needs all of it.
     let mut bytes = Vec::new();
     reader.take(4096).read_to_end(&mut bytes)?;
     let header = JitDumpHeader::parse(RawData::Single(&bytes))
@@ -76,19 +76,20 @@ fn oddities(path: &Path, header: &JitDumpHeader) -> Vec<Diagnostic> {
     causes.into_iter().map(Diagnostic::new).collect()
 }
 
-/// What the records so far mean for those that follow.
+/// The state that is carried from one record to the next.
 #[derive(Clone, Default)]
 pub struct State {
     /// Where the next record starts.
     pub position: u64,
-    /// Line tables whose code has not been loaded yet, by its address.
+    /// The line tables whose code has not been loaded yet, by the code's address.
     waiting_lines: FxHashMap<u64, NonZeroU64>,
-    /// Unwinding information is for the next load.
+    /// An unwinding record, which applies to the next load.
     waiting_unwinding: Option<NonZeroU64>,
-    /// The load that now lies at an address. It is filled only once a record asks.
-    residents: BTreeMap<Address, usize>,
-    /// How many loads `residents` has been told of.
+    /// The current load at each address. It is brought up to date only when a record needs it.
+    by_address: BTreeMap<Address, usize>,
+    /// How many loads have been added to `by_address`.
     settled: usize,
+    /// The number of line tables, and how many of them start at [`BIAS`].
     tables: u64,
     tables_at_bias: u64,
     malformed: u64,
@@ -103,20 +104,21 @@ enum Stop {
 impl State {
     fn settle(&mut self, loads: &[Load]) {
         let unsettled = loads.iter().enumerate().skip(self.settled);
-        self.residents.extend(unsettled.map(|(index, load)| (load.address, index)));
+        self.by_address.extend(unsettled.map(|(index, load)| (load.address, index)));
         self.settled = loads.len();
     }
 
-    /// `before` tells how many of the loads that are to `keep` come before each.
+    /// Renumbers the loads after some were dropped. `before` has the number of kept loads before
+    /// each load.
     pub fn renumber(&mut self, keep: &[bool], before: &[usize]) {
-        self.residents.retain(|_, &mut load| keep[load]);
-        self.residents.values_mut().for_each(|load| *load = before[*load]);
+        self.by_address.retain(|_, &mut load| keep[load]);
+        self.by_address.values_mut().for_each(|load| *load = before[*load]);
         self.settled = before[self.settled];
     }
 }
 
 impl Index {
-    /// Reads the records behind those read before, and says what is wrong with the file.
+    /// Continues reading where the last call stopped, and returns the problems with the file.
     pub fn read(
         &mut self,
         reader: &mut BufReader<&File>,
@@ -132,7 +134,8 @@ impl Index {
             _ => None,
         };
         let State { position, malformed, .. } = self.scan;
-        let (path, kept) = (path.display(), loads.all().len());
+        let path = path.display();
+        let kept = loads.all().len();
         let causes = [
             trouble.map(|trouble| {
                 format!("{path} {trouble} at byte {position}; code loads read before that: {kept}")
@@ -143,13 +146,13 @@ impl Index {
         Ok(self.oddities.iter().cloned().chain(troubles).collect())
     }
 
-    /// The length of the file does not tell, since writers that map it grow it ahead.
+    /// The file's length does not show this, because JITs that map the file extend it in advance.
     pub fn has_new_record(&self, file: &File) -> bool {
         let mut head = [0; HEAD];
         file.read_exact_at(&mut head, self.scan.position).is_ok() && head != [0; HEAD]
     }
 
-    /// Whether the line tables, taken together, look biased.
+    /// Whether the addresses in the line tables seem to include [`BIAS`].
     pub(super) fn is_biased(&self) -> bool {
         self.mark == V8_MARK || self.scan.tables_at_bias * 2 > self.scan.tables
     }
@@ -165,7 +168,7 @@ impl Index {
             let mut head = [0; HEAD];
             let present = left.min(HEAD as u64) as usize;
             reader.read_exact(&mut head[..present]).or(Err(Stop::CutOff))?;
-            // Writers that map the file grow it ahead of what they write.
+            // JITs that map the file extend it with zeros in advance.
             if head == [0; HEAD] {
                 break;
             }
@@ -198,8 +201,11 @@ impl Index {
         record: &[u8],
         loads: &mut Loads,
     ) -> io::Result<()> {
-        let (start, body) = (self.scan.position, &record[HEAD..]);
-        let (endian, data, time) = (self.endian, RawData::Single(body), header.timestamp);
+        let start = self.scan.position;
+        let body = &record[HEAD..];
+        let endian = self.endian;
+        let data = RawData::Single(body);
+        let time = header.timestamp;
         match header.record_type {
             Type::JIT_CODE_LOAD => {
                 let checksum = crc32fast::hash(&record[..self.covered().min(record.len())]);
@@ -244,17 +250,18 @@ impl Index {
         self.records[last].code.push(code);
     }
 
-    /// Finds the code by its old address, since not every writer keeps `code_index` unique.
+    /// Handles a move. The code is found by its old address, because not every JIT keeps
+    /// `code_index` unique.
     fn relocate(&mut self, record: &JitCodeMoveRecord, time: u64, loads: &[Load]) {
         let scan = &mut self.scan;
         scan.settle(loads);
         let (from, to) = (Address(record.old_code_addr), Address(record.new_code_addr));
         let fits = |&load: &usize| code_size(to.0, loads[load].size.into()).is_some();
-        let Some(load) = scan.residents.remove(&from).filter(fits) else {
+        let Some(load) = scan.by_address.remove(&from).filter(fits) else {
             scan.malformed += 1;
             return;
         };
-        scan.residents.insert(to, load);
+        scan.by_address.insert(to, load);
         let pid = Pid(record.pid.cast_signed());
         self.moves.push(Move { load, from, to, pid, time, position: loads.len() });
     }
@@ -262,7 +269,7 @@ impl Index {
     fn inlined_method(&mut self, head: &[u8], loads: &[Load]) -> Option<()> {
         let address = Address(word(self.endian, head, 0)?);
         self.scan.settle(loads);
-        let before = self.scan.residents.range(..=address).next_back();
+        let before = self.scan.by_address.range(..=address).next_back();
         let host =
             before.filter(|&(&start, &load)| address.within(start, loads[load].size).is_some());
         let host = host.map(|(_, &load)| self.records[load].code[0].start);
@@ -271,7 +278,8 @@ impl Index {
     }
 
     fn line_table(&mut self, head: &[u8]) {
-        let (scan, field) = (&mut self.scan, |index| word(self.endian, head, index));
+        let scan = &mut self.scan;
+        let field = |index| word(self.endian, head, index);
         let at = NonZeroU64::new(scan.position);
         let (Some(address), Some(first), Some(at)) = (field(0), field(2), at) else { return };
         scan.waiting_lines.insert(address, at);

@@ -1,10 +1,11 @@
-//! What the JVM says about an instruction: its bytecode, Java frames, oop map and relocations.
+//! The JVM's comments on an instruction: its bytecode, Java frames, oop map and relocations.
 
 use crate::code::{LineRun, Lines, SourceFrame};
 use crate::isa::{Flow, Instruction};
 use crate::model::Offset;
 
-/// A hex listing takes code four bytes at a time, and puts comments before the four that they concern.
+/// A hex listing prints code in units of four bytes, and puts each comment before the unit that it
+/// is about.
 const UNIT: u32 = 4;
 
 pub(super) struct Remark {
@@ -13,14 +14,16 @@ pub(super) struct Remark {
     anchor: Anchor,
 }
 
-/// Which point in the code the JVM keeps a remark by.
+/// Which point of an instruction the JVM attaches a remark to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Anchor {
-    /// A label, or the note of an implicit exception: printed only if an instruction starts there.
+    /// A label, or the note of an implicit exception. It is printed only if an instruction starts
+    /// exactly there.
     Exact,
-    /// A relocation, such as `{static_call}`.
+    /// The start of the instruction. This is for a relocation, such as `{static_call}`.
     Start,
-    /// An oop map, a bytecode or a Java frame: the end of the instruction, as a return address is.
+    /// The end of the instruction, like a return address. This is for an oop map, a bytecode or a
+    /// Java frame.
     End,
 }
 
@@ -41,18 +44,18 @@ impl Remark {
     }
 }
 
-/// Without the padding, and without the flags of a bytecode if none is set.
+/// Removes extra spaces, and a bytecode's flags if none is set.
 pub(super) fn tidy(text: &str) -> String {
     let text = text.replace("{reexecute=0 rethrow=0 return_oop=0}", "");
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// Moves each remark of a hex listing from its four bytes to the instruction that it is about.
+/// Moves each remark of a hex listing from its unit to the instruction that it is about.
 pub(super) fn align(remarks: &mut [Remark], instructions: &[Instruction]) {
     for group in remarks.chunk_by_mut(|a, b| a.offset == b.offset) {
         let unit = group[0].offset.0..group[0].offset.0.saturating_add(UNIT);
         let first = instructions.partition_point(|instruction| end(instruction) <= unit.start);
-        // Those that overlap the unit, and the one behind them.
+        // These are the instructions that overlap the unit, and the next one.
         let near = &instructions[first..instructions.len().min(first + UNIT as usize + 1)];
         let Some(covering) = near.first() else { continue };
         let starting = || near.iter().filter(|instruction| unit.contains(&instruction.offset.0));
@@ -68,7 +71,7 @@ pub(super) fn align(remarks: &mut [Remark], instructions: &[Instruction]) {
                 Anchor::Start if remark.text == "{poll}" => {
                     starting().find(|it| is_poll(it)).or(starting().next())
                 }
-                // An instruction with an address in it is longer than the unit.
+                // An instruction that holds an address is longer than the unit, so it starts last.
                 Anchor::Start => starting().next_back(),
                 Anchor::End => ended,
             };
@@ -89,8 +92,9 @@ fn end(instruction: &Instruction) -> u32 {
 
 /// The Java frames among `remarks`, as source lines.
 ///
-/// With `-XX:+DebugNonSafepoints` the JVM notes where the code of each bytecode ends, so frames
-/// reach back to the previous ones. Without it they are only known to hold for their instruction.
+/// With `-XX:+DebugNonSafepoints` the JVM records where the code of each bytecode ends, so its
+/// frames apply back to the previous record. Without the flag they apply only to their own
+/// instruction.
 pub(super) fn lines(remarks: &[Remark], instructions: &[Instruction]) -> Lines {
     let mut runs = Vec::new();
     let mut only_safepoints = true;
@@ -98,7 +102,9 @@ pub(super) fn lines(remarks: &[Remark], instructions: &[Instruction]) -> Lines {
         let start = group[0].offset;
         let frames: Vec<_> = group.iter().filter_map(|remark| frame(&remark.text)).collect();
         let found = instructions.binary_search_by_key(&start, |instruction| instruction.offset);
-        if let (Ok(index), false) = (found, frames.is_empty()) {
+        if let Ok(index) = found
+            && !frames.is_empty()
+        {
             only_safepoints &= instructions[index].flow == Flow::Call
                 || group.iter().any(|remark| remark.text.contains("OopMap"));
             runs.push(LineRun { start, end: Offset(end(&instructions[index])), frames });
@@ -113,14 +119,14 @@ pub(super) fn lines(remarks: &[Remark], instructions: &[Instruction]) -> Lines {
     Lines::new(runs)
 }
 
-/// The `Map$Entry::key@45` of a Java frame.
+/// Extracts `Map$Entry::key@45` from a Java frame.
 pub(super) fn bytecode(frame: &str) -> Option<&str> {
-    let place = frame.strip_prefix("- ")?.trim_start_matches("(reexecute) ");
-    Some(place.split_once(" (line ").map_or(place, |(place, _)| place))
+    let bytecode = frame.strip_prefix("- ")?.trim_start_matches("(reexecute) ");
+    Some(bytecode.split_once(" (line ").map_or(bytecode, |(bytecode, _)| bytecode))
 }
 
-/// Reads `- (reexecute) java.util.Map$Entry::key@45 (line 11)`. The log names no files, so the file
-/// is taken to be that of the outermost class.
+/// Parses `- (reexecute) java.util.Map$Entry::key@45 (line 11)`. The log names no files, so we
+/// assume that the file is named after the outermost class.
 fn frame(text: &str) -> Option<SourceFrame> {
     let (class, method) = bytecode(text)?.rsplit_once('@')?.0.split_once("::")?;
     let line = text.split_once(" (line ")?.1;

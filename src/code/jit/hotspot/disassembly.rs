@@ -8,7 +8,8 @@ use crate::isa::Instruction;
 use crate::isa::notation::TextParser;
 use crate::model::{Machine, Offset};
 
-/// An instruction reaches to the next row, since the text does not give its size.
+/// The text does not give an instruction's size, so each is assumed to end where the next row
+/// starts.
 pub(super) fn instructions(
     rows: &[(Offset, String)],
     machine: Machine,

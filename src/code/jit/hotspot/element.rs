@@ -1,4 +1,5 @@
-//! The XML in a log. It is read a line at a time, so that a cut or a stray byte costs no more.
+//! The XML in a log. It is parsed a line at a time, so that truncation or a stray byte damages only
+//! one line.
 
 use quick_xml::events::{BytesEnd, BytesStart, Event};
 
@@ -6,8 +7,8 @@ use super::line;
 use crate::code::jit::java;
 use std::ops::Range;
 
-/// The parts of an nmethod that can follow its code, as `<nmethod>` gives their offsets.
-const PARTS_BEHIND_CODE: [&str; 7] = [
+/// The attributes of `<nmethod>` that give the offsets of the parts that can follow its code.
+const PARTS_AFTER_CODE: [&str; 7] = [
     "oops_offset",
     "metadata_offset",
     "scopes_data_offset",
@@ -49,16 +50,18 @@ impl Element<'_> {
         self.text(name)?.parse().ok()
     }
 
-    /// In nanoseconds. The JVM writes seconds, with the decimal mark of its locale.
+    /// The time stamp in nanoseconds. The JVM writes seconds, with the decimal mark of its locale.
     pub fn stamp(&self) -> Option<u64> {
         let seconds: f64 = self.text("stamp")?.replace(',', ".").parse().ok()?;
         Some((seconds * 1e9).round() as u64)
     }
 
-    /// The main code and the stubs behind it. Since JDK 23 some parts lie outside the nmethod.
+    /// The addresses of the main code and the stubs after it. Since JDK 23 some parts lie outside
+    /// the nmethod, so the nearest end after the start is taken.
     pub fn code_range(&self) -> Option<Range<u64>> {
-        let (base, start) = (line::hex(&self.text("address")?)?, line::hex(&self.text("entry")?)?);
-        let offsets = PARTS_BEHIND_CODE.iter().filter_map(|part| self.number::<u64>(part));
+        let base = line::hex(&self.text("address")?)?;
+        let start = line::hex(&self.text("entry")?)?;
+        let offsets = PARTS_AFTER_CODE.iter().filter_map(|part| self.number::<u64>(part));
         let ends = offsets.chain(self.number("size")).filter_map(|offset| base.checked_add(offset));
         Some(start..ends.filter(|&end| end > start).min()?)
     }

@@ -1,4 +1,5 @@
-//! What became of each compiled method while the program ran: the traps that it took, and its end.
+//! What happened to each compiled method while the program ran: the uncommon traps that it took,
+//! and its deoptimisation.
 
 use rustc_hash::FxHashMap;
 
@@ -6,16 +7,16 @@ use super::diary::Bytecodes;
 use super::element::Element;
 use super::line;
 
-/// Events that follow each other within this many nanoseconds are taken for cause and effect.
-const AT_ONCE: u64 = 20_000_000;
+/// Two events within this many nanoseconds are treated as cause and effect.
+const MAX_CAUSE_DELAY: u64 = 20_000_000;
 
 #[derive(Clone, Default)]
 pub struct Fates {
-    /// By the number of the compilation.
+    /// By compile id.
     all: FxHashMap<u32, Fate>,
     /// The trap whose frames are being read, and its compilation.
     trap: Option<(u32, Trap)>,
-    /// The last assumption that a new class broke, and when.
+    /// The time and the description of the last assumption that a newly loaded class broke.
     broken: Option<(u64, String)>,
 }
 
@@ -24,7 +25,7 @@ pub struct Fate {
     /// How often each trap was taken.
     pub traps: FxHashMap<Trap, u64>,
     last_trap: Option<(u64, Trap)>,
-    /// When and why the JVM stopped using it, unless that was for a better compilation.
+    /// When and why the JVM stopped using the code, unless a higher tier replaced it.
     pub end: Option<String>,
 }
 
@@ -52,7 +53,8 @@ impl Fates {
                 site.push(format!("{class}::{name}@{}", element.text("bci")?));
             }
             "dependency_failed" => {
-                let (kind, witness) = (element.text("type")?, element.text("witness")?);
+                let kind = element.text("type")?;
+                let witness = element.text("witness")?;
                 let of =
                     element.text("ctxk").map(|class| format!(" of {class}")).unwrap_or_default();
                 self.broken = Some((time, format!("{witness} broke the assumption {kind}{of}")));
@@ -73,19 +75,21 @@ impl Fates {
 
     fn retire(&mut self, element: &Element, time: u64) -> Option<()> {
         let id = element.number("compile_id")?;
-        let is_recent = |then: u64| time.saturating_sub(then) <= AT_ONCE;
+        let is_recent = |then: u64| time.saturating_sub(then) <= MAX_CAUSE_DELAY;
         let trap =
             self.of(id).and_then(|fate| fate.last_trap.as_ref()).filter(|it| is_recent(it.0));
         let trap = trap.map(|(_, Trap { reason, site })| {
             format!("uncommon trap {reason} in {}", site.first().map_or("?", String::as_str))
         });
-        // Since JDK 25 the JVM gives a reason. Before, the last tier can have had no successor.
+        // Since JDK 25 the JVM gives a reason. Before that, we assume that code of the last tier
+        // was deoptimised, because no higher tier can have replaced it.
         let is_last_tier = element.text("compiler").is_some_and(|compiler| compiler != "c1");
         let reason = element.text("reason");
         let is_deoptimised =
             reason.as_ref().map_or(is_last_tier, |reason| reason.contains("deopt"));
         let broken = self.broken.clone().filter(|it| is_deoptimised && is_recent(it.0));
-        let why = trap.or(broken.map(|(_, why)| why)).or(reason.filter(|_| is_deoptimised))?;
+        let why =
+            trap.or(broken.map(|(_, why)| why)).or(if is_deoptimised { reason } else { None })?;
         let end = format!("deoptimised after {:.3} s: {why}", time as f64 / 1e9);
         self.all.entry(id).or_default().end.get_or_insert(end);
         Some(())

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-/// One line's text and the tags behind it, both trimmed.
+/// Splits a line into its text and the tags after it, both trimmed.
 pub(super) fn split(line: &str) -> (&str, &str) {
     let (text, tags) = line.split_at(line.find('<').unwrap_or(line.len()));
     (text.trim(), tags.trim())
@@ -35,11 +35,14 @@ pub(super) fn labelled_range(text: &str) -> Option<(&str, Range<u64>)> {
 pub(super) fn method(text: &str) -> Option<String> {
     let text = unescape(text.strip_prefix("# {method}")?);
     let mut quoted = text.split('\'').skip(1).step_by(2);
-    let (name, descriptor, class) = (quoted.next()?, quoted.next()?, quoted.next()?);
+    let name = quoted.next()?;
+    let descriptor = quoted.next()?;
+    let class = quoted.next()?;
     crate::code::jit::java::method_name(class, name, descriptor)
 }
 
-/// The class, the name and the descriptor in `Sieve fib (I)J`. Other languages allow spaces in a name.
+/// The class, the name and the descriptor in `Sieve fib (I)J`. Some JVM languages allow spaces in a
+/// name.
 pub(super) fn method_parts(text: &str) -> Option<(&str, &str, &str)> {
     let (class, rest) = text.split_once(' ')?;
     let (name, descriptor) = rest.rsplit_once(' ')?;

@@ -1,4 +1,4 @@
-//! Says at a call why it was not inlined, and at an uncommon trap what it is for.
+//! Adds comments that say why a call was not inlined, and what an uncommon trap checks for.
 
 use rustc_hash::FxHashMap;
 
@@ -12,14 +12,15 @@ use crate::isa::{Flow, Instruction};
 use crate::model::Offset;
 use crate::words::plural;
 
-/// The first of the JVM's reasons for a trap, in the order of their numbers since JDK 17.
+/// The first of the JVM's trap reasons, in the order of their numbers since JDK 17.
 const REASONS: &str = "none null_check null_assert range_check class_check array_check intrinsic \
     bimorphic profile_predicate unloaded uninitialized initialized unreached unhandled constraint \
     div0_check age predicate loop_limit_check";
-/// So many of them had these numbers before.
-const OLDEST_REASONS: usize = 8;
-/// How far before a trap's call its request may be loaded, since registers are saved in between.
-const FURTHEST_REQUEST: usize = 24;
+/// This many of the reasons had the same numbers before JDK 17.
+const STABLE_REASONS: usize = 8;
+/// The trap request is loaded at most this many instructions before the call. Registers may be
+/// saved in between.
+const MAX_REQUEST_DISTANCE: usize = 24;
 
 pub struct Reasons<'a> {
     pub task: Task,
@@ -28,11 +29,11 @@ pub struct Reasons<'a> {
 }
 
 impl Reasons<'_> {
-    /// The code, with these before the JVM's own comments.
+    /// The code of `listing`, with our comments before the JVM's own.
     pub fn explain(&self, listing: Listing) -> Body {
         let end = self.fate.and_then(|fate| fate.end.clone());
-        let (mut comments, mut traps) =
-            (Vec::from_iter(end.map(|end| (Offset(0), end))), Vec::new());
+        let mut comments = Vec::from_iter(end.map(|end| (Offset(0), end)));
+        let mut traps = Vec::new();
         for remarks in listing.remarks.chunk_by(|a, b| a.offset == b.offset) {
             let offset = remarks[0].offset;
             let before = listing.instructions.partition_point(|it| it.offset < offset);
@@ -45,8 +46,8 @@ impl Reasons<'_> {
             if says("UncommonTrap") {
                 let reason = self.reason(&site, request(&listing.instructions[..before]));
                 traps.extend(reason.map(|reason| (offset, Trap { reason, site })));
-            } else if let Some(why) =
-                self.task.refusals.get(&site).filter(|_| !says("runtime_call"))
+            } else if let Some(why) = self.task.refusals.get(&site)
+                && !says("runtime_call")
             {
                 comments.push((offset, format!("not inlined: {why}")));
             }
@@ -59,17 +60,16 @@ impl Reasons<'_> {
         let mut body = listing.into_body();
         body.comments.splice(..0, comments);
         body.comments.sort_by_key(|&(offset, _)| offset);
-        Body {
-            traps: traps.into_iter().map(|(offset, trap)| (offset, trap.reason)).collect(),
-            ..body
-        }
+        let traps = traps.into_iter().map(|(offset, trap)| (offset, trap.reason)).collect();
+        Body { traps, ..body }
     }
 
-    /// The log has the reasons for a bytecode, and the `number` in the code tells which this is.
+    /// The reason of the trap at `site`. The log may list several reasons for one bytecode, and the
+    /// `number` in the code selects among them.
     fn reason(&self, site: &Bytecodes, number: Option<usize>) -> Option<String> {
-        let known = if self.java_version >= Some(17) { usize::MAX } else { OLDEST_REASONS };
+        let known = if self.java_version >= Some(17) { usize::MAX } else { STABLE_REASONS };
         let numbered = || REASONS.split(' ').take(known);
-        // A JVM with JVMCI has longer words for some.
+        // A JVM with JVMCI has longer names for some reasons, such as `null_assert_or_unreached0`.
         let is = |reason: &str, name: &str| {
             reason
                 .strip_prefix(name)
@@ -86,7 +86,8 @@ impl Reasons<'_> {
         Some(if fitting.is_empty() { all } else { fitting }.join(" or "))
     }
 
-    /// The log does not say which of the `copies` of a trap was taken.
+    /// The comment for a trap. If the code has several `copies` of it, the log does not say which
+    /// one was taken.
     fn describe(&self, trap: &Trap, copies: u64) -> String {
         let taken = self.fate.and_then(|fate| fate.traps.get(trap)).map(|&count| {
             let which = if copies > 1 {
@@ -100,10 +101,11 @@ impl Reasons<'_> {
     }
 }
 
-/// The number of the reason that the code `before` a trap's call asks for. It loads the complement
-/// of a byte, which has that above three bits for the action.
+/// The reason number that the code `before` a trap's call loads. The request is the complement of a
+/// byte, which has the action in its low three bits and the reason above them.
 fn request(before: &[Instruction]) -> Option<usize> {
-    let block = before.iter().rev().take(FURTHEST_REQUEST).take_while(|it| it.flow == Flow::Next);
+    let block =
+        before.iter().rev().take(MAX_REQUEST_DISTANCE).take_while(|it| it.flow == Flow::Next);
     let immediates = block.filter(|it| !it.text.as_str().contains(['(', '['])).flat_map(|it| {
         it.text.as_str().split([' ', '\t', ',', '$', '#']).filter_map(|word| {
             let magnitude = |digits: &str| line::hex(digits).or_else(|| digits.parse().ok());
@@ -111,8 +113,6 @@ fn request(before: &[Instruction]) -> Option<usize> {
             negated().or_else(|| magnitude(word))
         })
     });
-    immediates
-        .filter_map(|value| u8::try_from(!(value as u32)).ok())
-        .next()
-        .map(|byte| usize::from(byte >> 3))
+    let byte = immediates.filter_map(|value| u8::try_from(!(value as u32)).ok()).next()?;
+    Some(usize::from(byte >> 3))
 }

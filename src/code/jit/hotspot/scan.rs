@@ -1,4 +1,4 @@
-//! One pass over a HotSpot log that notes each method and stub, and where its listing is.
+//! One pass over a HotSpot log that records each method and stub, and the position of its listing.
 
 use std::collections::BTreeMap;
 use std::io::BufRead;
@@ -16,7 +16,7 @@ use crate::model::{Address, Diagnostic, Machine, Pid};
 pub fn read(log: &mut JitFile, mut reader: impl BufRead) -> anyhow::Result<()> {
     let mut scan = Scan::default();
     let mut bytes = Vec::new();
-    // What follows the JVM's own output is the compilers' diary, which is large and can wait.
+    // The compilers' own logs follow the JVM's output. They are large, and are read on demand.
     while !scan.finished {
         let length = read_line(&mut reader, &mut bytes)?;
         if length == 0 {
@@ -33,7 +33,8 @@ pub fn read(log: &mut JitFile, mut reader: impl BufRead) -> anyhow::Result<()> {
     Ok(())
 }
 
-struct Entry {
+/// A method or a stub that the log announces or prints.
+struct CodeBlob {
     range: Range<u64>,
     name: String,
     time: u64,
@@ -43,9 +44,9 @@ struct Entry {
 /// A listing whose end has not been seen yet.
 #[derive(Default)]
 struct Printing {
-    /// Where in the file it starts, and the checksum from there on.
+    /// The file offset of its start, and the checksum of the bytes from there on.
     start: Option<(u64, crc32fast::Hasher)>,
-    /// From the lines above the listing.
+    /// The addresses that the lines above the listing give.
     range: Option<Range<u64>>,
     name: Option<String>,
     last_address: Option<u64>,
@@ -53,14 +54,14 @@ struct Printing {
 
 #[derive(Default)]
 struct Scan {
-    /// Where in the file the current line starts.
+    /// The file offset of the current line.
     position: u64,
     pid: Option<Pid>,
     wall_clock: Option<u64>,
     machine: Option<Machine>,
     /// The latest stamp, in nanoseconds.
     time: u64,
-    entries: Vec<Entry>,
+    entries: Vec<CodeBlob>,
     /// The latest entry that starts at each address.
     by_address: BTreeMap<u64, usize>,
     printing: Printing,
@@ -113,8 +114,8 @@ impl Scan {
         }
     }
 
-    /// Gives the listing to its `<nmethod>`. Stubs have none, and nor has any method if the log was
-    /// written with `-XX:+LogVMOutput` alone.
+    /// Attaches the listing to its `<nmethod>`. A stub has no such element, and neither has any
+    /// method in a log that was written with `-XX:+LogVMOutput` alone. Those get a new entry.
     fn end_listing(&mut self) {
         let Printing { start, range, name, last_address } = std::mem::take(&mut self.printing);
         let (Some((start, checksum)), Some(address)) = (start, last_address) else { return };
@@ -133,7 +134,7 @@ impl Scan {
             entry.range = range.unwrap_or(entry.range.clone());
         } else if let (Some(range), Some(name)) = (range, name) {
             let method = Method { compiler: self.printing_compiler.take(), listing, id: None };
-            self.push(Entry { range, name, time: self.time, method });
+            self.push(CodeBlob { range, name, time: self.time, method });
         }
     }
 
@@ -177,19 +178,19 @@ impl Scan {
             Some(entry) => entry.method.compiler = compiler,
             None => {
                 let method = Method { compiler, listing: None, id: element.number("compile_id") };
-                self.push(Entry { range, name, time: self.time, method });
+                self.push(CodeBlob { range, name, time: self.time, method });
             }
         }
     }
 
-    fn push(&mut self, entry: Entry) {
+    fn push(&mut self, entry: CodeBlob) {
         self.by_address.insert(entry.range.start, self.entries.len());
         self.entries.push(entry);
     }
 
     fn fill(self, log: &mut JitFile) {
         let mut methods = Vec::new();
-        for Entry { range, name, time, method } in self.entries {
+        for CodeBlob { range, name, time, method } in self.entries {
             if let Some(size) = code_size(range.start, range.end.saturating_sub(range.start)) {
                 let pid = self.pid.unwrap_or_default();
                 log.loads.push(Load { address: Address(range.start), size, pid, time }, &name);
@@ -197,10 +198,12 @@ impl Scan {
             }
         }
         let cut_off = (!self.finished).then(|| {
-            let (path, kept) = (log.path.display(), methods.len());
+            let path = log.path.display();
+            let kept = methods.len();
             Diagnostic::new(format!("{path} is cut off; methods read before that: {kept}"))
         });
-        (log.machine, log.pid) = (self.machine, self.pid);
+        log.machine = self.machine;
+        log.pid = self.pid;
         log.clock = self.wall_clock.map_or(Clock::None, |wall_clock| Clock::Since { wall_clock });
         log.diagnostics = cut_off.into_iter().collect();
         log.index = jit::Index::HotSpot(Box::new(Index {
@@ -223,7 +226,8 @@ fn java_version_in(text: &str) -> Option<u32> {
     text.split_once(" JRE (")?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
-/// Tidies `Decoding RuntimeStub - NAME 0x7f88a7b87588`, and the interpreter's `iload  21 iload`.
+/// Extracts the name from `Decoding RuntimeStub - NAME 0x7f88a7b87588`, or from the interpreter's
+/// `iload  21 iload`.
 fn stub_name(label: &str) -> String {
     let label = label.strip_prefix("Decoding RuntimeStub - ").unwrap_or(label);
     let label = label.split_once("  ").map_or(label, |(name, _)| name);

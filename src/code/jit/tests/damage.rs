@@ -1,4 +1,4 @@
-//! Whatever is done to a file, reading it does not panic, and what is read holds together.
+//! However a file is damaged, reading it does not panic, and the result is consistent.
 
 use super::dumps::Dump;
 use super::logs::{ARM64_TEXT, X86_HEX, log, printed};

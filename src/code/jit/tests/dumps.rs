@@ -92,12 +92,12 @@ fn follows_the_moves_and_lines_of_a_real_dump() {
         (dump.loads()[first.load].address, first.load, first.to)
     );
     assert_eq!(dump.lines(0).at(Offset(0xb))[0].line, 3);
-    // The second tenant of the address has no table, and does not inherit one.
+    // The second load at the address has no table, and does not inherit one.
     assert_eq!(dump.lines(1).runs, []);
 }
 
 #[test]
-fn a_move_takes_the_latest_tenant_and_needs_one() {
+fn a_move_needs_a_load_and_takes_the_latest_at_its_address() {
     let dump = Dump::new().load(0x10, "old", 4).load(0x10, "new", 4);
     let dump = dump
         .record(1, &[7, 0, 0x10, 0x80, 4, 0], &[])
@@ -147,7 +147,7 @@ fn keeps_what_lies_before_a_cut_or_a_zero_filled_tail() {
 }
 
 #[test]
-fn names_are_perfs() {
+fn names_are_the_same_as_in_perf() {
     let dump =
         Dump::new().load(0x10, "LSieve;fib(I)J", 4).load(0x20, "_ZN2ns1fEi", 4).load(0x30, "", 4);
     assert_eq!(dump.open().listed(), ["10 4 Sieve.fib(int)", "20 4 ns::f", "30 4 0x30"]);
@@ -245,7 +245,7 @@ fn the_bias_changes_no_line() {
     for bias in [0, 0x40] {
         let entries = [(bias, 1, 0), (bias + 0x10, 0, 0), (bias + 0x50, 2, 0), (bias + 0x58, 2, 3)];
         assert_eq!(lines_of("f", 0x100, &entries), ["0-10 s:1", "50-100 s:2"], "{bias:#x}");
-        // Its start does not give this one away, but its end does.
+        // The start of this table does not show the bias, but its end does.
         let entries = [(bias + 8, 1, 5), (bias + 0xf0, 1, 9)];
         assert_eq!(lines_of("f", 0x100, &entries), ["8-f0 s:1:5", "f0-100 s:1:9"], "{bias:#x}");
     }
@@ -317,11 +317,12 @@ fn a_useless_table_is_dropped_and_the_function_kept() {
 
 #[test]
 fn the_eh_frame_is_found_on_either_side_of_its_header() {
-    let (header, frame) = ([1, 0x1b, 3, 0x3b], [0x14, 0, 0, 0, 9, 9]);
+    let header = [1, 0x1b, 3, 0x3b];
+    let frame = [0x14, 0, 0, 0, 9, 9];
     for data in [[&header[..], &frame].concat(), [&frame[..], &header].concat()] {
         let dump = Dump::new().unwinding(4, &data).load(0x10, "f", 11).load(0x1b, "g", 11).open();
         assert_eq!(dump.eh_frame(0), Some(EhFrame { offset: Offset(16), bytes: frame.to_vec() }));
-        // It neither enlarges its own function nor passes to the next.
+        // The table does not enlarge its own function, and is not passed on to the next.
         assert_eq!((dump.loads()[0].size, dump.eh_frame(1)), (11, None));
     }
     assert_eq!(Dump::new().unwinding(4, &header).load(0x10, "f", 4).open().eh_frame(0), None);

@@ -124,14 +124,17 @@ fn aarch64_bytes_are_in_the_order_of_memory() {
     let words: Vec<_> =
         log.bytes(0).as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
     assert_eq!(words, [0xd503_201f, 0xf100_0400, 0x54ff_ffc1, 0xd65f_03c0, 0]);
-    // This is no safepoint, so the JVM has noted every bytecode, and the line reaches back.
+    // This is not a safepoint, so the JVM has recorded every bytecode, and the line applies
+    // backwards.
     assert_eq!(runs(&log.lines(0)), ["0-c A.java:8"]);
 }
 
 #[test]
 fn every_edge_is_found_in_aarch64_text() {
     let log = open(log("aarch64", &printed(ARM64_TEXT)));
-    let (branch, jump, call) = (Flow::Branch, Flow::Jump, Flow::Call);
+    let branch = Flow::Branch;
+    let jump = Flow::Jump;
+    let call = Flow::Call;
     let expected = [(branch, 0x10), (branch, 0), (branch, 4), (jump, 8), (call, 0)];
     assert_eq!(edges(&log), expected.map(|(flow, target)| (flow, Some(target))));
     assert_eq!(instructions(&log)[0].text.as_str(), "cbnz w11, 7f0000001010");

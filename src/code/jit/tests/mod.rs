@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::JitFile;
 use crate::code::{Content, Lines};
 
-/// A JIT file that exists for as long as this does.
+/// A temporary JIT file, which is deleted on drop.
 struct Saved(JitFile, TempDir);
 
 impl Deref for Saved {
