@@ -1,4 +1,4 @@
-//! The optional preferences file. A mistake in it costs only the setting that has it.
+//! The optional preferences file. A mistake in it affects only that one setting.
 
 use std::path::PathBuf;
 
@@ -15,11 +15,8 @@ type Value<'a> = Spanned<DeValue<'a>>;
 fn path() -> Option<PathBuf> {
     let named =
         |variable| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(
-        named("XDG_CONFIG_HOME")
-            .or_else(|| Some(named("HOME")?.join(".config")))?
-            .join("jittui/config.toml"),
-    )
+    let folder = named("XDG_CONFIG_HOME").or_else(|| Some(named("HOME")?.join(".config")))?;
+    Some(folder.join("jittui/config.toml"))
 }
 
 /// The user's settings, and a message for each mistake.
@@ -40,34 +37,32 @@ pub fn load() -> (Settings, Vec<String>) {
     }
 }
 
-/// The settings, and the line and nature of each mistake.
+/// The settings, and the line and message of each mistake.
 fn parse(text: &str) -> (Settings, Vec<(usize, String)>) {
     let (table, errors) = DeTable::parse_recoverable(text);
-    let mut reader = Reader::default();
-    reader.mistakes.extend(
-        errors
-            .iter()
-            .map(|error| (error.span().map_or(0, |span| span.start), error.message().to_owned())),
-    );
-    reader.each(table.into_inner(), Reader::top_level);
+    let mut parser = Parser::default();
+    for error in errors {
+        parser.mistakes.push((error.span().map_or(0, |span| span.start), error.message().into()));
+    }
+    parser.each(table.into_inner(), Parser::top_level);
 
-    let Reader { mut settings, preset, keys, mut mistakes } = reader;
+    let Parser { mut settings, preset, keys, mut mistakes } = parser;
     settings.keymap = Keymap::new(preset);
     keys.into_iter().for_each(|(key, action)| settings.keymap.bind(key, action));
-    mistakes
-        .iter_mut()
-        .for_each(|(at, _)| *at = 1 + text.bytes().take(*at).filter(|&byte| byte == b'\n').count());
+    for (at, _) in &mut mistakes {
+        *at = 1 + text.bytes().take(*at).filter(|&byte| byte == b'\n').count();
+    }
     mistakes.sort_by_key(|&(line, _)| line);
     mistakes.dedup_by_key(|&mut (line, _)| line);
     (settings, mistakes)
 }
 
 #[derive(Default)]
-struct Reader {
+struct Parser {
     settings: Settings,
     preset: Preset,
     keys: Vec<(Keystroke, Action)>,
-    /// By the position of their first byte.
+    /// The byte offset and the message of each mistake.
     mistakes: Vec<(usize, String)>,
 }
 
@@ -82,7 +77,7 @@ fn word<T: DeserializeOwned>(word: &str) -> Result<T, toml::de::Error> {
     T::deserialize(word.to_lowercase().into_deserializer())
 }
 
-impl Reader {
+impl Parser {
     fn each(&mut self, table: DeTable, set: fn(&mut Self, &str, Value) -> Outcome) {
         for (name, value) in table {
             if let Err(error) = set(self, &name.get_ref().to_lowercase().replace('_', "-"), value) {
@@ -102,10 +97,8 @@ impl Reader {
             ("show", DeValue::Table(table)) => self.each(table.clone(), Self::show),
             ("keys", DeValue::Table(table)) => self.each(table.clone(), Self::key),
             _ => {
-                return Err(Error::unknown_field(
-                    name,
-                    &["syntax", "theme", "ascii", "keymap", "[show]", "[keys]"],
-                ));
+                let known = &["syntax", "theme", "ascii", "keymap", "[show]", "[keys]"];
+                return Err(Error::unknown_field(name, known));
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Where the kernel's image, its list of symbols and its modules are looked for.
+//! Finds the kernel's image, its list of symbols and its modules.
 
 use std::path::{Path, PathBuf};
 
@@ -9,8 +9,8 @@ use super::selection::{Need, Selection};
 use super::{BuildId, Finder, Opened, Wanted};
 use crate::model::Diagnostic;
 
-/// A kernel has some 15 MB of symbols.
-const LARGEST_LIST: u64 = 1 << 30;
+/// A real kallsyms has about 15 MB.
+const MAX_KALLSYMS_SIZE: u64 = 1 << 30;
 
 impl Finder {
     /// The image that `--vmlinux` names, if the flag was given.
@@ -51,7 +51,7 @@ impl Finder {
             .or_else(|| self.indexed(&mut selection, id?, "elf"))
             .or_else(|| {
                 installed.push(Path::new(DEBUG_ROOT).join(id?.link(".debug")));
-                // The host's kernels are expected to differ, so their refusal is no news.
+                // The host's kernels are expected to differ, so a mismatch here is not reported.
                 Selection::new(kernel, Need::Code)
                     .first(installed.iter().filter_map(|path| self.host.path(path)))
             })
@@ -65,10 +65,10 @@ impl Finder {
         Ok(found)
     }
 
-    /// The image of `kernel` from debuginfod. It has up to a gigabyte, which is too much to fetch
-    /// for names that a list of symbols has too.
+    /// Downloads the image of `kernel` from debuginfod. It can be a gigabyte, so callers should not
+    /// fetch it only for names that kallsyms has too.
     pub fn download_vmlinux(&self, kernel: &Wanted) -> Option<Opened> {
-        // Servers file it, code and all, under debug information.
+        // Servers offer vmlinux as a debug file, but it has the code too.
         let found = self.debuginfod.binary(kernel.build_id.as_ref()?, Need::Debug)?;
         self.note_elf(Kind::Kernel, "vmlinux".into(), kernel, &found);
         Some(found)
@@ -77,18 +77,18 @@ impl Finder {
     /// The list that `--kallsyms` names, if the flag was given. It may be `/proc/kallsyms`.
     pub fn given_kallsyms(&self) -> Option<Result<Opened, Diagnostic>> {
         let path = self.search.kallsyms.as_ref()?;
-        Some(Opened::read(path, LARGEST_LIST).map_err(|error| {
+        Some(Opened::read(path, MAX_KALLSYMS_SIZE).map_err(|error| {
             Diagnostic::new(format!("--kallsyms {} cannot be read: {error}", path.display()))
         }))
     }
 
-    /// The lists of symbols that may be those of the kernel with the build id `id`, the likeliest
-    /// first. Each is read when it is asked for.
+    /// The kallsyms files that may belong to the kernel with the build id `id`, the likeliest
+    /// first. Each is read only when the iterator reaches it.
     pub fn kallsyms<'a>(&'a self, id: Option<&'a BuildId>) -> impl Iterator<Item = Opened> + 'a {
         let mut paths = self.brought_along("/proc/kallsyms".as_ref());
         // `--symfs /` must not bring in the host's symbols.
         paths.retain(|path| path != Path::new("/proc/kallsyms"));
-        // What `perf record --kcore` saves.
+        // `perf record --kcore` saves a copy here.
         paths.push(self.recording.join("kcore_dir/kallsyms"));
         paths.extend(id.into_iter().flat_map(|id| self.cache.paths(id, "kallsyms")));
         let running = move || {
@@ -96,24 +96,24 @@ impl Finder {
             id?.matches(&running).then(|| self.host.kallsyms())?
         };
         let packed = std::iter::once_with(move || self.cache.packed(id?, "kallsyms"));
-        let opened = paths.into_iter().map(|path| Opened::read(path, LARGEST_LIST).ok());
+        let opened = paths.into_iter().map(|path| Opened::read(path, MAX_KALLSYMS_SIZE).ok());
         opened.chain(packed).chain(std::iter::once_with(running)).flatten()
     }
 
     /// The kernel's code as it was in memory, which `perf record --kcore` puts into the recording.
     pub fn kcore(&self) -> Option<Opened> {
-        const PLACE: &str = "kcore_dir/kcore";
-        let found = Opened::open(self.recording.join(PLACE)).ok()?;
+        const PATH: &str = "kcore_dir/kcore";
+        let found = Opened::open(self.recording.join(PATH)).ok()?;
         self.note(
             Kind::Kernel,
-            Path::new(RECORDING).join(PLACE),
+            Path::new(RECORDING).join(PATH),
             "kcore",
             Packed::Read(found.clone()),
         );
         Some(found)
     }
 
-    /// Says which list of kernel symbols was used.
+    /// Records which kallsyms was used, so that an archive can include it.
     pub fn note_kallsyms(&self, list: &Opened) {
         self.note(Kind::Kernel, "kallsyms".into(), "kallsyms", Packed::Read(list.clone()));
     }
@@ -144,7 +144,7 @@ impl Finder {
     }
 }
 
-/// What the kernel calls the module at `path`, or in `[brackets]`.
+/// The kernel's name for a module, given its path or its name in `[brackets]`.
 pub fn module_name(path: &str) -> String {
     let name = path.rsplit('/').next().unwrap_or(path).trim_matches(['[', ']']);
     name.rfind(".ko").map_or(name, |end| &name[..end]).replace('-', "_")

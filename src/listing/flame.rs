@@ -1,4 +1,4 @@
-//! The layout of a flame graph. Only frames at least a cell wide are ever made.
+//! The layout of a flame graph. Frames that are narrower than a cell are never built.
 
 use std::ops::Range;
 
@@ -12,16 +12,18 @@ pub struct FlameCell {
     pub columns: Range<usize>,
 }
 
-/// From the outline's root down, each level from left to right. `zoom` and its ancestors fill the width.
+/// The levels from the root down, each from left to right. `zoom` and its ancestors fill the width.
 pub fn flame_levels(outline: &mut Outline, zoom: ItemId, width: usize) -> Vec<Vec<FlameCell>> {
     let whole = outline.item(zoom).total;
     let mut levels: Vec<_> =
         outline.lineage(zoom).map(|item| vec![FlameCell { item, columns: 0..width }]).collect();
     levels.reverse();
-    // Edges are placed by exact weight, so that rounding does not add up from level to level.
+    // Positions are kept as exact fractions, so that rounding errors do not add up from level to
+    // level.
     let mut level = vec![(zoom, 0.0)];
     while !level.is_empty() {
-        let (mut cells, mut below) = (Vec::new(), Vec::new());
+        let mut cells = Vec::new();
+        let mut below = Vec::new();
         for (parent, mut start) in level {
             for item in outline.open(parent) {
                 let length = outline.item(item).total.percent_of(whole) / 100.0 * width as f64;
@@ -40,7 +42,7 @@ pub fn flame_levels(outline: &mut Outline, zoom: ItemId, width: usize) -> Vec<Ve
     levels
 }
 
-/// What a frame is called in `cells` cells. The root is no frame.
+/// A frame's label in `cells` cells. `None` stands for the root.
 pub fn flame_label(profile: &Profile, frame: Option<&Frame>, cells: usize) -> String {
     match frame.map(|frame| (frame.name(profile), profile.object_of(frame.symbol))) {
         None => "all".into(),

@@ -1,4 +1,4 @@
-//! Runs of cold code, each of which can stand as one row.
+//! Runs of cold code, each of which can be folded into one row.
 
 use std::ops::Range;
 
@@ -8,8 +8,8 @@ use crate::store::Table;
 
 /// Instructions kept in view on each side of code that ran.
 const CONTEXT: usize = 2;
-/// A shorter run is easier to read than a row that stands for it.
-const SHORTEST: usize = 8;
+/// A shorter run is easier to read than its folded row.
+const MIN_RUN_LENGTH: usize = 8;
 /// A function of up to this many instructions opens unfolded.
 const SMALL_FUNCTION: usize = 200;
 
@@ -22,16 +22,17 @@ pub struct Folds {
 impl Folds {
     /// The cold runs of a function, folded if it is long.
     pub fn new(annotation: &Annotation, options: &Options) -> Self {
-        let parts_pair = |at: usize| at > 0 && annotation.fusion.at(at - 1).is_some();
+        let splits_pair = |at: usize| at > 0 && annotation.fusion.at(at - 1).is_some();
         let count = annotation.code.instructions.len();
-        Self::between(&warm_blocks(annotation), count, parts_pair, options)
+        Self::between(&warm_blocks(annotation), count, splits_pair, options)
     }
 
-    /// The runs between the `warm` ones among `count` rows. None starts or ends where that `parts_pair`.
+    /// The runs between the `warm` ranges among `count` rows. No run starts or ends at a row where
+    /// `splits_pair` says that a fused pair would be split.
     pub(super) fn between(
         warm: &[Range<usize>],
         count: usize,
-        parts_pair: impl Fn(usize) -> bool,
+        splits_pair: impl Fn(usize) -> bool,
         options: &Options,
     ) -> Self {
         if warm.is_empty() {
@@ -39,9 +40,12 @@ impl Folds {
         }
         let starts = std::iter::once(0).chain(warm.iter().map(|block| block.end + CONTEXT));
         let ends = warm.iter().map(|block| block.start.saturating_sub(CONTEXT)).chain([count]);
-        let shift = |at| usize::from(parts_pair(at));
+        let shift = |at| usize::from(splits_pair(at));
         let runs = starts.zip(ends).map(|(start, end)| start + shift(start)..end - shift(end));
-        Self::of(runs.filter(|run| run.len() >= SHORTEST), options.fold && count > SMALL_FUNCTION)
+        Self::of(
+            runs.filter(|run| run.len() >= MIN_RUN_LENGTH),
+            options.fold && count > SMALL_FUNCTION,
+        )
     }
 
     pub(super) fn of(runs: impl Iterator<Item = Range<usize>>, folded: bool) -> Self {
@@ -54,10 +58,8 @@ impl Folds {
 
     fn around(&mut self, index: usize) -> Option<&mut bool> {
         let position = self.runs.partition_point(|(run, _)| run.end <= index);
-        self.runs
-            .get_mut(position)
-            .filter(|(run, _)| run.contains(&index))
-            .map(|(_, folded)| folded)
+        let (run, folded) = self.runs.get_mut(position)?;
+        run.contains(&index).then_some(folded)
     }
 
     /// Brings the instruction into view, and returns whether it was hidden.
@@ -70,7 +72,8 @@ impl Folds {
         self.around(index).map(|folded| *folded = !*folded).is_some()
     }
 
-    /// Unfolds everything or, if nothing is folded, folds everything. Returns how many runs that folded.
+    /// Unfolds everything or, if nothing is folded, folds everything. Returns how many runs are now
+    /// folded.
     pub fn toggle_all(&mut self) -> usize {
         let fold = self.folded().next().is_none();
         self.runs.iter_mut().for_each(|(_, folded)| *folded = fold);
@@ -84,20 +87,18 @@ impl Folds {
 
 /// The blocks that are known to have run, in order.
 pub(super) fn warm_blocks(annotation: &Annotation) -> Vec<Range<usize>> {
-    let (graph, loops) = (&annotation.code.graph, &annotation.code.loops);
+    let graph = &annotation.code.graph;
+    let loops = &annotation.code.loops;
+    let weights = &annotation.weights;
     let ran = |index: usize| {
         annotation.events().any(|event| !event.instructions[index].is_zero())
-            || annotation.weights.beneath.contains_key(&index)
-            || annotation
-                .weights
-                .branches
-                .as_ref()
-                .is_some_and(|branches| branches.was_executed(index))
+            || weights.beneath.contains_key(&index)
+            || weights.branches.as_ref().is_some_and(|branches| branches.was_executed(index))
     };
     // If one instruction of a block ran, so did the others.
     let mut warm: Table<_, bool> =
         graph.blocks.values().map(|block| block.clone().any(ran)).collect();
-    // A sampled loop keeps its head and a jump that closes it, or it could not be seen as a loop.
+    // A sampled loop keeps its head and one back edge in view, so that it still looks like a loop.
     for (id, found) in loops.all.iter().filter(|&(id, _)| !annotation.weights.loops[id].is_zero()) {
         warm[graph.block_of(found.head)] = true;
         let sources =

@@ -1,13 +1,14 @@
-//! Gives each jump a lane of the gutter. Lanes are given out for the whole function at once, so
-//! they stay put while it scrolls.
+//! Gives each jump a lane: a column of the gutter. Lanes are assigned for the whole function at
+//! once, so they do not move when it scrolls.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-/// In a crowded gutter, a jump that never ran gets no lane if it spans more rows than this: it
-/// would be a line through every screen, to a place that nobody looks for.
-const LONGEST_COLD: usize = 48;
+/// In a crowded gutter, a jump that never ran gets no lane if it spans more rows than this. It
+/// would only be a line through every screen.
+const MAX_COLD_ROWS: usize = 48;
 
+/// A jump's request for a lane: the rows that it spans, and how hot it is.
 #[derive(Clone, Debug)]
 pub struct Claim {
     pub rows: RangeInclusive<usize>,
@@ -29,29 +30,29 @@ type Lanes = Vec<BTreeMap<usize, usize>>;
 pub fn assign(claims: &[Claim], limit: usize) -> Vec<Vec<usize>> {
     let mut order: Vec<_> = (0..claims.len()).collect();
     order.sort_by_key(|&claim| claims[claim].length());
-    let mut board = Board::new(claims, limit);
-    if most_overlapping(claims) > limit || !order.iter().all(|&claim| board.place(claim)) {
-        board = Board::new(claims, limit);
+    let mut gutter = Gutter::new(claims, limit);
+    if max_overlap(claims) > limit || !order.iter().all(|&claim| gutter.add(claim)) {
+        gutter = Gutter::new(claims, limit);
         let (hot, cold): (Vec<_>, Vec<_>) =
             order.iter().partition(|&&claim| claims[claim].heat > 0);
-        let evicted: Vec<_> = hot.into_iter().flat_map(|claim| board.force(claim)).collect();
-        let short = cold.into_iter().filter(|&claim| claims[claim].length() <= LONGEST_COLD);
+        let evicted: Vec<_> = hot.into_iter().flat_map(|claim| gutter.force(claim)).collect();
+        let short = cold.into_iter().filter(|&claim| claims[claim].length() <= MAX_COLD_ROWS);
         for claim in evicted.into_iter().chain(short) {
-            board.place(claim);
+            gutter.add(claim);
         }
     }
-    let used = board.lanes.into_iter().filter(|lane| !lane.is_empty());
+    let used = gutter.lanes.into_iter().filter(|lane| !lane.is_empty());
     used.map(|lane| lane.into_values().collect()).collect()
 }
 
-/// The most claims that share a row. With fewer lanes, it is not worth trying to place all.
-fn most_overlapping(claims: &[Claim]) -> usize {
+/// The largest number of claims that share a row, and so the fewest lanes that can hold them all.
+fn max_overlap(claims: &[Claim]) -> usize {
     let mut changes = vec![0i32; row_count(claims) + 1];
     for claim in claims {
         changes[*claim.rows.start()] += 1;
         changes[claim.rows.end() + 1] -= 1;
     }
-    let step = |(open, most): (i32, i32), change: i32| (open + change, most.max(open + change));
+    let step = |(open, max): (i32, i32), change: i32| (open + change, max.max(open + change));
     changes.into_iter().fold((0, 0), step).1 as usize
 }
 
@@ -59,19 +60,20 @@ fn row_count(claims: &[Claim]) -> usize {
     claims.iter().map(|claim| claim.rows.end() + 1).max().unwrap_or(0)
 }
 
-struct Board<'a> {
+struct Gutter<'a> {
     claims: &'a [Claim],
     lanes: Lanes,
-    /// For each row, a bit for each of the first lanes that is taken there. It spares most searches.
+    /// For each row, a bit for each of the first 32 lanes that is in use there. This saves most
+    /// searches.
     taken: Vec<u32>,
 }
 
-/// The lane's bit in [`Board::taken`], if it has one.
+/// The lane's bit in [`Gutter::taken`], if it has one.
 fn bit(lane: usize) -> u32 {
     1u32.unbounded_shl(lane as u32)
 }
 
-impl<'a> Board<'a> {
+impl<'a> Gutter<'a> {
     fn new(claims: &'a [Claim], lanes: usize) -> Self {
         Self { claims, lanes: vec![BTreeMap::new(); lanes], taken: vec![0; row_count(claims)] }
     }
@@ -92,32 +94,33 @@ impl<'a> Board<'a> {
         above_end.take_while(|&rival| self.claims[rival].rows.end() >= rows.start())
     }
 
-    fn place(&mut self, claim: usize) -> bool {
-        const ROWS_LOOKED_AT: usize = 64;
+    fn add(&mut self, claim: usize) -> bool {
+        const MAX_ROWS_CHECKED: usize = 64;
         let rows = &self.taken[self.claims[claim].rows.clone()];
-        let taken = rows.iter().take(ROWS_LOOKED_AT).fold(0, |all, lanes| all | lanes);
-        let is_known = |lane| rows.len() <= ROWS_LOOKED_AT && bit(lane) != 0;
+        let taken = rows.iter().take(MAX_ROWS_CHECKED).fold(0, |all, lanes| all | lanes);
+        let is_known = |lane| rows.len() <= MAX_ROWS_CHECKED && bit(lane) != 0;
         let is_free = |&lane: &usize| {
             taken & bit(lane) == 0 && (is_known(lane) || self.rivals(lane, claim).next().is_none())
         };
         (0..self.lanes.len()).find(is_free).map(|lane| self.toggle(lane, claim)).is_some()
     }
 
-    /// Places the claim even if colder ones must go, and returns those that are left without a lane.
+    /// Adds the claim, evicting colder ones if necessary. Returns the claims that are left without
+    /// a lane.
     fn force(&mut self, claim: usize) -> Vec<usize> {
-        if self.place(claim) {
+        if self.add(claim) {
             return Vec::new();
         }
         let heat = |claim: usize| self.claims[claim].heat;
-        // The heat of the hottest rival, if they all yield.
-        let defence = |lane: usize| {
+        // If all rivals in the lane are colder than the claim, this gives the heat of the hottest.
+        let cost = |lane: usize| {
             let mut heats = self.rivals(lane, claim).map(heat);
-            let most = heats.try_fold(0, |most, own| (own < heat(claim)).then_some(own.max(most)));
-            Some((most?, lane))
+            let max = heats.try_fold(0, |max, own| (own < heat(claim)).then_some(own.max(max)));
+            Some((max?, lane))
         };
-        // No rival is colder than 1, since the claims that never ran come later.
-        let lanes = (0..self.lanes.len()).rev().filter(|_| heat(claim) > 1);
-        let Some((_, lane)) = lanes.filter_map(defence).min_by_key(|&(defence, _)| defence) else {
+        // Every rival has a heat of at least 1, because the jumps that never ran are added later.
+        let lanes = if heat(claim) > 1 { 0..self.lanes.len() } else { 0..0 };
+        let Some((_, lane)) = lanes.rev().filter_map(cost).min_by_key(|&(cost, _)| cost) else {
             return vec![claim];
         };
         let evicted: Vec<_> = self.rivals(lane, claim).collect();

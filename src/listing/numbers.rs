@@ -1,6 +1,6 @@
-//! Shares as people read them.
+//! Formats and parses percentages.
 
-/// `51.3%`. Something is never rounded to nothing.
+/// Formats a share as `51.3%`. A share above zero is never shown as `0.0%`.
 pub fn percent(percent: f64) -> String {
     if percent > 0.0 && percent < 0.05 { "<0.1%".into() } else { format!("{percent:.1}%") }
 }

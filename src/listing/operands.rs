@@ -9,7 +9,7 @@ use crate::model::{Endian, Offset};
 /// Operands start in this column, unless the mnemonic is longer.
 const MNEMONIC_WIDTH: usize = 7;
 
-/// Up to 8 bytes as one number, and a vector as its 32-bit lanes.
+/// Formats a constant: up to 8 bytes as one number, and a vector as its 32-bit lanes.
 fn constant(code: &Disassembly, at: Offset, size: u32) -> Option<String> {
     let bytes = &code.bytes[at.0 as usize..][..size as usize];
     let endian = code.machine?.endian;
@@ -36,10 +36,8 @@ impl Disassembly {
     /// How an offset is written, in hex and without a colon.
     pub fn label(&self, offset: Offset, options: &Options) -> String {
         let absolute = options.addresses || options.raw;
-        format!(
-            "{:x}",
-            if absolute { self.routine.address.plus(offset).0 } else { offset.0.into() }
-        )
+        let at = if absolute { self.routine.address.plus(offset).0 } else { offset.0.into() };
+        format!("{at:x}")
     }
 
     /// The instruction as it is shown, with the uses of `register` marked. If `aligned`, the
@@ -87,13 +85,14 @@ impl Disassembly {
         }
     }
 
-    /// What the instruction's operand stands for, where its text does not say.
+    /// The comment that explains the instruction's operand, if its text does not.
     pub fn remark(&self, index: usize, options: &Options) -> Option<String> {
         let is_direct = self.instructions[index].target.is_some();
         let float = self.instructions[index].facts.constant.map(|float| format!("= {float}"));
         let Some(operand) = self.operands.get(&index) else { return float };
         Some(match operand {
-            // A function's cold part, or another compilation, goes by the same name.
+            // A function's cold part, or another compilation, has the same name, so give its
+            // address.
             Operand::Leaves(Located { routine: Some(other), .. })
                 if other.name == self.routine.name && other.address != self.routine.address =>
             {
@@ -111,7 +110,7 @@ impl Disassembly {
 }
 
 impl Annotation {
-    /// What the cold exit is that the instruction jumps to.
+    /// Describes the cold exit that the instruction jumps to.
     pub fn describe_exit(&self, jump: usize) -> Option<String> {
         let exit = self.exit_from(jump)?;
         let reason = self.code.traps.get(&exit.last).map(|reason| format!(": {reason}"));

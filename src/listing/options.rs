@@ -1,4 +1,4 @@
-//! What an annotation shows. The user's keys, flags and preferences all end here.
+//! What an annotation shows. Keys, flags and preferences all set these options.
 
 use crate::analysis::{Trait, Weights};
 use crate::query::{Measure, Weight};
@@ -7,33 +7,33 @@ use crate::words::base_name;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
     pub counts: Counts,
-    /// Percentages are shares of the event, and not of the function.
+    /// Whether percentages are shares of the event, and not of the function.
     pub global: bool,
     pub measure: Measure,
     pub offsets: Offsets,
-    /// Run-time addresses in place of offsets.
+    /// Shows run-time addresses in place of offsets.
     pub addresses: bool,
-    /// The disassembler's own text, with an address on every row.
+    /// Shows the disassembler's own text, with an address on every row.
     pub raw: bool,
     pub bytes: bool,
     pub edges: bool,
-    /// How many jumps reach each label.
+    /// Shows how many jumps reach each label.
     pub jump_counts: bool,
     pub fusion: bool,
     /// Whether a long function opens with its cold code folded.
     pub fold: bool,
-    /// The share of each basic block.
+    /// Shows the share of each basic block.
     pub blocks: bool,
-    /// The least and the most cycles of a run, beside the mean.
+    /// Shows the minimum and maximum cycles from the branch records, beside the mean.
     pub cycle_range: bool,
     pub comments: Comments,
     pub source: bool,
     pub line_numbers: bool,
-    /// `file:line` beside the instructions.
+    /// Shows `file:line` beside the instructions.
     pub locations: bool,
-    /// The count of each loop's summary whose instructions are marked.
+    /// The class of instructions to mark in loops, such as loads.
     pub marked: Option<Trait>,
-    /// Source files go by their paths, and not by their base names.
+    /// Shows source files by their paths, and not by their base names.
     pub full_paths: bool,
 }
 
@@ -44,7 +44,7 @@ pub enum Counts {
     Samples,
 }
 
-/// Which rows have their offset before them.
+/// Which rows show their offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Offsets {
     Targets,
@@ -52,7 +52,7 @@ pub enum Offsets {
     All,
 }
 
-/// How much is shown of what the compiler said about an instruction.
+/// How much is shown of the compiler's comments on an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Comments {
     FirstLine,
@@ -99,7 +99,7 @@ impl Options {
 }
 
 impl Weights {
-    /// `weight` as a percentage of the function or of the event, as `options` have it.
+    /// `weight` as a percentage of the function, or of the event with `options.global`.
     pub fn share(&self, weight: Weight, options: &Options) -> f64 {
         weight.percent_by(options.measure, if options.global { self.whole } else { self.function })
     }

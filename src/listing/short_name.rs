@@ -1,44 +1,44 @@
-//! A function's name for a narrow place. Its own last part says the most, so template arguments go
-//! first, the innermost first, then the parameters, and then the outer namespaces.
+//! Shortens a function's name. The last part says the most, so template arguments are dropped
+//! first, from the innermost, then the parameters, and then the outer namespaces.
 
 use std::ops::Range;
 
 use unicode_width::UnicodeWidthStr;
 
-/// What may follow `operator`, and is no bracket there. The longer come first.
+/// The signs that may follow `operator`, where they are not brackets. Longer ones come first.
 const OPERATORS: [&str; 13] =
     ["<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "()", "[]", "<", ">"];
-/// Deeper brackets are always left out, so that the cost follows the name's length.
-const DEEPEST: usize = 4;
+/// Brackets that are nested deeper are always dropped, which keeps the time linear.
+const MAX_DEPTH: usize = 4;
 
 /// `name` if it fits in `cells`, or else as many of its last parts as fit, without their arguments.
 pub fn short_name(name: &str, cells: usize) -> String {
-    let outline = Outline::of(name);
-    if name.width() <= cells || outline.parts.is_empty() {
+    let syntax = NameSyntax::of(name);
+    if name.width() <= cells || syntax.parts.is_empty() {
         return name.into();
     }
-    let outer = outline.brackets.iter().filter(|bracket| bracket.depth == 0);
+    let outer = syntax.brackets.iter().filter(|bracket| bracket.depth == 0);
     let whole: Vec<_> = outer.map(|it| it.inside.start - 1..it.inside.end + 1).collect();
     let bare = without(name, &whole, "");
-    let parts: Vec<_> = bare.split(outline.separator).filter(|part| !part.is_empty()).collect();
+    let parts: Vec<_> = bare.split(syntax.separator).filter(|part| !part.is_empty()).collect();
     let mut length = 0;
     let fits = |part: &&&str| {
-        length += part.width() + outline.separator.len();
-        length <= cells + outline.separator.len()
+        length += part.width() + syntax.separator.len();
+        length <= cells + syntax.separator.len()
     };
     let count = parts.iter().rev().take_while(fits).count().max(1);
-    parts[parts.len().saturating_sub(count)..].join(outline.separator)
+    parts[parts.len().saturating_sub(count)..].join(syntax.separator)
 }
 
-/// The stretches of `name`, in order, that an ellipsis each must stand for if it is to fit in `cells`.
-/// The last part stays even if it does not fit.
+/// The ranges of `name`, in order, to replace with an ellipsis so that it fits in `cells`. The last
+/// part stays even if it does not fit.
 pub(super) fn elisions(name: &str, cells: usize) -> Vec<Range<usize>> {
-    let outline = Outline::of(name);
-    let last_part = outline.parts.last().copied().unwrap_or(0);
+    let syntax = NameSyntax::of(name);
+    let last_part = syntax.parts.last().copied().unwrap_or(0);
     let at_depth = |depth: usize, with_parameters: bool| {
         let stays = |it: &Bracket| it.is_round && it.inside.start > last_part && with_parameters;
         let mut gaps = Vec::<Range<usize>>::new();
-        for bracket in outline.brackets.iter().filter(|it| it.depth >= depth && !stays(it)) {
+        for bracket in syntax.brackets.iter().filter(|it| it.depth >= depth && !stays(it)) {
             let is_outermost = gaps.last().is_none_or(|gap| gap.end < bracket.inside.start);
             if is_outermost && bracket.inside.len() > 1 {
                 gaps.push(bracket.inside.clone());
@@ -47,16 +47,16 @@ pub(super) fn elisions(name: &str, cells: usize) -> Vec<Range<usize>> {
         gaps
     };
     let fits = |gaps: &Vec<Range<usize>>| without(name, gaps, "…").width() <= cells;
-    if let Some(gaps) = (0..=DEEPEST).rev().map(|depth| at_depth(depth, true)).find(fits) {
+    if let Some(gaps) = (0..=MAX_DEPTH).rev().map(|depth| at_depth(depth, true)).find(fits) {
         return gaps;
     }
     // Parameters tell overloads apart, so they are worth more than the namespaces.
     let from = |gaps: &[Range<usize>], part: usize| -> Vec<_> {
-        let outer = (part > 0).then(|| 0..part - outline.separator.len());
+        let outer = (part > 0).then(|| 0..part - syntax.separator.len());
         outer.into_iter().chain(gaps.iter().filter(|gap| gap.start >= part).cloned()).collect()
     };
-    let starts = || [0].into_iter().chain(outline.parts.iter().copied());
-    let skipped = outline.parts.len().saturating_sub(cells);
+    let starts = || [0].into_iter().chain(syntax.parts.iter().copied());
+    let skipped = syntax.parts.len().saturating_sub(cells);
     let [with, bare] = [true, false].map(|parameters| at_depth(0, parameters));
     let mut ways = [&with, &bare]
         .into_iter()
@@ -76,21 +76,24 @@ struct Bracket {
     is_round: bool,
 }
 
-/// How a C++, Rust or Java name is built.
-struct Outline {
+/// The structure of a C++, Rust or Java name.
+struct NameSyntax {
     separator: &'static str,
     /// Where each part but the first starts.
     parts: Vec<usize>,
-    /// The pairs, in the order in which they open.
+    /// The pairs of brackets, in the order in which they open.
     brackets: Vec<Bracket>,
 }
 
-impl Outline {
+impl NameSyntax {
     fn of(name: &str) -> Self {
         let is_java = name.ends_with(')') && !name.contains("::");
         let separator = if is_java { "." } else { "::" };
-        let (mut parts, mut brackets, mut open) = (Vec::new(), Vec::new(), Vec::new());
-        let (bytes, mut at) = (name.as_bytes(), 0);
+        let mut parts = Vec::new();
+        let mut brackets = Vec::new();
+        let mut open = Vec::new();
+        let bytes = name.as_bytes();
+        let mut at = 0;
         while let Some(&byte) = bytes.get(at) {
             let rest = &bytes[at..];
             let operator = OPERATORS.iter().find(|sign| rest.starts_with(sign.as_bytes()));

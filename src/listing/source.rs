@@ -1,4 +1,4 @@
-//! Where an instruction came from, in words.
+//! The source location and the source text of an instruction.
 
 use super::{Line, Options, Role};
 use crate::analysis::Annotation;
@@ -14,7 +14,7 @@ impl Annotation {
         Some(options.location(&frame.file, frame.line, frame.column))
     }
 
-    /// The row that announces the source of the instruction.
+    /// The row that shows the instruction's source line.
     pub fn source_line(&self, index: usize, options: &Options) -> Line {
         let mut line = Line::default();
         let Some(sources) = &self.sources else { return line };
@@ -29,7 +29,9 @@ impl Annotation {
             line.push(Role::Faint, format!("{}{column} ", frame.line));
         }
         line.push(Role::Source, snippet.as_deref().unwrap_or_default().trim());
-        if let Some(inlined) = frame.function.as_ref().filter(|_| frames.len() > 1) {
+        if let Some(inlined) = &frame.function
+            && frames.len() > 1
+        {
             line.push(Role::Faint, "  in ").push_name(Role::Faint, inlined);
         }
         line

@@ -1,4 +1,4 @@
-//! Taking the terminal over, and giving it back whatever happens.
+//! Takes over the terminal, and restores it whatever happens.
 
 use std::io::{self, BufWriter, Stdout};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -18,8 +18,10 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn take() -> io::Result<Self> {
-        // A job's panic is caught and shown in the status line. Only this thread's ends the program.
-        let (report, drawing) = (std::panic::take_hook(), std::thread::current().id());
+        // A worker's panic is caught and shown in the status line. Only a panic on this thread ends
+        // the program.
+        let report = std::panic::take_hook();
+        let drawing = std::thread::current().id();
         std::panic::set_hook(Box::new(move |panic| {
             if std::thread::current().id() == drawing {
                 restore();
@@ -43,14 +45,15 @@ impl Terminal {
         self.frames.resize(size.into())
     }
 
-    /// Has the next frame written whole.
+    /// Makes the next frame redraw every cell.
     pub fn forget_frame(&mut self) {
-        // Only the cells that differ from the last frame's are written, and none is like this one.
+        // ratatui writes only the cells that differ from the last frame, and no real cell equals
+        // this one.
         self.frames.current_buffer_mut().content.fill(Cell::new("\u{fffe}"));
         self.frames.swap_buffers();
     }
 
-    /// Through OSC 52, which works over ssh too.
+    /// Copies `text` to the clipboard with OSC 52, which works over ssh too.
     pub fn copy(&mut self, text: &str) -> io::Result<()> {
         execute!(self.frames.backend_mut(), CopyToClipboard::to_clipboard_from(text))
     }
@@ -73,7 +76,7 @@ fn enter() -> io::Result<()> {
     )
 }
 
-/// Errors are dropped: they mean that the terminal has gone.
+/// Errors are ignored, because they mean that the terminal is gone.
 fn restore() {
     if TAKEN.swap(false, SeqCst) {
         let _ = execute!(io::stdout(), DisableMouseCapture, LeaveAlternateScreen, cursor::Show);

@@ -64,7 +64,8 @@ impl Theme {
         }
     }
 
-    /// Without a known background there is no shade that is sure to show, so rows are reversed.
+    /// If the background is unknown, no shade is sure to be visible, so the cursor's row is
+    /// reversed.
     pub(super) fn style(self, role: Role, emphasis: Emphasis) -> Style {
         let shade = |dark, light| Color::Indexed(if self == Self::Dark { dark } else { light });
         match (emphasis, self) {

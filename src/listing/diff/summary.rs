@@ -4,7 +4,7 @@ use super::unit::{self, describe_change};
 use crate::compare::{Compared, Comparison, Edit, FunctionPair, Sameness, Side, Sides, Verdict};
 use crate::listing::{Line, Role, count, describe_filter, plural};
 
-/// Runs whose lengths differ by less than this part of them may have been given a fixed time.
+/// If the runs' lengths differ by less than this fraction, they may have run for a fixed time.
 const EQUALLY_LONG: f64 = 0.005;
 
 /// The answer to "did my change help?"
@@ -12,7 +12,8 @@ pub fn headline(comparison: &Comparison) -> Line {
     if !comparison.has_samples() {
         return Line::of(Role::Title, changed_code(comparison));
     }
-    let (event, whole) = (comparison.view(Side::After).event_name(), &comparison.whole);
+    let event = comparison.view(Side::After).event_name();
+    let whole = &comparison.whole;
     let those = |verdict| comparison.rows().iter().filter(move |row| row.verdict == verdict);
     let mut line = Line::of(Role::Title, format!("{event}: "));
     let is_all = comparison.compared == Compared::Shares
@@ -22,8 +23,9 @@ pub fn headline(comparison: &Comparison) -> Line {
         line.push(Role::Plain, "; ");
     }
     let [more, less] = [Verdict::More, Verdict::Less].map(|it| those(it).count() as u64);
-    let cause = those(whole.verdict).next().filter(|_| whole.verdict != Verdict::Same);
-    if let Some(row) = cause {
+    if whole.verdict != Verdict::Same
+        && let Some(row) = those(whole.verdict).next()
+    {
         let share = 100.0 * row.change.difference() / whole.difference();
         let part = if share < 99.5 { format!("{share:.0}%") } else { "all".into() };
         line.push_name(Role::Name, comparison.latest(row).name());
@@ -32,18 +34,13 @@ pub fn headline(comparison: &Comparison) -> Line {
         let words = if is_all { ["a larger share", "a smaller share"] } else { ["more", "less"] };
         let parts = [more, less].into_iter().zip(words).filter(|&(number, _)| number > 0);
         let parts = parts.map(|(number, what)| {
-            format!(
-                "{} {} {what}",
-                plural(number, "function"),
-                if number == 1 { "takes" } else { "take" }
-            )
+            let verb = if number == 1 { "takes" } else { "take" };
+            format!("{} {verb} {what}", plural(number, "function"))
         });
         line.push(Role::Plain, Vec::from_iter(parts).join(", and "));
     } else if whole.verdict == Verdict::Same {
-        line.push(
-            Role::Plain,
-            if is_all { "no function's share changed" } else { "no function changed" },
-        );
+        let what = if is_all { "function's share" } else { "function" };
+        line.push(Role::Plain, format!("no {what} changed"));
     } else {
         line.push(Role::Plain, "no one function stands out");
     }
@@ -70,7 +67,8 @@ fn changed_code(comparison: &Comparison) -> String {
 
 /// `before: a.data, b.data · 4,280 samples in 2 runs`
 pub fn describe_side(comparison: &Comparison, side: Side, names: &[String]) -> Line {
-    let (view, runs) = (comparison.view(side), comparison.runs[side].len() as u64);
+    let view = comparison.view(side);
+    let runs = comparison.runs[side].len() as u64;
     let mut facts = vec![names.join(", ")];
     if comparison.has_samples() {
         let samples = plural(comparison.whole.amounts[side].weight.samples, "sample");
@@ -82,14 +80,14 @@ pub fn describe_side(comparison: &Comparison, side: Side, names: &[String]) -> L
     line
 }
 
-/// What else to know before believing the headline.
+/// Warnings and advice to show under the headline.
 pub fn remarks(comparison: &Comparison) -> Vec<String> {
     if !comparison.has_samples() || comparison.compared == Compared::Shares {
         return Vec::new();
     }
     let lengths = comparison.runs.iter().flatten().map(|it| it.span().1.seconds_since(it.span().0));
-    let (shortest, longest) =
-        (lengths.clone().fold(f64::MAX, f64::min), lengths.fold(0.0, f64::max));
+    let shortest = lengths.clone().fold(f64::MAX, f64::min);
+    let longest = lengths.fold(0.0, f64::max);
     let changed = comparison.rows().iter().filter(|row| row.verdict != Verdict::Same).count();
     let is_same = comparison.whole.verdict == Verdict::Same;
     let fixed_time = is_same
@@ -135,14 +133,11 @@ pub fn describe_edits(pair: &FunctionPair) -> String {
         (Edit::Operands, "with other operands"),
     ];
     let edits = edits.map(|(edit, word)| (pair.count(edit) as u64, word));
-    let edits = edits.iter().filter(|(number, _)| *number > 0).enumerate().map(
-        |(position, &(number, word))| {
-            format!(
-                "{} {word}",
-                if position == 0 { plural(number, "instruction") } else { count(number) }
-            )
-        },
-    );
+    let edits = edits.iter().filter(|(number, _)| *number > 0).enumerate();
+    let edits = edits.map(|(position, &(number, word))| {
+        let number = if position == 0 { plural(number, "instruction") } else { count(number) };
+        format!("{number} {word}")
+    });
     match pair.code {
         Some(Sameness::Same) => "the same code, but for addresses".into(),
         Some(Sameness::Changed) => Vec::from_iter(edits).join(", "),

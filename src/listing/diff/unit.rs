@@ -1,9 +1,9 @@
-//! Amounts and their changes as people read them.
+//! Formats the amounts in a comparison, and their changes.
 
 use crate::compare::{self, Change, Compared, Verdict};
 use crate::listing::{Role, count};
 
-/// What all the amounts of one table are written in, so that they can be compared by eye.
+/// The unit of all amounts in one table, so that they are easy to compare.
 #[derive(Clone, Copy, Debug)]
 pub struct Unit {
     size: f64,
@@ -11,7 +11,7 @@ pub struct Unit {
 }
 
 impl Unit {
-    /// The one in which `largest` has two to four digits before the point.
+    /// Chooses the unit in which `largest` has two to four digits before the point.
     pub fn new(event: &str, compared: Compared, largest: f64) -> Self {
         let names: &[_] = match compared {
             Compared::Shares => &["%"],
@@ -23,7 +23,7 @@ impl Unit {
         fitting.last().expect("the smallest unit always fits")
     }
 
-    /// `1,070.5`. Something is never rounded to nothing.
+    /// Formats an amount as `1,070.5`. An amount above zero is never shown as `0.0`.
     pub fn number(self, amount: f64) -> String {
         match (amount.abs() / self.size * 10.0).round() as u64 {
             0 if amount != 0.0 => "<0.1".into(),

@@ -35,7 +35,7 @@ const NAMES: [(&str, KeyCode); 16] = [
 impl Keystroke {
     /// The character that the key types.
     pub(in crate::tui) fn typed(self) -> Option<char> {
-        self.code.as_char().filter(|_| !self.control && !self.alt)
+        if self.control || self.alt { None } else { self.code.as_char() }
     }
 }
 
@@ -43,7 +43,7 @@ impl From<KeyEvent> for Keystroke {
     fn from(event: KeyEvent) -> Self {
         let held = |modifier| event.modifiers.contains(modifier);
         match (event.code, held(KeyModifiers::CONTROL)) {
-            // What many terminals send for Backspace.
+            // Many terminals send Ctrl-H for Backspace.
             (KeyCode::Char('h'), true) => {
                 Self { code: KeyCode::Backspace, control: false, alt: false }
             }
@@ -74,7 +74,7 @@ impl FromStr for Keystroke {
         let function = || name.strip_prefix(['F', 'f'])?.parse().ok().map(KeyCode::F);
         let code = name.parse().ok().map(KeyCode::Char).or(named).or_else(function);
         let unknown = || {
-            format!("{name} is no key; write a character, or a name such as Enter, F2 or Ctrl-D")
+            format!("{name} is not a key; write a character, or a name such as Enter, F2 or Ctrl-D")
         };
         code.map(|code| Self { code, control: false, alt: false }).ok_or_else(unknown)
     }
