@@ -11,12 +11,6 @@ use super::ledger::{Kind, Packed, rooted};
 /// A jitdump's header, which has the process and the time.
 const DUMP_HEADER: usize = 40;
 
-/// Whether `path` is one of the files that `perf inject --jit` writes, one for each function.
-pub fn is_injected(path: &str) -> bool {
-    let name = path.strip_suffix(" (deleted)").unwrap_or(path).rsplit('/').next();
-    name.is_some_and(|name| name.starts_with("jitted-") && name.ends_with(".so"))
-}
-
 impl Finder {
     /// The jitdump or perf map that a process wrote to the path `recorded`.
     pub fn jit_file(&self, recorded: &str) -> Option<PathBuf> {

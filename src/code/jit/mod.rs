@@ -29,6 +29,7 @@ pub use loads::{Load, Move};
 use super::demangle::demangle;
 use super::ranges::Ranges;
 use super::{Body, Content, Lines, Name};
+pub use crate::files::JitKind;
 use crate::files::{self, KeptFile};
 use crate::model::{Address, Diagnostic, Machine, Pid};
 use loads::Loads;
@@ -36,13 +37,6 @@ use loads::Loads;
 const BUFFER_SIZE: usize = 128 << 10;
 /// Longer lines are cut here. V8 names a regular expression by its whole source.
 const LONGEST_LINE: u64 = 1 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum JitKind {
-    Dump,
-    Map,
-    HotSpotLog,
-}
 
 impl JitKind {
     /// The kind of the file that starts with `head`, of which a few kilobytes are enough.

@@ -204,7 +204,7 @@ impl Skips {
         let next = (callers.stack != Stacks::EMPTY).then(|| trie.node(callers.stack).1);
         let next = next.map(|next| sites.code_at(next).0);
         match next {
-            Some(CodeRef::Unknown(Gap::Elsewhere(_))) => callers,
+            Some(CodeRef::Unknown(Gap::Foreign(_) | Gap::Marker(_))) => callers,
             Some(next) if !is_no_code(next, sites.memory) => {
                 let stack = trie.child(callers.stack, sites.at(Location::MISSING_CALLER, Time(0)));
                 Marked { stack, skips: true, ..callers }

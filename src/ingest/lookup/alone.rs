@@ -24,7 +24,7 @@ pub fn elf(
     let mut map = AddressMap::empty(finder, Some(elf.machine()), is_mangled);
     let binary = map.binaries.add_open(name.clone(), elf);
     let hit = |extent| Hit::new(CodeRef::Native { binary, extent }, Address(extent.start.0));
-    let hits = extents.into_iter().map(|extent| (hit(extent), Time(0))).collect();
+    let hits = extents.into_iter().map(|extent| (hit(extent), Time::MIN)).collect();
     Ok(recording(map, hits, name, diagnostics))
 }
 
@@ -52,7 +52,8 @@ fn recording(
     name: String,
     mut diagnostics: Vec<Diagnostic>,
 ) -> Recording {
-    let (mut functions, space) = (Functions::default(), SpaceId::of(AddressMap::ONLY_PID));
+    let mut functions = Functions::default();
+    let space = SpaceId::of(AddressMap::ONLY_PID);
     for (hit, time) in hits {
         functions.id(hit, Viewpoint { space, time }, &map);
     }

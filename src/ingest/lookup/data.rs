@@ -1,9 +1,10 @@
 //! What lay at an address, where that is more than a function: a variable, or a part of a file.
 
 use super::Recording;
-use crate::ingest::owners::{BinaryId, Interval, Kind, Mapping, SpaceId, Viewpoint, base_name};
+use crate::ingest::owners::{BinaryId, Kind, Mapping, SpaceId, Viewpoint};
 use crate::model::{Address, FileOffset, LinkAddress, Pid, SiteId, Symbol, Time};
 use crate::perf::KERNEL_PATH;
+use crate::words::base_name;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct DataPlace {
@@ -33,27 +34,23 @@ impl Recording {
     }
 
     pub fn locate_data(&self, pid: Pid, time: Time, address: Address) -> DataAddress {
-        let (map, any) = (&self.map, &mut { Interval::ALWAYS });
+        let map = &self.map;
         // Without times, all that can be told is what lay there last.
-        let time = if time == Time(0) { Time(u64::MAX) } else { time };
+        let time = if time == Time::UNKNOWN { Time::MAX } else { time };
         let viewpoint = Viewpoint { space: SpaceId::of(pid), time };
         if map.is_in_kernel(viewpoint, address) {
             let symbol =
                 map.kernel.locate(address).map(|occupant| (occupant.name, occupant.distance));
             return DataAddress { symbol, path: KERNEL_PATH.into() };
         }
-        let image = map.images.at(viewpoint, any);
+        let image = map.images.at(viewpoint);
         let lineage =
             || map.images.lineage(image, time).map(|(id, time)| (&map.images.all[id], time));
-        let data = || {
-            lineage().flat_map(|(image, time)| {
-                image.data.around(address, time, &mut { Interval::ALWAYS }).past()
-            })
-        };
-        let candidates = [data().next(), map.images.mapping(image, address, time, any)];
+        let data = || lineage().flat_map(|(image, time)| image.data.around(address, time).past());
+        let candidates = [data().next(), map.images.mapping(image, address, time)];
         // A stack grows only after the access that needs it to.
         let mapping = (candidates.into_iter().flatten().max_by_key(|mapping| mapping.time))
-            .or_else(|| map.images.all[image].data.around(address, time, any).next());
+            .or_else(|| map.images.all[image].data.around(address, time).next());
 
         // A file's zeroed variables lie in anonymous memory, which replaces a mapping of the file.
         let is_file = |binary: &BinaryId| map.binaries.all[*binary].kind == Kind::File;
@@ -83,7 +80,8 @@ impl Recording {
     /// The recorded path of the file that a process had mapped at `site`, and where in it the site
     /// lies. It takes [`crate::ingest::Request::addresses`].
     pub fn mapped(&self, site: SiteId) -> Option<(&str, FileOffset)> {
-        let (&viewpoint, address) = (self.viewpoints.get(site)?, self.profile.addresses[site]);
+        let &viewpoint = self.viewpoints.get(site)?;
+        let address = self.profile.addresses[site];
         let mapping = self.map.images.mapping_at(viewpoint, address)?;
         let binary = &self.map.binaries.all[mapping.owner.binary];
         matches!(binary.kind, Kind::File | Kind::Injected)

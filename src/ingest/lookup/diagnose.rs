@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::code::jit::JitKind;
 use crate::ingest::owners::{
-    AddressMap, BinaryId, CodeRef, FileId, Gap, Interval, Kind, Origin, SampleClock, SpaceId,
+    AddressMap, BinaryId, CodeRef, FileId, Foreign, FrameMarker, Gap, Kind, Origin, SampleClock,
     Viewpoint,
 };
 use crate::ingest::samples::Origins;
@@ -81,19 +81,19 @@ impl AddressMap {
                     .with_remedy("record with `perf record -k 1`")
             }
             Gap::Kernel(module) => self.about_kernel(self.kernel.why_unnamed(address), module, Topic::KernelNames),
-            Gap::Elsewhere(SpaceId::TRUNCATED) => Diagnostic::new(
+            Gap::Marker(FrameMarker::Truncated) => Diagnostic::new(
                 "the outer frames of this call chain were not recorded",
             )
             .with_remedy("`jittui report --diagnostics` says why"),
-            Gap::Elsewhere(SpaceId::MISSING_CALLER) => Diagnostic::new(
+            Gap::Marker(FrameMarker::MissingCaller) => Diagnostic::new(
                 "the code that was called from here keeps no frame pointer, so the chain skips its caller",
             )
             .with_remedy("record with `--call-graph dwarf`"),
-            Gap::Elsewhere(SpaceId::HYPERVISOR) => {
+            Gap::Foreign(Foreign::Hypervisor) => {
                 Diagnostic::new("the hypervisor's code is not known")
                     .with_remedy("leave it out by recording with the modifier :uk")
             }
-            Gap::Elsewhere(_) => Diagnostic::new("the code of virtual machines is not known")
+            Gap::Foreign(_) => Diagnostic::new("the code of virtual machines is not known")
                 .with_remedy("record inside the guest").about(Topic::VirtualMachines),
         }
     }
@@ -137,7 +137,7 @@ impl AddressMap {
     }
 
     fn explain_unannounced(&self, viewpoint: Viewpoint) -> Diagnostic {
-        let image = self.images.at(viewpoint, &mut { Interval::ALWAYS });
+        let image = self.images.at(viewpoint);
         let pid = viewpoint.space.pid().unwrap_or_default().0;
         if let Some(path) = self.jits.missing_dump(image) {
             Diagnostic::new(format!("the jitdump {path} was not found"))

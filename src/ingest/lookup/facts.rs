@@ -3,7 +3,7 @@
 use crate::code::jit::EhFrame;
 use crate::code::{Body, Elf, Extent, Lines, Name};
 use crate::ingest::owners::{
-    AddressMap, BinaryId, CodeRef, Gap, Kind, SpaceId, jit_object, kernel_object,
+    AddressMap, BinaryId, CodeRef, Foreign, FrameMarker, Gap, Kind, jit_object, kernel_object,
 };
 use crate::model::{Address, Diagnostic, Machine, Object, ObjectId, ObjectKind, Symbol};
 
@@ -28,7 +28,7 @@ impl CodeRef {
             }
             Self::Generated(_) => Home::Kernel,
             Self::Jit { .. } | Self::Unknown(Gap::Unannounced(_) | Gap::Ambiguous(_)) => Home::Jit,
-            Self::Unknown(Gap::Unmapped | Gap::Elsewhere(_)) => Home::Unknown,
+            Self::Unknown(Gap::Unmapped | Gap::Foreign(_) | Gap::Marker(_)) => Home::Unknown,
         }
     }
 }
@@ -107,11 +107,11 @@ impl AddressMap {
             CodeRef::Generated(index) => self.generated_symbols[index as usize].name.clone().into(),
             CodeRef::Embedded { binary, symbol } => Name::of(&self.embedded(binary, symbol).name),
             CodeRef::Unknown(gap) => String::from(match gap {
-                Gap::Elsewhere(SpaceId::GUEST_KERNEL) => "[guest kernel]",
-                Gap::Elsewhere(SpaceId::GUEST_USER) => "[guest user]",
-                Gap::Elsewhere(SpaceId::HYPERVISOR) => "[hypervisor]",
-                Gap::Elsewhere(SpaceId::MISSING_CALLER) => Symbol::MISSING_CALLER,
-                Gap::Elsewhere(_) => Symbol::TRUNCATED,
+                Gap::Foreign(Foreign::GuestKernel) => "[guest kernel]",
+                Gap::Foreign(Foreign::GuestUser) => "[guest user]",
+                Gap::Foreign(Foreign::Hypervisor) => "[hypervisor]",
+                Gap::Marker(FrameMarker::MissingCaller) => Symbol::MISSING_CALLER,
+                Gap::Marker(FrameMarker::Truncated) => Symbol::TRUNCATED,
                 _ => Symbol::UNKNOWN,
             })
             .into(),

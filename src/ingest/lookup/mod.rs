@@ -18,7 +18,7 @@ pub use facts::Home;
 pub use namesakes::distinguish;
 
 use super::journal::Excerpt;
-use super::owners::{AddressMap, CodeRef, Hit, Interval, Origin, SpaceId, Viewpoint, start_of};
+use super::owners::{AddressMap, CodeRef, Hit, Origin, SpaceId, Viewpoint, start_of};
 use super::samples::Origins;
 use crate::code::jit::patch_calls;
 use crate::code::{Body, Elf, Lines};
@@ -71,6 +71,11 @@ pub struct Routine {
 }
 
 impl Routine {
+    /// Whether this is a function, and not the row that collects unresolved samples.
+    pub fn is_resolved(&self) -> bool {
+        self.size > 0
+    }
+
     /// As [`crate::model::Symbol::label`].
     pub fn label(&self) -> &str {
         self.signature.as_deref().filter(|_| self.needs_signature).unwrap_or(&self.name)
@@ -143,7 +148,7 @@ impl Recording {
 
     /// Only a HotSpot log has comments, and they say where its calls are.
     fn with_patched_calls(&self, mut body: Body, routine: &Routine) -> Body {
-        let image = self.map.images.at(routine.origin.viewpoint, &mut { Interval::ALWAYS });
+        let image = self.map.images.at(routine.origin.viewpoint);
         if !body.comments.is_empty()
             && let Some(later) = self.map.jits.copied_bytes(image, routine.address)
         {
@@ -177,7 +182,7 @@ impl Recording {
     /// What lay at `address` in the process of `routine` when it ran.
     pub fn locate(&self, routine: &Routine, address: Address) -> Option<Located> {
         let viewpoint = routine.origin.viewpoint;
-        let hit = self.map.find(viewpoint, address, &mut { Interval::ALWAYS });
+        let hit = self.map.function_at(viewpoint, address);
         let function = |hit: Hit| {
             let routine = self.routine_of(hit, viewpoint);
             let distance = self.distance(hit, address);

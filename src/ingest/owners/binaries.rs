@@ -1,12 +1,14 @@
-//! The things that were mapped. A file is looked for only when an address in it is asked about.
+//! The files and the anonymous memory that were mapped. A file is opened when an address in it is
+//! first resolved.
 
 use std::sync::{Arc, OnceLock};
 
 use crate::code::Elf;
-use crate::files::{Finder, Wanted, is_injected};
+use crate::files::{Finder, JitFileName, Wanted, is_anonymous, is_injected};
 use crate::model::{Diagnostic, Machine, Object, ObjectKind};
 use crate::perf::{CpuMode, EmbeddedFile, KERNEL_PATH, Mmap};
 use crate::store::{Table, ids};
+use crate::words::base_name;
 
 ids!(BinaryId);
 
@@ -25,17 +27,6 @@ pub enum Kind {
 
 impl Kind {
     pub fn of(mmap: &Mmap) -> Self {
-        const ANONYMOUS: [&str; 9] = [
-            "//anon",
-            "/anon_hugepage",
-            "/dev/zero",
-            "/memfd:",
-            "/SYSV",
-            "[anon",
-            "[heap]",
-            "[stack",
-            "[JIT",
-        ];
         let name = base_name(&mmap.path);
         // A library may be loaded from a file that exists only in memory.
         let is_library =
@@ -43,14 +34,11 @@ impl Kind {
         if mmap.mode == CpuMode::Kernel {
             let is_image = mmap.path.starts_with(KERNEL_PATH) || name.starts_with("vmlinux");
             if is_image { Self::Kernel } else { Self::Module }
-        } else if mmap.is_generated
-            || mmap.path.is_empty()
-            || !is_library && ANONYMOUS.iter().any(|start| mmap.path.starts_with(start))
-        {
+        } else if mmap.is_generated || is_anonymous(&mmap.path) && !is_library {
             Self::Anonymous
         } else if is_injected(&mmap.path) {
             Self::Injected
-        } else if name.starts_with("jit-") && name.ends_with(".dump") {
+        } else if JitFileName::is_dump(&mmap.path) {
             Self::DumpMarker
         } else {
             Self::File
@@ -58,15 +46,10 @@ impl Kind {
     }
 }
 
-pub fn base_name(path: &str) -> &str {
-    let path = path.strip_suffix(" (deleted)").unwrap_or(path);
-    path.rsplit('/').next().unwrap_or(path)
-}
-
 pub struct Binary {
     pub kind: Kind,
     pub wanted: Wanted,
-    /// What simpleperf knew of its symbols.
+    /// The symbols that simpleperf has put into the recording for this file.
     pub embedded: Option<Box<EmbeddedFile>>,
     elf: OnceLock<Box<Result<Elf, Diagnostic>>>,
 }
@@ -98,7 +81,7 @@ pub fn kernel_object() -> Object {
     Object { name: "[kernel]".into(), path: KERNEL_PATH.into(), kind: ObjectKind::Kernel }
 }
 
-/// Snapshots share the files that they have open.
+/// A clone shares the open files, so each is opened once for all snapshots.
 #[derive(Clone)]
 pub struct Binaries {
     pub finder: Arc<Finder>,

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::binaries::{Binaries, Binary, BinaryId, Kind, base_name};
+use super::binaries::{Binaries, Binary, BinaryId, Kind};
 use super::changes::{Change, ChangeId};
 use crate::files::{BuildId, Finder, MappedAt, RecordedInode, Wanted};
 use crate::isa;
 use crate::model::FileOffset;
 use crate::perf::{EmbeddedFile, KERNEL_PATH, Metadata, Mmap, SideRecord};
 use crate::store::Table;
+use crate::words::base_name;
 
 /// A file is looked for in this many of the first and of the last processes that mapped it.
 const MAX_PROCESSES_ASKED: usize = 8;

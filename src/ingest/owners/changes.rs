@@ -1,12 +1,13 @@
-//! The records that change what an address or a tid means, and which of them a window still needs.
+//! The records that change what an address or a tid means: mappings, forks, execs and names. A live
+//! recording drops those that its window no longer needs.
 
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::binaries::Kind;
-use super::images::ImageId;
-use super::{AddressMap, Interval, SpaceId, Threads, Viewpoint};
+use super::images::{Fork, ImageId};
+use super::{AddressMap, SpaceId, Threads, Viewpoint};
 use crate::model::{Pid, Tid, Time};
 use crate::perf::SideRecord;
 use crate::store::{Table, ids};
@@ -16,14 +17,14 @@ ids!(ChangeId);
 pub struct Change {
     pub time: Time,
     pub record: SideRecord,
-    /// As the recording has it, if that may have to be written out again.
+    /// The original record, if the recording may have to be written out again.
     pub bytes: Option<Arc<[u8]>>,
 }
 
-/// What a recording's past still has to tell about the time from `now` on.
+/// The images and changes that are still needed to resolve samples from `now` on.
 pub struct Needs {
     pub now: Time,
-    /// The times at which each image is still looked at: now, and when its heirs were forked.
+    /// The times at which each image is still looked up: now, and when its children were forked.
     pub images: FxHashMap<ImageId, Vec<Time>>,
     pub changes: Table<ChangeId, bool>,
 }
@@ -31,8 +32,8 @@ pub struct Needs {
 impl Needs {
     /// `map` must have been made of `changes`.
     pub fn new(changes: &Table<ChangeId, Change>, map: &AddressMap, now: Time) -> Self {
-        let (mut alive, mut ended) =
-            (FxHashMap::<Pid, FxHashSet<Tid>>::default(), FxHashSet::default());
+        let mut alive = FxHashMap::<Pid, FxHashSet<Tid>>::default();
+        let mut ended = FxHashSet::default();
         for change in changes.values().filter(|change| change.time <= now) {
             match change.record {
                 SideRecord::Fork { pid, tid, .. } | SideRecord::Comm { pid, tid, .. } => {
@@ -61,7 +62,7 @@ impl Needs {
                 map.binaries.all[mapping.owner.binary].kind == Kind::DumpMarker
             };
             let markers = image.mappings.all().iter().filter(is_marker);
-            let lasting = [&image.mappings, &image.data].map(|all| all.lasting(times, now));
+            let lasting = [&image.mappings, &image.data].map(|all| all.still_needed(times, now));
             let mappings = lasting.into_iter().flatten().chain(markers).chain(&image.movable);
             mappings
                 .map(|mapping| mapping.owner.change)
@@ -76,7 +77,7 @@ impl Needs {
         for tid in alive.into_values().flatten().chain(later) {
             names.sources(tid, now).for_each(|id| needed[id] = true);
         }
-        // A thread that is remembered must not seem to be still running.
+        // If the start of a thread is kept, its exit is kept too, or it would seem to be running.
         let mut remembered = FxHashSet::default();
         for (id, change) in changes.iter() {
             match change.record {
@@ -100,17 +101,19 @@ fn images_in_use(
     now: Time,
 ) -> FxHashMap<ImageId, Vec<Time>> {
     let mut used = FxHashMap::from_iter([(ImageId::KERNEL, vec![now])]);
-    // Heirs come before their parents.
+    // Children come before their parents.
     for id in map.images.ids().rev() {
         let image = &map.images.all[id];
         let viewpoint = Viewpoint { space: SpaceId::of(image.pid), time: now };
-        let is_current = map.images.at(viewpoint, &mut { Interval::ALWAYS }) == id;
+        let is_current = map.images.at(viewpoint) == id;
         let is_later = image.origin.is_some_and(|origin| changes[origin].time > now);
         if is_later || is_current && !ended.contains(&image.pid) {
             used.entry(id).or_default().push(now);
         }
-        if let Some((parent, forked)) = image.parent.filter(|_| used.contains_key(&id)) {
-            used.entry(parent).or_default().push(forked.min(now));
+        if let Some(Fork { parent, time }) = image.fork
+            && used.contains_key(&id)
+        {
+            used.entry(parent).or_default().push(time.min(now));
         }
     }
     used.values_mut().for_each(Vec::dedup);

@@ -1,12 +1,15 @@
-//! Who had an address when. Mappings and code loads overlap in any way, and samples come in any
-//! order, so each question is answered by a search and none by replaying.
+//! Records which mapping or load had an address at which time. These can overlap in any way, and
+//! samples come in any order, so each lookup is a search. Nothing is replayed.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::model::{Address, Time};
 
-/// The times from the first to the last, such as those for which an answer holds.
+/// A range of times, with both ends included.
+///
+/// Many lookups take one by `&mut`, and narrow it to the times for which their answer is the same.
+/// The loader then reuses that answer for all samples in the interval.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Interval {
     pub first: Time,
@@ -14,8 +17,8 @@ pub struct Interval {
 }
 
 impl Interval {
-    pub const ALWAYS: Self = Self { first: Time(0), last: Time(u64::MAX) };
-    pub const NEVER: Self = Self { first: Time(u64::MAX), last: Time(0) };
+    pub const ALWAYS: Self = Self { first: Time::MIN, last: Time::MAX };
+    pub const NEVER: Self = Self { first: Time::MAX, last: Time::MIN };
 
     #[inline]
     pub fn at(time: Time) -> Self {
@@ -53,21 +56,19 @@ impl Default for Interval {
     }
 }
 
-/// The value that `changes`, which are sorted, give at `time`. The first also holds before it.
-pub fn value_at<'a, T>(
-    changes: &'a [(Time, T)],
-    time: Time,
-    interval: &mut Interval,
-) -> Option<&'a T> {
+/// The value at `time`, and the times at which it holds. `changes` are sorted by time. The first
+/// value also holds before its own time.
+pub fn value_at<T>(changes: &[(Time, T)], time: Time) -> Option<(&T, Interval)> {
+    let mut interval = Interval::ALWAYS;
     let (first, later) = changes.split_first()?;
     let (past, future) = later.split_at(later.partition_point(|change| change.0 <= time));
     for change in past.last().into_iter().chain(future.first()) {
         interval.split_at(change.0, time);
     }
-    Some(&past.last().unwrap_or(first).1)
+    Some((&past.last().unwrap_or(first).1, interval))
 }
 
-/// Something that took a range of addresses at some time.
+/// A mapping or a load, which took a range of addresses at some time.
 #[derive(Clone, Copy, Debug)]
 pub struct Claim<T> {
     pub start: Address,
@@ -82,13 +83,14 @@ impl<T> Claim<T> {
     }
 }
 
-/// Claims in a segment tree. Its leaves are the stretches between neighbouring bounds, and each
-/// claim is listed in the few nodes that together cover it.
+/// Claims in a segment tree. Its leaves are the ranges between neighbouring bounds, and each claim
+/// is listed in the few nodes that together cover it.
 pub struct History<T> {
-    /// In order of time. Of two with one time, the one that was given later is later.
+    /// Sorted by time. Claims with equal times keep the order in which they were given.
     claims: Vec<Claim<T>>,
+    /// The starts and ends of all claims, sorted.
     bounds: Vec<u64>,
-    /// The leaves first. It is only as high as the longest claim needs.
+    /// The leaves come first. The tree is only as high as the longest claim needs.
     levels: Vec<Level>,
 }
 
@@ -144,35 +146,37 @@ impl<T> History<T> {
         &self.claims
     }
 
-    /// The claims of `address`, as seen from `time`. `interval` is narrowed to the times that see
-    /// the same.
-    pub fn around(&self, address: Address, time: Time, interval: &mut Interval) -> Around<'_, T> {
+    /// The claims of `address` before and after `time`.
+    pub fn around(&self, address: Address, time: Time) -> Around<'_, T> {
         let leaf = self.bounds.partition_point(|&bound| bound <= address.0).checked_sub(1);
         let (past, future) = self.neighbours(leaf, |index| self.claims[index].time <= time);
-        for index in past.into_iter().chain(future) {
-            interval.split_at(self.claims[index].time, time);
-        }
-        Around { history: self, leaf, past, future }
+        Around { history: self, time, leaf, past, future }
     }
 
-    /// From the lowest address of any claim to the highest.
+    /// The range from the lowest address of any claim to the highest.
     pub fn span(&self) -> Range<u64> {
         self.bounds.first().zip(self.bounds.last()).map_or(0..0, |(&start, &end)| start..end)
     }
 
-    /// The first address behind `address` that may have other claims.
+    /// The first address after `address` that may have other claims.
     pub fn next_bound(&self, address: Address) -> Address {
         let next = self.bounds.get(self.bounds.partition_point(|&bound| bound <= address.0));
         Address(next.copied().unwrap_or(u64::MAX))
     }
 
     /// The claim that `address` was in at `time`.
-    pub fn at(&self, address: Address, time: Time, interval: &mut Interval) -> Option<&Claim<T>> {
-        self.around(address, time, interval).past().next()
+    pub fn at(&self, address: Address, time: Time) -> Option<&Claim<T>> {
+        self.around(address, time).past().next()
     }
 
-    /// The claims that own some address at one of `times`, or later than `now`, which is one of them.
-    pub fn lasting(&self, times: &[Time], now: Time) -> Vec<&Claim<T>> {
+    /// The addresses of each claim that was made up to `time`.
+    pub fn ranges_until(&self, time: Time) -> impl Iterator<Item = Range<u64>> {
+        let past = self.claims.iter().take_while(move |claim| claim.time <= time);
+        past.map(|claim| claim.start.0..claim.end())
+    }
+
+    /// The claims that own some address at one of `times`, and those that are later than `now`.
+    pub fn still_needed(&self, times: &[Time], now: Time) -> Vec<&Claim<T>> {
         let mut lasts = Vec::from_iter(self.claims.iter().map(|claim| claim.time > now));
         for &time in times {
             let mut taken = RangeSet::default();
@@ -190,7 +194,8 @@ impl<T> History<T> {
         is_past: impl Fn(usize) -> bool,
     ) -> (Option<usize>, Option<usize>) {
         let Some(leaf) = leaf else { return (None, None) };
-        let (mut last, mut next) = (None, None);
+        let mut last = None;
+        let mut next = None;
         for (height, level) in self.levels.iter().enumerate() {
             let list = level.list(leaf >> height);
             let (past, future) = list.split_at(list.partition_point(|&i| is_past(i as usize)));
@@ -235,16 +240,27 @@ impl RangeSet {
 /// The claims of one address before and after one time.
 pub struct Around<'a, T> {
     history: &'a History<T>,
+    time: Time,
     leaf: Option<usize>,
     past: Option<usize>,
     future: Option<usize>,
 }
 
 impl<'a, T> Around<'a, T> {
-    /// The latest first. Each is looked up only when it is asked for.
+    /// Narrows `interval` to the times that have the same claims before and after them.
+    pub fn narrowing(self, interval: &mut Interval) -> Self {
+        for index in self.past.into_iter().chain(self.future) {
+            interval.split_at(self.history.claims[index].time, self.time);
+        }
+        self
+    }
+
+    /// The claims up to the time, the latest first. Each is looked up only when it is asked for.
     pub fn past(&self) -> impl Iterator<Item = &'a Claim<T>> + use<'a, T> {
-        let (history, leaf) = (self.history, self.leaf);
-        let (mut index, mut given) = (self.past, false);
+        let history = self.history;
+        let leaf = self.leaf;
+        let mut index = self.past;
+        let mut given = false;
         std::iter::from_fn(move || {
             if std::mem::replace(&mut given, true) {
                 let later = index?;
@@ -268,15 +284,17 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(7);
         for count in [0, 1, 2, 7, 60] {
             let claim = |owner: u32| {
-                let (start, size) = (Address(random.u64(..40)), random.u64(..30));
+                let start = Address(random.u64(..40));
+                let size = random.u64(..30);
                 Claim { start, size, time: Time(random.u64(1..12)), owner }
             };
             let history = History::new((0..count).map(claim).collect());
             let owners = |time| (0..72).map(move |at| (Address(at), Time(time)));
-            let seen = (5..13).chain([2]).flat_map(owners).filter_map(|(address, time)| {
-                Some(history.at(address, time, &mut { Interval::ALWAYS })?.owner)
-            });
-            let lasting = history.lasting(&[Time(2), Time(5)], Time(5));
+            let seen = (5..13)
+                .chain([2])
+                .flat_map(owners)
+                .filter_map(|(address, time)| Some(history.at(address, time)?.owner));
+            let lasting = history.still_needed(&[Time(2), Time(5)], Time(5));
             let seen = Vec::from_iter(seen);
             assert!(seen.iter().all(|&owner| lasting.iter().any(|claim| claim.owner == owner)));
             assert!(lasting.iter().all(|c| c.time.0 > 5 || c.size == 0 || seen.contains(&c.owner)));
@@ -285,7 +303,7 @@ mod tests {
                     || history.all().iter().filter(|t| (t.start.0..t.end()).contains(&address));
                 let past = |time| here().rev().filter(move |t| t.time <= time).map(|t| t.owner);
                 let mut interval = Interval::ALWAYS;
-                let around = history.around(Address(address), time, &mut interval);
+                let around = history.around(Address(address), time).narrowing(&mut interval);
                 assert!(around.past().map(|t| t.owner).eq(past(time)));
                 assert_eq!(
                     around.next().map(|t| t.owner),

@@ -1,4 +1,4 @@
-//! What each process had mapped when. A process gets a new image when it is forked and when it execs.
+//! The mappings of each process over time. A process gets a new image at its fork and at each exec.
 
 use rustc_hash::FxHashMap;
 
@@ -16,7 +16,7 @@ ids!(ImageId);
 
 impl ImageId {
     pub const KERNEL: Self = Self(0);
-    /// Of a process about which nothing is known.
+    /// The image of a process about which nothing is known.
     pub const EMPTY: Self = Self(1);
 }
 
@@ -27,7 +27,7 @@ pub struct Mapped {
     pub binary: BinaryId,
     pub offset: FileOffset,
     pub change: ChangeId,
-    /// Whether it is really anonymous memory, into which that part of the file was copied.
+    /// Whether this is anonymous memory into which the program has copied that part of the file.
     pub is_copy: bool,
 }
 
@@ -39,41 +39,33 @@ impl Mapping {
     }
 }
 
+/// The memory of one process, from a fork or an exec until the next exec.
 #[derive(Default)]
-pub struct Image {
+pub struct ProcessImage {
     pub pid: Pid,
-    /// The fork or exec that made it.
+    /// The fork or exec that made the image.
     pub origin: Option<ChangeId>,
-    /// The image that this one was forked from, and when.
-    pub parent: Option<(ImageId, Time)>,
-    /// Of code.
+    pub fork: Option<Fork>,
+    /// The mappings of code, without the inherited ones.
     pub mappings: History<Mapped>,
     pub data: History<Mapped>,
-    /// The first file that it mapped or inherited, which is never unloaded.
+    /// The executable, which is the first file that the image mapped or inherited.
     pub program: Option<BinaryId>,
-    /// The code of the program, and of libraries that are big enough for huge pages.
+    /// The mappings that the program may copy into huge pages: its own code, and big libraries.
     pub movable: Vec<Mapping>,
-    /// Whether it mapped or inherited memory for generated code.
+    /// Whether the image mapped or inherited memory for generated code.
     pub generates_code: bool,
 }
 
-/// For each image, the nearest ancestor that has something to hand down, and when that forked.
-#[derive(Default)]
-pub struct Ancestry(Table<ImageId, Option<(ImageId, Time)>>);
-
-impl Ancestry {
-    pub fn parent(&self, image: ImageId) -> Option<(ImageId, Time)> {
-        self.0[image]
-    }
-
-    /// `image` at `time`, then each of those ancestors at the time of its fork.
-    pub fn lineage(&self, image: ImageId, time: Time) -> impl Iterator<Item = (ImageId, Time)> {
-        std::iter::successors(Some((image, time)), |&(image, _)| self.0[image])
-    }
+/// The moment at which an image was copied from its parent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fork {
+    pub parent: ImageId,
+    pub time: Time,
 }
 
 pub struct Images {
-    pub all: Table<ImageId, Image>,
+    pub all: Table<ImageId, ProcessImage>,
     by_pid: FxHashMap<Pid, Vec<(Time, ImageId)>>,
     inheritance: Inheritance,
 }
@@ -85,7 +77,7 @@ impl Images {
         sampled: &[Pid],
         catalogue: &mut Catalogue,
     ) -> Self {
-        let all = (0..=ImageId::EMPTY.0).map(|_| Image::default()).collect();
+        let all = (0..=ImageId::EMPTY.0).map(|_| ProcessImage::default()).collect();
         let mut images =
             Self { all, by_pid: FxHashMap::default(), inheritance: Inheritance::default() };
         let mut mappings = FxHashMap::<(ImageId, bool), Vec<Mapping>>::default();
@@ -128,14 +120,16 @@ impl Images {
             *(if is_data { &mut image.data } else { &mut image.mappings }) = History::new(mappings);
         }
         sampled.iter().for_each(|&pid| _ = images.latest(pid));
-        images.inheritance = Inheritance::new(&images.all);
+        images.inheritance = Inheritance::new(&images.all, |fork| {
+            images.all[fork.parent].mappings.ranges_until(fork.time)
+        });
         images
     }
 
-    /// The last image of `pid`, which gets one if it has none.
+    /// The last image of `pid`. An empty one is made if there is none.
     fn latest(&mut self, pid: Pid) -> ImageId {
         let known = self.of(pid).next_back();
-        known.unwrap_or_else(|| self.begin(pid, Time(0), None, None))
+        known.unwrap_or_else(|| self.begin(pid, Time::MIN, None, None))
     }
 
     fn begin(
@@ -146,31 +140,30 @@ impl Images {
         parent: Option<ImageId>,
     ) -> ImageId {
         let from = &self.all[parent.unwrap_or(ImageId::EMPTY)];
-        let image = self.all.push(Image {
+        let image = self.all.push(ProcessImage {
             pid,
             origin,
-            parent: parent.map(|parent| (parent, time)),
+            fork: parent.map(|parent| Fork { parent, time }),
             program: from.program,
             movable: from.movable.clone(),
             generates_code: from.generates_code,
-            ..Image::default()
+            ..ProcessImage::default()
         });
         self.by_pid.entry(pid).or_default().push((time, image));
         image
     }
 
-    /// Leaves out the ancestors that do not `matter`, so that a long line of forks costs nothing.
-    pub fn ancestry_of(&self, matters: impl Fn(ImageId) -> bool) -> Ancestry {
+    /// For each image, the nearest one that `matches` among itself and its ancestors.
+    pub fn nearest(&self, matches: impl Fn(ImageId) -> bool) -> Table<ImageId, Option<ImageId>> {
         let mut nearest = Table::<ImageId, _>::default();
-        for image in self.all.values() {
-            let skip =
-                |fork: (ImageId, Time)| if matters(fork.0) { Some(fork) } else { nearest[fork.0] };
-            nearest.push(image.parent.and_then(skip));
+        for (id, image) in self.all.iter() {
+            let inherited = image.fork.and_then(|fork| nearest[fork.parent]);
+            nearest.push(if matches(id) { Some(id) } else { inherited });
         }
-        Ancestry(nearest)
+        nearest
     }
 
-    /// The images of processes.
+    /// All images except the kernel's and the empty one.
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = ImageId> + use<> {
         (ImageId::EMPTY.index() + 1..self.all.len()).map(ImageId::new)
     }
@@ -180,39 +173,48 @@ impl Images {
         self.by_pid.get(&pid).into_iter().flatten().map(|&(_, image)| image)
     }
 
-    pub fn at(&self, Viewpoint { space, time }: Viewpoint, interval: &mut Interval) -> ImageId {
+    pub fn at(&self, viewpoint: Viewpoint) -> ImageId {
+        self.at_with_interval(viewpoint).0
+    }
+
+    /// Also returns the times at which the space has that image.
+    pub fn at_with_interval(&self, Viewpoint { space, time }: Viewpoint) -> (ImageId, Interval) {
         let images = space.pid().and_then(|pid| self.by_pid.get(&pid));
-        let other = if space == SpaceId::KERNEL { ImageId::KERNEL } else { ImageId::EMPTY };
-        images.and_then(|images| value_at(images, time, interval)).copied().unwrap_or(other)
+        match images.and_then(|images| value_at(images, time)) {
+            Some((&image, interval)) => (image, interval),
+            None if space == SpaceId::KERNEL => (ImageId::KERNEL, Interval::ALWAYS),
+            None => (ImageId::EMPTY, Interval::ALWAYS),
+        }
     }
 
-    pub fn mapping(
-        &self,
-        image: ImageId,
-        address: Address,
-        time: Time,
-        interval: &mut Interval,
-    ) -> Option<&Mapping> {
-        let own = self.all[image].mappings.at(address, time, interval);
-        own.or_else(|| self.inheritance.mapping(&self.all, image, address))
+    /// The mapping of code at `address`, which `image` has made or inherited.
+    pub fn mapping(&self, image: ImageId, address: Address, time: Time) -> Option<&Mapping> {
+        let own = self.all[image].mappings.at(address, time);
+        own.or_else(|| self.inherited_mapping(image, address))
     }
 
-    /// `image` at `time`, then each image that it inherits from at the time of the fork.
-    pub fn lineage(&self, image: ImageId, time: Time) -> impl Iterator<Item = (ImageId, Time)> {
-        std::iter::successors(Some((image, time)), |&(image, _)| self.all[image].parent)
+    pub fn inherited_mapping(&self, image: ImageId, address: Address) -> Option<&Mapping> {
+        let mut forks = self.inheritance.forks(&self.all, image, address);
+        forks.find_map(|fork| self.all[fork.parent].mappings.at(address, fork.time))
     }
 
     pub fn mapping_at(&self, viewpoint: Viewpoint, address: Address) -> Option<&Mapping> {
-        let any = &mut { Interval::ALWAYS };
-        self.mapping(self.at(viewpoint, any), address, viewpoint.time, any)
+        self.mapping(self.at(viewpoint), address, viewpoint.time)
+    }
+
+    /// `image` at `time`, and then each of its ancestors at the time of the fork.
+    pub fn lineage(&self, image: ImageId, time: Time) -> impl Iterator<Item = (ImageId, Time)> {
+        let parent =
+            |&(image, _): &(ImageId, Time)| self.all[image].fork.map(|it| (it.parent, it.time));
+        std::iter::successors(Some((image, time)), parent)
     }
 }
 
-impl Image {
+impl ProcessImage {
     /// Takes note of a new mapping of code, which is the last of `mappings`.
     fn note(&mut self, mapping: Mapping, kind: Kind, mappings: &mut Vec<Mapping>) {
         /// No real process has more, and each is compared with every anonymous mapping.
-        const MOST_MOVABLE: usize = 64;
+        const MAX_MOVABLE: usize = 64;
         let binary = mapping.owner.binary;
         if kind == Kind::File {
             let is_program = *self.program.get_or_insert(binary) == binary;
@@ -221,7 +223,7 @@ impl Image {
                     || mapping.end() <= old.start.0
                     || old.owner.binary == binary
             });
-            if (is_program || mapping.size >= HUGE_PAGE) && self.movable.len() < MOST_MOVABLE {
+            if (is_program || mapping.size >= HUGE_PAGE) && self.movable.len() < MAX_MOVABLE {
                 self.movable.push(mapping);
             }
         } else if kind == Kind::Anonymous {
@@ -230,9 +232,9 @@ impl Image {
         }
     }
 
-    /// The part of `file` whose code was copied into the `anonymous` memory that took its place, as
-    /// programs do to get huge pages. perf does not record that a library is unloaded, so there
-    /// only whole huge pages within its code count.
+    /// To get huge pages, a program may copy its code into `anonymous` memory at the same address.
+    /// This returns the part of `file` that was copied. A library may also have been unloaded, which
+    /// perf does not record, so for a library only whole huge pages within its code count.
     fn moved(&self, file: &Mapping, anonymous: &Mapping) -> Option<Mapping> {
         let (start, end) = (file.start.max(anonymous.start), file.end().min(anonymous.end()));
         let size = end.checked_sub(start.0).filter(|&size| size > 0)?;

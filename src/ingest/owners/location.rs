@@ -1,46 +1,90 @@
-//! An address with the space that it is in. With a time, that is all that gives it a meaning.
+//! An address together with its address space. With a time, that is enough to resolve it.
 
 use crate::model::{Address, Pid};
 use crate::perf::CpuMode;
 
-/// Whose addresses: those of a pid, whichever programs ran under it, or of no process.
+/// What a [`SpaceId`] stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    /// The addresses of a pid, whichever programs ran under it.
+    Process(Pid),
+    Kernel,
+    Foreign(Foreign),
+    /// Stands in for frames that a call chain lacks. The address means nothing.
+    Marker(FrameMarker),
+}
+
+/// Code outside the recorded system, of which the recording has no mappings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Foreign {
+    GuestKernel,
+    GuestUser,
+    Hypervisor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FrameMarker {
+    /// The outer frames of the chain were not recorded.
+    Truncated,
+    /// The chain skips a frame here.
+    MissingCaller,
+}
+
+/// A [`Space`] packed into one number, since the loader hashes one for each frame of each sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SpaceId(pub u32);
 
 impl SpaceId {
+    /// The spaces that are no process, in the order of their numbers.
+    const OTHERS: [Space; 6] = [
+        Space::Kernel,
+        Space::Foreign(Foreign::GuestKernel),
+        Space::Foreign(Foreign::GuestUser),
+        Space::Foreign(Foreign::Hypervisor),
+        Space::Marker(FrameMarker::Truncated),
+        Space::Marker(FrameMarker::MissingCaller),
+    ];
+    /// The processes follow. The first has pid -1, which stands for a sample without a pid.
+    const OF_PID_0: u32 = Self::OTHERS.len() as u32 + 1;
     pub const KERNEL: Self = Self(0);
-    pub const GUEST_KERNEL: Self = Self(1);
-    pub const GUEST_USER: Self = Self(2);
-    pub const HYPERVISOR: Self = Self(3);
-    /// Where the outer frames lie that a call chain lacks.
-    pub const TRUNCATED: Self = Self(4);
-    /// Where the frame lies that a call chain skips.
-    pub const MISSING_CALLER: Self = Self(5);
-    /// It leaves room for pid -1, which a sample without one has.
-    const OF_PID_0: u32 = 7;
 
     #[inline]
     pub fn of(pid: Pid) -> Self {
         Self(Self::OF_PID_0.wrapping_add_signed(pid.0))
     }
 
-    pub fn pid(self) -> Option<Pid> {
-        (self > Self::MISSING_CALLER)
-            .then(|| Pid(self.0.wrapping_sub(Self::OF_PID_0).cast_signed()))
+    const fn foreign(foreign: Foreign) -> Self {
+        Self(1 + foreign as u32)
     }
 
-    /// The space of code that runs in `mode` for the process that has this space.
+    const fn marker(marker: FrameMarker) -> Self {
+        Self(4 + marker as u32)
+    }
+
+    pub fn unpack(self) -> Space {
+        let process = Space::Process(Pid(self.0.wrapping_sub(Self::OF_PID_0).cast_signed()));
+        Self::OTHERS.get(self.0 as usize).copied().unwrap_or(process)
+    }
+
+    pub fn pid(self) -> Option<Pid> {
+        match self.unpack() {
+            Space::Process(pid) => Some(pid),
+            _ => None,
+        }
+    }
+
+    /// The space of the code that this process runs in `mode`.
     #[inline]
     pub fn in_mode(self, mode: CpuMode) -> Self {
-        let elsewhere = match mode {
+        let other = match mode {
             CpuMode::User | CpuMode::Unknown | CpuMode::Kernel => Self::KERNEL,
-            CpuMode::GuestKernel => Self::GUEST_KERNEL,
-            CpuMode::GuestUser => Self::GUEST_USER,
-            CpuMode::Hypervisor => Self::HYPERVISOR,
+            CpuMode::GuestKernel => Self::foreign(Foreign::GuestKernel),
+            CpuMode::GuestUser => Self::foreign(Foreign::GuestUser),
+            CpuMode::Hypervisor => Self::foreign(Foreign::Hypervisor),
         };
-        // This form needs no jump table.
+        // A single `match` would compile to a jump table, which is often mispredicted.
         let is_own = matches!(mode, CpuMode::User | CpuMode::Unknown);
-        std::hint::select_unpredictable(is_own, self, elsewhere)
+        std::hint::select_unpredictable(is_own, self, other)
     }
 }
 
@@ -51,8 +95,12 @@ pub struct Location {
 }
 
 impl Location {
-    pub const TRUNCATED: Self = Self { space: SpaceId::TRUNCATED, address: Address(0) };
-    pub const MISSING_CALLER: Self = Self { space: SpaceId::MISSING_CALLER, address: Address(0) };
+    pub const TRUNCATED: Self = Self::marker(FrameMarker::Truncated);
+    pub const MISSING_CALLER: Self = Self::marker(FrameMarker::MissingCaller);
+
+    const fn marker(marker: FrameMarker) -> Self {
+        Self { space: SpaceId::marker(marker), address: Address(0) }
+    }
 
     #[inline]
     pub fn plus(self, distance: u8) -> Self {

@@ -1,5 +1,5 @@
-//! Makes an address map of what has been read so far. The files that it opens, and their ids, last
-//! from one map to the next.
+//! Makes an [`AddressMap`] of the records that have been read so far. Open files and their ids are
+//! kept from one map to the next.
 
 use std::sync::Arc;
 
@@ -18,13 +18,14 @@ use crate::model::{Address, Machine, Pid, Time};
 use crate::perf::{CpuMode, KERNEL_PATH, KernelSymbol, Metadata, SideRecord};
 use crate::store::Table;
 
-/// How many mappings a kernel was made of, and which build id the recording listed for it.
-type KernelBasis = (usize, Option<Vec<u8>>);
+/// The number of the kernel's mappings, and its listed build id. If either changes, the kernel is
+/// opened again.
+type KernelVersion = (usize, Option<Vec<u8>>);
 
 pub struct Mapper {
     pub catalogue: Catalogue,
     pub jit_files: JitFiles,
-    kernel: Option<(Arc<Kernel>, KernelBasis)>,
+    kernel: Option<(Arc<Kernel>, KernelVersion)>,
     generated: Vec<KernelSymbol>,
     generated_ids: FxHashMap<(Time, Address), u32>,
     /// Whether functions go by their linkage names.
@@ -33,13 +34,12 @@ pub struct Mapper {
 
 impl Mapper {
     pub fn new(finder: Arc<Finder>, is_mangled: bool) -> Self {
-        let (jit_files, kernel, generated, generated_ids) = Default::default();
         Self {
             catalogue: Catalogue::new(finder),
-            jit_files,
-            kernel,
-            generated,
-            generated_ids,
+            jit_files: JitFiles::default(),
+            kernel: None,
+            generated: Vec::new(),
+            generated_ids: FxHashMap::default(),
             is_mangled,
         }
     }
@@ -96,7 +96,7 @@ impl Mapper {
 
     /// Forgets the generated code that is not needed. `map` must be the last that was made.
     pub fn forget_code(&mut self, map: &AddressMap, needs: &Needs) {
-        self.jit_files.retain(&map.jits.lasting(needs, map));
+        self.jit_files.retain(&map.jits.still_needed(needs, map));
     }
 }
 

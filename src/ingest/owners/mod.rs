@@ -1,4 +1,4 @@
-//! Who owned which address when: from a space, an address and a time to the function there.
+//! Resolves an address in a process, at a time, to the function that was there.
 
 mod binaries;
 mod catalogue;
@@ -14,13 +14,13 @@ mod threads;
 
 use std::sync::Arc;
 
-pub use binaries::{BinaryId, Kind, base_name, jit_object, kernel_object};
+pub use binaries::{BinaryId, Kind, jit_object, kernel_object};
 pub use changes::{Change, ChangeId, Needs};
 pub use code_ref::{CodeRef, Gap, Hit, Origin, Viewpoint};
 pub use history::{Interval, RangeSet};
 pub use images::Mapping;
 pub use jit::{FileId, Jits, LoadId, SampleClock};
-pub use location::{Location, SpaceId};
+pub use location::{Foreign, FrameMarker, Location, Space, SpaceId};
 pub use mapper::Mapper;
 pub use threads::Threads;
 
@@ -40,7 +40,7 @@ pub struct AddressMap {
     pub binaries: Binaries,
     pub jits: Jits,
     pub kernel: Arc<Kernel>,
-    /// Code that the kernel generated. An owner is an index into `generated_symbols`.
+    /// Code that the kernel generated, such as BPF programs. Each owner is an index into `generated_symbols`.
     generated: History<u32>,
     pub generated_symbols: Vec<KernelSymbol>,
     /// Whether functions go by their linkage names.
@@ -60,7 +60,7 @@ impl AddressMap {
             &mut Catalogue::new(finder.clone()),
         );
         Self {
-            jits: Jits::none(&images),
+            jits: Jits::default(),
             images,
             kernel: Kernel::new(&finder, image, Vec::new()).into(),
             binaries: Binaries::new(finder, machine),
@@ -70,19 +70,29 @@ impl AddressMap {
         }
     }
 
-    /// What lay at `address`. `interval` is narrowed to the times at which that is so.
+    /// The function at `address`.
+    pub fn function_at(&self, viewpoint: Viewpoint, address: Address) -> Hit {
+        let mut interval = Interval::ALWAYS;
+        self.find(viewpoint, address, &mut interval)
+    }
+
+    /// The function at `address`. `interval` is narrowed to the times at which it is there.
     pub fn find(&self, viewpoint: Viewpoint, address: Address, interval: &mut Interval) -> Hit {
         let Viewpoint { space, time } = viewpoint;
-        let image = self.images.at(viewpoint, interval);
-        let mapping = self.images.mapping(image, address, time, interval);
-        if space == SpaceId::KERNEL {
-            return self.find_in_kernel(mapping, address, time, interval);
-        } else if space.pid().is_none() {
-            return Hit::unknown(Gap::Elsewhere(space));
+        let (image, times) = self.images.at_with_interval(viewpoint);
+        interval.narrow(times);
+        let own = self.images.all[image].mappings.around(address, time).narrowing(interval);
+        let mapping = own.past().next().or_else(|| self.images.inherited_mapping(image, address));
+        match space.unpack() {
+            Space::Process(_) => {}
+            Space::Kernel => return self.find_in_kernel(mapping, address, time, interval),
+            Space::Foreign(foreign) => return Hit::unknown(Gap::Foreign(foreign)),
+            Space::Marker(marker) => return Hit::unknown(Gap::Marker(marker)),
         }
         let mapped = || Some(self.find_mapped(mapping?, space, address));
         let has_same_memory = |then| self.has_same_memory(image, address, mapping, then);
-        let query = Query { image, address, time, has_same_memory: &has_same_memory };
+        let query =
+            Query { images: &self.images, image, address, time, has_same_memory: &has_same_memory };
         let hit = match self.jits.find(&query, &self.binaries, interval) {
             Some(hit) if self.jits.is_unnamed(hit.code) => {
                 mapped().filter(|hit| matches!(hit.code, CodeRef::Native { .. })).or(Some(hit))
@@ -92,31 +102,34 @@ impl AddressMap {
         hit.unwrap_or(Hit::unknown(Gap::Unmapped))
     }
 
-    /// An address before which [`Self::find`] gives the same for all that follow `address`, where it
-    /// has given `hit`. That is known only for generated code, and only where it is quick to tell.
+    /// [`Self::find`] has returned `hit` for `address`. It returns the same for all addresses from
+    /// there up to the one that is returned here. That is known only for generated code, and only in
+    /// a process with few ancestors.
     pub fn end_of_answer(
         &self,
         viewpoint: Viewpoint,
         address: Address,
         hit: Hit,
     ) -> Option<Address> {
-        const MOST_ANCESTORS: usize = 3;
+        const MAX_ANCESTORS: usize = 3;
         if !matches!(hit.code, CodeRef::Jit { .. }) || self.jits.is_unnamed(hit.code) {
             return None;
         }
-        let image = self.images.at(viewpoint, &mut { Interval::ALWAYS });
+        let image = self.images.at(viewpoint);
         let mut end = Address(u64::MAX);
         for (ancestors, (image, _)) in self.images.lineage(image, viewpoint.time).enumerate() {
-            let code =
-                self.jits.next_bound(image, address).filter(|_| ancestors <= MOST_ANCESTORS)?;
+            if ancestors > MAX_ANCESTORS {
+                return None;
+            }
+            let code = self.jits.next_bound(image, address)?;
             end = end.min(code).min(self.images.all[image].mappings.next_bound(address));
         }
         Some(end)
     }
 
-    /// Whether code that was announced `then` can be in `mapping`. Generated code outranks the
-    /// mapping that it lies in, unless that is a file which took the place of other memory. JITs map
-    /// anonymous memory again and again, which changes nothing.
+    /// Whether code that was announced at the time `then` can still be in `mapping`. It cannot if a
+    /// file has since been mapped over it. A new anonymous mapping changes nothing, since JITs map
+    /// their memory again and again.
     fn has_same_memory(
         &self,
         image: ImageId,
@@ -130,12 +143,12 @@ impl AddressMap {
             .and_then(binary_of)
             .filter(|&binary| self.binaries.all[binary].kind == Kind::File)
             .is_none_or(|file| {
-                let earlier = self.images.mapping(image, address, then, &mut { Interval::ALWAYS });
+                let earlier = self.images.mapping(image, address, then);
                 earlier.is_none_or(|mapping| binary_of(mapping) == Some(file))
             })
     }
 
-    /// The file that is mapped at `address`, and what it calls that address.
+    /// The file that is mapped at `address`, and the link address there.
     pub fn file_at(&self, viewpoint: Viewpoint, address: Address) -> Option<(&Elf, LinkAddress)> {
         self.place_in_file(self.images.mapping_at(viewpoint, address)?, address)
     }
@@ -147,7 +160,7 @@ impl AddressMap {
         Some((elf, elf.link_address(mapping.file_offset(address))?))
     }
 
-    /// The machine of a recording that does not name one, going by the first files that it maps.
+    /// The machine of the first mapped file that is found, for a recording that names none.
     pub fn machine_of_first_file(&self) -> Option<Machine> {
         const TRIES: usize = 4;
         let files = self.binaries.all.iter().filter(|(_, binary)| binary.kind == Kind::File);
@@ -158,7 +171,7 @@ impl AddressMap {
     pub fn is_in_kernel(&self, viewpoint: Viewpoint, address: Address) -> bool {
         let is_in =
             |space| self.images.mapping_at(Viewpoint { space, ..viewpoint }, address).is_some();
-        // A 32-bit kernel lies in the upper half of the first 4 GiB, or of what its processes leave.
+        // A 32-bit kernel lies between 2 and 4 GiB, where a 32-bit process may have mappings too.
         let may_be_32_bit = (1 << 31..1 << 32).contains(&address.0);
         address.0 >> 63 == 1 || may_be_32_bit && !is_in(viewpoint.space) && is_in(SpaceId::KERNEL)
     }
@@ -211,7 +224,8 @@ impl AddressMap {
         time: Time,
         interval: &mut Interval,
     ) -> Hit {
-        if let Some(symbol) = self.generated.at(address, time, interval) {
+        if let Some(symbol) = self.generated.around(address, time).narrowing(interval).past().next()
+        {
             return Hit::new(CodeRef::Generated(symbol.owner), symbol.start);
         }
         let module = self.module(mapping);

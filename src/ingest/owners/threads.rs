@@ -1,4 +1,4 @@
-//! What each thread was called when.
+//! The name of each thread over time.
 
 use rustc_hash::FxHashMap;
 
@@ -12,23 +12,23 @@ use crate::store::Table;
 struct Name<'a> {
     text: &'a str,
     since: Time,
-    /// The change that gave it to this thread.
+    /// The record that gave the name to this thread.
     change: ChangeId,
 }
 
 pub struct Threads<'a> {
     names: FxHashMap<Tid, Vec<(Time, Name<'a>)>>,
-    /// For a fork, the change by which the parent had got its name.
+    /// Leads from a fork to the record that had named the parent.
     inherited: FxHashMap<ChangeId, ChangeId>,
     ids: FxHashMap<Thread, ThreadId>,
-    /// Those that were asked for.
+    /// The threads that [`Self::at`] has returned.
     pub table: Table<ThreadId, Thread>,
 }
 
 impl<'a> Threads<'a> {
     pub fn new(changes: &'a Table<ChangeId, Change>) -> Self {
-        let (mut names, mut inherited) =
-            (FxHashMap::<Tid, Vec<(Time, Name)>>::default(), FxHashMap::default());
+        let mut names = FxHashMap::<Tid, Vec<(Time, Name)>>::default();
+        let mut inherited = FxHashMap::default();
         for (change, &Change { time, ref record, .. }) in changes.iter() {
             let (tid, text) = match record {
                 SideRecord::Comm { tid, name, .. } => (tid, name.as_str()),
@@ -46,22 +46,25 @@ impl<'a> Threads<'a> {
         Self { names, inherited, ids: FxHashMap::default(), table: Table::default() }
     }
 
-    fn name(&self, tid: Tid, time: Time, interval: &mut Interval) -> Option<Name<'a>> {
-        value_at(self.names.get(&tid)?, time, interval).copied()
+    fn name(&self, tid: Tid, time: Time) -> Option<(&Name<'a>, Interval)> {
+        value_at(self.names.get(&tid)?, time)
     }
 
-    /// The changes that it takes to know the name that `tid` has at `time`.
+    /// The records from which the name of `tid` at `time` follows.
     pub fn sources(&self, tid: Tid, time: Time) -> impl Iterator<Item = ChangeId> {
-        let own = self.name(tid, time, &mut { Interval::ALWAYS }).map(|name| name.change);
+        let own = self.name(tid, time).map(|(name, _)| name.change);
         std::iter::successors(own, |change| self.inherited.get(change).copied())
     }
 
-    /// The thread under the name that it had at `time`, or that perf gives a nameless one.
+    /// The thread with its name at `time`. A nameless one is called as in perf.
     pub fn at(&mut self, pid: Pid, tid: Tid, time: Time, interval: &mut Interval) -> ThreadId {
-        let (name, since) = match self.name(tid, time, interval) {
-            Some(name) => (name.text.into(), name.since),
-            None if tid == Tid(0) => ("swapper".into(), Time(0)),
-            None => (format!(":{}", tid.0), Time(0)),
+        let (name, since) = match self.name(tid, time) {
+            Some((name, times)) => {
+                interval.narrow(times);
+                (name.text.into(), name.since)
+            }
+            None if tid == Tid(0) => ("swapper".into(), Time::MIN),
+            None => (format!(":{}", tid.0), Time::MIN),
         };
         let thread = Thread { pid, tid, name, since };
         *self.ids.entry(thread).or_insert_with_key(|thread| self.table.push(thread.clone()))

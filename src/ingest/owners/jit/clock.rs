@@ -1,17 +1,17 @@
-//! Relating the times in a JIT's file to those of the samples.
+//! Converts the times in a JIT's file to the clock of the samples.
 
 use crate::code::jit::{Clock, JitFile};
 use crate::model::Time;
 use crate::perf::{Metadata, TimeConversion};
 
-/// How far outside the samples a time may lie and still be taken for one of their clock.
+/// A time may lie this far outside the samples and still count as being on their clock.
 const SLACK: u64 = 10_000_000_000;
-/// Linux's number for it, whatever the host's is.
+/// This is Linux's number for the clock. The host may have another.
 const CLOCK_MONOTONIC: i32 = 1;
 
 /// What is known about the samples' clock.
 pub struct SampleClock {
-    /// Of the samples, if they have times.
+    /// The times of the first and the last sample.
     span: Option<(Time, Time)>,
     is_monotonic: bool,
     counter: Option<TimeConversion>,

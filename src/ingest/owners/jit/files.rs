@@ -1,29 +1,28 @@
-//! The jitdumps, perf maps and HotSpot logs that are open. They grow at their ends, and forget the
-//! code that a window has left behind.
+//! The jitdumps, perf maps and HotSpot logs that are open. In a live recording they are read on as
+//! they grow, and are compacted: loads that the window no longer needs are dropped.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::jit::JitFile;
-use crate::files::Finder;
+use crate::files::{Finder, Inode};
 use crate::store::{Table, ids};
 
 ids! {
     FileId,
-    /// The number of a load in its file. Unlike its index, it stays when others are forgotten.
+    /// The number of a load in its file. Unlike its index, it survives a compaction.
     LoadId,
 }
 
-/// A file as it was at one time.
+/// A file as one snapshot sees it.
 #[derive(Clone)]
 pub struct OpenFile {
     file: JitFile,
-    /// Those of the loads that were there when some were last forgotten.
+    /// The ids of the loads that survived the last compaction.
     ids: Vec<LoadId>,
-    /// That of the first load after those.
+    /// The id of the first load that was added since the last compaction.
     next: u32,
 }
 
@@ -39,7 +38,7 @@ impl OpenFile {
             .unwrap_or_else(|| LoadId(self.next + (index - self.ids.len()) as u32))
     }
 
-    /// `None` if the load has been forgotten.
+    /// `None` if a compaction has dropped the load.
     pub fn index(&self, id: LoadId) -> Option<usize> {
         match id.0.checked_sub(self.next) {
             Some(distance) => {
@@ -68,9 +67,8 @@ impl std::ops::Deref for OpenFile {
 #[derive(Default)]
 pub struct JitFiles {
     pub all: Table<FileId, Arc<OpenFile>>,
-    /// By device and inode.
-    by_inode: FxHashMap<(u64, u64), FileId>,
-    /// For a file that is deleted while its process still runs.
+    by_inode: FxHashMap<Inode, FileId>,
+    /// Finds a file that has been deleted since it was opened.
     by_path: FxHashMap<PathBuf, FileId>,
     /// Where the files lay that were looked for by their recorded paths.
     found: FxHashMap<String, PathBuf>,
@@ -86,7 +84,7 @@ impl JitFiles {
     }
 
     pub fn id_if_open(&self, path: &Path) -> Option<FileId> {
-        inode(path)
+        Inode::at(path)
             .map_or_else(|| self.by_path.get(path), |inode| self.by_inode.get(&inode))
             .copied()
     }
@@ -96,7 +94,7 @@ impl JitFiles {
             return Ok(id);
         }
         let id = self.all.push(OpenFile::new(JitFile::open(path)?));
-        self.by_inode.extend(inode(path).map(|inode| (inode, id)));
+        self.by_inode.extend(Inode::at(path).map(|inode| (inode, id)));
         self.by_path.insert(path.into(), id);
         Ok(id)
     }
@@ -114,7 +112,7 @@ impl JitFiles {
         self.all.values().map(|file| file.loads().len()).sum()
     }
 
-    /// Forgets all other loads of the files that `lasting` has the indices of some loads for.
+    /// Compacts each file in `lasting`, so that only the loads with those indices remain.
     pub fn retain(&mut self, lasting: &FxHashMap<FileId, FxHashSet<usize>>) {
         for (&id, lasting) in lasting {
             if lasting.len() < self.all[id].loads().len() {
@@ -122,8 +120,4 @@ impl JitFiles {
             }
         }
     }
-}
-
-fn inode(path: &Path) -> Option<(u64, u64)> {
-    path.metadata().ok().map(|status| (status.dev(), status.ino()))
 }

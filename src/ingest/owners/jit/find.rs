@@ -8,10 +8,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{FileId, JitFiles};
 use crate::code::jit::{JitFile, JitKind};
-use crate::ingest::owners::binaries::{Binaries, Kind, base_name};
-use crate::ingest::owners::history::Interval;
+use crate::ingest::owners::binaries::{Binaries, Kind};
 use crate::ingest::owners::images::{ImageId, Images};
 use crate::model::{Diagnostic, Pid, Time};
+use crate::words::base_name;
 
 /// A JIT's announcement of its dump. Inside a container, the pid in the name is not perf's.
 struct Marker<'a> {
@@ -52,7 +52,7 @@ pub fn find(
 ) -> Matches {
     let mut relevant = BTreeSet::new();
     for image in sampled.keys().flat_map(|&pid| images.of(pid)) {
-        images.lineage(image, Time(0)).all(|(image, _)| relevant.insert(image));
+        images.lineage(image, Time::MIN).all(|(image, _)| relevant.insert(image));
     }
     let (opened, taken, matches) = Default::default();
     let mut matcher =
@@ -115,9 +115,7 @@ impl<'a> Matcher<'a> {
     fn fit(&self, file: &JitFile, image: ImageId) -> impl Ord + use<> {
         const PROBES: usize = 64;
         let probes = file.loads().iter().step_by(file.loads().len() / PROBES + 1);
-        let mapping = |address| {
-            self.images.mapping(image, address, Time(u64::MAX), &mut { Interval::ALWAYS })
-        };
+        let mapping = |address| self.images.mapping(image, address, Time::MAX);
         let mapped = probes.filter_map(|load| mapping(load.address)).count();
         let pid = self.images.all[image].pid;
         let is_named = file.pid == Some(pid);

@@ -1,4 +1,4 @@
-//! Shares out the loads of the JITs' files among the images that they were made in.
+//! Assigns the loads in the JITs' files to process images. An image has one layer for each file.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,13 +8,14 @@ use rustc_hash::FxHashMap;
 use super::FileId;
 use super::clock::Conversion;
 use crate::code::jit::{JitFile, JitKind};
-use crate::ingest::owners::binaries::{Binaries, Kind};
-use crate::ingest::owners::history::{Claim, History, Interval};
+use crate::ingest::owners::binaries::{Binaries, BinaryId, Kind};
+use crate::ingest::owners::history::{Claim, History};
 use crate::ingest::owners::images::{ImageId, Images};
 use crate::ingest::owners::{SpaceId, Viewpoint};
 use crate::model::Pid;
 
-/// Where a layer's loads come from. Of two layers that know an address, the lesser wins.
+/// Where a layer's loads come from. If two layers have an address, the source that is
+/// listed first wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
     Dump(FileId),
@@ -49,15 +50,31 @@ impl Source {
     }
 }
 
-/// The loads of one source in one image. An owner is the index of a load in its file, or the id of
-/// an injected binary. Without a common clock, every time is 0.
+/// One piece of generated code in a layer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Code {
+    /// The index of a load in the layer's file.
+    Load(u32),
+    Injected(BinaryId),
+}
+
+impl Code {
+    pub fn load(self) -> Option<usize> {
+        match self {
+            Self::Load(index) => Some(index as usize),
+            Self::Injected(_) => None,
+        }
+    }
+}
+
+/// The loads of one source in one image. Without a common clock, each has the earliest time.
 #[derive(Clone)]
 pub struct Layer {
     pub source: Source,
-    pub loads: Arc<History<u32>>,
+    pub loads: Arc<History<Code>>,
 }
 
-/// Those of each image, the best first.
+/// The layers of each image, sorted by their source.
 pub type Layers = FxHashMap<ImageId, Vec<Layer>>;
 
 /// Adds a file that one process wrote. A load goes to the image that the process had at its time or,
@@ -69,18 +86,18 @@ pub fn add_file(
     owners: &[ImageId],
     images: &Images,
 ) {
-    let mut claims = BTreeMap::<(ImageId, Source), Vec<Claim<u32>>>::new();
+    let mut claims = BTreeMap::<(ImageId, Source), Vec<Claim<Code>>>::new();
     let owner_pid = images.all[owners[0]].pid;
     let mut add = |load: usize, start, pid, time| {
         // A forked child may write to its parent's dump.
         let is_child = pid != Pid(0) && file.pid == Some(owner_pid) && pid != owner_pid;
         let image = is_child.then(|| images.of(pid).next_back()).flatten().unwrap_or(owners[0]);
-        let (space, time) =
-            (SpaceId::of(images.all[image].pid), conversion.map(|by| by.apply(time)));
-        let image = time
-            .map_or(image, |time| images.at(Viewpoint { space, time }, &mut { Interval::ALWAYS }));
-        let (size, time) = (file.loads()[load].size.into(), time.unwrap_or_default());
-        let claim = Claim { start, size, time, owner: load as u32 };
+        let space = SpaceId::of(images.all[image].pid);
+        let time = conversion.map(|by| by.apply(time));
+        let image = time.map_or(image, |time| images.at(Viewpoint { space, time }));
+        let size = file.loads()[load].size.into();
+        let time = time.unwrap_or_default();
+        let claim = Claim { start, size, time, owner: Code::Load(load as u32) };
         claims.entry((image, Source::of(id, file, load))).or_default().push(claim);
     };
     let mut moves = file.moves().iter().peekable();
@@ -109,7 +126,7 @@ pub fn add_injected(layers: &mut Layers, images: &Images, binaries: &Binaries) {
             start,
             size,
             time,
-            owner: owner.binary.0,
+            owner: Code::Injected(owner.binary),
         }));
         if !claims.is_empty() {
             add_layer(

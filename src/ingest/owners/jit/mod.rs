@@ -1,10 +1,9 @@
-//! The code that JITs generated, by image, address and time.
+//! Finds the code that JITs generated, by process image, address and time.
 
 mod clock;
 mod files;
 mod find;
 mod layers;
-mod leaps;
 mod rank;
 
 use std::collections::BTreeMap;
@@ -17,8 +16,9 @@ pub use files::{FileId, JitFiles, LoadId};
 pub use rank::Query;
 
 use super::binaries::Binaries;
-use super::history::{Claim, Interval};
-use super::images::{Ancestry, ImageId, Images};
+use super::history::Claim;
+use super::images::{Fork, ImageId, Images};
+use super::inheritance::Inheritance;
 use super::{AddressMap, CodeRef, Needs};
 use crate::code::Content;
 use crate::code::jit::{Clock, JitFile};
@@ -26,22 +26,23 @@ use crate::model::{Address, CodeLoad, Diagnostic, Pid, Time};
 use crate::store::Table;
 use clock::Conversion;
 use files::OpenFile;
-use layers::{Layers, Source};
-use leaps::Leaps;
+use layers::{Code, Layers, Source};
 
 #[derive(Default)]
 pub struct Jits {
     pub files: Table<FileId, Arc<OpenFile>>,
-    /// Those that belong to some process.
+    /// The files that belong to some process.
     pub used: Vec<FileId>,
-    /// For each file, how its times become the samples'.
+    /// How each file's times are converted to the clock of the samples.
     conversions: Table<FileId, Option<Conversion>>,
     layers: Layers,
     /// The recorded paths of announced dumps that are not there.
     missing: FxHashMap<ImageId, String>,
-    /// Of the images that have layers or miss a dump.
-    ancestry: Ancestry,
-    leaps: Leaps,
+    /// For each image, the nearest one in `missing` among itself and its ancestors.
+    nearest_missing: Table<ImageId, Option<ImageId>>,
+    /// The same for `layers`.
+    nearest_described: Table<ImageId, Option<ImageId>>,
+    inheritance: Inheritance,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -58,7 +59,8 @@ impl Jits {
         let files = files.all.clone();
         let conversions: Table<FileId, _> =
             files.values().map(|file| clock.conversion(file)).collect();
-        let (mut by_process, mut layers) = (BTreeMap::<_, Vec<_>>::new(), Layers::default());
+        let mut by_process = BTreeMap::<_, Vec<_>>::new();
+        let mut layers = Layers::default();
         for (file, image) in owners {
             by_process.entry((file, images.all[image].pid)).or_default().push(image);
         }
@@ -68,17 +70,24 @@ impl Jits {
         layers::add_injected(&mut layers, images, binaries);
         let mut used = Vec::from_iter(by_process.keys().map(|&(file, _)| file));
         used.dedup();
-        let ancestry =
-            images.ancestry_of(|id| layers.contains_key(&id) || missing.contains_key(&id));
-        let leaps = Leaps::new(images, &ancestry, &layers);
-        Self { files, used, conversions, layers, missing, ancestry, leaps, diagnostics }
+        let handed_down = |Fork { parent, time }| {
+            let layers = layers.get(&parent).into_iter().flatten();
+            layers.flat_map(move |layer| layer.loads.ranges_until(time))
+        };
+        Self {
+            inheritance: Inheritance::new(&images.all, handed_down),
+            nearest_missing: images.nearest(|id| missing.contains_key(&id)),
+            nearest_described: images.nearest(|id| layers.contains_key(&id)),
+            files,
+            used,
+            conversions,
+            layers,
+            missing,
+            diagnostics,
+        }
     }
 
-    pub fn none(images: &Images) -> Self {
-        Self { ancestry: images.ancestry_of(|_| false), ..Self::default() }
-    }
-
-    /// Adds a file that is open on its own: in the only process, and on its own clock.
+    /// Adds a file that was opened without a recording. Its code goes to the only process.
     pub fn add_alone(&mut self, file: JitFile, images: &Images) -> FileId {
         let conversion = (file.clock != Clock::None).then_some(Conversion::SAME);
         let id = self.conversions.push(conversion);
@@ -109,7 +118,7 @@ impl Jits {
         self.load(code).is_some_and(|(file, load)| file.is_unnamed(load))
     }
 
-    /// Whether the file has times, but not such as can be compared with those of the samples.
+    /// Whether the file has times, but they cannot be compared with those of the samples.
     pub fn lacks_clock(&self, file: FileId) -> bool {
         self.conversions[file].is_none() && self.files[file].clock != Clock::None
     }
@@ -127,12 +136,12 @@ impl Jits {
 
     /// The recorded path of a dump that `image` or an ancestor announced, and that is not there.
     pub fn missing_dump(&self, image: ImageId) -> Option<&String> {
-        self.ancestry.lineage(image, Time(0)).find_map(|(image, _)| self.missing.get(&image))
+        self.missing.get(self.nearest_missing.get(image)?.as_ref()?)
     }
 
     /// Whether any file describes generated code that `image` has.
     pub fn describes(&self, image: ImageId) -> bool {
-        self.ancestry.lineage(image, Time(0)).any(|(image, _)| self.layers.contains_key(&image))
+        self.nearest_described.get(image).is_some_and(Option::is_some)
     }
 
     pub fn code_loads(&self, images: &Images) -> Vec<CodeLoad> {
@@ -141,22 +150,16 @@ impl Jits {
             let pid = images.all[image].pid;
             let has_dump = matches!(layers[0].source, Source::Dump(_));
             for layer in layers {
-                // A move is no compilation.
-                let is_load = |load: &&Claim<u32>| {
-                    layer.source.file().is_none_or(|file| {
-                        self.load_time(file, load.owner as usize) == Some(load.time)
-                    })
-                };
-                if layer.source.file().map_or(!has_dump, |file| self.conversions[file].is_some()) {
-                    all.extend(
-                        layer
-                            .loads
-                            .all()
-                            .iter()
-                            .filter(is_load)
-                            .map(|load| CodeLoad { time: load.time, pid }),
-                    );
-                }
+                let times = layer.loads.all().iter().filter_map(|claim| {
+                    let is_compilation = match layer.source.file().zip(claim.owner.load()) {
+                        // The claim of a move has another time than its load.
+                        Some((file, load)) => self.load_time(file, load) == Some(claim.time),
+                        // Injected files repeat the loads of a dump.
+                        None => !has_dump,
+                    };
+                    is_compilation.then_some(claim.time)
+                });
+                all.extend(times.map(|time| CodeLoad { time, pid }));
             }
         }
         all.sort_unstable_by_key(|load| (load.time, load.pid));
@@ -168,9 +171,9 @@ impl Jits {
     pub fn copied_bytes(&self, image: ImageId, start: Address) -> Option<Vec<u8>> {
         self.layers.get(&image)?.iter().find_map(|layer| {
             let Source::CopiedDump(copies) = layer.source else { return None };
-            let around = layer.loads.around(start, Time(u64::MAX), &mut { Interval::ALWAYS });
+            let around = layer.loads.around(start, Time::MAX);
             let copy = around.past().next()?;
-            let Content::Bytes(bytes) = self.files[copies].body(copy.owner as usize).ok()?.content
+            let Content::Bytes(bytes) = self.files[copies].body(copy.owner.load()?).ok()?.content
             else {
                 return None;
             };
@@ -179,21 +182,25 @@ impl Jits {
     }
 
     /// For each file that is used, the indices of the loads that can still own an address.
-    pub fn lasting(&self, needs: &Needs, map: &AddressMap) -> FxHashMap<FileId, FxHashSet<usize>> {
+    pub fn still_needed(
+        &self,
+        needs: &Needs,
+        map: &AddressMap,
+    ) -> FxHashMap<FileId, FxHashSet<usize>> {
         let mut lasting =
             FxHashMap::from_iter(self.used.iter().map(|&file| (file, FxHashSet::default())));
         for (&image, times) in &needs.images {
             for layer in self.layers.get(&image).into_iter().flatten() {
                 let Some(file) = layer.source.file() else { continue };
-                let has_memory = |load: &&Claim<u32>| {
-                    let mapping =
-                        map.images.mapping(image, load.start, needs.now, &mut { Interval::ALWAYS });
+                let has_memory = |load: &&Claim<Code>| {
+                    let mapping = map.images.mapping(image, load.start, needs.now);
                     load.time > needs.now
                         || times != &[needs.now]
                         || map.has_same_memory(image, load.start, mapping, load.time)
                 };
-                let loads = layer.loads.lasting(times, needs.now).into_iter().filter(has_memory);
-                lasting.entry(file).or_default().extend(loads.map(|load| load.owner as usize));
+                let loads =
+                    layer.loads.still_needed(times, needs.now).into_iter().filter(has_memory);
+                lasting.entry(file).or_default().extend(loads.filter_map(|load| load.owner.load()));
             }
         }
         lasting

@@ -1,29 +1,29 @@
-//! Which piece of generated code owns an address at a time.
-//!
-//! The code that was announced last before that time does. If there is none, the code that is
-//! announced next does, since JITs write their records late. Then comes a perf map, which has no
-//! times, and last the code that was copied although nobody announced it.
+//! Decides which piece of generated code owns an address at a time. The stages are tried in turn.
 
 use super::Jits;
-use super::layers::{Layer, Source};
-use crate::ingest::owners::binaries::{Binaries, BinaryId};
+use super::layers::{Code, Layer, Source};
+use crate::ingest::owners::binaries::Binaries;
 use crate::ingest::owners::history::{Claim, Interval};
-use crate::ingest::owners::images::ImageId;
+use crate::ingest::owners::images::{ImageId, Images};
 use crate::ingest::owners::{CodeRef, Gap, Hit};
 use crate::model::{Address, Time};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
+    /// The code that was announced last before the sample.
     Announced,
+    /// The code that is announced next, since JITs write their records late.
     AnnouncedLate,
-    /// Copies beside a HotSpot log, which has a method only some time after it first ran.
+    /// The recorder's copies, if there is a HotSpot log too. That logs a method after it first ran.
     CopiedBesideLog,
+    /// A perf map, which has no times.
     Mapped,
+    /// Code that the recorder copied although no JIT announced it.
     Recovered,
 }
 
-/// A question about an address.
 pub struct Query<'a> {
+    pub images: &'a Images,
     pub image: ImageId,
     pub address: Address,
     pub time: Time,
@@ -37,8 +37,8 @@ impl Jits {
         Some(self.copy_of(hit, query, interval).unwrap_or(hit))
     }
 
-    /// The first address behind `address` for which `image` itself may have other code. Of injected
-    /// code, only the files tell that.
+    /// The first address after `address` at which `image` itself may have other code. It is not known
+    /// for injected code, whose end only its file tells.
     pub fn next_bound(&self, image: ImageId, address: Address) -> Option<Address> {
         self.layers.get(&image).into_iter().flatten().try_fold(Address(u64::MAX), |end, layer| {
             layer.source.file().map(|_| end.min(layer.loads.next_bound(address)))
@@ -50,9 +50,9 @@ impl Jits {
         let (file, load) = self.load(hit.code).filter(|(file, load)| !file.has_code(*load))?;
         self.layers.get(&query.image)?.iter().find_map(|layer| {
             let Source::CopiedDump(copies) = layer.source else { return None };
-            let around = layer.loads.around(query.address, query.time, interval);
+            let around = layer.loads.around(query.address, query.time).narrowing(interval);
             let copy = around.past().next().or(around.next())?;
-            let code = self.code(copies, copy.owner as usize);
+            let code = self.code(copies, copy.owner.load()?);
             copy.start.within(hit.start, file.loads()[load].size).map(|_| Hit {
                 code,
                 start: copy.start,
@@ -62,6 +62,16 @@ impl Jits {
     }
 
     fn owner(&self, query: &Query, binaries: &Binaries, interval: &mut Interval) -> Option<Hit> {
+        let has_code_nearby = |(image, time): (ImageId, Time)| {
+            let layers = self.layers.get(&image)?;
+            let is_near = layers.iter().any(|layer| layer.loads.span().contains(&query.address.0));
+            is_near.then_some((image, time, layers))
+        };
+        let candidates = || {
+            let forks = self.inheritance.forks(&query.images.all, query.image, query.address);
+            let ancestors = forks.map(|fork| (fork.parent, fork.time));
+            std::iter::once((query.image, query.time)).chain(ancestors).filter_map(has_code_nearby)
+        };
         let mut ambiguous = None;
         for stage in [
             Stage::Announced,
@@ -70,14 +80,11 @@ impl Jits {
             Stage::Mapped,
             Stage::Recovered,
         ] {
-            for (image, time) in
-                self.leaps.lineage(&self.ancestry, (query.image, query.time), query.address)
-            {
-                // What a parent does after the fork is nothing to its child.
+            for (image, time, layers) in candidates() {
+                // A child never sees what its parent does after the fork, so that narrows nothing.
                 let is_own = image == query.image;
                 let mut frozen = Interval::ALWAYS;
                 let interval = if is_own { &mut *interval } else { &mut frozen };
-                let layers = self.layers.get(&image).map_or(&[][..], Vec::as_slice);
                 let has_log =
                     layers.iter().any(|layer| matches!(layer.source, Source::HotSpotLog(_)));
                 for layer in layers {
@@ -90,7 +97,7 @@ impl Jits {
                     if !has_turn || is_superseded(layer, layers, query.address, time, interval) {
                         continue;
                     }
-                    let around = layer.loads.around(query.address, time, interval);
+                    let around = layer.loads.around(query.address, time).narrowing(interval);
                     let past = || self.claim(layer, around.past(), query, binaries);
                     let next = || self.claim(layer, around.next().into_iter(), query, binaries);
                     let hit = match stage {
@@ -109,25 +116,26 @@ impl Jits {
         ambiguous
     }
 
-    /// The code that `layer` has at the address, of `loads` that cover it, the likeliest first.
+    /// The code that `layer` has at the address. `loads` cover that address, the likeliest first.
     fn claim<'a>(
         &self,
         layer: &Layer,
-        mut loads: impl Iterator<Item = &'a Claim<u32>>,
+        mut loads: impl Iterator<Item = &'a Claim<Code>>,
         query: &Query,
         binaries: &Binaries,
     ) -> Option<Hit> {
         let Some(id) = layer.source.file() else {
             return claim_injected(loads, query, binaries);
         };
-        let (file, load) = (&self.files[id], loads.next()?);
-        let index = load.owner as usize;
+        let file = &self.files[id];
+        let load = loads.next()?;
+        let index = load.owner.load()?;
         if self.conversions[id].is_some() && !(query.has_same_memory)(load.time) {
             return None;
         }
-        let differs = |other: &Claim<u32>| {
+        let differs = |other: &Claim<Code>| {
             (other.start, other.size) != (load.start, load.size)
-                || file.name(other.owner as usize) != file.name(index)
+                || other.owner.load().is_some_and(|other| file.name(other) != file.name(index))
         };
         if self.lacks_clock(id) && loads.any(differs) {
             return Some(Hit::unknown(Gap::Ambiguous(id)));
@@ -140,12 +148,12 @@ impl Jits {
 /// An injected mapping also covers the function's unwind tables, and so overlaps its neighbours.
 /// Only its file tells where the code ends.
 fn claim_injected<'a>(
-    loads: impl Iterator<Item = &'a Claim<u32>>,
+    loads: impl Iterator<Item = &'a Claim<Code>>,
     query: &Query,
     binaries: &Binaries,
 ) -> Option<Hit> {
     for load in loads {
-        let binary = BinaryId(load.owner);
+        let Code::Injected(binary) = load.owner else { continue };
         let extent = binaries.elf(binary).ok()?.functions().next()?;
         if query.address.within(load.start, extent.size).is_some() {
             let hit = Hit {
@@ -159,8 +167,8 @@ fn claim_injected<'a>(
     None
 }
 
-/// Whether the recorder saw that what `layer` names at the address is other code than was there:
-/// it knew the name, and yet copied the code of that time without one.
+/// Whether the name that `layer` has for the address is out of date. That is so if the recorder knew
+/// the name, but copied the code that was there at `time` without a name.
 fn is_superseded(
     layer: &Layer,
     layers: &[Layer],
@@ -176,8 +184,9 @@ fn is_superseded(
         return false;
     };
     let named = layers.iter().find(|layer| layer.source == Source::CopiedDump(*file));
-    let Some((named, unnamed)) = named.zip(loads.at(address, time, interval)) else { return false };
-    let around = named.loads.around(address, time, interval);
+    let unnamed = loads.around(address, time).narrowing(interval).past().next();
+    let Some((named, unnamed)) = named.zip(unnamed) else { return false };
+    let around = named.loads.around(address, time).narrowing(interval);
     match around.past().next() {
         Some(named) => (named.time, named.owner) < (unnamed.time, unnamed.owner),
         None => around.next().is_some(),
