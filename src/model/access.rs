@@ -8,17 +8,17 @@ use crate::store::Row;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Access {
     pub address: Option<Address>,
-    /// The sample's weight, which is usually in cycles.
+    /// The sample's weight field, which is usually a number of cycles.
     pub latency: Option<u64>,
-    /// `None` if it says nothing.
+    /// This is `None` if the hardware did not report the source.
     pub source: Option<DataSource>,
-    /// As it was recorded, whatever it says.
+    /// The recorded bits of the source, even if they say nothing.
     pub raw_source: u64,
-    /// The cycles of the whole instruction, or 0.
+    /// The latency of the whole instruction in cycles, or 0 if it is unknown.
     pub instruction_latency: u16,
 }
 
-/// Hardware gives 0 for what it does not know.
+/// The hardware reports an unknown address or latency as 0, and so it is stored.
 impl Row<4> for Access {
     #[inline]
     fn fields(&self) -> [u64; 4] {
@@ -53,7 +53,8 @@ impl DataSource {
         (self.0 >> shift & ((1 << width) - 1)) as usize
     }
 
-    /// Newer kernels number the level, and older ones have a bit for each.
+    /// Returns the level of the memory that served the access, and whether that was remote. Newer
+    /// kernels number the level, and older ones have a bit for each.
     fn level(self) -> Option<(bool, &'static str)> {
         const NUMBERED: [&str; 15] = [
             "",
@@ -90,13 +91,14 @@ impl DataSource {
             .or_else(|| FLAGGED.get(self.bits(8, 11).trailing_zeros() as usize).copied())
     }
 
-    /// Whether it says anything. An event that cannot tell marks each part as not available.
+    /// Whether the source says anything. An event that cannot tell marks each field as not
+    /// available.
     pub fn is_known(self) -> bool {
         self.level().is_some() || self.bits(1, 4) != 0
     }
 }
 
-/// In a few words: `L1`, `remote RAM`, `store L1 miss`.
+/// Prints a few words, such as `L1`, `remote RAM` or `store L1 miss`.
 impl fmt::Display for DataSource {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (is_remote, level) = self.level().unzip();

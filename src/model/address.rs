@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-/// Where a byte lay while the program ran. It means nothing without a process and a time.
+/// A run-time address. It means nothing without a process and a time.
 ///
-/// A file opened on its own never ran, and is taken to lie at its link addresses.
+/// A file that is opened on its own never ran, and is taken to be loaded at its link addresses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address(pub u64);
 
@@ -51,8 +51,8 @@ impl Time {
     /// The time of a sample that was recorded without one, and of a record that perf wrote itself.
     pub const UNKNOWN: Self = Self(0);
 
-    /// Whether this is a moment of the run. `perf record --off-cpu` ends with totals for the whole
-    /// run, whose times only make them sort last.
+    /// Whether this is a real time. `perf record --off-cpu` ends with samples that cover the whole
+    /// run, and their times only make them sort last.
     #[inline]
     pub fn is_timestamp(self) -> bool {
         self.0 < 0xffff_ffff_0000_0000
@@ -64,7 +64,7 @@ impl Time {
     }
 }
 
-/// Seconds with nine decimals, as `--time` takes them.
+/// Prints seconds with nine decimals, as `--time` takes them.
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}.{:09}", self.0 / 1_000_000_000, self.0 % 1_000_000_000)

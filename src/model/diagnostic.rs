@@ -1,4 +1,4 @@
-//! Something that the user should know about a result: what is missing or doubtful, and the cure.
+//! A warning about a result: what is missing or doubtful, and how to fix that.
 
 use std::fmt;
 
@@ -6,27 +6,27 @@ use std::fmt;
 pub struct Diagnostic {
     /// What happened and to which file, as one clause without a full stop.
     pub cause: String,
-    /// The flag or command that mends it.
+    /// The flag or command that fixes the problem.
     pub remedy: Option<String>,
-    /// How many samples, of all events, lack a name, code or a caller because of it.
+    /// The number of samples, of all events, that lack a name, code or a caller because of it.
     pub samples: u64,
-    /// Diagnostics with one topic are one, however many ways lead to it.
+    /// Diagnostics with the same topic are merged into one.
     pub topic: Option<Topic>,
 }
 
 /// What a diagnostic is about.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Topic {
-    /// The file of this description is not there.
+    /// A file is missing. The text describes the file.
     MissingFile(String),
-    /// Nothing names a part of the kernel.
+    /// A part of the kernel has no symbols.
     KernelNames,
     /// No file has the code of the kernel's image.
     KernelCode,
     /// simpleperf has only the names of generated code.
     EmbeddedNames,
     VirtualMachines,
-    /// Call chains end in code without a frame pointer, which shows in the chain or only in the code.
+    /// Call chains end in code that has no frame pointer.
     FramePointers,
 }
 

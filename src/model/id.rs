@@ -1,4 +1,4 @@
-//! What the rows of a profile's tables are called by.
+//! The ids of the rows of a profile's tables.
 
 use crate::store::ids;
 
@@ -7,7 +7,7 @@ ids! {
     ObjectId,
     /// A name in an object: one row of the symbol list.
     SymbolId,
-    /// One body of code. Each compilation of a name has its own.
+    /// One body of code. Each compilation of a name has its own id.
     FunctionId,
     /// A byte of a function at which a sample, a call or a branch was seen.
     SiteId,

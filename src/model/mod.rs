@@ -1,4 +1,4 @@
-//! What a profile is, whatever file it came from.
+//! The profile and its parts, independent of the file that they came from.
 
 mod access;
 mod address;

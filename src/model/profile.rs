@@ -11,27 +11,28 @@ use crate::store::Table;
 #[derive(Debug, Default)]
 pub struct Profile {
     pub header: Header,
-    /// Empty for a file of code that was opened on its own.
+    /// This is empty for a file of code that was opened on its own.
     pub events: Table<EventId, Event>,
     pub objects: Table<ObjectId, Object>,
     pub symbols: Table<SymbolId, Symbol>,
-    /// The functions that a site lies in, or did in an earlier snapshot. In a file opened on its
-    /// own, all of them.
+    /// The functions that have a site, or had one in an earlier snapshot. A file of code that was
+    /// opened on its own has all its functions here.
     pub functions: Table<FunctionId, Function>,
     pub sites: Table<SiteId, Site>,
-    /// Where each site lay, if that was asked for. Then equal sites may have several ids.
+    /// The run-time address of each site, if addresses were asked for. Then equal sites may have
+    /// several ids.
     pub addresses: Table<SiteId, Address>,
     pub stacks: Stacks,
     pub threads: Table<ThreadId, Thread>,
-    /// When JITs announced code, sampled or not, in order of time.
+    /// Every code load of a JIT, sampled or not, in order of time.
     pub code_loads: Vec<CodeLoad>,
     /// How many samples perf and the kernel have lost.
     pub lost: u64,
-    /// What each thread counted in all, from `perf record -s`.
+    /// Each thread's total count of an event, from `perf record -s`.
     pub thread_counts: Vec<(Pid, Tid, EventId, u64)>,
-    /// From each time on, how many threads were running. It takes records of context switches.
+    /// The number of running threads after each context switch, if those were recorded.
     pub parallelism: Vec<(Time, u32)>,
-    /// Those that affect the most samples come first.
+    /// The warnings, sorted so that those that affect the most samples come first.
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -47,7 +48,7 @@ pub struct Header {
 
 #[derive(Debug, Default)]
 pub struct Event {
-    /// As perf prints it, modifiers included: `cpu-clock:u`, `cpu_core/cycles/`.
+    /// The name as perf prints it, with its modifiers: `cpu-clock:u`, `cpu_core/cycles/`.
     pub name: String,
     pub samples: Samples,
     /// Whether it was recorded with call chains of any kind, whether or not they were read.
@@ -58,7 +59,7 @@ pub struct Event {
     pub call_graph: CallGraph,
 }
 
-/// What the samples of an event were recorded with.
+/// The optional fields that the samples of an event have.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Fields {
     pub tid: bool,
@@ -73,7 +74,7 @@ pub struct Fields {
     pub branches: bool,
 }
 
-/// What counts an event.
+/// The type in the event's `perf_event_attr`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum EventKind {
     Hardware,
@@ -87,16 +88,17 @@ pub enum EventKind {
 /// How the callers in user mode were found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum CallGraph {
-    /// By the kernel, if at all.
+    /// The kernel followed the frame pointers, or there are no call chains.
     #[default]
     Walked,
-    /// From a copy of the stack.
+    /// Each sample has a copy of the stack (`--call-graph dwarf`).
     Dumped,
-    /// By the processor, which keeps the calls that have not returned.
+    /// The processor recorded the calls that had not returned (`--call-graph lbr`).
     OpenCalls,
 }
 
-/// Which taken branches the branch records of an event leave out. The default is none.
+/// The taken branches that the branch records of an event leave out. By default they leave out
+/// none.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct BranchFilter {
     /// The only kinds that are kept, as `perf record -j` names them: `any_call,any_ret`. Then other
@@ -128,13 +130,14 @@ pub enum ObjectKind {
 /// One function of an object, or all the compilations that a JIT gave one name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Symbol {
-    /// As perf prints it, which overloads and clones share.
+    /// The name as perf prints it. Overloads and clones share it.
     pub name: Box<str>,
-    /// What tells it from its namesakes, if that is more than the name: `scan(long) [clone .cold]`.
+    /// The longer name that tells overloads and clones apart: `scan(long) [clone .cold]`.
     pub signature: Option<Box<str>>,
-    /// As its file has it, if that is not the name: `_Z4scanl.cold`.
+    /// The name in the symbol table, if that is different: `_Z4scanl.cold`.
     pub linkage_name: Option<Box<str>>,
-    /// Whether the name alone would mislead: it is a clone's, or another row of the object has it.
+    /// Whether `name` alone would mislead, because this is a clone or another symbol of the object
+    /// has the same name.
     pub needs_signature: bool,
     pub object: ObjectId,
 }
@@ -147,9 +150,12 @@ impl Symbol {
     /// The name of a frame that a call chain is known to skip.
     pub const MISSING_CALLER: &str = "[missing caller]";
 
-    /// What people are shown.
+    /// Returns the name to show.
     pub fn label(&self) -> &str {
-        self.signature.as_deref().filter(|_| self.needs_signature).unwrap_or(&self.name)
+        match &self.signature {
+            Some(signature) if self.needs_signature => signature,
+            _ => &self.name,
+        }
     }
 }
 
@@ -158,7 +164,7 @@ pub struct Function {
     pub symbol: SymbolId,
     /// Where the code started when it was first sampled.
     pub address: Address,
-    /// 0 for the stand-in that holds unresolved samples.
+    /// The size in bytes, or 0 unless the function [is resolved](Self::is_resolved).
     pub size: u32,
     /// When a JIT announced it, if it did so on the recording's clock.
     pub loaded: Option<Time>,
@@ -191,7 +197,7 @@ pub struct Thread {
     pub pid: Pid,
     pub tid: Tid,
     pub name: String,
-    /// When it got the name.
+    /// The time at which the thread got this name.
     pub since: Time,
 }
 

@@ -7,7 +7,7 @@ use crate::store::{Row, Sealed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample {
-    /// 0 where the recording has no times.
+    /// This is [`Time::UNKNOWN`] in a recording without times.
     pub time: Time,
     pub site: SiteId,
     /// The callers of `site`, which is not itself part of the stack.
@@ -51,9 +51,9 @@ impl Row<6> for Sample {
 pub struct Branch<End = SiteId> {
     pub from: End,
     pub to: End,
-    /// `None` where the hardware does not tell.
+    /// This is `None` if the hardware does not report mispredictions.
     pub mispredicted: Option<bool>,
-    /// Since the branch before this one; 0 where the hardware does not count.
+    /// The cycles since the previous branch, or 0 if the hardware does not count them.
     pub cycles: u16,
     pub in_transaction: bool,
     /// Whether it is a transaction's abort.
@@ -79,12 +79,12 @@ impl<End> Branch<End> {
 #[derive(Clone, Debug)]
 pub struct Branches<End = SiteId> {
     all: Vec<Branch<End>>,
-    /// For each sample up to the last that has branches, where its branches end.
+    /// The end of each sample's branches in `all`, up to the last sample that has any.
     ends: Vec<usize>,
 }
 
 impl<End> Branches<End> {
-    /// `index` must be past those that were given before.
+    /// Sets the branches of the sample at `index`, which must be greater than any index set before.
     #[inline]
     pub fn set(&mut self, index: usize, branches: impl Iterator<Item = Branch<End>>) {
         let start = self.all.len();
@@ -117,33 +117,34 @@ impl<End> Default for Branches<End> {
     }
 }
 
-/// In the order of the file, which is not that of time.
+/// The samples are in the order of the file, which is not sorted by time.
 #[derive(Debug, Default)]
 pub struct Samples {
     rows: Sealed<Sample, 6>,
     branches: Branches,
-    /// One for each sample, or none.
+    /// The memory access of each sample. This is empty if the event records none.
     accesses: Sealed<Access, 4>,
     span: Option<(Time, Time)>,
-    totals: usize,
+    whole_run_samples: usize,
 }
 
 impl Samples {
     pub fn new(rows: Sealed<Sample, 6>, branches: Branches, accesses: Sealed<Access, 4>) -> Self {
-        let (least, most) = rows.bounds(Sample::TIME, 0..rows.len());
-        let mut first = Time(least);
-        let mut last = Time(most);
-        let mut totals = 0;
+        let (min, max) = rows.bounds(Sample::TIME, 0..rows.len());
+        let (mut first, mut last) = (Time(min), Time(max));
+        let mut whole_run_samples = 0;
         if !last.is_timestamp() {
             (first, last) = (Time::MAX, Time::MIN);
             rows.for_each_among(0..rows.len(), |_, Sample { time, .. }| {
-                match time.is_timestamp() {
-                    true => (first, last) = (first.min(time), last.max(time)),
-                    false => totals += 1,
+                if time.is_timestamp() {
+                    (first, last) = (first.min(time), last.max(time));
+                } else {
+                    whole_run_samples += 1;
                 }
             });
         }
-        Self { rows, branches, accesses, span: (first <= last).then_some((first, last)), totals }
+        let span = (first <= last).then_some((first, last));
+        Self { rows, branches, accesses, span, whole_run_samples }
     }
 
     pub fn len(&self) -> usize {
@@ -157,7 +158,7 @@ impl Samples {
     /// The sample at `index`, which must be below [`Self::len`].
     #[inline]
     pub fn get(&self, index: usize) -> Sample {
-        self.rows.get(index).expect("the index is that of a sample")
+        self.rows.get(index).expect("the index is below the number of samples")
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Sample> + '_ {
@@ -171,24 +172,25 @@ impl Samples {
         self.for_each_among(0..self.len(), visit);
     }
 
-    /// As [`Self::for_each`], for some of the indices.
+    /// Like [`Self::for_each`], for some of the indices.
     #[inline(always)]
     pub fn for_each_among(&self, indices: Range<usize>, visit: impl FnMut(usize, Sample)) {
         self.rows.for_each_among(indices, visit);
     }
 
-    /// None of these samples is before the first time, or after the second.
+    /// Returns a lower and an upper bound of the times at `indices`.
     pub fn time_bounds(&self, indices: Range<usize>) -> (Time, Time) {
-        let (least, most) = self.rows.bounds(Sample::TIME, indices);
-        (Time(least), Time(most))
+        let (min, max) = self.rows.bounds(Sample::TIME, indices);
+        (Time(min), Time(max))
     }
 
-    /// How many samples stand for the whole run, and so have a time that is no moment.
+    /// The number of samples that cover the whole run, and so have no [real
+    /// time](Time::is_timestamp).
     pub fn totals(&self) -> usize {
-        self.totals
+        self.whole_run_samples
     }
 
-    /// The earliest and the latest moment at which a sample was taken.
+    /// The times of the first and the last sample.
     pub fn span(&self) -> Option<(Time, Time)> {
         self.span
     }
@@ -210,7 +212,7 @@ impl Samples {
         self.accesses.len() > 0
     }
 
-    /// `None` unless the event [has them](Self::has_accesses).
+    /// Returns the sample's memory access, if the event [has them](Self::has_accesses).
     pub fn access(&self, index: usize) -> Option<Access> {
         self.accesses.get(index)
     }

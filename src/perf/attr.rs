@@ -19,7 +19,7 @@ pub struct Attr {
     pub(super) rate: u64,
     pub(super) sample_type: SampleFormat,
     pub(super) read_format: u64,
-    /// In the order of a little-endian machine, whichever wrote them.
+    /// The bits are in little-endian order, whichever machine wrote them.
     pub(super) flags: AttrFlags,
     pub(super) precise_ip: u8,
     pub(super) breakpoint_type: u32,
@@ -31,12 +31,13 @@ pub struct Attr {
     pub(super) max_stack: u16,
     /// Whether a sample's thread, period and call chain are in its raw field.
     pub(super) is_off_cpu: bool,
-    pub(super) places: Places,
+    pub(super) word_indices: WordIndices,
 }
 
-/// Which word of a sample each field of fixed size is. One that is absent lies beyond them.
+/// The index of each fixed-size field among a sample's 64-bit words. An absent field has an index
+/// past the end.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Places {
+pub(super) struct WordIndices {
     pub ip: u8,
     pub thread: u8,
     pub time: u8,
@@ -46,7 +47,7 @@ pub(super) struct Places {
     pub count: u8,
 }
 
-impl Places {
+impl WordIndices {
     fn of(fields: SampleFormat) -> Self {
         use SampleFormat as F;
         let mut count = 0;
@@ -96,11 +97,12 @@ impl Attr {
             clock: half(92).cast_signed(),
             max_stack: bytes.at(108).and_then(|mut field| field.u16()).unwrap_or(0),
             is_off_cpu: false,
-            places: Places::of(SampleFormat::from_bits_retain(word(24))),
+            word_indices: WordIndices::of(SampleFormat::from_bits_retain(word(24))),
         })
     }
 
-    /// Only its name tells the event of `perf record --off-cpu` from the output of any BPF program.
+    /// Recognises the event of `perf record --off-cpu`. Only its name tells it from the output of
+    /// any other BPF program.
     pub(super) fn note_name(&mut self, name: &str) {
         self.is_off_cpu = name == "offcpu-time"
             && (self.kind, self.config)
@@ -139,7 +141,8 @@ impl Attr {
         self.flags.contains(AttrFlags::INHERIT)
     }
 
-    /// Whether the branch stack holds the open calls (`--call-graph lbr`) and is no history.
+    /// Whether the branch stack holds the open calls (`--call-graph lbr`), and not a history of
+    /// branches.
     pub fn has_call_stack_branches(&self) -> bool {
         self.branch_sample_type.contains(BranchSampleFormat::CALL_STACK)
     }
@@ -184,7 +187,7 @@ impl Attr {
             || self.is_off_cpu
     }
 
-    /// Without a level of its own, the filter has those of the event.
+    /// A filter that names no privilege level has the levels of the event.
     pub fn branch_filter(&self) -> BranchFilter {
         use BranchSampleFormat as Kind;
         const KINDS: [(Kind, &str); 8] = [
@@ -202,10 +205,13 @@ impl Attr {
         let kinds = kinds.collect::<Vec<_>>().join(",");
         let has_all =
             kinds.is_empty() || wanted.contains(Kind::ANY) && !wanted.contains(Kind::IN_TX);
-        let skips = |level, excluded| match wanted.intersects(Kind::USER | Kind::KERNEL | Kind::HV)
-        {
-            true => !wanted.contains(level),
-            false => !wanted.is_empty() && self.flags.contains(excluded),
+        let names_levels = wanted.intersects(Kind::USER | Kind::KERNEL | Kind::HV);
+        let skips = |level, excluded| {
+            if names_levels {
+                !wanted.contains(level)
+            } else {
+                !wanted.is_empty() && self.flags.contains(excluded)
+            }
         };
         BranchFilter {
             kinds: (!has_all).then_some(kinds),
@@ -237,7 +243,7 @@ impl Attr {
         self.has(SampleFormat::STACK_USER)
     }
 
-    /// The most bytes that a sample holds of the user stack.
+    /// The maximum size of the stack copy in a sample.
     pub fn stack_dump_size(&self) -> usize {
         self.user_stack_size as usize
     }
@@ -250,13 +256,13 @@ impl Attr {
             .intersects(Field::ADDR | Field::WEIGHT | Field::WEIGHT_STRUCT | Field::DATA_SRC)
     }
 
-    /// Whether its samples bring the running totals of counters, and say which those are.
+    /// Whether the samples hold the running counts of a group, with their ids (leader sampling).
     #[inline]
     pub fn reads_counters(&self) -> bool {
         self.has(SampleFormat::READ) && self.read_format & constants::PERF_FORMAT_ID != 0
     }
 
-    /// Whether new samples took the place of old ones (`--overwrite`). The newest then comes first.
+    /// Whether new samples overwrote old ones (`--overwrite`). The newest sample then comes first.
     pub fn is_overwritten(&self) -> bool {
         self.flags.contains(AttrFlags::WRITE_BACKWARD)
     }

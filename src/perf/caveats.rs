@@ -1,4 +1,4 @@
-//! The attributes of an event that make its samples say less than they seem to.
+//! Warns about the settings of an event that make its results incomplete or misleading.
 
 use linux_perf_data::linux_perf_event_reader::constants::*;
 use linux_perf_data::linux_perf_event_reader::{AttrFlags, SampleFormat as Field};
@@ -6,7 +6,7 @@ use linux_perf_data::linux_perf_event_reader::{AttrFlags, SampleFormat as Field}
 use super::{Attr, Events};
 use crate::model::{Diagnostic, EventId};
 
-/// When it applies, what it says after the events' names, and what mends it.
+/// A test of the attr, the warning that follows the events' names, and the remedy.
 type Caveat = (fn(&Attr) -> bool, &'static str, &'static str);
 
 const CAVEATS: [Caveat; 8] = [
@@ -61,23 +61,23 @@ const CAVEATS: [Caveat; 8] = [
     ),
 ];
 
-/// A clock's frequency is a fixed period.
+/// For a clock event, a fixed frequency means a fixed period.
 fn is_clock(attr: &Attr) -> bool {
     attr.kind == PERF_TYPE_SOFTWARE
         && [PERF_COUNT_SW_CPU_CLOCK, PERF_COUNT_SW_TASK_CLOCK].contains(&attr.config)
 }
 
 impl Events {
-    /// What the user should know about the events that are `sampled`.
+    /// Returns the warnings for the `sampled` events.
     pub fn caveats(&self, sampled: &[EventId]) -> Vec<Diagnostic> {
-        const MOST_NAMED: usize = 3;
+        const MAX_NAMED: usize = 3;
         let mut caveats = Vec::new();
         for (applies, cause, remedy) in CAVEATS {
             let events =
                 sampled.iter().map(|&id| &self.all[id]).filter(|event| applies(&event.attr));
             let mut names = Vec::from_iter(events.map(|event| event.name.as_str()));
-            if names.len() > MOST_NAMED {
-                names.splice(MOST_NAMED.., ["…"]);
+            if names.len() > MAX_NAMED {
+                names.splice(MAX_NAMED.., ["…"]);
             }
             if !names.is_empty() {
                 caveats.push(

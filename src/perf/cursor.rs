@@ -98,7 +98,7 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// An array of 64-bit words that stays where it lies in a record.
+/// An array of 64-bit words, borrowed from a record.
 #[derive(Clone, Copy)]
 pub struct Words<'a> {
     words: &'a [[u8; 8]],
@@ -150,7 +150,8 @@ impl<'a> Words<'a> {
         Self { words, ..*self }
     }
 
-    /// The bit field of the word at `index` that C declares after `shift` other bits.
+    /// Reads a C bit field from the word at `index`. The field is declared after `shift` other
+    /// bits.
     pub(super) fn field(&self, index: usize, shift: u32, width: u32) -> Option<u64> {
         let shift = match self.endian {
             Endian::Little => shift,

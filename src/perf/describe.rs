@@ -11,7 +11,7 @@ use super::events::{Event, Events};
 use super::features::Features;
 use crate::model::{EventId, Time};
 
-/// The names of the bits of an attr's fields, from the lowest up. `-` is a bit without one.
+/// The names of the bits of an attr's fields, from the lowest up. `-` marks a bit without a name.
 const SAMPLE_FIELDS: &str = "IP TID TIME ADDR READ CALLCHAIN ID CPU PERIOD STREAM_ID RAW \
     BRANCH_STACK REGS_USER STACK_USER WEIGHT DATA_SRC IDENTIFIER TRANSACTION REGS_INTR PHYS_ADDR \
     AUX CGROUP DATA_PAGE_SIZE CODE_PAGE_SIZE WEIGHT_STRUCT";
@@ -35,7 +35,8 @@ impl Fields {
 }
 
 pub fn describe(metadata: &Metadata) -> Vec<(String, String)> {
-    let (features, events) = (&metadata.features, &metadata.events);
+    let features = &metadata.features;
+    let events = &metadata.events;
     let mut fields = Fields::default();
     fields.add("captured on", local_time(metadata.modified, "%a %b %e %H:%M:%S %Y"));
     fields.add("data offset", metadata.data.as_ref().map(|data| data.start));
@@ -130,7 +131,9 @@ fn describe_event(event: &Event) -> String {
 }
 
 fn describe_group(bytes: &mut Cursor, events: &Events) -> Option<String> {
-    let (name, leader, count) = (bytes.string()?, bytes.u32()?, bytes.u32()?);
+    let name = bytes.string()?;
+    let leader = bytes.u32()?;
+    let count = bytes.u32()?;
     let members =
         events.all.iter().skip_while(|&(id, _)| id != EventId(leader)).take(count as usize);
     let name = if name == "{anon_group}" { "" } else { &name };

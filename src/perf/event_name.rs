@@ -65,7 +65,8 @@ fn breakpoint_name(attr: &Attr) -> String {
     format!("mem:{:#x}:{access}", attr.config1)
 }
 
-/// The letters that would ask for this attr. Any other modifier implies `H`.
+/// Returns the modifiers that would ask for this attr. Like perf, it leaves out `H` and `G` where
+/// they are the default.
 fn modifiers(attr: &Attr) -> String {
     let counted = |levels: &[(AttrFlags, char)]| -> String {
         let counts = |level: &&(AttrFlags, char)| !attr.flags.contains(level.0);
@@ -81,8 +82,8 @@ fn modifiers(attr: &Attr) -> String {
     }
     letters += &"p".repeat(attr.precise_ip.into());
     let machines = counted(&[(AttrFlags::EXCLUDE_HOST, 'H'), (AttrFlags::EXCLUDE_GUEST, 'G')]);
-    let unsaid = if letters.is_empty() { "H" } else { "HG" };
-    if machines != unsaid {
+    let default = if letters.is_empty() { "H" } else { "HG" };
+    if machines != default {
         letters += &machines;
     }
     letters

@@ -11,13 +11,13 @@ use crate::store::Table;
 
 pub struct Event {
     pub attr: Attr,
-    /// One for each counter that perf opened: per CPU, per thread, or both.
+    /// The id of each counter that perf opened: per CPU, per thread, or both.
     pub(super) ids: Vec<u64>,
     pub name: String,
 }
 
 impl Event {
-    /// As a profile has it.
+    /// Makes the event of a profile.
     pub fn with(&self, samples: Samples) -> model::Event {
         let attr = &self.attr;
         model::Event {
@@ -79,7 +79,8 @@ impl Events {
         }
     }
 
-    /// The event of a sample. perf sees to it that all events have their id in the same place.
+    /// Returns the event of a sample. perf ensures that all events have their id at the same
+    /// offset.
     #[inline]
     pub fn of_sample(&self, record: &Record) -> Option<EventId> {
         let first = &self.all.values().next()?.attr;
@@ -93,7 +94,7 @@ impl Events {
         self.with_id(record.body.into_words().get(index)?)
     }
 
-    /// `None` if the sample cannot be read.
+    /// Returns `None` if the sample cannot be read.
     #[inline(always)]
     pub fn parse_sample<'a>(&'a self, record: &Record<'a>) -> Option<(EventId, RawSample<'a>)> {
         let event = self.of_sample(record)?;
@@ -103,29 +104,41 @@ impl Events {
     /// The event in the trailer of a record that is not a sample.
     pub fn of_other(&self, record: &Record) -> Option<EventId> {
         let first = &self.all.values().next()?.attr;
-        let behind = match first.has(Field::IDENTIFIER) {
-            true => Field::empty(),
-            false if first.has(Field::ID) => Field::STREAM_ID | Field::CPU,
-            false => return Some(Self::FIRST),
+        let following = if first.has(Field::IDENTIFIER) {
+            Field::empty()
+        } else if first.has(Field::ID) {
+            Field::STREAM_ID | Field::CPU
+        } else {
+            return Some(Self::FIRST);
         };
-        self.with_id(from_end(record, first.count(behind))?.u64()?)
+        self.with_id(from_end(record, first.count(following))?.u64()?)
     }
 
-    /// The trailer from `field` on, which the fields `behind` follow.
-    fn trailer<'a>(&self, record: &Record<'a>, field: Field, behind: Field) -> Option<Cursor<'a>> {
+    /// Returns a cursor at `field` in the trailer. The `following` fields, the ids and the CPU come
+    /// after it.
+    fn trailer<'a>(
+        &self,
+        record: &Record<'a>,
+        field: Field,
+        following: Field,
+    ) -> Option<Cursor<'a>> {
         let mut attr = &self.all.values().next()?.attr;
         if attr.has(Field::IDENTIFIER) {
             attr = self.of_other(record).map_or(attr, |event| &self.all[event].attr);
         }
-        let behind = behind | Field::ID | Field::STREAM_ID | Field::CPU | Field::IDENTIFIER;
-        from_end(record, attr.count(behind)).filter(|_| attr.has(field) && attr.has_trailers())
+        let following = following | Field::ID | Field::STREAM_ID | Field::CPU | Field::IDENTIFIER;
+        if attr.has(field) && attr.has_trailers() {
+            from_end(record, attr.count(following))
+        } else {
+            None
+        }
     }
 
     /// The time in the trailer of a record that is not a sample.
     pub fn time_of(&self, record: &Record) -> Option<Time> {
         let time = self.trailer(record, Field::TIME, Field::empty())?.u64()?;
         // perf writes -1 or 0 for what was there before the recording began.
-        Some(Time(if time == u64::MAX { 0 } else { time }))
+        Some(if time == u64::MAX { Time::UNKNOWN } else { Time(time) })
     }
 
     pub fn thread_of(&self, record: &Record) -> Option<Tid> {
@@ -133,7 +146,7 @@ impl Events {
     }
 }
 
-/// The word of `record` that `skip` others follow.
+/// Returns a cursor at the word of `record` that has `skip` words after it.
 fn from_end<'a>(record: &Record<'a>, skip: usize) -> Option<Cursor<'a>> {
     record.body.at(8 * record.body.into_words().len().checked_sub(skip + 1)?)
 }

@@ -33,7 +33,7 @@ impl Features {
         self.get(feature)?.string().filter(|text| !text.is_empty())
     }
 
-    /// As `uname -m` has it.
+    /// The architecture, as `uname -m` prints it.
     pub fn arch(&self) -> Option<String> {
         self.text(Feature::ARCH)
     }
@@ -55,13 +55,14 @@ impl Features {
         Some(self.get(Feature::BPF_PROG_INFO)?.rest())
     }
 
-    /// One moment, in nanoseconds of the wall clock and on the recording's clock.
+    /// One instant on two clocks: in nanoseconds of the wall clock, and on the clock of the
+    /// recording.
     pub fn reference_time(&self) -> Option<(u64, Time)> {
         let mut times = self.get(Feature::CLOCK_DATA)?.at(8)?;
         Some((times.u64()?, Time(times.u64()?)))
     }
 
-    /// Each unit by name, the processor's own first.
+    /// The capabilities of each PMU by name, the processor's own first.
     pub(super) fn capabilities(&self) -> Vec<(String, Capabilities)> {
         let pairs = |bytes: &mut Cursor| bytes.list(|pair| pair.string().zip(pair.string()));
         let own =

@@ -1,5 +1,5 @@
-//! Opening a recording: a file with sections, a saved pipe, or the folder that `--threads` writes.
-//! Each size in the header is checked against the file before anything is read by it.
+//! Opens a recording: a file with sections, a saved pipe, or the folder that `--threads` writes.
+//! Each size in the header is checked against the file before it is used.
 
 use std::fs::{self, File};
 use std::ops::{ControlFlow, Range};
@@ -10,7 +10,7 @@ use anyhow::{Context, bail};
 use linux_perf_data::Feature;
 
 use super::cursor::Cursor;
-use super::walk::Part;
+use super::walk::DataFile;
 use super::{Attr, Metadata, Records};
 use crate::files::open_regular;
 use crate::model::{Diagnostic, Endian};
@@ -20,7 +20,7 @@ pub const PIPE_HEADER_SIZE: usize = 16;
 const FILE_HEADER_SIZE: u64 = 104;
 const SECTION_SIZE: u64 = 16;
 
-/// The most bytes of attrs, ids and feature sections that are read.
+/// At most this many bytes of attrs, ids and feature sections are read.
 const MAX_METADATA_SIZE: u64 = 1 << 30;
 
 /// Feature sections that can be big and that nothing reads.
@@ -35,7 +35,7 @@ const UNREAD: [Feature; 5] = [
 pub struct PerfFile {
     pub metadata: Metadata,
     pub records: Records,
-    /// What is wrong with the header.
+    /// The damage that was found in the header.
     pub damage: Vec<Diagnostic>,
 }
 
@@ -54,7 +54,7 @@ fn endian_of(head: &[u8]) -> Option<Endian> {
     }
 }
 
-/// The byte order of the stream that starts with `head`, if that is what `perf record -o -` writes.
+/// Returns the byte order if `head` is the start of what `perf record -o -` writes.
 pub fn pipe_endian(head: &[u8]) -> Option<Endian> {
     let size = |endian| Cursor::new(head, endian).into_words().get(1);
     endian_of(head).filter(|&endian| size(endian) == Some(PIPE_HEADER_SIZE as u64))
@@ -89,7 +89,7 @@ impl PerfFile {
             metadata.data = Some(header.data);
             range
         };
-        let records = Records { endian, parts: vec![Part { file, name: name.into(), range }] };
+        let records = Records { endian, files: vec![DataFile { file, name: name.into(), range }] };
         Ok(Self { metadata, records, damage })
     }
 
@@ -120,7 +120,7 @@ impl PerfFile {
         for (_, path) in paths {
             let name = path.display().to_string();
             match open_regular(&path).and_then(|file| Ok((0..file.metadata()?.len(), file))) {
-                Ok((range, file)) => self.records.parts.push(Part { file, name, range }),
+                Ok((range, file)) => self.records.files.push(DataFile { file, name, range }),
                 Err(error) => self.damage.push(Diagnostic::new(format!(
                     "cannot read {name} ({error}), so its samples are missing"
                 ))),
@@ -141,7 +141,7 @@ impl PerfFile {
     }
 }
 
-/// Reads the parts of a file that its header points to.
+/// Reads the sections of a file that its header points to.
 struct Sections<'a> {
     file: &'a File,
     len: u64,
@@ -151,7 +151,10 @@ struct Sections<'a> {
 
 impl Sections<'_> {
     fn read(&mut self, range: Range<u64>) -> Option<Vec<u8>> {
-        let size = range.end.checked_sub(range.start).filter(|_| range.end <= self.len)?;
+        if range.end > self.len {
+            return None;
+        }
+        let size = range.end.checked_sub(range.start)?;
         self.allowance = self.allowance.checked_sub(size)?;
         let mut bytes = vec![0; usize::try_from(size).ok()?];
         self.file.read_exact_at(&mut bytes, range.start).ok()?;
@@ -160,7 +163,8 @@ impl Sections<'_> {
 }
 
 fn section(cursor: &mut Cursor) -> Option<Range<u64>> {
-    let (offset, size) = (cursor.u64()?, cursor.u64()?);
+    let offset = cursor.u64()?;
+    let size = cursor.u64()?;
     Some(offset..offset.saturating_add(size))
 }
 
@@ -175,8 +179,9 @@ struct FileHeader {
 impl FileHeader {
     fn parse(head: Cursor, endian: Endian) -> Option<Self> {
         let mut cursor = head.at(16)?;
-        let (entry_size, attrs, data) =
-            (cursor.u64()?, section(&mut cursor)?, section(&mut cursor)?);
+        let entry_size = cursor.u64()?;
+        let attrs = section(&mut cursor)?;
+        let data = section(&mut cursor)?;
         let _event_types = section(&mut cursor)?;
         let bitmap = cursor.bytes(32)?;
         let features = |word_size: u32| -> Vec<Feature> {
@@ -185,7 +190,8 @@ impl FileHeader {
             let is_set = |bit: &u32| bitmap[((bit / 8) ^ flip) as usize] >> (bit % 8) & 1 != 0;
             (0..256).filter(is_set).map(Feature).collect()
         };
-        // The bitmap is of the recording machine's words. perf always writes a host name.
+        // The bitmap is made of the recording machine's 32-bit or 64-bit words. perf always writes
+        // a host name, so that bit tells which.
         let features = Some(features(4))
             .filter(|narrow| narrow.contains(&Feature::HOSTNAME))
             .unwrap_or_else(|| features(8));
@@ -218,7 +224,8 @@ impl FileHeader {
             let remedy = "end `perf record` with Ctrl-C or SIGTERM, not SIGKILL";
             (to_the_end, Some(Diagnostic::new(cause).with_remedy(remedy)))
         } else if self.data.end > sections.len {
-            let (len, end) = (sections.len, self.data.end);
+            let len = sections.len;
+            let end = self.data.end;
             let cause =
                 format!("{name} is truncated to {len} of at least {end} bytes, and lacks {LOST}");
             (to_the_end, Some(Diagnostic::new(cause).with_remedy("copy it again")))
@@ -250,7 +257,8 @@ impl FileHeader {
             match range.filter(|range| range.end <= sections.len) {
                 Some(_) if UNREAD.contains(&feature) => {}
                 Some(range) => metadata.add_feature(feature, sections.read(range)?),
-                // What follows the header of an unfinished file is records, and no table.
+                // In an unfinished file, records follow the header, and there is no table of
+                // sections.
                 None if self.data.is_empty() => return None,
                 None => whole = false,
             }

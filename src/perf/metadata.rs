@@ -1,4 +1,5 @@
-//! What a recording says before its samples. A file has it in sections, and a pipe in records.
+//! The events, features and build ids of a recording. A file has them in sections, and a pipe in
+//! records.
 
 use std::ops::Range;
 
@@ -20,20 +21,21 @@ pub const KERNEL_PATH: &str = "[kernel.kallsyms]";
 pub struct Metadata {
     pub events: Events,
     pub features: Features,
-    /// By the path that perf recorded. An id is empty if the path has several.
+    /// The build id of each path that perf recorded.
     pub build_ids: FxHashMap<String, Vec<u8>>,
-    /// The names, by position, of events that a pipe of an old perf describes before it has them.
+    /// Event names by index. An old perf writes them to a pipe before the events themselves.
     early_names: FxHashMap<usize, String>,
     /// Where the header says that the records are. A pipe does not say.
     pub(super) data: Option<Range<u64>>,
-    /// Seconds since 1970.
+    /// The file's modification time, in seconds since 1970.
     pub(super) modified: i64,
 }
 
 impl Metadata {
     pub fn new(endian: Endian) -> Self {
         let (events, build_ids, early_names, data) = Default::default();
-        let (features, modified) = (Features::new(endian), jiff::Timestamp::now().as_second());
+        let features = Features::new(endian);
+        let modified = jiff::Timestamp::now().as_second();
         Self { events, features, build_ids, early_names, data, modified }
     }
 
@@ -46,7 +48,7 @@ impl Metadata {
         simpleperf::files(&self.features)
     }
 
-    /// Takes in what `record` says, if it stands for a part of the header.
+    /// Adds what `record` says, if it is one that a pipe has in place of a header section.
     pub fn absorb(&mut self, record: &Record) {
         self.try_absorb(record);
     }
@@ -94,10 +96,12 @@ impl Metadata {
 
     /// The section lists the events in their order, each as an attr, a name and ids.
     fn name_events(&mut self, mut section: Cursor) -> Option<()> {
-        let (count, attr_size) = (section.u32()?, section.u32()?);
+        let count = section.u32()?;
+        let attr_size = section.u32()?;
         for index in 0..count as usize {
             section.bytes(attr_size.into())?;
-            let (id_count, name) = (section.u32()?, section.string()?);
+            let id_count = section.u32()?;
+            let name = section.string()?;
             let ids = section.words(id_count.into())?;
             if index >= self.events.all.len() {
                 self.early_names.insert(index, name);
@@ -122,7 +126,8 @@ impl Metadata {
     fn add_build_id(&mut self, record: &Record) -> Option<()> {
         const HAS_SIZE: u16 = 1 << 15;
         let mut body = record.body;
-        let (_pid, field) = (body.i32()?, body.bytes(24)?);
+        let _pid = body.i32()?;
+        let field = body.bytes(24)?;
         let size = match record.misc & HAS_SIZE {
             0 => MAX_BUILD_ID_SIZE,
             _ => field[usize::from(MAX_BUILD_ID_SIZE)].min(MAX_BUILD_ID_SIZE),

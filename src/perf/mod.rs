@@ -1,4 +1,4 @@
-//! The perf.data container, to borrowed records. Nothing here knows about symbols.
+//! Reads the perf.data container, and yields borrowed records. Nothing here knows about symbols.
 //!
 //! The layouts are those of the kernel's `perf_event.h` and of perf's
 //! `perf.data-file-format.txt`. Every number is in the byte order of the recording machine.

@@ -1,4 +1,4 @@
-//! One record, and what those that are not samples say.
+//! One record of perf.data, and the parsing of all kinds but samples.
 
 use linux_perf_data::linux_perf_event_reader::{
     self as reader, EventRecord, Mmap2FileId, RawData, RawEventRecord, RecordIdParseInfo,
@@ -33,7 +33,7 @@ pub struct Record<'a> {
     pub(super) endian: Endian,
 }
 
-/// Whose code ran.
+/// The privilege level at which code ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum CpuMode {
     Unknown,
@@ -44,6 +44,7 @@ pub enum CpuMode {
     GuestUser,
 }
 
+/// A record that is not a sample. perf calls these side-band records.
 pub enum SideRecord {
     Mmap(Mmap),
     Comm {
@@ -67,7 +68,7 @@ pub enum SideRecord {
     Switch {
         is_out: bool,
     },
-    /// What a thread has counted of the event in the record's trailer.
+    /// A thread's total count of the event in the record's trailer.
     Count {
         pid: Pid,
         tid: Tid,
@@ -85,17 +86,17 @@ pub enum SideRecord {
 
 /// Something that happened and is not among the samples.
 pub enum Loss {
-    /// So many records did not fit in the buffer.
+    /// This many records did not fit in the buffer.
     Records(u64),
-    /// So many samples were dropped by the kernel. In a record without a time, this is perf's
-    /// closing count of those that did not fit in the buffer.
+    /// The kernel dropped this many samples. In a record without a time, this is instead perf's
+    /// final count of the samples that did not fit in the buffer.
     Samples(u64),
     Throttle,
-    /// So many bytes of a trace that only a decoder can turn into samples.
+    /// This many bytes of a hardware trace, which only a decoder can turn into samples.
     HardwareTrace(u64),
 }
 
-/// Memory, from some time on.
+/// A new memory mapping.
 pub struct Mmap {
     pub pid: Pid,
     pub mode: CpuMode,
@@ -106,7 +107,8 @@ pub struct Mmap {
     pub build_id: Option<Vec<u8>>,
     /// A record has this or a build id, never both.
     pub inode: Option<RecordedInode>,
-    /// simpleperf made it up for a JIT's function, and its path only leads to the function's name.
+    /// Whether simpleperf made the mapping up for a JIT's function. Its path then only leads to the
+    /// function's name.
     pub is_generated: bool,
     /// Whether it holds no code. perf records such memory only along with data addresses.
     pub is_data: bool,
@@ -142,10 +144,11 @@ pub struct TimeConversion {
 impl TimeConversion {
     fn parse(mut body: Cursor) -> Option<Self> {
         let shift = u32::try_from(body.u64()?).ok().filter(|&shift| shift < 64)?;
-        let (multiplier, zero) = (body.u64().filter(|&m| m != 0)?, body.u64()?);
+        let multiplier = body.u64().filter(|&m| m != 0)?;
+        let zero = body.u64()?;
         let short = body.u64().zip(body.u64());
         let is_short = body.rest().get(1).is_some_and(|&flag| flag != 0);
-        Some(Self { shift, multiplier, zero, short: short.filter(|_| is_short) })
+        Some(Self { shift, multiplier, zero, short: if is_short { short } else { None } })
     }
 
     pub fn time(&self, cycles: u64) -> Time {
@@ -162,7 +165,9 @@ impl<'a> Record<'a> {
     #[inline]
     pub(super) fn first_of(bytes: &'a [u8], endian: Endian) -> Option<(Self, usize)> {
         let mut cursor = Cursor::new(bytes, endian);
-        let (kind, misc, size) = (cursor.u32()?, cursor.u16()?, usize::from(cursor.u16()?));
+        let kind = cursor.u32()?;
+        let misc = cursor.u16()?;
+        let size = usize::from(cursor.u16()?);
         let body = cursor.part(size.saturating_sub(HEADER_SIZE) as u64)?;
         Some((Self { kind, misc, body, endian }, size))
     }
@@ -183,7 +188,7 @@ impl<'a> Record<'a> {
         (self.kind == CALLCHAIN_DEFERRED).then(|| { self.body }.u64())?
     }
 
-    /// With its header.
+    /// The size in bytes, including the header.
     pub fn size(&self) -> usize {
         HEADER_SIZE + self.body.rest().len()
     }
@@ -192,7 +197,7 @@ impl<'a> Record<'a> {
         self.kind == HEADER_ATTR
     }
 
-    /// Whether a pipe has it in the place of a part of a file's header.
+    /// Whether this is a record that a pipe has in place of a section of a file's header.
     pub fn is_preamble(&self) -> bool {
         const ID_INDEX: u32 = 69;
         const THREAD_AND_CPU_MAPS: [u32; 2] = [73, 74];
@@ -213,15 +218,16 @@ impl<'a> Record<'a> {
         [&kind[..], &misc, &size, self.body.rest()].iter().for_each(|part| bytes.extend(*part));
     }
 
-    /// As [`Self::write_to`], for a recording that lacks its oldest samples. An event that reads
-    /// running totals is marked as overwritten, so that its first total is not taken for a period.
+    /// Like [`Self::write_to`], for a recording that lacks its oldest samples. An event with leader
+    /// sampling is marked as overwritten, so that its first count is not mistaken for a period.
     pub fn write_without_past(&self, bytes: &mut Vec<u8>) {
         const FLAGS_AT: usize = HEADER_SIZE + 40;
         const WRITE_BACKWARD: usize = 27;
         let start = bytes.len();
         self.write_to(bytes);
-        let attr = Attr::parse(self.body).filter(|_| self.kind == HEADER_ATTR);
-        if attr.is_some_and(|attr| attr.has(reader::SampleFormat::READ)) {
+        let attr = Attr::parse(self.body);
+        if self.kind == HEADER_ATTR && attr.is_some_and(|attr| attr.has(reader::SampleFormat::READ))
+        {
             let bit = if self.endian == Endian::Big {
                 7 - WRITE_BACKWARD % 8
             } else {
@@ -261,7 +267,7 @@ impl<'a> Record<'a> {
         MODES[usize::from(self.misc & PERF_RECORD_MISC_CPUMODE_MASK)]
     }
 
-    /// How many bytes follow the record that its size does not count.
+    /// The number of bytes that follow the record but are not counted in its size.
     #[inline]
     pub fn payload_size(&self) -> u64 {
         let mut body = self.body;
@@ -283,7 +289,7 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// `None` for a record that is malformed or has no bearing on a profile.
+    /// Returns `None` for a record that is malformed or does not affect a profile.
     pub fn side(&self) -> Option<SideRecord> {
         let mut body = self.body;
         Some(match self.kind {
@@ -293,8 +299,10 @@ impl<'a> Record<'a> {
             }
             PERF_RECORD_LOST_SAMPLES => {
                 const FILTERED_BY_BPF: u16 = 1 << 15;
-                let count = body.u64().filter(|_| self.misc & FILTERED_BY_BPF == 0)?;
-                SideRecord::Loss(Loss::Samples(count))
+                if self.misc & FILTERED_BY_BPF != 0 {
+                    return None;
+                }
+                SideRecord::Loss(Loss::Samples(body.u64()?))
             }
             PERF_RECORD_SWITCH | PERF_RECORD_SWITCH_CPU_WIDE => {
                 SideRecord::Switch { is_out: self.misc & PERF_RECORD_MISC_SWITCH_OUT != 0 }
@@ -307,12 +315,15 @@ impl<'a> Record<'a> {
             PERF_RECORD_THROTTLE => SideRecord::Loss(Loss::Throttle),
             PERF_RECORD_KSYMBOL => {
                 const UNREGISTER: u16 = 1;
-                let (start, size, _kind) = (Address(body.u64()?), body.u32()?, body.u16()?);
+                let start = Address(body.u64()?);
+                let size = body.u32()?;
+                let _kind = body.u16()?;
                 body.u16().filter(|flags| flags & UNREGISTER == 0)?;
                 SideRecord::KernelSymbol(KernelSymbol { start, size, name: body.c_string() })
             }
             CALLCHAIN_DEFERRED => {
-                let (cookie, count) = (body.u64()?, body.u64()?);
+                let cookie = body.u64()?;
+                let count = body.u64()?;
                 SideRecord::DeferredChain { cookie, addresses: body.words(count)?.iter().collect() }
             }
             TIME_CONV => SideRecord::TimeConversion(TimeConversion::parse(body)?),
@@ -348,13 +359,14 @@ impl<'a> Record<'a> {
         const PROT_JIT_SYMFILE_MAP: u32 = 0x4000;
         let has_build_id =
             self.kind == PERF_RECORD_MMAP2 && self.misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0;
-        // linux-perf-data panics at a longer one.
+        // linux-perf-data panics at a build id that is too long.
         let readable =
             !has_build_id || *self.body.rest().get(BUILD_ID_SIZE_AT)? <= MAX_BUILD_ID_SIZE;
         if !readable {
             return None;
         }
-        let (mut is_generated, mut is_shared_or_writable) = (false, false);
+        let mut is_generated = false;
+        let mut is_shared_or_writable = false;
         let mut inode = None;
         let (pid, start, size, offset, path, build_id) = match self.parsed()? {
             EventRecord::Mmap(m) => (m.pid, m.address, m.length, m.page_offset, m.path, None),

@@ -13,7 +13,7 @@ use linux_perf_data::linux_perf_event_reader::SampleFormat as Field;
 
 use super::cursor::Cursor;
 use super::record::HEADER_SIZE;
-use super::walk::Part;
+use super::walk::DataFile;
 use super::{Events, PerfFile, RawSample, Record, Records, UserRegisters};
 use crate::model::Endian;
 use crate::work::Progress;
@@ -37,17 +37,17 @@ impl PerfFile {
             .union(Field::RAW)
             .union(Field::AUX);
         self.read_preamble()?;
-        let Self { metadata, records: Records { endian, parts }, .. } = self;
+        let Self { metadata, records: Records { endian, files }, .. } = self;
         if !metadata.events.all.values().any(|event| event.attr.sample_type.intersects(DATA)) {
             return Ok(Vec::new());
         }
         // Only the first file has a header, which says where its records are.
         let mut declared = metadata.data.clone();
         let mut copies = Vec::new();
-        for part in parts {
-            let records = Records { endian, parts: vec![part] };
+        for part in files {
+            let records = Records { endian, files: vec![part] };
             let copy = copy(&records, &metadata.events, unwinder, progress)?;
-            let part = &records.parts[0];
+            let part = &records.files[0];
             if declared.take().is_some_and(|declared| declared == part.range) {
                 append_features(part, &copy, endian)
                     .with_context(|| format!("cannot copy the header of {}", part.name))?;
@@ -65,7 +65,7 @@ fn copy(
     unwinder: &impl Unwinder,
     progress: &Progress,
 ) -> anyhow::Result<File> {
-    let Part { file, range, .. } = &records.parts[0];
+    let DataFile { file, range, .. } = &records.files[0];
     let mut out = BufWriter::new(tempfile::tempfile()?);
     copy_bytes(file, 0..range.start, &mut out)?;
     let mut walk = records.begin_walk(progress);
@@ -122,11 +122,11 @@ fn access_size(sample: &RawSample) -> usize {
 }
 
 /// Appends what follows the records in `original`, and mends the sizes and offsets in the header.
-fn append_features(original: &Part, mut copy: &File, endian: Endian) -> anyhow::Result<()> {
+fn append_features(original: &DataFile, mut copy: &File, endian: Endian) -> anyhow::Result<()> {
     const ATTRS_OFFSET: u64 = 24;
     const DATA_SIZE: u64 = 48;
     const FEATURE_BITS: u64 = 72;
-    let Part { file, range, .. } = original;
+    let DataFile { file, range, .. } = original;
     let read = |at: u64| {
         let mut word = [0; 8];
         file.read_exact_at(&mut word, at).ok()?;

@@ -30,7 +30,7 @@ pub struct RawSample<'a> {
     tail: Cursor<'a>,
 }
 
-/// What a sample holds about how its code was reached. A part that is cut off is empty.
+/// The parts of a sample from which its callers are found. A part that is cut off is empty.
 #[derive(Default)]
 pub struct Trace<'a> {
     /// Addresses and [`ChainMarker`]s.
@@ -39,7 +39,7 @@ pub struct Trace<'a> {
     pub registers: Option<UserRegisters<'a>>,
     /// The user stack, from the stack pointer upwards.
     pub stack: &'a [u8],
-    /// The fields behind these.
+    /// The fields that follow the stack.
     pub(super) rest: Words<'a>,
     /// All the room for the stack. Behind `stack` it holds whatever was in perf's buffer before.
     pub(super) stack_field: &'a [u8],
@@ -47,11 +47,11 @@ pub struct Trace<'a> {
     pub(super) raw: &'a [u8],
 }
 
-/// A word of a call chain that is no address.
+/// A word of a call chain that is not an address.
 pub enum ChainMarker {
     /// The addresses that follow are of this mode. The first is where it was interrupted.
     Context(CpuMode),
-    /// The next word is the cookie of a user part that came in a record of its own.
+    /// The next word is the cookie of a user part that came in a record of its instruction_latency.
     Deferred,
 }
 
@@ -94,7 +94,7 @@ impl UserRegisters<'_> {
     /// The register that has `number` in the architecture's `perf_regs.h`.
     pub fn get(&self, number: u32) -> Option<u64> {
         let earlier = (self.mask & ((1 << number) - 1)).count_ones();
-        self.values.get(earlier as usize).filter(|_| self.mask >> number & 1 != 0)
+        if self.mask >> number & 1 != 0 { self.values.get(earlier as usize) } else { None }
     }
 }
 
@@ -102,7 +102,7 @@ impl UserRegisters<'_> {
 #[derive(Clone, Copy)]
 pub struct Counters<'a> {
     words: Words<'a>,
-    /// Words per counter; each starts with its total.
+    /// The number of words per counter. The first is its count.
     stride: usize,
     id_at: usize,
 }
@@ -116,7 +116,7 @@ impl Counters<'_> {
 }
 
 /// What the raw field of an off-CPU sample describes. Its call chain is in user mode.
-struct Wait<'a> {
+struct OffCpuSample<'a> {
     pid: Pid,
     tid: Tid,
     period: u64,
@@ -124,7 +124,7 @@ struct Wait<'a> {
     chain: Cursor<'a>,
 }
 
-impl<'a> Wait<'a> {
+impl<'a> OffCpuSample<'a> {
     #[inline(always)]
     fn parse(mut tail: Cursor<'a>, attr: &Attr) -> Option<Self> {
         if attr.has(Field::CALLCHAIN) {
@@ -133,8 +133,11 @@ impl<'a> Wait<'a> {
         }
         let size = tail.u32()?;
         let mut raw = tail.part(size.into())?;
-        let (pid, tid, period) = (Pid(raw.i32()?), Tid(raw.i32()?), raw.u64()?);
-        let (chain, len) = (raw, raw.u64()?);
+        let pid = Pid(raw.i32()?);
+        let tid = Tid(raw.i32()?);
+        let period = raw.u64()?;
+        let chain = raw;
+        let len = raw.u64()?;
         let ip = raw.words(len)?.iter().find(|&word| ChainMarker::is_address(word));
         Some(Self { pid, tid, period, ip: Address(ip.unwrap_or(0)), chain })
     }
@@ -146,27 +149,30 @@ impl<'a> RawSample<'a> {
     pub fn parse(record: &Record<'a>, attr: &'a Attr) -> Option<Self> {
         let mut sample = Self::plain(record, attr)?;
         if attr.is_off_cpu {
-            let Wait { pid, tid, period, ip, chain } = Wait::parse(sample.tail, attr)?;
-            (sample.mode, sample.ip, sample.tail) = (CpuMode::User, ip, chain);
-            (sample.pid, sample.tid, sample.period) = (pid, tid, period);
+            let OffCpuSample { pid, tid, period, ip, chain } =
+                OffCpuSample::parse(sample.tail, attr)?;
+            sample = Self { mode: CpuMode::User, ip, pid, tid, period, tail: chain, ..sample };
         }
         Some(sample)
     }
 
     #[inline(always)]
     fn plain(record: &Record<'a>, attr: &'a Attr) -> Option<Self> {
-        let (mut body, places) = (record.body, attr.places);
-        let words = body.words(places.count.into())?;
-        let word = |place: u8| words.get(place.into());
-        let (ip, time) =
-            (Address(word(places.ip).unwrap_or(0)), Time(word(places.time).unwrap_or(0)));
-        let [pid, tid] = words.halves(places.thread.into()).unwrap_or([u32::MAX; 2]);
-        let (pid, tid) = (Pid(pid.cast_signed()), Tid(tid.cast_signed()));
-        let cpu = words.halves(places.cpu.into()).map(|[cpu, _]| cpu);
-        let period = word(places.period).unwrap_or_else(|| {
+        let mut body = record.body;
+        let word_indices = attr.word_indices;
+        let words = body.words(word_indices.count.into())?;
+        let word = |index: u8| words.get(index.into());
+        let ip = Address(word(word_indices.ip).unwrap_or(0));
+        let time = Time(word(word_indices.time).unwrap_or(0));
+        let [pid, tid] = words.halves(word_indices.thread.into()).unwrap_or([u32::MAX; 2]);
+        let pid = Pid(pid.cast_signed());
+        let tid = Tid(tid.cast_signed());
+        let cpu = words.halves(word_indices.cpu.into()).map(|[cpu, _]| cpu);
+        let period = word(word_indices.period).unwrap_or_else(|| {
             if attr.flags.contains(AttrFlags::FREQ) { 1 } else { attr.rate.max(1) }
         });
-        let (mode, is_exact) = (record.mode(), record.misc & PERF_RECORD_MISC_EXACT_IP != 0);
+        let mode = record.mode();
+        let is_exact = record.misc & PERF_RECORD_MISC_EXACT_IP != 0;
         Some(Self { mode, ip, is_exact, pid, tid, time, cpu, period, attr, words, tail: body })
     }
 
@@ -175,15 +181,16 @@ impl<'a> RawSample<'a> {
         let mut words = self.trace().rest;
         let mut word =
             |fields| self.attr.sample_type.intersects(fields).then(|| words.take_first())?;
-        let (weight, source) = (word(Field::WEIGHT | Field::WEIGHT_STRUCT), word(Field::DATA_SRC));
-        let (latency, own) = match weight.unwrap_or(0) {
+        let weight = word(Field::WEIGHT | Field::WEIGHT_STRUCT);
+        let source = word(Field::DATA_SRC);
+        let (latency, instruction_latency) = match weight.unwrap_or(0) {
             parts if self.attr.has(Field::WEIGHT_STRUCT) => {
                 (parts & 0xffff_ffff, parts >> 32 & 0xffff)
             }
             whole => (whole, 0),
         };
-        let address = self.words.get(self.attr.places.data_address.into()).unwrap_or(0);
-        Access::from_fields([address, latency, source.unwrap_or(0), own])
+        let address = self.words.get(self.attr.word_indices.data_address.into()).unwrap_or(0);
+        Access::from_fields([address, latency, source.unwrap_or(0), instruction_latency])
     }
 
     /// The counters that were read, if the sample says which they are.
@@ -218,7 +225,8 @@ impl<'a> RawSample<'a> {
 
     #[inline(always)]
     fn fill(&self, trace: &mut Trace<'a>) -> Option<()> {
-        let (attr, mut body) = (self.attr, self.tail);
+        let attr = self.attr;
+        let mut body = self.tail;
         if attr.has(Field::READ) {
             self.take_counters(&mut body)?;
         }
@@ -242,7 +250,8 @@ impl<'a> RawSample<'a> {
             }
         }
         if attr.has(Field::REGS_USER) {
-            let (abi, mask) = (body.u64()?, attr.user_registers);
+            let abi = body.u64()?;
+            let mask = attr.user_registers;
             if abi != 0 {
                 let values = body.words(mask.count_ones().into())?;
                 let is_64_bit = abi != PERF_SAMPLE_REGS_ABI_32;

@@ -19,7 +19,7 @@ pub struct EmbeddedFile {
     addressing: Addressing,
 }
 
-/// What the addresses of a file's symbols count.
+/// What the addresses of the symbols in a file are relative to.
 #[derive(Clone, Copy)]
 enum Addressing {
     RunTime,
@@ -76,7 +76,8 @@ impl EmbeddedFile {
 /// The events' names, in their order. The section is a list of keys and values.
 pub fn event_names(mut section: Cursor) -> Vec<String> {
     while !section.rest().is_empty() {
-        let (key, value) = (section.c_string(), section.c_string());
+        let key = section.c_string();
+        let value = section.c_string();
         if key == "event_type_info" {
             // Each line is `name,type,config`.
             return value
@@ -105,11 +106,13 @@ pub fn files(features: &Features) -> Vec<EmbeddedFile> {
 
 /// An entry as simpleperf wrote it before it used protocol buffers.
 fn old_entry(mut entry: Cursor) -> Option<SimpleperfFileRecord> {
-    let (path, r#type, min_vaddr) = (entry.c_string(), entry.u32()?, entry.u64()?);
+    let path = entry.c_string();
+    let r#type = entry.u32()?;
+    let min_vaddr = entry.u64()?;
     let symbol = entry.list(|symbol| {
         Some(SimpleperfSymbol { vaddr: symbol.u64()?, len: symbol.u32()?, name: symbol.c_string() })
     });
     let elf = |offset| Details::ElfFile(SimpleperfElfFileInfo { file_offset_of_min_vaddr: offset });
-    let type_specific_msg = entry.u64().filter(|_| r#type == DSO_ELF_FILE).map(elf);
+    let type_specific_msg = if r#type == DSO_ELF_FILE { entry.u64().map(elf) } else { None };
     Some(SimpleperfFileRecord { path, r#type, min_vaddr, symbol, type_specific_msg })
 }

@@ -1,4 +1,4 @@
-//! Cuts bytes that arrive in pieces of any size into records, and unpacks zstd.
+//! Splits bytes that arrive in pieces of any size into records, and decompresses zstd.
 
 use std::fmt;
 
@@ -7,7 +7,7 @@ use zstd::stream::raw::{Decoder, Operation};
 use super::record::{HEADER_SIZE, Record};
 use crate::model::{Diagnostic, Endian};
 
-/// Holds the largest record, which has 64 KiB, and stays in the processor's cache.
+/// The window holds the largest record, which has 64 KiB, and still fits in the cache.
 const WINDOW_SIZE: usize = 256 << 10;
 
 /// A zstd stream may grow to this many times its size, plus the allowance. Stack dumps of an idle
@@ -15,7 +15,8 @@ const WINDOW_SIZE: usize = 256 << 10;
 const MAX_EXPANSION: u64 = 10_000;
 const EXPANSION_ALLOWANCE: u64 = 64 << 20;
 
-/// Why no more records can be read. It completes a sentence about the file.
+/// The reason why no more records can be read. The text completes a sentence that starts with the
+/// file's name.
 #[derive(Debug)]
 pub struct Damage(String);
 
@@ -33,16 +34,16 @@ impl fmt::Display for Damage {
 
 impl std::error::Error for Damage {}
 
-/// Takes the records of one file or pipe. It must not be used again once it has found damage.
+/// Splits one file or pipe into records. It must not be used again once it has found damage.
 pub struct Splitter {
     window: Window,
-    unpacker: Option<Unpacker>,
+    decompressor: Option<Decompressor>,
 }
 
 impl Splitter {
-    /// `position` is that of the first record in its file, for messages.
+    /// `position` is the offset of the first record in its file.
     pub fn new(endian: Endian, position: u64) -> Self {
-        Self { window: Window::new(endian, position), unpacker: None }
+        Self { window: Window::new(endian, position), decompressor: None }
     }
 
     /// Visits the records that `bytes` complete.
@@ -69,12 +70,13 @@ impl Splitter {
         len: usize,
         visit: &mut impl FnMut(&Record),
     ) -> Result<(), Damage> {
-        let (endian, unpacker) = (self.window.endian, &mut self.unpacker);
+        let endian = self.window.endian;
+        let decompressor = &mut self.decompressor;
         self.window.take(
             len,
             #[inline(always)]
             |record| match record.compressed() {
-                Some(bytes) => Unpacker::of(unpacker, endian)?.feed(bytes, visit),
+                Some(bytes) => Decompressor::of(decompressor, endian)?.feed(bytes, visit),
                 None => {
                     visit(record);
                     Ok(())
@@ -83,25 +85,26 @@ impl Splitter {
         )
     }
 
-    /// Passes over up to `most` bytes that are no records, and returns how many.
-    pub(super) fn skip_payload(&mut self, most: u64) -> u64 {
-        self.window.skip_payload(most)
+    /// Skips up to `max` bytes of the payload that follows a record, and returns how many.
+    pub(super) fn skip_payload(&mut self, max: u64) -> u64 {
+        self.window.skip_payload(max)
     }
 
-    /// Where the first record starts that has not been visited, if that is known.
+    /// The offset of the first record that has not been visited, unless a payload comes first.
     pub(super) fn next_record(&self) -> Option<u64> {
         (self.window.payload == 0).then_some(self.window.position)
     }
 
     pub(super) fn is_compressed(&self) -> bool {
-        self.unpacker.is_some()
+        self.decompressor.is_some()
     }
 
-    /// Says that no more bytes will come.
+    /// Checks that the stream does not end inside a record.
     pub fn end(&self) -> Result<(), Damage> {
         if self.window.is_inside_a_record() {
             Err(Damage(format!("ends inside the record at offset {}", self.window.position)))
-        } else if self.unpacker.as_ref().is_some_and(|inner| inner.window.is_inside_a_record()) {
+        } else if self.decompressor.as_ref().is_some_and(|inner| inner.window.is_inside_a_record())
+        {
             Err(Damage("ends inside a compressed record".into()))
         } else {
             Ok(())
@@ -112,11 +115,11 @@ impl Splitter {
 struct Window {
     endian: Endian,
     bytes: Box<[u8]>,
-    /// The bytes at the start that are not yet a whole record.
+    /// The number of bytes at the start that are not yet a whole record.
     held: usize,
-    /// Where they lie in the stream.
+    /// The offset of `bytes` in the stream.
     position: u64,
-    /// How much is still to come of what follows the last record without being counted in its size.
+    /// The remaining bytes of the last record's payload.
     payload: u64,
 }
 
@@ -133,8 +136,8 @@ impl Window {
         self.held > 0 || self.payload > 0
     }
 
-    fn skip_payload(&mut self, most: u64) -> u64 {
-        let skipped = self.payload.min(most);
+    fn skip_payload(&mut self, max: u64) -> u64 {
+        let skipped = self.payload.min(max);
         self.payload -= skipped;
         self.position += skipped;
         skipped
@@ -146,7 +149,8 @@ impl Window {
         len: usize,
         mut visit: impl FnMut(&Record) -> Result<(), Damage>,
     ) -> Result<(), Damage> {
-        let (filled, start) = (self.held + len, self.position);
+        let filled = self.held + len;
+        let start = self.position;
         let mut used = self.skip_payload(filled as u64) as usize;
         let bytes = &self.bytes[..filled];
         while let Some((record, size)) = Record::first_of(&bytes[used..], self.endian) {
@@ -158,41 +162,43 @@ impl Window {
             used += size;
             if let payload @ 1.. = record.payload_size() {
                 let here = payload.min((filled - used) as u64);
-                (used, self.payload) = (used + here as usize, payload - here);
+                used += here as usize;
+                self.payload = payload - here;
             }
         }
         self.bytes.copy_within(used..filled, 0);
-        (self.held, self.position) = (filled - used, start + used as u64);
+        self.held = filled - used;
+        self.position = start + used as u64;
         Ok(())
     }
 }
 
 /// The compressed records of a stream are pieces of one zstd stream, cut anywhere.
-struct Unpacker {
+struct Decompressor {
     decoder: Decoder<'static>,
     window: Window,
-    packed: u64,
+    compressed_size: u64,
 }
 
-impl Unpacker {
+impl Decompressor {
     fn of(slot: &mut Option<Self>, endian: Endian) -> Result<&mut Self, Damage> {
-        if let Some(unpacker) = slot {
-            return Ok(unpacker);
+        if let Some(decompressor) = slot {
+            return Ok(decompressor);
         }
-        let decoder = Decoder::new().map_err(cannot_be_unpacked)?;
-        Ok(slot.insert(Self { decoder, window: Window::new(endian, 0), packed: 0 }))
+        let decoder = Decoder::new().map_err(decompression_error)?;
+        Ok(slot.insert(Self { decoder, window: Window::new(endian, 0), compressed_size: 0 }))
     }
 
     #[inline(never)]
     fn feed(&mut self, mut input: &[u8], visit: &mut impl FnMut(&Record)) -> Result<(), Damage> {
-        self.packed += input.len() as u64;
+        self.compressed_size += input.len() as u64;
         loop {
             let room = self.window.room();
-            let step = self.decoder.run_on_buffers(input, room).map_err(cannot_be_unpacked)?;
+            let step = self.decoder.run_on_buffers(input, room).map_err(decompression_error)?;
             // A full window may have left output inside the decoder.
             let is_drained = step.bytes_written < room.len();
             input = &input[step.bytes_read..];
-            if self.window.position > self.packed * MAX_EXPANSION + EXPANSION_ALLOWANCE {
+            if self.window.position > self.compressed_size * MAX_EXPANSION + EXPANSION_ALLOWANCE {
                 return Err(Damage(format!(
                     "has compressed data that grows over the limit of {MAX_EXPANSION} times its size"
                 )));
@@ -208,6 +214,6 @@ impl Unpacker {
     }
 }
 
-fn cannot_be_unpacked(error: std::io::Error) -> Damage {
+fn decompression_error(error: std::io::Error) -> Damage {
     Damage(format!("has compressed data that cannot be unpacked ({error})"))
 }

@@ -15,11 +15,11 @@ use crate::work::Progress;
 /// The records of a recording. They can be walked any number of times.
 pub struct Records {
     pub(super) endian: Endian,
-    pub(super) parts: Vec<Part>,
+    pub(super) files: Vec<DataFile>,
 }
 
-/// Records that follow each other in one file. `perf record --threads` writes several.
-pub(super) struct Part {
+/// One file of records. `perf record --threads` writes several.
+pub(super) struct DataFile {
     pub file: File,
     pub name: String,
     pub range: Range<u64>,
@@ -27,7 +27,7 @@ pub(super) struct Part {
 
 impl Records {
     pub fn size(&self) -> u64 {
-        self.parts.iter().map(|part| part.range.end - part.range.start).sum()
+        self.files.iter().map(|file| file.range.end - file.range.start).sum()
     }
 
     /// Visits the records until `visit` has seen enough.
@@ -36,7 +36,8 @@ impl Records {
         progress: &Progress,
         mut visit: impl FnMut(&Record) -> ControlFlow<()>,
     ) -> anyhow::Result<()> {
-        let (mut walk, mut goes_on) = (self.begin_walk(progress), true);
+        let mut walk = self.begin_walk(progress);
+        let mut goes_on = true;
         while goes_on && !walk.is_finished() {
             walk.step(|record| goes_on = goes_on && visit(record).is_continue())?;
         }
@@ -47,88 +48,94 @@ impl Records {
         self.walk_between(Boundary::START..Boundary::END, progress)
     }
 
-    /// It finds damage unless the last record ends just at the end of `cuts`.
-    pub fn walk_between<'a>(&'a self, cuts: Range<Boundary>, progress: &'a Progress) -> Walk<'a> {
-        let clip = |(index, part): (usize, &'a Part)| {
-            let offset = |cut: Boundary| match cut.part.cmp(&index) {
-                Ordering::Less => part.range.start,
-                Ordering::Equal => cut.offset.clamp(part.range.start, part.range.end),
-                Ordering::Greater => part.range.end,
+    /// Walks a part of the recording. It reports damage unless the last record ends exactly at the
+    /// end of `range`.
+    pub fn walk_between<'a>(&'a self, range: Range<Boundary>, progress: &'a Progress) -> Walk<'a> {
+        let clip = |(index, file): (usize, &'a DataFile)| {
+            let offset = |boundary: Boundary| match boundary.file_index.cmp(&index) {
+                Ordering::Less => file.range.start,
+                Ordering::Equal => boundary.offset.clamp(file.range.start, file.range.end),
+                Ordering::Greater => file.range.end,
             };
-            Some((index, offset(cuts.start)..offset(cuts.end))).filter(|(_, it)| !it.is_empty())
+            Some((index, offset(range.start)..offset(range.end))).filter(|(_, it)| !it.is_empty())
         };
-        let stretches = self.parts.iter().enumerate().filter_map(clip).collect();
-        let (place, damage) = (None, Vec::new());
-        Walk { records: self, stretches, progress, place, read: 0, is_compressed: false, damage }
+        let ranges = self.files.iter().enumerate().filter_map(clip).collect();
+        let current = None;
+        let damage = Vec::new();
+        Walk { records: self, ranges, progress, current, read: 0, is_compressed: false, damage }
     }
 
-    /// Where a record seems to start, soon after the first `bytes` of all parts. Only a walk up to
-    /// there can tell whether one does.
+    /// Guesses the start of a record soon after the first `bytes` of all files. Only a walk up to
+    /// there can confirm it.
     pub fn guess_boundary(&self, mut bytes: u64) -> Option<Boundary> {
-        /// Twice the largest record.
-        const SEEN: u64 = 128 << 10;
-        let (part, Part { file, range, .. }) =
-            self.parts.iter().enumerate().find(|(_, part)| {
-                bytes
-                    .checked_sub(part.range.end - part.range.start)
-                    .map(|rest| bytes = rest)
-                    .is_none()
-            })?;
+        /// This is twice the size of the largest record.
+        const WINDOW_SIZE: u64 = 128 << 10;
+        let mut files = self.files.iter().enumerate();
+        let (file_index, DataFile { file, range, .. }) = loop {
+            let (index, file) = files.next()?;
+            match bytes.checked_sub(file.range.end - file.range.start) {
+                Some(rest) => bytes = rest,
+                None => break (index, file),
+            }
+        };
         let start = range.start + bytes / 8 * 8;
-        let mut window = vec![0; SEEN.min(range.end - start) as usize];
+        let mut window = vec![0; WINDOW_SIZE.min(range.end - start) as usize];
         file.read_exact_at(&mut window, start).ok()?;
         let starts_records = |&at: &usize| Record::seem_to_fill(&window[at..], self.endian);
         let distance = (0..window.len() / 2).step_by(8).find(starts_records)?;
-        Some(Boundary { part, offset: start + distance as u64 })
+        Some(Boundary { file_index, offset: start + distance as u64 })
     }
 }
 
-/// A place between two records.
+/// A position between two records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Boundary {
-    part: usize,
+    file_index: usize,
     offset: u64,
 }
 
 impl Boundary {
-    pub const START: Self = Self { part: 0, offset: 0 };
-    pub const END: Self = Self { part: usize::MAX, offset: 0 };
+    pub const START: Self = Self { file_index: 0, offset: 0 };
+    pub const END: Self = Self { file_index: usize::MAX, offset: 0 };
 }
 
-/// A walk that can be taken up again after any step.
+/// A walk over records, which can pause after any step.
 pub struct Walk<'a> {
     records: &'a Records,
-    /// Those that are not finished, each with the index of its part.
-    stretches: VecDeque<(usize, Range<u64>)>,
+    /// The byte ranges that are not finished, each with the index of its file.
+    ranges: VecDeque<(usize, Range<u64>)>,
     progress: &'a Progress,
-    /// How far the first stretch is read.
-    place: Option<(u64, Splitter)>,
-    /// The bytes of all steps so far.
+    /// The read offset in the first range, and its splitter.
+    current: Option<(u64, Splitter)>,
+    /// The number of bytes read so far.
     pub read: u64,
-    /// Whether it has met compressed records, which cannot be read without those before.
+    /// Whether the walk has met compressed records, which cannot be read without the ones before.
     pub is_compressed: bool,
-    /// What kept it from reading more.
+    /// The damage that ended the reading of a file early.
     pub damage: Vec<Diagnostic>,
 }
 
 impl Walk<'_> {
     pub fn is_finished(&self) -> bool {
-        self.stretches.is_empty()
+        self.ranges.is_empty()
     }
 
-    /// Where another walk could go on in its place.
+    /// Returns the position at which another walk could continue this one.
     pub fn boundary(&self) -> Option<Boundary> {
-        let (part, range) = self.stretches.front().filter(|_| !self.is_compressed)?;
-        let offset = self.place.as_ref().map_or(Some(range.start), |it| it.1.next_record())?;
-        Some(Boundary { part: *part, offset })
+        if self.is_compressed {
+            return None;
+        }
+        let (file_index, range) = self.ranges.front()?;
+        let offset = self.current.as_ref().map_or(Some(range.start), |it| it.1.next_record())?;
+        Some(Boundary { file_index: *file_index, offset })
     }
 
     /// Visits the records of the next window.
     #[inline]
     pub fn step(&mut self, mut visit: impl FnMut(&Record)) -> anyhow::Result<()> {
-        let Some((part, range)) = self.stretches.front() else { return Ok(()) };
-        let Part { file, name, .. } = &self.records.parts[*part];
-        let (position, splitter) = (self.place)
+        let Some((file_index, range)) = self.ranges.front() else { return Ok(()) };
+        let DataFile { file, name, .. } = &self.records.files[*file_index];
+        let (position, splitter) = (self.current)
             .get_or_insert_with(|| (range.start, Splitter::new(self.records.endian, range.start)));
         let start = *position;
         *position += splitter.skip_payload(range.end - start);
@@ -137,14 +144,15 @@ impl Walk<'_> {
         (file.read_exact_at(&mut room[..len], *position))
             .with_context(|| format!("cannot read {name} at offset {position}"))?;
         *position += len as u64;
-        let (read, is_last) = (*position - start, *position == range.end);
-        let taken = splitter.take(len, &mut visit);
+        let read = *position - start;
+        let is_last = *position == range.end;
+        let outcome = splitter.take(len, &mut visit);
         self.is_compressed |= splitter.is_compressed();
-        if is_last || taken.is_err() {
-            let damage = taken.and_then(|()| splitter.end()).err();
+        if is_last || outcome.is_err() {
+            let damage = outcome.and_then(|()| splitter.end()).err();
             self.damage.extend(damage.map(|damage| damage.of_file(name)));
-            self.stretches.pop_front();
-            self.place = None;
+            self.ranges.pop_front();
+            self.current = None;
         }
         self.read += read;
         Ok(self.progress.advance(read)?)

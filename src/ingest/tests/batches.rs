@@ -52,9 +52,9 @@ fn in_batches(input: &Path, pipe: &[u8], seed: u64) -> Recording {
     while !rest.is_empty() {
         // The first snapshots come in the middle of the preamble.
         let is_early = pipe.len() - rest.len() < 500;
-        let most = if is_early { 100 } else { random.choice([7, 100, pipe.len() / 3]).unwrap() }
+        let max = if is_early { 100 } else { random.choice([7, 100, pipe.len() / 3]).unwrap() }
             .min(rest.len());
-        stream.push(rest.split_off(..random.usize(..=most)).unwrap());
+        stream.push(rest.split_off(..random.usize(..=max)).unwrap());
         if stream.has_events() && random.u8(..3) == 0 {
             let snapshot = stream.snapshot(Writer::Busy).unwrap();
             // This also finds that every id in the snapshot has a row.

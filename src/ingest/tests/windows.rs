@@ -67,8 +67,8 @@ fn no_table_grows_with_time() {
         sizes.push([names, places, [profile.code_loads.len(), map]].concat());
     });
     for table in 0..sizes[0].len() {
-        let most = |sizes: &[Vec<usize>]| sizes.iter().map(|sizes| sizes[table]).max().unwrap();
-        assert_eq!(most(&sizes[..20]), most(&sizes), "table {table}");
+        let max = |sizes: &[Vec<usize>]| sizes.iter().map(|sizes| sizes[table]).max().unwrap();
+        assert_eq!(max(&sizes[..20]), max(&sizes), "table {table}");
     }
 }
 
