@@ -4,18 +4,18 @@
 
 use std::path::Path;
 
-use crate::Bench;
-use crate::process::Run;
+use crate::process::{self, Cost};
 use crate::recorded::{self, HOT_JIT, HOT_NATIVE};
-use crate::table::against_perf;
+use crate::table::{Row, against_perf};
 use crate::terminal::Terminal;
+use crate::{Bench, Rows};
 
 const SELF: &str = "report --stdio --no-children -g none";
 const CHILDREN: &str = "report --stdio --children -g none";
 const RAW: &str = "-i raw/perf.data";
 const INJECTED: &str = "-i injected.data";
 
-/// The least ratios of time and memory.
+/// How many times as much time and memory perf should take.
 #[derive(Clone, Copy)]
 struct Targets {
     time: Option<f64>,
@@ -34,143 +34,99 @@ impl Targets {
     }
 }
 
-/// Prints two rows for each of `own`, and two for the `earlier` build.
-fn compare(
-    bench: &Bench,
-    own: Vec<((&str, Targets), Run)>,
-    [earlier, perf]: [Option<Run>; 2],
-) -> anyhow::Result<()> {
-    let earlier = earlier.map(|run| (("… the earlier build", Targets::NONE), run));
-    let (works, mut rivals): (Vec<_>, Vec<_>) = own.into_iter().chain(earlier).unzip();
-    rivals.extend(perf);
-    let costs = bench.measure(rivals)?;
-    let perf = costs.get(works.len());
-    for ((work, targets), own) in works.iter().zip(&costs) {
-        against_perf(work, own.time, perf.map(|perf| perf.time), targets.time);
-        against_perf("… peak RSS", own.memory, perf.map(|perf| perf.memory), targets.memory);
-    }
-    Ok(())
+fn rows(work: &str, own: Cost, perf: Option<Cost>, targets: Targets) -> Vec<Row> {
+    vec![
+        against_perf(work, own.time, perf.map(|perf| perf.time), targets.time),
+        against_perf("… peak RSS", own.memory, perf.map(|perf| perf.memory), targets.memory),
+    ]
 }
 
-/// jittui's command and then perf's, both of which print `expected`.
+/// Runs jittui with the first `arguments` and perf with the second. Both must print `expected`.
 fn commands(
     bench: &Bench,
-    (work, folder): (&str, &Path),
-    [own, perfs]: [&str; 2],
-    expected: &'static str,
+    work: &str,
+    folder: &Path,
+    arguments: [&str; 2],
+    expected: &str,
     targets: Targets,
-) -> anyhow::Result<()> {
-    let others = [bench.earlier(folder, own, expected), bench.perf(folder, perfs, expected)];
-    compare(bench, vec![((work, targets), bench.jittui(folder, own, expected))], others)
+) -> Rows {
+    let own = bench.jittui(folder, arguments[0], expected)?;
+    Ok(rows(work, own, bench.perf(folder, arguments[1], expected)?, targets))
 }
 
-/// From the start of the process until `text` is on the screen.
-fn first_frame<'a>(
-    bench: &'a Bench,
-    folder: &'a Path,
-    arguments: &'a str,
-    text: &'a str,
-) -> Run<'a> {
-    Box::new(|| {
+/// Measures from the start of the process until `text` is on the screen.
+fn first_frame(bench: &Bench, folder: &Path, arguments: &str, text: &str) -> anyhow::Result<Cost> {
+    process::measure(|| {
         let terminal = Terminal::open(bench, folder, arguments, text)?;
         Ok((terminal.time_to_open, terminal.peak_kibibytes()?))
     })
 }
 
-pub fn report(bench: &Bench) -> anyhow::Result<()> {
+pub fn report(bench: &Bench) -> Rows {
     let both = [&*format!("report --stdio {RAW}"), &format!("{SELF} {INJECTED}")];
-    commands(
-        bench,
-        ("Big: self time", &recorded::big(bench)?),
-        both,
-        HOT_JIT,
-        Targets::of_big(30.0),
-    )
+    commands(bench, "Big: self time", &recorded::big(bench)?, both, HOT_JIT, Targets::of_big(30.0))
 }
 
-pub fn annotate(bench: &Bench) -> anyhow::Result<()> {
+pub fn annotate(bench: &Bench) -> Rows {
+    let folder = recorded::big(bench)?;
     let own = format!("annotate --stdio {RAW} {HOT_JIT}");
     let both = [&*own, &format!("annotate --stdio2 {INJECTED} {HOT_JIT}")];
-    commands(
-        bench,
-        ("Big: one function", &recorded::big(bench)?),
-        both,
-        "imul",
-        Targets::of_big(25.0),
-    )
+    commands(bench, "Big: one function", &folder, both, "imul", Targets::of_big(25.0))
 }
 
-pub fn children(bench: &Bench) -> anyhow::Result<()> {
-    let (folder, as_text) = (recorded::big(bench)?, format!("{CHILDREN} {RAW}"));
-    let on_screen = format!("report {RAW}");
-    let own = vec![
-        (
-            ("Big: the whole list on screen", Targets::of_big(30.0)),
-            first_frame(bench, &folder, &on_screen, HOT_JIT),
-        ),
-        (
-            ("Big: total time", Targets { time: Some(50.0), memory: Some(4.0) }),
-            bench.jittui(&folder, &as_text, HOT_JIT),
-        ),
-    ];
-    let perf = bench.perf(&folder, &format!("{CHILDREN} {INJECTED}"), HOT_JIT);
-    compare(bench, own, [bench.earlier(&folder, &as_text, HOT_JIT), perf])
+pub fn children(bench: &Bench) -> Rows {
+    let folder = recorded::big(bench)?;
+    let on_screen = first_frame(bench, &folder, &format!("report {RAW}"), HOT_JIT)?;
+    let as_text = bench.jittui(&folder, &format!("{CHILDREN} {RAW}"), HOT_JIT)?;
+    let perf = bench.perf(&folder, &format!("{CHILDREN} {INJECTED}"), HOT_JIT)?;
+    let mut all = rows("Big: the whole list on screen", on_screen, perf, Targets::of_big(30.0));
+    let targets = Targets { time: Some(50.0), memory: Some(4.0) };
+    all.extend(rows("Big: total time", as_text, perf, targets));
+    Ok(all)
 }
 
-pub fn injected(bench: &Bench) -> anyhow::Result<()> {
-    let (folder, command) = (recorded::big(bench)?, format!("{SELF} {INJECTED}"));
-    commands(
-        bench,
-        ("Big, injected: self time", &folder),
-        [&command; 2].map(|it| &**it),
-        HOT_JIT,
-        Targets::NONE,
-    )
+pub fn injected(bench: &Bench) -> Rows {
+    let folder = recorded::big(bench)?;
+    let both = [&*format!("{SELF} {INJECTED}"); 2];
+    commands(bench, "Big, injected: self time", &folder, both, HOT_JIT, Targets::NONE)
 }
 
-pub fn script(bench: &Bench) -> anyhow::Result<()> {
-    let (folder, command) = (recorded::big(bench)?, format!("script {INJECTED}"));
-    let own =
-        vec![(("Big: script", Targets::faster(10.0)), bench.jittui(&folder, &command, HOT_JIT))];
-    compare(bench, own, [None, bench.perf(&folder, &command, HOT_JIT)])
+pub fn script(bench: &Bench) -> Rows {
+    let both = [&*format!("script {INJECTED}"); 2];
+    commands(bench, "Big: script", &recorded::big(bench)?, both, HOT_JIT, Targets::faster(10.0))
 }
 
-pub fn deep(bench: &Bench) -> anyhow::Result<()> {
+pub fn deep(bench: &Bench) -> Rows {
+    let folder = recorded::deep(bench)?;
     let both = [&*format!("{CHILDREN} {RAW}"), &format!("{CHILDREN} {INJECTED}")];
-    commands(
-        bench,
-        ("Deep stacks: total time", &recorded::deep(bench)?),
-        both,
-        HOT_JIT,
-        Targets::NONE,
-    )
+    commands(bench, "Deep stacks: total time", &folder, both, HOT_JIT, Targets::NONE)
 }
 
-pub fn native(bench: &Bench) -> anyhow::Result<()> {
-    let row = ("Native: self time", &*recorded::native(bench)?);
-    commands(bench, row, ["report --stdio"; 2], HOT_NATIVE, Targets::faster(8.0))
+pub fn native(bench: &Bench) -> Rows {
+    let folder = recorded::native(bench)?;
+    let both = ["report --stdio"; 2];
+    commands(bench, "Native: self time", &folder, both, HOT_NATIVE, Targets::faster(8.0))
 }
 
-pub fn zstd(bench: &Bench) -> anyhow::Result<()> {
-    let row = ("zstd: total time", &*recorded::zstd(bench)?);
-    commands(bench, row, [CHILDREN; 2], HOT_NATIVE, Targets::NONE)
+pub fn zstd(bench: &Bench) -> Rows {
+    let folder = recorded::zstd(bench)?;
+    commands(bench, "zstd: total time", &folder, [CHILDREN; 2], HOT_NATIVE, Targets::NONE)
 }
 
-pub fn dwarf(bench: &Bench) -> anyhow::Result<()> {
-    let row = ("DWARF stacks: total time", &*recorded::dwarf(bench)?);
-    commands(bench, row, [CHILDREN; 2], HOT_NATIVE, Targets::NONE)
+pub fn dwarf(bench: &Bench) -> Rows {
+    let folder = recorded::dwarf(bench)?;
+    commands(bench, "DWARF stacks: total time", &folder, [CHILDREN; 2], HOT_NATIVE, Targets::NONE)
 }
 
-pub fn small(bench: &Bench) -> anyhow::Result<()> {
+pub fn small(bench: &Bench) -> Rows {
     opening(bench, "Small: the first frame", &recorded::small(bench)?)
 }
 
-pub fn huge_binary(bench: &Bench) -> anyhow::Result<()> {
+pub fn huge_binary(bench: &Bench) -> Rows {
     opening(bench, "Small, 100 MB binary: the first frame", &recorded::huge_binary(bench)?)
 }
 
-fn opening(bench: &Bench, work: &str, folder: &Path) -> anyhow::Result<()> {
-    let own =
-        vec![((work, Targets::faster(1.0)), first_frame(bench, folder, "report", HOT_NATIVE))];
-    compare(bench, own, [None, bench.perf(folder, "report --stdio", HOT_NATIVE)])
+fn opening(bench: &Bench, work: &str, folder: &Path) -> Rows {
+    let own = first_frame(bench, folder, "report", HOT_NATIVE)?;
+    Ok(rows(work, own, bench.perf(folder, "report --stdio", HOT_NATIVE)?, Targets::faster(1.0)))
 }

@@ -22,7 +22,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use clap::Parser;
 
-type Case = fn(&Bench) -> anyhow::Result<()>;
+type Rows = anyhow::Result<Vec<table::Row>>;
+/// Measures one round.
+type Case = fn(&Bench) -> Rows;
 
 const CASES: [(&str, Case); 28] = [
     ("report", against_perf::report),
@@ -55,7 +57,10 @@ const CASES: [(&str, Case); 28] = [
     ("more-processes", scaling::processes),
 ];
 
-#[derive(Parser)]
+/// These cases take minutes or repeat themselves, so they get one round.
+const SINGLE_ROUND: [&str; 2] = ["top-delay", "top-cost"];
+
+#[derive(Clone, Parser)]
 #[command(name = "cargo bench --bench speed --")]
 pub struct Bench {
     /// Where the inputs are made and kept; they take about 6 GB
@@ -66,13 +71,13 @@ pub struct Bench {
     /// Do not time perf
     #[arg(long)]
     alone: bool,
-    /// How often the commands of a row take turns; the median counts
+    /// How often each case is measured; the median counts
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
     /// The binary to measure
     #[arg(long, default_value = env!("CARGO_BIN_EXE_jittui"))]
     jittui: PathBuf,
-    /// Another build of jittui, which then takes turns with it wherever perf does
+    /// Another build of jittui, which takes turns with it in every case
     #[arg(long)]
     earlier: Option<PathBuf>,
     /// Cargo passes this.
@@ -81,6 +86,23 @@ pub struct Bench {
 }
 
 impl Bench {
+    /// Measures a case and prints its rows. The builds take turns, since a machine's speed drifts.
+    fn run(&self, name: &str, case: Case) -> anyhow::Result<()> {
+        let earlier =
+            self.earlier.clone().map(|jittui| Self { jittui, alone: true, ..self.clone() });
+        let mut rounds = Vec::new();
+        let mut earlier_rounds = Vec::new();
+        for _ in 0..if SINGLE_ROUND.contains(&name) { 1 } else { self.rounds } {
+            rounds.push(case(self)?);
+            match earlier.as_ref().map(case).transpose() {
+                Ok(rows) => earlier_rounds.extend(rows),
+                Err(error) => eprintln!("the earlier build fails {name}: {error:#}"),
+            }
+        }
+        table::print(&rounds, &earlier_rounds);
+        Ok(())
+    }
+
     /// The folder of the input `name`, which `make` fills unless an earlier run has.
     fn input(
         &self,
@@ -109,10 +131,10 @@ fn main() -> anyhow::Result<()> {
     bench.folder = std::path::absolute(&bench.folder)?;
     bench.jittui = std::path::absolute(&bench.jittui)?;
     bench.earlier = bench.earlier.map(std::path::absolute).transpose()?;
-    table::titles();
+    table::print_titles();
     for (name, case) in CASES {
         if bench.cases.is_empty() || bench.cases.iter().any(|chosen| chosen == name) {
-            case(&bench).context(name)?;
+            bench.run(name, case).context(name)?;
         }
     }
     Ok(())

@@ -12,7 +12,7 @@ use crate::Bench;
 use crate::table::Amount;
 
 /// In each round, a command is run again until it has taken this long.
-const TURN: Duration = Duration::from_secs(1);
+const MIN_DURATION: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
 pub struct Cost {
@@ -21,10 +21,7 @@ pub struct Cost {
     pub memory: Amount,
 }
 
-/// One run of something: its wall time, and its peak resident set in KiB.
-pub type Run<'a> = Box<dyn FnMut() -> anyhow::Result<(Duration, u64)> + 'a>;
-
-/// `program` with the words of `arguments`. `folder` is also its home, and so has its caches.
+/// Runs `program` in `folder`, which is also its home directory and so holds its caches.
 pub fn command(program: impl AsRef<Path>, folder: &Path, arguments: &str) -> Command {
     let mut command = Command::new(program.as_ref());
     command.args(arguments.split_whitespace()).current_dir(folder).stdin(Stdio::null());
@@ -47,27 +44,25 @@ pub fn median<T: Ord + Copy>(values: impl Iterator<Item = T>) -> T {
 }
 
 impl Bench {
-    pub fn jittui(&self, folder: &Path, arguments: &str, expected: &'static str) -> Run<'_> {
-        self.run_of(command(&self.jittui, folder, arguments), expected)
+    pub fn jittui(&self, folder: &Path, arguments: &str, expected: &str) -> anyhow::Result<Cost> {
+        self.cost_of(command(&self.jittui, folder, arguments), expected)
     }
 
-    pub fn earlier(
+    /// Returns `None` if perf is not to be timed.
+    pub fn perf(
         &self,
         folder: &Path,
         arguments: &str,
-        expected: &'static str,
-    ) -> Option<Run<'_>> {
-        Some(self.run_of(command(self.earlier.as_ref()?, folder, arguments), expected))
+        expected: &str,
+    ) -> anyhow::Result<Option<Cost>> {
+        (!self.alone)
+            .then(|| self.cost_of(command("perf", folder, arguments), expected))
+            .transpose()
     }
 
-    /// `None` if perf is not to be timed.
-    pub fn perf(&self, folder: &Path, arguments: &str, expected: &'static str) -> Option<Run<'_>> {
-        (!self.alone).then(|| self.run_of(command("perf", folder, arguments), expected))
-    }
-
-    /// The output must have `expected` in it, so that no failure is timed.
-    fn run_of(&self, mut command: Command, expected: &'static str) -> Run<'_> {
-        Box::new(move || {
+    /// The output must contain `expected`, so that no failure is timed.
+    fn cost_of(&self, mut command: Command, expected: &str) -> anyhow::Result<Cost> {
+        measure(|| {
             let output = self.folder.join("output");
             command.stdout(File::create(&output)?).stderr(Stdio::null());
             let run = once(&mut command).with_context(|| format!("{command:?} failed"))?;
@@ -76,24 +71,19 @@ impl Bench {
             Ok(run)
         })
     }
+}
 
-    /// The median cost of each rival. They take turns, since a machine's speed drifts.
-    pub fn measure(&self, mut rivals: Vec<Run>) -> anyhow::Result<Vec<Cost>> {
-        let mut runs = vec![Vec::new(); rivals.len()];
-        for _ in 0..self.rounds {
-            for (rival, runs) in rivals.iter_mut().zip(&mut runs) {
-                let start = Instant::now();
-                while start.elapsed() < TURN {
-                    runs.push(rival()?);
-                }
-            }
-        }
-        let cost = |runs: &Vec<(Duration, u64)>| Cost {
-            time: Amount::Time(median(runs.iter().map(|run| run.0))),
-            memory: Amount::Memory { kibibytes: median(runs.iter().map(|run| run.1)) },
-        };
-        Ok(runs.iter().map(cost).collect())
+/// Returns the median cost of `run`, which returns its wall time and its peak RSS in KiB.
+pub fn measure(mut run: impl FnMut() -> anyhow::Result<(Duration, u64)>) -> anyhow::Result<Cost> {
+    let start = Instant::now();
+    let mut runs = Vec::new();
+    while start.elapsed() < MIN_DURATION {
+        runs.push(run()?);
     }
+    Ok(Cost {
+        time: Amount::Time(median(runs.iter().map(|run| run.0))),
+        memory: Amount::Memory { kibibytes: median(runs.iter().map(|run| run.1)) },
+    })
 }
 
 fn once(command: &mut Command) -> anyhow::Result<(Duration, u64)> {
@@ -108,7 +98,8 @@ fn once(command: &mut Command) -> anyhow::Result<(Duration, u64)> {
     let pid = command.spawn()?.id().cast_signed();
     // SAFETY: `rusage` is plain numbers, and both pointers are to locals.
     let (waited, status, usage) = unsafe {
-        let (mut status, mut usage) = (0, std::mem::zeroed());
+        let mut status = 0;
+        let mut usage = std::mem::zeroed();
         (libc::wait4(pid, &mut status, 0, &mut usage), status, usage)
     };
     let time = start.elapsed();

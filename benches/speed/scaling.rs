@@ -1,35 +1,43 @@
 //! What ten times as much of one thing costs a report with total times.
 
 use crate::synthetic::{self, Dimensions, PACKAGE};
-use crate::{Bench, table};
+use crate::{Bench, Rows, table};
 
 const USUAL: Dimensions =
     Dimensions { samples: 400_000, functions: 10_000, depth: 10, processes: 10 };
 
-pub fn samples(bench: &Bench) -> anyhow::Result<()> {
-    compare(bench, "samples", Dimensions { samples: 10 * USUAL.samples, ..USUAL })
+pub fn samples(bench: &Bench) -> Rows {
+    let big = Dimensions { samples: 10 * USUAL.samples, ..USUAL };
+    compare(bench, "Ten times the samples", USUAL, big)
 }
 
-pub fn functions(bench: &Bench) -> anyhow::Result<()> {
-    compare(bench, "functions", Dimensions { functions: 10 * USUAL.functions, ..USUAL })
+pub fn functions(bench: &Bench) -> Rows {
+    let big = Dimensions { functions: 10 * USUAL.functions, ..USUAL };
+    compare(bench, "Ten times the functions", USUAL, big)
 }
 
-pub fn depth(bench: &Bench) -> anyhow::Result<()> {
-    compare(bench, "stack depth", Dimensions { depth: 10 * USUAL.depth, ..USUAL })
+pub fn depth(bench: &Bench) -> Rows {
+    let big = Dimensions { depth: 10 * USUAL.depth, ..USUAL };
+    compare(bench, "Ten times the stack depth", USUAL, big)
 }
 
-pub fn processes(bench: &Bench) -> anyhow::Result<()> {
-    compare(bench, "processes", Dimensions { processes: 10 * USUAL.processes, ..USUAL })
+pub fn processes(bench: &Bench) -> Rows {
+    let big = Dimensions { processes: 10 * USUAL.processes, ..USUAL };
+    compare(bench, "Ten times the processes", USUAL, big)
 }
 
-fn compare(bench: &Bench, what: &str, bigger: Dimensions) -> anyhow::Result<()> {
-    let run = |dimensions| {
-        let folder = synthetic::recording(bench, dimensions)?;
-        anyhow::Ok(bench.jittui(&folder, "report --stdio --children", PACKAGE))
+pub fn compare(bench: &Bench, work: &str, small: Dimensions, big: Dimensions) -> Rows {
+    let cost = |dimensions| {
+        bench.jittui(
+            &synthetic::recording(bench, dimensions)?,
+            "report --stdio --children",
+            PACKAGE,
+        )
     };
-    let costs = bench.measure(vec![run(USUAL)?, run(bigger)?])?;
-    let (small, big) = (costs[0], costs[1]);
-    table::growth(&format!("Ten times the {what}"), small.time, big.time, 12.0);
-    table::growth("… peak RSS", small.memory, big.memory, 10.0);
-    Ok(())
+    let small = cost(small)?;
+    let big = cost(big)?;
+    Ok(vec![
+        table::growth(work, small.time, big.time, 12.0),
+        table::growth("… peak RSS", small.memory, big.memory, 10.0),
+    ])
 }

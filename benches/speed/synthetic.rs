@@ -13,7 +13,7 @@ const SAMPLE_INTERVAL: u64 = 25_000;
 /// How many samples in a row a process gets.
 const TIME_SLICE: u64 = 40;
 
-/// In the name of every function.
+/// Every function has this in its name.
 pub const PACKAGE: &str = "org.example";
 pub const LONG_FUNCTION: &str = "long_function";
 
@@ -108,12 +108,13 @@ fn write(folder: &std::path::Path, perf: &Perf, dump: &Dump) -> anyhow::Result<(
     Ok(fs::write(folder.join(format!("jit-{FIRST_PID}.dump")), dump.file())?)
 }
 
-/// Such as `org.example.cache.BufferParser12.readIndex(int)`.
+/// Makes a name such as `org.example.cache.BufferParser12.readIndex(int)`.
 fn method_name(number: u64, random: &mut fastrand::Rng) -> String {
     const NOUNS: [&str; 8] =
         ["Buffer", "Parser", "Index", "Stream", "Request", "Handler", "Cache", "Session"];
     const VERBS: [&str; 6] = ["read", "write", "find", "update", "flush", "visit"];
     let [package, first, second, object] = [(); 4].map(|()| NOUNS[random.usize(..NOUNS.len())]);
-    let (package, verb) = (package.to_lowercase(), VERBS[random.usize(..VERBS.len())]);
+    let package = package.to_lowercase();
+    let verb = VERBS[random.usize(..VERBS.len())];
     format!("{PACKAGE}.{package}.{first}{second}{number}.{verb}{object}(int)")
 }

@@ -1,16 +1,18 @@
-//! The rows of the result.
+//! The rows of the result, as a Markdown table.
 
 use std::fmt;
 use std::time::Duration;
 
-#[derive(Clone, Copy)]
+use crate::process::median;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Amount {
     Time(Duration),
     Memory { kibibytes: u64 },
 }
 
 impl Amount {
-    fn over(self, other: Self) -> f64 {
+    fn ratio_to(self, other: Self) -> f64 {
         let number = |amount| match amount {
             Self::Time(time) => time.as_secs_f64(),
             Self::Memory { kibibytes } => kibibytes as f64,
@@ -32,37 +34,80 @@ impl fmt::Display for Amount {
     }
 }
 
-pub fn titles() {
-    println!("| Work | jittui | Compared with | Ratio | Target |\n|---|--:|--:|--:|---|");
+/// One measurement of one round.
+pub struct Row {
+    work: String,
+    own: Amount,
+    /// The measurement that the target compares with.
+    other: Option<Amount>,
+    target: Target,
 }
 
-/// perf should take at least `target` times as much.
-pub fn against_perf(work: &str, own: Amount, perf: Option<Amount>, target: Option<f64>) {
-    let Some(perf) = perf else { return println!("| {work} | {own} | | | |") };
-    let ratio = perf.over(own);
-    let target = target.map(|least| verdict(format!("≥ {least}×"), ratio >= least));
-    println!("| {work} | {own} | perf: {perf} | {ratio:.1}× | {} |", target.unwrap_or_default());
+#[derive(Clone, Copy)]
+enum Target {
+    /// perf should take at least this many times as much.
+    BeatsPerf(Option<f64>),
+    /// jittui should take at most this many times as much as the other measurement, which is named.
+    MaxRatio(&'static str, f64),
+    Max(Amount),
 }
 
-/// `big` should be at most `most` times `small`.
-pub fn growth(work: &str, small: Amount, big: Amount, most: f64) {
-    against(work, big, ("a tenth", small), most);
+pub fn against_perf(work: &str, own: Amount, perf: Option<Amount>, min_ratio: Option<f64>) -> Row {
+    Row { work: work.into(), own, other: perf, target: Target::BeatsPerf(min_ratio) }
 }
 
-/// `own` should be at most `most` times the `other`, which has a name.
-pub fn against(work: &str, own: Amount, (name, other): (&str, Amount), most: f64) {
-    let ratio = own.over(other);
-    let target = verdict(format!("≤ {most}×"), ratio <= most);
-    println!("| {work} | {own} | {name}: {other} | {ratio:.1}× | {target} |");
+pub fn against(work: &str, own: Amount, name: &'static str, other: Amount, max_ratio: f64) -> Row {
+    Row { work: work.into(), own, other: Some(other), target: Target::MaxRatio(name, max_ratio) }
 }
 
-pub fn at_most(work: &str, own: Amount, limit: Amount) {
-    println!("| {work} | {own} | | | {} |", verdict(format!("≤ {limit}"), own.over(limit) <= 1.0));
+/// `big` is measured with ten times the input of `small`.
+pub fn growth(work: &str, small: Amount, big: Amount, max_ratio: f64) -> Row {
+    against(work, big, "a tenth", small, max_ratio)
 }
 
-pub fn within(work: &str, time: Duration, limit: Duration) {
-    let target = verdict(format!("≤ {} ms", limit.as_millis()), time <= limit);
-    println!("| {work} | {} | | | {target} |", Amount::Time(time));
+pub fn at_most(work: &str, own: Amount, limit: Amount) -> Row {
+    Row { work: work.into(), own, other: None, target: Target::Max(limit) }
+}
+
+pub fn within(work: &str, time: Duration, limit: Duration) -> Row {
+    at_most(work, Amount::Time(time), Amount::Time(limit))
+}
+
+pub fn print_titles() {
+    println!("| Work | jittui | Compared with | Ratio | Target | Earlier build | Change |");
+    println!("|---|--:|--:|--:|---|--:|--:|");
+}
+
+/// Prints the median of each row over the `rounds` of a case, and over those of the `earlier` build.
+pub fn print(rounds: &[Vec<Row>], earlier: &[Vec<Row>]) {
+    for (index, Row { work, target, .. }) in rounds[0].iter().enumerate() {
+        let own = median(rounds.iter().map(|rows| rows[index].own));
+        let other = median(rounds.iter().map(|rows| rows[index].other));
+        let comparison = match (*target, other) {
+            (Target::BeatsPerf(min), Some(perf)) => {
+                let ratio = perf.ratio_to(own);
+                let verdict = min.map(|min| verdict(format!("≥ {min}×"), ratio >= min));
+                format!("perf: {perf} | {ratio:.1}× | {}", verdict.unwrap_or_default())
+            }
+            (Target::MaxRatio(name, max), Some(other)) => {
+                let ratio = own.ratio_to(other);
+                let verdict = verdict(format!("≤ {max}×"), ratio <= max);
+                format!("{name}: {other} | {ratio:.1}× | {verdict}")
+            }
+            (Target::Max(limit), _) => {
+                format!("| | {}", verdict(format!("≤ {limit}"), own <= limit))
+            }
+            (_, None) => "| |".into(),
+        };
+        let change = if earlier.is_empty() {
+            "|".into()
+        } else {
+            let before = median(earlier.iter().map(|rows| rows[index].own));
+            let percent = if own == before { 0.0 } else { 100.0 * (own.ratio_to(before) - 1.0) };
+            format!("{before} | {percent:+.0}%")
+        };
+        println!("| {work} | {own} | {comparison} | {change} |");
+    }
 }
 
 fn verdict(target: String, is_met: bool) -> String {

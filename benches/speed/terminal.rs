@@ -14,14 +14,14 @@ use crate::Bench;
 const SIZE: PtySize = PtySize { rows: 50, cols: 160, pixel_width: 0, pixel_height: 0 };
 /// A frame is the last if nothing follows for this long, and every thread sleeps.
 const QUIET: Duration = Duration::from_millis(15);
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Terminal {
-    /// From the start of the process to the frame that [`Self::open`] waited for.
+    /// The time from the start of the process to the frame that [`Self::open`] waited for.
     pub time_to_open: Duration,
     pub started: Instant,
     child: Box<dyn Child + Send + Sync>,
-    /// Its folder in `/proc`.
+    /// The process's folder in `/proc`.
     process: PathBuf,
     keys: Box<dyn Write + Send>,
     output: Receiver<(Instant, Vec<u8>)>,
@@ -48,7 +48,8 @@ impl Terminal {
         command.env("HOME", folder);
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command.env("TERM", "xterm-256color");
-        let (mut reader, (sender, output)) = (pty.master.try_clone_reader()?, channel());
+        let mut reader = pty.master.try_clone_reader()?;
+        let (sender, output) = channel();
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 16];
             while let Ok(len @ 1..) = reader.read(&mut buffer)
@@ -70,11 +71,11 @@ impl Terminal {
         })
     }
 
-    /// When the output came that put `text` on the screen.
+    /// Waits until `text` is on the screen, and returns when its bytes arrived.
     pub fn first_showing(&mut self, text: &str) -> anyhow::Result<Instant> {
         let start = Instant::now();
-        while start.elapsed() < PATIENCE {
-            let (time, bytes) = self.output.recv_timeout(PATIENCE)?;
+        while start.elapsed() < TIMEOUT {
+            let (time, bytes) = self.output.recv_timeout(TIMEOUT)?;
             self.screen.process(&bytes);
             if self.shows(text) {
                 return Ok(time);
@@ -107,21 +108,25 @@ impl Terminal {
         self.press_for(key, "")
     }
 
-    /// When the output ended. It is interpreted only then, so as not to take a core from jittui.
+    /// Waits for the output to end, and returns when it did. The bytes are parsed only then, so as
+    /// not to take a core from jittui.
     fn last_frame(&mut self) -> anyhow::Result<Instant> {
-        let (start, mut last, mut bytes) = (Instant::now(), None, Vec::new());
+        let start = Instant::now();
+        let mut last = None;
+        let mut bytes = Vec::new();
         let mut slept = false;
         loop {
             match (self.output.recv_timeout(QUIET), last) {
                 (Ok((time, more)), _) => {
-                    (last, slept) = (Some(time), false);
+                    last = Some(time);
+                    slept = false;
                     bytes.extend(more);
                 }
                 (Err(RecvTimeoutError::Timeout), Some(last)) if slept => {
                     self.screen.process(&bytes);
                     return Ok(last);
                 }
-                (Err(RecvTimeoutError::Timeout), _) if start.elapsed() < PATIENCE => {
+                (Err(RecvTimeoutError::Timeout), _) if start.elapsed() < TIMEOUT => {
                     slept = self.sleeps()?;
                 }
                 (Err(error), _) => bail!("jittui draws nothing ({error})"),
@@ -136,12 +141,13 @@ impl Terminal {
         Ok(statuses.all(|status| status.contains("State:\tS")))
     }
 
-    /// How long it has been on a processor, with the threads that have ended and without its children.
+    /// Returns jittui's CPU time, including its finished threads but not its children.
     pub fn cpu_time(&self) -> anyhow::Result<Duration> {
         let pid = self.child.process_id().context("it has no pid")?.cast_signed();
         // SAFETY: `timespec` is plain numbers, and the pointers are to locals.
         let (has_failed, time) = unsafe {
-            let (mut clock, mut time) = (0, std::mem::zeroed());
+            let mut clock = 0;
+            let mut time = std::mem::zeroed();
             let has_failed = libc::clock_getcpuclockid(pid, &mut clock) != 0
                 || libc::clock_gettime(clock, &mut time) != 0;
             (has_failed, time)
