@@ -87,12 +87,14 @@ pub fn children(bench: &Bench) -> Rows {
 
 pub fn injected(bench: &Bench) -> Rows {
     let folder = recorded::big(bench)?;
-    let both = [&*format!("{SELF} {INJECTED}"); 2];
+    let arguments = format!("{SELF} {INJECTED}");
+    let both = [&*arguments; 2];
     commands(bench, "Big, injected: self time", &folder, both, HOT_JIT, Targets::NONE)
 }
 
 pub fn script(bench: &Bench) -> Rows {
-    let both = [&*format!("script {INJECTED}"); 2];
+    let arguments = format!("script {INJECTED}");
+    let both = [&*arguments; 2];
     commands(bench, "Big: script", &recorded::big(bench)?, both, HOT_JIT, Targets::faster(10.0))
 }
 

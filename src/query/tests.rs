@@ -1,7 +1,6 @@
 //! Compares the queries with naive sums over the samples of random profiles.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use fastrand::Rng;
 
@@ -9,7 +8,7 @@ use super::totals::Ancestors;
 use super::*;
 use crate::ingest::Recording;
 use crate::model::*;
-use crate::store::{Id, Rows, Table, Trie};
+use crate::store::{Id, Rows, Trie};
 
 /// The sizes of a random profile.
 #[derive(Clone, Copy, Debug)]
@@ -92,12 +91,14 @@ struct Case {
 
 /// Calls `check` for each event of each shape, through several filters.
 fn for_each_case(check: impl Fn(&Case)) {
+    type Passes<'a> = &'a dyn Fn(&Sample) -> bool;
+    let mut has_sparse_case = false;
     for (shape, seed) in SHAPES.into_iter().zip(1..) {
         let profile = random_profile(shape, &mut Rng::with_seed(seed));
         let unfiltered = View::new(Recording::without_code(profile));
         let profile = unfiltered.profile();
         let times = Time(1)..=Time(shape.samples as u64 * 2 / 3);
-        let filters: [(Vec<Condition>, &dyn Fn(&Sample) -> bool); 4] = [
+        let filters: [(Vec<Condition>, Passes); 4] = [
             (vec![], &|_| true),
             (vec![Condition::Times(vec![times.clone()])], &|it| times.contains(&it.time)),
             (vec![Condition::Threads(vec![Tid(1)]), Condition::Cpus(vec![1..=3])], &|it| {
@@ -110,13 +111,17 @@ fn for_each_case(check: impl Fn(&Case)) {
             for (id, event) in profile.events.iter() {
                 let of_any_code = Vec::from_iter(event.samples.iter().filter(passes));
                 let mut selected = of_any_code.clone();
-                selected.retain(|it| !filter.is_on_code() || profile.symbol_of(it.site).0 % 2 == 0);
+                selected.retain(|it| {
+                    !filter.is_on_code() || profile.symbol_of(it.site).0.is_multiple_of(2)
+                });
                 println!("{shape:?}, {id:?}, {filter:?}");
                 let view = unfiltered.with(Some(id), filter.clone(), false);
+                has_sparse_case |= view.scope().has_few_samples_for(profile.stacks.len());
                 check(&Case { view, selected, of_any_code });
             }
         }
     }
+    assert!(has_sparse_case);
 }
 
 /// Adds each sample once to each of its keys.
@@ -182,7 +187,7 @@ fn total_time_counts_a_sample_once_for_each_symbol_in_its_path() {
         );
 
         for (&symbol, &total) in expected.iter().take(5) {
-            let callees = Outline::of_symbol(Arc::clone(view.tree()), Direction::Callees, symbol);
+            let callees = Outline::of_symbol(view.tree().clone(), Direction::Callees, symbol);
             assert_eq!(callees.item(Outline::ROOT).total, total);
         }
     });
@@ -192,7 +197,7 @@ fn total_time_counts_a_sample_once_for_each_symbol_in_its_path() {
 fn a_call_counts_each_sample_under_it_once() {
     for_each_case(|Case { view, of_any_code, .. }| {
         let profile = view.profile();
-        let sites: &Table<SiteId, Site> = &profile.sites;
+        let sites = &profile.sites;
         let calls = naive_sum(of_any_code, |sample| {
             let path = Vec::from_iter(path(profile, sample).into_iter().map(|id| sites[id]));
             Vec::from_iter(path.windows(2).map(|it| (it[1].function, it[1].offset, it[0].function)))
