@@ -40,7 +40,7 @@ mod capture;
 
 mod commands;
 
-#[cfg(fuzzing)]
+#[cfg(any(fuzzing, test))]
 #[path = "../tests/fuzz/entries.rs"]
 pub mod fuzz;
 

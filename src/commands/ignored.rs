@@ -1,7 +1,7 @@
 //! The table of which flag applies to which output, and the warnings for flags that have no effect.
 //!
 //! A flag that is not in the table applies wherever a command accepts it, or asks for what jittui
-//! always does, as `--force` and `--no-source` may.
+//! does anyway: `--force`, or `-n` for a list that always counts samples.
 
 use super::plan::{Output, Plan, Task};
 use super::report::{Format, ReportTask};
@@ -86,6 +86,19 @@ pub const RULES: &[Rule] = &[
         |plan| plan.is_interactive() || prints_paths(plan) || is_folded(plan) || is_script(plan),
         "it changes only call paths; --sort inlined lists inlined functions",
     ),
+    (
+        &["--show-nr-samples", "--show-total-period"],
+        |plan| match report(plan).map(|task| &task.format) {
+            Some(Format::PerfColumns { are_defaults, .. }) => *are_defaults,
+            _ => true,
+        },
+        "--fields chooses the columns",
+    ),
+    (
+        &["--show-total-period"],
+        |plan| report(plan).is_none_or(|task| task.format != Format::Hierarchy),
+        "--hierarchy has fixed columns",
+    ),
     (&["--max-stack"], |plan| plan.request.stacks, "this output shows no callers"),
     (&["--group"], shows_events_side_by_side, "this output has no column for each event"),
     (
@@ -128,7 +141,11 @@ pub const RULES: &[Rule] = &[
         "JSON always has the same fields",
     ),
     // Comparisons.
-    (&["--percent-type"], |plan| !is_diff(plan), "a comparison shows amounts, not percentages"),
+    (
+        &["--percent-limit"],
+        |plan| !is_diff(plan) || !matches!(plan.output, Output::Html(_)),
+        "the page lists what changed",
+    ),
     (
         &["--show-nr-samples", "--show-total-period", "--full-paths"],
         |plan| !is_diff(plan) || plan.output == Output::Json || shows_code(plan),

@@ -40,7 +40,7 @@ Examples:
   jittui demo                         look around in a built-in recording
   jittui record -- node app.js        record a program with its JIT's code, and open the result
   jittui annotate matmul --stdio      print the hottest function whose name contains matmul
-  jittui annotate --hot-regions       the hottest stretches of code in the whole profile
+  jittui annotate --hot-regions       the hottest regions of code in the whole profile
   jittui report -k vmlinux --symfs r  a recording from another machine, with its files under r/
 
 Press h on any screen for its keys.";

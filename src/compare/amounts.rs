@@ -159,7 +159,8 @@ impl Change {
 
 /// Of the difference, if both sides drew their samples from one amount.
 fn counting_variance(Sides { before, after }: Sides<Amount>) -> f64 {
-    let (coarse_before, coarse_after) = (before.grain / before.runs, after.grain / after.runs);
+    let coarse_before = before.grain / before.runs;
+    let coarse_after = after.grain / after.runs;
     // Each side's mean counts by its precision, and the sum of the two grains cancels out.
     before.mean * coarse_after + after.mean * coarse_before
 }
@@ -177,7 +178,8 @@ fn drift_variance(Sides { before, after }: Sides<Amount>, drift: f64) -> f64 {
 pub fn slowdown(functions: impl Iterator<Item = Sides<Amount>>) -> f64 {
     let telling =
         functions.filter(|it| it.iter().all(|side| side.weight.samples >= TELLING_SAMPLES));
-    let (mut ratios, mut runs) = (Vec::new(), 2.0);
+    let mut ratios = Vec::new();
+    let mut runs = 2.0;
     for Sides { before, after } in telling.filter(|it| it.before.mean > 0.0) {
         ratios.push(after.mean / before.mean);
         runs = before.runs + after.runs;
@@ -185,7 +187,8 @@ pub fn slowdown(functions: impl Iterator<Item = Sides<Amount>>) -> f64 {
     if ratios.len() < 3 {
         return 1.0;
     }
-    let (middle, largest) = (ratios.len() / 2, LARGEST_SLOWDOWN.powf(1.0 / f64::sqrt(runs - 1.0)));
+    let middle = ratios.len() / 2;
+    let largest = LARGEST_SLOWDOWN.powf(1.0 / f64::sqrt(runs - 1.0));
     ratios.select_nth_unstable_by(middle, f64::total_cmp).1.clamp(1.0 / largest, largest)
 }
 
@@ -241,7 +244,8 @@ mod tests {
 
     #[test]
     fn the_whole_follows_its_functions_unless_they_make_up_for_each_other() {
-        let (doubled, gone) = (change(&[450], &[900]), change(&[400], &[0]));
+        let doubled = change(&[450], &[900]);
+        let gone = change(&[400], &[0]);
         let whole = |after, changed: &[Change]| {
             Change::of_whole(sides(&[2100], &[after]), changed.iter()).verdict
         };

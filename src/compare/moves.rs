@@ -123,7 +123,8 @@ impl<'a> Party<'a> {
 
     /// What shows that this function has `callee` inside it on `side`, and not on the other.
     fn takes_in(&self, callee: &Self, side: Side) -> Option<Evidence> {
-        let (name, other) = (callee.members[side.other()]?.name(), side.other());
+        let name = callee.members[side.other()]?.name();
+        let other = side.other();
         let taken = (self.gain() / callee.gain()).abs();
         if taken < LEAST_TAKEN || self.comparison.code(self.row) == Some(Sameness::Same) {
             return None;

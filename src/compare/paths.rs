@@ -56,8 +56,8 @@ impl Paths {
         if self.known.contains_key(&item) {
             return;
         }
-        let (row, parents) =
-            (self.comparison.row(self.row_of(frame.symbol)), &self.known[&parent].0);
+        let row = self.comparison.row(self.row_of(frame.symbol));
+        let parents = &self.known[&parent].0;
         let items = Sides::new(|side| {
             let find = |(run, outline): (usize, &mut Outline)| {
                 let symbol = row.symbol_in(side, run)?;

@@ -1,4 +1,4 @@
-//! Branch records of an execution that is known.
+//! Branch records of a known execution.
 
 use crate::support::{Branch, Dump, Event, Folder, Perf, Sample};
 use crate::{items, snapshot};

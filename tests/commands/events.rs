@@ -1,4 +1,4 @@
-//! Which event is shown, and what is said of the others.
+//! Which event is shown, and how the others are mentioned.
 
 use crate::rows;
 use crate::support::{Dump, Endian, Event, Folder, Perf, Sample};
@@ -7,7 +7,7 @@ const EARLY: u64 = 0x1000;
 const LATE: u64 = 0x1010;
 const UNKNOWN: u64 = 0x1800;
 
-/// Each event has so many samples at one address.
+/// Each event has the given number of samples, all at one address.
 fn recording(events: &[(&'static str, &[(u64, u64)])]) -> Folder {
     let names = Vec::from_iter(events.iter().map(|&(name, _)| Event::named(name)));
     let mut perf = Perf::new("x86_64", Endian::Little, &names);

@@ -55,7 +55,8 @@ fn a_filter_applies_to_the_instructions() {
         let each = items(&function["instructions"]).iter().map(|i| i["samples"].as_u64().unwrap());
         each.sum::<u64>()
     };
-    let (parent, child) = (samples("--pid 9865"), samples("--pid 10023"));
+    let parent = samples("--pid 9865");
+    let child = samples("--pid 10023");
     assert!(0 < parent && parent < child);
     assert_eq!(parent + child, 816);
 }

@@ -1,4 +1,4 @@
-//! The flags that scripts use, against what perf prints for them, and what is said of a flag without effect.
+//! The flags that scripts use, compared with perf's output, and the warnings for flags without effect.
 
 use crate::support::{Folder, Perf};
 use crate::{PATHS, perfs, rows, run, text};

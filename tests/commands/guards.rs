@@ -1,4 +1,4 @@
-//! How a JIT's guards, slow paths, padding and constants read.
+//! How a JIT's guards, slow paths, padding and constants are shown.
 
 use crate::rows;
 use crate::support::{Dump, Folder, Perf};

@@ -1,4 +1,4 @@
-//! `report` and `annotate` without a terminal.
+//! `report` and `annotate` as text and JSON.
 
 #[path = "../support/mod.rs"]
 pub mod support;

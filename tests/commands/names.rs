@@ -32,9 +32,10 @@ fn a_function_is_found_by_any_of_its_names() {
     assert!(text(OVERLOADS, "report --no-demangle").contains(" _Z5parsed\n"));
 }
 
-/// A function for each name, with so many samples.
+/// A function for each name, with the given number of samples.
 fn jit(functions: &[(&str, u64)]) -> Folder {
-    let (mut perf, mut dump) = (Perf::default(), Dump::new(7));
+    let mut perf = Perf::default();
+    let mut dump = Dump::new(7);
     perf.exec(1, 7, "jit").mmap(2, 7, 0x1000, 0x1000, "//anon");
     for (&(name, samples), address) in functions.iter().zip(0x1000..) {
         dump.load(3, address, name, &[0xc3]);

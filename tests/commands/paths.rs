@@ -2,7 +2,7 @@
 
 use crate::{PATHS, perfs, rows, run, text};
 
-/// The rows under `leaf`, down to `main`'s callers, which are the host's to name.
+/// The rows under `leaf`, without `main`'s callers, whose names depend on the host's C library.
 fn under_leaf(words: &str) -> Vec<String> {
     let all = rows(&text(PATHS, &format!("report -S leaf --no-children -g {words}")));
     let own = all.into_iter().skip(1).filter(|row| row.contains(" paths "));

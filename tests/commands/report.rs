@@ -74,7 +74,8 @@ fn a_closed_pipe_ends_quietly() {
 #[test]
 fn control_characters_in_a_name_reach_no_terminal() {
     let name = "evil\x1b]0;title\x07\u{9b}2J;\nx";
-    let (mut perf, mut dump) = (Perf::default(), Dump::new(7));
+    let mut perf = Perf::default();
+    let mut dump = Dump::new(7);
     perf.exec(1, 7, "a\x1b[2Jb").mmap(2, 7, 0x1000, 0x1000, "//anon").hit(9, 7, 0x1000);
     let folder =
         Folder::with(perf.file()).and("jit-7.dump", dump.load(3, 0x1000, name, &[0xc3]).file());

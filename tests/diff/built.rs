@@ -49,7 +49,8 @@ impl Run {
         let mut perf = Perf::new(arch, Endian::Little, &[Event::named(self.event)]);
         let mut dump = Dump::of_machine(PID, machine, Endian::Little);
         perf.cpuid(self.cpuid).mmap(1, PID, base, 0x100 * ROOM, "//anon");
-        let (mut entries, mut time) = (Vec::new(), 10);
+        let mut entries = Vec::new();
+        let mut time = 10;
         for ((name, code, samples), address) in
             self.functions.iter().zip((base..).step_by(ROOM as usize))
         {
@@ -72,7 +73,8 @@ impl Run {
 
 /// The exit status, the output and the warnings.
 fn diff(before: &[Run], after: &[Run], flags: &str) -> (i32, String, String) {
-    let (mut folder, mut words) = (Folder::default(), vec!["diff".to_owned()]);
+    let mut folder = Folder::default();
+    let mut words = vec!["diff".to_owned()];
     let sides =
         before.iter().map(|run| ("before", run)).chain(after.iter().map(|run| ("after", run)));
     for ((side, run), number) in sides.zip(1..) {
@@ -148,7 +150,8 @@ fn a_renamed_function_is_paired_and_a_replaced_one_is_not() {
 
 #[test]
 fn tiers_are_paired_and_time_that_went_to_another_tier_is_said_to() {
-    let (slow, fast) = ("JS:^f a.js:1:1", "JS:*f a.js:2:1");
+    let slow = "JS:^f a.js:1:1";
+    let fast = "JS:*f a.js:2:1";
     let paired = all_rows(run(&[(fast, SUM, 100)]), run(&[(slow, SCAN, 900)]));
     assert_eq!(paired, [format!("{fast} > {slow}: more, changed")]);
     let (_, out, _) =

@@ -1,4 +1,4 @@
-//! What the fuzz targets call. It is a module of the library when that is built by `cargo fuzz`.
+//! What the fuzz targets call. This is a module of the library under `cargo fuzz` and `cargo test`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,9 +16,9 @@ use crate::model::{Address, Endian, Machine, Offset};
 use crate::query::View;
 use crate::work::Progress;
 
-/// More would slow a run down and reach no other code.
-const MOST_FUNCTIONS: usize = 8;
-/// So much of a recording has its mappings and its first samples.
+/// Annotating more functions would slow the fuzzer down, and reach no other code.
+const MAX_FUNCTIONS: usize = 8;
+/// This many bytes of a recording hold its mappings and its first samples.
 const RECORDING_HEAD: usize = 16 << 10;
 
 /// A recording, an archive, an ELF file, a jitdump, a perf map or a HotSpot log, opened on its own.
@@ -69,15 +69,15 @@ pub fn code(bytes: &[u8]) {
         (22, Endian::Big, Mode::Code),
     ];
     const ADDRESSES: [u64; 4] = [0, 0x10_0000, 0xffff_ff80, u64::MAX - 0xffff];
-    let [kind, place, executed, bytes @ ..] = bytes else { return };
+    let [kind, address, executed, bytes @ ..] = bytes else { return };
     let (number, endian, mode) = KINDS[usize::from(*kind) % KINDS.len()];
     let code = MachineCode {
         machine: Machine { number, endian },
-        address: Address(ADDRESSES[usize::from(*place) % ADDRESSES.len()]),
+        address: Address(ADDRESSES[usize::from(*address) % ADDRESSES.len()]),
         bytes,
         modes: &[(Offset(0), mode)],
         executed: &[Offset((*executed).into())],
-        // The function's bytes are all over the memory, and so serve as its tables too.
+        // Every address reads from the function's own bytes, so they serve as its jump tables too.
         read: &|address, size| Some(bytes.get(address.0 as usize % 64..)?.get(..size)?.to_vec()),
     };
     let rows = isa::disassemble(&code, if kind & 0x80 == 0 { Syntax::Att } else { Syntax::Intel });
@@ -117,8 +117,16 @@ fn show(input: PathBuf, search: Search) {
     let Ok(recording) = ingest::load(&request, &Progress::default()) else { return };
     let view = Arc::new(View::new(recording));
     let functions = &view.profile().functions;
-    for id in functions.ids().step_by(functions.len() / MOST_FUNCTIONS + 1) {
+    for id in functions.ids().step_by(functions.len() / MAX_FUNCTIONS + 1) {
         let options = AnalysisOptions { lines: true, calls: true, ..AnalysisOptions::default() };
         Annotation::new(view.clone(), view.recording().routine(id), options);
     }
+}
+
+#[test]
+fn each_entry_takes_its_seed() {
+    file(include_bytes!("seeds/x86-hex.log"));
+    jit(b"1000 10 name\n");
+    kallsyms(include_bytes!("seeds/kallsyms"));
+    code(b"\x00\x01\x00\xff\xc9\x75\xfc\xc3");
 }

@@ -1,4 +1,4 @@
-//! `jittui annotate`: one function, all of them, or the hottest stretches of code.
+//! `jittui annotate`: one function, all of them, or the hottest regions of code.
 
 mod choice;
 
@@ -32,7 +32,7 @@ pub const EXAMPLES: &str = "\
 Examples:
   jittui annotate                              the hottest function
   jittui annotate matmul --source --stdio      one whose name contains matmul, as text with its source
-  jittui annotate --hot-regions --threshold 5  each stretch of code with at least 5%
+  jittui annotate --hot-regions --threshold 5  each region of code with at least 5%
   jittui annotate -i jit-1234.dump --all       all the code in a jitdump";
 
 /// The percentage from which a region's code is printed.
@@ -56,7 +56,7 @@ pub struct Args {
     /// Every sampled function, or every function of an ELF file or a jitdump
     #[arg(long)]
     all: bool,
-    /// The hottest stretches of code in the whole profile
+    /// The hottest regions of code in the whole profile
     #[arg(long, conflicts_with = "html")]
     hot_regions: bool,
     /// In text and JSON too, show the time spent in each call
@@ -253,7 +253,7 @@ fn print_places(
 fn open(session: &mut Session, target: &Target) -> anyhow::Result<Arc<View>> {
     let request = &session.plan.request;
     let view = session.open(request)?;
-    view.site_weights();
+    view.weigh_sites_and_functions();
     let is_known = |name| {
         !query::functions_named(&view, name).is_empty()
             || !query::functions_containing(&view, name).functions.is_empty()

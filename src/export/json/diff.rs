@@ -75,30 +75,30 @@ struct Step {
     change: &'static str,
 }
 
-/// One comparison for each event, without the rows below `least` percent of both sides.
+/// One comparison for each event, without the rows below `min_percent` percent of both sides.
 pub fn comparisons(
     out: &mut dyn Write,
     comparisons: &[Comparison],
-    least: f64,
+    min_percent: f64,
     diagnostics: &[model::Diagnostic],
 ) -> io::Result<()> {
     #[derive(Serialize)]
     struct Document<E, S> {
         version: u32,
         events: Vec<E>,
-        /// Of files of code, which have no events.
+        /// The rows of two files of code, which have no events.
         #[serde(skip_serializing_if = "Option::is_none")]
         symbols: Option<S>,
         diagnostics: Vec<Diagnostic>,
     }
 
-    let mut events: Vec<_> = comparisons.iter().map(|it| event(it, least)).collect();
+    let mut events: Vec<_> = comparisons.iter().map(|it| event(it, min_percent)).collect();
     let symbols = events.pop_if(|_| !comparisons[0].has_samples()).map(|event| event.symbols);
     let diagnostics = diagnostics.iter().map(Diagnostic::from).collect();
     write(out, &Document { version: VERSION, events, symbols, diagnostics })
 }
 
-fn event(comparison: &Comparison, least: f64) -> Event<'_, impl Serialize> {
+fn event(comparison: &Comparison, min_percent: f64) -> Event<'_, impl Serialize> {
     comparison.compare_code(comparison.rows());
     let Change { amounts, noise, verdict } = comparison.whole;
     let whole = |side: Side| Whole {
@@ -109,8 +109,9 @@ fn event(comparison: &Comparison, least: f64) -> Event<'_, impl Serialize> {
     };
     let rows = move || {
         let rows = comparison.rows().iter().enumerate();
-        let rows =
-            rows.filter(move |(_, it)| !comparison.has_samples() || comparison.share(it) >= least);
+        let rows = rows.filter(move |(_, it)| {
+            !comparison.has_samples() || comparison.share(it) >= min_percent
+        });
         rows.map(|(index, it)| row(comparison, index, it))
     };
     Event {
@@ -126,7 +127,8 @@ fn event(comparison: &Comparison, least: f64) -> Event<'_, impl Serialize> {
 
 fn row<'a>(comparison: &'a Comparison, index: usize, row: &'a compare::Row) -> Row<'a> {
     let symbol = |side| {
-        let (member, amount) = (comparison.member(row, side)?, row.change.amounts[side]);
+        let member = comparison.member(row, side)?;
+        let amount = row.change.amounts[side];
         Some(Symbol {
             symbol: member.name(),
             signature: member.symbol().signature.as_deref(),

@@ -23,13 +23,14 @@ use crate::store::Table;
 use crate::words::printable;
 use crate::work::parallel;
 
-/// So many bytes are written at once.
+/// The number of bytes that are written at once.
 const CHUNK: usize = 96 << 10;
 
 pub struct ScriptOptions {
     pub choices: Vec<Choice>,
     pub chains: bool,
-    /// Whether inlined functions are frames. By default they are in unwound dumps, as in perf.
+    /// Whether inlined functions are frames. As in perf, the default is yes for
+    /// `--call-graph dwarf`.
     pub inlines: Option<bool>,
     pub max_stack: usize,
     pub nanoseconds: bool,
@@ -50,9 +51,9 @@ impl ScriptOptions {
 struct Layout {
     fields: FieldSet,
     has_chain: bool,
-    /// The name of the event, if that is wanted.
+    /// The name of the event, or empty if it is not printed.
     label: String,
-    /// Into [`Script::frames`].
+    /// An index into [`Script::frames`].
     frames: usize,
 }
 
@@ -61,10 +62,10 @@ struct Script<'a> {
     options: &'a ScriptOptions,
     layouts: Table<EventId, Layout>,
     frames: Vec<FrameTexts<'a>>,
-    /// The start of the last line of each thread, and the event that it was for.
+    /// For each thread, the cached start of its lines, and the event that it was made for.
     heads: Table<ThreadId, Option<(EventId, String)>>,
     is_kernel: Table<SiteId, bool>,
-    /// perf pads the words for a data source to the longest so far.
+    /// perf pads the description of a data source to the longest one so far.
     source_width: usize,
 }
 
@@ -75,7 +76,7 @@ pub fn in_order(view: &View, events: &[EventId]) -> Vec<(Time, EventId, u32)> {
         let add = |index, sample: Sample| order.push((sample.time, event, index as u32));
         view.of_event(event).scope().for_each(add);
     }
-    // Each processor's samples are in order already, which a stable sort makes use of.
+    // Each CPU's samples are already in order, which makes the stable sort fast.
     order.sort_by_key(|&(time, ..)| time);
     order
 }
@@ -87,9 +88,10 @@ pub fn write(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let (full, chunks) = sync_channel::<Vec<u8>>(4);
-    // This ends when it has no reader left.
+    // This stops early if the writer fails and drops the receiver.
     let fill = move || {
-        let (mut script, mut order) = (Script::new(view, options), order.iter());
+        let mut script = Script::new(view, options);
+        let mut order = order.iter();
         while order.len() > 0 {
             let mut text = Vec::with_capacity(CHUNK + CHUNK / 8);
             while text.len() < CHUNK
@@ -107,7 +109,8 @@ pub fn write(
 
 impl<'a> Script<'a> {
     fn new(view: &'a View, options: &'a ScriptOptions) -> Self {
-        let (profile, mut frames) = (view.profile(), Vec::<FrameTexts>::new());
+        let profile = view.profile();
+        let mut frames = Vec::<FrameTexts>::new();
         let width = profile.events.values().map(|event| event.name.chars().count()).max();
         let layouts = profile.events.values().map(|event| {
             let fields = FieldSet::of(event, &options.choices);
@@ -139,7 +142,8 @@ impl<'a> Script<'a> {
     fn sample(&mut self, event: EventId, index: usize, out: &mut Vec<u8>) {
         let profile = self.view.profile();
         let samples = &profile.events[event].samples;
-        let (sample, fields) = (samples.get(index), self.layouts[event].fields);
+        let sample = samples.get(index);
+        let fields = self.layouts[event].fields;
         let pid = profile.threads[sample.thread].pid;
         self.head(event, sample, out);
         if [Field::Addr, Field::DataSrc, Field::Weight, Field::InsLat]
@@ -166,20 +170,24 @@ impl<'a> Script<'a> {
         out.push(b'\n');
     }
 
-    /// All up to the name of the event.
+    /// Prints the fields up to and including the name of the event.
     #[inline]
     fn head(&mut self, event: EventId, sample: Sample, out: &mut Vec<u8>) {
-        let (layout, head) = (&self.layouts[event], &mut self.heads[sample.thread]);
+        let layout = &self.layouts[event];
+        let head = &mut self.heads[sample.thread];
         head.take_if(|(last, _)| *last != event);
         let thread = &self.view.profile().threads[sample.thread];
         out.extend(head.get_or_insert_with(|| (event, layout.thread(thread))).1.as_bytes());
-        if let Some(cpu) = sample.cpu.filter(|_| layout.fields.has(Field::Cpu)) {
+        if layout.fields.has(Field::Cpu)
+            && let Some(cpu) = sample.cpu
+        {
             out.push(b'[');
             decimal(out, cpu.into(), 3, b'0');
             out.extend(b"] ");
         }
         if layout.fields.has(Field::Time) {
-            let (seconds, rest) = (sample.time.0 / 1_000_000_000, sample.time.0 % 1_000_000_000);
+            let seconds = sample.time.0 / 1_000_000_000;
+            let rest = sample.time.0 % 1_000_000_000;
             decimal(out, seconds, 5, b' ');
             out.push(b'.');
             let (fraction, digits) =
@@ -195,7 +203,8 @@ impl<'a> Script<'a> {
     }
 
     fn access(&mut self, event: EventId, index: usize, sample: Sample, out: &mut Vec<u8>) {
-        let (fields, event) = (self.layouts[event].fields, &self.view.profile().events[event]);
+        let fields = self.layouts[event].fields;
+        let event = &self.view.profile().events[event];
         let access = event.samples.access(index).unwrap_or_default();
         if fields.has(Field::Addr) {
             let address = access.address.unwrap_or_default();
@@ -207,7 +216,8 @@ impl<'a> Script<'a> {
                 if fields.has(Field::Sym) {
                     let name = place.symbol.as_ref().map_or(Symbol::UNKNOWN, |(name, _)| name);
                     _ = write!(out, " {}", printable(name));
-                    if let Some((_, distance)) = place.symbol.filter(|_| fields.has(Field::Symoff))
+                    if fields.has(Field::Symoff)
+                        && let Some((_, distance)) = place.symbol
                     {
                         _ = write!(out, "+{distance:#x}");
                     }
@@ -235,13 +245,15 @@ impl<'a> Script<'a> {
 
     #[inline]
     fn chain(&mut self, event: EventId, sample: Sample, pid: Pid, out: &mut Vec<u8>) {
-        let (profile, frames) = (self.view.profile(), &mut self.frames[self.layouts[event].frames]);
+        let profile = self.view.profile();
+        let frames = &mut self.frames[self.layouts[event].frames];
         let is_walked = profile.events[event].call_graph == CallGraph::Walked;
         let sites = std::iter::once(sample.site).chain(profile.stacks.callers(sample.stack));
         let mut callee = None;
         out.push(b'\n');
         for site in sites.take(self.options.max_stack) {
-            // The first frame of each mode was interrupted, and makes no call.
+            // The first frame in the kernel and the first in user space were interrupted, so their
+            // addresses are not return addresses.
             let is_kernel = self.is_kernel[site];
             let returns = callee.replace(is_kernel) == Some(is_kernel) && (is_kernel || is_walked);
             out.extend(frames.frame(site, if returns { Form::Return } else { Form::InChain }, pid));
@@ -275,7 +287,9 @@ impl<'a> Script<'a> {
 
 impl Layout {
     fn thread(&self, thread: &Thread) -> String {
-        let (name, pid, tid) = (printable(&thread.name), thread.pid.0, thread.tid.0);
+        let name = printable(&thread.name);
+        let pid = thread.pid.0;
+        let tid = thread.tid.0;
         // perf pads by bytes.
         let gap = if self.has_chain { 0 } else { 16usize.saturating_sub(name.len()) };
         let name =
