@@ -18,20 +18,8 @@ fn refusal(command: &str) -> anyhow::Error {
     )
 }
 
-pub enum Capture {}
-
-impl Capture {
-    pub fn prepare(_: Options) -> anyhow::Result<Self> {
-        Err(refusal("record"))
-    }
-
-    pub fn notices(&self) -> Vec<String> {
-        match *self {}
-    }
-
-    pub fn run(self) -> anyhow::Result<Outcome> {
-        match self {}
-    }
+pub fn record(_: Options, _: impl Fn(&str)) -> anyhow::Result<Outcome> {
+    Err(refusal("record"))
 }
 
 pub enum Live {}

@@ -34,9 +34,9 @@ pub fn open_owned(path: &Path, owner: Option<u32>) -> Option<File> {
 /// The maps that dead processes have left in `/tmp`. A new process with the same pid may append to
 /// one, and its lines must not be taken for that process's.
 #[derive(Default)]
-pub struct Leftovers(FxHashMap<Pid, (u64, Vec<u8>)>);
+pub struct StaleMaps(FxHashMap<Pid, (u64, Vec<u8>)>);
 
-impl Leftovers {
+impl StaleMaps {
     pub fn in_folder(folder: &Path) -> Self {
         let running: Vec<Pid> = process::all().collect();
         let maps = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
@@ -48,7 +48,11 @@ impl Leftovers {
         Self(maps.collect())
     }
 
-    /// How many bytes at the start of `pid`'s map are an earlier process's, if it is a leftover.
+    pub fn has(&self, pid: Pid) -> bool {
+        self.0.contains_key(&pid)
+    }
+
+    /// How many bytes at the start of `pid`'s map are an earlier process's, if it still has them.
     pub fn length(&self, pid: Pid, map: &File) -> Option<u64> {
         let same =
             |(length, end): &&(u64, Vec<u8>)| bytes_before(map, *length).as_ref() == Some(end);
@@ -63,12 +67,16 @@ fn bytes_before(file: &File, end: u64) -> Option<Vec<u8>> {
 }
 
 pub struct Follower {
-    map: File,
+    /// `None` while it is closed to save descriptors.
+    map: Option<File>,
+    path: PathBuf,
+    /// The map's device and inode.
+    identity: (u64, u64),
     /// How far it has been read, and what it then had at its start and before that place.
     position: u64,
     fingerprints: [Option<Vec<u8>>; 2],
     /// How many bytes at its start are an earlier process's.
-    leftover: u64,
+    stale: u64,
     /// Our copy of each line that the map has had. It outlives a container's `/tmp`.
     names: PathBuf,
     /// Once the map has been written anew, the hashes of those lines.
@@ -80,41 +88,67 @@ pub struct Follower {
 }
 
 impl Follower {
-    /// Follows `map` from the end of its `leftover` bytes on, and writes to `folder`.
-    pub fn new(pid: Pid, map: File, leftover: Option<u64>, folder: &Path) -> Self {
-        let position = leftover.unwrap_or(0);
-        Self {
+    /// Follows `map`, which is open at `path`, from the end of its `stale` bytes on. The copy goes to
+    /// `folder`.
+    pub fn new(
+        pid: Pid,
+        map: File,
+        path: PathBuf,
+        stale: Option<u64>,
+        folder: &Path,
+    ) -> io::Result<Self> {
+        let position = stale.unwrap_or(0);
+        Ok(Self {
             fingerprints: fingerprints(&map, position),
-            map,
+            identity: identity(&map.metadata()?),
+            map: Some(map),
+            path,
             position,
-            leftover: position,
+            stale: position,
             names: folder.join(format!("perf-{}.map", pid.0)),
             known: None,
             partial: Vec::new(),
             is_buffered: false,
-        }
+        })
     }
 
     pub fn follows(&self, file: &fs::Metadata) -> bool {
-        self.map.metadata().is_ok_and(|it| (it.dev(), it.ino()) == (file.dev(), file.ino()))
+        self.identity == identity(file)
     }
 
     /// Goes on with a file that has taken the map's name.
     pub fn change_to(&mut self, map: File) -> io::Result<()> {
-        self.map = map;
+        self.identity = identity(&map.metadata()?);
+        self.map = Some(map);
         self.restart(0)
+    }
+
+    pub fn close(&mut self) {
+        self.map = None;
     }
 
     /// The whole lines that are new.
     pub fn read(&mut self) -> io::Result<Vec<u8>> {
-        if fingerprints(&self.map, self.position) != self.fingerprints {
+        if self.map.is_none() {
+            // Opening it wakes the watcher, so it stays closed until it has changed.
+            let has_changed = |it: fs::Metadata| self.follows(&it) && it.len() != self.position;
+            if self.path.symlink_metadata().is_ok_and(has_changed) {
+                self.map = open_owned(&self.path, None);
+            }
+        }
+        if self
+            .map
+            .as_ref()
+            .is_some_and(|map| fingerprints(map, self.position) != self.fingerprints)
+        {
             self.restart(0)?;
         }
-        self.map.seek(SeekFrom::Start(self.position))?;
+        let Some(map) = &mut self.map else { return Ok(Vec::new()) };
+        map.seek(SeekFrom::Start(self.position))?;
         let old = self.partial.len();
-        self.position += self.map.read_to_end(&mut self.partial)? as u64;
+        self.position += map.read_to_end(&mut self.partial)? as u64;
         if self.partial.len() > old {
-            self.fingerprints = fingerprints(&self.map, self.position);
+            self.fingerprints = fingerprints(map, self.position);
         }
         let ends_in_a_line = self.partial.last().is_some_and(|&byte| byte != b'\n');
         self.is_buffered |= ends_in_a_line && self.position.is_multiple_of(BLOCK);
@@ -128,7 +162,7 @@ impl Follower {
     /// may have changed unnoticed.
     pub fn read_last(&mut self) -> io::Result<Vec<u8>> {
         let mut lines = self.read()?;
-        self.restart(self.leftover)?;
+        self.restart(self.stale)?;
         lines.extend(self.read()?);
         let mut last = std::mem::take(&mut self.partial);
         last.extend((!last.is_empty()).then_some(b'\n'));
@@ -141,8 +175,11 @@ impl Follower {
             let kept = if self.names.exists() { fs::read(&self.names)? } else { Vec::new() };
             self.known = Some(each_line(&kept).map(|line| FxBuildHasher.hash_one(line)).collect());
         }
-        (self.position, self.leftover) = (position, position);
-        self.fingerprints = fingerprints(&self.map, position);
+        self.position = position;
+        self.stale = position;
+        if let Some(map) = &self.map {
+            self.fingerprints = fingerprints(map, position);
+        }
         self.partial.clear();
         Ok(())
     }
@@ -158,6 +195,10 @@ impl Follower {
         }
         Ok(lines)
     }
+}
+
+fn identity(status: &fs::Metadata) -> (u64, u64) {
+    (status.dev(), status.ino())
 }
 
 fn fingerprints(map: &File, position: u64) -> [Option<Vec<u8>>; 2] {

@@ -3,49 +3,57 @@
 use std::env;
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 
 use super::options::Options;
 use super::process::{self, find_program};
-use super::runtime::{Additions, Invocation};
-use super::scratch::Scratch;
+use super::runtime::{self, Additions, Invocation};
 
 pub struct Launch {
     pub options: Options,
     pub additions: Additions,
-    /// Whatever is captured goes here.
-    pub scratch: Scratch,
+    /// The folder for all that is captured. It is held open, since the runtimes may reach it through /proc.
+    _folder: File,
+}
+
+/// Fails with the reason why perf could not record this.
+pub fn check(options: &Options) -> anyhow::Result<()> {
+    ensure!(
+        find_program("perf".as_ref()).is_some(),
+        "perf is not installed, or not in PATH; install linux-perf (Debian), \
+         linux-tools-$(uname -r) (Ubuntu) or perf (Fedora, Arch, openSUSE)"
+    );
+    options.command.first().map_or(Ok(()), |program| check_program(program))?;
+    for &pid in &options.attached {
+        ensure!(process::process_of(pid).is_some(), "there is no process {}", pid.0);
+    }
+    Ok(())
 }
 
 impl Launch {
-    /// The scratch folder is made in `folder`. `remedy` says how to choose another.
-    pub fn prepare(options: Options, folder: &Path, remedy: &str) -> anyhow::Result<Self> {
-        ensure!(
-            find_program("perf".as_ref()).is_some(),
-            "perf is not installed, or not in PATH; install linux-perf (Debian), \
-             linux-tools-$(uname -r) (Ubuntu) or perf (Fedora, Arch, openSUSE)"
-        );
-        options.command.first().map_or(Ok(()), |program| check_program(program))?;
-        for &pid in &options.attached {
-            ensure!(process::process_of(pid).is_some(), "there is no process {}", pid.0);
-        }
-        let cannot_write = |error: std::io::Error| {
-            anyhow!("cannot write to {}: {}; {remedy}", folder.display(), error.kind())
-        };
-        let scratch = Scratch::new_in(folder).map_err(cannot_write)?;
-        let additions = if options.adds_nothing || !options.records_command() {
-            Additions::default()
-        } else {
+    /// `folder` is an absolute path.
+    pub fn prepare(options: Options, folder: &Path) -> io::Result<Self> {
+        let open = File::open(folder)?;
+        let mut additions = Additions::default();
+        if !options.adds_nothing && options.records_command() {
+            // A space, a comma or a colon would split the path in a list such as `LD_PRELOAD`.
+            let folder = match folder.to_str().is_some_and(runtime::needs_no_quotes) {
+                true => folder.into(),
+                false => {
+                    PathBuf::from(format!("/proc/{}/fd/{}", process::own().0, open.as_raw_fd()))
+                }
+            };
             let environment = &|name: &str| env::var_os(name);
-            Additions::new(&Invocation { options: &options, folder: scratch.path(), environment })
-                .map_err(cannot_write)?
-        };
-        Ok(Self { options, additions, scratch })
+            additions =
+                Additions::new(&Invocation { options: &options, folder: &folder, environment })?;
+        }
+        Ok(Self { options, additions, _folder: open })
     }
 
     /// `perf record` with `ours`, the user's options and the command.

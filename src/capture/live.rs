@@ -1,5 +1,6 @@
 //! The running side of `jittui top`: perf's records as a stream, with their code ready beforehand.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, PipeReader, Read};
@@ -13,27 +14,28 @@ use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 
 use super::copy::Reader;
-use super::follow::Leftovers;
-use super::jit_process::Surroundings;
-use super::launch::Launch;
-use super::litter::Litter;
+use super::follow::StaleMaps;
+use super::jit_process::WatchContext;
+use super::launch::{self, Launch};
 use super::options::Options;
 use super::perf_process::{self, PerfProcess};
-use super::tap::{Prompter, Tap};
+use super::runtime::Sightings;
+use super::scratch::Scratch;
+use super::tap::{ControlFifo, Tap};
 use super::watch::Watcher;
-use super::{MAP_FOLDER, process, runtime};
+use super::{MAP_FOLDER, hotspot, process};
 use crate::model::{Diagnostic, Pid};
 use crate::perf::SideRecord;
 
 /// So many bytes of the end of the command's output are kept.
 const OUTPUT_KEPT: usize = 256 << 10;
-const MOST_DIAGNOSTICS: usize = 100;
+const MAX_DIAGNOSTICS: usize = 100;
 /// How long a command has to end by itself when it is told to, and how often that is checked.
 const GRACE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(5);
@@ -54,6 +56,8 @@ struct Shared {
     output: VecDeque<u8>,
     status: Option<u8>,
     diagnostics: Vec<Diagnostic>,
+    /// What `--jit-log` has changed, or would add.
+    notes: Vec<Diagnostic>,
 }
 
 impl Live {
@@ -63,11 +67,17 @@ impl Live {
     pub fn start(options: Options) -> anyhow::Result<(Self, File)> {
         ensure!(!options.has_output, "top writes no recording; for one, use `jittui record -o`");
         ensure!(!options.rules_out_prompts, "top works with neither --control nor --threads");
-        let launch =
-            Launch::prepare(options, &std::env::temp_dir(), "set TMPDIR to another folder")?;
-        let (folder, shared) = (launch.scratch.path().into(), Arc::<Mutex<Shared>>::default());
-        let ((ours, theirs), (stop, running)) = (UnixStream::pair()?, io::pipe()?);
-        let supervisor = Supervisor { launch, shared: shared.clone(), stop };
+        launch::check(&options)?;
+        let temporary = std::path::absolute(std::env::temp_dir())?;
+        let cannot_write =
+            || format!("cannot write to {}; set TMPDIR to another folder", temporary.display());
+        let scratch = Scratch::new_in(&temporary).with_context(cannot_write)?;
+        let launch = Launch::prepare(options, scratch.path()).with_context(cannot_write)?;
+        let folder = scratch.path().into();
+        let shared = Arc::<Mutex<Shared>>::default();
+        let (ours, theirs) = UnixStream::pair()?;
+        let (stop, running) = io::pipe()?;
+        let supervisor = Supervisor { launch, scratch, shared: shared.clone(), stop };
         let (stream, (started, result)) = (ours.try_clone()?, mpsc::channel());
         let supervisor = thread::spawn(move || supervisor.run(ours, &started));
         let live =
@@ -93,7 +103,8 @@ impl Live {
 
     /// What could not be copied so far, and why perf may have failed.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
-        lock(&self.shared).diagnostics.clone()
+        let shared = lock(&self.shared);
+        [&shared.diagnostics[..], &shared.notes].concat()
     }
 }
 
@@ -113,32 +124,42 @@ fn lock(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
 /// It has a thread of its own, which is perf's parent: perf ends with it, however jittui ends.
 struct Supervisor {
     launch: Launch,
+    scratch: Scratch,
     shared: Arc<Mutex<Shared>>,
     stop: PipeReader,
 }
 
 impl Supervisor {
     fn run(self, stream: UnixStream, started: &mpsc::Sender<anyhow::Result<()>>) {
-        let Launch { options, additions, scratch } = &self.launch;
-        let (leftovers, events) = (Leftovers::in_folder(MAP_FOLDER.as_ref()), Watcher::listen());
+        let Launch { options, additions, .. } = &self.launch;
+        let folder = self.scratch.path();
+        let stale = &StaleMaps::in_folder(MAP_FOLDER.as_ref());
+        let events = Watcher::listen();
         let (mut perf, mut tap, printing) = match self.start(&stream) {
             Ok(started) => started,
             Err(error) => return started.send(Err(error)).unwrap_or_default(),
         };
         _ = started.send(Ok(()));
-        let (pid, mut litter) = (perf.pid(), Litter::new(additions, scratch));
+        let pid = perf.pid();
+        let sightings = RefCell::new(Sightings::new(additions));
         let attached = if options.copies() { &options.attached[..] } else { &[] };
         let root = (options.copies() && options.records_command()).then_some(pid);
         let mut on_record = |record: &SideRecord| {
-            litter.note(record);
-            link_oddly_named_dump(record, scratch.path());
+            sightings.borrow_mut().note(record);
+            sightings.borrow().make_private(record, folder, stale);
+            link_oddly_named_dump(record, folder);
         };
-        let (folder, reader, leftovers) = (scratch.path(), Reader::Meanwhile, &leftovers);
-        Watcher::new(attached, root, Surroundings { folder, reader, leftovers, events }).run(
+        let on_round = |new| {
+            self.report(new);
+            let notes = sightings.borrow().notes(options, folder);
+            lock(&self.shared).notes = notes.into_iter().map(Into::into).collect();
+        };
+        let context = WatchContext { folder, reader: Reader::Meanwhile, stale, events };
+        Watcher::new(attached, root, context).run(
             &mut tap,
             self.stop.as_fd(),
             &mut on_record,
-            |new| self.report(new),
+            on_round,
         );
         while status(pid).is_none() && !self.is_stopped() {
             tap.drain(&mut on_record);
@@ -161,20 +182,20 @@ impl Supervisor {
         });
         _ = killpg(group, Signal::SIGKILL);
         _ = perf.0.wait();
-        litter.remove_all();
+        sightings.borrow().remove_caused_files(folder, stale);
     }
 
     fn start(&self, stream: &UnixStream) -> anyhow::Result<(PerfProcess, Tap, JoinHandle<()>)> {
-        let (options, prompter) = (&self.launch.options, Prompter::new()?);
+        let (options, control) = (&self.launch.options, ControlFifo::new()?);
         let has_target =
             !options.command.is_empty() || !options.attached.is_empty() || options.has_other_target;
-        let control = prompter.option();
-        let ours = ["-o", "-", &control].into_iter().chain((!has_target).then_some("-a"));
+        let option = control.option();
+        let ours = ["-o", "-", &option].into_iter().chain((!has_target).then_some("-a"));
         let mut command = self.launch.perf(ours);
         // With a pipe for the records, perf gives its standard error to the command for both.
         let ((records, to_records), (printed, to_printed)) = (io::pipe()?, io::pipe()?);
         command.stdin(Stdio::null()).stdout(to_records).stderr(to_printed);
-        let tap = Tap::of_pipe(records.into(), stream.try_clone()?, prompter)?;
+        let tap = Tap::of_pipe(records.into(), stream.try_clone()?, control)?;
         let (perf, shared) = (PerfProcess::start(&mut command, None)?, self.shared.clone());
         Ok((perf, tap, thread::spawn(move || keep_output(printed, &shared))))
     }
@@ -186,13 +207,13 @@ impl Supervisor {
     fn report(&self, new: impl IntoIterator<Item = Diagnostic>) {
         let diagnostics = &mut lock(&self.shared).diagnostics;
         diagnostics.extend(new);
-        diagnostics.truncate(MOST_DIAGNOSTICS);
+        diagnostics.truncate(MAX_DIAGNOSTICS);
     }
 
     fn note_end(&self, status: Option<u8>) {
         if status != Some(0) {
             self.report(perf_process::paranoia());
-            let words = runtime::java::last_words(self.launch.scratch.path());
+            let words = hotspot::log::last_words(self.scratch.path());
             lock(&self.shared).output.extend(words.join("\n").bytes());
         }
         lock(&self.shared).status = status;

@@ -10,7 +10,7 @@ use crate::code::jit::map::pid_in_name;
 use crate::model::Pid;
 
 /// A read gives 4 KiB of events. This many empty a full queue, and end though it keeps filling.
-const MOST_READS: usize = 256;
+const MAX_READS: usize = 256;
 
 pub struct MapEvents(Inotify);
 
@@ -27,7 +27,7 @@ pub struct News {
 impl MapEvents {
     pub fn in_folder(folder: &Path) -> Option<Self> {
         let inotify = Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK).ok()?;
-        // A leftover map is opened, not created.
+        // A map that an earlier process left is opened, not created.
         _ = inotify.add_watch(folder, AddWatchFlags::IN_OPEN | AddWatchFlags::IN_MOVED_TO);
         Some(Self(inotify))
     }
@@ -39,7 +39,7 @@ impl MapEvents {
     /// Takes all that has happened: in a busy folder, a map's event is behind many others.
     pub fn take(&self) -> News {
         let mut news = News::default();
-        for event in (0..MOST_READS).map_while(|_| self.0.read_events().ok()).flatten() {
+        for event in (0..MAX_READS).map_while(|_| self.0.read_events().ok()).flatten() {
             news.has_lines |= event.mask.contains(AddWatchFlags::IN_MODIFY);
             news.has_gaps |= event.mask.contains(AddWatchFlags::IN_Q_OVERFLOW);
             news.opened.extend(event.name.and_then(|name| pid_in_name(name.as_ref())));

@@ -1,30 +1,28 @@
 //! Running perf, and getting the code out of every JIT that it samples.
 //!
-//! [`Capture`] makes a recording, and [`Live`] a stream. In both, [`runtime`] switches on what the
-//! runtimes can tell, [`tap`] reads perf's records as they come, and [`watch`] has [`copy`] take
-//! the rest of the code out of each process. Whatever is captured goes to a scratch folder.
+//! [`record`] makes a recording, and [`Live`] a stream. In both, [`runtime`] switches on what the
+//! runtimes can tell, [`tap`] reads perf's records as they come, and [`watch`] has [`copy`] take the
+//! rest of the code out of each process. All of it goes into one folder: the recording's, which
+//! [`output`] manages, or a temporary one.
 
 mod clock;
-// `build.rs` compiles it on its own. It is a module here so that it is linted and formatted.
-#[cfg(test)]
-mod collector;
 mod copy;
-mod earlier;
 mod follow;
 mod gather;
+mod guest;
+mod hotspot;
 mod inventory;
 mod jit_process;
 mod launch;
-mod litter;
 mod live;
 mod map_events;
 mod options;
 mod outcome;
+mod output;
 mod pace;
 mod perf_process;
 mod process;
 mod recorder;
-mod records;
 mod runtime;
 mod scratch;
 mod tap;
@@ -35,7 +33,7 @@ mod watch;
 pub use live::Live;
 pub use options::{FlagValue, Options};
 pub use outcome::Outcome;
-pub use recorder::Capture;
+pub use recorder::record;
 
 /// Where JITs write perf maps, whatever `TMPDIR` says.
 const MAP_FOLDER: &str = "/tmp";

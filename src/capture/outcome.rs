@@ -10,8 +10,6 @@ pub struct Outcome {
     pub status: u8,
     /// The latest, if perf wrote several; `None` if it failed before it wrote one.
     pub recording: Option<PathBuf>,
-    /// The files that describe JIT code, now beside the recording.
-    pub gathered: Vec<PathBuf>,
     /// What the command would have printed about its failure, but for our switches.
     pub last_words: Vec<String>,
     pub diagnostics: Vec<Diagnostic>,

@@ -7,8 +7,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use nix::sys::signal::Signal;
-
 use crate::files::mapping_extent;
 use crate::model::Pid;
 
@@ -69,11 +67,6 @@ pub fn inner_pid(pid: Pid) -> Pid {
     status(pid, "NSpid").map_or(pid, Pid)
 }
 
-pub fn catches(pid: Pid, signal: Signal) -> bool {
-    let mask = status_word(pid, "SigCgt").and_then(|mask| u128::from_str_radix(&mask, 16).ok());
-    mask.is_some_and(|mask| mask >> (signal as u32 - 1) & 1 == 1)
-}
-
 /// A thread that has exited may keep its entry, without memory.
 pub fn has_memory(thread: Pid) -> bool {
     text(thread, "statm").starts_with(|digit| ('1'..='9').contains(&digit))
@@ -87,6 +80,16 @@ pub fn living_thread(pid: Pid, likely: Pid) -> Option<Pid> {
 
 pub fn is_running(pid: Pid) -> bool {
     living_thread(pid, pid).is_some()
+}
+
+/// Whether `text` is in the command line or the environment with which `pid` was started.
+pub fn was_started_with(pid: Pid, text: &str) -> bool {
+    ["cmdline", "environ"].iter().any(|file| self::text(pid, file).contains(text))
+}
+
+pub fn is_same_file(open: &fs::File, path: &Path) -> bool {
+    let identity = |status: fs::Metadata| (status.dev(), status.ino());
+    open.metadata().map(identity).ok() == path.metadata().map(identity).ok()
 }
 
 pub fn maps(thread: Pid) -> String {

@@ -1,129 +1,136 @@
-//! One run of `jittui record`. The scratch folder lies beside the recording, and what is in it is
-//! gathered afterwards, with the runtimes' own files, into the recording's folder.
+//! One run of `jittui record`.
 
 use std::os::fd::AsFd;
-use std::path::PathBuf;
-use std::{io, thread};
+use std::path::Path;
+use std::{fs, io, thread};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 
 use super::copy::Reader;
-use super::earlier::{self, Rotation};
-use super::follow::Leftovers;
-use super::gather::Gathering;
+use super::follow::StaleMaps;
 use super::inventory::Inventory;
-use super::jit_process::Surroundings;
+use super::jit_process::WatchContext;
 use super::launch::{self, Launch};
-use super::litter::Litter;
 use super::options::Options;
 use super::outcome::Outcome;
+use super::output::Output;
 use super::perf_process::{self, HeldSignals, PerfProcess};
-use super::tap::{Prompter, Tap};
+use super::runtime::{Sightings, TOOLS};
+use super::tap::{ControlFifo, Tap};
 use super::watch::Watcher;
-use super::{MAP_FOLDER, runtime};
+use super::{MAP_FOLDER, gather, hotspot};
+use crate::files::own_folder::NOTES;
 use crate::model::Diagnostic;
 
-/// A run of `perf record` that is ready to start.
-pub struct Capture {
-    launch: Launch,
-    folder: PathBuf,
+/// Runs `perf record` to its end. `say` is told what is added to the command. Call it while the
+/// program has no other thread.
+pub fn record(options: Options, say: impl Fn(&str)) -> anyhow::Result<Outcome> {
+    launch::check(&options)?;
+    // From here on, Ctrl-C ends only perf, and the recording is completed.
+    let signals = HeldSignals::new()?;
+    let mut output = Output::claim(&options.output)?;
+    let folder = output.folder().to_owned();
+    let launch = Launch::prepare(options, &folder);
+    let launch = match launch.with_context(|| format!("cannot write to {}", folder.display())) {
+        Ok(launch) => launch,
+        Err(error) => {
+            output.roll_back();
+            return Err(error);
+        }
+    };
+    let Launch { options, additions, .. } = &launch;
+    if !options.perf.iter().any(|flag| flag == "-q" || flag == "--quiet") {
+        additions.summary().inspect(|summary| say(&format!("adding {summary}")));
+        if additions.silences_jvm {
+            say("the JVM's own messages, such as those of -XX:+Print flags, go to its log");
+        }
+    }
+
+    let stale = StaleMaps::in_folder(MAP_FOLDER.as_ref());
+    let mut outcome = Outcome::default();
+    let status = run_perf(&launch, &mut output, &stale, &signals, &mut outcome.diagnostics);
+
+    let mut inventory = Inventory::default();
+    let mut sightings = Sightings::new(additions);
+    let recordings = output.recordings();
+    let read = recordings.iter().map(|it| inventory.add(it, |record| sightings.note(record)));
+    let errors: Vec<_> = read.filter_map(Result::err).collect();
+    if !matches!(status, Ok(0)) && additions.silences_jvm {
+        outcome.last_words = hotspot::log::last_words(&folder);
+    }
+    // A recording that cannot be read may still hold the user's samples.
+    let has_run = inventory.has_run || !errors.is_empty() && is_more_than_a_header(&recordings);
+    if !has_run && !matches!(status, Ok(0)) {
+        output.roll_back();
+        outcome.status = status?;
+        outcome.diagnostics.extend(perf_process::paranoia());
+        return Ok(outcome);
+    }
+    let unread = errors.iter().map(|error| format!("cannot look for jitdumps: {error:#}"));
+    outcome.diagnostics.extend(unread.map(Diagnostic::new));
+    let failures = gather::gather(&folder, &inventory, &stale);
+    if failures.is_empty() {
+        sightings.remove_caused_files(&folder, &stale);
+    }
+    outcome.diagnostics.extend(failures);
+    _ = fs::remove_dir_all(folder.join(TOOLS));
+    let notes = sightings.notes(options, &folder);
+    if !notes.is_empty() {
+        _ = fs::write(folder.join(NOTES), serde_json::to_vec_pretty(&notes)?);
+    }
+    outcome.diagnostics.extend(output.commit());
+    Ok(Outcome { status: status?, recording: recordings.last().cloned(), ..outcome })
 }
 
-impl Capture {
-    pub fn prepare(options: Options) -> anyhow::Result<Self> {
-        let output = std::path::absolute(&options.output)?;
-        let folder = output.parent().context("-o needs the name of a file")?.to_owned();
-        ensure!(folder.is_dir(), "there is no folder {}; make it, or change -o", folder.display());
-        Ok(Self {
-            launch: Launch::prepare(options, &folder, "name another place with -o")?,
-            folder,
-        })
-    }
+fn is_more_than_a_header(recordings: &[impl AsRef<Path>]) -> bool {
+    const MAX_HEADER_SIZE: u64 = 64 << 10;
+    recordings.iter().any(|it| it.as_ref().metadata().is_ok_and(|it| it.len() > MAX_HEADER_SIZE))
+}
 
-    /// What is added to the command and its environment, and what follows from that.
-    pub fn notices(&self) -> Vec<String> {
-        let additions = &self.launch.additions;
-        let silence =
-            "the JVM's own messages, such as those of -XX:+Print flags, go to hotspot-PID.log";
-        let added = additions.summary().map(|summary| format!("adding {summary}"));
-        added.into_iter().chain(additions.silences_jvm().then(|| silence.into())).collect()
+/// Returns perf's status.
+fn run_perf(
+    launch: &Launch,
+    output: &mut Output,
+    stale: &StaleMaps,
+    signals: &HeldSignals,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> anyhow::Result<u8> {
+    let options = &launch.options;
+    let mut ours = Vec::new();
+    // Left to itself, perf would write the recording to standard output if that is a pipe.
+    if !options.has_output {
+        ours.extend(["-o".into(), options.output.clone().into_os_string()]);
     }
-
-    /// Runs perf to its end. Call it while the program has no other thread.
-    pub fn run(self) -> anyhow::Result<Outcome> {
-        // Until the scratch folder is gone, Ctrl-C ends only the recording.
-        let signals = HeldSignals::new()?;
-        self.run_holding(&signals)
+    if !options.copies() {
+        return PerfProcess::start(&mut launch.perf(ours), Some(signals))?.wait(signals);
     }
-
-    fn run_holding(self, signals: &HeldSignals) -> anyhow::Result<Outcome> {
-        let Self { launch: Launch { options, additions, scratch }, folder } = &self;
-        let (leftovers, mut outcome) =
-            (&Leftovers::in_folder(MAP_FOLDER.as_ref()), Outcome::default());
-        earlier::make_way_for_likely_pids(folder, scratch);
-        let rotation = Rotation::begin(&options.output, scratch);
-        let status = self.record(leftovers, signals, &mut outcome.diagnostics);
-
-        let gathering = Gathering { folder, scratch, leftovers };
-        let (mut inventory, mut litter) = (Inventory::default(), Litter::new(additions, scratch));
-        let mut recordings = gathering.recordings(&options.output);
-        let read = recordings.iter().map(|it| inventory.add(it, |record| litter.note(record)));
-        let errors: Vec<_> = read.filter_map(Result::err).collect();
-        if !rotation.end(!inventory.has_run && !matches!(status, Ok(0))) {
-            recordings.clear();
-        }
-        outcome.status = status?;
-        if outcome.status != 0 && additions.silences_jvm() {
-            outcome.last_words = runtime::java::last_words(scratch.path());
-        }
-        let Some(recording) = recordings.pop() else {
-            outcome.diagnostics.extend(perf_process::paranoia().filter(|_| outcome.status != 0));
-            return Ok(outcome);
-        };
-        let unread = errors.iter().map(|error| format!("cannot look for jitdumps: {error:#}"));
-        let unkept = earlier::keep_binaries(&recording, &inventory.fresh_binaries).err();
-        let unkept = unkept.map(|error| format!("cannot keep a copy of the program: {error}"));
-        outcome.diagnostics.extend(unread.chain(unkept).map(Diagnostic::new));
-        earlier::make_way(folder, &inventory.pids, scratch);
-        outcome.gathered = gathering.gather(&inventory, &mut outcome.diagnostics);
-        litter.remove_strays(folder);
-        Ok(Outcome { recording: Some(recording), ..outcome })
-    }
-
-    /// Returns perf's status.
-    fn record(
-        &self,
-        leftovers: &Leftovers,
-        signals: &HeldSignals,
-        diagnostics: &mut Vec<Diagnostic>,
-    ) -> anyhow::Result<u8> {
-        let Launch { options, scratch, .. } = &self.launch;
-        // Left to itself, perf would write the recording to standard output if that is a pipe.
-        let output = ["-o".into(), options.output.clone().into_os_string()];
-        let mut ours = Vec::from_iter(output.into_iter().filter(|_| !options.has_output));
-        if !options.copies() {
-            return PerfProcess::start(&mut self.launch.perf(ours), Some(signals))?.wait(signals);
-        }
-        let takes_prompts = !options.rules_out_prompts && launch::perf_takes_prompts();
-        let prompter = takes_prompts.then(Prompter::new).transpose()?;
-        ours.push(prompter.as_ref().map_or("--no-buffering".into(), Prompter::option).into());
-        let mut tap = Tap::of_file(&options.output, prompter);
-        let (events, (stop, running)) = (Watcher::listen(), io::pipe()?);
-        let perf = PerfProcess::start(&mut self.launch.perf(ours), Some(signals))?;
-        let root = options.records_command().then(|| perf.pid());
-        thread::scope(|scope| {
-            scope.spawn(|| {
-                let (folder, reader) = (scratch.path(), Reader::Afterwards);
-                let surroundings = Surroundings { folder, reader, leftovers, events };
-                Watcher::new(&options.attached, root, surroundings).run(
-                    &mut tap,
-                    stop.as_fd(),
-                    |_| {},
-                    |new| diagnostics.extend(new),
-                );
-            });
-            let _running = running;
-            perf.wait(signals)
-        })
-    }
+    let takes_prompts = !options.rules_out_prompts && launch::perf_takes_prompts();
+    let control = takes_prompts.then(ControlFifo::new).transpose()?;
+    ours.push(control.as_ref().map_or("--no-buffering".into(), ControlFifo::option).into());
+    let mut tap = Tap::of_file(&options.output, control);
+    let events = Watcher::listen();
+    let (stop, running) = io::pipe()?;
+    let perf = PerfProcess::start(&mut launch.perf(ours), Some(signals))?;
+    let root = options.records_command().then(|| perf.pid());
+    let folder = &output.folder().to_owned();
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let mut sightings = Sightings::new(&launch.additions);
+            let context = WatchContext { folder, reader: Reader::Afterwards, stale, events };
+            Watcher::new(&options.attached, root, context).run(
+                &mut tap,
+                stop.as_fd(),
+                |record| {
+                    sightings.note(record);
+                    sightings.make_private(record, folder, stale);
+                },
+                |new| {
+                    diagnostics.extend(new);
+                    output.update_fingerprint();
+                },
+            );
+        });
+        let _running = running;
+        perf.wait(signals)
+    })
 }

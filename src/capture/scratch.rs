@@ -1,10 +1,9 @@
 //! A temporary folder that goes even if jittui is killed.
 
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::SystemTime;
-use std::{fs, io};
 
 use tempfile::TempDir;
 
@@ -15,28 +14,20 @@ const JANITOR: &str =
 
 pub struct Scratch {
     folder: TempDir,
-    /// By the clock of the file system.
-    made: SystemTime,
     janitor: Child,
 }
 
 impl Scratch {
     pub fn new_in(parent: &Path) -> io::Result<Self> {
-        let folder = tempfile::Builder::new().prefix(".jittui-").tempdir_in(parent)?;
+        let folder = crate::files::private_folder(parent)?;
         let mut janitor = Command::new("/bin/sh");
         janitor.args(["-c", JANITOR, "jittui-janitor"]).arg(folder.path()).process_group(0);
         janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        let made = folder.path().metadata()?.modified()?;
-        Ok(Self { made, janitor: janitor.spawn()?, folder })
+        Ok(Self { janitor: janitor.spawn()?, folder })
     }
 
     pub fn path(&self) -> &Path {
         self.folder.path()
-    }
-
-    /// Whether a file was written during this run.
-    pub fn is_older_than(&self, file: &fs::Metadata) -> bool {
-        file.modified().is_ok_and(|time| time >= self.made)
     }
 }
 

@@ -16,33 +16,38 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
 use super::{clock, process};
 use crate::files::open_regular;
+use crate::files::own_folder::head_of;
 use crate::model::Pid;
 use crate::perf::{
-    CpuMode, Metadata, PIPE_HEADER_SIZE, PerfFile, RawSample, Record, SideRecord, Splitter,
-    pipe_endian,
+    ChainMarker, CpuMode, Metadata, PIPE_HEADER_SIZE, PerfFile, RawSample, Record, SideRecord,
+    Splitter, pipe_endian,
 };
 
 const CHUNK: usize = 64 << 10;
 /// One look reads no more of a stream than this, however fast perf writes.
-const MOST_CHUNKS: usize = 256;
+const MAX_CHUNKS: usize = 256;
 /// The most that Linux lets anyone ask for.
 const PIPE_SIZE: i32 = 1 << 20;
 /// A reader gets the samples this much later, by when a new function has shown its shape.
 const HOLD: Duration = Duration::from_millis(100);
 
-pub enum Happening {
-    /// In user mode.
+pub enum PerfEvent {
     Sample {
         pid: Pid,
-        address: u64,
+        /// `None` if the sample was not in user mode.
+        address: Option<u64>,
+        /// The addresses in the call chain.
+        chain: Vec<u64>,
+        /// The words in the copy of the stack, if they were asked for.
+        stack: Vec<u64>,
     },
     Side(Box<SideRecord>),
 }
 
 /// The pipe on which `perf record --control` listens.
-pub struct Prompter(PipeWriter, #[expect(dead_code, reason = "it keeps the pipe open")] OwnedFd);
+pub struct ControlFifo(PipeWriter, #[expect(dead_code, reason = "it keeps the pipe open")] OwnedFd);
 
-impl Prompter {
+impl ControlFifo {
     pub fn new() -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         fcntl(&writer, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
@@ -56,7 +61,7 @@ impl Prompter {
 }
 
 pub struct Tap {
-    prompter: Option<Prompter>,
+    control: Option<ControlFifo>,
     source: Source,
     metadata: Option<Metadata>,
     streams: Vec<Stream>,
@@ -89,27 +94,27 @@ struct Stream {
 
 impl Tap {
     /// Made before perf starts to write `output`.
-    pub fn of_file(output: &Path, prompter: Option<Prompter>) -> Self {
-        Self::new(Source::File(output.into(), inode_if_written(output)), prompter)
+    pub fn of_file(output: &Path, control: Option<ControlFifo>) -> Self {
+        Self::new(Source::File(output.into(), inode_if_written(output)), control)
     }
 
     /// Hands all that comes through `pipe` on to `reader`.
-    pub fn of_pipe(pipe: OwnedFd, reader: UnixStream, prompter: Prompter) -> io::Result<Self> {
+    pub fn of_pipe(pipe: OwnedFd, reader: UnixStream, control: ControlFifo) -> io::Result<Self> {
         fcntl(&pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         _ = fcntl(&pipe, FcntlArg::F_SETPIPE_SZ(PIPE_SIZE));
         let (pipe, held, since) = (pipe.into(), Vec::new(), Instant::now());
         let relay = Relay { pipe, reader, held, since, has_ended: false };
-        Ok(Self::new(Source::Pipe(relay), Some(prompter)))
+        Ok(Self::new(Source::Pipe(relay), Some(control)))
     }
 
-    fn new(source: Source, prompter: Option<Prompter>) -> Self {
+    fn new(source: Source, control: Option<ControlFifo>) -> Self {
         let (looked, streams) = (clock::now(), Vec::new());
-        Self { prompter, source, metadata: None, streams, looked, latest: 0 }
+        Self { control, source, metadata: None, streams, looked, latest: 0 }
     }
 
     /// Has perf write what it has.
     pub fn prompt(&self) {
-        if let Some(Prompter(pipe, _)) = &self.prompter {
+        if let Some(ControlFifo(pipe, _)) = &self.control {
             _ = { pipe }.write(b"ping\n");
         }
     }
@@ -118,17 +123,17 @@ impl Tap {
         matches!(self.source, Source::Pipe(Relay { has_ended: true, .. }))
     }
 
-    /// What perf has written since the last call, in order of time.
-    pub fn take(&mut self) -> Vec<(u64, Happening)> {
+    /// What perf has written since the last call, in order of time. Only the samples of the
+    /// processes that `wants_stack` come with their stacks.
+    pub fn take(&mut self, wants_stack: impl Fn(Pid) -> bool) -> Vec<(u64, PerfEvent)> {
         let piped = self.open_source();
-        let (mut happenings, looked) =
-            (Vec::new(), std::mem::replace(&mut self.looked, clock::now()));
+        let (mut events, looked) = (Vec::new(), std::mem::replace(&mut self.looked, clock::now()));
         let Self { metadata: Some(metadata), streams, source, .. } = self else {
-            return happenings;
+            return events;
         };
         let mut visit = |record: &Record| {
-            if let Some((time, happening)) = happening(record, metadata) {
-                happenings.push((time.unwrap_or(looked), happening));
+            if let Some((time, event)) = parse_event(record, metadata, &wants_stack) {
+                events.push((time.unwrap_or(looked), event));
             }
         };
         for Stream { file, splitter } in streams {
@@ -140,9 +145,9 @@ impl Tap {
                 (None, Source::File(..)) => {}
             }
         }
-        happenings.sort_by_key(|&(time, _)| time);
-        self.latest = happenings.last().map_or(self.latest, |&(time, _)| time.max(self.latest));
-        happenings
+        events.sort_by_key(|&(time, _)| time);
+        self.latest = events.last().map_or(self.latest, |&(time, _)| time.max(self.latest));
+        events
     }
 
     /// Finds the records' start, if that has come. Returns where a pipe's new records are held.
@@ -172,8 +177,8 @@ impl Tap {
 
     /// Keeps perf from waiting for a reader that has left.
     pub fn drain(&mut self, mut on_record: impl FnMut(&SideRecord)) {
-        for (_, happening) in self.take() {
-            if let Happening::Side(record) = happening {
+        for (_, event) in self.take(|_| false) {
+            if let PerfEvent::Side(record) = event {
                 on_record(&record);
             }
         }
@@ -201,7 +206,7 @@ impl Tap {
 /// Reads what is there. Returns whether it met the end, which a file may yet grow past.
 fn read_chunks(mut file: &File, mut take: impl FnMut(&[u8])) -> bool {
     let mut chunk = [0; CHUNK];
-    for _ in 0..MOST_CHUNKS {
+    for _ in 0..MAX_CHUNKS {
         match file.read(&mut chunk) {
             Ok(0) => return true,
             Ok(size) => take(&chunk[..size]),
@@ -209,11 +214,6 @@ fn read_chunks(mut file: &File, mut take: impl FnMut(&[u8])) -> bool {
         }
     }
     false
-}
-
-/// `--threads` makes a folder.
-pub fn head_of(recording: &Path) -> PathBuf {
-    if recording.is_dir() { recording.join("data") } else { recording.into() }
 }
 
 fn inode_if_written(recording: &Path) -> Option<u64> {
@@ -236,17 +236,28 @@ fn open_recording(path: &Path) -> Option<(Metadata, Vec<Stream>)> {
 }
 
 /// With its time, if that is on our clock.
-fn happening(record: &Record, metadata: &mut Metadata) -> Option<(Option<u64>, Happening)> {
-    let (time, happening) = if record.is_sample() {
+fn parse_event(
+    record: &Record,
+    metadata: &mut Metadata,
+    wants_stack: impl Fn(Pid) -> bool,
+) -> Option<(Option<u64>, PerfEvent)> {
+    let (time, event) = if record.is_sample() {
         let event = &metadata.events.all[metadata.events.of_sample(record)?];
-        let sample = RawSample::parse(record, &event.attr).filter(|it| it.mode == CpuMode::User)?;
-        (Some(sample.time), Happening::Sample { pid: sample.pid, address: sample.ip.0 })
+        let sample = RawSample::parse(record, &event.attr)?;
+        let pid = sample.pid;
+        let address = (sample.mode == CpuMode::User).then_some(sample.ip.0);
+        let trace = sample.trace();
+        let chain = trace.chain.iter().filter(|&word| ChainMarker::is_address(word)).collect();
+        let stack = if wants_stack(pid) { trace.stack } else { &[] };
+        let stack =
+            stack.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word) as u64).collect();
+        (Some(sample.time), PerfEvent::Sample { pid, address, chain, stack })
     } else {
         metadata.absorb(record);
         let side = record.side().filter(|it| !matches!(it, SideRecord::Mmap(it) if it.is_data))?;
-        (metadata.events.time_of(record), Happening::Side(side.into()))
+        (metadata.events.time_of(record), PerfEvent::Side(side.into()))
     };
     let clock = metadata.events.all.values().next()?.attr.clock();
     let is_on_our_clock = metadata.events.are_timed() && clock == Some(libc::CLOCK_MONOTONIC);
-    Some((time.filter(|_| is_on_our_clock).map(|time| time.0), happening))
+    Some((time.filter(|_| is_on_our_clock).map(|time| time.0), event))
 }

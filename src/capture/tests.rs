@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-use super::follow::{Follower, Leftovers, open_owned};
+use super::follow::{Follower, StaleMaps, open_owned};
 use crate::model::Pid;
 
 struct Map {
@@ -20,7 +20,8 @@ impl Map {
         let folder = TempDir::new().unwrap();
         let path = folder.path().join("map");
         fs::write(&path, "").unwrap();
-        let follower = Follower::new(Pid(7), File::open(&path).unwrap(), None, folder.path());
+        let open = File::open(&path).unwrap();
+        let follower = Follower::new(Pid(7), open, path.clone(), None, folder.path()).unwrap();
         Self { folder, path, follower }
     }
 
@@ -38,6 +39,14 @@ fn a_line_is_taken_only_once_it_is_whole() {
     assert_eq!(map.after("10 4 first\n20 4 second\n30 4 th"), "20 4 second\n");
     assert_eq!(map.follower.read_last().unwrap(), b"30 4 th\n");
     assert!(!map.follower.is_buffered);
+}
+
+#[test]
+fn a_map_that_was_closed_is_read_on() {
+    let mut map = Map::new();
+    map.after("10 4 a\n");
+    map.follower.close();
+    assert_eq!(map.after("10 4 a\n20 4 b\n"), "20 4 b\n");
 }
 
 #[test]
@@ -72,12 +81,12 @@ fn leftover_lines_are_skipped_unless_the_map_was_written_anew() {
     let (folder, pid) = (TempDir::new().unwrap(), Pid(i32::MAX));
     let path = folder.path().join(format!("perf-{}.map", pid.0));
     fs::write(&path, "10 4 old\n").unwrap();
-    let leftovers = Leftovers::in_folder(folder.path());
+    let stale = StaleMaps::in_folder(folder.path());
     for (text, skipped) in
         [("10 4 old\n20 4 new\n", Some(9)), ("20 4 new\n30 4 new\n", None), ("", None)]
     {
         fs::write(&path, text).unwrap();
-        assert_eq!(leftovers.length(pid, &File::open(&path).unwrap()), skipped, "{text:?}");
+        assert_eq!(stale.length(pid, &File::open(&path).unwrap()), skipped, "{text:?}");
     }
 }
 

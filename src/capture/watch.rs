@@ -1,7 +1,7 @@
 //! Watching the recorded processes while perf runs.
 //!
 //! Code is copied as soon as its line is written or its first sample comes, since a JIT may free
-//! it long before it exits. No process is traced, stopped or sent anything, but for a JVM's jcmd.
+//! it long before it exits. No process is traced, stopped or sent anything.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -11,10 +11,10 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use rustc_hash::FxHashMap;
 
 use super::copy::SampledAddress;
-use super::jit_process::{JitProcess, Surroundings};
+use super::jit_process::{JitProcess, WatchContext};
 use super::map_events::MapEvents;
 use super::pace::Pace;
-use super::tap::{Happening, Tap};
+use super::tap::{PerfEvent, Tap};
 use super::{MAP_FOLDER, process};
 use crate::model::{Diagnostic, Pid};
 use crate::perf::SideRecord;
@@ -31,8 +31,11 @@ const READ_PAUSES: [Duration; 2] = [Duration::from_millis(1), Duration::from_mil
 const LOOK_SHARE: u32 = 50;
 const OTHER_SHARE: u32 = 200;
 
+/// With more JITs than this, no file of theirs is held open: the usual limit is 1,024 descriptors.
+const MAX_JITS_WITH_OPEN_FILES: usize = 64;
+
 pub struct Watcher<'a> {
-    surroundings: Surroundings<'a>,
+    context: WatchContext<'a>,
     attached: Vec<Pid>,
     /// The recorded processes are these and their descendants.
     roots: Vec<Pid>,
@@ -56,11 +59,11 @@ impl<'a> Watcher<'a> {
     }
 
     /// It watches the `attached` processes, and the descendants of those and of `perf`.
-    pub fn new(attached: &[Pid], perf: Option<Pid>, surroundings: Surroundings<'a>) -> Self {
+    pub fn new(attached: &[Pid], perf: Option<Pid>, context: WatchContext<'a>) -> Self {
         let attached: Vec<_> = attached.iter().filter_map(|&it| process::process_of(it)).collect();
         let roots = attached.iter().copied().chain(perf).collect();
         let (kin, jits, diagnostics) = Default::default();
-        Self { surroundings, roots, attached, kin, jits, diagnostics }
+        Self { context, roots, attached, kin, jits, diagnostics }
     }
 
     /// Runs until `stop` can be read or `tap` runs dry. `on_record` sees each record that is no
@@ -104,7 +107,7 @@ impl<'a> Watcher<'a> {
     /// Returns whether to stop, and whether a map has news.
     fn wait(&self, stop: BorrowedFd, until: Instant, reads: &Pace) -> (bool, bool) {
         let (events, until) = match reads.is_due() {
-            true => (self.surroundings.events.as_ref().filter(|_| !self.roots.is_empty()), until),
+            true => (self.context.events.as_ref().filter(|_| !self.roots.is_empty()), until),
             false => (None, until.min(reads.next)),
         };
         let sources = [stop].into_iter().chain(events.map(AsFd::as_fd));
@@ -118,7 +121,7 @@ impl<'a> Watcher<'a> {
     }
 
     fn read_events(&mut self) {
-        let Some(news) = self.surroundings.events.as_ref().map(MapEvents::take) else { return };
+        let Some(news) = self.context.events.as_ref().map(MapEvents::take) else { return };
         for pid in news.opened {
             self.kin.extract_if(|&other, it| other == pid && !it.is_recorded).for_each(drop);
             if process::is_running(pid) {
@@ -133,14 +136,23 @@ impl<'a> Watcher<'a> {
 
     /// Takes what perf has written, and copies the code that it has sampled.
     fn look(&mut self, tap: &mut Tap, on_record: &mut impl FnMut(&SideRecord)) {
-        let mut samples = FxHashMap::<Pid, Vec<SampledAddress>>::default();
-        for (time, happening) in tap.take() {
-            match happening {
-                Happening::Sample { pid, address } if self.jits.contains_key(&pid) => {
-                    samples.entry(pid).or_default().push(SampledAddress { time, address });
+        // For each process, the sampled addresses and the words that may be return addresses.
+        let mut samples = FxHashMap::<Pid, [Vec<SampledAddress>; 2]>::default();
+        let wants_stack = |pid| {
+            self.jits.get(&pid).is_some_and(|it| it.as_ref().is_some_and(JitProcess::may_be_jvm))
+        };
+        for (time, event) in tap.take(wants_stack) {
+            match event {
+                PerfEvent::Sample { pid, address, chain, stack }
+                    if self.jits.contains_key(&pid) =>
+                {
+                    let [sampled, callers] = samples.entry(pid).or_default();
+                    let at_time = |address| SampledAddress { time, address };
+                    sampled.extend(address.map(at_time));
+                    callers.extend(chain.into_iter().chain(stack).map(at_time));
                 }
-                Happening::Sample { .. } => {}
-                Happening::Side(record) => {
+                PerfEvent::Sample { .. } => {}
+                PerfEvent::Side(record) => {
                     if let SideRecord::Comm { pid, exec: true, .. } = *record {
                         samples.remove(&pid);
                     }
@@ -149,8 +161,8 @@ impl<'a> Watcher<'a> {
                 }
             }
         }
-        for (pid, samples) in samples {
-            self.with_jit(pid, |jit, _| jit.read_map().and_then(|()| jit.copier.sample(&samples)));
+        for (pid, [sampled, callers]) in samples {
+            self.with_jit(pid, |jit, _| jit.sample(&sampled, &callers));
         }
         if let Some(latest) = tap.due_for_reader() {
             self.with_each_jit(|jit, _| jit.copier.publish(latest));
@@ -167,6 +179,11 @@ impl<'a> Watcher<'a> {
                 if let Some(Some(jit)) = self.jits.get_mut(&mmap.pid) {
                     let range = mmap.start.0..mmap.start.0.saturating_add(mmap.size);
                     jit.copier.note_remap(time, range);
+                }
+            }
+            SideRecord::Mmap(ref mmap) => {
+                if let Some(Some(jit)) = self.jits.get_mut(&mmap.pid) {
+                    jit.note_library(&mmap.path);
                 }
             }
             // A daemon's line of parents no longer leads to a root.
@@ -201,7 +218,7 @@ impl<'a> Watcher<'a> {
     /// Takes `pid` for a JIT from now on, if it is recorded.
     fn adopt(&mut self, pid: Pid) {
         if !self.jits.contains_key(&pid) && self.is_recorded(pid) && process::is_running(pid) {
-            let jit = JitProcess::new(pid, self.attached.contains(&pid), &self.surroundings);
+            let jit = JitProcess::new(pid, self.attached.contains(&pid), &self.context);
             self.jits.insert(pid, Some(jit));
             self.with_jit(pid, JitProcess::find_map);
         }
@@ -212,27 +229,22 @@ impl<'a> Watcher<'a> {
             std::mem::replace(&mut kinship.has_ended, !process::is_running(pid))
         });
         Vec::from_iter(ended.map(|(pid, _)| pid)).into_iter().for_each(|pid| self.part_with(pid));
-        for pid in Vec::from_iter(self.jits.keys().copied()) {
-            let is_attached = self.attached.contains(&pid);
-            self.with_jit(pid, |jit, surroundings| jit.round(surroundings, is_attached));
-        }
+        self.with_each_jit(JitProcess::round);
     }
 
     fn finish(&mut self) {
-        let reader = self.surroundings.reader;
-        self.jits.values_mut().flatten().for_each(|jit| jit.get_last_names(reader));
         Vec::from_iter(self.jits.keys().copied()).into_iter().for_each(|pid| self.part_with(pid));
     }
 
     fn part_with(&mut self, pid: Pid) {
-        match self.jits.remove(&pid).flatten().map(|jit| jit.finish(&self.surroundings)) {
+        match self.jits.remove(&pid).flatten().map(|jit| jit.finish(&self.context)) {
             Some(Ok(shortfall)) => self.diagnostics.extend(shortfall),
             Some(Err(error)) => self.diagnostics.push(failure(pid, &error)),
             None => {}
         }
     }
 
-    fn with_each_jit(&mut self, work: impl Fn(&mut JitProcess, &Surroundings) -> io::Result<()>) {
+    fn with_each_jit(&mut self, work: impl Fn(&mut JitProcess, &WatchContext) -> io::Result<()>) {
         Vec::from_iter(self.jits.keys().copied())
             .into_iter()
             .for_each(|it| self.with_jit(it, &work));
@@ -241,10 +253,15 @@ impl<'a> Watcher<'a> {
     fn with_jit(
         &mut self,
         pid: Pid,
-        work: impl FnOnce(&mut JitProcess, &Surroundings) -> io::Result<()>,
+        work: impl FnOnce(&mut JitProcess, &WatchContext) -> io::Result<()>,
     ) {
+        let closes_files = self.jits.len() > MAX_JITS_WITH_OPEN_FILES;
         let Some(slot) = self.jits.get_mut(&pid) else { return };
-        if let Some(Err(error)) = slot.as_mut().map(|jit| work(jit, &self.surroundings)) {
+        let Some(jit) = slot else { return };
+        let done = work(jit, &self.context);
+        if let Err(error) =
+            done.and_then(|()| if closes_files { jit.close_files() } else { Ok(()) })
+        {
             *slot = None;
             self.diagnostics.push(failure(pid, &error));
         }

@@ -1,15 +1,11 @@
 //! `jittui record`: runs `perf record`, keeps the JIT's code, and opens the result.
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
 use std::process::ExitCode;
 
 use super::output::{say, warn};
 use super::{Viewer, report};
-use crate::capture::{Capture, Options, Outcome};
-
-/// More gathered files than this are counted rather than named.
-const MOST_NAMED: usize = 4;
+use crate::capture::{self, Options, Outcome};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,17 +52,13 @@ impl RecordingArgs {
 
 /// Returns the command's exit status.
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let capture = Capture::prepare(args.recording.options())?;
-    capture.notices().iter().for_each(say);
-    let Outcome { status, recording, gathered, last_words, diagnostics } = capture.run()?;
+    let Outcome { status, recording, last_words, diagnostics } =
+        capture::record(args.recording.options(), |text| say(text))?;
     last_words
         .iter()
         .flat_map(|words| words.lines())
         .for_each(|line| say(format_args!("java: {line}")));
     diagnostics.iter().for_each(warn);
-    if !gathered.is_empty() {
-        say(format_args!("kept beside the recording: {}", summary(&gathered)));
-    }
     let is_on_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     if is_on_terminal
         && let Some(recording) = recording
@@ -78,12 +70,4 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         warn(format_args!("{error:#}"));
     }
     Ok(status.into())
-}
-
-fn summary(files: &[impl AsRef<Path>]) -> String {
-    if files.len() > MOST_NAMED {
-        return format!("{} files of JIT code", files.len());
-    }
-    let names = files.iter().filter_map(|path| path.as_ref().file_name());
-    names.map(|name| name.to_string_lossy()).collect::<Vec<_>>().join(", ")
 }

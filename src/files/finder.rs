@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 
@@ -14,6 +14,7 @@ use super::host::Host;
 use super::identity::{AtPath, place_of};
 use super::ledger::{Kind, Ledger, Packed, Used, rooted};
 use super::member::Container;
+use super::own_folder::{self, NOTES};
 use super::selection::{Need, Selection, build_id_of};
 use super::source::Sources;
 use super::{BuildId, Inode, Opened, Search, Wanted, is_injected};
@@ -22,8 +23,6 @@ use crate::model::{Diagnostic, Topic};
 /// The folder beside a recording that stands for the root of the recorded machine.
 pub(super) const SYMFS: &str = "symfs";
 pub(super) const DEBUG_ROOT: &str = "/usr/lib/debug";
-
-const ONE_RUN_APART: Duration = Duration::from_secs(60);
 
 /// Where a recording was made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +41,7 @@ pub struct Finder {
     pub(super) recording: PathBuf,
     /// The folder that the recording lies in.
     pub(super) folder: PathBuf,
-    /// Where `jittui record` puts those of its files that a later run would overwrite.
+    /// The folder in which `jittui record` has kept its files.
     pub(super) set_aside: Option<PathBuf>,
     /// Whether `folder` is an unpacked archive, so that all files in it came with the recording.
     pub(super) is_unpacked: bool,
@@ -75,9 +74,6 @@ impl Finder {
         let is_stored = recording.is_file() || recording.is_dir();
         let finished = if is_stored { modified(recording) } else { None };
         let recorded = finished.unwrap_or_else(SystemTime::now);
-        let set_aside = recording.with_added_extension("files");
-        // A plain `perf record` replaces the recording, and leaves the folder of the one before.
-        let is_its_own = modified(&set_aside).is_some_and(|at| recorded <= at + ONE_RUN_APART);
         Self {
             search: search.clone(),
             host: Host::current(),
@@ -85,7 +81,7 @@ impl Finder {
             folder: folder.into(),
             is_unpacked: search.is_archive || folder.join(MANIFEST).is_file(),
             finished,
-            set_aside: is_its_own.then_some(set_aside),
+            set_aside: if is_stored { own_folder::find(recording, folder) } else { None },
             recorded,
             cache: Cache::new(search.buildid_dir.as_deref(), recording, &Host::current()),
             debuginfod: Debuginfod::from_environment(wait_for_downloads),
@@ -310,7 +306,19 @@ impl Finder {
             .filter(|(_, folder)| !folder.is_dir())
             .map(|(flag, folder)| format!("{flag} {} is not a folder", folder.display()));
         let causes = absent.chain(self.cache.problem()).map(Diagnostic::new);
-        causes.chain(self.debuginfod.diagnostics()).collect()
+        causes
+            .chain(self.debuginfod.diagnostics())
+            .chain(self.notes().unwrap_or_default())
+            .collect()
+    }
+
+    /// What `jittui record` had to say about the recording.
+    fn notes(&self) -> Option<Vec<Diagnostic>> {
+        let folder = if self.is_unpacked { &self.folder } else { self.set_aside.as_ref()? };
+        let path = folder.join(NOTES);
+        let notes = own_folder::read_notes(&path)?;
+        self.note(Kind::Notes, NOTES.into(), NOTES, Packed::At(path));
+        Some(notes)
     }
 
     /// Where the user may have put a copy of the file that was recorded at `path`.

@@ -48,6 +48,8 @@ pub(super) enum Kind {
     /// A file named by `--jit`.
     GivenJit,
     Source,
+    /// What `jittui record` had to say about the recording.
+    Notes,
 }
 
 impl Packed {
@@ -69,6 +71,7 @@ impl Kind {
             Self::Jit => "jit",
             Self::GivenJit => "given-jit",
             Self::Source => "source",
+            Self::Notes => "notes",
         }
     }
 }

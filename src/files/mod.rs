@@ -19,6 +19,7 @@ mod mapping;
 mod member;
 mod names;
 mod output;
+pub mod own_folder;
 mod search;
 mod selection;
 mod source;

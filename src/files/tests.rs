@@ -4,12 +4,13 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use tempfile::TempDir;
 
 pub use super::debuginfod::tests::{Server, finder as online_finder, response};
 use super::host::Host;
+use super::own_folder;
 use super::selection::build_id_of;
 use super::{BuildId, DebugLink, Finder, Search, Wanted};
 use crate::model::{Endian, FileOffset, Machine};
@@ -387,8 +388,6 @@ fn files_that_were_set_aside_hide_those_of_a_later_run() {
         .map(|name| scene.put(format!("run/perf.data.files/{name}"), object("labels.so")));
     let [_, _, other, _] = ["jit-1.dump", "perf-1.map", "perf-2.map", "app"]
         .map(|name| scene.put(format!("run/{name}"), object("labels.so")));
-    let date = |time| fs::File::open(scene.path("run/perf.data")).unwrap().set_modified(time);
-    date(SystemTime::UNIX_EPOCH).unwrap();
     let finder = scene.finder();
     assert_eq!(finder.jit_beside(), [kept.clone(), other]);
     assert_eq!(
@@ -397,8 +396,17 @@ fn files_that_were_set_aside_hide_those_of_a_later_run() {
     );
     assert_eq!(finder.binary(&wanted("/x/app", "labels.so")).unwrap().path, binary);
 
-    date(SystemTime::now() + Duration::from_secs(3600)).unwrap();
+    // A manifest ties the folder to a recording by content, whatever that is called now.
+    let first = scene.put("run/perf.data", [1; 200]);
+    let mut manifest = own_folder::Manifest::new(Vec::new());
+    manifest.recordings.extend(own_folder::Fingerprint::of(&first, u64::MAX));
+    let folder = scene.path("run/perf.data.files");
+    manifest.write(&folder).unwrap();
+    assert_eq!(scene.finder().jit_beside().len(), 2);
+    let renamed = scene.put("run/before.data", [1; 200]);
+    scene.put("run/perf.data", [2; 200]);
     assert_eq!(scene.finder().jit_beside().len(), 3);
+    assert_eq!(own_folder::find(&renamed, &scene.path("run")), Some(folder));
 }
 
 #[test]

@@ -1,13 +1,14 @@
 //! Earlier recordings stay whole, and nothing is left behind.
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 use std::{fs, thread};
 
 use nix::sys::signal::{Signal, kill, killpg};
 
-use super::{Folder, start_waiting, stderr, succeeded};
+use super::{Folder, names_in, start_waiting, stderr, succeeded};
 
 #[test]
 #[ignore = "needs perf"]
@@ -35,15 +36,88 @@ fn a_run_that_cannot_start_displaces_no_recording() {
 
 #[test]
 #[ignore = "needs perf"]
-fn the_scratch_folder_goes_though_the_recorder_is_killed() {
-    let folder = Folder::with_jit();
-    let has_scratch = || folder.files().iter().any(|name| name.starts_with(".jittui"));
+fn what_was_copied_and_the_earlier_recording_survive_sigkill() {
+    let folder = Folder::new();
+    folder.compile("cc -O1 -pthread", "tests/record/silent.c");
+    folder.record("true");
+    let earlier = fs::read(folder.path("perf.data")).unwrap();
     let (mut recorder, group) = start_waiting(&mut folder.recorder("-- ./jit waits"));
-    assert!(has_scratch());
+    let mut moments = (0..6000).map(|_| thread::sleep(Duration::from_millis(10)));
+    let has_saved = moments.any(|()| !folder.kept_dumps().is_empty());
+    let second = folder.recorder("true").output().unwrap();
     killpg(group, Signal::SIGKILL).unwrap();
     recorder.wait().unwrap();
-    let mut moments = (0..6000).map(|_| thread::sleep(Duration::from_millis(10)));
-    assert!(moments.any(|()| !has_scratch()));
+    assert!(has_saved);
+    assert!(stderr(&second).contains("another jittui is recording to"), "{second:?}");
+    assert_eq!(folder.jit_functions("perf.data")[0].0, "imul");
+    assert_eq!(fs::read(folder.path("perf.data.old")).unwrap(), earlier);
+
+    // The folder of the killed run is dropped like any other.
+    folder.record("true");
+    assert_eq!(folder.jit_functions("perf.data.old")[0].0, "imul");
+    folder.record("true");
+    assert!(folder.files().iter().all(|name| !name.contains("kept") && !name.contains("dropped")));
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn a_name_that_is_something_else_is_refused_before_the_program_starts() {
+    for (users, has_earlier) in [
+        ("perf.data", false),
+        ("perf.data/notes.txt", false),
+        ("perf.data.files/notes.txt", false),
+        ("perf.data.old", true),
+        ("perf.data.old/data.txt", true),
+        ("perf.data.old.files/notes.txt", true),
+    ] {
+        let folder = Folder::new();
+        if has_earlier {
+            folder.record("true");
+        }
+        fs::create_dir_all(folder.path(users).parent().unwrap()).unwrap();
+        fs::write(folder.path(users), "mine").unwrap();
+        let before = folder.files();
+        let output = folder.recorder("touch started").output().unwrap();
+        assert!(stderr(&output).contains("move it, or change -o"), "{users}: {output:?}");
+        assert_eq!((output.status.code(), folder.files()), (Some(1), before));
+        assert_eq!(fs::read_to_string(folder.path(users)).unwrap(), "mine");
+    }
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn a_folder_is_private_and_goes_with_its_recording_but_for_the_users_files() {
+    let folder = Folder::with_jit();
+    folder.record("./jit patiently frees");
+    let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!(
+        [mode(&folder.path("perf.data.files")), mode(&folder.kept_dumps()[0])],
+        [0o700, 0o600]
+    );
+    fs::write(folder.path("perf.data.files/perf-notes.map"), "mine").unwrap();
+    folder.record("./jit patiently frees");
+    folder.assert_has_loop("countdown -i perf.data.old");
+    fs::copy(folder.path("perf.data"), folder.path("copy.data")).unwrap();
+    let output = folder.record("true");
+    assert!(stderr(&output).contains("perf.data.kept.files"), "{output:?}");
+    assert_eq!(names_in(&folder.path("perf.data.kept.files")), ["perf-notes.map"]);
+
+    // A copy of a recording gets the folder when the recording itself is dropped.
+    folder.record("true");
+    assert!(folder.path("copy.data.files").is_dir());
+    folder.assert_has_loop("countdown -i copy.data");
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn a_pool_of_jits_gets_its_code_with_few_descriptors() {
+    let folder = Folder::new();
+    folder.compile("cc -O1 -pthread", "tests/record/silent.c");
+    let mut limited = Command::new("sh");
+    limited.args(["-c", r#"ulimit -n 256; exec "$0" "$@""#, env!("CARGO_BIN_EXE_jittui")]);
+    limited.args(folder.recorder("./jit pool").get_args()).current_dir(folder.path(""));
+    succeeded(limited.output().unwrap());
+    assert_eq!(folder.kept_dumps().len(), 300);
 }
 
 #[test]

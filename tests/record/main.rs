@@ -3,6 +3,7 @@
 mod harm;
 mod runtimes;
 mod silent;
+mod unchanged;
 mod vtune;
 
 use std::fs;
@@ -63,7 +64,7 @@ impl Folder {
     fn jittui(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_jittui"));
         command.current_dir(self.0.path()).args(line.split_whitespace());
-        command.env("PERF_BUILDID_DIR", self.path("cache"));
+        command.env("PERF_BUILDID_DIR", self.path("cache")).env_remove("DEBUGINFOD_URLS");
         command
     }
 
@@ -115,21 +116,34 @@ impl Folder {
     }
 
     fn files(&self) -> Vec<String> {
-        let entries = fs::read_dir(self.0.path()).unwrap();
-        let mut names: Vec<_> =
-            entries.map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names = names_in(self.0.path());
         names.retain(|name| name != "cache");
-        names.sort();
         names
+    }
+
+    /// The names in the folder of `perf.data`.
+    fn kept(&self) -> Vec<String> {
+        names_in(&self.path("perf.data.files"))
+    }
+
+    fn kept_dumps(&self) -> Vec<PathBuf> {
+        let dumps = self.kept().into_iter().filter(|name| name.ends_with(".dump"));
+        dumps.map(|name| self.path("perf.data.files").join(name)).collect()
     }
 }
 
-/// The workloads' maps and dumps in `/tmp` go with their copies.
+fn names_in(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten();
+    let mut names =
+        Vec::from_iter(entries.map(|it| it.unwrap().file_name().into_string().unwrap()));
+    names.sort();
+    names
+}
+
+/// The workloads' maps in `/tmp` go with their copies.
 impl Drop for Folder {
     fn drop(&mut self) {
-        for name in
-            self.files().iter().filter(|name| name.ends_with(".map") || name.ends_with(".dump"))
-        {
+        for name in self.kept().iter().filter(|name| name.ends_with(".map")) {
             _ = fs::remove_file(Path::new("/tmp").join(name));
         }
     }
@@ -172,7 +186,7 @@ fn input_output_and_status_pass_through() {
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &*output.stdout), (Some(7), &b"hello\n"[..]));
     assert!(stderr(&output).contains("oops\n"));
-    assert_eq!(folder.files(), ["perf.data"]);
+    assert!(folder.files().iter().all(|name| name == "perf.data" || name == "perf.data.files"));
 }
 
 #[test]
@@ -181,10 +195,8 @@ fn the_recording_goes_to_a_file_though_the_output_is_a_pipe() {
     let folder = Folder::new();
     let output =
         folder.jittui("record -e cpu-clock:u --no-buildid-cache echo hi").output().unwrap();
-    assert_eq!(
-        (succeeded(output).stdout, folder.files()),
-        (b"hi\n".into(), vec!["perf.data".into()])
-    );
+    assert_eq!(succeeded(output).stdout, b"hi\n");
+    assert!(folder.path("perf.data").is_file());
 }
 
 #[test]
@@ -254,8 +266,7 @@ fn code_is_copied_however_the_map_is_written() {
         );
 
         // The map alone owes nothing to the time of the copy, and gives the same count.
-        let dump = folder.files().into_iter().find(|name| name.ends_with(".copied.dump")).unwrap();
-        fs::remove_file(folder.path(&dump)).unwrap();
+        fs::remove_file(&folder.kept_dumps()[0]).unwrap();
         assert_eq!(folder.jit_rows(), [("countdown".into(), samples)], "{mode}");
     }
 }
@@ -276,7 +287,7 @@ fn dumps_of_one_name_are_both_gathered() {
     let folder = Folder::with_jit();
     ["a", "b"].iter().for_each(|name| fs::create_dir(folder.path(name)).unwrap());
     folder.record("-- ./jit leaves-two-dumps");
-    assert_eq!(folder.files().iter().filter(|name| name.ends_with(".dump")).count(), 2);
+    assert_eq!(folder.kept_dumps().len(), 2);
 }
 
 #[test]
@@ -284,7 +295,9 @@ fn dumps_of_one_name_are_both_gathered() {
 fn code_is_kept_for_recordings_with_the_time_in_their_names() {
     let folder = Folder::with_jit();
     folder.record("--timestamp-filename ./jit patiently frees");
-    let recording = folder.files().into_iter().find(|name| name.starts_with("perf.data.")).unwrap();
+    let recording =
+        folder.files().into_iter().find(|name| name.starts_with("perf.data.2")).unwrap();
+    folder.record("--timestamp-filename true");
     folder.assert_has_loop(&format!("countdown -i {recording}"));
 }
 
@@ -316,7 +329,7 @@ fn a_process_that_may_not_be_read_keeps_its_names() {
 fn no_copy_keeps_the_names() {
     let folder = Folder::with_jit();
     folder.record("--no-copy ./jit frees");
-    assert!(folder.files().iter().any(|name| name.ends_with(".map")));
+    assert!(folder.kept().iter().any(|name| name.ends_with(".map")));
     assert!(folder.text("countdown").contains("no code bytes"));
 }
 

@@ -18,21 +18,6 @@ fn xbyak_kernels_are_annotated_after_the_process_has_gone() {
 }
 
 #[test]
-#[ignore = "needs perf and node"]
-fn node_is_annotated_with_its_source() {
-    let folder = Folder::new();
-    let script = "function churn(n) {\n let h = 1;\n for (let i = 0; i < n; i++) h = (h * 31 + i) | 0;\n return h;\n}\n\
-        let sum = 0;\nfor (let i = 0; i < 200; i++) sum += [1e6].map(churn)[0];\n";
-    fs::write(folder.path("churn.js"), script).unwrap();
-    let output = folder.record("-- node churn.js");
-    assert!(stderr(&output).contains("--perf-prof") && output.stdout.is_empty(), "{output:?}");
-    let instructions = folder.assert_has_loop("*churn");
-    let hottest = instructions.iter().max_by_key(|it| it["samples"].as_u64()).unwrap();
-    assert_eq!(hottest["source"]["line"], 3);
-    assert!(!folder.files().iter().any(|name| name.ends_with(".log")));
-}
-
-#[test]
 #[ignore = "needs perf and a JDK, 17 or later"]
 fn java_is_annotated_with_the_jvms_comments() {
     let folder = Folder::new();
@@ -43,7 +28,7 @@ fn java_is_annotated_with_the_jvms_comments() {
     assert_eq!(
         folder
             .record(
-                "-- java -XX:CompileCommand=quiet -XX:CompileCommand=dontinline,Churn::churn Churn"
+                "--jit-log java -XX:CompileCommand=quiet -XX:CompileCommand=dontinline,Churn::churn Churn"
             )
             .stdout,
         b"true"
@@ -54,47 +39,63 @@ fn java_is_annotated_with_the_jvms_comments() {
     assert_eq!(names, ["Churn.churn(int)"]);
     folder.assert_has_loop("Churn.churn");
     assert!(folder.text("Churn.churn").contains("Churn::churn@"));
+    succeeded(folder.jittui("archive -o profile.tar.zst").output().unwrap());
+    let diagnostics = folder.json("report -i profile.tar.zst")["diagnostics"].to_string();
+    assert!(diagnostics.contains("recorded with `--jit-log`"), "{diagnostics}");
 }
 
-#[test]
-#[ignore = "needs perf and Erlang, 25 or later"]
-fn erlang_is_annotated() {
-    let folder = Folder::new();
-    let script = "-module(churn).\n-mode(compile).\n\
-        churn(0) -> 0;\nchurn(N) -> churn(N - 1).\nmain(_) -> churn(100000000).\n";
-    fs::write(folder.path("churn.erl"), script).unwrap();
-    folder.record("-- escript churn.erl");
-    assert!(folder.sampled_instructions(":churn/1").iter().any(|it| it["flow"] == "return"));
-}
+const CHURN: &str =
+    "function churn(h) { for (let i = 0; i < 1e6; i++) h = (h * 31 + i) | 0; return h }
+    for (let i = 0; i < 200; i++) [i].map(churn)";
 
 #[test]
-#[ignore = "needs perf and PHP 8 with opcache"]
-fn php_is_annotated() {
-    let folder = Folder::new();
-    let script = "<?php function churn($n) { while ($n > 0) $n--; } churn(300000000);";
-    fs::write(folder.path("churn.php"), script).unwrap();
-    let jit = "-d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=16M";
-    // Otherwise a file that is so new is not compiled.
-    folder.record(&format!("-- php {jit} -d opcache.file_update_protection=0 churn.php"));
-    folder.assert_has_loop("$churn$");
+#[ignore = "needs perf and node"]
+fn the_workers_and_children_of_node_have_their_names() {
+    for start in [
+        "new (require('worker_threads').Worker)('../churn.js', {execArgv: process.execArgv})",
+        "require('child_process').fork('../churn.js')",
+        "require('child_process').execSync('node ../churn.js')",
+    ] {
+        // No list of paths could hold the name of this folder.
+        let folder = Folder(tempfile::Builder::new().prefix("a b:c,").tempdir().unwrap());
+        fs::create_dir(folder.path("app")).unwrap();
+        fs::write(folder.path("churn.js"), CHURN).unwrap();
+        fs::write(folder.path("app/start.js"), start).unwrap();
+        succeeded(folder.recorder("sh -c").arg("cd app; node start.js; true").output().unwrap());
+        assert!(folder.jit_rows().iter().any(|(name, _)| name.contains("churn.js")), "{start}");
+        assert_eq!(fs::read_dir(folder.path("app")).unwrap().count(), 1);
+    }
 }
 
 #[test]
 #[ignore = "needs perf and node"]
-fn node_behind_a_script_has_its_names_and_leaves_nothing_where_it_ran() {
+fn node_behind_a_shim_that_searches_the_path_has_its_names() {
     let folder = Folder::new();
-    fs::create_dir(folder.path("app")).unwrap();
-    let script = "function churn(h) { for (let i = 0; i < 1e6; i++) h = (h * 31 + i) | 0; return h }\n\
-        for (let i = 0; i < 200; i++) [i].map(churn)";
-    fs::write(folder.path("churn.js"), script).unwrap();
-    succeeded(folder.recorder("sh -c").arg("cd app; node ../churn.js; true").output().unwrap());
-    assert!(folder.jit_rows().iter().any(|(name, _)| name.contains("churn.js")));
-    assert_eq!(fs::read_dir(folder.path("app")).unwrap().count(), 0);
+    fs::create_dir(folder.path("shims")).unwrap();
+    let shim = r#"printf '#!/bin/sh\nexec "$(PATH=$(echo "$PATH" | sed s,/shims,/none,); command -v node)" "$@"' \
+        > shims/node; chmod +x shims/node"#;
+    succeeded(Command::new("sh").args(["-c", shim]).current_dir(folder.path("")).output().unwrap());
+    fs::write(folder.path("churn.js"), CHURN).unwrap();
+    let path = format!("{}:{}", folder.path("shims").display(), std::env::var("PATH").unwrap());
+    succeeded(folder.recorder("node churn.js").env("PATH", path).output().unwrap());
+    folder.assert_has_loop("*churn");
+}
+
+#[test]
+#[ignore = "needs perf and node"]
+fn node_keeps_the_log_that_the_user_asks_for() {
+    let folder = Folder::new();
+    folder.record("node --prof -e 0");
+    assert!(folder.files().iter().any(|name| name.ends_with("-v8.log")));
 }
 
 #[test]
 #[ignore = "needs perf and a JDK, 17 or later"]
 fn a_jvm_that_cannot_start_says_why() {
-    let output = Folder::new().recorder("java -Xms64m -Xmx32m Main").output().unwrap();
-    assert!(stderr(&output).contains("Initial heap size set to a larger value"), "{output:?}");
+    for flags in ["", "--jit-log"] {
+        let output =
+            Folder::new().recorder(&format!("{flags} java -Xms64m -Xmx32m Main")).output().unwrap();
+        let printed = stderr(&output) + str::from_utf8(&output.stdout).unwrap();
+        assert!(printed.contains("Initial heap size set to a larger value"), "{printed}");
+    }
 }

@@ -61,6 +61,26 @@ static void work(size_t megabytes, size_t loops) {
     }
 }
 
+// Many processes that all live until each has had its code copied.
+static void pool(char *code) {
+    int gate[2], done[2];
+    char path[64];
+    if (pipe(gate) || pipe(done)) exit(1);
+    for (int n = 0; n < 300; n++) {
+        if (fork()) continue;
+        close(gate[1]);
+        sprintf(path, "perf.data.files/jit-%d.unfinished.dump", getpid());
+        for (int turn = 0; turn < 600 && access(path, F_OK); turn++) {
+            if (turn % 50 < 5) ((void (*)(int))code)(1000000);
+            usleep(100000);
+        }
+        _exit(write(done[1], "", 1) + read(gate[0], path, 1));
+    }
+    for (int n = 0; n < 300;) n += read(done[0], path, 1);
+    close(gate[1]);
+    while (wait(0) > 0) {}
+}
+
 int main(int count, char **arguments) {
     if (count > 2) return work(atoi(arguments[1]), atoi(arguments[2])), 0;
     const char *mode = arguments[1];
@@ -77,7 +97,9 @@ int main(int count, char **arguments) {
         pthread_create(&thread, 0, go_on, code);
         pthread_exit(0);
     }
+    if (!strcmp(mode, "pool")) return pool(code), 0;
     run(code);
+    if (!strcmp(mode, "waits")) puts("ready"), fflush(stdout), pause();
     if (!strcmp(mode, "waits-for-a-child")) {
         struct epoll_event event;
         if (!fork()) usleep(50000), _exit(0);

@@ -22,8 +22,8 @@ fn assert_has_both_loops(folder: &Folder, case: &str) {
     let (first, second) = (in_loops("imul"), in_loops("sqrtsd"));
     assert!(first.min(second) > all / 20, "{case}: {first} and {second} of {all}");
     assert!(first + second > all * 98 / 100, "{case}: {first} and {second} of {all}");
-    for name in folder.files().iter().filter(|name| name.ends_with(".dump")) {
-        let dump = fs::read(folder.path(name)).unwrap();
+    for dump in folder.kept_dumps() {
+        let dump = fs::read(dump).unwrap();
         assert!(!dump.windows(4).any(|it| it == b"TUVW"), "{case}: {name} has the secret");
     }
 }
@@ -72,5 +72,5 @@ fn no_copy_leaves_the_code_unknown() {
     let folder = with_silent_jit();
     folder.record("--no-copy -- ./jit 1 1");
     assert_eq!(folder.jit_rows()[0].0, "[unknown]");
-    assert!(!folder.files().iter().any(|name| name.ends_with(".dump")));
+    assert!(folder.kept_dumps().is_empty());
 }

@@ -81,7 +81,7 @@ fn the_collector_writes_code_and_lines_from_every_thread() {
     command.args(arguments).env(ROLE, "1").env("JITTUI_DUMP_DIR", folder.0.path());
     succeeded(
         command
-            .env("INTEL_JIT_PROFILER64", concat!(env!("OUT_DIR"), "/collector.so"))
+            .env("INTEL_JIT_PROFILER64", concat!(env!("OUT_DIR"), "/collector_crate"))
             .output()
             .unwrap(),
     );
@@ -114,7 +114,9 @@ fn updates_further_regions_and_inlined_methods_stay_with_their_method() {
     let folder = Folder::new();
     folder.compile("cc", "tests/record/vtune.c");
     let mut command = Command::new(folder.path("jit"));
-    command.arg(concat!(env!("OUT_DIR"), "/collector.so")).env("JITTUI_DUMP_DIR", folder.path(""));
+    command
+        .arg(concat!(env!("OUT_DIR"), "/collector_crate"))
+        .env("JITTUI_DUMP_DIR", folder.path(""));
     succeeded(command.output().unwrap());
 
     let dump = folder.files().into_iter().find(|name| name.ends_with(".dump")).unwrap();

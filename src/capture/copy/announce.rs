@@ -10,8 +10,8 @@ use std::ops::Range;
 use super::named::NamedCopy;
 use super::ranges::HasRange;
 use super::{Copier, clock};
-use crate::code::jit::Doubt;
 use crate::code::jit::map::Entry;
+use crate::code::jit::{Doubt, JavaFrames};
 
 /// A larger entry names a whole code heap rather than a function.
 const LARGEST_COPY: u32 = 64 << 20;
@@ -65,6 +65,23 @@ impl Copier {
             }
         }
         self.dump.flush()
+    }
+
+    /// The same for a method or a stub of a JVM, which was first seen to run at `time`.
+    pub fn announce_method(
+        &mut self,
+        entry: Entry,
+        frames: Option<&JavaFrames>,
+        time: u64,
+    ) -> io::Result<()> {
+        if let Some(frames) = frames {
+            self.dump.append_record(
+                JavaFrames::RECORD_TYPE,
+                time,
+                &frames.to_record(entry.address.0),
+            )?;
+        }
+        self.announce(&[entry], time, false)
     }
 
     /// Whether the code in `range` goes on to sampled instructions that no line names. `ends` has

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use crate::capture::clock;
-use crate::capture::records::{self, CodeLoad};
+use crate::capture::guest::records::{self, CodeLoad};
 use crate::code::jit::{COPIED_MARK, Doubt};
 use crate::model::Pid;
 
@@ -65,6 +65,22 @@ impl CopiedDump {
         self.length += bytes.len() as u64;
         let size = code.len() as u64;
         Ok(StoredLoad { record, code: self.length - size, start: address, end: address + size })
+    }
+
+    /// Adds a record that describes the next load.
+    pub fn append_record(&mut self, kind: u32, time: u64, body: &[u8]) -> io::Result<()> {
+        let bytes = records::record(kind, time, &[body]);
+        self.writer()?.write_all(&bytes)?;
+        self.length += bytes.len() as u64;
+        Ok(())
+    }
+
+    pub fn unfinished_path(&self) -> PathBuf {
+        self.path.with_file_name(format!("jit-{}.unfinished.dump", self.pid))
+    }
+
+    pub fn close(&mut self) -> io::Result<()> {
+        self.file.take().map_or(Ok(()), |mut file| file.flush())
     }
 
     /// A process that has the pid of an earlier one goes on with its dump.

@@ -60,6 +60,11 @@ impl ProcessMemory {
         self.pages.clear();
     }
 
+    pub fn close(&mut self) {
+        self.file = None;
+        self.pages.clear();
+    }
+
     fn page(&mut self, address: u64) -> Option<Page> {
         let file = self.file.as_ref()?;
         if self.pages.len() >= MOST_HELD {

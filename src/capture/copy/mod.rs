@@ -16,6 +16,7 @@ mod store;
 mod stretch;
 #[cfg(test)]
 mod tests;
+mod unfinished;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -55,6 +56,7 @@ pub struct SampledAddress {
 }
 
 pub struct Copier {
+    pid: Pid,
     memory: ProcessMemory,
     dump: CopiedDump,
     named: Ranges<NamedCopy>,
@@ -70,6 +72,8 @@ pub struct Copier {
     remaps: VecDeque<(u64, Range<u64>)>,
     /// The reader has had the samples up to this time, so no load may be dated earlier.
     published: u64,
+    /// It changes with the recovered code that is not yet in the dump.
+    unfinished_digest: u64,
 }
 
 /// Code that is in the dump, and no longer in the process.
@@ -91,6 +95,8 @@ impl HasRange for Replaced {
 impl Copier {
     pub fn new(pid: Pid, folder: &Path, reader: Reader) -> Self {
         Self {
+            pid,
+            unfinished_digest: 0,
             memory: ProcessMemory::new(pid, reader == Reader::Afterwards),
             dump: CopiedDump::new(folder.join(format!("jit-{}.copied.dump", pid.0)), pid),
             named: Ranges::default(),
@@ -109,9 +115,14 @@ impl Copier {
         self.memory.is_forbidden
     }
 
-    /// Whether code without a name was sampled after `time`.
-    pub fn has_unnamed_since(&self, time: u64) -> bool {
-        self.stretches.overlapping(EVERYWHERE).any(|it| it.since() > Some(time))
+    pub fn has_name_at(&self, address: u64) -> bool {
+        self.named.at(address).is_some()
+    }
+
+    /// Both are opened again when they are needed.
+    pub fn close_files(&mut self) -> io::Result<()> {
+        self.memory.close();
+        self.dump.close()
     }
 
     /// Says that `range` was mapped, or made executable again.

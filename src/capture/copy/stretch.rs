@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::dump::StoredLoad;
 use super::memory::ProcessMemory;
 use super::ranges::HasRange;
-use crate::capture::records::MACHINE;
+use crate::capture::guest::records::MACHINE;
 use crate::code::jit::Doubt;
 use crate::isa::{self, Flow, MachineCode, Traced};
 use crate::model::{Address, Endian, Machine};

@@ -1,29 +1,22 @@
-//! What is added to a command and its environment, so that each runtime describes its code.
+//! What is added to a command and its environment, so that a runtime describes its code.
 
-pub mod java;
+mod command;
+mod sightings;
 mod table;
 #[cfg(test)]
 mod tests;
+mod tools;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::{env, fs, io};
+use std::{fs, io};
 
-pub use table::Runtime;
+pub use sightings::Sightings;
+pub use tools::TOOLS;
 
 use super::options::Options;
 use super::process::find_program;
-use table::{Flags, JAVA, RUNTIMES, Variable, VariableKind};
-
-/// Programs that run the rest of their arguments.
-const WRAPPERS: [&str; 9] =
-    ["env", "taskset", "numactl", "nice", "chrt", "timeout", "time", "setarch", "stdbuf"];
-
-/// Empty if the target has no shared libraries.
-const COLLECTOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/collector.so"));
-const COLLECTOR_VARIABLE: &str =
-    if cfg!(target_pointer_width = "32") { "INTEL_JIT_PROFILER32" } else { "INTEL_JIT_PROFILER64" };
+use table::{JAVA, NODE, RUNTIMES, Runtime, Switch, SwitchKind};
 
 type Assignment = (&'static str, OsString);
 
@@ -32,62 +25,108 @@ pub struct Additions {
     /// How many words of the command come before `arguments`.
     position: usize,
     arguments: Vec<OsString>,
-    /// Those for the runtime that is the command, and all the others.
-    own_variables: Vec<Assignment>,
-    other_variables: Vec<Assignment>,
-    /// The runtime that is the command, if it is switched on.
-    pub own: Option<&'static Runtime>,
-    /// All that are switched on.
-    pub switched: Vec<&'static Runtime>,
+    variables: Vec<Assignment>,
+    /// The switches of the runtime that is the command, as one would type them.
+    summary: Vec<String>,
+    /// The runtimes that got a switch.
+    switched: Vec<&'static str>,
+    /// The runtimes whose switches the user has chosen.
+    chosen: Vec<&'static str>,
+    /// Whether what the JVM prints goes to a log of ours.
+    pub silences_jvm: bool,
 }
 
-/// The command, and the world that it will run in.
+/// The command, and what it will run in.
 pub struct Invocation<'a> {
     pub options: &'a Options,
-    /// Where logs and the files that the variables name go.
+    /// The recording's folder, by a path that needs no quoting in any runtime's options.
     pub folder: &'a Path,
     /// Looks up a variable of the command's environment.
     pub environment: &'a dyn Fn(&str) -> Option<OsString>,
 }
 
 impl Additions {
-    /// Nothing is added that the user has decided already.
     pub fn new(invocation: &Invocation) -> io::Result<Self> {
-        let (mut additions, own) = (Self::default(), invocation.runtime());
-        let command = &invocation.options.command;
-        for runtime in RUNTIMES.iter().filter(|runtime| !invocation.has_decided(runtime)) {
+        fs::create_dir(invocation.folder.join(TOOLS))?;
+        let mut additions = Self::default();
+        let own = command::runtime_of(&invocation.options.command);
+        for runtime in &RUNTIMES {
             let index = own.filter(|(_, own)| own.name == runtime.name).map(|(index, _)| index);
-            let mut variables = invocation.variables(runtime)?;
-            let program = index.map(|index| command[index].as_os_str());
-            if runtime.trial.is_some_and(|trial| !passes(runtime, program, trial, &variables)) {
-                continue;
+            if invocation.user_has_chosen(runtime) {
+                additions.chosen.push(runtime.name);
+            } else if runtime.name == NODE {
+                additions.add_node_launcher(invocation, runtime, index)?;
+            } else {
+                additions.add_switches(invocation, runtime, index)?;
             }
-            let Some(index) = index else {
-                additions.switched.extend((!variables.is_empty()).then_some(runtime));
-                additions.other_variables.append(&mut variables);
-                continue;
-            };
-            if let Some(position) = (runtime.position)(&command[index + 1..]) {
-                additions.position = index + 1 + position;
-                additions.arguments = invocation.words(runtime.arguments).map(Into::into).collect();
-            }
-            if runtime.name == JAVA && invocation.mentions(runtime, "-XX:LogFile") {
-                additions.arguments.clear();
-            } else if runtime.name == JAVA {
-                // The JVM would announce the variable on its standard error.
-                variables.clear();
-                additions.arguments.extend(java::log_flags(&command[index], invocation.folder));
-            }
-            (additions.own, additions.own_variables) = (Some(runtime), variables);
-            additions.switched.push(runtime);
         }
-        additions.other_variables.extend(invocation.install_collector()?);
+        if (invocation.environment)(tools::COLLECTOR_VARIABLE).is_none() {
+            additions.variables.extend(tools::install_collector(invocation.folder)?);
+        }
         Ok(additions)
     }
 
-    /// Whether what the JVM prints goes to a log of ours.
-    pub fn silences_jvm(&self) -> bool {
-        self.own.is_some_and(|runtime| runtime.name == JAVA) && !self.arguments.is_empty()
+    /// `index` is that of the word that names `runtime`, if that is the command.
+    fn add_switches(
+        &mut self,
+        invocation: &Invocation,
+        runtime: &Runtime,
+        index: Option<usize>,
+    ) -> io::Result<()> {
+        let switches = invocation.switches(runtime, index);
+        let arguments = invocation.words(&switches, SwitchKind::Arguments);
+        let command = &invocation.options.command;
+        let position = index.and_then(|it| Some(it + 1 + (runtime.position)(&command[it + 1..])?));
+        let takes_arguments = position.is_some() && !arguments.is_empty();
+        let mut variables = Vec::new();
+        if let Some(position) = position.filter(|_| takes_arguments) {
+            self.silences_jvm = runtime.name == JAVA && invocation.options.jit_log;
+            self.summary.extend(arguments.iter().map(|word| quoted(word)));
+            self.position = position;
+            self.arguments = arguments;
+        } else {
+            variables = invocation.variables(&switches)?;
+        }
+        if index.is_some() {
+            let texts = variables.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
+            self.summary.extend(texts);
+        }
+        if takes_arguments || !variables.is_empty() {
+            self.switched.push(runtime.name);
+        }
+        self.variables.append(&mut variables);
+        Ok(())
+    }
+
+    fn add_node_launcher(
+        &mut self,
+        invocation: &Invocation,
+        node: &Runtime,
+        index: Option<usize>,
+    ) -> io::Result<()> {
+        // Otherwise a script that looks for node would now find one.
+        let is_in_path = find_program("node".as_ref()).is_some();
+        if !is_in_path && index.is_none() {
+            return Ok(());
+        }
+        let switches = Vec::from_iter(node.switches.iter().filter(|it| invocation.allows(it)));
+        let flags = invocation.words(&switches, SwitchKind::Preloaded).join(" ".as_ref());
+        let flags = flags.to_string_lossy();
+        let jit_log = invocation.options.jit_log;
+        let Some(launcher) = tools::install_node_launcher(invocation.folder, &flags, jit_log)?
+        else {
+            return Ok(());
+        };
+        if let Some(path) = (invocation.environment)("PATH").filter(|_| is_in_path) {
+            self.variables.push(("PATH", [launcher.bin.into(), path].join(":".as_ref())));
+        }
+        if let Some(index) = index {
+            self.summary.push(flags.into());
+            self.position = index;
+            self.arguments = vec![launcher.wrapper.into()];
+        }
+        self.switched.push(node.name);
+        Ok(())
     }
 
     pub fn applied_to(&self, command: &[OsString]) -> Vec<OsString> {
@@ -96,125 +135,102 @@ impl Additions {
     }
 
     pub fn environment(&self) -> impl Iterator<Item = Assignment> {
-        self.own_variables.iter().chain(&self.other_variables).cloned()
+        self.variables.iter().cloned()
     }
 
-    /// What is for the command's own runtime as one would type it, and a count of the rest.
+    /// The switches of the runtime that is the command.
     pub fn summary(&self) -> Option<String> {
-        let variables =
-            self.own_variables.iter().map(|(name, it)| format!("{name}={}", quoted(it)));
-        let mut words: Vec<_> =
-            variables.chain(self.arguments.iter().map(|it| quoted(it))).collect();
-        let count = self.other_variables.len();
-        words.extend((count > 0).then(|| match words.is_empty() {
-            true => format!("{count} variables that make runtimes describe their code"),
-            false => format!("and {count} variables for other runtimes"),
-        }));
-        (!words.is_empty()).then(|| words.join(" "))
-    }
-}
-
-impl Runtime {
-    /// Whether a process that maps `path` runs this runtime.
-    pub fn is_in(&self, path: &str) -> bool {
-        let name = path.rsplit('/').next().unwrap_or(path);
-        self.binaries.iter().any(|start| name.starts_with(start))
+        (!self.summary.is_empty()).then(|| self.summary.join(" "))
     }
 }
 
 impl Invocation<'_> {
-    /// The runtime that the command is, and which of its words that is.
-    fn runtime(&self) -> Option<(usize, &'static Runtime)> {
-        for (index, word) in self.options.command.iter().enumerate() {
-            let (text, stem) = (word.to_string_lossy(), stem(word));
-            // A wrapper's own arguments, of which `setarch`'s are programs too.
-            let is_argument = index > 0 && (text.contains('=') || text == env::consts::ARCH);
-            if WRAPPERS.contains(&&*stem) || is_argument {
-                continue;
-            }
-            match RUNTIMES.iter().find(|runtime| runtime.commands.contains(&&*stem)) {
-                Some(runtime) => return Some((index, runtime)),
-                None if index == 0 || find_program(word).is_some() => break,
-                None => {}
-            }
-        }
-        None
-    }
-
-    /// Whether `text` is in the command, or in one of the runtime's variables.
-    fn mentions(&self, runtime: &Runtime, text: &str) -> bool {
-        let values = runtime.variables.iter().filter_map(|it| (self.environment)(it.name));
-        let command = self.options.command.join(" ".as_ref());
-        values.chain([command]).any(|it| it.to_string_lossy().contains(text))
-    }
-
-    fn has_decided(&self, runtime: &Runtime) -> bool {
+    fn user_has_chosen(&self, runtime: &Runtime) -> bool {
         let is_set = |name| (self.environment)(name).is_some();
-        let is_setting = |it: &&Variable| matches!(it.kind, VariableKind::Setting);
-        runtime.variables.iter().filter(is_setting).any(|it| is_set(it.name))
-            || runtime.signs.iter().any(|sign| is_set(sign) || self.mentions(runtime, sign))
+        let kinds = runtime.switches.iter().map(|switch| switch.kind);
+        let mut texts =
+            Vec::from_iter(kinds.clone().filter_map(|it| (self.environment)(it.variable()?)));
+        texts.push(self.options.command.join(" ".as_ref()));
+        let is_mentioned = |sign: &str| texts.iter().any(|it| it.to_string_lossy().contains(sign));
+        kinds.into_iter().any(|kind| matches!(kind, SwitchKind::Setting(name) if is_set(name)))
+            || runtime.signs.iter().any(|sign| is_set(sign) || is_mentioned(sign))
     }
 
-    fn words(&self, flags: &'static [Flags]) -> impl Iterator<Item = &'static str> {
-        let wanted = flags.iter().filter(|(_, least)| *least <= self.options.call_chains);
-        wanted.flat_map(|(words, _)| words.split(' '))
+    fn allows(&self, switch: &Switch) -> bool {
+        (self.options.jit_log || !switch.needs_jit_log) && switch.chains <= self.options.call_chains
     }
 
-    fn variables(&self, runtime: &Runtime) -> io::Result<Vec<Assignment>> {
+    /// The switches for `runtime`, which is the command if `index` says which word names it.
+    fn switches(&self, runtime: &Runtime, index: Option<usize>) -> Vec<&'static Switch> {
+        let Options { jit_log, ref command, .. } = *self.options;
+        let mut switches = Vec::from_iter(runtime.switches.iter().filter(|it| self.allows(it)));
+        // Behind a script any version may run, so by default there is no switch.
+        if switches.is_empty() || index.is_none() && !jit_log {
+            return Vec::new();
+        }
+        if let Some(versions) = &runtime.versions {
+            // `env PATH=... java` may run another program than the one that would be asked.
+            let wrapper = &command[..index.unwrap_or(0)];
+            let changes_path =
+                wrapper.iter().any(|word| word.as_encoded_bytes().starts_with(b"PATH="));
+            let version = command::version(versions.query, index.map(|index| &*command[index]));
+            switches.retain(|switch| {
+                version.is_some_and(|version| {
+                    let is_tested = !changes_path && version <= *versions.tested.end();
+                    version >= switch.since.max(*versions.tested.start()) && (is_tested || jit_log)
+                })
+            });
+        }
+        switches
+    }
+
+    /// The words of all `switches` of one kind.
+    fn words(&self, switches: &[&Switch], kind: SwitchKind) -> Vec<OsString> {
+        let folder = self.folder.to_string_lossy();
+        let of_kind = switches.iter().filter(|switch| switch.kind == kind);
+        let words = of_kind.flat_map(|switch| switch.value.split(' '));
+        let words = words.map(|word| word.replace("{tools}", &format!("{{folder}}/{TOOLS}")));
+        words.map(|word| word.replace("{folder}", &folder).into()).collect()
+    }
+
+    fn variables(&self, switches: &[&Switch]) -> io::Result<Vec<Assignment>> {
+        let mut kinds = Vec::from_iter(switches.iter().map(|switch| switch.kind));
+        kinds.dedup();
         let mut assignments = Vec::new();
-        for &Variable { name, value, kind } in runtime.variables {
-            let words: Vec<_> = self.words(value).map(OsString::from).collect();
+        for kind in kinds {
+            let Some(name) = kind.variable() else { continue };
+            let words = self.words(switches, kind);
             let old = (self.environment)(name).filter(|old| !old.is_empty());
             let value = match kind {
-                VariableKind::Setting => words.join(" ".as_ref()),
-                VariableKind::Options(separator) => {
+                SwitchKind::Options(_, separator) => {
                     Vec::from_iter(words.into_iter().chain(old)).join(separator.as_ref())
                 }
-                // An empty entry stands for the usual folder.
-                VariableKind::Configuration => {
-                    let content = words.join(" ".as_ref());
-                    fs::write(self.folder.join("jittui.ini"), content.as_encoded_bytes())?;
-                    [old.unwrap_or_default(), self.folder.into()].join(":".as_ref())
+                SwitchKind::ConfigurationFile(_) => {
+                    let tools = self.folder.join(TOOLS);
+                    fs::write(
+                        tools.join("jittui.ini"),
+                        words.join(" ".as_ref()).as_encoded_bytes(),
+                    )?;
+                    // An empty entry stands for the usual folder.
+                    [old.unwrap_or_default(), tools.into()].join(":".as_ref())
                 }
+                _ => words.join(" ".as_ref()),
             };
-            assignments.extend((!value.is_empty()).then_some((name, value)));
+            assignments.push((name, value));
         }
         Ok(assignments)
     }
-
-    /// Returns the variables that make a program use it. A collector that is set up already is left.
-    fn install_collector(&self) -> io::Result<Vec<Assignment>> {
-        if COLLECTOR.is_empty() || (self.environment)(COLLECTOR_VARIABLE).is_some() {
-            return Ok(Vec::new());
-        }
-        let library = self.folder.join("collector.so");
-        fs::write(&library, COLLECTOR)?;
-        Ok(vec![(COLLECTOR_VARIABLE, library.into()), ("JITTUI_DUMP_DIR", self.folder.into())])
-    }
 }
 
-/// Whether `program`, or else the runtime that is in PATH, accepts the variables.
-fn passes(runtime: &Runtime, program: Option<&OsStr>, trial: &[&str], set: &[Assignment]) -> bool {
-    let program = find_program(program.unwrap_or(runtime.commands[0].as_ref()));
-    let run = || {
-        // It may leave the files that the variables ask for.
-        let (program, folder) = (std::path::absolute(program?).ok()?, tempfile::tempdir().ok()?);
-        let mut command = Command::new(program);
-        command.args(trial).envs(set.iter().cloned()).env("TMPDIR", folder.path());
-        command.current_dir(&folder).stdin(Stdio::null()).output().ok()
-    };
-    run().is_some_and(|output| output.status.success())
+/// Whether `word` means the same in a shell and in any runtime's list of options.
+pub fn needs_no_quotes(word: &str) -> bool {
+    word.chars().all(|c| c.is_alphanumeric() || "+-./_".contains(c))
 }
 
 fn quoted(word: &OsStr) -> String {
     let word = word.to_string_lossy();
-    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "%+,-./:=_".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-}
-
-/// The program's name without its folder and version: `python` for `/usr/bin/python3.13t`.
-fn stem(program: &OsStr) -> String {
-    let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
-    let version = name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len());
-    name[..version].trim_end_matches('-').into()
+    match needs_no_quotes(&word.replace(['%', ',', ':', '='], "")) {
+        true => word.into(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
 }

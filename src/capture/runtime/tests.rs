@@ -1,133 +1,154 @@
-use std::os::unix::fs::PermissionsExt;
-
 use super::*;
 use crate::capture::options::CallChains;
 
-/// What `jittui record LINE` adds if `variable` is set, and the command that it then runs.
-fn added(line: &str, variable: &str) -> (Additions, String) {
-    let words: Vec<OsString> = line.split(' ').map(Into::into).collect();
-    let (options, folder) = (&Options::parse(&words).unwrap(), tempfile::tempdir().unwrap());
-    let environment = &|name: &str| Some(variable.strip_prefix(name)?.strip_prefix('=')?.into());
-    let additions =
-        Additions::new(&Invocation { options, folder: folder.path(), environment }).unwrap();
-    let own = additions.own_variables.iter().map(|(name, it)| format!("{name}={}", quoted(it)));
-    let command = additions.applied_to(&options.command).into_iter().map(|word| quoted(&word));
-    let text = Vec::from_iter(own.chain(command)).join(" ");
-    (additions, text.replace(folder.path().to_str().unwrap(), "/out"))
-}
+/// A folder of programs that only print a version.
+struct Programs(tempfile::TempDir);
 
-fn value(line: &str, variable: &str, name: &str) -> Option<String> {
-    let (_, value) = added(line, variable).0.environment().find(|it| it.0 == name)?;
-    value.into_string().ok()
-}
+impl Programs {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
 
-#[test]
-fn switches_on_the_runtime_that_is_the_command() {
-    let php = "php -d opcache.jit_debug=48 a.php";
-    for (line, command) in [
-        ("taskset -c 1 php a.php", &*format!("PHP_INI_SCAN_DIR=:/out taskset -c 1 {php}")),
-        ("env A=/java-17 php a.php", &format!("PHP_INI_SCAN_DIR=:/out env A=/java-17 {php}")),
-        ("/v/python3.13t a.py", "PYTHONPERFSUPPORT=1 /v/python3.13t a.py"),
-        ("--call-graph dwarf,64 python", "PYTHONPERFSUPPORT=1 PYTHON_PERF_JIT_SUPPORT=1 python"),
-        ("rebar3 eunit", "ERL_FLAGS='+JPperf dump' rebar3 eunit"),
-        ("wasmtime run a.wasm", "wasmtime run --profile=jitdump a.wasm"),
-        ("wasmtime a.wasm 1", "wasmtime --profile=jitdump a.wasm 1"),
-        ("postgres --single db", "postgres --single -c jit_profiling_support=on db"),
-    ] {
-        assert_eq!(added(line, "").1, command);
+    /// Returns its path.
+    fn add(&self, name: &str, version: &str) -> String {
+        let path = self.0.path().join(name);
+        // A file that this process has just written may be busy in a child that another test forks.
+        let script = r#"printf '#!/bin/sh\necho "%s"\n' "$1" > "$0"; chmod +x "$0""#;
+        let mut shell = std::process::Command::new("/bin/sh");
+        assert!(shell.args(["-c", script]).arg(&path).arg(version).status().unwrap().success());
+        path.to_str().unwrap().into()
     }
 }
 
-#[test]
-fn any_command_gets_the_variables_with_the_users_own_options_last() {
-    let node = value("-g ./build.sh", "NODE_OPTIONS=--trace-exit", "NODE_OPTIONS").unwrap();
-    assert_eq!(
-        node,
-        "--perf-prof --perf-basic-prof --interpreted-frames-native-stack --trace-exit"
-    );
-    assert!(value("mvn test", "", "JAVA_TOOL_OPTIONS").unwrap().ends_with("+DumpPerfMapAtExit"));
-    assert_eq!(value("java A", "", "JAVA_TOOL_OPTIONS"), None);
-    assert!(value("java -XX:LogFile=mine A", "", "JAVA_TOOL_OPTIONS").is_some());
-}
-
-#[test]
-fn leaves_other_programs_and_the_users_choices_alone() {
-    for (line, variable) in [
-        ("grep node a.txt", ""),
-        ("timeout 5 sh node", ""),
-        ("wasmtime compile a.wasm", ""),
-        ("node --perf-basic-prof a.js", ""),
-        ("java -XX:+DumpPerfMapAtExit A", ""),
-        ("python -X perf a.py", ""),
-        ("python a.py", "PYTHONPERFSUPPORT=0"),
-        ("dotnet a.dll", "DOTNET_PerfMapEnabled=3"),
-        ("erl", "ERL_FLAGS=+JPperf map"),
-    ] {
-        assert_eq!(added(line, variable).1, line);
-    }
-}
-
-fn install(path: &Path, script: &str) {
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(path, script).unwrap();
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
-}
-
-#[test]
-fn a_runtime_that_refuses_its_switch_does_not_get_it() {
+/// The variables and the command with which `jittui record LINE` runs, if `variable` is set.
+fn run_as(line: &str, variable: &str) -> String {
+    let words: Vec<OsString> =
+        line.trim_start_matches("--jit-log ").split(' ').map(Into::into).collect();
+    let options =
+        &Options { jit_log: line.starts_with("--jit-log"), ..Options::parse(&words).unwrap() };
     let folder = tempfile::tempdir().unwrap();
-    for (stand_in, accepts) in [("true", true), ("false", false)] {
-        let ruby = folder.path().join(format!("ruby{}", u8::from(accepts)));
-        std::os::unix::fs::symlink(find_program(stand_in.as_ref()).unwrap(), &ruby).unwrap();
-        assert_eq!(value(ruby.to_str().unwrap(), "", "RUBYOPT").is_some(), accepts);
+    let environment = &|name: &str| Some(variable.strip_prefix(name)?.strip_prefix('=')?.into());
+    let invocation = Invocation { options, folder: folder.path(), environment };
+    let additions = Additions::new(&invocation).unwrap();
+    let is_collectors =
+        |name: &str| name.starts_with("INTEL_JIT_PROFILER") || name.starts_with("JITTUI");
+    let variables = additions.environment().filter(|(name, _)| !is_collectors(name));
+    let variables = variables.map(|(name, value)| format!("{name}={}", quoted(&value)));
+    let command = additions.applied_to(&options.command).into_iter().map(|word| quoted(&word));
+    Vec::from_iter(variables.chain(command))
+        .join(" ")
+        .replace(folder.path().to_str().unwrap(), "/out")
+}
+
+#[test]
+fn by_default_only_a_tested_version_of_the_command_gets_switches() {
+    let programs = Programs::new();
+    let lines = "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints";
+    for (version, is_tested) in [
+        ("1.7.0_161", false),
+        ("1.8.0_472", true),
+        ("25.0.2", true),
+        ("26", false),
+        ("started", false),
+    ] {
+        let java = programs.add("java", version);
+        let expected = if is_tested { format!("{java} {lines} A") } else { format!("{java} A") };
+        assert_eq!(run_as(&format!("-g {java} A"), ""), expected);
+    }
+    let php = programs.add("php8.4", "PHP 8.4.1");
+    let expected = format!("taskset -c 1 {php} -d opcache.jit_debug=48 a.php");
+    assert_eq!(run_as(&format!("taskset -c 1 {php} a.php"), ""), expected);
+    programs.add("erl", "emulator version 15.2");
+    let mix = programs.add("mix", "1.0");
+    assert_eq!(run_as(&mix, "ERL_FLAGS=+S 1"), format!("ERL_FLAGS='+JPperf dump +S 1' {mix}"));
+}
+
+#[test]
+fn by_default_other_commands_get_nothing() {
+    for line in [
+        "./build.sh",
+        "mvn test",
+        "grep node a.txt",
+        "python a.py",
+        "ruby a.rb",
+        "wasmtime a.wasm",
+        "postgres",
+    ] {
+        assert_eq!(run_as(&format!("--call-graph dwarf {line}"), ""), line);
     }
 }
 
 #[test]
-fn gives_a_jvm_only_the_flags_that_it_knows() {
-    let jdk = tempfile::tempdir().unwrap();
-    let java = jdk.path().join("bin/java");
-    install(&java, "");
-    for (version, is_new) in
-        [("1.8.0_392", false), ("11.0.2", false), ("17.0.15", true), ("25", true)]
-    {
-        fs::write(jdk.path().join("release"), format!("JAVA_VERSION=\"{version}\"\n")).unwrap();
-        let (_, command) = added(&format!("-g {} A", java.display()), "");
-        assert_eq!(command.contains("DumpPerfMapAtExit"), is_new, "{command}");
-        assert!(command.contains("-XX:+PreserveFramePointer"), "{command}");
-        assert!(command.ends_with("-XX:LogFile=/out/hotspot-%p.log A"), "{command}");
+fn jit_log_adds_the_switches_that_cost_something() {
+    let programs = Programs::new();
+    let java = programs.add("java", "26");
+    let old_java = programs.add("java11", "11.0.2");
+    let new_ruby = programs.add("ruby", "3.4.1");
+    let old_ruby = programs.add("ruby3.1", "3.1.2");
+    for (line, text, is_added) in [
+        (
+            &*format!("-g {java} A"),
+            "/out/hotspot-%p.log -Xlog:os=off -XX:+PreserveFramePointer A",
+            true,
+        ),
+        (&format!("{java} A"), "JAVA_TOOL_OPTIONS", false),
+        (&format!("{old_java} A"), "-Xlog", false),
+        (&new_ruby, "RUBYOPT", true),
+        (&old_ruby, "RUBYOPT", false),
+        ("-g sh", "PYTHONPERFSUPPORT=1", true),
+        ("python a.py", "PYTHONPERFSUPPORT", false),
+        ("-g python -X perf a.py", "PYTHONPERFSUPPORT", false),
+        ("sh", "NUMBA_ENABLE_PROFILING=1 NUMBA_DEBUGINFO=0", true),
+        ("wasmtime run a.wasm", "wasmtime run --profile=jitdump a.wasm", true),
+        ("wasmtime compile a.wasm", "--profile", false),
+        ("postgres --single db", "postgres --single -c jit_profiling_support=on db", true),
+    ] {
+        let command = run_as(&format!("--jit-log {line}"), "");
+        assert_eq!(command.contains(text), is_added, "{command}");
+    }
+    assert!(!run_as("--jit-log -g python", "PYTHON_JIT=1").contains("PYTHONPERFSUPPORT"));
+}
+
+#[test]
+fn the_users_own_choices_are_left_alone() {
+    let programs = Programs::new();
+    for (line, variable) in [
+        (programs.add("java", "17") + " -XX:+PrintAssembly A", ""),
+        (programs.add("dotnet", "8.0.1"), "DOTNET_PerfMapEnabled=3"),
+        (programs.add("erl", "15.2"), "ERL_FLAGS=+JPperf map"),
+    ] {
+        assert_eq!(run_as(&line, variable), line);
     }
 }
 
 /// A cell of the manual's table.
-fn cell(prefix: &str, separator: &str, flags: &[Flags]) -> Option<String> {
-    let part = |chains, condition: &str, prefix: &str| {
-        let flags = flags.iter().filter(|(_, least)| *least == chains);
-        let words = Vec::from_iter(flags.flat_map(|(words, _)| words.split(' '))).join(separator);
-        (!words.is_empty()).then(|| format!("{condition}`{prefix}{words}`"))
-    };
-    let parts = [
-        part(CallChains::None, "", prefix),
-        part(CallChains::Walked, "with `-g`, ", ""),
-        part(CallChains::Dwarf, "with `--call-graph dwarf`, ", prefix),
-    ];
-    Some(Vec::from_iter(parts.into_iter().flatten()).join("; ")).filter(|cell| !cell.is_empty())
+fn cell(runtime: &Runtime, needs_jit_log: bool) -> String {
+    let switches = runtime.switches.iter().filter(|switch| switch.needs_jit_log == needs_jit_log);
+    let switches = Vec::from_iter(switches);
+    let parts = switches.chunk_by(|a, b| (a.kind, a.chains) == (b.kind, b.chains)).map(|group| {
+        let words = Vec::from_iter(group.iter().map(|switch| switch.value)).join(" ");
+        let words = words.replace("{tools}", "DIR/tools").replace("{folder}", "DIR");
+        let condition = match group[0].chains {
+            CallChains::None => "",
+            CallChains::Walked => "with `-g`, ",
+            CallChains::Dwarf => "with `--call-graph dwarf`, ",
+        };
+        match group[0].kind {
+            SwitchKind::Arguments | SwitchKind::Preloaded => format!("{condition}`{words}`"),
+            SwitchKind::Setting(name) => format!("{condition}`{name}={words}`"),
+            SwitchKind::Options(name, between) => {
+                format!("{condition}`{name}={}`", words.replace(' ', between))
+            }
+            SwitchKind::ConfigurationFile(name) => format!("a file in `{name}` with `{words}`"),
+        }
+    });
+    Vec::from_iter(parts).join("; ")
 }
 
 #[test]
 fn the_manual_has_the_table() {
     let row = |runtime: &Runtime| {
-        let variables = runtime.variables.iter().filter_map(|it| match it.kind {
-            VariableKind::Setting => cell(&format!("{}=", it.name), " ", it.value),
-            VariableKind::Options(between) => cell(&format!("{}=", it.name), between, it.value),
-            VariableKind::Configuration => {
-                Some(format!("a file in `{}` with {}", it.name, cell("", " ", it.value)?))
-            }
-        });
-        let arguments = cell("", " ", runtime.arguments)
-            .map(|cell| format!("`{}`: {cell}", runtime.commands[0]));
-        let (variables, arguments) = (Vec::from_iter(variables), arguments.unwrap_or_default());
-        format!("| {} | {} | {arguments} |\n", runtime.name, variables.join("; "))
+        format!("| {} | {} | {} |\n", runtime.name, cell(runtime, false), cell(runtime, true))
     };
     let table: String = RUNTIMES.iter().map(row).collect();
     let manual = fs::read_to_string("docs/recording.md").unwrap();

@@ -15,7 +15,7 @@ pub fn demangle(signature: &str) -> Option<String> {
 }
 
 /// `descriptor` is as in a class file: `([ZLjava/lang/String;)V`.
-pub(super) fn method_name(class: &str, method: &str, descriptor: &str) -> Option<String> {
+pub fn method_name(class: &str, method: &str, descriptor: &str) -> Option<String> {
     let (mut rest, _result) = descriptor.strip_prefix('(')?.split_once(')')?;
     let mut parameters = Vec::new();
     while !rest.is_empty() {

@@ -5,7 +5,7 @@
 
 mod dump;
 mod hotspot;
-pub(super) mod java;
+pub mod java;
 mod line_table;
 mod loads;
 pub mod map;
@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
-pub use dump::{COPIED_MARK, Doubt, EhFrame};
+pub use dump::{COPIED_MARK, Doubt, EhFrame, JavaFrames, JavaMethod};
 pub use hotspot::patch_calls;
 pub use line_table::{LineEntry, LineTable};
 pub use loads::{Load, Move};
@@ -262,6 +262,7 @@ impl JitFile {
 
     pub fn lines(&self, load: usize) -> Lines {
         let lines = match &self.index {
+            Index::Dump(index) if index.has_java_frames(load) => index.java_lines(self, load),
             Index::Dump(index) => index.lines(self, load),
             Index::HotSpot(index) => index.lines(self, load),
             Index::Map(_) => Ok(Lines::default()),
@@ -272,7 +273,7 @@ impl JitFile {
     /// Whether the load's [`Self::lines`] may name functions that were inlined.
     pub fn names_inlined(&self, load: usize) -> bool {
         match &self.index {
-            Index::Dump(index) => !index.inlined_in(load).is_empty(),
+            Index::Dump(index) => index.has_java_frames(load) || !index.inlined_in(load).is_empty(),
             _ => self.has_code(load),
         }
     }

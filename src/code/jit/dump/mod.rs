@@ -4,9 +4,11 @@
 
 mod contents;
 pub(super) mod inlined;
+mod java_frames;
 mod scan;
 
 pub use contents::EhFrame;
+pub use java_frames::{JavaFrames, JavaMethod};
 pub(super) use scan::read_header;
 
 use std::num::NonZeroU64;

@@ -1,0 +1,17 @@
+using System.Runtime.CompilerServices;
+
+class Program {
+    // 512 is AggressiveOptimization, which gives the final code at once.
+    [MethodImpl(MethodImplOptions.NoInlining | (MethodImplOptions)512)]
+    static int churn(int h) {
+        for (int i = 0; i < 100000; i++) h = h * h + i;
+        return h;
+    }
+
+    static int Main() {
+        int sum = 0;
+        for (int i = 0; i < 3000; i++) sum ^= churn(i);
+        System.Console.WriteLine(sum + " " + System.IO.Directory.GetFileSystemEntries(".").Length);
+        return 7;
+    }
+}

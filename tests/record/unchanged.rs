@@ -1,0 +1,204 @@
+//! A program runs under `jittui record` as it does alone: with the same output, exit status, folder
+//! and hot loop, as the command and behind a script, on an old and a new version of its runtime.
+//!
+//! `.ci/runtimes FOLDER` installs the runtimes, and `JITTUI_RUNTIMES` names that folder. Each program
+//! prints what is in its folder while it runs.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use serde_json::Value;
+
+use super::{Folder, succeeded};
+
+/// Where the hot loop must have its name.
+#[derive(Clone, Copy, PartialEq)]
+enum Named {
+    Always,
+    AsCommand,
+    WithJitLog,
+    /// The program runs no generated code.
+    NoLoop,
+}
+
+/// A folder with the programs, in which the runtime that `.ci/runtimes` calls `package` comes first
+/// in `PATH`. Without a package it is the system's.
+struct Scene {
+    folder: Folder,
+    path: String,
+}
+
+impl Scene {
+    fn new(package: &str) -> Self {
+        let runtimes =
+            env::var_os("JITTUI_RUNTIMES").expect("run .ci/runtimes, and set JITTUI_RUNTIMES");
+        let prefix = Path::new(&runtimes).join(package);
+        assert!(prefix.is_dir(), "{} is missing", prefix.display());
+        let prefix = prefix.display();
+        let folder = Folder::new();
+        fs::create_dir(folder.path("app")).unwrap();
+        for program in fs::read_dir("tests/record/programs").unwrap().map(Result::unwrap) {
+            fs::copy(program.path(), folder.path("app").join(program.file_name())).unwrap();
+        }
+        Self {
+            folder,
+            path: format!("{prefix}/bin:{prefix}/lib/dotnet:{}", env::var("PATH").unwrap()),
+        }
+    }
+
+    /// What can be seen of a run of `command`, and of the program's folder afterwards.
+    fn run(&self, command: &mut Command) -> (Option<i32>, String, String, Vec<PathBuf>) {
+        command.current_dir(self.folder.path("app")).env("PATH", &self.path);
+        let output = command.env("HOME", self.folder.path("home")).output().unwrap();
+        let entries = fs::read_dir(self.folder.path("app")).unwrap();
+        let mut files = Vec::from_iter(entries.map(|entry| entry.unwrap().path()));
+        files.sort();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        (output.status.code(), stdout, stderr, files)
+    }
+
+    fn shell(&self, line: &str) -> Command {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", line]);
+        shell
+    }
+
+    fn build(&self, line: &str) {
+        let (status, _, errors, _) = self.run(&mut self.shell(line));
+        assert_eq!(status, Some(0), "{errors}");
+    }
+
+    /// The name of the hottest loop of generated code, and what its body holds.
+    fn hot_loop(&self) -> (String, Value) {
+        let loops = self.folder.json("loops -d [jit]");
+        let hottest = &loops["loops"][0];
+        (hottest["symbol"].as_str().unwrap_or_default().into(), hottest["body"].clone())
+    }
+
+    fn check(&self, line: &str, named: Named) {
+        let alone = self.run(&mut self.shell(line));
+        assert_eq!(alone.0, Some(7), "{alone:?}");
+        let record = |flags: &str, command: &[&str]| {
+            let start = "record -q -e cpu-clock:u -N --no-bpf-event -o ../perf.data";
+            let mut recorder = self.folder.jittui(&format!("{start} {flags} --"));
+            assert_eq!(self.run(recorder.args(command)), alone, "{flags} {command:?}");
+            let kept = self.folder.kept();
+            let in_tmp = kept.iter().filter(|name| Path::new("/tmp").join(name).exists());
+            assert_eq!(in_tmp.filter(|name| name.ends_with(".dump")).count(), 0, "{kept:?}");
+            self.hot_loop()
+        };
+        let words = Vec::from_iter(line.split(' '));
+        let script = format!("{line}; exit $?");
+        let (_, untouched) = record("--no-jit-flags", &words);
+        assert!(named == Named::NoLoop || !untouched.is_null());
+        for (command, has_name) in [
+            (&words[..], matches!(named, Named::Always | Named::AsCommand)),
+            (&["sh", "-c", &script], named == Named::Always),
+        ] {
+            let (name, body) = record("", command);
+            assert_eq!(body, untouched, "{command:?}");
+            assert_eq!(name.contains("churn"), has_name, "{command:?}: {name}");
+            if !has_name && named != Named::NoLoop {
+                let report = succeeded(self.folder.jittui("report --json").output().unwrap());
+                assert!(String::from_utf8_lossy(&report.stdout).contains("--jit-log"));
+            }
+        }
+        if named == Named::WithJitLog {
+            let (name, body) = record("--jit-log", &words);
+            assert!(
+                name.contains("churn") && body["calls"] == untouched["calls"],
+                "{name}: {body}"
+            );
+        }
+    }
+
+    /// Checks that the hottest instruction of `name` is from one of `lines`.
+    fn assert_has_line(&self, name: &str, lines: &[u64]) {
+        let instructions = self.folder.sampled_instructions(name);
+        let hottest = instructions.iter().max_by_key(|it| it["samples"].as_u64()).unwrap();
+        assert!(lines.iter().any(|&line| hottest["source"]["line"] == line), "{hottest}");
+    }
+}
+
+fn node(package: &str) {
+    let scene = Scene::new(package);
+    scene.check("node churn.js", Named::Always);
+    scene.assert_has_line("*churn", &[2]);
+}
+
+fn java(package: &str) {
+    let scene = Scene::new(package);
+    scene.build("javac Churn.java");
+    let line = "java -XX:CompileCommand=quiet -XX:CompileCommand=dontinline,Churn::churn Churn";
+    scene.check(line, Named::Always);
+    scene.run(&mut scene.folder.recorder(&format!("-o ../perf.data {line}")));
+    scene.assert_has_line("Churn.churn(int)", &[3, 7]);
+    let report = scene.folder.json("report --sort inlined");
+    assert!(
+        report["events"][0]["groups"][0].to_string().contains("Churn.step(int, int)"),
+        "{report}"
+    );
+}
+
+fn dotnet(package: &str) {
+    let scene = Scene::new(package);
+    scene.build("mcs -optimize Churn.cs");
+    let options = r#"{"runtimeOptions": {"rollForward": "LatestMajor",
+        "framework": {"name": "Microsoft.NETCore.App", "version": "8.0.0"},
+        "configProperties": {"System.Globalization.Invariant": true}}}"#;
+    fs::write(scene.folder.path("app/Churn.runtimeconfig.json"), options).unwrap();
+    scene.check("dotnet Churn.exe", Named::AsCommand);
+}
+
+fn mono(package: &str) {
+    let scene = Scene::new(package);
+    scene.build("mcs -optimize Churn.cs");
+    scene.check("mono Churn.exe", Named::AsCommand);
+}
+
+fn php(package: &str) {
+    // Without the last option, a file that is so new is not compiled.
+    let jit = "-d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=16M \
+        -d opcache.file_update_protection=0";
+    Scene::new(package).check(&format!("php {jit} churn.php"), Named::AsCommand);
+}
+
+macro_rules! cases {
+    ($($name:ident: $check:expr,)*) => {$(
+        #[test]
+        #[ignore = "needs perf, and the runtimes that .ci/runtimes installs"]
+        fn $name() {
+            $check
+        }
+    )*};
+}
+
+cases! {
+    node_16: node("nodejs-16"),
+    node_26: node("nodejs-26"),
+    node_of_the_system: node(""),
+    java_8: java("openjdk-8"),
+    java_25: java("openjdk-25"),
+    java_of_the_system: java(""),
+    deno_2_1: Scene::new("deno-2.1").check("deno run -A --no-check churn.js", Named::AsCommand),
+    deno_2_8: Scene::new("deno-2.8").check("deno run -A --no-check churn.js", Named::AsCommand),
+    bun_1_3: Scene::new("bun-1.3").check("bun churn.js", Named::AsCommand),
+    dotnet_8: dotnet("dotnet-runtime-8.0"),
+    dotnet_10: dotnet("dotnet-runtime-10.0"),
+    mono_6_12: mono("mono-6.12"),
+    mono_of_the_system: mono(""),
+    julia_1_10: Scene::new("julia-1.10").check("julia churn.jl", Named::AsCommand),
+    julia_1_12: Scene::new("julia-1.12").check("julia churn.jl", Named::AsCommand),
+    erlang_29: Scene::new("erlang-29").check("escript churn.erl", Named::AsCommand),
+    erlang_of_the_system: Scene::new("").check("escript churn.erl", Named::AsCommand),
+    php_8_5: php("php-8.5"),
+    php_of_the_system: php(""),
+    python_3_12: Scene::new("python-3.12").check("python churn.py", Named::NoLoop),
+    python_3_14: Scene::new("python-3.14").check("env PYTHON_JIT=1 python churn.py", Named::NoLoop),
+    numba_0_60: Scene::new("numba-0.60").check("python churn_numba.py", Named::WithJitLog),
+    numba_0_68: Scene::new("numba-0.68").check("python churn_numba.py", Named::WithJitLog),
+    ruby_3_1: Scene::new("ruby-3.1").check("ruby churn.rb", Named::NoLoop),
+    ruby_4_0: Scene::new("ruby-4.0").check("ruby --yjit churn.rb", Named::WithJitLog),
+}
