@@ -160,6 +160,7 @@ fn a_small_archive_has_only_the_addresses_in_a_stack() {
     for form in ["file", "pipe", "compressed"] {
         // The registers are rax, rbp, rsp and rip.
         let mut perf = jit(Event { fields, registers: 0b1_1100_0001, ..Event::named("cycles") });
+        perf.feature(11, Some(perf.bytes().u32s(&[1, 12]).c_string("argument").align(4)));
         perf.sample(Sample {
             registers: vec![word(b"register"), STACK, STACK, CODE + 4],
             stack: vec![STACK + 24, CODE + 0x106, word(b"password"), 0, 0],
@@ -167,9 +168,9 @@ fn a_small_archive_has_only_the_addresses_in_a_stack() {
             ..Sample::at(10, 7, CODE + 4)
         });
         let (recording, private): (_, &[_]) = match form {
-            "file" => (perf.file(), &["register", "password", "filename"]),
-            "pipe" => (perf.pipe(), &["register", "password", "filename"]),
-            _ => (perf.compress(81, 50).file(), &[]),
+            "file" => (perf.file(), &["argument", "register", "password", "filename"]),
+            "pipe" => (perf.pipe(), &["argument", "register", "password", "filename"]),
+            _ => (perf.compress(81, 50).file(), &["argument"]),
         };
         let folder = Folder::with(recording).and("jit-7.dump", dump.file());
         assert_small_archive_lacks(&folder, private);

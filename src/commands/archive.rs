@@ -68,13 +68,11 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let view = Arc::new(View::new(ingest::load(&request, &Progress::default())?));
     ensure!(
         view.event.is_some(),
-        "{} is code and no recording; it opens anywhere as it is",
+        "{} is a file of code and not a recording; it opens anywhere as it is",
         request.input.display()
     );
-    let (recording, progress) = (
-        request.spools.content_path(view.recording().finder().recording()),
-        cancelled_by_signal()?,
-    );
+    let recording = request.spools.content_path(view.recording().finder().recording());
+    let progress = cancelled_by_signal()?;
     let summary = match pack(&view, &recording, args.contents, &args.output, &progress) {
         Err(error) if error.is::<Cancelled>() => {
             bail!("interrupted; {} was not written", args.output.display())
@@ -83,10 +81,13 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     };
     warn_about_gaps(&view, &summary, args.contents.source);
     print(|out| {
-        for (kind, name) in summary.files.iter().filter(|_| args.verbose) {
-            writeln!(out, "{kind:<9} {}", printable(name))?;
+        if args.verbose {
+            for (kind, name) in &summary.files {
+                writeln!(out, "{kind:<9} {}", printable(name))?;
+            }
         }
-        let (output, size) = (args.output.to_string_lossy(), DecimalBytes(summary.size));
+        let output = args.output.to_string_lossy();
+        let size = DecimalBytes(summary.size);
         let files = plural(summary.files.len() as u64, "file");
         writeln!(out, "{}: the recording and {files}, {size}", printable(&output))
     })
@@ -101,7 +102,8 @@ pub fn pack(
     progress: &Progress,
 ) -> anyhow::Result<Summary> {
     gather(view, contents, progress)?;
-    let (finder, profile) = (view.recording().finder(), view.profile());
+    let finder = view.recording().finder();
+    let profile = view.profile();
     let functions = profile.functions.values();
     let generated = functions.filter(|it| profile.object_of(it.symbol).kind == ObjectKind::Jit);
     let generated = generated.map(|it| it.address.0..it.address.0.saturating_add(it.size.into()));
@@ -115,21 +117,24 @@ pub fn pack(
     archive::pack(recording, finder, excerpts.as_ref(), output, progress)
 }
 
-/// Asks for all that the reader of the archive can ask for, so that the finder meets every file.
+/// Annotates every function, so that the finder opens each file that a reader of the archive needs.
 fn gather(view: &Arc<View>, contents: Contents, progress: &Progress) -> Result<(), Cancelled> {
-    let (recording, profile) = (view.recording(), view.profile());
+    let recording = view.recording();
+    let profile = view.profile();
     for (id, _) in profile.functions.iter().filter(|(_, function)| function.is_resolved()) {
         // Naming what a function calls can take a library that has no samples.
         let annotation =
             Annotation::new(view.clone(), recording.routine(id), AnalysisOptions::default());
         let lines = recording.lines(&annotation.code.routine);
-        for frame in lines.runs.iter().flat_map(|run| &run.frames).filter(|_| contents.source) {
-            _ = lines.source(recording.finder(), &frame.file);
+        if contents.source {
+            for frame in lines.runs.iter().flat_map(|run| &run.frames) {
+                _ = lines.source(recording.finder(), &frame.file);
+            }
         }
         progress.advance(0)?;
     }
-    for site in profile.sites.ids().filter(|_| contents.small) {
-        recording.inlined_at(site);
+    if contents.small {
+        profile.sites.ids().for_each(|site| _ = recording.inlined_at(site));
     }
     Ok(())
 }
@@ -137,7 +142,8 @@ fn gather(view: &Arc<View>, contents: Contents, progress: &Progress) -> Result<(
 /// Lets a signal end the packing by way of an error, which removes the unfinished file.
 fn cancelled_by_signal() -> std::io::Result<Arc<Progress>> {
     let progress = Arc::new(Progress::default());
-    let (mut signals, cancel) = (Signals::new([SIGINT, SIGTERM, SIGHUP])?, progress.clone());
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    let cancel = progress.clone();
     std::thread::spawn(move || signals.forever().for_each(|_| cancel.cancel()));
     Ok(progress)
 }
@@ -148,7 +154,7 @@ fn warn_about_gaps(view: &View, summary: &Summary, sources: bool) {
     for diagnostic in diagnostics {
         warn(describe_diagnostic(view, diagnostic));
     }
-    // A file that only the annotations need has cost no sample its name, and so has no diagnostic.
+    // A missing file that only the annotations need has no diagnostic yet, since it has no samples.
     let topics = FxHashSet::from_iter(diagnostics.iter().filter_map(|said| said.topic.as_ref()));
     let is_of_kernel =
         |said: &&Diagnostic| matches!(said.topic, Some(Topic::KernelNames | Topic::KernelCode));

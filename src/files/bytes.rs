@@ -1,4 +1,4 @@
-//! The content of a file, shared between its readers and read no sooner than it is needed.
+//! The content of a file. All readers share it, and a large file is mapped in place of being read.
 
 use std::fmt;
 use std::fs::File;
@@ -13,7 +13,7 @@ use crate::model::Diagnostic;
 
 /// Smaller files are read, since a process may hold only 65,530 mappings and `perf inject` writes
 /// a file for each function.
-const SMALLEST_MAPPED: u64 = 256 << 10;
+const MIN_MAPPED_SIZE: u64 = 256 << 10;
 
 /// Bytes that are cheap to clone and to slice. See [`Opened::check`] for when they may change.
 #[derive(Clone)]
@@ -36,7 +36,7 @@ pub struct Opened {
 
 /// Opens a regular file. A FIFO or a device is an error, and is not waited for.
 pub fn open_regular(path: &Path) -> io::Result<File> {
-    // Opening a device can have effects of its own, hence the look before as well as after.
+    // Just opening a device can have effects, so the type is checked both before and after.
     if path.metadata()?.is_file() {
         let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
         if file.metadata()?.is_file() {
@@ -52,7 +52,7 @@ pub(super) fn head<const LEN: usize>(path: &Path) -> Option<[u8; LEN]> {
     open_regular(path).ok()?.read_exact_at(&mut head, 0).ok().map(|()| head)
 }
 
-/// What to say when the file at `path` is no longer what it was.
+/// The diagnostic for a file that has changed since it was opened.
 pub fn changed(path: &Path) -> Diagnostic {
     Diagnostic::new(format!("{} has changed since it was opened", path.display()))
         .with_remedy("open the recording again")
@@ -65,9 +65,10 @@ impl Opened {
         Ok(Self { bytes: Bytes::of(&open_regular(&path)?, &path)?, path })
     }
 
-    /// Reads all of the file now, so that nothing that becomes of it matters.
+    /// Reads the whole file now, so later changes to it do not matter.
     pub fn read(path: impl Into<PathBuf>, limit: u64) -> io::Result<Self> {
-        let (path, mut bytes) = (path.into(), Vec::new());
+        let path = path.into();
+        let mut bytes = Vec::new();
         let file = open_regular(&path)?;
         // A file in /proc claims to be empty.
         if file.metadata()?.len() > limit
@@ -87,7 +88,8 @@ impl Opened {
         }
     }
 
-    /// A check without a system call. It notices a cut, and another build's id or sections.
+    /// As [`Self::check`], without a system call. It notices only that the file was truncated, or
+    /// that its first or last bytes have changed.
     pub fn looks_intact(&self) -> bool {
         !matches!(&*self.bytes.storage, Storage::Mapped(mapping) if !mapping.looks_intact())
     }
@@ -97,7 +99,7 @@ impl Bytes {
     /// The content of `file`, which lies at `path`.
     pub fn of(mut file: &File, path: &Path) -> io::Result<Self> {
         let len = file.metadata()?.len();
-        if len < SMALLEST_MAPPED {
+        if len < MIN_MAPPED_SIZE {
             let mut bytes = Vec::with_capacity(len as usize);
             file.rewind()?;
             file.take(len).read_to_end(&mut bytes)?;

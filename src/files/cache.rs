@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use super::archive::UNPACKED_LIMIT;
+use super::archive::MAX_UNPACKED_SIZE;
 use super::compression::decompressed;
 use super::host::Host;
 use super::{BuildId, Bytes, Opened, open_regular};
@@ -26,7 +26,7 @@ pub(super) struct Cache {
 
 #[derive(Default)]
 struct Tarball {
-    /// By the last two components of the entry's path.
+    /// Each file by its build id and its name, such as `elf`.
     files: FxHashMap<(String, String), Bytes>,
     problem: Option<io::Error>,
 }
@@ -51,8 +51,12 @@ impl Cache {
     /// Where the folder would keep the file `name` of the build `id`.
     pub fn paths(&self, id: &BuildId, name: &str) -> Vec<PathBuf> {
         let entry = self.folder.iter().map(|folder| folder.join(id.link("")));
-        let old_layout = entry.clone().filter(|_| matches!(name, "elf" | "vdso"));
-        entry.map(|entry| entry.join(name)).chain(old_layout).collect()
+        let mut paths = Vec::from_iter(entry.clone().map(|entry| entry.join(name)));
+        if matches!(name, "elf" | "vdso") {
+            // Before perf 4.8, the entry was the file itself.
+            paths.extend(entry);
+        }
+        paths
     }
 
     /// The file `name` of the build `id` from the tarball, which is unpacked at the first call.
@@ -75,13 +79,15 @@ impl Cache {
 }
 
 impl Tarball {
-    /// Copies each file to one that has no name, so that no path in the tarball is ever followed.
+    /// Copies each file to an unlinked temporary file, so no path in the tarball is ever created.
     fn read(&mut self, tarball: &Path) -> io::Result<()> {
         let stream = decompressed(BufReader::new(open_regular(tarball)?))?;
-        for entry in tar::Archive::new(io::Read::take(stream, UNPACKED_LIMIT)).entries()? {
+        for entry in tar::Archive::new(io::Read::take(stream, MAX_UNPACKED_SIZE)).entries()? {
             let mut entry = entry?;
-            let is_file = entry.header().entry_type().is_file();
-            let Some(key) = key(&entry.path()?).filter(|_| is_file) else { continue };
+            if !entry.header().entry_type().is_file() {
+                continue;
+            }
+            let Some(key) = key(&entry.path()?) else { continue };
             let mut file = tempfile::tempfile()?;
             io::copy(&mut entry, &mut file)?;
             self.files.insert(key, Bytes::of(&file, tarball)?);
@@ -93,7 +99,8 @@ impl Tarball {
 /// The build id and the name of the file at `path` in a cache.
 fn key(path: &Path) -> Option<(String, String)> {
     let is_id = |name: &str| name.len() >= 16 && name.bytes().all(|c| c.is_ascii_hexdigit());
-    let (folder, name) = (path.parent()?.file_name()?.to_str()?, path.file_name()?.to_str()?);
+    let folder = path.parent()?.file_name()?.to_str()?;
+    let name = path.file_name()?.to_str()?;
     match (is_id(folder), is_id(name)) {
         (true, _) => Some((folder.into(), name.into())),
         (_, true) if folder == "[vdso]" => Some((name.into(), "vdso".into())),

@@ -59,7 +59,8 @@ impl Finder {
     /// The file into which `dwz` moved what the DWARF in `found_at` shares with that of others.
     pub fn supplement(&self, link: &Supplement, found_at: &Path) -> Result<Opened, Diagnostic> {
         let path = found_at.canonicalize().unwrap_or(found_at.into()).with_file_name(&link.path);
-        let (path, id) = (path.to_string_lossy().into(), &link.id);
+        let path = path.to_string_lossy().into();
+        let id = &link.id;
         let wanted = Wanted { path, build_id: Some(id.clone()), ..Wanted::default() };
         let mut selection = Selection::new(&wanted, Need::Dwarf);
         let found = selection
@@ -75,8 +76,8 @@ impl Finder {
         Ok(found)
     }
 
-    /// What `read` makes of the first `.dwo` or `.dwp` file that it accepts. It was written to
-    /// `path`, for a binary that is now at `found_at`.
+    /// Tries `read` on each candidate for a `.dwo` or `.dwp` file, and returns its first result. The
+    /// compiler wrote the file to `path`, and the binary was found at `found_at`.
     pub fn split_dwarf<T>(
         &self,
         path: &Path,
@@ -95,7 +96,7 @@ impl Finder {
         })
     }
 
-    /// By the name that a `link` gives, and by build id.
+    /// The candidates for a debug file: first by the name that `link` gives, then by build id.
     fn debug_places(&self, binary: &Wanted, found_at: &Path, link: Option<&Path>) -> Vec<PathBuf> {
         let recorded_folder = binary.file().parent().unwrap_or(Path::new("/"));
         let mut paths = Vec::new();

@@ -169,8 +169,11 @@ impl Finder {
     }
 
     fn open_by_build_id(&self, wanted: &Wanted, mappings: &[MappedAt]) -> Option<()> {
-        let id = wanted.build_id.as_ref().filter(|_| wanted.file().is_absolute())?;
-        let on_host = Inode::at(wanted.file()).filter(|_| !wanted.is_deleted());
+        let id = wanted.build_id.as_ref()?;
+        if wanted.file().is_relative() {
+            return None;
+        }
+        let on_host = if wanted.is_deleted() { None } else { Inode::at(wanted.file()) };
         let paths = self.paths_in_processes(wanted, mappings);
         // Most processes share this machine's files, and those are opened when they are needed.
         let mut others = paths.take_while(|path| on_host.is_none() || Inode::at(path) != on_host);

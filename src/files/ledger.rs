@@ -1,4 +1,4 @@
-//! What a [`super::Finder`] handed out and what it missed, which is what an archive is made from.
+//! Lists the files that a [`super::Finder`] has found and missed. An archive is made from this list.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
@@ -9,13 +9,13 @@ use crate::model::{Address, Diagnostic};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Ledger {
-    /// By where the file must lie, relative to the recording's folder, to be found again.
+    /// The files that were found, by their path in an archive.
     pub used: BTreeMap<PathBuf, Used>,
-    /// By what was asked for.
+    /// Why each missing file is missing, by its kind and its description.
     pub missed: BTreeMap<(Kind, String), Diagnostic>,
     /// For each kind, a file of this machine that a recording from elsewhere got by its name alone.
     pub unverified: BTreeMap<Kind, PathBuf>,
-    /// By build id, or else by path. Only a small archive needs them.
+    /// The parts of each file that a small archive needs, by build id or else by path.
     pub usages: BTreeMap<String, Arc<Usage>>,
     /// The starts of the generated functions whose names a small archive must keep.
     pub named_jit_code: BTreeSet<Address>,
@@ -24,11 +24,12 @@ pub(super) struct Ledger {
 #[derive(Clone, Debug)]
 pub(super) struct Used {
     pub kind: Kind,
-    /// What the recording, or the user, calls it.
+    /// The path as the recording or the user gave it.
     pub name: String,
     pub content: Packed,
 }
 
+/// The content of a file for an archive: it has been read already, or is read while packing.
 #[derive(Clone, Debug)]
 pub(super) enum Packed {
     Read(Opened),
@@ -41,7 +42,7 @@ pub(super) enum Kind {
     /// The true build id of a mapped file, where the recording lists another or none.
     BuildId,
     Debug,
-    /// What a debug file, or the DWARF in a binary, refers to.
+    /// Split DWARF, or a supplement from `dwz`.
     Dwarf,
     Kernel,
     Jit,
@@ -61,7 +62,7 @@ impl Packed {
 }
 
 impl Kind {
-    /// The word for it in an archive's manifest.
+    /// The word for this kind in an archive's manifest.
     pub fn word(self) -> &'static str {
         match self {
             Self::Binary => "binary",

@@ -21,19 +21,19 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction
 
 use super::Inode;
 
-/// More than a process may have mappings.
+/// There are more guards than a process may have mappings.
 static GUARDS: [Guard; 1 << 16] = [const { Guard::new() }; 1 << 16];
-/// What SIGBUS did before.
+/// The action for SIGBUS before ours.
 static EARLIER: OnceLock<nix::Result<SigAction>> = OnceLock::new();
-/// Enough for an ELF file's build id.
-const SAMPLE: usize = 1024;
+/// This many bytes at each end of a file are compared. An ELF file's build id lies within them.
+const END_SIZE: usize = 1024;
 
 pub(super) struct MappedFile {
     map: Mmap,
     guard: &'static Guard,
     path: PathBuf,
     status: Metadata,
-    /// The first and the last bytes, which tell of a change to a file that has since lost its name.
+    /// The first and the last bytes. They show a change even if the file has been renamed since.
     ends: [Vec<u8>; 2],
 }
 
@@ -71,7 +71,7 @@ impl MappedFile {
         &self.map
     }
 
-    /// A file that was replaced by another, as linkers do it, has not.
+    /// Whether the file was written to. A linker replaces the file, which leaves the old one unchanged.
     pub fn has_changed(&self) -> bool {
         let version = |status: &Metadata| (status.len(), status.mtime(), status.mtime_nsec());
         let is_rewritten = |now: Metadata| {
@@ -93,11 +93,11 @@ impl Drop for MappedFile {
 }
 
 fn ends(bytes: &[u8]) -> [&[u8]; 2] {
-    let len = bytes.len().min(SAMPLE);
+    let len = bytes.len().min(END_SIZE);
     [&bytes[..len], &bytes[bytes.len() - len..]]
 }
 
-/// On its return, the read that failed is tried again.
+/// When this handler returns, the processor repeats the read that failed.
 extern "C" fn on_bus_error(_: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
     // SAFETY: the kernel passes a valid `info` to a handler that asks for one.
     let address = unsafe { (*info).si_addr() }.addr();

@@ -15,13 +15,13 @@ use crate::model::FileOffset;
 
 const SEPARATOR: &str = "!/";
 const PAGE: usize = 4096;
-/// How far before its code a library is taken to start at most, where no directory tells.
-const FURTHEST_START: usize = 64 << 20;
+/// Outside a zip file, a library's ELF header is searched for this far before its code.
+const MAX_DISTANCE_TO_CODE: usize = 64 << 20;
 
-/// A name, and where its bytes are.
+/// A library's name, and the range of its bytes in the container.
 type Member = (String, Range<u64>);
 
-/// A file that is no ELF file itself.
+/// A mapped file that is not an ELF file, but may hold some.
 #[derive(Clone)]
 pub(super) struct Container {
     file: Opened,
@@ -46,7 +46,8 @@ impl Finder {
             }
             None => {
                 let end = usize::try_from(offset.0).ok().filter(|&end| end < file.bytes.len())?;
-                let mut pages = (end.saturating_sub(FURTHEST_START)..=end).rev().step_by(PAGE);
+                let mut pages =
+                    (end.saturating_sub(MAX_DISTANCE_TO_CODE)..=end).rev().step_by(PAGE);
                 let start = pages.find(|&start| file.bytes[start..].starts_with(&ELFMAG))?;
                 (format!("{}@{start:#x}", mapped.name().display()), start as u64)
             }

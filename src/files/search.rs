@@ -1,4 +1,4 @@
-//! Where the user says that files are.
+//! The flags that say where files are, and what the files are needed for.
 
 use std::path::PathBuf;
 
@@ -12,7 +12,7 @@ pub struct Search {
     /// Jitdumps, perf maps and HotSpot logs.
     pub jit: Vec<PathBuf>,
     pub source_dirs: Vec<PathBuf>,
-    /// Put before a source path once `prefix_strip` of its leading components are removed.
+    /// This replaces the first `prefix_strip` components of a source path.
     pub prefix: Option<PathBuf>,
     pub prefix_strip: usize,
     /// Whether to note which parts of each file are used, for a small archive.

@@ -1,4 +1,4 @@
-//! Judging the candidates for one ELF file, and keeping the best reason why none would do.
+//! Checks the candidates for one ELF file, and keeps the reason why the first was refused.
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use crate::model::{Endian, Machine};
 /// A binary as a recording names it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Wanted {
-    /// As recorded: a path, or a name in brackets such as `[vdso]`.
+    /// The recorded path, or a name in brackets such as `[vdso]`.
     pub path: String,
     pub build_id: Option<BuildId>,
     /// The machine that was recorded. Without a build id, it rules out the host's file of that name.
@@ -38,7 +38,7 @@ impl Wanted {
         Path::new(file.map_or(self.file(), Path::new).file_name().unwrap_or_default())
     }
 
-    /// `path`, with the build id for whoever goes to look for the file.
+    /// The path and the build id, for a message.
     pub(super) fn describe(&self) -> String {
         match &self.build_id {
             Some(id) => format!("{} (build id {id})", self.path),
@@ -49,7 +49,7 @@ impl Wanted {
 
 /// The file into which `dwz` moved the DWARF that several files share.
 pub struct Supplement {
-    /// From the folder of the file that refers to it.
+    /// This path is relative to the folder of the file that refers to the supplement.
     pub path: String,
     pub id: BuildId,
 }
@@ -83,7 +83,7 @@ pub(super) struct Selection<'a> {
     need: Need,
     /// What `.gnu_debuglink` gives as the file's checksum. It decides when there is no build id.
     crc: Option<u32>,
-    /// Why the first file that was there did not serve.
+    /// Why the first candidate that exists was refused.
     pub refusal: Option<String>,
 }
 
@@ -96,7 +96,7 @@ impl<'a> Selection<'a> {
         Self { crc, ..self }
     }
 
-    /// The first of `paths` that serves.
+    /// The first of `paths` that is the wanted file.
     pub fn first(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> Option<Opened> {
         paths.into_iter().find_map(|path| match Opened::open(&path) {
             Ok(found) => self.judge(found),
@@ -105,7 +105,7 @@ impl<'a> Selection<'a> {
         })
     }
 
-    /// `found`, decompressed if it was compressed as modules are, provided that it serves.
+    /// Returns `found` if it is the wanted file. A compressed module is decompressed.
     pub fn judge(&mut self, mut found: Opened) -> Option<Opened> {
         if !found.bytes.starts_with(&elf::ELFMAG) {
             match inflate(&found.bytes) {
@@ -174,7 +174,7 @@ fn has_dwarf(file: &object::File) -> bool {
     file.has_debug_symbols() || file.section_by_name(".debug_str").is_some()
 }
 
-/// Whether `error` says no more than that no file is there. A folder often has a binary's name.
+/// Whether `error` only says that no file is there. A folder often has a binary's name.
 fn is_absence(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidInput)
 }

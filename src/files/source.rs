@@ -14,11 +14,11 @@ use crate::model::Diagnostic;
 
 /// The folder of sources beside a recording.
 pub(super) const SOURCES: &str = "src";
-pub(super) const LARGEST: u64 = 64 << 20;
+pub(super) const MAX_SOURCE_SIZE: u64 = 64 << 20;
 /// Files that are copied together, as by `cp -r` or `git clone`, get times no further apart.
-const ONE_COPYING: Duration = Duration::from_secs(30);
+const MAX_COPY_DURATION: Duration = Duration::from_secs(30);
 
-/// By the name in the line table.
+/// The result for each file name in a line table, and each version of the file.
 pub(super) type Sources = FxHashMap<(String, Compiled), Result<Source, Diagnostic>>;
 
 /// What is known about the version of a source file that some code was made from.
@@ -26,7 +26,7 @@ pub(super) type Sources = FxHashMap<(String, Compiled), Result<Source, Diagnosti
 pub struct Compiled {
     /// Clang and rustc put it in the line table.
     pub md5: Option<[u8; 16]>,
-    /// Of the binary.
+    /// The build id of the binary.
     pub build_id: Option<BuildId>,
     /// When the binary was last written to.
     pub built: Option<SystemTime>,
@@ -34,20 +34,20 @@ pub struct Compiled {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
-    /// With `\n` between its lines.
+    /// The lines are separated by `\n`, whatever the file has.
     pub text: Arc<str>,
     /// Why it may be another version than the one that was compiled.
     pub doubt: Option<Diagnostic>,
 }
 
 impl Source {
-    /// What is said of a `file` of which no version was found.
+    /// The diagnostic for a `file` of which no version was found.
     pub fn missing(file: &str) -> Diagnostic {
         Diagnostic::new(format!("{file} was not found"))
             .with_remedy("name its folder with --source-dir")
     }
 
-    /// What is said of this `file` if it ends before a `line` that code was made from.
+    /// The diagnostic for this `file` if it ends before a `line` that code was made from.
     pub fn lacks(&self, file: &str, line: u32) -> Option<Diagnostic> {
         let lines = memchr::memchr_iter(b'\n', self.text.as_bytes()).count() + 1;
         let why = || format!("is not the file that was compiled (it has no line {line})");
@@ -68,7 +68,7 @@ impl Finder {
         let path = Path::new(file.strip_prefix("file://").unwrap_or(file));
         let mut other_version = None;
         let mut read = |place| {
-            let found = Opened::read(place, LARGEST).ok()?;
+            let found = Opened::read(place, MAX_SOURCE_SIZE).ok()?;
             if compiled.md5.is_some_and(|md5| !has_md5(&found.bytes, md5)) {
                 other_version.get_or_insert(found.path);
                 return None;
@@ -78,8 +78,8 @@ impl Finder {
         let chosen = self.chosen_places(path).into_iter().find_map(&mut read);
         let is_unverified = chosen.is_none() && compiled.md5.is_none();
         let mut local = chosen.or_else(|| self.other_places(path).into_iter().find_map(&mut read));
-        let withheld = local.take_if(|_| is_unverified && self.hides_local_files());
-        if let Some(found) = local.as_ref().filter(|_| is_unverified) {
+        let withheld = if is_unverified && self.hides_local_files() { local.take() } else { None };
+        if is_unverified && let Some(found) = &local {
             self.note_unverified(Kind::Source, &found.path);
         }
         let doubt = local.as_ref().and_then(|found| self.doubt(&found.path, path, compiled));
@@ -111,20 +111,25 @@ impl Finder {
         Ok(Source { text, doubt })
     }
 
-    /// Without a checksum, only the times tell. `original` is where the compiler read the file.
+    /// Why `found` may be another version, going by its time. `original` is where the compiler read it.
     fn doubt(&self, found: &Path, original: &Path, compiled: &Compiled) -> Option<Diagnostic> {
-        let edited = modified(found).filter(|_| compiled.md5.is_none())?;
+        if compiled.md5.is_some() {
+            return None;
+        }
+        let edited = modified(found)?;
         let is_original =
             original.is_absolute() && found.canonicalize().ok() == original.canonicalize().ok();
         // A binary's time says nothing about a copy of its source, and reproducible builds forge it.
         let built = compiled
             .built
-            .filter(|&built| is_original && built > SystemTime::UNIX_EPOCH + ONE_COPYING);
-        let slack = if is_original { Duration::ZERO } else { ONE_COPYING };
+            .filter(|&built| is_original && built > SystemTime::UNIX_EPOCH + MAX_COPY_DURATION);
+        let slack = if is_original { Duration::ZERO } else { MAX_COPY_DURATION };
         let older = if edited.duration_since(self.recorded).is_ok_and(|later| later > slack) {
             "the recording"
+        } else if built.is_some_and(|built| edited > built) {
+            "its binary"
         } else {
-            built.filter(|&built| edited > built).map(|_| "its binary")?
+            return None;
         };
         Some(another_version(found, &format!("is newer than {older}, so its lines may have moved")))
     }
@@ -158,7 +163,7 @@ impl Finder {
 /// Each ending of `path` in each of `folders`, the longest ending first.
 fn by_suffix(folders: &[PathBuf], path: &Path) -> Vec<PathBuf> {
     // Real paths are shallower, and the work grows with the square of the depth.
-    const DEEPEST: usize = 64;
+    const MAX_DEPTH: usize = 64;
     // A project's `src/lib.rs` or `types.h` must not pass for a library's.
     let is_library = ["/rustc", "/rust/deps", "/usr/include", "/usr/lib"]
         .iter()
@@ -167,7 +172,7 @@ fn by_suffix(folders: &[PathBuf], path: &Path) -> Vec<PathBuf> {
     let shortest = if is_library { 3 } else { 1 };
     let path = rooted("", path);
     let names: Vec<_> = path.iter().collect();
-    let endings = (names.len().saturating_sub(DEEPEST)..=names.len().saturating_sub(shortest))
+    let endings = (names.len().saturating_sub(MAX_DEPTH)..=names.len().saturating_sub(shortest))
         .map(|start| PathBuf::from_iter(&names[start..]));
     endings.flat_map(|ending| folders.iter().map(move |folder| folder.join(&ending))).collect()
 }

@@ -173,7 +173,8 @@ fn a_fifo_is_not_waited_for() {
     let fifo = scene.path("run/jit-1.dump");
     nix::unistd::mkfifo(&fifo, nix::sys::stat::Mode::S_IRWXU).unwrap();
     scene.search.kallsyms = Some(fifo.clone());
-    let (finder, path) = (scene.finder(), fifo.to_str().unwrap());
+    let finder = scene.finder();
+    let path = fifo.to_str().unwrap();
     assert!(finder.binary(&wanted(path, "labels.so")).is_err());
     assert!(finder.given_kallsyms().unwrap().is_err());
     assert_eq!((finder.jit_file(path), finder.text_of(path)), (None, None));
@@ -336,14 +337,16 @@ fn the_vdso_of_a_recording_without_build_ids_is_that_of_this_boot() {
         finder.set_recorded_host(hostname.trim(), read("osrelease").trim());
         finder.binary(&Wanted { path: "[vdso]".into(), ..Wanted::default() }).is_ok()
     };
-    let (hostname, now) = (read("hostname"), SystemTime::now());
+    let hostname = read("hostname");
+    let now = SystemTime::now();
     assert_eq!(is_found(&hostname, now), Host::default().vdso().is_some());
     assert!(!is_found("another", now) && !is_found(&hostname, SystemTime::UNIX_EPOCH));
 }
 
 #[test]
 fn a_library_is_found_inside_the_file_that_was_mapped() {
-    let (library, name) = (object("labels.so"), "lib/x.so");
+    let library = object("labels.so");
+    let name = "lib/x.so";
     let size = (library.len() as u32).to_le_bytes();
     // From the version that is needed to the length of the name.
     let fields = [&[0; 14][..], &size, &size, &[name.len() as u8, 0]].concat();

@@ -1,4 +1,4 @@
-//! Which parts of a file a recording has needed. A small archive holds no others.
+//! Notes which parts of a file a recording has needed. A small archive holds only those.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -8,7 +8,7 @@ use super::ledger::Kind;
 use super::{Finder, Opened, Wanted};
 use crate::model::Address;
 
-/// Shared by all that have opened one build.
+/// The used parts of one build. All readers of that build share it.
 #[derive(Debug, Default)]
 pub struct Usage(Mutex<Parts>);
 
@@ -17,12 +17,13 @@ pub struct Usage(Mutex<Parts>);
 pub struct Parts {
     /// Each copy of the build, with its path as recorded.
     pub files: Vec<(String, Opened)>,
+    /// The ranges whose bytes were read.
     pub read: BTreeSet<(u64, u64)>,
     /// The addresses whose symbols were asked for.
     pub named: BTreeSet<u64>,
-    /// The functions whose lines were.
+    /// The functions whose source lines were asked for.
     pub lines: BTreeSet<(u64, u64)>,
-    /// The addresses whose inlined functions were.
+    /// The addresses whose inlined functions were asked for.
     pub inlined: BTreeSet<u64>,
     pub sections: BTreeSet<String>,
 }
@@ -34,9 +35,11 @@ impl Usage {
 }
 
 impl Finder {
-    /// Where to note the use of `file`, which is `wanted`, if that is to be done.
+    /// Where to note which parts of `file` are used. `None` unless a small archive is being made.
     pub fn usage(&self, wanted: &Wanted, file: &Opened) -> Option<Arc<Usage>> {
-        self.search.notes_usage.then_some(())?;
+        if !self.search.notes_usage {
+            return None;
+        }
         let key =
             wanted.build_id.as_ref().map_or(file.path.display().to_string(), |id| id.to_string());
         let usage = self.ledger().usages.entry(key).or_default().clone();

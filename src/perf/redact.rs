@@ -1,7 +1,7 @@
 //! Copies a recording without the program's data, for an archive that is made to be shared.
 //!
 //! A sample can hold a copy of the stack, registers and the fields of a tracepoint. Only the words
-//! that unwinding needs are copied.
+//! that unwinding needs are copied. The command line is left out too.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
@@ -9,12 +9,13 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, ensure};
+use linux_perf_data::Feature;
 use linux_perf_data::linux_perf_event_reader::SampleFormat as Field;
 
 use super::cursor::Cursor;
-use super::record::HEADER_SIZE;
+use super::record::{HEADER_FEATURE, HEADER_SIZE};
 use super::walk::DataFile;
-use super::{Events, PerfFile, RawSample, Record, Records, UserRegisters};
+use super::{Events, Metadata, PerfFile, RawSample, Record, Records, UserRegisters};
 use crate::model::Endian;
 use crate::work::Progress;
 
@@ -24,32 +25,23 @@ pub trait Unwinder {
 }
 
 impl PerfFile {
-    /// A temporary copy of each file of the recording, with the file's name. There are none if the
-    /// samples hold no data of the program.
+    /// A temporary copy of each file of the recording, with the file's name.
     pub fn redacted(
         mut self,
         unwinder: &impl Unwinder,
         progress: &Progress,
     ) -> anyhow::Result<Vec<(String, File)>> {
-        const DATA: Field = Field::STACK_USER
-            .union(Field::REGS_USER)
-            .union(Field::REGS_INTR)
-            .union(Field::RAW)
-            .union(Field::AUX);
         self.read_preamble()?;
         let Self { metadata, records: Records { endian, files }, .. } = self;
-        if !metadata.events.all.values().any(|event| event.attr.sample_type.intersects(DATA)) {
-            return Ok(Vec::new());
-        }
         // Only the first file has a header, which says where its records are.
         let mut declared = metadata.data.clone();
         let mut copies = Vec::new();
         for part in files {
             let records = Records { endian, files: vec![part] };
-            let copy = copy(&records, &metadata.events, unwinder, progress)?;
+            let copy = copy(&records, &metadata, unwinder, progress)?;
             let part = &records.files[0];
             if declared.take().is_some_and(|declared| declared == part.range) {
-                append_features(part, &copy, endian)
+                append_features(part, &copy, &metadata)
                     .with_context(|| format!("cannot copy the header of {}", part.name))?;
             }
             copies.push((part.name.clone(), copy));
@@ -61,7 +53,7 @@ impl PerfFile {
 /// Copies the one file of `records` up to the end of its records, and decompresses those.
 fn copy(
     records: &Records,
-    events: &Events,
+    metadata: &Metadata,
     unwinder: &impl Unwinder,
     progress: &Progress,
 ) -> anyhow::Result<File> {
@@ -78,7 +70,9 @@ fn copy(
                 let start = bytes.len();
                 record.write_to(&mut bytes);
                 if record.is_sample() {
-                    redact(record, events, unwinder, &mut bytes[start + HEADER_SIZE..]);
+                    redact(record, &metadata.events, unwinder, &mut bytes[start + HEADER_SIZE..]);
+                } else if record.kind == HEADER_FEATURE {
+                    remove_command_line(metadata, &mut bytes[start + HEADER_SIZE..]);
                 }
             }
         })?;
@@ -121,12 +115,26 @@ fn access_size(sample: &RawSample) -> usize {
     8 * fields.into_iter().filter(|&field| sample.attr.sample_type.intersects(field)).count()
 }
 
+/// Overwrites the section with the command line in `features`. Zeros read as a list of no words.
+fn remove_command_line(metadata: &Metadata, features: &mut [u8]) {
+    if let Some(section) = metadata.features.get(Feature::CMDLINE).map(|it| it.rest())
+        && let Some(start) = memchr::memmem::find(features, section)
+    {
+        features[start..start + section.len()].fill(0);
+    }
+}
+
 /// Appends what follows the records in `original`, and mends the sizes and offsets in the header.
-fn append_features(original: &DataFile, mut copy: &File, endian: Endian) -> anyhow::Result<()> {
+fn append_features(
+    original: &DataFile,
+    mut copy: &File,
+    metadata: &Metadata,
+) -> anyhow::Result<()> {
     const ATTRS_OFFSET: u64 = 24;
     const DATA_SIZE: u64 = 48;
     const FEATURE_BITS: u64 = 72;
     let DataFile { file, range, .. } = original;
+    let endian = metadata.endian();
     let read = |at: u64| {
         let mut word = [0; 8];
         file.read_exact_at(&mut word, at).ok()?;
@@ -135,7 +143,10 @@ fn append_features(original: &DataFile, mut copy: &File, endian: Endian) -> anyh
     let end = copy.stream_position()?;
     let growth = end.wrapping_sub(range.end);
     ensure!(growth == 0 || read(ATTRS_OFFSET) < Some(range.end), "its attrs follow its records");
-    copy_bytes(file, range.end..file.metadata()?.len(), &mut copy)?;
+    let mut features = Vec::new();
+    copy_bytes(file, range.end..file.metadata()?.len(), &mut features)?;
+    remove_command_line(metadata, &mut features);
+    copy.write_all(&features)?;
     let add_growth = |from: u64, to: u64| {
         let Some(value) = read(from).map(|value| value.wrapping_add(growth)) else { return Ok(()) };
         let word = if endian == Endian::Big { value.to_be_bytes() } else { value.to_le_bytes() };

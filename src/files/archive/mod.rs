@@ -22,10 +22,10 @@ pub(super) const MANIFEST: &str = "jittui-archive.json";
 pub(super) const RECORDING: &str = "perf.data";
 /// Raised when an older jittui would misread an archive. Fields may be added without that.
 const VERSION: u32 = 2;
-/// What an archive is if it has only whole files.
+/// The version of an archive that was made without `--small`.
 const VERSION_OF_WHOLE_FILES: u32 = 1;
 /// The most that an archive, or a tarball from `perf archive`, may unpack to.
-pub(super) const UNPACKED_LIMIT: u64 = 64 << 30;
+pub(super) const MAX_UNPACKED_SIZE: u64 = 64 << 30;
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Manifest {
@@ -35,7 +35,7 @@ struct Manifest {
     writer: String,
     /// The recording's file or folder in the archive.
     recording: String,
-    /// The other entries, in their order.
+    /// The entries that follow the manifest, in their order.
     files: Vec<Entry>,
     /// What could not be found when it was packed.
     #[serde(default)]
@@ -46,7 +46,7 @@ struct Manifest {
 struct Entry {
     path: String,
     kind: String,
-    /// What the recording, or the user, called it.
+    /// The path as the recording or the user gave it.
     name: String,
     size: u64,
 }

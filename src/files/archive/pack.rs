@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 
 use super::{
-    Counted, Entry, MANIFEST, Manifest, Missing, RECORDING, UNPACKED_LIMIT, VERSION,
+    Counted, Entry, MANIFEST, MAX_UNPACKED_SIZE, Manifest, Missing, RECORDING, VERSION,
     VERSION_OF_WHOLE_FILES,
 };
 use crate::files::ledger::{Kind, Packed};
@@ -28,7 +28,7 @@ pub struct Summary {
     /// Why each missing binary is missing.
     pub missing: Vec<Diagnostic>,
     pub missing_sources: Vec<String>,
-    /// Of the archive, in bytes.
+    /// The size of the archive, in bytes.
     pub size: u64,
 }
 
@@ -46,7 +46,7 @@ pub fn pack(
     for (place, used) in ledger.used {
         let path = used.content.path();
         let content = match excerpts.map(|excerpts| excerpts.get(path)) {
-            // An excerpt has its lines with it.
+            // The excerpt of a binary holds its lines, so DWARF files are not needed.
             Some(None) if used.kind == Kind::Dwarf => continue,
             Some(Some(bytes)) => Packed::Read(Opened { path: path.into(), bytes: bytes.clone() }),
             _ => used.content,
@@ -56,7 +56,7 @@ pub fn pack(
     refuse_to_overwrite(output, &members)?;
     let total: u64 = members.iter().map(|(entry, _)| entry.size).sum();
     ensure!(
-        total <= UNPACKED_LIMIT,
+        total <= MAX_UNPACKED_SIZE,
         "the files have more than the 64 GiB that an archive may hold"
     );
     progress.expect(total);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::UNPACKED_LIMIT;
+use super::MAX_UNPACKED_SIZE;
 use super::unpack::copy;
 use crate::files::bytes::head;
 use crate::files::ledger::rooted;
@@ -25,16 +25,18 @@ pub fn extract(
     root: &Path,
     progress: &Progress,
 ) -> Result<(PathBuf, Option<PathBuf>)> {
-    let (mut recordings, mut binaries, mut total) = (Vec::new(), None, 0u64);
+    let mut recordings = Vec::new();
+    let mut binaries = None;
+    let mut total = 0u64;
     progress.expect(0);
-    for entry in tar::Archive::new(stream.take(UNPACKED_LIMIT)).entries()? {
+    for entry in tar::Archive::new(stream.take(MAX_UNPACKED_SIZE)).entries()? {
         let entry = entry?;
         let path = rooted(root, entry.path()?);
         if !entry.header().entry_type().is_file() || path.exists() {
             continue;
         }
         total = total.saturating_add(entry.size());
-        ensure!(total <= UNPACKED_LIMIT, "it unpacks to more than the limit of 64 GiB");
+        ensure!(total <= MAX_UNPACKED_SIZE, "it unpacks to more than the limit of 64 GiB");
         copy(entry, &path, progress)?;
         if matches!(head(&path).as_ref(), Some(b"PERFILE2" | b"2ELIFREP")) {
             recordings.push(path);

@@ -152,7 +152,7 @@ fn no_entry_reaches_outside() {
         (forged("a", "a", Symlink, 0), "not a plain file"),
         (forged("a", "a", Link, 0), "not a plain file"),
         (forged("a", "a", Fifo, 0), "not a plain file"),
-        (forged("a", "a", Regular, UNPACKED_LIMIT + 1), "limit of 64 GiB"),
+        (forged("a", "a", Regular, MAX_UNPACKED_SIZE + 1), "limit of 64 GiB"),
     ] {
         let message = format!("{:#}", open(&scene.put("archive", archive)).unwrap_err());
         assert!(message.contains(error) && !outside.exists(), "{message}");
@@ -198,7 +198,8 @@ fn the_tarball_of_perf_archive_all_opens() {
         }
         zstd::encode_all(&*tar.into_inner().unwrap(), 1).unwrap()
     };
-    let (scene, library) = (Scene::new(), wanted("/opt/lib.so", "labels.so"));
+    let scene = Scene::new();
+    let library = wanted("/opt/lib.so", "labels.so");
     let cached = format!("opt/lib.so/{}/elf", library.build_id.as_ref().unwrap());
     let binaries = tar(&[(&cached, &object("labels.so"))]);
     let all =

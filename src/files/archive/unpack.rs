@@ -11,7 +11,7 @@ use serde::Deserialize;
 use tempfile::TempDir;
 
 use super::{
-    Counted, MANIFEST, Manifest, UNPACKED_LIMIT, VERSION, VERSION_OF_WHOLE_FILES, tarball,
+    Counted, MANIFEST, MAX_UNPACKED_SIZE, Manifest, VERSION, VERSION_OF_WHOLE_FILES, tarball,
 };
 use crate::files::compression::decompressed;
 use crate::files::finder::SYMFS;
@@ -20,10 +20,10 @@ use crate::files::source::SOURCES;
 use crate::files::{Search, open_regular, private_folder};
 use crate::work::Progress;
 
-/// Enough for the names of a million files.
-const MANIFEST_LIMIT: u64 = 256 << 20;
-/// On Linux, where most archives are made.
-const LONGEST_PATH: u64 = 4096;
+/// This is enough for the names of a million files.
+const MAX_MANIFEST_SIZE: u64 = 256 << 20;
+/// This is Linux's limit.
+const MAX_PATH: u64 = 4096;
 
 const CUT_SHORT: &str = "it is cut short; copy it again";
 
@@ -31,7 +31,7 @@ const CUT_SHORT: &str = "it is cut short; copy it again";
 #[derive(Debug)]
 pub struct Unpacked {
     pub recording: PathBuf,
-    /// The user's, with the archive's files added.
+    /// The user's flags, with the archive's files added.
     pub search: Search,
     _folder: TempDir,
 }
@@ -61,7 +61,7 @@ pub fn unpack(path: &Path, search: &Search, progress: &Progress) -> Result<Unpac
         error.context(format!("cannot open the archive {}", path.display()))
     })?;
 
-    // With a root of its own, no file of this host is taken for the recorded one by name alone.
+    // With `symfs` set, no file of this machine is taken for the recorded one by its name alone.
     fs::create_dir_all(root.join(SYMFS))?;
     search.symfs.get_or_insert_with(|| root.join(SYMFS));
     if root.join(SOURCES).is_dir() {
@@ -91,19 +91,20 @@ fn open(path: &Path) -> io::Result<Box<dyn Read>> {
 
 fn extract_listed(path: &Path, root: &Path, progress: &Progress) -> Result<Manifest> {
     let mut tar = tar::Archive::new(open(path)?);
-    // Raw, because the library would read an extended header of any size into memory.
+    // The entries are read raw, because the library would read an extended header of any size into memory.
     let mut entries = tar.entries()?.raw(true);
     let first = entries.next().context("it is empty")??;
-    let (packed, manifest) = (first.header().mtime()?, read_manifest(first)?);
+    let packed = first.header().mtime()?;
+    let manifest = read_manifest(first)?;
     let total = manifest.files.iter().fold(0, |sum: u64, file| sum.saturating_add(file.size));
-    ensure!(total <= UNPACKED_LIMIT, "it unpacks to more than the limit of 64 GiB");
+    ensure!(total <= MAX_UNPACKED_SIZE, "it unpacks to more than the limit of 64 GiB");
     progress.expect(total);
 
     for file in &manifest.files {
         let mut next = || entries.next().with_context(|| format!("{:?} is missing", file.path));
         let mut entry = next()??;
         // A long path has an entry of its own. The manifest has it too, and that is what counts.
-        if entry.header().entry_type().is_gnu_longname() && entry.size() <= LONGEST_PATH {
+        if entry.header().entry_type().is_gnu_longname() && entry.size() <= MAX_PATH {
             entry = next()??;
         }
         ensure!(entry.header().entry_type().is_file(), "{:?} is not a plain file", file.path);
@@ -126,7 +127,7 @@ fn read_manifest(entry: impl Read) -> Result<Manifest> {
         version: u32,
     }
     let mut json = Vec::new();
-    entry.take(MANIFEST_LIMIT).read_to_end(&mut json)?;
+    entry.take(MAX_MANIFEST_SIZE).read_to_end(&mut json)?;
     let Versioned { version } = serde_json::from_slice(&json).context("its manifest is damaged")?;
     if version > VERSION {
         bail!(
@@ -148,7 +149,8 @@ pub(super) fn copy(entry: tar::Entry<impl Read>, path: &Path, progress: &Progres
         File::create_new(path)
     };
     let file = create().with_context(|| format!("cannot create {path:?}"))?;
-    let (size, modified) = (entry.size(), Duration::from_secs(entry.header().mtime()?));
+    let size = entry.size();
+    let modified = Duration::from_secs(entry.header().mtime()?);
     let mut writer = BufWriter::with_capacity(1 << 18, file);
     let copied = io::copy(&mut Counted { reader: entry, progress }, &mut writer)?;
     ensure!(copied == size, CUT_SHORT);

@@ -1,4 +1,4 @@
-//! What lay at an address, where that is more than a function: a variable, or a part of a file.
+//! Resolves a data address to a variable and a mapping, and a site to an offset in a file.
 
 use super::Recording;
 use crate::ingest::owners::{BinaryId, Kind, Mapping, SpaceId, Viewpoint};
@@ -14,11 +14,11 @@ pub struct DataPlace {
     pub mapping: String,
 }
 
-/// A [`DataPlace`] in full.
+/// The same as a [`DataPlace`], with more detail.
 pub struct DataAddress {
-    /// With the distance into it.
+    /// The variable or function, and the distance from its start.
     pub symbol: Option<(String, u64)>,
-    /// As it was recorded.
+    /// The recorded path of the mapping.
     pub path: String,
 }
 
@@ -35,7 +35,7 @@ impl Recording {
 
     pub fn locate_data(&self, pid: Pid, time: Time, address: Address) -> DataAddress {
         let map = &self.map;
-        // Without times, all that can be told is what lay there last.
+        // A sample without a time is resolved against the last mapping.
         let time = if time == Time::UNKNOWN { Time::MAX } else { time };
         let viewpoint = Viewpoint { space: SpaceId::of(pid), time };
         if map.is_in_kernel(viewpoint, address) {
@@ -48,7 +48,7 @@ impl Recording {
             || map.images.lineage(image, time).map(|(id, time)| (&map.images.all[id], time));
         let data = || lineage().flat_map(|(image, time)| image.data.around(address, time).past());
         let candidates = [data().next(), map.images.mapping(image, address, time)];
-        // A stack grows only after the access that needs it to.
+        // The kernel extends a stack after the access that needs it, so the mapping may come later.
         let mapping = (candidates.into_iter().flatten().max_by_key(|mapping| mapping.time))
             .or_else(|| map.images.all[image].data.around(address, time).next());
 
@@ -78,7 +78,7 @@ impl Recording {
     }
 
     /// The recorded path of the file that a process had mapped at `site`, and where in it the site
-    /// lies. It takes [`crate::ingest::Request::addresses`].
+    /// lies. This needs [`crate::ingest::Request::addresses`].
     pub fn mapped(&self, site: SiteId) -> Option<(&str, FileOffset)> {
         let &viewpoint = self.viewpoints.get(site)?;
         let address = self.profile.addresses[site];

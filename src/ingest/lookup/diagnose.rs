@@ -1,4 +1,4 @@
-//! Says why samples lack a name or code, how many do, and what would mend it.
+//! Makes the diagnostics for samples that lack a name or code: why, how many, and what to do.
 
 use std::cmp::Reverse;
 
@@ -13,7 +13,7 @@ use crate::ingest::samples::Origins;
 use crate::model::{Address, Diagnostic, FunctionId, Profile, SiteId, Topic};
 use crate::store::Table;
 
-/// Functions that are troubled for the same reason.
+/// Why a function lacks its name or its code. Functions with equal reasons share one diagnostic.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Trouble {
     Gap(Gap),
@@ -105,12 +105,12 @@ impl AddressMap {
         module: Option<BinaryId>,
         topic: Topic,
     ) -> Diagnostic {
-        match module.filter(|_| diagnostic.topic.is_none()) {
+        match module {
+            _ if diagnostic.topic.is_some() => diagnostic,
             Some(module) => {
                 diagnostic.about(Topic::MissingFile(self.binaries.all[module].wanted.path.clone()))
             }
-            None if diagnostic.topic.is_none() => diagnostic.about(topic),
-            None => diagnostic,
+            None => diagnostic.about(topic),
         }
     }
 
@@ -204,13 +204,13 @@ pub fn diagnose(profile: &mut Profile, origins: &Origins, map: &AddressMap, cloc
             None => merged.push(diagnostic),
         }
     }
-    // The order in which functions were met depends on the snapshots that were made.
-    let place =
+    // Ties are sorted by text, since the order of the functions depends on earlier snapshots.
+    let key =
         |said: &Diagnostic| (Reverse(said.samples), (said.samples > 0).then(|| said.cause.clone()));
-    profile.diagnostics.sort_by_cached_key(place);
+    profile.diagnostics.sort_by_cached_key(key);
 }
 
-/// For each trouble that samples are in, one function that has it and the number of those samples.
+/// For each trouble, one function that has it and the number of samples that it affects.
 fn troubled(profile: &Profile, origins: &Origins, map: &AddressMap) -> Vec<(FunctionId, u64)> {
     let mut groups: Vec<(FunctionId, u64)> = Vec::new();
     let mut positions = FxHashMap::default();
@@ -223,7 +223,7 @@ fn troubled(profile: &Profile, origins: &Origins, map: &AddressMap) -> Vec<(Func
     let group_of: Table<FunctionId, Option<u32>> = origins.all.iter().map(&mut group).collect();
     if !groups.is_empty() {
         let group_at = |site: SiteId| group_of[profile.sites[site].function];
-        // Unlike the table of sites, this stays in the cache.
+        // This table is small enough for the processor's cache, and the table of sites is not.
         let is_troubled: Table<SiteId, _> =
             profile.sites.ids().map(|site| group_at(site).is_some()).collect();
         for event in profile.events.values() {

@@ -7,7 +7,7 @@ use crate::ingest::owners::{
 };
 use crate::model::{Address, Diagnostic, Machine, Object, ObjectId, ObjectKind, Symbol};
 
-/// The object of a function, cheap to compare.
+/// Identifies a function's object. It is cheaper to compare than an [`Object`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Home {
     Binary(BinaryId),
@@ -56,7 +56,7 @@ impl AddressMap {
         }
     }
 
-    /// Whether all code of its name in its object is one function, compiled several times.
+    /// Whether `code` is generated. Generated functions with one name share a row in the report.
     pub fn is_compilation(&self, code: CodeRef) -> bool {
         match code {
             CodeRef::Native { binary, .. }
@@ -131,7 +131,7 @@ impl AddressMap {
         }
     }
 
-    /// `None` where no file was found that could have the bytes.
+    /// The code of a function. `None` if no file was found that could have the bytes.
     pub fn body(&self, code: CodeRef) -> Option<Result<Body, Diagnostic>> {
         match code {
             CodeRef::Jit { .. } => Some(match self.jits.load(code) {
@@ -157,7 +157,7 @@ impl AddressMap {
         }
     }
 
-    /// How to unwind through generated code if its JIT said, and the address at which it did so.
+    /// The unwind table of generated code, if its JIT wrote one, and the address at which it was loaded.
     pub fn eh_frame(&self, code: CodeRef) -> Option<(Address, EhFrame)> {
         let (file, load) = self.jits.load(code)?;
         Some((file.loads()[load].address, file.eh_frame(load)?))

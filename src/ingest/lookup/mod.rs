@@ -1,4 +1,4 @@
-//! A loaded profile, and the way from it to names, bytes and source.
+//! A loaded recording: its profile, and the lookup of names, bytes and source lines.
 
 pub mod alone;
 mod data;
@@ -29,18 +29,18 @@ use crate::model::{
 };
 use crate::store::Table;
 
-/// A profile, and the way to the code that it names. It never changes: an input that grows gives
-/// one snapshot after another.
+/// A profile, with access to the code that it names. It never changes. An input that grows gives
+/// one such snapshot after another.
 pub struct Recording {
     pub profile: Profile,
     pub completeness: Completeness,
     map: Arc<AddressMap>,
     origins: Origins,
-    /// From where each site was seen, if the profile has their addresses.
+    /// A process and a time in which each site was seen. It is filled only if addresses were requested.
     pub(super) viewpoints: Table<SiteId, Viewpoint>,
-    /// The records that it was made of, if they came through a pipe and were kept.
+    /// The records that the profile was made of, if they came through a pipe and were kept.
     pub(super) records: Option<Excerpt>,
-    /// The files of an archive last as long as this.
+    /// The unpacked files of an archive are removed when the last snapshot drops this.
     pub(super) _unpacked: Option<Arc<Unpacked>>,
 }
 
@@ -49,9 +49,10 @@ pub struct Recording {
 pub enum Completeness {
     /// The input has ended.
     Whole,
-    /// The samples in so many of a file's bytes.
+    /// The snapshot has the samples in the first `read` bytes of a file.
     Partial { read: u64, total: u64 },
-    /// What has come through a pipe. It `is_behind` if more was waiting all the time since the last.
+    /// The input is a pipe that is still open. `is_behind` says that the loader has not caught up
+    /// with the pipe since the last snapshot.
     Growing { is_behind: bool },
 }
 
@@ -64,7 +65,7 @@ pub struct Routine {
     pub object: Object,
     pub address: Address,
     pub size: u32,
-    /// Its entry in the profile, if it has one.
+    /// The function's entry in the profile, if it has one.
     pub function: Option<FunctionId>,
     needs_signature: bool,
     origin: Origin,
@@ -78,7 +79,10 @@ impl Routine {
 
     /// As [`crate::model::Symbol::label`].
     pub fn label(&self) -> &str {
-        self.signature.as_deref().filter(|_| self.needs_signature).unwrap_or(&self.name)
+        match &self.signature {
+            Some(signature) if self.needs_signature => signature,
+            _ => &self.name,
+        }
     }
 }
 
@@ -87,7 +91,7 @@ impl Routine {
 pub struct Located {
     /// The function or variable. A GOT slot has the name of the symbol that it is filled with.
     pub name: String,
-    /// How far into it the address is.
+    /// The distance of the address from the start of the function or variable.
     pub distance: u64,
     /// `None` for a variable.
     pub routine: Option<Routine>,
@@ -106,7 +110,7 @@ impl Recording {
         }
     }
 
-    /// What an earlier snapshot of the same input had as `routine`.
+    /// Carries `routine` over from an earlier snapshot of the same input to this one.
     pub fn same_routine(&self, routine: &Routine) -> Routine {
         match self.origins.function(routine.origin.code) {
             Some(function) => self.routine(function),
@@ -237,7 +241,7 @@ impl Recording {
         told.unwrap_or(plain)
     }
 
-    /// The file that `routine` is in, and what that calls `address`.
+    /// The file that `routine` is in, and the link address of `address` in it.
     fn in_own_file(&self, routine: &Routine, address: Address) -> Option<(&Elf, LinkAddress)> {
         let (elf, extent) = self.map.extent(routine.origin.code)?;
         let distance = address.0.wrapping_sub(routine.address.0);
@@ -285,13 +289,13 @@ impl Recording {
         }
     }
 
-    /// Work for another thread if debuginfod may have files that are missing. It fetches them, and
-    /// returns whether loading again would find more.
+    /// A job for another thread, if debuginfod may have files that are missing. The job downloads
+    /// them, and returns whether loading again would find more.
     pub fn downloads(&self) -> Option<Box<dyn FnOnce() -> bool + Send>> {
         self.finder().downloads()
     }
 
-    /// It knows which files the recording has used.
+    /// The finder, which knows the files that the recording has used.
     pub fn finder(&self) -> &Arc<Finder> {
         &self.map.binaries.finder
     }

@@ -7,7 +7,7 @@ use crate::ingest::samples::Origins;
 use crate::model::{Profile, SymbolId};
 use crate::store::Table;
 
-/// Says which symbols need their signature, and adds to those whose signatures are equal too.
+/// Marks the symbols that need their signature. Equal signatures get a suffix, as in `f [a.c]`.
 pub fn distinguish(profile: &mut Profile, origins: &Origins, map: &AddressMap) {
     let mut codes = Table::<SymbolId, _>::filled(None, profile.symbols.len());
     profile
@@ -43,7 +43,7 @@ pub fn distinguish(profile: &mut Profile, origins: &Origins, map: &AddressMap) {
     }
 }
 
-/// The first of their source files, addresses and builds in which all `twins` differ.
+/// A suffix for each of `twins`: the source file, the address or the build, whichever differs first.
 fn marks(twins: &[(SymbolId, CodeRef)], map: &AddressMap) -> Vec<String> {
     let file = |code| map.full_name(code).file;
     let address = |code| match code {

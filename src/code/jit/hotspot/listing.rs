@@ -60,7 +60,8 @@ impl Listing {
 
 /// The code on each line that lies in `load`, and everything else that is said about it.
 fn rows(text: &str, load: Load) -> (Vec<(Offset, String)>, Vec<Remark>) {
-    let (mut rows, mut remarks) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut remarks = Vec::new();
     let mut headings = Vec::new();
     let mut current = None;
     let mut values = HeapValues::default();
@@ -127,7 +128,9 @@ impl HexCode {
     }
 
     fn decode(&self, machine: Machine, load: Load) -> Vec<Instruction> {
-        let (address, bytes, modes) = (load.address, &self.bytes, &self.modes);
+        let address = load.address;
+        let bytes = &self.bytes;
+        let modes = &self.modes;
         let code =
             MachineCode { machine, address, bytes, modes, executed: &[], read: &|_, _| None };
         isa::disassemble(&code, Syntax::Att)

@@ -4,10 +4,10 @@
 //! a listing of each method that was printed: hex bytes, or a disassembly if the JVM has hsdis.
 
 mod comments;
-mod diary;
+mod compile_log;
+mod deopts;
 mod disassembly;
 mod element;
-mod fate;
 mod line;
 mod listing;
 mod patches;
@@ -26,17 +26,17 @@ pub use patches::patch_calls;
 use super::JitFile;
 use crate::code::{Body, Lines};
 use crate::model::Diagnostic;
-use diary::Diary;
-use fate::Fates;
+use compile_log::CompileLog;
+use deopts::Deopts;
 use listing::Listing;
 use reasons::Reasons;
 
 #[derive(Clone)]
 pub(super) struct Index {
-    /// One for each load.
+    /// There is one method for each load.
     methods: Vec<Method>,
-    fates: Fates,
-    diary: Diary,
+    deopts: Deopts,
+    compile_log: CompileLog,
     java_version: Option<u32>,
 }
 
@@ -45,17 +45,17 @@ struct Method {
     /// The number of the compilation.
     id: Option<u32>,
     compiler: Option<String>,
-    listing: Option<Passage>,
+    listing: Option<LogRange>,
 }
 
-/// Some lines of the log.
+/// Some lines of the log. The checksum shows whether the file has changed since it was scanned.
 #[derive(Clone)]
-struct Passage {
+struct LogRange {
     bytes: Range<u64>,
     checksum: u32,
 }
 
-impl Passage {
+impl LogRange {
     fn read(&self, log: &JitFile) -> Result<String, Diagnostic> {
         let mut bytes = Vec::new();
         log.reread(self.bytes.clone(), &mut bytes, usize::MAX, self.checksum)?;
@@ -75,15 +75,20 @@ impl Index {
     pub fn body(&self, log: &JitFile, load: usize) -> Result<Body, Diagnostic> {
         let Method { id, compiler, .. } = &self.methods[load];
         // The listing is read last, as it tells whether the log is still the same.
-        let task = id.filter(|_| self.has_code(load)).and_then(|id| self.diary.task(log, id));
+        let task = if self.has_code(load) {
+            id.and_then(|id| self.compile_log.task(log, id))
+        } else {
+            None
+        };
         let Some(listing) = self.listing(log, load)? else {
-            let (name, path) = (log.name(load), log.path.display());
+            let name = log.name(load);
+            let path = log.path.display();
             return Err(Diagnostic::new(format!("{path} names {name} but does not hold its code"))
                 .with_remedy("run the JVM with -XX:+PrintAssembly, or under `jittui record`"));
         };
-        let fate = id.and_then(|id| self.fates.of(id));
+        let deopts = id.and_then(|id| self.deopts.of(id));
         let reasons =
-            Reasons { task: task.unwrap_or_default(), fate, java_version: self.java_version };
+            Reasons { task: task.unwrap_or_default(), deopts, java_version: self.java_version };
         Ok(Body { compiler: compiler.clone(), ..reasons.explain(listing) })
     }
 
@@ -92,12 +97,13 @@ impl Index {
     }
 
     pub fn listing(&self, log: &JitFile, load: usize) -> Result<Option<Listing>, Diagnostic> {
-        let Some(passage) = &self.methods[load].listing else { return Ok(None) };
-        let text = passage.read(log)?;
+        let Some(range) = &self.methods[load].listing else { return Ok(None) };
+        let text = range.read(log)?;
         let machine = log.machine.context("the log does not say which processor it is for");
         let listing = machine.and_then(|machine| Listing::parse(&text, machine, log.loads()[load]));
         listing.map(Some).map_err(|error| {
-            let (name, path) = (log.name(load), log.path.display());
+            let name = log.name(load);
+            let path = log.path.display();
             Diagnostic::new(format!("cannot read {name} from {path}: {error}"))
         })
     }

@@ -112,11 +112,11 @@ impl Index {
         let kept = methods().filter(|(_, keep)| **keep == Keep::Code);
         let kept_ids = BTreeSet::from_iter(kept.filter_map(|(method, _)| method.id));
         let named = log.loads().iter().zip(keep).filter(|(_, keep)| **keep != Keep::Nothing);
-        let fates = kept_ids.iter().filter_map(|&id| self.fates.of(id));
+        let deopts = kept_ids.iter().filter_map(|&id| self.deopts.of(id));
         let mut excerpt = Excerpt {
             kept_ids: &kept_ids,
             named: named.map(|(load, _)| load.address.0).collect(),
-            deopt_reasons: fates.filter_map(|fate| fate.end.as_deref()).collect(),
+            deopt_reasons: deopts.filter_map(|deopts| deopts.end.as_deref()).collect(),
             is_in_kept_trap: false,
         };
         let mut listings = Vec::from_iter(methods().filter_map(|(method, &keep)| {
@@ -130,7 +130,7 @@ impl Index {
         let mut values = HeapValues::default();
         let mut result = Vec::new();
         let mut position = 0;
-        let output = bytes.get(..self.diary.start as usize)?;
+        let output = bytes.get(..self.compile_log.start as usize)?;
         for raw in output.split_inclusive(|&byte| byte == b'\n') {
             while listings.next_if(|(range, _)| range.end <= position).is_some() {}
             let listing = listings.peek().filter(|(range, _)| range.contains(&position));
@@ -147,7 +147,7 @@ impl Index {
                 result.extend(format!("{}{tags}\n", quick_xml::escape::escape(text)).bytes());
             }
         }
-        let tasks = self.diary.tasks(log)?;
+        let tasks = self.compile_log.tasks(log)?;
         for task in kept_ids.iter().filter_map(|id| tasks.get(id)) {
             result.extend(bytes.get(task.start as usize..task.end as usize)?);
             result.extend(b"</task>\n");

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::comments::{self, Remark};
-use super::diary::{Bytecodes, Task};
-use super::fate::{Fate, Trap};
+use super::compile_log::{Bytecodes, Task};
+use super::deopts::{MethodDeopts, Trap};
 use super::line;
 use super::listing::Listing;
 use crate::code::Body;
@@ -24,14 +24,14 @@ const MAX_REQUEST_DISTANCE: usize = 24;
 
 pub struct Reasons<'a> {
     pub task: Task,
-    pub fate: Option<&'a Fate>,
+    pub deopts: Option<&'a MethodDeopts>,
     pub java_version: Option<u32>,
 }
 
 impl Reasons<'_> {
     /// The code of `listing`, with our comments before the JVM's own.
     pub fn explain(&self, listing: Listing) -> Body {
-        let end = self.fate.and_then(|fate| fate.end.clone());
+        let end = self.deopts.and_then(|deopts| deopts.end.clone());
         let mut comments = Vec::from_iter(end.map(|end| (Offset(0), end)));
         let mut traps = Vec::new();
         for remarks in listing.remarks.chunk_by(|a, b| a.offset == b.offset) {
@@ -89,7 +89,7 @@ impl Reasons<'_> {
     /// The comment for a trap. If the code has several `copies` of it, the log does not say which
     /// one was taken.
     fn describe(&self, trap: &Trap, copies: u64) -> String {
-        let taken = self.fate.and_then(|fate| fate.traps.get(trap)).map(|&count| {
+        let taken = self.deopts.and_then(|deopts| deopts.traps.get(trap)).map(|&count| {
             let which = if copies > 1 {
                 format!(" here or at {}", plural(copies - 1, "twin"))
             } else {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::io::BufRead;
 use std::ops::Range;
 
-use super::diary::Diary;
+use super::compile_log::CompileLog;
+use super::deopts::Deopts;
 use super::element::{self, Element, Tag};
-use super::fate::Fates;
-use super::{Index, Method, Passage, line};
+use super::{Index, LogRange, Method, line};
 use crate::code::jit::loads::{Load, code_size};
 use crate::code::jit::{self, Clock, JitFile, read_line};
 use crate::isa;
@@ -67,7 +67,7 @@ struct Scan {
     printing: Printing,
     /// The compiler that the enclosing `<print_nmethod>` names.
     printing_compiler: Option<String>,
-    fates: Fates,
+    deopts: Deopts,
     java_version: Option<u32>,
     finished: bool,
 }
@@ -119,7 +119,7 @@ impl Scan {
     fn end_listing(&mut self) {
         let Printing { start, range, name, last_address } = std::mem::take(&mut self.printing);
         let (Some((start, checksum)), Some(address)) = (start, last_address) else { return };
-        let listing = Some(Passage { bytes: start..self.position, checksum: checksum.finalize() });
+        let listing = Some(LogRange { bytes: start..self.position, checksum: checksum.finalize() });
         let inside = range.as_ref().map_or(address, |range| range.start);
         let latest = self.by_address.range(..=inside).next_back();
         let announced = latest.map(|(_, &index)| &mut self.entries[index]).filter(|entry| {
@@ -150,7 +150,7 @@ impl Scan {
                     self.printing_compiler = None;
                 }
                 Tag::End(tag) if &*tag == "tty" => self.finished = true,
-                Tag::End(tag) => self.fates.end(&tag, self.time),
+                Tag::End(tag) => self.deopts.end(&tag, self.time),
             }
         }
     }
@@ -165,7 +165,7 @@ impl Scan {
             }
             "print_nmethod" => self.printing_compiler = element.compiler(),
             "nmethod" => self.nmethod(element),
-            _ => _ = self.fates.start(element, self.time),
+            _ => _ = self.deopts.start(element, self.time),
         }
     }
 
@@ -208,9 +208,9 @@ impl Scan {
         log.diagnostics = cut_off.into_iter().collect();
         log.index = jit::Index::HotSpot(Box::new(Index {
             methods,
-            fates: self.fates,
+            deopts: self.deopts,
             java_version: self.java_version,
-            diary: Diary::at(self.position),
+            compile_log: CompileLog::at(self.position),
         }));
     }
 }

@@ -45,7 +45,7 @@ impl SampleClock {
     ) -> Self {
         let mut clocks = metadata.events.all.values().map(|event| event.attr.clock());
         Self {
-            span: span.filter(|_| metadata.events.are_timed()),
+            span: if metadata.events.are_timed() { span } else { None },
             is_monotonic: clocks.all(|clock| clock == Some(CLOCK_MONOTONIC)),
             counter,
             reference: metadata.features.reference_time(),

@@ -131,7 +131,10 @@ impl Jits {
     /// When a JIT announced the load, if it did so on the samples' clock.
     pub fn load_time(&self, id: FileId, load: usize) -> Option<Time> {
         let file = &self.files[id];
-        Some(self.conversions[id].filter(|_| !file.copied)?.apply(file.loads()[load].time))
+        if file.copied {
+            return None;
+        }
+        Some(self.conversions[id]?.apply(file.loads()[load].time))
     }
 
     /// The recorded path of a dump that `image` or an ancestor announced, and that is not there.

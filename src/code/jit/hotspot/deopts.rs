@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::diary::Bytecodes;
+use super::compile_log::Bytecodes;
 use super::element::Element;
 use super::line;
 
@@ -11,9 +11,9 @@ use super::line;
 const MAX_CAUSE_DELAY: u64 = 20_000_000;
 
 #[derive(Clone, Default)]
-pub struct Fates {
+pub struct Deopts {
     /// By compile id.
-    all: FxHashMap<u32, Fate>,
+    all: FxHashMap<u32, MethodDeopts>,
     /// The trap whose frames are being read, and its compilation.
     trap: Option<(u32, Trap)>,
     /// The time and the description of the last assumption that a newly loaded class broke.
@@ -21,7 +21,7 @@ pub struct Fates {
 }
 
 #[derive(Clone, Default)]
-pub struct Fate {
+pub struct MethodDeopts {
     /// How often each trap was taken.
     pub traps: FxHashMap<Trap, u64>,
     last_trap: Option<(u64, Trap)>,
@@ -35,8 +35,8 @@ pub struct Trap {
     pub site: Bytecodes,
 }
 
-impl Fates {
-    pub fn of(&self, id: u32) -> Option<&Fate> {
+impl Deopts {
+    pub fn of(&self, id: u32) -> Option<&MethodDeopts> {
         self.all.get(&id)
     }
 
@@ -67,9 +67,9 @@ impl Fates {
 
     pub fn end(&mut self, name: &str, time: u64) {
         if let Some((id, trap)) = self.trap.take_if(|_| name == "uncommon_trap") {
-            let fate = self.all.entry(id).or_default();
-            *fate.traps.entry(trap.clone()).or_default() += 1;
-            fate.last_trap = Some((time, trap));
+            let deopts = self.all.entry(id).or_default();
+            *deopts.traps.entry(trap.clone()).or_default() += 1;
+            deopts.last_trap = Some((time, trap));
         }
     }
 
@@ -77,7 +77,7 @@ impl Fates {
         let id = element.number("compile_id")?;
         let is_recent = |then: u64| time.saturating_sub(then) <= MAX_CAUSE_DELAY;
         let trap =
-            self.of(id).and_then(|fate| fate.last_trap.as_ref()).filter(|it| is_recent(it.0));
+            self.of(id).and_then(|deopts| deopts.last_trap.as_ref()).filter(|it| is_recent(it.0));
         let trap = trap.map(|(_, Trap { reason, site })| {
             format!("uncommon trap {reason} in {}", site.first().map_or("?", String::as_str))
         });

@@ -1,4 +1,4 @@
-//! What the compilers wrote down about each compilation, behind the JVM's own output.
+//! Reads the compilers' log of each compilation, which follows the JVM's own output in the file.
 
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
@@ -10,14 +10,14 @@ use rustc_hash::FxHashMap;
 use super::element::{self, Element, Tag};
 use crate::code::jit::{BUFFER_SIZE, JitFile, read_line};
 
-/// A bytecode and those that it was inlined at, the innermost first: `["A::f@3", "A::main@17"]`.
+/// A bytecode and the calls that it was inlined at, the innermost first: `["A::f@3", "A::main@17"]`.
 pub type Bytecodes = Vec<String>;
 
 /// The JVM's limit on inlining is far lower.
-const DEEPEST: usize = 128;
+const MAX_INLINE_DEPTH: usize = 128;
 
 #[derive(Clone)]
-pub struct Diary {
+pub struct CompileLog {
     pub start: u64,
     /// Where in the file each compilation is, by its number.
     tasks: OnceLock<FxHashMap<u32, Range<u64>>>,
@@ -32,7 +32,7 @@ pub struct Task {
     pub traps: FxHashMap<Bytecodes, Vec<String>>,
 }
 
-/// Reads a file from a position of its own.
+/// Reads a file without moving the file's shared position.
 struct ReaderAt<'a>(&'a std::fs::File, u64);
 
 impl Read for ReaderAt<'_> {
@@ -41,7 +41,7 @@ impl Read for ReaderAt<'_> {
     }
 }
 
-impl Diary {
+impl CompileLog {
     pub fn at(start: u64) -> Self {
         Self { start, tasks: OnceLock::new() }
     }
@@ -52,8 +52,10 @@ impl Diary {
     }
 
     pub fn task(&self, log: &JitFile, id: u32) -> Option<Task> {
-        let (file, tasks) = (log.file.file().ok()?, self.tasks(log)?);
-        let (Range { start, end }, mut text) = (tasks.get(&id)?.clone(), Vec::new());
+        let file = log.file.file().ok()?;
+        let tasks = self.tasks(log)?;
+        let Range { start, end } = tasks.get(&id)?.clone();
+        let mut text = Vec::new();
         ReaderAt(&file, start).take(end - start).read_to_end(&mut text).ok()?;
         let mut reader = TaskReader::default();
         for tag in String::from_utf8_lossy(&text).lines().flat_map(element::tags) {
@@ -66,9 +68,12 @@ impl Diary {
     }
 }
 
-fn index(diary: ReaderAt) -> FxHashMap<u32, Range<u64>> {
-    let (mut tasks, mut open, mut position) = (FxHashMap::default(), None, diary.1);
-    let (mut reader, mut line) = (BufReader::with_capacity(BUFFER_SIZE, diary), Vec::new());
+fn index(compile_log: ReaderAt) -> FxHashMap<u32, Range<u64>> {
+    let mut tasks = FxHashMap::default();
+    let mut open = None;
+    let mut position = compile_log.1;
+    let mut reader = BufReader::with_capacity(BUFFER_SIZE, compile_log);
+    let mut line = Vec::new();
     while let Ok(length @ 1..) = read_line(&mut reader, &mut line) {
         if line.starts_with(b"<task ")
             && let Some(Tag::Start(task)) = element::tags(&String::from_utf8_lossy(&line)).next()
@@ -85,11 +90,11 @@ fn index(diary: ReaderAt) -> FxHashMap<u32, Range<u64>> {
 #[derive(Default)]
 struct TaskReader {
     task: Task,
-    /// Of classes and methods, by the numbers that the task gives them.
+    /// The names of classes and methods, by the numbers that the task gives them.
     names: FxHashMap<u32, String>,
     /// The methods that are being parsed and the bytecode in each, the outermost first.
     parsing: Vec<(String, i32)>,
-    /// Where a call was that C2 inlines after the rest, the innermost first.
+    /// The position of a call that C2 inlines late, the innermost frame first.
     late: Bytecodes,
     is_in_late_inline: bool,
     /// What the profile says about the classes that the last call was made on.
@@ -108,7 +113,7 @@ impl TaskReader {
             "parse" => self.parsing.push((name("method").unwrap_or_default(), 0)),
             "bc" => self.parsing.last_mut()?.1 = element.number("bci")?,
             "late_inline" => (self.late, self.is_in_late_inline) = (Vec::new(), true),
-            "jvms" if self.is_in_late_inline && self.late.len() < DEEPEST => {
+            "jvms" if self.is_in_late_inline && self.late.len() < MAX_INLINE_DEPTH => {
                 self.late.push(format!("{}@{}", name("method")?, element.text("bci")?));
             }
             "call" => {
@@ -129,10 +134,12 @@ impl TaskReader {
                 self.task.refusals.insert(self.site(None)?, reason);
             }
             "uncommon_trap" => {
-                let (site, reason) = (self.site(element.number("bci"))?, element.text("reason")?);
+                let site = self.site(element.number("bci"))?;
+                let reason = element.text("reason")?;
                 let reasons = self.task.traps.entry(site).or_default();
                 reasons.extend(
-                    (!reasons.contains(&reason) && reasons.len() < DEEPEST).then_some(reason),
+                    (!reasons.contains(&reason) && reasons.len() < MAX_INLINE_DEPTH)
+                        .then_some(reason),
                 );
             }
             _ => {}
@@ -148,11 +155,12 @@ impl TaskReader {
         }
     }
 
-    /// The current one, or the `bytecode` of the current method.
+    /// The position that is being parsed. A `bytecode` replaces the innermost bytecode index.
     fn site(&self, mut bytecode: Option<i32>) -> Option<Bytecodes> {
         let frames = self.parsing.iter().rev();
         let frames =
             frames.map(|(method, at)| format!("{method}@{}", bytecode.take().unwrap_or(*at)));
-        (self.parsing.len() <= DEEPEST).then(|| frames.chain(self.late.iter().cloned()).collect())
+        (self.parsing.len() <= MAX_INLINE_DEPTH)
+            .then(|| frames.chain(self.late.iter().cloned()).collect())
     }
 }
