@@ -24,7 +24,7 @@ fn assert_has_both_loops(folder: &Folder, case: &str) {
     assert!(first + second > all * 98 / 100, "{case}: {first} and {second} of {all}");
     for dump in folder.kept_dumps() {
         let dump = fs::read(dump).unwrap();
-        assert!(!dump.windows(4).any(|it| it == b"TUVW"), "{case}: {name} has the secret");
+        assert!(!dump.windows(4).any(|it| it == b"TUVW"), "{case}: a dump has the secret");
     }
 }
 
