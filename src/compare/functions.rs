@@ -160,11 +160,6 @@ impl FunctionPair {
         })
     }
 
-    /// The index of the row that has the instruction `index` of `side`.
-    pub fn step_of(&self, side: Side, index: usize) -> Option<usize> {
-        self.steps.iter().position(|step| step.indices[side] == Some(index))
-    }
-
     /// The indices of the rows whose amounts differ, the largest difference first.
     pub fn steps_by_change(&self) -> Vec<usize> {
         let amounts = self.steps.iter().map(|step| self.amounts(step.indices));

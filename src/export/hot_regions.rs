@@ -38,8 +38,12 @@ impl Printer<'_> {
         }
 
         self.plain("── Hottest regions")?;
-        self.line(&regions.titles())?;
-        regions.all.iter().take(TOP).try_for_each(|region| self.line(&regions.line(region)))?;
+        self.line(&regions.titles(None))?;
+        regions
+            .all
+            .iter()
+            .take(TOP)
+            .try_for_each(|region| self.line(&regions.line(region, None, &[])))?;
         self.rest(regions.all.iter().map(|region| region.weight), regions.whole)?;
         for (title, part) in [("functions", Part::Symbol), ("objects", Part::Object)] {
             let relative = analysis.relative;

@@ -1,6 +1,6 @@
 //! Memory samples in words.
 
-use super::{Heat, Line, Role, count};
+use super::{Cell, Column, Columns, Line, Role};
 use crate::analysis::Annotation;
 use crate::query::Accesses;
 
@@ -26,19 +26,21 @@ impl Annotation {
     pub fn touched_data(&self, instruction: Option<usize>) -> Vec<Line> {
         let places = self.data_at(instruction);
         let all: u64 = places.iter().map(|(_, accesses)| accesses.samples).sum();
-        let titles = Line::of(Role::Faint, " Percent  Samples  Data");
+        let columns = [
+            Column::right((), "Percent", 8),
+            Column::right((), "Samples", 9),
+            Column::last((), "Data", 0),
+        ];
         let rows = places.iter().map(|(place, accesses)| {
-            let share = 100.0 * accesses.samples as f64 / all as f64;
-            let mut line = Line::default();
-            line.right(Role::Heat(Heat::of(share)), format!("{share:.2}"), 8);
-            line.right(Role::Plain, count(accesses.samples), 9).space(2);
+            let mut data = Line::default();
             if let Some(symbol) = &place.symbol {
-                line.push_name(Role::Name, symbol).push(Role::Faint, " in ");
+                data.push_name(Role::Name, symbol).push(Role::Faint, " in ");
             }
-            line.push(Role::Plain, &place.mapping).space(2);
-            line.push(Role::Number, describe_accesses(accesses).unwrap_or_default());
-            line.trimmed()
+            data.push(Role::Plain, &place.mapping).space(2);
+            data.push(Role::Number, describe_accesses(accesses).unwrap_or_default());
+            let share = 100.0 * accesses.samples as f64 / all as f64;
+            [Cell::share(share), Cell::count(accesses.samples), Cell::Line(data)]
         });
-        [titles].into_iter().filter(|_| all > 0).chain(rows).collect()
+        Columns::print(columns, rows)
     }
 }

@@ -3,13 +3,11 @@
 use std::ops::RangeInclusive;
 
 use super::accesses::describe_accesses;
-use super::{Heat, Line, Options, Role, count, percent, plural};
-use crate::analysis::Annotation;
-use crate::analysis::{Weights, sampled_offsets};
+use super::{Cell, Column, Columns, Line, Options, Role, count, percent, plural};
+use crate::analysis::{Annotation, Weights, sampled_offsets};
 use crate::isa;
 use crate::model::{Diagnostic, EventId, FunctionId, Site, SymbolId, Thread, Time};
-use crate::query::Condition;
-use crate::query::View;
+use crate::query::{Condition, View, Weight};
 use crate::words::tier;
 
 const NO_CALL_CHAINS: &str =
@@ -183,6 +181,17 @@ impl Annotation {
         facts
     }
 
+    /// `4.8% of run`
+    pub fn share_of_whole(&self, weight: Weight, options: &Options) -> String {
+        let share = percent(weight.percent_by(options.measure, self.weights.whole));
+        format!("{share} of {}", self.view.name_of_whole(self.options.relative))
+    }
+
+    /// What the percentages of the instructions are shares of: `func`, `run` or `zoom`.
+    pub fn name_of_base(&self, options: &Options) -> &'static str {
+        if options.global { self.view.name_of_whole(self.options.relative) } else { "func" }
+    }
+
     /// `60 samples of page-faults`
     pub fn describe_samples_elsewhere(&self) -> Option<String> {
         describe_events(&self.view, self.samples_elsewhere.iter().copied())
@@ -217,20 +226,24 @@ impl Annotation {
         let mut sampled: Vec<_> = sampled_offsets(&self.view, &self.code).collect();
         sampled.sort_unstable_by_key(|&(offset, weight)| (std::cmp::Reverse(weight), offset));
         if self.code.routine.size > 0 && !sampled.is_empty() {
-            lines.extend([Line::default(), Line::of(Role::Faint, " Percent  Offset")]);
-            for (offset, weight) in sampled.into_iter().take(HOT_OFFSETS) {
+            let columns = [Column::right((), "Percent", 8), Column::right((), "Offset", 8)];
+            let rows = sampled.into_iter().take(HOT_OFFSETS).map(|(offset, weight)| {
                 let share = weight.percent_of(self.weights.function);
-                let mut line = Line::default();
-                line.right(Role::Heat(Heat::of(share)), format!("{share:.2}"), 8);
-                line.right(Role::Label, format!("{:x}", offset.0), 8);
-                lines.push(line);
-            }
+                [Cell::share(share), Cell::of(Role::Label, format!("{:x}", offset.0))]
+            });
+            lines.push(Line::default());
+            lines.extend(Columns::print(columns, rows));
         }
         lines
     }
 }
 
 impl View {
+    /// What to call the samples that are 100%: those of the run, or only those that pass the filter.
+    pub fn name_of_whole(&self, relative: bool) -> &'static str {
+        if self.whole(relative) == self.whole(false) { "run" } else { "zoom" }
+    }
+
     /// `samples` as a percentage of those of all events.
     pub fn share_of_samples(&self, samples: u64) -> f64 {
         let all: usize = self.profile().events.values().map(|event| event.samples.len()).sum();

@@ -14,16 +14,13 @@ pub struct Wire {
     /// a place beyond its end: -1 above, and the number of rows below.
     pub sources: SmallVec<[isize; 1]>,
     pub targets: SmallVec<[isize; 1]>,
-    /// The row of an instruction that is fused with the jump, and whether that is certain.
-    pub fused: Option<(isize, bool)>,
+
     pub heat: u64,
 }
 
 impl Wire {
     pub fn top(&self) -> isize {
-        let firsts =
-            [self.sources.first(), self.targets.first(), self.fused.as_ref().map(|f| &f.0)];
-        firsts.into_iter().flatten().copied().min().unwrap_or(0)
+        self.sources.first().min(self.targets.first()).copied().unwrap_or(0)
     }
 
     pub fn bottom(&self) -> isize {
@@ -57,13 +54,6 @@ const GLYPHS: [char; 16] =
 
 /// Between the lanes and the labels lie two cells for arrow heads.
 const TAIL: usize = 2;
-
-/// How a row takes part in a fused pair, and whether the pair is certain.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fused {
-    First(bool),
-    Second(bool),
-}
 
 impl Gutter {
     pub fn new(wires: Vec<Wire>, limit: usize) -> Self {
@@ -109,87 +99,88 @@ impl Gutter {
             .collect()
     }
 
-    /// The cells of one row. Wires that `is_active` accepts stand out, and so does `spare`, which is
-    /// drawn outermost.
-    pub fn cells(
-        &self,
+    /// The wires that pass `row`, each with its column and its role. `spare` is drawn outermost.
+    fn drawn<'a>(
+        &'a self,
         row: isize,
-        fused: Option<Fused>,
-        spare: Option<&Wire>,
+        spare: Option<&'a Wire>,
         is_active: impl Fn(&Wire) -> bool,
-    ) -> Line {
-        let width = self.width();
-        let mut cells = Cells {
-            bits: vec![0; width],
-            ranks: vec![Role::ColdEdge; width],
-            arrow: false,
-            joined: false,
+    ) -> impl Iterator<Item = (usize, &'a Wire, Role)> {
+        let with_role = move |wire: &'a Wire| match wire.heat {
+            _ if is_active(wire) => (wire, Role::ActiveEdge),
+            0 => (wire, Role::ColdEdge),
+            _ => (wire, Role::Edge),
         };
         let spare =
             spare.filter(|wire| self.is_crowded && (wire.top()..=wire.bottom()).contains(&row));
-        let wires = self.passing(row).map(|wire| wire.map(|wire| (wire, is_active(wire))));
-        for (lane, wire) in wires.chain([spare.map(|wire| (wire, true))]).enumerate() {
-            if let Some((wire, active)) = wire {
-                cells.draw(width - TAIL - 1 - lane, row, wire, active);
+        let wires = self.passing(row).map(move |wire| wire.map(&with_role));
+        let wires = wires.chain([spare.map(|wire| (wire, Role::ActiveEdge))]);
+        let columns = (0..self.width() - TAIL).rev();
+        columns.zip(wires).filter_map(|(column, wire)| wire.map(|it| (column, it.0, it.1)))
+    }
+
+    /// The cells of one row. `spare` and the wires that `is_active` accepts stand out.
+    pub fn cells(
+        &self,
+        row: isize,
+        spare: Option<&Wire>,
+        is_active: impl Fn(&Wire) -> bool,
+    ) -> Line {
+        let mut cells = Strokes::new(self.width());
+        for (column, wire, role) in self.drawn(row, spare, is_active) {
+            let up = if row > wire.top() { UP } else { 0 };
+            let down = if row < wire.bottom() { DOWN } else { 0 };
+            cells.add(column, up | down, role);
+            let is_target = wire.targets.binary_search(&row).is_ok();
+            if is_target || wire.sources.binary_search(&row).is_ok() {
+                cells.add(column, RIGHT, role);
+                (column + 1..self.width()).for_each(|column| cells.add(column, LEFT | RIGHT, role));
             }
+            cells.has_arrow |= is_target;
         }
-        cells.into_line(fused)
+        cells.into_line()
+    }
+
+    /// The cells of an extra row between `row` and the row above it.
+    pub fn cells_above(
+        &self,
+        row: isize,
+        spare: Option<&Wire>,
+        is_active: impl Fn(&Wire) -> bool,
+    ) -> Line {
+        let mut cells = Strokes::new(self.width());
+        for (column, _, role) in self.drawn(row, spare, is_active).filter(|it| row > it.1.top()) {
+            cells.add(column, UP | DOWN, role);
+        }
+        cells.into_line()
     }
 }
 
-struct Cells {
-    bits: Vec<u8>,
-    ranks: Vec<Role>,
-    arrow: bool,
-    /// Whether a wire joins this row to the other half of its fused pair.
-    joined: bool,
+/// For each cell of a row, the directions in which lines leave it, and its role.
+struct Strokes {
+    cells: Vec<(u8, Role)>,
+    has_arrow: bool,
 }
 
-impl Cells {
-    fn draw(&mut self, column: usize, row: isize, wire: &Wire, active: bool) {
-        let role = match (active, wire.heat) {
-            (true, _) => Role::ActiveEdge,
-            (_, 0) => Role::ColdEdge,
-            _ => Role::Edge,
-        };
-        let vertical =
-            if row > wire.top() { UP } else { 0 } | if row < wire.bottom() { DOWN } else { 0 };
-        self.add(column, vertical, role);
-        let is_target = wire.targets.binary_search(&row).is_ok();
-        let is_source = wire.sources.binary_search(&row).is_ok();
-        let is_fused = wire.fused.is_some_and(|(first, _)| first == row);
-        if is_target || is_source || is_fused {
-            self.add(column, RIGHT, role);
-            (column + 1..self.bits.len()).for_each(|column| self.add(column, LEFT | RIGHT, role));
-        }
-        self.arrow |= is_target;
-        self.joined |= is_fused || is_source && wire.fused.is_some();
+impl Strokes {
+    fn new(width: usize) -> Self {
+        Self { cells: vec![(0, Role::ColdEdge); width], has_arrow: false }
     }
 
-    fn add(&mut self, column: usize, bits: u8, role: Role) {
-        self.bits[column] |= bits;
-        if self.ranks[column] != Role::ActiveEdge && role != Role::ColdEdge {
-            self.ranks[column] = role;
+    fn add(&mut self, column: usize, directions: u8, role: Role) {
+        let cell = &mut self.cells[column];
+        cell.0 |= directions;
+        if cell.1 != Role::ActiveEdge && role != Role::ColdEdge {
+            cell.1 = role;
         }
     }
 
-    fn into_line(mut self, fused: Option<Fused>) -> Line {
-        let tail = self.bits.len() - TAIL;
-        // A pair that is on no wire gets a bracket of its own.
-        if let Some(half) = fused.filter(|_| !self.joined) {
-            self.bits[tail] |= RIGHT | if matches!(half, Fused::First(_)) { DOWN } else { UP };
-            self.bits[tail + 1] |= LEFT | RIGHT;
-        }
-        let doubtful = matches!(fused, Some(Fused::First(false) | Fused::Second(false)));
+    fn into_line(self) -> Line {
         let mut line = Line::default();
-        for (column, (&bits, &role)) in self.bits.iter().zip(&self.ranks).enumerate() {
-            let glyph = match GLYPHS[usize::from(bits)] {
-                _ if self.arrow && column == tail + 1 => '→',
-                '─' if doubtful && column >= tail => '╌',
-                glyph => glyph,
-            };
-            let in_pair = fused.is_some() && column >= tail && role != Role::ActiveEdge;
-            line.push(if in_pair { Role::Fused } else { role }, glyph.encode_utf8(&mut [0; 4]));
+        for (column, &(directions, role)) in self.cells.iter().enumerate() {
+            let is_arrow = self.has_arrow && column + 1 == self.cells.len();
+            let glyph = if is_arrow { '→' } else { GLYPHS[usize::from(directions)] };
+            line.push(role, glyph.encode_utf8(&mut [0; 4]));
         }
         line
     }

@@ -7,14 +7,12 @@ use rustc_hash::FxHashSet;
 
 use super::gutter::{Gutter, Wire};
 use super::{Comments, Folds, Options};
-use crate::analysis::Annotation;
-use crate::analysis::Edge;
-use crate::isa::fusion::Verdict;
+use crate::analysis::{Annotation, Edge};
 use crate::work::parallel;
 
 /// In rows.
 const SHORTEST_PADDING: usize = 3;
-const JUMPS_A_TURN: usize = 2048;
+const JUMPS_PER_CHUNK: usize = 2048;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Row {
@@ -91,12 +89,10 @@ impl Layout {
                         && !layout.is_folded(edge.to)
                         && !is_aside(edge.from)
                 });
-                layout.wire(annotation, options, open)
+                layout.wire(annotation, open)
             };
-            let mut wires = Vec::with_capacity(jumps.len());
-            let some = |jumps: &[&[Edge]]| Vec::from_iter(jumps.iter().filter_map(wire));
-            parallel::in_order(jumps.chunks(JUMPS_A_TURN), some, |some| wires.extend(some));
-            layout.gutter = Gutter::new(wires, lanes);
+            let wires = parallel::collect(jumps.len(), JUMPS_PER_CHUNK, |at| wire(&jumps[at]));
+            layout.gutter = Gutter::new(wires.into_iter().flatten().collect(), lanes);
             layout.gutter.is_crowded |= folds.folded().next().is_some() || !returns.is_empty();
         }
         layout
@@ -104,13 +100,12 @@ impl Layout {
 
     /// Whether both options give the same layout.
     pub fn is_alike(a: &Options, b: &Options) -> bool {
-        let used =
-            |it: &Options| (it.edges, it.source, it.raw, it.fusion, it.comments == Comments::All);
+        let used = |it: &Options| (it.edges, it.source, it.raw, it.comments == Comments::All);
         used(a) == used(b)
     }
 
     fn list(&mut self, annotation: &Annotation, options: &Options, folds: &Folds) {
-        let sources = annotation.sources.as_ref().filter(|_| options.source);
+        let sources = if options.source { annotation.sources.as_ref() } else { None };
         let mut folded = folds.folded().peekable();
         let (mut index, mut place) = (self.range.start, None);
         let mut heads = vec![false; self.range.len()];
@@ -120,7 +115,8 @@ impl Layout {
         self.rows.reserve(self.range.len() + annotation.code.loops.all.len());
         while index < self.range.end {
             let limit = folded.peek().map_or(self.range.end, |run| run.start);
-            let padding = || self.padding(annotation, index..limit).filter(|_| !options.raw);
+            let padding =
+                || if options.raw { None } else { self.padding(annotation, index..limit) };
             if let Some(run) = folded.next_if(|run| run.start == index).cloned().or_else(padding) {
                 self.row_of.extend(run.clone().map(|_| self.rows.len() as u32));
                 self.rows.push(Row::Fold(run.clone()));
@@ -164,6 +160,11 @@ impl Layout {
         self.row_of[index - self.range.start] as usize
     }
 
+    /// The instruction that the row shows, unless it is a row of another kind.
+    pub fn instruction_in(&self, row: usize) -> Option<usize> {
+        if let Row::Instruction(index) = *self.rows.get(row)? { Some(index) } else { None }
+    }
+
     /// As [`Self::row_of`], but an instruction that is not listed lies just beyond an end.
     pub(super) fn position_of(&self, index: usize) -> isize {
         match index {
@@ -189,27 +190,19 @@ impl Layout {
     pub(super) fn wire(
         &self,
         annotation: &Annotation,
-        options: &Options,
         edges: impl Iterator<Item = Edge>,
     ) -> Option<Wire> {
         let mut wire = Wire::default();
-        let mut jump = None;
+
         for edge in edges.filter(|edge| self.is_in_view(edge.from) || self.is_in_view(edge.to)) {
             wire.sources.push(self.position_of(edge.from));
             wire.targets.push(self.position_of(edge.to));
             wire.heat = wire.heat.max(annotation.weights.edge_heat(&annotation.code, edge));
-            jump = Some(edge.from);
         }
         for rows in [&mut wire.sources, &mut wire.targets] {
             rows.sort_unstable();
             rows.dedup();
         }
-        let first = jump?
-            .checked_sub(1)
-            .filter(|&first| options.fusion && wire.sources.len() == 1 && self.is_in_view(first));
-        wire.fused = first.and_then(|first| {
-            Some((self.position_of(first), annotation.fusion.at(first)? == Verdict::Yes))
-        });
-        Some(wire)
+        (!wire.sources.is_empty()).then_some(wire)
     }
 }

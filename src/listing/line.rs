@@ -157,7 +157,16 @@ impl Line {
     /// Adds `text` in exactly `cells` cells, cut or padded.
     pub fn left(&mut self, role: Role, text: impl AsRef<str>, cells: usize) -> &mut Self {
         let end = self.width + cells;
-        self.append(Self::of(role, text).cut(cells)).pad_to(end)
+        self.push_within(role, text, cells).pad_to(end)
+    }
+
+    /// Adds `text`, cut to at most `cells` cells.
+    pub fn push_within(&mut self, role: Role, text: impl AsRef<str>, cells: usize) -> &mut Self {
+        let text = printable(text.as_ref());
+        match width(&text) {
+            needed if needed <= cells => self.push_printable(role, &text, needed),
+            _ => self.append(Self::of(role, text).cut(cells)),
+        }
     }
 
     /// At most `cells` wide, and ending in an ellipsis if anything is missing.
@@ -217,6 +226,12 @@ impl Line {
         marked
     }
 
+    /// A name whose characters at the positions `matched` are marked.
+    pub fn of_match(name: impl AsRef<str>, matched: &[usize]) -> Self {
+        let line = Self::of_name(Role::Plain, name);
+        if matched.is_empty() { line } else { line.mark(Role::Match, |at| matched.contains(&at)) }
+    }
+
     /// Breaks the line at spaces into lines of at most `cells`, all but the first indented.
     pub fn wrap(self, cells: usize, indent: usize) -> Vec<Self> {
         let (mut lines, mut open) = (Vec::new(), Self::default());
@@ -245,6 +260,10 @@ impl Line {
         self.width -= spaces;
         self.spans.last_mut().into_iter().for_each(|(_, end)| *end -= spaces as u32);
         self
+    }
+
+    pub fn span_count(&self) -> usize {
+        self.spans.len()
     }
 
     pub fn width(&self) -> usize {
@@ -278,8 +297,11 @@ pub fn ascii(glyph: char) -> char {
     match glyph {
         '│' | '┃' | '▕' | '▏' => '|',
         '─' | '▁' | '▂' => '-',
-        '╌' | '…' | '⋯' => '~',
+        '…' | '⋯' => '~',
         '┌' | '┐' | '└' | '┘' | '├' | '┤' | '┬' | '┴' | '┼' => '+',
+        '╭' => ',',
+        '╰' => '`',
+        '┆' => ':',
         '↑' | '▲' => '^',
         '↘' => '\\',
         '↓' | '▾' | '▼' => 'v',

@@ -1,6 +1,8 @@
 //! Rows of role-tagged spans and gutter cells, shared by every output. Each output picks the colours.
 
 mod accesses;
+mod cells;
+mod columns;
 mod describe;
 pub mod diff;
 mod flame;
@@ -23,6 +25,8 @@ mod short_name;
 mod source;
 mod source_view;
 
+pub use cells::Cells;
+use columns::{Cell, Column, Columns};
 pub use describe::{
     WORTH_A_WARNING, describe_caller, describe_condition, describe_diagnostic, describe_events,
     describe_filter, describe_function, describe_samples,

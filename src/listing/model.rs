@@ -1,6 +1,6 @@
 //! A model's figures in words. Wherever they stand, they are called a model's.
 
-use super::{Line, Role, plural};
+use super::{Cell, Line, Role, plural};
 use crate::analysis::{Annotation, Bound, Doubt, LoopId, Model, Modelled, NoModel, Step, Trait};
 use crate::model::Offset;
 
@@ -36,19 +36,19 @@ pub(super) fn is_doubtful(model: &Model) -> bool {
 }
 
 /// For a column: `6.0 chain`, or why there is no figure.
-pub(super) fn brief(modelled: Option<&Modelled>) -> (Role, String) {
+pub(super) fn brief(modelled: Option<&Modelled>) -> Cell<'static> {
     let why = match modelled {
         Some(Ok(model)) => {
             let mark = if is_doubtful(model) { "?" } else { "" };
             let bound = bound_name(model.bound());
-            return (Role::Number, format!("{mark}{:.1} {bound}", model.cycles));
+            return Cell::of(Role::Number, format!("{mark}{:.1} {bound}", model.cycles));
         }
-        Some(Err(NoModel::Call)) => "calls",
-        Some(Err(NoModel::InnerLoop)) => "outer",
+        Some(Err(NoModel::Call)) => "has a call",
+        Some(Err(NoModel::InnerLoop)) => "has a loop",
         Some(Err(NoModel::TooLong)) => "too long",
         Some(Err(NoModel::NoPath | NoModel::Problem(_))) | None => "-",
     };
-    (Role::Faint, why.into())
+    Cell::of(Role::Faint, why)
 }
 
 pub fn why_no_model(why: &NoModel) -> String {

@@ -1,23 +1,24 @@
 //! The short notes to the right of an instruction.
 
-use unicode_width::UnicodeWidthStr;
-
 use super::accesses::describe_accesses;
-use super::{Heat, Line, Painter, Role, Row, count, percent, plural};
+use super::{Heat, Painter, Role, Row, count, percent, plural};
 use crate::isa::Flow;
 use crate::isa::fusion::Verdict;
 use crate::query::Weight;
 
 impl Painter<'_> {
-    /// Each note has two spaces before it. The first is always there, and the others if they fit in `room`.
-    pub(super) fn notes(&self, index: usize, row: usize, room: usize) -> Line {
+    /// The notes on an instruction, the most important first.
+    pub(super) fn notes(&self, index: usize, row: usize) -> Vec<(Role, String)> {
         let annotation = self.annotation;
         let share = |weight: Weight| percent(annotation.weights.share(weight, self.options));
         let sampled = !annotation.weights.function.is_zero();
         let block = annotation.code.graph.block_of(index);
-        let fusion = self
-            .fusion_at(index)
-            .map(|verdict| if verdict == Verdict::Yes { "fused" } else { "likely fused" });
+        // A screen has a legend for the bracket of a fused pair. Print has the word.
+        let fusion = match self.fusion_at(index) {
+            Some(Verdict::Yes) if !self.is_on_screen() => Some("fused"),
+            Some(Verdict::Likely) if !self.is_on_screen() => Some("likely fused"),
+            _ => None,
+        };
         let is_block_head = annotation.code.graph.blocks[block].start == index
             && !annotation.weights.blocks[block].is_zero();
         let [marked, modelled] = annotation.loop_notes(index, self.options);
@@ -44,39 +45,27 @@ impl Painter<'_> {
                     .then(|| format!("block {}", share(annotation.weights.blocks[block]))),
             ),
             (Role::Faint, annotation.describe_exit(index)),
-            (Role::Name, self.beneath_note(index)),
+            (Role::Name, self.callee_note(index)),
             (Role::Number, annotation.weights.accesses.get(&index).and_then(describe_accesses)),
             (Role::Number, self.branch_note(index)),
             (Role::Source, self.location(index, row)),
             (Role::Faint, self.far_target(index, row)),
             (Role::Faint, self.far_source(row)),
         ];
-        let mut line = Line::default();
-        for (role, note) in notes {
-            if let Some(note) =
-                note.filter(|note| line.width() == 0 || line.width() + 2 + note.width() <= room)
-            {
-                line.space(2).push(role, note);
-            }
-        }
-        line
+        notes.into_iter().filter_map(|(role, note)| Some((role, note?))).collect()
     }
 
-    /// The share of the event in what a call calls. Beneath any other instruction lie system calls,
-    /// faults and interrupts, and those are noise unless they weigh something.
-    fn beneath_note(&self, index: usize) -> Option<String> {
+    /// The time in what a call calls. Any other instruction can enter the kernel, by a system call,
+    /// a fault or an interrupt, and that time is only noted if it is warm.
+    fn callee_note(&self, index: usize) -> Option<String> {
         let annotation = self.annotation;
-        let share = annotation
-            .weights
-            .beneath
-            .get(&index)?
-            .percent_by(self.options.measure, annotation.weights.whole);
-        match annotation.code.instructions[index].flow {
-            Flow::Call => Some(format!("{} beneath", percent(share))),
-            _ => {
-                (Heat::of(share) > Heat::Cool).then(|| format!("{} in the kernel", percent(share)))
-            }
+        let weight = *annotation.weights.beneath.get(&index)?;
+        let share = annotation.share_of_whole(weight, self.options);
+        if annotation.code.instructions[index].flow == Flow::Call {
+            return Some(format!("callees {share}"));
         }
+        let heat = Heat::of(weight.percent_of(annotation.weights.whole));
+        (heat > Heat::Cool).then(|| format!("kernel {share}"))
     }
 
     /// `taken 1,204 (93%), 12 mispredicted`
@@ -88,7 +77,7 @@ impl Painter<'_> {
             return (is_conditional && is_known).then(|| "never taken".into());
         };
         let mut note = format!("taken {}", count(taken.times));
-        if let Some(share) = branches.percent_taken(index).filter(|_| is_conditional) {
+        if is_conditional && let Some(share) = branches.percent_taken(index) {
             note += &format!(" ({share:.0}%)");
         }
         if let Some(mispredicted) = taken.mispredicted.filter(|&times| times > 0) {
@@ -99,11 +88,14 @@ impl Painter<'_> {
 
     /// `file:line` where it changes, on every sampled row, and on the first row in view.
     fn location(&self, index: usize, row: usize) -> Option<String> {
-        let sources = self.annotation.sources.as_ref().filter(|_| self.options.locations)?;
+        if !self.options.locations {
+            return None;
+        }
+        let sources = self.annotation.sources.as_ref()?;
         let first_row = self.viewport.visible.as_ref().map_or(0, |rows| rows.start);
         let changes = row == first_row || sources.starts_line(index);
         let wanted = changes || !self.annotation.weights.instructions[index].is_zero();
-        self.annotation.location_with(index, self.options).filter(|_| wanted)
+        if wanted { self.annotation.location_with(index, self.options) } else { None }
     }
 
     fn visible(&self) -> std::ops::Range<isize> {

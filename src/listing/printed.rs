@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::{
-    Comments, Folds, Heat, Layout, Line, Options, Painter, Role, SourceRow, SourceView, Viewport,
-    count,
+    Cell, Column, Columns, Comments, Folds, Heat, Layout, Line, Options, Painter, Role, SourceRow,
+    SourceView, Viewport, count,
 };
 use crate::analysis::Annotation;
 use crate::model::EventId;
@@ -21,11 +21,7 @@ pub(super) fn visit_rows<E>(
     line: impl Fn(usize) -> Line + Sync,
     mut visit: impl FnMut(Line) -> Result<(), E>,
 ) -> Result<(), E> {
-    const ROWS_A_TURN: usize = 512;
-    let lines = |first: usize| Vec::from_iter((first..rows.min(first + ROWS_A_TURN)).map(&line));
-    parallel::try_in_order((0..rows).step_by(ROWS_A_TURN), lines, |lines| {
-        lines.into_iter().try_for_each(&mut visit)
-    })
+    parallel::chunks_in_order(rows, 512, line, |lines| lines.into_iter().try_for_each(&mut visit))
 }
 
 impl Options {
@@ -65,17 +61,23 @@ impl Annotation {
         let view = SourceView::new(self, sources);
         let line = |row: usize| {
             let SourceRow::Line(place, cost) = &view.rows[row] else { return None };
-            let share = self.weights.share(cost.own, options);
-            let mut line = Line::default();
-            line.right(Role::Heat(Heat::of(share)), format!("{share:.2}"), 8).space(2);
-            line.push(Role::Source, options.location(&place.file, place.line, place.column));
+            let location = options.location(&place.file, place.line, place.column);
             let text = sources.snippet(place).unwrap_or_default();
-            line.pad_to(28).space(2).push(Role::Faint, text.trim());
-            (Heat::of(cost.own.percent_of(self.weights.function)) > Heat::Cool).then_some(line)
+            (Heat::of(cost.own.percent_of(self.weights.function)) > Heat::Cool).then(|| {
+                [
+                    Cell::share(self.weights.share(cost.own, options)),
+                    Cell::of(Role::Source, location),
+                    Cell::of(Role::Faint, text.trim().to_owned()),
+                ]
+            })
         };
-        let mut lines = Vec::from_iter(view.by_heat().into_iter().filter_map(line));
+        let columns = [
+            Column::right((), "Percent", 8),
+            Column::flexible((), "Line", 18),
+            Column::last((), "", 0),
+        ];
+        let mut lines = Columns::print(columns, view.by_heat().into_iter().filter_map(line));
         if !lines.is_empty() {
-            lines.insert(0, Line::of(Role::Faint, " Percent  Line"));
             lines.push(Line::default());
         }
         lines

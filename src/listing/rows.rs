@@ -4,28 +4,22 @@ use std::ops::Range;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::gutter::{Fused, Wire};
+use super::gutter::Wire;
 use super::{
-    Comments, Counts, Heat, Layout, Line, Offsets, Options, Role, Row, bar, count, plural,
+    Cell, Cells, Column, Columns, Comments, Counts, Heat, Layout, Line, Offsets, Options, Role,
+    Row, count, plural,
 };
-use crate::analysis;
-use crate::analysis::Annotation;
-use crate::analysis::Weights;
+use crate::analysis::{self, Annotation, Weights};
 use crate::isa::fusion::Verdict;
 use crate::isa::{Flow, Instruction, Register};
 use crate::query::Weight;
 
-const BAR: usize = 2;
-/// Notes start this far behind the mnemonic, unless the instruction is longer.
-const NOTE_COLUMN: usize = 32;
-/// Notes never cut an instruction shorter than this.
-const SHORTEST_TEXT: usize = 28;
 const BYTES_SHOWN: usize = 8;
 
 /// What the user of a screen is looking at. A printed listing has the default.
 #[derive(Clone, Debug, Default)]
 pub struct Viewport {
-    /// The instruction at the cursor.
+    /// The row at the cursor.
     pub cursor: Option<usize>,
     pub register: Option<Register>,
     /// Whether to mark what last wrote the inputs of the instruction at the cursor.
@@ -47,8 +41,14 @@ pub struct Painter<'a> {
     /// The active edges that have no lane.
     spare: Option<Wire>,
     label_width: usize,
-    /// For each event.
-    column_widths: Vec<usize>,
+    columns: Columns<Kind<'a>>,
+}
+
+enum Kind<'a> {
+    Event(&'a Weights),
+    Bar,
+    Ipc,
+    Cycles,
 }
 
 impl<'a> Painter<'a> {
@@ -60,30 +60,27 @@ impl<'a> Painter<'a> {
     ) -> Self {
         let graph = &annotation.code.graph;
         let last = annotation.code.instructions.last().map(|last| last.offset).unwrap_or_default();
-        let inspected = viewport.cursor.filter(|_| viewport.inputs);
+        let cursor = viewport.cursor.and_then(|row| layout.instruction_in(row));
         let mut painter = Self {
             annotation,
             layout,
             options,
-            writers: inspected.map_or_else(Vec::new, |at| {
-                analysis::last_writers(graph, &annotation.code.instructions, at)
-            }),
+            writers: Vec::new(),
             active: None,
             spare: None,
             label_width: annotation.code.label(last, options).len().max(4) + 1,
-            column_widths: Vec::new(),
+            columns: Columns(Vec::new()),
             viewport,
         };
-        painter.column_widths = annotation.events().map(|it| painter.column_width(it)).collect();
-        if let Some(cursor) = painter.viewport.cursor {
-            // The first of a fused pair is drawn as a part of its jump.
-            let joined =
-                painter.fusion_at(cursor).is_some() && !graph.outgoing(cursor + 1).is_empty();
-            let jump =
-                if joined && graph.incoming(cursor).is_empty() { cursor + 1 } else { cursor };
-            let leaves = !graph.outgoing(jump).is_empty();
+        painter.columns = painter.choose_columns();
+        if let Some(cursor) = cursor {
+            if painter.viewport.inputs {
+                painter.writers =
+                    analysis::last_writers(graph, &annotation.code.instructions, cursor);
+            }
+            let leaves = !graph.outgoing(cursor).is_empty();
             let edges: Vec<_> = if leaves {
-                graph.outgoing(jump).collect()
+                graph.outgoing(cursor).collect()
             } else {
                 graph.incoming(cursor).to_vec()
             };
@@ -95,36 +92,50 @@ impl<'a> Painter<'a> {
                 .into_iter()
                 .map(|edge| graph.edges[edge])
                 .filter(|edge| !has_lane(edge.from, edge.to));
-            painter.spare = layout.wire(annotation, options, laneless);
-            painter.active = Some((layout.position_of(jump), leaves));
+            painter.spare = layout.wire(annotation, laneless);
+            painter.active = Some((layout.position_of(cursor), leaves));
         }
         painter
     }
 
     pub(super) fn fusion_at(&self, first: usize) -> Option<Verdict> {
-        self.annotation.fusion.at(first).filter(|_| self.options.fusion)
+        if self.options.fusion { self.annotation.fusion.at(first) } else { None }
+    }
+
+    pub(super) fn is_on_screen(&self) -> bool {
+        self.viewport.visible.is_some()
+    }
+
+    fn choose_columns(&self) -> Columns<Kind<'a>> {
+        let (annotation, options) = (self.annotation, self.options);
+        let mut columns = Vec::new();
+        for weights in annotation.events() {
+            let title = match (options.counts, weights.event) {
+                (_, Some(event)) if !annotation.other_events.is_empty() => {
+                    annotation.view.profile().events[event].name.clone()
+                }
+                // Print keeps perf's title, which scripts look for.
+                (Counts::Percent, _) if !options.global && !self.is_on_screen() => "Percent".into(),
+                (Counts::Percent, _) => format!("% {}", annotation.name_of_base(options)),
+                (Counts::Period, _) => "Period".into(),
+                (Counts::Samples, _) => "Samples".into(),
+            };
+            let width = self.amount(weights.peak, weights).len().max(title.width()).max(7) + 1;
+            columns.push(Column::right(Kind::Event(weights), title, width));
+            if columns.len() == 1 {
+                columns.push(Column::bar(Kind::Bar, 2));
+            }
+        }
+        if annotation.weights.branches.as_ref().is_some_and(|branches| branches.has_cycles()) {
+            let width = if options.cycle_range { 18 } else { 7 };
+            columns.push(Column::right(Kind::Ipc, "IPC", 6));
+            columns.push(Column::right(Kind::Cycles, "Cycles", width));
+        }
+        Columns(columns)
     }
 
     pub fn titles(&self) -> Line {
-        let mut line = Line::default();
-        let several = !self.annotation.other_events.is_empty();
-        for (position, column) in self.annotation.events().enumerate() {
-            let title = match self.options.counts {
-                _ if several => self.event_name(column),
-                Counts::Percent if self.options.global => "Global",
-                Counts::Percent => "Percent",
-                Counts::Period => "Period",
-                Counts::Samples => "Samples",
-            };
-            line.right(Role::Faint, title, self.column_widths[position]).space(if position == 0 {
-                BAR + 1
-            } else {
-                0
-            });
-        }
-        if self.has_cycles() {
-            line.right(Role::Faint, "IPC", 6).right(Role::Faint, "Cycles", self.cycles_width());
-        }
+        let mut line = self.columns.titles(None);
         line.space(1 + self.layout.gutter.width());
         if self.options.jump_counts {
             line.push(Role::Faint, " In ");
@@ -135,179 +146,146 @@ impl<'a> Painter<'a> {
     }
 
     pub fn line(&self, row: usize) -> Line {
-        self.continued(self.numbers(self.shown(row)), row)
+        self.cells(row).join(self.viewport.width)
     }
 
-    fn shown(&self, row: usize) -> Option<usize> {
-        if let Row::Instruction(index) = self.layout.rows[row] { Some(index) } else { None }
+    pub fn cells(&self, row: usize) -> Cells {
+        self.cells_after(self.numbers(self.layout.instruction_in(row)), row)
     }
 
-    /// Adds all of the row but its numbers to `line`.
-    pub(super) fn continued(&self, mut line: Line, row: usize) -> Line {
-        let (kind, shown) = (&self.layout.rows[row], self.shown(row));
-        line.space(1).append(self.gutter(row, shown)).space(1).append(self.margin(shown));
-        match *kind {
-            Row::Instruction(index) => return self.finish(line, index, row),
-            Row::Source(index) => line.append(self.annotation.source_line(index, self.options)),
+    /// The cells of a row whose `numbers` the caller has made.
+    pub(super) fn cells_after(&self, numbers: Line, row: usize) -> Cells {
+        let (annotation, options) = (self.annotation, self.options);
+        let edges =
+            self.layout.gutter.cells(row as isize, self.spare.as_ref(), |it| self.is_active(it));
+        let mut cells = self.margin(numbers, edges, self.layout.instruction_in(row));
+        match self.layout.rows[row] {
+            Row::Instruction(index) => self.add_instruction(&mut cells, index, row),
+            Row::Source(index) => cells.text = annotation.source_line(index, options),
             Row::Comment(index, nth) => {
-                let comment = self.annotation.code.comments_at(index).nth(nth).unwrap_or_default();
-                line.space(10).push(Role::Source, format!("; {comment}"))
+                let comment = annotation.code.comments_at(index).nth(nth).unwrap_or_default();
+                cells.text.space(10).push(Role::Source, format!("; {comment}"));
             }
             Row::Loop(index, nth) => {
-                let room = self.viewport.width.unwrap_or(usize::MAX).saturating_sub(line.width());
-                line.append(self.annotation.row_at_head(index, nth, self.options, room))
+                let room = self.viewport.width.unwrap_or(usize::MAX).saturating_sub(cells.indent());
+                cells.text = annotation.row_at_head(index, nth, options, room);
             }
             Row::Fold(ref run) => {
-                let run = &self.annotation.code.instructions[run.clone()];
-                let rows = if run.iter().all(|row| row.flow == Flow::Data) {
-                    plural(run.len() as u64, "data row")
-                } else if run.iter().all(Instruction::is_padding) {
-                    plural(run.iter().map(|row| u64::from(row.size)).sum(), "byte") + " of padding"
-                } else {
-                    plural(run.len() as u64, "cold instruction")
-                };
-                line.push(Role::Faint, format!("⋯ {rows}"))
+                let folded = describe_fold(&annotation.code.instructions[run.clone()]);
+                cells.text = Line::of(Role::Faint, format!("⋯ {folded}"));
             }
-        };
-        line.cut(self.viewport.width.unwrap_or(usize::MAX))
+        }
+        cells
     }
 
-    fn event_name(&self, column: &Weights) -> &str {
-        column.event.map_or("", |event| &self.annotation.view.profile().events[event].name)
+    /// The cells of an empty row just above `row`. They hold only the edges that pass there.
+    pub(super) fn cells_above(&self, numbers: Line, row: usize) -> Cells {
+        let gutter = &self.layout.gutter;
+        let edges = gutter.cells_above(row as isize, self.spare.as_ref(), |it| self.is_active(it));
+        self.margin(numbers, edges, None)
     }
 
-    fn column_width(&self, column: &Weights) -> usize {
-        let title = if !self.annotation.other_events.is_empty() {
-            self.event_name(column).width()
-        } else {
-            0
-        };
-        self.amount(column.peak, column).len().max(title).max("Percent".len()) + 1
+    fn is_active(&self, wire: &Wire) -> bool {
+        self.active.is_some_and(|(row, leaves)| {
+            (if leaves { &wire.sources } else { &wire.targets }).binary_search(&row).is_ok()
+        })
     }
 
-    fn has_cycles(&self) -> bool {
-        self.annotation.weights.branches.as_ref().is_some_and(|branches| branches.has_cycles())
-    }
-
-    fn cycles_width(&self) -> usize {
-        if self.options.cycle_range { 18 } else { 7 }
-    }
-
-    fn amount(&self, weight: Weight, column: &Weights) -> String {
+    fn amount(&self, weight: Weight, event: &Weights) -> String {
         match self.options.counts {
-            Counts::Percent => format!("{:.2}", column.share(weight, self.options)),
+            Counts::Percent => format!("{:.2}", event.share(weight, self.options)),
             Counts::Period => count(weight.period),
             Counts::Samples => count(weight.samples),
         }
     }
 
-    fn numbers(&self, shown: Option<usize>) -> Line {
-        let mut line = Line::default();
-        for (position, column) in self.annotation.events().enumerate() {
-            let weight = shown.map(|index| column.instructions[index]).unwrap_or_default();
-            let role = Role::Heat(Heat::of(column.share(weight, self.options)));
-            let amount = if weight.is_zero() { String::new() } else { self.amount(weight, column) };
-            line.right(role, amount, self.column_widths[position]);
-            if position == 0 {
-                line.space(1).push(
-                    role,
-                    bar(weight.percent_by(self.options.measure, column.peak) / 100.0, BAR),
-                );
-            }
-        }
-        if let Some(branches) =
-            self.annotation.weights.branches.as_ref().filter(|_| self.has_cycles())
-        {
-            let ipc = shown.and_then(|index| branches.ipc(index)).map(|ipc| format!("{ipc:.2}"));
-            let cycles = shown.and_then(|index| branches.closed_by(index)).and_then(|run| {
-                let range = format!(" ({}-{})", run.min_cycles, run.max_cycles);
-                Some(format!(
-                    "{:.1}{}",
-                    run.mean_cycles()?,
-                    if self.options.cycle_range { &range } else { "" }
-                ))
-            });
-            line.right(Role::Number, ipc.unwrap_or_default(), 6);
-            line.right(Role::Number, cycles.unwrap_or_default(), self.cycles_width());
-        }
-        line
-    }
-
-    fn gutter(&self, row: usize, shown: Option<usize>) -> Line {
-        let certain = |first| self.fusion_at(first).map(|verdict| verdict == Verdict::Yes);
-        let fused = shown.and_then(|index| {
-            certain(index)
-                .map(Fused::First)
-                .or_else(|| certain(index.checked_sub(1)?).map(Fused::Second))
-        });
-        let is_active = |wire: &Wire| {
-            self.active.is_some_and(|(row, leaves)| {
-                (if leaves { &wire.sources } else { &wire.targets }).binary_search(&row).is_ok()
+    fn numbers(&self, index: Option<usize>) -> Line {
+        let (weights, options) = (&self.annotation.weights, self.options);
+        let cell = |kind: &Kind, room| {
+            let index = index?;
+            let branches = weights.branches.as_ref();
+            Some(match kind {
+                Kind::Event(event) => {
+                    let weight = Some(event.instructions[index]).filter(|it| !it.is_zero())?;
+                    let role = Role::Heat(Heat::of(event.share(weight, options)));
+                    Cell::of(role, self.amount(weight, event))
+                }
+                Kind::Bar => {
+                    let weight = Some(weights.instructions[index]).filter(|it| !it.is_zero())?;
+                    let filled = weight.percent_by(options.measure, weights.peak);
+                    Cell::bar(weights.share(weight, options), filled, room)
+                }
+                Kind::Ipc => Cell::of(Role::Number, format!("{:.2}", branches?.ipc(index)?)),
+                Kind::Cycles => {
+                    let run = branches?.closed_by(index)?;
+                    let mut text = format!("{:.1}", run.mean_cycles()?);
+                    if options.cycle_range {
+                        text += &format!(" ({}-{})", run.min_cycles, run.max_cycles);
+                    }
+                    Cell::of(Role::Number, text)
+                }
             })
         };
-        self.layout.gutter.cells(row as isize, fused, self.spare.as_ref(), is_active)
+        self.columns.row(None, |kind, room| cell(kind, room).unwrap_or(Cell::EMPTY))
     }
 
-    /// The count of incoming jumps and the label.
-    pub(super) fn margin(&self, shown: Option<usize>) -> Line {
-        let mut line = Line::default();
+    /// The cells up to the label of the instruction at `index`, if the row has one.
+    fn margin(&self, numbers: Line, edges: Line, index: Option<usize>) -> Cells {
+        let mut cells = Cells { numbers, gutter: edges, ..Cells::default() };
+        cells.numbers.space(1);
+        cells.gutter.space(1);
         if self.options.jump_counts {
-            let jumps = shown
-                .map(|index| self.annotation.code.graph.incoming(index).len())
-                .filter(|&n| n > 0);
-            line.right(Role::Number, jumps.map(|n| n.to_string()).unwrap_or_default(), 2).space(2);
+            let jumps = index.map_or(0, |index| self.annotation.code.graph.incoming(index).len());
+            let text = if jumps > 0 { jumps.to_string() } else { String::new() };
+            cells.gutter.right(Role::Number, text, 2).space(2);
         }
-        let label = shown.and_then(|index| {
-            let instruction = &self.annotation.code.instructions[index];
-            let label = self.annotation.code.label(instruction.offset, self.options);
-            match self.options.offsets {
-                _ if self.layout.is_labelled(index) => Some((Role::Label, label + ":")),
-                Offsets::Targets if !self.options.raw => None,
-                Offsets::TargetsAndCalls if !self.options.raw && instruction.flow != Flow::Call => {
-                    None
-                }
-                _ => Some((Role::Faint, label + " ")),
-            }
-        });
-        let (role, label) = label.unwrap_or((Role::Plain, String::new()));
-        line.right(role, label, self.label_width).space(1);
-        line
+        cells.label = index.map(|index| self.label(index)).unwrap_or_default();
+        cells.gutter.space(self.label_width.saturating_sub(cells.label.width()));
+        cells.marks = index
+            .and_then(|index| self.bracket(index))
+            .unwrap_or_else(|| Line::of(Role::Plain, " "));
+        cells
     }
 
-    /// Adds the instruction and its notes to the start of its row.
-    fn finish(&self, mut line: Line, index: usize, row: usize) -> Line {
-        let annotation = self.annotation;
-        if self.options.bytes {
-            line.left(Role::Faint, self.bytes(index), 3 * BYTES_SHOWN + 1);
+    fn label(&self, index: usize) -> Line {
+        let instruction = &self.annotation.code.instructions[index];
+        let label = || self.annotation.code.label(instruction.offset, self.options);
+        let is_shown = match self.options.offsets {
+            _ if self.layout.is_labelled(index) => return Line::of(Role::Label, label() + ":"),
+            Offsets::Targets => self.options.raw,
+            Offsets::TargetsAndCalls => self.options.raw || instruction.flow == Flow::Call,
+            Offsets::All => true,
+        };
+        if is_shown { Line::of(Role::Faint, label() + " ") } else { Line::default() }
+    }
+
+    /// The instruction's half of the bracket around a fused pair.
+    fn bracket(&self, index: usize) -> Option<Line> {
+        let as_first = self.fusion_at(index).map(|verdict| (verdict, "╭"));
+        let (verdict, glyph) =
+            as_first.or_else(|| Some((self.fusion_at(index.checked_sub(1)?)?, "╰")))?;
+        Some(Line::of(Role::Fused, if verdict == Verdict::Yes { glyph } else { "┆" }))
+    }
+
+    fn add_instruction(&self, cells: &mut Cells, index: usize, row: usize) {
+        let (code, options) = (&self.annotation.code, self.options);
+        if options.bytes {
+            cells.marks.left(Role::Faint, self.bytes(index), 3 * BYTES_SHOWN + 1);
         }
-        line.push(Role::Label, self.direction(index)).space(1);
-        let start = line.width();
-        line.append(annotation.code.text(index, self.options, self.viewport.register, true));
-        let width = self.viewport.width.unwrap_or(usize::MAX);
-        let shortest = line.width().min(start + SHORTEST_TEXT);
-        let notes = self.notes(index, row, width.saturating_sub(shortest));
-        let room = width.saturating_sub(notes.width());
-        if let Some(remark) = annotation.code.remark(index, self.options) {
-            let remark = Line::of(Role::Faint, "  # ").push_name(Role::Faint, remark).clone();
-            line.pad_to((start + NOTE_COLUMN).min(room.saturating_sub(remark.width())))
-                .append(remark);
+        cells.marks.push(Role::Label, self.direction(index)).space(1);
+        cells.text = code.text(index, options, self.viewport.register, true);
+        if let Some(remark) = code.remark(index, options) {
+            cells.remark = Line::of_name(Role::Faint, remark);
         }
-        if notes.width() > 0 {
-            line = line.cut(room.max(shortest));
-            line.pad_to((start + NOTE_COLUMN).min(room)).append(notes);
-        }
-        if let Some(comment) = annotation
-            .code
-            .comments_at(index)
-            .next()
-            .filter(|_| self.options.comments != Comments::Hidden)
+        cells.notes = self.notes(index, row);
+        let mut comments = code.comments_at(index);
+        if options.comments != Comments::Hidden
+            && let Some(comment) = comments.next()
         {
-            let more = annotation.code.comments_at(index).len() > 1
-                && self.options.comments == Comments::FirstLine;
-            line.pad_to(start + NOTE_COLUMN)
-                .push(Role::Source, format!("  ; {comment}{}", if more { " ⋯" } else { "" }));
+            let has_more = comments.next().is_some() && options.comments == Comments::FirstLine;
+            let more = if has_more { " ⋯" } else { "" };
+            cells.comment = Line::of(Role::Source, format!("  ; {comment}{more}"));
         }
-        line.cut(width)
     }
 
     fn bytes(&self, index: usize) -> String {
@@ -331,5 +309,15 @@ impl<'a> Painter<'a> {
             (Flow::Jump | Flow::Branch, None) if !instruction.table.is_empty() => "↓",
             _ => "→",
         }
+    }
+}
+
+fn describe_fold(run: &[Instruction]) -> String {
+    if run.iter().all(|row| row.flow == Flow::Data) {
+        plural(run.len() as u64, "data row")
+    } else if run.iter().all(Instruction::is_padding) {
+        plural(run.iter().map(|row| u64::from(row.size)).sum(), "byte") + " of padding"
+    } else {
+        plural(run.len() as u64, "cold instruction")
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Heat, Line, Options, Role, bar, percent};
+use super::{Cell, Column, Columns, Line, Options, Role};
 use crate::analysis::Annotation;
 use crate::analysis::{SourcePlace, Sources, Weights, beneath};
 use crate::query::Weight;
@@ -26,6 +26,15 @@ pub struct SourceView {
     peak: Weight,
 }
 
+enum Kind {
+    Own,
+    WithInlined,
+    Callees,
+    Bar,
+    Number,
+    Text,
+}
+
 #[derive(Clone, Debug)]
 pub enum SourceRow {
     File(Arc<str>),
@@ -39,7 +48,7 @@ pub struct Cost {
     /// With the code that was inlined there.
     pub total: Weight,
     /// In the functions that it calls.
-    pub beneath: Weight,
+    pub callees: Weight,
     /// The heaviest of its instructions, if it has any.
     pub hottest: Option<usize>,
 }
@@ -74,7 +83,7 @@ fn charge<K: Ord + Hash + Clone>(
     }
     let at = |offset| annotation.code.at(offset).map(&keys_of).unwrap_or_default();
     for (key, weight) in beneath(&annotation.weights.calls, at) {
-        costs.entry(key).or_default().beneath = weight;
+        costs.entry(key).or_default().callees = weight;
     }
     costs
 }
@@ -95,7 +104,7 @@ impl SourceView {
         });
         let mut view = Self {
             has_inlining: costs.iter().any(|(_, cost)| cost.own != cost.total),
-            has_calls: costs.iter().any(|(_, cost)| !cost.beneath.is_zero()),
+            has_calls: costs.iter().any(|(_, cost)| !cost.callees.is_zero()),
             peak: costs.iter().map(|(_, cost)| cost.total).max().unwrap_or_default(),
             ..Self::default()
         };
@@ -150,7 +159,7 @@ impl SourceView {
     /// has those instead.
     pub fn by_heat(&self) -> Vec<usize> {
         let cost = |row: usize| match self.rows[row] {
-            SourceRow::Line(_, cost) if self.peak.is_zero() => cost.beneath,
+            SourceRow::Line(_, cost) if self.peak.is_zero() => cost.callees,
             SourceRow::Line(_, cost) => cost.own,
             _ => Weight::default(),
         };
@@ -171,62 +180,78 @@ impl SourceView {
         rows.filter_map(distance).min().map(|(.., row)| row)
     }
 
-    /// The titles of the columns, and the file that the row at `top` is in.
-    pub fn titles(&self, top: usize) -> Line {
-        let mut line = self.column_titles();
-        if let Some(SourceRow::Line(place, _)) =
-            self.rows.iter().skip(top).find(|row| !matches!(row, SourceRow::Gap))
-        {
-            line.space(2).push(Role::Title, base_name(&place.file));
-        }
-        line
+    fn columns(&self, annotation: &Annotation, options: &Options, file: &str) -> Columns<Kind> {
+        let whole = annotation.view.name_of_whole(annotation.options.relative);
+        let callees = format!("callees, % {whole}");
+        Columns::new([
+            Some(Column::right(Kind::Own, format!("% {}", annotation.name_of_base(options)), 8)),
+            self.has_inlining.then(|| Column::right(Kind::WithInlined, "+inlined", 9).priority(2)),
+            Some(Column::bar(Kind::Bar, 2).priority(1)),
+            self.has_calls.then(|| Column::right(Kind::Callees, &callees, callees.len() + 1)),
+            Some(Column::right(Kind::Number, "Line", 6)),
+            Some(Column::last(Kind::Text, base_name(file), 30).sorted(true)),
+        ])
     }
 
-    fn column_titles(&self) -> Line {
-        let mut line = Line::default();
-        line.right(Role::Faint, "Self", 8);
-        if self.has_inlining {
-            line.right(Role::Faint, "+Inline", 8);
-        }
-        if self.has_calls {
-            line.right(Role::Faint, "Beneath", 8);
-        }
-        line.right(Role::Faint, "Line", 9);
-        line
+    /// The titles of the columns. The last names the file that the row `top` is in.
+    pub fn titles(
+        &self,
+        annotation: &Annotation,
+        options: &Options,
+        top: usize,
+        width: usize,
+    ) -> Line {
+        let file = match self.rows.iter().skip(top).find(|row| !matches!(row, SourceRow::Gap)) {
+            Some(SourceRow::Line(place, _)) => &place.file,
+            _ => "",
+        };
+        self.columns(annotation, options, file).titles(Some(width))
     }
 
-    pub fn line(&self, annotation: &Annotation, options: &Options, row: usize) -> Line {
-        let mut line = Line::default();
+    pub fn line(
+        &self,
+        annotation: &Annotation,
+        options: &Options,
+        row: usize,
+        width: usize,
+    ) -> Line {
+        let columns = self.columns(annotation, options, "");
         let (place, cost) = match &self.rows[row] {
             SourceRow::File(path) => return Line::of(Role::Title, format!(" {path}")),
             SourceRow::Gap => {
-                return line.right(Role::Faint, "⋯", self.column_titles().width()).clone();
+                let gap = |kind: &Kind| if matches!(kind, Kind::Number) { "⋯" } else { "" };
+                return columns.row(Some(width), |kind, _| Cell::of(Role::Faint, gap(kind)));
             }
             SourceRow::Line(place, cost) => (place, cost),
         };
-        let share = |weight| annotation.weights.share(weight, options);
-        let role = |weight| Role::Heat(Heat::of(share(weight)));
-        let amount = |weight: Weight| {
-            if weight.is_zero() { String::new() } else { format!("{:.2}", share(weight)) }
+        let weights = &annotation.weights;
+        let share = |weight: Weight| match weight.is_zero() {
+            true => Cell::EMPTY,
+            false => Cell::share(weights.share(weight, options)),
         };
-        line.right(role(cost.own), amount(cost.own), 8);
-        if self.has_inlining {
-            line.right(role(cost.total), amount(cost.total), 8);
-        }
-        if self.has_calls {
-            let share = cost.beneath.percent_by(options.measure, annotation.weights.whole);
-            let amount = if cost.beneath.is_zero() { String::new() } else { percent(share) };
-            line.right(Role::Name, amount, 8);
-        }
-        line.space(1).push(role(cost.total), bar(cost.total.percent_of(self.peak) / 100.0, 2));
-        let column = place.column.map(|column| format!(":{column}")).unwrap_or_default();
-        line.right(Role::Faint, format!("{}{column}", place.line), 6).space(2);
-        let snippet = annotation.sources.as_ref().and_then(|sources| sources.snippet(place));
-        line.push(
-            if cost.hottest.is_some() { Role::Plain } else { Role::Faint },
-            snippet.unwrap_or_default(),
-        );
-        line
+        columns.row(Some(width), |kind, room| match kind {
+            Kind::Own => share(cost.own),
+            Kind::WithInlined => share(cost.total),
+            Kind::Bar => Cell::bar(
+                weights.share(cost.total, options),
+                cost.total.percent_of(self.peak),
+                room,
+            ),
+            Kind::Callees if cost.callees.is_zero() => Cell::EMPTY,
+            Kind::Callees => {
+                let share = cost.callees.percent_by(options.measure, weights.whole);
+                Cell::of(Role::Name, format!("{share:.2}"))
+            }
+            Kind::Number => {
+                let column = place.column.map(|column| format!(":{column}")).unwrap_or_default();
+                Cell::of(Role::Faint, format!("{}{column}", place.line))
+            }
+            Kind::Text => {
+                let text = annotation.sources.as_ref().and_then(|sources| sources.snippet(place));
+                let role = if cost.hottest.is_some() { Role::Plain } else { Role::Faint };
+                Cell::of(role, text.unwrap_or_default())
+            }
+        })
     }
 }
 

@@ -35,6 +35,24 @@ impl Canvas<'_> {
         self.row(area, line, Emphasis::None);
     }
 
+    pub fn lines(&mut self, area: Rect, lines: impl IntoIterator<Item = Line>) {
+        lines.into_iter().zip(area.rows()).for_each(|(line, row)| self.line(row, line));
+    }
+
+    /// Draws column titles, and as many of the `legends` as fit at the right end of their row.
+    pub fn titles(&mut self, area: Rect, mut titles: Line, legends: Vec<Line>) {
+        let mut room = usize::from(area.width).saturating_sub(titles.width() + 1);
+        let mut shown = Line::default();
+        for legend in legends {
+            if let Some(left) = room.checked_sub(legend.width() + 2) {
+                room = left;
+                shown.space(2).append(legend);
+            }
+        }
+        titles.space(room).append(shown);
+        self.line(area, titles);
+    }
+
     /// Fills the first row of `area`.
     pub fn row(&mut self, area: Rect, line: Line, emphasis: Emphasis) {
         let mut line = line.cut(area.width.into());
@@ -84,7 +102,7 @@ impl Canvas<'_> {
         let area = area.inner(Margin::new(2, 1));
         let lines =
             paragraphs.into_iter().flat_map(|paragraph| paragraph.wrap(area.width.into(), 0));
-        lines.zip(area.rows()).for_each(|(line, row)| self.line(row, line));
+        self.lines(area, lines);
     }
 
     /// Says why a list is empty, if it is.

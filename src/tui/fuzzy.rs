@@ -79,9 +79,13 @@ impl<'a> Pattern<'a> {
         whole
     }
 
-    /// As [`contains`], and quicker over many names.
-    pub fn is_in(&self, name: &str) -> bool {
-        self.fit(name) == Fit::Whole
+    /// Whether `name` contains the pattern or, with `allow_gaps`, its characters in order.
+    pub fn is_in(&self, name: &str, allow_gaps: bool) -> bool {
+        match self.fit(name) {
+            Fit::None => false,
+            Fit::Scattered => allow_gaps,
+            Fit::Whole => true,
+        }
     }
 
     /// The Shift-And algorithm of Baeza-Yates and Gonnet, and beside it a search that allows gaps.

@@ -79,7 +79,7 @@ fn act(_: &mut dyn Screen, action: TopAction, shared: &mut Shared) {
         TopAction::Clear if watched.status().is_some() => shared.say("The recording has ended"),
         TopAction::Clear => {
             shared.is_frozen = false;
-            shared.errand(App::forget_later_state);
+            shared.defer(App::drop_pending_snapshot);
             shared.effects.push(Effect::Clear);
         }
         TopAction::SaveWindow => {
@@ -97,10 +97,10 @@ fn act(_: &mut dyn Screen, action: TopAction, shared: &mut Shared) {
             let output = watched.output();
             // A terminal would show only what follows a line's last carriage return.
             let shown = |line: &str| line.rsplit('\r').next().unwrap_or(line).replace('\t', "    ");
-            let lines = output.lines().map(|line| (Line::of(Role::Plain, shown(line)), 0));
+            let lines = output.lines().map(|line| Line::of(Role::Plain, shown(line)));
             match output.is_empty() {
                 true => shared.say("There has been no output"),
-                false => shared.open(Page::new("Output", lines.collect()).at_its_end()),
+                false => shared.open(Page::new("Output", lines.collect(), 0).at_its_end()),
             }
         }
     }
@@ -148,9 +148,8 @@ pub fn banner(shared: &Shared) -> Option<Line> {
         (TopAction::Output.into(), "output"),
     ];
     for (action, word) in &hints[if has_ended { 2 } else { 0 }..] {
-        if let Some(binding) = shared.bindings.of(*action) {
-            line.push(Role::Key, format!("  {}", binding.key()))
-                .push(Role::Faint, format!(" {word}"));
+        if let Some(key) = shared.bindings.of(*action).and_then(|binding| binding.key()) {
+            line.push(Role::Key, format!("  {key}")).push(Role::Faint, format!(" {word}"));
         }
     }
     Some(line)

@@ -5,10 +5,10 @@
 
 mod app;
 mod canvas;
-mod carry;
 mod cursor;
 mod event_loop;
 mod fuzzy;
+mod id_mapper;
 mod keys;
 mod live;
 mod prompt;

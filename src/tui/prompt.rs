@@ -6,7 +6,7 @@ use crossterm::event::KeyCode;
 
 use super::Keystroke;
 use super::app::App;
-use super::screen::Addressee;
+use super::screen::Target;
 use super::shared::Shared;
 
 pub struct Prompt {
@@ -19,22 +19,22 @@ pub struct Prompt {
 
 type Reader = Rc<dyn Fn(&mut App, &str)>;
 
-fn reader<S: Addressee + ?Sized>(read: impl Fn(&mut S, &mut Shared, &str) + 'static) -> Reader {
+fn reader<S: Target + ?Sized>(read: impl Fn(&mut S, &mut Shared, &str) + 'static) -> Reader {
     Rc::new(move |app, text| app.reach(|screen, shared| read(screen, shared, text)))
 }
 
 impl Shared {
-    pub fn ask<S: Addressee + ?Sized>(
+    pub fn ask<S: Target + ?Sized>(
         &mut self,
         label: &'static str,
         accept: impl Fn(&mut S, &mut Self, &str) + 'static,
     ) {
         let prompt = Prompt { label, text: String::new(), preview: None, accept: reader(accept) };
-        self.errand(|app| app.top_mut().prompt = Some(prompt));
+        self.defer(|app| app.top_mut().prompt = Some(prompt));
     }
 
     /// The screen's cursor can be moved meanwhile.
-    pub fn ask_as_typed<S: Addressee + ?Sized>(
+    pub fn ask_as_typed<S: Target + ?Sized>(
         &mut self,
         label: &'static str,
         text: String,
@@ -42,7 +42,7 @@ impl Shared {
         accept: impl Fn(&mut S, &mut Self, &str) + 'static,
     ) {
         let prompt = Prompt { label, text, preview: Some(reader(preview)), accept: reader(accept) };
-        self.errand(|app| app.top_mut().prompt = Some(prompt));
+        self.defer(|app| app.top_mut().prompt = Some(prompt));
     }
 }
 

@@ -4,12 +4,17 @@ use std::io;
 use std::sync::Arc;
 
 use super::screen::Screen;
-use super::shared::{Basis, Shared};
+use super::shared::{Inputs, Shared};
 use crate::export::Printer;
 use crate::export::html::{self, Contents, Focus};
 use crate::files::{Readers, write_whole};
 use crate::ingest::Completeness;
 use crate::query::View;
+
+/// `perf.hist.0`, `perf.hist.1` and so on.
+pub fn numbered(stem: &'static str) -> impl Iterator<Item = String> + Send {
+    (0..).map(move |number| format!("{stem}.{number}"))
+}
 
 pub fn first_free(mut names: impl Iterator<Item = String>) -> String {
     names.find(|name| std::fs::symlink_metadata(name).is_err()).unwrap_or_default()
@@ -23,7 +28,7 @@ pub fn check_page(view: &View, has_source: bool) -> io::Result<()> {
 
 impl Shared {
     /// Those of a part of a file would be taken for final, so this says to wait.
-    pub fn may_pass_numbers_on(&mut self) -> bool {
+    pub fn may_export(&mut self) -> bool {
         let is_partial = matches!(self.view.recording().completeness, Completeness::Partial { .. });
         if is_partial {
             self.complain("These numbers are not final; try again once the whole file is read");
@@ -33,7 +38,7 @@ impl Shared {
 
     /// It has source text only if the pane is set to show that.
     pub fn save_page(&mut self, view: Arc<View>, focus: Focus) {
-        let Basis { report, analysis, .. } = self.basis();
+        let Inputs { report, analysis, .. } = self.inputs();
         let (name, options) = (self.settings.name.clone(), self.settings.options);
         let contents = Contents { name, report, analysis, options, focus };
         self.save((0..).map(|number| format!("perf.{number}.html")), move |printer| {
@@ -49,7 +54,7 @@ impl Shared {
         names: impl Iterator<Item = String> + Send + 'static,
         print: impl FnOnce(&mut Printer) -> io::Result<()> + Send + 'static,
     ) {
-        if !self.may_pass_numbers_on() {
+        if !self.may_export() {
             return;
         }
         let ascii = self.settings.ascii;

@@ -1,4 +1,4 @@
-//! What a screen is to the stack that holds it.
+//! The trait that every screen implements, and the types through which it talks to the stack.
 
 use std::any::Any;
 use std::sync::atomic::AtomicBool;
@@ -7,20 +7,25 @@ use ratatui::layout::{Constraint, Layout, Position, Rect};
 
 use super::canvas::Canvas;
 use super::cursor::{Gesture, Motion};
-use super::keys::{Action, Section};
-use super::shared::{Basis, Shared};
-use crate::listing::{Line, Role};
+use super::keys::Section;
+use super::screens::overview;
+use super::screens::tabs::Tab;
+use super::shared::{Inputs, Shared};
+use crate::listing::Line;
 use crate::model::{FunctionId, Offset, Profile, SymbolId};
 use crate::query::Key;
 
+/// The signs that a screen draws, each with its meaning.
+pub type Signs = &'static [(&'static str, &'static str)];
+
 pub trait Screen: Any {
-    /// Without the keys that all screens have.
+    /// The screen's own actions, without those that all screens have.
     fn keys(&self) -> &'static [Section];
 
-    /// Gives it its room. This follows each change, so that drawing need change nothing.
+    /// Gives the screen its area. This is called after each change, so that drawing only reads.
     fn fit(&mut self, room: Rect, shared: &Shared);
 
-    /// Costs only the visible rows.
+    /// Drawing must cost only the visible rows.
     fn draw(&self, canvas: &mut Canvas, shared: &Shared);
 
     fn step(&mut self, motion: Motion, shared: &mut Shared);
@@ -31,26 +36,32 @@ pub trait Screen: Any {
         Cover::Whole
     }
 
-    fn title(&self, shared: &Shared, _width: usize) -> Line {
-        Line::of(Role::Title, format!(" {}", shared.settings.name))
+    /// The tab that this screen is, if it is one.
+    fn tab(&self) -> Option<Tab> {
+        None
     }
 
+    /// The names of the functions that leaving this screen step by step goes through, the first
+    /// visited first. The last is the function that it shows now.
+    fn trail(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn title(&self, shared: &Shared, width: usize) -> Line {
+        overview::title(shared, width)
+    }
+
+    /// The status line. It takes more rows if it holds a warning that does not fit.
     fn status(&self, _shared: &Shared) -> Line {
         Line::default()
     }
 
-    /// What it leaves out, beyond the filter.
-    fn hides(&self) -> Vec<String> {
+    /// Descriptions of what the screen leaves out, besides the samples that the filter drops.
+    fn hides(&self, _shared: &Shared) -> Vec<String> {
         Vec::new()
     }
 
-    /// Whether the action is worth its place in the footer.
-    fn hints_at(&self, _action: Action, _shared: &Shared) -> bool {
-        true
-    }
-
-    /// What its signs mean, for help.
-    fn signs(&self) -> &'static [(&'static str, &'static str)] {
+    fn signs(&self) -> Signs {
         &[]
     }
 
@@ -58,29 +69,35 @@ pub trait Screen: Any {
         None
     }
 
-    /// Follows the selection of a screen above it.
-    fn select(&mut self, _symbol: SymbolId) {}
+    /// Moves the cursor to what was selected on another screen.
+    fn select(&mut self, _selected: Selected) {}
+
+    /// Moves the cursor to the next or the previous function, and returns that.
+    fn select_neighbour(&mut self, _forward: bool) -> Option<Selected> {
+        None
+    }
 
     /// Opens what is selected.
     fn choose(&mut self, shared: &mut Shared) {
-        super::screens::overview::annotate(shared);
+        overview::annotate(shared.selected, shared);
     }
 
-    fn undo(&mut self, shared: &mut Shared) {
-        shared.undo();
+    /// Undoes the screen's own last zoom or selection, and returns whether it had one.
+    fn undo(&mut self) -> bool {
+        false
     }
 
     fn leave(&mut self, shared: &mut Shared) {
         shared.close();
     }
 
-    /// The work that lets it show `next`, unless that is all the same to it. `shared` still holds
-    /// what it shows now.
-    fn renew(&self, _next: &Basis, _shared: &Shared) -> Option<Renewal> {
+    /// The work that the screen needs before it can show `next`, if it needs any. `shared` still
+    /// holds the current inputs.
+    fn refresh(&self, _next: &Inputs, _shared: &Shared) -> Option<Refresh> {
         None
     }
 
-    /// Starts the work that its room or the selection has made necessary.
+    /// Starts any work that the screen's size or selection has made necessary.
     fn catch_up(&mut self, _shared: &mut Shared) {}
 }
 
@@ -104,12 +121,14 @@ pub enum Selected {
     Caller(SymbolId, SymbolId),
     Function(FunctionId),
     Code(FunctionId, Offset),
+    /// A row of the comparison.
+    Change(usize),
 }
 
 impl Selected {
     pub fn symbol(self, profile: &Profile) -> Option<SymbolId> {
         match self {
-            Self::Group(_) => None,
+            Self::Group(_) | Self::Change(_) => None,
             Self::Symbol(symbol) | Self::Caller(symbol, _) => Some(symbol),
             Self::Function(id) | Self::Code(id, _) => Some(profile.functions[id].symbol),
         }
@@ -117,11 +136,11 @@ impl Selected {
 }
 
 /// Work for another thread, and how its screen takes the result in.
-pub struct Renewal(pub(super) Box<dyn FnOnce(&AtomicBool) -> Adoption + Send>);
+pub struct Refresh(pub(super) Box<dyn FnOnce(&AtomicBool) -> Apply + Send>);
 
-pub(super) type Adoption = Box<dyn FnOnce(&mut dyn Screen) + Send>;
+pub(super) type Apply = Box<dyn FnOnce(&mut dyn Screen) + Send>;
 
-impl Renewal {
+impl Refresh {
     /// The cursor may have moved by the time that `adopt` runs, but nothing else has changed.
     pub fn new<S: Screen, T: Send + 'static>(
         work: impl FnOnce(&AtomicBool) -> T + Send + 'static,
@@ -129,34 +148,34 @@ impl Renewal {
     ) -> Self {
         Self(Box::new(|stale| {
             let result = work(stale);
-            Box::new(|screen| adopt(screen.as_mut().expect("a screen renews itself"), result))
+            Box::new(|screen| adopt(S::of_mut(screen).expect("a screen refreshes itself"), result))
         }))
     }
 }
 
-impl dyn Screen {
-    pub fn is<S: Screen>(&self) -> bool {
-        (self as &dyn Any).is::<S>()
-    }
-
-    fn as_mut<S: Screen>(&mut self) -> Option<&mut S> {
-        (self as &mut dyn Any).downcast_mut()
-    }
+/// Selects the screen that receives an action or a callback: the topmost of this type. As
+/// `dyn Screen`, it selects the topmost of all.
+pub trait Target: 'static {
+    fn of(screen: &dyn Screen) -> Option<&Self>;
+    fn of_mut(screen: &mut dyn Screen) -> Option<&mut Self>;
 }
 
-/// Whom an action or an answer is for: the topmost screen of a type or, as `dyn Screen`, of any.
-pub trait Addressee: 'static {
-    fn of(screen: &mut dyn Screen) -> Option<&mut Self>;
-}
+impl<S: Screen> Target for S {
+    fn of(screen: &dyn Screen) -> Option<&Self> {
+        (screen as &dyn Any).downcast_ref()
+    }
 
-impl<S: Screen> Addressee for S {
-    fn of(screen: &mut dyn Screen) -> Option<&mut Self> {
-        screen.as_mut()
+    fn of_mut(screen: &mut dyn Screen) -> Option<&mut Self> {
+        (screen as &mut dyn Any).downcast_mut()
     }
 }
 
-impl Addressee for dyn Screen {
-    fn of(screen: &mut dyn Screen) -> Option<&mut Self> {
+impl Target for dyn Screen {
+    fn of(screen: &dyn Screen) -> Option<&Self> {
+        Some(screen)
+    }
+
+    fn of_mut(screen: &mut dyn Screen) -> Option<&mut Self> {
         Some(screen)
     }
 }

@@ -7,19 +7,27 @@ use std::sync::Arc;
 
 use super::Settings;
 use super::app::App;
-use super::cursor::round;
-use super::keys::{Action, Bindings, Keystroke};
+
+use super::keys::{Action, ActionSpec, Bindings, Keystroke};
 use super::live::Supply;
-use super::screen::{Addressee, Screen, Selected};
+use super::screen::{Screen, Selected, Target};
 use super::work::{Job, Work};
-use crate::analysis::AnalysisOptions;
+use crate::analysis::{AnalysisOptions, Modeller};
+use crate::compare::Comparison;
 use crate::listing::{Line, ReportOptions, Role};
-use crate::model::SymbolId;
-use crate::query::{Condition, Filter, View};
+use crate::model::{Diagnostic, SymbolId};
+use crate::query::{Condition, Filter, View, Weight};
 
 pub struct Shared {
     pub view: Arc<View>,
     pub settings: Settings,
+    /// The name filter. Tables list the names that match it, and the flame graph marks them.
+    pub query: String,
+    pub collapses_recursion: bool,
+    /// If two sets of runs are compared, `view` is the first run after.
+    pub comparison: Option<Arc<Comparison>>,
+    /// What makes the comparison doubtful.
+    pub doubts: Vec<Diagnostic>,
     pub supply: Supply,
     /// Whether later states of the recording are held back.
     pub is_frozen: bool,
@@ -33,13 +41,15 @@ pub struct Shared {
     pub pressed: Option<Keystroke>,
     /// Stands in the status line until the next key.
     pub message: Option<Line>,
+    /// The last action. If it changed a setting, the status line shows the new value until the next key.
+    pub announced: Option<&'static ActionSpec>,
     pub effects: Vec<Effect>,
     pub(super) work: Work,
     /// For the stack to do, once the screen that asked has returned.
-    pub(super) errands: VecDeque<Errand>,
+    pub(super) deferred: VecDeque<Deferred>,
 }
 
-pub(super) type Errand = Box<dyn FnOnce(&mut App)>;
+pub(super) type Deferred = Box<dyn FnOnce(&mut App)>;
 
 /// What only the event loop can do.
 pub enum Effect {
@@ -53,10 +63,22 @@ pub enum Effect {
 
 /// All that the screens are computed from.
 #[derive(Clone)]
-pub struct Basis {
+pub struct Inputs {
     pub view: Arc<View>,
     pub report: ReportOptions,
     pub analysis: AnalysisOptions,
+    pub query: String,
+    pub collapses_recursion: bool,
+    pub comparison: Option<Arc<Comparison>>,
+}
+
+impl Inputs {
+    /// Whether the same samples are shown as now.
+    pub fn has_samples_of(&self, shared: &Shared) -> bool {
+        let address = |it: &Option<Arc<Comparison>>| it.as_ref().map(Arc::as_ptr);
+        Arc::ptr_eq(&self.view, &shared.view)
+            && address(&self.comparison) == address(&shared.comparison)
+    }
 }
 
 impl Shared {
@@ -64,6 +86,11 @@ impl Shared {
         settings.analysis.lines |= settings.options.needs_lines();
         Self {
             view,
+            query: String::new(),
+            collapses_recursion: false,
+            comparison: None,
+            doubts: Vec::new(),
+            announced: None,
             supply: Supply::File,
             is_frozen: false,
             selected: None,
@@ -73,14 +100,17 @@ impl Shared {
             message: settings.greeting.as_ref().map(|text| Line::of(Role::Warning, text)),
             effects: Vec::new(),
             work: Work::default(),
-            errands: VecDeque::new(),
+            deferred: VecDeque::new(),
             settings,
         }
     }
 
-    /// The key of `action` on this screen, for a message.
+    /// What to press for `action` on this screen, for a message. An action without a key is in the menu.
     pub fn key(&self, action: impl Into<Action>) -> String {
-        self.bindings.of(action).map(|binding| binding.key()).unwrap_or_default()
+        self.bindings
+            .of(action)
+            .and_then(|binding| binding.key())
+            .unwrap_or_else(|| "the menu".into())
     }
 
     pub fn say(&mut self, text: impl AsRef<str>) {
@@ -95,118 +125,88 @@ impl Shared {
         self.selected?.symbol(self.view.profile())
     }
 
-    pub(super) fn errand(&mut self, errand: impl FnOnce(&mut App) + 'static) {
-        self.errands.push_back(Box::new(errand));
+    pub(super) fn defer(&mut self, deferred: impl FnOnce(&mut App) + 'static) {
+        self.deferred.push_back(Box::new(deferred));
     }
 
     pub fn open(&mut self, screen: impl Screen) {
-        self.errand(|app| app.open(Box::new(screen)));
+        self.defer(|app| app.open(Box::new(screen)));
     }
 
     /// Closes the top screen, or quits if that is the last.
     pub fn close(&mut self) {
-        self.errand(App::close);
+        self.defer(App::close);
     }
 
     /// Hands another screen to `act`, if one of its type is open.
-    pub fn reach<S: Addressee + ?Sized>(&mut self, act: impl FnOnce(&mut S, &mut Self) + 'static) {
-        self.errand(|app| app.reach(act));
+    pub fn reach<S: Target + ?Sized>(&mut self, act: impl FnOnce(&mut S, &mut Self) + 'static) {
+        self.defer(|app| app.reach(act));
     }
 
-    pub fn basis(&self) -> Basis {
-        let Settings { report, analysis, .. } = &self.settings;
-        Basis { view: self.view.clone(), report: report.clone(), analysis: analysis.clone() }
+    pub fn inputs(&self) -> Inputs {
+        Inputs {
+            view: self.view.clone(),
+            report: self.settings.report.clone(),
+            analysis: self.settings.analysis.clone(),
+            query: self.query.clone(),
+            collapses_recursion: self.collapses_recursion,
+            comparison: self.comparison.clone(),
+        }
     }
 
     /// Has every open screen renewed for `next`, and then changes them all at once. If that is
     /// cancelled or fails, nothing changes.
-    pub fn change(&mut self, next: Basis) {
-        self.change_then(next, |_: &mut dyn Screen, _| {});
+    pub fn change(&mut self, edit: impl FnOnce(&mut Inputs)) {
+        self.change_then(edit, |_: &mut dyn Screen, _| {});
     }
 
-    pub fn change_then<S: Addressee + ?Sized>(
+    pub fn change_then<S: Target + ?Sized>(
         &mut self,
-        mut next: Basis,
+        edit: impl FnOnce(&mut Inputs),
         then: impl FnOnce(&mut S, &mut Self) + Send + 'static,
     ) {
+        let mut next = self.inputs();
+        edit(&mut next);
         next.analysis.relative = next.report.relative;
         next.analysis.all_events = next.report.all_events;
-        self.errand(|app| app.change(next, |app| app.reach(then)));
+        self.defer(|app| app.change(next, |app| app.reach(then)));
     }
 
-    pub fn change_report(&mut self, change: impl FnOnce(&mut ReportOptions)) {
-        let mut next = self.basis();
-        change(&mut next.report);
-        self.change(next);
+    /// Turns the model of the loops on or off. The screens then show its verdicts, so nothing is announced.
+    pub fn toggle_model<S: Target>(
+        &mut self,
+        then: impl FnOnce(&mut S, &mut Self) + Send + 'static,
+    ) {
+        self.announced = None;
+        let modeller = self.settings.analysis.modeller.is_none().then(Modeller::default);
+        self.change_then(|next| next.analysis.modeller = modeller, then);
     }
 
     pub fn change_view(&mut self, view: View) {
-        self.change(Basis { view: Arc::new(view), ..self.basis() });
+        self.change(|next| next.view = Arc::new(view));
     }
 
-    pub fn step_event(&mut self, forward: bool) {
-        if self.has_other_events() {
-            let events = self.view.sampled_events();
-            let current = events.iter().position(|&event| Some(event) == self.view.event);
-            self.choose_event(round(current, forward, events.len()));
-        }
-    }
-
-    /// `number` counts the events that have samples, from 0.
-    pub fn choose_event(&mut self, number: usize) {
-        match self.view.sampled_events().get(number) {
-            Some(&event) => {
-                self.settings.keeps_event = true;
-                self.change_view(self.view.of_event(event));
-            }
-            None => self.say(format!("There is no event {number}")),
-        }
-    }
-
-    pub fn toggle_all_events(&mut self) {
-        if self.has_other_events() {
-            self.change_report(|report| report.all_events ^= true);
-        }
-    }
-
-    fn has_other_events(&mut self) -> bool {
-        let others = self.view.other_events().next().is_some();
-        if !others {
-            self.say("The recording has no other event with samples");
-        }
-        others
-    }
-
+    /// The view with `conditions` added to its filter.
     pub fn narrowed(&self, conditions: Vec<Condition>) -> View {
-        let view = &self.view;
-        let filter = view.filter.conditions().iter().cloned().chain(conditions).collect();
-        view.with(view.event, filter, view.inlined)
+        let filter = self.view.filter.conditions().iter().cloned().chain(conditions).collect();
+        self.view.with(self.view.event, filter, self.view.inlined)
     }
 
     pub fn zoom(&mut self, conditions: Vec<Condition>) {
         self.change_view(self.narrowed(conditions));
     }
 
-    /// Drops the filter's condition of that kind, if it has one.
-    pub fn zoom_out(&mut self, kind: &Condition) -> bool {
-        let mut filter = self.view.filter.clone();
-        let had = filter.clear(kind);
-        if had {
-            self.refilter(filter);
-        }
-        had
-    }
-
     pub fn refilter(&mut self, filter: Filter) {
         self.change_view(self.view.with(self.view.event, filter, self.view.inlined));
     }
 
-    /// Drops the filter's newest condition or, if it has none, leaves the screen.
-    pub fn undo(&mut self) {
-        let mut filter = self.view.filter.clone();
-        match filter.undo() {
-            Some(_) => self.refilter(filter),
-            None => self.errand(App::retreat),
-        }
+    /// What 100% is.
+    pub fn whole(&self) -> Weight {
+        self.view.whole(self.settings.report.relative)
+    }
+
+    /// `% of the run`
+    pub fn legend_of_shares(&self) -> String {
+        format!("% of the {}", self.view.name_of_whole(self.settings.report.relative))
     }
 }

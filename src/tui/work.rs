@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::anyhow;
 
 use super::app::App;
-use super::screen::Addressee;
+use super::screen::Target;
 use super::shared::{Effect, Shared};
 
 /// Work that has lasted this long is shown, and can be given up.
@@ -62,7 +62,7 @@ impl Work {
 
 impl Shared {
     /// Has `work` done elsewhere and its result given to `then`, in place of any work under way.
-    pub fn start<S: Addressee + ?Sized, T: Send + 'static>(
+    pub fn start<S: Target + ?Sized, T: Send + 'static>(
         &mut self,
         doing: &'static str,
         work: impl FnOnce(&AtomicBool) -> T + Send + 'static,

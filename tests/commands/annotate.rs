@@ -89,9 +89,9 @@ fn a_filter_that_leaves_only_unknown_code_is_named_as_the_cause() {
 }
 
 #[test]
-fn text_has_the_time_beneath_calls_on_request_and_finds_a_function_that_only_calls() {
-    assert!(text("ppc64-user", "annotate call_through_table -g").contains("4.8% beneath"));
-    assert!(!text("ppc64-user", "annotate call_through_table").contains("beneath"));
+fn text_has_the_time_in_callees_on_request_and_finds_a_function_that_only_calls() {
+    assert!(text("ppc64-user", "annotate call_through_table -g").contains("callees 4.8% of run"));
+    assert!(!text("ppc64-user", "annotate call_through_table").contains("callees"));
     let function = &json("x86-reuse", "annotate thread_main")["functions"][0];
     assert_eq!(
         (&function["samples"], items(&function["instructions"]).is_empty()),

@@ -87,7 +87,7 @@ fn the_list_and_the_pane_follow_a_jit_from_one_function_to_the_next() {
     terminal.send("X").is_on("second").lacks("first");
     terminal.send("\r").shows("second  [jit]").shows("loop 100.0%");
     touch(&folder, "2");
-    terminal.shows("This function was compiled again; ] goes there").send("]");
+    terminal.shows("This function was compiled again; } goes there").send("}");
     terminal.lacks("compiled again").shows("loop 100.0%");
     terminal.send("D").shows(r"\u{1b}[2Jcompiled first").send("qq").is_on("second");
     touch(&folder, "3");

@@ -41,7 +41,7 @@ fn a_loop_is_ranked_without_its_inner_loops() {
 
 #[test]
 fn a_row_and_the_head_of_its_loop_have_the_same_summary() {
-    let summary = "7 instructions · scalar · 4 stack · 3 loads · 3 stores";
+    let summary = "7 instructions · scalar · 4 stack accesses · 3 loads · 3 stores";
     let list = run("loops", "").0;
     let row = list.lines().find(|row| row.contains(" spills+0x8 ")).unwrap();
     assert!(row.starts_with("  3.20% ") && row.ends_with(summary), "{row}");

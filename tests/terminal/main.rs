@@ -32,7 +32,7 @@ fn the_mouse_and_resizing_work() {
 fn the_keyboard_works_while_the_recording_comes_through_a_pipe() {
     let mut terminal =
         Terminal::run("cd ../x86-native-pipe; cat perf.data | $JITTUI - --symfs symfs");
-    terminal.is_on("demo::Machine::run").send("\r").shows("Percent").send("Q");
+    terminal.is_on("demo::Machine::run").send("\r").shows("% func").send("Q");
     terminal.is_restored_with("status 0");
 }
 

@@ -26,9 +26,7 @@ impl Printer<'_> {
             comparison.compare_code(comparison.rows());
         }
         let Some(names) = names else {
-            return shown
-                .into_iter()
-                .try_for_each(|index| self.line(&list.line(index, false, &[])));
+            return shown.into_iter().try_for_each(|index| self.line(&list.line(index, None, &[])));
         };
         self.line(&diff::headline(comparison))?;
         for side in Side::BOTH {
@@ -36,7 +34,7 @@ impl Printer<'_> {
         }
         if !shown.is_empty() {
             self.plain("")?;
-            self.line(&list.titles(false))?;
+            self.line(&list.titles(None))?;
             self.comparison(list, None, least)?;
         }
         let mut remarks = diff::remarks(comparison);
@@ -59,6 +57,6 @@ impl Printer<'_> {
     pub fn function_pair(&mut self, pair: &FunctionPair, options: &Options) -> io::Result<()> {
         self.line(&diff::pair_title(pair))?;
         self.plain(format!("code:   {}", diff::describe_edits(pair)))?;
-        pair.excerpt(options, None, |line| self.line(&line))
+        pair.excerpt(options, 0..pair.steps.len(), None, |line| self.line(&line))
     }
 }

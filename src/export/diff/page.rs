@@ -76,12 +76,12 @@ impl Page {
                 .iter()
                 .for_each(|it| page.paragraph(&Line::of(Role::Faint, it)));
             let row = |&index: &usize| {
-                let row = PageRow::new(list.line(index, false, &[]));
+                let row = PageRow::new(list.line(index, None, &[]));
                 let has_listing =
                     position == 0 && listings.iter().any(|(listed, _)| *listed == index);
                 if has_listing { row.linked(format!("f{index}-0")) } else { row }
             };
-            page.list(&list.titles(false), shown.iter().map(row));
+            page.list(&list.titles(None), shown.iter().map(row));
             page.mention(comparison.rows().len() - shown.len(), "other function", "not listed");
         }
         page.section("code", "Code");
@@ -114,7 +114,7 @@ impl Page {
 /// The title, the edits, the captions and the rows.
 fn listing(pair: &FunctionPair, options: &Options) -> Vec<Line> {
     let mut lines = vec![diff::pair_title(pair), Line::of(Role::Plain, diff::describe_edits(pair))];
-    let Ok(()) = pair.excerpt(options, Some(WIDTH), |line| {
+    let Ok(()) = pair.excerpt(options, 0..pair.steps.len(), Some(WIDTH), |line| {
         lines.push(line);
         Ok::<_, Infallible>(())
     });

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Page, PageRow};
 use crate::analysis::Annotation;
 use crate::listing::{
-    Folds, Heat, Layout, Line, Offsets, Options, Painter, Role, Row, Viewport, plural,
+    Cells, Folds, Heat, Layout, Line, Offsets, Options, Painter, Role, Row, Viewport, plural,
 };
 use crate::model::{FunctionId, Offset, SymbolId};
 
@@ -114,11 +114,13 @@ impl Functions {
                 markup += &format!("<details><summary>{rows}</summary>");
                 open = Some(run);
             }
-            let line = painter.line(row);
+            let cells = painter.cells(row);
             let row = match *kind {
-                Row::Instruction(index) => self.instruction(nth, index, line, layout, listed),
-                Row::Fold(ref run) => PageRow::new(line).anchored(self.id(nth, run.start)),
-                _ => PageRow::new(line),
+                Row::Instruction(index) => self.instruction(nth, index, cells, layout, listed),
+                Row::Fold(ref run) => {
+                    PageRow::new(cells.join(None)).anchored(self.id(nth, run.start))
+                }
+                _ => PageRow::new(cells.join(None)),
             };
             markup += &row.to_string();
         }
@@ -131,26 +133,22 @@ impl Functions {
         &self,
         nth: usize,
         index: usize,
-        mut line: Line,
+        cells: Cells,
         layout: &Layout,
         listed: &dyn Fn(SymbolId) -> Option<String>,
     ) -> PageRow {
         let Annotation { code, weights, view, .. } = &self.all[nth].annotation;
         let local = |to: usize| self.id(nth, layout.rows[layout.row_of(to)].instruction());
         let label = |index: usize| code.label(code.instructions[index].offset, &self.options);
-        let own = label(index);
-        let is_own = |(role, text): (Role, &str)| {
-            matches!(role, Role::Label | Role::Faint) && text.trim_end_matches([':', ' ']) == own
-        };
-        let permalink = line.spans().position(is_own);
+        let (mut line, spans) = cells.join_with_spans(None);
         let elsewhere = code.destination(index).and_then(|(routine, offset)| {
             let function = routine.function?;
             self.anchor(function, offset)
                 .or_else(|| listed(view.profile().functions[function].symbol))
         });
         let to = code.local_destination(index).map(local).or(elsewhere);
-        let mut links =
-            Vec::from_iter(operand_span(&line, code.instructions[index].target.is_some()).zip(to));
+        let is_direct = code.instructions[index].target.is_some();
+        let mut links = Vec::from_iter(if is_direct { spans.target } else { spans.remark }.zip(to));
         if !code.instructions[index].table.is_empty() {
             line.push(Role::Faint, "  to");
             for edge in code.graph.edges[code.graph.outgoing(index)].iter().take(CASES_LINKED) {
@@ -163,24 +161,11 @@ impl Functions {
         }
         let heat = Heat::of(weights.instructions[index].percent_of(weights.function));
         let row = PageRow::new(line).anchored(self.id(nth, index)).heated(heat);
-        let row = permalink.into_iter().fold(row, PageRow::permalink);
+        let row = spans.label.into_iter().fold(row, PageRow::permalink);
         links.into_iter().fold(row, |row, (span, to)| row.link_span(span, to))
     }
 }
 
 fn lay_out(annotation: &Annotation, options: &Options, folds: &Folds) -> Layout {
     Layout::new(annotation, options, 0..annotation.code.instructions.len(), folds, LANES)
-}
-
-/// The span to make a link of: the target of a direct jump or call, or else the comment.
-fn operand_span(line: &Line, is_direct: bool) -> Option<usize> {
-    let spans = line.spans().enumerate();
-    let mut operands = spans.skip_while(|(_, (role, _))| *role != Role::Mnemonic);
-    if is_direct {
-        return operands
-            .find(|(_, (role, _))| matches!(role, Role::Label | Role::Name))
-            .map(|it| it.0);
-    }
-    let (span, (_, remark)) = operands.find(|(_, (role, _))| *role == Role::Faint)?;
-    Some(span + usize::from(remark.trim() == "#"))
 }

@@ -141,7 +141,7 @@ impl PairLayout {
         steps: Sides<Option<usize>>,
         wanted: impl Fn(&Self, Side) -> bool,
     ) -> bool {
-        match Sides::new(|side| steps[side].filter(|_| wanted(self, side))) {
+        match Sides::new(|side| if wanted(self, side) { steps[side] } else { None }) {
             Sides { before: None, after: None } => return false,
             // Of what is gone, one column has only the instructions and the loops.
             Sides { after: None, .. }
@@ -170,7 +170,7 @@ impl PairLayout {
     }
 
     /// What a side shows in a row.
-    pub(super) fn shown(&self, row: usize, side: Side) -> Option<&Row> {
+    pub fn shown(&self, row: usize, side: Side) -> Option<&Row> {
         let row = self.rows.get(row).filter(|row| row.steps[side].is_some())?;
         Some(&self.layouts[side].rows[row.rows[side]])
     }

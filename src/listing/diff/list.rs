@@ -5,19 +5,28 @@ use std::sync::Arc;
 use unicode_width::UnicodeWidthStr;
 
 use super::unit::{self, Unit};
-use crate::compare::{Compared, Comparison, MoveKind, Row, Sameness, Side, Sides, Verdict};
-use crate::listing::{Line, Role, bar, count};
+use crate::compare::{Compared, Comparison, MoveKind, Sameness, Side, Sides, Verdict};
+use crate::listing::{Cell, Column, Columns, Line, Role, bar, count};
 
-const AMOUNT: usize = 10;
-const RELATIVE: usize = 8;
-const BAR: usize = 4;
-const WORD: usize = 7;
-const WIDEST_OBJECT: usize = 14;
+const MAX_OBJECT_WIDTH: usize = 14;
+
+enum Kind {
+    Amount(Side),
+    Difference,
+    Relative,
+    Bar,
+    Verdict,
+    Size(Side),
+    Growth,
+    Code,
+    Object,
+    Name,
+}
 
 pub struct ChangeList {
     pub comparison: Arc<Comparison>,
     unit: Unit,
-    object_width: usize,
+    columns: Columns<Kind>,
 }
 
 impl ChangeList {
@@ -25,11 +34,31 @@ impl ChangeList {
         let event = comparison.view(Side::After).event_name();
         let objects = comparison.runs.iter().flatten().flat_map(|it| it.profile().objects.values());
         let widest = objects.map(|object| object.name.width()).max().unwrap_or(0);
-        Self {
-            unit: Unit::new(event, comparison.compared, comparison.whole.larger_amount()),
-            object_width: widest.clamp("Object".len(), WIDEST_OBJECT),
-            comparison,
-        }
+        let unit = Unit::new(event, comparison.compared, comparison.whole.larger_amount());
+        let amount = |side, title| {
+            Column::right(Kind::Amount(side), format!("{title} {}", unit.name).trim_end(), 10)
+        };
+        let mut columns = match comparison.has_samples() {
+            true => vec![
+                amount(Side::Before, "Before"),
+                amount(Side::After, "After"),
+                Column::right(Kind::Difference, "Change", 10).sorted(true).priority(3),
+                Column::right(Kind::Relative, "", 8),
+                Column::bar(Kind::Bar, 4).priority(1),
+                Column::left(Kind::Verdict, "Verdict", 7).gap(1),
+            ],
+            false => vec![
+                Column::right(Kind::Size(Side::Before), "Bytes before", 13),
+                Column::right(Kind::Size(Side::After), "Bytes after", 13),
+                Column::right(Kind::Growth, "Change", 10).sorted(true),
+            ],
+        };
+        columns.extend([
+            Column::left(Kind::Code, "Code", 7).priority(4),
+            Column::left(Kind::Object, "Object", widest.clamp(6, MAX_OBJECT_WIDTH)).priority(2),
+            Column::last(Kind::Name, "Symbol", 22),
+        ]);
+        Self { unit, columns: Columns(columns), comparison }
     }
 
     /// Whether the row is worth a line where there is no room for all: it changed, or it has
@@ -44,99 +73,74 @@ impl ChangeList {
             || comparison.moves.iter().any(|it| it.from == index || it.to == index)
     }
 
-    /// A narrow list does without bars and objects.
-    pub fn titles(&self, narrow: bool) -> Line {
-        let mut line = Line::default();
-        let unit = if self.comparison.has_samples() { self.unit.name } else { "B" };
-        line.right(Role::Faint, format!("Before {unit}").trim_end(), AMOUNT);
-        line.right(Role::Faint, format!("After {unit}").trim_end(), AMOUNT);
-        line.right(Role::Title, "Change", AMOUNT);
-        if self.comparison.has_samples() {
-            line.space(RELATIVE + if narrow { 1 } else { BAR + 2 }).push(Role::Faint, "Verdict");
-        }
-        line.space(2).left(Role::Faint, "Code", WORD).space(2);
-        if !narrow {
-            line.left(Role::Faint, "Object", self.object_width).space(2);
-        }
-        line.push(Role::Faint, "Symbol");
-        line
+    pub fn titles(&self, width: Option<usize>) -> Line {
+        self.columns.titles(width)
     }
 
-    /// The characters of the name at `matched` are marked.
-    pub fn line(&self, index: usize, narrow: bool, matched: &[usize]) -> Line {
-        let (comparison, row) = (&self.comparison, &self.comparison.rows()[index]);
-        let members = Sides::new(|side| comparison.member(row, side));
-        let mut line =
-            if comparison.has_samples() { self.amounts(row, narrow) } else { self.sizes(row) };
-        let (role, code) = match comparison.code(row) {
-            Some(Sameness::Same) => (Role::Faint, "same"),
-            Some(Sameness::Changed) => (Role::Title, "changed"),
-            // In a recording, a function may be missing only because it was not sampled.
-            None if comparison.has_samples() => (Role::Plain, ""),
-            None if members.before.is_none() => (Role::More, "added"),
-            None if members.after.is_none() => (Role::Less, "removed"),
-            None => (Role::Plain, ""),
-        };
-        line.space(2).left(role, code, WORD).space(2);
-        let latest = comparison.latest(row);
-        if !narrow {
-            line.left(Role::Object(latest.object().kind), &latest.object().name, self.object_width)
-                .space(2);
-        }
-        line.append(
-            Line::of_name(Role::Plain, self.name(index))
-                .mark(Role::Match, |at| matched.contains(&at)),
-        );
-        for note in self.notes(index) {
-            line.push(Role::Faint, format!("  {note}"));
-        }
-        line
+    /// The characters of the name at the positions `matched` are marked.
+    pub fn line(&self, index: usize, width: Option<usize>, matched: &[usize]) -> Line {
+        self.columns.row(width, |kind, room| self.cell(index, kind, room, matched))
     }
 
     pub fn name(&self, index: usize) -> &str {
-        self.comparison.latest(&self.comparison.rows()[index]).symbol().label()
+        self.comparison.latest(self.comparison.row(index)).symbol().label()
     }
 
-    fn amounts(&self, row: &Row, narrow: bool) -> Line {
-        let (change, mut line) = (&row.change, Line::default());
-        for amount in change.amounts.iter() {
-            let text =
-                if amount.weight.is_zero() { "-".into() } else { self.unit.number(amount.mean) };
-            line.right(Role::Plain, text, AMOUNT);
-        }
+    fn cell(&self, index: usize, kind: &Kind, room: usize, matched: &[usize]) -> Cell<'_> {
+        let comparison = &self.comparison;
+        let row = comparison.row(index);
+        let change = &row.change;
         let role = if row.verdict == Verdict::Same { Role::Faint } else { unit::role(row.verdict) };
-        line.right(role, self.unit.signed(change.difference()), AMOUNT);
-        line.right(role, unit::relative(change), RELATIVE).space(1);
-        if !narrow {
-            let largest = self.comparison.rows()[0].change.difference();
-            let filled =
-                if row.verdict == Verdict::Same { 0.0 } else { change.difference() / largest };
-            line.push(role, bar(filled.abs(), BAR)).space(1);
+        let lacks = |side| comparison.member(row, side).is_none();
+        match *kind {
+            Kind::Amount(side) if change.amounts[side].weight.is_zero() => {
+                Cell::of(Role::Plain, "-")
+            }
+            Kind::Amount(side) => {
+                Cell::of(Role::Plain, self.unit.number(change.amounts[side].mean))
+            }
+            Kind::Difference => Cell::of(role, self.unit.signed(change.difference())),
+            Kind::Relative => Cell::of(role, unit::relative(change)),
+            Kind::Bar if row.verdict == Verdict::Same => Cell::EMPTY,
+            Kind::Bar => {
+                let largest = comparison.row(0).change.difference();
+                Cell::of(role, bar((change.difference() / largest).abs(), room))
+            }
+            Kind::Verdict => Cell::of(role, row.verdict.name()),
+            Kind::Size(side) => match comparison.sizes(row)[side] {
+                0 => Cell::of(Role::Plain, "-"),
+                size => Cell::count(size.into()),
+            },
+            Kind::Growth => {
+                let Sides { before, after } = comparison.sizes(row);
+                let (role, sign) = match after.cmp(&before) {
+                    std::cmp::Ordering::Greater => (Role::More, "+"),
+                    std::cmp::Ordering::Less => (Role::Less, "-"),
+                    std::cmp::Ordering::Equal => (Role::Faint, ""),
+                };
+                Cell::of(role, format!("{sign}{}", count(after.abs_diff(before).into())))
+            }
+            Kind::Code => match comparison.code(row) {
+                Some(Sameness::Same) => Cell::of(Role::Faint, "same"),
+                Some(Sameness::Changed) => Cell::of(Role::Title, "changed"),
+                // In a recording, a function may be missing only because it was not sampled.
+                None if comparison.has_samples() => Cell::EMPTY,
+                None if lacks(Side::Before) => Cell::of(Role::More, "added"),
+                None if lacks(Side::After) => Cell::of(Role::Less, "removed"),
+                None => Cell::EMPTY,
+            },
+            Kind::Object => {
+                let object = comparison.latest(row).object();
+                Cell::of(Role::Object(object.kind), object.name.clone())
+            }
+            Kind::Name => {
+                let mut name = Line::of_match(self.name(index), matched);
+                for note in self.notes(index) {
+                    name.push(Role::Faint, format!("  {note}"));
+                }
+                Cell::Line(name)
+            }
         }
-        line.left(role, row.verdict.name(), WORD);
-        line
-    }
-
-    fn sizes(&self, row: &Row) -> Line {
-        let (sizes, mut line) = (self.comparison.sizes(row), Line::default());
-        for &size in sizes.iter() {
-            line.right(
-                Role::Plain,
-                if size == 0 { "-".into() } else { count(size.into()) },
-                AMOUNT,
-            );
-        }
-        let (role, sign) = match sizes.after.cmp(&sizes.before) {
-            std::cmp::Ordering::Greater => (Role::More, "+"),
-            std::cmp::Ordering::Less => (Role::Less, "-"),
-            std::cmp::Ordering::Equal => (Role::Faint, ""),
-        };
-        line.right(
-            role,
-            format!("{sign}{}", count(sizes.after.abs_diff(sizes.before).into())),
-            AMOUNT,
-        );
-        line
     }
 
     /// The function's earlier name, and where its time went or came from.

@@ -7,8 +7,8 @@ mod rows;
 mod summary;
 mod unit;
 
-pub use layout::{PairLayout, PairRow, unchanged_cold_code};
+pub use layout::{PairLayout, unchanged_cold_code};
 pub use list::ChangeList;
-pub use rows::{PairPainter, PairViewport};
+pub use rows::PairPainter;
 pub use summary::{describe_edits, describe_side, headline, pair_title, remarks};
 pub use unit::{Unit, describe_change, relative, role};

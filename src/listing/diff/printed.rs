@@ -1,36 +1,34 @@
-//! Two listings for a reader who has no keys to press.
+//! Two listings as they are printed, with no cursor.
 
-use super::{PairLayout, PairPainter, PairViewport, unchanged_cold_code};
+use std::ops::Range;
+
+use super::{PairLayout, PairPainter, unchanged_cold_code};
 use crate::compare::FunctionPair;
 use crate::listing::printed::{STANDARD_LANES, visit_rows};
-use crate::listing::{Line, Options};
+use crate::listing::{Line, Options, Viewport};
 
 impl FunctionPair {
-    /// Gives `visit` the captions, the column titles and the rows: side by side in `width` cells,
-    /// or without that in one column.
+    /// Gives `visit` the captions, the column titles and the rows of `steps`. The listings stand
+    /// side by side if there is a `width`, and otherwise in one column.
     pub fn excerpt<E>(
         &self,
         options: &Options,
+        steps: Range<usize>,
         width: Option<usize>,
         mut visit: impl FnMut(Line) -> Result<(), E>,
     ) -> Result<(), E> {
         let options = &options.printed();
         let lanes = width.map_or(STANDARD_LANES, |width| width / 24);
-        let layout = PairLayout::new(
-            self,
-            options,
-            &unchanged_cold_code(self, options),
-            lanes,
-            width.is_none(),
+        let is_whole = steps.len() == self.steps.len();
+        let folds = if is_whole { unchanged_cold_code(self, options) } else { Default::default() };
+        let layout = PairLayout::new(self, options, &folds, lanes, width.is_none());
+        let painter =
+            PairPainter::new(self, &layout, options, &Viewport { width, ..Viewport::default() });
+        let rows = Vec::from_iter(
+            (0..layout.rows.len()).filter(|&row| steps.contains(&layout.rows[row].step())),
         );
-        let painter = PairPainter::new(
-            self,
-            &layout,
-            options,
-            &PairViewport { width, ..PairViewport::default() },
-        );
-        let titles = (!layout.rows.is_empty()).then(|| painter.titles());
+        let titles = (!rows.is_empty()).then(|| painter.titles());
         painter.captions().into_iter().chain(titles).try_for_each(&mut visit)?;
-        visit_rows(layout.rows.len(), |row| painter.line(row), visit)
+        visit_rows(rows.len(), |at| painter.line(rows[at]), visit)
     }
 }

@@ -1,33 +1,17 @@
 //! Turns the rows of two aligned listings into lines. The first cell of each side says what became
 //! of its instruction: `+` added, `-` removed, `~` other operands.
 
-use std::ops::Range;
-
-use super::{PairLayout, PairRow, Unit};
+use super::{PairLayout, Unit};
 use crate::analysis::{Operand, Weights};
 use crate::compare::{Edit, FunctionPair, Side, Sides};
-use crate::isa::Register;
+
 use crate::listing::{
-    Counts, Heat, Line, Options, Painter, Role, Row, Viewport, bar, count, describe_function,
-    plural,
+    Cells, Counts, Heat, Line, Options, Painter, Role, Row, Viewport, bar, count,
+    describe_function, plural,
 };
 use crate::query::Weight;
 
 const BAR: usize = 2;
-/// The glyphs of a gutter that go on upwards.
-const FROM_ABOVE: &str = "│┘┤└├┴┼";
-
-/// What the user of a screen is looking at. A printed listing has the default.
-#[derive(Clone, Debug, Default)]
-pub struct PairViewport {
-    /// The row at the cursor.
-    pub cursor: Option<usize>,
-    pub register: Option<Register>,
-    /// The rows on screen, if not all.
-    pub visible: Option<Range<usize>>,
-    /// The cells in a row. Only one column can do without a limit.
-    pub width: Option<usize>,
-}
 
 pub struct PairPainter<'a> {
     pair: &'a FunctionPair,
@@ -49,7 +33,7 @@ impl<'a> PairPainter<'a> {
         pair: &'a FunctionPair,
         layout: &'a PairLayout,
         options: &'a Options,
-        viewport: &PairViewport,
+        viewport: &Viewport,
     ) -> Self {
         let largest = |weight: fn(&Weights) -> Weight| {
             let halves = pair.halves.iter().flatten();
@@ -73,20 +57,22 @@ impl<'a> PairPainter<'a> {
             let widest = Side::BOTH.into_iter().filter_map(widest).max().unwrap_or(0);
             painter.number_width = widest.max("Samples".len());
         }
-        let room = painter.width.saturating_sub(painter.numbers(Side::After, None).width());
+
         painter.painters = Sides::new(|side| {
             let own_row = |row: usize| {
                 layout.rows.get(row).map_or(layout.layouts[side].rows.len(), |it| it.rows[side])
             };
             let viewport = Viewport {
-                cursor: viewport.cursor.and_then(|row| layout.instruction_in(row, side)),
-                register: viewport.register,
+                cursor: viewport
+                    .cursor
+                    .filter(|&row| layout.shown(row, side).is_some())
+                    .map(own_row),
                 visible: viewport
                     .visible
                     .as_ref()
                     .map(|rows| own_row(rows.start)..own_row(rows.end)),
-                width: Some(room),
-                ..Viewport::default()
+                width: Some(painter.width),
+                ..*viewport
             };
             Some(Painter::new(pair.annotation(side)?, &layout.layouts[side], options, viewport))
         });
@@ -112,8 +98,8 @@ impl<'a> PairPainter<'a> {
                 .clone();
         };
         let (annotation, mut facts) = (&half.annotation, Vec::new());
-        if let Some(problem) =
-            annotation.code.problems.first().filter(|_| annotation.code.instructions.is_empty())
+        if let Some(problem) = annotation.code.problems.first()
+            && annotation.code.instructions.is_empty()
         {
             return line.push(Role::Warning, format!("no code, since {problem}")).clone();
         }
@@ -168,53 +154,62 @@ impl<'a> PairPainter<'a> {
 
     pub fn line(&self, row: usize) -> Line {
         if !self.layout.is_merged {
-            return self.beside(Sides::new(|side| self.half(row, side)));
+            let half = |side| self.cells(self.numbers(side, row), row, side).join(Some(self.width));
+            return self.beside(Sides::new(half));
         }
-        let found = &self.layout.rows[row];
-        let spine =
+        let steps = self.layout.rows[row].steps;
+        let own = if steps.after.is_some() { Side::After } else { Side::Before };
+        // One column draws the edges and the labels of one side only.
+        let drawn =
             if self.layout.layouts.after.rows.is_empty() { Side::Before } else { Side::After };
-        let mut line = self.numbers(
-            if found.steps.after.is_some() { Side::After } else { Side::Before },
-            Some(row),
-        );
-        line.append(self.code(found, spine));
-        let mut was = None;
-        if found.steps[spine].is_none() && found.fold.is_none() {
-            line.append(self.beyond_margin(found, Side::Before));
-        } else if let Some(operands) = self.operands(row) {
-            (line, was) = (marked(line, &operands.after), Some(self.earlier(row, &operands)));
-        } else if Side::BOTH
-            .iter()
-            .all(|&side| matches!(self.layout.shown(row, side), Some(Row::Loop(..))))
-        {
-            let texts = Sides::new(|side| self.beyond_margin(found, side).to_string());
-            was = (!texts.are_equal()).then_some(texts.before);
+        let mut cells = self.cells(self.numbers(own, row), row, drawn);
+        if own != drawn {
+            cells = Cells {
+                gutter: cells.gutter,
+                label: cells.label,
+                ..self.cells(self.numbers(own, row), row, own)
+            };
         }
-        let was = was.map(|was| Line::of(Role::Heat(Heat::Warm), format!("  was {was}")));
+        let was = self.was(row).map(|was| Line::of(Role::Heat(Heat::Warm), format!("  was {was}")));
         let was = was.unwrap_or_default().cut(self.width / 4);
-        line = line.cut(self.width - was.width());
+        let mut line = cells.join(Some(self.width - was.width()));
         line.append(was);
         line
     }
 
-    /// The side's row without its gutter and its label.
-    fn beyond_margin(&self, row: &PairRow, side: Side) -> Line {
-        let margin = self.code(&PairRow { steps: Sides::default(), ..row.clone() }, side).width();
-        let mut rest = Line::default();
-        for (role, glyph) in glyphs(&self.code(row, side)).skip(margin) {
-            rest.push(role, glyph.encode_utf8(&mut [0; 4]));
+    /// What the side before had in place of the operands or the loop summary in this row.
+    fn was(&self, row: usize) -> Option<String> {
+        if let Some(operands) = self.operands(row) {
+            return Some(self.earlier(row, &operands));
         }
-        rest
+        let summary = |side| {
+            let is_summary = matches!(self.layout.shown(row, side)?, Row::Loop(..));
+            is_summary.then(|| self.cells(self.numbers(side, row), row, side).text.to_string())
+        };
+        Sides::new(summary).both().filter(|texts| !texts.are_equal()).map(|texts| texts.before)
     }
 
-    /// One side of a row, not padded.
-    fn half(&self, row: usize, side: Side) -> Line {
-        let mut line = self.numbers(side, Some(row));
-        line.append(self.code(&self.layout.rows[row], side));
-        match self.operands(row) {
-            Some(operands) => marked(line, &operands[side]),
-            None => line,
+    /// One side of a row. If the side has nothing there, the cells hold only the edges that pass.
+    fn cells(&self, numbers: Line, row: usize, side: Side) -> Cells {
+        let Some(painter) = &self.painters[side] else {
+            return Cells { numbers, ..Cells::default() };
+        };
+        let shared = &self.layout.rows[row];
+        if let Some(run) = &shared.fold {
+            let text =
+                Line::of(Role::Faint, format!("⋯ {}", plural(run.len() as u64, "unchanged row")));
+            return Cells { text, ..painter.cells_above(numbers, shared.rows[side]) };
+        } else if shared.steps[side].is_none() {
+            return painter.cells_above(numbers, shared.rows[side]);
         }
+        let mut cells = painter.cells_after(numbers, shared.rows[side]);
+        if let Some(operands) = self.operands(row) {
+            let marks =
+                operands[side].iter().flat_map(|(text, differs)| text.chars().map(|_| *differs));
+            let marks = Vec::from_iter(marks);
+            cells.text = cells.text.mark(Role::Match, |at| marks.get(at) == Some(&true));
+        }
+        cells
     }
 
     fn beside(&self, halves: Sides<Line>) -> Line {
@@ -228,12 +223,10 @@ impl<'a> PairPainter<'a> {
     }
 
     /// The mark of the side's instruction, and its amount; in one column, the amounts of both.
-    fn numbers(&self, side: Side, row: Option<usize>) -> Line {
-        let indices = row.map(|row| self.indices(row)).unwrap_or_default();
-        let step = row
-            .and_then(|row| self.layout.rows[row].steps[side])
-            .filter(|_| indices[side].is_some());
-        let step = step.map(|step| self.pair.steps[step]);
+    fn numbers(&self, side: Side, row: usize) -> Line {
+        let indices = self.indices(row);
+        let step =
+            indices[side].and(self.layout.rows[row].steps[side]).map(|step| self.pair.steps[step]);
         let (role, mark) = match step.map_or(Edit::Same, |step| step.edit) {
             Edit::Same => (Role::Plain, " "),
             Edit::Operands => (Role::Heat(Heat::Warm), "~"),
@@ -258,38 +251,13 @@ impl<'a> PairPainter<'a> {
     }
 
     fn number(&self, side: Side, weight: Weight) -> String {
-        let Some(half) = self.pair.halves[side].as_ref().filter(|_| !weight.is_zero()) else {
-            return String::new();
-        };
+        let Some(half) = &self.pair.halves[side] else { return String::new() };
         match self.options.counts {
+            _ if weight.is_zero() => String::new(),
             Counts::Percent => self.unit.number(half.amount(weight)),
             Counts::Period => count(weight.period / half.runs as u64),
             Counts::Samples => count(weight.samples),
         }
-    }
-
-    /// The side's row from its gutter on. Where it has none, only the edges that pass.
-    fn code(&self, row: &PairRow, side: Side) -> Line {
-        let Some(painter) = &self.painters[side] else { return Line::default() };
-        let (layout, own) = (&self.layout.layouts[side], row.rows[side]);
-        let painted = if own < layout.rows.len() {
-            painter.continued(Line::default(), own)
-        } else {
-            Line::default()
-        };
-        if row.steps[side].is_some() && row.fold.is_none() {
-            return painted;
-        }
-        let (mut line, gutter) = (Line::default(), 1 + layout.gutter.width());
-
-        for (role, glyph) in glyphs(&painted).take(gutter) {
-            line.push(role, if FROM_ABOVE.contains(glyph) { "│" } else { " " });
-        }
-        line.pad_to(gutter + 1).append(painter.margin(None));
-        if let Some(run) = &row.fold {
-            line.push(Role::Faint, format!("⋯ {}", plural(run.len() as u64, "unchanged row")));
-        }
-        line
     }
 
     /// The pieces of the two texts of an instruction whose operands differ.
@@ -338,19 +306,5 @@ impl<'a> PairPainter<'a> {
     }
 }
 
-fn glyphs(line: &Line) -> impl Iterator<Item = (Role, char)> {
-    line.spans().flat_map(|(role, text)| text.chars().map(move |glyph| (role, glyph)))
-}
-
 /// An instruction's text, each piece with whether it is an operand that the other side does not have.
 type Pieces = Vec<(String, bool)>;
-
-/// `line`, which holds the text of `pieces`, with those marked that differ.
-fn marked(line: Line, pieces: &Pieces) -> Line {
-    let whole = line.to_string();
-    let mnemonic = pieces.first().map_or("", |(text, _)| text);
-    let Some(start) = whole.find(&format!(" {mnemonic} ")) else { return line };
-    let mut marks = vec![false; whole[..=start].chars().count()];
-    marks.extend(pieces.iter().flat_map(|(piece, differs)| piece.chars().map(|_| *differs)));
-    line.mark(Role::Match, |at| marks.get(at) == Some(&true))
-}

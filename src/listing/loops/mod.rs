@@ -9,7 +9,8 @@ use unicode_width::UnicodeWidthStr;
 pub use summary::trait_name;
 
 use super::{
-    Heat, Line, ReportOptions, Role, bar, count, describe_filter, describe_samples, model, percent,
+    Cell, Column, Columns, Line, ReportOptions, Role, count, describe_filter, describe_samples,
+    model, percent,
 };
 use crate::analysis::{AnalysisOptions, HotLoop, IpcEvents, LOOPS_MODELLED, LoopSearch, NoModel};
 use crate::model::{Diagnostic, EventId};
@@ -17,13 +18,26 @@ use crate::query::{View, Weight};
 use crate::words::base_name;
 
 const PERCENT: usize = 7;
-const BAR: usize = 4;
-const TRIPS: usize = 8;
-const MODEL: usize = 12;
+
 /// The columns fit so many rows, and keep their widths while the others arrive.
 const ROWS_FITTED: usize = 30;
-/// What a narrow screen keeps for the body, before it gives any room to the source.
-const LEAST_BODY: usize = 34;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Own,
+    Bar,
+    Total,
+    /// Holds the event's position in [`LoopList::others`].
+    Event(usize),
+    Ipc,
+    Samples,
+    Period,
+    Trips,
+    Model,
+    Name,
+    Source,
+    Body,
+}
 
 pub struct LoopList {
     pub view: Arc<View>,
@@ -31,16 +45,14 @@ pub struct LoopList {
     pub whole: Weight,
     /// The other events, and what 100% is in each.
     pub others: Vec<(EventId, Weight)>,
-    /// Whether sums of periods are shown.
-    periods: bool,
+
     full_paths: bool,
     ipc: Option<IpcEvents>,
     modelled: bool,
     /// Until all rows are there.
     search: Option<LoopSearch>,
     problems: Vec<Diagnostic>,
-    name_width: usize,
-    place_width: usize,
+    columns: Columns<Kind>,
 }
 
 impl LoopList {
@@ -53,21 +65,17 @@ impl LoopList {
             rows: Vec::new(),
             whole: view.whole(options.relative),
             others: search.other_events.iter().map(whole).collect(),
-            periods: report.periods,
+
             full_paths: report.full_paths,
             ipc: IpcEvents::among(view.profile(), &events),
             modelled: options.modeller.is_some(),
             search: Some(search),
             problems: Vec::new(),
-            name_width: 0,
-            place_width: 0,
+            columns: Columns(Vec::new()),
             view,
         };
         list.grow();
-        let first = || list.rows.iter().take(ROWS_FITTED);
-        let places = first().map(|row| list.place(row).width()).max().filter(|&width| width > 0);
-        let names = first().map(|row| list.name(row, usize::MAX).width()).max().unwrap_or(0);
-        (list.name_width, list.place_width) = (names, places.map_or(0, |it| it.clamp(6, 28)));
+        list.columns = list.choose_columns(report.periods);
         list
     }
 
@@ -147,62 +155,69 @@ impl LoopList {
         self.ipc?.ipc([row.own].into_iter().chain(row.others.iter().copied()))
     }
 
-    /// For rows of `width` cells, if that is limited.
+    fn choose_columns(&self, has_periods: bool) -> Columns<Kind> {
+        let view = &self.view;
+        let selected = view.tally().selected;
+        let first_rows = || self.rows.iter().take(ROWS_FITTED);
+        let name_width = first_rows().map(|row| self.name(row, usize::MAX, &[]).width()).max();
+        let source_width = first_rows().map(|row| self.location(row).width()).max().unwrap_or(0);
+        let mut columns = Vec::new();
+        if view.event.is_some() {
+            columns.extend([
+                Column::right(Kind::Own, "Self", PERCENT).sorted(true),
+                Column::bar(Kind::Bar, 4).priority(3),
+                Column::right(Kind::Total, "Total", PERCENT + 1).priority(2),
+            ]);
+            for (position, &(event, _)) in self.others.iter().enumerate() {
+                let name = &view.profile().events[event].name;
+                let width = name.width().max(PERCENT) + 1;
+                columns.push(Column::right(Kind::Event(position), name, width).priority(5));
+            }
+            columns.extend(self.ipc.map(|_| Column::right(Kind::Ipc, "IPC", 6)));
+            let width = count(selected.samples).len().max(7) + 1;
+            columns.push(Column::right(Kind::Samples, "Samples", width).priority(1));
+            let width = count(selected.period).len().max(6) + 2;
+            columns.extend(has_periods.then(|| Column::right(Kind::Period, "Period", width)));
+        }
+        let source = || Column::flexible(Kind::Source, "Source", source_width.clamp(6, 28));
+        let blank = Column::flexible(Kind::Source, "", 0);
+        let rest = [
+            view.has_branch_records().then(|| Column::right(Kind::Trips, "Trips", 8)),
+            self.modelled.then(|| Column::right(Kind::Model, "Model cycles", 13)),
+            Some(Column::flexible(Kind::Name, "Loop", name_width.unwrap_or(0).clamp(4, 48))),
+            // In print, a colder loop shows its source even if none of the first loops has any.
+            Some(if source_width > 0 { source().priority(4) } else { blank }),
+            Some(Column::last(Kind::Body, "Body", 30)),
+        ];
+        Columns::new(columns.into_iter().map(Some).chain(rest))
+    }
+
     pub fn titles(&self, width: Option<usize>) -> Line {
-        let mut line = Line::default();
-        if self.view.event.is_some() {
-            line.right(Role::Title, "Self", PERCENT).space(BAR + 1);
-        }
-        for (title, cells) in self.columns(width) {
-            line.right(Role::Faint, title.name(&self.view), cells);
-        }
-        let (name, place) = self.widths(line.width(), width);
-        line.space(2).left(Role::Faint, "Loop", name);
-        if place > 0 {
-            line.space(2).left(Role::Faint, "Source", place);
-        }
-        line.space(2).push(Role::Faint, "Body");
-        line
+        self.columns.titles(width)
     }
 
     pub fn line(&self, row: &HotLoop, width: Option<usize>) -> Line {
-        let mut line = Line::default();
-        let share = |weight: Weight, whole| {
-            let share = weight.percent_of(whole);
-            let role = if weight.is_zero() { Role::Faint } else { Role::Heat(Heat::of(share)) };
-            (role, format!("{share:.2}%"))
-        };
-        if self.view.event.is_some() {
-            let (role, text) = share(row.own, self.whole);
-            let filled = row.own.percent_of(self.rows[0].own) / 100.0;
-            line.right(role, text, PERCENT).space(1).push(role, bar(filled, BAR));
-        }
-        for (column, cells) in self.columns(width) {
-            let (role, text) = match column {
-                Column::Total => share(row.total, self.whole),
-                Column::Event(at, _) => share(row.others[at], self.others[at].1),
-                Column::Samples => (Role::Plain, count(row.own.samples)),
-                Column::Period => (Role::Plain, count(row.own.period)),
-                Column::Ipc => {
-                    (Role::Number, self.ipc(row).map_or("-".into(), |ipc| format!("{ipc:.2}")))
-                }
-                Column::Trips => (Role::Number, row.trips.map_or("-".into(), summary::brief_trips)),
-                Column::Model => model::brief(row.model.as_ref()),
-            };
-            line.right(role, text, cells);
-        }
-        let (name, place_width) = self.widths(line.width(), width);
-        let mut column = |cell: Line, cells: usize| {
-            let end = line.space(2).width() + cells;
-            line.append(cell.cut(width.map_or(usize::MAX, |_| cells))).pad_to(end);
-        };
-        column(self.name(row, width.map_or(usize::MAX, |_| name)), name);
-        if place_width > 0 || width.is_none() && row.place.is_some() {
-            column(Line::of(Role::Source, self.place(row)), place_width);
-        }
-        let room = width.map_or(usize::MAX, |width| width.saturating_sub(line.width() + 2));
-        line.space(2).append(summary::join(summary::body(&row.body, None), room));
-        line
+        self.marked_line(row, width, &[])
+    }
+
+    /// The characters of the name at the positions `matched` are marked.
+    pub fn marked_line(&self, row: &HotLoop, width: Option<usize>, matched: &[usize]) -> Line {
+        let share = row.own.percent_of(self.whole);
+        let number = |text: Option<String>| Cell::of(Role::Number, text.unwrap_or("-".into()));
+        self.columns.row(width, |&kind, room| match kind {
+            Kind::Own => Cell::percent(share),
+            Kind::Bar => Cell::bar(share, row.own.percent_of(self.rows[0].own), room),
+            Kind::Total => Cell::percent(row.total.percent_of(self.whole)),
+            Kind::Event(at) => Cell::percent(row.others[at].percent_of(self.others[at].1)),
+            Kind::Ipc => number(self.ipc(row).map(|ipc| format!("{ipc:.2}"))),
+            Kind::Samples => Cell::count(row.own.samples),
+            Kind::Period => Cell::count(row.own.period),
+            Kind::Trips => number(row.trips.map(summary::brief_trips)),
+            Kind::Model => model::brief(row.model.as_ref()),
+            Kind::Name => Cell::Line(self.name(row, room, matched)),
+            Kind::Source => Cell::of(Role::Source, self.location(row)),
+            Kind::Body => Cell::Line(summary::join(summary::body(&row.body, None), room)),
+        })
     }
 
     /// What a narrow row leaves out: the model's verdict, or else the source line and the body.
@@ -210,84 +225,27 @@ impl LoopList {
         let parts = match &row.model {
             Some(modelled) => model::verdict(modelled),
             None => {
-                let place = row.place.as_ref().map(|_| Line::of(Role::Source, self.place(row)));
-                place.into_iter().chain(summary::body(&row.body, None)).collect()
+                let source = row.place.as_ref().map(|_| Line::of(Role::Source, self.location(row)));
+                source.into_iter().chain(summary::body(&row.body, None)).collect()
             }
         };
         summary::join(parts, room)
     }
 
-    /// `blend+0x12`. The offset tells a function's loops apart, so the name gives way to it.
-    fn name(&self, row: &HotLoop, cells: usize) -> Line {
+    /// `blend+0x12`. The offset tells a function's loops apart, so only the name is shortened.
+    fn name(&self, row: &HotLoop, cells: usize, matched: &[usize]) -> Line {
         let profile = self.view.profile();
         let symbol = &profile.symbols[profile.functions[row.function].symbol];
         let head = format!("+{:#x}", row.head.0);
         let mut name =
-            Line::of_name(Role::Plain, symbol.label()).cut(cells.saturating_sub(head.len()));
+            Line::of_match(symbol.label(), matched).cut(cells.saturating_sub(head.len()));
         name.push(Role::Label, head);
         name
     }
 
-    fn place(&self, row: &HotLoop) -> String {
-        let Some(place) = &row.place else { return String::new() };
-        let file = if self.full_paths { &place.file } else { base_name(&place.file) };
-        format!("{file}:{}", place.line)
-    }
-
-    /// Those between the bar and the name, with their widths.
-    fn columns(&self, width: Option<usize>) -> Vec<(Column, usize)> {
-        let (view, sampled) = (&self.view, self.view.event.is_some());
-        let (selected, is_wide) = (view.tally().selected, width.is_none_or(|width| width >= 120));
-        let events = self.others.iter().enumerate().map(|(at, &(event, _))| {
-            let column = Column::Event(at, event);
-            Some((column, column.name(view).width().max(PERCENT) + 1))
-        });
-        let rest = [
-            self.ipc.map(|_| (Column::Ipc, 6)),
-            (sampled && is_wide)
-                .then(|| (Column::Samples, count(selected.samples).len().max(7) + 1)),
-            (sampled && self.periods)
-                .then(|| (Column::Period, count(selected.period).len().max(6) + 2)),
-            view.has_branch_records().then_some((Column::Trips, TRIPS)),
-            self.modelled.then_some((Column::Model, MODEL)),
-        ];
-        let total =
-            (sampled && width.is_none_or(|it| it >= 100)).then_some((Column::Total, PERCENT + 1));
-        [total].into_iter().chain(events).chain(rest).flatten().collect()
-    }
-
-    /// Of the name and of the source, in a row of which `used` cells are taken.
-    fn widths(&self, used: usize, width: Option<usize>) -> (usize, usize) {
-        let Some(width) = width else { return (self.name_width.clamp(4, 48), self.place_width) };
-        let room = width.saturating_sub(used + 4);
-        let name = self.name_width.clamp(4, (room * 2 / 5).max(16));
-        let has_room = room >= name + LEAST_BODY.min(room / 3) + 2 + self.place_width;
-        (name, if has_room { self.place_width } else { 0 })
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Column {
-    Total,
-    /// With its position among the other events.
-    Event(usize, EventId),
-    Ipc,
-    Samples,
-    Period,
-    Trips,
-    Model,
-}
-
-impl Column {
-    fn name(self, view: &View) -> &str {
-        match self {
-            Self::Total => "Total",
-            Self::Event(_, event) => &view.profile().events[event].name,
-            Self::Ipc => "IPC",
-            Self::Samples => "Samples",
-            Self::Period => "Period",
-            Self::Trips => "Trips",
-            Self::Model => "Model",
-        }
+    fn location(&self, row: &HotLoop) -> String {
+        let Some(frame) = &row.place else { return String::new() };
+        let file = if self.full_paths { &frame.file } else { base_name(&frame.file) };
+        format!("{file}:{}", frame.line)
     }
 }

@@ -7,7 +7,7 @@ use crate::listing::{Line, Options, Role, count, model, plural};
 pub fn trait_name(kind: Trait) -> &'static str {
     match kind {
         Trait::Vector => "vector",
-        Trait::Stack => "stack",
+        Trait::Stack => "stack access",
         Trait::Divide => "divide",
         Trait::Atomic => "atomic",
         Trait::Call => "call",
@@ -22,7 +22,8 @@ pub(super) fn body(body: &LoopBody, marked: Option<Trait>) -> Vec<Line> {
     let words = |kind| match (kind, u64::from(body.count(kind))) {
         (Trait::Vector, 0) => "scalar".into(),
         (Trait::Vector, n) => format!("{} vector ({}-bit)", count(n), body.vector_bits),
-        (Trait::Stack, n) => format!("{} stack", count(n)),
+        (Trait::Stack, 1) => "1 stack access".into(),
+        (Trait::Stack, n) => format!("{} stack accesses", count(n)),
         (_, n) => plural(n, trait_name(kind)),
     };
     // Every loop that ends has one exit.

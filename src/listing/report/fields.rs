@@ -31,7 +31,8 @@ impl Report {
     /// The titles, and a row for each entry in the order of the fields. Columns are aligned unless
     /// there is a `separator`, which no field then holds.
     pub fn fields(&self, fields: &[Field], separator: Option<&str>) -> (Line, Vec<Line>) {
-        let cells = |entry| Vec::from_iter(fields.iter().map(|&field| self.cell(entry, field)));
+        let cells =
+            |entry| Vec::from_iter(fields.iter().map(|&field| self.field_text(entry, field)));
         let mut rows: Vec<_> = self.entries.iter().map(|entry| (entry, cells(entry))).collect();
         rows.sort_by(|a, b| self.ranks(fields, a.0, &a.1).cmp(self.ranks(fields, b.0, &b.1)));
         let titles = Vec::from_iter(fields.iter().map(|&it| title(it, fields).to_owned()));
@@ -75,7 +76,7 @@ impl Report {
         })
     }
 
-    fn cell(&self, entry: &Entry, field: Field) -> String {
+    fn field_text(&self, entry: &Entry, field: Field) -> String {
         let (profile, key) = (self.view.profile(), entry.key);
         let percent = |share: f64| format!("{share:.2}%");
         let thread = |id: Option<_>| id.map(|id| &profile.threads[id]);
@@ -86,7 +87,7 @@ impl Report {
             Field::Latency => Some(percent(self.latency.share(key))),
             Field::Samples => Some(entry.own.samples.to_string()),
             Field::Period => Some(entry.own.period.to_string()),
-            Field::Part(Part::Command) => thread(key.command).map(|it| it.name.clone()),
+
             Field::Part(Part::Process) => {
                 thread(key.process).map(|it| format!("{}:{}", it.pid.0, it.name))
             }
@@ -106,7 +107,7 @@ impl Report {
                     profile.symbols[symbol].label()
                 )
             }),
-            Field::Part(part) => self.label(key, part),
+            Field::Part(part) => self.part_text(key, part).map(String::from),
         };
         printable(&text.unwrap_or_default()).into_owned()
     }

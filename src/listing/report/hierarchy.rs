@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Report, ReportOptions};
 use crate::listing::{Heat, Line, Role, count};
-use crate::query::{Key, Part};
+use crate::query::Key;
 
 const INDENT: usize = 3;
 
@@ -36,31 +36,16 @@ impl Report {
                 format!("{share:.2}%"),
                 8,
             );
-            line.pad_to(width).right(Role::Plain, count(entry.own.samples), self.samples_width + 1);
+            line.pad_to(width).right(Role::Plain, count(entry.own.samples), self.samples_width());
             line.space(2 + INDENT * depth);
-            line.push_name(Role::Plain, levels[depth].describe(entry.key, parts[depth]));
+            let text = levels[depth].part_text(entry.key, parts[depth]);
+            line.push_name(Role::Plain, text.as_deref().map_or("-", str::trim_start));
             lines.push(line);
             work.extend(under(depth + 1, entry.key));
         }
         let mut titles = Line::of(Role::Faint, "#   Self");
-        titles.pad_to(width).right(Role::Faint, "Samples", self.samples_width + 1).space(2);
+        titles.pad_to(width).right(Role::Faint, "Samples", self.samples_width()).space(2);
         titles.push(Role::Faint, Vec::from_iter(parts.iter().map(|it| it.name())).join(" / "));
         (titles, lines)
-    }
-
-    /// What `key` has for `part`.
-    fn describe(&self, key: Key, part: Part) -> String {
-        let profile = self.view.profile();
-        let thread = |id: Option<_>| id.map(|id| &profile.threads[id]);
-        let text = match part {
-            Part::Command => thread(key.command).map(|it| it.name.clone()),
-            Part::Process => thread(key.process).map(|it| format!("{} {}", it.pid.0, it.name)),
-            Part::Thread => thread(key.thread).map(|it| format!("{} {}", it.tid.0, it.name)),
-            Part::Cpu => key.cpu.map(|cpu| cpu.to_string()),
-            Part::Object => key.object.map(|id| self.object_name(&profile.objects[id]).into()),
-            Part::Symbol => key.symbol.map(|id| profile.symbols[id].label().into()),
-            _ => self.label(key, part),
-        };
-        text.unwrap_or_else(|| "-".into())
     }
 }

@@ -1,15 +1,20 @@
-//! The symbol list's rows, as lines.
+//! The columns of the symbol list, and its rows as lines.
+
+use std::borrow::Cow;
 
 use unicode_width::UnicodeWidthStr;
 
 use super::{Entry, Order, Report};
-use crate::listing::{Heat, Line, Role, bar, count, describe_function, describe_samples};
+use crate::listing::{
+    Cell, Column, Columns, Line, Role, count, describe_function, describe_samples,
+};
 use crate::model::{EventId, FunctionId, ThreadId};
 use crate::query::{Direction, ItemId, Key, Outline, Part, Weight};
 
 const PERCENT: usize = 7;
 const BAR: usize = 6;
-const DEEPEST_INDENT: usize = 12;
+const MIN_NAME_WIDTH: usize = 30;
+const MAX_INDENT: usize = 12;
 
 /// Whether a row has others under it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,12 +33,46 @@ impl Branching {
         }
     }
 
-    fn marker(self) -> char {
+    fn marker(self) -> &'static str {
         match self {
-            Self::Leaf => ' ',
-            Self::Closed => '+',
-            Self::Open => '-',
+            Self::Leaf => "  ",
+            Self::Closed => "+ ",
+            Self::Open => "- ",
         }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Own,
+    Bar,
+    Latency,
+    Total,
+    Event(EventId),
+    Samples,
+    Period,
+    Part(Part),
+    Name,
+}
+
+/// One row of the list, before it is put into columns.
+pub struct ReportRow {
+    entry: Entry,
+    name: Line,
+    numbers: Numbers,
+}
+
+enum Numbers {
+    All,
+    /// The row hangs under another, so its numbers are faint and fewer.
+    Nested,
+    /// This text stands in place of all numbers.
+    Only(String),
+}
+
+impl ReportRow {
+    pub(super) fn with_value(self, value: String) -> Self {
+        Self { numbers: Numbers::Only(value), ..self }
     }
 }
 
@@ -45,50 +84,75 @@ impl Report {
         describe_samples(&self.view, self.options.relative) + callers
     }
 
-    pub fn titles(&self) -> Line {
-        let mut line = Line::default();
-        let role = |order| if self.options.order == order { Role::Title } else { Role::Faint };
-        if self.view.event.is_some() {
-            line.right(role(Order::Own), "Self", PERCENT).space(BAR + 1);
-            if self.options.latency {
-                line.right(Role::Title, "Latency", PERCENT + 1);
-            }
-            if self.has_totals {
-                line.right(role(Order::Total), "Total", PERCENT + 1);
-            }
-            for &event in &self.other_events {
-                line.right(
-                    Role::Faint,
-                    &self.view.profile().events[event].name,
-                    self.event_width(event),
-                );
-            }
-            line.right(Role::Faint, "Samples", self.samples_width + 1);
-            if self.options.periods {
-                line.right(Role::Faint, "Period", self.period_width + 2);
-            }
-        }
-        for part in self.columns() {
-            line.space(2);
-            match part {
-                Part::Command => line.left(Role::Faint, "Command", self.thread_width),
-                Part::Process => line.left(Role::Faint, "    Pid Process", self.thread_width + 8),
-                Part::Thread => line.left(Role::Faint, "    Tid Thread", self.thread_width + 8),
-                Part::Cpu => line.right(Role::Faint, "CPU", 4),
-                Part::Object => line.left(role(Order::Object), "Object", self.object_width),
-                _ if self.is_last_name(part) => line.space(2).push(role(Order::Name), title(part)),
-                _ => line.left(Role::Faint, title(part), self.label_width),
+    pub(super) fn choose_columns(&self) -> Columns<Kind> {
+        let (view, options) = (&self.view, &self.options);
+        let mut columns = Columns(Vec::new());
+        if view.event.is_some() {
+            let selected = view.tally().selected;
+            let event = |&event: &EventId| {
+                let name = &view.profile().events[event].name;
+                Some(Column::right(Kind::Event(event), name, name.width().max(PERCENT) + 1))
             };
+            let is_by_total = options.order == Order::Total;
+            let total = Column::right(Kind::Total, "Total", PERCENT + 1).sorted(is_by_total);
+            let shares = [
+                Some(Column::right(Kind::Own, "Self", PERCENT).sorted(options.order == Order::Own)),
+                Some(Column::bar(Kind::Bar, BAR).priority(2)),
+                options.latency.then(|| Column::right(Kind::Latency, "Latency", 8).sorted(true)),
+                self.has_totals.then(|| if is_by_total { total } else { total.priority(4) }),
+            ];
+            let period_width = count(selected.period).len().max("Period".len()) + 2;
+            let counts = [
+                Some(Column::right(Kind::Samples, "Samples", self.samples_width()).priority(1)),
+                options.periods.then(|| Column::right(Kind::Period, "Period", period_width)),
+            ];
+            let events = self.other_events.iter().map(event);
+            columns = Columns::new(shares.into_iter().chain(events).chain(counts));
         }
-        line
+        columns.0.extend(self.parts_shown().map(|part| self.column_of(part)));
+        columns
     }
 
-    fn event_width(&self, event: EventId) -> usize {
-        self.view.profile().events[event].name.width().max(PERCENT) + 1
+    pub(super) fn samples_width(&self) -> usize {
+        count(self.view.tally().selected.samples).len().max("Samples".len()) + 1
     }
 
-    /// The parts in the user's order, but with those of functions last, behind their object.
-    fn columns(&self) -> impl Iterator<Item = Part> {
+    fn column_of(&self, part: Part) -> Column<Kind> {
+        let threads = self.view.profile().threads.values();
+        let thread_width = || threads.map(|it| it.name.width()).max().unwrap_or(0).clamp(7, 16);
+        let title = match part {
+            Part::Line => "Line",
+            Part::File => "File",
+            Part::Inlined | Part::AnyTier => "Function",
+            _ => "Symbol",
+        };
+        let kind = Kind::Part(part);
+        let order = self.options.order;
+        match part {
+            Part::Command => Column::left(kind, "Command", thread_width()),
+            Part::Process => Column::left(kind, "    Pid Process", thread_width() + 8),
+            Part::Thread => Column::left(kind, "    Tid Thread", thread_width() + 8),
+            Part::Cpu => Column::right(kind, "CPU", 6),
+            Part::Object => {
+                let column = Column::left(kind, "Object", self.object_width());
+                let is_implied = self.options.parts.iter().any(|part| part.is_function());
+                let may_go = is_implied && !self.options.full_paths && order != Order::Object;
+                if may_go { column.priority(3) } else { column.sorted(order == Order::Object) }
+            }
+            _ if self.parts_shown().last() == Some(part) => {
+                Column::last(Kind::Name, format!("  {title}"), MIN_NAME_WIDTH)
+                    .sorted(order == Order::Name)
+            }
+            _ => {
+                let labels = self.entries.iter().filter_map(|it| self.label(it.key, Part::Line));
+                let widest = labels.map(|text| text.width()).max().unwrap_or(0);
+                Column::flexible(kind, title, widest.clamp(11, 40))
+            }
+        }
+    }
+
+    /// The parts in the user's order, except that the object and the function come last.
+    fn parts_shown(&self) -> impl Iterator<Item = Part> {
         let parts = || self.options.parts.iter().copied();
         let has_function = parts().any(Part::is_function);
         let first =
@@ -98,162 +162,128 @@ impl Report {
         first.chain(has_function.then_some(Part::Object)).chain(functions)
     }
 
-    /// Whether `part` is the last column, which has the row's name at any length.
-    fn is_last_name(&self, part: Part) -> bool {
-        self.columns().last() == Some(part) && part.is_of_code() && part != Part::Object
-    }
-
-    /// The entry's row. The characters of its name at `matched` are marked.
-    pub fn line(&self, entry: &Entry, branching: Branching, matched: &[usize]) -> Line {
-        let mut name = Line::of(Role::Faint, format!("{} ", branching.marker()));
-        let key = entry.key;
-        let plain = match self.columns().last().and_then(|last| self.label(key, last)) {
-            Some(label) if key.function.is_some() || key.symbol.is_none() => {
-                Line::of_name(Role::Plain, label)
-            }
-            _ => Line::of_name(Role::Plain, key.name(self.view.profile())),
-        };
-        name.append(if matched.is_empty() {
-            plain
-        } else {
-            plain.mark(Role::Match, |at| matched.contains(&at))
-        });
-        let compilations =
-            key.symbol.filter(|_| !key.has_places()).map(|id| self.function_count(id));
-        if let Some(count @ 2..) = compilations {
-            name.push(Role::Faint, format!(" ×{count}"));
-        }
-        self.row(self.numbers(entry, true), key, name)
-    }
-
-    /// The row of a caller or callee, which hangs under the entry that `outline` is of.
-    pub fn call(&self, outline: &Outline, id: ItemId, branching: Branching) -> Line {
-        let (item, (key, name)) = (outline.item(id), self.call_name(outline, id, branching));
-        self.row(self.numbers(&Entry { key, own: item.own, total: item.total }, false), key, name)
-    }
-
-    /// As [`Self::call`], with `value` in place of all its numbers.
-    pub(super) fn call_with_value(&self, outline: &Outline, id: ItemId, value: &str) -> Line {
-        let (key, name) = self.call_name(outline, id, Branching::Leaf);
-        let blank = Entry { key, own: Weight::default(), total: Weight::default() };
-        let mut numbers = Line::default();
-        numbers.right(Role::Faint, value, PERCENT).pad_to(self.numbers(&blank, false).width());
-        self.row(numbers, key, name)
-    }
-
-    fn call_name(&self, outline: &Outline, id: ItemId, branching: Branching) -> (Key, Line) {
-        let profile = self.view.profile();
-        let Some(frame) = outline.frame(id) else { return Default::default() };
-        // A path that does not fork is not indented, so that deep stacks stay on screen.
-        let indent = outline.item(id).forks_above.min(DEEPEST_INDENT);
-        let arrow = if outline.direction() == Direction::Callers { '←' } else { '→' };
-        let mut name = Line::default();
-        name.space(2 + 2 * indent).push(Role::Faint, format!("{} {arrow} ", branching.marker()));
-        name.push_name(Role::Plain, frame.describe(profile));
-        name.push(Role::Faint, if frame.inlined.is_some() { " (inlined)" } else { "" });
-        (Key::of_symbol(profile, frame.symbol), name)
-    }
-
-    /// The row of one of the functions that share an entry's name.
-    pub fn function(&self, function: FunctionId) -> Line {
-        let own = self.view.tally().functions[function];
-        let name =
-            Line::of(Role::Faint, format!("   ◆ {}", describe_function(&self.view, function)));
-        let entry = Entry { key: Key::default(), own, total: Weight::default() };
-        self.row(self.numbers(&entry, false), entry.key, name)
-    }
-
-    /// Adds the columns of `key` to the numbers in `line`.
-    fn row(&self, mut line: Line, key: Key, mut name: Line) -> Line {
+    /// The text of one sort key of a row. Numbers of processes and threads are aligned.
+    pub(super) fn part_text(&self, key: Key, part: Part) -> Option<Cow<'_, str>> {
         let profile = self.view.profile();
         let thread = |id: Option<ThreadId>| id.map(|id| &profile.threads[id]);
-        for part in self.columns() {
-            line.space(2);
-            let (number, owner) = match part {
-                Part::Command => (None, thread(key.command)),
-                Part::Process => (thread(key.process).map(|t| t.pid.0), thread(key.process)),
-                Part::Thread => (thread(key.thread).map(|t| t.tid.0), thread(key.thread)),
-                Part::Cpu => {
-                    line.right(Role::Plain, key.cpu.map_or("-".into(), |cpu| cpu.to_string()), 4);
-                    continue;
-                }
-                Part::Object => {
-                    let object = key.object.map(|id| &profile.objects[id]);
-                    let (role, text) = object
-                        .map_or((Role::Plain, ""), |o| (Role::Object(o.kind), self.object_name(o)));
-                    line.left(role, text, self.object_width);
-                    continue;
-                }
-                _ if self.is_last_name(part) => {
-                    line.append(std::mem::take(&mut name));
-                    continue;
-                }
-                _ => {
-                    let symbol = key.symbol.filter(|_| part == Part::Symbol);
-                    let text = symbol.map(|id| profile.symbols[id].label().into());
-                    let text = text.or_else(|| self.label(key, part)).unwrap_or_default();
-                    // Text for scripts must not lose a part of a name.
-                    let end = line.width() + self.label_width;
-                    line.push(Role::Source, text).pad_to(end);
-                    continue;
-                }
-            };
-            if let Some(number) = number {
-                line.right(Role::Plain, number.to_string(), 7).space(1);
+        Some(match part {
+            Part::Command => thread(key.command)?.name.as_str().into(),
+            Part::Process => {
+                thread(key.process).map(|it| format!("{:7} {}", it.pid.0, it.name))?.into()
             }
-            line.left(Role::Plain, owner.map_or("", |thread| &thread.name), self.thread_width);
-        }
-        line
+            Part::Thread => {
+                thread(key.thread).map(|it| format!("{:7} {}", it.tid.0, it.name))?.into()
+            }
+            Part::Cpu => key.cpu?.to_string().into(),
+            Part::Object => self.object_name(&profile.objects[key.object?]).into(),
+            Part::Symbol => profile.symbols[key.symbol?].label().into(),
+            _ => self.label(key, part)?.into(),
+        })
     }
 
-    fn numbers(&self, entry: &Entry, leading: bool) -> Line {
-        let mut line = Line::default();
-        if self.view.event.is_none() {
-            return line;
-        }
-        let cell = |line: &mut Line, weight: Weight, whole: Weight, width: usize| {
-            let share = weight.percent_of(whole);
-            let role = if leading && !weight.is_zero() {
-                Role::Heat(Heat::of(share))
-            } else {
-                Role::Faint
-            };
-            line.right(role, format!("{share:.2}%"), width);
-        };
-        cell(&mut line, entry.own, self.whole(), PERCENT);
-        let filled = if leading { self.ranked(entry).percent_of(self.peak) / 100.0 } else { 0.0 };
-        let heat = Heat::of(self.ranked(entry).percent_of(self.whole()));
-        line.space(1).push(Role::Heat(heat), bar(filled, BAR));
-        if self.options.latency {
-            let share = leading.then(|| format!("{:.2}%", self.latency.share(entry.key)));
-            line.right(Role::Plain, share.unwrap_or_default(), PERCENT + 1);
-        }
-        if self.has_totals && (leading || !entry.total.is_zero()) {
-            cell(&mut line, entry.total, self.whole(), PERCENT + 1);
-        } else if self.has_totals {
-            line.space(PERCENT + 1);
-        }
-        for (&event, (weight, whole)) in self.other_events.iter().zip(self.others(entry)) {
-            if leading {
-                cell(&mut line, weight, whole, self.event_width(event));
-            } else {
-                line.space(self.event_width(event));
-            }
-        }
-        let role = if leading { Role::Plain } else { Role::Faint };
-        line.right(role, count(entry.own.samples), self.samples_width + 1);
-        if self.options.periods {
-            line.right(role, count(entry.own.period), self.period_width + 2);
-        }
-        line
+    pub fn titles(&self) -> Line {
+        self.titles_in(None)
     }
-}
 
-fn title(part: Part) -> &'static str {
-    match part {
-        Part::Line => "Line",
-        Part::File => "File",
-        Part::Inlined | Part::AnyTier => "Function",
-        _ => "Symbol",
+    pub fn titles_in(&self, width: Option<usize>) -> Line {
+        self.columns.titles(width)
+    }
+
+    /// The printed line of an entry.
+    pub fn line(&self, entry: &Entry, branching: Branching, matched: &[usize]) -> Line {
+        self.paint(self.entry_row(entry, branching, matched), None)
+    }
+
+    /// The characters of the entry's name at the positions `matched` are marked.
+    pub fn entry_row(&self, entry: &Entry, branching: Branching, matched: &[usize]) -> ReportRow {
+        let key = entry.key;
+        let mut name = Line::of(Role::Faint, branching.marker());
+        name.append(match self.parts_shown().last().and_then(|last| self.label(key, last)) {
+            Some(label) if key.function.is_some() || key.symbol.is_none() => {
+                Line::of_match(label, matched)
+            }
+            _ => Line::of_match(key.name(self.view.profile()), matched),
+        });
+        if !key.has_places()
+            && let Some(count @ 2..) = key.symbol.map(|id| self.function_count(id))
+        {
+            name.push(Role::Faint, format!(" ×{count}"));
+        }
+        ReportRow { entry: *entry, name, numbers: Numbers::All }
+    }
+
+    /// The row of a caller or a callee.
+    pub fn call_row(&self, outline: &Outline, id: ItemId, branching: Branching) -> ReportRow {
+        let profile = self.view.profile();
+        let item = outline.item(id);
+        let mut entry = Entry { key: Key::default(), own: item.own, total: item.total };
+        let mut name = Line::default();
+        if let Some(frame) = outline.frame(id) {
+            let arrow = if outline.direction() == Direction::Callers { "← " } else { "→ " };
+            // A path is indented only where it forks, so that deep stacks stay on screen.
+            name.space(2 + 2 * item.forks_above.min(MAX_INDENT));
+            name.push(Role::Faint, branching.marker()).push(Role::Faint, arrow);
+            name.push_name(Role::Plain, frame.describe(profile));
+            name.push(Role::Faint, if frame.inlined.is_some() { " (inlined)" } else { "" });
+            entry.key = Key::of_symbol(profile, frame.symbol);
+        }
+        ReportRow { entry, name, numbers: Numbers::Nested }
+    }
+
+    /// The row of one of the compilations that share an entry's name.
+    pub fn function_row(&self, function: FunctionId) -> ReportRow {
+        let own = self.view.tally().functions[function];
+        ReportRow {
+            entry: Entry { key: Key::default(), own, total: Weight::default() },
+            name: Line::of(
+                Role::Faint,
+                format!("   ◆ {}", describe_function(&self.view, function)),
+            ),
+            numbers: Numbers::Nested,
+        }
+    }
+
+    pub fn paint(&self, row: ReportRow, width: Option<usize>) -> Line {
+        let ReportRow { entry, mut name, numbers } = row;
+        self.columns.row(width, |&kind, room| match (kind, &numbers) {
+            (Kind::Name, _) => Cell::Line(std::mem::take(&mut name)),
+            (Kind::Part(_), _) | (_, Numbers::All) => self.cell(&entry, kind, room),
+            (Kind::Own, Numbers::Only(value)) => Cell::of(Role::Faint, value.clone()),
+            (Kind::Total, Numbers::Nested) if entry.total.is_zero() => Cell::EMPTY,
+            (Kind::Own | Kind::Total | Kind::Samples | Kind::Period, Numbers::Nested) => {
+                self.cell(&entry, kind, room).faint()
+            }
+            _ => Cell::EMPTY,
+        })
+    }
+
+    fn cell(&self, entry: &Entry, kind: Kind, room: usize) -> Cell<'_> {
+        let key = entry.key;
+        match kind {
+            Kind::Own => Cell::percent(entry.own.percent_of(self.whole())),
+            Kind::Total => Cell::percent(entry.total.percent_of(self.whole())),
+            Kind::Bar => {
+                let weight = self.ranked(entry);
+                Cell::bar(weight.percent_of(self.whole()), weight.percent_of(self.peak), room)
+            }
+            Kind::Latency => Cell::of(Role::Plain, format!("{:.2}%", self.latency.share(key))),
+            Kind::Event(event) => {
+                let tally = self.view.tally_of(event);
+                let own = key.symbol.map(|symbol| tally.symbols[symbol]).unwrap_or_default();
+                Cell::percent(own.percent_of(tally.whole(self.options.relative)))
+            }
+            Kind::Samples => Cell::count(entry.own.samples),
+            Kind::Period => Cell::count(entry.own.period),
+            Kind::Part(part) => {
+                let role = match (part, key.object) {
+                    (Part::Object, Some(id)) => Role::Object(self.view.profile().objects[id].kind),
+                    _ if part.is_of_code() => Role::Source,
+                    _ => Role::Plain,
+                };
+                let missing = if part == Part::Cpu { "-" } else { "" };
+                Cell::of(role, self.part_text(key, part).unwrap_or(missing.into()))
+            }
+            Kind::Name => Cell::EMPTY,
+        }
     }
 }

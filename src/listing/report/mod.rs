@@ -14,7 +14,7 @@ pub use fields::Field;
 pub use lines::Branching;
 pub use paths::{CallPaths, PathOptions, PathStyle, PathValue, fold};
 
-use super::count;
+use super::Columns;
 use crate::model::{EventId, Object, SymbolId};
 use crate::query::View;
 use crate::query::{Group, Key, Label, Latency, Part, Weight};
@@ -101,11 +101,7 @@ pub struct Report {
     latency: Latency,
     /// The weight that fills a bar.
     peak: Weight,
-    samples_width: usize,
-    period_width: usize,
-    object_width: usize,
-    thread_width: usize,
-    label_width: usize,
+    columns: Columns<lines::Kind>,
 }
 
 impl Report {
@@ -113,12 +109,10 @@ impl Report {
         let profile = view.profile();
         let has_totals = options.totals && options.is_by_code() && profile.stacks.has_calls();
         let needs_totals = has_totals && options.is_by_symbol();
-        let (_, tally) = parallel::join(|| needs_totals.then(|| view.totals()), || view.tally());
+        parallel::join(|| needs_totals.then(|| view.totals()), || view.tally());
         let side_by_side = options.all_events && options.is_by_symbol();
         let other_events = if side_by_side { view.other_events().collect() } else { Vec::new() };
-        let threads = profile.threads.values().filter(|_| !options.is_by_symbol());
-        let thread_width =
-            threads.map(|thread| thread.name.width()).max().unwrap_or(0).clamp(7, 16);
+
         let mut report = Self {
             entries: Vec::new(),
             has_totals,
@@ -130,33 +124,26 @@ impl Report {
                 Latency::default()
             },
             peak: Weight::default(),
-            samples_width: count(tally.selected.samples).len().max("Samples".len()),
-            period_width: count(tally.selected.period).len().max("Period".len()),
-            object_width: 0,
-            label_width: 0,
-            thread_width,
+            columns: Columns(Vec::new()),
             options,
             view,
         };
         report.entries = report.collect();
         report.peak =
             report.entries.iter().map(|entry| report.ranked(entry)).max().unwrap_or_default();
-        report.object_width = report.fit_objects();
-        let sources = report.entries.iter().filter_map(|entry| report.label(entry.key, Part::Line));
-        report.label_width = sources.map(|text| text.width()).max().unwrap_or(0).clamp(11, 40);
+        report.columns = report.choose_columns();
         report
     }
 
     fn collect(&self) -> Vec<Entry> {
         let (view, profile) = (&self.view, self.view.profile());
-        let entry = |Group { key, weight }| {
-            let symbol = key.symbol.filter(|_| self.has_totals);
-            Entry { key, own: weight, total: symbol.map_or(weight, |s| view.totals()[s]) }
+        let of_symbol = |id| {
+            let own = view.tally().symbols[id];
+            let total = if self.has_totals { view.totals()[id] } else { own };
+            Entry { key: Key::of_symbol(profile, id), own, total }
         };
         let mut entries: Vec<_> = if self.options.is_by_symbol() {
-            let of_symbol =
-                |id| Group { key: Key::of_symbol(profile, id), weight: view.tally().symbols[id] };
-            self.symbols().into_iter().map(of_symbol).map(entry).collect()
+            self.symbols().into_iter().map(of_symbol).collect()
         } else {
             self.groups()
         };
@@ -195,8 +182,8 @@ impl Report {
         named.into_iter().map(|(.., &entry)| entry).collect()
     }
 
-    /// Gives the name of the entry at an index, from one text that is quick to go through.
-    pub fn names<'a>(&'a self) -> impl Fn(usize) -> &'a str + Sync {
+    /// The name of the entry at `index`. All names are kept in one string, which is quick to search.
+    pub fn name_at(&self, index: usize) -> &str {
         let (text, ends) = self.names.get_or_init(|| {
             let names =
                 parallel::tabulate(self.entries.len(), |index| self.name(self.entries[index].key));
@@ -204,7 +191,7 @@ impl Report {
                 names.iter().scan(0, |end, name| Some(*end + name.len()).inspect(|&it| *end = it));
             (names.concat(), [0].into_iter().chain(ends).collect())
         });
-        move |index| &text[ends[index]..ends[index + 1]]
+        &text[ends[index]..ends[index + 1]]
     }
 
     /// Those that have samples in any column or, in a file of code, all.
@@ -244,7 +231,7 @@ impl Report {
     }
 
     /// A rare object with a long name must not take the room of every row's symbol.
-    fn fit_objects(&self) -> usize {
+    fn object_width(&self) -> usize {
         let objects = &self.view.profile().objects;
         let mut weights = FxHashMap::<_, Weight>::default();
         for (entry, object) in self.entries.iter().filter_map(|e| Some((e, e.key.object?))) {
@@ -299,17 +286,6 @@ impl Report {
     /// The weight that orders the rows and fills the bars.
     fn ranked(&self, entry: &Entry) -> Weight {
         if self.options.order == Order::Total { entry.total } else { entry.own }
-    }
-
-    /// The entry's weight in each of the other events, and what 100% is there.
-    fn others(&self, entry: &Entry) -> impl Iterator<Item = (Weight, Weight)> {
-        let of = move |symbol| {
-            let whole = |event| self.view.tally_of(event).whole(self.options.relative);
-            self.other_events
-                .iter()
-                .map(move |&e| (self.view.tally_of(e).symbols[symbol], whole(e)))
-        };
-        entry.key.symbol.into_iter().flat_map(of)
     }
 
     pub fn whole(&self) -> Weight {

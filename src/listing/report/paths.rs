@@ -118,8 +118,9 @@ impl<'a> CallPaths<'a> {
         }
         let is_plain = !own_only && (style, value) == (PathStyle::Graph, PathValue::Percent);
         let row = |(id, share): (ItemId, f64)| {
+            let row = self.report.call_row(&outline, id, Branching::Leaf);
             if is_plain {
-                return self.report.call(&outline, id, Branching::Leaf);
+                return self.report.paint(row, None);
             }
             let weight = outline.item(id).total;
             let shown = match value {
@@ -127,7 +128,7 @@ impl<'a> CallPaths<'a> {
                 PathValue::Period => count(weight.period),
                 PathValue::Count => count(weight.samples),
             };
-            self.report.call_with_value(&outline, id, &shown)
+            self.report.paint(row.with_value(shown), None)
         };
         items.into_iter().take(most).map(row).collect()
     }

@@ -1,54 +1,70 @@
-//! A frame: the screens, and around them the rows for the title, the filter, the status and the keys.
+//! The rows around the screens: the tabs, the title, the filter, the status line and the footer.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 
 use super::App;
-use crate::listing::{self, Line, Role};
+use crate::listing::{self, Line, Role, short_name};
 use crate::tui::canvas::Canvas;
-use crate::tui::keys::{Action, Binding};
+use crate::tui::keys::{Binding, State};
 use crate::tui::live;
 use crate::tui::prompt::Prompt;
 use crate::tui::screen::Cover;
 use crate::tui::screens::everywhere::CommonAction;
-use crate::tui::screens::overview::{self, OverviewAction};
+use crate::tui::screens::overview::FilterAction;
+use crate::tui::screens::tabs;
 
-#[derive(Clone, Copy, Debug)]
+/// Hints of this rank are always in the footer, at its end.
+const FIXED_RANK: u8 = 0;
+
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Areas {
     pub whole: Rect,
-    title: Rect,
-    banner: Rect,
-    filter: Rect,
+    /// The tabs share this row with the title, unless both do not fit.
+    pub tabs: Rect,
+    pub title: Rect,
+    pub banner: Rect,
+    pub filter: Rect,
     pub main: Rect,
-    status: Rect,
-    footer: Rect,
+    pub status: Rect,
+    pub footer: Rect,
 }
 
 impl Areas {
-    pub fn new(whole: Rect, has_banner: bool, filtered: bool) -> Self {
-        let row = |shown: bool| Constraint::Length(shown.into());
-        let roomy = whole.height >= 6;
-        let rows = [
-            row(true),
-            row(has_banner),
-            row(filtered),
-            Constraint::Fill(1),
-            row(roomy),
-            row(roomy),
-        ];
-        let [title, banner, filter, main, status, footer] = Layout::vertical(rows).areas(whole);
-        Self { whole, title, banner, filter, main, status, footer }
-    }
-
     pub fn above_footer(&self) -> Rect {
         Rect { height: self.whole.height - self.footer.height, ..self.whole }
     }
 }
 
 impl App {
+    pub(super) fn lay_out(&self, status_rows: u16) -> Areas {
+        let whole = self.areas.whole;
+        let is_roomy = whole.height >= 6;
+        let strip = self.tab_strip().width() as u16;
+        let title = self.base().screen.title(&self.shared, u16::MAX.into());
+        let needs_own_row = strip > 0 && usize::from(strip) + title.width() > whole.width.into();
+        let row = |is_shown: bool| Constraint::Length(is_shown.into());
+        let rows = [
+            row(true),
+            row(needs_own_row && is_roomy),
+            row(live::banner(&self.shared).is_some()),
+            row(!self.hidden().is_empty()),
+            Constraint::Fill(1),
+            Constraint::Length(if is_roomy { status_rows.clamp(1, whole.height / 2) } else { 0 }),
+            row(is_roomy),
+        ];
+        let [tabs, mut title, banner, filter, main, status, footer] =
+            Layout::vertical(rows).areas(whole);
+        if !needs_own_row {
+            title = Rect { x: strip, width: whole.width - strip, ..tabs };
+        }
+        Areas { whole, tabs, title, banner, filter, main, status, footer }
+    }
+
     /// Returns where the terminal's cursor belongs, if the user is typing.
     pub fn draw(&self, buffer: &mut Buffer) -> Option<Position> {
-        let (areas, shared) = (&self.areas, &self.shared);
+        let areas = &self.areas;
+        let shared = &self.shared;
         // The terminal may have shrunk since the last event.
         if buffer.area != areas.whole {
             return None;
@@ -56,13 +72,14 @@ impl App {
         let canvas = &mut Canvas { buffer, theme: shared.settings.theme };
         let screens = self.visible().iter().map(|layer| &layer.screen);
         let (popups, flat): (Vec<_>, Vec<_>) =
-            screens.partition(|screen| screen.cover() == Cover::Floating);
+            screens.partition(|it| it.cover() == Cover::Floating);
         flat.iter().for_each(|screen| screen.draw(canvas, shared));
-        canvas.line(areas.title, self.base().screen.title(shared, areas.whole.width.into()));
+        canvas.line(areas.tabs, self.tab_strip());
+        canvas.line(areas.title, self.title());
         canvas.line(areas.banner, live::banner(shared).unwrap_or_default());
         canvas.line(areas.filter, self.filter_row());
+        canvas.lines(areas.status, self.status());
         canvas.line(areas.footer, self.footer());
-        self.draw_status(canvas, popups.is_empty() && self.top().prompt.is_none());
         popups.iter().for_each(|popup| popup.draw(canvas, shared));
         let caret = self.top().prompt.as_ref().and_then(|it| draw_prompt(canvas, areas.status, it));
         if shared.settings.ascii {
@@ -71,73 +88,97 @@ impl App {
         caret
     }
 
-    fn draw_status(&self, canvas: &mut Canvas, may_overflow: bool) {
-        let (whole, mut line) = (self.areas.whole, Line::of(Role::Plain, " "));
-        match (self.shared.work.slow(), &self.shared.message) {
-            (Some((doing, lasted)), _) => line
-                .push(Role::Key, format!("{doing}… {:.1}s", lasted.as_secs_f64()))
-                .push(Role::Faint, "  Esc cancels"),
-            (_, Some(message)) => line.append(message.clone()),
-            _ => line.append(self.base().screen.status(&self.shared)),
-        };
-        if line.width() <= whole.width.into() || self.shared.message.is_none() || !may_overflow {
-            return canvas.line(self.areas.status, line);
-        }
-        // A long message matters more than the keys.
-        let wrapped = line.wrap(whole.width.into(), 1);
-        let height = wrapped.len().min(4) as u16;
-        let area = Rect { y: whole.bottom().saturating_sub(height), height, ..whole };
-        let rows = area.intersection(whole).rows();
-        wrapped.into_iter().zip(rows).for_each(|(line, row)| canvas.line(row, line));
+    /// Empty on a screen that is not a tab.
+    fn tab_strip(&self) -> Line {
+        self.base().screen.tab().map(|tab| tabs::strip(tab, &self.shared)).unwrap_or_default()
     }
 
-    /// What the filter and the screens leave out.
-    pub(super) fn hidden(&self) -> Vec<String> {
+    /// The screen's title, after the way back to the tab: `Loops › main › fib`.
+    fn title(&self) -> Line {
+        let width = usize::from(self.areas.title.width);
+        let mut trail = Vec::from_iter(self.layers.iter().flat_map(|layer| layer.screen.trail()));
+        let mut line = Line::default();
+        if trail.pop().is_some() {
+            let mut room = width / 5;
+            let names =
+                trail.iter().rev().map(|name| Line::of(Role::Faint, short_name(name, 20)).cut(20));
+            let fits =
+                |name: &Line| room.checked_sub(name.width() + 3).map(|left| room = left).is_some();
+            let names = Vec::from_iter(names.take_while(fits));
+            line.push(Role::Key, format!(" {}", self.tab().name())).push(Role::Faint, " ›");
+            line.push(Role::Faint, if names.len() < trail.len() { " … ›" } else { "" });
+            for name in names.into_iter().rev() {
+                line.space(1).append(name).push(Role::Faint, " ›");
+            }
+        }
+        let room = width.saturating_sub(line.width());
+        line.append(self.base().screen.title(&self.shared, room));
+        line
+    }
+
+    /// A message or a warning takes as many rows as it needs, since its remedy comes last.
+    pub(super) fn status(&self) -> Vec<Line> {
+        let shared = &self.shared;
+        let announced = shared.announced.map(|spec| (spec.help, (spec.state)(self)));
+        let mut line = Line::of(Role::Plain, " ");
+        match (shared.work.slow(), &shared.message, announced) {
+            _ if self.top().prompt.is_some() => &mut line,
+            (Some((doing, lasted)), ..) => line
+                .push(Role::Key, format!("{doing}… {:.1}s", lasted.as_secs_f64()))
+                .push(Role::Faint, "  Esc cancels"),
+            (_, Some(message), _) => line.append(message.clone()),
+            (.., Some((setting, State::Value(value)))) if !self.is_busy() => {
+                line.push(Role::Plain, format!("{setting}: ")).push(Role::Key, value)
+            }
+            _ => line.append(self.base().screen.status(shared)),
+        };
+        let must_be_whole =
+            shared.message.is_some() || line.spans().any(|it| it.0 == Role::Warning);
+        if must_be_whole { line.wrap(shared.width, 1) } else { vec![line] }
+    }
+
+    /// Descriptions of what the filter and the screens leave out.
+    fn hidden(&self) -> Vec<String> {
         let view = &self.shared.view;
         let filter = (!view.filter.is_empty()).then(|| listing::describe_filter(view));
-        filter.into_iter().chain(self.visible().iter().flat_map(|it| it.screen.hides())).collect()
+        let own = self.visible().iter().flat_map(|it| it.screen.hides(&self.shared));
+        filter.into_iter().chain(own).collect()
     }
 
     fn filter_row(&self) -> Line {
         let mut line = Line::of(Role::Faint, " Only ");
         line.push(Role::Key, self.hidden().join(" · "));
-        if let Some(undo) = self.shared.bindings.of(OverviewAction::Undo) {
-            line.push(Role::Faint, format!("  {} undoes", undo.key()));
+        if self.shared.bindings.of(FilterAction::Undo).is_some() {
+            line.push(Role::Faint, format!("  {} undoes", self.shared.key(FilterAction::Undo)));
         }
         line
     }
 
-    /// The hints of the keymap, of which the least important go first if they do not fit.
+    /// As many of the keys that work now as fit, the most useful first.
     fn footer(&self) -> Line {
-        let hint = |key: String, word: &str| {
+        let hint = |key: &str, word: &str| {
             let mut line = Line::of(Role::Key, format!(" {key}"));
             line.push(Role::Faint, format!(" {word} "));
             line
         };
         if self.top().prompt.is_some() {
-            return hint("Enter".into(), "accept").append(hint("Esc".into(), "cancel")).clone();
+            return hint("Enter", "accept").append(hint("Esc", "cancel")).clone();
         }
-        let (screen, shared, is_first) =
-            (&*self.top().screen, &self.shared, self.layers.len() == 1);
-        let applies = |action: Action| {
-            screen.hints_at(action, shared) && overview::hints_at(action, &shared.view, is_first)
-        };
         let ranked = |binding: &Binding| {
-            let action = binding.offer.action;
-            let (rank, word) = binding.offer.hint.filter(|_| applies(action))?;
-            let word = if is_first && action == CommonAction::Back.into() { "quit" } else { word };
-            Some((action != OverviewAction::Annotate.into(), rank, hint(binding.key(), word)))
+            let (rank, word) = binding.spec.hint?;
+            let quits = binding.spec.action == CommonAction::Back.into()
+                && self.top().screen.tab().is_some();
+            let works = matches!((binding.spec.state)(self), State::Ready | State::Value(_));
+            works.then_some((rank, hint(&binding.key()?, if quits { "quit" } else { word })))
         };
-        let mut hints: Vec<_> = self.top().bindings.iter().filter_map(ranked).collect();
+        let mut hints = Vec::from_iter(self.top().bindings.iter().filter_map(ranked));
         hints.sort_by_key(|hint| hint.0);
-        let width = usize::from(self.areas.whole.width);
-        while hints.iter().map(|hint| hint.2.width()).sum::<usize>() > width + 1
-            && let Some(least) = (0..hints.len()).rev().max_by_key(|&at| hints[at].1)
-        {
-            hints.remove(least);
-        }
+        // The space after the last hint need not fit.
+        let mut room = self.shared.width + 1;
+        hints.retain(|(_, hint)| room.checked_sub(hint.width()).map(|left| room = left).is_some());
+        hints.sort_by_key(|hint| hint.0 == FIXED_RANK);
         let mut line = Line::default();
-        for (.., hint) in hints {
+        for (_, hint) in hints {
             line.append(hint);
         }
         line.trimmed()
@@ -153,5 +194,5 @@ fn draw_prompt(canvas: &mut Canvas, area: Rect, prompt: &Prompt) -> Option<Posit
     line.push(Role::Plain, String::from_iter(prompt.text.chars().skip(skipped)));
     let caret = Position::new(line.width().min(width.saturating_sub(1)) as u16, area.y);
     canvas.line(area, line);
-    Some(caret).filter(|_| !area.is_empty())
+    (!area.is_empty()).then_some(caret)
 }

@@ -5,14 +5,14 @@ use crate::ingest::{self, Completeness};
 use crate::query::View;
 use crate::tui::Supply;
 use crate::tui::screen::Screen;
-use crate::tui::screens::list::SymbolList;
-use crate::tui::shared::{Basis, Effect, Shared};
+
+use crate::tui::shared::{Effect, Shared};
 use crate::tui::work::guarded;
 use crate::work::Progress;
 
 impl App {
     pub fn start_downloads(&mut self) {
-        let can_reload = self.layers[0].screen.is::<SymbolList>()
+        let can_reload = self.shared.comparison.is_none()
             && self.shared.view.recording().completeness == Completeness::Whole
             && !matches!(self.shared.supply, Supply::Top(_));
         if !can_reload {
@@ -45,10 +45,12 @@ impl App {
         let show = |_: &mut dyn Screen, shared: &mut Shared, view: anyhow::Result<View>| match view
         {
             Ok(view) => {
-                let next = Basis { view: view.into(), ..shared.basis() };
-                shared.change_then(next, |_: &mut dyn Screen, shared| {
-                    shared.say("Loaded again, with the files from debuginfod");
-                });
+                shared.change_then(
+                    |next| next.view = view.into(),
+                    |_: &mut dyn Screen, shared| {
+                        shared.say("Loaded again, with the files from debuginfod");
+                    },
+                );
             }
             Err(error) => shared.complain(format!("{error:#}")),
         };

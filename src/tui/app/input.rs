@@ -6,19 +6,20 @@ use ratatui::layout::{Position, Rect};
 use super::App;
 use crate::tui::Keystroke;
 use crate::tui::cursor::{Gesture, Motion};
-use crate::tui::keys::Offer;
+use crate::tui::keys::ActionSpec;
 use crate::tui::screen::Cover;
-use crate::tui::screens::everywhere::{CommonAction, cancels};
-use crate::tui::screens::overview::OverviewAction;
+use crate::tui::screens::everywhere::{CommonAction, ScreenAction, cancels};
+use crate::tui::screens::overview::FilterAction;
+use crate::tui::screens::{help, tabs};
 
 const WHEEL_ROWS: isize = 3;
 
-fn moves(offer: &Offer) -> bool {
-    Motion::ALL.iter().any(|motion| motion.action == offer.action)
+fn moves(spec: &ActionSpec) -> bool {
+    Motion::ALL.iter().any(|motion| motion.action == spec.action)
 }
 
-fn is_any(offer: &Offer, actions: [CommonAction; 2]) -> bool {
-    actions.map(Into::into).contains(&offer.action)
+fn is_any(spec: &ActionSpec, actions: [CommonAction; 2]) -> bool {
+    actions.map(Into::into).contains(&spec.action)
 }
 
 impl App {
@@ -28,7 +29,8 @@ impl App {
         let typing = self.top().prompt.as_ref().is_some_and(|prompt| prompt.preview.is_some())
             && key.is_some_and(|key| key.typed().is_some() || key.code == KeyCode::Backspace);
         let can_cancel = self.shared.work.slow().is_some() && self.top().prompt.is_none();
-        match (event, key.filter(|_| can_cancel).and_then(|key| self.meaning(key))) {
+        let urgent = if can_cancel { key.and_then(|key| self.meaning(key)) } else { None };
+        match (event, urgent) {
             (Event::Resize(width, height), _) => {
                 self.areas.whole = Rect::new(0, 0, width, height);
                 self.settle();
@@ -36,15 +38,15 @@ impl App {
             (event, _) if !self.is_busy() || typing && self.waiting.is_empty() => {
                 self.apply(&event)
             }
-            (_, Some(offer)) if cancels(offer) => self.abandon(|shared| shared.say("Cancelled")),
-            (_, Some(offer)) if is_any(offer, [CommonAction::Quit, CommonAction::Suspend]) => {
-                (offer.run)(self)
+            (_, Some(spec)) if cancels(spec) => self.abandon(|shared| shared.say("Cancelled")),
+            (_, Some(spec)) if is_any(spec, [CommonAction::Quit, CommonAction::Suspend]) => {
+                (spec.run)(self)
             }
             (event, _) => self.waiting.push_back(event),
         }
     }
 
-    fn meaning(&self, key: Keystroke) -> Option<&'static Offer> {
+    fn meaning(&self, key: Keystroke) -> Option<&'static ActionSpec> {
         self.top().bindings.find(key)
     }
 
@@ -59,35 +61,39 @@ impl App {
     }
 
     fn press(&mut self, key: Keystroke) {
-        let offer = self.meaning(key);
-        (self.shared.message, self.shared.pressed) = (None, Some(key));
-        self.leaving &= offer.is_some_and(|offer| offer.action == OverviewAction::Undo.into());
-        if self.top().prompt.is_some() || !offer.is_some_and(moves) {
-            self.postpone_later_state();
+        let spec = self.meaning(key);
+        self.shared.message = None;
+        self.shared.announced = None;
+        self.shared.pressed = Some(key);
+        self.leaving &= spec.is_some_and(|spec| spec.action == FilterAction::Undo.into());
+        if self.top().prompt.is_some() || !spec.is_some_and(moves) {
+            self.postpone_snapshot();
         }
-        match offer {
-            _ if self.top().prompt.is_some() => self.type_in_prompt(key, offer),
-            Some(offer) => (offer.run)(self),
+        match spec {
+            _ if self.top().prompt.is_some() => self.type_in_prompt(key, spec),
+            Some(spec) => self.run(spec),
+            None if help::run_listed_key(self, key) => {}
+            None if self.top().screen.cover() == Cover::Floating => {}
             None => {
-                let help = self.shared.key(CommonAction::Help);
-                self.shared.say(format!("{key} does nothing here; {help} lists the keys"));
+                let menu = self.shared.key(ScreenAction::Menu);
+                self.shared.say(format!("{key} does nothing here; {menu} lists what you can do"));
             }
         }
     }
 
-    fn type_in_prompt(&mut self, key: Keystroke, offer: Option<&Offer>) {
+    fn type_in_prompt(&mut self, key: Keystroke, spec: Option<&ActionSpec>) {
         let Some(mut prompt) = self.top_mut().prompt.take() else { return };
         if prompt.edit(key) {
             prompt.preview.iter().for_each(|preview| preview(self, &prompt.text));
         } else if key.code == KeyCode::Enter {
             return (prompt.accept)(self, &prompt.text);
-        } else if offer.is_some_and(cancels) && key.code != KeyCode::Left {
+        } else if spec.is_some_and(cancels) && key.code != KeyCode::Left {
             return prompt.preview.iter().for_each(|preview| preview(self, ""));
-        } else if let Some(offer) = offer
-            && (is_any(offer, [CommonAction::Help, CommonAction::Suspend])
-                || moves(offer) && prompt.preview.is_some())
+        } else if let Some(spec) = spec
+            && (is_any(spec, [CommonAction::Help, CommonAction::Suspend])
+                || moves(spec) && prompt.preview.is_some())
         {
-            (offer.run)(self);
+            (spec.run)(self);
         }
         self.top_mut().prompt = Some(prompt);
     }
@@ -102,10 +108,24 @@ impl App {
             _ => return,
         };
         if gesture == Gesture::Click {
-            (self.shared.message, self.top_mut().prompt) = (None, None);
-            self.postpone_later_state();
+            self.shared.message = None;
+            self.shared.announced = None;
+            self.top_mut().prompt = None;
+            self.postpone_snapshot();
         }
         let at = Position::new(event.column, event.row);
+        if gesture == Gesture::Click
+            && self.areas.tabs.contains(at)
+            && self.top().screen.cover() != Cover::Floating
+        {
+            // Where the tabs are not shown, the row starts with the name of the tab to go back to.
+            let is_on_name = usize::from(at.x) <= self.tab().name().len();
+            let clicked = match self.top().screen.tab() {
+                Some(_) => tabs::at_column(at.x.into(), &self.shared),
+                None => is_on_name.then(|| self.tab()),
+            };
+            return clicked.into_iter().for_each(|tab| tab.show(self));
+        }
         let passes_by = matches!(self.top().screen.cover(), Cover::Top(_))
             && matches!(gesture, Gesture::Click | Gesture::Wheel(_))
             && !self.top().room.contains(at);

@@ -3,7 +3,7 @@
 mod chrome;
 mod downloads;
 mod input;
-mod renewal;
+mod refresh;
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -12,13 +12,14 @@ use crossterm::event::Event;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use self::chrome::Areas;
-use self::renewal::Later;
-use super::keys::Bindings;
-use super::live;
+use self::refresh::PendingSnapshot;
+use super::keys::{ActionSpec, Bindings, State};
+
 use super::prompt::Prompt;
-use super::screen::{Addressee, Cover, Screen};
+use super::screen::{Cover, Screen, Selected, Target};
 use super::screens::everywhere::{self, CommonAction};
-use super::screens::overview::OverviewAction;
+use super::screens::overview::FilterAction;
+use super::screens::tabs::Tab;
 use super::shared::{Effect, Shared};
 use super::work::Answer;
 
@@ -34,7 +35,7 @@ pub struct App {
     /// Whether work has failed or was cancelled. None starts unasked until the next key.
     halted: bool,
     /// A later state of the recording, which the screens have yet to show.
-    later: Option<Later>,
+    later: Option<PendingSnapshot>,
     /// Whether debuginfod has brought files that the recording has not been loaded with.
     outdated: bool,
 }
@@ -44,14 +45,20 @@ pub struct Layer {
     pub bindings: Rc<Bindings>,
     pub prompt: Option<Prompt>,
     room: Rect,
+    /// What a tab had selected when it was opened.
+    opened_on: Option<Selected>,
 }
 
 impl Layer {
     fn new(screen: Box<dyn Screen>, shared: &Shared) -> Self {
-        let live = if screen.cover() == Cover::Floating { &[] } else { shared.supply.keys() };
-        let sections = screen.keys().iter().chain(live).chain(everywhere::KEYS).copied();
+        let mut sections = screen.keys().to_vec();
+        if screen.cover() != Cover::Floating {
+            sections.extend(everywhere::SCREEN_KEYS.iter().chain(shared.supply.keys()));
+        }
+        sections.extend(everywhere::KEYS);
         let bindings = Rc::new(shared.settings.keymap.of(sections));
-        Self { screen, bindings, prompt: None, room: Rect::default() }
+        let opened_on = screen.tab().and(screen.selected());
+        Self { screen, bindings, prompt: None, room: Rect::default(), opened_on }
     }
 }
 
@@ -60,7 +67,7 @@ impl App {
         let mut app = Self {
             layers: vec![Layer::new(first, &shared)],
             shared,
-            areas: Areas::new(size, false, false),
+            areas: Areas { whole: size, ..Areas::default() },
             waiting: VecDeque::new(),
             leaving: false,
             halted: false,
@@ -98,50 +105,84 @@ impl App {
         &self.layers[self.topmost(|cover| cover != Cover::Floating)]
     }
 
-    pub fn reach<S: Addressee + ?Sized>(&mut self, act: impl FnOnce(&mut S, &mut Shared)) {
+    pub fn reach<S: Target + ?Sized>(&mut self, act: impl FnOnce(&mut S, &mut Shared)) {
         let mut screens = self.layers.iter_mut().rev();
-        if let Some(screen) = screens.find_map(|layer| S::of(&mut *layer.screen)) {
+        if let Some(screen) = screens.find_map(|layer| S::of_mut(&mut *layer.screen)) {
             act(screen, &mut self.shared);
         }
     }
 
-    pub fn act<S: Addressee + ?Sized, A>(&mut self, act: fn(&mut S, A, &mut Shared), action: A) {
+    pub fn act<S: Target + ?Sized, A>(&mut self, act: fn(&mut S, A, &mut Shared), action: A) {
         self.reach(|screen, shared| act(screen, action, shared));
     }
 
+    pub fn state<S: Target + ?Sized, A>(
+        &self,
+        state: fn(&S, A, &Shared) -> State,
+        action: A,
+    ) -> State {
+        let screen = self.layers.iter().rev().find_map(|layer| S::of(&*layer.screen));
+        screen.map_or(State::Idle, |screen| state(screen, action, &self.shared))
+    }
+
+    /// Runs the action, or says why it cannot be run.
+    pub fn run(&mut self, spec: &'static ActionSpec) {
+        match (spec.state)(self) {
+            State::Refused(why) => self.shared.say(why),
+            _ => {
+                self.shared.announced = Some(spec);
+                (spec.run)(self);
+            }
+        }
+    }
+
     pub fn open(&mut self, screen: Box<dyn Screen>) {
-        self.share_selection();
         self.layers.push(Layer::new(screen, &self.shared));
     }
 
+    /// Closes the top screen, or quits if that is a tab.
     pub fn close(&mut self) {
-        self.share_selection();
-        match self.layers.len() {
-            1 => self.shared.effects.push(Effect::Quit),
-            _ => drop(self.layers.pop()),
+        match self.top().screen.tab() {
+            Some(_) => self.shared.effects.push(Effect::Quit),
+            None => drop(self.layers.pop()),
         }
     }
 
-    pub fn close_all_but_the_first(&mut self) {
-        self.share_selection();
+    /// The table of functions, which is always at the bottom of the stack.
+    pub fn first_screen(&mut self) -> &mut dyn Screen {
+        &mut *self.layers[0].screen
+    }
+
+    /// The tab that is shown, or that the top screen was opened from.
+    pub fn tab(&self) -> Tab {
+        self.layers.iter().rev().find_map(|layer| layer.screen.tab()).unwrap_or(Tab::Functions)
+    }
+
+    /// The selection to take to another tab. A tab that the user only passes through does not change it.
+    pub fn selection(&self) -> Option<Selected> {
+        let moved =
+            |layer: &Layer| layer.screen.selected().filter(|&it| Some(it) != layer.opened_on);
+        self.layers[1..].iter().rev().find_map(moved).or(self.layers[0].screen.selected())
+    }
+
+    /// Closes every screen but the first, which takes over the selection.
+    pub fn leave_tab(&mut self) {
+        if let Some(selected) =
+            self.selection().filter(|&it| Some(it) != self.layers[0].screen.selected())
+        {
+            self.first_screen().select(selected);
+        }
         self.layers.truncate(1);
     }
 
-    /// As [`Self::close`], but it takes two in a row to quit.
-    pub fn retreat(&mut self) {
-        if self.layers.len() > 1 || std::mem::replace(&mut self.leaving, true) {
+    /// Quits if this is the second call in a row.
+    pub fn quit_on_repeat(&mut self) {
+        if std::mem::replace(&mut self.leaving, true) {
             return self.close();
         }
-        let keys = (self.shared.key(OverviewAction::Undo), self.shared.key(CommonAction::Back));
-        self.shared.say(format!("Nothing to undo; {} again or {} quits", keys.0, keys.1));
-    }
-
-    fn share_selection(&mut self) {
-        if self.visible().len() < self.layers.len()
-            && let Some(symbol) = self.shared.selected_symbol()
-        {
-            self.layers[0].screen.select(symbol);
-        }
+        let undo = self.shared.key(FilterAction::Undo);
+        let back = self.shared.key(CommonAction::Back);
+        self.shared.say(format!("Nothing to undo; {undo} again or {back} quits"));
     }
 
     pub fn receive(&mut self, answer: Answer) {
@@ -168,19 +209,19 @@ impl App {
 
     /// Brings everything that depends on the state in step with it.
     pub fn settle(&mut self) {
-        self.run_errands();
+        self.run_deferred();
         if !self.is_busy() && !self.halted {
             self.reach(<dyn Screen>::catch_up);
             self.reload_if_outdated();
-            self.show_later_state();
-            self.run_errands();
+            self.show_pending_snapshot();
+            self.run_deferred();
         }
     }
 
-    fn run_errands(&mut self) {
+    fn run_deferred(&mut self) {
         self.fit();
-        while let Some(errand) = self.shared.errands.pop_front() {
-            errand(self);
+        while let Some(deferred) = self.shared.deferred.pop_front() {
+            deferred(self);
             self.fit();
         }
     }
@@ -189,9 +230,18 @@ impl App {
         self.shared.bindings = self.base().bindings.clone();
         self.shared.width = self.areas.whole.width.into();
         self.shared.selected = self.visible()[0].screen.selected();
-        let has_banner = live::banner(&self.shared).is_some();
-        self.areas = Areas::new(self.areas.whole, has_banner, !self.hidden().is_empty());
-        let (mut rest, lowest) = (self.areas.main, self.layers.len() - self.visible().len());
+        self.fit_screens(self.areas.status.height);
+        // The status line depends on the screens, and its height decides how much room they have.
+        let status_rows = self.status().len() as u16;
+        if status_rows != self.areas.status.height {
+            self.fit_screens(status_rows);
+        }
+    }
+
+    fn fit_screens(&mut self, status_rows: u16) {
+        self.areas = self.lay_out(status_rows);
+        let mut rest = self.areas.main;
+        let lowest = self.layers.len() - self.visible().len();
         for layer in self.layers[lowest..].iter_mut().rev() {
             layer.room = match layer.screen.cover() {
                 Cover::Whole => rest,

@@ -14,6 +14,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use super::app::App;
 use super::screen::Screen;
+use super::screens::diff::ChangeScreen;
 use super::screens::list::SymbolList;
 use super::shared::{Effect, Shared};
 use super::terminal::Terminal;
@@ -60,20 +61,22 @@ enum Interrupt {
 
 /// Builds the call tree while the user reads the first screen. It is waited for, since its view may
 /// own temporary files.
-struct HeadStart(Option<thread::JoinHandle<()>>);
+struct Prefetch(Option<thread::JoinHandle<()>>);
 
-impl HeadStart {
+impl Prefetch {
     /// `None` while the recording still grows.
     fn new(view: &Arc<View>) -> Option<Self> {
-        let view =
-            Some(view.clone()).filter(|it| it.recording().completeness == Completeness::Whole)?;
+        if view.recording().completeness != Completeness::Whole {
+            return None;
+        }
+        let view = view.clone();
         Some(Self(
             view.profile().stacks.has_calls().then(|| thread::spawn(move || _ = view.tree())),
         ))
     }
 }
 
-impl Drop for HeadStart {
+impl Drop for Prefetch {
     fn drop(&mut self) {
         _ = self.0.take().map(thread::JoinHandle::join);
     }
@@ -88,7 +91,7 @@ pub struct Interface {
     early: Vec<Message>,
     /// Stopping it can take a moment, so it is dropped after the terminal.
     feed: Option<Feed>,
-    head_start: Option<HeadStart>,
+    prefetch: Option<Prefetch>,
     supply: Supply,
     /// Whether the recording is still coming from a perf that shares the terminal.
     is_piping: bool,
@@ -104,7 +107,7 @@ impl Interface {
             messages,
             early: Vec::new(),
             feed: None,
-            head_start: None,
+            prefetch: None,
             supply: Supply::File,
             is_piping: false,
             interrupt: Interrupt::Unused,
@@ -139,19 +142,20 @@ impl Interface {
         let mut shared = Shared::new(report.view.clone(), settings);
         shared.supply = self.supply.clone();
         start.open(&mut shared);
-        let mut app = self.app(SymbolList::new(report, shared.settings.direction), shared)?;
+        let mut app = self.app(SymbolList::of_report(report, &shared), shared)?;
         app.start_downloads();
         self.serve(app)
     }
 
-    /// Starts with `screen`, and nothing beneath it.
+    /// Starts with the table of a comparison.
     pub fn run_alone(
         mut self,
-        screen: impl Screen,
+        screen: ChangeScreen,
         view: Arc<View>,
         settings: Settings,
     ) -> anyhow::Result<()> {
-        let app = self.app(screen, Shared::new(view, settings))?;
+        let shared = screen.shared(view, settings);
+        let app = self.app(screen, shared)?;
         self.serve(app)
     }
 
@@ -188,8 +192,8 @@ impl Interface {
                 Ok(message) => self.pass_on(message, &mut app)?,
                 Err(_) => {
                     self.draw(&mut app)?;
-                    if self.head_start.is_none() && !app.is_busy() {
-                        self.head_start = HeadStart::new(&app.shared.view);
+                    if self.prefetch.is_none() && !app.is_busy() {
+                        self.prefetch = Prefetch::new(&app.shared.view);
                     }
                     next_frame = app.is_busy().then(|| Instant::now() + TICK);
                     continue;

@@ -1,9 +1,13 @@
-//! The keys that every screen has.
+//! The actions that every screen has.
 
-use super::help;
-use super::overview::OverviewAction;
+use super::overview::FilterAction;
+use super::page::Page;
+use super::tabs::TabAction;
+use super::{callers, help};
+use crate::listing::{self, Line, Role};
+use crate::model::Diagnostic;
 use crate::tui::cursor::Motion;
-use crate::tui::keys::{Offer, Section, actions};
+use crate::tui::keys::{ActionSpec, Section, State, actions};
 use crate::tui::screen::Screen;
 use crate::tui::shared::{Effect, Shared};
 
@@ -11,24 +15,79 @@ actions! {
     pub enum CommonAction => act;
     "Everywhere" {
         Help     "h F1"          "help"  [0 "help"]
-        Back     "q Esc Ctrl-C"  "leave this screen, or quit from the first"  [0 "leave"]
+        Back     "q Esc Ctrl-C"  "go back; from a tab, quit"  [0 "back"]
         Quit     "Q"             "quit"
         Suspend  "Ctrl-Z"        "suspend"
     }
 }
 
-pub const KEYS: &[Section] = &[Motion::ALL, CommonAction::ALL];
+actions! {
+    pub enum ScreenAction => act_on_screen, state;
+    "Everywhere" {
+        Menu         "m"  "the menu of all actions and settings"  [0 "menu"]
+        Callers      "w"  "who calls this function"  [2 "callers"]
+        Diagnostics  "!"  "what is missing or doubtful, and the remedies"  [6 "warnings"]
+        Header       "i"  "the recording's header"  [9 "header"]
+    }
+}
 
-pub fn act(screen: &mut dyn Screen, action: CommonAction, shared: &mut Shared) {
+/// The actions of all screens, popups included.
+pub const KEYS: &[Section] = &[CommonAction::ALL, Motion::ALL];
+/// The actions of all screens but popups.
+pub const SCREEN_KEYS: &[Section] = &[ScreenAction::ALL, TabAction::ALL];
+
+fn act(screen: &mut dyn Screen, action: CommonAction, shared: &mut Shared) {
     match action {
-        CommonAction::Help => shared.errand(help::toggle),
+        CommonAction::Help => shared.defer(help::toggle_help),
         CommonAction::Back => screen.leave(shared),
         CommonAction::Quit => shared.effects.push(Effect::Quit),
         CommonAction::Suspend => shared.effects.push(Effect::Suspend),
     }
 }
 
-/// Whether its keys give up a prompt or slow work.
-pub fn cancels(offer: &Offer) -> bool {
-    [CommonAction::Back.into(), OverviewAction::Undo.into()].contains(&offer.action)
+/// Whether the action's keys cancel a prompt or slow work.
+pub fn cancels(spec: &ActionSpec) -> bool {
+    [CommonAction::Back.into(), FilterAction::Undo.into()].contains(&spec.action)
+}
+
+fn diagnostics(shared: &Shared) -> &[Diagnostic] {
+    if shared.comparison.is_some() { &shared.doubts } else { &shared.view.profile().diagnostics }
+}
+
+fn state(screen: &dyn Screen, action: ScreenAction, shared: &Shared) -> State {
+    match action {
+        ScreenAction::Callers => callers::state(screen, shared),
+        ScreenAction::Diagnostics if diagnostics(shared).is_empty() => {
+            State::Refused("There are no warnings")
+        }
+        ScreenAction::Header if shared.view.profile().header.fields.is_empty() => {
+            State::Refused("This file has no header")
+        }
+        _ => State::Ready,
+    }
+}
+
+fn act_on_screen(screen: &mut dyn Screen, action: ScreenAction, shared: &mut Shared) {
+    match action {
+        ScreenAction::Menu => shared.defer(help::open_menu),
+        ScreenAction::Callers => callers::show(screen, shared),
+        ScreenAction::Header => {
+            let fields = &shared.view.profile().header.fields;
+            let indent = fields.iter().map(|(name, _)| name.len()).max().unwrap_or(0).min(20) + 2;
+            let field = |(name, value): &(String, String)| {
+                let mut line = Line::of(Role::Label, format!("{name} "));
+                line.pad_to(indent).push(Role::Plain, value);
+                line
+            };
+            shared.open(Page::new("Header", fields.iter().map(field).collect(), indent));
+        }
+        ScreenAction::Diagnostics => {
+            let describe = |it: &Diagnostic| match shared.comparison {
+                Some(_) => Line::of(Role::Plain, it.to_string()),
+                None => listing::describe_diagnostic(&shared.view, it),
+            };
+            let lines = diagnostics(shared).iter().flat_map(|it| [Line::default(), describe(it)]);
+            shared.open(Page::new("Warnings", lines.skip(1).collect(), 2));
+        }
+    }
 }

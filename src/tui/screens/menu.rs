@@ -7,21 +7,21 @@ use crate::listing::{Heat, Line, Role, percent};
 use crate::tui::canvas::{Canvas, Emphasis};
 use crate::tui::cursor::{Gesture, Motion};
 use crate::tui::keys::Section;
-use crate::tui::screen::{Addressee, Cover, Screen};
-use crate::tui::shared::{Errand, Shared};
+use crate::tui::screen::{Cover, Screen, Target};
+use crate::tui::shared::{Deferred, Shared};
 
 /// The cells that a name may take in the title of a menu.
-pub const NAME_IN_TITLE: usize = 50;
+pub const MAX_NAME_IN_TITLE: usize = 40;
 
 struct Menu {
     popup: Popup,
     /// What choosing each row does.
-    choices: Vec<Errand>,
+    choices: Vec<Deferred>,
 }
 
 impl Shared {
     /// Opens a menu, and gives `then` what the user chooses from it.
-    pub fn offer<S: Addressee + ?Sized, T: 'static>(
+    pub fn offer<S: Target + ?Sized, T: 'static>(
         &mut self,
         title: impl Into<String>,
         items: Vec<(Line, T)>,
@@ -29,17 +29,17 @@ impl Shared {
         then: impl Fn(&mut S, &mut Self, T) + Copy + 'static,
     ) {
         let (lines, choices): (_, Vec<_>) = items.into_iter().unzip();
-        let errand = |choice| -> Errand {
+        let deferred = |choice| -> Deferred {
             Box::new(move |app| app.reach(|screen, shared| then(screen, shared, choice)))
         };
         let (mut popup, row) = (Popup::new(title), selected.unwrap_or(0));
         popup.show(lines, row, row);
-        self.open(Menu { popup, choices: choices.into_iter().map(errand).collect() });
+        self.open(Menu { popup, choices: choices.into_iter().map(deferred).collect() });
     }
 }
 
 /// The start of an item: its share, in a column.
-pub fn weighed(share: f64) -> Line {
+pub fn share_cell(share: f64) -> Line {
     let mut line = Line::default();
     let role = if share > 0.0 { Role::Heat(Heat::of(share)) } else { Role::Faint };
     line.right(role, percent(share), 6).space(2);
@@ -75,6 +75,6 @@ impl Screen for Menu {
 
     fn choose(&mut self, shared: &mut Shared) {
         shared.close();
-        shared.errands.extend(self.choices.drain(..).nth(self.popup.cursor.row()));
+        shared.deferred.extend(self.choices.drain(..).nth(self.popup.cursor.row()));
     }
 }

@@ -1,9 +1,10 @@
-//! The screens. Each is a file or a folder, and a line of [`KEYS`].
+//! The screens. Each is a file or a folder, and its actions are a line of [`KEYS`].
 
+mod callers;
 pub mod diff;
 pub mod everywhere;
 mod flame;
-mod help;
+pub mod help;
 pub mod list;
 mod loops;
 mod menu;
@@ -12,39 +13,43 @@ pub mod page;
 pub mod pane;
 mod places;
 mod popup;
-mod regions;
+mod table;
+pub mod tabs;
 mod timeline;
 
-use super::keys::{Action, Offer, Section};
+use super::keys::{Action, ActionSpec, Section};
 use super::live;
-use super::screen::Screen;
+use super::screen::Selected;
 use super::shared::Shared;
 use crate::model::FunctionId;
 use crate::query::Place;
 
-/// The keys of every screen, in the order of the manual.
+/// The actions of every screen, in the order of the manual.
 pub const KEYS: &[&[Section]] = &[
     list::KEYS,
+    loops::KEYS,
+    loops::regions::KEYS,
     flame::KEYS,
     timeline::KEYS,
-    regions::KEYS,
-    loops::KEYS,
     pane::KEYS,
-    diff::LIST_KEYS,
-    diff::PAIR_KEYS,
-    diff::FLAME_KEYS,
+    diff::KEYS,
+    flame::COMPARISON_KEYS,
     popup::KEYS,
     help::KEYS,
 ];
 
-/// What opens over the symbol list at the start.
+/// Names that a preferences file may use, and the actions that they stand for.
+const ALIASES: [(&str, &str); 3] =
+    [("fold", "expand"), ("zoom-out", "retrace"), ("inlined-functions", "inlined")];
+
+/// What is shown at the start.
 #[derive(Clone, Debug)]
 pub enum Start {
     Symbols,
     Function(FunctionId),
     Regions,
     Loops,
-    /// With the title of the menu, if there are several.
+    /// The title is that of the menu, which opens if there are several places.
     Places(String, Vec<Place>),
 }
 
@@ -53,24 +58,25 @@ impl Start {
         match self {
             Self::Symbols => {}
             Self::Function(function) => {
-                let symbol = shared.view.profile().functions[function].symbol;
-                shared.reach(move |list: &mut dyn Screen, _| list.select(symbol));
-                pane::open(shared, shared.view.clone(), function, pane::Landing::Hottest);
+                shared.defer(move |app| app.first_screen().select(Selected::Function(function)));
+                overview::annotate(Some(Selected::Function(function)), shared);
             }
             Self::Places(title, places) => places::open(shared, title, places),
-            Self::Loops => overview::run(shared, overview::OverviewAction::Loops),
-            Self::Regions => overview::run(shared, overview::OverviewAction::Regions),
+            Self::Loops => tabs::replace(shared, None, loops::open),
+            Self::Regions => tabs::replace(shared, None, loops::regions::open),
         }
     }
 }
 
-/// Every action of every screen, some more than once.
-pub fn offers() -> impl Iterator<Item = &'static Offer> {
-    KEYS.iter().copied().flatten().chain(live::KEYS).chain(everywhere::KEYS).copied().flatten()
+/// Every action of every screen. An action that several screens have comes more than once.
+pub fn all_actions() -> impl Iterator<Item = &'static ActionSpec> {
+    let common = [everywhere::KEYS, everywhere::SCREEN_KEYS];
+    common.into_iter().chain(KEYS.iter().copied()).chain([live::KEYS]).flatten().copied().flatten()
 }
 
 impl Action {
     pub fn named(name: &str) -> Option<Self> {
-        offers().map(|offer| offer.action).find(|action| action.to_string() == name)
+        let name = ALIASES.iter().find(|alias| alias.0 == name).map_or(name, |alias| alias.1);
+        all_actions().map(|spec| spec.action).find(|action| action.to_string() == name)
     }
 }

@@ -2,29 +2,30 @@
 
 use ratatui::layout::{Position, Rect};
 
-use super::popup::{self, Popup, PopupAction};
+use super::popup::{self, Popup};
 use crate::listing::Line;
 use crate::tui::canvas::{Canvas, Emphasis};
 use crate::tui::cursor::{Gesture, Motion};
-use crate::tui::keys::{Action, Section};
+use crate::tui::keys::Section;
 use crate::tui::screen::{Cover, Screen};
 use crate::tui::shared::Shared;
 
-const WIDEST: usize = 120;
+const MAX_WIDTH: usize = 120;
 
 pub struct Page {
     title: String,
-    /// Each with the indentation of its continuations.
-    paragraphs: Vec<(Line, usize)>,
+    paragraphs: Vec<Line>,
+    /// The indentation of all rows of a paragraph but the first.
+    indent: usize,
     popup: Popup,
     wrapped_to: Option<usize>,
     opens_at_its_end: bool,
 }
 
 impl Page {
-    pub fn new(title: impl Into<String>, paragraphs: Vec<(Line, usize)>) -> Self {
+    pub fn new(title: impl Into<String>, paragraphs: Vec<Line>, indent: usize) -> Self {
         let (title, popup) = (title.into(), Popup::new(""));
-        Self { title, paragraphs, popup, wrapped_to: None, opens_at_its_end: false }
+        Self { title, paragraphs, indent, popup, wrapped_to: None, opens_at_its_end: false }
     }
 
     pub fn at_its_end(self) -> Self {
@@ -42,9 +43,9 @@ impl Screen for Page {
     }
 
     fn fit(&mut self, room: Rect, _: &Shared) {
-        let width = usize::from(room.width).saturating_sub(4).min(WIDEST);
+        let width = usize::from(room.width).saturating_sub(4).min(MAX_WIDTH);
         if self.wrapped_to.replace(width) != Some(width) {
-            let wrap = |(line, indent): (Line, usize)| line.wrap(width, indent.min(width / 2));
+            let wrap = |line: Line| line.wrap(width, self.indent.min(width / 2));
             let top = self.popup.cursor.visible().start;
             self.popup = Popup::new(&self.title);
             self.popup.show(self.paragraphs.iter().cloned().flat_map(wrap).collect(), top, 0);
@@ -65,10 +66,6 @@ impl Screen for Page {
 
     fn mouse(&mut self, gesture: Gesture, at: Position, shared: &mut Shared) {
         self.popup.mouse(gesture, at, shared);
-    }
-
-    fn hints_at(&self, action: Action, _: &Shared) -> bool {
-        action != PopupAction::Choose.into()
     }
 
     fn choose(&mut self, shared: &mut Shared) {

@@ -3,22 +3,27 @@
 use ratatui::layout::{Constraint, Margin, Position, Rect};
 use ratatui::widgets::{Block, Clear, Widget};
 
+use super::page::Page;
 use crate::listing::{Line, Role};
 use crate::tui::canvas::{Canvas, Emphasis};
 use crate::tui::cursor::{Cursor, Gesture};
-use crate::tui::keys::{Section, actions};
-use crate::tui::screen::Screen;
+use crate::tui::keys::{Section, State, actions};
+use crate::tui::screen::{Screen, Target};
 use crate::tui::shared::Shared;
 
 actions! {
-    pub enum PopupAction => act;
+    pub enum PopupAction => act, state;
     "Menus and pages" {
-        Choose  "Enter Right"  "choose"  [0 "choose"]
+        Choose  "Enter Right"  "choose"  [1 "choose"]
         Back    "Left"         "close"
     }
 }
 
 pub const KEYS: &[Section] = &[PopupAction::ALL];
+
+fn state(screen: &dyn Screen, _: PopupAction, _: &Shared) -> State {
+    State::ready_if(Page::of(screen).is_none())
+}
 
 fn act(screen: &mut dyn Screen, action: PopupAction, shared: &mut Shared) {
     match action {
@@ -40,7 +45,7 @@ pub struct Popup {
 impl Popup {
     pub fn new(title: impl Into<String>) -> Self {
         let (title, cursor, frame) = (title.into(), Cursor::default(), Rect::default());
-        Self { width: title.len() + 2, height: 0, title, lines: Vec::new(), cursor, frame }
+        Self { width: title.len(), height: 0, title, lines: Vec::new(), cursor, frame }
     }
 
     /// Shows `lines` with the cursor on `row`, at `line` of the frame if it can be.

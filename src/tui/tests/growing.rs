@@ -23,10 +23,11 @@ fn every_screen_holds_still_when_the_recording_is_replaced() {
         "Down Down",
         "/ op Down",
         "Down e Down Down +",
-        "b Down Down Down Enter",
-        "f Right z Down / op Enter",
-        "T Down Right v Right",
-        "R Down Down",
+        "g Down Down Down Enter",
+        "] ] Right z Down / op Enter",
+        "[ Down Right v Right",
+        "] Down",
+        "] \\ Down Down",
         "/ main Enter Enter Z / mflr Enter v Down",
         "Enter S Down",
     ] {
@@ -47,7 +48,7 @@ fn the_cursor_follows_its_function_to_another_row_once_it_has_been_moved() {
 #[test]
 fn a_part_of_a_file_is_marked_on_every_screen_and_its_numbers_cannot_be_taken_away() {
     let part = || as_far_as(Completeness::Partial { read: 999, total: 1000 }, "ppc64-user");
-    for keys in ["Home", "f", "T", "R", "Enter"] {
+    for keys in ["Home", "]", "] ]", "[", "Enter"] {
         let mut driver = open_view(part(), Settings::default());
         driver.keys(keys).shows("Partial: 99% of the file").arrive(load("ppc64-user"));
         assert_eq!(driver.lacks("Partial").rows()[0], open("ppc64-user").keys(keys).rows()[0]);
@@ -61,7 +62,7 @@ fn a_frozen_view_shows_the_newest_state_once_it_is_thawed() {
     let mut shared = shared(as_far_as(GROWING, "ppc64le-user").into(), Settings::default());
     shared.supply = Supply::Pipe;
     let report = Report::new(shared.view.clone(), shared.settings.report.clone());
-    let mut driver = Driver::new(SymbolList::new(report, shared.settings.direction), shared);
+    let mut driver = Driver::new(SymbolList::of_report(report, &shared), shared);
     let frozen =
         driver.shows("Live · all samples so far X freeze").keys("X").shows("Frozen").screen();
     driver.arrive(as_far_as(GROWING, "x86-skvm"));

@@ -1,9 +1,12 @@
 //! Keys in, screen out, on real recordings.
 
+mod comparison;
 mod growing;
+mod loops;
 mod overviews;
 mod pane;
 mod robustness;
+mod tabs;
 mod threads;
 
 use std::path::Path;
@@ -64,22 +67,21 @@ pub fn open_with(case: &str, settings: Settings) -> Driver {
 fn open_view(view: View, settings: Settings) -> Driver {
     let shared = shared(Arc::new(view), settings);
     let report = Report::new(shared.view.clone(), shared.settings.report.clone());
-    Driver::new(SymbolList::new(report, shared.settings.direction), shared)
-}
-
-/// Shows `screen` with nothing beneath it.
-pub fn alone(screen: impl Screen, view: Arc<View>) -> Driver {
-    Driver::new(screen, shared(view, Settings::default()))
+    Driver::new(SymbolList::of_report(report, &shared), shared)
 }
 
 fn shared(view: Arc<View>, settings: Settings) -> Shared {
-    let settings = Settings {
+    Shared::new(view, completed(settings))
+}
+
+/// `settings` with what the command line adds for the screens.
+fn completed(settings: Settings) -> Settings {
+    Settings {
         report: ReportOptions { totals: true, ..settings.report },
         analysis: AnalysisOptions { calls: true, ..AnalysisOptions::default() },
         name: "perf.data".into(),
         ..settings
-    };
-    Shared::new(view, settings)
+    }
 }
 
 fn key_event(key: Keystroke) -> Event {
@@ -132,6 +134,11 @@ impl Driver {
             }
         }
         self
+    }
+
+    /// Runs the first action that the menu finds for `words`.
+    pub fn menu(&mut self, words: &str) -> &mut Self {
+        self.keys(&format!("m / {} Enter", words.replace(' ', " Space ")))
     }
 
     /// Opens the pane on the best match of `name`.

@@ -7,7 +7,7 @@ use super::{open, open_with};
 use crate::tui::{Action, Keymap, Preset, Settings};
 
 #[test]
-fn the_list_has_self_and_total_time_and_points_to_the_diagnostics() {
+fn the_list_has_self_and_total_time_and_its_footer_points_to_the_warnings() {
     open("ppc64-user").snapshot("list").keys("!").snapshot("diagnostics");
 }
 
@@ -15,7 +15,7 @@ fn the_list_has_self_and_total_time_and_points_to_the_diagnostics() {
 fn rows_open_into_callers_and_callees() {
     let mut driver = open("ppc64-user");
     driver.keys("e").snapshot("list-callers").keys("C").lacks("← one_round");
-    driver.keys("o Home Down Down u +").snapshot("list-callees");
+    driver.keys("$ Home Down Down u +").snapshot("list-callees");
     open("x86-skvm").keys("+").shows("record with perf record -g");
 }
 
@@ -30,7 +30,7 @@ fn compilations_of_one_name_are_one_row_that_opens() {
     driver.keys("/ recompiled Enter +").is_on("308 [jit] - recompiled ×2");
     driver.shows("116 ◆ loaded at 1.125s · 78 bytes").shows("192 ◆ loaded at 1.239s · 30 bytes");
     driver.keys("Enter").shows("192 samples").shows("compilation 2 of 2");
-    driver.keys("]").shows("116 samples").shows("compilation 1 of 2");
+    driver.keys("}").shows("116 samples").shows("compilation 1 of 2");
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn typing_filters_the_names_and_marks_the_matched_letters() {
 fn tab_changes_the_event() {
     let mut driver = open("x86-native-two-events");
     driver.keys("Tab").shows("page-faults · 417 samples").shows("98.47% ██████ 407 app");
-    driver.keys("Tab A").shows("0.31% 98.47% 5 app demo::touch_pages");
+    driver.keys("Tab A").shows("0.31% 98.47% app demo::touch_pages");
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn a_zoom_is_always_on_screen_and_applies_to_the_pane() {
 #[test]
 fn a_group_leads_to_its_symbols() {
     let mut driver = open("x86-reuse");
-    driver.keys("b Down Down Down Enter End").is_on("284 10013 mixer-0");
+    driver.keys("g Down Down Down Enter End").is_on("284 10013 mixer-0");
     driver.keys("Enter").shows("Only thread 10013 (mixer-0)").shows("157 [jit] + thread_zero");
 }
 
@@ -85,7 +85,7 @@ fn a_filter_that_matches_nothing_says_how_to_undo_it() {
 #[test]
 fn a_time_range_separates_the_tenants_of_one_address() {
     let mut driver = open("x86-reuse");
-    driver.keys("d L 1 Enter T Right Right Right Right ]").snapshot("timeline");
+    driver.keys("d L 1 Enter [ Right Right Right Right )").snapshot("timeline");
     driver.shows("238 of 273 samples (87.2%)").is_on("first_tenant").lacks("second_tenant");
     driver.shows("first_tenant 87.2%").shows("mixer-1 0.0%");
     driver.mouse(MouseEventKind::Down(MouseButton::Left), 37, 5);
@@ -97,58 +97,64 @@ fn a_time_range_separates_the_tenants_of_one_address() {
 #[test]
 fn the_flame_graph_moves_zooms_searches_and_inverts() {
     let mut driver = open("ppc64-user");
-    driver.keys("f").snapshot("flame");
+    driver.keys("] ]").snapshot("flame");
     driver.keys("Right z").snapshot("flame-zoomed").keys("Backspace");
     driver.keys("/ mix_buffer Enter").shows("under mix_buffer").shows("518 samples");
     driver.keys("u").snapshot("flame-inverted");
-    driver.keys("Enter").shows("mix_buffer libmix.so").shows("Percent");
-    driver.keys("q q").is_on("518 libmix.so + mix_buffer");
+    driver.keys("Enter").shows("mix_buffer libmix.so").shows("% func");
+    driver.keys("q [ [").is_on("518 libmix.so + mix_buffer");
 }
 
 #[test]
 fn the_flame_graphs_search_has_the_lists_whole_and_outlasts_a_change_of_it() {
     let mut driver = open("x86-native");
-    driver.keys("/ hash_bytes Enter d f / hash_bytes Enter").shows("5.1% under hash_bytes");
+    driver.keys("/ hash_bytes Enter d ] ]").shows("5.1% under hash_bytes");
     driver.keys("F").shows("62.6% under hash_bytes");
 }
 
 #[test]
 fn inlined_functions_become_frames() {
-    open("x86-native").keys("f").lacks("inlined").keys("I Down").shows("scramble app");
+    open("x86-native").keys("] ]").lacks("inlined").keys("I Down").shows("scramble app");
 }
 
 #[test]
 fn a_hot_region_opens_at_its_peak() {
     let mut driver = open("ppc64-user");
-    driver.keys("R").snapshot("regions").keys("Down Enter").shows("mix_buffer libmix.so");
+    driver.keys("] \\").snapshot("regions").keys("Down Enter").shows("mix_buffer libmix.so");
     driver.is_on("██");
 }
 
 #[test]
 fn a_click_selects_a_second_opens_and_the_wheel_scrolls() {
     let mut driver = open("ppc64-user");
-    driver.click(10, 3).is_on("mix_buffer").click(10, 3).shows("Percent");
+    driver.click(10, 3).is_on("mix_buffer").click(10, 3).shows("% func");
     driver.keys("q").resize(80, 10).keys("Home").mouse(MouseEventKind::ScrollDown, 10, 5);
     driver.lacks("call_through_table").is_on("counted_sum");
 }
 
 #[test]
-fn help_and_the_footer_follow_the_keymap() {
+fn help_and_the_menu_follow_the_keymap() {
     let mut keymap = Keymap::new(Preset::Vi);
     keymap.bind("F2".parse().unwrap(), Action::named("flame").unwrap());
     let mut driver = open_with("ppc64-user", Settings { keymap, ..Settings::default() });
-    driver.shows("F2 flame").keys("j j k").is_on("mix_buffer");
-    driver.resize(80, 60).keys("h").shows("j Down down").shows("Alt-k zoom into the kernel");
+    driver.keys("j j k").is_on("mix_buffer");
+    driver
+        .resize(80, 60)
+        .keys("h / dow")
+        .shows("j Down down")
+        .keys("Esc q m")
+        .shows("F2 the flame graph")
+        .shows("Alt-k zoom into the kernel");
 }
 
 #[test]
 fn help_opens_with_what_matters_and_runs_what_its_search_finds() {
     let mut driver = open("ppc64-user");
-    driver.keys("h").shows("Most used").is_on("Enter a annotate");
-    driver.keys("/ flame").is_on("f the flame graph").lacks("annotate");
-    driver.keys("Enter").shows("Flame graph of").lacks("Keys");
+    driver.keys("h").is_on("Enter a annotate");
+    driver.keys("/ flame").is_on("the flame graph").lacks("annotate");
+    driver.keys("Enter").shows("[Flame]").lacks("Keys");
     driver.keys("h / zzz Enter").shows("No action of this screen").keys("q").lacks("Keys");
-    driver.keys("Enter h / intel Space syntax Enter").shows("Intel syntax for x86");
+    driver.keys("Enter h / intel Space syntax Enter").shows("AT&T or Intel syntax: Intel");
 }
 
 #[test]
@@ -160,19 +166,24 @@ fn a_longer_query_finds_what_it_would_have_found_at_once() {
 
 #[test]
 fn the_flame_graph_opens_with_the_ancestors_in_view_and_keeps_its_zoom_under_a_filter() {
-    open("ppc64-user").resize(80, 11).keys("f").shows("▏all").is_on("interpret");
+    open("ppc64-user").resize(80, 11).keys("] ]").shows("▏all").is_on("interpret");
     let mut driver = open("ppc64-user");
-    driver.keys("f Right z d").shows("Only object power").is_on("call_through_table");
+    driver.keys("] ] Right z d").shows("Only object power").is_on("call_through_table");
     driver.lacks("interpret").keys("Backspace").shows("interpret").lacks("mix_buffer");
 }
 
 #[test]
 fn a_source_line_or_an_inlined_function_leads_to_its_code() {
     let mut driver = open("x86-native");
-    driver.keys("b End Up Up Up Enter / app.cpp:23 Enter").is_on("app.cpp:23");
+    driver.keys("g End Up Up Up Enter / app.cpp:23 Enter").is_on("app.cpp:23");
     driver.keys("Enter l").shows("demo::Machine::run app").is_on("app.cpp:23");
     let mut driver = open("x86-native");
-    driver.keys("b End Up Enter / scramble Enter Enter").shows("The code of").shows("app.cpp:26");
-    driver.keys("Enter").shows("Percent").keys("q Esc J").shows("The tiers of a function share");
-    driver.is_on("demo::Machine::run").keys("Enter").shows("Percent");
+    driver.keys("g End Up Enter / scramble Enter Enter").shows("The code of").shows("app.cpp:26");
+    driver
+        .keys("Enter")
+        .shows("% func")
+        .keys("q Esc")
+        .menu("join")
+        .shows("all tiers of a JIT function: on");
+    driver.is_on("demo::Machine::run").keys("Enter").shows("% func");
 }

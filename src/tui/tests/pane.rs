@@ -43,7 +43,7 @@ fn enter_follows_a_call_and_its_return() {
 
 #[test]
 fn retracing_a_call_forgets_that_it_was_made() {
-    hottest("arm64-jit").keys(": 34 Enter Enter Backspace q").shows("Symbol");
+    hottest("arm64-jit").keys(": 34 Enter Enter Backspace q").shows("[Functions]");
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn perfs_keys_change_the_columns_as_in_perf() {
         ("p", "> 8.49"),
         ("b", "percent of samples"),
         ("j", "> 16.56 ██ vpaddd"),
-        ("u J", "1 12: vmovups"),
+        ("^ J", "1 12: vmovups"),
         ("O O", "91 vpaddd"),
         ("f", "jg 7f09039cb012"),
         ("o", "7f09039cb091 vpaddd"),
@@ -85,43 +85,53 @@ fn perfs_keys_change_the_columns_as_in_perf() {
 #[test]
 fn fusion_marks_toggle_and_follow_the_chosen_core() {
     let mut driver = hottest("x86-skvm");
-    driver.keys("F Down").lacks("fused").lacks("├──").keys("F").shows("├── cmp $0x7,%rdi fused");
-    driver.keys("m").snapshot("cores").keys("Home Enter : ca Enter").lacks("├──");
+    driver
+        .keys("Y")
+        .shows("fused pairs: off")
+        .lacks("╭")
+        .keys("Y")
+        .shows("╭ cmp $0x7,%rdi")
+        .shows("╭╰ fused");
+    driver.menu("core").snapshot("cores").keys("Home Enter : ca Enter").lacks("╭");
     driver.shows("Not fused on Core 2");
 }
 
 #[test]
 fn skylake_has_its_erratum_and_does_not_fuse_memory_with_an_immediate() {
     let mut driver = hottest("x86-native");
-    driver.resize(120, 30).keys("m Home Down Down Down Down Enter u").snapshot("skylake");
+    driver
+        .resize(120, 30)
+        .menu("core")
+        .keys("Home Down Down Down Down Enter ^")
+        .snapshot("skylake");
     driver.shows("JCC erratum").is_on("cmpb $0x7,(%rsi,%rcx,1) loop").shows("Not fused on Skylake");
 }
 
 #[test]
 fn loops_and_blocks_have_their_shares() {
     let mut driver = open("x86-native");
-    driver.annotate("Matrix<double").keys("#").resize(100, 40).keys("L").snapshot("loops");
-    driver.shows("Loop 1 of 3, at depth 3").keys("L").is_on("17:").keys("H u u").is_on("28:");
+    driver.annotate("Matrix<double").keys("#").resize(100, 40).keys("@").snapshot("loops");
+    driver.shows("Loop 1 of 3, at depth 3").keys("@").is_on("17:").keys("H ^ ^").is_on("28:");
 }
 
 #[test]
 fn the_status_line_cuts_no_number_short() {
     let rows = hottest("x86-skvm").resize(55, 24).rows();
-    assert_eq!(rows[22], "0x7f09039cb091 +91 · 228 samples · block 99.7%");
+    assert_eq!(rows[22], "0x7f09039cb091 +91 · 228 samples · block 99.7% of func");
 }
 
 #[test]
 fn a_jump_table_has_edges_and_a_label_lists_its_jumps() {
     let mut driver = hottest("x86-native");
-    driver.snapshot("pane-jump-table").shows("fused loop 100.0%");
-    driver.keys("Down Enter").shows("Cases, by the share of their blocks").keys("q");
-    driver.keys(": 48 Enter i").snapshot("incoming-jumps").keys("Enter").is_on("↑ jmp 48");
+    driver.snapshot("pane-jump-table").shows("loop 100.0%");
+    driver.keys("Down Enter").shows("Cases, by their block's % of func").keys("q");
+    driver.keys(": 48 Enter &").snapshot("incoming-jumps").keys("Enter").is_on("↑ jmp 48");
 }
 
 #[test]
 fn a_registers_uses_and_the_writers_of_the_inputs_are_marked() {
     let mut driver = hottest("x86-native");
-    let frame = driver.keys("w R").snapshot("inputs").shows("%rax ◂ input").frame();
+    let frame = driver.menu("inputs").keys("\"").snapshot("inputs").shows("%rax ◂ input").frame();
     let marked = frame.content.iter().filter(|cell| cell.modifier.contains(Modifier::UNDERLINED));
     assert_eq!(marked.map(|cell| cell.symbol()).collect::<String>(), "%r8%r8◂ input%r8");
 }
@@ -130,7 +140,7 @@ fn a_registers_uses_and_the_writers_of_the_inputs_are_marked() {
 fn cold_code_folds_and_a_jump_into_it_unfolds_it() {
     let mut driver = open("ppc64-user");
     driver.annotate("main").keys("Z").snapshot("folds");
-    driver.keys("Home").is_on("cold instructions").keys("z").is_on("mflr").keys("z").is_on("⋯");
+    driver.keys("Home").is_on("cold instructions").keys("+").is_on("mflr").keys("+").is_on("⋯");
     driver.keys("H / mflr Enter").is_on("mflr");
 }
 
@@ -151,11 +161,11 @@ fn without_a_line_table_the_source_key_says_so() {
 }
 
 #[test]
-fn a_call_shows_the_time_beneath_it_and_its_sampled_callees() {
+fn a_call_shows_the_time_in_its_callees_and_its_sampled_callees() {
     let mut driver = open("ppc64-user");
-    driver.annotate("call_through_table").keys("/ bctrl Enter").is_on("4.8% beneath");
+    driver.annotate("call_through_table").keys("/ bctrl Enter").is_on("callees 4.8% of run");
     driver.keys("Enter").snapshot("indirect-callees").keys("Enter").shows("op_scale power");
-    driver.keys("C").snapshot("callers").keys("Enter").is_on("bctrl");
+    driver.keys("w").snapshot("callers").keys("Enter").is_on("bctrl");
 }
 
 #[test]
@@ -169,7 +179,7 @@ fn the_loop_or_the_selection_is_copied() {
     let copied = driver.keys("y").clipboard.take().unwrap();
     let rows: Vec<_> = copied.lines().collect();
     assert!(rows[3].contains("12:") && rows[rows.len() - 1].contains("jg"), "{copied}");
-    let copied = driver.keys("v Down").shows("2 instructions selected, 23.4%").keys("y");
+    let copied = driver.keys("v Down").shows("2 instructions selected, 23.4% of func").keys("y");
     assert_eq!(copied.clipboard.take().unwrap().lines().count(), 4);
 }
 
@@ -181,7 +191,11 @@ fn a_function_without_code_says_why_and_what_to_run() {
 #[test]
 fn the_source_view_goes_to_a_line_by_its_number() {
     let mut driver = hottest("x86-native");
-    driver.keys("S : 26 Enter").is_on("26 case 2").keys(": x Enter").shows("x is no line number");
+    driver
+        .keys("S : 26 Enter")
+        .is_on("26 case 2")
+        .keys(": x Enter")
+        .shows("x is not a line number");
 }
 
 #[test]
@@ -192,5 +206,5 @@ fn the_instructions_behind_a_loops_counts_are_marked_in_turn() {
 
 #[test]
 fn without_addresses_the_key_for_data_says_how_to_get_them() {
-    hottest("x86-skvm").keys("d").shows("record with perf record -d");
+    hottest("x86-skvm").menu("data").shows("record with perf record -d");
 }

@@ -8,7 +8,7 @@ use crate::tui::{Keystroke, Settings, Theme, screens};
 
 /// The keys that lead to each screen of ppc64-user, from its symbol list.
 const SCREENS: [&str; 12] =
-    ["Home", "E", "f", "T", "R", "O", "h", "i", "/", "Enter", "Enter S", "Enter m"];
+    ["Home", "E", "] ]", "[", "] \\", "]", "h", "i", "/", "Enter", "Enter S", "Enter m"];
 
 #[test]
 fn every_screen_draws_at_every_small_size() {
@@ -26,11 +26,11 @@ fn every_screen_draws_at_every_small_size() {
 #[test]
 fn random_keys_clicks_and_resizes_leave_a_way_out() {
     let steps = std::env::var("JITTUI_RANDOM_STEPS").map_or(1500, |steps| steps.parse().unwrap());
-    let names = screens::offers().flat_map(|offer| offer.keys.split(' '));
+    let names = screens::all_actions().flat_map(|spec| spec.keys.split_whitespace());
     let names = std::collections::BTreeSet::from_iter(names).into_iter();
-    // `P` and `U` would write files, and so would help.
+    // `P` and `U` would write files, and so could help and the menu.
     let keys: Vec<Keystroke> = names
-        .filter(|name| !["P", "U", "h", "F1", "?"].contains(name))
+        .filter(|name| !["P", "U", "h", "F1", "?", "m"].contains(name))
         .map(|name| name.parse().unwrap())
         .collect();
     let gestures = [

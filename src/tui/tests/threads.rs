@@ -1,18 +1,7 @@
 //! The thread that draws, against answers that are slow, outdated or failed.
 
-use std::sync::Arc;
-
-use ratatui::layout::{Constraint, Layout, Position, Rect};
-
-use super::{Driver, alone, load, open};
-use crate::analysis::{AnalysisOptions, Annotation};
-use crate::listing::{Line, Options};
-use crate::tui::canvas::Canvas;
-use crate::tui::cursor::{Gesture, Motion};
-use crate::tui::keys::Section;
+use super::{Driver, load, open};
 use crate::tui::screen::Screen;
-use crate::tui::screens::pane::Pane;
-use crate::tui::shared::Shared;
 
 impl Driver {
     /// From now on, jobs wait for [`Self::answer`].
@@ -44,7 +33,8 @@ fn keys_wait_for_a_slow_answer_and_then_mean_what_they_would_have() {
 
 #[test]
 fn a_cancelled_change_changes_nothing_even_when_its_answer_comes() {
-    for (start, change) in [("Home", "d"), ("f", "d"), ("T", "d"), ("Enter", "M"), ("Enter", "s")] {
+    for (start, change) in [("Home", "d"), ("] ]", "d"), ("[", "d"), ("Enter", "M"), ("Enter", "s")]
+    {
         let mut driver = open("x86-native");
         let before = driver.keys(start).keys("Down Up").screen();
         driver.hold().keys(change).keys("End").let_time_pass().keys("Esc").shows("Cancelled");
@@ -69,52 +59,15 @@ fn a_job_that_panics_is_reported_unless_it_was_given_up() {
         driver.app.shared.start("Failing", work, |_: &mut dyn Screen, _, _| unreachable!());
         driver.perform();
     };
-    fail(driver.keys("f").hold());
-    driver.keys("q").answer(0).shows("please report it: on purpose").shows("Flame graph of");
+    fail(driver.keys("] ]").hold());
+    driver.keys("q").answer(0).shows("please report it: on purpose").shows("[Flame]");
     fail(&mut driver);
-    driver.let_time_pass().keys("Esc").answer(0).shows("Cancelled").keys("q").is_on("interpret");
+    driver.let_time_pass().keys("Esc").answer(0).shows("Cancelled").keys("[ [").is_on("interpret");
 }
 
 #[test]
 fn keys_do_not_wait_for_a_later_state_and_a_menu_is_not_changed_under_the_user() {
     let mut driver = open("x86-skvm");
     driver.hold().arrive(load("ppc64-user")).keys("Down").is_on("skvm-jit-5032c351");
-    driver.keys("m").answer(0).shows("2,686 samples").keys("q").answer(0).shows("3,456 samples");
-}
-
-struct SideBySide([Pane; 2]);
-
-impl Screen for SideBySide {
-    fn keys(&self) -> &'static [Section] {
-        &[]
-    }
-
-    fn fit(&mut self, room: Rect, shared: &Shared) {
-        let halves: [_; 2] = Layout::horizontal([Constraint::Fill(1); 2]).areas(room);
-        self.0.iter_mut().zip(halves).for_each(|(it, half)| it.fit(half, shared.settings.options));
-    }
-
-    fn draw(&self, canvas: &mut Canvas, _: &Shared) {
-        self.0.iter().for_each(|pane| pane.draw(canvas, true, Line::default()));
-    }
-
-    fn step(&mut self, motion: Motion, _: &mut Shared) {
-        self.0[0].cursor.step(motion);
-    }
-
-    fn mouse(&mut self, _: Gesture, _: Position, _: &mut Shared) {}
-}
-
-#[test]
-fn a_screen_can_stand_alone_and_hold_panes_of_two_recordings() {
-    let views = ["x86-skvm", "arm64-jit"].map(|case| Arc::new(load(case)));
-    let panes = views.each_ref().map(|view| {
-        let hottest = view.tally().sampled_functions()[0];
-        let annotation = Annotation::of_function(view, hottest, &AnalysisOptions::default());
-        Pane::new(Arc::new(annotation), Options::default())
-    });
-    let mut driver = alone(SideBySide(panes), views[0].clone());
-    let rows = driver.resize(160, 40).is_on("16.56").rows();
-    assert!(rows.iter().any(|row| row.contains("%ymm") && row.contains(" x")), "{rows:#?}");
-    assert!(driver.keys("q").has_quit);
+    driver.keys("g").answer(0).shows("2,686 samples").keys("q").answer(0).shows("3,456 samples");
 }

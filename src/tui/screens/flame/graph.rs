@@ -5,11 +5,11 @@ use std::sync::Arc;
 use ratatui::layout::{Position, Rect};
 
 use crate::listing::{FlameCell, flame_levels};
-use crate::model::SymbolId;
+
 use crate::query::{Direction, Frame, ItemId, Outline, View, Weight};
-use crate::tui::carry::{Carry, follow};
 use crate::tui::cursor::{Cursor, Gesture};
-use crate::tui::fuzzy::{Pattern, contains};
+use crate::tui::fuzzy::Pattern;
+use crate::tui::id_mapper::{IdMapper, follow};
 
 /// What the frames are laid out for, until the graph has been given its room.
 const USUAL_WIDTH: usize = 200;
@@ -32,22 +32,45 @@ pub struct Graph {
 pub struct Marks {
     pub text: String,
     pub weight: Weight,
+    /// If no name contains the text, the names that have its characters in order are marked.
+    allows_gaps: bool,
 }
 
 impl Marks {
     /// Takes a pass over the call tree. An empty text marks nothing.
-    pub fn new(view: &View, text: String) -> Option<Self> {
-        let pattern = Some(Pattern::new(&text)).filter(|_| !text.is_empty())?;
-        let is_marked = |frame: &Frame| pattern.is_in(frame.name(view.profile()));
-        let weight = view.filtered_tree().weight_under(is_marked);
-        Some(Self { text, weight })
+    pub fn new(view: &View, text: &str) -> Option<Self> {
+        if text.is_empty() {
+            return None;
+        }
+        let pattern = Pattern::new(text);
+        let marks = |allows_gaps| {
+            let is_marked = |frame: &Frame| pattern.is_in(frame.name(view.profile()), allows_gaps);
+            Self {
+                text: text.into(),
+                weight: view.filtered_tree().weight_under(is_marked),
+                allows_gaps,
+            }
+        };
+        Some(marks(false)).filter(|it| !it.weight.is_zero()).or_else(|| Some(marks(true)))
+    }
+
+    fn has(&self, name: &str) -> bool {
+        Pattern::new(&self.text).is_in(name, self.allows_gaps)
     }
 }
 
 impl Graph {
-    pub fn new(view: Arc<View>, direction: Direction, search: String) -> Self {
+    pub fn new(
+        view: Arc<View>,
+        direction: Direction,
+        collapse_recursion: bool,
+        search: &str,
+    ) -> Self {
         let mut graph = Self {
-            outline: Outline::of_profile(view.filtered_tree().clone(), direction),
+            outline: Outline::of_profile(
+                view.filtered_tree().collapsed_if(collapse_recursion),
+                direction,
+            ),
             levels: Vec::new(),
             cursor: Cursor::default(),
             selected: Outline::ROOT,
@@ -60,10 +83,19 @@ impl Graph {
         graph
     }
 
-    /// Selects the heaviest frame of `symbol`, with as many of its ancestors in view as fit.
-    pub fn select_symbol(&mut self, symbol: Option<SymbolId>) {
+    /// Marks other frames, and selects the heaviest of them.
+    pub fn mark(&mut self, marks: Option<Marks>) {
+        if let Some(marks) = &marks {
+            let view = self.view.clone();
+            self.select_heaviest(|frame| marks.has(frame.name(view.profile())));
+        }
+        self.search = marks;
+    }
+
+    /// Selects the heaviest frame that is `wanted`, with as many of its ancestors in view as fit.
+    pub fn select_heaviest(&mut self, wanted: impl Fn(&Frame) -> bool) {
         let items = self.levels.iter().flatten().rev().map(|cell| cell.item);
-        let own = items.filter(|&item| self.outline.frame(item).map(|it| it.symbol) == symbol);
+        let own = items.filter(|&item| self.outline.frame(item).is_some_and(&wanted));
         if let Some(item) = own.max_by_key(|&item| self.outline.item(item).total) {
             self.selected = item;
             self.cursor.reset(self.levels.len(), self.depth(), self.depth());
@@ -72,8 +104,8 @@ impl Graph {
 
     /// The frames that were zoomed into, in the terms of `view`.
     pub fn zoom_paths(&self, view: &View) -> Vec<Vec<Frame>> {
-        let carry = Carry { from: &self.view, to: view };
-        self.zooms.iter().map(|&item| carry.path(&self.outline, item)).collect()
+        let mapper = IdMapper { from: &self.view, to: view };
+        self.zooms.iter().map(|&item| mapper.path(&self.outline, item)).collect()
     }
 
     /// Zooms into these frames, as far as they are there.
@@ -86,14 +118,14 @@ impl Graph {
 
     /// Shows the frames of `new`, with the cursor on the same path or else on the same symbol.
     pub fn replace(&mut self, mut new: Self) {
-        let carry = Carry { from: &self.view, to: &new.view };
-        let (path, symbol) = (carry.path(&self.outline, self.selected), self.frame());
-        let symbol = symbol.and_then(|frame| carry.symbol(frame.symbol));
+        let mapper = IdMapper { from: &self.view, to: &new.view };
+        let (path, symbol) = (mapper.path(&self.outline, self.selected), self.frame());
+        let symbol = symbol.and_then(|frame| mapper.symbol(frame.symbol));
         new.selected = follow(&mut new.outline, &path);
         (new.cursor, new.width) = (self.cursor, self.width);
         new.lay_out();
         if new.frame().map(|frame| frame.symbol) != symbol && symbol.is_some() {
-            new.select_symbol(symbol);
+            new.select_heaviest(|frame| Some(frame.symbol) == symbol);
         }
         *self = new;
     }
@@ -174,8 +206,16 @@ impl Graph {
         std::mem::replace(&mut self.selected, cell.item) == cell.item
     }
 
+    pub fn can_zoom_in(&self) -> bool {
+        self.zooms.last().copied().unwrap_or(Outline::ROOT) != self.selected
+    }
+
+    pub fn is_zoomed(&self) -> bool {
+        !self.zooms.is_empty()
+    }
+
     pub fn zoom_in(&mut self) {
-        if self.zooms.last().copied().unwrap_or(Outline::ROOT) != self.selected {
+        if self.can_zoom_in() {
             self.zooms.push(self.selected);
             self.lay_out();
         }
@@ -194,9 +234,7 @@ impl Graph {
 
     pub fn is_marked(&self, item: ItemId) -> bool {
         let pair = self.search.as_ref().zip(self.outline.frame(item));
-        pair.is_some_and(|(Marks { text, .. }, frame)| {
-            contains(frame.name(self.view.profile()), text).is_some()
-        })
+        pair.is_some_and(|(marks, frame)| marks.has(frame.name(self.view.profile())))
     }
 
     /// Goes to the next marked frame in reading order, and returns whether there is one.

@@ -1,108 +1,159 @@
-//! The flame graph, with its root at the top.
+//! The Flame tab: the flame graph of a recording or of a comparison, with its root at the top.
 
 mod draw;
 mod graph;
 
-use std::sync::Arc;
-
 use ratatui::layout::{Position, Rect};
 
-pub use self::draw::draw_frames;
-pub use self::graph::{Graph, Marks};
-
-use super::overview::{self, OverviewAction};
-use crate::listing::{Line, Role};
-use crate::model::SymbolId;
-use crate::query::{Direction, Weight};
+use self::graph::{Graph, Marks};
+use super::diff::ChangeAction;
+use super::overview::{self, EventAction, FilterAction, OverviewAction, StackAction};
+use super::tabs::Tab;
+use crate::compare::{Paths, Side};
+use crate::listing::Line;
+use crate::query::Direction;
 use crate::tui::canvas::Canvas;
 use crate::tui::cursor::{Gesture, Motion};
-use crate::tui::keys::{Section, actions};
-use crate::tui::screen::{Renewal, Screen, Selected, titled};
-use crate::tui::shared::{Basis, Shared};
+use crate::tui::keys::{Section, State, actions};
+use crate::tui::screen::{Refresh, Screen, Selected, Signs, titled};
+use crate::tui::shared::{Inputs, Shared};
 
 actions! {
-    pub enum FlameAction => Flame::act;
+    pub enum FlameAction => Flame::act, Flame::state;
     "Flame graph" {
-        Left       "Left"         "the frame to the left"
-        Right      "Right"        "the frame to the right"
-        ZoomIn     "z Space +"    "zoom into the frame"  [1 "zoom"]
-        ZoomOut    "Backspace -"  "zoom out again"  [3 "out"]
-        Reverse    "u"            "invert: start from the sampled functions"  [2 "invert"]
-        Search     "/"            "mark the frames whose name contains a text"  [1 "search"]
-        NextMatch  "n"            "the next marked frame"
+        ZoomIn     "z"          "zoom into the frame"  [3 "zoom"]
+        Retrace    "Backspace"  "zoom out again"  [2 "zoom out"]
+        Reverse    "u"          "direction of the call paths"  [5 "callers/callees"]
+        OtherSide  "_"          "in a comparison, the run that gives the widths"  [4 "before/after"]
+        NextMatch  "n"          "the next frame that the filter marks"  [3 "next match"]
+        Left       "Left"       "the frame to the left"
+        Right      "Right"      "the frame to the right"
     }
 }
 
-pub const KEYS: &[Section] = &[FlameAction::ALL, OverviewAction::ALL];
+pub const KEYS: &[Section] =
+    &[FlameAction::ALL, StackAction::ALL, FilterAction::ALL, OverviewAction::ALL, EventAction::ALL];
+pub const COMPARISON_KEYS: &[Section] =
+    &[FlameAction::ALL, StackAction::ALL, ChangeAction::ALL, FilterAction::ALL];
 
 pub struct Flame {
     graph: Graph,
+    colouring: Colouring,
     legend: Rect,
 }
 
+enum Colouring {
+    /// A frame's colour says whether it is native, JIT, kernel or inlined code.
+    ByKind,
+    /// A frame's colour says how its path changed. The frames are those of this side's first run.
+    ByChange(Side, Paths),
+}
+
 impl Flame {
-    pub fn new(basis: Basis, symbol: Option<SymbolId>) -> Self {
-        let mut graph = Graph::new(basis.view, Direction::Callees, String::new());
-        graph.select_symbol(symbol);
-        Self { graph, legend: Rect::default() }
+    pub fn open(inputs: Inputs, selected: Option<Selected>) -> Self {
+        let mut flame = Self::new(&inputs, Direction::Callees, Side::After);
+        selected.into_iter().for_each(|selected| flame.select(selected));
+        flame
+    }
+
+    /// `side` only counts in a comparison.
+    fn new(inputs: &Inputs, direction: Direction, side: Side) -> Self {
+        let collapse = inputs.collapses_recursion;
+        let (view, colouring) = match &inputs.comparison {
+            Some(it) => (
+                it.view(side),
+                Colouring::ByChange(side, Paths::new(it.clone(), side, direction, collapse)),
+            ),
+            None => (&inputs.view, Colouring::ByKind),
+        };
+        let graph = Graph::new(view.clone(), direction, collapse, &inputs.query);
+        Self { graph, colouring, legend: Rect::default() }
+    }
+
+    fn side(&self) -> Side {
+        if let Colouring::ByChange(side, _) = self.colouring { side } else { Side::After }
+    }
+
+    fn state(&self, action: FlameAction, shared: &Shared) -> State {
+        match action {
+            FlameAction::ZoomIn => State::ready_if(self.graph.can_zoom_in()),
+            FlameAction::Retrace => State::ready_if(self.graph.is_zoomed()),
+            FlameAction::NextMatch => State::ready_if(self.graph.search.is_some()),
+            FlameAction::Reverse if self.graph.outline.direction() == Direction::Callers => {
+                State::Value("callers")
+            }
+            FlameAction::Reverse => State::Value("callees"),
+            FlameAction::OtherSide if shared.comparison.is_some() => {
+                State::Value(self.side().name())
+            }
+            FlameAction::OtherSide => State::Refused("Only a comparison has two sides"),
+            FlameAction::Left | FlameAction::Right => State::Ready,
+        }
     }
 
     fn act(&mut self, action: FlameAction, shared: &mut Shared) {
+        let direction = self.graph.outline.direction();
         match action {
             FlameAction::Left => self.graph.sidestep(-1),
             FlameAction::Right => self.graph.sidestep(1),
             FlameAction::ZoomIn => self.graph.zoom_in(),
-            FlameAction::ZoomOut => drop(self.graph.zoom_out()),
-            FlameAction::Reverse => self.invert(shared),
-            FlameAction::Search => {
-                shared.ask_as_typed("Search: ", String::new(), Self::mark, |flame, shared, _| {
-                    flame.act(FlameAction::NextMatch, shared);
-                });
-            }
+            FlameAction::Retrace => drop(self.graph.zoom_out()),
+            FlameAction::Reverse => self.show(direction.reversed(), self.side(), shared),
+            FlameAction::OtherSide => self.show(direction, self.side().other(), shared),
             FlameAction::NextMatch if self.graph.next_marked() => {}
             FlameAction::NextMatch => shared.say("No frame on screen is marked"),
         }
     }
 
-    fn mark(&mut self, shared: &mut Shared, text: &str) {
-        let (view, text) = (shared.view.clone(), text.to_owned());
-        let work = move |_: &_| Marks::new(&view, text);
-        shared.start("Searching", work, |flame: &mut Self, _, marks| flame.graph.search = marks);
-    }
-
-    fn search_text(&self) -> String {
-        self.graph.search.as_ref().map(|marks| marks.text.clone()).unwrap_or_default()
-    }
-
-    fn invert(&self, shared: &mut Shared) {
-        let (view, symbol) = (shared.view.clone(), shared.selected_symbol());
-        let (direction, search) = (self.graph.outline.direction().reversed(), self.search_text());
-        let work = move |_: &_| Graph::new(view, direction, search);
-        shared.start("Weighing the samples", work, move |flame: &mut Self, _, graph| {
-            flame.graph = graph;
-            flame.graph.select_symbol(symbol);
+    /// Shows another graph, with the same function selected.
+    fn show(&self, direction: Direction, side: Side, shared: &mut Shared) {
+        // The legend says what is shown.
+        shared.announced = None;
+        let inputs = shared.inputs();
+        let selected = self.selected();
+        let work = move |_: &_| Self::new(&inputs, direction, side);
+        shared.start("Summing the samples", work, move |flame: &mut Self, _, new| {
+            *flame = new;
+            selected.into_iter().for_each(|selected| flame.select(selected));
         });
     }
 }
 
-fn whole(shared: &Shared) -> Weight {
-    shared.view.whole(shared.settings.report.relative)
-}
-
 impl Screen for Flame {
     fn keys(&self) -> &'static [Section] {
-        KEYS
+        if let Colouring::ByKind = self.colouring { KEYS } else { COMPARISON_KEYS }
+    }
+
+    fn tab(&self) -> Option<Tab> {
+        Some(Tab::Flame)
+    }
+
+    fn signs(&self) -> Signs {
+        &[
+            ("width", "the time in a frame and in all frames below it"),
+            ("arrow keys", "move between the frames"),
+        ]
     }
 
     fn fit(&mut self, room: Rect, _: &Shared) {
         let [legend, body] = titled(room);
         self.legend = legend;
         self.graph.fit(body);
+        if let Colouring::ByChange(_, paths) = &mut self.colouring {
+            self.graph
+                .levels
+                .iter()
+                .flatten()
+                .for_each(|cell| paths.weigh(&self.graph.outline, cell.item));
+        }
     }
 
     fn draw(&self, canvas: &mut Canvas, shared: &Shared) {
-        draw::draw(canvas, self.legend, &self.graph, whole(shared));
-        canvas.explain(self.graph.cursor.area(), overview::why_empty(shared));
+        self.draw_legend(canvas, shared);
+        match overview::why_empty(shared) {
+            None => self.draw_frames(canvas),
+            why => canvas.explain(self.graph.cursor.area(), why),
+        }
     }
 
     fn step(&mut self, motion: Motion, _: &mut Shared) {
@@ -113,36 +164,53 @@ impl Screen for Flame {
         self.graph.mouse(gesture, at);
     }
 
-    fn title(&self, shared: &Shared, width: usize) -> Line {
-        overview::title("Flame graph of ", shared, width)
-    }
-
     fn status(&self, shared: &Shared) -> Line {
-        match shared.view.why_no_callers().filter(|_| self.graph.frame().is_none()) {
-            Some(why) => Line::of(Role::Warning, why),
-            None => draw::status(&self.graph, whole(shared)),
-        }
+        self.describe_selection(shared)
     }
 
     fn selected(&self) -> Option<Selected> {
-        self.graph.frame().map(|frame| Selected::Symbol(frame.symbol))
+        let symbol = self.graph.frame()?.symbol;
+        Some(match &self.colouring {
+            Colouring::ByKind => Selected::Symbol(symbol),
+            Colouring::ByChange(_, paths) => Selected::Change(paths.row_of(symbol)),
+        })
     }
 
-    fn undo(&mut self, shared: &mut Shared) {
-        if self.graph.search.take().is_none() && !self.graph.zoom_out() {
-            shared.undo();
+    fn select(&mut self, selected: Selected) {
+        let symbol = selected.symbol(self.graph.view.profile());
+        self.graph.select_heaviest(|frame| match &self.colouring {
+            Colouring::ByKind => Some(frame.symbol) == symbol,
+            Colouring::ByChange(_, paths) => {
+                Selected::Change(paths.row_of(frame.symbol)) == selected
+            }
+        });
+    }
+
+    fn undo(&mut self) -> bool {
+        self.graph.zoom_out()
+    }
+
+    fn refresh(&self, next: &Inputs, shared: &Shared) -> Option<Refresh> {
+        let next = next.clone();
+        if next.has_samples_of(shared) && next.collapses_recursion == shared.collapses_recursion {
+            let view = self.graph.view.clone();
+            let is_new = next.query != shared.query;
+            let work = move |_: &_| Marks::new(&view, &next.query);
+            return is_new
+                .then(|| Refresh::new(work, |flame: &mut Self, marks| flame.graph.mark(marks)));
         }
-    }
-
-    fn renew(&self, next: &Basis, shared: &Shared) -> Option<Renewal> {
-        let view = Some(next.view.clone()).filter(|view| !Arc::ptr_eq(view, &shared.view))?;
-        let (direction, search) = (self.graph.outline.direction(), self.search_text());
-        let zooms = self.graph.zoom_paths(&view);
+        let direction = self.graph.outline.direction();
+        let side = self.side();
+        let zooms =
+            self.graph.zoom_paths(next.comparison.as_ref().map_or(&next.view, |it| it.view(side)));
         let work = move |_: &_| {
-            let mut graph = Graph::new(view, direction, search);
-            graph.zoom_along(&zooms);
-            graph
+            let mut flame = Self::new(&next, direction, side);
+            flame.graph.zoom_along(&zooms);
+            flame
         };
-        Some(Renewal::new(work, |flame: &mut Self, graph| flame.graph.replace(graph)))
+        Some(Refresh::new(work, |flame: &mut Self, new| {
+            flame.graph.replace(new.graph);
+            flame.colouring = new.colouring;
+        }))
     }
 }

@@ -5,15 +5,8 @@ use rustc_hash::FxHashSet;
 use crate::listing::Report;
 use crate::model::{FunctionId, SymbolId};
 use crate::query::{Direction, Frame, ItemId, Outline, PATH_LIMIT};
-use crate::tui::carry::{Carry, follow};
-
-/// What a row of the list shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Content {
-    Entry,
-    Function(FunctionId),
-    Call(ItemId),
-}
+use crate::tui::id_mapper::{IdMapper, follow};
+use crate::tui::screens::table::Detail;
 
 /// What hangs under an entry.
 pub struct Expansion {
@@ -24,14 +17,19 @@ pub struct Expansion {
 
 impl Expansion {
     /// The first level or, if `deep`, every path that matters.
-    pub fn new(report: &Report, symbol: SymbolId, direction: Direction, deep: bool) -> Self {
+    pub fn new(
+        report: &Report,
+        symbol: SymbolId,
+        (direction, collapses_recursion): (Direction, bool),
+        deep: bool,
+    ) -> Self {
         let view = &report.view;
         let several = report.function_count(symbol) > 1 && report.options.is_by_symbol();
         let mut expansion = Self {
             functions: if several { view.functions_of(symbol).to_vec() } else { Vec::new() },
-            outline: report
-                .has_paths()
-                .then(|| Outline::of_symbol(view.tree().clone(), direction, symbol)),
+            outline: report.has_paths().then(|| {
+                Outline::of_symbol(view.tree().collapsed_if(collapses_recursion), direction, symbol)
+            }),
             open: FxHashSet::default(),
         };
         expansion.open(report, Outline::ROOT, deep);
@@ -57,28 +55,30 @@ impl Expansion {
     }
 
     /// The paths of the open items, in another view's terms.
-    pub fn open_paths(&self, carry: Carry) -> Vec<Vec<Frame>> {
+    pub fn open_paths(&self, mapper: IdMapper) -> Vec<Vec<Frame>> {
         let Some(outline) = &self.outline else { return Vec::new() };
-        self.open.iter().map(|&item| carry.path(outline, item)).collect()
+        self.open.iter().map(|&item| mapper.path(outline, item)).collect()
     }
 
     /// Opens these paths, and no others. If nothing hung under the root before, the first level stays.
     pub fn reopen(&mut self, paths: &[Vec<Frame>]) {
-        let Some(outline) = self.outline.as_mut().filter(|_| !paths.is_empty()) else { return };
+        let (Some(outline), false) = (&mut self.outline, paths.is_empty()) else { return };
         self.open = paths.iter().map(|path| follow(outline, path)).collect();
         for &item in &self.open {
             outline.open(item).for_each(|child| drop(outline.open(child)));
         }
     }
 
-    pub fn rows(&self) -> Vec<Content> {
+    pub fn rows(&self) -> Vec<Detail> {
         let mut rows: Vec<_> =
-            self.functions.iter().map(|&function| Content::Function(function)).collect();
+            self.functions.iter().map(|&function| Detail::Compilation(function)).collect();
         let Some(outline) = &self.outline else { return rows };
         let mut work: Vec<_> = outline.children(Outline::ROOT).rev().collect();
         while let Some(item) = work.pop() {
-            rows.push(Content::Call(item));
-            work.extend(outline.children(item).rev().filter(|_| self.open.contains(&item)));
+            rows.push(Detail::Call(item));
+            if self.open.contains(&item) {
+                work.extend(outline.children(item).rev());
+            }
         }
         rows
     }

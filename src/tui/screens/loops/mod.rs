@@ -1,212 +1,169 @@
-//! The hottest loops of the whole profile.
+//! The Loops tab: the hottest loops of the whole profile, or else its hot regions.
 
-#[cfg(test)]
-mod tests;
+pub mod regions;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use ratatui::layout::{Position, Rect};
-
-use super::overview::{self, OverviewAction};
-use crate::analysis::{AnalysisOptions, HotLoop, Modeller};
+use super::overview::{self, EventAction, FilterAction, OverviewAction};
+use super::table::{Content, Entries, Rebuild, Row, Table};
+use super::tabs::{self, Tab};
+use crate::analysis::AnalysisOptions;
 use crate::listing::{Line, LoopList, Role};
-use crate::model::SymbolId;
-use crate::tui::canvas::Canvas;
-use crate::tui::carry::Carry;
-use crate::tui::cursor::{Cursor, Gesture, Motion};
-use crate::tui::fuzzy::contains;
-use crate::tui::keys::{Section, actions};
-use crate::tui::screen::{Renewal, Screen, Selected, titled};
-use crate::tui::shared::{Basis, Shared};
+use crate::query::View;
+use crate::tui::id_mapper::IdMapper;
+use crate::tui::keys::{Section, State, actions};
+use crate::tui::saving::numbered;
+use crate::tui::screen::{Selected, Signs};
+use crate::tui::shared::{Inputs, Shared};
 
 actions! {
-    pub enum LoopAction => LoopScreen::act;
+    pub enum LoopAction => act, state;
     "Loops" {
-        Model   "B"  "ask llvm-mca what bounds each loop, or stop"  [1 "model"]
-        Search  "/"  "filter the names as you type"  [2 "filter"]
-        Save    "P"  "save the list to perf.loops.N"
+        Model    "B"   "llvm-mca's model of the loops"  [1 "model"]
+        Regions  "\\"  "hot regions, which include the code outside loops"  [4 "hot regions"]
+        Save     "P"   "save the list to perf.loops.N"
     }
 }
 
-pub const KEYS: &[Section] = &[LoopAction::ALL, OverviewAction::ALL];
+pub const KEYS: &[Section] =
+    &[LoopAction::ALL, FilterAction::ALL, OverviewAction::ALL, EventAction::ALL];
 
-pub struct LoopScreen {
-    list: LoopList,
-    /// The rows whose names have `query`.
-    shown: Vec<usize>,
-    query: String,
-    cursor: Cursor,
-    titles: Rect,
+pub struct Loops(Arc<LoopList>);
+
+impl Loops {
+    /// A list with at least `min_rows` rows, or with all that there are.
+    fn new(inputs: &Inputs, min_rows: usize, stale: &AtomicBool) -> Self {
+        let options = AnalysisOptions { all_events: true, ..inputs.analysis.clone() };
+        let mut list = LoopList::new(inputs.view.clone(), &options, &inputs.report);
+        while list.rows.len() < min_rows && !stale.load(Relaxed) && list.grow() {}
+        Self(Arc::new(list))
+    }
 }
 
-/// A list with at least `rows` rows, or with all that there are.
-fn list(basis: &Basis, rows: usize, stale: &AtomicBool) -> LoopList {
-    let options = AnalysisOptions { all_events: true, ..basis.analysis.clone() };
-    let mut list = LoopList::new(basis.view.clone(), &options, &basis.report);
-    while list.rows.len() < rows && !stale.load(Relaxed) && list.grow() {}
-    list
+/// The tab opens with the hottest loops. The others are added while the keys work.
+pub fn open(inputs: Inputs, selected: Option<Selected>) -> Table<Loops> {
+    Table::with(Loops::new(&inputs, 0, &AtomicBool::new(false)), &inputs.query, selected)
 }
 
-impl LoopScreen {
-    /// With the hottest rows, and the cursor on the first of `symbol` among them.
-    pub fn new(basis: Basis, symbol: Option<SymbolId>) -> Self {
-        let list = list(&basis, 0, &AtomicBool::new(false));
-        let (functions, mut cursor) = (&basis.view.profile().functions, Cursor::default());
-        let row = list.rows.iter().position(|it| Some(functions[it.function].symbol) == symbol);
-        cursor.reset(list.rows.len(), row.unwrap_or(0), usize::MAX);
-        let shown = (0..list.rows.len()).collect();
-        Self { list, shown, query: String::new(), cursor, titles: Rect::default() }
+fn state(table: &Table<Loops>, action: LoopAction, shared: &Shared) -> State {
+    match action {
+        LoopAction::Model if table.row().is_none() => State::Idle,
+        LoopAction::Model => State::on_off(shared.settings.analysis.modeller.is_some()),
+        LoopAction::Regions if shared.view.event.is_none() => State::Refused(overview::NO_SAMPLES),
+        _ => State::Ready,
     }
+}
 
-    fn row(&self) -> Option<&HotLoop> {
-        self.shown.get(self.cursor.row()).map(|&row| &self.list.rows[row])
-    }
-
-    /// The cursor stays on its loop.
-    fn replace(&mut self, list: LoopList) {
-        let carry = Carry { from: &self.list.view, to: &list.view };
-        let kept = self.row().and_then(|old| Some((carry.function(old.function)?, old.head)));
-        self.list = list;
-        self.sift();
-        let is_kept =
-            |&row: &usize| Some((self.list.rows[row].function, self.list.rows[row].head)) == kept;
-        self.cursor.follow(self.shown.len(), self.shown.iter().position(is_kept));
-    }
-
-    fn sift(&mut self) {
-        let profile = self.list.view.profile();
-        let name = |row: usize| {
-            profile.symbols[profile.functions[self.list.rows[row].function].symbol].label()
-        };
-        let rows = 0..self.list.rows.len();
-        self.shown = rows.filter(|&row| contains(name(row), &self.query).is_some()).collect();
-    }
-
-    fn search(&mut self, _: &mut Shared, query: &str) {
-        let row = self.shown.get(self.cursor.row()).copied();
-        query.clone_into(&mut self.query);
-        self.sift();
-        let kept = row.and_then(|row| self.shown.binary_search(&row).ok());
-        self.cursor.follow(self.shown.len(), kept.or(Some(0)));
-    }
-
-    fn act(&mut self, action: LoopAction, shared: &mut Shared) {
-        match action {
-            LoopAction::Search => {
-                shared.ask_as_typed("Filter: ", self.query.clone(), Self::search, Self::search);
-            }
-            LoopAction::Model => {
-                let mut next = shared.basis();
-                next.analysis.modeller = next.analysis.modeller.xor(Some(Modeller::default()));
-                shared.change(next);
-            }
-            LoopAction::Save => {
-                let rows = self.shown.iter().map(|&row| self.list.line(&self.list.rows[row], None));
-                let lines: Vec<_> = self.list.heading().into_iter().chain(rows).collect();
-                shared
-                    .save((0..).map(|n| format!("perf.loops.{n}")), |printer| printer.lines(lines));
-            }
+fn act(table: &mut Table<Loops>, action: LoopAction, shared: &mut Shared) {
+    match action {
+        LoopAction::Model => shared.toggle_model(|_: &mut Table<Loops>, _| {}),
+        LoopAction::Regions => tabs::replace(shared, shared.selected, regions::open),
+        LoopAction::Save => {
+            let list = &table.content.0;
+            let rows = table.shown.iter().map(|&row| list.line(&list.rows[row], None));
+            let lines = Vec::from_iter(list.heading().into_iter().chain(rows));
+            shared.save(numbered("perf.loops"), |printer| printer.lines(lines));
         }
     }
 }
 
-impl Screen for LoopScreen {
-    fn keys(&self) -> &'static [Section] {
-        KEYS
+impl Entries for LoopList {
+    fn count(&self) -> usize {
+        self.rows.len()
     }
 
-    fn fit(&mut self, room: Rect, _: &Shared) {
-        let [titles, body] = titled(room);
-        self.titles = titles;
-        self.cursor.fit(body);
+    fn name(&self, entry: usize) -> &str {
+        let profile = self.view.profile();
+        profile.symbols[profile.functions[self.rows[entry].function].symbol].label()
     }
 
-    fn draw(&self, canvas: &mut Canvas, shared: &Shared) {
-        // The last column is the scroll bar's.
-        let width = Some(usize::from(self.titles.width).saturating_sub(1));
-        canvas.line(self.titles, self.list.titles(width));
-        canvas
-            .list(self.cursor, true, |row| self.list.line(&self.list.rows[self.shown[row]], width));
-        if self.shown.is_empty() && self.list.is_complete() {
-            let why = match self.query.as_str() {
-                "" => format!("Nothing to show: {}.", self.list.why_empty()),
-                query => overview::undoable(&format!("No loop has {query} in its name."), shared),
-            };
-            canvas.explain(self.cursor.area(), overview::why_empty(shared).or(Some(why)));
-        }
+    fn view(&self) -> &View {
+        &self.view
+    }
+}
+
+impl Content for Loops {
+    const TAB: Tab = Tab::Loops;
+    const KEYS: &[Section] = KEYS;
+    const SIGNS: Signs = &[
+        ("Self", "the time in the loop without its inner loops"),
+        ("Total", "the time in the loop with its inner loops"),
+        ("Trips", "iterations for each entry, from branch records"),
+        ("Model cycles", "llvm-mca's cycles per iteration, and what bounds them"),
+        ("?", "the model may be far off; the annotation says why"),
+    ];
+
+    fn entries(&self) -> Arc<dyn Entries> {
+        self.0.clone()
     }
 
-    fn step(&mut self, motion: Motion, _: &mut Shared) {
-        self.cursor.step(motion);
+    fn titles(&self, width: usize) -> Line {
+        self.0.titles(Some(width))
     }
 
-    fn mouse(&mut self, gesture: Gesture, at: Position, shared: &mut Shared) {
-        if self.cursor.mouse(gesture, at) {
-            self.choose(shared);
-        }
+    fn line(&self, row: Row, width: usize, matched: &[usize]) -> Line {
+        self.0.marked_line(&self.0.rows[row.entry], Some(width), matched)
     }
 
-    fn title(&self, shared: &Shared, width: usize) -> Line {
-        let searching = if self.list.is_complete() { "" } else { " · more to come" };
-        let mut title = overview::title("Loops of ", shared, width.saturating_sub(searching.len()));
-        title.push(Role::Faint, searching);
-        title
+    fn selected(&self, row: Row) -> Option<Selected> {
+        let found = &self.0.rows[row.entry];
+        Some(Selected::Code(found.function, found.head))
     }
 
-    /// What the row has no room for.
-    fn status(&self, shared: &Shared) -> Line {
-        let detail = self.row().map(|row| self.list.detail(row, shared.width.saturating_sub(2)));
-        let has_model = self.row().is_some_and(|row| row.model.is_some());
-        let warning = overview::warning(shared).filter(|_| !has_model);
-        warning.or(detail).unwrap_or_default()
+    fn counterpart(&mut self, old: &Self, row: Row) -> Option<Row> {
+        let wanted = &old.0.rows[row.entry];
+        let function =
+            IdMapper { from: &old.0.view, to: &self.0.view }.function(wanted.function)?;
+        self.0
+            .rows
+            .iter()
+            .position(|it| (it.function, it.head) == (function, wanted.head))
+            .map(Row::of)
     }
 
-    fn hides(&self) -> Vec<String> {
-        Vec::from_iter((!self.query.is_empty()).then(|| format!("names with {}", self.query)))
-    }
-
-    fn signs(&self) -> &'static [(&'static str, &'static str)] {
-        &[
-            ("Self", "without the inner loops, which Total includes"),
-            ("Trips", "iterations for each entry, from branch records"),
-            ("Model", "llvm-mca's cycles per iteration, and what bounds them"),
-            ("?", "the model may be far off; the annotation says why"),
-        ]
-    }
-
-    fn selected(&self) -> Option<Selected> {
-        self.row().map(|row| Selected::Code(row.function, row.head))
-    }
-
-    fn undo(&mut self, shared: &mut Shared) {
-        if self.query.is_empty() { shared.undo() } else { self.search(shared, "") }
-    }
-
-    fn renew(&self, next: &Basis, shared: &Shared) -> Option<Renewal> {
-        let (now, then) = (&shared.settings.analysis, &next.analysis);
-        let same = Arc::ptr_eq(&next.view, &shared.view)
+    fn rebuild(table: &Table<Self>, next: &Inputs, shared: &Shared) -> Option<Rebuild<Self>> {
+        let model =
+            |it: &AnalysisOptions| it.modeller.clone().map(|modeller| (modeller, it.cpuid.clone()));
+        let is_same = next.has_samples_of(shared)
             && next.report == shared.settings.report
-            && (&now.modeller, now.modeller.as_ref().map(|_| &now.cpuid))
-                == (&then.modeller, then.modeller.as_ref().map(|_| &then.cpuid));
-        let last_in_view = self.shown[self.cursor.visible()].last();
-        let (next, rows) = (next.clone(), last_in_view.map_or(0, |row| row + 1));
-        (!same).then(|| Renewal::new(move |stale| list(&next, rows, stale), Self::replace))
+            && model(&next.analysis) == model(&shared.settings.analysis);
+        let min_rows = table.shown[table.cursor.visible()].iter().max().map_or(0, |row| row + 1);
+        let next = next.clone();
+        if is_same { None } else { Some(Box::new(move |stale| Self::new(&next, min_rows, stale))) }
     }
 
-    /// The colder rows come while the keys work. Models are slow, so those come in several steps.
-    fn catch_up(&mut self, shared: &mut Shared) {
-        if !self.list.is_complete() && shared.work.is_idle() {
-            let basis = shared.basis();
-            let is_modelling = self.list.rows.last().is_some_and(|row| row.model.is_some());
-            let rows = if is_modelling { 2 * self.list.rows.len() } else { usize::MAX };
-            shared.start_for_stack(
-                None,
-                move |stale| list(&basis, rows, stale),
-                |app, list| {
-                    app.reach(|screen: &mut Self, _| screen.replace(list));
-                },
-            );
+    fn why_empty(&self, shared: &Shared) -> Option<String> {
+        let key = shared.key(LoopAction::Regions);
+        self.0.is_complete().then(|| match shared.view.event {
+            Some(_) => format!("No loop has samples. {key} lists the hot regions outside loops."),
+            None => format!("Nothing to show: {}.", self.0.why_empty()),
+        })
+    }
+
+    fn status(table: &Table<Self>, shared: &Shared) -> Option<Line> {
+        let list = &table.content.0;
+        let is_searching = !list.is_complete();
+        let detail = table
+            .row()
+            .map(|row| list.detail(&list.rows[row.entry], shared.width.saturating_sub(2)));
+        detail.or_else(|| {
+            is_searching.then(|| Line::of(Role::Faint, "Looking at the colder functions…"))
+        })
+    }
+
+    /// Adds the colder rows. Models are slow, so with them the rows come in several steps.
+    fn catch_up(table: &mut Table<Self>, shared: &mut Shared) {
+        let list = &table.content.0;
+        if !list.is_complete() && shared.work.is_idle() {
+            let inputs = shared.inputs();
+            let is_modelling = list.rows.last().is_some_and(|row| row.model.is_some());
+            let min_rows = if is_modelling { 2 * list.rows.len() } else { usize::MAX };
+            let rebuild = Box::new(move |stale: &_| Self::new(&inputs, min_rows, stale));
+            let work = Table::rebuilt(rebuild, shared.query.clone());
+            shared.start_for_stack(None, work, |app, new| {
+                app.reach(|table: &mut Table<Self>, _| table.replace(new));
+            });
         }
     }
 }

@@ -1,102 +1,139 @@
-//! Drawing a pane.
+//! Draws the pane: the listing, its legends, the heat strip and the source panel.
 
 use ratatui::layout::Rect;
 
 use super::Pane;
-use crate::listing::{Heat, Line, Painter, Role, Row, Viewport};
+use super::navigating::MoveAction;
+use crate::listing::{Heat, Line, Role, Row, Viewport};
+use crate::query::Measure;
 use crate::tui::canvas::{Canvas, Emphasis};
 use crate::tui::fuzzy::contains;
+use crate::tui::shared::Shared;
+
+/// The least share of a function that each glyph of the heat strip stands for.
+const HEAT_GLYPHS: [(f64, &str); 4] = [(0.0, "░"), (0.5, "▒"), (5.0, "▓"), (20.0, "█")];
 
 impl Pane {
-    /// `notes` stand to the right of the column titles.
-    pub fn draw(&self, canvas: &mut Canvas, focused: bool, notes: Line) {
-        let (annotation, options, body) = (&*self.annotation, &self.options, self.cursor.area());
-        if annotation.code.instructions.is_empty() {
-            return canvas.paragraphs(self.titles.union(body), annotation.explain_absence());
-        }
+    pub(super) fn draw_listing(&self, canvas: &mut Canvas, shared: &Shared) {
+        let body = self.cursor.area();
         let mut area = canvas.scroll_bar(self.cursor);
-        if area != body && area.width > 0 {
+        let has_strip =
+            area != body && area.width > 0 && self.heat_strip.iter().any(|cell| cell.0 > 0.0);
+        if has_strip {
             area.width -= 1;
-            draw_heat_map(canvas, Rect { x: area.right(), width: 1, ..area }, self);
+            let strip = Rect { x: area.right(), width: 1, ..area };
+            canvas.lines(strip, self.heat_strip.iter().map(|&(share, _)| heat_glyph(share)));
         }
         let viewport = Viewport {
-            cursor: self.instruction().filter(|_| matches!(self.row(), Some(Row::Instruction(_)))),
+            cursor: Some(self.cursor.row()),
             register: self.register,
-            inputs: self.inputs,
+            inputs: self.marks_inputs,
             visible: Some(self.cursor.visible()),
             width: Some(area.width.into()),
         };
-        let painter = Painter::new(annotation, &self.layout, options, viewport);
-        canvas.line(self.titles, with_legend(painter.titles(), notes, self));
-
-        let source_has_keys = self.source.as_ref().is_some_and(|source| source.focused);
-        let selection = self.selection().unwrap_or_default();
-        let of_source_line = |index| {
-            self.source.as_ref().is_some_and(|source| {
-                source.view.rows_of(annotation, index).contains(&source.cursor.row())
-            })
-        };
-        for (row, area) in self.cursor.visible().zip(area.rows()) {
-            let index = self.layout.rows[row].instruction();
-            let emphasis = match row == self.cursor.row() {
-                true if focused && !source_has_keys => Emphasis::Cursor,
-                true if !focused => Emphasis::Related,
-                _ if selection.contains(&index) || of_source_line(index) => Emphasis::Related,
-                _ => Emphasis::None,
-            };
-            canvas.row(area, mark_match(painter.line(row), self), emphasis);
+        let (captions, mut titles, lines) = self.code.paint(&self.rows, &self.options, viewport);
+        canvas.lines(self.captions, captions);
+        if self.code.step_count() == 0 {
+            return canvas
+                .paragraphs(self.titles.union(body), self.code.latest().explain_absence());
+        }
+        let mut legends = self.notes(shared);
+        if let Some(source) = self.source_line_above() {
+            let room = legends
+                .iter()
+                .fold(usize::from(area.width), |room, it| room.saturating_sub(it.width() + 3));
+            titles.space(1).append(source);
+            titles = titles.cut(room);
+        }
+        legends.extend(self.shows_fused_pair().then(|| Line::of(Role::Fused, "╭╰ fused")));
+        legends.extend(has_strip.then(heat_legend));
+        canvas.titles(self.titles, titles, legends);
+        for ((row, line), area) in self.cursor.visible().zip(lines).zip(area.rows()) {
+            canvas.row(area, self.mark_match(line), self.emphasis(row));
         }
         if let Some(source) = &self.source {
-            canvas.line(source.titles, source.view.titles(source.cursor.visible().start));
+            let annotation = self.code.latest();
+            let width = usize::from(source.titles.width).saturating_sub(1);
+            let top = source.cursor.visible().start;
+            canvas.line(source.titles, source.view.titles(annotation, &self.options, top, width));
             canvas.list(source.cursor, source.focused, |row| {
-                source.view.line(annotation, options, row)
+                source.view.line(annotation, &self.options, row, width)
             });
         }
     }
-}
 
-fn mark_match(line: Line, pane: &Pane) -> Line {
-    let Some((wanted, _)) = &pane.search else { return line };
-    let text = line.to_string();
-    let Some(at) = contains(&text, wanted).map(|at| text[..at].chars().count()) else {
-        return line;
-    };
-    line.mark(Role::Match, |position| (at..at + wanted.chars().count()).contains(&position))
-}
+    fn emphasis(&self, row: usize) -> Emphasis {
+        let step = self.rows.steps(row).map_or(0, |steps| steps.start);
+        let is_of_source_line = self.source.as_ref().is_some_and(|source| {
+            let spot = self.code.spots(step).find(|it| it.side == self.code.latest_side());
+            spot.is_some_and(|it| {
+                source.view.rows_of(it.annotation, it.index).contains(&source.cursor.row())
+            })
+        });
+        if row == self.cursor.row() && !self.source.as_ref().is_some_and(|source| source.focused) {
+            Emphasis::Cursor
+        } else if is_of_source_line || self.selection().is_some_and(|steps| steps.contains(&step)) {
+            Emphasis::Related
+        } else {
+            Emphasis::None
+        }
+    }
 
-/// The glyph tells the heat, so it can be read without colour.
-fn draw_heat_map(canvas: &mut Canvas, area: Rect, pane: &Pane) {
-    for (&(weight, _), row) in pane.heat_map.iter().zip(area.rows()) {
-        let share = weight.percent_of(pane.annotation.weights.function);
-        let glyph = match share {
-            _ if weight.is_zero() => " ",
-            20.0.. => "█",
-            5.0.. => "▓",
-            0.5.. => "▒",
-            _ => "░",
+    fn mark_match(&self, line: Line) -> Line {
+        let Some((wanted, _)) = &self.search else { return line };
+        let text = line.as_str();
+        let Some(at) = contains(text, wanted).map(|at| text[..at].chars().count()) else {
+            return line;
         };
-        canvas.line(row, Line::of(Role::Heat(Heat::of(share)), glyph));
+        line.mark(Role::Match, |position| (at..at + wanted.chars().count()).contains(&position))
+    }
+
+    fn shows_fused_pair(&self) -> bool {
+        let rows = self
+            .cursor
+            .visible()
+            .filter(|&row| matches!(self.rows.kind(row), Some(Row::Instruction(_))));
+        let mut spots =
+            rows.filter_map(|row| self.rows.steps(row)).flat_map(|it| self.code.spots(it.start));
+        self.options.fusion && spots.any(|it| it.annotation.fusion.at(it.index).is_some())
+    }
+
+    /// The source line of the first instruction in view, if that line's own row has scrolled away.
+    fn source_line_above(&self) -> Option<Line> {
+        let annotation = self.code.latest();
+        let first = self.rows.kind(self.cursor.visible().start)?;
+        if !self.options.source || self.code.pair().is_some() || matches!(first, Row::Source(_)) {
+            return None;
+        }
+        Some(annotation.source_line(first.instruction(), &self.options)).filter(|it| it.width() > 0)
+    }
+
+    /// What the reader of the numbers should know, the most important first.
+    fn notes(&self, shared: &Shared) -> Vec<Line> {
+        let (nth, count) = self.compilation();
+        let keys =
+            [MoveAction::PreviousCompilation, MoveAction::NextCompilation].map(|it| shared.key(it));
+        let is_doubtful = self.code.annotations().any(|(_, it)| !it.problems().is_empty());
+        let notes = [
+            is_doubtful.then(|| "may differ from what ran".into()),
+            (self.options.measure == Measure::Hits).then(|| "percent of samples".into()),
+            (count > 1).then(|| format!("compilation {} of {count}  {}", nth + 1, keys.join(" "))),
+        ];
+        notes.into_iter().flatten().map(|note: String| Line::of(Role::Faint, note)).collect()
     }
 }
 
-/// The source line of the first instruction in view, if that line's own row has scrolled away.
-fn line_above(pane: &Pane) -> Option<Line> {
-    let options = &pane.options;
-    let first = pane.layout.rows.get(pane.cursor.visible().start)?;
-    let sources = pane.annotation.sources.as_ref().filter(|_| options.source)?;
-    let wanted =
-        !matches!(first, Row::Source(_)) && !sources.frames(first.instruction()).is_empty();
-    wanted.then(|| pane.annotation.source_line(first.instruction(), options))
+/// The glyph tells the heat, so the strip can be read without colour.
+fn heat_glyph(share: f64) -> Line {
+    let glyph = HEAT_GLYPHS.iter().rfind(|it| share >= it.0 && share > 0.0).map_or(" ", |it| it.1);
+    Line::of(Role::Heat(Heat::of(share)), glyph)
 }
 
-/// Adds the source line and the notes to the right of the column titles.
-fn with_legend(mut titles: Line, notes: Line, pane: &Pane) -> Line {
-    let width = usize::from(pane.titles.width);
-    let notes_start = width.saturating_sub(notes.width() + 1);
-    if let Some(source) = line_above(pane) {
-        let room = notes_start.saturating_sub(titles.width() + 2);
-        titles.space(1).append(source.cut(room));
+fn heat_legend() -> Line {
+    let mut legend = Line::of(Role::Faint, "cool ");
+    for (share, glyph) in HEAT_GLYPHS {
+        legend.push(Role::Heat(Heat::of(share)), glyph);
     }
-    titles.pad_to(notes_start).append(notes);
-    titles
+    legend.push(Role::Faint, " hot");
+    legend
 }

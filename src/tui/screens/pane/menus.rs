@@ -1,149 +1,185 @@
-//! The lists that the annotation pane offers: jumps, calls, compilations, data, cores and inlined functions.
+//! The lists that the pane offers: jumps, callees, compilations, data, cores and inlined functions.
 
-use super::opening::Way;
-use super::{Annotator, Landing};
+use std::sync::Arc;
+
+use super::code::{Spot, Subject, Version};
+use super::opening::{Way, open_pair};
+use super::{Landing, Pane, open};
+use crate::analysis::Annotation;
+use crate::compare::{self, Side, Sides};
 use crate::isa::fusion::Core;
-use crate::listing::{self, Line, Options, Role, count};
-use crate::model::Site;
-use crate::query;
-use crate::tui::screens::menu::weighed;
+use crate::listing::{self, Line, Role, count};
+use crate::query::Call;
+use crate::tui::screens::menu::share_cell;
 use crate::tui::screens::page::Page;
 use crate::tui::shared::Shared;
 
-impl Annotator {
-    /// An item for the instruction at one end of an edge, and its rank. Branch records give the
-    /// edge's own weight; without them, that of the instruction's block has to do.
-    fn edge_item(&self, edge: usize, at_source: bool, options: &Options) -> (u64, (Line, usize)) {
-        let (code, weights) = (&self.pane.annotation.code, &self.pane.annotation.weights);
-        let edge = code.graph.edges[edge];
-        let index = if at_source { edge.from } else { edge.to };
-        let block = weights.blocks[code.graph.block_of(index)];
-        let (rank, mut line) = match weights.edge_counts().map(|it| it.times_taken(edge)) {
-            Some(taken) => (taken, Line::of(Role::Number, format!("{:>9}  ", count(taken)))),
-            None => (block.period, weighed(weights.share(block, options))),
-        };
-        line.right(Role::Label, code.label(code.instructions[index].offset, options) + ":", 6);
-        line.space(2).append(code.text(index, options, None, true));
-        (rank, (line, index))
-    }
+fn version_of(annotation: &Annotation) -> Option<Version> {
+    Some((annotation.view.clone(), annotation.code.routine.function?))
+}
 
-    fn offer_edges(&self, title: &str, edges: Vec<usize>, at_source: bool, shared: &mut Shared) {
-        let item = |edge| self.edge_item(edge, at_source, &shared.settings.options);
+/// A menu's row for one compilation: its share of the run, its name and when it was loaded.
+fn version_row((view, id): &Version, relative: bool) -> Line {
+    let mut line = share_cell(view.tally().functions[*id].percent_of(view.whole(relative)));
+    line.push_name(Role::Plain, view.recording().routine(*id).label());
+    line.push(Role::Faint, format!("  {}", listing::describe_function(view, *id)));
+    line
+}
+
+/// The other compilations, tiers and clones of a function.
+fn other_versions((view, id): &Version) -> impl Iterator<Item = Version> {
+    compare::versions(view, *id).into_iter().map(|id| (view.clone(), id))
+}
+
+impl Pane {
+    /// Offers the instructions at one end of `edges`. Branch records rank them by the times that
+    /// each edge was taken. Without those, the share of the instruction's block has to do.
+    fn offer_edges(
+        &self,
+        spot: Spot,
+        title: &str,
+        edges: Vec<usize>,
+        at_source: bool,
+        shared: &mut Shared,
+    ) {
+        let Annotation { code, weights, .. } = spot.annotation;
+        let options = &self.options;
+        let item = |edge: usize| {
+            let edge = code.graph.edges[edge];
+            let index = if at_source { edge.from } else { edge.to };
+            let block = weights.blocks[code.graph.block_of(index)];
+            let (rank, mut line) = match weights.edge_counts().map(|it| it.times_taken(edge)) {
+                Some(taken) => (taken, Line::of(Role::Number, format!("{:>9}  ", count(taken)))),
+                None => (block.period, share_cell(weights.share(block, options))),
+            };
+            line.right(Role::Label, code.label(code.instructions[index].offset, options) + ":", 6);
+            line.space(2).append(code.text(index, options, None, true));
+            (rank, (line, self.code.step_of(spot.side, index)))
+        };
         let mut items: Vec<_> = edges.into_iter().map(item).collect();
         items.sort_by_key(|item| std::cmp::Reverse(item.0));
-        let by = match self.pane.annotation.weights.edge_counts() {
-            Some(_) => "times taken",
-            None => "the share of their blocks",
+        let title = match weights.edge_counts() {
+            Some(_) => format!("{title}, by times taken"),
+            None => {
+                format!("{title}, by their block's % of {}", spot.annotation.name_of_base(options))
+            }
         };
         let items = items.into_iter().map(|(_, item)| item).collect();
-        shared.offer(format!("{title}, by {by}"), items, None, Self::go_to_instruction);
-    }
-
-    fn go_to_instruction(&mut self, _: &mut Shared, index: usize) {
-        self.pane.go(index);
+        shared.offer(title, items, None, |pane: &mut Self, _, step| pane.go(step));
     }
 
     pub(super) fn show_incoming(&self, shared: &mut Shared) {
-        let (Some(index), code) = (self.pane.instruction(), &self.pane.annotation.code) else {
-            return;
-        };
-        let head = code.graph.blocks[code.graph.block_of(index)].start;
-        let label = code.label(code.instructions[head].offset, &shared.settings.options);
+        let Some(spot) = self.spot() else { return };
+        let code = &spot.annotation.code;
+        let head = code.graph.blocks[code.graph.block_of(spot.index)].start;
+        let label = code.label(code.instructions[head].offset, &self.options);
         match code.graph.incoming(head) {
             [] => shared.say("No jump leads to this block"),
-            edges => self.offer_edges(&format!("Jumps to {label}"), edges.to_vec(), true, shared),
+            edges => {
+                self.offer_edges(spot, &format!("Jumps to {label}"), edges.to_vec(), true, shared)
+            }
         }
     }
 
-    pub(super) fn show_cases(&self, jump: usize, shared: &mut Shared) {
-        let edges = self.pane.annotation.code.graph.outgoing(jump).collect();
-        self.offer_edges("Cases", edges, false, shared);
+    pub(super) fn show_cases(&self, jump: Spot, shared: &mut Shared) {
+        let edges = jump.annotation.code.graph.outgoing(jump.index).collect();
+        self.offer_edges(jump, "Cases", edges, false, shared);
     }
 
-    pub(super) fn show_callers(&self, shared: &mut Shared) {
-        let annotation = self.pane.annotation.clone();
-        if annotation.weights.calls.incoming.is_empty() {
-            return match annotation.view.why_no_callers() {
-                Some(why) => shared.complain(format!("No callers: {why}")),
-                None => shared.say("No sample shows a caller of this function"),
-            };
-        }
-        let title = format!("Callers, by share of {}", annotation.view.event_name());
-        let work = move |_: &_| {
-            let item = |call: &query::Call| {
-                let mut line = weighed(call.weight.percent_of(annotation.weights.whole));
-                line.append(listing::describe_caller(&annotation.view, call.site));
-                (line, call.site)
-            };
-            annotation.weights.calls.incoming.iter().map(item).collect()
+    pub(super) fn show_callees(Spot { side, annotation, index }: Spot, shared: &mut Shared) {
+        let item = |call: Call| {
+            let callee = annotation.view.recording().routine(call.callee);
+            let mut line = share_cell(call.weight.percent_of(annotation.weights.whole));
+            line.push_name(Role::Plain, callee.label());
+            (line, callee)
         };
-        shared.start("Reading the callers' lines", work, |_: &mut Self, shared, items| {
-            shared.offer(title, items, None, |screen: &mut Self, shared, site: Site| {
-                screen.go_aside(site.function, Landing::At(site.offset), shared);
-            });
+        let items = annotation.weights.callees_at(&annotation.code, index).into_iter().map(item);
+        let title = format!("Callees of this call, in {}", shared.legend_of_shares());
+        shared.offer(title, items.collect(), None, move |pane: &mut Self, shared, callee| {
+            pane.enter(side, callee, Landing::Hottest, shared);
         });
     }
 
-    pub(super) fn show_callees(&self, call: usize, shared: &mut Shared) {
-        let annotation = &self.pane.annotation;
-        let profile = annotation.view.profile();
-        let item = |call: query::Call| {
-            let mut line = weighed(call.weight.percent_of(annotation.weights.whole));
-            line.push_name(
-                Role::Plain,
-                profile.symbols[profile.functions[call.callee].symbol].label(),
-            );
-            (line, call.callee)
-        };
-        let title =
-            format!("Sampled beneath this call, by share of {}", annotation.view.event_name());
-        let calls = annotation.weights.callees_at(&annotation.code, call);
-        let items = calls.into_iter().map(item).collect();
-        shared.offer(title, items, None, |screen: &mut Self, shared, callee| {
-            let routine = screen.pane.annotation.view.recording().routine(callee);
-            screen.go_to(routine, Landing::Hottest, Way::Call, shared);
-        });
-    }
-
+    /// Offers the compilations of the function's name or, of two functions, another on either side.
     pub(super) fn show_compilations(&self, shared: &mut Shared) {
-        let annotation = &self.pane.annotation;
-        let item = |&function: &_| {
-            let mut line = weighed(
-                annotation.view.tally().functions[function].percent_of(annotation.weights.whole),
+        let title = format!("Compilations, in {}", shared.legend_of_shares());
+        let relative = shared.settings.report.relative;
+        if self.code.pair().is_none() {
+            let annotation = self.code.latest();
+            let versions = annotation.siblings().iter().map(|&id| (annotation.view.clone(), id));
+            let items =
+                versions.map(|version| (version_row(&version, relative), version)).collect();
+            return shared.offer(
+                title,
+                items,
+                Some(self.compilation().0),
+                |_: &mut Self, shared, (view, id)| {
+                    open(shared, view, id, Landing::Hottest);
+                },
             );
-            line.push(Role::Plain, listing::describe_function(&annotation.view, function));
-            (line, function)
+        }
+        let shown = Sides::new(|side| self.code.annotation(side).and_then(version_of));
+        let mut items = Vec::new();
+        for side in Side::BOTH {
+            for version in shown[side].iter().flat_map(other_versions) {
+                let mut line = Line::default();
+                line.left(Role::Faint, side.name(), 7).append(version_row(&version, relative));
+                let mut versions = shown.clone();
+                versions[side] = Some(version);
+                items.push((line, Subject::Versions(versions)));
+            }
+        }
+        offer_pairs(title, items, shared);
+    }
+
+    /// Compares the function with another compilation in its own recording. The earlier one is "before".
+    pub(super) fn compare_versions(&self, shared: &mut Shared) {
+        let own = version_of(self.code.latest());
+        let item = |other: Version| {
+            let line = version_row(&other, shared.settings.report.relative);
+            let mut pair = [own.clone()?, other];
+            pair.sort_by_key(|(view, id)| (view.profile().functions[*id].loaded, *id));
+            let [before, after] = pair.map(Some);
+            Some((line, Subject::Versions(Sides { before, after })))
         };
-        shared.offer(
-            "Compilations",
-            annotation.siblings().iter().map(item).collect(),
-            Some(annotation.position_among_siblings()),
-            |screen: &mut Self, shared, function| {
-                screen.go_aside(function, Landing::Hottest, shared)
-            },
-        );
+        let mut items = Vec::from_iter(own.iter().flat_map(other_versions).filter_map(item));
+        match items.len() {
+            1 => open_pair(shared, items.remove(0).1, Way::Aside),
+            _ => offer_pairs(
+                format!("Compare with, in {}", shared.legend_of_shares()),
+                items,
+                shared,
+            ),
+        }
     }
 
     pub(super) fn show_data(&self, shared: &mut Shared) {
-        let (annotation, here) = (self.pane.annotation.clone(), self.pane.instruction());
+        let code = self.code.clone();
+        let step = self.current_step();
         let work = move |_: &_| {
-            let own = here.map(|index| ("this instruction", annotation.touched_data(Some(index))));
+            let spot = step.and_then(|step| code.spots(step).next());
+            let own =
+                spot.map(|it| ("this instruction", it.annotation.touched_data(Some(it.index))));
             let own = own.filter(|(_, lines)| !lines.is_empty());
-            own.unwrap_or_else(|| ("this function", annotation.touched_data(None)))
+            own.unwrap_or_else(|| ("this function", code.latest().touched_data(None)))
         };
         shared.start("Looking up the addresses", work, |_: &mut Self, shared, (what, lines)| {
-            if lines.is_empty() {
-                return shared.complain("These samples name no data; record with perf record -d");
+            match lines.is_empty() {
+                true => shared.complain("These samples name no data; record with perf record -d"),
+                false => shared.open(Page::new(
+                    format!("The data of {what}, in % of its samples"),
+                    lines,
+                    0,
+                )),
             }
-            let lines = lines.into_iter().map(|line| (line, 0)).collect();
-            shared.open(Page::new(format!("The data of {what}"), lines));
         });
     }
 
     pub(super) fn show_cores(&self, shared: &mut Shared) {
-        let annotation = &self.pane.annotation;
-        let Some(machine) = annotation.code.machine else { return };
-        let cores: Vec<_> = Core::all().filter(|core| core.runs(machine)).collect();
+        let annotation = self.code.latest();
+        let cores = Vec::from_iter(
+            Core::all().filter(|core| annotation.code.machine.is_some_and(|it| core.runs(it))),
+        );
         let current = cores.iter().position(|&core| Some(core) == annotation.fusion.core);
         let item = |core: &'static Core| {
             let mut line = Line::default();
@@ -155,27 +191,46 @@ impl Annotator {
             return shared.say("No fusion rules are known for this architecture");
         }
         let items = cores.into_iter().map(item).collect();
-        shared.offer("Fusion rules", items, current, |_: &mut Self, shared, core: &Core| {
-            let mut next = shared.basis();
-            (next.analysis.cpuid, shared.settings.options.fusion) = (Some(core.key.into()), true);
-            shared.change(next);
-        });
+        shared.offer(
+            "The core for fusion and the model",
+            items,
+            current,
+            |_: &mut Self, shared, core: &Core| {
+                shared.settings.options.fusion = true;
+                shared.change(|next| next.analysis.cpuid = Some(core.key.into()));
+            },
+        );
     }
 
     pub(super) fn show_inlined_functions(&self, shared: &mut Shared) {
-        let annotation = &self.pane.annotation;
-        let share = |weight| annotation.weights.share(weight, &shared.settings.options);
-        let item = |(name, cost): (std::sync::Arc<str>, listing::Cost)| {
-            let mut line = weighed(share(cost.total));
-            line.append(weighed(share(cost.own))).push_name(Role::Plain, name);
-            Some((line, cost.hottest?))
+        let annotation = self.code.latest();
+        let share = |weight| share_cell(annotation.weights.share(weight, &self.options));
+        let item = |(name, cost): (Arc<str>, listing::Cost)| {
+            let mut line = share(cost.total);
+            line.append(share(cost.own)).push_name(Role::Plain, name);
+            Some((line, self.code.step_of(self.code.latest_side(), cost.hottest?)))
         };
-        let items: Vec<_> =
-            listing::inlined_functions(annotation).into_iter().filter_map(item).collect();
+        let items =
+            Vec::from_iter(listing::inlined_functions(annotation).into_iter().filter_map(item));
         if items.len() < 2 {
             return shared.say("The line table names no inlined function");
         }
         shared.message = None;
-        shared.offer("Inlined functions: total, self", items, None, Self::go_to_instruction);
+        let title = format!(
+            "Inlined functions: total and self, in % of {}",
+            annotation.name_of_base(&self.options)
+        );
+        shared.offer(title, items, None, |pane: &mut Self, _, step| pane.go(step));
     }
+}
+
+fn offer_pairs(title: String, items: Vec<(Line, Subject)>, shared: &mut Shared) {
+    if items.is_empty() {
+        return shared.say(
+            "No other compilation of this function was sampled; jittui diff compares two runs",
+        );
+    }
+    shared.offer(title, items, None, |_: &mut Pane, shared, subject| {
+        open_pair(shared, subject, Way::Aside)
+    });
 }

@@ -1,138 +1,180 @@
-//! Actions that move the cursor of the pane, within a function and between functions.
+//! The actions that move the pane's cursor, within a function and between functions.
 
 use std::sync::Arc;
 
-use super::opening::Way;
-use super::{Annotator, Landing, open_symbol};
+use super::code::{Spot, Subject};
+use super::opening::{Way, load, open_pair};
+use super::{Landing, Pane, open};
+use crate::compare::Side;
+use crate::ingest::Routine;
 use crate::isa::Flow;
 use crate::listing::{Row, percent};
 use crate::tui::cursor::round;
-use crate::tui::keys::actions;
+use crate::tui::keys::{State, actions};
 use crate::tui::screen::Screen;
-use crate::tui::screens::list::SymbolList;
+use crate::tui::screens::{callers, overview};
 use crate::tui::shared::Shared;
 
 actions! {
-    pub enum MoveAction => Annotator::navigate;
+    pub enum MoveAction => Pane::navigate, Pane::move_state;
     "Annotation: within the function" {
-        Follow               "Enter Right"  "follow the jump or call; on a return, go to the caller"  [0 "follow"]
-        Retrace              "Backspace"    "retrace the last move, across functions too"  [0 "back"]
-        Hottest              "H"            "the hottest instruction"
-        NextHot              "Tab"          "the next hottest instruction"  [1 "next hot"]
+        Follow               "Enter Right"  "follow the jump, the call or the return"  [3 "follow"]
+        Retrace              "Backspace"    "retrace the last move, across functions too"  [3 "retrace"]
+        Hottest              "H"            "the hottest instruction, or the largest change"  [8 "hottest"]
+        NextHot              "Tab"          "the next hottest instruction"  [3 "next hot"]
         PreviousHot          "Shift-Tab"    "the next hotter instruction"
-        NextLoop             "L"            "the head of the next hottest loop"  [3 "loops"]
-        LoopHead             "u"            "up to the head of the enclosing loop"
-        Incoming             "i"            "list the jumps that lead here"
+        NextLoop             "@"            "the head of the next hottest loop"  [4 "loops"]
+        LoopHead             "^"            "the head of the enclosing loop"
+        Incoming             "&"            "list the jumps that lead here"
+        NextChange           "."            "the next change of the code"  [1 "next change"]
+        PreviousChange       ","            "the previous change of the code"
+        Search               "/"            "search forward"  [5 "search"]
+        SearchBackward       "?"            "search backward"
+        NextMatch            "n"            "search again"  [5 "next match"]
+        PreviousMatch        "N"            "search again in the other direction"
+        GoTo                 ":"            "go to an offset, an address or a source line"  [9 "go to"]
     }
     "Annotation: to other functions" {
         Back                 "Left"         "leave the function"
-        Callers              "C"            "list the function's callers, to go to a call site"  [6 "callers"]
-        NextSymbol           ">"            "the next symbol of the list"
-        PreviousSymbol       "<"            "the previous symbol of the list"
-        NextCompilation      "]"            "the next compilation of this name"
-        PreviousCompilation  "["            "the previous compilation of this name"
-        Compilations         "V"            "list the compilations of this name"
-        Compare              "="            "compare with another compilation, tier or clone"
-    }
-    "Annotation: searching" {
-        Search               "/"            "search forward"  [2 "search"]
-        SearchBackward       "?"            "search backward"
-        NextMatch            "n"            "search again"
-        PreviousMatch        "N"            "search again in the other direction"
-        GoTo                 ": g"          "go to an offset or an address; in the source, to a line"
+        NextSymbol           ">"            "the next function of the list"  [9 "next function"]
+        PreviousSymbol       "<"            "the previous function of the list"
+        NextCompilation      "}"            "the next compilation of this name"  [5 "next compilation"]
+        PreviousCompilation  "{"            "the previous compilation of this name"
+        Compilations         ""             "list the compilations of this name"
+        Compare              "="            "compare with another compilation, tier or clone"  [6 "compare"]
+        Annotate             "a"            "annotate the function as it is after"  [7 "after"]
+        AnnotateBefore       "-"            "annotate the function as it was before"  [7 "before"]
     }
 }
 
-impl Annotator {
+pub const NEEDS_PAIR: &str = "This only works where two functions are compared";
+
+impl Pane {
+    /// Which of how many compilations of its name the pane shows. Of a comparison, pairs are counted.
+    pub(super) fn compilation(&self) -> (usize, usize) {
+        let annotation = self.code.latest();
+        match &self.code.subject {
+            Subject::Function(_) => {
+                (annotation.position_among_siblings(), annotation.siblings().len())
+            }
+            _ => self.code.nth_pair,
+        }
+    }
+
+    fn move_state(&self, action: MoveAction, _: &Shared) -> State {
+        use MoveAction::*;
+        let is_pair = self.code.pair().is_some();
+        let flow = self.spot().map(|it| it.annotation.code.instructions[it.index].flow);
+        match action {
+            Follow if self.source.as_ref().is_some_and(|source| source.focused) => State::Ready,
+            Follow if matches!(self.row_kind(), Some(Row::Fold(_))) => State::Ready,
+            Follow => State::ready_if(!matches!(flow, None | Some(Flow::Next | Flow::Data))),
+            Retrace => State::ready_if(!self.history.is_empty()),
+            Hottest | NextHot | PreviousHot if self.code.by_heat().is_empty() => match is_pair {
+                true => State::Refused("No instruction's cost differs"),
+                false => State::Refused("No instruction of this function has samples"),
+            },
+            Hottest => State::ready_if(self.current_step().as_ref() != self.code.by_heat().first()),
+            NextLoop | LoopHead if !self.has_loops() => State::Refused("This function has no loop"),
+            NextMatch => State::ready_if(self.search.is_some()),
+            NextChange | PreviousChange | Annotate | AnnotateBefore if !is_pair => {
+                State::Refused(NEEDS_PAIR)
+            }
+            NextCompilation if self.successor.is_some() => State::Ready,
+            Compilations if is_pair => State::Ready,
+            NextCompilation | PreviousCompilation | Compilations if self.compilation().1 < 2 => {
+                State::Refused("This name has no other compilation in the profile")
+            }
+            Compare => State::ready_if(!is_pair && self.compilation().1 > 1),
+            _ => State::Ready,
+        }
+    }
+
+    pub(super) fn has_loops(&self) -> bool {
+        self.code.annotations().any(|(_, it)| !it.code.loops.all.is_empty())
+    }
+
     fn navigate(&mut self, action: MoveAction, shared: &mut Shared) {
         use MoveAction::*;
-        let (annotation, pane) = (self.pane.annotation.clone(), &mut self.pane);
-        match (action, pane.focused_source()) {
+        let code = self.code.clone();
+        match (action, self.focused_source()) {
             (Back, _) => self.leave(shared),
-            (Compare, _) => crate::tui::screens::diff::compare_versions(shared, &annotation),
-            (Retrace, _) => match pane.history.pop() {
+            (Retrace, _) => match self.history.pop() {
                 Some(stop) => self.return_to(stop, shared),
                 None => shared.close(),
             },
             (Follow, Some(source)) => {
                 source.focused = false;
-                pane.follow_source();
+                self.follow_source();
             }
             (Follow, None) => self.follow(shared),
             (Hottest | NextHot | PreviousHot, Some(source)) => {
                 source.step_by_heat((action != Hottest).then_some(action == NextHot));
-                pane.follow_source();
+                self.follow_source();
             }
-            (Hottest | NextHot | PreviousHot, None) if annotation.weights.by_heat.is_empty() => {
-                shared.say("No instruction of this function has samples");
-            }
-            (Hottest, None) => pane.go(annotation.weights.by_heat[0]),
-            (NextHot | PreviousHot, None) => {
-                pane.step_through(&annotation.weights.by_heat, action == NextHot);
-            }
+            (Hottest, None) => self.go(code.by_heat()[0]),
+            (NextHot | PreviousHot, None) => self.step_through(code.by_heat(), action == NextHot),
             (NextLoop, _) => self.next_loop(shared),
-            (LoopHead, _) => match pane.enclosing_head() {
-                Some(head) => pane.go(head),
+            (LoopHead, _) => match self
+                .loop_heads_around()
+                .into_iter()
+                .find(|&it| Some(it) != self.current_step())
+            {
+                Some(head) => self.go(head),
                 None => shared.say("No loop encloses this"),
             },
             (Incoming, _) => self.show_incoming(shared),
-            (Callers, _) => self.show_callers(shared),
+            (NextChange | PreviousChange, _) => self.next_change(action == NextChange, shared),
             (Search | SearchBackward, _) => Self::ask_for_search(action == SearchBackward, shared),
             (NextMatch | PreviousMatch, _) => self.search_again(action == PreviousMatch, shared),
             (GoTo, Some(_)) => shared.ask("Line: ", Self::go_to_line),
-            (GoTo, None) => shared.ask("Offset or address, in hex: ", Self::go_to_place),
-            (NextSymbol | PreviousSymbol, _) => step_to_symbol(action == NextSymbol, shared),
-            (NextCompilation, _) if self.successor.is_some() => {
-                self.successor.iter().for_each(|&id| self.go_aside(id, Landing::Hottest, shared));
-            }
-            (NextCompilation | PreviousCompilation | Compilations, _)
-                if annotation.siblings().len() < 2 =>
-            {
-                shared.say("This name has no other compilation in the profile");
-            }
+            (GoTo, None) => shared.ask("Offset or address, in hex: ", Self::go_to_address),
+            (NextSymbol | PreviousSymbol, _) => shared.defer(move |app| {
+                match app.first_screen().select_neighbour(action == NextSymbol) {
+                    None => app.shared.say("The list ends here"),
+                    selected => overview::annotate(selected, &mut app.shared),
+                }
+            }),
             (NextCompilation | PreviousCompilation, _) => {
-                let (all, current) = (annotation.siblings(), annotation.position_among_siblings());
-                let next = round(Some(current), action == NextCompilation, all.len());
-                self.go_aside(all[next], Landing::Hottest, shared);
+                self.step_compilation(action == NextCompilation, shared)
             }
             (Compilations, _) => self.show_compilations(shared),
+            (Compare, _) => self.compare_versions(shared),
+            (Annotate, _) => self.annotate_side(Side::After, shared),
+            (AnnotateBefore, _) => self.annotate_side(Side::Before, shared),
         }
     }
 
     pub(super) fn follow(&mut self, shared: &mut Shared) {
-        let pane = &mut self.pane;
-        let annotation = pane.annotation.clone();
-        let index = match pane.row() {
-            Some(&Row::Instruction(index)) => index,
-            Some(row) => return pane.point_at(row.instruction()),
-            None => return,
+        let code = self.code.clone();
+        let Some(step) = self.current_step() else { return };
+        let (Some(spot), Some(Row::Instruction(_))) = (code.spots(step).next(), self.row_kind())
+        else {
+            return self.point_at(step);
         };
+        let Spot { side, annotation, index } = spot;
         let instruction = &annotation.code.instructions[index];
         let cases = annotation.code.graph.outgoing(index);
-        // A stub that no sample has seen only leads on to what the call chains show.
-        let destination =
-            annotation.code.destination(index).and_then(|(routine, _)| routine.function);
-        let goes_where_it_says = instruction.target.is_some()
-            && (instruction.flow != Flow::Call || destination.is_some());
+        let destination = annotation.code.destination(index);
+        // A call of a stub that no sample has seen leads on to what the call chains show.
+        let is_sampled = destination.is_some_and(|(routine, _)| routine.function.is_some());
+        let goes_where_it_says =
+            instruction.target.is_some() && (instruction.flow != Flow::Call || is_sampled);
         if cases.len() > 1 {
-            self.show_cases(index, shared);
-        } else if let Some(target) = annotation.code.graph.edges[cases].first().map(|edge| edge.to)
-        {
-            pane.go(target);
+            self.show_cases(spot, shared);
+        } else if let Some(edge) = annotation.code.graph.edges[cases].first() {
+            self.go(code.step_of(side, edge.to));
         } else if instruction.flow == Flow::Return {
             self.go_to_caller(shared);
         } else if !goes_where_it_says
             && !annotation.weights.callees_at(&annotation.code, index).is_empty()
         {
-            self.show_callees(index, shared);
-        } else if let Some((routine, offset)) = annotation.code.destination(index) {
-            let (routine, landing) = (
-                routine.clone(),
-                if offset.0 == 0 { Landing::Hottest } else { Landing::At(offset) },
-            );
-            self.go_to(routine, landing, Way::Call, shared);
+            Self::show_callees(spot, shared);
+        } else if let Some((routine, offset)) = destination {
+            let landing = if offset.0 == 0 { Landing::Hottest } else { Landing::At(offset) };
+            self.enter(side, routine.clone(), landing, shared);
         } else if let Some(target) = annotation.code.local_destination(index) {
-            pane.go(target);
+            self.go(code.step_of(side, target));
         } else if let Some(target) = instruction.target {
             shared.complain(format!("No known function lies at {target}"));
         } else if instruction.flow == Flow::Call && !annotation.view.profile().stacks.has_calls() {
@@ -149,49 +191,117 @@ impl Annotator {
         }
     }
 
-    /// To the call that was followed, or else to one that the call chains show.
+    /// Follows a call from one side. In a comparison, the callee is compared too if it has a row.
+    pub(super) fn enter(&self, side: Side, callee: Routine, landing: Landing, shared: &mut Shared) {
+        let Some(view) = self.code.annotation(side).map(|it| it.view.clone()) else { return };
+        if let (Subject::Change(comparison, ..), Some(id)) = (&self.code.subject, callee.function)
+            && let Some(row) = comparison.row_of(side, &view, id)
+        {
+            return open_pair(shared, Subject::Change(comparison.clone(), row, 0), Way::Call);
+        }
+        load(shared, view, |_| Subject::Function(callee), landing, Way::Call);
+    }
+
+    /// Goes back to the call that was followed, or else to one that the call chains show.
     fn go_to_caller(&mut self, shared: &mut Shared) {
-        let pane = &mut self.pane;
-        match (pane.caller.clone(), pane.annotation.weights.calls.incoming.as_slice()) {
+        let annotation = self.code.latest();
+        match (self.caller.clone(), annotation.weights.calls.incoming.as_slice()) {
             (Some(call), _) => {
-                pane.remember();
+                self.remember();
                 self.return_to(Arc::unwrap_or_clone(call), shared);
             }
             (None, []) => shared.close(),
-            (None, &[only]) => {
-                self.go_aside(only.site.function, Landing::At(only.site.offset), shared)
-            }
-            (None, _) => self.show_callers(shared),
+            (None, &[only]) => open(
+                shared,
+                annotation.view.clone(),
+                only.site.function,
+                Landing::At(only.site.offset),
+            ),
+            (None, _) => callers::show(self, shared),
         }
     }
 
-    fn next_loop(&mut self, shared: &mut Shared) {
-        let pane = &mut self.pane;
-        let annotation = pane.annotation.clone();
+    /// The heads of the loops around the cursor, the innermost first.
+    pub(super) fn loop_heads_around(&self) -> Vec<usize> {
+        let Some(Spot { side, annotation, index }) = self.spot() else { return Vec::new() };
+        let loops = annotation.code.loops_around(index);
+        loops.map(|id| self.code.step_of(side, annotation.code.loops.all[id].head)).collect()
+    }
+
+    pub(super) fn next_loop(&mut self, shared: &mut Shared) {
+        let code = self.code.clone();
+        let mut heads = Vec::new();
+        for (side, it) in code.annotations() {
+            let loops = it.weights.loops_by_heat(&it.code).into_iter();
+            heads.extend(loops.map(|id| code.step_of(side, it.code.loops.all[id].head)));
+        }
+        self.step_through(&heads, true);
+        let Some(Spot { annotation, index, .. }) = self.spot() else { return };
         let loops = annotation.weights.loops_by_heat(&annotation.code);
-        let heads: Vec<_> = loops.iter().map(|&id| annotation.code.loops.all[id].head).collect();
-        let Some(rank) = pane.step_through(&heads, true) else {
-            return shared.say("This function has no loop");
-        };
-        let share = annotation
-            .weights
-            .share(annotation.weights.loops[loops[rank]], &shared.settings.options);
-        let depth = annotation.code.loops_around(heads[rank]).count();
-        shared.say(format!(
-            "Loop {} of {}, at depth {depth}: {}",
-            rank + 1,
-            loops.len(),
-            percent(share)
-        ));
-    }
-}
-
-fn step_to_symbol(forward: bool, shared: &mut Shared) {
-    shared.say("The list ends here");
-    shared.reach(move |list: &mut SymbolList, shared| {
-        if let Some(symbol) = list.step_to_symbol(forward) {
-            shared.message = None;
-            open_symbol(shared, symbol, Landing::Hottest);
+        if let Some(rank) = loops.iter().position(|&id| annotation.code.loops.all[id].head == index)
+        {
+            let share = percent(
+                annotation.weights.share(annotation.weights.loops[loops[rank]], &self.options),
+            );
+            let base = annotation.name_of_base(&self.options);
+            let depth = annotation.code.loops_around(index).count();
+            shared.say(format!(
+                "Loop {} of {}, at depth {depth}: {share} of {base}",
+                rank + 1,
+                loops.len()
+            ));
         }
-    });
+    }
+
+    /// Neighbouring instructions that changed count as one change.
+    fn next_change(&mut self, forward: bool, shared: &mut Shared) {
+        let steps = self.code.pair().map_or(&[][..], |pair| &pair.steps);
+        let code = Vec::from_iter(steps.iter().enumerate().filter(|(_, step)| !step.is_filler));
+        let runs = code.chunk_by(|a, b| a.1.is_change() == b.1.is_change());
+        let starts = Vec::from_iter(runs.filter(|run| run[0].1.is_change()).map(|run| run[0].0));
+        if starts.is_empty() {
+            return shared.say("No instruction changed");
+        }
+        let current = match forward {
+            true => starts.iter().rposition(|&it| self.rows.row_of(it) <= self.cursor.row()),
+            false => {
+                starts.iter().position(|&it| self.rows.row_of(it) >= self.cursor.row()).or(Some(0))
+            }
+        };
+        let next = round(current, forward, starts.len());
+        shared.say(format!("Change {} of {}", next + 1, starts.len()));
+        self.go(starts[next]);
+    }
+
+    fn step_compilation(&self, forward: bool, shared: &mut Shared) {
+        let annotation = self.code.latest();
+        let (current, count) = self.compilation();
+        let next = round(Some(current), forward, count.max(1));
+        match (&self.code.subject, self.successor) {
+            (Subject::Change(all, row, _), _) => {
+                open_pair(shared, Subject::Change(all.clone(), *row, next), Way::Aside)
+            }
+            (_, Some(successor)) if forward => {
+                open(shared, annotation.view.clone(), successor, Landing::Hottest)
+            }
+            _ => {
+                open(shared, annotation.view.clone(), annotation.siblings()[next], Landing::Hottest)
+            }
+        }
+    }
+
+    /// Opens one side on its own, at the cursor's instruction or else the nearest above it.
+    fn annotate_side(&self, side: Side, shared: &mut Shared) {
+        let Some((annotation, id)) =
+            self.code.annotation(side).and_then(|it| Some((it, it.code.routine.function?)))
+        else {
+            return shared.say(format!("This function was not seen {}", side.name()));
+        };
+        let so_far = (0..self.current_step().map_or(0, |step| step + 1)).rev();
+        let spot = so_far.flat_map(|step| self.code.spots(step)).find(|spot| spot.side == side);
+        let landing = spot.map_or(Landing::Hottest, |it| {
+            Landing::At(annotation.code.instructions[it.index].offset)
+        });
+        open(shared, annotation.view.clone(), id, landing);
+    }
 }

@@ -1,95 +1,133 @@
-//! Bringing a function into the pane.
+//! Loads code on another thread, and brings it into a pane.
 
 use std::sync::Arc;
 
-use super::rows::Stop;
-use super::{Annotator, Landing, Pane};
-use crate::analysis::Annotation;
-use crate::ingest::Routine;
-use crate::model::{FunctionId, SymbolId};
+use super::Pane;
+use super::code::{Code, Subject};
+use super::position::Stop;
+use crate::model::{FunctionId, Offset, SymbolId};
 use crate::query::{Calls, View, Weight};
 use crate::tui::app::App;
-use crate::tui::screen::{Addressee, Screen};
+use crate::tui::screen::{Screen, Target};
 use crate::tui::shared::Shared;
 
-/// A name's functions that have no samples of their own are ranked by their calls, up to this many.
-const RANKED_BY_CALLS: usize = 16;
+/// If a name's functions have no samples of their own, at most this many are ranked by their calls.
+const MAX_RANKED_BY_CALLS: usize = 16;
+
+/// Where the cursor goes in a function that is opened.
+#[derive(Clone, Copy, Debug)]
+pub enum Landing {
+    Hottest,
+    At(Offset),
+    /// The heaviest call of that symbol.
+    CallOf(SymbolId),
+}
+
+impl Landing {
+    pub(super) fn step_in(self, code: &Code) -> usize {
+        let annotation = code.latest();
+        let functions = &annotation.view.profile().functions;
+        let mut calls = annotation.weights.calls.outgoing.iter();
+        let offset = match self {
+            Self::Hottest => None,
+            Self::At(offset) => Some(offset),
+            Self::CallOf(symbol) => {
+                calls.find(|it| functions[it.callee].symbol == symbol).map(|it| it.site.offset)
+            }
+        };
+        let chosen =
+            offset.and_then(|it| Some(code.step_of(code.latest_side(), annotation.code.at(it)?)));
+        let first_change = || code.pair()?.steps.iter().position(|step| step.is_change());
+        chosen.or(code.by_heat().first().copied()).or_else(first_change).unwrap_or(0)
+    }
+}
 
 /// How the pane comes to a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Way {
-    /// Through a call, to which a return comes back.
+    /// The user followed a call, to which a return comes back.
     Call,
     Aside,
 }
 
-/// In the pane if that is the top screen, and otherwise in a new one.
 pub fn open(shared: &mut Shared, view: Arc<View>, function: FunctionId, landing: Landing) {
-    open_chosen(shared, view, move |view| view.recording().routine(function), landing, Way::Aside);
+    let choose = move |view: &View| Subject::Function(view.recording().routine(function));
+    load(shared, view, choose, landing, Way::Aside);
 }
 
 /// Opens the hottest of the functions with that name.
 pub fn open_symbol(shared: &mut Shared, symbol: SymbolId, landing: Landing) {
-    let choose = move |view: &View| view.recording().routine(best_function(view, symbol, landing));
-    open_chosen(shared, shared.view.clone(), choose, landing, Way::Aside);
+    let choose = move |view: &View| {
+        Subject::Function(view.recording().routine(best_function(view, symbol, landing)))
+    };
+    load(shared, shared.view.clone(), choose, landing, Way::Aside);
 }
 
-fn open_chosen(
+/// Opens the two listings of a row of the comparison.
+pub fn open_change(shared: &mut Shared, row: usize) {
+    if let Some(comparison) = shared.comparison.clone() {
+        open_pair(shared, Subject::Change(comparison, row, 0), Way::Aside);
+    }
+}
+
+pub(super) fn open_pair(shared: &mut Shared, subject: Subject, way: Way) {
+    load(shared, shared.view.clone(), |_| subject, Landing::Hottest, way);
+}
+
+/// The code replaces that of the top pane if both are pairs, or both are functions of one recording.
+/// Otherwise it gets a new pane.
+pub(super) fn load(
     shared: &mut Shared,
     view: Arc<View>,
-    choose: impl FnOnce(&View) -> Routine + Send + 'static,
+    choose: impl FnOnce(&View) -> Subject + Send + 'static,
     landing: Landing,
     way: Way,
 ) {
     let options = shared.settings.analysis.clone();
-    let work = move |_: &_| Arc::new(Annotation::new(view.clone(), choose(&view), options));
-    shared.start("Annotating", work, move |top: &mut dyn Screen, shared, annotation| {
-        if let Some(problem) = annotation.problems().first()
-            && !annotation.code.instructions.is_empty()
-        {
+    let work = move |_: &_| Arc::new(choose(&view).load(view, options));
+    shared.start("Annotating", work, move |top: &mut dyn Screen, shared, code| {
+        let decoded = code.annotations().filter(|(_, it)| !it.code.instructions.is_empty());
+        if let Some(problem) = decoded.flat_map(|(_, it)| it.problems()).next() {
             shared.complain(problem.to_string());
         }
-        if annotation.sources.is_some() {
-            shared.errand(App::start_downloads);
+        if code.latest().sources.is_some() {
+            shared.defer(App::start_downloads);
         }
-        let Some(Annotator { pane, successor }) = Annotator::of(top) else {
-            let mut pane = Pane::new(annotation, shared.settings.options);
-            pane.land(landing);
-            return shared.open(Annotator { pane, successor: None });
+        let is_alike = |pane: &&mut Pane| match (pane.code.pair(), code.pair()) {
+            (None, None) => pane.code.latest().view.is_of_same_recording(&code.latest().view),
+            (old, new) => old.is_some() && new.is_some(),
+        };
+        let Some(pane) = Pane::of_mut(top).filter(is_alike) else {
+            return shared.open(Pane::new(code, shared.settings.options, landing));
         };
         let caller = (way == Way::Call).then(|| Arc::new(pane.here()));
         pane.remember();
-        (pane.caller, *successor) = (caller, None);
-        pane.show(annotation, landing);
+        pane.caller = caller;
+        pane.successor = None;
+        pane.show(code.clone(), landing.step_in(&code));
     });
 }
 
-impl Annotator {
-    pub(super) fn go_to(&self, routine: Routine, landing: Landing, way: Way, shared: &mut Shared) {
-        open_chosen(shared, self.pane.annotation.view.clone(), |_| routine, landing, way);
-    }
-
-    pub(super) fn go_aside(&self, function: FunctionId, landing: Landing, shared: &mut Shared) {
-        open(shared, self.pane.annotation.view.clone(), function, landing);
-    }
-
+impl Pane {
     pub(super) fn return_to(&mut self, stop: Stop, shared: &mut Shared) {
-        let now = &self.pane.annotation;
-        self.successor.take_if(|_| stop.routine != now.code.routine);
-        let is_current =
-            |it: &Arc<Annotation>| Arc::ptr_eq(&it.view, &now.view) && it.options == now.options;
-        if let Some(annotation) = stop.annotation.upgrade().filter(is_current) {
-            return self.pane.restore(&stop, annotation);
-        }
-        let (view, routine, options) = (
-            now.view.clone(),
-            now.view.recording().same_routine(&stop.routine),
-            now.options.clone(),
+        let now = self.code.latest();
+        self.successor.take_if(
+            |_| !matches!(&stop.subject, Subject::Function(it) if *it == now.code.routine),
         );
-        let work = move |_: &_| Arc::new(Annotation::new(view, routine, options));
-        shared.start("Annotating", work, move |screen: &mut Self, _, annotation| {
-            screen.pane.restore(&stop, annotation);
-        });
+        let is_current = |it: &Arc<Code>| {
+            Arc::ptr_eq(&it.latest().view, &now.view) && it.latest().options == now.options
+        };
+        if let Some(code) = stop.code.upgrade().filter(is_current) {
+            return self.restore(&stop, code);
+        }
+        let view = now.view.clone();
+        let options = shared.settings.analysis.clone();
+        let subject = match &stop.subject {
+            Subject::Function(routine) => Subject::Function(view.recording().same_routine(routine)),
+            pair => pair.clone(),
+        };
+        let work = move |_: &_| Arc::new(subject.load(view, options));
+        shared.start("Annotating", work, move |pane: &mut Self, _, code| pane.restore(&stop, code));
     }
 
     /// Calls `then` if the function has source lines. They are read only once something needs them.
@@ -98,42 +136,36 @@ impl Annotator {
         shared: &mut Shared,
         then: impl FnOnce(&mut Self, &mut Shared) + Send + 'static,
     ) {
-        let go_on = |screen: &mut Self, shared: &mut Shared| {
-            let Some(sources) = screen.pane.annotation.sources.clone() else { return };
-            // Sources are asked of debuginfod only once they have been missed.
-            shared.errand(App::start_downloads);
+        let go_on = |pane: &mut Self, shared: &mut Shared| {
+            let Some(sources) = pane.code.latest().sources.clone() else { return };
+            // debuginfod is only asked for sources that were found to be missing.
+            shared.defer(App::start_downloads);
             sources.problem().iter().for_each(|problem| shared.complain(problem.to_string()));
             if !sources.is_empty() {
-                then(screen, shared);
+                then(pane, shared);
             }
         };
-        let mut next = shared.basis();
-        match std::mem::replace(&mut next.analysis.lines, true) {
+        match shared.settings.analysis.lines {
             true => go_on(self, shared),
-            false => shared.change_then(next, go_on),
+            false => shared.change_then(|next| next.analysis.lines = true, go_on),
         }
     }
 }
 
-/// The function of `symbol` with the most samples or, where that says nothing, the most time in its calls.
+/// The function of `symbol` with the most samples or, if none has any, the most time in its callees.
 fn best_function(view: &View, symbol: SymbolId, landing: Landing) -> FunctionId {
     let functions = view.tally().hottest_first(view.functions_of(symbol).to_vec());
     let callee = if let Landing::CallOf(callee) = landing { Some(callee) } else { None };
     if functions.len() == 1 || callee.is_none() && !view.tally().functions[functions[0]].is_zero() {
         return functions[0];
     }
-    let beneath = |&function: &FunctionId| -> Weight {
+    let time_in_callees = |&function: &FunctionId| -> Weight {
         let calls = Calls::of(&view.scope_of_calls(), function).outgoing.into_iter();
         let wanted = calls.filter(|call| {
-            callee.is_none_or(|callee| view.profile().functions[call.callee].symbol == callee)
+            callee.is_none_or(|it| view.profile().functions[call.callee].symbol == it)
         });
         wanted.map(|call| call.weight).sum()
     };
-    functions
-        .iter()
-        .copied()
-        .take(RANKED_BY_CALLS)
-        .rev()
-        .max_by_key(beneath)
-        .unwrap_or(functions[0])
+    let candidates = functions.iter().copied().take(MAX_RANKED_BY_CALLS);
+    candidates.rev().max_by_key(time_in_callees).unwrap_or(functions[0])
 }

@@ -28,7 +28,7 @@ impl SourcePanel {
     }
 
     /// For other weights of the same function. The cursor stays, if the rows do.
-    pub fn renewed(self, annotation: &Annotation) -> Option<Self> {
+    pub fn reweighed(self, annotation: &Annotation) -> Option<Self> {
         let new = Self::new(annotation, self.focused)?;
         Some(if new.cursor.len() == self.cursor.len() {
             Self { view: new.view, ..self }

@@ -1,106 +1,99 @@
-//! What stands around the pane: its title, its legend and its status.
+//! The pane's title and its status line.
 
-use super::{MoveAction, Pane, ShowAction, TakeAction};
-use crate::analysis::Annotation;
+use super::code::Spot;
+use super::{CopyAction, MoveAction, Pane, ShowAction};
+use crate::analysis::{Annotation, NoModel};
 use crate::isa::Flow;
 use crate::isa::fusion::Verdict;
-use crate::listing::{Line, Options, Role, Row, percent, plural};
-use crate::query::Measure;
+use crate::listing::{Line, Options, Role, Row, diff, percent, plural};
+use crate::query::Call;
 use crate::tui::shared::Shared;
 
-/// What is not as by default.
-pub fn legend(pane: &Pane, shared: &Shared) -> Line {
-    let annotation = &pane.annotation;
-    let mut notes = Vec::new();
-    if pane.options.measure == Measure::Hits {
-        notes.push("percent of samples".to_owned());
-    }
-    if !annotation.problems().is_empty() {
-        notes.push("may differ from what ran".to_owned());
-    }
-    if annotation.siblings().len() > 1 {
-        let keys = [MoveAction::PreviousCompilation, MoveAction::NextCompilation]
-            .map(|action| shared.key(action))
-            .join(" ");
-        notes.push(format!(
-            "compilation {} of {}  {keys}",
-            annotation.position_among_siblings() + 1,
-            annotation.siblings().len()
-        ));
-    }
-    Line::of(Role::Faint, notes.join(" · "))
-}
-
-/// The name, and as many facts as leave it half the width.
-pub fn title(pane: &Pane, width: usize) -> Line {
-    let routine = &pane.annotation.code.routine;
-    let name = Line::of(Role::Title, " ").push_name(Role::Title, routine.label()).clone();
-    let mut facts =
-        Line::of(Role::Object(routine.object.kind), format!("  {}", routine.object.name));
-    for (position, fact) in pane.annotation.facts().into_iter().enumerate() {
-        let fact =
-            Line::of(Role::Plain, format!("{}{fact}", if position == 0 { "  " } else { " · " }));
-        if facts.width() + fact.width() + name.width().min(width / 2) > width {
-            break;
+impl Pane {
+    /// The function's name, and as many facts as leave it half the width.
+    pub(super) fn describe_function(&self, width: usize) -> Line {
+        let mut name = Line::of(Role::Title, " ");
+        if let Some(pair) = self.code.pair() {
+            return name.append(diff::pair_title(pair)).clone();
         }
-        facts.append(fact);
+        let routine = &self.code.latest().code.routine;
+        name.push_name(Role::Title, routine.label());
+        let mut facts =
+            Line::of(Role::Object(routine.object.kind), format!("  {}", routine.object.name));
+        for (position, fact) in self.code.latest().facts().into_iter().enumerate() {
+            let fact = Line::of(
+                Role::Plain,
+                format!("{}{fact}", if position == 0 { "  " } else { " · " }),
+            );
+            if facts.width() + fact.width() + name.width().min(width / 2) > width {
+                break;
+            }
+            facts.append(fact);
+        }
+        let mut line = name.cut(width.saturating_sub(facts.width()).max(width / 2));
+        line.append(facts);
+        line
     }
-    let mut line = name.cut(width.saturating_sub(facts.width()).max(width / 2));
-    line.append(facts);
-    line
-}
 
-/// What there is to say about the row at the cursor.
-pub fn status(pane: &Pane, shared: &Shared) -> Line {
-    let (annotation, options) = (&*pane.annotation, &pane.options);
-    let hint = |text: String| Line::of(Role::Faint, text);
-    if let Some(selection) = pane.selection() {
-        let weight = annotation.weights.instructions[selection.clone()].iter().copied().sum();
-        let share = percent(annotation.weights.share(weight, options));
-        return hint(format!(
-            "{} selected, {share}; {} copies",
-            plural(selection.len() as u64, "instruction"),
-            shared.key(TakeAction::Copy)
-        ));
-    }
-    if pane.source.as_ref().is_some_and(|source| source.focused) {
-        return hint(format!(
-            "{} goes to this line's code, {} closes the source",
-            shared.key(MoveAction::Follow),
-            shared.key(ShowAction::SourceView)
-        ));
-    }
-    match pane.row() {
-        None => Line::default(),
-        Some(Row::Fold(_)) => hint(format!(
-            "{} unfolds this, {} everything",
-            shared.key(ShowAction::Fold),
-            shared.key(ShowAction::FoldAll)
-        )),
-        Some(row) => {
-            let index = row.instruction();
-            fusion_status(annotation, options, index)
-                .unwrap_or_else(|| hint(fitted(facts(annotation, options, index), shared.width)))
+    /// What there is to say about the row at the cursor.
+    pub(super) fn describe_cursor(&self, shared: &Shared) -> Line {
+        let annotation = self.code.latest();
+        let hint = |text: String| Line::of(Role::Faint, text);
+        let mut models = self.code.annotations().flat_map(|(_, it)| it.models.values());
+        let model_problem =
+            models.find_map(|it| if let Err(NoModel::Problem(it)) = it { Some(it) } else { None });
+        if let Some(steps) = self.selection() {
+            let size = plural(steps.len() as u64, "instruction");
+            let spots = steps
+                .flat_map(|it| self.code.spots(it))
+                .filter(|it| it.side == self.code.latest_side());
+            let weight = spots.map(|it| annotation.weights.instructions[it.index]).sum();
+            let share = percent(annotation.weights.share(weight, &self.options));
+            let base = annotation.name_of_base(&self.options);
+            hint(format!(
+                "{size} selected, {share} of {base}; {} copies",
+                shared.key(CopyAction::Copy)
+            ))
+        } else if self.successor.is_some() {
+            let mut line = Line::of(Role::Warning, "This function was compiled again; ");
+            line.push(Role::Key, shared.key(MoveAction::NextCompilation))
+                .push(Role::Plain, " goes there");
+            line
+        } else if let Some(problem) = model_problem {
+            Line::of(Role::Warning, format!("No model: {problem}"))
+        } else if self.source.as_ref().is_some_and(|source| source.focused) {
+            let (follow, close) =
+                (shared.key(MoveAction::Follow), shared.key(ShowAction::SourceView));
+            hint(format!("{follow} goes to this line's code, {close} closes the source"))
+        } else if let Some(Row::Fold(_)) = self.row_kind() {
+            let (one, all) = (shared.key(ShowAction::Expand), shared.key(ShowAction::FoldAll));
+            hint(format!("{one} unfolds this, {all} everything"))
+        } else if let Some(line) = self.spot().and_then(|it| fusion_status(it, &self.options)) {
+            line
+        } else if let Some(pair) = self.code.pair() {
+            Line::of(Role::Plain, diff::describe_edits(pair))
+        } else {
+            hint(
+                self.spot()
+                    .map(|it| fitted(facts(it, &self.options), shared.width))
+                    .unwrap_or_default(),
+            )
         }
     }
 }
 
 /// Why the pair at the cursor does not fuse, or may not.
-fn fusion_status(annotation: &Annotation, options: &Options, index: usize) -> Option<Line> {
+fn fusion_status(Spot { annotation, index, .. }: Spot, options: &Options) -> Option<Line> {
+    let fusion = &annotation.fusion;
+    let core = fusion.core?.name;
     if !options.fusion {
         return None;
+    } else if fusion.is_hit_by_erratum(index) {
+        let text = "JCC erratum: crosses or ends on a 32-byte boundary, so is not in the µop cache";
+        return Some(Line::of(Role::Warning, text));
     }
-    let core = annotation.fusion.core?.name;
-    if annotation.fusion.is_hit_by_erratum(index) {
-        return Some(Line::of(
-            Role::Warning,
-            "JCC erratum: crosses or ends on a 32-byte boundary, so is not in the µop cache",
-        ));
-    }
-    let pairs = [Some(index), index.checked_sub(1)]
-        .into_iter()
-        .flatten()
-        .filter_map(|first| annotation.fusion.pair_at(first));
+    let pairs =
+        [Some(index), index.checked_sub(1)].into_iter().filter_map(|it| fusion.pair_at(it?));
     let pair = pairs.min_by_key(|pair| pair.verdict == Verdict::No)?;
     match pair.verdict {
         Verdict::Yes => None,
@@ -111,7 +104,7 @@ fn fusion_status(annotation: &Annotation, options: &Options, index: usize) -> Op
     }
 }
 
-/// Joins those of `facts` that fit whole, since a number that is cut short reads as another.
+/// Joins those of `facts` that fit whole, since a number that is cut short reads as another number.
 fn fitted(facts: Vec<String>, width: usize) -> String {
     let add = |text: String, fact: String| {
         let longer = format!("{text} · {fact}");
@@ -120,41 +113,39 @@ fn fitted(facts: Vec<String>, width: usize) -> String {
     facts.into_iter().reduce(add).unwrap_or_default()
 }
 
-fn facts(annotation: &Annotation, options: &Options, index: usize) -> Vec<String> {
-    let instruction = &annotation.code.instructions[index];
-    let share = |weight| percent(annotation.weights.share(weight, options));
-    let block = annotation.code.graph.block_of(index);
+fn facts(Spot { annotation, index, .. }: Spot, options: &Options) -> Vec<String> {
+    let Annotation { code, weights, view, .. } = annotation;
+    let instruction = &code.instructions[index];
+    let share = |weight| {
+        format!(
+            "{} of {}",
+            percent(weights.share(weight, options)),
+            annotation.name_of_base(options)
+        )
+    };
+    let block = code.graph.block_of(index);
     let mut facts = vec![format!(
         "{} +{:x}",
-        annotation.code.routine.address.plus(instruction.offset),
+        code.routine.address.plus(instruction.offset),
         instruction.offset.0
     )];
-    if let Some(callee) = annotation.code.callee(index) {
-        facts.push(format!(
-            "{} {callee}",
-            if instruction.flow == Flow::Call { "calls" } else { "leaves for" }
-        ));
+    if let Some(callee) = code.callee(index) {
+        let verb = if instruction.flow == Flow::Call { "calls" } else { "leaves for" };
+        facts.push(format!("{verb} {callee}"));
     } else if instruction.flow == Flow::Call {
-        let profile = annotation.view.profile();
-        let name = |call: crate::query::Call| {
-            profile.symbols[profile.functions[call.callee].symbol].label()
-        };
-        let callees: Vec<_> =
-            annotation.weights.callees_at(&annotation.code, index).into_iter().map(name).collect();
+        let profile = view.profile();
+        let name = |call: Call| profile.symbols[profile.functions[call.callee].symbol].label();
+        let callees = Vec::from_iter(weights.callees_at(code, index).into_iter().map(name));
         facts.extend((!callees.is_empty()).then(|| format!("calls {}", callees.join(", "))));
     }
     facts.extend(annotation.location(index));
-    if !annotation.weights.function.is_zero() {
-        facts.push(plural(annotation.weights.instructions[index].samples, "sample"));
-        facts.push(format!("block {}", share(annotation.weights.blocks[block])));
-        facts.extend(annotation.code.loops.around(block).take(2).map(|id| {
-            let head = annotation.code.instructions[annotation.code.loops.all[id].head].offset;
-            format!(
-                "loop {}: {}",
-                annotation.code.label(head, options),
-                share(annotation.weights.loops[id])
-            )
+    if !weights.function.is_zero() {
+        facts.push(plural(weights.instructions[index].samples, "sample"));
+        facts.extend(code.loops.around(block).take(1).map(|id| {
+            let head = code.instructions[code.loops.all[id].head].offset;
+            format!("loop {}: {}", code.label(head, options), share(weights.loops[id]))
         }));
+        facts.push(format!("block {}", share(weights.blocks[block])));
     }
     facts
 }

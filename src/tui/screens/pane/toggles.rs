@@ -1,244 +1,243 @@
-//! The keys that switch what the pane shows.
+//! The actions that change what the pane shows.
 
-use super::Annotator;
+use super::Pane;
+use super::navigating::NEEDS_PAIR;
 use super::source_panel::SourcePanel;
-use crate::analysis::Modeller;
-use crate::isa::Syntax;
-use crate::listing::{Comments, Counts, Offsets, plural, trait_name};
+use crate::isa::{Role, Syntax};
+use crate::listing::{Comments, Counts, Offsets, Options, Row, plural, trait_name};
 use crate::query::Measure;
 use crate::tui::cursor::round;
-use crate::tui::keys::actions;
+use crate::tui::keys::{State, actions};
+use crate::tui::screens::overview::{self, EventAction};
 use crate::tui::shared::Shared;
 
 actions! {
-    pub enum ShowAction => Annotator::toggle;
-    "Annotation: folds and source" {
-        Fold              "z"  "fold or unfold the cold code here"
-        FoldAll           "Z"  "fold or unfold all cold code"  [7 "fold"]
-        Source            "s"  "source lines between the instructions"  [4 "source"]
-        LineNumbers       "k"  "line numbers of the source"
-        Locations         "l"  "file and line beside the instructions"
-        SourceView        "S"  "the source with samples per line, in step with the code"
-        InlinedFunctions  "I"  "list the inlined functions by weight"
-        Comments          ";"  "the compiler's comments: first lines, all or none"
+    pub enum ShowAction => Pane::toggle, Pane::show_state;
+    "Annotation: source and model" {
+        SourceView   "S"  "the source, with the samples of each line"  [1 "source"]
+        Model        "B"  "llvm-mca's model of the loops"  [1 "model"]
+        Source       "s"  "source lines between the instructions"  [6 "mix source"]
+        LineNumbers  "k"  "numbers of those lines"
+        Locations    "l"  "file and line beside the instructions"
+        Inlined      "I"  "inlined functions, by their time"  [5 "inlined"]
+        Comments     ";"  "the compiler's comments"  [6 "comments"]
+        Data         ""   "the data that this code touched"
     }
-    "Annotation: marks" {
-        Fusion            "F"  "marks on fused pairs"  [5 "fusion"]
-        Core              "m"  "choose the core whose fusion rules apply"
-        Register          "R"  "mark the uses of each of this instruction's registers in turn"
-        Inputs            "w"  "mark what last wrote this instruction's inputs"
-        MarkCount         "*"  "mark the instructions behind the loop's next count"
-        Model             "B"  "ask llvm-mca what bounds the hot loops"
-        Edges             "j"  "jump edges"
-        JumpCounts        "J"  "the number of jumps to each label"
+    "Annotation: marks and folds" {
+        Fusion       "Y"  "brackets on fused pairs"  [7 "fusion"]
+        Core         ""   "choose the core for fusion and the model"
+        Edges        "j"  "jump edges"  [9 "edges"]
+        JumpCounts   "J"  "the number of jumps to each label"
+        Blocks       "#"  "the share of each basic block"
+        Inputs       ""   "mark what last wrote the cursor's inputs"
+        Register     "\"" "mark each of the cursor's registers in turn"
+        MarkCount    "*"  "mark the loop's loads, stores and so on in turn"
+        Expand       "+"  "fold or unfold the cold code here"  [2 "unfold"]
+        FoldAll      "Z"  "fold or unfold all cold code"  [7 "fold"]
+        Columns      "|"  "two listings in one column"  [4 "columns"]
     }
-    "Annotation: numbers" {
-        Blocks            "#"  "the share of each basic block"
-        Counts            "t"  "percent, period or number of samples"
-        Global            "p"  "percent of the function, or of the event"
-        Hits              "b"  "percent of the period, or of the samples"
-        Cycles            "c"  "least and most cycles, from branch records"
-        Data              "d"  "the data that this instruction, or else the function, touched"
-        AllEvents         "A"  "all events side by side"
-        NextEvent         "e"  "the next event"
-    }
-    "Annotation: text" {
-        Raw               "o"  "the disassembler's own text"
-        Offsets           "O"  "offsets on targets, on calls too, or everywhere"
-        Addresses         "f"  "offsets or run-time addresses"
-        Bytes             "x"  "instruction bytes"
-        Syntax            "M"  "AT&T or Intel syntax"
+    "Annotation: numbers and text" {
+        Counts       "t"  "unit of the numbers"
+        Global       "p"  "what 100% is"  [8 "% of run"]
+        Hits         "b"  "what percentages count"
+        Cycles       "c"  "min and max cycles, from branch records"  [7 "cycles"]
+        AllEvents    "A"  "all events side by side"  [6 "all events"]
+        NextEvent    ""   "the next event"
+        NthEvent     "0 1 2 3 4 5 6 7 8 9"  "the event with that number"
+        Raw          "o"  "the disassembler's own text"
+        Offsets      "O"  "rows that show their offset"
+        Addresses    "f"  "run-time addresses in place of offsets"
+        Bytes        "x"  "instruction bytes"
+        Syntax       "M"  "AT&T or Intel syntax"
     }
 }
 
-impl Annotator {
+/// The values that a setting goes through, each with its name.
+type Choices<T> = &'static [(T, &'static str)];
+
+const COUNTS: Choices<Counts> =
+    &[(Counts::Percent, "percent"), (Counts::Period, "period"), (Counts::Samples, "samples")];
+const MEASURES: Choices<Measure> = &[(Measure::Period, "periods"), (Measure::Hits, "samples")];
+const BASES: Choices<bool> = &[(false, "the function"), (true, "the run")];
+const SWITCH: Choices<bool> = &[(false, "off"), (true, "on")];
+const SYNTAXES: Choices<Syntax> = &[(Syntax::Att, "AT&T"), (Syntax::Intel, "Intel")];
+const OFFSETS: Choices<Offsets> = &[
+    (Offsets::Targets, "jump targets"),
+    (Offsets::TargetsAndCalls, "targets and calls"),
+    (Offsets::All, "all"),
+];
+const COMMENTS: Choices<Comments> =
+    &[(Comments::FirstLine, "first lines"), (Comments::All, "whole"), (Comments::Hidden, "off")];
+
+/// Moves `value` on to the next of `choices`, and returns the name of the value that it had.
+fn advance<T: Copy + PartialEq>(value: &mut T, choices: Choices<T>) -> &'static str {
+    let current = choices.iter().position(|choice| choice.0 == *value).unwrap_or(0);
+    *value = choices[round(Some(current), true, choices.len())].0;
+    choices[current].1
+}
+
+/// Calls [`advance`] on the option that `action` changes, if it changes one.
+fn advance_option(action: ShowAction, options: &mut Options) -> Option<&'static str> {
+    use ShowAction as Do;
+    let flag = match action {
+        Do::Counts => return Some(advance(&mut options.counts, COUNTS)),
+        Do::Hits => return Some(advance(&mut options.measure, MEASURES)),
+        Do::Global => return Some(advance(&mut options.global, BASES)),
+        Do::Offsets => return Some(advance(&mut options.offsets, OFFSETS)),
+        Do::Comments => return Some(advance(&mut options.comments, COMMENTS)),
+        Do::Source => &mut options.source,
+        Do::LineNumbers => &mut options.line_numbers,
+        Do::Locations => &mut options.locations,
+        Do::Fusion => &mut options.fusion,
+        Do::Edges => &mut options.edges,
+        Do::JumpCounts => &mut options.jump_counts,
+        Do::Blocks => &mut options.blocks,
+        Do::Cycles => &mut options.cycle_range,
+        Do::Raw => &mut options.raw,
+        Do::Addresses => &mut options.addresses,
+        Do::Bytes => &mut options.bytes,
+        _ => return None,
+    };
+    Some(advance(flag, SWITCH))
+}
+
+impl Pane {
+    fn show_state(&self, action: ShowAction, shared: &Shared) -> State {
+        use ShowAction as Do;
+        let annotation = self.code.latest();
+        let analysis = &shared.settings.analysis;
+        match action {
+            Do::SourceView | Do::Source | Do::Locations | Do::Inlined if self.code.lacks_lines => {
+                State::Idle
+            }
+            Do::Inlined if self.code.lacks_inlining => State::Idle,
+            Do::SourceView => State::on_off(self.source.is_some()),
+            Do::Model if !self.has_loops() => State::Refused("This function has no loop to model"),
+            Do::Model => State::on_off(analysis.modeller.is_some()),
+            Do::Comments if !annotation.code.has_comments() => {
+                State::Refused("This code has no comments; HotSpot's need jittui record --jit-log")
+            }
+            Do::Fusion if annotation.fusion.core.is_none() => State::Refused(
+                "The core is not known, so no fused pairs are marked; choose one in the menu",
+            ),
+            Do::Cycles if !annotation.view.has_branch_records() => {
+                State::Refused("The recording has no branch records; record with perf record -b")
+            }
+            Do::Inputs => State::on_off(self.marks_inputs),
+            Do::Expand | Do::FoldAll if self.folds.is_empty() => {
+                State::Refused("There is no long run of cold code")
+            }
+            Do::Expand => State::ready_if(matches!(self.row_kind(), Some(Row::Fold(_)))),
+            Do::Columns if self.code.pair().is_none() => State::Refused(NEEDS_PAIR),
+            Do::Columns => State::on_off(self.shape.is_merged),
+            Do::AllEvents | Do::NextEvent | Do::NthEvent if !self.follows_tabs(shared) => {
+                State::Refused("The event of a comparison is chosen in the list of functions")
+            }
+            Do::AllEvents | Do::NextEvent | Do::NthEvent
+                if shared.view.other_events().next().is_none() =>
+            {
+                State::Refused(overview::NO_OTHER_EVENT)
+            }
+            Do::AllEvents => State::on_off(analysis.all_events),
+            Do::Syntax => State::Value(advance(&mut { analysis.syntax }, SYNTAXES)),
+            _ => advance_option(action, &mut { shared.settings.options })
+                .map_or(State::Ready, State::Value),
+        }
+    }
+
     fn toggle(&mut self, action: ShowAction, shared: &mut Shared) {
         let needs_lines = match action {
-            ShowAction::Source => !shared.settings.options.source,
-            ShowAction::Locations => !shared.settings.options.locations,
-            ShowAction::SourceView => self.pane.source.is_none(),
-            other => other == ShowAction::InlinedFunctions,
+            ShowAction::Source => !self.options.source,
+            ShowAction::Locations => !self.options.locations,
+            ShowAction::SourceView => self.source.is_none(),
+            other => other == ShowAction::Inlined,
         };
         match needs_lines {
-            true => self.with_lines(shared, move |screen, shared| screen.switch(action, shared)),
+            true => self.with_lines(shared, move |pane, shared| pane.switch(action, shared)),
             false => self.switch(action, shared),
         }
     }
 
     fn switch(&mut self, action: ShowAction, shared: &mut Shared) {
         use ShowAction as Do;
-        let pane = &mut self.pane;
-        let said = match action {
-            Do::Inputs => flip(
-                &mut pane.inputs,
-                "What last wrote this instruction's inputs, within its block, is marked",
-                "Inputs are not marked",
-            ),
-            Do::Model => {
-                let mut next = shared.basis();
-                next.analysis.modeller = next.analysis.modeller.is_none().then(Modeller::default);
-                return shared.change(next);
-            }
-            Do::MarkCount => {
-                shared.settings.options.marked =
-                    pane.annotation.next_mark(shared.settings.options.marked, pane.instruction());
-                &match shared.settings.options.marked {
-                    Some(kind) => format!("Marked: {}", trait_name(kind)),
-                    None => "No count is marked".into(),
+        match action {
+            Do::SourceView => {
+                shared.announced = None;
+                match &mut self.source {
+                    Some(source) if source.focused => self.source = None,
+                    Some(source) => source.focused = true,
+                    None => self.source = SourcePanel::new(self.code.latest(), true),
                 }
             }
-            Do::Register => &match pane.next_register() {
-                Some(name) => format!("The uses of {name} are marked"),
-                None => "No register is marked".into(),
-            },
-            Do::Fold | Do::FoldAll => return self.fold(action == Do::FoldAll, shared),
-            Do::SourceView => {
-                return match &mut pane.source {
-                    Some(source) if source.focused => pane.source = None,
-                    Some(source) => source.focused = true,
-                    None => pane.source = SourcePanel::new(&pane.annotation, true),
-                };
+            Do::Model => shared.toggle_model(Self::show_model),
+            Do::Inlined => self.show_inlined_functions(shared),
+            Do::Data => self.show_data(shared),
+            Do::Core => self.show_cores(shared),
+            Do::Inputs => self.marks_inputs ^= true,
+            Do::Register => self.mark_next_register(shared),
+            Do::MarkCount => {
+                let (annotation, index) = self
+                    .spot()
+                    .map_or((self.code.latest(), None), |it| (it.annotation, Some(it.index)));
+                let marked = annotation.next_mark(self.options.marked, index);
+                shared.settings.options.marked = marked;
+                shared.say(marked.map_or("Nothing is marked".into(), |it| {
+                    format!("Marked: {}", trait_name(it))
+                }));
             }
-            Do::InlinedFunctions => return self.show_inlined_functions(shared),
-            Do::Data => return self.show_data(shared),
-            Do::Core => return self.show_cores(shared),
-            Do::NextEvent if !self.is_of_shared_recording(shared) => {
-                "The event of this recording is chosen on the screen before"
-            }
-            Do::NextEvent => return shared.step_event(true),
-            Do::AllEvents => return shared.toggle_all_events(),
-            _ => switch_shared(action, shared).unwrap_or_default(),
-        };
-        match self.why_no_effect(action, shared) {
-            Some(why) => shared.complain(why),
-            None if shared.message.is_none() => shared.say(said),
-            None => {}
+            Do::Expand | Do::FoldAll => self.fold(action == Do::FoldAll, shared),
+            Do::Columns => self.is_merged = Some(!self.shape.is_merged),
+            Do::AllEvents => shared.change(|next| next.report.all_events ^= true),
+            Do::NextEvent => overview::change_event(self, EventAction::NextEvent, shared),
+            Do::NthEvent => overview::change_event(self, EventAction::NthEvent, shared),
+            Do::Syntax => shared.change(|next| _ = advance(&mut next.analysis.syntax, SYNTAXES)),
+            _ => _ = advance_option(action, &mut shared.settings.options),
         }
     }
 
+    /// The model stands at the head of a loop, so the cursor goes there.
+    fn show_model(&mut self, shared: &mut Shared) {
+        match self.loop_heads_around().first() {
+            _ if shared.settings.analysis.modeller.is_none() => return,
+            Some(&head) => self.go(head),
+            None => self.next_loop(shared),
+        }
+        self.frame_loop();
+        shared.message = None;
+    }
+
     fn fold(&mut self, all: bool, shared: &mut Shared) {
-        let (here, folds) = (self.pane.instruction(), &mut self.pane.folds);
-        if folds.is_empty() {
-            return shared.say("This function has no long run of cold code");
-        } else if all {
-            shared.say(match folds.toggle_all() {
+        if all {
+            shared.say(match self.folds.toggle_all() {
                 0 => "Nothing is folded".into(),
                 folded => format!("Folded {} of cold code", plural(folded as u64, "run")),
             });
-        } else if !here.is_some_and(|index| folds.toggle(index)) {
+        } else if !self.current_step().is_some_and(|step| self.folds.toggle(step)) {
             let key = shared.key(ShowAction::FoldAll);
             return shared
                 .say(format!("This code is not cold; {key} folds or unfolds all that is"));
         }
-        self.pane.refold();
+        self.refold();
     }
 
-    /// Why a toggle changes nothing in this function.
-    fn why_no_effect(&self, action: ShowAction, shared: &Shared) -> Option<String> {
-        let annotation = &self.pane.annotation;
-        match action {
-            ShowAction::Fusion if annotation.fusion.core.is_none() => Some(format!(
-                "The core is not known, so no fused pairs are marked; {} chooses one",
-                shared.key(ShowAction::Core)
-            )),
-            ShowAction::Cycles if !annotation.view.has_branch_records() => {
-                Some("The recording has no branch records; record with perf record -b".into())
+    /// Marks the next of the registers that the cursor's row names. After the last, none is marked.
+    fn mark_next_register(&mut self, shared: &mut Shared) {
+        let mut named = Vec::new();
+        let spots = self.current_step().into_iter().flat_map(|step| self.code.spots(step));
+        for (role, name) in
+            spots.flat_map(|it| it.annotation.code.instructions[it.index].text.pieces())
+        {
+            if let Role::Register(register) = role
+                && named.iter().all(|&(known, _)| known != register)
+            {
+                named.push((register, name));
             }
-            ShowAction::Comments if !annotation.code.has_comments() => {
-                Some("This code has no comments; those come from a HotSpot log".into())
-            }
-            _ => None,
         }
+        let marked = named.iter().position(|&(register, _)| Some(register) == self.register);
+        let next = named.get(marked.map_or(0, |at| at + 1));
+        shared.say(next.map_or("No register is marked".into(), |(_, name)| {
+            format!("The uses of {name} are marked")
+        }));
+        self.register = next.map(|&(register, _)| register);
     }
-}
-
-/// Switches what all listings have in common, if the action is such, and says how that is now.
-pub fn switch_shared(action: ShowAction, shared: &mut Shared) -> Option<&'static str> {
-    use ShowAction as Do;
-    let options = &mut shared.settings.options;
-    Some(match action {
-        Do::Edges => flip(&mut options.edges, "Jump edges are drawn", "Jump edges are hidden"),
-        Do::JumpCounts => flip(
-            &mut options.jump_counts,
-            "Labels show how many jumps lead to them",
-            "Jumps are not counted",
-        ),
-        Do::Raw => flip(&mut options.raw, "The disassembler's own text", "Simplified text"),
-        Do::Addresses => {
-            flip(&mut options.addresses, "Run-time addresses", "Offsets from the function's start")
-        }
-        Do::Bytes => flip(&mut options.bytes, "Bytes are shown", "Bytes are hidden"),
-        Do::Global => {
-            flip(&mut options.global, "Percent of the whole event", "Percent of this function")
-        }
-        Do::Blocks => flip(&mut options.blocks, "Blocks show their share", "Blocks are not marked"),
-        Do::Fusion => {
-            flip(&mut options.fusion, "Fused pairs are marked", "Fused pairs are not marked")
-        }
-        Do::Source => {
-            flip(&mut options.source, "Source lines are shown", "Source lines are hidden")
-        }
-        Do::Locations => {
-            flip(&mut options.locations, "File and line are shown", "File and line are hidden")
-        }
-        Do::LineNumbers => flip(
-            &mut options.line_numbers,
-            "Source lines are numbered",
-            "Source lines are not numbered",
-        ),
-        Do::Cycles => flip(&mut options.cycle_range, "Mean, least and most cycles", "Mean cycles"),
-        Do::Hits => cycle(
-            &mut options.measure,
-            &[
-                (Measure::Period, "Percent of the period"),
-                (Measure::Hits, "Percent of the samples"),
-            ],
-        ),
-        Do::Counts => cycle(
-            &mut options.counts,
-            &[
-                (Counts::Percent, "Percentages"),
-                (Counts::Period, "Periods"),
-                (Counts::Samples, "Numbers of samples"),
-            ],
-        ),
-        Do::Offsets => cycle(
-            &mut options.offsets,
-            &[
-                (Offsets::Targets, "Offsets on jump targets"),
-                (Offsets::TargetsAndCalls, "Offsets on jump targets and calls"),
-                (Offsets::All, "Offsets on every instruction"),
-            ],
-        ),
-        Do::Comments => cycle(
-            &mut options.comments,
-            &[
-                (Comments::FirstLine, "The first line of each comment"),
-                (Comments::All, "Whole comments"),
-                (Comments::Hidden, "Comments are hidden"),
-            ],
-        ),
-        Do::Syntax => {
-            let mut next = shared.basis();
-            let said = cycle(
-                &mut next.analysis.syntax,
-                &[(Syntax::Att, "AT&T syntax for x86"), (Syntax::Intel, "Intel syntax for x86")],
-            );
-            shared.change(next);
-            said
-        }
-        _ => return None,
-    })
-}
-
-fn flip(flag: &mut bool, on: &'static str, off: &'static str) -> &'static str {
-    *flag = !*flag;
-    if *flag { on } else { off }
-}
-
-/// Sets `value` to the next of `states`, and returns what that is called.
-fn cycle<T: Copy + PartialEq>(value: &mut T, states: &[(T, &'static str)]) -> &'static str {
-    let next = round(states.iter().position(|(state, _)| state == value), true, states.len());
-    *value = states[next].0;
-    states[next].1
 }

@@ -28,7 +28,7 @@ impl Axis {
     /// The samples outside the filter's range stay in view, so that the range can be chosen again.
     pub fn weigh(self, view: &View) -> Timeline {
         let (first, last) = view.span();
-        let ranges = view.filter.times().filter(|_| self.stretched).unwrap_or_default();
+        let ranges = if self.stretched { view.filter.times().unwrap_or_default() } else { &[] };
         let start =
             ranges.iter().map(|range| *range.start()).min().unwrap_or(first).clamp(first, last);
         let end = ranges.iter().map(|range| *range.end()).max().unwrap_or(last).clamp(start, last);

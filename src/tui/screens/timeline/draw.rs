@@ -18,7 +18,7 @@ struct Tracks<'a> {
     label_width: usize,
 }
 
-pub fn draw(canvas: &mut Canvas, panel: &TimelinePanel, view: &View, whole: Weight) {
+pub fn draw(canvas: &mut Canvas, panel: &TimelinePanel, view: &View, whole: Weight, legend: &str) {
     let area = panel.room;
     let tracks = Tracks { view, whole, panel, label_width: Axis::label_width(area.width.into()) };
     let (timeline, profile) = (&panel.timeline, view.profile());
@@ -26,7 +26,7 @@ pub fn draw(canvas: &mut Canvas, panel: &TimelinePanel, view: &View, whole: Weig
     let thread_peak =
         timeline.threads.iter().map(|(_, track)| peak(track)).max().unwrap_or_default();
 
-    let mut lines = vec![tracks.axis()];
+    let mut lines = vec![tracks.axis(legend)];
     if panel.has_loads() {
         let most = timeline.loads.iter().copied().max().unwrap_or(1);
         let glyph = |slice: usize| match timeline.loads[slice] {
@@ -70,7 +70,7 @@ pub fn draw(canvas: &mut Canvas, panel: &TimelinePanel, view: &View, whole: Weig
         }
     };
     lines.push(tracks.row(&more, "", Role::Key, mark));
-    lines.into_iter().zip(area.rows()).for_each(|(line, row)| canvas.line(row, line));
+    canvas.lines(area, lines);
 }
 
 impl Tracks<'_> {
@@ -78,9 +78,11 @@ impl Tracks<'_> {
         self.label_width.saturating_sub(9)
     }
 
-    fn axis(&self) -> Line {
+    fn axis(&self, legend: &str) -> Line {
         let slices = self.panel.timeline.slices;
         let mut line = Line::default();
+        line.right(Role::Faint, legend, self.label_width.saturating_sub(1));
+        line = line.cut(self.label_width);
         for slice in (0..slices.count.saturating_sub(TICK / 2)).step_by(TICK) {
             let time = seconds(self.view, self.panel, *slices.times(slice, slice).start());
             line.pad_to(self.label_width + slice).push(Role::Faint, format!("▏{time}"));
@@ -126,6 +128,9 @@ fn seconds(view: &View, panel: &TimelinePanel, time: Time) -> String {
 }
 
 pub fn status(panel: &TimelinePanel, shared: &Shared) -> Line {
+    if shared.view.span().0 == shared.view.span().1 {
+        return Line::of(Role::Warning, super::NO_TIMES);
+    }
     let (from, to) = panel.chosen_times().into_inner();
     let weight: Weight = panel.timeline.all.slices[panel.chosen()].iter().copied().sum();
     let loads: u64 = panel.timeline.loads[panel.chosen()].iter().sum();
@@ -137,7 +142,7 @@ pub fn status(panel: &TimelinePanel, shared: &Shared) -> Line {
     facts.push(match panel.anchor {
         Some(_) => format!("{} filters by this range", shared.key(TimelineAction::Mark)),
         None => format!(
-            "{} and {} move",
+            "{} and {} move the cursor",
             shared.key(TimelineAction::Left),
             shared.key(TimelineAction::Right)
         ),

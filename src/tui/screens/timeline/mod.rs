@@ -10,34 +10,44 @@ use ratatui::layout::{Position, Rect};
 
 use self::axis::Axis;
 use super::list::{ListAction, SymbolList};
-use super::overview::{self, OverviewAction};
+use super::overview::{self, EventAction, FilterAction, OverviewAction, StackAction};
+use super::tabs::Tab;
 use crate::listing::Line;
-use crate::model::{SymbolId, Time};
+use crate::model::Time;
 use crate::query::{Condition, Timeline};
 use crate::tui::canvas::Canvas;
-use crate::tui::carry::Carry;
 use crate::tui::cursor::{Gesture, Motion};
-use crate::tui::keys::{Section, actions};
-use crate::tui::screen::{Cover, Renewal, Screen};
-use crate::tui::shared::{Basis, Shared};
+use crate::tui::id_mapper::IdMapper;
+use crate::tui::keys::{Section, State, actions};
+use crate::tui::screen::{Cover, Refresh, Screen, Selected, Signs};
+use crate::tui::shared::{Inputs, Shared};
 
 actions! {
-    pub enum TimelineAction => TimelinePanel::act;
+    pub enum TimelineAction => TimelinePanel::act, TimelinePanel::state;
     "Timeline" {
-        Left         "Left"     "one slice earlier"
-        Right        "Right"    "one slice later"
-        FarLeft      ","        "ten slices earlier"
-        FarRight     "."        "ten slices later"
-        Mark         "v Space"  "start a range here; again to filter every view by it"  [0 "range"]
-        CutBefore    "["        "cut off what comes before this slice"  [1 "cut before"]
-        CutAfter     "]"        "cut off what comes after this slice"  [1 "cut after"]
-        ZoomIn       "z"        "stretch the range over the whole width, or back"  [4 "stretch"]
-        ThreadsUp    "{"        "scroll the threads up"
-        ThreadsDown  "}"        "scroll the threads down"
+        CutBefore    "("           "cut off what comes before the cursor, such as a warm-up"  [1 "cut before"]
+        CutAfter     ")"           "cut off what comes after the cursor"  [1 "cut after"]
+        Mark         "v"           "start a range; again to filter every tab by it"  [2 "range"]
+        ZoomIn       "z"           "stretch the range over the whole width, or back"  [3 "zoom"]
+        Left         "Left"        "one slice earlier"
+        Right        "Right"       "one slice later"
+        FarLeft      "Ctrl-Left"   "ten slices earlier"
+        FarRight     "Ctrl-Right"  "ten slices later"  [6 "ten slices"]
+        ThreadsUp    "Alt-Up"      "scroll the threads up"
+        ThreadsDown  "Alt-Down"    "scroll the threads down"
     }
 }
 
-pub const KEYS: &[Section] = &[TimelineAction::ALL, ListAction::ALL, OverviewAction::ALL];
+pub const KEYS: &[Section] = &[
+    TimelineAction::ALL,
+    ListAction::ALL,
+    StackAction::ALL,
+    FilterAction::ALL,
+    OverviewAction::ALL,
+    EventAction::ALL,
+];
+
+const NO_TIMES: &str = "The samples have no times; record with perf record -T";
 
 pub struct TimelinePanel {
     timeline: Timeline,
@@ -50,10 +60,23 @@ pub struct TimelinePanel {
 }
 
 impl TimelinePanel {
-    pub fn new(basis: &Basis, symbol: Option<SymbolId>, width: usize) -> Self {
+    pub fn open(inputs: Inputs, selected: Option<Selected>, width: usize) -> Self {
+        let symbol = selected.and_then(|it| it.symbol(inputs.view.profile()));
         let axis = Axis { slices: Axis::slices_in(width), symbol, stretched: false };
-        let (timeline, room) = (axis.weigh(&basis.view), Rect::default());
+        let (timeline, room) = (axis.weigh(&inputs.view), Rect::default());
         Self { timeline, axis, slice: 0, anchor: None, first_thread: 0, room }
+    }
+
+    fn state(&self, action: TimelineAction, shared: &Shared) -> State {
+        use TimelineAction as Do;
+        let (first, last) = shared.view.span();
+        match action {
+            Do::CutBefore | Do::CutAfter | Do::Mark if first == last => State::Refused(NO_TIMES),
+            Do::ZoomIn if shared.view.filter.times().is_none() => {
+                State::Refused("Choose a range of time first")
+            }
+            _ => State::Ready,
+        }
     }
 
     fn act(&mut self, action: TimelineAction, shared: &mut Shared) {
@@ -76,10 +99,7 @@ impl TimelinePanel {
             TimelineAction::CutAfter => {
                 self.filter((if first < to { first } else { view.span().0 })..=to, shared);
             }
-            TimelineAction::ZoomIn if view.filter.times().is_none() => {
-                shared
-                    .say(format!("Choose a range with {} first", shared.key(TimelineAction::Mark)));
-            }
+
             TimelineAction::ZoomIn => {
                 weigh(Axis { stretched: !self.axis.stretched, ..self.axis }, shared);
             }
@@ -155,7 +175,7 @@ impl TimelinePanel {
 fn weigh(axis: Axis, shared: &mut Shared) {
     let view = shared.view.clone();
     let work = move |_: &_| (axis.weigh(&view), axis);
-    shared.start("Weighing the samples", work, |it: &mut TimelinePanel, _, new| it.replace(new));
+    shared.start("Summing the samples", work, |it: &mut TimelinePanel, _, new| it.replace(new));
 }
 
 impl Screen for TimelinePanel {
@@ -172,7 +192,7 @@ impl Screen for TimelinePanel {
     }
 
     fn draw(&self, canvas: &mut Canvas, shared: &Shared) {
-        draw::draw(canvas, self, &shared.view, shared.view.whole(shared.settings.report.relative));
+        draw::draw(canvas, self, &shared.view, shared.whole(), &shared.legend_of_shares());
     }
 
     fn step(&mut self, motion: Motion, shared: &mut Shared) {
@@ -195,8 +215,16 @@ impl Screen for TimelinePanel {
         self.slide(0);
     }
 
-    fn title(&self, shared: &Shared, width: usize) -> Line {
-        overview::title("Timeline of ", shared, width)
+    fn tab(&self) -> Option<Tab> {
+        Some(Tab::Timeline)
+    }
+
+    fn signs(&self) -> Signs {
+        &[
+            ("▁▄█", "the samples in each slice of time"),
+            ("◆ ·", "many JIT compilations; a few"),
+            ("▲", "the cursor; a drag with the mouse selects a range"),
+        ]
     }
 
     fn status(&self, shared: &Shared) -> Line {
@@ -206,27 +234,25 @@ impl Screen for TimelinePanel {
     fn choose(&mut self, shared: &mut Shared) {
         match self.anchor {
             Some(_) => self.filter(self.chosen_times(), shared),
-            None => overview::annotate(shared),
+            None => overview::annotate(shared.selected, shared),
         }
     }
 
-    fn undo(&mut self, shared: &mut Shared) {
-        if self.anchor.take().is_none() {
-            shared.reach(SymbolList::undo);
-        }
+    fn undo(&mut self) -> bool {
+        self.anchor.take().is_some()
     }
 
-    fn renew(&self, next: &Basis, shared: &Shared) -> Option<Renewal> {
+    fn refresh(&self, next: &Inputs, shared: &Shared) -> Option<Refresh> {
         let view = Some(next.view.clone()).filter(|view| !Arc::ptr_eq(view, &shared.view))?;
         let axis = Axis {
             symbol: self
                 .axis
                 .symbol
-                .and_then(|id| Carry { from: &shared.view, to: &view }.symbol(id)),
+                .and_then(|id| IdMapper { from: &shared.view, to: &view }.symbol(id)),
             stretched: self.axis.stretched && view.filter.times().is_some(),
             ..self.axis
         };
-        Some(Renewal::new(move |_| (axis.weigh(&view), axis), Self::replace))
+        Some(Refresh::new(move |_| (axis.weigh(&view), axis), Self::replace))
     }
 
     fn catch_up(&mut self, shared: &mut Shared) {

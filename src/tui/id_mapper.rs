@@ -6,14 +6,14 @@ use crate::query::{Frame, ItemId, Outline, View};
 use crate::store::Id;
 
 #[derive(Clone, Copy)]
-pub struct Carry<'a> {
+pub struct IdMapper<'a> {
     pub from: &'a View,
     pub to: &'a View,
 }
 
-impl Carry<'_> {
+impl IdMapper<'_> {
     /// Whether there are other samples, and not just another choice of them.
-    pub fn is_later(self) -> bool {
+    pub fn is_other_recording(self) -> bool {
         !self.from.is_of_same_recording(self.to)
     }
 

@@ -1,0 +1,307 @@
+//! What a pane shows: one function, or two that are compared.
+//!
+//! The pane moves in steps. Of one function, a step is an instruction. Of two, it is an instruction
+//! of one side, or a pair of instructions that were aligned.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::analysis::{AnalysisOptions, Annotation};
+use crate::compare::{Comparison, FunctionPair, Half, Side, Sides};
+use crate::export::Printer;
+use crate::ingest::Routine;
+use crate::listing::diff::{self, PairLayout, PairPainter};
+use crate::listing::{Folds, Layout, Line, Options, Painter, Row, Viewport};
+use crate::model::{FunctionId, ObjectKind};
+use crate::query::View;
+
+/// A function of one run.
+pub type Version = (Arc<View>, FunctionId);
+
+/// What to make a [`Code`] from.
+#[derive(Clone)]
+pub enum Subject {
+    Function(Routine),
+    /// A row of a comparison, and which of its pairs of compilations.
+    Change(Arc<Comparison>, usize, usize),
+    Versions(Sides<Option<Version>>),
+}
+
+pub struct Code {
+    pub subject: Subject,
+    sides: Functions,
+    /// These are only set where that is known. DWARF is not read until the user asks for source.
+    pub lacks_lines: bool,
+    pub lacks_inlining: bool,
+    /// Of a row of a comparison, which of how many pairs of compilations this is.
+    pub nth_pair: (usize, usize),
+}
+
+enum Functions {
+    /// One function counts as the side after.
+    One(Box<Annotation>),
+    Two(Box<Pair>),
+}
+
+struct Pair {
+    functions: FunctionPair,
+    /// The steps whose cost changed, the largest change first.
+    by_change: Vec<usize>,
+    /// The step of each instruction.
+    steps: Sides<Vec<usize>>,
+}
+
+/// An instruction of one of the functions.
+#[derive(Clone, Copy)]
+pub struct Spot<'a> {
+    pub side: Side,
+    pub annotation: &'a Annotation,
+    pub index: usize,
+}
+
+impl Subject {
+    /// Decodes and weighs the code. `view` is only needed for a single function.
+    pub fn load(self, view: Arc<View>, options: AnalysisOptions) -> Code {
+        let one_event = &AnalysisOptions { all_events: false, ..options.clone() };
+        let mut nth_pair = (0, 1);
+        let functions = match &self {
+            Self::Function(routine) => {
+                return Code::of(Annotation::new(view, routine.clone(), options));
+            }
+            Self::Change(comparison, row, nth) => {
+                let row = comparison.row(*row);
+                let pairs = comparison.compilations(row);
+                nth_pair = (*nth, pairs.len());
+                FunctionPair::of_row(comparison, row, pairs[*nth], one_event)
+            }
+            Self::Versions(versions) => {
+                let half =
+                    |(view, id): &Version| Half::new(Annotation::of_function(view, *id, one_event));
+                FunctionPair::new(versions.as_ref().map(|it| it.as_ref().map(half)))
+            }
+        };
+        let all = 0..functions.steps.len();
+        let steps = Sides::new(|side| {
+            all.clone().filter(|&it| functions.steps[it].indices[side].is_some()).collect()
+        });
+        let pair = Pair { by_change: functions.steps_by_change(), steps, functions };
+        Code { nth_pair, ..Code::new(self, Functions::Two(Box::new(pair))) }
+    }
+}
+
+impl Code {
+    pub fn of(annotation: Annotation) -> Self {
+        Self::new(
+            Subject::Function(annotation.code.routine.clone()),
+            Functions::One(Box::new(annotation)),
+        )
+    }
+
+    fn new(subject: Subject, sides: Functions) -> Self {
+        let mut code =
+            Self { subject, sides, lacks_lines: false, lacks_inlining: false, nth_pair: (0, 1) };
+        let Annotation { sources, view, code: disassembly, .. } = code.latest();
+        let routine = &disassembly.routine;
+        let max_frames = match sources {
+            Some(sources) => {
+                (0..disassembly.instructions.len()).map(|it| sources.frames(it).len()).max()
+            }
+            None if routine.object.kind == ObjectKind::Jit => {
+                view.recording().lines(routine).runs.iter().map(|run| run.frames.len()).max()
+            }
+            None => return code,
+        };
+        code.lacks_lines = max_frames.unwrap_or(0) == 0;
+        code.lacks_inlining = max_frames.unwrap_or(0) < 2;
+        code
+    }
+
+    pub fn pair(&self) -> Option<&FunctionPair> {
+        if let Functions::Two(pair) = &self.sides { Some(&pair.functions) } else { None }
+    }
+
+    pub fn annotation(&self, side: Side) -> Option<&Annotation> {
+        match &self.sides {
+            Functions::One(annotation) => (side == Side::After).then_some(annotation),
+            Functions::Two(pair) => pair.functions.annotation(side),
+        }
+    }
+
+    /// The side after, unless the function was only seen before.
+    pub fn latest_side(&self) -> Side {
+        if self.annotation(Side::After).is_some() { Side::After } else { Side::Before }
+    }
+
+    pub fn latest(&self) -> &Annotation {
+        self.annotation(self.latest_side()).expect("a pair has a side")
+    }
+
+    pub fn annotations(&self) -> impl Iterator<Item = (Side, &Annotation)> {
+        [Side::After, Side::Before]
+            .into_iter()
+            .filter_map(|side| Some((side, self.annotation(side)?)))
+    }
+
+    pub fn step_count(&self) -> usize {
+        self.pair().map_or(self.latest().code.instructions.len(), |pair| pair.steps.len())
+    }
+
+    /// The instructions of a step, that of the side after first.
+    pub fn spots(&self, step: usize) -> impl Iterator<Item = Spot<'_>> {
+        self.annotations().filter_map(move |(side, annotation)| {
+            let index = self.pair().map_or(Some(step), |pair| pair.steps[step].indices[side])?;
+            Some(Spot { side, annotation, index })
+        })
+    }
+
+    pub fn step_of(&self, side: Side, index: usize) -> usize {
+        if let Functions::Two(pair) = &self.sides { pair.steps[side][index] } else { index }
+    }
+
+    /// The steps that have samples, the hottest first. Of two functions, the hottest step is the
+    /// one whose cost changed most.
+    pub fn by_heat(&self) -> &[usize] {
+        match &self.sides {
+            Functions::One(annotation) => &annotation.weights.by_heat,
+            Functions::Two(pair) => &pair.by_change,
+        }
+    }
+
+    /// The step's percentage of its function. Of two instructions, the larger counts.
+    pub fn share(&self, step: usize) -> f64 {
+        let share = |it: Spot| {
+            it.annotation.weights.instructions[it.index].percent_of(it.annotation.weights.function)
+        };
+        self.spots(step).map(share).fold(0.0, f64::max)
+    }
+
+    pub fn folds(&self, options: &Options) -> Folds {
+        match self.pair() {
+            Some(pair) => diff::unchanged_cold_code(pair, options),
+            None => Folds::new(self.latest(), options),
+        }
+    }
+
+    pub fn lay_out(
+        &self,
+        options: &Options,
+        folds: &Folds,
+        Shape { lanes, is_merged }: Shape,
+    ) -> Rows {
+        match self.pair() {
+            Some(pair) => {
+                let lanes = if is_merged { lanes } else { lanes / 2 };
+                Rows::Two(Box::new(PairLayout::new(pair, options, folds, lanes, is_merged)))
+            }
+            None => {
+                Rows::One(Layout::new(self.latest(), options, 0..self.step_count(), folds, lanes))
+            }
+        }
+    }
+
+    /// The lines above the column titles, the titles, and the lines of the visible rows.
+    pub fn paint(
+        &self,
+        rows: &Rows,
+        options: &Options,
+        viewport: Viewport,
+    ) -> (Vec<Line>, Line, Vec<Line>) {
+        let visible = viewport.visible.clone().unwrap_or_default();
+        match (rows, self.pair()) {
+            (Rows::Two(layout), Some(pair)) => {
+                let painter = PairPainter::new(pair, layout, options, &viewport);
+                (
+                    painter.captions(),
+                    painter.titles(),
+                    visible.map(|row| painter.line(row)).collect(),
+                )
+            }
+            (Rows::One(layout), _) => {
+                let painter = Painter::new(self.latest(), layout, options, viewport);
+                (Vec::new(), painter.titles(), visible.map(|row| painter.line(row)).collect())
+            }
+            (Rows::Two(_), None) => unreachable!("the rows are of this code"),
+        }
+    }
+
+    /// Prints the title and `steps` or, without those, all that there is to say.
+    pub fn print(
+        &self,
+        printer: &mut Printer,
+        options: &Options,
+        steps: Option<Range<usize>>,
+    ) -> io::Result<()> {
+        match (self.pair(), steps) {
+            (None, None) => printer.annotation(self.latest(), options),
+            (Some(pair), None) => printer.function_pair(pair, options),
+            (None, Some(steps)) => {
+                printer.title(self.latest())?;
+                printer.excerpt(self.latest(), options, steps)
+            }
+            (Some(pair), Some(steps)) => {
+                printer.line(&diff::pair_title(pair))?;
+                pair.excerpt(options, steps, None, |line| printer.line(&line))
+            }
+        }
+    }
+}
+
+/// What the room on screen decides about the layout.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Shape {
+    pub lanes: usize,
+    /// Whether two functions share one column.
+    pub is_merged: bool,
+}
+
+/// The rows that a [`Code`] is laid out in.
+pub enum Rows {
+    One(Layout),
+    Two(Box<PairLayout>),
+}
+
+impl Rows {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::One(layout) => layout.rows.len(),
+            Self::Two(layout) => layout.rows.len(),
+        }
+    }
+
+    /// The row that shows the step, or the fold that hides it.
+    pub fn row_of(&self, step: usize) -> usize {
+        match self {
+            Self::One(layout) => layout.row_of(step),
+            Self::Two(layout) => layout.row_of(step),
+        }
+    }
+
+    /// The steps that the row is about. Only a fold has more than one.
+    pub fn steps(&self, row: usize) -> Option<Range<usize>> {
+        let (step, fold) = match self {
+            Self::One(layout) => match layout.rows.get(row)? {
+                Row::Fold(run) => (run.start, Some(run.clone())),
+                other => (other.instruction(), None),
+            },
+            Self::Two(layout) => layout.rows.get(row).map(|it| (it.step(), it.fold.clone()))?,
+        };
+        fold.or(Some(step..step + 1))
+    }
+
+    /// What kind of row it is. Its numbers are those of instructions, and not of steps.
+    pub fn kind(&self, row: usize) -> Option<&Row> {
+        match self {
+            Self::One(layout) => layout.rows.get(row),
+            Self::Two(layout) => layout.shown(row, Side::After).or(layout.shown(row, Side::Before)),
+        }
+    }
+
+    /// The first of the rows that announce the step: its loop's summary and its source line.
+    pub fn first_row_of(&self, step: usize) -> usize {
+        let row = self.row_of(step);
+        let announces =
+            |&row: &usize| matches!(self.kind(row), Some(Row::Loop(..) | Row::Source(_)));
+        (0..row).rev().take_while(announces).last().unwrap_or(row)
+    }
+}

@@ -1,0 +1,107 @@
+//! Selects code, and copies it to the clipboard or saves it to a file.
+
+use super::Pane;
+use crate::export::Printer;
+use crate::export::html::Focus;
+use crate::listing::plural;
+use crate::tui::keys::{State, actions};
+use crate::tui::shared::{Effect, Shared};
+
+/// In bytes. With its extension, a file name then stays within what file systems allow.
+const MAX_NAME_LEN: usize = 200;
+
+actions! {
+    pub enum CopyAction => Pane::take, Pane::copy_state;
+    "Annotation: copying" {
+        Mark      "v"  "start or drop a selection"
+        Copy      "y"  "copy the selection or the loop to the clipboard"  [8 "copy"]
+        Save      "P"  "save the listing to NAME.annotation or NAME.diff"
+        SavePage  "U"  "save the function as the web page perf.N.html"
+    }
+}
+
+impl Pane {
+    fn copy_state(&self, action: CopyAction, _: &Shared) -> State {
+        match action {
+            CopyAction::Mark | CopyAction::Copy if self.spot().is_none() => {
+                State::Refused("There is no code to copy")
+            }
+            CopyAction::SavePage if self.code.pair().is_some() => {
+                State::Refused("jittui diff --html writes a page of a comparison")
+            }
+            CopyAction::SavePage if self.code.latest().code.routine.function.is_none() => {
+                State::Refused("A page shows only functions that have samples")
+            }
+            _ => State::Ready,
+        }
+    }
+
+    fn take(&mut self, action: CopyAction, shared: &mut Shared) {
+        let code = self.code.clone();
+        let options = self.options;
+        let routine = &code.latest().code.routine;
+        match action {
+            CopyAction::Mark => self.anchor = self.anchor.xor(self.current_step()),
+            CopyAction::Copy => self.copy(shared),
+            CopyAction::SavePage => {
+                shared.save_page(
+                    code.latest().view.clone(),
+                    Focus::Functions(Vec::from_iter(routine.function)),
+                );
+            }
+            CopyAction::Save => {
+                let stem = file_stem(&routine.name);
+                let extension = if code.pair().is_some() { "diff" } else { "annotation" };
+                let names = (0..).map(move |number| match number {
+                    0 => format!("{stem}.{extension}"),
+                    _ => format!("{stem}.{number}.{extension}"),
+                });
+                shared.save(names, move |printer| code.print(printer, &options, None));
+            }
+        }
+    }
+
+    /// Copies the selection, or else the loop around the cursor, or else its block.
+    fn copy(&mut self, shared: &mut Shared) {
+        let (Some(spot), true) = (self.spot(), shared.may_export()) else { return };
+        let graph = &spot.annotation.code.graph;
+        let (steps, what) = match (self.selection(), self.loop_at_cursor()) {
+            (Some(steps), _) => (steps, "selection"),
+            (_, Some(steps)) => (steps, "loop"),
+            _ => (self.steps_of(spot.side, &graph.blocks[graph.block_of(spot.index)]), "block"),
+        };
+        self.anchor = None;
+        let size = plural(steps.len() as u64, "instruction");
+        let code = self.code.clone();
+        let options = self.options;
+        let ascii = shared.settings.ascii;
+        let print = move |_: &_| {
+            let mut text = Vec::new();
+            let printed = code.print(&mut Printer { out: &mut text, ascii }, &options, Some(steps));
+            printed.expect("writing to memory cannot fail");
+            String::from_utf8_lossy(&text).into_owned()
+        };
+        shared.start("Copying", print, move |_: &mut Self, shared, text| {
+            shared.effects.push(Effect::Copy(text));
+            shared.say(format!("Sent the {what}, {size}, to the terminal's clipboard"));
+        });
+    }
+}
+
+/// A symbol may hold a path or anything else, and must not choose where the file goes.
+fn file_stem(symbol: &str) -> String {
+    let safe = |c: char| if c.is_ascii_alphanumeric() || "_.-@".contains(c) { c } else { '_' };
+    let stem: String =
+        symbol.trim_start_matches(['.', '-']).chars().map(safe).take(MAX_NAME_LEN).collect();
+    if stem.is_empty() { "function".into() } else { stem }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_symbol_becomes_a_plain_file_name() {
+        let stems =
+            ["JS:*fib /opt/a.js:2", "../../x", ".ktime_get", "-rf", ""].map(super::file_stem);
+        assert_eq!(stems, ["JS__fib__opt_a.js_2", "_.._x", "ktime_get", "rf", "function"]);
+    }
+}

@@ -1,0 +1,157 @@
+//! The tabs, which are the views of a whole profile. They share the selection and the filters.
+//!
+//! A new view is a variant of [`Tab`], and an action that goes to it.
+
+use super::flame::Flame;
+use super::loops;
+use super::overview::NO_SAMPLES;
+use super::timeline::TimelinePanel;
+use crate::listing::{Line, Role};
+use crate::tui::app::App;
+use crate::tui::cursor::round;
+use crate::tui::keys::{State, actions};
+use crate::tui::screen::{Screen, Selected};
+use crate::tui::shared::{Inputs, Shared};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tab {
+    Functions,
+    Loops,
+    Flame,
+    Timeline,
+}
+
+actions! {
+    pub enum TabAction => act, state;
+    "Tabs" {
+        NextTab      "]"  "the next tab"  [2 "next tab"]
+        PreviousTab  "["  "the previous tab"  [8 "previous tab"]
+        Functions    ""   "the functions"
+        Loops        ""   "the hot loops of every function"
+        Flame        ""   "the flame graph"
+        Timeline     ""   "the timeline"
+    }
+}
+
+impl Tab {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Functions => "Functions",
+            Self::Loops => "Loops",
+            Self::Flame => "Flame",
+            Self::Timeline => "Timeline",
+        }
+    }
+
+    /// The tabs of the strip, in order.
+    fn all(shared: &Shared) -> &'static [Self] {
+        match shared.comparison {
+            Some(_) => &[Self::Functions, Self::Flame],
+            None => &[Self::Functions, Self::Loops, Self::Flame, Self::Timeline],
+        }
+    }
+
+    /// Why the tab has nothing to show, if that can be told quickly.
+    fn refusal(self, shared: &Shared) -> Option<&'static str> {
+        match self {
+            _ if !Self::all(shared).contains(&self) => Some("A comparison has no such tab"),
+            Self::Flame | Self::Timeline if shared.view.event.is_none() => Some(NO_SAMPLES),
+            Self::Flame if shared.comparison.as_ref().is_some_and(|it| !it.has_chains()) => {
+                Some("Both sides need call chains; record with -g, or --call-graph dwarf")
+            }
+            _ => None,
+        }
+    }
+
+    pub fn show(self, app: &mut App) {
+        if let Some(why) = self.refusal(&app.shared) {
+            return app.shared.say(why);
+        }
+        let selected = app.selection();
+        let is_current = self == app.tab();
+        let shared = &mut app.shared;
+        match self {
+            _ if is_current => {
+                while app.top().screen.tab().is_none() {
+                    app.close();
+                }
+            }
+            Self::Functions => app.leave_tab(),
+            Self::Loops => replace(shared, selected, loops::open),
+            Self::Flame => replace(shared, selected, Flame::open),
+            Self::Timeline => {
+                let width = shared.width;
+                replace(shared, selected, move |inputs, it| TimelinePanel::open(inputs, it, width));
+            }
+        }
+    }
+}
+
+/// Builds a tab around `selected` on another thread, and then shows it in place of the current one.
+pub fn replace<S: Screen + Send>(
+    shared: &mut Shared,
+    selected: Option<Selected>,
+    build: impl FnOnce(Inputs, Option<Selected>) -> S + Send + 'static,
+) {
+    let inputs = shared.inputs();
+    let work = move |_: &_| build(inputs, selected);
+    shared.start_for_stack(Some("Summing the samples"), work, |app, screen| {
+        app.leave_tab();
+        app.open(Box::new(screen));
+    });
+}
+
+/// The current tab is in brackets, and a tab with nothing to show is faint.
+pub fn strip(current: Tab, shared: &Shared) -> Line {
+    let mut line = Line::default();
+    for &tab in Tab::all(shared) {
+        match tab.refusal(shared) {
+            _ if tab == current => line.push(Role::Key, format!("[{}]", tab.name())),
+            Some(_) => line.push(Role::Faint, format!(" {} ", tab.name())),
+            None => line.push(Role::Plain, format!(" {} ", tab.name())),
+        };
+    }
+    line.push(Role::Faint, "│");
+    line
+}
+
+/// The tab whose name the strip has in that column.
+pub fn at_column(column: usize, shared: &Shared) -> Option<Tab> {
+    let mut end = 0;
+    Tab::all(shared).iter().copied().find(|tab| {
+        end += tab.name().len() + 2;
+        column < end
+    })
+}
+
+fn usable(shared: &Shared) -> Vec<Tab> {
+    Tab::all(shared).iter().copied().filter(|tab| tab.refusal(shared).is_none()).collect()
+}
+
+fn tab_of(action: TabAction) -> Option<Tab> {
+    match action {
+        TabAction::NextTab | TabAction::PreviousTab => None,
+        TabAction::Functions => Some(Tab::Functions),
+        TabAction::Loops => Some(Tab::Loops),
+        TabAction::Flame => Some(Tab::Flame),
+        TabAction::Timeline => Some(Tab::Timeline),
+    }
+}
+
+fn state(_: &dyn Screen, action: TabAction, shared: &Shared) -> State {
+    let refusal = match tab_of(action) {
+        Some(tab) => tab.refusal(shared),
+        None if usable(shared).len() < 2 => Tab::Flame.refusal(shared),
+        None => None,
+    };
+    refusal.map_or(State::Ready, State::Refused)
+}
+
+fn act(_: &mut dyn Screen, action: TabAction, shared: &mut Shared) {
+    shared.defer(move |app| {
+        let tabs = usable(&app.shared);
+        let current = tabs.iter().position(|&tab| tab == app.tab());
+        let neighbour = tabs[round(current, action == TabAction::NextTab, tabs.len())];
+        tab_of(action).unwrap_or(neighbour).show(app);
+    });
+}
