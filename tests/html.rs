@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::process::Command;
 
-use support::{Dump, Event, Folder, Perf, Sample};
+use support::{Dump, Elf, Event, Folder, Perf, Sample};
 
 const CODE: u64 = 0x7f00_0000_1000;
 const MARKUP: &str = "<img src=x onerror=\"document.title='run'\"></div></script>&amp;";
@@ -220,4 +220,24 @@ fn all_text_has_contrast_in_light_and_dark() {
     let seen = |scheme| in_chromium(&page, "f1-0", &[scheme], script);
     assert_eq!(seen("--blink-settings=preferredColorScheme=1"), "light 0");
     assert_eq!(seen("--blink-settings=preferredColorScheme=0"), "dark 0");
+}
+
+#[test]
+fn a_recording_from_elsewhere_takes_a_local_file_only_if_the_user_allows_it() {
+    let local = Folder::default().and("notes.txt", "private text\n");
+    let local = local.and("tool", Elf::with(&["private_name"]).file());
+    let path = |name| local.path(name).into_os_string().into_string().unwrap();
+    let mut dump = Dump::new(7);
+    dump.lines(CODE, &path("notes.txt"), &[(CODE, 1)]).load(3, CODE, "f", &[0xc3]);
+    let mut perf = jit();
+    perf.mmap(3, 7, 0x1000, 0x1000, &path("tool")).hit(10, 7, CODE).hit(10, 7, 0x1100);
+    let folder = Folder::with(perf.file()).and("jit-7.dump", dump.file());
+    let has = |flags: &[&str]| {
+        let page = folder.text(&[&["report", "--html", "-"], flags].concat());
+        ["private text", "private_name"].map(|text| page.contains(text))
+    };
+    assert_eq!(has(&[]), [false, false]);
+    assert_eq!(has(&["--source-dir", &path("")]), [true, false]);
+    assert_eq!(has(&["--symfs", "/"]), [true, true]);
+    assert!(folder.text(&["annotate", "--source", "f"]).contains("private text"));
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::process;
-use crate::code::jit::map::pid_in_name;
+use crate::files::{Inode, JitFileName};
 use crate::model::Pid;
 
 /// So many bytes of a map are remembered, to know it again.
@@ -40,7 +40,8 @@ impl StaleMaps {
     pub fn in_folder(folder: &Path) -> Self {
         let running: Vec<Pid> = process::all().collect();
         let maps = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
-            let pid = pid_in_name(&entry.path()).filter(|pid| !running.contains(pid))?;
+            let pid =
+                JitFileName::pid_of_map(&entry.path()).filter(|pid| !running.contains(pid))?;
             let file = open_owned(&entry.path(), None)?;
             let length = file.metadata().ok()?.len();
             Some((pid, (length, bytes_before(&file, length)?)))
@@ -70,8 +71,7 @@ pub struct Follower {
     /// `None` while it is closed to save descriptors.
     map: Option<File>,
     path: PathBuf,
-    /// The map's device and inode.
-    identity: (u64, u64),
+    inode: Inode,
     /// How far it has been read, and what it then had at its start and before that place.
     position: u64,
     fingerprints: [Option<Vec<u8>>; 2],
@@ -100,12 +100,12 @@ impl Follower {
         let position = stale.unwrap_or(0);
         Ok(Self {
             fingerprints: fingerprints(&map, position),
-            identity: identity(&map.metadata()?),
+            inode: Inode::of(&map.metadata()?),
             map: Some(map),
             path,
             position,
             stale: position,
-            names: folder.join(format!("perf-{}.map", pid.0)),
+            names: folder.join(JitFileName::map(pid).to_string()),
             known: None,
             partial: Vec::new(),
             is_buffered: false,
@@ -113,12 +113,12 @@ impl Follower {
     }
 
     pub fn follows(&self, file: &fs::Metadata) -> bool {
-        self.identity == identity(file)
+        self.inode == Inode::of(file)
     }
 
     /// Goes on with a file that has taken the map's name.
     pub fn change_to(&mut self, map: File) -> io::Result<()> {
-        self.identity = identity(&map.metadata()?);
+        self.inode = Inode::of(&map.metadata()?);
         self.map = Some(map);
         self.restart(0)
     }
@@ -195,10 +195,6 @@ impl Follower {
         }
         Ok(lines)
     }
-}
-
-fn identity(status: &fs::Metadata) -> (u64, u64) {
-    (status.dev(), status.ino())
 }
 
 fn fingerprints(map: &File, position: u64) -> [Option<Vec<u8>>; 2] {

@@ -1,17 +1,19 @@
 //! Copying the files that runtimes wrote elsewhere into the recording's folder, after the run.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
 use super::follow::{StaleMaps, open_owned};
 use super::inventory::Inventory;
-use super::{MAP_FOLDER, process};
-use crate::files::open_regular;
+use super::process;
+use crate::files::{JitFileName, inner_pid, open_regular};
 use crate::model::{Diagnostic, Pid};
+use crate::perf::Mmap;
+use crate::words::base_name;
 
 /// Returns what could not be copied.
 pub fn gather(folder: &Path, inventory: &Inventory, stale: &StaleMaps) -> Vec<Diagnostic> {
@@ -22,32 +24,45 @@ pub fn gather(folder: &Path, inventory: &Inventory, stale: &StaleMaps) -> Vec<Di
 
 /// Copies a map that was not followed: its process was too quick, or copying was off.
 fn fetch_map(folder: &Path, pid: Pid, stale: &StaleMaps) -> Option<anyhow::Result<()>> {
-    let name = format!("perf-{}.map", pid.0);
+    let name = JitFileName::map(pid).to_string();
     if folder.join(&name).exists() {
         return None;
     }
     // The map of a process that has gone cannot be checked against its user.
     let us = process::user(process::own()).filter(|&user| user != 0);
-    let map = open_owned(&Path::new(MAP_FOLDER).join(&name), process::user(pid).or(us))?;
+    let root = PathBuf::from(format!("/proc/{}/root", pid.0));
+    let path = match root.is_dir() {
+        true => root.join(JitFileName::map(inner_pid(pid)).in_tmp().strip_prefix("/").ok()?),
+        false => JitFileName::map(pid).in_tmp(),
+    };
+    let map = open_owned(&path, process::user(pid).or(us))?;
     let start = stale.length(pid, &map).unwrap_or(0);
     (map.metadata().ok()?.len() > start).then(|| copy(map, start, &folder.join(name)))
 }
 
-/// Two JITs in one process, such as CPython and wasmtime, give their dumps one name. The second is
-/// then numbered.
-fn fetch_dumps(folder: &Path, dumps: &BTreeMap<PathBuf, Pid>) -> Vec<anyhow::Result<()>> {
+fn fetch_dumps(folder: &Path, dumps: &[Mmap]) -> Vec<anyhow::Result<()>> {
     let real_folder = folder.canonicalize().ok();
-    let elsewhere = dumps.iter().filter(|(path, _)| path.parent() != real_folder.as_deref());
-    let results = elsewhere.map(|(path, pid)| {
-        let name = folder.join(process::dump_name(&path.to_string_lossy()).unwrap_or_default());
-        let numbered = (2..).map(|number| name.with_extension(format!("{number}.dump")));
-        let free = [name.clone()].into_iter().chain(numbered).find(|name| !name.exists());
-        let in_its_root = PathBuf::from(format!("/proc/{}/root{}", pid.0, path.display()));
-        let dump = open_owned(&in_its_root, None).or_else(|| open_owned(path, None));
-        let dump = dump.with_context(|| format!("cannot open the jitdump {}", path.display()))?;
-        copy(dump, 0, &free.unwrap_or_default())
-    });
-    results.collect()
+    let elsewhere = dumps.iter().filter(|dump| dump.file().parent() != real_folder.as_deref());
+    elsewhere.map(|dump| fetch_dump(folder, dump)).collect()
+}
+
+fn fetch_dump(folder: &Path, dump: &Mmap) -> anyhow::Result<()> {
+    let Some((name, identity)) = JitFileName::of(&dump.path).zip(dump.identity()) else {
+        return Ok(());
+    };
+    let by_inode = folder.join(identity.place());
+    if by_inode.exists() {
+        return Ok(());
+    }
+    let in_process = || Some(identity.open_in_process(dump.file(), &dump.mapped_at())?.1);
+    let file = identity.open(dump.file()).or_else(in_process);
+    let file = file.with_context(|| format!("cannot open the jitdump {}", dump.path))?;
+    // A name is not unique in containers, or if one process has two JITs.
+    let own_name = folder.join(base_name(&dump.path));
+    if name.pid == Some(dump.pid) && own_name.extension().is_some() && !own_name.exists() {
+        return copy(file, 0, &own_name);
+    }
+    copy(file, 0, &by_inode)
 }
 
 /// Replaces the links to the logs that the user has sent elsewhere with copies.
@@ -61,11 +76,19 @@ fn fetch_logs(folder: &Path) -> Vec<anyhow::Result<()>> {
     results.collect()
 }
 
-fn copy(mut source: File, start: u64, destination: &Path) -> anyhow::Result<()> {
+pub fn create_folder_of(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
+}
+
+/// Copies `source` from the offset `start` on. The copy appears whole or not at all.
+pub fn copy(mut source: File, start: u64, destination: &Path) -> anyhow::Result<()> {
     let new = destination.with_added_extension("new");
     let mut copy = || {
         source.seek(SeekFrom::Start(start))?;
-        io::copy(&mut source, &mut File::create(&new)?)?;
+        create_folder_of(destination)?;
+        let mut file =
+            File::options().write(true).create(true).truncate(true).mode(0o600).open(&new)?;
+        io::copy(&mut source, &mut file)?;
         fs::rename(&new, destination)
     };
     let result = copy().inspect_err(|_| _ = fs::remove_file(&new));

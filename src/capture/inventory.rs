@@ -1,21 +1,24 @@
 //! What a finished recording says about the files that belong to it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::process;
-use crate::files::open_regular;
+use super::binaries::Keeper;
+use super::tap::parse_event;
 use crate::files::own_folder::head_of;
+use crate::files::{JitFileName, open_regular};
 use crate::model::Pid;
-use crate::perf::{PerfFile, SideRecord};
+use crate::perf::{Mmap, PerfFile, SideRecord};
 use crate::work::Progress;
 
 #[derive(Default)]
 pub struct Inventory {
     pub pids: BTreeSet<Pid>,
-    /// Each with a process that mapped it.
-    pub dumps: BTreeMap<PathBuf, Pid>,
+    /// The mappings by which JITs announced their dumps.
+    pub dumps: Vec<Mmap>,
+    /// Keeps the sampled binaries now, if nothing did so during the run.
+    pub keeper: Option<Keeper>,
     /// Whether any program was started or sampled.
     pub has_run: bool,
 }
@@ -32,7 +35,14 @@ impl Inventory {
         if file.has_thread_files() {
             file.add_thread_files(recording)?;
         }
+        let mut dumps = rustc_hash::FxHashSet::from_iter(self.dumps.iter().map(|dump| dump.inode));
         file.records.walk(&Progress::default(), |record| {
+            if let Some(keeper) = &mut self.keeper
+                && let Some((_, event)) =
+                    parse_event(record, &mut file.metadata, |pid| keeper.waits_for(pid))
+            {
+                keeper.take(&event);
+            }
             if record.is_sample() {
                 self.has_run = true;
             } else if let Some(side) = record.side() {
@@ -43,8 +53,10 @@ impl Inventory {
                         self.has_run |= exec;
                     }
                     SideRecord::Fork { pid, .. } => _ = self.pids.insert(pid),
-                    SideRecord::Mmap(mmap) if process::is_jitdump(&mmap.path) => {
-                        self.dumps.entry(mmap.path.into()).or_insert(mmap.pid);
+                    SideRecord::Mmap(mmap)
+                        if JitFileName::is_dump(&mmap.path) && dumps.insert(mmap.inode) =>
+                    {
+                        self.dumps.push(mmap);
                     }
                     _ => {}
                 }

@@ -11,6 +11,7 @@ use super::hotspot::{self, Jvm};
 use super::map_events::MapEvents;
 use super::{MAP_FOLDER, clock, process};
 use crate::code::jit::map::Entry;
+use crate::files::{JitFileName, inner_pid};
 use crate::model::{Diagnostic, Pid};
 
 /// How many of a process's functions one round compares with their copies.
@@ -47,13 +48,13 @@ impl JitProcess {
         let thread = process::living_thread(pid, pid).unwrap_or(pid);
         // A process whose memory may not be read hides its root too.
         let its_tmp = File::open(format!("/proc/{}/root{MAP_FOLDER}", thread.0)).ok();
-        let inner = if its_tmp.is_some() { process::inner_pid(pid) } else { pid };
+        let inner = if its_tmp.is_some() { inner_pid(pid) } else { pid };
         Self {
             pid,
             user: process::user(pid),
             map_folder: its_tmp
                 .filter(|folder| !process::is_same_file(folder, MAP_FOLDER.as_ref())),
-            map_name: format!("perf-{}.map", inner.0),
+            map_name: JitFileName::map(inner).to_string(),
             follower: None,
             is_older,
             copier: Copier::new(pid, context.folder, context.reader),

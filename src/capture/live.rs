@@ -6,7 +6,6 @@ use std::fs::File;
 use std::io::{self, PipeReader, Read};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -29,7 +28,7 @@ use super::runtime::Sightings;
 use super::scratch::Scratch;
 use super::tap::{ControlFifo, Tap};
 use super::watch::Watcher;
-use super::{MAP_FOLDER, hotspot, process};
+use super::{MAP_FOLDER, hotspot};
 use crate::model::{Diagnostic, Pid};
 use crate::perf::SideRecord;
 
@@ -147,7 +146,6 @@ impl Supervisor {
         let mut on_record = |record: &SideRecord| {
             sightings.borrow_mut().note(record);
             sightings.borrow().make_private(record, folder, stale);
-            link_oddly_named_dump(record, folder);
         };
         let on_round = |new| {
             self.report(new);
@@ -254,18 +252,10 @@ fn keep_output(mut printed: PipeReader, shared: &Mutex<Shared>) {
     }
 }
 
-/// So that it is found by its usual name.
-fn link_oddly_named_dump(record: &SideRecord, folder: &Path) {
-    if let SideRecord::Mmap(mmap) = record
-        && let Some(name) = process::dump_name(&mmap.path).filter(|name| !mmap.path.ends_with(name))
-    {
-        _ = symlink(&mmap.path, folder.join(name));
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::capture::process;
 
     fn start(script: &str) -> (Live, File) {
         let words = ["-e", "cpu-clock:u", "--no-bpf-event", "sh", "-c", script];

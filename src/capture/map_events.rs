@@ -6,7 +6,7 @@ use std::path::Path;
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use rustc_hash::FxHashSet;
 
-use crate::code::jit::map::pid_in_name;
+use crate::files::JitFileName;
 use crate::model::Pid;
 
 /// A read gives 4 KiB of events. This many empty a full queue, and end though it keeps filling.
@@ -42,7 +42,7 @@ impl MapEvents {
         for event in (0..MAX_READS).map_while(|_| self.0.read_events().ok()).flatten() {
             news.has_lines |= event.mask.contains(AddWatchFlags::IN_MODIFY);
             news.has_gaps |= event.mask.contains(AddWatchFlags::IN_Q_OVERFLOW);
-            news.opened.extend(event.name.and_then(|name| pid_in_name(name.as_ref())));
+            news.opened.extend(event.name.and_then(|name| JitFileName::pid_of_map(name.as_ref())));
         }
         news
     }

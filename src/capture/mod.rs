@@ -2,9 +2,10 @@
 //!
 //! [`record`] makes a recording, and [`Live`] a stream. In both, [`runtime`] switches on what the
 //! runtimes can tell, [`tap`] reads perf's records as they come, and [`watch`] has [`copy`] take the
-//! rest of the code out of each process. All of it goes into one folder: the recording's, which
+//! rest of the code out of each process. [`binaries`] keeps the sampled files. All of it goes into one folder: the recording's, which
 //! [`output`] manages, or a temporary one.
 
+mod binaries;
 mod clock;
 mod copy;
 mod follow;
@@ -35,5 +36,4 @@ pub use options::{FlagValue, Options};
 pub use outcome::Outcome;
 pub use recorder::record;
 
-/// Where JITs write perf maps, whatever `TMPDIR` says.
-const MAP_FOLDER: &str = "/tmp";
+use crate::files::MAP_FOLDER;

@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::files::mapping_extent;
+use crate::files::{Inode, JitFileName, is_anonymous, mapping_extent};
 use crate::model::Pid;
 
 /// The file that the shell would run for `program`.
@@ -62,17 +62,12 @@ pub fn user(pid: Pid) -> Option<u32> {
     status(pid, "Uid")
 }
 
-/// The pid that it knows itself by, which differs in a container.
-pub fn inner_pid(pid: Pid) -> Pid {
-    status(pid, "NSpid").map_or(pid, Pid)
-}
-
 /// A thread that has exited may keep its entry, without memory.
 pub fn has_memory(thread: Pid) -> bool {
     text(thread, "statm").starts_with(|digit| ('1'..='9').contains(&digit))
 }
 
-/// A thread of `pid` that has not exited, which is `likely` if that has not.
+/// A thread of `pid` that has not exited. `likely` is tried first.
 pub fn living_thread(pid: Pid, likely: Pid) -> Option<Pid> {
     let others = std::iter::once_with(|| numbered_in(&format!("/proc/{}/task", pid.0))).flatten();
     [likely].into_iter().chain(others).find(|&thread| has_memory(thread))
@@ -88,8 +83,7 @@ pub fn was_started_with(pid: Pid, text: &str) -> bool {
 }
 
 pub fn is_same_file(open: &fs::File, path: &Path) -> bool {
-    let identity = |status: fs::Metadata| (status.dev(), status.ino());
-    open.metadata().map(identity).ok() == path.metadata().map(identity).ok()
+    open.metadata().ok().as_ref().map(Inode::of) == Inode::at(path)
 }
 
 pub fn maps(thread: Pid) -> String {
@@ -102,7 +96,7 @@ pub struct ExecutableMapping {
     pub is_generated: bool,
 }
 
-/// In order of address.
+/// The mappings are sorted by address.
 pub fn executable_mappings(thread: Pid) -> Vec<ExecutableMapping> {
     maps(thread).lines().filter_map(executable_mapping).collect()
 }
@@ -116,30 +110,10 @@ fn executable_mapping(line: &str) -> Option<ExecutableMapping> {
     Some(ExecutableMapping { range: start..start + size, is_generated })
 }
 
-/// Whether executable memory of this kind is for a JIT. One that maps its code twice, to write and
-/// to run it, has a file behind it, and shares that.
+/// Whether an executable mapping is for a JIT's code. Some JITs map a shared file twice, once to
+/// write the code and once to run it.
 pub fn holds_generated_code(path: &str, is_shared_or_writable: bool) -> bool {
-    let not_files =
-        ["//anon", "/anon_hugepage", "[heap]", "[stack", "[anon", "/memfd:", "/dev/zero"];
-    let is_anonymous = path.is_empty() || not_files.iter().any(|it| path.starts_with(it));
-    (is_anonymous || is_shared_or_writable) && !is_jitdump(path)
-}
-
-pub fn is_jitdump(path: &str) -> bool {
-    dump_name(path).is_some()
-}
-
-/// The name by which the jitdump at `path` is found beside a recording. JavaScriptCore calls its
-/// own `jit-TID-PID-XXXXXX`.
-pub fn dump_name(path: &str) -> Option<String> {
-    let name = path.rsplit('/').next()?;
-    match Vec::from_iter(name.strip_prefix("jit-")?.split('-'))[..] {
-        _ if name.ends_with(".dump") => Some(name.into()),
-        [thread, pid, _] if thread.parse::<u32>().and(pid.parse::<u32>()).is_ok() => {
-            Some(format!("jit-{pid}.dump"))
-        }
-        _ => None,
-    }
+    (is_anonymous(path) || is_shared_or_writable) && !JitFileName::is_dump(path)
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use std::{fs, io, thread};
 
 use anyhow::Context;
 
+use super::binaries::Keeper;
 use super::copy::Reader;
 use super::follow::StaleMaps;
 use super::inventory::Inventory;
@@ -50,11 +51,13 @@ pub fn record(options: Options, say: impl Fn(&str)) -> anyhow::Result<Outcome> {
     let mut outcome = Outcome::default();
     let status = run_perf(&launch, &mut output, &stale, &signals, &mut outcome.diagnostics);
 
-    let mut inventory = Inventory::default();
+    let keeper = (!options.copies()).then(|| Keeper::new(&folder));
+    let mut inventory = Inventory { keeper, ..Inventory::default() };
     let mut sightings = Sightings::new(additions);
     let recordings = output.recordings();
     let read = recordings.iter().map(|it| inventory.add(it, |record| sightings.note(record)));
     let errors: Vec<_> = read.filter_map(Result::err).collect();
+    outcome.diagnostics.extend(inventory.keeper.take().into_iter().flat_map(Keeper::finish));
     if !matches!(status, Ok(0)) && additions.silences_jvm {
         outcome.last_words = hotspot::log::last_words(&folder);
     }

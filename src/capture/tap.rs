@@ -236,7 +236,7 @@ fn open_recording(path: &Path) -> Option<(Metadata, Vec<Stream>)> {
 }
 
 /// With its time, if that is on our clock.
-fn parse_event(
+pub fn parse_event(
     record: &Record,
     metadata: &mut Metadata,
     wants_stack: impl Fn(Pid) -> bool,

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use rustc_hash::FxHashMap;
 
+use super::binaries::Keeper;
 use super::copy::SampledAddress;
 use super::jit_process::{JitProcess, WatchContext};
 use super::map_events::MapEvents;
@@ -43,6 +44,8 @@ pub struct Watcher<'a> {
     kin: FxHashMap<Pid, Kinship>,
     /// `None` for one whose files cannot be written.
     jits: FxHashMap<Pid, Option<JitProcess>>,
+    /// `None` if the whole system is sampled.
+    keeper: Option<Keeper>,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -61,9 +64,10 @@ impl<'a> Watcher<'a> {
     /// It watches the `attached` processes, and the descendants of those and of `perf`.
     pub fn new(attached: &[Pid], perf: Option<Pid>, context: WatchContext<'a>) -> Self {
         let attached: Vec<_> = attached.iter().filter_map(|&it| process::process_of(it)).collect();
-        let roots = attached.iter().copied().chain(perf).collect();
+        let roots: Vec<_> = attached.iter().copied().chain(perf).collect();
         let (kin, jits, diagnostics) = Default::default();
-        Self { context, roots, attached, kin, jits, diagnostics }
+        let keeper = (!roots.is_empty()).then(|| Keeper::new(context.folder));
+        Self { context, roots, keeper, attached, kin, jits, diagnostics }
     }
 
     /// Runs until `stop` can be read or `tap` runs dry. `on_record` sees each record that is no
@@ -140,8 +144,12 @@ impl<'a> Watcher<'a> {
         let mut samples = FxHashMap::<Pid, [Vec<SampledAddress>; 2]>::default();
         let wants_stack = |pid| {
             self.jits.get(&pid).is_some_and(|it| it.as_ref().is_some_and(JitProcess::may_be_jvm))
+                || self.keeper.as_ref().is_some_and(|keeper| keeper.waits_for(pid))
         };
         for (time, event) in tap.take(wants_stack) {
+            if let Some(keeper) = &mut self.keeper {
+                keeper.take(&event);
+            }
             match event {
                 PerfEvent::Sample { pid, address, chain, stack }
                     if self.jits.contains_key(&pid) =>
@@ -234,6 +242,7 @@ impl<'a> Watcher<'a> {
 
     fn finish(&mut self) {
         Vec::from_iter(self.jits.keys().copied()).into_iter().for_each(|pid| self.part_with(pid));
+        self.diagnostics.extend(self.keeper.take().into_iter().flat_map(Keeper::finish));
     }
 
     fn part_with(&mut self, pid: Pid) {

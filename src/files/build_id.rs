@@ -1,7 +1,12 @@
 //! The identity of one build of a binary.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use super::Bytes;
+use super::selection::build_id_of;
 
 /// How many bytes of a build id perf keeps. It pads shorter ones with zeros, and before Linux 5.10
 /// did not record their length.
@@ -19,6 +24,16 @@ impl BuildId {
         };
         let len = [8, 16].into_iter().find(padded).unwrap_or(bytes.len());
         bytes.iter().any(|&byte| byte != 0).then(|| Self(bytes[..len].into()))
+    }
+
+    /// `None` if `file` is no ELF file, or has no build id.
+    pub fn of_file(file: &File) -> Option<Self> {
+        let mut magic = [0; 4];
+        file.read_exact_at(&mut magic, 0).ok()?;
+        if magic != object::elf::ELFMAG {
+            return None;
+        }
+        build_id_of(&Bytes::mapped(file, Path::new("")).ok()?)
     }
 
     pub(super) fn from_hex(text: &[u8]) -> Option<Self> {

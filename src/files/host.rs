@@ -24,6 +24,13 @@ pub struct Host {
     visible: OsString,
 }
 
+pub(super) struct RunningProcess {
+    /// Leads to the root of the process, which may be that of a container.
+    pub root: PathBuf,
+    pub inner_pid: Pid,
+    pub started: SystemTime,
+}
+
 impl Host {
     /// Unit tests see only the folders that `tempfile` makes. The tests that run the binary ask
     /// for the same through an environment variable.
@@ -47,9 +54,20 @@ impl Host {
         is_visible.then(|| path.into())
     }
 
-    /// The folder of a process in /proc.
-    pub(super) fn process(&self, pid: Pid) -> Option<PathBuf> {
-        self.path(format!("/proc/{}", pid.0))
+    /// The process `pid`, if it has a mapping at `address` and its root may be entered.
+    pub(super) fn running_process(&self, pid: Pid, address: Address) -> Option<RunningProcess> {
+        /// /proc counts in hundredths of a second.
+        const TICK: Duration = Duration::from_millis(10);
+        /// The position of the start time among the fields that follow the command's name.
+        const START_FIELD: usize = 19;
+        let folder = self.path(format!("/proc/{}", pid.0))?;
+        let maps = self.text(folder.join("maps"))?;
+        maps.lines().filter_map(mapping_extent).find(|&(start, _)| start == address.0)?;
+        let stat = self.text(folder.join("stat"))?;
+        let ticks: u64 = stat.rsplit_once(") ")?.1.split(' ').nth(START_FIELD)?.parse().ok()?;
+        let started = self.boot_time()? + TICK.mul_f64(ticks as f64);
+        let root = Some(folder.join("root")).filter(|root| root.is_dir())?;
+        Some(RunningProcess { root, inner_pid: inner_pid(pid), started })
     }
 
     fn read(&self, path: impl AsRef<Path>) -> Option<Vec<u8>> {
@@ -113,6 +131,14 @@ impl Host {
         File::open("/proc/self/mem").ok()?.read_exact_at(&mut bytes, start).ok()?;
         Some(Opened { path: "[vdso]".into(), bytes: bytes.into() })
     }
+}
+
+/// The pid by which a running process knows itself. In a container it differs from `pid`.
+pub fn inner_pid(pid: Pid) -> Pid {
+    let status = fs::read(format!("/proc/{}/status", pid.0)).unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let pids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
+    pids.and_then(|pids| pids.split_whitespace().next_back()?.parse().ok()).map_or(pid, Pid)
 }
 
 /// When the file was last created, renamed or changed. Unlike its other times, this cannot be set.

@@ -4,22 +4,59 @@
 //! The build ids in a recording's header do not settle this. When the recording ends, perf reads
 //! them from whatever is then at each path. A mapping's device and inode come from the kernel.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::MutexGuard;
+use std::time::SystemTime;
 
 use object::elf::ELFMAG;
+use rustc_hash::FxHashMap;
 
-use super::finder::{Origin, build_id_at};
+use super::finder::build_id_at;
+use super::host::change_time;
 use super::ledger::{Kind, Packed, rooted};
+use super::origin::Origin;
 use super::selection::build_id_of;
-use super::{BuildId, Bytes, Finder, Host, Inode, Opened, RecordedInode, Wanted, open_regular};
+use super::{BuildId, Bytes, Finder, Inode, Opened, RecordedInode, Wanted, open_regular};
 use crate::model::Pid;
 
-/// The folder of files that are named after a [`RecordedInode`], in `RECORDING.files` or an archive.
-/// Each is a copy of the mapped file. In an archive it may also hold only the file's build id, or be
-/// empty if the file was not found.
-pub const BY_INODE: &str = "binaries";
+/// The folder of entries that are named after a [`FileIdentity`], in `RECORDING.files` or an archive.
+/// An entry is a copy of the mapped binary or jitdump. The entry for an inode may instead hold the
+/// file's build id in hex, or be empty if the file was not found.
+const STORE: &str = "binaries";
+
+/// What the kernel records about a mapped file. With `--buildid-mmap` that is its build id.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum FileIdentity {
+    Inode(RecordedInode),
+    Build(BuildId),
+}
+
+impl FileIdentity {
+    /// The file at `path`, if it is this one.
+    pub fn open(&self, path: &Path) -> Option<File> {
+        open_regular(path).ok().filter(|file| match self {
+            Self::Inode(inode) => inode.is(file),
+            Self::Build(id) => BuildId::of_file(file).is_some_and(|actual| actual.matches(id)),
+        })
+    }
+
+    /// Opens the file that a running process has mapped from `path`, in whichever root that is.
+    pub fn open_in_process(&self, path: &Path, at: &MappedAt) -> Option<(PathBuf, File)> {
+        at.paths_in_proc(path).into_iter().find_map(|path| Some((path.clone(), self.open(&path)?)))
+    }
+
+    /// The path of the file's entry, relative to `RECORDING.files` or to an archive.
+    pub fn place(&self) -> PathBuf {
+        Path::new(STORE).join(match self {
+            Self::Inode(inode) => inode.to_string(),
+            // The kernel records no more than 20 bytes of an id.
+            Self::Build(id) => format!("{:.40}", id.to_string()),
+        })
+    }
+}
 
 /// Where one process had a file mapped.
 #[derive(Clone, Debug)]
@@ -36,20 +73,22 @@ pub(super) enum AtPath {
     Unknown,
 }
 
-impl Host {
-    /// The paths in /proc that may lead to the file that a running process has mapped from `path`.
-    /// The last two also lead to a deleted file, and the last one needs privileges.
-    pub fn paths_in_process(
-        &self,
-        path: &Path,
-        at: &MappedAt,
-    ) -> impl Iterator<Item = PathBuf> + use<> {
-        let Range { start, end } = at.addresses;
-        let inside =
-            [rooted("root", path), "exe".into(), format!("map_files/{start:x}-{end:x}").into()];
-        self.process(at.pid)
-            .into_iter()
-            .flat_map(move |process| inside.clone().map(|it| process.join(it)))
+impl MappedAt {
+    /// The paths in /proc that may lead to the file that the process has mapped from `path`. The
+    /// last two also lead to a deleted file, and the last one needs privileges.
+    fn paths_in_proc(&self, path: &Path) -> [PathBuf; 3] {
+        let Range { start, end } = self.addresses;
+        let process = PathBuf::from(format!("/proc/{}", self.pid.0));
+        let in_root = rooted(process.join("root"), path);
+        [in_root, process.join("exe"), process.join(format!("map_files/{start:x}-{end:x}"))]
+    }
+}
+
+impl Wanted {
+    fn identity(&self) -> Option<FileIdentity> {
+        self.inode
+            .map(FileIdentity::Inode)
+            .or_else(|| self.build_id.clone().map(FileIdentity::Build))
     }
 }
 
@@ -67,7 +106,7 @@ impl Finder {
             return listed.clone();
         };
         let by_inode = Wanted { build_id: None, inode: Some(inode), ..listed.clone() };
-        let wanted = if let Some(stored) = self.stored(inode) {
+        let wanted = if let Some(stored) = self.stored(&by_inode) {
             self.hold(by_inode, stored)
         } else if self.search.is_archive {
             listed.clone()
@@ -91,6 +130,7 @@ impl Finder {
         let at_path = self.at_path(&by_inode);
         if at_path != AtPath::Mapped
             && let Some((path, file)) = self.open_in_process(&by_inode, mappings)
+            && file.metadata().is_ok_and(|status| !self.was_written_later(&status))
             && let Ok(bytes) = Bytes::mapped(&file, &path)
             && bytes.starts_with(&ELFMAG)
         {
@@ -119,22 +159,26 @@ impl Finder {
         }
     }
 
-    pub(super) fn at_path(&self, wanted: &Wanted) -> AtPath {
-        let Some(file) = self.host.path(wanted.file()).and_then(|path| open_regular(&path).ok())
-        else {
-            return AtPath::Unknown;
-        };
+    pub(super) fn at_path(&self, binary: &Wanted) -> AtPath {
+        self.judge_path(binary, |status| self.was_written_later(status))
+    }
+
+    /// A JIT may go on writing its dump after the recording, so the times of that say nothing.
+    pub(super) fn dump_at_path(&self, dump: &Wanted) -> AtPath {
+        self.judge_path(dump, |_| false)
+    }
+
+    fn judge_path(&self, wanted: &Wanted, has_changed: impl Fn(&Metadata) -> bool) -> AtPath {
+        let file = self.host.path(wanted.file()).and_then(|path| open_regular(&path).ok());
+        let Some(file) = file else { return AtPath::Unknown };
         if wanted.is_deleted() {
             return AtPath::Another;
         }
         let Some((inode, status)) = wanted.inode.zip(file.metadata().ok()) else {
             return AtPath::Unknown;
         };
-        // Without a generation, only its age tells a new file from the old one with that number.
-        let is_new = !inode.has_generation()
-            && status.created().ok().zip(self.finished).is_some_and(|(made, end)| made > end);
         match self.origin() {
-            _ if inode.is(&file) && !is_new => AtPath::Mapped,
+            _ if inode.is(&file) && !has_changed(&status) => AtPath::Mapped,
             Origin::ThisBoot => AtPath::Another,
             // A device may get another number when the machine boots.
             Origin::EarlierBoot if inode.is_on_device_of(&status) => AtPath::Another,
@@ -142,62 +186,91 @@ impl Finder {
         }
     }
 
+    /// Whether a file was written after the recording ended. It may have the recorded inode all the
+    /// same: `cp` overwrites in place, and a new file often gets the number of a deleted one.
+    fn was_written_later(&self, status: &Metadata) -> bool {
+        let Some(end) = self.finished else { return false };
+        let is_later = |time: io::Result<SystemTime>| time.is_ok_and(|time| time > end);
+        is_later(status.created()) || is_later(status.modified()) && change_time(status) > end
+    }
+
     /// Whether perf took `id` from the file that is at the path of `wanted`, which was not mapped.
     /// It did not if that file came later, as a second build of the same source does.
     fn was_read_from_another_file(&self, wanted: &Wanted, id: &BuildId) -> bool {
-        let has_inode = |path: &PathBuf| {
-            open_regular(path).is_ok_and(|file| wanted.inode.is_some_and(|inode| inode.is(&file)))
-        };
-        let arrived = wanted.file().metadata().ok().map(|status| super::host::change_time(&status));
+        let has_inode =
+            |path: &PathBuf| wanted.identity().is_some_and(|it| it.open(path).is_some());
+        let arrived = wanted.file().metadata().ok().map(|status| change_time(&status));
         arrived <= Some(self.recorded)
             && build_id_at(wanted.file()).is_some_and(|actual| actual.matches(id))
             // Where it can, perf's cache has a hard link to the file whose id it read.
             && !self.cache.paths(id, "elf").iter().any(has_inode)
     }
 
-    /// The file with the inode of `wanted`, through a process that still has it mapped.
+    /// The file `wanted`, through a process that still has it mapped.
     pub(super) fn open_in_process(
         &self,
         wanted: &Wanted,
         mappings: &[MappedAt],
     ) -> Option<(PathBuf, File)> {
-        let inode = wanted.inode?;
-        self.paths_in_processes(wanted, mappings).find_map(|path| {
-            let file = open_regular(&path).ok()?;
-            inode.is(&file).then_some((path, file))
-        })
+        let identity = wanted.identity()?;
+        self.if_reachable(mappings)
+            .iter()
+            .find_map(|at| identity.open_in_process(wanted.file(), at))
     }
 
     fn open_by_build_id(&self, wanted: &Wanted, mappings: &[MappedAt]) -> Option<()> {
-        let id = wanted.build_id.as_ref()?;
-        if wanted.file().is_relative() {
+        // Most processes share this machine's files, and those are opened when they are needed.
+        let on_host = if wanted.is_deleted() { None } else { Inode::at(wanted.file()) };
+        let shares_it = |at: &MappedAt| Inode::at(&at.paths_in_proc(wanted.file())[0]) == on_host;
+        if wanted.file().is_relative()
+            || on_host.is_some() && self.if_reachable(mappings).iter().any(shares_it)
+        {
             return None;
         }
-        let on_host = if wanted.is_deleted() { None } else { Inode::at(wanted.file()) };
-        let paths = self.paths_in_processes(wanted, mappings);
-        // Most processes share this machine's files, and those are opened when they are needed.
-        let mut others = paths.take_while(|path| on_host.is_none() || Inode::at(path) != on_host);
-        let path =
-            others.find(|path| build_id_at(path).is_some_and(|actual| actual.matches(id)))?;
-        let bytes = Bytes::mapped(&open_regular(&path).ok()?, &path).ok()?;
+        let (path, file) = self.open_in_process(wanted, mappings)?;
+        let bytes = Bytes::mapped(&file, &path).ok()?;
         self.held().entry(wanted.clone()).or_insert(Opened { path, bytes });
         Some(())
     }
 
-    fn paths_in_processes(
-        &self,
-        wanted: &Wanted,
-        mappings: &[MappedAt],
-    ) -> impl Iterator<Item = PathBuf> {
-        let may_still_run = matches!(self.origin(), Origin::ThisBoot | Origin::Unknown);
-        let mappings = if may_still_run { mappings } else { &[] };
-        mappings.iter().flat_map(|at| self.host.paths_in_process(wanted.file(), at))
+    /// `mappings`, if their processes may be running on this machine.
+    fn if_reachable<'a>(&self, mappings: &'a [MappedAt]) -> &'a [MappedAt] {
+        let may_run = matches!(self.origin(), Origin::ThisBoot | Origin::Unknown);
+        if may_run && !self.search.is_archive && self.host.path("/proc").is_some() {
+            mappings
+        } else {
+            &[]
+        }
     }
 
-    /// The entry for `inode` in the folder [`BY_INODE`].
-    pub(super) fn stored(&self, inode: RecordedInode) -> Option<Opened> {
-        let folder = if self.is_unpacked { &self.folder } else { self.set_aside.as_ref()? };
-        Opened::open(folder.join(place_of(inode))).ok()
+    /// The path of the entry for `wanted` in the folder [`STORE`].
+    pub(super) fn stored_path(&self, wanted: &Wanted) -> Option<PathBuf> {
+        // `jittui top` has its files in the folder that it names as that of its pipe.
+        let is_beside = self.is_unpacked || self.finished.is_none();
+        let folder = if is_beside { &self.folder } else { self.own_folder.as_ref()? };
+        Some(folder.join(wanted.identity()?.place()))
+    }
+
+    fn stored(&self, wanted: &Wanted) -> Option<Opened> {
+        Opened::open(self.stored_path(wanted)?).ok()
+    }
+
+    /// The very file that was mapped as `wanted`, if it was reached through its process or was kept.
+    pub(super) fn mapped_file(&self, wanted: &Wanted) -> Option<Opened> {
+        let held = self.held().get(wanted).cloned();
+        held.or_else(|| {
+            let entry = self.stored(wanted)?;
+            // `jittui top` writes the entry for an inode at the first sample, which may be after
+            // `identify` has looked for it.
+            match BuildId::from_hex(&entry.bytes) {
+                Some(id) => self.stored(&Wanted { build_id: Some(id), ..Wanted::default() }),
+                None => Some(entry).filter(|entry| !entry.bytes.is_empty()),
+            }
+        })
+    }
+
+    fn held(&self) -> MutexGuard<'_, FxHashMap<Wanted, Opened>> {
+        self.held.lock().expect("no thread panics while it adds a file")
     }
 
     /// Keeps the file that was mapped for [`Self::binary`], since its process may end at any time.
@@ -217,5 +290,5 @@ impl Finder {
 }
 
 pub(super) fn place_of(inode: RecordedInode) -> PathBuf {
-    Path::new(BY_INODE).join(inode.to_string())
+    FileIdentity::Inode(inode).place()
 }

@@ -40,10 +40,6 @@ impl RecordedInode {
         (number != 0).then_some(Self { inode: Inode { device, number }, generation })
     }
 
-    pub(super) fn has_generation(&self) -> bool {
-        self.generation.is_some()
-    }
-
     pub(super) fn is_on_device_of(&self, status: &Metadata) -> bool {
         self.inode.device == status.dev()
     }

@@ -1,6 +1,7 @@
 //! Finding a file by name or build id: folders, archives and debuginfod.
 
 pub mod archive;
+mod binary;
 mod build_id;
 mod bytes;
 mod cache;
@@ -18,6 +19,7 @@ mod ledger;
 mod mapping;
 mod member;
 mod names;
+mod origin;
 mod output;
 pub mod own_folder;
 mod search;
@@ -32,12 +34,13 @@ pub use bytes::{Bytes, Opened, changed, open_regular};
 pub use compression::{inflate, is_compressed};
 pub use debug::DebugLink;
 pub use finder::Finder;
-pub use host::{Host, mapping_extent};
-pub use identity::MappedAt;
+pub use host::{inner_pid, mapping_extent};
+pub use identity::{FileIdentity, MappedAt};
 pub use inode::{Inode, RecordedInode};
+pub use jit::{ProcessStart, RecordedProcess};
 pub use kept::KeptFile;
 pub use kernel::module_name;
-pub use names::{JitFileName, JitKind, is_anonymous, is_injected};
+pub use names::{JitFileName, JitKind, MAP_FOLDER, is_anonymous, is_injected};
 pub use output::{Readers, private_folder, write_whole};
 pub use search::Search;
 pub use selection::{Supplement, Wanted};

@@ -12,7 +12,7 @@ pub use super::debuginfod::tests::{Server, finder as online_finder, response};
 use super::host::Host;
 use super::own_folder;
 use super::selection::build_id_of;
-use super::{BuildId, DebugLink, Finder, Search, Wanted};
+use super::{BuildId, DebugLink, Finder, JitFileName, MappedAt, Search, Wanted};
 use crate::model::{Endian, FileOffset, Machine};
 
 /// The file at `path` below `tests/`.
@@ -89,6 +89,19 @@ impl Scene {
 }
 
 impl Finder {
+    /// The jitdump, or the map in /tmp, that was recorded at `path`.
+    pub fn jit_file(&self, path: &str) -> Option<PathBuf> {
+        match JitFileName::of(path) {
+            Some(name) if name.in_tmp() == Path::new(path) => {
+                self.file_in_tmp(name, &Default::default())
+            }
+            _ => {
+                let at = MappedAt { pid: Default::default(), addresses: 0..0 };
+                self.announced_dump(&Wanted { path: path.into(), ..Wanted::default() }, &at)
+            }
+        }
+    }
+
     /// The text of the file that a line table calls `file`, whichever version it is.
     pub fn text_of(&self, file: &str) -> Option<Arc<str>> {
         self.source_of(file, Default::default()).ok().map(|source| source.text)

@@ -7,7 +7,7 @@ use linux_perf_data::linux_perf_event_reader::{
 
 use super::Attr;
 use super::cursor::Cursor;
-use crate::files::{MappedAt, RecordedInode};
+use crate::files::{BuildId, FileIdentity, MappedAt, RecordedInode};
 use crate::model::{Address, Endian, FileOffset, Pid, Tid, Time};
 
 pub const CALLCHAIN_DEFERRED: u32 = 22;
@@ -118,6 +118,21 @@ pub struct Mmap {
 }
 
 impl Mmap {
+    /// The path without the kernel's mark on a deleted file.
+    pub fn file(&self) -> &std::path::Path {
+        self.path.strip_suffix(" (deleted)").unwrap_or(&self.path).as_ref()
+    }
+
+    /// Whether this is a library that was loaded from a file that exists only in memory.
+    pub fn is_library_in_memory(&self) -> bool {
+        self.path.starts_with("/memfd:") && (self.build_id.is_some() || self.path.contains(".so"))
+    }
+
+    pub fn identity(&self) -> Option<FileIdentity> {
+        let build = || BuildId::new(self.build_id.as_ref()?).map(FileIdentity::Build);
+        self.inode.map(FileIdentity::Inode).or_else(build)
+    }
+
     pub fn mapped_at(&self) -> MappedAt {
         MappedAt { pid: self.pid, addresses: self.start.0..self.start.0.saturating_add(self.size) }
     }

@@ -7,8 +7,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use crate::support::{Elf, Folder, Perf, Report, jittui};
-use crate::{APP, MAIN};
+use crate::support::{Dump, Elf, Folder, Perf, Report, jittui};
+use crate::{APP, HEAP, MAIN};
 
 /// Linux gives out no such pid, so the process has always ended.
 const ENDED: u32 = 5_000_000;
@@ -163,4 +163,59 @@ fn the_successor_of_a_deleted_file_is_not_used() {
     perf.mmap(2, ENDED, APP, 0x1000, &format!("{} (deleted)", folder.path("app").display()));
     let folder = folder.and("perf.data", perf.hit(10, ENDED, MAIN).file());
     assert_eq!(rows(&folder, ""), ["app [unknown] 1"]);
+}
+
+#[test]
+fn a_file_that_was_overwritten_in_place_is_not_used() {
+    let folder = host_and_container();
+    let mut perf = from_this_machine();
+    run(&mut perf, &folder, ENDED, "app", "app");
+    let folder = folder.and("perf.data", perf.file());
+    date_back(&folder.path("perf.data"), 5);
+    let folder = folder.and("app", Elf::with(&["next_build"]).file());
+    assert_eq!(rows(&folder, ""), ["app [unknown] 1"]);
+}
+
+#[test]
+fn a_dump_with_another_inode_is_not_used() {
+    let dump = |name| Dump::new(1).load(3, HEAP, name, &[0xc3]).file();
+    let folder = Folder::default().and("jit-1.dump", dump("on_host"));
+    let folder = folder.and("image/jit-1.dump", dump("in_container"));
+    for (mapped, row) in
+        [("jit-1.dump", "[jit] on_host 1"), ("image/jit-1.dump", "[jit] [unknown] 1")]
+    {
+        let mut perf = from_this_machine();
+        let path = folder.path("jit-1.dump");
+        map(&mut perf, ENDED, APP, path.to_str().unwrap(), &folder.path(mapped));
+        perf.mmap(2, ENDED, HEAP, 0x1000, "//anon").hit(10, ENDED, HEAP);
+        fs::write(folder.path("perf.data"), perf.file()).unwrap();
+        assert_eq!(rows(&folder, ""), [row]);
+    }
+}
+
+#[test]
+fn a_map_in_tmp_counts_only_if_it_was_written_while_its_process_lived() {
+    const SECOND: u64 = 1_000_000_000;
+    // The pid is unique among the tests that run at once, and above all real ones.
+    let pid = ENDED + std::process::id();
+    let path = format!("/tmp/perf-{pid}.map");
+    let _map = tempfile::TempPath::try_from_path(&path).unwrap();
+    fs::write(&path, format!("{HEAP:x} 10 named\n")).unwrap();
+    let uptime = fs::read_to_string("/proc/uptime").unwrap();
+    let now = uptime.split('.').next().unwrap().parse::<u64>().unwrap() * SECOND;
+    let mut perf = from_this_machine();
+    perf.exec(now, pid, "jit").mmap(now, pid, HEAP, 0x1000, "//anon").hit(now + 1, pid, HEAP);
+    let folder = Folder::with(perf.exit(now + 2, [pid, pid]).file());
+    assert_eq!(rows(&folder, ""), ["[jit] named 1"]);
+
+    // An earlier process with this pid has left the map.
+    date_back(path.as_ref(), 7 * 24 * 3600);
+    assert_eq!(rows(&folder, ""), ["[jit] [unknown] 1"]);
+
+    // A later process has written it.
+    fs::File::open(&path)
+        .unwrap()
+        .set_modified(SystemTime::now() + Duration::from_secs(600))
+        .unwrap();
+    assert_eq!(rows(&folder, ""), ["[jit] [unknown] 1"]);
 }

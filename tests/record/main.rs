@@ -1,5 +1,6 @@
 //! `jittui record`, and the collector for VTune's JIT API.
 
+mod containers;
 mod harm;
 mod runtimes;
 mod silent;

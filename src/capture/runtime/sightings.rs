@@ -11,6 +11,7 @@ use super::table::{CPYTHON, JAVA, NODE, RUNTIMES, Runtime};
 use crate::capture::follow::StaleMaps;
 use crate::capture::options::{CallChains, Options};
 use crate::capture::{MAP_FOLDER, process};
+use crate::files::JitFileName;
 use crate::files::own_folder::Note;
 use crate::model::Pid;
 use crate::perf::SideRecord;
@@ -53,7 +54,10 @@ impl<'a> Sightings<'a> {
                         process.runtime = runtime;
                     }
                 } else if let Some(process) = self.processes.get_mut(&mmap.pid) {
-                    if process::is_jitdump(&mmap.path) {
+                    // The dump of a container may have the path of another file on this machine.
+                    if JitFileName::is_dump(&mmap.path)
+                        && mmap.identity().is_some_and(|it| it.open(mmap.file()).is_some())
+                    {
                         process.dumps.push(mmap.path.as_str().into());
                     }
                     process.generates_code |=
@@ -93,7 +97,7 @@ impl<'a> Sightings<'a> {
     /// A runtime lets everyone read the dump that it writes to `/tmp`. `record` may announce one.
     pub fn make_private(&self, record: &SideRecord, folder: &Path, stale: &StaleMaps) {
         let SideRecord::Mmap(mmap) = record else { return };
-        if process::is_jitdump(&mmap.path) {
+        if JitFileName::is_dump(&mmap.path) {
             for path in self.caused_files(mmap.pid, folder, stale) {
                 if path.symlink_metadata().is_ok_and(|status| status.is_file()) {
                     _ = fs::set_permissions(path, Permissions::from_mode(0o600));
@@ -126,7 +130,7 @@ impl<'a> Sightings<'a> {
             let name = runtime.name;
             let has_names = !process.dumps.is_empty()
                 || name == JAVA
-                || folder.join(format!("perf-{}.map", pid.0)).exists();
+                || folder.join(JitFileName::map(*pid).to_string()).exists();
             let is_jit = runtime.switches.iter().any(|it| it.chains == CallChains::None);
             if process.generates_code && is_jit && !has_names {
                 let remedy = match name {

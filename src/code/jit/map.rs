@@ -7,6 +7,7 @@ use std::path::Path;
 
 use super::loads::{Load, Loads, code_size};
 use super::read_line;
+use crate::files::JitFileName;
 use crate::model::{Address, Diagnostic, Pid};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -33,13 +34,6 @@ fn hex_field(text: &[u8]) -> Option<(u64, &[u8])> {
     let digits = field.strip_prefix(b"0x").or(field.strip_prefix(b"0X")).unwrap_or(field);
     let number = u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?;
     Some((number, rest.trim_ascii_start()))
-}
-
-/// The pid in a name such as `perf-123.map`.
-pub fn pid_in_name(path: &Path) -> Option<Pid> {
-    let name = path.file_name()?.to_str()?.to_ascii_lowercase();
-    let pid: u32 = name.strip_prefix("perf-")?.strip_suffix(".map")?.parse().ok()?;
-    pid.try_into().ok().map(Pid)
 }
 
 /// Whether at least half of the first lines are entries.
@@ -76,7 +70,7 @@ impl Index {
             *self = Self::default();
         }
         reader.seek(SeekFrom::Start(self.position))?;
-        let pid = pid_in_name(path).unwrap_or_default();
+        let pid = JitFileName::pid_of_map(path).unwrap_or_default();
         let mut line = Vec::new();
         let mut shown = loop {
             let length = read_line(reader, &mut line)?;

@@ -30,7 +30,7 @@ use super::demangle::demangle;
 use super::ranges::Ranges;
 use super::{Body, Content, Lines, Name};
 pub use crate::files::JitKind;
-use crate::files::{self, KeptFile};
+use crate::files::{self, JitFileName, KeptFile};
 use crate::model::{Address, Diagnostic, Machine, Pid};
 use loads::Loads;
 
@@ -125,8 +125,8 @@ impl JitFile {
             Some(JitKind::Dump) => dump::read_header(&mut jit, &mut reader)?,
             Some(JitKind::HotSpotLog) => hotspot::read(&mut jit, &mut reader)?,
             // A JIT that has compiled nothing leaves an empty map.
-            kind if kind.is_some() || map::pid_in_name(path).is_some() => {
-                jit.pid = map::pid_in_name(path);
+            kind if kind.is_some() || JitFileName::pid_of_map(path).is_some() => {
+                jit.pid = JitFileName::pid_of_map(path);
             }
             _ => bail!("it is not a jitdump, a perf map or a HotSpot log"),
         }

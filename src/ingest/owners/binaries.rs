@@ -28,13 +28,10 @@ pub enum Kind {
 impl Kind {
     pub fn of(mmap: &Mmap) -> Self {
         let name = base_name(&mmap.path);
-        // A library may be loaded from a file that exists only in memory.
-        let is_library =
-            mmap.path.starts_with("/memfd:") && (mmap.build_id.is_some() || name.contains(".so"));
         if mmap.mode == CpuMode::Kernel {
             let is_image = mmap.path.starts_with(KERNEL_PATH) || name.starts_with("vmlinux");
             if is_image { Self::Kernel } else { Self::Module }
-        } else if mmap.is_generated || is_anonymous(&mmap.path) && !is_library {
+        } else if mmap.is_generated || is_anonymous(&mmap.path) && !mmap.is_library_in_memory() {
             Self::Anonymous
         } else if is_injected(&mmap.path) {
             Self::Injected

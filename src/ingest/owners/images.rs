@@ -55,6 +55,8 @@ pub struct ProcessImage {
     pub movable: Vec<Mapping>,
     /// Whether the image mapped or inherited memory for generated code.
     pub generates_code: bool,
+    /// Whether the main thread of the process ended during the recording.
+    pub has_exited: bool,
 }
 
 /// The moment at which an image was copied from its parent.
@@ -91,6 +93,10 @@ impl Images {
                 }
                 SideRecord::Comm { pid, exec: true, .. } => {
                     _ = images.begin(pid, time, Some(change), None)
+                }
+                SideRecord::Exit { pid, tid } if pid.0 == tid.0 => {
+                    let last = images.of(pid).next_back();
+                    last.into_iter().for_each(|image| images.all[image].has_exited = true);
                 }
                 SideRecord::Mmap(ref mmap) => {
                     let image = match mmap.mode {
@@ -166,6 +172,15 @@ impl Images {
     /// All images except the kernel's and the empty one.
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = ImageId> + use<> {
         (ImageId::EMPTY.index() + 1..self.all.len()).map(ImageId::new)
+    }
+
+    /// When `pid` was forked or began its first program, if that was during the recording.
+    pub fn start_of(&self, pid: Pid) -> Option<Time> {
+        let images = self.by_pid.get(&pid)?.iter();
+        // perf has made up the earlier images of its own child, which have no code of a JIT.
+        let mut images =
+            images.skip_while(|&&(time, id)| time == Time::MIN && !self.all[id].generates_code);
+        Some(images.next()?.0).filter(|&time| time != Time::MIN)
     }
 
     /// The images that `pid` had, in order of time.

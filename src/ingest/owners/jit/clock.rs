@@ -52,6 +52,10 @@ impl SampleClock {
         }
     }
 
+    pub fn last_sample(&self) -> Option<Time> {
+        Some(self.span?.1)
+    }
+
     pub fn is_monotonic(&self) -> bool {
         self.is_monotonic
     }

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::jit::JitFile;
-use crate::files::{Finder, Inode};
+use crate::files::Inode;
+use crate::model::Pid;
 use crate::store::{Table, ids};
 
 ids! {
@@ -70,17 +71,18 @@ pub struct JitFiles {
     by_inode: FxHashMap<Inode, FileId>,
     /// Finds a file that has been deleted since it was opened.
     by_path: FxHashMap<PathBuf, FileId>,
-    /// Where the files lay that were looked for by their recorded paths.
-    found: FxHashMap<String, PathBuf>,
+    /// Where each file of a process was last found.
+    found: FxHashMap<(Pid, String), PathBuf>,
 }
 
 impl JitFiles {
-    /// Where the file lies, or last lay, that a process wrote to `recorded`.
-    pub fn find(&mut self, finder: &Finder, recorded: &str) -> Option<PathBuf> {
-        if let Some(path) = finder.jit_file(recorded) {
-            self.found.insert(recorded.into(), path);
-        }
-        self.found.get(recorded).cloned()
+    /// Returns `found`, or else where the file `name` of `pid` was found for an earlier snapshot.
+    /// The process may have ended since, or the file may have been deleted.
+    pub fn remember(&mut self, pid: Pid, name: &str, found: Option<PathBuf>) -> Option<PathBuf> {
+        let key = (pid, name.to_owned());
+        let Some(found) = found else { return self.found.get(&key).cloned() };
+        self.found.insert(key, found.clone());
+        Some(found)
     }
 
     pub fn id_if_open(&self, path: &Path) -> Option<FileId> {
@@ -91,6 +93,7 @@ impl JitFiles {
 
     pub fn open(&mut self, path: &Path) -> anyhow::Result<FileId> {
         if let Some(id) = self.id_if_open(path) {
+            self.by_path.insert(path.into(), id);
             return Ok(id);
         }
         let id = self.all.push(OpenFile::new(JitFile::open(path)?));

@@ -1,22 +1,34 @@
-//! Which jitdumps, perf maps and HotSpot logs belong to which process.
+//! Decides which jitdumps, perf maps and HotSpot logs belong to which process.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{FileId, JitFiles};
+use super::{FileId, JitFiles, SampleClock};
 use crate::code::jit::{JitFile, JitKind};
+use crate::files::{JitFileName, MappedAt, ProcessStart, RecordedProcess, Wanted};
 use crate::ingest::owners::binaries::{Binaries, Kind};
-use crate::ingest::owners::images::{ImageId, Images};
+use crate::ingest::owners::images::{ImageId, Images, Mapping};
 use crate::model::{Diagnostic, Pid, Time};
 use crate::words::base_name;
 
-/// A JIT's announcement of its dump. Inside a container, the pid in the name is not perf's.
+/// A forked process is recognised by a mapping of one of this many ancestors.
+const MAX_ANCESTORS: usize = 8;
+
+/// The mapping by which a JIT announces its dump. In a container, the pid in the name is not perf's.
 struct Marker<'a> {
     image: ImageId,
-    path: &'a str,
+    dump: &'a Wanted,
+    mapping: &'a Mapping,
+}
+
+impl Marker<'_> {
+    fn pid_in_name(&self) -> Option<Pid> {
+        JitFileName::of(&self.dump.path)?.pid
+    }
 }
 
 #[derive(Default)]
@@ -32,10 +44,11 @@ struct Matcher<'a> {
     images: &'a Images,
     binaries: &'a Binaries,
     sampled: &'a FxHashMap<Pid, u64>,
+    clock: &'a SampleClock,
     /// The images of sampled processes, and those that they inherit from.
     relevant: BTreeSet<ImageId>,
     files: &'a mut JitFiles,
-    /// Those that were asked for so far; `None` for a file that cannot be read.
+    /// The files that were opened so far. `None` stands for one that cannot be read.
     opened: FxHashMap<PathBuf, Option<FileId>>,
     /// A process uses only the first file of each name.
     taken: FxHashSet<(Pid, String)>,
@@ -49,14 +62,23 @@ pub fn find(
     images: &Images,
     binaries: &Binaries,
     sampled: &FxHashMap<Pid, u64>,
+    clock: &SampleClock,
 ) -> Matches {
     let mut relevant = BTreeSet::new();
     for image in sampled.keys().flat_map(|&pid| images.of(pid)) {
         images.lineage(image, Time::MIN).all(|(image, _)| relevant.insert(image));
     }
-    let (opened, taken, matches) = Default::default();
-    let mut matcher =
-        Matcher { images, binaries, sampled, relevant, files, opened, taken, matches };
+    let mut matcher = Matcher {
+        images,
+        binaries,
+        sampled,
+        clock,
+        relevant,
+        files,
+        opened: FxHashMap::default(),
+        taken: FxHashSet::default(),
+        matches: Matches::default(),
+    };
     let markers = matcher.markers();
     matcher.take_given(&markers);
     markers.iter().for_each(|marker| matcher.follow(marker));
@@ -65,25 +87,22 @@ pub fn find(
     matcher.matches
 }
 
-/// The first number in a file's name.
-fn pid_in(name: &str) -> Option<Pid> {
-    name.split(|c: char| !c.is_ascii_digit()).find(|part| !part.is_empty())?.parse().ok().map(Pid)
-}
-
 fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 impl<'a> Matcher<'a> {
     fn markers(&self) -> Vec<Marker<'a>> {
-        let (images, binaries) = (self.images, self.binaries);
-        let of_space = |&image: &ImageId| {
-            let mapped =
-                images.all[image].mappings.all().iter().map(|m| &binaries.all[m.owner.binary]);
-            let markers = mapped.filter(|binary| binary.kind == Kind::DumpMarker);
-            markers.map(move |binary| Marker { image, path: &binary.wanted.path })
-        };
-        self.relevant.iter().flat_map(of_space).collect()
+        let mut markers = Vec::new();
+        for &image in &self.relevant {
+            for mapping in self.images.all[image].mappings.all() {
+                let binary = &self.binaries.all[mapping.owner.binary];
+                if binary.kind == Kind::DumpMarker {
+                    markers.push(Marker { image, dump: &binary.wanted, mapping });
+                }
+            }
+        }
+        markers
     }
 
     fn take_given(&mut self, markers: &[Marker]) {
@@ -92,7 +111,7 @@ impl<'a> Matcher<'a> {
             let file = &self.files.all[id];
             let is_runtime_dump = file.kind() == JitKind::Dump && !file.copied;
             let announced = |marker: &&Marker| {
-                is_runtime_dump && file.pid.is_some() && pid_in(base_name(marker.path)) == file.pid
+                is_runtime_dump && file.pid.is_some() && marker.pid_in_name() == file.pid
             };
             let announcers: Vec<_> = markers.iter().filter(announced).collect();
             let candidates = match announcers.as_slice() {
@@ -105,13 +124,13 @@ impl<'a> Matcher<'a> {
             };
             let marker = announcers.iter().find(|marker| marker.image == image);
             let name =
-                marker.map_or_else(|| name_of(&path), |marker| base_name(marker.path).into());
+                marker.map_or_else(|| name_of(&path), |marker| base_name(&marker.dump.path).into());
             self.taken.insert((self.images.all[image].pid, name));
             self.matches.owners.insert((id, image));
         }
     }
 
-    /// How likely it is that `file` describes `image`; more is likelier.
+    /// A score for how well `file` fits `image`. The image with the highest score gets the file.
     fn fit(&self, file: &JitFile, image: ImageId) -> impl Ord + use<> {
         const PROBES: usize = 64;
         let probes = file.loads().iter().step_by(file.loads().len() / PROBES + 1);
@@ -124,41 +143,43 @@ impl<'a> Matcher<'a> {
         (is_named && mapped > 0, mapped, is_named, last_resort, Reverse(image))
     }
 
-    fn follow(&mut self, &Marker { image, path }: &Marker) {
-        let (pid, name) = (self.images.all[image].pid, base_name(path));
-        let finder = &self.binaries.finder;
+    fn follow(&mut self, marker: &Marker) {
+        let &Marker { image, dump, mapping } = marker;
+        let pid = self.images.all[image].pid;
         // A process that execs itself announces one name twice, and the times tell the loads apart.
-        if self.taken.insert((pid, name.into())) {
-            match self.files.find(finder, path.strip_suffix(" (deleted)").unwrap_or(path)) {
+        if self.taken.insert((pid, base_name(&dump.path).into())) {
+            let at = MappedAt { pid, addresses: mapping.start.0..mapping.end() };
+            let found = self.binaries.finder.announced_dump(dump, &at);
+            match self.files.remember(pid, &dump.path, found) {
                 Some(found) => self.attach(&found, &[image]),
-                None => _ = self.matches.missing.insert(image, path.into()),
+                None => _ = self.matches.missing.insert(image, dump.path.clone()),
             }
         }
-        if let Some(inner) = pid_in(name)
-            .filter(|&inner| self.images.of(inner).all(|s| !self.images.all[s].generates_code))
+        // The name of the dump tells the pid in a container, and so the name of the map.
+        let is_no_jit = |inner| self.images.of(inner).all(|it| !self.images.all[it].generates_code);
+        if let Some(inner) = marker.pid_in_name()
+            && is_no_jit(inner)
+            && !self.look_for(pid, JitFileName::map(pid))
         {
-            self.look_for(pid, &format!("/tmp/perf-{}.map", inner.0));
+            self.look_for(pid, JitFileName::map(inner));
         }
     }
 
     fn look_beside(&mut self) {
         let finder = &self.binaries.finder;
         for path in finder.jit_beside() {
+            let owners = &self.matches.owners;
+            let has_owner =
+                |id| owners.range((id, ImageId(0))..).next().is_some_and(|it| it.0 == id);
+            if self.files.id_if_open(&path).is_some_and(has_owner) {
+                continue;
+            }
             // A file such as hotspot.log names its process only inside.
-            let name = name_of(&path);
-            let id = self.files.id_if_open(&path);
-            let is_taken = id.is_some_and(|id| {
-                self.matches
-                    .owners
-                    .range((id, ImageId(0))..)
-                    .next()
-                    .is_some_and(|owner| owner.0 == id)
-            });
             let inside = || self.files.open(&path).ok().and_then(|id| self.files.all[id].pid);
-            let pid = (!is_taken).then(|| pid_in(&name).or_else(inside)).flatten();
-            let Some(pid) = pid else { continue };
-            let images = self.jit_spaces(pid);
-            if !images.is_empty() && self.taken.insert((pid, name)) {
+            let in_name = JitFileName::of(&path).and_then(|name| name.pid);
+            let Some(pid) = in_name.or_else(inside) else { continue };
+            let images = self.jit_images(pid);
+            if !images.is_empty() && self.taken.insert((pid, name_of(&path))) {
                 finder.note_jit(&path);
                 self.attach(&path, &images);
             }
@@ -170,23 +191,44 @@ impl<'a> Matcher<'a> {
         let pids: BTreeSet<_> =
             images.filter(|image| image.generates_code).map(|image| image.pid).collect();
         for pid in pids {
-            self.look_for(pid, &format!("/tmp/jit-{}.dump", pid.0));
-            self.look_for(pid, &format!("/tmp/perf-{}.map", pid.0));
+            self.look_for(pid, JitFileName::dump(pid));
+            self.look_for(pid, JitFileName::map(pid));
         }
     }
 
-    fn look_for(&mut self, pid: Pid, recorded: &str) {
-        let name = (pid, base_name(recorded).to_owned());
-        if !self.taken.contains(&name)
-            && let Some(path) = self.files.find(&self.binaries.finder, recorded)
-        {
-            self.taken.insert(name);
-            self.attach(&path, &self.jit_spaces(pid));
+    /// Returns whether the process has a file of that name now.
+    fn look_for(&mut self, pid: Pid, name: JitFileName) -> bool {
+        let key = (pid, name.to_string());
+        if self.taken.contains(&key) {
+            return true;
         }
+        let found = self.binaries.finder.file_in_tmp(name, &self.process(pid));
+        let Some(path) = self.files.remember(pid, &key.1, found) else { return false };
+        self.taken.insert(key);
+        self.attach(&path, &self.jit_images(pid));
+        true
+    }
+
+    fn process(&self, pid: Pid) -> RecordedProcess {
+        let images = &self.images;
+        let last = images.of(pid).next_back();
+        let lineage = last.into_iter().flat_map(|last| images.lineage(last, Time::MAX));
+        let is_file = |it: &&Mapping| self.binaries.all[it.owner.binary].kind == Kind::File;
+        // The highest file is the dynamic loader or the vdso. It is at a random address, and stays.
+        let mapped_address = lineage.take(MAX_ANCESTORS).find_map(|(image, _)| {
+            images.all[image].mappings.all().iter().filter(is_file).map(|it| it.start).max()
+        });
+        let start =
+            images.start_of(pid).zip(self.clock.last_sample()).map(|(start, end)| ProcessStart {
+                time: Duration::from_nanos(start.0),
+                before_end: Duration::from_nanos(end.0.saturating_sub(start.0)),
+            });
+        let has_exited = last.is_some_and(|last| images.all[last].has_exited);
+        RecordedProcess { pid, mapped_address, start, has_exited }
     }
 
     /// The images of `pid` that a file without times can be about.
-    fn jit_spaces(&self, pid: Pid) -> Vec<ImageId> {
+    fn jit_images(&self, pid: Pid) -> Vec<ImageId> {
         let images = self.images.of(pid).filter(|image| self.relevant.contains(image));
         let generating = images.clone().filter(|&image| self.images.all[image].generates_code);
         match generating.collect::<Vec<_>>() {

@@ -55,7 +55,7 @@ impl Jits {
         clock: &SampleClock,
     ) -> Self {
         let find::Matches { owners, missing, diagnostics } =
-            find::find(files, images, binaries, sampled);
+            find::find(files, images, binaries, sampled, clock);
         let files = files.all.clone();
         let conversions: Table<FileId, _> =
             files.values().map(|file| clock.conversion(file)).collect();
