@@ -22,25 +22,27 @@ use super::{Keep, Move};
 use crate::model::{Diagnostic, Machine};
 
 const HEAD: usize = JitDumpRecordHeader::SIZE;
-/// A larger record is taken for damage.
-const LARGEST_RECORD: u32 = 1 << 30;
+/// A larger record is treated as damage.
+const MAX_RECORD_SIZE: u32 = 1 << 30;
 
-/// In the header's padding, this marks a dump of code that was copied out of a process.
+/// This value in the header's padding marks a dump whose code `jittui record` copied from a
+/// process.
 pub const COPIED_MARK: u32 = u32::from_be_bytes(*b"copy");
 
-/// The `code_index` of a load in a small archive that has zeros for its code.
+/// The `code_index` of a load whose code a small archive has replaced with zeros.
 const LEFT_OUT: [u8; 8] = *b"left out";
-/// Where in a load's record that is.
+/// The offset of `code_index` in a load's record.
 const CODE_INDEX: usize = 48;
 
-/// Why copied bytes may not be those that ran. It is kept in the top byte of a load's `code_index`.
+/// Why copied bytes may differ from those that ran. It is stored in the top byte of a load's
+/// `code_index`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Doubt {
-    /// The JIT changed a little of the code after it had announced it.
+    /// The JIT changed a small part of the code after it had announced it.
     Patched = 1,
-    /// The JIT changed much of it, and may have freed it.
+    /// The JIT changed much of the code, and may have freed it.
     Overwritten = 2,
-    /// The code may have been copied long after it was made: on attaching, or at the exit.
+    /// The code may have been copied long after it was compiled: when attaching, or at exit.
     Late = 3,
 }
 
@@ -61,13 +63,14 @@ impl Doubt {
         match self {
             Self::Patched => "the JIT patched this code while it ran; this is its last form",
             Self::Overwritten => {
-                "the JIT overwrote this code unannounced; this is its earlier form"
+                "the JIT overwrote this code without announcing it; this is its earlier form"
             }
             Self::Late => "this code was copied late, and may have changed since it was sampled",
         }
     }
 }
 
+/// Where a dump's records are, so that they can be read on demand.
 #[derive(Clone)]
 pub(super) struct Index {
     pub moves: Vec<Move>,
@@ -75,18 +78,18 @@ pub(super) struct Index {
     endian: Endianness,
     /// The padding word of the header.
     mark: u32,
-    /// What is odd about the header.
-    oddities: Vec<Diagnostic>,
-    /// One for each load.
+    /// Warnings about the header, such as an unknown version.
+    header_warnings: Vec<Diagnostic>,
+    /// One item for each load.
     records: Vec<Records>,
     inlined: inlined::Inlined,
     scan: scan::State,
 }
 
-/// Where in the file the records about one load are.
+/// The file offsets of the records about one load.
 #[derive(Clone)]
 struct Records {
-    /// One, unless the load was joined from blocks.
+    /// There is one record, unless the load was joined from several blocks.
     code: SmallVec<[CodeRecord; 1]>,
     lines: Option<NonZeroU64>,
     unwinding: Option<NonZeroU64>,
@@ -96,12 +99,13 @@ struct Records {
 struct CodeRecord {
     start: u64,
     size: u32,
-    /// Of as much of it as [`Index::covered`] says. It tells whether the file is still the same.
+    /// The CRC of the first [`Index::covered`] bytes, which shows whether the file has changed.
     checksum: u32,
 }
 
 impl Index {
-    /// The recorder keeps a copy in step with its JIT's patches, from the load's `code_index` on.
+    /// How many bytes of a load's record its checksum covers. In a copied dump, the recorder
+    /// rewrites everything from `code_index` on when the JIT patches the code.
     fn covered(&self) -> usize {
         if self.mark == COPIED_MARK { CODE_INDEX } else { usize::MAX }
     }
@@ -120,7 +124,7 @@ impl Index {
                     name[..name_len].fill(b'?');
                 }
             }
-            // Where a table of lines starts tells how to read those of the others.
+            // The head of each line table stays, because `is_biased` needs all of them.
             let tables = [records.lines, records.unwinding].into_iter().flatten();
             let tables = tables.map(|start| (start.get(), scan::LINE_TABLE_HEAD));
             // The record of an inlined method starts with its address and its size.
@@ -136,7 +140,7 @@ impl Index {
     }
 
     pub fn retain(&mut self, keep: &[bool]) {
-        // How many loads are left before each.
+        // For each load, how many of the loads before it are kept.
         let mut before = vec![0];
         keep.iter().for_each(|&kept| before.push(before[before.len() - 1] + usize::from(kept)));
         for (records, _) in self.records.iter().zip(keep).filter(|(_, kept)| !**kept) {
@@ -145,7 +149,8 @@ impl Index {
         super::loads::retain(&mut self.records, keep);
         self.moves.retain(|moved| keep[moved.load]);
         for moved in &mut self.moves {
-            (moved.load, moved.position) = (before[moved.load], before[moved.position]);
+            moved.load = before[moved.load];
+            moved.position = before[moved.position];
         }
         self.scan.renumber(keep, &before);
     }

@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 
 use super::contents::word;
 use super::inlined::{INLINED_METHOD, Inlined};
-use super::{COPIED_MARK, CodeRecord, HEAD, Index, LARGEST_RECORD, Records};
+use super::{COPIED_MARK, CodeRecord, HEAD, Index, MAX_RECORD_SIZE, Records};
 use crate::code::jit::line_table::BIAS;
 use crate::code::jit::loads::{Load, Loads, Move, code_size};
 use crate::code::jit::{self, Clock, JitFile};
@@ -55,7 +55,7 @@ pub fn read_header(jit: &mut JitFile, reader: impl Read) -> anyhow::Result<()> {
         machine,
         endian,
         mark,
-        oddities: oddities(&jit.path, &header),
+        header_warnings: header_warnings(&jit.path, &header),
         records: Vec::new(),
         inlined: Inlined::default(),
         scan: State { position: header.total_size.into(), ..State::default() },
@@ -63,7 +63,7 @@ pub fn read_header(jit: &mut JitFile, reader: impl Read) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn oddities(path: &Path, header: &JitDumpHeader) -> Vec<Diagnostic> {
+fn header_warnings(path: &Path, header: &JitDumpHeader) -> Vec<Diagnostic> {
     let JitDumpHeader { version, flags, .. } = header;
     let path = path.display();
     let mut causes = Vec::new();
@@ -143,7 +143,7 @@ impl Index {
             (malformed > 0).then(|| format!("{path}: malformed records skipped: {malformed}")),
         ];
         let troubles = causes.into_iter().flatten().map(Diagnostic::new);
-        Ok(self.oddities.iter().cloned().chain(troubles).collect())
+        Ok(self.header_warnings.iter().cloned().chain(troubles).collect())
     }
 
     /// The file's length does not show this, because JITs that map the file extend it in advance.
@@ -177,7 +177,7 @@ impl Index {
             if present < HEAD || u64::from(header.total_size) > left {
                 return Err(Stop::CutOff);
             }
-            if !(HEAD as u32..=LARGEST_RECORD).contains(&header.total_size) {
+            if !(HEAD as u32..=MAX_RECORD_SIZE).contains(&header.total_size) {
                 return Err(Stop::Damaged);
             }
             let size = header.total_size as usize;
