@@ -113,8 +113,8 @@ impl<'a> Session<'a> {
             "the samples of {name} have no times; drop --time, or record with perf record -T"
         );
         match event.map(|id| &view.profile().events[id]) {
-            Some(event) if select.time.is_some() && event.samples.totals() > 0 => {
-                let totals = plural(event.samples.totals() as u64, "sample");
+            Some(event) if select.time.is_some() && event.samples.whole_run_samples() > 0 => {
+                let totals = plural(event.samples.whole_run_samples() as u64, "sample");
                 let name = &event.name;
                 self.notify(format!("--time leaves out {totals} of {name} for the whole run"));
             }

@@ -8,6 +8,7 @@ use super::ledger::{Kind, Packed, rooted};
 use super::selection::{Need, Selection};
 use super::{BuildId, Finder, Opened, Wanted};
 use crate::model::Diagnostic;
+use crate::words::base_name;
 
 /// A real kallsyms has about 15 MB.
 const MAX_KALLSYMS_SIZE: u64 = 1 << 30;
@@ -146,6 +147,6 @@ impl Finder {
 
 /// The kernel's name for a module, given its path or its name in `[brackets]`.
 pub fn module_name(path: &str) -> String {
-    let name = path.rsplit('/').next().unwrap_or(path).trim_matches(['[', ']']);
+    let name = base_name(path).trim_matches(['[', ']']);
     name.rfind(".ko").map_or(name, |end| &name[..end]).replace('-', "_")
 }

@@ -2,7 +2,7 @@
 //!
 //! Once a big block has been freed, glibc serves blocks of that size from the calling thread's
 //! arena, and keeps them there when they are freed. Other threads cannot use that memory, so it
-//! adds to the peak RSS.
+//! adds to the peak RSS. docs/performance.md has the gain.
 
 /// While this guard lives, each big block is a mapping of its own, and freeing it unmaps it.
 pub struct ReturnFreedBlocks(());

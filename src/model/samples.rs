@@ -186,7 +186,7 @@ impl Samples {
 
     /// The number of samples that cover the whole run, and so have no [real
     /// time](Time::is_timestamp).
-    pub fn totals(&self) -> usize {
+    pub fn whole_run_samples(&self) -> usize {
         self.whole_run_samples
     }
 

@@ -51,7 +51,7 @@ pub struct Trace<'a> {
 pub enum ChainMarker {
     /// The addresses that follow are of this mode. The first is where it was interrupted.
     Context(CpuMode),
-    /// The next word is the cookie of a user part that came in a record of its instruction_latency.
+    /// The next word is the cookie of a user part that came in a record of its own.
     Deferred,
 }
 

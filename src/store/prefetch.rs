@@ -1,5 +1,5 @@
 //! Software prefetching. A load that misses every cache takes as long as a few hundred
-//! instructions, but many such loads can be in flight at once.
+//! instructions, but many such loads can be in flight at once. docs/performance.md has the gain.
 
 /// Starts to load the cache lines of the first and the last byte of `value`.
 #[inline(always)]

@@ -41,10 +41,11 @@ impl<'a> Sites<'a> {
     #[inline(never)]
     fn resolve(&mut self, id: CacheId, time: Time) -> (SiteId, Interval) {
         let Location { space, address } = self.cache[id];
+        let viewpoint = Viewpoint { space, time };
         let mut interval = Interval::ALWAYS;
-        let hit = self.memory.find(Viewpoint { space, time }, address, &mut interval);
-        let function = self.functions.id(hit, Viewpoint { space, time }, self.memory);
-        let cached = (self.id(function, hit.start, address, Viewpoint { space, time }), interval);
+        let hit = self.memory.find(viewpoint, address, &mut interval);
+        let function = self.functions.id(hit, viewpoint, self.memory);
+        let cached = (self.id(function, hit.start, address, viewpoint), interval);
         self.cache.rows[id].1 = cached;
         cached
     }
