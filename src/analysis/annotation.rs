@@ -28,6 +28,8 @@ pub struct AnalysisOptions {
     pub relative: bool,
     /// Runs llvm-mca on the hot loops. `None` without `--model`.
     pub modeller: Option<Modeller>,
+    /// The answers of llvm-mca that come with a demo.
+    pub stored_models: &'static str,
 }
 
 pub struct Annotation {

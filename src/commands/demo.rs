@@ -9,6 +9,7 @@ use super::arguments::{Common, OutputFlags};
 use super::ignored::GivenFlag;
 use super::plan::{Environment, Plan, Task};
 use super::{Viewer, diff, loops, report};
+use crate::analysis::Modeller;
 use crate::compare::Sides;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -22,17 +23,19 @@ pub struct Args {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Demo {
-    /// A JIT that emits AVX2 pixel loops, recorded on an AMD Zen 5
+    /// A JIT for a tiny language, with call chains and source, recorded on an AMD Zen 5
     X86,
     /// A JIT on AArch64, whose hot loop is shaped like a Java benchmark's
     Arm64,
     /// A big-endian POWER8 program and its library, with call chains
     Ppc64,
-    /// Loops that are each slow for another reason; the key B says which
+    /// Loops that are each slow for another reason; llvm-mca's stored model says which
     Loops,
     /// A JIT before and after a change to two of its loops
     Diff,
 }
+
+const STORED_MODELS: &str = include_str!("../../assets/demo/models.jsonl");
 
 macro_rules! embed {
     ($folder:literal: $($name:literal),+) => {
@@ -44,7 +47,7 @@ impl Demo {
     fn files(self) -> &'static [(&'static str, &'static [u8])] {
         match self {
             Self::X86 => {
-                embed!("x86": "perf.data", "jit-9489.dump", "blend", "blend.c", "jitdump.h")
+                embed!("x86": "perf.data", "jit-28574.dump", "tiny", "primes.tiny", "tiny.c", "jitdump.h")
             }
             Self::Arm64 => {
                 embed!("arm64": "perf.data", "jit-96.dump", "a64jit", "a64jit.c", "jitlog.h")
@@ -85,6 +88,8 @@ pub fn run(args: Args, given: Vec<GivenFlag>) -> anyhow::Result<ExitCode> {
     let mut plan = Plan::new(&command, given, &env)?;
     // A demo comes without its machine's kernel and C library.
     plan.hides_diagnostics = true;
+    plan.analysis.stored_models = STORED_MODELS;
+    plan.analysis.modeller = matches!(args.which, Demo::Loops).then(Modeller::default);
     let name = args.which.to_possible_value().expect("no demo is hidden");
     plan.name = format!("demo {}", name.get_name());
     if let Task::Diff(task) = &mut plan.task {
@@ -92,4 +97,51 @@ pub fn run(args: Args, given: Vec<GivenFlag>) -> anyhow::Result<ExitCode> {
         task.names = names.map(|name| vec![name.into()]);
     }
     super::execute(&plan, env)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use crate::analysis::{AnalysisOptions, Annotation, Modeller, NoModel};
+    use crate::ingest::{self, Request};
+    use crate::query::View;
+
+    /// `UPDATE_MODELS=1 cargo test stored_model` asks llvm-mca again, which must know Zen 5.
+    #[test]
+    fn every_hot_loop_of_the_x86_demos_has_a_stored_model() {
+        let is_update = std::env::var_os("UPDATE_MODELS").is_some();
+        let modeller = Modeller::default();
+        let options = AnalysisOptions {
+            modeller: Some(modeller.clone()),
+            stored_models: if is_update { "" } else { super::STORED_MODELS },
+            ..AnalysisOptions::default()
+        };
+        let mut count = 0;
+        for folder in ["x86", "loops", "diff/before", "diff/after"] {
+            let input = format!("assets/demo/{folder}/perf.data").into();
+            let recording =
+                ingest::load(&Request { input, ..Request::default() }, &Default::default());
+            let view = Arc::new(View::new(recording.unwrap()));
+            for id in view.tally().sampled_functions() {
+                // This machine may or may not have the demo's kernel and C library.
+                let object = &view.profile().object_of(view.profile().functions[id].symbol).name;
+                if !["[jit]", "tiny", "loops", "blend"].contains(&object.as_str()) {
+                    continue;
+                }
+                for model in Annotation::of_function(&view, id, &options).models.values() {
+                    assert!(!matches!(model, Err(NoModel::Problem(_))), "{model:?}");
+                    count +=
+                        model.iter().filter(|it| is_update || it.tool.contains("stored")).count();
+                }
+            }
+        }
+        assert!(count >= 20, "{count}");
+        match is_update {
+            true => {
+                std::fs::write("assets/demo/models.jsonl", modeller.answers_to_store()).unwrap()
+            }
+            false => assert_eq!(modeller.answers_to_store(), "", "llvm-mca was run"),
+        }
+    }
 }

@@ -188,6 +188,7 @@ impl Plan {
                 ..ReportOptions::default()
             },
             analysis: AnalysisOptions {
+                stored_models: "",
                 syntax: show.disassembler_style.map_or(preferred.analysis.syntax, Into::into),
                 cpuid: show.cpuid.as_deref().map(Arc::from),
                 lines: output == Output::Json || listing.needs_lines(),

@@ -93,10 +93,10 @@ fn control_characters_in_a_name_reach_no_terminal() {
 #[test]
 fn each_demo_has_code_to_show() {
     for (demo, expected) in [
-        ("x86", "skvm-jit-"),
+        ("x86", "checksum"),
         ("arm64", "[jit]"),
         ("ppc64", "libmix.so"),
-        ("loops", "scalar_sum"),
+        ("loops", "a stored run of llvm-mca 19"),
         ("diff", "skvm-jit-"),
     ] {
         let output = Folder::default().run(&["demo", demo]);

@@ -5,6 +5,7 @@ mod chain;
 mod llvm;
 mod path;
 mod simulation;
+mod stored;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -143,7 +144,7 @@ impl Modeller {
             return Err(NoModel::TooLong);
         }
         let simulation = simulation_input(annotation, &path)
-            .and_then(|input| self.answer(input))
+            .and_then(|input| self.answer(input, annotation.options.stored_models))
             .map_err(NoModel::Problem)?;
         let rows: Vec<_> = path.iter().map(|&index| &code.instructions[index]).collect();
         let (chain_cycles, chain) = chain::longest(&rows, &simulation);
@@ -170,10 +171,16 @@ impl Modeller {
         }))
     }
 
-    fn answer(&self, input: SimulationInput) -> Result<Arc<Simulation>, Diagnostic> {
+    fn answer(
+        &self,
+        input: SimulationInput,
+        stored: &'static str,
+    ) -> Result<Arc<Simulation>, Diagnostic> {
         let answers = || self.0.answers.lock().expect("a look-up does not panic");
         if let Some(known) = answers().get(&input) {
             return known.clone();
+        } else if let Some(stored) = stored::find(stored, &input) {
+            return Ok(Arc::new(stored));
         } else if let Some(hung) = self.0.hung.get() {
             return Err(hung.clone());
         }

@@ -6,7 +6,8 @@ use serde::Deserialize;
 const BOTTLENECK_SHARE: f64 = 0.9;
 
 /// The result for one loop. See [`super::Model`] for the fields that it shares.
-#[derive(Debug)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(serde::Serialize))]
 pub struct Simulation {
     pub tool: String,
     pub cpu: &'static str,
@@ -21,10 +22,11 @@ pub struct Simulation {
 
 /// The cycles in which an instruction had its inputs, and in which it started.
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(test, derive(serde::Serialize))]
 pub struct Times {
-    #[serde(rename = "CycleReady")]
+    #[serde(alias = "CycleReady")]
     pub ready: i32,
-    #[serde(rename = "CycleIssued")]
+    #[serde(alias = "CycleIssued")]
     pub issued: i32,
 }
 
