@@ -5,6 +5,8 @@
 // Some of the lower folders' items serve only `capture`.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
+mod runtimes;
+
 mod words;
 
 mod work;

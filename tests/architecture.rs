@@ -4,7 +4,8 @@ use std::fs;
 use std::path::Path;
 
 /// The folders of src in order. Each may import from those before it, except for the ones listed.
-const PIPELINE: [(&str, &[&str]); 17] = [
+const PIPELINE: [(&str, &[&str]); 18] = [
+    ("runtimes", &[]),
     ("words", &[]),
     ("work", &[]),
     ("store", &[]),

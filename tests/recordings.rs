@@ -109,13 +109,25 @@ fn events_and_symbols_have_their_samples() {
 fn callers_have_their_totals() {
     for name in ["native", "native-dwarf", "native-killed", "native-pipe", "native-zstd", "reuse"] {
         let case = Case::named(&format!("x86-{name}"));
-        let report = case.json(&["report"]);
+        // With a limit, the chains stay as perf has them: no skipped caller is put in.
+        let report = case.json(&["report", "--max-stack", "1000"]);
         // perf reached `_start` through a C library that the cases do not include.
         for row in case.table("children.tsv").iter().filter(|row| row["symbol"] != "_start") {
             let total = sum(symbols(&report, row), "total_samples");
             assert_eq!(total.to_string(), row["samples"], "{:?} {row:?}", case.0);
         }
     }
+}
+
+#[test]
+fn a_caller_that_perf_skips_has_the_share_that_stack_dumps_give_it() {
+    let share = |name| {
+        let event = &Case::named(name).json(&["report"])["events"][0];
+        let mut rows = event["symbols"].as_array().unwrap().iter();
+        let row = rows.find(|row| row["symbol"] == "demo::square_corner<double, 40>").unwrap();
+        100 * row["total_samples"].as_u64().unwrap() / event["samples"].as_u64().unwrap()
+    };
+    assert_eq!(["x86-native", "x86-native-dwarf"].map(share), [9, 9]);
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! Unwinding on every architecture, from a sample of each instruction of tests/data/stacks/walk.c.
+//! Stacks on every architecture, from a sample of each instruction of the programs in
+//! tests/data/stacks: walk.c with stack dumps, and skip.c with the kernel's call chains.
 
 pub mod support;
 
@@ -18,11 +19,15 @@ const PATHS: [&str; 6] = [
     "_start;outer;finish",
 ];
 
-/// The stacks that are none of [`PATHS`].
-fn strays(program: &str, recording: &str) -> Vec<String> {
+fn open(program: &str, recording: &str) -> Folder {
     let read = |name: &str| fs::read(format!("tests/data/stacks/{name}")).unwrap();
     let recording = zstd::decode_all(&*read(&format!("{recording}.data.zst"))).unwrap();
-    let folded = Folder::with(recording).and(program, read(program)).folded();
+    Folder::with(recording).and(program, read(program))
+}
+
+/// The stacks that are none of [`PATHS`].
+fn strays(program: &str, recording: &str) -> Vec<String> {
+    let folded = open(program, recording).folded();
     let stacks = folded.iter().map(|line| line.rsplit_once(' ').unwrap().0);
     // ELFv1 has a dot before the name of code.
     let stacks: Vec<_> = stacks.map(|stack| stack.replace('.', "")).collect();
@@ -67,4 +72,49 @@ fn a_precise_sample_is_unwound_from_after_its_instruction() {
     let is_unreal =
         |line: &String| line.ends_with(";victim 1") || line.ends_with(";catch_faults 1");
     assert!(strays.iter().all(is_unreal), "{strays:#?}");
+}
+
+/// The stacks of the samples in `leaf`, from `work` inwards.
+fn stacks_of<'a>(leaf: &str, folded: &'a [String]) -> Vec<&'a str> {
+    let stacks = folded.iter().map(|line| line.rsplit_once(' ').unwrap().0);
+    let stacks = stacks.filter(|stack| stack.rsplit(';').next() == Some(leaf));
+    stacks.map(|stack| stack.strip_prefix("_start;outer;work;").unwrap_or(stack)).collect()
+}
+
+#[test]
+fn a_skipped_caller_is_named_where_the_code_shows_it_and_marked_elsewhere() {
+    for target in ["x86_64", "i386", "aarch64", "arm", "s390x"] {
+        let program = format!("{target}-chains");
+        let folded = open(&program, &program).folded();
+        for (leaf, expected) in [
+            ("shared", &["often;shared", "seldom;shared"][..]),
+            ("called_twice", &["twice;called_twice"]),
+            ("after_tail_call", &["successor;after_tail_call"]),
+            ("after_hop", &["relay;after_hop"]),
+            ("in_doubt", &["[missing caller];in_doubt"]),
+            ("by_pointer", &["[missing caller];by_pointer"]),
+            ("after_unknown_jump", &["[missing caller];after_unknown_jump"]),
+        ] {
+            assert_eq!(stacks_of(leaf, &folded), expected, "{target}");
+        }
+        // On s390x, a function that stores no back chain in its frame ends the walk.
+        if target != "s390x" {
+            assert_eq!(stacks_of("wrapped", &folded), ["wraps;wrapper;wrapped"], "{target}");
+        }
+    }
+}
+
+#[test]
+fn on_riscv_the_link_register_takes_the_place_of_a_caller() {
+    let folded = open("riscv64-chains", "riscv64-chains").folded();
+    for (leaf, expected) in [
+        ("shared", &["often;shared", "seldom;shared"][..]),
+        ("in_doubt", &["other;in_doubt"]),
+        ("by_pointer", &["points;by_pointer"]),
+        // The register is stale once a call has returned.
+        ("twice", &["twice"]),
+        ("wrapped", &["_start;outer;[missing caller];wrapper;wrapped"]),
+    ] {
+        assert_eq!(stacks_of(leaf, &folded), expected);
+    }
 }

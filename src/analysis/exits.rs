@@ -10,24 +10,19 @@ use rustc_hash::FxHashMap;
 use super::Disassembly;
 use crate::isa::{Flow, Instruction, Operation};
 use crate::model::ObjectKind;
-use crate::words::tier;
+use crate::runtimes::{self, Failure, v8};
 
 /// Code with more instructions than this is not treated as an exit.
 const MAX_EXIT_LENGTH: usize = 64;
-/// Parts of the names of functions that are called when a check fails. Names are compared in lower
-/// case, without `_` and spaces.
-const CALLEES: [(&str, Ending); 11] = [
-    ("uncommontrap", Ending::UncommonTrap),
-    ("deopt", Ending::Deoptimisation),
+/// Parts of the names of the functions that C, C++ and Rust call when a check fails. Names are
+/// compared in lower case, without `_` and spaces.
+const CALLEES: [(&str, Ending); 6] = [
     ("panicboundscheck", Ending::Bounds),
-    ("panicindex", Ending::Bounds),
     ("outofbounds", Ending::Bounds),
     ("throwoutofrange", Ending::Bounds),
-    ("throwrangecheck", Ending::Bounds),
     ("core::panicking::", Ending::Failure),
     ("assertfail", Ending::Failure),
     ("stackchkfail", Ending::Failure),
-    ("wasmtrap", Ending::Trap),
 ];
 
 /// How an exit ends.
@@ -80,7 +75,7 @@ pub(super) fn find(code: &Disassembly) -> FxHashMap<usize, Exit> {
 /// call for each guard, and with nothing else.
 fn v8_deoptimisations(code: &Disassembly) -> Range<usize> {
     let rows = &code.instructions;
-    if !matches!(tier(&code.routine.name), Some((_, "TurboFan" | "Maglev"))) {
+    if !v8::is_optimised(&code.routine.name) {
         return 0..0;
     }
     let is_other =
@@ -142,7 +137,13 @@ fn ending_of_call(code: &Disassembly, index: usize) -> Option<Ending> {
     let remarks = code.comments_at(index).filter(|line| line.contains("runtime_call"));
     code.callee(index).into_iter().chain(remarks).find_map(|text| {
         let text = text.to_ascii_lowercase().replace(['_', ' '], "");
-        CALLEES.iter().find(|(part, _)| text.contains(part)).map(|&(_, ending)| ending)
+        match runtimes::failure_handled_by(&text) {
+            Some(Failure::Deoptimisation) => Some(Ending::Deoptimisation),
+            Some(Failure::UncommonTrap) => Some(Ending::UncommonTrap),
+            Some(Failure::Bounds) => Some(Ending::Bounds),
+            Some(Failure::Trap) => Some(Ending::Trap),
+            None => CALLEES.iter().find(|(part, _)| text.contains(part)).map(|&(_, ending)| ending),
+        }
     })
 }
 

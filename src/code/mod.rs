@@ -14,7 +14,7 @@ mod ranges;
 pub use body::{Body, Content};
 pub use demangle::Name;
 pub use dwarf::byte_order;
-pub use elf::{Elf, Extent, Occupant};
+pub use elf::{Elf, Exports, Extent, Import, Occupant};
 pub use excerpts::excerpts;
 pub use kernel::{Kernel, KernelFunction, KernelImage, KernelModule};
 pub use lines::{LineRun, Lines, SourceFrame};

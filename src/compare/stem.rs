@@ -1,14 +1,13 @@
 //! A function's name without what a compiler or a runtime adds to it.
 
-use crate::words;
+use crate::runtimes;
 
 /// What GCC and LLVM put, with a number, behind the name of a copy of a function.
 const CLONES: [&str; 7] =
     ["constprop", "isra", "part", "lto_priv", "llvm", "specialized", "__uniq"];
-/// A number behind one of these counts the functions of its kind in the order of their making.
-const COUNTERS: [&str; 7] = ["$", "#", "$_", "lambda_", "TRACE_", "TRACE-", "."];
-/// As do these, with the number in the same word: Go's `func1`, and LLVM's `'lambda0'`.
-const COUNTED_WORDS: [&str; 3] = ["func", "lambda", "gowrap"];
+/// A compiler counts closures, clones and local names with a number behind one of these, as in
+/// `{closure#0}` and `'lambda0'`. The runtimes have more.
+const COUNTER_PREFIXES: [&str; 5] = ["#", "$_", "lambda_", "lambda", "."];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Stem {
@@ -24,7 +23,7 @@ pub struct Stem {
 
 impl Stem {
     pub fn of(name: &str) -> Self {
-        let tiered = words::tier(name);
+        let tiered = runtimes::tier(name);
         let is_version = tiered.is_some();
         let name = tiered.map_or(name.into(), |(bare, _)| bare);
         let name = without_folders(name.split_once("@@").map_or(&name, |(name, _)| name));
@@ -43,9 +42,10 @@ impl Stem {
     fn add(&mut self, word: &str) {
         let is_hex = |word: &str| word.bytes().all(|byte| byte.is_ascii_hexdigit());
         let letters = word.trim_end_matches(|c: char| c.is_ascii_digit());
+        let mut prefixes = COUNTER_PREFIXES.into_iter().chain(runtimes::counter_prefixes());
         let is_counted = match letters {
-            "" => COUNTERS.iter().any(|counter| self.text.ends_with(counter)),
-            _ => letters.len() < word.len() && COUNTED_WORDS.contains(&letters),
+            "" => prefixes.any(|prefix| self.text.ends_with(prefix)),
+            _ => letters.len() < word.len() && prefixes.any(|prefix| prefix == letters),
         };
         let hash = word.strip_prefix('h').unwrap_or(word);
         if word.strip_prefix("0x").is_some_and(is_hex) {

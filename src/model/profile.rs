@@ -185,6 +185,12 @@ pub struct Site {
     pub offset: Offset,
 }
 
+impl Site {
+    /// The offset of a caller that is known although its call is not. The chain skipped the caller,
+    /// and several of its calls could have led on. This lies in no instruction.
+    pub const UNKNOWN_CALL: Offset = Offset(u32::MAX);
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Pid(pub i32);
 

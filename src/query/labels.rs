@@ -3,12 +3,13 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ingest::Recording;
 use crate::model::{FunctionId, ObjectId, SiteId, SymbolId};
+use crate::runtimes::{source_name, tier};
 use crate::store::{Lists, Table, ids};
-use crate::words::{base_name, tier};
+use crate::words::base_name;
 use crate::work::parallel;
 
 ids!(LabelId);
@@ -45,6 +46,10 @@ impl Labels {
         let sites = Lists::<FunctionId, _>::new(profile.functions.len(), owned);
         let functions = Vec::from_iter(profile.functions.ids().filter(|&id| !sites[id].is_empty()));
         let found = parallel::map(&functions, |&id| of_function(recording, kind, id, &sites[id]));
+        let mut found = Vec::from_iter(found.into_iter().flatten());
+        if kind == LabelKind::Inlined {
+            join_with_inlined(&mut found);
+        }
         let mut all = Table::default();
         let mut ids = FxHashMap::default();
         let mut intern = |label: Label| {
@@ -57,7 +62,7 @@ impl Labels {
             };
             *ids.entry(label).or_insert_with_key(|it| all.push((it.clone(), text(it).into())))
         };
-        let pairs = found.into_iter().flatten().map(|(site, label)| (site, intern(label)));
+        let pairs = found.into_iter().map(|(site, label)| (site, intern(label)));
         let pairs = Vec::from_iter(pairs);
         Self { of_site: Lists::new(profile.sites.len(), || pairs.iter().copied()), all }
     }
@@ -82,6 +87,34 @@ impl Labels {
             Label::Line(file, line) => format!("{file}:{line}"),
             Label::File(file) => file.to_string(),
             _ => self.text(id).into(),
+        }
+    }
+}
+
+/// An inlined frame is named without parameters, as in `A.mix`. A function that also runs on its own
+/// gets that name too, in place of `A.mix(int[])`, unless it has overloads to be told from.
+fn join_with_inlined(labels: &mut [(SiteId, Label)]) {
+    let names = FxHashSet::from_iter(labels.iter().filter_map(|(_, label)| match label {
+        Label::Function(object, name) => Some((*object, name.clone())),
+        _ => None,
+    }));
+    // For each name of an inlined function, the longer names that stand for it.
+    let mut longer = FxHashMap::<_, Vec<_>>::default();
+    for (object, name) in &names {
+        let short = (*object, Arc::<str>::from(source_name(name)));
+        if short.1 != *name && tier(name).is_none() && names.contains(&short) {
+            longer.entry(short).or_default().push(name.clone());
+        }
+    }
+    let mut renames = FxHashMap::default();
+    for ((object, short), names) in longer {
+        if let [name] = &names[..] {
+            renames.insert(Label::Function(object, name.clone()), Label::Function(object, short));
+        }
+    }
+    for (_, label) in labels {
+        if let Some(renamed) = renames.get(label) {
+            *label = renamed.clone();
         }
     }
 }

@@ -36,7 +36,7 @@ pub use groups::{Group, Key, Part};
 pub use labels::{Label, LabelId, LabelKind, Labels};
 pub use latency::Latency;
 pub use names::{
-    find_event, functions_containing, functions_named, is_named, on_each_kind_of_core,
+    NameFit, find_event, functions_containing, functions_named, is_named, on_each_kind_of_core,
 };
 pub use outline::{Direction, ItemId, Outline, PATH_LIMIT};
 pub use places::Place;

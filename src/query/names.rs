@@ -2,6 +2,7 @@
 
 use super::View;
 use crate::model::{EventId, FunctionId, Profile, Symbol, SymbolId};
+use crate::runtimes::source_name;
 
 /// The event to show when the user names none: the first that has samples.
 pub(super) fn default_event(profile: &Profile) -> Option<EventId> {
@@ -9,8 +10,8 @@ pub(super) fn default_event(profile: &Profile) -> Option<EventId> {
     Some(busiest_kind_of_core(profile, first))
 }
 
-/// The event called `name`, or else the first one, preferably with samples, that has `name` as a
-/// part: `cycles` finds `cycles:ppp` and `cpu_core/cycles/u`.
+/// The event called `name`. If there is none, `name` may be a part of an event's name: `cycles`
+/// finds `cycles:ppp` and `cpu_core/cycles/u`. An event with samples is preferred.
 pub fn find_event(profile: &Profile, name: &str) -> Option<EventId> {
     let exact = |event: &str| event.eq_ignore_ascii_case(name);
     let candidates = (profile.events.iter())
@@ -21,7 +22,7 @@ pub fn find_event(profile: &Profile, name: &str) -> Option<EventId> {
     Some(if names_its_core { best } else { busiest_kind_of_core(profile, best) })
 }
 
-/// `event` and its twins. A hybrid processor has one for each kind of core, such as
+/// The same event on each kind of core of a hybrid processor, `event` included: for example
 /// `cpu_atom/cycles/P` and `cpu_core/cycles/P`.
 pub fn on_each_kind_of_core(profile: &Profile, event: EventId) -> impl Iterator<Item = EventId> {
     let split = |id: EventId| profile.events[id].name.split_once('/');
@@ -37,10 +38,55 @@ fn busiest_kind_of_core(profile: &Profile, event: EventId) -> EventId {
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct NameMatches {
-    /// The hottest first.
+    /// The functions of the best match, the hottest first.
     pub functions: Vec<FunctionId>,
-    /// Other names that contain the given one, the hottest first.
+    pub fit: NameFit,
+    /// The other symbols that match, from the best to the worst.
     pub others: Vec<SymbolId>,
+}
+
+/// How well a name fits what the user typed. The examples are for `norm`, and the best comes first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum NameFit {
+    /// Only the tier, the location or the parameters are left out: `JS:*norm a.js:1:14`.
+    Whole,
+    /// The scope or the template's arguments are left out too: `Vec.norm(int)`, `geo::norm<float>`.
+    Unqualified,
+    /// `denormalise`
+    #[default]
+    Part,
+}
+
+impl NameFit {
+    pub fn of(name: &str, typed: &str) -> Option<Self> {
+        if !name.contains(typed) {
+            return None;
+        }
+        let name = source_name(name);
+        let is_last_part = |name: &str| {
+            name.strip_suffix(typed)
+                .is_some_and(|scope| scope.is_empty() || scope.ends_with([':', '.']))
+        };
+        Some(if name == typed {
+            Self::Whole
+        } else if is_last_part(name) || is_last_part(without_template_arguments(name)) {
+            Self::Unqualified
+        } else {
+            Self::Part
+        })
+    }
+}
+
+/// `geo::norm` for `geo::norm<float>`.
+fn without_template_arguments(name: &str) -> &str {
+    let mut depth = 0;
+    for (at, character) in name.char_indices().rev() {
+        depth += i32::from(character == '>') - i32::from(character == '<');
+        if depth <= 0 {
+            return if character == '<' { &name[..at] } else { name };
+        }
+    }
+    name
 }
 
 /// Whether `name` is the symbol's name, its signature, its name in its file, or its name with the
@@ -59,18 +105,21 @@ pub fn functions_named(view: &View, name: &str) -> Vec<FunctionId> {
     view.tally().hottest_first(named.flat_map(|(id, _)| view.functions_of(id)).copied().collect())
 }
 
-/// The functions of the hottest name that contains `part`. Signatures count only if no name has it.
+/// The functions of the name that `part` fits best, and of those the hottest. Signatures count only
+/// if no name contains `part`.
 pub fn functions_containing(view: &View, part: &str) -> NameMatches {
     let symbols = &view.profile().symbols;
     let texts: [fn(&Symbol) -> &str; 2] =
         [|symbol| &symbol.name, |symbol| symbol.signature.as_deref().unwrap_or_default()];
     for text in texts {
-        let mut others =
-            Vec::from_iter(symbols.ids().filter(|&id| text(&symbols[id]).contains(part)));
-        others.sort_by_key(|&id| std::cmp::Reverse(view.tally().symbols[id]));
-        if let Some(hottest) = others.first().map(|&id| text(&symbols[id])) {
-            others.retain(|&id| text(&symbols[id]) != hottest);
-            return NameMatches { functions: functions_named(view, hottest), others };
+        let fitting = |id| Some((NameFit::of(text(&symbols[id]), part)?, id));
+        let mut matches = Vec::from_iter(symbols.ids().filter_map(fitting));
+        matches.sort_by_key(|&(fit, id)| (fit, std::cmp::Reverse(view.tally().symbols[id])));
+        if let Some(&(fit, best)) = matches.first() {
+            let name = text(&symbols[best]);
+            let others = matches.into_iter().map(|(_, id)| id);
+            let others = others.filter(|&id| text(&symbols[id]) != name).collect();
+            return NameMatches { functions: functions_named(view, name), fit, others };
         }
     }
     NameMatches::default()

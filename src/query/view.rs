@@ -13,9 +13,11 @@ use super::{
     timeline,
 };
 use crate::ingest::Recording;
-use crate::model::{Event, EventId, FunctionId, ObjectId, Offset, Profile, SiteId, SymbolId, Time};
+use crate::model::{
+    Event, EventId, FunctionId, ObjectId, Offset, Profile, Site, SiteId, SymbolId, Time,
+};
+use crate::runtimes::tier;
 use crate::store::{Lists, Table};
-use crate::words::tier;
 
 pub struct View {
     /// This is `None` for a file of code, which has no events.
@@ -251,12 +253,11 @@ impl View {
     pub fn tree_by(&self, step: Step) -> Arc<WeighedTree> {
         let profile = self.profile();
         // As in perf, a caller's address is the one that the call returns to.
-        let address = |site, role: SiteRole| {
-            format!(
-                "+{:#x}",
-                u64::from(profile.sites[site].offset.0) + u64::from(role == SiteRole::Caller)
-            )
-            .into()
+        let address = |site, role: SiteRole| match profile.sites[site].offset {
+            Site::UNKNOWN_CALL => "+?".into(),
+            offset => {
+                format!("+{:#x}", u64::from(offset.0) + u64::from(role == SiteRole::Caller)).into()
+            }
         };
         let line = |site, _| {
             let lines = self.labels(LabelKind::Line);

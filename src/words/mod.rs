@@ -2,8 +2,7 @@
 
 mod count;
 mod text;
-mod tier;
 
+pub use crate::runtimes::tier;
 pub use count::{count, plural};
 pub use text::{base_name, is_unprintable, printable};
-pub use tier::tier;

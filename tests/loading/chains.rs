@@ -343,3 +343,61 @@ fn a_chain_through_a_signal_lacks_the_interrupted_function() {
     let folder = Folder::with(started(Perf::default()).sample(sample).file());
     assert_eq!(folder.and("app", elf.file()).folded(), ["main;[missing caller];before;handler 1"]);
 }
+
+#[test]
+fn a_dump_is_unwound_from_a_stub_that_lies_behind_other_bytes() {
+    // Bytes that are no code, a frame, and then the stub: `mov (%rsi),%rax; jmp *0x40(%rax)`.
+    let stubs = b"\x07\x55\x48\x89\xe5\xcc\x48\x8b\x06\xff\x60\x40";
+    // The same, with `mov (%rsi),%rax; add $8,%rsp; ret`.
+    let pops = b"\x07\x55\x48\x89\xe5\xcc\x48\x8b\x06\x48\x83\xc4\x08\xc3";
+    for (code, top, expected) in [
+        (&stubs[..], [IN_FRAMED, 0], "main;framed;tested"),
+        (pops, [0, IN_FRAMED], "main;framed;tested"),
+        // No call comes before this address, so the code has jumped on within the frame of `tested`.
+        (stubs, [HEAP + 3, 0], "main;tested"),
+    ] {
+        let (event, sample) = dumped(0, STACK + 16, TESTED + 6, &[top[0], top[1], 0, MAIN + 5]);
+        let folded = with_code(event, code, None, sample).folded();
+        assert_eq!(folded, [format!("[truncated];{expected} 1")]);
+    }
+}
+
+#[test]
+fn hotspots_dispatch_stubs_are_frameless_even_without_their_bytes() {
+    let sample = Sample::at(10, PID, TESTED + 6).called_from(&[MAIN + 5]);
+    let folder = with_app(started(Perf::default()).sample(sample).file());
+    let folder = folder.and("perf-4242.map", crate::support::map(&[(TESTED, 64, "itable stub")]));
+    assert_eq!(folder.folded(), ["main;[missing caller];itable stub 1"]);
+}
+
+#[test]
+fn a_goroutines_stack_is_whole_at_its_assembly_root() {
+    let mut elf = Elf::with(&["runtime.goexit.abi0", "main.work"]);
+    elf.text[..2].copy_from_slice(b"\x90\xcc");
+    let sample = Sample::at(10, PID, APP + 0x200).called_from(&[APP + 0x101]);
+    let folder = Folder::with(started(Perf::default()).sample(sample).file());
+    assert_eq!(folder.and("app", elf.file()).folded(), ["runtime.goexit.abi0;main.work 1"]);
+}
+
+#[test]
+fn a_caller_is_not_named_if_its_address_is_reused() {
+    let call = |from: u64, to: u64| {
+        let distance = (to.wrapping_sub(from + 9) as u32).to_le_bytes();
+        [&b"\x55\x48\x89\xe5\xe8"[..], &distance, b"\x5d\xc3"].concat()
+    };
+    let [outer, middle, leaf] = [0, 1, 2].map(|n| HEAP + 0x100 * n);
+    for (is_reused, caller) in [(false, "first"), (true, "[missing caller]")] {
+        let mut dump = Dump::new(PID);
+        dump.load(5, outer, "outer", &call(outer, middle)).load(5, leaf, "leaf", b"\x90\xc3");
+        dump.load(5, middle, "first", &call(middle, leaf));
+        if is_reused {
+            dump.load(15, middle, "second", &call(middle, leaf));
+        }
+        let mut perf = started(Perf::default());
+        for time in [10, 20] {
+            perf.sample(Sample::at(time, PID, leaf).called_from(&[outer + 9, MAIN + 5]));
+        }
+        let folded = with_app(perf.file()).and("jit-4242.dump", dump.file()).folded();
+        assert_eq!(folded, [format!("main;outer;{caller};leaf 2")]);
+    }
+}

@@ -422,3 +422,35 @@ fn code_that_was_copied_without_a_name_takes_any_name_that_covers_it() {
     ];
     assert_eq!(folder.report(&[]).rows(), rows);
 }
+
+#[test]
+fn code_that_is_mapped_twice_is_one_function_under_its_announced_name() {
+    const TWIN: u64 = 0x7e00_0000_0000;
+    for announced in [LEAF, TWIN] {
+        let mut perf = started(Perf::default());
+        perf.mmap_from(4, PID, [TWIN, 0x100, LEAF - APP], "/opt/demo/app");
+        perf.hit(10, PID, LEAF + 2).hit(11, PID, TWIN + 2).hit(12, PID, TWIN + 0x20);
+        let folder = with_app(perf.file()).and(MAP, map(&[(announced, 16, "Builtin:Add")]));
+        assert_eq!(folder.report(&[]).rows(), ["[jit] Builtin:Add 2", "app leaf 1"]);
+        assert_eq!(folder.annotate("Builtin:Add")[0]["instructions"][2]["samples"], 2);
+    }
+}
+
+#[test]
+fn a_functions_own_name_beats_a_hotter_name_that_contains_it() {
+    let names = [
+        "JS:*denormalise /norm/a.js:2:1",
+        "JS:o*norm /norm/a.js:1:1",
+        "int geo.Vec.dot(int)",
+        "dotted",
+    ];
+    let mut perf = started(Perf::default());
+    let entries = Vec::from_iter((0..).zip(names).map(|(n, name)| (HEAP + 16 * n, 16, name)));
+    for index in [0, 0, 1, 2, 3, 3] {
+        perf.hit(10, PID, HEAP + 16 * index);
+    }
+    let folder = with_app(perf.file()).and(MAP, map(&entries));
+    for (typed, index) in [("norm", 1), ("orm", 0), ("dot", 2), ("Vec.dot", 2), ("dott", 3)] {
+        assert_eq!(folder.annotate(typed)[0]["symbol"], names[index], "{typed}");
+    }
+}

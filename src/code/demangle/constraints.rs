@@ -78,7 +78,8 @@ impl<'a> Rewriter<'a> {
         let is_nested = self.take("N");
         self.take("H");
         let qualifiers = is_nested.then(|| self.take_while(|c| "rVKRO".contains(c)).to_owned());
-        let (mut path, mut is_new) = (Path::default(), false);
+        let mut path = Path::default();
+        let mut is_new = false;
         loop {
             let is_whole = !matches!(&*path.parts, "" | "St") && !self.rest.starts_with('I');
             if if is_nested { self.take("E") } else { is_whole } {

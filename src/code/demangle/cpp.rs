@@ -31,8 +31,8 @@ fn parse(mangled: &str, with_signature: bool) -> Option<Demangled> {
     let limit = ParseOptions::default().recursion_limit(DEEPEST);
     let (symbol, tail) = Symbol::with_tail_and_options(mangled.as_bytes(), &limit).ok()?;
     let print = |options: DemangleOptions| {
-        let (mut text, options) =
-            (Bounded::default(), options.no_return_type().recursion_limit(DEEPEST));
+        let mut text = Bounded::default();
+        let options = options.no_return_type().recursion_limit(DEEPEST);
         symbol.structured_demangle(&mut text, &options).ok()?;
         Some(without_empty_packs(&with_literal_suffixes(&text.0)))
     };

@@ -6,6 +6,7 @@
 mod debug;
 mod excerpt;
 mod image;
+mod imports;
 mod names;
 mod plt;
 mod relocate;
@@ -25,6 +26,7 @@ use object::elf;
 
 use self::excerpt::Excerpt;
 pub(super) use self::image::{Image, string_at};
+pub use self::imports::{Exports, Import};
 use self::plt::{Plt, Stub};
 use self::symbols::{InnerLabels, SymbolRange, Symbols};
 use self::unnamed::UnwindRanges;

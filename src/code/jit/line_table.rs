@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::code::{Lines, SourceFrame};
 use crate::model::{Diagnostic, Offset};
+use crate::runtimes::v8;
 
 /// V8 and LLVM add this to every address: the size of the ELF header that `perf inject` once put
 /// before the code.
@@ -12,17 +13,17 @@ pub(super) const BIAS: i64 = 0x40;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LineEntry {
-    /// From the start of the code, as written: it may be biased or out of range.
+    /// The offset from the start of the code, as written: it may be biased or out of range.
     pub offset: i64,
     pub file: Arc<str>,
-    /// 0 for code that belongs to no line.
+    /// The line is 0 for code that belongs to no line.
     pub line: u32,
     /// V8 puts the column here.
     pub discriminator: u32,
 }
 
 pub struct LineTable<'a> {
-    /// The function's name as its JIT wrote it, which can tell who that was.
+    /// The function's name as its JIT wrote it. The name can tell which JIT that was.
     pub name: &'a str,
     pub size: u32,
     pub entries: Vec<LineEntry>,
@@ -54,12 +55,6 @@ impl LineTable<'_> {
         super::java::demangle(self.name).is_some()
     }
 
-    /// What follows the tag, if V8 named the function: `*fib app.js:3:1`.
-    fn v8_name(&self) -> Option<&str> {
-        let (tag, rest) = self.name.split_once(':')?;
-        ["JS", "LazyCompile", "Function", "Script", "Eval"].contains(&tag).then_some(rest)
-    }
-
     fn is_biased(&self) -> bool {
         let (Some(first), Some(last)) = (self.entries.first(), self.entries.last()) else {
             return false;
@@ -69,20 +64,20 @@ impl LineTable<'_> {
         }
         let fits_only_without = (1..=BIAS).contains(&(last.offset - i64::from(self.size)));
         fits_only_without
-            || self.others_biased.unwrap_or(first.offset == BIAS || self.v8_name().is_some())
+            || self.others_biased.unwrap_or(first.offset == BIAS || v8::is_function(self.name))
     }
 
-    /// V8 marks baseline code with `^`, and gives it the table of the bytecode, which is several
-    /// times shorter than the machine code.
+    /// Whether the offsets are those of bytecode. V8 gives baseline code the table of its bytecode,
+    /// which is several times shorter than the machine code.
     fn counts_bytecode(&self) -> bool {
-        let baseline = self.v8_name().is_some_and(|name| name.starts_with('^'));
-        baseline && self.entries.last().is_some_and(|last| last.offset < i64::from(self.size / 2))
+        v8::is_baseline(self.name)
+            && self.entries.last().is_some_and(|last| last.offset < i64::from(self.size / 2))
     }
 
     fn lines(&self) -> Lines {
         // A real discriminator is 0 for the first block of each line. A column never is.
         let has_columns = self.entries.iter().all(|entry| entry.discriminator != 0);
-        // The JVM records a position behind the instructions that it is for, as a return address is.
+        // The JVM's entries mark the end of their instructions, as a return address does.
         let marks_ends = self.is_from_jvm();
         let clamp = |entry: &LineEntry| Offset(entry.offset.clamp(0, self.size.into()) as u32);
         let bounds: Vec<Offset> = if marks_ends {

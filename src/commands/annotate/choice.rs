@@ -9,18 +9,18 @@ use crate::commands::plan::Output;
 use crate::commands::session::Session;
 use crate::listing::percent;
 use crate::model::{Diagnostic, FunctionId};
-use crate::query::{self, Place, View};
+use crate::query::{self, NameFit, Place, View};
 
-/// How many other matches of a part of a name are mentioned by name.
-const MATCHES_SHOWN: usize = 5;
-/// Unresolved samples that outweigh the hottest function so many times are shown in its place.
-const DWARFED: u64 = 10;
+/// How many other matches of a name are listed in the note.
+const MAX_MATCHES_SHOWN: usize = 5;
+/// If unresolved samples outweigh the hottest function by this factor, they are shown in its place.
+const UNRESOLVED_FACTOR: u64 = 10;
 
 #[derive(Default)]
 pub struct Choice {
-    /// The hottest first.
+    /// The functions to show, the hottest first.
     pub functions: Vec<FunctionId>,
-    /// The inlined function that was named, and where it is in those.
+    /// The inlined function that was named, and where it is in those functions.
     pub inlined: Option<(String, Vec<Place>)>,
     /// What else the user may have meant.
     pub note: Option<Diagnostic>,
@@ -71,7 +71,7 @@ fn by_heat(all: bool, session: &Session, view: &View) -> anyhow::Result<Choice> 
     let period = |id: FunctionId| tally.functions[id].period;
     let name = |id: FunctionId| profile.symbols[profile.functions[id].symbol].label();
     let (shown, note) = match unresolved.first() {
-        Some(&unknown) if period(unknown) / DWARFED > period(hottest) => {
+        Some(&unknown) if period(unknown) / UNRESOLVED_FACTOR > period(hottest) => {
             let known = percent(share(hottest));
             (unknown, Some(format!("the hottest known function, {}, has {known}", name(hottest))))
         }
@@ -86,42 +86,38 @@ fn by_heat(all: bool, session: &Session, view: &View) -> anyhow::Result<Choice> 
     Ok(Choice { functions: vec![shown], inlined: None, note: note.map(Diagnostic::new), left_out })
 }
 
-/// A whole name comes before a part of one, and a function before an inlined one.
+/// The name that fits best wins. Of two that fit equally, a function comes before an inlined one.
 fn by_name(name: &str, session: &Session, view: &View) -> anyhow::Result<Choice> {
     let functions = query::functions_named(view, name);
     if !functions.is_empty() {
         return Ok(Choice { functions, ..Choice::default() });
     }
-    let inlined = |is_wanted: &dyn Fn(&str) -> bool| {
-        let (name, places) = view.find_inlined(is_wanted)?;
-        let mut functions = Vec::new();
-        for place in &places {
-            functions.extend(Some(place.function).filter(|id| !functions.contains(id)));
-        }
-        Some(Choice { functions, inlined: Some((name.into(), places)), ..Choice::default() })
-    };
     let found = query::functions_containing(view, name);
-    let is_last_part = |other: &str| other.strip_suffix(name).is_some_and(|it| it.ends_with("::"));
-    let choice = inlined(&|other| other == name);
-    if choice.is_some() || found.functions.is_empty() {
-        let input = &session.plan.name;
-        let choice = choice.or_else(|| inlined(&is_last_part));
-        return match choice.or_else(|| inlined(&|other| other.contains(name))) {
-            Some(choice) => Ok(choice),
-            None if Path::new(name).exists() => {
-                bail!(
-                    "no function in {input} is called {name}, but a file is; open it with -i {name}"
-                )
+    for fit in [NameFit::Whole, NameFit::Unqualified, NameFit::Part] {
+        if found.fit == fit && !found.functions.is_empty() {
+            let others = found.others.iter().map(|&id| view.profile().symbols[id].label());
+            let note = also_matches(name, others);
+            return Ok(Choice { functions: found.functions, note, ..Choice::default() });
+        }
+        if let Some((inlined, places)) =
+            view.find_inlined(|other| NameFit::of(other, name) == Some(fit))
+        {
+            let mut functions = Vec::new();
+            for place in &places {
+                if !functions.contains(&place.function) {
+                    functions.push(place.function);
+                }
             }
-            None => {
-                let kind = view.event.map_or("function", |_| "sampled function");
-                bail!("no {kind} in {input} has {name} in its name; `jittui report` lists them")
-            }
-        };
+            let inlined = Some((inlined.into(), places));
+            return Ok(Choice { functions, inlined, ..Choice::default() });
+        }
     }
-    let note =
-        also_matches(name, found.others.iter().map(|&id| view.profile().symbols[id].label()));
-    Ok(Choice { functions: found.functions, note, ..Choice::default() })
+    let input = &session.plan.name;
+    if Path::new(name).exists() {
+        bail!("no function in {input} is called {name}, but a file is; open it with -i {name}");
+    }
+    let kind = view.event.map_or("function", |_| "sampled function");
+    bail!("no {kind} in {input} has {name} in its name; `jittui report` lists them")
 }
 
 /// A note on the `others` that a part of a name matches, if there are any.
@@ -129,8 +125,8 @@ pub fn also_matches<'a>(
     part: &str,
     others: impl ExactSizeIterator<Item = &'a str>,
 ) -> Option<Diagnostic> {
-    let more = others.len().saturating_sub(MATCHES_SHOWN);
+    let more = others.len().saturating_sub(MAX_MATCHES_SHOWN);
     let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-    let names = Vec::from_iter(others.take(MATCHES_SHOWN)).join(", ");
+    let names = Vec::from_iter(others.take(MAX_MATCHES_SHOWN)).join(", ");
     (!names.is_empty()).then(|| Diagnostic::new(format!("{part} also matches {names}{more}")))
 }

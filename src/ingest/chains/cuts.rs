@@ -7,17 +7,20 @@ use crate::ingest::owners::AddressMap;
 use crate::isa::frames::Abi;
 use crate::model::{Diagnostic, Topic};
 
+/// Why a stack lacks frames.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Cut {
-    /// The kernel's chain has so many frames.
+    /// The kernel's chain has reached its limit, which is this number of frames.
     Limit(usize),
-    /// The processor holds so many open calls.
+    /// The processor's call stack is full, with this number of calls.
     OpenCalls(usize),
+    /// The user part was to follow in a record of its own, which is missing.
     Deferred,
     FramePointers,
     /// The chain goes on, without the caller of a function that keeps no frame pointer.
     Skip,
-    /// The unwinder needs more than the dump has. The next three say why it has no more.
+    /// The unwinder needs more than the dump has. [`Self::of_dump`] turns this into one of the
+    /// next three causes.
     DumpEnds,
     SmallDump(usize),
     LargestDump,
@@ -28,19 +31,19 @@ pub enum Cut {
     NoFile(Home),
     NoTables(Home),
     WrongTables(Home),
-    /// A precise sample of a return.
+    /// The sample is a precise one of a return instruction.
     Returned,
 }
 
-/// What `perf record` allows. A sample's other fields are taken from it.
-const LARGEST_DUMP: usize = 65528;
+/// The largest dump that `perf record` allows. The sample's other fields count towards it.
+const MAX_DUMP_SIZE: usize = 65528;
 
 impl Cut {
     /// Tells the kinds of [`Self::DumpEnds`] apart, by the bytes that were wanted and copied.
     pub fn of_dump(self, wanted: usize, copied: usize) -> Self {
         const OTHER_FIELDS: usize = 2048;
         match self {
-            Self::DumpEnds if copied + OTHER_FIELDS > LARGEST_DUMP => Self::LargestDump,
+            Self::DumpEnds if copied + OTHER_FIELDS > MAX_DUMP_SIZE => Self::LargestDump,
             Self::DumpEnds if copied >= wanted => Self::SmallDump(wanted),
             Self::DumpEnds => Self::UncopiedDump,
             other => other,
@@ -77,7 +80,7 @@ impl Cut {
                 format!("after the {size} bytes of stack that a sample holds"),
                 Some(format!(
                     "record with `--call-graph dwarf,{}`",
-                    (4 * size).clamp(8192, LARGEST_DUMP)
+                    (4 * size).clamp(8192, MAX_DUMP_SIZE)
                 )),
             ),
             Self::LargestDump => {
@@ -122,7 +125,7 @@ impl Cut {
     }
 }
 
-/// How many samples each cause has, in the order in which they were met.
+/// How many samples each cause affects. The causes are in the order of their first samples.
 #[derive(Default)]
 pub struct Cuts {
     counts: Vec<(Cut, u64)>,

@@ -3,15 +3,15 @@
 
 use rustc_hash::FxHashMap;
 
-use super::reading::Spot;
+use super::site_code::SiteCode;
 use super::tables::Tables;
 use crate::ingest::owners::{CodeRef, Gap, Location};
 use crate::ingest::samples::Sites;
 use crate::isa::frames::{Abi, Rule, Rules};
 use crate::model::{Address, SiteId, Time};
 
-/// Whether `link`, the call that the register returns to, called the function that has `pc`.
-/// `saved` is the first caller that was found on the stack.
+/// Whether the link register names the caller of the function at `pc`. `link` is the call that the
+/// register returns to, and `saved` is the first caller that was found on the stack.
 pub fn names_a_caller(
     pc: Location,
     link: Location,
@@ -29,10 +29,11 @@ pub fn names_a_caller(
 /// Which of the two candidates that a POWER kernel records after the `pc` are callers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Candidates {
-    /// The function has no frame, so the slot is its caller's.
+    /// The function has no frame, so the register has its caller and the slot has the next one.
     Both,
     /// The function has a frame, but has not written the slot.
     Register,
+    /// The function has saved its return address in the slot, and the register is stale.
     Slot,
 }
 
@@ -57,17 +58,17 @@ impl BackChains {
         let &[pc, link, ..] = &frames[start..] else { return };
         let slot = frames.get(start + 2).copied();
         let site = sites.at(pc, time);
-        let told = *self.known.entry(site).or_insert_with(|| {
-            Candidates::of(&self.tables.of_file(&Spot::of(site, sites), abi)?, abi)
+        let by_tables = *self.known.entry(site).or_insert_with(|| {
+            Candidates::of(&self.tables.of_file(&SiteCode::of(site, sites), abi)?, abi)
         });
-        let candidates = told.unwrap_or_else(|| {
+        let candidates = by_tables.unwrap_or_else(|| {
             // The kernel writes 0 for a candidate that cannot be an address.
             let blank = Location::returning_to(Address(0), pc.space);
             if link == blank || !names_a_caller(pc, link, slot, time, sites) {
                 Candidates::Slot
             } else if slot.is_some_and(|slot| sites.symbol(slot, time) == sites.symbol(link, time))
             {
-                // An earlier callee of the same caller left it there.
+                // An earlier callee of the same caller has left its return address in the slot.
                 Candidates::Register
             } else {
                 Candidates::Both

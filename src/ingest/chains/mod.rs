@@ -1,10 +1,11 @@
 //! The callers of a sample, from whichever of its parts has them: the chain that the kernel walked,
 //! the processor's stack of open calls, or a dump of the user stack.
 
-mod callers;
 mod cuts;
+mod infer;
+mod kernel_walk;
 mod link_register;
-mod reading;
+mod site_code;
 mod skips;
 mod tables;
 mod unwind;
@@ -23,26 +24,27 @@ pub use skips::{Marks, SkipCounts, Skips};
 use unwind::{State, Unwinder};
 
 pub struct Chains {
-    /// The kernel's.
+    /// The kernel's ABI.
     abi: Option<&'static Abi>,
-    /// That of its 32-bit processes.
+    /// The ABI of the 32-bit processes that the kernel can run.
     narrow_abi: Option<&'static Abi>,
     endian: Endian,
     unwinder: Unwinder,
     back_chains: BackChains,
-    /// The user parts that were written apart from their samples, by cookie.
+    /// The user parts of chains that the kernel wrote in records of their own, by their cookies.
     deferred: FxHashMap<u64, Vec<u64>>,
     /// How many open calls the processor can hold.
     call_stack_depth: usize,
-    /// Of the current sample, the innermost first.
+    /// The frames of the current sample, the innermost first.
     frames: Vec<Location>,
     cuts: Cuts,
 }
 
-/// The parts that the kernel's chain has put in [`Chains::frames`].
+/// A chain has a part for each mode, such as kernel and user. This says where the parts start in
+/// [`Chains::frames`].
 #[derive(Default)]
 struct Parts {
-    /// Where the part in the sample's own mode starts, if that is with the sample's own frame.
+    /// The part in the sample's own mode, if its first frame is the sampled instruction.
     own: Option<usize>,
     user: Option<usize>,
     cut: Option<Cut>,
@@ -82,7 +84,7 @@ impl Chains {
         self.deferred.remove(&cookie);
     }
 
-    /// To be called before other [`Sites`] are passed in.
+    /// Drops all that is cached by site. It must be called before other [`Sites`] are passed in.
     pub fn forget_sites(&mut self) {
         (self.unwinder, self.back_chains) = Default::default();
     }
@@ -112,7 +114,8 @@ impl Chains {
         &self.frames[callers..]
     }
 
-    /// Each part starts at the instruction where its mode was left. Return addresses follow.
+    /// Reads the kernel's chain. Each part starts with the instruction at which its mode was left,
+    /// and goes on with return addresses.
     #[inline(always)]
     fn read_chain(
         &mut self,
@@ -122,16 +125,17 @@ impl Chains {
         sites: &mut Sites,
     ) -> Parts {
         let mut parts = Parts::default();
-        let (mut mode, mut start, mut depth) = (sample.mode, 0, 0);
+        let mut mode = sample.mode;
+        let mut start = 0;
+        let mut depth = 0;
         let mut space = viewpoint.space.in_mode(mode);
         let mut words = trace.chain;
         loop {
             let addresses = words.take_while(ChainMarker::is_address);
             let returns = addresses.iter().map(|word| Location::returning_to(Address(word), space));
             self.frames.extend(returns);
-            if let Some(first) =
-                addresses.get(0).filter(|_| start + addresses.len() == self.frames.len())
-            {
+            let starts_part = start + addresses.len() == self.frames.len();
+            if starts_part && let Some(first) = addresses.get(0) {
                 self.frames[start].address = Address(first);
             }
             depth += addresses.len();
@@ -160,7 +164,7 @@ impl Chains {
         parts
     }
 
-    /// Returns whether the recording has the part.
+    /// Adds the deferred user part that has `cookie`, and returns whether the recording has it.
     fn push_deferred(&mut self, cookie: Option<u64>, space: SpaceId) -> bool {
         let Some(words) = cookie.and_then(|cookie| self.deferred.get(&cookie)) else {
             return false;
@@ -189,7 +193,9 @@ impl Chains {
         parts.user = parts.user.or((mode == CpuMode::User).then_some(start));
         // A null return address ends a chain, or is one that the kernel has blanked.
         let null = Location::returning_to(Address(0), self.frames[start].space);
-        if let Some(abi) = self.abi.filter(|_| self.has_back_chains()) {
+        if let Some(abi) = self.abi
+            && self.has_back_chains()
+        {
             self.back_chains.mend(&mut self.frames, start, abi, viewpoint.time, sites);
             self.frames.extract_if(start + 1.., |frame| *frame == null).for_each(drop);
         }
@@ -249,7 +255,7 @@ impl Chains {
         }
     }
 
-    /// That of the process that has `registers`.
+    /// The ABI of the process that has `registers`.
     fn abi_of(&self, registers: &UserRegisters) -> Option<&'static Abi> {
         if registers.is_64_bit { self.abi } else { self.narrow_abi }
     }
@@ -266,11 +272,11 @@ impl Chains {
         let Some(abi) = self.abi_of(registers).filter(|abi| !abi.sampled.is_empty()) else {
             return if self.frames.len() > start + 1 { Ok(()) } else { Err(Cut::Architecture) };
         };
-        let (walked, state) =
-            (self.frames.split_off(start), State::new(abi, self.endian, registers, dump));
+        let walked = self.frames.split_off(start);
+        let state = State::new(abi, self.endian, registers, dump);
         let is_exact = sample.is_exact && sample.mode == CpuMode::User;
         let result = self.unwinder.unwind(state, is_exact, viewpoint, sites, &mut self.frames);
-        let Some(caller) = walked.get(1).filter(|_| result.is_err()) else {
+        let (Err(_), Some(caller)) = (result, walked.get(1)) else {
             return result.map_err(|cut| cut.of_dump(sample.attr.stack_dump_size(), dump.len()));
         };
         // A dump that ends before the kernel's first caller has only frames that lie below it.
@@ -282,8 +288,8 @@ impl Chains {
         Ok(())
     }
 
-    /// A function that has made no frame record is missing its caller in the kernel's chain, which
-    /// may still be in the link register.
+    /// The kernel's chain lacks the caller of a function that has made no frame record. This adds
+    /// that caller, if it is still in the link register.
     fn add_link_register(
         &mut self,
         start: usize,
@@ -291,11 +297,14 @@ impl Chains {
         viewpoint: Viewpoint,
         sites: &mut Sites,
     ) -> Option<()> {
-        let abi = self.abi_of(registers).filter(|_| !self.has_back_chains())?;
-        // For a 32-bit process, a 64-bit kernel has it under its own number too.
+        let abi = self.abi_of(registers)?;
+        if self.has_back_chains() || abi.chain_starts_with_link {
+            return None;
+        }
+        // A 64-bit kernel also gives a 32-bit process's link register under the 64-bit number.
         let link = registers.get(self.abi?.sampled_link()?)? & abi.address_bits;
-        let (pc, link) =
-            (*self.frames.get(start)?, Location::returning_to(Address(link), viewpoint.space));
+        let pc = *self.frames.get(start)?;
+        let link = Location::returning_to(Address(link), viewpoint.space);
         if names_a_caller(pc, link, self.frames.get(start + 1).copied(), viewpoint.time, sites) {
             self.frames.insert(start + 1, link);
         }
@@ -307,12 +316,13 @@ impl Chains {
         self.abi.is_some_and(|abi| abi.kernel_walk == KernelWalk::BackChain)
     }
 
-    /// Why the stacks that `all` have seen have ended early.
+    /// Says why stacks have ended early, over all the shards of a recording.
     pub fn diagnostics<'a>(
         all: impl Iterator<Item = &'a Self>,
         map: &AddressMap,
     ) -> Vec<Diagnostic> {
-        let (mut cuts, mut abi) = (Cuts::default(), None);
+        let mut cuts = Cuts::default();
+        let mut abi = None;
         for chains in all {
             cuts.add(&chains.cuts);
             abi = chains.abi;

@@ -10,7 +10,7 @@ use gimli::{
 };
 use rustc_hash::FxHashMap;
 
-use super::reading::Spot;
+use super::site_code::SiteCode;
 use crate::code::{Elf, byte_order};
 use crate::files::Bytes;
 use crate::ingest::owners::CodeRef;
@@ -21,9 +21,9 @@ type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 
 #[derive(Default)]
 pub struct Tables {
-    /// By the address of the [`Elf`], which stays where it is as long as the sites do.
+    /// The key is the address of the [`Elf`], which does not move as long as the sites exist.
     files: FxHashMap<usize, FileTables>,
-    /// Each with the address that its record was written for.
+    /// The unwind record of each JIT function, with the address that it was written for.
     loads: FxHashMap<CodeRef, Option<(Address, Section)>>,
     context: Box<UnwindContext<usize>>,
 }
@@ -31,7 +31,7 @@ pub struct Tables {
 #[derive(Default)]
 struct FileTables {
     eh_frame: OnceCell<Option<Section>>,
-    /// Waits until it is needed, since it may take a search for the debug file.
+    /// This is read only when it is needed, since that may start a search for the debug file.
     debug_frame: OnceCell<Option<Section>>,
 }
 
@@ -42,18 +42,18 @@ struct Section {
     bases: BaseAddresses,
     /// `.eh_frame_hdr`.
     header: Option<Bytes>,
-    /// Without a header: each entry's first address and its offset in the section, sorted.
+    /// Each entry's first address and its offset in the section, sorted. It replaces a missing header.
     index: OnceCell<Vec<(u64, usize)>>,
 }
 
 impl Tables {
-    /// The rules at `spot`, if DWARF has them.
-    pub fn rules(&mut self, spot: &Spot, abi: &Abi) -> Option<Rules> {
-        self.of_file(spot, abi).or_else(|| self.of_load(spot, abi))
+    /// The rules at `code`, if DWARF has them.
+    pub fn rules(&mut self, code: &SiteCode, abi: &Abi) -> Option<Rules> {
+        self.of_file(code, abi).or_else(|| self.of_load(code, abi))
     }
 
-    pub fn of_file(&mut self, spot: &Spot, abi: &Abi) -> Option<Rules> {
-        let (elf, address) = spot.in_file()?;
+    pub fn of_file(&mut self, code: &SiteCode, abi: &Abi) -> Option<Rules> {
+        let (elf, address) = code.in_file()?;
         let file = self.files.entry(std::ptr::from_ref(elf).addr()).or_default();
         let mut look_in = |section: &OnceCell<Option<Section>>, name| {
             let section = section.get_or_init(|| Section::of_file(elf, name)).as_ref()?;
@@ -62,20 +62,21 @@ impl Tables {
         look_in(&file.eh_frame, ".eh_frame").or_else(|| look_in(&file.debug_frame, ".debug_frame"))
     }
 
-    fn of_load(&mut self, spot: &Spot, abi: &Abi) -> Option<Rules> {
-        let load = self.loads.entry(spot.code).or_insert_with(|| {
-            let (start, frames) = spot.map.eh_frame(spot.code)?;
+    fn of_load(&mut self, code: &SiteCode, abi: &Abi) -> Option<Rules> {
+        let load = self.loads.entry(code.function).or_insert_with(|| {
+            let (start, frames) = code.map.eh_frame(code.function)?;
             let bases = BaseAddresses::default().set_eh_frame(start.plus(frames.offset).0);
-            Some((start, Section::new(frames.bytes.into(), spot.bytes()?.encoding.endian, bases)))
+            Some((start, Section::new(frames.bytes.into(), code.bytes()?.encoding.endian, bases)))
         });
         let (start, section) = load.as_ref()?;
-        section.rules(start.plus(spot.offset).0, abi, &mut self.context)
+        section.rules(start.plus(code.offset).0, abi, &mut self.context)
     }
 }
 
-/// The rules at `spot` by the tables that the architecture has of its own.
-pub fn own_rules(spot: &Spot, abi: &Abi) -> Option<Rules> {
-    let (tables, (elf, address)) = (abi.own_tables.as_ref()?, spot.in_file()?);
+/// The rules at `code` by the tables that the architecture has of its own.
+pub fn own_rules(code: &SiteCode, abi: &Abi) -> Option<Rules> {
+    let tables = abi.own_tables.as_ref()?;
+    let (elf, address) = code.in_file()?;
     let read =
         |address| Some(crate::isa::number(elf.read(address, 4)?, elf.machine().endian) as u32);
     (tables.rules)(elf.section(tables.section)?.range, address, &read)
@@ -87,8 +88,9 @@ impl Section {
     }
 
     fn of_file(elf: &Elf, name: &str) -> Option<Self> {
-        let (section, is_debug) = (elf.section(name)?, name == ".debug_frame");
-        let header = elf.section(".eh_frame_hdr").filter(|_| !is_debug);
+        let section = elf.section(name)?;
+        let is_debug = name == ".debug_frame";
+        let header = if is_debug { None } else { elf.section(".eh_frame_hdr") };
         let bases = BaseAddresses::default()
             .set_eh_frame(section.range.start)
             .set_eh_frame_hdr(header.as_ref().map_or(0, |header| header.range.start));
@@ -98,7 +100,7 @@ impl Section {
 
     fn rules(&self, address: u64, abi: &Abi, context: &mut UnwindContext<usize>) -> Option<Rules> {
         let order = byte_order(self.endian);
-        // AArch64's vendor adds the instruction for signed return addresses, and takes none away.
+        // The vendor AArch64 only adds the instruction for signed return addresses, so it suits all.
         if self.is_debug {
             let mut section = DebugFrame::new(&self.bytes, order);
             section.set_address_size(abi.word);
@@ -130,7 +132,8 @@ impl Section {
         address: u64,
     ) -> Option<FrameDescriptionEntry<Slice<'a>>> {
         let index = self.index.get_or_init(|| {
-            let (mut entries, mut index) = (section.entries(&self.bases), Vec::new());
+            let mut entries = section.entries(&self.bases);
+            let mut index = Vec::new();
             while let Ok(Some(entry)) = entries.next() {
                 // A linker leaves the entries of the functions that it drops at address 0.
                 if let CieOrFde::Fde(partial) = entry

@@ -7,6 +7,7 @@ use super::catalogue::Catalogue;
 use super::changes::{Change, ChangeId};
 use super::history::{Claim, History, Interval, value_at};
 use super::inheritance::Inheritance;
+use super::twins::Twin;
 use super::{SpaceId, Viewpoint};
 use crate::model::{Address, FileOffset, Pid, Time};
 use crate::perf::{CpuMode, Mmap, SideRecord};
@@ -53,6 +54,8 @@ pub struct ProcessImage {
     pub program: Option<BinaryId>,
     /// The mappings that the program may copy into huge pages: its own code, and big libraries.
     pub movable: Vec<Mapping>,
+    /// The parts of that code which are mapped at a second address too.
+    pub twins: Vec<Twin>,
     /// Whether the image mapped or inherited memory for generated code.
     pub generates_code: bool,
     /// Whether the main thread of the process ended during the recording.
@@ -152,6 +155,7 @@ impl Images {
             fork: parent.map(|parent| Fork { parent, time }),
             program: from.program,
             movable: from.movable.clone(),
+            twins: from.twins.clone(),
             generates_code: from.generates_code,
             ..ProcessImage::default()
         });
@@ -238,6 +242,9 @@ impl ProcessImage {
                     || mapping.end() <= old.start.0
                     || old.owner.binary == binary
             });
+            if self.twins.len() < MAX_MOVABLE {
+                self.twins.extend(self.movable.iter().find_map(|first| Twin::of(first, &mapping)));
+            }
             if (is_program || mapping.size >= HUGE_PAGE) && self.movable.len() < MAX_MOVABLE {
                 self.movable.push(mapping);
             }

@@ -11,6 +11,7 @@ mod jit;
 mod location;
 mod mapper;
 mod threads;
+mod twins;
 
 use std::sync::Arc;
 
@@ -26,7 +27,7 @@ pub use threads::Threads;
 
 use crate::code::{Elf, Extent, Kernel};
 use crate::files::Finder;
-use crate::model::{Address, LinkAddress, Machine, Pid, Time};
+use crate::model::{Address, LinkAddress, Machine, Offset, Pid, Time};
 use crate::perf::KernelSymbol;
 use binaries::Binaries;
 use catalogue::Catalogue;
@@ -97,7 +98,8 @@ impl AddressMap {
             Some(hit) if self.jits.is_unnamed(hit.code) => {
                 mapped().filter(|hit| matches!(hit.code, CodeRef::Native { .. })).or(Some(hit))
             }
-            generated => generated.or_else(mapped),
+            Some(hit) => Some(hit),
+            None => mapped().map(|hit| self.announced_twin(hit, &query, interval).unwrap_or(hit)),
         };
         hit.unwrap_or(Hit::unknown(Gap::Unmapped))
     }
@@ -116,7 +118,7 @@ impl AddressMap {
             return None;
         }
         let image = self.images.at(viewpoint);
-        let mut end = Address(u64::MAX);
+        let mut end = hit.start.plus(Offset(self.size(hit.code)));
         for (ancestors, (image, _)) in self.images.lineage(image, viewpoint.time).enumerate() {
             if ancestors > MAX_ANCESTORS {
                 return None;

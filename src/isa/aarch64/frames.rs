@@ -2,14 +2,15 @@
 
 use crate::isa::Flow;
 use crate::isa::decoder::Word;
-use crate::isa::frames::{Abi, Column, Effect, FrameUse, Kept, SignalReturn};
+use crate::isa::frames::{Abi, Column, Effect, FrameUse, Kept, SignalReturn, Target};
+use crate::model::Address;
 
 const FP: u32 = 29;
 const LR: u32 = 30;
 const SP: u32 = 31;
 
 pub static AARCH64: Abi = Abi {
-    // The last is the vector length, on which the size of a frame with SVE registers depends.
+    // The last register is the vector length, on which the size of a frame with SVE registers depends.
     sampled: &Column::list::<47>(&[]),
     pc: Column(32),
     stack_pointer: Column(SP as u8),
@@ -23,8 +24,27 @@ pub static AARCH64: Abi = Abi {
         registers: &Column::list::<33>(&[]),
     }],
     frame_use: Some(|code, _| Some(frame_use(Word(u32::from_le_bytes(*code.first_chunk()?))))),
+    computed_target: |code, end, _| computed_target(code, end),
     ..Abi::USUAL
 };
+
+/// Reads `adrp`, then `ldr` or `add`, then `blr` or `br`: a call with -fno-plt, or a linker's veneer.
+fn computed_target(code: &[u8], end: Address) -> Option<Target> {
+    let (words, _) = code.last_chunk::<12>()?.as_chunks();
+    let [adrp, middle, branch] = [0, 1, 2].map(|index| Word(u32::from_le_bytes(words[index])));
+    let is_chained = adrp.bits(0, 5) == middle.bits(5, 5) && middle.bits(0, 5) == branch.bits(5, 5);
+    if !(adrp.is(0x9f00_0000, 0x9000_0000) && is_chained) {
+        return None;
+    }
+    let pages = adrp.signed(5, 19) << 2 | i64::from(adrp.bits(29, 2));
+    let page = (end.0.wrapping_sub(12) & !0xfff).wrapping_add_signed(pages << 12);
+    let immediate = u64::from(middle.bits(10, 12));
+    match middle.0 & 0xffc0_0000 {
+        0xf940_0000 => Some(Target::Slot(Address(page.wrapping_add(8 * immediate)))),
+        0x9100_0000 => Some(Target::Code(Address(page.wrapping_add(immediate)))),
+        _ => None,
+    }
+}
 
 fn frame_use(word: Word) -> FrameUse {
     let direct = |flow, low, width| FrameUse::new(4, flow, Some(4 * word.signed(low, width)));
@@ -37,9 +57,10 @@ fn frame_use(word: Word) -> FrameUse {
         _ if word.is(0x7e00_0000, 0x3600_0000) => direct(Flow::Branch, 5, 14),
         _ if word.is(0xfee0_0000, 0xd620_0000) => indirect(Flow::Call),
         _ if word.is(0xfee0_0000, 0xd640_0000) => indirect(Flow::Return),
-        // `br`, `brk` and `udf`.
+        // `br`
         _ if word.is(0xfe00_0000, 0xd600_0000) => indirect(Flow::Jump),
-        _ if word.is(0xffe0_0000, 0xd420_0000) || word.0 >> 16 == 0 => indirect(Flow::Jump),
+        // `brk` and `udf`
+        _ if word.is(0xffe0_0000, 0xd420_0000) || word.0 >> 16 == 0 => FrameUse::trap(4),
         _ => transfer(word).unwrap_or_else(|| FrameUse::doing(4, arithmetic(word))),
     }
 }

@@ -5,10 +5,10 @@
 
 mod states;
 
-pub use states::{Effect, FrameState, FrameStates, FrameUse, Kept};
+pub use states::{ChainHead, Effect, FrameState, FrameStates, FrameUse, Kept};
 
-use super::Mode;
-use crate::model::{Endian, LinkAddress, Offset};
+use super::{Flow, Mode};
+use crate::model::{Address, Endian, LinkAddress, Offset};
 
 /// A register by its DWARF number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +25,8 @@ impl Column {
 
     /// A list that starts with the columns in `first`, and has the others of `0..N` in their order.
     pub const fn list<const N: usize>(first: &[u8]) -> [Self; N] {
-        let (mut list, mut at) = ([Self::UNUSED; N], 0);
+        let mut list = [Self::UNUSED; N];
+        let mut at = 0;
         while at < N {
             list[at] = Self(if at < first.len() { first[at] } else { at as u8 });
             at += 1;
@@ -34,12 +35,12 @@ impl Column {
     }
 }
 
-/// Where a value comes from.
+/// Where a register of the caller comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Rule {
     /// A register plus a distance.
     Sum(Column, i64),
-    /// The word in memory at such a sum.
+    /// The word in memory at a register plus a distance.
     At(Column, i64),
     /// A DWARF expression.
     Expression(Box<[u8]>),
@@ -47,13 +48,13 @@ pub enum Rule {
     Undefined,
 }
 
-/// From the registers at one instruction to those of the caller.
+/// How to get the caller's registers from the registers at one instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rules {
     pub cfa: Rule,
-    /// Undefined in the outermost frame.
+    /// [`Rule::Undefined`] in the outermost frame.
     pub return_address: Rule,
-    /// The other registers keep their values.
+    /// Registers that are not listed keep their values.
     pub saved: Vec<(Column, Rule)>,
     /// Whether the next frame was interrupted, and did not make a call.
     pub is_signal: bool,
@@ -64,10 +65,11 @@ pub struct Rules {
 pub enum KernelWalk {
     /// A function that sets up no frame pointer hides its caller.
     FramePointers,
-    /// Every frame links to its caller's, and two candidates stand for the first caller.
+    /// Every frame links to its caller's. The kernel records two candidates for the first caller.
     BackChain,
-    /// Links that code has only if it was built for them.
-    Other,
+    /// Frames link up only in code that was built for that, and not through
+    /// [`Abi::frame_pointer`]. A function that has not linked its frame hides its caller.
+    OptionalLinks,
 }
 
 /// The code that a signal handler returns to, and where it finds the interrupted registers.
@@ -85,10 +87,22 @@ pub struct Encoding {
     pub mode: Mode,
 }
 
-/// Reads the instruction with which some bytes start.
+/// Decodes the instruction at the start of some bytes.
 pub type ReadFrameUse = fn(&[u8], Encoding) -> Option<FrameUse>;
 
-/// Of a function that has a frame record from its prologue on, except at its returns.
+/// Where a call or a jump goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Code(Address),
+    /// It goes to the address that is stored here, such as in a GOT slot.
+    Slot(Address),
+}
+
+/// Finds the target of a call or a jump that has no [`FrameUse::target`]. The arguments are the
+/// code up to the end of that instruction, and the address of that end.
+pub type ReadComputedTarget = fn(&[u8], Address, Encoding) -> Option<Target>;
+
+/// A function that has a frame record from the start of its `body` on, except at its `returns`.
 pub struct PlainFrame {
     pub body: Offset,
     pub returns: Vec<Offset>,
@@ -114,19 +128,24 @@ pub struct Abi {
     pub frame_pointer: Column,
     /// The register in which a call leaves its return address, unless it pushes that.
     pub link: Option<Column>,
-    /// The bits of a return address that are no signature and no choice of instruction set.
+    /// The mask that strips a return address of its pointer signature and its Thumb bit.
     pub address_bits: u64,
+    /// How far the canonical frame address lies above the caller's stack pointer.
     pub frame_bias: i64,
     pub kernel_walk: KernelWalk,
-    /// What makes a compiler keep the links for that.
+    /// Whether the kernel records the link register in place of the first return address that its
+    /// walk finds.
+    pub chain_starts_with_link: bool,
+    /// The compiler flag that keeps the links which the kernel follows.
     pub chain_flag: &'static str,
     /// The rules for code about which nothing is known, if its frames usually link up.
     pub usual_rules: Option<fn(&Abi) -> Rules>,
-    /// Those that need no unwind tables to be recognised.
+    /// The signal trampolines that are recognised by their code, without unwind tables.
     pub signal_returns: &'static [SignalReturn],
     pub own_tables: Option<OwnTables>,
     pub frame_use: Option<ReadFrameUse>,
-    /// A quick look that spares the reading of most functions.
+    pub computed_target: ReadComputedTarget,
+    /// Recognises the usual prologue and epilogue, so that most functions need no decoding.
     pub plain_frame: fn(&[u8]) -> Option<PlainFrame>,
     /// Instructions start at multiples of this.
     pub alignment: u8,
@@ -146,11 +165,13 @@ impl Abi {
         address_bits: u64::MAX,
         frame_bias: 0,
         kernel_walk: KernelWalk::FramePointers,
+        chain_starts_with_link: false,
         chain_flag: "-fno-omit-frame-pointer",
         usual_rules: None,
         signal_returns: &[],
         own_tables: None,
         frame_use: None,
+        computed_target: |_, _, _| None,
         plain_frame: |_| None,
         alignment: 4,
         samples_retired: false,
@@ -161,7 +182,34 @@ impl Abi {
         self.sampled.iter().position(|&column| Some(column) == self.link).map(|at| at as u32)
     }
 
-    /// The frame pointer points at its own earlier value, and the return address follows.
+    /// The call with which `code` ends, if it may end with one. Where instructions differ in
+    /// length, the end of another instruction can look like a call.
+    pub fn last_call(&self, code: &[u8], encoding: Encoding) -> Option<FrameUse> {
+        // The sizes of direct calls come first.
+        [5, 4, 6, 2, 3, 7].into_iter().find_map(|size: u8| {
+            let start = code.len().checked_sub(size.into())?;
+            self.frame_use?(&code[start..], encoding)
+                .filter(|call| call.flow == Flow::Call && call.size == size)
+        })
+    }
+
+    /// The target of `instruction`, which is the last one in `code` and ends at the address `end`.
+    pub fn target(
+        &self,
+        instruction: FrameUse,
+        code: &[u8],
+        end: Address,
+        encoding: Encoding,
+    ) -> Option<Target> {
+        let Some(distance) = instruction.target else {
+            return (self.computed_target)(code, end, encoding);
+        };
+        let start = end.0.wrapping_sub(instruction.size.into());
+        Some(Target::Code(Address(start.wrapping_add_signed(distance))))
+    }
+
+    /// The rules where the frame pointer points at its own earlier value, and the return address
+    /// follows.
     pub fn frame_record_rules(&self) -> Rules {
         let word = i64::from(self.word);
         Rules {

@@ -34,7 +34,7 @@ pub static PPC64: Abi = Abi {
     ..Abi::USUAL
 };
 
-/// Of a 32-bit kernel only the chains are read.
+/// On 32-bit PowerPC, the kernel's call chains are read, but stack dumps are not unwound.
 pub static PPC: Abi = Abi {
     word: 4,
     stack_pointer: SP,
@@ -49,9 +49,10 @@ fn frame_use(word: Word) -> FrameUse {
         FrameUse::new(4, if word.bit(0) { Flow::Call } else { flow }, target)
     };
     let (first, second) = (word.bits(21, 5), word.bits(16, 5));
-    let (is_conditional, distance) = (first & 0x14 != 0x14, word.signed(0, 16) as i32);
+    let is_conditional = first & 0x14 != 0x14;
+    let distance = word.signed(0, 16) as i32;
     let effect = match word.bits(26, 6) {
-        0 => return FrameUse::new(4, Flow::Jump, None),
+        0 => return FrameUse::trap(4),
         // `bcl 20,31,.+4` only reads the program counter.
         16 if word.0 == 0x429f_0005 => None,
         16 => return leaves(is_conditional, Flow::Jump, Some(4 * word.signed(2, 14))),

@@ -2,14 +2,14 @@
 
 use crate::isa::Flow;
 use crate::isa::decoder::{Word, number, sign_extend};
-use crate::isa::frames::{Abi, Column, Effect, FrameUse, Kept, Rule, Rules, SignalReturn};
-use crate::model::Endian;
+use crate::isa::frames::{Abi, Column, Effect, FrameUse, Kept, Rule, Rules, SignalReturn, Target};
+use crate::model::{Address, Endian};
 
 const RA: u32 = 1;
 const SP: u32 = 2;
 const FP: u32 = 8;
 
-/// The program counter has the place of the register that is always zero.
+/// A sample has the program counter in place of `x0`, which is always zero.
 const REGISTERS: [Column; 32] = Column::list(&[Column::PC.0]);
 
 pub static RISCV64: Abi = Abi {
@@ -17,6 +17,7 @@ pub static RISCV64: Abi = Abi {
     stack_pointer: Column(SP as u8),
     frame_pointer: Column(FP as u8),
     link: Some(Column(RA as u8)),
+    chain_starts_with_link: true,
     // The frame pointer points just above the record.
     usual_rules: Some(|abi| Rules {
         cfa: Rule::Sum(abi.frame_pointer, 0),
@@ -31,11 +32,23 @@ pub static RISCV64: Abi = Abi {
         let word = |size| Some(Word(number(code.get(..size)?, Endian::Little) as u32));
         Some(if code.first()? & 3 == 3 { full(word(4)?) } else { compressed(word(2)?) })
     }),
+    computed_target: |code, end, _| computed_target(code, end),
     alignment: 2,
     ..Abi::USUAL
 };
 
-/// An immediate from its pieces, each with its position in the word, its width and its own position.
+/// Reads `auipc` and `jalr`, which is a call that the linker has not shortened to `jal`.
+fn computed_target(code: &[u8], end: Address) -> Option<Target> {
+    let (words, _) = code.last_chunk::<8>()?.as_chunks();
+    let [auipc, jalr] = [0, 1].map(|index| Word(u32::from_le_bytes(words[index])));
+    let is_pair =
+        auipc.is(0x7f, 0x17) && jalr.is(0x707f, 0x67) && auipc.bits(7, 5) == jalr.bits(15, 5);
+    let distance = (auipc.signed(12, 20) << 12) + jalr.signed(20, 12);
+    is_pair.then_some(Target::Code(Address(end.0.wrapping_add_signed(distance - 8))))
+}
+
+/// Assembles an immediate. Each piece is its lowest bit in `word`, its width, and its lowest bit in
+/// the immediate.
 fn gather(word: Word, pieces: &[(u32, u32, u32)]) -> u64 {
     pieces.iter().map(|&(at, width, to)| u64::from(word.bits(at, width)) << to).sum()
 }
@@ -65,7 +78,9 @@ fn jumps(size: u8, link: u32, through: Option<u32>, target: Option<i64>) -> Fram
 }
 
 fn full(word: Word) -> FrameUse {
-    let (to, from, amount) = (word.bits(7, 5), word.bits(15, 5), word.signed(20, 12) as i32);
+    let to = word.bits(7, 5);
+    let from = word.bits(15, 5);
+    let amount = word.signed(20, 12) as i32;
     let effect = match (word.bits(0, 7), word.bits(12, 3)) {
         (0x6f, _) => {
             let distance = gather(word, &[(21, 10, 1), (20, 1, 11), (12, 8, 12), (31, 1, 20)]);
@@ -91,7 +106,7 @@ fn compressed(word: Word) -> FrameUse {
     let (to, from) = (word.bits(7, 5), word.bits(2, 5));
     let signed = |pieces, bits| sign_extend(gather(word, pieces), bits);
     let effect = match (word.bits(0, 2), word.bits(13, 3)) {
-        _ if word.0 == 0 || word.0 == 0x9002 => return FrameUse::new(2, Flow::Jump, None),
+        _ if word.0 == 0 || word.0 == 0x9002 => return FrameUse::trap(2),
         (0, 0) => {
             let amount = gather(word, &[(6, 1, 2), (5, 1, 3), (11, 2, 4), (7, 4, 6)]);
             adds(8 + (from & 7), SP, amount as i32)

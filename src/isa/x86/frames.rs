@@ -3,8 +3,8 @@
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
 use crate::isa::Flow;
-use crate::isa::frames::{Abi, Column, Effect, FrameUse, Kept, PlainFrame, SignalReturn};
-use crate::model::Offset;
+use crate::isa::frames::{Abi, Column, Effect, FrameUse, Kept, PlainFrame, SignalReturn, Target};
+use crate::model::{Address, Offset};
 
 const NO: u8 = Column::UNUSED.0;
 
@@ -22,6 +22,7 @@ pub static X86_64: Abi = Abi {
         registers: &Column::list::<17>(&[8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16]),
     }],
     frame_use: Some(|code, _| frame_use(code, 64)),
+    computed_target: |code, end, _| computed_target(code, end),
     plain_frame,
     alignment: 1,
     samples_retired: true,
@@ -52,7 +53,23 @@ pub static I386: Abi = Abi {
     ..Abi::USUAL
 };
 
-/// `push %rbp; mov %rsp,%rbp`, and no byte that could undo that without returning at once.
+fn computed_target(code: &[u8], end: Address) -> Option<Target> {
+    match *code {
+        // `call *slot(%rip)` and `jmp *slot(%rip)`, as -fno-plt and rustc write them.
+        [.., 0xff, 0x15 | 0x25, a, b, c, d] => {
+            let distance = i32::from_le_bytes([a, b, c, d]);
+            Some(Target::Slot(Address(end.0.wrapping_add_signed(distance.into()))))
+        }
+        // `movabs $target,%r10`, and `call *%r10` or `jmp *%r10`: a far call in V8 and HotSpot.
+        [.., 0x49, 0xba, a, b, c, d, e, f, g, h, 0x41, 0xff, 0xd2 | 0xe2] => {
+            Some(Target::Code(Address(u64::from_le_bytes([a, b, c, d, e, f, g, h]))))
+        }
+        _ => None,
+    }
+}
+
+/// Recognises a function that starts with `push %rbp; mov %rsp,%rbp`, and has no byte that could
+/// undo that without returning at once.
 fn plain_frame(code: &[u8]) -> Option<PlainFrame> {
     const POP: u8 = 0x5d;
     const LEAVE: u8 = 0xc9;
@@ -72,7 +89,7 @@ fn plain_frame(code: &[u8]) -> Option<PlainFrame> {
 }
 
 fn frame_use(code: &[u8], bitness: u32) -> Option<FrameUse> {
-    // Far enough from 0 for no target to wrap around.
+    // This address is so far from 0 that no target wraps around.
     const IP: u64 = 1 << 31;
     let instruction = Decoder::with_ip(bitness, code, IP, DecoderOptions::NONE).decode();
     let size = instruction.len() as u8;
@@ -82,14 +99,15 @@ fn frame_use(code: &[u8], bitness: u32) -> Option<FrameUse> {
     };
     let flow = match (instruction.flow_control(), instruction.mnemonic()) {
         (_, Mnemonic::INVALID) => return None,
-        // This only pushes the program counter.
+        // A call of the next instruction only pushes the program counter.
         (_, Mnemonic::Call) if target() == Some(size.into()) => Flow::Next,
         (_, Mnemonic::Call) => Flow::Call,
         (FlowControl::ConditionalBranch, _) => Flow::Branch,
         (FlowControl::Return, _) => Flow::Return,
-        (FlowControl::UnconditionalBranch | FlowControl::IndirectBranch, _)
-        | (FlowControl::Exception, _)
-        | (_, Mnemonic::Int3 | Mnemonic::Hlt) => Flow::Jump,
+        (FlowControl::UnconditionalBranch | FlowControl::IndirectBranch, _) => Flow::Jump,
+        (FlowControl::Exception, _) | (_, Mnemonic::Int3 | Mnemonic::Hlt) => {
+            return Some(FrameUse::trap(size));
+        }
         _ => Flow::Next,
     };
     Some(match flow {
@@ -103,7 +121,9 @@ fn with_effects(instruction: &Instruction, word: i32) -> FrameUse {
     let doing =
         |effects: &[Effect]| FrameUse::doing(instruction.len() as u8, effects.iter().copied());
     let register = |operand| instruction.op_register(operand).full_register();
-    let (to, from, base) = (register(0), register(1), instruction.memory_base().full_register());
+    let to = register(0);
+    let from = register(1);
+    let base = instruction.memory_base().full_register();
     let base = if instruction.memory_index() == Register::None { base } else { Register::None };
     let distance = instruction.memory_displacement32().cast_signed();
     let amount = || {

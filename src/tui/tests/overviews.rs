@@ -108,8 +108,8 @@ fn the_flame_graph_moves_zooms_searches_and_inverts() {
 #[test]
 fn the_flame_graphs_search_has_the_lists_whole_and_outlasts_a_change_of_it() {
     let mut driver = open("x86-native");
-    driver.keys("/ hash_bytes Enter d ] ]").shows("5.1% under hash_bytes");
-    driver.keys("F").shows("62.6% under hash_bytes");
+    driver.keys("/ hash_bytes Enter d ] ]").shows("7.5% under hash_bytes");
+    driver.keys("F").shows("91.8% under hash_bytes");
 }
 
 #[test]

@@ -5,31 +5,31 @@ use rustc_hash::FxHashMap;
 
 use super::{Position, State, Unwinder};
 use crate::ingest::chains::cuts::Cut;
-use crate::ingest::chains::reading::Spot;
-use crate::ingest::owners::{CodeRef, Interval, Location, Viewpoint};
+use crate::ingest::chains::site_code::SiteCode;
+use crate::ingest::owners::{CodeRef, Location, Viewpoint};
 use crate::ingest::samples::Sites;
 use crate::isa::Flow;
 use crate::isa::frames::Column;
 use crate::model::{Address, Offset, SiteId};
 
 /// How far up the stack a caller's own return address is looked for.
-const MOST_WORDS: u64 = 512;
+const MAX_WORDS: u64 = 512;
 
-/// Addresses are distances from the start of the function that makes the call.
+/// One call instruction. Its addresses are distances from the start of its function.
 #[derive(Clone, Copy)]
 struct Call {
     returns_to: u32,
     target: Option<i64>,
 }
 
-/// The calls of each function that was asked about, in order.
+/// The calls in each function that has been read, in the order of their addresses.
 #[derive(Default)]
 pub struct Calls(FxHashMap<CodeRef, Vec<Call>>);
 
 impl Calls {
     fn of(&mut self, site: SiteId, sites: &Sites) -> &[Call] {
         self.0.entry(sites.code_at(site).0).or_insert_with(|| {
-            let bytes = Spot::of(site, sites).bytes();
+            let bytes = SiteCode::of(site, sites).bytes();
             let calls = bytes.iter().flat_map(|bytes| bytes.sweep());
             let calls = calls.filter(|(_, call)| call.flow == Flow::Call);
             Vec::from_iter(calls.map(|(Offset(at), call)| Call {
@@ -50,8 +50,10 @@ impl Unwinder {
         sites: &mut Sites,
         frames: &mut Vec<Location>,
     ) -> Result<Position, Cut> {
-        let (abi, pc) = (state.abi, frames[frames.len() - 1]);
-        let Some(frame_use) = self.exits.at(position.site, false, state.abi, sites).frame_use
+        let abi = state.abi;
+        let pc = frames[frames.len() - 1];
+        let Some(frame_use) =
+            self.rules.at(position.site, false, state.abi, sites).next_instruction
         else {
             return Ok(position);
         };
@@ -80,9 +82,10 @@ impl Unwinder {
         }
     }
 
-    /// The call that `callee` has just returned to. Its address was popped, and is not in the dump.
-    /// But the caller's own return address is, behind a call that says who the caller is. That is
-    /// believed if the caller can have called `callee`, and its frame ends just at that word.
+    /// The call that `callee` has just returned to. The return address was popped, so it is not in
+    /// the dump. But the caller's own return address is there, and the call before that address
+    /// names the caller. A word of the stack is taken for that address if the function that it
+    /// names can have called `callee`, and if that function's frame ends just at the word.
     fn returned_to(
         &mut self,
         callee: Address,
@@ -90,8 +93,9 @@ impl Unwinder {
         Viewpoint { space, time }: Viewpoint,
         sites: &mut Sites,
     ) -> Option<Location> {
-        let (word, top) = (state.abi.word, state.get(state.abi.stack_pointer).ok()?);
-        for slot in (0..MOST_WORDS).map(|index| top.wrapping_add(index * u64::from(word))) {
+        let word = state.abi.word;
+        let top = state.get(state.abi.stack_pointer).ok()?;
+        for slot in (0..MAX_WORDS).map(|index| top.wrapping_add(index * u64::from(word))) {
             let outer = Address(state.read(slot, word).ok()?);
             let Some(start) = self.called_before(outer, Viewpoint { space, time }, sites) else {
                 continue;
@@ -108,8 +112,8 @@ impl Unwinder {
             calls.sort_by_key(|call| target(call) != Some(callee));
             for call in calls {
                 let frame = Location::returning_to(start.plus(Offset(call.returns_to)), space);
-                let exits = self.exits.at(sites.at(frame, time), true, state.abi, sites);
-                let rules = &exits.ways.first()?.0;
+                let known = self.rules.at(sites.at(frame, time), true, state.abi, sites);
+                let rules = &known.attempts.first()?.0;
                 if state.return_address(rules) == Ok(outer)
                     && state.get(Column::CFA) == Ok(slot.wrapping_add(word.into()))
                 {
@@ -128,13 +132,14 @@ impl Unwinder {
         sites: &mut Sites,
     ) -> Option<Address> {
         let frame = Location::returning_to(address, viewpoint.space);
-        // Most words are no code, and should not be remembered as sites.
-        let hit = sites.memory.find(viewpoint, frame.address, &mut { Interval::ALWAYS });
+        // Most words of a stack are not code addresses, and must not be remembered as sites.
+        let hit = sites.memory.function_at(viewpoint, frame.address);
         if matches!(hit.code, CodeRef::Unknown(_)) {
             return None;
         }
         let site = sites.at(frame, viewpoint.time);
-        let (start, returns_to) = (start_of(frame, site, sites), sites.code_at(site).1.0 + 1);
+        let start = start_of(frame, site, sites);
+        let returns_to = sites.code_at(site).1.0 + 1;
         let calls = self.calls.of(site, sites);
         let call = calls[calls.binary_search_by_key(&returns_to, |call| call.returns_to).ok()?];
         let target = Address(start.0.wrapping_add_signed(call.target?));
@@ -143,7 +148,7 @@ impl Unwinder {
     }
 }
 
-/// Where the function starts that has `frame` at `site`.
+/// The start of the function that has `frame`, whose site is `site`.
 fn start_of(frame: Location, site: SiteId, sites: &Sites) -> Address {
     Address(frame.address.0.wrapping_sub(sites.code_at(site).1.0.into()))
 }

@@ -1,4 +1,4 @@
-//! A thread's registers and its dumped stack, and how rules take them from a frame to its caller's.
+//! A thread's registers and its dumped stack, and the step from one frame to its caller's.
 
 use gimli::{EndianSlice, EvaluationResult, Format, Location, Value};
 
@@ -11,12 +11,13 @@ use crate::perf::UserRegisters;
 /// Why a value is not known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// It lies in the stack, above the dump.
+    /// The value is on the stack, but above the part that was dumped.
     AboveDump,
-    /// It lies below the stack pointer, where nothing is dumped.
+    /// The value is below the stack pointer, where nothing is dumped.
     BelowDump,
+    /// The sample lacks a register.
     Register,
-    /// The rule leads nowhere.
+    /// The rule gives an impossible result.
     Astray,
 }
 
@@ -65,8 +66,8 @@ impl<'a> State<'a> {
         value & u64::MAX >> (64 - 8 * self.abi.word)
     }
 
-    /// All but a few frames keep their return address in the stack.
-    pub fn most_frames(&self) -> usize {
+    /// A bound on the number of frames: all but a few keep their return address on the stack.
+    pub fn max_frames(&self) -> usize {
         self.dump.len() / usize::from(self.abi.word) + 8
     }
 
@@ -77,7 +78,7 @@ impl<'a> State<'a> {
 
     #[inline]
     pub fn read(&self, address: u64, size: u8) -> Result<u64, Fault> {
-        /// No frame is taken to be larger.
+        /// An address that is further than this from the dump is not on the stack.
         const NEAR: u64 = 8 << 20;
         let offset = address.wrapping_sub(self.bottom);
         let rest = usize::try_from(offset).ok().and_then(|offset| self.dump.get(offset..));
@@ -106,15 +107,15 @@ impl<'a> State<'a> {
         }
     }
 
-    /// Starts with the CFA on the stack, if that is known yet.
+    /// Runs a DWARF expression. Its stack starts with the CFA, if that is known yet.
     #[inline(never)]
     fn evaluate(&self, program: &[u8]) -> Result<u64, Fault> {
-        const MOST_STEPS: u32 = 256;
+        const MAX_STEPS: u32 = 256;
         let encoding =
             gimli::Encoding { address_size: self.abi.word, format: Format::Dwarf32, version: 4 };
         let program = gimli::Expression(EndianSlice::new(program, byte_order(self.endian)));
         let mut evaluation = program.evaluation(encoding);
-        evaluation.set_max_iterations(MOST_STEPS);
+        evaluation.set_max_iterations(MAX_STEPS);
         if let Ok(cfa) = self.get(Column::CFA) {
             evaluation.set_initial_value(cfa);
         }
@@ -138,7 +139,7 @@ impl<'a> State<'a> {
         }
     }
 
-    /// The first half of a step, which changes nothing but the CFA.
+    /// The first half of a step to the caller. It changes nothing but the CFA.
     #[inline]
     pub fn return_address(&mut self, rules: &Rules) -> Result<Address, Fault> {
         self.set(Column::CFA, Err(Fault::Astray));
@@ -154,7 +155,8 @@ impl<'a> State<'a> {
         Ok(Address(address))
     }
 
-    /// The second half. `scratch` is for the new values, since each rule reads the old ones.
+    /// The second half of a step, after [`Self::return_address`]. `scratch` holds the new values
+    /// meanwhile, since each rule reads the old ones.
     #[inline]
     pub fn leave(&mut self, rules: &Rules, to: Address, scratch: &mut Vec<Result<u64, Fault>>) {
         scratch.clear();

@@ -43,10 +43,13 @@ pub fn rules(
 
 /// The program undoes the prologue with a stack pointer of its own.
 fn run(mut program: impl Iterator<Item = u8>) -> Option<Rules> {
-    let (mut base, mut distance, mut saved) = (SP, 0, Vec::new());
+    let mut base = SP;
+    let mut distance = 0;
+    let mut saved = Vec::new();
     while let Some(byte) = program.next().filter(|&byte| byte != 0xb0) {
         let low = |byte: u8, bits: u8| i64::from(byte & ((1 << bits) - 1));
-        let (mut popped, mut moved) = (0, 0);
+        let mut popped = 0;
+        let mut moved = 0;
         match byte {
             0x00..=0x3f => moved = 4 * low(byte, 6) + 4,
             0x40..=0x7f => moved = -4 * low(byte, 6) - 4,

@@ -11,7 +11,8 @@ const LR: Column = Column(14);
 const PC: Column = Column(15);
 const REGISTERS: [Column; 16] = Column::list(&[]);
 
-/// ARM and Thumb code, gcc and clang each lay out a frame record in another way, so none is usual.
+/// The layout of a frame record differs between ARM and Thumb code, and between gcc and clang, so
+/// there are no usual rules. The kernel follows only the frames of the old APCS, through r11.
 pub static ARM: Abi = Abi {
     word: 4,
     sampled: &REGISTERS,
@@ -20,7 +21,7 @@ pub static ARM: Abi = Abi {
     frame_pointer: Column(7),
     link: Some(LR),
     address_bits: 0xffff_fffe,
-    kernel_walk: KernelWalk::Other,
+    kernel_walk: KernelWalk::OptionalLinks,
     chain_flag: "-marm -mapcs-frame",
     signal_returns: &[
         SignalReturn { code: b"\x77\x70\xa0\xe3\0\0\0\xef", distance: 32, registers: &REGISTERS },
@@ -33,6 +34,10 @@ pub static ARM: Abi = Abi {
         Mode::Thumb => prologues::thumb(code),
         _ => prologues::arm(code),
     }),
+    computed_target: |code, end, encoding| match encoding.mode {
+        Mode::Thumb => prologues::thumb_blx_target(code, end),
+        _ => None,
+    },
     alignment: 2,
     ..Abi::USUAL
 };

@@ -1,13 +1,17 @@
-//! What ARM and Thumb instructions do to a frame. Of the frame pointers only Thumb's is followed.
+//! What ARM and Thumb instructions do to a frame. The frame pointer that is followed is r7, as in
+//! Thumb code. An APCS frame in r11 only counts as a link in the kernel's chain.
 
 use crate::isa::Flow;
 use crate::isa::decoder::{Word, sign_extend};
-use crate::isa::frames::{Effect, FrameUse, Kept};
+use crate::isa::frames::{Effect, FrameUse, Kept, Target};
+use crate::model::Address;
 
 const FP: u32 = 7;
 const SP: u32 = 13;
 const LR: u32 = 14;
 const PC: u32 = 15;
+/// Thumb's call of ARM code.
+const BLX: u32 = 0xf000_c000;
 
 /// The slots of the kept registers among those of `list`.
 fn slots(list: u32) -> impl Iterator<Item = (Kept, i32)> {
@@ -41,15 +45,24 @@ pub fn arm(code: &[u8]) -> Option<FrameUse> {
     let word = Word(u32::from_le_bytes(*code.first_chunk()?));
     let (to, leaves) = (word.bits(12, 4), |flow, target| FrameUse::new(4, flow, target));
     let amount = word.bits(0, 8).rotate_right(2 * word.bits(8, 4)).cast_signed();
+    let distance = 8 + 4 * word.signed(0, 24);
     let writes = word.is(0x0c00_0000, 0) || word.is(0x0c10_0000, 0x0410_0000);
     let doing = |effect| FrameUse::doing(4, effect);
     let always = match word {
-        _ if word.is(0xfe00_0000, 0xfa00_0000) => return Some(leaves(Flow::Call, None)),
-        _ if word.is(0x0f00_0000, 0x0b00_0000) || word.is(0x0fff_fff0, 0x012f_ff30) => {
-            return Some(leaves(Flow::Call, None));
+        // `blx` to Thumb code, `bl`, and `blx` to a register.
+        _ if word.is(0xfe00_0000, 0xfa00_0000) => {
+            return Some(leaves(Flow::Call, Some(distance + 2 * i64::from(word.bit(24)))));
         }
-        _ if word.is(0x0f00_0000, 0x0a00_0000) => {
-            leaves(Flow::Jump, Some(8 + 4 * word.signed(0, 24)))
+        _ if word.is(0x0f00_0000, 0x0b00_0000) => return Some(leaves(Flow::Call, Some(distance))),
+        _ if word.is(0x0fff_fff0, 0x012f_ff30) => return Some(leaves(Flow::Call, None)),
+        _ if word.is(0x0f00_0000, 0x0a00_0000) => leaves(Flow::Jump, Some(distance)),
+        // An APCS frame is made by `sub fp, ip, #4`, and undone by an `ldm` of fp and sp.
+        _ if word.is(0x0fff_f000, 0x024c_b000) => doing(Some(Effect::LinkFrame)),
+        _ if word.is(0x0e10_2800, 0x0810_2800) => {
+            let effects = [Effect::Restore(Kept::Link, 0), Effect::EmptyStack, Effect::UnlinkFrame];
+            let mut epilogue = FrameUse::doing(4, effects);
+            epilogue.flow = if word.bit(PC) { Flow::Return } else { Flow::Next };
+            epilogue
         }
         _ if word.is(0x0fff_ffff, 0x012f_ff1e) => leaves(Flow::Return, None),
         _ if word.is(0x0fff_0000, 0x092d_0000) => push(4, word.bits(0, 16)),
@@ -79,7 +92,8 @@ pub fn thumb(code: &[u8]) -> Option<FrameUse> {
     if size(0)? == 4 {
         return Some(wide(Word(word.0 << 16 | half(2)?)));
     }
-    let (low, doing) = (word.bits(0, 8), |effect| FrameUse::doing(2, [effect]));
+    let low = word.bits(0, 8);
+    let doing = |effect| FrameUse::doing(2, [effect]);
     let goes = |flow, halves: i64| FrameUse::new(2, flow, Some(4 + 2 * halves));
     Some(match word.0 {
         0xb400..=0xb5ff => push(2, low | word.bits(8, 1) << LR),
@@ -92,7 +106,8 @@ pub fn thumb(code: &[u8]) -> Option<FrameUse> {
         0x46bd => doing(Effect::StackFromPointer(0)),
         _ if word.is(0xfd87, 0x4485) => doing(Effect::LoseStack),
         0x4770 => FrameUse::new(2, Flow::Return, None),
-        0x4700..=0x477f | 0xde00..=0xdeff => FrameUse::new(2, Flow::Jump, None),
+        0x4700..=0x477f => FrameUse::new(2, Flow::Jump, None),
+        0xde00..=0xdeff => FrameUse::trap(2),
         0x4780..=0x47ff => FrameUse::new(2, Flow::Call, None),
         0xd000..=0xddff => goes(Flow::Branch, word.signed(0, 8)),
         0xe000..=0xe7ff => goes(Flow::Jump, word.signed(0, 11)),
@@ -108,13 +123,29 @@ pub fn thumb(code: &[u8]) -> Option<FrameUse> {
     })
 }
 
+/// The target of the Thumb `blx` with which `code` ends. It depends on the instruction's alignment.
+pub fn thumb_blx_target(code: &[u8], end: Address) -> Option<Target> {
+    let word = Word(u32::from_le_bytes(*code.last_chunk()?).rotate_left(16));
+    let target = Address((end.0 & !3).wrapping_add_signed(far_distance(word)));
+    word.is(0xf800_d000, BLX).then_some(Target::Code(target))
+}
+
+/// The distance that Thumb's `b.w`, `bl` and `blx` encode.
+fn far_distance(word: Word) -> i64 {
+    let sign = word.bits(26, 1);
+    let top = sign << 2 | (1 ^ word.bits(13, 1) ^ sign) << 1 | 1 ^ word.bits(11, 1) ^ sign;
+    2 * sign_extend((top << 21 | word.bits(16, 10) << 11 | word.bits(0, 11)).into(), 24)
+}
+
 fn wide(word: Word) -> FrameUse {
     let immediate = word.bits(26, 1) << 11 | word.bits(12, 3) << 8 | word.bits(0, 8);
     let is_rotated = !word.bit(25) && immediate >= 0x400;
     let amount =
         if is_rotated { (0x80 | immediate & 0x7f).rotate_right(immediate >> 7) } else { immediate };
     let amount = if word.bit(23) { amount.wrapping_neg() } else { amount }.cast_signed();
-    let (sign, first, second) = (word.bits(26, 1), word.bits(13, 1), word.bits(11, 1));
+    let sign = word.bits(26, 1);
+    let first = word.bits(13, 1);
+    let second = word.bits(11, 1);
     let goes = |flow, high: u32, bits| {
         let halves = sign_extend((high << 11 | word.bits(0, 11)).into(), bits);
         FrameUse::new(4, flow, Some(4 + 2 * halves))
@@ -128,10 +159,11 @@ fn wide(word: Word) -> FrameUse {
         _ if word.is(0xffff_0fff, 0xf85d_0b04) => return pop(4, 1 << word.bits(12, 4)),
         // `tbb` and `tbh`.
         _ if word.is(0xfff0_ffe0, 0xe8d0_f000) => return FrameUse::new(4, Flow::Jump, None),
-        _ if word.is(0xf800_c000, 0xf000_c000) => return FrameUse::new(4, Flow::Call, None),
-        _ if word.is(0xf800_d000, 0xf000_9000) => {
-            let top = sign << 2 | (1 ^ first ^ sign) << 1 | 1 ^ second ^ sign;
-            return goes(Flow::Jump, top << 10 | word.bits(16, 10), 24);
+        _ if word.is(0xf800_d000, BLX) => return FrameUse::new(4, Flow::Call, None),
+        // `b.w` and `bl`.
+        _ if word.is(0xf800_9000, 0xf000_9000) => {
+            let flow = if word.bit(14) { Flow::Call } else { Flow::Jump };
+            return FrameUse::new(4, flow, Some(4 + far_distance(word)));
         }
         _ if word.is(0xf800_d000, 0xf000_8000) && word.bits(23, 3) != 7 => {
             return goes(Flow::Branch, sign << 8 | second << 7 | first << 6 | word.bits(16, 6), 20);

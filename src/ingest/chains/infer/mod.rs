@@ -1,0 +1,264 @@
+//! Names the caller that the kernel's walk has skipped.
+//!
+//! If `outer` calls `middle` and that calls the frameless `leaf`, the chain has `leaf` and then a
+//! return address in `outer`. The instruction before that address is `call middle`. So `middle` is
+//! the skipped caller if its code calls `leaf`, and no function that it jumps to could have done so.
+
+mod routes;
+mod targets;
+mod transfers;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::site_code::SiteCode;
+use crate::ingest::owners::{AddressMap, CodeRef, Gap, Hit, SpaceId, Viewpoint};
+use crate::ingest::samples::Sites;
+use crate::isa::frames::Target;
+use crate::model::{Address, Offset, Site, SiteId};
+use routes::{Frame, Route, Routes};
+use targets::{Functions, Search, Targets, binary_of};
+use transfers::{Transfer, TransferKind};
+
+/// How many functions are read to learn where one call can lead.
+const MAX_FUNCTIONS_PER_CALL: usize = 96;
+/// How many frames in a row can be named.
+const MAX_SKIPPED_FRAMES: usize = 3;
+
+#[derive(Default)]
+pub struct Inference {
+    graph: Option<CallGraph>,
+    /// The routes from the call at each site. It is `None` if no caller can be named there.
+    calls: FxHashMap<SiteId, Option<Arc<Routes>>>,
+}
+
+impl Inference {
+    /// Whether [`Self::skipped_callers`] can have an answer for the call at `call`.
+    pub fn can_name_callers(&mut self, call: SiteId, sites: &Sites) -> bool {
+        self.routes(call, sites).is_some()
+    }
+
+    /// Whether the call at `call` may go to `function`, directly or by way of tail calls.
+    pub fn may_enter(&mut self, call: SiteId, function: CodeRef, sites: &Sites) -> bool {
+        self.routes(call, sites).is_none_or(|routes| routes.entered.contains(&function))
+    }
+
+    /// The sites of the frames between the call at `call` and `function`, the outermost first.
+    pub fn skipped_callers(
+        &mut self,
+        call: SiteId,
+        function: CodeRef,
+        sites: &mut Sites,
+    ) -> Option<SmallVec<[SiteId; 2]>> {
+        let route = self.routes(call, sites)?.to(function)?;
+        let viewpoint = sites.functions.origins.all[sites.table[call].function].viewpoint;
+        let site = |frame: Frame| {
+            let function = sites.functions.id(frame.function, viewpoint, sites.memory);
+            sites.table.id(Site { function, offset: frame.call.unwrap_or(Site::UNKNOWN_CALL) })
+        };
+        Some(route.into_iter().map(site).collect())
+    }
+
+    fn routes(&mut self, call: SiteId, sites: &Sites) -> Option<&Routes> {
+        let routes = self.calls.entry(call).or_insert_with(|| {
+            let function = sites.table[call].function;
+            let origin = sites.functions.origins.all[function];
+            let caller = Hit::new(origin.code, sites.functions.table[function].address);
+            let code = SiteCode::of(call, sites);
+            let target = code.call_target(caller.start)?;
+            let graph = self.graph.get_or_insert_with(|| CallGraph::new(sites));
+            Explorer { graph, viewpoint: origin.viewpoint, map: sites.memory }
+                .routes(caller, target)
+        });
+        routes.as_deref()
+    }
+}
+
+/// What has been read of the program's code so far.
+struct CallGraph {
+    /// It is `None` for a function whose code is missing.
+    transfers: FxHashMap<CodeRef, Option<Arc<[Transfer]>>>,
+    targets: Targets,
+    /// The routes from a call of each function.
+    routes: FxHashMap<(SmallVec<[CodeRef; 1]>, SpaceId), Option<Arc<Routes>>>,
+}
+
+impl CallGraph {
+    fn new(sites: &Sites) -> Self {
+        let functions = sites.table.rows.values().map(|site| site.function);
+        let codes = functions.map(|function| sites.functions.origins.all[function].code);
+        let files = codes.filter_map(|code| match code {
+            CodeRef::Unknown(Gap::Binary(binary)) => Some(binary),
+            code => binary_of(code),
+        });
+        let (transfers, routes) = Default::default();
+        Self { transfers, targets: Targets::new(files.collect()), routes }
+    }
+}
+
+/// Follows calls and jumps through the code of one process.
+struct Explorer<'a> {
+    graph: &'a mut CallGraph,
+    viewpoint: Viewpoint,
+    map: &'a AddressMap,
+}
+
+/// Code that may run in the frame that a call has made.
+#[derive(Clone, Copy)]
+struct Part {
+    code: Hit,
+    /// The function that has made the frame. It differs from `code` in a part such as `f.cold`.
+    owner: Hit,
+}
+
+impl Explorer<'_> {
+    /// The routes from the call of `target` that `caller` makes.
+    fn routes(&mut self, caller: Hit, target: Target) -> Option<Arc<Routes>> {
+        let callees = self.resolve(caller, target, Search::AllFiles)?;
+        // A call goes to the start of a function. Bytes that only look like a call hardly ever do.
+        if matches!(target, Target::Code(address) if address != callees[0].start) {
+            return None;
+        }
+        let key = (callees.iter().map(|callee| callee.code).collect(), self.viewpoint.space);
+        if !self.graph.routes.contains_key(&key) {
+            let routes = self.routes_from(&callees).filter(|routes| !routes.is_empty());
+            self.graph.routes.insert(key.clone(), routes.map(Arc::new));
+        }
+        self.graph.routes[&key].clone()
+    }
+
+    fn routes_from(&mut self, callees: &[Hit]) -> Option<Routes> {
+        let mut routes = Routes::default();
+        for Part { code, owner } in self.parts(callees)? {
+            routes.entered.push(code.code);
+            for call in self.transfers(code)?.iter() {
+                let is_framed = match call.kind {
+                    TransferKind::FramedCall => true,
+                    TransferKind::FramelessCall => code != owner,
+                    TransferKind::TailCall | TransferKind::Continuation => continue,
+                };
+                let frame =
+                    Frame { function: owner, call: (code == owner).then_some(call.last_byte) };
+                self.explore(code, call, frame, is_framed, &mut routes);
+            }
+        }
+        Some(routes)
+    }
+
+    /// `callees` and all the code that they jump to. It is `None` if a tail call cannot be followed,
+    /// since any function might then be the one that has made the frame.
+    fn parts(&mut self, callees: &[Hit]) -> Option<Vec<Part>> {
+        let mut parts = Vec::from_iter(callees.iter().map(|&code| Part { code, owner: code }));
+        let mut next = 0;
+        while let Some(&part) = parts.get(next) {
+            next += 1;
+            if next > MAX_FUNCTIONS_PER_CALL {
+                return None;
+            }
+            for jump in self.transfers(part.code)?.iter() {
+                // A cold part shows no frame of its own, so all its jumps look like tail calls.
+                let keeps_frame = match jump.kind {
+                    TransferKind::Continuation => true,
+                    TransferKind::TailCall => part.code != part.owner,
+                    TransferKind::FramedCall | TransferKind::FramelessCall => continue,
+                };
+                let targets = self.follow(part.code, jump, Search::AllFiles);
+                for code in if keeps_frame { targets.unwrap_or_default() } else { targets? } {
+                    if parts.iter().all(|part| part.code.code != code.code) {
+                        let is_continuation = keeps_frame && !self.makes_framed_calls(code);
+                        parts.push(Part {
+                            code,
+                            owner: if is_continuation { part.owner } else { code },
+                        });
+                    }
+                }
+            }
+        }
+        Some(parts)
+    }
+
+    /// Adds the functions that `call` can lead to before another frame record is made. `frame` is
+    /// the frame that makes the call. Unless that `is_framed`, the chain would not look as it does,
+    /// so either the call was not made or its code is misread.
+    fn explore(
+        &mut self,
+        from: Hit,
+        call: &Transfer,
+        frame: Frame,
+        is_framed: bool,
+        routes: &mut Routes,
+    ) {
+        let mut open = vec![(from, *call, Route::from_slice(&[frame]))];
+        let mut seen = Vec::<(CodeRef, Route)>::new();
+        while let Some((from, transfer, route)) = open.pop() {
+            let functions = self.follow(from, &transfer, Search::SampledFiles);
+            let is_within_limits =
+                seen.len() < MAX_FUNCTIONS_PER_CALL && route.len() <= MAX_SKIPPED_FRAMES;
+            if functions.is_none() || !is_within_limits {
+                routes.add_open_ended(&route);
+                continue;
+            }
+            for function in functions.into_iter().flatten() {
+                if seen.iter().any(|(code, earlier)| *code == function.code && *earlier == route) {
+                    continue;
+                }
+                seen.push((function.code, route.clone()));
+                if is_framed {
+                    routes.add(function.code, &route);
+                } else {
+                    routes.rule_out(function.code);
+                }
+                let Some(transfers) = self.transfers(function) else {
+                    routes.add_open_ended(&route);
+                    continue;
+                };
+                for &next in transfers.iter() {
+                    let mut route = route.clone();
+                    match next.kind {
+                        TransferKind::TailCall => {}
+                        TransferKind::FramelessCall => {
+                            route.push(Frame { function, call: Some(next.last_byte) });
+                        }
+                        TransferKind::FramedCall | TransferKind::Continuation => continue,
+                    }
+                    open.push((function, next, route));
+                }
+            }
+        }
+    }
+
+    fn makes_framed_calls(&mut self, function: Hit) -> bool {
+        let transfers = self.transfers(function).unwrap_or_default();
+        transfers.iter().any(|transfer| transfer.kind == TransferKind::FramedCall)
+    }
+
+    fn follow(&mut self, from: Hit, transfer: &Transfer, search: Search) -> Option<Functions> {
+        self.resolve(from, transfer.target?.moved_by(from.start.0), search)
+    }
+
+    /// The result is empty only if the target is in a file that was not searched.
+    fn resolve(&mut self, from: Hit, target: Target, search: Search) -> Option<Functions> {
+        let functions =
+            self.graph.targets.resolve(from, target, search, self.viewpoint, self.map)?;
+        (search == Search::SampledFiles || !functions.is_empty()).then_some(functions)
+    }
+
+    fn transfers(&mut self, function: Hit) -> Option<Arc<[Transfer]>> {
+        let transfers = self.graph.transfers.entry(function.code).or_insert_with(|| {
+            if let Some((_, extent)) = self.map.extent(function.code)
+                && let Some(slot) = extent.stub_slot()
+            {
+                let target = Some(Target::Slot(Address(slot.0.wrapping_sub(extent.start.0))));
+                return Some(
+                    [Transfer { kind: TransferKind::TailCall, last_byte: Offset(0), target }]
+                        .into(),
+                );
+            }
+            let bytes = SiteCode::at_start(function, self.viewpoint, self.map).bytes()?;
+            Some(transfers::transfers(&bytes, function.start).into())
+        });
+        transfers.clone()
+    }
+}

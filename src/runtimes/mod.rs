@@ -1,0 +1,120 @@
+//! What each language runtime calls its functions, tiers and stubs: one file for each runtime.
+//!
+//! A recording does not say which runtime made a name, so each question is put to all of them.
+
+mod dotnet;
+mod go;
+mod hotspot;
+mod javascriptcore;
+mod luajit;
+mod python;
+mod spidermonkey;
+#[cfg(test)]
+mod tests;
+pub mod v8;
+
+const RUNTIMES: [Runtime; 8] = [
+    v8::RUNTIME,
+    javascriptcore::RUNTIME,
+    spidermonkey::RUNTIME,
+    dotnet::RUNTIME,
+    python::RUNTIME,
+    luajit::RUNTIME,
+    hotspot::RUNTIME,
+    go::RUNTIME,
+];
+
+struct Runtime {
+    /// See [`tier`].
+    tier: fn(&str) -> Option<(String, &str)>,
+    /// Takes the runtime's own additions off a name. It is `None` for the names of other runtimes.
+    source_name: fn(&str) -> Option<&str>,
+    /// See [`starts_stack`].
+    starts_stack: fn(&str) -> bool,
+    /// See [`is_frameless_stub`].
+    frameless_stubs: &'static [&'static str],
+    /// Parts of the names of the functions that generated code calls when a check has failed. They
+    /// are in lower case, without `_` and spaces.
+    failure_handlers: &'static [(&'static str, Failure)],
+    /// See [`counter_prefixes`].
+    counter_prefixes: &'static [&'static str],
+}
+
+impl Runtime {
+    /// A runtime that has no names of its own.
+    const PLAIN: Self = Self {
+        tier: |_| None,
+        source_name: |_| None,
+        starts_stack: |_| false,
+        frameless_stubs: &[],
+        failure_handlers: &[],
+        counter_prefixes: &[],
+    };
+}
+
+/// What a runtime does when a check in its generated code fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    Deoptimisation,
+    UncommonTrap,
+    Bounds,
+    Trap,
+}
+
+/// Splits a compiled function's name into the name that all its tiers share, and its tier.
+pub fn tier(name: &str) -> Option<(String, &str)> {
+    RUNTIMES.iter().find_map(|runtime| (runtime.tier)(name))
+}
+
+/// A function's qualified name without its tier, location, return type and parameters: `norm` for
+/// `JS:*norm a.js:1:14`, and `A.mix` for `int A.mix(int[])`.
+pub fn source_name(name: &str) -> &str {
+    let own = RUNTIMES.iter().find_map(|runtime| (runtime.source_name)(name));
+    own.unwrap_or_else(|| without_parameters(name))
+}
+
+/// Whether a whole stack can have the function `name` as its outermost frame.
+pub fn starts_stack(name: &str) -> bool {
+    RUNTIMES.iter().any(|runtime| (runtime.starts_stack)(name))
+}
+
+/// Whether the generated code called `name` leaves the stack and the frame pointer as they were at
+/// the call, at every instruction.
+pub fn is_frameless_stub(name: &str) -> bool {
+    RUNTIMES.iter().any(|runtime| runtime.frameless_stubs.contains(&name))
+}
+
+/// The failure that a function handles. `name` must be in lower case, without `_` and spaces.
+pub fn failure_handled_by(name: &str) -> Option<Failure> {
+    let mut handlers = RUNTIMES.iter().flat_map(|runtime| runtime.failure_handlers);
+    handlers.find(|(part, _)| name.contains(part)).map(|&(_, failure)| failure)
+}
+
+/// The texts behind which a number in a name only counts functions in the order of their making,
+/// as in `TRACE_3`. The number may differ in the next run.
+pub fn counter_prefixes() -> impl Iterator<Item = &'static str> {
+    RUNTIMES.iter().flat_map(|runtime| runtime.counter_prefixes).copied()
+}
+
+/// `name` without a list of parameters at its end.
+fn without_parameters(name: &str) -> &str {
+    if !name.ends_with(')') || name.ends_with("operator()") {
+        return name;
+    }
+    let mut depth = 0;
+    for (at, bracket) in name.rmatch_indices(['(', ')']) {
+        depth += if bracket == ")" { 1 } else { -1 };
+        if depth == 0 {
+            return &name[..at];
+        }
+    }
+    name
+}
+
+/// Splits `name` by a table of the prefixes that name tiers.
+fn split_prefix<'a>(
+    name: &'a str,
+    tiers: &[(&str, &'static str)],
+) -> Option<(&'a str, &'static str)> {
+    tiers.iter().find_map(|&(prefix, tier)| Some((name.strip_prefix(prefix)?, tier)))
+}
