@@ -118,3 +118,21 @@ fn on_riscv_the_link_register_takes_the_place_of_a_caller() {
         assert_eq!(stacks_of(leaf, &folded), expected);
     }
 }
+
+#[test]
+fn a_call_says_how_much_its_cost_may_lack() {
+    let folder = open("x86_64-chains", "x86_64-chains");
+    // The counted and the uncounted samples of each call.
+    let calls = |name| {
+        let listing = folder.json(&["annotate", "-g", name]);
+        let rows = listing["functions"][0]["instructions"].as_array().unwrap().iter();
+        let samples = |weight: &serde_json::Value| weight["samples"].as_u64().unwrap_or(0);
+        let calls = rows.filter(|row| row["flow"] == "call");
+        Vec::from_iter(calls.map(|call| (samples(&call["beneath"]), samples(&call["uncounted"]))))
+    };
+    assert_eq!(calls("often"), [(42, 0)]);
+    assert_eq!(calls("twice"), [(0, 4), (0, 4)]);
+    assert_eq!(calls("other"), [(0, 2)]);
+    assert_eq!(calls("points"), [(0, 2)]);
+    assert!(folder.text(&["annotate", "-g", "twice"]).contains("callees up to"));
+}

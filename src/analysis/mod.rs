@@ -20,6 +20,7 @@ mod regions;
 #[cfg(test)]
 pub mod sketch;
 mod sources;
+mod uncounted;
 mod weights;
 
 pub use annotation::{AnalysisOptions, Annotation};

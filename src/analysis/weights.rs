@@ -5,6 +5,7 @@ use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::uncounted::uncounted_callees;
 use super::{BlockId, BranchCounts, Disassembly, Edge, LoopId};
 use crate::model::{Event, EventId, ObjectKind, Offset};
 use crate::query::{Accesses, Call, Calls, View, Weight};
@@ -28,6 +29,8 @@ pub struct Weights {
     pub calls: Calls,
     /// The weight of the callees of each call instruction.
     pub beneath: FxHashMap<usize, Weight>,
+    /// How much more the callees of a call instruction may have, where chains skip this function.
+    pub uncounted: FxHashMap<usize, Weight>,
     pub branches: Option<BranchCounts>,
     /// The memory samples of each instruction.
     pub accesses: FxHashMap<usize, Accesses>,
@@ -56,9 +59,12 @@ impl Weights {
             }
         }
         let id = code.routine.function;
-        let calls = match id {
-            Some(id) if calls => Calls::of(&view.scope_of_calls(), id),
-            _ => Calls::default(),
+        let (uncounted, calls) = match id {
+            Some(id) if calls => {
+                let calls = Calls::of(&view.scope_of_calls(), id);
+                (uncounted_callees(view, code, &calls), calls)
+            }
+            _ => Default::default(),
         };
         let beneath = beneath(&calls, |offset| Vec::from_iter(code.at(offset)));
         let blocks = code.graph.blocks.values();
@@ -89,6 +95,7 @@ impl Weights {
             instructions,
             calls,
             beneath,
+            uncounted,
             accesses,
             all_accesses,
             has_every_branch: view.has_branch_records() && view.event().is_some_and(records_all),

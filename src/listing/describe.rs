@@ -8,7 +8,7 @@ use crate::analysis::{Annotation, Weights, sampled_offsets};
 use crate::isa;
 use crate::model::{Diagnostic, EventId, FunctionId, Site, SymbolId, Thread, Time};
 use crate::query::{Condition, View, Weight};
-use crate::words::tier;
+use crate::runtimes::tier;
 
 const NO_CALL_CHAINS: &str =
     "the recording has no call chains; record with perf record -g, or --call-graph dwarf";
@@ -135,6 +135,9 @@ pub fn describe_caller(view: &View, site: Site) -> Line {
     match view.recording().lines(&routine).at(site.offset).last() {
         Some(own) => {
             line.space(2).push(Role::Source, Options::default().location(&own.file, own.line, None))
+        }
+        None if site.offset == Site::UNKNOWN_CALL => {
+            line.push(Role::Faint, " by one of several calls")
         }
         // A caller's site is the last byte of the call, and not its first.
         None if routine.size > 0 => line.push(Role::Faint, format!(" near +{:x}", site.offset.0)),

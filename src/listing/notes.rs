@@ -59,7 +59,14 @@ impl Painter<'_> {
     /// a fault or an interrupt, and that time is only noted if it is warm.
     fn callee_note(&self, index: usize) -> Option<String> {
         let annotation = self.annotation;
-        let weight = *annotation.weights.beneath.get(&index)?;
+        let weight = annotation.weights.beneath.get(&index).copied();
+        if let Some(&more) = annotation.weights.uncounted.get(&index) {
+            let least = weight.unwrap_or_default();
+            let most = annotation.share_of_whole([least, more].into_iter().sum(), self.options);
+            let least = weight.map(|it| annotation.share_of_whole(it, self.options) + ", ");
+            return Some(format!("callees {}up to {most}", least.unwrap_or_default()));
+        }
+        let weight = weight?;
         let share = annotation.share_of_whole(weight, self.options);
         if annotation.code.instructions[index].flow == Flow::Call {
             return Some(format!("callees {share}"));

@@ -49,6 +49,8 @@ pub struct Cost {
     pub total: Weight,
     /// In the functions that it calls.
     pub callees: Weight,
+    /// Whether its callees may have more, since call chains skip the function.
+    pub has_uncounted_callees: bool,
     /// The heaviest of its instructions, if it has any.
     pub hottest: Option<usize>,
 }
@@ -57,6 +59,7 @@ impl Cost {
     fn add(&mut self, all: &Weights, index: usize, is_own: bool) {
         let weights = &all.instructions;
         self.total += weights[index];
+        self.has_uncounted_callees |= all.uncounted.contains_key(&index);
         if is_own {
             self.own += weights[index];
         }
@@ -104,7 +107,9 @@ impl SourceView {
         });
         let mut view = Self {
             has_inlining: costs.iter().any(|(_, cost)| cost.own != cost.total),
-            has_calls: costs.iter().any(|(_, cost)| !cost.callees.is_zero()),
+            has_calls: costs
+                .iter()
+                .any(|(_, cost)| !cost.callees.is_zero() || cost.has_uncounted_callees),
             peak: costs.iter().map(|(_, cost)| cost.total).max().unwrap_or_default(),
             ..Self::default()
         };
@@ -237,10 +242,11 @@ impl SourceView {
                 cost.total.percent_of(self.peak),
                 room,
             ),
-            Kind::Callees if cost.callees.is_zero() => Cell::EMPTY,
+            Kind::Callees if cost.callees.is_zero() && !cost.has_uncounted_callees => Cell::EMPTY,
             Kind::Callees => {
                 let share = cost.callees.percent_by(options.measure, weights.whole);
-                Cell::of(Role::Name, format!("{share:.2}"))
+                let sign = if cost.has_uncounted_callees { ">= " } else { "" };
+                Cell::of(Role::Name, format!("{sign}{share:.2}"))
             }
             Kind::Number => {
                 let column = place.column.map(|column| format!(":{column}")).unwrap_or_default();

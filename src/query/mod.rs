@@ -17,6 +17,7 @@ mod recursion;
 mod scope;
 mod self_time;
 mod sites;
+mod skipped;
 #[cfg(test)]
 mod tests;
 mod time_spec;

@@ -5,6 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use super::Call;
+use super::skipped::skipped_calls;
 use super::totals::{self, Ancestors};
 use super::tree::{Positions, SiteRole};
 use super::{
@@ -30,6 +32,7 @@ pub struct View {
     tree: OnceLock<Arc<WeighedTree>>,
     filtered_tree: OnceLock<Arc<WeighedTree>>,
     totals: OnceLock<WeightTable<SymbolId>>,
+    skipped_calls: OnceLock<Vec<Call>>,
     branches: OnceLock<FxHashMap<FunctionId, Branches>>,
     touches: OnceLock<FxHashMap<FunctionId, Vec<MemorySample>>>,
 }
@@ -116,6 +119,7 @@ impl View {
             tree: OnceLock::new(),
             filtered_tree: OnceLock::new(),
             totals: OnceLock::new(),
+            skipped_calls: OnceLock::new(),
             branches: OnceLock::new(),
             touches: OnceLock::new(),
         }
@@ -209,6 +213,11 @@ impl View {
     /// The weight that counts as 100%; see [`SelfTime::whole`].
     pub fn whole(&self, relative: bool) -> Weight {
         self.tally().whole(relative)
+    }
+
+    /// The calls around each `[missing caller]`: the call above it, and the function below it.
+    pub fn skipped_calls(&self) -> &[Call] {
+        self.skipped_calls.get_or_init(|| skipped_calls(&self.scope_of_calls()))
     }
 
     /// The call tree of [`Self::scope_of_calls`].

@@ -3,6 +3,5 @@
 mod count;
 mod text;
 
-pub use crate::runtimes::tier;
 pub use count::{count, plural};
 pub use text::{base_name, is_unprintable, printable};

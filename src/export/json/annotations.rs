@@ -92,6 +92,8 @@ struct Instruction {
     #[serde(skip_serializing_if = "Option::is_none")]
     beneath: Option<Beneath>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    uncounted: Option<Beneath>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     exit: Option<String>,
     #[serde(flatten)]
     memory: Option<MemorySamples>,
@@ -298,6 +300,11 @@ fn instruction(
         beneath: annotation
             .weights
             .beneath
+            .get(&index)
+            .map(|it| Beneath { samples: it.samples, period: it.period }),
+        uncounted: annotation
+            .weights
+            .uncounted
             .get(&index)
             .map(|it| Beneath { samples: it.samples, period: it.period }),
         exit: annotation.describe_exit(index),
