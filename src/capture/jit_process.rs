@@ -118,7 +118,7 @@ impl JitProcess {
             all.sort_by_key(|it| it.time);
             jvm.announce(all.into_iter(), &mut self.copier)?;
         }
-        self.copier.sample(samples)
+        self.copier.sample(samples, callers)
     }
 
     /// Whether the words on its stacks are of use.

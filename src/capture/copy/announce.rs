@@ -14,18 +14,18 @@ use crate::code::jit::map::Entry;
 use crate::code::jit::{Doubt, JavaFrames};
 
 /// A larger entry names a whole code heap rather than a function.
-const LARGEST_COPY: u32 = 64 << 20;
+const MAX_COPY_SIZE: u32 = 64 << 20;
 
 fn range_of(entry: &Entry) -> Range<u64> {
     entry.address.0..entry.address.0 + u64::from(entry.size)
 }
 
 impl Copier {
-    /// Copies the code of `entries`, which were all in the map at `time`. Those that `are_late`
-    /// may be about code of any age.
+    /// Copies the code of `entries`, which were all in the map at `time`. If they `are_late`, they
+    /// may describe code of any age.
     pub fn announce(&mut self, entries: &[Entry], time: u64, are_late: bool) -> io::Result<()> {
-        self.memory.look(clock::now());
-        let entries = entries.iter().filter(|entry| (1..=LARGEST_COPY).contains(&entry.size));
+        self.memory.begin_poll(clock::now());
+        let entries = entries.iter().filter(|entry| (1..=MAX_COPY_SIZE).contains(&entry.size));
         let ends: BTreeMap<_, _> =
             entries.clone().map(range_of).map(|it| (it.start, it.end)).collect();
         let mut copied = Vec::new();
@@ -49,7 +49,7 @@ impl Copier {
                     Err(_) => {}
                 }
             }
-            // Freed code may have made way for the program's data.
+            // The program may have put its data where freed code was.
             let is_code = !is_late || self.memory.mapping(range.start).is_some();
             let code = is_code.then(|| self.memory.read(range.clone())).flatten();
             let Some(code) = code.or_else(|| since.map(|_| self.recall(&range))) else { continue };
@@ -67,7 +67,7 @@ impl Copier {
         self.dump.flush()
     }
 
-    /// The same for a method or a stub of a JVM, which was first seen to run at `time`.
+    /// Copies a method or a stub of a JVM, which was first seen to run at `time`.
     pub fn announce_method(
         &mut self,
         entry: Entry,
@@ -84,8 +84,8 @@ impl Copier {
         self.announce(&[entry], time, false)
     }
 
-    /// Whether the code in `range` goes on to sampled instructions that no line names. `ends` has
-    /// the lines that are not yet copied.
+    /// Whether the code in `range` goes on to sampled instructions that no line names. `ends` maps
+    /// the start of each line that is not yet copied to its end.
     fn runs_past(&self, range: &Range<u64>, ends: &BTreeMap<u64, u64>) -> bool {
         let is_named = |address| {
             ends.range(..=address).next_back().is_some_and(|(_, &end)| address < end)
@@ -94,23 +94,25 @@ impl Copier {
         let last = self.stretches.at(range.end - 1).filter(|it| it.stored.is_none());
         let next =
             last.filter(|it| it.falls_through).and_then(|it| self.stretches.at(it.range().end));
-        let steps = last.into_iter().chain(next).flat_map(|it| &it.steps);
-        let beyond = steps.filter(|step| step.address >= range.end);
-        beyond.take_while(|step| !is_named(step.address)).any(|step| step.samples > 0)
+        let instructions = last.into_iter().chain(next).flat_map(|it| &it.instructions);
+        let beyond = instructions.filter(|instruction| instruction.address >= range.end);
+        beyond
+            .take_while(|instruction| !is_named(instruction.address))
+            .any(|instruction| instruction.samples > 0)
     }
 
     /// What was last seen of code that can no longer be read.
     fn recall(&self, range: &Range<u64>) -> Vec<u8> {
         let mut code = self.memory.recall(range.clone());
         for stretch in self.stretches.overlapping(range.clone()) {
-            super::store::overlay(&mut code, range.start, stretch.start, &stretch.bytes);
+            stretch.write_to(&mut code, range.start);
         }
         code
     }
 
     /// Compares up to `count` more named copies with the memory; with `usize::MAX`, all of them.
     pub fn check(&mut self, count: usize) -> io::Result<()> {
-        self.memory.look(clock::now());
+        self.memory.begin_poll(clock::now());
         let from = if count == usize::MAX { 0 } else { self.next_check };
         let starts = self.named.overlapping(from..u64::MAX).map(|it| it.range().start);
         let starts: Vec<_> = starts.take(count.saturating_add(1)).collect();

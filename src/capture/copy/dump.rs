@@ -1,4 +1,5 @@
-//! The jitdump that copied code goes to. It only grows, but for labels and patches.
+//! The jitdump that copied code goes to. Records are only appended. A label or a patch is written in
+//! place.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
@@ -17,7 +18,7 @@ const INDEX_FIELD: u64 = 48;
 pub struct CopiedDump {
     pid: u32,
     path: PathBuf,
-    /// Made once there is something to put in it.
+    /// The file is created when there is something to put in it.
     file: Option<BufWriter<File>>,
     length: u64,
 }
@@ -38,7 +39,7 @@ impl StoredLoad {
         self.start..self.end
     }
 
-    /// Its code before `end`.
+    /// The part of the load before `end`.
     pub fn up_to(self, end: u64) -> Self {
         Self { end, ..self }
     }
@@ -58,7 +59,9 @@ impl CopiedDump {
         doubt: Option<Doubt>,
     ) -> io::Result<StoredLoad> {
         self.writer()?;
-        let (pid, record, name) = (self.pid, self.length, name.replace('\0', ""));
+        let pid = self.pid;
+        let record = self.length;
+        let name = name.replace('\0', "");
         let index = Doubt::index(record, doubt);
         let bytes = CodeLoad { time, pid, address, index, name: name.as_bytes(), code }.to_bytes();
         self.writer()?.write_all(&bytes)?;
@@ -83,7 +86,7 @@ impl CopiedDump {
         self.file.take().map_or(Ok(()), |mut file| file.flush())
     }
 
-    /// A process that has the pid of an earlier one goes on with its dump.
+    /// Opens the file if need be. A process with the pid of an earlier one appends to the same dump.
     fn writer(&mut self) -> io::Result<&mut BufWriter<File>> {
         let file = match self.file.take() {
             Some(file) => file,
@@ -117,9 +120,9 @@ impl CopiedDump {
         Ok(code)
     }
 
-    /// Replaces the code at `address`, which lies in `load`.
-    pub fn patch(&mut self, load: StoredLoad, address: u64, code: &[u8]) -> io::Result<()> {
-        self.flushed()?.write_all_at(code, load.code + (address - load.start))?;
+    /// Replaces all the code of `load`, and labels it as patched.
+    pub fn patch(&mut self, load: StoredLoad, code: &[u8]) -> io::Result<()> {
+        self.flushed()?.write_all_at(code, load.code)?;
         self.label(load, Some(Doubt::Patched))
     }
 

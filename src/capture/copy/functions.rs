@@ -1,32 +1,34 @@
 //! Which stretches make one function.
 //!
-//! Joining them by every edge would make one function of a whole code heap, since traces share
-//! their exits. So an edge joins only neighbours, and sampled code on a hot cycle; and no edge
-//! but falling through joins two hot loops that run apart.
+//! Joining stretches by every jump would make one function of a whole code heap, since traces share
+//! their exits. So a jump joins only neighbours, and sampled code on a hot cycle. Two hot loops that
+//! run independently are joined only if one falls through to the other.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::graph::{Edge, Graph};
 use super::ranges::HasRange;
 use super::stretch::Stretch;
 
-/// Code is no further than this from its neighbour: padding, a few constants, an unreached handler.
+/// Two stretches are neighbours if no more than this lies between them, such as padding, a few
+/// constants or a handler that was not reached.
 const NEAR: u64 = 256;
 /// No edge that is longer than this joins anything.
 pub const FAR: u64 = 64 << 10;
-/// A join makes new neighbours, so the edges are tried up to so many times.
-const PASSES: usize = 4;
+/// A join makes new neighbours, so the edges are tried several times.
+const MAX_PASSES: usize = 4;
 /// Code with this percentage of its samples in loops of its own is a hot loop by itself.
 const LOOP_PERCENTAGE: u64 = 95;
 
-/// The functions that have samples, each as ascending indices of `stretches`, which are in order of
-/// address. One may lie in a gap of another, and then comes behind it.
-pub fn group(stretches: &[&Stretch]) -> Vec<Vec<usize>> {
+/// The functions that have samples. Each is a list of ascending indices into `stretches`, which are
+/// in order of address. A function may lie in a gap of another, and then comes after it.
+pub fn group(stretches: &[&Stretch], call_targets: &BTreeSet<u64>) -> Vec<Vec<usize>> {
     let graph = Graph::new(stretches);
-    let mut sets = Sets::of_chains(stretches, &graph);
+    let mut sets = Sets::of_chains(stretches, &graph, call_targets);
     let mut edges: Vec<_> = graph.edges().collect();
     edges.sort_by_key(|edge| stretches[edge.from].start.abs_diff(stretches[edge.to].start));
-    for _ in 0..PASSES {
+    for _ in 0..MAX_PASSES {
         edges.retain(|edge| !sets.try_join(edge));
     }
     sets.join_interleaved();
@@ -41,7 +43,7 @@ pub fn group(stretches: &[&Stretch]) -> Vec<Vec<usize>> {
     functions
 }
 
-/// Disjoint sets of stretches, each known by its first.
+/// Disjoint sets of stretches, each known by the index of its first stretch.
 struct Sets {
     parents: Vec<usize>,
     all: Vec<Set>,
@@ -56,36 +58,46 @@ struct Set {
     /// Whether some sample lies on a hot cycle.
     is_looping: bool,
     has_own_hot_loop: bool,
+    /// Whether a call goes to the start of `range`.
+    starts_at_entry: bool,
 }
 
 impl Sets {
-    fn of_chains(stretches: &[&Stretch], graph: &Graph) -> Self {
+    fn of_chains(stretches: &[&Stretch], graph: &Graph, call_targets: &BTreeSet<u64>) -> Self {
         let sampled =
             stretches.iter().filter(|it| it.since().is_some()).map(|it| it.start).collect();
         let all = vec![Set::default(); stretches.len()];
         let mut sets = Self { parents: Vec::new(), all, sampled };
         for indices in &graph.chains {
-            let (first, chain) = (indices.start, &stretches[indices.clone()]);
+            let first = indices.start;
+            let chain = &stretches[indices.clone()];
             sets.parents.resize(indices.end, first);
             let range = chain[0].start..chain[chain.len() - 1].range().end;
-            let steps = || chain.iter().flat_map(|it| &it.steps);
-            // Backwards, an instruction is in a loop if a later one goes back to it or beyond.
-            let (mut head, mut in_loops, mut all) = (u64::MAX, 0, 0);
-            for step in steps().rev() {
-                let heads =
-                    step.targets.iter().filter(|it| (range.start..=step.address).contains(it));
+            let instructions = || chain.iter().flat_map(|it| &it.instructions);
+            // An instruction is in a loop if a later one jumps back to it, or to before it.
+            let mut head = u64::MAX;
+            let mut in_loops = 0;
+            let mut all = 0;
+            for instruction in instructions().rev() {
+                let heads = instruction
+                    .targets
+                    .iter()
+                    .filter(|it| (range.start..=instruction.address).contains(it));
                 head = heads.fold(head, |head, &other| head.min(other));
-                all += u64::from(step.samples);
-                in_loops += u64::from(step.samples) * u64::from(head <= step.address);
+                all += u64::from(instruction.samples);
+                in_loops += u64::from(instruction.samples) * u64::from(head <= instruction.address);
             }
             let is_looping = |stretch: usize| {
-                let mut steps = stretches[stretch].steps.iter().enumerate();
-                steps.any(|(step, it)| it.samples > 0 && graph.is_on_hot_cycle(stretch, step))
+                let mut instructions = stretches[stretch].instructions.iter().enumerate();
+                instructions.any(|(instruction, it)| {
+                    it.samples > 0 && graph.is_on_hot_cycle(stretch, instruction)
+                })
             };
             sets.all[first] = Set {
                 is_sampled: chain.iter().any(|it| it.since().is_some()),
                 is_looping: indices.clone().any(is_looping),
                 has_own_hot_loop: all > 0 && 100 * in_loops >= LOOP_PERCENTAGE * all,
+                starts_at_entry: call_targets.contains(&range.start),
                 range,
             };
         }
@@ -100,7 +112,7 @@ impl Sets {
         stretch
     }
 
-    /// Returns whether its ends are now in one set.
+    /// Joins the two ends of `edge` if they belong together. Returns whether they are now in one set.
     fn try_join(&mut self, edge: &Edge) -> bool {
         let (from, to) = (self.find(edge.from), self.find(edge.to));
         let (a, b) = (&self.all[from], &self.all[to]);
@@ -113,7 +125,9 @@ impl Sets {
         let share_loop = (edge.is_on_hot_cycle || is_only_loop) && size <= FAR;
         let run_apart = a.has_own_hot_loop && b.has_own_hot_loop
             || a.is_looping && b.is_looping && !edge.is_on_hot_cycle;
-        let joins = from == to || !run_apart && (are_neighbours || share_loop);
+        // A jump between a function and the code before its entry is a tail call.
+        let passes_entry = self.all[from.max(to)].starts_at_entry && !edge.is_on_cycle;
+        let joins = from == to || !run_apart && !passes_entry && (are_neighbours || share_loop);
         if joins {
             self.join(from, to);
         }
@@ -131,7 +145,8 @@ impl Sets {
         self.parents[second] = first;
     }
 
-    /// A load is one range. It can lie in another's gap, but two cannot take turns.
+    /// Joins functions whose parts alternate in memory. A load is one range of addresses, so it can
+    /// lie in a gap of another load, but it cannot interleave with one.
     fn join_interleaved(&mut self) {
         let mut lasts = vec![0; self.all.len()];
         for stretch in 0..lasts.len() {

@@ -7,11 +7,11 @@ use smallvec::SmallVec;
 use super::ranges::HasRange;
 use super::stretch::Stretch;
 
-/// Code with less than one in so many of the samples on its cycles is cold.
-const COLD: u64 = 200;
+/// Code is cold if the cycles through it have more than this many times its own samples.
+const COLD_RATIO: u64 = 200;
 
 pub struct Graph {
-    /// The stretches that fall through to each other.
+    /// The runs of stretches in which each falls through to the next.
     pub chains: Vec<Range<usize>>,
     /// The first node of each stretch, and then the number of nodes.
     firsts: Vec<usize>,
@@ -21,7 +21,7 @@ pub struct Graph {
     hot_components: Vec<usize>,
 }
 
-/// Between two stretches.
+/// A way for control to go from one stretch to another.
 pub struct Edge {
     pub from: usize,
     pub to: usize,
@@ -33,7 +33,9 @@ impl Graph {
     /// `stretches` are in order of address.
     pub fn new(stretches: &[&Stretch]) -> Self {
         let mut firsts = vec![0];
-        stretches.iter().for_each(|it| firsts.push(firsts[firsts.len() - 1] + it.steps.len()));
+        stretches
+            .iter()
+            .for_each(|it| firsts.push(firsts[firsts.len() - 1] + it.instructions.len()));
         let goes_on = |a: &&Stretch, b: &&Stretch| {
             a.falls_through && a.range().end == b.start && b.seen <= a.verified
         };
@@ -43,22 +45,24 @@ impl Graph {
         let successors = successors(stretches, &firsts);
         let components = components(&successors);
 
-        let steps = stretches.iter().flat_map(|it| &it.steps);
-        let samples: Vec<_> = steps.map(|step| u64::from(step.samples)).collect();
+        let instructions = stretches.iter().flat_map(|it| &it.instructions);
+        let samples: Vec<_> =
+            instructions.map(|instruction| u64::from(instruction.samples)).collect();
         let mut totals = vec![0; samples.len()];
         samples.iter().zip(&components).for_each(|(count, &component)| totals[component] += count);
         let mut hot = successors.clone();
         for nodes in chains.iter().map(|chain| firsts[chain.start]..firsts[chain.end]) {
             let own: u64 = samples[nodes.clone()].iter().sum();
-            let cold = nodes.filter(|&node| own * COLD < totals[components[node]]);
+            let cold = nodes.filter(|&node| own * COLD_RATIO < totals[components[node]]);
             cold.for_each(|node| hot[node].clear());
         }
         Self { chains, firsts, successors, components, hot_components: self::components(&hot) }
     }
 
     /// Whether an instruction lies on a cycle that avoids cold code.
-    pub fn is_on_hot_cycle(&self, stretch: usize, step: usize) -> bool {
-        let (node, components) = (self.firsts[stretch] + step, &self.hot_components);
+    pub fn is_on_hot_cycle(&self, stretch: usize, instruction: usize) -> bool {
+        let node = self.firsts[stretch] + instruction;
+        let components = &self.hot_components;
         self.successors[node].iter().any(|&next| components[next] == components[node])
     }
 
@@ -81,16 +85,16 @@ fn successors(stretches: &[&Stretch], firsts: &[usize]) -> Vec<SmallVec<[usize; 
     for stretch in stretches {
         let node = |address: u64| {
             let index = stretches.partition_point(|it| it.start <= address).checked_sub(1)?;
-            // What has come there since is nothing to code that may be long gone.
+            // Code that appeared after this stretch was last seen may never have existed beside it.
             let target = Some(stretches[index]).filter(|it| it.seen <= stretch.verified)?;
-            Some(firsts[index] + target.step_at(address)?)
+            Some(firsts[index] + target.instruction_at(address)?)
         };
-        for (index, step) in stretch.steps.iter().enumerate() {
-            let next = match index + 1 < stretch.steps.len() {
+        for (index, instruction) in stretch.instructions.iter().enumerate() {
+            let next = match index + 1 < stretch.instructions.len() {
                 true => Some(successors.len() + 1),
                 false => stretch.falls_through.then(|| node(stretch.range().end)).flatten(),
             };
-            let targets = step.targets.iter().filter_map(|&target| node(target));
+            let targets = instruction.targets.iter().filter_map(|&target| node(target));
             successors.push(next.into_iter().chain(targets).collect());
         }
     }
@@ -102,7 +106,8 @@ fn components(successors: &[impl AsRef<[usize]>]) -> Vec<usize> {
     const NONE: usize = usize::MAX;
     let mut components = vec![NONE; successors.len()];
     // Gabow's search: the nodes without a component yet, and where each candidate starts in them.
-    let (mut open, mut candidates) = (Vec::new(), Vec::new());
+    let mut open = Vec::new();
+    let mut candidates = Vec::new();
     let mut depths = components.clone();
     for root in 0..successors.len() {
         let mut path = Vec::from_iter((depths[root] == NONE).then_some((root, 0)));

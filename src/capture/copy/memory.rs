@@ -1,4 +1,4 @@
-//! The memory of a running process, a look at a time.
+//! The memory of a running process, a poll at a time.
 
 use std::fs::File;
 use std::io;
@@ -12,25 +12,25 @@ use crate::capture::process::{self, ExecutableMapping};
 use crate::model::Pid;
 
 const PAGE: u64 = 4096;
-/// Within one look, no more pages than this are held.
-const MOST_HELD: usize = 256;
-const MOST_REMEMBERED: usize = 8192;
+/// Within one poll, no more pages than this are held.
+const MAX_HELD: usize = 256;
+const MAX_REMEMBERED: usize = 8192;
 
 type Page = Rc<[u8; PAGE as usize]>;
 
 pub struct ProcessMemory {
     pid: Pid,
-    /// A thread that still ran at the last look. The first may end before the others.
+    /// A thread that still ran at the last poll. The main thread may end before the others.
     thread: Pid,
     /// Unlike `process_vm_readv`, this also reads pages that may only be executed.
     file: Option<File>,
-    /// When this look began.
+    /// When this poll began.
     pub time: u64,
     pages: FxHashMap<u64, Option<Page>>,
-    /// By address, as last read, which may have been at an earlier look.
+    /// The mappings in order of address. They may have been read in an earlier poll.
     mappings: Vec<ExecutableMapping>,
     has_fresh_mappings: bool,
-    /// The pages around sampled code, for a map that names it when the process has gone.
+    /// The pages around sampled code, in case a map names that code only after the process has gone.
     remembered: Option<FxHashMap<u64, Page>>,
     pub is_forbidden: bool,
 }
@@ -50,13 +50,18 @@ impl ProcessMemory {
         }
     }
 
-    /// Drops what was read so far.
-    pub fn look(&mut self, time: u64) {
+    /// Starts a poll at `time`, and drops the pages of the last one.
+    pub fn begin_poll(&mut self, time: u64) {
         self.thread = process::living_thread(self.pid, self.thread).unwrap_or(self.pid);
         let file = File::open(format!("/proc/{}/mem", self.thread.0));
         let is_denied = file.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::PermissionDenied);
         self.is_forbidden |= is_denied && process::has_memory(self.thread);
         (self.file, self.time, self.has_fresh_mappings) = (file.ok(), time, false);
+        self.pages.clear();
+    }
+
+    /// Makes the next reads of this poll see the memory as it is then.
+    pub fn forget_pages(&mut self) {
         self.pages.clear();
     }
 
@@ -67,7 +72,7 @@ impl ProcessMemory {
 
     fn page(&mut self, address: u64) -> Option<Page> {
         let file = self.file.as_ref()?;
-        if self.pages.len() >= MOST_HELD {
+        if self.pages.len() >= MAX_HELD {
             self.pages.clear();
         }
         let read = || {
@@ -87,16 +92,17 @@ impl ProcessMemory {
         bytes
     }
 
-    /// `None` if a part of it is not mapped.
+    /// The result is `None` if a part of `range` is not mapped.
     pub fn read(&mut self, range: Range<u64>) -> Option<Vec<u8>> {
         let size = range.end - range.start;
         Some(self.read_start(range)).filter(|bytes| bytes.len() as u64 == size)
     }
 
+    /// Keeps the pages of `range` for [`Self::recall`].
     pub fn remember(&mut self, range: Range<u64>) {
         for (address, _) in parts(range) {
             let has_room = |pages: &FxHashMap<u64, Page>| {
-                pages.len() < MOST_REMEMBERED || pages.contains_key(&address)
+                pages.len() < MAX_REMEMBERED || pages.contains_key(&address)
             };
             if self.remembered.as_ref().is_some_and(has_room)
                 && let Some((page, pages)) = self.page(address).zip(self.remembered.as_mut())
@@ -145,7 +151,7 @@ impl ProcessMemory {
     }
 }
 
-/// Each page that `range` touches, and the part of it that does.
+/// Each page that `range` touches, and the part of that page which is in `range`.
 fn parts(range: Range<u64>) -> impl Iterator<Item = (u64, Range<usize>)> {
     (range.start / PAGE * PAGE..range.end).step_by(PAGE as usize).map(move |page| {
         let (start, end) = (range.start.saturating_sub(page), (range.end - page).min(PAGE));

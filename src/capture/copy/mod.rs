@@ -1,11 +1,13 @@
 //! Copying one process's generated code into a jitdump: what its perf map names, and whatever else
 //! its samples land in.
 //!
-//! A load holds from its time on, until a later one covers the address. So each is dated at its
-//! first sample, and must not be dated before the last sample of what was there earlier.
+//! A load in the dump holds from its time on, until a later load covers the address. So each load
+//! gets the time of its first sample, and never a time before the last sample of the code that was
+//! there earlier.
 
 mod announce;
 mod dump;
+mod entries;
 mod functions;
 mod graph;
 mod memory;
@@ -18,7 +20,7 @@ mod stretch;
 mod tests;
 mod unfinished;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
 use std::ops::Range;
 use std::path::Path;
@@ -30,22 +32,23 @@ use crate::model::Pid;
 use dump::{CopiedDump, StoredLoad};
 use memory::ProcessMemory;
 use named::NamedCopy;
-use ranges::{EVERYWHERE, HasRange, Ranges};
+use ranges::{EVERYWHERE, HasRange, RangeMap};
 use stretch::Stretch;
 
-/// So many of the latest changes to the mappings are kept.
-const MOST_REMAPS: usize = 1024;
-/// While someone watches, code is forgotten after so many nanoseconds without a sample, and is
-/// copied again if it gets one. Code that has a name is kept while there is little of it.
-const LONGEST_IDLE: u64 = 10_000_000_000;
-const MOST_IDLE_NAMED: usize = 4096;
+/// How many of the latest changes to the mappings are kept.
+const MAX_REMAPS: usize = 1024;
+/// In a live view, code is forgotten after this many nanoseconds without a sample. It is copied
+/// again if it gets another.
+const MAX_IDLE_TIME: u64 = 10_000_000_000;
+/// Named code is forgotten only while there are more copies than this.
+const MAX_IDLE_NAMED: usize = 4096;
 
-/// Who reads the dump.
+/// When the dump is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reader {
-    /// Nobody until the end, so functions are put together as late as can be.
+    /// It is read after the recording, so functions are put together as late as possible.
     Afterwards,
-    /// Someone who is handed the samples as they come, and who needs their code first.
+    /// A live view gets the samples as they come, and needs their code first.
     Meanwhile,
 }
 
@@ -59,20 +62,24 @@ pub struct Copier {
     pid: Pid,
     memory: ProcessMemory,
     dump: CopiedDump,
-    named: Ranges<NamedCopy>,
+    named: RangeMap<NamedCopy>,
     /// The address from which the next check of named copies goes on.
     next_check: u64,
-    stretches: Ranges<Stretch>,
+    stretches: RangeMap<Stretch>,
     /// The names of lines that were too short for their code, by address.
     short_lines: BTreeMap<u64, Box<str>>,
-    /// When sampled bytes last did not look like code, by place.
+    /// The addresses that direct calls go to, and that are therefore entries of functions.
+    call_targets: BTreeSet<u64>,
+    /// The calls in named code whose targets have been noted, by their last bytes.
+    named_calls: FxHashSet<u64>,
+    /// When sampled bytes last did not look like code, by block of memory.
     refusals: FxHashMap<u64, u64>,
-    replaced: Ranges<Replaced>,
-    /// When which memory was made executable, the latest last.
+    replaced: RangeMap<Replaced>,
+    /// The ranges that were made executable, each with its time. The latest comes last.
     remaps: VecDeque<(u64, Range<u64>)>,
     /// The reader has had the samples up to this time, so no load may be dated earlier.
     published: u64,
-    /// It changes with the recovered code that is not yet in the dump.
+    /// A checksum of the recovered code that is not yet in the dump.
     unfinished_digest: u64,
 }
 
@@ -81,7 +88,7 @@ pub struct Copier {
 struct Replaced {
     range: Range<u64>,
     load: StoredLoad,
-    /// It went at some time in this range.
+    /// The code was replaced at some time in this range.
     gone: Range<u64>,
     last_sample: u64,
 }
@@ -99,18 +106,20 @@ impl Copier {
             unfinished_digest: 0,
             memory: ProcessMemory::new(pid, reader == Reader::Afterwards),
             dump: CopiedDump::new(folder.join(format!("jit-{}.copied.dump", pid.0)), pid),
-            named: Ranges::default(),
+            named: RangeMap::default(),
             next_check: 0,
-            stretches: Ranges::default(),
+            stretches: RangeMap::default(),
             short_lines: BTreeMap::new(),
+            call_targets: BTreeSet::new(),
+            named_calls: FxHashSet::default(),
             refusals: FxHashMap::default(),
-            replaced: Ranges::default(),
+            replaced: RangeMap::default(),
             remaps: VecDeque::new(),
             published: 0,
         }
     }
 
-    /// Whether the system has kept it from reading the process.
+    /// Whether the system forbids reading the process.
     pub fn is_forbidden(&self) -> bool {
         self.memory.is_forbidden
     }
@@ -119,7 +128,7 @@ impl Copier {
         self.named.at(address).is_some()
     }
 
-    /// Both are opened again when they are needed.
+    /// Closes the dump and the process's memory. They are opened again when they are needed.
     pub fn close_files(&mut self) -> io::Result<()> {
         self.memory.close();
         self.dump.close()
@@ -128,7 +137,7 @@ impl Copier {
     /// Says that `range` was mapped, or made executable again.
     pub fn note_remap(&mut self, time: u64, range: Range<u64>) {
         self.memory.forget_mappings(&range);
-        self.remaps.drain(..(self.remaps.len() + 1).saturating_sub(MOST_REMAPS));
+        self.remaps.drain(..(self.remaps.len() + 1).saturating_sub(MAX_REMAPS));
         self.remaps.push_back((time, range));
     }
 
@@ -143,28 +152,30 @@ impl Copier {
         self.finish()?;
         self.named.retain(|copy| copy.seen > time);
         (self.stretches, self.short_lines, self.replaced) = Default::default();
+        (self.call_targets, self.named_calls) = Default::default();
         self.memory.forget_mappings(&EVERYWHERE);
         Ok(())
     }
 
-    /// Writes all that is known.
+    /// Writes all known code to the dump.
     pub fn finish(&mut self) -> io::Result<()> {
         self.store(EVERYWHERE, |_| true)?;
         self.dump.flush()
     }
 
-    /// The same, for a reader who is about to get the samples up to `time`.
+    /// Writes all known code for a live view that is about to get the samples up to `time`, and
+    /// forgets the code that is idle.
     pub fn publish(&mut self, time: u64) -> io::Result<()> {
         self.finish()?;
         self.published = time + 1;
-        let long_ago = clock::now().saturating_sub(LONGEST_IDLE);
+        let long_ago = clock::now().saturating_sub(MAX_IDLE_TIME);
         let is_recent = |it: &Stretch| it.sampled.is_some_and(|(_, last)| last > long_ago);
         let recent = self.stretches.overlapping(EVERYWHERE).filter(|it| is_recent(it));
         let loads: FxHashSet<_> = recent.filter_map(|it| it.stored).collect();
         self.stretches.retain(|it| it.stored.map_or(is_recent(it), |load| loads.contains(&load)));
         self.short_lines.retain(|&address, _| self.stretches.at(address).is_some());
         self.replaced.retain(|it| it.gone.end > long_ago);
-        let mut idle = self.named.overlapping(EVERYWHERE).count().saturating_sub(MOST_IDLE_NAMED);
+        let mut idle = self.named.overlapping(EVERYWHERE).count().saturating_sub(MAX_IDLE_NAMED);
         self.named.retain(|it| {
             let is_dropped = idle > 0 && it.last_sample.max(it.seen) < long_ago;
             idle -= usize::from(is_dropped);

@@ -1,4 +1,4 @@
-//! The copies of the code that a perf map names, kept in step with later patches.
+//! The copies of the code that a perf map names, kept in instruction with later patches.
 
 use std::hash::BuildHasher;
 use std::io;
@@ -11,18 +11,18 @@ use super::memory::ProcessMemory;
 use super::ranges::HasRange;
 use crate::code::jit::Doubt;
 
-/// In bytes: a branch, and a jump to where it would fall.
-const LONGEST_JUMPS: u64 = 20;
+/// The most bytes that the jumps at the end of a block take: a branch, and a jump for its other case.
+const MAX_JUMPS_SIZE: u64 = 20;
 
 pub struct NamedCopy {
     pub load: StoredLoad,
     pub name: Box<str>,
-    /// When it was copied.
+    /// When the code was copied.
     pub seen: u64,
-    /// When it was last found to be there.
+    /// When the code was last found to be there.
     pub verified: u64,
     pub last_sample: u64,
-    /// Of the bytes last seen.
+    /// The hash of the bytes as they were last seen.
     hash: u64,
 }
 
@@ -38,11 +38,12 @@ impl NamedCopy {
         Self { load, name: name.into(), seen, verified: seen, last_sample: 0, hash }
     }
 
-    /// What is left of it if another line begins at `address`. A JIT that names each block writes
-    /// the next one over the jump at the end of the last.
+    /// The part of the copy that is left when another line begins at `address`. A JIT that names each
+    /// block writes the next block over the jumps at the end of the last. Any larger overlap means
+    /// that the code is gone, which gives an error.
     pub fn continued_at(mut self, address: u64) -> Result<Self, Self> {
         let Range { start, end } = self.range();
-        if address <= start || end - address > LONGEST_JUMPS {
+        if address <= start || end - address > MAX_JUMPS_SIZE {
             return Err(self);
         }
         self.load = self.load.up_to(address);
@@ -71,7 +72,7 @@ impl NamedCopy {
                 return Ok(false);
             }
             if changed > 0 {
-                dump.patch(self.load, self.range().start, &code)?;
+                dump.patch(self.load, &code)?;
             }
         }
         (self.hash, self.verified) = (hash, memory.time);

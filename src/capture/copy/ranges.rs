@@ -1,4 +1,4 @@
-//! Values that each have a range of addresses to themselves.
+//! A map of values by their ranges of addresses, which do not overlap.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -7,15 +7,15 @@ pub trait HasRange {
     fn range(&self) -> Range<u64>;
 }
 
-pub struct Ranges<T>(BTreeMap<u64, T>);
+pub struct RangeMap<T>(BTreeMap<u64, T>);
 
-impl<T> Default for Ranges<T> {
+impl<T> Default for RangeMap<T> {
     fn default() -> Self {
         Self(BTreeMap::new())
     }
 }
 
-impl<T: HasRange> Ranges<T> {
+impl<T: HasRange> RangeMap<T> {
     /// Nothing may overlap `value`.
     pub fn insert(&mut self, value: T) {
         self.0.insert(value.range().start, value);
@@ -33,7 +33,7 @@ impl<T: HasRange> Ranges<T> {
 
     /// Where the values that overlap `range` start.
     fn starts(&self, range: Range<u64>) -> Range<u64> {
-        let reaching = self.at(range.start).filter(|_| !range.is_empty());
+        let reaching = if range.is_empty() { None } else { self.at(range.start) };
         reaching.map_or(range.start, |it| it.range().start)..range.end.max(range.start)
     }
 
@@ -45,7 +45,7 @@ impl<T: HasRange> Ranges<T> {
         self.0.range_mut(self.starts(range)).map(|(_, value)| value)
     }
 
-    /// Takes out all that overlap `range`.
+    /// Takes out all values that overlap `range`.
     pub fn remove(&mut self, range: Range<u64>) -> Vec<T> {
         self.0.extract_if(self.starts(range), |_, _| true).map(|(_, value)| value).collect()
     }
@@ -57,7 +57,7 @@ impl<T: HasRange> Ranges<T> {
 
 pub const EVERYWHERE: Range<u64> = 0..u64::MAX;
 
-/// The one address.
+/// The range that has only `address`.
 pub fn only(address: u64) -> Range<u64> {
     address..address.saturating_add(1)
 }

@@ -1,7 +1,7 @@
-//! Following control from sampled addresses, which always start an instruction, and noticing when
-//! other code has taken the place.
+//! Recovers unannounced code by following its control flow from sampled addresses, which always
+//! start an instruction. Also notices when the code is patched or replaced.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::ops::Range;
 
@@ -12,45 +12,53 @@ use super::{Copier, Replaced, SampledAddress, clock};
 use crate::code::jit::Doubt;
 
 /// One walk reads no more new stretches than this. A sample beyond them starts another.
-const LONGEST_WALK: usize = 256;
-/// A function is likely to begin and end within so many bytes of a sample.
+const MAX_STRETCHES_PER_WALK: usize = 256;
+/// A function is likely to begin and end within this many bytes of a sample.
 const SURROUNDINGS: u64 = 4096;
-/// Samples crowd on a few instructions of a loop, but any other may be the one that changes.
+/// The code within this many bytes of a sample is verified. Samples crowd on a few instructions of
+/// a loop, but any other instruction may be the one that changes.
 const VERIFIED_AROUND: u64 = 2048;
-/// So many places where samples found no code are remembered, each of so many bytes.
-const MOST_REFUSALS: usize = 1024;
+/// How many blocks of memory are remembered in which samples found no code, and their size.
+const MAX_REFUSALS: usize = 1024;
 const REFUSAL_SIZE: u64 = 64;
-/// A larger named copy is not compared with the memory at each sample, but only in its turn.
-const LARGEST_VERIFIED: u64 = 16 << 10;
+/// A larger named copy is not compared with the memory at each sample, but only by [`Copier::check`].
+const MAX_VERIFIED_SIZE: u64 = 16 << 10;
 
 impl Copier {
-    /// Makes sure of the code at `samples`, which are in order of time and were taken a moment ago.
-    pub fn sample(&mut self, samples: &[SampledAddress]) -> io::Result<()> {
+    /// Makes sure that the code of `samples` is copied, and that of the callers which have
+    /// `return_addresses`. Both are in order of time, and were taken a moment ago.
+    pub fn sample(
+        &mut self,
+        samples: &[SampledAddress],
+        return_addresses: &[SampledAddress],
+    ) -> io::Result<()> {
         let mut samples = samples.to_vec();
         samples.retain(|it| !self.memory.is_in_binary(it.address));
-        if samples.is_empty() {
+        let calls = self.calls_before(return_addresses);
+        if samples.is_empty() && calls.is_empty() {
             return Ok(());
         }
-        self.memory.look(clock::now());
+        self.memory.begin_poll(clock::now());
         for sample in &samples {
             let size = self.named.at(sample.address).map(|it| it.range().end - it.range().start);
             match size {
-                Some(..=LARGEST_VERIFIED) => self.verify_named(sample.address)?,
+                Some(..=MAX_VERIFIED_SIZE) => self.verify_named(sample.address)?,
                 Some(_) => {}
                 None => self.verify(widened(only(sample.address), VERIFIED_AROUND))?,
             }
         }
-        // The latest are the likeliest to have run what is there now.
-        samples.iter().rev().try_for_each(|&sample| self.place(sample))
+        // The latest samples are the likeliest to have run the code that is there now.
+        samples.iter().rev().try_for_each(|&sample| self.add_sample(sample))?;
+        calls.iter().rev().try_for_each(|&call| self.add_caller(call))
     }
 
-    fn place(&mut self, sample: SampledAddress) -> io::Result<()> {
+    fn add_sample(&mut self, sample: SampledAddress) -> io::Result<()> {
         let SampledAddress { time, address } = sample;
         if let Some(copy) = self.named.at_mut(address) {
             copy.last_sample = copy.last_sample.max(time);
             return Ok(());
         }
-        let Some(certainty) = self.succession(sample)? else { return Ok(()) };
+        let Some(certainty) = self.certainty_of(sample)? else { return Ok(()) };
         if self.stretches.at(address).is_none() {
             self.recover(sample)?;
         }
@@ -63,14 +71,24 @@ impl Copier {
             stretch.certainty = certainty;
             self.memory.remember(widened(stretch.range(), SURROUNDINGS));
         }
-        // A sample that may be the predecessor's is no evidence against these bytes.
-        if certainty != Certainty::Tentative || stretch.step_at(address).is_some() {
+        // A sample that may belong to the replaced code is no evidence against these bytes.
+        if certainty != Certainty::Tentative || stretch.instruction_at(address).is_some() {
             stretch.count_sample(address, time);
         }
         if is_remapped {
             stretch.certainty = Certainty::Contradicted;
         }
-        match stretch.stored.filter(|_| stretch.certainty != before) {
+        self.relabel(address, before)
+    }
+
+    /// Updates the label in the dump, if the certainty of the stretch at `address` was `before`.
+    pub(super) fn relabel(&mut self, address: u64, before: Certainty) -> io::Result<()> {
+        match self
+            .stretches
+            .at(address)
+            .filter(|it| it.certainty != before)
+            .and_then(|it| it.stored)
+        {
             Some(load) => {
                 let all = self.stretches.overlapping(load.range()).collect::<Vec<_>>();
                 let own = all.into_iter().filter(|it| it.stored == Some(load));
@@ -80,22 +98,26 @@ impl Copier {
         }
     }
 
-    /// Bytes that do not look like code are taken for it once they have been sampled again.
+    /// Reads the code at a sample. Bytes that do not look like code are refused the first time, and
+    /// taken once they have been sampled again.
     fn recover(&mut self, SampledAddress { time, address }: SampledAddress) -> io::Result<()> {
-        let place = address / REFUSAL_SIZE;
-        let is_running = self.refusals.get(&place).is_some_and(|&refused| refused < time);
+        let block = address / REFUSAL_SIZE;
+        let is_running = self.refusals.get(&block).is_some_and(|&refused| refused < time);
+        self.verify_neighbourhood(address)?;
         self.walk(address, if is_running { Evidence::Running } else { Evidence::Entered })?;
+        self.find_entry(address)?;
         if self.stretches.at(address).is_none() {
-            if self.refusals.len() >= MOST_REFUSALS {
+            if self.refusals.len() >= MAX_REFUSALS {
                 self.refusals.clear();
             }
-            self.refusals.insert(place, self.memory.time);
+            self.refusals.insert(block, self.memory.time);
         }
         Ok(())
     }
 
-    /// How sure it is that `sample` ran what is there now; `None` if it ran what was there before.
-    fn succession(&mut self, sample: SampledAddress) -> io::Result<Option<Certainty>> {
+    /// How sure it is that `sample` ran the code that is there now. The result is `None` if it ran the
+    /// code that was there before.
+    pub(super) fn certainty_of(&mut self, sample: SampledAddress) -> io::Result<Option<Certainty>> {
         let SampledAddress { time, address } = sample;
         let Some(Replaced { load, gone, .. }) = self.replaced.at(address).cloned() else {
             return Ok(Some(Certainty::Likely));
@@ -117,9 +139,12 @@ impl Copier {
     }
 
     /// Reads the stretches that control can reach from `root`, the nearest first.
-    fn walk(&mut self, root: u64, evidence: Evidence) -> io::Result<()> {
-        let (mut waiting, mut count) = (VecDeque::from([(root, evidence)]), 0);
-        while let Some((address, evidence)) = waiting.pop_front().filter(|_| count < LONGEST_WALK) {
+    pub(super) fn walk(&mut self, root: u64, evidence: Evidence) -> io::Result<()> {
+        let mut waiting = VecDeque::from([(root, evidence)]);
+        let mut count = 0;
+        while let Some((address, evidence)) = waiting.pop_front()
+            && count < MAX_STRETCHES_PER_WALK
+        {
             if address.abs_diff(root) > FAR {
                 continue;
             }
@@ -129,13 +154,15 @@ impl Copier {
             }
             let Some(stretch) = self.read_stretch(address, evidence)? else { continue };
             waiting.extend(stretch.successors());
+            let entries = stretch.callees().filter(|&callee| self.note_call(callee));
+            waiting.extend(entries.map(|entry| (entry, Evidence::Entered)));
             self.stretches.insert(stretch);
             count += 1;
         }
         Ok(())
     }
 
-    /// It ends where known code begins, unless that turns out to be gone.
+    /// Reads a stretch that ends where known code begins, unless that code turns out to be gone.
     fn read_stretch(&mut self, start: u64, evidence: Evidence) -> io::Result<Option<Stretch>> {
         let named = self.named.overlapping(start..u64::MAX).next();
         let room = start..named.map_or(u64::MAX, |it| it.range().start);
@@ -148,8 +175,8 @@ impl Copier {
         })
     }
 
-    /// Whether no line names `address`, or only one whose end the code there runs past. That
-    /// line's name is kept for the whole function.
+    /// Whether `address` is free of names. A line of the map that is too short, so that its code runs
+    /// past its end, does not count: its name is kept for the whole function.
     fn is_unnamed(&mut self, address: u64) -> bool {
         let Some(end) = self.named.at(address).map(|it| it.range().end) else { return true };
         let is_short = self.named.at(end).is_none()
@@ -157,7 +184,7 @@ impl Copier {
             && Stretch::read(&mut self.memory, address..u64::MAX, Evidence::Entered).is_some_and(
                 |it| {
                     let behind = self.stretches.overlapping(end..it.range().end).next();
-                    behind.is_some_and(|known| it.step_at(known.start).is_some())
+                    behind.is_some_and(|known| it.instruction_at(known.start).is_some())
                 },
             );
         if is_short {
@@ -171,7 +198,8 @@ impl Copier {
     pub(super) fn verify_named(&mut self, address: u64) -> io::Result<()> {
         let Some(copy) = self.named.at_mut(address) else { return Ok(()) };
         if !copy.verify(&mut self.memory, &mut self.dump)? {
-            let (load, gone) = (copy.load, copy.verified..self.memory.time);
+            let load = copy.load;
+            let gone = copy.verified..self.memory.time;
             let last_sample = copy.last_sample.max(copy.seen);
             self.named.remove(load.range());
             self.note_replaced(Replaced { range: load.range(), load, gone, last_sample });
@@ -179,35 +207,57 @@ impl Copier {
         Ok(())
     }
 
-    /// Compares the stretches in `range` with the memory, and retires those that have gone.
+    /// Compares the stretches in `range` with the memory, and takes over any change.
     pub(super) fn verify(&mut self, range: Range<u64>) -> io::Result<()> {
-        let (gone, mut targets) = self.compare(range.clone())?;
-        if !gone.is_empty() {
-            // Putting functions together costs by the neighbourhood, and code seldom goes alone.
-            let around = widened(range, FAR);
-            let (gone, others) = self.compare(around.clone())?;
-            targets.extend(others);
-            self.retire(widened(around, FAR), &gone)?;
+        if self.stretches.overlapping_mut(range.clone()).any(|it| it.has_changed(&mut self.memory))
+        {
+            self.take_changes(widened(range, FAR))?;
         }
-        targets.into_iter().try_for_each(|target| self.walk(target, Evidence::Entered))
+        Ok(())
     }
 
-    /// Returns where the stretches that have been replaced start, and where the patched ones lead.
-    fn compare(&mut self, range: Range<u64>) -> io::Result<(Vec<u64>, Vec<u64>)> {
-        let (mut gone, mut targets) = (Vec::new(), Vec::new());
-        for stretch in self.stretches.overlapping_mut(range) {
-            match stretch.verify(&mut self.memory) {
-                Change::None | Change::Unreadable => {}
+    /// Verifies all that new code at `address` may be joined with. Otherwise a function could be
+    /// put together from parts that were never there at the same time.
+    pub(super) fn verify_neighbourhood(&mut self, address: u64) -> io::Result<()> {
+        self.verify(widened(only(address), FAR))
+    }
+
+    /// Brings all stretches in `around` up to date at once, since a JIT changes several together:
+    /// the tag of an inline cache and its call, for example. A function that is replaced in any part
+    /// is stored as it was, without the patches that came with the change.
+    fn take_changes(&mut self, around: Range<u64>) -> io::Result<()> {
+        // Some of the pages may have been read just before the change.
+        self.memory.forget_pages();
+        let mut gone = Vec::new();
+        let mut patches = BTreeMap::new();
+        for stretch in self.stretches.overlapping_mut(around.clone()) {
+            match stretch.compare(&mut self.memory) {
+                Change::None => {}
                 Change::Replaced => gone.push(stretch.start),
-                Change::Patched => {
-                    targets.extend(stretch.steps.iter().flat_map(|step| &step.targets));
-                    if let Some(load) = stretch.stored {
-                        self.dump.patch(load, stretch.start, &stretch.bytes)?;
-                    }
-                }
+                Change::Patched(patch) => _ = patches.insert(stretch.start, patch),
             }
         }
-        Ok((gone, targets))
+        if !gone.is_empty() {
+            self.retire(widened(around.clone(), FAR), &gone)?;
+        }
+        if patches.is_empty() {
+            return Ok(());
+        }
+        let mut targets = Vec::new();
+        for stretch in self.stretches.overlapping_mut(around) {
+            let mut has_changed = stretch.update_constants(&mut self.memory);
+            if let Some(patch) = patches.remove(&stretch.start) {
+                stretch.apply(patch, &mut self.memory);
+                targets.extend(stretch.instructions.iter().flat_map(|it| &it.targets));
+                has_changed = true;
+            }
+            if has_changed && let Some(load) = stretch.stored {
+                let mut code = self.dump.code(load)?;
+                stretch.write_to(&mut code, load.range().start);
+                self.dump.patch(load, &code)?;
+            }
+        }
+        targets.into_iter().try_for_each(|target| self.walk(target, Evidence::Entered))
     }
 
     /// Stores the functions in `around` that the stretches at `gone` are part of, and forgets them.
@@ -216,7 +266,8 @@ impl Copier {
         self.store(around, is_gone)?;
         for &start in gone {
             let Some(stretch) = self.stretches.at(start) else { continue };
-            let (stored, gone) = (stretch.stored, stretch.verified..self.memory.time);
+            let stored = stretch.stored;
+            let gone = stretch.verified..self.memory.time;
             let Some(load) = stored else {
                 self.stretches.remove(only(start));
                 continue;
@@ -233,6 +284,7 @@ impl Copier {
 
     fn note_replaced(&mut self, replaced: Replaced) {
         let Range { start, end } = replaced.range;
+        self.call_targets.extract_if(start..end, |_| true).for_each(drop);
         for earlier in self.replaced.remove(start..end) {
             let rests = [earlier.range.start..start, end..earlier.range.end];
             for range in rests.into_iter().filter(|range| !range.is_empty()) {

@@ -1,4 +1,4 @@
-//! Writing recovered functions to the dump. All that is neither code nor constant becomes zeros.
+//! Writing recovered functions to the dump. Bytes that are neither code nor a constant become zeros.
 
 use std::io;
 use std::ops::Range;
@@ -7,14 +7,14 @@ use super::ranges::HasRange;
 use super::stretch::{self, Stretch};
 use super::{Copier, functions};
 
-/// A function, or as much of it as can have one time.
+/// A function, or as much of it as one load with one time can hold.
 struct PlannedLoad {
-    /// Indices of stretches.
+    /// The indices of its stretches.
     parts: Vec<usize>,
     range: Range<u64>,
-    /// Of the first sample in `range`, that of a function in a gap included.
+    /// The time of the first sample in `range`, which may belong to a function in a gap of this one.
     since: Option<u64>,
-    /// Of the last sample of any code that was in `range` earlier.
+    /// The time of the last sample of any code that was in `range` earlier.
     earliest: u64,
 }
 
@@ -27,17 +27,18 @@ impl Copier {
     ) -> io::Result<()> {
         let unstored = self.stretches.overlapping(around).filter(|it| it.stored.is_none());
         let stretches: Vec<_> = unstored.collect();
-        let functions = functions::group(&stretches);
+        let functions = functions::group(&stretches, &self.call_targets);
         let mut plans: Vec<_> = functions.iter().flat_map(|it| self.plan(&stretches, it)).collect();
         plans.sort_by_key(|plan| plan.range.start);
-        let (mut stored, mut covered) = (Vec::new(), 0);
+        let mut stored = Vec::new();
+        let mut covered = 0;
         for PlannedLoad { parts, mut range, since, .. } in plans {
             let parts = parts.iter().map(|&index| stretches[index]);
             let is_wanted = range.start < covered || parts.clone().any(&wanted);
             let is_sampled = parts.clone().any(|it| it.since().is_some());
-            let Some(since) = since.filter(|_| is_wanted && is_sampled) else { continue };
+            let (Some(since), true) = (since, is_wanted && is_sampled) else { continue };
             let constants = parts.clone().flat_map(|it| &it.constants);
-            let ends = constants.clone().map(|(address, bytes)| address + bytes.len() as u64);
+            let ends = constants.map(|(address, bytes)| address + bytes.len() as u64);
             let is_free = |&end: &u64| {
                 let behind = range.end..end;
                 let is_taken =
@@ -46,10 +47,10 @@ impl Copier {
             };
             range.end = ends.filter(is_free).fold(range.end, u64::max);
             let mut code = vec![0; (range.end - range.start) as usize];
-            constants.for_each(|(address, bytes)| overlay(&mut code, range.start, *address, bytes));
-            parts.clone().for_each(|it| overlay(&mut code, range.start, it.start, &it.bytes));
+            parts.clone().for_each(|it| it.write_to(&mut code, range.start));
             let name = self.short_lines.range(range.clone()).next().map_or("", |(_, name)| name);
-            let (time, doubt) = (since.max(self.published), stretch::doubt(parts.clone()));
+            let time = since.max(self.published);
+            let doubt = stretch::doubt(parts.clone());
             let load = self.dump.append(time, name, (range.start, &code), doubt)?;
             stored.extend(parts.map(|it| (it.start, load)));
             covered = covered.max(range.end);
@@ -75,14 +76,15 @@ impl Copier {
                     continue;
                 }
             }
-            let (since, earliest) = (self.since(stretches[index]), self.earliest(range.clone()));
+            let since = self.since(stretches[index]);
+            let earliest = self.earliest(range.clone());
             plans.push(PlannedLoad { parts: vec![index], range, since, earliest });
         }
         plans
     }
 
-    /// When `stretch` began to run. Word of the change may have come only after it was given a
-    /// sample of the code before it.
+    /// When `stretch` began to run. That is after the last sample of the code that it replaced, even
+    /// if it was given such a sample before the time of the change was known.
     pub(super) fn since(&self, stretch: &Stretch) -> Option<u64> {
         let replaced = self.replaced.overlapping(stretch.range()).map(|it| it.last_sample + 1);
         Some(replaced.fold(stretch.since()?, u64::max))
@@ -95,12 +97,4 @@ impl Copier {
         let replaced = self.replaced.overlapping(range).map(|it| it.last_sample);
         replaced.chain(is_in_use.then_some(u64::MAX)).max().unwrap_or(0)
     }
-}
-
-/// Puts into `code`, which lies at `start`, as much as fits of the `bytes` that lie at `address`.
-pub fn overlay(code: &mut [u8], start: u64, address: u64, bytes: &[u8]) {
-    let places = code.iter_mut().skip(address.saturating_sub(start) as usize);
-    places
-        .zip(bytes.iter().skip(start.saturating_sub(address) as usize))
-        .for_each(|(to, from)| *to = *from);
 }

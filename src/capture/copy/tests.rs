@@ -26,6 +26,7 @@ struct Jit {
     /// Samples that the copier has not seen yet.
     waiting: Vec<SampledAddress>,
     all: Vec<SampledAddress>,
+    return_addresses: Vec<SampledAddress>,
 }
 
 impl Jit {
@@ -34,11 +35,19 @@ impl Jit {
     }
 
     fn for_reader(reader: Reader) -> Self {
-        let (folder, flags) = (TempDir::new().unwrap(), libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        let folder = TempDir::new().unwrap();
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         // SAFETY: this maps new memory, which is never unmapped.
         let memory = unsafe { libc::mmap(std::ptr::null_mut(), SIZE, 7, flags, -1, 0) }.cast();
         let copier = Copier::new(process::own(), folder.path(), reader);
-        Self { folder, memory, copier, waiting: Vec::new(), all: Vec::new() }
+        Self {
+            folder,
+            memory,
+            copier,
+            waiting: Vec::new(),
+            all: Vec::new(),
+            return_addresses: Vec::new(),
+        }
     }
 
     fn address(&self, offset: usize) -> u64 {
@@ -71,16 +80,27 @@ impl Jit {
         }
     }
 
-    fn look(&mut self) {
-        self.copier.sample(&self.waiting).unwrap();
+    fn poll(&mut self) {
+        self.copier.sample(&self.waiting, &self.return_addresses).unwrap();
+        self.return_addresses.clear();
         self.all.append(&mut self.waiting);
     }
 
-    /// Runs before and after a look, as code does that runs for long.
+    /// Runs before and after a poll, as code does that runs for long.
     fn run_long(&mut self, offsets: &[usize]) {
         for _ in 0..2 {
             self.run(offsets);
-            self.look();
+            self.poll();
+        }
+    }
+
+    /// As `run_long` at `offset`, with a call chain that returns to `caller`.
+    fn run_from(&mut self, caller: usize, offset: usize) {
+        for _ in 0..2 {
+            self.run(&[offset]);
+            self.return_addresses
+                .push(SampledAddress { time: clock::now(), address: self.address(caller) });
+            self.poll();
         }
     }
 
@@ -203,9 +223,10 @@ fn word_of_a_change_that_comes_late_still_dates_it() {
     jit.write(0, IMUL);
     jit.run_long(&[4]);
     jit.run(&[4, 4]);
-    let (held_back, changed) = (jit.waiting.pop().unwrap(), clock::now());
+    let held_back = jit.waiting.pop().unwrap();
+    let changed = clock::now();
     jit.write(0, SQRT);
-    jit.look();
+    jit.poll();
     jit.copier.note_remap(changed, jit.address(0)..jit.address(SIZE));
     jit.waiting.push(held_back);
     jit.run_long(&[4]);
@@ -229,10 +250,10 @@ fn a_side_trace_joins_its_loop_around_another_function() {
 #[test]
 fn a_prologue_that_is_sampled_late_joins_its_function() {
     let mut jit = Jit::new();
-    jit.write(0, &format!("31c0 {IMUL}"));
-    jit.run_long(&[6]);
-    jit.run_long(&[0]);
-    assert_eq!(jit.loads(), ["0: 31c0480fafc0ffcf75f8c3, 4"]);
+    jit.write(5, &format!("31c0 {IMUL}"));
+    jit.run_long(&[11]);
+    jit.run_long(&[5]);
+    assert_eq!(jit.loads(), ["5: 31c0480fafc0ffcf75f8c3, 4"]);
 }
 
 #[test]
@@ -255,7 +276,7 @@ fn code_that_is_overwritten_in_silence_is_labelled() {
     jit.run_long(&[4, 68]);
     jit.write(0, SQRT);
     jit.run(&[68]);
-    jit.look();
+    jit.poll();
     jit.run_long(&[4, 4, 68]);
     let expected = [
         "0: 480fafc0ffcf75f8c3, 2, overwrote",
@@ -278,7 +299,7 @@ fn data_in_the_place_of_code_is_not_taken_for_its_successor() {
         jit.protect(protection);
         jit.copier.remaps.clear();
         jit.run(&[4]);
-        jit.look();
+        jit.poll();
         let loads = jit.loads();
         assert_eq!(loads.len(), usize::from(ran_long), "{loads:?}");
         assert!(loads.iter().all(|it| it.starts_with("0: 480fafc0ffcf75f8c3, 3")), "{loads:?}");
@@ -293,7 +314,7 @@ fn a_patched_jump_keeps_the_function_and_code_seen_once_is_labelled() {
     jit.run_long(&[0]);
     jit.write(5, "00000020");
     jit.run(&[0, 1024]);
-    jit.look();
+    jit.poll();
     let expected = ["0: ffcf75fce900000020, 3, patched", "1024: 480fafc0ffcf75f8c3, 1, late"];
     assert_eq!(jit.loads(), expected);
 }
@@ -352,15 +373,113 @@ fn named_code_that_changes_is_labelled_and_its_successor_recovered() {
 #[test]
 fn a_reader_gets_no_load_that_would_move_the_samples_that_it_has() {
     let mut jit = Jit::for_reader(Reader::Meanwhile);
-    jit.write(0, &format!("31c0 {IMUL}"));
-    jit.run(&[6]);
-    jit.look();
+    // Nothing shows that the function starts at this odd address.
+    jit.write(5, &format!("31c0 {IMUL}"));
+    jit.run(&[11]);
+    jit.poll();
     jit.copier.publish(clock::now()).unwrap();
-    assert_eq!(jit.loads(), ["2: 480fafc0ffcf75f8c3, 1, late"]);
-    jit.run_long(&[0, 6]);
-    assert_eq!(jit.loads(), ["2: 480fafc0ffcf75f8c3, 3", "0: 31c0, 2"]);
-    jit.announce(&[(0, 11, "square")], false);
-    jit.run_long(&[6]);
+    assert_eq!(jit.loads(), ["7: 480fafc0ffcf75f8c3, 1, late"]);
+    jit.run_long(&[5, 11]);
+    assert_eq!(jit.loads(), ["7: 480fafc0ffcf75f8c3, 3", "5: 31c0, 2"]);
+    jit.announce(&[(5, 11, "square")], false);
+    jit.run_long(&[11]);
     let samples = jit.loads().into_iter().map(|it| it.split(", ").nth(1).unwrap().to_owned());
     assert_eq!(Vec::from_iter(samples), ["3", "2", "2"]);
+}
+
+#[test]
+fn padding_gives_away_the_entry_of_a_function_that_is_sampled_only_in_its_loop() {
+    // Traps, zeros, a long nop behind another function's `ret`, and the start of the mapping.
+    for (start, padding) in [(37, "cccc"), (32, "cc"), (32, "0000"), (32, "c30f1f00"), (0, "")] {
+        let mut jit = Jit::new();
+        jit.write(start - padding.len() / 2, &format!("{padding} 55 4889e5 {IMUL}"));
+        jit.run_long(&[start + 8]);
+        assert_eq!(jit.loads(), [format!("{start}: 554889e5480fafc0ffcf75f8c3, 2")]);
+    }
+}
+
+#[test]
+fn the_padding_before_a_loop_is_not_taken_for_an_entry() {
+    let mut jit = Jit::new();
+    jit.write(22, &format!("cccc 55 4889e5 90909090 {IMUL}"));
+    jit.run_long(&[36]);
+    assert_eq!(jit.loads(), ["24: 554889e590909090480fafc0ffcf75f8c3, 2"]);
+}
+
+#[test]
+fn data_between_padding_and_code_is_not_taken_for_a_prologue() {
+    let mut jit = Jit::new();
+    jit.write(30, "cccc");
+    jit.write_bytes(32, SECRET);
+    jit.write(32 + SECRET.len(), IMUL);
+    jit.run_long(&[36 + SECRET.len()]);
+    assert_eq!(jit.loads(), [format!("{}: 480fafc0ffcf75f8c3, 2", 32 + SECRET.len())]);
+}
+
+#[test]
+fn a_caller_without_samples_is_recovered_and_its_call_shows_an_entry() {
+    let mut jit = Jit::new();
+    // push %rbp; call 71; pop %rbp; ret. No padding comes before 71.
+    jit.write(32, "55 e821000000 5d c3");
+    jit.write(68, &format!("060606 31c0 {IMUL}"));
+    jit.run_from(38, 77);
+    assert_eq!(jit.loads(), ["32: 55e8210000005dc3, 0", "71: 31c0480fafc0ffcf75f8c3, 2"]);
+}
+
+#[test]
+fn a_word_in_a_chain_that_follows_no_call_is_not_read_as_code() {
+    let mut jit = Jit::new();
+    jit.write(0, IMUL);
+    jit.write(64, "50515253 54555657 c3");
+    jit.run_from(68, 4);
+    assert_eq!(jit.loads(), ["0: 480fafc0ffcf75f8c3, 2"]);
+}
+
+#[test]
+fn a_tail_call_does_not_join_a_function_that_is_called_too() {
+    let mut jit = Jit::new();
+    // inc; jmp 16. At 64: call 16; ret.
+    jit.write(0, "ffc0 eb0c");
+    jit.write(16, IMUL);
+    jit.write(64, "e8cbffffff c3");
+    jit.run_long(&[0]);
+    jit.run_from(69, 20);
+    assert_eq!(jit.loads()[..2], ["0: ffc0eb0c, 2", "16: 480fafc0ffcf75f8c3, 2"]);
+}
+
+#[test]
+fn each_form_of_an_inline_cache_has_its_own_tag_and_call() {
+    // The second jump is too long for one sample to have both ends verified.
+    for call in [16, 3000] {
+        let mut jit = Jit::new();
+        let form = |jit: &mut Jit, tag: u8| {
+            let jump = |from: usize, to: usize| (to as i32 - from as i32).swap_bytes();
+            // cmp $tag,%edi; jmp call. There: call somewhere; jmp 0.
+            jit.write(0, &format!("83ff0{tag} e9{:08x}", jump(8, call)));
+            jit.write(call, &format!("e8111111{tag}{tag} e9{:08x}", jump(call + 10, 0)));
+        };
+        form(&mut jit, 1);
+        jit.run_long(&[0, call]);
+        form(&mut jit, 2);
+        jit.protect(7);
+        jit.run_long(&[call]);
+        jit.run_long(&[0, call]);
+        let loads = jit.loads();
+        assert_eq!(loads.len(), 2, "{loads:?}");
+        for (tag, load) in (1..).zip(&loads) {
+            assert!(load.starts_with(&format!("0: 83ff0{tag}")), "{loads:?}");
+            assert!(load.contains(&format!("e8111111{tag}{tag}")), "{loads:?}");
+        }
+    }
+}
+
+#[test]
+fn a_tag_that_is_a_constant_changes_with_its_call() {
+    let mut jit = Jit::new();
+    // cmp 16,%edi; call somewhere; jmp 0
+    jit.write(0, "3b3d0a000000 e811111111 ebf3 cccccc 11111111");
+    jit.run_long(&[0]);
+    jit.write(7, "22222222 ebf3 cccccc 22222222");
+    jit.run_long(&[0]);
+    assert_eq!(jit.loads(), ["0: 3b3d0a000000e822222222ebf300000022222222, 4, patched"]);
 }

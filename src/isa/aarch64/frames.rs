@@ -24,6 +24,8 @@ pub static AARCH64: Abi = Abi {
         registers: &Column::list::<33>(&[]),
     }],
     frame_use: Some(|code, _| Some(frame_use(Word(u32::from_le_bytes(*code.first_chunk()?))))),
+    // `ret`, `nop` and `brk #0`
+    fillers: &[b"\xc0\x03\x5f\xd6", b"\x1f\x20\x03\xd5", b"\0\0\x20\xd4"],
     computed_target: |code, end, _| computed_target(code, end),
     ..Abi::USUAL
 };

@@ -147,6 +147,10 @@ pub struct Abi {
     pub computed_target: ReadComputedTarget,
     /// Recognises the usual prologue and epilogue, so that most functions need no decoding.
     pub plain_frame: fn(&[u8]) -> Option<PlainFrame>,
+    /// The trap that JITs put between functions, and nowhere else twice in a row.
+    pub trap: &'static [u8],
+    /// Other bytes that often come just before a function: a return, or the end of a no-op.
+    pub fillers: &'static [&'static [u8]],
     /// Instructions start at multiples of this.
     pub alignment: u8,
     /// Whether a precise sample has the registers as its instruction left them.
@@ -173,6 +177,8 @@ impl Abi {
         frame_use: None,
         computed_target: |_, _, _| None,
         plain_frame: |_| None,
+        trap: &[0; 4],
+        fillers: &[],
         alignment: 4,
         samples_retired: false,
     };
@@ -185,8 +191,8 @@ impl Abi {
     /// The call with which `code` ends, if it may end with one. Where instructions differ in
     /// length, the end of another instruction can look like a call.
     pub fn last_call(&self, code: &[u8], encoding: Encoding) -> Option<FrameUse> {
-        // The sizes of direct calls come first.
-        [5, 4, 6, 2, 3, 7].into_iter().find_map(|size: u8| {
+        // The sizes of direct calls come first. Then a call with a prefix comes before one without.
+        [5, 4, 7, 6, 3, 2, 8].into_iter().find_map(|size: u8| {
             let start = code.len().checked_sub(size.into())?;
             self.frame_use?(&code[start..], encoding)
                 .filter(|call| call.flow == Flow::Call && call.size == size)

@@ -7,6 +7,9 @@ use crate::isa::frames::{Abi, Column, Effect, FrameUse, Kept, PlainFrame, Signal
 use crate::model::{Address, Offset};
 
 const NO: u8 = Column::UNUSED.0;
+const INT3: &[u8] = b"\xcc";
+/// `ret` and `nop`. Longer no-ops end in a zero, as unused memory does.
+const FILLERS: &[&[u8]] = &[b"\xc3", b"\x90", b"\0"];
 
 pub static X86_64: Abi = Abi {
     sampled: &Column::list::<24>(&[
@@ -24,6 +27,8 @@ pub static X86_64: Abi = Abi {
     frame_use: Some(|code, _| frame_use(code, 64)),
     computed_target: |code, end, _| computed_target(code, end),
     plain_frame,
+    trap: INT3,
+    fillers: FILLERS,
     alignment: 1,
     samples_retired: true,
     ..Abi::USUAL
@@ -48,6 +53,8 @@ pub static I386: Abi = Abi {
         SignalReturn { code: b"\xb8\xad\0\0\0\xcd\x80", distance: 176, registers: &I386_CONTEXT },
     ],
     frame_use: Some(|code, _| frame_use(code, 32)),
+    trap: INT3,
+    fillers: FILLERS,
     alignment: 1,
     samples_retired: true,
     ..Abi::USUAL
