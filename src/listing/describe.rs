@@ -140,7 +140,9 @@ pub fn describe_caller(view: &View, site: Site) -> Line {
             line.push(Role::Faint, " by one of several calls")
         }
         // A caller's site is the last byte of the call, and not its first.
-        None if routine.size > 0 => line.push(Role::Faint, format!(" near +{:x}", site.offset.0)),
+        None if routine.is_resolved() => {
+            line.push(Role::Faint, format!(" near +{:x}", site.offset.0))
+        }
         None => &mut line,
     };
     line
@@ -228,7 +230,7 @@ impl Annotation {
         }
         let mut sampled: Vec<_> = sampled_offsets(&self.view, &self.code).collect();
         sampled.sort_unstable_by_key(|&(offset, weight)| (std::cmp::Reverse(weight), offset));
-        if self.code.routine.size > 0 && !sampled.is_empty() {
+        if self.code.routine.is_resolved() && !sampled.is_empty() {
             let columns = [Column::right((), "Percent", 8), Column::right((), "Offset", 8)];
             let rows = sampled.into_iter().take(HOT_OFFSETS).map(|(offset, weight)| {
                 let share = weight.percent_of(self.weights.function);
