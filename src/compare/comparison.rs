@@ -4,36 +4,35 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::{SmallVec, smallvec};
 
-use super::amounts::{self, Amount, DRIFT_OF_FUNCTION, Scale};
+use super::amounts::{Amount, Scale};
+use super::change::Judge;
 use super::events::quantity;
 use super::stem::Stem;
 use super::{
-    Change, Compared, Member, Move, PairedBy, Runs, Sameness, Side, Sides, Verdict, compilations,
+    Change, Compared, Gap, Member, Move, PairedBy, Runs, Sameness, Side, Sides, compilations,
     moves, pairing,
 };
 use crate::model::{FunctionId, Symbol, SymbolId};
 use crate::query::{self, View, Weight};
 use crate::work::parallel;
 
-/// A change of less than this part of the whole is called none.
-const LEAST_CHANGE: f64 = 0.005;
-
-/// A function's symbol in each run that has it, by the run's number. The heaviest is first.
+/// A function's symbol in each run that has it, with the run's index. The run with the most samples
+/// comes first.
 type Symbols = SmallVec<[(usize, SymbolId); 1]>;
 
 pub struct Comparison {
     pub runs: Runs,
     pub compared: Compared,
-    /// Whether a share is of what passes the filter.
+    /// Whether 100% is what passes the filter.
     pub relative: bool,
     pub whole: Change,
     /// The functions with samples, by the size of their change; then those without.
     pub(super) rows: Vec<Row>,
+    /// How many of `rows` are listed.
     listed: usize,
     pub moves: Vec<Move>,
     pub(super) scales: Sides<Vec<Scale>>,
-    /// By what factor the machine seems to have become slower.
-    pub(super) slowdown: f64,
+    pub judge: Judge,
 }
 
 /// A function on both sides, or on one.
@@ -41,13 +40,11 @@ pub struct Row {
     pub(super) symbols: Sides<Symbols>,
     pub paired_by: Option<PairedBy>,
     pub change: Change,
-    /// That of the change, unless it is too small a part of the whole to matter.
-    pub verdict: Verdict,
     code: OnceLock<Option<Sameness>>,
 }
 
 impl Row {
-    /// The function's symbol in the side's run of that number.
+    /// The function's symbol in the side's run with that index.
     pub fn symbol_in(&self, side: Side, run: usize) -> Option<SymbolId> {
         symbol_in(&self.symbols[side], run)
     }
@@ -60,7 +57,9 @@ fn symbol_in(symbols: &Symbols, run: usize) -> Option<SymbolId> {
 impl Comparison {
     pub fn new(runs: Runs, compared: Compared, relative: bool) -> Self {
         let prepare = |side: Side| {
-            let scales = runs[side].iter().map(|view| Scale::new(compared, view.whole(relative)));
+            let scales = runs[side]
+                .iter()
+                .map(|view| Scale::new(compared, view.whole(relative), Gap::of(view)));
             (Vec::from_iter(scales), gather(&runs[side]))
         };
         let (before, after) = parallel::join(|| prepare(Side::Before), || prepare(Side::After));
@@ -75,24 +74,15 @@ impl Comparison {
                 })
             })
         };
-        let slowdown = match compared {
-            Compared::Amounts => {
-                amounts::slowdown(pairs.iter().map(|(symbols, _)| amounts(symbols)))
-            }
-            Compared::Shares => 1.0,
-        };
         let whole =
             Sides::new(|side| Amount::new(&scales[side], |run| runs[side][run].tally().selected));
-        let least = LEAST_CHANGE * whole.before.mean.max(whole.after.mean);
+        let judge = Judge::new(compared, whole, pairs.iter().map(|(symbols, _)| amounts(symbols)));
         let row = |(symbols, paired_by)| {
-            let change = Change::new(amounts(&symbols), DRIFT_OF_FUNCTION, slowdown);
-            let matters = change.difference().abs() >= least;
-            let verdict = if matters { change.verdict } else { Verdict::Same };
-            Row { symbols, paired_by, change, verdict, code: OnceLock::new() }
+            let change = judge.one_of_many(amounts(&symbols));
+            Row { symbols, paired_by, change, code: OnceLock::new() }
         };
         let rows: Vec<_> = pairs.into_iter().map(row).collect();
-        let changed = rows.iter().filter(|row| row.verdict != Verdict::Same);
-        let whole = Change::of_whole(whole, changed.map(|row| &row.change));
+        let whole = judge.whole(rows.iter().map(|row| &row.change));
         let mut comparison = Self {
             runs,
             compared,
@@ -102,14 +92,14 @@ impl Comparison {
             rows,
             moves: Vec::new(),
             scales,
-            slowdown,
+            judge,
         };
         comparison.order();
         comparison.moves = moves::find(&comparison);
         comparison
     }
 
-    /// Without samples, what changed comes first, by the change in its size.
+    /// Sorts the rows by the size of their change. For files of code, that is the change in bytes.
     fn order(&mut self) {
         let mut rows = std::mem::take(&mut self.rows);
         if self.has_samples() {
@@ -136,19 +126,19 @@ impl Comparison {
         &self.rows[..self.listed]
     }
 
-    /// Beyond [`Self::rows`] lie those of the functions that only make calls.
+    /// An index past [`Self::rows`] is that of a function that has no samples of its own.
     pub fn row(&self, index: usize) -> &Row {
         &self.rows[index]
     }
 
-    /// The position of the row that has a function of one of the side's runs.
+    /// The index of the row for `function`, which belongs to `view`, one of the side's runs.
     pub fn row_of(&self, side: Side, view: &Arc<View>, function: FunctionId) -> Option<usize> {
         let run = self.runs[side].iter().position(|run| Arc::ptr_eq(run, view))?;
         let symbol = view.profile().functions[function].symbol;
         self.rows.iter().position(|row| row.symbol_in(side, run) == Some(symbol))
     }
 
-    /// Whether the events of all runs count one thing.
+    /// Whether the events of all runs count the same thing.
     pub fn has_amounts(&self) -> bool {
         let counted = quantity(self.view(Side::After).event_name());
         self.runs.iter().flatten().all(|view| quantity(view.event_name()) == counted)
@@ -166,7 +156,7 @@ impl Comparison {
         (!has_address || !stems.are_equal()).then_some(names.before)
     }
 
-    /// The first run of a side, which speaks for the others.
+    /// The first run of a side, which stands for the side where one view is needed.
     pub fn view(&self, side: Side) -> &Arc<View> {
         &self.runs[side][0]
     }
@@ -175,7 +165,7 @@ impl Comparison {
         self.view(Side::After).event.is_some()
     }
 
-    /// The function in each run of the side that has it, the heaviest first.
+    /// The function in each run of the side that has it, the hottest first.
     pub fn members<'a>(&'a self, row: &'a Row, side: Side) -> impl Iterator<Item = Member<'a>> {
         row.symbols[side].iter().map(move |&(run, id)| Member { view: &self.runs[side][run], id })
     }
@@ -193,19 +183,20 @@ impl Comparison {
         Sides::new(|side| self.member(row, side).map_or(0, Member::size))
     }
 
-    /// `None` unless both sides have code. It is found out when it is first asked for.
+    /// `None` unless both sides have code. The result is computed on first use.
     pub fn code(&self, row: &Row) -> Option<Sameness> {
         *row.code.get_or_init(|| {
             compilations::compare_code(Sides::new(|side| self.member(row, side)).both()?)
         })
     }
 
-    /// The pairs of functions that are worth a look, of the run on each side in which the row is heaviest.
+    /// The pairs of compilations to compare. On each side they come from the run in which the row is
+    /// hottest.
     pub fn compilations(&self, row: &Row) -> Vec<Sides<Option<FunctionId>>> {
         compilations::pair(Sides::new(|side| self.member(row, side)))
     }
 
-    /// Gets [`Self::code`] ready for many rows.
+    /// Computes [`Self::code`] for many rows in parallel.
     pub fn compare_code(&self, rows: &[Row]) {
         parallel::map(rows, |row| _ = self.code(row));
     }
@@ -218,10 +209,10 @@ impl Comparison {
         of(Side::Before).max(of(Side::After))
     }
 
-    /// The rows of the functions that are called exactly `name` on either side. Failing that, those
-    /// of the hottest name that contains it; and then the other rows that do.
+    /// The rows of the functions that are called exactly `name` on either side. If there is none,
+    /// the rows of the hottest name that contains `name`. The second list has the other matches.
     pub fn find(&self, name: &str) -> (Vec<usize>, Vec<usize>) {
-        let those = |is_it: &dyn Fn(&Symbol) -> bool| {
+        let matching = |is_it: &dyn Fn(&Symbol) -> bool| {
             let fits = |&index: &usize| {
                 let members =
                     Side::BOTH.into_iter().flat_map(|it| self.members(&self.rows[index], it));
@@ -233,17 +224,17 @@ impl Comparison {
             });
             found
         };
-        let exact = those(&|symbol| query::is_named(symbol, name));
+        let exact = matching(&|symbol| query::is_named(symbol, name));
         if !exact.is_empty() {
             return (exact, Vec::new());
         }
-        let found = those(&|symbol| symbol.name.contains(name) || symbol.label().contains(name));
+        let found = matching(&|symbol| symbol.name.contains(name) || symbol.label().contains(name));
         let name_of = |&index: &usize| self.latest(&self.rows[index]).name();
         found.iter().partition(|index| name_of(index) == name_of(&found[0]))
     }
 }
 
-/// The functions of one side. Its runs too may give one function several names.
+/// Matches the functions across the runs of one side, which may name a function differently.
 fn gather(runs: &[Arc<View>]) -> Vec<Symbols> {
     let of_run =
         |run: usize| runs[run].profile().symbols.ids().map(|id| smallvec![(run, id)]).collect();
@@ -258,7 +249,7 @@ fn gather(runs: &[Arc<View>]) -> Vec<Symbols> {
     })
 }
 
-/// Each function once, with its partner if it has one, in an order that depends only on the runs.
+/// Lists each function once, with its partner if it has one. The order is deterministic.
 fn join(
     mut functions: Sides<Vec<Symbols>>,
     runs: Sides<&[Arc<View>]>,

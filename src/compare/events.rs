@@ -4,11 +4,35 @@ use std::sync::Arc;
 
 use super::{Compared, Side, Sides};
 use crate::isa;
-use crate::model::{Diagnostic, EventId};
+use crate::model::{Diagnostic, EventId, Topic};
 use crate::query::View;
 
-/// Each side has at least one.
+/// Lost samples matter from this fraction of a recording's samples.
+const MIN_LOSS: f64 = 0.01;
+
+/// Each side has at least one run.
 pub type Runs = Sides<Vec<Arc<View>>>;
+
+/// Why a run's amounts are too low.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gap {
+    /// An unknown part of the recording is missing.
+    CutOff,
+    /// perf or the kernel lost this many samples.
+    Lost(u64),
+}
+
+impl Gap {
+    pub fn of(view: &View) -> Option<Self> {
+        let profile = view.profile();
+        let mut topics = profile.diagnostics.iter().flat_map(|diagnostic| &diagnostic.topic);
+        if topics.any(|topic| matches!(topic, Topic::CutOff(_))) {
+            return Some(Self::CutOff);
+        }
+        let samples: usize = profile.events.values().map(|event| event.samples.len()).sum();
+        (profile.lost as f64 > MIN_LOSS * samples as f64).then_some(Self::Lost(profile.lost))
+    }
+}
 
 /// What an event counts, whatever its modifiers and its kind of core: `cpu_core/cycles/P` counts cycles.
 pub(super) fn quantity(name: &str) -> &str {
@@ -23,7 +47,7 @@ pub(super) fn quantity(name: &str) -> &str {
     }
 }
 
-/// The view's recording in the event called `name`, or else in its busiest one that counts the same.
+/// A view of the event called `name`, or else of the busiest event that counts the same thing.
 fn in_event(view: &Arc<View>, name: &str) -> Option<Arc<View>> {
     let events = &view.profile().events;
     let fitting = events.ids().filter(|&id| quantity(&events[id].name) == quantity(name));
@@ -31,7 +55,8 @@ fn in_event(view: &Arc<View>, name: &str) -> Option<Arc<View>> {
     Some(if view.event == Some(id) { view.clone() } else { Arc::new(view.of_event(id)) })
 }
 
-/// The runs in each event that all of them have, starting with the one that the first run after is in.
+/// For each event that all runs have, a view of it in every run. The event that is chosen in the first
+/// run after comes first.
 pub fn common_events(runs: &Runs) -> Vec<Runs> {
     let lead = &runs.after[0];
     let in_all = |id: EventId| {
@@ -39,13 +64,13 @@ pub fn common_events(runs: &Runs) -> Vec<Runs> {
         let own = |view: &Arc<View>| in_event(view, name);
         runs.as_ref().map(|views| views.iter().map(own).collect::<Option<Vec<_>>>()).both()
     };
-    // An event that was counted and never happened has an amount too, unless that is so everywhere.
+    // An event without samples has the amount 0. It is left out only if no run has samples of it.
     let is_sampled = |runs: &Runs| runs.iter().flatten().any(|view| !view.tally().base.is_zero());
     let others = lead.profile().events.ids().filter(|&id| Some(id) != lead.event);
     lead.event.into_iter().chain(others).filter_map(in_all).filter(is_sampled).collect()
 }
 
-/// How the runs differ in ways that change their amounts although the program is the same.
+/// Warns of differences between the runs that change the amounts even if the program is the same.
 pub fn caveats(runs: &Runs, compared: Compared) -> Vec<Diagnostic> {
     let differ = |what: &str, describe: &dyn Fn(&View) -> Option<String>| {
         let kinds = Sides::new(|side: Side| {
@@ -60,9 +85,8 @@ pub fn caveats(runs: &Runs, compared: Compared) -> Vec<Diagnostic> {
             let caveat =
                 Diagnostic::new(format!("the {what} differ: {before} before, {after} after"));
             match compared {
-                Compared::Amounts if runs.after[0].event.is_some() => {
-                    caveat.with_remedy("so may the amounts, and --shares compares shares of a run")
-                }
+                Compared::Amounts if runs.after[0].event.is_some() => caveat
+                    .with_remedy("this can change the amounts; --shares compares shares of a run"),
                 _ => caveat,
             }
         })

@@ -98,7 +98,7 @@ impl Half {
         half.annotation.weights.whole = whole;
         half.per_period = match comparison.compared {
             Compared::Amounts => 1.0 / half.runs as f64,
-            Compared::Shares => Scale::new(Compared::Shares, whole).per_period,
+            Compared::Shares => Scale::new(Compared::Shares, whole, None).per_period,
         };
         Some(half)
     }

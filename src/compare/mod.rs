@@ -3,6 +3,7 @@
 
 mod alignment;
 mod amounts;
+mod change;
 mod comparison;
 mod compilations;
 mod events;
@@ -15,10 +16,12 @@ mod paths;
 mod shape;
 mod sides;
 mod stem;
+mod student;
 
-pub use amounts::{Change, Compared, Verdict};
+pub use amounts::Compared;
+pub use change::{Change, MAX_MORE_RUNS, Verdict};
 pub use comparison::{Comparison, Row};
-pub use events::{Runs, caveats, common_events, is_time};
+pub use events::{Gap, Runs, caveats, common_events, is_time};
 pub use functions::{Edit, FunctionPair, Half, Step, versions};
 pub use member::{Member, Sameness};
 pub use moves::{Move, MoveKind};

@@ -1,5 +1,5 @@
-//! Time that only went from one function to another: into a caller that has inlined it, back out
-//! of one, or to another tier or clone of the same function.
+//! Finds time that only moved from one function to another: into a caller that now inlines the
+//! function, back out of such a caller, or to another tier or clone of the same function.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -8,15 +8,15 @@ use super::likeness::containment;
 use super::member::Decoded;
 use super::stem::Stem;
 use super::{Comparison, Member, Row, Sameness, Side, Sides, Verdict};
-use crate::query::{Direction, Outline};
 
-/// Only so many of the largest changes are looked at.
-const ROWS: usize = 32;
-/// A function that took in another has grown by at least this part of what that lost.
-const LEAST_TAKEN: f64 = 0.1;
-/// Where nothing else tells, it must have grown by this part, and run this much of the other's code.
-const MOSTLY: f64 = 0.5;
-const CONTAINED: f32 = 0.8;
+/// Only this many of the largest changes are examined.
+const MAX_ROWS: usize = 32;
+/// A caller that inlined a function has gained at least this fraction of what the function lost.
+const MIN_GAIN: f64 = 0.1;
+/// The same, if there is neither a line table nor a call that went away.
+const MIN_GAIN_WITHOUT_CALL: f64 = 0.5;
+/// The fraction of a function's hot instructions that must run in the caller that inlined it.
+const MIN_CONTAINMENT: f32 = 0.8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MoveKind {
@@ -26,7 +26,7 @@ pub enum MoveKind {
     Recompiled,
 }
 
-/// The rows are given by their position.
+/// `from` and `to` are indices of rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Move {
     pub from: usize,
@@ -35,15 +35,15 @@ pub struct Move {
 }
 
 pub fn find(comparison: &Comparison) -> Vec<Move> {
-    let rows = comparison.rows().iter().take(ROWS);
-    let parties: Vec<_> = rows.map(|row| Party::new(comparison, row)).collect();
+    let rows = comparison.rows().iter().take(MAX_ROWS);
+    let candidates: Vec<_> = rows.map(|row| Candidate::new(comparison, row)).collect();
     let mut moves = Vec::new();
-    for (from, loser) in parties.iter().enumerate().filter(|(_, it)| it.gain() < 0.0) {
-        for (to, winner) in parties.iter().enumerate().filter(|(_, it)| it.gain() > 0.0) {
-            let inlined =
-                (loser.row.verdict == Verdict::Less).then(|| winner.takes_in(loser, Side::After));
-            let outlined =
-                (winner.row.verdict == Verdict::More).then(|| loser.takes_in(winner, Side::Before));
+    for (from, loser) in candidates.iter().enumerate().filter(|(_, it)| it.gain() < 0.0) {
+        for (to, winner) in candidates.iter().enumerate().filter(|(_, it)| it.gain() > 0.0) {
+            let inlined = (loser.row.change.verdict() == Verdict::Less)
+                .then(|| winner.inlines(loser, Side::After));
+            let outlined = (winner.row.change.verdict() == Verdict::More)
+                .then(|| loser.inlines(winner, Side::Before));
             let kind = if inlined.flatten() < outlined.flatten() {
                 MoveKind::NoLongerInlined
             } else if inlined.flatten().is_some() {
@@ -59,29 +59,10 @@ pub fn find(comparison: &Comparison) -> Vec<Move> {
     moves
 }
 
-impl Comparison {
-    /// Whether call chains that were not read might show that a function was inlined.
-    pub fn could_use_chains(&self) -> bool {
-        let lacks_code = |side: Side, verdict| {
-            let mut rows = self.rows().iter().take(ROWS).filter(|row| row.verdict == verdict);
-            rows.any(|row| {
-                let member = self.member(row, side);
-                self.member(row, side.other()).is_none()
-                    && member.is_some_and(|it| {
-                        it.size() > 0 && it.hash_of_bytes(it.function()).is_none()
-                    })
-            })
-        };
-        self.has_chains()
-            && (lacks_code(Side::Before, Verdict::Less) || lacks_code(Side::After, Verdict::More))
-    }
-}
-
-/// From the weakest to the surest.
+/// In order of increasing certainty.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Evidence {
-    Likeness,
-    LostCall,
+    Instructions,
     LineTable,
 }
 
@@ -91,22 +72,19 @@ type Inlined = (Vec<Arc<str>>, u64);
 /// A function, and a weight for each of its instructions.
 type Weighed = (Decoded, Vec<f32>);
 
-/// A row, with what is known of its code and its calls once that has been asked for.
-struct Party<'a> {
+/// A row that may have given or received time. Its code and lines are read on first use.
+struct Candidate<'a> {
     comparison: &'a Comparison,
     row: &'a Row,
     members: Sides<Option<Member<'a>>>,
     code: Sides<OnceCell<Option<Weighed>>>,
-    /// The names of the functions that it calls.
-    callees: Sides<OnceCell<Vec<String>>>,
     inlined: Sides<OnceCell<Vec<Inlined>>>,
 }
 
-impl<'a> Party<'a> {
+impl<'a> Candidate<'a> {
     fn new(comparison: &'a Comparison, row: &'a Row) -> Self {
         let members = Sides::new(|side| comparison.member(row, side));
-        let (code, callees, inlined) = Default::default();
-        Self { comparison, row, members, code, callees, inlined }
+        Self { comparison, row, members, code: Default::default(), inlined: Default::default() }
     }
 
     fn gain(&self) -> f64 {
@@ -116,37 +94,32 @@ impl<'a> Party<'a> {
     fn is_version_of(&self, other: &Self) -> bool {
         let [ours, theirs] =
             [self, other].map(|it| Stem::of(self.comparison.latest(it.row).name()));
-        [self, other].iter().all(|it| it.row.verdict != Verdict::Same)
+        [self, other].iter().all(|it| it.row.change.verdict().is_change())
             && ours.text == theirs.text
             && (ours.is_version || theirs.is_version)
     }
 
-    /// What shows that this function has `callee` inside it on `side`, and not on the other.
-    fn takes_in(&self, callee: &Self, side: Side) -> Option<Evidence> {
+    /// The evidence that this function inlines `callee` on `side`, and not on the other side.
+    fn inlines(&self, callee: &Self, side: Side) -> Option<Evidence> {
         let name = callee.members[side.other()]?.name();
         let other = side.other();
         let taken = (self.gain() / callee.gain()).abs();
-        if taken < LEAST_TAKEN || self.comparison.code(self.row) == Some(Sameness::Same) {
+        if taken < MIN_GAIN || self.comparison.code(self.row) == Some(Sameness::Same) {
             return None;
         }
         let inlined = |side| self.share_inlined(name, side) * self.row.change.amounts[side].mean;
-        let calls = |side: Side| {
-            let name = callee.members[side].map_or(name, Member::name);
-            self.callees(side).iter().any(|callee| callee == name)
-        };
-        if inlined(side) - inlined(other) >= LEAST_TAKEN * callee.gain().abs() {
+        let calls = |side: Side| self.calls(callee.members[side].map_or(name, Member::name), side);
+        if inlined(side) - inlined(other) >= MIN_GAIN * callee.gain().abs() {
             return Some(Evidence::LineTable);
-        } else if self.members[side].is_none() || calls(side) {
-            return None;
-        } else if calls(other) {
-            return Some(Evidence::LostCall);
         }
-        let is_gone = callee.row.change.amounts[side].mean < LEAST_TAKEN * callee.gain().abs();
-        (is_gone && taken >= MOSTLY && self.runs_code_of(callee, side))
-            .then_some(Evidence::Likeness)
+        let is_gone = callee.row.change.amounts[side].mean < MIN_GAIN * callee.gain().abs();
+        let is_plausible =
+            !calls(side) && (calls(other) || is_gone && taken >= MIN_GAIN_WITHOUT_CALL);
+        // A call that came or went is not enough: the program may simply do other work.
+        (is_plausible && self.runs_code_of(callee, side)).then_some(Evidence::Instructions)
     }
 
-    fn code(&self, side: Side) -> Option<&(Decoded, Vec<f32>)> {
+    fn code(&self, side: Side) -> Option<&Weighed> {
         let decode = || {
             let member = self.members[side]?;
             let decoded = member.decode(member.function())?;
@@ -156,25 +129,13 @@ impl<'a> Party<'a> {
         self.code[side].get_or_init(decode).as_ref()
     }
 
-    /// By its code, or without that by the call chains.
-    fn callees(&self, side: Side) -> &[String] {
-        self.callees[side].get_or_init(|| match (self.code(side), self.members[side]) {
-            (Some((Decoded { code, .. }, _)), _) => code
-                .operands
-                .keys()
-                .filter_map(|&index| code.callee(index))
-                .map(String::from)
-                .collect(),
-            (None, Some(Member { view, id })) if view.profile().stacks.has_calls() => {
-                let mut outline = Outline::of_symbol(view.tree().clone(), Direction::Callees, id);
-                let callees = outline.open(Outline::ROOT).filter_map(|item| outline.frame(item));
-                callees.map(|frame| frame.name(view.profile()).into()).collect()
-            }
-            _ => Vec::new(),
+    fn calls(&self, name: &str, side: Side) -> bool {
+        self.code(side).is_some_and(|(Decoded { code, .. }, _)| {
+            code.operands.keys().any(|&index| code.callee(index) == Some(name))
         })
     }
 
-    /// The part of its samples that its line table puts in an inlined function called `name`.
+    /// The fraction of its samples that its line table puts in an inlined function called `name`.
     fn share_inlined(&self, name: &str, side: Side) -> f64 {
         let Some(member @ Member { view, id }) = self.members[side] else { return 0.0 };
         let sites = self.inlined[side].get_or_init(|| {
@@ -190,12 +151,13 @@ impl<'a> Party<'a> {
         within.map(|&(_, period)| period as f64).sum::<f64>() / member.weight().period.max(1) as f64
     }
 
-    /// Whether what ran in `callee` on the other side runs in this function on `side` alone.
+    /// Whether the hot instructions that `callee` has on the other side run in this function on
+    /// `side`, and only on `side`.
     fn runs_code_of(&self, callee: &Self, side: Side) -> bool {
         let Some((part, heat)) = callee.code(side.other()) else { return false };
         let contains = |side| {
             let whole = self.code(side).map(|(whole, heat)| (&whole.tokens[..], &heat[..]));
-            whole.is_some_and(|whole| containment((&part.tokens, heat), whole) >= CONTAINED)
+            whole.is_some_and(|whole| containment((&part.tokens, heat), whole) >= MIN_CONTAINMENT)
         };
         contains(side) && !contains(side.other())
     }

@@ -1,18 +1,18 @@
-//! What a call path took before and after, with all that it called.
+//! The change in the total time of each call path, callees included.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::amounts::{Amount, DRIFT_OF_FUNCTION};
+use super::amounts::Amount;
 use super::{Change, Comparison, Side, Sides};
 use crate::model::SymbolId;
 use crate::query::{Direction, ItemId, Outline, Weight};
 
 type ItemInRuns = Sides<Vec<Option<ItemId>>>;
 
-/// The paths of a side's first run, each as all runs have it. A frame stands for its row of the
-/// comparison, so a path keeps its identity when its functions get other names.
+/// Finds the call paths of a side's first run in all the other runs. Frames are matched by their row
+/// of the comparison, so a path is found even if its functions were renamed.
 pub struct Paths {
     comparison: Arc<Comparison>,
     rows: FxHashMap<SymbolId, usize>,
@@ -45,12 +45,12 @@ impl Paths {
         }
     }
 
-    /// The position of the symbol's row, which is not listed if it only makes calls.
+    /// The index of the symbol's row. The row is not listed if the symbol has no samples of its own.
     pub fn row_of(&self, symbol: SymbolId) -> usize {
         self.rows[&symbol]
     }
 
-    /// Finds an item of `shown` in all runs. Its parent has been weighed before.
+    /// Finds an item of `shown` in all runs. Its parent must have been weighed already.
     pub fn weigh(&mut self, shown: &Outline, item: ItemId) {
         let Some((parent, frame)) = shown.item(item).parent.zip(shown.frame(item)) else { return };
         if self.known.contains_key(&item) {
@@ -72,11 +72,11 @@ impl Paths {
                     .map_or(Weight::default(), |id| self.outlines[side][run].item(id).total)
             })
         });
-        let change = Change::new(amounts, DRIFT_OF_FUNCTION, self.comparison.slowdown);
+        let change = self.comparison.judge.one_of_many(amounts);
         self.known.insert(item, (items, change));
     }
 
-    /// Of an item that has been weighed.
+    /// `item` must have been weighed.
     pub fn change(&self, item: ItemId) -> &Change {
         &self.known[&item].1
     }

@@ -25,6 +25,8 @@ pub enum Topic {
     KernelCode,
     /// simpleperf has only the names of generated code.
     EmbeddedNames,
+    /// Samples are missing because a file is cut off or unreadable. It holds the message.
+    CutOff(String),
     VirtualMachines,
     /// Call chains end in code that has no frame pointer.
     FramePointers,
@@ -33,6 +35,11 @@ pub enum Topic {
 impl Diagnostic {
     pub fn new(cause: impl Into<String>) -> Self {
         Self { cause: cause.into(), ..Self::default() }
+    }
+
+    /// A diagnostic about a recording that lacks an unknown part of its samples.
+    pub fn cut_off(cause: String) -> Self {
+        Self::new(&cause).about(Topic::CutOff(cause))
     }
 
     pub fn with_remedy(self, remedy: impl Into<String>) -> Self {

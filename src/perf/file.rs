@@ -115,13 +115,13 @@ impl PerfFile {
         if paths.is_empty() && self.has_thread_files() {
             let cause =
                 format!("{} lacks the files data.N that hold the samples", folder.display());
-            self.damage.push(Diagnostic::new(cause).with_remedy("copy perf's whole folder"));
+            self.damage.push(Diagnostic::cut_off(cause).with_remedy("copy perf's whole folder"));
         }
         for (_, path) in paths {
             let name = path.display().to_string();
             match open_regular(&path).and_then(|file| Ok((0..file.metadata()?.len(), file))) {
                 Ok((range, file)) => self.records.files.push(DataFile { file, name, range }),
-                Err(error) => self.damage.push(Diagnostic::new(format!(
+                Err(error) => self.damage.push(Diagnostic::cut_off(format!(
                     "cannot read {name} ({error}), so its samples are missing"
                 ))),
             }
@@ -222,13 +222,13 @@ impl FileHeader {
         if self.data.is_empty() && self.read_feature_sections(sections, metadata).is_none() {
             let cause = format!("perf did not finish writing {name}, which lacks {LOST}");
             let remedy = "end `perf record` with Ctrl-C or SIGTERM, not SIGKILL";
-            (to_the_end, Some(Diagnostic::new(cause).with_remedy(remedy)))
+            (to_the_end, Some(Diagnostic::cut_off(cause).with_remedy(remedy)))
         } else if self.data.end > sections.len {
             let len = sections.len;
             let end = self.data.end;
             let cause =
                 format!("{name} is truncated to {len} of at least {end} bytes, and lacks {LOST}");
-            (to_the_end, Some(Diagnostic::new(cause).with_remedy("copy it again")))
+            (to_the_end, Some(Diagnostic::cut_off(cause).with_remedy("copy it again")))
         } else {
             let whole =
                 self.data.is_empty() || self.read_feature_sections(sections, metadata).is_some();

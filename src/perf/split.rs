@@ -22,7 +22,7 @@ pub struct Damage(String);
 
 impl Damage {
     pub fn of_file(&self, name: &str) -> Diagnostic {
-        Diagnostic::new(format!("{name} {self}, so only the records before that are shown"))
+        Diagnostic::cut_off(format!("{name} {self}, so only the records before that are shown"))
     }
 }
 

@@ -25,8 +25,8 @@ struct Run {
     is_arm64: bool,
     /// With a perf map in place of a dump, there is no code.
     has_code: bool,
-    /// Whether the first function calls all the others.
-    has_calls: bool,
+    /// How many samples perf says that it has lost.
+    lost: u64,
     /// Names, code and samples. Each lies at an address of its own, in this order.
     functions: Vec<(String, Vec<u8>, u64)>,
 }
@@ -38,7 +38,7 @@ fn run(functions: &[(&str, &[u8], u64)]) -> Run {
         cpuid: "AuthenticAMD,25,17,1",
         is_arm64: false,
         has_code: true,
-        has_calls: false,
+        lost: 0,
         functions: functions.iter().map(|&(name, code, n)| (name.into(), code.into(), n)).collect(),
     }
 }
@@ -58,10 +58,15 @@ impl Run {
             entries.push((address, code.len() as u64, name.as_str()));
             for _ in 0..*samples {
                 let sample = Sample { period: self.period, ..Sample::at(time, PID, address) };
-                let callers = if self.has_calls && address > base { &[base + 2][..] } else { &[] };
-                perf.sample(sample.called_from(callers));
+                perf.sample(sample);
                 time += self.period;
             }
+        }
+        if self.lost > 0 {
+            const LOST: u32 = 2;
+            let identity =
+                perf.bytes().u64s(&[100, self.lost]).u32s(&[PID, PID]).u64s(&[time, 0, 100]);
+            perf.record(LOST, 0, identity);
         }
         let folder = folder.and(&format!("{name}/perf.data"), perf.file());
         match self.has_code {
@@ -107,7 +112,7 @@ fn code_that_is_named_by_its_address_is_paired_by_likeness_even_if_the_address_i
     let after = run(&[("0x1000", MIX_NOT, 900), ("0x2000", SUM, 300), ("0x3000", SCAN, 300)]);
     let expected = [
         "- > 0x3000: more, -",
-        "0x1000 > 0x2000: same, same",
+        "0x1000 > 0x2000: unclear, same",
         "0x2000 > 0x1000: more, changed",
         "0x3000 > -: less, -",
     ];
@@ -123,15 +128,18 @@ fn a_lambda_is_known_by_its_code_and_without_that_by_its_size() {
         ("A.lambda$f$2()", MIX, 200),
     ]);
     let expected = [
-        "- > A.lambda$f$0(): same, -",
-        "A.lambda$f$0() > A.lambda$f$1(): same, same",
-        "A.lambda$f$1() > A.lambda$f$2(): same, same",
+        "- > A.lambda$f$0(): unclear, -",
+        "A.lambda$f$0() > A.lambda$f$1(): unclear, same",
+        "A.lambda$f$1() > A.lambda$f$2(): unclear, same",
     ];
     assert_eq!(all_rows(before, after), expected);
     let mapped = |functions| Run { has_code: false, ..run(functions) };
     let before = mapped(&[("A$$Lambda$1/0xa0.f()", SUM, 300), ("A$$Lambda$2/0xa8.f()", MIX, 300)]);
     let after = mapped(&[("A$$Lambda$2/0xb0.f()", SUM, 300), ("A$$Lambda$3/0xb8.f()", MIX, 300)]);
-    assert_eq!(all_rows(before, after)[0], "A$$Lambda$1/0xa0.f() > A$$Lambda$2/0xb0.f(): same, -");
+    assert_eq!(
+        all_rows(before, after)[0],
+        "A$$Lambda$1/0xa0.f() > A$$Lambda$2/0xb0.f(): unclear, -"
+    );
 }
 
 #[test]
@@ -140,10 +148,10 @@ fn a_renamed_function_is_paired_and_a_replaced_one_is_not() {
     let after = run(&[("new", MIX_NOT, 300), ("fresh", SCAN, 300), ("seldom", SUM, 2)]);
     let expected = [
         "- > fresh: more, -",
-        "- > seldom: same, -",
+        "- > seldom: unclear, -",
         "gone > -: less, -",
-        "old > new: same, changed",
-        "rare > -: same, -",
+        "old > new: unclear, changed",
+        "rare > -: unclear, -",
     ];
     assert_eq!(all_rows(before, after), expected);
 }
@@ -166,9 +174,9 @@ fn each_function_of_a_shared_name_is_compared_with_its_like() {
     let pairs = json(before.clone(), after.clone(), "-s run");
     let edits = Vec::from_iter(pairs["functions"].as_array().unwrap().iter().map(edits));
     assert_eq!(edits, [vec![], vec!["added not"]]);
-    assert_eq!(all_rows(before.clone(), after), ["run > run: same, changed"]);
+    assert_eq!(all_rows(before.clone(), after), ["run > run: unclear, changed"]);
     let swapped = run(&[("run", SUM, 300), ("run", MIX, 500)]);
-    assert_eq!(all_rows(before, swapped), ["run > run: same, same"]);
+    assert_eq!(all_rows(before, swapped), ["run > run: unclear, same"]);
 }
 
 #[test]
@@ -184,7 +192,7 @@ fn the_runs_of_a_side_may_give_a_function_different_names() {
     // One run a side cannot tell a fifth from drift.
     assert_eq!(
         changes(&json(before[0].clone(), after[0].clone(), "")),
-        ["0x10 > 0x40: same, changed"]
+        ["0x10 > 0x40: unclear, changed"]
     );
 }
 
@@ -211,12 +219,50 @@ fn addresses_do_not_count_but_constants_and_destinations_do() {
 }
 
 #[test]
-fn without_code_the_call_chains_show_inlining() {
-    let mapped = |functions| Run { has_code: false, has_calls: true, ..run(functions) };
-    let (before, after) =
-        (mapped(&[("outer", SUM, 100), ("inner", MIX, 400)]), mapped(&[("outer", SUM, 480)]));
-    let (_, out, _) = diff(&[before], &[after], "");
-    assert!(out.contains("inner  inlined into outer  (together -20.0 ms)"), "{out}");
+fn a_new_call_beside_a_cheaper_body_is_not_inlining() {
+    const CALL_OF_NEXT_FUNCTION: &[u8] = b"\xe8\xfb\x0f\x00\x00";
+    let calling = [CALL_OF_NEXT_FUNCTION, ROOT].concat();
+    let before = [run(&[("outer", ROOT, 900)])];
+    let after = [run(&[("outer", &calling, 100), ("inner", MIX, 500)])];
+    for (_, out, _) in [diff(&before, &after, ""), diff(&after, &before, "")] {
+        assert!(
+            out.contains(" more ") && out.contains(" less ") && !out.contains("inline"),
+            "{out}"
+        );
+    }
+}
+
+#[test]
+fn steady_runs_show_a_cut_of_eight_percent_and_that_the_rest_is_the_same() {
+    let of =
+        |cut: u64| [0, 3, 1].map(|n| run(&[("sum", SUM, 1000 + n), ("mix", MIX, 500 - cut + n)]));
+    let (_, out, _) = diff(&of(0), &of(40), "--json");
+    let document: Value = serde_json::from_str(&out).unwrap();
+    let symbols = &document["events"][0]["symbols"];
+    assert_eq!(rows(symbols), ["mix > mix: less, same", "sum > sum: same, same"]);
+    let [low, high] = [0, 1].map(|end| symbols[0]["interval"][end].as_f64().unwrap());
+    assert!(0.9 < low && low < 0.92 && 0.921 < high && high < 0.94, "{low} {high}");
+    assert!(diff(&of(0), &of(40), "").1.contains("-8.0%  ±1.2%"));
+    assert!(diff(&of(0), &of(0), "").1.contains("; no function changed"));
+}
+
+#[test]
+fn one_run_cannot_tell_that_a_small_function_doubled() {
+    let of = |small| run(&[("sum", SUM, 1000), ("mix", MIX, small)]);
+    let (_, out, _) = diff(&[of(20)], &[of(40)], "");
+    assert!(out.contains("the runs cannot tell for 2 functions"), "{out}");
+    let row = &json(of(20), of(40), "")["events"][0]["symbols"][0];
+    assert!(row["verdict"] == "unclear" && row["more_runs"] == 4, "{row}");
+}
+
+#[test]
+fn a_run_that_lost_samples_does_not_pass_the_limit() {
+    let status = |lost| {
+        let usual = run(&[("sum", SUM, 1000)]);
+        let after = Run { lost, ..usual.clone() };
+        diff(&[usual], &[after], "--fail-above 5").0
+    };
+    assert_eq!([status(5), status(200)], [0, 1]);
 }
 
 #[test]
@@ -226,8 +272,10 @@ fn shares_are_offered_for_runs_of_one_length_and_leave_the_speed_out() {
     assert!(out.contains("Every run lasted 2.0 s") && out.contains("--shares"), "{out}");
     let headline =
         |flags| diff(&of(500, 500), &of(1500, 1500), flags).1.lines().next().unwrap().to_owned();
-    assert!(headline("").starts_with("cpu-clock: 200.0% more, from 1,000.0 ms to 3,000.0 ms"));
-    assert_eq!(headline("--shares"), "cpu-clock: no function's share changed");
+    assert!(
+        headline("").starts_with("cpu-clock: more (+200% ±72%), from 1,000.0 ms to 3,000.0 ms")
+    );
+    assert_eq!(headline("--shares"), "cpu-clock: the runs cannot tell for 2 functions");
 }
 
 #[test]
@@ -253,7 +301,7 @@ fn other_events_and_processors_are_mentioned() {
                 .contains("no event in common: 1/perf.data has cpu-clock, 2/perf.data has cycles"),
         "{err}"
     );
-    assert!(with(cycles, "--shares").1.contains("no function's share changed"));
+    assert!(with(cycles, "--shares").1.contains("cannot tell for 1 function"));
     let (status, _, err) = with(run(&[]), "");
     assert!(status == 1 && err.contains("2/perf.data: the recording has no samples"), "{err}");
 }

@@ -28,10 +28,10 @@ fn rows(symbols: &Value) -> Vec<String> {
     symbols.as_array().unwrap().iter().map(row).collect()
 }
 
-/// The rows of the first event that have a verdict, or changed code.
+/// The rows of the first event that take more or less, or have changed code.
 fn changes(document: &Value) -> Vec<String> {
     let mut rows = rows(&document["events"][0]["symbols"]);
-    rows.retain(|row| !row.ends_with("same, same") && !row.ends_with("same, -"));
+    rows.retain(|row| [": more", ": less", ", changed"].iter().any(|part| row.contains(part)));
     rows
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{changes, edits, outcome, rows, support};
 
-const DIVIDES: [&str; 2] = ["checksum > checksum: more, changed", "main > main: same, changed"];
+const DIVIDES: [&str; 2] = ["checksum > checksum: more, changed", "main > main: unclear, changed"];
 
 /// A word that is the name of a run stands for its recording.
 fn run(line: &str) -> (i32, String, String) {
@@ -38,12 +38,12 @@ fn snapshot(name: &str, line: &str) {
 }
 
 #[test]
-fn two_runs_of_one_program_are_the_same_at_any_rate() {
+fn two_runs_of_one_program_show_no_change_at_any_rate() {
     for other in ["stages-4", "stages-slow-rate"] {
         let document = json(&format!("diff stages-1 {other}"));
         assert_eq!(
             (changes(&document), &document["events"][0]["verdict"]),
-            (vec![], &"same".into())
+            (vec![], &"unclear".into())
         );
     }
 }
@@ -92,7 +92,7 @@ fn inlining_is_seen_from_both_ends() {
 fn code_that_is_named_by_its_hash_is_paired_and_aligned() {
     let expected = [
         "skvm-jit-0cedc83f > skvm-jit-c905c4a1: more, changed",
-        "skvm-jit-5032c351 > skvm-jit-0640f91d: same, changed",
+        "skvm-jit-5032c351 > skvm-jit-0640f91d: unclear, changed",
     ];
     assert_eq!(changes(&json("diff blend-1 blend-changed")), expected);
     let edits =
@@ -142,6 +142,18 @@ fn the_limit_fails_only_what_grew_beyond_it_and_beyond_noise() {
     ] {
         assert_eq!(run(&format!("diff {line}")).0, status, "{line}");
     }
+}
+
+#[test]
+fn a_recording_that_is_cut_off_shows_no_gain_and_never_passes_the_limit() {
+    let folder = tempfile::tempdir().unwrap();
+    let cut = folder.path().join("cut.data").display().to_string();
+    let whole = std::fs::read("tests/data/comparisons/divide-1/perf.data").unwrap();
+    std::fs::write(&cut, &whole[..whole.len() / 4]).unwrap();
+    let (status, out, err) = run(&format!("diff stages-1 {cut} --fail-above 5"));
+    assert!(status == 1 && err.contains("cut.data is cut off, so --fail-above"), "{err}");
+    assert!(out.contains("a recording is cut off") && !out.contains(" less "), "{out}");
+    assert_eq!(run(&format!("diff {cut} stages-1 --fail-above 500")).0, 1);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 
 use self::runs::{Outcome, about, compare};
 use super::annotate::also_matches;
@@ -15,12 +15,12 @@ use super::html;
 use super::output::{print, say};
 use super::plan::{Environment, Output, Plan, Task};
 use super::session::Session;
-use crate::compare::{Compared, Comparison, FunctionPair, Side, Sides};
+use crate::compare::{Compared, Comparison, FunctionPair, Gap, Side, Sides};
 use crate::export::html::Page;
 use crate::export::json;
 use crate::ingest::input_name;
 use crate::listing::Options;
-use crate::listing::diff::{ChangeList, describe_change};
+use crate::listing::diff::{ChangeList, describe_change, describe_gap};
 use crate::model::Diagnostic;
 use crate::tui::screens::diff::ChangeScreen;
 
@@ -159,8 +159,8 @@ pub fn plan(args: &Args, env: &Environment) -> anyhow::Result<Plan> {
     };
     let mut plan =
         Plan::from_common_flags(Task::Diff(task), &args.common, inputs.after.last(), env)?;
-    // A pipe cannot be read again if call chains turn out to be useful.
-    plan.request.stacks = plan.output == Output::Tui || pipes > 0;
+    // Only the flame graph on the screen uses call chains.
+    plan.request.stacks = plan.output == Output::Tui;
     plan.analysis.all_events = false;
     plan.analysis.calls = false;
     Ok(plan)
@@ -176,6 +176,9 @@ pub fn run(mut session: Session, task: &DiffTask) -> anyhow::Result<ExitCode> {
     let chosen = task.symbol.as_deref().map(|name| choose(first, name));
     let (chosen, note) = chosen.transpose()?.unwrap_or_default();
     let excess = task.fail_above.and_then(|limit| excess(first, &chosen, limit));
+    let mut runs =
+        Side::BOTH.into_iter().flat_map(|side| first.runs[side].iter().zip(&task.names[side]));
+    let incomplete = runs.find_map(|(view, name)| Some((name, Gap::of(view)?)));
     note.into_iter().for_each(|note| outcome.add_warning(note));
     match &session.plan.output {
         Output::Tui => interact(session, outcome, task, chosen.first().copied()),
@@ -183,6 +186,11 @@ pub fn run(mut session: Session, task: &DiffTask) -> anyhow::Result<ExitCode> {
         _ if chosen.is_empty() => print_lists(&session, task, outcome),
         _ => print_functions(&session, task, outcome, &chosen),
     }?;
+    if task.fail_above.is_some()
+        && let Some((name, gap)) = incomplete
+    {
+        bail!("{name} {}, so --fail-above cannot judge it; record it again", describe_gap(gap));
+    }
     Ok(excess.inspect(|excess| say(excess)).map_or(ExitCode::SUCCESS, |_| OVER_THE_LIMIT.into()))
 }
 
@@ -300,9 +308,10 @@ fn choose(comparison: &Comparison, name: &str) -> anyhow::Result<(Vec<usize>, Op
 fn excess(comparison: &Comparison, chosen: &[usize], limit: f64) -> Option<String> {
     let event = comparison.view(Side::After).event_name();
     let rows = chosen.iter().map(|&index| &comparison.rows()[index]);
-    let whole = chosen.is_empty().then_some((event, &comparison.whole));
-    let mut changes = rows.map(|row| (comparison.latest(row).name(), &row.change)).chain(whole);
-    let (name, change) = changes.find(|(_, change)| change.grew_by_more_than(limit))?;
-    let change = describe_change(change, event, comparison.compared);
+    let whole = chosen.is_empty().then_some((event, comparison.whole));
+    let rows =
+        rows.map(|row| (comparison.latest(row).name(), comparison.judge.alone(row.change.amounts)));
+    let (name, change) = rows.chain(whole).find(|(_, change)| change.grew_by_more_than(limit))?;
+    let change = describe_change(&change, event, comparison.compared);
     Some(format!("{name} is over the limit of {limit}%: {change}"))
 }

@@ -31,27 +31,12 @@ impl Outcome {
     }
 }
 
-/// If the plan skipped call chains and they could show where time went, loads the runs again with them.
 pub fn compare(session: &mut Session, task: &DiffTask) -> anyhow::Result<Outcome> {
-    let request = &session.plan.request;
-    let outcome = load_and_compare(session, task, request)?;
-    if request.stacks || !outcome.comparisons[0].could_use_chains() {
-        return Ok(outcome);
-    }
-    drop(outcome);
-    load_and_compare(session, task, &Request { stacks: true, ..request.clone() })
-}
-
-fn load_and_compare(
-    session: &mut Session,
-    task: &DiffTask,
-    request: &Request,
-) -> anyhow::Result<Outcome> {
     let plan = session.plan;
     let mut runs = Runs::default();
     for side in Side::BOTH {
         for (input, name) in task.inputs[side].iter().zip(&task.names[side]) {
-            let view = session.open(&Request { input: input.clone(), ..request.clone() })?;
+            let view = session.open(&Request { input: input.clone(), ..plan.request.clone() })?;
             ensure_not_empty(&view, name)?;
             runs[side].push(view);
         }

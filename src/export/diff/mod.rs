@@ -42,7 +42,7 @@ impl Printer<'_> {
             remarks.insert(
                 0,
                 format!(
-                    "--all lists {} without a change.",
+                    "--all lists {} without a clear change.",
                     plural(rest.len() as u64, "smaller function")
                 ),
             );

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use crate::analysis::AnalysisOptions;
-use crate::compare::{FunctionPair, Sameness, Side, Sides, Verdict};
+use crate::compare::{FunctionPair, Sameness, Side, Sides};
 use crate::export::html::{BUDGET, MOST_FUNCTIONS, Page, PageRow};
 use crate::listing::diff::{self, ChangeList};
 use crate::listing::{Line, Options, Role, plural};
@@ -36,7 +36,7 @@ impl Page {
         let lead = &lists[0].comparison;
         let has_changed = |&index: &usize| {
             let row = lead.row(index);
-            row.verdict != Verdict::Same || lead.code(row) == Some(Sameness::Changed)
+            row.change.verdict().is_change() || lead.code(row) == Some(Sameness::Changed)
         };
         let mut wanted = chosen.to_vec();
         if chosen.is_empty() {

@@ -17,9 +17,28 @@ struct Event<'a, S> {
     measure: &'static str,
     before: Whole,
     after: Whole,
-    verdict: &'static str,
-    noise: f64,
+    #[serde(flatten)]
+    judgement: Judgement,
     symbols: S,
+}
+
+#[derive(Serialize)]
+struct Judgement {
+    verdict: &'static str,
+    interval: Option<[f64; 2]>,
+    more_runs: Option<usize>,
+    noise: f64,
+}
+
+impl From<&Change> for Judgement {
+    fn from(change: &Change) -> Self {
+        Self {
+            verdict: change.verdict().name(),
+            interval: change.interval(),
+            more_runs: change.more_runs(),
+            noise: change.noise,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -34,9 +53,9 @@ struct Whole {
 struct Row<'a> {
     before: Option<Symbol<'a>>,
     after: Option<Symbol<'a>>,
-    verdict: &'static str,
+    #[serde(flatten)]
+    judgement: Judgement,
     code: Option<&'static str>,
-    noise: f64,
     paired_by: Option<&'static str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     moved_to: Vec<Move<'a>>,
@@ -64,6 +83,7 @@ struct Pair<'a> {
     before: Option<Function<'a>>,
     after: Option<Function<'a>>,
     verdict: Option<&'static str>,
+    interval: Option<[f64; 2]>,
     code: Option<&'static str>,
     rows: Vec<Step>,
 }
@@ -100,7 +120,7 @@ pub fn comparisons(
 
 fn event(comparison: &Comparison, min_percent: f64) -> Event<'_, impl Serialize> {
     comparison.compare_code(comparison.rows());
-    let Change { amounts, noise, verdict } = comparison.whole;
+    let amounts = comparison.whole.amounts;
     let whole = |side: Side| Whole {
         samples: amounts[side].weight.samples,
         period: amounts[side].weight.period,
@@ -119,8 +139,7 @@ fn event(comparison: &Comparison, min_percent: f64) -> Event<'_, impl Serialize>
         measure: if comparison.compared == Compared::Shares { "shares" } else { "amounts" },
         before: whole(Side::Before),
         after: whole(Side::After),
-        verdict: verdict.name(),
-        noise,
+        judgement: Judgement::from(&comparison.whole),
         symbols: Streamed(rows),
     }
 }
@@ -149,9 +168,8 @@ fn row<'a>(comparison: &'a Comparison, index: usize, row: &'a compare::Row) -> R
     Row {
         before: symbol(Side::Before),
         after: symbol(Side::After),
-        verdict: row.verdict.name(),
+        judgement: Judgement::from(&row.change),
         code: comparison.code(row).map(|code| code.name()),
-        noise: row.change.noise,
         paired_by: row.paired_by.map(|by| match by {
             PairedBy::Name => "name",
             PairedBy::Stem => "stem",
@@ -196,7 +214,8 @@ fn pair(pair: &FunctionPair) -> Pair<'_> {
     Pair {
         before: pair.annotation(Side::Before).map(function),
         after: pair.annotation(Side::After).map(function),
-        verdict: pair.change.map(|change| change.verdict.name()),
+        verdict: pair.change.map(|change| change.verdict().name()),
+        interval: pair.change.and_then(|change| change.interval()),
         code: pair.code.map(|code| code.name()),
         rows: pair.steps.iter().map(step).collect(),
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use unicode_width::UnicodeWidthStr;
 
 use super::unit::{self, Unit};
-use crate::compare::{Compared, Comparison, MoveKind, Sameness, Side, Sides, Verdict};
+use crate::compare::{Compared, Comparison, MoveKind, Sameness, Side, Sides};
 use crate::listing::{Cell, Column, Columns, Line, Role, bar, count};
 
 const MAX_OBJECT_WIDTH: usize = 14;
@@ -14,8 +14,10 @@ enum Kind {
     Amount(Side),
     Difference,
     Relative,
+    Margin,
     Bar,
     Verdict,
+    MoreRuns,
     Size(Side),
     Growth,
     Code,
@@ -44,8 +46,10 @@ impl ChangeList {
                 amount(Side::After, "After"),
                 Column::right(Kind::Difference, "Change", 10).sorted(true).priority(3),
                 Column::right(Kind::Relative, "", 8),
+                Column::right(Kind::Margin, "", 7),
                 Column::bar(Kind::Bar, 4).priority(1),
                 Column::left(Kind::Verdict, "Verdict", 7).gap(1),
+                Column::left(Kind::MoreRuns, "Needs", 8).gap(1).priority(2),
             ],
             false => vec![
                 Column::right(Kind::Size(Side::Before), "Bytes before", 13),
@@ -68,7 +72,7 @@ impl ChangeList {
         if !comparison.has_samples() {
             return comparison.code(row) != Some(Sameness::Same);
         }
-        row.verdict != Verdict::Same
+        row.change.verdict().is_change()
             || comparison.share(row) >= least
             || comparison.moves.iter().any(|it| it.from == index || it.to == index)
     }
@@ -90,7 +94,8 @@ impl ChangeList {
         let comparison = &self.comparison;
         let row = comparison.row(index);
         let change = &row.change;
-        let role = if row.verdict == Verdict::Same { Role::Faint } else { unit::role(row.verdict) };
+        let verdict = change.verdict();
+        let role = if verdict.is_change() { unit::role(verdict) } else { Role::Faint };
         let lacks = |side| comparison.member(row, side).is_none();
         match *kind {
             Kind::Amount(side) if change.amounts[side].weight.is_zero() => {
@@ -101,12 +106,14 @@ impl ChangeList {
             }
             Kind::Difference => Cell::of(role, self.unit.signed(change.difference())),
             Kind::Relative => Cell::of(role, unit::relative(change)),
-            Kind::Bar if row.verdict == Verdict::Same => Cell::EMPTY,
+            Kind::Margin => Cell::of(Role::Faint, unit::margin(change)),
+            Kind::Bar if !verdict.is_change() => Cell::EMPTY,
             Kind::Bar => {
                 let largest = comparison.row(0).change.difference();
                 Cell::of(role, bar((change.difference() / largest).abs(), room))
             }
-            Kind::Verdict => Cell::of(role, row.verdict.name()),
+            Kind::Verdict => Cell::of(role, verdict.name()),
+            Kind::MoreRuns => Cell::of(Role::Faint, unit::more_runs(change)),
             Kind::Size(side) => match comparison.sizes(row)[side] {
                 0 => Cell::of(Role::Plain, "-"),
                 size => Cell::count(size.into()),

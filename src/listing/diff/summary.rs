@@ -1,7 +1,9 @@
 //! What changed, in a sentence.
 
-use super::unit::{self, describe_change};
-use crate::compare::{Compared, Comparison, Edit, FunctionPair, Sameness, Side, Sides, Verdict};
+use super::unit::{self, describe_change, describe_gap};
+use crate::compare::{
+    Compared, Comparison, Edit, FunctionPair, Gap, MAX_MORE_RUNS, Sameness, Side, Sides, Verdict,
+};
 use crate::listing::{Line, Role, count, describe_filter, plural};
 
 /// If the runs' lengths differ by less than this fraction, they may have run for a fixed time.
@@ -14,17 +16,17 @@ pub fn headline(comparison: &Comparison) -> Line {
     }
     let event = comparison.view(Side::After).event_name();
     let whole = &comparison.whole;
-    let those = |verdict| comparison.rows().iter().filter(move |row| row.verdict == verdict);
+    let those =
+        |verdict| comparison.rows().iter().filter(move |row| row.change.verdict() == verdict);
     let mut line = Line::of(Role::Title, format!("{event}: "));
-    let is_all = comparison.compared == Compared::Shares
-        && whole.amounts.iter().all(|side| side.mean > 99.999);
+    let is_all = comparison.judge.is_whole_fixed;
     if !is_all {
-        line.push(unit::role(whole.verdict), describe_change(whole, event, comparison.compared));
+        line.push(unit::role(whole.verdict()), describe_change(whole, event, comparison.compared));
         line.push(Role::Plain, "; ");
     }
     let [more, less] = [Verdict::More, Verdict::Less].map(|it| those(it).count() as u64);
-    if whole.verdict != Verdict::Same
-        && let Some(row) = those(whole.verdict).next()
+    if whole.verdict().is_change()
+        && let Some(row) = those(whole.verdict()).next()
     {
         let share = 100.0 * row.change.difference() / whole.difference();
         let part = if share < 99.5 { format!("{share:.0}%") } else { "all".into() };
@@ -38,11 +40,13 @@ pub fn headline(comparison: &Comparison) -> Line {
             format!("{} {verb} {what}", plural(number, "function"))
         });
         line.push(Role::Plain, Vec::from_iter(parts).join(", and "));
-    } else if whole.verdict == Verdict::Same {
+    } else if whole.verdict().is_change() {
+        line.push(Role::Plain, "no one function stands out");
+    } else if let unclear @ 1.. = those(Verdict::Unclear).count() as u64 {
+        line.push(Role::Plain, format!("the runs cannot tell for {}", plural(unclear, "function")));
+    } else {
         let what = if is_all { "function's share" } else { "function" };
         line.push(Role::Plain, format!("no {what} changed"));
-    } else {
-        line.push(Role::Plain, "no one function stands out");
     }
     line
 }
@@ -74,6 +78,8 @@ pub fn describe_side(comparison: &Comparison, side: Side, names: &[String]) -> L
         let samples = plural(comparison.whole.amounts[side].weight.samples, "sample");
         facts.push(if runs > 1 { format!("{samples} in {runs} runs") } else { samples });
     }
+    let gap = comparison.runs[side].iter().find_map(|view| Gap::of(view));
+    facts.extend(gap.map(|gap| format!("too few, because a recording {}", describe_gap(gap))));
     facts.extend((!view.filter.is_empty()).then(|| describe_filter(view)));
     let mut line = Line::of(Role::Faint, format!("{:7} ", format!("{}:", side.name())));
     line.push(Role::Plain, facts.join(" · "));
@@ -82,33 +88,42 @@ pub fn describe_side(comparison: &Comparison, side: Side, names: &[String]) -> L
 
 /// Warnings and advice to show under the headline.
 pub fn remarks(comparison: &Comparison) -> Vec<String> {
-    if !comparison.has_samples() || comparison.compared == Compared::Shares {
-        return Vec::new();
+    let mut remarks = Vec::new();
+    if !comparison.has_samples() {
+        return remarks;
     }
+    let changes = || comparison.rows().iter().map(|row| &row.change);
+    let changed = changes().filter(|change| change.verdict().is_change()).count();
+    let has_whole_changed = comparison.whole.verdict().is_change();
     let lengths = comparison.runs.iter().flatten().map(|it| it.span().1.seconds_since(it.span().0));
     let shortest = lengths.clone().fold(f64::MAX, f64::min);
     let longest = lengths.fold(0.0, f64::max);
-    let changed = comparison.rows().iter().filter(|row| row.verdict != Verdict::Same).count();
-    let is_same = comparison.whole.verdict == Verdict::Same;
-    let fixed_time = is_same
+    let is_fixed_time = !has_whole_changed
         && changed > 2 * comparison.moves.len()
         && longest - shortest < EQUALLY_LONG * longest;
-    let single = comparison.runs.iter().all(|runs| runs.len() == 1);
-    let remarks = [
-        fixed_time.then(|| {
-            format!("Every run lasted {longest:.1} s. If that time is fixed, a faster program does more work in it: use --shares.")
-        }),
-        (!is_same && changed == 0).then(|| {
-            "The amount of work or the machine's speed may have changed: --shares leaves both out.".into()
-        }),
-        (is_same && changed == 0 && single).then(|| {
-            "One run a side shows only large changes. For small ones, repeat --before and --after.".into()
-        }),
-    ];
-    remarks.into_iter().flatten().collect()
+    if comparison.compared == Compared::Amounts {
+        if is_fixed_time {
+            remarks.push(format!(
+                "Every run lasted {longest:.1} s. If that time is fixed, a faster program does more work in it: use --shares."
+            ));
+        } else if has_whole_changed && changed == 0 {
+            remarks.push(
+                "The amount of work or the machine's speed may have changed: --shares leaves both out.".into(),
+            );
+        }
+    }
+    let hint = "Repeat --before and --after to add runs.";
+    if let Some(runs) = comparison.whole.more_runs() {
+        let about = if runs < MAX_MORE_RUNS { "About" } else { "At least" };
+        let runs = plural(runs as u64, "more run");
+        remarks.push(format!("{about} {runs} a side would decide the whole. {hint}"));
+    } else if changes().any(|change| change.more_runs().is_some()) {
+        remarks.push(format!("An unclear row needs more runs on each side. {hint}"));
+    }
+    remarks
 }
 
-/// `rotate → rotate.constprop.0  stages · 341% more, from … `
+/// `rotate → rotate.constprop.0  stages · more (+341% ±12%), from … `
 pub fn pair_title(pair: &FunctionPair) -> Line {
     let latest = pair.latest();
     let names = Sides::new(|side| pair.annotation(side).map(|it| it.code.routine.label()));
@@ -120,7 +135,7 @@ pub fn pair_title(pair: &FunctionPair) -> Line {
     line.push(Role::Object(latest.code.routine.object.kind), &latest.code.routine.object.name);
     if let Some(change) = &pair.change {
         let text = describe_change(change, latest.view.event_name(), pair.compared);
-        line.push(Role::Plain, " · ").push(unit::role(change.verdict), text);
+        line.push(Role::Plain, " · ").push(unit::role(change.verdict()), text);
     }
     line
 }

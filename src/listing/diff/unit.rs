@@ -1,7 +1,7 @@
 //! Formats the amounts in a comparison, and their changes.
 
-use crate::compare::{self, Change, Compared, Verdict};
-use crate::listing::{Role, count};
+use crate::compare::{self, Change, Compared, Gap, MAX_MORE_RUNS, Sides, Verdict};
+use crate::listing::{Role, count, plural};
 
 /// The unit of all amounts in one table, so that they are easy to compare.
 #[derive(Clone, Copy, Debug)]
@@ -57,32 +57,53 @@ pub fn relative(change: &Change) -> String {
     }
 }
 
+/// `±2.1%`, or nothing if there is no interval. An interval is not symmetric, so this gives the
+/// distance to the end that decides the verdict.
+pub fn margin(change: &Change) -> String {
+    let Some(ends) = change.interval() else { return String::new() };
+    let [below, above] = ends.map(|end| (100.0 * (end - 1.0) - change.percent()).abs());
+    let margin = match change.verdict() {
+        Verdict::More => below,
+        Verdict::Less => above,
+        Verdict::Same | Verdict::Unclear => below.max(above),
+    };
+    match margin {
+        ..9.95 => format!("±{margin:.1}%"),
+        ..999.5 => format!("±{margin:.0}%"),
+        _ => "±>999%".into(),
+    }
+}
+
+/// `+4 runs`: how many more runs a side would decide an unclear change.
+pub fn more_runs(change: &Change) -> String {
+    match change.more_runs() {
+        None => String::new(),
+        Some(MAX_MORE_RUNS) => "many".into(),
+        Some(runs) => format!("+{}", plural(runs as u64, "run")),
+    }
+}
+
 pub fn role(verdict: Verdict) -> Role {
     match verdict {
         Verdict::More => Role::More,
         Verdict::Less => Role::Less,
-        Verdict::Same => Role::Plain,
+        Verdict::Same | Verdict::Unclear => Role::Plain,
     }
 }
 
-/// `40.1% more, from 1,070.0 ms to 1,499.0 ms`
+/// `more (+40% ±12%), from 1,070.0 ms to 1,499.0 ms`
 pub fn describe_change(change: &Change, event: &str, compared: Compared) -> String {
     let unit = Unit::new(event, compared, change.larger_amount());
-    let amounts = change.amounts.map(|side| unit.amount(side.mean));
-    let span = format!("from {} to {}", amounts.before, amounts.after);
-    match change.verdict {
-        Verdict::Same if change.percent().is_infinite() => format!("within noise, {span}"),
-        Verdict::Same => {
-            let noise = 100.0 * change.noise / change.amounts.before.mean.max(f64::MIN_POSITIVE);
-            let limit = if change.percent().abs() <= noise {
-                format!(", noise ±{noise:.0}%")
-            } else {
-                String::new()
-            };
-            format!("within noise, {span} ({:+.1}%{limit})", change.percent())
-        }
-        _ if change.percent().is_infinite() => format!("new, {span}"),
-        verdict => format!("{:.1}% {}, {span}", change.percent().abs(), verdict.name()),
+    let Sides { before, after } = change.amounts.map(|side| unit.amount(side.mean));
+    let size = format!("{} {}", relative(change), margin(change));
+    format!("{} ({}), from {before} to {after}", change.verdict().name(), size.trim_end())
+}
+
+/// Completes a sentence whose subject is a recording.
+pub fn describe_gap(gap: Gap) -> String {
+    match gap {
+        Gap::CutOff => "is cut off".into(),
+        Gap::Lost(samples) => format!("has lost {}", plural(samples, "sample")),
     }
 }
 

@@ -6,7 +6,7 @@ use super::overview::{self, FilterAction};
 use super::pane::{self, Landing};
 use super::table::{Content, Entries, Rebuild, Row, Table};
 use super::tabs::Tab;
-use crate::compare::{Compared, Comparison, Sameness, Side, Sides, Verdict};
+use crate::compare::{Compared, Comparison, Sameness, Side, Sides};
 use crate::listing::diff::{self, ChangeList};
 use crate::listing::{Line, Role};
 use crate::model::Diagnostic;
@@ -73,8 +73,8 @@ impl Changes {
             &all[..all.len().min(FIRST_ROWS)]
         });
         let has_changed = |row| match comparison.code(row) {
-            Some(code) => code == Sameness::Changed || row.verdict != Verdict::Same,
-            None => !comparison.has_samples() || row.verdict != Verdict::Same,
+            Some(code) => code == Sameness::Changed || row.change.verdict().is_change(),
+            None => !comparison.has_samples() || row.change.verdict().is_change(),
         };
         let is_listed = |&index: &usize| {
             (!setup.only_changed || has_changed(&all[index]))
@@ -242,7 +242,8 @@ impl Content for Changes {
     const TAB: Tab = Tab::Functions;
     const KEYS: &[Section] = KEYS;
     const SIGNS: Signs = &[
-        ("Verdict", "whether the function takes more, less or the same in a run"),
+        ("Verdict", "whether a function takes more, less or the same, or the runs cannot tell"),
+        ("Needs", "about how many more runs a side would decide an unclear row"),
         ("Code", "whether its instructions changed, addresses aside"),
     ];
 

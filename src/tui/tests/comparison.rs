@@ -87,11 +87,11 @@ fn in_files_of_code_a_call_leads_to_the_comparison_of_its_callee() {
 fn the_flame_graph_marks_the_paths_that_changed() {
     let mut driver = compare("calls-1", "calls-divide");
     driver.resize(140, 12).keys("]").shows("▏+37% all").shows("▏+386% checksum").shows("▏generate");
-    driver.keys("/ checksum Enter").shows("386.0% more, from 44.5 ms to 216.3 ms checksum");
+    driver.keys("/ checksum Enter").shows("more (+386% ±223%), from 44.5 ms to 216.3 ms checksum");
     driver
         .keys("_")
         .shows("widths are those before")
-        .shows("386.0% more")
+        .shows("more (+386%")
         .keys("u")
         .shows("inverted");
     driver.keys("Enter").shows("div");

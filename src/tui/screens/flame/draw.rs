@@ -3,7 +3,6 @@
 use ratatui::style::{Color, Style};
 
 use super::{Colouring, Flame};
-use crate::compare::Verdict;
 use crate::listing::diff::{describe_change, relative, role};
 use crate::listing::{Line, Role, flame_label, percent, plural};
 use crate::model::{Diagnostic, ObjectKind, Topic};
@@ -35,10 +34,10 @@ impl Flame {
             return paint_kind(theme, kind, frame.is_some_and(|it| it.inlined.is_some()), shade);
         };
         let change = paths.change(item);
-        if change.verdict == Verdict::Same {
+        if !change.verdict().is_change() {
             return paint_kind(theme, ObjectKind::Unknown, false, shade);
         }
-        let style = match theme.style(role(change.verdict), Emphasis::None).fg {
+        let style = match theme.style(role(change.verdict()), Emphasis::None).fg {
             Some(ink) => Style::new().bg(ink).fg(Color::Indexed(if shade { 16 } else { 232 })),
             None => Style::new(),
         };
@@ -124,7 +123,7 @@ impl Flame {
         {
             let change = paths.change(graph.selected);
             line.push(
-                role(change.verdict),
+                role(change.verdict()),
                 describe_change(change, graph.view.event_name(), comparison.compared),
             );
         } else {
