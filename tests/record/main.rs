@@ -54,7 +54,7 @@ impl Folder {
 
     /// Each sampled JIT function in `recording`, behind its first mnemonic.
     fn jit_functions(&self, recording: &str) -> Vec<(String, Value)> {
-        let annotation = self.json(&format!("annotate --all -i {recording}"));
+        let annotation = self.json(&format!("annotate --all -d [jit] -i {recording}"));
         let functions = annotation["functions"].as_array().unwrap().iter();
         let first =
             |it: &Value| Some(it["instructions"][0]["text"].as_str()?.split(' ').next()?.into());

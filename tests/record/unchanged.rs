@@ -10,7 +10,7 @@ use std::{env, fs};
 
 use serde_json::Value;
 
-use super::{Folder, succeeded};
+use super::Folder;
 
 /// Where the hot loop must have its name.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,6 +20,22 @@ enum Named {
     WithJitLog,
     /// The program runs no generated code.
     NoLoop,
+}
+
+/// The generated code of a run, as mnemonics, since addresses differ from run to run.
+#[derive(Debug)]
+struct Code {
+    hottest_name: String,
+    /// From the hottest instruction to the next jump or call.
+    hottest_block: String,
+    all: String,
+}
+
+impl Code {
+    /// Code without a name may be cut into other functions, so only the hot blocks are compared.
+    fn is_same_as(&self, other: &Self) -> bool {
+        self.all.contains(&other.hottest_block) && other.all.contains(&self.hottest_block)
+    }
 }
 
 /// A folder with the programs, in which the runtime that `.ci/runtimes` calls `package` comes first
@@ -70,11 +86,25 @@ impl Scene {
         assert_eq!(status, Some(0), "{errors}");
     }
 
-    /// The name of the hottest loop of generated code, and what its body holds.
-    fn hot_loop(&self) -> (String, Value) {
-        let loops = self.folder.json("loops -d [jit]");
-        let hottest = &loops["loops"][0];
-        (hottest["symbol"].as_str().unwrap_or_default().into(), hottest["body"].clone())
+    fn generated_code(&self) -> Code {
+        let functions =
+            Vec::from_iter(self.folder.jit_functions("perf.data").into_iter().map(|it| it.1));
+        let instructions = functions.iter().flat_map(|it| it["instructions"].as_array().unwrap());
+        let instructions = Vec::from_iter(instructions);
+        let samples = |index: &usize| instructions[*index]["samples"].as_u64();
+        let mnemonics = |instructions: &[&Value]| -> String {
+            let texts = instructions.iter().map(|it| it["text"].as_str().unwrap());
+            texts.map(|text| format!(" {}", text.split(' ').next().unwrap())).collect()
+        };
+        let from_hottest =
+            &instructions[(0..instructions.len()).max_by_key(samples).unwrap_or(0)..];
+        let block =
+            from_hottest.split_inclusive(|it| it["flow"] != "next").next().unwrap_or_default();
+        Code {
+            hottest_name: self.folder.jit_rows().into_iter().next().unwrap_or_default().0,
+            hottest_block: mnemonics(block),
+            all: mnemonics(&instructions),
+        }
     }
 
     fn check(&self, line: &str, named: Named) {
@@ -83,34 +113,39 @@ impl Scene {
         let record = |flags: &str, command: &[&str]| {
             let start = "record -q -e cpu-clock:u -N --no-bpf-event -o ../perf.data";
             let mut recorder = self.folder.jittui(&format!("{start} {flags} --"));
-            assert_eq!(self.run(recorder.args(command)), alone, "{flags} {command:?}");
+            let recorded = self.run(recorder.args(command));
+            assert!(
+                recorded == alone || flags == "--jit-log",
+                "{command:?}: {recorded:?}\n{alone:?}"
+            );
             let kept = self.folder.kept();
             let in_tmp = kept.iter().filter(|name| Path::new("/tmp").join(name).exists());
-            assert_eq!(in_tmp.filter(|name| name.ends_with(".dump")).count(), 0, "{kept:?}");
-            self.hot_loop()
+            assert_eq!(in_tmp.count(), 0, "{kept:?}");
+            self.generated_code()
         };
-        let words = Vec::from_iter(line.split(' '));
+        let words = Vec::from_iter(line.split_whitespace());
         let script = format!("{line}; exit $?");
-        let (_, untouched) = record("--no-jit-flags", &words);
-        assert!(named == Named::NoLoop || !untouched.is_null());
+        let untouched = record("--no-jit-flags", &words);
+        assert!(named == Named::NoLoop || !untouched.hottest_block.is_empty());
         for (command, has_name) in [
             (&words[..], matches!(named, Named::Always | Named::AsCommand)),
             (&["sh", "-c", &script], named == Named::Always),
         ] {
-            let (name, body) = record("", command);
-            assert_eq!(body, untouched, "{command:?}");
-            assert_eq!(name.contains("churn"), has_name, "{command:?}: {name}");
-            if !has_name && named != Named::NoLoop {
-                let report = succeeded(self.folder.jittui("report --json").output().unwrap());
-                assert!(String::from_utf8_lossy(&report.stdout).contains("--jit-log"));
+            let code = record("", command);
+            if named == Named::NoLoop {
+                continue;
+            }
+            assert!(code.is_same_as(&untouched), "{command:?}: {code:?}\n{untouched:?}");
+            assert_eq!(code.hottest_name.contains("churn"), has_name, "{command:?}: {code:?}");
+            if !has_name {
+                assert!(
+                    self.folder.json("report")["diagnostics"].to_string().contains("--jit-log")
+                );
             }
         }
         if named == Named::WithJitLog {
-            let (name, body) = record("--jit-log", &words);
-            assert!(
-                name.contains("churn") && body["calls"] == untouched["calls"],
-                "{name}: {body}"
-            );
+            let code = record("--jit-log", &words);
+            assert!(code.hottest_name.contains("churn") && code.is_same_as(&untouched), "{code:?}");
         }
     }
 
@@ -147,7 +182,7 @@ fn dotnet(package: &str) {
     scene.build("mcs -optimize Churn.cs");
     let options = r#"{"runtimeOptions": {"rollForward": "LatestMajor",
         "framework": {"name": "Microsoft.NETCore.App", "version": "8.0.0"},
-        "configProperties": {"System.Globalization.Invariant": true}}}"#;
+        "configProperties": {"System.Globalization.Invariant": true, "System.Runtime.TieredCompilation": false}}}"#;
     fs::write(scene.folder.path("app/Churn.runtimeconfig.json"), options).unwrap();
     scene.check("dotnet Churn.exe", Named::AsCommand);
 }

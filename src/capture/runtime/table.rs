@@ -183,10 +183,8 @@ pub static RUNTIMES: [Runtime; 15] = [
         name: "Bun",
         commands: &["bun"],
         binaries: &["bun"],
-        switches: &[
-            by_default(Setting("BUN_JSC_useJITDump"), "1"),
-            by_default(Setting("BUN_JSC_jitDumpDirectory"), "{tools}"),
-        ],
+        // With `BUN_JSC_jitDumpDirectory`, Bun 1.3 aborts.
+        switches: &[by_default(Setting("BUN_JSC_useJITDump"), "1")],
         versions: versions(&["bun", "--version"], (1, 3)..=(1, 3)),
         ..PLAIN
     },

@@ -1,8 +1,7 @@
 using System.Runtime.CompilerServices;
 
 class Program {
-    // 512 is AggressiveOptimization, which gives the final code at once.
-    [MethodImpl(MethodImplOptions.NoInlining | (MethodImplOptions)512)]
+    [MethodImpl(MethodImplOptions.NoInlining)]
     static int churn(int h) {
         for (int i = 0; i < 100000; i++) h = h * h + i;
         return h;

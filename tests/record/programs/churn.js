@@ -3,7 +3,9 @@ function churn(h) {
   return h;
 }
 let sum = 0;
-for (let i = 0; i < 3000; i++) sum ^= [i].map(churn)[0];
+// A call site with many targets inlines none of them.
+const targets = [churn, Math.abs, Math.sign, Math.floor, Math.ceil, Math.round];
+for (let i = 0; i < 18000; i++) sum ^= targets[i % 6](i);
 import('node:fs').then(fs => {
   console.log(sum, fs.readdirSync('.').sort().join(), process.execArgv.join());
   console.log(process.env.NODE_OPTIONS, process.env.LD_PRELOAD);
