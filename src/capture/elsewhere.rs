@@ -25,7 +25,7 @@ pub fn record(_: Options, _: impl Fn(&str)) -> anyhow::Result<Outcome> {
 pub enum Live {}
 
 impl Live {
-    pub fn start(_: Options) -> anyhow::Result<(Self, File)> {
+    pub fn start(_: Options, _: Option<std::time::Duration>) -> anyhow::Result<(Self, File)> {
         Err(refusal("top"))
     }
 

@@ -19,6 +19,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 
 use super::copy::Reader;
+use super::expiry::Expiry;
 use super::follow::StaleMaps;
 use super::jit_process::WatchContext;
 use super::launch::{self, Launch};
@@ -62,8 +63,9 @@ struct Shared {
 impl Live {
     /// Without a target the whole system is sampled, and no process is looked into.
     ///
-    /// The stream is what `perf record -o -` writes. It ends once [`Self::status`] is known.
-    pub fn start(options: Options) -> anyhow::Result<(Self, File)> {
+    /// The stream is what `perf record -o -` writes. It ends once [`Self::status`] is known. A sample is
+    /// shown for no longer than `lifetime`, if there is such a limit.
+    pub fn start(options: Options, lifetime: Option<Duration>) -> anyhow::Result<(Self, File)> {
         ensure!(!options.has_output, "top writes no recording; for one, use `jittui record -o`");
         ensure!(!options.rules_out_prompts, "top works with neither --control nor --threads");
         launch::check(&options)?;
@@ -76,7 +78,7 @@ impl Live {
         let shared = Arc::<Mutex<Shared>>::default();
         let (ours, theirs) = UnixStream::pair()?;
         let (stop, running) = io::pipe()?;
-        let supervisor = Supervisor { launch, scratch, shared: shared.clone(), stop };
+        let supervisor = Supervisor { launch, scratch, lifetime, shared: shared.clone(), stop };
         let (stream, (started, result)) = (ours.try_clone()?, mpsc::channel());
         let supervisor = thread::spawn(move || supervisor.run(ours, &started));
         let live =
@@ -124,6 +126,7 @@ fn lock(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
 struct Supervisor {
     launch: Launch,
     scratch: Scratch,
+    lifetime: Option<Duration>,
     shared: Arc<Mutex<Shared>>,
     stop: PipeReader,
 }
@@ -147,7 +150,9 @@ impl Supervisor {
             sightings.borrow_mut().note(record);
             sightings.borrow().make_private(record, folder, stale);
         };
+        let mut expiry = self.lifetime.map(Expiry::new);
         let on_round = |new| {
+            expiry.iter_mut().for_each(|expiry| expiry.sweep(folder));
             self.report(new);
             let notes = sightings.borrow().notes(options, folder);
             lock(&self.shared).notes = notes.into_iter().map(Into::into).collect();
@@ -259,7 +264,7 @@ mod tests {
 
     fn start(script: &str) -> (Live, File) {
         let words = ["-e", "cpu-clock:u", "--no-bpf-event", "sh", "-c", script];
-        Live::start(Options::parse(&words.map(Into::into)).unwrap()).unwrap()
+        Live::start(Options::parse(&words.map(Into::into)).unwrap(), None).unwrap()
     }
 
     #[test]

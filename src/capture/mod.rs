@@ -8,6 +8,7 @@
 mod binaries;
 mod clock;
 mod copy;
+mod expiry;
 mod follow;
 mod gather;
 mod guest;

@@ -45,6 +45,10 @@ impl Body {
         }
     }
 
+    pub fn is_blank(&self) -> bool {
+        matches!(&self.content, Content::Bytes(bytes) if bytes.iter().all(|&byte| byte == 0))
+    }
+
     /// Truncates code that is too large to decode, and says so in `caveat`.
     pub fn within_limit(mut self) -> Self {
         if let Content::Bytes(bytes) = &mut self.content

@@ -247,8 +247,12 @@ pub fn run(session: Session, task: &TopTask) -> anyhow::Result<()> {
     let filter = plan.select.rows.conditions()?.collect();
     // Signals are caught before perf starts, so that it is never left running.
     let signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
-    let (live, pipe) = Live::start(task.options.clone())?;
-    let request = Request { input: live.folder().join("perf.data"), ..plan.request.clone() };
+    let (live, pipe) = Live::start(
+        task.options.clone(),
+        task.pace.window.map(|window| window + 2 * task.pace.delay),
+    )?;
+    let mut request = Request { input: live.folder().join("perf.data"), ..plan.request.clone() };
+    request.search.is_live = true;
     let recorder = Arc::new(Recorder { live, pace: task.pace, request, filter });
     let outcome = match plan.output {
         Output::Tui => show_live(session, &recorder, pipe.into()),

@@ -93,6 +93,11 @@ impl Finder {
         &self.recording
     }
 
+    /// The folder of `jittui top`, whose files jittui has written and may change.
+    pub fn temporary_folder(&self) -> Option<&Path> {
+        self.search.is_live.then_some(&self.folder)
+    }
+
     pub fn set_recorded_kernel(&self, id: &BuildId) {
         self.recorded_kernel.get_or_init(|| id.clone());
     }

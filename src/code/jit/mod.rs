@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
-pub use dump::{COPIED_MARK, Doubt, EhFrame, JavaFrames, JavaMethod};
+pub use dump::{COPIED_MARK, Doubt, EhFrame, JavaFrames, JavaMethod, UnusedRanges};
 pub use hotspot::patch_calls;
 pub use line_table::{LineEntry, LineTable};
 pub use loads::{Load, Move};
@@ -176,6 +176,14 @@ impl JitFile {
             Index::Dump(index) => index.retain(&keep),
             Index::HotSpot(index) => index.retain(&keep),
             Index::Map(_) => {}
+        }
+    }
+
+    /// The parts of a dump that hold none of the loads that [`Self::retain`] has kept.
+    pub fn unused_ranges(&self) -> Option<UnusedRanges> {
+        match &self.index {
+            Index::Dump(index) => index.unused_ranges(self),
+            _ => None,
         }
     }
 

@@ -21,7 +21,7 @@ use super::journal::Excerpt;
 use super::owners::{AddressMap, CodeRef, Hit, Origin, SpaceId, Viewpoint, start_of};
 use super::samples::Origins;
 use crate::code::jit::patch_calls;
-use crate::code::{Body, Elf, Lines};
+use crate::code::{Body, Content, Elf, Lines};
 use crate::files::archive::Unpacked;
 use crate::files::{Finder, Readers, write_whole};
 use crate::model::{
@@ -143,11 +143,26 @@ impl Recording {
     pub fn body(&self, routine: &Routine) -> Result<Body, Diagnostic> {
         let code = routine.origin.code;
         let body = match self.map.body(code) {
+            Some(Ok(body)) if matches!(code, CodeRef::Jit { .. }) && body.is_blank() => {
+                self.copy_of_blank(body, routine)
+            }
             Some(Ok(body)) => Ok(self.with_patched_calls(body, routine)),
             Some(Err(missing)) => self.body_from_mapped_file(routine).ok_or(missing),
             None => Err(self.map.explain(routine.origin, routine.address).unwrap_or_default()),
         };
         body.map(Body::within_limit)
+    }
+
+    /// Julia 1.12 announces many functions before it has written their code, so its dump has zeros.
+    fn copy_of_blank(&self, mut body: Body, routine: &Routine) -> Result<Body, Diagnostic> {
+        let image = self.map.images.at(routine.origin.viewpoint);
+        if let Content::Bytes(bytes) = &mut body.content
+            && self.map.jits.fill_from_copies(image, routine.origin.code, routine.address, bytes)
+        {
+            return Ok(body);
+        }
+        Err(Diagnostic::new(format!("the jitdump has only zeros for the code of {}", routine.name))
+            .with_remedy("record with `jittui record -- COMMAND`, which copies the sampled code"))
     }
 
     /// Only a HotSpot log has comments, and they say where its calls are.

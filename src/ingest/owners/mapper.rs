@@ -96,7 +96,8 @@ impl Mapper {
 
     /// Forgets the generated code that is not needed. `map` must be the last that was made.
     pub fn forget_code(&mut self, map: &AddressMap, needs: &Needs) {
-        self.jit_files.retain(&map.jits.still_needed(needs, map));
+        let temporary = map.binaries.finder.temporary_folder();
+        self.jit_files.retain(&map.jits.still_needed(needs, map), temporary);
     }
 }
 

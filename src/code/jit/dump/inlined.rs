@@ -27,6 +27,10 @@ pub struct Inlined {
 }
 
 impl Inlined {
+    pub fn records(&self) -> impl Iterator<Item = u64> {
+        self.placed.values().chain(self.waiting.values()).flatten().copied()
+    }
+
     /// `host` is the record of the load that contains `address`, if there is one yet.
     pub fn add(&mut self, record: u64, address: Address, host: Option<u64>) {
         match host {

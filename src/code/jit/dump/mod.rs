@@ -5,10 +5,12 @@
 mod contents;
 pub(super) mod inlined;
 mod java_frames;
+mod reclaim;
 mod scan;
 
 pub use contents::EhFrame;
 pub use java_frames::{JavaFrames, JavaMethod};
+pub use reclaim::UnusedRanges;
 pub(super) use scan::read_header;
 
 use std::num::NonZeroU64;

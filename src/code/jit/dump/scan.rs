@@ -102,6 +102,11 @@ enum Stop {
 }
 
 impl State {
+    /// Where the records start that wait for their load.
+    pub fn waiting_records(&self) -> impl Iterator<Item = u64> {
+        self.waiting_lines.values().chain(&self.waiting_unwinding).map(|start| start.get())
+    }
+
     fn settle(&mut self, loads: &[Load]) {
         let unsettled = loads.iter().enumerate().skip(self.settled);
         self.by_address.extend(unsettled.map(|(index, load)| (load.address, index)));

@@ -327,3 +327,24 @@ fn the_eh_frame_is_found_on_either_side_of_its_header() {
     }
     assert_eq!(Dump::new().unwinding(4, &header).load(0x10, "f", 4).open().eh_frame(0), None);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_space_of_forgotten_loads_is_given_back_and_the_dump_stays_whole() {
+    let header = [u32::from_be_bytes(*b"JiTD"), 1, 40, 62, 0, 7, 0, 0, 0, 0].map(u32::to_ne_bytes);
+    let mut bytes = header.concat();
+    for number in 0..200u8 {
+        let address = 0x10000 + u64::from(number) * 1000;
+        bytes.extend([0, 56 + 2 + 1000, 1, 0, 7, 7].map(u32::to_ne_bytes).concat());
+        bytes.extend([address, address, 1000, number.into()].map(u64::to_ne_bytes).concat());
+        bytes.extend([b'f', 0].into_iter().chain([number; 1000]));
+    }
+    let mut dump = open(&bytes);
+    dump.0.retain(|load| load == 50 || load == 51 || load == 199);
+    dump.unused_ranges().unwrap().reclaim().unwrap();
+    assert_eq!([dump.bytes(0), dump.bytes(2)], [[50; 1000], [199; 1000]]);
+    let after = std::fs::read(&dump.path).unwrap();
+    assert!(after.iter().filter(|&&byte| byte != 0).count() < 3200);
+    let again = open(&after);
+    assert_eq!((again.listed(), again.complaints()), (dump.listed(), String::new()));
+}

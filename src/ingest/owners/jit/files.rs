@@ -2,11 +2,11 @@
 //! they grow, and are compacted: loads that the window no longer needs are dropped.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::code::jit::JitFile;
+use crate::code::jit::{JitFile, UnusedRanges};
 use crate::files::Inode;
 use crate::model::Pid;
 use crate::store::{Table, ids};
@@ -25,11 +25,31 @@ pub struct OpenFile {
     ids: Vec<LoadId>,
     /// The id of the first load that was added since the last compaction.
     next: u32,
+    compaction: Arc<NextCompaction>,
+}
+
+/// All versions of a file between two compactions share this. When the last snapshot with such a
+/// version is gone, the disk space of the loads that the compaction dropped is given back.
+#[derive(Default)]
+struct NextCompaction {
+    /// It also holds the compaction after it, whose loads these versions need too.
+    done: OnceLock<(UnusedRanges, Arc<Self>)>,
+}
+
+impl Drop for NextCompaction {
+    fn drop(&mut self) {
+        // A loop, since a screen that was frozen for hours holds a long chain.
+        let mut done = self.done.take();
+        while let Some((unused, next)) = done {
+            _ = unused.reclaim();
+            done = Arc::into_inner(next).and_then(|mut next| next.done.take());
+        }
+    }
 }
 
 impl OpenFile {
     pub fn new(file: JitFile) -> Arc<Self> {
-        Arc::new(Self { file, ids: Vec::new(), next: 0 })
+        Arc::new(Self { file, ids: Vec::new(), next: 0, compaction: Arc::default() })
     }
 
     pub fn id(&self, index: usize) -> LoadId {
@@ -49,11 +69,15 @@ impl OpenFile {
         }
     }
 
-    fn retain(&mut self, keep: impl Fn(usize) -> bool) {
+    fn retain(&mut self, keep: impl Fn(usize) -> bool, is_temporary: bool) {
         let len = self.loads().len();
         let ids = (0..len).filter(|&index| keep(index)).map(|index| self.id(index)).collect();
         (self.next, self.ids) = (self.id(len).0, ids);
         self.file.retain(keep);
+        if is_temporary && let Some(unused) = self.file.unused_ranges() {
+            let done = std::mem::take(&mut self.compaction);
+            _ = done.done.set((unused, self.compaction.clone()));
+        }
     }
 }
 
@@ -115,11 +139,20 @@ impl JitFiles {
         self.all.values().map(|file| file.loads().len()).sum()
     }
 
-    /// Compacts each file in `lasting`, so that only the loads with those indices remain.
-    pub fn retain(&mut self, lasting: &FxHashMap<FileId, FxHashSet<usize>>) {
+    /// Compacts each file in `lasting`, so that only the loads with those indices remain. Only a
+    /// file in the `temporary` folder of `jittui top` is also made smaller on the disk.
+    pub fn retain(
+        &mut self,
+        lasting: &FxHashMap<FileId, FxHashSet<usize>>,
+        temporary: Option<&Path>,
+    ) {
         for (&id, lasting) in lasting {
             if lasting.len() < self.all[id].loads().len() {
-                Arc::make_mut(&mut self.all[id]).retain(|index| lasting.contains(&index));
+                let path = &self.all[id].path;
+                let is_temporary =
+                    temporary.is_some() && path.parent() == temporary && !path.is_symlink();
+                Arc::make_mut(&mut self.all[id])
+                    .retain(|index| lasting.contains(&index), is_temporary);
             }
         }
     }

@@ -184,6 +184,40 @@ impl Jits {
         })
     }
 
+    /// Fills `bytes`, the code of a load at `start`, from the first copies that were made of it.
+    /// Returns whether there were any.
+    pub fn fill_from_copies(
+        &self,
+        image: ImageId,
+        code: CodeRef,
+        start: Address,
+        bytes: &mut [u8],
+    ) -> bool {
+        let CodeRef::Jit { file, .. } = code else { return false };
+        let loaded = self.load(code).and_then(|(_, load)| self.load_time(file, load));
+        let end = start.0.saturating_add(bytes.len() as u64);
+        let mut copies = Vec::new();
+        for layer in self.layers.get(&image).into_iter().flatten() {
+            let (Source::CopiedDump(file) | Source::Recovered(file)) = layer.source else {
+                continue;
+            };
+            let overlapping =
+                layer.loads.all().iter().filter(|it| it.start.0 < end && start.0 < it.end());
+            let later = overlapping.filter(|it| Some(it.time) >= loaded);
+            copies.extend(later.filter_map(|it| Some((it.time, it.start, file, it.owner.load()?))));
+        }
+        copies.sort_by_key(|&(time, ..)| std::cmp::Reverse(time));
+        let mut copied = Vec::new();
+        for &(_, address, file, load) in &copies {
+            self.files[file].code(load, &mut copied);
+            let targets = bytes.iter_mut().skip(address.0.saturating_sub(start.0) as usize);
+            let sources = copied.iter().skip(start.0.saturating_sub(address.0) as usize);
+            // A copy has zeros where it holds no instruction.
+            targets.zip(sources).filter(|(_, from)| **from != 0).for_each(|(to, from)| *to = *from);
+        }
+        !copies.is_empty()
+    }
+
     /// For each file that is used, the indices of the loads that can still own an address.
     pub fn still_needed(
         &self,
