@@ -16,7 +16,7 @@ use super::identity::{AtPath, place_of};
 use super::ledger::{Kind, Packed, rooted};
 use super::origin::Origin;
 use super::own_folder::Manifest;
-use super::{Finder, Inode, JitFileName, MAP_FOLDER, MappedAt, Wanted};
+use super::{Finder, Inode, JitFileName, MappedAt, Wanted};
 use crate::model::{Address, Pid};
 
 /// The size of a jitdump's header, which has the pid and the time of its run.
@@ -115,9 +115,10 @@ impl Finder {
         let recorded = name.in_tmp();
         let mut copies = self.copies_of_jit_file(&recorded);
         let original = self.original_in_tmp(name, process);
-        if original.as_ref() != Some(&recorded) && self.origin() != Origin::Elsewhere {
+        if original.as_ref() != Some(&recorded) {
             self.remove_same_file(&mut copies, &recorded);
         }
+        let original = original.filter(|path| *path != recorded || self.unverified(path).is_some());
         let found = copies.into_iter().chain(original.clone()).find(|path| path.is_file())?;
         let place = self.place_of_jit_file(&found, &recorded);
         let found = original.filter(|original| continues(original, &found)).unwrap_or(found);
@@ -135,7 +136,7 @@ impl Finder {
             _ => None,
         };
         let Some(running) = running else {
-            return self.unverified(&on_host).filter(|path| self.may_be_from(path, process, None));
+            return self.host.path(on_host).filter(|path| self.may_be_from(path, process, None));
         };
         let inner = JitFileName { pid: Some(running.inner_pid), ..name };
         let path = rooted(&running.root, inner.in_tmp());
@@ -202,10 +203,6 @@ impl Finder {
     pub fn jit_beside(&self) -> Vec<PathBuf> {
         let mut beside = jit_files_in(&self.folder);
         beside.retain(|path| !self.is_hidden(path));
-        // If the recording lies in /tmp, `file_in_tmp` decides about the maps there.
-        if Inode::at(&self.folder) == Inode::at(MAP_FOLDER.as_ref()) {
-            beside.retain(|path| JitFileName::pid_of_map(path).is_none());
-        }
         [self.kept_jit_files().paths.clone(), beside].concat()
     }
 

@@ -9,7 +9,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{FileId, JitFiles, SampleClock};
 use crate::code::jit::{JitFile, JitKind};
-use crate::files::{JitFileName, MappedAt, ProcessStart, RecordedProcess, Wanted};
+use crate::files::{
+    Inode, JitFileName, MAP_FOLDER, MappedAt, ProcessStart, RecordedProcess, Wanted,
+};
 use crate::ingest::owners::binaries::{Binaries, Kind};
 use crate::ingest::owners::images::{ImageId, Images, Mapping};
 use crate::model::{Diagnostic, Pid, Time};
@@ -167,6 +169,7 @@ impl<'a> Matcher<'a> {
 
     fn look_beside(&mut self) {
         let finder = &self.binaries.finder;
+        let tmp = Inode::at(MAP_FOLDER.as_ref());
         for path in finder.jit_beside() {
             let owners = &self.matches.owners;
             let has_owner =
@@ -179,7 +182,14 @@ impl<'a> Matcher<'a> {
             let in_name = JitFileName::of(&path).and_then(|name| name.pid);
             let Some(pid) = in_name.or_else(inside) else { continue };
             let images = self.jit_images(pid);
-            if !images.is_empty() && self.taken.insert((pid, name_of(&path))) {
+            if images.is_empty() {
+                continue;
+            }
+            if path.parent().and_then(Inode::at) == tmp && JitFileName::pid_of_map(&path).is_some()
+            {
+                // The recording lies in /tmp, among the maps of all other runs.
+                self.look_for(pid, JitFileName::map(pid));
+            } else if self.taken.insert((pid, name_of(&path))) {
                 finder.note_jit(&path);
                 self.attach(&path, &images);
             }
