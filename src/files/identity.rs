@@ -45,7 +45,7 @@ impl FileIdentity {
 
     /// Opens the file that a running process has mapped from `path`, in whichever root that is.
     pub fn open_in_process(&self, path: &Path, at: &MappedAt) -> Option<(PathBuf, File)> {
-        at.paths_in_proc(path).into_iter().find_map(|path| Some((path.clone(), self.open(&path)?)))
+        at.paths_in_proc(path).find_map(|path| Some((path.clone(), self.open(&path)?)))
     }
 
     /// The path of the file's entry, relative to `RECORDING.files` or to an archive.
@@ -74,13 +74,21 @@ pub(super) enum AtPath {
 }
 
 impl MappedAt {
+    fn root(&self) -> PathBuf {
+        format!("/proc/{}/root", self.pid.0).into()
+    }
+
     /// The paths in /proc that may lead to the file that the process has mapped from `path`. The
     /// last two also lead to a deleted file, and the last one needs privileges.
-    fn paths_in_proc(&self, path: &Path) -> [PathBuf; 3] {
+    fn paths_in_proc(&self, path: &Path) -> impl Iterator<Item = PathBuf> {
         let Range { start, end } = self.addresses;
-        let process = PathBuf::from(format!("/proc/{}", self.pid.0));
-        let in_root = rooted(process.join("root"), path);
-        [in_root, process.join("exe"), process.join(format!("map_files/{start:x}-{end:x}"))]
+        let root = self.root();
+        // If perf attached to a process in a chroot, the path starts with the folder of that root.
+        let chroot = root.read_link().ok().filter(|folder| folder.parent().is_some());
+        let in_chroot = chroot.and_then(|folder| Some(root.join(path.strip_prefix(folder).ok()?)));
+        let by_descriptor = ["exe".into(), format!("map_files/{start:x}-{end:x}")];
+        let by_descriptor = by_descriptor.map(|name| root.with_file_name(name));
+        [rooted(&root, path)].into_iter().chain(in_chroot).chain(by_descriptor)
     }
 }
 
@@ -106,12 +114,16 @@ impl Finder {
             return listed.clone();
         };
         let by_inode = Wanted { build_id: None, inode: Some(inode), ..listed.clone() };
+        let at_path = self.at_path(&by_inode);
+        if at_path != AtPath::Mapped {
+            self.note_container(mappings);
+        }
         let wanted = if let Some(stored) = self.stored(&by_inode) {
             self.hold(by_inode, stored)
         } else if self.search.is_archive {
             listed.clone()
         } else {
-            self.identify_on_host(listed, by_inode, mappings)
+            self.identify_on_host(listed, by_inode, at_path, mappings)
         };
         if wanted.build_id != listed.build_id {
             self.note_build_id(&wanted, inode);
@@ -126,8 +138,13 @@ impl Finder {
         self.note(Kind::BuildId, place_of(inode), &wanted.path, Packed::Read(content));
     }
 
-    fn identify_on_host(&self, listed: &Wanted, by_inode: Wanted, mappings: &[MappedAt]) -> Wanted {
-        let at_path = self.at_path(&by_inode);
+    fn identify_on_host(
+        &self,
+        listed: &Wanted,
+        by_inode: Wanted,
+        at_path: AtPath,
+        mappings: &[MappedAt],
+    ) -> Wanted {
         if at_path != AtPath::Mapped
             && let Some((path, file)) = self.open_in_process(&by_inode, mappings)
             && file.metadata().is_ok_and(|status| !self.was_written_later(&status))
@@ -221,16 +238,31 @@ impl Finder {
     fn open_by_build_id(&self, wanted: &Wanted, mappings: &[MappedAt]) -> Option<()> {
         // Most processes share this machine's files, and those are opened when they are needed.
         let on_host = if wanted.is_deleted() { None } else { Inode::at(wanted.file()) };
-        let shares_it = |at: &MappedAt| Inode::at(&at.paths_in_proc(wanted.file())[0]) == on_host;
+        let shares_it = |at: &MappedAt| Inode::at(&rooted(at.root(), wanted.file())) == on_host;
         if wanted.file().is_relative()
             || on_host.is_some() && self.if_reachable(mappings).iter().any(shares_it)
         {
             return None;
         }
         let (path, file) = self.open_in_process(wanted, mappings)?;
+        self.note_container(mappings);
         let bytes = Bytes::mapped(&file, &path).ok()?;
         self.held().entry(wanted.clone()).or_insert(Opened { path, bytes });
         Some(())
+    }
+
+    /// Notes the root of a running process that has mapped a file which this machine does not have.
+    fn note_container(&self, mappings: &[MappedAt]) {
+        let mut roots = self.if_reachable(mappings).iter().map(MappedAt::root);
+        if let Some((inode, root)) = roots.find_map(|root| Some((Inode::at(&root)?, root))) {
+            self.ledger().container_roots.entry(inode).or_insert(root);
+        }
+    }
+
+    /// The root of the recorded container, if there is exactly one that still runs.
+    pub(super) fn container_root(&self) -> Option<PathBuf> {
+        let roots = &self.ledger().container_roots;
+        if roots.len() == 1 { roots.values().next().cloned() } else { None }
     }
 
     /// `mappings`, if their processes may be running on this machine.

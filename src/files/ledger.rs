@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Opened, Usage};
+use rustc_hash::FxHashMap;
+
+use super::{Inode, Opened, Usage};
 use crate::model::{Address, Diagnostic};
 
 #[derive(Clone, Debug, Default)]
@@ -13,6 +15,8 @@ pub(super) struct Ledger {
     pub used: BTreeMap<PathBuf, Used>,
     /// Why each missing file is missing, by its kind and its description.
     pub missed: BTreeMap<(Kind, String), Diagnostic>,
+    /// The paths in /proc to the roots of the containers, by the inode of each root.
+    pub container_roots: FxHashMap<Inode, PathBuf>,
     /// For each kind, a file of this machine that a recording from elsewhere got by its name alone.
     pub unverified: BTreeMap<Kind, PathBuf>,
     /// The parts of each file that a small archive needs, by build id or else by path.

@@ -155,6 +155,7 @@ impl Finder {
         let mut places = vec![rooted(self.folder.join(SYMFS), path)];
         places.extend(path.is_relative().then(|| self.folder.join(path)));
         places.extend(self.as_written(path));
+        places.extend(self.container_root().map(|root| rooted(root, path)));
         places.extend(by_suffix(&[self.folder.clone(), self.folder.join(SOURCES)], path));
         places
     }

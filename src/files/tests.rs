@@ -333,6 +333,20 @@ fn sources_are_found_by_their_longest_ending() {
 }
 
 #[test]
+fn a_local_source_that_a_foreign_recording_named_keeps_the_screen_from_being_saved() {
+    let mut scene = Scene::new();
+    let path = scene.put("private/notes.txt", "text");
+    let obstacles = |scene: &Scene| {
+        let finder = scene.finder();
+        assert!(finder.text_of(path.to_str().unwrap()).is_some());
+        [true, false].map(|has_source| finder.obstacle_to_page(has_source).is_some())
+    };
+    assert_eq!(obstacles(&scene), [true, false]);
+    scene.search.source_dirs.push(scene.path("private"));
+    assert_eq!(obstacles(&scene), [false, false]);
+}
+
+#[test]
 fn a_source_saved_on_windows_reads_as_a_clean_one() {
     let scene = Scene::new();
     let path = scene.put("a.mjs", "\u{feff}one\r\n\r\ntwo\r\n");
