@@ -5,6 +5,8 @@ use std::fs::{File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use super::Bytes;
+
 /// Identifies a file on this machine, whichever paths lead to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Inode {
@@ -44,13 +46,30 @@ impl RecordedInode {
         self.inode.device == status.dev()
     }
 
+    /// What the kernel says about a mapping of `file`. On a layered file system that can differ from
+    /// `stat`: older kernels name the inode in the layer below.
+    fn of_own_mapping(file: &File) -> Option<Self> {
+        let bytes = Bytes::mapped(file, Path::new("")).ok()?;
+        let start = format!("{:08x}-", bytes.as_ptr().addr());
+        let maps = std::fs::read("/proc/self/maps").ok()?;
+        let maps = String::from_utf8_lossy(&maps);
+        let mut fields = maps.lines().find(|line| line.starts_with(&start))?.split(' ').skip(3);
+        let (major, minor) = fields.next()?.split_once(':')?;
+        let [major, minor] = [major, minor].map(|hex| u32::from_str_radix(hex, 16).ok());
+        Self::new(major?, minor?, fields.next()?.parse().ok()?, 0)
+    }
+
     /// Whether `file` is the one that was mapped.
     pub fn is(&self, file: &File) -> bool {
         let Ok(actual) = file.metadata().as_ref().map(Inode::of) else { return false };
         // With its option `xino`, overlayfs puts the number of a layer into the highest bits.
         let has_number = (actual.number ^ self.inode.number) << 16 == 0;
         let is_same = actual == self.inode || has_number && linux::has_made_up_device(file);
-        is_same
+        // Only a file system without a disk of its own, whose major number is 0, can be layered.
+        let may_be_layered = actual.device >> 8 & 0xfff == 0;
+        (is_same
+            || may_be_layered
+                && Self::of_own_mapping(file).is_some_and(|it| it.inode == self.inode))
             && self.generation.is_none_or(|recorded| {
                 linux::generation(file).is_none_or(|actual| actual == recorded)
             })
@@ -99,5 +118,25 @@ mod linux {
 
     pub fn generation(_: &std::fs::File) -> Option<u32> {
         None
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_mapping_is_of_its_own_file_and_generation_only() {
+        let [mut mapped, mut other] = [0, 1].map(|_| tempfile::tempfile().unwrap());
+        mapped.write_all(b"same").and_then(|()| other.write_all(b"same")).unwrap();
+        let recorded = RecordedInode::of_own_mapping(&mapped).unwrap();
+        assert!(recorded.is(&mapped) && !recorded.is(&other));
+
+        let generation = linux::generation(&mapped);
+        assert!(RecordedInode { generation, ..recorded }.is(&mapped));
+        let earlier = RecordedInode { generation: Some(!generation.unwrap_or(0)), ..recorded };
+        assert_eq!(earlier.is(&mapped), generation.is_none());
     }
 }

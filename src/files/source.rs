@@ -144,7 +144,12 @@ impl Finder {
         }
         places.extend(search.symfs.iter().map(|root| rooted(root, path)));
         if self.is_unpacked {
-            places.extend(by_suffix(&[self.folder.clone(), self.folder.join(SOURCES)], path));
+            // An archive that was unpacked by `tar` may have links that lead out of it.
+            let root = self.folder.canonicalize().unwrap_or_default();
+            let is_inside =
+                |place: &PathBuf| place.canonicalize().is_ok_and(|it| it.starts_with(&root));
+            let beside = by_suffix(&[self.folder.clone(), self.folder.join(SOURCES)], path);
+            places.extend(beside.into_iter().filter(is_inside));
         }
         places
     }
