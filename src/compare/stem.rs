@@ -1,11 +1,11 @@
-//! A function's name without what a compiler or a runtime adds to it.
+//! The stem of a function's name: the name without what a compiler or a runtime adds to it.
 
 use crate::runtimes;
 
-/// What GCC and LLVM put, with a number, behind the name of a copy of a function.
+/// The suffixes, each followed by a number, that GCC and LLVM give to a clone of a function.
 const CLONES: [&str; 7] =
     ["constprop", "isra", "part", "lto_priv", "llvm", "specialized", "__uniq"];
-/// A compiler counts closures, clones and local names with a number behind one of these, as in
+/// A compiler counts closures, clones and local names with a number after one of these, as in
 /// `{closure#0}` and `'lambda0'`. The runtimes have more.
 const COUNTER_PREFIXES: [&str; 5] = ["#", "$_", "lambda_", "lambda", "."];
 
@@ -13,11 +13,12 @@ const COUNTER_PREFIXES: [&str; 5] = ["#", "$_", "lambda_", "lambda", "."];
 pub struct Stem {
     /// Empty for code that is named by its address.
     pub text: String,
-    /// The numbers that were left out, but for addresses, hashes and lines.
+    /// The counting numbers that were removed. Addresses, hashes and line numbers are not kept.
     pub ordinals: String,
-    /// Whether the whole name may be another function's in another run.
+    /// Whether another function may have the same full name in another run.
     pub is_reusable: bool,
-    /// Whether it names a tier or a clone, so that others of its stem are the same function.
+    /// Whether the name marks a tier or a clone, so that others with its stem are the same
+    /// function.
     pub is_version: bool,
 }
 
@@ -70,7 +71,7 @@ impl Stem {
     }
 }
 
-/// A script's path is a part of its functions' names, and two checkouts lie in two folders.
+/// Removes the folders from a script's path in a name, so that two checkouts give the same stem.
 fn without_folders(name: &str) -> String {
     match (name.find('/'), name.rfind('/')) {
         (Some(first), Some(last)) if name[..first].ends_with([' ', ':']) => {

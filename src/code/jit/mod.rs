@@ -1,7 +1,7 @@
 //! The files in which JITs announce their code: jitdumps, perf maps and HotSpot logs.
 //!
-//! Opening one keeps only names and ranges. Code and line tables are read from the file again when
-//! they are asked for. Which load owns an address at a time is not decided here.
+//! Opening a file keeps only names and address ranges. Code and line tables are read from the file
+//! on demand. Which load owns an address at a given time is decided in `ingest`.
 
 mod dump;
 mod hotspot;
@@ -35,8 +35,8 @@ use crate::model::{Address, Diagnostic, Machine, Pid};
 use loads::Loads;
 
 const BUFFER_SIZE: usize = 128 << 10;
-/// Longer lines are cut here. V8 names a regular expression by its whole source.
-const LONGEST_LINE: u64 = 1 << 20;
+/// Longer lines are truncated. V8 names a regular expression by its whole source.
+const MAX_LINE_LENGTH: u64 = 1 << 20;
 
 impl JitKind {
     /// The kind of the file that starts with `head`, of which a few kilobytes are enough.
@@ -51,30 +51,31 @@ impl JitKind {
     }
 }
 
-/// What the `time` of a file's loads and moves counts.
+/// The clock of the times in a file's loads and moves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Clock {
-    /// Nothing: every time is 0, and a later entry replaces an earlier one.
+    /// The file has no times. Every time is 0, and a later entry replaces an earlier one.
     None,
     /// Nanoseconds of `CLOCK_MONOTONIC`, or of whichever clock the JIT was told to use.
     Monotonic,
-    /// Ticks of the processor's counter, according to a flag that some writers leave uninitialised.
+    /// Ticks of the processor's counter. This comes from a flag that some JITs leave uninitialised.
     Tsc,
-    /// Nanoseconds since a start that is given in nanoseconds of the wall clock.
+    /// Nanoseconds since a start time, which is given in nanoseconds of the wall clock.
     Since { wall_clock: u64 },
 }
 
-/// An opened jitdump, perf map or HotSpot log. A load is named by its index in [`Self::loads`].
+/// An open jitdump, perf map or HotSpot log. A load is identified by its index in [`Self::loads`].
 #[derive(Clone)]
 pub struct JitFile {
     pub path: PathBuf,
-    /// A perf map does not say.
+    /// `None` for a perf map, which does not name its machine.
     pub machine: Option<Machine>,
-    /// The process that wrote the file, as it knew itself: inside a container, perf's pid differs.
+    /// The pid of the process that wrote the file. In a container, it differs from the pid that
+    /// perf saw.
     pub pid: Option<Pid>,
     pub clock: Clock,
     /// Whether `jittui record` made this dump by copying the code that a perf map named. Its times
-    /// are those of the copies, which can be any time after the code first ran.
+    /// are when the copies were made, which can be long after the code first ran.
     pub copied: bool,
     pub diagnostics: Vec<Diagnostic>,
     file: KeptFile,
@@ -92,7 +93,7 @@ enum Keep {
     Code,
 }
 
-/// Where in the file the rest of each load is.
+/// Where each load's code and tables are in the file.
 #[derive(Clone)]
 enum Index {
     Dump(Box<dump::Index>),
@@ -143,8 +144,8 @@ impl JitFile {
         })
     }
 
-    /// Reads what was added to a dump or a map, and returns whether there are new loads or moves.
-    /// The old ones stay as they are.
+    /// Reads what was appended to a dump or a map, and returns whether there are new loads or
+    /// moves. The earlier ones do not change.
     pub fn read_on(&mut self) -> bool {
         let count = |jit: &Self| jit.loads().len() + jit.moves().len();
         let before = count(self);
@@ -156,7 +157,8 @@ impl JitFile {
         count(self) > before
     }
 
-    /// Unless the file is taken to be `finished`, it may end in the middle of an entry.
+    /// Reads from the last position to the end. Unless the file is `finished`, it may end in the
+    /// middle of an entry without a warning.
     fn read_rest(&mut self, reader: &mut BufReader<&File>, finished: bool) -> io::Result<()> {
         let (path, loads) = (&self.path, &mut self.loads);
         self.diagnostics = match &mut self.index {
@@ -168,7 +170,7 @@ impl JitFile {
         Ok(())
     }
 
-    /// Forgets the other loads, and their moves. Indexes shift as in [`Vec::retain`].
+    /// Drops the loads that `keep` rejects, and their moves. Indexes shift as in [`Vec::retain`].
     pub fn retain(&mut self, keep: impl Fn(usize) -> bool) {
         let keep = Vec::from_iter((0..self.loads().len()).map(keep));
         self.loads.retain(&keep);
@@ -195,12 +197,12 @@ impl JitFile {
         }
     }
 
-    /// In the order of the file. None is empty, and none wraps around the address space.
+    /// The loads in the order of the file. None is empty, and none wraps around the address space.
     pub fn loads(&self) -> &[Load] {
         self.loads.all()
     }
 
-    /// In the order of the file.
+    /// The moves in the order of the file.
     pub fn moves(&self) -> &[Move] {
         match &self.index {
             Index::Dump(index) => &index.moves,
@@ -256,7 +258,7 @@ impl JitFile {
         }
     }
 
-    /// Replaces `bytes` with the load's code, at less cost than [`Self::body`].
+    /// Replaces `bytes` with the load's code. This is cheaper than [`Self::body`].
     pub fn code(&self, load: usize, bytes: &mut Vec<u8>) -> Option<Machine> {
         let body = match &self.index {
             Index::Dump(index) => return index.code(self, load, bytes).ok().and(self.machine),
@@ -317,7 +319,7 @@ impl JitFile {
         }
     }
 
-    /// How to unwind through the load, if its JIT said.
+    /// The load's unwind table, if its JIT wrote one.
     pub fn eh_frame(&self, load: usize) -> Option<EhFrame> {
         match &self.index {
             Index::Dump(index) => index.eh_frame(self, load),
@@ -325,7 +327,8 @@ impl JitFile {
         }
     }
 
-    /// Replaces `bytes` with those at `range`, if the `covered` ones still have their `checksum`.
+    /// Reads `range` of the file into `bytes`. Fails unless the first `covered` bytes still have
+    /// their `checksum`.
     fn reread(
         &self,
         range: Range<u64>,
@@ -341,10 +344,10 @@ impl JitFile {
     }
 }
 
-/// Replaces `line` with the next line, and returns how many bytes of the file that took.
+/// Reads the next line into `line`, and returns its full length in the file.
 fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<u64> {
     line.clear();
-    let kept = reader.take(LONGEST_LINE).read_until(b'\n', line)?;
+    let kept = reader.take(MAX_LINE_LENGTH).read_until(b'\n', line)?;
     let skipped = if line.ends_with(b"\n") { 0 } else { reader.skip_until(b'\n')? };
     Ok((kept + skipped) as u64)
 }
