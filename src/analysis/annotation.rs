@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Disassembly, Exit, Fusion, LoopId, Modelled, Modeller, Sources, Weights};
-use crate::ingest::{DataPlace, Routine};
+use super::{Disassembly, Exit, Fusion, LoopId, ModelResult, Modeller, Sources, Weights};
+use crate::ingest::{DataSymbol, FunctionRef};
 use crate::isa::Syntax;
 use crate::isa::fusion::Core;
 use crate::model::{Diagnostic, EventId, FunctionId};
@@ -42,13 +42,13 @@ pub struct Annotation {
     pub weights: Weights,
     /// The weights in each other event. Empty unless `options.all_events` is set.
     pub other_events: Vec<Weights>,
-    pub models: FxHashMap<LoopId, Modelled>,
+    pub models: FxHashMap<LoopId, ModelResult>,
     /// If the view's event has no sample in the function, the events that have some, and how many.
     pub samples_elsewhere: Vec<(EventId, u64)>,
 }
 
 impl Annotation {
-    pub fn new(view: Arc<View>, routine: Routine, options: AnalysisOptions) -> Self {
+    pub fn new(view: Arc<View>, routine: FunctionRef, options: AnalysisOptions) -> Self {
         let code = Arc::new(Disassembly::new(&view, routine, options.syntax));
         Self::of(view, code, options, None)
     }
@@ -94,7 +94,7 @@ impl Annotation {
         if let Some(id) = code.routine.function
             && weights.function.is_zero()
         {
-            let count_in = |event| (event, view.tally_of(event).functions[id].samples);
+            let count_in = |event| (event, view.self_time_of(event).functions[id].samples);
             samples_elsewhere.extend(view.other_events().map(count_in).filter(|it| it.1 > 0));
         }
         let mut annotation = Self {
@@ -138,7 +138,8 @@ impl Annotation {
         let exit = self.code.exits.get(&start)?;
         let weights = &self.weights;
         let own = weights.instructions[exit.first_part.clone()].iter().copied();
-        let in_callees = exit.first_part.clone().filter_map(|at| weights.beneath.get(&at).copied());
+        let in_callees =
+            exit.first_part.clone().filter_map(|at| weights.in_callees.get(&at).copied());
         let percent = own.chain(in_callees).sum::<Weight>().percent_of(weights.function);
         let can_tell = exit.ending.is_failure() || !weights.function.is_zero();
         (percent < MAX_COLD_PERCENT && can_tell).then_some(exit)
@@ -152,22 +153,29 @@ impl Annotation {
 
     /// The data that an instruction's memory samples accessed. With `None`, the data that the whole
     /// function accessed.
-    pub fn data_at(&self, instruction: Option<usize>) -> Vec<(DataPlace, Accesses)> {
-        let touches = self.code.routine.function.into_iter().flat_map(|id| self.view.touches(id));
+    pub fn data_at(&self, instruction: Option<usize>) -> Vec<(DataSymbol, Accesses)> {
+        let memory_samples =
+            self.code.routine.function.into_iter().flat_map(|id| self.view.memory_samples(id));
         self.view.data_of(
-            touches.filter(|it| instruction.is_none() || self.code.at(it.offset) == instruction),
+            memory_samples
+                .filter(|it| instruction.is_none() || self.code.at(it.offset) == instruction),
         )
     }
 
     /// As [`Self::data_at`], for each instruction that has memory samples.
-    pub fn data_by_instruction(&self) -> FxHashMap<usize, Vec<(DataPlace, Accesses)>> {
-        let mut touches = FxHashMap::<_, Vec<_>>::default();
-        for touch in self.code.routine.function.into_iter().flat_map(|id| self.view.touches(id)) {
-            if let Some(at) = self.code.at(touch.offset) {
-                touches.entry(at).or_default().push(touch);
+    pub fn data_by_instruction(&self) -> FxHashMap<usize, Vec<(DataSymbol, Accesses)>> {
+        let mut memory_samples = FxHashMap::<_, Vec<_>>::default();
+        for sample in
+            self.code.routine.function.into_iter().flat_map(|id| self.view.memory_samples(id))
+        {
+            if let Some(at) = self.code.at(sample.offset) {
+                memory_samples.entry(at).or_default().push(sample);
             }
         }
-        touches.into_iter().map(|(at, own)| (at, self.view.data_of(own.into_iter()))).collect()
+        memory_samples
+            .into_iter()
+            .map(|(at, own)| (at, self.view.data_of(own.into_iter())))
+            .collect()
     }
 
     /// All compilations of this function's symbol, this one included, in the order in which they

@@ -7,7 +7,7 @@ use crate::store::Table;
 
 /// A kind of instruction that a loop's summary counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trait {
+pub enum InstructionClass {
     Vector,
     Stack,
     Divide,
@@ -18,7 +18,7 @@ pub enum Trait {
     Exit,
 }
 
-impl Trait {
+impl InstructionClass {
     /// Every class, the most informative first.
     pub const ALL: [Self; 8] = [
         Self::Vector,
@@ -37,11 +37,11 @@ pub struct LoopBody {
     pub instructions: u32,
     /// The width of the widest packed operation, or 0 in scalar code.
     pub vector_bits: u16,
-    counts: [u32; Trait::ALL.len()],
+    counts: [u32; InstructionClass::ALL.len()],
 }
 
 impl LoopBody {
-    pub fn count(&self, kind: Trait) -> u32 {
+    pub fn count(&self, kind: InstructionClass) -> u32 {
         self.counts[kind as usize]
     }
 
@@ -53,7 +53,7 @@ impl LoopBody {
             for index in range.clone() {
                 body.instructions += 1;
                 body.vector_bits = body.vector_bits.max(code.instructions[index].facts.vector_bits);
-                for kind in Trait::ALL {
+                for kind in InstructionClass::ALL {
                     body.counts[kind as usize] += u32::from(code.is_in_class(id, index, kind));
                 }
             }
@@ -108,21 +108,21 @@ impl Trips {
 
 impl Disassembly {
     /// Whether the instruction is in a loop, and counts as `kind` in that loop's [`LoopBody`].
-    pub fn is_counted(&self, index: usize, kind: Trait) -> bool {
+    pub fn is_counted(&self, index: usize, kind: InstructionClass) -> bool {
         self.loops_around(index).next().is_some_and(|id| self.is_in_class(id, index, kind))
     }
 
-    fn is_in_class(&self, id: LoopId, index: usize, kind: Trait) -> bool {
+    fn is_in_class(&self, id: LoopId, index: usize, kind: InstructionClass) -> bool {
         let instruction = &self.instructions[index];
         match kind {
-            Trait::Vector => instruction.facts.vector_bits > 0,
-            Trait::Stack => instruction.on_stack,
-            Trait::Divide => instruction.facts.operation == Operation::Divide,
-            Trait::Atomic => instruction.facts.atomic,
-            Trait::Call => instruction.flow == Flow::Call,
-            Trait::Load => instruction.facts.loads,
-            Trait::Store => instruction.facts.stores,
-            Trait::Exit => self.may_leave(id, index),
+            InstructionClass::Vector => instruction.facts.vector_bits > 0,
+            InstructionClass::Stack => instruction.on_stack,
+            InstructionClass::Divide => instruction.facts.operation == Operation::Divide,
+            InstructionClass::Atomic => instruction.facts.atomic,
+            InstructionClass::Call => instruction.flow == Flow::Call,
+            InstructionClass::Load => instruction.facts.loads,
+            InstructionClass::Store => instruction.facts.stores,
+            InstructionClass::Exit => self.may_leave(id, index),
         }
     }
 

@@ -8,17 +8,17 @@ use rustc_hash::FxHashMap;
 use super::{Edge, containing};
 use crate::isa::Instruction;
 use crate::model::FunctionId;
-use crate::query::{Branches, Run, Taken};
+use crate::query::{FunctionBranches, StraightRun, TakenCounts};
 
 pub struct BranchCounts {
-    taken: FxHashMap<usize, Taken>,
+    taken: FxHashMap<usize, TakenCounts>,
     edges: FxHashMap<(usize, usize), u64>,
     /// How many runs end at each instruction.
     left: FxHashMap<usize, u64>,
     /// How many runs went through each instruction.
     passes: Vec<u64>,
     /// The runs whose cycles were counted, by the branch that closes them.
-    timed: FxHashMap<usize, Run>,
+    timed: FxHashMap<usize, StraightRun>,
     /// The instructions and cycles of the timed runs through each instruction.
     work: Vec<Work>,
     all_work: Work,
@@ -43,7 +43,7 @@ impl Work {
 
 impl BranchCounts {
     pub(super) fn new(
-        branches: &Branches,
+        branches: &FunctionBranches,
         function: FunctionId,
         instructions: &[Instruction],
     ) -> Self {
@@ -99,7 +99,7 @@ impl BranchCounts {
         counts
     }
 
-    pub fn taken(&self, index: usize) -> Option<Taken> {
+    pub fn taken(&self, index: usize) -> Option<TakenCounts> {
         self.taken.get(&index).copied()
     }
 
@@ -132,7 +132,7 @@ impl BranchCounts {
     }
 
     /// The runs that the branch at `index` closes, if their cycles were counted.
-    pub fn closed_by(&self, index: usize) -> Option<Run> {
+    pub fn closed_by(&self, index: usize) -> Option<StraightRun> {
         self.timed.get(&index).copied()
     }
 

@@ -6,14 +6,14 @@ use rustc_hash::FxHashMap;
 use super::operands::{self, Operand};
 use super::{Exit, Graph, LoopBody, LoopId, Loops, containing, exits};
 use crate::code::{Body, Content};
-use crate::ingest::Routine;
+use crate::ingest::FunctionRef;
 use crate::isa::{self, Flow, Instruction, MachineCode, Syntax};
 use crate::model::{Address, Diagnostic, Machine, Offset};
 use crate::query::View;
 use crate::store::Table;
 
 pub struct Disassembly {
-    pub routine: Routine,
+    pub routine: FunctionRef,
     pub machine: Option<Machine>,
     pub syntax: Syntax,
     /// Why there are no instructions, or why they may be wrong.
@@ -38,7 +38,7 @@ pub struct Disassembly {
 impl Disassembly {
     /// The event and the filter of `view` do not matter: a sample of any event shows that the bytes
     /// at its address are code.
-    pub fn new(view: &View, routine: Routine, syntax: Syntax) -> Self {
+    pub fn new(view: &View, routine: FunctionRef, syntax: Syntax) -> Self {
         let mut code = Self {
             routine,
             machine: view.profile().header.machine,

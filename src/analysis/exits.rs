@@ -16,18 +16,18 @@ use crate::runtimes::{self, Failure, v8};
 const MAX_EXIT_LENGTH: usize = 64;
 /// Parts of the names of the functions that C, C++ and Rust call when a check fails. Names are
 /// compared in lower case, without `_` and spaces.
-const CALLEES: [(&str, Ending); 6] = [
-    ("panicboundscheck", Ending::Bounds),
-    ("outofbounds", Ending::Bounds),
-    ("throwoutofrange", Ending::Bounds),
-    ("core::panicking::", Ending::Failure),
-    ("assertfail", Ending::Failure),
-    ("stackchkfail", Ending::Failure),
+const CALLEES: [(&str, ExitKind); 6] = [
+    ("panicboundscheck", ExitKind::Bounds),
+    ("outofbounds", ExitKind::Bounds),
+    ("throwoutofrange", ExitKind::Bounds),
+    ("core::panicking::", ExitKind::Failure),
+    ("assertfail", ExitKind::Failure),
+    ("stackchkfail", ExitKind::Failure),
 ];
 
 /// How an exit ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
+pub enum ExitKind {
     Deoptimisation,
     UncommonTrap,
     Bounds,
@@ -39,7 +39,7 @@ pub enum Ending {
     SlowPath,
 }
 
-impl Ending {
+impl ExitKind {
     /// Whether the exit handles a failed check, so that it is known to be cold without any samples.
     pub fn is_failure(self) -> bool {
         !matches!(self, Self::Departure | Self::SlowPath)
@@ -49,7 +49,7 @@ impl Ending {
 /// Straight code that a conditional branch leads to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Exit {
-    pub ending: Ending,
+    pub ending: ExitKind,
     /// The instructions from the exit's start to its first jump, or to its end if it has no jump.
     pub first_part: Range<usize>,
     /// The call, jump or trap that ends the exit.
@@ -94,22 +94,22 @@ fn follow(code: &Disassembly, start: usize, deopts: &Range<usize>) -> Option<Exi
         let row = code.instructions.get(index)?;
         let jump = row.target.and_then(|_| code.local_destination(index));
         let ending = match row.flow {
-            Flow::Call if deopts.contains(&index) => Some(Ending::Deoptimisation),
+            Flow::Call if deopts.contains(&index) => Some(ExitKind::Deoptimisation),
             Flow::Call | Flow::Jump if let Some(ending) = ending_of_call(code, index) => {
                 Some(ending)
             }
             _ if row.facts.operation == Operation::Trap && !row.falls_through => {
-                Some(if has_call { Ending::Failure } else { Ending::Trap })
+                Some(if has_call { ExitKind::Failure } else { ExitKind::Trap })
             }
             Flow::Branch | Flow::Return | Flow::Data => return None,
             Flow::Jump if jump.is_some_and(|to| to < start) && has_call && is_out_of_line => {
-                Some(Ending::SlowPath)
+                Some(ExitKind::SlowPath)
             }
             Flow::Jump if jump.is_none() => {
                 let is_jit = code.routine.object.kind == ObjectKind::Jit;
                 Some(
                     (is_jit && is_out_of_line && row.table.is_empty())
-                        .then_some(Ending::Departure)?,
+                        .then_some(ExitKind::Departure)?,
                 )
             }
             _ => None,
@@ -130,18 +130,18 @@ fn follow(code: &Disassembly, start: usize, deopts: &Range<usize>) -> Option<Exi
 }
 
 /// Recognises a call that handles a failure, by the callee's name or by the compiler's comment.
-fn ending_of_call(code: &Disassembly, index: usize) -> Option<Ending> {
+fn ending_of_call(code: &Disassembly, index: usize) -> Option<ExitKind> {
     if code.traps.contains_key(&index) {
-        return Some(Ending::UncommonTrap);
+        return Some(ExitKind::UncommonTrap);
     }
     let remarks = code.comments_at(index).filter(|line| line.contains("runtime_call"));
     code.callee(index).into_iter().chain(remarks).find_map(|text| {
         let text = text.to_ascii_lowercase().replace(['_', ' '], "");
         match runtimes::failure_handled_by(&text) {
-            Some(Failure::Deoptimisation) => Some(Ending::Deoptimisation),
-            Some(Failure::UncommonTrap) => Some(Ending::UncommonTrap),
-            Some(Failure::Bounds) => Some(Ending::Bounds),
-            Some(Failure::Trap) => Some(Ending::Trap),
+            Some(Failure::Deoptimisation) => Some(ExitKind::Deoptimisation),
+            Some(Failure::UncommonTrap) => Some(ExitKind::UncommonTrap),
+            Some(Failure::Bounds) => Some(ExitKind::Bounds),
+            Some(Failure::Trap) => Some(ExitKind::Trap),
             None => CALLEES.iter().find(|(part, _)| text.contains(part)).map(|&(_, ending)| ending),
         }
     })

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Disassembly;
-use crate::ingest::{Located, Recording, Routine};
+use crate::ingest::{FunctionRef, Located, Recording};
 use crate::isa::{Flow, Instruction, Reference};
 use crate::model::{Address, Offset};
 
@@ -64,7 +64,7 @@ impl Disassembly {
     }
 
     /// The function that the instruction goes to or points at, and the offset in that function.
-    pub fn destination(&self, index: usize) -> Option<(&Routine, Offset)> {
+    pub fn destination(&self, index: usize) -> Option<(&FunctionRef, Offset)> {
         match self.operands.get(&index)? {
             Operand::Leaves(to) | Operand::Names(to) => {
                 Some((to.routine.as_ref()?, Offset(to.distance.try_into().ok()?)))

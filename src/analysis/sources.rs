@@ -28,7 +28,7 @@ struct File {
 
 /// A line of a file, or one column of a very long line.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SourcePlace {
+pub struct SourcePosition {
     pub file: Arc<str>,
     pub line: u32,
     pub column: Option<u32>,
@@ -56,7 +56,7 @@ impl Sources {
         self.lines.at(self.offsets[index])
     }
 
-    pub fn place_of(&self, index: usize) -> Option<SourcePlace> {
+    pub fn place_of(&self, index: usize) -> Option<SourcePosition> {
         self.frames(index).first().map(|frame| self.place(frame))
     }
 
@@ -65,10 +65,10 @@ impl Sources {
         index == 0 || self.place_of(index - 1) != self.place_of(index)
     }
 
-    pub fn place(&self, frame: &SourceFrame) -> SourcePlace {
+    pub fn place(&self, frame: &SourceFrame) -> SourcePosition {
         let is_long =
             self.text(&frame.file, frame.line).is_some_and(|text| text.len() > MAX_LINE_LENGTH);
-        SourcePlace {
+        SourcePosition {
             file: frame.file.clone(),
             line: frame.line,
             column: if is_long { frame.column } else { None },
@@ -83,7 +83,7 @@ impl Sources {
     }
 
     /// The text at `place`, from its column on and with tabs expanded.
-    pub fn snippet(&self, place: &SourcePlace) -> Option<String> {
+    pub fn snippet(&self, place: &SourcePosition) -> Option<String> {
         let skipped = place.column.unwrap_or(1).saturating_sub(1) as usize;
         let text: String = self
             .text(&place.file, place.line)?

@@ -28,7 +28,7 @@ pub struct Weights {
     /// The function's callers and callees. Empty unless they were requested.
     pub calls: Calls,
     /// The weight of the callees of each call instruction.
-    pub beneath: FxHashMap<usize, Weight>,
+    pub in_callees: FxHashMap<usize, Weight>,
     /// How much more the callees of a call instruction may have, where chains skip this function.
     pub uncounted: FxHashMap<usize, Weight>,
     pub branches: Option<BranchCounts>,
@@ -66,16 +66,16 @@ impl Weights {
             }
             _ => Default::default(),
         };
-        let beneath = beneath(&calls, |offset| Vec::from_iter(code.at(offset)));
+        let in_callees = in_callees(&calls, |offset| Vec::from_iter(code.at(offset)));
         let blocks = code.graph.blocks.values();
         let blocks =
             blocks.map(|block| instructions[block.clone()].iter().copied().sum()).collect();
         let mut accesses = FxHashMap::<_, Accesses>::default();
         let mut all_accesses = Accesses::default();
-        for touch in id.into_iter().flat_map(|id| view.touches(id)) {
-            all_accesses.add(touch);
-            if let Some(at) = code.at(touch.offset) {
-                accesses.entry(at).or_default().add(touch);
+        for sample in id.into_iter().flat_map(|id| view.memory_samples(id)) {
+            all_accesses.add(sample);
+            if let Some(at) = code.at(sample.offset) {
+                accesses.entry(at).or_default().add(sample);
             }
         }
         let records_all = |event: &Event| {
@@ -91,10 +91,10 @@ impl Weights {
             peak: instructions.iter().copied().max().unwrap_or_default(),
             function,
             whole: view.whole(relative),
-            by_heat: rank(&instructions, &beneath),
+            by_heat: rank(&instructions, &in_callees),
             instructions,
             calls,
-            beneath,
+            in_callees,
             uncounted,
             accesses,
             all_accesses,
@@ -113,7 +113,7 @@ impl Weights {
         self.loops = code.loops.sum(&self.blocks);
         self.peak = self.instructions.iter().copied().max().unwrap_or_default();
         self.function += other.function;
-        self.by_heat = rank(&self.instructions, &self.beneath);
+        self.by_heat = rank(&self.instructions, &self.in_callees);
     }
 
     /// The function's samples that lie in none of its instructions.
@@ -163,12 +163,12 @@ impl Weights {
 
 /// Sums the weight of the callees by key, such as an instruction or a source line. `keys_of` gives
 /// the keys of a call site. A sample counts only once for each key, even under recursion.
-pub fn beneath<K: Hash + Eq>(
+pub fn in_callees<K: Hash + Eq>(
     calls: &Calls,
     keys_of: impl Fn(Offset) -> Vec<K>,
 ) -> FxHashMap<K, Weight> {
     let mut weights = FxHashMap::<K, Weight>::default();
-    for (offsets, weight) in &calls.beneath {
+    for (offsets, weight) in &calls.in_callees {
         for key in FxHashSet::from_iter(offsets.iter().flat_map(|&offset| keys_of(offset))) {
             *weights.entry(key).or_default() += *weight;
         }
@@ -176,10 +176,10 @@ pub fn beneath<K: Hash + Eq>(
     weights
 }
 
-fn rank(own: &[Weight], beneath: &FxHashMap<usize, Weight>) -> Vec<usize> {
+fn rank(own: &[Weight], in_callees: &FxHashMap<usize, Weight>) -> Vec<usize> {
     let mut hot: Vec<_> = own.iter().copied().enumerate().filter(|(_, w)| !w.is_zero()).collect();
     if hot.is_empty() {
-        hot.extend(beneath.iter().map(|(&index, &weight)| (index, weight)));
+        hot.extend(in_callees.iter().map(|(&index, &weight)| (index, weight)));
     }
     hot.sort_unstable_by_key(|&(index, weight)| (Reverse(weight), index));
     hot.into_iter().map(|(index, _)| index).collect()

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
-use super::copy::{Copier, Reader, SampledAddress};
+use super::copy::{Copier, DumpReader, SampledAddress};
 use super::follow::{Follower, StaleMaps, open_owned};
 use super::hotspot::{self, Jvm};
 use super::map_events::MapEvents;
@@ -21,7 +21,7 @@ const CHECKS_PER_ROUND: usize = 512;
 pub struct WatchContext<'a> {
     /// Where the copies go.
     pub folder: &'a Path,
-    pub reader: Reader,
+    pub reader: DumpReader,
     pub stale: &'a StaleMaps,
     /// Without these events, the rounds still find each map.
     pub events: Option<MapEvents>,
@@ -143,7 +143,7 @@ impl JitProcess {
         if self.follower.is_some() || is_jvm {
             self.copier.check(CHECKS_PER_ROUND)?;
         }
-        if context.reader == Reader::Afterwards { self.copier.save_unfinished() } else { Ok(()) }
+        if context.reader == DumpReader::AtTheEnd { self.copier.save_unfinished() } else { Ok(()) }
     }
 
     /// Says that the process began to run another program at `time`.

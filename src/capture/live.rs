@@ -18,7 +18,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 
-use super::copy::Reader;
+use super::copy::DumpReader;
 use super::expiry::Expiry;
 use super::follow::StaleMaps;
 use super::jit_process::WatchContext;
@@ -157,7 +157,7 @@ impl Supervisor {
             let notes = sightings.borrow().notes(options, folder);
             lock(&self.shared).notes = notes.into_iter().map(Into::into).collect();
         };
-        let context = WatchContext { folder, reader: Reader::Meanwhile, stale, events };
+        let context = WatchContext { folder, reader: DumpReader::Live, stale, events };
         Watcher::new(attached, root, context).run(
             &mut tap,
             self.stop.as_fd(),

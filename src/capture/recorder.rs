@@ -7,7 +7,7 @@ use std::{fs, io, thread};
 use anyhow::Context;
 
 use super::binaries::Keeper;
-use super::copy::Reader;
+use super::copy::DumpReader;
 use super::follow::StaleMaps;
 use super::inventory::Inventory;
 use super::jit_process::WatchContext;
@@ -119,7 +119,7 @@ fn run_perf(
     thread::scope(|scope| {
         scope.spawn(|| {
             let mut sightings = Sightings::new(&launch.additions);
-            let context = WatchContext { folder, reader: Reader::Afterwards, stale, events };
+            let context = WatchContext { folder, reader: DumpReader::AtTheEnd, stale, events };
             Watcher::new(&options.attached, root, context).run(
                 &mut tap,
                 stop.as_fd(),

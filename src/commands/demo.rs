@@ -123,7 +123,7 @@ mod tests {
             let recording =
                 ingest::load(&Request { input, ..Request::default() }, &Default::default());
             let view = Arc::new(View::new(recording.unwrap()));
-            for id in view.tally().sampled_functions() {
+            for id in view.self_time().sampled_functions() {
                 // This machine may or may not have the demo's kernel and C library.
                 let object = &view.profile().object_of(view.profile().functions[id].symbol).name;
                 if !["[jit]", "tiny", "loops", "blend"].contains(&object.as_str()) {

@@ -10,7 +10,7 @@ use super::output::{print, warn};
 use super::plan::{Environment, Output, Plan, Task};
 use super::{ignored, loading};
 use crate::export::Printer;
-use crate::ingest::{self, Feed, Pace, Request, Source};
+use crate::ingest::{self, Feed, Request, SnapshotPace, Source};
 use crate::listing::{self, Report, plural};
 use crate::model::{Diagnostic, EventId};
 use crate::query::{self, View};
@@ -88,7 +88,7 @@ impl<'a> Session<'a> {
             (Supply::File, Duration::from_millis(500))
         };
         let view = self.interface.follow(&self.tui_settings(), supply, |screen| {
-            let pace = Pace { delay, window: None };
+            let pace = SnapshotPace { delay, window: None };
             Feed::start(request, Source::Input, pace, move |snapshot| screen.send(snapshot))
         })?;
         self.select(view, &plan.name)
@@ -168,7 +168,7 @@ impl<'a> Session<'a> {
             return;
         }
         let others = query::on_each_kind_of_core(view.profile(), shown).filter(|&id| id != shown);
-        let counts = others.map(|id| (id, view.tally_of(id).selected.samples));
+        let counts = others.map(|id| (id, view.self_time_of(id).selected.samples));
         if let Some(others) = listing::describe_events(view, counts) {
             let shown = view.event_name();
             self.warn(format_args!("this is {shown} alone, without {others}; --event chooses"));

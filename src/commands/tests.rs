@@ -4,7 +4,7 @@ use clap::CommandFactory;
 
 use super::plan::{Environment, Output, Plan, Task};
 use super::{Cli, Command, ignored, parse};
-use crate::query::Part;
+use crate::query::SortKey;
 
 /// The plan for `jittui LINE` on a terminal, in a folder with perf.data and perf.data.old.
 fn try_plan(line: &str) -> Result<Plan, String> {
@@ -121,7 +121,7 @@ fn the_table_of_flags_names_only_flags_that_exist() {
 fn top_gives_perf_tops_meaning_to_its_flags() {
     let plan = plan("top -p 7 -s comm,cpu -k vmlinux -gKz -d 2 -F 99 -c 5 -t 8 --dsos a");
     let Task::Top(task) = &plan.task else { panic!() };
-    assert_eq!(plan.report.parts, [Part::Command, Part::Cpu]);
+    assert_eq!(plan.report.parts, [SortKey::Command, SortKey::Cpu]);
     assert_eq!(plan.request.search.vmlinux, Some("vmlinux".into()));
     assert_eq!(task.pace.window, Some(task.pace.delay));
     let perf = task.options.perf.join(" ".as_ref());

@@ -19,9 +19,9 @@ use super::session::Session;
 use super::{archive, report};
 use crate::capture::{Live, Options};
 use crate::export::json;
-use crate::ingest::{Completeness, Feed, Pace, Recording, Request, Source};
+use crate::ingest::{Completeness, Feed, Recording, Request, SnapshotPace, Source};
 use crate::listing::Report;
-use crate::query::{Filter, Part, View};
+use crate::query::{Filter, SortKey, View};
 use crate::tui::{Signalled, Start, Supply, Watched};
 use crate::words::printable;
 use crate::work::Progress;
@@ -124,7 +124,7 @@ fn call_graph(text: &str) -> Result<String, &'static str> {
 
 pub struct TopTask {
     pub options: Options,
-    pub pace: Pace,
+    pub pace: SnapshotPace,
     pub report: ReportTask,
     /// Where to save the last window.
     archive: Option<PathBuf>,
@@ -156,11 +156,11 @@ pub fn plan(args: &Args, env: &Environment) -> anyhow::Result<Plan> {
     if args.hide_user_symbols {
         options.push("--all-kernel", None);
     }
-    if plan.report.parts.contains(&Part::Cpu) {
+    if plan.report.parts.contains(&SortKey::Cpu) {
         options.push("--sample-cpu", None);
     }
     let window = if args.zero { args.delay } else { args.window };
-    let pace = Pace { delay: args.delay, window: (!window.is_zero()).then_some(window) };
+    let pace = SnapshotPace { delay: args.delay, window: (!window.is_zero()).then_some(window) };
     plan.task = Task::Top(TopTask { options, pace, report, archive: args.archive.clone() });
     // An archive needs the files of the callers too.
     plan.request.stacks |= args.archive.is_some();
@@ -181,7 +181,7 @@ fn title(options: &Options) -> String {
 /// The running `perf record`. Dropping this ends perf, and the command if there is one.
 struct Recorder {
     live: Live,
-    pace: Pace,
+    pace: SnapshotPace,
     request: Request,
     filter: Filter,
 }

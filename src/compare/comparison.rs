@@ -70,12 +70,13 @@ impl Comparison {
             Sides::new(|side| {
                 Amount::new(&scales[side], |run| {
                     symbol_in(&symbols[side], run)
-                        .map_or(Weight::default(), |id| runs[side][run].tally().symbols[id])
+                        .map_or(Weight::default(), |id| runs[side][run].self_time().symbols[id])
                 })
             })
         };
-        let whole =
-            Sides::new(|side| Amount::new(&scales[side], |run| runs[side][run].tally().selected));
+        let whole = Sides::new(|side| {
+            Amount::new(&scales[side], |run| runs[side][run].self_time().selected)
+        });
         let judge = Judge::new(compared, whole, pairs.iter().map(|(symbols, _)| amounts(symbols)));
         let row = |(symbols, paired_by)| {
             let change = judge.one_of_many(amounts(&symbols));
@@ -241,7 +242,7 @@ fn gather(runs: &[Arc<View>]) -> Vec<Symbols> {
     (1..runs.len()).fold(of_run(0), |known, run| {
         let merge = |(Sides { mut before, after }, _): (Sides<Symbols>, _)| {
             before.extend(after);
-            before.sort_by_key(|&(run, id)| std::cmp::Reverse(runs[run].tally().symbols[id]));
+            before.sort_by_key(|&(run, id)| std::cmp::Reverse(runs[run].self_time().symbols[id]));
             before
         };
         let pairs = join(Sides { before: known, after: of_run(run) }, Sides::new(|_| runs));

@@ -18,18 +18,18 @@ const PADDING: u32 = 64;
 /// The symbol's functions, the hottest first, each with whether it matters. Without a recording
 /// they all matter.
 pub(super) fn functions(member: Member) -> Vec<(FunctionId, bool)> {
-    let tally = member.view.tally();
+    let self_time = member.view.self_time();
     let all = member.view.functions_of(member.id);
     if member.view.event.is_none() {
         return all.iter().map(|&id| (id, true)).collect();
     }
     let first = member.function();
-    let hottest = tally.hottest_first(all.to_vec());
-    let min_samples = MIN_SAMPLES.max(tally.functions[first].samples / SHARE_DIVISOR);
+    let hottest = self_time.hottest_first(all.to_vec());
+    let min_samples = MIN_SAMPLES.max(self_time.functions[first].samples / SHARE_DIVISOR);
     let others = hottest.into_iter().filter(|&id| id != first).take(MAX_COMPARED - 1);
     [(first, true)]
         .into_iter()
-        .chain(others.map(|id| (id, tally.functions[id].samples >= min_samples)))
+        .chain(others.map(|id| (id, self_time.functions[id].samples >= min_samples)))
         .collect()
 }
 
@@ -87,7 +87,7 @@ pub(super) fn pair(members: Sides<Option<Member>>) -> Vec<Sides<Option<FunctionI
     let mattering = pairs.filter(|pair| pair.iter().flatten().any(|&(_, matters)| matters));
     let mut pairs = Vec::from_iter(mattering.map(|pair| pair.map(|it| it.map(|(id, _)| id))));
     pairs.sort_by_key(|pair| {
-        let weight = |side: Side| Some(members[side]?.view.tally().functions[pair[side]?]);
+        let weight = |side: Side| Some(members[side]?.view.self_time().functions[pair[side]?]);
         std::cmp::Reverse(
             weight(Side::Before).unwrap_or_default().max(weight(Side::After).unwrap_or_default()),
         )

@@ -65,7 +65,8 @@ pub fn common_events(runs: &Runs) -> Vec<Runs> {
         runs.as_ref().map(|views| views.iter().map(own).collect::<Option<Vec<_>>>()).both()
     };
     // An event without samples has the amount 0. It is left out only if no run has samples of it.
-    let is_sampled = |runs: &Runs| runs.iter().flatten().any(|view| !view.tally().base.is_zero());
+    let is_sampled =
+        |runs: &Runs| runs.iter().flatten().any(|view| !view.self_time().base.is_zero());
     let others = lead.profile().events.ids().filter(|&id| Some(id) != lead.event);
     lead.event.into_iter().chain(others).filter_map(in_all).filter(is_sampled).collect()
 }

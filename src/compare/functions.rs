@@ -21,21 +21,21 @@ pub enum Edit {
 
 /// One row of an alignment: an instruction of one side, or one of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Step {
+pub struct AlignedRow {
     pub indices: Sides<Option<usize>>,
     pub edit: Edit,
     /// Whether the row is padding or data, whose edits do not count as changes to the code.
     pub is_filler: bool,
 }
 
-impl Step {
+impl AlignedRow {
     pub fn is_change(&self) -> bool {
         self.edit != Edit::Same && !self.is_filler
     }
 }
 
 /// One side of a pair.
-pub struct Half {
+pub struct PairSide {
     /// Its weights are the sum over all `runs`.
     pub annotation: Annotation,
     pub runs: usize,
@@ -45,7 +45,7 @@ pub struct Half {
     tokens: Vec<Token>,
 }
 
-impl Half {
+impl PairSide {
     /// One function of one run.
     pub fn new(annotation: Annotation) -> Self {
         let tokens = shape::tokens(&annotation.code, annotation.view.recording());
@@ -105,9 +105,9 @@ impl Half {
 }
 
 pub struct FunctionPair {
-    pub halves: Sides<Option<Half>>,
+    pub halves: Sides<Option<PairSide>>,
     /// Each instruction of each side occurs once, in order.
-    pub steps: Vec<Step>,
+    pub steps: Vec<AlignedRow>,
     /// `None` unless both sides have code.
     pub code: Option<Sameness>,
     pub compared: Compared,
@@ -116,11 +116,11 @@ pub struct FunctionPair {
 }
 
 impl FunctionPair {
-    pub fn new(halves: Sides<Option<Half>>) -> Self {
+    pub fn new(halves: Sides<Option<PairSide>>) -> Self {
         let with_code =
             halves.as_ref().map(|half| half.as_ref().filter(|it| !it.tokens.is_empty()));
         let code =
-            with_code.both().map(|both| Sameness::of(both.map(Half::fingerprint).are_equal()));
+            with_code.both().map(|both| Sameness::of(both.map(PairSide::fingerprint).are_equal()));
         Self { steps: steps(with_code), halves, code, compared: Compared::Amounts, change: None }
     }
 
@@ -131,7 +131,7 @@ impl FunctionPair {
         functions: Sides<Option<FunctionId>>,
         options: &AnalysisOptions,
     ) -> Self {
-        let half = |side| Half::of(comparison, row, side, functions[side]?, options);
+        let half = |side| PairSide::of(comparison, row, side, functions[side]?, options);
         let (before, after) = parallel::join(|| half(Side::Before), || half(Side::After));
         let change = comparison.has_samples().then_some(row.change);
         Self { compared: comparison.compared, change, ..Self::new(Sides { before, after }) }
@@ -188,12 +188,12 @@ impl Comparison {
     }
 }
 
-fn steps(halves: Sides<Option<&Half>>) -> Vec<Step> {
+fn steps(halves: Sides<Option<&PairSide>>) -> Vec<AlignedRow> {
     let tokens = halves.map(|half| half.map_or(&[][..], |half| &half.tokens));
     let pairs = align(tokens);
     // Two jumps have the same target if the same number of pairs lies before their destinations.
     let code = Vec::from_iter(pairs.iter().filter(|pair| !tokens.after[pair.after].is_filler));
-    let leads_alike = |pair: Sides<usize>, halves: Sides<&Half>| {
+    let leads_alike = |pair: Sides<usize>, halves: Sides<&PairSide>| {
         let targets = |side: Side| {
             let code = &code;
             let destinations = shape::destinations(&halves[side].annotation.code, pair[side]);
@@ -205,7 +205,7 @@ fn steps(halves: Sides<Option<&Half>>) -> Vec<Step> {
     let mut next = Sides::<usize>::default();
     for pair in pairs.iter().copied().chain([tokens.map(<[Token]>::len)]) {
         for (side, edit) in [(Side::Before, Edit::Removed), (Side::After, Edit::Added)] {
-            steps.extend((next[side]..pair[side]).map(|index| Step {
+            steps.extend((next[side]..pair[side]).map(|index| AlignedRow {
                 indices: Sides::only(side, index),
                 edit,
                 is_filler: tokens[side][index].is_filler,
@@ -216,7 +216,7 @@ fn steps(halves: Sides<Option<&Half>>) -> Vec<Step> {
             let is_same = before.whole == after.whole && leads_alike(pair, halves);
             let edit = if is_same { Edit::Same } else { Edit::Operands };
             let is_filler = before.is_filler && after.is_filler;
-            steps.push(Step { indices: pair.map(Some), edit, is_filler });
+            steps.push(AlignedRow { indices: pair.map(Some), edit, is_filler });
         }
         next = pair.map(|index| index + 1);
     }

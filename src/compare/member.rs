@@ -56,13 +56,13 @@ impl<'a> Member<'a> {
     }
 
     pub fn weight(self) -> Weight {
-        self.view.tally().symbols[self.id]
+        self.view.self_time().symbols[self.id]
     }
 
     /// The compilation that represents the symbol: the hottest, or without samples the last.
     pub fn function(self) -> FunctionId {
         let functions = self.view.functions_of(self.id).iter().copied();
-        let hottest = functions.max_by_key(|&id| self.view.tally().functions[id]);
+        let hottest = functions.max_by_key(|&id| self.view.self_time().functions[id]);
         hottest.expect("a symbol has a function")
     }
 

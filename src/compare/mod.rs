@@ -22,7 +22,7 @@ pub use amounts::Compared;
 pub use change::{Change, MAX_MORE_RUNS, Verdict};
 pub use comparison::{Comparison, Row};
 pub use events::{Gap, Runs, caveats, common_events, is_time};
-pub use functions::{Edit, FunctionPair, Half, Step, versions};
+pub use functions::{AlignedRow, Edit, FunctionPair, PairSide, versions};
 pub use member::{Member, Sameness};
 pub use moves::{Move, MoveKind};
 pub use pairing::PairedBy;

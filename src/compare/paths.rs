@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::amounts::Amount;
 use super::{Change, Comparison, Side, Sides};
 use crate::model::SymbolId;
-use crate::query::{Direction, ItemId, Outline, Weight};
+use crate::query::{CallTreeView, Direction, ItemId, Weight};
 
 type ItemInRuns = Sides<Vec<Option<ItemId>>>;
 
@@ -16,7 +16,7 @@ type ItemInRuns = Sides<Vec<Option<ItemId>>>;
 pub struct Paths {
     comparison: Arc<Comparison>,
     rows: FxHashMap<SymbolId, usize>,
-    outlines: Sides<Vec<Outline>>,
+    outlines: Sides<Vec<CallTreeView>>,
     /// For each item that was weighed, the same item in each run.
     known: FxHashMap<ItemId, (ItemInRuns, Change)>,
 }
@@ -33,13 +33,16 @@ impl Paths {
         };
         let outlines = comparison.runs.as_ref().map(|runs| {
             Vec::from_iter(runs.iter().map(|it| {
-                Outline::of_profile(it.filtered_tree().collapsed_if(collapse_recursion), direction)
+                CallTreeView::of_profile(
+                    it.filtered_tree().collapsed_if(collapse_recursion),
+                    direction,
+                )
             }))
         });
-        let roots = outlines.as_ref().map(|runs| vec![Some(Outline::ROOT); runs.len()]);
+        let roots = outlines.as_ref().map(|runs| vec![Some(CallTreeView::ROOT); runs.len()]);
         Self {
             rows: comparison.rows.iter().enumerate().filter_map(of_first_run).collect(),
-            known: [(Outline::ROOT, (roots, comparison.whole))].into_iter().collect(),
+            known: [(CallTreeView::ROOT, (roots, comparison.whole))].into_iter().collect(),
             outlines,
             comparison,
         }
@@ -51,7 +54,7 @@ impl Paths {
     }
 
     /// Finds an item of `shown` in all runs. Its parent must have been weighed already.
-    pub fn weigh(&mut self, shown: &Outline, item: ItemId) {
+    pub fn weigh(&mut self, shown: &CallTreeView, item: ItemId) {
         let Some((parent, frame)) = shown.item(item).parent.zip(shown.frame(item)) else { return };
         if self.known.contains_key(&item) {
             return;
@@ -59,7 +62,7 @@ impl Paths {
         let row = self.comparison.row(self.row_of(frame.symbol));
         let parents = &self.known[&parent].0;
         let items = Sides::new(|side| {
-            let find = |(run, outline): (usize, &mut Outline)| {
+            let find = |(run, outline): (usize, &mut CallTreeView)| {
                 let symbol = row.symbol_in(side, run)?;
                 let mut children = outline.open(parents[side][run]?);
                 children.find(|&child| outline.frame(child).is_some_and(|it| it.symbol == symbol))

@@ -7,7 +7,7 @@ use super::Printer;
 use crate::analysis::{AnalysisOptions, Annotation};
 use crate::listing::{Branching, Options, Regions, Report, ReportOptions, percent, plural};
 use crate::model::Offset;
-use crate::query::{Part, Weight};
+use crate::query::{SortKey, Weight};
 
 /// Instructions shown before and after a region.
 const CONTEXT: usize = 10;
@@ -45,7 +45,7 @@ impl Printer<'_> {
             .take(TOP)
             .try_for_each(|region| self.line(&regions.line(region, None, &[])))?;
         self.rest(regions.all.iter().map(|region| region.weight), regions.whole)?;
-        for (title, part) in [("functions", Part::Symbol), ("objects", Part::Object)] {
+        for (title, part) in [("functions", SortKey::Symbol), ("objects", SortKey::Object)] {
             let relative = analysis.relative;
             let options = ReportOptions { parts: vec![part], relative, ..ReportOptions::default() };
             let report = Report::new(view.clone(), options);

@@ -20,7 +20,7 @@ pub enum Source {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Pace {
+pub struct SnapshotPace {
     /// The time between two snapshots.
     pub delay: Duration,
     /// How long the samples of a pipe are kept. `None` keeps them all.
@@ -29,7 +29,7 @@ pub struct Pace {
 
 /// Receives the snapshots before the last one.
 pub(super) struct Watcher<'a> {
-    pub pace: Pace,
+    pub pace: SnapshotPace,
     pub is_cleared: &'a AtomicBool,
     pub deliver: &'a mut dyn FnMut(Recording),
 }
@@ -57,7 +57,7 @@ impl Feed {
     pub fn start(
         request: Request,
         source: Source,
-        pace: Pace,
+        pace: SnapshotPace,
         mut deliver: impl FnMut(anyhow::Result<Recording>) + Send + 'static,
     ) -> Self {
         let control = Arc::<Control>::default();

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::Request;
 use super::chains::{Chains, Skips};
 use super::lookup::{Completeness, Recording, diagnose, distinguish};
-use super::owners::{AddressMap, Interval, Mapper, Needs, SampleClock, Threads, Viewpoint};
+use super::owners::{AddressMap, Interval, Mapper, Needs, SampleClock, SpaceAtTime, Threads};
 use super::samples::{FirstPass, Functions, MergedShards, Origins, SampleParser, Shard, Sites};
 use crate::files::Finder;
 use crate::isa;
@@ -344,7 +344,7 @@ struct Resolved {
     profile: Profile,
     samples: Table<EventId, Samples>,
     origins: Origins,
-    viewpoints: Table<SiteId, Viewpoint>,
+    viewpoints: Table<SiteId, SpaceAtTime>,
     skips: Skips,
     map: Arc<AddressMap>,
 }

@@ -25,9 +25,9 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 
-pub use feed::{Feed, Pace, Source};
+pub use feed::{Feed, SnapshotPace, Source};
 pub use input::{Format, Spools, name as input_name};
-pub use lookup::{Completeness, DataPlace, Located, Recording, Routine};
+pub use lookup::{Completeness, DataSymbol, FunctionRef, Located, Recording};
 
 use crate::files::{Finder, Search, archive};
 use crate::model::Header;

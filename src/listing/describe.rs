@@ -30,17 +30,17 @@ pub fn describe_samples(view: &View, relative: bool) -> String {
             plural(view.profile().functions.len() as u64, "function")
         );
     };
-    let tally = view.tally();
-    let hides = tally.selected != tally.base;
+    let self_time = view.self_time();
+    let hides = self_time.selected != self_time.base;
     // The share that follows must be of the number before it.
-    let all = if hides { tally.base.samples } else { event.samples.len() as u64 };
+    let all = if hides { self_time.base.samples } else { event.samples.len() as u64 };
     let mut summary = format!("{} · ", event.name);
-    if tally.selected.samples < all {
-        summary += &format!("{} of ", count(tally.selected.samples));
+    if self_time.selected.samples < all {
+        summary += &format!("{} of ", count(self_time.selected.samples));
     }
     summary += &plural(all, "sample");
     if hides {
-        let share = percent(tally.selected.percent_of(tally.base));
+        let share = percent(self_time.selected.percent_of(self_time.base));
         summary += &format!(" ({share}{})", if relative { ", shown as 100%" } else { "" });
     }
     summary
@@ -204,9 +204,9 @@ impl Annotation {
 
     /// How the time of the source function divides between its tiers: `tiers * 71.0%, ~ 29.0%`
     fn describe_tiers(&self) -> Option<String> {
-        let (profile, tally) = (self.view.profile(), self.view.tally());
+        let (profile, self_time) = (self.view.profile(), self.view.self_time());
         let symbols = self.view.tiers_of(profile.functions[self.code.routine.function?].symbol);
-        let of = |&id: &SymbolId| Some((tally.symbols[id], tier(&profile.symbols[id].name)?.1));
+        let of = |&id: &SymbolId| Some((self_time.symbols[id], tier(&profile.symbols[id].name)?.1));
         let mut tiers = Vec::from_iter(symbols.iter().filter_map(of).filter(|it| !it.0.is_zero()));
         tiers.sort_by_key(|&(weight, _)| std::cmp::Reverse(weight));
         let all = tiers.iter().map(|&(weight, _)| weight).sum();
@@ -261,11 +261,11 @@ impl View {
             let is_bare = self.profile().functions.is_empty();
             return is_bare.then(|| "this file names no functions".into());
         };
-        if !self.tally().selected.is_zero() {
+        if !self.self_time().selected.is_zero() {
             return None;
         }
         let by_cpu = self.filter.conditions().iter().any(|it| matches!(it, Condition::Cpus(_)));
-        let counts = self.other_events().map(|id| (id, self.tally_of(id).selected.samples));
+        let counts = self.other_events().map(|id| (id, self.self_time_of(id).selected.samples));
         Some(match describe_events(self, counts) {
             _ if self.sampled_events().is_empty() => {
                 "the recording has no samples; record for longer, or sample more often with perf record -F".into()

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::short_name;
 use crate::model::{Profile, Symbol};
-use crate::query::{Frame, ItemId, Outline};
+use crate::query::{CallTreeView, Frame, ItemId};
 
 #[derive(Clone, Debug)]
 pub struct FlameCell {
@@ -13,7 +13,7 @@ pub struct FlameCell {
 }
 
 /// The levels from the root down, each from left to right. `zoom` and its ancestors fill the width.
-pub fn flame_levels(outline: &mut Outline, zoom: ItemId, width: usize) -> Vec<Vec<FlameCell>> {
+pub fn flame_levels(outline: &mut CallTreeView, zoom: ItemId, width: usize) -> Vec<Vec<FlameCell>> {
     let whole = outline.item(zoom).total;
     let mut levels: Vec<_> =
         outline.lineage(zoom).map(|item| vec![FlameCell { item, columns: 0..width }]).collect();

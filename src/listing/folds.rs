@@ -92,7 +92,7 @@ pub(super) fn warm_blocks(annotation: &Annotation) -> Vec<Range<usize>> {
     let weights = &annotation.weights;
     let ran = |index: usize| {
         annotation.events().any(|event| !event.instructions[index].is_zero())
-            || weights.beneath.contains_key(&index)
+            || weights.in_callees.contains_key(&index)
             || weights.uncounted.contains_key(&index)
             || weights.branches.as_ref().is_some_and(|branches| branches.was_executed(index))
     };

@@ -1,7 +1,9 @@
 //! A model's figures in words. Wherever they stand, they are called a model's.
 
 use super::{Cell, Line, Role, plural};
-use crate::analysis::{Annotation, Bound, Doubt, LoopId, Model, Modelled, NoModel, Step, Trait};
+use crate::analysis::{
+    Annotation, Bound, Doubt, InstructionClass, LoopId, Model, ModelResult, NoModel, Step,
+};
 use crate::model::Offset;
 
 /// Below this percentage of the loop's samples, the hot path is said to be only a part of it.
@@ -36,7 +38,7 @@ pub(super) fn is_doubtful(model: &Model) -> bool {
 }
 
 /// For a column: `6.0 chain`, or why there is no figure.
-pub(super) fn brief(modelled: Option<&Modelled>) -> Cell<'static> {
+pub(super) fn brief(modelled: Option<&ModelResult>) -> Cell<'static> {
     let why = match modelled {
         Some(Ok(model)) => {
             let mark = if is_doubtful(model) { "?" } else { "" };
@@ -62,7 +64,7 @@ pub fn why_no_model(why: &NoModel) -> String {
 }
 
 /// The figure and whose it is, or why there is none.
-pub(super) fn verdict(modelled: &Modelled) -> Vec<Line> {
+pub(super) fn verdict(modelled: &ModelResult) -> Vec<Line> {
     let model = match modelled {
         Ok(model) => model,
         Err(why) => {
@@ -87,7 +89,7 @@ pub(super) fn note(model: &Model, offset: Offset) -> Option<(Role, String)> {
 
 impl Annotation {
     /// The rows under a loop's summary, each as its parts.
-    pub(super) fn model_rows(&self, id: LoopId, modelled: &Modelled) -> Vec<Vec<Line>> {
+    pub(super) fn model_rows(&self, id: LoopId, modelled: &ModelResult) -> Vec<Vec<Line>> {
         let faint = |text: String| Line::of(Role::Faint, text);
         let model = match modelled {
             Ok(model) => model,
@@ -110,7 +112,7 @@ impl Annotation {
         let mut rows = vec![verdict(modelled), limits];
         let body = &self.code.bodies[id];
         let is_part = model.path.len() < body.instructions as usize;
-        let calls = u64::from(body.count(Trait::Call));
+        let calls = u64::from(body.count(InstructionClass::Call));
         let path = [
             is_part
                 .then(|| format!("hot path of {}", plural(model.path.len() as u64, "instruction"))),

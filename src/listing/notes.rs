@@ -59,7 +59,7 @@ impl Painter<'_> {
     /// a fault or an interrupt, and that time is only noted if it is warm.
     fn callee_note(&self, index: usize) -> Option<String> {
         let annotation = self.annotation;
-        let weight = annotation.weights.beneath.get(&index).copied();
+        let weight = annotation.weights.in_callees.get(&index).copied();
         if let Some(&more) = annotation.weights.uncounted.get(&index) {
             let least = weight.unwrap_or_default();
             let most = annotation.share_of_whole([least, more].into_iter().sum(), self.options);

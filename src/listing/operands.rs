@@ -1,7 +1,7 @@
 //! An instruction's text with its addresses explained: labels, names and constants.
 
 use super::{Line, Options, Role, short_name};
-use crate::analysis::{Annotation, Disassembly, Ending, Operand, Sources};
+use crate::analysis::{Annotation, Disassembly, ExitKind, Operand, Sources};
 use crate::ingest::Located;
 use crate::isa::{self, Flow, Register};
 use crate::model::{Endian, Offset};
@@ -115,14 +115,14 @@ impl Annotation {
         let exit = self.exit_from(jump)?;
         let reason = self.code.traps.get(&exit.last).map(|reason| format!(": {reason}"));
         Some(match (exit.ending, self.code.callee(exit.last)) {
-            (Ending::Deoptimisation, _) => "deoptimises".into(),
-            (Ending::UncommonTrap, _) => format!("uncommon trap{}", reason.unwrap_or_default()),
-            (Ending::Bounds, _) => "bounds check".into(),
-            (Ending::Failure, Some(callee)) => format!("fails in {}", short_name(callee, 24)),
-            (Ending::Failure, None) => "fails".into(),
-            (Ending::Trap, _) => "traps".into(),
-            (Ending::Departure, _) => "exit".into(),
-            (Ending::SlowPath, _) => "slow path".into(),
+            (ExitKind::Deoptimisation, _) => "deoptimises".into(),
+            (ExitKind::UncommonTrap, _) => format!("uncommon trap{}", reason.unwrap_or_default()),
+            (ExitKind::Bounds, _) => "bounds check".into(),
+            (ExitKind::Failure, Some(callee)) => format!("fails in {}", short_name(callee, 24)),
+            (ExitKind::Failure, None) => "fails".into(),
+            (ExitKind::Trap, _) => "traps".into(),
+            (ExitKind::Departure, _) => "exit".into(),
+            (ExitKind::SlowPath, _) => "slow path".into(),
         })
     }
 

@@ -1,6 +1,6 @@
 //! What an annotation shows. Keys, flags and preferences all set these options.
 
-use crate::analysis::{Trait, Weights};
+use crate::analysis::{InstructionClass, Weights};
 use crate::query::{Measure, Weight};
 use crate::words::base_name;
 
@@ -32,7 +32,7 @@ pub struct Options {
     /// Shows `file:line` beside the instructions.
     pub locations: bool,
     /// The class of instructions to mark in loops, such as loads.
-    pub marked: Option<Trait>,
+    pub marked: Option<InstructionClass>,
     /// Shows source files by their paths, and not by their base names.
     pub full_paths: bool,
 }

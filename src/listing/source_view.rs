@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Cell, Column, Columns, Line, Options, Role};
 use crate::analysis::Annotation;
-use crate::analysis::{SourcePlace, Sources, Weights, beneath};
+use crate::analysis::{SourcePosition, Sources, Weights, in_callees};
 use crate::query::Weight;
 use crate::words::base_name;
 
@@ -20,7 +20,7 @@ const CONTEXT: u32 = 3;
 #[derive(Debug, Default)]
 pub struct SourceView {
     pub rows: Vec<SourceRow>,
-    row_of: FxHashMap<SourcePlace, usize>,
+    row_of: FxHashMap<SourcePosition, usize>,
     has_inlining: bool,
     has_calls: bool,
     peak: Weight,
@@ -38,7 +38,7 @@ enum Kind {
 #[derive(Clone, Debug)]
 pub enum SourceRow {
     File(Arc<str>),
-    Line(SourcePlace, Cost),
+    Line(SourcePosition, Cost),
     Gap,
 }
 
@@ -63,7 +63,7 @@ impl Cost {
         if is_own {
             self.own += weights[index];
         }
-        let rank = |index: usize| (weights[index], all.beneath.get(&index));
+        let rank = |index: usize| (weights[index], all.in_callees.get(&index));
         if self.hottest.is_none_or(|hottest| rank(hottest) < rank(index)) {
             self.hottest = Some(index);
         }
@@ -85,7 +85,7 @@ fn charge<K: Ord + Hash + Clone>(
         }
     }
     let at = |offset| annotation.code.at(offset).map(&keys_of).unwrap_or_default();
-    for (key, weight) in beneath(&annotation.weights.calls, at) {
+    for (key, weight) in in_callees(&annotation.weights.calls, at) {
         costs.entry(key).or_default().callees = weight;
     }
     costs
@@ -117,9 +117,9 @@ impl SourceView {
         view
     }
 
-    fn add_file(&mut self, sources: &Sources, lines: &[(SourcePlace, Cost)]) {
+    fn add_file(&mut self, sources: &Sources, lines: &[(SourcePosition, Cost)]) {
         let file = &lines[0].0.file;
-        let mut shown: BTreeMap<SourcePlace, Cost> = lines.iter().cloned().collect();
+        let mut shown: BTreeMap<SourcePosition, Cost> = lines.iter().cloned().collect();
         let nearby = lines
             .iter()
             .flat_map(|(at, _)| at.line.saturating_sub(CONTEXT)..=at.line.saturating_add(CONTEXT));
@@ -132,7 +132,7 @@ impl SourceView {
         {
             if lines.binary_search_by_key(&line, |(place, _)| place.line).is_err() {
                 shown.insert(
-                    SourcePlace { file: file.clone(), line, column: None },
+                    SourcePosition { file: file.clone(), line, column: None },
                     Cost::default(),
                 );
             }

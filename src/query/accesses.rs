@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::{Scope, View};
-use crate::ingest::DataPlace;
+use crate::ingest::DataSymbol;
 use crate::model::{Access, FunctionId, Offset, Pid, Time};
 
 /// A sample that has a memory access.
@@ -73,14 +73,14 @@ impl View {
     pub fn data_of<'a>(
         &self,
         samples: impl Iterator<Item = &'a MemorySample>,
-    ) -> Vec<(DataPlace, Accesses)> {
+    ) -> Vec<(DataSymbol, Accesses)> {
         let mut data = BTreeMap::<_, Accesses>::new();
         for sample in samples {
             let Some(address) = sample.access.address else { continue };
             let name = self.recording().name_data(sample.pid, sample.time, address);
             data.entry((name.mapping, name.symbol)).or_default().add(sample);
         }
-        let named = |((mapping, symbol), accesses)| (DataPlace { symbol, mapping }, accesses);
+        let named = |((mapping, symbol), accesses)| (DataSymbol { symbol, mapping }, accesses);
         let mut data: Vec<(_, Accesses)> = data.into_iter().map(named).collect();
         data.sort_by_key(|(_, accesses)| Reverse(accesses.samples));
         data

@@ -7,23 +7,23 @@ use crate::model::{FunctionId, Offset, Site, SiteId};
 
 /// The branch records of one function, in no order.
 #[derive(Debug, Default)]
-pub struct Branches {
+pub struct FunctionBranches {
     /// The offset, the target and the counts of each taken branch.
-    pub taken: Vec<(Offset, Site, Taken)>,
+    pub taken: Vec<(Offset, Site, TakenCounts)>,
     /// The first and last offset of each straight run, from a branch's target to the next taken
     /// branch.
-    pub runs: Vec<(Offset, Offset, Run)>,
+    pub runs: Vec<(Offset, Offset, StraightRun)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Taken {
+pub struct TakenCounts {
     pub times: u64,
     /// This is `None` if the hardware does not report mispredictions.
     pub mispredicted: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Run {
+pub struct StraightRun {
     pub times: u64,
     /// How many of those times came with a count of cycles.
     pub timed: u64,
@@ -32,11 +32,11 @@ pub struct Run {
     pub max_cycles: u16,
 }
 
-impl Branches {
+impl FunctionBranches {
     pub fn by_function(scope: &Scope) -> FxHashMap<FunctionId, Self> {
         let profile = scope.profile;
-        let mut taken = FxHashMap::<(SiteId, SiteId), Taken>::default();
-        let mut runs = FxHashMap::<(SiteId, SiteId), Run>::default();
+        let mut taken = FxHashMap::<(SiteId, SiteId), TakenCounts>::default();
+        let mut runs = FxHashMap::<(SiteId, SiteId), StraightRun>::default();
         // If only some kinds of branch were recorded, the code between two records is not straight.
         let has_runs =
             scope.event.is_some_and(|id| profile.events[id].branch_filter.kinds.is_none());
@@ -48,11 +48,11 @@ impl Branches {
                     taken
                         .entry((branch.from, branch.to))
                         .or_default()
-                        .add(Taken { times: 1, mispredicted });
+                        .add(TakenCounts { times: 1, mispredicted });
                     if has_runs && let Some(earlier) = history.get(position + 1) {
                         runs.entry((earlier.to, branch.from))
                             .or_default()
-                            .add(Run::one(branch.cycles));
+                            .add(StraightRun::one(branch.cycles));
                     }
                 }
             });
@@ -79,7 +79,7 @@ impl Branches {
     }
 }
 
-impl Taken {
+impl TakenCounts {
     pub fn add(&mut self, other: Self) {
         self.times += other.times;
         if let Some(mispredicted) = other.mispredicted {
@@ -88,7 +88,7 @@ impl Taken {
     }
 }
 
-impl Run {
+impl StraightRun {
     /// Returns the counts of a single run. 0 `cycles` means that they were not counted.
     fn one(cycles: u16) -> Self {
         Self {

@@ -24,7 +24,7 @@ pub struct Calls {
     pub outgoing: Vec<Call>,
     /// The samples in the function's callees, grouped by the set of its call sites on their stack.
     /// Only recursion puts more than one site in a set.
-    pub beneath: Vec<(Vec<Offset>, Weight)>,
+    pub in_callees: Vec<(Vec<Offset>, Weight)>,
 }
 
 impl Calls {
@@ -67,7 +67,7 @@ impl Calls {
             add_each(&mut into_function, &in_function.0, &in_function.1);
             add_each(&mut totals, &in_callees.0, &in_callees.1);
         });
-        let beneath = by_call_sites(profile, &is_own, &is_under, &totals);
+        let in_callees = by_call_sites(profile, &is_own, &is_under, &totals);
         for stack in totals.ids().rev().filter(|&stack| is_under[stack]) {
             let weight = totals[stack];
             if weight.is_zero() {
@@ -90,12 +90,12 @@ impl Calls {
         Self {
             incoming: select(&|call| call.callee == function),
             outgoing: select(&|call| call.site.function == function),
-            beneath,
+            in_callees,
         }
     }
 }
 
-/// Computes [`Calls::beneath`] from the `weights` of the samples that have each stack.
+/// Computes [`Calls::in_callees`] from the `weights` of the samples that have each stack.
 fn by_call_sites(
     profile: &Profile,
     is_own: &Table<SiteId, bool>,

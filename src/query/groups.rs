@@ -9,7 +9,7 @@ use crate::work::parallel;
 
 /// A key of `--sort`, by which samples are grouped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part {
+pub enum SortKey {
     Command,
     Process,
     Thread,
@@ -24,7 +24,7 @@ pub enum Part {
     AnyTier,
 }
 
-impl Part {
+impl SortKey {
     pub fn name(self) -> &'static str {
         match self {
             Self::Command => "command",
@@ -93,17 +93,17 @@ impl Key {
     }
 
     /// Returns the key of the larger group that this one falls in when grouped only by `parts`.
-    pub fn only(self, parts: &[Part]) -> Self {
-        let has = |wanted: &[Part]| parts.iter().any(|part| wanted.contains(part));
+    pub fn only(self, parts: &[SortKey]) -> Self {
+        let has = |wanted: &[SortKey]| parts.iter().any(|part| wanted.contains(part));
         Self {
-            command: if has(&[Part::Command]) { self.command } else { None },
-            process: if has(&[Part::Process]) { self.process } else { None },
-            thread: if has(&[Part::Thread]) { self.thread } else { None },
-            cpu: if has(&[Part::Cpu]) { self.cpu } else { None },
+            command: if has(&[SortKey::Command]) { self.command } else { None },
+            process: if has(&[SortKey::Process]) { self.process } else { None },
+            thread: if has(&[SortKey::Thread]) { self.thread } else { None },
+            cpu: if has(&[SortKey::Cpu]) { self.cpu } else { None },
             object: if has_object(parts) { self.object } else { None },
-            symbol: if has(&[Part::Symbol]) { self.symbol } else { None },
-            source: if has(&[Part::Line, Part::File]) { self.source } else { None },
-            function: if has(&[Part::Inlined, Part::AnyTier]) { self.function } else { None },
+            symbol: if has(&[SortKey::Symbol]) { self.symbol } else { None },
+            source: if has(&[SortKey::Line, SortKey::File]) { self.source } else { None },
+            function: if has(&[SortKey::Inlined, SortKey::AnyTier]) { self.function } else { None },
         }
     }
 
@@ -130,27 +130,28 @@ pub struct Group {
     pub weight: Weight,
 }
 
-fn has_object(parts: &[Part]) -> bool {
-    parts.iter().any(|&part| part == Part::Object || part.is_function())
+fn has_object(parts: &[SortKey]) -> bool {
+    parts.iter().any(|&part| part == SortKey::Object || part.is_function())
 }
 
 impl View {
     /// Returns the tables for [`Key::source`] and [`Key::function`] when grouping by `parts`.
-    pub fn labels_of(&self, parts: &[Part]) -> [Option<&Labels>; 2] {
-        let source = [(Part::Line, LabelKind::Line), (Part::File, LabelKind::File)];
-        let function = [(Part::Inlined, LabelKind::Inlined), (Part::AnyTier, LabelKind::AnyTier)];
+    pub fn labels_of(&self, parts: &[SortKey]) -> [Option<&Labels>; 2] {
+        let source = [(SortKey::Line, LabelKind::Line), (SortKey::File, LabelKind::File)];
+        let function =
+            [(SortKey::Inlined, LabelKind::Inlined), (SortKey::AnyTier, LabelKind::AnyTier)];
         [source, function].map(|kinds| {
             let (_, kind) = kinds.into_iter().find(|(part, _)| parts.contains(part))?;
             Some(self.labels(kind))
         })
     }
 
-    pub(super) fn keys(&self, parts: &[Part]) -> Keys<'_> {
+    pub(super) fn keys(&self, parts: &[SortKey]) -> Keys<'_> {
         Keys::new(self.profile(), parts, self.labels_of(parts))
     }
 
     /// Groups all samples, or those of the symbol `only`. The heaviest group comes first.
-    pub fn groups(&self, parts: &[Part], only: Option<SymbolId>) -> Vec<Group> {
+    pub fn groups(&self, parts: &[SortKey], only: Option<SymbolId>) -> Vec<Group> {
         let scope = self.scope();
         let keys = self.keys(parts);
         let by_site = only.is_some() || keys.is_by_code();
@@ -184,7 +185,7 @@ impl View {
 
     /// Returns the total time of each group: the samples that have it anywhere in their call path,
     /// inlined calls included.
-    pub fn group_totals(&self, parts: &[Part]) -> FxHashMap<Key, Weight> {
+    pub fn group_totals(&self, parts: &[SortKey]) -> FxHashMap<Key, Weight> {
         let keys = self.keys(parts);
         // Samples with the same key and stack are summed first. The sampled site only matters if it
         // has inlined calls.
@@ -215,24 +216,24 @@ pub(super) struct Keys<'a> {
 }
 
 impl<'a> Keys<'a> {
-    pub fn new(profile: &'a Profile, parts: &[Part], labels: [Option<&'a Labels>; 2]) -> Self {
+    pub fn new(profile: &'a Profile, parts: &[SortKey], labels: [Option<&'a Labels>; 2]) -> Self {
         let wanted = |part| parts.contains(&part);
         let names = ThreadNames::new(profile);
         let commands: FxHashMap<&str, ThreadId> =
             profile.threads.iter().map(|(id, thread)| (thread.name.as_str(), id)).collect();
         let of_thread = profile.threads.values().map(|thread| Key {
-            command: wanted(Part::Command).then(|| commands[thread.name.as_str()]),
-            process: wanted(Part::Process).then(|| names.of_process[&thread.pid]),
-            thread: wanted(Part::Thread).then(|| names.of_thread[&(thread.pid, thread.tid)]),
+            command: wanted(SortKey::Command).then(|| commands[thread.name.as_str()]),
+            process: wanted(SortKey::Process).then(|| names.of_process[&thread.pid]),
+            thread: wanted(SortKey::Thread).then(|| names.of_thread[&(thread.pid, thread.tid)]),
             ..Key::default()
         });
         Self {
             profile,
             of_thread: of_thread.collect(),
-            by_cpu: wanted(Part::Cpu),
+            by_cpu: wanted(SortKey::Cpu),
             by_object: has_object(parts),
             labels,
-            by_symbol: wanted(Part::Symbol),
+            by_symbol: wanted(SortKey::Symbol),
         }
     }
 

@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Key, Part, View, Weight};
+use super::{Key, SortKey, View, Weight};
 
 #[derive(Debug, Default)]
 pub struct Latency {
@@ -13,7 +13,7 @@ pub struct Latency {
 
 impl Latency {
     /// Each period is divided by the number of threads that ran at its time, as `perf report --latency` does.
-    pub fn new(view: &View, parts: &[Part], relative: bool) -> Self {
+    pub fn new(view: &View, parts: &[SortKey], relative: bool) -> Self {
         let keys = view.keys(parts);
         let steps = &view.profile().parallelism;
         let scope = view.scope();

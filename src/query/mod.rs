@@ -5,13 +5,13 @@
 
 mod accesses;
 mod branches;
+mod call_tree_view;
 mod calls;
 mod filter;
 mod groups;
 mod labels;
 mod latency;
 mod names;
-mod outline;
 mod places;
 mod recursion;
 mod scope;
@@ -28,18 +28,18 @@ mod view;
 mod weight;
 mod weight_table;
 
-pub use crate::ingest::DataPlace;
+pub use crate::ingest::DataSymbol;
 pub use accesses::{Accesses, MemorySample};
-pub use branches::{Branches, Run, Taken};
+pub use branches::{FunctionBranches, StraightRun, TakenCounts};
+pub use call_tree_view::{CallTreeView, Direction, ItemId, PATH_LIMIT};
 pub use calls::{Call, Calls};
 pub use filter::{Condition, Filter};
-pub use groups::{Group, Key, Part};
+pub use groups::{Group, Key, SortKey};
 pub use labels::{Label, LabelId, LabelKind, Labels};
 pub use latency::Latency;
 pub use names::{
     NameFit, find_event, functions_containing, functions_named, is_named, on_each_kind_of_core,
 };
-pub use outline::{Direction, ItemId, Outline, PATH_LIMIT};
 pub use places::Place;
 use scope::CompiledFilter;
 pub use scope::Scope;
@@ -47,7 +47,7 @@ pub use self_time::SelfTime;
 use self_time::SiteSelfTime;
 pub use time_spec::TimeSpec;
 pub use timeline::{Timeline, Track};
-pub use tree::{CallTree, Frame, Step, WeighedTree};
+pub use tree::{CallTree, Frame, FrameKey, WeighedTree};
 pub use view::View;
 pub use weight::{Measure, Weight};
 pub use weight_table::WeightTable;

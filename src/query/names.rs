@@ -54,7 +54,7 @@ pub enum NameFit {
     Unqualified,
     /// `denormalise`
     #[default]
-    Part,
+    SortKey,
 }
 
 impl NameFit {
@@ -72,7 +72,7 @@ impl NameFit {
         } else if is_last_part(name) || is_last_part(without_template_arguments(name)) {
             Self::Unqualified
         } else {
-            Self::Part
+            Self::SortKey
         })
     }
 }
@@ -102,7 +102,8 @@ pub fn is_named(symbol: &Symbol, name: &str) -> bool {
 /// Every function called exactly `name`, the hottest first.
 pub fn functions_named(view: &View, name: &str) -> Vec<FunctionId> {
     let named = view.profile().symbols.iter().filter(|(_, symbol)| is_named(symbol, name));
-    view.tally().hottest_first(named.flat_map(|(id, _)| view.functions_of(id)).copied().collect())
+    view.self_time()
+        .hottest_first(named.flat_map(|(id, _)| view.functions_of(id)).copied().collect())
 }
 
 /// The functions of the name that `part` fits best, and of those the hottest. Signatures count only
@@ -114,7 +115,7 @@ pub fn functions_containing(view: &View, part: &str) -> NameMatches {
     for text in texts {
         let fitting = |id| Some((NameFit::of(text(&symbols[id]), part)?, id));
         let mut matches = Vec::from_iter(symbols.ids().filter_map(fitting));
-        matches.sort_by_key(|&(fit, id)| (fit, std::cmp::Reverse(view.tally().symbols[id])));
+        matches.sort_by_key(|&(fit, id)| (fit, std::cmp::Reverse(view.self_time().symbols[id])));
         if let Some(&(fit, best)) = matches.first() {
             let name = text(&symbols[best]);
             let others = matches.into_iter().map(|(_, id)| id);

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::{Key, Label, LabelId, LabelKind, Part, View, Weight};
+use super::{Key, Label, LabelId, LabelKind, SortKey, View, Weight};
 use crate::model::{FunctionId, Offset, SiteId};
 
 /// The code that a line or a file has in one function. An inlined function has a place for each
@@ -25,7 +25,7 @@ pub struct Place {
 impl View {
     /// Returns the places of the group `key`, the heaviest first. Places without self time are left
     /// out, unless no place has any.
-    pub fn places(&self, parts: &[Part], key: Key) -> Vec<Place> {
+    pub fn places(&self, parts: &[SortKey], key: Key) -> Vec<Place> {
         let profile = self.profile();
         let wanted = self.labels_of(parts).into_iter().zip([key.source, key.function]);
         let wanted: Vec<_> = wanted.filter_map(|(labels, id)| labels.zip(id)).collect();
@@ -37,7 +37,7 @@ impl View {
                 wanted.iter().map(|(all, id)| all.at(site).iter().position(|l| l == id));
             if is_its_code { depths.try_fold(0, |_, depth| depth) } else { None }
         };
-        let calls = parts.contains(&Part::Inlined).then(|| self.labels(LabelKind::Line));
+        let calls = parts.contains(&SortKey::Inlined).then(|| self.labels(LabelKind::Line));
         let mut places = FxHashMap::<_, (Place, Weight)>::default();
         for (id, site) in profile.sites.iter() {
             let Some(depth) = depth_at(id) else { continue };
@@ -78,6 +78,6 @@ impl View {
         let (id, _) = wanted.max_by_key(|&(id, weight)| (weight, Reverse(id)))?;
         let &Label::Function(object, _) = labels.get(id) else { return None };
         let key = Key { function: Some(id), object: Some(object), ..Key::default() };
-        Some((labels.text(id), self.places(&[Part::Inlined], key)))
+        Some((labels.text(id), self.places(&[SortKey::Inlined], key)))
     }
 }

@@ -160,7 +160,7 @@ fn self_time_is_the_sum_of_the_samples() {
             assert_eq!(to_map(&found.symbols), symbols);
             assert_eq!(found.selected, symbols.values().copied().sum());
         }
-        let groups = view.groups(&[Part::Symbol], None).into_iter();
+        let groups = view.groups(&[SortKey::Symbol], None).into_iter();
         assert_eq!(
             BTreeMap::from_iter(groups.map(|it| (it.key.symbol.unwrap(), it.weight))),
             symbols
@@ -180,15 +180,15 @@ fn total_time_counts_a_sample_once_for_each_symbol_in_its_path() {
         let scope = view.scope_of_calls();
         let self_time = SelfTime::new(&scope, None).symbols;
         assert_eq!(to_map(&Ancestors::new(profile).totals(&scope, &self_time)), expected);
-        let groups = view.group_totals(&[Part::Symbol]).into_iter();
+        let groups = view.group_totals(&[SortKey::Symbol]).into_iter();
         assert_eq!(
             BTreeMap::from_iter(groups.map(|(key, it)| (key.symbol.unwrap(), it))),
             expected
         );
 
         for (&symbol, &total) in expected.iter().take(5) {
-            let callees = Outline::of_symbol(view.tree().clone(), Direction::Callees, symbol);
-            assert_eq!(callees.item(Outline::ROOT).total, total);
+            let callees = CallTreeView::of_symbol(view.tree().clone(), Direction::Callees, symbol);
+            assert_eq!(callees.item(CallTreeView::ROOT).total, total);
         }
     });
 }
@@ -221,7 +221,7 @@ fn a_call_counts_each_sample_under_it_once() {
                 Some(BTreeSet::from_iter(own)).filter(|offsets| !offsets.is_empty())
             });
             let mut by_call_sites = BTreeMap::<_, Weight>::new();
-            for (offsets, weight) in found.beneath {
+            for (offsets, weight) in found.in_callees {
                 *by_call_sites.entry(BTreeSet::from_iter(offsets)).or_default() += weight;
             }
             assert_eq!(by_call_sites, expected);

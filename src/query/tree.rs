@@ -29,7 +29,7 @@ pub struct Frame {
 
 /// What tells two frames of a path apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum FrameKey {
     Function,
     Address,
     Line,

@@ -10,9 +10,9 @@ use super::skipped::skipped_calls;
 use super::totals::{self, Ancestors};
 use super::tree::{Positions, SiteRole};
 use super::{
-    Branches, CallTree, CompiledFilter, Filter, Label, LabelKind, Labels, MemorySample, Scope,
-    SelfTime, SiteSelfTime, Step, WeighedTree, Weight, WeightTable, accesses, names, sites,
-    timeline,
+    CallTree, CompiledFilter, Filter, FrameKey, FunctionBranches, Label, LabelKind, Labels,
+    MemorySample, Scope, SelfTime, SiteSelfTime, WeighedTree, Weight, WeightTable, accesses, names,
+    sites, timeline,
 };
 use crate::ingest::Recording;
 use crate::model::{
@@ -33,8 +33,8 @@ pub struct View {
     filtered_tree: OnceLock<Arc<WeighedTree>>,
     totals: OnceLock<WeightTable<SymbolId>>,
     skipped_calls: OnceLock<Vec<Call>>,
-    branches: OnceLock<FxHashMap<FunctionId, Branches>>,
-    touches: OnceLock<FxHashMap<FunctionId, Vec<MemorySample>>>,
+    branches: OnceLock<FxHashMap<FunctionId, FunctionBranches>>,
+    memory_samples: OnceLock<FxHashMap<FunctionId, Vec<MemorySample>>>,
 }
 
 /// The results that all views of a recording share.
@@ -121,7 +121,7 @@ impl View {
             totals: OnceLock::new(),
             skipped_calls: OnceLock::new(),
             branches: OnceLock::new(),
-            touches: OnceLock::new(),
+            memory_samples: OnceLock::new(),
         }
     }
 
@@ -177,11 +177,11 @@ impl View {
     }
 
     /// The self time of each function and symbol.
-    pub fn tally(&self) -> &SelfTime {
-        self.event.map_or(&self.recorded.no_samples.0, |event| self.tally_of(event))
+    pub fn self_time(&self) -> &SelfTime {
+        self.event.map_or(&self.recorded.no_samples.0, |event| self.self_time_of(event))
     }
 
-    pub fn tally_of(&self, event: EventId) -> &SelfTime {
+    pub fn self_time_of(&self, event: EventId) -> &SelfTime {
         let (functions, sites) = &self.filtered.self_times[event];
         functions.get_or_init(|| SelfTime::new(&self.scope_of(Some(event)), sites.get()))
     }
@@ -194,11 +194,11 @@ impl View {
         &self.event.map_or(&self.recorded.no_samples.1, of).sites
     }
 
-    /// Computes the [`Self::site_weights`], and from them the [`Self::tally`]. For a caller that
+    /// Computes the [`Self::site_weights`], and from them the [`Self::self_time`]. For a caller that
     /// needs both, this saves a pass over the samples.
     pub fn weigh_sites_and_functions(&self) {
         self.site_weights();
-        self.tally();
+        self.self_time();
     }
 
     /// Every site that has samples, in order of function and offset.
@@ -212,7 +212,7 @@ impl View {
 
     /// The weight that counts as 100%; see [`SelfTime::whole`].
     pub fn whole(&self, relative: bool) -> Weight {
-        self.tally().whole(relative)
+        self.self_time().whole(relative)
     }
 
     /// The calls around each `[missing caller]`: the call above it, and the function below it.
@@ -253,13 +253,13 @@ impl View {
             if self.filter.is_on_code() {
                 ancestors.totals(&scope, &SelfTime::new(&scope, None).symbols)
             } else {
-                ancestors.totals(&scope, &self.tally().symbols)
+                ancestors.totals(&scope, &self.self_time().symbols)
             }
         })
     }
 
     /// Like [`Self::tree`], but frames are told apart by `step`.
-    pub fn tree_by(&self, step: Step) -> Arc<WeighedTree> {
+    pub fn tree_by(&self, step: FrameKey) -> Arc<WeighedTree> {
         let profile = self.profile();
         // As in perf, a caller's address is the one that the call returns to.
         let address = |site, role: SiteRole| match profile.sites[site].offset {
@@ -274,9 +274,9 @@ impl View {
             own.map_or_else(|| "".into(), |&id| lines.text(id).into())
         };
         let tree = match step {
-            Step::Function => return self.tree().clone(),
-            Step::Address => self.build_tree(Some(&address)),
-            Step::Line => self.build_tree(Some(&line)),
+            FrameKey::Function => return self.tree().clone(),
+            FrameKey::Address => self.build_tree(Some(&address)),
+            FrameKey::Line => self.build_tree(Some(&line)),
         };
         Arc::new(WeighedTree::new(tree, &self.scope_of_calls()))
     }
@@ -334,12 +334,12 @@ impl View {
     }
 
     /// The function's memory samples.
-    pub fn touches(&self, function: FunctionId) -> &[MemorySample] {
-        let all = self.touches.get_or_init(|| accesses::by_function(&self.scope()));
+    pub fn memory_samples(&self, function: FunctionId) -> &[MemorySample] {
+        let all = self.memory_samples.get_or_init(|| accesses::by_function(&self.scope()));
         all.get(&function).map_or(&[], Vec::as_slice)
     }
 
-    pub fn branches(&self, function: FunctionId) -> Option<&Branches> {
-        self.branches.get_or_init(|| Branches::by_function(&self.scope())).get(&function)
+    pub fn branches(&self, function: FunctionId) -> Option<&FunctionBranches> {
+        self.branches.get_or_init(|| FunctionBranches::by_function(&self.scope())).get(&function)
     }
 }

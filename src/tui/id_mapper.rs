@@ -2,7 +2,7 @@
 //! or of another load of it.
 
 use crate::model::{FunctionId, Profile, SymbolId};
-use crate::query::{Frame, ItemId, Outline, View};
+use crate::query::{CallTreeView, Frame, ItemId, View};
 use crate::store::Id;
 
 #[derive(Clone, Copy)]
@@ -37,7 +37,7 @@ impl IdMapper<'_> {
     }
 
     /// The frames that lead to `item`, as far as the new view has their symbols.
-    pub fn path(self, outline: &Outline, item: ItemId) -> Vec<Frame> {
+    pub fn path(self, outline: &CallTreeView, item: ItemId) -> Vec<Frame> {
         let mut items: Vec<_> = outline.lineage(item).collect();
         items.pop();
         let carried = |item| {
@@ -49,8 +49,8 @@ impl IdMapper<'_> {
 }
 
 /// The item at the end of `path`, or as far along it as the outline goes.
-pub fn follow(outline: &mut Outline, path: &[Frame]) -> ItemId {
-    let mut item = Outline::ROOT;
+pub fn follow(outline: &mut CallTreeView, path: &[Frame]) -> ItemId {
+    let mut item = CallTreeView::ROOT;
     for frame in path {
         let Some(child) = outline.open(item).find(|&id| outline.frame(id) == Some(frame)) else {
             break;

@@ -11,7 +11,9 @@ use std::sync::Arc;
 
 pub use ipc::IpcEvents;
 
-use super::{AnalysisOptions, Annotation, Disassembly, LoopBody, LoopId, Modelled, Trips, Weights};
+use super::{
+    AnalysisOptions, Annotation, Disassembly, LoopBody, LoopId, ModelResult, Trips, Weights,
+};
 use crate::code::SourceFrame;
 use crate::model::{Diagnostic, EventId, FunctionId, Offset};
 use crate::query::{View, Weight};
@@ -21,7 +23,7 @@ use crate::work::parallel;
 const FIRST_BATCH: usize = 64;
 const MAX_BATCH: usize = 4096;
 /// Each model runs two processes, so only the hottest loops get one, and only a few at a time.
-pub const LOOPS_MODELLED: usize = 200;
+pub const MAX_MODELLED_LOOPS: usize = 200;
 const MODELS_AT_A_TIME: usize = 8;
 
 #[derive(Clone, Debug)]
@@ -38,7 +40,7 @@ pub struct HotLoop {
     pub body: LoopBody,
     pub place: Option<SourceFrame>,
     pub trips: Option<Trips>,
-    pub model: Option<Modelled>,
+    pub model: Option<ModelResult>,
     id: LoopId,
 }
 
@@ -66,15 +68,16 @@ impl LoopSearch {
     pub fn new(view: Arc<View>, options: AnalysisOptions, limit: f64) -> Self {
         view.weigh_sites_and_functions();
         let profile = view.profile();
-        let tally = view.tally();
+        let self_time = view.self_time();
         let limit = view.event.map_or(0.0, |_| limit);
         let mut functions = match view.event {
-            Some(_) => tally.sampled_functions(),
+            Some(_) => self_time.sampled_functions(),
             None => profile.functions.ids().collect(),
         };
         let whole = view.whole(options.relative);
         functions.retain(|&id| {
-            profile.functions[id].is_resolved() && tally.functions[id].percent_of(whole) >= limit
+            profile.functions[id].is_resolved()
+                && self_time.functions[id].percent_of(whole) >= limit
         });
         functions.reverse();
         let others = options.all_events.then(|| view.other_events()).into_iter().flatten();
@@ -103,7 +106,7 @@ impl LoopSearch {
             match result {
                 Ok(loops) => self.found.extend(loops),
                 Err(problem) => {
-                    self.unseen += self.view.tally().functions[function];
+                    self.unseen += self.view.self_time().functions[function];
                     self.problem = self.problem.take().or(problem);
                 }
             }
@@ -158,7 +161,7 @@ impl LoopSearch {
     /// How many of the loops in `found` have their final rank.
     fn settled(&self) -> usize {
         let Some(&next) = self.functions.last() else { return self.found.len() };
-        let next_weight = self.view.tally().functions[next];
+        let next_weight = self.view.self_time().functions[next];
         self.found.len() - self.found.partition_point(|found| found.own <= next_weight)
     }
 }
@@ -170,7 +173,7 @@ impl Iterator for LoopSearch {
         while self.settled() == 0 && !self.functions.is_empty() {
             self.search_further();
         }
-        let unmodelled = LOOPS_MODELLED.saturating_sub(self.yielded);
+        let unmodelled = MAX_MODELLED_LOOPS.saturating_sub(self.yielded);
         let modeller = if unmodelled > 0 { self.options.modeller.as_ref() } else { None };
         let max = if modeller.is_some() { unmodelled.min(MODELS_AT_A_TIME) } else { usize::MAX };
         let mut batch = self.found.split_off(self.found.len() - self.settled().min(max));

@@ -111,7 +111,7 @@ pub enum NoModel {
     Problem(Diagnostic),
 }
 
-pub type Modelled = Result<Arc<Model>, NoModel>;
+pub type ModelResult = Result<Arc<Model>, NoModel>;
 
 /// Runs llvm-mca and caches its answers. Clones share the cache.
 #[derive(Clone, Default)]
@@ -126,13 +126,13 @@ struct ModelCache {
 }
 
 impl Modeller {
-    pub(super) fn models(&self, annotation: &Annotation) -> FxHashMap<LoopId, Modelled> {
+    pub(super) fn models(&self, annotation: &Annotation) -> FxHashMap<LoopId, ModelResult> {
         let mut loops = annotation.weights.loops_by_heat(&annotation.code);
         loops.truncate(MAX_LOOPS_PER_FUNCTION);
         parallel::map(&loops, |&id| (id, self.model(annotation, id))).into_iter().collect()
     }
 
-    pub(super) fn model(&self, annotation: &Annotation, id: LoopId) -> Modelled {
+    pub(super) fn model(&self, annotation: &Annotation, id: LoopId) -> ModelResult {
         let code = &annotation.code;
         let weights = &annotation.weights;
         let path = path::hot_path(code, weights, id).ok_or(NoModel::NoPath)?;

@@ -45,11 +45,11 @@ const MAX_IDLE_NAMED: usize = 4096;
 
 /// When the dump is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reader {
+pub enum DumpReader {
     /// It is read after the recording, so functions are put together as late as possible.
-    Afterwards,
+    AtTheEnd,
     /// A live view gets the samples as they come, and needs their code first.
-    Meanwhile,
+    Live,
 }
 
 #[derive(Clone, Copy)]
@@ -100,11 +100,11 @@ impl HasRange for Replaced {
 }
 
 impl Copier {
-    pub fn new(pid: Pid, folder: &Path, reader: Reader) -> Self {
+    pub fn new(pid: Pid, folder: &Path, reader: DumpReader) -> Self {
         Self {
             pid,
             unfinished_digest: 0,
-            memory: ProcessMemory::new(pid, reader == Reader::Afterwards),
+            memory: ProcessMemory::new(pid, reader == DumpReader::AtTheEnd),
             dump: CopiedDump::new(folder.join(format!("jit-{}.copied.dump", pid.0)), pid),
             named: RangeMap::default(),
             next_check: 0,

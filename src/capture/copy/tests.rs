@@ -5,7 +5,7 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use super::{Copier, Reader, SampledAddress};
+use super::{Copier, DumpReader, SampledAddress};
 use crate::capture::{clock, process};
 use crate::code::Content;
 use crate::code::jit::JitFile;
@@ -31,10 +31,10 @@ struct Jit {
 
 impl Jit {
     fn new() -> Self {
-        Self::for_reader(Reader::Afterwards)
+        Self::for_reader(DumpReader::AtTheEnd)
     }
 
-    fn for_reader(reader: Reader) -> Self {
+    fn for_reader(reader: DumpReader) -> Self {
         let folder = TempDir::new().unwrap();
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         // SAFETY: this maps new memory, which is never unmapped.
@@ -372,7 +372,7 @@ fn named_code_that_changes_is_labelled_and_its_successor_recovered() {
 
 #[test]
 fn a_reader_gets_no_load_that_would_move_the_samples_that_it_has() {
-    let mut jit = Jit::for_reader(Reader::Meanwhile);
+    let mut jit = Jit::for_reader(DumpReader::Live);
     // Nothing shows that the function starts at this odd address.
     jit.write(5, &format!("31c0 {IMUL}"));
     jit.run(&[11]);

@@ -50,10 +50,12 @@ pub fn choose(target: &Target, session: &Session, view: &View) -> anyhow::Result
 }
 
 fn by_heat(all: bool, session: &Session, view: &View) -> anyhow::Result<Choice> {
-    let (profile, tally, options) = (view.profile(), view.tally(), &session.plan.report);
-    let share = |id: FunctionId| tally.functions[id].percent_of(view.whole(options.relative));
-    let (mut functions, unresolved): (Vec<_>, Vec<_>) =
-        tally.sampled_functions().into_iter().partition(|&id| profile.functions[id].is_resolved());
+    let (profile, self_time, options) = (view.profile(), view.self_time(), &session.plan.report);
+    let share = |id: FunctionId| self_time.functions[id].percent_of(view.whole(options.relative));
+    let (mut functions, unresolved): (Vec<_>, Vec<_>) = self_time
+        .sampled_functions()
+        .into_iter()
+        .partition(|&id| profile.functions[id].is_resolved());
     let (input, is_known) = (&session.plan.name, !functions.is_empty());
     functions.retain(|&id| share(id) >= options.limit);
     if all {
@@ -68,7 +70,7 @@ fn by_heat(all: bool, session: &Session, view: &View) -> anyhow::Result<Choice> 
             "no sample of {input}{which} is in a known function; `jittui report --diagnostics` says why"
         )));
     };
-    let period = |id: FunctionId| tally.functions[id].period;
+    let period = |id: FunctionId| self_time.functions[id].period;
     let name = |id: FunctionId| profile.symbols[profile.functions[id].symbol].label();
     let (shown, note) = match unresolved.first() {
         Some(&unknown) if period(unknown) / UNRESOLVED_FACTOR > period(hottest) => {
@@ -93,7 +95,7 @@ fn by_name(name: &str, session: &Session, view: &View) -> anyhow::Result<Choice>
         return Ok(Choice { functions, ..Choice::default() });
     }
     let found = query::functions_containing(view, name);
-    for fit in [NameFit::Whole, NameFit::Unqualified, NameFit::Part] {
+    for fit in [NameFit::Whole, NameFit::Unqualified, NameFit::SortKey] {
         if found.fit == fit && !found.functions.is_empty() {
             let others = found.others.iter().map(|&id| view.profile().symbols[id].label());
             let note = also_matches(name, others);

@@ -211,8 +211,8 @@ fn print_functions(
 /// If the chosen event has no samples in the functions, names the events that have some.
 fn note_on_other_events(view: &View, choice: &Choice) -> Option<Diagnostic> {
     let samples_in = |event| {
-        let tally = view.tally_of(event);
-        (event, choice.functions.iter().map(|&id| tally.functions[id].samples).sum())
+        let self_time = view.self_time_of(event);
+        (event, choice.functions.iter().map(|&id| self_time.functions[id].samples).sum())
     };
     view.event.filter(|&own| samples_in(own).1 == 0)?;
     let others = listing::describe_events(view, view.other_events().map(samples_in))?;
@@ -290,7 +290,7 @@ pub fn run_regions(mut session: Session, threshold: f64) -> anyhow::Result<()> {
     let mut functions: Vec<_> = regions.all[..count].iter().map(|region| region.function).collect();
     functions.sort_unstable();
     functions.dedup();
-    let functions = view.tally().hottest_first(functions);
+    let functions = view.self_time().hottest_first(functions);
     let annotations = || functions.iter().map(|&id| Annotation::of_function(view, id, analysis));
     print(|out| {
         json::annotations(out, view, annotations, listed, view.profile().diagnostics.clone())

@@ -9,7 +9,7 @@ use super::{Format, ReportTask};
 use crate::commands::arguments::Common;
 use crate::commands::plan::{Environment, Output, Plan, Task};
 use crate::listing::{Field, Order, PathOptions};
-use crate::query::{Direction, Part};
+use crate::query::{Direction, SortKey};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "report")]
@@ -118,17 +118,17 @@ enum Column {
 
 impl Column {
     fn field(self) -> Field {
-        Field::Part(match self {
-            Self::Symbol => Part::Symbol,
-            Self::Dso => Part::Object,
-            Self::Comm => Part::Command,
-            Self::Pid | Self::Tgid => Part::Process,
-            Self::Tid => Part::Thread,
-            Self::Cpu => Part::Cpu,
-            Self::Srcline => Part::Line,
-            Self::Srcfile => Part::File,
-            Self::Inlined => Part::Inlined,
-            Self::Function => Part::AnyTier,
+        Field::SortKey(match self {
+            Self::Symbol => SortKey::Symbol,
+            Self::Dso => SortKey::Object,
+            Self::Comm => SortKey::Command,
+            Self::Pid | Self::Tgid => SortKey::Process,
+            Self::Tid => SortKey::Thread,
+            Self::Cpu => SortKey::Cpu,
+            Self::Srcline => SortKey::Line,
+            Self::Srcfile => SortKey::File,
+            Self::Inlined => SortKey::Inlined,
+            Self::Function => SortKey::AnyTier,
             Self::Overhead => return Field::Overhead,
             Self::OverheadChildren => return Field::Children,
             Self::Latency => return Field::Latency,
@@ -209,7 +209,7 @@ impl Args {
             (show.show_total_period, Field::Period),
         ];
         let numbers = numbers.into_iter().filter_map(|(shown, field)| shown.then_some(field));
-        numbers.chain(self.list.parts().into_iter().map(Field::Part)).collect()
+        numbers.chain(self.list.parts().into_iter().map(Field::SortKey)).collect()
     }
 
     fn wants_latency(&self) -> bool {
@@ -228,7 +228,7 @@ impl ListFlags {
         for &column in self.fields.iter().chain(&self.sort) {
             // perf's `pid` column lists threads.
             let is_thread = column == Column::Pid && self.has_perf_columns();
-            let key = if is_thread { Field::Part(Part::Thread) } else { column.field() };
+            let key = if is_thread { Field::SortKey(SortKey::Thread) } else { column.field() };
             if !keys.contains(&key) {
                 keys.push(key);
             }
@@ -236,15 +236,15 @@ impl ListFlags {
         keys
     }
 
-    fn parts(&self) -> Vec<Part> {
-        let part = |field| if let Field::Part(part) = field { Some(part) } else { None };
+    fn parts(&self) -> Vec<SortKey> {
+        let part = |field| if let Field::SortKey(part) = field { Some(part) } else { None };
         let parts = Vec::from_iter(self.keys().into_iter().filter_map(part));
         if !parts.is_empty() || !self.fields.is_empty() {
             parts
         } else if self.hierarchy || self.has_perf_columns() {
-            vec![Part::Command, Part::Object, Part::Symbol]
+            vec![SortKey::Command, SortKey::Object, SortKey::Symbol]
         } else {
-            vec![Part::Symbol]
+            vec![SortKey::Symbol]
         }
     }
 }

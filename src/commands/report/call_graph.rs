@@ -1,7 +1,7 @@
 //! The words of perf's `-g`.
 
 use crate::listing::{PathOptions, PathStyle, PathValue};
-use crate::query::{Direction, Step};
+use crate::query::{Direction, FrameKey};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CallGraph {
@@ -27,9 +27,9 @@ impl CallGraph {
                 "folded" => options.style = PathStyle::Folded,
                 "callee" => graph.direction = Some(Direction::Callers),
                 "caller" => graph.direction = Some(Direction::Callees),
-                "function" => options.step = Step::Function,
-                "address" => options.step = Step::Address,
-                "srcline" => options.step = Step::Line,
+                "function" => options.step = FrameKey::Function,
+                "address" => options.step = FrameKey::Address,
+                "srcline" => options.step = FrameKey::Line,
                 "percent" => options.value = PathValue::Percent,
                 "period" => options.value = PathValue::Period,
                 "count" => options.value = PathValue::Count,

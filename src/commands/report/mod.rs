@@ -18,7 +18,7 @@ use crate::export::html::Focus;
 use crate::export::{Printer, json};
 use crate::ingest;
 use crate::listing::{self, Field, PathOptions, Report, ReportOptions};
-use crate::query::{Part, View};
+use crate::query::{SortKey, View};
 use crate::tui::Start;
 
 pub const EXAMPLES: &str = "\
@@ -108,7 +108,7 @@ pub fn json_reports(plan: &Plan, view: &Arc<View>) -> Vec<(Report, Option<Report
     let options = &plan.report;
     let reports = |view: Arc<View>| {
         let symbols =
-            ReportOptions { parts: vec![Part::Symbol], all_events: false, ..options.clone() };
+            ReportOptions { parts: vec![SortKey::Symbol], all_events: false, ..options.clone() };
         let groups = (!options.is_by_symbol()).then(|| Report::new(view.clone(), options.clone()));
         (Report::new(view, symbols), groups)
     };
@@ -144,7 +144,7 @@ fn print_text(session: &Session, task: &ReportTask, view: &Arc<View>) -> anyhow:
     let side_by_side = options.all_events && options.is_by_symbol();
     let mut views = views(session.plan, view);
     views.retain(|other| {
-        other.event == view.event || !side_by_side && !other.tally().base.is_zero()
+        other.event == view.event || !side_by_side && !other.self_time().base.is_zero()
     });
     views.sort_by_key(|other| other.event != view.event);
     let reports = Vec::from_iter(views.into_iter().map(|view| Report::new(view, options.clone())));

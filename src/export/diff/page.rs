@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use crate::analysis::AnalysisOptions;
 use crate::compare::{FunctionPair, Sameness, Side, Sides};
-use crate::export::html::{BUDGET, MOST_FUNCTIONS, Page, PageRow};
+use crate::export::html::{BUDGET, MAX_FUNCTIONS, Page, PageRow};
 use crate::listing::diff::{self, ChangeList};
 use crate::listing::{Line, Options, Role, plural};
 
@@ -30,7 +30,7 @@ impl Page {
         let notable = |list: &ChangeList| {
             let all = 0..list.comparison.rows().len();
             Vec::from_iter(
-                all.filter(|&index| list.is_notable(index, LEAST_SHARE)).take(10 * MOST_FUNCTIONS),
+                all.filter(|&index| list.is_notable(index, LEAST_SHARE)).take(10 * MAX_FUNCTIONS),
             )
         };
         let lead = &lists[0].comparison;
@@ -44,10 +44,10 @@ impl Page {
         }
         let (mut listings, mut room, mut too_long) = (Vec::new(), BUDGET / 2, 0);
         for &index in &wanted {
-            if listings.len() >= MOST_FUNCTIONS || too_long >= MOST_TOO_LONG {
+            if listings.len() >= MAX_FUNCTIONS || too_long >= MOST_TOO_LONG {
                 break;
             }
-            let pairs = lead.compilations(lead.row(index)).into_iter().take(MOST_FUNCTIONS);
+            let pairs = lead.compilations(lead.row(index)).into_iter().take(MAX_FUNCTIONS);
             let pairs = pairs.map(|it| {
                 listing(&FunctionPair::of_row(lead, lead.row(index), it, analysis), options)
             });

@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use super::page::Escaped;
 use crate::listing::{flame_label, flame_levels, percent, plural};
 use crate::model::{ObjectKind, SymbolId};
-use crate::query::{Direction, Outline, View};
+use crate::query::{CallTreeView, Direction, View};
 
 /// The graph is laid out in this many columns. The number is halved until the markup fits in
 /// `MAX_BYTES`. Frames that are narrower than a column are left out.
@@ -18,7 +18,7 @@ const MAX_NAME_LENGTH: usize = 120;
 /// Returns the markup, and a sentence that says what it leaves out. `link` gives the HTML id of a
 /// symbol's code.
 pub fn flame(view: &View, link: impl Fn(SymbolId) -> Option<String>) -> (String, String) {
-    let mut outline = Outline::of_profile(view.filtered_tree().clone(), Direction::Callees);
+    let mut outline = CallTreeView::of_profile(view.filtered_tree().clone(), Direction::Callees);
     let mut columns = MAX_COLUMNS;
     loop {
         let (markup, depth) = draw(view, &mut outline, columns, &link);
@@ -37,13 +37,13 @@ pub fn flame(view: &View, link: impl Fn(SymbolId) -> Option<String>) -> (String,
 
 fn draw(
     view: &View,
-    outline: &mut Outline,
+    outline: &mut CallTreeView,
     columns: usize,
     link: impl Fn(SymbolId) -> Option<String>,
 ) -> (String, usize) {
     let profile = view.profile();
-    let whole = outline.item(Outline::ROOT).total;
-    let levels = flame_levels(outline, Outline::ROOT, columns);
+    let whole = outline.item(CallTreeView::ROOT).total;
+    let levels = flame_levels(outline, CallTreeView::ROOT, columns);
     let percent_of_width = |column: usize| (1e5 * column as f64 / columns as f64).round() / 1e3;
     let mut markup = String::from("<div class=flame>");
     for level in levels.iter().take(MAX_DEPTH) {

@@ -9,7 +9,7 @@ pub use page::{Page, PageRow};
 pub use profile::{Contents, Focus, profile};
 
 /// A page holds the functions that make up this percentage of the samples, but no more than
-/// [`MOST_FUNCTIONS`], and no more than fit in [`BUDGET`] bytes.
+/// [`MAX_FUNCTIONS`], and no more than fit in [`BUDGET`] bytes.
 pub const COVERED: f64 = 95.0;
-pub const MOST_FUNCTIONS: usize = 50;
+pub const MAX_FUNCTIONS: usize = 50;
 pub const BUDGET: usize = 960_000;

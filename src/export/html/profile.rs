@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::flame::flame;
 use super::functions::Functions;
-use super::{BUDGET, COVERED, MOST_FUNCTIONS, Page, PageRow};
+use super::{BUDGET, COVERED, MAX_FUNCTIONS, Page, PageRow};
 use crate::analysis::{AnalysisOptions, Annotation};
 use crate::listing::{
     self, Branching, Line, LoopList, Options, Report, ReportOptions, Role, WORTH_A_WARNING,
@@ -61,7 +61,7 @@ pub fn profile(view: &Arc<View>, contents: &Contents) -> Page {
     while loops.rows.len() <= LOOPS_LISTED && loops.grow() {}
     let chosen = choose(view, contents, &loops);
     let annotate = |&id| Annotation::of_function(view, id, &analysis);
-    let annotations = chosen.iter().take(MOST_FUNCTIONS).map(annotate).collect();
+    let annotations = chosen.iter().take(MAX_FUNCTIONS).map(annotate).collect();
     let locations = contents.options.locations || !contents.options.source;
     let functions = Functions::new(annotations, Options { locations, ..contents.options });
     let mut parts = Parts { view, contents, report, loops, functions, wanted: chosen.len() };
@@ -76,16 +76,16 @@ fn choose(view: &View, contents: &Contents, loops: &LoopList) -> Vec<FunctionId>
     } else if view.event.is_none() {
         return view.profile().functions.ids().collect();
     }
-    let tally = view.tally();
+    let self_time = view.self_time();
     let mut covered = Weight::default();
     let whole = view.whole(contents.report.relative);
     let is_needed = |&id: &FunctionId| {
-        let before = covered.percent_of(tally.selected);
-        covered += tally.functions[id];
-        before < COVERED && tally.functions[id].percent_of(whole) >= contents.report.limit
+        let before = covered.percent_of(self_time.selected);
+        covered += self_time.functions[id];
+        before < COVERED && self_time.functions[id].percent_of(whole) >= contents.report.limit
     };
     // Unresolved samples are in no function.
-    let known = tally.sampled_functions().into_iter();
+    let known = self_time.sampled_functions().into_iter();
     let known = known.filter(|&id| view.profile().functions[id].is_resolved());
     let mut functions: Vec<_> = known.take_while(is_needed).collect();
     if contents.focus == Focus::Loops {
@@ -207,7 +207,7 @@ impl Parts<'_> {
     }
 
     fn add_flame(&self, page: &mut Page) {
-        if self.view.profile().stacks.has_calls() && !self.view.tally().selected.is_zero() {
+        if self.view.profile().stacks.has_calls() && !self.view.self_time().selected.is_zero() {
             let (markup, left_out) = flame(self.view, |symbol| self.functions.symbol(symbol));
             page.section("flame", "Flame graph");
             page.markup(markup);
@@ -216,13 +216,14 @@ impl Parts<'_> {
     }
 
     fn add_functions(&self, page: &mut Page, code: &[(Page, bool)]) {
-        let tally = self.view.tally();
+        let self_time = self.view.self_time();
         let shown = || self.functions.annotations();
         let weight: Weight = shown().map(|it| it.weights.function).sum();
         let mut text =
             format!("This page has {}.", self.with_share(shown().len(), "function", weight));
         let is_shown = |id| shown().any(|it| it.code.routine.function == Some(id));
-        let others: Vec<_> = tally.functions.sampled().filter(|&(id, _)| !is_shown(id)).collect();
+        let others: Vec<_> =
+            self_time.functions.sampled().filter(|&(id, _)| !is_shown(id)).collect();
         let (known, unknown): (Vec<_>, Vec<_>) = others
             .into_iter()
             .partition(|&(id, _)| self.view.profile().functions[id].is_resolved());

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::query::{Accesses, DataPlace};
+use crate::query::{Accesses, DataSymbol};
 
 #[derive(Default, Serialize)]
 pub(super) struct MemorySamples {
@@ -30,9 +30,9 @@ struct Data {
 }
 
 impl MemorySamples {
-    pub fn new(accesses: &Accesses, data: Vec<(DataPlace, Accesses)>) -> Self {
+    pub fn new(accesses: &Accesses, data: Vec<(DataSymbol, Accesses)>) -> Self {
         let source = |(name, samples): (&str, u64)| DataSource { source: name.into(), samples };
-        let place = |(DataPlace { symbol, mapping }, own): (_, Accesses)| Data {
+        let place = |(DataSymbol { symbol, mapping }, own): (_, Accesses)| Data {
             symbol,
             mapping,
             samples: own.samples,

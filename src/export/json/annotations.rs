@@ -14,7 +14,7 @@ use crate::isa::fusion::Verdict;
 use crate::isa::{self, Flow};
 use crate::listing::Options;
 use crate::model;
-use crate::query::{Accesses, DataPlace, LabelKind, Place, View};
+use crate::query::{Accesses, DataSymbol, LabelKind, Place, View};
 
 /// A JSON array whose items are made while it is written.
 pub(super) struct Streamed<F>(pub F);
@@ -249,7 +249,7 @@ pub(super) fn function(annotation: &Annotation) -> Function<'_> {
 fn instruction(
     annotation: &Annotation,
     index: usize,
-    data: Vec<(DataPlace, Accesses)>,
+    data: Vec<(DataSymbol, Accesses)>,
 ) -> Instruction {
     let options = &Options::default();
     let decoded = &annotation.code.instructions[index];
@@ -299,7 +299,7 @@ fn instruction(
         cycles: branches.and_then(|branches| branches.closed_by(index)?.mean_cycles()),
         beneath: annotation
             .weights
-            .beneath
+            .in_callees
             .get(&index)
             .map(|it| Beneath { samples: it.samples, period: it.period }),
         uncounted: annotation

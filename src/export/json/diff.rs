@@ -85,11 +85,11 @@ struct Pair<'a> {
     verdict: Option<&'static str>,
     interval: Option<[f64; 2]>,
     code: Option<&'static str>,
-    rows: Vec<Step>,
+    rows: Vec<AlignedRow>,
 }
 
 #[derive(Serialize)]
-struct Step {
+struct AlignedRow {
     before: Option<u32>,
     after: Option<u32>,
     change: &'static str,
@@ -197,10 +197,10 @@ pub fn function_pairs(
 }
 
 fn pair(pair: &FunctionPair) -> Pair<'_> {
-    let step = |step: &compare::Step| {
+    let step = |step: &compare::AlignedRow| {
         let offset =
             |side| Some(pair.annotation(side)?.code.instructions[step.indices[side]?].offset.0);
-        Step {
+        AlignedRow {
             before: offset(Side::Before),
             after: offset(Side::After),
             change: match step.edit {

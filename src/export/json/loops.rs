@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::{Diagnostic, VERSION, write};
-use crate::analysis::{self, Annotation, HotLoop, LoopBody, LoopId, Modelled, Trait, Trips};
+use crate::analysis::{
+    self, Annotation, HotLoop, InstructionClass, LoopBody, LoopId, ModelResult, Trips,
+};
 use crate::listing::{LoopList, bound_name, describe_doubt, why_no_model};
 
 #[derive(Serialize)]
@@ -145,18 +147,18 @@ impl Contents {
         Self::new(&annotation.code.bodies[id], annotation.trips(id), annotation.models.get(&id))
     }
 
-    fn new(body: &LoopBody, trips: Option<Trips>, modelled: Option<&Modelled>) -> Self {
+    fn new(body: &LoopBody, trips: Option<Trips>, modelled: Option<&ModelResult>) -> Self {
         let model = modelled.and_then(|it| it.as_deref().ok()).map(Model::from);
         Self {
             body: Body {
                 instructions: body.instructions,
-                loads: body.count(Trait::Load),
-                stores: body.count(Trait::Store),
-                stack: body.count(Trait::Stack),
-                calls: body.count(Trait::Call),
-                divides: body.count(Trait::Divide),
-                atomics: body.count(Trait::Atomic),
-                exits: body.count(Trait::Exit),
+                loads: body.count(InstructionClass::Load),
+                stores: body.count(InstructionClass::Store),
+                stack: body.count(InstructionClass::Stack),
+                calls: body.count(InstructionClass::Call),
+                divides: body.count(InstructionClass::Divide),
+                atomics: body.count(InstructionClass::Atomic),
+                exits: body.count(InstructionClass::Exit),
                 vector_bits: body.vector_bits,
             },
             trips: trips.map(|it| SeenTrips {

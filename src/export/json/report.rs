@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Diagnostic, VERSION, write};
 use crate::listing::{Entry, Report};
-use crate::query::{Key, Label, Part, View};
+use crate::query::{Key, Label, SortKey, View};
 
 #[derive(Serialize)]
 struct Event<'a> {
@@ -114,11 +114,11 @@ fn event<'a>(symbols: &'a Report, groups: Option<&'a Report>) -> Event<'a> {
     };
     let group = |report: &'a Report, &Entry { key, own, total }: &Entry| Group {
         signature: key.symbol.and_then(|id| profile.symbols[id].signature.as_deref()),
-        srcline: label(report, key, Part::Line),
-        srcfile: label(report, key, Part::File),
+        srcline: label(report, key, SortKey::Line),
+        srcfile: label(report, key, SortKey::File),
         file: source(report, key).map(|(file, _)| file),
         line: source(report, key).and_then(|(_, line)| line),
-        function: report.label(key, Part::Inlined),
+        function: report.label(key, SortKey::Inlined),
         comm: key
             .command
             .or(key.thread)
@@ -134,7 +134,7 @@ fn event<'a>(symbols: &'a Report, groups: Option<&'a Report>) -> Event<'a> {
         total_samples: total.samples,
         total_period: total.period,
     };
-    let selected = symbols.view.tally().selected;
+    let selected = symbols.view.self_time().selected;
     Event {
         name: symbols.view.event_name(),
         samples: selected.samples,

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ingest::lookup::Home;
+use crate::ingest::lookup::ObjectKey;
 use crate::ingest::owners::AddressMap;
 use crate::isa::frames::Abi;
 use crate::model::{Diagnostic, Topic};
@@ -28,9 +28,9 @@ pub enum Cut {
     Registers,
     Architecture,
     Unmapped,
-    NoFile(Home),
-    NoTables(Home),
-    WrongTables(Home),
+    NoFile(ObjectKey),
+    NoTables(ObjectKey),
+    WrongTables(ObjectKey),
     /// The sample is a precise one of a return instruction.
     Returned,
 }
@@ -102,7 +102,7 @@ impl Cut {
                 format!("in {}, which was not found", path(home)),
                 Some("copy it beside the recording, or pass --symfs DIR".into()),
             ),
-            Self::NoTables(Home::Jit) | Self::WrongTables(Home::Jit) => (
+            Self::NoTables(ObjectKey::Jit) | Self::WrongTables(ObjectKey::Jit) => (
                 "in generated code that has no frame pointer and no usable unwind record".into(),
                 Some("make the JIT keep frame pointers, as -XX:+PreserveFramePointer does".into()),
             ),

@@ -12,7 +12,7 @@ mod unwind;
 
 use rustc_hash::FxHashMap;
 
-use crate::ingest::owners::{AddressMap, Location, SpaceId, Viewpoint};
+use crate::ingest::owners::{AddressMap, Location, SpaceAtTime, SpaceId};
 use crate::ingest::samples::Sites;
 use crate::isa;
 use crate::isa::frames::{Abi, KernelWalk};
@@ -95,7 +95,7 @@ impl Chains {
         &mut self,
         sample: &RawSample,
         trace: &Trace,
-        viewpoint: Viewpoint,
+        viewpoint: SpaceAtTime,
         sites: &mut Sites,
     ) -> &[Location] {
         self.frames.clear();
@@ -121,7 +121,7 @@ impl Chains {
         &mut self,
         sample: &RawSample,
         trace: &Trace,
-        viewpoint: Viewpoint,
+        viewpoint: SpaceAtTime,
         sites: &mut Sites,
     ) -> Parts {
         let mut parts = Parts::default();
@@ -183,7 +183,7 @@ impl Chains {
         mode: CpuMode,
         start: usize,
         sample: &RawSample,
-        viewpoint: Viewpoint,
+        viewpoint: SpaceAtTime,
         sites: &mut Sites,
     ) {
         if self.frames.len() == start {
@@ -211,7 +211,7 @@ impl Chains {
         parts: &mut Parts,
         sample: &RawSample,
         trace: &Trace,
-        viewpoint: Viewpoint,
+        viewpoint: SpaceAtTime,
         sites: &mut Sites,
     ) {
         let start = parts.user.unwrap_or(self.frames.len());
@@ -266,7 +266,7 @@ impl Chains {
         &mut self,
         start: usize,
         (sample, registers, dump): (&RawSample, &UserRegisters, &[u8]),
-        viewpoint: Viewpoint,
+        viewpoint: SpaceAtTime,
         sites: &mut Sites,
     ) -> Result<(), Cut> {
         let Some(abi) = self.abi_of(registers).filter(|abi| !abi.sampled.is_empty()) else {
@@ -294,7 +294,7 @@ impl Chains {
         &mut self,
         start: usize,
         registers: &UserRegisters,
-        viewpoint: Viewpoint,
+        viewpoint: SpaceAtTime,
         sites: &mut Sites,
     ) -> Option<()> {
         let abi = self.abi_of(registers)?;

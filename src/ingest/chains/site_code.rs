@@ -1,7 +1,7 @@
 //! The code around a site, as far as the search for callers needs it.
 
 use crate::code::{Content, Elf};
-use crate::ingest::owners::{AddressMap, CodeRef, Gap, Hit, Viewpoint};
+use crate::ingest::owners::{AddressMap, CodeRef, Gap, Hit, SpaceAtTime};
 use crate::ingest::samples::Sites;
 use crate::isa::Mode;
 use crate::isa::frames::{
@@ -99,7 +99,7 @@ impl<'a> SiteCode<'a> {
         Self { offset: site.offset, ..Self::at_start(function, origin.viewpoint, sites.memory) }
     }
 
-    pub fn at_start(function: Hit, viewpoint: Viewpoint, map: &'a AddressMap) -> Self {
+    pub fn at_start(function: Hit, viewpoint: SpaceAtTime, map: &'a AddressMap) -> Self {
         let file = match function.code {
             CodeRef::Jit { .. } => map.file_at(viewpoint, function.start),
             code => map.extent(code).map(|(elf, extent)| (elf, extent.start)),

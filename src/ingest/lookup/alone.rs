@@ -7,7 +7,7 @@ use super::{Recording, distinguish};
 use crate::code::Elf;
 use crate::code::jit::JitFile;
 use crate::files::Finder;
-use crate::ingest::owners::{AddressMap, CodeRef, Hit, SpaceId, Viewpoint};
+use crate::ingest::owners::{AddressMap, CodeRef, Hit, SpaceAtTime, SpaceId};
 use crate::ingest::samples::Functions;
 use crate::isa;
 use crate::model::{Address, Diagnostic, Header, Time};
@@ -55,7 +55,7 @@ fn recording(
     let mut functions = Functions::default();
     let space = SpaceId::of(AddressMap::ONLY_PID);
     for (hit, time) in hits {
-        functions.id(hit, Viewpoint { space, time }, &map);
+        functions.id(hit, SpaceAtTime { space, time }, &map);
     }
     let (mut profile, origins) = functions.into_profile();
     distinguish(&mut profile, &origins, &map);

@@ -1,20 +1,20 @@
 //! Resolves a data address to a variable and a mapping, and a site to an offset in a file.
 
 use super::Recording;
-use crate::ingest::owners::{BinaryId, Kind, Mapping, SpaceId, Viewpoint};
+use crate::ingest::owners::{BinaryId, Kind, Mapping, SpaceAtTime, SpaceId};
 use crate::model::{Address, FileOffset, LinkAddress, Pid, SiteId, Symbol, Time};
 use crate::perf::KERNEL_PATH;
 use crate::words::base_name;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct DataPlace {
+pub struct DataSymbol {
     /// The variable or function.
     pub symbol: Option<String>,
     /// A file's base name, `[heap]`, `[stack]`, `//anon`, `[kernel]` or `[unknown]`.
     pub mapping: String,
 }
 
-/// The same as a [`DataPlace`], with more detail.
+/// The same as a [`DataSymbol`], with more detail.
 pub struct DataAddress {
     /// The variable or function, and the distance from its start.
     pub symbol: Option<(String, u64)>,
@@ -23,21 +23,21 @@ pub struct DataAddress {
 }
 
 impl Recording {
-    pub fn name_data(&self, pid: Pid, time: Time, address: Address) -> DataPlace {
+    pub fn name_data(&self, pid: Pid, time: Time, address: Address) -> DataSymbol {
         let DataAddress { symbol, path } = self.locate_data(pid, time, address);
         let mapping = match path.as_str() {
             KERNEL_PATH => "[kernel]",
             "//anon" => "//anon",
             path => base_name(path),
         };
-        DataPlace { symbol: symbol.map(|(name, _)| name), mapping: mapping.into() }
+        DataSymbol { symbol: symbol.map(|(name, _)| name), mapping: mapping.into() }
     }
 
     pub fn locate_data(&self, pid: Pid, time: Time, address: Address) -> DataAddress {
         let map = &self.map;
         // A sample without a time is resolved against the last mapping.
         let time = if time == Time::UNKNOWN { Time::MAX } else { time };
-        let viewpoint = Viewpoint { space: SpaceId::of(pid), time };
+        let viewpoint = SpaceAtTime { space: SpaceId::of(pid), time };
         if map.is_in_kernel(viewpoint, address) {
             let symbol =
                 map.kernel.locate(address).map(|occupant| (occupant.name, occupant.distance));

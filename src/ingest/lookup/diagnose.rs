@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::code::jit::JitKind;
 use crate::ingest::owners::{
     AddressMap, BinaryId, CodeRef, FileId, Foreign, FrameMarker, Gap, Kind, Origin, SampleClock,
-    Viewpoint,
+    SpaceAtTime,
 };
 use crate::ingest::samples::Origins;
 use crate::model::{Address, Diagnostic, FunctionId, Profile, SiteId, Topic};
@@ -68,7 +68,7 @@ impl AddressMap {
         }
     }
 
-    fn explain_gap(&self, gap: Gap, viewpoint: Viewpoint, address: Address) -> Diagnostic {
+    fn explain_gap(&self, gap: Gap, viewpoint: SpaceAtTime, address: Address) -> Diagnostic {
         match gap {
             Gap::Unmapped => Diagnostic::new(
                 "the recording has no mapping for some addresses, as after a lost record or a skid out of the process",
@@ -136,7 +136,7 @@ impl AddressMap {
         }
     }
 
-    fn explain_unannounced(&self, viewpoint: Viewpoint) -> Diagnostic {
+    fn explain_unannounced(&self, viewpoint: SpaceAtTime) -> Diagnostic {
         let image = self.images.at(viewpoint);
         let pid = viewpoint.space.pid().unwrap_or_default().0;
         if let Some(path) = self.jits.missing_dump(image) {

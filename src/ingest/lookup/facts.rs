@@ -9,7 +9,7 @@ use crate::model::{Address, Diagnostic, Machine, Object, ObjectId, ObjectKind, S
 
 /// Identifies a function's object. It is cheaper to compare than an [`Object`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Home {
+pub enum ObjectKey {
     Binary(BinaryId),
     Jit,
     Kernel,
@@ -17,18 +17,20 @@ pub enum Home {
 }
 
 impl CodeRef {
-    pub fn home(self) -> Home {
+    pub fn home(self) -> ObjectKey {
         match self {
             Self::Native { binary, .. }
             | Self::Unnamed { binary, .. }
             | Self::Embedded { binary, .. }
-            | Self::Unknown(Gap::Binary(binary)) => Home::Binary(binary),
+            | Self::Unknown(Gap::Binary(binary)) => ObjectKey::Binary(binary),
             Self::Kernel { module, .. } | Self::Unknown(Gap::Kernel(module)) => {
-                module.map_or(Home::Kernel, Home::Binary)
+                module.map_or(ObjectKey::Kernel, ObjectKey::Binary)
             }
-            Self::Generated(_) => Home::Kernel,
-            Self::Jit { .. } | Self::Unknown(Gap::Unannounced(_) | Gap::Ambiguous(_)) => Home::Jit,
-            Self::Unknown(Gap::Unmapped | Gap::Foreign(_) | Gap::Marker(_)) => Home::Unknown,
+            Self::Generated(_) => ObjectKey::Kernel,
+            Self::Jit { .. } | Self::Unknown(Gap::Unannounced(_) | Gap::Ambiguous(_)) => {
+                ObjectKey::Jit
+            }
+            Self::Unknown(Gap::Unmapped | Gap::Foreign(_) | Gap::Marker(_)) => ObjectKey::Unknown,
         }
     }
 }
@@ -44,12 +46,12 @@ impl AddressMap {
         }
     }
 
-    pub fn object(&self, home: Home) -> Object {
+    pub fn object(&self, home: ObjectKey) -> Object {
         match home {
-            Home::Binary(binary) => self.binaries.all[binary].object(),
-            Home::Jit => jit_object(),
-            Home::Kernel => kernel_object(),
-            Home::Unknown => {
+            ObjectKey::Binary(binary) => self.binaries.all[binary].object(),
+            ObjectKey::Jit => jit_object(),
+            ObjectKey::Kernel => kernel_object(),
+            ObjectKey::Unknown => {
                 let name = String::from(Symbol::UNKNOWN);
                 Object { path: name.clone(), name, kind: ObjectKind::Unknown }
             }

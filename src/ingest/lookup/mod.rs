@@ -12,13 +12,13 @@ use std::sync::Arc;
 
 use anyhow::Context;
 
-pub use data::DataPlace;
+pub use data::DataSymbol;
 pub use diagnose::diagnose;
-pub use facts::Home;
+pub use facts::ObjectKey;
 pub use namesakes::distinguish;
 
 use super::journal::Excerpt;
-use super::owners::{AddressMap, CodeRef, Hit, Origin, SpaceId, Viewpoint, start_of};
+use super::owners::{AddressMap, CodeRef, Hit, Origin, SpaceAtTime, SpaceId, start_of};
 use super::samples::Origins;
 use crate::code::jit::patch_calls;
 use crate::code::{Body, Content, Elf, Lines};
@@ -37,7 +37,7 @@ pub struct Recording {
     map: Arc<AddressMap>,
     origins: Origins,
     /// A process and a time in which each site was seen. It is filled only if addresses were requested.
-    pub(super) viewpoints: Table<SiteId, Viewpoint>,
+    pub(super) viewpoints: Table<SiteId, SpaceAtTime>,
     /// The records that the profile was made of, if they came through a pipe and were kept.
     pub(super) records: Option<Excerpt>,
     /// The unpacked files of an archive are removed when the last snapshot drops this.
@@ -58,7 +58,7 @@ pub enum Completeness {
 
 /// A function that can be annotated, whether or not it was sampled, as one process saw it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Routine {
+pub struct FunctionRef {
     pub name: String,
     /// As [`crate::model::Symbol::signature`].
     pub signature: Option<String>,
@@ -71,7 +71,7 @@ pub struct Routine {
     origin: Origin,
 }
 
-impl Routine {
+impl FunctionRef {
     /// Whether this is a function, and not the row that collects unresolved samples.
     pub fn is_resolved(&self) -> bool {
         self.size > 0
@@ -94,7 +94,7 @@ pub struct Located {
     /// The distance of the address from the start of the function or variable.
     pub distance: u64,
     /// `None` for a variable.
-    pub routine: Option<Routine>,
+    pub routine: Option<FunctionRef>,
 }
 
 impl Recording {
@@ -111,10 +111,10 @@ impl Recording {
     }
 
     /// Carries `routine` over from an earlier snapshot of the same input to this one.
-    pub fn same_routine(&self, routine: &Routine) -> Routine {
+    pub fn same_routine(&self, routine: &FunctionRef) -> FunctionRef {
         match self.origins.function(routine.origin.code) {
             Some(function) => self.routine(function),
-            None => Routine { function: None, ..routine.clone() },
+            None => FunctionRef { function: None, ..routine.clone() },
         }
     }
 
@@ -125,9 +125,9 @@ impl Recording {
         written.with_context(|| format!("cannot write the samples to {}", path.display()))
     }
 
-    pub fn routine(&self, id: FunctionId) -> Routine {
+    pub fn routine(&self, id: FunctionId) -> FunctionRef {
         let function = &self.profile.functions[id];
-        Routine {
+        FunctionRef {
             name: self.profile.symbols[function.symbol].name.to_string(),
             signature: self.profile.symbols[function.symbol].signature.as_deref().map(Into::into),
             object: self.profile.object_of(function.symbol).clone(),
@@ -140,7 +140,7 @@ impl Recording {
     }
 
     /// The code, or why there is none and how to get it.
-    pub fn body(&self, routine: &Routine) -> Result<Body, Diagnostic> {
+    pub fn body(&self, routine: &FunctionRef) -> Result<Body, Diagnostic> {
         let code = routine.origin.code;
         let body = match self.map.body(code) {
             Some(Ok(body)) if matches!(code, CodeRef::Jit { .. }) && body.is_blank() => {
@@ -154,7 +154,7 @@ impl Recording {
     }
 
     /// Julia 1.12 announces many functions before it has written their code, so its dump has zeros.
-    fn copy_of_blank(&self, mut body: Body, routine: &Routine) -> Result<Body, Diagnostic> {
+    fn copy_of_blank(&self, mut body: Body, routine: &FunctionRef) -> Result<Body, Diagnostic> {
         let image = self.map.images.at(routine.origin.viewpoint);
         if let Content::Bytes(bytes) = &mut body.content
             && self.map.jits.fill_from_copies(image, routine.origin.code, routine.address, bytes)
@@ -166,7 +166,7 @@ impl Recording {
     }
 
     /// Only a HotSpot log has comments, and they say where its calls are.
-    fn with_patched_calls(&self, mut body: Body, routine: &Routine) -> Body {
+    fn with_patched_calls(&self, mut body: Body, routine: &FunctionRef) -> Body {
         let image = self.map.images.at(routine.origin.viewpoint);
         if !body.comments.is_empty()
             && let Some(later) = self.map.jits.copied_bytes(image, routine.address)
@@ -177,18 +177,18 @@ impl Recording {
     }
 
     /// A perf map may name code that lies in the runtime's own file, as V8's builtins do.
-    fn body_from_mapped_file(&self, routine: &Routine) -> Option<Body> {
+    fn body_from_mapped_file(&self, routine: &FunctionRef) -> Option<Body> {
         let Origin { code: CodeRef::Jit { .. }, viewpoint } = routine.origin else { return None };
         let (elf, link) = self.map.file_at(viewpoint, routine.address)?;
         Some(Body::new(elf.machine(), elf.read(link, routine.size as usize)?.to_vec()))
     }
 
-    pub fn lines(&self, routine: &Routine) -> Lines {
+    pub fn lines(&self, routine: &FunctionRef) -> Lines {
         self.map.lines(routine.origin.code)
     }
 
     /// Bytes at `address` as `routine` saw them, if a file has them.
-    pub fn read(&self, routine: &Routine, address: Address, len: usize) -> Option<Vec<u8>> {
+    pub fn read(&self, routine: &FunctionRef, address: Address, len: usize) -> Option<Vec<u8>> {
         let viewpoint = routine.origin.viewpoint;
         if viewpoint.space == SpaceId::KERNEL {
             return self.map.kernel.read(address, len);
@@ -199,7 +199,7 @@ impl Recording {
     }
 
     /// What lay at `address` in the process of `routine` when it ran.
-    pub fn locate(&self, routine: &Routine, address: Address) -> Option<Located> {
+    pub fn locate(&self, routine: &FunctionRef, address: Address) -> Option<Located> {
         let viewpoint = routine.origin.viewpoint;
         let hit = self.map.function_at(viewpoint, address);
         let function = |hit: Hit| {
@@ -257,16 +257,16 @@ impl Recording {
     }
 
     /// The file that `routine` is in, and the link address of `address` in it.
-    fn in_own_file(&self, routine: &Routine, address: Address) -> Option<(&Elf, LinkAddress)> {
+    fn in_own_file(&self, routine: &FunctionRef, address: Address) -> Option<(&Elf, LinkAddress)> {
         let (elf, extent) = self.map.extent(routine.origin.code)?;
         let distance = address.0.wrapping_sub(routine.address.0);
         Some((elf, LinkAddress(extent.start.0.wrapping_add(distance))))
     }
 
-    fn routine_of(&self, Hit { code, start, .. }: Hit, viewpoint: Viewpoint) -> Routine {
+    fn routine_of(&self, Hit { code, start, .. }: Hit, viewpoint: SpaceAtTime) -> FunctionRef {
         self.origins.function(code).map(|function| self.routine(function)).unwrap_or_else(|| {
             let symbol = self.map.symbol(code, ObjectId::default());
-            Routine {
+            FunctionRef {
                 name: symbol.name.into(),
                 signature: symbol.signature.map(Into::into),
                 needs_signature: symbol.needs_signature,

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::binaries::Kind;
 use super::images::{Fork, ImageId};
-use super::{AddressMap, SpaceId, Threads, Viewpoint};
+use super::{AddressMap, SpaceAtTime, SpaceId, Threads};
 use crate::model::{Pid, Tid, Time};
 use crate::perf::SideRecord;
 use crate::store::{Table, ids};
@@ -104,7 +104,7 @@ fn images_in_use(
     // Children come before their parents.
     for id in map.images.ids().rev() {
         let image = &map.images.all[id];
-        let viewpoint = Viewpoint { space: SpaceId::of(image.pid), time: now };
+        let viewpoint = SpaceAtTime { space: SpaceId::of(image.pid), time: now };
         let is_current = map.images.at(viewpoint) == id;
         let is_later = image.origin.is_some_and(|origin| changes[origin].time > now);
         if is_later || is_current && !ended.contains(&image.pid) {

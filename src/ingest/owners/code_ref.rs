@@ -74,12 +74,12 @@ impl Hit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Origin {
     pub code: CodeRef,
-    pub viewpoint: Viewpoint,
+    pub viewpoint: SpaceAtTime,
 }
 
 /// An address space at one time. An address can be resolved only with this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Viewpoint {
+pub struct SpaceAtTime {
     pub space: SpaceId,
     pub time: Time,
 }

@@ -8,7 +8,7 @@ use super::changes::{Change, ChangeId};
 use super::history::{Claim, History, Interval, value_at};
 use super::inheritance::Inheritance;
 use super::twins::Twin;
-use super::{SpaceId, Viewpoint};
+use super::{SpaceAtTime, SpaceId};
 use crate::model::{Address, FileOffset, Pid, Time};
 use crate::perf::{CpuMode, Mmap, SideRecord};
 use crate::store::{Id, Table, ids};
@@ -192,12 +192,15 @@ impl Images {
         self.by_pid.get(&pid).into_iter().flatten().map(|&(_, image)| image)
     }
 
-    pub fn at(&self, viewpoint: Viewpoint) -> ImageId {
+    pub fn at(&self, viewpoint: SpaceAtTime) -> ImageId {
         self.at_with_interval(viewpoint).0
     }
 
     /// Also returns the times at which the space has that image.
-    pub fn at_with_interval(&self, Viewpoint { space, time }: Viewpoint) -> (ImageId, Interval) {
+    pub fn at_with_interval(
+        &self,
+        SpaceAtTime { space, time }: SpaceAtTime,
+    ) -> (ImageId, Interval) {
         let images = space.pid().and_then(|pid| self.by_pid.get(&pid));
         match images.and_then(|images| value_at(images, time)) {
             Some((&image, interval)) => (image, interval),
@@ -217,7 +220,7 @@ impl Images {
         forks.find_map(|fork| self.all[fork.parent].mappings.at(address, fork.time))
     }
 
-    pub fn mapping_at(&self, viewpoint: Viewpoint, address: Address) -> Option<&Mapping> {
+    pub fn mapping_at(&self, viewpoint: SpaceAtTime, address: Address) -> Option<&Mapping> {
         self.mapping(self.at(viewpoint), address, viewpoint.time)
     }
 

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 pub use binaries::{BinaryId, Kind, jit_object, kernel_object};
 pub use changes::{Change, ChangeId, Needs};
-pub use code_ref::{CodeRef, Gap, Hit, Origin, Viewpoint};
+pub use code_ref::{CodeRef, Gap, Hit, Origin, SpaceAtTime};
 pub use history::{Interval, RangeSet};
 pub use images::Mapping;
 pub use jit::{FileId, Jits, LoadId, SampleClock};
@@ -72,14 +72,14 @@ impl AddressMap {
     }
 
     /// The function at `address`.
-    pub fn function_at(&self, viewpoint: Viewpoint, address: Address) -> Hit {
+    pub fn function_at(&self, viewpoint: SpaceAtTime, address: Address) -> Hit {
         let mut interval = Interval::ALWAYS;
         self.find(viewpoint, address, &mut interval)
     }
 
     /// The function at `address`. `interval` is narrowed to the times at which it is there.
-    pub fn find(&self, viewpoint: Viewpoint, address: Address, interval: &mut Interval) -> Hit {
-        let Viewpoint { space, time } = viewpoint;
+    pub fn find(&self, viewpoint: SpaceAtTime, address: Address, interval: &mut Interval) -> Hit {
+        let SpaceAtTime { space, time } = viewpoint;
         let (image, times) = self.images.at_with_interval(viewpoint);
         interval.narrow(times);
         let own = self.images.all[image].mappings.around(address, time).narrowing(interval);
@@ -109,7 +109,7 @@ impl AddressMap {
     /// a process with few ancestors.
     pub fn end_of_answer(
         &self,
-        viewpoint: Viewpoint,
+        viewpoint: SpaceAtTime,
         address: Address,
         hit: Hit,
     ) -> Option<Address> {
@@ -151,7 +151,7 @@ impl AddressMap {
     }
 
     /// The file that is mapped at `address`, and the link address there.
-    pub fn file_at(&self, viewpoint: Viewpoint, address: Address) -> Option<(&Elf, LinkAddress)> {
+    pub fn file_at(&self, viewpoint: SpaceAtTime, address: Address) -> Option<(&Elf, LinkAddress)> {
         self.place_in_file(self.images.mapping_at(viewpoint, address)?, address)
     }
 
@@ -170,9 +170,9 @@ impl AddressMap {
     }
 
     /// Whether `address`, whose mode is not known, is the kernel's.
-    pub fn is_in_kernel(&self, viewpoint: Viewpoint, address: Address) -> bool {
+    pub fn is_in_kernel(&self, viewpoint: SpaceAtTime, address: Address) -> bool {
         let is_in =
-            |space| self.images.mapping_at(Viewpoint { space, ..viewpoint }, address).is_some();
+            |space| self.images.mapping_at(SpaceAtTime { space, ..viewpoint }, address).is_some();
         // A 32-bit kernel lies between 2 and 4 GiB, where a 32-bit process may have mappings too.
         let may_be_32_bit = (1 << 31..1 << 32).contains(&address.0);
         address.0 >> 63 == 1 || may_be_32_bit && !is_in(viewpoint.space) && is_in(SpaceId::KERNEL)

@@ -3,8 +3,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ingest::lookup::Home;
-use crate::ingest::owners::{AddressMap, CodeRef, Hit, Origin, Viewpoint};
+use crate::ingest::lookup::ObjectKey;
+use crate::ingest::owners::{AddressMap, CodeRef, Hit, Origin, SpaceAtTime};
 use crate::model::{Function, FunctionId, Object, ObjectId, Profile, Symbol, SymbolId};
 use crate::store::{IdSet, Table};
 
@@ -43,7 +43,7 @@ pub struct Functions {
     symbols: Symbols,
     objects: Table<ObjectId, Object>,
     object_ids: FxHashMap<String, ObjectId>,
-    homes: FxHashMap<Home, ObjectId>,
+    homes: FxHashMap<ObjectKey, ObjectId>,
 }
 
 impl Functions {
@@ -60,7 +60,7 @@ impl Functions {
 
     /// Returns the id of the function. It keeps the earliest viewpoint, and the address that it had
     /// there.
-    pub fn id(&mut self, hit: Hit, viewpoint: Viewpoint, map: &AddressMap) -> FunctionId {
+    pub fn id(&mut self, hit: Hit, viewpoint: SpaceAtTime, map: &AddressMap) -> FunctionId {
         let Hit { code, start: address, loaded } = hit;
         let Some(id) = self.origins.function(code) else { return self.add(hit, viewpoint, map) };
         if self.last_seen[id] != self.snapshot
@@ -76,7 +76,7 @@ impl Functions {
     fn add(
         &mut self,
         Hit { code, start: address, loaded }: Hit,
-        viewpoint: Viewpoint,
+        viewpoint: SpaceAtTime,
         map: &AddressMap,
     ) -> FunctionId {
         let object = self.object(code.home(), map);
@@ -93,7 +93,7 @@ impl Functions {
         id
     }
 
-    fn object(&mut self, home: Home, map: &AddressMap) -> ObjectId {
+    fn object(&mut self, home: ObjectKey, map: &AddressMap) -> ObjectId {
         *self.homes.entry(home).or_insert_with(|| {
             let object = map.object(home);
             *self.object_ids.entry(object.path.clone()).or_insert_with(|| self.objects.push(object))

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::Sites;
 use super::areas::{AREA_SIZE, Area, IpId};
 use super::callers::CallerId;
-use crate::ingest::owners::{AddressMap, Hit, Interval, Location, Viewpoint};
+use crate::ingest::owners::{AddressMap, Hit, Interval, Location, SpaceAtTime};
 use crate::model::{SiteId, Time};
 use crate::store::{Id, MaybeId, Table, ids};
 use crate::work::parallel;
@@ -229,7 +229,7 @@ fn add_sites(
     sites: &mut Sites,
     found: &mut Vec<MaybeId<SiteId>>,
 ) {
-    let viewpoint = Viewpoint { space: start.space, time: area.seen.first };
+    let viewpoint = SpaceAtTime { space: start.space, time: area.seen.first };
     let mut addresses = area.offsets().map(|offset| start.plus(offset).address).peekable();
     while addresses.peek().is_some()
         && let Some(run) = runs.next()
@@ -256,7 +256,7 @@ fn find_runs<S: SeenAddresses>(rows: &[(Location, S)], map: &AddressMap) -> Vec<
     let mut last_lookup: Option<Lookup> = None;
     for &(start, seen) in rows {
         let area = seen.to_area();
-        let viewpoint = Viewpoint { space: start.space, time: area.seen.first };
+        let viewpoint = SpaceAtTime { space: start.space, time: area.seen.first };
         let first_run = runs.len();
         for location in area.offsets().map(|offset| start.plus(offset)) {
             last_lookup.take_if(|last| {

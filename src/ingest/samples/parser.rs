@@ -5,7 +5,7 @@ use super::callers::{Chain, ChainId};
 use super::unresolved::CounterValue;
 use super::{Position, Sites};
 use crate::ingest::chains::Chains;
-use crate::ingest::owners::{Location, SpaceId, Viewpoint};
+use crate::ingest::owners::{Location, SpaceAtTime, SpaceId};
 use crate::model::{Access, Address, Branches, EventId, Pid, Tid, Time};
 use crate::perf::{CpuMode, Events, RawSample, Record};
 use crate::work::parallel::Sink;
@@ -120,7 +120,7 @@ impl SampleParser<'_> {
         let events = self.events;
         let index = self.batch.records.len();
         let lookup_time = if events.are_timed() { raw.time } else { Time(position.0) };
-        let viewpoint = Viewpoint { space: SpaceId::of(raw.pid), time: lookup_time };
+        let viewpoint = SpaceAtTime { space: SpaceId::of(raw.pid), time: lookup_time };
         let map = self.sites.memory;
         // A branch, and sometimes a sample, does not say whether its address is the kernel's.
         let locate = |address: Address| {

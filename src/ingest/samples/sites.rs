@@ -2,7 +2,7 @@
 
 use super::Functions;
 use super::site_table::SiteTable;
-use crate::ingest::owners::{AddressMap, CodeRef, Interval, Location, Viewpoint};
+use crate::ingest::owners::{AddressMap, CodeRef, Interval, Location, SpaceAtTime};
 use crate::model::{Address, FunctionId, Offset, Site, SiteId, SymbolId, Time};
 use crate::store::{Interner, Table, ids};
 
@@ -13,7 +13,7 @@ pub struct Sites<'a> {
     pub functions: Functions,
     pub table: SiteTable,
     /// The address of each site, if addresses are wanted. Then two locations never share a site id.
-    pub addresses: Option<Table<SiteId, (Address, Viewpoint)>>,
+    pub addresses: Option<Table<SiteId, (Address, SpaceAtTime)>>,
     /// The site that was last found for each location, and the interval in which it holds.
     cache: Interner<CacheId, Location, (SiteId, Interval)>,
 }
@@ -41,7 +41,7 @@ impl<'a> Sites<'a> {
     #[inline(never)]
     fn resolve(&mut self, id: CacheId, time: Time) -> (SiteId, Interval) {
         let Location { space, address } = self.cache[id];
-        let viewpoint = Viewpoint { space, time };
+        let viewpoint = SpaceAtTime { space, time };
         let mut interval = Interval::ALWAYS;
         let hit = self.memory.find(viewpoint, address, &mut interval);
         let function = self.functions.id(hit, viewpoint, self.memory);
@@ -57,7 +57,7 @@ impl<'a> Sites<'a> {
         function: FunctionId,
         start: Address,
         address: Address,
-        viewpoint: Viewpoint,
+        viewpoint: SpaceAtTime,
     ) -> SiteId {
         let offset = address.within(start, self.functions.table[function].size);
         let site = Site { function, offset: offset.unwrap_or_default() };

@@ -7,12 +7,15 @@ use std::time::Duration;
 
 use super::writers::Perf;
 use super::{CODE, HEAP, Jit, PID, answers, request, sampled, whole};
-use crate::ingest::{Completeness, Feed, Pace, Recording, Source};
+use crate::ingest::{Completeness, Feed, Recording, SnapshotPace, Source};
 
 fn start(jit: &Jit, source: Source, delay: Duration) -> (Feed, Receiver<Recording>) {
     let (sender, snapshots) = channel();
     let deliver = move |snapshot: anyhow::Result<_>| _ = sender.send(snapshot.unwrap());
-    (Feed::start(request(&jit.input()), source, Pace { delay, window: None }, deliver), snapshots)
+    (
+        Feed::start(request(&jit.input()), source, SnapshotPace { delay, window: None }, deliver),
+        snapshots,
+    )
 }
 
 /// Waits for a snapshot with samples in just these functions.

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::compare::{Edit, FunctionPair, Side, Sides, Step};
+use crate::compare::{AlignedRow, Edit, FunctionPair, Side, Sides};
 use crate::listing::folds::warm_blocks;
 use crate::listing::{Folds, Layout, Options, Row};
 
@@ -44,8 +44,9 @@ pub fn unchanged_cold_code(pair: &FunctionPair, options: &Options) -> Folds {
         warm
     });
     let is_warm =
-        |step: &Step, side: Side| step.indices[side].is_some_and(|index| warm[side][index]);
-    let is_shown = |step: &Step| step.is_change() || Side::BOTH.iter().any(|&it| is_warm(step, it));
+        |step: &AlignedRow, side: Side| step.indices[side].is_some_and(|index| warm[side][index]);
+    let is_shown =
+        |step: &AlignedRow| step.is_change() || Side::BOTH.iter().any(|&it| is_warm(step, it));
     let shown = pair.steps.iter().enumerate().filter(|(_, step)| is_shown(step));
     let shown: Vec<_> = shown.map(|(at, _)| at..at + 1).collect();
     let parts_pair = |at: usize| {
@@ -95,7 +96,7 @@ impl PairLayout {
     }
 
     /// Side by side, what was added stands beside what it replaces.
-    fn list(&mut self, steps: &[Step], mut range: Range<usize>) {
+    fn list(&mut self, steps: &[AlignedRow], mut range: Range<usize>) {
         while !range.is_empty() {
             let run_of = |edit: Edit, start: usize| {
                 start
@@ -120,7 +121,7 @@ impl PairLayout {
 
     /// The row of the instructions, with what each side has above and below it. Padding may be
     /// in a row that is listed already.
-    fn instruction(&mut self, all: &[Step], steps: Sides<Option<usize>>) {
+    fn instruction(&mut self, all: &[AlignedRow], steps: Sides<Option<usize>>) {
         let own =
             Sides::new(|side| Some(self.layouts[side].row_of(all[steps[side]?].indices[side]?)));
         let is_above = |it: &Self, side: Side| own[side].is_some_and(|own| it.next[side] < own);

@@ -12,7 +12,9 @@ use super::{
     Cell, Column, Columns, Line, ReportOptions, Role, count, describe_filter, describe_samples,
     model, percent,
 };
-use crate::analysis::{AnalysisOptions, HotLoop, IpcEvents, LOOPS_MODELLED, LoopSearch, NoModel};
+use crate::analysis::{
+    AnalysisOptions, HotLoop, IpcEvents, LoopSearch, MAX_MODELLED_LOOPS, NoModel,
+};
 use crate::model::{Diagnostic, EventId};
 use crate::query::{View, Weight};
 use crate::words::base_name;
@@ -60,7 +62,7 @@ impl LoopList {
     pub fn new(view: Arc<View>, options: &AnalysisOptions, report: &ReportOptions) -> Self {
         let search = LoopSearch::new(view.clone(), options.clone(), report.limit);
         let events: Vec<_> = view.event.iter().chain(&search.other_events).copied().collect();
-        let whole = |&event: &EventId| (event, view.tally_of(event).whole(options.relative));
+        let whole = |&event: &EventId| (event, view.self_time_of(event).whole(options.relative));
         let mut list = Self {
             rows: Vec::new(),
             whole: view.whole(options.relative),
@@ -84,9 +86,9 @@ impl LoopList {
         let Some(mut search) = self.search.take() else { return false };
         let Some(rows) = search.next() else {
             self.problems.extend(self.unseen(search));
-            let unmodelled = self.rows.len().saturating_sub(LOOPS_MODELLED);
+            let unmodelled = self.rows.len().saturating_sub(MAX_MODELLED_LOOPS);
             self.problems.extend((self.modelled && unmodelled > 0).then(|| {
-                Diagnostic::new(format!("only the {LOOPS_MODELLED} hottest loops are modelled"))
+                Diagnostic::new(format!("only the {MAX_MODELLED_LOOPS} hottest loops are modelled"))
                     .with_remedy("choose others with --symbol-filter")
             }));
             return false;
@@ -133,7 +135,7 @@ impl LoopList {
     /// What stands above printed rows. It starts with `#`, as in perf.
     pub fn heading(&self) -> Vec<Line> {
         let view = &self.view;
-        let samples = Some(describe_samples(view, self.whole == view.tally().selected));
+        let samples = Some(describe_samples(view, self.whole == view.self_time().selected));
         let filter =
             (!view.filter.is_empty()).then(|| format!("Filter: {}", describe_filter(view)));
         let about = [samples, filter, self.about_the_model()].into_iter().flatten();
@@ -157,7 +159,7 @@ impl LoopList {
 
     fn choose_columns(&self, has_periods: bool) -> Columns<Kind> {
         let view = &self.view;
-        let selected = view.tally().selected;
+        let selected = view.self_time().selected;
         let first_rows = || self.rows.iter().take(ROWS_FITTED);
         let name_width = first_rows().map(|row| self.name(row, usize::MAX, &[]).width()).max();
         let source_width = first_rows().map(|row| self.location(row).width()).max().unwrap_or(0);

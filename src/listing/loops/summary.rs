@@ -1,38 +1,39 @@
 //! A loop in a few words, and the notes on the instructions behind them.
 
-use crate::analysis::{Annotation, LoopBody, LoopId, Trait, Trips};
+use crate::analysis::{Annotation, InstructionClass, LoopBody, LoopId, Trips};
 use crate::listing::{Line, Options, Role, count, model, plural};
 
 /// What one instruction of the kind is called.
-pub fn trait_name(kind: Trait) -> &'static str {
+pub fn trait_name(kind: InstructionClass) -> &'static str {
     match kind {
-        Trait::Vector => "vector",
-        Trait::Stack => "stack access",
-        Trait::Divide => "divide",
-        Trait::Atomic => "atomic",
-        Trait::Call => "call",
-        Trait::Load => "load",
-        Trait::Store => "store",
-        Trait::Exit => "exit",
+        InstructionClass::Vector => "vector",
+        InstructionClass::Stack => "stack access",
+        InstructionClass::Divide => "divide",
+        InstructionClass::Atomic => "atomic",
+        InstructionClass::Call => "call",
+        InstructionClass::Load => "load",
+        InstructionClass::Store => "store",
+        InstructionClass::Exit => "exit",
     }
 }
 
 /// `14 instructions`, `scalar`, `3 stack`, `1 divide`. What is marked comes first, even if it is none.
-pub(super) fn body(body: &LoopBody, marked: Option<Trait>) -> Vec<Line> {
+pub(super) fn body(body: &LoopBody, marked: Option<InstructionClass>) -> Vec<Line> {
     let words = |kind| match (kind, u64::from(body.count(kind))) {
-        (Trait::Vector, 0) => "scalar".into(),
-        (Trait::Vector, n) => format!("{} vector ({}-bit)", count(n), body.vector_bits),
-        (Trait::Stack, 1) => "1 stack access".into(),
-        (Trait::Stack, n) => format!("{} stack accesses", count(n)),
+        (InstructionClass::Vector, 0) => "scalar".into(),
+        (InstructionClass::Vector, n) => format!("{} vector ({}-bit)", count(n), body.vector_bits),
+        (InstructionClass::Stack, 1) => "1 stack access".into(),
+        (InstructionClass::Stack, n) => format!("{} stack accesses", count(n)),
         (_, n) => plural(n, trait_name(kind)),
     };
     // Every loop that ends has one exit.
-    let is_news = |&kind: &Trait| match kind {
-        Trait::Vector => true,
-        Trait::Exit => body.count(kind) > 1,
+    let is_news = |&kind: &InstructionClass| match kind {
+        InstructionClass::Vector => true,
+        InstructionClass::Exit => body.count(kind) > 1,
         _ => body.count(kind) > 0,
     };
-    let others = Trait::ALL.into_iter().filter(|&kind| Some(kind) != marked).filter(is_news);
+    let others =
+        InstructionClass::ALL.into_iter().filter(|&kind| Some(kind) != marked).filter(is_news);
     let length = Line::of(Role::Loop, plural(body.instructions.into(), "instruction"));
     let marked = marked.map(|kind| Line::of(Role::Match, words(kind)));
     [length]
@@ -92,12 +93,21 @@ impl Annotation {
 
     /// The count to mark after `marked`: the next that the loop around `index` has or, outside any
     /// loop, that one of the function's has.
-    pub fn next_mark(&self, marked: Option<Trait>, index: Option<usize>) -> Option<Trait> {
+    pub fn next_mark(
+        &self,
+        marked: Option<InstructionClass>,
+        index: Option<usize>,
+    ) -> Option<InstructionClass> {
         let here = index.and_then(|index| self.code.loops_around(index).next());
         let bodies = || self.code.bodies.iter().filter(|&(id, _)| here.is_none_or(|it| it == id));
-        let passed =
-            Trait::ALL.iter().position(|&kind| Some(kind) == marked).map_or(0, |at| at + 1);
-        Trait::ALL.into_iter().skip(passed).find(|&kind| bodies().any(|it| it.1.count(kind) > 0))
+        let passed = InstructionClass::ALL
+            .iter()
+            .position(|&kind| Some(kind) == marked)
+            .map_or(0, |at| at + 1);
+        InstructionClass::ALL
+            .into_iter()
+            .skip(passed)
+            .find(|&kind| bodies().any(|it| it.1.count(kind) > 0))
     }
 
     pub fn trips(&self, id: LoopId) -> Option<Trips> {

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{Entry, Report};
 use crate::listing::{Line, Role};
 use crate::model::ObjectKind;
-use crate::query::Part;
+use crate::query::SortKey;
 use crate::words::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +17,7 @@ pub enum Field {
     Latency,
     Samples,
     Period,
-    Part(Part),
+    SortKey(SortKey),
 }
 
 /// Numbers sort from the greatest, and text from A.
@@ -52,7 +52,7 @@ impl Report {
             for (at, cell) in cells.iter().enumerate() {
                 line.push(Role::Plain, if at == 0 { start } else { "  " });
                 match fields[at] {
-                    Field::Part(_) => line.left(Role::Plain, cell, widths[at]),
+                    Field::SortKey(_) => line.left(Role::Plain, cell, widths[at]),
                     _ => line.right(Role::Plain, cell, widths[at]),
                 };
             }
@@ -72,7 +72,7 @@ impl Report {
             Field::Children => Rank::Number(Reverse(entry.total.period)),
             Field::Latency => Rank::Number(Reverse(self.latency.of(entry.key).period)),
             Field::Samples => Rank::Number(Reverse(entry.own.samples)),
-            Field::Part(_) => Rank::Text(cell),
+            Field::SortKey(_) => Rank::Text(cell),
         })
     }
 
@@ -88,18 +88,22 @@ impl Report {
             Field::Samples => Some(entry.own.samples.to_string()),
             Field::Period => Some(entry.own.period.to_string()),
 
-            Field::Part(Part::Process) => {
+            Field::SortKey(SortKey::Process) => {
                 thread(key.process).map(|it| format!("{}:{}", it.pid.0, it.name))
             }
-            Field::Part(Part::Thread) => {
+            Field::SortKey(SortKey::Thread) => {
                 thread(key.thread).map(|it| format!("{}:{}", it.tid.0, it.name))
             }
-            Field::Part(Part::Cpu) => Some(key.cpu.map_or("-001".into(), |it| format!("{it:03}"))),
-            Field::Part(Part::Object) => object.map(|object| match self.object_name(object) {
-                "[kernel]" => "[kernel.kallsyms]".into(),
-                name => name.into(),
-            }),
-            Field::Part(Part::Symbol) => key.symbol.map(|symbol| {
+            Field::SortKey(SortKey::Cpu) => {
+                Some(key.cpu.map_or("-001".into(), |it| format!("{it:03}")))
+            }
+            Field::SortKey(SortKey::Object) => {
+                object.map(|object| match self.object_name(object) {
+                    "[kernel]" => "[kernel.kallsyms]".into(),
+                    name => name.into(),
+                })
+            }
+            Field::SortKey(SortKey::Symbol) => key.symbol.map(|symbol| {
                 let is_kernel = object.is_some_and(|object| object.kind == ObjectKind::Kernel);
                 format!(
                     "[{}] {}",
@@ -107,7 +111,7 @@ impl Report {
                     profile.symbols[symbol].label()
                 )
             }),
-            Field::Part(part) => self.part_text(key, part).map(String::from),
+            Field::SortKey(part) => self.part_text(key, part).map(String::from),
         };
         printable(&text.unwrap_or_default()).into_owned()
     }
@@ -121,14 +125,14 @@ fn title(field: Field, all: &[Field]) -> &'static str {
         Field::Latency => "Latency",
         Field::Samples => "Samples",
         Field::Period => "Period",
-        Field::Part(Part::Command) => "Command",
-        Field::Part(Part::Process) => "Tgid:Command",
-        Field::Part(Part::Thread) => "Pid:Command",
-        Field::Part(Part::Cpu) => "CPU",
-        Field::Part(Part::Object) => "Shared Object",
-        Field::Part(Part::Symbol) => "Symbol",
-        Field::Part(Part::Line) => "Source:Line",
-        Field::Part(Part::File) => "Source File",
-        Field::Part(Part::Inlined | Part::AnyTier) => "Function",
+        Field::SortKey(SortKey::Command) => "Command",
+        Field::SortKey(SortKey::Process) => "Tgid:Command",
+        Field::SortKey(SortKey::Thread) => "Pid:Command",
+        Field::SortKey(SortKey::Cpu) => "CPU",
+        Field::SortKey(SortKey::Object) => "Shared Object",
+        Field::SortKey(SortKey::Symbol) => "Symbol",
+        Field::SortKey(SortKey::Line) => "Source:Line",
+        Field::SortKey(SortKey::File) => "Source File",
+        Field::SortKey(SortKey::Inlined | SortKey::AnyTier) => "Function",
     }
 }

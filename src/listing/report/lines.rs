@@ -9,7 +9,7 @@ use crate::listing::{
     Cell, Column, Columns, Line, Role, count, describe_function, describe_samples,
 };
 use crate::model::{EventId, FunctionId, ThreadId};
-use crate::query::{Direction, ItemId, Key, Outline, Part, Weight};
+use crate::query::{CallTreeView, Direction, ItemId, Key, SortKey, Weight};
 
 const PERCENT: usize = 7;
 const BAR: usize = 6;
@@ -51,7 +51,7 @@ pub(super) enum Kind {
     Event(EventId),
     Samples,
     Period,
-    Part(Part),
+    SortKey(SortKey),
     Name,
 }
 
@@ -78,7 +78,7 @@ impl ReportRow {
 
 impl Report {
     pub fn summary(&self) -> String {
-        let has_only_callers = self.view.tally().selected.is_zero() && !self.entries.is_empty();
+        let has_only_callers = self.view.self_time().selected.is_zero() && !self.entries.is_empty();
         let callers =
             if self.has_totals && has_only_callers { "; the rows only make calls" } else { "" };
         describe_samples(&self.view, self.options.relative) + callers
@@ -88,7 +88,7 @@ impl Report {
         let (view, options) = (&self.view, &self.options);
         let mut columns = Columns(Vec::new());
         if view.event.is_some() {
-            let selected = view.tally().selected;
+            let selected = view.self_time().selected;
             let event = |&event: &EventId| {
                 let name = &view.profile().events[event].name;
                 Some(Column::right(Kind::Event(event), name, name.width().max(PERCENT) + 1))
@@ -114,26 +114,26 @@ impl Report {
     }
 
     pub(super) fn samples_width(&self) -> usize {
-        count(self.view.tally().selected.samples).len().max("Samples".len()) + 1
+        count(self.view.self_time().selected.samples).len().max("Samples".len()) + 1
     }
 
-    fn column_of(&self, part: Part) -> Column<Kind> {
+    fn column_of(&self, part: SortKey) -> Column<Kind> {
         let threads = self.view.profile().threads.values();
         let thread_width = || threads.map(|it| it.name.width()).max().unwrap_or(0).clamp(7, 16);
         let title = match part {
-            Part::Line => "Line",
-            Part::File => "File",
-            Part::Inlined | Part::AnyTier => "Function",
+            SortKey::Line => "Line",
+            SortKey::File => "File",
+            SortKey::Inlined | SortKey::AnyTier => "Function",
             _ => "Symbol",
         };
-        let kind = Kind::Part(part);
+        let kind = Kind::SortKey(part);
         let order = self.options.order;
         match part {
-            Part::Command => Column::left(kind, "Command", thread_width()),
-            Part::Process => Column::left(kind, "    Pid Process", thread_width() + 8),
-            Part::Thread => Column::left(kind, "    Tid Thread", thread_width() + 8),
-            Part::Cpu => Column::right(kind, "CPU", 6),
-            Part::Object => {
+            SortKey::Command => Column::left(kind, "Command", thread_width()),
+            SortKey::Process => Column::left(kind, "    Pid Process", thread_width() + 8),
+            SortKey::Thread => Column::left(kind, "    Tid Thread", thread_width() + 8),
+            SortKey::Cpu => Column::right(kind, "CPU", 6),
+            SortKey::Object => {
                 let column = Column::left(kind, "Object", self.object_width());
                 let is_implied = self.options.parts.iter().any(|part| part.is_function());
                 let may_go = is_implied && !self.options.full_paths && order != Order::Object;
@@ -144,7 +144,7 @@ impl Report {
                     .sorted(order == Order::Name)
             }
             _ => {
-                let labels = self.entries.iter().filter_map(|it| self.label(it.key, Part::Line));
+                let labels = self.entries.iter().filter_map(|it| self.label(it.key, SortKey::Line));
                 let widest = labels.map(|text| text.width()).max().unwrap_or(0);
                 Column::flexible(kind, title, widest.clamp(11, 40))
             }
@@ -152,31 +152,31 @@ impl Report {
     }
 
     /// The parts in the user's order, except that the object and the function come last.
-    fn parts_shown(&self) -> impl Iterator<Item = Part> {
+    fn parts_shown(&self) -> impl Iterator<Item = SortKey> {
         let parts = || self.options.parts.iter().copied();
-        let has_function = parts().any(Part::is_function);
+        let has_function = parts().any(SortKey::is_function);
         let first =
-            parts().filter(move |&it| !has_function || it != Part::Object && !it.is_function());
-        let functions = [Part::Symbol, Part::AnyTier, Part::Inlined].into_iter();
+            parts().filter(move |&it| !has_function || it != SortKey::Object && !it.is_function());
+        let functions = [SortKey::Symbol, SortKey::AnyTier, SortKey::Inlined].into_iter();
         let functions = functions.filter(|part| self.options.parts.contains(part));
-        first.chain(has_function.then_some(Part::Object)).chain(functions)
+        first.chain(has_function.then_some(SortKey::Object)).chain(functions)
     }
 
     /// The text of one sort key of a row. Numbers of processes and threads are aligned.
-    pub(super) fn part_text(&self, key: Key, part: Part) -> Option<Cow<'_, str>> {
+    pub(super) fn part_text(&self, key: Key, part: SortKey) -> Option<Cow<'_, str>> {
         let profile = self.view.profile();
         let thread = |id: Option<ThreadId>| id.map(|id| &profile.threads[id]);
         Some(match part {
-            Part::Command => thread(key.command)?.name.as_str().into(),
-            Part::Process => {
+            SortKey::Command => thread(key.command)?.name.as_str().into(),
+            SortKey::Process => {
                 thread(key.process).map(|it| format!("{:7} {}", it.pid.0, it.name))?.into()
             }
-            Part::Thread => {
+            SortKey::Thread => {
                 thread(key.thread).map(|it| format!("{:7} {}", it.tid.0, it.name))?.into()
             }
-            Part::Cpu => key.cpu?.to_string().into(),
-            Part::Object => self.object_name(&profile.objects[key.object?]).into(),
-            Part::Symbol => profile.symbols[key.symbol?].label().into(),
+            SortKey::Cpu => key.cpu?.to_string().into(),
+            SortKey::Object => self.object_name(&profile.objects[key.object?]).into(),
+            SortKey::Symbol => profile.symbols[key.symbol?].label().into(),
             _ => self.label(key, part)?.into(),
         })
     }
@@ -213,7 +213,7 @@ impl Report {
     }
 
     /// The row of a caller or a callee.
-    pub fn call_row(&self, outline: &Outline, id: ItemId, branching: Branching) -> ReportRow {
+    pub fn call_row(&self, outline: &CallTreeView, id: ItemId, branching: Branching) -> ReportRow {
         let profile = self.view.profile();
         let item = outline.item(id);
         let mut entry = Entry { key: Key::default(), own: item.own, total: item.total };
@@ -232,7 +232,7 @@ impl Report {
 
     /// The row of one of the compilations that share an entry's name.
     pub fn function_row(&self, function: FunctionId) -> ReportRow {
-        let own = self.view.tally().functions[function];
+        let own = self.view.self_time().functions[function];
         ReportRow {
             entry: Entry { key: Key::default(), own, total: Weight::default() },
             name: Line::of(
@@ -247,7 +247,7 @@ impl Report {
         let ReportRow { entry, mut name, numbers } = row;
         self.columns.row(width, |&kind, room| match (kind, &numbers) {
             (Kind::Name, _) => Cell::Line(std::mem::take(&mut name)),
-            (Kind::Part(_), _) | (_, Numbers::All) => self.cell(&entry, kind, room),
+            (Kind::SortKey(_), _) | (_, Numbers::All) => self.cell(&entry, kind, room),
             (Kind::Own, Numbers::Only(value)) => Cell::of(Role::Faint, value.clone()),
             (Kind::Total, Numbers::Nested) if entry.total.is_zero() => Cell::EMPTY,
             (Kind::Own | Kind::Total | Kind::Samples | Kind::Period, Numbers::Nested) => {
@@ -268,19 +268,21 @@ impl Report {
             }
             Kind::Latency => Cell::of(Role::Plain, format!("{:.2}%", self.latency.share(key))),
             Kind::Event(event) => {
-                let tally = self.view.tally_of(event);
-                let own = key.symbol.map(|symbol| tally.symbols[symbol]).unwrap_or_default();
-                Cell::percent(own.percent_of(tally.whole(self.options.relative)))
+                let self_time = self.view.self_time_of(event);
+                let own = key.symbol.map(|symbol| self_time.symbols[symbol]).unwrap_or_default();
+                Cell::percent(own.percent_of(self_time.whole(self.options.relative)))
             }
             Kind::Samples => Cell::count(entry.own.samples),
             Kind::Period => Cell::count(entry.own.period),
-            Kind::Part(part) => {
+            Kind::SortKey(part) => {
                 let role = match (part, key.object) {
-                    (Part::Object, Some(id)) => Role::Object(self.view.profile().objects[id].kind),
+                    (SortKey::Object, Some(id)) => {
+                        Role::Object(self.view.profile().objects[id].kind)
+                    }
                     _ if part.is_of_code() => Role::Source,
                     _ => Role::Plain,
                 };
-                let missing = if part == Part::Cpu { "-" } else { "" };
+                let missing = if part == SortKey::Cpu { "-" } else { "" };
                 Cell::of(role, self.part_text(key, part).unwrap_or(missing.into()))
             }
             Kind::Name => Cell::EMPTY,

@@ -17,7 +17,7 @@ pub use paths::{CallPaths, PathOptions, PathStyle, PathValue, fold};
 use super::Columns;
 use crate::model::{EventId, Object, SymbolId};
 use crate::query::View;
-use crate::query::{Group, Key, Label, Latency, Part, Weight};
+use crate::query::{Group, Key, Label, Latency, SortKey, Weight};
 use crate::words::base_name;
 use crate::work::parallel;
 
@@ -25,7 +25,7 @@ use crate::work::parallel;
 #[derive(Clone, Debug, PartialEq)]
 pub struct ReportOptions {
     /// What a row stands for. The symbol implies its object.
-    pub parts: Vec<Part>,
+    pub parts: Vec<SortKey>,
     pub order: Order,
     /// Show inclusive time, and rows for the functions that were only seen as callers.
     pub totals: bool,
@@ -53,7 +53,7 @@ pub enum Order {
 impl Default for ReportOptions {
     fn default() -> Self {
         Self {
-            parts: vec![Part::Symbol],
+            parts: vec![SortKey::Symbol],
             order: Order::Own,
             totals: false,
             all_events: false,
@@ -76,8 +76,8 @@ impl ReportOptions {
     /// Whether each row is one whole symbol.
     pub fn is_by_symbol(&self) -> bool {
         let has = |part| self.parts.contains(&part);
-        has(Part::Symbol)
-            && self.parts.iter().all(|part| matches!(part, Part::Symbol | Part::Object))
+        has(SortKey::Symbol)
+            && self.parts.iter().all(|part| matches!(part, SortKey::Symbol | SortKey::Object))
     }
 }
 
@@ -109,7 +109,7 @@ impl Report {
         let profile = view.profile();
         let has_totals = options.totals && options.is_by_code() && profile.stacks.has_calls();
         let needs_totals = has_totals && options.is_by_symbol();
-        parallel::join(|| needs_totals.then(|| view.totals()), || view.tally());
+        parallel::join(|| needs_totals.then(|| view.totals()), || view.self_time());
         let side_by_side = options.all_events && options.is_by_symbol();
         let other_events = if side_by_side { view.other_events().collect() } else { Vec::new() };
 
@@ -138,7 +138,7 @@ impl Report {
     fn collect(&self) -> Vec<Entry> {
         let (view, profile) = (&self.view, self.view.profile());
         let of_symbol = |id| {
-            let own = view.tally().symbols[id];
+            let own = view.self_time().symbols[id];
             let total = if self.has_totals { view.totals()[id] } else { own };
             Entry { key: Key::of_symbol(profile, id), own, total }
         };
@@ -200,8 +200,8 @@ impl Report {
         if view.event.is_none() {
             return view.profile().symbols.ids().collect();
         }
-        let first = if self.has_totals { view.totals() } else { &view.tally().symbols };
-        let others = self.other_events.iter().map(|&event| &view.tally_of(event).symbols);
+        let first = if self.has_totals { view.totals() } else { &view.self_time().symbols };
+        let others = self.other_events.iter().map(|&event| &view.self_time_of(event).symbols);
         let sampled = others.chain([first]).flat_map(|weights| weights.sampled());
         let mut symbols: Vec<_> = sampled.map(|(id, _)| id).collect();
         symbols.sort_unstable();
@@ -240,7 +240,7 @@ impl Report {
         let unlimited =
             self.options.full_paths || !self.options.parts.iter().any(|part| part.is_function());
         let width = |(id, weight): (_, Weight)| {
-            let matters = weight.percent_of(self.view.tally().selected) >= 1.0;
+            let matters = weight.percent_of(self.view.self_time().selected) >= 1.0;
             let limit = if unlimited {
                 usize::MAX
             } else if matters {
@@ -266,14 +266,14 @@ impl Report {
     }
 
     /// What `key` has for one of the parts that go by labels.
-    pub fn label(&self, key: Key, part: Part) -> Option<String> {
+    pub fn label(&self, key: Key, part: SortKey) -> Option<String> {
         let (id, position) = if part.is_function() { (key.function?, 1) } else { (key.source?, 0) };
         let labels = self.view.labels_of(&self.options.parts)[position]?;
         Some(match labels.get(id) {
-            Label::Line(file, _) if part == Part::File && self.options.full_paths => {
+            Label::Line(file, _) if part == SortKey::File && self.options.full_paths => {
                 file.to_string()
             }
-            Label::Line(file, _) if part == Part::File => base_name(file).into(),
+            Label::Line(file, _) if part == SortKey::File => base_name(file).into(),
             _ if self.options.full_paths => labels.full_text(id),
             _ => labels.text(id).into(),
         })

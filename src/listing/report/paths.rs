@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Branching, Entry, Report};
 use crate::listing::{Line, Role, count};
 use crate::model::SymbolId;
-use crate::query::{Direction, ItemId, Outline, PATH_LIMIT, Step, WeighedTree, Weight};
+use crate::query::{CallTreeView, Direction, FrameKey, ItemId, PATH_LIMIT, WeighedTree, Weight};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PathOptions {
@@ -17,7 +17,7 @@ pub struct PathOptions {
     pub threshold: f64,
     /// The most rows of a graph, or paths of a list.
     pub most: usize,
-    pub step: Step,
+    pub step: FrameKey,
     pub value: PathValue,
 }
 
@@ -47,7 +47,7 @@ impl Default for PathOptions {
             own_only: false,
             threshold: PATH_LIMIT,
             most: usize::MAX,
-            step: Step::Function,
+            step: FrameKey::Function,
             value: PathValue::Percent,
         }
     }
@@ -79,8 +79,12 @@ impl<'a> CallPaths<'a> {
         }
     }
 
-    fn outline(&self, symbol: SymbolId) -> Outline {
-        let make = if self.options.own_only { Outline::of_own_samples } else { Outline::of_symbol };
+    fn outline(&self, symbol: SymbolId) -> CallTreeView {
+        let make = if self.options.own_only {
+            CallTreeView::of_own_samples
+        } else {
+            CallTreeView::of_symbol
+        };
         make(self.tree.clone(), self.options.direction, symbol)
     }
 
@@ -89,8 +93,9 @@ impl<'a> CallPaths<'a> {
     }
 
     /// The items that reach the threshold, each before its children, and their percentages.
-    fn walk(&self, outline: &mut Outline, most: usize) -> Vec<(ItemId, f64)> {
-        let (mut items, mut work) = (Vec::new(), Vec::from_iter(outline.open(Outline::ROOT).rev()));
+    fn walk(&self, outline: &mut CallTreeView, most: usize) -> Vec<(ItemId, f64)> {
+        let (mut items, mut work) =
+            (Vec::new(), Vec::from_iter(outline.open(CallTreeView::ROOT).rev()));
         while let Some(id) = work.pop().filter(|_| items.len() < most) {
             let item = outline.item(id);
             let share = match item.parent.filter(|_| self.options.style == PathStyle::Fractal) {
@@ -105,12 +110,12 @@ impl<'a> CallPaths<'a> {
         items
     }
 
-    fn graph(&self, mut outline: Outline) -> Vec<Line> {
+    fn graph(&self, mut outline: CallTreeView) -> Vec<Line> {
         let PathOptions { style, own_only, value, most, direction, .. } = self.options;
         let mut items = self.walk(&mut outline, most.saturating_add(1));
         // The sampled function itself says nothing under its own row.
         let is_the_row = |&(id, _): &(ItemId, f64)| {
-            let frame = outline.frame(id).filter(|_| !outline.forks(Outline::ROOT));
+            let frame = outline.frame(id).filter(|_| !outline.forks(CallTreeView::ROOT));
             frame.is_some_and(|frame| frame.inlined.is_none() && frame.at.is_none())
         };
         if own_only && direction == Direction::Callers && items.first().is_some_and(is_the_row) {
@@ -133,9 +138,10 @@ impl<'a> CallPaths<'a> {
         items.into_iter().take(most).map(row).collect()
     }
 
-    fn list(&self, mut outline: Outline) -> Vec<Line> {
+    fn list(&self, mut outline: CallTreeView) -> Vec<Line> {
         let items = self.walk(&mut outline, usize::MAX).into_iter().map(|(id, _)| id);
-        let ends = [Outline::ROOT].into_iter().chain(items).map(|id| (outline.ending_at(id), id));
+        let ends =
+            [CallTreeView::ROOT].into_iter().chain(items).map(|id| (outline.ending_at(id), id));
         let mut ends: Vec<_> = ends
             .filter(|&(weight, _)| {
                 !weight.is_zero() && self.share(weight) >= self.options.threshold

@@ -42,7 +42,7 @@ fn functions(screen: &dyn Screen, shared: &Shared) -> Option<(Arc<View>, Vec<Fun
         }
         other => {
             let all = view.functions_of(other.symbol(view.profile())?).to_vec();
-            Some((view.clone(), view.tally().hottest_first(all)))
+            Some((view.clone(), view.self_time().hottest_first(all)))
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::export::html::Focus;
 use crate::ingest::Completeness;
 use crate::listing::{self, Heat, Line, Role, percent, plural};
 use crate::model::{Diagnostic, ObjectKind};
-use crate::query::{self, Condition, Key, Part, Weight};
+use crate::query::{self, Condition, Key, SortKey, Weight};
 use crate::tui::Supply;
 use crate::tui::app::App;
 use crate::tui::cursor::round;
@@ -109,11 +109,11 @@ fn act(screen: &mut dyn Screen, action: OverviewAction, shared: &mut Shared) {
         Do::Annotate => screen.choose(shared),
         Do::SavePage if screen.tab() == Some(Tab::Loops) => shared.save_page(view, Focus::Loops),
         Do::SavePage => shared.save_page(view, Focus::Symbols),
-        Do::ZoomThread => zoom_by(shared, Part::Thread, Condition::Threads(Vec::new())),
-        Do::ZoomProcess => zoom_by(shared, Part::Process, Condition::Processes(Vec::new())),
-        Do::ZoomCpu => zoom_by(shared, Part::Cpu, Condition::Cpus(Vec::new())),
-        Do::ZoomObject => zoom_by(shared, Part::Object, Condition::Objects(Vec::new())),
-        Do::ZoomKernel => zoom_by(shared, Part::Object, Condition::Kernel),
+        Do::ZoomThread => zoom_by(shared, SortKey::Thread, Condition::Threads(Vec::new())),
+        Do::ZoomProcess => zoom_by(shared, SortKey::Process, Condition::Processes(Vec::new())),
+        Do::ZoomCpu => zoom_by(shared, SortKey::Cpu, Condition::Cpus(Vec::new())),
+        Do::ZoomObject => zoom_by(shared, SortKey::Object, Condition::Objects(Vec::new())),
+        Do::ZoomKernel => zoom_by(shared, SortKey::Object, Condition::Kernel),
         Do::Relative => shared.change(|next| next.report.relative ^= true),
         Do::Inlined => {
             shared.change_view(view.with(view.event, view.filter.clone(), !view.inlined))
@@ -163,7 +163,7 @@ pub fn annotate(selected: Option<Selected>, shared: &mut Shared) {
             let narrowed = shared.narrowed(key.conditions(view.profile()));
             shared.change(|next| {
                 next.view = narrowed.into();
-                next.report.parts = vec![Part::Symbol];
+                next.report.parts = vec![SortKey::Symbol];
             });
         }
         Some(Selected::Symbol(symbol)) => pane::open_symbol(shared, symbol, Landing::Hottest),
@@ -179,7 +179,7 @@ pub fn annotate(selected: Option<Selected>, shared: &mut Shared) {
 
 /// Zooms out if the filter has a condition of that `kind`. Otherwise zooms into the `part` that the
 /// selected symbol ran in, and asks which if there are several.
-fn zoom_by(shared: &mut Shared, part: Part, kind: Condition) {
+fn zoom_by(shared: &mut Shared, part: SortKey, kind: Condition) {
     let view = shared.view.clone();
     let mut filter = view.filter.clone();
     if filter.clear(&kind) {
@@ -197,7 +197,7 @@ fn zoom_by(shared: &mut Shared, part: Part, kind: Condition) {
         return shared.zoom(vec![own]);
     }
     // A function that was only seen as a caller has no samples to go by.
-    let symbol = symbol.filter(|&symbol| !view.tally().symbols[symbol].is_zero());
+    let symbol = symbol.filter(|&symbol| !view.self_time().symbols[symbol].is_zero());
     let work = move |_: &_| view.groups(&[part], symbol);
     shared.start("Summing the samples", work, move |_: &mut dyn Screen, shared, groups| {
         let view = &shared.view;

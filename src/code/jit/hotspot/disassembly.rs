@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 
-use super::listing::LONGEST_GAP;
+use super::listing::MAX_GAP;
 use crate::code::jit::Load;
 use crate::isa::Instruction;
 use crate::isa::notation::TextParser;
@@ -20,7 +20,7 @@ pub(super) fn instructions(
     let ends = rows.iter().skip(1).map(|row| row.0.0).chain([load.size]);
     let instructions = rows.iter().zip(ends).map(|(&(offset, ref text), end)| {
         let size = end.saturating_sub(offset.0);
-        ensure!((1..=LONGEST_GAP).contains(&size), "its listing breaks off at {:#x}", offset.0);
+        ensure!((1..=MAX_GAP).contains(&size), "its listing breaks off at {:#x}", offset.0);
         Ok(reader.read(text, offset, size))
     });
     instructions.collect()

@@ -11,7 +11,7 @@ use crate::isa::{self, Instruction, MachineCode, Mode, Syntax};
 use crate::model::{Machine, Offset};
 
 /// The JVM leaves out no more than this of a method's bytes, as alignment.
-pub(super) const LONGEST_GAP: u32 = 64;
+pub(super) const MAX_GAP: u32 = 64;
 
 pub struct Listing {
     machine: Machine,
@@ -119,7 +119,7 @@ impl HexCode {
     fn fill_to(&mut self, offset: Offset) -> anyhow::Result<()> {
         let end = self.bytes.len() as u32;
         let gap = offset.0.checked_sub(end);
-        ensure!(gap.is_some_and(|gap| gap <= LONGEST_GAP), "its listing breaks off at {end:#x}");
+        ensure!(gap.is_some_and(|gap| gap <= MAX_GAP), "its listing breaks off at {end:#x}");
         if offset.0 > end {
             self.modes.extend([(Offset(end), Mode::Data), (offset, Mode::Code)]);
             self.bytes.resize(offset.0 as usize, 0);

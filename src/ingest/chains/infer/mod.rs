@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::site_code::SiteCode;
-use crate::ingest::owners::{AddressMap, CodeRef, Gap, Hit, SpaceId, Viewpoint};
+use crate::ingest::owners::{AddressMap, CodeRef, Gap, Hit, SpaceAtTime, SpaceId};
 use crate::ingest::samples::Sites;
 use crate::isa::frames::Target;
 use crate::model::{Address, Offset, Site, SiteId};
@@ -101,7 +101,7 @@ impl CallGraph {
 /// Follows calls and jumps through the code of one process.
 struct Explorer<'a> {
     graph: &'a mut CallGraph,
-    viewpoint: Viewpoint,
+    viewpoint: SpaceAtTime,
     map: &'a AddressMap,
 }
 

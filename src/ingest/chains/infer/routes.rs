@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::ingest::lookup::Home;
+use crate::ingest::lookup::ObjectKey;
 use crate::ingest::owners::{CodeRef, Hit};
 use crate::model::Offset;
 
@@ -27,7 +27,7 @@ pub struct Routes {
     /// The outermost frame of each route whose end is not known, as with an indirect call.
     open_ended: Vec<Frame>,
     /// The objects in which such a route goes through a second skipped frame.
-    obscured: Vec<Home>,
+    obscured: Vec<ObjectKey>,
 }
 
 impl Routes {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::code::{Exports, Import};
 use crate::ingest::owners::{
-    AddressMap, BinaryId, CodeRef, Hit, Interval, Kind, SpaceId, Viewpoint,
+    AddressMap, BinaryId, CodeRef, Hit, Interval, Kind, SpaceAtTime, SpaceId,
 };
 use crate::isa::frames::Target;
 use crate::model::{Address, LinkAddress, Time};
@@ -47,7 +47,7 @@ impl Targets {
         from: Hit,
         target: Target,
         search: Search,
-        viewpoint: Viewpoint,
+        viewpoint: SpaceAtTime,
         map: &AddressMap,
     ) -> Option<Functions> {
         let slot = match target {
@@ -69,7 +69,7 @@ impl Targets {
         from: Hit,
         slot: Address,
         search: Search,
-        viewpoint: Viewpoint,
+        viewpoint: SpaceAtTime,
         map: &AddressMap,
     ) -> Option<Functions> {
         let (elf, extent) = map.extent(from.code)?;
@@ -99,7 +99,7 @@ impl Targets {
         &mut self,
         name: &[u8],
         files: &[MappedFile],
-        viewpoint: Viewpoint,
+        viewpoint: SpaceAtTime,
         map: &AddressMap,
     ) -> Vec<Address> {
         let mut addresses = Vec::new();
@@ -112,7 +112,7 @@ impl Targets {
         addresses
     }
 
-    fn mapped_files(&mut self, viewpoint: Viewpoint, map: &AddressMap) -> Arc<[MappedFile]> {
+    fn mapped_files(&mut self, viewpoint: SpaceAtTime, map: &AddressMap) -> Arc<[MappedFile]> {
         let files =
             self.mapped_files.entry((viewpoint.space, viewpoint.time)).or_insert_with(|| {
                 let image = map.images.at(viewpoint);
@@ -153,7 +153,7 @@ fn loaded_at(functions: &[LinkAddress], bias: u64) -> impl Iterator<Item = Addre
 fn lasting_owner(
     address: Address,
     from: Hit,
-    viewpoint: Viewpoint,
+    viewpoint: SpaceAtTime,
     map: &AddressMap,
 ) -> Option<Hit> {
     /// JITs map their memory again and again, and each time counts as a change.
@@ -167,7 +167,7 @@ fn lasting_owner(
     }
     for _ in 0..MAX_CHANGES {
         let Some(time) = interval.last.0.checked_add(1) else { return Some(owner) };
-        let later = Viewpoint { time: Time(time), ..viewpoint };
+        let later = SpaceAtTime { time: Time(time), ..viewpoint };
         interval = Interval::ALWAYS;
         if map.find(later, from.start, &mut interval).code != from.code {
             return Some(owner);

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::cuts::Cut;
 use super::site_code::{SiteCode, is_not_code};
-use crate::ingest::owners::{CodeRef, Gap, Location, Viewpoint};
+use crate::ingest::owners::{CodeRef, Gap, Location, SpaceAtTime};
 use crate::ingest::samples::Sites;
 use crate::isa::frames::Rule;
 use crate::model::{Address, Offset, SiteId};
@@ -44,7 +44,7 @@ impl Unwinder {
         &mut self,
         mut state: State,
         is_exact: bool,
-        viewpoint: Viewpoint,
+        viewpoint: SpaceAtTime,
         sites: &mut Sites,
         frames: &mut Vec<Location>,
     ) -> Result<(), Cut> {
@@ -76,7 +76,7 @@ impl Unwinder {
         &mut self,
         mut position: Position,
         state: &mut State,
-        viewpoint: Viewpoint,
+        viewpoint: SpaceAtTime,
         sites: &mut Sites,
         frames: &mut Vec<Location>,
     ) -> Result<(), Cut> {
@@ -95,7 +95,7 @@ impl Unwinder {
         &mut self,
         Position { site, is_call }: Position,
         state: &mut State,
-        Viewpoint { space, time }: Viewpoint,
+        SpaceAtTime { space, time }: SpaceAtTime,
         sites: &mut Sites,
         frames: &mut Vec<Location>,
     ) -> Result<Option<Position>, Cut> {

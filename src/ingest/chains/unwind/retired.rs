@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{Position, State, Unwinder};
 use crate::ingest::chains::cuts::Cut;
 use crate::ingest::chains::site_code::SiteCode;
-use crate::ingest::owners::{CodeRef, Location, Viewpoint};
+use crate::ingest::owners::{CodeRef, Location, SpaceAtTime};
 use crate::ingest::samples::Sites;
 use crate::isa::Flow;
 use crate::isa::frames::Column;
@@ -46,7 +46,7 @@ impl Unwinder {
         &mut self,
         position: Position,
         state: &mut State,
-        viewpoint: Viewpoint,
+        viewpoint: SpaceAtTime,
         sites: &mut Sites,
         frames: &mut Vec<Location>,
     ) -> Result<Position, Cut> {
@@ -90,14 +90,14 @@ impl Unwinder {
         &mut self,
         callee: Address,
         state: &mut State,
-        Viewpoint { space, time }: Viewpoint,
+        SpaceAtTime { space, time }: SpaceAtTime,
         sites: &mut Sites,
     ) -> Option<Location> {
         let word = state.abi.word;
         let top = state.get(state.abi.stack_pointer).ok()?;
         for slot in (0..MAX_WORDS).map(|index| top.wrapping_add(index * u64::from(word))) {
             let outer = Address(state.read(slot, word).ok()?);
-            let Some(start) = self.called_before(outer, Viewpoint { space, time }, sites) else {
+            let Some(start) = self.called_before(outer, SpaceAtTime { space, time }, sites) else {
                 continue;
             };
             let caller = sites.at(Location { space, address: start }, time);
@@ -128,7 +128,7 @@ impl Unwinder {
     fn called_before(
         &mut self,
         address: Address,
-        viewpoint: Viewpoint,
+        viewpoint: SpaceAtTime,
         sites: &mut Sites,
     ) -> Option<Address> {
         let frame = Location::returning_to(address, viewpoint.space);

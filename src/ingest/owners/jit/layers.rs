@@ -11,7 +11,7 @@ use crate::code::jit::{JitFile, JitKind};
 use crate::ingest::owners::binaries::{Binaries, BinaryId, Kind};
 use crate::ingest::owners::history::{Claim, History};
 use crate::ingest::owners::images::{ImageId, Images};
-use crate::ingest::owners::{SpaceId, Viewpoint};
+use crate::ingest::owners::{SpaceAtTime, SpaceId};
 use crate::model::Pid;
 
 /// Where a layer's loads come from. If two layers have an address, the source that is
@@ -94,7 +94,7 @@ pub fn add_file(
         let image = is_child.then(|| images.of(pid).next_back()).flatten().unwrap_or(owners[0]);
         let space = SpaceId::of(images.all[image].pid);
         let time = conversion.map(|by| by.apply(time));
-        let image = time.map_or(image, |time| images.at(Viewpoint { space, time }));
+        let image = time.map_or(image, |time| images.at(SpaceAtTime { space, time }));
         let size = file.loads()[load].size.into();
         let time = time.unwrap_or_default();
         let claim = Claim { start, size, time, owner: Code::Load(load as u32) };

@@ -6,7 +6,7 @@ use ratatui::layout::{Position, Rect};
 
 use crate::listing::{FlameCell, flame_levels};
 
-use crate::query::{Direction, Frame, ItemId, Outline, View, Weight};
+use crate::query::{CallTreeView, Direction, Frame, ItemId, View, Weight};
 use crate::tui::cursor::{Cursor, Gesture};
 use crate::tui::fuzzy::Pattern;
 use crate::tui::id_mapper::{IdMapper, follow};
@@ -16,7 +16,7 @@ const USUAL_WIDTH: usize = 200;
 
 pub struct Graph {
     pub view: Arc<View>,
-    pub outline: Outline,
+    pub outline: CallTreeView,
     /// From the root down, each from left to right.
     pub levels: Vec<Vec<FlameCell>>,
     /// Its row is the level of the selected frame.
@@ -67,13 +67,13 @@ impl Graph {
         search: &str,
     ) -> Self {
         let mut graph = Self {
-            outline: Outline::of_profile(
+            outline: CallTreeView::of_profile(
                 view.filtered_tree().collapsed_if(collapse_recursion),
                 direction,
             ),
             levels: Vec::new(),
             cursor: Cursor::default(),
-            selected: Outline::ROOT,
+            selected: CallTreeView::ROOT,
             search: Marks::new(&view, search),
             zooms: Vec::new(),
             width: USUAL_WIDTH,
@@ -111,7 +111,7 @@ impl Graph {
     /// Zooms into these frames, as far as they are there.
     pub fn zoom_along(&mut self, paths: &[Vec<Frame>]) {
         self.zooms = paths.iter().map(|path| follow(&mut self.outline, path)).collect();
-        self.zooms.retain(|&item| item != Outline::ROOT);
+        self.zooms.retain(|&item| item != CallTreeView::ROOT);
         self.zooms.dedup();
         self.lay_out();
     }
@@ -142,7 +142,7 @@ impl Graph {
     }
 
     fn lay_out(&mut self) {
-        let root = self.zooms.last().copied().unwrap_or(Outline::ROOT);
+        let root = self.zooms.last().copied().unwrap_or(CallTreeView::ROOT);
         self.levels = flame_levels(&mut self.outline, root, self.width);
         let shown = |item| self.levels.iter().flatten().any(|cell| cell.item == item);
         self.selected =
@@ -207,7 +207,7 @@ impl Graph {
     }
 
     pub fn can_zoom_in(&self) -> bool {
-        self.zooms.last().copied().unwrap_or(Outline::ROOT) != self.selected
+        self.zooms.last().copied().unwrap_or(CallTreeView::ROOT) != self.selected
     }
 
     pub fn is_zoomed(&self) -> bool {

@@ -4,14 +4,14 @@ use rustc_hash::FxHashSet;
 
 use crate::listing::Report;
 use crate::model::{FunctionId, SymbolId};
-use crate::query::{Direction, Frame, ItemId, Outline, PATH_LIMIT};
+use crate::query::{CallTreeView, Direction, Frame, ItemId, PATH_LIMIT};
 use crate::tui::id_mapper::{IdMapper, follow};
 use crate::tui::screens::table::Detail;
 
 /// What hangs under an entry.
 pub struct Expansion {
     functions: Vec<FunctionId>,
-    pub outline: Option<Outline>,
+    pub outline: Option<CallTreeView>,
     pub open: FxHashSet<ItemId>,
 }
 
@@ -28,11 +28,15 @@ impl Expansion {
         let mut expansion = Self {
             functions: if several { view.functions_of(symbol).to_vec() } else { Vec::new() },
             outline: report.has_paths().then(|| {
-                Outline::of_symbol(view.tree().collapsed_if(collapses_recursion), direction, symbol)
+                CallTreeView::of_symbol(
+                    view.tree().collapsed_if(collapses_recursion),
+                    direction,
+                    symbol,
+                )
             }),
             open: FxHashSet::default(),
         };
-        expansion.open(report, Outline::ROOT, deep);
+        expansion.open(report, CallTreeView::ROOT, deep);
         expansion
     }
 
@@ -73,7 +77,7 @@ impl Expansion {
         let mut rows: Vec<_> =
             self.functions.iter().map(|&function| Detail::Compilation(function)).collect();
         let Some(outline) = &self.outline else { return rows };
-        let mut work: Vec<_> = outline.children(Outline::ROOT).rev().collect();
+        let mut work: Vec<_> = outline.children(CallTreeView::ROOT).rev().collect();
         while let Some(item) = work.pop() {
             rows.push(Detail::Call(item));
             if self.open.contains(&item) {

@@ -10,7 +10,7 @@ use self::expansion::Expansion;
 use super::overview::{self, EventAction, FilterAction, OverviewAction, StackAction};
 use super::table::{Detail, Table};
 use crate::listing::{Line, Order, Report, Role, parse_percent};
-use crate::query::{Direction, PATH_LIMIT, Part};
+use crate::query::{Direction, PATH_LIMIT, SortKey};
 use crate::tui::keys::{Section, State, actions};
 use crate::tui::saving::numbered;
 use crate::tui::shared::Shared;
@@ -68,7 +68,7 @@ impl SymbolList {
             Do::Group | Do::JoinTiers if shared.view.event.is_none() => {
                 State::Refused(overview::NO_SAMPLES)
             }
-            Do::JoinTiers => State::on_off(options.parts == [Part::AnyTier]),
+            Do::JoinTiers => State::on_off(options.parts == [SortKey::AnyTier]),
             Do::AllEvents if shared.view.other_events().next().is_none() => {
                 State::Refused(overview::NO_OTHER_EVENT)
             }
@@ -115,8 +115,8 @@ impl SymbolList {
             }),
             Do::Group => offer_groupings(shared),
             Do::JoinTiers => {
-                let is_joined = report.options.parts == [Part::AnyTier];
-                let part = if is_joined { Part::Symbol } else { Part::AnyTier };
+                let is_joined = report.options.parts == [SortKey::AnyTier];
+                let part = if is_joined { SortKey::Symbol } else { SortKey::AnyTier };
                 shared.change(|next| next.report.parts = vec![part]);
             }
             Do::AllEvents => shared.change(|next| next.report.all_events ^= true),
@@ -184,8 +184,9 @@ impl SymbolList {
 }
 
 fn offer_groupings(shared: &mut Shared) {
-    use Part::{AnyTier, Command, Cpu, File, Inlined, Object, Process, Symbol, Thread};
-    let parts = [Symbol, Object, Process, Thread, Command, Cpu, Part::Line, File, Inlined, AnyTier];
+    use SortKey::{AnyTier, Command, Cpu, File, Inlined, Object, Process, Symbol, Thread};
+    let parts =
+        [Symbol, Object, Process, Thread, Command, Cpu, SortKey::Line, File, Inlined, AnyTier];
     let current = parts.iter().position(|&part| shared.settings.report.parts == [part]);
     let items = parts.map(|part| (Line::of(Role::Plain, part.name()), part));
     shared.offer("Group by", items.into(), current, |_: &mut SymbolList, shared, part| {

@@ -8,9 +8,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::analysis::{AnalysisOptions, Annotation};
-use crate::compare::{Comparison, FunctionPair, Half, Side, Sides};
+use crate::compare::{Comparison, FunctionPair, PairSide, Side, Sides};
 use crate::export::Printer;
-use crate::ingest::Routine;
+use crate::ingest::FunctionRef;
 use crate::listing::diff::{self, PairLayout, PairPainter};
 use crate::listing::{Folds, Layout, Line, Options, Painter, Row, Viewport};
 use crate::model::{FunctionId, ObjectKind};
@@ -22,7 +22,7 @@ pub type Version = (Arc<View>, FunctionId);
 /// What to make a [`Code`] from.
 #[derive(Clone)]
 pub enum Subject {
-    Function(Routine),
+    Function(FunctionRef),
     /// A row of a comparison, and which of its pairs of compilations.
     Change(Arc<Comparison>, usize, usize),
     Versions(Sides<Option<Version>>),
@@ -76,8 +76,9 @@ impl Subject {
                 FunctionPair::of_row(comparison, row, pairs[*nth], one_event)
             }
             Self::Versions(versions) => {
-                let half =
-                    |(view, id): &Version| Half::new(Annotation::of_function(view, *id, one_event));
+                let half = |(view, id): &Version| {
+                    PairSide::new(Annotation::of_function(view, *id, one_event))
+                };
                 FunctionPair::new(versions.as_ref().map(|it| it.as_ref().map(half)))
             }
         };

@@ -20,7 +20,7 @@ fn version_of(annotation: &Annotation) -> Option<Version> {
 
 /// A menu's row for one compilation: its share of the run, its name and when it was loaded.
 fn version_row((view, id): &Version, relative: bool) -> Line {
-    let mut line = share_cell(view.tally().functions[*id].percent_of(view.whole(relative)));
+    let mut line = share_cell(view.self_time().functions[*id].percent_of(view.whole(relative)));
     line.push_name(Role::Plain, view.recording().routine(*id).label());
     line.push(Role::Faint, format!("  {}", listing::describe_function(view, *id)));
     line

@@ -6,7 +6,7 @@ use super::code::{Spot, Subject};
 use super::opening::{Way, load, open_pair};
 use super::{Landing, Pane, open};
 use crate::compare::Side;
-use crate::ingest::Routine;
+use crate::ingest::FunctionRef;
 use crate::isa::Flow;
 use crate::listing::{Row, percent};
 use crate::tui::cursor::round;
@@ -192,7 +192,13 @@ impl Pane {
     }
 
     /// Follows a call from one side. In a comparison, the callee is compared too if it has a row.
-    pub(super) fn enter(&self, side: Side, callee: Routine, landing: Landing, shared: &mut Shared) {
+    pub(super) fn enter(
+        &self,
+        side: Side,
+        callee: FunctionRef,
+        landing: Landing,
+        shared: &mut Shared,
+    ) {
         let Some(view) = self.code.annotation(side).map(|it| it.view.clone()) else { return };
         if let (Subject::Change(comparison, ..), Some(id)) = (&self.code.subject, callee.function)
             && let Some(row) = comparison.row_of(side, &view, id)

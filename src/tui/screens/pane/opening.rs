@@ -154,9 +154,11 @@ impl Pane {
 
 /// The function of `symbol` with the most samples or, if none has any, the most time in its callees.
 fn best_function(view: &View, symbol: SymbolId, landing: Landing) -> FunctionId {
-    let functions = view.tally().hottest_first(view.functions_of(symbol).to_vec());
+    let functions = view.self_time().hottest_first(view.functions_of(symbol).to_vec());
     let callee = if let Landing::CallOf(callee) = landing { Some(callee) } else { None };
-    if functions.len() == 1 || callee.is_none() && !view.tally().functions[functions[0]].is_zero() {
+    if functions.len() == 1
+        || callee.is_none() && !view.self_time().functions[functions[0]].is_zero()
+    {
         return functions[0];
     }
     let time_in_callees = |&function: &FunctionId| -> Weight {

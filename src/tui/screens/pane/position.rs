@@ -147,7 +147,7 @@ impl Pane {
             self.folds.clone_from(folds);
             // A recording that grows may have samples in what was cold.
             let weights = &code.latest().weights;
-            for &index in weights.by_heat.iter().chain(weights.beneath.keys()) {
+            for &index in weights.by_heat.iter().chain(weights.in_callees.keys()) {
                 self.folds.reveal(code.step_of(code.latest_side(), index));
             }
         } else {

@@ -36,7 +36,7 @@ impl Direction {
 }
 
 #[derive(Debug)]
-pub struct Outline {
+pub struct CallTreeView {
     weighed: Arc<WeighedTree>,
     direction: Direction,
     items: Table<ItemId, Item>,
@@ -67,7 +67,7 @@ struct Member {
     total: Weight,
 }
 
-impl Outline {
+impl CallTreeView {
     pub const ROOT: ItemId = ItemId(0);
 
     /// Shows the whole profile. Callees start at the outermost frames, and callers at the sampled
