@@ -18,144 +18,69 @@ pub struct GivenFlag {
     pub heading: Option<String>,
 }
 
-/// Long names of flags or headings of `--help`, whether they apply to a plan, and why not.
-type Rule = (&'static [&'static str], fn(&Plan) -> bool, &'static str);
+/// The long names of flags, or headings of `--help`, with commas between them. Then whether those flags
+/// apply to a plan, and the reason to give if they do not.
+type Rule = (&'static str, fn(&Plan) -> bool, &'static str);
+
+const NO_CODE: &str = "this output shows no instructions";
 
 /// A flag gets the warning of the first rule that it breaks.
+#[rustfmt::skip]
 pub const RULES: &[Rule] = &[
-    (
-        &["--objdump", "--addr2line"],
-        |_| false,
-        "jittui decodes every architecture and reads line tables itself",
-    ),
-    (
-        &["Select samples", "Show", "List", "--diagnostics", "--ascii"],
-        |plan| !matches!(plan.task, Task::Header),
-        "--header-only prints only the header",
-    ),
-    (
-        &["Select samples", "Show", "List", "--header"],
-        |plan| !matches!(plan.task, Task::Diagnostics),
-        "--diagnostics prints only the warnings",
-    ),
-    // The form of the output.
-    (&["--tui"], |plan| plan.output == Output::Tui, "this result can only be printed"),
-    (&["--stdio-color"], |plan| !plan.wants_colour || plan.is_interactive(), "text has no colour"),
-    (
-        &["--ascii"],
-        |plan| matches!(plan.output, Output::Tui | Output::Text) && !is_folded(plan),
-        "only text and the screen draw lines and bars",
-    ),
-    (
-        &["--header"],
-        |plan| plan.output == Output::Text,
-        "only text starts with the header; --header-only prints it alone",
-    ),
-    (&["--output"], |plan| plan.output != Output::Tui, "on the screen, a key saves the window"),
-    (&["--entries"], |plan| plan.output == Output::Text, "it shortens only text"),
+    ("--objdump, --addr2line", |_| false, "jittui decodes every architecture and reads line tables itself"),
+    ("Select samples, Show, List, --diagnostics, --ascii", |plan| !matches!(plan.task, Task::Header),
+        "--header-only prints only the header"),
+    ("Select samples, Show, List, --header", |plan| !matches!(plan.task, Task::Diagnostics),
+        "--diagnostics prints only the warnings"),
+
+    // The kind of output.
+    ("--tui", |plan| plan.output == Output::Tui, "this result can only be printed"),
+    ("--stdio-color", |plan| !plan.wants_colour || plan.is_interactive(), "text has no colour"),
+    ("--ascii", |plan| matches!(plan.output, Output::Tui | Output::Text) && !is_folded(plan),
+        "only text and the screen draw lines and bars"),
+    ("--header", |plan| plan.output == Output::Text, "only text has it; --header-only prints it alone"),
+    ("--output", |plan| plan.output != Output::Tui, "on the screen, a key saves the window"),
+    ("--entries", |plan| plan.output == Output::Text, "it shortens only text"),
+
     // Lists.
-    (
-        &[
-            "--sort",
-            "--fields",
-            "--field-separator",
-            "--hierarchy",
-            "--latency",
-            "--threads",
-            "--children",
-            "--group",
-            "--full-paths",
-            "--call-graph",
-            "--inverted",
-        ],
-        |plan| !is_folded(plan),
-        "--folded prints the whole stacks of one event",
-    ),
-    (
-        &["--call-graph", "--inverted"],
-        |plan| !wants_paths(plan) || plan.output == Output::Tui || prints_paths(plan),
-        "call paths need the plain list of symbols as text; --folded prints whole stacks",
-    ),
-    (
-        &["--call-graph"],
-        |plan| plan.output != Output::Tui || report(plan).is_none_or(|it| !it.has_path_style),
-        "the screen takes only its direction; add --stdio",
-    ),
-    (
-        &["--inline"],
-        |plan| plan.is_interactive() || prints_paths(plan) || is_folded(plan) || is_script(plan),
-        "it changes only call paths; --sort inlined lists inlined functions",
-    ),
-    (
-        &["--show-nr-samples", "--show-total-period"],
-        |plan| match report(plan).map(|task| &task.format) {
-            Some(Format::PerfColumns { are_defaults, .. }) => *are_defaults,
-            _ => true,
-        },
-        "--fields chooses the columns",
-    ),
-    (
-        &["--show-total-period"],
-        |plan| report(plan).is_none_or(|task| task.format != Format::Hierarchy),
-        "--hierarchy has fixed columns",
-    ),
-    (&["--max-stack"], |plan| plan.request.stacks, "this output shows no callers"),
-    (&["--group"], shows_events_side_by_side, "this output has no column for each event"),
-    (
-        &["--percent-limit", "--percentage"],
-        |plan| !is_script(plan),
-        "single samples have no percentages",
-    ),
-    (
-        &["--percent-limit"],
-        |plan| plan.report.limit == 0.0 || plan.is_interactive() || !is_about_chosen_code(plan),
-        "it only leaves out rows of a list, and functions of --all",
-    ),
+    ("--sort, --fields, --field-separator, --hierarchy, --latency, --threads, --children, --group, \
+      --full-paths, --call-graph, --inverted", |plan| !is_folded(plan),
+        "--folded prints the whole stacks of one event"),
+    ("--call-graph, --inverted", |plan| !wants_paths(plan) || plan.output == Output::Tui || prints_paths(plan),
+        "call paths need the plain list of symbols as text; --folded prints whole stacks"),
+    ("--call-graph", |plan| plan.output != Output::Tui || report(plan).is_none_or(|it| !it.has_path_style),
+        "the screen takes only its direction; add --stdio"),
+    ("--inline", |plan| plan.is_interactive() || prints_paths(plan) || is_folded(plan) || is_script(plan),
+        "it changes only call paths; --sort inlined lists inlined functions"),
+    ("--show-nr-samples, --show-total-period",
+        |plan| !matches!(format(plan), Some(Format::PerfColumns { are_defaults: false, .. })),
+        "--fields chooses the columns"),
+    ("--show-total-period", |plan| format(plan) != Some(&Format::Hierarchy), "--hierarchy has fixed columns"),
+    ("--max-stack", |plan| plan.request.stacks, "this output shows no callers"),
+    ("--group", shows_events_side_by_side, "this output has no column for each event"),
+    ("--percent-limit, --percentage", |plan| !is_script(plan), "single samples have no percentages"),
+    ("--percent-limit", |plan| plan.report.limit == 0.0 || plan.is_interactive() || !shows_chosen_code(plan),
+        "it only leaves out rows of a list, and functions of --all"),
+
     // Code.
-    (
-        &["--threshold"],
-        |plan| matches!(plan.task, Task::Regions { .. }) && plan.output != Output::Tui,
-        "it chooses what --hot-regions prints",
-    ),
-    (
-        &["--disassembler-style"],
-        |plan| match &plan.task {
-            Task::Script(options) => options.asks_for(Field::Disasm),
-            _ => shows_code(plan),
-        },
-        "this output shows no instructions",
-    ),
-    (
-        &["--cpuid"],
-        |plan| shows_code(plan) || plan.analysis.modeller.is_some(),
-        "this output shows no instructions",
-    ),
-    (
-        &["--asm-raw", "--source", "--print-line", "--percent-type"],
-        shows_code,
-        "this output shows no instructions",
-    ),
-    (
-        &["--asm-raw", "--source", "--percent-type", "--full-paths"],
-        |plan| plan.output != Output::Json,
-        "JSON always has the same fields",
-    ),
+    ("--threshold", |plan| matches!(plan.task, Task::Regions { .. }) && plan.output != Output::Tui,
+        "it chooses what --hot-regions prints"),
+    ("--disassembler-style, --asm-raw, --source, --print-line, --percent-type", shows_code, NO_CODE),
+    ("--cpuid", |plan| shows_code(plan) || plan.analysis.modeller.is_some(), NO_CODE),
+    ("--asm-raw, --source, --percent-type, --full-paths", |plan| plan.output != Output::Json,
+        "JSON always has the same fields"),
+
     // Comparisons.
-    (
-        &["--percent-limit"],
-        |plan| !is_diff(plan) || !matches!(plan.output, Output::Html(_)),
-        "the page lists what changed",
-    ),
-    (
-        &["--show-nr-samples", "--show-total-period", "--full-paths"],
+    ("--percent-limit", |plan| !is_diff(plan) || !matches!(plan.output, Output::Html(_)),
+        "the page lists what changed"),
+    ("--show-nr-samples, --show-total-period, --full-paths",
         |plan| !is_diff(plan) || plan.output == Output::Json || shows_code(plan),
-        "it changes only the instructions that --symbol shows",
-    ),
+        "it changes only the instructions that --symbol shows"),
 ];
 
 /// These flags have no effect on an ELF file or a jitdump, which is known only once it is loaded.
 const NEED_SAMPLES: Rule = (
-    &["--comms", "--pid", "--tid", "--cpu", "--percent-limit"],
+    "--comms, --pid, --tid, --cpu, --percent-limit",
     |_| false,
     "this file holds code and no samples",
 );
@@ -174,7 +99,7 @@ fn apply(rules: &[Rule], plan: &Plan) -> Vec<String> {
     let mut warnings = Vec::new();
     for (names, _, why) in rules.iter().filter(|(_, applies, _)| !applies(plan)) {
         let ignored = remaining.extract_if(.., |flag| {
-            names.iter().any(|&name| name == flag.name || Some(name) == flag.heading.as_deref())
+            names.split(", ").any(|name| name == flag.name || Some(name) == flag.heading.as_deref())
         });
         warnings.extend(no_effect(&Vec::from_iter(ignored.map(|flag| &*flag.typed)), why));
     }
@@ -195,8 +120,12 @@ fn report(plan: &Plan) -> Option<&ReportTask> {
     }
 }
 
+fn format(plan: &Plan) -> Option<&Format> {
+    report(plan).map(|task| &task.format)
+}
+
 fn is_folded(plan: &Plan) -> bool {
-    report(plan).is_some_and(|task| task.format == Format::Folded)
+    format(plan) == Some(&Format::Folded)
 }
 
 fn is_script(plan: &Plan) -> bool {
@@ -208,7 +137,7 @@ fn is_diff(plan: &Plan) -> bool {
 }
 
 fn lists_symbols(plan: &Plan) -> bool {
-    report(plan).is_some_and(|task| task.format == Format::List) && plan.report.is_by_symbol()
+    format(plan) == Some(&Format::List) && plan.report.is_by_symbol()
 }
 
 fn wants_paths(plan: &Plan) -> bool {
@@ -220,11 +149,15 @@ fn prints_paths(plan: &Plan) -> bool {
 }
 
 fn shows_code(plan: &Plan) -> bool {
-    plan.is_interactive() || matches!(plan.task, Task::Annotate(_)) || is_about_chosen_code(plan)
+    match &plan.task {
+        Task::Script(options) => options.asks_for(Field::Disasm),
+        Task::Annotate(_) => true,
+        _ => plan.is_interactive() || shows_chosen_code(plan),
+    }
 }
 
 /// Whether a name or `--hot-regions` chooses the code to show.
-fn is_about_chosen_code(plan: &Plan) -> bool {
+fn shows_chosen_code(plan: &Plan) -> bool {
     match &plan.task {
         Task::Annotate(target) => target.name().is_some(),
         Task::Regions { .. } => true,

@@ -10,7 +10,7 @@ use crate::files::{Readers, write_whole};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct ManArgs {
-    /// Write a page for each command into DIR, in place of printing the first
+    /// Write a page for each command into DIR, instead of printing the main page
     dir: Option<PathBuf>,
 }
 

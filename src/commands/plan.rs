@@ -135,7 +135,7 @@ impl Plan {
         Ok(Self { given_flags, ..plan })
     }
 
-    /// The plan as far as the flags that commands share decide it, on top of the preferences.
+    /// Starts a plan from the preferences and from the flags that all commands share.
     pub fn from_common_flags(
         task: Task,
         args: &Common,

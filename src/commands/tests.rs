@@ -107,7 +107,7 @@ fn a_flag_that_applies_gets_no_warning() {
 fn the_table_of_flags_names_only_flags_that_exist() {
     let cli = Cli::command();
     let args = Vec::from_iter(cli.get_subcommands().flat_map(|command| command.get_arguments()));
-    for name in ignored::RULES.iter().flat_map(|rule| rule.0) {
+    for name in ignored::RULES.iter().flat_map(|rule| rule.0.split(", ")) {
         let exists = |arg: &&clap::Arg| match name.strip_prefix("--") {
             Some(long) => arg.get_long() == Some(long),
             None => arg.get_help_heading() == Some(name),
