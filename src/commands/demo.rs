@@ -47,7 +47,7 @@ impl Demo {
     fn files(self) -> &'static [(&'static str, &'static [u8])] {
         match self {
             Self::X86 => {
-                embed!("x86": "perf.data", "jit-28574.dump", "tiny", "primes.tiny", "tiny.c", "jitdump.h")
+                embed!("x86": "perf.data", "jit-14140.dump", "tiny", "primes.tiny", "tiny.c", "jitdump.h")
             }
             Self::Arm64 => {
                 embed!("arm64": "perf.data", "jit-96.dump", "a64jit", "a64jit.c", "jitlog.h")
@@ -131,8 +131,7 @@ mod tests {
                 }
                 for model in Annotation::of_function(&view, id, &options).models.values() {
                     assert!(!matches!(model, Err(NoModel::Problem(_))), "{model:?}");
-                    count +=
-                        model.iter().filter(|it| is_update || it.tool.contains("stored")).count();
+                    count += model.iter().filter(|it| is_update || it.is_stored).count();
                 }
             }
         }

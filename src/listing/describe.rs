@@ -192,7 +192,7 @@ impl Annotation {
         format!("{share} of {}", self.view.name_of_whole(self.options.relative))
     }
 
-    /// What the percentages of the instructions are shares of: `func`, `run` or `zoom`.
+    /// What the percentages of the instructions are shares of: the function, or the whole.
     pub fn name_of_base(&self, options: &Options) -> &'static str {
         if options.global { self.view.name_of_whole(self.options.relative) } else { "func" }
     }
@@ -244,9 +244,14 @@ impl Annotation {
 }
 
 impl View {
-    /// What to call the samples that are 100%: those of the run, or only those that pass the filter.
+    /// What to call the samples that are 100%: the whole run, a range of its time, or what is zoomed into.
     pub fn name_of_whole(&self, relative: bool) -> &'static str {
-        if self.whole(relative) == self.whole(false) { "run" } else { "zoom" }
+        let all = self.event().map_or(0, |event| event.samples.len() as u64);
+        match self.whole(relative) {
+            whole if whole.samples == all => "run",
+            whole if whole == self.whole(false) => "range",
+            _ => "zoom",
+        }
     }
 
     /// `samples` as a percentage of those of all events.

@@ -73,7 +73,8 @@ pub(super) fn verdict(modelled: &ModelResult) -> Vec<Line> {
         }
     };
     let bound = if model.bound() == Bound::Chain { "a chain" } else { "the ports" };
-    let figure = format!("model: {:.1} cycles per iteration, bound by {bound}", model.cycles);
+    let what = if model.is_stored { "stored model" } else { "model" };
+    let figure = format!("{what}: {:.1} cycles per iteration, bound by {bound}", model.cycles);
     vec![Line::of(Role::Number, figure), Line::of(Role::Faint, source(model))]
 }
 

@@ -182,7 +182,9 @@ impl Iterator for LoopSearch {
         if let Some(modeller) = modeller {
             let syntax = self.options.syntax;
             let cpuid = self.options.cpuid.clone();
-            let bare = AnalysisOptions { syntax, cpuid, ..AnalysisOptions::default() };
+            let stored_models = self.options.stored_models;
+            let bare =
+                AnalysisOptions { syntax, cpuid, stored_models, ..AnalysisOptions::default() };
             let models = parallel::map(&batch, |row| {
                 modeller.model(&Annotation::of_function(&self.view, row.function, &bare), row.id)
             });

@@ -28,6 +28,8 @@ const MAX_PATH_LENGTH: usize = 2000;
 pub struct Model {
     /// The program and its version: `llvm-mca 19`.
     pub tool: String,
+    /// Whether the figures came with a demo, and llvm-mca was not run here.
+    pub is_stored: bool,
     /// The value of `-mcpu` that was used.
     pub cpu: &'static str,
     /// Cycles per iteration in the steady state. The other cycle counts are per iteration too.
@@ -158,6 +160,7 @@ impl Modeller {
         path.sort_unstable_by_key(|step| step.offset);
         Ok(Arc::new(Model {
             tool: simulation.tool.clone(),
+            is_stored: simulation.is_stored,
             cpu: simulation.cpu,
             cycles: simulation.cycles,
             port_cycles: simulation.port_cycles,

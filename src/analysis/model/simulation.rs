@@ -10,6 +10,8 @@ const BOTTLENECK_SHARE: f64 = 0.9;
 #[cfg_attr(test, derive(serde::Serialize))]
 pub struct Simulation {
     pub tool: String,
+    #[serde(skip)]
+    pub is_stored: bool,
     pub cpu: &'static str,
     pub cycles: f64,
     pub port_cycles: f64,
@@ -102,6 +104,7 @@ impl Simulation {
         busiest.dedup();
         Some(Self {
             tool,
+            is_stored: false,
             cpu,
             cycles: f64::from(summary.total_cycles) / f64::from(summary.iterations.get()),
             port_cycles: summary.block_r_throughput,

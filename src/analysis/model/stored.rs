@@ -18,10 +18,8 @@ pub fn find(stored: &'static str, input: &SimulationInput) -> Option<Simulation>
     let mut answers = stored.lines().filter_map(|line| serde_json::from_str::<Answer>(line).ok());
     let found =
         answers.find(|it| it.core == input.core && it.instructions == input.instructions)?;
-    Some(Simulation {
-        tool: format!("a stored run of {}", found.simulation.tool),
-        ..found.simulation
-    })
+    let tool = format!("a stored run of {}", found.simulation.tool);
+    Some(Simulation { tool, is_stored: true, ..found.simulation })
 }
 
 #[cfg(test)]
