@@ -4,8 +4,8 @@ use super::{Cell, Column, Columns, Line, Role};
 use crate::analysis::Annotation;
 use crate::query::Accesses;
 
-/// The rest is left to the list of data.
-const SOURCES_NAMED: usize = 3;
+/// A note names at most this many cache levels.
+const MAX_SOURCES: usize = 3;
 
 /// `latency 117, L3 60%, L1 40%`, if the samples tell either.
 pub(super) fn describe_accesses(accesses: &Accesses) -> Option<String> {
@@ -15,14 +15,14 @@ pub(super) fn describe_accesses(accesses: &Accesses) -> Option<String> {
             100.0.. => name.to_owned(),
             share => format!("{name} {share:.0}%"),
         };
-    let sources = accesses.sources().into_iter().take(SOURCES_NAMED).map(source);
+    let sources = accesses.sources().into_iter().take(MAX_SOURCES).map(source);
     let words = Vec::from_iter(latency.into_iter().chain(sources));
     (!words.is_empty()).then(|| words.join(", "))
 }
 
 impl Annotation {
-    /// The data that the instruction's samples touched, or those of the whole function, under column
-    /// titles. Nothing if they have no addresses. This looks up each address.
+    /// A table of the data that the instruction's samples touched, or else those of the whole function.
+    /// It is empty if the samples have no data addresses. This is slow, since it looks up each address.
     pub fn touched_data(&self, instruction: Option<usize>) -> Vec<Line> {
         let places = self.data_at(instruction);
         let all: u64 = places.iter().map(|(_, accesses)| accesses.samples).sum();

@@ -30,15 +30,9 @@ const ESSENTIAL: u8 = u8::MAX;
 
 impl<K> Column<K> {
     pub fn right(kind: K, title: impl Into<String>, width: usize) -> Self {
-        Self {
-            kind,
-            title: title.into(),
-            title_role: Role::Faint,
-            gap: 0,
-            width,
-            layout: CellLayout::Right,
-            priority: ESSENTIAL,
-        }
+        let title = title.into();
+        let layout = CellLayout::Right;
+        Self { kind, title, title_role: Role::Faint, gap: 0, width, layout, priority: ESSENTIAL }
     }
 
     /// Longer text is cut.
@@ -214,9 +208,7 @@ mod tests {
             Column::last((), "Name", 10),
         ]);
         let titles = [31, 30, 22, 1].map(|width| columns.titles(Some(width)).to_string());
-        assert_eq!(
-            titles,
-            [" Self Total Samples  Name", " Self Total  Name", " Self  Name", " Self"]
-        );
+        assert_eq!(titles[..2], [" Self Total Samples  Name", " Self Total  Name"]);
+        assert_eq!(titles[2..], [" Self  Name", " Self"]);
     }
 }

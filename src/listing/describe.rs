@@ -13,27 +13,24 @@ use crate::runtimes::tier;
 const NO_CALL_CHAINS: &str =
     "the recording has no call chains; record with perf record -g, or --call-graph dwarf";
 
-/// From this percentage of the samples on, what is unresolved is mentioned unasked.
+/// A diagnostic is printed without being asked for if it concerns this percentage of the samples.
 pub const WORTH_A_WARNING: f64 = 1.0;
 
 /// More events than this are counted, and not named.
-const EVENTS_NAMED: usize = 3;
+const MAX_EVENTS: usize = 3;
 
-/// How many offsets are listed for a function without code.
-const HOT_OFFSETS: usize = 10;
+/// At most this many offsets are listed for a function without code.
+const MAX_OFFSETS: usize = 10;
 
 /// `cpu-clock · 2,686 samples`, and their share if the filter hides others.
 pub fn describe_samples(view: &View, relative: bool) -> String {
     let Some(event) = view.event() else {
-        return format!(
-            "{} · no samples",
-            plural(view.profile().functions.len() as u64, "function")
-        );
+        return plural(view.profile().functions.len() as u64, "function") + " · no samples";
     };
-    let self_time = view.self_time();
-    let hides = self_time.selected != self_time.base;
-    // The share that follows must be of the number before it.
-    let all = if hides { self_time.base.samples } else { event.samples.len() as u64 };
+    let tally = view.tally();
+    let hides = tally.selected != tally.base;
+    // A share is printed after this number, so it must be the share's base.
+    let all = if hides { tally.base.samples } else { event.samples.len() as u64 };
     let mut summary = format!("{} · ", event.name);
     if self_time.selected.samples < all {
         summary += &format!("{} of ", count(self_time.selected.samples));
@@ -54,12 +51,8 @@ pub fn describe_filter(view: &View) -> String {
 
 pub fn describe_condition(view: &View, condition: &Condition) -> String {
     let named = |id: i32, is_it: &dyn Fn(&Thread) -> bool| {
-        let thread = view
-            .profile()
-            .threads
-            .values()
-            .filter(|&thread| is_it(thread))
-            .max_by_key(|thread| thread.since);
+        let threads = view.profile().threads.values().filter(|&thread| is_it(thread));
+        let thread = threads.max_by_key(|thread| thread.since);
         thread.map_or_else(|| id.to_string(), |thread| format!("{id} ({})", thread.name))
     };
     let (kind, values): (_, Vec<String>) = match condition {
@@ -88,7 +81,7 @@ fn describe_cpus(range: &RangeInclusive<u32>) -> String {
     if first == last { first.to_string() } else { format!("{first}-{last}") }
 }
 
-/// Counted from the first sample, as the timeline is.
+/// Describes the range in seconds from the first sample, as the timeline does.
 fn describe_times(view: &View, range: &RangeInclusive<Time>) -> String {
     let (first, last) = view.span();
     if *range.end() < first || last < *range.start() {
@@ -102,14 +95,10 @@ fn describe_times(view: &View, range: &RangeInclusive<Time>) -> String {
 pub fn describe_function(view: &View, function: FunctionId) -> String {
     let function = &view.profile().functions[function];
     let place = format!("{} · {}", plural(function.size.into(), "byte"), function.address);
-    match function.loaded.filter(|_| view.event.is_some()) {
-        // Adding 0 turns a negative zero into a plain one.
-        Some(time) => format!(
-            "loaded at {:.3}s · {place}",
-            (time.seconds_since(view.span().0) * 1e3).round() / 1e3 + 0.0
-        ),
-        None => place,
-    }
+    let (Some(time), Some(_)) = (function.loaded, view.event) else { return place };
+    // Adding 0 turns a negative zero into a plain one.
+    let seconds = (time.seconds_since(view.span().0) * 1e3).round() / 1e3 + 0.0;
+    format!("loaded at {seconds:.3}s · {place}")
 }
 
 /// `60 samples of page-faults, 2 samples of cycles`, if there are any.
@@ -122,7 +111,7 @@ pub fn describe_events(
     };
     let mut counts = Vec::from_iter(counts.filter(|&(_, samples)| samples > 0));
     counts.sort_by_key(|&(_, samples)| std::cmp::Reverse(samples));
-    let rest = counts.split_off(counts.len().min(EVENTS_NAMED)).len() as u64;
+    let rest = counts.split_off(counts.len().min(MAX_EVENTS)).len() as u64;
     let rest = (rest > 0).then(|| plural(rest, "more event"));
     let words = Vec::from_iter(counts.into_iter().map(of).chain(rest));
     (!words.is_empty()).then(|| words.join(", "))
@@ -153,10 +142,8 @@ pub fn describe_diagnostic(view: &View, diagnostic: &Diagnostic) -> Line {
     let mut line = Line::default();
     if diagnostic.samples > 0 {
         let share = percent(view.share_of_samples(diagnostic.samples));
-        line.push(
-            Role::Warning,
-            format!("{share} of the samples ({}): ", count(diagnostic.samples)),
-        );
+        let samples = count(diagnostic.samples);
+        line.push(Role::Warning, format!("{share} of the samples ({samples}): "));
     }
     line.push(Role::Plain, &diagnostic.cause);
     if let Some(remedy) = &diagnostic.remedy {
@@ -166,7 +153,7 @@ pub fn describe_diagnostic(view: &View, diagnostic: &Diagnostic) -> Line {
 }
 
 impl Annotation {
-    /// What a title says after the name, the most important first.
+    /// The facts that follow the name in a title, the most important first.
     pub fn facts(&self) -> Vec<String> {
         let Weights { function, whole, ref branches, .. } = self.weights;
         let mut facts = Vec::new();
@@ -192,6 +179,15 @@ impl Annotation {
         format!("{share} of {}", self.view.name_of_whole(self.options.relative))
     }
 
+    /// `57.0% of func`
+    pub fn labelled_share(&self, weight: Weight, options: &Options) -> String {
+        format!(
+            "{} of {}",
+            percent(self.weights.share(weight, options)),
+            self.name_of_base(options)
+        )
+    }
+
     /// What the percentages of the instructions are shares of: the function, or the whole.
     pub fn name_of_base(&self, options: &Options) -> &'static str {
         if options.global { self.view.name_of_whole(self.options.relative) } else { "func" }
@@ -204,7 +200,8 @@ impl Annotation {
 
     /// How the time of the source function divides between its tiers: `tiers * 71.0%, ~ 29.0%`
     fn describe_tiers(&self) -> Option<String> {
-        let (profile, self_time) = (self.view.profile(), self.view.self_time());
+        let profile = self.view.profile();
+        let tally = self.view.tally();
         let symbols = self.view.tiers_of(profile.functions[self.code.routine.function?].symbol);
         let of = |&id: &SymbolId| Some((self_time.symbols[id], tier(&profile.symbols[id].name)?.1));
         let mut tiers = Vec::from_iter(symbols.iter().filter_map(of).filter(|it| !it.0.is_zero()));
@@ -216,23 +213,19 @@ impl Annotation {
         (tiers.len() > 1).then(|| format!("tiers: {}", Vec::from_iter(shares).join(", ")))
     }
 
-    /// What stands in place of the code of a function that has none: why, and where its samples fell.
+    /// The text for a function without code: why it has none, and at which offsets its samples are.
     pub fn explain_absence(&self) -> Vec<Line> {
         let mut lines = Vec::new();
         for problem in &self.code.problems {
             lines.push(Line::of(Role::Warning, format!("No code to show: {}.", problem.cause)));
-            lines.extend(
-                problem
-                    .remedy
-                    .iter()
-                    .map(|remedy| Line::of(Role::Plain, format!("Next: {remedy}"))),
-            );
+            let next = problem.remedy.as_ref().map(|remedy| format!("Next: {remedy}"));
+            lines.extend(next.map(|text| Line::of(Role::Plain, text)));
         }
         let mut sampled: Vec<_> = sampled_offsets(&self.view, &self.code).collect();
         sampled.sort_unstable_by_key(|&(offset, weight)| (std::cmp::Reverse(weight), offset));
         if self.code.routine.is_resolved() && !sampled.is_empty() {
             let columns = [Column::right((), "Percent", 8), Column::right((), "Offset", 8)];
-            let rows = sampled.into_iter().take(HOT_OFFSETS).map(|(offset, weight)| {
+            let rows = sampled.into_iter().take(MAX_OFFSETS).map(|(offset, weight)| {
                 let share = weight.percent_of(self.weights.function);
                 [Cell::share(share), Cell::of(Role::Label, format!("{:x}", offset.0))]
             });
@@ -260,7 +253,6 @@ impl View {
         (100.0 * samples as f64 / all.max(1) as f64).min(100.0)
     }
 
-    /// Why there is nothing to list, if that is so.
     pub fn why_empty(&self) -> Option<String> {
         let Some(event) = self.event() else {
             let is_bare = self.profile().functions.is_empty();
@@ -286,7 +278,6 @@ impl View {
         })
     }
 
-    /// Why no sample has a caller, if that is so.
     pub fn why_no_callers(&self) -> Option<&'static str> {
         let event = self.event()?;
         let others_have = self.profile().events.values().any(|other| other.has_chains);

@@ -7,11 +7,11 @@ use smallvec::SmallVec;
 use super::lanes::{self, Claim};
 use super::{Line, Role};
 
-/// What is drawn in one lane: a jump and its targets, of which a jump table has many.
+/// The line that joins a jump to its target, or to all the targets of a jump table.
 #[derive(Clone, Debug, Default)]
 pub struct Wire {
-    /// The rows that control comes from and goes to, sorted. A row outside the listing stands for
-    /// a place beyond its end: -1 above, and the number of rows below.
+    /// The rows that control comes from and goes to, sorted. An end above the listing is in row -1, and
+    /// an end below it is in the row after the last.
     pub sources: SmallVec<[isize; 1]>,
     pub targets: SmallVec<[isize; 1]>,
 
@@ -30,7 +30,7 @@ impl Wire {
 
 #[derive(Debug, Default)]
 pub struct Gutter {
-    /// From the code outwards, each from top to bottom.
+    /// The lanes, from the one next to the code outwards.
     lanes: Vec<Lane>,
     wires: Vec<Wire>,
     /// Whether some jumps have no lane. One more is then kept for the jumps at the cursor.
@@ -39,9 +39,9 @@ pub struct Gutter {
 
 #[derive(Debug)]
 struct Lane {
-    /// The indices of its wires.
+    /// The indices of the wires in this lane, from top to bottom.
     wires: Vec<usize>,
-    /// The first and the last row of each.
+    /// The first and the last row of each of those wires.
     extents: Vec<(i32, i32)>,
 }
 
@@ -76,14 +76,12 @@ impl Gutter {
     fn passing(&self, row: isize) -> impl Iterator<Item = Option<&Wire>> {
         self.lanes.iter().map(move |lane| {
             let at = lane.extents.partition_point(|&(_, bottom)| (bottom as isize) < row);
-            lane.extents
-                .get(at)
-                .filter(|&&(top, _)| top as isize <= row)
-                .map(|_| &self.wires[lane.wires[at]])
+            let &(top, _) = lane.extents.get(at)?;
+            (top as isize <= row).then(|| &self.wires[lane.wires[at]])
         })
     }
 
-    /// The wire that the jump in `row` has a lane for.
+    /// The wire of the jump in `row`, if that jump has a lane.
     pub fn leaving(&self, row: isize) -> Option<&Wire> {
         self.passing(row).flatten().find(|wire| wire.sources.contains(&row))
     }
@@ -92,67 +90,50 @@ impl Gutter {
     pub fn far_sources(&self, row: isize, visible: &Range<isize>) -> Vec<isize> {
         let arriving =
             self.passing(row).flatten().filter(|wire| wire.targets.binary_search(&row).is_ok());
-        arriving
-            .flat_map(|wire| &wire.sources)
-            .copied()
-            .filter(|source| !visible.contains(source))
-            .collect()
+        let sources = arriving.flat_map(|wire| &wire.sources).copied();
+        sources.filter(|source| !visible.contains(source)).collect()
     }
 
-    /// The wires that pass `row`, each with its column and its role. `spare` is drawn outermost.
-    fn drawn<'a>(
-        &'a self,
-        row: isize,
-        spare: Option<&'a Wire>,
-        is_active: impl Fn(&Wire) -> bool,
-    ) -> impl Iterator<Item = (usize, &'a Wire, Role)> {
-        let with_role = move |wire: &'a Wire| match wire.heat {
-            _ if is_active(wire) => (wire, Role::ActiveEdge),
-            0 => (wire, Role::ColdEdge),
-            _ => (wire, Role::Edge),
-        };
-        let spare =
-            spare.filter(|wire| self.is_crowded && (wire.top()..=wire.bottom()).contains(&row));
-        let wires = self.passing(row).map(move |wire| wire.map(&with_role));
-        let wires = wires.chain([spare.map(|wire| (wire, Role::ActiveEdge))]);
-        let columns = (0..self.width() - TAIL).rev();
-        columns.zip(wires).filter_map(|(column, wire)| wire.map(|it| (column, it.0, it.1)))
-    }
-
-    /// The cells of one row. `spare` and the wires that `is_active` accepts stand out.
-    pub fn cells(
-        &self,
-        row: isize,
-        spare: Option<&Wire>,
-        is_active: impl Fn(&Wire) -> bool,
-    ) -> Line {
-        let mut cells = Strokes::new(self.width());
-        for (column, wire, role) in self.drawn(row, spare, is_active) {
+    /// The cells of one row or, if `is_above`, of an extra row between it and the row above.
+    pub fn cells(&self, row: isize, is_above: bool, highlight: &Highlight) -> Line {
+        let width = self.width();
+        let mut cells = Strokes { cells: vec![(0, Role::ColdEdge); width], has_arrow: false };
+        let passes = |wire: &&Wire| self.is_crowded && (wire.top()..=wire.bottom()).contains(&row);
+        let spare = highlight.spare.as_ref().filter(passes).map(|wire| (wire, Role::ActiveEdge));
+        let wires = self.passing(row).map(|wire| wire.map(|wire| (wire, highlight.role(wire))));
+        for (column, wire) in (0..width - TAIL).rev().zip(wires.chain([spare])) {
+            let Some((wire, role)) = wire else { continue };
             let up = if row > wire.top() { UP } else { 0 };
             let down = if row < wire.bottom() { DOWN } else { 0 };
-            cells.add(column, up | down, role);
-            let is_target = wire.targets.binary_search(&row).is_ok();
-            if is_target || wire.sources.binary_search(&row).is_ok() {
+            cells.add(column, if is_above { up } else { up | down }, role);
+            let is_target = !is_above && wire.targets.binary_search(&row).is_ok();
+            if is_target || !is_above && wire.sources.binary_search(&row).is_ok() {
                 cells.add(column, RIGHT, role);
-                (column + 1..self.width()).for_each(|column| cells.add(column, LEFT | RIGHT, role));
+                (column + 1..width).for_each(|column| cells.add(column, LEFT | RIGHT, role));
             }
             cells.has_arrow |= is_target;
         }
         cells.into_line()
     }
+}
 
-    /// The cells of an extra row between `row` and the row above it.
-    pub fn cells_above(
-        &self,
-        row: isize,
-        spare: Option<&Wire>,
-        is_active: impl Fn(&Wire) -> bool,
-    ) -> Line {
-        let mut cells = Strokes::new(self.width());
-        for (column, _, role) in self.drawn(row, spare, is_active).filter(|it| row > it.1.top()) {
-            cells.add(column, UP | DOWN, role);
+/// The edges at the cursor, which stand out.
+#[derive(Default)]
+pub struct Highlight {
+    /// The cursor's row, and whether the edges leave that row or arrive at it.
+    pub at: Option<(isize, bool)>,
+    /// The edges that have no lane of their own. They are drawn outermost.
+    pub spare: Option<Wire>,
+}
+
+impl Highlight {
+    fn role(&self, wire: &Wire) -> Role {
+        match self.at {
+            Some((row, true)) if wire.sources.binary_search(&row).is_ok() => Role::ActiveEdge,
+            Some((row, false)) if wire.targets.binary_search(&row).is_ok() => Role::ActiveEdge,
+            _ if wire.heat == 0 => Role::ColdEdge,
+            _ => Role::Edge,
         }
-        cells.into_line()
     }
 }
 
@@ -163,10 +144,6 @@ struct Strokes {
 }
 
 impl Strokes {
-    fn new(width: usize) -> Self {
-        Self { cells: vec![(0, Role::ColdEdge); width], has_arrow: false }
-    }
-
     fn add(&mut self, column: usize, directions: u8, role: Role) {
         let cell = &mut self.cells[column];
         cell.0 |= directions;

@@ -1,5 +1,5 @@
-//! Which rows an annotation has, and where its edges run. It is made again when a toggle or a fold
-//! changes, and not when the cursor moves.
+//! The rows of an annotation, and where its edges run. The layout is made again when a toggle or a fold
+//! changes, but not when the cursor moves.
 
 use std::ops::Range;
 
@@ -10,8 +10,8 @@ use super::{Comments, Folds, Options};
 use crate::analysis::{Annotation, Edge};
 use crate::work::parallel;
 
-/// In rows.
-const SHORTEST_PADDING: usize = 3;
+/// Padding of at least this many instructions is folded.
+const MIN_PADDING: usize = 3;
 const JUMPS_PER_CHUNK: usize = 2048;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,11 +43,10 @@ impl Row {
 #[derive(Debug, Default)]
 pub struct Layout {
     pub rows: Vec<Row>,
-    /// The instructions that are listed.
     range: Range<usize>,
-    /// The row of each, counted from the start of `range`.
+    /// The row of each instruction, indexed from the start of `range`.
     row_of: Vec<u32>,
-    /// Whether something jumps to it or refers to it.
+    /// For each instruction, whether something jumps to it or refers to it.
     labelled: Vec<bool>,
     pub(super) gutter: Gutter,
 }
@@ -63,17 +62,14 @@ impl Layout {
     ) -> Self {
         let mut layout = Self { labelled: vec![false; range.len()], range, ..Self::default() };
         let jumped_to = annotation.code.graph.edges.iter().map(|edge| edge.to);
-        let referred_to = annotation
-            .code
-            .operands
-            .keys()
-            .filter_map(|&index| annotation.code.local_destination(index));
+        let operands = annotation.code.operands.keys();
+        let referred_to = operands.filter_map(|&index| annotation.code.local_destination(index));
         for index in jumped_to.chain(referred_to).filter(|index| layout.range.contains(index)) {
             layout.labelled[index - layout.range.start] = true;
         }
         layout.list(annotation, options, folds);
         if options.edges {
-            // A guard has a mark in place of a lane, and so has the way back from its slow path.
+            // A guard gets an arrow and no lane. The jump back from its slow path gets no lane either.
             let exits = annotation.code.exits.keys().filter_map(|&at| annotation.cold_exit(at));
             let returns = FxHashSet::from_iter(exits.map(|exit| exit.last));
             let is_aside = |jump| {
@@ -98,7 +94,6 @@ impl Layout {
         layout
     }
 
-    /// Whether both options give the same layout.
     pub fn is_alike(a: &Options, b: &Options) -> bool {
         let used = |it: &Options| (it.edges, it.source, it.raw, it.comments == Comments::All);
         used(a) == used(b)
@@ -107,7 +102,8 @@ impl Layout {
     fn list(&mut self, annotation: &Annotation, options: &Options, folds: &Folds) {
         let sources = if options.source { annotation.sources.as_ref() } else { None };
         let mut folded = folds.folded().peekable();
-        let (mut index, mut place) = (self.range.start, None);
+        let mut index = self.range.start;
+        let mut place = None;
         let mut heads = vec![false; self.range.len()];
         let listed = annotation.code.loops.all.values().filter(|it| self.range.contains(&it.head));
         listed.for_each(|it| heads[it.head - self.range.start] = true);
@@ -135,10 +131,8 @@ impl Layout {
             self.row_of.push(self.rows.len() as u32);
             self.rows.push(Row::Instruction(index));
             if options.comments == Comments::All {
-                self.rows.extend(
-                    (1..annotation.code.comments_at(index).len())
-                        .map(|nth| Row::Comment(index, nth)),
-                );
+                let lines = annotation.code.comments_at(index).len();
+                self.rows.extend((1..lines).map(|nth| Row::Comment(index, nth)));
             }
             index += 1;
         }
@@ -152,7 +146,7 @@ impl Layout {
                 && annotation.events().all(|event| event.instructions[index].is_zero())
         };
         let count = range.clone().take_while(is_idle).count();
-        (count >= SHORTEST_PADDING).then_some(range.start..range.start + count)
+        (count >= MIN_PADDING).then_some(range.start..range.start + count)
     }
 
     /// The row that shows a listed instruction, or the fold that hides it.
@@ -186,7 +180,7 @@ impl Layout {
         self.range.contains(&index) && !self.is_folded(index)
     }
 
-    /// One wire for `edges`, without those that have neither end in view.
+    /// Makes one wire of `edges`. Edges that have neither end in view are left out.
     pub(super) fn wire(
         &self,
         annotation: &Annotation,

@@ -1,4 +1,4 @@
-//! A row of output as pieces of text that say what they are.
+//! A row of output, as spans of text that each have a role.
 
 use std::fmt;
 use std::ops::Range;
@@ -43,7 +43,7 @@ pub enum Role {
     Key,
 }
 
-/// With perf's thresholds.
+/// How hot a percentage is, by perf's thresholds for its colours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Heat {
     Cool,
@@ -65,7 +65,7 @@ impl Heat {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Line {
     text: String,
-    /// Each with its end in `text`.
+    /// The role of each span, and the byte of `text` at which the span ends.
     spans: SmallVec<[(Role, u32); 16]>,
     width: usize,
     /// The bytes of the text that are a function's name, which [`Self::cut`] shortens first.
@@ -74,9 +74,7 @@ pub struct Line {
 
 impl Line {
     pub fn of(role: Role, text: impl AsRef<str>) -> Self {
-        let mut line = Self::default();
-        line.push(role, text);
-        line
+        Self::default().with(role, text)
     }
 
     pub fn push(&mut self, role: Role, text: impl AsRef<str>) -> &mut Self {
@@ -84,8 +82,13 @@ impl Line {
         self.push_printable(role, &text, width(&text))
     }
 
+    pub fn with(mut self, role: Role, text: impl AsRef<str>) -> Self {
+        self.push(role, text);
+        self
+    }
+
     fn push_printable(&mut self, role: Role, text: &str, cells: usize) -> &mut Self {
-        /// Few rows then have to grow.
+        /// Most rows fit in this many bytes, and so are allocated once.
         const USUAL_SIZE: usize = 96;
         if text.is_empty() {
             return self;
@@ -104,7 +107,7 @@ impl Line {
 
     pub fn of_name(role: Role, name: impl AsRef<str>) -> Self {
         let line = Self::of(role, name);
-        Self { name: Some(0..line.len()), ..line }
+        Self { name: Some(0..line.text.len()), ..line }
     }
 
     /// Adds a function's name, whose last part stays in view however the line is cut.
@@ -118,19 +121,14 @@ impl Line {
         self.push_printable(Role::Plain, &text, text.width())
     }
 
-    /// In bytes.
-    fn len(&self) -> usize {
-        self.text.len()
-    }
-
-    /// Of two names, the longer is the one to be shortened.
+    /// Appends `other`. If both lines hold a name, [`Self::cut`] will shorten the longer one.
     pub fn append(&mut self, other: Self) -> &mut Self {
         let own = self.name.as_ref().map_or(0, Range::len);
         if let Some(name) = other.name.filter(|name| name.len() > own) {
-            self.name = Some(self.len() + name.start..self.len() + name.end);
+            self.name = Some(self.text.len() + name.start..self.text.len() + name.end);
         }
         self.width += other.width;
-        let before = self.len() as u32;
+        let before = self.text.len() as u32;
         self.spans.extend(other.spans.iter().map(|&(role, end)| (role, before + end)));
         self.text.push_str(&other.text);
         self
@@ -169,7 +167,7 @@ impl Line {
         }
     }
 
-    /// At most `cells` wide, and ending in an ellipsis if anything is missing.
+    /// Cuts the line to at most `cells` cells, with an ellipsis where something is missing.
     pub fn cut(self, cells: usize) -> Self {
         if self.width <= cells {
             return self;
@@ -194,16 +192,17 @@ impl Line {
         cut
     }
 
-    /// With as much less of the name as the line is wider than `cells`.
+    /// Shortens the name in the line, so that the line fits in `cells` if it can.
     fn shortened(self, name: Range<usize>, cells: usize) -> Self {
         let text = &self.text;
         let (before, after) = (text[..name.start].width(), text[name.end..].width());
-        // What follows the name gives way too, once it would take more than half the room.
+        // The name keeps at least half the room, even if the text after it must then be cut.
         let room = cells.saturating_sub(before);
         let gaps = elisions(&text[name.clone()], room.saturating_sub(after).max(room / 2));
         let mut gaps =
             gaps.iter().map(|gap| name.start + gap.start..name.start + gap.end).peekable();
-        let (mut short, mut at) = (Self::default(), 0);
+        let mut short = Self::default();
+        let mut at = 0;
         for (role, c) in self.spans().flat_map(|(role, text)| text.chars().map(move |c| (role, c)))
         {
             gaps.next_if(|gap| gap.end <= at);
@@ -234,7 +233,8 @@ impl Line {
 
     /// Breaks the line at spaces into lines of at most `cells`, all but the first indented.
     pub fn wrap(self, cells: usize, indent: usize) -> Vec<Self> {
-        let (mut lines, mut open) = (Vec::new(), Self::default());
+        let mut lines = Vec::new();
+        let mut open = Self::default();
         let room = cells.saturating_sub(indent).max(1);
         for (role, text) in self.spans() {
             for word in text.split_inclusive(' ') {
@@ -252,11 +252,11 @@ impl Line {
         lines
     }
 
-    /// Without the spaces at its end.
+    /// Removes the spaces at the end.
     pub fn trimmed(mut self) -> Self {
         let spaces =
             self.spans().last().map_or(0, |(_, it)| it.len() - it.trim_end_matches(' ').len());
-        self.text.truncate(self.len() - spaces);
+        self.text.truncate(self.text.len() - spaces);
         self.width -= spaces;
         self.spans.last_mut().into_iter().for_each(|(_, end)| *end -= spaces as u32);
         self
@@ -276,9 +276,17 @@ impl Line {
         })
     }
 
-    /// The bare text, without trailing spaces.
     pub fn as_str(&self) -> &str {
         self.text.trim_end()
+    }
+}
+
+impl std::ops::Add for Line {
+    type Output = Self;
+
+    fn add(mut self, other: Self) -> Self {
+        self.append(other);
+        self
     }
 }
 

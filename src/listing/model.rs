@@ -1,4 +1,4 @@
-//! A model's figures in words. Wherever they stand, they are called a model's.
+//! Puts the figures of llvm-mca into words. They are always labelled as a model's.
 
 use super::{Cell, Line, Role, plural};
 use crate::analysis::{
@@ -6,9 +6,9 @@ use crate::analysis::{
 };
 use crate::model::Offset;
 
-/// Below this percentage of the loop's samples, the hot path is said to be only a part of it.
+/// If the hot path has less than this percentage of the loop's samples, the text says so.
 const WHOLE_LOOP: f64 = 90.0;
-const PORTS_NAMED: usize = 4;
+const MAX_PORTS: usize = 4;
 
 /// `llvm-mca 19 for znver3`
 pub(super) fn source(model: &Model) -> String {
@@ -31,7 +31,7 @@ pub fn describe_doubt(doubt: Doubt) -> &'static str {
     }
 }
 
-/// Whether the figure may be far off even if all data is in the first cache.
+/// Whether the figure may be far off even if every load hits the L1 cache.
 pub(super) fn is_doubtful(model: &Model) -> bool {
     model.doubts.iter().any(|&doubt| doubt != Doubt::Load)
         || model.coverage.is_some_and(|share| share < WHOLE_LOOP)
@@ -63,8 +63,8 @@ pub fn why_no_model(why: &NoModel) -> String {
     }
 }
 
-/// The figure and whose it is, or why there is none.
-pub(super) fn verdict(modelled: &ModelResult) -> Vec<Line> {
+/// The modelled cycles and the tool that they come from, or why there is no model.
+pub(super) fn verdict(modelled: &Modelled) -> Vec<Line> {
     let model = match modelled {
         Ok(model) => model,
         Err(why) => {
@@ -81,16 +81,21 @@ pub(super) fn verdict(modelled: &ModelResult) -> Vec<Line> {
 /// For an instruction of the hot path: its latency, and what it adds to a chain that bounds the loop.
 pub(super) fn note(model: &Model, offset: Offset) -> Option<(Role, String)> {
     let Step { latency, chain, .. } = model.step_at(offset)?;
-    Some(match chain.filter(|_| model.bound() == Bound::Chain) {
-        Some(cycles) if cycles == latency => (Role::Warning, format!("chain +{cycles}")),
-        Some(cycles) => (Role::Warning, format!("chain +{cycles} (latency {latency})")),
-        None => (Role::Faint, format!("latency {latency}")),
+    Some(match (chain, model.bound()) {
+        (Some(cycles), Bound::Chain) if cycles == latency => {
+            (Role::Warning, format!("chain +{cycles}"))
+        }
+        (Some(cycles), Bound::Chain) => {
+            (Role::Warning, format!("chain +{cycles} (latency {latency})"))
+        }
+        _ => (Role::Faint, format!("latency {latency}")),
     })
 }
 
 impl Annotation {
-    /// The rows under a loop's summary, each as its parts.
-    pub(super) fn model_rows(&self, id: LoopId, modelled: &ModelResult) -> Vec<Vec<Line>> {
+    /// The rows under a loop's summary. Each row is a list of parts, of which a narrow screen drops the
+    /// last.
+    pub(super) fn model_rows(&self, id: LoopId, modelled: &Modelled) -> Vec<Vec<Line>> {
         let faint = |text: String| Line::of(Role::Faint, text);
         let model = match modelled {
             Ok(model) => model,
@@ -101,26 +106,22 @@ impl Annotation {
             }
             Err(_) => return vec![verdict(modelled)],
         };
-        let more = if model.busiest.len() > PORTS_NAMED { " …" } else { "" };
-        let busiest = match &model.busiest[..model.busiest.len().min(PORTS_NAMED)] {
+        let more = if model.busiest.len() > MAX_PORTS { " …" } else { "" };
+        let busiest = match &model.busiest[..model.busiest.len().min(MAX_PORTS)] {
             [] => "the core's width".into(),
             named => named.join(" ") + more,
         };
-        let limits = vec![
-            faint(format!("chain {:.1}", model.chain_cycles)),
-            faint(format!("ports {:.1} ({busiest})", model.port_cycles)),
-        ];
-        let mut rows = vec![verdict(modelled), limits];
+        let chain = faint(format!("chain {:.1}", model.chain_cycles));
+        let ports = faint(format!("ports {:.1} ({busiest})", model.port_cycles));
+        let mut rows = vec![verdict(modelled), vec![chain, ports]];
         let body = &self.code.bodies[id];
         let is_part = model.path.len() < body.instructions as usize;
-        let calls = u64::from(body.count(InstructionClass::Call));
+        let calls = u64::from(body.count(Trait::Call));
+        let length = plural(model.path.len() as u64, "instruction");
+        let coverage = model.coverage.filter(|&it| it < WHOLE_LOOP);
         let path = [
-            is_part
-                .then(|| format!("hot path of {}", plural(model.path.len() as u64, "instruction"))),
-            model
-                .coverage
-                .filter(|&it| it < WHOLE_LOOP)
-                .map(|it| format!("{it:.0}% of the loop's samples")),
+            is_part.then(|| format!("hot path of {length}")),
+            coverage.map(|it| format!("{it:.0}% of the loop's samples")),
             (calls > 0).then(|| format!("{} left out", plural(calls, "call"))),
         ];
         rows.push(path.into_iter().flatten().map(faint).collect());

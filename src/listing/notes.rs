@@ -1,7 +1,7 @@
 //! The short notes to the right of an instruction.
 
 use super::accesses::describe_accesses;
-use super::{Heat, Painter, Role, Row, count, percent, plural};
+use super::{Heat, Painter, Role, count, percent, plural};
 use crate::isa::Flow;
 use crate::isa::fusion::Verdict;
 use crate::query::Weight;
@@ -11,7 +11,7 @@ impl Painter<'_> {
     pub(super) fn notes(&self, index: usize, row: usize) -> Vec<(Role, String)> {
         let annotation = self.annotation;
         let share = |weight: Weight| percent(annotation.weights.share(weight, self.options));
-        let sampled = !annotation.weights.function.is_zero();
+        let weights = &annotation.weights;
         let block = annotation.code.graph.block_of(index);
         // A screen has a legend for the bracket of a fused pair. Print has the word.
         let fusion = match self.fusion_at(index) {
@@ -19,31 +19,21 @@ impl Painter<'_> {
             Some(Verdict::Likely) if !self.is_on_screen() => Some("likely fused"),
             _ => None,
         };
-        let is_block_head = annotation.code.graph.blocks[block].start == index
-            && !annotation.weights.blocks[block].is_zero();
+        let starts_block = annotation.code.graph.blocks[block].start == index;
+        let has_block_note =
+            self.options.blocks && starts_block && !weights.blocks[block].is_zero();
+        let has_erratum = self.options.fusion && annotation.fusion.is_hit_by_erratum(index);
+        let loop_note =
+            |it: Weight| if it.is_zero() { "loop".into() } else { format!("loop {}", share(it)) };
         let [marked, modelled] = annotation.loop_notes(index, self.options);
         let notes = [
             marked,
             modelled,
             (Role::Match, self.writers.contains(&index).then(|| "◂ input".into())),
             (Role::Fused, fusion.map(String::from)),
-            (
-                Role::Warning,
-                (self.options.fusion && annotation.fusion.is_hit_by_erratum(index))
-                    .then(|| "JCC erratum".into()),
-            ),
-            (
-                Role::Loop,
-                annotation.code.loop_at(index).map(|id| match annotation.weights.loops[id] {
-                    weight if sampled && !weight.is_zero() => format!("loop {}", share(weight)),
-                    _ => "loop".into(),
-                }),
-            ),
-            (
-                Role::Loop,
-                (self.options.blocks && is_block_head)
-                    .then(|| format!("block {}", share(annotation.weights.blocks[block]))),
-            ),
+            (Role::Warning, has_erratum.then(|| "JCC erratum".into())),
+            (Role::Loop, annotation.code.loop_at(index).map(|id| loop_note(weights.loops[id]))),
+            (Role::Loop, has_block_note.then(|| format!("block {}", share(weights.blocks[block])))),
             (Role::Faint, annotation.describe_exit(index)),
             (Role::Name, self.callee_note(index)),
             (Role::Number, annotation.weights.accesses.get(&index).and_then(describe_accesses)),
@@ -93,7 +83,8 @@ impl Painter<'_> {
         Some(note)
     }
 
-    /// `file:line` where it changes, on every sampled row, and on the first row in view.
+    /// The note `file:line`. It is shown where it changes, on sampled rows, and on the first row in
+    /// view.
     fn location(&self, index: usize, row: usize) -> Option<String> {
         if !self.options.locations {
             return None;
@@ -136,18 +127,11 @@ impl Painter<'_> {
         let sources = self.layout.gutter.far_sources(row as isize, &self.visible());
         let first = *sources.first()?;
         let arrow = if first < row as isize { '↑' } else { '↓' };
-        let place = match usize::try_from(first).ok().and_then(|row| self.layout.rows.get(row)) {
-            Some(&Row::Instruction(index)) => self
-                .annotation
-                .code
-                .label(self.annotation.code.instructions[index].offset, self.options),
-            _ => "outside".into(),
-        };
-        let more = if sources.len() > 1 {
-            format!(" and {} more", sources.len() - 1)
-        } else {
-            String::new()
-        };
-        Some(format!("from {place} {arrow}{more}"))
+        let code = &self.annotation.code;
+        let index = usize::try_from(first).ok().and_then(|row| self.layout.instruction_in(row));
+        let label = index.map(|index| code.label(code.instructions[index].offset, self.options));
+        let more = format!(" and {} more", sources.len() - 1);
+        let more = if sources.len() > 1 { &more } else { "" };
+        Some(format!("from {} {arrow}{more}", label.as_deref().unwrap_or("outside")))
     }
 }

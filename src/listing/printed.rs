@@ -12,20 +12,14 @@ use crate::model::EventId;
 use crate::query::{LabelKind, Place, View, Weight};
 use crate::work::parallel;
 
-/// Enough for every edge of all but the most tangled functions, and still half a wide terminal for the code.
+/// This many lanes hold every edge of nearly any function, and leave half a wide terminal for the code.
 pub(super) const STANDARD_LANES: usize = 32;
 
-/// Gives `visit` the `line` of each of so many rows, which all cores make.
-pub(super) fn visit_rows<E>(
-    rows: usize,
-    line: impl Fn(usize) -> Line + Sync,
-    mut visit: impl FnMut(Line) -> Result<(), E>,
-) -> Result<(), E> {
-    parallel::chunks_in_order(rows, 512, line, |lines| lines.into_iter().try_for_each(&mut visit))
-}
+/// The rows are painted on all cores, in chunks of this many.
+pub(super) const ROWS_PER_CHUNK: usize = 512;
 
 impl Options {
-    /// Print has no key that shows the rest of a comment.
+    /// The options for print, which shows whole comments, since it has no key to open them.
     pub(super) fn printed(self) -> Self {
         let is_hidden = self.comments == Comments::Hidden;
         Self { comments: if is_hidden { Comments::Hidden } else { Comments::All }, ..self }
@@ -52,7 +46,13 @@ impl Annotation {
         let layout = Layout::new(self, options, range, &Folds::default(), STANDARD_LANES);
         let painter = Painter::new(self, &layout, options, Viewport::default());
         visit(painter.titles())?;
-        visit_rows(layout.rows.len(), |row| painter.line(row), visit)
+        let visit_all = |lines: Vec<Line>| lines.into_iter().try_for_each(&mut visit);
+        parallel::chunks_in_order(
+            layout.rows.len(),
+            ROWS_PER_CHUNK,
+            |row| painter.line(row),
+            visit_all,
+        )
     }
 
     /// The source lines that are at least warm, the hottest first, under their titles.
@@ -63,13 +63,10 @@ impl Annotation {
             let SourceRow::Line(place, cost) = &view.rows[row] else { return None };
             let location = options.location(&place.file, place.line, place.column);
             let text = sources.snippet(place).unwrap_or_default();
-            (Heat::of(cost.own.percent_of(self.weights.function)) > Heat::Cool).then(|| {
-                [
-                    Cell::share(self.weights.share(cost.own, options)),
-                    Cell::of(Role::Source, location),
-                    Cell::of(Role::Faint, text.trim().to_owned()),
-                ]
-            })
+            let share = Cell::share(self.weights.share(cost.own, options));
+            let text = Cell::of(Role::Faint, text.trim().to_owned());
+            let is_warm = Heat::of(cost.own.percent_of(self.weights.function)) > Heat::Cool;
+            is_warm.then(|| [share, Cell::of(Role::Source, location), text])
         };
         let columns = [
             Column::right((), "Percent", 8),
@@ -88,7 +85,8 @@ pub const PLACE_TITLES: &str = "  Share  Samples  Place";
 
 /// `41.20%  312  main  app.c:20`, where `whole` is 100%.
 pub fn describe_place(view: &View, place: &Place, whole: Weight) -> Line {
-    let (profile, share) = (view.profile(), place.weight.percent_of(whole));
+    let profile = view.profile();
+    let share = place.weight.percent_of(whole);
     let symbol = profile.functions[place.function].symbol;
     let mut line = Line::default();
     line.right(Role::Heat(Heat::of(share)), format!("{share:.2}%"), 7);
@@ -123,5 +121,6 @@ pub fn thread_counts(view: &View) -> Vec<Line> {
     let rows = threads.iter().map(|((pid, tid), counts)| {
         row(format!("{:8}  {:7}", pid.0, tid.0), &|id| counts.get(&id).unwrap_or(&0).to_string())
     });
-    [Line::default(), titles].into_iter().filter(|_| !events.is_empty()).chain(rows).collect()
+    let lines = [Line::default(), titles].into_iter().chain(rows);
+    if events.is_empty() { Vec::new() } else { lines.collect() }
 }

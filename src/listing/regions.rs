@@ -9,7 +9,7 @@ use crate::query::Weight;
 
 pub struct Regions {
     pub view: Arc<View>,
-    /// The hottest first.
+    /// The regions, the hottest first.
     pub all: Vec<Region>,
     pub whole: Weight,
     columns: Columns<Kind>,
@@ -26,7 +26,7 @@ enum Kind {
 
 impl Regions {
     pub fn new(view: Arc<View>, relative: bool) -> Self {
-        // The unresolved samples of an object are at one place, and so make one region.
+        // The unresolved samples of an object share one site, and so make one region.
         let sites = view.sites_in_order();
         let columns = Columns(vec![
             Column::right(Kind::Own, "Self", 7),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::gutter::Wire;
+use super::gutter::Highlight;
 use super::{
     Cell, Cells, Column, Columns, Comments, Counts, Heat, Layout, Line, Offsets, Options, Role,
     Row, count, plural,
@@ -16,17 +16,16 @@ use crate::query::Weight;
 
 const BYTES_SHOWN: usize = 8;
 
-/// What the user of a screen is looking at. A printed listing has the default.
+/// What the user of a screen is looking at. A printed listing uses the default.
 #[derive(Clone, Debug, Default)]
 pub struct Viewport {
-    /// The row at the cursor.
     pub cursor: Option<usize>,
     pub register: Option<Register>,
     /// Whether to mark what last wrote the inputs of the instruction at the cursor.
     pub inputs: bool,
-    /// The rows on screen, if not all.
+    /// The rows on screen, or `None` in print.
     pub visible: Option<Range<usize>>,
-    /// The cells in a row, if limited.
+    /// The width of a row on screen, or `None` in print.
     pub width: Option<usize>,
 }
 
@@ -36,10 +35,7 @@ pub struct Painter<'a> {
     pub(super) options: &'a Options,
     pub(super) viewport: Viewport,
     pub(super) writers: Vec<usize>,
-    /// The row at the cursor, and whether its active edges are those that leave it.
-    active: Option<(isize, bool)>,
-    /// The active edges that have no lane.
-    spare: Option<Wire>,
+    highlight: Highlight,
     label_width: usize,
     columns: Columns<Kind<'a>>,
 }
@@ -66,8 +62,7 @@ impl<'a> Painter<'a> {
             layout,
             options,
             writers: Vec::new(),
-            active: None,
-            spare: None,
+            highlight: Highlight::default(),
             label_width: annotation.code.label(last, options).len().max(4) + 1,
             columns: Columns(Vec::new()),
             viewport,
@@ -88,12 +83,9 @@ impl<'a> Painter<'a> {
                 let wire = layout.gutter.leaving(layout.position_of(from));
                 wire.is_some_and(|wire| wire.targets.binary_search(&layout.position_of(to)).is_ok())
             };
-            let laneless = edges
-                .into_iter()
-                .map(|edge| graph.edges[edge])
-                .filter(|edge| !has_lane(edge.from, edge.to));
-            painter.spare = layout.wire(annotation, laneless);
-            painter.active = Some((layout.position_of(cursor), leaves));
+            let edges = edges.into_iter().map(|edge| graph.edges[edge]);
+            let spare = layout.wire(annotation, edges.filter(|it| !has_lane(it.from, it.to)));
+            painter.highlight = Highlight { at: Some((layout.position_of(cursor), leaves)), spare };
         }
         painter
     }
@@ -107,7 +99,8 @@ impl<'a> Painter<'a> {
     }
 
     fn choose_columns(&self) -> Columns<Kind<'a>> {
-        let (annotation, options) = (self.annotation, self.options);
+        let annotation = self.annotation;
+        let options = self.options;
         let mut columns = Vec::new();
         for weights in annotation.events() {
             let title = match (options.counts, weights.event) {
@@ -155,9 +148,9 @@ impl<'a> Painter<'a> {
 
     /// The cells of a row whose `numbers` the caller has made.
     pub(super) fn cells_after(&self, numbers: Line, row: usize) -> Cells {
-        let (annotation, options) = (self.annotation, self.options);
-        let edges =
-            self.layout.gutter.cells(row as isize, self.spare.as_ref(), |it| self.is_active(it));
+        let annotation = self.annotation;
+        let options = self.options;
+        let edges = self.layout.gutter.cells(row as isize, false, &self.highlight);
         let mut cells = self.margin(numbers, edges, self.layout.instruction_in(row));
         match self.layout.rows[row] {
             Row::Instruction(index) => self.add_instruction(&mut cells, index, row),
@@ -180,15 +173,7 @@ impl<'a> Painter<'a> {
 
     /// The cells of an empty row just above `row`. They hold only the edges that pass there.
     pub(super) fn cells_above(&self, numbers: Line, row: usize) -> Cells {
-        let gutter = &self.layout.gutter;
-        let edges = gutter.cells_above(row as isize, self.spare.as_ref(), |it| self.is_active(it));
-        self.margin(numbers, edges, None)
-    }
-
-    fn is_active(&self, wire: &Wire) -> bool {
-        self.active.is_some_and(|(row, leaves)| {
-            (if leaves { &wire.sources } else { &wire.targets }).binary_search(&row).is_ok()
-        })
+        self.margin(numbers, self.layout.gutter.cells(row as isize, true, &self.highlight), None)
     }
 
     fn amount(&self, weight: Weight, event: &Weights) -> String {
@@ -200,7 +185,8 @@ impl<'a> Painter<'a> {
     }
 
     fn numbers(&self, index: Option<usize>) -> Line {
-        let (weights, options) = (&self.annotation.weights, self.options);
+        let weights = &self.annotation.weights;
+        let options = self.options;
         let cell = |kind: &Kind, room| {
             let index = index?;
             let branches = weights.branches.as_ref();
@@ -218,11 +204,9 @@ impl<'a> Painter<'a> {
                 Kind::Ipc => Cell::of(Role::Number, format!("{:.2}", branches?.ipc(index)?)),
                 Kind::Cycles => {
                     let run = branches?.closed_by(index)?;
-                    let mut text = format!("{:.1}", run.mean_cycles()?);
-                    if options.cycle_range {
-                        text += &format!(" ({}-{})", run.min_cycles, run.max_cycles);
-                    }
-                    Cell::of(Role::Number, text)
+                    let range = format!(" ({}-{})", run.min_cycles, run.max_cycles);
+                    let range = if options.cycle_range { &range } else { "" };
+                    Cell::of(Role::Number, format!("{:.1}{range}", run.mean_cycles()?))
                 }
             })
         };
@@ -241,9 +225,8 @@ impl<'a> Painter<'a> {
         }
         cells.label = index.map(|index| self.label(index)).unwrap_or_default();
         cells.gutter.space(self.label_width.saturating_sub(cells.label.width()));
-        cells.marks = index
-            .and_then(|index| self.bracket(index))
-            .unwrap_or_else(|| Line::of(Role::Plain, " "));
+        let bracket = index.and_then(|index| self.bracket(index));
+        cells.marks.push(bracket.map_or(Role::Plain, |_| Role::Fused), bracket.unwrap_or(" "));
         cells
     }
 
@@ -260,15 +243,16 @@ impl<'a> Painter<'a> {
     }
 
     /// The instruction's half of the bracket around a fused pair.
-    fn bracket(&self, index: usize) -> Option<Line> {
+    fn bracket(&self, index: usize) -> Option<&'static str> {
         let as_first = self.fusion_at(index).map(|verdict| (verdict, "╭"));
         let (verdict, glyph) =
             as_first.or_else(|| Some((self.fusion_at(index.checked_sub(1)?)?, "╰")))?;
-        Some(Line::of(Role::Fused, if verdict == Verdict::Yes { glyph } else { "┆" }))
+        Some(if verdict == Verdict::Yes { glyph } else { "┆" })
     }
 
     fn add_instruction(&self, cells: &mut Cells, index: usize, row: usize) {
-        let (code, options) = (&self.annotation.code, self.options);
+        let code = &self.annotation.code;
+        let options = self.options;
         if options.bytes {
             cells.marks.left(Role::Faint, self.bytes(index), 3 * BYTES_SHOWN + 1);
         }
@@ -296,11 +280,9 @@ impl<'a> Painter<'a> {
 
     /// perf's glyph for where the instruction goes.
     fn direction(&self, index: usize) -> &'static str {
-        let instruction = &self.annotation.code.instructions[index];
-        match (
-            instruction.flow,
-            instruction.target.and_then(|target| self.annotation.code.offset_of(target)),
-        ) {
+        let code = &self.annotation.code;
+        let instruction = &code.instructions[index];
+        match (instruction.flow, instruction.target.and_then(|target| code.offset_of(target))) {
             (Flow::Next | Flow::Data, _) => " ",
             (Flow::Return, _) => "←",
             _ if self.annotation.exit_from(index).is_some() => "↘",

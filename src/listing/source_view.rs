@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Cell, Column, Columns, Line, Options, Role};
+use super::{Cell, Column, Columns, Line, Options, Role, Viewport};
 use crate::analysis::Annotation;
 use crate::analysis::{SourcePosition, Sources, Weights, in_callees};
 use crate::query::Weight;
 use crate::words::base_name;
 
-/// Lines without code are shown this far around those with code.
+/// This many lines without code are shown before and after each line with code.
 const CONTEXT: u32 = 3;
 
 /// The lines that a function was made from: its own file first, then the others by weight.
@@ -45,13 +45,13 @@ pub enum SourceRow {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cost {
     pub own: Weight,
-    /// With the code that was inlined there.
+    /// The line's own time, and that of the code that was inlined there.
     pub total: Weight,
-    /// In the functions that it calls.
+    /// The time in the functions that the line calls.
     pub callees: Weight,
     /// Whether its callees may have more, since call chains skip the function.
     pub has_uncounted_callees: bool,
-    /// The heaviest of its instructions, if it has any.
+    /// The line's heaviest instruction, if it has any.
     pub hottest: Option<usize>,
 }
 
@@ -70,7 +70,8 @@ impl Cost {
     }
 }
 
-/// Charges each instruction to the keys of its frames, the innermost first, and to each key once.
+/// Sums the cost of each key. `keys_of` gives the keys of an instruction's frames, the innermost first.
+/// A key that several of those frames have is counted once.
 fn charge<K: Ord + Hash + Clone>(
     annotation: &Annotation,
     keys_of: impl Fn(usize) -> Vec<K>,
@@ -100,10 +101,8 @@ impl SourceView {
             .find_map(|index| Some(&sources.frames(index).last()?.file));
         let mut files: Vec<_> = costs.chunk_by(|a, b| a.0.file == b.0.file).collect();
         files.sort_by_key(|lines| {
-            Reverse((
-                Some(&lines[0].0.file) == own_file,
-                lines.iter().map(|(_, cost)| cost.own).sum::<Weight>(),
-            ))
+            let weight: Weight = lines.iter().map(|(_, cost)| cost.own).sum();
+            Reverse((Some(&lines[0].0.file) == own_file, weight))
         });
         let mut view = Self {
             has_inlining: costs.iter().any(|(_, cost)| cost.own != cost.total),
@@ -126,15 +125,11 @@ impl SourceView {
         // A gap of one line would take as much room as the line.
         let lone =
             lines.windows(2).filter(|pair| pair[1].0.line - pair[0].0.line == 2 * CONTEXT + 2);
-        for line in nearby
-            .chain(lone.map(|pair| pair[0].0.line + CONTEXT + 1))
-            .filter(|&line| sources.text(file, line).is_some())
-        {
-            if lines.binary_search_by_key(&line, |(place, _)| place.line).is_err() {
-                shown.insert(
-                    SourcePosition { file: file.clone(), line, column: None },
-                    Cost::default(),
-                );
+        for line in nearby.chain(lone.map(|pair| pair[0].0.line + CONTEXT + 1)) {
+            let has_code = lines.binary_search_by_key(&line, |(place, _)| place.line).is_ok();
+            if !has_code && sources.text(file, line).is_some() {
+                let place = SourcePlace { file: file.clone(), line, column: None };
+                shown.insert(place, Cost::default());
             }
         }
         self.rows.push(SourceRow::File(file.clone()));
@@ -153,15 +148,12 @@ impl SourceView {
     /// The rows of the instruction's own line and of those that it was inlined at.
     pub fn rows_of(&self, annotation: &Annotation, index: usize) -> Vec<usize> {
         let Some(sources) = &annotation.sources else { return Vec::new() };
-        sources
-            .frames(index)
-            .iter()
-            .filter_map(|frame| self.row_of.get(&sources.place(frame)).copied())
-            .collect()
+        let places = sources.frames(index).iter().map(|frame| sources.place(frame));
+        places.filter_map(|place| self.row_of.get(&place).copied()).collect()
     }
 
-    /// The rows that have samples of their own, the hottest first. A function that only makes calls
-    /// has those instead.
+    /// The rows that have samples of their own, the hottest first. If the function has no samples of
+    /// its own, the rows are ranked by the time in their callees.
     pub fn by_heat(&self) -> Vec<usize> {
         let cost = |row: usize| match self.rows[row] {
             SourceRow::Line(_, cost) if self.peak.is_zero() => cost.callees,
@@ -198,50 +190,43 @@ impl SourceView {
         ])
     }
 
-    /// The titles of the columns. The last names the file that the row `top` is in.
-    pub fn titles(
+    /// The titles of the columns, and the lines of the rows in view.
+    pub fn paint(
         &self,
         annotation: &Annotation,
         options: &Options,
-        top: usize,
-        width: usize,
-    ) -> Line {
-        let file = match self.rows.iter().skip(top).find(|row| !matches!(row, SourceRow::Gap)) {
+        view: Viewport,
+    ) -> (Line, Vec<Line>) {
+        let rows = &self.rows[view.visible.unwrap_or_default()];
+        let file = match rows.iter().find(|row| !matches!(row, SourceRow::Gap)) {
             Some(SourceRow::Line(place, _)) => &place.file,
             _ => "",
         };
-        self.columns(annotation, options, file).titles(Some(width))
+        let columns = self.columns(annotation, options, file);
+        let line = |row: &SourceRow| match row {
+            SourceRow::File(path) => Line::of(Role::Title, format!(" {path}")),
+            _ => columns.row(view.width, |kind, _| self.cell(annotation, options, row, kind)),
+        };
+        (columns.titles(view.width), rows.iter().map(line).collect())
     }
 
-    pub fn line(
+    fn cell(
         &self,
         annotation: &Annotation,
         options: &Options,
-        row: usize,
-        width: usize,
-    ) -> Line {
-        let columns = self.columns(annotation, options, "");
-        let (place, cost) = match &self.rows[row] {
-            SourceRow::File(path) => return Line::of(Role::Title, format!(" {path}")),
-            SourceRow::Gap => {
-                let gap = |kind: &Kind| if matches!(kind, Kind::Number) { "⋯" } else { "" };
-                return columns.row(Some(width), |kind, _| Cell::of(Role::Faint, gap(kind)));
-            }
-            SourceRow::Line(place, cost) => (place, cost),
+        row: &SourceRow,
+        kind: &Kind,
+    ) -> Cell<'_> {
+        let SourceRow::Line(place, cost) = row else {
+            return Cell::of(Role::Faint, if let Kind::Number = kind { "⋯" } else { "" });
         };
         let weights = &annotation.weights;
-        let share = |weight: Weight| match weight.is_zero() {
-            true => Cell::EMPTY,
-            false => Cell::share(weights.share(weight, options)),
-        };
-        columns.row(Some(width), |kind, room| match kind {
+        let share_of = |weight| weights.share(weight, options);
+        let share = |it: Weight| if it.is_zero() { Cell::EMPTY } else { Cell::share(share_of(it)) };
+        match kind {
             Kind::Own => share(cost.own),
             Kind::WithInlined => share(cost.total),
-            Kind::Bar => Cell::bar(
-                weights.share(cost.total, options),
-                cost.total.percent_of(self.peak),
-                room,
-            ),
+            Kind::Bar => Cell::bar(share_of(cost.total), cost.total.percent_of(self.peak), 2),
             Kind::Callees if cost.callees.is_zero() && !cost.has_uncounted_callees => Cell::EMPTY,
             Kind::Callees => {
                 let share = cost.callees.percent_by(options.measure, weights.whole);
@@ -257,7 +242,7 @@ impl SourceView {
                 let role = if cost.hottest.is_some() { Role::Plain } else { Role::Faint };
                 Cell::of(role, text.unwrap_or_default())
             }
-        })
+        }
     }
 }
 

@@ -9,12 +9,11 @@ use crate::listing::{self, Line, Role};
 use crate::tui::Theme;
 use crate::tui::cursor::Cursor;
 
-/// How a whole row stands out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Emphasis {
     #[default]
     None,
-    /// Selected, or belonging to the cursor of another panel.
+    /// The row is selected, or belongs to the cursor of another panel.
     Related,
     Cursor,
 }
@@ -81,7 +80,8 @@ impl Canvas<'_> {
     /// Draws the bar in the last column if it is needed, and returns the rest of the list's area.
     pub fn scroll_bar(&mut self, cursor: Cursor) -> Rect {
         let area = cursor.area();
-        let (visible, height) = (cursor.visible(), usize::from(area.height));
+        let visible = cursor.visible();
+        let height = usize::from(area.height);
         if visible.len() == cursor.len() || area.is_empty() {
             return area;
         }
@@ -97,7 +97,7 @@ impl Canvas<'_> {
         Rect { width: area.width - 1, ..area }
     }
 
-    /// Wrapped text in place of a list.
+    /// Draws wrapped text in place of a list.
     pub fn paragraphs(&mut self, area: Rect, paragraphs: Vec<Line>) {
         let area = area.inner(Margin::new(2, 1));
         let lines =

@@ -2,10 +2,7 @@
 
 use std::ops::Range;
 
-use ratatui::layout::{Position, Rect};
-
-use super::keys::actions;
-use super::screen::Screen;
+use crate::tui::prelude::*;
 
 actions! {
     pub enum Motion => <dyn Screen>::step;
@@ -21,17 +18,16 @@ actions! {
     }
 }
 
-/// What the mouse does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Gesture {
     Click,
     Drag,
     Release,
-    /// With the rows to scroll by.
+    /// The wheel was turned, by this many rows.
     Wheel(isize),
 }
 
-/// Rows kept in view beyond the cursor.
+/// This many rows are kept in view above and below the cursor.
 const MARGIN: usize = 2;
 
 /// The position after or before `current` in a ring of `len`, or the first if there is no current one.
@@ -83,14 +79,14 @@ impl Cursor {
         }
     }
 
-    /// For a new list: puts the cursor on `row`, at `line` of the screen if it can.
+    /// Starts a new list of `len` rows. The cursor goes to `row`, at `line` of the screen if it can.
     pub fn reset(&mut self, len: usize, row: usize, line: usize) {
         *self = Self { row, top: row.saturating_sub(line), len, ..*self };
         self.settle(0);
     }
 
-    /// For a list whose rows have moved, the cursor's to `row` if it is still there. The screen
-    /// moves no more than it must.
+    /// Updates a list whose rows have moved, with the cursor on `row` if that is given. It scrolls as
+    /// little as it can.
     pub fn follow(&mut self, len: usize, row: Option<usize>) {
         (self.len, self.row) = (len, row.unwrap_or(self.row));
         self.settle(0);
@@ -105,8 +101,8 @@ impl Cursor {
         self.settle(MARGIN);
     }
 
-    /// Scrolls to show all of `rows` or, if they are too many, the end of them that can be shown
-    /// with the cursor.
+    /// Scrolls to show all of `rows`. If they are too many, it shows their start or their end,
+    /// whichever fits on screen with the cursor.
     pub fn frame(&mut self, rows: Range<usize>) {
         if let Some(spare) = self.height().checked_sub(rows.len()) {
             self.top = rows.start.saturating_sub(spare / 2);
@@ -123,7 +119,8 @@ impl Cursor {
         row.filter(|row| self.visible().contains(row))
     }
 
-    /// The wheel scrolls and a click selects. Returns whether that was on what is selected already.
+    /// The wheel scrolls and a click selects. Returns whether the click was on the row already
+    /// selected.
     pub fn mouse(&mut self, gesture: Gesture, at: Position) -> bool {
         match (gesture, self.row_at(at)) {
             (Gesture::Click, Some(row)) => return std::mem::replace(&mut self.row, row) == row,
@@ -133,7 +130,7 @@ impl Cursor {
         false
     }
 
-    /// Moves the screen, and the cursor no more than it must. At an end, the cursor moves instead.
+    /// Scrolls, and moves the cursor only to keep it in view. At either end, only the cursor moves.
     pub fn scroll(&mut self, rows: isize) {
         let top = self.top.saturating_add_signed(rows).min(self.len.saturating_sub(self.height()));
         self.row = if top == self.top {
@@ -154,7 +151,6 @@ impl Cursor {
         self.settle(MARGIN);
     }
 
-    /// How many rows `motion` moves.
     pub fn distance(self, motion: Motion) -> isize {
         let page = self.height().saturating_sub(1).max(1) as isize;
         match motion {

@@ -1,4 +1,4 @@
-//! Filtering names as the user types.
+//! Filters names as the user types.
 
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -9,7 +9,7 @@ use fuzzy_matcher::skim::SkimMatcherV2;
 use crate::work::parallel;
 
 /// Scoring costs microseconds a name, so matches beyond this many keep the order of the list.
-const SCORED: usize = 1000;
+const MAX_SCORED: usize = 1000;
 
 fn has_capitals(text: &str) -> bool {
     text.bytes().any(|byte| byte.is_ascii_uppercase())
@@ -27,7 +27,7 @@ pub fn contains(text: &str, wanted: &str) -> Option<usize> {
     memchr::memchr2_iter(first, first.to_ascii_uppercase(), text.as_bytes()).find(starts_here)
 }
 
-/// How a name has the characters of a pattern.
+/// Whether a name has the pattern's characters in order, and whether they are adjacent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Fit {
     None,
@@ -37,22 +37,23 @@ enum Fit {
 
 pub struct Pattern<'a> {
     text: &'a str,
-    /// For each byte, a bit for each position of `text` that it matches, and for all beyond.
-    places: [u64; 256],
+    /// For each byte value, a bit for each position of `text` that it matches. The bits beyond the end
+    /// of `text` are all set.
+    masks: [u64; 256],
     matcher: SkimMatcherV2,
 }
 
 impl<'a> Pattern<'a> {
     pub fn new(text: &'a str) -> Self {
         let exact = has_capitals(text);
-        let mut places = [u64::MAX.unbounded_shl(text.len().min(64) as u32); 256];
+        let mut masks = [u64::MAX.unbounded_shl(text.len().min(64) as u32); 256];
         for (byte, position) in text.bytes().zip(0..u64::BITS) {
             for matching in [byte, if exact { byte } else { byte.to_ascii_uppercase() }] {
-                places[usize::from(matching)] |= 1 << position;
+                masks[usize::from(matching)] |= 1 << position;
             }
         }
-        // Past the limit, the matcher takes a simpler way that needs no matrix.
-        Self { text, places, matcher: SkimMatcherV2::default().smart_case().element_limit(1 << 16) }
+        // For a name above the limit, the matcher uses a simpler algorithm that needs no matrix.
+        Self { text, masks, matcher: SkimMatcherV2::default().smart_case().element_limit(1 << 16) }
     }
 
     /// The indices below `count` whose `name` matches. Names that contain the pattern come first,
@@ -63,14 +64,21 @@ impl<'a> Pattern<'a> {
         name: impl Fn(usize) -> &'n str + Sync,
         stale: &AtomicBool,
     ) -> Vec<usize> {
+        if self.text.is_empty() {
+            return (0..count).collect();
+        }
         let fit = |index| if stale.load(Relaxed) { Fit::None } else { self.fit(name(index)) };
         let fits = parallel::tabulate(count, fit);
-        let (mut whole, mut scored, mut rest) = (Vec::new(), Vec::new(), Vec::new());
+        let mut whole = Vec::new();
+        let mut scored = Vec::new();
+        let mut rest = Vec::new();
         for (position, fit) in fits.into_iter().enumerate() {
             match fit {
                 Fit::None => {}
                 Fit::Whole => whole.push(position),
-                Fit::Scattered if scored.len() < SCORED => scored.push((position, name(position))),
+                Fit::Scattered if scored.len() < MAX_SCORED => {
+                    scored.push((position, name(position)))
+                }
                 Fit::Scattered => rest.push(position),
             }
         }
@@ -100,10 +108,11 @@ impl<'a> Pattern<'a> {
         // match stays in it for 8 more bytes. The one bit of `wanted` is at the first position
         // that has not been found.
         let step = |(run, wanted): (u64, u64), &byte: &u8| {
-            let places = self.places[usize::from(byte)];
-            ((run << 1 | 1) & places, wanted.wrapping_add(wanted & places))
+            let masks = self.masks[usize::from(byte)];
+            ((run << 1 | 1) & masks, wanted.wrapping_add(wanted & masks))
         };
-        let ((words, rest), mut state) = (name.as_bytes().as_chunks::<8>(), (0, 1));
+        let (words, rest) = name.as_bytes().as_chunks::<8>();
+        let mut state = (0, 1);
         for word in words {
             state = word.iter().fold(state, step);
             if state.0 >> (len - 1) != 0 {
@@ -173,7 +182,8 @@ mod tests {
     #[test]
     fn patterns_of_any_length_fit_alike() {
         for len in 2..70 {
-            let (start, text) = ("a".repeat(len - 1), "a".repeat(len - 1) + "b");
+            let start = "a".repeat(len - 1);
+            let text = "a".repeat(len - 1) + "b";
             let names =
                 [format!("xa{start}B{start}"), format!("{start}xb{start}"), format!("b{start}a")];
             let fits = names.map(|name| Pattern::new(&text).fit(&name));

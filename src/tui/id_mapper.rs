@@ -1,5 +1,4 @@
-//! Finding in one view what was selected in another, which may be of a later state of the recording
-//! or of another load of it.
+//! Maps the ids of one view to those of another, which may be of a newer snapshot or another load.
 
 use crate::model::{FunctionId, Profile, SymbolId};
 use crate::query::{CallTreeView, Frame, ItemId, View};
@@ -12,24 +11,26 @@ pub struct IdMapper<'a> {
 }
 
 impl IdMapper<'_> {
-    /// Whether there are other samples, and not just another choice of them.
+    /// Whether the views are of different snapshots or loads, and do not only differ in their filters.
     pub fn is_other_recording(self) -> bool {
         !self.from.is_of_same_recording(self.to)
     }
 
-    /// An id mostly stays, but one whose function has left the window is used again.
+    /// A symbol mostly keeps its id, but the id is reused once its function has left the live window.
     pub fn symbol(self, id: SymbolId) -> Option<SymbolId> {
         fn identity(profile: &Profile, id: SymbolId) -> impl PartialEq {
             let symbol = &profile.symbols[id];
             (&symbol.name, &symbol.signature, &profile.objects[symbol.object].name)
         }
-        let (wanted, to) = (identity(self.from.profile(), id), self.to.profile());
+        let wanted = identity(self.from.profile(), id);
+        let to = self.to.profile();
         let kept = Some(id).filter(|id| id.index() < to.symbols.len());
         kept.into_iter().chain(to.symbols.ids()).find(|&id| identity(to, id) == wanted)
     }
 
     pub fn function(self, id: FunctionId) -> Option<FunctionId> {
-        let (old, functions) = (&self.from.profile().functions[id], &self.to.profile().functions);
+        let old = &self.from.profile().functions[id];
+        let functions = &self.to.profile().functions;
         let new = (id.index() < functions.len()).then(|| &functions[id])?;
         ((new.address, new.loaded) == (old.address, old.loaded)
             && Some(new.symbol) == self.symbol(old.symbol))

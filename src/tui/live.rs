@@ -1,88 +1,70 @@
 //! A recording that is shown while it is read: the row that says so, and the keys that go with it.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::DecimalBytes;
 
-use super::app::App;
-use super::keys::{Action, Section, actions};
+use self::LiveAction::{Clear, Freeze, Output, SaveWindow};
 use super::saving::first_free;
-use super::screen::Screen;
-use super::screens::page::Page;
-use super::shared::{Effect, Shared};
+use super::screens::popup::Popup;
 use crate::ingest::Completeness;
-use crate::listing::{Line, Role, plural};
-use crate::query::View;
+use crate::listing::plural;
+use crate::tui::prelude::*;
 
 /// The program that `jittui top` records.
 pub trait Watched: Send + Sync {
-    /// For how long its samples count; `None` is for ever.
+    /// How long a sample stays in the profile, or `None` if it stays for ever.
     fn window(&self) -> Option<Duration>;
     fn output(&self) -> String;
-    /// As a shell gives it, once the program has ended.
+    /// The exit status as a shell gives it, once the program has ended.
     fn status(&self) -> Option<u8>;
     /// Writes an archive of the view's recording, and returns its size.
     fn save(&self, view: &Arc<View>, archive: &Path) -> anyhow::Result<u64>;
 }
 
-/// Where samples come from as they are taken.
+/// Where the samples come from.
 #[derive(Clone, Default)]
 pub enum Supply {
-    /// They were all taken before.
+    /// The samples are in a file that is complete.
     #[default]
     File,
-    /// A perf that the user runs.
+    /// The samples come from a perf that the user runs.
     Pipe,
     Top(Arc<dyn Watched>),
 }
 
 actions! {
-    pub enum FreezeAction => freeze;
+    pub enum LiveAction => act, |_: &dyn Screen, action, shared| state_of(action, shared);
     "Live" {
-        Freeze  "X"  "freeze the view while the recording goes on, or thaw it"
-    }
-}
-
-actions! {
-    pub enum TopAction => act;
-    "Live" {
+        Freeze      "X"  "freeze the view while the recording goes on, or thaw it"
         Clear       "K"  "forget the samples so far"
         SaveWindow  "W"  "save what is shown as the archive top.N.jittui.tar.zst"
         Output      "D"  "the command's output"
     }
 }
 
-pub const KEYS: &[Section] = &[FreezeAction::ALL, TopAction::ALL];
+pub const KEYS: &[Section] = &[LiveAction::ALL];
 
-impl Supply {
-    pub(super) fn keys(&self) -> &'static [Section] {
-        match self {
-            Self::File => &[],
-            Self::Pipe => &[FreezeAction::ALL],
-            Self::Top(_) => KEYS,
-        }
+fn state_of(action: LiveAction, shared: &Shared) -> State {
+    let has_ended = shared.view.recording().completeness == Completeness::Whole;
+    match (action, &shared.supply) {
+        (Freeze | Clear, _) if has_ended => State::Refused("The recording has ended"),
+        (Freeze, _) | (_, Supply::Top(_)) => State::Ready,
+        _ => State::Refused("This only works in jittui top"),
     }
 }
 
-fn freeze(_: &mut dyn Screen, FreezeAction::Freeze: FreezeAction, shared: &mut Shared) {
-    match shared.view.recording().completeness {
-        Completeness::Whole => shared.say("The recording has ended"),
-        _ => shared.is_frozen ^= true,
-    }
-}
-
-fn act(_: &mut dyn Screen, action: TopAction, shared: &mut Shared) {
-    let Supply::Top(watched) = shared.supply.clone() else { return };
-    match action {
-        TopAction::Clear if watched.status().is_some() => shared.say("The recording has ended"),
-        TopAction::Clear => {
+fn act(_: &mut dyn Screen, action: LiveAction, shared: &mut Shared) {
+    match (action, shared.supply.clone()) {
+        (Freeze, _) => shared.is_frozen ^= true,
+        (_, Supply::File | Supply::Pipe) => {}
+        (Clear, _) => {
             shared.is_frozen = false;
             shared.defer(App::drop_pending_snapshot);
             shared.effects.push(Effect::Clear);
         }
-        TopAction::SaveWindow => {
+        (SaveWindow, Supply::Top(watched)) => {
             let view = shared.view.clone();
             let work = move |_: &_| {
                 let name = first_free((0..).map(|number| format!("top.{number}.jittui.tar.zst")));
@@ -90,25 +72,29 @@ fn act(_: &mut dyn Screen, action: TopAction, shared: &mut Shared) {
             };
             shared.start("Saving", work, |_: &mut dyn Screen, shared, saved| match saved {
                 Ok((name, size)) => shared.say(format!("Saved to {name}, {size}")),
-                Err(error) => shared.complain(format!("{error:#}")),
+                Err(error) => shared.warn(format!("{error:#}")),
             });
         }
-        TopAction::Output => {
+        (Output, Supply::Top(watched)) => {
             let output = watched.output();
             // A terminal would show only what follows a line's last carriage return.
             let shown = |line: &str| line.rsplit('\r').next().unwrap_or(line).replace('\t', "    ");
             let lines = output.lines().map(|line| Line::of(Role::Plain, shown(line)));
-            match output.is_empty() {
-                true => shared.say("There has been no output"),
-                false => shared.open(Page::new("Output", lines.collect(), 0).at_its_end()),
+            let mut page = Popup::page("Output", lines.collect(), 0);
+            page.opens_at_its_end = true;
+            if output.is_empty() {
+                shared.say("There has been no output")
+            } else {
+                shared.open(page)
             }
         }
     }
 }
 
-/// Says that the numbers are not those of a whole recording, unless they are.
+/// The row that says that the recording is partial, live or frozen. A whole file has none.
 pub fn banner(shared: &Shared) -> Option<Line> {
-    let (recording, mut line) = (shared.view.recording(), Line::of(Role::Plain, " "));
+    let recording = shared.view.recording();
+    let mut line = Line::of(Role::Plain, " ");
     let watched = if let Supply::Top(watched) = &shared.supply { Some(watched) } else { None };
     let has_ended = recording.completeness == Completeness::Whole;
     match (recording.completeness, watched.map(|watched| watched.status())) {
@@ -135,21 +121,16 @@ pub fn banner(shared: &Shared) -> Option<Line> {
         None => line.push(Role::Plain, " · all samples so far"),
     };
     if recording.profile.lost > 0 {
-        line.push(
-            Role::Warning,
-            format!(" · perf lost {}", plural(recording.profile.lost, "sample")),
-        );
+        let lost = plural(recording.profile.lost, "sample");
+        line.push(Role::Warning, format!(" · perf lost {lost}"));
     }
     line.space(1);
-    let hints: [(Action, _); 4] = [
-        (FreezeAction::Freeze.into(), if shared.is_frozen { "thaw" } else { "freeze" }),
-        (TopAction::Clear.into(), "clear"),
-        (TopAction::SaveWindow.into(), "save"),
-        (TopAction::Output.into(), "output"),
-    ];
-    for (action, word) in &hints[if has_ended { 2 } else { 0 }..] {
-        if let Some(key) = shared.bindings.of(*action).and_then(|binding| binding.key()) {
-            line.push(Role::Key, format!("  {key}")).push(Role::Faint, format!(" {word}"));
+    let freeze = if shared.is_frozen { "thaw" } else { "freeze" };
+    let hints = [(Freeze, freeze), (Clear, "clear"), (SaveWindow, "save"), (Output, "output")];
+    for (action, word) in hints {
+        if !matches!(state_of(action, shared), State::Refused(_)) {
+            line.push(Role::Key, format!("  {}", shared.key(action)))
+                .push(Role::Faint, format!(" {word}"));
         }
     }
     Some(line)

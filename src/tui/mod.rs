@@ -11,6 +11,7 @@ mod fuzzy;
 mod id_mapper;
 mod keys;
 mod live;
+mod prelude;
 mod prompt;
 mod saving;
 mod screen;

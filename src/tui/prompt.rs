@@ -5,21 +5,19 @@ use std::rc::Rc;
 use crossterm::event::KeyCode;
 
 use super::Keystroke;
-use super::app::App;
-use super::screen::Target;
-use super::shared::Shared;
+use crate::tui::prelude::*;
 
 pub struct Prompt {
     pub label: &'static str,
     pub text: String,
-    /// Is given the text after each key, and an empty one if the user cancels.
-    pub preview: Option<Reader>,
-    pub accept: Reader,
+    /// This is called with the text after each key, and with an empty text if the user cancels.
+    pub preview: Option<Callback>,
+    pub accept: Callback,
 }
 
-type Reader = Rc<dyn Fn(&mut App, &str)>;
+type Callback = Rc<dyn Fn(&mut App, &str)>;
 
-fn reader<S: Target + ?Sized>(read: impl Fn(&mut S, &mut Shared, &str) + 'static) -> Reader {
+fn callback<S: Target + ?Sized>(read: impl Fn(&mut S, &mut Shared, &str) + 'static) -> Callback {
     Rc::new(move |app, text| app.reach(|screen, shared| read(screen, shared, text)))
 }
 
@@ -29,11 +27,11 @@ impl Shared {
         label: &'static str,
         accept: impl Fn(&mut S, &mut Self, &str) + 'static,
     ) {
-        let prompt = Prompt { label, text: String::new(), preview: None, accept: reader(accept) };
+        let prompt = Prompt { label, text: String::new(), preview: None, accept: callback(accept) };
         self.defer(|app| app.top_mut().prompt = Some(prompt));
     }
 
-    /// The screen's cursor can be moved meanwhile.
+    /// Asks for a text, and calls `preview` after each key. The screen's cursor can still be moved.
     pub fn ask_as_typed<S: Target + ?Sized>(
         &mut self,
         label: &'static str,
@@ -41,7 +39,8 @@ impl Shared {
         preview: impl Fn(&mut S, &mut Self, &str) + 'static,
         accept: impl Fn(&mut S, &mut Self, &str) + 'static,
     ) {
-        let prompt = Prompt { label, text, preview: Some(reader(preview)), accept: reader(accept) };
+        let prompt =
+            Prompt { label, text, preview: Some(callback(preview)), accept: callback(accept) };
         self.defer(|app| app.top_mut().prompt = Some(prompt));
     }
 }
@@ -54,11 +53,8 @@ impl Prompt {
             (_, KeyCode::Backspace, _) => drop(self.text.pop()),
             (_, KeyCode::Char('u'), true) => self.text.clear(),
             (_, KeyCode::Char('w'), true) => {
-                let kept = self
-                    .text
-                    .trim_end_matches(|c: char| !c.is_alphanumeric())
-                    .trim_end_matches(char::is_alphanumeric);
-                self.text.truncate(kept.len());
+                let word = self.text.trim_end_matches(|c: char| !c.is_alphanumeric());
+                self.text.truncate(word.trim_end_matches(char::is_alphanumeric).len());
             }
             _ => return false,
         }

@@ -1,15 +1,12 @@
-//! Getting what is on screen into a file.
+//! Saves what is on screen to a file.
 
 use std::io;
-use std::sync::Arc;
 
-use super::screen::Screen;
-use super::shared::{Inputs, Shared};
 use crate::export::Printer;
 use crate::export::html::{self, Contents, Focus};
 use crate::files::{Readers, write_whole};
 use crate::ingest::Completeness;
-use crate::query::View;
+use crate::tui::prelude::*;
 
 /// `perf.hist.0`, `perf.hist.1` and so on.
 pub fn numbered(stem: &'static str) -> impl Iterator<Item = String> + Send {
@@ -27,19 +24,20 @@ pub fn check_page(view: &View, has_source: bool) -> io::Result<()> {
 }
 
 impl Shared {
-    /// Those of a part of a file would be taken for final, so this says to wait.
+    /// Refuses to export while the file is still loading, since the numbers would be taken for final.
     pub fn may_export(&mut self) -> bool {
         let is_partial = matches!(self.view.recording().completeness, Completeness::Partial { .. });
         if is_partial {
-            self.complain("These numbers are not final; try again once the whole file is read");
+            self.warn("These numbers are not final; try again once the whole file is read");
         }
         !is_partial
     }
 
-    /// It has source text only if the pane is set to show that.
+    /// Saves a web page. It has source text only if the pane is set to show that.
     pub fn save_page(&mut self, view: Arc<View>, focus: Focus) {
-        let Inputs { report, analysis, .. } = self.inputs();
-        let (name, options) = (self.settings.name.clone(), self.settings.options);
+        let Inputs { report, analysis, .. } = self.inputs.clone();
+        let name = self.settings.name.clone();
+        let options = self.settings.options;
         let contents = Contents { name, report, analysis, options, focus };
         self.save((0..).map(|number| format!("perf.{number}.html")), move |printer| {
             let page = html::profile(&view, &contents);
@@ -68,9 +66,9 @@ impl Shared {
         self.start("Saving", work, |_: &mut dyn Screen, shared, (name, written)| match written {
             Ok(()) => shared.say(format!("Saved to {name}")),
             Err(error) if error.kind() == io::ErrorKind::Other => {
-                shared.complain(format!("Not saved: {error}"));
+                shared.warn(format!("Not saved: {error}"));
             }
-            Err(error) => shared.complain(format!(
+            Err(error) => shared.warn(format!(
                 "Cannot write {name}: {error}; start jittui in a folder that you can write to"
             )),
         });

@@ -3,17 +3,13 @@
 use std::any::Any;
 use std::sync::atomic::AtomicBool;
 
-use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::layout::{Constraint, Layout};
 
-use super::canvas::Canvas;
-use super::cursor::{Gesture, Motion};
-use super::keys::Section;
 use super::screens::overview;
 use super::screens::tabs::Tab;
-use super::shared::{Inputs, Shared};
-use crate::listing::Line;
 use crate::model::{FunctionId, Offset, Profile, SymbolId};
 use crate::query::Key;
+use crate::tui::prelude::*;
 
 /// The signs that a screen draws, each with its meaning.
 pub type Signs = &'static [(&'static str, &'static str)];
@@ -105,13 +101,13 @@ pub trait Screen: Any {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cover {
     Whole,
-    /// With the rows that it would like. The one beneath has the rest.
+    /// The screen takes up to this many rows at the top. The one under it has the rest.
     Top(usize),
-    /// It places itself over the other, which keeps the title and the status.
+    /// The screen is a popup. The one under it keeps the title and the status line.
     Floating,
 }
 
-/// What the cursor of an overview is on.
+/// What the cursor of a screen is on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Selected {
     /// A group without a symbol, such as a thread.
@@ -135,20 +131,20 @@ impl Selected {
     }
 }
 
-/// Work for another thread, and how its screen takes the result in.
+/// Work for another thread, whose result is a function that applies it to its screen.
 pub struct Refresh(pub(super) Box<dyn FnOnce(&AtomicBool) -> Apply + Send>);
 
 pub(super) type Apply = Box<dyn FnOnce(&mut dyn Screen) + Send>;
 
 impl Refresh {
-    /// The cursor may have moved by the time that `adopt` runs, but nothing else has changed.
+    /// The cursor may have moved by the time that `apply` runs, but nothing else has changed.
     pub fn new<S: Screen, T: Send + 'static>(
         work: impl FnOnce(&AtomicBool) -> T + Send + 'static,
-        adopt: impl FnOnce(&mut S, T) + Send + 'static,
+        apply: impl FnOnce(&mut S, T) + Send + 'static,
     ) -> Self {
         Self(Box::new(|stale| {
             let result = work(stale);
-            Box::new(|screen| adopt(S::of_mut(screen).expect("a screen refreshes itself"), result))
+            Box::new(|screen| apply(S::of_mut(screen).expect("a screen refreshes itself"), result))
         }))
     }
 }
@@ -180,7 +176,7 @@ impl Target for dyn Screen {
     }
 }
 
-/// A row for the titles of a list's columns, if there is room for one, and the rest.
+/// Splits `room` into a row for the titles of a list, if there is room for one, and the rest.
 pub fn titled(room: Rect) -> [Rect; 2] {
     let titles = Constraint::Length((room.height > 2).into());
     Layout::vertical([titles, Constraint::Fill(1)]).areas(room)

@@ -21,6 +21,6 @@ pub struct Settings {
     pub name: String,
     /// How to load the recording again.
     pub request: Request,
-    /// For the status line, until the first key.
+    /// A message that the status line shows until the first key.
     pub greeting: Option<String>,
 }

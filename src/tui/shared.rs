@@ -3,49 +3,43 @@
 
 use std::collections::VecDeque;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use super::Settings;
-use super::app::App;
 
-use super::keys::{Action, ActionSpec, Bindings, Keystroke};
+use super::keys::{Action, Bindings, Keystroke};
 use super::live::Supply;
-use super::screen::{Screen, Selected, Target};
 use super::work::{Job, Work};
 use crate::analysis::{AnalysisOptions, Modeller};
 use crate::compare::Comparison;
-use crate::listing::{Line, ReportOptions, Role};
+use crate::listing::ReportOptions;
 use crate::model::{Diagnostic, SymbolId};
-use crate::query::{Condition, Filter, View, Weight};
+use crate::query::{Condition, Filter, Weight};
+use crate::tui::prelude::*;
 
 pub struct Shared {
-    pub view: Arc<View>,
+    /// Only [`Shared::change`] replaces these. `Shared` dereferences to them.
+    pub inputs: Inputs,
     pub settings: Settings,
-    /// The name filter. Tables list the names that match it, and the flame graph marks them.
-    pub query: String,
-    pub collapses_recursion: bool,
-    /// If two sets of runs are compared, `view` is the first run after.
-    pub comparison: Option<Arc<Comparison>>,
     /// What makes the comparison doubtful.
     pub doubts: Vec<Diagnostic>,
     pub supply: Supply,
-    /// Whether later states of the recording are held back.
+    /// Whether newer snapshots of the recording are held back.
     pub is_frozen: bool,
-    /// Of the screen that fills the terminal.
+    /// The selection of the screen that fills the terminal.
     pub selected: Option<Selected>,
-    /// Of the screen under the popups.
+    /// The keys of the screen under the popups.
     pub bindings: Rc<Bindings>,
-    /// Of the terminal.
+    /// The width of the terminal.
     pub width: usize,
     /// The key that is being acted on.
     pub pressed: Option<Keystroke>,
-    /// Stands in the status line until the next key.
+    /// A message that the status line shows until the next key.
     pub message: Option<Line>,
     /// The last action. If it changed a setting, the status line shows the new value until the next key.
     pub announced: Option<&'static ActionSpec>,
     pub effects: Vec<Effect>,
     pub(super) work: Work,
-    /// For the stack to do, once the screen that asked has returned.
+    /// The actions that the stack runs once the screen that asked for them has returned.
     pub(super) deferred: VecDeque<Deferred>,
 }
 
@@ -57,7 +51,7 @@ pub enum Effect {
     Suspend,
     Copy(String),
     Run(Job),
-    /// Has the feed forget its samples.
+    /// Makes the live feed forget its samples.
     Clear,
 }
 
@@ -67,8 +61,10 @@ pub struct Inputs {
     pub view: Arc<View>,
     pub report: ReportOptions,
     pub analysis: AnalysisOptions,
+    /// The name filter. Tables list the names that match it, and the flame graph marks them.
     pub query: String,
     pub collapses_recursion: bool,
+    /// If two sets of runs are compared, `view` is the first run after.
     pub comparison: Option<Arc<Comparison>>,
 }
 
@@ -81,14 +77,27 @@ impl Inputs {
     }
 }
 
+impl std::ops::Deref for Shared {
+    type Target = Inputs;
+
+    fn deref(&self) -> &Inputs {
+        &self.inputs
+    }
+}
+
 impl Shared {
     pub fn new(view: Arc<View>, mut settings: Settings) -> Self {
         settings.analysis.lines |= settings.options.needs_lines();
-        Self {
+        let inputs = Inputs {
             view,
+            report: std::mem::take(&mut settings.report),
+            analysis: std::mem::take(&mut settings.analysis),
             query: String::new(),
             collapses_recursion: false,
             comparison: None,
+        };
+        Self {
+            inputs,
             doubts: Vec::new(),
             announced: None,
             supply: Supply::File,
@@ -107,17 +116,15 @@ impl Shared {
 
     /// What to press for `action` on this screen, for a message. An action without a key is in the menu.
     pub fn key(&self, action: impl Into<Action>) -> String {
-        self.bindings
-            .of(action)
-            .and_then(|binding| binding.key())
-            .unwrap_or_else(|| "the menu".into())
+        let key = self.bindings.of(action).and_then(|binding| binding.key());
+        key.unwrap_or_else(|| "the menu".into())
     }
 
     pub fn say(&mut self, text: impl AsRef<str>) {
         self.message = Some(Line::of(Role::Plain, text));
     }
 
-    pub fn complain(&mut self, text: impl AsRef<str>) {
+    pub fn warn(&mut self, text: impl AsRef<str>) {
         self.message = Some(Line::of(Role::Warning, text));
     }
 
@@ -133,28 +140,17 @@ impl Shared {
         self.defer(|app| app.open(Box::new(screen)));
     }
 
-    /// Closes the top screen, or quits if that is the last.
+    /// Closes the top screen, or quits if that is a tab.
     pub fn close(&mut self) {
         self.defer(App::close);
     }
 
-    /// Hands another screen to `act`, if one of its type is open.
+    /// Calls `act` on the topmost screen of its type, if one is open.
     pub fn reach<S: Target + ?Sized>(&mut self, act: impl FnOnce(&mut S, &mut Self) + 'static) {
         self.defer(|app| app.reach(act));
     }
 
-    pub fn inputs(&self) -> Inputs {
-        Inputs {
-            view: self.view.clone(),
-            report: self.settings.report.clone(),
-            analysis: self.settings.analysis.clone(),
-            query: self.query.clone(),
-            collapses_recursion: self.collapses_recursion,
-            comparison: self.comparison.clone(),
-        }
-    }
-
-    /// Has every open screen renewed for `next`, and then changes them all at once. If that is
+    /// Computes every open screen for the edited inputs, and then changes them all at once. If that is
     /// cancelled or fails, nothing changes.
     pub fn change(&mut self, edit: impl FnOnce(&mut Inputs)) {
         self.change_then(edit, |_: &mut dyn Screen, _| {});
@@ -165,7 +161,7 @@ impl Shared {
         edit: impl FnOnce(&mut Inputs),
         then: impl FnOnce(&mut S, &mut Self) + Send + 'static,
     ) {
-        let mut next = self.inputs();
+        let mut next = self.inputs.clone();
         edit(&mut next);
         next.analysis.relative = next.report.relative;
         next.analysis.all_events = next.report.all_events;
@@ -173,12 +169,9 @@ impl Shared {
     }
 
     /// Turns the model of the loops on or off. The screens then show its verdicts, so nothing is announced.
-    pub fn toggle_model<S: Target>(
-        &mut self,
-        then: impl FnOnce(&mut S, &mut Self) + Send + 'static,
-    ) {
+    pub fn toggle_model<S: Target>(&mut self, then: fn(&mut S, &mut Self)) {
         self.announced = None;
-        let modeller = self.settings.analysis.modeller.is_none().then(Modeller::default);
+        let modeller = self.analysis.modeller.is_none().then(Modeller::default);
         self.change_then(|next| next.analysis.modeller = modeller, then);
     }
 
@@ -202,11 +195,11 @@ impl Shared {
 
     /// What 100% is.
     pub fn whole(&self) -> Weight {
-        self.view.whole(self.settings.report.relative)
+        self.view.whole(self.report.relative)
     }
 
     /// `% of the run`
     pub fn legend_of_shares(&self) -> String {
-        format!("% of the {}", self.view.name_of_whole(self.settings.report.relative))
+        format!("% of the {}", self.view.name_of_whole(self.report.relative))
     }
 }

@@ -1,23 +1,20 @@
-//! Slow work leaves the thread that draws. Keys pressed in the meantime wait for its answer, so
-//! that they mean what they would have meant on a faster machine.
+//! Runs slow work on another thread. Keys pressed in the meantime wait for its answer, so that they
+//! mean what they would have meant on a faster machine.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 
-use super::app::App;
-use super::screen::Target;
-use super::shared::{Effect, Shared};
+use crate::tui::prelude::*;
 
 /// Work that has lasted this long is shown, and can be given up.
-const PATIENCE: Duration = Duration::from_millis(150);
+const SLOW_AFTER: Duration = Duration::from_millis(150);
 
-/// Runs on a thread of its own.
+/// A job runs on a thread of its own.
 pub type Job = Box<dyn FnOnce() -> Answer + Send>;
-/// Is applied on the thread that draws.
+/// An answer is applied on the thread that draws.
 pub type Answer = Box<dyn FnOnce(&mut App) + Send>;
 
 /// The one piece of work whose answer is wanted.
@@ -25,10 +22,11 @@ pub type Answer = Box<dyn FnOnce(&mut App) + Send>;
 pub struct Work(Option<Pending>);
 
 struct Pending {
-    /// `None` for work that the user did not ask for. Keys do not wait for that.
+    /// What the status line calls the work. It is `None` for background work, which keys do not wait
+    /// for.
     doing: Option<&'static str>,
     since: Instant,
-    /// Set once nobody wants the answer.
+    /// This is set once nobody wants the answer.
     stale: Arc<AtomicBool>,
 }
 
@@ -50,18 +48,18 @@ impl Work {
     /// What is being done and for how long, once that is long enough to notice.
     pub fn slow(&self) -> Option<(&'static str, Duration)> {
         let pending = self.0.as_ref()?;
-        Some((pending.doing?, pending.since.elapsed())).filter(|&(_, lasted)| lasted >= PATIENCE)
+        Some((pending.doing?, pending.since.elapsed())).filter(|&(_, lasted)| lasted >= SLOW_AFTER)
     }
 
-    /// Makes it as if the work had taken a while.
+    /// Makes the work look as if it had already taken a while.
     #[cfg(test)]
     pub fn age(&mut self) {
-        self.0.iter_mut().for_each(|pending| pending.since -= PATIENCE);
+        self.0.iter_mut().for_each(|pending| pending.since -= SLOW_AFTER);
     }
 }
 
 impl Shared {
-    /// Has `work` done elsewhere and its result given to `then`, in place of any work under way.
+    /// Runs `work` on another thread in place of any work under way, and gives its result to `then`.
     pub fn start<S: Target + ?Sized, T: Send + 'static>(
         &mut self,
         doing: &'static str,
@@ -91,7 +89,7 @@ impl Shared {
                 app.shared.work.0 = None;
                 match result {
                     Ok(result) => then(app, result),
-                    Err(error) => app.abandon(|shared| shared.complain(error.to_string())),
+                    Err(error) => app.abandon(|shared| shared.warn(error.to_string())),
                 }
             })
         })));

@@ -11,18 +11,20 @@ use crate::listing::diff::{self, ChangeList};
 use crate::listing::{Options, plural};
 
 impl Printer<'_> {
-    /// The functions that changed, and the others from `least` percent of a side on; or all.
-    /// Without the `names` of the runs, only the rows are printed.
+    /// Prints the functions that changed, and those with at least `min_share` percent of a side.
+    /// Without `min_share` it prints all, and without the `names` of the runs it prints only the rows.
     pub fn comparison(
         &mut self,
         list: &ChangeList,
         names: Option<&Sides<Vec<String>>>,
-        least: Option<f64>,
+        min_share: Option<f64>,
     ) -> io::Result<()> {
-        let (comparison, all) = (&list.comparison, 0..list.comparison.rows().len());
-        let (shown, rest): (Vec<_>, Vec<_>) =
-            all.partition(|&index| least.is_none_or(|least| list.is_notable(index, least)));
-        if least.is_none() {
+        let comparison = &list.comparison;
+        let all = 0..list.comparison.rows().len();
+        let (shown, rest): (Vec<_>, Vec<_>) = all.partition(|&index| {
+            min_share.is_none_or(|min_share| list.is_notable(index, min_share))
+        });
+        if min_share.is_none() {
             comparison.compare_code(comparison.rows());
         }
         let Some(names) = names else {
@@ -35,7 +37,7 @@ impl Printer<'_> {
         if !shown.is_empty() {
             self.plain("")?;
             self.line(&list.titles(None))?;
-            self.comparison(list, None, least)?;
+            self.comparison(list, None, min_share)?;
         }
         let mut remarks = diff::remarks(comparison);
         if comparison.has_samples() && !rest.is_empty() {

@@ -8,15 +8,16 @@ use crate::export::html::{BUDGET, MAX_FUNCTIONS, Page, PageRow};
 use crate::listing::diff::{self, ChangeList};
 use crate::listing::{Line, Options, Role, plural};
 
-/// The cells of two listings side by side.
+/// The width of two listings side by side, in terminal cells.
 const WIDTH: usize = 181;
-/// A list has the functions that changed, and the others from this percentage of a side on.
-const LEAST_SHARE: f64 = 0.1;
-/// Listings that did not fit leave room for smaller ones, but only so many are tried.
-const MOST_TOO_LONG: usize = 5;
+/// A function that did not change is listed if it has this percentage of either side.
+const MIN_SHARE: f64 = 0.1;
+/// A listing that does not fit is skipped for smaller ones. This many are skipped at most.
+const MAX_TOO_LONG: usize = 5;
 
 impl Page {
-    /// A list for each event, and listings of the first one's `chosen` rows or else of what changed.
+    /// Makes a list for each event. The rows `chosen` of the first event get listings. If none are
+    /// chosen, the functions that changed get them.
     pub fn of_comparison(
         lists: &[ChangeList],
         names: &Sides<Vec<String>>,
@@ -30,7 +31,7 @@ impl Page {
         let notable = |list: &ChangeList| {
             let all = 0..list.comparison.rows().len();
             Vec::from_iter(
-                all.filter(|&index| list.is_notable(index, LEAST_SHARE)).take(10 * MAX_FUNCTIONS),
+                all.filter(|&index| list.is_notable(index, MIN_SHARE)).take(10 * MOST_FUNCTIONS),
             )
         };
         let lead = &lists[0].comparison;
@@ -42,9 +43,11 @@ impl Page {
         if chosen.is_empty() {
             wanted.extend(notable(&lists[0]).into_iter().filter(has_changed));
         }
-        let (mut listings, mut room, mut too_long) = (Vec::new(), BUDGET / 2, 0);
+        let mut listings = Vec::new();
+        let mut room = BUDGET / 2;
+        let mut too_long = 0;
         for &index in &wanted {
-            if listings.len() >= MAX_FUNCTIONS || too_long >= MOST_TOO_LONG {
+            if listings.len() >= MOST_FUNCTIONS || too_long >= MAX_TOO_LONG {
                 break;
             }
             let pairs = lead.compilations(lead.row(index)).into_iter().take(MAX_FUNCTIONS);
@@ -65,7 +68,8 @@ impl Page {
         }
 
         for (position, list) in lists.iter().enumerate() {
-            let (comparison, shown) = (&list.comparison, notable(list));
+            let comparison = &list.comparison;
+            let shown = notable(list);
             let event = Some(comparison.view(Side::After).event_name()).filter(|it| !it.is_empty());
             page.section(&format!("event{position}"), event.unwrap_or("Functions"));
             page.paragraph(&diff::headline(comparison));
@@ -111,7 +115,7 @@ impl Page {
     }
 }
 
-/// The title, the edits, the captions and the rows.
+/// Returns the lines of a listing: its title, the count of its edits, its captions and its rows.
 fn listing(pair: &FunctionPair, options: &Options) -> Vec<Line> {
     let mut lines = vec![diff::pair_title(pair), Line::of(Role::Plain, diff::describe_edits(pair))];
     let Ok(()) = pair.excerpt(options, 0..pair.steps.len(), Some(WIDTH), |line| {

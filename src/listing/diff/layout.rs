@@ -1,5 +1,5 @@
-//! Which rows two aligned listings have. Each side keeps a layout of its own, with its edges, and a
-//! row here is a row of one of those or of both.
+//! The rows of two aligned listings. Each side has a layout of its own, with its edges. A row here
+//! shows a row of one of those layouts, or of both.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use crate::listing::{Folds, Layout, Options, Row};
 
 #[derive(Clone, Debug)]
 pub struct PairRow {
-    /// Each side's row or, where it has none, the row that it goes on with.
+    /// The row in each side's own layout. If a side has nothing here, it is that side's next row.
     pub(super) rows: Sides<usize>,
     /// The step that each side's row is about.
     pub steps: Sides<Option<usize>>,
@@ -26,10 +26,9 @@ impl PairRow {
 #[derive(Debug, Default)]
 pub struct PairLayout {
     pub rows: Vec<PairRow>,
-    /// In one column, and not side by side.
+    /// Whether both listings share one column.
     pub is_merged: bool,
     pub(super) layouts: Sides<Layout>,
-    /// The row of each step.
     row_of: Vec<u32>,
     /// The first row of each side's layout that is not yet listed.
     next: Sides<usize>,
@@ -52,16 +51,14 @@ pub fn unchanged_cold_code(pair: &FunctionPair, options: &Options) -> Folds {
     let parts_pair = |at: usize| {
         Side::BOTH.into_iter().any(|side| {
             let first = pair.steps.get(at).and_then(|step| step.indices[side]?.checked_sub(1));
-            pair.annotation(side)
-                .zip(first)
-                .is_some_and(|(it, first)| it.fusion.at(first).is_some())
+            first.and_then(|first| pair.annotation(side)?.fusion.at(first)).is_some()
         })
     };
     Folds::between(&shown, pair.steps.len(), parts_pair, options)
 }
 
 impl PairLayout {
-    /// `folds` are of steps. Each side has at most `lanes` lanes for its edges.
+    /// `folds` count in steps. Each side has at most `lanes` lanes for its edges.
     pub fn new(
         pair: &FunctionPair,
         options: &Options,
@@ -95,13 +92,11 @@ impl PairLayout {
         layout
     }
 
-    /// Side by side, what was added stands beside what it replaces.
-    fn list(&mut self, steps: &[AlignedRow], mut range: Range<usize>) {
+    /// Adds the rows of `range`. Side by side, added instructions stand beside those that they replace.
+    fn list(&mut self, steps: &[Step], mut range: Range<usize>) {
         while !range.is_empty() {
             let run_of = |edit: Edit, start: usize| {
-                start
-                    ..start
-                        + steps[start..range.end].iter().take_while(|it| it.edit == edit).count()
+                start..(start..range.end).find(|&at| steps[at].edit != edit).unwrap_or(range.end)
             };
             let mut removed = run_of(Edit::Removed, range.start);
             let mut added = if self.is_merged && !removed.is_empty() {
@@ -119,9 +114,9 @@ impl PairLayout {
         }
     }
 
-    /// The row of the instructions, with what each side has above and below it. Padding may be
-    /// in a row that is listed already.
-    fn instruction(&mut self, all: &[AlignedRow], steps: Sides<Option<usize>>) {
+    /// Adds the row of the instructions, and the source, loop and comment rows that belong to them.
+    /// Padding may already be listed, as a part of a fold.
+    fn instruction(&mut self, all: &[Step], steps: Sides<Option<usize>>) {
         let own =
             Sides::new(|side| Some(self.layouts[side].row_of(all[steps[side]?].indices[side]?)));
         let is_above = |it: &Self, side: Side| own[side].is_some_and(|own| it.next[side] < own);
@@ -136,26 +131,22 @@ impl PairLayout {
         while self.push_those(steps, |it, side| matches!(row(it, side), Some(Row::Comment(..)))) {}
     }
 
-    /// Lists the next row of each side that has a step and is `wanted`, if there is such a side.
+    /// Adds a row with the next row of each side that has a step and is `wanted`. Returns whether it
+    /// did.
     fn push_those(
         &mut self,
         steps: Sides<Option<usize>>,
         wanted: impl Fn(&Self, Side) -> bool,
     ) -> bool {
-        match Sides::new(|side| if wanted(self, side) { steps[side] } else { None }) {
+        let steps = Sides::new(|side| if wanted(self, side) { steps[side] } else { None });
+        let shares_column = self.is_merged && !self.layouts.after.rows.is_empty();
+        let before = self.layouts.before.rows.get(self.next.before);
+        let is_code = matches!(before, Some(Row::Instruction(_) | Row::Loop(..)));
+        match steps {
             Sides { before: None, after: None } => return false,
-            // Of what is gone, one column has only the instructions and the loops.
-            Sides { after: None, .. }
-                if self.is_merged
-                    && !self.layouts.after.rows.is_empty()
-                    && !matches!(
-                        self.layouts.before.rows[self.next.before],
-                        Row::Instruction(_) | Row::Loop(..)
-                    ) =>
-            {
-                self.next.before += 1;
-            }
-            steps => self.push(steps, None),
+            // In one column, removed code shows only its instructions and its loop summaries.
+            Sides { after: None, .. } if shares_column && !is_code => self.next.before += 1,
+            _ => self.push(steps, None),
         }
         true
     }
@@ -170,7 +161,6 @@ impl PairLayout {
         self.row_of[step] as usize
     }
 
-    /// What a side shows in a row.
     pub fn shown(&self, row: usize, side: Side) -> Option<&Row> {
         let row = self.rows.get(row).filter(|row| row.steps[side].is_some())?;
         Some(&self.layouts[side].rows[row.rows[side]])

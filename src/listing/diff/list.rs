@@ -65,15 +65,15 @@ impl ChangeList {
         Self { unit, columns: Columns(columns), comparison }
     }
 
-    /// Whether the row is worth a line where there is no room for all: it changed, or it has
-    /// `least` percent of a side.
-    pub fn is_notable(&self, index: usize, least: f64) -> bool {
-        let (comparison, row) = (&self.comparison, &self.comparison.rows()[index]);
+    /// Whether a short list has the row: it changed, or it has `min_share` percent of a side.
+    pub fn is_notable(&self, index: usize, min_share: f64) -> bool {
+        let comparison = &self.comparison;
+        let row = &self.comparison.rows()[index];
         if !comparison.has_samples() {
             return comparison.code(row) != Some(Sameness::Same);
         }
         row.change.verdict().is_change()
-            || comparison.share(row) >= least
+            || comparison.share(row) >= min_share
             || comparison.moves.iter().any(|it| it.from == index || it.to == index)
     }
 
@@ -152,7 +152,8 @@ impl ChangeList {
 
     /// The function's earlier name, and where its time went or came from.
     pub fn notes(&self, index: usize) -> Vec<String> {
-        let (comparison, rows) = (&self.comparison, self.comparison.rows());
+        let comparison = &self.comparison;
+        let rows = self.comparison.rows();
         let earlier = comparison.earlier_name(&rows[index]);
         let mut notes = Vec::from_iter(earlier.map(|name| format!("was {name}")));
         let mut together = rows[index].change.difference();

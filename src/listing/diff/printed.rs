@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::{PairLayout, PairPainter, unchanged_cold_code};
 use crate::compare::FunctionPair;
-use crate::listing::printed::{STANDARD_LANES, visit_rows};
+use crate::listing::printed::{ROWS_PER_CHUNK, STANDARD_LANES};
 use crate::listing::{Line, Options, Viewport};
+use crate::work::parallel;
 
 impl FunctionPair {
     /// Gives `visit` the captions, the column titles and the rows of `steps`. The listings stand
@@ -29,6 +30,12 @@ impl FunctionPair {
         );
         let titles = (!rows.is_empty()).then(|| painter.titles());
         painter.captions().into_iter().chain(titles).try_for_each(&mut visit)?;
-        visit_rows(rows.len(), |at| painter.line(rows[at]), visit)
+        let visit_all = |lines: Vec<Line>| lines.into_iter().try_for_each(&mut visit);
+        parallel::chunks_in_order(
+            rows.len(),
+            ROWS_PER_CHUNK,
+            |at| painter.line(rows[at]),
+            visit_all,
+        )
     }
 }

@@ -19,12 +19,12 @@ pub struct PairPainter<'a> {
     options: &'a Options,
     painters: Sides<Option<Painter<'a>>>,
     unit: Unit,
-    /// The amount of the heaviest instruction of either side, and of the heavier function.
+    /// The amount of the heaviest instruction of either side. `whole` is that of the heavier function.
     peak: f64,
     whole: f64,
-    /// 0 without samples.
+    /// The width of a column of amounts, which is 0 if there are no samples.
     number_width: usize,
-    /// The cells of a side, or of the one column.
+    /// The width of one side, or of the one column that both share.
     width: usize,
 }
 
@@ -39,7 +39,8 @@ impl<'a> PairPainter<'a> {
             let halves = pair.halves.iter().flatten();
             halves.map(|half| half.amount(weight(&half.annotation.weights))).fold(0.0, f64::max)
         };
-        let (whole, width) = (largest(|it| it.function), viewport.width.unwrap_or(usize::MAX));
+        let whole = largest(|it| it.function);
+        let width = viewport.width.unwrap_or(usize::MAX);
         let mut painter = Self {
             pair,
             layout,
@@ -62,24 +63,16 @@ impl<'a> PairPainter<'a> {
             let own_row = |row: usize| {
                 layout.rows.get(row).map_or(layout.layouts[side].rows.len(), |it| it.rows[side])
             };
-            let viewport = Viewport {
-                cursor: viewport
-                    .cursor
-                    .filter(|&row| layout.shown(row, side).is_some())
-                    .map(own_row),
-                visible: viewport
-                    .visible
-                    .as_ref()
-                    .map(|rows| own_row(rows.start)..own_row(rows.end)),
-                width: Some(painter.width),
-                ..*viewport
-            };
+            let cursor =
+                viewport.cursor.filter(|&row| layout.shown(row, side).is_some()).map(own_row);
+            let visible = viewport.visible.as_ref().map(|it| own_row(it.start)..own_row(it.end));
+            let viewport = Viewport { cursor, visible, width: Some(painter.width), ..*viewport };
             Some(Painter::new(pair.annotation(side)?, &layout.layouts[side], options, viewport))
         });
         painter
     }
 
-    /// Which function each side shows: a line for both, or in one column a line for each.
+    /// The lines that say which function each side shows. Side by side, they share one line.
     pub fn captions(&self) -> Vec<Line> {
         let captions = Sides::new(|side| self.caption(side).cut(self.width));
         if self.layout.is_merged {
@@ -90,18 +83,20 @@ impl<'a> PairPainter<'a> {
     }
 
     fn caption(&self, side: Side) -> Line {
-        let mut line = Line::of(Role::Faint, format!("{:7} ", format!("{}:", side.name())));
+        let line = Line::of(Role::Faint, format!("{:7} ", format!("{}:", side.name())));
         let Some(half) = &self.pair.halves[side] else {
             let is_recording = self.pair.latest().view.event.is_some();
-            return line
-                .push(Role::Warning, if is_recording { "not sampled" } else { "no such function" })
-                .clone();
+            return line.with(
+                Role::Warning,
+                if is_recording { "not sampled" } else { "no such function" },
+            );
         };
-        let (annotation, mut facts) = (&half.annotation, Vec::new());
+        let annotation = &half.annotation;
+        let mut facts = Vec::new();
         if let Some(problem) = annotation.code.problems.first()
             && annotation.code.instructions.is_empty()
         {
-            return line.push(Role::Warning, format!("no code, since {problem}")).clone();
+            return line.with(Role::Warning, format!("no code, since {problem}"));
         }
         if annotation.view.event.is_some() {
             facts.push(self.unit.amount(half.amount(annotation.weights.function)));
@@ -114,19 +109,14 @@ impl<'a> PairPainter<'a> {
                 }
             });
         }
-        if annotation.siblings().len() > 1 {
-            facts.push(format!(
-                "{} of {}",
-                annotation.position_among_siblings() + 1,
-                annotation.siblings().len()
-            ));
+        if let count @ 2.. = annotation.siblings().len() {
+            facts.push(format!("{} of {count}", annotation.position_among_siblings() + 1));
         }
         facts.extend(annotation.code.compiler.clone());
         facts.extend(
             annotation.code.routine.function.map(|id| describe_function(&annotation.view, id)),
         );
-        line.push(Role::Plain, facts.join(" · "));
-        line
+        line.with(Role::Plain, facts.join(" · "))
     }
 
     pub fn titles(&self) -> Line {
@@ -143,13 +133,8 @@ impl<'a> PairPainter<'a> {
             line.right(Role::Faint, unit, 1 + self.number_width);
             return self.beside(Sides::new(|_| line.clone()));
         }
-        line.right(Role::Faint, "Before", 1 + self.number_width).right(
-            Role::Faint,
-            "After",
-            1 + self.number_width,
-        );
-        line.space(1).push(Role::Faint, unit);
-        line
+        let width = 1 + self.number_width;
+        Line::of(Role::Faint, format!("{:>width$}{:>width$} {unit}", "Before", "After"))
     }
 
     pub fn line(&self, row: usize) -> Line {
@@ -164,17 +149,12 @@ impl<'a> PairPainter<'a> {
             if self.layout.layouts.after.rows.is_empty() { Side::Before } else { Side::After };
         let mut cells = self.cells(self.numbers(own, row), row, drawn);
         if own != drawn {
-            cells = Cells {
-                gutter: cells.gutter,
-                label: cells.label,
-                ..self.cells(self.numbers(own, row), row, own)
-            };
+            let removed = self.cells(self.numbers(own, row), row, own);
+            cells = Cells { gutter: cells.gutter, label: cells.label, ..removed };
         }
         let was = self.was(row).map(|was| Line::of(Role::Heat(Heat::Warm), format!("  was {was}")));
         let was = was.unwrap_or_default().cut(self.width / 4);
-        let mut line = cells.join(Some(self.width - was.width()));
-        line.append(was);
-        line
+        cells.join(Some(self.width - was.width())) + was
     }
 
     /// What the side before had in place of the operands or the loop summary in this row.
@@ -222,7 +202,7 @@ impl<'a> PairPainter<'a> {
         Sides::new(|side| self.layout.instruction_in(row, side))
     }
 
-    /// The mark of the side's instruction, and its amount; in one column, the amounts of both.
+    /// The sign of the instruction's edit, and its amount. One column has the amounts of both sides.
     fn numbers(&self, side: Side, row: usize) -> Line {
         let indices = self.indices(row);
         let step =
@@ -246,8 +226,7 @@ impl<'a> PairPainter<'a> {
         }
         let last = if self.layout.is_merged { Side::After } else { side };
         line.right(heat(last), number(last), self.number_width).space(1);
-        line.push(heat(last), bar(amounts[last] / self.peak, BAR));
-        line
+        line.with(heat(last), bar(amounts[last] / self.peak, BAR))
     }
 
     fn number(&self, side: Side, weight: Weight) -> String {
@@ -260,7 +239,7 @@ impl<'a> PairPainter<'a> {
         }
     }
 
-    /// The pieces of the two texts of an instruction whose operands differ.
+    /// The texts of both sides in pieces, if the row's instructions differ in their operands.
     fn operands(&self, row: usize) -> Option<Sides<Pieces>> {
         let indices = self.indices(row).both()?;
         let step = Some(self.pair.steps[self.layout.rows[row].step()]);
@@ -268,7 +247,8 @@ impl<'a> PairPainter<'a> {
         let text = |side| {
             Some(self.pair.annotation(side)?.code.text(indices[side], self.options, None, true))
         };
-        let (texts, in_meaning) = (Sides::new(text).both()?, self.pair.differ_in_meaning(indices));
+        let texts = Sides::new(text).both()?;
+        let in_meaning = self.pair.differ_in_meaning(indices);
         Some(Sides::new(|side| {
             let mut others = texts[side.other()].spans();
             let piece = |(role, text): (Role, &str)| {
@@ -280,31 +260,30 @@ impl<'a> PairPainter<'a> {
         }))
     }
 
-    /// What the operands were, where they differ.
+    /// The operands of the side before that differ from those after.
     fn earlier(&self, row: usize, operands: &Sides<Pieces>) -> String {
         let indices = self.indices(row);
         let remarks = Sides::new(|side| {
-            let (code, index) = (&self.pair.annotation(side)?.code, indices[side]?);
-            code.remark(index, self.options)
-                .filter(|_| !matches!(code.operands.get(&index), Some(Operand::Unnamed(_))))
+            let code = &self.pair.annotation(side)?.code;
+            let index = indices[side]?;
+            let is_address = matches!(code.operands.get(&index), Some(Operand::Unnamed(_)));
+            if is_address { None } else { code.remark(index, self.options) }
         });
         let mut differing = Vec::new();
         for (piece, differs) in &operands.before {
-            differing.extend(
-                Some(piece.as_str()).filter(|piece| *differs && !differing.contains(piece)),
-            );
+            if *differs && !differing.contains(&piece.as_str()) {
+                differing.push(piece.as_str());
+            }
         }
         match remarks.before {
             Some(remark) if remarks.after.as_ref() != Some(&remark) => remark,
             _ if differing.is_empty() || operands.before.len() != operands.after.len() => {
-                String::from_iter(operands.before.iter().skip(1).map(|(piece, _)| piece.as_str()))
-                    .trim()
-                    .into()
+                String::from_iter(operands.before.iter().skip(1).map(|it| &*it.0)).trim().into()
             }
             _ => differing.join(" "),
         }
     }
 }
 
-/// An instruction's text, each piece with whether it is an operand that the other side does not have.
+/// The pieces of an instruction's text. The flag marks an operand that differs from the other side's.
 type Pieces = Vec<(String, bool)>;

@@ -21,7 +21,7 @@ use crate::words::base_name;
 
 const PERCENT: usize = 7;
 
-/// The columns fit so many rows, and keep their widths while the others arrive.
+/// The widths of the columns come from this many first rows, and stay as more rows arrive.
 const ROWS_FITTED: usize = 30;
 
 #[derive(Clone, Copy)]
@@ -51,14 +51,14 @@ pub struct LoopList {
     full_paths: bool,
     ipc: Option<IpcEvents>,
     modelled: bool,
-    /// Until all rows are there.
+    /// The search for more rows, which is `None` once it has ended.
     search: Option<LoopSearch>,
     problems: Vec<Diagnostic>,
     columns: Columns<Kind>,
 }
 
 impl LoopList {
-    /// It has its first rows, if there are any.
+    /// Finds only the hottest loops. [`Self::grow`] adds the others.
     pub fn new(view: Arc<View>, options: &AnalysisOptions, report: &ReportOptions) -> Self {
         let search = LoopSearch::new(view.clone(), options.clone(), report.limit);
         let events: Vec<_> = view.event.iter().chain(&search.other_events).copied().collect();
@@ -120,19 +120,19 @@ impl LoopList {
         Some(Diagnostic { cause, samples: search.unseen.samples, ..problem })
     }
 
-    /// Why loops or their models are missing, as far as the rows have come.
+    /// The reasons why loops or models are missing among the rows found so far.
     pub fn problems(&self) -> &[Diagnostic] {
         &self.problems
     }
 
-    /// Whose figures are in the column of models, if it has any.
+    /// The note that says which tool the column of models comes from, if there are any models.
     pub fn about_the_model(&self) -> Option<String> {
         let source =
             model::source(self.rows.iter().find_map(|row| row.model.as_ref()?.as_ref().ok())?);
         Some(format!("Model: cycles per iteration by {source}, not measured; ? may be far off"))
     }
 
-    /// What stands above printed rows. It starts with `#`, as in perf.
+    /// The lines above printed rows. They start with `#`, as in perf.
     pub fn heading(&self) -> Vec<Line> {
         let view = &self.view;
         let samples = Some(describe_samples(view, self.whole == view.self_time().selected));
@@ -144,7 +144,7 @@ impl LoopList {
         texts.map(|text| Line::of(Role::Plain, text)).collect()
     }
 
-    /// Where the time is, if not in loops.
+    /// Why the list has no rows.
     pub fn why_empty(&self) -> String {
         let why = match self.view.event {
             Some(_) => "no loop has samples to show; `jittui report` lists the functions that have",

@@ -17,8 +17,9 @@ pub fn trait_name(kind: InstructionClass) -> &'static str {
     }
 }
 
-/// `14 instructions`, `scalar`, `3 stack`, `1 divide`. What is marked comes first, even if it is none.
-pub(super) fn body(body: &LoopBody, marked: Option<InstructionClass>) -> Vec<Line> {
+/// The counts of a loop, such as `14 instructions` and `1 divide`. The marked count comes first, even
+/// if it is zero.
+pub(super) fn body(body: &LoopBody, marked: Option<Trait>) -> Vec<Line> {
     let words = |kind| match (kind, u64::from(body.count(kind))) {
         (InstructionClass::Vector, 0) => "scalar".into(),
         (InstructionClass::Vector, n) => format!("{} vector ({}-bit)", count(n), body.vector_bits),
@@ -26,26 +27,23 @@ pub(super) fn body(body: &LoopBody, marked: Option<InstructionClass>) -> Vec<Lin
         (InstructionClass::Stack, n) => format!("{} stack accesses", count(n)),
         (_, n) => plural(n, trait_name(kind)),
     };
-    // Every loop that ends has one exit.
-    let is_news = |&kind: &InstructionClass| match kind {
-        InstructionClass::Vector => true,
-        InstructionClass::Exit => body.count(kind) > 1,
+    // One exit is not worth a mention, since every loop that ends has one.
+    let is_notable = |&kind: &Trait| match kind {
+        Trait::Vector => true,
+        Trait::Exit => body.count(kind) > 1,
         _ => body.count(kind) > 0,
     };
-    let others =
-        InstructionClass::ALL.into_iter().filter(|&kind| Some(kind) != marked).filter(is_news);
+    let others = Trait::ALL.into_iter().filter(|&kind| Some(kind) != marked).filter(is_notable);
     let length = Line::of(Role::Loop, plural(body.instructions.into(), "instruction"));
     let marked = marked.map(|kind| Line::of(Role::Match, words(kind)));
-    [length]
-        .into_iter()
-        .chain(marked)
-        .chain(others.map(|it| Line::of(Role::Loop, words(it))))
-        .collect()
+    let others = others.map(|kind| Line::of(Role::Loop, words(kind)));
+    [length].into_iter().chain(marked).chain(others).collect()
 }
 
-/// The first of `parts`, and as many of the others as fit in `room`.
+/// Joins the first of `parts` with as many of the others as fit in `room` cells.
 pub(in crate::listing) fn join(parts: Vec<Line>, room: usize) -> Line {
-    let (mut line, last) = (Line::default(), parts.len().saturating_sub(1));
+    let mut line = Line::default();
+    let last = parts.len().saturating_sub(1);
     for (position, part) in parts.into_iter().enumerate() {
         let mark = if position < last { " …".chars().count() } else { 0 };
         if position > 0 && line.width() + " · ".chars().count() + part.width() + mark > room {
@@ -66,8 +64,8 @@ pub(super) fn brief_trips(trips: Trips) -> String {
 }
 
 impl Annotation {
-    /// How many rows stand above the instruction: none unless it is the head of a loop that has
-    /// samples, or of any loop in a function without them.
+    /// The number of summary rows above the instruction. Only the head of a sampled loop has any or, in
+    /// a function without samples, the head of any loop.
     pub fn rows_at_head(&self, index: usize) -> usize {
         let weights = &self.weights;
         let shown = |&id: &LoopId| weights.function.is_zero() || !weights.loops[id].is_zero();
@@ -91,13 +89,9 @@ impl Annotation {
         join(parts, room)
     }
 
-    /// The count to mark after `marked`: the next that the loop around `index` has or, outside any
-    /// loop, that one of the function's has.
-    pub fn next_mark(
-        &self,
-        marked: Option<InstructionClass>,
-        index: Option<usize>,
-    ) -> Option<InstructionClass> {
+    /// The next kind of instruction to mark after `marked`. Only kinds in the loop around `index` count
+    /// or, outside any loop, the kinds in any loop of the function.
+    pub fn next_mark(&self, marked: Option<Trait>, index: Option<usize>) -> Option<Trait> {
         let here = index.and_then(|index| self.code.loops_around(index).next());
         let bodies = || self.code.bodies.iter().filter(|&(id, _)| here.is_none_or(|it| it == id));
         let passed = InstructionClass::ALL
@@ -114,20 +108,14 @@ impl Annotation {
         Trips::of(&self.code, self.weights.edge_counts()?, id)
     }
 
-    /// Whether the instruction is behind the count that is marked, and what the model says of it.
-    pub(in crate::listing) fn loop_notes(
-        &self,
-        index: usize,
-        options: &Options,
-    ) -> [(Role, Option<String>); 2] {
+    /// Two notes on the instruction: whether it is of the marked kind, and what the model says of it.
+    pub fn loop_notes(&self, index: usize, options: &Options) -> [(Role, Option<String>); 2] {
         let marked = options.marked.filter(|&kind| self.code.is_counted(index, kind));
         let id = self.code.loops_around(index).next();
         let found = id.and_then(|id| self.models.get(&id)?.as_ref().ok());
         let (role, note) =
             found.and_then(|it| model::note(it, self.code.instructions[index].offset)).unzip();
-        [
-            (Role::Match, marked.map(|kind| format!("◂ {}", trait_name(kind)))),
-            (role.unwrap_or(Role::Faint), note),
-        ]
+        let marked = marked.map(|kind| format!("◂ {}", trait_name(kind)));
+        [(Role::Match, marked), (role.unwrap_or(Role::Faint), note)]
     }
 }

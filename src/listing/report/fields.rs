@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Entry, Report};
-use crate::listing::{Line, Role};
+use crate::listing::{Cell, Column, Columns, Line, Role};
 use crate::model::ObjectKind;
 use crate::query::SortKey;
 use crate::words::printable;
@@ -20,7 +20,7 @@ pub enum Field {
     SortKey(SortKey),
 }
 
-/// Numbers sort from the greatest, and text from A.
+/// A sort key. Numbers sort in descending order, and text in ascending order.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Rank<'a> {
     Number(Reverse<u64>),
@@ -40,23 +40,19 @@ impl Report {
             let texts = rows.iter().map(|row| &row.1).chain([&titles]);
             texts.map(|cells| cells[at].width()).max().unwrap_or(0)
         };
-        let widths = Vec::from_iter((0..fields.len()).map(width));
+
+        let column = |at: usize| match fields[at] {
+            Field::Part(_) => Column::left(at, "", width(at)),
+            _ => Column::right(at, "", width(at)),
+        };
+        let columns = Columns((0..fields.len()).map(|at| column(at).gap(2 * at.min(1))).collect());
         let line = |start: &str, cells: &[String]| {
-            let mut line = Line::default();
-            if let Some(separator) = separator {
-                let safe = Vec::from_iter(cells.iter().map(|it| it.replace(separator, ".")));
-                // The separator is the user's own, so that a tab stays a tab.
-                line.push(Role::Plain, start.trim_start()).push_separated(&safe, separator);
-                return line;
-            }
-            for (at, cell) in cells.iter().enumerate() {
-                line.push(Role::Plain, if at == 0 { start } else { "  " });
-                match fields[at] {
-                    Field::SortKey(_) => line.left(Role::Plain, cell, widths[at]),
-                    _ => line.right(Role::Plain, cell, widths[at]),
-                };
-            }
-            line
+            let Some(separator) = separator else {
+                return Line::of(Role::Plain, start)
+                    + columns.row(None, |&at, _| Cell::of(Role::Plain, &cells[at]));
+            };
+            let safe = Vec::from_iter(cells.iter().map(|it| it.replace(separator, ".")));
+            Line::of(Role::Plain, start.trim_start()).push_separated(&safe, separator).clone()
         };
         (line("# ", &titles), rows.iter().map(|(_, cells)| line("  ", cells)).collect())
     }
@@ -77,7 +73,8 @@ impl Report {
     }
 
     fn field_text(&self, entry: &Entry, field: Field) -> String {
-        let (profile, key) = (self.view.profile(), entry.key);
+        let profile = self.view.profile();
+        let key = entry.key;
         let percent = |share: f64| format!("{share:.2}%");
         let thread = |id: Option<_>| id.map(|id| &profile.threads[id]);
         let object = key.object.map(|id| &profile.objects[id]);
@@ -105,11 +102,8 @@ impl Report {
             }
             Field::SortKey(SortKey::Symbol) => key.symbol.map(|symbol| {
                 let is_kernel = object.is_some_and(|object| object.kind == ObjectKind::Kernel);
-                format!(
-                    "[{}] {}",
-                    if is_kernel { 'k' } else { '.' },
-                    profile.symbols[symbol].label()
-                )
+                let mode = if is_kernel { 'k' } else { '.' };
+                format!("[{mode}] {}", profile.symbols[symbol].label())
             }),
             Field::SortKey(part) => self.part_text(key, part).map(String::from),
         };

@@ -9,7 +9,7 @@ use crate::query::Key;
 const INDENT: usize = 3;
 
 impl Report {
-    /// The titles, and the rows.
+    /// Returns the titles and the rows.
     pub fn hierarchy(&self) -> (Line, Vec<Line>) {
         let parts = &self.options.parts;
         let level = |depth: usize| {
@@ -27,15 +27,12 @@ impl Report {
             children.get(&(depth, key)).into_iter().flatten().rev().map(move |entry| (depth, entry))
         };
         let width = INDENT * (parts.len() - 1) + "#   Self".len();
-        let (mut lines, mut work) = (Vec::new(), Vec::from_iter(under(0, Key::default())));
+        let mut lines = Vec::new();
+        let mut work = Vec::from_iter(under(0, Key::default()));
         while let Some((depth, entry)) = work.pop() {
             let share = entry.own.percent_of(self.whole());
             let mut line = Line::default();
-            line.space(INDENT * depth).right(
-                Role::Heat(Heat::of(share)),
-                format!("{share:.2}%"),
-                8,
-            );
+            line.right(Role::Heat(Heat::of(share)), format!("{share:.2}%"), INDENT * depth + 8);
             line.pad_to(width).right(Role::Plain, count(entry.own.samples), self.samples_width());
             line.space(2 + INDENT * depth);
             let text = levels[depth].part_text(entry.key, parts[depth]);

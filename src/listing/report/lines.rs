@@ -16,7 +16,6 @@ const BAR: usize = 6;
 const MIN_NAME_WIDTH: usize = 30;
 const MAX_INDENT: usize = 12;
 
-/// Whether a row has others under it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Branching {
     Leaf,
@@ -85,7 +84,8 @@ impl Report {
     }
 
     pub(super) fn choose_columns(&self) -> Columns<Kind> {
-        let (view, options) = (&self.view, &self.options);
+        let view = &self.view;
+        let options = &self.options;
         let mut columns = Columns(Vec::new());
         if view.event.is_some() {
             let selected = view.self_time().selected;
@@ -232,15 +232,10 @@ impl Report {
 
     /// The row of one of the compilations that share an entry's name.
     pub fn function_row(&self, function: FunctionId) -> ReportRow {
-        let own = self.view.self_time().functions[function];
-        ReportRow {
-            entry: Entry { key: Key::default(), own, total: Weight::default() },
-            name: Line::of(
-                Role::Faint,
-                format!("   ◆ {}", describe_function(&self.view, function)),
-            ),
-            numbers: Numbers::Nested,
-        }
+        let own = self.view.tally().functions[function];
+        let entry = Entry { key: Key::default(), own, total: Weight::default() };
+        let name = format!("   ◆ {}", describe_function(&self.view, function));
+        ReportRow { entry, name: Line::of(Role::Faint, name), numbers: Numbers::Nested }
     }
 
     pub fn paint(&self, row: ReportRow, width: Option<usize>) -> Line {

@@ -21,20 +21,19 @@ use crate::query::{Group, Key, Label, Latency, SortKey, Weight};
 use crate::words::base_name;
 use crate::work::parallel;
 
-/// Which rows and columns a report has.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ReportOptions {
-    /// What a row stands for. The symbol implies its object.
-    pub parts: Vec<SortKey>,
+    /// The sort keys, which say what a row stands for. A symbol implies its object.
+    pub parts: Vec<Part>,
     pub order: Order,
     /// Show inclusive time, and rows for the functions that were only seen as callers.
     pub totals: bool,
     pub all_events: bool,
     pub periods: bool,
     pub full_paths: bool,
-    /// Rows go by their numbers of samples, and not by their periods.
+    /// Sort by the number of samples, and not by the period.
     pub by_samples: bool,
-    /// Show each row's share of the elapsed time, and go by that.
+    /// Show each row's share of the elapsed time, and sort by it.
     pub latency: bool,
     /// Percentages are shares of what passes the filter.
     pub relative: bool,
@@ -92,12 +91,11 @@ pub struct Report {
     pub view: Arc<View>,
     pub options: ReportOptions,
     pub entries: Vec<Entry>,
-    /// Whether there is a column of totals.
     pub has_totals: bool,
     other_events: Vec<EventId>,
-    /// Those of the entries, and where each ends.
+    /// The names of all entries in one string, and the position at which each ends.
     names: OnceLock<(String, Vec<usize>)>,
-    /// Empty unless it was asked for.
+    /// The shares of the elapsed time, which are empty unless `options.latency` is set.
     latency: Latency,
     /// The weight that fills a bar.
     peak: Weight,
@@ -113,16 +111,14 @@ impl Report {
         let side_by_side = options.all_events && options.is_by_symbol();
         let other_events = if side_by_side { view.other_events().collect() } else { Vec::new() };
 
+        let latency =
+            options.latency.then(|| Latency::new(&view, &options.parts, options.relative));
         let mut report = Self {
             entries: Vec::new(),
             has_totals,
             other_events,
             names: OnceLock::new(),
-            latency: if options.latency {
-                Latency::new(&view, &options.parts, options.relative)
-            } else {
-                Latency::default()
-            },
+            latency: latency.unwrap_or_default(),
             peak: Weight::default(),
             columns: Columns(Vec::new()),
             options,
@@ -136,7 +132,8 @@ impl Report {
     }
 
     fn collect(&self) -> Vec<Entry> {
-        let (view, profile) = (&self.view, self.view.profile());
+        let view = &self.view;
+        let profile = self.view.profile();
         let of_symbol = |id| {
             let own = view.self_time().symbols[id];
             let total = if self.has_totals { view.totals()[id] } else { own };
@@ -150,7 +147,8 @@ impl Report {
         entries.retain(|e| {
             e.key.object.is_none_or(|id| view.filter.admits(profile, id, e.key.symbol))
         });
-        let (limit, whole) = (view.event.map_or(0.0, |_| self.options.limit), self.whole());
+        let limit = view.event.map_or(0.0, |_| self.options.limit);
+        let whole = self.whole();
         entries.retain(|e| self.ranked(e).percent_of(whole) >= limit);
 
         let object = |entry: &Entry| entry.key.object.map(|object| &profile.objects[object].name);
@@ -159,14 +157,9 @@ impl Report {
             ReportOptions { by_samples: true, .. } => self.ranked(entry).samples,
             _ => 0,
         };
-        // What decides most comparisons stands in the row, so that they need no other memory.
-        let rank = |e: &Entry| {
-            (
-                first(e),
-                self.ranked(e),
-                if self.options.order == Order::Total { e.own } else { e.total },
-            )
-        };
+        // The sort key is stored beside each row, so that most comparisons read no other memory.
+        let second = |e: &Entry| if self.options.order == Order::Total { e.own } else { e.total };
+        let rank = |e: &Entry| (first(e), self.ranked(e), second(e));
         let mut named = Vec::from_iter(entries.iter().map(|it| (rank(it), self.name(it.key), it)));
         parallel::sort_by(&mut named, |(a_rank, a_name, a), (b_rank, b_name, b)| {
             let chosen = match self.options.order {
@@ -174,10 +167,7 @@ impl Report {
                 Order::Name => a_name.cmp(b_name),
                 Order::Object => object(a).cmp(&object(b)),
             };
-            chosen
-                .then(b_rank.cmp(a_rank))
-                .then_with(|| a_name.cmp(b_name))
-                .then_with(|| a.key.cmp(&b.key))
+            chosen.then(b_rank.cmp(a_rank)).then_with(|| (a_name, a.key).cmp(&(b_name, b.key)))
         });
         named.into_iter().map(|(.., &entry)| entry).collect()
     }
@@ -194,7 +184,8 @@ impl Report {
         &text[ends[index]..ends[index + 1]]
     }
 
-    /// Those that have samples in any column or, in a file of code, all.
+    /// The symbols that have samples in any column. A file of code has no samples, so all its symbols
+    /// count.
     fn symbols(&self) -> Vec<SymbolId> {
         let view = &self.view;
         if view.event.is_none() {
@@ -210,27 +201,23 @@ impl Report {
     }
 
     fn groups(&self) -> Vec<Entry> {
-        let (view, parts) = (&self.view, &self.options.parts);
+        let view = &self.view;
+        let parts = &self.options.parts;
         let groups = view.groups(parts, None).into_iter();
         let mut totals = FxHashMap::default();
         if self.has_totals {
             totals = view.group_totals(parts);
         }
-        let sampled = |Group { key, weight }| Entry {
-            key,
-            own: weight,
-            total: totals.remove(&key).unwrap_or(weight),
-        };
-        let mut entries: Vec<_> = groups.map(sampled).collect();
-        entries.extend(totals.into_iter().map(|(key, total)| Entry {
-            key,
-            own: Weight::default(),
-            total,
-        }));
+        let entry = |key, own, total| Entry { key, own, total };
+        let sampled =
+            |Group { key, weight }| entry(key, weight, totals.remove(&key).unwrap_or(weight));
+        let mut entries = Vec::from_iter(groups.map(sampled));
+        entries.extend(totals.into_iter().map(|(key, total)| entry(key, Weight::default(), total)));
         entries
     }
 
-    /// A rare object with a long name must not take the room of every row's symbol.
+    /// The width of the object column. A cold object with a long name is cut, to leave room for the
+    /// symbols.
     fn object_width(&self) -> usize {
         let objects = &self.view.profile().objects;
         let mut weights = FxHashMap::<_, Weight>::default();
@@ -240,15 +227,9 @@ impl Report {
         let unlimited =
             self.options.full_paths || !self.options.parts.iter().any(|part| part.is_function());
         let width = |(id, weight): (_, Weight)| {
-            let matters = weight.percent_of(self.view.self_time().selected) >= 1.0;
-            let limit = if unlimited {
-                usize::MAX
-            } else if matters {
-                24
-            } else {
-                12
-            };
-            self.object_name(&objects[id]).width().min(limit)
+            let matters = weight.percent_of(self.view.tally().selected) >= 1.0;
+            let width = self.object_name(&objects[id]).width();
+            if unlimited { width } else { width.min(if matters { 24 } else { 12 }) }
         };
         weights.into_iter().map(width).max().unwrap_or(0).max("Object".len())
     }
@@ -265,8 +246,9 @@ impl Report {
         }
     }
 
-    /// What `key` has for one of the parts that go by labels.
-    pub fn label(&self, key: Key, part: SortKey) -> Option<String> {
+    /// The text of a sort key that comes from line tables or tiers: a line, a file or a source
+    /// function.
+    pub fn label(&self, key: Key, part: Part) -> Option<String> {
         let (id, position) = if part.is_function() { (key.function?, 1) } else { (key.source?, 0) };
         let labels = self.view.labels_of(&self.options.parts)[position]?;
         Some(match labels.get(id) {
@@ -297,7 +279,6 @@ impl Report {
         self.options.is_by_symbol() && (self.view.profile().stacks.has_calls() || self.view.inlined)
     }
 
-    /// How many functions share the name.
     pub fn function_count(&self, symbol: SymbolId) -> usize {
         self.view.functions_of(symbol).len()
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Branching, Entry, Report};
 use crate::listing::{Line, Role, count};
-use crate::model::SymbolId;
-use crate::query::{CallTreeView, Direction, FrameKey, ItemId, PATH_LIMIT, WeighedTree, Weight};
+
+use crate::query::{Direction, ItemId, Outline, PATH_LIMIT, Step, WeighedTree, Weight};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PathOptions {
@@ -13,9 +13,9 @@ pub struct PathOptions {
     pub direction: Direction,
     /// Only the paths to a row's own samples. Callees then lead from the outermost frame to the row.
     pub own_only: bool,
-    /// The least percentage of a path.
+    /// A path needs at least this percentage to be printed.
     pub threshold: f64,
-    /// The most rows of a graph, or paths of a list.
+    /// At most this many rows of a graph, or paths of a list, are printed.
     pub most: usize,
     pub step: FrameKey,
     pub value: PathValue,
@@ -26,9 +26,9 @@ pub enum PathStyle {
     Graph,
     /// A graph whose percentages are shares of the parent.
     Fractal,
-    /// Each path whole, a frame a row.
+    /// Each path is printed whole, with one frame in each row.
     Flat,
-    /// Each path whole, in one row.
+    /// Each path is printed whole, in one row.
     Folded,
 }
 
@@ -60,7 +60,7 @@ pub struct CallPaths<'a> {
 }
 
 impl<'a> CallPaths<'a> {
-    /// `None` if the report's rows have no paths.
+    /// Returns `None` if the report's rows have no paths.
     pub fn new(report: &'a Report, options: PathOptions) -> Option<Self> {
         let tree = || report.view.tree_by(options.step);
         report.has_paths().then(|| Self { report, options, tree: tree() })
@@ -70,22 +70,13 @@ impl<'a> CallPaths<'a> {
         let PathOptions { style, own_only, threshold, .. } = self.options;
         let weight = if own_only { entry.own } else { entry.total };
         let matters = style == PathStyle::Fractal || self.share(weight) >= threshold;
-        match entry.key.symbol.filter(|_| matters && !weight.is_zero()) {
-            None => Vec::new(),
-            Some(symbol) if matches!(style, PathStyle::Graph | PathStyle::Fractal) => {
-                self.graph(self.outline(symbol))
-            }
-            Some(symbol) => self.list(self.outline(symbol)),
-        }
-    }
-
-    fn outline(&self, symbol: SymbolId) -> CallTreeView {
-        let make = if self.options.own_only {
-            CallTreeView::of_own_samples
-        } else {
-            CallTreeView::of_symbol
+        let (Some(symbol), true) = (entry.key.symbol, matters && !weight.is_zero()) else {
+            return Vec::new();
         };
-        make(self.tree.clone(), self.options.direction, symbol)
+        let make = if own_only { Outline::of_own_samples } else { Outline::of_symbol };
+        let outline = make(self.tree.clone(), self.options.direction, symbol);
+        let is_graph = matches!(style, PathStyle::Graph | PathStyle::Fractal);
+        if is_graph { self.graph(outline) } else { self.list(outline) }
     }
 
     fn share(&self, weight: Weight) -> f64 {
@@ -93,14 +84,18 @@ impl<'a> CallPaths<'a> {
     }
 
     /// The items that reach the threshold, each before its children, and their percentages.
-    fn walk(&self, outline: &mut CallTreeView, most: usize) -> Vec<(ItemId, f64)> {
-        let (mut items, mut work) =
-            (Vec::new(), Vec::from_iter(outline.open(CallTreeView::ROOT).rev()));
-        while let Some(id) = work.pop().filter(|_| items.len() < most) {
+    fn walk(&self, outline: &mut Outline, most: usize) -> Vec<(ItemId, f64)> {
+        let mut items = Vec::new();
+        let mut work = Vec::from_iter(outline.open(Outline::ROOT).rev());
+        while items.len() < most
+            && let Some(id) = work.pop()
+        {
             let item = outline.item(id);
-            let share = match item.parent.filter(|_| self.options.style == PathStyle::Fractal) {
-                Some(parent) => item.total.percent_of(outline.item(parent).total),
-                None => self.share(item.total),
+            let share = match (item.parent, self.options.style) {
+                (Some(parent), PathStyle::Fractal) => {
+                    item.total.percent_of(outline.item(parent).total)
+                }
+                _ => self.share(item.total),
             };
             if share >= self.options.threshold {
                 items.push((id, share));
@@ -113,10 +108,11 @@ impl<'a> CallPaths<'a> {
     fn graph(&self, mut outline: CallTreeView) -> Vec<Line> {
         let PathOptions { style, own_only, value, most, direction, .. } = self.options;
         let mut items = self.walk(&mut outline, most.saturating_add(1));
-        // The sampled function itself says nothing under its own row.
+        // The first frame would only repeat the name of the row that it is printed under.
         let is_the_row = |&(id, _): &(ItemId, f64)| {
-            let frame = outline.frame(id).filter(|_| !outline.forks(CallTreeView::ROOT));
-            frame.is_some_and(|frame| frame.inlined.is_none() && frame.at.is_none())
+            let is_plain =
+                outline.frame(id).is_some_and(|it| it.inlined.is_none() && it.at.is_none());
+            is_plain && !outline.forks(Outline::ROOT)
         };
         if own_only && direction == Direction::Callers && items.first().is_some_and(is_the_row) {
             items.remove(0);
@@ -140,13 +136,10 @@ impl<'a> CallPaths<'a> {
 
     fn list(&self, mut outline: CallTreeView) -> Vec<Line> {
         let items = self.walk(&mut outline, usize::MAX).into_iter().map(|(id, _)| id);
-        let ends =
-            [CallTreeView::ROOT].into_iter().chain(items).map(|id| (outline.ending_at(id), id));
-        let mut ends: Vec<_> = ends
-            .filter(|&(weight, _)| {
-                !weight.is_zero() && self.share(weight) >= self.options.threshold
-            })
-            .collect();
+        let ends = [Outline::ROOT].into_iter().chain(items).map(|id| (outline.ending_at(id), id));
+        let matters =
+            |weight: Weight| !weight.is_zero() && self.share(weight) >= self.options.threshold;
+        let mut ends = Vec::from_iter(ends.filter(|end| matters(end.0)));
         ends.sort_by_key(|&(weight, _)| std::cmp::Reverse(weight));
         let mut lines = Vec::new();
         for (weight, end) in ends.into_iter().take(self.options.most) {

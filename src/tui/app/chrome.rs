@@ -1,15 +1,13 @@
 //! The rows around the screens: the tabs, the title, the filter, the status line and the footer.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::layout::{Constraint, Layout};
 
-use super::App;
-use crate::listing::{self, Line, Role, short_name};
-use crate::tui::canvas::Canvas;
-use crate::tui::keys::{Binding, State};
+use crate::listing::{self, short_name};
+use crate::tui::keys::Binding;
 use crate::tui::live;
+use crate::tui::prelude::*;
 use crate::tui::prompt::Prompt;
-use crate::tui::screen::Cover;
 use crate::tui::screens::everywhere::CommonAction;
 use crate::tui::screens::overview::FilterAction;
 use crate::tui::screens::tabs;
@@ -31,8 +29,9 @@ pub struct Areas {
 }
 
 impl Areas {
-    pub fn above_footer(&self) -> Rect {
-        Rect { height: self.whole.height - self.footer.height, ..self.whole }
+    /// Popups leave the footer free, and the row above it for a prompt.
+    pub fn for_popups(&self) -> Rect {
+        Rect { height: self.whole.height - 2 * self.footer.height, ..self.whole }
     }
 }
 
@@ -112,8 +111,7 @@ impl App {
             }
         }
         let room = width.saturating_sub(line.width());
-        line.append(self.base().screen.title(&self.shared, room));
-        line
+        line + self.base().screen.title(&self.shared, room)
     }
 
     /// A message or a warning takes as many rows as it needs, since its remedy comes last.
@@ -146,23 +144,18 @@ impl App {
     }
 
     fn filter_row(&self) -> Line {
-        let mut line = Line::of(Role::Faint, " Only ");
-        line.push(Role::Key, self.hidden().join(" · "));
-        if self.shared.bindings.of(FilterAction::Undo).is_some() {
-            line.push(Role::Faint, format!("  {} undoes", self.shared.key(FilterAction::Undo)));
-        }
-        line
+        let line = Line::of(Role::Faint, " Only ").with(Role::Key, self.hidden().join(" · "));
+        let undo = self.shared.bindings.of(FilterAction::Undo).and_then(Binding::key);
+        line.with(Role::Faint, undo.map(|key| format!("  {key} undoes")).unwrap_or_default())
     }
 
     /// As many of the keys that work now as fit, the most useful first.
     fn footer(&self) -> Line {
         let hint = |key: &str, word: &str| {
-            let mut line = Line::of(Role::Key, format!(" {key}"));
-            line.push(Role::Faint, format!(" {word} "));
-            line
+            Line::of(Role::Key, format!(" {key}")).with(Role::Faint, format!(" {word} "))
         };
         if self.top().prompt.is_some() {
-            return hint("Enter", "accept").append(hint("Esc", "cancel")).clone();
+            return hint("Enter", "accept") + hint("Esc", "cancel");
         }
         let ranked = |binding: &Binding| {
             let (rank, word) = binding.spec.hint?;
@@ -177,11 +170,7 @@ impl App {
         let mut room = self.shared.width + 1;
         hints.retain(|(_, hint)| room.checked_sub(hint.width()).map(|left| room = left).is_some());
         hints.sort_by_key(|hint| hint.0 == FIXED_RANK);
-        let mut line = Line::default();
-        for (_, hint) in hints {
-            line.append(hint);
-        }
-        line.trimmed()
+        hints.into_iter().fold(Line::default(), |line, (_, hint)| line + hint).trimmed()
     }
 }
 

@@ -1,12 +1,9 @@
-//! Files that debuginfod brings while the user looks around.
+//! Downloads missing files from debuginfod while the user looks around.
 
-use super::App;
 use crate::ingest::{self, Completeness};
-use crate::query::View;
 use crate::tui::Supply;
-use crate::tui::screen::Screen;
 
-use crate::tui::shared::{Effect, Shared};
+use crate::tui::prelude::*;
 use crate::tui::work::guarded;
 use crate::work::Progress;
 
@@ -26,18 +23,20 @@ impl App {
             let found = guarded(download);
             Box::new(|app| match found {
                 Ok(found) => app.outdated |= found,
-                Err(error) => app.shared.complain(error.to_string()),
+                Err(error) => app.shared.warn(error.to_string()),
             })
         })));
     }
 
-    /// Ids differ from one load to the next, so this waits until only the list is open.
+    /// Loads the recording again with the downloaded files. Ids differ from one load to the next, so
+    /// this waits until only the list is open.
     pub(super) fn reload_if_outdated(&mut self) {
-        let is_calm = self.layers.len() == 1 && self.top().prompt.is_none() && !self.is_busy();
-        if !is_calm || !std::mem::take(&mut self.outdated) {
+        let can_reload = self.layers.len() == 1 && self.top().prompt.is_none() && !self.is_busy();
+        if !can_reload || !std::mem::take(&mut self.outdated) {
             return;
         }
-        let (request, old) = (self.shared.settings.request.clone(), self.shared.view.clone());
+        let request = self.shared.settings.request.clone();
+        let old = self.shared.view.clone();
         let load = move |_: &_| {
             let view = View::new(ingest::load(&request, &Progress::default())?);
             anyhow::Ok(view.with(old.event, old.filter.clone(), old.inlined))
@@ -45,14 +44,10 @@ impl App {
         let show = |_: &mut dyn Screen, shared: &mut Shared, view: anyhow::Result<View>| match view
         {
             Ok(view) => {
-                shared.change_then(
-                    |next| next.view = view.into(),
-                    |_: &mut dyn Screen, shared| {
-                        shared.say("Loaded again, with the files from debuginfod");
-                    },
-                );
+                shared.change_view(view);
+                shared.say("Loaded again, with the files from debuginfod");
             }
-            Err(error) => shared.complain(format!("{error:#}")),
+            Err(error) => shared.warn(format!("{error:#}")),
         };
         self.shared.start("Loading the files from debuginfod", load, show);
     }

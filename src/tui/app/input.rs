@@ -1,15 +1,12 @@
 //! Keys and the mouse, passed on to the screen that they are for.
 
 use crossterm::event::{Event, KeyCode, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
-use ratatui::layout::{Position, Rect};
 
-use super::App;
 use crate::tui::Keystroke;
-use crate::tui::cursor::{Gesture, Motion};
-use crate::tui::keys::ActionSpec;
-use crate::tui::screen::Cover;
+use crate::tui::prelude::*;
 use crate::tui::screens::everywhere::{CommonAction, ScreenAction, cancels};
 use crate::tui::screens::overview::FilterAction;
+use crate::tui::screens::popup::Popup;
 use crate::tui::screens::{help, tabs};
 
 const WHEEL_ROWS: isize = 3;
@@ -25,7 +22,7 @@ fn is_any(spec: &ActionSpec, actions: [CommonAction; 2]) -> bool {
 impl App {
     pub fn handle(&mut self, event: Event) {
         let key = event.as_key_event().map(Keystroke::from);
-        // What a preview has yet to show is outdated by the next letter.
+        // A letter typed into a live filter does not wait, since it outdates the work under way.
         let typing = self.top().prompt.as_ref().is_some_and(|prompt| prompt.preview.is_some())
             && key.is_some_and(|key| key.typed().is_some() || key.code == KeyCode::Backspace);
         let can_cancel = self.shared.work.slow().is_some() && self.top().prompt.is_none();
@@ -51,7 +48,7 @@ impl App {
     }
 
     pub(super) fn apply(&mut self, event: &Event) {
-        self.halted = false;
+        self.is_halted = false;
         match *event {
             Event::Key(event) if event.kind != KeyEventKind::Release => self.press(event.into()),
             Event::Mouse(event) => self.mouse(event),
@@ -72,11 +69,24 @@ impl App {
         match spec {
             _ if self.top().prompt.is_some() => self.type_in_prompt(key, spec),
             Some(spec) => self.run(spec),
-            None if help::run_listed_key(self, key) => {}
-            None if self.top().screen.cover() == Cover::Floating => {}
+            None if self.top().screen.cover() == Cover::Floating => self.pass_through_popup(key),
             None => {
                 let menu = self.shared.key(ScreenAction::Menu);
                 self.shared.say(format!("{key} does nothing here; {menu} lists what you can do"));
+            }
+        }
+    }
+
+    /// In help and the menu, a key of the screen under them runs its action. `m` closes the menu.
+    fn pass_through_popup(&mut self, key: Keystroke) {
+        let Some(popup) = Popup::of(&*self.top().screen).filter(|it| it.passes_keys) else {
+            return;
+        };
+        if let Some(spec) = self.layers[self.layers.len() - 2].bindings.find(key) {
+            let was_menu = popup.title == help::MENU_TITLE;
+            self.close();
+            if !was_menu || spec.action != ScreenAction::Menu.into() {
+                self.run(spec);
             }
         }
     }

@@ -9,33 +9,33 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use crossterm::event::Event;
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::{Constraint, Layout};
 
 use self::chrome::Areas;
 use self::refresh::PendingSnapshot;
-use super::keys::{ActionSpec, Bindings, State};
+use super::keys::Bindings;
 
+use super::live::{self, Supply};
 use super::prompt::Prompt;
-use super::screen::{Cover, Screen, Selected, Target};
 use super::screens::everywhere::{self, CommonAction};
 use super::screens::overview::FilterAction;
 use super::screens::tabs::Tab;
-use super::shared::{Effect, Shared};
 use super::work::Answer;
+use crate::tui::prelude::*;
 
 pub struct App {
     pub shared: Shared,
-    /// Never empty. The last is on top.
+    /// The open screens, the top one last. There is always at least one.
     layers: Vec<Layer>,
     areas: Areas,
-    /// Input that waits for work.
+    /// The keys that were pressed while the user's own work was under way.
     waiting: VecDeque<Event>,
     /// Whether the last key was an Esc that had nothing to undo.
     leaving: bool,
-    /// Whether work has failed or was cancelled. None starts unasked until the next key.
-    halted: bool,
-    /// A later state of the recording, which the screens have yet to show.
-    later: Option<PendingSnapshot>,
+    /// Whether work has failed or was cancelled. No background work starts again until the next key.
+    is_halted: bool,
+    /// A newer snapshot of the recording, which the screens have yet to show.
+    pending_snapshot: Option<PendingSnapshot>,
     /// Whether debuginfod has brought files that the recording has not been loaded with.
     outdated: bool,
 }
@@ -53,7 +53,8 @@ impl Layer {
     fn new(screen: Box<dyn Screen>, shared: &Shared) -> Self {
         let mut sections = screen.keys().to_vec();
         if screen.cover() != Cover::Floating {
-            sections.extend(everywhere::SCREEN_KEYS.iter().chain(shared.supply.keys()));
+            sections.extend(everywhere::SCREEN_KEYS);
+            sections.extend(if let Supply::File = shared.supply { &[] } else { live::KEYS });
         }
         sections.extend(everywhere::KEYS);
         let bindings = Rc::new(shared.settings.keymap.of(sections));
@@ -70,8 +71,8 @@ impl App {
             areas: Areas { whole: size, ..Areas::default() },
             waiting: VecDeque::new(),
             leaving: false,
-            halted: false,
-            later: None,
+            is_halted: false,
+            pending_snapshot: None,
             outdated: false,
         };
         app.settle();
@@ -116,24 +117,18 @@ impl App {
         self.reach(|screen, shared| act(screen, action, shared));
     }
 
-    pub fn state<S: Target + ?Sized, A>(
-        &self,
-        state: fn(&S, A, &Shared) -> State,
-        action: A,
-    ) -> State {
+    pub fn state<S: Target + ?Sized, A>(&self, of: fn(&S, A, &Shared) -> State, it: A) -> State {
         let screen = self.layers.iter().rev().find_map(|layer| S::of(&*layer.screen));
-        screen.map_or(State::Idle, |screen| state(screen, action, &self.shared))
+        screen.map_or(State::Idle, |screen| of(screen, it, &self.shared))
     }
 
     /// Runs the action, or says why it cannot be run.
     pub fn run(&mut self, spec: &'static ActionSpec) {
-        match (spec.state)(self) {
-            State::Refused(why) => self.shared.say(why),
-            _ => {
-                self.shared.announced = Some(spec);
-                (spec.run)(self);
-            }
+        if let State::Refused(why) = (spec.state)(self) {
+            return self.shared.say(why);
         }
+        self.shared.announced = Some(spec);
+        (spec.run)(self);
     }
 
     pub fn open(&mut self, screen: Box<dyn Screen>) {
@@ -199,18 +194,19 @@ impl App {
         self.shared.work.holds_keys()
     }
 
-    /// Drops the work under way, and the keys that counted on it.
+    /// Gives up the work under way, and drops the keys that waited for it.
     pub fn abandon(&mut self, say_why: impl FnOnce(&mut Shared)) {
         self.shared.work.give_up();
         self.waiting.clear();
-        self.halted = true;
+        self.is_halted = true;
         say_why(&mut self.shared);
     }
 
-    /// Brings everything that depends on the state in step with it.
+    /// Runs the deferred actions, fits the screens, and starts any background work. It follows each
+    /// event.
     pub fn settle(&mut self) {
         self.run_deferred();
-        if !self.is_busy() && !self.halted {
+        if !self.is_busy() && !self.is_halted {
             self.reach(<dyn Screen>::catch_up);
             self.reload_if_outdated();
             self.show_pending_snapshot();
@@ -245,7 +241,7 @@ impl App {
         for layer in self.layers[lowest..].iter_mut().rev() {
             layer.room = match layer.screen.cover() {
                 Cover::Whole => rest,
-                Cover::Floating => self.areas.above_footer(),
+                Cover::Floating => self.areas.for_popups(),
                 Cover::Top(rows) => {
                     let rows = rows.min(usize::from(rest.height) * 3 / 5) as u16;
                     let parts = [Constraint::Length(rows), Constraint::Fill(1)];

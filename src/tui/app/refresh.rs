@@ -1,15 +1,11 @@
-//! Computing the open screens again: for another event, filter or option, or for a later state of
-//! the recording.
+//! Computes the open screens again: for another event, filter or option, or for a newer snapshot.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::App;
 use crate::ingest::Completeness;
 use crate::model::EventId;
-use crate::query::View;
-use crate::tui::screen::{Apply, Cover, Refresh};
-use crate::tui::shared::Inputs;
+use crate::tui::prelude::*;
+use crate::tui::screen::Apply;
 use crate::work::parallel;
 
 pub struct PendingSnapshot {
@@ -21,7 +17,7 @@ impl App {
     pub fn change(&mut self, next: Inputs, then: impl FnOnce(&mut Self) + Send + 'static) {
         let doing = match next.has_samples_of(&self.shared) {
             true if next.query != self.shared.query => "Filtering",
-            true if next.analysis != self.shared.settings.analysis => "Annotating",
+            true if next.analysis != self.shared.analysis => "Annotating",
             _ => "Summing the samples",
         };
         self.refresh(Some(doing), next, then);
@@ -38,55 +34,49 @@ impl App {
         let refreshes = refreshes.collect();
         let work = move |stale: &_| run_together(refreshes, stale);
         self.shared.start_for_stack(doing, work, move |app, results| {
-            results.into_iter().for_each(|(at, adopt)| adopt(&mut *app.layers[at].screen));
-            let shared = &mut app.shared;
-            Inputs {
-                view: shared.view,
-                report: shared.settings.report,
-                analysis: shared.settings.analysis,
-                query: shared.query,
-                collapses_recursion: shared.collapses_recursion,
-                comparison: shared.comparison,
-            } = next;
+            results.into_iter().for_each(|(at, apply)| apply(&mut *app.layers[at].screen));
+            app.shared.inputs = next;
             app.fit();
             then(app);
         });
     }
 
-    /// Takes a later state of the recording, to show it as soon as the user's own work allows.
+    /// Takes a newer snapshot of the recording, which is shown once the user's own work has ended.
     pub fn arrive(&mut self, view: View) {
-        self.later = Some(PendingSnapshot { default_event: view.event, view: Arc::new(view) });
+        self.pending_snapshot =
+            Some(PendingSnapshot { default_event: view.event, view: Arc::new(view) });
     }
 
     pub fn drop_pending_snapshot(&mut self) {
-        self.later = None;
+        self.pending_snapshot = None;
     }
 
     pub(super) fn show_pending_snapshot(&mut self) {
-        // A menu's items are of the state in which it was opened.
+        // A popup's items refer to the snapshot in which it was opened, so that must not be replaced.
         let has_popup = self.top().screen.cover() == Cover::Floating;
         let can_change = self.shared.work.is_idle() && !self.shared.is_frozen && !has_popup;
-        let (Some(PendingSnapshot { view, default_event }), true) = (&mut self.later, can_change)
+        let (Some(PendingSnapshot { view, default_event }), true) =
+            (&mut self.pending_snapshot, can_change)
         else {
             return;
         };
-        let now = &self.shared.view;
+        let now = &self.shared.inputs.view;
         let has_default = !self.shared.settings.keeps_event && !view.sampled_events().is_empty();
         let event = if has_default { *default_event } else { now.event };
-        // What an interrupted attempt has computed stays in its view.
+        // The view is kept if it can be, since it caches what an interrupted attempt has computed.
         if (view.event, &view.filter, view.inlined) != (event, &now.filter, now.inlined) {
             *view = Arc::new(view.with(event, now.filter.clone(), now.inlined));
         }
-        let next = Inputs { view: view.clone(), ..self.shared.inputs() };
+        let next = Inputs { view: view.clone(), ..self.shared.inputs.clone() };
         self.refresh(None, next, |app| {
-            app.later.take_if(|later| Arc::ptr_eq(&later.view, &app.shared.view));
+            app.pending_snapshot.take_if(|later| Arc::ptr_eq(&later.view, &app.shared.view));
             if app.shared.view.recording().completeness == Completeness::Whole {
                 app.start_downloads();
             }
         });
     }
 
-    /// The screens are about to change in a way that the work on a later state knows nothing of.
+    /// Stops the work on a newer snapshot, because a key is about to change the screens under it.
     pub(super) fn postpone_snapshot(&mut self) {
         if !self.is_busy() {
             self.shared.work.give_up();

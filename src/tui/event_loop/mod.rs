@@ -2,7 +2,6 @@
 
 mod waiting;
 
-use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -12,21 +11,17 @@ use crossterm::event::{Event, KeyCode, MouseEventKind};
 use nix::sys::signal::{Signal, killpg};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-use super::app::App;
-use super::screen::Screen;
 use super::screens::diff::ChangeScreen;
 use super::screens::list::SymbolList;
-use super::shared::{Effect, Shared};
 use super::terminal::Terminal;
 use super::work::Answer;
 use super::{Keystroke, Settings, Start, Supply};
 use crate::ingest::{Completeness, Feed};
 use crate::listing::Report;
-use crate::query::View;
+use crate::tui::prelude::*;
 
 /// Work that ends within this time needs no frame of its own.
-const GRACE: Duration = Duration::from_millis(12);
-/// How often progress is drawn.
+const FRAME_DELAY: Duration = Duration::from_millis(12);
 const TICK: Duration = Duration::from_millis(100);
 
 /// The program was told to end.
@@ -45,8 +40,8 @@ enum Message {
     Input(Event),
     Answer(Answer),
     Loaded,
-    /// A state of the recording that is followed.
-    Delivery(anyhow::Result<Box<View>>),
+    /// A snapshot of a recording that is still being read.
+    Snapshot(anyhow::Result<Box<View>>),
     Signal(i32),
 }
 
@@ -54,17 +49,17 @@ enum Message {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Interrupt {
     Unused,
-    /// To the whole job, so it comes back as a signal.
+    /// We have sent SIGINT to the whole job, so we will receive it too.
     Sent,
     Used,
 }
 
-/// Builds the call tree while the user reads the first screen. It is waited for, since its view may
-/// own temporary files.
+/// Builds the call tree while the user reads the first screen. Dropping this waits for the thread,
+/// since its view may own temporary files.
 struct Prefetch(Option<thread::JoinHandle<()>>);
 
 impl Prefetch {
-    /// `None` while the recording still grows.
+    /// Returns `None` while the recording still grows.
     fn new(view: &Arc<View>) -> Option<Self> {
         if view.recording().completeness != Completeness::Whole {
             return None;
@@ -87,9 +82,9 @@ pub struct Interface {
     terminal: Option<Terminal>,
     sender: Sender<Message>,
     messages: Receiver<Message>,
-    /// Keys and deliveries that came before the first screen.
+    /// The keys and snapshots that came before the first screen.
     early: Vec<Message>,
-    /// Stopping it can take a moment, so it is dropped after the terminal.
+    /// Stopping the feed can take a moment, so it is dropped after the terminal is given back.
     feed: Option<Feed>,
     prefetch: Option<Prefetch>,
     supply: Supply,
@@ -120,7 +115,8 @@ impl Interface {
         }
         let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
         let terminal = Terminal::take().context("cannot use the terminal; try --stdio")?;
-        let (for_signals, for_input) = (self.sender.clone(), self.sender.clone());
+        let for_signals = self.sender.clone();
+        let for_input = self.sender.clone();
         thread::spawn(move || {
             signals.forever().try_for_each(|signal| for_signals.send(Message::Signal(signal)).ok())
         });
@@ -137,7 +133,7 @@ impl Interface {
         Ok(self.terminal.insert(terminal))
     }
 
-    /// Starts with the symbol list. `report` is of `settings.report`.
+    /// Starts with the symbol list. `report` must have been made with `settings.report`.
     pub fn run(mut self, report: Report, settings: Settings, start: Start) -> anyhow::Result<()> {
         let mut shared = Shared::new(report.view.clone(), settings);
         shared.supply = self.supply.clone();
@@ -199,7 +195,8 @@ impl Interface {
                     continue;
                 }
             }
-            next_frame = Some(Instant::now() + if app.is_busy() { GRACE } else { Duration::ZERO });
+            next_frame =
+                Some(Instant::now() + if app.is_busy() { FRAME_DELAY } else { Duration::ZERO });
         }
     }
 
@@ -215,7 +212,7 @@ impl Interface {
             Message::Signal(signal) => return Err(Signalled(signal).into()),
             Message::Input(event) => app.handle(event),
             Message::Answer(answer) => app.receive(answer),
-            Message::Delivery(view) => {
+            Message::Snapshot(view) => {
                 let view = view?;
                 if self.is_piping {
                     // perf and its command write to this terminal too.

@@ -1,6 +1,5 @@
-//! Until there is a first screen: loading on another thread, and a bar that shows how far that is.
+//! Loads the recording on another thread, and shows a progress bar until there is a first screen.
 
-use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::thread;
 use std::time::Instant;
@@ -10,27 +9,25 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint;
 use ratatui::widgets::{Gauge, Widget};
 
-use super::{GRACE, Interface, Message, Signalled, TICK};
+use super::{FRAME_DELAY, Interface, Message, Signalled, TICK};
 use crate::ingest::{Completeness, Feed, Recording};
-use crate::listing::{Line, Role};
-use crate::query::View;
-use crate::tui::canvas::{Canvas, Emphasis};
+use crate::tui::prelude::*;
 use crate::tui::screens::everywhere::{self, CommonAction};
 use crate::tui::screens::list;
 use crate::tui::work::guarded;
 use crate::tui::{Settings, Supply};
 use crate::work::{Cancelled, Progress};
 
-/// Takes a feed's deliveries to the screen.
-pub struct Deliver(Sender<Message>);
+/// Sends a feed's snapshots to the event loop.
+pub struct SnapshotSender(Sender<Message>);
 
-impl Deliver {
+impl SnapshotSender {
     pub fn send(&self, recording: anyhow::Result<Recording>) {
-        let _ = self.0.send(Message::Delivery(recording.map(|it| Box::new(View::new(it)))));
+        let _ = self.0.send(Message::Snapshot(recording.map(|it| Box::new(View::new(it)))));
     }
 }
 
-impl Drop for Deliver {
+impl Drop for SnapshotSender {
     fn drop(&mut self) {
         if thread::panicking() {
             self.send(Err(anyhow!(
@@ -48,7 +45,8 @@ impl Interface {
         load: impl FnOnce(&Progress) -> anyhow::Result<T> + Send + 'static,
     ) -> anyhow::Result<T> {
         let progress = Arc::new(Progress::default());
-        let (shared, sender) = (progress.clone(), self.sender.clone());
+        let shared = progress.clone();
+        let sender = self.sender.clone();
         let loader = thread::spawn(move || {
             let loaded = guarded(|| load(&shared)).flatten();
             let _ = sender.send(Message::Loaded);
@@ -59,7 +57,7 @@ impl Interface {
                 Ok(Message::Loaded) => {
                     return loader.join().expect("the loader catches its panics");
                 }
-                Ok(delivery) => self.early.push(delivery),
+                Ok(snapshot) => self.early.push(snapshot),
                 Err(stopped) => break stopped,
             }
         };
@@ -67,29 +65,29 @@ impl Interface {
         progress.cancel();
         let deadline = Instant::now() + 5 * TICK;
         while !loader.is_finished() && Instant::now() < deadline {
-            thread::sleep(GRACE);
+            thread::sleep(FRAME_DELAY);
         }
         Err(stopped)
     }
 
-    /// Returns the first delivery of the feed that `start` makes. The later ones go to the screens.
+    /// Returns the first snapshot of the feed that `start` makes. The later ones go to the screens.
     pub fn follow(
         &mut self,
         settings: &Settings,
         supply: Supply,
-        start: impl FnOnce(Deliver) -> Feed,
+        start: impl FnOnce(SnapshotSender) -> Feed,
     ) -> anyhow::Result<View> {
         if let Supply::Top(_) = supply {
-            // From here on, a signal leaves time to end the command.
+            // Taking the terminal also catches signals, so that there is time to end the command.
             self.terminal()?;
         }
-        let feed = start(Deliver(self.sender.clone()));
+        let feed = start(SnapshotSender(self.sender.clone()));
         let first = match supply {
             // Until perf has started, the terminal may be needed for sudo's password.
             Supply::Pipe => self.messages.recv()?,
             _ => self.wait(settings, feed.progress())?,
         };
-        let Message::Delivery(view) = first else { unreachable!("nothing else is under way") };
+        let Message::Snapshot(view) = first else { unreachable!("nothing else is under way") };
         let view = *view?;
         let is_growing = matches!(view.recording().completeness, Completeness::Growing { .. });
         self.is_piping = is_growing && matches!(supply, Supply::Pipe);

@@ -3,7 +3,6 @@
 use super::{Action, ActionSpec, Keystroke, Section};
 use crate::tui::cursor::Motion;
 
-/// The keys that the vi preset adds.
 const VI: [(&str, Motion); 4] =
     [("j", Motion::Down), ("k", Motion::Up), ("g", Motion::Top), ("G", Motion::Bottom)];
 

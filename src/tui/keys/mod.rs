@@ -46,7 +46,7 @@ pub struct ActionSpec {
 }
 
 /// What an action can do here and now.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Ready,
     /// The action changes a setting, which now has this value.

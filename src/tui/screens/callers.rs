@@ -1,17 +1,13 @@
 //! The list of the call sites that lead to a function, from any screen.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashMap;
 
-use super::menu::{MAX_NAME_IN_TITLE, share_cell};
 use super::pane::{self, Landing, Pane};
+use super::popup::{MAX_NAME_IN_TITLE, share_cell};
 use crate::listing::{describe_caller, short_name};
 use crate::model::{FunctionId, Site};
-use crate::query::{Calls, View, Weight};
-use crate::tui::keys::State;
-use crate::tui::screen::{Screen, Selected, Target};
-use crate::tui::shared::Shared;
+use crate::query::{Calls, Weight};
+use crate::tui::prelude::*;
 
 /// Each compilation of a name takes a pass over all samples, so only the hottest are looked at.
 const MAX_COMPILATIONS: usize = 16;
@@ -52,9 +48,9 @@ pub fn show(screen: &dyn Screen, shared: &mut Shared) {
         return shared.say("No sampled function is selected");
     };
     if let Some(why) = view.why_no_callers() {
-        return shared.complain(format!("No callers are known: {why}"));
+        return shared.warn(format!("No callers are known: {why}"));
     }
-    let relative = shared.settings.report.relative;
+    let relative = shared.report.relative;
     let name = short_name(view.recording().routine(functions[0]).label(), MAX_NAME_IN_TITLE);
     let mut title = format!("Callers of {name}, in % of the {}", view.name_of_whole(relative));
     if functions.len() > MAX_COMPILATIONS {
@@ -71,9 +67,8 @@ pub fn show(screen: &dyn Screen, shared: &mut Shared) {
         sites
             .sort_by_key(|&(site, weight)| (std::cmp::Reverse(weight), site.function, site.offset));
         let item = |(site, weight): (Site, Weight)| {
-            let mut line = share_cell(weight.percent_of(view.whole(relative)));
-            line.append(describe_caller(&view, site));
-            (line, (view.clone(), site))
+            let share = share_cell(weight.percent_of(view.whole(relative)));
+            (share + describe_caller(&view, site), (view.clone(), site))
         };
         Vec::from_iter(sites.into_iter().map(item))
     };

@@ -1,23 +1,15 @@
 //! The Functions tab of a comparison: the functions, by how much of the change they explain.
 
-use std::sync::Arc;
-
 use super::overview::{self, FilterAction};
 use super::pane::{self, Landing};
 use super::table::{Content, Entries, Rebuild, Row, Table};
 use super::tabs::Tab;
 use crate::compare::{Compared, Comparison, Sameness, Side, Sides};
 use crate::listing::diff::{self, ChangeList};
-use crate::listing::{Line, Role};
 use crate::model::Diagnostic;
-use crate::query::View;
 use crate::tui::Settings;
-use crate::tui::app::App;
-use crate::tui::cursor::round;
-use crate::tui::keys::{Section, State, actions};
+use crate::tui::prelude::*;
 use crate::tui::saving::numbered;
-use crate::tui::screen::{Selected, Signs};
-use crate::tui::shared::{Inputs, Shared};
 
 actions! {
     pub enum ChangeAction => ChangeScreen::act, ChangeScreen::state;
@@ -106,7 +98,7 @@ impl ChangeScreen {
     /// What the screens of this comparison share at the start.
     pub(in crate::tui) fn shared(&self, view: Arc<View>, settings: Settings) -> Shared {
         let mut shared = Shared::new(view, settings);
-        shared.comparison = Some(self.content.comparison().clone());
+        shared.inputs.comparison = Some(self.content.comparison().clone());
         shared.doubts = self.content.setup.doubts.clone();
         shared
     }
@@ -178,20 +170,20 @@ impl ChangeScreen {
 
     fn relist(&self, setup: Setup, shared: &mut Shared) {
         let comparison = self.content.comparison().clone();
-        let work =
-            Self::rebuilt(Box::new(|_| Changes::new(comparison, setup)), shared.query.clone());
+        let query = shared.query.clone();
+        let work = move |_: &_| Self::with(Changes::new(comparison, setup), &query, None);
         shared.start("Comparing", work, |table: &mut Self, _, new| table.replace(new));
     }
 }
 
 /// Lists the functions that the table leaves out, or else quits when it is called twice.
 pub fn undo(shared: &mut Shared) {
-    shared.reach(|table: &mut ChangeScreen, shared| match table.content.hides().is_empty() {
-        true => shared.defer(App::quit_on_repeat),
-        false => table.relist(
-            Setup { only_changed: false, limit: 0.0, ..table.content.setup.clone() },
-            shared,
-        ),
+    shared.reach(|table: &mut ChangeScreen, shared| {
+        let all = Setup { only_changed: false, limit: 0.0, ..table.content.setup.clone() };
+        match table.content.hides().is_empty() {
+            true => shared.defer(App::quit_on_repeat),
+            false => table.relist(all, shared),
+        }
     });
 }
 
@@ -259,16 +251,16 @@ impl Content for Changes {
         let wrapped = paragraphs.flat_map(|it| it.wrap(width.saturating_sub(1), 0));
         let sides =
             Side::BOTH.map(|side| diff::describe_side(comparison, side, &self.setup.names[side]));
-        let indent = |line| Line::of(Role::Plain, " ").append(line).clone();
+        let indent = |line| Line::of(Role::Plain, " ") + line;
         wrapped.chain(sides).chain([Line::default()]).map(indent).collect()
     }
 
-    fn titles(&self, width: usize) -> Line {
-        self.listed.list.titles(Some(width))
+    fn titles(&self, width: Option<usize>) -> Line {
+        self.listed.list.titles(width)
     }
 
-    fn line(&self, row: Row, width: usize, matched: &[usize]) -> Line {
-        self.listed.list.line(self.listed.rows[row.entry], Some(width), matched)
+    fn line(&self, row: Row, width: Option<usize>, matched: &[usize]) -> Line {
+        self.listed.list.line(self.listed.rows[row.entry], width, matched)
     }
 
     fn selected(&self, row: Row) -> Option<Selected> {
@@ -280,7 +272,7 @@ impl Content for Changes {
         (0..self.listed.count()).find(|&entry| self.listed.name(entry) == name).map(Row::of)
     }
 
-    fn rebuild(table: &ChangeScreen, next: &Inputs, shared: &Shared) -> Option<Rebuild<Self>> {
+    fn rebuild(table: &ChangeScreen, next: Inputs, shared: &Shared) -> Option<Rebuild<Self>> {
         let comparison = next.comparison.clone()?;
         if next.has_samples_of(shared) {
             return None;

@@ -1,15 +1,12 @@
 //! The actions that every screen has.
 
 use super::overview::FilterAction;
-use super::page::Page;
+use super::popup::Popup;
 use super::tabs::TabAction;
 use super::{callers, help};
-use crate::listing::{self, Line, Role};
+use crate::listing::{self};
 use crate::model::Diagnostic;
-use crate::tui::cursor::Motion;
-use crate::tui::keys::{ActionSpec, Section, State, actions};
-use crate::tui::screen::Screen;
-use crate::tui::shared::{Effect, Shared};
+use crate::tui::prelude::*;
 
 actions! {
     pub enum CommonAction => act;
@@ -74,12 +71,10 @@ fn act_on_screen(screen: &mut dyn Screen, action: ScreenAction, shared: &mut Sha
         ScreenAction::Header => {
             let fields = &shared.view.profile().header.fields;
             let indent = fields.iter().map(|(name, _)| name.len()).max().unwrap_or(0).min(20) + 2;
-            let field = |(name, value): &(String, String)| {
-                let mut line = Line::of(Role::Label, format!("{name} "));
-                line.pad_to(indent).push(Role::Plain, value);
-                line
-            };
-            shared.open(Page::new("Header", fields.iter().map(field).collect(), indent));
+            let name = |name| Line::of(Role::Label, format!("{name:0$} ", indent - 1));
+            let field =
+                |(key, value): &(String, String)| name(key.clone()).with(Role::Plain, value);
+            shared.open(Popup::page("Header", fields.iter().map(field).collect(), indent));
         }
         ScreenAction::Diagnostics => {
             let describe = |it: &Diagnostic| match shared.comparison {
@@ -87,7 +82,7 @@ fn act_on_screen(screen: &mut dyn Screen, action: ScreenAction, shared: &mut Sha
                 None => listing::describe_diagnostic(&shared.view, it),
             };
             let lines = diagnostics(shared).iter().flat_map(|it| [Line::default(), describe(it)]);
-            shared.open(Page::new("Warnings", lines.skip(1).collect(), 2));
+            shared.open(Popup::page("Warnings", lines.skip(1).collect(), 2));
         }
     }
 }

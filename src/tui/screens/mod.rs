@@ -7,35 +7,32 @@ mod flame;
 pub mod help;
 pub mod list;
 mod loops;
-mod menu;
+
 pub mod overview;
-pub mod page;
+
 pub mod pane;
 mod places;
-mod popup;
+pub mod popup;
 mod table;
 pub mod tabs;
 mod timeline;
 
-use super::keys::{Action, ActionSpec, Section};
+use super::keys::Action;
 use super::live;
-use super::screen::Selected;
-use super::shared::Shared;
 use crate::model::FunctionId;
 use crate::query::Place;
+use crate::tui::prelude::*;
 
 /// The actions of every screen, in the order of the manual.
 pub const KEYS: &[&[Section]] = &[
     list::KEYS,
     loops::KEYS,
-    loops::regions::KEYS,
     flame::KEYS,
     timeline::KEYS,
     pane::KEYS,
     diff::KEYS,
     flame::COMPARISON_KEYS,
     popup::KEYS,
-    help::KEYS,
 ];
 
 /// Names that a preferences file may use, and the actions that they stand for.
@@ -62,8 +59,8 @@ impl Start {
                 overview::annotate(Some(Selected::Function(function)), shared);
             }
             Self::Places(title, places) => places::open(shared, title, places),
-            Self::Loops => tabs::replace(shared, None, loops::open),
-            Self::Regions => tabs::replace(shared, None, loops::regions::open),
+            Self::Loops => loops::open(shared, None, false),
+            Self::Regions => loops::open(shared, None, true),
         }
     }
 }

@@ -1,26 +1,22 @@
 //! What all tabs can do: open the selection, and change the event and the filters that they share.
 
 use super::everywhere::ScreenAction;
-use super::menu::{MAX_NAME_IN_TITLE, share_cell};
 use super::pane::{self, Landing};
+use super::popup::{MAX_NAME_IN_TITLE, share_cell};
 use super::tabs::Tab;
 use super::{diff, help, places};
 use crate::export::html::Focus;
 use crate::ingest::Completeness;
-use crate::listing::{self, Heat, Line, Role, percent, plural};
+use crate::listing::{self, Heat, percent, plural};
 use crate::model::{Diagnostic, ObjectKind};
 use crate::query::{self, Condition, Key, SortKey, Weight};
 use crate::tui::Supply;
-use crate::tui::app::App;
-use crate::tui::cursor::round;
-use crate::tui::keys::{State, actions};
-use crate::tui::screen::{Screen, Selected};
-use crate::tui::shared::Shared;
+use crate::tui::prelude::*;
 
 actions! {
     pub enum FilterAction => filter;
     "All tabs" {
-        Search  "/"    "filter by name as you type"  [3 "filter"]
+        Search  "/"    "filter by name as you type"  [2 "filter"]
         Undo    "Esc"  "undo the last zoom or filter"
         Help    "?"    "help"
     }
@@ -41,21 +37,11 @@ actions! {
         ZoomProcess    ""           "zoom into one of its processes, or out"
         ZoomCpu        ""           "zoom into one of its CPUs, or out"
     }
-}
 
-actions! {
-    pub enum EventAction => change_event, event_state;
     "Events" {
         NextEvent      "Tab"        "the next event"  [2 "event"]
         PreviousEvent  "Shift-Tab"  "the previous event"
         NthEvent       "0 1 2 3 4 5 6 7 8 9"  "the event with that number"
-    }
-}
-
-actions! {
-    pub enum StackAction => toggle_recursion, recursion_state;
-    "Call paths" {
-        Recursion  "R"  "collapse recursion"  [4 "recursion"]
     }
 }
 
@@ -76,7 +62,7 @@ fn filter(screen: &mut dyn Screen, action: FilterAction, shared: &mut Shared) {
         FilterAction::Undo if !shared.query.is_empty() => set_query(screen, shared, ""),
         FilterAction::Undo if shared.comparison.is_some() => diff::undo(shared),
         FilterAction::Undo if filter.undo().is_some() => shared.refilter(filter),
-        FilterAction::Undo if shared.settings.report.limit > 0.0 => {
+        FilterAction::Undo if shared.report.limit > 0.0 => {
             shared.change(|next| next.report.limit = 0.0);
         }
         FilterAction::Undo => shared.defer(App::quit_on_repeat),
@@ -91,8 +77,11 @@ fn state(_: &dyn Screen, action: OverviewAction, shared: &Shared) -> State {
         Do::Annotate => State::ready_if(shared.selected.is_some()),
         Do::SavePage => State::Ready,
         _ if view.event.is_none() => State::Refused(NO_SAMPLES),
-        Do::Relative if shared.settings.report.relative => State::Value("the zoom"),
-        Do::Relative => State::Value("the run"),
+        Do::NextEvent | Do::PreviousEvent | Do::NthEvent if view.other_events().count() == 0 => {
+            State::Refused(NO_OTHER_EVENT)
+        }
+        Do::Relative if shared.report.relative => State::Value("zoom"),
+        Do::Relative => State::Value(view.name_of_whole(false)),
         Do::Inlined => State::on_off(view.inlined),
         Do::ZoomThread => State::ready_if(profile.threads.len() > 1),
         Do::ZoomKernel if !profile.objects.values().any(|it| it.kind == ObjectKind::Kernel) => {
@@ -109,11 +98,13 @@ fn act(screen: &mut dyn Screen, action: OverviewAction, shared: &mut Shared) {
         Do::Annotate => screen.choose(shared),
         Do::SavePage if screen.tab() == Some(Tab::Loops) => shared.save_page(view, Focus::Loops),
         Do::SavePage => shared.save_page(view, Focus::Symbols),
-        Do::ZoomThread => zoom_by(shared, SortKey::Thread, Condition::Threads(Vec::new())),
-        Do::ZoomProcess => zoom_by(shared, SortKey::Process, Condition::Processes(Vec::new())),
-        Do::ZoomCpu => zoom_by(shared, SortKey::Cpu, Condition::Cpus(Vec::new())),
-        Do::ZoomObject => zoom_by(shared, SortKey::Object, Condition::Objects(Vec::new())),
-        Do::ZoomKernel => zoom_by(shared, SortKey::Object, Condition::Kernel),
+        Do::NextEvent | Do::PreviousEvent => change_event(Some(action == Do::NextEvent), shared),
+        Do::NthEvent => change_event(None, shared),
+        Do::ZoomThread => zoom_by(shared, Part::Thread, Condition::Threads(Vec::new())),
+        Do::ZoomProcess => zoom_by(shared, Part::Process, Condition::Processes(Vec::new())),
+        Do::ZoomCpu => zoom_by(shared, Part::Cpu, Condition::Cpus(Vec::new())),
+        Do::ZoomObject => zoom_by(shared, Part::Object, Condition::Objects(Vec::new())),
+        Do::ZoomKernel => zoom_by(shared, Part::Object, Condition::Kernel),
         Do::Relative => shared.change(|next| next.report.relative ^= true),
         Do::Inlined => {
             shared.change_view(view.with(view.event, view.filter.clone(), !view.inlined))
@@ -121,30 +112,19 @@ fn act(screen: &mut dyn Screen, action: OverviewAction, shared: &mut Shared) {
     }
 }
 
-fn recursion_state(_: &dyn Screen, _: StackAction, shared: &Shared) -> State {
+pub fn recursion_state(shared: &Shared) -> State {
     match shared.view.profile().stacks.has_calls() {
         true => State::on_off(shared.collapses_recursion),
         false => State::Refused("The recording has no call chains; record with perf record -g"),
     }
 }
 
-fn toggle_recursion(_: &mut dyn Screen, _: StackAction, shared: &mut Shared) {
-    shared.change(|next| next.collapses_recursion ^= true);
-}
-
-pub fn event_state(_: &dyn Screen, _: EventAction, shared: &Shared) -> State {
-    shared.view.other_events().next().map_or(State::Refused(NO_OTHER_EVENT), |_| State::Ready)
-}
-
-pub fn change_event(_: &mut dyn Screen, action: EventAction, shared: &mut Shared) {
+/// Goes `forward` or back through the events or, without that, to the one whose digit was pressed.
+pub fn change_event(forward: Option<bool>, shared: &mut Shared) {
     let events = shared.view.sampled_events();
     let current = events.iter().position(|&event| Some(event) == shared.view.event);
-    let number = match action {
-        EventAction::NthEvent => {
-            shared.pressed.and_then(|key| Some(key.typed()?.to_digit(10)? as usize))
-        }
-        _ => Some(round(current, action == EventAction::NextEvent, events.len())),
-    };
+    let digit = shared.pressed.and_then(|key| Some(key.typed()?.to_digit(10)? as usize));
+    let number = forward.map(|forward| round(current, forward, events.len())).or(digit);
     match number.and_then(|number| events.get(number)) {
         Some(&event) => {
             shared.settings.keeps_event = true;
@@ -211,17 +191,13 @@ fn zoom_by(shared: &mut Shared, part: SortKey, kind: Condition) {
         let mut items: Vec<_> = groups.iter().filter_map(item).collect();
         let name = |id| listing::short_name(view.profile().symbols[id].label(), MAX_NAME_IN_TITLE);
         let of = symbol.map_or_else(|| "the samples shown".into(), name);
+        let title = format!("Zoom into a {}, in % of {of}", part.name());
         let zoom = |_: &mut dyn Screen, shared: &mut Shared, conditions| shared.zoom(conditions);
         match items.len() {
             0 if groups.is_empty() => shared.say("There are no samples to zoom into"),
-            0 => shared.complain("The samples name no CPU; record with perf record --sample-cpu"),
+            0 => shared.warn("The samples name no CPU; record with perf record --sample-cpu"),
             1 => shared.zoom(items.remove(0).1),
-            _ => shared.offer(
-                format!("Zoom into a {}, in % of {of}", part.name()),
-                items,
-                None,
-                zoom,
-            ),
+            _ => shared.offer(title, items, None, zoom),
         }
     });
 }
@@ -232,7 +208,7 @@ pub fn title(shared: &Shared, width: usize) -> Line {
     if let Some(comparison) = &shared.comparison {
         return diff::title(comparison);
     }
-    let samples = listing::describe_samples(view, shared.settings.report.relative);
+    let samples = listing::describe_samples(view, shared.report.relative);
     let mut facts = Line::of(Role::Plain, format!("  {samples}"));
     let events = view.sampled_events();
     if events.len() > 1
@@ -241,9 +217,7 @@ pub fn title(shared: &Shared, width: usize) -> Line {
         facts.push(Role::Faint, format!(" · event {} of {}", position + 1, events.len()));
     }
     let room = width.saturating_sub(facts.width()).max(width / 3);
-    let mut line = Line::of(Role::Title, format!(" {}", shared.settings.name)).cut(room);
-    line.append(facts);
-    line
+    Line::of(Role::Title, format!(" {}", shared.settings.name)).cut(room) + facts
 }
 
 /// A red line, if a diagnostic that `spoils` the hot rows has a remedy and concerns many samples.
@@ -254,22 +228,20 @@ pub fn alarm(shared: &Shared, spoils: impl Fn(&Diagnostic) -> bool, lack: &str) 
     // One sample may be counted by several diagnostics.
     let share = shared.view.share_of_samples(mendable.map(|it| it.samples).sum());
     (Heat::of(share) == Heat::Hot).then(|| {
-        let mut line =
-            Line::of(Role::Warning, format!("Up to {} of the samples {lack}", percent(share)));
-        line.push(Role::Plain, ": ").push(Role::Key, shared.key(ScreenAction::Diagnostics));
-        line.push(Role::Plain, " says how to mend that");
-        line
+        let text = format!("Up to {} of the samples {lack}", percent(share));
+        with_pointer(Line::of(Role::Warning, text), shared)
     })
 }
 
 /// A calmer line that points to `count` warnings about the recording as a whole.
 pub fn notice(shared: &Shared, count: usize) -> Option<Line> {
-    (count > 0).then(|| {
-        let mut line = Line::of(Role::Heat(Heat::Warm), plural(count as u64, "warning"));
-        line.push(Role::Plain, ": ").push(Role::Key, shared.key(ScreenAction::Diagnostics));
-        line.push(Role::Plain, " says why, and what to do");
-        line
-    })
+    let line = Line::of(Role::Heat(Heat::Warm), plural(count as u64, "warning"));
+    (count > 0).then(|| with_pointer(line, shared))
+}
+
+fn with_pointer(line: Line, shared: &Shared) -> Line {
+    let line = line.with(Role::Plain, ": ").with(Role::Key, shared.key(ScreenAction::Diagnostics));
+    line.with(Role::Plain, " says what to do")
 }
 
 /// Why the view has no samples, and what to do about it.

@@ -1,16 +1,16 @@
-//! The way from a source line, a file or an inlined function to its code, which may lie in several places.
+//! Opens the code of a source line, a file or an inlined function, which may lie in several places.
 
 use super::pane::{self, Landing};
 use crate::listing::{describe_place, short_name};
 use crate::query::{Key, Place};
-use crate::tui::screen::Screen;
+use crate::tui::prelude::*;
 use crate::tui::screens::list::SymbolList;
-use crate::tui::screens::menu::MAX_NAME_IN_TITLE;
-use crate::tui::shared::Shared;
+use crate::tui::screens::popup::MAX_NAME_IN_TITLE;
 
 /// Opens the code of a row of the list.
 pub fn open_group(shared: &mut Shared, key: Key) {
-    let (view, parts) = (shared.view.clone(), shared.settings.report.parts.clone());
+    let view = shared.view.clone();
+    let parts = shared.report.parts.clone();
     let work = move |_: &_| view.places(&parts, key);
     shared.start("Looking for the code", work, move |list: &mut SymbolList, shared, places| {
         let title =
@@ -19,7 +19,7 @@ pub fn open_group(shared: &mut Shared, key: Key) {
     });
 }
 
-/// Asks which, if there are several.
+/// Opens the code at one of `places`, and asks which if there are several.
 pub fn open(shared: &mut Shared, title: String, places: Vec<Place>) {
     let show = |shared: &mut Shared, place: Place| {
         pane::open(shared, shared.view.clone(), place.function, Landing::At(place.peak));

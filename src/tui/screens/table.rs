@@ -1,21 +1,16 @@
 //! The one table screen. It has the cursor and the name filter, and its [`Content`] has the rest.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::layout::{Constraint, Layout};
 
 use super::overview;
 use super::tabs::Tab;
-use crate::listing::{Line, Role, count};
+use crate::listing::count;
 use crate::model::FunctionId;
-use crate::query::{ItemId, View};
-use crate::tui::canvas::Canvas;
-use crate::tui::cursor::{Cursor, Gesture, Motion};
+use crate::query::ItemId;
 use crate::tui::fuzzy::Pattern;
-use crate::tui::keys::Section;
-use crate::tui::screen::{Refresh, Screen, Selected, Signs, titled};
-use crate::tui::shared::{Inputs, Shared};
+use crate::tui::prelude::*;
 use crate::words::printable;
 
 /// A row shows one of the table's entries, or a detail that is listed under that entry.
@@ -55,10 +50,10 @@ pub trait Content: Send + Sized + 'static {
 
     fn entries(&self) -> Arc<dyn Entries>;
 
-    fn titles(&self, width: usize) -> Line;
+    fn titles(&self, width: Option<usize>) -> Line;
 
     /// The characters of the entry's name at the positions `matched` are marked.
-    fn line(&self, row: Row, width: usize, matched: &[usize]) -> Line;
+    fn line(&self, row: Row, width: Option<usize>, matched: &[usize]) -> Line;
 
     fn selected(&self, row: Row) -> Option<Selected>;
 
@@ -66,7 +61,7 @@ pub trait Content: Send + Sized + 'static {
     fn counterpart(&mut self, old: &Self, row: Row) -> Option<Row>;
 
     /// The work that gives the content for `next`, unless this content is still right.
-    fn rebuild(table: &Table<Self>, next: &Inputs, shared: &Shared) -> Option<Rebuild<Self>>;
+    fn rebuild(table: &Table<Self>, next: Inputs, shared: &Shared) -> Option<Rebuild<Self>>;
 
     /// Why there are no entries.
     fn why_empty(&self, shared: &Shared) -> Option<String>;
@@ -103,29 +98,15 @@ pub struct Table<C> {
     titles: Rect,
 }
 
-/// The entries whose names match `query`. Only the `candidates` are looked at, if there are any.
-fn matching(
-    entries: &dyn Entries,
-    candidates: Option<Vec<usize>>,
-    query: &str,
-    stale: &AtomicBool,
-) -> Vec<usize> {
-    let pattern = Pattern::new(query);
-    match candidates {
-        _ if query.is_empty() => (0..entries.count()).collect(),
-        None => pattern.filter(entries.count(), |entry| entries.name(entry), stale),
-        Some(mut candidates) => {
-            candidates.sort();
-            let found = pattern.filter(candidates.len(), |at| entries.name(candidates[at]), stale);
-            found.into_iter().map(|at| candidates[at]).collect()
-        }
-    }
-}
-
 impl<C: Content> Table<C> {
     pub fn with(content: C, query: &str, selected: Option<Selected>) -> Self {
+        let entries = content.entries();
         let mut table = Self {
-            shown: matching(&*content.entries(), None, query, &AtomicBool::new(false)),
+            shown: Pattern::new(query).filter(
+                entries.count(),
+                |it| entries.name(it),
+                &false.into(),
+            ),
             content,
             cursor: Cursor::default(),
             has_titles: true,
@@ -147,8 +128,8 @@ impl<C: Content> Table<C> {
     }
 
     /// The width of a row. The last column is the scroll bar's.
-    pub fn width(&self) -> usize {
-        usize::from(self.cursor.area().width).saturating_sub(1)
+    pub fn width(&self) -> Option<usize> {
+        Some(usize::from(self.cursor.area().width).saturating_sub(1))
     }
 
     /// Lists the rows again, with the cursor on `wanted`, or else on its entry, or else at the top.
@@ -179,11 +160,6 @@ impl<C: Content> Table<C> {
         self.rows
             .iter()
             .position(|&row| row.detail.is_none() && self.content.selected(row).is_some_and(is_it))
-    }
-
-    /// The work of making a whole new table, whose rows `query` filters.
-    pub fn rebuilt(rebuild: Rebuild<C>, query: String) -> impl FnOnce(&AtomicBool) -> Self + Send {
-        move |stale| Self::with(rebuild(stale), &query, None)
     }
 
     /// Shows the rows of `new`, with the cursor on the same thing as before.
@@ -232,18 +208,14 @@ impl<C: Content> Screen for Table<C> {
         canvas.titles(self.titles, self.content.titles(self.width()), Vec::from_iter(legend));
         canvas.list(self.cursor, true, |position| {
             let row = self.rows[position];
-            let matched = match shared.query.is_empty() {
-                true => Vec::new(),
-                false => pattern.positions(&printable(entries.name(row.entry))),
-            };
-            self.content.line(row, self.width(), &matched)
+            let name = if shared.query.is_empty() { "" } else { entries.name(row.entry) };
+            self.content.line(row, self.width(), &pattern.positions(&printable(name)))
         });
         if self.rows.is_empty() {
+            let no_match = format!("No name matches {}.", shared.query);
             let why = match entries.count() {
                 0 => overview::why_empty(shared).or_else(|| self.content.why_empty(shared)),
-                _ => {
-                    Some(overview::undoable(&format!("No name matches {}.", shared.query), shared))
-                }
+                _ => Some(overview::undoable(&no_match, shared)),
             };
             canvas.explain(self.cursor.area(), why);
         }
@@ -307,17 +279,24 @@ impl<C: Content> Screen for Table<C> {
 
     fn refresh(&self, next: &Inputs, shared: &Shared) -> Option<Refresh> {
         let query = next.query.clone();
-        if let Some(rebuild) = C::rebuild(self, next, shared) {
-            return Some(Refresh::new(Self::rebuilt(rebuild, query), Self::replace));
+        if let Some(rebuild) = C::rebuild(self, next.clone(), shared) {
+            let work = move |stale: &_| Self::with(rebuild(stale), &query, None);
+            return Some(Refresh::new(work, Self::replace));
         } else if query == shared.query {
             return None;
         }
         // A longer query can only match what the shorter one did.
         let entries = self.content.entries();
         let narrows = query.starts_with(&shared.query) && self.shown.len() < entries.count() / 2;
-        let candidates = narrows.then(|| self.shown.clone());
+        let mut candidates =
+            if narrows { self.shown.clone() } else { (0..entries.count()).collect() };
         let keeps_row = query.is_empty();
-        let work = move |stale: &_| matching(&*entries, candidates, &query, stale);
+        let work = move |stale: &_| {
+            candidates.sort();
+            let name = |at| entries.name(candidates[at]);
+            let found = Pattern::new(&query).filter(candidates.len(), name, stale);
+            found.into_iter().map(|at| candidates[at]).collect()
+        };
         Some(Refresh::new(work, move |table: &mut Self, shown| {
             table.shown = shown;
             table.list_rows(if keeps_row { table.row() } else { None });

@@ -6,12 +6,8 @@ use super::flame::Flame;
 use super::loops;
 use super::overview::NO_SAMPLES;
 use super::timeline::TimelinePanel;
-use crate::listing::{Line, Role};
-use crate::tui::app::App;
-use crate::tui::cursor::round;
-use crate::tui::keys::{State, actions};
-use crate::tui::screen::{Screen, Selected};
-use crate::tui::shared::{Inputs, Shared};
+use crate::tui::keys::Action;
+use crate::tui::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tab {
@@ -21,10 +17,12 @@ pub enum Tab {
     Timeline,
 }
 
+const ALL: [Tab; 4] = [Tab::Functions, Tab::Loops, Tab::Flame, Tab::Timeline];
+
 actions! {
     pub enum TabAction => act, state;
     "Tabs" {
-        NextTab      "]"  "the next tab"  [2 "next tab"]
+        NextTab      "]"  "the next tab"  [1 "next tab"]
         PreviousTab  "["  "the previous tab"  [8 "previous tab"]
         Functions    ""   "the functions"
         Loops        ""   "the hot loops of every function"
@@ -47,7 +45,7 @@ impl Tab {
     fn all(shared: &Shared) -> &'static [Self] {
         match shared.comparison {
             Some(_) => &[Self::Functions, Self::Flame],
-            None => &[Self::Functions, Self::Loops, Self::Flame, Self::Timeline],
+            None => &ALL,
         }
     }
 
@@ -69,6 +67,7 @@ impl Tab {
         }
         let selected = app.selection();
         let is_current = self == app.tab();
+        let width = app.shared.width;
         let shared = &mut app.shared;
         match self {
             _ if is_current => {
@@ -77,24 +76,20 @@ impl Tab {
                 }
             }
             Self::Functions => app.leave_tab(),
-            Self::Loops => replace(shared, selected, loops::open),
-            Self::Flame => replace(shared, selected, Flame::open),
-            Self::Timeline => {
-                let width = shared.width;
-                replace(shared, selected, move |inputs, it| TimelinePanel::open(inputs, it, width));
-            }
+            Self::Loops => loops::open(shared, selected, false),
+            Self::Flame => replace(shared, move |it| Flame::open(&it, selected)),
+            Self::Timeline => replace(shared, move |it| TimelinePanel::open(&it, selected, width)),
         }
     }
 }
 
-/// Builds a tab around `selected` on another thread, and then shows it in place of the current one.
+/// Builds a tab on another thread, and then shows it in place of the current one.
 pub fn replace<S: Screen + Send>(
     shared: &mut Shared,
-    selected: Option<Selected>,
-    build: impl FnOnce(Inputs, Option<Selected>) -> S + Send + 'static,
+    build: impl FnOnce(Inputs) -> S + Send + 'static,
 ) {
-    let inputs = shared.inputs();
-    let work = move |_: &_| build(inputs, selected);
+    let inputs = shared.inputs.clone();
+    let work = move |_: &_| build(inputs);
     shared.start_for_stack(Some("Summing the samples"), work, |app, screen| {
         app.leave_tab();
         app.open(Box::new(screen));
@@ -111,8 +106,7 @@ pub fn strip(current: Tab, shared: &Shared) -> Line {
             None => line.push(Role::Plain, format!(" {} ", tab.name())),
         };
     }
-    line.push(Role::Faint, "│");
-    line
+    line.with(Role::Faint, "│")
 }
 
 /// The tab whose name the strip has in that column.
@@ -128,14 +122,9 @@ fn usable(shared: &Shared) -> Vec<Tab> {
     Tab::all(shared).iter().copied().filter(|tab| tab.refusal(shared).is_none()).collect()
 }
 
+/// An action that goes to one tab has the tab's name.
 fn tab_of(action: TabAction) -> Option<Tab> {
-    match action {
-        TabAction::NextTab | TabAction::PreviousTab => None,
-        TabAction::Functions => Some(Tab::Functions),
-        TabAction::Loops => Some(Tab::Loops),
-        TabAction::Flame => Some(Tab::Flame),
-        TabAction::Timeline => Some(Tab::Timeline),
-    }
+    ALL.into_iter().find(|tab| tab.name() == Action::from(action).0)
 }
 
 fn state(_: &dyn Screen, action: TabAction, shared: &Shared) -> State {

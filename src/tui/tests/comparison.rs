@@ -14,7 +14,8 @@ use crate::work::Progress;
 
 /// Rows below 1% are left out, as those of the host's C library may have names.
 fn compare(before: &str, after: &str) -> Driver {
-    let (folder, names) = (Path::new("tests/data/comparisons"), Sides { before, after });
+    let folder = Path::new("tests/data/comparisons");
+    let names = Sides { before, after };
     let load = |name: &str| {
         let input = folder.join(name);
         let input = if input.is_dir() { input.join("perf.data") } else { input };
@@ -51,26 +52,12 @@ fn two_listings_stand_side_by_side_and_merge_where_there_is_no_room() {
 #[test]
 fn keys_go_to_changes_costs_loops_and_matches() {
     let mut driver = compare("blend-1", "blend-changed");
-    driver
-        .keys("Enter Home .")
-        .shows("Change 1 of 4")
-        .is_on("vsqrtps %ymm4")
-        .keys(".")
-        .shows("Change 2 of 4");
-    driver
-        .keys(", ,")
-        .shows("Change 4 of 4")
-        .keys("@")
-        .is_on("loop")
-        .keys("/ jg Enter")
-        .is_on("jg");
-    driver
-        .keys("Enter")
-        .is_on("loop")
-        .keys("Backspace")
-        .is_on("jg")
-        .keys("/ absent Enter")
-        .shows("not found");
+    driver.keys("Enter Home .").shows("Change 1 of 4").is_on("vsqrtps %ymm4").keys(".");
+    driver.shows("Change 2 of 4");
+    driver.keys(", ,").shows("Change 4 of 4").keys("@").is_on("loop").keys("/ jg Enter");
+    driver.is_on("jg");
+    driver.keys("Enter").is_on("loop").keys("Backspace").is_on("jg").keys("/ absent Enter");
+    driver.shows("not found");
     let mut driver = compare("stages-1", "divide-1");
     driver.keys("Enter").is_on("33.5 417.5").keys("Tab").is_on("40.5").keys("H").is_on("417.5");
     driver.keys("/ and Enter").is_on("- 4.5").keys("-").is_on("and").lacks("div");
@@ -88,12 +75,8 @@ fn the_flame_graph_marks_the_paths_that_changed() {
     let mut driver = compare("calls-1", "calls-divide");
     driver.resize(140, 12).keys("]").shows("▏+37% all").shows("▏+386% checksum").shows("▏generate");
     driver.keys("/ checksum Enter").shows("more (+386% ±223%), from 44.5 ms to 216.3 ms checksum");
-    driver
-        .keys("_")
-        .shows("widths are those before")
-        .shows("more (+386%")
-        .keys("u")
-        .shows("inverted");
+    driver.keys("_").shows("widths are those before").shows("more (+386%").keys("u");
+    driver.shows("inverted");
     driver.keys("Enter").shows("div");
 }
 
@@ -102,12 +85,8 @@ fn two_compilations_of_one_recording_are_compared_from_the_pane() {
     open("x86-skvm").annotate("fill_noise").keys("=").shows("No other compilation");
     let mut driver = open("x86-skvm");
     driver.annotate("c269377f").keys("=").shows("Compare with").keys("Enter");
-    driver
-        .shows("before:")
-        .shows("after:")
-        .shows("→ skvm-jit-")
-        .menu("compilations")
-        .shows("Compilations");
+    driver.shows("before:").shows("after:").shows("→ skvm-jit-").menu("compilations");
+    driver.shows("Compilations");
 }
 
 #[test]

@@ -32,7 +32,8 @@ fn every_screen_holds_still_when_the_recording_is_replaced() {
         "Enter S Down",
     ] {
         let mut driver = open("ppc64-user");
-        let (before, old) = (driver.keys(keys).screen(), Arc::downgrade(&driver.app.shared.view));
+        let before = driver.keys(keys).screen();
+        let old = Arc::downgrade(&driver.app.shared.view);
         assert_eq!(driver.arrive(load("ppc64-user")).screen(), before, "{keys}");
         assert!(old.upgrade().is_none(), "{keys}");
     }
@@ -61,7 +62,7 @@ fn a_part_of_a_file_is_marked_on_every_screen_and_its_numbers_cannot_be_taken_aw
 fn a_frozen_view_shows_the_newest_state_once_it_is_thawed() {
     let mut shared = shared(as_far_as(GROWING, "ppc64le-user").into(), Settings::default());
     shared.supply = Supply::Pipe;
-    let report = Report::new(shared.view.clone(), shared.settings.report.clone());
+    let report = Report::new(shared.view.clone(), shared.report.clone());
     let mut driver = Driver::new(SymbolList::of_report(report, &shared), shared);
     let frozen =
         driver.shows("Live · all samples so far X freeze").keys("X").shows("Frozen").screen();

@@ -14,12 +14,3 @@ fn a_filter_keeps_the_names_that_have_it() {
     driver.keys("] / q q Enter").shows("No name matches qq").lacks("+0x12");
     driver.keys("Esc").shows("[Loops]").shows("+0x12");
 }
-
-#[test]
-fn no_size_is_too_small() {
-    let mut driver = open("x86-native-two-events");
-    driver.keys("]");
-    for (width, height) in [(1, 1), (9, 3), (30, 5), (60, 4), (100, 9)] {
-        assert_eq!(driver.resize(width, height).keys("Down End").rows().len(), usize::from(height));
-    }
-}

@@ -66,7 +66,7 @@ pub fn open_with(case: &str, settings: Settings) -> Driver {
 
 fn open_view(view: View, settings: Settings) -> Driver {
     let shared = shared(Arc::new(view), settings);
-    let report = Report::new(shared.view.clone(), shared.settings.report.clone());
+    let report = Report::new(shared.view.clone(), shared.report.clone());
     Driver::new(SymbolList::of_report(report, &shared), shared)
 }
 

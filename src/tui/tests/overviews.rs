@@ -39,11 +39,8 @@ fn typing_filters_the_names_and_marks_the_matched_letters() {
     let frame = driver.keys("/ cts").is_on("counted_sum").lacks("interpret").frame();
     let marked = frame.content.iter().filter(|cell| cell.modifier.contains(Modifier::UNDERLINED));
     assert!(marked.map(|cell| cell.symbol()).collect::<String>().starts_with("cts"));
-    driver
-        .keys("zz")
-        .shows("No name matches ctszz. Esc undoes that.")
-        .keys("Esc")
-        .shows("interpret");
+    driver.keys("zz").shows("No name matches ctszz. Esc undoes that.").keys("Esc");
+    driver.shows("interpret");
 }
 
 #[test]
@@ -138,13 +135,8 @@ fn help_and_the_menu_follow_the_keymap() {
     keymap.bind("F2".parse().unwrap(), Action::named("flame").unwrap());
     let mut driver = open_with("ppc64-user", Settings { keymap, ..Settings::default() });
     driver.keys("j j k").is_on("mix_buffer");
-    driver
-        .resize(80, 60)
-        .keys("h / dow")
-        .shows("j Down down")
-        .keys("Esc q m")
-        .shows("F2 the flame graph")
-        .shows("Alt-k zoom into the kernel");
+    driver.resize(80, 60).keys("h / dow").shows("j Down down").keys("Esc q m");
+    driver.shows("F2 the flame graph").shows("Alt-k zoom into the kernel");
 }
 
 #[test]
@@ -153,7 +145,7 @@ fn help_opens_with_what_matters_and_runs_what_its_search_finds() {
     driver.keys("h").is_on("Enter a annotate");
     driver.keys("/ flame").is_on("the flame graph").lacks("annotate");
     driver.keys("Enter").shows("[Flame]").lacks("Keys");
-    driver.keys("h / zzz Enter").shows("No action of this screen").keys("q").lacks("Keys");
+    driver.keys("h / zzz Enter").shows("No row has these words").keys("q").lacks("Keys");
     driver.keys("Enter h / intel Space syntax Enter").shows("AT&T or Intel syntax: Intel");
 }
 
@@ -179,11 +171,7 @@ fn a_source_line_or_an_inlined_function_leads_to_its_code() {
     driver.keys("Enter l").shows("demo::Machine::run app").is_on("app.cpp:23");
     let mut driver = open("x86-native");
     driver.keys("g End Up Enter / scramble Enter Enter").shows("The code of").shows("app.cpp:26");
-    driver
-        .keys("Enter")
-        .shows("% func")
-        .keys("q Esc")
-        .menu("join")
-        .shows("all tiers of a JIT function: on");
+    driver.keys("Enter").shows("% func").keys("q Esc").menu("tiers");
+    driver.shows("all tiers of a JIT function: on");
     driver.is_on("demo::Machine::run").keys("Enter").shows("% func");
 }

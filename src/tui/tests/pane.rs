@@ -85,13 +85,8 @@ fn perfs_keys_change_the_columns_as_in_perf() {
 #[test]
 fn fusion_marks_toggle_and_follow_the_chosen_core() {
     let mut driver = hottest("x86-skvm");
-    driver
-        .keys("Y")
-        .shows("fused pairs: off")
-        .lacks("╭")
-        .keys("Y")
-        .shows("╭ cmp $0x7,%rdi")
-        .shows("╭╰ fused");
+    driver.keys("Y").shows("fused pairs: off").lacks("╭").keys("Y").shows("╭ cmp $0x7,%rdi");
+    driver.shows("╭╰ fused");
     driver.menu("core").snapshot("cores").keys("Home Enter : ca Enter").lacks("╭");
     driver.shows("Not fused on Core 2");
 }
@@ -99,11 +94,8 @@ fn fusion_marks_toggle_and_follow_the_chosen_core() {
 #[test]
 fn skylake_has_its_erratum_and_does_not_fuse_memory_with_an_immediate() {
     let mut driver = hottest("x86-native");
-    driver
-        .resize(120, 30)
-        .menu("core")
-        .keys("Home Down Down Down Down Enter ^")
-        .snapshot("skylake");
+    driver.resize(120, 30).menu("core").keys("Home Down Down Down Down Enter ^");
+    driver.snapshot("skylake");
     driver.shows("JCC erratum").is_on("cmpb $0x7,(%rsi,%rcx,1) loop").shows("Not fused on Skylake");
 }
 
@@ -191,11 +183,8 @@ fn a_function_without_code_says_why_and_what_to_run() {
 #[test]
 fn the_source_view_goes_to_a_line_by_its_number() {
     let mut driver = hottest("x86-native");
-    driver
-        .keys("S : 26 Enter")
-        .is_on("26 case 2")
-        .keys(": x Enter")
-        .shows("x is not a line number");
+    driver.keys("S : 26 Enter").is_on("26 case 2").keys(": x Enter");
+    driver.shows("x is not a line number");
 }
 
 #[test]

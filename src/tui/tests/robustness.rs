@@ -51,7 +51,8 @@ fn random_keys_clicks_and_resizes_leave_a_way_out() {
         "x86-native symfs/opt/demo/native/app",
     ];
     for (seed, case) in (0..).zip(cases) {
-        let (mut random, mut driver) = (fastrand::Rng::with_seed(seed), open(case));
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut driver = open(case);
         for _ in 0..steps {
             let size = driver.app.size();
             match random.u8(..40) {

@@ -35,7 +35,7 @@ fn the_footer_has_only_keys_that_work_and_more_of_them_where_there_is_room() {
     let mut driver = open("x86-native");
     assert_eq!(
         footer(driver.keys("Enter")),
-        "S source B model w callers ] next tab Tab next hot m menu h help q back"
+        "S source B model ] next tab w callers Tab next hot m menu h help q back"
     );
     assert!(footer(driver.resize(200, 50)).contains("I inlined"));
     let bare = footer(open("x86-skvm").resize(200, 50).keys("Enter"));
@@ -72,7 +72,7 @@ fn any_tab_lists_the_callers_of_its_selection() {
 fn the_red_line_is_only_for_hot_rows_that_the_user_can_mend() {
     open("ppc64-user").lacks("Up to");
     let mut driver = open("x86-xbyak");
-    driver.shows("of the samples lack a name or code: ! says how to mend that");
+    driver.shows("of the samples lack a name or code: ! says what to do");
 }
 
 #[test]

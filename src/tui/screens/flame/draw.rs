@@ -4,13 +4,12 @@ use ratatui::style::{Color, Style};
 
 use super::{Colouring, Flame};
 use crate::listing::diff::{describe_change, relative, role};
-use crate::listing::{Line, Role, flame_label, percent, plural};
+use crate::listing::{flame_label, percent, plural};
 use crate::model::{Diagnostic, ObjectKind, Topic};
 use crate::query::{Direction, ItemId};
 use crate::tui::Theme;
-use crate::tui::canvas::{Canvas, Emphasis};
+use crate::tui::prelude::*;
 use crate::tui::screens::overview;
-use crate::tui::shared::Shared;
 
 /// A frame's style in one of two shades, and the tag that tells its kind where there is no colour.
 fn paint_kind(theme: Theme, kind: ObjectKind, is_inlined: bool, shade: bool) -> (Style, String) {
@@ -63,13 +62,8 @@ impl Flame {
                 let mut label = Line::of(Role::Plain, "▏");
                 label.left(Role::Plain, text, width.saturating_sub(1));
                 let text: String = label.spans().map(|(_, text)| text).collect();
-                canvas.buffer.set_stringn(
-                    row.x + cell.columns.start as u16,
-                    row.y,
-                    text,
-                    width,
-                    style,
-                );
+                let x = row.x + cell.columns.start as u16;
+                canvas.buffer.set_stringn(x, row.y, text, width, style);
             }
         }
     }
@@ -81,11 +75,8 @@ impl Flame {
             line.push(Role::More, " + more").push(Role::Less, "  - less");
             line.push(Role::Faint, format!("  the widths are those {}", side.name()));
         } else if !rest.is_empty() {
-            let kinds = [
-                ("native", ObjectKind::Native),
-                ("JIT", ObjectKind::Jit),
-                ("kernel", ObjectKind::Kernel),
-            ];
+            use ObjectKind::{Jit, Kernel, Native};
+            let kinds = [("native", Native), ("JIT", Jit), ("kernel", Kernel)];
             let inlined = self.graph.view.inlined.then_some(("inlined", ObjectKind::Native));
             for (position, (name, kind)) in kinds.into_iter().chain(inlined).enumerate() {
                 let (style, tag) = paint_kind(canvas.theme, kind, position == kinds.len(), false);
@@ -96,18 +87,12 @@ impl Flame {
             }
         }
         let is_inverted = self.graph.outline.direction() == Direction::Callers;
-        line.push(
-            Role::Faint,
-            if is_inverted { "  inverted: callers below" } else { "  callees below" },
-        );
-        line.push(
-            Role::Faint,
-            if shared.collapses_recursion { ", recursion collapsed" } else { "" },
-        );
+        let below = if is_inverted { "inverted: callers" } else { "callees" };
+        let recursion = if shared.collapses_recursion { ", recursion collapsed" } else { "" };
+        line.push(Role::Faint, format!("  {below} below{recursion}"));
         if let Some(marks) = &self.graph.search {
-            let share = percent(
-                marks.weight.percent_of(self.graph.view.whole(shared.settings.report.relative)),
-            );
+            let share =
+                percent(marks.weight.percent_of(self.graph.view.whole(shared.report.relative)));
             line.push(Role::Match, format!("  {share} under {}", marks.text));
         }
         canvas.line(rest, line);
@@ -134,14 +119,12 @@ impl Flame {
             if let Some(warning) = no_callers.or_else(|| graph.frame().is_none().then(warning)?) {
                 return warning;
             }
-            let whole = graph.view.name_of_whole(shared.settings.report.relative);
+            let whole = graph.view.name_of_whole(shared.report.relative);
             line.push(Role::Title, percent(item.total.percent_of(shared.whole())));
             line.push(Role::Faint, format!(" of the {whole}"));
             if graph.outline.direction() == Direction::Callees {
-                line.push(
-                    Role::Faint,
-                    format!(", self {}", percent(item.own.percent_of(shared.whole()))),
-                );
+                let own = percent(item.own.percent_of(shared.whole()));
+                line.push(Role::Faint, format!(", self {own}"));
             }
             line.push(Role::Faint, format!(" · {}", plural(item.total.samples, "sample")));
         }

@@ -1,25 +1,21 @@
 //! The frames of the flame graph, and the moves among them.
 
-use std::sync::Arc;
-
-use ratatui::layout::{Position, Rect};
-
 use crate::listing::{FlameCell, flame_levels};
 
-use crate::query::{CallTreeView, Direction, Frame, ItemId, View, Weight};
-use crate::tui::cursor::{Cursor, Gesture};
+use crate::query::{Direction, Frame, ItemId, Outline, Weight};
 use crate::tui::fuzzy::Pattern;
-use crate::tui::id_mapper::{IdMapper, follow};
+use crate::tui::id_mapper::follow;
+use crate::tui::prelude::*;
 
-/// What the frames are laid out for, until the graph has been given its room.
+/// The frames are laid out for this width until the graph has been given its room.
 const USUAL_WIDTH: usize = 200;
 
 pub struct Graph {
     pub view: Arc<View>,
-    pub outline: CallTreeView,
-    /// From the root down, each from left to right.
+    pub outline: Outline,
+    /// The frames of each level from the root down, each level from left to right.
     pub levels: Vec<Vec<FlameCell>>,
-    /// Its row is the level of the selected frame.
+    /// The cursor's row is the level of the selected frame.
     pub cursor: Cursor,
     pub selected: ItemId,
     pub search: Option<Marks>,
@@ -37,7 +33,7 @@ pub struct Marks {
 }
 
 impl Marks {
-    /// Takes a pass over the call tree. An empty text marks nothing.
+    /// This takes a pass over the call tree. An empty text marks nothing.
     pub fn new(view: &View, text: &str) -> Option<Self> {
         if text.is_empty() {
             return None;
@@ -45,11 +41,8 @@ impl Marks {
         let pattern = Pattern::new(text);
         let marks = |allows_gaps| {
             let is_marked = |frame: &Frame| pattern.is_in(frame.name(view.profile()), allows_gaps);
-            Self {
-                text: text.into(),
-                weight: view.filtered_tree().weight_under(is_marked),
-                allows_gaps,
-            }
+            let weight = view.filtered_tree().weight_under(is_marked);
+            Self { text: text.into(), weight, allows_gaps }
         };
         Some(marks(false)).filter(|it| !it.weight.is_zero()).or_else(|| Some(marks(true)))
     }
@@ -60,21 +53,14 @@ impl Marks {
 }
 
 impl Graph {
-    pub fn new(
-        view: Arc<View>,
-        direction: Direction,
-        collapse_recursion: bool,
-        search: &str,
-    ) -> Self {
+    pub fn new(view: Arc<View>, direction: Direction, inputs: &Inputs) -> Self {
+        let tree = view.filtered_tree().collapsed_if(inputs.collapses_recursion);
         let mut graph = Self {
-            outline: CallTreeView::of_profile(
-                view.filtered_tree().collapsed_if(collapse_recursion),
-                direction,
-            ),
+            outline: Outline::of_profile(tree, direction),
             levels: Vec::new(),
             cursor: Cursor::default(),
-            selected: CallTreeView::ROOT,
-            search: Marks::new(&view, search),
+            selected: Outline::ROOT,
+            search: Marks::new(&view, &inputs.query),
             zooms: Vec::new(),
             width: USUAL_WIDTH,
             view,
@@ -102,13 +88,13 @@ impl Graph {
         }
     }
 
-    /// The frames that were zoomed into, in the terms of `view`.
+    /// The call paths of the frames that were zoomed into, with the ids that `view` has.
     pub fn zoom_paths(&self, view: &View) -> Vec<Vec<Frame>> {
         let mapper = IdMapper { from: &self.view, to: view };
         self.zooms.iter().map(|&item| mapper.path(&self.outline, item)).collect()
     }
 
-    /// Zooms into these frames, as far as they are there.
+    /// Zooms into the frames at these paths, as far as this graph has them.
     pub fn zoom_along(&mut self, paths: &[Vec<Frame>]) {
         self.zooms = paths.iter().map(|path| follow(&mut self.outline, path)).collect();
         self.zooms.retain(|&item| item != CallTreeView::ROOT);
@@ -119,7 +105,8 @@ impl Graph {
     /// Shows the frames of `new`, with the cursor on the same path or else on the same symbol.
     pub fn replace(&mut self, mut new: Self) {
         let mapper = IdMapper { from: &self.view, to: &new.view };
-        let (path, symbol) = (mapper.path(&self.outline, self.selected), self.frame());
+        let path = mapper.path(&self.outline, self.selected);
+        let symbol = self.frame();
         let symbol = symbol.and_then(|frame| mapper.symbol(frame.symbol));
         new.selected = follow(&mut new.outline, &path);
         (new.cursor, new.width) = (self.cursor, self.width);
@@ -166,15 +153,11 @@ impl Graph {
     /// Goes up to callers, or down through the widest frames.
     pub fn climb(&mut self, levels: isize) {
         for _ in 0..levels.unsigned_abs().min(self.levels.len()) {
-            let below = self.levels.get(self.depth() + 1).into_iter().flatten();
-            let mut children = below
-                .map(|cell| cell.item)
-                .filter(|&item| self.outline.item(item).parent == Some(self.selected));
-            let Some(next) = (if levels < 0 {
-                self.outline.item(self.selected).parent
-            } else {
-                children.next()
-            }) else {
+            let parent = |item| self.outline.item(item).parent;
+            let mut below =
+                self.levels.get(self.depth() + 1).into_iter().flatten().map(|it| it.item);
+            let child = below.find(|&item| parent(item) == Some(self.selected));
+            let Some(next) = (if levels < 0 { parent(self.selected) } else { child }) else {
                 break;
             };
             self.select(next);
@@ -199,7 +182,8 @@ impl Graph {
 
     /// Selects the frame at a place on screen, and returns whether it was selected already.
     fn click(&mut self, at: Position) -> bool {
-        let (level, column) = (self.cursor.row_at(at), usize::from(at.x));
+        let level = self.cursor.row_at(at);
+        let column = usize::from(at.x);
         let mut cells = level.into_iter().flat_map(|level| &self.levels[level]);
         let Some(cell) = cells.find(|cell| cell.columns.contains(&column)) else { return false };
         self.cursor.follow(self.levels.len(), level);

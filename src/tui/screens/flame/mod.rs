@@ -3,25 +3,20 @@
 mod draw;
 mod graph;
 
-use ratatui::layout::{Position, Rect};
-
 use self::graph::{Graph, Marks};
 use super::diff::ChangeAction;
-use super::overview::{self, EventAction, FilterAction, OverviewAction, StackAction};
+use super::overview::{self, FilterAction, OverviewAction};
 use super::tabs::Tab;
-use crate::compare::{Paths, Side};
-use crate::listing::Line;
+use crate::compare::{Comparison, Paths, Side};
+use crate::model::SymbolId;
 use crate::query::Direction;
-use crate::tui::canvas::Canvas;
-use crate::tui::cursor::{Gesture, Motion};
-use crate::tui::keys::{Section, State, actions};
-use crate::tui::screen::{Refresh, Screen, Selected, Signs, titled};
-use crate::tui::shared::{Inputs, Shared};
+use crate::tui::prelude::*;
 
 actions! {
     pub enum FlameAction => Flame::act, Flame::state;
     "Flame graph" {
-        ZoomIn     "z"          "zoom into the frame"  [3 "zoom"]
+        ZoomIn     "z"          "zoom into the frame"  [1 "zoom"]
+        Recursion  "R"          "collapse recursion"  [1 "recursion"]
         Retrace    "Backspace"  "zoom out again"  [2 "zoom out"]
         Reverse    "u"          "direction of the call paths"  [5 "callers/callees"]
         OtherSide  "_"          "in a comparison, the run that gives the widths"  [4 "before/after"]
@@ -31,10 +26,8 @@ actions! {
     }
 }
 
-pub const KEYS: &[Section] =
-    &[FlameAction::ALL, StackAction::ALL, FilterAction::ALL, OverviewAction::ALL, EventAction::ALL];
-pub const COMPARISON_KEYS: &[Section] =
-    &[FlameAction::ALL, StackAction::ALL, ChangeAction::ALL, FilterAction::ALL];
+pub const KEYS: &[Section] = &[FlameAction::ALL, FilterAction::ALL, OverviewAction::ALL];
+pub const COMPARISON_KEYS: &[Section] = &[FlameAction::ALL, ChangeAction::ALL, FilterAction::ALL];
 
 pub struct Flame {
     graph: Graph,
@@ -49,24 +42,34 @@ enum Colouring {
     ByChange(Side, Paths),
 }
 
+impl Colouring {
+    fn selection(&self, symbol: SymbolId) -> Selected {
+        match self {
+            Self::ByKind => Selected::Symbol(symbol),
+            Self::ByChange(_, paths) => Selected::Change(paths.row_of(symbol)),
+        }
+    }
+}
+
+fn view_of(inputs: &Inputs, side: Side) -> &Arc<View> {
+    inputs.comparison.as_ref().map_or(&inputs.view, |it| it.view(side))
+}
+
 impl Flame {
-    pub fn open(inputs: Inputs, selected: Option<Selected>) -> Self {
-        let mut flame = Self::new(&inputs, Direction::Callees, Side::After);
+    pub fn open(inputs: &Inputs, selected: Option<Selected>) -> Self {
+        let mut flame = Self::new(inputs, Direction::Callees, Side::After);
         selected.into_iter().for_each(|selected| flame.select(selected));
         flame
     }
 
     /// `side` only counts in a comparison.
     fn new(inputs: &Inputs, direction: Direction, side: Side) -> Self {
-        let collapse = inputs.collapses_recursion;
-        let (view, colouring) = match &inputs.comparison {
-            Some(it) => (
-                it.view(side),
-                Colouring::ByChange(side, Paths::new(it.clone(), side, direction, collapse)),
-            ),
-            None => (&inputs.view, Colouring::ByKind),
+        let paths = |it: &Arc<Comparison>| {
+            Paths::new(it.clone(), side, direction, inputs.collapses_recursion)
         };
-        let graph = Graph::new(view.clone(), direction, collapse, &inputs.query);
+        let paths = inputs.comparison.as_ref().map(paths);
+        let colouring = paths.map_or(Colouring::ByKind, |paths| Colouring::ByChange(side, paths));
+        let graph = Graph::new(view_of(inputs, side).clone(), direction, inputs);
         Self { graph, colouring, legend: Rect::default() }
     }
 
@@ -87,6 +90,7 @@ impl Flame {
                 State::Value(self.side().name())
             }
             FlameAction::OtherSide => State::Refused("Only a comparison has two sides"),
+            FlameAction::Recursion => overview::recursion_state(shared),
             FlameAction::Left | FlameAction::Right => State::Ready,
         }
     }
@@ -94,6 +98,7 @@ impl Flame {
     fn act(&mut self, action: FlameAction, shared: &mut Shared) {
         let direction = self.graph.outline.direction();
         match action {
+            FlameAction::Recursion => shared.change(|next| next.collapses_recursion ^= true),
             FlameAction::Left => self.graph.sidestep(-1),
             FlameAction::Right => self.graph.sidestep(1),
             FlameAction::ZoomIn => self.graph.zoom_in(),
@@ -109,7 +114,7 @@ impl Flame {
     fn show(&self, direction: Direction, side: Side, shared: &mut Shared) {
         // The legend says what is shown.
         shared.announced = None;
-        let inputs = shared.inputs();
+        let inputs = shared.inputs.clone();
         let selected = self.selected();
         let work = move |_: &_| Self::new(&inputs, direction, side);
         shared.start("Summing the samples", work, move |flame: &mut Self, _, new| {
@@ -129,10 +134,7 @@ impl Screen for Flame {
     }
 
     fn signs(&self) -> Signs {
-        &[
-            ("width", "the time in a frame and in all frames below it"),
-            ("arrow keys", "move between the frames"),
-        ]
+        &[("width", "the time in a frame and below it"), ("arrow keys", "move between frames")]
     }
 
     fn fit(&mut self, room: Rect, _: &Shared) {
@@ -140,11 +142,8 @@ impl Screen for Flame {
         self.legend = legend;
         self.graph.fit(body);
         if let Colouring::ByChange(_, paths) = &mut self.colouring {
-            self.graph
-                .levels
-                .iter()
-                .flatten()
-                .for_each(|cell| paths.weigh(&self.graph.outline, cell.item));
+            let Graph { levels, outline, .. } = &self.graph;
+            levels.iter().flatten().for_each(|cell| paths.weigh(outline, cell.item));
         }
     }
 
@@ -169,21 +168,13 @@ impl Screen for Flame {
     }
 
     fn selected(&self) -> Option<Selected> {
-        let symbol = self.graph.frame()?.symbol;
-        Some(match &self.colouring {
-            Colouring::ByKind => Selected::Symbol(symbol),
-            Colouring::ByChange(_, paths) => Selected::Change(paths.row_of(symbol)),
-        })
+        Some(self.colouring.selection(self.graph.frame()?.symbol))
     }
 
     fn select(&mut self, selected: Selected) {
         let symbol = selected.symbol(self.graph.view.profile());
-        self.graph.select_heaviest(|frame| match &self.colouring {
-            Colouring::ByKind => Some(frame.symbol) == symbol,
-            Colouring::ByChange(_, paths) => {
-                Selected::Change(paths.row_of(frame.symbol)) == selected
-            }
-        });
+        let wanted = symbol.map_or(selected, Selected::Symbol);
+        self.graph.select_heaviest(|frame| self.colouring.selection(frame.symbol) == wanted);
     }
 
     fn undo(&mut self) -> bool {
@@ -201,8 +192,7 @@ impl Screen for Flame {
         }
         let direction = self.graph.outline.direction();
         let side = self.side();
-        let zooms =
-            self.graph.zoom_paths(next.comparison.as_ref().map_or(&next.view, |it| it.view(side)));
+        let zooms = self.graph.zoom_paths(view_of(&next, side));
         let work = move |_: &_| {
             let mut flame = Self::new(&next, direction, side);
             flame.graph.zoom_along(&zooms);

@@ -1,21 +1,17 @@
 //! The rows of the symbol list: the entries of a report, and what has been opened under them.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashMap;
 
 use super::SymbolList;
 use super::expansion::Expansion;
-use crate::listing::{Branching, Heat, Line, Report, Role};
+use crate::listing::{Branching, Heat, Report};
 use crate::model::{Diagnostic, Symbol, Topic};
-use crate::query::{Direction, Key, View};
-use crate::tui::id_mapper::{IdMapper, follow};
-use crate::tui::keys::Section;
-use crate::tui::screen::{Screen, Selected, Signs};
+use crate::query::{Direction, Key};
+use crate::tui::id_mapper::follow;
+use crate::tui::prelude::*;
 use crate::tui::screens::overview::{self, OverviewAction};
 use crate::tui::screens::table::{Content, Detail, Entries, Rebuild, Row};
 use crate::tui::screens::tabs::Tab;
-use crate::tui::shared::{Inputs, Shared};
 
 pub struct Symbols {
     pub report: Arc<Report>,
@@ -83,11 +79,11 @@ impl Content for Symbols {
         self.expansions.get(&entry).map(Expansion::rows).unwrap_or_default()
     }
 
-    fn titles(&self, width: usize) -> Line {
-        self.report.titles_in(Some(width))
+    fn titles(&self, width: Option<usize>) -> Line {
+        self.report.titles_in(width)
     }
 
-    fn line(&self, row: Row, width: usize, matched: &[usize]) -> Line {
+    fn line(&self, row: Row, width: Option<usize>, matched: &[usize]) -> Line {
         let report = &self.report;
         let row = match (row.detail, self.expansions.get(&row.entry)) {
             (Some(Detail::Compilation(function)), _) => report.function_row(function),
@@ -100,7 +96,7 @@ impl Content for Symbols {
                 report.entry_row(&report.entries[row.entry], branching, matched)
             }
         };
-        report.paint(row, Some(width))
+        report.paint(row, width)
     }
 
     fn selected(&self, row: Row) -> Option<Selected> {
@@ -130,17 +126,15 @@ impl Content for Symbols {
             Detail::Compilation(function) => mapper.function(function).map(Detail::Compilation),
             Detail::Call(item) => {
                 let path = mapper.path(old.expansions[&row.entry].outline.as_ref()?, item);
-                Some(Detail::Call(follow(
-                    self.expansions.get_mut(&entry)?.outline.as_mut()?,
-                    &path,
-                )))
+                let outline = self.expansions.get_mut(&entry)?.outline.as_mut()?;
+                Some(Detail::Call(follow(outline, &path)))
             }
         });
         Some(Row { entry, detail })
     }
 
     /// Open rows stay open in a later snapshot, and when recursion is collapsed.
-    fn rebuild(list: &SymbolList, next: &Inputs, shared: &Shared) -> Option<Rebuild<Self>> {
+    fn rebuild(list: &SymbolList, next: Inputs, shared: &Shared) -> Option<Rebuild<Self>> {
         let Self { report, direction, expansions, .. } = &list.content;
         let has_same_entries = next.has_samples_of(shared) && next.report == report.options;
         if has_same_entries && next.collapses_recursion == shared.collapses_recursion {
@@ -156,7 +150,7 @@ impl Content for Symbols {
         }
         let kept = has_same_entries.then(|| report.clone());
         let style = (*direction, next.collapses_recursion);
-        let next = next.clone();
+
         Some(Box::new(move |_| {
             let report = kept.unwrap_or_else(|| Arc::new(Report::new(next.view, next.report)));
             let mut new = Self::new(report.clone(), style.0);
@@ -179,12 +173,11 @@ impl Content for Symbols {
     }
 
     fn status(list: &SymbolList, shared: &Shared) -> Option<Line> {
-        let is_cut_off = |row| list.content.line(row, list.width(), &[]).width() > list.width();
-        let cut_name = match list.row().is_some_and(is_cut_off) {
-            true => shared.selected_symbol().map(|id| shared.view.profile().symbols[id].label()),
-            false => None,
-        };
-        let cut_name = cut_name.map(|name| Line::of_name(Role::Faint, name));
+        let is_cut_off =
+            |row| list.content.line(row, list.width(), &[]).width() > list.width().unwrap_or(0);
+        let symbol = list.row().filter(|&row| is_cut_off(row)).and(shared.selected_symbol());
+        let cut_name =
+            symbol.map(|id| Line::of_name(Role::Faint, shared.view.profile().symbols[id].label()));
         // Once the user has moved, a name that is cut off matters more than the warning.
         if list.cursor.row() > 0 && cut_name.is_some() {
             return cut_name;

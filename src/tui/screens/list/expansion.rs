@@ -8,7 +8,7 @@ use crate::query::{CallTreeView, Direction, Frame, ItemId, PATH_LIMIT};
 use crate::tui::id_mapper::{IdMapper, follow};
 use crate::tui::screens::table::Detail;
 
-/// What hangs under an entry.
+/// The rows that are listed under an open entry.
 pub struct Expansion {
     functions: Vec<FunctionId>,
     pub outline: Option<CallTreeView>,
@@ -16,7 +16,7 @@ pub struct Expansion {
 }
 
 impl Expansion {
-    /// The first level or, if `deep`, every path that matters.
+    /// Opens the first level of call paths or, if `deep`, every path above perf's limit.
     pub fn new(
         report: &Report,
         symbol: SymbolId,
@@ -40,14 +40,16 @@ impl Expansion {
         expansion
     }
 
-    /// A path is opened as far as it does not fork.
+    /// Opens the item, and goes on along its path until that forks. If `deep`, it goes on into hot
+    /// forks.
     pub fn open(&mut self, report: &Report, item: ItemId, deep: bool) {
         let Some(outline) = &mut self.outline else { return };
         let mut work = vec![item];
         while let Some(item) = work.pop() {
             self.open.insert(item);
             for child in outline.open(item) {
-                // Opened in any case, so that its row can say whether anything is under it.
+                // The child is opened in the outline in any case, so that its row can say whether it
+                // has children.
                 let _ = outline.open(child);
                 if !outline.forks(item)
                     || deep && outline.item(child).total.percent_of(report.whole()) >= PATH_LIMIT
@@ -58,13 +60,13 @@ impl Expansion {
         }
     }
 
-    /// The paths of the open items, in another view's terms.
+    /// The paths of the open items, with the ids of another view.
     pub fn open_paths(&self, mapper: IdMapper) -> Vec<Vec<Frame>> {
         let Some(outline) = &self.outline else { return Vec::new() };
         self.open.iter().map(|&item| mapper.path(outline, item)).collect()
     }
 
-    /// Opens these paths, and no others. If nothing hung under the root before, the first level stays.
+    /// Opens these paths, and no others. Without any paths, the first level stays open.
     pub fn reopen(&mut self, paths: &[Vec<Frame>]) {
         let (Some(outline), false) = (&mut self.outline, paths.is_empty()) else { return };
         self.open = paths.iter().map(|path| follow(outline, path)).collect();

@@ -3,17 +3,14 @@
 mod content;
 mod expansion;
 
-use std::sync::Arc;
-
 use self::content::Symbols;
 use self::expansion::Expansion;
-use super::overview::{self, EventAction, FilterAction, OverviewAction, StackAction};
+use super::overview::{self, FilterAction, OverviewAction};
 use super::table::{Detail, Table};
-use crate::listing::{Line, Order, Report, Role, parse_percent};
-use crate::query::{Direction, PATH_LIMIT, SortKey};
-use crate::tui::keys::{Section, State, actions};
+use crate::listing::{Order, Report, parse_percent};
+use crate::query::{Direction, PATH_LIMIT, Part};
+use crate::tui::prelude::*;
 use crate::tui::saving::numbered;
-use crate::tui::shared::Shared;
 
 actions! {
     pub enum ListAction => SymbolList::act, SymbolList::state;
@@ -23,6 +20,7 @@ actions! {
         ExpandAll    "E"  "open the call paths of all hot rows"  [8 "expand all"]
         CollapseAll  "C"  "close all rows"
         Reverse      "u"  "direction of the call paths"  [6 "callers/callees"]
+        Recursion    "R"  "collapse recursion"  [6 "recursion"]
         Sort         "$"  "order of the rows"  [5 "sort"]
         Group        "g"  "group by source line, inlined function, thread and more"  [5 "group"]
         JoinTiers    ""   "one row for all tiers of a JIT function"
@@ -34,8 +32,7 @@ actions! {
     }
 }
 
-pub const KEYS: &[Section] =
-    &[ListAction::ALL, StackAction::ALL, FilterAction::ALL, OverviewAction::ALL, EventAction::ALL];
+pub const KEYS: &[Section] = &[ListAction::ALL, FilterAction::ALL, OverviewAction::ALL];
 
 /// `E` opens at most this many rows, since each takes a pass over the call tree.
 const MAX_EXPANDED: usize = 100;
@@ -73,6 +70,7 @@ impl SymbolList {
                 State::Refused(overview::NO_OTHER_EVENT)
             }
             Do::AllEvents => State::on_off(options.all_events),
+            Do::Recursion => overview::recursion_state(shared),
             Do::Titles => State::on_off(self.has_titles),
             Do::Verbose => State::on_off(options.full_paths),
             _ => State::Ready,
@@ -83,14 +81,7 @@ impl SymbolList {
         use ListAction as Do;
         let report = self.content.report.clone();
         match action {
-            Do::Limit => {
-                shared.ask("Hide rows below, in percent: ", |_: &mut Self, shared, text| {
-                    match parse_percent(text.trim()) {
-                        Ok(limit) => shared.change(|next| next.report.limit = limit),
-                        Err(why) => shared.complain(format!("No limit was set: {why}")),
-                    }
-                })
-            }
+            Do::Limit => shared.ask("Hide rows below, in percent: ", Self::set_limit),
             Do::Expand | Do::ExpandEntry => self.toggle(action == Do::ExpandEntry, shared),
             Do::ExpandAll => {
                 let share = |entry: usize| report.entries[entry].total.percent_of(report.whole());
@@ -124,6 +115,7 @@ impl SymbolList {
                 next.report.full_paths ^= true;
                 next.report.periods = next.report.full_paths;
             }),
+            Do::Recursion => shared.change(|next| next.collapses_recursion ^= true),
             Do::Titles => self.has_titles ^= true,
             Do::Save => {
                 let shown = self.shown.clone();
@@ -131,6 +123,13 @@ impl SymbolList {
                     printer.report(&report, shown.iter().map(|&at| &report.entries[at]), None, true)
                 });
             }
+        }
+    }
+
+    fn set_limit(&mut self, shared: &mut Shared, text: &str) {
+        match parse_percent(text.trim()) {
+            Ok(limit) => shared.change(|next| next.report.limit = limit),
+            Err(why) => shared.warn(format!("No limit was set: {why}")),
         }
     }
 
@@ -184,12 +183,11 @@ impl SymbolList {
 }
 
 fn offer_groupings(shared: &mut Shared) {
-    use SortKey::{AnyTier, Command, Cpu, File, Inlined, Object, Process, Symbol, Thread};
-    let parts =
-        [Symbol, Object, Process, Thread, Command, Cpu, SortKey::Line, File, Inlined, AnyTier];
-    let current = parts.iter().position(|&part| shared.settings.report.parts == [part]);
+    use Part::{AnyTier, Command, Cpu, File, Inlined, Object, Process, Symbol, Thread};
+    let parts = [Symbol, Object, Process, Thread, Command, Cpu, Part::Line, File, Inlined, AnyTier];
+    let current = parts.iter().position(|&part| shared.report.parts == [part]);
     let items = parts.map(|part| (Line::of(Role::Plain, part.name()), part));
-    shared.offer("Group by", items.into(), current, |_: &mut SymbolList, shared, part| {
+    shared.offer("Group by".into(), items.into(), current, |_: &mut SymbolList, shared, part| {
         shared.change(|next| next.report.parts = vec![part]);
     });
 }

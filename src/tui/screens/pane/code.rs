@@ -3,18 +3,17 @@
 //! The pane moves in steps. Of one function, a step is an instruction. Of two, it is an instruction
 //! of one side, or a pair of instructions that were aligned.
 
-use std::io;
 use std::ops::Range;
-use std::sync::Arc;
 
 use crate::analysis::{AnalysisOptions, Annotation};
-use crate::compare::{Comparison, FunctionPair, PairSide, Side, Sides};
-use crate::export::Printer;
-use crate::ingest::FunctionRef;
-use crate::listing::diff::{self, PairLayout, PairPainter};
-use crate::listing::{Folds, Layout, Line, Options, Painter, Row, Viewport};
+use crate::compare::{Comparison, FunctionPair, Half, Side, Sides};
+
+use crate::ingest::Routine;
+use crate::isa::Instruction;
+use crate::listing::diff::{self, PairLayout};
+use crate::listing::{Folds, Layout, Options, Row};
 use crate::model::{FunctionId, ObjectKind};
-use crate::query::View;
+use crate::tui::prelude::*;
 
 /// A function of one run.
 pub type Version = (Arc<View>, FunctionId);
@@ -60,6 +59,12 @@ pub struct Spot<'a> {
     pub index: usize,
 }
 
+impl<'a> Spot<'a> {
+    pub fn instruction(self) -> &'a Instruction {
+        &self.annotation.code.instructions[self.index]
+    }
+}
+
 impl Subject {
     /// Decodes and weighs the code. `view` is only needed for a single function.
     pub fn load(self, view: Arc<View>, options: AnalysisOptions) -> Code {
@@ -93,10 +98,8 @@ impl Subject {
 
 impl Code {
     pub fn of(annotation: Annotation) -> Self {
-        Self::new(
-            Subject::Function(annotation.code.routine.clone()),
-            Functions::One(Box::new(annotation)),
-        )
+        let subject = Subject::Function(annotation.code.routine.clone());
+        Self::new(subject, Functions::One(Box::new(annotation)))
     }
 
     fn new(subject: Subject, sides: Functions) -> Self {
@@ -104,14 +107,11 @@ impl Code {
             Self { subject, sides, lacks_lines: false, lacks_inlining: false, nth_pair: (0, 1) };
         let Annotation { sources, view, code: disassembly, .. } = code.latest();
         let routine = &disassembly.routine;
+        let indices = 0..disassembly.instructions.len();
         let max_frames = match sources {
-            Some(sources) => {
-                (0..disassembly.instructions.len()).map(|it| sources.frames(it).len()).max()
-            }
-            None if routine.object.kind == ObjectKind::Jit => {
-                view.recording().lines(routine).runs.iter().map(|run| run.frames.len()).max()
-            }
-            None => return code,
+            Some(sources) => indices.map(|index| sources.frames(index).len()).max(),
+            None if routine.object.kind != ObjectKind::Jit => return code,
+            None => view.recording().lines(routine).runs.iter().map(|it| it.frames.len()).max(),
         };
         code.lacks_lines = max_frames.unwrap_or(0) == 0;
         code.lacks_inlining = max_frames.unwrap_or(0) < 2;
@@ -163,10 +163,8 @@ impl Code {
     /// The steps that have samples, the hottest first. Of two functions, the hottest step is the
     /// one whose cost changed most.
     pub fn by_heat(&self) -> &[usize] {
-        match &self.sides {
-            Functions::One(annotation) => &annotation.weights.by_heat,
-            Functions::Two(pair) => &pair.by_change,
-        }
+        let own = &self.latest().weights.by_heat;
+        if let Functions::Two(pair) = &self.sides { &pair.by_change } else { own }
     }
 
     /// The step's percentage of its function. Of two instructions, the larger counts.
@@ -178,73 +176,8 @@ impl Code {
     }
 
     pub fn folds(&self, options: &Options) -> Folds {
-        match self.pair() {
-            Some(pair) => diff::unchanged_cold_code(pair, options),
-            None => Folds::new(self.latest(), options),
-        }
-    }
-
-    pub fn lay_out(
-        &self,
-        options: &Options,
-        folds: &Folds,
-        Shape { lanes, is_merged }: Shape,
-    ) -> Rows {
-        match self.pair() {
-            Some(pair) => {
-                let lanes = if is_merged { lanes } else { lanes / 2 };
-                Rows::Two(Box::new(PairLayout::new(pair, options, folds, lanes, is_merged)))
-            }
-            None => {
-                Rows::One(Layout::new(self.latest(), options, 0..self.step_count(), folds, lanes))
-            }
-        }
-    }
-
-    /// The lines above the column titles, the titles, and the lines of the visible rows.
-    pub fn paint(
-        &self,
-        rows: &Rows,
-        options: &Options,
-        viewport: Viewport,
-    ) -> (Vec<Line>, Line, Vec<Line>) {
-        let visible = viewport.visible.clone().unwrap_or_default();
-        match (rows, self.pair()) {
-            (Rows::Two(layout), Some(pair)) => {
-                let painter = PairPainter::new(pair, layout, options, &viewport);
-                (
-                    painter.captions(),
-                    painter.titles(),
-                    visible.map(|row| painter.line(row)).collect(),
-                )
-            }
-            (Rows::One(layout), _) => {
-                let painter = Painter::new(self.latest(), layout, options, viewport);
-                (Vec::new(), painter.titles(), visible.map(|row| painter.line(row)).collect())
-            }
-            (Rows::Two(_), None) => unreachable!("the rows are of this code"),
-        }
-    }
-
-    /// Prints the title and `steps` or, without those, all that there is to say.
-    pub fn print(
-        &self,
-        printer: &mut Printer,
-        options: &Options,
-        steps: Option<Range<usize>>,
-    ) -> io::Result<()> {
-        match (self.pair(), steps) {
-            (None, None) => printer.annotation(self.latest(), options),
-            (Some(pair), None) => printer.function_pair(pair, options),
-            (None, Some(steps)) => {
-                printer.title(self.latest())?;
-                printer.excerpt(self.latest(), options, steps)
-            }
-            (Some(pair), Some(steps)) => {
-                printer.line(&diff::pair_title(pair))?;
-                pair.excerpt(options, steps, None, |line| printer.line(&line))
-            }
-        }
+        let of_pair = self.pair().map(|pair| diff::unchanged_cold_code(pair, options));
+        of_pair.unwrap_or_else(|| Folds::new(self.latest(), options))
     }
 }
 

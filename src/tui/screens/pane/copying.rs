@@ -1,11 +1,11 @@
 //! Selects code, and copies it to the clipboard or saves it to a file.
 
+use std::fmt::Write;
+
 use super::Pane;
-use crate::export::Printer;
 use crate::export::html::Focus;
-use crate::listing::plural;
-use crate::tui::keys::{State, actions};
-use crate::tui::shared::{Effect, Shared};
+use crate::listing::{self, diff, plural};
+use crate::tui::prelude::*;
 
 /// In bytes. With its extension, a file name then stays within what file systems allow.
 const MAX_NAME_LEN: usize = 200;
@@ -40,15 +40,11 @@ impl Pane {
         let code = self.code.clone();
         let options = self.options;
         let routine = &code.latest().code.routine;
+        let focus = Focus::Functions(Vec::from_iter(routine.function));
         match action {
             CopyAction::Mark => self.anchor = self.anchor.xor(self.current_step()),
             CopyAction::Copy => self.copy(shared),
-            CopyAction::SavePage => {
-                shared.save_page(
-                    code.latest().view.clone(),
-                    Focus::Functions(Vec::from_iter(routine.function)),
-                );
-            }
+            CopyAction::SavePage => shared.save_page(code.latest().view.clone(), focus),
             CopyAction::Save => {
                 let stem = file_stem(&routine.name);
                 let extension = if code.pair().is_some() { "diff" } else { "annotation" };
@@ -56,7 +52,10 @@ impl Pane {
                     0 => format!("{stem}.{extension}"),
                     _ => format!("{stem}.{number}.{extension}"),
                 });
-                shared.save(names, move |printer| code.print(printer, &options, None));
+                shared.save(names, move |printer| match code.pair() {
+                    Some(pair) => printer.function_pair(pair, &options),
+                    None => printer.annotation(code.latest(), &options),
+                });
             }
         }
     }
@@ -76,10 +75,14 @@ impl Pane {
         let options = self.options;
         let ascii = shared.settings.ascii;
         let print = move |_: &_| {
-            let mut text = Vec::new();
-            let printed = code.print(&mut Printer { out: &mut text, ascii }, &options, Some(steps));
-            printed.expect("writing to memory cannot fail");
-            String::from_utf8_lossy(&text).into_owned()
+            let title = code.pair().map_or_else(|| code.latest().title(), diff::pair_title);
+            let mut text = format!("{title}\n");
+            let add = |line: Line| writeln!(text, "{line}");
+            _ = match code.pair() {
+                Some(pair) => pair.excerpt(&options, steps, None, add),
+                None => code.latest().excerpt(&options, steps, add),
+            };
+            if ascii { text.chars().map(listing::ascii).collect() } else { text }
         };
         shared.start("Copying", print, move |_: &mut Self, shared, text| {
             shared.effects.push(Effect::Copy(text));

@@ -1,14 +1,13 @@
 //! Draws the pane: the listing, its legends, the heat strip and the source panel.
 
-use ratatui::layout::Rect;
-
 use super::Pane;
+use super::code::Rows;
 use super::navigating::MoveAction;
-use crate::listing::{Heat, Line, Role, Row, Viewport};
+use crate::listing::diff::PairPainter;
+use crate::listing::{Heat, Painter, Row, Viewport};
 use crate::query::Measure;
-use crate::tui::canvas::{Canvas, Emphasis};
 use crate::tui::fuzzy::contains;
-use crate::tui::shared::Shared;
+use crate::tui::prelude::*;
 
 /// The least share of a function that each glyph of the heat strip stands for.
 const HEAT_GLYPHS: [(f64, &str); 4] = [(0.0, "░"), (0.5, "▒"), (5.0, "▓"), (20.0, "█")];
@@ -31,8 +30,18 @@ impl Pane {
             visible: Some(self.cursor.visible()),
             width: Some(area.width.into()),
         };
-        let (captions, mut titles, lines) = self.code.paint(&self.rows, &self.options, viewport);
-        canvas.lines(self.captions, captions);
+        let (mut titles, lines): (_, Vec<_>) = match (&self.rows, self.code.pair()) {
+            (Rows::Two(layout), Some(pair)) => {
+                let painter = PairPainter::new(pair, layout, &self.options, &viewport);
+                canvas.lines(self.captions, painter.captions());
+                (painter.titles(), self.cursor.visible().map(|row| painter.line(row)).collect())
+            }
+            (Rows::One(layout), _) => {
+                let painter = Painter::new(self.code.latest(), layout, &self.options, viewport);
+                (painter.titles(), self.cursor.visible().map(|row| painter.line(row)).collect())
+            }
+            (Rows::Two(_), None) => unreachable!("the rows are those of the code"),
+        };
         if self.code.step_count() == 0 {
             return canvas
                 .paragraphs(self.titles.union(body), self.code.latest().explain_absence());
@@ -52,13 +61,12 @@ impl Pane {
             canvas.row(area, self.mark_match(line), self.emphasis(row));
         }
         if let Some(source) = &self.source {
-            let annotation = self.code.latest();
-            let width = usize::from(source.titles.width).saturating_sub(1);
-            let top = source.cursor.visible().start;
-            canvas.line(source.titles, source.view.titles(annotation, &self.options, top, width));
-            canvas.list(source.cursor, source.focused, |row| {
-                source.view.line(annotation, &self.options, row, width)
-            });
+            let width = Some(usize::from(source.titles.width).saturating_sub(1));
+            let rows = source.cursor.visible();
+            let viewport = Viewport { visible: Some(rows.clone()), width, ..Viewport::default() };
+            let (titles, lines) = source.view.paint(self.code.latest(), &self.options, viewport);
+            canvas.line(source.titles, titles);
+            canvas.list(source.cursor, source.focused, |row| lines[row - rows.start].clone());
         }
     }
 
@@ -89,12 +97,9 @@ impl Pane {
     }
 
     fn shows_fused_pair(&self) -> bool {
-        let rows = self
-            .cursor
-            .visible()
-            .filter(|&row| matches!(self.rows.kind(row), Some(Row::Instruction(_))));
-        let mut spots =
-            rows.filter_map(|row| self.rows.steps(row)).flat_map(|it| self.code.spots(it.start));
+        let is_code = |&row: &usize| matches!(self.rows.kind(row), Some(Row::Instruction(_)));
+        let steps = self.cursor.visible().filter(is_code).filter_map(|row| self.rows.steps(row));
+        let mut spots = steps.flat_map(|steps| self.code.spots(steps.start));
         self.options.fusion && spots.any(|it| it.annotation.fusion.at(it.index).is_some())
     }
 
@@ -130,10 +135,9 @@ fn heat_glyph(share: f64) -> Line {
 }
 
 fn heat_legend() -> Line {
-    let mut legend = Line::of(Role::Faint, "cool ");
-    for (share, glyph) in HEAT_GLYPHS {
-        legend.push(Role::Heat(Heat::of(share)), glyph);
-    }
-    legend.push(Role::Faint, " hot");
-    legend
+    let glyphs = HEAT_GLYPHS.map(|(share, glyph)| Line::of(Role::Heat(Heat::of(share)), glyph));
+    glyphs
+        .into_iter()
+        .fold(Line::of(Role::Faint, "cool "), |line, it| line + it)
+        .with(Role::Faint, " hot")
 }

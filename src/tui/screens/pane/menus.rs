@@ -1,18 +1,16 @@
 //! The lists that the pane offers: jumps, callees, compilations, data, cores and inlined functions.
 
-use std::sync::Arc;
-
 use super::code::{Spot, Subject, Version};
 use super::opening::{Way, open_pair};
 use super::{Landing, Pane, open};
 use crate::analysis::Annotation;
 use crate::compare::{self, Side, Sides};
 use crate::isa::fusion::Core;
-use crate::listing::{self, Line, Role, count};
+use crate::listing::{self, count};
 use crate::query::Call;
-use crate::tui::screens::menu::share_cell;
-use crate::tui::screens::page::Page;
-use crate::tui::shared::Shared;
+use crate::tui::prelude::*;
+use crate::tui::screens::popup::Popup;
+use crate::tui::screens::popup::share_cell;
 
 fn version_of(annotation: &Annotation) -> Option<Version> {
     Some((annotation.view.clone(), annotation.code.routine.function?))
@@ -34,10 +32,9 @@ fn other_versions((view, id): &Version) -> impl Iterator<Item = Version> {
 impl Pane {
     /// Offers the instructions at one end of `edges`. Branch records rank them by the times that
     /// each edge was taken. Without those, the share of the instruction's block has to do.
-    fn offer_edges(
+    pub(super) fn offer_edges(
         &self,
         spot: Spot,
-        title: &str,
         edges: Vec<usize>,
         at_source: bool,
         shared: &mut Shared,
@@ -58,12 +55,10 @@ impl Pane {
         };
         let mut items: Vec<_> = edges.into_iter().map(item).collect();
         items.sort_by_key(|item| std::cmp::Reverse(item.0));
-        let title = match weights.edge_counts() {
-            Some(_) => format!("{title}, by times taken"),
-            None => {
-                format!("{title}, by their block's % of {}", spot.annotation.name_of_base(options))
-            }
-        };
+        let base = format!("their block's % of {}", spot.annotation.name_of_base(options));
+        let rank = if weights.edge_counts().is_some() { "times taken" } else { &base };
+        let title =
+            format!("{}, by {rank}", if at_source { "Jumps to this block" } else { "Cases" });
         let items = items.into_iter().map(|(_, item)| item).collect();
         shared.offer(title, items, None, |pane: &mut Self, _, step| pane.go(step));
     }
@@ -72,26 +67,18 @@ impl Pane {
         let Some(spot) = self.spot() else { return };
         let code = &spot.annotation.code;
         let head = code.graph.blocks[code.graph.block_of(spot.index)].start;
-        let label = code.label(code.instructions[head].offset, &self.options);
+
         match code.graph.incoming(head) {
             [] => shared.say("No jump leads to this block"),
-            edges => {
-                self.offer_edges(spot, &format!("Jumps to {label}"), edges.to_vec(), true, shared)
-            }
+            edges => self.offer_edges(spot, edges.to_vec(), true, shared),
         }
-    }
-
-    pub(super) fn show_cases(&self, jump: Spot, shared: &mut Shared) {
-        let edges = jump.annotation.code.graph.outgoing(jump.index).collect();
-        self.offer_edges(jump, "Cases", edges, false, shared);
     }
 
     pub(super) fn show_callees(Spot { side, annotation, index }: Spot, shared: &mut Shared) {
         let item = |call: Call| {
             let callee = annotation.view.recording().routine(call.callee);
-            let mut line = share_cell(call.weight.percent_of(annotation.weights.whole));
-            line.push_name(Role::Plain, callee.label());
-            (line, callee)
+            let share = share_cell(call.weight.percent_of(annotation.weights.whole));
+            (share + Line::of_name(Role::Plain, callee.label()), callee)
         };
         let items = annotation.weights.callees_at(&annotation.code, index).into_iter().map(item);
         let title = format!("Callees of this call, in {}", shared.legend_of_shares());
@@ -103,27 +90,22 @@ impl Pane {
     /// Offers the compilations of the function's name or, of two functions, another on either side.
     pub(super) fn show_compilations(&self, shared: &mut Shared) {
         let title = format!("Compilations, in {}", shared.legend_of_shares());
-        let relative = shared.settings.report.relative;
+        let relative = shared.report.relative;
         if self.code.pair().is_none() {
             let annotation = self.code.latest();
             let versions = annotation.siblings().iter().map(|&id| (annotation.view.clone(), id));
             let items =
                 versions.map(|version| (version_row(&version, relative), version)).collect();
-            return shared.offer(
-                title,
-                items,
-                Some(self.compilation().0),
-                |_: &mut Self, shared, (view, id)| {
-                    open(shared, view, id, Landing::Hottest);
-                },
-            );
+            let show =
+                |_: &mut Self, shared: &mut _, (view, id)| open(shared, view, id, Landing::Hottest);
+            return shared.offer(title, items, Some(self.compilation().0), show);
         }
         let shown = Sides::new(|side| self.code.annotation(side).and_then(version_of));
         let mut items = Vec::new();
         for side in Side::BOTH {
             for version in shown[side].iter().flat_map(other_versions) {
-                let mut line = Line::default();
-                line.left(Role::Faint, side.name(), 7).append(version_row(&version, relative));
+                let line = Line::of(Role::Faint, format!("{:7}", side.name()))
+                    + version_row(&version, relative);
                 let mut versions = shown.clone();
                 versions[side] = Some(version);
                 items.push((line, Subject::Versions(versions)));
@@ -136,20 +118,17 @@ impl Pane {
     pub(super) fn compare_versions(&self, shared: &mut Shared) {
         let own = version_of(self.code.latest());
         let item = |other: Version| {
-            let line = version_row(&other, shared.settings.report.relative);
+            let line = version_row(&other, shared.report.relative);
             let mut pair = [own.clone()?, other];
             pair.sort_by_key(|(view, id)| (view.profile().functions[*id].loaded, *id));
             let [before, after] = pair.map(Some);
             Some((line, Subject::Versions(Sides { before, after })))
         };
         let mut items = Vec::from_iter(own.iter().flat_map(other_versions).filter_map(item));
+        let title = format!("Compare with, in {}", shared.legend_of_shares());
         match items.len() {
             1 => open_pair(shared, items.remove(0).1, Way::Aside),
-            _ => offer_pairs(
-                format!("Compare with, in {}", shared.legend_of_shares()),
-                items,
-                shared,
-            ),
+            _ => offer_pairs(title, items, shared),
         }
     }
 
@@ -164,13 +143,10 @@ impl Pane {
             own.unwrap_or_else(|| ("this function", code.latest().touched_data(None)))
         };
         shared.start("Looking up the addresses", work, |_: &mut Self, shared, (what, lines)| {
+            let title = format!("The data of {what}, in % of its samples");
             match lines.is_empty() {
-                true => shared.complain("These samples name no data; record with perf record -d"),
-                false => shared.open(Page::new(
-                    format!("The data of {what}, in % of its samples"),
-                    lines,
-                    0,
-                )),
+                true => shared.warn("These samples name no data; record with perf record -d"),
+                false => shared.open(Popup::page(title, lines, 0)),
             }
         });
     }
@@ -182,32 +158,25 @@ impl Pane {
         );
         let current = cores.iter().position(|&core| Some(core) == annotation.fusion.core);
         let item = |core: &'static Core| {
-            let mut line = Line::default();
-            line.left(Role::Plain, core.name, 32)
-                .push(Role::Faint, format!(" --cpuid {}", core.key));
-            (line, core)
+            let name = Line::of(Role::Plain, format!("{:32}", core.name));
+            (name.with(Role::Faint, format!(" --cpuid {}", core.key)), core)
         };
         if cores.is_empty() {
             return shared.say("No fusion rules are known for this architecture");
         }
+        let title = "The core for fusion and the model".into();
         let items = cores.into_iter().map(item).collect();
-        shared.offer(
-            "The core for fusion and the model",
-            items,
-            current,
-            |_: &mut Self, shared, core: &Core| {
-                shared.settings.options.fusion = true;
-                shared.change(|next| next.analysis.cpuid = Some(core.key.into()));
-            },
-        );
+        shared.offer(title, items, current, |_: &mut Self, shared, core: &Core| {
+            shared.settings.options.fusion = true;
+            shared.change(|next| next.analysis.cpuid = Some(core.key.into()));
+        });
     }
 
     pub(super) fn show_inlined_functions(&self, shared: &mut Shared) {
         let annotation = self.code.latest();
         let share = |weight| share_cell(annotation.weights.share(weight, &self.options));
         let item = |(name, cost): (Arc<str>, listing::Cost)| {
-            let mut line = share(cost.total);
-            line.append(share(cost.own)).push_name(Role::Plain, name);
+            let line = share(cost.total) + share(cost.own) + Line::of_name(Role::Plain, name);
             Some((line, self.code.step_of(self.code.latest_side(), cost.hottest?)))
         };
         let items =
@@ -216,10 +185,8 @@ impl Pane {
             return shared.say("The line table names no inlined function");
         }
         shared.message = None;
-        let title = format!(
-            "Inlined functions: total and self, in % of {}",
-            annotation.name_of_base(&self.options)
-        );
+        let base = annotation.name_of_base(&self.options);
+        let title = format!("Inlined functions: total and self, in % of {base}");
         shared.offer(title, items, None, |pane: &mut Self, _, step| pane.go(step));
     }
 }

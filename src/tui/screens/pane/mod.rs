@@ -12,9 +12,7 @@ mod source_panel;
 mod status;
 mod toggles;
 
-use std::sync::Arc;
-
-use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::layout::{Constraint, Layout};
 
 pub use self::opening::{Landing, open, open_change, open_symbol};
 
@@ -27,15 +25,9 @@ use self::toggles::ShowAction;
 use crate::analysis::Annotation;
 use crate::ingest::Completeness;
 use crate::isa::Register;
-use crate::listing::{self, Folds, Line, Options};
+use crate::listing::{self, Folds, Options};
 use crate::model::{FunctionId, ObjectKind, Profile};
-use crate::query::View;
-use crate::tui::canvas::Canvas;
-use crate::tui::cursor::{Cursor, Gesture, Motion};
-use crate::tui::id_mapper::IdMapper;
-use crate::tui::keys::Section;
-use crate::tui::screen::{Refresh, Screen, Selected, Signs, titled};
-use crate::tui::shared::{Inputs, Shared};
+use crate::tui::prelude::*;
 
 pub const KEYS: &[Section] = &[ShowAction::ALL, MoveAction::ALL, CopyAction::ALL];
 
@@ -251,7 +243,7 @@ impl Screen for Pane {
         let old = self.code.clone();
         let options = next.analysis.clone();
         let view = if self.follows_tabs(shared) { &next.view } else { &old.latest().view }.clone();
-        if Arc::ptr_eq(&view, &old.latest().view) && options == shared.settings.analysis {
+        if Arc::ptr_eq(&view, &old.latest().view) && options == shared.analysis {
             return None;
         }
         let successor = self.successor;

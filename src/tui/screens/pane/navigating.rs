@@ -1,19 +1,15 @@
 //! The actions that move the pane's cursor, within a function and between functions.
 
-use std::sync::Arc;
-
 use super::code::{Spot, Subject};
 use super::opening::{Way, load, open_pair};
 use super::{Landing, Pane, open};
 use crate::compare::Side;
 use crate::ingest::FunctionRef;
 use crate::isa::Flow;
-use crate::listing::{Row, percent};
-use crate::tui::cursor::round;
-use crate::tui::keys::{State, actions};
-use crate::tui::screen::Screen;
+use crate::listing::Row;
+use crate::query::Call;
+use crate::tui::prelude::*;
 use crate::tui::screens::{callers, overview};
-use crate::tui::shared::Shared;
 
 actions! {
     pub enum MoveAction => Pane::navigate, Pane::move_state;
@@ -64,7 +60,7 @@ impl Pane {
     fn move_state(&self, action: MoveAction, _: &Shared) -> State {
         use MoveAction::*;
         let is_pair = self.code.pair().is_some();
-        let flow = self.spot().map(|it| it.annotation.code.instructions[it.index].flow);
+        let flow = self.spot().map(|spot| spot.instruction().flow);
         match action {
             Follow if self.source.as_ref().is_some_and(|source| source.focused) => State::Ready,
             Follow if matches!(self.row_kind(), Some(Row::Fold(_))) => State::Ready,
@@ -97,6 +93,7 @@ impl Pane {
     fn navigate(&mut self, action: MoveAction, shared: &mut Shared) {
         use MoveAction::*;
         let code = self.code.clone();
+        let here = self.current_step();
         match (action, self.focused_source()) {
             (Back, _) => self.leave(shared),
             (Retrace, _) => match self.history.pop() {
@@ -115,12 +112,8 @@ impl Pane {
             (Hottest, None) => self.go(code.by_heat()[0]),
             (NextHot | PreviousHot, None) => self.step_through(code.by_heat(), action == NextHot),
             (NextLoop, _) => self.next_loop(shared),
-            (LoopHead, _) => match self
-                .loop_heads_around()
-                .into_iter()
-                .find(|&it| Some(it) != self.current_step())
-            {
-                Some(head) => self.go(head),
+            (LoopHead, _) => match self.loop_heads_around().iter().find(|&&it| Some(it) != here) {
+                Some(&head) => self.go(head),
                 None => shared.say("No loop encloses this"),
             },
             (Incoming, _) => self.show_incoming(shared),
@@ -161,7 +154,7 @@ impl Pane {
         let goes_where_it_says =
             instruction.target.is_some() && (instruction.flow != Flow::Call || is_sampled);
         if cases.len() > 1 {
-            self.show_cases(spot, shared);
+            self.offer_edges(spot, cases.collect(), false, shared);
         } else if let Some(edge) = annotation.code.graph.edges[cases].first() {
             self.go(code.step_of(side, edge.to));
         } else if instruction.flow == Flow::Return {
@@ -176,7 +169,7 @@ impl Pane {
         } else if let Some(target) = annotation.code.local_destination(index) {
             self.go(code.step_of(side, target));
         } else if let Some(target) = instruction.target {
-            shared.complain(format!("No known function lies at {target}"));
+            shared.warn(format!("No known function lies at {target}"));
         } else if instruction.flow == Flow::Call && !annotation.view.profile().stacks.has_calls() {
             shared.say(
                 "This call is indirect; call chains (perf record -g) would show where it went",
@@ -184,10 +177,7 @@ impl Pane {
         } else if matches!(instruction.flow, Flow::Call | Flow::Jump | Flow::Branch) {
             shared.say("Where this goes is decided at run time, and no sample shows it");
         } else {
-            shared.say(format!(
-                "{} follows jumps, calls and returns",
-                shared.key(MoveAction::Follow)
-            ));
+            shared.say(shared.key(MoveAction::Follow) + " follows jumps, calls and returns");
         }
     }
 
@@ -210,19 +200,16 @@ impl Pane {
 
     /// Goes back to the call that was followed, or else to one that the call chains show.
     fn go_to_caller(&mut self, shared: &mut Shared) {
-        let annotation = self.code.latest();
-        match (self.caller.clone(), annotation.weights.calls.incoming.as_slice()) {
+        let view = self.code.latest().view.clone();
+        match (self.caller.clone(), self.code.latest().weights.calls.incoming.as_slice()) {
             (Some(call), _) => {
                 self.remember();
                 self.return_to(Arc::unwrap_or_clone(call), shared);
             }
             (None, []) => shared.close(),
-            (None, &[only]) => open(
-                shared,
-                annotation.view.clone(),
-                only.site.function,
-                Landing::At(only.site.offset),
-            ),
+            (None, &[Call { site, .. }]) => {
+                open(shared, view, site.function, Landing::At(site.offset))
+            }
             (None, _) => callers::show(self, shared),
         }
     }
@@ -244,19 +231,11 @@ impl Pane {
         self.step_through(&heads, true);
         let Some(Spot { annotation, index, .. }) = self.spot() else { return };
         let loops = annotation.weights.loops_by_heat(&annotation.code);
-        if let Some(rank) = loops.iter().position(|&id| annotation.code.loops.all[id].head == index)
-        {
-            let share = percent(
-                annotation.weights.share(annotation.weights.loops[loops[rank]], &self.options),
-            );
-            let base = annotation.name_of_base(&self.options);
-            let depth = annotation.code.loops_around(index).count();
-            shared.say(format!(
-                "Loop {} of {}, at depth {depth}: {share} of {base}",
-                rank + 1,
-                loops.len()
-            ));
-        }
+        let is_here = |&id| annotation.code.loops.all[id].head == index;
+        let Some(rank) = loops.iter().position(is_here) else { return };
+        let share = annotation.labelled_share(annotation.weights.loops[loops[rank]], &self.options);
+        let depth = annotation.code.loops_around(index).count();
+        shared.say(format!("Loop {} of {}, at depth {depth}: {share}", rank + 1, loops.len()));
     }
 
     /// Neighbouring instructions that changed count as one change.
@@ -268,13 +247,9 @@ impl Pane {
         if starts.is_empty() {
             return shared.say("No instruction changed");
         }
-        let current = match forward {
-            true => starts.iter().rposition(|&it| self.rows.row_of(it) <= self.cursor.row()),
-            false => {
-                starts.iter().position(|&it| self.rows.row_of(it) >= self.cursor.row()).or(Some(0))
-            }
-        };
-        let next = round(current, forward, starts.len());
+        let passed = starts
+            .partition_point(|&it| self.rows.row_of(it) < self.cursor.row() + usize::from(forward));
+        let next = (passed + if forward { 0 } else { starts.len() - 1 }) % starts.len();
         shared.say(format!("Change {} of {}", next + 1, starts.len()));
         self.go(starts[next]);
     }
@@ -298,16 +273,14 @@ impl Pane {
 
     /// Opens one side on its own, at the cursor's instruction or else the nearest above it.
     fn annotate_side(&self, side: Side, shared: &mut Shared) {
-        let Some((annotation, id)) =
-            self.code.annotation(side).and_then(|it| Some((it, it.code.routine.function?)))
+        let shown = self.code.annotation(side);
+        let Some((annotation, id)) = shown.and_then(|it| Some((it, it.code.routine.function?)))
         else {
             return shared.say(format!("This function was not seen {}", side.name()));
         };
         let so_far = (0..self.current_step().map_or(0, |step| step + 1)).rev();
         let spot = so_far.flat_map(|step| self.code.spots(step)).find(|spot| spot.side == side);
-        let landing = spot.map_or(Landing::Hottest, |it| {
-            Landing::At(annotation.code.instructions[it.index].offset)
-        });
+        let landing = spot.map_or(Landing::Hottest, |it| Landing::At(it.instruction().offset));
         open(shared, annotation.view.clone(), id, landing);
     }
 }

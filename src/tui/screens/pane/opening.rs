@@ -1,15 +1,11 @@
 //! Loads code on another thread, and brings it into a pane.
 
-use std::sync::Arc;
-
 use super::Pane;
 use super::code::{Code, Subject};
 use super::position::Stop;
 use crate::model::{FunctionId, Offset, SymbolId};
-use crate::query::{Calls, View, Weight};
-use crate::tui::app::App;
-use crate::tui::screen::{Screen, Target};
-use crate::tui::shared::Shared;
+use crate::query::{Calls, Weight};
+use crate::tui::prelude::*;
 
 /// If a name's functions have no samples of their own, at most this many are ranked by their calls.
 const MAX_RANKED_BY_CALLS: usize = 16;
@@ -83,12 +79,12 @@ pub(super) fn load(
     landing: Landing,
     way: Way,
 ) {
-    let options = shared.settings.analysis.clone();
+    let options = shared.analysis.clone();
     let work = move |_: &_| Arc::new(choose(&view).load(view, options));
     shared.start("Annotating", work, move |top: &mut dyn Screen, shared, code| {
         let decoded = code.annotations().filter(|(_, it)| !it.code.instructions.is_empty());
         if let Some(problem) = decoded.flat_map(|(_, it)| it.problems()).next() {
-            shared.complain(problem.to_string());
+            shared.warn(problem.to_string());
         }
         if code.latest().sources.is_some() {
             shared.defer(App::start_downloads);
@@ -121,7 +117,7 @@ impl Pane {
             return self.restore(&stop, code);
         }
         let view = now.view.clone();
-        let options = shared.settings.analysis.clone();
+        let options = shared.analysis.clone();
         let subject = match &stop.subject {
             Subject::Function(routine) => Subject::Function(view.recording().same_routine(routine)),
             pair => pair.clone(),
@@ -140,12 +136,12 @@ impl Pane {
             let Some(sources) = pane.code.latest().sources.clone() else { return };
             // debuginfod is only asked for sources that were found to be missing.
             shared.defer(App::start_downloads);
-            sources.problem().iter().for_each(|problem| shared.complain(problem.to_string()));
+            sources.problem().iter().for_each(|problem| shared.warn(problem.to_string()));
             if !sources.is_empty() {
                 then(pane, shared);
             }
         };
-        match shared.settings.analysis.lines {
+        match shared.analysis.lines {
             true => go_on(self, shared),
             false => shared.change_then(|next| next.analysis.lines = true, go_on),
         }

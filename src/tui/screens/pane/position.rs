@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use super::Pane;
-use super::code::{Code, Spot, Subject};
+use super::code::{Code, Rows, Shape, Spot, Subject};
 use super::source_panel::SourcePanel;
 use crate::compare::Side;
-use crate::listing::{Folds, Row};
+use crate::listing::diff::PairLayout;
+use crate::listing::{Folds, Layout, Row};
 use crate::model::{EventId, Offset};
 use crate::query::Filter;
 use crate::tui::cursor::round;
@@ -27,7 +28,7 @@ pub struct Stop {
     /// How far below the top of the screen the cursor was.
     line: usize,
     pub caller: Option<Arc<Stop>>,
-    /// How long the history was there.
+    /// The length of the history when the pane was there.
     pub depth: usize,
 }
 
@@ -73,9 +74,7 @@ impl Pane {
             code: Arc::downgrade(&self.code),
             subject: self.code.subject.clone(),
             name: self.code.latest().code.routine.label().into(),
-            instruction: self
-                .spot()
-                .map(|it| (it.side, it.annotation.code.instructions[it.index].offset)),
+            instruction: self.spot().map(|spot| (spot.side, spot.instruction().offset)),
             folds: (self.folds.clone(), FoldInputs::of(&self.code)),
             line: self.cursor.line(),
             caller: self.caller.clone(),
@@ -101,9 +100,8 @@ impl Pane {
 
     /// As [`Self::point_at`], but the move can be retraced.
     pub(super) fn go(&mut self, step: usize) {
-        if self.current_step() != Some(step)
-            || !matches!(self.row_kind(), Some(Row::Instruction(_)))
-        {
+        let is_on_code = matches!(self.row_kind(), Some(Row::Instruction(_)));
+        if self.current_step() != Some(step) || !is_on_code {
             self.remember();
             self.point_at(step);
         }
@@ -223,7 +221,16 @@ impl Pane {
     }
 
     fn lay_out(&mut self, step: usize, line: usize) {
-        self.rows = self.code.lay_out(&self.options, &self.folds, self.shape);
+        let Self { code, options, folds, shape: Shape { lanes, is_merged }, .. } = &*self;
+        let lanes = if code.pair().is_some() && !is_merged { lanes / 2 } else { *lanes };
+        self.rows = match code.pair() {
+            Some(pair) => {
+                Rows::Two(PairLayout::new(pair, options, folds, lanes, *is_merged).into())
+            }
+            None => {
+                Rows::One(Layout::new(code.latest(), options, 0..code.step_count(), folds, lanes))
+            }
+        };
         let row = if step < self.code.step_count() { self.rows.row_of(step) } else { 0 };
         self.cursor.reset(self.rows.len(), row, line);
         self.map_heat(self.heat_strip.len());
@@ -237,15 +244,8 @@ impl Pane {
         };
         let of_cell = |cell: usize| {
             let rows = (cell * len).div_ceil(cells)..((cell + 1) * len).div_ceil(cells);
-            let mut sum = 0.0;
-            let mut hottest = (0.0, rows.start);
-            for (share, row) in rows.map(|row| (share(row), row)) {
-                sum += share;
-                if share > hottest.0 {
-                    hottest = (share, row);
-                }
-            }
-            (sum, hottest.1)
+            let hottest = rows.clone().rev().max_by(|&a, &b| share(a).total_cmp(&share(b)));
+            (rows.clone().map(share).sum(), hottest.unwrap_or(rows.start))
         };
         self.heat_strip = (0..cells).map(of_cell).collect();
     }

@@ -54,19 +54,17 @@ impl Pane {
             Ok((step, has_wrapped)) => {
                 pane.go(step);
                 if has_wrapped {
-                    shared.say(format!(
-                        "The search went on from the {}",
-                        if backward { "end" } else { "start" }
-                    ));
+                    let end = if backward { "end" } else { "start" };
+                    shared.say(format!("The search went on from the {end}"));
                 }
             }
-            Err(text) => shared.complain(format!("{text} was not found")),
+            Err(text) => shared.warn(format!("{text} was not found")),
         });
     }
 
     pub(super) fn go_to_line(&mut self, shared: &mut Shared, text: &str) {
         let (Ok(line), Some(source)) = (text.trim().parse(), &mut self.source) else {
-            return shared.complain(format!("{text} is not a line number"));
+            return shared.warn(format!("{text} is not a line number"));
         };
         if let Some(row) = source.view.row_near(source.cursor.row(), line) {
             source.cursor.jump(row);
@@ -79,7 +77,7 @@ impl Pane {
         let text = text.trim();
         let digits = text.trim_start_matches('+').trim_end_matches(':').to_ascii_lowercase();
         let Ok(number) = u64::from_str_radix(digits.trim_start_matches("0x"), 16) else {
-            return shared.complain(format!("{text} is not a number in hex"));
+            return shared.warn(format!("{text} is not a number in hex"));
         };
         let code = self.code.clone();
         let side = code.latest_side();
@@ -97,7 +95,7 @@ impl Pane {
         shared.start("Looking for the address", locate, move |pane: &mut Self, shared, found| {
             match found {
             Some((routine, offset)) => pane.enter(side, routine, Landing::At(offset), shared),
-            None => shared.complain(format!(
+            None => shared.warn(format!(
                 "{number:#x} is neither an offset in this function nor an address in a known one"
             )),
         }

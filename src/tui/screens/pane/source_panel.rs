@@ -1,11 +1,8 @@
 //! The source beside the code. Whichever of the two has the keys, the other follows.
 
-use ratatui::layout::Rect;
-
 use crate::analysis::Annotation;
 use crate::listing::{SourceRow, SourceView};
-use crate::tui::cursor::{Cursor, round};
-use crate::tui::screen::titled;
+use crate::tui::prelude::*;
 
 pub struct SourcePanel {
     pub view: SourceView,
@@ -13,12 +10,12 @@ pub struct SourcePanel {
     pub titles: Rect,
     /// Whether the keys move this cursor, and not the code's.
     pub focused: bool,
-    /// The instruction that the cursor was last brought in step with.
+    /// The instruction that this cursor last followed.
     followed: Option<usize>,
 }
 
 impl SourcePanel {
-    /// `None` if the function has no lines.
+    /// Returns `None` if the function has no lines.
     pub fn new(annotation: &Annotation, focused: bool) -> Option<Self> {
         let view = SourceView::new(annotation, annotation.sources.as_ref()?);
         let mut cursor = Cursor::default();
@@ -27,7 +24,8 @@ impl SourcePanel {
         (!view.rows.is_empty()).then_some(Self { view, cursor, titles, focused, followed: None })
     }
 
-    /// For other weights of the same function. The cursor stays, if the rows do.
+    /// The panel for other weights of the same function. The cursor stays, unless the rows have
+    /// changed.
     pub fn reweighed(self, annotation: &Annotation) -> Option<Self> {
         let new = Self::new(annotation, self.focused)?;
         Some(if new.cursor.len() == self.cursor.len() {

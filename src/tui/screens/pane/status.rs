@@ -5,7 +5,7 @@ use super::{CopyAction, MoveAction, Pane, ShowAction};
 use crate::analysis::{Annotation, NoModel};
 use crate::isa::Flow;
 use crate::isa::fusion::Verdict;
-use crate::listing::{Line, Options, Role, Row, diff, percent, plural};
+use crate::listing::{Line, Options, Role, Row, diff, plural};
 use crate::query::Call;
 use crate::tui::shared::Shared;
 
@@ -14,25 +14,21 @@ impl Pane {
     pub(super) fn describe_function(&self, width: usize) -> Line {
         let mut name = Line::of(Role::Title, " ");
         if let Some(pair) = self.code.pair() {
-            return name.append(diff::pair_title(pair)).clone();
+            return name + diff::pair_title(pair);
         }
         let routine = &self.code.latest().code.routine;
         name.push_name(Role::Title, routine.label());
         let mut facts =
             Line::of(Role::Object(routine.object.kind), format!("  {}", routine.object.name));
         for (position, fact) in self.code.latest().facts().into_iter().enumerate() {
-            let fact = Line::of(
-                Role::Plain,
-                format!("{}{fact}", if position == 0 { "  " } else { " · " }),
-            );
+            let fact = Line::of(Role::Plain, if position == 0 { "  " } else { " · " })
+                .with(Role::Plain, fact);
             if facts.width() + fact.width() + name.width().min(width / 2) > width {
                 break;
             }
             facts.append(fact);
         }
-        let mut line = name.cut(width.saturating_sub(facts.width()).max(width / 2));
-        line.append(facts);
-        line
+        name.cut(width.saturating_sub(facts.width()).max(width / 2)) + facts
     }
 
     /// What there is to say about the row at the cursor.
@@ -40,44 +36,39 @@ impl Pane {
         let annotation = self.code.latest();
         let hint = |text: String| Line::of(Role::Faint, text);
         let mut models = self.code.annotations().flat_map(|(_, it)| it.models.values());
-        let model_problem =
-            models.find_map(|it| if let Err(NoModel::Problem(it)) = it { Some(it) } else { None });
+        let model_problem = models.find_map(|it| match it {
+            Err(NoModel::Problem(problem)) => Some(problem),
+            _ => None,
+        });
         if let Some(steps) = self.selection() {
             let size = plural(steps.len() as u64, "instruction");
             let spots = steps
                 .flat_map(|it| self.code.spots(it))
                 .filter(|it| it.side == self.code.latest_side());
             let weight = spots.map(|it| annotation.weights.instructions[it.index]).sum();
-            let share = percent(annotation.weights.share(weight, &self.options));
-            let base = annotation.name_of_base(&self.options);
-            hint(format!(
-                "{size} selected, {share} of {base}; {} copies",
-                shared.key(CopyAction::Copy)
-            ))
+            let share = annotation.labelled_share(weight, &self.options);
+            hint(format!("{size} selected, {share}; {} copies", shared.key(CopyAction::Copy)))
         } else if self.successor.is_some() {
-            let mut line = Line::of(Role::Warning, "This function was compiled again; ");
-            line.push(Role::Key, shared.key(MoveAction::NextCompilation))
-                .push(Role::Plain, " goes there");
-            line
+            let key = shared.key(MoveAction::NextCompilation);
+            Line::of(Role::Warning, format!("This function was compiled again; {key} goes there"))
         } else if let Some(problem) = model_problem {
             Line::of(Role::Warning, format!("No model: {problem}"))
         } else if self.source.as_ref().is_some_and(|source| source.focused) {
-            let (follow, close) =
-                (shared.key(MoveAction::Follow), shared.key(ShowAction::SourceView));
-            hint(format!("{follow} goes to this line's code, {close} closes the source"))
+            let follow = shared.key(MoveAction::Follow);
+            hint(format!(
+                "{follow} goes to this line's code, {} closes the source",
+                shared.key(ShowAction::SourceView)
+            ))
         } else if let Some(Row::Fold(_)) = self.row_kind() {
-            let (one, all) = (shared.key(ShowAction::Expand), shared.key(ShowAction::FoldAll));
-            hint(format!("{one} unfolds this, {all} everything"))
+            let all = shared.key(ShowAction::FoldAll);
+            hint(format!("{} unfolds this, {all} everything", shared.key(ShowAction::Expand)))
         } else if let Some(line) = self.spot().and_then(|it| fusion_status(it, &self.options)) {
             line
         } else if let Some(pair) = self.code.pair() {
             Line::of(Role::Plain, diff::describe_edits(pair))
         } else {
-            hint(
-                self.spot()
-                    .map(|it| fitted(facts(it, &self.options), shared.width))
-                    .unwrap_or_default(),
-            )
+            let facts = self.spot().map(|spot| facts(spot, &self.options));
+            hint(fitted(facts.unwrap_or_default(), shared.width))
         }
     }
 }
@@ -116,19 +107,10 @@ fn fitted(facts: Vec<String>, width: usize) -> String {
 fn facts(Spot { annotation, index, .. }: Spot, options: &Options) -> Vec<String> {
     let Annotation { code, weights, view, .. } = annotation;
     let instruction = &code.instructions[index];
-    let share = |weight| {
-        format!(
-            "{} of {}",
-            percent(weights.share(weight, options)),
-            annotation.name_of_base(options)
-        )
-    };
+    let share = |weight| annotation.labelled_share(weight, options);
     let block = code.graph.block_of(index);
-    let mut facts = vec![format!(
-        "{} +{:x}",
-        code.routine.address.plus(instruction.offset),
-        instruction.offset.0
-    )];
+    let offset = instruction.offset;
+    let mut facts = vec![format!("{} +{:x}", code.routine.address.plus(offset), offset.0)];
     if let Some(callee) = code.callee(index) {
         let verb = if instruction.flow == Flow::Call { "calls" } else { "leaves for" };
         facts.push(format!("{verb} {callee}"));

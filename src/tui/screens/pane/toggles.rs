@@ -6,10 +6,8 @@ use super::source_panel::SourcePanel;
 use crate::isa::{Role, Syntax};
 use crate::listing::{Comments, Counts, Offsets, Options, Row, plural, trait_name};
 use crate::query::Measure;
-use crate::tui::cursor::round;
-use crate::tui::keys::{State, actions};
-use crate::tui::screens::overview::{self, EventAction};
-use crate::tui::shared::Shared;
+use crate::tui::prelude::*;
+use crate::tui::screens::overview;
 
 actions! {
     pub enum ShowAction => Pane::toggle, Pane::show_state;
@@ -62,8 +60,8 @@ const BASES: Choices<bool> = &[(false, "the function"), (true, "the run")];
 const SWITCH: Choices<bool> = &[(false, "off"), (true, "on")];
 const SYNTAXES: Choices<Syntax> = &[(Syntax::Att, "AT&T"), (Syntax::Intel, "Intel")];
 const OFFSETS: Choices<Offsets> = &[
-    (Offsets::Targets, "jump targets"),
-    (Offsets::TargetsAndCalls, "targets and calls"),
+    (Offsets::Targets, "targets"),
+    (Offsets::TargetsAndCalls, "calls too"),
     (Offsets::All, "all"),
 ];
 const COMMENTS: Choices<Comments> =
@@ -105,7 +103,7 @@ impl Pane {
     fn show_state(&self, action: ShowAction, shared: &Shared) -> State {
         use ShowAction as Do;
         let annotation = self.code.latest();
-        let analysis = &shared.settings.analysis;
+        let analysis = &shared.analysis;
         match action {
             Do::SourceView | Do::Source | Do::Locations | Do::Inlined if self.code.lacks_lines => {
                 State::Idle
@@ -176,20 +174,17 @@ impl Pane {
             Do::Inputs => self.marks_inputs ^= true,
             Do::Register => self.mark_next_register(shared),
             Do::MarkCount => {
-                let (annotation, index) = self
-                    .spot()
-                    .map_or((self.code.latest(), None), |it| (it.annotation, Some(it.index)));
-                let marked = annotation.next_mark(self.options.marked, index);
+                let annotation = self.spot().map_or(self.code.latest(), |spot| spot.annotation);
+                let marked =
+                    annotation.next_mark(self.options.marked, self.spot().map(|it| it.index));
                 shared.settings.options.marked = marked;
-                shared.say(marked.map_or("Nothing is marked".into(), |it| {
-                    format!("Marked: {}", trait_name(it))
-                }));
+                shared.say(format!("Marked: {}", marked.map_or("nothing", trait_name)));
             }
             Do::Expand | Do::FoldAll => self.fold(action == Do::FoldAll, shared),
             Do::Columns => self.is_merged = Some(!self.shape.is_merged),
             Do::AllEvents => shared.change(|next| next.report.all_events ^= true),
-            Do::NextEvent => overview::change_event(self, EventAction::NextEvent, shared),
-            Do::NthEvent => overview::change_event(self, EventAction::NthEvent, shared),
+            Do::NextEvent => overview::change_event(Some(true), shared),
+            Do::NthEvent => overview::change_event(None, shared),
             Do::Syntax => shared.change(|next| _ = advance(&mut next.analysis.syntax, SYNTAXES)),
             _ => _ = advance_option(action, &mut shared.settings.options),
         }
@@ -198,7 +193,7 @@ impl Pane {
     /// The model stands at the head of a loop, so the cursor goes there.
     fn show_model(&mut self, shared: &mut Shared) {
         match self.loop_heads_around().first() {
-            _ if shared.settings.analysis.modeller.is_none() => return,
+            _ if shared.analysis.modeller.is_none() => return,
             Some(&head) => self.go(head),
             None => self.next_loop(shared),
         }
@@ -224,9 +219,7 @@ impl Pane {
     fn mark_next_register(&mut self, shared: &mut Shared) {
         let mut named = Vec::new();
         let spots = self.current_step().into_iter().flat_map(|step| self.code.spots(step));
-        for (role, name) in
-            spots.flat_map(|it| it.annotation.code.instructions[it.index].text.pieces())
-        {
+        for (role, name) in spots.flat_map(|it| it.instruction().text.pieces()) {
             if let Role::Register(register) = role
                 && named.iter().all(|&(known, _)| known != register)
             {
@@ -235,9 +228,7 @@ impl Pane {
         }
         let marked = named.iter().position(|&(register, _)| Some(register) == self.register);
         let next = named.get(marked.map_or(0, |at| at + 1));
-        shared.say(next.map_or("No register is marked".into(), |(_, name)| {
-            format!("The uses of {name} are marked")
-        }));
+        shared.say(format!("Marked: {}", next.map_or("nothing", |&(_, name)| name)));
         self.register = next.map(|&(register, _)| register);
     }
 }

@@ -1,115 +1,110 @@
-//! Drawing the timeline.
+//! The rows of the timeline, and its status line.
 
-use super::{Axis, TimelineAction, TimelinePanel};
-use crate::listing::{Heat, Line, Role, percent, plural, short_name};
+use std::ops::RangeInclusive;
+
+use super::{NO_TIMES, TimelineAction, TimelinePanel, label_width};
+use crate::listing::{Heat, percent, plural, short_name};
 use crate::model::{ObjectKind, Time};
-use crate::query::{Track, View, Weight};
-use crate::tui::canvas::Canvas;
-use crate::tui::shared::Shared;
+use crate::query::{Track, Weight};
+use crate::tui::prelude::*;
 
 const LEVELS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-/// Slices from one time on the axis to the next.
+/// The number of slices from one time on the axis to the next.
 const TICK: usize = 12;
 
-struct Tracks<'a> {
-    view: &'a View,
-    whole: Weight,
-    panel: &'a TimelinePanel,
-    label_width: usize,
-}
-
-pub fn draw(canvas: &mut Canvas, panel: &TimelinePanel, view: &View, whole: Weight, legend: &str) {
-    let area = panel.room;
-    let tracks = Tracks { view, whole, panel, label_width: Axis::label_width(area.width.into()) };
-    let (timeline, profile) = (&panel.timeline, view.profile());
-    let peak = |track: &Track| track.slices.iter().copied().max().unwrap_or_default();
-    let thread_peak =
-        timeline.threads.iter().map(|(_, track)| peak(track)).max().unwrap_or_default();
-
-    let mut lines = vec![tracks.axis(legend)];
-    if panel.has_loads() {
-        let most = timeline.loads.iter().copied().max().unwrap_or(1);
-        let glyph = |slice: usize| match timeline.loads[slice] {
-            0 => ' ',
-            loads if loads * 4 >= most => '◆',
-            _ => '·',
+impl TimelinePanel {
+    pub(super) fn lines(&self, shared: &Shared) -> Vec<Line> {
+        let Self { timeline, room, .. } = self;
+        let profile = shared.view.profile();
+        let peak = |track: &Track| track.slices.iter().copied().max().unwrap_or_default();
+        let thread_peak = timeline.threads.iter().map(|it| peak(&it.1)).max().unwrap_or_default();
+        let track = |name: &str, track: &Track, peak: Weight, role| {
+            let share = percent(track.total.percent_of(shared.whole()));
+            let level =
+                |slice: usize| (track.slices[slice].percent_of(peak) * 0.08).ceil() as usize;
+            self.row(shared, [name, &share], role, |slice| LEVELS[level(slice).min(8)])
         };
-        lines.push(tracks.row("JIT compilations", "", Role::Object(ObjectKind::Jit), glyph));
-    }
-    if let Some(symbol) = panel.axis.symbol {
-        let scale = peak(&timeline.symbol).max(thread_peak);
-        lines.push(tracks.track(
-            &short_name(profile.symbols[symbol].label(), tracks.name_width()),
-            &timeline.symbol,
-            scale,
-            Role::Heat(Heat::Warm),
-        ));
-    }
-    if timeline.threads.len() > 1 {
-        lines.push(tracks.track("all threads", &timeline.all, peak(&timeline.all), Role::Label));
-    }
-    let room = usize::from(area.height).saturating_sub(lines.len() + 1);
-    let threads = timeline.threads.iter().skip(panel.first_thread).take(room);
-    let hidden = timeline.threads.len() - threads.len();
-    lines.extend(threads.map(|(id, track)| {
-        let thread = &profile.threads[*id];
-        tracks.track(&format!("{} {}", thread.tid.0, thread.name), track, thread_peak, Role::Label)
-    }));
-    let more = if hidden > 0 {
-        format!("⋯ {}", plural(hidden as u64, "more thread"))
-    } else {
-        String::new()
-    };
-    let mark = |slice| {
-        if slice == panel.slice {
-            '▲'
-        } else if panel.chosen().contains(&slice) {
-            '─'
-        } else {
-            ' '
+        let mut lines = vec![self.ticks(shared)];
+        if self.has_loads() {
+            let max = timeline.loads.iter().copied().max().unwrap_or(1);
+            let glyph = |slice: usize| match timeline.loads[slice] {
+                0 => ' ',
+                loads if loads * 4 >= max => '◆',
+                _ => '·',
+            };
+            lines.push(self.row(
+                shared,
+                ["JIT compilations", ""],
+                Role::Object(ObjectKind::Jit),
+                glyph,
+            ));
         }
-    };
-    lines.push(tracks.row(&more, "", Role::Key, mark));
-    canvas.lines(area, lines);
-}
-
-impl Tracks<'_> {
-    fn name_width(&self) -> usize {
-        self.label_width.saturating_sub(9)
+        if let Some(symbol) = self.axis.symbol {
+            let name = short_name(profile.symbols[symbol].label(), self.name_width());
+            let scale = peak(&timeline.symbol).max(thread_peak);
+            lines.push(track(&name, &timeline.symbol, scale, Role::Heat(Heat::Warm)));
+        }
+        if timeline.threads.len() > 1 {
+            lines.push(track("all threads", &timeline.all, peak(&timeline.all), Role::Label));
+        }
+        let room = usize::from(room.height).saturating_sub(lines.len() + 1);
+        let threads = timeline.threads.iter().skip(self.first_thread).take(room);
+        let hidden = (timeline.threads.len() - threads.len()) as u64;
+        for (id, own) in threads {
+            let thread = &profile.threads[*id];
+            lines.push(track(
+                &format!("{} {}", thread.tid.0, thread.name),
+                own,
+                thread_peak,
+                Role::Label,
+            ));
+        }
+        let more =
+            if hidden > 0 { format!("⋯ {}", plural(hidden, "more thread")) } else { "".into() };
+        let mark = |slice| match self.chosen().contains(&slice) {
+            true if slice == self.slice => '▲',
+            true => '─',
+            false => ' ',
+        };
+        lines.push(self.row(shared, [&more, ""], Role::Key, mark));
+        lines
     }
 
-    fn axis(&self, legend: &str) -> Line {
-        let slices = self.panel.timeline.slices;
-        let mut line = Line::default();
-        line.right(Role::Faint, legend, self.label_width.saturating_sub(1));
-        line = line.cut(self.label_width);
+    fn name_width(&self) -> usize {
+        label_width(self.room.width.into()).saturating_sub(9)
+    }
+
+    fn ticks(&self, shared: &Shared) -> Line {
+        let slices = self.timeline.slices;
+        let start = label_width(self.room.width.into());
+        let mut line =
+            Line::of(Role::Faint, format!("{:>27} ", shared.legend_of_shares())).cut(start);
         for slice in (0..slices.count.saturating_sub(TICK / 2)).step_by(TICK) {
-            let time = seconds(self.view, self.panel, *slices.times(slice, slice).start());
-            line.pad_to(self.label_width + slice).push(Role::Faint, format!("▏{time}"));
+            let time = self.seconds(&shared.view, *slices.times(slice, slice).start());
+            line.pad_to(start + slice).push(Role::Faint, format!("▏{time}"));
         }
         line
     }
 
-    fn track(&self, name: &str, track: &Track, peak: Weight, role: Role) -> Line {
-        let share = percent(track.total.percent_of(self.whole));
-        let level = |slice: usize| (track.slices[slice].percent_of(peak) * 0.08).ceil() as usize;
-        self.row(name, &share, role, |slice| LEVELS[level(slice).min(8)])
-    }
-
     /// Slices that the filter cuts off are faint.
-    fn row(&self, name: &str, share: &str, role: Role, glyph: impl Fn(usize) -> char) -> Line {
-        let slices = self.panel.timeline.slices;
+    fn row(
+        &self,
+        shared: &Shared,
+        label: [&str; 2],
+        role: Role,
+        glyph: impl Fn(usize) -> char,
+    ) -> Line {
+        let start = label_width(self.room.width.into());
         let mut line = Line::of(Role::Plain, " ");
-        line.left(Role::Plain, name, self.name_width()).right(Role::Faint, share, 7);
-        line = line.cut(self.label_width);
-        line.pad_to(self.label_width);
-        for slice in 0..slices.count {
-            let times = slices.times(slice, slice);
-            let overlaps = |range: &std::ops::RangeInclusive<Time>| {
-                range.start() <= times.end() && times.start() <= range.end()
-            };
-            let role = match self.view.filter.times() {
-                _ if self.panel.chosen().contains(&slice) => Role::Heat(Heat::Hot),
+        line.left(Role::Plain, label[0], self.name_width()).right(Role::Faint, label[1], 7);
+        line = line.cut(start);
+        line.pad_to(start);
+        for slice in 0..self.timeline.slices.count {
+            let (from, to) = self.timeline.slices.times(slice, slice).into_inner();
+            let overlaps =
+                |range: &RangeInclusive<Time>| *range.start() <= to && from <= *range.end();
+            let role = match shared.view.filter.times() {
+                _ if self.chosen().contains(&slice) => Role::Heat(Heat::Hot),
                 Some(ranges) if !ranges.iter().any(overlaps) => Role::Faint,
                 _ => role,
             };
@@ -117,35 +112,30 @@ impl Tracks<'_> {
         }
         line
     }
-}
 
-/// From the first sample, with as many decimals as tell two slices apart.
-fn seconds(view: &View, panel: &TimelinePanel, time: Time) -> String {
-    let slice = panel.timeline.slices.times(0, 0);
-    let decimals =
-        (-slice.end().seconds_since(*slice.start()).log10()).ceil().clamp(0.0, 6.0) as usize;
-    format!("{:.decimals$}s", time.seconds_since(view.span().0))
-}
-
-pub fn status(panel: &TimelinePanel, shared: &Shared) -> Line {
-    if shared.view.span().0 == shared.view.span().1 {
-        return Line::of(Role::Warning, super::NO_TIMES);
+    /// The time since the first sample, with as many decimals as tell two slices apart.
+    fn seconds(&self, view: &View, time: Time) -> String {
+        let (start, end) = self.timeline.slices.times(0, 0).into_inner();
+        let decimals = (-end.seconds_since(start).log10()).ceil().clamp(0.0, 6.0) as usize;
+        format!("{:.decimals$}s", time.seconds_since(view.span().0))
     }
-    let (from, to) = panel.chosen_times().into_inner();
-    let weight: Weight = panel.timeline.all.slices[panel.chosen()].iter().copied().sum();
-    let loads: u64 = panel.timeline.loads[panel.chosen()].iter().sum();
-    let mut facts = vec![
-        format!("{} to {}", seconds(&shared.view, panel, from), seconds(&shared.view, panel, to)),
-        plural(weight.samples, "sample"),
-    ];
-    facts.extend((loads > 0).then(|| plural(loads, "compilation")));
-    facts.push(match panel.anchor {
-        Some(_) => format!("{} filters by this range", shared.key(TimelineAction::Mark)),
-        None => format!(
-            "{} and {} move the cursor",
-            shared.key(TimelineAction::Left),
-            shared.key(TimelineAction::Right)
-        ),
-    });
-    Line::of(Role::Faint, facts.join(" · "))
+
+    pub(super) fn describe_cursor(&self, shared: &Shared) -> Line {
+        use TimelineAction::{Left, Mark, Right};
+        let view = &shared.view;
+        if view.span().0 == view.span().1 {
+            return Line::of(Role::Warning, NO_TIMES);
+        }
+        let (from, to) = self.chosen_times().into_inner();
+        let weight: Weight = self.timeline.all.slices[self.chosen()].iter().copied().sum();
+        let loads: u64 = self.timeline.loads[self.chosen()].iter().sum();
+        let times = format!("{} to {}", self.seconds(view, from), self.seconds(view, to));
+        let mut facts = vec![times, plural(weight.samples, "sample")];
+        facts.extend((loads > 0).then(|| plural(loads, "compilation")));
+        facts.push(match self.anchor {
+            Some(_) => format!("{} filters by this range", shared.key(Mark)),
+            None => format!("{} and {} move the cursor", shared.key(Left), shared.key(Right)),
+        });
+        Line::of(Role::Faint, facts.join(" · "))
+    }
 }

@@ -1,26 +1,15 @@
 //! The timeline above the symbol list, and the range being chosen in it.
 
-mod axis;
 mod draw;
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
-use ratatui::layout::{Position, Rect};
-
-use self::axis::Axis;
 use super::list::{ListAction, SymbolList};
-use super::overview::{self, EventAction, FilterAction, OverviewAction, StackAction};
+use super::overview::{self, FilterAction, OverviewAction};
 use super::tabs::Tab;
-use crate::listing::Line;
-use crate::model::Time;
+use crate::model::{SymbolId, Time};
 use crate::query::{Condition, Timeline};
-use crate::tui::canvas::Canvas;
-use crate::tui::cursor::{Gesture, Motion};
-use crate::tui::id_mapper::IdMapper;
-use crate::tui::keys::{Section, State, actions};
-use crate::tui::screen::{Cover, Refresh, Screen, Selected, Signs};
-use crate::tui::shared::{Inputs, Shared};
+use crate::tui::prelude::*;
 
 actions! {
     pub enum TimelineAction => TimelinePanel::act, TimelinePanel::state;
@@ -38,16 +27,41 @@ actions! {
     }
 }
 
-pub const KEYS: &[Section] = &[
-    TimelineAction::ALL,
-    ListAction::ALL,
-    StackAction::ALL,
-    FilterAction::ALL,
-    OverviewAction::ALL,
-    EventAction::ALL,
-];
+pub const KEYS: &[Section] =
+    &[TimelineAction::ALL, ListAction::ALL, FilterAction::ALL, OverviewAction::ALL];
 
 const NO_TIMES: &str = "The samples have no times; record with perf record -T";
+
+/// The width of a track's name and its percentage, on a screen of that width.
+fn label_width(screen: usize) -> usize {
+    (screen / 2).min(28)
+}
+
+/// The choices that the timeline is computed for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Axis {
+    /// The width of the screen, which decides the number of slices.
+    width: usize,
+    /// The symbol that has a track of its own.
+    symbol: Option<SymbolId>,
+    /// Whether only the filter's range of time is shown.
+    stretched: bool,
+}
+
+impl Axis {
+    /// The samples outside the filter's range stay in view, so that another range can be chosen.
+    fn weigh(self, view: &View) -> Timeline {
+        let (first, last) = view.span();
+        let ranges = if self.stretched { view.filter.times().unwrap_or_default() } else { &[] };
+        let start = ranges.iter().map(|it| *it.start()).min().unwrap_or(first).clamp(first, last);
+        let end = ranges.iter().map(|it| *it.end()).max().unwrap_or(last).clamp(start, last);
+        let slices = (self.width - label_width(self.width)).saturating_sub(1).max(1);
+        let mut filter = view.filter.clone();
+        filter.clear(&Condition::Times(Vec::new()));
+        let all_times = view.with(view.event, filter, false);
+        Timeline::new(&all_times.scope(), (start, end), view.filter.times(), slices, self.symbol)
+    }
+}
 
 pub struct TimelinePanel {
     timeline: Timeline,
@@ -60,11 +74,11 @@ pub struct TimelinePanel {
 }
 
 impl TimelinePanel {
-    pub fn open(inputs: Inputs, selected: Option<Selected>, width: usize) -> Self {
+    pub fn open(inputs: &Inputs, selected: Option<Selected>, width: usize) -> Self {
         let symbol = selected.and_then(|it| it.symbol(inputs.view.profile()));
-        let axis = Axis { slices: Axis::slices_in(width), symbol, stretched: false };
-        let (timeline, room) = (axis.weigh(&inputs.view), Rect::default());
-        Self { timeline, axis, slice: 0, anchor: None, first_thread: 0, room }
+        let axis = Axis { width, symbol, stretched: false };
+        let timeline = axis.weigh(&inputs.view);
+        Self { timeline, axis, slice: 0, anchor: None, first_thread: 0, room: Rect::default() }
     }
 
     fn state(&self, action: TimelineAction, shared: &Shared) -> State {
@@ -114,9 +128,10 @@ impl TimelinePanel {
     /// A click on a thread's name zooms into that thread.
     fn click_label(&self, at: Position, shared: &mut Shared) {
         let row = usize::from(at.y - self.room.y).checked_sub(self.fixed_rows());
-        let row = row.filter(|_| at.y + 1 < self.room.bottom());
-        if let Some((thread, _)) =
-            row.and_then(|it| self.timeline.threads.get(self.first_thread + it))
+
+        if at.y + 1 < self.room.bottom()
+            && let Some((thread, _)) =
+                row.and_then(|it| self.timeline.threads.get(self.first_thread + it))
         {
             shared.zoom(vec![Condition::Threads(vec![shared.view.profile().threads[*thread].tid])]);
         }
@@ -145,20 +160,13 @@ impl TimelinePanel {
             + usize::from(self.timeline.threads.len() > 1)
     }
 
-    /// With a row for the cursor's mark at the end.
-    fn rows(&self) -> usize {
-        self.fixed_rows() + self.timeline.threads.len() + 1
-    }
-
     fn slide(&mut self, slices: isize) {
         self.slice = self.slice.saturating_add_signed(slices).min(self.timeline.slices.count - 1);
     }
 
     fn scroll_threads(&mut self, rows: isize) {
-        self.first_thread = self
-            .first_thread
-            .saturating_add_signed(rows)
-            .min(self.timeline.threads.len().saturating_sub(1));
+        let last = self.timeline.threads.len().saturating_sub(1);
+        self.first_thread = self.first_thread.saturating_add_signed(rows).min(last);
     }
 
     /// The slices from the anchor to the cursor.
@@ -184,7 +192,8 @@ impl Screen for TimelinePanel {
     }
 
     fn cover(&self) -> Cover {
-        Cover::Top(self.rows())
+        // The last row has the cursor's mark.
+        Cover::Top(self.fixed_rows() + self.timeline.threads.len() + 1)
     }
 
     fn fit(&mut self, room: Rect, _: &Shared) {
@@ -192,7 +201,7 @@ impl Screen for TimelinePanel {
     }
 
     fn draw(&self, canvas: &mut Canvas, shared: &Shared) {
-        draw::draw(canvas, self, &shared.view, shared.whole(), &shared.legend_of_shares());
+        canvas.lines(self.room, self.lines(shared));
     }
 
     fn step(&mut self, motion: Motion, shared: &mut Shared) {
@@ -200,7 +209,7 @@ impl Screen for TimelinePanel {
     }
 
     fn mouse(&mut self, gesture: Gesture, at: Position, shared: &mut Shared) {
-        let slice = usize::from(at.x).checked_sub(Axis::label_width(self.room.width.into()));
+        let slice = usize::from(at.x).checked_sub(label_width(self.room.width.into()));
         match (gesture, slice) {
             (Gesture::Wheel(rows), _) => self.scroll_threads(rows.signum()),
             (Gesture::Click, None) => self.click_label(at, shared),
@@ -228,7 +237,7 @@ impl Screen for TimelinePanel {
     }
 
     fn status(&self, shared: &Shared) -> Line {
-        draw::status(self, shared)
+        self.describe_cursor(shared)
     }
 
     fn choose(&mut self, shared: &mut Shared) {
@@ -244,21 +253,17 @@ impl Screen for TimelinePanel {
 
     fn refresh(&self, next: &Inputs, shared: &Shared) -> Option<Refresh> {
         let view = Some(next.view.clone()).filter(|view| !Arc::ptr_eq(view, &shared.view))?;
-        let axis = Axis {
-            symbol: self
-                .axis
-                .symbol
-                .and_then(|id| IdMapper { from: &shared.view, to: &view }.symbol(id)),
-            stretched: self.axis.stretched && view.filter.times().is_some(),
-            ..self.axis
-        };
+        let mapper = IdMapper { from: &shared.view, to: &view };
+        let symbol = self.axis.symbol.and_then(|id| mapper.symbol(id));
+        let stretched = self.axis.stretched && view.filter.times().is_some();
+        let axis = Axis { symbol, stretched, ..self.axis };
         Some(Refresh::new(move |_| (axis.weigh(&view), axis), Self::replace))
     }
 
     fn catch_up(&mut self, shared: &mut Shared) {
-        let (slices, symbol) = (Axis::slices_in(shared.width), shared.selected_symbol());
-        if (slices, symbol) != (self.axis.slices, self.axis.symbol) {
-            weigh(Axis { slices, symbol, ..self.axis }, shared);
+        let axis = Axis { width: shared.width, symbol: shared.selected_symbol(), ..self.axis };
+        if axis != self.axis {
+            weigh(axis, shared);
         }
     }
 }
