@@ -11,7 +11,7 @@ use super::output::{print, say};
 use super::session::Session;
 use crate::export::html::{self, Contents, Focus, Page};
 use crate::files::{Readers, write_whole};
-use crate::listing::{WORTH_A_WARNING, count};
+use crate::listing::{MIN_WARNING_SHARE, count};
 use crate::query::View;
 
 /// Refuses to replace a file that is not a page. In `--html perf.data` the user has forgotten the
@@ -56,7 +56,7 @@ pub fn save_profile(
     focus: Focus,
 ) -> anyhow::Result<()> {
     let plan = session.plan;
-    session.warn_about(view, WORTH_A_WARNING);
+    session.warn_about(view, MIN_WARNING_SHARE);
     session.warn_if_empty(view);
     session.mention_other_cores(view);
     let contents = Contents {

@@ -11,7 +11,7 @@ use super::session::{Session, concerns};
 use crate::analysis::Modeller;
 use crate::export::html::Focus;
 use crate::export::{Printer, json};
-use crate::listing::{LoopList, WORTH_A_WARNING};
+use crate::listing::{LoopList, MIN_WARNING_SHARE};
 use crate::tui::Start;
 
 pub const EXAMPLES: &str = "\
@@ -59,14 +59,14 @@ pub fn run(mut session: Session) -> anyhow::Result<()> {
         Output::Text | Output::Json => {}
     }
     let mut list = LoopList::new(view.clone(), &plan.analysis, &plan.report);
-    session.warn_about(&view, WORTH_A_WARNING);
+    session.warn_about(&view, MIN_WARNING_SHARE);
     if plan.output == Output::Json {
         while list.grow() {}
         print(|out| json::loops(out, &list))?;
     } else {
         session.print(|printer| print_text(printer, &mut list, !plan.quiet))?;
     }
-    let problems = list.problems().iter().filter(|it| concerns(it, &view, WORTH_A_WARNING));
+    let problems = list.problems().iter().filter(|it| concerns(it, &view, MIN_WARNING_SHARE));
     problems.for_each(|problem| session.warn(problem));
     if list.rows.is_empty() {
         session.warn(session.why_empty(&view).unwrap_or_else(|| list.why_empty()));

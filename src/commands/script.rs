@@ -10,7 +10,7 @@ use super::output::print;
 use super::plan::{Environment, Plan, Task};
 use super::session::Session;
 use crate::export::script::{self, Choice, Field, FieldSet, ScriptOptions};
-use crate::listing::WORTH_A_WARNING;
+use crate::listing::MIN_WARNING_SHARE;
 use crate::model::{EventId, EventKind, Profile};
 
 pub const EXAMPLES: &str = "\
@@ -115,7 +115,7 @@ pub fn run(mut session: Session, options: &ScriptOptions) -> anyhow::Result<()> 
     };
     check_fields(&session, options, profile, &events)?;
     let order = script::in_order(&view, &events);
-    session.warn_about(&view, WORTH_A_WARNING);
+    session.warn_about(&view, MIN_WARNING_SHARE);
     if order.is_empty() {
         session.warn_if_empty(&view);
     }

@@ -14,7 +14,7 @@ use crate::ingest::{self, Feed, Request, SnapshotPace, Source};
 use crate::listing::{self, Report, plural};
 use crate::model::{Diagnostic, EventId};
 use crate::query::{self, View};
-use crate::tui::{Interface, Settings, Start, Supply};
+use crate::tui::{Interface, SampleSource, Settings, Start};
 
 /// More warnings would bury the output. `--diagnostics` lists the rest.
 const MAX_WARNINGS: usize = 5;
@@ -83,9 +83,9 @@ impl<'a> Session<'a> {
         }
         let request = plan.request.clone();
         let (supply, delay) = if loading::is_piped(&request) {
-            (Supply::Pipe, Duration::from_secs(1))
+            (SampleSource::Pipe, Duration::from_secs(1))
         } else {
-            (Supply::File, Duration::from_millis(500))
+            (SampleSource::File, Duration::from_millis(500))
         };
         let view = self.interface.follow(&self.tui_settings(), supply, |screen| {
             let pace = SnapshotPace { delay, window: None };

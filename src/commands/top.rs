@@ -22,7 +22,7 @@ use crate::export::json;
 use crate::ingest::{Completeness, Feed, Recording, Request, SnapshotPace, Source};
 use crate::listing::Report;
 use crate::query::{Filter, SortKey, View};
-use crate::tui::{Signalled, Start, Supply, Watched};
+use crate::tui::{RecordedProgram, SampleSource, Signalled, Start};
 use crate::words::printable;
 use crate::work::Progress;
 
@@ -186,7 +186,7 @@ struct Recorder {
     filter: Filter,
 }
 
-impl Watched for Recorder {
+impl RecordedProgram for Recorder {
     fn window(&self) -> Option<Duration> {
         self.pace.window
     }
@@ -267,9 +267,10 @@ pub fn run(session: Session, task: &TopTask) -> anyhow::Result<()> {
 
 fn show_live(mut session: Session, recorder: &Arc<Recorder>, pipe: OwnedFd) -> anyhow::Result<()> {
     let settings = session.tui_settings();
-    let first = session.interface.follow(&settings, Supply::Top(recorder.clone()), |screen| {
-        recorder.feed(pipe, move |snapshot| screen.send(snapshot))
-    })?;
+    let first =
+        session.interface.follow(&settings, SampleSource::Top(recorder.clone()), |screen| {
+            recorder.feed(pipe, move |snapshot| screen.send(snapshot))
+        })?;
     let view = first.with(first.event, recorder.filter.clone(), session.plan.inline);
     session.interact(Arc::new(view), Start::Symbols)
 }

@@ -14,7 +14,7 @@ const NO_CALL_CHAINS: &str =
     "the recording has no call chains; record with perf record -g, or --call-graph dwarf";
 
 /// A diagnostic is printed without being asked for if it concerns this percentage of the samples.
-pub const WORTH_A_WARNING: f64 = 1.0;
+pub const MIN_WARNING_SHARE: f64 = 1.0;
 
 /// More events than this are counted, and not named.
 const MAX_EVENTS: usize = 3;
@@ -27,10 +27,10 @@ pub fn describe_samples(view: &View, relative: bool) -> String {
     let Some(event) = view.event() else {
         return plural(view.profile().functions.len() as u64, "function") + " · no samples";
     };
-    let tally = view.tally();
-    let hides = tally.selected != tally.base;
+    let self_time = view.self_time();
+    let hides = self_time.selected != self_time.base;
     // A share is printed after this number, so it must be the share's base.
-    let all = if hides { tally.base.samples } else { event.samples.len() as u64 };
+    let all = if hides { self_time.base.samples } else { event.samples.len() as u64 };
     let mut summary = format!("{} · ", event.name);
     if self_time.selected.samples < all {
         summary += &format!("{} of ", count(self_time.selected.samples));
@@ -201,7 +201,7 @@ impl Annotation {
     /// How the time of the source function divides between its tiers: `tiers * 71.0%, ~ 29.0%`
     fn describe_tiers(&self) -> Option<String> {
         let profile = self.view.profile();
-        let tally = self.view.tally();
+        let self_time = self.view.self_time();
         let symbols = self.view.tiers_of(profile.functions[self.code.routine.function?].symbol);
         let of = |&id: &SymbolId| Some((self_time.symbols[id], tier(&profile.symbols[id].name)?.1));
         let mut tiers = Vec::from_iter(symbols.iter().filter_map(of).filter(|it| !it.0.is_zero()));

@@ -64,7 +64,7 @@ pub fn why_no_model(why: &NoModel) -> String {
 }
 
 /// The modelled cycles and the tool that they come from, or why there is no model.
-pub(super) fn verdict(modelled: &Modelled) -> Vec<Line> {
+pub(super) fn verdict(modelled: &ModelResult) -> Vec<Line> {
     let model = match modelled {
         Ok(model) => model,
         Err(why) => {
@@ -95,7 +95,7 @@ pub(super) fn note(model: &Model, offset: Offset) -> Option<(Role, String)> {
 impl Annotation {
     /// The rows under a loop's summary. Each row is a list of parts, of which a narrow screen drops the
     /// last.
-    pub(super) fn model_rows(&self, id: LoopId, modelled: &Modelled) -> Vec<Vec<Line>> {
+    pub(super) fn model_rows(&self, id: LoopId, modelled: &ModelResult) -> Vec<Vec<Line>> {
         let faint = |text: String| Line::of(Role::Faint, text);
         let model = match modelled {
             Ok(model) => model,
@@ -116,7 +116,7 @@ impl Annotation {
         let mut rows = vec![verdict(modelled), vec![chain, ports]];
         let body = &self.code.bodies[id];
         let is_part = model.path.len() < body.instructions as usize;
-        let calls = u64::from(body.count(Trait::Call));
+        let calls = u64::from(body.count(InstructionClass::Call));
         let length = plural(model.path.len() as u64, "instruction");
         let coverage = model.coverage.filter(|&it| it < WHOLE_LOOP);
         let path = [

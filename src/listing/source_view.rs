@@ -128,7 +128,7 @@ impl SourceView {
         for line in nearby.chain(lone.map(|pair| pair[0].0.line + CONTEXT + 1)) {
             let has_code = lines.binary_search_by_key(&line, |(place, _)| place.line).is_ok();
             if !has_code && sources.text(file, line).is_some() {
-                let place = SourcePlace { file: file.clone(), line, column: None };
+                let place = SourcePosition { file: file.clone(), line, column: None };
                 shown.insert(place, Cost::default());
             }
         }

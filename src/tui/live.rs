@@ -13,7 +13,7 @@ use crate::listing::plural;
 use crate::tui::prelude::*;
 
 /// The program that `jittui top` records.
-pub trait Watched: Send + Sync {
+pub trait RecordedProgram: Send + Sync {
     /// How long a sample stays in the profile, or `None` if it stays for ever.
     fn window(&self) -> Option<Duration>;
     fn output(&self) -> String;
@@ -25,13 +25,13 @@ pub trait Watched: Send + Sync {
 
 /// Where the samples come from.
 #[derive(Clone, Default)]
-pub enum Supply {
+pub enum SampleSource {
     /// The samples are in a file that is complete.
     #[default]
     File,
     /// The samples come from a perf that the user runs.
     Pipe,
-    Top(Arc<dyn Watched>),
+    Top(Arc<dyn RecordedProgram>),
 }
 
 actions! {
@@ -50,7 +50,7 @@ fn state_of(action: LiveAction, shared: &Shared) -> State {
     let has_ended = shared.view.recording().completeness == Completeness::Whole;
     match (action, &shared.supply) {
         (Freeze | Clear, _) if has_ended => State::Refused("The recording has ended"),
-        (Freeze, _) | (_, Supply::Top(_)) => State::Ready,
+        (Freeze, _) | (_, SampleSource::Top(_)) => State::Ready,
         _ => State::Refused("This only works in jittui top"),
     }
 }
@@ -58,13 +58,13 @@ fn state_of(action: LiveAction, shared: &Shared) -> State {
 fn act(_: &mut dyn Screen, action: LiveAction, shared: &mut Shared) {
     match (action, shared.supply.clone()) {
         (Freeze, _) => shared.is_frozen ^= true,
-        (_, Supply::File | Supply::Pipe) => {}
+        (_, SampleSource::File | SampleSource::Pipe) => {}
         (Clear, _) => {
             shared.is_frozen = false;
             shared.defer(App::drop_pending_snapshot);
             shared.effects.push(Effect::Clear);
         }
-        (SaveWindow, Supply::Top(watched)) => {
+        (SaveWindow, SampleSource::Top(watched)) => {
             let view = shared.view.clone();
             let work = move |_: &_| {
                 let name = first_free((0..).map(|number| format!("top.{number}.jittui.tar.zst")));
@@ -75,7 +75,7 @@ fn act(_: &mut dyn Screen, action: LiveAction, shared: &mut Shared) {
                 Err(error) => shared.warn(format!("{error:#}")),
             });
         }
-        (Output, Supply::Top(watched)) => {
+        (Output, SampleSource::Top(watched)) => {
             let output = watched.output();
             // A terminal would show only what follows a line's last carriage return.
             let shown = |line: &str| line.rsplit('\r').next().unwrap_or(line).replace('\t', "    ");
@@ -95,7 +95,8 @@ fn act(_: &mut dyn Screen, action: LiveAction, shared: &mut Shared) {
 pub fn banner(shared: &Shared) -> Option<Line> {
     let recording = shared.view.recording();
     let mut line = Line::of(Role::Plain, " ");
-    let watched = if let Supply::Top(watched) = &shared.supply { Some(watched) } else { None };
+    let watched =
+        if let SampleSource::Top(watched) = &shared.supply { Some(watched) } else { None };
     let has_ended = recording.completeness == Completeness::Whole;
     match (recording.completeness, watched.map(|watched| watched.status())) {
         (Completeness::Partial { read, total }, _) => {

@@ -26,7 +26,7 @@ mod work;
 
 pub use event_loop::{Interface, Signalled};
 pub use keys::{Action, Keymap, Keystroke, Preset};
-pub use live::{Supply, Watched};
+pub use live::{RecordedProgram, SampleSource};
 pub use screens::Start;
 pub use settings::Settings;
 pub use theme::Theme;

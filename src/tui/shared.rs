@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::Settings;
 
 use super::keys::{Action, Bindings, Keystroke};
-use super::live::Supply;
+use super::live::SampleSource;
 use super::work::{Job, Work};
 use crate::analysis::{AnalysisOptions, Modeller};
 use crate::compare::Comparison;
@@ -22,7 +22,7 @@ pub struct Shared {
     pub settings: Settings,
     /// What makes the comparison doubtful.
     pub doubts: Vec<Diagnostic>,
-    pub supply: Supply,
+    pub supply: SampleSource,
     /// Whether newer snapshots of the recording are held back.
     pub is_frozen: bool,
     /// The selection of the screen that fills the terminal.
@@ -100,7 +100,7 @@ impl Shared {
             inputs,
             doubts: Vec::new(),
             announced: None,
-            supply: Supply::File,
+            supply: SampleSource::File,
             is_frozen: false,
             selected: None,
             bindings: Rc::default(),

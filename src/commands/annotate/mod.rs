@@ -20,7 +20,7 @@ use crate::export::html::Focus;
 use crate::export::json::{self, Listed};
 use crate::ingest::Request;
 use crate::listing::{
-    self, PLACE_TITLES, Regions, WORTH_A_WARNING, parse_percent, percent, plural,
+    self, MIN_WARNING_SHARE, PLACE_TITLES, Regions, parse_percent, percent, plural,
 };
 use crate::model::Diagnostic;
 use crate::query::{self, Place, View, Weight};
@@ -171,7 +171,7 @@ fn print_functions(
         let listed = Listed { places, ..Listed::default() };
         return print(|out| json::annotations(out, view, annotations, listed, diagnostics));
     }
-    session.warn_about(view, WORTH_A_WARNING);
+    session.warn_about(view, MIN_WARNING_SHARE);
     if choice.functions.is_empty() {
         session.warn_if_empty(view);
     }
@@ -275,7 +275,7 @@ pub fn run_regions(mut session: Session, threshold: f64) -> anyhow::Result<()> {
     let analysis = &plan.analysis;
     let regions = Regions::new(view.clone(), analysis.relative);
     let count = regions.count_above(threshold);
-    session.warn_about(view, WORTH_A_WARNING);
+    session.warn_about(view, MIN_WARNING_SHARE);
     session.warn_if_empty(view);
     session.mention_other_cores(view);
     if count == 0 && !regions.all.is_empty() {

@@ -208,7 +208,7 @@ fn interact(
     let screen = session
         .compute(move || ChangeScreen::new(comparisons, names, diagnostics, first, limit))?;
     let settings = session.tui_settings();
-    session.interface.run_alone(screen, view, settings)
+    session.interface.run_comparison(screen, view, settings)
 }
 
 fn lists(comparisons: Vec<Comparison>) -> Vec<ChangeList> {

@@ -8,7 +8,7 @@ use super::DiffTask;
 use crate::commands::session::{Session, concerns};
 use crate::compare::{self, Compared, Comparison, Runs, Side, Sides};
 use crate::ingest::Request;
-use crate::listing::WORTH_A_WARNING;
+use crate::listing::MIN_WARNING_SHARE;
 use crate::model::Diagnostic;
 use crate::query::View;
 
@@ -57,7 +57,7 @@ pub fn compare(session: &mut Session, task: &DiffTask) -> anyhow::Result<Outcome
     for (view, name) in with_names(&runs, &task.names) {
         for (rank, diagnostic) in view.profile().diagnostics.iter().enumerate() {
             let matters =
-                rank < MAX_WARNINGS_PER_RUN && concerns(diagnostic, view, WORTH_A_WARNING);
+                rank < MAX_WARNINGS_PER_RUN && concerns(diagnostic, view, MIN_WARNING_SHARE);
             let diagnostic = about(name, diagnostic.clone());
             if matters || plan.verbose {
                 outcome.add_warning(diagnostic);

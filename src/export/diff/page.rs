@@ -31,7 +31,7 @@ impl Page {
         let notable = |list: &ChangeList| {
             let all = 0..list.comparison.rows().len();
             Vec::from_iter(
-                all.filter(|&index| list.is_notable(index, MIN_SHARE)).take(10 * MOST_FUNCTIONS),
+                all.filter(|&index| list.is_notable(index, MIN_SHARE)).take(10 * MAX_FUNCTIONS),
             )
         };
         let lead = &lists[0].comparison;
@@ -47,7 +47,7 @@ impl Page {
         let mut room = BUDGET / 2;
         let mut too_long = 0;
         for &index in &wanted {
-            if listings.len() >= MOST_FUNCTIONS || too_long >= MAX_TOO_LONG {
+            if listings.len() >= MAX_FUNCTIONS || too_long >= MAX_TOO_LONG {
                 break;
             }
             let pairs = lead.compilations(lead.row(index)).into_iter().take(MAX_FUNCTIONS);

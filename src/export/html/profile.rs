@@ -7,7 +7,7 @@ use super::functions::Functions;
 use super::{BUDGET, COVERED, MAX_FUNCTIONS, Page, PageRow};
 use crate::analysis::{AnalysisOptions, Annotation};
 use crate::listing::{
-    self, Branching, Line, LoopList, Options, Report, ReportOptions, Role, WORTH_A_WARNING,
+    self, Branching, Line, LoopList, MIN_WARNING_SHARE, Options, Report, ReportOptions, Role,
     percent, plural,
 };
 use crate::model::{Diagnostic, FunctionId, SymbolId};
@@ -158,7 +158,7 @@ impl Parts<'_> {
         }
         view.why_empty().iter().for_each(|why| page.paragraph(&Line::of(Role::Warning, why)));
         let matters = |it: &&Diagnostic| {
-            it.samples == 0 || view.share_of_samples(it.samples) >= WORTH_A_WARNING
+            it.samples == 0 || view.share_of_samples(it.samples) >= MIN_WARNING_SHARE
         };
         let warnings: Vec<_> = view.profile().diagnostics.iter().filter(matters).collect();
         if !warnings.is_empty() {

@@ -93,7 +93,7 @@ impl PairLayout {
     }
 
     /// Adds the rows of `range`. Side by side, added instructions stand beside those that they replace.
-    fn list(&mut self, steps: &[Step], mut range: Range<usize>) {
+    fn list(&mut self, steps: &[AlignedRow], mut range: Range<usize>) {
         while !range.is_empty() {
             let run_of = |edit: Edit, start: usize| {
                 start..(start..range.end).find(|&at| steps[at].edit != edit).unwrap_or(range.end)
@@ -116,7 +116,7 @@ impl PairLayout {
 
     /// Adds the row of the instructions, and the source, loop and comment rows that belong to them.
     /// Padding may already be listed, as a part of a fold.
-    fn instruction(&mut self, all: &[Step], steps: Sides<Option<usize>>) {
+    fn instruction(&mut self, all: &[AlignedRow], steps: Sides<Option<usize>>) {
         let own =
             Sides::new(|side| Some(self.layouts[side].row_of(all[steps[side]?].indices[side]?)));
         let is_above = |it: &Self, side: Side| own[side].is_some_and(|own| it.next[side] < own);

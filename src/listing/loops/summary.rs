@@ -19,7 +19,7 @@ pub fn trait_name(kind: InstructionClass) -> &'static str {
 
 /// The counts of a loop, such as `14 instructions` and `1 divide`. The marked count comes first, even
 /// if it is zero.
-pub(super) fn body(body: &LoopBody, marked: Option<Trait>) -> Vec<Line> {
+pub(super) fn body(body: &LoopBody, marked: Option<InstructionClass>) -> Vec<Line> {
     let words = |kind| match (kind, u64::from(body.count(kind))) {
         (InstructionClass::Vector, 0) => "scalar".into(),
         (InstructionClass::Vector, n) => format!("{} vector ({}-bit)", count(n), body.vector_bits),
@@ -28,12 +28,13 @@ pub(super) fn body(body: &LoopBody, marked: Option<Trait>) -> Vec<Line> {
         (_, n) => plural(n, trait_name(kind)),
     };
     // One exit is not worth a mention, since every loop that ends has one.
-    let is_notable = |&kind: &Trait| match kind {
-        Trait::Vector => true,
-        Trait::Exit => body.count(kind) > 1,
+    let is_notable = |&kind: &InstructionClass| match kind {
+        InstructionClass::Vector => true,
+        InstructionClass::Exit => body.count(kind) > 1,
         _ => body.count(kind) > 0,
     };
-    let others = Trait::ALL.into_iter().filter(|&kind| Some(kind) != marked).filter(is_notable);
+    let others =
+        InstructionClass::ALL.into_iter().filter(|&kind| Some(kind) != marked).filter(is_notable);
     let length = Line::of(Role::Loop, plural(body.instructions.into(), "instruction"));
     let marked = marked.map(|kind| Line::of(Role::Match, words(kind)));
     let others = others.map(|kind| Line::of(Role::Loop, words(kind)));
@@ -91,7 +92,11 @@ impl Annotation {
 
     /// The next kind of instruction to mark after `marked`. Only kinds in the loop around `index` count
     /// or, outside any loop, the kinds in any loop of the function.
-    pub fn next_mark(&self, marked: Option<Trait>, index: Option<usize>) -> Option<Trait> {
+    pub fn next_mark(
+        &self,
+        marked: Option<InstructionClass>,
+        index: Option<usize>,
+    ) -> Option<InstructionClass> {
         let here = index.and_then(|index| self.code.loops_around(index).next());
         let bodies = || self.code.bodies.iter().filter(|&(id, _)| here.is_none_or(|it| it == id));
         let passed = InstructionClass::ALL

@@ -42,7 +42,7 @@ impl Report {
         };
 
         let column = |at: usize| match fields[at] {
-            Field::Part(_) => Column::left(at, "", width(at)),
+            Field::SortKey(_) => Column::left(at, "", width(at)),
             _ => Column::right(at, "", width(at)),
         };
         let columns = Columns((0..fields.len()).map(|at| column(at).gap(2 * at.min(1))).collect());

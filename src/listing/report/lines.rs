@@ -232,7 +232,7 @@ impl Report {
 
     /// The row of one of the compilations that share an entry's name.
     pub fn function_row(&self, function: FunctionId) -> ReportRow {
-        let own = self.view.tally().functions[function];
+        let own = self.view.self_time().functions[function];
         let entry = Entry { key: Key::default(), own, total: Weight::default() };
         let name = format!("   ◆ {}", describe_function(&self.view, function));
         ReportRow { entry, name: Line::of(Role::Faint, name), numbers: Numbers::Nested }

@@ -24,7 +24,7 @@ use crate::work::parallel;
 #[derive(Clone, Debug, PartialEq)]
 pub struct ReportOptions {
     /// The sort keys, which say what a row stands for. A symbol implies its object.
-    pub parts: Vec<Part>,
+    pub parts: Vec<SortKey>,
     pub order: Order,
     /// Show inclusive time, and rows for the functions that were only seen as callers.
     pub totals: bool,
@@ -227,7 +227,7 @@ impl Report {
         let unlimited =
             self.options.full_paths || !self.options.parts.iter().any(|part| part.is_function());
         let width = |(id, weight): (_, Weight)| {
-            let matters = weight.percent_of(self.view.tally().selected) >= 1.0;
+            let matters = weight.percent_of(self.view.self_time().selected) >= 1.0;
             let width = self.object_name(&objects[id]).width();
             if unlimited { width } else { width.min(if matters { 24 } else { 12 }) }
         };
@@ -248,7 +248,7 @@ impl Report {
 
     /// The text of a sort key that comes from line tables or tiers: a line, a file or a source
     /// function.
-    pub fn label(&self, key: Key, part: Part) -> Option<String> {
+    pub fn label(&self, key: Key, part: SortKey) -> Option<String> {
         let (id, position) = if part.is_function() { (key.function?, 1) } else { (key.source?, 0) };
         let labels = self.view.labels_of(&self.options.parts)[position]?;
         Some(match labels.get(id) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Branching, Entry, Report};
 use crate::listing::{Line, Role, count};
 
-use crate::query::{Direction, ItemId, Outline, PATH_LIMIT, Step, WeighedTree, Weight};
+use crate::query::{CallTreeView, Direction, FrameKey, ItemId, PATH_LIMIT, WeighedTree, Weight};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PathOptions {
@@ -73,7 +73,7 @@ impl<'a> CallPaths<'a> {
         let (Some(symbol), true) = (entry.key.symbol, matters && !weight.is_zero()) else {
             return Vec::new();
         };
-        let make = if own_only { Outline::of_own_samples } else { Outline::of_symbol };
+        let make = if own_only { CallTreeView::of_own_samples } else { CallTreeView::of_symbol };
         let outline = make(self.tree.clone(), self.options.direction, symbol);
         let is_graph = matches!(style, PathStyle::Graph | PathStyle::Fractal);
         if is_graph { self.graph(outline) } else { self.list(outline) }
@@ -84,9 +84,9 @@ impl<'a> CallPaths<'a> {
     }
 
     /// The items that reach the threshold, each before its children, and their percentages.
-    fn walk(&self, outline: &mut Outline, most: usize) -> Vec<(ItemId, f64)> {
+    fn walk(&self, outline: &mut CallTreeView, most: usize) -> Vec<(ItemId, f64)> {
         let mut items = Vec::new();
-        let mut work = Vec::from_iter(outline.open(Outline::ROOT).rev());
+        let mut work = Vec::from_iter(outline.open(CallTreeView::ROOT).rev());
         while items.len() < most
             && let Some(id) = work.pop()
         {
@@ -112,7 +112,7 @@ impl<'a> CallPaths<'a> {
         let is_the_row = |&(id, _): &(ItemId, f64)| {
             let is_plain =
                 outline.frame(id).is_some_and(|it| it.inlined.is_none() && it.at.is_none());
-            is_plain && !outline.forks(Outline::ROOT)
+            is_plain && !outline.forks(CallTreeView::ROOT)
         };
         if own_only && direction == Direction::Callers && items.first().is_some_and(is_the_row) {
             items.remove(0);
@@ -136,7 +136,8 @@ impl<'a> CallPaths<'a> {
 
     fn list(&self, mut outline: CallTreeView) -> Vec<Line> {
         let items = self.walk(&mut outline, usize::MAX).into_iter().map(|(id, _)| id);
-        let ends = [Outline::ROOT].into_iter().chain(items).map(|id| (outline.ending_at(id), id));
+        let ends =
+            [CallTreeView::ROOT].into_iter().chain(items).map(|id| (outline.ending_at(id), id));
         let matters =
             |weight: Weight| !weight.is_zero() && self.share(weight) >= self.options.threshold;
         let mut ends = Vec::from_iter(ends.filter(|end| matters(end.0)));

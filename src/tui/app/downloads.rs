@@ -1,7 +1,7 @@
 //! Downloads missing files from debuginfod while the user looks around.
 
 use crate::ingest::{self, Completeness};
-use crate::tui::Supply;
+use crate::tui::SampleSource;
 
 use crate::tui::prelude::*;
 use crate::tui::work::guarded;
@@ -11,7 +11,7 @@ impl App {
     pub fn start_downloads(&mut self) {
         let can_reload = self.shared.comparison.is_none()
             && self.shared.view.recording().completeness == Completeness::Whole
-            && !matches!(self.shared.supply, Supply::Top(_));
+            && !matches!(self.shared.supply, SampleSource::Top(_));
         if !can_reload {
             return;
         }

@@ -15,7 +15,7 @@ use self::chrome::Areas;
 use self::refresh::PendingSnapshot;
 use super::keys::Bindings;
 
-use super::live::{self, Supply};
+use super::live::{self, SampleSource};
 use super::prompt::Prompt;
 use super::screens::everywhere::{self, CommonAction};
 use super::screens::overview::FilterAction;
@@ -54,7 +54,7 @@ impl Layer {
         let mut sections = screen.keys().to_vec();
         if screen.cover() != Cover::Floating {
             sections.extend(everywhere::SCREEN_KEYS);
-            sections.extend(if let Supply::File = shared.supply { &[] } else { live::KEYS });
+            sections.extend(if let SampleSource::File = shared.supply { &[] } else { live::KEYS });
         }
         sections.extend(everywhere::KEYS);
         let bindings = Rc::new(shared.settings.keymap.of(sections));

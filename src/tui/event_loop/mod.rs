@@ -15,7 +15,7 @@ use super::screens::diff::ChangeScreen;
 use super::screens::list::SymbolList;
 use super::terminal::Terminal;
 use super::work::Answer;
-use super::{Keystroke, Settings, Start, Supply};
+use super::{Keystroke, SampleSource, Settings, Start};
 use crate::ingest::{Completeness, Feed};
 use crate::listing::Report;
 use crate::tui::prelude::*;
@@ -87,7 +87,7 @@ pub struct Interface {
     /// Stopping the feed can take a moment, so it is dropped after the terminal is given back.
     feed: Option<Feed>,
     prefetch: Option<Prefetch>,
-    supply: Supply,
+    supply: SampleSource,
     /// Whether the recording is still coming from a perf that shares the terminal.
     is_piping: bool,
     interrupt: Interrupt,
@@ -103,7 +103,7 @@ impl Interface {
             early: Vec::new(),
             feed: None,
             prefetch: None,
-            supply: Supply::File,
+            supply: SampleSource::File,
             is_piping: false,
             interrupt: Interrupt::Unused,
         }
@@ -144,7 +144,7 @@ impl Interface {
     }
 
     /// Starts with the table of a comparison.
-    pub fn run_alone(
+    pub fn run_comparison(
         mut self,
         screen: ChangeScreen,
         view: Arc<View>,

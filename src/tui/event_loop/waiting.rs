@@ -15,7 +15,7 @@ use crate::tui::prelude::*;
 use crate::tui::screens::everywhere::{self, CommonAction};
 use crate::tui::screens::list;
 use crate::tui::work::guarded;
-use crate::tui::{Settings, Supply};
+use crate::tui::{SampleSource, Settings};
 use crate::work::{Cancelled, Progress};
 
 /// Sends a feed's snapshots to the event loop.
@@ -74,27 +74,27 @@ impl Interface {
     pub fn follow(
         &mut self,
         settings: &Settings,
-        supply: Supply,
+        supply: SampleSource,
         start: impl FnOnce(SnapshotSender) -> Feed,
     ) -> anyhow::Result<View> {
-        if let Supply::Top(_) = supply {
+        if let SampleSource::Top(_) = supply {
             // Taking the terminal also catches signals, so that there is time to end the command.
             self.terminal()?;
         }
         let feed = start(SnapshotSender(self.sender.clone()));
         let first = match supply {
             // Until perf has started, the terminal may be needed for sudo's password.
-            Supply::Pipe => self.messages.recv()?,
+            SampleSource::Pipe => self.messages.recv()?,
             _ => self.wait(settings, feed.progress())?,
         };
         let Message::Snapshot(view) = first else { unreachable!("nothing else is under way") };
         let view = *view?;
         let is_growing = matches!(view.recording().completeness, Completeness::Growing { .. });
-        self.is_piping = is_growing && matches!(supply, Supply::Pipe);
+        self.is_piping = is_growing && matches!(supply, SampleSource::Pipe);
         self.supply = match supply {
-            Supply::Top(_) => supply,
-            _ if is_growing => Supply::Pipe,
-            _ => Supply::File,
+            SampleSource::Top(_) => supply,
+            _ if is_growing => SampleSource::Pipe,
+            _ => SampleSource::File,
         };
         self.feed = Some(feed);
         Ok(view)

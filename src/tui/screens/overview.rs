@@ -10,7 +10,7 @@ use crate::ingest::Completeness;
 use crate::listing::{self, Heat, percent, plural};
 use crate::model::{Diagnostic, ObjectKind};
 use crate::query::{self, Condition, Key, SortKey, Weight};
-use crate::tui::Supply;
+use crate::tui::SampleSource;
 use crate::tui::prelude::*;
 
 actions! {
@@ -100,11 +100,11 @@ fn act(screen: &mut dyn Screen, action: OverviewAction, shared: &mut Shared) {
         Do::SavePage => shared.save_page(view, Focus::Symbols),
         Do::NextEvent | Do::PreviousEvent => change_event(Some(action == Do::NextEvent), shared),
         Do::NthEvent => change_event(None, shared),
-        Do::ZoomThread => zoom_by(shared, Part::Thread, Condition::Threads(Vec::new())),
-        Do::ZoomProcess => zoom_by(shared, Part::Process, Condition::Processes(Vec::new())),
-        Do::ZoomCpu => zoom_by(shared, Part::Cpu, Condition::Cpus(Vec::new())),
-        Do::ZoomObject => zoom_by(shared, Part::Object, Condition::Objects(Vec::new())),
-        Do::ZoomKernel => zoom_by(shared, Part::Object, Condition::Kernel),
+        Do::ZoomThread => zoom_by(shared, SortKey::Thread, Condition::Threads(Vec::new())),
+        Do::ZoomProcess => zoom_by(shared, SortKey::Process, Condition::Processes(Vec::new())),
+        Do::ZoomCpu => zoom_by(shared, SortKey::Cpu, Condition::Cpus(Vec::new())),
+        Do::ZoomObject => zoom_by(shared, SortKey::Object, Condition::Objects(Vec::new())),
+        Do::ZoomKernel => zoom_by(shared, SortKey::Object, Condition::Kernel),
         Do::Relative => shared.change(|next| next.report.relative ^= true),
         Do::Inlined => {
             shared.change_view(view.with(view.event, view.filter.clone(), !view.inlined))
@@ -250,7 +250,7 @@ pub fn why_empty(shared: &Shared) -> Option<String> {
     let may_get_more = shared.view.recording().completeness != Completeness::Whole;
     let is_waiting = may_get_more && shared.view.sampled_events().is_empty();
     Some(match shared.supply {
-        Supply::Pipe if is_waiting => {
+        SampleSource::Pipe if is_waiting => {
             "Waiting for samples. With --no-buffering, perf sends them at once.".into()
         }
         _ if is_waiting => "Waiting for samples.".into(),

@@ -7,7 +7,7 @@ use crate::ingest::Completeness;
 use crate::listing::Report;
 use crate::query::View;
 use crate::tui::screens::list::SymbolList;
-use crate::tui::{Settings, Supply};
+use crate::tui::{SampleSource, Settings};
 
 const GROWING: Completeness = Completeness::Growing { is_behind: false };
 
@@ -61,7 +61,7 @@ fn a_part_of_a_file_is_marked_on_every_screen_and_its_numbers_cannot_be_taken_aw
 #[test]
 fn a_frozen_view_shows_the_newest_state_once_it_is_thawed() {
     let mut shared = shared(as_far_as(GROWING, "ppc64le-user").into(), Settings::default());
-    shared.supply = Supply::Pipe;
+    shared.supply = SampleSource::Pipe;
     let report = Report::new(shared.view.clone(), shared.report.clone());
     let mut driver = Driver::new(SymbolList::of_report(report, &shared), shared);
     let frozen =

@@ -4,7 +4,7 @@ use ratatui::style::Modifier;
 
 use super::{Driver, open, open_with};
 use crate::listing::ReportOptions;
-use crate::query::Part;
+use crate::query::SortKey;
 use crate::tui::Settings;
 
 /// The pane on the hottest function.
@@ -48,7 +48,8 @@ fn retracing_a_call_forgets_that_it_was_made() {
 
 #[test]
 fn the_next_symbol_is_another_one_though_each_has_several_rows() {
-    let report = ReportOptions { parts: vec![Part::Thread, Part::Symbol], ..Default::default() };
+    let report =
+        ReportOptions { parts: vec![SortKey::Thread, SortKey::Symbol], ..Default::default() };
     let mut driver = open_with("x86-native-threads", Settings { report, ..Settings::default() });
     driver.keys("Enter >").shows("[unknown] [kernel]");
     driver.keys(">").shows("demo::Matrix<double, 40>::operator* app");

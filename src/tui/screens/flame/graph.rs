@@ -2,7 +2,7 @@
 
 use crate::listing::{FlameCell, flame_levels};
 
-use crate::query::{Direction, Frame, ItemId, Outline, Weight};
+use crate::query::{CallTreeView, Direction, Frame, ItemId, Weight};
 use crate::tui::fuzzy::Pattern;
 use crate::tui::id_mapper::follow;
 use crate::tui::prelude::*;
@@ -12,7 +12,7 @@ const USUAL_WIDTH: usize = 200;
 
 pub struct Graph {
     pub view: Arc<View>,
-    pub outline: Outline,
+    pub outline: CallTreeView,
     /// The frames of each level from the root down, each level from left to right.
     pub levels: Vec<Vec<FlameCell>>,
     /// The cursor's row is the level of the selected frame.
@@ -56,10 +56,10 @@ impl Graph {
     pub fn new(view: Arc<View>, direction: Direction, inputs: &Inputs) -> Self {
         let tree = view.filtered_tree().collapsed_if(inputs.collapses_recursion);
         let mut graph = Self {
-            outline: Outline::of_profile(tree, direction),
+            outline: CallTreeView::of_profile(tree, direction),
             levels: Vec::new(),
             cursor: Cursor::default(),
-            selected: Outline::ROOT,
+            selected: CallTreeView::ROOT,
             search: Marks::new(&view, &inputs.query),
             zooms: Vec::new(),
             width: USUAL_WIDTH,

@@ -8,7 +8,7 @@ use self::expansion::Expansion;
 use super::overview::{self, FilterAction, OverviewAction};
 use super::table::{Detail, Table};
 use crate::listing::{Order, Report, parse_percent};
-use crate::query::{Direction, PATH_LIMIT, Part};
+use crate::query::{Direction, PATH_LIMIT, SortKey};
 use crate::tui::prelude::*;
 use crate::tui::saving::numbered;
 
@@ -183,8 +183,9 @@ impl SymbolList {
 }
 
 fn offer_groupings(shared: &mut Shared) {
-    use Part::{AnyTier, Command, Cpu, File, Inlined, Object, Process, Symbol, Thread};
-    let parts = [Symbol, Object, Process, Thread, Command, Cpu, Part::Line, File, Inlined, AnyTier];
+    use SortKey::{AnyTier, Command, Cpu, File, Inlined, Object, Process, Symbol, Thread};
+    let parts =
+        [Symbol, Object, Process, Thread, Command, Cpu, SortKey::Line, File, Inlined, AnyTier];
     let current = parts.iter().position(|&part| shared.report.parts == [part]);
     let items = parts.map(|part| (Line::of(Role::Plain, part.name()), part));
     shared.offer("Group by".into(), items.into(), current, |_: &mut SymbolList, shared, part| {

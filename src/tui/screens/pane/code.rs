@@ -6,9 +6,9 @@
 use std::ops::Range;
 
 use crate::analysis::{AnalysisOptions, Annotation};
-use crate::compare::{Comparison, FunctionPair, Half, Side, Sides};
+use crate::compare::{Comparison, FunctionPair, PairSide, Side, Sides};
 
-use crate::ingest::Routine;
+use crate::ingest::FunctionRef;
 use crate::isa::Instruction;
 use crate::listing::diff::{self, PairLayout};
 use crate::listing::{Folds, Layout, Options, Row};
