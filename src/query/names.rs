@@ -63,13 +63,19 @@ impl NameFit {
             return None;
         }
         let name = source_name(name);
+        // A C++ module and a symbol's version follow an `@`. A PLT stub is not the function itself.
+        let before_at = name.rsplit_once('@').filter(|&(_, after)| after != "plt");
+        let unqualified = before_at.map_or(name, |(before, _)| before.trim_end_matches('@'));
         let is_last_part = |name: &str| {
             name.strip_suffix(typed)
                 .is_some_and(|scope| scope.is_empty() || scope.ends_with([':', '.']))
         };
         Some(if name == typed {
             Self::Whole
-        } else if is_last_part(name) || is_last_part(without_template_arguments(name)) {
+        } else if [name, unqualified, without_template_arguments(name)]
+            .into_iter()
+            .any(is_last_part)
+        {
             Self::Unqualified
         } else {
             Self::SortKey

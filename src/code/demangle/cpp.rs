@@ -2,20 +2,30 @@
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
-use super::{Bounded, Demangled, constraints};
+use super::rewrite::{self, restore};
+use super::{Bounded, Demangled};
 
-/// Deeper than the default, which real template code exceeds, and still safe on a 2 MB stack.
-pub const DEEPEST: u32 = 160;
+/// Real template code exceeds cpp_demangle's default limit. This one is still safe on a 2 MB stack.
+pub const MAX_DEPTH: u32 = 160;
 
-/// Also gives what follows the name, such as `.cold`.
+/// Also returns the symbol's suffix, such as `.cold`.
 pub fn demangle(symbol: &str, with_signature: bool) -> Option<(Demangled, &str)> {
     let (mangled, suffix) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
-    let unconstrained = || parse(&constraints::remove(mangled)?, with_signature);
+    if let Some(module) = rewrite::initialised_module(mangled) {
+        let plain = format!("initializer for module {module}");
+        return Some((Demangled { plain, signature: None }, suffix));
+    }
+    let rewritten = || {
+        let Demangled { plain, signature } = parse(&rewrite::rewrite(mangled)?, with_signature)?;
+        Some(Demangled { plain: restore(&plain), signature: signature.as_deref().map(restore) })
+    };
     let mut demangled = match parse(mangled, with_signature) {
+        // cpp_demangle takes a literal operator for two names.
+        Some(wrong) if wrong.plain.contains("operator \"\"") => rewritten().unwrap_or(wrong),
         Some(Demangled { plain, signature: None }) if with_signature => {
-            Demangled { plain, signature: unconstrained().and_then(|it| it.signature) }
+            Demangled { plain, signature: rewritten().and_then(|it| it.signature) }
         }
-        demangled => demangled.or_else(unconstrained)?,
+        demangled => demangled.or_else(rewritten)?,
     };
     if with_signature {
         // Parameters that the parser does not understand still tell overloads apart.
@@ -28,11 +38,11 @@ pub fn demangle(symbol: &str, with_signature: bool) -> Option<(Demangled, &str)>
 }
 
 fn parse(mangled: &str, with_signature: bool) -> Option<Demangled> {
-    let limit = ParseOptions::default().recursion_limit(DEEPEST);
+    let limit = ParseOptions::default().recursion_limit(MAX_DEPTH);
     let (symbol, tail) = Symbol::with_tail_and_options(mangled.as_bytes(), &limit).ok()?;
     let print = |options: DemangleOptions| {
         let mut text = Bounded::default();
-        let options = options.no_return_type().recursion_limit(DEEPEST);
+        let options = options.no_return_type().recursion_limit(MAX_DEPTH);
         symbol.structured_demangle(&mut text, &options).ok()?;
         Some(without_empty_packs(&with_literal_suffixes(&text.0)))
     };

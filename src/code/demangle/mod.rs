@@ -1,24 +1,28 @@
-//! What a symbol stands for. The plain name is perf's: without parameters, return type or hash.
+//! Demangles symbols. The plain name is as in perf: it has no parameters, return type or hash.
 
-mod constraints;
 mod cpp;
+mod d;
 mod ocaml;
+mod rewrite;
 mod rust;
+mod swift;
 #[cfg(test)]
 mod tests;
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
 
-/// A mangled name can refer back to its own parts, and so stand for exponentially more text.
-const LONGEST: usize = 16 << 10;
+/// The most bytes that a name may have. A mangled name can refer back to its own parts, and so stand
+/// for exponentially more text.
+const MAX_LENGTH: usize = 16 << 10;
 
 /// A function's name, and what tells it from others of that name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Name {
-    /// As perf shows it: `parse`.
+    /// The name as perf shows it: `parse`.
     pub plain: String,
-    /// `parse(double)` or `scan(long) [clone .cold]`; `None` if the symbol says no more than `plain`.
+    /// `parse(double)` or `scan(long) [clone .cold]`. It is `None` if the symbol says no more than
+    /// `plain` does.
     pub signature: Option<String>,
     /// The symbol, if it is mangled: `_Z5parsed`.
     pub linkage: Option<String>,
@@ -48,7 +52,8 @@ impl From<String> for Name {
     }
 }
 
-/// The plain name of `symbol`. What is not from C++, Rust or OCaml, or is too big, stays as it is.
+/// The plain name of `symbol`. A symbol stays as it is if it is too long, or is not from C++, Rust,
+/// D, Swift or OCaml.
 pub fn demangle(symbol: &str) -> Cow<'_, str> {
     read(symbol, false).map_or(symbol.into(), |demangled| demangled.plain.into())
 }
@@ -56,20 +61,33 @@ pub fn demangle(symbol: &str) -> Cow<'_, str> {
 fn read(symbol: &str, with_signature: bool) -> Option<Demangled> {
     // ELFv1 puts a dot before a function's code, and a symbol table may add `@VERSION`.
     let bare = symbol.trim_start_matches('.');
-    if !(bare.starts_with("_Z") || bare.starts_with("_R")) || symbol.len() > LONGEST {
-        return Some(Demangled { plain: ocaml::demangle(symbol)?, signature: None });
-    }
     let dots = &symbol[..symbol.len() - bare.len()];
     let (mangled, version) = bare.split_at(bare.find('@').unwrap_or(bare.len()));
-    let (Demangled { plain, signature }, suffix) =
-        rust::demangle(mangled).or_else(|| cpp::demangle(mangled, with_signature))?;
+    let (Demangled { plain, signature }, suffix) = match bare.get(..2) {
+        _ if symbol.len() > MAX_LENGTH => return None,
+        Some("_Z" | "_R") => {
+            rust::demangle(mangled).or_else(|| cpp::demangle(mangled, with_signature))?
+        }
+        Some("_D") => without_types(mangled, d::demangle)?,
+        Some("$s" | "$S") => without_types(mangled, swift::demangle)?,
+        _ => return Some(Demangled { plain: ocaml::demangle(symbol)?, signature: None }),
+    };
     Some(Demangled {
         plain: format!("{dots}{plain}{version}"),
         signature: signature.map(|text| format!("{dots}{text}{}{version}", clones(suffix))),
     })
 }
 
-/// ` [clone .constprop.0] [clone .cold]` for `.constprop.0.cold`, as GNU's demangler has it.
+/// Demangles a symbol with a function that reads only its name, and also returns its suffix, such
+/// as `.cold`. The symbol itself has to tell overloads apart.
+fn without_types(symbol: &str, demangle: fn(&str) -> Option<String>) -> Option<(Demangled, &str)> {
+    let (mangled, suffix) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
+    let plain = demangle(mangled).filter(|plain| plain.len() <= MAX_LENGTH)?;
+    Some((Demangled { signature: Some(format!("{plain} [{mangled}]")), plain }, suffix))
+}
+
+/// Writes the suffix `.constprop.0.cold` as ` [clone .constprop.0] [clone .cold]`, as GNU's demangler
+/// does.
 fn clones(suffix: &str) -> String {
     let mut text = String::new();
     for part in suffix.split('.').skip(1) {
@@ -82,12 +100,13 @@ fn clones(suffix: &str) -> String {
     text
 }
 
+/// A string that refuses to grow beyond [`MAX_LENGTH`].
 #[derive(Default)]
 struct Bounded(String);
 
 impl Write for Bounded {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        if self.0.len() + text.len() > LONGEST {
+        if self.0.len() + text.len() > MAX_LENGTH {
             return Err(fmt::Error);
         }
         self.0.push_str(text);

@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 use super::{Bounded, Demangled};
 
-/// `17h`, 16 hex digits and `E`.
+/// The length of the end of a legacy name: `17h`, 16 hex digits and `E`.
 const HASH_LEN: usize = 20;
 
-/// Also gives what follows the name, such as `.cold` or `.llvm.123`.
+/// Also returns the symbol's suffix, such as `.cold` or `.llvm.123`.
 pub fn demangle(symbol: &str) -> Option<(Demangled, &str)> {
     let is_legacy = !symbol.starts_with("_R");
     let end =

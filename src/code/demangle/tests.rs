@@ -91,7 +91,7 @@ fn constraints_are_left_out() {
         ("_ZN2ns1eITpTkSt8integralJilEEElDpT_", "ns::e<int, long>(int, long)"),
         ("_ZN2ns1kITkNS_5SmallEiEEDkNS_5SmallET_", "ns::k<int>(int)"),
         ("_ZNH2ns1SIiE4selfERKS1_", "ns::S<int>::self(this ns::S<int> const&)"),
-        ("_ZW3geo4areaPS_5Shape", "area(Shape*)"),
+        ("_ZW3geo4areaPS_5Shape", "area@geo(Shape@geo*)"),
         (
             "_ZN2ns1cIiQrQT__XplfL0p_Li1EXmlfL0p_Li2ERSt14convertible_toIlETNSt5decayIS1_E4typeEQ5SmallIS1_EEEES1_S1_",
             "ns::c<int>(int)",
@@ -108,4 +108,76 @@ fn constraints_are_left_out() {
             assert!(end == 0 || !Name::of(&symbol[..end]).plain.is_empty());
         }
     }
+}
+
+/// The names are as `c++filt -p` prints them.
+#[test]
+fn modules_and_literal_operators() {
+    for (symbol, name) in [
+        ("_ZW4geom4areal", "area@geom"),
+        ("_ZN2nsW4geomW3sub5Shape4areaEPS2_", "ns::Shape@geom.sub::area"),
+        ("_ZN2nsW4geomWP4part5ShapeC2Ev", "ns::Shape@geom:part::Shape"),
+        ("_ZN2nsW3geo1AINS_S0_1BEE1fEv", "ns::A@geo<ns::B@geo>::f"),
+        ("_ZW3geoplS_1AS0_", "operator+@geo"),
+        ("_ZGIW4geom", "initializer for module geom"),
+        ("_Zli5_lapsy", "operator\"\" _laps"),
+        ("_ZN2nsli3_kmEy", "ns::operator\"\" _km"),
+    ] {
+        assert_eq!(demangle(symbol), name);
+    }
+}
+
+#[track_caller]
+fn assert_names(cases: &[(&str, &str)]) {
+    for &(symbol, name) in cases {
+        assert_eq!(demangle(symbol), name);
+        // A damaged symbol gets some name, and causes no panic.
+        for cut in 1..symbol.len() {
+            assert!(!Name::of(&symbol[..cut]).plain.is_empty());
+            assert!(!Name::of(&[&symbol[..cut], &symbol[cut + 1..]].concat()).plain.is_empty());
+        }
+    }
+}
+
+#[test]
+fn d_names() {
+    assert_names(&[
+        ("_D4shop4cart6Basket5weighMFiZv", "shop.cart.Basket.weigh"),
+        ("_D4shop4cart6Basket5weighMFiZv.cold", "shop.cart.Basket.weigh"),
+        ("_D4shop6Basket6__ctorMFAxaZCQBaQy", "shop.Basket.this"),
+        ("_D4shop5outerFNaNbPiZ5innerMFZv", "shop.outer.inner"),
+        ("_D4shop__T3sumTiVAyaa2_6162ZQsFiZi", "shop.sum!(...)"),
+        ("_D4shop10__T3BoxTiZ3Box3getMxFZi", "shop.Box!(...).get"),
+        ("_DThn16_4shop6Basket4sizeMFZm", "thunk to shop.Basket.size"),
+        ("_Dmain", "D main"),
+        ("_DYNAMIC", "_DYNAMIC"),
+        ("_D3abc_table", "_D3abc_table"),
+    ]);
+    let deep = format!("_D1fF{}iZv", "P".repeat(10_000));
+    assert_eq!(demangle(&deep), deep);
+}
+
+#[test]
+fn swift_names() {
+    assert_names(&[
+        ("$s4shop5tallyyS2iF", "shop.tally"),
+        ("$s4shopAAyyF", "shop.shop"),
+        ("$s4shop4CartV5totalSivg", "shop.Cart.total.getter"),
+        ("$s4shop4CartV5itemsACSaySiG_tcfC", "shop.Cart.__allocating_init"),
+        ("$s4shop4CartCfd", "shop.Cart.deinit"),
+        ("$s4shop4CartVyS2icig", "shop.Cart.subscript.getter"),
+        ("$s4shop4CartV2eeoiySbAC_ACtFZ", "shop.Cart.=="),
+        ("$s4shop12ShoppingCartV05emptyC0yyF", "shop.ShoppingCart.emptyCart"),
+        ("$s4shop4Cart33_0123456789ABCDEF0123456789ABCDEFLLV3addyySiF", "shop.Cart.add"),
+        ("$s4shop5tallyyS2iFSbSiXEfU0_", "shop.tally.{closure#2}"),
+        ("$s4shop5tallyyS2iF5innerL_yyF", "shop.tally.inner"),
+        ("$sSS4shopE7slugifySSyF", "Swift.String.slugify"),
+        ("$sSa4shopSiRszlE3sumSiyF", "Swift.Array.sum"),
+        ("$sSlsE3mapySayqd__Gqd__7ElementQzKXEKlFSaySiG_SSTg5", "Swift.Collection.map"),
+        ("$s4shop4CartVSHAASH9hashValueSivgTW", "shop.Cart.hashValue.getter"),
+        ("$s4shop4CartVWOh", "outlined destroy of shop.Cart"),
+        ("$s4shop4CartVMn", "$s4shop4CartVMn"),
+    ]);
+    let overload = Name::of("$s4shop5tallyyS2dF").signature;
+    assert_eq!(overload.as_deref(), Some("shop.tally [$s4shop5tallyyS2dF]"));
 }

@@ -77,9 +77,7 @@ pub fn show(screen: &dyn Screen, shared: &mut Shared) {
             return shared.say("No sample shows a caller of this function");
         }
         shared.offer(title, items, None, |_: &mut dyn Screen, shared, (view, site)| {
-            let is_known = site.offset != Site::UNKNOWN_CALL;
-            let landing = if is_known { Landing::At(site.offset) } else { Landing::Hottest };
-            pane::open(shared, view, site.function, landing);
+            pane::open(shared, view, site.function, Landing::At(site.offset));
         });
     });
 }

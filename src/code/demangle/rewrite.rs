@@ -1,15 +1,47 @@
-//! Rewrites a name that has C++20's constraints, modules or templated lambdas into one without.
+//! Rewrites a mangled C++ name into one that cpp_demangle reads correctly.
 //!
-//! cpp_demangle knows few of these, and none is shown in a name. They cannot just be cut out, as
-//! later parts refer back to theirs by number, so each such reference is written out in full.
+//! Constraints and the template parameters of lambdas are dropped, since no name shows them. Modules
+//! and literal operators become placeholders, which [`restore`] replaces in the demangled text.
+//! Later parts of a name refer back to earlier ones by number, so each such reference is written
+//! out in full.
 
-use super::LONGEST;
-use super::cpp::DEEPEST;
+use super::MAX_LENGTH;
+use super::cpp::MAX_DEPTH;
 
-pub fn remove(mangled: &str) -> Option<String> {
+/// A module becomes an ABI tag that starts with this.
+const MODULE: &str = "$module$";
+/// A literal operator becomes an identifier that starts with this.
+const LITERAL: &str = "$literal$";
+
+/// Replaces the placeholders in the demangled form of a rewritten name.
+pub fn restore(text: &str) -> String {
+    let text = text.replace(LITERAL, "operator\"\" ");
+    let tag = format!("[abi:{MODULE}");
+    let mut parts = text.split(&tag);
+    let mut restored = String::from(parts.next().unwrap_or_default());
+    for part in parts {
+        let (module, rest) = part.split_once(']').unwrap_or((part, ""));
+        restored.extend(["@", &module.replace('$', ":"), rest]);
+    }
+    restored
+}
+
+pub fn rewrite(mangled: &str) -> Option<String> {
     let rest = mangled.strip_prefix("_Z")?;
     let mut rewriter = Rewriter { rest, known: Vec::new(), depth: 0, copied: 0 };
     Some(format!("_Z{}", rewriter.encoding()?))
+}
+
+/// The module that `mangled` initialises, if that is what it does.
+pub fn initialised_module(mangled: &str) -> Option<String> {
+    let rest = mangled.strip_prefix("_ZGI")?;
+    let mut rewriter = Rewriter { rest, known: Vec::new(), depth: 0, copied: 0 };
+    Some(rewriter.module(String::new())?.replace('$', ":"))
+}
+
+/// An identifier as a mangled name has it, with its length.
+fn counted(identifier: &str) -> String {
+    format!("{}{identifier}", identifier.len())
 }
 
 /// Each method takes one production of the ABI's grammar off `rest`, and returns it rewritten.
@@ -25,11 +57,13 @@ struct Rewriter<'a> {
 /// A name, in parts that another can be built from. Any other type is just `parts`.
 #[derive(Clone, Default)]
 struct Path {
-    /// The function that it is local to.
+    /// The function that the name is local to.
     scope: String,
-    /// Those of a method, and present if the name is nested.
+    /// A method's qualifiers. This is `Some` for every nested name.
     qualifiers: Option<String>,
     parts: String,
+    /// A module can be referred to as well. It then has only this, its name.
+    module: String,
 }
 
 impl Path {
@@ -67,7 +101,7 @@ impl<'a> Rewriter<'a> {
             let scope = format!("Z{}E", self.deeper(Self::encoding)?);
             self.expect("E")?;
             let name = self.deeper(Self::name)?;
-            // A discriminator.
+            // A discriminator may follow.
             if self.take("__") {
                 self.number_and("_")?;
             } else if self.rest.starts_with('_') && self.rest[1..].starts_with(char::is_numeric) {
@@ -87,16 +121,22 @@ impl<'a> Rewriter<'a> {
             }
             self.known.extend(is_new.then(|| path.clone()));
             is_new = !self.rest.starts_with(['S', 'M']);
+            let mut module = String::new();
             if self.rest.starts_with('S') {
-                path = self.substitution()?;
-                continue;
+                let known = self.substitution()?;
+                if known.module.is_empty() {
+                    path = known;
+                    continue;
+                }
+                module = known.module;
+                is_new = true;
             }
             let part = match self.rest.as_bytes() {
                 [b'I', ..] => self.arguments()?,
                 [b'T', ..] => self.parameter()?,
                 [b'M', ..] => self.take_bytes(1)?.into(),
                 [b'D', b't' | b'T', ..] => self.decltype()?,
-                _ => self.unqualified_name()?,
+                _ => self.unqualified_name(module)?,
             };
             if !part.starts_with('I') && !matches!(&*path.parts, "" | "St") {
                 path.qualifiers = Some(String::new());
@@ -106,12 +146,21 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    fn unqualified_name(&mut self) -> Option<String> {
-        while self.take_any(&["WP", "W"]).is_some() {
-            self.source_name()?;
-            self.known.push(Path::default());
+    /// Adds the parts of a module's name to `module`. A `$` stands for the `:` before a partition.
+    fn module(&mut self, mut module: String) -> Option<String> {
+        while let Some(kind) = self.take_any(&["WP", "W"]) {
+            let separator = if kind == "WP" { "$" } else { "." };
+            module.extend([if module.is_empty() { "" } else { separator }, self.identifier()?]);
+            self.spend(module.len())?;
+            self.known.push(Path { module: module.clone(), ..Path::default() });
         }
-        // A friend that has constraints, and a name with internal linkage.
+        Some(module)
+    }
+
+    /// `module` is the module that a substitution before the name has named, if any.
+    fn unqualified_name(&mut self, module: String) -> Option<String> {
+        let module = self.module(module)?;
+        // `F` marks a friend that has constraints, and `L` a name with internal linkage.
         self.take_while(|c| matches!(c, 'F' | 'L'));
         let mut text = match self.rest.as_bytes() {
             [b'0'..=b'9', ..] => self.source_name()?.into(),
@@ -120,10 +169,13 @@ impl<'a> Rewriter<'a> {
                 "Ut" => format!("Ut{}_", self.number_and("_")?),
                 "Ul" => self.lambda()?,
                 "cv" => format!("cv{}", self.data_type()?),
-                "li" => format!("li{}", self.source_name()?),
+                "li" => counted(&format!("{LITERAL}{}", self.identifier()?)),
                 operator => operator.into(),
             },
         };
+        if !module.is_empty() {
+            text.extend(["B", &counted(&format!("{MODULE}{module}"))]);
+        }
         while self.take("B") {
             text.extend(["B", self.source_name()?]);
         }
@@ -158,7 +210,7 @@ impl<'a> Rewriter<'a> {
         if self.take("Q") { self.expression().map(drop) } else { Some(()) }
     }
 
-    /// Those of a template, if any follow.
+    /// A template's arguments, if any follow.
     fn arguments(&mut self) -> Option<String> {
         if !self.take("I") {
             return Some(String::new());
@@ -207,12 +259,13 @@ impl<'a> Rewriter<'a> {
             [b'D', ..] => return self.sequence("11"),
             [b'a'..=b'z', ..] => return self.sequence("1"),
             [b'T', ..] | [b'S', b'_' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b's', ..] => {
+                let start = self.rest;
                 let is_parameter = self.rest.starts_with('T');
                 let mut path =
                     if is_parameter { self.parameter()?.into() } else { self.substitution()? };
                 self.known.extend(is_parameter.then(|| path.clone()));
-                // What is empty is the module that the name belongs to.
-                if path.parts.is_empty() {
+                if !path.module.is_empty() {
+                    self.rest = start;
                     self.name()?
                 } else if self.rest.starts_with('I') {
                     path.parts += &self.arguments()?;
@@ -242,12 +295,12 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    /// Its expression may be beyond the demangler too, and is long.
+    /// Drops the expression of a `decltype`, which is long and may be beyond the demangler.
     fn decltype(&mut self) -> Option<String> {
         self.sequence("11E").map(|_| "8decltype".into())
     }
 
-    /// One of an enclosing template's. Only in a constraint does it say which template's.
+    /// A parameter of an enclosing template. Only in a constraint does it say of which template.
     fn parameter(&mut self) -> Option<String> {
         self.expect("T")?;
         if self.take("L") {
@@ -320,14 +373,14 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    /// The productions that the letters of `kinds` stand for.
+    /// Takes one production for each letter of `kinds`. `1` is any one byte.
     fn sequence(&mut self, kinds: &str) -> Option<String> {
         let each = kinds.chars().map(|kind| match kind {
             '1' => self.take_bytes(1).map(String::from),
             'n' => self.number_and("_").map(|number| format!("{number}_")),
             's' => self.source_name().map(String::from),
             'v' => self.take_bytes(self.rest.find('E')? + 1).map(String::from),
-            'o' => self.unqualified_name(),
+            'o' => self.unqualified_name(String::new()),
             'c' => self.encoding(),
             't' => self.data_type(),
             'e' => self.expression(),
@@ -337,7 +390,7 @@ impl<'a> Rewriter<'a> {
             'R' => self.until_end(Self::requirement),
             'P' => self.until("_", Self::data_type),
             '_' => self.until("_", Self::expression),
-            // What is converted, and what initialises a new object.
+            // These are the operands of a conversion, and the initialiser of `new`.
             'l' if self.rest.starts_with('_') => self.sequence("1E"),
             'i' if self.rest.starts_with('E') => self.sequence("1"),
             'i' => self.sequence("11E"),
@@ -360,17 +413,21 @@ impl<'a> Rewriter<'a> {
 
     fn deeper<T>(&mut self, parse: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         self.depth += 1;
-        let parsed = (self.depth < DEEPEST).then(|| parse(self))?;
+        let parsed = (self.depth < MAX_DEPTH).then(|| parse(self))?;
         self.depth -= 1;
         parsed
     }
 
     fn spend(&mut self, bytes: usize) -> Option<()> {
         self.copied += bytes;
-        (bytes <= LONGEST && self.copied <= 256 * LONGEST).then_some(())
+        (bytes <= MAX_LENGTH && self.copied <= 256 * MAX_LENGTH).then_some(())
     }
 
-    /// With its length.
+    fn identifier(&mut self) -> Option<&'a str> {
+        Some(self.source_name()?.trim_start_matches(|digit: char| digit.is_ascii_digit()))
+    }
+
+    /// An identifier, with the length that comes before it.
     fn source_name(&mut self) -> Option<&'a str> {
         let digits = self.rest.find(|c: char| !c.is_ascii_digit())?;
         self.take_bytes(self.rest[..digits].parse::<usize>().ok()?.checked_add(digits)?)
