@@ -5,6 +5,7 @@ pub mod support;
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::process::Command;
 
 use support::Folder;
 
@@ -135,4 +136,44 @@ fn a_call_says_how_much_its_cost_may_lack() {
     assert_eq!(calls("other"), [(0, 2)]);
     assert_eq!(calls("points"), [(0, 2)]);
     assert!(folder.text(&["annotate", "-g", "twice"]).contains("callees up to"));
+}
+
+/// `outer` calls `middle` in a library, which calls `leaf` in another one, by way of an IFUNC.
+const LINKED: [(&str, &str); 3] = [
+    (
+        "leaf.c",
+        "static long leaf(long n) { long s = 1; while (n--) s = s * s + n; return s; }
+        static void *choose(void) { return leaf; }
+        long spin(long) __attribute__((ifunc(\"choose\")));",
+    ),
+    ("middle.c", "long spin(long); long middle(long n) { return spin(n) + 1; }"),
+    (
+        "main.c",
+        "long middle(long);
+        __attribute__((noinline)) long outer(long n) { return middle(n) + 1; }
+        int main(int count, char **words) { return outer(count * 100000000L) == 1; }",
+    ),
+];
+
+#[test]
+#[ignore = "needs perf"]
+fn a_skipped_caller_is_named_across_libraries() {
+    for flag in ["-fplt", "-fno-plt"] {
+        let folder =
+            LINKED.iter().fold(Folder::with(""), |folder, (name, code)| folder.and(name, code));
+        let script = format!(
+            "cc='cc -O2 -fno-omit-frame-pointer -momit-leaf-frame-pointer -fPIC -L. -Wl,-rpath,{} {flag}'
+            $cc -shared leaf.c -o libleaf.so && $cc -shared middle.c -lleaf -o libmiddle.so &&
+            $cc main.c -lmiddle -o app && perf record -qN -g -e cpu-clock:u -o perf.data ./app",
+            folder.path("").display()
+        );
+        let shell = Command::new("sh").args(["-c", &script]).current_dir(folder.path("")).status();
+        assert!(shell.unwrap().success());
+        let folded = folder.folded();
+        let stacks = stacks_of("leaf", &folded);
+        assert!(
+            matches!(stacks[..], [stack] if stack.ends_with("main;outer;middle;leaf")),
+            "{folded:?}"
+        );
+    }
 }

@@ -34,7 +34,7 @@ const HOLD: Duration = Duration::from_millis(100);
 pub enum PerfEvent {
     Sample {
         pid: Pid,
-        /// `None` if the sample was not in user mode.
+        /// The instruction in user mode. It is `None` for a sample in the kernel without a chain.
         address: Option<u64>,
         /// The addresses in the call chain.
         chain: Vec<u64>,
@@ -245,8 +245,16 @@ pub fn parse_event(
         let event = &metadata.events.all[metadata.events.of_sample(record)?];
         let sample = RawSample::parse(record, &event.attr)?;
         let pid = sample.pid;
-        let address = (sample.mode == CpuMode::User).then_some(sample.ip.0);
         let trace = sample.trace();
+        // A chain's user part starts with the instruction at which the kernel was entered.
+        let starts_user_part = |word: &u64| {
+            !ChainMarker::is_address(*word)
+                && matches!(ChainMarker::of(*word), ChainMarker::Context(CpuMode::User))
+        };
+        let address = match sample.mode {
+            CpuMode::User => Some(sample.ip.0),
+            _ => trace.chain.iter().skip_while(|word| !starts_user_part(word)).nth(1),
+        };
         let chain = trace.chain.iter().filter(|&word| ChainMarker::is_address(word)).collect();
         let stack = if wants_stack(pid) { trace.stack } else { &[] };
         let stack =

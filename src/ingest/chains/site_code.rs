@@ -69,6 +69,11 @@ impl FunctionBytes {
         self.abi.target(instruction, code, start.plus(end), self.encoding)
     }
 
+    /// Whether the indirect jump that ends just before `end` is that of a `switch`.
+    pub fn is_switch(&self, Offset(end): Offset) -> bool {
+        self.bytes.get(..end as usize).is_some_and(self.abi.ends_in_switch)
+    }
+
     /// Each instruction with its offset, taking all of the bytes for code.
     pub fn sweep(&self) -> impl Iterator<Item = (Offset, FrameUse)> {
         let read = |offset| (offset, self.frame_use(offset).unwrap_or_default());

@@ -26,9 +26,19 @@ pub static AARCH64: Abi = Abi {
     frame_use: Some(|code, _| Some(frame_use(Word(u32::from_le_bytes(*code.first_chunk()?))))),
     // `ret`, `nop` and `brk #0`
     fillers: &[b"\xc0\x03\x5f\xd6", b"\x1f\x20\x03\xd5", b"\0\0\x20\xd4"],
+    ends_in_switch,
     computed_target: |code, end, _| computed_target(code, end),
     ..Abi::USUAL
 };
+
+/// The register of a `br` is the sum of two registers, such as an address and an entry of a table.
+fn ends_in_switch(code: &[u8]) -> bool {
+    let Some(&bytes) = code.last_chunk() else { return false };
+    let both = u64::from_le_bytes(bytes);
+    let add = Word(both as u32);
+    let branch = Word((both >> 32) as u32);
+    add.is(0xff00_0000, 0x8b00_0000) && add.bits(0, 5) == branch.bits(5, 5)
+}
 
 /// Reads `adrp`, then `ldr` or `add`, then `blr` or `br`: a call with -fno-plt, or a linker's veneer.
 fn computed_target(code: &[u8], end: Address) -> Option<Target> {

@@ -145,6 +145,8 @@ pub struct Abi {
     pub own_tables: Option<OwnTables>,
     pub frame_use: Option<ReadFrameUse>,
     pub computed_target: ReadComputedTarget,
+    /// Whether the indirect jump with which some code ends is that of a `switch`, and no tail call.
+    pub ends_in_switch: fn(&[u8]) -> bool,
     /// Recognises the usual prologue and epilogue, so that most functions need no decoding.
     pub plain_frame: fn(&[u8]) -> Option<PlainFrame>,
     /// The trap that JITs put between functions, and nowhere else twice in a row.
@@ -176,6 +178,7 @@ impl Abi {
         own_tables: None,
         frame_use: None,
         computed_target: |_, _, _| None,
+        ends_in_switch: |_| false,
         plain_frame: |_| None,
         trap: &[0; 4],
         fillers: &[],

@@ -26,6 +26,7 @@ pub static X86_64: Abi = Abi {
     }],
     frame_use: Some(|code, _| frame_use(code, 64)),
     computed_target: |code, end, _| computed_target(code, end),
+    ends_in_switch,
     plain_frame,
     trap: INT3,
     fillers: FILLERS,
@@ -53,6 +54,7 @@ pub static I386: Abi = Abi {
         SignalReturn { code: b"\xb8\xad\0\0\0\xcd\x80", distance: 176, registers: &I386_CONTEXT },
     ],
     frame_use: Some(|code, _| frame_use(code, 32)),
+    ends_in_switch,
     trap: INT3,
     fillers: FILLERS,
     alignment: 1,
@@ -73,6 +75,15 @@ fn computed_target(code: &[u8], end: Address) -> Option<Target> {
         }
         _ => None,
     }
+}
+
+/// The register of a `jmp` was just added to, as an entry of a table is to the table's address.
+fn ends_in_switch(code: &[u8]) -> bool {
+    let [before @ .., 0xff, jump @ 0xe0..=0xe7] = code else { return false };
+    // The prefixes are `notrack`, and the one for %r8 to %r15.
+    let before = before.strip_suffix(b"\x41").unwrap_or(before);
+    let before = before.strip_suffix(b"\x3e").unwrap_or(before);
+    matches!(before, [.., 0x01, add @ 0xc0..=0xff] if add & 7 == jump & 7)
 }
 
 /// Recognises a function that starts with `push %rbp; mov %rsp,%rbp`, and has no byte that could

@@ -70,7 +70,8 @@ pub fn demangle(symbol: &str) -> Option<String> {
 
 /// The name of a function that the compiler makes for a type, if that is not generic.
 fn type_helper(mangled: &str) -> Option<String> {
-    let is_for = |&(suffix, role): &(&str, &'static str)| Some((mangled.strip_suffix(suffix)?, role));
+    let is_for =
+        |&(suffix, role): &(&str, &'static str)| Some((mangled.strip_suffix(suffix)?, role));
     let (mangled_type, role) = TYPE_HELPERS.iter().find_map(is_for)?;
     let tokens = tokens::tokens(mangled_type);
     let mut parser = Parser::new(&tokens);

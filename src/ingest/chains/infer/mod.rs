@@ -190,9 +190,13 @@ impl Explorer<'_> {
         is_framed: bool,
         routes: &mut Routes,
     ) {
-        let mut open = vec![(from, *call, Route::from_slice(&[frame]))];
+        let mut open = vec![(from, *call, Route::from_slice(&[frame]), false)];
         let mut seen = Vec::<(CodeRef, Route)>::new();
-        while let Some((from, transfer, route)) = open.pop() {
+        while let Some((from, transfer, route, is_in_ifunc)) = open.pop() {
+            // Some variants of `memcpy` compute a jump into their own code, and none leaves by one.
+            if is_in_ifunc && transfer.kind == TransferKind::TailCall && transfer.target.is_none() {
+                continue;
+            }
             let functions = self.follow(from, &transfer, Search::SampledFiles);
             let is_within_limits =
                 seen.len() < MAX_FUNCTIONS_PER_CALL && route.len() <= MAX_SKIPPED_FRAMES;
@@ -200,7 +204,9 @@ impl Explorer<'_> {
                 routes.add_open_ended(&route);
                 continue;
             }
-            for function in functions.into_iter().flatten() {
+            let functions = functions.unwrap_or_default();
+            let is_in_ifunc = is_in_ifunc || functions.len() > 1;
+            for function in functions {
                 if seen.iter().any(|(code, earlier)| *code == function.code && *earlier == route) {
                     continue;
                 }
@@ -223,7 +229,7 @@ impl Explorer<'_> {
                         }
                         TransferKind::FramedCall | TransferKind::Continuation => continue,
                     }
-                    open.push((function, next, route));
+                    open.push((function, next, route, is_in_ifunc));
                 }
             }
         }

@@ -83,8 +83,6 @@ impl Targets {
                     files.iter().partition(|(binary, _)| self.sampled_files.contains(binary));
                 let mut addresses = self.definitions(&name, &sampled, viewpoint, map);
                 if addresses.is_empty() && search == Search::AllFiles {
-                    // If a sampled file is missing, the symbol may well be there.
-                    sampled.iter().try_for_each(|&(id, _)| map.binaries.elf(id).ok().map(drop))?;
                     addresses = self.definitions(&name, &others, viewpoint, map);
                 }
                 addresses

@@ -37,11 +37,13 @@ pub fn transfers(bytes: &FunctionBytes, start: Address) -> Vec<Transfer> {
     let mut has_hidden_paths = states.runs().is_empty();
     let mut unreached = Vec::new();
     let mut has_unlinked = false;
+    let mut returns = false;
     for (offset, instruction) in bytes.sweep() {
         has_unlinked |= instruction.unlinks_frame();
         if instruction.flow == Flow::Next {
             continue;
         }
+        returns |= instruction.flow == Flow::Return;
         let end = Offset(offset.0 + u32::from(instruction.size));
         let target = bytes.target(instruction, end, start).map(|target| target.relative_to(start));
         let state = states.at(offset);
@@ -60,6 +62,7 @@ pub fn transfers(bytes: &FunctionBytes, start: Address) -> Vec<Transfer> {
             (Flow::Call, _) if head == ChainHead::Own => TransferKind::FramedCall,
             (Flow::Call, _) if head == ChainHead::Callers => TransferKind::FramelessCall,
             (_, Some(Target::Code(to))) if to.0 < bytes.size().into() => continue,
+            (Flow::Jump, None) if bytes.is_switch(end) => continue,
             (Flow::Jump, _) | (Flow::Branch, Some(_)) if allows_tail_call => TransferKind::TailCall,
             (Flow::Jump | Flow::Branch, Some(_)) if head == ChainHead::Own => {
                 TransferKind::Continuation
@@ -72,6 +75,10 @@ pub fn transfers(bytes: &FunctionBytes, start: Address) -> Vec<Transfer> {
     }
     if has_hidden_paths {
         transfers.append(&mut unreached);
+    }
+    // A function such as `__stack_chk_fail` ends the program, so no samples are taken below it.
+    if !returns && transfers.iter().all(|it| it.kind == TransferKind::FramelessCall) {
+        transfers.clear();
     }
     transfers
 }
