@@ -12,12 +12,12 @@ use super::process;
 use crate::files::{Inode, JitFileName};
 use crate::model::Pid;
 
-/// So many bytes of a map are remembered, to know it again.
+/// This many bytes of a map are compared to notice that it was written anew.
 const FINGERPRINT: u64 = 256;
-/// A buffered writer writes multiples of this.
+/// A buffered writer writes a multiple of this many bytes at a time.
 const BLOCK: u64 = 1024;
 
-/// Anyone can put a file in `/tmp`, so only one that `owner` or root made is taken.
+/// Anyone can put a file in `/tmp`, so this opens only a regular file of `owner` or of root.
 pub fn open_owned(path: &Path, owner: Option<u32>) -> Option<File> {
     let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
     let passes = |status: io::Result<fs::Metadata>| {
@@ -68,22 +68,22 @@ fn bytes_before(file: &File, end: u64) -> Option<Vec<u8>> {
 }
 
 pub struct Follower {
-    /// `None` while it is closed to save descriptors.
+    /// The map is closed when there are so many JITs that descriptors would run out.
     map: Option<File>,
     path: PathBuf,
     inode: Inode,
-    /// How far it has been read, and what it then had at its start and before that place.
+    /// The offset up to which the map has been read, and the bytes at its start and before that offset.
     position: u64,
     fingerprints: [Option<Vec<u8>>; 2],
-    /// How many bytes at its start are an earlier process's.
+    /// The number of bytes at the map's start that an earlier process with this pid wrote.
     stale: u64,
     /// Our copy of each line that the map has had. It outlives a container's `/tmp`.
     names: PathBuf,
-    /// Once the map has been written anew, the hashes of those lines.
+    /// The hashes of the lines in our copy. They are computed once the map has been written anew.
     known: Option<FxHashSet<u64>>,
     /// The start of a line whose end has not been written yet.
     partial: Vec<u8>,
-    /// Whether lines wait in a buffer for who knows how long before they reach the map.
+    /// Whether the JIT buffers its lines, so that they may reach the map long after the code first ran.
     pub is_buffered: bool,
 }
 
@@ -130,7 +130,7 @@ impl Follower {
     /// The whole lines that are new.
     pub fn read(&mut self) -> io::Result<Vec<u8>> {
         if self.map.is_none() {
-            // Opening it wakes the watcher, so it stays closed until it has changed.
+            // Opening a map wakes the watcher, so the map stays closed until it has changed.
             let has_changed = |it: fs::Metadata| self.follows(&it) && it.len() != self.position;
             if self.path.symlink_metadata().is_ok_and(has_changed) {
                 self.map = open_owned(&self.path, None);
@@ -158,8 +158,8 @@ impl Follower {
         self.keep(lines)
     }
 
-    /// The same for a map that is finished: its last line may lack an end, and a line in its middle
-    /// may have changed unnoticed.
+    /// Returns the new lines of a finished map. Its last line may lack a newline, and a line in its
+    /// middle may have changed unnoticed.
     pub fn read_last(&mut self) -> io::Result<Vec<u8>> {
         let mut lines = self.read()?;
         self.restart(self.stale)?;
@@ -184,7 +184,8 @@ impl Follower {
         Ok(())
     }
 
-    /// Adds to our copy those of `lines` that a map that was written anew does not just repeat.
+    /// Appends `lines` to our copy, and returns them. Lines that a rewritten map only repeats are left
+    /// out.
     fn keep(&mut self, mut lines: Vec<u8>) -> io::Result<Vec<u8>> {
         if let Some(known) = &mut self.known {
             let new = each_line(&lines).filter(|line| known.insert(FxBuildHasher.hash_one(line)));

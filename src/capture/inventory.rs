@@ -24,7 +24,7 @@ pub struct Inventory {
 }
 
 impl Inventory {
-    /// `on_record` sees each record that is no sample.
+    /// Reads `recording`, and passes each record but the samples to `on_record`.
     pub fn add(
         &mut self,
         recording: &Path,

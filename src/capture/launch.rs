@@ -73,14 +73,15 @@ impl Launch {
     }
 }
 
-/// Whether perf can be prompted through a named pipe, as it can from 5.10 on.
-pub fn perf_takes_prompts() -> bool {
+/// Whether perf has `--control=fifo:`, as it has from 5.10 on.
+pub fn perf_has_control_fifo() -> bool {
     let help = Command::new("perf").args(["record", "-h", "control"]).stdin(Stdio::null()).output();
     let text = help.map(|it| [it.stdout, it.stderr].concat()).unwrap_or_default();
     String::from_utf8_lossy(&text).contains("fifo:")
 }
 
-/// perf's own message would blame the program for its missing interpreter.
+/// Checks that the program and its interpreter exist. perf's own message would blame the program for a
+/// missing interpreter.
 fn check_program(program: &OsStr) -> anyhow::Result<()> {
     let name = program.display();
     let path = find_program(program)

@@ -1,4 +1,5 @@
-//! The running side of `jittui top`: perf's records as a stream, with their code ready beforehand.
+//! The recording side of `jittui top`. It gives perf's records as a stream, and copies the code of each
+//! sample before the sample is passed on.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -33,10 +34,10 @@ use super::{MAP_FOLDER, hotspot};
 use crate::model::{Diagnostic, Pid};
 use crate::perf::SideRecord;
 
-/// So many bytes of the end of the command's output are kept.
+/// Only the last bytes of the command's output are kept, up to this size.
 const OUTPUT_KEPT: usize = 256 << 10;
 const MAX_DIAGNOSTICS: usize = 100;
-/// How long a command has to end by itself when it is told to, and how often that is checked.
+/// How long a command may take to end after SIGTERM, and how often that is checked.
 const GRACE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(5);
 
@@ -46,7 +47,7 @@ pub struct Live {
     shared: Arc<Mutex<Shared>>,
     /// The supervisor's end of the stream.
     stream: UnixStream,
-    /// Closing it tells the supervisor to end.
+    /// Closing this pipe tells the supervisor to end.
     running: Option<io::PipeWriter>,
     supervisor: Option<JoinHandle<()>>,
 }
@@ -61,13 +62,13 @@ struct Shared {
 }
 
 impl Live {
-    /// Without a target the whole system is sampled, and no process is looked into.
+    /// Without a command or `-p`, the whole system is sampled, and no process's memory is read.
     ///
     /// The stream is what `perf record -o -` writes. It ends once [`Self::status`] is known. A sample is
     /// shown for no longer than `lifetime`, if there is such a limit.
     pub fn start(options: Options, lifetime: Option<Duration>) -> anyhow::Result<(Self, File)> {
         ensure!(!options.has_output, "top writes no recording; for one, use `jittui record -o`");
-        ensure!(!options.rules_out_prompts, "top works with neither --control nor --threads");
+        ensure!(!options.rules_out_pings, "top works with neither --control nor --threads");
         launch::check(&options)?;
         let temporary = std::path::absolute(std::env::temp_dir())?;
         let cannot_write =
@@ -79,7 +80,8 @@ impl Live {
         let (ours, theirs) = UnixStream::pair()?;
         let (stop, running) = io::pipe()?;
         let supervisor = Supervisor { launch, scratch, lifetime, shared: shared.clone(), stop };
-        let (stream, (started, result)) = (ours.try_clone()?, mpsc::channel());
+        let stream = ours.try_clone()?;
+        let (started, result) = mpsc::channel();
         let supervisor = thread::spawn(move || supervisor.run(ours, &started));
         let live =
             Self { folder, shared, stream, running: Some(running), supervisor: Some(supervisor) };
@@ -87,7 +89,7 @@ impl Live {
         Ok((live, OwnedFd::from(theirs).into()))
     }
 
-    /// Where the copied code and the logs are. It stands for the recording's folder.
+    /// The temporary folder with the copied code and the logs.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -97,7 +99,7 @@ impl Live {
         String::from_utf8_lossy(lock(&self.shared).output.make_contiguous()).into()
     }
 
-    /// Once perf has ended, as a shell gives it: the command's, or perf's own if that failed.
+    /// The exit status, once perf has ended: the command's, or perf's own if perf failed.
     pub fn status(&self) -> Option<u8> {
         lock(&self.shared).status
     }
@@ -122,7 +124,7 @@ fn lock(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
     shared.lock().expect("no thread panics while it holds the lock")
 }
 
-/// It has a thread of its own, which is perf's parent: perf ends with it, however jittui ends.
+/// Runs perf from a thread of its own. perf gets SIGTERM when that thread ends, however jittui ends.
 struct Supervisor {
     launch: Launch,
     scratch: Scratch,
@@ -176,7 +178,7 @@ impl Supervisor {
         _ = stream.shutdown(Shutdown::Both);
         _ = (&self.stop).read(&mut [0]);
 
-        // perf is not yet waited for, so its group's number cannot have gone to another.
+        // perf has not been reaped yet, so no other process group can have its number.
         let group = nix::unistd::Pid::from_raw(pid.0);
         _ = killpg(group, Signal::SIGTERM);
         wait_until(GRACE, || {
@@ -189,17 +191,21 @@ impl Supervisor {
     }
 
     fn start(&self, stream: &UnixStream) -> anyhow::Result<(PerfProcess, Tap, JoinHandle<()>)> {
-        let (options, control) = (&self.launch.options, ControlFifo::new()?);
+        let options = &self.launch.options;
+        let control = ControlFifo::new()?;
         let has_target =
             !options.command.is_empty() || !options.attached.is_empty() || options.has_other_target;
         let option = control.option();
         let ours = ["-o", "-", &option].into_iter().chain((!has_target).then_some("-a"));
         let mut command = self.launch.perf(ours);
-        // With a pipe for the records, perf gives its standard error to the command for both.
-        let ((records, to_records), (printed, to_printed)) = (io::pipe()?, io::pipe()?);
+        // When perf writes its records to a pipe, the command's standard output goes to standard error
+        // too.
+        let (records, to_records) = io::pipe()?;
+        let (printed, to_printed) = io::pipe()?;
         command.stdin(Stdio::null()).stdout(to_records).stderr(to_printed);
         let tap = Tap::of_pipe(records.into(), stream.try_clone()?, control)?;
-        let (perf, shared) = (PerfProcess::start(&mut command, None)?, self.shared.clone());
+        let perf = PerfProcess::start(&mut command, None)?;
+        let shared = self.shared.clone();
         Ok((perf, tap, thread::spawn(move || keep_output(printed, &shared))))
     }
 
@@ -230,7 +236,7 @@ fn wait_until(longest: Duration, mut is_so: impl FnMut() -> bool) {
     }
 }
 
-/// As a shell gives it, if `child` has ended. It can still be waited for.
+/// The exit status of `child` as a shell gives it, if it has ended. The child is not reaped.
 fn status(child: Pid) -> Option<u8> {
     let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
     match waitid(Id::Pid(nix::unistd::Pid::from_raw(child.0)), flags) {

@@ -1,4 +1,4 @@
-//! Hearing at once that a perf map was opened or has grown.
+//! inotify events that tell at once when a perf map was opened or has grown.
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
@@ -9,7 +9,8 @@ use rustc_hash::FxHashSet;
 use crate::files::JitFileName;
 use crate::model::Pid;
 
-/// A read gives 4 KiB of events. This many empty a full queue, and end though it keeps filling.
+/// A read gives 4 KiB of events. This many reads empty a full queue, and the limit ends the loop if
+/// events keep coming.
 const MAX_READS: usize = 256;
 
 pub struct MapEvents(Inotify);
@@ -36,7 +37,7 @@ impl MapEvents {
         _ = self.0.add_watch(map, AddWatchFlags::IN_MODIFY);
     }
 
-    /// Takes all that has happened: in a busy folder, a map's event is behind many others.
+    /// Takes all waiting events, since in a busy folder a map's event may come after many others.
     pub fn take(&self) -> News {
         let mut news = News::default();
         for event in (0..MAX_READS).map_while(|_| self.0.read_events().ok()).flatten() {

@@ -43,7 +43,7 @@ pub struct Options {
     pub has_clock: bool,
     /// jittui cannot use perf's control FIFO: the user gave `--control`, or `--threads`, whose threads
     /// ignore it.
-    pub rules_out_prompts: bool,
+    pub rules_out_pings: bool,
     /// `-C`, `-u` or `-G`
     pub has_other_target: bool,
     pub call_chains: CallChains,
@@ -142,7 +142,7 @@ impl Options {
                 self.has_output = true;
             }
             "-k" | "--clockid" => self.has_clock = true,
-            "--control" | "--threads" => self.rules_out_prompts = true,
+            "--control" | "--threads" => self.rules_out_pings = true,
             "-C" | "--cpu" | "-u" | "--uid" | "-G" | "--cgroup" => self.has_other_target = true,
             "-g" => self.call_chains = self.call_chains.max(CallChains::Walked),
             "--call-graph" if value.as_bytes().starts_with(b"dwarf") => {

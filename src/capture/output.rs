@@ -50,7 +50,7 @@ impl Output {
     /// Makes way for a recording of this name, and makes its folder.
     pub fn claim(name: &Path) -> anyhow::Result<Self> {
         let recording = std::path::absolute(name)?;
-        let parent = recording.parent().filter(|_| name.file_name().is_some());
+        let parent = name.file_name().and(recording.parent());
         let parent = parent.context("-o needs the name of a file")?;
         ensure!(parent.is_dir(), "there is no folder {}; make it, or change -o", parent.display());
         let _parent_lock = lock_briefly(parent);

@@ -8,7 +8,7 @@ const FIRST_WORK: Duration = Duration::from_millis(5);
 
 pub struct Pace {
     started: Instant,
-    /// Beyond a first allowance, the work uses one part in so many of a processor.
+    /// After [`FIRST_WORK`], the work may use 1/`share` of a processor.
     share: u32,
     work: Duration,
     /// When the work may be done again.
@@ -24,7 +24,7 @@ impl Pace {
         Instant::now() >= self.next
     }
 
-    /// Does the work, and chooses between two pauses the shortest that pays for it.
+    /// Does the work, and chooses the shortest pause within `pauses` that keeps it within its share.
     pub fn run(&mut self, pauses: [Duration; 2], work: impl FnOnce()) {
         let before = thread_time();
         work();
@@ -38,7 +38,7 @@ impl Pace {
     }
 }
 
-/// Unlike the time of day, this does not count the waits for a busy processor.
+/// The processor time of this thread, which leaves out the waits for a busy processor.
 fn thread_time() -> Duration {
     ClockId::CLOCK_THREAD_CPUTIME_ID.now().expect("Linux has a clock for each thread").into()
 }

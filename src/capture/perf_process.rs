@@ -18,7 +18,7 @@ const HIGHEST_PERMISSIVE_LEVEL: i32 = 2;
 pub fn paranoia() -> Option<Diagnostic> {
     let level = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").ok()?;
     let is_root = process::user(process::own()) == Some(0);
-    forbidden_at(level.trim().parse().ok().filter(|_| !is_root)?)
+    if is_root { None } else { forbidden_at(level.trim().parse().ok()?) }
 }
 
 fn forbidden_at(level: i32) -> Option<Diagnostic> {
@@ -30,7 +30,7 @@ fn forbidden_at(level: i32) -> Option<Diagnostic> {
     })
 }
 
-/// While this lives, the signals that would end the program wait to be asked for instead.
+/// While this value lives, SIGINT, SIGTERM, SIGHUP and SIGCHLD are blocked, and jittui waits for them.
 pub struct HeldSignals {
     held: SigSet,
     before: SigSet,
@@ -41,7 +41,8 @@ impl HeldSignals {
         // SAFETY: this installs no handler. Were SIGCHLD ignored, perf's end would go unnoticed.
         unsafe { signal::signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
         let mut held = Signal::SIGINT | Signal::SIGTERM | Signal::SIGCHLD;
-        // Under `nohup` it is ignored, but would be delivered all the same while it is held.
+        // Under `nohup` SIGHUP is ignored. A blocked signal is delivered even so, so it must not be
+        // blocked.
         // SAFETY: this installs no handler either, and puts back what was there.
         unsafe {
             let on_hangup = signal::signal(Signal::SIGHUP, SigHandler::SigIgn)?;
@@ -61,9 +62,9 @@ impl Drop for HeldSignals {
 pub struct PerfProcess(pub Child);
 
 impl PerfProcess {
-    /// perf ends the command and the recording when the calling thread has gone. It gets the signal
-    /// mask from before `signals` were held; without them it gets a session of its own, and so
-    /// neither the terminal nor its signals.
+    /// Starts perf, which ends the command and the recording when the calling thread ends. With
+    /// `signals`, perf gets the signal mask from before they were blocked. Without them it gets a
+    /// session of its own, so that the terminal's signals do not reach it.
     pub fn start(perf: &mut Command, signals: Option<&HeldSignals>) -> anyhow::Result<Self> {
         let mask = signals.map(|signals| signals.before);
         let prepare = move || {
@@ -82,7 +83,7 @@ impl PerfProcess {
         Pid(self.0.id().cast_signed())
     }
 
-    /// Passes the held signals on until perf has ended.
+    /// Forwards the blocked signals to perf until it has ended, and returns its exit status.
     pub fn wait(mut self, signals: &HeldSignals) -> anyhow::Result<u8> {
         let pid = nix::unistd::Pid::from_raw(self.pid().0);
         loop {

@@ -107,8 +107,8 @@ fn run_perf(
     if !options.copies() {
         return PerfProcess::start(&mut launch.perf(ours), Some(signals))?.wait(signals);
     }
-    let takes_prompts = !options.rules_out_prompts && launch::perf_takes_prompts();
-    let control = takes_prompts.then(ControlFifo::new).transpose()?;
+    let can_ping = !options.rules_out_pings && launch::perf_has_control_fifo();
+    let control = can_ping.then(ControlFifo::new).transpose()?;
     ours.push(control.as_ref().map_or("--no-buffering".into(), ControlFifo::option).into());
     let mut tap = Tap::of_file(&options.output, control);
     let events = Watcher::listen();

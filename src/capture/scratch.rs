@@ -1,4 +1,4 @@
-//! A temporary folder that goes even if jittui is killed.
+//! The temporary folder of `jittui top`, which is removed even if jittui is killed.
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -7,8 +7,8 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-/// It reads from a pipe that only jittui holds, and so wakes when jittui has gone. perf then ends
-/// the command, which may still write a file.
+/// This shell script reads from a pipe that only jittui holds, so it wakes when jittui has ended. It
+/// tries twice, since the command may still write a file while perf ends it.
 const JANITOR: &str =
     r#"read _; command -p rm -rf -- "$1" || { sleep 1; command -p rm -rf -- "$1"; }"#;
 
@@ -32,7 +32,7 @@ impl Scratch {
 }
 
 impl Drop for Scratch {
-    /// Waiting closes the pipe.
+    /// Waiting for the janitor closes its pipe, and it then removes the folder.
     fn drop(&mut self) {
         _ = self.janitor.wait();
     }

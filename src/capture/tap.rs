@@ -1,8 +1,8 @@
 //! Reading perf's own records while it writes them, to learn at once which addresses it samples.
 //!
-//! So exactly the code that the recording needs is copied, and the program is not sampled twice.
-//! perf would keep its records for seconds, and waking it for each would slow the program. It is
-//! prompted through its control pipe instead, some seventy times a second.
+//! That way only the code that the recording needs is copied, and the program is not sampled twice.
+//! perf would buffer its records for seconds, and waking it for each one would slow the program. So
+//! jittui pings perf's control FIFO about 70 times a second, which makes perf write its buffer.
 
 use std::fs::{self, File};
 use std::io::{self, PipeWriter, Read, Seek, SeekFrom, Write};
@@ -24,11 +24,11 @@ use crate::perf::{
 };
 
 const CHUNK: usize = 64 << 10;
-/// One look reads no more of a stream than this, however fast perf writes.
+/// One poll reads at most this many chunks of a stream, however fast perf writes.
 const MAX_CHUNKS: usize = 256;
-/// The most that Linux lets anyone ask for.
+/// The largest pipe that Linux allows an ordinary user by default.
 const PIPE_SIZE: i32 = 1 << 20;
-/// A reader gets the samples this much later, by when a new function has shown its shape.
+/// `top` gets its samples with this delay, so that a new function's code is copied first.
 const HOLD: Duration = Duration::from_millis(100);
 
 pub enum PerfEvent {
@@ -54,7 +54,7 @@ impl ControlFifo {
         Ok(Self(writer, reader.into()))
     }
 
-    /// perf opens it by name, so the command does not inherit it.
+    /// perf opens the pipe by its name in /proc, so the command does not inherit it.
     pub fn option(&self) -> String {
         format!("--control=fifo:/proc/{}/fd/{}", process::own().0, self.0.as_raw_fd())
     }
@@ -65,18 +65,19 @@ pub struct Tap {
     source: Source,
     metadata: Option<Metadata>,
     streams: Vec<Stream>,
-    /// The time of the last look, for records whose own is on another clock.
-    looked: u64,
+    /// The time of the last poll. It stands in for the time of a record that is on another clock.
+    last_poll: u64,
     latest: u64,
 }
 
 enum Source {
-    /// With the inode of the last recording there that is read, or is an earlier run's.
+    /// The recording's path, and the inode of the file that is being read there, or of an earlier
+    /// run's.
     File(PathBuf, Option<u64>),
     Pipe(Relay),
 }
 
-/// What perf writes to a pipe, on its way to a reader.
+/// Holds what perf writes to a pipe, and passes it on to the loader.
 struct Relay {
     pipe: File,
     reader: UnixStream,
@@ -88,12 +89,12 @@ struct Relay {
 struct Stream {
     /// A pipe's bytes come from the relay.
     file: Option<File>,
-    /// `None` once there is damage, as the sections behind the records are.
+    /// This becomes `None` at the first bytes that are no record, such as the sections after the data.
     splitter: Option<Splitter>,
 }
 
 impl Tap {
-    /// Made before perf starts to write `output`.
+    /// Call this before perf starts to write `output`.
     pub fn of_file(output: &Path, control: Option<ControlFifo>) -> Self {
         Self::new(Source::File(output.into(), inode_if_written(output)), control)
     }
@@ -102,18 +103,21 @@ impl Tap {
     pub fn of_pipe(pipe: OwnedFd, reader: UnixStream, control: ControlFifo) -> io::Result<Self> {
         fcntl(&pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         _ = fcntl(&pipe, FcntlArg::F_SETPIPE_SZ(PIPE_SIZE));
-        let (pipe, held, since) = (pipe.into(), Vec::new(), Instant::now());
+        let pipe = pipe.into();
+        let held = Vec::new();
+        let since = Instant::now();
         let relay = Relay { pipe, reader, held, since, has_ended: false };
         Ok(Self::new(Source::Pipe(relay), Some(control)))
     }
 
     fn new(source: Source, control: Option<ControlFifo>) -> Self {
-        let (looked, streams) = (clock::now(), Vec::new());
-        Self { control, source, metadata: None, streams, looked, latest: 0 }
+        let last_poll = clock::now();
+        let streams = Vec::new();
+        Self { control, source, metadata: None, streams, last_poll, latest: 0 }
     }
 
-    /// Has perf write what it has.
-    pub fn prompt(&self) {
+    /// Makes perf write the records that it has buffered.
+    pub fn ping(&self) {
         if let Some(ControlFifo(pipe, _)) = &self.control {
             _ = { pipe }.write(b"ping\n");
         }
@@ -127,13 +131,14 @@ impl Tap {
     /// processes that `wants_stack` come with their stacks.
     pub fn take(&mut self, wants_stack: impl Fn(Pid) -> bool) -> Vec<(u64, PerfEvent)> {
         let piped = self.open_source();
-        let (mut events, looked) = (Vec::new(), std::mem::replace(&mut self.looked, clock::now()));
+        let mut events = Vec::new();
+        let last_poll = std::mem::replace(&mut self.last_poll, clock::now());
         let Self { metadata: Some(metadata), streams, source, .. } = self else {
             return events;
         };
         let mut visit = |record: &Record| {
             if let Some((time, event)) = parse_event(record, metadata, &wants_stack) {
-                events.push((time.unwrap_or(looked), event));
+                events.push((time.unwrap_or(last_poll), event));
             }
         };
         for Stream { file, splitter } in streams {
@@ -150,7 +155,8 @@ impl Tap {
         events
     }
 
-    /// Finds the records' start, if that has come. Returns where a pipe's new records are held.
+    /// Opens the recording once perf has written its header. For a pipe, returns the offset in the held
+    /// bytes at which the new records start.
     fn open_source(&mut self) -> usize {
         match &mut self.source {
             // With `--switch-output`, each new file takes the name.
@@ -164,7 +170,7 @@ impl Tap {
             Source::Pipe(Relay { pipe, held, has_ended, .. }) => {
                 let old = held.len();
                 *has_ended |= read_chunks(pipe, |bytes| held.extend_from_slice(bytes));
-                let Some(endian) = pipe_endian(held).filter(|_| self.metadata.is_none()) else {
+                let (None, Some(endian)) = (&self.metadata, pipe_endian(held)) else {
                     return old;
                 };
                 let splitter = Some(Splitter::new(endian, PIPE_HEADER_SIZE as u64));
@@ -175,7 +181,7 @@ impl Tap {
         }
     }
 
-    /// Keeps perf from waiting for a reader that has left.
+    /// Reads and drops the samples, so that perf does not block after the loader has left.
     pub fn drain(&mut self, mut on_record: impl FnMut(&SideRecord)) {
         for (_, event) in self.take(|_| false) {
             if let PerfEvent::Side(record) = event {
@@ -187,14 +193,15 @@ impl Tap {
         }
     }
 
-    /// If it is time to hand records on, the time of the latest.
+    /// Returns the time of the latest record, if the held records should now go to the loader.
     pub fn due_for_reader(&self) -> Option<u64> {
         let Source::Pipe(relay) = &self.source else { return None };
         let is_due = relay.since.elapsed() >= HOLD && self.metadata.is_some() || relay.has_ended;
         is_due.then_some(self.latest)
     }
 
-    /// It waits for a reader that is behind, and so perf does too, and counts what it loses.
+    /// Passes the held records on. If the loader is behind, this blocks, and perf then counts lost
+    /// samples.
     pub fn hand_on(&mut self) {
         if let Source::Pipe(relay) = &mut self.source {
             relay.has_ended |= relay.reader.write_all(&relay.held).is_err();
@@ -203,7 +210,8 @@ impl Tap {
     }
 }
 
-/// Reads what is there. Returns whether it met the end, which a file may yet grow past.
+/// Reads the bytes that are available. Returns whether it reached the end, though a file may still
+/// grow.
 fn read_chunks(mut file: &File, mut take: impl FnMut(&[u8])) -> bool {
     let mut chunk = [0; CHUNK];
     for _ in 0..MAX_CHUNKS {
@@ -223,7 +231,8 @@ fn inode_if_written(recording: &Path) -> Option<u64> {
 fn open_recording(path: &Path) -> Option<(Metadata, Vec<Stream>)> {
     let head = head_of(path);
     let opened = PerfFile::open(open_regular(&head).ok()?, "").ok()?;
-    let (start, endian) = (opened.records_start(), opened.metadata.endian());
+    let start = opened.records_start();
+    let endian = opened.metadata.endian();
     let stream = |(path, start): (PathBuf, u64)| {
         let mut file = open_regular(&path).ok()?;
         file.seek(SeekFrom::Start(start)).ok()?;
@@ -235,7 +244,7 @@ fn open_recording(path: &Path) -> Option<(Metadata, Vec<Stream>)> {
     Some((opened.metadata, streams))
 }
 
-/// With its time, if that is on our clock.
+/// Returns the event, and its time if the recording uses `CLOCK_MONOTONIC`.
 pub fn parse_event(
     record: &Record,
     metadata: &mut Metadata,
@@ -267,5 +276,6 @@ pub fn parse_event(
     };
     let clock = metadata.events.all.values().next()?.attr.clock();
     let is_on_our_clock = metadata.events.are_timed() && clock == Some(libc::CLOCK_MONOTONIC);
-    Some((time.filter(|_| is_on_our_clock).map(|time| time.0), event))
+    let time = if is_on_our_clock { time } else { None };
+    Some((time.map(|time| time.0), event))
 }

@@ -70,7 +70,8 @@ fn a_map_that_is_written_anew_gives_each_line_once() {
 
 #[test]
 fn a_line_that_changes_in_the_middle_is_found_in_the_end() {
-    let (mut map, others) = (Map::new(), "10 4 other\n".repeat(30));
+    let mut map = Map::new();
+    let others = "10 4 other\n".repeat(30);
     map.after(&format!("{others}20 4 old\n{others}"));
     assert_eq!(map.after(&format!("{others}20 4 new\n{others}")), "");
     assert_eq!(map.follower.read_last().unwrap(), b"20 4 new\n");
@@ -78,7 +79,8 @@ fn a_line_that_changes_in_the_middle_is_found_in_the_end() {
 
 #[test]
 fn leftover_lines_are_skipped_unless_the_map_was_written_anew() {
-    let (folder, pid) = (TempDir::new().unwrap(), Pid(i32::MAX));
+    let folder = TempDir::new().unwrap();
+    let pid = Pid(i32::MAX);
     let path = folder.path().join(format!("perf-{}.map", pid.0));
     fs::write(&path, "10 4 old\n").unwrap();
     let stale = StaleMaps::in_folder(folder.path());
@@ -93,7 +95,8 @@ fn leftover_lines_are_skipped_unless_the_map_was_written_anew() {
 #[test]
 fn a_link_in_place_of_a_map_is_not_followed() {
     let folder = TempDir::new().unwrap();
-    let (file, link) = (folder.path().join("file"), folder.path().join("perf-1.map"));
+    let file = folder.path().join("file");
+    let link = folder.path().join("perf-1.map");
     fs::write(&file, "").unwrap();
     std::os::unix::fs::symlink(&file, &link).unwrap();
     assert!(open_owned(&file, None).is_some() && open_owned(&link, None).is_none());

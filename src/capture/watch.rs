@@ -1,7 +1,8 @@
 //! Watching the recorded processes while perf runs.
 //!
-//! Code is copied as soon as its line is written or its first sample comes, since a JIT may free
-//! it long before it exits. No process is traced, stopped or sent anything.
+//! A JIT may free its code long before it exits, so code is copied as soon as its line is in the perf
+//! map or its first sample arrives. No process is traced, stopped or signalled. The watcher polls
+//! perf's samples often, and does its slower checks in rounds.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -20,16 +21,17 @@ use super::{MAP_FOLDER, process};
 use crate::model::{Diagnostic, Pid};
 use crate::perf::SideRecord;
 
-/// Between two looks at perf's samples. Code that runs for 100 ms is seen at least twice.
-const LOOK_PAUSES: [Duration; 2] = [Duration::from_millis(12), Duration::from_millis(36)];
-/// How long before a look perf is asked to write what it has.
+/// The shortest and the longest pause between two polls of perf's samples. Code that runs for 100 ms is
+/// seen at least twice.
+const POLL_PAUSES: [Duration; 2] = [Duration::from_millis(12), Duration::from_millis(36)];
+/// perf is asked to write its samples this long before they are polled.
 const PERF_WRITES_IN: Duration = Duration::from_millis(2);
-/// Between two rounds of looking for maps, for patches and for processes that have ended.
+/// The pauses between two rounds, which check for new maps, patched code and ended processes.
 const ROUND_PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::MAX];
-/// Lines that follow each other closely are read together, and later if they keep coming.
+/// The pauses between two reads of the maps. They grow while lines keep coming.
 const READ_PAUSES: [Duration; 2] = [Duration::from_millis(1), Duration::from_millis(20)];
-/// Beyond a first allowance, each kind of work uses one part in so many of a processor.
-const LOOK_SHARE: u32 = 50;
+/// Polling may use 1/50 of a processor, and each other kind of work 1/200.
+const POLL_SHARE: u32 = 50;
 const OTHER_SHARE: u32 = 200;
 
 /// With more JITs than this, no file of theirs is held open: the usual limit is 1,024 descriptors.
@@ -40,38 +42,38 @@ pub struct Watcher<'a> {
     attached: Vec<Pid>,
     /// The recorded processes are these and their descendants.
     roots: Vec<Pid>,
-    /// The processes that were asked about.
-    kin: FxHashMap<Pid, Kinship>,
-    /// `None` for one whose files cannot be written.
+    /// Whether each process that has been seen so far is one of the recorded ones.
+    known_processes: FxHashMap<Pid, KnownProcess>,
+    /// The entry is `None` for a process whose copies could not be written.
     jits: FxHashMap<Pid, Option<JitProcess>>,
-    /// `None` if the whole system is sampled.
+    /// There is no keeper if the whole system is sampled.
     keeper: Option<Keeper>,
     diagnostics: Vec<Diagnostic>,
 }
 
-struct Kinship {
+struct KnownProcess {
     is_recorded: bool,
-    /// It is kept for one more round, since perf's records about it may still come.
+    /// An ended process is remembered for one more round, since perf's records about it may still come.
     has_ended: bool,
 }
 
 impl<'a> Watcher<'a> {
-    /// Call it before perf starts, so that no map escapes it.
+    /// Call this before perf starts, so that no new map is missed.
     pub fn listen() -> Option<MapEvents> {
         MapEvents::in_folder(MAP_FOLDER.as_ref())
     }
 
-    /// It watches the `attached` processes, and the descendants of those and of `perf`.
+    /// The watcher watches the `attached` processes, their descendants and those of `perf`.
     pub fn new(attached: &[Pid], perf: Option<Pid>, context: WatchContext<'a>) -> Self {
         let attached: Vec<_> = attached.iter().filter_map(|&it| process::process_of(it)).collect();
         let roots: Vec<_> = attached.iter().copied().chain(perf).collect();
-        let (kin, jits, diagnostics) = Default::default();
+        let (known_processes, jits, diagnostics) = Default::default();
         let keeper = (!roots.is_empty()).then(|| Keeper::new(context.folder));
-        Self { context, roots, keeper, attached, kin, jits, diagnostics }
+        Self { context, roots, keeper, attached, known_processes, jits, diagnostics }
     }
 
-    /// Runs until `stop` can be read or `tap` runs dry. `on_record` sees each record that is no
-    /// sample, and `on_round` the new diagnostics.
+    /// Runs until `stop` is readable or perf's stream ends. `on_record` gets each record but the
+    /// samples, and `on_round` gets the new diagnostics after each round.
     pub fn run(
         mut self,
         tap: &mut Tap,
@@ -81,44 +83,45 @@ impl<'a> Watcher<'a> {
     ) {
         self.attached.clone().into_iter().for_each(|pid| self.adopt(pid));
         let started = Instant::now();
-        let [mut looks, mut rounds, mut reads] =
-            [LOOK_SHARE, OTHER_SHARE, OTHER_SHARE].map(|share| Pace::new(started, share));
-        let mut has_prompted = false;
+        let [mut polls, mut rounds, mut reads] =
+            [POLL_SHARE, OTHER_SHARE, OTHER_SHARE].map(|share| Pace::new(started, share));
+        let mut has_pinged = false;
         while !tap.has_ended() {
-            let (is_stopped, has_events) = self.wait(stop, looks.next, &reads);
+            let (is_stopped, has_events) = self.wait(stop, polls.next, &reads);
             if is_stopped {
                 break;
             } else if has_events {
                 reads.run(READ_PAUSES, || self.read_events());
             }
-            if looks.is_due() && !std::mem::replace(&mut has_prompted, true) {
-                tap.prompt();
-                looks.next = Instant::now() + PERF_WRITES_IN;
-            } else if looks.is_due() {
-                has_prompted = false;
-                looks.run(LOOK_PAUSES, || self.look(tap, &mut on_record));
+            if polls.is_due() && !std::mem::replace(&mut has_pinged, true) {
+                tap.ping();
+                polls.next = Instant::now() + PERF_WRITES_IN;
+            } else if polls.is_due() {
+                has_pinged = false;
+                polls.run(POLL_PAUSES, || self.poll_samples(tap, &mut on_record));
                 if rounds.is_due() {
                     rounds.run(ROUND_PAUSES, || self.round());
                     on_round(std::mem::take(&mut self.diagnostics));
                 }
             }
         }
-        self.look(tap, &mut on_record);
+        self.poll_samples(tap, &mut on_record);
         self.finish();
         on_round(self.diagnostics);
     }
 
-    /// Returns whether to stop, and whether a map has news.
+    /// Returns whether to stop, and whether a map was opened or has grown.
     fn wait(&self, stop: BorrowedFd, until: Instant, reads: &Pace) -> (bool, bool) {
         let (events, until) = match reads.is_due() {
-            true => (self.context.events.as_ref().filter(|_| !self.roots.is_empty()), until),
+            true if self.roots.is_empty() => (None, until),
+            true => (self.context.events.as_ref(), until),
             false => (None, until.min(reads.next)),
         };
         let sources = [stop].into_iter().chain(events.map(AsFd::as_fd));
         let mut sources: Vec<_> = sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         // `poll` would round down to whole milliseconds.
         let wait = until.saturating_duration_since(Instant::now()) + Duration::from_micros(999);
-        // It fails only for a signal, and then nothing is ready.
+        // `poll` fails only if a signal interrupts it, and then nothing is ready.
         _ = poll(&mut sources, PollTimeout::try_from(wait).unwrap_or(PollTimeout::MAX));
         let is_ready = |index: usize| sources.get(index).and_then(PollFd::any) == Some(true);
         (is_ready(0), is_ready(1))
@@ -127,7 +130,9 @@ impl<'a> Watcher<'a> {
     fn read_events(&mut self) {
         let Some(news) = self.context.events.as_ref().map(MapEvents::take) else { return };
         for pid in news.opened {
-            self.kin.extract_if(|&other, it| other == pid && !it.is_recorded).for_each(drop);
+            self.known_processes
+                .extract_if(|&other, it| other == pid && !it.is_recorded)
+                .for_each(drop);
             if process::is_running(pid) {
                 self.adopt(pid);
             }
@@ -139,7 +144,7 @@ impl<'a> Watcher<'a> {
     }
 
     /// Takes what perf has written, and copies the code that it has sampled.
-    fn look(&mut self, tap: &mut Tap, on_record: &mut impl FnMut(&SideRecord)) {
+    fn poll_samples(&mut self, tap: &mut Tap, on_record: &mut impl FnMut(&SideRecord)) {
         // For each process, the sampled addresses and the words that may be return addresses.
         let mut samples = FxHashMap::<Pid, [Vec<SampledAddress>; 2]>::default();
         let wants_stack = |pid| {
@@ -194,11 +199,12 @@ impl<'a> Watcher<'a> {
                     jit.note_library(&mmap.path);
                 }
             }
-            // A daemon's line of parents no longer leads to a root.
+            // A daemon is adopted by init, so only its fork shows that it is recorded.
             SideRecord::Fork { pid, parent: (parent, _), copies_memory: true, .. }
                 if pid != parent && self.is_recorded(parent) =>
             {
-                self.kin.insert(pid, Kinship { is_recorded: true, has_ended: false });
+                self.known_processes
+                    .insert(pid, KnownProcess { is_recorded: true, has_ended: false });
                 if self.jits.contains_key(&parent) {
                     self.adopt(pid);
                 }
@@ -213,17 +219,17 @@ impl<'a> Watcher<'a> {
     fn is_recorded(&mut self, pid: Pid) -> bool {
         if self.roots.is_empty() {
             return false;
-        } else if let Some(kinship) = self.kin.get(&pid) {
-            return kinship.is_recorded;
+        } else if let Some(known) = self.known_processes.get(&pid) {
+            return known.is_recorded;
         }
         let mut lineage = std::iter::successors(Some(pid), |&pid| process::parent(pid));
-        let is_known = |pid| self.kin.get(&pid).is_some_and(|it| it.is_recorded);
+        let is_known = |pid| self.known_processes.get(&pid).is_some_and(|it| it.is_recorded);
         let is_recorded = lineage.any(|pid| self.roots.contains(&pid) || is_known(pid));
-        self.kin.insert(pid, Kinship { is_recorded, has_ended: false });
+        self.known_processes.insert(pid, KnownProcess { is_recorded, has_ended: false });
         is_recorded
     }
 
-    /// Takes `pid` for a JIT from now on, if it is recorded.
+    /// Treats the process `pid` as a JIT from now on, if it is recorded.
     fn adopt(&mut self, pid: Pid) {
         if !self.jits.contains_key(&pid) && self.is_recorded(pid) && process::is_running(pid) {
             let jit = JitProcess::new(pid, self.attached.contains(&pid), &self.context);
@@ -233,19 +239,23 @@ impl<'a> Watcher<'a> {
     }
 
     fn round(&mut self) {
-        let ended = self.kin.extract_if(|&pid, kinship| {
-            std::mem::replace(&mut kinship.has_ended, !process::is_running(pid))
+        let ended = self.known_processes.extract_if(|&pid, known| {
+            std::mem::replace(&mut known.has_ended, !process::is_running(pid))
         });
-        Vec::from_iter(ended.map(|(pid, _)| pid)).into_iter().for_each(|pid| self.part_with(pid));
+        Vec::from_iter(ended.map(|(pid, _)| pid))
+            .into_iter()
+            .for_each(|pid| self.finish_process(pid));
         self.with_each_jit(JitProcess::round);
     }
 
     fn finish(&mut self) {
-        Vec::from_iter(self.jits.keys().copied()).into_iter().for_each(|pid| self.part_with(pid));
+        Vec::from_iter(self.jits.keys().copied())
+            .into_iter()
+            .for_each(|pid| self.finish_process(pid));
         self.diagnostics.extend(self.keeper.take().into_iter().flat_map(Keeper::finish));
     }
 
-    fn part_with(&mut self, pid: Pid) {
+    fn finish_process(&mut self, pid: Pid) {
         match self.jits.remove(&pid).flatten().map(|jit| jit.finish(&self.context)) {
             Some(Ok(shortfall)) => self.diagnostics.extend(shortfall),
             Some(Err(error)) => self.diagnostics.push(failure(pid, &error)),

@@ -1,8 +1,8 @@
 //! A collector for VTune's JIT API that writes a jitdump. It runs inside the recorded program,
 //! whose copy of Intel's stub loads it and calls `Initialize` and `NotifyEvent`.
 //!
-//! Each event opens the process's dump, locks it and appends to it, so threads, forks and a program
-//! that never says goodbye need no care. The layouts are `jitprofiling.h`'s.
+//! Each event opens the process's dump, locks it and appends to it. So threads, forks and a program
+//! that never sends its shutdown event need no special care. The layouts are those of `jitprofiling.h`.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int, c_long, c_uint, c_void};
@@ -28,7 +28,7 @@ const INLINED_METHOD: u32 = 0x6a69_0001;
 /// The methods so far, by id. Only the holder of the dump's lock uses it.
 static METHODS: Mutex<BTreeMap<c_uint, Method>> = Mutex::new(BTreeMap::new());
 
-/// What the structures of all versions have behind their ids.
+/// The fields that follow the ids in every version of the load event.
 #[repr(C)]
 struct Region {
     name: *const c_char,
@@ -73,7 +73,7 @@ struct Line {
     line: c_uint,
 }
 
-/// Its name and file are those of its first report.
+/// A method keeps the name and the file of the first event that reported it.
 struct Method {
     name: Vec<u8>,
     file: Vec<u8>,
@@ -137,7 +137,7 @@ unsafe fn load(
             file: text(file).into(),
             regions: BTreeMap::new(),
         };
-        // No method may have the id 0, so a program that gives it keeps none apart.
+        // The id 0 is not valid, so each load with that id is taken for a new method.
         methods.remove(&0);
         let method = methods.entry(id).or_insert_with(first);
         let lines = array(region.lines, region.line_count).into();
@@ -163,7 +163,9 @@ impl Method {
         };
         // SAFETY: the caller's promise.
         let code = Some(unsafe { array(start, size) }).filter(|code| !code.is_empty())?;
-        let (time, pid, address) = (now(), process::id(), start as u64);
+        let time = now();
+        let pid = process::id();
+        let address = start as u64;
         let table = match lines.is_empty() || self.file.is_empty() {
             true => Vec::new(),
             false => records::record(DEBUG_INFO, time, &[&line_table(address, &self.file, lines)]),
@@ -217,7 +219,7 @@ fn now() -> u64 {
     time[0] as u64 * 1_000_000_000 + time[1] as u64
 }
 
-/// Adds the records that `make` makes of the methods and of an unused index, if it makes any.
+/// Calls `make` with the methods and an unused `code_index`, and appends the records that it returns.
 fn append(
     folder: &Path,
     make: impl FnOnce(&mut BTreeMap<c_uint, Method>, u64) -> Option<Vec<u8>>,
@@ -228,8 +230,9 @@ fn append(
     dump.lock()?;
     let written = dump.metadata().and_then(|status| {
         let header = if status.len() == 0 { records::header(pid, 0, now()) } else { Vec::new() };
-        // It is held for ever in a child that was forked while another thread held it.
-        let (mut methods, mut none) = (METHODS.try_lock(), BTreeMap::new());
+        // In a child that was forked while another thread held this lock, it is never released.
+        let mut methods = METHODS.try_lock();
+        let mut none = BTreeMap::new();
         let made = make(methods.as_deref_mut().unwrap_or(&mut none), status.len());
         dump.write_all(&[&header, made.as_deref().unwrap_or_default()].concat())?;
         Ok(made.is_some())

@@ -45,7 +45,8 @@ pub struct CodeLoad<'a> {
 impl CodeLoad<'_> {
     /// The record, which ends with the code.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let (pid, size) = (self.pid.to_ne_bytes(), self.code.len() as u64);
+        let pid = self.pid.to_ne_bytes();
+        let size = self.code.len() as u64;
         let numbers = [self.address, self.address, size, self.index].map(u64::to_ne_bytes);
         record(
             CODE_LOAD,

@@ -16,7 +16,7 @@ pub fn last_words(folder: &Path) -> Vec<String> {
     const OPENINGS: [&str; 2] = ["Error occurred during initialization", "Terminating due to"];
     let of_log = |path: PathBuf| {
         let is_ours = path.file_name()?.to_str()?.starts_with("hotspot-pid");
-        let log = File::open(path).ok().filter(|_| is_ours)?;
+        let log = if is_ours { File::open(path).ok()? } else { return None };
         let length = log.metadata().ok()?.len();
         let mut end = vec![0; length.min(LOG_END) as usize];
         log.read_exact_at(&mut end, length.saturating_sub(LOG_END)).ok()?;

@@ -70,7 +70,8 @@ impl Vm<'_> {
         let table = self.memory.bytes(start, size)?;
         let mut numbers = Numbers { bytes: &table, avoids_zero: self.avoids_zero_bytes() };
         let mut lines = Vec::new();
-        let (mut index, mut line) = (0, 0);
+        let mut index = 0;
+        let mut line = 0;
         loop {
             let (index_step, line_step) = match numbers.byte()? {
                 0 => break,

@@ -79,7 +79,7 @@ impl Additions {
         let position = index.and_then(|it| Some(it + 1 + (runtime.position)(&command[it + 1..])?));
         let takes_arguments = position.is_some() && !arguments.is_empty();
         let mut variables = Vec::new();
-        if let Some(position) = position.filter(|_| takes_arguments) {
+        if takes_arguments && let Some(position) = position {
             self.silences_jvm = runtime.name == JAVA && invocation.options.jit_log;
             self.summary.extend(arguments.iter().map(|word| quoted(word)));
             self.position = position;
@@ -117,7 +117,7 @@ impl Additions {
         else {
             return Ok(());
         };
-        if let Some(path) = (invocation.environment)("PATH").filter(|_| is_in_path) {
+        if is_in_path && let Some(path) = (invocation.environment)("PATH") {
             self.variables.push(("PATH", [launcher.bin.into(), path].join(":".as_ref())));
         }
         if let Some(index) = index {

@@ -145,8 +145,8 @@ impl<'a> Sightings<'a> {
             if options.jit_log || options.adds_nothing || !options.records_command() {
                 continue;
             }
-            if let Some(lack) =
-                runtime.chains_lack.filter(|_| options.call_chains != CallChains::None)
+            if options.call_chains != CallChains::None
+                && let Some(lack) = runtime.chains_lack
             {
                 notes.insert(note(format!("the call chains of {name} lack {lack}"), REMEDY));
             }
