@@ -12,6 +12,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
+/// Where `execvp` searches if `PATH` is not set.
+const DEFAULT_PATH: &str = "/bin:/usr/bin";
 const OWN_FILE: &str = "/proc/self/exe";
 /// The exit status of a shell that finds no such command.
 const NOT_FOUND: u8 = 127;
@@ -27,7 +29,8 @@ fn main() -> ExitCode {
     let preloaded = env::var_os("LD_PRELOAD");
     let has_library = preloaded.as_ref().is_some_and(|it| it.to_string_lossy().contains(&library));
 
-    let folders = Vec::from_iter(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
+    let folders =
+        Vec::from_iter(env::split_paths(&env::var_os("PATH").unwrap_or(DEFAULT_PATH.into())));
     let others = folders.iter().filter(|folder| !is_own_file(&folder.join("node")));
     // A version manager's shim has looked for node in `PATH`, and must not find this again.
     if is_in_path
@@ -39,7 +42,10 @@ fn main() -> ExitCode {
     }
     let wanted = Path::new(if is_in_path { "node".as_ref() } else { name.as_os_str() });
     let program = match wanted.parent() == Some("".as_ref()) {
-        true => others.map(|folder| folder.join(wanted)).find(|path| is_executable(path)),
+        // An empty entry stands for the current folder.
+        true => others
+            .map(|folder| Path::new(".").join(folder).join(wanted))
+            .find(|path| is_executable(path)),
         false => Some(PathBuf::from(wanted)),
     };
     let Some(program) = program else {

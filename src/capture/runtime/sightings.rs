@@ -117,7 +117,7 @@ impl<'a> Sightings<'a> {
     pub fn notes(&self, options: &Options, folder: &Path) -> Vec<Note> {
         let note = |cause: String, remedy: &str| (cause, remedy.to_owned());
         let mut notes = BTreeSet::new();
-        if options.jit_log {
+        if options.jit_log && options.records_command() {
             let cause =
                 "this was recorded with `--jit-log`, which can slow a runtime and change its code";
             notes.insert(note(cause.into(), "to measure the program as it is, record without it"));
