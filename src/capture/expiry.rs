@@ -1,7 +1,8 @@
-//! Emptying the dumps of short processes that `jittui top` never had a use for.
+//! Empties the jitdumps of ended processes whose generated code `jittui top` never sampled.
 //!
-//! The reader frees the code of sampled processes as its window moves on. A build may also start
-//! thousands of node processes whose generated code is never sampled, each with 2 MB of builtins.
+//! The loader frees the code of sampled processes as the time window moves on. But a build may
+//! start thousands of node processes whose generated code is never sampled, each with 2 MB of
+//! builtins.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -50,7 +51,8 @@ impl Expiry {
             }
             if self.ended.entry(path.clone()).or_insert_with(Instant::now).elapsed() > self.lifetime
             {
-                // The reader knows files by their inodes, so none may be freed for another file.
+                // The file is truncated, not deleted: the loader identifies files by inode, and a
+                // new file could reuse the inode.
                 _ = File::options()
                     .write(true)
                     .open(&path)

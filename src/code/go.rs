@@ -19,7 +19,7 @@ enum Layout {
     Go2,
     /// The table has sub-tables, and each compile unit numbers its own files.
     Go16,
-    /// Functions lie at 32-bit offsets from the start of the code.
+    /// A function's address is a 32-bit offset from the start of the code.
     Go18,
 }
 
@@ -195,7 +195,8 @@ impl GoTable {
         if self.layout == Layout::Go18 { 4 } else { self.word }
     }
 
-    /// The start of a function. One more entry of the list has the end of the last function.
+    /// The address of a function. The list has one extra entry, which holds the end of the last
+    /// function.
     fn start(&self, function: usize) -> Option<u64> {
         self.number(self.parts[4] + 2 * function * self.width(), self.width())?
             .checked_add(self.text)
@@ -222,7 +223,8 @@ impl GoTable {
 /// the table does not have it, so it is read from the runtime's `moduledata`, which points to the
 /// table.
 fn text_of_module(image: &Image, table: u64) -> Option<u64> {
-    /// In words. Six slices and three pointers lie between the pointer to the table and `text`.
+    /// The offset of `moduledata.text`, in words. Six slices and three pointers lie between the
+    /// pointer to the table and `text`.
     const TEXT_FIELD: u64 = 22;
     let word = if image.is_64 { 8 } else { 4 };
     let relocations = image.sections.iter().flat_map(|section| image.relocations(section));

@@ -1,4 +1,4 @@
-//! The content of a file. All readers share it, and a large file is mapped in place of being read.
+//! The content of a file. All readers share it, and a large file is mapped instead of read.
 
 use std::fmt;
 use std::fs::File;
@@ -27,7 +27,7 @@ enum Storage {
     Owned(Vec<u8>),
 }
 
-/// A file's content, and what to call it in a message.
+/// A file's content, and the path by which messages name it.
 #[derive(Clone, Debug)]
 pub struct Opened {
     pub path: PathBuf,
@@ -59,7 +59,7 @@ pub fn changed(path: &Path) -> Diagnostic {
 }
 
 impl Opened {
-    /// Reads no more of a large file than is asked for.
+    /// Maps a large file, so that only the parts that are used are read.
     pub fn open(path: impl Into<PathBuf>) -> io::Result<Self> {
         let path = path.into();
         Ok(Self { bytes: Bytes::of(&open_regular(&path)?, &path)?, path })
@@ -70,7 +70,7 @@ impl Opened {
         let path = path.into();
         let mut bytes = Vec::new();
         let file = open_regular(&path)?;
-        // A file in /proc claims to be empty.
+        // A file in /proc reports a size of 0, so the read is limited too.
         if file.metadata()?.len() > limit
             || file.take(limit).read_to_end(&mut bytes)? as u64 == limit
         {

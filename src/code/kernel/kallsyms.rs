@@ -10,7 +10,7 @@ pub const PAGE: u64 = 4096;
 
 pub struct Kallsyms {
     file: Opened,
-    /// In order of address. Symbols at one address are in the file's order.
+    /// The symbols, in order of address. Symbols at one address are in the file's order.
     entries: Vec<KallsymsLine>,
     /// Whether the list is from a boot in which the kernel was at another address.
     is_moved: bool,
@@ -22,7 +22,7 @@ pub struct Kallsyms {
 struct KallsymsLine {
     address: u64,
     name: Range<u32>,
-    /// Empty for the kernel itself, and `bpf` for a BPF program.
+    /// The module's name. It is empty for the kernel itself, and `bpf` for a BPF program.
     module: Range<u32>,
     is_code: bool,
 }
@@ -155,7 +155,8 @@ impl Kallsyms {
     }
 }
 
-/// The lines of the kallsyms `file` that have the names in `parts`.
+/// The lines of the kallsyms `file` whose symbols were used. `parts` has the byte ranges of their
+/// names.
 pub fn lines_around(file: &Opened, parts: &Parts) -> Vec<u8> {
     let mut end = 0;
     let lines = file.bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| {

@@ -1,4 +1,4 @@
-//! The flags of `jittui report`, and their plan.
+//! The flags of `jittui report`, and the function that turns them into a [`Plan`].
 
 use std::path::{Path, PathBuf};
 

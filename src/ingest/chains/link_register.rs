@@ -26,7 +26,8 @@ pub fn names_a_caller(
         && sites.symbol(link, time) != sites.symbol(pc, time)
 }
 
-/// Which of the two candidates that a POWER kernel records after the `pc` are callers.
+/// Which of the two candidates are real callers. After the `pc`, a POWER kernel records both the
+/// link register and the stack slot in which a function saves that register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Candidates {
     /// The function has no frame, so the register has its caller and the slot has the next one.
@@ -37,9 +38,10 @@ enum Candidates {
     Slot,
 }
 
+/// Corrects the call chains that a POWER kernel records by following the stack's back chain.
 #[derive(Default)]
 pub struct BackChains {
-    /// What the unwind tables say at each site.
+    /// Which candidates are callers at each site, if the unwind tables tell.
     known: FxHashMap<SiteId, Option<Candidates>>,
     tables: Tables,
 }

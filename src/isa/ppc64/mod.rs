@@ -1,7 +1,8 @@
 //! 64-bit POWER, in both byte orders.
 //!
 //! We print branches and rotates ourselves, because objdump has many extended mnemonics for them.
-//! [`forms`] has what capstone lacks or misprints, and capstone prints the rest.
+//! [`forms`] prints the instructions that capstone lacks or gets wrong, and capstone prints the
+//! rest.
 
 mod branch;
 mod facts;

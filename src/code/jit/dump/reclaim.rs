@@ -1,4 +1,4 @@
-//! Giving back the disk space of the loads that `jittui top` no longer needs.
+//! Frees the disk space of the jitdump records that `jittui top` no longer needs.
 //!
 //! A dump's writer goes on appending, and its readers remember offsets, so nothing can move. Each run
 //! of unneeded records becomes one record of a type that readers skip, with a hole for its body.
@@ -16,16 +16,20 @@ const UNUSED_RECORD: u32 = 0x6a69_0003;
 /// A shorter hole would free no block.
 const MIN_HOLE_SIZE: u64 = 8 << 10;
 
-/// The parts of a dump of this machine that hold no record of any load.
+/// The byte ranges of a dump that no remaining code load uses. The dump must have this machine's
+/// byte order.
 pub struct UnusedRanges {
     path: PathBuf,
     ranges: Vec<Range<u64>>,
 }
 
 impl Index {
-    /// `None` if the file cannot be read, or if the code has moved, since a move's record is not noted.
+    /// Returns `None` if the file cannot be read, or if it has a `JIT_CODE_MOVE` record, because
+    /// the index does not keep the offsets of those.
     pub fn unused_ranges(&self, dump: &JitFile) -> Option<UnusedRanges> {
-        self.moves.is_empty().then_some(())?;
+        if !self.moves.is_empty() {
+return None;
+}
         let file = dump.file.file().ok()?;
         let mut starts = Vec::from_iter(self.scan.waiting_records().chain(self.inlined.records()));
         for records in &self.records {
