@@ -1,5 +1,5 @@
-// Code for objdump-diff to compile for what the C libraries lack. It is never run: its loops
-// are there to draw as many different instructions from the compiler as they can.
+// objdump-diff compiles this to get instructions that the C libraries lack. It is never run: its
+// loops are there to draw as many different instructions from the compiler as they can.
 
 #include <math.h>
 #include <stdatomic.h>

@@ -1,4 +1,4 @@
-//! Whole commands that perf has no match for, or would take too long over.
+//! Whole commands for which perf has no equivalent, or would take too long.
 
 use std::time::Duration;
 

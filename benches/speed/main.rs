@@ -103,7 +103,8 @@ impl Bench {
         Ok(())
     }
 
-    /// The folder of the input `name`, which `make` fills unless an earlier run has.
+    /// Returns the folder of the input `name`. Calls `make` to fill it, unless an earlier run did
+    /// that.
     fn input(
         &self,
         name: &str,

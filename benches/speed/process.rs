@@ -87,7 +87,7 @@ pub fn measure(mut run: impl FnMut() -> anyhow::Result<(Duration, u64)>) -> anyh
 }
 
 fn once(command: &mut Command) -> anyhow::Result<(Duration, u64)> {
-    // A child inherits its parent's peak, which making an input may have raised.
+    // A child inherits its parent's peak RSS, so reset ours: making an input may have raised it.
     // SAFETY: this only gives free memory back.
     #[cfg(target_env = "gnu")]
     unsafe {

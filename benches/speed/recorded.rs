@@ -48,7 +48,8 @@ pub fn small(bench: &Bench) -> anyhow::Result<PathBuf> {
     bench.input("small", |folder| record(folder, NATIVE, "", "-c 250000 -g", "500"))
 }
 
-/// The same, of a binary of over 100 MB, most of it debug information and symbols.
+/// 2,000 samples with call chains, of a binary of over 100 MB, most of it debug information and
+/// symbols.
 pub fn huge_binary(bench: &Bench) -> anyhow::Result<PathBuf> {
     const FUNCTIONS: usize = 2000;
     const SIZE: u64 = 100_000_000;
@@ -70,7 +71,7 @@ pub fn huge_binary(bench: &Bench) -> anyhow::Result<PathBuf> {
     })
 }
 
-/// Also writes `injected.data`, without which perf cannot name JIT code.
+/// Records the JIT workload. Also writes `injected.data`, without which perf cannot name JIT code.
 fn jit(folder: &Path, arguments: &str) -> anyhow::Result<()> {
     record(folder, JIT, "", &format!("{DENSE} -g -k 1"), arguments)?;
     // `perf inject` writes a file for each function beside the dump, and the raw recording is

@@ -1,4 +1,5 @@
-//! What ten times as much of one thing costs a report with total times.
+//! How the cost of `report --children` grows with ten times the samples, functions, stack depth or
+//! processes.
 
 use crate::synthetic::{self, Dimensions, PACKAGE};
 use crate::{Bench, Rows, table};

@@ -18,11 +18,14 @@ use crate::files::{BuildId, FileIdentity, JitFileName, MappedAt, is_anonymous, i
 use crate::model::{Diagnostic, Pid};
 use crate::perf::{CpuMode, Mmap, SideRecord};
 
-/// A file in these folders is not copied if it is this machine's own. perf's cache keeps it.
+/// A file in these folders is not copied unless it is in a container, because perf's build-id cache
+/// keeps it.
 const SYSTEM_FOLDERS: [&str; 5] = ["/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/nix/"];
-/// Nor is a larger file than this that has a build id. Most such files are runtimes.
+/// A larger file is not copied if it has a build id and is not in a container. Most such files are
+/// runtimes.
 const MAX_LOCAL_SIZE: u64 = 16 << 20;
-/// Each of these takes a descriptor, and a process often has only 1,024.
+/// Each waiting copy and each open dump takes a file descriptor, and a process often has only
+/// 1,024.
 const MAX_WAITING_COPIES: usize = 32;
 const MAX_OPEN_DUMPS: usize = 128;
 
@@ -36,9 +39,11 @@ struct Candidate {
 
 #[derive(Clone, Default)]
 struct Process {
-    /// A child that has ended is often in the container of a parent that has not.
+    /// The files of a child that has ended can often still be opened through its parent, which is
+    /// in the same container.
     parent: Option<Pid>,
-    /// The candidates by their start. A child shares them with its parent until one of them changes.
+    /// The candidates by their start address. A child shares them with its parent until one of them
+    /// changes.
     candidates: Arc<BTreeMap<u64, Candidate>>,
 }
 
@@ -48,6 +53,7 @@ struct Job {
     file: File,
 }
 
+/// Follows the processes' mappings, and copies each file when its first sample arrives.
 pub struct Keeper {
     folder: PathBuf,
     processes: FxHashMap<Pid, Process>,
@@ -55,7 +61,7 @@ pub struct Keeper {
     settled: FxHashSet<FileIdentity>,
     /// The jitdumps that can be reached only through their process. They are copied last.
     dumps: Vec<Job>,
-    /// A thread does the copying, so that a large file does not delay the look at a JIT's samples.
+    /// A thread does the copying, so that a large file does not delay the copying of JIT code.
     jobs: mpsc::SyncSender<Job>,
     copier: JoinHandle<Vec<Diagnostic>>,
 }
@@ -130,7 +136,7 @@ impl Keeper {
         }
     }
 
-    /// Until the dump is copied, a link leads `jittui top` to the open file.
+    /// Until the dump is copied, `jittui top` reads it through a symbolic link to our open file.
     fn hold_dump(&mut self, dump: Job) {
         let link = self.folder.join(dump.identity.place());
         let descriptor = format!("/proc/{}/fd/{}", process::own().0, dump.file.as_raw_fd());
@@ -182,7 +188,7 @@ impl Keeper {
     }
 }
 
-/// Whether a file that is at its path on this machine is copied all the same.
+/// Whether to copy a file even though it can be opened by its path on this machine.
 fn is_worth_a_copy(path: &Path, file: &File) -> bool {
     let is_systems = SYSTEM_FOLDERS.iter().any(|it| path.to_string_lossy().starts_with(it));
     let is_small = file.metadata().is_ok_and(|status| status.len() <= MAX_LOCAL_SIZE);
@@ -194,8 +200,8 @@ fn copy_all(jobs: mpsc::Receiver<Job>, folder: &Path) -> Vec<Diagnostic> {
     failures.map(|error| Diagnostic::new(format!("{error:#}"))).collect()
 }
 
-/// Many containers can have one build, each under its own inode. So a file with a build id is copied
-/// under that, and the entry for its inode only holds the id.
+/// Many containers can have one build, each under its own inode. So a file with a build id is
+/// stored under that id, and the entry for its inode only holds the id.
 fn copy(Job { identity, file }: Job, folder: &Path) -> anyhow::Result<()> {
     let entry = folder.join(identity.place());
     let Some(id) = BuildId::of_file(&file) else { return gather::copy(file, 0, &entry) };

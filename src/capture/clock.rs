@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use nix::time::ClockId;
 
-/// In nanoseconds.
+/// The time of `CLOCK_MONOTONIC`, in nanoseconds.
 pub fn now() -> u64 {
     let time = ClockId::CLOCK_MONOTONIC.now().expect("Linux has a monotonic clock");
     Duration::from(time).as_nanos() as u64

@@ -1,4 +1,4 @@
-//! Following one process's perf map as it grows, or is written anew.
+//! Follows one process's perf map as it grows or is rewritten.
 
 use std::fs::{self, File};
 use std::hash::BuildHasher;
@@ -12,7 +12,7 @@ use super::process;
 use crate::files::{Inode, JitFileName};
 use crate::model::Pid;
 
-/// This many bytes of a map are compared to notice that it was written anew.
+/// This many bytes of a map are compared to notice that it was rewritten.
 const FINGERPRINT: u64 = 256;
 /// A buffered writer writes a multiple of this many bytes at a time.
 const BLOCK: u64 = 1024;
@@ -32,7 +32,7 @@ pub fn open_owned(path: &Path, owner: Option<u32>) -> Option<File> {
 }
 
 /// The maps that dead processes have left in `/tmp`. A new process with the same pid may append to
-/// one, and its lines must not be taken for that process's.
+/// one, and the old lines must not be used for the new process.
 #[derive(Default)]
 pub struct StaleMaps(FxHashMap<Pid, (u64, Vec<u8>)>);
 
@@ -53,7 +53,8 @@ impl StaleMaps {
         self.0.contains_key(&pid)
     }
 
-    /// How many bytes at the start of `pid`'s map are an earlier process's, if it still has them.
+    /// How many bytes at the start of `pid`'s map an earlier process wrote. Returns `None` if there
+    /// was no stale map, or if it has been rewritten.
     pub fn length(&self, pid: Pid, map: &File) -> Option<u64> {
         let same =
             |(length, end): &&(u64, Vec<u8>)| bytes_before(map, *length).as_ref() == Some(end);
@@ -67,19 +68,22 @@ fn bytes_before(file: &File, end: u64) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
+/// Reads the new lines of one perf map, and keeps a copy of them.
 pub struct Follower {
     /// The map is closed when there are so many JITs that descriptors would run out.
     map: Option<File>,
     path: PathBuf,
     inode: Inode,
-    /// The offset up to which the map has been read, and the bytes at its start and before that offset.
+    /// The offset up to which the map has been read.
     position: u64,
+    /// The bytes at the map's start and those before `position`. They change if it is rewritten.
     fingerprints: [Option<Vec<u8>>; 2],
     /// The number of bytes at the map's start that an earlier process with this pid wrote.
     stale: u64,
-    /// Our copy of each line that the map has had. It outlives a container's `/tmp`.
+    /// The path of our copy, which has each line that the map has ever had. The copy outlives a
+    /// container's `/tmp`.
     names: PathBuf,
-    /// The hashes of the lines in our copy. They are computed once the map has been written anew.
+    /// The hashes of the lines in our copy. They are computed once the map has been rewritten.
     known: Option<FxHashSet<u64>>,
     /// The start of a line whose end has not been written yet.
     partial: Vec<u8>,
@@ -116,7 +120,7 @@ impl Follower {
         self.inode == Inode::of(file)
     }
 
-    /// Goes on with a file that has taken the map's name.
+    /// Continues with a new file that has replaced the map.
     pub fn change_to(&mut self, map: File) -> io::Result<()> {
         self.inode = Inode::of(&map.metadata()?);
         self.map = Some(map);
@@ -127,7 +131,7 @@ impl Follower {
         self.map = None;
     }
 
-    /// The whole lines that are new.
+    /// Returns the complete lines that were added since the last call.
     pub fn read(&mut self) -> io::Result<Vec<u8>> {
         if self.map.is_none() {
             // Opening a map wakes the watcher, so the map stays closed until it has changed.

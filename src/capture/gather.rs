@@ -1,4 +1,4 @@
-//! Copying the files that runtimes wrote elsewhere into the recording's folder, after the run.
+//! After the run, copies the files that runtimes wrote elsewhere into the recording's folder.
 
 use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom};
@@ -28,7 +28,8 @@ fn fetch_map(folder: &Path, pid: Pid, stale: &StaleMaps) -> Option<anyhow::Resul
     if folder.join(&name).exists() {
         return None;
     }
-    // The map of a process that has gone cannot be checked against its user.
+    // The user of a process that has ended is unknown, so its map must belong to our own user,
+    // unless we are root.
     let us = process::user(process::own()).filter(|&user| user != 0);
     let root = PathBuf::from(format!("/proc/{}/root", pid.0));
     let path = match root.is_dir() {

@@ -17,7 +17,8 @@ pub struct Inventory {
     pub pids: BTreeSet<Pid>,
     /// The mappings by which JITs announced their dumps.
     pub dumps: Vec<Mmap>,
-    /// Keeps the sampled binaries now, if nothing did so during the run.
+    /// Copies the sampled binaries while the recording is read. It is `None` if they were copied
+    /// during the run.
     pub keeper: Option<Keeper>,
     /// Whether any program was started or sampled.
     pub has_run: bool,

@@ -17,13 +17,13 @@ use crate::model::{Diagnostic, Pid};
 /// How many of a process's functions one round compares with their copies.
 const CHECKS_PER_ROUND: usize = 512;
 
-/// What all such processes share.
+/// The state that all watched JIT processes share.
 pub struct WatchContext<'a> {
     /// Where the copies go.
     pub folder: &'a Path,
     pub reader: DumpReader,
     pub stale: &'a StaleMaps,
-    /// Without these events, the rounds still find each map.
+    /// `None` if inotify is not available. The watcher's periodic rounds still find each map.
     pub events: Option<MapEvents>,
 }
 
@@ -35,10 +35,12 @@ pub struct JitProcess {
     map_folder: Option<File>,
     map_name: String,
     follower: Option<Follower>,
-    /// Whether it ran before the recording, so that its map's first lines may be of any age.
+    /// Whether the process started before the recording, so that its map's first lines may be of
+    /// any age.
     is_older: bool,
     pub copier: Copier,
-    /// `None` until the program that it now runs has been looked at.
+    /// `None` until jittui has checked whether the current program is a JVM, and `Some(None)` if it
+    /// is not.
     jvm: Option<Option<Jvm>>,
     has_looked_for_log: bool,
 }
@@ -69,7 +71,7 @@ impl JitProcess {
         Path::new(its_own.as_deref().unwrap_or(MAP_FOLDER)).join(&self.map_name)
     }
 
-    /// Starts to follow its map, or the file that has replaced that, and reads it.
+    /// Starts to follow the process's perf map, or a file that has replaced the map, and reads it.
     pub fn find_map(&mut self, context: &WatchContext) -> io::Result<()> {
         let path = self.map_path();
         let is_new = |status| self.follower.as_ref().is_none_or(|it| !it.follows(&status));
@@ -121,19 +123,22 @@ impl JitProcess {
         self.copier.sample(samples, callers)
     }
 
-    /// Whether the words on its stacks are of use.
+    /// Whether the process is a JVM, or has not been checked yet. Only a JVM's stack copies are
+    /// searched for return addresses.
     pub fn may_be_jvm(&self) -> bool {
         !matches!(self.jvm, Some(None))
     }
 
-    /// Says that it has mapped a file, which may make it a JVM.
+    /// Notes that the process has mapped `path`. After `libjvm.so`, it must be checked again for a
+    /// JVM.
     pub fn note_library(&mut self, path: &str) {
         if path.ends_with("/libjvm.so") {
             self.jvm = None;
         }
     }
 
-    /// Looks for a map, a log and patches, and saves the code that is so far only in memory.
+    /// Does the periodic checks: looks for a perf map, a JVM log and patched code, and saves the
+    /// code that is so far only in memory.
     pub fn round(&mut self, context: &WatchContext) -> io::Result<()> {
         let is_jvm = matches!(self.jvm, Some(Some(_)));
         if is_jvm && !std::mem::replace(&mut self.has_looked_for_log, true) {
@@ -146,7 +151,7 @@ impl JitProcess {
         if context.reader == DumpReader::AtTheEnd { self.copier.save_unfinished() } else { Ok(()) }
     }
 
-    /// Says that the process began to run another program at `time`.
+    /// Notes that the process began to run another program at `time`.
     pub fn note_exec(&mut self, time: u64) -> io::Result<()> {
         self.jvm = None;
         self.has_looked_for_log = false;
@@ -159,7 +164,8 @@ impl JitProcess {
         self.copier.close_files()
     }
 
-    /// Reads the map and the code for the last time, and says what could not be had.
+    /// Reads the map and the code for the last time, and returns a diagnostic if the code could not
+    /// be read.
     pub fn finish(mut self, context: &WatchContext) -> io::Result<Option<Diagnostic>> {
         self.find_map(context)?;
         if let Some(follower) = &mut self.follower {

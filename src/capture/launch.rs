@@ -22,7 +22,7 @@ pub struct Launch {
     _folder: File,
 }
 
-/// Fails with the reason why perf could not record this.
+/// Checks that perf, the command and the processes of `-p` exist.
 pub fn check(options: &Options) -> anyhow::Result<()> {
     ensure!(
         find_program("perf".as_ref()).is_some(),
@@ -56,7 +56,8 @@ impl Launch {
         Ok(Self { options, additions, _folder: open })
     }
 
-    /// `perf record` with `ours`, the user's options and the command.
+    /// Builds the `perf record` command from jittui's flags (`ours`), the user's flags and the
+    /// user's command.
     pub fn perf(&self, ours: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
         let Self { options, additions, .. } = self;
         // Started by its full path, perf would put its own folder first in the command's PATH.

@@ -57,7 +57,7 @@ struct Shared {
     output: VecDeque<u8>,
     status: Option<u8>,
     diagnostics: Vec<Diagnostic>,
-    /// What `--jit-log` has changed, or would add.
+    /// Notes on what `--jit-log` has changed in the recording, or would add to it.
     notes: Vec<Diagnostic>,
 }
 
@@ -229,9 +229,9 @@ impl Supervisor {
     }
 }
 
-fn wait_until(longest: Duration, mut is_so: impl FnMut() -> bool) {
+fn wait_until(longest: Duration, mut is_done: impl FnMut() -> bool) {
     let since = Instant::now();
-    while !is_so() && since.elapsed() < longest {
+    while !is_done() && since.elapsed() < longest {
         thread::sleep(POLL);
     }
 }

@@ -16,7 +16,8 @@ const MAX_READS: usize = 256;
 pub struct MapEvents(Inotify);
 
 #[derive(Default)]
-pub struct News {
+/// A summary of the inotify events since the last read.
+pub struct MapChanges {
     /// The pids in the names of the maps that were opened.
     pub opened: FxHashSet<Pid>,
     /// Whether a followed map has grown.
@@ -38,14 +39,16 @@ impl MapEvents {
     }
 
     /// Takes all waiting events, since in a busy folder a map's event may come after many others.
-    pub fn take(&self) -> News {
-        let mut news = News::default();
+    pub fn take(&self) -> MapChanges {
+        let mut changes = MapChanges::default();
         for event in (0..MAX_READS).map_while(|_| self.0.read_events().ok()).flatten() {
-            news.has_lines |= event.mask.contains(AddWatchFlags::IN_MODIFY);
-            news.has_gaps |= event.mask.contains(AddWatchFlags::IN_Q_OVERFLOW);
-            news.opened.extend(event.name.and_then(|name| JitFileName::pid_of_map(name.as_ref())));
+            changes.has_lines |= event.mask.contains(AddWatchFlags::IN_MODIFY);
+            changes.has_gaps |= event.mask.contains(AddWatchFlags::IN_Q_OVERFLOW);
+            changes
+                .opened
+                .extend(event.name.and_then(|name| JitFileName::pid_of_map(name.as_ref())));
         }
-        news
+        changes
     }
 }
 
@@ -68,8 +71,8 @@ mod tests {
         (0..2000).for_each(|name| fs::write(folder.path().join(name.to_string()), "").unwrap());
         let map = folder.path().join("perf-7.map");
         fs::write(&map, "").unwrap();
-        let news = events.take();
-        assert_eq!((Vec::from_iter(news.opened), news.has_lines), (vec![Pid(7)], false));
+        let changes = events.take();
+        assert_eq!((Vec::from_iter(changes.opened), changes.has_lines), (vec![Pid(7)], false));
 
         events.follow(&map);
         fs::write(&map, "1000 10 f\n").unwrap();

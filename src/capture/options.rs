@@ -44,7 +44,7 @@ pub struct Options {
     /// jittui cannot use perf's control FIFO: the user gave `--control`, or `--threads`, whose threads
     /// ignore it.
     pub rules_out_pings: bool,
-    /// `-C`, `-u` or `-G`
+    /// Whether `-C`, `-u` or `-G` says what to sample.
     pub has_other_target: bool,
     pub call_chains: CallChains,
     /// `--no-jit-flags`
@@ -59,7 +59,7 @@ pub struct Options {
 pub enum CallChains {
     #[default]
     None,
-    /// By frame pointers or branch records.
+    /// The chains come from frame pointers or branch records.
     Walked,
     Dwarf,
 }
@@ -112,7 +112,7 @@ impl Options {
         Ok((own_words, options))
     }
 
-    /// Takes all of `words` for the arguments of `perf record`.
+    /// Treats all of `words` as the arguments of `perf record`.
     #[cfg(test)]
     pub fn parse(words: &[OsString]) -> anyhow::Result<Self> {
         Ok(Self::split(words, |_| None)?.1)

@@ -1,8 +1,8 @@
 //! The recording that `jittui record` writes, its folder, and the earlier recordings of that name.
 //!
-//! As in perf, the last recording becomes `NAME.old`, and the one before that is dropped. Each takes
-//! its folder along. Nothing is dropped before the new run is known to have started, and of a folder
-//! only the files that its manifest lists are ever deleted.
+//! As in perf, the last recording becomes `NAME.old`, and the one before that is dropped. The
+//! folder of each is renamed or dropped with it. Nothing is dropped before the new run is known to
+//! have started, and only the files that a folder's manifest lists are ever deleted.
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io;
@@ -33,12 +33,12 @@ const LOCK_TRIES: u32 = 200;
 const LOCK_PAUSE: Duration = Duration::from_millis(10);
 
 pub struct Output {
-    /// An absolute path, as are the others.
+    /// All paths in this struct are absolute.
     recording: PathBuf,
     folder: PathBuf,
     /// The open folder. Its lock tells another jittui that this name is in use.
     _lock: File,
-    /// The renames that made way for this run, in their order.
+    /// The renames that moved earlier recordings out of the way, in their order.
     renames: Vec<(PathBuf, PathBuf)>,
     /// The recordings with a time in their names that were there before this run.
     earlier: Vec<PathBuf>,
@@ -47,7 +47,8 @@ pub struct Output {
 }
 
 impl Output {
-    /// Makes way for a recording of this name, and makes its folder.
+    /// Moves an earlier recording of this name out of the way, and creates the new recording's
+    /// folder.
     pub fn claim(name: &Path) -> anyhow::Result<Self> {
         let recording = std::path::absolute(name)?;
         let parent = name.file_name().and(recording.parent());
@@ -96,7 +97,7 @@ impl Output {
         }
     }
 
-    /// For a run that did not start: removes what it wrote, and gives all names back.
+    /// For a run that did not start: removes what it wrote, and undoes the renames.
     pub fn roll_back(self) {
         let _parent_lock = self.recording.parent().map(lock_briefly);
         _ = remove_recording(&self.recording);
@@ -130,7 +131,8 @@ impl Output {
     }
 }
 
-/// A file system without locks, or a `flock` of the user's, only makes this give up.
+/// Tries for two seconds to lock `folder`. If the file system has no locks, or another program
+/// holds the lock, jittui continues without it.
 fn lock_briefly(folder: &Path) -> Option<File> {
     let folder = File::open(folder).ok()?;
     for _ in 0..LOCK_TRIES {
@@ -166,7 +168,7 @@ fn check_names(recording: &Path) -> anyhow::Result<bool> {
     Ok(has_earlier)
 }
 
-/// An error if something else than a recording or an empty file has this name.
+/// Whether `path` is a recording. Fails if it exists, but is neither a recording nor an empty file.
 fn holds_recording(path: &Path) -> anyhow::Result<bool> {
     let Ok(status) = path.symlink_metadata() else { return Ok(false) };
     if status.is_file() && status.len() == 0 {

@@ -1,14 +1,17 @@
-//! Spacing out repeated work, so that it takes no time from the program that is being measured.
+//! Spaces out repeated work, so that it takes little CPU time from the program that is being
+//! measured.
 
 use std::time::{Duration, Instant};
 
 use nix::time::ClockId;
 
-const FIRST_WORK: Duration = Duration::from_millis(5);
+/// This much CPU time may be used before the limit applies.
+const FREE_CPU_TIME: Duration = Duration::from_millis(5);
 
+/// Limits one kind of repeated work to a share of a processor.
 pub struct Pace {
     started: Instant,
-    /// After [`FIRST_WORK`], the work may use 1/`share` of a processor.
+    /// After [`FREE_CPU_TIME`], the work may use 1/`share` of a processor.
     share: u32,
     work: Duration,
     /// When the work may be done again.
@@ -33,7 +36,7 @@ impl Pace {
     }
 
     fn pause(&self, elapsed: Duration, [shortest, longest]: [Duration; 2]) -> Duration {
-        let owed = (self.work.saturating_sub(FIRST_WORK) * self.share).saturating_sub(elapsed);
+        let owed = (self.work.saturating_sub(FREE_CPU_TIME) * self.share).saturating_sub(elapsed);
         owed.clamp(shortest, longest)
     }
 }

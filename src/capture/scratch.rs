@@ -9,21 +9,21 @@ use tempfile::TempDir;
 
 /// This shell script reads from a pipe that only jittui holds, so it wakes when jittui has ended. It
 /// tries twice, since the command may still write a file while perf ends it.
-const JANITOR: &str =
+const CLEANUP_SCRIPT: &str =
     r#"read _; command -p rm -rf -- "$1" || { sleep 1; command -p rm -rf -- "$1"; }"#;
 
 pub struct Scratch {
     folder: TempDir,
-    janitor: Child,
+    cleanup: Child,
 }
 
 impl Scratch {
     pub fn new_in(parent: &Path) -> io::Result<Self> {
         let folder = crate::files::private_folder(parent)?;
-        let mut janitor = Command::new("/bin/sh");
-        janitor.args(["-c", JANITOR, "jittui-janitor"]).arg(folder.path()).process_group(0);
-        janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Ok(Self { janitor: janitor.spawn()?, folder })
+        let mut cleanup = Command::new("/bin/sh");
+        cleanup.args(["-c", CLEANUP_SCRIPT, "jittui-janitor"]).arg(folder.path()).process_group(0);
+        cleanup.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        Ok(Self { cleanup: cleanup.spawn()?, folder })
     }
 
     pub fn path(&self) -> &Path {
@@ -32,8 +32,8 @@ impl Scratch {
 }
 
 impl Drop for Scratch {
-    /// Waiting for the janitor closes its pipe, and it then removes the folder.
+    /// Waiting for the script closes its pipe, and it then removes the folder.
     fn drop(&mut self) {
-        _ = self.janitor.wait();
+        _ = self.cleanup.wait();
     }
 }

@@ -1,4 +1,4 @@
-//! Reading perf's own records while it writes them, to learn at once which addresses it samples.
+//! Reads perf's records while it writes them, to learn at once which addresses it samples.
 //!
 //! That way only the code that the recording needs is copied, and the program is not sampled twice.
 //! perf would buffer its records for seconds, and waking it for each one would slow the program. So
@@ -60,6 +60,7 @@ impl ControlFifo {
     }
 }
 
+/// Reads the records that a running perf writes to a file or a pipe.
 pub struct Tap {
     control: Option<ControlFifo>,
     source: Source,
@@ -67,6 +68,7 @@ pub struct Tap {
     streams: Vec<Stream>,
     /// The time of the last poll. It stands in for the time of a record that is on another clock.
     last_poll: u64,
+    /// The time of the latest record so far.
     latest: u64,
 }
 
@@ -87,9 +89,10 @@ struct Relay {
 }
 
 struct Stream {
-    /// A pipe's bytes come from the relay.
+    /// `None` for a pipe, whose bytes come from the [`Relay`].
     file: Option<File>,
-    /// This becomes `None` at the first bytes that are no record, such as the sections after the data.
+    /// This becomes `None` at the first bytes that are not a record, such as the sections after the
+    /// data.
     splitter: Option<Splitter>,
 }
 
@@ -163,7 +166,9 @@ impl Tap {
             Source::File(path, inode) => {
                 let new = inode_if_written(path).filter(|&new| Some(new) != *inode);
                 if let Some((metadata, streams)) = new.and_then(|_| open_recording(path)) {
-                    (*inode, self.metadata, self.streams) = (new, Some(metadata), streams);
+                    *inode = new;
+                    self.metadata = Some(metadata);
+                    self.streams = streams;
                 }
                 0
             }
@@ -205,7 +210,8 @@ impl Tap {
     pub fn hand_on(&mut self) {
         if let Source::Pipe(relay) = &mut self.source {
             relay.has_ended |= relay.reader.write_all(&relay.held).is_err();
-            (relay.held, relay.since) = (Vec::new(), Instant::now());
+            relay.held = Vec::new();
+            relay.since = Instant::now();
         }
     }
 }

@@ -58,7 +58,8 @@ struct KnownProcess {
 }
 
 impl<'a> Watcher<'a> {
-    /// Call this before perf starts, so that no new map is missed.
+    /// Starts to watch `/tmp` for perf maps. Call this before perf starts, so that no new map is
+    /// missed.
     pub fn listen() -> Option<MapEvents> {
         MapEvents::in_folder(MAP_FOLDER.as_ref())
     }
@@ -67,7 +68,9 @@ impl<'a> Watcher<'a> {
     pub fn new(attached: &[Pid], perf: Option<Pid>, context: WatchContext<'a>) -> Self {
         let attached: Vec<_> = attached.iter().filter_map(|&it| process::process_of(it)).collect();
         let roots: Vec<_> = attached.iter().copied().chain(perf).collect();
-        let (known_processes, jits, diagnostics) = Default::default();
+        let known_processes = FxHashMap::default();
+        let jits = FxHashMap::default();
+        let diagnostics = Vec::new();
         let keeper = (!roots.is_empty()).then(|| Keeper::new(context.folder));
         Self { context, roots, keeper, attached, known_processes, jits, diagnostics }
     }
@@ -128,8 +131,8 @@ impl<'a> Watcher<'a> {
     }
 
     fn read_events(&mut self) {
-        let Some(news) = self.context.events.as_ref().map(MapEvents::take) else { return };
-        for pid in news.opened {
+        let Some(changes) = self.context.events.as_ref().map(MapEvents::take) else { return };
+        for pid in changes.opened {
             self.known_processes
                 .extract_if(|&other, it| other == pid && !it.is_recorded)
                 .for_each(drop);
@@ -138,7 +141,7 @@ impl<'a> Watcher<'a> {
             }
             self.with_jit(pid, JitProcess::find_map);
         }
-        if news.has_lines || news.has_gaps {
+        if changes.has_lines || changes.has_gaps {
             self.with_each_jit(|jit, _| jit.read_map());
         }
     }

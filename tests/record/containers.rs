@@ -16,8 +16,9 @@ const IN_CONTAINER: [&str; 4] = ["from_dump", "from_map", "image_own", "image_sh
 fn with_service(linker_flag: &str) -> Folder {
     let folder = Folder::new();
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/record/service.c");
+    let source = source.display();
     let app = folder.path("app");
-    let (source, app) = (source.display(), app.display());
+    let app = app.display();
     for name in ["app", "image"] {
         let cc = format!("cc -O1 {linker_flag} -DOWN={name}_own -DSHARED={name}_shared {source}");
         let script = format!(

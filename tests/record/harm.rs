@@ -1,4 +1,4 @@
-//! Earlier recordings stay whole, and nothing is left behind.
+//! `jittui record` never damages an earlier recording, and leaves no stray files.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;

@@ -1,5 +1,6 @@
 // A JIT that announces its code in a perf map and nowhere else. The last argument says how it
-// behaves. With another before it, it waits for the recorder at each step, however busy the machine is.
+// behaves. With any other argument before that, it waits for the recorder at each step, however
+// busy the machine is.
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -45,14 +46,14 @@ static void run(long duration_in_ms) {
     while (clock() < end) ((void (*)(long))code)(1000000);
 }
 
-// Runs the code until the recorder has seen all so far. It has perf write once before each look, so
-// the recording's growth counts the looks.
+// Runs the code until the recorder has seen everything so far. The recorder makes perf write once
+// before each poll, so counting how often the recording grows counts the polls.
 static void await_recorder(void) {
     struct stat recording = {0};
     clock_t end = clock() + 10 * CLOCKS_PER_SEC;
-    for (long looks = 0, size = 0; is_patient && looks < 12 && clock() < end; size = recording.st_size) {
+    for (long polls = 0, size = 0; is_patient && polls < 12 && clock() < end; size = recording.st_size) {
         run(1);
-        if (!stat("perf.data", &recording)) looks += recording.st_size != size;
+        if (!stat("perf.data", &recording)) polls += recording.st_size != size;
     }
 }
 
@@ -74,7 +75,7 @@ static void leave_dump(const char *folder) {
     mmap(0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0);
 }
 
-// A fixed amount of work, about a second's, shared among so many functions.
+// A fixed amount of work, about a second's, shared among `functions` functions.
 static void work(int functions) {
     char *arena = mmap(0, functions * 64, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (code = arena; code < arena + functions * 64; code += 64) {

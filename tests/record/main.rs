@@ -27,7 +27,7 @@ impl Folder {
         Self(TempDir::new().unwrap())
     }
 
-    /// With the program `./jit` in it.
+    /// Makes a folder with the program `./jit` in it.
     fn with_jit() -> Self {
         let folder = Self::new();
         folder.compile("cc -O1", "tests/record/jit.c");
@@ -52,7 +52,7 @@ impl Folder {
         self.0.path().join(name)
     }
 
-    /// Each sampled JIT function in `recording`, behind its first mnemonic.
+    /// Each sampled JIT function in `recording`, as a pair of its first mnemonic and its JSON.
     fn jit_functions(&self, recording: &str) -> Vec<(String, Value)> {
         let annotation = self.json(&format!("annotate --all -d [jit] -i {recording}"));
         let functions = annotation["functions"].as_array().unwrap().iter();
@@ -99,7 +99,7 @@ impl Folder {
         instructions.clone()
     }
 
-    /// The same, and checks that it has a backward branch.
+    /// Checks that `name` was sampled and has a backward branch, and returns its instructions.
     fn assert_has_loop(&self, name: &str) -> Vec<Value> {
         let instructions = self.sampled_instructions(name);
         let goes_back = |it: &Value| {
@@ -141,7 +141,7 @@ fn names_in(folder: &Path) -> Vec<String> {
     names
 }
 
-/// The workloads' maps in `/tmp` go with their copies.
+/// Removes the perf maps that the workloads left in `/tmp`.
 impl Drop for Folder {
     fn drop(&mut self) {
         for name in self.kept().iter().filter(|name| name.ends_with(".map")) {
@@ -159,7 +159,8 @@ fn stderr(output: &Output) -> String {
     String::from_utf8_lossy(&output.stderr).into()
 }
 
-/// Starts a command that runs `./jit waits`, in a process group of its own, and lets it get going.
+/// Starts a command that runs `./jit waits`, in a process group of its own, and waits until it
+/// prints "ready".
 fn start_waiting(command: &mut Command) -> (Child, Pid) {
     let mut child =
         command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -266,7 +267,8 @@ fn code_is_copied_however_the_map_is_written() {
             "{mode}: {text}"
         );
 
-        // The map alone owes nothing to the time of the copy, and gives the same count.
+        // The count from the map alone does not depend on when the code was copied, and must be the
+        // same.
         fs::remove_file(&folder.kept_dumps()[0]).unwrap();
         assert_eq!(folder.jit_rows(), [("countdown".into(), samples)], "{mode}");
     }
@@ -274,7 +276,7 @@ fn code_is_copied_however_the_map_is_written() {
 
 #[test]
 #[ignore = "needs perf"]
-fn tenants_of_one_address_are_told_apart() {
+fn functions_at_one_address_are_told_apart() {
     let folder = Folder::with_jit();
     folder.record("-- ./jit patiently reuses");
     let mut names: Vec<_> = folder.jit_rows().into_iter().map(|(name, _)| name).collect();

@@ -56,7 +56,7 @@ fn the_workers_and_children_of_node_have_their_names() {
         "require('child_process').fork('../churn.js')",
         "require('child_process').execSync('node ../churn.js')",
     ] {
-        // No list of paths could hold the name of this folder.
+        // This folder's name has the characters that separate the paths in `PATH` and `LD_PRELOAD`.
         let folder = Folder(tempfile::Builder::new().prefix("a b:c,").tempdir().unwrap());
         fs::create_dir(folder.path("app")).unwrap();
         fs::write(folder.path("churn.js"), CHURN).unwrap();

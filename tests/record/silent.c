@@ -22,7 +22,8 @@ static char *map(size_t size, int protection) {
     return mmap(0, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 }
 
-// Pushes and pops, which pass for code, and a return. The binary does not have them in this order.
+// Writes data that must never be copied, though it decodes as pushes and a return. The bytes are
+// computed, so that the binary does not contain them.
 static void put_secret(char *place) {
     for (volatile int n = 0; n < 32; n++) place[n] = 'P' + n % 8;
     place[32] = 0xc3;
@@ -33,13 +34,14 @@ static void put(char *place, const char *code) {
     put_secret(place + 9);
 }
 
-// The recorder has perf write once before each look, so the recording's growth counts the looks.
+// The recorder makes perf write once before each poll, so counting how often the recording grows
+// counts the polls.
 static void run(char *code) {
     struct stat recording = {0};
     clock_t least = clock() + CLOCKS_PER_SEC / 10, most = least + 10 * CLOCKS_PER_SEC;
-    for (long looks = 0, size = 0; clock() < (looks < 12 ? most : least); size = recording.st_size) {
+    for (long polls = 0, size = 0; clock() < (polls < 12 ? most : least); size = recording.st_size) {
         ((void (*)(int))code)(1000000);
-        if (!stat("perf.data", &recording)) looks += recording.st_size != size;
+        if (!stat("perf.data", &recording)) polls += recording.st_size != size;
     }
 }
 

@@ -1,4 +1,4 @@
-//! JITs that announce nothing.
+//! JITs that write neither a perf map nor a jitdump.
 #![cfg(target_arch = "x86_64")]
 
 use std::fs;
@@ -11,7 +11,8 @@ fn with_silent_jit() -> Folder {
     folder
 }
 
-/// Checks that the two loops are there with nearly all samples, and that the secret is nowhere.
+/// Checks that the two loops are there with nearly all samples, and that no dump has the data that
+/// `put_secret` wrote beside them.
 fn assert_has_both_loops(folder: &Folder, case: &str) {
     let functions = folder.jit_functions("perf.data");
     let all: u64 = folder.jit_rows().iter().map(|(_, samples)| samples).sum();

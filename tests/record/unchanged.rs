@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::Folder;
 
-/// Where the hot loop must have its name.
+/// When the hot loop must have its name in the report.
 #[derive(Clone, Copy, PartialEq)]
 enum Named {
     Always,
@@ -26,7 +26,7 @@ enum Named {
 #[derive(Debug)]
 struct Code {
     hottest_name: String,
-    /// From the hottest instruction to the next jump or call.
+    /// The mnemonics from the hottest instruction to the next jump or call.
     hottest_block: String,
     all: String,
 }
@@ -40,12 +40,12 @@ impl Code {
 
 /// A folder with the programs, in which the runtime that `.ci/runtimes` calls `package` comes first
 /// in `PATH`. Without a package it is the system's.
-struct Scene {
+struct Setup {
     folder: Folder,
     path: String,
 }
 
-impl Scene {
+impl Setup {
     fn new(package: &str) -> Self {
         let runtimes =
             env::var_os("JITTUI_RUNTIMES").expect("run .ci/runtimes, and set JITTUI_RUNTIMES");
@@ -63,7 +63,8 @@ impl Scene {
         }
     }
 
-    /// What can be seen of a run of `command`, and of the program's folder afterwards.
+    /// Runs `command`. Returns its status, output and error output, and the files in its folder
+    /// afterwards.
     fn run(&self, command: &mut Command) -> (Option<i32>, String, String, Vec<PathBuf>) {
         command.current_dir(self.folder.path("app")).env("PATH", &self.path);
         let output = command.env("HOME", self.folder.path("home")).output().unwrap();
@@ -158,19 +159,19 @@ impl Scene {
 }
 
 fn node(package: &str) {
-    let scene = Scene::new(package);
-    scene.check("node churn.js", Named::Always);
-    scene.assert_has_line("*churn", &[2]);
+    let setup = Setup::new(package);
+    setup.check("node churn.js", Named::Always);
+    setup.assert_has_line("*churn", &[2]);
 }
 
 fn java(package: &str) {
-    let scene = Scene::new(package);
-    scene.build("javac Churn.java");
+    let setup = Setup::new(package);
+    setup.build("javac Churn.java");
     let line = "java -XX:CompileCommand=quiet -XX:CompileCommand=dontinline,Churn::churn Churn";
-    scene.check(line, Named::Always);
-    scene.run(&mut scene.folder.recorder(&format!("-o ../perf.data {line}")));
-    scene.assert_has_line("Churn.churn(int)", &[3, 7]);
-    let report = scene.folder.json("report --sort inlined");
+    setup.check(line, Named::Always);
+    setup.run(&mut setup.folder.recorder(&format!("-o ../perf.data {line}")));
+    setup.assert_has_line("Churn.churn(int)", &[3, 7]);
+    let report = setup.folder.json("report --sort inlined");
     assert!(
         report["events"][0]["groups"][0].to_string().contains("Churn.step(int, int)"),
         "{report}"
@@ -178,26 +179,26 @@ fn java(package: &str) {
 }
 
 fn dotnet(package: &str) {
-    let scene = Scene::new(package);
-    scene.build("mcs -optimize Churn.cs");
+    let setup = Setup::new(package);
+    setup.build("mcs -optimize Churn.cs");
     let options = r#"{"runtimeOptions": {"rollForward": "LatestMajor",
         "framework": {"name": "Microsoft.NETCore.App", "version": "8.0.0"},
         "configProperties": {"System.Globalization.Invariant": true, "System.Runtime.TieredCompilation": false}}}"#;
-    fs::write(scene.folder.path("app/Churn.runtimeconfig.json"), options).unwrap();
-    scene.check("dotnet Churn.exe", Named::AsCommand);
+    fs::write(setup.folder.path("app/Churn.runtimeconfig.json"), options).unwrap();
+    setup.check("dotnet Churn.exe", Named::AsCommand);
 }
 
 fn mono(package: &str) {
-    let scene = Scene::new(package);
-    scene.build("mcs -optimize Churn.cs");
-    scene.check("mono Churn.exe", Named::AsCommand);
+    let setup = Setup::new(package);
+    setup.build("mcs -optimize Churn.cs");
+    setup.check("mono Churn.exe", Named::AsCommand);
 }
 
 fn php(package: &str) {
     // Without the last option, a file that is so new is not compiled.
     let jit = "-d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=16M \
         -d opcache.file_update_protection=0";
-    Scene::new(package).check(&format!("php {jit} churn.php"), Named::AsCommand);
+    Setup::new(package).check(&format!("php {jit} churn.php"), Named::AsCommand);
 }
 
 macro_rules! cases {
@@ -217,23 +218,23 @@ cases! {
     java_8: java("openjdk-8"),
     java_25: java("openjdk-25"),
     java_of_the_system: java(""),
-    deno_2_1: Scene::new("deno-2.1").check("deno run -A --no-check churn.js", Named::AsCommand),
-    deno_2_8: Scene::new("deno-2.8").check("deno run -A --no-check churn.js", Named::AsCommand),
-    bun_1_3: Scene::new("bun-1.3").check("bun churn.js", Named::AsCommand),
+    deno_2_1: Setup::new("deno-2.1").check("deno run -A --no-check churn.js", Named::AsCommand),
+    deno_2_8: Setup::new("deno-2.8").check("deno run -A --no-check churn.js", Named::AsCommand),
+    bun_1_3: Setup::new("bun-1.3").check("bun churn.js", Named::AsCommand),
     dotnet_8: dotnet("dotnet-runtime-8.0"),
     dotnet_10: dotnet("dotnet-runtime-10.0"),
     mono_6_12: mono("mono-6.12"),
     mono_of_the_system: mono(""),
-    julia_1_10: Scene::new("julia-1.10").check("julia churn.jl", Named::AsCommand),
-    julia_1_12: Scene::new("julia-1.12").check("julia churn.jl", Named::AsCommand),
-    erlang_29: Scene::new("erlang-29").check("escript churn.erl", Named::AsCommand),
-    erlang_of_the_system: Scene::new("").check("escript churn.erl", Named::AsCommand),
+    julia_1_10: Setup::new("julia-1.10").check("julia churn.jl", Named::AsCommand),
+    julia_1_12: Setup::new("julia-1.12").check("julia churn.jl", Named::AsCommand),
+    erlang_29: Setup::new("erlang-29").check("escript churn.erl", Named::AsCommand),
+    erlang_of_the_system: Setup::new("").check("escript churn.erl", Named::AsCommand),
     php_8_5: php("php-8.5"),
     php_of_the_system: php(""),
-    python_3_12: Scene::new("python-3.12").check("python churn.py", Named::NoLoop),
-    python_3_14: Scene::new("python-3.14").check("env PYTHON_JIT=1 python churn.py", Named::NoLoop),
-    numba_0_60: Scene::new("numba-0.60").check("python churn_numba.py", Named::WithJitLog),
-    numba_0_68: Scene::new("numba-0.68").check("python churn_numba.py", Named::WithJitLog),
-    ruby_3_1: Scene::new("ruby-3.1").check("ruby churn.rb", Named::NoLoop),
-    ruby_4_0: Scene::new("ruby-4.0").check("ruby --yjit churn.rb", Named::WithJitLog),
+    python_3_12: Setup::new("python-3.12").check("python churn.py", Named::NoLoop),
+    python_3_14: Setup::new("python-3.14").check("env PYTHON_JIT=1 python churn.py", Named::NoLoop),
+    numba_0_60: Setup::new("numba-0.60").check("python churn_numba.py", Named::WithJitLog),
+    numba_0_68: Setup::new("numba-0.68").check("python churn_numba.py", Named::WithJitLog),
+    ruby_3_1: Setup::new("ruby-3.1").check("ruby churn.rb", Named::NoLoop),
+    ruby_4_0: Setup::new("ruby-4.0").check("ruby --yjit churn.rb", Named::WithJitLog),
 }

@@ -1,5 +1,5 @@
-// Tells the collector that its argument names of a method, one inlined in it, an update, and a
-// second region.
+// Loads the collector that its argument names, and reports to it a method, a method inlined into
+// that, an update, and a second region.
 #include <dlfcn.h>
 #include <string.h>
 

@@ -86,7 +86,7 @@ pub extern "C" fn initialize() -> c_uint {
     SAMPLING_ON
 }
 
-/// Returns 1 if the event was written down.
+/// Returns 1 if the event was recorded.
 ///
 /// # Safety
 ///
@@ -147,7 +147,8 @@ unsafe fn load(
 }
 
 impl Method {
-    /// The records for the whole region that has these bytes, as it is now.
+    /// Makes the records for the current code of the whole region that contains `size` bytes at
+    /// `start`.
     ///
     /// # Safety
     ///
@@ -206,7 +207,7 @@ unsafe fn array<'a, T>(pointer: *const T, count: c_uint) -> &'a [T] {
     unsafe { slice::from_raw_parts(pointer, count as usize) }
 }
 
-/// The time on the clock that `perf record -k 1` uses. The standard library does not give it away.
+/// The time on the clock that `perf record -k 1` uses. `Instant` does not expose its value.
 fn now() -> u64 {
     const CLOCK_MONOTONIC: c_int = 1;
     // SAFETY: the C library's symbol of this name takes a `timespec` of two longs, also where its

@@ -12,7 +12,7 @@ mod node_launcher;
 mod node_preload;
 pub mod records;
 
-/// Each is empty if it could not be built for the target.
+/// Each of these binaries is empty if it could not be built for the target.
 pub const COLLECTOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/collector_crate"));
 pub const NODE_LAUNCHER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/node_launcher"));
 pub const NODE_PRELOAD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/node_preload"));

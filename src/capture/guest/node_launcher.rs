@@ -22,7 +22,7 @@ fn main() -> ExitCode {
     let own = env::current_exe().unwrap_or_default();
     let is_in_path = own.ends_with("bin/node");
     let mut arguments = env::args_os().skip(if is_in_path { 0 } else { 1 });
-    // Without a program, it only shows that it can run here.
+    // jittui runs the launcher without arguments to test that it can run on this machine.
     let Some(name) = arguments.next() else { return ExitCode::SUCCESS };
     let tools = own.ancestors().nth(if is_in_path { 2 } else { 1 }).unwrap_or(&own);
     let library = fs::read_to_string(tools.join("preload-path")).unwrap_or_default();

@@ -35,9 +35,9 @@ pub struct CodeLoad<'a> {
     pub time: u64,
     pub pid: u32,
     pub address: u64,
-    /// Unique in the dump.
+    /// The `code_index`, which must be unique in the dump.
     pub index: u64,
-    /// Without a NUL.
+    /// The function's name, without a NUL.
     pub name: &'a [u8],
     pub code: &'a [u8],
 }

@@ -19,7 +19,7 @@ pub struct Heap {
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Blob {
-    /// Of the `CodeBlob` object.
+    /// The address of the `CodeBlob` object.
     pub address: u64,
     pub code: Range<u64>,
     pub kind: Kind,

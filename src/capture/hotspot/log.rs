@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use crate::code::jit::JitKind;
 use crate::model::Pid;
 
-/// So many bytes at the end of a log hold the reason why a JVM gave up.
+/// This many bytes at the end of a log are searched for a fatal error.
 const LOG_END: u64 = 16 << 10;
 
-/// Why the JVMs whose logs are in `folder` gave up, as they would have printed it without the log.
+/// The fatal errors in the JVM logs in `folder`. Without the log, the JVMs would have printed them.
 pub fn last_words(folder: &Path) -> Vec<String> {
     const OPENINGS: [&str; 2] = ["Error occurred during initialization", "Terminating due to"];
     let of_log = |path: PathBuf| {

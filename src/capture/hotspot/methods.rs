@@ -9,16 +9,17 @@ const HAS_LINE_NUMBERS: u64 = 1;
 const LONG_ENTRY: u8 = 0xff;
 
 pub struct Method {
-    /// As perf prints it: `Sieve.fib(int)`.
+    /// The name as perf prints it: `Sieve.fib(int)`.
     pub name: String,
-    /// With the folders of its package: `java/util/HashMap.java`. Empty if the class names none.
+    /// The source file, with the folders of its package: `java/util/HashMap.java`. It is empty if
+    /// the class names none.
     pub file: String,
     /// Each line with the index of its first bytecode, in order of that index.
     lines: Vec<(i64, u32)>,
 }
 
 impl Method {
-    /// 0 if the class has no line numbers.
+    /// Returns 0 if the class has no line numbers.
     pub fn line_at(&self, bytecode: i64) -> u32 {
         let after = self.lines.partition_point(|&(start, _)| start <= bytecode);
         self.lines.get(after.saturating_sub(1)).map_or(0, |&(_, line)| line)
@@ -57,7 +58,8 @@ impl Vm<'_> {
         Some(String::from_utf8_lossy(&bytes).into())
     }
 
-    /// The table follows the bytecode. Each entry has the steps in bytecode and line since the last.
+    /// Reads the line table, which follows the bytecode. Each entry has the change in bytecode
+    /// index and in line since the previous entry.
     fn line_numbers(&self, constant: u64) -> Option<Vec<(i64, u32)>> {
         let flags = self.u32(constant, "ConstMethod::_flags._flags");
         if flags.or_else(|| self.u16(constant, "ConstMethod::_flags"))? & HAS_LINE_NUMBERS == 0 {
@@ -86,7 +88,7 @@ impl Vm<'_> {
         Some(lines)
     }
 
-    /// Whether its compressed numbers have no zero bytes, as from JDK 20 on.
+    /// Whether the JVM's compressed numbers have no zero bytes, as from JDK 20 on.
     pub fn avoids_zero_bytes(&self) -> bool {
         // The HotSpot of JDK 8 calls itself 25.
         let version = self.u32(0, "Abstract_VM_Version::_vm_major_version");

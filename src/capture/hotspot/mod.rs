@@ -26,7 +26,8 @@ use vm::{Layout, Memory, Vm};
 pub struct Jvm {
     pid: Pid,
     layout: Layout,
-    /// Otherwise it knows the line only at calls and safepoint polls, which would mislead.
+    /// Whether the JVM has `-XX:+DebugNonSafepoints`. Without it, the JVM knows the line only at
+    /// calls and safepoint polls, and such lines would mislead.
     has_all_lines: bool,
     /// The blobs that were handed to the copier, by their address.
     announced: FxHashMap<u64, Blob>,
@@ -39,8 +40,9 @@ impl Jvm {
         Some(Self { pid, layout, has_all_lines, announced: FxHashMap::default() })
     }
 
-    /// Has `copier` copy each method and stub that one of `addresses` lies in, unless it has that.
-    /// The addresses are in order of time, and most may be no code at all.
+    /// Has `copier` copy each method and stub that one of `addresses` lies in, unless it is copied
+    /// already. The addresses are in order of time. Most may be stack words that do not point to
+    /// code.
     pub fn announce(
         &mut self,
         addresses: impl Iterator<Item = SampledAddress>,

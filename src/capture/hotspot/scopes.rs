@@ -12,7 +12,7 @@ use super::numbers::Numbers;
 use super::vm::{POINTER_SIZE, Vm};
 use crate::code::jit::{JavaFrames, JavaMethod};
 
-/// Deeper than HotSpot inlines.
+/// HotSpot never inlines this deep.
 const MAX_DEPTH: usize = 256;
 
 /// Where the debugging information of a compiled method lies.
@@ -40,10 +40,10 @@ impl Vm<'_> {
         };
 
         let mut frames = JavaFrames::default();
-        // By their index in the metadata, each with its index in `frames`.
+        // The methods by their index in the metadata, each with its index in `frames`.
         let mut methods = FxHashMap::<u64, (usize, Method)>::default();
         for descriptor in descriptors.chunks_exact(descriptor_size as usize) {
-            // The first has the offset -1.
+            // The first descriptor has the offset -1.
             let Ok(end) = u32::try_from(field(descriptor, "PcDesc::_pc_offset")?) else { continue };
             let mut scope =
                 usize::try_from(field(descriptor, "PcDesc::_scope_decode_offset")?).ok()?;
@@ -73,7 +73,7 @@ impl Vm<'_> {
 
     fn sections(&self, blob: u64) -> Option<Sections> {
         let at = |base: u64, field| base.checked_add(self.u32(blob, field)?);
-        // Up to JDK 22, all of them lie in the blob.
+        // Up to JDK 22, all sections lie in the blob.
         let Some(immutable) = self.pointer(blob, "nmethod::_immutable_data") else {
             let descriptors = at(blob, "nmethod::_scopes_pcs_offset")?;
             let scopes = self.pointer(blob, "CompiledMethod::_scopes_data_begin");

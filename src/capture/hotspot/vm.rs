@@ -23,7 +23,7 @@ const MAX_READ: u64 = 16 << 20;
 pub struct Layout {
     /// By `Type::_field`: the field's offset or, if it is static, its address.
     fields: FxHashMap<String, u64>,
-    /// By type.
+    /// The size of each type, by its name.
     sizes: FxHashMap<String, u64>,
 }
 
@@ -65,7 +65,7 @@ impl Memory {
 }
 
 impl Layout {
-    /// `None` if the process is no HotSpot, or cannot be read.
+    /// `None` if the process is not a HotSpot JVM, or cannot be read.
     pub fn of(pid: Pid) -> Option<Self> {
         let maps = process::maps(pid);
         let mapping = maps.lines().find(|line| line.ends_with("/libjvm.so"))?;
@@ -88,7 +88,7 @@ impl Layout {
 
 /// The variables of `libjvm.so` that say where the tables are, and what their entries look like.
 struct Exports<'a> {
-    /// By name, without `gHotSpotVM`.
+    /// The address of each variable, by its name without `gHotSpotVM`.
     addresses: FxHashMap<&'a str, u64>,
     memory: Memory,
 }

@@ -14,11 +14,12 @@ use crate::capture::process::find_program;
 /// Programs that run the rest of their arguments.
 const WRAPPERS: [&str; 9] =
     ["env", "taskset", "numactl", "nice", "chrt", "timeout", "time", "setarch", "stdbuf"];
-/// A program that takes longer to print its version is taken to be of an unknown one.
+/// If a program takes longer to print its version, the version counts as unknown.
 const MAX_QUERY_TIME: Duration = Duration::from_secs(10);
 const MAX_QUERY_OUTPUT: u64 = 4096;
 
-/// The runtime that `command` is, and which of its words names that.
+/// Finds the runtime that `command` starts. Returns the index of the word that names it, and the
+/// runtime.
 pub fn runtime_of(command: &[OsString]) -> Option<(usize, &'static Runtime)> {
     for (index, word) in command.iter().enumerate() {
         let text = word.to_string_lossy();
@@ -46,8 +47,9 @@ fn stem(program: &OsStr) -> String {
     if is_version { name[..start].trim_end_matches('-').into() } else { name.into() }
 }
 
-/// Runs `query` with the runtime that `command` is or belongs to, or else with the one in `PATH`.
-/// It runs in the current folder, since a version manager's shim may choose the version by that.
+/// Runs `query`, such as `erl -version`. Its program is `command` itself, or lies in the same
+/// folder, or else comes from `PATH`. It runs in the current folder, since a version manager's shim
+/// may choose the version by the folder.
 pub fn version(query: &[&str], command: Option<&OsStr>) -> Option<Version> {
     let (&name, arguments) = query.split_first()?;
     let program = match command {
@@ -75,7 +77,7 @@ pub fn version(query: &[&str], command: Option<&OsStr>) -> Option<Version> {
     first_version(&String::from_utf8_lossy(&text.ok()?))
 }
 
-/// The first word that starts with a number, also after a quote.
+/// Parses the first word that starts with a digit. The word may be in quotes.
 fn first_version(text: &str) -> Option<Version> {
     let mut words = text.split(|c: char| c.is_whitespace() || c == '"');
     let word = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()))?;

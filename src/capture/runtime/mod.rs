@@ -26,7 +26,8 @@ pub struct Additions {
     position: usize,
     arguments: Vec<OsString>,
     variables: Vec<Assignment>,
-    /// The switches of the runtime that is the command, as one would type them.
+    /// The switches that were added for the runtime that the command starts, as a user would type
+    /// them.
     summary: Vec<String>,
     /// The runtimes that got a switch.
     switched: Vec<&'static str>,
@@ -36,7 +37,7 @@ pub struct Additions {
     pub silences_jvm: bool,
 }
 
-/// The command, and what it will run in.
+/// The command and its environment.
 pub struct Invocation<'a> {
     pub options: &'a Options,
     /// The recording's folder, by a path that needs no quoting in any runtime's options.
@@ -66,7 +67,8 @@ impl Additions {
         Ok(additions)
     }
 
-    /// `index` is that of the word that names `runtime`, if that is the command.
+    /// `index` is the position of the word that names `runtime`, if the command starts that runtime
+    /// directly.
     fn add_switches(
         &mut self,
         invocation: &Invocation,
@@ -104,7 +106,8 @@ impl Additions {
         node: &Runtime,
         index: Option<usize>,
     ) -> io::Result<()> {
-        // Otherwise a script that looks for node would now find one.
+        // If node is not installed, the launcher must not go into `PATH`, or a script that looks
+        // for node would find it.
         let is_in_path = find_program("node".as_ref()).is_some();
         if !is_in_path && index.is_none() {
             return Ok(());
@@ -138,7 +141,7 @@ impl Additions {
         self.variables.iter().cloned()
     }
 
-    /// The switches of the runtime that is the command.
+    /// The switches that were added for the runtime that the command starts.
     pub fn summary(&self) -> Option<String> {
         (!self.summary.is_empty()).then(|| self.summary.join(" "))
     }
@@ -160,11 +163,11 @@ impl Invocation<'_> {
         (self.options.jit_log || !switch.needs_jit_log) && switch.chains <= self.options.call_chains
     }
 
-    /// The switches for `runtime`, which is the command if `index` says which word names it.
+    /// Chooses the switches for `runtime`. `index` is as in [`Additions::add_switches`].
     fn switches(&self, runtime: &Runtime, index: Option<usize>) -> Vec<&'static Switch> {
         let Options { jit_log, ref command, .. } = *self.options;
         let mut switches = Vec::from_iter(runtime.switches.iter().filter(|it| self.allows(it)));
-        // Behind a script any version may run, so by default there is no switch.
+        // A script may start any version of the runtime, so by default there is no switch.
         if switches.is_empty() || index.is_none() && !jit_log {
             return Vec::new();
         }

@@ -1,5 +1,5 @@
 //! Which runtimes the recorded processes turned out to be. That tells which files they wrote only
-//! because of jittui's switches, and what the recording lacks for want of a switch.
+//! because of jittui's switches, and what the recording lacks because a switch was off.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Permissions};
@@ -21,7 +21,7 @@ const REMEDY: &str = "record with `--jit-log`";
 
 pub struct Sightings<'a> {
     additions: &'a Additions,
-    /// By the program that each process ran last.
+    /// The processes whose latest program is a known runtime.
     processes: BTreeMap<Pid, Process>,
 }
 
@@ -49,7 +49,8 @@ impl<'a> Sightings<'a> {
                 let is_in = |it: &&Runtime| it.binaries.iter().any(|start| name.starts_with(start));
                 if let Some(runtime) = RUNTIMES.iter().find(is_in) {
                     let process = self.processes.entry(mmap.pid).or_insert(Process::new(runtime));
-                    // CPython may load numba, or a JVM. Its modules may have names like its own.
+                    // CPython may load numba or a JVM, and the process then counts as that runtime.
+                    // A later module whose name starts with `python` must not change it back.
                     if runtime.name != CPYTHON {
                         process.runtime = runtime;
                     }
@@ -94,7 +95,8 @@ impl<'a> Sightings<'a> {
         files
     }
 
-    /// A runtime lets everyone read the dump that it writes to `/tmp`. `record` may announce one.
+    /// If `record` is the mapping of a jitdump that our switches caused, makes the process's files
+    /// private. A runtime lets everyone read what it writes to `/tmp`.
     pub fn make_private(&self, record: &SideRecord, folder: &Path, stale: &StaleMaps) {
         let SideRecord::Mmap(mmap) = record else { return };
         if JitFileName::is_dump(&mmap.path) {
@@ -113,7 +115,8 @@ impl<'a> Sightings<'a> {
         }
     }
 
-    /// What `--jit-log` has changed or, without it, would have added. `folder` has the maps.
+    /// Returns notes on what `--jit-log` has changed or, if it was off, would have added. `folder`
+    /// has the perf maps.
     pub fn notes(&self, options: &Options, folder: &Path) -> Vec<Note> {
         let note = |cause: String, remedy: &str| (cause, remedy.to_owned());
         let mut notes = BTreeSet::new();

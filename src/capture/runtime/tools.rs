@@ -26,7 +26,7 @@ pub fn install_collector(folder: &Path) -> io::Result<Vec<(&'static str, OsStrin
 
 /// The two names of node's launcher.
 pub struct NodeLauncher {
-    /// It runs the program that its first argument names.
+    /// Under this name, the launcher runs the program that its first argument names.
     pub wrapper: PathBuf,
     /// A folder for `PATH`, with the launcher as `node`.
     pub bin: PathBuf,

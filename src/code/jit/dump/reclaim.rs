@@ -28,8 +28,8 @@ impl Index {
     /// the index does not keep the offsets of those.
     pub fn unused_ranges(&self, dump: &JitFile) -> Option<UnusedRanges> {
         if !self.moves.is_empty() {
-return None;
-}
+            return None;
+        }
         let file = dump.file.file().ok()?;
         let mut starts = Vec::from_iter(self.scan.waiting_records().chain(self.inlined.records()));
         for records in &self.records {
