@@ -25,7 +25,7 @@ pub struct Host {
 }
 
 pub(super) struct RunningProcess {
-    /// Leads to the root of the process, which may be that of a container.
+    /// `/proc/PID/root`: the root folder of the process, which may be that of a container.
     pub root: PathBuf,
     pub inner_pid: Pid,
     pub started: SystemTime,

@@ -25,7 +25,7 @@ pub struct Metadata {
     pub build_ids: FxHashMap<String, Vec<u8>>,
     /// Event names by index. An old perf writes them to a pipe before the events themselves.
     early_names: FxHashMap<usize, String>,
-    /// Where the header says that the records are. A pipe does not say.
+    /// The file offsets of the records, from the header. A pipe's header has none.
     pub(super) data: Option<Range<u64>>,
     /// The file's modification time, in seconds since 1970.
     pub(super) modified: i64,
@@ -141,7 +141,8 @@ impl Metadata {
             (_, path) => path,
         };
         let id = &field[..size.into()];
-        // Containers can have different builds at one path, and the list does not say whose is whose.
+        // Containers can have different builds at one path, and the list does not say which process
+        // had which. An empty id marks such a path.
         let ambiguate = |earlier: &mut Vec<u8>| {
             if earlier != id {
                 earlier.clear()

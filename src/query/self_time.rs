@@ -9,14 +9,14 @@ use crate::store::Id;
 pub struct SelfTime {
     /// The samples that pass the filter.
     pub selected: Weight,
-    /// The samples that pass its conditions on time and CPU.
+    /// The samples that pass the filter's conditions on time and CPU.
     pub base: Weight,
     pub functions: WeightTable<FunctionId>,
     pub symbols: WeightTable<SymbolId>,
 }
 
-/// The self time of each site. The symbol list does without this table, which is many times as
-/// large.
+/// The self time of each site. This table is many times as large as [`SelfTime`], and the symbol
+/// list does not need it.
 #[derive(Debug, Default)]
 pub struct SiteSelfTime {
     pub sites: WeightTable<SiteId>,
@@ -63,7 +63,7 @@ impl SelfTime {
 }
 
 /// Sums the samples by the ids that `owners` gives their sites. There are `len` such ids. Also
-/// returns the weight of the base.
+/// returns [`SelfTime::base`].
 fn weigh<I: Id + Send>(
     scope: &Scope,
     len: usize,

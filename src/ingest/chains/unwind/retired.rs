@@ -1,5 +1,5 @@
-//! A precise sample on x86 has the address of an instruction, and the registers and the stack as
-//! that instruction left them.
+//! Unwinds from a precise sample on x86. Such a sample has the address of an instruction, but the
+//! registers and the stack as they were after that instruction ran.
 
 use rustc_hash::FxHashMap;
 
@@ -41,7 +41,8 @@ impl Calls {
 }
 
 impl Unwinder {
-    /// The position whose rules fit `state`, once the instruction at `position` has run.
+    /// Returns the position whose unwind rules fit `state`, which is from after the instruction at
+    /// `position` ran.
     pub(super) fn after_retiring(
         &mut self,
         position: Position,
@@ -83,9 +84,10 @@ impl Unwinder {
     }
 
     /// The call that `callee` has just returned to. The return address was popped, so it is not in
-    /// the dump. But the caller's own return address is there, and the call before that address
-    /// names the caller. A word of the stack is taken for that address if the function that it
-    /// names can have called `callee`, and if that function's frame ends just at the word.
+    /// the stack dump. But the caller's own return address is there, and the call before that
+    /// address names the caller. A word of the stack counts as that return address if the function
+    /// that it names can have called `callee`, and if that function's frame ends exactly at the
+    /// word.
     fn returned_to(
         &mut self,
         callee: Address,
