@@ -28,7 +28,8 @@ impl Stem {
         let is_version = tiered.is_some();
         let name = tiered.map_or(name.into(), |(bare, _)| bare);
         let name = without_folders(name.split_once("@@").map_or(&name, |(name, _)| name));
-        let (mut stem, mut rest) = (Self { is_version, ..Self::default() }, name.as_str());
+        let mut stem = Self { is_version, ..Self::default() };
+        let mut rest = name.as_str();
         while let Some(start) = rest.find(|c: char| c.is_ascii_alphanumeric()) {
             stem.text.push_str(&rest[..start]);
             let end = rest[start..].find(|c: char| !c.is_ascii_alphanumeric());

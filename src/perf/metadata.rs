@@ -33,10 +33,14 @@ pub struct Metadata {
 
 impl Metadata {
     pub fn new(endian: Endian) -> Self {
-        let (events, build_ids, early_names, data) = Default::default();
-        let features = Features::new(endian);
-        let modified = jiff::Timestamp::now().as_second();
-        Self { events, features, build_ids, early_names, data, modified }
+        Self {
+            events: Events::default(),
+            features: Features::new(endian),
+            build_ids: FxHashMap::default(),
+            early_names: FxHashMap::default(),
+            data: None,
+            modified: jiff::Timestamp::now().as_second(),
+        }
     }
 
     pub fn endian(&self) -> Endian {

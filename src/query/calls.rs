@@ -104,7 +104,8 @@ fn by_call_sites(
 ) -> Vec<(Vec<Offset>, Weight)> {
     // The first set is the empty one.
     let mut sets = vec![(Vec::new(), Weight::default())];
-    let (mut set_of, mut extended) = (FxHashMap::<StackId, usize>::default(), FxHashMap::default());
+    let mut set_of = FxHashMap::<StackId, usize>::default();
+    let mut extended = FxHashMap::default();
     for stack in is_under.ids().filter(|&stack| is_under[stack]) {
         let Some((parent, site)) = profile.stacks.split(stack) else { continue };
         let mut set = set_of.get(&parent).copied().unwrap_or(0);

@@ -32,8 +32,11 @@ impl Column {
         let (min, max) = values.clone().fold((u64::MAX, 0), bounds);
         self.max = max;
         let width = 8 - (max - min).leading_zeros() / 8;
-        (self.min, self.mask, self.width) = (min, u64::MAX >> (64 - 8 * width), width as u8);
-        let (width, size) = (width as usize, values.len() * width as usize + 8);
+        self.min = min;
+        self.mask = u64::MAX >> (64 - 8 * width);
+        self.width = width as u8;
+        let width = width as usize;
+        let size = values.len() * width + 8;
         if self.bytes.len() != size {
             self.bytes = vec![0; size].into();
         }

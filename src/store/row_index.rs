@@ -137,7 +137,8 @@ mod tests {
 
     #[test]
     fn finds_each_row_again_even_where_hashes_agree() {
-        let (mut index, mut rows) = (RowIndex::default(), Table::<Row, u32>::default());
+        let mut index = RowIndex::default();
+        let mut rows = Table::<Row, u32>::default();
         for key in (0..1000).chain(0..1000) {
             let id = index.find_or(KeyHash::of(key / 3), |id| rows[id] == key, rows.next_id());
             rows.put(id, || key);

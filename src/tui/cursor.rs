@@ -88,7 +88,8 @@ impl Cursor {
     /// Updates a list whose rows have moved, with the cursor on `row` if that is given. It scrolls as
     /// little as it can.
     pub fn follow(&mut self, len: usize, row: Option<usize>) {
-        (self.len, self.row) = (len, row.unwrap_or(self.row));
+        self.len = len;
+        self.row = row.unwrap_or(self.row);
         self.settle(0);
     }
 

@@ -1,7 +1,8 @@
-//! Copying the code that the lines of a perf map name.
+//! Copies the code that the lines of a perf map name.
 //!
-//! A line that comes after its code has run takes over what was recovered of that code, samples
-//! and all. So a line that is late or short costs at most a name.
+//! A line may arrive after its code has run and was recovered without a name. The named copy then
+//! replaces the recovered code, and gets its samples. So a line that is late, or whose size is too
+//! small, loses at most a name.
 
 use std::collections::BTreeMap;
 use std::io;

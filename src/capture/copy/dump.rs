@@ -1,5 +1,5 @@
-//! The jitdump that copied code goes to. Records are only appended. A label or a patch is written in
-//! place.
+//! The jitdump that copied code goes to. Records are only appended. A patch, or a label that says
+//! how reliable a copy is (a [`Doubt`]), is written in place.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};

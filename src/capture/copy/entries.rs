@@ -2,7 +2,7 @@
 //!
 //! Samples fall in loops, and no jump leads back from a loop to the prologue before it. So the code
 //! before the first sample is searched for an entry: an address that a call goes to, or one that
-//! follows padding. It is believed only if control flows from there to the sample.
+//! follows padding. An entry is accepted only if control flows from there to the sample.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -119,7 +119,7 @@ impl Copier {
             };
             reaches_goal |= stretch.start == goal;
             path.push(stretch.range());
-            // The code behind the goal cannot tell where the function starts.
+            // The code after the goal cannot tell where the function starts.
             if stretch.start != goal {
                 open.extend(stretch.successors().map(|(address, _)| address));
             }
@@ -127,8 +127,8 @@ impl Copier {
         reaches_goal.then_some(path)
     }
 
-    /// Notes that a call goes to `target`. Code that is known shortly behind it may be the rest of
-    /// that function, so the entry is read at once.
+    /// Notes that a call goes to `target`. Returns whether the caller should read the code there at
+    /// once, because sampled code shortly after it may be the rest of that function.
     pub(super) fn note_call(&mut self, target: u64) -> bool {
         if self.call_targets.len() >= MAX_REMEMBERED {
             self.call_targets.clear();
@@ -152,7 +152,7 @@ impl Copier {
         calls.collect()
     }
 
-    /// Makes sure of the function that was making the call whose last byte is at `call`.
+    /// Copies or recovers the function that was making the call whose last byte is at `call`.
     pub(super) fn add_caller(&mut self, call: SampledAddress) -> io::Result<()> {
         let SampledAddress { time, address } = call;
         if let Some(copy) = self.named.at_mut(address) {

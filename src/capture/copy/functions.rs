@@ -1,4 +1,4 @@
-//! Which stretches make one function.
+//! Groups recovered runs of instructions ([`Stretch`]es) into functions.
 //!
 //! Joining stretches by every jump would make one function of a whole code heap, since traces share
 //! their exits. So a jump joins only neighbours, and sampled code on a hot cycle. Two hot loops that
@@ -14,7 +14,7 @@ use super::stretch::Stretch;
 /// Two stretches are neighbours if no more than this lies between them, such as padding, a few
 /// constants or a handler that was not reached.
 const NEAR: u64 = 256;
-/// No edge that is longer than this joins anything.
+/// Stretches that are more bytes apart than this are never joined.
 pub const FAR: u64 = 64 << 10;
 /// A join makes new neighbours, so the edges are tried several times.
 const MAX_PASSES: usize = 4;

@@ -1,4 +1,5 @@
-//! The control flow among stretches, and its cycles. The nodes are the instructions.
+//! The control flow graph of recovered runs of instructions ([`Stretch`]es), and its cycles. The
+//! nodes are the instructions.
 
 use std::ops::Range;
 

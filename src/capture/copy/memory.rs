@@ -1,4 +1,4 @@
-//! The memory of a running process, a poll at a time.
+//! Reads the memory of a running process. Pages are cached for one poll of perf's samples.
 
 use std::fs::File;
 use std::io;
@@ -56,7 +56,9 @@ impl ProcessMemory {
         let file = File::open(format!("/proc/{}/mem", self.thread.0));
         let is_denied = file.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::PermissionDenied);
         self.is_forbidden |= is_denied && process::has_memory(self.thread);
-        (self.file, self.time, self.has_fresh_mappings) = (file.ok(), time, false);
+        self.file = file.ok();
+        self.time = time;
+        self.has_fresh_mappings = false;
         self.pages.clear();
     }
 
@@ -142,7 +144,7 @@ impl ProcessMemory {
         self.last_mapping(address).is_some_and(|it| !it.is_generated)
     }
 
-    /// Says that `range` has been mapped anew.
+    /// Notes that `range` has been mapped again, so that it may now hold generated code.
     pub fn forget_mappings(&mut self, range: &Range<u64>) {
         let first = self.mappings.partition_point(|it| it.range.end <= range.start);
         let last = self.mappings.partition_point(|it| it.range.start < range.end);

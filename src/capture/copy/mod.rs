@@ -1,9 +1,12 @@
 //! Copying one process's generated code into a jitdump: what its perf map names, and whatever else
 //! its samples land in.
 //!
-//! A load in the dump holds from its time on, until a later load covers the address. So each load
-//! gets the time of its first sample, and never a time before the last sample of the code that was
-//! there earlier.
+//! A load (a `JIT_CODE_LOAD` record) is valid from its time on, until a later load covers the
+//! address. So each load gets the time of its first sample, and never a time before the last sample
+//! of the code that was there earlier.
+//!
+//! Code that a line of the perf map names is a [`NamedCopy`]. Other code is unannounced, and is
+//! recovered as [`Stretch`]es: runs of instructions in which each falls through to the next.
 
 mod announce;
 mod dump;
@@ -66,7 +69,7 @@ pub struct Copier {
     /// The address from which the next check of named copies goes on.
     next_check: u64,
     stretches: RangeMap<Stretch>,
-    /// The names of lines that were too short for their code, by address.
+    /// The names of perf map lines whose size was too small for their code, by address.
     short_lines: BTreeMap<u64, Box<str>>,
     /// The addresses that direct calls go to, and that are therefore entries of functions.
     call_targets: BTreeSet<u64>,
@@ -77,7 +80,7 @@ pub struct Copier {
     replaced: RangeMap<Replaced>,
     /// The ranges that were made executable, each with its time. The latest comes last.
     remaps: VecDeque<(u64, Range<u64>)>,
-    /// The reader has had the samples up to this time, so no load may be dated earlier.
+    /// The live view has received the samples up to this time, so no load may be dated earlier.
     published: u64,
     /// A checksum of the recovered code that is not yet in the dump.
     unfinished_digest: u64,
@@ -134,7 +137,7 @@ impl Copier {
         self.dump.close()
     }
 
-    /// Says that `range` was mapped, or made executable again.
+    /// Notes that `range` was mapped, or made executable again.
     pub fn note_remap(&mut self, time: u64, range: Range<u64>) {
         self.memory.forget_mappings(&range);
         self.remaps.drain(..(self.remaps.len() + 1).saturating_sub(MAX_REMAPS));
@@ -147,12 +150,15 @@ impl Copier {
         since.filter(move |it| it.0 < window.end && it.1.contains(&address)).map(|it| it.0)
     }
 
-    /// Says that the process began to run another program at `time`.
+    /// Notes that the process began to run another program at `time`.
     pub fn note_exec(&mut self, time: u64) -> io::Result<()> {
         self.finish()?;
         self.named.retain(|copy| copy.seen > time);
-        (self.stretches, self.short_lines, self.replaced) = Default::default();
-        (self.call_targets, self.named_calls) = Default::default();
+        self.stretches = RangeMap::default();
+        self.short_lines.clear();
+        self.replaced = RangeMap::default();
+        self.call_targets.clear();
+        self.named_calls = FxHashSet::default();
         self.memory.forget_mappings(&EVERYWHERE);
         Ok(())
     }

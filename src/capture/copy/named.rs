@@ -1,4 +1,4 @@
-//! The copies of the code that a perf map names, kept in instruction with later patches.
+//! The copies of the code that a perf map names, kept up to date when the JIT patches that code.
 
 use std::hash::BuildHasher;
 use std::io;
@@ -38,9 +38,9 @@ impl NamedCopy {
         Self { load, name: name.into(), seen, verified: seen, last_sample: 0, hash }
     }
 
-    /// The part of the copy that is left when another line begins at `address`. A JIT that names each
-    /// block writes the next block over the jumps at the end of the last. Any larger overlap means
-    /// that the code is gone, which gives an error.
+    /// The part of the copy that is left when another line of the map begins at `address`. A JIT
+    /// that names each block writes the next block over the jumps at the end of the last. Any
+    /// larger overlap means that the code is gone, which gives an error.
     pub fn continued_at(mut self, address: u64) -> Result<Self, Self> {
         let Range { start, end } = self.range();
         if address <= start || end - address > MAX_JUMPS_SIZE {
@@ -50,8 +50,9 @@ impl NamedCopy {
         Ok(self)
     }
 
-    /// Takes over a patch, but not whatever has taken the place of freed code. Returns whether the
-    /// code is still there; if it has been unmapped, it stays as it was last seen.
+    /// Compares the copy with the memory. A small change is a patch, and is written to the copy. A
+    /// large one means that other code has replaced this. Returns whether the code is still there;
+    /// if it has been unmapped, it stays as it was last seen.
     pub fn verify(
         &mut self,
         memory: &mut ProcessMemory,
@@ -75,7 +76,8 @@ impl NamedCopy {
                 dump.patch(self.load, &code)?;
             }
         }
-        (self.hash, self.verified) = (hash, memory.time);
+        self.hash = hash;
+        self.verified = memory.time;
         Ok(true)
     }
 }

@@ -1,5 +1,5 @@
-//! Recovers unannounced code by following its control flow from sampled addresses, which always
-//! start an instruction. Also notices when the code is patched or replaced.
+//! Recovers code that no JIT announced by following its control flow from sampled addresses, which
+//! always start an instruction. Also notices when the code is patched or replaced.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -18,7 +18,8 @@ const SURROUNDINGS: u64 = 4096;
 /// The code within this many bytes of a sample is verified. Samples crowd on a few instructions of
 /// a loop, but any other instruction may be the one that changes.
 const VERIFIED_AROUND: u64 = 2048;
-/// How many blocks of memory are remembered in which samples found no code, and their size.
+/// Sampled memory that did not look like code is remembered in blocks. These are the maximum number
+/// of blocks, and their size.
 const MAX_REFUSALS: usize = 1024;
 const REFUSAL_SIZE: u64 = 64;
 /// A larger named copy is not compared with the memory at each sample, but only by [`Copier::check`].
@@ -81,7 +82,8 @@ impl Copier {
         self.relabel(address, before)
     }
 
-    /// Updates the label in the dump, if the certainty of the stretch at `address` was `before`.
+    /// Updates the label in the dump, if the certainty of the stretch at `address` is no longer
+    /// `before`.
     pub(super) fn relabel(&mut self, address: u64, before: Certainty) -> io::Result<()> {
         match self
             .stretches
@@ -207,7 +209,7 @@ impl Copier {
         Ok(())
     }
 
-    /// Compares the stretches in `range` with the memory, and takes over any change.
+    /// Compares the stretches in `range` with the memory, and applies any change to them.
     pub(super) fn verify(&mut self, range: Range<u64>) -> io::Result<()> {
         if self.stretches.overlapping_mut(range.clone()).any(|it| it.has_changed(&mut self.memory))
         {

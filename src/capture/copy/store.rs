@@ -36,7 +36,10 @@ impl Copier {
             let parts = parts.iter().map(|&index| stretches[index]);
             let is_wanted = range.start < covered || parts.clone().any(&wanted);
             let is_sampled = parts.clone().any(|it| it.since().is_some());
-            let (Some(since), true) = (since, is_wanted && is_sampled) else { continue };
+            if !is_wanted || !is_sampled {
+                continue;
+            }
+            let Some(since) = since else { continue };
             let constants = parts.clone().flat_map(|it| &it.constants);
             let ends = constants.map(|(address, bytes)| address + bytes.len() as u64);
             let is_free = |&end: &u64| {
@@ -61,7 +64,8 @@ impl Copier {
         Ok(())
     }
 
-    /// Cuts `function` where one load would take samples from other code.
+    /// Splits `function` into several loads where a single load would cover the samples of other
+    /// code.
     fn plan(&self, stretches: &[&Stretch], function: &[usize]) -> Vec<PlannedLoad> {
         let mut plans: Vec<PlannedLoad> = Vec::new();
         for &index in function {
@@ -72,7 +76,9 @@ impl Copier {
                 let earliest = plan.earliest.max(self.earliest(plan.range.end..range.end));
                 if earliest <= since.unwrap_or(u64::MAX - 1) {
                     plan.parts.push(index);
-                    (plan.range.end, plan.since, plan.earliest) = (range.end, since, earliest);
+                    plan.range.end = range.end;
+                    plan.since = since;
+                    plan.earliest = earliest;
                     continue;
                 }
             }

@@ -1,6 +1,6 @@
 //! A stretch of unannounced code: the instructions from an address where control is known to
 //! arrive, up to the first that does not fall through. Nothing but stretches is taken from memory
-//! that no JIT has announced, so this file is where code is told from the program's data.
+//! that no JIT has announced, so this file decides what is code and what is the program's data.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -76,7 +76,7 @@ pub enum Evidence {
     None,
     /// A sample or a jump leads there, so instructions up to the first branch may be rare ones.
     Entered,
-    /// Samples have come there before and after a poll.
+    /// The address was sampled in two different polls.
     Running,
 }
 
@@ -250,7 +250,7 @@ impl Stretch {
 
     /// The time of its first sample, unless its samples may belong to earlier code.
     pub fn since(&self) -> Option<u64> {
-        self.sampled.filter(|_| self.certainty != Certainty::Tentative).map(|(first, _)| first)
+        if self.certainty == Certainty::Tentative { None } else { Some(self.sampled?.0) }
     }
 
     /// Puts as much as fits of the constants and the instructions into `code`, which lies at `start`.

@@ -93,7 +93,10 @@ pub extern "C" fn initialize() -> c_uint {
 /// `data` points to the structure that the API prescribes for `event`.
 #[unsafe(export_name = "NotifyEvent")]
 pub unsafe extern "C" fn notify_event(event: c_uint, data: *const c_void) -> c_uint {
-    let Some(folder) = env::var_os("JITTUI_DUMP_DIR").filter(|_| !data.is_null()) else { return 0 };
+    if data.is_null() {
+        return 0;
+    }
+    let Some(folder) = env::var_os("JITTUI_DUMP_DIR") else { return 0 };
     let written = append(folder.as_ref(), |methods, index| {
         // SAFETY: the caller's promise. Of an update, only the id, the address and the size are set.
         unsafe {

@@ -83,7 +83,9 @@ fn dynamic_linker(program: &Path) -> Option<Vec<u8>> {
     const PT_INTERP: u32 = 3;
     const PROGRAM_HEADER_SIZE: u64 = 56;
     let number = |at| Some(u64::from_ne_bytes(read(program, at, 8)?.try_into().ok()?));
-    (read(program, 0, 5)? == b"\x7fELF\x02").then_some(())?;
+    if read(program, 0, 5)? != b"\x7fELF\x02" {
+        return None;
+    }
     let count = u16::from_ne_bytes(read(program, 56, 2)?.try_into().ok()?);
     let first = number(32)?;
     let mut headers =

@@ -73,7 +73,9 @@ pub fn version(query: &[&str], command: Option<&OsStr>) -> Option<Version> {
         sender.send(text)
     });
     let text = receiver.recv_timeout(MAX_QUERY_TIME).inspect_err(|_| _ = child.kill());
-    child.wait().ok()?.success().then_some(())?;
+    if !child.wait().ok()?.success() {
+        return None;
+    }
     first_version(&String::from_utf8_lossy(&text.ok()?))
 }
 

@@ -50,13 +50,16 @@ pub fn choose(target: &Target, session: &Session, view: &View) -> anyhow::Result
 }
 
 fn by_heat(all: bool, session: &Session, view: &View) -> anyhow::Result<Choice> {
-    let (profile, self_time, options) = (view.profile(), view.self_time(), &session.plan.report);
+    let profile = view.profile();
+    let self_time = view.self_time();
+    let options = &session.plan.report;
     let share = |id: FunctionId| self_time.functions[id].percent_of(view.whole(options.relative));
     let (mut functions, unresolved): (Vec<_>, Vec<_>) = self_time
         .sampled_functions()
         .into_iter()
         .partition(|&id| profile.functions[id].is_resolved());
-    let (input, is_known) = (&session.plan.name, !functions.is_empty());
+    let input = &session.plan.name;
+    let is_known = !functions.is_empty();
     functions.retain(|&id| share(id) >= options.limit);
     if all {
         return Ok(Choice { functions, ..Choice::default() });

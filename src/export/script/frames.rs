@@ -57,9 +57,18 @@ impl<'a> FrameTexts<'a> {
         fields: FieldSet,
         inlines: bool,
     ) -> Self {
-        let (text, spans, origins, instructions) = Default::default();
         let is_decoded = Table::filled(false, view.profile().functions.len());
-        Self { view, options, fields, inlines, text, spans, origins, instructions, is_decoded }
+        Self {
+            view,
+            options,
+            fields,
+            inlines,
+            text: Default::default(),
+            spans: Default::default(),
+            origins: Default::default(),
+            instructions: Default::default(),
+            is_decoded,
+        }
     }
 
     /// `pid` is a process that has run the site. It is needed for the name of a perf map.

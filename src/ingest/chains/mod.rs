@@ -142,7 +142,8 @@ impl Chains {
             let Some(marker) = words.take_first().map(ChainMarker::of) else { break };
             self.end_part(&mut parts, mode, start, sample, viewpoint, sites);
             mode = if let ChainMarker::Context(mode) = marker { mode } else { CpuMode::User };
-            (space, start) = (viewpoint.space.in_mode(mode), self.frames.len());
+            space = viewpoint.space.in_mode(mode);
+            start = self.frames.len();
             if let ChainMarker::Deferred = marker {
                 parts.cut =
                     (!self.push_deferred(words.take_first(), space)).then_some(Cut::Deferred);

@@ -20,8 +20,13 @@ pub struct Sites<'a> {
 
 impl<'a> Sites<'a> {
     pub fn new(memory: &'a AddressMap, functions: Functions) -> Self {
-        let (table, addresses, cache) = Default::default();
-        Self { memory, functions, table, addresses, cache }
+        Self {
+            memory,
+            functions,
+            table: Default::default(),
+            addresses: Default::default(),
+            cache: Default::default(),
+        }
     }
 
     #[inline]

@@ -97,9 +97,11 @@ fn a_snapshot_is_written_out_with_the_same_answers() {
     for event in [Event { fields: plain.fields | field::READ, ..plain.clone() }, plain] {
         let mut frozen = None;
         run(event, 20, |second, jit, snapshot, _| {
-            for snapshot in frozen.iter().chain([&snapshot]).filter(|_| second % 10 == 0) {
-                snapshot.write_records(&jit.input()).unwrap();
-                assert_eq!(answers(&whole(&jit.input()).profile), answers(&snapshot.profile));
+            if second % 10 == 0 {
+                for snapshot in frozen.iter().chain([&snapshot]) {
+                    snapshot.write_records(&jit.input()).unwrap();
+                    assert_eq!(answers(&whole(&jit.input()).profile), answers(&snapshot.profile));
+                }
             }
             frozen = frozen.take().or((second == 8).then_some(snapshot));
         });

@@ -96,7 +96,10 @@ fn transfer(word: Word) -> Option<FrameUse> {
     };
     let slot = if mode & 1 == 0 { distance } else { 0 };
     let kept = registers.into_iter().zip([slot, slot + 8]).filter_map(|(register, slot)| {
-        let kept = match register.filter(|_| !is_vector)? {
+        if is_vector {
+            return None;
+        }
+        let kept = match register? {
             FP => Kept::FramePointer,
             LR => Kept::Link,
             _ => return None,

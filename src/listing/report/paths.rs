@@ -70,9 +70,10 @@ impl<'a> CallPaths<'a> {
         let PathOptions { style, own_only, threshold, .. } = self.options;
         let weight = if own_only { entry.own } else { entry.total };
         let matters = style == PathStyle::Fractal || self.share(weight) >= threshold;
-        let (Some(symbol), true) = (entry.key.symbol, matters && !weight.is_zero()) else {
+        if !matters || weight.is_zero() {
             return Vec::new();
-        };
+        }
+        let Some(symbol) = entry.key.symbol else { return Vec::new() };
         let make = if own_only { CallTreeView::of_own_samples } else { CallTreeView::of_symbol };
         let outline = make(self.tree.clone(), self.options.direction, symbol);
         let is_graph = matches!(style, PathStyle::Graph | PathStyle::Fractal);

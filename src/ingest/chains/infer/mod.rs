@@ -93,8 +93,11 @@ impl CallGraph {
             CodeRef::Unknown(Gap::Binary(binary)) => Some(binary),
             code => binary_of(code),
         });
-        let (transfers, routes) = Default::default();
-        Self { transfers, targets: Targets::new(files.collect()), routes }
+        Self {
+            transfers: Default::default(),
+            targets: Targets::new(files.collect()),
+            routes: Default::default(),
+        }
     }
 }
 

@@ -37,8 +37,12 @@ pub struct Targets {
 
 impl Targets {
     pub fn new(sampled_files: FxHashSet<BinaryId>) -> Self {
-        let (exports, mapped_files, imports) = Default::default();
-        Self { sampled_files, exports, mapped_files, imports }
+        Self {
+            sampled_files,
+            exports: Default::default(),
+            mapped_files: Default::default(),
+            imports: Default::default(),
+        }
     }
 
     /// Where `target`, which is in the code of `from`, may lead. It is `None` if that is not known.

@@ -170,7 +170,9 @@ impl<'a> State<'a> {
             }
         }
         self.set(self.abi.pc, Ok(to.0));
-        if let Some(link) = self.abi.link.filter(|_| !rules.is_signal) {
+        if let Some(link) = self.abi.link
+            && !rules.is_signal
+        {
             self.set(link, Ok(to.0));
         }
     }

@@ -43,7 +43,8 @@ fn moves_floats(word: Word) -> Option<Effect> {
 pub fn arm(code: &[u8]) -> Option<FrameUse> {
     const ALWAYS: u32 = 14;
     let word = Word(u32::from_le_bytes(*code.first_chunk()?));
-    let (to, leaves) = (word.bits(12, 4), |flow, target| FrameUse::new(4, flow, target));
+    let to = word.bits(12, 4);
+    let leaves = |flow, target| FrameUse::new(4, flow, target);
     let amount = word.bits(0, 8).rotate_right(2 * word.bits(8, 4)).cast_signed();
     let distance = 8 + 4 * word.signed(0, 24);
     let writes = word.is(0x0c00_0000, 0) || word.is(0x0c10_0000, 0x0410_0000);

@@ -109,7 +109,8 @@ impl Graph {
         let symbol = self.frame();
         let symbol = symbol.and_then(|frame| mapper.symbol(frame.symbol));
         new.selected = follow(&mut new.outline, &path);
-        (new.cursor, new.width) = (self.cursor, self.width);
+        new.cursor = self.cursor;
+        new.width = self.width;
         new.lay_out();
         if new.frame().map(|frame| frame.symbol) != symbol && symbol.is_some() {
             new.select_heaviest(|frame| Some(frame.symbol) == symbol);

@@ -68,7 +68,10 @@ impl Expansion {
 
     /// Opens these paths, and no others. Without any paths, the first level stays open.
     pub fn reopen(&mut self, paths: &[Vec<Frame>]) {
-        let (Some(outline), false) = (&mut self.outline, paths.is_empty()) else { return };
+        if paths.is_empty() {
+            return;
+        }
+        let Some(outline) = &mut self.outline else { return };
         self.open = paths.iter().map(|path| follow(outline, path)).collect();
         for &item in &self.open {
             outline.open(item).for_each(|child| drop(outline.open(child)));

@@ -62,7 +62,10 @@ impl Pane {
 
     /// Copies the selection, or else the loop around the cursor, or else its block.
     fn copy(&mut self, shared: &mut Shared) {
-        let (Some(spot), true) = (self.spot(), shared.may_export()) else { return };
+        if !shared.may_export() {
+            return;
+        }
+        let Some(spot) = self.spot() else { return };
         let graph = &spot.annotation.code.graph;
         let (steps, what) = match (self.selection(), self.loop_at_cursor()) {
             (Some(steps), _) => (steps, "selection"),

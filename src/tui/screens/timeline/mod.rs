@@ -145,7 +145,8 @@ impl TimelinePanel {
             let anchor = self.anchor.map(|anchor| carried(anchor).unwrap_or(0));
             (self.slice, self.anchor) = (carried(self.slice).unwrap_or(0), anchor);
         }
-        (self.timeline, self.axis) = (timeline, axis);
+        self.timeline = timeline;
+        self.axis = axis;
         self.scroll_threads(0);
     }
 
