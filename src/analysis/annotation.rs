@@ -124,7 +124,10 @@ impl Annotation {
     pub fn problems(&self) -> Vec<Diagnostic> {
         let code = &self.code;
         let stray = self.weights.stray_samples();
-        let cut_short = (stray > 0 && !code.instructions.is_empty()).then(|| {
+        let cut_short = (stray > 0
+            && !code.instructions.is_empty()
+            && self.view.own_code().is_none())
+        .then(|| {
             let name = &code.routine.name;
             Diagnostic::new(format!("{stray} samples of {name} lie past the end of its code"))
                 .affecting(stray)

@@ -104,8 +104,11 @@ impl Disassembly {
     }
 
     fn executed(&self, view: &View) -> impl Iterator<Item = Offset> {
-        let sites = self.routine.function.into_iter().flat_map(|id| view.sampled_sites(id));
-        sites.map(|&site| view.profile().sites[site].offset)
+        // A sample that was charged to a call lies inside that instruction, so only recorded ones count.
+        let recorded = view.with_own_code(None);
+        let sites = self.routine.function.into_iter().flat_map(|id| recorded.sampled_sites(id));
+        let offsets: Vec<_> = sites.map(|&site| view.profile().sites[site].offset).collect();
+        offsets.into_iter()
     }
 
     /// Whether this disassembly is still right for a later snapshot of a growing recording. It is

@@ -78,6 +78,9 @@ pub struct RowFilter {
     /// Only threads with these names
     #[arg(short, long, alias = "comm", value_name = "LIST", value_delimiter = ',')]
     comms: Vec<String>,
+    /// Charge the samples in libraries, headers, runtimes and the kernel to your nearest own code
+    #[arg(long)]
+    pub own_code: bool,
     /// Leave out rows below this percentage
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent, default_value_t = 0.0, hide_default_value = true)]
     pub percent_limit: f64,

@@ -17,6 +17,7 @@ use crate::export::script::ScriptOptions;
 use crate::files::Search;
 use crate::ingest::{self, Request};
 use crate::listing::{Options, ReportOptions};
+use crate::model::OwnCode;
 use crate::tui::{Settings, Theme};
 
 /// What a plan depends on besides the arguments.
@@ -104,6 +105,8 @@ pub struct Plan {
     pub select: Select,
     /// Whether inlined functions are frames of call paths.
     pub inline: bool,
+    /// The rule for the user's own code, if samples are charged to that.
+    pub own_code: Option<Arc<OwnCode>>,
     pub report: ReportOptions,
     pub analysis: AnalysisOptions,
     pub listing: Options,
@@ -123,7 +126,7 @@ impl Plan {
         given_flags: Vec<GivenFlag>,
         env: &Environment,
     ) -> anyhow::Result<Self> {
-        let plan = match command {
+        let mut plan = match command {
             Viewer::Default(args) => report::plan(args, env),
             Viewer::Report(args) => report::plan(&args.with_symbol_filter(env), env),
             Viewer::Annotate(args) => annotate::plan(args, env),
@@ -132,6 +135,7 @@ impl Plan {
             Viewer::Script(args) => script::plan(args, env),
             Viewer::Top(args) => top::plan(args, env),
         }?;
+        plan.request.stacks |= plan.own_code.is_some();
         Ok(Self { given_flags, ..plan })
     }
 
@@ -178,6 +182,8 @@ impl Plan {
             },
             select: args.select.clone(),
             inline: false,
+            // The flag asks for the rule in the preferences, for JSON too.
+            own_code: args.select.rows.own_code.then(|| env.preferences.own_code.clone()),
             report: ReportOptions {
                 all_events: show.group,
                 periods: show.show_total_period || verbose,

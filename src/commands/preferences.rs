@@ -1,6 +1,7 @@
 //! The optional preferences file. A mistake in it affects only that one setting.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::de::{DeserializeOwned, Error, IntoDeserializer};
 use toml::Spanned;
@@ -95,11 +96,23 @@ impl Parser {
             ("ascii", _) => self.settings.ascii = read(value)?,
             ("keymap", _) => self.preset = word(&read::<String>(value)?)?,
             ("show", DeValue::Table(table)) => self.each(table.clone(), Self::show),
+            ("own-code", DeValue::Table(table)) => self.each(table.clone(), Self::own_code),
             ("keys", DeValue::Table(table)) => self.each(table.clone(), Self::key),
             _ => {
-                let known = &["syntax", "theme", "ascii", "keymap", "[show]", "[keys]"];
+                let known =
+                    &["syntax", "theme", "ascii", "keymap", "[show]", "[own-code]", "[keys]"];
                 return Err(Error::unknown_field(name, known));
             }
+        }
+        Ok(())
+    }
+
+    fn own_code(&mut self, name: &str, value: Value) -> Outcome {
+        let rule = Arc::make_mut(&mut self.settings.own_code);
+        match name {
+            "own" => rule.own = read(value)?,
+            "foreign" => rule.foreign = read(value)?,
+            _ => return Err(Error::unknown_field(name, &["own", "foreign"])),
         }
         Ok(())
     }

@@ -124,7 +124,8 @@ impl<'a> Session<'a> {
                 warnings.into_iter().for_each(|warning| self.notify(warning));
             }
         }
-        Ok(Arc::new(view.with(event, select.filter(&view)?, self.plan.inline)))
+        let view = view.with(event, select.filter(&view)?, self.plan.inline);
+        Ok(Arc::new(view.with_own_code(self.plan.own_code.clone())))
     }
 
     /// Runs `work`. On the screen, the user can cancel it.

@@ -272,6 +272,7 @@ fn show_live(mut session: Session, recorder: &Arc<Recorder>, pipe: OwnedFd) -> a
             recorder.feed(pipe, move |snapshot| screen.send(snapshot))
         })?;
     let view = first.with(first.event, recorder.filter.clone(), session.plan.inline);
+    let view = view.with_own_code(session.plan.own_code.clone());
     session.interact(Arc::new(view), Start::Symbols)
 }
 
@@ -295,7 +296,7 @@ fn print_live(
     for snapshot in snapshots {
         let view = match snapshot {
             Ok(recording) => {
-                let all = View::new(recording);
+                let all = View::new(recording).with_own_code(session.plan.own_code.clone());
                 last.insert(Arc::new(all.with(all.event, recorder.filter.clone(), false)))
             }
             Err(error) => {

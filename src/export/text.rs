@@ -44,6 +44,9 @@ impl Printer<'_> {
     }
 
     pub fn filter(&mut self, view: &View) -> io::Result<()> {
+        if let Some(rule) = view.own_code() {
+            self.plain(format!("# Own code: {}", rule.summary()))?;
+        }
         if view.filter.is_empty() {
             return Ok(());
         }

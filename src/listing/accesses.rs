@@ -9,7 +9,10 @@ const MAX_SOURCES: usize = 3;
 
 /// `latency 117, L3 60%, L1 40%`, if the samples tell either.
 pub(super) fn describe_accesses(accesses: &Accesses) -> Option<String> {
-    let latency = accesses.mean_latency().map(|mean| format!("latency {mean:.0}"));
+    let Accesses { timed, samples, .. } = accesses;
+    let part =
+        if timed < samples { format!(" in {timed} of {samples} samples") } else { "".into() };
+    let latency = accesses.mean_latency().map(|mean| format!("latency {mean:.0}{part}"));
     let source =
         |(name, samples): (&str, u64)| match 100.0 * samples as f64 / accesses.samples as f64 {
             100.0.. => name.to_owned(),
@@ -42,5 +45,17 @@ impl Annotation {
             [Cell::share(share), Cell::count(accesses.samples), Cell::Line(data)]
         });
         Columns::print(columns, rows)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_latency_that_only_the_misses_have_says_so() {
+        let mut accesses = Accesses::default();
+        (accesses.samples, accesses.timed) = (3, 1);
+        assert_eq!(describe_accesses(&accesses).unwrap(), "latency 0 in 1 of 3 samples");
     }
 }

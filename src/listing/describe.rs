@@ -40,7 +40,7 @@ pub fn describe_samples(view: &View, relative: bool) -> String {
         let share = percent(self_time.selected.percent_of(self_time.base));
         summary += &format!(" ({share}{})", if relative { ", shown as 100%" } else { "" });
     }
-    summary
+    summary + if view.own_code().is_some() { " · charged to own code" } else { "" }
 }
 
 /// `thread 10014 (mixer-1) · time 0.210s to 0.430s`
@@ -159,6 +159,7 @@ impl Annotation {
         let mut facts = Vec::new();
         if let Some(event) = self.view.event() {
             facts.push(format!("{} of {}", percent(function.percent_of(whole)), event.name));
+            facts.extend(self.view.own_code().map(|_| "with its foreign callees".into()));
             facts.push(plural(function.samples, "sample"));
             facts.extend(self.describe_samples_elsewhere());
         }

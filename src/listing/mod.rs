@@ -47,6 +47,7 @@ pub use report::{
 };
 pub use rows::{Painter, Viewport};
 pub use short_name::short_name;
+pub use source::InlineChains;
 pub use source_view::{Cost, SourceRow, SourceView, inlined_functions};
 
 pub use crate::words::{count, plural};

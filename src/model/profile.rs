@@ -213,7 +213,38 @@ pub struct CodeLoad {
     pub pid: Pid,
 }
 
+impl Event {
+    pub fn with_samples(&self, samples: Samples) -> Self {
+        Self {
+            name: self.name.clone(),
+            samples,
+            branch_filter: self.branch_filter.clone(),
+            ..*self
+        }
+    }
+}
+
 impl Profile {
+    /// A copy with other events.
+    pub fn with_events(&self, events: Table<EventId, Event>) -> Self {
+        Self {
+            events,
+            header: self.header.clone(),
+            objects: self.objects.clone(),
+            symbols: self.symbols.clone(),
+            functions: self.functions.clone(),
+            sites: self.sites.clone(),
+            addresses: self.addresses.clone(),
+            stacks: self.stacks.clone(),
+            threads: self.threads.clone(),
+            code_loads: self.code_loads.clone(),
+            thread_counts: self.thread_counts.clone(),
+            parallelism: self.parallelism.clone(),
+            diagnostics: self.diagnostics.clone(),
+            lost: self.lost,
+        }
+    }
+
     pub fn symbol_of(&self, site: SiteId) -> SymbolId {
         self.functions[self.sites[site].function].symbol
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Access, SiteId, StackId, ThreadId, Time};
-use crate::store::{Row, Sealed};
+use crate::store::{Row, Rows, Sealed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample {
@@ -58,12 +58,14 @@ pub struct Branch<End = SiteId> {
     pub in_transaction: bool,
     /// Whether it is a transaction's abort.
     pub aborts: bool,
+    /// Whether it ran on a mispredicted path and was discarded. AMD's records include such branches.
+    pub is_wrong_path: bool,
 }
 
 impl<End> Branch<End> {
     #[inline]
     pub fn map<To>(self, mut convert: impl FnMut(End) -> To) -> Branch<To> {
-        let Self { from, to, mispredicted, cycles, in_transaction, aborts } = self;
+        let Self { from, to, mispredicted, cycles, in_transaction, aborts, is_wrong_path } = self;
         Branch {
             from: convert(from),
             to: convert(to),
@@ -71,6 +73,7 @@ impl<End> Branch<End> {
             cycles,
             in_transaction,
             aborts,
+            is_wrong_path,
         }
     }
 }
@@ -145,6 +148,26 @@ impl Samples {
         }
         let span = (first <= last).then_some((first, last));
         Self { rows, branches, accesses, span, whole_run_samples }
+    }
+
+    /// A copy in which `charge` gives each sample its site and its stack. A sample that moves loses its
+    /// memory access, which was that of another instruction.
+    pub fn moved(&self, mut charge: impl FnMut(Sample) -> Sample) -> Self {
+        let mut rows = Rows::default();
+        let mut accesses = Rows::default();
+        self.for_each(|index, sample| {
+            let new = charge(sample);
+            rows.push(new);
+            if let Some(access) = self.access(index) {
+                accesses.push(if new.site == sample.site { access } else { Access::default() });
+            }
+        });
+        Self {
+            rows: rows.seal(),
+            branches: self.branches.clone(),
+            accesses: accesses.seal(),
+            ..*self
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -231,6 +254,7 @@ mod tests {
             cycles: 3,
             in_transaction: false,
             aborts: false,
+            is_wrong_path: false,
         };
         let mut branches = Branches::default();
         branches.set(600, [branch; 2].into_iter());

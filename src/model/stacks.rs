@@ -5,7 +5,7 @@ use crate::store::{Table, Trie};
 
 /// A stack's id is always greater than its parent's, so one backward pass sums a tree.
 /// Equal chains usually share an id, but nothing may rely on that.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Stacks {
     nodes: Table<StackId, (StackId, SiteId)>,
 }

@@ -11,6 +11,8 @@ use crate::store::Row;
 
 const FORMAT_LOST: u64 = 1 << 4;
 const BRANCH_COUNTERS: u64 = 1 << 19;
+/// The kernel's `PERF_BR_SPEC_WRONG_PATH`.
+const SPEC_WRONG_PATH: u64 = 1;
 const CONTEXT_USER_DEFERRED: u64 = -640i64 as u64;
 
 pub struct RawSample<'a> {
@@ -283,6 +285,7 @@ impl Trace<'_> {
                 cycles: words.field(at + 2, 4, 16)? as u16,
                 in_transaction: flag(2),
                 aborts: flag(3),
+                is_wrong_path: words.field(at + 2, 24, 2) == Some(SPEC_WRONG_PATH),
             })
         };
         (0..words.len()).step_by(3).filter_map(branch).filter(|b| b.from.0 != 0 || b.to.0 != 0)

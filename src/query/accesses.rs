@@ -38,8 +38,9 @@ pub(super) fn by_function(scope: &Scope) -> FxHashMap<FunctionId, Vec<MemorySamp
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Accesses {
     pub samples: u64,
-    /// The number of samples that have a latency, and the sum of their latencies.
-    timed: u64,
+    /// The number of samples that have a latency. AMD's IBS reports one only for a load that missed L1.
+    pub timed: u64,
+    /// The sum of those latencies.
     latency: u128,
     sources: BTreeMap<String, u64>,
 }
@@ -56,6 +57,7 @@ impl Accesses {
         }
     }
 
+    /// The mean of the [timed](Self::timed) samples only.
     pub fn mean_latency(&self) -> Option<f64> {
         (self.timed > 0).then(|| self.latency as f64 / self.timed as f64)
     }

@@ -42,14 +42,15 @@ impl FunctionBranches {
             scope.event.is_some_and(|id| profile.events[id].branch_filter.kinds.is_none());
         if let Some(samples) = scope.samples().filter(|samples| samples.has_branches()) {
             scope.for_each(|index, _| {
-                let history = samples.branches(index);
-                for (position, branch) in history.iter().enumerate() {
+                let history = samples.branches(index).iter();
+                let mut history = history.filter(|branch| !branch.is_wrong_path).peekable();
+                while let Some(branch) = history.next() {
                     let mispredicted = branch.mispredicted.map(u64::from);
                     taken
                         .entry((branch.from, branch.to))
                         .or_default()
                         .add(TakenCounts { times: 1, mispredicted });
-                    if has_runs && let Some(earlier) = history.get(position + 1) {
+                    if has_runs && let Some(earlier) = history.peek() {
                         runs.entry((earlier.to, branch.from))
                             .or_default()
                             .add(StraightRun::one(branch.cycles));

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::ingest::Recording;
 use crate::model::{
-    Event, EventId, FunctionId, ObjectId, Offset, Profile, Site, SiteId, SymbolId, Time,
+    Event, EventId, FunctionId, ObjectId, Offset, OwnCode, Profile, Site, SiteId, SymbolId, Time,
 };
 use crate::runtimes::tier;
 use crate::store::{Lists, Table};
@@ -27,6 +27,8 @@ pub struct View {
     pub filter: Filter,
     /// Whether inlined functions are frames of the call tree.
     pub inlined: bool,
+    /// The rule by which samples are charged to the user's own code, if they are.
+    own_code: Option<Arc<OwnCode>>,
     recorded: Arc<RecordingCache>,
     filtered: Arc<FilterCache>,
     tree: OnceLock<Arc<WeighedTree>>,
@@ -51,6 +53,8 @@ struct RecordingCache {
     labels: [OnceLock<Labels>; 4],
     tiers: OnceLock<FxHashMap<(ObjectId, String), Vec<SymbolId>>>,
     span: OnceLock<(Time, Time)>,
+    /// The same recording, charged to the user's own code. The rule is the same for a whole run.
+    charged: OnceLock<Box<RecordingCache>>,
 }
 
 /// The results that the views of all events share, if they have the same filter.
@@ -66,14 +70,12 @@ impl FilterCache {
     }
 }
 
-impl View {
-    /// Makes a view of the default event, without a filter.
-    pub fn new(recording: Recording) -> Self {
-        let profile = &recording.profile;
-        let event = names::default_event(profile);
-        let filtered = FilterCache::new(profile);
-        let sampled = profile.events.iter().filter(|(_, event)| !event.samples.is_empty());
-        let recorded = RecordingCache {
+impl RecordingCache {
+    fn new(recording: Recording) -> Self {
+        let sampled =
+            recording.profile.events.iter().filter(|(_, event)| !event.samples.is_empty());
+        Self {
+            charged: OnceLock::new(),
             sampled_events: sampled.map(|(id, _)| id).collect(),
             no_samples: Default::default(),
             sampled_sites: OnceLock::new(),
@@ -84,8 +86,23 @@ impl View {
             tiers: OnceLock::new(),
             span: OnceLock::new(),
             recording,
-        };
-        Self::of(Arc::new(recorded), filtered, event, Filter::default(), false)
+        }
+    }
+}
+
+impl View {
+    /// Makes a view of the default event, without a filter.
+    pub fn new(recording: Recording) -> Self {
+        let profile = &recording.profile;
+        let event = names::default_event(profile);
+        let filtered = FilterCache::new(profile);
+        Self::of(
+            Arc::new(RecordingCache::new(recording)),
+            filtered,
+            event,
+            Filter::default(),
+            false,
+        )
     }
 
     /// Makes another view of the same recording.
@@ -93,9 +110,38 @@ impl View {
         let filtered = if filter == self.filter {
             self.filtered.clone()
         } else {
-            FilterCache::new(self.profile())
+            FilterCache::new(&self.recorded.recording.profile)
         };
-        Self::of(self.recorded.clone(), filtered, event, filter, inlined)
+        let view = Self::of(self.recorded.clone(), filtered, event, filter, inlined);
+        Self { own_code: self.own_code.clone(), ..view }
+    }
+
+    /// Makes a view whose samples are charged to the user's own code by `rule`, or else are as recorded.
+    pub fn with_own_code(&self, rule: Option<Arc<OwnCode>>) -> Self {
+        let filtered = FilterCache::new(&self.recorded.recording.profile);
+        let view = Self::of(
+            self.recorded.clone(),
+            filtered,
+            self.event,
+            self.filter.clone(),
+            self.inlined,
+        );
+        Self { own_code: rule, ..view }
+    }
+
+    /// Makes a view of this recording with the choices of `other`, which is of another snapshot or load.
+    pub fn like(&self, other: &Self, event: Option<EventId>) -> Self {
+        self.with(event, other.filter.clone(), other.inlined).with_own_code(other.own_code.clone())
+    }
+
+    pub fn own_code(&self) -> Option<&OwnCode> {
+        self.own_code.as_deref()
+    }
+
+    fn cache(&self) -> &RecordingCache {
+        let Some(rule) = &self.own_code else { return &self.recorded };
+        let charge = || RecordingCache::new(self.recorded.recording.charged_to_own_code(rule));
+        self.recorded.charged.get_or_init(|| Box::new(charge()))
     }
 
     /// Makes a view of another event, with the same filter.
@@ -114,6 +160,7 @@ impl View {
             event,
             filter,
             inlined,
+            own_code: None,
             recorded,
             filtered,
             tree: OnceLock::new(),
@@ -126,7 +173,7 @@ impl View {
     }
 
     pub fn recording(&self) -> &Recording {
-        &self.recorded.recording
+        &self.cache().recording
     }
 
     pub fn profile(&self) -> &Profile {
@@ -134,7 +181,7 @@ impl View {
     }
 
     pub fn is_of_same_recording(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.recorded, &other.recorded)
+        Arc::ptr_eq(&self.recorded, &other.recorded) && self.own_code == other.own_code
     }
 
     pub fn event(&self) -> Option<&Event> {
@@ -178,7 +225,7 @@ impl View {
 
     /// The self time of each function and symbol.
     pub fn self_time(&self) -> &SelfTime {
-        self.event.map_or(&self.recorded.no_samples.0, |event| self.self_time_of(event))
+        self.event.map_or(&self.cache().no_samples.0, |event| self.self_time_of(event))
     }
 
     pub fn self_time_of(&self, event: EventId) -> &SelfTime {
@@ -191,7 +238,7 @@ impl View {
         let of = |event| {
             self.filtered.self_times[event].1.get_or_init(|| SiteSelfTime::new(&self.scope()))
         };
-        &self.event.map_or(&self.recorded.no_samples.1, of).sites
+        &self.event.map_or(&self.cache().no_samples.1, of).sites
     }
 
     /// Computes the [`Self::site_weights`], and from them the [`Self::self_time`]. For a caller that
@@ -249,7 +296,7 @@ impl View {
                 });
                 return totals::walk_paths(paths).collect();
             }
-            let ancestors = self.recorded.ancestors.get_or_init(|| Ancestors::new(profile));
+            let ancestors = self.cache().ancestors.get_or_init(|| Ancestors::new(profile));
             if self.filter.is_on_code() {
                 ancestors.totals(&scope, &SelfTime::new(&scope, None).symbols)
             } else {
@@ -282,7 +329,7 @@ impl View {
     }
 
     fn weigh_tree(&self, scope: &Scope) -> Arc<WeighedTree> {
-        let tree = &self.recorded.trees[usize::from(self.inlined)];
+        let tree = &self.cache().trees[usize::from(self.inlined)];
         Arc::new(WeighedTree::new(tree.get_or_init(|| self.build_tree(None)).clone(), scope))
     }
 
@@ -293,7 +340,7 @@ impl View {
 
     /// Every kind but [`LabelKind::AnyTier`] reads the line tables of all functions.
     pub fn labels(&self, kind: LabelKind) -> &Labels {
-        self.recorded.labels[kind as usize].get_or_init(|| Labels::new(self.recording(), kind))
+        self.cache().labels[kind as usize].get_or_init(|| Labels::new(self.recording(), kind))
     }
 
     /// The symbols that a JIT's tiers made of the same source function, `symbol` included. The list
@@ -308,17 +355,17 @@ impl View {
             }
             families
         };
-        family(symbol).map_or(&[], |family| &self.recorded.tiers.get_or_init(index)[&family])
+        family(symbol).map_or(&[], |family| &self.cache().tiers.get_or_init(index)[&family])
     }
 
     /// The times of the recording's first and last sample.
     pub fn span(&self) -> (Time, Time) {
-        *self.recorded.span.get_or_init(|| timeline::time_span(self.profile()))
+        *self.cache().span.get_or_init(|| timeline::time_span(self.profile()))
     }
 
     /// The functions that share a symbol, in the order in which they were loaded.
     pub fn functions_of(&self, symbol: SymbolId) -> &[FunctionId] {
-        &self.recorded.functions.get_or_init(|| sites::functions_by_symbol(self.profile()))[symbol]
+        &self.cache().functions.get_or_init(|| sites::functions_by_symbol(self.profile()))[symbol]
     }
 
     /// The function's index in [`Self::functions_of`] its symbol.
@@ -330,7 +377,7 @@ impl View {
 
     /// The function's sites that have samples, whatever the event and the filter.
     pub fn sampled_sites(&self, function: FunctionId) -> &[SiteId] {
-        &self.recorded.sampled_sites.get_or_init(|| sites::sampled_sites(self))[function]
+        &self.cache().sampled_sites.get_or_init(|| sites::sampled_sites(self))[function]
     }
 
     /// The function's memory samples.

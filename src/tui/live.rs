@@ -65,7 +65,7 @@ fn act(_: &mut dyn Screen, action: LiveAction, shared: &mut Shared) {
             shared.effects.push(Effect::Clear);
         }
         (SaveWindow, SampleSource::Top(watched)) => {
-            let view = shared.view.clone();
+            let view = Arc::new(shared.view.with_own_code(None));
             let work = move |_: &_| {
                 let name = first_free((0..).map(|number| format!("top.{number}.jittui.tar.zst")));
                 watched.save(&view, name.as_ref()).map(|size| (name, DecimalBytes(size)))

@@ -1,9 +1,12 @@
 //! What flags and preferences decide.
 
+use std::sync::Arc;
+
 use super::{Keymap, Theme};
 use crate::analysis::AnalysisOptions;
 use crate::ingest::Request;
 use crate::listing::{Options, ReportOptions};
+use crate::model::OwnCode;
 use crate::query::Direction;
 
 #[derive(Clone, Debug, Default)]
@@ -15,6 +18,8 @@ pub struct Settings {
     pub direction: Direction,
     pub analysis: AnalysisOptions,
     pub options: Options,
+    /// The rule for the user's own code, which a key applies.
+    pub own_code: Arc<OwnCode>,
     /// Whether the user has chosen the event. Otherwise it follows a growing recording's default.
     pub keeps_event: bool,
     /// What the title calls the recording.

@@ -71,6 +71,21 @@ impl Shared {
         });
     }
 
+    /// Runs `work` beside any other work. Nothing waits for it, and nothing gives it up.
+    pub fn run_aside<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce() -> T + Send + 'static,
+        then: impl FnOnce(&mut App, T) + Send + 'static,
+    ) {
+        self.effects.push(Effect::Run(Box::new(|| {
+            let result = guarded(work);
+            Box::new(|app| match result {
+                Ok(result) => then(app, result),
+                Err(error) => app.shared.warn(error.to_string()),
+            })
+        })));
+    }
+
     pub(super) fn start_for_stack<T: Send + 'static>(
         &mut self,
         doing: Option<&'static str>,

@@ -25,6 +25,7 @@ fn recording(branch_kinds: u64) -> Folder {
         to: CODE + to,
         cycles,
         mispredicted,
+        is_wrong_path: false,
     };
     let skipping = [branch(5, 0xa, 1, false), branch(0xd, 2, 4, false)];
     let oldest_first = [
@@ -67,6 +68,14 @@ fn branches_are_counted_and_their_runs_timed() {
 }
 
 #[test]
+fn a_branch_on_a_mispredicted_path_was_not_taken() {
+    let turn = Branch { from: CODE + 0xd, to: CODE + 2, cycles: 4, ..Branch::default() };
+    let wrong = Branch { from: CODE + 5, to: CODE + 0xa, is_wrong_path: true, ..turn };
+    let with = recorded(Event::ANY_BRANCH, vec![turn, wrong, turn]);
+    assert_eq!(branches(&with), branches(&recorded(Event::ANY_BRANCH, vec![turn, turn])));
+}
+
+#[test]
 fn a_call_stack_is_no_history() {
     let folder = recording(Event::CALL_STACK);
     assert_eq!(branches(&folder), ["5 null null null null", "13 null null null null"]);
@@ -76,7 +85,7 @@ fn a_call_stack_is_no_history() {
 #[test]
 fn records_of_some_kinds_of_branch_say_nothing_of_the_others() {
     const ANY_CALL: u64 = 1 << 4;
-    let call = Branch { from: CODE + 0xf, to: CODE, cycles: 2, mispredicted: false };
+    let call = Branch { from: CODE + 0xf, to: CODE, cycles: 2, ..Branch::default() };
     let folder = recorded(ANY_CALL, vec![call, call]);
     assert_eq!(branches(&folder), ["5 null null null null", "13 null null null null"]);
     let text = folder.text(&["annotate"]);

@@ -1,6 +1,6 @@
 //! The flags that scripts use, compared with perf's output, and the warnings for flags without effect.
 
-use crate::support::{Folder, Perf};
+use crate::support::{Folder, Perf, Sample};
 use crate::{PATHS, perfs, rows, run, text};
 
 /// The rows of the program's own functions, in any order, without the padding around a separator.
@@ -131,4 +131,19 @@ fn the_name_of_a_command_is_never_a_file() {
         let out = folder.text(&[word, "--stdio"]);
         assert!(out.starts_with("# cpu-clock:u · 223 samples"), "{word}: {out}");
     }
+}
+
+#[test]
+fn own_code_gets_the_samples_of_the_libraries_that_it_calls() {
+    const LIBRARY: u64 = 0x9000;
+    let mut perf = Perf::default();
+    perf.exec(1, 7, "jit").mmap(2, 7, 0x1000, 0x1000, "//anon");
+    perf.mmap(3, 7, LIBRARY, 0x1000, "/usr/lib/libnone.so");
+    perf.hit(10, 7, 0x1010);
+    for time in 11..14 {
+        perf.sample(Sample::at(time, 7, LIBRARY).called_from(&[0x1008]));
+    }
+    let folder = Folder::with(perf.file()).and("perf-7.map", "1000 10 copies\n1010 10 adds\n");
+    let listed = rows(&folder.text(&["report", "--own-code", "-F", "overhead,sym"]));
+    assert_eq!(listed, ["75.00% [.] copies", "25.00% [.] adds"]);
 }

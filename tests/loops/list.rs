@@ -94,7 +94,7 @@ fn a_break_out_of_two_loops_is_an_exit_of_the_inner() {
 
 /// Each sample's branch records hold `calls` calls of a function whose loop runs `trips` times.
 fn with_trips(trips: usize, calls: usize) -> Folder {
-    let branch = |from, to| Branch { from, to, cycles: 0, mispredicted: false };
+    let branch = |from, to| Branch { from, to, ..Branch::default() };
     let mut call = vec![branch(CODE + 0x100, CODE)];
     call.extend(vec![branch(CODE + 2, CODE); trips - 1]);
     call.push(branch(CODE + 4, CODE + 0x105));

@@ -113,6 +113,7 @@ pub struct Branch {
     pub from: u64,
     pub to: u64,
     pub mispredicted: bool,
+    pub is_wrong_path: bool,
     pub cycles: u16,
 }
 
@@ -324,9 +325,11 @@ impl Perf {
             self.bytes().u64s(&[branches.len() as u64]).u64s(index),
             |bytes, branch| {
                 let prediction = (u32::from(!branch.mispredicted), 1, 1);
-                bytes
-                    .u64s(&[branch.from, branch.to])
-                    .bit_fields(&[prediction, (4, 16, branch.cycles.into())])
+                bytes.u64s(&[branch.from, branch.to]).bit_fields(&[
+                    prediction,
+                    (4, 16, branch.cycles.into()),
+                    (24, 2, branch.is_wrong_path.into()),
+                ])
             },
         )
     }

@@ -8,6 +8,9 @@ use crate::query::{Accesses, DataSymbol};
 pub(super) struct MemorySamples {
     #[serde(skip_serializing_if = "Option::is_none")]
     latency: Option<f64>,
+    /// The number of samples that `latency` is the mean of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    latency_samples: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     data_sources: Vec<DataSource>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -40,6 +43,7 @@ impl MemorySamples {
         };
         Self {
             latency: accesses.mean_latency(),
+            latency_samples: (accesses.timed > 0).then_some(accesses.timed),
             data_sources: accesses.sources().into_iter().map(source).collect(),
             data: data.into_iter().map(place).collect(),
         }

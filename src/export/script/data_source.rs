@@ -32,7 +32,19 @@ pub fn describe(source: u64) -> String {
         "I/O",
         "Uncached",
     ];
-    const NUMBERED: [&str; 7] = ["CXL", "I/O", "Any cache", "LFB/MAB", "RAM", "PMEM", "N/A"];
+    const NUMBERED: [&str; 11] = [
+        "L2 MHB",
+        "Memory-side Cache",
+        "L0",
+        "Uncached",
+        "CXL",
+        "I/O",
+        "Any cache",
+        "LFB/MAB",
+        "RAM",
+        "PMEM",
+        "N/A",
+    ];
     const HOPS: [&str; 5] =
         ["", "core, same node ", "node, same socket ", "socket, same board ", "board "];
     let field = |shift: u32, width: u32| source >> shift & ((1 << width) - 1);
@@ -43,7 +55,7 @@ pub fn describe(source: u64) -> String {
     let mut levels = named(if hops.is_empty() { field(5, 14) } else { 0 }, &LEVELS);
     levels.extend(match field(33, 4) as usize {
         0 => None,
-        number @ 9.. => Some(NUMBERED[number - 9].into()),
+        number @ 5.. => Some(NUMBERED[number - 5].into()),
         number => Some(format!("L{number}")),
     });
     let remote = if field(37, 1) == 1 { "Remote " } else { "" };
@@ -72,6 +84,14 @@ mod tests {
             (0x11868100242, "LOAD|LVL LFB/MAB or LFB/MAB hit|SNP None|TLB L1 or L2 hit|LCK No"),
         ] {
             assert_eq!(super::describe(source), format!("|OP {words}|BLK  N/A"));
+        }
+    }
+
+    #[test]
+    fn the_levels_that_came_after_perf_6_1_have_the_names_of_later_perfs() {
+        for (number, name) in [(5, "L2 MHB"), (6, "Memory-side Cache"), (7, "L0"), (8, "Uncached")]
+        {
+            assert!(super::describe(number << 33 | 0x42).contains(&format!("|LVL {name} hit|")));
         }
     }
 }

@@ -5,6 +5,7 @@ mod data;
 mod diagnose;
 mod facts;
 mod namesakes;
+mod own_code;
 mod redact;
 
 use std::path::Path;
@@ -40,6 +41,8 @@ pub struct Recording {
     pub(super) viewpoints: Table<SiteId, SpaceAtTime>,
     /// The records that the profile was made of, if they came through a pipe and were kept.
     pub(super) records: Option<Excerpt>,
+    /// This is set if the samples are charged to the user's own code.
+    pub(super) charged: Option<own_code::Charged>,
     /// The unpacked files of an archive are removed when the last snapshot drops this.
     pub(super) _unpacked: Option<Arc<Unpacked>>,
 }
@@ -106,6 +109,7 @@ impl Recording {
             origins,
             viewpoints: Table::default(),
             records: None,
+            charged: None,
             _unpacked: None,
         }
     }
@@ -184,6 +188,15 @@ impl Recording {
     }
 
     pub fn lines(&self, routine: &FunctionRef) -> Lines {
+        let mut lines = self.recorded_lines(routine);
+        if let (Some(charged), Some(function)) = (&self.charged, routine.function) {
+            charged.trim_lines(&self.profile, function, &mut lines);
+        }
+        lines
+    }
+
+    /// As [`Self::lines`], with every inlined function even if it is not the user's own.
+    pub fn recorded_lines(&self, routine: &FunctionRef) -> Lines {
         self.map.lines(routine.origin.code)
     }
 
@@ -281,6 +294,13 @@ impl Recording {
 
     /// The functions inlined at `site`, the outermost first, without the one that they are in.
     pub fn inlined_at(&self, site: SiteId) -> Vec<Arc<str>> {
+        let mut names = self.recorded_inlined_at(site);
+        let dropped = self.charged.as_ref().map_or(0, |charged| charged.dropped_at(site));
+        names.truncate(names.len().saturating_sub(dropped));
+        names
+    }
+
+    fn recorded_inlined_at(&self, site: SiteId) -> Vec<Arc<str>> {
         let Site { function, offset } = self.profile.sites[site];
         let code = self.origins.all[function].code;
         if let Some((elf, extent)) = self.map.extent(code) {

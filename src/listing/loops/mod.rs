@@ -138,7 +138,8 @@ impl LoopList {
         let samples = Some(describe_samples(view, self.whole == view.self_time().selected));
         let filter =
             (!view.filter.is_empty()).then(|| format!("Filter: {}", describe_filter(view)));
-        let about = [samples, filter, self.about_the_model()].into_iter().flatten();
+        let own_code = view.own_code().map(|rule| format!("Own code: {}", rule.summary()));
+        let about = [samples, own_code, filter, self.about_the_model()].into_iter().flatten();
         let titles = self.titles(None).to_string().replacen(' ', "#", 1);
         let texts = about.map(|text| format!("# {text}")).chain(["#".into(), titles]);
         texts.map(|text| Line::of(Role::Plain, text)).collect()

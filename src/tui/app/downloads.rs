@@ -4,7 +4,7 @@ use crate::ingest::{self, Completeness};
 use crate::tui::SampleSource;
 
 use crate::tui::prelude::*;
-use crate::tui::work::guarded;
+
 use crate::work::Progress;
 
 impl App {
@@ -19,13 +19,7 @@ impl App {
         if self.shared.message.is_none() {
             self.shared.say("Asking debuginfod for missing files, in the background");
         }
-        self.shared.effects.push(Effect::Run(Box::new(|| {
-            let found = guarded(download);
-            Box::new(|app| match found {
-                Ok(found) => app.outdated |= found,
-                Err(error) => app.shared.warn(error.to_string()),
-            })
-        })));
+        self.shared.run_aside(download, |app, found| app.outdated |= found);
     }
 
     /// Loads the recording again with the downloaded files. Ids differ from one load to the next, so
@@ -39,7 +33,7 @@ impl App {
         let old = self.shared.view.clone();
         let load = move |_: &_| {
             let view = View::new(ingest::load(&request, &Progress::default())?);
-            anyhow::Ok(view.with(old.event, old.filter.clone(), old.inlined))
+            anyhow::Ok(view.like(&old, old.event))
         };
         let show = |_: &mut dyn Screen, shared: &mut Shared, view: anyhow::Result<View>| match view
         {

@@ -64,8 +64,10 @@ impl App {
         let has_default = !self.shared.settings.keeps_event && !view.sampled_events().is_empty();
         let event = if has_default { *default_event } else { now.event };
         // The view is kept if it can be, since it caches what an interrupted attempt has computed.
-        if (view.event, &view.filter, view.inlined) != (event, &now.filter, now.inlined) {
-            *view = Arc::new(view.with(event, now.filter.clone(), now.inlined));
+        if (view.event, &view.filter, view.inlined, view.own_code())
+            != (event, &now.filter, now.inlined, now.own_code())
+        {
+            *view = Arc::new(view.like(now, event));
         }
         let next = Inputs { view: view.clone(), ..self.shared.inputs.clone() };
         self.refresh(None, next, |app| {

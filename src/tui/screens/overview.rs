@@ -26,6 +26,7 @@ actions! {
     pub enum OverviewAction => act, state;
     "All tabs" {
         Annotate       "Enter a"    "annotate the selected function"  [1 "annotate"]
+        OwnCode        "'"          "charge all samples to your own code"  [4 "own code"]
         Relative       "F"          "what 100% is"
         Inlined        "I"          "inlined functions as frames"  [8 "inlined"]
         SavePage       "U"          "save the profile as the web page perf.N.html"
@@ -82,6 +83,7 @@ fn state(_: &dyn Screen, action: OverviewAction, shared: &Shared) -> State {
         }
         Do::Relative if shared.report.relative => State::Value("zoom"),
         Do::Relative => State::Value(view.name_of_whole(false)),
+        Do::OwnCode => State::on_off(view.own_code().is_some()),
         Do::Inlined => State::on_off(view.inlined),
         Do::ZoomThread => State::ready_if(profile.threads.len() > 1),
         Do::ZoomKernel if !profile.objects.values().any(|it| it.kind == ObjectKind::Kernel) => {
@@ -105,11 +107,29 @@ fn act(screen: &mut dyn Screen, action: OverviewAction, shared: &mut Shared) {
         Do::ZoomCpu => zoom_by(shared, SortKey::Cpu, Condition::Cpus(Vec::new())),
         Do::ZoomObject => zoom_by(shared, SortKey::Object, Condition::Objects(Vec::new())),
         Do::ZoomKernel => zoom_by(shared, SortKey::Object, Condition::Kernel),
+        Do::OwnCode => toggle_own_code(shared),
         Do::Relative => shared.change(|next| next.report.relative ^= true),
         Do::Inlined => {
             shared.change_view(view.with(view.event, view.filter.clone(), !view.inlined))
         }
     }
+}
+
+fn toggle_own_code(shared: &mut Shared) {
+    let rule = shared.view.own_code().is_none().then(|| shared.settings.own_code.clone());
+    let view = shared.view.with_own_code(rule);
+    // The samples are charged when the profile is first asked for, which must not hold up the screen.
+    let work = move |_: &_| {
+        view.profile();
+        view
+    };
+    shared.start("Reading the line tables", work, |_: &mut dyn Screen, shared, view| {
+        if let Some(rule) = view.own_code() {
+            let key = shared.key(ScreenAction::Header);
+            shared.say(format!("Own code is {}; {key} shows the patterns", rule.summary()));
+        }
+        shared.change_view(view);
+    });
 }
 
 pub fn recursion_state(shared: &Shared) -> State {

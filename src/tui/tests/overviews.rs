@@ -175,3 +175,15 @@ fn a_source_line_or_an_inlined_function_leads_to_its_code() {
     driver.shows("all tiers of a JIT function: on");
     driver.is_on("demo::Machine::run").keys("Enter").shows("% func");
 }
+
+#[test]
+fn one_key_charges_the_samples_to_own_code_on_every_tab() {
+    let mut driver = open("ppc64-user");
+    driver.shows("[kernel]").keys("'").shows("Own code is all but").shows("charged to own code");
+    driver
+        .shows("3,456 samples")
+        .keys("]")
+        .shows("charged to own code")
+        .keys("' [")
+        .shows("[kernel]");
+}

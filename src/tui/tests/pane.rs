@@ -198,3 +198,8 @@ fn the_instructions_behind_a_loops_counts_are_marked_in_turn() {
 fn without_addresses_the_key_for_data_says_how_to_get_them() {
     hottest("x86-skvm").menu("data").shows("record with perf record -d");
 }
+
+#[test]
+fn the_status_line_has_the_chain_of_inlined_calls_without_being_asked() {
+    hottest("x86-native").keys("/ imul Enter").shows("app.cpp:14 in scramble ← app.cpp:30");
+}

@@ -28,7 +28,8 @@ fn keys_wait_for_a_slow_answer_and_then_mean_what_they_would_have() {
     let quick = open("x86-skvm").keys("Enter Tab Tab").screen();
     let mut driver = open("x86-skvm");
     driver.hold().keys("Enter Tab Tab").let_time_pass().shows("Annotating…").shows("Symbol");
-    assert_eq!(driver.answer(0).screen(), quick);
+    // The second answer is the line table.
+    assert_eq!(driver.answer(0).answer(0).screen(), quick);
 }
 
 #[test]

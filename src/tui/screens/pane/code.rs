@@ -12,7 +12,7 @@ use crate::ingest::FunctionRef;
 use crate::isa::Instruction;
 use crate::listing::diff::{self, PairLayout};
 use crate::listing::{Folds, Layout, Options, Row};
-use crate::model::{FunctionId, ObjectKind};
+use crate::model::FunctionId;
 use crate::tui::prelude::*;
 
 /// A function of one run.
@@ -30,9 +30,7 @@ pub enum Subject {
 pub struct Code {
     pub subject: Subject,
     sides: Functions,
-    /// These are only set where that is known. DWARF is not read until the user asks for source.
-    pub lacks_lines: bool,
-    pub lacks_inlining: bool,
+
     /// Of a row of a comparison, which of how many pairs of compilations this is.
     pub nth_pair: (usize, usize),
 }
@@ -92,30 +90,14 @@ impl Subject {
             all.clone().filter(|&it| functions.steps[it].indices[side].is_some()).collect()
         });
         let pair = Pair { by_change: functions.steps_by_change(), steps, functions };
-        Code { nth_pair, ..Code::new(self, Functions::Two(Box::new(pair))) }
+        Code { subject: self, sides: Functions::Two(Box::new(pair)), nth_pair }
     }
 }
 
 impl Code {
     pub fn of(annotation: Annotation) -> Self {
         let subject = Subject::Function(annotation.code.routine.clone());
-        Self::new(subject, Functions::One(Box::new(annotation)))
-    }
-
-    fn new(subject: Subject, sides: Functions) -> Self {
-        let mut code =
-            Self { subject, sides, lacks_lines: false, lacks_inlining: false, nth_pair: (0, 1) };
-        let Annotation { sources, view, code: disassembly, .. } = code.latest();
-        let routine = &disassembly.routine;
-        let indices = 0..disassembly.instructions.len();
-        let max_frames = match sources {
-            Some(sources) => indices.map(|index| sources.frames(index).len()).max(),
-            None if routine.object.kind != ObjectKind::Jit => return code,
-            None => view.recording().lines(routine).runs.iter().map(|it| it.frames.len()).max(),
-        };
-        code.lacks_lines = max_frames.unwrap_or(0) == 0;
-        code.lacks_inlining = max_frames.unwrap_or(0) < 2;
-        code
+        Self { subject, sides: Functions::One(Box::new(annotation)), nth_pair: (0, 1) }
     }
 
     pub fn pair(&self) -> Option<&FunctionPair> {

@@ -12,6 +12,8 @@ mod source_panel;
 mod status;
 mod toggles;
 
+use std::sync::Weak;
+
 use ratatui::layout::{Constraint, Layout};
 
 pub use self::opening::{Landing, open, open_change, open_symbol};
@@ -22,10 +24,10 @@ use self::navigating::MoveAction;
 use self::position::Stop;
 use self::source_panel::SourcePanel;
 use self::toggles::ShowAction;
-use crate::analysis::Annotation;
+use crate::analysis::{Annotation, Disassembly};
 use crate::ingest::Completeness;
 use crate::isa::Register;
-use crate::listing::{self, Folds, Options};
+use crate::listing::{self, Folds, InlineChains, Options};
 use crate::model::{FunctionId, ObjectKind, Profile};
 use crate::tui::prelude::*;
 
@@ -75,6 +77,8 @@ pub struct Pane {
     visited: Vec<Arc<Code>>,
     /// What a running JIT has compiled in place of the function since it was opened.
     successor: Option<FunctionId>,
+    /// The line table of that code, which is read in the background. It is `None` until it has been read.
+    chains: (Weak<Disassembly>, Option<InlineChains>),
     captions: Rect,
     titles: Rect,
 }
@@ -99,6 +103,7 @@ impl Pane {
             caller: None,
             visited: Vec::new(),
             successor: None,
+            chains: Default::default(),
             captions: Rect::default(),
             titles: Rect::default(),
             code,
@@ -237,6 +242,25 @@ impl Screen for Pane {
             }
             None => shared.close(),
         }
+    }
+
+    fn catch_up(&mut self, shared: &mut Shared) {
+        let code = self.code.clone();
+        let wanted = Arc::downgrade(&code.latest().code);
+        if self.chains.0.ptr_eq(&wanted) {
+            return;
+        }
+        self.chains = (wanted.clone(), None);
+        shared.run_aside(
+            move || InlineChains::new(code.latest()),
+            move |app, chains| {
+                app.reach(|pane: &mut Self, _| {
+                    if pane.chains.0.ptr_eq(&wanted) {
+                        pane.chains.1 = Some(chains);
+                    }
+                });
+            },
+        );
     }
 
     fn refresh(&self, next: &Inputs, shared: &Shared) -> Option<Refresh> {

@@ -62,13 +62,19 @@ impl Pane {
         } else if let Some(Row::Fold(_)) = self.row_kind() {
             let all = shared.key(ShowAction::FoldAll);
             hint(format!("{} unfolds this, {all} everything", shared.key(ShowAction::Expand)))
-        } else if let Some(line) = self.spot().and_then(|it| fusion_status(it, &self.options)) {
-            line
-        } else if let Some(pair) = self.code.pair() {
-            Line::of(Role::Plain, diff::describe_edits(pair))
+        } else if let Some(spot) = self.spot() {
+            let chains =
+                if spot.side == self.code.latest_side() { self.chains.1.as_ref() } else { None };
+            let room = shared.width.saturating_sub(2);
+            let chain = chains.and_then(|it| it.describe(spot.instruction().offset, room));
+            let chain = Line::of(Role::Source, chain.map(|it| it + "  ").unwrap_or_default());
+            let edits =
+                self.code.pair().map(|pair| Line::of(Role::Plain, diff::describe_edits(pair)));
+            let rest = fusion_status(spot, &self.options).or(edits);
+            let room = shared.width.saturating_sub(chain.width());
+            chain + rest.unwrap_or_else(|| hint(fitted(facts(spot, &self.options), room)))
         } else {
-            let facts = self.spot().map(|spot| facts(spot, &self.options));
-            hint(fitted(facts.unwrap_or_default(), shared.width))
+            Line::default()
         }
     }
 }
@@ -98,10 +104,10 @@ fn fusion_status(Spot { annotation, index, .. }: Spot, options: &Options) -> Opt
 /// Joins those of `facts` that fit whole, since a number that is cut short reads as another number.
 fn fitted(facts: Vec<String>, width: usize) -> String {
     let add = |text: String, fact: String| {
-        let longer = format!("{text} · {fact}");
+        let longer = if text.is_empty() { fact } else { format!("{text} · {fact}") };
         if longer.chars().count() < width { longer } else { text }
     };
-    facts.into_iter().reduce(add).unwrap_or_default()
+    facts.into_iter().fold(String::new(), add)
 }
 
 fn facts(Spot { annotation, index, .. }: Spot, options: &Options) -> Vec<String> {
@@ -120,7 +126,7 @@ fn facts(Spot { annotation, index, .. }: Spot, options: &Options) -> Vec<String>
         let callees = Vec::from_iter(weights.callees_at(code, index).into_iter().map(name));
         facts.extend((!callees.is_empty()).then(|| format!("calls {}", callees.join(", "))));
     }
-    facts.extend(annotation.location(index));
+
     if !weights.function.is_zero() {
         facts.push(plural(weights.instructions[index].samples, "sample"));
         facts.extend(code.loops.around(block).take(1).map(|id| {

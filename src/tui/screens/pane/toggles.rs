@@ -104,11 +104,10 @@ impl Pane {
         use ShowAction as Do;
         let annotation = self.code.latest();
         let analysis = &shared.analysis;
+        let depth = self.chains.1.as_ref().map(|chains| chains.depth);
         match action {
-            Do::SourceView | Do::Source | Do::Locations | Do::Inlined if self.code.lacks_lines => {
-                State::Idle
-            }
-            Do::Inlined if self.code.lacks_inlining => State::Idle,
+            Do::SourceView | Do::Source | Do::Locations if depth == Some(0) => State::Idle,
+            Do::Inlined => State::ready_if(depth.is_some_and(|depth| depth > 1)),
             Do::SourceView => State::on_off(self.source.is_some()),
             Do::Model if !self.has_loops() => State::Refused("This function has no loop to model"),
             Do::Model => State::on_off(analysis.modeller.is_some()),
