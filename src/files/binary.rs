@@ -20,7 +20,8 @@ impl Finder {
     /// An executable, a library, a file written by `perf inject`, or the vdso.
     pub fn binary(&self, wanted: &Wanted) -> Result<Opened, Diagnostic> {
         let mut selection = Selection::new(wanted, Need::Code);
-        // `member` has noted the containing file for an archive.
+        // The binary may lie inside a bundle such as an APK. `member` then records that bundle for
+        // `jittui archive`.
         if let Some(member) = self.member(wanted).and_then(|member| selection.judge(member)) {
             return Ok(member);
         }
@@ -33,7 +34,7 @@ impl Finder {
             .or_else(|| self.vdso_of_this_kernel(wanted))
             .or_else(|| self.renamed_copy(wanted))
             .or_else(|| {
-                // No server has what a JIT wrote.
+                // No debuginfod server has the files of `perf inject`.
                 if is_injected(&wanted.path) {
                     None
                 } else {
@@ -65,7 +66,7 @@ impl Finder {
             places.retain(|place| !place.starts_with(&self.folder));
         }
         match self.at_path(wanted) {
-            // The file that ran is still there, so no namesake is needed.
+            // The file that ran is still there, so other files of that name are not tried.
             AtPath::Mapped => places.retain(|place| self.is_given(place)),
             AtPath::Another => self.remove_same_file(&mut places, path),
             AtPath::Unknown => {}
@@ -73,7 +74,8 @@ impl Finder {
         places
     }
 
-    /// Removes the `places` that lead to the file at `wrong`. The recording may lie in its folder.
+    /// Removes the `places` that lead to the file at `wrong`. There are such places if the
+    /// recording lies in that file's folder.
     pub(super) fn remove_same_file(&self, places: &mut Vec<PathBuf>, wrong: &Path) {
         let wrong = Inode::at(wrong);
         places.retain(|place| self.is_given(place) || Inode::at(place) != wrong);
@@ -101,7 +103,8 @@ impl Finder {
         }
     }
 
-    /// The kernel hides its build id from an ordinary user's perf. The machine's name then decides.
+    /// The kernel hides its build id from an ordinary user's perf. The recording must then be from
+    /// this boot of this machine.
     fn runs_recorded_kernel(&self) -> bool {
         match self.recorded_kernel.get().zip(self.host.kernel_build_id()) {
             Some((recorded, running)) => recorded.matches(&running),
@@ -109,8 +112,8 @@ impl Finder {
         }
     }
 
-    /// Chooses the place of `found` in an archive. That is its recorded path, unless the name would
-    /// not be enough to find it.
+    /// Chooses the path of `found` inside an archive. That is its recorded path, unless the name
+    /// would not be enough to find it.
     fn note_binary(&self, wanted: &Wanted, found: &Opened) {
         let by_name = rooted(SYMFS, wanted.file());
         if wanted.build_id.is_some() {

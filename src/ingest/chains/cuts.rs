@@ -1,4 +1,4 @@
-//! Why stacks end early, how many do, and what would mend it.
+//! Why stacks end early, how many do, and how the user can avoid it.
 
 use rustc_hash::FxHashMap;
 
@@ -12,15 +12,15 @@ use crate::model::{Diagnostic, Topic};
 pub enum Cut {
     /// The kernel's chain has reached its limit, which is this number of frames.
     Limit(usize),
-    /// The processor's call stack is full, with this number of calls.
+    /// The processor's call stack (LBR) is full, with this number of calls.
     OpenCalls(usize),
-    /// The user part was to follow in a record of its own, which is missing.
+    /// The kernel deferred the user part of the chain to a later record, which is missing.
     Deferred,
     FramePointers,
     /// The chain goes on, without the caller of a function that keeps no frame pointer.
     Skip,
-    /// The unwinder needs more than the dump has. [`Self::of_dump`] turns this into one of the
-    /// next three causes.
+    /// The unwinder needs more than the sample's stack dump has. [`Self::of_dump`] turns this into
+    /// one of the next three causes.
     DumpEnds,
     SmallDump(usize),
     LargestDump,

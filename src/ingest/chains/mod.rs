@@ -1,5 +1,5 @@
 //! The callers of a sample, from whichever of its parts has them: the chain that the kernel walked,
-//! the processor's stack of open calls, or a dump of the user stack.
+//! the processor's stack of open calls (LBR), or a dump of the user stack.
 
 mod cuts;
 mod infer;
@@ -86,10 +86,12 @@ impl Chains {
 
     /// Drops all that is cached by site. It must be called before other [`Sites`] are passed in.
     pub fn forget_sites(&mut self) {
-        (self.unwinder, self.back_chains) = Default::default();
+        self.unwinder = Unwinder::default();
+        self.back_chains = BackChains::default();
     }
 
-    /// The callers of `sample`, the innermost first. `viewpoint` has the space of its process.
+    /// The callers of `sample`, the innermost first. `viewpoint` has the address space of its
+    /// process.
     #[inline(always)]
     pub fn callers(
         &mut self,
@@ -261,8 +263,9 @@ impl Chains {
         if registers.is_64_bit { self.abi } else { self.narrow_abi }
     }
 
-    /// Unwinds the dump in place of the user part at `start`. If both are there, the dump has the
-    /// callers that the kernel skipped, and the kernel's chain those that lie above the dump.
+    /// Unwinds the stack dump, and replaces the user part at `start` with the result. If the sample
+    /// also has the kernel's chain, the two are joined: the dump gives the inner frames, and the
+    /// chain gives those beyond the end of the dump.
     fn unwind(
         &mut self,
         start: usize,

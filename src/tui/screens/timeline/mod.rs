@@ -49,7 +49,8 @@ struct Axis {
 }
 
 impl Axis {
-    /// The samples outside the filter's range stay in view, so that another range can be chosen.
+    /// Computes the timeline. The samples outside the filter's range stay in view, so that another
+    /// range can be chosen.
     fn weigh(self, view: &View) -> Timeline {
         let (first, last) = view.span();
         let ranges = if self.stretched { view.filter.times().unwrap_or_default() } else { &[] };
