@@ -26,7 +26,7 @@ impl BuildId {
         bytes.iter().any(|&byte| byte != 0).then(|| Self(bytes[..len].into()))
     }
 
-    /// `None` if `file` is no ELF file, or has no build id.
+    /// `None` if `file` is not an ELF file, or has no build id.
     pub fn of_file(file: &File) -> Option<Self> {
         let mut magic = [0; 4];
         file.read_exact_at(&mut magic, 0).ok()?;
@@ -50,7 +50,7 @@ impl BuildId {
         std::array::from_fn(|index| self.0.get(index).copied().unwrap_or(0))
     }
 
-    /// Where a tree that is indexed by build id keeps this one: `.build-id/ab/cdef…SUFFIX`.
+    /// The path of this build in a folder that is indexed by build id: `.build-id/ab/cdef…SUFFIX`.
     pub(super) fn link(&self, suffix: &str) -> PathBuf {
         let hex = self.to_string();
         format!(".build-id/{}/{}{suffix}", &hex[..2], &hex[2..]).into()

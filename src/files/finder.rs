@@ -136,7 +136,7 @@ impl Finder {
             .collect()
     }
 
-    /// What `jittui record` had to say about the recording.
+    /// The notes that `jittui record` stored with the recording.
     fn notes(&self) -> Option<Vec<Diagnostic>> {
         let folder = if self.is_unpacked { &self.folder } else { self.own_folder.as_ref()? };
         let path = folder.join(NOTES);
@@ -158,7 +158,8 @@ impl Finder {
         if path.is_relative() { Some(path.into()) } else { self.host.path(path) }
     }
 
-    /// `path` in each tree that stands for a root. The caller must verify what it finds.
+    /// `path` under each folder that may be the recorded machine's root. The caller must verify
+    /// what it finds.
     pub(super) fn in_every_root(&self, path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         let given = self.search.symfs.as_ref().map(|root| rooted(root, path));
         let beside = rooted(self.folder.join(SYMFS), path);
@@ -205,7 +206,8 @@ impl Finder {
         self.ledger().used.entry(place).or_insert(Used { kind, name: name.into(), content });
     }
 
-    /// Notes `found` at `place`, or by its build id if another build has taken that place.
+    /// Records that an archive must hold `found` at the path `place`, or under its build id if
+    /// another build has that path.
     pub(super) fn note_elf(&self, kind: Kind, place: PathBuf, wanted: &Wanted, found: &Opened) {
         let is_taken = |id| match self.ledger().used.get(&place) {
             Some(Used { content: Packed::Read(other), .. }) => !is_build(&other.bytes, id),

@@ -131,7 +131,8 @@ impl Finder {
         wanted
     }
 
-    /// Whoever opens an archive cannot look at this machine, so the archive says what was found out.
+    /// Records the true build id of the file with `inode`, for an archive. Whoever opens the
+    /// archive cannot check this machine's files.
     pub(super) fn note_build_id(&self, wanted: &Wanted, inode: RecordedInode) {
         let id = wanted.build_id.as_ref().map(BuildId::to_string).unwrap_or_default();
         let content = Opened { path: PathBuf::new(), bytes: id.into_bytes().into() };
@@ -180,7 +181,8 @@ impl Finder {
         self.judge_path(binary, |status| self.was_written_later(status))
     }
 
-    /// A JIT may go on writing its dump after the recording, so the times of that say nothing.
+    /// Whether the jitdump at the recorded path is the one that was mapped. Its file times are not
+    /// checked, since a JIT may go on writing after the recording.
     pub(super) fn dump_at_path(&self, dump: &Wanted) -> AtPath {
         self.judge_path(dump, |_| false)
     }
@@ -277,7 +279,7 @@ impl Finder {
 
     /// The path of the entry for `wanted` in the folder [`STORE`].
     pub(super) fn stored_path(&self, wanted: &Wanted) -> Option<PathBuf> {
-        // `jittui top` has its files in the folder that it names as that of its pipe.
+        // `jittui top` reads a pipe, and passes its temporary folder as the recording's folder.
         let is_beside = self.is_unpacked || self.finished.is_none();
         let folder = if is_beside { &self.folder } else { self.own_folder.as_ref()? };
         Some(folder.join(wanted.identity()?.place()))
@@ -287,7 +289,8 @@ impl Finder {
         Opened::open(self.stored_path(wanted)?).ok()
     }
 
-    /// The very file that was mapped as `wanted`, if it was reached through its process or was kept.
+    /// The exact file that was mapped as `wanted`, if it was reached through its process or was
+    /// kept.
     pub(super) fn mapped_file(&self, wanted: &Wanted) -> Option<Opened> {
         let held = self.held().get(wanted).cloned();
         held.or_else(|| {

@@ -99,7 +99,8 @@ mod linux {
         })
     }
 
-    /// Only some file systems tell it, among them ext4, XFS and Btrfs.
+    /// The inode's generation number. Only some file systems report it, among them ext4, XFS and
+    /// Btrfs.
     pub fn generation(file: &File) -> Option<u32> {
         let mut answer: [c_int; 2] = [0; 2];
         // SAFETY: the request is declared to write a `long`, for which there is room.

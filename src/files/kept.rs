@@ -1,4 +1,4 @@
-//! A file that is read again and again, perhaps while its writer adds to it.
+//! A file that is read many times, perhaps while its writer appends to it.
 
 use std::fs::File;
 use std::io;
@@ -9,11 +9,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::open_regular;
 
-/// A recording may have thousands of JITs, and a process often only 1,024 descriptors.
-const MOST_HELD: usize = 128;
+/// A recording may have thousands of JITs, and a process often has only 1,024 file descriptors.
+const MAX_HELD: usize = 128;
 static HELD: AtomicUsize = AtomicUsize::new(0);
 
-/// It is held open if a descriptor can be spared, and then outlasts a file that takes its name.
+/// The first [`MAX_HELD`] files are held open, so they stay readable if another file replaces them.
+/// The others are opened again for each read.
 #[derive(Clone)]
 pub struct KeptFile {
     path: PathBuf,
@@ -25,12 +26,12 @@ struct Held(Arc<File>);
 impl KeptFile {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = open_regular(path)?;
-        let is_spared = HELD.fetch_add(1, Relaxed) < MOST_HELD;
+        let is_spared = HELD.fetch_add(1, Relaxed) < MAX_HELD;
         let held = Arc::new(Held(Arc::new(file)));
         Ok(Self { path: path.into(), held: is_spared.then_some(held) })
     }
 
-    /// Its position is shared with all who have it.
+    /// Returns the open file. All clones share its file position.
     pub fn file(&self) -> io::Result<Arc<File>> {
         match &self.held {
             Some(held) => Ok(held.0.clone()),

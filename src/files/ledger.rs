@@ -53,7 +53,7 @@ pub(super) enum Kind {
     /// A file named by `--jit`.
     GivenJit,
     Source,
-    /// What `jittui record` had to say about the recording.
+    /// The notes that `jittui record` stored with the recording.
     Notes,
 }
 

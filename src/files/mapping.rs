@@ -1,6 +1,6 @@
 //! A large file in memory, which somebody may overwrite or cut short while it is there.
 //!
-//! A mapping shows what is written to its file, and reading behind the file's new end raises
+//! A mapping shows what is written to its file, and reading past the file's new end raises
 //! SIGBUS. The handler here turns such a mapping into zeros. Readers check every offset, so the
 //! worst that they get is nonsense, and they ask [`MappedFile::has_changed`] before they pass it on.
 //!

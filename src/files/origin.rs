@@ -1,7 +1,7 @@
 //! Where a recording was made, and what follows from that for the files of this machine.
 //!
 //! Inodes and pids mean something only on the machine that recorded. And a recording from elsewhere
-//! can name any path, so a page of it must not take a local file by that name alone.
+//! can name any path, so an HTML page of it must not take a local file by that name alone.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,7 @@ pub(super) enum Origin {
 }
 
 impl Finder {
-    /// Tells what `uname -n` and `uname -r` printed on the machine that recorded.
+    /// Sets what `uname -n` and `uname -r` printed on the machine that recorded.
     pub fn set_recorded_host(&self, hostname: &str, release: &str) {
         let is_named =
             self.names_this_machine.get_or_init(|| self.host.is_named(hostname, release));
@@ -69,7 +69,7 @@ impl Finder {
         }
     }
 
-    /// Why what has been loaded for the screen must not be saved as a page, if there is a reason.
+    /// Returns an error if the screen has used a local file that an HTML page must not include.
     pub fn obstacle_to_page(&self, has_source: bool) -> Option<Diagnostic> {
         let ledger = self.ledger();
         let mut files = ledger.unverified.iter();

@@ -1,7 +1,8 @@
 //! `RECORDING.files`, the folder in which `jittui record` keeps all that a recording needs.
 //!
-//! Its manifest names the recording by content, so neither a rename nor a file time can part the two,
-//! and a later recording of the same name does not get the files of an earlier one.
+//! Its manifest names the recording by content, so the two still find each other after a rename or
+//! a change of file times, and a later recording of the same name does not get the files of an
+//! earlier one.
 
 use std::fs;
 use std::io::{self, Read};
@@ -15,7 +16,8 @@ use super::open_regular;
 use crate::model::Diagnostic;
 
 pub const MANIFEST: &str = "manifest.json";
-/// What the recorder has to say to a reader of the recording. An archive has it beside the recording.
+/// The file with the recorder's warnings, which are shown when the recording is opened. An archive
+/// has it beside the recording.
 pub const NOTES: &str = "jittui-notes.json";
 const VERSION: u32 = 1;
 

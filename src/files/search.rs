@@ -23,7 +23,7 @@ pub struct Search {
     pub is_archive: bool,
     /// Whether the recording's folder is the temporary one of `jittui top`.
     pub is_live: bool,
-    /// Whether the result is a page to share. A recording from elsewhere then gets no file of this
-    /// machine by its name alone.
+    /// Whether the result is an HTML page to share. A recording from elsewhere then gets no file of
+    /// this machine by its name alone.
     pub is_for_page: bool,
 }

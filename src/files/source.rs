@@ -15,7 +15,8 @@ use crate::model::Diagnostic;
 /// The folder of sources beside a recording.
 pub(super) const SOURCES: &str = "src";
 pub(super) const MAX_SOURCE_SIZE: u64 = 64 << 20;
-/// Files that are copied together, as by `cp -r` or `git clone`, get times no further apart.
+/// Files that are copied together, as by `cp -r` or `git clone`, get modification times at most
+/// this far apart.
 const MAX_COPY_DURATION: Duration = Duration::from_secs(30);
 
 /// The result for each file name in a line table, and each version of the file.
@@ -105,7 +106,8 @@ impl Finder {
         };
         let text = String::from_utf8_lossy(&found.bytes);
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into();
-        // A file in doubt is packed with its time, and so stays in doubt.
+        // A file that may be another version is archived with its modification time, so that the
+        // archive gives the same warning.
         let content = if doubt.is_some() { Packed::At(found.path) } else { Packed::Read(found) };
         self.note(Kind::Source, rooted(SOURCES, path), file, content);
         Ok(Source { text, doubt })
@@ -166,11 +168,11 @@ impl Finder {
     }
 }
 
-/// Each ending of `path` in each of `folders`, the longest ending first.
+/// Each suffix of `path` in each of `folders`, the longest suffix first.
 fn by_suffix(folders: &[PathBuf], path: &Path) -> Vec<PathBuf> {
     // Real paths are shallower, and the work grows with the square of the depth.
     const MAX_DEPTH: usize = 64;
-    // A project's `src/lib.rs` or `types.h` must not pass for a library's.
+    // A project's `src/lib.rs` or `types.h` must not be mistaken for a library's.
     let is_library = ["/rustc", "/rust/deps", "/usr/include", "/usr/lib"]
         .iter()
         .any(|root| path.starts_with(root))

@@ -11,7 +11,7 @@ use crate::model::Diagnostic;
 use crate::perf::{Boundary, Events, Record, Records, Walk};
 use crate::work::{Progress, parallel};
 
-/// Each chunk has tables of its own, which a smaller chunk would not repay.
+/// Each chunk has tables of its own, and for a smaller chunk they would cost more than they save.
 const MIN_CHUNK_SIZE: u64 = 8 << 20;
 
 /// Returns the number of chunks to split the file into.

@@ -50,7 +50,7 @@ impl Format {
         Ok(format.filter(|&format| format != Self::Archive || archive::is_archive(path)))
     }
 
-    /// Goes by the first bytes alone, and so takes anything compressed for an archive.
+    /// Guesses the format from the first bytes alone. Any compressed file counts as an archive.
     fn guess(head: &[u8]) -> Option<Self> {
         const TAR_MAGIC_AT: usize = 257;
         let is_tar = head.get(TAR_MAGIC_AT..).is_some_and(|rest| rest.starts_with(b"ustar"));

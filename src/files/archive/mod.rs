@@ -20,7 +20,8 @@ use crate::work::Progress;
 
 pub(super) const MANIFEST: &str = "jittui-archive.json";
 pub(super) const RECORDING: &str = "perf.data";
-/// Raised when an older jittui would misread an archive. Fields may be added without that.
+/// The format's version is raised when an older jittui would misread an archive. Adding a field
+/// does not need a new version.
 const VERSION: u32 = 2;
 /// The version of an archive that was made without `--small`.
 const VERSION_OF_WHOLE_FILES: u32 = 1;

@@ -1,4 +1,4 @@
-//! Writing an archive from what a [`Finder`] has handed out.
+//! Writes an archive of the files that a [`Finder`] has found.
 
 use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
@@ -130,7 +130,7 @@ fn member(place: &Path, kind: &str, name: String, content: Packed) -> Result<(En
     Ok((Entry { path: place.to_string_lossy().into(), kind: kind.into(), name, size }, content))
 }
 
-/// An archive may replace an older one, but neither an input nor anything like `/dev/null`.
+/// Fails unless `output` is new, an empty file, or an older archive that is not one of the inputs.
 fn refuse_to_overwrite(output: &Path, members: &[(Entry, Packed)]) -> Result<()> {
     let Ok(existing) = output.canonicalize() else { return Ok(()) };
     let is_input = members.iter().any(|(_, content)| {

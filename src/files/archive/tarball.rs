@@ -1,4 +1,5 @@
-//! Any other tar that holds a recording, such as that of `perf archive --all`.
+//! Unpacks a tar that jittui did not write but that holds a recording, such as one from `perf
+//! archive --all`.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use crate::files::bytes::head;
 use crate::files::ledger::rooted;
 use crate::work::Progress;
 
-/// Where a tar says that it is one.
+/// The offset of the magic string in a tar header.
 const MAGIC_AT: usize = 257;
 
 pub fn is_tar(mut stream: impl Read) -> bool {

@@ -61,7 +61,7 @@ pub fn unpack(path: &Path, search: &Search, progress: &Progress) -> Result<Unpac
         error.context(format!("cannot open the archive {}", path.display()))
     })?;
 
-    // With `symfs` set, no file of this machine is taken for the recorded one by its name alone.
+    // With `symfs` set, no file of this machine is used only because it has the recorded name.
     fs::create_dir_all(root.join(SYMFS))?;
     search.symfs.get_or_insert_with(|| root.join(SYMFS));
     if root.join(SOURCES).is_dir() {
@@ -103,7 +103,8 @@ fn extract_listed(path: &Path, root: &Path, progress: &Progress) -> Result<Manif
     for file in &manifest.files {
         let mut next = || entries.next().with_context(|| format!("{:?} is missing", file.path));
         let mut entry = next()??;
-        // A long path has an entry of its own. The manifest has it too, and that is what counts.
+        // A long path has an entry of its own. That entry is skipped, since the path is taken from
+        // the manifest.
         if entry.header().entry_type().is_gnu_longname() && entry.size() <= MAX_PATH {
             entry = next()??;
         }

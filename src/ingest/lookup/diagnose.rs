@@ -98,7 +98,8 @@ impl AddressMap {
         }
     }
 
-    /// A module's missing file is the cause of all that is wrong with the module.
+    /// Gives `diagnostic` a topic. For a module the topic is always its missing file, since that
+    /// causes all its other problems.
     fn about_kernel(
         &self,
         diagnostic: Diagnostic,

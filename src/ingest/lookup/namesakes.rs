@@ -14,7 +14,8 @@ pub fn distinguish(profile: &mut Profile, origins: &Origins, map: &AddressMap) {
         .functions
         .iter()
         .for_each(|(id, function)| codes[function.symbol] = Some(origins.all[id].code));
-    // Generated code has a row for each signature, so only with one can it have a namesake.
+    // Generated code has a row for each signature, so two of its rows can share a name only if they
+    // have signatures.
     let may_have_namesake = |&(id, code): &(SymbolId, CodeRef)| {
         profile.symbols[id].signature.is_some() || !map.is_compilation(code)
     };

@@ -11,7 +11,7 @@ use crate::model::Machine;
 use crate::perf::{PerfFile, Unwinder, UserRegisters};
 use crate::work::Progress;
 
-/// A word that is this close to the stack pointer is taken for an address in the stack.
+/// A word that is this close to the stack pointer is assumed to be an address in the stack.
 const MAX_STACK_SIZE: u64 = 8 << 20;
 
 struct Addresses {
@@ -50,7 +50,7 @@ impl Recording {
         }
         let mut code = RangeSet::default();
         for mapping in self.map.images.all.values().flat_map(|image| image.mappings.all()) {
-            // A call at the end of a mapping returns to the first address behind it.
+            // A call at the end of a mapping returns to the first address after it.
             code.add(mapping.start.0..mapping.end().saturating_add(1));
         }
         for function in self.profile.functions.values() {

@@ -22,7 +22,7 @@ type Described = (Wanted, Option<RecordedInode>);
 pub struct Catalogue {
     pub binaries: Binaries,
     ids: FxHashMap<Wanted, BinaryId>,
-    /// What the finder has made of each description.
+    /// The result of [`Finder::identify`] for each description.
     identities: FxHashMap<Described, Wanted>,
     embedded: FxHashMap<String, EmbeddedFile>,
     /// The build id of each path in the recording's header.
@@ -56,7 +56,8 @@ impl Catalogue {
         };
         mmaps().rev().for_each(|mmap| self.note_build(mmap));
         self.identify(mmaps().filter(|mmap| Kind::of(mmap) == Kind::File));
-        // That pass has left the last build of each path, and the next one needs the first again.
+        // `identify` has left the last build of each path in `mapped_builds`, but the next pass
+        // must start from the first.
         mmaps().rev().for_each(|mmap| self.note_build(mmap));
     }
 
@@ -119,7 +120,7 @@ impl Catalogue {
         let described = (self.as_listed(mmap, kind), mmap.inode);
         let wanted = match (kind, self.identities.get(&described)) {
             (_, Some(identified)) => identified.clone(),
-            // A jitdump has no build id, so only its inode tells it from a namesake.
+            // A jitdump has no build id, so only its inode tells it from another file of that name.
             (Kind::DumpMarker, None) => Wanted { inode: mmap.inode, ..described.0 },
             _ => described.0,
         };

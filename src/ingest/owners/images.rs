@@ -181,7 +181,8 @@ impl Images {
     /// When `pid` was forked or began its first program, if that was during the recording.
     pub fn start_of(&self, pid: Pid) -> Option<Time> {
         let images = self.by_pid.get(&pid)?.iter();
-        // perf has made up the earlier images of its own child, which have no code of a JIT.
+        // perf synthesizes records for its own child before the exec. Those images have no time and
+        // no JIT code, and are skipped.
         let mut images =
             images.skip_while(|&&(time, id)| time == Time::MIN && !self.all[id].generates_code);
         Some(images.next()?.0).filter(|&time| time != Time::MIN)

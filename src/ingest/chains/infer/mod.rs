@@ -183,8 +183,8 @@ impl Explorer<'_> {
     }
 
     /// Adds the functions that `call` can lead to before another frame record is made. `frame` is
-    /// the frame that makes the call. Unless that `is_framed`, the chain would not look as it does,
-    /// so either the call was not made or its code is misread.
+    /// the frame that makes the call. If that frame has no frame record (`is_framed` is false), the
+    /// kernel's chain would look different, so either the call was not made or its code is misread.
     fn explore(
         &mut self,
         from: Hit,
@@ -196,7 +196,8 @@ impl Explorer<'_> {
         let mut open = vec![(from, *call, Route::from_slice(&[frame]), false)];
         let mut seen = Vec::<(CodeRef, Route)>::new();
         while let Some((from, transfer, route, is_in_ifunc)) = open.pop() {
-            // Some variants of `memcpy` compute a jump into their own code, and none leaves by one.
+            // Some variants of `memcpy` compute a jump into their own code, but none leaves its
+            // code by an indirect jump.
             if is_in_ifunc && transfer.kind == TransferKind::TailCall && transfer.target.is_none() {
                 continue;
             }

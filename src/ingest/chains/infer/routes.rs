@@ -15,7 +15,7 @@ pub struct Frame {
     pub call: Option<Offset>,
 }
 
-/// Skipped frames, the outermost first. Only that one has a frame record.
+/// Skipped frames, the outermost first. Only the outermost has a frame record.
 pub type Route = SmallVec<[Frame; 2]>;
 
 #[derive(Default)]

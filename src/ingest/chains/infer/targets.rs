@@ -95,8 +95,8 @@ impl Targets {
         addresses.into_iter().map(|address| lasting_owner(address, from, viewpoint, map)).collect()
     }
 
-    /// The loader takes the first definition in an order that a recording does not show, so all
-    /// definitions count.
+    /// The dynamic loader takes the first definition in an order that a recording does not show, so
+    /// all definitions count.
     fn definitions(
         &mut self,
         name: &[u8],

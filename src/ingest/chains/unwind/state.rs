@@ -164,7 +164,7 @@ impl<'a> State<'a> {
         let stack = self.get(Column::CFA).map(|cfa| cfa.wrapping_add_signed(-self.abi.frame_bias));
         self.set(self.abi.stack_pointer, stack);
         for (&(column, _), &value) in rules.saved.iter().zip(&*scratch) {
-            // Tables go on naming a slot after the epilogue has popped it.
+            // Unwind tables may still name a stack slot after the epilogue has popped it.
             if value != Err(Fault::BelowDump) {
                 self.set(column, value);
             }

@@ -14,7 +14,8 @@ enum Stage {
     Announced,
     /// The code that is announced next, since JITs write their records late.
     AnnouncedLate,
-    /// The recorder's copies, if there is a HotSpot log too. That logs a method after it first ran.
+    /// The recorder's copies, if there is a HotSpot log too. The JVM may log a method only after it
+    /// first ran.
     CopiedBesideLog,
     /// A perf map, which has no times.
     Mapped,
@@ -45,7 +46,8 @@ impl Jits {
         })
     }
 
-    /// A HotSpot log names methods whose code it does not print, and a copied dump may have that.
+    /// Finds the recorder's copy of the code of `hit`. A HotSpot log names some methods without
+    /// printing their code.
     fn copy_of(&self, hit: Hit, query: &Query, interval: &mut Interval) -> Option<Hit> {
         let (file, load) = self.load(hit.code).filter(|(file, load)| !file.has_code(*load))?;
         self.layers.get(&query.image)?.iter().find_map(|layer| {
