@@ -33,7 +33,8 @@ pub struct Gutter {
     /// The lanes, from the one next to the code outwards.
     lanes: Vec<Lane>,
     wires: Vec<Wire>,
-    /// Whether some jumps have no lane. One more is then kept for the jumps at the cursor.
+    /// Whether some jumps have no lane. One extra lane is then reserved for the jumps at the
+    /// cursor.
     pub is_crowded: bool,
 }
 

@@ -1,4 +1,5 @@
-//! A load's code, line table and unwinding information, read from the dump when asked for.
+//! Reads the code, line table and unwinding information of one `JIT_CODE_LOAD` from a jitdump, on
+//! demand.
 
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
