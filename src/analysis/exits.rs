@@ -59,7 +59,7 @@ pub struct Exit {
 /// All exits of the function, by their first instruction.
 pub(super) fn find(code: &Disassembly) -> FxHashMap<usize, Exit> {
     let is_branch = |from: usize| code.instructions[from].flow == Flow::Branch;
-    // A guard may also be a jump that a branch skips.
+    // A guard may also be an unconditional jump that a conditional branch skips.
     let is_guard = |from: usize| {
         is_branch(from) || from > 0 && is_branch(from - 1) && code.graph.incoming(from).is_empty()
     };

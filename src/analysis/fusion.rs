@@ -8,7 +8,7 @@ use crate::isa::fusion::{Core, Pair, Verdict};
 #[derive(Default)]
 pub struct Fusion {
     pub core: Option<&'static Core>,
-    /// Sorted by instruction, as is `erratum_jumps`.
+    /// The pairs are sorted by instruction, as is `erratum_jumps`.
     pairs: Vec<Pair>,
     erratum_jumps: Vec<usize>,
 }

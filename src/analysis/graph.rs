@@ -8,7 +8,7 @@ use crate::store::{Id, Table, ids};
 
 ids!(BlockId);
 
-// The two halves of an entry of `Graph::firsts`.
+// These index the two halves of an entry of `Graph::firsts`.
 const OUTGOING: usize = 0;
 const INCOMING: usize = 1;
 
@@ -21,7 +21,7 @@ pub struct Edge {
 
 #[derive(Debug, Default)]
 pub struct Graph {
-    /// In order of source, then of target.
+    /// The edges, in order of source and then of target.
     pub edges: Vec<Edge>,
     /// Indices into `edges`, in order of target.
     by_target: Vec<usize>,

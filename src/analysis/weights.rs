@@ -29,7 +29,8 @@ pub struct Weights {
     pub calls: Calls,
     /// The weight of the callees of each call instruction.
     pub in_callees: FxHashMap<usize, Weight>,
-    /// How much more the callees of a call instruction may have, where chains skip this function.
+    /// The extra weight that each call instruction's callees may have, from call chains that skip
+    /// this function.
     pub uncounted: FxHashMap<usize, Weight>,
     pub branches: Option<BranchCounts>,
     /// The memory samples of each instruction.

@@ -13,7 +13,8 @@ use super::{Comparison, Member, Row, Sameness, Side, Sides, Verdict};
 const MAX_ROWS: usize = 32;
 /// A caller that inlined a function has gained at least this fraction of what the function lost.
 const MIN_GAIN: f64 = 0.1;
-/// The same, if there is neither a line table nor a call that went away.
+/// The gain must be at least this fraction if there is neither a line table nor a call that went
+/// away.
 const MIN_GAIN_WITHOUT_CALL: f64 = 0.5;
 /// The fraction of a function's hot instructions that must run in the caller that inlined it.
 const MIN_CONTAINMENT: f32 = 0.8;

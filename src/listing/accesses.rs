@@ -1,4 +1,4 @@
-//! Memory samples in words.
+//! Describes memory samples: their latency, their cache level and the data that they touched.
 
 use super::{Cell, Column, Columns, Line, Role};
 use crate::analysis::Annotation;

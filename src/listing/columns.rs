@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use super::{Heat, Line, Role, bar, count};
 
-/// A column whose content is told by a `K`, which is mostly an enum of the table's own.
+/// One column of a table. `K` says what the column holds, and is usually an enum that the table
+/// defines.
 pub struct Column<K> {
     kind: K,
     title: String,

@@ -1,4 +1,4 @@
-//! Filters, compilations and diagnostics in words.
+//! Describes filters, compilations and diagnostics for the user.
 
 use std::ops::RangeInclusive;
 

@@ -107,7 +107,7 @@ impl<'a> Painter<'a> {
                 (_, Some(event)) if !annotation.other_events.is_empty() => {
                     annotation.view.profile().events[event].name.clone()
                 }
-                // Print keeps perf's title, which scripts look for.
+                // Printed output keeps perf's title, which scripts look for.
                 (Counts::Percent, _) if !options.global && !self.is_on_screen() => "Percent".into(),
                 (Counts::Percent, _) => format!("% {}", annotation.name_of_base(options)),
                 (Counts::Period, _) => "Period".into(),

@@ -49,7 +49,8 @@ impl InlineChains {
         Self { depth: lines.runs.iter().map(|run| run.frames.len()).max().unwrap_or(0), lines }
     }
 
-    /// `mix.h:4 in rotate ← app.c:26`, the innermost first. The middle gives way to fit `room` cells.
+    /// `mix.h:4 in rotate ← app.c:26`, the innermost first. Frames in the middle are dropped to fit
+    /// `room` cells.
     pub fn describe(&self, offset: Offset, room: usize) -> Option<String> {
         let (own, inlined) = self.lines.at(offset).split_last()?;
         let location = |it: &SourceFrame| Options::default().location(&it.file, it.line, None);

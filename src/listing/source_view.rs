@@ -122,7 +122,7 @@ impl SourceView {
         let nearby = lines
             .iter()
             .flat_map(|(at, _)| at.line.saturating_sub(CONTEXT)..=at.line.saturating_add(CONTEXT));
-        // A gap of one line would take as much room as the line.
+        // A single hidden line is shown, since the mark for a gap would take a row too.
         let lone =
             lines.windows(2).filter(|pair| pair[1].0.line - pair[0].0.line == 2 * CONTEXT + 2);
         for line in nearby.chain(lone.map(|pair| pair[0].0.line + CONTEXT + 1)) {

@@ -1,4 +1,5 @@
-//! A recording that is shown while it is read: the row that says so, and the keys that go with it.
+//! A recording that is shown while it is read: the banner that says that it is partial or live, and
+//! the keys for it.
 
 use std::path::Path;
 use std::time::Duration;

@@ -1,7 +1,7 @@
 //! The full-screen interface: key to action, action to state, state to frame.
 //!
-//! Each of `screens` owns its state, its keys and its drawing, and has the rest from `shared`. `app`
-//! stacks them. `terminal` and `event_loop` are all that touches the outside.
+//! Each of `screens` owns its state, its keys and its drawing, and gets everything else from
+//! `shared`. `app` stacks them. `terminal` and `event_loop` are all that touches the outside.
 
 mod app;
 mod canvas;

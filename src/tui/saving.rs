@@ -17,14 +17,14 @@ pub fn first_free(mut names: impl Iterator<Item = String>) -> String {
     names.find(|name| std::fs::symlink_metadata(name).is_err()).unwrap_or_default()
 }
 
-/// Fails if the page that was made of `view` would give away a file of this machine.
+/// Fails if the page that was made of `view` would disclose a file of this machine.
 pub fn check_page(view: &View, has_source: bool) -> io::Result<()> {
     let obstacle = view.recording().finder().obstacle_to_page(has_source);
     obstacle.map_or(Ok(()), |why| Err(io::Error::other(why.to_string())))
 }
 
 impl Shared {
-    /// Refuses to export while the file is still loading, since the numbers would be taken for final.
+    /// Refuses to export while the file is still loading, since the numbers would look final.
     pub fn may_export(&mut self) -> bool {
         let is_partial = matches!(self.view.recording().completeness, Completeness::Partial { .. });
         if is_partial {

@@ -64,7 +64,7 @@ pub struct Inputs {
     /// The name filter. Tables list the names that match it, and the flame graph marks them.
     pub query: String,
     pub collapses_recursion: bool,
-    /// If two sets of runs are compared, `view` is the first run after.
+    /// If two sets of runs are compared, `view` is the first "after" run.
     pub comparison: Option<Arc<Comparison>>,
 }
 

@@ -1,5 +1,6 @@
 //! The rows of two aligned listings. Each side has a layout of its own, with its edges. A row here
-//! shows a row of one of those layouts, or of both.
+//! shows a row of one of those layouts, or of both. A step is one row of the alignment: an
+//! instruction of one side, or a pair of instructions.
 
 use std::ops::Range;
 

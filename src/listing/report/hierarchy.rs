@@ -1,4 +1,4 @@
-//! The list as nested groups: each of its parts divides the rows of the one before.
+//! The list as nested groups: each sort key divides the rows of the key before it.
 
 use rustc_hash::FxHashMap;
 

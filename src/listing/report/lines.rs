@@ -63,7 +63,7 @@ pub struct ReportRow {
 
 enum Numbers {
     All,
-    /// The row hangs under another, so its numbers are faint and fewer.
+    /// The row is listed under another row, so it has fewer numbers, and they are faint.
     Nested,
     /// This text stands in place of all numbers.
     Only(String),
@@ -151,7 +151,7 @@ impl Report {
         }
     }
 
-    /// The parts in the user's order, except that the object and the function come last.
+    /// The sort keys in the user's order, except that the object and the function come last.
     fn parts_shown(&self) -> impl Iterator<Item = SortKey> {
         let parts = || self.options.parts.iter().copied();
         let has_function = parts().any(SortKey::is_function);

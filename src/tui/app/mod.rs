@@ -1,4 +1,4 @@
-//! The stack of open screens. The top one has the keys.
+//! The stack of open screens. The top one receives the keys.
 
 mod chrome;
 mod downloads;
@@ -28,7 +28,7 @@ pub struct App {
     /// The open screens, the top one last. There is always at least one.
     layers: Vec<Layer>,
     areas: Areas,
-    /// The keys that were pressed while the user's own work was under way.
+    /// The keys that were pressed while work that the user asked for was running.
     waiting: VecDeque<Event>,
     /// Whether the last key was an Esc that had nothing to undo.
     leaving: bool,

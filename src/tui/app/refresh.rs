@@ -41,7 +41,8 @@ impl App {
         });
     }
 
-    /// Takes a newer snapshot of the recording, which is shown once the user's own work has ended.
+    /// Takes a newer snapshot of the recording, which is shown once the work that the user asked
+    /// for has ended.
     pub fn arrive(&mut self, view: View) {
         self.pending_snapshot =
             Some(PendingSnapshot { default_event: view.event, view: Arc::new(view) });

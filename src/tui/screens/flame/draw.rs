@@ -112,7 +112,7 @@ impl Flame {
                 describe_change(change, graph.view.event_name(), comparison.compared),
             );
         } else {
-            // The root has little to say of itself, so it says what is wrong with the call chains.
+            // On the root frame, the status line says what is wrong with the call chains.
             let cuts_chains = |it: &Diagnostic| it.topic == Some(Topic::FramePointers);
             let no_callers = graph.view.why_no_callers().map(|why| Line::of(Role::Warning, why));
             let warning = || overview::alarm(shared, cuts_chains, "lack a caller");

@@ -46,7 +46,8 @@ actions! {
 pub const NEEDS_PAIR: &str = "This only works where two functions are compared";
 
 impl Pane {
-    /// Which of how many compilations of its name the pane shows. Of a comparison, pairs are counted.
+    /// The position of the shown compilation among those of its name, and their number. In a
+    /// comparison, pairs are counted.
     pub(super) fn compilation(&self) -> (usize, usize) {
         let annotation = self.code.latest();
         match &self.code.subject {

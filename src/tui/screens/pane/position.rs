@@ -1,4 +1,5 @@
-//! Where the pane's cursor is, how it moves, and the history of its moves.
+//! Where the pane's cursor is, how it moves, and the history of its moves. A step is an instruction
+//! or, in a comparison, a pair of aligned instructions.
 
 use std::ops::Range;
 use std::sync::{Arc, Weak};
@@ -49,7 +50,7 @@ impl Pane {
         self.rows.steps(self.cursor.row()).map(|steps| steps.start)
     }
 
-    /// The instruction at the cursor. Of two, it is that of the side after.
+    /// The instruction at the cursor. For a pair, it is that of the "after" side.
     pub(super) fn spot(&self) -> Option<Spot<'_>> {
         self.code.spots(self.current_step()?).next()
     }
@@ -109,7 +110,7 @@ impl Pane {
 
     /// Goes to the step after or before the cursor's in `order`, or else to the first.
     pub(super) fn step_through(&mut self, order: &[usize], forward: bool) {
-        // Side by side, two steps can share a row.
+        // In a side-by-side comparison, two steps can share a row.
         let mut seen = rustc_hash::FxHashSet::default();
         let is_new = |&step: &usize| {
             let row = self.rows.row_of(step);

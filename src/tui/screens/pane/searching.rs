@@ -21,7 +21,8 @@ impl Pane {
         });
     }
 
-    /// Goes to the next step in whose text, comments or source the last search's text is.
+    /// Goes to the next instruction whose text, comments or source contain the text of the last
+    /// search.
     pub(super) fn search_again(&self, reversed: bool, shared: &mut Shared) {
         let Some((text, backward)) = self.search.clone() else {
             return Self::ask_for_search(reversed, shared);
@@ -72,7 +73,7 @@ impl Pane {
         }
     }
 
-    /// Of two functions, the number is an offset or an address of the side after.
+    /// In a comparison, the number is an offset or an address of the "after" side.
     pub(super) fn go_to_address(&mut self, shared: &mut Shared, text: &str) {
         let text = text.trim();
         let digits = text.trim_start_matches('+').trim_end_matches(':').to_ascii_lowercase();

@@ -1,4 +1,5 @@
-//! The source beside the code. Whichever of the two has the keys, the other follows.
+//! The source panel beside the code. The keys move the cursor of one of the two, and the other
+//! cursor follows.
 
 use crate::analysis::Annotation;
 use crate::listing::{SourceRow, SourceView};
