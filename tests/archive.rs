@@ -225,6 +225,20 @@ Compiled method (c2) 1 {id} M::{name} (4 bytes)
 }
 
 #[test]
+fn a_small_archive_cuts_down_a_second_copy_that_stood_in_for_the_debug_file() {
+    let binary =
+        support::Elf::with(&["sampled", "neighbour", "other", "private"]).with_build_id([7; 20]);
+    let mut perf = Perf::default();
+    perf.mmap_as(2, 7, [CODE, 0x1000, 0], "/opt/demo/app", 0, Some([7; 20])).hit(
+        10,
+        7,
+        CODE + 0x100,
+    );
+    let folder = Folder::with(perf.file()).and("app", &binary).and("copy of app", &binary);
+    assert_small_archive_lacks(&folder, &["private"]);
+}
+
+#[test]
 fn only_its_owner_can_enter_an_unpacked_archive() {
     let machine = Machine::new();
     succeed(machine.command("archive -o packed").arg(fixture("recordings/x86-native/perf.data")));

@@ -1,6 +1,7 @@
 //! Makes the excerpts that `archive --small` stores: of each file, only the parts that the
 //! recording needs.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,19 +10,24 @@ use super::{Elf, kernel};
 use crate::files::Finder;
 use crate::files::archive::Excerpts;
 use crate::model::Diagnostic;
+use crate::work::parallel;
 
 /// `generated` has the address ranges of the JIT functions whose code is to be kept.
 pub fn excerpts(finder: &Arc<Finder>, generated: &[Range<u64>]) -> Result<Excerpts, Diagnostic> {
-    let mut excerpts = Excerpts::default();
-    for parts in finder.used_parts() {
-        for (path, file) in &parts.files {
-            if file.bytes.starts_with(&object::elf::ELFMAG) {
-                excerpts.extend(Elf::excerpts(finder, path, file, &parts)?);
-            } else {
-                excerpts.insert(file.path.clone(), kernel::lines_around(file, &parts).into());
-            }
+    let parts = finder.used_parts();
+    let files = parts.iter().flat_map(|parts| parts.files.iter().map(move |file| (parts, file)));
+    let mut files = Vec::from_iter(files);
+    // Each core takes the next file when it is free, so the largest should not come last.
+    files.sort_by_key(|(_, (_, file))| Reverse(file.bytes.len()));
+    let excerpts = parallel::map(&files, |&(parts, (path, file))| {
+        if file.bytes.starts_with(&object::elf::ELFMAG) {
+            Elf::excerpts(finder, path, file, parts)
+        } else {
+            Ok(vec![(file.path.clone(), kernel::lines_around(file, parts).into())])
         }
-    }
+    });
+    let excerpts = excerpts.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let mut excerpts = Excerpts::from_iter(excerpts.into_iter().flatten());
     let generated = generated.iter().map(|range| (range.clone(), ())).collect();
     let named = finder.named_jit_code().into_iter();
     let named = named.map(|start| (start.0..start.0.saturating_add(1), ())).collect();

@@ -11,16 +11,17 @@ use signal_hook::iterator::Signals;
 
 use super::arguments::Find;
 use super::output::{print, warn};
-use crate::analysis::{AnalysisOptions, Annotation};
+use crate::analysis::Disassembly;
 use crate::code;
 use crate::files::archive::{self, Summary};
 use crate::files::{Bytes, Search};
 use crate::ingest::{self, Request};
 use crate::listing::{describe_diagnostic, plural};
-use crate::model::{Diagnostic, ObjectKind, Topic};
+use crate::model::{Diagnostic, ObjectKind, SiteId, Topic};
 use crate::query::View;
+use crate::store::Id;
 use crate::words::printable;
-use crate::work::{Cancelled, Progress};
+use crate::work::{Cancelled, Progress, parallel};
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "archive")]
@@ -101,40 +102,51 @@ pub fn pack(
     output: &Path,
     progress: &Progress,
 ) -> anyhow::Result<Summary> {
-    gather(view, contents, progress)?;
+    let redact = || contents.small.then(|| view.recording().redacted(recording, progress));
+    let (gathered, redacted) = parallel::join(|| gather(view, contents, progress), redact);
+    gathered?;
     let finder = view.recording().finder();
+    let Some(redacted) = redacted.transpose()? else {
+        return archive::pack(recording, finder, None, output, progress);
+    };
     let profile = view.profile();
     let functions = profile.functions.values();
     let generated = functions.filter(|it| profile.object_of(it.symbol).kind == ObjectKind::Jit);
     let generated = generated.map(|it| it.address.0..it.address.0.saturating_add(it.size.into()));
-    let excerpts = contents.small.then(|| code::excerpts(finder, &Vec::from_iter(generated)));
-    let mut excerpts = excerpts.transpose().map_err(anyhow::Error::msg)?;
-    if let Some(excerpts) = &mut excerpts {
-        for (name, copy) in view.recording().redacted(recording, progress)? {
-            excerpts.insert(name.clone().into(), Bytes::of(&copy, name.as_ref())?);
-        }
+    let mut excerpts =
+        code::excerpts(finder, &Vec::from_iter(generated)).map_err(anyhow::Error::msg)?;
+    for (name, copy) in redacted {
+        excerpts.insert(name.clone().into(), Bytes::of(&copy, name.as_ref())?);
     }
-    archive::pack(recording, finder, excerpts.as_ref(), output, progress)
+    archive::pack(recording, finder, Some(&excerpts), output, progress)
 }
 
-/// Annotates every function, so that the finder opens each file that a reader of the archive needs.
-fn gather(view: &Arc<View>, contents: Contents, progress: &Progress) -> Result<(), Cancelled> {
+/// Disassembles every function, so that the finder opens each file that a reader of the archive needs.
+fn gather(view: &View, contents: Contents, progress: &Progress) -> Result<(), Cancelled> {
+    const FUNCTIONS_PER_CHUNK: usize = 16;
+    const SITES_PER_CHUNK: usize = 1024;
     let recording = view.recording();
     let profile = view.profile();
-    for (id, _) in profile.functions.iter().filter(|(_, function)| function.is_resolved()) {
+    let functions = profile.functions.iter().filter(|(_, function)| function.is_resolved());
+    let functions = Vec::from_iter(functions.map(|(id, _)| id));
+    let visit = |index: usize| {
         // Naming what a function calls can take a library that has no samples.
-        let annotation =
-            Annotation::new(view.clone(), recording.routine(id), AnalysisOptions::default());
-        let lines = recording.lines(&annotation.code.routine);
+        let code = Disassembly::new(view, recording.routine(functions[index]), Default::default());
+        let lines = recording.lines(&code.routine);
         if contents.source {
             for frame in lines.runs.iter().flat_map(|run| &run.frames) {
                 _ = lines.source(recording.finder(), &frame.file);
             }
         }
-        progress.advance(0)?;
-    }
+    };
+    parallel::chunks_in_order(functions.len(), FUNCTIONS_PER_CHUNK, visit, |_| {
+        progress.advance(0)
+    })?;
     if contents.small {
-        profile.sites.ids().for_each(|site| _ = recording.inlined_at(site));
+        let visit = |index| _ = recording.inlined_at(SiteId::new(index));
+        parallel::chunks_in_order(profile.sites.len(), SITES_PER_CHUNK, visit, |_| {
+            progress.advance(0)
+        })?;
     }
     Ok(())
 }

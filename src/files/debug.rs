@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::finder::{DEBUG_ROOT, SYMFS};
 use super::ledger::{Kind, Packed, rooted};
 use super::selection::{Need, Selection};
-use super::{Finder, Opened, Supplement, Wanted};
+use super::{BuildId, Finder, Opened, Supplement, Wanted};
 use crate::model::Diagnostic;
 
 /// What a stripped binary's `.gnu_debuglink` says about its debug file.
@@ -54,6 +54,12 @@ impl Finder {
         };
         self.note_elf(Kind::Debug, rooted(SYMFS, place), binary, &found);
         Ok(found)
+    }
+
+    /// Whether [`Self::debug_file`] has found a file for the build `id`, which an archive then holds.
+    pub fn has_used_debug_file(&self, id: &BuildId) -> bool {
+        let place = rooted(SYMFS, DEBUG_ROOT).join(id.link(".debug"));
+        self.ledger().used.contains_key(&place)
     }
 
     /// The file into which `dwz` moved what the DWARF in `found_at` shares with that of others.

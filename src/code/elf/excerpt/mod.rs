@@ -115,8 +115,9 @@ impl Elf {
             (image.file.path.clone(), bytes.into())
         };
         // A debug file without a build id is identified by its checksum, so it must stay whole.
-        let is_needed = elf.debug_file.get().is_some() || parts.sections.contains(".debug_frame");
-        let debug_file = (is_needed && elf.identity.build_id.is_some()).then(|| elf.debug_file());
+        let is_used =
+            elf.identity.build_id.as_ref().is_some_and(|id| finder.has_used_debug_file(id));
+        let debug_file = is_used.then(|| elf.debug_file());
         let debug_file = debug_file.into_iter().flatten().map(|image| excerpt(image, b"{}"));
         // A debug file that stands in for its binary may also be found as its own debug file. The
         // excerpt with the trailer comes last, so that it wins.
