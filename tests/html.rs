@@ -72,7 +72,9 @@ fn every_instruction_has_an_anchor_and_jumps_and_calls_are_links() {
     assert!(
         row(&page, "f1-0").starts_with(" class=hot>") && row(&page, "f1-0").contains("loop 100.0%")
     );
-    assert!(row(&page, "s1").contains("href=\"#f1\""));
+    assert!(row(&page, "s1").contains("href=\"#f1-0\""));
+    // The list of loops and the back edge have different targets, so Back can tell them apart.
+    assert!(page.contains("href=\"#f1-loop-0\""));
 }
 
 #[test]
@@ -136,6 +138,84 @@ fn a_page_keeps_to_its_limits_and_says_what_it_left_out() {
 }
 
 #[test]
+fn a_huge_function_keeps_its_hottest_code_even_if_it_was_asked_for() {
+    let mut dump = Dump::new(7);
+    dump.load(3, CODE, "huge", &[&[0xf8; 40_000][..], &[0xc3]].concat());
+    let folder =
+        Folder::with(jit().hit(10, 7, CODE + 0x9000).file()).and("jit-7.dump", dump.file());
+    let page = folder.text(&["annotate", "huge", "--html", "-"]);
+    assert!(page.len() < 50_000 && page.contains("the cold code of 1 function"), "{}", page.len());
+    assert!(row(&page, "s1").contains("href=\"#f1-9000\""));
+    assert_links_lead_somewhere(&page);
+}
+
+#[test]
+fn a_source_line_is_repeated_after_a_fold() {
+    // The first and the last instructions ran, and one line covers all but the very first.
+    let code = [&[0xe9, 44, 1, 0, 0][..], &[0xf8; 300], &[0xc3]].concat();
+    let mut dump = Dump::new(7);
+    dump.lines(CODE, "a.c", &[(CODE, 1), (CODE + 100, 2)]).load(3, CODE, "f", &code);
+    let folder = Folder::with(jit().hit(10, 7, CODE).hit(10, 7, CODE + 305).file());
+    let folder = folder.and("jit-7.dump", dump.file()).and("a.c", "first\nsecond\n");
+    let page = folder.text(&["annotate", "--html", "-", "--source-dir", "."]);
+    let after_fold = page.rsplit_once("</details><div").unwrap().1;
+    assert!(after_fold.split("id=\"f1-131\"").next().unwrap().contains("second"), "{after_fold}");
+}
+
+#[test]
+fn the_title_names_the_command_and_a_shared_warning_is_said_once() {
+    let page = page_of("recordings/x86-native", &["report"]);
+    assert!(
+        page.contains("<title>./app … · perf.data</title>") && page.contains(" · x86_64 · Linux ")
+    );
+
+    let mut dump = Dump::new(7);
+    let mut perf = jit();
+    for start in [CODE, CODE + 0x100] {
+        dump.load(3, start, &format!("at_{start:x}"), &[0xc3]);
+        perf.hit(10, 7, start);
+    }
+    // No decoder exists for this machine, so each function has the same warning.
+    let mut dump = dump.file();
+    dump[12] = 250;
+    let page = Folder::with(perf.file()).and("jit-7.dump", dump).text(&["--html", "-"]);
+    assert_eq!(page.matches("there is no decoder").count(), 1);
+    assert_eq!(page.matches("href=\"#note1\"").count(), 2);
+    assert_links_lead_somewhere(&page);
+}
+
+/// A comparison in which `slower` has a thousand changed cold instructions, and `fresh` is new.
+fn comparison() -> String {
+    let mut folder = Folder::default();
+    for (side, cold, samples) in [("before", 0xf8, 100), ("after", 0xf9, 900)] {
+        let mut dump = Dump::new(7);
+        let code = [&[0xff, 0xc9, 0x75, 0xfc][..], &[cold; 5000], &[0xc3]].concat();
+        dump.load(3, CODE, "slower", &code).load(3, CODE + 0x8000, "fresh", &[0xf8, 0xc3]);
+        let mut perf = jit();
+        (0..samples).for_each(|_| _ = perf.hit(10, 7, CODE));
+        (100..2 * samples - 100).for_each(|_| _ = perf.hit(10, 7, CODE + 0x8000));
+        folder = folder.and(&format!("{side}/perf.data"), perf.file());
+        folder = folder.and(&format!("{side}/jit-7.dump"), dump.file());
+    }
+    folder.text(&["diff", "before/perf.data", "after/perf.data", "--html", "-"])
+}
+
+#[test]
+fn a_comparison_has_the_hot_code_of_what_changed_and_marks_nothing_in_what_is_only_new() {
+    let page = comparison();
+    assert_links_lead_somewhere(&page);
+    let section =
+        |name| page.split("<section").find(|it| it.contains(&format!(">{name}</a></h3>")));
+    let slower = section("slower").unwrap();
+    assert!(
+        slower.contains("with changes") && slower.matches("<a href=\"#f1-0-").count() > 2,
+        "{slower}"
+    );
+    assert!(!section("fresh").unwrap().contains(">+"));
+    assert!(page.contains("marks an added instruction") && page.len() < 100_000);
+}
+
+#[test]
 fn a_recording_is_not_overwritten() {
     let folder = program();
     let before = std::fs::read(folder.path("perf.data")).unwrap();
@@ -188,11 +268,11 @@ fn a_browser_searches_zooms_and_unfolds() {
         const all = selector => [...document.querySelectorAll(selector)];
         const shown = selector => all(selector).filter(it => it.checkVisibility()).length;
         const press = key => document.activeElement.dispatchEvent(new KeyboardEvent('keydown', { key, bubbles: true }));
-        const seen = [document.title, all('img, b').length, shown(':target'), shown('.list a')];
+        const seen = [document.title, all('img, b').length, shown(':target'), shown('.list a[href]')];
         press('/');
         document.activeElement.value = 'OUT';
         document.activeElement.dispatchEvent(new Event('input'));
-        seen.push(shown('.list a'), all('.match').length);
+        seen.push(shown('.list a[href]'), all('.flame .match').length);
         const leaf = all('.flame a').at(-1);
         all('.flame a')[0].focus();
         [...all('.flame div').map(() => 'ArrowDown'), 'Enter'].forEach(press);
@@ -200,7 +280,68 @@ fn a_browser_searches_zooms_and_unfolds() {
         press('Escape');
         return [...seen, leaf.style.width].join(' ');";
     let page = program().text(&["report", "--html", "-"]);
-    assert_eq!(in_chromium(&page, "f2-6b", &[], script), "perf.data 0 1 3 1 1 100% #f1 75%");
+    assert_eq!(
+        in_chromium(&page, "f2-6b", &[], script),
+        "jit · perf.data 0 1 3 1 1 100% #f1-0 75%"
+    );
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_target_of_a_link_is_in_view_and_uncovered_and_typing_does_not_scroll() {
+    let script = "
+        const all = selector => [...document.querySelectorAll(selector)];
+        const faults = [];
+        const isSeen = element => {
+            const { left, top, height } = element.getBoundingClientRect();
+            const found = document.elementFromPoint(Math.max(left, 12) + 4, top + Math.min(height / 2, 6));
+            return element.contains(found);
+        };
+        const type = text => {
+            document.body.dispatchEvent(new KeyboardEvent('keydown', { key: '/', bubbles: true }));
+            document.activeElement.select();
+            [...text].forEach(letter => document.execCommand('insertText', false, letter));
+        };
+        const follow = link => {
+            link.click();
+            const target = document.querySelector(':target');
+            const name = target.closest('section')?.querySelector('h3');
+            if (!isSeen(target) || name && !isSeen(name)) faults.push(link.hash);
+        };
+        const some = links => links.filter((_, index) => index % Math.ceil(links.length / 15) === 0);
+        const toRows = all('.code a[href^=\"#s\"]');
+        [all('nav a'), all('.list a[href]'), all('.code a:not([tabindex])'), toRows].flatMap(some).forEach(follow);
+
+        const names = all('.list a span:last-child').filter(it => it.offsetLeft + 100 > innerWidth);
+        if (names.length) faults.push('names');
+        const clipped = all('.code:has(.pair)').filter(it => innerWidth > 1200 && it.scrollWidth > it.clientWidth);
+        if (clipped.length) faults.push('clipped');
+
+        scrollTo(0, 900);
+        const before = scrollY;
+        type('no such name');
+        if (scrollY !== before) faults.push('scrolled');
+        some(toRows).forEach(follow);
+
+        type(all('h3')[0].textContent);
+        const count = parseInt(document.querySelector('output').value);
+        for (let step = 0; step < count; step++) {
+            document.activeElement.dispatchEvent(new KeyboardEvent('keydown', { key: 'Enter' }));
+            if (!isSeen(document.querySelector('.current'))) faults.push(`match ${step}`);
+        }
+
+        const link = all('.code a:not([tabindex])')[0];
+        link.click();
+        const pushes = [];
+        history.pushState = (...it) => pushes.push(it);
+        link.click();
+        return `${count > 1} ${pushes.length} [${faults}]`;";
+    let profile = page_of("recordings/x86-native", &["report"]);
+    for (page, size) in [(&profile, "1280,700"), (&profile, "400,700"), (&comparison(), "1280,700")]
+    {
+        let flag = format!("--window-size={size}");
+        assert_eq!(in_chromium(page, "", &[&flag], script), "true 1 []", "{size}");
+    }
 }
 
 #[test]

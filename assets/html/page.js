@@ -28,6 +28,10 @@ function choose(frame) {
   current = frame;
   frame.element.tabIndex = 0;
   frame.element.focus();
+  describe(frame);
+}
+
+function describe(frame) {
   caption.replaceChildren(frame.element.title);
   if (frame.element.hash) {
     const link = Object.assign(document.createElement("a"), { href: frame.element.hash, textContent: "code" });
@@ -67,24 +71,74 @@ if (flame) {
   });
 }
 
-const search = Object.assign(document.createElement("input"), {
-  type: "search", placeholder: "Search the lists (/)", ariaLabel: "Search the lists and the flame graph",
+const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+const search = make("input", {
+  type: "search", placeholder: "Search (/)", ariaLabel: "Search the lists, the flame graph and the functions",
 });
-const found = document.createElement("output");
-document.querySelector("nav").append(search, found);
+const found = make("output");
+const stepper = (textContent, title, direction) =>
+  make("button", { textContent, title, ariaLabel: title, onclick: () => step(direction) });
+document.querySelector("nav").append(
+  search, stepper("↑", "Previous match (Shift+Enter)", -1), stepper("↓", "Next match (Enter)", 1), found);
+const searched = [...document.querySelectorAll(".list > div > div, .flame a, h3")];
+let matches = [];
+let position = -1;
+
 search.addEventListener("input", () => {
   const wanted = search.value.toLowerCase();
-  const hasIt = element => element.textContent.toLowerCase().includes(wanted);
-  const rows = [...document.querySelectorAll(".list > div > div")];
-  rows.forEach(row => { row.hidden = !hasIt(row); });
-  frames.forEach(({ element }) => element.classList.toggle("match", wanted !== "" && hasIt(element)));
-  found.value = wanted && `${rows.filter(row => !row.hidden).length} of ${rows.length} rows`;
+  // A list keeps its height while it is filtered, so that nothing else moves.
+  for (const list of document.querySelectorAll(".list")) {
+    list.style.height = wanted && (list.style.height || getComputedStyle(list).height);
+  }
+  matches[position]?.classList.remove("current");
+  matches = [];
+  position = -1;
+  for (const element of searched) {
+    const isMatch = element.textContent.toLowerCase().includes(wanted);
+    if (element.closest(".list")) element.hidden = !isMatch;
+    else element.classList.toggle("match", wanted !== "" && isMatch);
+    if (wanted && isMatch) matches.push(element);
+  }
+  found.value = wanted && `${matches.length} found`;
 });
+search.addEventListener("keydown", event => {
+  if (event.key === "Enter") step(event.shiftKey ? -1 : 1);
+});
+
+function step(direction) {
+  if (!matches.length) return;
+  matches[position]?.classList.remove("current");
+  const start = position < 0 && direction < 0 ? 0 : position;
+  position = (start + direction + matches.length) % matches.length;
+  const element = matches[position];
+  const frame = frames.find(it => it.element === element);
+  if (frame) {
+    // This zooms in only as far as the frame needs to be readable.
+    const width = it => it.right - it.left;
+    zoom(frames.find(it => it.depth <= frame.depth && isWithin(frame, it) && width(it) <= 10 * width(frame)) ?? frame);
+    describe(frame);
+  }
+  element.classList.add("current");
+  (element.closest("section") ?? element).scrollIntoView();
+  found.value = `${position + 1} of ${matches.length}`;
+}
+
 addEventListener("keydown", event => {
   if (event.key === "/" && event.target !== search) {
     event.preventDefault();
-    search.focus();
+    search.focus({ preventScroll: true });
   }
+});
+
+// A function's column titles follow its rows sideways.
+for (const rows of document.querySelectorAll(".code")) {
+  rows.addEventListener("scroll", () => { rows.previousElementSibling.scrollLeft = rows.scrollLeft; });
+}
+
+// A link to the current target would add nothing to the history, so Back would skip this place.
+addEventListener("click", event => {
+  const link = event.target.closest("a[href]:not([tabindex])");
+  if (link?.hash === location.hash && !event.defaultPrevented) history.pushState(null, "", link.hash);
 });
 
 // Not every browser opens the <details> that contains the target of a link.

@@ -27,6 +27,30 @@ impl Folds {
         Self::between(&warm_blocks(annotation), count, splits_pair, options)
     }
 
+    /// Folds all but the surroundings of the `count` hottest instructions, or of the first ones if the
+    /// function has no samples.
+    pub fn of_hottest(annotation: &Annotation, count: usize) -> Self {
+        let all = annotation.code.instructions.len();
+        let hottest = annotation.weights.by_heat.iter().take(count);
+        let mut warm = Vec::from_iter(hottest.map(|&index| index..index + 1));
+        warm.sort_unstable_by_key(|range| range.start);
+        if warm.is_empty() {
+            warm.push(0..all.min(count));
+        }
+        let splits_pair = |at: usize| at > 0 && annotation.fusion.at(at - 1).is_some();
+        Self::between(&warm, all, splits_pair, &Options { fold: true, ..Options::default() })
+    }
+
+    /// The same runs, with none of them folded.
+    pub fn opened(&self) -> Self {
+        Self::of(self.runs.iter().map(|(run, _)| run.clone()), false)
+    }
+
+    /// Whether a run ends just before the instruction `index`.
+    pub(super) fn has_end_at(&self, index: usize) -> bool {
+        self.runs.binary_search_by_key(&index, |(run, _)| run.end).is_ok()
+    }
+
     /// The runs between the `warm` ranges among `count` rows. No run starts or ends at a row where
     /// `splits_pair` says that a fused pair would be split.
     pub(super) fn between(

@@ -124,7 +124,8 @@ impl Layout {
                     .extend((0..annotation.rows_at_head(index)).map(|nth| Row::Loop(index, nth)));
             }
             let here = sources.and_then(|sources| sources.place_of(index));
-            if here.is_some() && here != place {
+            // A page closes an open run without a new layout, so the line is repeated after each.
+            if here.is_some() && (here != place || folds.has_end_at(index)) {
                 self.rows.push(Row::Source(index));
                 place = here;
             }

@@ -20,7 +20,7 @@ pub(super) const ROWS_PER_CHUNK: usize = 512;
 
 impl Options {
     /// The options for print, which shows whole comments, since it has no key to open them.
-    pub(super) fn printed(self) -> Self {
+    pub fn printed(self) -> Self {
         let is_hidden = self.comments == Comments::Hidden;
         Self { comments: if is_hidden { Comments::Hidden } else { Comments::All }, ..self }
     }

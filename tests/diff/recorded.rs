@@ -185,7 +185,7 @@ fn the_page_links_each_changed_function_to_its_two_listings() {
         page.contains("checksum</i> explains 94% of it") && page.contains("BUCKET(sum"),
         "{page}"
     );
-    assert!(page.contains(r##"<a href="#f0-0">"##) && page.contains(r#"<h3 id="f0-0">"#));
-    assert!(page.lines().any(|line| line.contains('┃') && line.contains("div ")));
+    assert!(page.contains(r##"<a href="#f0-0-"##) && page.contains(r#"<section id="f0-0">"#));
+    assert!(page.lines().any(|line| line.contains("class=pair") && line.contains("div ")));
     assert_eq!(page.matches("<h3").count(), 1);
 }

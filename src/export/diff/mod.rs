@@ -1,6 +1,7 @@
 //! A comparison as text that reads well in a pull request.
 
 mod page;
+mod pair_page;
 
 use std::io;
 

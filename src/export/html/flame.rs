@@ -12,38 +12,62 @@ use crate::query::{CallTreeView, Direction, View};
 const MAX_COLUMNS: usize = 4000;
 const MIN_COLUMNS: usize = 50;
 const MAX_BYTES: usize = 200_000;
+const MIN_FRAME_SIZE: usize = 70;
 const MAX_DEPTH: usize = 400;
 const MAX_NAME_LENGTH: usize = 120;
 
-/// Returns the markup, and a sentence that says what it leaves out. `link` gives the HTML id of a
-/// symbol's code.
-pub fn flame(view: &View, link: impl Fn(SymbolId) -> Option<String>) -> (String, String) {
-    let mut outline = CallTreeView::of_profile(view.filtered_tree().clone(), Direction::Callees);
-    let mut columns = MAX_COLUMNS;
-    loop {
-        let (markup, depth) = draw(view, &mut outline, columns, &link);
-        if markup.len() <= MAX_BYTES || columns <= MIN_COLUMNS {
-            let deep = if depth > MAX_DEPTH {
-                format!(" or deeper than {MAX_DEPTH}")
-            } else {
-                String::new()
-            };
-            let smallest = 100.0 / columns as f64;
-            return (markup, format!("Frames below about {smallest:.2}%{deep} are left out."));
+/// The call tree as far as it has been opened, so that drawing it again costs little.
+pub struct Flame<'a> {
+    view: &'a View,
+    outline: CallTreeView,
+    columns: usize,
+}
+
+impl<'a> Flame<'a> {
+    /// `None` if the samples have no call chains.
+    pub fn new(view: &'a View) -> Option<Self> {
+        if !view.profile().stacks.has_calls() || view.self_time().selected.is_zero() {
+            return None;
         }
-        columns /= 2;
+        let outline = CallTreeView::of_profile(view.filtered_tree().clone(), Direction::Callees);
+        Some(Self { view, outline, columns: MAX_COLUMNS })
+    }
+
+    /// Returns the markup, and a sentence that says what it leaves out. `link` gives the HTML id of
+    /// a symbol's code.
+    pub fn draw(&mut self, link: impl Fn(SymbolId) -> Option<String>) -> (String, String) {
+        loop {
+            let max_bytes = if self.columns > MIN_COLUMNS { MAX_BYTES } else { usize::MAX };
+            if let Some((markup, depth)) =
+                draw(self.view, &mut self.outline, self.columns, max_bytes, &link)
+            {
+                let deep = if depth > MAX_DEPTH {
+                    format!(" or deeper than {MAX_DEPTH}")
+                } else {
+                    String::new()
+                };
+                let smallest = 100.0 / self.columns as f64;
+                return (markup, format!("Frames below about {smallest:.2}%{deep} are left out."));
+            }
+            self.columns /= 2;
+        }
     }
 }
 
+/// Returns the markup and the number of levels, or `None` if the markup would exceed `max_bytes`.
 fn draw(
     view: &View,
     outline: &mut CallTreeView,
     columns: usize,
+    max_bytes: usize,
     link: impl Fn(SymbolId) -> Option<String>,
-) -> (String, usize) {
+) -> Option<(String, usize)> {
     let profile = view.profile();
     let whole = outline.item(CallTreeView::ROOT).total;
     let levels = flame_levels(outline, CallTreeView::ROOT, columns);
+    if levels.iter().take(MAX_DEPTH).map(Vec::len).sum::<usize>() * MIN_FRAME_SIZE > max_bytes {
+        return None;
+    }
     let percent_of_width = |column: usize| (1e5 * column as f64 / columns as f64).round() / 1e3;
     let mut markup = String::from("<div class=flame>");
     for level in levels.iter().take(MAX_DEPTH) {
@@ -75,5 +99,5 @@ fn draw(
         }
         markup += "</div>";
     }
-    (markup + "</div>\n", levels.len())
+    (markup.len() <= max_bytes).then(|| (markup + "</div>\n", levels.len()))
 }

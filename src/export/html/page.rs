@@ -3,6 +3,8 @@
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
 use crate::listing::{Heat, Line, Role};
 use crate::model::ObjectKind;
 use crate::words::printable;
@@ -11,27 +13,27 @@ const STYLE: &str = include_str!("../../../assets/html/page.css");
 const SCRIPT: &str = include_str!("../../../assets/html/page.js");
 
 /// Escapes text for use in an element or in a quoted attribute.
-pub(super) struct Escaped<'a>(pub &'a str);
+pub struct Escaped<'a>(pub &'a str);
 
 impl fmt::Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        printable(self.0).chars().try_for_each(|c| match c {
-            '&' => f.write_str("&amp;"),
-            '<' => f.write_str("&lt;"),
-            '>' => f.write_str("&gt;"),
-            '"' => f.write_str("&quot;"),
-            c => f.write_char(c),
+        const ENTITIES: [(char, &str); 4] =
+            [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;")];
+        printable(self.0).split_inclusive(ENTITIES.map(|(c, _)| c)).try_for_each(|piece| {
+            match ENTITIES.iter().find_map(|&(c, entity)| Some((piece.strip_suffix(c)?, entity))) {
+                Some((text, entity)) => f.write_str(text).and_then(|()| f.write_str(entity)),
+                None => f.write_str(piece),
+            }
         })
     }
 }
 
-/// A line in a block of rows. Links lead to the ids of other rows and of headings.
+/// A line of a listing. Links lead to the ids of other rows and of headings.
 pub struct PageRow {
     line: Line,
     id: Option<String>,
-    link: Option<String>,
     span_links: Vec<(usize, String)>,
-    permalink: Option<usize>,
+    permalink: Option<(usize, String)>,
     heat: Heat,
 }
 
@@ -39,16 +41,11 @@ impl PageRow {
     pub fn new(line: Line) -> Self {
         let line = line.trimmed();
         let span_links = Vec::new();
-        Self { line, id: None, link: None, span_links, permalink: None, heat: Heat::Cool }
+        Self { line, id: None, span_links, permalink: None, heat: Heat::Cool }
     }
 
     pub fn anchored(self, id: String) -> Self {
         Self { id: Some(id), ..self }
-    }
-
-    /// Makes the whole row a link.
-    pub fn linked(self, to: String) -> Self {
-        Self { link: Some(to), ..self }
     }
 
     /// Makes the span with the index `span` a link.
@@ -57,9 +54,9 @@ impl PageRow {
         self
     }
 
-    /// Makes the span with the index `span` a link to the row itself.
-    pub fn permalink(self, span: usize) -> Self {
-        Self { permalink: Some(span), ..self }
+    /// Makes the span with the index `span` a link to `id`, which is that of the row itself.
+    pub fn permalink(self, span: usize, id: String) -> Self {
+        Self { permalink: Some((span, id)), ..self }
     }
 
     pub fn heated(self, heat: Heat) -> Self {
@@ -76,17 +73,14 @@ impl fmt::Display for PageRow {
             Heat::Warm => " class=warm>",
             Heat::Hot => " class=hot>",
         })?;
-        if let Some(to) = &self.link {
-            return write!(f, "<a href=\"#{}\">{}</a></div>", Escaped(to), Spans(&self.line));
-        }
         for (position, (role, text)) in self.line.spans().enumerate() {
             let link = self.span_links.iter().find(|(span, _)| *span == position);
-            let own_id = if self.permalink == Some(position) { self.id.as_ref() } else { None };
+            let own_id = self.permalink.as_ref().filter(|(span, _)| *span == position);
             match (link, own_id) {
                 (Some((_, to)), _) => {
                     write!(f, "<a href=\"#{}\">{}</a>", Escaped(to), Escaped(text))
                 }
-                (_, Some(id)) => {
+                (_, Some((_, id))) => {
                     let class = if role == Role::Label { " class=l" } else { "" };
                     let id = Escaped(id);
                     // Tab skips permalinks, or it would stop on every row.
@@ -99,7 +93,40 @@ impl fmt::Display for PageRow {
     }
 }
 
-struct Spans<'a>(&'a Line);
+/// A row of a list. The whole row is a link if it has one.
+pub struct ListRow {
+    pub line: Line,
+    pub id: Option<String>,
+    pub link: Option<String>,
+}
+
+/// A row of a list in two parts, so that a narrow window can put the name above the numbers.
+struct Halves<'a> {
+    line: &'a Line,
+    /// The column at which the name starts.
+    name_column: usize,
+}
+
+impl fmt::Display for Halves<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut numbers = Line::default();
+        let mut name = Line::default();
+        for (role, text) in self.line.spans() {
+            let mut column = numbers.width();
+            let is_in_name = |c: char| {
+                column += c.width().unwrap_or(0);
+                column > self.name_column
+            };
+            let start =
+                if name.width() > 0 { 0 } else { text.find(is_in_name).unwrap_or(text.len()) };
+            numbers.push(role, &text[..start]);
+            name.push(role, &text[start..]);
+        }
+        write!(f, "<span>{}</span><span>{}</span>", Spans(&numbers), Spans(&name.trimmed()))
+    }
+}
+
+pub struct Spans<'a>(pub &'a Line);
 
 impl fmt::Display for Spans<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -130,6 +157,10 @@ fn span(f: &mut fmt::Formatter, role: Role, text: &str) -> fmt::Result {
     write!(f, "<i class={class}>{}</i>", Escaped(text))
 }
 
+pub fn paragraph(line: &Line) -> String {
+    format!("<p>{}</p>\n", Spans(line))
+}
+
 pub struct Page {
     title: String,
     nav: String,
@@ -147,12 +178,12 @@ impl Page {
     }
 
     /// Appends markup, without escaping it.
-    pub(super) fn markup(&mut self, markup: impl fmt::Display) {
+    pub fn markup(&mut self, markup: impl fmt::Display) {
         let _ = write!(self.body, "{markup}");
     }
 
     pub fn paragraph(&mut self, line: &Line) {
-        self.markup(format_args!("<p>{}</p>\n", Spans(line)));
+        self.markup(paragraph(line));
     }
 
     /// Starts a section, and adds a link to it to the navigation bar.
@@ -163,39 +194,67 @@ impl Page {
         self.markup(format_args!("<h2 id=\"{id}\">{title}</h2>\n"));
     }
 
-    pub fn heading(&mut self, id: &str, title: &Line) {
-        let id = Escaped(id);
-        self.markup(format_args!("<h3 id=\"{id}\"><a href=\"#{id}\">{}</a></h3>\n", Spans(title)));
-    }
-
-    /// Adds rows that the search box filters.
-    pub fn list(&mut self, titles: &Line, rows: impl IntoIterator<Item = PageRow>) {
-        self.block("list", titles, rows);
-    }
-
-    pub fn code(&mut self, titles: &Line, rows: impl IntoIterator<Item = PageRow>) {
-        self.block("code", titles, rows);
-    }
-
-    pub(super) fn block(
+    /// Adds a function. Its name and its column `titles` stay in view while its `rows` scroll.
+    /// `title` starts with the name, and `notes` and `rows` are markup.
+    pub fn function(
         &mut self,
-        class: &str,
-        titles: &Line,
-        rows: impl IntoIterator<Item = impl fmt::Display>,
+        id: &str,
+        title: &Line,
+        notes: &str,
+        titles: impl fmt::Display,
+        rows: &str,
     ) {
-        let titles = Spans(titles);
-        self.markup(format_args!("<div class=\"rows {class}\"><div><header>{titles}</header>"));
-        rows.into_iter().for_each(|row| self.markup(row));
+        let is_fact = |(role, _): &(Role, &str)| matches!(role, Role::Object(_));
+        let name = String::from_iter(title.spans().take_while(|it| !is_fact(it)).map(|it| it.1));
+        let facts = title.spans().skip_while(|it| !is_fact(it));
+        let facts = facts.fold(Line::default(), |line, (role, text)| line.with(role, text));
+        let (id, name, facts) = (Escaped(id), Escaped(name.trim_end()), Spans(&facts));
+        self.markup(format_args!(
+            "<section id=\"{id}\"><h3><a href=\"#{id}\">{name}</a></h3>\n<p>{facts}</p>\n{notes}\
+             <header>{titles}</header><div class=\"rows code\"><div>{rows}</div></div></section>\n"
+        ));
+    }
+
+    /// Adds rows that the search box filters. The names are in the column whose title is
+    /// `name_title`, or else in the last one.
+    pub fn list(
+        &mut self,
+        titles: &Line,
+        name_title: &str,
+        rows: impl IntoIterator<Item = ListRow>,
+    ) {
+        /// If the names start further right than this, the list needs a wide window for one line.
+        const MAX_NARROW_COLUMN: usize = 55;
+        let mut name_column = 0;
+        let mut column = 0;
+        for (_, text) in titles.spans() {
+            if !text.trim().is_empty() {
+                name_column = column;
+            }
+            if text.trim() == name_title {
+                break;
+            }
+            column += text.width();
+        }
+        let class = if name_column > MAX_NARROW_COLUMN { " wide" } else { "" };
+        let titles = Halves { line: titles, name_column };
+        self.markup(format_args!("<div class=\"rows list{class}\"><div><header>{titles}</header>"));
+        for ListRow { line, id, link } in rows {
+            let id = id.map(|id| format!(" id=\"{}\"", Escaped(&id))).unwrap_or_default();
+            let link = link.map(|to| format!(" href=\"#{}\"", Escaped(&to))).unwrap_or_default();
+            let halves = Halves { line: &line, name_column };
+            self.markup(format_args!("<div{id}><a{link}>{halves}</a></div>"));
+        }
         self.markup("</div></div>\n");
     }
 
     /// Appends the body of `other`, without its navigation links.
-    pub(super) fn append(&mut self, other: &Self) {
+    pub fn append(&mut self, other: &Self) {
         self.body.push_str(&other.body);
     }
 
     /// The number of bytes that [`Self::append`] would add for this page.
-    pub(super) fn content_len(&self) -> usize {
+    pub fn content_len(&self) -> usize {
         self.body.len()
     }
 
@@ -210,7 +269,7 @@ impl Page {
              <meta http-equiv=Content-Security-Policy \
              content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n\
              <title>{title}</title>\n<style>\n{STYLE}</style>\n\
-             <nav>{nav}</nav>\n<main>\n<h1>{title}</h1>\n{body}</main>\n\
+             <nav><div>{nav}</div></nav>\n<main>\n<h1>{title}</h1>\n{body}</main>\n\
              <footer>Made by jittui {version}</footer>\n<script>\n{SCRIPT}</script>\n</html>\n"
         )
     }

@@ -1,10 +1,15 @@
 //! The page of one recording: what goes on it, and in which order.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::flame::flame;
-use super::functions::Functions;
-use super::{BUDGET, COVERED, MAX_FUNCTIONS, Page, PageRow};
+use rustc_hash::FxHashSet;
+
+use super::flame::Flame;
+use super::{
+    About, BUDGET, COVERED, Detail, Functions, ListRow, MAX_FUNCTIONS, MAX_ROWS_BY_NAME,
+    MIN_ROW_SIZE, Page, Spans, paragraph,
+};
 use crate::analysis::{AnalysisOptions, Annotation};
 use crate::listing::{
     self, Branching, Line, LoopList, MIN_WARNING_SHARE, Options, Report, ReportOptions, Role,
@@ -12,6 +17,7 @@ use crate::listing::{
 };
 use crate::model::{Diagnostic, FunctionId, SymbolId};
 use crate::query::{View, Weight};
+use crate::work::parallel;
 
 const SYMBOLS_LISTED: usize = 200;
 const LOOPS_LISTED: usize = 50;
@@ -53,20 +59,38 @@ struct Parts<'a> {
     wanted: usize,
 }
 
+/// The markup of the flame graph, and the sentence that says what it leaves out.
+type FlameMarkup = (String, String);
+
 pub fn profile(view: &Arc<View>, contents: &Contents) -> Page {
     let analysis = AnalysisOptions { lines: true, calls: true, ..contents.analysis.clone() };
-    let report = Report::new(view.clone(), contents.report.clone());
-    let every_event = AnalysisOptions { all_events: true, ..analysis.clone() };
-    let mut loops = LoopList::new(view.clone(), &every_event, &contents.report);
-    while loops.rows.len() <= LOOPS_LISTED && loops.grow() {}
+    let list_loops = || {
+        let every_event = AnalysisOptions { all_events: true, ..analysis.clone() };
+        let mut loops = LoopList::new(view.clone(), &every_event, &contents.report);
+        while loops.rows.len() <= LOOPS_LISTED && loops.grow() {}
+        loops
+    };
+    let (loops, (report, mut flame)) = parallel::join(list_loops, || {
+        (Report::new(view.clone(), contents.report.clone()), Flame::new(view))
+    });
     let chosen = choose(view, contents, &loops);
-    let annotate = |&id| Annotation::of_function(view, id, &analysis);
-    let annotations = chosen.iter().take(MAX_FUNCTIONS).map(annotate).collect();
+    let annotate = |&id: &FunctionId| Annotation::of_function(view, id, &analysis);
+    let mut annotations = parallel::map(&chosen[..chosen.len().min(MAX_FUNCTIONS)], annotate);
+    if !matches!(contents.focus, Focus::Functions(_)) {
+        // All the functions of an object usually lack their code for one reason, which is said once.
+        let mut explained = FxHashSet::default();
+        annotations.retain(|it| {
+            !it.code.instructions.is_empty()
+                || explained.insert(it.code.routine.object.path.clone())
+        });
+    }
     let locations = contents.options.locations || !contents.options.source;
-    let functions = Functions::new(annotations, Options { locations, ..contents.options });
+    let functions = Functions::new("f", annotations, Options { locations, ..contents.options });
     let mut parts = Parts { view, contents, report, loops, functions, wanted: chosen.len() };
-    let code = parts.fit_code();
-    parts.page(&code)
+    let mut draw = |parts: &Parts| Some(flame.as_mut()?.draw(|it| parts.functions.symbol(it)));
+    let room = BUDGET.saturating_sub(parts.page(draw(&parts), &[]).len() + RESERVE);
+    let code = parts.fit_code(room);
+    parts.page(draw(&parts), &code)
 }
 
 /// The functions that belong on the page, the most important first.
@@ -97,49 +121,99 @@ fn choose(view: &View, contents: &Contents, loops: &LoopList) -> Vec<FunctionId>
     functions
 }
 
+/// The warnings about a function that has code. One without code explains itself in its rows.
+fn problems(annotation: &Annotation) -> impl Iterator<Item = String> {
+    let has_code = !annotation.code.instructions.is_empty();
+    let problems = if has_code { annotation.problems() } else { Vec::new() };
+    problems.into_iter().map(|problem| problem.to_string())
+}
+
 impl Parts<'_> {
-    /// The code of each function, and whether its cold code is included. To fit the budget, cold
-    /// code is dropped first, and then the coldest functions. A function that was asked for alone
-    /// is always whole.
-    fn fit_code(&mut self) -> Vec<(Page, bool)> {
-        let room = BUDGET.saturating_sub(self.page(&[]).len() + RESERVE);
-        let mut used = 0;
-        let fits = |&nth: &usize| {
-            used += self.code(nth, false).content_len();
-            nth == 0 || used <= room
-        };
-        let count = (0..self.functions.annotations().len()).take_while(fits).count();
-        self.functions.truncate(count);
-        let brief = |nth| (self.code(nth, false), !self.functions.has_cold_code(nth));
-        let mut code: Vec<_> = (0..count).map(brief).collect();
+    /// The code of each function. To fit into `room` bytes, cold code is dropped first, and then the
+    /// coldest functions. A function that was asked for alone has its cold code, unless it is huge.
+    fn fit_code(&mut self, room: usize) -> Vec<(Page, Detail)> {
+        let mut code = self.hot_code(room);
+        if code.len() < self.functions.annotations().len() {
+            // The links to the functions that did not fit must lead elsewhere.
+            self.functions.truncate(code.len());
+            code = self.hot_code(usize::MAX);
+        }
         let mut used: usize = code.iter().map(|(page, _)| page.content_len()).sum();
         let is_alone = matches!(&self.contents.focus, Focus::Functions(all) if all.len() == 1);
-        for (nth, part) in code.iter_mut().enumerate().filter(|(_, (_, whole))| !whole) {
-            let whole = self.code(nth, true);
-            let with_it = used - part.0.content_len() + whole.content_len();
-            if with_it <= room || is_alone {
-                *part = (whole, true);
-                used = with_it;
+        let shared = self.shared_problems();
+        for (nth, part) in code.iter_mut().enumerate().filter(|(_, it)| it.1 == Detail::Hot) {
+            let free = (room + part.0.content_len()).saturating_sub(used);
+            let rows = self.functions.rows(nth, Detail::Whole);
+            if rows > if is_alone { MAX_ROWS_BY_NAME } else { free / MIN_ROW_SIZE } {
+                continue;
+            }
+            let whole = self.code(nth, Detail::Whole, &shared);
+            if whole.content_len() <= free || is_alone {
+                used = used - part.0.content_len() + whole.content_len();
+                *part = (whole, Detail::Whole);
             }
         }
         code
     }
 
-    fn code(&self, nth: usize, whole: bool) -> Page {
+    /// The first functions that fit into `room` bytes without their cold code. There is at least one.
+    fn hot_code(&self, room: usize) -> Vec<(Page, Detail)> {
+        let shared = self.shared_problems();
+        let mut code = Vec::new();
+        let mut used = 0;
+        let paint = |nth: usize| (nth, self.code(nth, Detail::Hot, &shared));
+        _ = parallel::try_in_order(0..self.functions.annotations().len(), paint, |(nth, page)| {
+            used += page.content_len();
+            if nth > 0 && used > room {
+                return Err(());
+            }
+            code.push((
+                page,
+                if self.functions.has_cold_code(nth) { Detail::Hot } else { Detail::Whole },
+            ));
+            Ok(())
+        });
+        code
+    }
+
+    /// The warnings that several functions have, each with the number of those functions.
+    fn shared_problems(&self) -> Vec<(String, usize)> {
+        let mut counts = BTreeMap::<_, usize>::new();
+        for problem in self.functions.annotations().flat_map(problems) {
+            *counts.entry(problem).or_default() += 1;
+        }
+        counts.into_iter().filter(|&(_, count)| count > 1).collect()
+    }
+
+    fn code(&self, nth: usize, detail: Detail, shared: &[(String, usize)]) -> Page {
         let listed = |symbol: SymbolId| {
             let mut entries = self.report.entries.iter().take(SYMBOLS_LISTED);
             entries.position(|it| it.key.symbol == Some(symbol)).map(|row| format!("s{}", row + 1))
         };
-        self.functions.page(nth, whole, &listed)
+        let annotation =
+            self.functions.annotations().nth(nth).expect("the function is on the page");
+        let note = |problem: String| match shared.iter().position(|(text, _)| *text == problem) {
+            Some(index) => format!("<p><a href=\"#note{0}\">See note {0}</a></p>\n", index + 1),
+            None => paragraph(&Line::of(Role::Warning, problem)),
+        };
+        let notes = String::from_iter(problems(annotation).map(note));
+        self.functions.page(nth, detail, (&annotation.title(), &notes), &listed)
     }
 
-    fn page(&self, code: &[(Page, bool)]) -> Page {
-        let mut page = Page::new(&self.contents.name);
+    fn page(&self, flame: Option<FlameMarkup>, code: &[(Page, Detail)]) -> Page {
+        let about = About::of(self.view.profile());
+        let mut page = Page::new(&about.title(&self.contents.name));
+        about.line().iter().for_each(|line| page.paragraph(line));
         self.introduce(&mut page);
         let functions = |page: &mut Page| self.add_functions(page, code);
         let symbols = |page: &mut Page| self.add_symbols(page);
         let loops = |page: &mut Page| self.add_loops(page);
-        let flame = |page: &mut Page| self.add_flame(page);
+        let flame = |page: &mut Page| {
+            let Some((markup, left_out)) = &flame else { return };
+            page.section("flame", "Flame graph");
+            page.markup(markup);
+            page.paragraph(&Line::of(Role::Faint, left_out));
+        };
         let order: [&dyn Fn(&mut Page); 4] = match self.contents.focus {
             Focus::Symbols => [&symbols, &flame, &loops, &functions],
             Focus::Loops => [&loops, &symbols, &flame, &functions],
@@ -174,13 +248,17 @@ impl Parts<'_> {
         let entries = &self.report.entries;
         let (listed, rest) = entries.split_at(entries.len().min(SYMBOLS_LISTED));
         let row = |(position, entry): (usize, &listing::Entry)| {
-            let line = self.report.line(entry, Branching::Leaf, &[]).cut(LIST_WIDTH);
+            let row = self.report.entry_row(entry, Branching::Leaf, &[]);
+            let line = self.report.paint(row, Some(LIST_WIDTH)).cut(LIST_WIDTH);
             let link = entry.key.symbol.and_then(|symbol| self.functions.symbol(symbol));
-            link.into_iter()
-                .fold(PageRow::new(line).anchored(format!("s{}", position + 1)), PageRow::linked)
+            ListRow { line, id: Some(format!("s{}", position + 1)), link }
         };
         page.section("symbols", "Symbols");
-        page.list(&self.report.titles(), listed.iter().enumerate().map(row));
+        page.list(
+            &self.report.titles_in(Some(LIST_WIDTH)),
+            "Symbol",
+            listed.iter().enumerate().map(row),
+        );
         if !rest.is_empty() {
             let rows = self.with_share(rest.len(), "more row", rest.iter().map(|it| it.own).sum());
             page.paragraph(&Line::of(Role::Faint, format!("Left out: {rows}.")));
@@ -194,11 +272,11 @@ impl Parts<'_> {
             return;
         }
         let rows = list.rows.iter().take(LOOPS_LISTED).map(|row| {
-            let link = self.functions.anchor(row.function, row.head);
-            link.into_iter().fold(PageRow::new(list.line(row, width)), PageRow::linked)
+            let link = self.functions.loop_at(row.function, row.head);
+            ListRow { line: list.line(row, width), id: None, link }
         });
         page.section("loops", "Loops");
-        page.list(&list.titles(width), rows);
+        page.list(&list.titles(width), "Loop", rows);
         let rest = (list.rows.len() > LOOPS_LISTED)
             .then(|| format!("Left out: all but the first {LOOPS_LISTED}."));
         let notes = list.about_the_model().into_iter().chain(rest);
@@ -206,16 +284,7 @@ impl Parts<'_> {
         notes.chain(problems).for_each(|note| page.paragraph(&Line::of(Role::Faint, note)));
     }
 
-    fn add_flame(&self, page: &mut Page) {
-        if self.view.profile().stacks.has_calls() && !self.view.self_time().selected.is_zero() {
-            let (markup, left_out) = flame(self.view, |symbol| self.functions.symbol(symbol));
-            page.section("flame", "Flame graph");
-            page.markup(markup);
-            page.paragraph(&Line::of(Role::Faint, left_out));
-        }
-    }
-
-    fn add_functions(&self, page: &mut Page, code: &[(Page, bool)]) {
+    fn add_functions(&self, page: &mut Page, code: &[(Page, Detail)]) {
         let self_time = self.view.self_time();
         let shown = || self.functions.annotations();
         let weight: Weight = shown().map(|it| it.weights.function).sum();
@@ -229,7 +298,7 @@ impl Parts<'_> {
             .partition(|&(id, _)| self.view.profile().functions[id].is_resolved());
         let sum = |some: &[(FunctionId, Weight)]| some.iter().map(|it| it.1).sum::<Weight>();
         let more = known.len().max(self.wanted - shown().len());
-        let abridged = code.iter().filter(|(_, whole)| !whole).count();
+        let abridged = code.iter().filter(|(_, detail)| *detail == Detail::Hot).count();
         let left_out = [
             (more > 0).then(|| self.with_share(more, "other function", sum(&known))),
             (!unknown.is_empty())
@@ -244,6 +313,11 @@ impl Parts<'_> {
         }
         page.section("code", "Code");
         page.paragraph(&Line::of(Role::Faint, text));
+        for ((problem, count), number) in self.shared_problems().into_iter().zip(1..) {
+            let line = Line::of(Role::Plain, format!("Note {number}, on {count} functions: "));
+            let line = line.with(Role::Warning, problem);
+            page.markup(format_args!("<p id=\"note{number}\">{}</p>\n", Spans(&line)));
+        }
         code.iter().for_each(|(function, _)| page.append(function));
     }
 

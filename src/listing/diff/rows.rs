@@ -82,7 +82,7 @@ impl<'a> PairPainter<'a> {
         }
     }
 
-    fn caption(&self, side: Side) -> Line {
+    pub fn caption(&self, side: Side) -> Line {
         let line = Line::of(Role::Faint, format!("{:7} ", format!("{}:", side.name())));
         let Some(half) = &self.pair.halves[side] else {
             let is_recording = self.pair.latest().view.event.is_some();
@@ -120,26 +120,42 @@ impl<'a> PairPainter<'a> {
     }
 
     pub fn titles(&self) -> Line {
-        let unit = match self.options.counts {
-            Counts::Percent if self.unit.name.is_empty() => "Events",
-            Counts::Percent => self.unit.name,
-            Counts::Period => "Period",
-            Counts::Samples => "Samples",
-        };
-        let mut line = Line::default();
         if self.number_width == 0 {
-            return line;
+            return Line::default();
         } else if !self.layout.is_merged {
-            line.right(Role::Faint, unit, 1 + self.number_width);
-            return self.beside(Sides::new(|_| line.clone()));
+            return self.beside(Sides::new(|_| self.titles_of_side()));
         }
+        let unit = self.unit_name();
         let width = 1 + self.number_width;
         Line::of(Role::Faint, format!("{:>width$}{:>width$} {unit}", "Before", "After"))
     }
 
+    /// The titles above each of two listings side by side.
+    pub fn titles_of_side(&self) -> Line {
+        let mut line = Line::default();
+        if self.number_width > 0 {
+            line.right(Role::Faint, self.unit_name(), 1 + self.number_width);
+        }
+        line
+    }
+
+    fn unit_name(&self) -> &'static str {
+        match self.options.counts {
+            Counts::Percent if self.unit.name.is_empty() => "Events",
+            Counts::Percent => self.unit.name,
+            Counts::Period => "Period",
+            Counts::Samples => "Samples",
+        }
+    }
+
+    /// One half of a row of two listings side by side.
+    pub fn cells_of_side(&self, row: usize, side: Side) -> Cells {
+        self.cells(self.numbers(side, row), row, side)
+    }
+
     pub fn line(&self, row: usize) -> Line {
         if !self.layout.is_merged {
-            let half = |side| self.cells(self.numbers(side, row), row, side).join(Some(self.width));
+            let half = |side| self.cells_of_side(row, side).join(Some(self.width));
             return self.beside(Sides::new(half));
         }
         let steps = self.layout.rows[row].steps;
@@ -209,6 +225,10 @@ impl<'a> PairPainter<'a> {
             indices[side].and(self.layout.rows[row].steps[side]).map(|step| self.pair.steps[step]);
         let (role, mark) = match step.map_or(Edit::Same, |step| step.edit) {
             Edit::Same => (Role::Plain, " "),
+            // Padding is no change. Side by side, the gap on the other side shows whose it is.
+            _ if !self.layout.is_merged && step.is_some_and(|it| it.is_filler) => {
+                (Role::Plain, " ")
+            }
             Edit::Operands => (Role::Heat(Heat::Warm), "~"),
             Edit::Added => (Role::More, "+"),
             Edit::Removed => (Role::Less, "-"),
