@@ -7,7 +7,7 @@ use std::fs::File;
 use std::path::Path;
 
 pub use options::{FlagValue, Options};
-pub use outcome::Outcome;
+pub use outcome::{Outcome, RunOutcome};
 
 use crate::model::Diagnostic;
 
@@ -20,6 +20,27 @@ fn refusal(command: &str) -> anyhow::Error {
 
 pub fn record(_: Options, _: impl Fn(&str)) -> anyhow::Result<Outcome> {
     Err(refusal("record"))
+}
+
+pub enum Runner {}
+
+impl Runner {
+    pub fn new() -> anyhow::Result<Self> {
+        Err(refusal("diff --run"))
+    }
+
+    pub fn folder(&self) -> &Path {
+        match *self {}
+    }
+
+    pub fn record(
+        &self,
+        _: &Path,
+        _: &[std::ffi::OsString],
+        _: impl Fn() -> bool,
+    ) -> anyhow::Result<RunOutcome> {
+        match *self {}
+    }
 }
 
 pub enum Live {}

@@ -25,6 +25,7 @@ mod pace;
 mod perf_process;
 mod process;
 mod recorder;
+mod runner;
 mod runtime;
 mod scratch;
 mod tap;
@@ -34,7 +35,8 @@ mod watch;
 
 pub use live::Live;
 pub use options::{FlagValue, Options};
-pub use outcome::Outcome;
+pub use outcome::{Outcome, RunOutcome};
 pub use recorder::record;
+pub use runner::Runner;
 
 use crate::files::MAP_FOLDER;

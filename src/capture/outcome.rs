@@ -1,7 +1,9 @@
 //! What a run of `perf record` leaves.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
+use crate::compare::RunTimes;
 use crate::model::Diagnostic;
 
 #[derive(Default)]
@@ -13,4 +15,13 @@ pub struct Outcome {
     /// What the command would have printed about its failure, but for our switches.
     pub last_words: Vec<String>,
     pub diagnostics: Vec<Diagnostic>,
+    /// The user and system time of the command and its children, without perf's own.
+    pub processor_time: Duration,
+}
+
+/// How one run of `jittui diff --run` ended. `output` is what the command and the recorder printed.
+pub enum RunOutcome {
+    Recorded { times: RunTimes, output: String },
+    Failed { status: i32, output: String },
+    Cancelled,
 }

@@ -3,10 +3,13 @@
 use std::fs;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
+use std::time::Duration;
 
 use anyhow::Context;
 use nix::sys::prctl;
 use nix::sys::signal::{self, SigHandler, SigSet, SigmaskHow, Signal};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
+use nix::time::ClockId;
 
 use super::process;
 use crate::model::{Diagnostic, Pid};
@@ -83,12 +86,21 @@ impl PerfProcess {
         Pid(self.0.id().cast_signed())
     }
 
-    /// Forwards the blocked signals to perf until it has ended, and returns its exit status.
-    pub fn wait(mut self, signals: &HeldSignals) -> anyhow::Result<u8> {
+    /// Forwards the blocked signals to perf until it has ended.
+    pub fn wait(mut self, signals: &HeldSignals) -> anyhow::Result<Ended> {
         let pid = nix::unistd::Pid::from_raw(self.pid().0);
         loop {
-            if let Some(status) = self.0.try_wait()? {
-                return Ok(shell_status(status));
+            let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+            if waitid(Id::Pid(pid), peek)? != WaitStatus::StillAlive {
+                // perf's own clock can be read until it is reaped. Reaping it adds both its own time
+                // and the command's to the time of our children.
+                let own = ClockId::pid_cpu_clock_id(pid).and_then(ClockId::now);
+                let others = time_of_children() + own.map_or(Duration::ZERO, Duration::from);
+                let status = shell_status(self.0.wait()?);
+                return Ok(Ended {
+                    status,
+                    processor_time: time_of_children().saturating_sub(others),
+                });
             }
             // On either signal perf ends the command and completes the recording.
             match signals.held.wait()? {
@@ -98,6 +110,25 @@ impl PerfProcess {
             }
         }
     }
+}
+
+pub struct Ended {
+    pub status: u8,
+    /// The user and system time of the command that perf ran.
+    pub processor_time: Duration,
+}
+
+/// The user and system time of all children that have been reaped.
+fn time_of_children() -> Duration {
+    // SAFETY: `rusage` holds only integers, and the call writes only to it.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    let duration =
+        |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    duration(usage.ru_utime) + duration(usage.ru_stime)
 }
 
 fn shell_status(status: ExitStatus) -> u8 {

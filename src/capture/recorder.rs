@@ -15,7 +15,7 @@ use super::launch::{self, Launch};
 use super::options::Options;
 use super::outcome::Outcome;
 use super::output::Output;
-use super::perf_process::{self, HeldSignals, PerfProcess};
+use super::perf_process::{self, Ended, HeldSignals, PerfProcess};
 use super::runtime::{Sightings, TOOLS};
 use super::tap::{ControlFifo, Tap};
 use super::watch::Watcher;
@@ -49,7 +49,9 @@ pub fn record(options: Options, say: impl Fn(&str)) -> anyhow::Result<Outcome> {
 
     let stale = StaleMaps::in_folder(MAP_FOLDER.as_ref());
     let mut outcome = Outcome::default();
-    let status = run_perf(&launch, &mut output, &stale, &signals, &mut outcome.diagnostics);
+    let ended = run_perf(&launch, &mut output, &stale, &signals, &mut outcome.diagnostics);
+    outcome.processor_time = ended.as_ref().map(|ended| ended.processor_time).unwrap_or_default();
+    let status = ended.map(|ended| ended.status);
 
     let keeper = (!options.copies()).then(|| Keeper::new(&folder));
     let mut inventory = Inventory { keeper, ..Inventory::default() };
@@ -90,14 +92,13 @@ fn is_more_than_a_header(recordings: &[impl AsRef<Path>]) -> bool {
     recordings.iter().any(|it| it.as_ref().metadata().is_ok_and(|it| it.len() > MAX_HEADER_SIZE))
 }
 
-/// Returns perf's status.
 fn run_perf(
     launch: &Launch,
     output: &mut Output,
     stale: &StaleMaps,
     signals: &HeldSignals,
     diagnostics: &mut Vec<Diagnostic>,
-) -> anyhow::Result<u8> {
+) -> anyhow::Result<Ended> {
     let options = &launch.options;
     let mut ours = Vec::new();
     // Left to itself, perf would write the recording to standard output if that is a pipe.

@@ -92,9 +92,11 @@ pub fn run(args: Args, given: Vec<GivenFlag>) -> anyhow::Result<ExitCode> {
     plan.analysis.modeller = matches!(args.which, Demo::Loops).then(Modeller::default);
     let name = args.which.to_possible_value().expect("no demo is hidden");
     plan.name = format!("demo {}", name.get_name());
-    if let Task::Diff(task) = &mut plan.task {
-        let names = Sides { before: "demo, first run", after: "demo, second run" };
-        task.names = names.map(|name| vec![name.into()]);
+    if let Task::Diff(diff::DiffTask { source: diff::Source::Files { names, .. }, .. }) =
+        &mut plan.task
+    {
+        let titles = Sides { before: "demo, first run", after: "demo, second run" };
+        *names = titles.map(|name| vec![name.into()]);
     }
     super::execute(&plan, env)
 }

@@ -15,6 +15,11 @@ pub fn warn(message: impl std::fmt::Display) {
     say(format_args!("warning: {message}"));
 }
 
+/// Copies a line of another program's output to standard error.
+pub fn pass_on(line: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable(&line.replace('\t', "    ")));
+}
+
 /// Lets `write` fill standard output. A reader that stops early, such as `head`, is not an error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
     let mut out = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());

@@ -20,6 +20,9 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     pub recording: RecordingArgs,
+    /// For `jittui diff --run`: write the command's processor time to FILE, in seconds
+    #[arg(long, value_name = "FILE", hide = true)]
+    processor_time_to: Option<std::path::PathBuf>,
 }
 
 /// The arguments that `record` and `top` share.
@@ -52,13 +55,16 @@ impl RecordingArgs {
 
 /// Returns the command's exit status.
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let Outcome { status, recording, last_words, diagnostics } =
+    let Outcome { status, recording, last_words, diagnostics, processor_time } =
         capture::record(args.recording.options(), |text| say(text))?;
     last_words
         .iter()
         .flat_map(|words| words.lines())
         .for_each(|line| say(format_args!("java: {line}")));
     diagnostics.iter().for_each(warn);
+    if let Some(file) = &args.processor_time_to {
+        std::fs::write(file, processor_time.as_secs_f64().to_string())?;
+    }
     let is_on_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     if is_on_terminal
         && let Some(recording) = recording

@@ -102,7 +102,8 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn select(&mut self, view: View, name: &str) -> anyhow::Result<Arc<View>> {
+    /// Applies the event and the filters of the command line. `name` is for messages.
+    pub fn select(&mut self, view: View, name: &str) -> anyhow::Result<Arc<View>> {
         let select = &self.plan.select;
         let event = match &select.event {
             Some(wanted) => Some(find_event(&view, wanted, name)?),

@@ -1,6 +1,5 @@
 //! `jittui top`: records as `jittui record` does, and shows the samples as they are taken.
 
-use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,6 +11,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::arguments::{Common, Find, OutputFlags, RowFilter, Show};
+use super::output::pass_on;
 use super::plan::{Environment, Output, Plan, Task};
 use super::record::RecordingArgs;
 use super::report::{ListFlags, ReportTask};
@@ -23,7 +23,6 @@ use crate::ingest::{Completeness, Feed, Recording, Request, SnapshotPace, Source
 use crate::listing::Report;
 use crate::query::{Filter, SortKey, View};
 use crate::tui::{RecordedProgram, SampleSource, Signalled, Start};
-use crate::words::printable;
 use crate::work::Progress;
 
 const EXAMPLES: &str = "\
@@ -101,7 +100,7 @@ pub struct Args {
     show: Show,
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.filter(|time| time.as_secs() <= u32::MAX.into())
         .ok_or("expected a number of seconds, such as 2 or 0.5")
@@ -233,13 +232,6 @@ impl Recorder {
             });
         })
     }
-
-    /// Copies what perf and the command printed to standard error. The screen must be closed.
-    fn pass_output_on(&self) {
-        for line in self.output().lines() {
-            let _ = writeln!(io::stderr(), "{}", printable(&line.replace('\t', "    ")));
-        }
-    }
 }
 
 pub fn run(session: Session, task: &TopTask) -> anyhow::Result<()> {
@@ -260,7 +252,7 @@ pub fn run(session: Session, task: &TopTask) -> anyhow::Result<()> {
     };
     let has_failed = outcome.as_ref().is_err_and(|error| !error.is::<Signalled>());
     if plan.output != Output::Tui || has_failed {
-        recorder.pass_output_on();
+        recorder.output().lines().for_each(pass_on);
     }
     outcome
 }

@@ -1,6 +1,9 @@
 //! How much time, or how many events, something took in the runs of one side.
 
+use std::sync::Arc;
+
 use super::events::Gap;
+use super::{Side, Sides};
 use crate::query::Weight;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -10,6 +13,25 @@ pub enum Compared {
     Amounts,
     /// Percentages of a run, for programs that run for a fixed time.
     Shares,
+}
+
+/// How the runs were made.
+#[derive(Clone, Debug)]
+pub enum Design {
+    Independent,
+    /// Alternately, so each run after is compared with the run before that has its index.
+    Paired {
+        times: Arc<[Sides<RunTimes>]>,
+        /// Whether more runs may follow. Each such look at the runs may take only a small risk.
+        is_interim: bool,
+    },
+}
+
+/// How long a run took, in seconds.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct RunTimes {
+    pub wall: f64,
+    pub processor: f64,
 }
 
 /// Converts the weights of one run to amounts.
@@ -51,13 +73,33 @@ pub struct Amount {
     pub(super) per_sample: f64,
     /// The sum of the squared distances between each run's amount and the mean.
     pub(super) squares: f64,
+    /// For paired runs, the same sum for the differences within the pairs. Both sides have it.
+    pub(super) paired_squares: Option<f64>,
     /// The mean may be too low by up to this much, because samples are missing.
     pub(super) missing: f64,
 }
 
 impl Amount {
+    /// `weight_in` gives the weight in a side's run with that index.
+    pub fn of_both(
+        scales: &Sides<Vec<Scale>>,
+        design: &Design,
+        weight_in: impl Fn(Side, usize) -> Weight,
+    ) -> Sides<Self> {
+        let amounts = Sides::new(|side| Self::new(&scales[side], |run| weight_in(side, run)));
+        if matches!(design, Design::Independent) {
+            return amounts;
+        }
+        let deviation = |side: Side, run: usize| {
+            weight_in(side, run).period as f64 * scales[side][run].per_period - amounts[side].mean
+        };
+        let square = |run| (deviation(Side::After, run) - deviation(Side::Before, run)).powi(2);
+        let paired_squares = Some((0..amounts.before.runs).map(square).sum());
+        amounts.map(|amount| Self { paired_squares, ..amount })
+    }
+
     /// `weight_in` gives the weight in the run with that index.
-    pub fn new(scales: &[Scale], weight_in: impl Fn(usize) -> Weight) -> Self {
+    pub(super) fn new(scales: &[Scale], weight_in: impl Fn(usize) -> Weight) -> Self {
         let runs = scales.len();
         let weight: Weight = (0..runs).map(&weight_in).sum();
         let amount = |run: usize| weight_in(run).period as f64 * scales[run].per_period;
@@ -72,6 +114,7 @@ impl Amount {
             runs,
             per_sample: mean_of(&|run| period(run) * scales[run].per_period),
             squares: (0..runs).map(|run| (amount(run) - mean).powi(2)).sum(),
+            paired_squares: None,
             missing: mean_of(&|run| scales[run].missing),
         }
     }

@@ -9,12 +9,16 @@ use super::change::Judge;
 use super::events::quantity;
 use super::stem::Stem;
 use super::{
-    Change, Compared, Gap, Member, Move, PairedBy, Runs, Sameness, Side, Sides, compilations,
-    moves, pairing,
+    Change, Compared, Design, Gap, Member, Move, PairedBy, RunTimes, Runs, Sameness, Side, Sides,
+    compilations, moves, pairing,
 };
 use crate::model::{FunctionId, Symbol, SymbolId};
 use crate::query::{self, View, Weight};
 use crate::work::parallel;
+
+/// A function is hot if it has this percentage of a side, or if it is one of the hottest few.
+const HOT_PERCENT: f64 = 5.0;
+const MIN_HOT_ROWS: usize = 3;
 
 /// A function's symbol in each run that has it, with the run's index. The run with the most samples
 /// comes first.
@@ -25,6 +29,7 @@ pub struct Comparison {
     pub compared: Compared,
     /// Whether 100% is what passes the filter.
     pub relative: bool,
+    pub design: Design,
     pub whole: Change,
     /// The functions with samples, by the size of their change; then those without.
     pub(super) rows: Vec<Row>,
@@ -55,7 +60,7 @@ fn symbol_in(symbols: &Symbols, run: usize) -> Option<SymbolId> {
 }
 
 impl Comparison {
-    pub fn new(runs: Runs, compared: Compared, relative: bool) -> Self {
+    pub fn new(runs: Runs, compared: Compared, relative: bool, design: Design) -> Self {
         let prepare = |side: Side| {
             let scales = runs[side]
                 .iter()
@@ -67,17 +72,15 @@ impl Comparison {
         let pairs =
             join(Sides { before: before.1, after: after.1 }, runs.as_ref().map(|it| &it[..]));
         let amounts = |symbols: &Sides<Symbols>| {
-            Sides::new(|side| {
-                Amount::new(&scales[side], |run| {
-                    symbol_in(&symbols[side], run)
-                        .map_or(Weight::default(), |id| runs[side][run].self_time().symbols[id])
-                })
+            Amount::of_both(&scales, &design, |side, run| {
+                symbol_in(&symbols[side], run)
+                    .map_or(Weight::default(), |id| runs[side][run].self_time().symbols[id])
             })
         };
-        let whole = Sides::new(|side| {
-            Amount::new(&scales[side], |run| runs[side][run].self_time().selected)
-        });
-        let judge = Judge::new(compared, whole, pairs.iter().map(|(symbols, _)| amounts(symbols)));
+        let whole =
+            Amount::of_both(&scales, &design, |side, run| runs[side][run].self_time().selected);
+        let functions = pairs.iter().map(|(symbols, _)| amounts(symbols));
+        let judge = Judge::new(compared, &design, whole, functions);
         let row = |(symbols, paired_by)| {
             let change = judge.one_of_many(amounts(&symbols));
             Row { symbols, paired_by, change, code: OnceLock::new() }
@@ -88,6 +91,7 @@ impl Comparison {
             runs,
             compared,
             relative,
+            design,
             whole,
             listed: 0,
             rows,
@@ -210,6 +214,32 @@ impl Comparison {
         of(Side::Before).max(of(Side::After))
     }
 
+    /// The indices of the hot rows, the hottest first.
+    pub fn hot_rows(&self) -> Vec<usize> {
+        let share = |&index: &usize| self.share(&self.rows[index]);
+        let mut rows = Vec::from_iter(0..self.listed);
+        rows.sort_by(|a, b| share(b).total_cmp(&share(a)));
+        rows.truncate(rows.partition_point(|row| share(row) >= HOT_PERCENT).max(MIN_HOT_ROWS));
+        rows
+    }
+
+    /// For paired runs, the change in their wall time and in their processor time, in nanoseconds.
+    pub fn times(&self) -> Option<[Change; 2]> {
+        let Design::Paired { times, .. } = &self.design else { return None };
+        // The clocks count microseconds, so a time is like that many samples.
+        let weight = |seconds: f64| Weight {
+            samples: (seconds * 1e6) as u64,
+            period: (seconds * 1e9) as u64,
+        };
+        let scales =
+            Sides::new(|_| vec![Scale::new(Compared::Amounts, weight(1.0), None); times.len()]);
+        let change = |seconds: fn(RunTimes) -> f64| {
+            let weight_in = |side, run: usize| weight(seconds(times[run][side]));
+            self.judge.total(Amount::of_both(&scales, &self.design, weight_in))
+        };
+        Some([change(|times| times.wall), change(|times| times.processor)])
+    }
+
     /// The rows of the functions that are called exactly `name` on either side. If there is none,
     /// the rows of the hottest name that contains `name`. The second list has the other matches.
     pub fn find(&self, name: &str) -> (Vec<usize>, Vec<usize>) {
@@ -237,8 +267,16 @@ impl Comparison {
 
 /// Matches the functions across the runs of one side, which may name a function differently.
 fn gather(runs: &[Arc<View>]) -> Vec<Symbols> {
-    let of_run =
-        |run: usize| runs[run].profile().symbols.ids().map(|id| smallvec![(run, id)]).collect();
+    let of_run = |run: usize| {
+        let view = &runs[run];
+        let member = |id| smallvec![(run, id)];
+        // Each event has a comparison of its own, which must not pay for the symbols of all others.
+        if view.sampled_events().len() > 1 && !view.profile().stacks.has_calls() {
+            view.self_time().symbols.sampled().map(|(id, _)| member(id)).collect()
+        } else {
+            view.profile().symbols.ids().map(member).collect()
+        }
+    };
     (1..runs.len()).fold(of_run(0), |known, run| {
         let merge = |(Sides { mut before, after }, _): (Sides<Symbols>, _)| {
             before.extend(after);

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::{Compared, Side, Sides};
 use crate::isa;
 use crate::model::{Diagnostic, EventId, Topic};
@@ -29,8 +31,9 @@ impl Gap {
         if topics.any(|topic| matches!(topic, Topic::CutOff(_))) {
             return Some(Self::CutOff);
         }
-        let samples: usize = profile.events.values().map(|event| event.samples.len()).sum();
-        (profile.lost as f64 > MIN_LOSS * samples as f64).then_some(Self::Lost(profile.lost))
+        let samples = || profile.events.values().map(|event| event.samples.len()).sum::<usize>();
+        let matters = profile.lost > 0 && profile.lost as f64 > MIN_LOSS * samples() as f64;
+        matters.then_some(Self::Lost(profile.lost))
     }
 }
 
@@ -47,22 +50,39 @@ pub(super) fn quantity(name: &str) -> &str {
     }
 }
 
-/// A view of the event called `name`, or else of the busiest event that counts the same thing.
-fn in_event(view: &Arc<View>, name: &str) -> Option<Arc<View>> {
-    let events = &view.profile().events;
-    let fitting = events.ids().filter(|&id| quantity(&events[id].name) == quantity(name));
-    let id = fitting.max_by_key(|&id| (events[id].name == name, events[id].samples.len()))?;
-    Some(if view.event == Some(id) { view.clone() } else { Arc::new(view.of_event(id)) })
+/// The events of one run, by what they count.
+struct EventIndex<'a> {
+    view: &'a Arc<View>,
+    by_quantity: FxHashMap<&'a str, Vec<EventId>>,
+}
+
+impl<'a> EventIndex<'a> {
+    fn new(view: &'a Arc<View>) -> Self {
+        let mut by_quantity = FxHashMap::<_, Vec<_>>::default();
+        for (id, event) in view.profile().events.iter() {
+            by_quantity.entry(quantity(&event.name)).or_default().push(id);
+        }
+        Self { view, by_quantity }
+    }
+
+    /// A view of the event called `name`, or else of the busiest event that counts the same thing.
+    fn view_of(&self, name: &str) -> Option<Arc<View>> {
+        let view = self.view;
+        let events = &view.profile().events;
+        let fitting = self.by_quantity.get(quantity(name))?.iter().copied();
+        let id = fitting.max_by_key(|&id| (events[id].name == name, events[id].samples.len()))?;
+        Some(if view.event == Some(id) { view.clone() } else { Arc::new(view.of_event(id)) })
+    }
 }
 
 /// For each event that all runs have, a view of it in every run. The event that is chosen in the first
 /// run after comes first.
 pub fn common_events(runs: &Runs) -> Vec<Runs> {
     let lead = &runs.after[0];
+    let indices = runs.as_ref().map(|views| Vec::from_iter(views.iter().map(EventIndex::new)));
     let in_all = |id: EventId| {
         let name = &lead.profile().events[id].name;
-        let own = |view: &Arc<View>| in_event(view, name);
-        runs.as_ref().map(|views| views.iter().map(own).collect::<Option<Vec<_>>>()).both()
+        Sides::new(|side| indices[side].iter().map(|run| run.view_of(name)).collect()).both()
     };
     // An event without samples has the amount 0. It is left out only if no run has samples of it.
     let is_sampled =

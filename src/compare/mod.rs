@@ -18,8 +18,8 @@ mod sides;
 mod stem;
 mod student;
 
-pub use amounts::Compared;
-pub use change::{Change, MAX_MORE_RUNS, Verdict};
+pub use amounts::{Compared, Design, RunTimes};
+pub use change::{Change, MAX_MORE_RUNS, MIN_PAIRS_TO_STOP, Verdict};
 pub use comparison::{Comparison, Row};
 pub use events::{Gap, Runs, caveats, common_events, is_time};
 pub use functions::{AlignedRow, Edit, FunctionPair, PairSide, versions};

@@ -50,7 +50,16 @@ pub fn pair(members: Sides<&[Member]>) -> Vec<Pair> {
         left.sort_by_cached_key(|it| Reverse((it.member.weight(), it.member.size())));
         left
     });
-    let mut rest = Unpaired { left: candidates.as_ref().map(Vec::from_iter), pairs: &mut pairs };
+    // Most of those left were just not sampled in the other run, and reading their code would be wasted.
+    let stems =
+        candidates.as_ref().map(|all| FxHashSet::from_iter(all.iter().map(|it| &it.stem.text)));
+    let left = Sides::new(|side| {
+        let may_have_partner = |it: &&Candidate| {
+            it.may_be_renamed().is_some() || stems[side.other()].contains(&it.stem.text)
+        };
+        candidates[side].iter().filter(may_have_partner).collect()
+    });
+    let mut rest = Unpaired { left, pairs: &mut pairs };
     rest.last_of_each_stem();
     rest.by_key(|it| Some((it.family(), &it.stem.ordinals, it.bytes()?)));
     rest.by_key(|it| Some((it.family(), it.bytes()?)));

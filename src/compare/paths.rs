@@ -69,12 +69,11 @@ impl Paths {
             };
             Vec::from_iter(self.outlines[side].iter_mut().enumerate().map(find))
         });
-        let amounts = Sides::new(|side| {
-            Amount::new(&self.comparison.scales[side], |run| {
+        let amounts =
+            Amount::of_both(&self.comparison.scales, &self.comparison.design, |side, run| {
                 items[side][run]
                     .map_or(Weight::default(), |id| self.outlines[side][run].item(id).total)
-            })
-        });
+            });
         let change = self.comparison.judge.one_of_many(amounts);
         self.known.insert(item, (items, change));
     }

@@ -5,6 +5,7 @@ pub mod support;
 
 mod built;
 mod recorded;
+mod run;
 mod usual_loop;
 
 use std::process::Output;

@@ -1,5 +1,8 @@
 //! `jittui diff`: what changed between runs before and runs after.
 
+mod arguments;
+mod pairs;
+mod record;
 mod runs;
 
 use std::path::{Path, PathBuf};
@@ -8,124 +11,28 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 
+pub use self::arguments::{Args, EXAMPLES, plan};
 use self::runs::{Outcome, about, compare};
 use super::annotate::also_matches;
-use super::arguments::Common;
 use super::html;
 use super::output::{print, say};
-use super::plan::{Environment, Output, Plan, Task};
+use super::plan::Output;
 use super::session::Session;
-use crate::compare::{Compared, Comparison, FunctionPair, Gap, Side, Sides};
+use crate::capture::Runner;
+use crate::compare::{Compared, Comparison, FunctionPair, Side, Sides};
 use crate::export::html::Page;
 use crate::export::json;
-use crate::ingest::input_name;
 use crate::listing::Options;
 use crate::listing::diff::{ChangeList, describe_change, describe_gap};
 use crate::model::Diagnostic;
 use crate::tui::screens::diff::ChangeScreen;
 
-pub const EXAMPLES: &str = "\
-Examples:
-  jittui diff                                 the last two recordings: perf.data.old and perf.data
-  jittui diff old.data new.data -s matmul     one function's instructions, before and after
-  jittui diff --before a*.data --after b*.data --fail-above 5   several runs a side, for CI
-  jittui diff app.old app                     what the compiler did differently in two ELF files";
-
 const OVER_THE_LIMIT: u8 = 3;
 /// Text lists a function that did not change only if it has this percentage of either side.
 const MIN_PERCENT: f64 = 1.0;
 
-/// The keys that `perf diff -s` accepts.
-const PERF_SORT_KEYS: &str = "addr cgroup cgroup_id comm cpu dso dso_size local_weight overhead parent \
-    period pid sample socket srcfile srcline sym symbol symbol_size symoff tgid time trace transaction \
-    type typeoff weight";
-
-#[derive(Clone, Debug, Default, clap::Args)]
-#[group(id = "diff")]
-// In perf diff, -c is --compute and -C is --comms.
-#[command(mut_arg("cpu", |arg| arg.short(None)), mut_arg("comms", |arg| arg.short('C')))]
-pub struct Args {
-    /// A recording, an archive, an ELF file or a jitdump [default: perf.data.old]
-    #[arg(value_name = "BEFORE", conflicts_with_all = ["before", "after"])]
-    first: Option<PathBuf>,
-    /// What to compare it with [default: perf.data]
-    #[arg(value_name = "AFTER")]
-    second: Option<PathBuf>,
-    /// Runs before the change (repeatable)
-    #[arg(long, value_name = "FILE", num_args = 1.., help_heading = "Compare")]
-    before: Vec<PathBuf>,
-    /// Runs after the change (repeatable)
-    #[arg(long, value_name = "FILE", num_args = 1.., help_heading = "Compare")]
-    after: Vec<PathBuf>,
-    /// Compare the instructions of the function with this name, or part of a name, on either side
-    #[arg(long, value_name = "PART", allow_hyphen_values = true, help_heading = "Compare")]
-    symbol: Option<String>,
-    /// The same as --symbol, unless PART is one of perf's sort keys
-    #[arg(short = 's', value_name = "PART", value_parser = symbol_or_sort_keys, allow_hyphen_values = true, conflicts_with = "symbol", help_heading = "Compare")]
-    symbol_or_sort_keys: Option<String>,
-    /// As in perf, but the rows are always symbols
-    #[arg(long, value_name = "KEYS", value_parser = sort_keys, hide = true)]
-    sort: Option<String>,
-    /// Compare shares of a run and not amounts, for programs that run for a fixed time
-    #[arg(long, help_heading = "Compare")]
-    shares: bool,
-    /// Exit with 3 if the whole, or the function of --symbol, grew by more than this and beyond noise
-    #[arg(long, value_name = "PERCENT", value_parser = growth, conflicts_with = "tui", help_heading = "Compare")]
-    fail_above: Option<f64>,
-    /// Also print the small functions that did not change, or with --symbol all instructions
-    #[arg(long, help_heading = "Compare")]
-    all: bool,
-    #[command(flatten)]
-    common: Common,
-}
-
-fn growth(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim_end_matches('%').parse().ok();
-    number
-        .filter(|number| (0.0..f64::INFINITY).contains(number))
-        .ok_or("expected a number from 0 up")
-}
-
-fn are_sort_keys(text: &str) -> bool {
-    text.split(',').all(|key| PERF_SORT_KEYS.split(' ').any(|known| known == key))
-}
-
-/// Accepts the keys that ask for the rows that a comparison has anyway.
-fn sort_keys(text: &str) -> Result<String, String> {
-    if text != "dso" && text.split(',').all(|key| matches!(key, "dso" | "sym" | "symbol")) {
-        return Ok(text.into());
-    }
-    Err(format!(
-        "jittui diff sorts only by symbol; run `perf diff -s {text}`, or for a function of that name \
-         use --symbol"
-    ))
-}
-
-fn symbol_or_sort_keys(text: &str) -> Result<String, String> {
-    if are_sort_keys(text) { sort_keys(text) } else { Ok(text.into()) }
-}
-
-impl Args {
-    pub fn of(before: PathBuf, after: PathBuf, common: Common) -> Self {
-        Self { first: Some(before), second: Some(after), common, ..Self::default() }
-    }
-
-    fn inputs(&self) -> Sides<Vec<PathBuf>> {
-        let files = |several: &[PathBuf], one: &Option<PathBuf>, usual: &str| match several {
-            [] => vec![one.clone().unwrap_or_else(|| usual.into())],
-            several => several.to_vec(),
-        };
-        Sides {
-            before: files(&self.before, &self.first, "perf.data.old"),
-            after: files(&self.after, &self.second, "perf.data"),
-        }
-    }
-}
-
 pub struct DiffTask {
-    pub inputs: Sides<Vec<PathBuf>>,
-    /// The names of the runs in titles and messages.
-    pub names: Sides<Vec<String>>,
+    pub source: Source,
     /// The function whose instructions are compared.
     pub symbol: Option<String>,
     pub compared: Compared,
@@ -134,40 +41,31 @@ pub struct DiffTask {
     pub shows_unchanged: bool,
 }
 
-pub fn plan(args: &Args, env: &Environment) -> anyhow::Result<Plan> {
-    let short_symbol = args.symbol_or_sort_keys.clone().filter(|text| !are_sort_keys(text));
-    let symbol = args.symbol.clone().or(short_symbol);
-    ensure!(
-        args.fail_above.is_none() || !args.shares || symbol.is_some(),
-        "the whole is always 100%, so it cannot grow; name a function with --symbol, or drop --shares"
-    );
-    let inputs = args.inputs();
-    let pipes = inputs.iter().flatten().filter(|path| path.as_os_str() == "-").count();
-    ensure!(pipes <= 1, "only one run can come from a pipe; save the others in files");
-    ensure!(
-        args.first.is_some() || !args.before.is_empty() || (env.exists)(&inputs.before[0]),
-        "there is no perf.data.old to compare with; a second `jittui record` leaves the first \
-         recording under that name, or name two files: jittui diff BEFORE AFTER"
-    );
-    let task = DiffTask {
-        inputs: inputs.clone(),
-        names: inputs.as_ref().map(|paths| paths.iter().map(|path| input_name(path)).collect()),
-        symbol,
-        compared: if args.shares { Compared::Shares } else { Compared::Amounts },
-        fail_above: args.fail_above,
-        shows_unchanged: args.all,
-    };
-    let mut plan =
-        Plan::from_common_flags(Task::Diff(task), &args.common, inputs.after.last(), env)?;
-    // Only the flame graph on the screen uses call chains.
-    plan.request.stacks = plan.output == Output::Tui;
-    plan.analysis.all_events = false;
-    plan.analysis.calls = false;
-    Ok(plan)
+/// Where the runs come from.
+pub enum Source {
+    /// `names` are for titles and messages.
+    Files {
+        inputs: Sides<Vec<PathBuf>>,
+        names: Sides<Vec<String>>,
+    },
+    Run(record::RunTask),
+    /// A folder that `--keep` has written.
+    Kept(PathBuf),
 }
 
 pub fn run(mut session: Session, task: &DiffTask) -> anyhow::Result<ExitCode> {
-    let mut outcome = compare(&mut session, task)?;
+    // The runner's folder holds the runs' code, so it lives until the comparison has been shown.
+    let runner;
+    let loaded = match &task.source {
+        Source::Files { inputs, names } => runs::load_files(&mut session, inputs, names)?,
+        Source::Kept(folder) => runs::load_kept(&mut session, folder)?,
+        Source::Run(run) => {
+            runner = Runner::new()?;
+            record::record(&mut session, task, run, &runner)?
+        }
+    };
+    let incomplete = loaded.first_gap();
+    let mut outcome = compare(&mut session, task, loaded)?;
     let first = &outcome.comparisons[0];
     ensure!(
         task.fail_above.is_none() || first.has_samples(),
@@ -176,12 +74,9 @@ pub fn run(mut session: Session, task: &DiffTask) -> anyhow::Result<ExitCode> {
     let chosen = task.symbol.as_deref().map(|name| choose(first, name));
     let (chosen, note) = chosen.transpose()?.unwrap_or_default();
     let excess = task.fail_above.and_then(|limit| excess(first, &chosen, limit));
-    let mut runs =
-        Side::BOTH.into_iter().flat_map(|side| first.runs[side].iter().zip(&task.names[side]));
-    let incomplete = runs.find_map(|(view, name)| Some((name, Gap::of(view)?)));
     note.into_iter().for_each(|note| outcome.add_warning(note));
     match &session.plan.output {
-        Output::Tui => interact(session, outcome, task, chosen.first().copied()),
+        Output::Tui => interact(session, outcome, chosen.first().copied()),
         Output::Html(file) => save_page(&session, task, outcome, &chosen, file),
         _ if chosen.is_empty() => print_lists(&session, task, outcome),
         _ => print_functions(&session, task, outcome, &chosen),
@@ -194,16 +89,10 @@ pub fn run(mut session: Session, task: &DiffTask) -> anyhow::Result<ExitCode> {
     Ok(excess.inspect(|excess| say(excess)).map_or(ExitCode::SUCCESS, |_| OVER_THE_LIMIT.into()))
 }
 
-fn interact(
-    mut session: Session,
-    outcome: Outcome,
-    task: &DiffTask,
-    first: Option<usize>,
-) -> anyhow::Result<()> {
-    let Outcome { comparisons, diagnostics, warnings } = outcome;
+fn interact(mut session: Session, outcome: Outcome, first: Option<usize>) -> anyhow::Result<()> {
+    let Outcome { names, comparisons, diagnostics, warnings } = outcome;
     let view = comparisons[0].view(Side::After).clone();
     let limit = session.plan.report.limit;
-    let names = task.names.clone();
     warnings.into_iter().take(1).for_each(|warning| session.notify(warning));
     let screen = session
         .compute(move || ChangeScreen::new(comparisons, names, diagnostics, first, limit))?;
@@ -227,7 +116,7 @@ fn save_page(
     let options = Options { fold: !task.shows_unchanged, ..plan.listing };
     let page = Page::of_comparison(
         &lists(outcome.comparisons),
-        &task.names,
+        &outcome.names,
         &outcome.warnings,
         chosen,
         (&plan.analysis, &options),
@@ -246,7 +135,7 @@ fn print_lists(session: &Session, task: &DiffTask, outcome: Outcome) -> anyhow::
     }
     let min_percent =
         (!task.shows_unchanged).then_some(if limit > 0.0 { limit } else { MIN_PERCENT });
-    let names = (!plan.quiet).then_some(&task.names);
+    let names = (!plan.quiet).then_some(&outcome.names);
     session.print(|printer| {
         for (position, list) in lists(outcome.comparisons).iter().enumerate() {
             if position > 0 {

@@ -1,12 +1,14 @@
 //! Loads the runs of both sides, and compares the events that they have in common.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{bail, ensure};
 
 use super::DiffTask;
+use super::pairs::{self, Manifest};
 use crate::commands::session::{Session, concerns};
-use crate::compare::{self, Compared, Comparison, Runs, Side, Sides};
+use crate::compare::{self, Compared, Comparison, Design, Gap, Runs, Side, Sides};
 use crate::ingest::Request;
 use crate::listing::MIN_WARNING_SHARE;
 use crate::model::Diagnostic;
@@ -15,8 +17,37 @@ use crate::query::View;
 /// Without `-v`, at most this many warnings are printed about one run.
 const MAX_WARNINGS_PER_RUN: usize = 3;
 
+pub struct Loaded {
+    runs: Runs,
+    /// A name for each run, or for paired runs one command for each side.
+    names: Sides<Vec<String>>,
+    design: Design,
+}
+
+impl Loaded {
+    pub fn of_pairs(runs: Runs, manifest: Manifest) -> Self {
+        let design = Design::Paired { times: manifest.pairs.into(), is_interim: false };
+        Self { runs, names: manifest.commands.map(|command| vec![command]), design }
+    }
+
+    /// The runs that have a name of their own.
+    fn named(&self) -> impl Iterator<Item = (&Arc<View>, &String)> {
+        Side::BOTH.into_iter().flat_map(|side| self.runs[side].iter().zip(&self.names[side]))
+    }
+
+    /// The name of the first run that lacks samples, and why it does.
+    pub fn first_gap(&self) -> Option<(String, Gap)> {
+        let runs = |side: Side| self.runs[side].iter().zip(self.names[side].iter().cycle());
+        Side::BOTH
+            .into_iter()
+            .flat_map(runs)
+            .find_map(|(view, name)| Some((name.clone(), Gap::of(view)?)))
+    }
+}
+
 #[derive(Default)]
 pub struct Outcome {
+    pub names: Sides<Vec<String>>,
     /// One for each event.
     pub comparisons: Vec<Comparison>,
     pub diagnostics: Vec<Diagnostic>,
@@ -31,20 +62,45 @@ impl Outcome {
     }
 }
 
-pub fn compare(session: &mut Session, task: &DiffTask) -> anyhow::Result<Outcome> {
-    let plan = session.plan;
+pub fn load_files(
+    session: &mut Session,
+    inputs: &Sides<Vec<PathBuf>>,
+    names: &Sides<Vec<String>>,
+) -> anyhow::Result<Loaded> {
     let mut runs = Runs::default();
     for side in Side::BOTH {
-        for (input, name) in task.inputs[side].iter().zip(&task.names[side]) {
-            let view = session.open(&Request { input: input.clone(), ..plan.request.clone() })?;
+        for (input, name) in inputs[side].iter().zip(&names[side]) {
+            let view = open(session, input.clone())?;
             ensure_not_empty(&view, name)?;
             runs[side].push(view);
         }
     }
+    Ok(Loaded { runs, names: names.clone(), design: Design::Independent })
+}
+
+/// Loads the runs that `--keep` has left in `folder`.
+pub fn load_kept(session: &mut Session, folder: &Path) -> anyhow::Result<Loaded> {
+    let manifest = Manifest::read(folder)?;
+    let mut runs = Runs::default();
+    for side in Side::BOTH {
+        for pair in 0..manifest.pairs.len() {
+            runs[side].push(open(session, pairs::recording(folder, side, pair))?);
+        }
+    }
+    Ok(Loaded::of_pairs(runs, manifest))
+}
+
+fn open(session: &mut Session, input: PathBuf) -> anyhow::Result<Arc<View>> {
+    session.open(&Request { input, ..session.plan.request.clone() })
+}
+
+pub fn compare(session: &mut Session, task: &DiffTask, loaded: Loaded) -> anyhow::Result<Outcome> {
+    let plan = session.plan;
+    let runs = &loaded.runs;
     if runs.iter().flatten().all(|view| view.why_empty().is_some()) {
         bail!(session.why_empty(&runs.after[runs.after.len() - 1]).unwrap_or_default());
     }
-    let mut events = common_events(&runs, task)?;
+    let mut events = common_events(&loaded, task)?;
     if plan.select.event.is_some() || task.symbol.is_some() {
         events.truncate(1);
     }
@@ -54,7 +110,7 @@ pub fn compare(session: &mut Session, task: &DiffTask) -> anyhow::Result<Outcome
             outcome.add_warning(caveat);
         }
     }
-    for (view, name) in with_names(&runs, &task.names) {
+    for (view, name) in loaded.named() {
         for (rank, diagnostic) in view.profile().diagnostics.iter().enumerate() {
             let matters =
                 rank < MAX_WARNINGS_PER_RUN && concerns(diagnostic, view, MIN_WARNING_SHARE);
@@ -68,16 +124,10 @@ pub fn compare(session: &mut Session, task: &DiffTask) -> anyhow::Result<Outcome
     }
     let compared = task.compared;
     let relative = plan.report.relative;
-    let compare = move |runs| Comparison::new(runs, compared, relative);
+    outcome.names = loaded.names;
+    let compare = move |runs| Comparison::new(runs, compared, relative, loaded.design.clone());
     outcome.comparisons = session.compute(move || events.into_iter().map(compare).collect())?;
     Ok(outcome)
-}
-
-fn with_names<'a>(
-    runs: &'a Runs,
-    names: &'a Sides<Vec<String>>,
-) -> impl Iterator<Item = (&'a Arc<View>, &'a String)> {
-    runs.iter().flatten().zip(names.iter().flatten())
 }
 
 /// A filter may leave nothing of one run, but the run itself must have samples or functions.
@@ -93,8 +143,9 @@ fn ensure_not_empty(view: &View, name: &str) -> anyhow::Result<()> {
 }
 
 /// The runs, once for each event that can be compared. There is at least one.
-fn common_events(runs: &Runs, task: &DiffTask) -> anyhow::Result<Vec<Runs>> {
-    let named = || with_names(runs, &task.names);
+fn common_events(loaded: &Loaded, task: &DiffTask) -> anyhow::Result<Vec<Runs>> {
+    let runs = &loaded.runs;
+    let named = || loaded.named();
     let recording = named().find(|(view, _)| view.event.is_some());
     let code = named().find(|(view, _)| view.event.is_none());
     if let Some(((_, recording), (_, code))) = recording.zip(code) {

@@ -1,10 +1,11 @@
 //! The interval for the ratio of two amounts, and the verdict that follows from it.
 //!
 //! There are two estimates of the noise, and each gives an interval. One assumes how much runs drift,
-//! so it works with one run a side. The other is a t-test on the spread between runs. The result is
+//! so it works with one run a side. The other is a t-test on the spread between runs, or between pairs
+//! of runs. The result is
 //! the intersection of the two. docs/diff.md has the measurements behind the constants.
 
-use super::amounts::{Amount, Compared};
+use super::amounts::{Amount, Compared, Design};
 use super::{Sides, student};
 
 /// A change of less than this fraction is not worth noticing.
@@ -26,7 +27,14 @@ const MIN_SAMPLES_FOR_SPEED: u64 = 30;
 /// The chance that the t-test gives a false alarm for the whole, and for any of the functions.
 const RISK_OF_WHOLE: f64 = 0.015;
 const RISK_OF_FUNCTIONS: f64 = 0.025;
-/// The noise is at least this fraction of the amount, because each side is recorded at another time.
+/// Paired runs take this fraction of those risks. The rest covers their early stop.
+const RISK_OF_PAIRS: f64 = 0.4;
+/// An interim look at paired runs takes this fraction of the risks.
+const RISK_OF_LOOK: f64 = 0.02;
+/// With fewer pairs the spread is too uncertain to stop early.
+pub const MIN_PAIRS_TO_STOP: usize = 4;
+/// The noise is at least this fraction of the amount. Where code and data happen to lie in memory
+/// can change a program's speed by as much, in every run.
 const MIN_NOISE: f64 = 0.01;
 
 /// The largest estimate that [`Change::more_runs`] gives.
@@ -66,6 +74,7 @@ pub struct Change {
     pub high: f64,
     /// The t-test's chance of a false alarm for this change.
     risk: f64,
+    is_small: bool,
 }
 
 /// Decides the changes of one comparison.
@@ -74,6 +83,8 @@ pub struct Judge {
     whole: Sides<Amount>,
     /// The factor by which the machine seems to have become slower.
     slowdown: f64,
+    /// The fraction of the usual risks that this comparison takes.
+    risk: f64,
     /// Whether the whole is 100% on both sides by definition.
     pub is_whole_fixed: bool,
 }
@@ -81,6 +92,7 @@ pub struct Judge {
 impl Judge {
     pub fn new(
         compared: Compared,
+        design: &Design,
         whole: Sides<Amount>,
         functions: impl Iterator<Item = Sides<Amount>>,
     ) -> Self {
@@ -88,6 +100,11 @@ impl Judge {
         Self {
             whole,
             slowdown: if is_shares { 1.0 } else { slowdown(functions) },
+            risk: match design {
+                Design::Independent => 1.0,
+                Design::Paired { is_interim: false, .. } => RISK_OF_PAIRS,
+                Design::Paired { is_interim: true, .. } => RISK_OF_LOOK,
+            },
             is_whole_fixed: is_shares && whole.iter().all(|side| side.mean > 99.999),
         }
     }
@@ -98,21 +115,27 @@ impl Judge {
         let share = midpoint(amounts) / midpoint(self.whole);
         let min_noise = SMALL * self.whole.before.mean.max(self.whole.after.mean);
         let noise = assumed_noise(amounts, DRIFT_OF_FUNCTION).max(min_noise);
-        Change::new(amounts, noise, self.slowdown, RISK_OF_FUNCTIONS * share)
+        let change =
+            Change::new(amounts, noise, self.slowdown, self.risk * RISK_OF_FUNCTIONS * share);
+        Change { is_small: share < SMALL, ..change }
     }
 
     /// Judges a function that the user has named, however small it is.
     pub fn alone(&self, amounts: Sides<Amount>) -> Change {
         let noise = assumed_noise(amounts, DRIFT_OF_FUNCTION);
-        Change::new(amounts, noise, self.slowdown, RISK_OF_FUNCTIONS)
+        Change::new(amounts, noise, self.slowdown, self.risk * RISK_OF_FUNCTIONS)
+    }
+
+    /// Judges a total that is measured and not sampled, such as the wall time.
+    pub fn total(&self, amounts: Sides<Amount>) -> Change {
+        Change::new(amounts, assumed_noise(amounts, DRIFT_OF_WHOLE), 1.0, self.risk * RISK_OF_WHOLE)
     }
 
     /// The whole has also changed if the functions that changed do not cancel each other, and the
     /// whole has moved their way. That test is free of the noise in the other functions.
     pub fn whole<'a>(&self, functions: impl Iterator<Item = &'a Change>) -> Change {
         let amounts = self.whole;
-        let noise = assumed_noise(amounts, DRIFT_OF_WHOLE);
-        let mut whole = Change::new(amounts, noise, 1.0, RISK_OF_WHOLE);
+        let mut whole = self.total(amounts);
         if self.is_whole_fixed {
             return Change { low: 1.0, high: 1.0, ..whole };
         }
@@ -140,18 +163,33 @@ impl Judge {
 
 impl Change {
     fn new(amounts: Sides<Amount>, assumed_noise: f64, slowdown: f64, risk: f64) -> Self {
+        let mut change = Self { amounts, noise: 0.0, low: 1.0, high: 1.0, risk, is_small: false };
         if amounts.iter().all(|side| side.mean == 0.0) {
-            return Self { amounts, noise: 0.0, low: 1.0, high: 1.0, risk };
+            return change;
         }
-        let (low, high) = interval(amounts, assumed_noise, slowdown);
-        let Some(variance) = measured_variance(amounts) else {
-            return Self { amounts, noise: assumed_noise, low, high, risk };
-        };
-        let noise = t_test_noise(amounts.map(|side| side.runs), variance, risk);
-        let noise = noise.max(MIN_NOISE * midpoint(amounts));
-        let (t_low, t_high) = interval(amounts, noise, 1.0);
-        let noise = noise.min(assumed_noise);
-        Self { amounts, noise, low: low.max(t_low), high: high.min(t_high), risk }
+        change.noise = assumed_noise;
+        (change.low, change.high) = interval(amounts, assumed_noise, slowdown);
+        if let Some(variance) = measured_variance(amounts) {
+            let noise = change.t_test_noise(amounts.map(|side| side.runs), variance);
+            let noise = noise.max(MIN_NOISE * midpoint(amounts));
+            let (low, high) = interval(amounts, noise, 1.0);
+            change.noise = change.noise.min(noise);
+            change.low = change.low.max(low);
+            change.high = change.high.min(high);
+        }
+        change
+    }
+
+    /// The noise with this many `runs`, if one run has this `variance`.
+    fn t_test_noise(&self, runs: Sides<usize>, variance: f64) -> f64 {
+        let is_paired = self.amounts.before.paired_squares.is_some();
+        let degrees = if is_paired { runs.before - 1 } else { degrees_of_freedom(runs) };
+        let of_difference = variance * (1.0 / runs.before as f64 + 1.0 / runs.after as f64);
+        student::critical_value(degrees, self.risk) * of_difference.sqrt()
+    }
+
+    pub fn is_decided(&self) -> bool {
+        self.verdict() != Verdict::Unclear
     }
 
     pub fn verdict(&self) -> Verdict {
@@ -176,9 +214,8 @@ impl Change {
     /// [`MAX_MORE_RUNS`]. Returns `None` for a small function, and if samples are missing.
     pub fn more_runs(&self) -> Option<usize> {
         let amounts = self.amounts;
-        let is_small = self.risk < SMALL * RISK_OF_FUNCTIONS;
         let is_complete = amounts.iter().all(|side| side.missing == 0.0);
-        if self.verdict() != Verdict::Unclear || is_small || !is_complete {
+        if self.is_decided() || self.is_small || !is_complete {
             return None;
         }
         // Until there is a spread to measure, the counting noise of one run stands in for it.
@@ -189,7 +226,7 @@ impl Change {
         let runs = amounts.before.runs.min(amounts.after.runs);
         let candidates: [usize; MAX_MORE_RUNS - 1] = std::array::from_fn(|index| index + 1);
         let is_too_few = |&more: &usize| {
-            t_test_noise(Sides::new(|_| runs + more), variance, self.risk) >= deciding_noise
+            self.t_test_noise(Sides::new(|_| runs + more), variance) >= deciding_noise
         };
         Some(candidates.partition_point(is_too_few) + 1)
     }
@@ -251,7 +288,8 @@ fn assumed_noise(amounts: Sides<Amount>, drift: f64) -> f64 {
     SIGMAS * f64::sqrt(counting_variance(amounts) + assumed.max(measured))
 }
 
-/// The variance of one run's amount, pooled over both sides. `None` with one run a side.
+/// The variance of one run's amount, pooled over both sides. For paired runs it leaves out what the
+/// two runs of a pair have in common. `None` with one run a side.
 fn measured_variance(amounts: Sides<Amount>) -> Option<f64> {
     let Sides { before, after } = amounts;
     let degrees = degrees_of_freedom(amounts.map(|side| side.runs));
@@ -260,6 +298,8 @@ fn measured_variance(amounts: Sides<Amount>) -> Option<f64> {
     let rescaled = before.squares * ratio + after.squares / ratio;
     let squares =
         (before.squares + after.squares).max(if ratio.is_normal() { rescaled } else { 0.0 });
+    // A difference has twice the variance of a run, and pairs have half the degrees of freedom.
+    let squares = before.paired_squares.unwrap_or(squares);
     // Runs with equal counts still differ by up to a sample.
     let resolution = before.per_sample.max(after.per_sample);
     (degrees > 0).then(|| (squares / degrees as f64).max(resolution * resolution))
@@ -267,11 +307,6 @@ fn measured_variance(amounts: Sides<Amount>) -> Option<f64> {
 
 fn degrees_of_freedom(runs: Sides<usize>) -> usize {
     runs.before + runs.after - 2
-}
-
-fn t_test_noise(runs: Sides<usize>, variance: f64, risk: f64) -> f64 {
-    let of_difference = variance * (1.0 / runs.before as f64 + 1.0 / runs.after as f64);
-    student::critical_value(degrees_of_freedom(runs), risk) * of_difference.sqrt()
 }
 
 /// The median ratio of the well sampled functions, within the limits of [`MAX_SLOWDOWN`].

@@ -19,7 +19,8 @@ fn sides(before: &[u64], after: &[u64]) -> Sides<Amount> {
 
 /// Judges a function that is the whole program.
 fn only(amounts: Sides<Amount>) -> Change {
-    Judge::new(Compared::Amounts, amounts, [].into_iter()).one_of_many(amounts)
+    Judge::new(Compared::Amounts, &Design::Independent, amounts, [].into_iter())
+        .one_of_many(amounts)
 }
 
 fn change(before: &[u64], after: &[u64]) -> Change {
@@ -28,12 +29,24 @@ fn change(before: &[u64], after: &[u64]) -> Change {
 
 /// The whole, and each function. A function is its samples in each run.
 fn judge(functions: &[Sides<Vec<u64>>]) -> (Change, Vec<Change>) {
-    let amounts = Vec::from_iter(functions.iter().map(|it| sides(&it.before, &it.after)));
-    let whole = Sides::new(|side| {
-        let total = |run: usize| functions.iter().map(|it| it[side][run]).sum();
-        amount(&Vec::from_iter((0..functions[0][side].len()).map(total)), 100, None)
-    });
-    let judge = Judge::new(Compared::Amounts, whole, amounts.iter().copied());
+    judge_runs(functions, functions[0].as_ref().map(Vec::len), &Design::Independent)
+}
+
+/// [`judge`] for the first `runs` of each side.
+fn judge_runs(
+    functions: &[Sides<Vec<u64>>],
+    runs: Sides<usize>,
+    design: &Design,
+) -> (Change, Vec<Change>) {
+    let weight = |samples| Weight { samples, period: samples * 100 };
+    let scales = runs.map(|runs| vec![Scale::new(Compared::Amounts, weight(5000), None); runs]);
+    let sum = |functions: &[Sides<Vec<u64>>]| {
+        Amount::of_both(&scales, design, |side, run| {
+            weight(functions.iter().map(|it| it[side][run]).sum())
+        })
+    };
+    let amounts = Vec::from_iter(functions.chunks(1).map(sum));
+    let judge = Judge::new(Compared::Amounts, design, sum(functions), amounts.iter().copied());
     let changes = Vec::from_iter(amounts.into_iter().map(|it| judge.one_of_many(it)));
     (judge.whole(changes.iter()), changes)
 }
@@ -112,6 +125,11 @@ fn the_whole_follows_its_functions_unless_they_cancel() {
     assert_eq!(verdicts([(1250, 1300), (450, 900), (400, 0)]).0, Unclear);
 }
 
+fn normal(rng: &mut Rng) -> f64 {
+    let radius = f64::sqrt(-2.0 * (1.0 - rng.f64()).ln());
+    radius * f64::cos(std::f64::consts::TAU * rng.f64())
+}
+
 /// A program of 40 functions, whose samples fall off as 1/rank. The first has 1,000 samples a run.
 struct Simulation {
     runs: Sides<usize>,
@@ -138,10 +156,7 @@ impl Simulation {
     /// The fraction of the trials in which `holds` is true of the whole and the functions.
     fn rate(&self, holds: impl Fn(&Change, &[Change]) -> bool) -> f64 {
         let mut rng = Rng::with_seed(1);
-        let mut normal = || {
-            let radius = f64::sqrt(-2.0 * (1.0 - rng.f64()).ln());
-            radius * f64::cos(std::f64::consts::TAU * rng.f64())
-        };
+        let mut normal = || normal(&mut rng);
         let trial = |_: &usize| {
             let speeds = self.runs.map(|runs| {
                 Vec::from_iter((0..runs).map(|_| f64::exp(Self::MACHINE_DRIFT * normal())))
@@ -214,4 +229,49 @@ fn ten_runs_a_side_find_a_cut_of_eight_percent() {
     let rate = simulation.rate(|_, functions| functions[0].verdict() == Less);
     println!("found in {rate}");
     assert!(rate >= 0.9);
+}
+
+/// Makes pairs of runs of four equal functions, and stops as `diff --run` does. The machine's speed
+/// varies by 10% between pairs, and each function's time by `drift` between runs.
+fn run_until_decided(rng: &mut Rng, ratio: f64, drift: f64) -> (Change, Vec<Change>) {
+    const MAX_PAIRS: usize = 30;
+    let speeds = [(); MAX_PAIRS].map(|()| f64::exp(0.1 * normal(rng)));
+    let functions = [ratio, 1.0, 1.0, 1.0].map(|ratio| {
+        Sides { before: 1000.0, after: 1000.0 * ratio }.map(|mean| {
+            Vec::from_iter(
+                speeds.map(|speed| (mean * speed * f64::exp(drift * normal(rng))).round() as u64),
+            )
+        })
+    });
+    let look = |pairs, is_interim| {
+        let design = Design::Paired { times: [].into(), is_interim };
+        judge_runs(&functions, Sides::new(|_| pairs), &design)
+    };
+    let is_decided = |&pairs: &usize| {
+        let (whole, functions) = look(pairs, true);
+        whole.is_decided() && functions.iter().all(Change::is_decided)
+    };
+    look((MIN_PAIRS_TO_STOP..MAX_PAIRS).step_by(2).find(is_decided).unwrap_or(MAX_PAIRS), false)
+}
+
+#[test]
+fn stopping_as_soon_as_the_rows_are_decided_keeps_false_alarms_rare_and_intervals_true() {
+    const TRIALS: usize = 400;
+    let mut rng = Rng::with_seed(1);
+    for (ratio, drift) in
+        [(1.0, 0.01), (1.0, 0.02), (1.0, 0.05), (0.95, 0.01), (0.95, 0.02), (0.95, 0.035)]
+    {
+        let trials = Vec::from_iter((0..TRIALS).map(|_| run_until_decided(&mut rng, ratio, drift)));
+        let holds = |change: &Change, ratio| (change.low..=change.high).contains(&ratio);
+        // For an unchanged function, an interval that misses the true ratio is a false alarm.
+        let misses = trials.iter().filter(|(whole, functions)| {
+            !(holds(whole, (ratio + 3.0) / 4.0)
+                && holds(&functions[0], ratio)
+                && functions[1..].iter().all(|change| holds(change, 1.0)))
+        });
+        let misses = misses.count();
+        let found = trials.iter().filter(|(_, functions)| functions[0].verdict() == Less).count();
+        println!("ratio {ratio}, drift {drift}: {misses} misses and {found} cuts in {TRIALS}");
+        assert!(misses <= TRIALS / 20 && (ratio == 1.0 || found >= TRIALS * 9 / 10));
+    }
 }

@@ -19,7 +19,31 @@ struct Event<'a, S> {
     after: Whole,
     #[serde(flatten)]
     judgement: Judgement,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    wall: Option<Seconds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    processor: Option<Seconds>,
     symbols: S,
+}
+
+/// The mean time of a run.
+#[derive(Serialize)]
+struct Seconds {
+    before: f64,
+    after: f64,
+    verdict: &'static str,
+    interval: Option<[f64; 2]>,
+}
+
+impl From<Change> for Seconds {
+    fn from(change: Change) -> Self {
+        Self {
+            before: change.amounts.before.mean / 1e9,
+            after: change.amounts.after.mean / 1e9,
+            verdict: change.verdict().name(),
+            interval: change.interval(),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -134,12 +158,15 @@ fn event(comparison: &Comparison, min_percent: f64) -> Event<'_, impl Serialize>
         });
         rows.map(|(index, it)| row(comparison, index, it))
     };
+    let times = comparison.times();
     Event {
         name: comparison.view(Side::After).event_name(),
         measure: if comparison.compared == Compared::Shares { "shares" } else { "amounts" },
         before: whole(Side::Before),
         after: whole(Side::After),
         judgement: Judgement::from(&comparison.whole),
+        wall: times.map(|[wall, _]| wall.into()),
+        processor: times.map(|[_, processor]| processor.into()),
         symbols: Streamed(rows),
     }
 }

@@ -1,8 +1,9 @@
 //! What changed, in a sentence.
 
-use super::unit::{self, describe_change, describe_gap};
+use super::unit::{self, Unit, describe_change, describe_gap};
 use crate::compare::{
-    Compared, Comparison, Edit, FunctionPair, Gap, MAX_MORE_RUNS, Sameness, Side, Sides, Verdict,
+    Compared, Comparison, Design, Edit, FunctionPair, Gap, MAX_MORE_RUNS, Sameness, Side, Sides,
+    Verdict,
 };
 use crate::listing::{Line, Role, count, describe_filter, plural};
 
@@ -78,12 +79,37 @@ pub fn describe_side(comparison: &Comparison, side: Side, names: &[String]) -> L
         let samples = plural(comparison.whole.amounts[side].weight.samples, "sample");
         facts.push(if runs > 1 { format!("{samples} in {runs} runs") } else { samples });
     }
+    for (name, change) in ["wall", "processor"].iter().zip(comparison.times().into_iter().flatten())
+    {
+        let unit = Unit::new("cpu-clock", Compared::Amounts, change.larger_amount());
+        let mut fact = format!("{name} {}", unit.amount(change.amounts[side].mean));
+        if side == Side::After {
+            fact += &format!(" ({})", unit::with_margin(&change));
+        }
+        facts.push(fact);
+    }
     let gap = comparison.runs[side].iter().find_map(|view| Gap::of(view));
     facts.extend(gap.map(|gap| format!("too few, because a recording {}", describe_gap(gap))));
     facts.extend((!view.filter.is_empty()).then(|| describe_filter(view)));
     let mut line = Line::of(Role::Faint, format!("{:7} ", format!("{}:", side.name())));
     line.push(Role::Plain, facts.join(" · "));
     line
+}
+
+/// A line for the whole and for the first few of `rows`, while runs are still being added.
+pub fn describe_progress(comparison: &Comparison, rows: &[usize]) -> Vec<Line> {
+    const MAX_ROWS: usize = 8;
+    const WIDTH: usize = 78;
+    let rows = rows.iter().take(MAX_ROWS).map(|&index| comparison.row(index));
+    let rows = rows.map(|row| (comparison.latest(row).symbol().label(), &row.change));
+    let whole = (comparison.view(Side::After).event_name(), &comparison.whole);
+    let line = |(name, change)| {
+        let relative = unit::relative(change);
+        let margin = unit::margin(change);
+        let verdict = change.verdict().name();
+        Line::of(Role::Plain, format!("{relative:>8}{margin:>7}  {verdict:7}  {name}")).cut(WIDTH)
+    };
+    [whole].into_iter().chain(rows).map(line).collect()
 }
 
 /// Warnings and advice to show under the headline.
@@ -112,7 +138,12 @@ pub fn remarks(comparison: &Comparison) -> Vec<String> {
             );
         }
     }
-    let hint = "Repeat --before and --after to add runs.";
+    let hint = match comparison.design {
+        Design::Independent => "Repeat --before and --after to add runs, or let --run make them.",
+        Design::Paired { .. } => {
+            "A larger --budget makes more runs, and --symbol waits for one row."
+        }
+    };
     if let Some(runs) = comparison.whole.more_runs() {
         let about = if runs < MAX_MORE_RUNS { "About" } else { "At least" };
         let runs = plural(runs as u64, "more run");

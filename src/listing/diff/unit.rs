@@ -74,6 +74,11 @@ pub fn margin(change: &Change) -> String {
     }
 }
 
+/// `-8.0% ±2.1%`
+pub fn with_margin(change: &Change) -> String {
+    format!("{} {}", relative(change), margin(change)).trim_end().into()
+}
+
 /// `+4 runs`: how many more runs a side would decide an unclear change.
 pub fn more_runs(change: &Change) -> String {
     match change.more_runs() {
@@ -95,8 +100,7 @@ pub fn role(verdict: Verdict) -> Role {
 pub fn describe_change(change: &Change, event: &str, compared: Compared) -> String {
     let unit = Unit::new(event, compared, change.larger_amount());
     let Sides { before, after } = change.amounts.map(|side| unit.amount(side.mean));
-    let size = format!("{} {}", relative(change), margin(change));
-    format!("{} ({}), from {before} to {after}", change.verdict().name(), size.trim_end())
+    format!("{} ({}), from {before} to {after}", change.verdict().name(), with_margin(change))
 }
 
 /// Completes a sentence whose subject is a recording.

@@ -191,7 +191,12 @@ pub fn undo(shared: &mut Shared) {
 fn show(comparison: Arc<Comparison>, compared: Compared, shared: &mut Shared) {
     let work = move |_: &_| match comparison.compared == compared || !comparison.has_amounts() {
         true => comparison,
-        false => Arc::new(Comparison::new(comparison.runs.clone(), compared, comparison.relative)),
+        false => Arc::new(Comparison::new(
+            comparison.runs.clone(),
+            compared,
+            comparison.relative,
+            comparison.design.clone(),
+        )),
     };
     shared.start("Comparing", work, |_: &mut ChangeScreen, shared, comparison| {
         shared.change(|next| {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Driver, completed, open};
-use crate::compare::{Compared, Comparison, Sides};
+use crate::compare::{Compared, Comparison, Design, Sides};
 use crate::files::Search;
 use crate::ingest::{self, Request};
 use crate::query::View;
@@ -23,7 +23,8 @@ fn compare(before: &str, after: &str) -> Driver {
         let request = Request { input, search, stacks: true, ..Request::default() };
         vec![Arc::new(View::new(ingest::load(&request, &Progress::default()).unwrap()))]
     };
-    let comparison = Comparison::new(names.map(load), Compared::Amounts, false);
+    let comparison =
+        Comparison::new(names.map(load), Compared::Amounts, false, Design::Independent);
     let view = comparison.runs.after[0].clone();
     let names = names.map(|name| vec![name.into()]);
     let screen = ChangeScreen::new(vec![comparison], names, Vec::new(), None, 1.0);
