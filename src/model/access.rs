@@ -18,7 +18,7 @@ pub struct Access {
     pub instruction_latency: u16,
 }
 
-/// The hardware reports an unknown address or latency as 0, and so it is stored.
+/// The hardware reports an unknown address or latency as 0, so `None` is stored as 0 too.
 impl Row<4> for Access {
     #[inline]
     fn fields(&self) -> [u64; 4] {

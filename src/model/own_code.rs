@@ -29,7 +29,8 @@ pub struct OwnCode {
 }
 
 impl OwnCode {
-    /// Whether code with these paths and names is the user's own. The kernel is not asked about.
+    /// Whether code with these paths and names is the user's own. This is never called for kernel
+    /// code.
     pub fn is_own(&self, texts: &[&str]) -> bool {
         let applies = |pattern: &str| texts.iter().any(|text| matches(pattern, text));
         self.own.iter().any(|it| applies(it)) || !self.foreign_patterns().any(applies)

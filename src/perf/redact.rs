@@ -109,7 +109,7 @@ fn redact(record: &Record, events: &Events, unwinder: &impl Unwinder, body: &mut
     }
 }
 
-/// The size of the fields behind the stack that describe a memory access. Registers follow them.
+/// The size of the fields after the stack that describe a memory access. Registers follow them.
 fn access_size(sample: &RawSample) -> usize {
     let fields = [Field::WEIGHT | Field::WEIGHT_STRUCT, Field::DATA_SRC];
     8 * fields.into_iter().filter(|&field| sample.attr.sample_type.intersects(field)).count()
@@ -154,7 +154,7 @@ fn append_features(
     };
     add_growth(DATA_SIZE, DATA_SIZE)?;
     let bitmap = (0..4).filter_map(|word| read(FEATURE_BITS + 8 * word));
-    // The table behind the records has an offset and a size for each feature.
+    // The table after the records has an offset and a size for each feature.
     for feature in 0..u64::from(bitmap.map(u64::count_ones).sum::<u32>()) {
         add_growth(range.end + 16 * feature, end + 16 * feature)?;
     }

@@ -43,7 +43,7 @@ pub struct Trace<'a> {
     pub stack: &'a [u8],
     /// The fields that follow the stack.
     pub(super) rest: Words<'a>,
-    /// All the room for the stack. Behind `stack` it holds whatever was in perf's buffer before.
+    /// All the room for the stack. After `stack` it holds whatever was in perf's buffer before.
     pub(super) stack_field: &'a [u8],
     /// The fields of a tracepoint.
     pub(super) raw: &'a [u8],

@@ -52,9 +52,9 @@ pub enum NameFit {
     Whole,
     /// The scope or the template's arguments are left out too: `Vec.norm(int)`, `geo::norm<float>`.
     Unqualified,
-    /// `denormalise`
+    /// The text is only a part of the name: `denormalise`.
     #[default]
-    SortKey,
+    Substring,
 }
 
 impl NameFit {
@@ -78,7 +78,7 @@ impl NameFit {
         {
             Self::Unqualified
         } else {
-            Self::SortKey
+            Self::Substring
         })
     }
 }

@@ -1,4 +1,4 @@
-//! The calls whose caller the chains have skipped, and that have `[missing caller]` in its place.
+//! Finds the places in call chains where a `[missing caller]` marker stands for a skipped caller.
 
 use rustc_hash::FxHashMap;
 

@@ -211,7 +211,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// Skips a function's type, but for its return type.
+    /// Skips a function's type, except for its return type.
     fn skip_parameters(&mut self) -> Option<()> {
         self.at += 1;
         while let [b'N', b'a'..=b'f' | b'i' | b'j' | b'l' | b'm', ..] = self.rest().as_bytes() {

@@ -62,7 +62,8 @@ struct Path {
     /// A method's qualifiers. This is `Some` for every nested name.
     qualifiers: Option<String>,
     parts: String,
-    /// A module can be referred to as well. It then has only this, its name.
+    /// A substitution can also refer to a module. Then only this field is set, to the module's
+    /// name.
     module: String,
 }
 

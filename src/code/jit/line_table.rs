@@ -1,5 +1,6 @@
-//! A JIT's line table, freed of its writer's quirks. `perf inject` copies a table into an ELF file
-//! with the quirks intact, so those tables come through here too.
+//! Converts a JIT's line table to source lines, and corrects the quirks of the JIT that wrote it.
+//! `perf inject` copies a table into an ELF file with the quirks intact, so those tables come
+//! through here too.
 
 use std::sync::Arc;
 

@@ -98,7 +98,7 @@ fn by_name(name: &str, session: &Session, view: &View) -> anyhow::Result<Choice>
         return Ok(Choice { functions, ..Choice::default() });
     }
     let found = query::functions_containing(view, name);
-    for fit in [NameFit::Whole, NameFit::Unqualified, NameFit::SortKey] {
+    for fit in [NameFit::Whole, NameFit::Unqualified, NameFit::Substring] {
         if found.fit == fit && !found.functions.is_empty() {
             let others = found.others.iter().map(|&id| view.profile().symbols[id].label());
             let note = also_matches(name, others);

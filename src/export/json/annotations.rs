@@ -1,4 +1,4 @@
-//! Functions with their instructions, and hot regions.
+//! The JSON of `jittui annotate`: functions with their instructions, and hot regions.
 
 use std::cell::RefCell;
 use std::io::{self, Write};

@@ -1,4 +1,4 @@
-//! The symbol list.
+//! The JSON of `jittui report`: the symbol list.
 
 use std::io::{self, Write};
 

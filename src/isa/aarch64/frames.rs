@@ -31,7 +31,8 @@ pub static AARCH64: Abi = Abi {
     ..Abi::USUAL
 };
 
-/// The register of a `br` is the sum of two registers, such as an address and an entry of a table.
+/// Whether `code` ends in a `br` whose register is the sum of two registers, such as an address and
+/// an entry of a table.
 fn ends_in_switch(code: &[u8]) -> bool {
     let Some(&bytes) = code.last_chunk() else { return false };
     let both = u64::from_le_bytes(bytes);

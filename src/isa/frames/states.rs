@@ -1,8 +1,8 @@
 //! What a function has done to its frame at each instruction, read from its code.
 //!
-//! This serves code without unwind tables, and tells which functions the kernel's walk along frame
-//! pointers cannot leave. It follows direct jumps from the first byte, and gives no answer where
-//! the code does not behave like a function that starts there.
+//! This serves code without unwind tables, and tells for which functions the kernel's walk along
+//! frame pointers misses the caller. It follows direct jumps from the first byte, and gives no
+//! answer where the code does not behave like a function that starts there.
 
 use std::collections::VecDeque;
 
@@ -257,7 +257,7 @@ pub struct FrameStates {
 }
 
 impl FrameStates {
-    /// Empty if `code` is no function, or its architecture's code is not read.
+    /// The result is empty if `code` is not a function, or its architecture's code is not read.
     pub fn of(code: &[u8], abi: &Abi, encoding: Encoding) -> Self {
         Self::follow(code, abi, encoding).unwrap_or_default()
     }

@@ -22,7 +22,7 @@ fn opcode_mask(bits: u64) -> u64 {
     if bits & 3 == 3 { 0x7f } else { 0xe003 }
 }
 
-/// Also returns the target of a direct jump or branch.
+/// Disassembles `bits`, and also returns the target of a direct jump or branch.
 pub fn to_asm(bits: u64, address: Address) -> Option<(AsmText, Option<Address>)> {
     let (asm, target) = FORMS.to_asm(bits, address)?;
     Some((with_equal_sources(&asm).unwrap_or(asm), target))

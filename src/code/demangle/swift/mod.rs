@@ -1,7 +1,7 @@
 //! The qualified name in a Swift 5 symbol: `$s4shop4CartV5totalSivg` is `shop.Cart.total.getter`.
 //!
 //! A symbol has the scopes, the name and the type, and then an operator that says what is declared.
-//! A closure or a local function follows in the same form. The types are passed over.
+//! A closure or a local function follows in the same form. The types are skipped.
 
 mod tokens;
 
@@ -86,9 +86,9 @@ enum Declaration {
     /// The accessor of a property, or of a subscript.
     Property(&'static str),
     Subscript(&'static str),
-    /// It has a fixed name.
+    /// A declaration that has a fixed name.
     Special(&'static str),
-    /// It has the number of the closure in its scope.
+    /// A closure, with its number in its scope.
     Closure(usize),
 }
 
@@ -129,7 +129,7 @@ struct Parser<'a> {
     path: Vec<String>,
     /// What a substitution can refer to: the identifiers and the types so far. A type has no text.
     substitutions: Vec<Option<String>>,
-    /// Whether nothing that belongs in `substitutions` has been passed over.
+    /// Whether nothing that belongs in `substitutions` has been skipped.
     is_counting: bool,
 }
 

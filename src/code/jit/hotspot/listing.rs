@@ -18,7 +18,7 @@ pub struct Listing {
     /// `None` if the listing is a disassembly.
     bytes: Option<HexCode>,
     pub(super) instructions: Vec<Instruction>,
-    /// Each at the start of its instruction; sorted.
+    /// The remarks in order of offset, each at the start of its instruction.
     pub(super) remarks: Vec<Remark>,
 }
 

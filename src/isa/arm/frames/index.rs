@@ -8,7 +8,8 @@ use crate::isa::decoder::sign_extend;
 use crate::isa::frames::{Column, ReadWord, Rule, Rules};
 use crate::model::LinkAddress;
 
-/// The index has two words for each function: its start, and its program or the way to that.
+/// The index has two words for each function: its start, and its unwind program or a pointer to
+/// that.
 pub fn rules(
     index: Range<u64>,
     LinkAddress(address): LinkAddress,

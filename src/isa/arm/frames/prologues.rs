@@ -115,7 +115,7 @@ pub fn thumb(code: &[u8]) -> Option<FrameUse> {
         _ if word.is(0xf500, 0xb100) => {
             goes(Flow::Branch, (word.bits(9, 1) << 5 | word.bits(3, 5)).into())
         }
-        // The instructions that `it` makes conditional may be passed over.
+        // The instructions that `it` makes conditional may be skipped.
         0xbf00..=0xbfff if low & 15 != 0 => {
             let end = (low.trailing_zeros()..4).try_fold(2, |at, _| Some(at + size(at)?))?;
             FrameUse::new(2, Flow::Branch, Some(end as i64))
