@@ -36,7 +36,7 @@ impl Finder {
         let Some(found) = found else {
             let mut cause = format!("no debug file was found for {}", binary.describe());
             cause.extend(selection.refusal.map(|refusal| format!(": {refusal}")));
-            // A debug file is known by one of these.
+            // A debug file is identified by a build id or by `.gnu_debuglink`.
             let remedy = match (id, link) {
                 (Some(_), _) => {
                     "install its debug package, copy its debug file beside the recording, or set \
@@ -107,7 +107,8 @@ impl Finder {
         let recorded_folder = binary.file().parent().unwrap_or(Path::new("/"));
         let mut paths = Vec::new();
         if let Some(name) = link {
-            // A link such as /lib/libc.so.6 names the debug file that lies by its target.
+            // If the binary is a symbolic link, such as /lib/libc.so.6, the debug file lies beside
+            // the link's target.
             let target = found_at.canonicalize().unwrap_or_else(|_| found_at.into());
             for folder in [found_at.parent(), target.parent()].into_iter().flatten() {
                 paths.extend([folder.join(name), folder.join(".debug").join(name)]);

@@ -15,7 +15,7 @@ const SMALL_FUNCTION: usize = 200;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Folds {
-    /// In order, and whether each is folded.
+    /// The runs in order, each with whether it is folded.
     runs: Vec<(Range<usize>, bool)>,
 }
 

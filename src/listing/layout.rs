@@ -116,7 +116,8 @@ impl Layout {
             if let Some(run) = folded.next_if(|run| run.start == index).cloned().or_else(padding) {
                 self.row_of.extend(run.clone().map(|_| self.rows.len() as u32));
                 self.rows.push(Row::Fold(run.clone()));
-                (index, place) = (run.end, None);
+                index = run.end;
+                place = None;
                 continue;
             }
             if heads[index - self.range.start] {

@@ -173,7 +173,7 @@ impl<'a> PairPainter<'a> {
         cells.join(Some(self.width - was.width())) + was
     }
 
-    /// What the side before had in place of the operands or the loop summary in this row.
+    /// What the "before" side had in place of the operands or the loop summary in this row.
     fn was(&self, row: usize) -> Option<String> {
         if let Some(operands) = self.operands(row) {
             return Some(self.earlier(row, &operands));
@@ -280,7 +280,7 @@ impl<'a> PairPainter<'a> {
         }))
     }
 
-    /// The operands of the side before that differ from those after.
+    /// The operands of the "before" side that differ from those of the "after" side.
     fn earlier(&self, row: usize, operands: &Sides<Pieces>) -> String {
         let indices = self.indices(row);
         let remarks = Sides::new(|side| {
