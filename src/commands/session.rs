@@ -82,12 +82,12 @@ impl<'a> Session<'a> {
             return self.open(&plan.request);
         }
         let request = plan.request.clone();
-        let (supply, delay) = if loading::is_piped(&request) {
+        let (source, delay) = if loading::is_piped(&request) {
             (SampleSource::Pipe, Duration::from_secs(1))
         } else {
             (SampleSource::File, Duration::from_millis(500))
         };
-        let view = self.interface.follow(&self.tui_settings(), supply, |screen| {
+        let view = self.interface.follow(&self.tui_settings(), source, |screen| {
             let pace = SnapshotPace { delay, window: None };
             Feed::start(request, Source::Input, pace, move |snapshot| screen.send(snapshot))
         })?;

@@ -1,4 +1,4 @@
-//! Text and JSON, from the same rows as the screen.
+//! Text, JSON and HTML, from the same rows as the screen.
 
 mod diff;
 mod hot_regions;

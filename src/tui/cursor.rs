@@ -170,7 +170,10 @@ impl Cursor {
         self.row = self.row.min(self.len.saturating_sub(1));
         self.top = self.top.min(self.row);
         // Until the list has been given its room, there is nothing to keep in view.
-        let Some(height) = Some(self.height()).filter(|&height| height > 0) else { return };
+        let height = self.height();
+        if height == 0 {
+            return;
+        }
         let margin = margin.min((height - 1) / 2);
         let tops = (self.row + margin + 1).saturating_sub(height)..=self.row.saturating_sub(margin);
         self.top = self.top.clamp(*tops.start(), *tops.end()).min(self.len.saturating_sub(height));

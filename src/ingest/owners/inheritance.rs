@@ -1,5 +1,6 @@
 //! Finds the ancestors from which a forked process has inherited an address, without asking each
-//! one in a long line of forks. Mappings and generated code both use it.
+//! one in a long line of forks. Mappings and generated code both use it. An image is the memory of
+//! one process, from a fork or an exec until the next exec.
 //!
 //! This is a heavy-path decomposition. The tree of forks is cut into lines, each of which continues
 //! with the child that has the most descendants. Few lines lie between any image and the root, and
