@@ -239,7 +239,7 @@ fn a_small_archive_cuts_down_a_second_copy_that_stood_in_for_the_debug_file() {
 }
 
 #[test]
-fn only_its_owner_can_enter_an_unpacked_archive() {
+fn an_unpacked_archive_is_private_and_is_removed_even_after_a_kill() {
     let machine = Machine::new();
     succeed(machine.command("archive -o packed").arg(fixture("recordings/x86-native/perf.data")));
     // The output is longer than a pipe holds, so jittui still runs after its first byte is read.
@@ -248,8 +248,10 @@ fn only_its_owner_can_enter_an_unpacked_archive() {
     output.read_exact(&mut [0]).unwrap();
     let unpacked = machine.path("tmp").read_dir().unwrap().next().unwrap().unwrap();
     assert_eq!(unpacked.metadata().unwrap().mode() & 0o777, 0o700);
-    drop(output);
+    script.kill().unwrap();
     script.wait().unwrap();
+    let mut waits = (0..6000).map(|_| std::thread::sleep(std::time::Duration::from_millis(10)));
+    assert!(waits.any(|()| !unpacked.path().exists()));
 }
 
 #[test]

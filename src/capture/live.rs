@@ -27,10 +27,10 @@ use super::launch::{self, Launch};
 use super::options::Options;
 use super::perf_process::{self, PerfProcess};
 use super::runtime::Sightings;
-use super::scratch::Scratch;
 use super::tap::{ControlFifo, Tap};
 use super::watch::Watcher;
 use super::{MAP_FOLDER, hotspot};
+use crate::files::Scratch;
 use crate::model::{Diagnostic, Pid};
 use crate::perf::SideRecord;
 

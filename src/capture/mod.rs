@@ -27,7 +27,6 @@ mod process;
 mod recorder;
 mod runner;
 mod runtime;
-mod scratch;
 mod tap;
 #[cfg(test)]
 mod tests;

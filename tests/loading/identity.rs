@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use crate::support::{Dump, Elf, Folder, Perf, Report, jittui};
+use crate::support::{Dump, Elf, Folder, Mode, Perf, Report, Sample, jittui};
 use crate::{APP, HEAP, MAIN};
 
 /// Linux gives out no such pid, so the process has always ended.
@@ -218,4 +218,18 @@ fn a_map_in_tmp_counts_only_if_it_was_written_while_its_process_lived() {
         .set_modified(SystemTime::now() + Duration::from_secs(600))
         .unwrap();
     assert_eq!(rows(&folder, ""), ["[jit] [unknown] 1"]);
+}
+
+#[test]
+fn a_kernel_that_may_have_been_moved_is_used_only_on_request() {
+    for (second, by_default) in
+        [("kaslr_init", "[kernel] [unknown] 1"), ("other", "[kernel] first 1")]
+    {
+        let mut perf = Perf::default();
+        perf.kernel_mmap([0, 0x1000, 0], "[kernel.kallsyms]_text");
+        perf.sample(Sample { mode: Mode::Kernel, ..Sample::at(10, ENDED, 0x100) });
+        let folder = Folder::with(perf.file()).and("vmlinux", Elf::with(&["first", second]).file());
+        assert_eq!(folder.report(&[]).rows(), [by_default]);
+        assert_eq!(folder.report(&["-k", "vmlinux"]).rows(), ["[kernel] first 1"]);
+    }
 }

@@ -35,13 +35,18 @@ impl Kernel {
             let wanted = self.wanted();
             let release = self.image.release.as_deref();
             let others = std::iter::once_with(|| self.finder.vmlinux(&wanted, release));
-            search(self.finder.given_vmlinux(&wanted), others, |found| self.relocate(found))
+            let given = self.finder.given_vmlinux(&wanted);
+            let given_path = given.iter().flatten().next().map(|file| file.path.clone());
+            search(given, others, |found| {
+                let is_given = given_path.as_ref() == Some(&found.path);
+                self.relocate(found, is_given)
+            })
         })
     }
 
     /// The vmlinux on this machine, or else one from debuginfod.
     pub(super) fn any_vmlinux(&self) -> Option<&MappedElf> {
-        let download = || self.relocate(self.finder.download_vmlinux(&self.wanted())?).ok();
+        let download = || self.relocate(self.finder.download_vmlinux(&self.wanted())?, false).ok();
         self.vmlinux().found.as_ref().or_else(|| self.downloaded.get_or_init(download).as_ref())
     }
 
@@ -51,7 +56,11 @@ impl Kernel {
         self.kcore.get_or_init(open).as_ref()
     }
 
-    fn relocate(&self, vmlinux: Opened) -> Result<MappedElf, Diagnostic> {
+    /// `is_given` says that the user has named the file with `--vmlinux`.
+    fn relocate(&self, vmlinux: Opened, is_given: bool) -> Result<MappedElf, Diagnostic> {
+        /// A kernel that has one of these symbols can be loaded at a random address.
+        const KASLR_SYMBOLS: [&str; 4] =
+            ["kaslr_get_random_long", "kaslr_early_init", "kaslr_init", "__kaslr_offset"];
         let path = vmlinux.path.clone();
         let elf = Elf::of_kernel(&self.finder, "vmlinux", vmlinux)?;
         let unusable = |problem: String| {
@@ -59,6 +68,15 @@ impl Kernel {
             Diagnostic::new(format!("{} {problem}", path.display())).with_remedy(remedy)
         };
         let Some((name, recorded)) = self.reference() else {
+            if !is_given && KASLR_SYMBOLS.iter().any(|name| elf.address_of(name).is_some()) {
+                let cause = format!(
+                    "{} is not used, since the recording does not say where KASLR put the kernel",
+                    path.display()
+                );
+                let remedy =
+                    "record as root, or pass it with --vmlinux if the kernel ran with nokaslr";
+                return Err(Diagnostic::new(cause).with_remedy(remedy));
+            }
             return Ok(MappedElf { elf, slide: 0 });
         };
         let linked =

@@ -8,7 +8,6 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
-use tempfile::TempDir;
 
 use super::{
     Counted, MANIFEST, MAX_UNPACKED_SIZE, Manifest, VERSION, VERSION_OF_WHOLE_FILES, tarball,
@@ -17,7 +16,7 @@ use crate::files::compression::decompressed;
 use crate::files::finder::SYMFS;
 use crate::files::ledger::Kind;
 use crate::files::source::SOURCES;
-use crate::files::{Search, open_regular, private_folder};
+use crate::files::{Scratch, Search, open_regular};
 use crate::work::Progress;
 
 /// This is enough for the names of a million files.
@@ -33,7 +32,7 @@ pub struct Unpacked {
     pub recording: PathBuf,
     /// The user's flags, with the archive's files added.
     pub search: Search,
-    _folder: TempDir,
+    _folder: Scratch,
 }
 
 /// Whether `path` is a tar: one of ours, or another that may hold a recording.
@@ -48,7 +47,7 @@ pub(super) fn has_manifest(path: &Path) -> bool {
 }
 
 pub fn unpack(path: &Path, search: &Search, progress: &Progress) -> Result<Unpacked> {
-    let folder = private_folder(std::env::temp_dir());
+    let folder = Scratch::new_in(&std::env::temp_dir());
     let folder = folder.context("cannot make a folder to unpack into; set TMPDIR")?;
     let root = folder.path();
     let mut search = Search { is_archive: true, ..search.clone() };

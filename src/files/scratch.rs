@@ -1,4 +1,4 @@
-//! The temporary folder of `jittui top`, which is removed even if jittui is killed.
+//! A private temporary folder that is removed even if jittui is killed.
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -12,18 +12,20 @@ use tempfile::TempDir;
 const CLEANUP_SCRIPT: &str =
     r#"read _; command -p rm -rf -- "$1" || { sleep 1; command -p rm -rf -- "$1"; }"#;
 
+#[derive(Debug)]
 pub struct Scratch {
     folder: TempDir,
-    cleanup: Child,
+    /// `None` on a system without a shell. The folder is then removed only when this is dropped.
+    cleanup: Option<Child>,
 }
 
 impl Scratch {
     pub fn new_in(parent: &Path) -> io::Result<Self> {
-        let folder = crate::files::private_folder(parent)?;
+        let folder = super::private_folder(parent)?;
         let mut cleanup = Command::new("/bin/sh");
         cleanup.args(["-c", CLEANUP_SCRIPT, "jittui-janitor"]).arg(folder.path()).process_group(0);
         cleanup.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Ok(Self { cleanup: cleanup.spawn()?, folder })
+        Ok(Self { cleanup: cleanup.spawn().ok(), folder })
     }
 
     pub fn path(&self) -> &Path {
@@ -34,6 +36,6 @@ impl Scratch {
 impl Drop for Scratch {
     /// Waiting for the script closes its pipe, and it then removes the folder.
     fn drop(&mut self) {
-        _ = self.cleanup.wait();
+        _ = self.cleanup.as_mut().map(Child::wait);
     }
 }
