@@ -247,6 +247,13 @@ fn steady_runs_show_a_cut_of_eight_percent_and_that_the_rest_is_the_same() {
 }
 
 #[test]
+fn the_headline_admits_small_functions_that_are_unclear() {
+    let runs = [0, 3, 1].map(|n| run(&[("sum", SUM, 1000 + n), ("rare", MIX, 1 + n)]));
+    let (_, out, _) = diff(&runs, &runs, "");
+    assert!(out.contains("; only functions under 0.5% are unclear"), "{out}");
+}
+
+#[test]
 fn one_run_cannot_tell_that_a_small_function_doubled() {
     let of = |small| run(&[("sum", SUM, 1000), ("mix", MIX, small)]);
     let (_, out, _) = diff(&[of(20)], &[of(40)], "");

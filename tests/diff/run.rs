@@ -50,7 +50,7 @@ fn a_kept_folder_opens_with_its_commands_and_times() {
 
 #[test]
 #[ignore = "needs perf"]
-fn two_commands_run_by_turns_and_their_kept_runs_open_again() {
+fn two_commands_run_alternately_and_their_kept_runs_open_again() {
     let source =
         "__attribute__((noinline)) void spin(long n) { for (volatile long i = 0; i < n; i++); }
         int main(int count, char **words) { spin(count > 1 ? 100000000 : 10000000); }";

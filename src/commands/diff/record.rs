@@ -28,8 +28,9 @@ use crate::listing::plural;
 use crate::query::View;
 use crate::work::Progress;
 
-/// Every run stays in memory, so their number is limited.
-const MAX_PAIRS: usize = 50;
+/// Every run stays loaded, with its symbol tables and a few open files, so the runs end at these limits.
+const MAX_PAIRS: usize = 100;
+const MAX_KILOBYTES: u64 = 1 << 20;
 /// A first pair that takes less than this fraction of the budget only warms the caches, and is dropped.
 const MAX_WARM_UP: f64 = 0.1;
 /// At most this fraction of the time goes into comparing the runs so far.
@@ -91,7 +92,7 @@ fn words_of(command: &str) -> Vec<&str> {
 enum End {
     Decided,
     OutOfTime,
-    MaxPairs,
+    Full,
     Interrupted,
 }
 
@@ -133,7 +134,7 @@ pub fn record(
     let why = match end? {
         End::Decided => "the hot rows are decided",
         End::OutOfTime => "the budget is spent",
-        End::MaxPairs => "that is the most that jittui makes",
+        End::Full => "jittui keeps no more runs in memory",
         End::Interrupted if manifest.pairs.is_empty() => {
             bail!("interrupted before both commands had run once")
         }
@@ -160,6 +161,12 @@ fn make_empty_folder(folder: &Path) -> anyhow::Result<()> {
         made.and_then(|()| fs::read_dir(folder)).context(format!("cannot make {name}"))?;
     ensure!(entries.next().is_none(), "{name} is not empty; give --keep a new folder");
     Ok(())
+}
+
+/// The memory of this process, without the files that it has mapped.
+fn kilobytes_in_use() -> Option<u64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    status.split_once("RssAnon:")?.1.split_whitespace().next()?.parse().ok()
 }
 
 fn progress_bar(budget: Duration, quiet: bool) -> ProgressBar {
@@ -215,8 +222,8 @@ impl Series<'_, '_> {
                 }
                 looking += look_started.elapsed();
             }
-            if pairs == MAX_PAIRS {
-                return Ok(End::MaxPairs);
+            if pairs == MAX_PAIRS || pairs > 0 && kilobytes_in_use() > Some(MAX_KILOBYTES) {
+                return Ok(End::Full);
             } else if pairs > 0 && self.started.elapsed() + pair_time > budget {
                 return Ok(End::OutOfTime);
             }

@@ -74,7 +74,8 @@ pub struct Change {
     pub high: f64,
     /// The t-test's chance of a false alarm for this change.
     risk: f64,
-    is_small: bool,
+    /// Whether it is a function with under 0.5% of the whole.
+    pub is_small: bool,
 }
 
 /// Decides the changes of one comparison.

@@ -43,8 +43,11 @@ pub fn headline(comparison: &Comparison) -> Line {
         line.push(Role::Plain, Vec::from_iter(parts).join(", and "));
     } else if whole.verdict().is_change() {
         line.push(Role::Plain, "no one function stands out");
-    } else if let unclear @ 1.. = those(Verdict::Unclear).count() as u64 {
-        line.push(Role::Plain, format!("the runs cannot tell for {}", plural(unclear, "function")));
+    } else if let unclear @ 1.. = those(Verdict::Unclear).filter(|it| !it.change.is_small).count() {
+        let functions = plural(unclear as u64, "function");
+        line.push(Role::Plain, format!("the runs cannot tell for {functions}"));
+    } else if those(Verdict::Unclear).next().is_some() {
+        line.push(Role::Plain, "only functions under 0.5% are unclear");
     } else {
         let what = if is_all { "function's share" } else { "function" };
         line.push(Role::Plain, format!("no {what} changed"));
