@@ -17,9 +17,8 @@ use nix::sys::signal::{Signal, killpg};
 
 use super::outcome::RunOutcome;
 use super::perf_process::PerfProcess;
-use super::scratch::Scratch;
 use crate::compare::RunTimes;
-use crate::files::open_regular;
+use crate::files::{Scratch, open_regular};
 use crate::model::Time;
 use crate::perf::{PerfFile, SideRecord};
 use crate::work::Progress;
