@@ -1,4 +1,4 @@
-//! One event of the runs before and after, function by function.
+//! Compares one event between the runs before and after a change, function by function.
 
 use std::sync::{Arc, OnceLock};
 

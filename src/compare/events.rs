@@ -75,8 +75,8 @@ impl<'a> EventIndex<'a> {
     }
 }
 
-/// For each event that all runs have, a view of it in every run. The event that is chosen in the first
-/// run after comes first.
+/// For each event that all runs have, a view of it in every run. The event that is chosen in the
+/// first "after" run comes first.
 pub fn common_events(runs: &Runs) -> Vec<Runs> {
     let lead = &runs.after[0];
     let indices = runs.as_ref().map(|views| Vec::from_iter(views.iter().map(EventIndex::new)));

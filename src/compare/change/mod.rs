@@ -1,9 +1,9 @@
 //! The interval for the ratio of two amounts, and the verdict that follows from it.
 //!
 //! There are two estimates of the noise, and each gives an interval. One assumes how much runs drift,
-//! so it works with one run a side. The other is a t-test on the spread between runs, or between pairs
-//! of runs. The result is
-//! the intersection of the two. docs/diff.md has the measurements behind the constants.
+//! so it works with one run per side. The other is a t-test on the spread between runs, or between
+//! pairs of runs. The result is the intersection of the two. docs/diff.md has the measurements
+//! behind the constants.
 
 use super::amounts::{Amount, Compared, Design};
 use super::{Sides, student};
@@ -67,7 +67,7 @@ impl Verdict {
 #[derive(Clone, Copy, Debug)]
 pub struct Change {
     pub amounts: Sides<Amount>,
-    /// The largest difference of amounts that would be taken for noise.
+    /// The largest difference of amounts that would count as noise.
     pub noise: f64,
     /// The ends of the interval for after / before. `high` may be infinite.
     pub low: f64,
@@ -133,7 +133,8 @@ impl Judge {
     }
 
     /// The whole has also changed if the functions that changed do not cancel each other, and the
-    /// whole has moved their way. That test is free of the noise in the other functions.
+    /// whole has moved in the same direction. That test is free of the noise in the other
+    /// functions.
     pub fn whole<'a>(&self, functions: impl Iterator<Item = &'a Change>) -> Change {
         let amounts = self.whole;
         let mut whole = self.total(amounts);
@@ -211,8 +212,8 @@ impl Change {
         (has_amounts && self.high.is_finite()).then_some([self.low, self.high])
     }
 
-    /// For an unclear change, estimates how many more runs a side would give another verdict, up to
-    /// [`MAX_MORE_RUNS`]. Returns `None` for a small function, and if samples are missing.
+    /// For an unclear change, estimates how many more runs per side would give another verdict, up
+    /// to [`MAX_MORE_RUNS`]. Returns `None` for a small function, and if samples are missing.
     pub fn more_runs(&self) -> Option<usize> {
         let amounts = self.amounts;
         let is_complete = amounts.iter().all(|side| side.missing == 0.0);
@@ -255,8 +256,9 @@ fn midpoint(amounts: Sides<Amount>) -> f64 {
     amounts.before.mean.midpoint(amounts.after.mean)
 }
 
-/// The ratios r for which (after - r · before)² ≤ r · noise². So 1 is outside just if the difference
-/// exceeds `noise`, and swapping the sides inverts the interval. For counts, this is Wilson's interval.
+/// The ratios r for which (after - r · before)² ≤ r · noise². So 1 is outside exactly if the
+/// difference exceeds `noise`, and swapping the sides inverts the interval. For counts, this is
+/// Wilson's interval.
 ///
 /// The ends move outwards by what `slowdown` or missing samples could explain.
 fn interval(Sides { before, after }: Sides<Amount>, noise: f64, slowdown: f64) -> (f64, f64) {
@@ -290,7 +292,7 @@ fn assumed_noise(amounts: Sides<Amount>, drift: f64) -> f64 {
 }
 
 /// The variance of one run's amount, pooled over both sides. For paired runs it leaves out what the
-/// two runs of a pair have in common. `None` with one run a side.
+/// two runs of a pair have in common. `None` with one run per side.
 fn measured_variance(amounts: Sides<Amount>) -> Option<f64> {
     let Sides { before, after } = amounts;
     let degrees = degrees_of_freedom(amounts.map(|side| side.runs));

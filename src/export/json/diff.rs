@@ -1,4 +1,4 @@
-//! Comparisons: the list of functions, and functions instruction beside instruction.
+//! The JSON of `jittui diff`: the list of functions, and the aligned instructions of two functions.
 
 use std::io::{self, Write};
 

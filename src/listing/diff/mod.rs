@@ -1,4 +1,4 @@
-//! A comparison as lines: what changed overall, the list of functions, and two listings in one.
+//! Formats a comparison: what changed overall, the list of functions, and two aligned listings.
 
 mod layout;
 mod list;

@@ -79,7 +79,7 @@ pub fn with_margin(change: &Change) -> String {
     format!("{} {}", relative(change), margin(change)).trim_end().into()
 }
 
-/// `+4 runs`: how many more runs a side would decide an unclear change.
+/// `+4 runs`: how many more runs per side would decide an unclear change.
 pub fn more_runs(change: &Change) -> String {
     match change.more_runs() {
         None => String::new(),

@@ -187,7 +187,7 @@ pub fn undo(shared: &mut Shared) {
     });
 }
 
-/// Has all screens show the runs of `comparison`, compared as `compared`.
+/// Makes all screens show the runs of `comparison`, compared as `compared`.
 fn show(comparison: Arc<Comparison>, compared: Compared, shared: &mut Shared) {
     let work = move |_: &_| match comparison.compared == compared || !comparison.has_amounts() {
         true => comparison,
