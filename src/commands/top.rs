@@ -237,6 +237,7 @@ impl Recorder {
 pub fn run(session: Session, task: &TopTask) -> anyhow::Result<()> {
     let plan = session.plan;
     let filter = plan.select.rows.conditions()?.collect();
+    task.archive.as_deref().map(crate::files::archive::check_output).transpose()?;
     // Signals are caught before perf starts, so that it is never left running.
     let signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     let (live, pipe) = Live::start(

@@ -129,6 +129,21 @@ fn json_follows_the_jit_and_a_reader_that_leaves_ends_it() {
 }
 
 #[test]
+fn a_name_under_which_nothing_can_be_saved_is_refused_before_the_program_starts() {
+    let folder = Folder::default();
+    fs::create_dir(folder.path("results")).unwrap();
+    fs::write(folder.path("notes"), "mine").unwrap();
+    for (name, message) in
+        [("notes", "is not an archive"), ("results", "is not an archive"), ("no/a", "cannot write")]
+    {
+        let mut top = jittui(&folder.path(""));
+        let output = top.args(["top", "--json", "-o", name, "touch", "started"]).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stderr).contains(message), "{output:?}");
+        assert!(!output.status.success() && !folder.path("started").exists());
+    }
+}
+
+#[test]
 #[ignore = "needs perf"]
 fn the_last_document_is_the_report_of_the_saved_archive() {
     let folder = with_jit();

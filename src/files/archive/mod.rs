@@ -13,7 +13,7 @@ use std::io::{self, Read};
 
 use serde::{Deserialize, Serialize};
 
-pub use pack::{Excerpts, Summary, pack};
+pub use pack::{Excerpts, Summary, check_output, pack};
 pub use unpack::{Unpacked, is_archive, unpack};
 
 use crate::work::Progress;

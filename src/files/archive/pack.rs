@@ -130,6 +130,16 @@ fn member(place: &Path, kind: &str, name: String, content: Packed) -> Result<(En
     Ok((Entry { path: place.to_string_lossy().into(), kind: kind.into(), name, size }, content))
 }
 
+/// Fails if no archive could be saved as `output`.
+pub fn check_output(output: &Path) -> Result<()> {
+    refuse_to_overwrite(output, &[])?;
+    let path = std::path::absolute(output)?;
+    let folder = path.parent().unwrap_or(&path);
+    tempfile::tempfile_in(folder)
+        .with_context(|| format!("cannot write to {}; give -o another place", folder.display()))?;
+    Ok(())
+}
+
 /// Fails unless `output` is new, an empty file, or an older archive that is not one of the inputs.
 fn refuse_to_overwrite(output: &Path, members: &[(Entry, Packed)]) -> Result<()> {
     let Ok(existing) = output.canonicalize() else { return Ok(()) };
