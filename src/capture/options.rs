@@ -44,7 +44,7 @@ pub struct Options {
     /// jittui cannot use perf's control FIFO: the user gave `--control`, or `--threads`, whose threads
     /// ignore it.
     pub rules_out_pings: bool,
-    /// Whether `-C`, `-u` or `-G` says what to sample.
+    /// Whether `-a`, `-C`, `-u` or `-G` says what to sample.
     pub has_other_target: bool,
     pub call_chains: CallChains,
     /// `--no-jit-flags`
@@ -143,7 +143,9 @@ impl Options {
             }
             "-k" | "--clockid" => self.has_clock = true,
             "--control" | "--threads" => self.rules_out_pings = true,
-            "-C" | "--cpu" | "-u" | "--uid" | "-G" | "--cgroup" => self.has_other_target = true,
+            "-a" | "--all-cpus" | "-C" | "--cpu" | "-u" | "--uid" | "-G" | "--cgroup" => {
+                self.has_other_target = true
+            }
             "-g" => self.call_chains = self.call_chains.max(CallChains::Walked),
             "--call-graph" if value.as_bytes().starts_with(b"dwarf") => {
                 self.call_chains = CallChains::Dwarf

@@ -35,6 +35,8 @@ pub struct Additions {
     chosen: Vec<&'static str>,
     /// Whether what the JVM prints goes to a log of ours.
     pub silences_jvm: bool,
+    /// Whether perf also records processes that the command did not start, which got no switch.
+    records_others: bool,
 }
 
 /// The command and its environment.
@@ -49,7 +51,8 @@ pub struct Invocation<'a> {
 impl Additions {
     pub fn new(invocation: &Invocation) -> io::Result<Self> {
         fs::create_dir(invocation.folder.join(TOOLS))?;
-        let mut additions = Self::default();
+        let mut additions =
+            Self { records_others: invocation.options.has_other_target, ..Self::default() };
         let own = command::runtime_of(&invocation.options.command);
         for runtime in &RUNTIMES {
             let index = own.filter(|(_, own)| own.name == runtime.name).map(|(index, _)| index);

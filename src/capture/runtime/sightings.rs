@@ -23,6 +23,8 @@ pub struct Sightings<'a> {
     additions: &'a Additions,
     /// The processes whose latest program is a known runtime.
     processes: BTreeMap<Pid, Process>,
+    /// jittui and its descendants, if perf records other processes too.
+    descendants: Option<BTreeSet<Pid>>,
 }
 
 struct Process {
@@ -39,7 +41,8 @@ impl Process {
 
 impl<'a> Sightings<'a> {
     pub fn new(additions: &'a Additions) -> Self {
-        Self { additions, processes: BTreeMap::new() }
+        let descendants = additions.records_others.then(|| [process::own()].into());
+        Self { additions, processes: BTreeMap::new(), descendants }
     }
 
     pub fn note(&mut self, record: &SideRecord) {
@@ -66,6 +69,13 @@ impl<'a> Sightings<'a> {
                 }
             }
             SideRecord::Fork { pid, parent: (parent, _), .. } if pid != parent => {
+                if let Some(descendants) = &mut self.descendants {
+                    if descendants.contains(&parent) {
+                        descendants.insert(pid);
+                    } else if pid != process::own() {
+                        descendants.remove(&pid);
+                    }
+                }
                 match self.processes.get(&parent) {
                     Some(parent) => self.processes.insert(pid, Process::new(parent.runtime)),
                     None => self.processes.remove(&pid),
@@ -84,6 +94,9 @@ impl<'a> Sightings<'a> {
         };
         let process = self.processes.get(&pid).filter(|it| is_switched(it.runtime));
         let Some(process) = process else { return Vec::new() };
+        if self.descendants.as_ref().is_some_and(|ours| !ours.contains(&pid)) {
+            return Vec::new();
+        }
         let folder = folder.canonicalize().unwrap_or_default();
         let mut files = process.dumps.clone();
         files.retain(|dump| !dump.starts_with(&folder));
@@ -160,5 +173,34 @@ impl<'a> Sightings<'a> {
             }
         }
         notes.into_iter().map(|(cause, remedy)| Note { cause, remedy }).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Tid;
+
+    #[test]
+    fn in_a_system_wide_recording_only_the_commands_files_count_as_ours() {
+        let additions =
+            Additions { switched: vec![".NET"], records_others: true, ..Additions::default() };
+        let dotnet = RUNTIMES.iter().find(|runtime| runtime.name == ".NET").unwrap();
+        let [shell, perf, command, service] = [1, 2, 3, 4].map(|it| Pid(99_999_990 + it));
+        let jittui = process::own();
+        let mut sightings = Sightings::new(&additions);
+        for (pid, parent) in [(jittui, shell), (perf, jittui), (command, perf), (service, shell)] {
+            let parent = (parent, Tid(parent.0));
+            sightings.note(&SideRecord::Fork {
+                pid,
+                tid: Tid(pid.0),
+                parent,
+                copies_memory: false,
+            });
+        }
+        sightings.processes.extend([command, service].map(|pid| (pid, Process::new(dotnet))));
+        let files = |pid| sightings.caused_files(pid, "/".as_ref(), &StaleMaps::default());
+        assert_eq!(files(command)[0], Path::new("/tmp/perf-99999993.map"));
+        assert!(files(service).is_empty());
     }
 }
