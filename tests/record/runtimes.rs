@@ -99,3 +99,21 @@ fn a_jvm_that_cannot_start_says_why() {
         assert!(printed.contains("Initial heap size set to a larger value"), "{printed}");
     }
 }
+
+#[test]
+#[ignore = "needs perf and node"]
+fn node_has_its_names_though_the_scripts_arguments_look_like_flags_of_v8() {
+    let folder = Folder::new();
+    fs::write(folder.path("churn.js"), CHURN).unwrap();
+    folder.record("node --expose-gc churn.js --log-level=3");
+    folder.assert_has_loop("*churn");
+}
+
+#[test]
+#[ignore = "needs perf, node, and user namespaces"]
+fn node_runs_in_a_sandbox_without_proc() {
+    let folder = Folder::new();
+    let script = "mount -t tmpfs none /proc; node -p 6*7";
+    let output = succeeded(folder.recorder("unshare -rm sh -c").arg(script).output().unwrap());
+    assert_eq!(output.stdout, b"42\n");
+}

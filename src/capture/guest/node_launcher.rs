@@ -5,8 +5,9 @@
 //! drop variables with unusual names.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{CStr, OsStr, OsString, c_char, c_ulong};
 use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -14,12 +15,23 @@ use std::process::{Command, ExitCode};
 
 /// Where `execvp` searches if `PATH` is not set.
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
-const OWN_FILE: &str = "/proc/self/exe";
 /// The exit status of a shell that finds no such command.
 const NOT_FOUND: u8 = 127;
 
+unsafe extern "C" {
+    safe fn getauxval(kind: c_ulong) -> c_ulong;
+}
+
+/// The launcher's own file. `env::current_exe` needs /proc, which a sandbox may lack.
+fn own_file() -> PathBuf {
+    const AT_EXECFN: c_ulong = 31;
+    // SAFETY: Linux gives each process this entry, the path that was passed to `execve`.
+    let path = unsafe { CStr::from_ptr(getauxval(AT_EXECFN) as *const c_char) };
+    fs::canonicalize(OsStr::from_bytes(path.to_bytes())).unwrap_or_default()
+}
+
 fn main() -> ExitCode {
-    let own = env::current_exe().unwrap_or_default();
+    let own = own_file();
     let is_in_path = own.ends_with("bin/node");
     let mut arguments = env::args_os().skip(if is_in_path { 0 } else { 1 });
     // jittui runs the launcher without arguments to test that it can run on this machine.
@@ -31,7 +43,7 @@ fn main() -> ExitCode {
 
     let folders =
         Vec::from_iter(env::split_paths(&env::var_os("PATH").unwrap_or(DEFAULT_PATH.into())));
-    let others = folders.iter().filter(|folder| !is_own_file(&folder.join("node")));
+    let others = folders.iter().filter(|folder| !is_same_file(&folder.join("node"), &own));
     // A version manager's shim has looked for node in `PATH`, and must not find this again.
     if is_in_path
         && has_library
@@ -52,7 +64,7 @@ fn main() -> ExitCode {
         eprintln!("{}: not found", wanted.display());
         return NOT_FOUND.into();
     };
-    if !has_library && File::open(&library).is_ok() && can_preload(&program) {
+    if !has_library && File::open(&library).is_ok() && can_preload(&program, &own) {
         let all = Vec::from_iter(preloaded.into_iter().chain([OsString::from(library)]));
         // SAFETY: there is no other thread.
         unsafe { env::set_var("LD_PRELOAD", all.join(":".as_ref())) };
@@ -62,9 +74,9 @@ fn main() -> ExitCode {
     NOT_FOUND.into()
 }
 
-fn is_own_file(path: &Path) -> bool {
+fn is_same_file(path: &Path, other: &Path) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|status| (status.dev(), status.ino()));
-    identity(path).is_some_and(|it| Some(it) == identity(OWN_FILE.as_ref()))
+    identity(path).is_some_and(|it| Some(it) == identity(other))
 }
 
 fn is_executable(path: &Path) -> bool {
@@ -72,10 +84,9 @@ fn is_executable(path: &Path) -> bool {
 }
 
 /// Whether `program` has our dynamic linker, and so our C library, or is a shim written as a script.
-fn can_preload(program: &Path) -> bool {
+fn can_preload(program: &Path, own: &Path) -> bool {
     let is_script = read(program, 0, 2).is_some_and(|start| start == b"#!");
-    is_script
-        || dynamic_linker(program).is_some_and(|it| Some(it) == dynamic_linker(OWN_FILE.as_ref()))
+    is_script || dynamic_linker(program).is_some_and(|it| Some(it) == dynamic_linker(own))
 }
 
 /// The content of `PT_INTERP`, in a 64-bit ELF file of this machine's byte order.

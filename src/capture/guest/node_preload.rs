@@ -118,14 +118,22 @@ fn user_has_decided() -> bool {
     let command = fs::read("/proc/self/cmdline").unwrap_or_default();
     let command = String::from_utf8_lossy(&command);
     // node's options end at the script, which is the first word that can be no option's value.
-    let mut may_be_value = false;
-    let options = command.split('\0').skip(1).take_while(|word| {
-        let is_option = word.starts_with('-');
-        std::mem::replace(&mut may_be_value, is_option && !word.contains('=')) || is_option
+    let mut before = "";
+    let options = command.split('\0').skip(1).take_while(|&word| {
+        let option = std::mem::replace(&mut before, word);
+        word.starts_with('-') || may_be_value(option, word)
     });
     let variable = env::var("NODE_OPTIONS").unwrap_or_default();
     let mut options = options.chain(variable.split(' ')).map(|option| option.replace('_', "-"));
     options.any(|option| USERS_CHOICES.iter().any(|choice| option.starts_with(choice)))
+}
+
+/// Whether `word` can be the value of `option`. Only a few of node's options take a module.
+fn may_be_value(option: &str, word: &str) -> bool {
+    let is_module = [".js", ".mjs", ".cjs", ".ts", ".mts"].iter().any(|end| word.ends_with(end));
+    let takes_module =
+        ["-r", "require", "import", "loader", "reporter"].iter().any(|end| option.ends_with(end));
+    option.starts_with('-') && !option.contains('=') && (takes_module || !is_module)
 }
 
 type Open = unsafe extern "C" fn(*const c_char, c_int, ...) -> c_int;

@@ -32,10 +32,19 @@ pub fn runtime_of(command: &[OsString]) -> Option<(usize, &'static Runtime)> {
         match RUNTIMES.iter().find(|runtime| runtime.commands.contains(&&*stem)) {
             Some(runtime) => return Some((index, runtime)),
             None if index == 0 || find_program(word).is_some() => break,
+            // After `env -C DIR` or `env PATH=...`, a program may be one that jittui cannot find.
+            None if !may_be_wrappers_word(&command[index - 1], &text) => break,
             None => {}
         }
     }
     None
+}
+
+/// Whether `word` can be an option, an option's value, or a number such as a timeout or a CPU mask.
+fn may_be_wrappers_word(before: &OsStr, word: &str) -> bool {
+    word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+        || before.as_encoded_bytes().starts_with(b"-")
+        || word.chars().all(|c| c.is_ascii_hexdigit())
 }
 
 /// The program's name without its folder and version: `python` for `/usr/bin/python3.13t`.

@@ -69,6 +69,8 @@ fn by_default_other_commands_get_nothing() {
         "./build.sh",
         "mvn test",
         "grep node a.txt",
+        "env -C build ./bench node",
+        "env PATH=/opt/suite run-benchmarks node",
         "python a.py",
         "ruby a.rb",
         "wasmtime a.wasm",
