@@ -8,14 +8,17 @@ use std::os::unix::fs::{FileExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
+use std::time::SystemTime;
 
 use anyhow::Context;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tap::PerfEvent;
 use super::{gather, process};
-use crate::files::{BuildId, FileIdentity, JitFileName, MappedAt, is_anonymous, is_injected};
-use crate::model::{Diagnostic, Pid};
+use crate::files::{
+    BuildId, FileIdentity, JitFileName, MappedAt, RecordedInode, is_anonymous, is_injected,
+};
+use crate::model::{Diagnostic, Pid, Time};
 use crate::perf::{CpuMode, Mmap, SideRecord};
 
 /// A file in these folders is not copied unless it is in a container, because perf's build-id cache
@@ -34,7 +37,23 @@ const MAX_OPEN_DUMPS: usize = 128;
 struct Candidate {
     path: Arc<Path>,
     identity: FileIdentity,
+    stamp: Option<Stamp>,
     end: u64,
+}
+
+/// The size of a file and the times at which it was made and written. They change with its content.
+type Stamp = (u64, Option<SystemTime>, Option<SystemTime>);
+
+fn stamp_of(file: &File) -> Option<Stamp> {
+    file.metadata().ok().map(|status| (status.len(), status.created().ok(), status.modified().ok()))
+}
+
+/// The content that an inode had when it was last mapped.
+struct Version {
+    inode: RecordedInode,
+    path: PathBuf,
+    /// `None` if the file could not be opened.
+    stamp: Option<Stamp>,
 }
 
 #[derive(Clone, Default)]
@@ -59,6 +78,8 @@ pub struct Keeper {
     processes: FxHashMap<Pid, Process>,
     /// The files that have been copied, or need no copy.
     settled: FxHashSet<FileIdentity>,
+    /// The latest version of each inode that is worth a copy.
+    versions: FxHashMap<RecordedInode, Version>,
     /// The jitdumps that can be reached only through their process. They are copied last.
     dumps: Vec<Job>,
     /// A thread does the copying, so that a large file does not delay the copying of JIT code.
@@ -74,24 +95,25 @@ impl Keeper {
             folder: folder.into(),
             processes: FxHashMap::default(),
             settled: FxHashSet::default(),
+            versions: FxHashMap::default(),
             dumps: Vec::new(),
             jobs,
             copier: thread::spawn(move || copy_all(queue, &destination)),
         }
     }
 
-    pub fn take(&mut self, event: &PerfEvent) {
+    pub fn take(&mut self, time: Time, event: &PerfEvent) {
         match event {
             PerfEvent::Sample { pid, address, chain, stack } => {
                 self.sample(*pid, address.iter().chain(chain).chain(stack).copied());
             }
-            PerfEvent::Side(record) => self.note(record),
+            PerfEvent::Side(record) => self.note(time, record),
         }
     }
 
-    fn note(&mut self, record: &SideRecord) {
+    fn note(&mut self, time: Time, record: &SideRecord) {
         match *record {
-            SideRecord::Mmap(ref mmap) => self.note_mapping(mmap),
+            SideRecord::Mmap(ref mmap) => self.note_mapping(time, mmap),
             SideRecord::Fork { pid, parent: (parent, _), .. } if pid != parent => {
                 let inherited = self.processes.get(&parent).cloned().unwrap_or_default();
                 self.processes.insert(pid, Process { parent: Some(parent), ..inherited });
@@ -106,14 +128,15 @@ impl Keeper {
         }
     }
 
-    fn note_mapping(&mut self, mmap: &Mmap) {
+    fn note_mapping(&mut self, time: Time, mmap: &Mmap) {
         let Some(identity) = mmap.identity() else { return };
         let is_file =
             mmap.is_library_in_memory() || !is_anonymous(&mmap.path) && !is_injected(&mmap.path);
+        let has_version = mmap.inode.is_some_and(|inode| self.versions.contains_key(&inode));
         if !is_file
             || mmap.is_data
             || mmap.mode != CpuMode::User
-            || self.settled.contains(&identity)
+            || self.settled.contains(&identity) && !has_version
         {
             return;
         }
@@ -127,13 +150,47 @@ impl Keeper {
             {
                 self.hold_dump(Job { identity, file });
             }
-        } else if path.is_relative() || local.is_some_and(|file| !is_worth_a_copy(path, &file)) {
+        } else if path.is_relative()
+            || !has_version && local.as_ref().is_some_and(|file| !is_worth_a_copy(path, file))
+        {
             self.settled.insert(identity);
         } else {
+            let file = local.or_else(|| Some(identity.open_in_process(path, &at)?.1));
+            let stamp = file.as_ref().and_then(stamp_of);
+            let version = mmap.inode.map(|inode| self.version_of(inode, time, path, stamp));
+            let identity = version.map_or(identity, FileIdentity::Inode);
+            if self.settled.contains(&identity) {
+                return;
+            }
             let candidates = &mut self.processes.entry(mmap.pid).or_default().candidates;
-            let candidate = Candidate { path: path.into(), identity, end: at.addresses.end };
+            let candidate = Candidate { path: path.into(), identity, stamp, end: at.addresses.end };
             Arc::make_mut(candidates).insert(at.addresses.start, candidate);
         }
+    }
+
+    /// Returns the version of `inode` that was mapped from `path` at `time`.
+    fn version_of(
+        &mut self,
+        inode: RecordedInode,
+        time: Time,
+        path: &Path,
+        stamp: Option<Stamp>,
+    ) -> RecordedInode {
+        let first = || Version { inode, path: path.into(), stamp };
+        let latest = self.versions.entry(inode).or_insert_with(first);
+        let has_changed = match (latest.stamp, stamp) {
+            (Some(before), Some(now)) => before != now,
+            _ => latest.path != path,
+        };
+        if has_changed {
+            *latest = first();
+            latest.inode.since = Some(time);
+            // The empty entry tells readers of the new version, even if that is never copied.
+            let entry = self.folder.join(FileIdentity::Inode(latest.inode).place());
+            _ = gather::create_folder_of(&entry).and_then(|()| File::create_new(entry));
+        }
+        latest.stamp = latest.stamp.or(stamp);
+        latest.inode
     }
 
     /// Until the dump is copied, `jittui top` reads it through a symbolic link to our open file.
@@ -160,7 +217,7 @@ impl Keeper {
             let before = process.candidates.range(..=address).next_back();
             let Some((&start, _)) = before.filter(|(_, it)| address < it.end) else { continue };
             let candidate = Arc::make_mut(&mut process.candidates).remove(&start);
-            let Some(Candidate { path, identity, end }) = candidate else { continue };
+            let Some(Candidate { path, identity, stamp, end }) = candidate else { continue };
             if self.settled.contains(&identity) {
                 continue;
             }
@@ -170,6 +227,9 @@ impl Keeper {
             };
             let file = identity.open(&path).or_else(|| in_process(pid));
             let Some(file) = file.or_else(|| in_process(process.parent?)) else { continue };
+            if stamp.is_some() && stamp != stamp_of(&file) {
+                continue;
+            }
             self.settled.insert(identity.clone());
             if is_elf(&file) {
                 _ = self.jobs.send(Job { identity, file });

@@ -8,7 +8,7 @@ use super::binaries::Keeper;
 use super::tap::parse_event;
 use crate::files::own_folder::head_of;
 use crate::files::{JitFileName, open_regular};
-use crate::model::Pid;
+use crate::model::{Pid, Time};
 use crate::perf::{Mmap, PerfFile, SideRecord};
 use crate::work::Progress;
 
@@ -39,10 +39,10 @@ impl Inventory {
         let mut dumps = rustc_hash::FxHashSet::from_iter(self.dumps.iter().map(|dump| dump.inode));
         file.records.walk(&Progress::default(), |record| {
             if let Some(keeper) = &mut self.keeper
-                && let Some((_, event)) =
+                && let Some((time, event)) =
                     parse_event(record, &mut file.metadata, |pid| keeper.waits_for(pid))
             {
-                keeper.take(&event);
+                keeper.take(time.map_or(Time::UNKNOWN, Time), &event);
             }
             if record.is_sample() {
                 self.has_run = true;

@@ -18,7 +18,7 @@ use super::map_events::MapEvents;
 use super::pace::Pace;
 use super::tap::{PerfEvent, Tap};
 use super::{MAP_FOLDER, process};
-use crate::model::{Diagnostic, Pid};
+use crate::model::{Diagnostic, Pid, Time};
 use crate::perf::SideRecord;
 
 /// The shortest and the longest pause between two polls of perf's samples. Code that runs for 100 ms is
@@ -156,7 +156,7 @@ impl<'a> Watcher<'a> {
         };
         for (time, event) in tap.take(wants_stack) {
             if let Some(keeper) = &mut self.keeper {
-                keeper.take(&event);
+                keeper.take(Time(time), &event);
             }
             match event {
                 PerfEvent::Sample { pid, address, chain, stack }

@@ -125,7 +125,7 @@ impl Finder {
         }
         let is_taken = self.ledger().used.contains_key(&by_name);
         let place = match wanted.inode {
-            Some(inode) if is_taken || !is_at_path => {
+            Some(inode) if is_taken || !is_at_path || inode.since.is_some() => {
                 // The file replaces the note that its build id is not known.
                 self.ledger().used.remove(&place_of(inode));
                 place_of(inode)

@@ -63,7 +63,7 @@ impl Finder {
         let folder = recording.parent().filter(|folder| !folder.as_os_str().is_empty());
         let folder = folder.unwrap_or(Path::new("."));
         let is_stored = recording.is_file() || recording.is_dir();
-        let finished = if is_stored { modified(recording) } else { None };
+        let finished = if is_stored { modified(&own_folder::head_of(recording)) } else { None };
         let recorded = finished.unwrap_or_else(SystemTime::now);
         Self {
             search: search.clone(),

@@ -125,7 +125,8 @@ impl Finder {
         } else {
             self.identify_on_host(listed, by_inode, at_path, mappings)
         };
-        if wanted.build_id != listed.build_id {
+        // An archive learns of a file's later versions from their entries.
+        if wanted.build_id != listed.build_id || inode.since.is_some() {
             self.note_build_id(&wanted, inode);
         }
         wanted
@@ -279,10 +280,15 @@ impl Finder {
 
     /// The path of the entry for `wanted` in the folder [`STORE`].
     pub(super) fn stored_path(&self, wanted: &Wanted) -> Option<PathBuf> {
+        Some(self.store()?.with_file_name(wanted.identity()?.place()))
+    }
+
+    /// The path of the folder [`STORE`].
+    pub(super) fn store(&self) -> Option<PathBuf> {
         // `jittui top` reads a pipe, and passes its temporary folder as the recording's folder.
         let is_beside = self.is_unpacked || self.finished.is_none();
         let folder = if is_beside { &self.folder } else { self.own_folder.as_ref()? };
-        Some(folder.join(wanted.identity()?.place()))
+        Some(folder.join(STORE))
     }
 
     fn stored(&self, wanted: &Wanted) -> Option<Opened> {

@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::Bytes;
+use crate::model::Time;
 
 /// Identifies a file on this machine, whichever paths lead to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,6 +32,10 @@ pub struct RecordedInode {
     /// A file system gives the number of a deleted file to the next one, with a new generation.
     /// perf does not know the generation for the mappings of a process that it attached to.
     generation: Option<u32>,
+    /// When this [version](super::versions) of the file was first mapped, unless it is the first one.
+    pub since: Option<Time>,
+    /// Whether a later version has replaced this one.
+    pub is_overwritten: bool,
 }
 
 impl RecordedInode {
@@ -39,7 +44,8 @@ impl RecordedInode {
         // This is Linux's `makedev`, for the 12 and 20 bits that the kernel uses.
         let device = u64::from(major) << 8 | u64::from(minor & 0xff) | u64::from(minor >> 8) << 20;
         let generation = Some(generation as u32).filter(|&generation| generation != 0);
-        (number != 0).then_some(Self { inode: Inode { device, number }, generation })
+        let inode = Inode { device, number };
+        (number != 0).then_some(Self { inode, generation, since: None, is_overwritten: false })
     }
 
     pub(super) fn is_on_device_of(&self, status: &Metadata) -> bool {
@@ -61,6 +67,9 @@ impl RecordedInode {
 
     /// Whether `file` is the one that was mapped.
     pub fn is(&self, file: &File) -> bool {
+        if self.is_overwritten {
+            return false;
+        }
         let Ok(actual) = file.metadata().as_ref().map(Inode::of) else { return false };
         // With its option `xino`, overlayfs puts the number of a layer into the highest bits.
         let has_number = (actual.number ^ self.inode.number) << 16 == 0;
@@ -76,11 +85,12 @@ impl RecordedInode {
     }
 }
 
-/// The form is `DEVICE-INODE-GENERATION`, which serves as a file name.
+/// The form is `DEVICE-INODE-GENERATION`, with `@TIME` for a later version, which serves as a file name.
 impl fmt::Display for RecordedInode {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Inode { device, number } = self.inode;
-        write!(f, "{device}-{number}-{}", self.generation.unwrap_or(0))
+        write!(f, "{device}-{number}-{}", self.generation.unwrap_or(0))?;
+        self.since.map_or(Ok(()), |Time(since)| write!(f, "@{since}"))
     }
 }
 

@@ -29,6 +29,7 @@ mod source;
 #[cfg(test)]
 pub mod tests;
 mod usage;
+mod versions;
 
 pub use build_id::BuildId;
 pub use bytes::{Bytes, Opened, changed, open_regular};
@@ -48,3 +49,4 @@ pub use search::Search;
 pub use selection::{Supplement, Wanted};
 pub use source::{Compiled, Source};
 pub use usage::{Parts, Usage};
+pub use versions::Versions;

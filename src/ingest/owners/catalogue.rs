@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::binaries::{Binaries, Binary, BinaryId, Kind};
 use super::changes::{Change, ChangeId};
-use crate::files::{BuildId, Finder, MappedAt, RecordedInode, Wanted};
+use crate::files::{BuildId, Finder, MappedAt, RecordedInode, Versions, Wanted};
 use crate::isa;
-use crate::model::FileOffset;
+use crate::model::{FileOffset, Time};
 use crate::perf::{EmbeddedFile, KERNEL_PATH, Metadata, Mmap, SideRecord};
 use crate::store::Table;
 use crate::words::base_name;
@@ -24,6 +24,7 @@ pub struct Catalogue {
     ids: FxHashMap<Wanted, BinaryId>,
     /// The result of [`Finder::identify`] for each description.
     identities: FxHashMap<Described, Wanted>,
+    versions: Versions,
     embedded: FxHashMap<String, EmbeddedFile>,
     /// The build id of each path in the recording's header.
     listed_builds: FxHashMap<String, Vec<u8>>,
@@ -37,6 +38,7 @@ impl Catalogue {
             binaries: Binaries::new(finder, None),
             ids: FxHashMap::default(),
             identities: FxHashMap::default(),
+            versions: Versions::default(),
             embedded: FxHashMap::default(),
             listed_builds: FxHashMap::default(),
             mapped_builds: FxHashMap::default(),
@@ -50,22 +52,28 @@ impl Catalogue {
         self.listed_builds.clone_from(&metadata.build_ids);
         let mmaps = || {
             changes.values().filter_map(|change| match &change.record {
-                SideRecord::Mmap(mmap) => Some(mmap),
+                SideRecord::Mmap(mmap) => Some((change.time, mmap)),
                 _ => None,
             })
         };
-        mmaps().rev().for_each(|mmap| self.note_build(mmap));
-        self.identify(mmaps().filter(|mmap| Kind::of(mmap) == Kind::File));
+        mmaps().rev().for_each(|(_, mmap)| self.note_build(mmap));
+        let files = || mmaps().filter(|(_, mmap)| Kind::of(mmap) == Kind::File);
+        let inodes = files().filter_map(|(time, mmap)| Some((time, mmap.file(), mmap.inode?)));
+        let mut times = changes.values().map(|change| change.time).filter(|time| time.0 != 0);
+        let start = times.next().unwrap_or_default();
+        let end = times.next_back().unwrap_or(start);
+        self.versions.update(&self.binaries.finder, inodes, start..=end);
+        self.identify(files());
         // `identify` has left the last build of each path in `mapped_builds`, but the next pass
         // must start from the first.
-        mmaps().rev().for_each(|mmap| self.note_build(mmap));
+        mmaps().rev().for_each(|(_, mmap)| self.note_build(mmap));
     }
 
     /// Asks the finder about the files that are new, while their processes may still run.
-    fn identify<'a>(&mut self, mmaps: impl Iterator<Item = &'a Mmap>) {
+    fn identify<'a>(&mut self, mmaps: impl Iterator<Item = (Time, &'a Mmap)>) {
         let mut new = FxHashMap::<Described, Vec<MappedAt>>::default();
-        for mmap in mmaps {
-            let described = (self.as_listed(mmap, Kind::File), mmap.inode);
+        for (time, mmap) in mmaps {
+            let described = self.describe(mmap, Kind::File, time);
             if !self.identities.contains_key(&described) {
                 let mappings = new.entry(described).or_default();
                 if mappings.len() == 2 * MAX_PROCESSES_ASKED {
@@ -110,14 +118,18 @@ impl Catalogue {
         Wanted { path: path.into(), build_id, machine, inode: None }
     }
 
+    fn describe(&mut self, mmap: &Mmap, kind: Kind, time: Time) -> Described {
+        (self.as_listed(mmap, kind), mmap.inode.map(|inode| self.versions.at(inode, time)))
+    }
+
     pub fn kind(&self, binary: BinaryId) -> Kind {
         self.binaries.all[binary].kind
     }
 
     /// The file that `mmap` maps, and the offset in it at which the mapping starts.
-    pub fn id(&mut self, mmap: &Mmap) -> (BinaryId, FileOffset) {
+    pub fn id(&mut self, mmap: &Mmap, time: Time) -> (BinaryId, FileOffset) {
         let kind = Kind::of(mmap);
-        let described = (self.as_listed(mmap, kind), mmap.inode);
+        let described = self.describe(mmap, kind, time);
         let wanted = match (kind, self.identities.get(&described)) {
             (_, Some(identified)) => identified.clone(),
             // A jitdump has no build id, so only its inode tells it from another file of that name.

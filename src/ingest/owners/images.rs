@@ -107,7 +107,7 @@ impl Images {
                         CpuMode::Kernel => ImageId::KERNEL,
                         _ => continue,
                     };
-                    let (binary, offset) = catalogue.id(mmap);
+                    let (binary, offset) = catalogue.id(mmap, time);
                     let Mmap { start, size, is_data, .. } = *mmap;
                     let mapping = Mapping {
                         start,
