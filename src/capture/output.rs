@@ -13,6 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 
 use super::runtime::TOOLS;
+use crate::files::Inode;
 use crate::files::own_folder::{self, Fingerprint, MANIFEST, Manifest, usual_path};
 use crate::ingest::Format;
 use crate::model::Diagnostic;
@@ -28,6 +29,11 @@ const FILES_OF_A_RUN: [&str; 8] = [
     "tools/*",
     own_folder::NOTES,
 ];
+/// With this file, git and npm leave the folder out. It holds a program's memory, and `npm pack`
+/// fails on a dump that grows.
+const GITIGNORE: &str = ".gitignore";
+/// The oldest recording waits under this name in the new folder until the new run has started.
+const DROPPED: &str = "dropped";
 /// Another jittui holds the lock on the parent folder only while it renames a few files.
 const LOCK_TRIES: u32 = 200;
 const LOCK_PAUSE: Duration = Duration::from_millis(10);
@@ -43,6 +49,8 @@ pub struct Output {
     /// The recordings with a time in their names that were there before this run.
     earlier: Vec<PathBuf>,
     manifest: Manifest,
+    /// The file that the manifest's last fingerprint is of.
+    fingerprinted: Option<Inode>,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -58,17 +66,32 @@ impl Output {
         let folder = usual_path(&recording);
         let has_earlier = check_names(&recording)?;
         // A run that was killed has not dropped its oldest recording.
-        let diagnostics = Vec::from_iter(drop_oldest(&recording));
-        let manifest = Manifest::new(FILES_OF_A_RUN.map(Into::into).into());
+        let new = new_folder(&recording);
+        let left = [&folder, &new].map(|folder| drop_oldest(&recording, folder));
+        let diagnostics = Vec::from_iter(left.into_iter().flatten());
+        _ = remove_listed(&new).or_else(|_| fs::remove_dir(&new));
+        let files = FILES_OF_A_RUN.into_iter().chain([GITIGNORE]);
+        let manifest = Manifest::new(files.map(Into::into).collect());
         let mut renames = Vec::new();
-        let made = make_way(&recording, has_earlier, &mut renames)
-            .and_then(|()| make_folder(&folder, &manifest))
-            .inspect_err(|_| undo(&renames));
+        let made = make_folder(&new, &manifest).and_then(|lock| {
+            make_way(&recording, has_earlier, &mut renames)
+                .inspect_err(|_| undo(&recording, &renames))?;
+            Ok(lock)
+        });
         let lock = made.with_context(|| {
             format!("cannot write to {}; name another place with -o", parent.display())
         })?;
         let earlier = with_timestamps(&recording);
-        Ok(Self { recording, folder, _lock: lock, renames, earlier, manifest, diagnostics })
+        Ok(Self {
+            recording,
+            folder,
+            _lock: lock,
+            renames,
+            earlier,
+            manifest,
+            fingerprinted: None,
+            diagnostics,
+        })
     }
 
     pub fn folder(&self) -> &Path {
@@ -87,12 +110,20 @@ impl Output {
 
     /// Names the recording in the manifest while perf still writes it, in case jittui is killed.
     pub fn update_fingerprint(&mut self) {
-        if self.manifest.recordings.first().is_some_and(Fingerprint::is_complete) {
+        // With `--switch-output`, perf renames the file from time to time, and begins another.
+        let file = Inode::at(&self.recording);
+        let known = &mut self.manifest.recordings;
+        let is_known = file == self.fingerprinted;
+        if is_known && known.last().is_some_and(Fingerprint::is_complete) {
             return;
         }
-        let fingerprints = Vec::from_iter(Fingerprint::of(&self.recording, u64::MAX));
-        if !fingerprints.is_empty() && fingerprints != self.manifest.recordings {
-            self.manifest.recordings = fingerprints;
+        let Some(fingerprint) = Fingerprint::of(&self.recording, u64::MAX) else { return };
+        if known.last() != Some(&fingerprint) {
+            if is_known {
+                known.pop();
+            }
+            known.push(fingerprint);
+            self.fingerprinted = file;
             _ = self.manifest.write(&self.folder);
         }
     }
@@ -101,15 +132,14 @@ impl Output {
     pub fn roll_back(self) {
         let _parent_lock = self.recording.parent().map(lock_briefly);
         _ = remove_recording(&self.recording);
-        _ = remove_listed(&self.folder);
-        undo(&self.renames);
+        undo(&self.recording, &self.renames);
     }
 
     /// Drops the oldest recording, and completes the manifest.
     pub fn commit(mut self) -> Vec<Diagnostic> {
         let recordings = self.recordings();
         let mut diagnostics = self.diagnostics;
-        diagnostics.extend(drop_oldest(&self.recording));
+        diagnostics.extend(drop_oldest(&self.recording, &self.folder));
         let mut files = paths_in(&self.folder);
         files.retain(|path| self.manifest.lists(path));
         // The files stay private if they are copied out of the folder.
@@ -119,7 +149,7 @@ impl Output {
         self.manifest.files = files;
         let fingerprints = recordings.iter().filter_map(|path| Fingerprint::of(path, u64::MAX));
         self.manifest.recordings = fingerprints.collect();
-        let result = match self.manifest.files.is_empty() {
+        let result = match self.manifest.files.iter().all(|file| file == GITIGNORE) {
             true => remove_listed(&self.folder),
             false => self.manifest.write(&self.folder),
         };
@@ -190,47 +220,51 @@ fn starts_as_recording(path: &Path) -> bool {
     Format::of(path) == Some(Format::Recording)
 }
 
-/// The name under which the oldest recording waits until the new run has started.
-fn to_be_dropped(recording: &Path) -> PathBuf {
-    recording.with_added_extension("jittui-dropped")
+/// The name of the new folder until the earlier one has been moved out of the way.
+fn new_folder(recording: &Path) -> PathBuf {
+    recording.with_added_extension("jittui-new")
 }
 
-/// Frees the names of `recording` and of its folder.
+/// Frees the name of `recording`, and gives the new folder its name.
 fn make_way(
     recording: &Path,
     has_earlier: bool,
     renames: &mut Vec<(PathBuf, PathBuf)>,
 ) -> io::Result<()> {
     let old = recording.with_added_extension("old");
-    let dropped = to_be_dropped(recording);
+    let new = new_folder(recording);
+    let dropped = new.join(DROPPED);
     let moves = match has_earlier {
         true => vec![(old.clone(), dropped), (recording.into(), old)],
         false => vec![(recording.into(), dropped)],
     };
-    for (from, to) in moves {
-        for (from, to) in [(usual_path(&from), usual_path(&to)), (from, to)] {
-            if from.symlink_metadata().is_ok() {
-                fs::rename(&from, &to)?;
-                renames.push((from, to));
-            }
+    let with_folders =
+        moves.into_iter().flat_map(|(from, to)| [(usual_path(&from), usual_path(&to)), (from, to)]);
+    for (from, to) in with_folders.chain([(new, usual_path(recording))]) {
+        if from.symlink_metadata().is_ok() {
+            fs::rename(&from, &to)?;
+            renames.push((from, to));
         }
     }
     Ok(())
 }
 
-fn undo(renames: &[(PathBuf, PathBuf)]) {
+/// Undoes `renames`, and removes the new folder.
+fn undo(recording: &Path, renames: &[(PathBuf, PathBuf)]) {
     for (from, to) in renames.iter().rev() {
         // Whatever has taken the name meanwhile must not be replaced.
         if from.symlink_metadata().is_err() {
             _ = fs::rename(to, from);
         }
     }
+    _ = remove_listed(&new_folder(recording));
 }
 
 /// Returns the folder, open and locked.
 fn make_folder(folder: &Path, manifest: &Manifest) -> io::Result<File> {
     DirBuilder::new().mode(0o700).create(folder)?;
-    let open = manifest.write(folder).and_then(|()| File::open(folder));
+    let written = manifest.write(folder).and_then(|()| fs::write(folder.join(GITIGNORE), "*\n"));
+    let open = written.and_then(|()| File::open(folder));
     let open = open.inspect_err(|_| _ = fs::remove_dir_all(folder))?;
     _ = open.try_lock();
     Ok(open)
@@ -238,8 +272,9 @@ fn make_folder(folder: &Path, manifest: &Manifest) -> io::Result<File> {
 
 /// Deletes the recording that was put aside. Its folder stays if a copy of the recording needs it,
 /// and so do the files that are not jittui's.
-fn drop_oldest(recording: &Path) -> Option<Diagnostic> {
-    let dropped = to_be_dropped(recording);
+fn drop_oldest(recording: &Path, waits_in: &Path) -> Option<Diagnostic> {
+    Manifest::read(waits_in)?;
+    let dropped = waits_in.join(DROPPED);
     let folder = usual_path(&dropped);
     _ = remove_recording(&dropped);
     folder.symlink_metadata().ok()?;

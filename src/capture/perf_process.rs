@@ -33,7 +33,7 @@ fn forbidden_at(level: i32) -> Option<Diagnostic> {
     })
 }
 
-/// While this value lives, SIGINT, SIGTERM, SIGHUP and SIGCHLD are blocked, and jittui waits for them.
+/// While this value lives, SIGINT, SIGTERM, SIGHUP, SIGUSR2 and SIGCHLD are blocked, and jittui waits for them.
 pub struct HeldSignals {
     held: SigSet,
     before: SigSet,
@@ -43,7 +43,7 @@ impl HeldSignals {
     pub fn new() -> nix::Result<Self> {
         // SAFETY: this installs no handler. Were SIGCHLD ignored, perf's end would go unnoticed.
         unsafe { signal::signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
-        let mut held = Signal::SIGINT | Signal::SIGTERM | Signal::SIGCHLD;
+        let mut held = Signal::SIGINT | Signal::SIGTERM | Signal::SIGUSR2 | Signal::SIGCHLD;
         // Under `nohup` SIGHUP is ignored. A blocked signal is delivered even so, so it must not be
         // blocked.
         // SAFETY: this installs no handler either, and puts back what was there.
@@ -106,6 +106,8 @@ impl PerfProcess {
             match signals.held.wait()? {
                 Signal::SIGCHLD => {}
                 Signal::SIGINT => signal::kill(pid, Signal::SIGINT)?,
+                // This one asks perf for a new file with `--switch-output`, or for a snapshot.
+                Signal::SIGUSR2 => signal::kill(pid, Signal::SIGUSR2)?,
                 _ => signal::kill(pid, Signal::SIGTERM)?,
             }
         }

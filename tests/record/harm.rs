@@ -56,7 +56,8 @@ fn what_was_copied_and_the_earlier_recording_survive_sigkill() {
     folder.record("true");
     assert_eq!(folder.jit_functions("perf.data.old")[0].0, "imul");
     folder.record("true");
-    assert!(folder.files().iter().all(|name| !name.contains("kept") && !name.contains("dropped")));
+    assert!(folder.files().iter().all(|name| !name.contains("kept") && !name.contains("jittui")));
+    assert!(!folder.path("perf.data.old.files/dropped").exists());
 }
 
 #[test]
@@ -123,15 +124,10 @@ fn a_pool_of_jits_gets_its_code_with_few_descriptors() {
 #[test]
 #[ignore = "needs perf"]
 fn the_earlier_run_keeps_its_binary_when_the_program_is_built_again() {
-    let source = |name| {
-        format!(
-            "int {name}(){{for(volatile int n=0;n<100000000;)n++;return 0;}} int main(){{return {name}();}}"
-        )
-    };
     for (cache, linking) in [("", ""), ("-N", ""), ("", "-Wl,--build-id=none")] {
         let folder = Folder::new();
         for name in ["before", "after"] {
-            fs::write(folder.path("main.c"), source(name)).unwrap();
+            fs::write(folder.path("main.c"), program_with_loop(name)).unwrap();
             folder.compile(&format!("cc {linking}"), folder.path("main.c").to_str().unwrap());
             // Unlike a linker, this writes into the file that is there.
             let mut install = Command::new("cp");
@@ -163,4 +159,77 @@ fn the_earlier_runs_of_one_process_keep_their_jit_files() {
     folder.assert_has_loop("first -i first.data");
     folder.assert_has_loop("second -i perf.data.old");
     folder.assert_has_loop("third");
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn a_program_that_is_overwritten_during_the_run_never_gets_the_other_ones_names() {
+    for linking in ["", "-Wl,--build-id=none"] {
+        let folder = Folder::new();
+        for name in ["before", "after"] {
+            fs::write(folder.path("main.c"), program_with_loop(name)).unwrap();
+            folder.compile(&format!("cc {linking}"), folder.path("main.c").to_str().unwrap());
+            fs::rename(folder.path("jit"), folder.path(name)).unwrap();
+        }
+        let script =
+            "cp before program; ./program; sleep 0.5; cp after program; ./program; sleep 2";
+        fs::write(folder.path("both"), script).unwrap();
+        let mut perf = Command::new("perf");
+        perf.args("record -e cpu-clock:u -N --no-bpf-event -o plain.data sh both".split(' '));
+        let names = |recording: &str| {
+            let report = folder.json(&format!("report --dsos program -i {recording}"));
+            let rows = report["events"][0]["symbols"].as_array().unwrap().iter();
+            let hot = rows.filter(|row| row["samples"].as_u64() > Some(10));
+            let mut names = Vec::from_iter(hot.map(|row| row["symbol"].to_string()));
+            names.sort();
+            names.join(" ").replace('"', "")
+        };
+        let archived = |recording: &str| {
+            let line = format!("archive -i {recording} -o packed");
+            succeeded(folder.jittui(&line).output().unwrap());
+            names("packed")
+        };
+        folder.record("sh both");
+        assert_eq!([names("perf.data"), archived("perf.data")], ["after before"; 2]);
+        succeeded(perf.current_dir(folder.path("")).output().unwrap());
+        assert_eq!([names("plain.data"), archived("plain.data")], ["[unknown] after"; 2]);
+    }
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn the_program_finds_one_more_folder_than_under_perf_and_git_ignores_it() {
+    let folder = Folder::with_jit();
+    folder.record("true");
+    folder.record("true");
+    let listing = String::from_utf8(folder.record("ls -A -I cache").stdout).unwrap();
+    assert_eq!(listing, "jit\nperf.data\nperf.data.files\nperf.data.old\n");
+    assert_eq!(folder.record("cat perf.data.files/.gitignore").stdout, b"*\n");
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn sigusr2_switches_the_output_and_each_part_has_its_code_after_sigkill() {
+    let folder = Folder::new();
+    folder.compile("cc -O1 -pthread", "tests/record/silent.c");
+    let (mut recorder, group) = start_waiting(&mut folder.recorder("--switch-output ./jit waits"));
+    let manifest = folder.path("perf.data.files/manifest.json");
+    let names_parts = |count| {
+        let mut moments = (0..3000).map(|_| thread::sleep(Duration::from_millis(10)));
+        moments.any(|()| fs::read_to_string(&manifest).unwrap().matches("md5").count() >= count)
+    };
+    let has_first = names_parts(1);
+    kill(group, Signal::SIGUSR2).unwrap();
+    let has_second = names_parts(2);
+    killpg(group, Signal::SIGKILL).unwrap();
+    recorder.wait().unwrap();
+    assert!(has_first && has_second);
+    let first = folder.files().into_iter().find(|name| name.starts_with("perf.data.2")).unwrap();
+    assert_eq!(folder.jit_functions(&first)[0].0, "imul");
+}
+
+fn program_with_loop(name: &str) -> String {
+    format!(
+        "int {name}(){{for(volatile int n=0;n<100000000;)n++;return 0;}} int main(){{return {name}();}}"
+    )
 }

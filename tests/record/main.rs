@@ -290,7 +290,11 @@ fn dumps_of_one_name_are_both_gathered() {
     let folder = Folder::with_jit();
     ["a", "b"].iter().for_each(|name| fs::create_dir(folder.path(name)).unwrap());
     folder.record("-- ./jit leaves-two-dumps");
-    assert_eq!(folder.kept_dumps().len(), 2);
+    // The second is kept under its inode.
+    let store = fs::read_dir(folder.path("perf.data.files/binaries")).unwrap();
+    let files = store.map(|entry| entry.unwrap().path()).chain(folder.kept_dumps());
+    let dump = fs::read(&folder.kept_dumps()[0]).unwrap();
+    assert_eq!(files.filter(|path| fs::read(path).unwrap() == dump).count(), 2);
 }
 
 #[test]
