@@ -6,6 +6,7 @@
 mod annotation;
 mod body;
 mod branch_counts;
+mod compilations;
 mod disassembly;
 mod dispatch;
 mod exits;
@@ -23,9 +24,11 @@ mod sources;
 mod uncounted;
 mod weights;
 
+pub use crate::code::SourceFrame;
 pub use annotation::{AnalysisOptions, Annotation};
 pub use body::{InstructionClass, LoopBody, Trips};
 pub use branch_counts::BranchCounts;
+pub use compilations::{Compilation, Compilations, CompiledFunction, Concern};
 pub use disassembly::Disassembly;
 pub use exits::{Exit, ExitKind};
 pub use fusion::Fusion;

@@ -19,11 +19,14 @@ use crate::ingest::Format;
 use crate::model::Diagnostic;
 
 /// What the manifest lists while perf runs, so that the folder of a killed run can be dropped too.
-const FILES_OF_A_RUN: [&str; 8] = [
+const FILES_OF_A_RUN: [&str; 11] = [
     "jit-*.dump",
     "perf-*.map",
     "perfinfo-*.map",
     "hotspot-*.log",
+    "v8-*",
+    "isolate-*-v8.log",
+    "luajit-*.log",
     "*.new",
     "binaries/*",
     "tools/*",

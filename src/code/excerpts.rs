@@ -2,13 +2,15 @@
 //! recording needs.
 
 use std::cmp::Reverse;
+use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::jit::JitFile;
+use super::jit::{JitFile, JitKind};
+use super::ranges::Ranges;
 use super::{Elf, kernel};
-use crate::files::Finder;
 use crate::files::archive::Excerpts;
+use crate::files::{self, Finder};
 use crate::model::Diagnostic;
 use crate::work::parallel;
 
@@ -37,6 +39,19 @@ pub fn excerpts(finder: &Arc<Finder>, generated: &[Range<u64>]) -> Result<Excerp
         excerpts.insert(path, excerpt.unwrap_or_default().into());
     }
     Ok(excerpts)
+}
+
+/// Makes an archive of any size leave out the text of the scripts in V8's logs.
+pub fn withhold_scripts(finder: &Finder) {
+    for path in finder.used_jit_files() {
+        let mut head = Vec::new();
+        _ = files::open_regular(&path).and_then(|file| file.take(64).read_to_end(&mut head));
+        if JitKind::of(&head) == Some(JitKind::V8Log) {
+            let nothing = Ranges::from_iter([]);
+            let excerpt = JitFile::open(&path).ok().and_then(|log| log.excerpt(&nothing, &nothing));
+            finder.pack_instead(&path, excerpt.unwrap_or_default().into());
+        }
+    }
 }
 
 /// The message for a function whose code was left out of a small archive.

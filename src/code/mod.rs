@@ -15,6 +15,6 @@ pub use body::{Body, Content};
 pub use demangle::Name;
 pub use dwarf::byte_order;
 pub use elf::{Elf, Exports, Extent, Import, Occupant};
-pub use excerpts::excerpts;
+pub use excerpts::{excerpts, withhold_scripts};
 pub use kernel::{Kernel, KernelFunction, KernelImage, KernelModule};
 pub use lines::{LineRun, Lines, SourceFrame};

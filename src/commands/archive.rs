@@ -107,6 +107,7 @@ pub fn pack(
     gathered?;
     let finder = view.recording().finder();
     let Some(redacted) = redacted.transpose()? else {
+        code::withhold_scripts(finder);
         return archive::pack(recording, finder, None, output, progress);
     };
     let profile = view.profile();

@@ -6,6 +6,7 @@
 mod annotate;
 mod archive;
 mod arguments;
+mod compilations;
 mod demo;
 mod diff;
 mod html;
@@ -70,6 +71,9 @@ enum Viewer {
     /// List the hot loops of every function, with what they hold
     #[command(after_help = loops::EXAMPLES)]
     Loops(loops::Args),
+    /// Show what the JIT compiled and deoptimised, and where the time went
+    #[command(after_help = compilations::EXAMPLES)]
+    Compilations(compilations::Args),
     /// Compare runs before and after a change
     #[command(after_help = diff::EXAMPLES)]
     Diff(diff::Args),
@@ -130,6 +134,7 @@ fn execute(plan: &Plan, env: Environment) -> anyhow::Result<ExitCode> {
         Task::Annotate(target) => annotate::run(session, target),
         Task::Regions { threshold } => annotate::run_regions(session, *threshold),
         Task::Loops => loops::run(session),
+        Task::Compilations => compilations::run(session),
         Task::Diff(task) => return diff::run(session, task),
         Task::Script(options) => script::run(session, options),
     }?;

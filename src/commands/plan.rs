@@ -11,7 +11,7 @@ use anyhow::{bail, ensure};
 
 use super::arguments::{Common, Percentage, Select};
 use super::ignored::GivenFlag;
-use super::{Viewer, annotate, diff, input, loops, preferences, report, script, top};
+use super::{Viewer, annotate, compilations, diff, input, loops, preferences, report, script, top};
 use crate::analysis::AnalysisOptions;
 use crate::export::script::ScriptOptions;
 use crate::files::Search;
@@ -91,6 +91,7 @@ pub enum Task {
         threshold: f64,
     },
     Loops,
+    Compilations,
     Diff(diff::DiffTask),
     Script(ScriptOptions),
 }
@@ -131,6 +132,7 @@ impl Plan {
             Viewer::Report(args) => report::plan(&args.with_symbol_filter(env), env),
             Viewer::Annotate(args) => annotate::plan(args, env),
             Viewer::Loops(args) => loops::plan(args, env),
+            Viewer::Compilations(args) => compilations::plan(args, env),
             Viewer::Diff(args) => diff::plan(args, env),
             Viewer::Script(args) => script::plan(args, env),
             Viewer::Top(args) => top::plan(args, env),
@@ -147,7 +149,7 @@ impl Plan {
         env: &Environment,
     ) -> anyhow::Result<Self> {
         let has_screen = match &task {
-            Task::Header | Task::Diagnostics | Task::Script(_) => false,
+            Task::Header | Task::Diagnostics | Task::Script(_) | Task::Compilations => false,
             Task::Report(task) => task.has_screen(),
             Task::Diff(task) => task.fail_above.is_none(),
             Task::Top(_) | Task::Annotate(_) | Task::Regions { .. } | Task::Loops => true,

@@ -16,7 +16,7 @@ use super::identity::{AtPath, place_of};
 use super::ledger::{Kind, Packed, rooted};
 use super::origin::Origin;
 use super::own_folder::Manifest;
-use super::{Finder, Inode, JitFileName, MappedAt, Wanted};
+use super::{Bytes, Finder, Inode, JitFileName, MappedAt, Opened, Wanted};
 use crate::model::{Address, Pid};
 
 /// The size of a jitdump's header, which has the pid and the time of its run.
@@ -210,6 +210,13 @@ impl Finder {
     pub fn note_jit(&self, path: &Path) {
         if let Some(name) = self.name_beside(path) {
             self.note(Kind::Jit, name.into(), &name.to_string_lossy(), Packed::At(path.into()));
+        }
+    }
+
+    /// Makes an archive hold `bytes` in place of the JIT's file at `path`.
+    pub fn pack_instead(&self, path: &Path, bytes: Bytes) {
+        for used in self.ledger().used.values_mut().filter(|used| used.content.path() == path) {
+            used.content = Packed::Read(Opened { path: path.into(), bytes: bytes.clone() });
         }
     }
 

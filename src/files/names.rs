@@ -36,6 +36,8 @@ pub enum JitKind {
     Dump,
     Map,
     HotSpotLog,
+    V8Log,
+    LuaJitLog,
 }
 
 /// The name of a jitdump, a perf map or a HotSpot log. It is displayed in its usual form:
@@ -72,6 +74,14 @@ impl JitFileName {
             JitKind::Map
         } else if name.starts_with("hotspot") && name.ends_with(".log") {
             JitKind::HotSpotLog
+        } else if name.starts_with("luajit-") && name.ends_with(".log") {
+            JitKind::LuaJitLog
+        } else if name.starts_with("v8-") && name.ends_with(".log") || name.ends_with("-v8.log") {
+            // V8 itself writes `isolate-0x5598a000-PID-v8.log`.
+            return Some(Self {
+                kind: JitKind::V8Log,
+                pid: name.split(['-', '.']).find_map(number),
+            });
         } else {
             return None;
         };
@@ -102,6 +112,8 @@ impl fmt::Display for JitFileName {
             JitKind::Dump => ("jit", "dump"),
             JitKind::Map => ("perf", "map"),
             JitKind::HotSpotLog => ("hotspot", "log"),
+            JitKind::V8Log => ("v8", "log"),
+            JitKind::LuaJitLog => ("luajit", "log"),
         };
         match self.pid {
             Some(pid) => write!(f, "{stem}-{}.{extension}", pid.0),
@@ -122,6 +134,7 @@ mod tests {
             ("/tmp/jit-13-12-Ab3xYz", Some("jit-12.dump")),
             ("PERF-12.MAP", Some("perf-12.map")),
             ("hotspot_pid12.log", Some("hotspot-12.log")),
+            ("isolate-0x5598a000-12-v8.log", Some("v8-12.log")),
             ("hotspot.log", Some("hotspot.log")),
             ("/usr/bin/jit-test-runner-x", None),
             ("perfinfo-12.map", None),

@@ -27,7 +27,7 @@ use anyhow::ensure;
 
 pub use feed::{Feed, SnapshotPace, Source};
 pub use input::{Format, Spools, name as input_name};
-pub use lookup::{Completeness, DataSymbol, FunctionRef, Located, Recording};
+pub use lookup::{Completeness, DataSymbol, Deopt, FunctionRef, GeneratedCode, Located, Recording};
 
 use crate::files::{Finder, Search, archive};
 use crate::model::Header;

@@ -107,6 +107,14 @@ fn join_with_inlined(labels: &mut [(SiteId, Label)]) {
         }
     }
     let mut renames = FxHashMap::default();
+    // An inlined frame has no tier either, so it stands for all tiers.
+    for (object, name) in &names {
+        let common = tier(name).map(|(common, _)| (*object, Arc::<str>::from(common)));
+        if let Some((_, common)) = common.filter(|common| names.contains(common)) {
+            renames
+                .insert(Label::Function(*object, name.clone()), Label::Function(*object, common));
+        }
+    }
     for ((object, short), names) in longer {
         if let [name] = &names[..] {
             renames.insert(Label::Function(object, name.clone()), Label::Function(object, short));

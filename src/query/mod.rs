@@ -46,7 +46,7 @@ pub use scope::Scope;
 pub use self_time::SelfTime;
 use self_time::SiteSelfTime;
 pub use time_spec::TimeSpec;
-pub use timeline::{Timeline, Track};
+pub use timeline::{Slices, Timeline, Track};
 pub use tree::{CallTree, Frame, FrameKey, WeighedTree};
 pub use view::View;
 pub use weight::{Measure, Weight};

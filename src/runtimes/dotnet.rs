@@ -1,11 +1,21 @@
 //! .NET. A name has the return type, the assembly, the method and the tier:
 //! `int64 [App] Program::Fib(int32)[OptimizedTier1]`.
 
-use super::{Runtime, without_parameters};
+use super::{Runtime, Work, without_parameters};
 
 pub(super) const RUNTIME: Runtime = Runtime {
     tier: |name| split_tier(name).map(|(method, tier)| (method.into(), tier)),
     source_name: |name| without_parameters(split_tier(name)?.0).rsplit("] ").next(),
+    top_tiers: &["OptimizedTier1", "Optimized"],
+    native_code: &["^libcoreclr.so", "^libclrjit.so"],
+    native_work: &[
+        (Work::Gc, &["^WKS::", "^SVR::"]),
+        (Work::Compiler, &["^Compiler::", "^LinearScan::", "^CodeGen::"]),
+    ],
+    thread_work: &[
+        (Work::Compiler, &["^.NET Tiered Com"]),
+        (Work::Gc, &["^.NET BGC", "^.NET Server GC"]),
+    ],
     ..Runtime::PLAIN
 };
 

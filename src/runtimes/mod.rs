@@ -4,14 +4,18 @@
 
 mod dotnet;
 mod go;
-mod hotspot;
+pub mod hotspot;
 mod javascriptcore;
-mod luajit;
+pub mod luajit;
 mod python;
 mod spidermonkey;
 #[cfg(test)]
 mod tests;
 pub mod v8;
+mod work;
+
+use work::WorkRules;
+pub use work::{Work, is_compiled_function, work_of_generated, work_of_native, work_of_thread};
 
 const RUNTIMES: [Runtime; 8] = [
     v8::RUNTIME,
@@ -38,6 +42,21 @@ struct Runtime {
     failure_handlers: &'static [(&'static str, Failure)],
     /// See [`counter_prefixes`].
     counter_prefixes: &'static [&'static str],
+    /// See [`location`].
+    location: fn(&str) -> Option<(&str, u32)>,
+    /// The tiers after which no better one comes.
+    top_tiers: &'static [&'static str],
+    /// Patterns for the names of the runtime's own files, and of its functions in any other file.
+    native_code: &'static [&'static str],
+    /// What the functions of those do, if that is more special than [`Work::Runtime`].
+    native_work: WorkRules,
+    /// What generated code does, if it is not [`Work::Compiled`].
+    generated_work: WorkRules,
+    thread_work: WorkRules,
+    /// The starts of common reasons for a deoptimisation or a failure, each with what it means.
+    glosses: &'static [(&'static str, &'static str)],
+    /// The reasons of deoptimisations that are a step on the way to better code.
+    routine_deopts: &'static [&'static str],
 }
 
 impl Runtime {
@@ -49,6 +68,14 @@ impl Runtime {
         frameless_stubs: &[],
         failure_handlers: &[],
         counter_prefixes: &[],
+        location: |_| None,
+        top_tiers: &[],
+        native_code: &[],
+        native_work: &[],
+        generated_work: &[],
+        thread_work: &[],
+        glosses: &[],
+        routine_deopts: &[],
     };
 }
 
@@ -71,6 +98,44 @@ pub fn tier(name: &str) -> Option<(String, &str)> {
 pub fn source_name(name: &str) -> &str {
     let own = RUNTIMES.iter().find_map(|runtime| (runtime.source_name)(name));
     own.unwrap_or_else(|| without_parameters(name))
+}
+
+/// The file and the line that the name of a compiled function has in it.
+pub fn location(name: &str) -> Option<(&str, u32)> {
+    RUNTIMES.iter().find_map(|runtime| (runtime.location)(name))
+}
+
+/// A text that all compilations of one source function share, and no others.
+pub fn function_key(name: &str) -> String {
+    match tier(name) {
+        Some((common, _)) => common,
+        None if luajit::is_trace(name) => source_name(name).into(),
+        None => name.into(),
+    }
+}
+
+/// A compiled function's name without its tier and its location. Parameters stay, to tell overloads apart.
+pub fn function_name(name: &str) -> String {
+    match source_name(name) {
+        _ if tier(name).is_none() && location(name).is_none() => name.into(),
+        "" => "(anonymous)".into(),
+        own => own.into(),
+    }
+}
+
+pub fn is_top_tier(tier: &str) -> bool {
+    RUNTIMES.iter().any(|runtime| runtime.top_tiers.contains(&tier))
+}
+
+/// What a runtime means by the `reason` that it gives, in a few plain words.
+pub fn gloss(reason: &str) -> Option<&'static str> {
+    let mut glosses = RUNTIMES.iter().flat_map(|runtime| runtime.glosses);
+    glosses.find(|(start, _)| reason.starts_with(start)).map(|&(_, gloss)| gloss)
+}
+
+/// Whether a deoptimisation for `reason` is a step on the way to better code.
+pub fn is_routine_deopt(reason: &str) -> bool {
+    RUNTIMES.iter().any(|runtime| runtime.routine_deopts.contains(&reason))
 }
 
 /// Whether a whole stack can have the function `name` as its outermost frame.

@@ -1,12 +1,99 @@
 //! V8, in node, deno and Chromium. A function's name is a tag, a tier's mark, the name and the
 //! location: `JS:*fib app.js:3:1`.
 
-use super::{Failure, Runtime};
+use super::{Failure, Runtime, Work};
 
 pub(super) const RUNTIME: Runtime = Runtime {
     tier,
     source_name,
     failure_handlers: &[("deopt", Failure::Deoptimisation), ("wasmtrap", Failure::Trap)],
+    location,
+    top_tiers: &[TURBOFAN],
+    native_code: &["^node$", "^nodejs$", "^libnode.so", "^deno$", "^d8$", "^v8::", "^Builtins_"],
+    native_work: &[
+        // Of the names that end in `Handler`, only those of builtins are bytecode handlers.
+        (Work::Runtime, &["::Handler$", "::ComputeHandler$"]),
+        (Work::Interpreter, &["^Builtins_Interpreter", "Handler$"]),
+        (
+            Work::Gc,
+            &[
+                "Scaveng",
+                "Marking",
+                "MarkCompact",
+                "MarkSweep",
+                "Sweep",
+                "Evacuat",
+                "GarbageCollect",
+                "::Heap::",
+                "RememberedSet",
+                "SlotSet",
+                "BodyDescriptor",
+                "PointersUpdating",
+                "RecordMigrated",
+                "UpdatingItem",
+                "SizeFromMap",
+                "FreeList",
+                "GCTracer",
+                "^heap::base::",
+                "^cppgc::",
+                "RecordWrite",
+            ],
+        ),
+        (
+            Work::Compiler,
+            &[
+                "::compiler::",
+                "::maglev::",
+                "::baseline::",
+                "::interpreter::",
+                "Compiler::",
+                "Parser",
+                "Scanner",
+                "Assembler::",
+                "Deoptimizer",
+                "::Translated",
+                "::Zone",
+                "Scope::",
+                "::Ast",
+                "Liftoff",
+                "WasmFullDecoder",
+            ],
+        ),
+    ],
+    generated_work: &[
+        (
+            Work::Interpreter,
+            &[
+                "^BytecodeHandler:",
+                "^Builtin:Interpreter",
+                "^JS:~",
+                "^LazyCompile:~",
+                "^Function:~",
+                "^Script:~",
+                "^Eval:~",
+                "^InterpretedFunction:",
+            ],
+        ),
+        (Work::Gc, &["^Builtin:RecordWrite"]),
+        (Work::Runtime, &["^Builtin:", "^Stub:", "^Handler:"]),
+    ],
+    glosses: &[
+        ("wrong map", "an object of another shape"),
+        ("not a Smi", "no small integer"),
+        ("Smi", "a small integer, where an object was expected"),
+        ("not a heap number", "no number"),
+        ("overflow", "an integer has overflowed"),
+        ("lost precision", "a result is no integer"),
+        ("minus zero", "a result is -0"),
+        ("out of bounds", "an index is outside its array"),
+        ("hole", "an array has a gap"),
+        ("wrong call target", "another function is called"),
+        ("wrong feedback cell", "another closure is called"),
+        ("Insufficient type feedback", "this code had never run"),
+        ("code dependencies", "an assumption was broken elsewhere"),
+        ("deopt-lazy", "invalidated during a call"),
+    ],
+    routine_deopts: &["prepare for on stack replacement (OSR)", "exit from OSR'd inner loop"],
     ..Runtime::PLAIN
 };
 
@@ -87,6 +174,30 @@ fn source_name(name: &str) -> Option<&str> {
         }
         (name, ..) => Some(name),
     }
+}
+
+fn location(name: &str) -> Option<(&str, u32)> {
+    let Name { rest, is_wasm: false, .. } = parse(name)? else { return None };
+    let own = source_name(name)?;
+    let position = rest[rest.find(own)? + own.len()..].strip_prefix(' ')?;
+    split_position(position).map(|(file, line, _)| (file, line))
+}
+
+/// The file, the line and the column in `app.js:3:1`. Older versions write no column.
+pub fn split_position(position: &str) -> Option<(&str, u32, Option<u32>)> {
+    fn split_number(text: &str) -> Option<(&str, u32)> {
+        text.rsplit_once(':').and_then(|(rest, number)| Some((rest, number.parse().ok()?)))
+    }
+    let (rest, last) = split_number(position)?;
+    Some(match split_number(rest) {
+        Some((script, line)) => (path_of(script), line, Some(last)),
+        None => (path_of(rest), last, None),
+    })
+}
+
+/// A module is named by its URL.
+pub fn path_of(script: &str) -> &str {
+    script.strip_prefix("file://").unwrap_or(script)
 }
 
 /// Whether V8 gave `name` to code that it compiled from a script.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use crate::analysis::{AnalysisOptions, Annotation};
+use crate::analysis::{AnalysisOptions, Annotation, Compilations};
 use crate::code::{Kernel, KernelImage};
 use crate::files::{Finder, Search};
 use crate::ingest::{self, Request};
@@ -33,6 +33,22 @@ pub fn jit(bytes: &[u8]) {
     let folder = TempDir::new().unwrap();
     let search = Search { jit: vec![save(&folder, "input", bytes)], ..search(&folder) };
     show(save(&folder, "perf.data", recording), search);
+}
+
+/// The log of V8 or LuaJIT, beside a jitdump with the code that the seed of V8's log is about.
+pub fn jit_log(bytes: &[u8]) {
+    const NAME: &[u8] = b"JS:*area /opt/demo/s.js:4:14\0";
+    const ADDRESS: u64 = 0x7f00_0000_0000;
+    let words = |words: &[u32]| Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
+    let dump = [
+        words(&[0x4a69_5444, 1, 40, 62, 0, 1, 0, 0, 0, 0]),
+        words(&[0, 56 + NAME.len() as u32 + 16, 1, 0, 1, 1]),
+        [ADDRESS, ADDRESS, 16, 0].map(u64::to_le_bytes).concat(),
+        [NAME, &[0x90; 16]].concat(),
+    ];
+    let folder = TempDir::new().unwrap();
+    let search = Search { jit: vec![save(&folder, "v8-1.log", bytes)], ..search(&folder) };
+    show(save(&folder, "jit-1.dump", &dump.concat()), search);
 }
 
 /// A list of kernel symbols, asked about each address that it has.
@@ -116,6 +132,7 @@ fn show(input: PathBuf, search: Search) {
     let request = Request { input, search, stacks: true, ..Request::default() };
     let Ok(recording) = ingest::load(&request, &Progress::default()) else { return };
     let view = Arc::new(View::new(recording));
+    Compilations::new(&view);
     let functions = &view.profile().functions;
     for id in functions.ids().step_by(functions.len() / MAX_FUNCTIONS + 1) {
         let options = AnalysisOptions { lines: true, calls: true, ..AnalysisOptions::default() };
@@ -127,6 +144,8 @@ fn show(input: PathBuf, search: Search) {
 fn each_entry_takes_its_seed() {
     file(include_bytes!("seeds/x86-hex.log"));
     jit(b"1000 10 name\n");
+    jit_log(include_bytes!("seeds/v8.log"));
+    jit_log(include_bytes!("seeds/luajit.log"));
     kallsyms(include_bytes!("seeds/kallsyms"));
     code(b"\x00\x01\x00\xff\xc9\x75\xfc\xc3");
 }

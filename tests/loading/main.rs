@@ -6,6 +6,7 @@ pub mod support;
 
 mod batches;
 mod chains;
+mod compilations;
 mod containers;
 mod events;
 mod identity;

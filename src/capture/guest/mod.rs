@@ -12,6 +12,8 @@ mod node_launcher;
 mod node_preload;
 pub mod records;
 
+pub const LUAJIT_HOOK: &str = include_str!("luajit.lua");
+
 /// Each of these binaries is empty if it could not be built for the target.
 pub const COLLECTOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/collector_crate"));
 pub const NODE_LAUNCHER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/node_launcher"));

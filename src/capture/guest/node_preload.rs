@@ -16,11 +16,21 @@ use std::time::Duration;
 use std::{env, fs, iter, process, ptr, thread};
 
 const LIBRARY: &str = "/jittui-node.so";
+/// The name that the flags of `--jit-log` give V8's log.
+const LOG_NAME: &CStr = c"jittui-v8.log";
 /// V8 buffers 2 MiB of its dump, which a signal would lose, and `jittui top` would not see.
 const FLUSH_PAUSE: Duration = Duration::from_millis(20);
 /// With one of these, the user has set up V8's log or dump, or V8's flags must match a snapshot's.
-const USERS_CHOICES: [&str; 6] =
-    ["--prof", "--perf-", "--log", "--snapshot-blob", "--build-snapshot", "--experimental-sea"];
+const USERS_CHOICES: [&str; 8] = [
+    "--redirect-code-traces",
+    "--prof",
+    "--perf-",
+    "--log",
+    "--snapshot-blob",
+    "--build-snapshot",
+    "--build-sea",
+    "--experimental-sea",
+];
 
 /// Set once V8 has the flags.
 static SETUP: OnceLock<Setup> = OnceLock::new();
@@ -38,6 +48,7 @@ struct Setup {
 unsafe extern "C" {
     fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void;
     fn execv(program: *const c_char, arguments: *const *const c_char) -> c_int;
+    fn tmpfile() -> *mut c_void;
     fn fflush(stream: *mut c_void) -> c_int;
     fn pthread_sigmask(how: c_int, set: *const [u64; 16], old: *mut [u64; 16]) -> c_int;
 }
@@ -184,6 +195,36 @@ unsafe fn dump_path(folder: &Path, path: *const c_char) -> Option<CString> {
     let numbered = (2..).map(|number| format!("jit-{own}.{number}.dump"));
     let mut paths = iter::once(format!("jit-{own}.dump")).chain(numbered).map(|it| folder.join(it));
     CString::new(paths.find(|path| !path.exists())?.into_os_string().into_vec()).ok()
+}
+
+type Fopen = unsafe extern "C" fn(*const c_char, *const c_char) -> *mut c_void;
+
+#[cfg_attr(not(test), unsafe(no_mangle))]
+unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut c_void {
+    // SAFETY: the caller's promise.
+    unsafe { fopen_with(original!(c"fopen", Fopen), path, mode) }
+}
+
+#[cfg_attr(not(test), unsafe(no_mangle))]
+unsafe extern "C" fn fopen64(path: *const c_char, mode: *const c_char) -> *mut c_void {
+    // SAFETY: the caller's promise.
+    unsafe { fopen_with(original!(c"fopen64", Fopen), path, mode) }
+}
+
+/// The logs of all isolates and their traces of deoptimisations are appended to one file.
+unsafe fn fopen_with(fopen: Fopen, path: *const c_char, mode: *const c_char) -> *mut c_void {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let setup = SETUP.get().filter(|_| !path.is_null() && CStr::from_ptr(path) == LOG_NAME);
+        let Some(setup) = setup else { return fopen(path, mode) };
+        let log = setup.folder.join(format!("v8-{}.log", process::id()));
+        let log = CString::new(log.into_os_string().into_vec()).unwrap_or_default();
+        // V8 aborts unless it gets a regular file, and the folder may be gone or forbidden by now.
+        match fopen(log.as_ptr(), c"ae".as_ptr()) {
+            stream if stream.is_null() => tmpfile(),
+            stream => stream,
+        }
+    }
 }
 
 #[cfg_attr(not(test), unsafe(no_mangle))]

@@ -6,7 +6,10 @@
 use std::ops::Range;
 
 use super::vm::{POINTER_SIZE, Vm};
+use crate::code::jit::JavaCompilation;
 
+/// The entry bytecode of code that is entered by a call, and not in a loop: -1.
+const METHOD_ENTRY: u64 = u32::MAX as u64;
 const MAX_HEAPS: u64 = 16;
 const FREE_SEGMENT: u8 = 0xff;
 const MAX_HOPS: usize = 4096;
@@ -28,7 +31,7 @@ pub struct Blob {
 #[derive(Clone, PartialEq, Eq)]
 pub enum Kind {
     /// `method` is the address of its `Method`.
-    Compiled { method: u64, compile_id: u64 },
+    Compiled { method: u64, compilation: JavaCompilation },
     /// The interpreter or other code of the JVM's own, with its name.
     Stub(String),
 }
@@ -83,7 +86,16 @@ impl Vm<'_> {
         let kind = if name == "nmethod" || name == "native nmethod" {
             let method = self.pointer(blob, "nmethod::_method");
             let method = method.or_else(|| self.pointer(blob, "CompiledMethod::_method"))?;
-            Kind::Compiled { method, compile_id: self.u32(blob, "nmethod::_compile_id")? }
+            // The level has had several sizes. Its low byte comes first on a little-endian machine.
+            let level = self.u8(blob, "nmethod::_comp_level").unwrap_or(0);
+            let compilation = JavaCompilation {
+                id: self.u32(blob, "nmethod::_compile_id")? as u32,
+                level: level as u32,
+                is_osr: self
+                    .u32(blob, "nmethod::_entry_bci")
+                    .is_some_and(|bci| bci != METHOD_ENTRY),
+            };
+            Kind::Compiled { method, compilation }
         } else {
             Kind::Stub(name)
         };

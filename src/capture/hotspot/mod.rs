@@ -70,13 +70,11 @@ impl Jvm {
             }
             let (name, frames) = match &blob.kind {
                 Kind::Stub(name) => (name.clone(), None),
-                &Kind::Compiled { method, .. } => {
+                &Kind::Compiled { method, compilation } => {
                     let Some(method) = vm.method(method) else { continue };
-                    let frames = match self.has_all_lines {
-                        true => vm.frames(blob.address),
-                        false => Some(JavaFrames::default()),
-                    };
-                    (method.name, frames)
+                    let frames = if self.has_all_lines { vm.frames(blob.address) } else { None };
+                    let compilation = Some(compilation);
+                    (method.name, Some(JavaFrames { compilation, ..frames.unwrap_or_default() }))
                 }
             };
             let Ok(size) = u32::try_from(blob.code.end - blob.code.start) else { continue };

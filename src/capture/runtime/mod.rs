@@ -51,6 +51,9 @@ pub struct Invocation<'a> {
 impl Additions {
     pub fn new(invocation: &Invocation) -> io::Result<Self> {
         fs::create_dir(invocation.folder.join(TOOLS))?;
+        if invocation.options.jit_log {
+            fs::write(invocation.folder.join(TOOLS).join("luajit.lua"), super::guest::LUAJIT_HOOK)?;
+        }
         let mut additions =
             Self { records_others: invocation.options.has_other_target, ..Self::default() };
         let own = command::runtime_of(&invocation.options.command);

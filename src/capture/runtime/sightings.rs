@@ -146,6 +146,7 @@ impl<'a> Sightings<'a> {
             let name = runtime.name;
             let has_names = !process.dumps.is_empty()
                 || name == JAVA
+                || folder.join(format!("jit-{}.luajit.dump", pid.0)).exists()
                 || folder.join(JitFileName::map(*pid).to_string()).exists();
             let is_jit = runtime.switches.iter().any(|it| it.chains == CallChains::None);
             if process.generates_code && is_jit && !has_names {

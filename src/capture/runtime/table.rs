@@ -107,6 +107,8 @@ const PLAIN: Runtime = Runtime {
 /// Without these V8 writes a log into the current folder. `+` is a temporary file, whereas
 /// `/dev/null` would send the log to standard output.
 const V8_NO_LOG: &str = "--no-logfile-per-isolate --logfile=+";
+/// Without the last flag, older versions also print each deoptimisation on standard output.
+const V8_LOG: &str = "--log-code --log-deopt --log-ic --redirect-code-traces";
 /// It gives each interpreted function a copy of the interpreter's entry code.
 const V8_FRAMES: &str = "--interpreted-frames-native-stack";
 const V8_CHAINS_LACK: Option<&str> = Some("the names of interpreted JavaScript functions");
@@ -124,7 +126,7 @@ pub const JAVA: &str = "Java";
 /// The major versions of V8 in node 16 to 26. The preloaded library checks them in each process.
 pub const NODE_V8_VERSIONS: RangeInclusive<u32> = 9..=14;
 
-pub static RUNTIMES: [Runtime; 15] = [
+pub static RUNTIMES: [Runtime; 16] = [
     Runtime {
         name: NODE,
         commands: &["node", "nodejs"],
@@ -132,6 +134,10 @@ pub static RUNTIMES: [Runtime; 15] = [
         switches: &[
             by_default(Preloaded, "--perf-prof"),
             by_default(Preloaded, V8_NO_LOG),
+            with_jit_log(Preloaded, V8_LOG),
+            // The library opens a file in the recording's folder in place of this one.
+            with_jit_log(Preloaded, "--logfile=jittui-v8.log"),
+            with_jit_log(Preloaded, "--trace-deopt --redirect-code-traces-to=jittui-v8.log"),
             for_chains(Preloaded, V8_FRAMES),
         ],
         chains_lack: V8_CHAINS_LACK,
@@ -173,10 +179,24 @@ pub static RUNTIMES: [Runtime; 15] = [
             // V8 buffers its dump, and a signal loses the end. The map has those names too.
             by_default(DENO_FLAGS, "--perf-prof --perf-prof-path={folder} --perf-basic-prof"),
             by_default(DENO_FLAGS, V8_NO_LOG),
+            with_jit_log(DENO_FLAGS, V8_LOG),
+            with_jit_log(DENO_FLAGS, "--logfile-per-isolate --logfile={folder}/v8.log"),
+            with_jit_log(DENO_FLAGS, "--redirect-code-traces-to={folder}/v8-traces.txt"),
             for_chains(DENO_FLAGS, V8_FRAMES),
         ],
         versions: versions(&["deno", "--version"], (2, 1)..=(2, 8)),
         chains_lack: V8_CHAINS_LACK,
+        ..PLAIN
+    },
+    // Any other Lua obeys the variable too, and the script is gone once the recording has ended.
+    Runtime {
+        name: "LuaJIT",
+        commands: &["luajit"],
+        binaries: &["luajit", "libluajit"],
+        switches: &[with_jit_log(
+            Setting("LUA_INIT"),
+            "if jit then (loadfile('{tools}/luajit.lua') or type)('{folder}') end",
+        )],
         ..PLAIN
     },
     Runtime {

@@ -4,13 +4,16 @@
 //! on demand. Which load owns an address at a given time is decided in `ingest`.
 
 mod dump;
+mod history;
 mod hotspot;
 pub mod java;
 mod line_table;
 mod loads;
+mod luajit_log;
 pub mod map;
 #[cfg(test)]
 mod tests;
+mod v8_log;
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -21,10 +24,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
-pub use dump::{COPIED_MARK, Doubt, EhFrame, JavaFrames, JavaMethod, UnusedRanges};
+pub use dump::{
+    COPIED_MARK, Doubt, EhFrame, JavaCompilation, JavaFrames, JavaMethod, UnusedRanges,
+};
+pub use history::{CompileFailure, CompileInfo, Deopt, MegamorphicSite};
 pub use hotspot::patch_calls;
 pub use line_table::{LineEntry, LineTable};
 pub use loads::{Load, Move};
+pub use v8_log::{Code as V8Code, V8Log};
 
 use super::demangle::demangle;
 use super::ranges::Ranges;
@@ -33,6 +40,7 @@ pub use crate::files::JitKind;
 use crate::files::{self, JitFileName, KeptFile};
 use crate::model::{Address, Diagnostic, Machine, Pid};
 use loads::Loads;
+use luajit_log::LuaJitLog;
 
 const BUFFER_SIZE: usize = 128 << 10;
 /// Longer lines are truncated. V8 names a regular expression by its whole source.
@@ -43,6 +51,10 @@ impl JitKind {
     pub fn of(head: &[u8]) -> Option<Self> {
         if head.starts_with(b"JiTD") || head.starts_with(b"DTiJ") {
             Some(Self::Dump)
+        } else if head.starts_with(v8_log::MAGIC) {
+            Some(Self::V8Log)
+        } else if head.starts_with(luajit_log::MAGIC) {
+            Some(Self::LuaJitLog)
         } else if memchr::memmem::find(head, b"<hotspot_log").is_some() {
             Some(Self::HotSpotLog)
         } else {
@@ -99,6 +111,9 @@ enum Index {
     Dump(Box<dump::Index>),
     Map(map::Index),
     HotSpot(Box<hotspot::Index>),
+    /// These two logs have no loads. They add to those of the other files of their process.
+    V8(Box<V8Log>),
+    LuaJit(LuaJitLog),
 }
 
 impl JitFile {
@@ -125,11 +140,13 @@ impl JitFile {
         match JitKind::of(reader.fill_buf()?) {
             Some(JitKind::Dump) => dump::read_header(&mut jit, &mut reader)?,
             Some(JitKind::HotSpotLog) => hotspot::read(&mut jit, &mut reader)?,
+            Some(JitKind::V8Log) => jit.index = Index::V8(Box::default()),
+            Some(JitKind::LuaJitLog) => jit.index = Index::LuaJit(LuaJitLog::default()),
             // A JIT that has compiled nothing leaves an empty map.
             kind if kind.is_some() || JitFileName::pid_of_map(path).is_some() => {
                 jit.pid = JitFileName::pid_of_map(path);
             }
-            _ => bail!("it is not a jitdump, a perf map or a HotSpot log"),
+            _ => bail!("it is not a jitdump, a perf map or a log of HotSpot or V8"),
         }
         jit.read_rest(&mut reader, true)?;
         Ok(jit)
@@ -139,7 +156,9 @@ impl JitFile {
     pub fn has_grown(&self) -> bool {
         self.file.file().is_ok_and(|file| match &self.index {
             Index::Dump(index) => index.has_new_record(&file),
-            Index::Map(_) => file.metadata().is_ok_and(|status| status.len() != self.length),
+            Index::Map(_) | Index::V8(_) | Index::LuaJit(_) => {
+                file.metadata().is_ok_and(|status| status.len() != self.length)
+            }
             Index::HotSpot(_) => false,
         })
     }
@@ -164,6 +183,8 @@ impl JitFile {
         self.diagnostics = match &mut self.index {
             Index::Dump(index) => index.read(reader, path, loads, finished)?,
             Index::Map(index) => index.read(reader, path, loads, finished)?,
+            Index::V8(log) => log.read(reader).map(|()| Vec::new())?,
+            Index::LuaJit(log) => log.read(reader).map(|()| Vec::new())?,
             Index::HotSpot(_) => return Ok(()),
         };
         self.length = reader.stream_position()?;
@@ -177,7 +198,7 @@ impl JitFile {
         match &mut self.index {
             Index::Dump(index) => index.retain(&keep),
             Index::HotSpot(index) => index.retain(&keep),
-            Index::Map(_) => {}
+            _ => {}
         }
     }
 
@@ -194,6 +215,8 @@ impl JitFile {
             Index::Dump(_) => JitKind::Dump,
             Index::Map(_) => JitKind::Map,
             Index::HotSpot(_) => JitKind::HotSpotLog,
+            Index::V8(_) => JitKind::V8Log,
+            Index::LuaJit(_) => JitKind::LuaJitLog,
         }
     }
 
@@ -239,8 +262,8 @@ impl JitFile {
     pub fn has_code(&self, load: usize) -> bool {
         match &self.index {
             Index::Dump(_) => true,
-            Index::Map(_) => false,
             Index::HotSpot(index) => index.has_code(load),
+            _ => false,
         }
     }
 
@@ -250,7 +273,7 @@ impl JitFile {
         match &self.index {
             Index::Dump(index) => index.body(self, load),
             Index::HotSpot(index) => index.body(self, load),
-            Index::Map(_) => Err(Diagnostic::new(format!(
+            _ => Err(Diagnostic::new(format!(
                 "{} is known only from {path}, and a perf map holds no code bytes",
                 self.name(load)
             ))
@@ -263,11 +286,39 @@ impl JitFile {
         let body = match &self.index {
             Index::Dump(index) => return index.code(self, load, bytes).ok().and(self.machine),
             Index::HotSpot(index) => index.listing(self, load).ok()??.into_body(),
-            Index::Map(_) => return None,
+            _ => return None,
         };
         let Content::Bytes(code) = body.content else { return None };
         *bytes = code;
         Some(body.machine)
+    }
+
+    pub fn compile_info(&self, load: usize) -> CompileInfo {
+        match &self.index {
+            Index::Dump(index) => index.compile_info(self, load).unwrap_or_default(),
+            Index::HotSpot(index) => index.compile_info(load),
+            _ => CompileInfo::default(),
+        }
+    }
+
+    /// The deoptimisations that this file has for its load. Each time is in nanoseconds after the load.
+    pub fn deopts(&self, load: usize) -> Vec<Deopt<u64>> {
+        match &self.index {
+            Index::HotSpot(index) => index.deopts(self, load),
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn failures(&self) -> Vec<CompileFailure> {
+        match &self.index {
+            Index::HotSpot(index) => index.failures(self),
+            Index::LuaJit(log) => log.failures(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn v8_log(&self) -> Option<&V8Log> {
+        if let Index::V8(log) = &self.index { Some(log) } else { None }
     }
 
     pub fn lines(&self, load: usize) -> Lines {
@@ -275,7 +326,7 @@ impl JitFile {
             Index::Dump(index) if index.has_java_frames(load) => index.java_lines(self, load),
             Index::Dump(index) => index.lines(self, load),
             Index::HotSpot(index) => index.lines(self, load),
-            Index::Map(_) => Ok(Lines::default()),
+            _ => Ok(Lines::default()),
         };
         lines.unwrap_or_else(Lines::absent)
     }
@@ -310,6 +361,8 @@ impl JitFile {
         match &self.index {
             Index::Dump(index) => index.blank(&mut bytes, &keep).map(|()| bytes),
             Index::HotSpot(index) => index.excerpt(self, &bytes, &keep),
+            Index::V8(_) => Some(v8_log::without_private_text(&bytes)),
+            Index::LuaJit(_) => Some(bytes),
             Index::Map(_) => {
                 let is_needed = |it: map::Entry| keep_at(it.address, it.size) != Keep::Nothing;
                 let lines = bytes.split_inclusive(|&byte| byte == b'\n');

@@ -2,6 +2,7 @@
 
 mod accesses;
 mod annotations;
+mod compilations;
 mod diff;
 mod loops;
 mod report;
@@ -11,6 +12,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 pub use annotations::{Listed, annotations};
+pub use compilations::compilations;
 pub use diff::{comparisons, function_pairs};
 pub use loops::loops;
 pub use report::report;

@@ -1,6 +1,7 @@
 //! A loaded recording: its profile, and the lookup of names, bytes and source lines.
 
 pub mod alone;
+mod compilations;
 mod data;
 mod diagnose;
 mod facts;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 
+pub use compilations::{Deopt, GeneratedCode};
 pub use data::DataSymbol;
 pub use diagnose::diagnose;
 pub use facts::ObjectKey;
@@ -197,7 +199,8 @@ impl Recording {
 
     /// As [`Self::lines`], with every inlined function even if it is not the user's own.
     pub fn recorded_lines(&self, routine: &FunctionRef) -> Lines {
-        self.map.lines(routine.origin.code)
+        let code = routine.origin.code;
+        self.lines_from_v8_log(code).unwrap_or_else(|| self.map.lines(code))
     }
 
     /// Bytes at `address` as `routine` saw them, if a file has them.
@@ -310,8 +313,10 @@ impl Recording {
             CodeRef::Kernel { function, .. } => {
                 self.map.kernel.inlined_at(function.address.plus(offset))
             }
-            _ if self.map.jits.load(code).is_some_and(|(file, load)| file.names_inlined(load)) => {
-                let lines = self.map.lines(code);
+            _ if self.map.jits.load(code).is_some_and(|(file, load)| file.names_inlined(load))
+                || self.map.jits.v8_code(code).is_some_and(|(.., code)| code.has_inlined()) =>
+            {
+                let lines = self.lines(&self.routine(function));
                 lines
                     .at(offset)
                     .iter()

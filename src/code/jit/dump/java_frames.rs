@@ -9,17 +9,28 @@ use serde::{Deserialize, Serialize};
 
 use super::scan::LINE_TABLE_HEAD;
 use super::{COPIED_MARK, Index};
-use crate::code::jit::JitFile;
+use crate::code::jit::{CompileInfo, JitFile};
 use crate::code::{Lines, SourceFrame};
 use crate::model::{Diagnostic, Offset};
+use crate::runtimes::hotspot;
 
-/// It is empty if the JVM knew the lines only at safepoints.
+/// It has no methods and no runs if the JVM knew the lines only at safepoints.
 #[derive(Default, Deserialize, Serialize)]
 pub struct JavaFrames {
     pub methods: Vec<JavaMethod>,
     /// Each run of instructions begins where the one before ends. It has its end, and its frames from
     /// the innermost outwards, each as an index into `methods` and a line.
     pub runs: Vec<(u32, Vec<(usize, u32)>)>,
+    #[serde(default)]
+    pub compilation: Option<JavaCompilation>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+pub struct JavaCompilation {
+    pub id: u32,
+    /// The JVM's number for the tier.
+    pub level: u32,
+    pub is_osr: bool,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -41,7 +52,7 @@ impl JavaFrames {
 
     fn lines(record: &[u8], size: u32) -> Option<Lines> {
         let json = record.get(LINE_TABLE_HEAD..)?;
-        let Self { methods, runs } = serde_json::from_slice(json).ok()?;
+        let Self { methods, runs, .. } = serde_json::from_slice(json).ok()?;
         if runs.is_empty() && methods.is_empty() {
             let why = Diagnostic::new("the JVM kept no line numbers for this code");
             return Some(Lines::absent(why.with_remedy(
@@ -79,6 +90,14 @@ impl Index {
         self.mark == COPIED_MARK && self.records[load].lines.is_some()
     }
 
+    pub fn compile_info(&self, dump: &JitFile, load: usize) -> Option<CompileInfo> {
+        let at = self.records[load].lines.filter(|_| self.mark == COPIED_MARK)?;
+        let record = self.record(dump, load, at.get())?;
+        let frames: JavaFrames = serde_json::from_slice(record.get(LINE_TABLE_HEAD..)?).ok()?;
+        let JavaCompilation { id, level, is_osr } = frames.compilation?;
+        Some(CompileInfo { id: Some(id), tier: hotspot::tier_of_level(level), is_osr })
+    }
+
     pub fn java_lines(&self, dump: &JitFile, load: usize) -> Result<Lines, Diagnostic> {
         let record = self.records[load].lines.and_then(|at| self.record(dump, load, at.get()));
         let lines = record.and_then(|record| JavaFrames::lines(&record, dump.loads()[load].size));
@@ -96,8 +115,11 @@ mod tests {
     fn runs_become_lines_and_bad_ones_are_refused() {
         let method = |name: &str| JavaMethod { name: name.into(), file: "A.java".into() };
         let runs = vec![(4, vec![(0, 7)]), (2, vec![(0, 8)]), (99, vec![(1, 20), (0, 9)])];
-        let mut frames =
-            JavaFrames { methods: vec![method("A.outer()"), method("A.inner()")], runs };
+        let mut frames = JavaFrames {
+            methods: vec![method("A.outer()"), method("A.inner()")],
+            runs,
+            compilation: None,
+        };
         let lines = JavaFrames::lines(&frames.to_record(0x1000), 10).unwrap();
         let at = |offset| Vec::from_iter(lines.at(Offset(offset)).iter().map(|frame| frame.line));
         assert_eq!([at(3), at(4), at(10)], [vec![7], vec![20, 9], vec![]]);

@@ -9,7 +9,7 @@ mod reclaim;
 mod scan;
 
 pub use contents::EhFrame;
-pub use java_frames::{JavaFrames, JavaMethod};
+pub use java_frames::{JavaCompilation, JavaFrames, JavaMethod};
 pub use reclaim::UnusedRanges;
 pub(super) use scan::read_header;
 

@@ -119,6 +119,12 @@ pub(super) fn lines(remarks: &[Remark], instructions: &[Instruction]) -> Lines {
     Lines::new(runs)
 }
 
+/// The line of a bytecode such as `Map$Entry::key@45`, if one of the `remarks` has it.
+pub(super) fn source_of(wanted: &str, remarks: &[Remark]) -> Option<SourceFrame> {
+    let mut naming_it = remarks.iter().filter(|remark| bytecode(&remark.text) == Some(wanted));
+    naming_it.find_map(|remark| frame(&remark.text))
+}
+
 /// Extracts `Map$Entry::key@45` from a Java frame.
 pub(super) fn bytecode(frame: &str) -> Option<&str> {
     let bytecode = frame.strip_prefix("- ")?.trim_start_matches("(reexecute) ");

@@ -1,5 +1,6 @@
 //! Reads the compilers' log of each compilation, which follows the JVM's own output in the file.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -8,7 +9,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 
 use super::element::{self, Element, Tag};
-use crate::code::jit::{BUFFER_SIZE, JitFile, read_line};
+use crate::code::jit::{BUFFER_SIZE, CompileFailure, JitFile, read_line};
 
 /// A bytecode and the calls that it was inlined at, the innermost first: `["A::f@3", "A::main@17"]`.
 pub type Bytecodes = Vec<String>;
@@ -19,8 +20,15 @@ const MAX_INLINE_DEPTH: usize = 128;
 #[derive(Clone)]
 pub struct CompileLog {
     pub start: u64,
+    index: OnceLock<TaskIndex>,
+}
+
+#[derive(Clone, Default)]
+struct TaskIndex {
     /// Where in the file each compilation is, by its number.
-    tasks: OnceLock<FxHashMap<u32, Range<u64>>>,
+    tasks: FxHashMap<u32, Range<u64>>,
+    /// How often the compilation of each method has failed for each reason.
+    failures: BTreeMap<(String, String), u64>,
 }
 
 /// One compilation.
@@ -43,12 +51,23 @@ impl Read for ReaderAt<'_> {
 
 impl CompileLog {
     pub fn at(start: u64) -> Self {
-        Self { start, tasks: OnceLock::new() }
+        Self { start, index: OnceLock::new() }
     }
 
     pub fn tasks(&self, log: &JitFile) -> Option<&FxHashMap<u32, Range<u64>>> {
+        Some(&self.index(log)?.tasks)
+    }
+
+    pub fn failures(&self, log: &JitFile) -> Vec<CompileFailure> {
+        let failures = self.index(log).into_iter().flat_map(|index| index.failures.clone());
+        let failure =
+            |((function, reason), count)| CompileFailure { reason, function, source: None, count };
+        failures.map(failure).collect()
+    }
+
+    fn index(&self, log: &JitFile) -> Option<&TaskIndex> {
         let file = log.file.file().ok()?;
-        Some(self.tasks.get_or_init(|| index(ReaderAt(&file, self.start))))
+        Some(self.index.get_or_init(|| index(ReaderAt(&file, self.start))))
     }
 
     pub fn task(&self, log: &JitFile, id: u32) -> Option<Task> {
@@ -68,23 +87,39 @@ impl CompileLog {
     }
 }
 
-fn index(compile_log: ReaderAt) -> FxHashMap<u32, Range<u64>> {
-    let mut tasks = FxHashMap::default();
+fn index(compile_log: ReaderAt) -> TaskIndex {
+    let mut index = TaskIndex::default();
     let mut open = None;
+    // A compiler may fail, and then succeed with other options.
+    let mut last_failure = None;
+    let mut method = None;
     let mut position = compile_log.1;
     let mut reader = BufReader::with_capacity(BUFFER_SIZE, compile_log);
     let mut line = Vec::new();
     while let Ok(length @ 1..) = read_line(&mut reader, &mut line) {
-        if line.starts_with(b"<task ")
-            && let Some(Tag::Start(task)) = element::tags(&String::from_utf8_lossy(&line)).next()
+        if (line.starts_with(b"<task") || line.starts_with(b"<failure "))
+            && let Some(Tag::Start(element)) = element::tags(&String::from_utf8_lossy(&line)).next()
         {
-            open = task.number("compile_id").zip(Some(position));
+            match element.name() {
+                "task" => {
+                    open = element.number("compile_id").zip(Some(position));
+                    method = element.method();
+                    last_failure = None;
+                }
+                "failure" => last_failure = element.text("reason"),
+                "task_done" if element.number("success") == Some(0) => {
+                    if let Some(failure) = method.take().zip(last_failure.take()) {
+                        *index.failures.entry(failure).or_default() += 1;
+                    }
+                }
+                _ => {}
+            }
         } else if let Some((id, start)) = open.take_if(|_| line.starts_with(b"</task>")) {
-            tasks.insert(id, start..position);
+            index.tasks.insert(id, start..position);
         }
         position += length;
     }
-    tasks
+    index
 }
 
 #[derive(Default)]

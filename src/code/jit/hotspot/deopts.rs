@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use super::compile_log::Bytecodes;
 use super::element::Element;
 use super::line;
+use crate::code::jit::history::add_bounded;
 
 /// Two events within this many nanoseconds are treated as cause and effect.
 const MAX_CAUSE_DELAY: u64 = 20_000_000;
@@ -24,6 +25,9 @@ pub struct Deopts {
 pub struct MethodDeopts {
     /// How often each trap was taken.
     pub traps: FxHashMap<Trap, u64>,
+    /// Each trap with its time, and with its count as [`add_bounded`] has it. Code that was
+    /// invalidated from outside has that as a last trap without a site.
+    pub events: Vec<((u64, Trap), u64)>,
     last_trap: Option<(u64, Trap)>,
     /// When and why the JVM stopped using the code, unless a higher tier replaced it.
     pub end: Option<String>,
@@ -69,6 +73,7 @@ impl Deopts {
         if let Some((id, trap)) = self.trap.take_if(|_| name == "uncommon_trap") {
             let deopts = self.all.entry(id).or_default();
             *deopts.traps.entry(trap.clone()).or_default() += 1;
+            add_bounded(&mut deopts.events, (time, trap.clone()), |a, b| a.1 == b.1);
             deopts.last_trap = Some((time, trap));
         }
     }
@@ -88,10 +93,15 @@ impl Deopts {
         let is_deoptimised =
             reason.as_ref().map_or(is_last_tier, |reason| reason.contains("deopt"));
         let broken = self.broken.clone().filter(|it| is_deoptimised && is_recent(it.0));
+        let is_from_outside = trap.is_none();
         let why =
             trap.or(broken.map(|(_, why)| why)).or(if is_deoptimised { reason } else { None })?;
         let end = format!("deoptimised after {:.3} s: {why}", time as f64 / 1e9);
-        self.all.entry(id).or_default().end.get_or_insert(end);
+        let deopts = self.all.entry(id).or_default();
+        if is_from_outside && deopts.end.is_none() {
+            deopts.events.push(((time, Trap { reason: why, site: Bytecodes::new() }), 1));
+        }
+        deopts.end.get_or_insert(end);
         Some(())
     }
 }

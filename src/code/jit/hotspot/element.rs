@@ -5,6 +5,7 @@ use quick_xml::events::{BytesEnd, BytesStart, Event};
 
 use super::line;
 use crate::code::jit::java;
+use crate::runtimes::hotspot;
 use std::ops::Range;
 
 /// The attributes of `<nmethod>` that give the offsets of the parts that can follow its code.
@@ -70,6 +71,15 @@ impl Element<'_> {
         let text = self.text("method")?;
         let (class, name, descriptor) = line::method_parts(&text)?;
         java::method_name(class, name, descriptor)
+    }
+
+    /// Without tiered compilation, the log has no levels.
+    pub fn tier(&self) -> Option<String> {
+        let compiler = self.text("compiler")?.to_uppercase();
+        match self.number("level") {
+            Some(level) if compiler.starts_with('C') => hotspot::tier_of_level(level),
+            _ => Some(compiler).filter(|name| !name.is_empty()),
+        }
     }
 
     pub fn compiler(&self) -> Option<String> {

@@ -23,11 +23,11 @@ use anyhow::Context;
 
 pub use patches::patch_calls;
 
-use super::JitFile;
+use super::{CompileFailure, CompileInfo, Deopt, JitFile};
 use crate::code::{Body, Lines};
 use crate::model::Diagnostic;
 use compile_log::CompileLog;
-use deopts::Deopts;
+use deopts::{Deopts, Trap};
 use listing::Listing;
 use reasons::Reasons;
 
@@ -45,6 +45,8 @@ struct Method {
     /// The number of the compilation.
     id: Option<u32>,
     compiler: Option<String>,
+    tier: Option<String>,
+    is_osr: bool,
     listing: Option<LogRange>,
 }
 
@@ -90,6 +92,47 @@ impl Index {
         let reasons =
             Reasons { task: task.unwrap_or_default(), deopts, java_version: self.java_version };
         Ok(Body { compiler: compiler.clone(), ..reasons.explain(listing) })
+    }
+
+    pub fn compile_info(&self, load: usize) -> CompileInfo {
+        let Method { id, ref tier, is_osr, .. } = self.methods[load];
+        CompileInfo { id, tier: tier.clone(), is_osr }
+    }
+
+    /// Each time is in nanoseconds after the load.
+    pub fn deopts(&self, log: &JitFile, load: usize) -> Vec<Deopt<u64>> {
+        let Some(deopts) = self.methods[load].id.and_then(|id| self.deopts.of(id)) else {
+            return Vec::new();
+        };
+        let listing = self.listing(log, load).ok().flatten();
+        let id = self.methods[load].id;
+        let reasons = listing.as_ref().map(|_| Reasons {
+            task: id.and_then(|id| self.compile_log.task(log, id)).unwrap_or_default(),
+            deopts: Some(deopts),
+            java_version: self.java_version,
+        });
+        let exits = listing.as_ref().zip(reasons).map(|(it, reasons)| reasons.traps(it));
+        let deopt = |((time, trap), count): &((u64, Trap), u64)| {
+            let mut exits = exits.iter().flatten().filter(|(_, exit)| exit == trap);
+            // Several copies of one trap cannot be told apart.
+            let exit = exits.next().filter(|_| exits.next().is_none());
+            let remarks = listing.as_ref().map_or(&[][..], |listing| &listing.remarks);
+            Deopt {
+                time: time.saturating_sub(log.loads()[load].time),
+                reason: trap.reason.as_str().into(),
+                source: trap
+                    .site
+                    .first()
+                    .and_then(|bytecode| comments::source_of(bytecode, remarks)),
+                exit: exit.map(|&(offset, _)| offset),
+                count: *count,
+            }
+        };
+        deopts.events.iter().map(deopt).collect()
+    }
+
+    pub fn failures(&self, log: &JitFile) -> Vec<CompileFailure> {
+        self.compile_log.failures(log)
     }
 
     pub fn lines(&self, log: &JitFile, load: usize) -> Result<Lines, Diagnostic> {

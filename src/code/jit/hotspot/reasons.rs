@@ -28,28 +28,42 @@ pub struct Reasons<'a> {
     pub java_version: Option<u32>,
 }
 
+/// A call instruction, with the remarks on it.
+struct Call<'a> {
+    index: usize,
+    remarks: &'a [Remark],
+}
+
+impl Call<'_> {
+    fn says(&self, text: &str) -> bool {
+        self.remarks.iter().any(|remark| remark.text.contains(text))
+    }
+
+    fn site(&self) -> Bytecodes {
+        let frames = self.remarks.iter().filter_map(|remark| comments::bytecode(&remark.text));
+        frames.map(String::from).collect()
+    }
+}
+
+fn calls(listing: &Listing) -> impl Iterator<Item = Call<'_>> {
+    listing.remarks.chunk_by(|a, b| a.offset == b.offset).filter_map(|remarks| {
+        let index = listing.instructions.partition_point(|it| it.offset < remarks[0].offset);
+        (listing.instructions.get(index)?.flow == Flow::Call).then_some(Call { index, remarks })
+    })
+}
+
 impl Reasons<'_> {
     /// The code of `listing`, with our comments before the JVM's own.
     pub fn explain(&self, listing: Listing) -> Body {
         let end = self.deopts.and_then(|deopts| deopts.end.clone());
         let mut comments = Vec::from_iter(end.map(|end| (Offset(0), end)));
-        let mut traps = Vec::new();
-        for remarks in listing.remarks.chunk_by(|a, b| a.offset == b.offset) {
-            let offset = remarks[0].offset;
-            let before = listing.instructions.partition_point(|it| it.offset < offset);
-            if listing.instructions.get(before).is_none_or(|it| it.flow != Flow::Call) {
-                continue;
-            }
-            let says = |text| remarks.iter().any(|remark: &Remark| remark.text.contains(text));
-            let frames = remarks.iter().filter_map(|remark| comments::bytecode(&remark.text));
-            let site: Bytecodes = frames.map(String::from).collect();
-            if says("UncommonTrap") {
-                let reason = self.reason(&site, request(&listing.instructions[..before]));
-                traps.extend(reason.map(|reason| (offset, Trap { reason, site })));
-            } else if let Some(why) = self.task.refusals.get(&site)
-                && !says("runtime_call")
+        let traps = self.traps(&listing);
+        for call in calls(&listing) {
+            if !call.says("UncommonTrap")
+                && !call.says("runtime_call")
+                && let Some(why) = self.task.refusals.get(&call.site())
             {
-                comments.push((offset, format!("not inlined: {why}")));
+                comments.push((call.remarks[0].offset, format!("not inlined: {why}")));
             }
         }
         let mut copies = FxHashMap::<_, u64>::default();
@@ -62,6 +76,16 @@ impl Reasons<'_> {
         body.comments.sort_by_key(|&(offset, _)| offset);
         let traps = traps.into_iter().map(|(offset, trap)| (offset, trap.reason)).collect();
         Body { traps, ..body }
+    }
+
+    /// The calls in `listing` that are uncommon traps.
+    pub fn traps(&self, listing: &Listing) -> Vec<(Offset, Trap)> {
+        let trap = |call: Call| {
+            let site = call.site();
+            let reason = self.reason(&site, request(&listing.instructions[..call.index]))?;
+            Some((call.remarks[0].offset, Trap { reason, site }))
+        };
+        calls(listing).filter(|call| call.says("UncommonTrap")).filter_map(trap).collect()
     }
 
     /// The reason of the trap at `site`. The log may list several reasons for one bytecode, and the

@@ -133,7 +133,8 @@ impl Scan {
             entry.method.listing = listing;
             entry.range = range.unwrap_or(entry.range.clone());
         } else if let (Some(range), Some(name)) = (range, name) {
-            let method = Method { compiler: self.printing_compiler.take(), listing, id: None };
+            let method =
+                Method { compiler: self.printing_compiler.take(), listing, ..Method::default() };
             self.push(CodeBlob { range, name, time: self.time, method });
         }
     }
@@ -177,7 +178,13 @@ impl Scan {
         match printed.filter(|entry| entry.method.compiler.is_none() && entry.name == name) {
             Some(entry) => entry.method.compiler = compiler,
             None => {
-                let method = Method { compiler, listing: None, id: element.number("compile_id") };
+                let method = Method {
+                    id: element.number("compile_id"),
+                    compiler,
+                    tier: element.tier(),
+                    is_osr: element.text("compile_kind").is_some_and(|kind| kind == "osr"),
+                    listing: None,
+                };
                 self.push(CodeBlob { range, name, time: self.time, method });
             }
         }

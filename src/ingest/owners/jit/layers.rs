@@ -34,7 +34,8 @@ impl Source {
             JitKind::Dump if file.copied => Self::CopiedDump(id),
             JitKind::Dump => Self::Dump(id),
             JitKind::HotSpotLog => Self::HotSpotLog(id),
-            JitKind::Map => Self::Map(id),
+            // The logs of V8 and LuaJIT have no loads.
+            JitKind::Map | JitKind::V8Log | JitKind::LuaJitLog => Self::Map(id),
         }
     }
 

@@ -4,6 +4,7 @@ mod clock;
 mod files;
 mod find;
 mod layers;
+mod logs;
 mod rank;
 
 use std::collections::BTreeMap;
@@ -36,6 +37,7 @@ pub struct Jits {
     /// How each file's times are converted to the clock of the samples.
     conversions: Table<FileId, Option<Conversion>>,
     layers: Layers,
+    v8_logs: logs::V8Logs,
     /// The recorded paths of announced dumps that are not there.
     missing: FxHashMap<ImageId, String>,
     /// For each image, the nearest one in `missing` among itself and its ancestors.
@@ -75,6 +77,7 @@ impl Jits {
             layers.flat_map(move |layer| layer.loads.ranges_until(time))
         };
         Self {
+            v8_logs: logs::pair_v8_logs(&files, by_process.keys().copied()),
             inheritance: Inheritance::new(&images.all, handed_down),
             nearest_missing: images.nearest(|id| missing.contains_key(&id)),
             nearest_described: images.nearest(|id| layers.contains_key(&id)),
