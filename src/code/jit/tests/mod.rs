@@ -78,7 +78,7 @@ fn a_foreign_file_or_a_fifo_is_refused() {
     let error = |result: anyhow::Result<Saved>| format!("{:#}", result.err().unwrap());
     assert!(
         error(try_open("a.txt", "Dear diary,\nadd 1 egg\nand stir.\n"))
-            .ends_with("or a HotSpot log")
+            .ends_with("or a log of HotSpot or V8")
     );
     assert!(error(try_open("jit-1.dump", "DTiJ\x01")).ends_with("header is cut off or damaged"));
 

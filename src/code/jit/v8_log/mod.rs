@@ -103,12 +103,17 @@ impl V8Log {
         }
     }
 
-    /// The shift for [`Self::code_of`], going by the first compilation that both files have once.
+    /// The shift for [`Self::code_of`], going by the first compilation that both files have.
     pub fn shift_to(&self, file: &JitFile) -> Option<u64> {
-        file.loads().iter().enumerate().find_map(|(index, &load)| {
-            self.by_address.get(&load.address.0).filter(|codes| codes.len() == 1)?;
-            Some(load.time.wrapping_sub(self.candidates(load, &file.name(index)).next()?.time))
-        })
+        let shift = |must_be_alone: bool| {
+            file.loads().iter().enumerate().find_map(|(index, &load)| {
+                let codes = self.by_address.get(&load.address.0)?;
+                let first = self.candidates(load, &file.name(index)).next()?;
+                (codes.len() == 1 || !must_be_alone).then(|| load.time.wrapping_sub(first.time))
+            })
+        };
+        // An address that was used only once is the safer match.
+        shift(true).or_else(|| shift(false))
     }
 
     fn candidates(&self, load: Load, name: &str) -> impl Iterator<Item = &Code> + use<'_> {
