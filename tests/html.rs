@@ -101,6 +101,21 @@ fn each_command_puts_its_own_subject_first() {
 }
 
 #[test]
+fn the_compilations_of_sampled_functions_lead_to_their_code() {
+    let (mut perf, mut dump) = (jit(), Dump::new(7));
+    dump.load(3, CODE, "JS:^hot a.js:1:1", &[0x90, 0xc3]);
+    dump.load(3, CODE + 0x100, "JS:*hot a.js:1:1", &[0x90, 0xc3]);
+    dump.load(3, CODE + 0x200, "JS:*never_sampled a.js:9:1", &[0x90, 0xc3]);
+    perf.hit(10, 7, CODE + 0x101);
+    let page = Folder::with(perf.file()).and("jit-7.dump", dump.file()).text(&["--html", "-"]);
+    let section =
+        page.split("<h2 id=\"compilations\"").nth(1).unwrap().split("<h2").next().unwrap();
+    assert_eq!(section.matches("<div><a").count(), 3, "{section}");
+    assert_eq!(Vec::from_iter(values(section, "href=\"#")), ["f1-1", "f1-1"]);
+    assert!(!page.contains("never_sampled"));
+}
+
+#[test]
 fn the_links_of_real_code_lead_somewhere() {
     for case in ["x86-native", "x86-reuse", "arm64-jit", "arm32-user", "ppc64-user"] {
         assert_links_lead_somewhere(&page_of(&format!("recordings/{case}"), &["report"]));
@@ -282,7 +297,7 @@ fn a_browser_searches_zooms_and_unfolds() {
     let page = program().text(&["report", "--html", "-"]);
     assert_eq!(
         in_chromium(&page, "f2-6b", &[], script),
-        "jit · perf.data 0 1 3 1 1 100% #f1-0 75%"
+        "jit · perf.data 0 1 7 2 1 100% #f1-0 75%"
     );
 }
 

@@ -81,6 +81,12 @@ impl Functions {
         self.annotations().position(is_it).map(|nth| self.hottest(nth))
     }
 
+    /// Where a link to `function` leads, if it is on the page.
+    pub fn function(&self, function: FunctionId) -> Option<String> {
+        let is_it = |it: &Annotation| it.code.routine.function == Some(function);
+        self.annotations().position(is_it).map(|nth| self.hottest(nth))
+    }
+
     /// Where a link to function `nth` leads: to its hottest instruction, as Enter does on the screen.
     pub fn hottest(&self, nth: usize) -> String {
         let hottest = self.all[nth].annotation.weights.by_heat.first();

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::analysis::{AnalysisOptions, Annotation};
 use crate::listing::{
-    self, Branching, Line, LoopList, MIN_WARNING_SHARE, Options, Report, ReportOptions, Role,
-    percent, plural,
+    self, Branching, CompilationList, Line, LoopList, MIN_WARNING_SHARE, Options, Report,
+    ReportOptions, Role, percent, plural,
 };
 use crate::model::{Diagnostic, FunctionId, SymbolId};
 use crate::query::{View, Weight};
@@ -21,6 +21,7 @@ use crate::work::parallel;
 
 const SYMBOLS_LISTED: usize = 200;
 const LOOPS_LISTED: usize = 50;
+const COMPILATIONS_LISTED: usize = 100;
 const WARNINGS_LISTED: usize = 10;
 /// A longer row of a list has its name shortened.
 const LIST_WIDTH: usize = 200;
@@ -54,6 +55,7 @@ struct Parts<'a> {
     contents: &'a Contents,
     report: Report,
     loops: LoopList,
+    compilations: CompilationList,
     functions: Functions,
     /// How many functions were wanted, before any limit.
     wanted: usize,
@@ -70,8 +72,10 @@ pub fn profile(view: &Arc<View>, contents: &Contents) -> Page {
         while loops.rows.len() <= LOOPS_LISTED && loops.grow() {}
         loops
     };
-    let (loops, (report, mut flame)) = parallel::join(list_loops, || {
-        (Report::new(view.clone(), contents.report.clone()), Flame::new(view))
+    let (loops, (report, compilations, mut flame)) = parallel::join(list_loops, || {
+        let ReportOptions { relative, limit, .. } = contents.report;
+        let compilations = CompilationList::new(view.clone(), relative, limit);
+        (Report::new(view.clone(), contents.report.clone()), compilations, Flame::new(view))
     });
     let chosen = choose(view, contents, &loops);
     let annotate = |&id: &FunctionId| Annotation::of_function(view, id, &analysis);
@@ -86,7 +90,8 @@ pub fn profile(view: &Arc<View>, contents: &Contents) -> Page {
     }
     let locations = contents.options.locations || !contents.options.source;
     let functions = Functions::new("f", annotations, Options { locations, ..contents.options });
-    let mut parts = Parts { view, contents, report, loops, functions, wanted: chosen.len() };
+    let mut parts =
+        Parts { view, contents, report, loops, compilations, functions, wanted: chosen.len() };
     let mut draw = |parts: &Parts| Some(flame.as_mut()?.draw(|it| parts.functions.symbol(it)));
     let room = BUDGET.saturating_sub(parts.page(draw(&parts), &[]).len() + RESERVE);
     let code = parts.fit_code(room);
@@ -208,16 +213,19 @@ impl Parts<'_> {
         let functions = |page: &mut Page| self.add_functions(page, code);
         let symbols = |page: &mut Page| self.add_symbols(page);
         let loops = |page: &mut Page| self.add_loops(page);
+        let compilations = |page: &mut Page| self.add_compilations(page);
         let flame = |page: &mut Page| {
             let Some((markup, left_out)) = &flame else { return };
             page.section("flame", "Flame graph");
             page.markup(markup);
             page.paragraph(&Line::of(Role::Faint, left_out));
         };
-        let order: [&dyn Fn(&mut Page); 4] = match self.contents.focus {
-            Focus::Symbols => [&symbols, &flame, &loops, &functions],
-            Focus::Loops => [&loops, &symbols, &flame, &functions],
-            Focus::Code | Focus::Functions(_) => [&functions, &symbols, &flame, &loops],
+        let order: [&dyn Fn(&mut Page); 5] = match self.contents.focus {
+            Focus::Symbols => [&symbols, &flame, &loops, &compilations, &functions],
+            Focus::Loops => [&loops, &symbols, &flame, &compilations, &functions],
+            Focus::Code | Focus::Functions(_) => {
+                [&functions, &symbols, &flame, &loops, &compilations]
+            }
         };
         order.into_iter().for_each(|add| add(&mut page));
         page
@@ -282,6 +290,42 @@ impl Parts<'_> {
         let notes = list.about_the_model().into_iter().chain(rest);
         let problems = list.problems().iter().map(ToString::to_string);
         notes.chain(problems).for_each(|note| page.paragraph(&Line::of(Role::Faint, note)));
+    }
+
+    /// Only functions with samples are listed, so that the page names no code that it does not need.
+    fn add_compilations(&self, page: &mut Page) {
+        let list = &self.compilations;
+        let functions = &list.compilations.functions;
+        let sampled = list.rows.iter().filter(|row| !functions[row.function].weight.is_zero());
+        let count = sampled.clone().count();
+        if count == 0 {
+            return;
+        }
+        let width = Some(LIST_WIDTH);
+        let rows = sampled.take(COMPILATIONS_LISTED).map(|&row| {
+            let all = &functions[row.function].compilations;
+            let shown = match row.compilation {
+                Some(index) => all.get(index),
+                None => all.iter().max_by_key(|it| it.weight),
+            };
+            let link = shown.and_then(|it| self.functions.function(it.code.function?));
+            ListRow { line: list.line(row, width), id: None, link }
+        });
+        page.section("compilations", "Compilations");
+        // The first line of the heading has the samples, which are at the top of the page.
+        page.markup("<div class=\"rows\"><div>");
+        for line in list.heading().iter().skip(1) {
+            page.markup(format_args!("<div>{}</div>", Spans(line)));
+        }
+        page.markup("</div></div>\n");
+        page.list(&list.titles(width), "Function, and its compilations", rows);
+        let more = count.saturating_sub(COMPILATIONS_LISTED) as u64;
+        let more = if more > 0 { plural(more, "more row") + "; " } else { String::new() };
+        let rest = format!(
+            "Left out: {more}functions without samples; compilations that were given up. \
+             `jittui compilations` lists them."
+        );
+        page.paragraph(&Line::of(Role::Faint, rest));
     }
 
     fn add_functions(&self, page: &mut Page, code: &[(Page, Detail)]) {
