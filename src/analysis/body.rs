@@ -3,6 +3,7 @@
 
 use super::{BranchCounts, Disassembly, LoopId};
 use crate::isa::{Flow, Operation};
+use crate::query::{View, Weight};
 use crate::store::Table;
 
 /// A kind of instruction that a loop's summary counts.
@@ -12,6 +13,7 @@ pub enum InstructionClass {
     Stack,
     Divide,
     Atomic,
+    Barrier,
     Call,
     Load,
     Store,
@@ -20,11 +22,12 @@ pub enum InstructionClass {
 
 impl InstructionClass {
     /// Every class, the most informative first.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Vector,
         Self::Stack,
         Self::Divide,
         Self::Atomic,
+        Self::Barrier,
         Self::Call,
         Self::Load,
         Self::Store,
@@ -107,6 +110,13 @@ impl Trips {
 }
 
 impl Disassembly {
+    /// The time in what the loop and its inner loops call. `None` without call chains.
+    pub fn callees_of_loop(&self, view: &View, id: LoopId) -> Option<Weight> {
+        let function = self.routine.function.filter(|_| view.profile().stacks.has_calls())?;
+        let in_loop = |index| self.loops.holds(id, self.graph.block_of(index));
+        Some(view.callee_time().of(function, |offset| self.at(offset).is_some_and(in_loop)))
+    }
+
     /// Whether the instruction is in a loop, and counts as `kind` in that loop's [`LoopBody`].
     pub fn is_counted(&self, index: usize, kind: InstructionClass) -> bool {
         self.loops_around(index).next().is_some_and(|id| self.is_in_class(id, index, kind))
@@ -119,6 +129,7 @@ impl Disassembly {
             InstructionClass::Stack => instruction.on_stack,
             InstructionClass::Divide => instruction.facts.operation == Operation::Divide,
             InstructionClass::Atomic => instruction.facts.atomic,
+            InstructionClass::Barrier => instruction.facts.operation == Operation::Barrier,
             InstructionClass::Call => instruction.flow == Flow::Call,
             InstructionClass::Load => instruction.facts.loads,
             InstructionClass::Store => instruction.facts.stores,
@@ -126,7 +137,7 @@ impl Disassembly {
         }
     }
 
-    fn may_leave(&self, id: LoopId, index: usize) -> bool {
+    pub(super) fn may_leave(&self, id: LoopId, index: usize) -> bool {
         let edges = &self.graph.edges[self.graph.outgoing(index)];
         let jumps_out = || edges.iter().any(|e| !self.loops.holds(id, self.graph.block_of(e.to)));
         match self.instructions[index].flow {

@@ -45,6 +45,7 @@ pub fn plan(args: &Args, env: &Environment) -> anyhow::Result<Plan> {
     let input = args.input.as_ref().or(args.file.as_ref());
     let mut plan = Plan::from_common_flags(Task::Loops, &args.common, input, env)?;
     plan.request.branches = true;
+    plan.request.stacks = true;
     plan.analysis.modeller = args.model.then(Modeller::default);
     plan.analysis.all_events |= !plan.is_interactive() && plan.select.event.is_none();
     Ok(plan)

@@ -55,6 +55,8 @@ pub enum Operation {
     /// A division, a remainder or a square root. Estimates such as `rsqrtps` do not count.
     Divide,
     Compare,
+    /// A memory barrier, such as `mfence`, `dmb` or `lwsync`.
+    Barrier,
 }
 
 /// The bits of a floating-point number.

@@ -157,7 +157,7 @@ impl Registers {
         Self(self.0 | other.0)
     }
 
-    pub(super) fn shared_with(self, other: Self) -> Self {
+    pub fn shared_with(self, other: Self) -> Self {
         Self(self.0 & other.0)
     }
 

@@ -14,6 +14,7 @@ mod forms;
 mod instruction;
 mod operands;
 mod ppc64;
+mod reloads;
 mod riscv64;
 mod s390x;
 mod sweep;
@@ -33,6 +34,7 @@ pub use instruction::{
     Flow, Instruction, MachineCode, Mode, Reference, Register, Registers, Role, Syntax, Targets,
     Text,
 };
+pub use reloads::{MAX_RELOAD_DISTANCE, Reload, loop_memory};
 pub use sweep::Traced;
 
 use crate::model::{Address, Endian, Machine, Offset};
@@ -138,6 +140,14 @@ pub fn machine_by_name_alone(name: &str) -> Option<Machine> {
     let machine = machine_named(name, Endian::Little)?;
     let is_big = architecture(machine)?.is_big_endian && !name.ends_with("le");
     Some(if is_big { Machine { endian: Endian::Big, ..machine } } else { machine })
+}
+
+/// The registers that keep their value across a call, the stack pointer included.
+pub fn preserved_registers(machine: Machine) -> Registers {
+    let convention = architecture(machine).map(|architecture| architecture.convention);
+    convention
+        .map(|it| it.preserved.with([it.stack_pointer].into_iter().collect()))
+        .unwrap_or_default()
 }
 
 /// See [`Architecture::has_address_operands`].

@@ -6,6 +6,7 @@
 mod accesses;
 mod branches;
 mod call_tree_view;
+mod callee_time;
 mod calls;
 mod filter;
 mod groups;
@@ -32,6 +33,7 @@ pub use crate::ingest::DataSymbol;
 pub use accesses::{Accesses, MemorySample};
 pub use branches::{FunctionBranches, StraightRun, TakenCounts};
 pub use call_tree_view::{CallTreeView, Direction, ItemId, PATH_LIMIT};
+pub use callee_time::CalleeTime;
 pub use calls::{Call, Calls};
 pub use filter::{Condition, Filter};
 pub use groups::{Group, Key, SortKey};

@@ -10,9 +10,9 @@ use super::skipped::skipped_calls;
 use super::totals::{self, Ancestors};
 use super::tree::{Positions, SiteRole};
 use super::{
-    CallTree, CompiledFilter, Filter, FrameKey, FunctionBranches, Label, LabelKind, Labels,
-    MemorySample, Scope, SelfTime, SiteSelfTime, WeighedTree, Weight, WeightTable, accesses, names,
-    sites, timeline,
+    CallTree, CalleeTime, CompiledFilter, Filter, FrameKey, FunctionBranches, Label, LabelKind,
+    Labels, MemorySample, Scope, SelfTime, SiteSelfTime, WeighedTree, Weight, WeightTable,
+    accesses, names, sites, timeline,
 };
 use crate::ingest::Recording;
 use crate::model::{
@@ -35,6 +35,7 @@ pub struct View {
     filtered_tree: OnceLock<Arc<WeighedTree>>,
     totals: OnceLock<WeightTable<SymbolId>>,
     skipped_calls: OnceLock<Vec<Call>>,
+    callee_time: OnceLock<CalleeTime>,
     branches: OnceLock<FxHashMap<FunctionId, FunctionBranches>>,
     memory_samples: OnceLock<FxHashMap<FunctionId, Vec<MemorySample>>>,
 }
@@ -167,6 +168,7 @@ impl View {
             filtered_tree: OnceLock::new(),
             totals: OnceLock::new(),
             skipped_calls: OnceLock::new(),
+            callee_time: OnceLock::new(),
             branches: OnceLock::new(),
             memory_samples: OnceLock::new(),
         }
@@ -265,6 +267,10 @@ impl View {
     /// The calls around each `[missing caller]`: the call above it, and the function below it.
     pub fn skipped_calls(&self) -> &[Call] {
         self.skipped_calls.get_or_init(|| skipped_calls(&self.scope_of_calls()))
+    }
+
+    pub fn callee_time(&self) -> &CalleeTime {
+        self.callee_time.get_or_init(|| CalleeTime::new(&self.scope_of_calls()))
     }
 
     /// The call tree of [`Self::scope_of_calls`].

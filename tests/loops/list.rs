@@ -1,20 +1,22 @@
 //! The list of loops: its counts, order, trips and events.
 
 use crate::support::{Branch, Dump, Event, Folder, Sample};
-use crate::{CODE, items, jit, json, known_loops, named, run, sampled};
+use crate::{CODE, items, jit, json, named, run, sampled, table};
 
 /// `dec %ecx; jne 0; ret`
 const COUNTDOWN: [u8; 5] = [0xff, 0xc9, 0x75, 0xfc, 0xc3];
 
 #[test]
 fn the_known_loops_have_their_counts() {
-    for row in known_loops() {
+    for row in table("bodies.tsv") {
         let answer = json(&format!("annotate -i {} {}", row["file"], row["symbol"]), "");
         let loops = items(&answer["functions"][0]["loops"]);
         let found =
             loops.iter().find(|it| it["parent"].is_null() == (row["depth"] == "0")).unwrap();
-        assert_eq!(found["body"].as_object().unwrap().len(), 9);
-        for (count, value) in found["body"].as_object().unwrap() {
+        assert_eq!(found["body"].as_object().unwrap().len(), 10);
+        for (count, value) in
+            found["body"].as_object().unwrap().iter().filter(|it| it.0 != "barriers")
+        {
             assert_eq!(
                 value.to_string(),
                 row[count],
@@ -161,4 +163,32 @@ fn no_loops_and_no_code_are_both_explained() {
     let mapped =
         Folder::with(perf.file()).and("perf-7.map", crate::support::map(&[(CODE, 5, "f")]));
     assert!(warnings(mapped).contains("100.0% is in functions without code"));
+}
+
+#[test]
+fn a_total_counts_each_sample_in_callees_once() {
+    // 0: call *%rbx; 2: dec %ecx; 4: jne 0; 6: call *%rbx; 8: ret
+    let bytes = [0xff, 0xd3, 0xff, 0xc9, 0x75, 0xfa, 0xff, 0xd3, 0xc3];
+    let callee = CODE + 0x100;
+    let in_loop = CODE + 2;
+    let after_loop = CODE + 8;
+    let mut dump = Dump::new(7);
+    dump.load(3, CODE, "f", &bytes).load(3, callee, "g", &[0x90, 0xc3]);
+    let totals = |chains: &[&[u64]]| {
+        let mut perf = jit(&[Event::named("cycles")]);
+        for chain in chains {
+            perf.sample(Sample::at(10, 7, chain[0]).called_from(&chain[1..]));
+        }
+        let list = Folder::with(perf.file()).and("jit-7.dump", dump.file()).json(&["loops"]);
+        ["samples", "total_samples"].map(|field| list["loops"][0][field].as_u64().unwrap())
+    };
+    assert_eq!(totals(&[&[callee, in_loop], &[callee, after_loop]]), [0, 1]);
+    assert_eq!(totals(&[&[callee, in_loop, in_loop], &[CODE + 4, in_loop]]), [1, 2]);
+}
+
+#[test]
+fn a_barrier_is_counted() {
+    // mfence; dec %ecx; jne 0; ret
+    let folder = sampled(&[0x0f, 0xae, 0xf0, 0xff, 0xc9, 0x75, 0xf9, 0xc3], &[(3, 1)]);
+    assert_eq!(folder.json(&["loops"])["loops"][0]["body"]["barriers"], 1);
 }

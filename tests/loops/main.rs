@@ -37,9 +37,9 @@ fn named<'a>(list: &'a Value, symbol: &str) -> &'a Value {
     items(list).iter().find(|item| item["symbol"] == symbol).unwrap()
 }
 
-/// The rows of bodies.tsv, each as its cells by title.
-fn known_loops() -> Vec<std::collections::HashMap<String, String>> {
-    let text = std::fs::read_to_string(Path::new(KNOWN).join("bodies.tsv")).unwrap();
+/// The rows of a file in [`KNOWN`], each as its cells by title.
+fn table(name: &str) -> Vec<std::collections::HashMap<String, String>> {
+    let text = std::fs::read_to_string(Path::new(KNOWN).join(name)).unwrap();
     let mut rows = text.lines().map(|line| line.split('\t').map(String::from));
     let titles = rows.next().unwrap();
     rows.map(|row| titles.clone().zip(row).collect()).collect()

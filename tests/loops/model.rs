@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::Value;
 
 use crate::support::{self, Folder};
-use crate::{items, json, known_loops, named, run, sampled};
+use crate::{items, json, named, run, sampled, table};
 
 fn real_path() -> OsString {
     std::env::var_os("PATH").unwrap()
@@ -38,13 +38,12 @@ fn without_llvm_the_list_is_shown_and_says_what_to_install() {
 }
 
 #[test]
-fn a_core_that_is_unknown_gets_no_other_core_s_figures() {
+fn a_core_without_a_model_is_named() {
     let warns = "echo \"'znver5' is not a recognized processor for this target\" >&2; echo nop";
     assert!(
         warnings_with(warns, warns).contains("llvm-mca 17 has no model of Zen 5; install a newer")
     );
     assert!(run("loops aarch64.o --model", "").1.contains("name one for the model with --cpuid"));
-    assert!(run("loops --model --cpuid e-core", "").1.contains("name a similar one with --cpuid"));
 }
 
 #[test]
@@ -81,7 +80,7 @@ fn the_model_comes_near_the_measured_cycles() {
         ("multiplies_apart", "ports"),
     ];
     for (symbol, bound) in bounds {
-        let known = known_loops().into_iter().find(|row| row["symbol"] == symbol).unwrap();
+        let known = table("bodies.tsv").into_iter().find(|row| row["symbol"] == symbol).unwrap();
         let model = &named(loops, symbol)["model"];
         let ratio = model["cycles"].as_f64().unwrap() / known["cycles"].parse::<f64>().unwrap();
         assert!((0.9..1.1).contains(&ratio) && model["bound"] == bound, "{symbol}: {model}");
@@ -91,6 +90,7 @@ fn the_model_comes_near_the_measured_cycles() {
     assert_eq!(items(&named(loops, "atomics")["model"]["path"]).len(), 5);
     assert_eq!(named(loops, "atomics")["model"]["doubts"][0], "blind to the cost of atomics");
     assert!(named(loops, "calls")["model"].is_null());
+    assert_eq!(named(loops, "calls")["partial_model"]["left_out"]["calls"], 1);
 }
 
 #[test]
@@ -104,10 +104,19 @@ fn other_architectures_have_models() {
     }
 }
 
-fn modelled(folder: &Folder) -> Value {
+fn output(folder: &Folder, line: &str) -> String {
     let mut command = support::jittui(&folder.path(""));
-    command.args(["loops", "--json", "--model", "--cpuid", "zen3"]).env("PATH", real_path());
-    serde_json::from_slice::<Value>(&command.output().unwrap().stdout).unwrap()["loops"][0].take()
+    command.args(line.split(' ')).env("PATH", real_path());
+    String::from_utf8(command.output().unwrap().stdout).unwrap()
+}
+
+fn modelled_for(core: &str, folder: &Folder) -> Value {
+    let text = output(folder, &format!("loops --json --model --cpuid {core}"));
+    serde_json::from_str::<Value>(&text).unwrap()["loops"][0].take()
+}
+
+fn modelled(folder: &Folder) -> Value {
+    modelled_for("zen3", folder)
 }
 
 #[test]
@@ -130,7 +139,9 @@ fn the_samples_choose_the_path_and_a_cold_call_is_left_out() {
     };
     assert_eq!(offsets(&[(0, 20), (2, 50), (0xa, 20)]), Some(vec![0, 2, 6, 0xa, 0xc]));
     assert_eq!(offsets(&[(0, 50), (2, 1), (0xa, 50)]), Some(vec![0, 6, 0xa, 0xc]));
-    assert_eq!(offsets(&[(0, 20), (8, 20), (0xa, 20)]), None);
+    let with_call = modelled(&sampled(&bytes, &[(0, 20), (8, 20), (0xa, 20)]));
+    assert!(with_call["model"].is_null());
+    assert_eq!(with_call["partial_model"]["left_out"]["calls"], 1);
 }
 
 #[test]
@@ -149,4 +160,65 @@ fn a_chain_goes_through_moves_and_ends_at_a_zeroing() {
     let zero = around([0x48, 0x31, 0xc0]);
     assert_eq!((chain(&move_back).as_str(), &move_back["bound"]), ("0+3 4+0 7+0", &"chain".into()));
     assert_eq!(zero["bound"], "ports");
+}
+
+#[test]
+#[ignore = "needs llvm-mca"]
+fn a_chain_through_memory_counts_unless_the_core_may_rename_it() {
+    #[rustfmt::skip]
+    let bytes = [
+        0x48, 0x8b, 0x07, // 0: mov  (%rdi),%rax
+        0x48, 0x01, 0xf0, // 3: add  %rsi,%rax
+        0x48, 0x89, 0x07, // 6: mov  %rax,(%rdi)
+        0xff, 0xc9,       // 9: dec  %ecx
+        0x75, 0xf3,       // b: jne  0
+        0xc3,             // d: ret
+    ];
+    let folder = sampled(&bytes, &[(3, 100)]);
+    let skylake = &modelled_for("skylake", &folder)["model"];
+    assert_eq!((&skylake["bound"], &skylake["cycles"]), (&"chain".into(), &6.0.into()));
+    assert_eq!(skylake["chain_through_memory"], serde_json::json!({ "store": 6, "load": 0 }));
+    assert!(items(&skylake["likely"]).is_empty());
+    let zen = &modelled(&folder)["model"];
+    assert!(zen["cycles"].as_f64() < Some(3.0), "{zen}");
+    assert_eq!(zen["doubts"][0], "assumes that reloading a stored integer takes no time");
+}
+
+#[test]
+#[ignore = "needs llvm-mca"]
+fn long_independent_chains_are_bound_by_neither() {
+    // movsd (%rdi),%xmm0; then mulsd %xmm1,%xmm0 and addsd %xmm2,%xmm0 twelve times; dec %ecx; jne 0
+    let horner = [0xf2, 0x0f, 0x59, 0xc1, 0xf2, 0x0f, 0x58, 0xc2].repeat(12);
+    let bytes = [&[0xf2, 0x0f, 0x10, 0x07][..], &horner, &[0xff, 0xc9, 0x75, 0x98, 0xc3]].concat();
+    assert_eq!(modelled(&sampled(&bytes, &[(0, 1)]))["model"]["bound"], "neither");
+}
+
+#[test]
+#[ignore = "needs llvm-mca"]
+fn a_core_that_llvm_lacks_gets_a_named_stand_in() {
+    let (out, _) = run("annotate -i ppc64le.o scalar_sum --model --cpuid power8", real_path());
+    assert!(out.contains("for pwr9 in place of POWER8"), "{out}");
+}
+
+/// The twins in pairs.tsv differ only in their data, so the cause of the slower one's time is known.
+#[test]
+#[ignore = "needs llvm-mca"]
+fn the_samples_tell_a_slow_loop_from_its_twin_or_the_figure_is_in_doubt() {
+    for row in table("pairs.tsv") {
+        let hex = &row["code"];
+        let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
+        let bytes = Vec::from_iter((0..hex.len()).step_by(2).map(byte));
+        let samples = row["samples by offset"].split(' ').filter_map(|it| it.split_once(':'));
+        let samples = samples.map(|(at, count)| (at.parse().unwrap(), count.parse().unwrap()));
+        let folder = sampled(&bytes, &Vec::from_iter(samples));
+        let line = output(&folder, "loops --stdio --quiet --model --cpuid zen3");
+        let cells = Vec::from_iter(line.split_whitespace().take_while(|it| !it.starts_with("f+")));
+        let [.., figure, limit] = cells[..] else { panic!("{line}") };
+        let found = match &figure[..1] {
+            "?" => "?".into(),
+            ">" => format!(">{limit}"),
+            _ => "model".to_owned(),
+        };
+        assert_eq!(found, row["expected"], "{}: {line}", row["function"]);
+    }
 }

@@ -22,9 +22,14 @@ use crate::work::parallel;
 /// The number of functions that are decoded for the first rows. Each later batch is twice as big.
 const FIRST_BATCH: usize = 64;
 const MAX_BATCH: usize = 4096;
-/// Each model runs two processes, so only the hottest loops get one, and only a few at a time.
-pub const MAX_MODELLED_LOOPS: usize = 200;
-const MODELS_AT_A_TIME: usize = 8;
+/// Each model runs two processes. So only the first few loops get one, and those that have
+/// `MIN_MODELLED_PERCENT` with their callees, up to `MAX_MODELLED_LOOPS`.
+const ALWAYS_MODELLED: usize = 10;
+const MIN_MODELLED_PERCENT: f64 = 0.5;
+const MAX_MODELLED_LOOPS: usize = 200;
+const MODELS_AT_A_TIME: usize = 10;
+/// A loop with too few samples of its own is listed if its callees have this percentage.
+const MIN_CALLEES_PERCENT: f64 = 1.0;
 
 #[derive(Clone, Debug)]
 pub struct HotLoop {
@@ -34,11 +39,14 @@ pub struct HotLoop {
     pub parent: Option<Offset>,
     /// The weight without inner loops.
     pub own: Weight,
+    /// The weight with inner loops.
     pub total: Weight,
+    /// The weight in what the loop and its inner loops call. It is zero without call chains.
+    pub callees: Weight,
     /// The weight without inner loops in each of [`LoopSearch::other_events`].
     pub others: Vec<Weight>,
     pub body: LoopBody,
-    pub place: Option<SourceFrame>,
+    pub source: Option<SourceFrame>,
     pub trips: Option<Trips>,
     pub model: Option<ModelResult>,
     id: LoopId,
@@ -56,7 +64,7 @@ pub struct LoopSearch {
     /// The loops that are still to be yielded, the hottest last.
     found: Vec<HotLoop>,
     batch_size: usize,
-    yielded: usize,
+    modelled: usize,
     /// Why the hottest function whose code was not found has no code.
     pub problem: Option<Diagnostic>,
     /// The total weight of the functions whose code was not found.
@@ -79,6 +87,18 @@ impl LoopSearch {
             profile.functions[id].is_resolved()
                 && self_time.functions[id].percent_of(whole) >= limit
         });
+        // Under a filter on code, a caller that the filter hides must not be listed.
+        if profile.stacks.has_calls() && view.callee_time().all == self_time.selected {
+            let callee_time = view.callee_time();
+            functions.extend(callee_time.callers().filter(|&id| {
+                profile.functions[id].is_resolved()
+                    && callee_time.of(id, |_| true).percent_of(whole)
+                        >= limit.max(MIN_CALLEES_PERCENT)
+            }));
+            functions.sort_unstable();
+            functions.dedup();
+            functions = self_time.hottest_first(functions);
+        }
         functions.reverse();
         let others = options.all_events.then(|| view.other_events()).into_iter().flatten();
         Self {
@@ -87,7 +107,7 @@ impl LoopSearch {
             functions,
             found: Vec::new(),
             batch_size: FIRST_BATCH,
-            yielded: 0,
+            modelled: 0,
             problem: None,
             unseen: Weight::default(),
             options,
@@ -106,8 +126,11 @@ impl LoopSearch {
             match result {
                 Ok(loops) => self.found.extend(loops),
                 Err(problem) => {
-                    self.unseen += self.view.self_time().functions[function];
-                    self.problem = self.problem.take().or(problem);
+                    let weight = self.view.self_time().functions[function];
+                    if !weight.is_zero() || self.view.event.is_none() {
+                        self.unseen += weight;
+                        self.problem = self.problem.take().or(problem);
+                    }
                 }
             }
         }
@@ -130,9 +153,11 @@ impl LoopSearch {
         let weigh = |view| Weights::new(view, &code, self.options.relative, false);
         let weights = weigh(view);
         let own = code.loops.self_weights(&weights.blocks);
+        let callees = |id| code.callees_of_loop(view, id).unwrap_or_default();
         let is_listed = |&id: &LoopId| {
             view.event.is_none()
                 || !weights.loops[id].is_zero() && own[id].percent_of(weights.whole) >= self.limit
+                || callees(id).percent_of(weights.whole) >= self.limit.max(MIN_CALLEES_PERCENT)
         };
         let listed: Vec<_> = own.ids().filter(is_listed).collect();
         if listed.is_empty() {
@@ -140,7 +165,7 @@ impl LoopSearch {
         }
         let others: Vec<_> =
             others.iter().map(|view| code.loops.self_weights(&weigh(view).blocks)).collect();
-        let mut places = source_line::of_each_loop(&code, &recording.lines(&code.routine));
+        let lines = recording.lines(&code.routine);
         let head = |id| code.instructions[code.loops.all[id].head].offset;
         let row = |id| HotLoop {
             function,
@@ -148,9 +173,10 @@ impl LoopSearch {
             parent: code.loops.all[id].parent.map(head),
             own: own[id],
             total: weights.loops[id],
+            callees: callees(id),
             others: others.iter().map(|own| own[id]).collect(),
             body: code.bodies[id],
-            place: places[id].take(),
+            source: source_line::of_loop(&code, &lines, id),
             trips: weights.edge_counts().and_then(|it| Trips::of(&code, it, id)),
             model: None,
             id,
@@ -173,22 +199,30 @@ impl Iterator for LoopSearch {
         while self.settled() == 0 && !self.functions.is_empty() {
             self.search_further();
         }
-        let unmodelled = MAX_MODELLED_LOOPS.saturating_sub(self.yielded);
-        let modeller = if unmodelled > 0 { self.options.modeller.as_ref() } else { None };
-        let max = if modeller.is_some() { unmodelled.min(MODELS_AT_A_TIME) } else { usize::MAX };
+        let modeller =
+            self.options.modeller.as_ref().filter(|_| self.modelled < MAX_MODELLED_LOOPS);
+        let max = if modeller.is_some() { MODELS_AT_A_TIME } else { usize::MAX };
         let mut batch = self.found.split_off(self.found.len() - self.settled().min(max));
         batch.reverse();
-        self.yielded += batch.len();
         if let Some(modeller) = modeller {
             let syntax = self.options.syntax;
             let cpuid = self.options.cpuid.clone();
             let stored_models = self.options.stored_models;
             let bare =
                 AnalysisOptions { syntax, cpuid, stored_models, ..AnalysisOptions::default() };
-            let models = parallel::map(&batch, |row| {
+            let whole = self.view.self_time().selected;
+            let matters = |(rank, row): &(usize, &mut HotLoop)| {
+                *rank < ALWAYS_MODELLED
+                    || self.view.event.is_none()
+                    || (row.own + row.callees).percent_of(whole) >= MIN_MODELLED_PERCENT
+            };
+            let chosen = (self.modelled..).zip(&mut batch).filter(matters).map(|(_, row)| row);
+            let chosen = Vec::from_iter(chosen.take(MAX_MODELLED_LOOPS - self.modelled));
+            self.modelled += chosen.len();
+            let models = parallel::map(&chosen, |row| {
                 modeller.model(&Annotation::of_function(&self.view, row.function, &bare), row.id)
             });
-            batch.iter_mut().zip(models).for_each(|(row, model)| row.model = Some(model));
+            chosen.into_iter().zip(models).for_each(|(row, model)| row.model = Some(model));
         }
         Some(batch).filter(|batch| !batch.is_empty())
     }

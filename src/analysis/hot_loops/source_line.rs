@@ -2,37 +2,53 @@
 
 use crate::analysis::{Disassembly, LoopId};
 use crate::code::{Lines, SourceFrame};
-use crate::store::Table;
+use crate::isa::{Flow, Operation};
 
-/// The line of each loop's back edge, which is usually the line of its `for` or `while`.
-///
-/// If functions are inlined there, the line is taken from the innermost one that holds at least
-/// three quarters of the loop. For example, an iterator's `next` has the jump but not the loop.
-pub fn of_each_loop(code: &Disassembly, lines: &Lines) -> Table<LoopId, Option<SourceFrame>> {
-    let frames = |index: usize| lines.at(code.instructions[index].offset);
-    let closing = |id: LoopId| {
-        let head = code.loops.all[id].head;
-        let jumps = code.graph.incoming(head).iter().map(|&edge| code.graph.edges[edge].from);
-        let from_within = jumps.filter(|&from| code.loops.holds(id, code.graph.block_of(from)));
-        let mut candidates = from_within.chain([head]).map(frames);
-        candidates.find(|frames| frames.first().is_some_and(|it| it.line > 0)).unwrap_or_default()
-    };
-    let anchors: Table<LoopId, _> = code.loops.all.ids().map(closing).collect();
-    // For each depth of inlining, this counts the loop's instructions that lie in that call.
-    let mut held: Table<LoopId, _> = anchors.values().map(|it| vec![0; it.len()]).collect();
-    for index in 0..code.instructions.len() {
-        let Some(id) = code.loops_around(index).next() else { continue };
-        let pairs = anchors[id].iter().rev().zip(frames(index).iter().rev());
-        for (depth, (anchor, frame)) in pairs.enumerate() {
-            held[id][depth] += usize::from(anchor.function == frame.function);
-            if (&anchor.file, anchor.line) != (&frame.file, frame.line) {
-                break;
-            }
-        }
+/// The line of the loop's `for` or `while`, in the innermost inlined function that holds the whole
+/// loop. For example, an iterator's `next` has the loop's test, but not its body.
+pub fn of_loop(code: &Disassembly, lines: &Lines, id: LoopId) -> Option<SourceFrame> {
+    if lines.runs.is_empty() {
+        return None;
     }
-    let line = |(anchor, held): (&&[SourceFrame], &Vec<usize>)| {
-        let depth = held.iter().rposition(|&count| 4 * count >= 3 * held[0])?;
-        anchor.iter().rev().nth(depth).cloned()
+    let frames = |index: usize| lines.at(code.instructions[index].offset);
+    let head = code.loops.all[id].head;
+    let located = code.loops.all[id].extent.clone().filter(|&index| {
+        code.loops.holds(id, code.graph.block_of(index))
+            && frames(index).first().is_some_and(|frame| frame.line > 0)
+    });
+    // Compilers give the moves, spills and jumps that they add the line of whatever is near.
+    let is_telling = |&index: &usize| {
+        let instruction = &code.instructions[index];
+        let is_glue = matches!(
+            instruction.facts.operation,
+            Operation::Move | Operation::Zero | Operation::Nop
+        );
+        !is_glue && !instruction.on_stack && instruction.flow != Flow::Jump
     };
-    anchors.values().zip(held.values()).map(line).collect()
+    let mut members = Vec::from_iter(located.clone().filter(is_telling));
+    if members.is_empty() {
+        members.extend(located);
+    }
+    let first = frames(*members.first()?);
+    let depth = members.iter().map(|&index| shared_calls(first, frames(index))).min()?;
+
+    // The loop statement tests for the end or jumps back, and comes before the loop's body.
+    let is_control = |&index: &usize| {
+        let edges = &code.graph.edges[code.graph.outgoing(index)];
+        code.may_leave(id, index) || edges.iter().any(|edge| edge.to == head)
+    };
+    let at_depth = |index: usize| frames(index).iter().rev().nth(depth);
+    // A JIT may put lines of other files into a function without saying what it inlined.
+    let file =
+        &at_depth(members.iter().copied().find(|&it| it >= head).unwrap_or(members[0]))?.file;
+    let order = |frame: &&SourceFrame| (frame.file != *file, frame.line);
+    let controls = members.iter().copied().filter(is_control).filter_map(at_depth);
+    let any = || members.iter().copied().filter_map(at_depth).min_by_key(order);
+    controls.min_by_key(order).or_else(any).cloned()
+}
+
+/// The number of inlined calls, from the outermost, that two instructions are both inside.
+fn shared_calls(a: &[SourceFrame], b: &[SourceFrame]) -> usize {
+    let pairs = a.windows(2).rev().zip(b.windows(2).rev());
+    pairs.take_while(|(a, b)| a[1] == b[1] && a[0].function == b[0].function).count()
 }

@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::simulation::Simulation;
@@ -15,7 +16,7 @@ use crate::model::Diagnostic;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 /// The simulation runs about this many instructions, within the range of `ITERATIONS`.
-const SIMULATED_INSTRUCTIONS: usize = 20_000;
+const SIMULATED_INSTRUCTIONS: usize = 8000;
 const ITERATIONS: (usize, usize) = (50, 1000);
 const TIMED_ITERATIONS: usize = 12;
 /// The first version of LLVM whose JSON has every field that we read.
@@ -27,7 +28,7 @@ pub struct SimulationInput {
     pub triple: &'static str,
     pub core: &'static str,
     /// The values of `-mcpu` to try, in order.
-    pub cpus: &'static [&'static str],
+    pub cpus: Vec<&'static str>,
     pub instructions: Vec<Vec<u8>>,
 }
 
@@ -36,6 +37,8 @@ pub struct Llvm {
     mca: PathBuf,
     mc: PathBuf,
     version: u32,
+    /// The values of `-mcpu` that this version has been found to lack.
+    unknown_cpus: Mutex<Vec<&'static str>>,
 }
 
 /// Why a simulation failed. The path is that of the program that failed.
@@ -60,7 +63,8 @@ impl Llvm {
                 };
                 let mc = format!("llvm-mc{suffix}");
                 let beside = Some(folder.join(&mc)).filter(|path| path.exists());
-                Some(Self { mca: entry.path(), mc: beside.unwrap_or_else(|| mc.into()), version })
+                let mc = beside.unwrap_or_else(|| mc.into());
+                Some(Self { mca: entry.path(), mc, version, unknown_cpus: Mutex::default() })
             };
             let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
             let mut found: Vec<_> = entries.filter_map(named).collect();
@@ -114,14 +118,19 @@ impl Llvm {
     }
 }
 
-/// Tries each installed version until one succeeds. If none does, returns the first failure other
-/// than an unknown core.
+/// Tries each value of `-mcpu` with each installed version until one succeeds. If none does, returns
+/// the first failure other than an unknown core.
 pub fn simulate(installed: &[Llvm], input: &SimulationInput) -> Result<Simulation, Failure> {
     let mut first = Failure::UnknownCore;
-    for llvm in installed.iter().filter(|llvm| !(1..MIN_VERSION).contains(&llvm.version)) {
-        for cpu in input.cpus {
+    for &cpu in &input.cpus {
+        for llvm in installed.iter().filter(|llvm| !(1..MIN_VERSION).contains(&llvm.version)) {
+            let unknown = || llvm.unknown_cpus.lock().expect("a look-up does not panic");
+            if unknown().contains(&cpu) {
+                continue;
+            }
             match (llvm.simulate(input, cpu), &first) {
                 (outcome @ (Ok(_) | Err(Failure::TimedOut(_))), _) => return outcome,
+                (Err(Failure::UnknownCore), _) => unknown().push(cpu),
                 (Err(failure), Failure::UnknownCore) => first = failure,
                 _ => {}
             }
@@ -174,8 +183,9 @@ fn run(command: &mut Command, input: &str) -> Result<String, Failure> {
         let at = kinds.iter().find_map(|kind| Some(line.find(kind)? + kind.find(' ')?))?;
         Some(line[at..].trim().trim_end_matches('.').to_owned())
     });
+    let no_model = ["is not a recognized processor", "instruction-level scheduling information"];
     match complaint {
-        _ if err.contains("is not a recognized processor") => Err(Failure::UnknownCore),
+        _ if no_model.iter().any(|words| err.contains(words)) => Err(Failure::UnknownCore),
         Some(complaint) => Err(Failure::Refused(program, complaint)),
         None if !status.success() => Err(Failure::Refused(program, status.to_string())),
         None => Ok(out),

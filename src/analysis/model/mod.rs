@@ -1,10 +1,11 @@
-//! Estimates the cycles of a loop's hot path with llvm-mca. The figures come from a model, and are
-//! not measured.
+//! Estimates the cycles of a loop's hot path with llvm-mca, and says what limits them. The figures
+//! come from a model in which every load hits L1 and every branch is predicted, so they are a floor.
 
 mod chain;
 mod llvm;
 mod path;
 mod simulation;
+mod stalls;
 mod stored;
 
 use std::fmt;
@@ -13,16 +14,20 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rustc_hash::FxHashMap;
 
 use super::{Annotation, LoopId};
-use crate::isa::{self, Flow, Instruction, Operation};
-use crate::model::{Diagnostic, Offset};
+use crate::isa::fusion::Core;
+use crate::isa::{self, Flow, Instruction, MachineCode, Operation, Reload};
+use crate::model::{Diagnostic, Machine, Offset};
 use crate::query::Weight;
 use crate::work::parallel;
 use llvm::{Failure, Llvm, SimulationInput};
 use simulation::Simulation;
+pub use stalls::{Cause, Stall};
 
 /// Only this many of a function's loops get a model, the hottest first.
 const MAX_LOOPS_PER_FUNCTION: usize = 20;
 const MAX_PATH_LENGTH: usize = 2000;
+/// A limit is named as the bound only if it accounts for this share of the cycles.
+const MIN_SHARE_OF_BOUND: f64 = 0.75;
 
 #[derive(Debug)]
 pub struct Model {
@@ -30,48 +35,84 @@ pub struct Model {
     pub tool: String,
     /// Whether the figures came with a demo, and llvm-mca was not run here.
     pub is_stored: bool,
-    /// The value of `-mcpu` that was used.
+    pub core: &'static Core,
+    /// The value of `-mcpu` that was used. It may be that of a similar core.
     pub cpu: &'static str,
     /// Cycles per iteration in the steady state. The other cycle counts are per iteration too.
     pub cycles: f64,
-    /// The cycles that the ports and the width of the core would need if there were no
-    /// dependencies.
+    pub bound: Bound,
+    /// The cycles that the ports and the width of the core would need if there were no dependencies.
     pub port_cycles: f64,
     /// The ports that limit `port_cycles`. Empty if the width of the core is the limit.
     pub busiest: Vec<String>,
     /// The cycles that the longest loop-carried chain would need if there were unlimited ports.
     pub chain_cycles: f64,
-    /// The hot path, in order of offset.
+    /// A store on that chain, and the load that reads it back.
+    pub chain_through_memory: Option<(Offset, Offset)>,
+    /// The hot path without its calls, in order of offset.
     pub path: Vec<Step>,
-    /// The percentage of the loop's samples that lie on the path. `None` if the loop has no
-    /// samples.
-    pub coverage: Option<f64>,
+    pub left_out: LeftOut,
     pub doubts: Vec<Doubt>,
+    /// What the samples suggest beyond the model, the largest first.
+    pub stalls: Vec<Stall>,
+}
+
+/// What the figure does not cover. Percentages are of the loop's time with its callees.
+#[derive(Clone, Copy, Debug)]
+pub struct LeftOut {
+    /// The number of calls on the hot path.
+    pub calls: usize,
+    /// The number of inner loops on the hot path, each of which counts for one iteration.
+    pub inner_loops: usize,
+    /// `None` without call chains.
+    pub callees_percent: Option<f64>,
+    pub inner_loops_percent: f64,
+    /// The loop's own instructions that are not on the hot path.
+    pub other_paths_percent: f64,
+}
+
+impl LeftOut {
+    /// Whether the figure is for only a part of a typical iteration.
+    pub fn is_on_path(self) -> bool {
+        self.calls + self.inner_loops > 0
+    }
+
+    pub fn percent(self) -> f64 {
+        self.callees_percent.unwrap_or(0.0) + self.inner_loops_percent + self.other_paths_percent
+    }
+
+    fn new(annotation: &Annotation, id: LoopId, path: &[usize]) -> Self {
+        let Annotation { code, weights, view, .. } = annotation;
+        let callees = code.callees_of_loop(view, id);
+        let all = weights.loops[id] + callees.unwrap_or_default();
+        let own = code.loops.self_weights(&weights.blocks)[id].percent_of(all);
+        let is_own = |&&index: &&usize| code.loops_around(index).next() == Some(id);
+        let on_path = path.iter().filter(is_own).map(|&index| weights.instructions[index]);
+        let count = |is: &dyn Fn(usize) -> bool| path.iter().filter(|&&index| is(index)).count();
+        Self {
+            calls: count(&|index| code.instructions[index].flow == Flow::Call),
+            inner_loops: count(&|index| code.loop_at(index).is_some_and(|inner| inner != id)),
+            callees_percent: callees.map(|callees| callees.percent_of(all)),
+            inner_loops_percent: weights.loops[id].percent_of(all) - own,
+            other_paths_percent: own - on_path.sum::<Weight>().percent_of(all),
+        }
+    }
 }
 
 /// Something on the hot path that the model is known to get wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Doubt {
     Atomic,
+    Barrier,
     Divide,
-    /// The path both stores to the stack and loads from it.
-    Reload,
+    /// An integer passes from one iteration to the next through memory, which may take no time.
+    FreeReload,
+    /// The bounding chain waits for a load that may miss the cache. The samples cannot show whether
+    /// it does, because they pile up after that load either way.
+    ChainedLoad,
+    /// The samples pile up after a load that steps through an array, as they would without misses.
+    ShortStream,
     Load,
-}
-
-impl Doubt {
-    fn about(path: &[&Instruction]) -> Vec<Self> {
-        let any = |is: fn(&Instruction) -> bool| path.iter().any(|row| is(row));
-        let reloads =
-            any(|it| it.on_stack && it.facts.stores) && any(|it| it.on_stack && it.facts.loads);
-        let doubts = [
-            any(|it| it.facts.atomic).then_some(Self::Atomic),
-            any(|it| it.facts.operation == Operation::Divide).then_some(Self::Divide),
-            reloads.then_some(Self::Reload),
-            any(|it| it.facts.loads && !it.on_stack).then_some(Self::Load),
-        ];
-        doubts.into_iter().flatten().collect()
-    }
 }
 
 /// One instruction on the hot path.
@@ -79,23 +120,20 @@ impl Doubt {
 pub struct Step {
     pub offset: Offset,
     pub latency: u32,
-    /// The cycles that the instruction adds to the longest chain. `None` if it is not on that
-    /// chain.
+    /// The cycles that the instruction adds to the longest chain. `None` if it is not on that chain.
     pub chain: Option<u32>,
 }
 
-/// What limits a loop's speed.
+/// What limits a loop's speed in the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bound {
     Chain,
     Ports,
+    /// Neither accounts for the cycles. The iterations are independent, but too few of them overlap.
+    Neither,
 }
 
 impl Model {
-    pub fn bound(&self) -> Bound {
-        if self.chain_cycles > self.port_cycles { Bound::Chain } else { Bound::Ports }
-    }
-
     pub fn step_at(&self, offset: Offset) -> Option<Step> {
         Some(self.path[self.path.binary_search_by_key(&offset, |step| step.offset).ok()?])
     }
@@ -104,8 +142,6 @@ impl Model {
 /// Why a loop has no model.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NoModel {
-    Call,
-    InnerLoop,
     /// The loop closes through a jump whose targets are unknown.
     NoPath,
     TooLong,
@@ -136,41 +172,98 @@ impl Modeller {
 
     pub(super) fn model(&self, annotation: &Annotation, id: LoopId) -> ModelResult {
         let code = &annotation.code;
-        let weights = &annotation.weights;
-        let path = path::hot_path(code, weights, id).ok_or(NoModel::NoPath)?;
-        if path.iter().any(|&index| code.loops_around(index).next() != Some(id)) {
-            return Err(NoModel::InnerLoop);
-        } else if path.iter().any(|&index| code.instructions[index].flow == Flow::Call) {
-            return Err(NoModel::Call);
-        } else if path.len() > MAX_PATH_LENGTH {
+        let path = path::hot_path(code, &annotation.weights, id).ok_or(NoModel::NoPath)?;
+        if path.len() > MAX_PATH_LENGTH {
             return Err(NoModel::TooLong);
         }
-        let simulation = simulation_input(annotation, &path)
-            .and_then(|input| self.answer(input, annotation.options.stored_models))
-            .map_err(NoModel::Problem)?;
-        let rows: Vec<_> = path.iter().map(|&index| &code.instructions[index]).collect();
-        let (chain_cycles, chain) = chain::longest(&rows, &simulation);
-        let on_path: Weight = path.iter().map(|&index| weights.instructions[index]).sum();
+        let (machine, triple, core) = target(annotation).map_err(NoModel::Problem)?;
+        let rows = Vec::from_iter(path.iter().map(|&index| &code.instructions[index]));
+        // llvm-mca gives a call 100 cycles, so calls are not simulated.
+        let simulated = path.iter().filter(|&&index| code.instructions[index].flow != Flow::Call);
+        let instructions = simulated.map(|&index| code.bytes_of(index).to_vec()).collect();
+        let cpus = core.llvm_models().collect();
+        let input = SimulationInput { triple, core: core.name, cpus, instructions };
+        let simulation =
+            self.answer(input, annotation.options.stored_models).map_err(NoModel::Problem)?;
+
+        let address = code.routine.address;
+        let read = &|_, _| None;
+        let bytes =
+            MachineCode { machine, address, bytes: &code.bytes, modes: &[], executed: &[], read };
+        let memory = isa::loop_memory(&bytes, &Vec::from_iter(rows.iter().map(|row| row.offset)));
+        let is_free = |reload: &Reload| reload.is_integer && core.may_rename_memory();
+        let preserved = isa::preserved_registers(machine);
+        let chain = chain::longest(&rows, &simulation, preserved, &memory.reloads, is_free);
+        let left_out = LeftOut::new(annotation, id, &path);
+
+        let port_cycles = simulation.port_cycles;
+        // The simulation has no chains through memory, and without the calls it may have false ones.
+        let cycles =
+            if left_out.calls > 0 { port_cycles } else { simulation.cycles }.max(chain.cycles);
+        let bound = match chain.cycles.max(port_cycles) {
+            limit if limit < MIN_SHARE_OF_BOUND * cycles => Bound::Neither,
+            _ if chain.cycles > port_cycles => Bound::Chain,
+            _ => Bound::Ports,
+        };
+
+        let hits_cache = |at: usize| {
+            rows[at].on_stack
+                || memory.invariant_loads.contains(&at)
+                || memory.reloads.iter().any(|reload| reload.load == at || reload.store == at)
+        };
+        let is_chained_load =
+            |at: usize| bound == Bound::Chain && rows[at].facts.loads && chain.waits_in_full(at);
+        let any = |is: &dyn Fn(&Instruction) -> bool| rows.iter().any(|row| is(row));
+        // The samples also pile up after a slow link of the chain.
+        let is_slow_link = |at: usize| bound == Bound::Chain && chain.shares[at] > Some(2);
+        let is_short_store =
+            |at: usize| !rows[at].facts.loads && rows.len() <= stalls::MAX_SHORT_PATH;
+        let is_explained = |at: usize| {
+            hits_cache(at) || is_chained_load(at) || is_slow_link(at) || is_short_store(at)
+        };
+        let stalls_without = |is_cleared: &dyn Fn(usize) -> bool| {
+            stalls::find(annotation, id, |index| {
+                path.iter().position(|&it| it == index).is_some_and(is_cleared)
+            })
+        };
+        let stalls = stalls_without(&|at| is_explained(at) || stalls::is_short_stream(&rows, at));
+        let doubts = [
+            (Doubt::Atomic, any(&|it| it.facts.atomic)),
+            (Doubt::Barrier, any(&|it| it.facts.operation == Operation::Barrier)),
+            (Doubt::Divide, any(&|it| it.facts.operation == Operation::Divide)),
+            (Doubt::FreeReload, memory.reloads.iter().any(|it| it.distance > 0 && is_free(it))),
+            (Doubt::ChainedLoad, (0..rows.len()).any(|at| is_chained_load(at) && !hits_cache(at))),
+            (Doubt::ShortStream, stalls.is_empty() && !stalls_without(&is_explained).is_empty()),
+            (Doubt::Load, any(&|it| it.facts.loads && !it.on_stack)),
+        ];
         let step = |at: usize| Step {
             offset: rows[at].offset,
-            latency: simulation.latencies[at],
-            chain: chain[at],
+            latency: chain.latencies[at],
+            chain: chain.shares[at],
         };
-        let mut path: Vec<_> = (0..rows.len()).map(step).collect();
-        path.sort_unstable_by_key(|step| step.offset);
+        let steps = (0..rows.len()).filter(|&at| rows[at].flow != Flow::Call).map(step);
+        let mut steps = Vec::from_iter(steps);
+        steps.sort_unstable_by_key(|step| step.offset);
         Ok(Arc::new(Model {
             tool: simulation.tool.clone(),
             is_stored: simulation.is_stored,
+            core,
             cpu: simulation.cpu,
-            cycles: simulation.cycles,
-            port_cycles: simulation.port_cycles,
+            cycles,
+            bound,
+            port_cycles,
             busiest: simulation.busiest.clone(),
-            chain_cycles,
-            path,
-            doubts: Doubt::about(&rows),
-            coverage: Some(weights.loops[id])
-                .filter(|all| !all.is_zero())
-                .map(|all| on_path.percent_of(all)),
+            chain_cycles: chain.cycles,
+            chain_through_memory: chain
+                .reload
+                .map(|(store, load)| (rows[store].offset, rows[load].offset)),
+            path: steps,
+            left_out,
+            doubts: doubts
+                .into_iter()
+                .filter_map(|(doubt, holds)| holds.then_some(doubt))
+                .collect(),
+            stalls,
         }))
     }
 
@@ -200,14 +293,11 @@ impl Modeller {
     }
 }
 
-fn simulation_input(
-    annotation: &Annotation,
-    path: &[usize],
-) -> Result<SimulationInput, Diagnostic> {
+/// The machine, LLVM's triple for it, and the core to model.
+fn target(annotation: &Annotation) -> Result<(Machine, &'static str, &'static Core), Diagnostic> {
     let code = &annotation.code;
     let name = || code.machine.map_or_else(|| "this".into(), isa::name);
-    let triple = code.machine.and_then(isa::llvm::triple);
-    let triple = triple
+    let (machine, triple) = (code.machine.zip(code.machine.and_then(isa::llvm::triple)))
         .ok_or_else(|| Diagnostic::new(format!("jittui has no model for {} code", name())))?;
     if code.bytes.is_empty() {
         return Err(Diagnostic::new("the model needs the code's bytes, and the log has only text")
@@ -217,13 +307,11 @@ fn simulation_input(
         Diagnostic::new(format!("it is unknown which core ran this {} code", name()))
             .with_remedy("name one for the model with --cpuid")
     })?;
-    let cpus = core.llvm_names;
-    if cpus.is_empty() {
+    if core.llvm_models().next().is_none() {
         let cause = format!("llvm-mca has no model for this core ({})", core.name);
         return Err(Diagnostic::new(cause).with_remedy("name a similar one with --cpuid"));
     }
-    let instructions = path.iter().map(|&index| code.bytes_of(index).to_vec()).collect();
-    Ok(SimulationInput { triple, core: core.name, cpus, instructions })
+    Ok((machine, triple, core))
 }
 
 impl PartialEq for Modeller {

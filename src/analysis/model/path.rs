@@ -16,11 +16,18 @@ const MIN_SHARE_OF_MEAN: f64 = 0.35;
 pub fn hot_path(code: &Disassembly, weights: &Weights, id: LoopId) -> Option<Vec<usize>> {
     let graph = &code.graph;
     let head = graph.block_of(code.loops.all[id].head);
+    // The cases of a switch whose table was not found are the blocks that nothing leads to.
+    let orphans = Vec::from_iter(code.loops.all[id].extent.clone().filter(|&index| {
+        index > 0 && !code.instructions[index - 1].falls_through && graph.incoming(index).is_empty()
+    }));
     let successors = |block: BlockId| {
         let last = graph.blocks[block].end - 1;
         let falls = code.instructions[last].falls_through && last + 1 < code.instructions.len();
         let jumps = graph.edges[graph.outgoing(last)].iter().map(|edge| (edge.to, true));
-        let successors = falls.then_some((last + 1, false)).into_iter().chain(jumps);
+        let is_switch =
+            code.instructions[last].flow == Flow::Jump && graph.outgoing(last).is_empty();
+        let cases = orphans.iter().filter(move |_| is_switch).map(|&to| (to, true));
+        let successors = falls.then_some((last + 1, false)).into_iter().chain(jumps).chain(cases);
         successors
             .map(move |(to, taken)| Successor { edge: Edge { from: last, to }, taken })
             .filter(|next| code.loops.holds(id, graph.block_of(next.edge.to)))

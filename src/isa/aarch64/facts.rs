@@ -30,6 +30,7 @@ fn operation(asm: &AsmText) -> Option<Operation> {
     let alike = |to: &str, from: &str| to.contains('.') == from.contains('.');
     Some(match asm.mnemonic.as_str() {
         "nop" => Operation::Nop,
+        "dmb" | "dsb" | "isb" => Operation::Barrier,
         "sdiv" | "udiv" | "sdivr" | "udivr" | "fdiv" | "fdivr" | "fsqrt" => Operation::Divide,
         "cmp" | "cmn" | "tst" | "ccmp" | "ccmn" | "fcmp" | "fcmpe" | "fccmp" | "fccmpe"
         | "ptest" => Operation::Compare,

@@ -30,6 +30,7 @@ fn operation(insn: &CapstoneInsn, asm: &AsmText) -> Option<Operation> {
     use ArmInsn::*;
     Some(match insn.id {
         _ if asm.mnemonic == "nop" => Operation::Nop,
+        ARM_INS_DMB | ARM_INS_DSB | ARM_INS_ISB => Operation::Barrier,
         ARM_INS_SDIV | ARM_INS_UDIV | ARM_INS_VDIV | ARM_INS_VSQRT => Operation::Divide,
         ARM_INS_CMP | ARM_INS_CMN | ARM_INS_TST | ARM_INS_TEQ | ARM_INS_VCMP | ARM_INS_VCMPE => {
             Operation::Compare

@@ -7,14 +7,13 @@
 pub const PRODUCTS: &[(&str, &str)] = &[
     ("westmere", "genuineintel,6,44"),
     ("ivybridge", "genuineintel,6,58"),
-    ("broadwell", "genuineintel,6,61"),
     ("cascadelake", "genuineintel,6,85"),
+    ("cooperlake", "genuineintel,6,85"),
     ("kabylake", "genuineintel,6,158"),
     ("coffeelake", "genuineintel,6,158"),
     ("tigerlake", "genuineintel,6,140"),
     ("rocketlake", "genuineintel,6,167"),
     ("goldencove", "genuineintel,6,143"),
-    ("sapphirerapids", "genuineintel,6,143"),
     ("emeraldrapids", "genuineintel,6,207"),
     ("graniterapids", "genuineintel,6,173"),
     ("alderlake", "genuineintel,6,151"),
@@ -23,9 +22,13 @@ pub const PRODUCTS: &[(&str, &str)] = &[
     ("lunarlake", "genuineintel,6,189"),
     ("arrowlake", "genuineintel,6,198"),
     ("atom", "genuineintel,6,92"),
+    ("silvermont", "genuineintel,6,55"),
+    ("goldmont", "genuineintel,6,92"),
+    ("tremont", "genuineintel,6,134"),
+    ("gracemont", "genuineintel,6,190"),
+    ("sierraforest", "genuineintel,6,175"),
+    ("pantherlake", "genuineintel,6,204"),
     ("zen", "authenticamd,23,1"),
-    ("apple-m1", "0x610f0230"),
-    ("apple-m2", "0x610f0330"),
 ];
 
 /// `id` is a cpuid string in lower case. Its format is `vendor,family,model,stepping` on x86, a
@@ -59,13 +62,16 @@ fn intel(family: u32, model: u32, event: &str) -> &'static str {
         (6, 15 | 22 | 23 | 29) => "core2",
         (6, 26 | 30 | 31 | 46 | 37 | 44 | 47) => "nehalem",
         (6, 42 | 45 | 58 | 62) => "sandybridge",
-        (6, 60 | 63 | 69 | 70 | 61 | 71 | 79 | 86) => "haswell",
-        (6, 78 | 94 | 142 | 158 | 165 | 166 | 85) => "skylake",
+        (6, 60 | 63 | 69 | 70) => "haswell",
+        (6, 61 | 71 | 79 | 86) => "broadwell",
+        (6, 78 | 94 | 142 | 158 | 165 | 166) => "skylake",
+        (6, 85) => "skylake-server",
         (6, 102) => "cannonlake",
-        (6, 125 | 126 | 106 | 108 | 140 | 141 | 167) => "icelake",
-        // Sapphire Rapids and later servers, then the hybrids from Alder Lake to Panther Lake.
-        (6, 143 | 207 | 173 | 174)
-        | (6, 151 | 154 | 183 | 186 | 191 | 170 | 172 | 181 | 189 | 197 | 198 | 204 | 213 | 229) => {
+        (6, 125 | 126 | 140 | 141 | 167) => "icelake",
+        (6, 106 | 108) => "icelake-server",
+        (6, 143 | 207 | 173 | 174) => "sapphirerapids",
+        // The hybrids from Alder Lake to Panther Lake.
+        (6, 151 | 154 | 183 | 186 | 191 | 170 | 172 | 181 | 189 | 197 | 198 | 204 | 213 | 229) => {
             "p-core"
         }
         // The Atom line, Xeon Phi, and Alder Lake-N, which has no P-core.
@@ -86,7 +92,7 @@ fn amd(family: u32, model: u32) -> &'static str {
         (23, _) => "zen2",
         (25, ..0x10 | 0x20..0x60) => "zen3",
         (25, _) => "zen4",
-        (26, ..0x30 | 0x40..0x50) => "zen5",
+        (26, ..0x30 | 0x40..0x50 | 0x60..0x80) => "zen5",
         (26, 0x50..0x60 | 0x80..0xb0 | 0xc0..0xd0) => "zen6",
         _ => "amd-newer",
     }

@@ -21,9 +21,8 @@ pub struct Core {
     pub key: &'static str,
     /// The name that is shown: `Zen 4`.
     pub name: &'static str,
-    /// The values of `-mcpu` to try. Later ones know more instructions. A family of cores that
-    /// differ too much has none.
-    pub llvm_names: &'static [&'static str],
+    /// LLVM's name for the core, as `-mcpu` takes it. It is empty for a family of different cores.
+    pub llvm_name: &'static str,
     rules: Rules,
     /// Whether the rules are borrowed from an older core. Then no verdict is better than `Likely`.
     assumed: bool,
@@ -65,11 +64,24 @@ impl Core {
         let letters = |name: &'static str| name.chars().filter(char::is_ascii_alphanumeric);
         let id = id.trim().to_ascii_lowercase();
         let is_named = |name| letters(name).eq(id.chars().filter(char::is_ascii_alphanumeric));
-        Self::all().find(|core| is_named(core.key)).or_else(|| {
-            let product = cpuid::PRODUCTS.iter().find(|(name, _)| is_named(name));
-            let key = cpuid::core_key(product.map_or(&id, |(_, cpuid)| cpuid), event)?;
-            Self::all().find(|core| core.key == key)
-        })
+        let product = cpuid::PRODUCTS.iter().find(|(name, _)| is_named(name));
+        match cpuid::core_key(product.map_or(&id, |(_, cpuid)| cpuid), event) {
+            Some(key) => Self::all().find(|core| core.key == key),
+            None if id.is_empty() => None,
+            None => Self::all().find(|core| is_named(core.key) || is_named(core.llvm_name)),
+        }
+    }
+
+    /// The values of `-mcpu` to try: the core's own if it has one, then ever less similar ones.
+    pub fn llvm_models(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let next = |name: &&str| cores::STAND_INS.iter().find(|it| it.0 == *name).map(|it| it.1);
+        let first = if self.llvm_name.is_empty() { next(&self.key) } else { Some(self.llvm_name) };
+        std::iter::successors(first, next)
+    }
+
+    /// Whether the core may pass an integer from a store to a load with no delay, by renaming memory.
+    pub fn may_rename_memory(&self) -> bool {
+        cores::RENAMING_MEMORY.contains(&self.key)
     }
 
     pub fn all() -> impl Iterator<Item = &'static Self> {

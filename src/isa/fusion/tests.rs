@@ -193,7 +193,7 @@ fn cores_are_found_by_cpuid_and_by_name() {
     for (id, key) in [
         ("GenuineIntel,6,15,11", "core2"),
         ("GenuineIntel,6,46,6", "nehalem"),
-        ("GenuineIntel,6,85,4", "skylake"),
+        ("GenuineIntel,6,85,4", "skylake-server"),
         ("GenuineIntel,6,190,0", "e-core"),
         ("AuthenticAMD,23,49,0", "zen2"),
         ("AuthenticAMD,25,1,1", "zen3"),
@@ -209,7 +209,7 @@ fn cores_are_found_by_cpuid_and_by_name() {
         (" Zen 4", "zen4"),
         ("Neoverse_V2", "neoverse-v2"),
         ("POWER10", "power10"),
-        ("Cascade Lake", "skylake"),
+        ("Cascade Lake", "skylake-server"),
     ] {
         assert_eq!(core(id).key, key, "{id}");
     }

@@ -15,7 +15,7 @@ pub fn fill(asm: &AsmText, mentions: &[Mention], facts: &mut Facts) {
     facts.loads =
         exchanges || name.starts_with('l') && !only_computes || name.starts_with("hashchk");
     facts.stores = exchanges
-        || begins(name, &["st", "dcbz", "hashst"]) && !begins(name, &["stop", "stncisync"]);
+        || begins(name, &["st", "dcbz", "hashst"]) && name != "stop" && !name.ends_with("sync");
     facts.atomic = exchanges || matches!(name, "stbcx" | "sthcx" | "stwcx" | "stdcx" | "stqcx");
     if facts.uses_memory() {
         // Either register of an indexed form may be its base.
@@ -31,6 +31,7 @@ fn operation(name: &str, asm: &AsmText) -> Operation {
     let same_sources = || matches!(asm.parts()[..], [_, a, b] if a == b);
     match name {
         "nop" | "xnop" => Operation::Nop,
+        _ if name.ends_with("sync") || name == "eieio" => Operation::Barrier,
         _ if begins(stem, &["div", "mod", "sqrt", "ddiv"]) => Operation::Divide,
         _ if begins(name, &["tw", "td", "trap"]) => Operation::Trap,
         _ if name != "cmpb" && begins(name, &["cmp", "fcmp", "xscmpu", "xscmpo", "dcmp"]) => {

@@ -75,6 +75,7 @@ fn operation(asm: &AsmText) -> Option<Operation> {
         }
         "li" | "vmv.v.i" | "vmv.v.x" | "fmv.d.x" | "fmv.w.x" if is_zero() => Operation::Zero,
         "vmclr.m" => Operation::Zero,
+        "fence" | "fence.tso" => Operation::Barrier,
         "mv" | "vmv.v.v" | "vmmv.m" | "vmv1r.v" | "vmv2r.v" | "vmv4r.v" | "vmv8r.v" => {
             Operation::Move
         }

@@ -34,6 +34,7 @@ fn operation(asm: &AsmText) -> Operation {
         "d" | "dr" | "dl" | "dlr" | "dlg" | "dlgr" | "dp" | "vdp" | "vrp" | "vsdp" => Operation::Divide,
         _ if begins(name, &["dsg", "dd", "de", "dx", "didb", "dieb", "sq", "vfd", "wfd", "vfsq", "wfsq"]) => Operation::Divide,
         "lr" | "lgr" | "ler" | "ldr" | "lxr" | "vlr" | "ldgr" | "lgdr" => Operation::Move,
+        "bnor" | "br" if parts == ["%r0"] => Operation::Barrier,
         "lzer" | "lzdr" | "lzxr" | "vzero" => Operation::Zero,
         "lhi" | "lghi" | "vrepib" | "vrepih" | "vrepif" | "vrepig" if matches!(parts[..], [_, "0"]) => Operation::Zero,
         "xr" | "xgr" | "sr" | "sgr" | "slr" | "slgr" | "vx" if same_sources => Operation::Zero,

@@ -8,6 +8,7 @@ mod known;
 mod random;
 mod references;
 mod registers;
+mod reloads;
 
 use super::*;
 use crate::model::{Address, Offset};

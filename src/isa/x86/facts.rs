@@ -77,6 +77,7 @@ fn operation(instruction: &Instruction) -> Operation {
         && instruction.op_register(count - 2) == instruction.op_register(count - 1);
     match instruction.mnemonic() {
         Nop | Fnop | Reservednop => Operation::Nop,
+        Mfence | Lfence | Sfence => Operation::Barrier,
         Div | Idiv | Divss | Divsd | Divps | Divpd | Sqrtss | Sqrtsd | Sqrtps | Sqrtpd
         | Vdivss | Vdivsd | Vdivsh | Vdivps | Vdivpd | Vdivph
         | Vsqrtss | Vsqrtsd | Vsqrtsh | Vsqrtps | Vsqrtpd | Vsqrtph

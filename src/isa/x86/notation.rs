@@ -150,6 +150,7 @@ impl<'a> InstructionText<'a> {
             {
                 Operation::Compare
             }
+            "mfence" | "lfence" | "sfence" => Operation::Barrier,
             "zeroupper" | "zeroall" => Operation::Zero,
             _ if plain && same_sources && begins(name, &["xor", "pxor"]) => Operation::Zero,
             _ if plain

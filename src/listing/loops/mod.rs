@@ -6,15 +6,13 @@ use std::sync::Arc;
 
 use unicode_width::UnicodeWidthStr;
 
-pub use summary::trait_name;
+pub use summary::class_name;
 
 use super::{
     Cell, Column, Columns, Line, ReportOptions, Role, count, describe_filter, describe_samples,
     model, percent,
 };
-use crate::analysis::{
-    AnalysisOptions, HotLoop, IpcEvents, LoopSearch, MAX_MODELLED_LOOPS, NoModel,
-};
+use crate::analysis::{AnalysisOptions, HotLoop, IpcEvents, LoopSearch, NoModel};
 use crate::model::{Diagnostic, EventId};
 use crate::query::{View, Weight};
 use crate::words::base_name;
@@ -86,11 +84,13 @@ impl LoopList {
         let Some(mut search) = self.search.take() else { return false };
         let Some(rows) = search.next() else {
             self.problems.extend(self.unseen(search));
-            let unmodelled = self.rows.len().saturating_sub(MAX_MODELLED_LOOPS);
-            self.problems.extend((self.modelled && unmodelled > 0).then(|| {
-                Diagnostic::new(format!("only the {MAX_MODELLED_LOOPS} hottest loops are modelled"))
-                    .with_remedy("choose others with --symbol-filter")
-            }));
+            // Of a recording, the loops without a model are too cold to deserve a warning.
+            let modelled = self.rows.iter().filter(|row| row.model.is_some()).count();
+            if self.modelled && self.view.event.is_none() && modelled < self.rows.len() {
+                let cause = format!("only the first {modelled} loops are modelled");
+                self.problems
+                    .push(Diagnostic::new(cause).with_remedy("choose others with --symbol-filter"));
+            }
             return false;
         };
         for row in &rows {
@@ -129,7 +129,9 @@ impl LoopList {
     pub fn about_the_model(&self) -> Option<String> {
         let source =
             model::source(self.rows.iter().find_map(|row| row.model.as_ref()?.as_ref().ok())?);
-        Some(format!("Model: cycles per iteration by {source}, not measured; ? may be far off"))
+        Some(format!(
+            "Model: fewest cycles per iteration, by {source}; > the samples show more; ? may be far off"
+        ))
     }
 
     /// The lines above printed rows. They start with `#`, as in perf.
@@ -186,7 +188,7 @@ impl LoopList {
         let blank = Column::flexible(Kind::Source, "", 0);
         let rest = [
             view.has_branch_records().then(|| Column::right(Kind::Trips, "Trips", 8)),
-            self.modelled.then(|| Column::right(Kind::Model, "Model cycles", 13)),
+            self.modelled.then(|| Column::right(Kind::Model, "Model cycles", 14)),
             Some(Column::flexible(Kind::Name, "Loop", name_width.unwrap_or(0).clamp(4, 48))),
             // In print, a colder loop shows its source even if none of the first loops has any.
             Some(if source_width > 0 { source().priority(4) } else { blank }),
@@ -210,7 +212,7 @@ impl LoopList {
         self.columns.row(width, |&kind, room| match kind {
             Kind::Own => Cell::percent(share),
             Kind::Bar => Cell::bar(share, row.own.percent_of(self.rows[0].own), room),
-            Kind::Total => Cell::percent(row.total.percent_of(self.whole)),
+            Kind::Total => Cell::percent((row.total + row.callees).percent_of(self.whole)),
             Kind::Event(at) => Cell::percent(row.others[at].percent_of(self.others[at].1)),
             Kind::Ipc => number(self.ipc(row).map(|ipc| format!("{ipc:.2}"))),
             Kind::Samples => Cell::count(row.own.samples),
@@ -228,7 +230,8 @@ impl LoopList {
         let parts = match &row.model {
             Some(modelled) => model::verdict(modelled),
             None => {
-                let source = row.place.as_ref().map(|_| Line::of(Role::Source, self.location(row)));
+                let source =
+                    row.source.as_ref().map(|_| Line::of(Role::Source, self.location(row)));
                 source.into_iter().chain(summary::body(&row.body, None)).collect()
             }
         };
@@ -247,7 +250,7 @@ impl LoopList {
     }
 
     fn location(&self, row: &HotLoop) -> String {
-        let Some(frame) = &row.place else { return String::new() };
+        let Some(frame) = &row.source else { return String::new() };
         let file = if self.full_paths { &frame.file } else { base_name(&frame.file) };
         format!("{file}:{}", frame.line)
     }

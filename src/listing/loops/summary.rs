@@ -4,12 +4,13 @@ use crate::analysis::{Annotation, InstructionClass, LoopBody, LoopId, Trips};
 use crate::listing::{Line, Options, Role, count, model, plural};
 
 /// What one instruction of the kind is called.
-pub fn trait_name(kind: InstructionClass) -> &'static str {
+pub fn class_name(kind: InstructionClass) -> &'static str {
     match kind {
         InstructionClass::Vector => "vector",
         InstructionClass::Stack => "stack access",
         InstructionClass::Divide => "divide",
         InstructionClass::Atomic => "atomic",
+        InstructionClass::Barrier => "barrier",
         InstructionClass::Call => "call",
         InstructionClass::Load => "load",
         InstructionClass::Store => "store",
@@ -25,7 +26,7 @@ pub(super) fn body(body: &LoopBody, marked: Option<InstructionClass>) -> Vec<Lin
         (InstructionClass::Vector, n) => format!("{} vector ({}-bit)", count(n), body.vector_bits),
         (InstructionClass::Stack, 1) => "1 stack access".into(),
         (InstructionClass::Stack, n) => format!("{} stack accesses", count(n)),
-        (_, n) => plural(n, trait_name(kind)),
+        (_, n) => plural(n, class_name(kind)),
     };
     // One exit is not worth a mention, since every loop that ends has one.
     let is_notable = |&kind: &InstructionClass| match kind {
@@ -70,7 +71,7 @@ impl Annotation {
     pub fn rows_at_head(&self, index: usize) -> usize {
         let weights = &self.weights;
         let shown = |&id: &LoopId| weights.function.is_zero() || !weights.loops[id].is_zero();
-        let rows = |id| 1 + self.models.get(&id).map_or(0, |it| self.model_rows(id, it).len());
+        let rows = |id| 1 + self.model_rows(id, &Options::default()).len();
         self.code.loop_at(index).filter(shown).map_or(0, rows)
     }
 
@@ -78,8 +79,8 @@ impl Annotation {
     pub fn row_at_head(&self, index: usize, nth: usize, options: &Options, room: usize) -> Line {
         let Some(id) = self.code.loop_at(index) else { return Line::default() };
         if let Some(nth) = nth.checked_sub(1) {
-            let rows = self.models.get(&id).map(|modelled| self.model_rows(id, modelled));
-            return join(rows.and_then(|it| it.into_iter().nth(nth)).unwrap_or_default(), room);
+            let rows = self.model_rows(id, options);
+            return join(rows.into_iter().nth(nth).unwrap_or_default(), room);
         }
         let trips = self.trips(id).map(|trips| match trips.per_entry() {
             Some(_) => format!("{} trips per entry", brief_trips(trips)),
@@ -120,7 +121,7 @@ impl Annotation {
         let found = id.and_then(|id| self.models.get(&id)?.as_ref().ok());
         let (role, note) =
             found.and_then(|it| model::note(it, self.code.instructions[index].offset)).unzip();
-        let marked = marked.map(|kind| format!("◂ {}", trait_name(kind)));
+        let marked = marked.map(|kind| format!("◂ {}", class_name(kind)));
         [(Role::Match, marked), (role.unwrap_or(Role::Faint), note)]
     }
 }

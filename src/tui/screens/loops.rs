@@ -119,6 +119,7 @@ impl Content for Arc<HotCode> {
         ("Total", "the time in the loop with its inner loops"),
         ("Trips", "iterations for each entry, from branch records"),
         ("Model cycles", "llvm-mca's cycles per iteration, and what bounds them"),
+        (">", "slower than the model: the samples pile up after memory accesses or branches"),
         ("?", "the model may be far off; the annotation says why"),
         ("Offsets", "the first and the last sampled instruction of a region"),
     ];

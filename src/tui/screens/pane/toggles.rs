@@ -4,7 +4,7 @@ use super::Pane;
 use super::navigating::NEEDS_PAIR;
 use super::source_panel::SourcePanel;
 use crate::isa::{Role, Syntax};
-use crate::listing::{Comments, Counts, Offsets, Options, Row, plural, trait_name};
+use crate::listing::{Comments, Counts, Offsets, Options, Row, class_name, plural};
 use crate::query::Measure;
 use crate::tui::prelude::*;
 use crate::tui::screens::overview;
@@ -177,7 +177,7 @@ impl Pane {
                 let marked =
                     annotation.next_mark(self.options.marked, self.spot().map(|it| it.index));
                 shared.settings.options.marked = marked;
-                shared.say(format!("Marked: {}", marked.map_or("nothing", trait_name)));
+                shared.say(format!("Marked: {}", marked.map_or("nothing", class_name)));
             }
             Do::Expand | Do::FoldAll => self.fold(action == Do::FoldAll, shared),
             Do::Columns => self.is_merged = Some(!self.shape.is_merged),
