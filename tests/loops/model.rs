@@ -196,8 +196,8 @@ fn long_independent_chains_are_bound_by_neither() {
 #[test]
 #[ignore = "needs llvm-mca"]
 fn a_core_that_llvm_lacks_gets_a_named_stand_in() {
-    let (out, _) = run("annotate -i ppc64le.o scalar_sum --model --cpuid power8", real_path());
-    assert!(out.contains("for pwr9 in place of POWER8"), "{out}");
+    let (out, _) = run("annotate scalar_sum --model --cpuid AuthenticAMD,99,1,1", real_path());
+assert!(out.contains(" in place of newer AMD core"), "{out}");
 }
 
 /// The twins in pairs.tsv differ only in their data, so the cause of the slower one's time is known.

@@ -95,7 +95,7 @@ pub const STAND_INS: &[(&str, &str)] = &[
     ("cortex-a76", "neoverse-n1"), ("cortex-a77", "neoverse-n1"), ("cortex-a78", "neoverse-n2"),
     ("cortex-x1", "neoverse-v1"),
     ("apple-newer", "apple-m2"), ("apple-m2", "apple-m1"), ("apple-m1", "apple-a14"),
-    // llvm-mca cannot use LLVM's tables for POWER7 and POWER8.
+    // Older versions of llvm-mca cannot use LLVM's tables for POWER7 and POWER8.
     ("pwr7", "pwr8"), ("pwr8", "pwr9"), ("pwr9", "pwr10"),
     ("power-newer", "pwr11"), ("pwr11", "pwr10"),
     ("sifive-p670", "sifive-p550"), ("sifive-p550", "sifive-p450"),
