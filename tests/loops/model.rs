@@ -197,7 +197,7 @@ fn long_independent_chains_are_bound_by_neither() {
 #[ignore = "needs llvm-mca"]
 fn a_core_that_llvm_lacks_gets_a_named_stand_in() {
     let (out, _) = run("annotate scalar_sum --model --cpuid AuthenticAMD,99,1,1", real_path());
-assert!(out.contains(" in place of newer AMD core"), "{out}");
+    assert!(out.contains(" in place of newer AMD core"), "{out}");
 }
 
 /// The twins in pairs.tsv differ only in their data, so the cause of the slower one's time is known.

@@ -116,10 +116,10 @@ impl Content for Arc<HotCode> {
     const KEYS: &[Section] = KEYS;
     const SIGNS: Signs = &[
         ("Self", "the time in the loop without its inner loops"),
-        ("Total", "the time in the loop with its inner loops"),
+        ("Total", "the time in the loop with its inner loops and callees"),
         ("Trips", "iterations for each entry, from branch records"),
         ("Model cycles", "llvm-mca's cycles per iteration, and what bounds them"),
-        (">", "slower than the model: the samples pile up after memory accesses or branches"),
+        (">", "slower than the model, as the samples show"),
         ("?", "the model may be far off; the annotation says why"),
         ("Offsets", "the first and the last sampled instruction of a region"),
     ];

@@ -95,7 +95,7 @@ fn fusion_marks_toggle_and_follow_the_chosen_core() {
 #[test]
 fn skylake_has_its_erratum_and_does_not_fuse_memory_with_an_immediate() {
     let mut driver = hottest("x86-native");
-    driver.resize(120, 30).menu("core").keys("Home Down Down Down Down Enter ^");
+    driver.resize(120, 30).menu("core").keys("Home Down Down Down Down Down Enter ^");
     driver.snapshot("skylake");
     driver.shows("JCC erratum").is_on("cmpb $0x7,(%rsi,%rcx,1) loop").shows("Not fused on Skylake");
 }
