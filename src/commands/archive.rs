@@ -152,7 +152,7 @@ fn gather(view: &View, contents: Contents, progress: &Progress) -> Result<(), Ca
     Ok(())
 }
 
-/// Lets a signal end the packing by way of an error, which removes the unfinished file.
+/// Makes a signal cancel the packing with an error, so that the unfinished file is removed.
 fn cancelled_by_signal() -> std::io::Result<Arc<Progress>> {
     let progress = Arc::new(Progress::default());
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;

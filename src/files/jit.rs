@@ -127,7 +127,8 @@ impl Finder {
         Some(found)
     }
 
-    /// As [`Self::file_in_tmp`], but not a copy.
+    /// As [`Self::file_in_tmp`], but looks only in /tmp itself, and not for a copy beside the
+    /// recording.
     fn original_in_tmp(&self, name: JitFileName, process: &RecordedProcess) -> Option<PathBuf> {
         let on_host = name.in_tmp();
         let is_local = self.origin() == Origin::ThisBoot && !self.is_unpacked;
@@ -206,7 +207,7 @@ impl Finder {
         [self.kept_jit_files().paths.clone(), beside].concat()
     }
 
-    /// Says that one of the files from [`Self::jit_beside`] belongs to the recording.
+    /// Records that one of the files from [`Self::jit_beside`] belongs to the recording.
     pub fn note_jit(&self, path: &Path) {
         if let Some(name) = self.name_beside(path) {
             self.note(Kind::Jit, name.into(), &name.to_string_lossy(), Packed::At(path.into()));

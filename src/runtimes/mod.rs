@@ -1,6 +1,6 @@
 //! What each language runtime calls its functions, tiers and stubs: one file for each runtime.
 //!
-//! A recording does not say which runtime made a name, so each question is put to all of them.
+//! A recording does not say which runtime made a name, so each lookup tries all of them.
 
 mod dotnet;
 mod go;
@@ -155,8 +155,8 @@ pub fn failure_handled_by(name: &str) -> Option<Failure> {
     handlers.find(|(part, _)| name.contains(part)).map(|&(_, failure)| failure)
 }
 
-/// The texts behind which a number in a name only counts functions in the order of their making,
-/// as in `TRACE_3`. The number may differ in the next run.
+/// The prefixes that a runtime follows with a serial number in a function's name, as in `TRACE_3`.
+/// The number may differ in the next run.
 pub fn counter_prefixes() -> impl Iterator<Item = &'static str> {
     RUNTIMES.iter().flat_map(|runtime| runtime.counter_prefixes).copied()
 }

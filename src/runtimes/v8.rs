@@ -117,11 +117,11 @@ const MARKS: [(&str, &str); 6] = [
     ("o+", "Maglev OSR"),
     ("o*", "TurboFan OSR"),
 ];
-/// A WebAssembly function has its index and its tier behind its name: `JS:sum-5-liftoff`.
+/// A WebAssembly function has its index and its tier after its name: `JS:sum-5-liftoff`.
 const WASM_SUFFIXES: [(&str, &str); 2] = [("-liftoff", "Liftoff"), ("-turbofan", TURBOFAN)];
 
 struct Name<'a> {
-    /// It is `JS` for all of [`FUNCTION_TAGS`].
+    /// The tag is `JS` for all of [`FUNCTION_TAGS`].
     tag: &'a str,
     tier: Option<&'static str>,
     /// The function's own name, and its location or its index.

@@ -159,7 +159,8 @@ impl Recording {
         body.map(Body::within_limit)
     }
 
-    /// Julia 1.12 announces many functions before it has written their code, so its dump has zeros.
+    /// Fills a body of zeros from the code that `jittui record` copied. Julia 1.12 announces many
+    /// functions before it has written their code, so its dump has zeros.
     fn copy_of_blank(&self, mut body: Body, routine: &FunctionRef) -> Result<Body, Diagnostic> {
         let image = self.map.images.at(routine.origin.viewpoint);
         if let Content::Bytes(bytes) = &mut body.content
@@ -171,7 +172,8 @@ impl Recording {
             .with_remedy("record with `jittui record -- COMMAND`, which copies the sampled code"))
     }
 
-    /// Only a HotSpot log has comments, and they say where its calls are.
+    /// Updates the calls in code from a HotSpot log with the later bytes that `jittui record`
+    /// copied. The log's comments say where the calls are, and no other code has comments.
     fn with_patched_calls(&self, mut body: Body, routine: &FunctionRef) -> Body {
         let image = self.map.images.at(routine.origin.viewpoint);
         if !body.comments.is_empty()

@@ -22,7 +22,7 @@ type Described = (Wanted, Option<RecordedInode>);
 pub struct Catalogue {
     pub binaries: Binaries,
     ids: FxHashMap<Wanted, BinaryId>,
-    /// The result of [`Finder::identify`] for each description.
+    /// The result of `Finder::identify` for each description.
     identities: FxHashMap<Described, Wanted>,
     versions: Versions,
     embedded: FxHashMap<String, EmbeddedFile>,

@@ -1,4 +1,5 @@
-//! A loop in a few words, and the notes on the instructions behind them.
+//! The summary of a loop, such as `14 instructions`, and the notes on the instructions that it
+//! counts.
 
 use crate::analysis::{Annotation, InstructionClass, LoopBody, LoopId, Trips};
 use crate::listing::{Line, Options, Role, count, model, plural};

@@ -42,7 +42,7 @@ pub struct Jits {
     missing: FxHashMap<ImageId, String>,
     /// For each image, the nearest one in `missing` among itself and its ancestors.
     nearest_missing: Table<ImageId, Option<ImageId>>,
-    /// The same for `layers`.
+    /// For each image, the nearest one that has `layers` among itself and its ancestors.
     nearest_described: Table<ImageId, Option<ImageId>>,
     inheritance: Inheritance,
     pub diagnostics: Vec<Diagnostic>,

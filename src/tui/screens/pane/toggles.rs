@@ -189,7 +189,7 @@ impl Pane {
         }
     }
 
-    /// The model stands at the head of a loop, so the cursor goes there.
+    /// The model is shown at the head of a loop, so the cursor goes there.
     fn show_model(&mut self, shared: &mut Shared) {
         match self.loop_heads_around().first() {
             _ if shared.analysis.modeller.is_none() => return,
