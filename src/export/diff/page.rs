@@ -35,7 +35,7 @@ enum Code {
     /// The function has samples on one side only, so the other side's code is not known.
     Single {
         function: Functions,
-        title: Line,
+        title: Box<Line>,
         side: Side,
     },
 }
@@ -50,7 +50,7 @@ impl Listing {
         let sides = Vec::from_iter(Side::BOTH.into_iter().filter(|&it| pair.halves[it].is_some()));
         let code = match sides[..] {
             [side] if has_samples => {
-                let title = diff::pair_title(&pair);
+                let title = Box::new(diff::pair_title(&pair));
                 let annotation = Vec::from_iter(pair.halves[side].take().map(|it| it.annotation));
                 let function = Functions::new(&format!("{id}-only"), annotation, *options);
                 Code::Single { function, title, side }
