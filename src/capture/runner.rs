@@ -26,7 +26,7 @@ use crate::work::Progress;
 const POLL_PAUSE: Duration = Duration::from_millis(10);
 /// The time between SIGTERM and SIGKILL for a run that is cancelled.
 const GRACE: Duration = Duration::from_secs(2);
-/// Of a run's output, this many bytes from the end are kept.
+/// This many bytes at the end of a run's output are kept.
 const MAX_OUTPUT: u64 = 64 << 10;
 
 pub struct Runner {

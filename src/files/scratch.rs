@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use tempfile::TempDir;
 
 /// This shell script reads from a pipe that only jittui holds, so it wakes when jittui has ended. It
-/// tries twice, since the command may still write a file while perf ends it.
+/// tries twice, since a recorded program may still write a file while perf ends it.
 const CLEANUP_SCRIPT: &str =
     r#"read _; command -p rm -rf -- "$1" || { sleep 1; command -p rm -rf -- "$1"; }"#;
 

@@ -8,13 +8,14 @@ use crate::store::Table;
 
 #[derive(Default)]
 pub struct CalleeTime {
-    /// An outer activation comes before those inside it.
+    /// The activations of each function. An outer one comes before those inside it.
     by_function: FxHashMap<FunctionId, Vec<Activation>>,
     /// The weight of all samples in the scope.
     pub all: Weight,
 }
 
-/// A function that is at `offset`. Under recursion, it is inside another activation of itself.
+/// A function on a call stack, executing the instruction at `offset`. Under recursion, `outer` is
+/// the index of the enclosing activation of the same function.
 struct Activation {
     offset: Offset,
     outer: Option<usize>,

@@ -29,7 +29,7 @@ pub struct Compilations {
     pub tiers: Vec<(String, Weight)>,
     /// The functions that have samples, deoptimisations or megamorphic sites, the hottest first.
     pub functions: Vec<CompiledFunction>,
-    /// The most frequent come first.
+    /// The compilations that failed, the most frequent first.
     pub failures: Vec<CompileFailure>,
     /// What the recording lacks, and how to get it.
     pub advice: Vec<Diagnostic>,
@@ -42,7 +42,7 @@ pub struct CompiledFunction {
     pub source: Option<SourceFrame>,
     pub weight: Weight,
     pub concern: Option<Concern>,
-    /// They are in order of time, and there is at least one.
+    /// The compilations in order of time. There is at least one.
     pub compilations: Vec<Compilation>,
     pub megamorphic: Vec<MegamorphicSite>,
 }
@@ -53,7 +53,7 @@ pub struct Compilation {
     /// The JIT's own number for the compilation.
     pub id: Option<u32>,
     pub tier: Option<String>,
-    /// Whether it is known to be entered in a running loop.
+    /// Whether it is known to be an on-stack replacement, which is entered in a running loop.
     pub is_osr: bool,
     pub loaded: Option<Time>,
     pub weight: Weight,
@@ -142,8 +142,8 @@ fn functions(view: &View) -> Vec<CompiledFunction> {
     groups.into_values().filter_map(function).collect()
 }
 
-/// Puts `compilations` in order of time. The recorder may have copied one that a log has too, or
-/// several forms of one, and those become one.
+/// Puts `compilations` in order of time. Entries with the same pid and compile id are merged: the
+/// recorder may have copied a compilation that a log has too, or several forms of it.
 fn without_copies(mut compilations: Vec<Compilation>) -> Vec<Compilation> {
     compilations.sort_by_key(|it| (it.pid, it.id, it.loaded.is_none(), it.loaded));
     compilations.dedup_by(|copy, first| {

@@ -38,7 +38,7 @@ pub struct Args {
     /// What to compare it with [default: perf.data]
     #[arg(value_name = "AFTER")]
     second: Option<PathBuf>,
-    /// Take BEFORE and AFTER for commands, and record them alternately
+    /// Treat BEFORE and AFTER as commands, and record them alternately
     #[arg(long, requires = "second", conflicts_with_all = ["before", "after"], help_heading = "Run")]
     run: bool,
     /// Stop after this time, even if some hot rows are still unclear

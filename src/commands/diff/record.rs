@@ -1,4 +1,5 @@
-//! `diff --run`: records two commands alternately, until the hot rows are decided or the time is spent.
+//! `diff --run`: records two commands alternately, until the hot functions have a clear verdict or
+//! the time budget is spent.
 
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
@@ -35,7 +36,8 @@ const MAX_KILOBYTES: u64 = 1 << 20;
 const MAX_WARM_UP: f64 = 0.1;
 /// At most this fraction of the time goes into comparing the runs so far.
 const MAX_LOOKING: f64 = 0.05;
-/// A short run needs many samples. A prime rate does not keep step with a program's own period.
+/// A short run needs many samples. A prime rate avoids sampling in lockstep with a periodic
+/// program.
 const FREQUENCY: &str = "9973";
 
 pub struct RunTask {
@@ -96,7 +98,7 @@ enum End {
     Interrupted,
 }
 
-/// The runs are in the runner's folder, unless the user keeps them.
+/// Records and loads the runs. They go to the runner's temporary folder, or to that of `--keep`.
 pub fn record(
     session: &mut Session,
     task: &DiffTask,
@@ -233,7 +235,8 @@ impl Series<'_, '_> {
     /// Returns `None` if the user interrupts it.
     fn record_pair(&mut self) -> anyhow::Result<Option<Sides<RunTimes>>> {
         let pair = self.manifest.pairs.len();
-        // In the order before, after, after, before, a steady drift of the machine cancels out.
+        // The sides run in the order before, after, after, before, so that a steady drift of the
+        // machine cancels out.
         let first = if pair.is_multiple_of(2) { Side::Before } else { Side::After };
         let mut times = Sides::<RunTimes>::default();
         for side in [first, first.other()] {
