@@ -21,7 +21,8 @@ const FILE_CLOCK_TICK: u64 = 10_000_000;
 
 #[derive(Default)]
 pub struct Versions {
-    /// For each inode, the times from which on its later versions were mapped, in their order.
+    /// For each inode, the start time of each later version, in order. A mapping made at or after
+    /// that time has that version.
     starts: FxHashMap<RecordedInode, Vec<Time>>,
 }
 
@@ -78,7 +79,8 @@ impl Finder {
     }
 
     /// If the file at `path` has `inode` and was written during the recording, returns the earliest
-    /// time at which that can have been. A copy that the recorder has kept makes this needless.
+    /// time at which that can have been. Returns `None` if the recorder has kept a copy of the
+    /// file.
     fn time_of_writing(
         &self,
         path: &Path,
@@ -88,7 +90,7 @@ impl Finder {
         let path = self.host.path(path)?;
         let status = path.metadata().ok()?;
         let written = status.modified().ok().max(status.created().ok())?;
-        // Unlike the time of the last change, this one is not moved by a later `touch`.
+        // The recording's creation time is used, since a later `touch` does not change it.
         let started = self.recording.metadata().ok()?.created().ok()?;
         let length = times.end().0.saturating_sub(times.start().0);
         let kept = self.stored_path(&Wanted { inode: Some(inode), ..Wanted::default() });

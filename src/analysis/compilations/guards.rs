@@ -8,7 +8,8 @@ impl Disassembly {
     /// The instruction that went to the exit of `deopt`, or else that exit's call. It is `None` if the
     /// log does not tell which of several it was, or if no check of this code has failed.
     ///
-    /// The log gives the exit itself, or only the source position, which one guard alone may have.
+    /// The log gives either the exit itself or only a source position. A position is enough if
+    /// exactly one guard has it.
     pub fn guard_of(&self, deopt: &Deopt, recording: &Recording) -> Option<usize> {
         let jumps_to = |start: usize| self.graph.edges.iter().filter(move |edge| edge.to == start);
         let has_position = |index: usize, lines: &crate::code::Lines| {

@@ -21,9 +21,9 @@ const SURE_SHARE: f64 = 0.7;
 pub const MAX_SHORT_PATH: usize = 8;
 /// A cause is named if its piles have this percentage of the loop's own samples.
 const MIN_PERCENT: f64 = 20.0;
-/// A branch goes a way if the block there has this share of the loop's samples.
+/// A direction of a branch counts as used if the block there has this share of the loop's samples.
 const MIN_SHARE_OF_WAY: f64 = 0.01;
-/// Branch records clear a branch that is mispredicted less often than this.
+/// A branch is not blamed if branch records show it mispredicted less often than this.
 const MIN_MISPREDICTED: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

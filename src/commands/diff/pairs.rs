@@ -15,7 +15,7 @@ const VERSION: u32 = 1;
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
     version: u32,
-    /// Only for titles. They are never run from here.
+    /// The commands are used only for titles. jittui never runs a command from this file.
     pub commands: Sides<String>,
     pub pairs: Vec<Sides<RunTimes>>,
 }

@@ -22,7 +22,7 @@ pub struct PairListing {
     pair: FunctionPair,
     options: Options,
     layout: PairLayout,
-    /// For each side, the step of each instruction.
+    /// For each side, the index of each instruction's row in the alignment (`pair.steps`).
     steps: Sides<Vec<usize>>,
     /// The row whose time changed most, or else the first that differs.
     most_changed: Option<usize>,

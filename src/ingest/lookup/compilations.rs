@@ -8,7 +8,8 @@ use crate::code::jit::{CompileFailure, CompileInfo, JitFile, JitKind, Megamorphi
 use crate::ingest::owners::{CodeRef, Hit, SpaceAtTime, SpaceId};
 use crate::model::{ObjectKind, Pid, Time};
 
-/// Its time is `None` if the log's clock cannot be related to that of the samples.
+/// A deoptimisation. Its time is `None` if the log's clock cannot be related to that of the
+/// samples.
 pub type Deopt = crate::code::jit::Deopt<Option<Time>>;
 
 /// One piece of generated code.

@@ -30,7 +30,7 @@ pub struct V8Log {
     position: u64,
     functions: Vec<Function>,
     function_ids: FxHashMap<Arc<str>, usize>,
-    /// The optimised code, in the order of its making.
+    /// The optimised code, in the order in which it was compiled.
     codes: Vec<Code>,
     by_address: FxHashMap<u64, SmallVec<[usize; 1]>>,
     pub megamorphic: FxHashSet<MegamorphicSite>,
@@ -60,7 +60,8 @@ struct Script {
 #[derive(Clone)]
 pub struct Code {
     function: usize,
-    /// In nanoseconds since the start of its isolate, as are the times of its deoptimisations.
+    /// When it was compiled, in nanoseconds since the start of its isolate, as are the times of its
+    /// deoptimisations.
     time: u64,
     address: u64,
     size: u64,
@@ -78,7 +79,7 @@ struct Inlining {
 }
 
 impl Code {
-    /// The time of each is in nanoseconds after the code was made.
+    /// The deoptimisations, each with its time in nanoseconds after the code was compiled.
     pub fn deopts(&self) -> Vec<Deopt<u64>> {
         let since_made = |time: u64| time.saturating_sub(self.time);
         let deopts = self.deopts.iter().cloned();

@@ -4,7 +4,8 @@ use crate::code::SourceFrame;
 use crate::code::jit::history::position;
 use crate::runtimes::v8;
 
-/// Each escape stands for one unit of UTF-16. This is its length, for the byte after the backslash.
+/// The length in bytes of an escape that has `kind` after its backslash. Each escape stands for one
+/// unit of UTF-16.
 fn escape_length(kind: Option<&u8>) -> usize {
     match kind {
         Some(b'x') => 4,
@@ -68,7 +69,8 @@ pub fn number(field: &[u8]) -> Option<u64> {
     }
 }
 
-/// Splits `C39O28I0C72O30` before each `first`, and gives the numbers that follow `letters` in each part.
+/// Splits `C39O28I0C72O30` at each occurrence of the first of `letters`, and gives the numbers that
+/// follow `letters` in each part.
 pub fn records<const N: usize>(
     text: &[u8],
     letters: [u8; N],
