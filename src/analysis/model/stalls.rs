@@ -44,7 +44,8 @@ pub struct Stall {
     pub percent: f64,
 }
 
-/// The likely causes, the largest first. `is_explained` says of a memory access that it is no suspect.
+/// The likely causes, the largest first. `is_explained` returns true for a memory access that must
+/// not be blamed.
 pub fn find(
     annotation: &Annotation,
     id: LoopId,

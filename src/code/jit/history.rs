@@ -18,7 +18,8 @@ pub struct CompileInfo {
     pub is_osr: bool,
 }
 
-/// Compiled code gave up, and let a lower tier go on. `T` is the type of its time.
+/// A deoptimisation: compiled code handed execution back to a lower tier. `T` is the type of its
+/// time.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Deopt<T> {
     pub time: T,
@@ -59,8 +60,8 @@ impl<T> Deopt<T> {
     }
 }
 
-/// Adds `event` to the `events` of one compilation, each of which has a count. In a long list, it
-/// counts for the last one that `is_same`.
+/// Adds `event` to the `events` of one compilation, each of which has a count. Once the list is
+/// long, it is only added to the count of the last event that `is_same`.
 pub(super) fn add_bounded<E>(
     events: &mut Vec<(E, u64)>,
     event: E,

@@ -1,4 +1,4 @@
-//! Reads the lines of V8's log. A line that is unknown or damaged is passed over.
+//! Reads the lines of V8's log. A line that is unknown or damaged is skipped.
 
 use std::io::{self, BufRead, Read, Seek, SeekFrom};
 use std::sync::Arc;
