@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Disassembly, Exit, Fusion, LoopId, ModelResult, Modeller, Sources, Weights};
-use crate::ingest::{DataSymbol, FunctionRef};
+use crate::ingest::{DataSymbol, Deopt, FunctionRef};
 use crate::isa::Syntax;
 use crate::isa::fusion::Core;
 use crate::model::{Diagnostic, EventId, FunctionId};
@@ -45,6 +45,8 @@ pub struct Annotation {
     pub models: FxHashMap<LoopId, ModelResult>,
     /// If the view's event has no sample in the function, the events that have some, and how many.
     pub samples_elsewhere: Vec<(EventId, u64)>,
+    /// The deoptimisations in a JIT's log, each with the guard that fired if that is known.
+    pub deopts: Vec<(Deopt, Option<usize>)>,
 }
 
 impl Annotation {
@@ -97,7 +99,12 @@ impl Annotation {
             let count_in = |event| (event, view.self_time_of(event).functions[id].samples);
             samples_elsewhere.extend(view.other_events().map(count_in).filter(|it| it.1 > 0));
         }
+        let with_guard = |deopt| {
+            let guard = code.guard_of(&deopt, view.recording());
+            (deopt, guard)
+        };
         let mut annotation = Self {
+            deopts: view.recording().deopts(&code.routine).into_iter().map(with_guard).collect(),
             models: FxHashMap::default(),
             samples_elsewhere,
             fusion: fusion.unwrap_or_else(|| Arc::new(Fusion::new(&code, core))),

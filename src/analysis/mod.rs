@@ -28,7 +28,7 @@ pub use crate::code::SourceFrame;
 pub use annotation::{AnalysisOptions, Annotation};
 pub use body::{InstructionClass, LoopBody, Trips};
 pub use branch_counts::BranchCounts;
-pub use compilations::{Compilation, Compilations, CompiledFunction, Concern};
+pub use compilations::{Compilation, Compilations, CompiledFunction, Concern, WorkWeights};
 pub use disassembly::Disassembly;
 pub use exits::{Exit, ExitKind};
 pub use fusion::Fusion;

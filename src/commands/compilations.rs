@@ -9,6 +9,7 @@ use super::plan::{Environment, Output, Plan, Task};
 use super::session::Session;
 use crate::export::{Printer, json};
 use crate::listing::{CompilationList, Line, MIN_WARNING_SHARE};
+use crate::tui::Start;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -30,12 +31,19 @@ pub struct Args {
 
 pub fn plan(args: &Args, env: &Environment) -> anyhow::Result<Plan> {
     let input = args.input.as_ref().or(args.file.as_ref());
+    anyhow::ensure!(
+        args.common.html.is_none(),
+        "the page has no list of compilations; use --stdio or --json"
+    );
     Plan::from_common_flags(Task::Compilations, &args.common, input, env)
 }
 
 pub fn run(mut session: Session) -> anyhow::Result<()> {
     let plan = session.plan;
     let view = session.open(&plan.request)?;
+    if plan.output == Output::Tui {
+        return session.interact(view, Start::Compilations);
+    }
     let list = CompilationList::new(view.clone(), plan.report.relative, plan.report.limit);
     session.warn_about(&view, MIN_WARNING_SHARE);
     if plan.output == Output::Json {

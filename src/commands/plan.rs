@@ -149,10 +149,14 @@ impl Plan {
         env: &Environment,
     ) -> anyhow::Result<Self> {
         let has_screen = match &task {
-            Task::Header | Task::Diagnostics | Task::Script(_) | Task::Compilations => false,
+            Task::Header | Task::Diagnostics | Task::Script(_) => false,
             Task::Report(task) => task.has_screen(),
             Task::Diff(task) => task.fail_above.is_none(),
-            Task::Top(_) | Task::Annotate(_) | Task::Regions { .. } | Task::Loops => true,
+            Task::Top(_)
+            | Task::Annotate(_)
+            | Task::Regions { .. }
+            | Task::Loops
+            | Task::Compilations => true,
         };
         let output = Output::choose(args, has_screen, env)?;
         let is_page = matches!(output, Output::Html(_));

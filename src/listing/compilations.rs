@@ -21,7 +21,7 @@ pub struct CompilationList {
     pub compilations: Compilations,
     pub rows: Vec<CompilationRow>,
     /// The weight that counts as 100%.
-    whole: Weight,
+    pub whole: Weight,
     columns: Columns<Kind>,
 }
 
@@ -90,7 +90,7 @@ impl CompilationList {
         lines
     }
 
-    fn describe_work(&self, work: Work) -> Line {
+    pub fn describe_work(&self, work: Work) -> Line {
         let tiers = self.compilations.tiers.iter();
         let tiers = tiers
             .map(|(tier, weight)| format!("{tier} {}", percent(weight.percent_of(self.whole))));

@@ -28,7 +28,7 @@ mod source_view;
 
 pub use cells::Cells;
 use columns::{Cell, Column, Columns};
-pub use compilations::CompilationList;
+pub use compilations::{CompilationList, describe_deopt};
 pub use describe::{
     MIN_WARNING_SHARE, describe_caller, describe_condition, describe_diagnostic, describe_events,
     describe_filter, describe_function, describe_samples,

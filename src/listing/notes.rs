@@ -26,6 +26,11 @@ impl Painter<'_> {
         let loop_note =
             |it: Weight| if it.is_zero() { "loop".into() } else { format!("loop {}", share(it)) };
         let [marked, modelled] = annotation.loop_notes(index, self.options);
+        let exit_note = match annotation.describe_fired(index) {
+            None if annotation.is_quiet_guard(index) => (Role::Faint, None),
+            None => (Role::Faint, annotation.describe_exit(index)),
+            fired => (Role::Warning, fired),
+        };
         let notes = [
             marked,
             modelled,
@@ -34,7 +39,7 @@ impl Painter<'_> {
             (Role::Warning, has_erratum.then(|| "JCC erratum".into())),
             (Role::Loop, annotation.code.loop_at(index).map(|id| loop_note(weights.loops[id]))),
             (Role::Loop, has_block_note.then(|| format!("block {}", share(weights.blocks[block])))),
-            (Role::Faint, annotation.describe_exit(index)),
+            exit_note,
             (Role::Name, self.callee_note(index)),
             (Role::Number, annotation.weights.accesses.get(&index).and_then(describe_accesses)),
             (Role::Number, self.branch_note(index)),

@@ -110,6 +110,23 @@ impl Disassembly {
 }
 
 impl Annotation {
+    /// When and why the guard at `index` fired, if it did.
+    pub fn describe_fired(&self, index: usize) -> Option<String> {
+        let mut own = self.deopts.iter().filter(|(_, guard)| *guard == Some(index));
+        let first = super::describe_deopt(&self.view, &own.next()?.0);
+        Some(match own.map(|(deopt, _)| deopt.count).sum() {
+            0 => first,
+            more => format!("{first}, and {} more", super::count(more)),
+        })
+    }
+
+    /// Whether the jump is a guard that would deoptimise, and a log shows which of those have fired.
+    pub(super) fn is_quiet_guard(&self, jump: usize) -> bool {
+        self.exit_from(jump).is_some_and(|exit| exit.ending == ExitKind::Deoptimisation)
+            && self.view.recording().has_jit_log()
+            && self.deopts.iter().all(|(_, guard)| guard.is_some())
+    }
+
     /// Describes the cold exit that the instruction jumps to.
     pub fn describe_exit(&self, jump: usize) -> Option<String> {
         let exit = self.exit_from(jump)?;
@@ -136,7 +153,7 @@ impl Annotation {
             Some(self.code.text(index, options, None, false).to_string()),
             is_labelled.then_some(label),
             self.code.remark(index, options),
-            self.describe_exit(index),
+            self.describe_fired(index).or_else(|| self.describe_exit(index)),
             has_source.then(|| self.source_line(index, options).to_string()),
         ];
         parts.into_iter().flatten().chain(self.code.comments_at(index).map(String::from))

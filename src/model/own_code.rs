@@ -17,6 +17,7 @@ const FOREIGN: &[&str] = &[
     "*/java", "*/libjvm.so", "*/libjli.so", "*/libjava.so", "Interpreter", "StubRoutines*", "*table stub*",
     "*table chunks*", "I2C/C2I adapters*", "*_arraycopy", "*Blob", "call_stub", "*/luajit*", "*/libluajit*",
     "*/bin/python*", "*/libpython*", "*/bin/ruby*", "*/libruby*", "*/libcoreclr.so", "*/libclrjit.so",
+    "*/jittui-node*",
 ];
 
 /// The user's changes to the rule. In a pattern, `*` stands for any text.

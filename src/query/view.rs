@@ -150,6 +150,13 @@ impl View {
         self.with(Some(event), self.filter.clone(), self.inlined)
     }
 
+    /// The same view without the filter's ranges of time.
+    pub fn at_all_times(&self) -> Self {
+        let mut filter = self.filter.clone();
+        filter.clear(&super::Condition::Times(Vec::new()));
+        self.with(self.event, filter, false)
+    }
+
     fn of(
         recorded: Arc<RecordingCache>,
         filtered: Arc<FilterCache>,

@@ -39,6 +39,13 @@ fn a_deoptimisation_belongs_to_the_code_of_its_time_and_names_its_guard() {
 }
 
 #[test]
+fn the_guard_that_fired_says_why_in_the_annotation() {
+    let text = without_log().and("v8-4242.log", V8_LOG).text(&["annotate", "--all"]);
+    let fired = Vec::from_iter(text.lines().filter(|line| line.contains("wrong map")));
+    assert!(matches!(fired[..], [line] if line.contains("jne")), "{text}");
+}
+
+#[test]
 fn without_a_log_the_compilations_are_listed_and_the_flag_is_named() {
     let json = compilations(&without_log());
     assert_eq!(json["functions"][0]["compilations"].as_array().unwrap().len(), 2);

@@ -131,7 +131,7 @@ impl App {
             // Where the tabs are not shown, the row starts with the name of the tab to go back to.
             let is_on_name = usize::from(at.x) <= self.tab().name().len();
             let clicked = match self.top().screen.tab() {
-                Some(_) => tabs::at_column(at.x.into(), &self.shared),
+                Some(_) => tabs::at_column(at.x.into(), self.tab(), &self.shared),
                 None => is_on_name.then(|| self.tab()),
             };
             return clicked.into_iter().for_each(|tab| tab.show(self));

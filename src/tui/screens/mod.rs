@@ -1,15 +1,14 @@
 //! The screens. Each is a file or a folder, and its actions are a line of [`KEYS`].
 
 mod callers;
+mod compilations;
 pub mod diff;
 pub mod everywhere;
 mod flame;
 pub mod help;
 pub mod list;
 mod loops;
-
 pub mod overview;
-
 pub mod pane;
 mod places;
 pub mod popup;
@@ -28,6 +27,7 @@ pub const KEYS: &[&[Section]] = &[
     list::KEYS,
     loops::KEYS,
     flame::KEYS,
+    compilations::KEYS,
     timeline::KEYS,
     pane::KEYS,
     diff::KEYS,
@@ -46,6 +46,8 @@ pub enum Start {
     Function(FunctionId),
     Regions,
     Loops,
+    Compilations,
+
     /// The title is that of the menu, which opens if there are several places.
     Places(String, Vec<Place>),
 }
@@ -60,6 +62,7 @@ impl Start {
             }
             Self::Places(title, places) => places::open(shared, title, places),
             Self::Loops => loops::open(shared, None, false),
+            Self::Compilations => compilations::open(shared, None),
             Self::Regions => loops::open(shared, None, true),
         }
     }

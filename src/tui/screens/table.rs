@@ -68,6 +68,11 @@ pub trait Content: Send + Sized + 'static {
 
     fn status(table: &Table<Self>, shared: &Shared) -> Option<Line>;
 
+    /// Opens the row at the cursor.
+    fn choose(table: &Table<Self>, shared: &mut Shared) {
+        overview::annotate(table.selected(), shared);
+    }
+
     fn details(&self, _entry: usize) -> Vec<Detail> {
         Vec::new()
     }
@@ -235,7 +240,7 @@ impl<C: Content> Screen for Table<C> {
 
     fn choose(&mut self, shared: &mut Shared) {
         self.follows_row = true;
-        overview::annotate(self.selected(), shared);
+        C::choose(self, shared);
     }
 
     fn status(&self, shared: &Shared) -> Line {

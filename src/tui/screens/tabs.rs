@@ -3,9 +3,10 @@
 //! A new view is a variant of [`Tab`], and an action that goes to it.
 
 use super::flame::Flame;
-use super::loops;
 use super::overview::NO_SAMPLES;
 use super::timeline::TimelinePanel;
+use super::{compilations, loops};
+use crate::model::ObjectKind;
 use crate::tui::keys::Action;
 use crate::tui::prelude::*;
 
@@ -14,10 +15,11 @@ pub enum Tab {
     Functions,
     Loops,
     Flame,
+    Compilations,
     Timeline,
 }
 
-const ALL: [Tab; 4] = [Tab::Functions, Tab::Loops, Tab::Flame, Tab::Timeline];
+const ALL: [Tab; 5] = [Tab::Functions, Tab::Loops, Tab::Flame, Tab::Compilations, Tab::Timeline];
 
 actions! {
     pub enum TabAction => act, state;
@@ -27,6 +29,7 @@ actions! {
         Functions    ""   "the functions"
         Loops        ""   "the hot loops of every function"
         Flame        ""   "the flame graph"
+        CompilationsTab  ""  "what the JIT compiled, and why it deoptimised"
         Timeline     ""   "the timeline"
     }
 }
@@ -37,27 +40,31 @@ impl Tab {
             Self::Functions => "Functions",
             Self::Loops => "Loops",
             Self::Flame => "Flame",
+            Self::Compilations => "Compilations",
             Self::Timeline => "Timeline",
         }
     }
 
-    /// The tabs of the strip, in order.
-    fn all(shared: &Shared) -> &'static [Self] {
-        match shared.comparison {
-            Some(_) => &[Self::Functions, Self::Flame],
-            None => &ALL,
+    /// Why the strip leaves the tab out.
+    fn why_absent(self, shared: &Shared) -> Option<&'static str> {
+        let has_jit =
+            || shared.view.profile().objects.values().any(|it| it.kind == ObjectKind::Jit);
+        match self {
+            Self::Functions | Self::Flame => None,
+            _ if shared.comparison.is_some() => Some("A comparison has no such tab"),
+            Self::Compilations if !has_jit() => Some("No sample is in the code of a JIT"),
+            _ => None,
         }
     }
 
     /// Why the tab has nothing to show, if that can be told quickly.
     fn refusal(self, shared: &Shared) -> Option<&'static str> {
         match self {
-            _ if !Self::all(shared).contains(&self) => Some("A comparison has no such tab"),
             Self::Flame | Self::Timeline if shared.view.event.is_none() => Some(NO_SAMPLES),
             Self::Flame if shared.comparison.as_ref().is_some_and(|it| !it.has_chains()) => {
                 Some("Both sides need call chains; record with -g, or --call-graph dwarf")
             }
-            _ => None,
+            _ => self.why_absent(shared),
         }
     }
 
@@ -78,6 +85,7 @@ impl Tab {
             Self::Functions => app.leave_tab(),
             Self::Loops => loops::open(shared, selected, false),
             Self::Flame => replace(shared, move |it| Flame::open(&it, selected)),
+            Self::Compilations => compilations::open(shared, selected),
             Self::Timeline => replace(shared, move |it| TimelinePanel::open(&it, selected, width)),
         }
     }
@@ -96,10 +104,14 @@ pub fn replace<S: Screen + Send>(
     });
 }
 
+fn in_strip(current: Tab, shared: &Shared) -> impl Iterator<Item = Tab> {
+    ALL.into_iter().filter(move |&tab| tab == current || tab.why_absent(shared).is_none())
+}
+
 /// The current tab is in brackets, and a tab with nothing to show is faint.
 pub fn strip(current: Tab, shared: &Shared) -> Line {
     let mut line = Line::default();
-    for &tab in Tab::all(shared) {
+    for tab in in_strip(current, shared) {
         match tab.refusal(shared) {
             _ if tab == current => line.push(Role::Key, format!("[{}]", tab.name())),
             Some(_) => line.push(Role::Faint, format!(" {} ", tab.name())),
@@ -110,21 +122,21 @@ pub fn strip(current: Tab, shared: &Shared) -> Line {
 }
 
 /// The tab whose name the strip has in that column.
-pub fn at_column(column: usize, shared: &Shared) -> Option<Tab> {
+pub fn at_column(column: usize, current: Tab, shared: &Shared) -> Option<Tab> {
     let mut end = 0;
-    Tab::all(shared).iter().copied().find(|tab| {
+    in_strip(current, shared).find(|tab| {
         end += tab.name().len() + 2;
         column < end
     })
 }
 
 fn usable(shared: &Shared) -> Vec<Tab> {
-    Tab::all(shared).iter().copied().filter(|tab| tab.refusal(shared).is_none()).collect()
+    ALL.into_iter().filter(|tab| tab.refusal(shared).is_none()).collect()
 }
 
-/// An action that goes to one tab has the tab's name.
+/// An action that goes to one tab starts with the tab's name.
 fn tab_of(action: TabAction) -> Option<Tab> {
-    ALL.into_iter().find(|tab| tab.name() == Action::from(action).0)
+    ALL.into_iter().find(|tab| Action::from(action).0.starts_with(tab.name()))
 }
 
 fn state(_: &dyn Screen, action: TabAction, shared: &Shared) -> State {

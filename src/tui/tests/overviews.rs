@@ -187,3 +187,17 @@ fn one_key_charges_the_samples_to_own_code_on_every_tab() {
         .keys("' [")
         .shows("[kernel]");
 }
+
+#[test]
+fn compilations_are_listed_below_a_chart_and_can_be_opened_compared_and_cut() {
+    let mut driver = open("x86-reuse");
+    driver.keys("[ [").shows("[Compilations]").shows("warm from").snapshot("compilations");
+    driver
+        .keys("/ recompiled Enter Down Enter")
+        .shows("Compilations › ")
+        .keys("q =")
+        .shows("before:")
+        .keys("q");
+    driver.keys("Right Right Right (").lacks("warm from").shows("Only time");
+    open("x86-native").lacks("Compilations");
+}

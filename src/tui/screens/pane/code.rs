@@ -24,7 +24,7 @@ pub enum Subject {
     Function(FunctionRef),
     /// A row of a comparison, and which of its pairs of compilations.
     Change(Arc<Comparison>, usize, usize),
-    Versions(Sides<Option<Version>>),
+    Versions(Sides<Option<(Arc<View>, FunctionRef)>>),
 }
 
 pub struct Code {
@@ -64,6 +64,11 @@ impl<'a> Spot<'a> {
 }
 
 impl Subject {
+    pub fn of_versions(versions: Sides<Option<Version>>) -> Self {
+        let with_code = |(view, id): Version| (view.clone(), view.recording().routine(id));
+        Self::Versions(versions.map(|side| side.map(with_code)))
+    }
+
     /// Decodes and weighs the code. `view` is only needed for a single function.
     pub fn load(self, view: Arc<View>, options: AnalysisOptions) -> Code {
         let one_event = &AnalysisOptions { all_events: false, ..options.clone() };
@@ -79,8 +84,8 @@ impl Subject {
                 FunctionPair::of_row(comparison, row, pairs[*nth], one_event)
             }
             Self::Versions(versions) => {
-                let half = |(view, id): &Version| {
-                    PairSide::new(Annotation::of_function(view, *id, one_event))
+                let half = |(view, code): &(Arc<View>, FunctionRef)| {
+                    PairSide::new(Annotation::new(view.clone(), code.clone(), one_event.clone()))
                 };
                 FunctionPair::new(versions.as_ref().map(|it| it.as_ref().map(half)))
             }

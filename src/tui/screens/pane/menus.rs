@@ -108,7 +108,7 @@ impl Pane {
                     + version_row(&version, relative);
                 let mut versions = shown.clone();
                 versions[side] = Some(version);
-                items.push((line, Subject::Versions(versions)));
+                items.push((line, Subject::of_versions(versions)));
             }
         }
         offer_pairs(title, items, shared);
@@ -122,7 +122,7 @@ impl Pane {
             let mut pair = [own.clone()?, other];
             pair.sort_by_key(|(view, id)| (view.profile().functions[*id].loaded, *id));
             let [before, after] = pair.map(Some);
-            Some((line, Subject::Versions(Sides { before, after })))
+            Some((line, Subject::of_versions(Sides { before, after })))
         };
         let mut items = Vec::from_iter(own.iter().flat_map(other_versions).filter_map(item));
         let title = format!("Compare with, in {}", shared.legend_of_shares());

@@ -16,7 +16,9 @@ use std::sync::Weak;
 
 use ratatui::layout::{Constraint, Layout};
 
-pub use self::opening::{Landing, open, open_change, open_symbol};
+pub use self::opening::{
+    Landing, open, open_at_guard, open_change, open_compilations, open_symbol,
+};
 
 use self::code::{Code, Rows, Shape};
 use self::copying::CopyAction;

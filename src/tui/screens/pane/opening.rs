@@ -3,6 +3,8 @@
 use super::Pane;
 use super::code::{Code, Subject};
 use super::position::Stop;
+use crate::compare::Sides;
+use crate::ingest::FunctionRef;
 use crate::model::{FunctionId, Offset, SymbolId};
 use crate::query::{Calls, Weight};
 use crate::tui::prelude::*;
@@ -15,6 +17,8 @@ const MAX_RANKED_BY_CALLS: usize = 16;
 pub enum Landing {
     Hottest,
     At(Offset),
+    /// The guard that fired first, if that is known.
+    Guard,
     /// The heaviest call of that symbol.
     CallOf(SymbolId),
 }
@@ -27,6 +31,10 @@ impl Landing {
         let offset = match self {
             Self::Hottest => None,
             Self::At(offset) => Some(offset),
+            Self::Guard => {
+                let guard = annotation.deopts.iter().find_map(|(_, guard)| *guard);
+                guard.map(|index| annotation.code.instructions[index].offset)
+            }
             Self::CallOf(symbol) => {
                 calls.find(|it| functions[it.callee].symbol == symbol).map(|it| it.site.offset)
             }
@@ -57,6 +65,16 @@ pub fn open_symbol(shared: &mut Shared, symbol: SymbolId, landing: Landing) {
         Subject::Function(view.recording().routine(best_function(view, symbol, landing)))
     };
     load(shared, shared.view.clone(), choose, landing, Way::Aside);
+}
+
+pub fn open_at_guard(shared: &mut Shared, code: FunctionRef) {
+    load(shared, shared.view.clone(), |_| Subject::Function(code), Landing::Guard, Way::Aside);
+}
+
+/// Compares two compilations of the recording.
+pub fn open_compilations(shared: &mut Shared, pair: [FunctionRef; 2]) {
+    let [before, after] = pair.map(|code| Some((shared.view.clone(), code)));
+    open_pair(shared, Subject::Versions(Sides { before, after }), Way::Aside);
 }
 
 /// Opens the two listings of a row of the comparison.

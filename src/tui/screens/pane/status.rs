@@ -62,6 +62,10 @@ impl Pane {
         } else if let Some(Row::Fold(_)) = self.row_kind() {
             let all = shared.key(ShowAction::FoldAll);
             hint(format!("{} unfolds this, {all} everything", shared.key(ShowAction::Expand)))
+        } else if let Some(fired) =
+            self.spot().and_then(|it| it.annotation.describe_fired(it.index))
+        {
+            Line::of(Role::Warning, fired)
         } else if let Some(spot) = self.spot() {
             let chains =
                 if spot.side == self.code.latest_side() { self.chains.1.as_ref() } else { None };

@@ -12,6 +12,11 @@ const LEVELS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇',
 /// The number of slices from one time on the axis to the next.
 const TICK: usize = 12;
 
+/// A bar that has its full height at `peak`.
+pub fn level(weight: Weight, peak: Weight) -> char {
+    LEVELS[((weight.percent_of(peak) * 0.08).ceil() as usize).min(8)]
+}
+
 impl TimelinePanel {
     pub(super) fn lines(&self, shared: &Shared) -> Vec<Line> {
         let Self { timeline, room, .. } = self;
@@ -20,9 +25,7 @@ impl TimelinePanel {
         let thread_peak = timeline.threads.iter().map(|it| peak(&it.1)).max().unwrap_or_default();
         let track = |name: &str, track: &Track, peak: Weight, role| {
             let share = percent(track.total.percent_of(shared.whole()));
-            let level =
-                |slice: usize| (track.slices[slice].percent_of(peak) * 0.08).ceil() as usize;
-            self.row(shared, [name, &share], role, |slice| LEVELS[level(slice).min(8)])
+            self.row(shared, [name, &share], role, |slice| level(track.slices[slice], peak))
         };
         let mut lines = vec![self.ticks(shared)];
         if self.has_loads() {

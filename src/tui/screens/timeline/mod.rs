@@ -4,6 +4,7 @@ mod draw;
 
 use std::ops::RangeInclusive;
 
+pub use self::draw::level;
 use super::list::{ListAction, SymbolList};
 use super::overview::{self, FilterAction, OverviewAction};
 use super::tabs::Tab;
@@ -30,7 +31,7 @@ actions! {
 pub const KEYS: &[Section] =
     &[TimelineAction::ALL, ListAction::ALL, FilterAction::ALL, OverviewAction::ALL];
 
-const NO_TIMES: &str = "The samples have no times; record with perf record -T";
+pub const NO_TIMES: &str = "The samples have no times; record with perf record -T";
 
 /// The width of a track's name and its percentage, on a screen of that width.
 fn label_width(screen: usize) -> usize {
@@ -57,9 +58,7 @@ impl Axis {
         let start = ranges.iter().map(|it| *it.start()).min().unwrap_or(first).clamp(first, last);
         let end = ranges.iter().map(|it| *it.end()).max().unwrap_or(last).clamp(start, last);
         let slices = (self.width - label_width(self.width)).saturating_sub(1).max(1);
-        let mut filter = view.filter.clone();
-        filter.clear(&Condition::Times(Vec::new()));
-        let all_times = view.with(view.event, filter, false);
+        let all_times = view.at_all_times();
         Timeline::new(&all_times.scope(), (start, end), view.filter.times(), slices, self.symbol)
     }
 }
