@@ -82,8 +82,11 @@ struct CallGraph {
     transfers: FxHashMap<CodeRef, Option<Arc<[Transfer]>>>,
     targets: Targets,
     /// The routes from a call of each function.
-    routes: FxHashMap<(SmallVec<[CodeRef; 1]>, SpaceId), Option<Arc<Routes>>>,
+    routes: FxHashMap<Callees, Option<Arc<Routes>>>,
 }
+
+/// The functions that one call may reach, in one address space.
+type Callees = (SmallVec<[CodeRef; 1]>, SpaceId);
 
 impl CallGraph {
     fn new(sites: &Sites) -> Self {
