@@ -35,10 +35,26 @@ pub struct Disassembly {
     comments: Vec<(usize, String)>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Detail {
+    Listing,
+    ControlFlow,
+}
+
 impl Disassembly {
     /// The event and the filter of `view` do not matter: a sample of any event shows that the bytes
     /// at its address are code.
     pub fn new(view: &View, routine: FunctionRef, syntax: Syntax) -> Self {
+        Self::with_detail(view, routine, syntax, Detail::Listing)
+    }
+
+    /// Like [`Self::new`], but only with what it takes to find and weigh loops. The instructions
+    /// may have no text, and `operands` and `exits` are empty.
+    pub fn of_control_flow(view: &View, routine: FunctionRef) -> Self {
+        Self::with_detail(view, routine, Syntax::default(), Detail::ControlFlow)
+    }
+
+    fn with_detail(view: &View, routine: FunctionRef, syntax: Syntax, detail: Detail) -> Self {
         let mut code = Self {
             routine,
             machine: view.profile().header.machine,
@@ -56,13 +72,13 @@ impl Disassembly {
             comments: Vec::new(),
         };
         match view.recording().body(&code.routine) {
-            Ok(body) => code.decode(view, body),
+            Ok(body) => code.decode(view, body, detail),
             Err(problem) => code.problems.push(problem),
         }
         code
     }
 
-    fn decode(&mut self, view: &View, body: Body) {
+    fn decode(&mut self, view: &View, body: Body, detail: Detail) {
         let mut executed: Vec<_> = self.executed(view).collect();
         executed.sort_unstable();
         self.machine = Some(body.machine);
@@ -77,7 +93,10 @@ impl Disassembly {
                     executed: &executed,
                     read: &|address, len| view.recording().read(&self.routine, address, len),
                 };
-                self.instructions = isa::disassemble(&code, self.syntax);
+                self.instructions = match detail {
+                    Detail::Listing => isa::disassemble(&code, self.syntax),
+                    Detail::ControlFlow => isa::disassemble_without_text(&code),
+                };
                 if !isa::decodes(body.machine) {
                     let name = isa::name(body.machine);
                     self.problems.push(Diagnostic::new(format!(
@@ -99,8 +118,10 @@ impl Disassembly {
             traps.filter_map(|(offset, reason)| Some((self.at(offset)?, reason))).collect();
         self.compiler = body.compiler;
         self.problems.extend(body.caveat.map(Diagnostic::new));
-        self.operands = operands::explain(self, view.recording());
-        self.exits = exits::find(self);
+        if detail == Detail::Listing {
+            self.operands = operands::explain(self, view.recording());
+            self.exits = exits::find(self);
+        }
     }
 
     fn executed(&self, view: &View) -> impl Iterator<Item = Offset> {

@@ -258,10 +258,10 @@ impl Loader {
 
         let Sites { functions, table: sites, addresses, .. } = sites;
         let (profile, origins) = if is_last {
-            functions.into_profile()
+            functions.into_profile(&map)
         } else {
             self.functions = functions;
-            self.functions.to_profile()
+            self.functions.to_profile(&map)
         };
         let (addresses, viewpoints): (Vec<_>, Vec<_>) =
             Vec::from(addresses.unwrap_or_default()).into_iter().unzip();

@@ -15,6 +15,9 @@ pub trait Decoder {
         None
     }
 
+    /// Lets the decoder leave the text of instructions empty, if that saves time.
+    fn omit_text(&mut self) {}
+
     /// Decodes `bytes` as a row of their own, if they are only prefixes. Code may jump over a
     /// `lock` prefix, into the rest of the instruction.
     fn prefixes(&self, _bytes: &[u8]) -> Option<Decoded> {

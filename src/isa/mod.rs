@@ -70,12 +70,25 @@ pub fn abi(machine: Machine) -> Option<&'static frames::Abi> {
 
 /// Splits all of `code` into rows, each an instruction or data.
 pub fn disassemble(code: &MachineCode, syntax: Syntax) -> Vec<Instruction> {
-    match architecture(code.machine) {
-        Some(it @ Architecture { decoder: Some(new), .. }) => {
-            sweep::rows(code, it, &mut *new(syntax))
-        }
-        _ => sweep::raw_rows(code),
-    }
+    rows(code, syntax, |_| ())
+}
+
+/// Like [`disassemble`], but faster, since the text of the rows may be empty.
+pub fn disassemble_without_text(code: &MachineCode) -> Vec<Instruction> {
+    rows(code, Syntax::Att, |decoder| decoder.omit_text())
+}
+
+fn rows(
+    code: &MachineCode,
+    syntax: Syntax,
+    set_up: fn(&mut dyn decoder::Decoder),
+) -> Vec<Instruction> {
+    let Some(it @ Architecture { decoder: Some(new), .. }) = architecture(code.machine) else {
+        return sweep::raw_rows(code);
+    };
+    let mut decoder = new(syntax);
+    set_up(&mut *decoder);
+    sweep::rows(code, it, &mut *decoder)
 }
 
 /// Decodes from the start of `code` through the first instruction that does not fall through. It

@@ -29,7 +29,10 @@ pub fn try_in_order<T, R: Send, E>(
     work: impl Fn(T) -> R + Sync,
     consume: impl FnMut(R) -> Result<(), E>,
 ) -> Result<(), E> {
-    on_threads(cores().min(items.len()), items, work, consume)
+    match cores().min(items.len()) {
+        0 | 1 => items.map(work).try_for_each(consume),
+        threads => on_threads(threads, items, work, consume),
+    }
 }
 
 /// Like [`try_in_order`] over the indices below `len`, for work that is too small to hand over one

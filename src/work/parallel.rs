@@ -46,33 +46,21 @@ pub fn each<T: Send, R: Send>(
     })
 }
 
-/// Splits the indices below `len` into a range for each core, and returns the result of `work` for
-/// each range. There is always at least one range.
-pub fn shares<R: Send>(len: usize, work: impl Fn(Range<usize>) -> R + Sync) -> Vec<R> {
-    shares_of_at_least(MIN_SHARE, len, work)
-}
-
-/// Like [`shares`], but adds the results up with `merge`. A thread gets at least `min_share`
-/// indices, so that `work` can afford to set up a table of that size.
+/// Splits the indices below `len` into a range for each core, runs `work` on each range, and adds
+/// the results up with `merge`. A thread gets at least `min_share` indices, so that `work` can
+/// afford to set up a table of that size.
 pub fn fold<R: Send>(
     len: usize,
     min_share: usize,
     work: impl Fn(Range<usize>) -> R + Sync,
     merge: impl Fn(&mut R, R),
 ) -> R {
-    let mut results = shares_of_at_least(min_share.max(MIN_SHARE), len, work).into_iter();
+    let count = (len / min_share.max(MIN_SHARE)).clamp(1, cores());
+    let share = |number| work(len * number / count..len * (number + 1) / count);
+    let mut results = each(0..count, share).into_iter();
     let mut merged = results.next().expect("there is at least one share");
     results.for_each(|result| merge(&mut merged, result));
     merged
-}
-
-fn shares_of_at_least<R: Send>(
-    min_share: usize,
-    len: usize,
-    work: impl Fn(Range<usize>) -> R + Sync,
-) -> Vec<R> {
-    let count = (len / min_share).clamp(1, cores());
-    each(0..count, |share| work(len * share / count..len * (share + 1) / count))
 }
 
 /// Sorts on all cores. The sort is not stable.

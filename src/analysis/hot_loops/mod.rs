@@ -144,7 +144,7 @@ impl LoopSearch {
     ) -> Result<Vec<HotLoop>, Option<Diagnostic>> {
         let view = &self.view;
         let recording = self.view.recording();
-        let code = Disassembly::new(view, recording.routine(function), self.options.syntax);
+        let code = Disassembly::of_control_flow(view, recording.routine(function));
         if code.instructions.is_empty() {
             return Err(code.problems.into_iter().next());
         } else if code.loops.all.is_empty() {

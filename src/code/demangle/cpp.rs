@@ -44,14 +44,15 @@ fn parse(mangled: &str, with_signature: bool) -> Option<Demangled> {
         let mut text = Bounded::default();
         let options = options.no_return_type().recursion_limit(MAX_DEPTH);
         symbol.structured_demangle(&mut text, &options).ok()?;
-        Some(without_empty_packs(&with_literal_suffixes(&text.0)))
+        Some(without_empty_packs(with_literal_suffixes(&text.0)))
     };
     let name = print(DemangleOptions::new().no_params())?;
     // A method's qualifiers belong with its parameters.
     let qualifiers = [" &&", " &", " const"];
     let plain = qualifiers.iter().fold(&*name, |name, end| name.strip_suffix(end).unwrap_or(name));
     let signature = (with_signature && tail.is_empty()).then(|| print(DemangleOptions::new()));
-    let signature = signature.flatten().map(|text| text.replace(", )", ")").replace("(, ", "("));
+    let signature =
+        signature.flatten().map(|text| replace_each(text, &[(", )", ")"), ("(, ", "(")]));
     Some(Demangled { plain: plain.into(), signature })
 }
 
@@ -81,6 +82,14 @@ fn with_literal_suffixes(mut name: &str) -> String {
 }
 
 /// An empty pack of template arguments leaves its comma behind.
-fn without_empty_packs(name: &str) -> String {
-    name.replace(", , ", ", ").replace(", >", ">").replace("<, ", "<")
+fn without_empty_packs(name: String) -> String {
+    replace_each(name, &[(", , ", ", "), (", >", ">"), ("<, ", "<")])
+}
+
+/// Most names have none of the patterns, and `contains` is many times faster than `replace`.
+fn replace_each(text: String, pairs: &[(&str, &str)]) -> String {
+    pairs.iter().fold(
+        text,
+        |text, (from, to)| if text.contains(from) { text.replace(from, to) } else { text },
+    )
 }

@@ -24,7 +24,8 @@ pub fn demangle(symbol: &str) -> Option<(Demangled, &str)> {
 
 /// Where a legacy name ends. Only its last part, the hash, tells it from C++.
 pub fn legacy_end(symbol: &str) -> Option<usize> {
-    symbol.rmatch_indices("17h").find_map(|(start, _)| {
+    memchr::memrchr_iter(b'h', symbol.as_bytes()).find_map(|h| {
+        let start = h.checked_sub(2).filter(|&start| symbol.as_bytes()[start..h] == *b"17")?;
         let (hash, end) = symbol.as_bytes().get(start + 3..start + HASH_LEN)?.split_at(16);
         (hash.iter().all(u8::is_ascii_hexdigit) && end == b"E").then_some(start + HASH_LEN)
     })

@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use object::elf;
 
@@ -14,14 +15,17 @@ use crate::code::demangle::demangle;
 use crate::code::go::GoTable;
 use crate::files::Bytes;
 use crate::isa::Mode;
+use crate::isa::linking::Linking;
+use crate::work::parallel;
 
 #[derive(Default)]
 pub struct Symbols {
     strings: Vec<Bytes>,
     /// The symbols in executable sections, in order of address.
     code: Vec<SymbolEntry>,
-    /// The other symbols, in order of address.
-    variables: Vec<SymbolEntry>,
+    /// The other symbols. Only an annotation needs them, so they are sorted on first use.
+    unsorted_variables: Vec<SymbolEntry>,
+    variables: OnceLock<Vec<SymbolEntry>>,
     /// One range for each address in `code`, except for labels inside functions.
     ranges: Vec<SymbolRange>,
     /// The mapping symbols, in order of address.
@@ -81,6 +85,7 @@ impl Symbols {
         let mut symbols = Self::default();
         let descriptors =
             image.descriptors().and_then(|it| Some((it.addresses(), image.content(&it.name)?)));
+        let linking = image.linking();
         for table in tables {
             let mut file = 0;
             for symbol in table.iter() {
@@ -89,16 +94,14 @@ impl Symbols {
                     (_, elf::STB_LOCAL) => {}
                     _ => file = 0,
                 }
-                symbols.add(image, descriptors.as_ref(), table, &symbol, file);
+                symbols.add(image, linking, descriptors.as_ref(), table, &symbol, file);
             }
             symbols.strings.push(table.strings.clone());
         }
         if let Some(go) = go {
             symbols.add_go(image, go);
         }
-        let order = |entry: &SymbolEntry| (entry.start, entry.table, entry.name);
-        symbols.code.sort_unstable_by_key(order);
-        symbols.variables.sort_unstable_by_key(order);
+        sort(&mut symbols.code);
         // Empty data may have the same address as the code that follows it, and the code must win.
         symbols.modes.sort_by_key(|&(address, mode)| (address, mode != Mode::Data));
         symbols.ranges = symbols.measure(image, labels);
@@ -108,6 +111,7 @@ impl Symbols {
     fn add(
         &mut self,
         image: &Image,
+        linking: &Linking,
         descriptors: Option<&(Range<u64>, Bytes)>,
         table: &SymbolTable,
         symbol: &Symbol,
@@ -119,15 +123,20 @@ impl Symbols {
             return None;
         }
         let mut start = symbol.address?;
-        let linking = image.linking();
         // mold gives its mapping symbols the type of a function.
         if symbol.size == 0
+            && linking.has_mapping_symbols
             && let Some(mode) = linking.mapping_symbol(table.name(symbol))
         {
             self.modes.push((start, mode));
             return None;
         }
         if is_label {
+            // C++ has a label for each exception table. Reading their names would page in the
+            // whole string table.
+            if symbol.size == 0 && image.code_around(start).is_none() {
+                return None;
+            }
             let name = table.name(symbol);
             // Compilers, nasm and annobin generate these labels. perf also skips hidden labels.
             let is_hidden = matches!(symbol.other & 3, 1 | 2) && symbol.size == 0;
@@ -155,7 +164,7 @@ impl Symbols {
         if image.code_around(entry.start).is_some() {
             self.code.push(entry);
         } else if entry.size > 0 {
-            self.variables.push(entry);
+            self.unsorted_variables.push(entry);
         }
         Some(())
     }
@@ -245,6 +254,14 @@ impl Symbols {
         routine.iter().take(8).any(owns)
     }
 
+    fn variables(&self) -> &[SymbolEntry] {
+        self.variables.get_or_init(|| {
+            let mut variables = self.unsorted_variables.clone();
+            sort(&mut variables);
+            variables
+        })
+    }
+
     pub fn ranges(&self) -> &[SymbolRange] {
         &self.ranges
     }
@@ -274,7 +291,7 @@ impl Symbols {
         let next = self.ranges.get(self.ranges.partition_point(|range| range.start < end));
         let end = next.map_or(end, |range| range.start).saturating_add(1);
         let variable =
-            self.variables[..self.variables.partition_point(|it| it.start <= address)].last();
+            self.variables()[..self.variables().partition_point(|it| it.start <= address)].last();
         let variable = variable.map(|entry| entry.start..entry.start.saturating_add(1));
         std::iter::once(start..end).chain(variable)
     }
@@ -307,16 +324,16 @@ impl Symbols {
 
     /// The name and address of every global symbol.
     pub fn globals(&self) -> impl Iterator<Item = (&[u8], u64)> {
-        let entries = self.code.iter().chain(&self.variables);
+        let entries = self.code.iter().chain(self.variables());
         let globals = entries.filter(|entry| entry.binding != elf::STB_LOCAL);
         globals.map(|entry| (self.raw_name(entry), entry.start))
     }
 
     /// The name and start of the variable that holds `address`.
     pub fn variable_at(&self, address: u64) -> Option<(String, u64)> {
-        let after = self.variables.partition_point(|entry| entry.start <= address);
-        let start = self.variables[..after].last()?.start;
-        let aliases = starting_at(&self.variables, start).iter();
+        let after = self.variables().partition_point(|entry| entry.start <= address);
+        let start = self.variables()[..after].last()?.start;
+        let aliases = starting_at(self.variables(), start).iter();
         let entry = self.best(aliases.filter(|entry| address - start < entry.size.into()))?;
         Some((self.plain_name(entry), start))
     }
@@ -386,8 +403,18 @@ impl Symbols {
     }
 }
 
+fn sort(entries: &mut [SymbolEntry]) {
+    parallel::sort_by(entries, |a, b| a.start.cmp(&b.start));
+    for aliases in entries.chunk_by_mut(|a, b| a.start == b.start) {
+        aliases.sort_unstable_by_key(|entry| (entry.table, entry.name));
+    }
+}
+
 fn starting_at(entries: &[SymbolEntry], start: u64) -> &[SymbolEntry] {
     let rest = &entries[entries.partition_point(|entry| entry.start < start)..];
+    // Most functions have one name, and a search of the rest would miss the cache at each step.
+    let is_alone = rest.get(1).is_none_or(|next| next.start != start);
+    let rest = if is_alone { &rest[..rest.len().min(1)] } else { rest };
     &rest[..rest.partition_point(|entry| entry.start == start)]
 }
 

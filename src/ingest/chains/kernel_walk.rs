@@ -6,10 +6,14 @@ use super::site_code::SiteCode;
 use super::tables::Tables;
 use crate::ingest::owners::CodeRef;
 use crate::ingest::samples::Sites;
-use crate::isa::frames::{Abi, ChainHead, FrameState, KernelWalk, PlainFrame, Rule, Rules};
+use crate::isa::frames::{
+    Abi, ChainHead, FrameState, FrameStates, KernelWalk, PlainFrame, Rule, Rules,
+};
 use crate::model::{FunctionId, Offset, SiteId};
 use crate::store::{Lists, Table};
 use crate::work::parallel;
+
+const MIN_FUNCTIONS_PER_THREAD: usize = 256;
 
 /// What becomes of a frame's caller in the kernel's chain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,12 +47,15 @@ pub fn of_all_sites(sites: &Sites) -> Table<SiteId, Caller> {
     let all = &sites.table.rows;
     let functions = sites.functions.table.len();
     let lists = Lists::new(functions, || all.iter().map(|(id, site)| (site.function, id)));
-    let shares = parallel::shares(functions, |share| {
+    // Neighbouring functions cost about the same, so the threads take them in turns.
+    let threads = parallel::cores().min(functions.div_ceil(MIN_FUNCTIONS_PER_THREAD));
+    let shares = parallel::each(0..threads, |thread| {
+        let share = (thread..functions).step_by(threads);
         let mut tables = Tables::default();
         let mut lost = Vec::new();
         for own in share.map(|function| &lists[FunctionId(function as u32)]) {
             let Some(&first) = own.first() else { continue };
-            let function = FunctionCallers::of(&SiteCode::of(first, sites));
+            let function = FunctionCallers::of(&SiteCode::of(first, sites), &mut tables);
             for &site in own {
                 match Caller::at(site, function.as_ref(), &mut tables, sites) {
                     Caller::Found => {}
@@ -104,7 +111,7 @@ impl Caller {
 
 impl FunctionCallers {
     /// The result is `None` if the code is missing, or if nothing calls the function.
-    pub fn of(code: &SiteCode) -> Option<Self> {
+    pub fn of(code: &SiteCode, tables: &mut Tables) -> Option<Self> {
         let bytes = code.bytes();
         if let Some(bytes) = &bytes
             && let Some(PlainFrame { body, returns }) = bytes.plain_frame()
@@ -122,13 +129,20 @@ impl FunctionCallers {
         }
         let bytes = bytes?;
         let abi = bytes.abi;
-        let states = bytes.states();
+        // Decoding is slow. A function that cannot set up a frame pointer skips its caller, unless
+        // its unwind tables show a frame that other code has made.
+        let follows_tables = !bytes.may_link_frame()
+            && tables.of_file(code, abi).is_some()
+            && !code.is_in_c_library();
+        let states = if follows_tables { FrameStates::default() } else { bytes.states() };
         let is_main = || {
             matches!(code.function, CodeRef::Native { .. })
                 && code.map.name(code.function) == "main"
         };
         if code.is_outermost(&states) || is_main() {
             return None;
+        } else if follows_tables {
+            return Some(Self { runs: [(Offset(0), Caller::Skipped)].into(), abi });
         }
         let unreached = if states.links_frame(abi) { Caller::Found } else { Caller::Unclear };
         let caller = |state: Option<_>| state.map_or(unreached, |it| Caller::in_state(it, abi));

@@ -54,6 +54,10 @@ impl FunctionBytes {
         (self.abi.plain_frame)(&self.bytes)
     }
 
+    pub fn may_link_frame(&self) -> bool {
+        (self.abi.may_link_frame)(&self.bytes)
+    }
+
     pub fn frame_use(&self, Offset(offset): Offset) -> Option<FrameUse> {
         self.abi.frame_use?(self.bytes.get(offset as usize..)?, self.encoding)
     }
@@ -201,7 +205,7 @@ impl<'a> SiteCode<'a> {
         }
     }
 
-    fn is_in_c_library(&self) -> bool {
+    pub fn is_in_c_library(&self) -> bool {
         let name = self.map.object(self.function.home()).name;
         ["libc.so", "libc-", "libpthread", "ld-musl"].iter().any(|start| name.starts_with(start))
     }

@@ -340,7 +340,8 @@ impl Skips {
 
     fn function(&mut self, site: SiteId, sites: &Sites) -> Option<FunctionCallers> {
         let function = entry(&mut self.functions, sites.table[site].function);
-        function.get_or_insert_with(|| FunctionCallers::of(&SiteCode::of(site, sites))).clone()
+        let read = || FunctionCallers::of(&SiteCode::of(site, sites), &mut self.tables);
+        function.get_or_insert_with(read).clone()
     }
 
     pub fn diagnostics(&self, map: &AddressMap) -> Vec<Diagnostic> {

@@ -57,7 +57,7 @@ fn recording(
     for (hit, time) in hits {
         functions.id(hit, SpaceAtTime { space, time }, &map);
     }
-    let (mut profile, origins) = functions.into_profile();
+    let (mut profile, origins) = functions.into_profile(&map);
     distinguish(&mut profile, &origins, &map);
     let machine = map.binaries.machine;
     let mut fields = vec![("file".into(), name)];

@@ -7,6 +7,9 @@ use crate::ingest::lookup::ObjectKey;
 use crate::ingest::owners::{AddressMap, CodeRef, Hit, Origin, SpaceAtTime};
 use crate::model::{Function, FunctionId, Object, ObjectId, Profile, Symbol, SymbolId};
 use crate::store::{IdSet, Table};
+use crate::work::parallel;
+
+const NAMES_PER_CHUNK: usize = 128;
 
 /// Maps a profile's functions to their code, and back.
 #[derive(Clone, Default)]
@@ -40,6 +43,8 @@ pub struct Functions {
     last_seen: Table<FunctionId, u32>,
     /// The ids that new functions may take, unless this snapshot sees their old functions first.
     free_ids: Vec<FunctionId>,
+    /// The functions whose `symbol` is a placeholder until [`Self::name_all`].
+    unnamed: Vec<(FunctionId, ObjectId)>,
     symbols: Symbols,
     objects: Table<ObjectId, Object>,
     object_ids: FxHashMap<String, ObjectId>,
@@ -80,7 +85,6 @@ impl Functions {
         map: &AddressMap,
     ) -> FunctionId {
         let object = self.object(code.home(), map);
-        let symbol = self.symbols.add(map.symbol(code, object), map.is_compilation(code));
         let recycled = std::iter::from_fn(|| self.free_ids.pop())
             .find(|&id| self.last_seen[id] != self.snapshot);
         if let Some(id) = recycled {
@@ -89,8 +93,28 @@ impl Functions {
         let id = recycled.unwrap_or(self.table.next_id());
         self.origins.set(id, Origin { code, viewpoint });
         self.last_seen.set(id, self.snapshot);
-        self.table.set(id, Function { symbol, address, size: map.size(code), loaded });
+        self.table.set(
+            id,
+            Function { symbol: SymbolId::default(), address, size: map.size(code), loaded },
+        );
+        self.unnamed.push((id, object));
         id
+    }
+
+    /// Gives the new functions their symbols. Demangling is slow, so all cores share it, and the
+    /// unwinder, which needs no names, never pays for it.
+    pub fn name_all(&mut self, map: &AddressMap) {
+        let Self { origins, table, symbols, unnamed, .. } = self;
+        let name = |chunk: &[(FunctionId, ObjectId)]| {
+            let name = |&(id, object)| (id, map.symbol(origins.all[id].code, object));
+            Vec::from_iter(chunk.iter().map(name))
+        };
+        parallel::in_order(unnamed.chunks(NAMES_PER_CHUNK), name, |named| {
+            for (id, symbol) in named {
+                table[id].symbol = symbols.add(symbol, map.is_compilation(origins.all[id].code));
+            }
+        });
+        unnamed.clear();
     }
 
     fn object(&mut self, home: ObjectKey, map: &AddressMap) -> ObjectId {
@@ -101,14 +125,16 @@ impl Functions {
     }
 
     /// Returns a profile that has only objects, symbols and functions.
-    pub fn to_profile(&self) -> (Profile, Origins) {
+    pub fn to_profile(&mut self, map: &AddressMap) -> (Profile, Origins) {
+        self.name_all(map);
         let objects = self.objects.clone();
         let symbols = self.symbols.table.clone();
         let functions = self.table.clone();
         (Profile { objects, symbols, functions, ..Profile::default() }, self.origins.clone())
     }
 
-    pub fn into_profile(self) -> (Profile, Origins) {
+    pub fn into_profile(mut self, map: &AddressMap) -> (Profile, Origins) {
+        self.name_all(map);
         let Self { origins, table: functions, symbols, objects, .. } = self;
         (Profile { objects, symbols: symbols.table, functions, ..Profile::default() }, origins)
     }

@@ -158,6 +158,7 @@ impl<S: SeenAddresses> LocationSites<S> {
         let map = sites.memory;
         let mut groups = Vec::with_capacity(Self::GROUPS_PER_ROW * rows.len());
         let mut listed = Vec::new();
+        open_files(&rows, map);
         let mut row_sites = Vec::new();
         let search = |rows| (rows, find_runs(rows, map));
         parallel::in_order(rows.chunks(ROWS_PER_CHUNK), search, |(rows, runs)| {
@@ -218,6 +219,28 @@ impl<S: SeenAddresses> LocationSites<S> {
         let (row, offset) = S::split(id);
         sites.at_with_interval(self.starts[self.row_ids[shard][row]].plus(offset), time)
     }
+}
+
+/// Reads the symbol tables of the most sampled files on several cores at once, by looking up a few
+/// addresses from all over `rows`. In order of address, all cores would wait for the same file.
+fn open_files<S: SeenAddresses>(rows: &[(Location, S)], map: &AddressMap) {
+    const PROBES: usize = 64;
+    if rows.len() < ROWS_PER_CHUNK {
+        return;
+    }
+    let probes = Vec::from_iter(rows.iter().step_by(rows.len() / PROBES));
+    parallel::each(probes.chunks(probes.len().div_ceil(parallel::cores())), |probes| {
+        for (start, seen) in probes {
+            let area = seen.to_area();
+            let address = start.plus(area.offsets().next().unwrap_or(0)).address;
+            let mut interval = Interval::ALWAYS;
+            map.find(
+                SpaceAtTime { space: start.space, time: area.seen.first },
+                address,
+                &mut interval,
+            );
+        }
+    });
 }
 
 /// Appends the site of each seen address of `area` to `found`, and consumes the area's `runs`.

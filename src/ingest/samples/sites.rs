@@ -84,6 +84,7 @@ impl<'a> Sites<'a> {
 
     pub fn symbol(&mut self, location: Location, time: Time) -> SymbolId {
         let site = self.at(location, time);
+        self.functions.name_all(self.memory);
         self.functions.table[self.table[site].function].symbol
     }
 }

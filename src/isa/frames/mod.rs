@@ -149,6 +149,9 @@ pub struct Abi {
     pub ends_in_switch: fn(&[u8]) -> bool,
     /// Recognises the usual prologue and epilogue, so that most functions need no decoding.
     pub plain_frame: fn(&[u8]) -> Option<PlainFrame>,
+    /// A quick test of a function's bytes. It is false only if no instruction in them can set up a
+    /// frame pointer.
+    pub may_link_frame: fn(&[u8]) -> bool,
     /// The trap that JITs put between functions, and nowhere else twice in a row.
     pub trap: &'static [u8],
     /// Other bytes that often come just before a function: a return, or the end of a no-op.
@@ -180,6 +183,7 @@ impl Abi {
         computed_target: |_, _, _| None,
         ends_in_switch: |_| false,
         plain_frame: |_| None,
+        may_link_frame: |_| true,
         trap: &[0; 4],
         fillers: &[],
         alignment: 4,

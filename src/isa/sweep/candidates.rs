@@ -1,7 +1,7 @@
 //! Interns the instructions that are decoded in one function, so that equal ones are stored once.
 
 use crate::isa::decoder::{Decoded, Rarity, ValueOp};
-use crate::isa::{Facts, Instruction};
+use crate::isa::{Facts, Instruction, Text};
 use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::hash::BuildHasher;
@@ -18,6 +18,14 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn new(decoded: Decoded, share: impl FnOnce(Facts) -> Arc<Facts>) -> Self {
+        Self::with_text(decoded, share, Arc::new)
+    }
+
+    fn with_text(
+        decoded: Decoded,
+        share: impl FnOnce(Facts) -> Arc<Facts>,
+        store: impl FnOnce(Text) -> Arc<Text>,
+    ) -> Self {
         let Decoded { size, flow, falls_through, target, facts, text, rarity, value_ops } = decoded;
         let instruction = Instruction {
             offset: Default::default(),
@@ -29,7 +37,7 @@ impl Candidate {
             reference: None,
             on_stack: false,
             facts: share(facts),
-            text: text.into(),
+            text: store(text),
         };
         Self { instruction, rarity, value_ops }
     }
@@ -53,28 +61,35 @@ pub struct Candidates {
     /// example in the address of a `(%rip)` operand.
     by_text: HashTable<CandidateId>,
     facts: FxHashSet<Arc<Facts>>,
+    /// The text of all candidates whose text was omitted.
+    no_text: Arc<Text>,
 }
 
 impl Candidates {
     pub fn add(&mut self, decoded: Decoded) -> CandidateId {
-        let Self { all, by_text, facts: known } = self;
+        let Self { all, by_text, facts: known, no_text } = self;
+        let new = CandidateId(all.len() as u32);
+        let share = |facts: Facts| {
+            known.get(&facts).cloned().unwrap_or_else(|| {
+                let facts = Arc::new(facts);
+                known.insert(facts.clone());
+                facts
+            })
+        };
+        if decoded.text.as_str().is_empty() {
+            all.push(Candidate::with_text(decoded, share, |_| no_text.clone()));
+            return new;
+        }
         let text = |id: &CandidateId| all[id.0 as usize].instruction.text.as_str();
         let entry = by_text.entry(
             FxBuildHasher.hash_one(decoded.text.as_str()),
             |id| text(id) == decoded.text.as_str(),
             |id| FxBuildHasher.hash_one(text(id)),
         );
-        let new = CandidateId(all.len() as u32);
         let id = entry.or_insert(new).into_mut();
         if all.get(id.0 as usize).is_none_or(|latest| !latest.is(&decoded)) {
             *id = new;
-            all.push(Candidate::new(decoded, |facts| {
-                known.get(&facts).cloned().unwrap_or_else(|| {
-                    let facts = Arc::new(facts);
-                    known.insert(facts.clone());
-                    facts
-                })
-            }));
+            all.push(Candidate::new(decoded, share));
         }
         *id
     }

@@ -28,6 +28,7 @@ pub static X86_64: Abi = Abi {
     computed_target: |code, end, _| computed_target(code, end),
     ends_in_switch,
     plain_frame,
+    may_link_frame,
     trap: INT3,
     fillers: FILLERS,
     alignment: 1,
@@ -104,6 +105,18 @@ fn plain_frame(code: &[u8]) -> Option<PlainFrame> {
         }
     }
     Some(frame)
+}
+
+/// Looks for the bytes of `mov %rsp,%rbp`, and of `lea N(%rsp),%rbp`.
+fn may_link_frame(code: &[u8]) -> bool {
+    memchr::memchr3_iter(0xe5, 0xec, 0x24, code).any(|at| {
+        matches!(
+            code[..=at],
+            [.., 0x48, 0x89, 0xe5]
+                | [.., 0x48, 0x8b, 0xec]
+                | [.., 0x48, 0x8d, 0x2c | 0x6c | 0xac, 0x24]
+        )
+    })
 }
 
 fn frame_use(code: &[u8], bitness: u32) -> Option<FrameUse> {

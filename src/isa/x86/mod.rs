@@ -62,13 +62,14 @@ pub fn decode(code: &MachineCode, offset: Offset) -> iced::Instruction {
 
 struct X86 {
     bitness: u32,
-    printer: Printer,
+    /// This is `None` if the text is not wanted.
+    printer: Option<Printer>,
     info: InstructionInfoFactory,
 }
 
 impl X86 {
     fn new(bitness: u32, syntax: Syntax) -> Self {
-        Self { bitness, printer: Printer::new(syntax), info: InstructionInfoFactory::new() }
+        Self { bitness, printer: Some(Printer::new(syntax)), info: InstructionInfoFactory::new() }
     }
 }
 
@@ -79,7 +80,9 @@ impl Decoder for X86 {
         let bytes = &code.bytes[offset.0 as usize..][..instruction.len()];
         let mut decoded = Decoded::new(bytes.len() as u32);
         decoded.facts = facts::facts(&instruction, self.info.info(&instruction));
-        decoded.text = self.printer.text(&instruction, bytes);
+        if let Some(printer) = &mut self.printer {
+            decoded.text = printer.text(&instruction, bytes);
+        }
         decoded.rarity = rarity::rarity(&instruction, bytes);
         if decoded.rarity == Rarity::Padding && instruction.mnemonic() == Mnemonic::Lea {
             decoded.pads();
@@ -96,6 +99,10 @@ impl Decoder for X86 {
             && instruction.mnemonic() != Mnemonic::Wait;
         is_position_independent
             .then(|| Encoding::of(&code.bytes[offset.0 as usize..][..instruction.len()]))
+    }
+
+    fn omit_text(&mut self) {
+        self.printer = None;
     }
 
     fn prefixes(&self, bytes: &[u8]) -> Option<Decoded> {

@@ -111,7 +111,11 @@ impl<'a> Layout<'a> {
             mapped: code.modes.iter().any(|(_, mode)| *mode == Mode::Data),
             bytes: vec![Byte::default(); code.bytes.len()],
             candidates: Candidates::default(),
-            encodings: FxHashMap::default(),
+            // About one instruction in two is new, and one takes four bytes.
+            encodings: FxHashMap::with_capacity_and_hasher(
+                (code.bytes.len() / 8).min(4096),
+                Default::default(),
+            ),
             data: BTreeMap::new(),
             tables: FxHashSet::default(),
             pending: BTreeMap::new(),
