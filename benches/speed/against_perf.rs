@@ -17,7 +17,7 @@ const INJECTED: &str = "-i injected.data";
 
 /// How many times as much time and memory perf should take.
 #[derive(Clone, Copy)]
-struct Targets {
+pub struct Targets {
     time: Option<f64>,
     memory: Option<f64>,
 }
@@ -25,7 +25,7 @@ struct Targets {
 impl Targets {
     const NONE: Self = Self { time: None, memory: None };
 
-    fn faster(times: f64) -> Self {
+    pub fn faster(times: f64) -> Self {
         Self { time: Some(times), memory: None }
     }
 
@@ -34,7 +34,7 @@ impl Targets {
     }
 }
 
-fn rows(work: &str, own: Cost, perf: Option<Cost>, targets: Targets) -> Vec<Row> {
+pub fn rows(work: &str, own: Cost, perf: Option<Cost>, targets: Targets) -> Vec<Row> {
     vec![
         against_perf(work, own.time, perf.map(|perf| perf.time), targets.time),
         against_perf("… peak RSS", own.memory, perf.map(|perf| perf.memory), targets.memory),

@@ -21,7 +21,8 @@ pub fn loops(bench: &Bench) -> Rows {
     let folder = recorded::big(bench)?;
     let all = bench.jittui(&folder, "loops --stdio raw/perf.data", HOT_JIT)?;
     let mut terminal = Terminal::open(bench, &folder, "report -i raw/perf.data", HOT_JIT)?;
-    let first = terminal.time_until("O", "instructions")?;
+    terminal.choose("the hot loops of every")?;
+    let first = terminal.time_until("\r", "instructions")?;
     Ok(vec![
         table::at_most("Big: all loops", all.time, seconds(2)),
         table::within("… the first on screen", first, Duration::from_millis(200)),

@@ -19,7 +19,7 @@ const HOME: &str = "\x1b[H";
 const END: &str = "\x1b[F";
 const BACKSPACE: &str = "\x7f";
 const ENTER: &str = "\r";
-const ESC: &str = "\x1b";
+const CTRL_RIGHT: &str = "\x1b[1;5C";
 const TAB: &str = "\t";
 
 const MOVES: [&str; 10] = [DOWN, DOWN, PAGE_DOWN, PAGE_DOWN, UP, END, PAGE_UP, UP, HOME, PAGE_DOWN];
@@ -40,28 +40,36 @@ fn typing(texts: &[&'static str]) -> Vec<&'static str> {
     texts.iter().flat_map(keys).collect()
 }
 
-pub fn list(bench: &Bench) -> Rows {
+const SEARCHES: [&str; 5] = ["flushcache", "bufprsidx", "Handler19", "example.stream", "zq"];
+
+fn many_symbols(bench: &Bench) -> anyhow::Result<Terminal> {
     let dimensions = Dimensions { samples: 1_000_000, functions: 200_000, depth: 6, processes: 4 };
-    let folder = synthetic::recording(bench, dimensions)?;
-    let mut terminal = Terminal::open(bench, &folder, "report", PACKAGE)?;
+    Terminal::open(bench, &synthetic::recording(bench, dimensions)?, "report", PACKAGE)
+}
+
+pub fn list(bench: &Bench) -> Rows {
+    let mut terminal = many_symbols(bench)?;
     let moving = repeat("200,000 symbols: moving", &mut terminal, &MOVES)?;
     let opening = repeat("200,000 symbols: opening rows", &mut terminal, &["+", "+", DOWN])?;
     terminal.press("/")?;
-    let keys = typing(&["flushcache", "bufprsidx", "Handler19", "example.stream", "zq"]);
-    let fuzzy = repeat("200,000 symbols: fuzzy typing", &mut terminal, &keys)?;
-    terminal.press(ESC)?;
-    terminal.press_for("f", "callees below")?;
+    let fuzzy = repeat("200,000 symbols: fuzzy typing", &mut terminal, &typing(&SEARCHES))?;
+    Ok(vec![moving, opening, fuzzy])
+}
+
+pub fn marking(bench: &Bench) -> Rows {
+    let mut terminal = many_symbols(bench)?;
+    terminal.choose("the flame graph")?;
+    terminal.press_for(ENTER, "callees below")?;
     terminal.press("/")?;
-    let marking = repeat("200,000 symbols: marking the flame graph", &mut terminal, &keys)?;
-    Ok(vec![moving, opening, fuzzy, marking])
+    Ok(vec![repeat("200,000 symbols: marking the flame graph", &mut terminal, &typing(&SEARCHES))?])
 }
 
 pub fn function(bench: &Bench) -> Rows {
     let folder = synthetic::long_function(bench, 1)?;
     let mut terminal = Terminal::open(bench, &folder, "annotate", LONG_FUNCTION)?;
-    let moves = [&MOVES[..], &["H", TAB, TAB, "L", ENTER, BACKSPACE]].concat();
+    let moves = [&MOVES[..], &["H", TAB, TAB, "@", ENTER, BACKSPACE]].concat();
     let moving = repeat("100,000 instructions: moving", &mut terminal, &moves)?;
-    let toggles = ["j", "x", "#", "Z", "F", "O", "t", "R", "w"];
+    let toggles = ["j", "x", "#", "Z", "O", "t", "J", "o"];
     let toggling = repeat("100,000 instructions: changing the display", &mut terminal, &toggles)?;
     Ok(vec![moving, toggling])
 }
@@ -72,14 +80,19 @@ pub fn filters(bench: &Bench) -> Rows {
     let mut terminal = Terminal::open(bench, &folder, "report", PACKAGE)?;
     let threads = terminal.press("t")?;
     let thread_filter = terminal.press_for(ENTER, " of 2,000,000")?;
-
-    terminal = big(bench)?;
-    let timeline = terminal.press("T")?;
-    terminal.press(".")?;
-    let time_filter = terminal.press_for("[", " of 2,")?;
     Ok(vec![
         table::within("2M samples: the list of threads", threads, MOMENT),
         table::within("2M samples: a thread filter", thread_filter, MOMENT),
+    ])
+}
+
+pub fn timeline(bench: &Bench) -> Rows {
+    let mut terminal = big(bench)?;
+    terminal.choose("the timeline")?;
+    let timeline = terminal.press(ENTER)?;
+    terminal.press(CTRL_RIGHT)?;
+    let time_filter = terminal.press_for("(", " of 2,")?;
+    Ok(vec![
         table::within("Big: opening the timeline", timeline, MOMENT),
         table::within("Big: a time filter", time_filter, MOMENT),
     ])
@@ -89,7 +102,8 @@ pub fn flame(bench: &Bench) -> Rows {
     let mut terminal = big(bench)?;
     let annotating = terminal.press_for(ENTER, "imul")?;
     terminal.press("q")?;
-    let opening = terminal.press_for("f", "callees below")?;
+    terminal.choose("the flame graph")?;
+    let opening = terminal.press_for(ENTER, "callees below")?;
     let inverting = terminal.press_for("u", "callers below")?;
     Ok(vec![
         table::within("Big: opening a function", annotating, MOMENT),

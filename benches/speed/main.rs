@@ -10,6 +10,7 @@ mod alone;
 mod interaction;
 mod live;
 mod process;
+mod real;
 mod recorded;
 mod scaling;
 mod synthetic;
@@ -26,7 +27,10 @@ type Rows = anyhow::Result<Vec<table::Row>>;
 /// Measures one round.
 type Case = fn(&Bench) -> Rows;
 
-const CASES: [(&str, Case); 28] = [
+const CASES: [(&str, Case); 33] = [
+    ("rustc", real::rustc),
+    ("g++", real::gcc),
+    ("node", real::node),
     ("report", against_perf::report),
     ("annotate", against_perf::annotate),
     ("children", against_perf::children),
@@ -46,6 +50,8 @@ const CASES: [(&str, Case); 28] = [
     ("list", interaction::list),
     ("function", interaction::function),
     ("filters", interaction::filters),
+    ("timeline", interaction::timeline),
+    ("marking", interaction::marking),
     ("flame", interaction::flame),
     ("idle", interaction::idle),
     ("first-frame", live::first_frame),

@@ -104,6 +104,11 @@ impl Terminal {
         Ok(self.first_showing(text)? - start)
     }
 
+    /// Selects an action in the menu, so that Enter runs it.
+    pub fn choose(&mut self, action: &str) -> anyhow::Result<()> {
+        ["m", "/", action].iter().try_for_each(|keys| self.press(keys).map(drop))
+    }
+
     pub fn press(&mut self, key: &str) -> anyhow::Result<Duration> {
         self.press_for(key, "")
     }
