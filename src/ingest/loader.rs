@@ -261,7 +261,7 @@ impl Loader {
             functions.into_profile(&map)
         } else {
             self.functions = functions;
-            self.functions.to_profile(&map)
+            self.functions.copy_profile(&map)
         };
         let (addresses, viewpoints): (Vec<_>, Vec<_>) =
             Vec::from(addresses.unwrap_or_default()).into_iter().unzip();

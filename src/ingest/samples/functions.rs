@@ -125,7 +125,7 @@ impl Functions {
     }
 
     /// Returns a profile that has only objects, symbols and functions.
-    pub fn to_profile(&mut self, map: &AddressMap) -> (Profile, Origins) {
+    pub fn copy_profile(&mut self, map: &AddressMap) -> (Profile, Origins) {
         self.name_all(map);
         let objects = self.objects.clone();
         let symbols = self.symbols.table.clone();
