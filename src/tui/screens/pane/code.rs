@@ -18,13 +18,16 @@ use crate::tui::prelude::*;
 /// A function of one run.
 pub type Version = (Arc<View>, FunctionId);
 
+/// The same for code that may have no samples.
+type Compiled = (Arc<View>, FunctionRef);
+
 /// What to make a [`Code`] from.
 #[derive(Clone)]
 pub enum Subject {
     Function(FunctionRef),
     /// A row of a comparison, and which of its pairs of compilations.
     Change(Arc<Comparison>, usize, usize),
-    Versions(Sides<Option<(Arc<View>, FunctionRef)>>),
+    Versions(Box<Sides<Option<Compiled>>>),
 }
 
 pub struct Code {
@@ -66,7 +69,7 @@ impl<'a> Spot<'a> {
 impl Subject {
     pub fn of_versions(versions: Sides<Option<Version>>) -> Self {
         let with_code = |(view, id): Version| (view.clone(), view.recording().routine(id));
-        Self::Versions(versions.map(|side| side.map(with_code)))
+        Self::Versions(versions.map(|side| side.map(with_code)).into())
     }
 
     /// Decodes and weighs the code. `view` is only needed for a single function.
@@ -84,10 +87,10 @@ impl Subject {
                 FunctionPair::of_row(comparison, row, pairs[*nth], one_event)
             }
             Self::Versions(versions) => {
-                let half = |(view, code): &(Arc<View>, FunctionRef)| {
+                let half = |(view, code): &Compiled| {
                     PairSide::new(Annotation::new(view.clone(), code.clone(), one_event.clone()))
                 };
-                FunctionPair::new(versions.as_ref().map(|it| it.as_ref().map(half)))
+                FunctionPair::new(Sides::as_ref(versions).map(|it| it.as_ref().map(half)))
             }
         };
         let all = 0..functions.steps.len();

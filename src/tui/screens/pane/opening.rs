@@ -74,7 +74,7 @@ pub fn open_at_guard(shared: &mut Shared, code: FunctionRef) {
 /// Compares two compilations of the recording.
 pub fn open_compilations(shared: &mut Shared, pair: [FunctionRef; 2]) {
     let [before, after] = pair.map(|code| Some((shared.view.clone(), code)));
-    open_pair(shared, Subject::Versions(Sides { before, after }), Way::Aside);
+    open_pair(shared, Subject::Versions(Sides { before, after }.into()), Way::Aside);
 }
 
 /// Opens the two listings of a row of the comparison.
