@@ -130,7 +130,8 @@ impl CompilationList {
         })
     }
 
-    /// The tier and the fate: `TurboFan  deoptimised at 0.182s: wrong map, shapes.js:4`.
+    /// The compilation's tier, and what became of it: `TurboFan  deoptimised at 0.182s: wrong map,
+    /// shapes.js:4`.
     fn describe_compilation(&self, compilation: &Compilation, function: &CompiledFunction) -> Line {
         let name = compilation.code.label();
         let mut line = Line::default();

@@ -13,7 +13,8 @@ impl Painter<'_> {
         let share = |weight: Weight| percent(annotation.weights.share(weight, self.options));
         let weights = &annotation.weights;
         let block = annotation.code.graph.block_of(index);
-        // A screen has a legend for the bracket of a fused pair. Print has the word.
+        // A screen has a legend for the bracket of a fused pair. Printed output has no legend, so
+        // it gets a note.
         let fusion = match self.fusion_at(index) {
             Some(Verdict::Yes) if !self.is_on_screen() => Some("fused"),
             Some(Verdict::Likely) if !self.is_on_screen() => Some("likely fused"),
@@ -50,8 +51,8 @@ impl Painter<'_> {
         notes.into_iter().filter_map(|(role, note)| Some((role, note?))).collect()
     }
 
-    /// The time in what a call calls. Any other instruction can enter the kernel, by a system call,
-    /// a fault or an interrupt, and that time is only noted if it is warm.
+    /// The time in the callees of a call. Any other instruction can enter the kernel, by a system
+    /// call, a fault or an interrupt, and that time is only noted if it reaches the heat `Warm`.
     fn callee_note(&self, index: usize) -> Option<String> {
         let annotation = self.annotation;
         let weight = annotation.weights.in_callees.get(&index).copied();

@@ -8,7 +8,7 @@ use super::{Bounded, Demangled};
 /// Real template code exceeds cpp_demangle's default limit. This one is still safe on a 2 MB stack.
 pub const MAX_DEPTH: u32 = 160;
 
-/// Also returns the symbol's suffix, such as `.cold`.
+/// Demangles `symbol`, and also returns its suffix, such as `.cold`.
 pub fn demangle(symbol: &str, with_signature: bool) -> Option<(Demangled, &str)> {
     let (mangled, suffix) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
     if let Some(module) = rewrite::initialised_module(mangled) {
@@ -20,7 +20,7 @@ pub fn demangle(symbol: &str, with_signature: bool) -> Option<(Demangled, &str)>
         Some(Demangled { plain: restore(&plain), signature: signature.as_deref().map(restore) })
     };
     let mut demangled = match parse(mangled, with_signature) {
-        // cpp_demangle takes a literal operator for two names.
+        // cpp_demangle misreads a literal operator as two names.
         Some(wrong) if wrong.plain.contains("operator \"\"") => rewritten().unwrap_or(wrong),
         Some(Demangled { plain, signature: None }) if with_signature => {
             Demangled { plain, signature: rewritten().and_then(|it| it.signature) }

@@ -1,4 +1,4 @@
-//! Rust's two manglings: v0, and the legacy one that passes for C++.
+//! Rust's two manglings: v0, and the legacy one that looks like C++.
 
 use std::fmt::Write;
 
@@ -7,7 +7,7 @@ use super::{Bounded, Demangled};
 /// The length of the end of a legacy name: `17h`, 16 hex digits and `E`.
 const HASH_LEN: usize = 20;
 
-/// Also returns the symbol's suffix, such as `.cold` or `.llvm.123`.
+/// Demangles `symbol`, and also returns its suffix, such as `.cold` or `.llvm.123`.
 pub fn demangle(symbol: &str) -> Option<(Demangled, &str)> {
     let is_legacy = !symbol.starts_with("_R");
     let end =

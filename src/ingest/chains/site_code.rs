@@ -62,7 +62,7 @@ impl FunctionBytes {
         self.abi.frame_use?(self.bytes.get(offset as usize..)?, self.encoding)
     }
 
-    /// The call that ends just before `end`, if one may.
+    /// The call that ends just before `end`, if the bytes there decode as one.
     pub fn call_before(&self, Offset(end): Offset) -> Option<FrameUse> {
         self.abi.last_call(self.bytes.get(..end as usize)?, self.encoding)
     }
@@ -78,7 +78,7 @@ impl FunctionBytes {
         self.bytes.get(..end as usize).is_some_and(self.abi.ends_in_switch)
     }
 
-    /// Each instruction with its offset, taking all of the bytes for code.
+    /// Each instruction with its offset, assuming that all of the bytes are code.
     pub fn sweep(&self) -> impl Iterator<Item = (Offset, FrameUse)> {
         let read = |offset| (offset, self.frame_use(offset).unwrap_or_default());
         let next = move |&(Offset(offset), last): &(Offset, FrameUse)| {
@@ -156,8 +156,8 @@ impl<'a> SiteCode<'a> {
         bytes.target(bytes.call_before(end)?, end, start)
     }
 
-    /// Whether this site may be the last byte of a call. That is believed of generated code whose
-    /// bytes are missing.
+    /// Whether this site may be the last byte of a call. For generated code whose bytes are
+    /// missing, the answer is yes.
     pub fn may_be_call(&self) -> bool {
         match self.bytes() {
             Some(bytes) => bytes.call_before(Offset(self.offset.0.saturating_add(1))).is_some(),

@@ -113,7 +113,8 @@ pub struct Skips {
     caches: [Cache; 2],
     /// What becomes of the caller of each site.
     callers: Vec<Option<Caller>>,
-    /// The same for each function. The inner `None` is a function about which nothing is known.
+    /// What becomes of the callers in each function. The inner `None` is a function about which
+    /// nothing is known.
     functions: Vec<Option<Option<FunctionCallers>>>,
     tables: Tables,
     inference: Inference,

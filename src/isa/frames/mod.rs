@@ -145,7 +145,8 @@ pub struct Abi {
     pub own_tables: Option<OwnTables>,
     pub frame_use: Option<ReadFrameUse>,
     pub computed_target: ReadComputedTarget,
-    /// Whether the indirect jump with which some code ends is that of a `switch`, and no tail call.
+    /// Whether the indirect jump with which some code ends is that of a `switch`, and not a tail
+    /// call.
     pub ends_in_switch: fn(&[u8]) -> bool,
     /// Recognises the usual prologue and epilogue, so that most functions need no decoding.
     pub plain_frame: fn(&[u8]) -> Option<PlainFrame>,

@@ -78,7 +78,8 @@ fn computed_target(code: &[u8], end: Address) -> Option<Target> {
     }
 }
 
-/// The register of a `jmp` was just added to, as an entry of a table is to the table's address.
+/// Whether `code` ends in an `add` and a `jmp` through the same register. A `switch` does that to
+/// add an entry of its table to the table's address.
 fn ends_in_switch(code: &[u8]) -> bool {
     let [before @ .., 0xff, jump @ 0xe0..=0xe7] = code else { return false };
     // The prefixes are `notrack`, and the one for %r8 to %r15.

@@ -96,7 +96,7 @@ pub struct Table<C> {
     /// The entries whose names match the filter, the best match first.
     pub shown: Vec<usize>,
     pub has_titles: bool,
-    /// Until the user shows interest in a row, the cursor stays at the top as the recording grows.
+    /// Until the user picks a row, the cursor stays at the top as the recording grows.
     pub follows_row: bool,
     rows: Vec<Row>,
     preamble: Rect,

@@ -1,7 +1,7 @@
 //! What a pane shows: one function, or two that are compared.
 //!
-//! The pane moves in steps. Of one function, a step is an instruction. Of two, it is an instruction
-//! of one side, or a pair of instructions that were aligned.
+//! The pane moves in steps. With one function, a step is an instruction. With two, it is an
+//! instruction of one side, or a pair of instructions that were aligned.
 
 use std::ops::Range;
 
@@ -34,12 +34,13 @@ pub struct Code {
     pub subject: Subject,
     sides: Functions,
 
-    /// Of a row of a comparison, which of how many pairs of compilations this is.
+    /// For a row of a comparison: the position of this pair of compilations, and the number of
+    /// pairs.
     pub nth_pair: (usize, usize),
 }
 
 enum Functions {
-    /// One function counts as the side after.
+    /// A single function counts as the "after" side.
     One(Box<Annotation>),
     Two(Box<Pair>),
 }
@@ -119,7 +120,7 @@ impl Code {
         }
     }
 
-    /// The side after, unless the function was only seen before.
+    /// The "after" side, unless the function is only on the "before" side.
     pub fn latest_side(&self) -> Side {
         if self.annotation(Side::After).is_some() { Side::After } else { Side::Before }
     }
@@ -138,7 +139,7 @@ impl Code {
         self.pair().map_or(self.latest().code.instructions.len(), |pair| pair.steps.len())
     }
 
-    /// The instructions of a step, that of the side after first.
+    /// The instructions of a step, with that of the "after" side first.
     pub fn spots(&self, step: usize) -> impl Iterator<Item = Spot<'_>> {
         self.annotations().filter_map(move |(side, annotation)| {
             let index = self.pair().map_or(Some(step), |pair| pair.steps[step].indices[side])?;
@@ -150,14 +151,14 @@ impl Code {
         if let Functions::Two(pair) = &self.sides { pair.steps[side][index] } else { index }
     }
 
-    /// The steps that have samples, the hottest first. Of two functions, the hottest step is the
+    /// The steps that have samples, the hottest first. In a comparison, the hottest step is the
     /// one whose cost changed most.
     pub fn by_heat(&self) -> &[usize] {
         let own = &self.latest().weights.by_heat;
         if let Functions::Two(pair) = &self.sides { &pair.by_change } else { own }
     }
 
-    /// The step's percentage of its function. Of two instructions, the larger counts.
+    /// The step's percentage of its function. For a pair of instructions, the larger counts.
     pub fn share(&self, step: usize) -> f64 {
         let share = |it: Spot| {
             it.annotation.weights.instructions[it.index].percent_of(it.annotation.weights.function)

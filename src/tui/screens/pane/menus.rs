@@ -31,7 +31,7 @@ fn other_versions((view, id): &Version) -> impl Iterator<Item = Version> {
 
 impl Pane {
     /// Offers the instructions at one end of `edges`. Branch records rank them by the times that
-    /// each edge was taken. Without those, the share of the instruction's block has to do.
+    /// each edge was taken. Without those, they are ranked by the share of the instruction's block.
     pub(super) fn offer_edges(
         &self,
         spot: Spot,
@@ -87,7 +87,8 @@ impl Pane {
         });
     }
 
-    /// Offers the compilations of the function's name or, of two functions, another on either side.
+    /// Offers the compilations of the function's name or, in a comparison, another compilation for
+    /// either side.
     pub(super) fn show_compilations(&self, shared: &mut Shared) {
         let title = format!("Compilations, in {}", shared.legend_of_shares());
         let relative = shared.report.relative;

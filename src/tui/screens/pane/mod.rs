@@ -117,7 +117,7 @@ impl Pane {
         self.code.pair().is_none() && shared.comparison.is_none()
     }
 
-    /// The source panel, if it has the keys.
+    /// The source panel, if it has the keyboard focus.
     fn focused_source(&mut self) -> Option<&mut SourcePanel> {
         self.source.as_mut().filter(|source| source.focused)
     }
