@@ -27,14 +27,15 @@ pub const KEYS: &[Section] = &[CompilationAction::ALL, FilterAction::ALL, Overvi
 /// The chart's slices and its labels fill 80 columns. On a wider screen the slices are wider.
 const SLICES: usize = 50;
 const LABEL_WIDTH: usize = 27;
-/// The warm-up ends when compiled code has this part of the share that it has later.
+/// The warm-up ends when compiled code reaches this fraction of its median share in the second half
+/// of the run.
 const MIN_WARM_FRACTION: f64 = 0.9;
 
 type CompilationTable = Table<JitHistory>;
 
 pub struct JitHistory {
     rows: Arc<Rows>,
-    /// The chart covers the whole run, also if a part has been cut off.
+    /// The chart covers the whole run, even if a part has been cut off.
     slices: Slices,
     chart: Vec<WorkWeights>,
     /// The slice to which the user has moved the mark.
