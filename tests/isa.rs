@@ -85,7 +85,7 @@ fn shows_the_vector_loop(folder: &Folder, arch: &str, [head, instructions]: [u64
     let found = &folder.json(&["loops"])["loops"][0];
     assert_eq!((&found["symbol"], &found["head"]), (&json!("doubles"), &json!(head)));
     let body = json!({ "instructions": instructions, "loads": 1, "stores": 1, "stack": 0, "calls": 0,
-        "divides": 0, "atomics": 0, "exits": 1, "vector_bits": 128 });
+        "divides": 0, "atomics": 0, "barriers": 0, "exits": 1, "vector_bits": 128 });
     assert_eq!(found["body"], body, "{arch}");
 }
 

@@ -50,28 +50,32 @@ pub struct Annotation {
 }
 
 impl Annotation {
-    pub fn new(view: Arc<View>, routine: FunctionRef, options: AnalysisOptions) -> Self {
-        let code = Arc::new(Disassembly::new(&view, routine, options.syntax));
+    pub fn new(view: Arc<View>, function_ref: FunctionRef, options: AnalysisOptions) -> Self {
+        let code = Arc::new(Disassembly::new(&view, function_ref, options.syntax));
         Self::of(view, code, options, None)
     }
 
     pub fn of_function(view: &Arc<View>, id: FunctionId, options: &AnalysisOptions) -> Self {
-        Self::new(view.clone(), view.recording().routine(id), options.clone())
+        Self::new(view.clone(), view.recording().function_ref(id), options.clone())
     }
 
     /// Annotates the same function in another view: of the same recording, or of a later snapshot
     /// of it. The disassembly is reused if it is still valid.
     pub fn again(&self, view: Arc<View>, options: AnalysisOptions) -> Self {
         let same_recording = view.is_of_same_recording(&self.view);
-        let earlier = &self.code.routine;
-        let routine =
-            if same_recording { earlier.clone() } else { view.recording().same_routine(earlier) };
-        let same_function = (routine.function, routine.size) == (earlier.function, earlier.size);
+        let earlier = &self.code.function_ref;
+        let function_ref = if same_recording {
+            earlier.clone()
+        } else {
+            view.recording().same_function_ref(earlier)
+        };
+        let same_function =
+            (function_ref.function, function_ref.size) == (earlier.function, earlier.size);
         let is_valid = same_recording || same_function && self.code.is_valid_for(&view);
         if is_valid && options.syntax == self.code.syntax {
             Self::of(view, self.code.clone(), options, Some(self))
         } else {
-            Self::new(view, routine, options)
+            Self::new(view, function_ref, options)
         }
     }
 
@@ -93,7 +97,7 @@ impl Annotation {
         let other_events = others.map(weigh).collect();
         let weights = Weights::new(&view, &code, options.relative, options.calls);
         let mut samples_elsewhere = Vec::new();
-        if let Some(id) = code.routine.function
+        if let Some(id) = code.function_ref.function
             && weights.function.is_zero()
         {
             let count_in = |event| (event, view.self_time_of(event).functions[id].samples);
@@ -104,7 +108,12 @@ impl Annotation {
             (deopt, guard)
         };
         let mut annotation = Self {
-            deopts: view.recording().deopts(&code.routine).into_iter().map(with_guard).collect(),
+            deopts: view
+                .recording()
+                .deopts(&code.function_ref)
+                .into_iter()
+                .map(with_guard)
+                .collect(),
             models: FxHashMap::default(),
             samples_elsewhere,
             fusion: fusion.unwrap_or_else(|| Arc::new(Fusion::new(&code, core))),
@@ -135,7 +144,7 @@ impl Annotation {
             && !code.instructions.is_empty()
             && self.view.own_code().is_none())
         .then(|| {
-            let name = &code.routine.name;
+            let name = &code.function_ref.name;
             Diagnostic::new(format!("{stray} samples of {name} lie past the end of its code"))
                 .affecting(stray)
         });
@@ -165,7 +174,7 @@ impl Annotation {
     /// function accessed.
     pub fn data_at(&self, instruction: Option<usize>) -> Vec<(DataSymbol, Accesses)> {
         let memory_samples =
-            self.code.routine.function.into_iter().flat_map(|id| self.view.memory_samples(id));
+            self.code.function_ref.function.into_iter().flat_map(|id| self.view.memory_samples(id));
         self.view.data_of(
             memory_samples
                 .filter(|it| instruction.is_none() || self.code.at(it.offset) == instruction),
@@ -176,7 +185,7 @@ impl Annotation {
     pub fn data_by_instruction(&self) -> FxHashMap<usize, Vec<(DataSymbol, Accesses)>> {
         let mut memory_samples = FxHashMap::<_, Vec<_>>::default();
         for sample in
-            self.code.routine.function.into_iter().flat_map(|id| self.view.memory_samples(id))
+            self.code.function_ref.function.into_iter().flat_map(|id| self.view.memory_samples(id))
         {
             if let Some(at) = self.code.at(sample.offset) {
                 memory_samples.entry(at).or_default().push(sample);
@@ -192,11 +201,11 @@ impl Annotation {
     /// were loaded.
     pub fn siblings(&self) -> &[FunctionId] {
         let symbol = |id| self.view.profile().functions[id].symbol;
-        self.code.routine.function.map_or(&[], |id| self.view.functions_of(symbol(id)))
+        self.code.function_ref.function.map_or(&[], |id| self.view.functions_of(symbol(id)))
     }
 
     pub fn position_among_siblings(&self) -> usize {
-        self.code.routine.function.map_or(0, |id| self.view.position_among_siblings(id))
+        self.code.function_ref.function.map_or(0, |id| self.view.position_among_siblings(id))
     }
 }
 

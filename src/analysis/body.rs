@@ -112,7 +112,10 @@ impl Trips {
 impl Disassembly {
     /// The time in what the loop and its inner loops call. `None` without call chains.
     pub fn callees_of_loop(&self, view: &View, id: LoopId) -> Option<Weight> {
-        let function = self.routine.function.filter(|_| view.profile().stacks.has_calls())?;
+        if !view.profile().stacks.has_calls() {
+            return None;
+        }
+        let function = self.function_ref.function?;
         let in_loop = |index| self.loops.holds(id, self.graph.block_of(index));
         Some(view.callee_time().of(function, |offset| self.at(offset).is_some_and(in_loop)))
     }

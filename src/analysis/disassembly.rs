@@ -13,7 +13,7 @@ use crate::query::View;
 use crate::store::Table;
 
 pub struct Disassembly {
-    pub routine: FunctionRef,
+    pub function_ref: FunctionRef,
     pub machine: Option<Machine>,
     pub syntax: Syntax,
     /// Why there are no instructions, or why they may be wrong.
@@ -44,19 +44,19 @@ enum Detail {
 impl Disassembly {
     /// The event and the filter of `view` do not matter: a sample of any event shows that the bytes
     /// at its address are code.
-    pub fn new(view: &View, routine: FunctionRef, syntax: Syntax) -> Self {
-        Self::with_detail(view, routine, syntax, Detail::Listing)
+    pub fn new(view: &View, function_ref: FunctionRef, syntax: Syntax) -> Self {
+        Self::with_detail(view, function_ref, syntax, Detail::Listing)
     }
 
     /// Like [`Self::new`], but only with what it takes to find and weigh loops. The instructions
     /// may have no text, and `operands` and `exits` are empty.
-    pub fn of_control_flow(view: &View, routine: FunctionRef) -> Self {
-        Self::with_detail(view, routine, Syntax::default(), Detail::ControlFlow)
+    pub fn of_control_flow(view: &View, function_ref: FunctionRef) -> Self {
+        Self::with_detail(view, function_ref, Syntax::default(), Detail::ControlFlow)
     }
 
-    fn with_detail(view: &View, routine: FunctionRef, syntax: Syntax, detail: Detail) -> Self {
+    fn with_detail(view: &View, function_ref: FunctionRef, syntax: Syntax, detail: Detail) -> Self {
         let mut code = Self {
-            routine,
+            function_ref,
             machine: view.profile().header.machine,
             syntax,
             problems: Vec::new(),
@@ -71,7 +71,7 @@ impl Disassembly {
             traps: FxHashMap::default(),
             comments: Vec::new(),
         };
-        match view.recording().body(&code.routine) {
+        match view.recording().body(&code.function_ref) {
             Ok(body) => code.decode(view, body, detail),
             Err(problem) => code.problems.push(problem),
         }
@@ -87,11 +87,11 @@ impl Disassembly {
             Content::Bytes(bytes) => {
                 let code = MachineCode {
                     machine: body.machine,
-                    address: self.routine.address,
+                    address: self.function_ref.address,
                     bytes: &bytes,
                     modes: &body.modes,
                     executed: &executed,
-                    read: &|address, len| view.recording().read(&self.routine, address, len),
+                    read: &|address, len| view.recording().read(&self.function_ref, address, len),
                 };
                 self.instructions = match detail {
                     Detail::Listing => isa::disassemble(&code, self.syntax),
@@ -106,7 +106,7 @@ impl Disassembly {
                 self.bytes = bytes;
             }
         }
-        self.graph = Graph::new(&self.instructions, self.routine.address);
+        self.graph = Graph::new(&self.instructions, self.function_ref.address);
         let executed: Vec<_> = executed.into_iter().filter_map(|offset| self.at(offset)).collect();
         self.loops = Loops::new(&self.graph, &self.instructions, &executed);
         self.bodies = LoopBody::of_each_loop(self);
@@ -127,7 +127,8 @@ impl Disassembly {
     fn executed(&self, view: &View) -> impl Iterator<Item = Offset> {
         // A sample that was charged to a call lies inside that instruction, so only recorded ones count.
         let recorded = view.with_own_code(None);
-        let sites = self.routine.function.into_iter().flat_map(|id| recorded.sampled_sites(id));
+        let sites =
+            self.function_ref.function.into_iter().flat_map(|id| recorded.sampled_sites(id));
         let offsets: Vec<_> = sites.map(|&site| view.profile().sites[site].offset).collect();
         offsets.into_iter()
     }
@@ -150,7 +151,7 @@ impl Disassembly {
     /// `address` as an offset, if it lies in the function's code.
     pub fn offset_of(&self, address: Address) -> Option<Offset> {
         let last = self.instructions.last()?;
-        address.within(self.routine.address, last.offset.0.saturating_add(last.size))
+        address.within(self.function_ref.address, last.offset.0.saturating_add(last.size))
     }
 
     pub fn bytes_of(&self, index: usize) -> &[u8] {

@@ -75,7 +75,7 @@ pub(super) fn find(code: &Disassembly) -> FxHashMap<usize, Exit> {
 /// call for each guard, and with nothing else.
 fn v8_deoptimisations(code: &Disassembly) -> Range<usize> {
     let rows = &code.instructions;
-    if !v8::is_optimised(&code.routine.name) {
+    if !v8::is_optimised(&code.function_ref.name) {
         return 0..0;
     }
     let is_other =
@@ -106,7 +106,7 @@ fn follow(code: &Disassembly, start: usize, deopts: &Range<usize>) -> Option<Exi
                 Some(ExitKind::SlowPath)
             }
             Flow::Jump if jump.is_none() => {
-                let is_jit = code.routine.object.kind == ObjectKind::Jit;
+                let is_jit = code.function_ref.object.kind == ObjectKind::Jit;
                 Some(
                     (is_jit && is_out_of_line && row.table.is_empty())
                         .then_some(ExitKind::Departure)?,

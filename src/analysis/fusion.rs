@@ -21,7 +21,7 @@ impl Fusion {
         {
             let code = MachineCode {
                 machine,
-                address: function.routine.address,
+                address: function.function_ref.address,
                 bytes: &function.bytes,
                 modes: &[],
                 executed: &[],

@@ -24,7 +24,10 @@ pub enum Operand {
 pub(super) fn explain(code: &Disassembly, recording: &Recording) -> FxHashMap<usize, Operand> {
     let mut known = FxHashMap::<Address, Option<Located>>::default();
     let mut locate = |address| {
-        known.entry(address).or_insert_with(|| recording.locate(&code.routine, address)).clone()
+        known
+            .entry(address)
+            .or_insert_with(|| recording.locate(&code.function_ref, address))
+            .clone()
     };
     let mut explain = |instruction: &Instruction| {
         if let Some(target) = instruction.target {
@@ -67,7 +70,7 @@ impl Disassembly {
     pub fn destination(&self, index: usize) -> Option<(&FunctionRef, Offset)> {
         match self.operands.get(&index)? {
             Operand::Leaves(to) | Operand::Names(to) => {
-                Some((to.routine.as_ref()?, Offset(to.distance.try_into().ok()?)))
+                Some((to.function_ref.as_ref()?, Offset(to.distance.try_into().ok()?)))
             }
             _ => None,
         }

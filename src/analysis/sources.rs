@@ -36,7 +36,7 @@ pub struct SourcePosition {
 
 impl Sources {
     pub(super) fn new(recording: &Recording, code: &Disassembly) -> Self {
-        let lines = recording.lines(&code.routine);
+        let lines = recording.lines(&code.function_ref);
         let mut files = FxHashMap::default();
         for frame in lines.runs.iter().flat_map(|run| &run.frames) {
             files.entry(frame.file.clone()).or_insert_with(|| {

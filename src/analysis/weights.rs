@@ -43,7 +43,7 @@ pub struct Weights {
 
 /// The offsets at which the function has samples that pass the view's filter, and their weights.
 pub fn sampled_offsets(view: &View, code: &Disassembly) -> impl Iterator<Item = (Offset, Weight)> {
-    let sites = code.routine.function.into_iter().flat_map(|id| view.sampled_sites(id));
+    let sites = code.function_ref.function.into_iter().flat_map(|id| view.sampled_sites(id));
     let weighed = sites.map(|&site| (view.profile().sites[site].offset, view.site_weights()[site]));
     weighed.filter(|(_, weight)| !weight.is_zero())
 }
@@ -59,7 +59,7 @@ impl Weights {
                 instructions[index] += weight;
             }
         }
-        let id = code.routine.function;
+        let id = code.function_ref.function;
         let (uncounted, calls) = match id {
             Some(id) if calls => {
                 let calls = Calls::of(&view.scope_of_calls(), id);
@@ -81,7 +81,7 @@ impl Weights {
         }
         let records_all = |event: &Event| {
             let filter = &event.branch_filter;
-            let is_kernel = code.routine.object.kind == ObjectKind::Kernel;
+            let is_kernel = code.function_ref.object.kind == ObjectKind::Kernel;
             filter.kinds.is_none()
                 && !if is_kernel { filter.skips_kernel } else { filter.skips_user }
         };

@@ -73,7 +73,7 @@ struct Job {
 }
 
 /// Follows the processes' mappings, and copies each file when its first sample arrives.
-pub struct Keeper {
+pub struct BinaryKeeper {
     folder: PathBuf,
     processes: FxHashMap<Pid, Process>,
     /// The files that have been copied, or need no copy.
@@ -87,7 +87,7 @@ pub struct Keeper {
     copier: JoinHandle<Vec<Diagnostic>>,
 }
 
-impl Keeper {
+impl BinaryKeeper {
     pub fn new(folder: &Path) -> Self {
         let (jobs, queue) = mpsc::sync_channel(MAX_WAITING_COPIES);
         let destination = folder.to_owned();

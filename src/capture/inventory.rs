@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::binaries::Keeper;
+use super::binaries::BinaryKeeper;
 use super::tap::parse_event;
 use crate::files::own_folder::head_of;
 use crate::files::{JitFileName, open_regular};
@@ -19,7 +19,7 @@ pub struct Inventory {
     pub dumps: Vec<Mmap>,
     /// Copies the sampled binaries while the recording is read. It is `None` if they were copied
     /// during the run.
-    pub keeper: Option<Keeper>,
+    pub keeper: Option<BinaryKeeper>,
     /// Whether any program was started or sampled.
     pub has_run: bool,
 }

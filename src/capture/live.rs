@@ -26,7 +26,7 @@ use super::jit_process::WatchContext;
 use super::launch::{self, Launch};
 use super::options::Options;
 use super::perf_process::{self, PerfProcess};
-use super::runtime::Sightings;
+use super::runtime::RecordedRuntimes;
 use super::tap::{ControlFifo, Tap};
 use super::watch::Watcher;
 use super::{MAP_FOLDER, hotspot};
@@ -145,18 +145,18 @@ impl Supervisor {
         };
         _ = started.send(Ok(()));
         let pid = perf.pid();
-        let sightings = RefCell::new(Sightings::new(additions));
+        let runtimes = RefCell::new(RecordedRuntimes::new(additions));
         let attached = if options.copies() { &options.attached[..] } else { &[] };
         let root = (options.copies() && options.records_command()).then_some(pid);
         let mut on_record = |record: &SideRecord| {
-            sightings.borrow_mut().note(record);
-            sightings.borrow().make_private(record, folder, stale);
+            runtimes.borrow_mut().note(record);
+            runtimes.borrow().make_private(record, folder, stale);
         };
         let mut expiry = self.lifetime.map(Expiry::new);
         let on_round = |new| {
             expiry.iter_mut().for_each(|expiry| expiry.sweep(folder));
             self.report(new);
-            let notes = sightings.borrow().notes(options, folder);
+            let notes = runtimes.borrow().notes(options, folder);
             lock(&self.shared).notes = notes.into_iter().map(Into::into).collect();
         };
         let context = WatchContext { folder, reader: DumpReader::Live, stale, events };
@@ -187,7 +187,7 @@ impl Supervisor {
         });
         _ = killpg(group, Signal::SIGKILL);
         _ = perf.0.wait();
-        sightings.borrow().remove_caused_files(folder, stale);
+        runtimes.borrow().remove_caused_files(folder, stale);
     }
 
     fn start(&self, stream: &UnixStream) -> anyhow::Result<(PerfProcess, Tap, JoinHandle<()>)> {
@@ -222,7 +222,7 @@ impl Supervisor {
     fn note_end(&self, status: Option<u8>) {
         if status != Some(0) {
             self.report(perf_process::paranoia());
-            let words = hotspot::log::last_words(self.scratch.path());
+            let words = hotspot::log::jvm_errors(self.scratch.path());
             lock(&self.shared).output.extend(words.join("\n").bytes());
         }
         lock(&self.shared).status = status;

@@ -13,7 +13,7 @@ pub struct Outcome {
     /// The latest, if perf wrote several; `None` if it failed before it wrote one.
     pub recording: Option<PathBuf>,
     /// What the command would have printed about its failure, but for our switches.
-    pub last_words: Vec<String>,
+    pub jvm_errors: Vec<String>,
     pub diagnostics: Vec<Diagnostic>,
     /// The user and system time of the command and its children, without perf's own.
     pub processor_time: Duration,

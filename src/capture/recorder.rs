@@ -6,7 +6,7 @@ use std::{fs, io, thread};
 
 use anyhow::Context;
 
-use super::binaries::Keeper;
+use super::binaries::BinaryKeeper;
 use super::copy::DumpReader;
 use super::follow::StaleMaps;
 use super::inventory::Inventory;
@@ -16,7 +16,7 @@ use super::options::Options;
 use super::outcome::Outcome;
 use super::output::Output;
 use super::perf_process::{self, Ended, HeldSignals, PerfProcess};
-use super::runtime::{Sightings, TOOLS};
+use super::runtime::{RecordedRuntimes, TOOLS};
 use super::tap::{ControlFifo, Tap};
 use super::watch::Watcher;
 use super::{MAP_FOLDER, gather, hotspot};
@@ -53,15 +53,15 @@ pub fn record(options: Options, say: impl Fn(&str)) -> anyhow::Result<Outcome> {
     outcome.processor_time = ended.as_ref().map(|ended| ended.processor_time).unwrap_or_default();
     let status = ended.map(|ended| ended.status);
 
-    let keeper = (!options.copies()).then(|| Keeper::new(&folder));
+    let keeper = (!options.copies()).then(|| BinaryKeeper::new(&folder));
     let mut inventory = Inventory { keeper, ..Inventory::default() };
-    let mut sightings = Sightings::new(additions);
+    let mut runtimes = RecordedRuntimes::new(additions);
     let recordings = output.recordings();
-    let read = recordings.iter().map(|it| inventory.add(it, |record| sightings.note(record)));
+    let read = recordings.iter().map(|it| inventory.add(it, |record| runtimes.note(record)));
     let errors: Vec<_> = read.filter_map(Result::err).collect();
-    outcome.diagnostics.extend(inventory.keeper.take().into_iter().flat_map(Keeper::finish));
+    outcome.diagnostics.extend(inventory.keeper.take().into_iter().flat_map(BinaryKeeper::finish));
     if !matches!(status, Ok(0)) && additions.silences_jvm {
-        outcome.last_words = hotspot::log::last_words(&folder);
+        outcome.jvm_errors = hotspot::log::jvm_errors(&folder);
     }
     // A recording that cannot be read may still hold the user's samples.
     let has_run = inventory.has_run || !errors.is_empty() && is_more_than_a_header(&recordings);
@@ -75,11 +75,11 @@ pub fn record(options: Options, say: impl Fn(&str)) -> anyhow::Result<Outcome> {
     outcome.diagnostics.extend(unread.map(Diagnostic::new));
     let failures = gather::gather(&folder, &inventory, &stale);
     if failures.is_empty() {
-        sightings.remove_caused_files(&folder, &stale);
+        runtimes.remove_caused_files(&folder, &stale);
     }
     outcome.diagnostics.extend(failures);
     _ = fs::remove_dir_all(folder.join(TOOLS));
-    let notes = sightings.notes(options, &folder);
+    let notes = runtimes.notes(options, &folder);
     if !notes.is_empty() {
         _ = fs::write(folder.join(NOTES), serde_json::to_vec_pretty(&notes)?);
     }
@@ -119,14 +119,14 @@ fn run_perf(
     let folder = &output.folder().to_owned();
     thread::scope(|scope| {
         scope.spawn(|| {
-            let mut sightings = Sightings::new(&launch.additions);
+            let mut runtimes = RecordedRuntimes::new(&launch.additions);
             let context = WatchContext { folder, reader: DumpReader::AtTheEnd, stale, events };
             Watcher::new(&options.attached, root, context).run(
                 &mut tap,
                 stop.as_fd(),
                 |record| {
-                    sightings.note(record);
-                    sightings.make_private(record, folder, stale);
+                    runtimes.note(record);
+                    runtimes.make_private(record, folder, stale);
                 },
                 |new| {
                     diagnostics.extend(new);

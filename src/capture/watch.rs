@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use rustc_hash::FxHashMap;
 
-use super::binaries::Keeper;
+use super::binaries::BinaryKeeper;
 use super::copy::SampledAddress;
 use super::jit_process::{JitProcess, WatchContext};
 use super::map_events::MapEvents;
@@ -47,7 +47,7 @@ pub struct Watcher<'a> {
     /// The entry is `None` for a process whose copies could not be written.
     jits: FxHashMap<Pid, Option<JitProcess>>,
     /// There is no keeper if the whole system is sampled.
-    keeper: Option<Keeper>,
+    keeper: Option<BinaryKeeper>,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -71,7 +71,7 @@ impl<'a> Watcher<'a> {
         let known_processes = FxHashMap::default();
         let jits = FxHashMap::default();
         let diagnostics = Vec::new();
-        let keeper = (!roots.is_empty()).then(|| Keeper::new(context.folder));
+        let keeper = (!roots.is_empty()).then(|| BinaryKeeper::new(context.folder));
         Self { context, roots, keeper, attached, known_processes, jits, diagnostics }
     }
 
@@ -255,7 +255,7 @@ impl<'a> Watcher<'a> {
         Vec::from_iter(self.jits.keys().copied())
             .into_iter()
             .for_each(|pid| self.finish_process(pid));
-        self.diagnostics.extend(self.keeper.take().into_iter().flat_map(Keeper::finish));
+        self.diagnostics.extend(self.keeper.take().into_iter().flat_map(BinaryKeeper::finish));
     }
 
     fn finish_process(&mut self, pid: Pid) {

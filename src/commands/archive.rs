@@ -132,8 +132,9 @@ fn gather(view: &View, contents: Contents, progress: &Progress) -> Result<(), Ca
     let functions = Vec::from_iter(functions.map(|(id, _)| id));
     let visit = |index: usize| {
         // Naming what a function calls can take a library that has no samples.
-        let code = Disassembly::new(view, recording.routine(functions[index]), Default::default());
-        let lines = recording.lines(&code.routine);
+        let code =
+            Disassembly::new(view, recording.function_ref(functions[index]), Default::default());
+        let lines = recording.lines(&code.function_ref);
         if contents.source {
             for frame in lines.runs.iter().flat_map(|run| &run.frames) {
                 _ = lines.source(recording.finder(), &frame.file);

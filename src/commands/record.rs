@@ -55,9 +55,9 @@ impl RecordingArgs {
 
 /// Returns the command's exit status.
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let Outcome { status, recording, last_words, diagnostics, processor_time } =
+    let Outcome { status, recording, jvm_errors, diagnostics, processor_time } =
         capture::record(args.recording.options(), |text| say(text))?;
-    last_words
+    jvm_errors
         .iter()
         .flat_map(|words| words.lines())
         .for_each(|line| say(format_args!("java: {line}")));

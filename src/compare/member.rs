@@ -73,7 +73,7 @@ impl<'a> Member<'a> {
     /// Returns `None` if there is no code, and `Some(None)` if the code is known only as text.
     pub(super) fn hash_of_bytes(self, function: FunctionId) -> Option<Option<u64>> {
         let recording = self.view.recording();
-        match recording.body(&recording.routine(function)).ok()?.content {
+        match recording.body(&recording.function_ref(function)).ok()?.content {
             Content::Bytes(bytes) if bytes.is_empty() => None,
             Content::Bytes(bytes) => Some(Some(hash(bytes))),
             Content::Instructions(_) => Some(None),
@@ -82,7 +82,7 @@ impl<'a> Member<'a> {
 
     pub(super) fn decode(self, function: FunctionId) -> Option<Decoded> {
         let recording = self.view.recording();
-        let code = Disassembly::new(self.view, recording.routine(function), Syntax::Att);
+        let code = Disassembly::new(self.view, recording.function_ref(function), Syntax::Att);
         let tokens = shape::tokens(&code, recording);
         (!tokens.is_empty()).then_some(Decoded { code, tokens })
     }

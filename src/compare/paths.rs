@@ -62,10 +62,10 @@ impl Paths {
         let row = self.comparison.row(self.row_of(frame.symbol));
         let parents = &self.known[&parent].0;
         let items = Sides::new(|side| {
-            let find = |(run, outline): (usize, &mut CallTreeView)| {
+            let find = |(run, tree_view): (usize, &mut CallTreeView)| {
                 let symbol = row.symbol_in(side, run)?;
-                let mut children = outline.open(parents[side][run]?);
-                children.find(|&child| outline.frame(child).is_some_and(|it| it.symbol == symbol))
+                let mut children = tree_view.open(parents[side][run]?);
+                children.find(|&child| tree_view.frame(child).is_some_and(|it| it.symbol == symbol))
             };
             Vec::from_iter(self.outlines[side].iter_mut().enumerate().map(find))
         });

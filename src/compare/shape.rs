@@ -50,8 +50,8 @@ pub fn tokens(code: &Disassembly, recording: &Recording) -> Vec<Token> {
     };
     let mut tokens = Vec::with_capacity(code.instructions.len());
     for run in code.instructions.chunk_by(builds) {
-        let is_address =
-            ADDRESS_BUILDERS.contains(&run.len()) && code.routine.object.kind == ObjectKind::Jit;
+        let is_address = ADDRESS_BUILDERS.contains(&run.len())
+            && code.function_ref.object.kind == ObjectKind::Jit;
         run.iter().for_each(|_| tokens.push(tokenizer.token(tokens.len(), is_address)));
     }
     tokens
@@ -116,7 +116,7 @@ impl Tokenizer<'_> {
             Some(Operand::Leaves(to) | Operand::Names(to)) => {
                 // A name that is only an address has an empty stem, so it adds nothing to the hash.
                 Stem::of(&to.name).text.bytes().for_each(|byte| meaning.write_u8(byte));
-                if to.routine.is_none() {
+                if to.function_ref.is_none() {
                     to.distance.hash(&mut meaning);
                 }
             }
@@ -147,7 +147,7 @@ impl Tokenizer<'_> {
     /// Whether `number` in the instruction's text stands for the address that it refers to. Only on
     /// x86 can such an instruction have other numbers too.
     fn is_reference(&self, instruction: &Instruction, number: u64) -> bool {
-        let next = self.code.routine.address.plus(instruction.offset).0;
+        let next = self.code.function_ref.address.plus(instruction.offset).0;
         let next = next.wrapping_add(instruction.size.into());
         match instruction.reference {
             Some(Reference::Memory { address, .. } | Reference::Destination(address))
@@ -169,17 +169,17 @@ impl Tokenizer<'_> {
     /// there. JIT code also points into heaps that we know nothing about, so there any
     /// pointer-sized number counts, unless it looks like a mask.
     fn is_address(&self, number: u64) -> bool {
-        let routine = &self.code.routine;
+        let function_ref = &self.code.function_ref;
         let address = Address(number);
         let is_mask = || (number + 1).is_power_of_two() || number as u32 == 0 && number < 1 << 46;
         match number {
             ..MIN_ADDRESS => false,
-            0x1_0000_0000..0x1_0000_0000_0000 if routine.object.kind == ObjectKind::Jit => {
+            0x1_0000_0000..0x1_0000_0000_0000 if function_ref.object.kind == ObjectKind::Jit => {
                 !is_mask()
             }
             _ => {
-                self.recording.read(routine, address, 1).is_some()
-                    || self.recording.locate(routine, address).is_some()
+                self.recording.read(function_ref, address, 1).is_some()
+                    || self.recording.locate(function_ref, address).is_some()
             }
         }
     }

@@ -38,7 +38,7 @@ pub(super) struct Watcher<'a> {
 ///
 /// The ids of events, objects, symbols and functions stay the same from one snapshot to the next.
 /// Those of sites, stacks and threads do not. Once a window drops samples, a function without sites
-/// in one snapshot may lose its id to another in the next: see [`Recording::same_routine`].
+/// in one snapshot may lose its id to another in the next: see [`Recording::same_function_ref`].
 pub struct Feed {
     control: Arc<Control>,
     thread: Option<JoinHandle<()>>,

@@ -119,9 +119,9 @@ pub fn describe_events(
 
 /// The function that has the call at `site`, and its file and line. This reads its line table.
 pub fn describe_caller(view: &View, site: Site) -> Line {
-    let routine = view.recording().routine(site.function);
-    let mut line = Line::of_name(Role::Plain, routine.label());
-    match view.recording().lines(&routine).at(site.offset).last() {
+    let function_ref = view.recording().function_ref(site.function);
+    let mut line = Line::of_name(Role::Plain, function_ref.label());
+    match view.recording().lines(&function_ref).at(site.offset).last() {
         Some(own) => {
             line.space(2).push(Role::Source, Options::default().location(&own.file, own.line, None))
         }
@@ -129,7 +129,7 @@ pub fn describe_caller(view: &View, site: Site) -> Line {
             line.push(Role::Faint, " by one of several calls")
         }
         // A caller's site is the last byte of the call, and not its first.
-        None if routine.is_resolved() => {
+        None if function_ref.is_resolved() => {
             line.push(Role::Faint, format!(" near +{:x}", site.offset.0))
         }
         None => &mut line,
@@ -203,7 +203,8 @@ impl Annotation {
     fn describe_tiers(&self) -> Option<String> {
         let profile = self.view.profile();
         let self_time = self.view.self_time();
-        let symbols = self.view.tiers_of(profile.functions[self.code.routine.function?].symbol);
+        let symbols =
+            self.view.tiers_of(profile.functions[self.code.function_ref.function?].symbol);
         let of = |&id: &SymbolId| Some((self_time.symbols[id], tier(&profile.symbols[id].name)?.1));
         let mut tiers = Vec::from_iter(symbols.iter().filter_map(of).filter(|it| !it.0.is_zero()));
         tiers.sort_by_key(|&(weight, _)| std::cmp::Reverse(weight));
@@ -224,7 +225,7 @@ impl Annotation {
         }
         let mut sampled: Vec<_> = sampled_offsets(&self.view, &self.code).collect();
         sampled.sort_unstable_by_key(|&(offset, weight)| (std::cmp::Reverse(weight), offset));
-        if self.code.routine.is_resolved() && !sampled.is_empty() {
+        if self.code.function_ref.is_resolved() && !sampled.is_empty() {
             let columns = [Column::right((), "Percent", 8), Column::right((), "Offset", 8)];
             let rows = sampled.into_iter().take(MAX_OFFSETS).map(|(offset, weight)| {
                 let share = weight.percent_of(self.weights.function);

@@ -13,10 +13,14 @@ pub struct FlameCell {
 }
 
 /// The levels from the root down, each from left to right. `zoom` and its ancestors fill the width.
-pub fn flame_levels(outline: &mut CallTreeView, zoom: ItemId, width: usize) -> Vec<Vec<FlameCell>> {
-    let whole = outline.item(zoom).total;
+pub fn flame_levels(
+    tree_view: &mut CallTreeView,
+    zoom: ItemId,
+    width: usize,
+) -> Vec<Vec<FlameCell>> {
+    let whole = tree_view.item(zoom).total;
     let mut levels: Vec<_> =
-        outline.lineage(zoom).map(|item| vec![FlameCell { item, columns: 0..width }]).collect();
+        tree_view.lineage(zoom).map(|item| vec![FlameCell { item, columns: 0..width }]).collect();
     levels.reverse();
     // Positions are kept as exact fractions, so that rounding errors do not add up from level to
     // level.
@@ -25,8 +29,8 @@ pub fn flame_levels(outline: &mut CallTreeView, zoom: ItemId, width: usize) -> V
         let mut cells = Vec::new();
         let mut below = Vec::new();
         for (parent, mut start) in level {
-            for item in outline.open(parent) {
-                let length = outline.item(item).total.percent_of(whole) / 100.0 * width as f64;
+            for item in tree_view.open(parent) {
+                let length = tree_view.item(item).total.percent_of(whole) / 100.0 * width as f64;
                 let columns =
                     f64::round(start) as usize..(f64::round(start + length) as usize).min(width);
                 if length >= 0.5 && !columns.is_empty() {

@@ -36,7 +36,7 @@ impl Disassembly {
     /// How an offset is written, in hex and without a colon.
     pub fn label(&self, offset: Offset, options: &Options) -> String {
         let absolute = options.addresses || options.raw;
-        let at = if absolute { self.routine.address.plus(offset).0 } else { offset.0.into() };
+        let at = if absolute { self.function_ref.address.plus(offset).0 } else { offset.0.into() };
         format!("{at:x}")
     }
 
@@ -78,7 +78,7 @@ impl Disassembly {
             }
             (Some(Operand::Leaves(to)), _) => Line::of_name(Role::Name, name(to)),
             (_, Some(offset)) if options.raw => {
-                Line::of(Role::Label, format!("{raw} <{}+{:#x}>", self.routine.name, offset.0))
+                Line::of(Role::Label, format!("{raw} <{}+{:#x}>", self.function_ref.name, offset.0))
             }
             (_, Some(offset)) => Line::of(Role::Label, self.label(offset, options)),
             _ => Line::of(Role::Number, format!("0x{raw}")),
@@ -93,8 +93,9 @@ impl Disassembly {
         Some(match operand {
             // A function's cold part, or another compilation, has the same name, so give its
             // address.
-            Operand::Leaves(Located { routine: Some(other), .. })
-                if other.name == self.routine.name && other.address != self.routine.address =>
+            Operand::Leaves(Located { function_ref: Some(other), .. })
+                if other.name == self.function_ref.name
+                    && other.address != self.function_ref.address =>
             {
                 format!("the one at {}", other.address)
             }

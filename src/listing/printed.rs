@@ -28,10 +28,13 @@ impl Options {
 
 impl Annotation {
     pub fn title(&self) -> Line {
-        let routine = &self.code.routine;
-        let mut line = Line::of_name(Role::Title, routine.label());
-        line.space(2).push(Role::Object(routine.object.kind), &routine.object.name);
-        line.push(Role::Plain, format!(" at {} · {}", routine.address, self.facts().join(" · ")));
+        let function_ref = &self.code.function_ref;
+        let mut line = Line::of_name(Role::Title, function_ref.label());
+        line.space(2).push(Role::Object(function_ref.object.kind), &function_ref.object.name);
+        line.push(
+            Role::Plain,
+            format!(" at {} · {}", function_ref.address, self.facts().join(" · ")),
+        );
         line
     }
 

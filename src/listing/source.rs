@@ -45,7 +45,7 @@ pub struct InlineChains {
 impl InlineChains {
     /// This reads the line table, which can take a while.
     pub fn new(annotation: &Annotation) -> Self {
-        let lines = annotation.view.recording().recorded_lines(&annotation.code.routine);
+        let lines = annotation.view.recording().recorded_lines(&annotation.code.function_ref);
         Self { depth: lines.runs.iter().map(|run| run.frames.len()).max().unwrap_or(0), lines }
     }
 

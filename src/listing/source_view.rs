@@ -249,7 +249,7 @@ impl SourceView {
 /// The function itself and each function inlined into it, the heaviest first.
 pub fn inlined_functions(annotation: &Annotation) -> Vec<(Arc<str>, Cost)> {
     let Some(sources) = &annotation.sources else { return Vec::new() };
-    let own: Arc<str> = annotation.code.routine.name.as_str().into();
+    let own: Arc<str> = annotation.code.function_ref.name.as_str().into();
     let names = |index| {
         let inlined = sources.frames(index).split_last().map_or(&[][..], |(_, inlined)| inlined);
         inlined.iter().filter_map(|frame| frame.function.clone()).chain([own.clone()]).collect()

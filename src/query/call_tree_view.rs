@@ -74,12 +74,12 @@ impl CallTreeView {
     /// functions.
     pub fn of_profile(weighed: Arc<WeighedTree>, direction: Direction) -> Self {
         let root = Member { node: ROOT, own: Weight::default(), total: weighed.total[ROOT] };
-        let mut outline = Self::rooted(weighed.clone(), direction, None, vec![root]);
+        let mut tree_view = Self::rooted(weighed.clone(), direction, None, vec![root]);
         if direction == Direction::Callers {
             let leaves = weighed.own.iter().map(|(node, &own)| Member { node, own, total: own });
-            outline.add_children(Self::ROOT, leaves);
+            tree_view.add_children(Self::ROOT, leaves);
         }
-        outline
+        tree_view
     }
 
     /// Shows the callers or callees of `symbol`. A recursive call counts at its outermost frame.
@@ -107,12 +107,12 @@ impl CallTreeView {
         let leaves = Vec::from_iter(leaves);
         let total = leaves.iter().map(|leaf| leaf.total).sum();
         let root = Member { node: ROOT, own: Weight::default(), total };
-        let mut outline = Self::rooted(weighed.clone(), direction, None, vec![root]);
+        let mut tree_view = Self::rooted(weighed.clone(), direction, None, vec![root]);
         match direction {
-            Direction::Callers => outline.add_children(Self::ROOT, leaves.into_iter()),
-            Direction::Callees => outline.restricted_children = Some(paths_to(&weighed, leaves)),
+            Direction::Callers => tree_view.add_children(Self::ROOT, leaves.into_iter()),
+            Direction::Callees => tree_view.restricted_children = Some(paths_to(&weighed, leaves)),
         }
-        outline
+        tree_view
     }
 
     fn rooted(

@@ -145,7 +145,7 @@ fn of_function(
             function(tier(&symbol.name).map_or(symbol.label().into(), |(name, _)| name.into()))
         }
     };
-    let lines = (kind != LabelKind::AnyTier).then(|| recording.lines(&recording.routine(id)));
+    let lines = (kind != LabelKind::AnyTier).then(|| recording.lines(&recording.function_ref(id)));
     let mut labels = Vec::new();
     for &site in sites {
         let frames = lines.as_ref().map_or(&[][..], |lines| lines.at(profile.sites[site].offset));

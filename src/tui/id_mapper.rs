@@ -38,11 +38,11 @@ impl IdMapper<'_> {
     }
 
     /// The frames that lead to `item`, as far as the new view has their symbols.
-    pub fn path(self, outline: &CallTreeView, item: ItemId) -> Vec<Frame> {
-        let mut items: Vec<_> = outline.lineage(item).collect();
+    pub fn path(self, tree_view: &CallTreeView, item: ItemId) -> Vec<Frame> {
+        let mut items: Vec<_> = tree_view.lineage(item).collect();
         items.pop();
         let carried = |item| {
-            let frame = outline.frame(item)?;
+            let frame = tree_view.frame(item)?;
             Some(Frame { symbol: self.symbol(frame.symbol)?, ..frame.clone() })
         };
         items.into_iter().rev().map_while(carried).collect()
@@ -50,10 +50,11 @@ impl IdMapper<'_> {
 }
 
 /// The item at the end of `path`, or as far along it as the outline goes.
-pub fn follow(outline: &mut CallTreeView, path: &[Frame]) -> ItemId {
+pub fn follow(tree_view: &mut CallTreeView, path: &[Frame]) -> ItemId {
     let mut item = CallTreeView::ROOT;
     for frame in path {
-        let Some(child) = outline.open(item).find(|&id| outline.frame(id) == Some(frame)) else {
+        let Some(child) = tree_view.open(item).find(|&id| tree_view.frame(id) == Some(frame))
+        else {
             break;
         };
         item = child;

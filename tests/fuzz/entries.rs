@@ -136,7 +136,7 @@ fn show(input: PathBuf, search: Search) {
     let functions = &view.profile().functions;
     for id in functions.ids().step_by(functions.len() / MAX_FUNCTIONS + 1) {
         let options = AnalysisOptions { lines: true, calls: true, ..AnalysisOptions::default() };
-        Annotation::new(view.clone(), view.recording().routine(id), options);
+        Annotation::new(view.clone(), view.recording().function_ref(id), options);
     }
 }
 

@@ -26,7 +26,7 @@ impl Disassembly {
         let mut guards =
             Vec::from_iter(exits.flat_map(|(&start, _)| jumps_to(start)).map(|edge| edge.from));
         if call.is_none() || guards.len() > 1 {
-            let lines = recording.lines(&self.routine);
+            let lines = recording.lines(&self.function_ref);
             guards.retain(|&index| has_position(index, &lines));
         }
         match guards[..] {

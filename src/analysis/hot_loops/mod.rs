@@ -144,7 +144,7 @@ impl LoopSearch {
     ) -> Result<Vec<HotLoop>, Option<Diagnostic>> {
         let view = &self.view;
         let recording = self.view.recording();
-        let code = Disassembly::of_control_flow(view, recording.routine(function));
+        let code = Disassembly::of_control_flow(view, recording.function_ref(function));
         if code.instructions.is_empty() {
             return Err(code.problems.into_iter().next());
         } else if code.loops.all.is_empty() {
@@ -165,7 +165,7 @@ impl LoopSearch {
         }
         let others: Vec<_> =
             others.iter().map(|view| code.loops.self_weights(&weigh(view).blocks)).collect();
-        let lines = recording.lines(&code.routine);
+        let lines = recording.lines(&code.function_ref);
         let head = |id| code.instructions[code.loops.all[id].head].offset;
         let row = |id| HotLoop {
             function,
@@ -200,7 +200,7 @@ impl Iterator for LoopSearch {
             self.search_further();
         }
         let modeller =
-            self.options.modeller.as_ref().filter(|_| self.modelled < MAX_MODELLED_LOOPS);
+            if self.modelled < MAX_MODELLED_LOOPS { self.options.modeller.as_ref() } else { None };
         let max = if modeller.is_some() { MODELS_AT_A_TIME } else { usize::MAX };
         let mut batch = self.found.split_off(self.found.len() - self.settled().min(max));
         batch.reverse();

@@ -186,7 +186,7 @@ impl Modeller {
         let simulation =
             self.answer(input, annotation.options.stored_models).map_err(NoModel::Problem)?;
 
-        let address = code.routine.address;
+        let address = code.function_ref.address;
         let read = &|_, _| None;
         let bytes =
             MachineCode { machine, address, bytes: &code.bytes, modes: &[], executed: &[], read };

@@ -215,8 +215,8 @@ unsafe extern "C" fn fopen64(path: *const c_char, mode: *const c_char) -> *mut c
 unsafe fn fopen_with(fopen: Fopen, path: *const c_char, mode: *const c_char) -> *mut c_void {
     // SAFETY: the caller's promise.
     unsafe {
-        let setup = SETUP.get().filter(|_| !path.is_null() && CStr::from_ptr(path) == LOG_NAME);
-        let Some(setup) = setup else { return fopen(path, mode) };
+        let is_log = !path.is_null() && CStr::from_ptr(path) == LOG_NAME;
+        let (true, Some(setup)) = (is_log, SETUP.get()) else { return fopen(path, mode) };
         let log = setup.folder.join(format!("v8-{}.log", process::id()));
         let log = CString::new(log.into_os_string().into_vec()).unwrap_or_default();
         // V8 aborts unless it gets a regular file, and the folder may be gone or forbidden by now.

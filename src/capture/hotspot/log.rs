@@ -12,7 +12,7 @@ use crate::model::Pid;
 const LOG_END: u64 = 16 << 10;
 
 /// The fatal errors in the JVM logs in `folder`. Without the log, the JVMs would have printed them.
-pub fn last_words(folder: &Path) -> Vec<String> {
+pub fn jvm_errors(folder: &Path) -> Vec<String> {
     const OPENINGS: [&str; 2] = ["Error occurred during initialization", "Terminating due to"];
     let of_log = |path: PathBuf| {
         let is_ours = path.file_name()?.to_str()?.starts_with("hotspot-pid");

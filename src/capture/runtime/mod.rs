@@ -1,7 +1,7 @@
 //! What is added to a command and its environment, so that a runtime describes its code.
 
 mod command;
-mod sightings;
+mod recorded;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -11,7 +11,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::{fs, io};
 
-pub use sightings::Sightings;
+pub use recorded::RecordedRuntimes;
 pub use tools::TOOLS;
 
 use super::options::Options;

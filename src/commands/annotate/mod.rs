@@ -183,7 +183,7 @@ fn print_functions(
             if position > 0 {
                 printer.plain("")?;
             }
-            let routine = &annotation.code.routine;
+            let function_ref = &annotation.code.function_ref;
             let mut problems = annotation.problems();
             // With --all, a warning for each function without source would bury the others.
             if !target.is_all() {
@@ -191,8 +191,8 @@ fn print_functions(
             }
             if !annotation.code.instructions.is_empty() {
                 for problem in problems {
-                    let label = routine.label();
-                    session.warn(format_args!("{label} at {}: {problem}", routine.address));
+                    let label = function_ref.label();
+                    session.warn(format_args!("{label} at {}: {problem}", function_ref.address));
                 }
             }
             printer.annotation(&annotation, &plan.listing)?;

@@ -19,7 +19,7 @@ const MAX_NAME_LENGTH: usize = 120;
 /// The call tree as far as it has been opened, so that drawing it again costs little.
 pub struct Flame<'a> {
     view: &'a View,
-    outline: CallTreeView,
+    tree_view: CallTreeView,
     columns: usize,
 }
 
@@ -29,8 +29,8 @@ impl<'a> Flame<'a> {
         if !view.profile().stacks.has_calls() || view.self_time().selected.is_zero() {
             return None;
         }
-        let outline = CallTreeView::of_profile(view.filtered_tree().clone(), Direction::Callees);
-        Some(Self { view, outline, columns: MAX_COLUMNS })
+        let tree_view = CallTreeView::of_profile(view.filtered_tree().clone(), Direction::Callees);
+        Some(Self { view, tree_view, columns: MAX_COLUMNS })
     }
 
     /// Returns the markup, and a sentence that says what it leaves out. `link` gives the HTML id of
@@ -39,7 +39,7 @@ impl<'a> Flame<'a> {
         loop {
             let max_bytes = if self.columns > MIN_COLUMNS { MAX_BYTES } else { usize::MAX };
             if let Some((markup, depth)) =
-                draw(self.view, &mut self.outline, self.columns, max_bytes, &link)
+                draw(self.view, &mut self.tree_view, self.columns, max_bytes, &link)
             {
                 let deep = if depth > MAX_DEPTH {
                     format!(" or deeper than {MAX_DEPTH}")
@@ -57,14 +57,14 @@ impl<'a> Flame<'a> {
 /// Returns the markup and the number of levels, or `None` if the markup would exceed `max_bytes`.
 fn draw(
     view: &View,
-    outline: &mut CallTreeView,
+    tree_view: &mut CallTreeView,
     columns: usize,
     max_bytes: usize,
     link: impl Fn(SymbolId) -> Option<String>,
 ) -> Option<(String, usize)> {
     let profile = view.profile();
-    let whole = outline.item(CallTreeView::ROOT).total;
-    let levels = flame_levels(outline, CallTreeView::ROOT, columns);
+    let whole = tree_view.item(CallTreeView::ROOT).total;
+    let levels = flame_levels(tree_view, CallTreeView::ROOT, columns);
     if levels.iter().take(MAX_DEPTH).map(Vec::len).sum::<usize>() * MIN_FRAME_SIZE > max_bytes {
         return None;
     }
@@ -73,8 +73,8 @@ fn draw(
     for level in levels.iter().take(MAX_DEPTH) {
         markup += "<div>";
         for cell in level {
-            let frame = outline.frame(cell.item);
-            let weight = outline.item(cell.item).total;
+            let frame = tree_view.frame(cell.item);
+            let weight = tree_view.item(cell.item).total;
             let class =
                 match frame.map(|it| (it.inlined.is_some(), profile.object_of(it.symbol).kind)) {
                     Some((true, _)) => "inl",

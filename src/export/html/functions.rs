@@ -69,21 +69,21 @@ impl Functions {
     }
 
     fn position(&self, function: FunctionId) -> Option<usize> {
-        self.annotations().position(|it| it.code.routine.function == Some(function))
+        self.annotations().position(|it| it.code.function_ref.function == Some(function))
     }
 
     /// Where a link to the symbol's first function leads.
     pub fn symbol(&self, symbol: SymbolId) -> Option<String> {
         let is_it = |it: &Annotation| {
             let functions = &it.view.profile().functions;
-            it.code.routine.function.is_some_and(|id| functions[id].symbol == symbol)
+            it.code.function_ref.function.is_some_and(|id| functions[id].symbol == symbol)
         };
         self.annotations().position(is_it).map(|nth| self.hottest(nth))
     }
 
     /// Where a link to `function` leads, if it is on the page.
     pub fn function(&self, function: FunctionId) -> Option<String> {
-        let is_it = |it: &Annotation| it.code.routine.function == Some(function);
+        let is_it = |it: &Annotation| it.code.function_ref.function == Some(function);
         self.annotations().position(is_it).map(|nth| self.hottest(nth))
     }
 
@@ -221,8 +221,8 @@ impl Functions {
         let local = |to: usize| self.id(nth, layout.rows[layout.row_of(to)].instruction());
         let label = |index: usize| code.label(code.instructions[index].offset, &self.options);
         let (mut line, spans) = cells.join_with_spans(None);
-        let elsewhere = code.destination(index).and_then(|(routine, offset)| {
-            let function = routine.function?;
+        let elsewhere = code.destination(index).and_then(|(function_ref, offset)| {
+            let function = function_ref.function?;
             self.destination(function, offset)
                 .or_else(|| listed(view.profile().functions[function].symbol))
         });

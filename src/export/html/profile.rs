@@ -85,7 +85,7 @@ pub fn profile(view: &Arc<View>, contents: &Contents) -> Page {
         let mut explained = FxHashSet::default();
         annotations.retain(|it| {
             !it.code.instructions.is_empty()
-                || explained.insert(it.code.routine.object.path.clone())
+                || explained.insert(it.code.function_ref.object.path.clone())
         });
     }
     let locations = contents.options.locations || !contents.options.source;
@@ -334,7 +334,7 @@ impl Parts<'_> {
         let weight: Weight = shown().map(|it| it.weights.function).sum();
         let mut text =
             format!("This page has {}.", self.with_share(shown().len(), "function", weight));
-        let is_shown = |id| shown().any(|it| it.code.routine.function == Some(id));
+        let is_shown = |id| shown().any(|it| it.code.function_ref.function == Some(id));
         let others: Vec<_> =
             self_time.functions.sampled().filter(|&(id, _)| !is_shown(id)).collect();
         let (known, unknown): (Vec<_>, Vec<_>) = others

@@ -218,7 +218,7 @@ fn region<'a>(view: &'a View, region: &Region) -> HotRegion<'a> {
 }
 
 pub(super) fn function(annotation: &Annotation) -> Function<'_> {
-    let routine = &annotation.code.routine;
+    let function_ref = &annotation.code.function_ref;
     let loops = &annotation.code.loops.all;
     let head = |id| annotation.code.instructions[loops[id].head].offset.0;
     let of_loop = |id| {
@@ -232,12 +232,12 @@ pub(super) fn function(annotation: &Annotation) -> Function<'_> {
         }
     };
     Function {
-        symbol: routine.name.clone(),
-        signature: routine.signature.clone(),
-        dso: routine.object.name.clone(),
+        symbol: function_ref.name.clone(),
+        signature: function_ref.signature.clone(),
+        dso: function_ref.object.name.clone(),
         arch: annotation.code.machine.map_or_else(|| "unknown".into(), isa::name),
-        address: routine.address.to_string(),
-        size: routine.size,
+        address: function_ref.address.to_string(),
+        size: function_ref.size,
         samples: annotation.weights.function.samples,
         period: annotation.weights.function.period,
         memory: MemorySamples::new(&annotation.weights.all_accesses, annotation.data_at(None)),

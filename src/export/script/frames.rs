@@ -152,8 +152,11 @@ impl<'a> FrameTexts<'a> {
         let view = self.view;
         let function = self.view.profile().sites[site].function;
         if !std::mem::replace(&mut self.is_decoded[function], true) {
-            let code =
-                Disassembly::new(view, view.recording().routine(function), self.options.syntax);
+            let code = Disassembly::new(
+                view,
+                view.recording().function_ref(function),
+                self.options.syntax,
+            );
             for &site in view.sampled_sites(function) {
                 let Some(row) = code.at(view.profile().sites[site].offset) else { continue };
                 let mut text = String::new();
@@ -186,7 +189,7 @@ pub fn object_path(view: &View, site: SiteId, Pid(pid): Pid) -> String {
 }
 
 fn origins(view: &View, function: FunctionId, options: &ScriptOptions) -> Vec<OriginRun> {
-    let runs = view.recording().lines(&view.recording().routine(function)).runs;
+    let runs = view.recording().lines(&view.recording().function_ref(function)).runs;
     Vec::from_iter(runs.into_iter().map(|run| {
         let origins = run.frames.into_iter().map(|frame| {
             let file = if options.full_paths { &frame.file } else { base_name(&frame.file) };

@@ -90,19 +90,19 @@ impl Chains {
         self.back_chains = BackChains::default();
     }
 
-    /// The callers of `sample`, the innermost first. `viewpoint` has the address space of its
+    /// The callers of `sample`, the innermost first. `space_at_time` has the address space of its
     /// process.
     #[inline(always)]
     pub fn callers(
         &mut self,
         sample: &RawSample,
         trace: &Trace,
-        viewpoint: SpaceAtTime,
+        space_at_time: SpaceAtTime,
         sites: &mut Sites,
     ) -> &[Location] {
         self.frames.clear();
-        let mut parts = self.read_chain(sample, trace, viewpoint, sites);
-        self.complete_user_part(&mut parts, sample, trace, viewpoint, sites);
+        let mut parts = self.read_chain(sample, trace, space_at_time, sites);
+        self.complete_user_part(&mut parts, sample, trace, space_at_time, sites);
         if let Some(cut) = parts.cut {
             self.cuts.count(cut, 1);
             self.frames.push(Location::TRUNCATED);
@@ -123,14 +123,14 @@ impl Chains {
         &mut self,
         sample: &RawSample,
         trace: &Trace,
-        viewpoint: SpaceAtTime,
+        space_at_time: SpaceAtTime,
         sites: &mut Sites,
     ) -> Parts {
         let mut parts = Parts::default();
         let mut mode = sample.mode;
         let mut start = 0;
         let mut depth = 0;
-        let mut space = viewpoint.space.in_mode(mode);
+        let mut space = space_at_time.space.in_mode(mode);
         let mut words = trace.chain;
         loop {
             let addresses = words.take_while(ChainMarker::is_address);
@@ -142,16 +142,16 @@ impl Chains {
             }
             depth += addresses.len();
             let Some(marker) = words.take_first().map(ChainMarker::of) else { break };
-            self.end_part(&mut parts, mode, start, sample, viewpoint, sites);
+            self.end_part(&mut parts, mode, start, sample, space_at_time, sites);
             mode = if let ChainMarker::Context(mode) = marker { mode } else { CpuMode::User };
-            space = viewpoint.space.in_mode(mode);
+            space = space_at_time.space.in_mode(mode);
             start = self.frames.len();
             if let ChainMarker::Deferred = marker {
                 parts.cut =
                     (!self.push_deferred(words.take_first(), space)).then_some(Cut::Deferred);
             }
         }
-        self.end_part(&mut parts, mode, start, sample, viewpoint, sites);
+        self.end_part(&mut parts, mode, start, sample, space_at_time, sites);
         // A chain that is longer than the limit was not walked by the kernel.
         if depth == sample.attr.max_stack() {
             parts.cut = Some(Cut::Limit(depth));
@@ -186,7 +186,7 @@ impl Chains {
         mode: CpuMode,
         start: usize,
         sample: &RawSample,
-        viewpoint: SpaceAtTime,
+        space_at_time: SpaceAtTime,
         sites: &mut Sites,
     ) {
         if self.frames.len() == start {
@@ -199,7 +199,7 @@ impl Chains {
         if let Some(abi) = self.abi
             && self.has_back_chains()
         {
-            self.back_chains.mend(&mut self.frames, start, abi, viewpoint.time, sites);
+            self.back_chains.mend(&mut self.frames, start, abi, space_at_time.time, sites);
             self.frames.extract_if(start + 1.., |frame| *frame == null).for_each(drop);
         }
         while self.frames.len() > start + 1 && self.frames.pop_if(|frame| *frame == null).is_some()
@@ -214,18 +214,19 @@ impl Chains {
         parts: &mut Parts,
         sample: &RawSample,
         trace: &Trace,
-        viewpoint: SpaceAtTime,
+        space_at_time: SpaceAtTime,
         sites: &mut Sites,
     ) {
         let start = parts.user.unwrap_or(self.frames.len());
         if sample.attr.has_call_stack_branches() {
-            self.add_open_calls(parts, start, sample, trace, viewpoint.space);
+            self.add_open_calls(parts, start, sample, trace, space_at_time.space);
         } else if let Some(registers) = &trace.registers {
             if sample.attr.dumps_stack() {
-                let result = self.unwind(start, (sample, registers, trace.stack), viewpoint, sites);
+                let result =
+                    self.unwind(start, (sample, registers, trace.stack), space_at_time, sites);
                 parts.cut = parts.cut.or(result.err());
             } else {
-                self.add_link_register(start, registers, viewpoint, sites);
+                self.add_link_register(start, registers, space_at_time, sites);
             }
         }
         let is_alone = self.frames.len() == start + 1 && parts.cut.is_none();
@@ -270,7 +271,7 @@ impl Chains {
         &mut self,
         start: usize,
         (sample, registers, dump): (&RawSample, &UserRegisters, &[u8]),
-        viewpoint: SpaceAtTime,
+        space_at_time: SpaceAtTime,
         sites: &mut Sites,
     ) -> Result<(), Cut> {
         let Some(abi) = self.abi_of(registers).filter(|abi| !abi.sampled.is_empty()) else {
@@ -279,7 +280,7 @@ impl Chains {
         let walked = self.frames.split_off(start);
         let state = State::new(abi, self.endian, registers, dump);
         let is_exact = sample.is_exact && sample.mode == CpuMode::User;
-        let result = self.unwinder.unwind(state, is_exact, viewpoint, sites, &mut self.frames);
+        let result = self.unwinder.unwind(state, is_exact, space_at_time, sites, &mut self.frames);
         let (Err(_), Some(caller)) = (result, walked.get(1)) else {
             return result.map_err(|cut| cut.of_dump(sample.attr.stack_dump_size(), dump.len()));
         };
@@ -298,7 +299,7 @@ impl Chains {
         &mut self,
         start: usize,
         registers: &UserRegisters,
-        viewpoint: SpaceAtTime,
+        space_at_time: SpaceAtTime,
         sites: &mut Sites,
     ) -> Option<()> {
         let abi = self.abi_of(registers)?;
@@ -308,8 +309,9 @@ impl Chains {
         // A 64-bit kernel also gives a 32-bit process's link register under the 64-bit number.
         let link = registers.get(self.abi?.sampled_link()?)? & abi.address_bits;
         let pc = *self.frames.get(start)?;
-        let link = Location::returning_to(Address(link), viewpoint.space);
-        if names_a_caller(pc, link, self.frames.get(start + 1).copied(), viewpoint.time, sites) {
+        let link = Location::returning_to(Address(link), space_at_time.space);
+        if names_a_caller(pc, link, self.frames.get(start + 1).copied(), space_at_time.time, sites)
+        {
             self.frames.insert(start + 1, link);
         }
         Some(())

@@ -105,12 +105,12 @@ impl<'a> SiteCode<'a> {
         let site = sites.table[site];
         let origin = sites.functions.origins.all[site.function];
         let function = Hit::new(origin.code, sites.functions.table[site.function].address);
-        Self { offset: site.offset, ..Self::at_start(function, origin.viewpoint, sites.memory) }
+        Self { offset: site.offset, ..Self::at_start(function, origin.space_at_time, sites.memory) }
     }
 
-    pub fn at_start(function: Hit, viewpoint: SpaceAtTime, map: &'a AddressMap) -> Self {
+    pub fn at_start(function: Hit, space_at_time: SpaceAtTime, map: &'a AddressMap) -> Self {
         let file = match function.code {
-            CodeRef::Jit { .. } => map.file_at(viewpoint, function.start),
+            CodeRef::Jit { .. } => map.file_at(space_at_time, function.start),
             code => map.extent(code).map(|(elf, extent)| (elf, extent.start)),
         };
         Self { map, function: function.code, offset: Offset(0), file }

@@ -37,14 +37,14 @@ impl Recording {
         let sampled = sampled.map(|(id, function)| {
             let origin = self.origins.all[id];
             let hit = Hit { code: origin.code, start: function.address, loaded: function.loaded };
-            (hit, origin.viewpoint)
+            (hit, origin.space_at_time)
         });
         let mut seen = FxHashSet::default();
         let all = announced.into_iter().chain(sampled);
         let wanted = all.filter(|(hit, _)| seen.insert(hit.code) && is_wanted(&map.name(hit.code)));
-        let describe = |(hit, viewpoint): (Hit, SpaceAtTime)| GeneratedCode {
-            code: self.routine_of(hit, viewpoint),
-            pid: map.images.all[map.images.at(viewpoint)].pid,
+        let describe = |(hit, space_at_time): (Hit, SpaceAtTime)| GeneratedCode {
+            code: self.routine_of(hit, space_at_time),
+            pid: map.images.all[map.images.at(space_at_time)].pid,
             loaded: hit.loaded,
             info: map
                 .jits

@@ -37,13 +37,13 @@ impl Recording {
         let map = &self.map;
         // A sample without a time is resolved against the last mapping.
         let time = if time == Time::UNKNOWN { Time::MAX } else { time };
-        let viewpoint = SpaceAtTime { space: SpaceId::of(pid), time };
-        if map.is_in_kernel(viewpoint, address) {
+        let space_at_time = SpaceAtTime { space: SpaceId::of(pid), time };
+        if map.is_in_kernel(space_at_time, address) {
             let symbol =
                 map.kernel.locate(address).map(|occupant| (occupant.name, occupant.distance));
             return DataAddress { symbol, path: KERNEL_PATH.into() };
         }
-        let image = map.images.at(viewpoint);
+        let image = map.images.at(space_at_time);
         let lineage =
             || map.images.lineage(image, time).map(|(id, time)| (&map.images.all[id], time));
         let data = || lineage().flat_map(|(image, time)| image.data.around(address, time).past());
@@ -80,9 +80,9 @@ impl Recording {
     /// The recorded path of the file that a process had mapped at `site`, and where in it the site
     /// lies. This needs [`crate::ingest::Request::addresses`].
     pub fn mapped(&self, site: SiteId) -> Option<(&str, FileOffset)> {
-        let &viewpoint = self.viewpoints.get(site)?;
+        let &space_at_time = self.viewpoints.get(site)?;
         let address = self.profile.addresses[site];
-        let mapping = self.map.images.mapping_at(viewpoint, address)?;
+        let mapping = self.map.images.mapping_at(space_at_time, address)?;
         let binary = &self.map.binaries.all[mapping.owner.binary];
         matches!(binary.kind, Kind::File | Kind::Injected)
             .then(|| (binary.wanted.path.as_str(), mapping.file_offset(address)))

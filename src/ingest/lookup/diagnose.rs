@@ -45,11 +45,11 @@ impl AddressMap {
     /// Why the function at `address` lacks a name or bytes, if it does.
     pub fn explain(
         &self,
-        Origin { code, viewpoint }: Origin,
+        Origin { code, space_at_time }: Origin,
         address: Address,
     ) -> Option<Diagnostic> {
         match self.trouble(code)? {
-            Trouble::Gap(gap) => Some(self.explain_gap(gap, viewpoint, address)),
+            Trouble::Gap(gap) => Some(self.explain_gap(gap, space_at_time, address)),
             Trouble::NoCode(binary) => self.binaries.elf(binary).ok()?.missing_code().cloned(),
             Trouble::Unnamed(binary) => self.binaries.elf(binary).ok()?.missing_symbols(),
             Trouble::NamedOnly(file) => {
@@ -68,13 +68,13 @@ impl AddressMap {
         }
     }
 
-    fn explain_gap(&self, gap: Gap, viewpoint: SpaceAtTime, address: Address) -> Diagnostic {
+    fn explain_gap(&self, gap: Gap, space_at_time: SpaceAtTime, address: Address) -> Diagnostic {
         match gap {
             Gap::Unmapped => Diagnostic::new(
                 "the recording has no mapping for some addresses, as after a lost record or a skid out of the process",
             ),
             Gap::Binary(binary) => self.explain_binary(binary),
-            Gap::Unannounced(_) => self.explain_unannounced(viewpoint),
+            Gap::Unannounced(_) => self.explain_unannounced(space_at_time),
             Gap::Ambiguous(file) => {
                 let path = self.jits.files[file].path.display();
                 Diagnostic::new(format!("{path} has several functions at one address, and its times cannot tell them apart"))
@@ -137,9 +137,9 @@ impl AddressMap {
         }
     }
 
-    fn explain_unannounced(&self, viewpoint: SpaceAtTime) -> Diagnostic {
-        let image = self.images.at(viewpoint);
-        let pid = viewpoint.space.pid().unwrap_or_default().0;
+    fn explain_unannounced(&self, space_at_time: SpaceAtTime) -> Diagnostic {
+        let image = self.images.at(space_at_time);
+        let pid = space_at_time.space.pid().unwrap_or_default().0;
         if let Some(path) = self.jits.missing_dump(image) {
             Diagnostic::new(format!("the jitdump {path} was not found"))
                 .with_remedy("copy it beside the recording, or pass --jit FILE")

@@ -99,7 +99,7 @@ pub struct Located {
     /// The distance of the address from the start of the function or variable.
     pub distance: u64,
     /// `None` for a variable.
-    pub routine: Option<FunctionRef>,
+    pub function_ref: Option<FunctionRef>,
 }
 
 impl Recording {
@@ -116,11 +116,11 @@ impl Recording {
         }
     }
 
-    /// Carries `routine` over from an earlier snapshot of the same input to this one.
-    pub fn same_routine(&self, routine: &FunctionRef) -> FunctionRef {
-        match self.origins.function(routine.origin.code) {
-            Some(function) => self.routine(function),
-            None => FunctionRef { function: None, ..routine.clone() },
+    /// Carries `function_ref` over from an earlier snapshot of the same input to this one.
+    pub fn same_function_ref(&self, function_ref: &FunctionRef) -> FunctionRef {
+        match self.origins.function(function_ref.origin.code) {
+            Some(function) => self.function_ref(function),
+            None => FunctionRef { function: None, ..function_ref.clone() },
         }
     }
 
@@ -131,7 +131,7 @@ impl Recording {
         written.with_context(|| format!("cannot write the samples to {}", path.display()))
     }
 
-    pub fn routine(&self, id: FunctionId) -> FunctionRef {
+    pub fn function_ref(&self, id: FunctionId) -> FunctionRef {
         let function = &self.profile.functions[id];
         FunctionRef {
             name: self.profile.symbols[function.symbol].name.to_string(),
@@ -146,38 +146,52 @@ impl Recording {
     }
 
     /// The code, or why there is none and how to get it.
-    pub fn body(&self, routine: &FunctionRef) -> Result<Body, Diagnostic> {
-        let code = routine.origin.code;
+    pub fn body(&self, function_ref: &FunctionRef) -> Result<Body, Diagnostic> {
+        let code = function_ref.origin.code;
         let body = match self.map.body(code) {
             Some(Ok(body)) if matches!(code, CodeRef::Jit { .. }) && body.is_blank() => {
-                self.copy_of_blank(body, routine)
+                self.copy_of_blank(body, function_ref)
             }
-            Some(Ok(body)) => Ok(self.with_patched_calls(body, routine)),
-            Some(Err(missing)) => self.body_from_mapped_file(routine).ok_or(missing),
-            None => Err(self.map.explain(routine.origin, routine.address).unwrap_or_default()),
+            Some(Ok(body)) => Ok(self.with_patched_calls(body, function_ref)),
+            Some(Err(missing)) => self.body_from_mapped_file(function_ref).ok_or(missing),
+            None => {
+                Err(self.map.explain(function_ref.origin, function_ref.address).unwrap_or_default())
+            }
         };
         body.map(Body::within_limit)
     }
 
     /// Fills a body of zeros from the code that `jittui record` copied. Julia 1.12 announces many
     /// functions before it has written their code, so its dump has zeros.
-    fn copy_of_blank(&self, mut body: Body, routine: &FunctionRef) -> Result<Body, Diagnostic> {
-        let image = self.map.images.at(routine.origin.viewpoint);
+    fn copy_of_blank(
+        &self,
+        mut body: Body,
+        function_ref: &FunctionRef,
+    ) -> Result<Body, Diagnostic> {
+        let image = self.map.images.at(function_ref.origin.space_at_time);
         if let Content::Bytes(bytes) = &mut body.content
-            && self.map.jits.fill_from_copies(image, routine.origin.code, routine.address, bytes)
+            && self.map.jits.fill_from_copies(
+                image,
+                function_ref.origin.code,
+                function_ref.address,
+                bytes,
+            )
         {
             return Ok(body);
         }
-        Err(Diagnostic::new(format!("the jitdump has only zeros for the code of {}", routine.name))
-            .with_remedy("record with `jittui record -- COMMAND`, which copies the sampled code"))
+        Err(Diagnostic::new(format!(
+            "the jitdump has only zeros for the code of {}",
+            function_ref.name
+        ))
+        .with_remedy("record with `jittui record -- COMMAND`, which copies the sampled code"))
     }
 
     /// Updates the calls in code from a HotSpot log with the later bytes that `jittui record`
     /// copied. The log's comments say where the calls are, and no other code has comments.
-    fn with_patched_calls(&self, mut body: Body, routine: &FunctionRef) -> Body {
-        let image = self.map.images.at(routine.origin.viewpoint);
+    fn with_patched_calls(&self, mut body: Body, function_ref: &FunctionRef) -> Body {
+        let image = self.map.images.at(function_ref.origin.space_at_time);
         if !body.comments.is_empty()
-            && let Some(later) = self.map.jits.copied_bytes(image, routine.address)
+            && let Some(later) = self.map.jits.copied_bytes(image, function_ref.address)
         {
             patch_calls(&mut body, &later);
         }
@@ -185,45 +199,52 @@ impl Recording {
     }
 
     /// A perf map may name code that lies in the runtime's own file, as V8's builtins do.
-    fn body_from_mapped_file(&self, routine: &FunctionRef) -> Option<Body> {
-        let Origin { code: CodeRef::Jit { .. }, viewpoint } = routine.origin else { return None };
-        let (elf, link) = self.map.file_at(viewpoint, routine.address)?;
-        Some(Body::new(elf.machine(), elf.read(link, routine.size as usize)?.to_vec()))
+    fn body_from_mapped_file(&self, function_ref: &FunctionRef) -> Option<Body> {
+        let Origin { code: CodeRef::Jit { .. }, space_at_time } = function_ref.origin else {
+            return None;
+        };
+        let (elf, link) = self.map.file_at(space_at_time, function_ref.address)?;
+        Some(Body::new(elf.machine(), elf.read(link, function_ref.size as usize)?.to_vec()))
     }
 
-    pub fn lines(&self, routine: &FunctionRef) -> Lines {
-        let mut lines = self.recorded_lines(routine);
-        if let (Some(charged), Some(function)) = (&self.charged, routine.function) {
+    pub fn lines(&self, function_ref: &FunctionRef) -> Lines {
+        let mut lines = self.recorded_lines(function_ref);
+        if let (Some(charged), Some(function)) = (&self.charged, function_ref.function) {
             charged.trim_lines(&self.profile, function, &mut lines);
         }
         lines
     }
 
     /// As [`Self::lines`], with every inlined function even if it is not the user's own.
-    pub fn recorded_lines(&self, routine: &FunctionRef) -> Lines {
-        let code = routine.origin.code;
+    pub fn recorded_lines(&self, function_ref: &FunctionRef) -> Lines {
+        let code = function_ref.origin.code;
         self.lines_from_v8_log(code).unwrap_or_else(|| self.map.lines(code))
     }
 
-    /// Bytes at `address` as `routine` saw them, if a file has them.
-    pub fn read(&self, routine: &FunctionRef, address: Address, len: usize) -> Option<Vec<u8>> {
-        let viewpoint = routine.origin.viewpoint;
-        if viewpoint.space == SpaceId::KERNEL {
+    /// Bytes at `address` as `function_ref` saw them, if a file has them.
+    pub fn read(
+        &self,
+        function_ref: &FunctionRef,
+        address: Address,
+        len: usize,
+    ) -> Option<Vec<u8>> {
+        let space_at_time = function_ref.origin.space_at_time;
+        if space_at_time.space == SpaceId::KERNEL {
             return self.map.kernel.read(address, len);
         }
         let read = |(elf, link): (&Elf, LinkAddress)| elf.read(link, len).map(<[u8]>::to_vec);
-        let own = self.in_own_file(routine, address).and_then(read);
-        own.or_else(|| self.map.file_at(viewpoint, address).and_then(read))
+        let own = self.in_own_file(function_ref, address).and_then(read);
+        own.or_else(|| self.map.file_at(space_at_time, address).and_then(read))
     }
 
-    /// What lay at `address` in the process of `routine` when it ran.
-    pub fn locate(&self, routine: &FunctionRef, address: Address) -> Option<Located> {
-        let viewpoint = routine.origin.viewpoint;
-        let hit = self.map.function_at(viewpoint, address);
+    /// What lay at `address` in the process of `function_ref` when it ran.
+    pub fn locate(&self, function_ref: &FunctionRef, address: Address) -> Option<Located> {
+        let space_at_time = function_ref.origin.space_at_time;
+        let hit = self.map.function_at(space_at_time, address);
         let function = |hit: Hit| {
-            let routine = self.routine_of(hit, viewpoint);
+            let function_ref = self.routine_of(hit, space_at_time);
             let distance = self.distance(hit, address);
-            Located { name: routine.name.clone(), distance, routine: Some(routine) }
+            Located { name: function_ref.name.clone(), distance, function_ref: Some(function_ref) }
         };
         if matches!(hit.code, CodeRef::Jit { .. }) {
             self.finder().note_jit_name(hit.start);
@@ -232,8 +253,8 @@ impl Recording {
             CodeRef::Unknown(_) | CodeRef::Unnamed { .. } => {}
             _ => return Some(function(hit)),
         }
-        let variable = |name, distance| Located { name, distance, routine: None };
-        if viewpoint.space == SpaceId::KERNEL {
+        let variable = |name, distance| Located { name, distance, function_ref: None };
+        if space_at_time.space == SpaceId::KERNEL {
             return self
                 .map
                 .kernel
@@ -243,11 +264,11 @@ impl Recording {
         // perf records no mappings of data, and a file on its own has none at all.
         let in_own_file = || {
             let (CodeRef::Native { binary, .. } | CodeRef::Unnamed { binary, .. }) =
-                routine.origin.code
+                function_ref.origin.code
             else {
                 return None;
             };
-            let (elf, link) = self.in_own_file(routine, address)?;
+            let (elf, link) = self.in_own_file(function_ref, address)?;
             let place = elf.locate(link)?;
             Some(match place.function {
                 Some(extent) => function(Hit::new(
@@ -274,27 +295,33 @@ impl Recording {
         told.unwrap_or(plain)
     }
 
-    /// The file that `routine` is in, and the link address of `address` in it.
-    fn in_own_file(&self, routine: &FunctionRef, address: Address) -> Option<(&Elf, LinkAddress)> {
-        let (elf, extent) = self.map.extent(routine.origin.code)?;
-        let distance = address.0.wrapping_sub(routine.address.0);
+    /// The file that `function_ref` is in, and the link address of `address` in it.
+    fn in_own_file(
+        &self,
+        function_ref: &FunctionRef,
+        address: Address,
+    ) -> Option<(&Elf, LinkAddress)> {
+        let (elf, extent) = self.map.extent(function_ref.origin.code)?;
+        let distance = address.0.wrapping_sub(function_ref.address.0);
         Some((elf, LinkAddress(extent.start.0.wrapping_add(distance))))
     }
 
-    fn routine_of(&self, Hit { code, start, .. }: Hit, viewpoint: SpaceAtTime) -> FunctionRef {
-        self.origins.function(code).map(|function| self.routine(function)).unwrap_or_else(|| {
-            let symbol = self.map.symbol(code, ObjectId::default());
-            FunctionRef {
-                name: symbol.name.into(),
-                signature: symbol.signature.map(Into::into),
-                needs_signature: symbol.needs_signature,
-                object: self.map.object(code.home()),
-                address: start,
-                size: self.map.size(code),
-                function: None,
-                origin: Origin { code, viewpoint },
-            }
-        })
+    fn routine_of(&self, Hit { code, start, .. }: Hit, space_at_time: SpaceAtTime) -> FunctionRef {
+        self.origins.function(code).map(|function| self.function_ref(function)).unwrap_or_else(
+            || {
+                let symbol = self.map.symbol(code, ObjectId::default());
+                FunctionRef {
+                    name: symbol.name.into(),
+                    signature: symbol.signature.map(Into::into),
+                    needs_signature: symbol.needs_signature,
+                    object: self.map.object(code.home()),
+                    address: start,
+                    size: self.map.size(code),
+                    function: None,
+                    origin: Origin { code, space_at_time },
+                }
+            },
+        )
     }
 
     /// The functions inlined at `site`, the outermost first, without the one that they are in.
@@ -318,7 +345,7 @@ impl Recording {
             _ if self.map.jits.load(code).is_some_and(|(file, load)| file.names_inlined(load))
                 || self.map.jits.v8_code(code).is_some_and(|(.., code)| code.has_inlined()) =>
             {
-                let lines = self.lines(&self.routine(function));
+                let lines = self.lines(&self.function_ref(function));
                 lines
                     .at(offset)
                     .iter()

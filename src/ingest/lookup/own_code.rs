@@ -126,7 +126,8 @@ impl Recording {
                 ObjectKind::Native => !rule.own.is_empty() || rule.is_own(&[&object.path]),
                 kind => kind == ObjectKind::Jit,
             };
-            let lines = if may_be_own { self.lines(&self.routine(id)) } else { Lines::default() };
+            let lines =
+                if may_be_own { self.lines(&self.function_ref(id)) } else { Lines::default() };
             // Neighbouring sites mostly have the same frames, and the rule is then asked once.
             let mut last: Option<(&[SourceFrame], _)> = None;
             let of_site = |&site: &SiteId| {

@@ -104,8 +104,8 @@ fn images_in_use(
     // Children come before their parents.
     for id in map.images.ids().rev() {
         let image = &map.images.all[id];
-        let viewpoint = SpaceAtTime { space: SpaceId::of(image.pid), time: now };
-        let is_current = map.images.at(viewpoint) == id;
+        let space_at_time = SpaceAtTime { space: SpaceId::of(image.pid), time: now };
+        let is_current = map.images.at(space_at_time) == id;
         let is_later = image.origin.is_some_and(|origin| changes[origin].time > now);
         if is_later || is_current && !ended.contains(&image.pid) {
             used.entry(id).or_default().push(now);

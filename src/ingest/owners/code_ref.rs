@@ -74,7 +74,7 @@ impl Hit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Origin {
     pub code: CodeRef,
-    pub viewpoint: SpaceAtTime,
+    pub space_at_time: SpaceAtTime,
 }
 
 /// An address space at one time. An address can be resolved only with this.

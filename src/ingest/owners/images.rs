@@ -193,8 +193,8 @@ impl Images {
         self.by_pid.get(&pid).into_iter().flatten().map(|&(_, image)| image)
     }
 
-    pub fn at(&self, viewpoint: SpaceAtTime) -> ImageId {
-        self.at_with_interval(viewpoint).0
+    pub fn at(&self, space_at_time: SpaceAtTime) -> ImageId {
+        self.at_with_interval(space_at_time).0
     }
 
     /// Also returns the times at which the space has that image.
@@ -221,8 +221,8 @@ impl Images {
         forks.find_map(|fork| self.all[fork.parent].mappings.at(address, fork.time))
     }
 
-    pub fn mapping_at(&self, viewpoint: SpaceAtTime, address: Address) -> Option<&Mapping> {
-        self.mapping(self.at(viewpoint), address, viewpoint.time)
+    pub fn mapping_at(&self, space_at_time: SpaceAtTime, address: Address) -> Option<&Mapping> {
+        self.mapping(self.at(space_at_time), address, space_at_time.time)
     }
 
     /// `image` at `time`, and then each of its ancestors at the time of the fork.

@@ -72,15 +72,20 @@ impl AddressMap {
     }
 
     /// The function at `address`.
-    pub fn function_at(&self, viewpoint: SpaceAtTime, address: Address) -> Hit {
+    pub fn function_at(&self, space_at_time: SpaceAtTime, address: Address) -> Hit {
         let mut interval = Interval::ALWAYS;
-        self.find(viewpoint, address, &mut interval)
+        self.find(space_at_time, address, &mut interval)
     }
 
     /// The function at `address`. `interval` is narrowed to the times at which it is there.
-    pub fn find(&self, viewpoint: SpaceAtTime, address: Address, interval: &mut Interval) -> Hit {
-        let SpaceAtTime { space, time } = viewpoint;
-        let (image, times) = self.images.at_with_interval(viewpoint);
+    pub fn find(
+        &self,
+        space_at_time: SpaceAtTime,
+        address: Address,
+        interval: &mut Interval,
+    ) -> Hit {
+        let SpaceAtTime { space, time } = space_at_time;
+        let (image, times) = self.images.at_with_interval(space_at_time);
         interval.narrow(times);
         let own = self.images.all[image].mappings.around(address, time).narrowing(interval);
         let mapping = own.past().next().or_else(|| self.images.inherited_mapping(image, address));
@@ -109,7 +114,7 @@ impl AddressMap {
     /// a process with few ancestors.
     pub fn end_of_answer(
         &self,
-        viewpoint: SpaceAtTime,
+        space_at_time: SpaceAtTime,
         address: Address,
         hit: Hit,
     ) -> Option<Address> {
@@ -117,9 +122,9 @@ impl AddressMap {
         if !matches!(hit.code, CodeRef::Jit { .. }) || self.jits.is_unnamed(hit.code) {
             return None;
         }
-        let image = self.images.at(viewpoint);
+        let image = self.images.at(space_at_time);
         let mut end = hit.start.plus(Offset(self.size(hit.code)));
-        for (ancestors, (image, _)) in self.images.lineage(image, viewpoint.time).enumerate() {
+        for (ancestors, (image, _)) in self.images.lineage(image, space_at_time.time).enumerate() {
             if ancestors > MAX_ANCESTORS {
                 return None;
             }
@@ -151,8 +156,12 @@ impl AddressMap {
     }
 
     /// The file that is mapped at `address`, and the link address there.
-    pub fn file_at(&self, viewpoint: SpaceAtTime, address: Address) -> Option<(&Elf, LinkAddress)> {
-        self.place_in_file(self.images.mapping_at(viewpoint, address)?, address)
+    pub fn file_at(
+        &self,
+        space_at_time: SpaceAtTime,
+        address: Address,
+    ) -> Option<(&Elf, LinkAddress)> {
+        self.place_in_file(self.images.mapping_at(space_at_time, address)?, address)
     }
 
     fn place_in_file(&self, mapping: &Mapping, address: Address) -> Option<(&Elf, LinkAddress)> {
@@ -170,12 +179,14 @@ impl AddressMap {
     }
 
     /// Whether `address`, whose mode is not known, is the kernel's.
-    pub fn is_in_kernel(&self, viewpoint: SpaceAtTime, address: Address) -> bool {
-        let is_in =
-            |space| self.images.mapping_at(SpaceAtTime { space, ..viewpoint }, address).is_some();
+    pub fn is_in_kernel(&self, space_at_time: SpaceAtTime, address: Address) -> bool {
+        let is_in = |space| {
+            self.images.mapping_at(SpaceAtTime { space, ..space_at_time }, address).is_some()
+        };
         // A 32-bit kernel lies between 2 and 4 GiB, where a 32-bit process may have mappings too.
         let may_be_32_bit = (1 << 31..1 << 32).contains(&address.0);
-        address.0 >> 63 == 1 || may_be_32_bit && !is_in(viewpoint.space) && is_in(SpaceId::KERNEL)
+        address.0 >> 63 == 1
+            || may_be_32_bit && !is_in(space_at_time.space) && is_in(SpaceId::KERNEL)
     }
 
     fn find_mapped(&self, mapping: &Mapping, space: SpaceId, address: Address) -> Hit {

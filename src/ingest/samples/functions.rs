@@ -65,14 +65,16 @@ impl Functions {
 
     /// Returns the id of the function. It keeps the earliest viewpoint, and the address that it had
     /// there.
-    pub fn id(&mut self, hit: Hit, viewpoint: SpaceAtTime, map: &AddressMap) -> FunctionId {
+    pub fn id(&mut self, hit: Hit, space_at_time: SpaceAtTime, map: &AddressMap) -> FunctionId {
         let Hit { code, start: address, loaded } = hit;
-        let Some(id) = self.origins.function(code) else { return self.add(hit, viewpoint, map) };
+        let Some(id) = self.origins.function(code) else {
+            return self.add(hit, space_at_time, map);
+        };
         if self.last_seen[id] != self.snapshot
-            || viewpoint.time < self.origins.all[id].viewpoint.time
+            || space_at_time.time < self.origins.all[id].space_at_time.time
         {
             self.last_seen[id] = self.snapshot;
-            self.origins.all[id].viewpoint = viewpoint;
+            self.origins.all[id].space_at_time = space_at_time;
             self.table[id] = Function { address, size: map.size(code), loaded, ..self.table[id] };
         }
         id
@@ -81,7 +83,7 @@ impl Functions {
     fn add(
         &mut self,
         Hit { code, start: address, loaded }: Hit,
-        viewpoint: SpaceAtTime,
+        space_at_time: SpaceAtTime,
         map: &AddressMap,
     ) -> FunctionId {
         let object = self.object(code.home(), map);
@@ -91,7 +93,7 @@ impl Functions {
             self.symbols.release(self.table[id].symbol);
         }
         let id = recycled.unwrap_or(self.table.next_id());
-        self.origins.set(id, Origin { code, viewpoint });
+        self.origins.set(id, Origin { code, space_at_time });
         self.last_seen.set(id, self.snapshot);
         self.table.set(
             id,

@@ -252,15 +252,16 @@ fn add_sites(
     sites: &mut Sites,
     found: &mut Vec<MaybeId<SiteId>>,
 ) {
-    let viewpoint = SpaceAtTime { space: start.space, time: area.seen.first };
+    let space_at_time = SpaceAtTime { space: start.space, time: area.seen.first };
     let mut addresses = area.offsets().map(|offset| start.plus(offset).address).peekable();
     while addresses.peek().is_some()
         && let Some(run) = runs.next()
     {
-        let function =
-            run.function.map(|hit| (sites.functions.id(hit, viewpoint, sites.memory), hit.start));
+        let function = run
+            .function
+            .map(|hit| (sites.functions.id(hit, space_at_time, sites.memory), hit.start));
         for address in addresses.by_ref().take(run.count) {
-            let site = function.map(|(id, start)| sites.id(id, start, address, viewpoint));
+            let site = function.map(|(id, start)| sites.id(id, start, address, space_at_time));
             found.push(site.into());
         }
     }
@@ -279,11 +280,11 @@ fn find_runs<S: SeenAddresses>(rows: &[(Location, S)], map: &AddressMap) -> Vec<
     let mut last_lookup: Option<Lookup> = None;
     for &(start, seen) in rows {
         let area = seen.to_area();
-        let viewpoint = SpaceAtTime { space: start.space, time: area.seen.first };
+        let space_at_time = SpaceAtTime { space: start.space, time: area.seen.first };
         let first_run = runs.len();
         for location in area.offsets().map(|offset| start.plus(offset)) {
             last_lookup.take_if(|last| {
-                !last.locations.contains(&location) || !last.times.contains(viewpoint.time)
+                !last.locations.contains(&location) || !last.times.contains(space_at_time.time)
             });
             if last_lookup.is_some()
                 && let Some(run) = runs[first_run..].last_mut()
@@ -294,10 +295,10 @@ fn find_runs<S: SeenAddresses>(rows: &[(Location, S)], map: &AddressMap) -> Vec<
             let lookup = last_lookup.get_or_insert_with(|| {
                 let mut times = Interval::ALWAYS;
                 let address = location.address;
-                let hit = map.find(viewpoint, address, &mut times);
+                let hit = map.find(space_at_time, address, &mut times);
                 // A function has few call sites, so for callers it does not pay to find its end.
                 let end =
-                    if S::SIZE > 1 { map.end_of_answer(viewpoint, address, hit) } else { None };
+                    if S::SIZE > 1 { map.end_of_answer(space_at_time, address, hit) } else { None };
                 let end = Location { address: end.unwrap_or(address), ..location };
                 Lookup { hit, locations: location..end, times }
             });

@@ -120,20 +120,20 @@ impl SampleParser<'_> {
         let events = self.events;
         let index = self.batch.records.len();
         let lookup_time = if events.are_timed() { raw.time } else { Time(position.0) };
-        let viewpoint = SpaceAtTime { space: SpaceId::of(raw.pid), time: lookup_time };
+        let space_at_time = SpaceAtTime { space: SpaceId::of(raw.pid), time: lookup_time };
         let map = self.sites.memory;
         // A branch, and sometimes a sample, does not say whether its address is the kernel's.
         let locate = |address: Address| {
-            let space = if map.is_in_kernel(viewpoint, address) {
+            let space = if map.is_in_kernel(space_at_time, address) {
                 SpaceId::KERNEL
             } else {
-                viewpoint.space
+                space_at_time.space
             };
             Location { space, address }
         };
         let ip = match raw.mode {
             CpuMode::Unknown => locate(raw.ip),
-            mode => Location { space: viewpoint.space.in_mode(mode), address: raw.ip },
+            mode => Location { space: space_at_time.space.in_mode(mode), address: raw.ip },
         };
         let RawSample { time, period, pid, tid, cpu, .. } = raw;
         let event = Some(event);
@@ -152,7 +152,7 @@ impl SampleParser<'_> {
         }
         if let Some(chains) = &mut self.chains {
             let trace = raw.trace();
-            let callers = chains.callers(&raw, &trace, viewpoint, &mut self.sites);
+            let callers = chains.callers(&raw, &trace, space_at_time, &mut self.sites);
             let callers = &callers[..callers.len().min(self.max_callers)];
             self.batch.chains.push(Chain::new(callers, &mut self.batch.callers));
             let is_host_mode =

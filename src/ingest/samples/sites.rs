@@ -46,11 +46,11 @@ impl<'a> Sites<'a> {
     #[inline(never)]
     fn resolve(&mut self, id: CacheId, time: Time) -> (SiteId, Interval) {
         let Location { space, address } = self.cache[id];
-        let viewpoint = SpaceAtTime { space, time };
+        let space_at_time = SpaceAtTime { space, time };
         let mut interval = Interval::ALWAYS;
-        let hit = self.memory.find(viewpoint, address, &mut interval);
-        let function = self.functions.id(hit, viewpoint, self.memory);
-        let cached = (self.id(function, hit.start, address, viewpoint), interval);
+        let hit = self.memory.find(space_at_time, address, &mut interval);
+        let function = self.functions.id(hit, space_at_time, self.memory);
+        let cached = (self.id(function, hit.start, address, space_at_time), interval);
         self.cache.rows[id].1 = cached;
         cached
     }
@@ -62,12 +62,12 @@ impl<'a> Sites<'a> {
         function: FunctionId,
         start: Address,
         address: Address,
-        viewpoint: SpaceAtTime,
+        space_at_time: SpaceAtTime,
     ) -> SiteId {
         let offset = address.within(start, self.functions.table[function].size);
         let site = Site { function, offset: offset.unwrap_or_default() };
         let Some(addresses) = &mut self.addresses else { return self.table.id(site) };
-        addresses.push((address, viewpoint));
+        addresses.push((address, space_at_time));
         self.table.rows.push(site)
     }
 

@@ -62,7 +62,10 @@ fn in_batches(input: &Path, pipe: &[u8], seed: u64) -> Recording {
             if let Some(last) = &last {
                 assert!(answers(&last.profile).len() <= samples);
                 for (id, function) in last.profile.functions.iter() {
-                    assert_eq!(snapshot.same_routine(&last.routine(id)).function, Some(id));
+                    assert_eq!(
+                        snapshot.same_function_ref(&last.function_ref(id)).function,
+                        Some(id)
+                    );
                     assert_eq!(snapshot.profile.functions[id].symbol, function.symbol);
                 }
             }

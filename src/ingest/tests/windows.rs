@@ -53,7 +53,7 @@ fn it_has_the_last_samples_with_their_code() {
             .values()
             .filter(|site| snapshot.profile.functions[site.function].is_resolved())
         {
-            assert!(snapshot.body(&snapshot.routine(site.function)).is_ok());
+            assert!(snapshot.body(&snapshot.function_ref(site.function)).is_ok());
         }
     });
 }
@@ -80,9 +80,9 @@ fn a_function_keeps_its_id_until_it_has_left() {
     for (index, earlier) in snapshots.iter().enumerate() {
         for (distance, later) in snapshots[index..].iter().enumerate() {
             for id in earlier.profile.sites.values().map(|site| site.function) {
-                let routine = earlier.routine(id);
-                let same = later.same_routine(&routine);
-                assert_eq!(same.name, routine.name);
+                let function_ref = earlier.function_ref(id);
+                let same = later.same_function_ref(&function_ref);
+                assert_eq!(same.name, function_ref.name);
                 assert!(same.function == Some(id) || same.function.is_none() && distance > 1);
                 gone += usize::from(same.function.is_none());
             }

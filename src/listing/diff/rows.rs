@@ -114,7 +114,7 @@ impl<'a> PairPainter<'a> {
         }
         facts.extend(annotation.code.compiler.clone());
         facts.extend(
-            annotation.code.routine.function.map(|id| describe_function(&annotation.view, id)),
+            annotation.code.function_ref.function.map(|id| describe_function(&annotation.view, id)),
         );
         line.with(Role::Plain, facts.join(" · "))
     }

@@ -160,13 +160,16 @@ pub fn remarks(comparison: &Comparison) -> Vec<String> {
 /// `rotate → rotate.constprop.0  stages · more (+341% ±12%), from … `
 pub fn pair_title(pair: &FunctionPair) -> Line {
     let latest = pair.latest();
-    let names = Sides::new(|side| pair.annotation(side).map(|it| it.code.routine.label()));
+    let names = Sides::new(|side| pair.annotation(side).map(|it| it.code.function_ref.label()));
     let mut line = Line::default();
     if let Some(names) = names.both().filter(|names| !names.are_equal()) {
         line.push_name(Role::Title, names.before).push(Role::Plain, " → ");
     }
-    line.push_name(Role::Title, latest.code.routine.label()).space(2);
-    line.push(Role::Object(latest.code.routine.object.kind), &latest.code.routine.object.name);
+    line.push_name(Role::Title, latest.code.function_ref.label()).space(2);
+    line.push(
+        Role::Object(latest.code.function_ref.object.kind),
+        &latest.code.function_ref.object.name,
+    );
     if let Some(change) = &pair.change {
         let text = describe_change(change, latest.view.event_name(), pair.compared);
         line.push(Role::Plain, " · ").push(unit::role(change.verdict()), text);

@@ -213,13 +213,18 @@ impl Report {
     }
 
     /// The row of a caller or a callee.
-    pub fn call_row(&self, outline: &CallTreeView, id: ItemId, branching: Branching) -> ReportRow {
+    pub fn call_row(
+        &self,
+        tree_view: &CallTreeView,
+        id: ItemId,
+        branching: Branching,
+    ) -> ReportRow {
         let profile = self.view.profile();
-        let item = outline.item(id);
+        let item = tree_view.item(id);
         let mut entry = Entry { key: Key::default(), own: item.own, total: item.total };
         let mut name = Line::default();
-        if let Some(frame) = outline.frame(id) {
-            let arrow = if outline.direction() == Direction::Callers { "← " } else { "→ " };
+        if let Some(frame) = tree_view.frame(id) {
+            let arrow = if tree_view.direction() == Direction::Callers { "← " } else { "→ " };
             // A path is indented only where it forks, so that deep stacks stay on screen.
             name.space(2 + 2 * item.forks_above.min(MAX_INDENT));
             name.push(Role::Faint, branching.marker()).push(Role::Faint, arrow);

@@ -75,9 +75,9 @@ impl<'a> CallPaths<'a> {
         }
         let Some(symbol) = entry.key.symbol else { return Vec::new() };
         let make = if own_only { CallTreeView::of_own_samples } else { CallTreeView::of_symbol };
-        let outline = make(self.tree.clone(), self.options.direction, symbol);
+        let tree_view = make(self.tree.clone(), self.options.direction, symbol);
         let is_graph = matches!(style, PathStyle::Graph | PathStyle::Fractal);
-        if is_graph { self.graph(outline) } else { self.list(outline) }
+        if is_graph { self.graph(tree_view) } else { self.list(tree_view) }
     }
 
     fn share(&self, weight: Weight) -> f64 {
@@ -85,46 +85,46 @@ impl<'a> CallPaths<'a> {
     }
 
     /// The items that reach the threshold, each before its children, and their percentages.
-    fn walk(&self, outline: &mut CallTreeView, most: usize) -> Vec<(ItemId, f64)> {
+    fn walk(&self, tree_view: &mut CallTreeView, most: usize) -> Vec<(ItemId, f64)> {
         let mut items = Vec::new();
-        let mut work = Vec::from_iter(outline.open(CallTreeView::ROOT).rev());
+        let mut work = Vec::from_iter(tree_view.open(CallTreeView::ROOT).rev());
         while items.len() < most
             && let Some(id) = work.pop()
         {
-            let item = outline.item(id);
+            let item = tree_view.item(id);
             let share = match (item.parent, self.options.style) {
                 (Some(parent), PathStyle::Fractal) => {
-                    item.total.percent_of(outline.item(parent).total)
+                    item.total.percent_of(tree_view.item(parent).total)
                 }
                 _ => self.share(item.total),
             };
             if share >= self.options.threshold {
                 items.push((id, share));
-                work.extend(outline.open(id).rev());
+                work.extend(tree_view.open(id).rev());
             }
         }
         items
     }
 
-    fn graph(&self, mut outline: CallTreeView) -> Vec<Line> {
+    fn graph(&self, mut tree_view: CallTreeView) -> Vec<Line> {
         let PathOptions { style, own_only, value, most, direction, .. } = self.options;
-        let mut items = self.walk(&mut outline, most.saturating_add(1));
+        let mut items = self.walk(&mut tree_view, most.saturating_add(1));
         // The first frame would only repeat the name of the row that it is printed under.
         let is_the_row = |&(id, _): &(ItemId, f64)| {
             let is_plain =
-                outline.frame(id).is_some_and(|it| it.inlined.is_none() && it.at.is_none());
-            is_plain && !outline.forks(CallTreeView::ROOT)
+                tree_view.frame(id).is_some_and(|it| it.inlined.is_none() && it.at.is_none());
+            is_plain && !tree_view.forks(CallTreeView::ROOT)
         };
         if own_only && direction == Direction::Callers && items.first().is_some_and(is_the_row) {
             items.remove(0);
         }
         let is_plain = !own_only && (style, value) == (PathStyle::Graph, PathValue::Percent);
         let row = |(id, share): (ItemId, f64)| {
-            let row = self.report.call_row(&outline, id, Branching::Leaf);
+            let row = self.report.call_row(&tree_view, id, Branching::Leaf);
             if is_plain {
                 return self.report.paint(row, None);
             }
-            let weight = outline.item(id).total;
+            let weight = tree_view.item(id).total;
             let shown = match value {
                 PathValue::Percent => format!("{share:.2}%"),
                 PathValue::Period => count(weight.period),
@@ -135,10 +135,10 @@ impl<'a> CallPaths<'a> {
         items.into_iter().take(most).map(row).collect()
     }
 
-    fn list(&self, mut outline: CallTreeView) -> Vec<Line> {
-        let items = self.walk(&mut outline, usize::MAX).into_iter().map(|(id, _)| id);
+    fn list(&self, mut tree_view: CallTreeView) -> Vec<Line> {
+        let items = self.walk(&mut tree_view, usize::MAX).into_iter().map(|(id, _)| id);
         let ends =
-            [CallTreeView::ROOT].into_iter().chain(items).map(|id| (outline.ending_at(id), id));
+            [CallTreeView::ROOT].into_iter().chain(items).map(|id| (tree_view.ending_at(id), id));
         let matters =
             |weight: Weight| !weight.is_zero() && self.share(weight) >= self.options.threshold;
         let mut ends = Vec::from_iter(ends.filter(|end| matters(end.0)));
@@ -150,7 +150,7 @@ impl<'a> CallPaths<'a> {
                 PathValue::Period => weight.period.to_string(),
                 PathValue::Count => weight.samples.to_string(),
             };
-            let frames = outline.lineage(end).filter_map(|id| outline.frame(id));
+            let frames = tree_view.lineage(end).filter_map(|id| tree_view.frame(id));
             let mut names: Vec<_> =
                 frames.map(|it| it.describe(self.report.view.profile())).collect();
             names.reverse();

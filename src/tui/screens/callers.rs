@@ -26,7 +26,7 @@ pub fn state(screen: &dyn Screen, shared: &Shared) -> State {
 fn functions(screen: &dyn Screen, shared: &Shared) -> Option<(Arc<View>, Vec<FunctionId>)> {
     if let Some(pane) = Pane::of(screen) {
         let annotation = pane.code.latest();
-        return Some((annotation.view.clone(), vec![annotation.code.routine.function?]));
+        return Some((annotation.view.clone(), vec![annotation.code.function_ref.function?]));
     }
     let view = shared.view.clone();
     match shared.selected? {
@@ -51,7 +51,7 @@ pub fn show(screen: &dyn Screen, shared: &mut Shared) {
         return shared.warn(format!("No callers are known: {why}"));
     }
     let relative = shared.report.relative;
-    let name = short_name(view.recording().routine(functions[0]).label(), MAX_NAME_IN_TITLE);
+    let name = short_name(view.recording().function_ref(functions[0]).label(), MAX_NAME_IN_TITLE);
     let mut title = format!("Callers of {name}, in % of the {}", view.name_of_whole(relative));
     if functions.len() > MAX_COMPILATIONS {
         title += &format!(", of its {MAX_COMPILATIONS} hottest compilations");

@@ -91,7 +91,7 @@ impl Index {
     }
 
     pub fn compile_info(&self, dump: &JitFile, load: usize) -> Option<CompileInfo> {
-        let at = self.records[load].lines.filter(|_| self.mark == COPIED_MARK)?;
+        let at = if self.has_java_frames(load) { self.records[load].lines? } else { return None };
         let record = self.record(dump, load, at.get())?;
         let frames: JavaFrames = serde_json::from_slice(record.get(LINE_TABLE_HEAD..)?).ok()?;
         let JavaCompilation { id, level, is_osr } = frames.compilation?;

@@ -115,7 +115,8 @@ impl Index {
         let deopt = |((time, trap), count): &((u64, Trap), u64)| {
             let mut exits = exits.iter().flatten().filter(|(_, exit)| exit == trap);
             // Several copies of one trap cannot be told apart.
-            let exit = exits.next().filter(|_| exits.next().is_none());
+            let first = exits.next();
+            let exit = if exits.next().is_none() { first } else { None };
             let remarks = listing.as_ref().map_or(&[][..], |listing| &listing.remarks);
             Deopt {
                 time: time.saturating_sub(log.loads()[load].time),

@@ -118,8 +118,11 @@ impl V8Log {
     }
 
     fn candidates(&self, load: Load, name: &str) -> impl Iterator<Item = &Code> + use<'_> {
-        let indices =
-            self.by_address.get(&load.address.0).filter(|_| runtimes::v8::is_optimised(name));
+        let indices = if runtimes::v8::is_optimised(name) {
+            self.by_address.get(&load.address.0)
+        } else {
+            None
+        };
         let own = runtimes::source_name(name).to_owned();
         let codes = indices.into_iter().flatten().map(|&index| &self.codes[index]);
         codes.filter(move |code| runtimes::source_name(&self.functions[code.function].name) == own)

@@ -53,9 +53,9 @@ impl Inference {
         sites: &mut Sites,
     ) -> Option<SmallVec<[SiteId; 2]>> {
         let route = self.routes(call, sites)?.to(function)?;
-        let viewpoint = sites.functions.origins.all[sites.table[call].function].viewpoint;
+        let space_at_time = sites.functions.origins.all[sites.table[call].function].space_at_time;
         let site = |frame: Frame| {
-            let function = sites.functions.id(frame.function, viewpoint, sites.memory);
+            let function = sites.functions.id(frame.function, space_at_time, sites.memory);
             sites.table.id(Site { function, offset: frame.call.unwrap_or(Site::UNKNOWN_CALL) })
         };
         Some(route.into_iter().map(site).collect())
@@ -69,7 +69,7 @@ impl Inference {
             let code = SiteCode::of(call, sites);
             let target = code.call_target(caller.start)?;
             let graph = self.graph.get_or_insert_with(|| CallGraph::new(sites));
-            Explorer { graph, viewpoint: origin.viewpoint, map: sites.memory }
+            Explorer { graph, space_at_time: origin.space_at_time, map: sites.memory }
                 .routes(caller, target)
         });
         routes.as_deref()
@@ -107,7 +107,7 @@ impl CallGraph {
 /// Follows calls and jumps through the code of one process.
 struct Explorer<'a> {
     graph: &'a mut CallGraph,
-    viewpoint: SpaceAtTime,
+    space_at_time: SpaceAtTime,
     map: &'a AddressMap,
 }
 
@@ -127,7 +127,7 @@ impl Explorer<'_> {
         if matches!(target, Target::Code(address) if address != callees[0].start) {
             return None;
         }
-        let key = (callees.iter().map(|callee| callee.code).collect(), self.viewpoint.space);
+        let key = (callees.iter().map(|callee| callee.code).collect(), self.space_at_time.space);
         if !self.graph.routes.contains_key(&key) {
             let routes = self.routes_from(&callees).filter(|routes| !routes.is_empty());
             self.graph.routes.insert(key.clone(), routes.map(Arc::new));
@@ -254,7 +254,7 @@ impl Explorer<'_> {
     /// The result is empty only if the target is in a file that was not searched.
     fn resolve(&mut self, from: Hit, target: Target, search: Search) -> Option<Functions> {
         let functions =
-            self.graph.targets.resolve(from, target, search, self.viewpoint, self.map)?;
+            self.graph.targets.resolve(from, target, search, self.space_at_time, self.map)?;
         (search == Search::SampledFiles || !functions.is_empty()).then_some(functions)
     }
 
@@ -269,7 +269,7 @@ impl Explorer<'_> {
                         .into(),
                 );
             }
-            let bytes = SiteCode::at_start(function, self.viewpoint, self.map).bytes()?;
+            let bytes = SiteCode::at_start(function, self.space_at_time, self.map).bytes()?;
             Some(transfers::transfers(&bytes, function.start).into())
         });
         transfers.clone()

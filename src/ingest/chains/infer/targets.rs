@@ -51,18 +51,18 @@ impl Targets {
         from: Hit,
         target: Target,
         search: Search,
-        viewpoint: SpaceAtTime,
+        space_at_time: SpaceAtTime,
         map: &AddressMap,
     ) -> Option<Functions> {
         let slot = match target {
             Target::Code(address) => {
-                return Some([lasting_owner(address, from, viewpoint, map)?].into());
+                return Some([lasting_owner(address, from, space_at_time, map)?].into());
             }
             Target::Slot(slot) => slot,
         };
-        let key = (binary_of(from.code)?, viewpoint.space, slot, search);
+        let key = (binary_of(from.code)?, space_at_time.space, slot, search);
         if !self.imports.contains_key(&key) {
-            let functions = self.import(from, slot, search, viewpoint, map);
+            let functions = self.import(from, slot, search, space_at_time, map);
             self.imports.insert(key, functions);
         }
         self.imports[&key].clone()
@@ -73,7 +73,7 @@ impl Targets {
         from: Hit,
         slot: Address,
         search: Search,
-        viewpoint: SpaceAtTime,
+        space_at_time: SpaceAtTime,
         map: &AddressMap,
     ) -> Option<Functions> {
         let (elf, extent) = map.extent(from.code)?;
@@ -82,17 +82,20 @@ impl Targets {
             Import::Local(functions) if functions.is_empty() => return None,
             Import::Local(functions) => loaded_at(&functions, bias).collect(),
             Import::Symbol(name) => {
-                let files = self.mapped_files(viewpoint, map);
+                let files = self.mapped_files(space_at_time, map);
                 let (sampled, others): (Vec<_>, Vec<_>) =
                     files.iter().partition(|(binary, _)| self.sampled_files.contains(binary));
-                let mut addresses = self.definitions(&name, &sampled, viewpoint, map);
+                let mut addresses = self.definitions(&name, &sampled, space_at_time, map);
                 if addresses.is_empty() && search == Search::AllFiles {
-                    addresses = self.definitions(&name, &others, viewpoint, map);
+                    addresses = self.definitions(&name, &others, space_at_time, map);
                 }
                 addresses
             }
         };
-        addresses.into_iter().map(|address| lasting_owner(address, from, viewpoint, map)).collect()
+        addresses
+            .into_iter()
+            .map(|address| lasting_owner(address, from, space_at_time, map))
+            .collect()
     }
 
     /// The dynamic loader takes the first definition in an order that a recording does not show, so
@@ -101,12 +104,12 @@ impl Targets {
         &mut self,
         name: &[u8],
         files: &[MappedFile],
-        viewpoint: SpaceAtTime,
+        space_at_time: SpaceAtTime,
         map: &AddressMap,
     ) -> Vec<Address> {
         let mut addresses = Vec::new();
         for &(binary, address) in files {
-            let Some((elf, link)) = map.file_at(viewpoint, address) else { continue };
+            let Some((elf, link)) = map.file_at(space_at_time, address) else { continue };
             let exports = self.exports.entry(binary).or_insert_with(|| elf.exports());
             let functions = elf.definitions(exports, name);
             addresses.extend(loaded_at(&functions, address.0.wrapping_sub(link.0)));
@@ -114,16 +117,18 @@ impl Targets {
         addresses
     }
 
-    fn mapped_files(&mut self, viewpoint: SpaceAtTime, map: &AddressMap) -> Arc<[MappedFile]> {
-        let files =
-            self.mapped_files.entry((viewpoint.space, viewpoint.time)).or_insert_with(|| {
-                let image = map.images.at(viewpoint);
+    fn mapped_files(&mut self, space_at_time: SpaceAtTime, map: &AddressMap) -> Arc<[MappedFile]> {
+        let files = self
+            .mapped_files
+            .entry((space_at_time.space, space_at_time.time))
+            .or_insert_with(|| {
+                let image = map.images.at(space_at_time);
                 let mut files = Vec::new();
-                for (image, _) in map.images.lineage(image, viewpoint.time) {
+                for (image, _) in map.images.lineage(image, space_at_time.time) {
                     for mapping in map.images.all[image].mappings.all() {
                         let binary = mapping.owner.binary;
                         let is_current = || {
-                            let current = map.images.mapping_at(viewpoint, mapping.start);
+                            let current = map.images.mapping_at(space_at_time, mapping.start);
                             current.is_some_and(|current| current.owner.binary == binary)
                         };
                         if map.binaries.all[binary].kind == Kind::File && is_current() {
@@ -155,13 +160,13 @@ fn loaded_at(functions: &[LinkAddress], bias: u64) -> impl Iterator<Item = Addre
 fn lasting_owner(
     address: Address,
     from: Hit,
-    viewpoint: SpaceAtTime,
+    space_at_time: SpaceAtTime,
     map: &AddressMap,
 ) -> Option<Hit> {
     /// JITs map their memory again and again, and each time counts as a change.
     const MAX_CHANGES: usize = 32;
     let mut interval = Interval::ALWAYS;
-    let owner = map.find(viewpoint, address, &mut interval);
+    let owner = map.find(space_at_time, address, &mut interval);
     match owner.code {
         CodeRef::Unknown(_) => return None,
         code if binary_of(code).is_some() && !map.is_compilation(code) => return Some(owner),
@@ -169,7 +174,7 @@ fn lasting_owner(
     }
     for _ in 0..MAX_CHANGES {
         let Some(time) = interval.last.0.checked_add(1) else { return Some(owner) };
-        let later = SpaceAtTime { time: Time(time), ..viewpoint };
+        let later = SpaceAtTime { time: Time(time), ..space_at_time };
         interval = Interval::ALWAYS;
         if map.find(later, from.start, &mut interval).code != from.code {
             return Some(owner);

@@ -44,29 +44,29 @@ impl Unwinder {
         &mut self,
         mut state: State,
         is_exact: bool,
-        viewpoint: SpaceAtTime,
+        space_at_time: SpaceAtTime,
         sites: &mut Sites,
         frames: &mut Vec<Location>,
     ) -> Result<(), Cut> {
         let pc = state.get(state.abi.pc).or(Err(Cut::Registers))?;
-        let frame = Location { space: viewpoint.space, address: Address(pc) };
+        let frame = Location { space: space_at_time.space, address: Address(pc) };
         frames.push(frame);
-        let position = Position { site: sites.at(frame, viewpoint.time), is_call: false };
+        let position = Position { site: sites.at(frame, space_at_time.time), is_call: false };
         if !(is_exact && state.abi.samples_retired) {
-            return self.walk(position, &mut state, viewpoint, sites, frames);
+            return self.walk(position, &mut state, space_at_time, sites, frames);
         }
         // Intel's precise samples have the registers from after their instruction. AMD's do not, so
         // the registers are then tried as they are.
         let start = frames.len();
         let mut after = state.clone();
         let result = self
-            .after_retiring(position, &mut after, viewpoint, sites, frames)
-            .and_then(|position| self.walk(position, &mut after, viewpoint, sites, frames));
+            .after_retiring(position, &mut after, space_at_time, sites, frames)
+            .and_then(|position| self.walk(position, &mut after, space_at_time, sites, frames));
         if matches!(result, Ok(()) | Err(Cut::DumpEnds)) {
             return result;
         }
         let end = frames.len();
-        let otherwise = self.walk(position, &mut state, viewpoint, sites, frames);
+        let otherwise = self.walk(position, &mut state, space_at_time, sites, frames);
         frames.drain(if otherwise.is_ok() { start..end } else { end..frames.len() });
         otherwise.or(result)
     }
@@ -76,12 +76,12 @@ impl Unwinder {
         &mut self,
         mut position: Position,
         state: &mut State,
-        viewpoint: SpaceAtTime,
+        space_at_time: SpaceAtTime,
         sites: &mut Sites,
         frames: &mut Vec<Location>,
     ) -> Result<(), Cut> {
         for _ in 0..state.max_frames() {
-            let Some(caller) = self.step(position, state, viewpoint, sites, frames)? else {
+            let Some(caller) = self.step(position, state, space_at_time, sites, frames)? else {
                 return Ok(());
             };
             position = caller;

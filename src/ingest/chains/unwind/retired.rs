@@ -47,7 +47,7 @@ impl Unwinder {
         &mut self,
         position: Position,
         state: &mut State,
-        viewpoint: SpaceAtTime,
+        space_at_time: SpaceAtTime,
         sites: &mut Sites,
         frames: &mut Vec<Location>,
     ) -> Result<Position, Cut> {
@@ -63,7 +63,7 @@ impl Unwinder {
                 let address = pc.address.plus(Offset(frame_use.size.into()));
                 state.set(abi.pc, Ok(address.0));
                 Ok(Position {
-                    site: sites.at(Location { address, ..pc }, viewpoint.time),
+                    site: sites.at(Location { address, ..pc }, space_at_time.time),
                     ..position
                 })
             }
@@ -75,9 +75,9 @@ impl Unwinder {
             Flow::Return => {
                 let start = start_of(pc, position.site, sites);
                 let caller =
-                    self.returned_to(start, state, viewpoint, sites).ok_or(Cut::Returned)?;
+                    self.returned_to(start, state, space_at_time, sites).ok_or(Cut::Returned)?;
                 frames.push(caller);
-                Ok(Position { site: sites.at(caller, viewpoint.time), is_call: true })
+                Ok(Position { site: sites.at(caller, space_at_time.time), is_call: true })
             }
             _ => Ok(position),
         }
@@ -130,22 +130,22 @@ impl Unwinder {
     fn called_before(
         &mut self,
         address: Address,
-        viewpoint: SpaceAtTime,
+        space_at_time: SpaceAtTime,
         sites: &mut Sites,
     ) -> Option<Address> {
-        let frame = Location::returning_to(address, viewpoint.space);
+        let frame = Location::returning_to(address, space_at_time.space);
         // Most words of a stack are not code addresses, and must not be remembered as sites.
-        let hit = sites.memory.function_at(viewpoint, frame.address);
+        let hit = sites.memory.function_at(space_at_time, frame.address);
         if matches!(hit.code, CodeRef::Unknown(_)) {
             return None;
         }
-        let site = sites.at(frame, viewpoint.time);
+        let site = sites.at(frame, space_at_time.time);
         let start = start_of(frame, site, sites);
         let returns_to = sites.code_at(site).1.0 + 1;
         let calls = self.calls.of(site, sites);
         let call = calls[calls.binary_search_by_key(&returns_to, |call| call.returns_to).ok()?];
         let target = Address(start.0.wrapping_add_signed(call.target?));
-        let (_, offset) = sites.code(Location { address: target, ..frame }, viewpoint.time);
+        let (_, offset) = sites.code(Location { address: target, ..frame }, space_at_time.time);
         (offset.0 == 0).then_some(target)
     }
 }

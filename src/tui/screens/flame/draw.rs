@@ -27,7 +27,7 @@ impl Flame {
     /// A frame's style in one of two shades, and the text before its name.
     fn paint(&self, theme: Theme, item: ItemId, shade: bool) -> (Style, String) {
         let Colouring::ByChange(_, paths) = &self.colouring else {
-            let frame = self.graph.outline.frame(item);
+            let frame = self.graph.tree_view.frame(item);
             let profile = self.graph.view.profile();
             let kind = frame.map_or(ObjectKind::Unknown, |it| profile.object_of(it.symbol).kind);
             return paint_kind(theme, kind, frame.is_some_and(|it| it.inlined.is_some()), shade);
@@ -55,7 +55,7 @@ impl Flame {
                     _ => own,
                 };
                 let width = cell.columns.len();
-                let frame = graph.outline.frame(cell.item);
+                let frame = graph.tree_view.frame(cell.item);
                 let name =
                     flame_label(graph.view.profile(), frame, width.saturating_sub(1 + tag.len()));
                 let text = if width > 2 { format!("{tag}{name}") } else { String::new() };
@@ -86,7 +86,7 @@ impl Flame {
                 rest.width = self.legend.right() - rest.x;
             }
         }
-        let is_inverted = self.graph.outline.direction() == Direction::Callers;
+        let is_inverted = self.graph.tree_view.direction() == Direction::Callers;
         let below = if is_inverted { "inverted: callers" } else { "callees" };
         let recursion = if shared.collapses_recursion { ", recursion collapsed" } else { "" };
         line.push(Role::Faint, format!("  {below} below{recursion}"));
@@ -101,7 +101,7 @@ impl Flame {
     pub(super) fn describe_selection(&self, shared: &Shared) -> Line {
         let graph = &self.graph;
         let profile = graph.view.profile();
-        let item = graph.outline.item(graph.selected);
+        let item = graph.tree_view.item(graph.selected);
         let mut line = Line::default();
         if let (Colouring::ByChange(_, paths), Some(comparison)) =
             (&self.colouring, &shared.comparison)
@@ -122,7 +122,7 @@ impl Flame {
             let whole = graph.view.name_of_whole(shared.report.relative);
             line.push(Role::Title, percent(item.total.percent_of(shared.whole())));
             line.push(Role::Faint, format!(" of the {whole}"));
-            if graph.outline.direction() == Direction::Callees {
+            if graph.tree_view.direction() == Direction::Callees {
                 let own = percent(item.own.percent_of(shared.whole()));
                 line.push(Role::Faint, format!(", self {own}"));
             }

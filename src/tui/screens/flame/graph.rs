@@ -12,7 +12,7 @@ const USUAL_WIDTH: usize = 200;
 
 pub struct Graph {
     pub view: Arc<View>,
-    pub outline: CallTreeView,
+    pub tree_view: CallTreeView,
     /// The frames of each level from the root down, each level from left to right.
     pub levels: Vec<Vec<FlameCell>>,
     /// The cursor's row is the level of the selected frame.
@@ -56,7 +56,7 @@ impl Graph {
     pub fn new(view: Arc<View>, direction: Direction, inputs: &Inputs) -> Self {
         let tree = view.filtered_tree().collapsed_if(inputs.collapses_recursion);
         let mut graph = Self {
-            outline: CallTreeView::of_profile(tree, direction),
+            tree_view: CallTreeView::of_profile(tree, direction),
             levels: Vec::new(),
             cursor: Cursor::default(),
             selected: CallTreeView::ROOT,
@@ -81,8 +81,8 @@ impl Graph {
     /// Selects the heaviest frame that is `wanted`, with as many of its ancestors in view as fit.
     pub fn select_heaviest(&mut self, wanted: impl Fn(&Frame) -> bool) {
         let items = self.levels.iter().flatten().rev().map(|cell| cell.item);
-        let own = items.filter(|&item| self.outline.frame(item).is_some_and(&wanted));
-        if let Some(item) = own.max_by_key(|&item| self.outline.item(item).total) {
+        let own = items.filter(|&item| self.tree_view.frame(item).is_some_and(&wanted));
+        if let Some(item) = own.max_by_key(|&item| self.tree_view.item(item).total) {
             self.selected = item;
             self.cursor.reset(self.levels.len(), self.depth(), self.depth());
         }
@@ -91,12 +91,12 @@ impl Graph {
     /// The call paths of the frames that were zoomed into, with the ids that `view` has.
     pub fn zoom_paths(&self, view: &View) -> Vec<Vec<Frame>> {
         let mapper = IdMapper { from: &self.view, to: view };
-        self.zooms.iter().map(|&item| mapper.path(&self.outline, item)).collect()
+        self.zooms.iter().map(|&item| mapper.path(&self.tree_view, item)).collect()
     }
 
     /// Zooms into the frames at these paths, as far as this graph has them.
     pub fn zoom_along(&mut self, paths: &[Vec<Frame>]) {
-        self.zooms = paths.iter().map(|path| follow(&mut self.outline, path)).collect();
+        self.zooms = paths.iter().map(|path| follow(&mut self.tree_view, path)).collect();
         self.zooms.retain(|&item| item != CallTreeView::ROOT);
         self.zooms.dedup();
         self.lay_out();
@@ -105,10 +105,10 @@ impl Graph {
     /// Shows the frames of `new`, with the cursor on the same path or else on the same symbol.
     pub fn replace(&mut self, mut new: Self) {
         let mapper = IdMapper { from: &self.view, to: &new.view };
-        let path = mapper.path(&self.outline, self.selected);
+        let path = mapper.path(&self.tree_view, self.selected);
         let symbol = self.frame();
         let symbol = symbol.and_then(|frame| mapper.symbol(frame.symbol));
-        new.selected = follow(&mut new.outline, &path);
+        new.selected = follow(&mut new.tree_view, &path);
         new.cursor = self.cursor;
         new.width = self.width;
         new.lay_out();
@@ -131,15 +131,15 @@ impl Graph {
 
     fn lay_out(&mut self) {
         let root = self.zooms.last().copied().unwrap_or(CallTreeView::ROOT);
-        self.levels = flame_levels(&mut self.outline, root, self.width);
+        self.levels = flame_levels(&mut self.tree_view, root, self.width);
         let shown = |item| self.levels.iter().flatten().any(|cell| cell.item == item);
         self.selected =
-            self.outline.lineage(self.selected).find(|&item| shown(item)).unwrap_or(root);
+            self.tree_view.lineage(self.selected).find(|&item| shown(item)).unwrap_or(root);
         self.cursor.follow(self.levels.len(), Some(self.depth()));
     }
 
     fn depth(&self) -> usize {
-        self.outline.lineage(self.selected).count() - 1
+        self.tree_view.lineage(self.selected).count() - 1
     }
 
     fn select(&mut self, item: ItemId) {
@@ -148,13 +148,13 @@ impl Graph {
     }
 
     pub fn frame(&self) -> Option<&Frame> {
-        self.outline.frame(self.selected)
+        self.tree_view.frame(self.selected)
     }
 
     /// Goes up to callers, or down through the widest frames.
     pub fn climb(&mut self, levels: isize) {
         for _ in 0..levels.unsigned_abs().min(self.levels.len()) {
-            let parent = |item| self.outline.item(item).parent;
+            let parent = |item| self.tree_view.item(item).parent;
             let mut below =
                 self.levels.get(self.depth() + 1).into_iter().flatten().map(|it| it.item);
             let child = below.find(|&item| parent(item) == Some(self.selected));
@@ -214,11 +214,11 @@ impl Graph {
 
     /// Whether the frame is above the one that was zoomed into, and so is not drawn to scale.
     pub fn is_above_zoom(&self, level: usize) -> bool {
-        self.zooms.last().is_some_and(|&root| level + 1 < self.outline.lineage(root).count())
+        self.zooms.last().is_some_and(|&root| level + 1 < self.tree_view.lineage(root).count())
     }
 
     pub fn is_marked(&self, item: ItemId) -> bool {
-        let pair = self.search.as_ref().zip(self.outline.frame(item));
+        let pair = self.search.as_ref().zip(self.tree_view.frame(item));
         pair.is_some_and(|(marks, frame)| marks.has(frame.name(self.view.profile())))
     }
 

@@ -82,7 +82,7 @@ impl Flame {
             FlameAction::ZoomIn => State::ready_if(self.graph.can_zoom_in()),
             FlameAction::Retrace => State::ready_if(self.graph.is_zoomed()),
             FlameAction::NextMatch => State::ready_if(self.graph.search.is_some()),
-            FlameAction::Reverse if self.graph.outline.direction() == Direction::Callers => {
+            FlameAction::Reverse if self.graph.tree_view.direction() == Direction::Callers => {
                 State::Value("callers")
             }
             FlameAction::Reverse => State::Value("callees"),
@@ -96,7 +96,7 @@ impl Flame {
     }
 
     fn act(&mut self, action: FlameAction, shared: &mut Shared) {
-        let direction = self.graph.outline.direction();
+        let direction = self.graph.tree_view.direction();
         match action {
             FlameAction::Recursion => shared.change(|next| next.collapses_recursion ^= true),
             FlameAction::Left => self.graph.sidestep(-1),
@@ -142,8 +142,8 @@ impl Screen for Flame {
         self.legend = legend;
         self.graph.fit(body);
         if let Colouring::ByChange(_, paths) = &mut self.colouring {
-            let Graph { levels, outline, .. } = &self.graph;
-            levels.iter().flatten().for_each(|cell| paths.weigh(outline, cell.item));
+            let Graph { levels, tree_view, .. } = &self.graph;
+            levels.iter().flatten().for_each(|cell| paths.weigh(tree_view, cell.item));
         }
     }
 
@@ -190,7 +190,7 @@ impl Screen for Flame {
             return is_new
                 .then(|| Refresh::new(work, |flame: &mut Self, marks| flame.graph.mark(marks)));
         }
-        let direction = self.graph.outline.direction();
+        let direction = self.graph.tree_view.direction();
         let side = self.side();
         let zooms = self.graph.zoom_paths(view_of(&next, side));
         let work = move |_: &_| {

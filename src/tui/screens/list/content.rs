@@ -87,9 +87,12 @@ impl Content for Symbols {
         let report = &self.report;
         let row = match (row.detail, self.expansions.get(&row.entry)) {
             (Some(Detail::Compilation(function)), _) => report.function_row(function),
-            (Some(Detail::Call(item)), Some(Expansion { outline: Some(outline), open, .. })) => {
-                let has_children = outline.children(item).next().is_some();
-                report.call_row(outline, item, Branching::of(has_children, open.contains(&item)))
+            (
+                Some(Detail::Call(item)),
+                Some(Expansion { tree_view: Some(tree_view), open, .. }),
+            ) => {
+                let has_children = tree_view.children(item).next().is_some();
+                report.call_row(tree_view, item, Branching::of(has_children, open.contains(&item)))
             }
             (_, expansion) => {
                 let branching = Branching::of(self.can_expand(row.entry), expansion.is_some());
@@ -106,10 +109,10 @@ impl Content for Symbols {
             None => key.symbol.map_or(Selected::Group(key), Selected::Symbol),
             Some(Detail::Compilation(function)) => Selected::Function(function),
             Some(Detail::Call(item)) => {
-                let outline = self.expansions[&row.entry].outline.as_ref()?;
-                let symbol = outline.frame(item)?.symbol;
+                let tree_view = self.expansions[&row.entry].tree_view.as_ref()?;
+                let symbol = tree_view.frame(item)?.symbol;
                 let mut above =
-                    outline.lineage(item).filter_map(|it| Some(outline.frame(it)?.symbol));
+                    tree_view.lineage(item).filter_map(|it| Some(tree_view.frame(it)?.symbol));
                 match (above.find(|&other| other != symbol), self.direction) {
                     (Some(callee), Direction::Callers) => Selected::Caller(symbol, callee),
                     _ => Selected::Symbol(symbol),
@@ -125,9 +128,9 @@ impl Content for Symbols {
         let detail = row.detail.and_then(|detail| match detail {
             Detail::Compilation(function) => mapper.function(function).map(Detail::Compilation),
             Detail::Call(item) => {
-                let path = mapper.path(old.expansions[&row.entry].outline.as_ref()?, item);
-                let outline = self.expansions.get_mut(&entry)?.outline.as_mut()?;
-                Some(Detail::Call(follow(outline, &path)))
+                let path = mapper.path(old.expansions[&row.entry].tree_view.as_ref()?, item);
+                let tree_view = self.expansions.get_mut(&entry)?.tree_view.as_mut()?;
+                Some(Detail::Call(follow(tree_view, &path)))
             }
         });
         Some(Row { entry, detail })

@@ -11,7 +11,7 @@ use crate::tui::screens::table::Detail;
 /// The rows that are listed under an open entry.
 pub struct Expansion {
     functions: Vec<FunctionId>,
-    pub outline: Option<CallTreeView>,
+    pub tree_view: Option<CallTreeView>,
     pub open: FxHashSet<ItemId>,
 }
 
@@ -27,7 +27,7 @@ impl Expansion {
         let several = report.function_count(symbol) > 1 && report.options.is_by_symbol();
         let mut expansion = Self {
             functions: if several { view.functions_of(symbol).to_vec() } else { Vec::new() },
-            outline: report.has_paths().then(|| {
+            tree_view: report.has_paths().then(|| {
                 CallTreeView::of_symbol(
                     view.tree().collapsed_if(collapses_recursion),
                     direction,
@@ -43,16 +43,16 @@ impl Expansion {
     /// Opens the item, and goes on along its path until that forks. If `deep`, it goes on into hot
     /// forks.
     pub fn open(&mut self, report: &Report, item: ItemId, deep: bool) {
-        let Some(outline) = &mut self.outline else { return };
+        let Some(tree_view) = &mut self.tree_view else { return };
         let mut work = vec![item];
         while let Some(item) = work.pop() {
             self.open.insert(item);
-            for child in outline.open(item) {
+            for child in tree_view.open(item) {
                 // The child is opened in the outline in any case, so that its row can say whether it
                 // has children.
-                let _ = outline.open(child);
-                if !outline.forks(item)
-                    || deep && outline.item(child).total.percent_of(report.whole()) >= PATH_LIMIT
+                let _ = tree_view.open(child);
+                if !tree_view.forks(item)
+                    || deep && tree_view.item(child).total.percent_of(report.whole()) >= PATH_LIMIT
                 {
                     work.push(child);
                 }
@@ -62,8 +62,8 @@ impl Expansion {
 
     /// The paths of the open items, with the ids of another view.
     pub fn open_paths(&self, mapper: IdMapper) -> Vec<Vec<Frame>> {
-        let Some(outline) = &self.outline else { return Vec::new() };
-        self.open.iter().map(|&item| mapper.path(outline, item)).collect()
+        let Some(tree_view) = &self.tree_view else { return Vec::new() };
+        self.open.iter().map(|&item| mapper.path(tree_view, item)).collect()
     }
 
     /// Opens these paths, and no others. Without any paths, the first level stays open.
@@ -71,22 +71,22 @@ impl Expansion {
         if paths.is_empty() {
             return;
         }
-        let Some(outline) = &mut self.outline else { return };
-        self.open = paths.iter().map(|path| follow(outline, path)).collect();
+        let Some(tree_view) = &mut self.tree_view else { return };
+        self.open = paths.iter().map(|path| follow(tree_view, path)).collect();
         for &item in &self.open {
-            outline.open(item).for_each(|child| drop(outline.open(child)));
+            tree_view.open(item).for_each(|child| drop(tree_view.open(child)));
         }
     }
 
     pub fn rows(&self) -> Vec<Detail> {
         let mut rows: Vec<_> =
             self.functions.iter().map(|&function| Detail::Compilation(function)).collect();
-        let Some(outline) = &self.outline else { return rows };
-        let mut work: Vec<_> = outline.children(CallTreeView::ROOT).rev().collect();
+        let Some(tree_view) = &self.tree_view else { return rows };
+        let mut work: Vec<_> = tree_view.children(CallTreeView::ROOT).rev().collect();
         while let Some(item) = work.pop() {
             rows.push(Detail::Call(item));
             if self.open.contains(&item) {
-                work.extend(outline.children(item).rev());
+                work.extend(tree_view.children(item).rev());
             }
         }
         rows

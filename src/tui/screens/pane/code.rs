@@ -69,7 +69,7 @@ impl<'a> Spot<'a> {
 
 impl Subject {
     pub fn of_versions(versions: Sides<Option<Version>>) -> Self {
-        let with_code = |(view, id): Version| (view.clone(), view.recording().routine(id));
+        let with_code = |(view, id): Version| (view.clone(), view.recording().function_ref(id));
         Self::Versions(versions.map(|side| side.map(with_code)).into())
     }
 
@@ -78,8 +78,8 @@ impl Subject {
         let one_event = &AnalysisOptions { all_events: false, ..options.clone() };
         let mut nth_pair = (0, 1);
         let functions = match &self {
-            Self::Function(routine) => {
-                return Code::of(Annotation::new(view, routine.clone(), options));
+            Self::Function(function_ref) => {
+                return Code::of(Annotation::new(view, function_ref.clone(), options));
             }
             Self::Change(comparison, row, nth) => {
                 let row = comparison.row(*row);
@@ -105,7 +105,7 @@ impl Subject {
 
 impl Code {
     pub fn of(annotation: Annotation) -> Self {
-        let subject = Subject::Function(annotation.code.routine.clone());
+        let subject = Subject::Function(annotation.code.function_ref.clone());
         Self { subject, sides: Functions::One(Box::new(annotation)), nth_pair: (0, 1) }
     }
 

@@ -29,7 +29,7 @@ impl Pane {
             CopyAction::SavePage if self.code.pair().is_some() => {
                 State::Refused("jittui diff --html writes a page of a comparison")
             }
-            CopyAction::SavePage if self.code.latest().code.routine.function.is_none() => {
+            CopyAction::SavePage if self.code.latest().code.function_ref.function.is_none() => {
                 State::Refused("A page shows only functions that have samples")
             }
             _ => State::Ready,
@@ -39,14 +39,14 @@ impl Pane {
     fn take(&mut self, action: CopyAction, shared: &mut Shared) {
         let code = self.code.clone();
         let options = self.options;
-        let routine = &code.latest().code.routine;
-        let focus = Focus::Functions(Vec::from_iter(routine.function));
+        let function_ref = &code.latest().code.function_ref;
+        let focus = Focus::Functions(Vec::from_iter(function_ref.function));
         match action {
             CopyAction::Mark => self.anchor = self.anchor.xor(self.current_step()),
             CopyAction::Copy => self.copy(shared),
             CopyAction::SavePage => shared.save_page(code.latest().view.clone(), focus),
             CopyAction::Save => {
-                let stem = file_stem(&routine.name);
+                let stem = file_stem(&function_ref.name);
                 let extension = if code.pair().is_some() { "diff" } else { "annotation" };
                 let names = (0..).map(move |number| match number {
                     0 => format!("{stem}.{extension}"),

@@ -13,13 +13,13 @@ use crate::tui::screens::popup::Popup;
 use crate::tui::screens::popup::share_cell;
 
 fn version_of(annotation: &Annotation) -> Option<Version> {
-    Some((annotation.view.clone(), annotation.code.routine.function?))
+    Some((annotation.view.clone(), annotation.code.function_ref.function?))
 }
 
 /// A menu's row for one compilation: its share of the run, its name and when it was loaded.
 fn version_row((view, id): &Version, relative: bool) -> Line {
     let mut line = share_cell(view.self_time().functions[*id].percent_of(view.whole(relative)));
-    line.push_name(Role::Plain, view.recording().routine(*id).label());
+    line.push_name(Role::Plain, view.recording().function_ref(*id).label());
     line.push(Role::Faint, format!("  {}", listing::describe_function(view, *id)));
     line
 }
@@ -76,7 +76,7 @@ impl Pane {
 
     pub(super) fn show_callees(Spot { side, annotation, index }: Spot, shared: &mut Shared) {
         let item = |call: Call| {
-            let callee = annotation.view.recording().routine(call.callee);
+            let callee = annotation.view.recording().function_ref(call.callee);
             let share = share_cell(call.weight.percent_of(annotation.weights.whole));
             (share + Line::of_name(Role::Plain, callee.label()), callee)
         };

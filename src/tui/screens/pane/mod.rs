@@ -211,7 +211,7 @@ impl Screen for Pane {
         let callers = std::iter::successors(self.caller.as_deref(), |stop| stop.caller.as_deref());
         let mut names = Vec::from_iter(callers.map(|stop| stop.name.clone()));
         names.reverse();
-        names.push(self.code.latest().code.routine.label().into());
+        names.push(self.code.latest().code.function_ref.label().into());
         names
     }
 
@@ -226,7 +226,7 @@ impl Screen for Pane {
     fn selected(&self) -> Option<Selected> {
         match &self.code.subject {
             code::Subject::Change(_, row, _) => Some(Selected::Change(*row)),
-            _ => self.code.latest().code.routine.function.map(Selected::Function),
+            _ => self.code.latest().code.function_ref.function.map(Selected::Function),
         }
     }
 
@@ -292,7 +292,7 @@ impl Screen for Pane {
 /// The last compilation of the function in any tier, if it is later than `old` and new in `view`.
 fn newly_compiled(old: &Annotation, view: &View) -> Option<FunctionId> {
     let is_growing = matches!(old.view.recording().completeness, Completeness::Growing { .. });
-    let own = &old.code.routine;
+    let own = &old.code.function_ref;
     if !is_growing || own.object.kind != ObjectKind::Jit {
         return None;
     }

@@ -151,7 +151,8 @@ impl Pane {
         let cases = annotation.code.graph.outgoing(index);
         let destination = annotation.code.destination(index);
         // A call of a stub that no sample has seen leads on to what the call chains show.
-        let is_sampled = destination.is_some_and(|(routine, _)| routine.function.is_some());
+        let is_sampled =
+            destination.is_some_and(|(function_ref, _)| function_ref.function.is_some());
         let goes_where_it_says =
             instruction.target.is_some() && (instruction.flow != Flow::Call || is_sampled);
         if cases.len() > 1 {
@@ -164,9 +165,9 @@ impl Pane {
             && !annotation.weights.callees_at(&annotation.code, index).is_empty()
         {
             Self::show_callees(spot, shared);
-        } else if let Some((routine, offset)) = destination {
+        } else if let Some((function_ref, offset)) = destination {
             let landing = if offset.0 == 0 { Landing::Hottest } else { Landing::At(offset) };
-            self.enter(side, routine.clone(), landing, shared);
+            self.enter(side, function_ref.clone(), landing, shared);
         } else if let Some(target) = annotation.code.local_destination(index) {
             self.go(code.step_of(side, target));
         } else if let Some(target) = instruction.target {
@@ -275,7 +276,8 @@ impl Pane {
     /// Opens one side on its own, at the cursor's instruction or else the nearest above it.
     fn annotate_side(&self, side: Side, shared: &mut Shared) {
         let shown = self.code.annotation(side);
-        let Some((annotation, id)) = shown.and_then(|it| Some((it, it.code.routine.function?)))
+        let Some((annotation, id)) =
+            shown.and_then(|it| Some((it, it.code.function_ref.function?)))
         else {
             return shared.say(format!("This function was not seen {}", side.name()));
         };

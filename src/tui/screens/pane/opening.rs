@@ -55,14 +55,14 @@ pub enum Way {
 }
 
 pub fn open(shared: &mut Shared, view: Arc<View>, function: FunctionId, landing: Landing) {
-    let choose = move |view: &View| Subject::Function(view.recording().routine(function));
+    let choose = move |view: &View| Subject::Function(view.recording().function_ref(function));
     load(shared, view, choose, landing, Way::Aside);
 }
 
 /// Opens the hottest of the functions with that name.
 pub fn open_symbol(shared: &mut Shared, symbol: SymbolId, landing: Landing) {
     let choose = move |view: &View| {
-        Subject::Function(view.recording().routine(best_function(view, symbol, landing)))
+        Subject::Function(view.recording().function_ref(best_function(view, symbol, landing)))
     };
     load(shared, shared.view.clone(), choose, landing, Way::Aside);
 }
@@ -126,7 +126,7 @@ impl Pane {
     pub(super) fn return_to(&mut self, stop: Stop, shared: &mut Shared) {
         let now = self.code.latest();
         self.successor.take_if(
-            |_| !matches!(&stop.subject, Subject::Function(it) if *it == now.code.routine),
+            |_| !matches!(&stop.subject, Subject::Function(it) if *it == now.code.function_ref),
         );
         let is_current = |it: &Arc<Code>| {
             Arc::ptr_eq(&it.latest().view, &now.view) && it.latest().options == now.options
@@ -137,7 +137,9 @@ impl Pane {
         let view = now.view.clone();
         let options = shared.analysis.clone();
         let subject = match &stop.subject {
-            Subject::Function(routine) => Subject::Function(view.recording().same_routine(routine)),
+            Subject::Function(function_ref) => {
+                Subject::Function(view.recording().same_function_ref(function_ref))
+            }
             pair => pair.clone(),
         };
         let work = move |_: &_| Arc::new(subject.load(view, options));

@@ -74,7 +74,7 @@ impl Pane {
         Stop {
             code: Arc::downgrade(&self.code),
             subject: self.code.subject.clone(),
-            name: self.code.latest().code.routine.label().into(),
+            name: self.code.latest().code.function_ref.label().into(),
             instruction: self.spot().map(|spot| (spot.side, spot.instruction().offset)),
             folds: (self.folds.clone(), FoldInputs::of(&self.code)),
             line: self.cursor.line(),

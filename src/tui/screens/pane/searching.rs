@@ -89,13 +89,15 @@ impl Pane {
         }
         let locate = move |_: &_| {
             let annotation = code.latest();
-            let located =
-                annotation.view.recording().locate(&annotation.code.routine, Address(number))?;
-            Some((located.routine?, Offset(located.distance.try_into().ok()?)))
+            let located = annotation
+                .view
+                .recording()
+                .locate(&annotation.code.function_ref, Address(number))?;
+            Some((located.function_ref?, Offset(located.distance.try_into().ok()?)))
         };
         shared.start("Looking for the address", locate, move |pane: &mut Self, shared, found| {
             match found {
-            Some((routine, offset)) => pane.enter(side, routine, Landing::At(offset), shared),
+            Some((function_ref, offset)) => pane.enter(side, function_ref, Landing::At(offset), shared),
             None => shared.warn(format!(
                 "{number:#x} is neither an offset in this function nor an address in a known one"
             )),

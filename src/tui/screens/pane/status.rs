@@ -16,10 +16,12 @@ impl Pane {
         if let Some(pair) = self.code.pair() {
             return name + diff::pair_title(pair);
         }
-        let routine = &self.code.latest().code.routine;
-        name.push_name(Role::Title, routine.label());
-        let mut facts =
-            Line::of(Role::Object(routine.object.kind), format!("  {}", routine.object.name));
+        let function_ref = &self.code.latest().code.function_ref;
+        name.push_name(Role::Title, function_ref.label());
+        let mut facts = Line::of(
+            Role::Object(function_ref.object.kind),
+            format!("  {}", function_ref.object.name),
+        );
         for (position, fact) in self.code.latest().facts().into_iter().enumerate() {
             let fact = Line::of(Role::Plain, if position == 0 { "  " } else { " · " })
                 .with(Role::Plain, fact);
@@ -120,7 +122,7 @@ fn facts(Spot { annotation, index, .. }: Spot, options: &Options) -> Vec<String>
     let share = |weight| annotation.labelled_share(weight, options);
     let block = code.graph.block_of(index);
     let offset = instruction.offset;
-    let mut facts = vec![format!("{} +{:x}", code.routine.address.plus(offset), offset.0)];
+    let mut facts = vec![format!("{} +{:x}", code.function_ref.address.plus(offset), offset.0)];
     if let Some(callee) = code.callee(index) {
         let verb = if instruction.flow == Flow::Call { "calls" } else { "leaves for" };
         facts.push(format!("{verb} {callee}"));

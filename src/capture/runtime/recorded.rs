@@ -19,7 +19,7 @@ use crate::words::base_name;
 
 const REMEDY: &str = "record with `--jit-log`";
 
-pub struct Sightings<'a> {
+pub struct RecordedRuntimes<'a> {
     additions: &'a Additions,
     /// The processes whose latest program is a known runtime.
     processes: BTreeMap<Pid, Process>,
@@ -39,7 +39,7 @@ impl Process {
     }
 }
 
-impl<'a> Sightings<'a> {
+impl<'a> RecordedRuntimes<'a> {
     pub fn new(additions: &'a Additions) -> Self {
         let descendants = additions.records_others.then(|| [process::own()].into());
         Self { additions, processes: BTreeMap::new(), descendants }
@@ -189,18 +189,13 @@ mod tests {
         let dotnet = RUNTIMES.iter().find(|runtime| runtime.name == ".NET").unwrap();
         let [shell, perf, command, service] = [1, 2, 3, 4].map(|it| Pid(99_999_990 + it));
         let jittui = process::own();
-        let mut sightings = Sightings::new(&additions);
+        let mut recorded = RecordedRuntimes::new(&additions);
         for (pid, parent) in [(jittui, shell), (perf, jittui), (command, perf), (service, shell)] {
             let parent = (parent, Tid(parent.0));
-            sightings.note(&SideRecord::Fork {
-                pid,
-                tid: Tid(pid.0),
-                parent,
-                copies_memory: false,
-            });
+            recorded.note(&SideRecord::Fork { pid, tid: Tid(pid.0), parent, copies_memory: false });
         }
-        sightings.processes.extend([command, service].map(|pid| (pid, Process::new(dotnet))));
-        let files = |pid| sightings.caused_files(pid, "/".as_ref(), &StaleMaps::default());
+        recorded.processes.extend([command, service].map(|pid| (pid, Process::new(dotnet))));
+        let files = |pid| recorded.caused_files(pid, "/".as_ref(), &StaleMaps::default());
         assert_eq!(files(command)[0], Path::new("/tmp/perf-99999993.map"));
         assert!(files(service).is_empty());
     }
