@@ -91,7 +91,7 @@ pub struct Encoding {
 pub type ReadFrameUse = fn(&[u8], Encoding) -> Option<FrameUse>;
 
 /// Where a call or a jump goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
     Code(Address),
     /// It goes to the address that is stored here, such as in a GOT slot.

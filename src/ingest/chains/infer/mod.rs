@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::site_code::SiteCode;
-use crate::ingest::owners::{AddressMap, CodeRef, Gap, Hit, SpaceAtTime, SpaceId};
+use crate::ingest::owners::{AddressMap, BinaryId, CodeRef, Gap, Hit, SpaceAtTime, SpaceId};
 use crate::ingest::samples::Sites;
 use crate::isa::frames::Target;
 use crate::model::{Address, Offset, Site, SiteId};
@@ -83,6 +83,46 @@ struct CallGraph {
     targets: Targets,
     /// The routes from a call of each function.
     routes: FxHashMap<Callees, Option<Arc<Routes>>>,
+    /// Where a call can lead. Thousands of functions call `free`, and its code is followed once.
+    reaches: FxHashMap<CallTarget, Arc<Reach>>,
+}
+
+/// The target of a call, in the file or the generated function that makes it, and in one process.
+type CallTarget = (Option<Target>, Result<BinaryId, CodeRef>, SpaceId);
+
+/// Where one call can lead before another frame record is made. The routes leave out the frame that
+/// makes the call.
+#[derive(Default)]
+struct Reach {
+    functions: Vec<(CodeRef, Route)>,
+    /// The routes whose ends are not known.
+    open_ended: Vec<Route>,
+}
+
+impl Reach {
+    /// [`Routes`] looks only at the functions of such a route, so one for each series is enough.
+    fn add_open_ended(&mut self, route: &Route) {
+        let is_same = |other: &Route| routes::functions(other).eq(routes::functions(route));
+        if !self.open_ended.iter().any(is_same) {
+            self.open_ended.push(route.clone());
+        }
+    }
+
+    /// `frame` is the frame that makes the call. If it has no frame record (`is_framed` is false), the
+    /// kernel's chain would look different, so either the call was not made or its code is misread.
+    fn add_to(&self, routes: &mut Routes, frame: Frame, is_framed: bool) {
+        let whole = |route: &Route| -> SmallVec<[Frame; MAX_SKIPPED_FRAMES + 1]> {
+            [frame].into_iter().chain(route.iter().copied()).collect()
+        };
+        for (function, route) in &self.functions {
+            if is_framed {
+                routes.add(*function, &whole(route));
+            } else {
+                routes.rule_out(*function);
+            }
+        }
+        self.open_ended.iter().for_each(|route| routes.add_open_ended(&whole(route)));
+    }
 }
 
 /// The functions that one call may reach, in one address space.
@@ -100,6 +140,7 @@ impl CallGraph {
             transfers: Default::default(),
             targets: Targets::new(files.collect()),
             routes: Default::default(),
+            reaches: Default::default(),
         }
     }
 }
@@ -139,6 +180,7 @@ impl Explorer<'_> {
         let mut routes = Routes::default();
         for Part { code, owner } in self.parts(callees)? {
             routes.entered.push(code.code);
+            let mut uses = FxHashMap::<_, u32>::default();
             for call in self.transfers(code)?.iter() {
                 let is_framed = match call.kind {
                     TransferKind::FramedCall => true,
@@ -147,7 +189,12 @@ impl Explorer<'_> {
                 };
                 let frame =
                     Frame { function: owner, call: (code == owner).then_some(call.last_byte) };
-                self.explore(code, call, frame, is_framed, &mut routes);
+                // A second call of one target leaves the call site in doubt, and a third adds nothing.
+                let count = uses.entry((call.target, is_framed)).or_default();
+                *count += 1;
+                if *count <= 2 {
+                    self.reach(code, call).add_to(&mut routes, frame, is_framed);
+                }
             }
         }
         Some(routes)
@@ -185,19 +232,19 @@ impl Explorer<'_> {
         Some(parts)
     }
 
-    /// Adds the functions that `call` can lead to before another frame record is made. `frame` is
-    /// the frame that makes the call. If that frame has no frame record (`is_framed` is false), the
-    /// kernel's chain would look different, so either the call was not made or its code is misread.
-    fn explore(
-        &mut self,
-        from: Hit,
-        call: &Transfer,
-        frame: Frame,
-        is_framed: bool,
-        routes: &mut Routes,
-    ) {
-        let mut open = vec![(from, *call, Route::from_slice(&[frame]), false)];
-        let mut seen = Vec::<(CodeRef, Route)>::new();
+    fn reach(&mut self, from: Hit, call: &Transfer) -> Arc<Reach> {
+        let target = call.target.map(|target| target.moved_by(from.start.0));
+        let key = (target, binary_of(from.code).ok_or(from.code), self.space_at_time.space);
+        if !self.graph.reaches.contains_key(&key) {
+            let reach = self.explore(from, call);
+            self.graph.reaches.insert(key, reach.into());
+        }
+        self.graph.reaches[&key].clone()
+    }
+
+    fn explore(&mut self, from: Hit, call: &Transfer) -> Reach {
+        let mut reach = Reach::default();
+        let mut open = vec![(from, *call, Route::new(), false)];
         while let Some((from, transfer, route, is_in_ifunc)) = open.pop() {
             // Some variants of `memcpy` compute a jump into their own code, but none leaves its
             // code by an indirect jump.
@@ -206,25 +253,24 @@ impl Explorer<'_> {
             }
             let functions = self.follow(from, &transfer, Search::SampledFiles);
             let is_within_limits =
-                seen.len() < MAX_FUNCTIONS_PER_CALL && route.len() <= MAX_SKIPPED_FRAMES;
+                reach.functions.len() < MAX_FUNCTIONS_PER_CALL && route.len() < MAX_SKIPPED_FRAMES;
             if functions.is_none() || !is_within_limits {
-                routes.add_open_ended(&route);
+                reach.add_open_ended(&route);
                 continue;
             }
             let functions = functions.unwrap_or_default();
             let is_in_ifunc = is_in_ifunc || functions.len() > 1;
             for function in functions {
-                if seen.iter().any(|(code, earlier)| *code == function.code && *earlier == route) {
+                if reach
+                    .functions
+                    .iter()
+                    .any(|(code, earlier)| *code == function.code && *earlier == route)
+                {
                     continue;
                 }
-                seen.push((function.code, route.clone()));
-                if is_framed {
-                    routes.add(function.code, &route);
-                } else {
-                    routes.rule_out(function.code);
-                }
+                reach.functions.push((function.code, route.clone()));
                 let Some(transfers) = self.transfers(function) else {
-                    routes.add_open_ended(&route);
+                    reach.add_open_ended(&route);
                     continue;
                 };
                 for &next in transfers.iter() {
@@ -240,6 +286,7 @@ impl Explorer<'_> {
                 }
             }
         }
+        reach
     }
 
     fn makes_framed_calls(&mut self, function: Hit) -> bool {

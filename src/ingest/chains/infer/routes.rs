@@ -80,6 +80,6 @@ impl Routes {
     }
 }
 
-fn functions(route: &[Frame]) -> impl Iterator<Item = CodeRef> {
+pub fn functions(route: &[Frame]) -> impl Iterator<Item = CodeRef> {
     route.iter().map(|frame| frame.function.code)
 }
