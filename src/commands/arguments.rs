@@ -82,8 +82,8 @@ pub struct RowFilter {
     #[arg(long)]
     pub own_code: bool,
     /// Leave out rows below this percentage
-    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, default_value_t = 0.0, hide_default_value = true)]
-    pub percent_limit: f64,
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    pub percent_limit: Option<f64>,
     /// Whether 100% is everything, or what the filters let through
     #[arg(long, value_enum, value_name = "BASE", default_value_t)]
     pub percentage: Percentage,

@@ -14,9 +14,12 @@ use crate::export::{Printer, json};
 use crate::listing::{LoopList, MIN_WARNING_SHARE};
 use crate::tui::Start;
 
+/// Text stops after this many loops of a recording, unless `--percent-limit` is given.
+const MAX_TEXT_ROWS: usize = 100;
+
 pub const EXAMPLES: &str = "\
 Examples:
-  jittui loops                             every sampled loop, by its own time
+  jittui loops                             the sampled loops, by their own time
   jittui loops --model --percent-limit 1   those with at least 1%, and what llvm-mca says bounds them
   jittui loops -i kernel.o --stdio         what the loops of a file hold";
 
@@ -65,7 +68,14 @@ pub fn run(mut session: Session) -> anyhow::Result<()> {
         while list.grow() {}
         print(|out| json::loops(out, &list))?;
     } else {
-        session.print(|printer| print_text(printer, &mut list, !plan.quiet))?;
+        let is_limited = view.event.is_some() && plan.select.rows.percent_limit.is_none();
+        let max_rows = if is_limited { MAX_TEXT_ROWS } else { usize::MAX };
+        session.print(|printer| print_text(printer, &mut list, !plan.quiet, max_rows))?;
+        if list.rows.len() > max_rows {
+            session.warn(format_args!(
+                "these are the {max_rows} hottest loops; `--percent-limit 0` lists all"
+            ));
+        }
     }
     let problems = list.problems().iter().filter(|it| concerns(it, &view, MIN_WARNING_SHARE));
     problems.for_each(|problem| session.warn(problem));
@@ -76,16 +86,25 @@ pub fn run(mut session: Session) -> anyhow::Result<()> {
 }
 
 /// Prints each row as soon as its rank is certain, so the hottest loops appear at once.
-fn print_text(printer: &mut Printer, list: &mut LoopList, titled: bool) -> io::Result<()> {
+fn print_text(
+    printer: &mut Printer,
+    list: &mut LoopList,
+    titled: bool,
+    max_rows: usize,
+) -> io::Result<()> {
     if titled {
         printer.lines(list.heading())?;
     }
     let mut printed = 0;
     loop {
-        list.rows[printed..].iter().try_for_each(|row| printer.line(&list.line(row, None)))?;
+        list.rows
+            .iter()
+            .take(max_rows)
+            .skip(printed)
+            .try_for_each(|row| printer.line(&list.line(row, None)))?;
         printed = list.rows.len();
         printer.out.flush()?;
-        if !list.grow() {
+        if printed > max_rows || !list.grow() {
             return Ok(());
         }
     }

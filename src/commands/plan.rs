@@ -195,7 +195,7 @@ impl Plan {
                 periods: show.show_total_period || verbose,
                 relative,
                 full_paths: show.full_paths || verbose,
-                limit: args.select.rows.percent_limit,
+                limit: args.select.rows.percent_limit.unwrap_or(0.0),
                 totals: shows_callers,
                 ..ReportOptions::default()
             },

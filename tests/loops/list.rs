@@ -71,7 +71,10 @@ fn the_hottest_loop_may_be_in_the_coldest_function() {
         perf.sample(Sample { period: 1 + n, ..Sample::at(10, 7, start) });
         perf.sample(Sample { period: 600 - 2 * n, ..Sample::at(10, 7, start + 4) });
     }
-    let answer = Folder::with(perf.file()).and("jit-7.dump", dump.file()).json(&["loops"]);
+    let folder = Folder::with(perf.file()).and("jit-7.dump", dump.file());
+    let rows = |flags: &[&str]| folder.text(&[&["loops", "-q"], flags].concat()).lines().count();
+    assert_eq!([rows(&[]), rows(&["--percent-limit", "0"])], [100, 300]);
+    let answer = folder.json(&["loops"]);
     let periods = items(&answer["loops"]).iter().map(|it| it["self_period"].as_u64().unwrap());
     assert!(periods.eq((1..=300).rev()));
 }

@@ -169,7 +169,11 @@ impl Args {
         let graph = self.call_graph.as_ref().or(implied.as_ref()).filter(|graph| !graph.is_none)?;
         let is_top_down = self.list.children || self.inverted;
         let direction = if is_top_down { Direction::Callees } else { Direction::Callers };
-        Some(graph.options(direction, self.list.no_children, self.common.select.rows.percent_limit))
+        Some(graph.options(
+            direction,
+            self.list.no_children,
+            self.common.select.rows.percent_limit.unwrap_or(0.0),
+        ))
     }
 
     fn task(&self) -> ReportTask {
