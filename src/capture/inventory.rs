@@ -25,7 +25,7 @@ pub struct Inventory {
 }
 
 impl Inventory {
-    /// Reads `recording`, and passes each record but the samples to `on_record`.
+    /// Reads `recording`, and passes each record but the samples to `on_record`, in order of time.
     pub fn add(
         &mut self,
         recording: &Path,
@@ -37,6 +37,7 @@ impl Inventory {
             file.add_thread_files(recording)?;
         }
         let mut dumps = rustc_hash::FxHashSet::from_iter(self.dumps.iter().map(|dump| dump.inode));
+        let mut side_records = Vec::new();
         file.records.walk(&Progress::default(), |record| {
             if let Some(keeper) = &mut self.keeper
                 && let Some((time, event)) =
@@ -47,23 +48,26 @@ impl Inventory {
             if record.is_sample() {
                 self.has_run = true;
             } else if let Some(side) = record.side() {
-                on_record(&side);
-                match side {
+                match &side {
                     SideRecord::Comm { pid, exec, .. } => {
-                        self.pids.insert(pid);
+                        self.pids.insert(*pid);
                         self.has_run |= exec;
                     }
-                    SideRecord::Fork { pid, .. } => _ = self.pids.insert(pid),
+                    SideRecord::Fork { pid, .. } => _ = self.pids.insert(*pid),
                     SideRecord::Mmap(mmap)
                         if JitFileName::is_dump(&mmap.path) && dumps.insert(mmap.inode) =>
                     {
-                        self.dumps.push(mmap);
+                        self.dumps.push(mmap.clone());
                     }
                     _ => {}
                 }
+                side_records.push((file.metadata.events.time_of(record), side));
             }
             ControlFlow::Continue(())
         })?;
+        // perf writes the records of one CPU after those of another, so an exec may follow its mappings.
+        side_records.sort_by_key(|&(time, _)| time);
+        side_records.iter().for_each(|(_, side)| on_record(side));
         Ok(())
     }
 }

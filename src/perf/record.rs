@@ -97,6 +97,7 @@ pub enum Loss {
 }
 
 /// A new memory mapping.
+#[derive(Clone)]
 pub struct Mmap {
     pub pid: Pid,
     pub mode: CpuMode,
