@@ -107,7 +107,10 @@ fn the_compilations_of_sampled_functions_lead_to_their_code() {
     dump.load(3, CODE + 0x100, "JS:*hot a.js:1:1", &[0x90, 0xc3]);
     dump.load(3, CODE + 0x200, "JS:*never_sampled a.js:9:1", &[0x90, 0xc3]);
     perf.hit(10, 7, CODE + 0x101);
-    let page = Folder::with(perf.file()).and("jit-7.dump", dump.file()).text(&["--html", "-"]);
+    let folder = Folder::with(perf.file()).and("jit-7.dump", dump.file());
+    let first = folder.text(&["compilations", "--html", "-"]);
+    assert_eq!(first.find("<h2 id=\"compilations\""), first.find("<h2"));
+    let page = folder.text(&["--html", "-"]);
     let section =
         page.split("<h2 id=\"compilations\"").nth(1).unwrap().split("<h2").next().unwrap();
     assert_eq!(section.matches("<div><a").count(), 3, "{section}");

@@ -4,9 +4,11 @@ use std::io;
 use std::path::PathBuf;
 
 use super::arguments::Common;
+use super::html;
 use super::output::print;
 use super::plan::{Environment, Output, Plan, Task};
 use super::session::Session;
+use crate::export::html::Focus;
 use crate::export::{Printer, json};
 use crate::listing::{CompilationList, Line, MIN_WARNING_SHARE};
 use crate::tui::Start;
@@ -31,18 +33,18 @@ pub struct Args {
 
 pub fn plan(args: &Args, env: &Environment) -> anyhow::Result<Plan> {
     let input = args.input.as_ref().or(args.file.as_ref());
-    anyhow::ensure!(
-        args.common.html.is_none(),
-        "the page has no list of compilations; use --stdio or --json"
-    );
     Plan::from_common_flags(Task::Compilations, &args.common, input, env)
 }
 
 pub fn run(mut session: Session) -> anyhow::Result<()> {
     let plan = session.plan;
     let view = session.open(&plan.request)?;
-    if plan.output == Output::Tui {
-        return session.interact(view, Start::Compilations);
+    match &plan.output {
+        Output::Tui => return session.interact(view, Start::Compilations),
+        Output::Html(file) => {
+            return html::save_profile(&session, file, &view, Focus::Compilations);
+        }
+        Output::Text | Output::Json => {}
     }
     let list = CompilationList::new(view.clone(), plan.report.relative, plan.report.limit);
     session.warn_about(&view, MIN_WARNING_SHARE);

@@ -34,6 +34,7 @@ pub enum Focus {
     Symbols,
     /// The list of loops comes first, and the functions are in the order of their loops.
     Loops,
+    Compilations,
     /// The hot functions come first.
     Code,
     /// These functions come first, and no other code is on the page.
@@ -223,6 +224,7 @@ impl Parts<'_> {
         let order: [&dyn Fn(&mut Page); 5] = match self.contents.focus {
             Focus::Symbols => [&symbols, &flame, &loops, &compilations, &functions],
             Focus::Loops => [&loops, &symbols, &flame, &compilations, &functions],
+            Focus::Compilations => [&compilations, &symbols, &flame, &loops, &functions],
             Focus::Code | Focus::Functions(_) => {
                 [&functions, &symbols, &flame, &loops, &compilations]
             }

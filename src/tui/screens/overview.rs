@@ -99,6 +99,9 @@ fn act(screen: &mut dyn Screen, action: OverviewAction, shared: &mut Shared) {
     match action {
         Do::Annotate => screen.choose(shared),
         Do::SavePage if screen.tab() == Some(Tab::Loops) => shared.save_page(view, Focus::Loops),
+        Do::SavePage if screen.tab() == Some(Tab::Compilations) => {
+            shared.save_page(view, Focus::Compilations)
+        }
         Do::SavePage => shared.save_page(view, Focus::Symbols),
         Do::NextEvent | Do::PreviousEvent => change_event(Some(action == Do::NextEvent), shared),
         Do::NthEvent => change_event(None, shared),
