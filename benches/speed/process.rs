@@ -67,7 +67,8 @@ impl Bench {
             command.stdout(File::create(&output)?).stderr(Stdio::null());
             let run = once(&mut command).with_context(|| format!("{command:?} failed"))?;
             let mut lines = BufReader::new(File::open(output)?).lines().map_while(Result::ok);
-            ensure!(lines.any(|line| line.contains(expected)), "{command:?} printed no {expected}");
+            let is_there = expected.is_empty() || lines.any(|line| line.contains(expected));
+            ensure!(is_there, "{command:?} printed no {expected}");
             Ok(run)
         })
     }

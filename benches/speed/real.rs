@@ -60,7 +60,11 @@ pub fn node(bench: &Bench) -> Rows {
 fn measure(bench: &Bench, program: &str, file: &str, source: &str, record: &str) -> Rows {
     let folder = bench.input(program, |folder| {
         fs::write(folder.join(file), source)?;
-        run(&mut command("perf", folder, &format!("record -m 32M -e cpu-clock {record}")))
+        run(&mut command(
+            "perf",
+            folder,
+            &format!("record -o perf.data -m 32M -e cpu-clock {record}"),
+        ))
     })?;
     let plain = bench.perf(&folder, PLAIN, "")?;
     let mut all = Vec::new();
