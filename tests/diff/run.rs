@@ -51,9 +51,10 @@ fn a_kept_folder_opens_with_its_commands_and_times() {
 #[test]
 #[ignore = "needs perf"]
 fn two_commands_run_alternately_and_their_kept_runs_open_again() {
+    // The longer run must outweigh the start of a process, which can take tens of milliseconds.
     let source =
         "__attribute__((noinline)) void spin(long n) { for (volatile long i = 0; i < n; i++); }
-        int main(int count, char **words) { spin(count > 1 ? 100000000 : 10000000); }";
+        int main(int count, char **words) { spin(count > 1 ? 1500000000 : 50000000); }";
     let folder = Folder::default().and("app.c", source).and("perf.data", "the user's");
     let mut cc = Command::new("cc");
     assert!(
