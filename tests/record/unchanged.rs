@@ -116,7 +116,8 @@ impl Setup {
             let mut recorder = self.folder.jittui(&format!("{start} {flags} --"));
             let recorded = self.run(recorder.args(command));
             assert!(
-                recorded == alone || flags == "--jit-log",
+                // Ruby prints the path of its map.
+                recorded == alone || flags == "--jit-log" && line.starts_with("ruby"),
                 "{command:?}: {recorded:?}\n{alone:?}"
             );
             let kept = self.folder.kept();
@@ -144,7 +145,7 @@ impl Setup {
                 );
             }
         }
-        if named == Named::WithJitLog {
+        if named == Named::WithJitLog || line.starts_with("node") || line.starts_with("deno") {
             let code = record("--jit-log", &words);
             assert!(code.hottest_name.contains("churn") && code.is_same_as(&untouched), "{code:?}");
         }

@@ -20,6 +20,11 @@ const LIBRARY: &str = "/jittui-node.so";
 const LOG_NAME: &CStr = c"jittui-v8.log";
 /// V8 buffers 2 MiB of its dump, which a signal would lose, and `jittui top` would not see.
 const FLUSH_PAUSE: Duration = Duration::from_millis(20);
+/// With one of these, the user wants to read V8's traces, so they stay on standard output.
+const USERS_TRACES: [&str; 5] =
+    ["--trace-deopt", "--trace-opt", "--trace-turbo", "--print-opt", "--print-code"];
+/// V8 prints this end of one trace line on standard output, even when its traces go to a file.
+const STRAY_TRACE: &[u8] = b") (opt id ";
 /// With one of these, the user has set up V8's log or dump, or V8's flags must match a snapshot's.
 const USERS_CHOICES: [&str; 8] = [
     "--redirect-code-traces",
@@ -43,6 +48,7 @@ struct Setup {
     folder: PathBuf,
     launcher: CString,
     node: CString,
+    redirects_traces: bool,
 }
 
 unsafe extern "C" {
@@ -98,14 +104,21 @@ fn set_up() -> Option<()> {
     let settings = fs::read_to_string(tools.join("node-settings")).ok()?;
     let [oldest, newest, flags] = *Vec::from_iter(settings.lines()).as_array()?;
     let major: u32 = version.split('.').next()?.parse().ok()?;
-    if !(oldest.parse().ok()?..=newest.parse().ok()?).contains(&major) || user_has_decided() {
+    if !(oldest.parse().ok()?..=newest.parse().ok()?).contains(&major) || has_option(&USERS_CHOICES)
+    {
         return None;
     }
     let c_path = |path: PathBuf| CString::new(path.into_os_string().into_vec()).ok();
     let launcher = c_path(tools.join("launcher"))?;
     let node = c_path(env::current_exe().ok()?)?;
-    let flags = CString::new(flags).ok()?;
-    SETUP.set(Setup { folder: tools.parent()?.into(), launcher, node }).ok()?;
+    let mut flags = Vec::from_iter(flags.split(' '));
+    if has_option(&USERS_TRACES) {
+        flags
+            .retain(|flag| !flag.starts_with("--redirect-code-traces") && *flag != "--trace-deopt");
+    }
+    let redirects_traces = flags.contains(&"--trace-deopt");
+    let flags = CString::new(flags.join(" ")).ok()?;
+    SETUP.set(Setup { folder: tools.parent()?.into(), launcher, node, redirects_traces }).ok()?;
     set_flags(flags.as_ptr());
     Some(())
 }
@@ -125,7 +138,8 @@ fn leave_environment() -> Option<PathBuf> {
     ours.pop()
 }
 
-fn user_has_decided() -> bool {
+/// Whether node has an option that starts with one of `choices`.
+fn has_option(choices: &[&str]) -> bool {
     let command = fs::read("/proc/self/cmdline").unwrap_or_default();
     let command = String::from_utf8_lossy(&command);
     // node's options end at the script, which is the first word that can be no option's value.
@@ -136,7 +150,7 @@ fn user_has_decided() -> bool {
     });
     let variable = env::var("NODE_OPTIONS").unwrap_or_default();
     let mut options = options.chain(variable.split(' ')).map(|option| option.replace('_', "-"));
-    options.any(|option| USERS_CHOICES.iter().any(|choice| option.starts_with(choice)))
+    options.any(|option| choices.iter().any(|choice| option.starts_with(choice)))
 }
 
 /// Whether `word` can be the value of `option`. Only a few of node's options take a module.
@@ -292,4 +306,47 @@ unsafe extern "C" fn execvp(program: *const c_char, arguments: *const *const c_c
         type Execvp = unsafe extern "C" fn(*const c_char, *const *const c_char) -> c_int;
         original!(c"execvp", Execvp)(program, arguments)
     }
+}
+
+/// `arguments` is a `va_list`, which Linux's calling conventions all pass as one pointer.
+#[cfg_attr(not(test), unsafe(no_mangle))]
+unsafe extern "C" fn vfprintf(
+    stream: *mut c_void,
+    format: *const c_char,
+    arguments: *mut c_void,
+) -> c_int {
+    type Vfprintf = unsafe extern "C" fn(*mut c_void, *const c_char, *mut c_void) -> c_int;
+    // SAFETY: the caller's promise.
+    unsafe {
+        if is_stray_trace(format) {
+            0
+        } else {
+            original!(c"vfprintf", Vfprintf)(stream, format, arguments)
+        }
+    }
+}
+
+/// A node that was built with `_FORTIFY_SOURCE` calls this in place of `vfprintf`.
+#[cfg_attr(not(test), unsafe(no_mangle))]
+unsafe extern "C" fn __vfprintf_chk(
+    stream: *mut c_void,
+    level: c_int,
+    format: *const c_char,
+    arguments: *mut c_void,
+) -> c_int {
+    type Checked = unsafe extern "C" fn(*mut c_void, c_int, *const c_char, *mut c_void) -> c_int;
+    // SAFETY: the caller's promise.
+    unsafe {
+        if is_stray_trace(format) {
+            0
+        } else {
+            original!(c"__vfprintf_chk", Checked)(stream, level, format, arguments)
+        }
+    }
+}
+
+unsafe fn is_stray_trace(format: *const c_char) -> bool {
+    // SAFETY: `format` is a C string.
+    SETUP.get().is_some_and(|setup| setup.redirects_traces)
+        && unsafe { CStr::from_ptr(format) }.to_bytes().starts_with(STRAY_TRACE)
 }
