@@ -1,10 +1,11 @@
 //! Indirect jumps whose tables cannot be read, as in the dispatch loop of an interpreter.
 
+use super::graph::Blocks;
 use super::{BlockId, Graph};
 use crate::isa::{Flow, Instruction};
 use crate::store::Table;
 
-type Neighbours = Table<BlockId, Vec<BlockId>>;
+type Neighbours = Table<BlockId, Blocks>;
 
 /// Adds the edges of indirect jumps whose tables could not be read.
 ///
@@ -16,9 +17,14 @@ pub(super) fn link_unread_tables(
     executed: &[usize],
     successors: &mut Neighbours,
 ) {
+    let is_unread =
+        |it: &Instruction| it.flow == Flow::Jump && it.target.is_none() && it.table.is_empty();
+    if !instructions.iter().any(is_unread) {
+        return;
+    }
     let mut reached = Table::filled(false, graph.blocks.len());
     mark_reachable(successors, graph.blocks.ids().take(1).collect(), &mut reached);
-    let mut predecessors: Neighbours = Table::filled(Vec::new(), graph.blocks.len());
+    let mut predecessors: Neighbours = Table::filled(Blocks::new(), graph.blocks.len());
     for (from, blocks) in successors.iter() {
         blocks.iter().for_each(|&to| predecessors[to].push(from));
     }
@@ -35,8 +41,7 @@ pub(super) fn link_unread_tables(
             successors[dispatch].push(id);
             mark_reachable(successors, vec![id], &mut reached);
         }
-        let last = &instructions[block.end - 1];
-        if last.flow == Flow::Jump && last.target.is_none() && last.table.is_empty() {
+        if is_unread(&instructions[block.end - 1]) {
             dispatch = Some(id);
         }
     }

@@ -2,11 +2,16 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use crate::isa::{Flow, Instruction};
 use crate::model::{Address, Offset};
 use crate::store::{Id, Table, ids};
 
 ids!(BlockId);
+
+/// The neighbours of a block, of which most have one or two.
+pub type Blocks = SmallVec<[BlockId; 4]>;
 
 // These index the two halves of an entry of `Graph::firsts`.
 const OUTGOING: usize = 0;
@@ -113,7 +118,7 @@ impl Graph {
     }
 
     /// For each block, the blocks that can run next.
-    pub(super) fn successors(&self, instructions: &[Instruction]) -> Table<BlockId, Vec<BlockId>> {
+    pub(super) fn successors(&self, instructions: &[Instruction]) -> Table<BlockId, Blocks> {
         let of_block = |(id, block): (BlockId, &Range<usize>)| {
             let last = &instructions[block.end - 1];
             let falls =

@@ -8,17 +8,15 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::dispatch::link_unread_tables;
+use super::graph::Blocks;
 use super::{BlockId, Graph};
 use crate::isa::Instruction;
 use crate::query::Weight;
 use crate::store::{Table, ids};
 
 ids!(LoopId);
-
-type Blocks = SmallVec<[BlockId; 4]>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Loop {
@@ -142,7 +140,7 @@ struct Search {
 }
 
 impl Search {
-    fn new(successors: &Table<BlockId, Vec<BlockId>>) -> Self {
+    fn new(successors: &Table<BlockId, Blocks>) -> Self {
         let count = successors.len();
         let mut root_of = Table::<BlockId, Option<BlockId>>::filled(None, count);
         let mut search = Self {
@@ -152,8 +150,8 @@ impl Search {
             latches: Table::filled(Blocks::new(), count),
             crossings: FxHashMap::default(),
         };
+        let mut path = Vec::new();
         for root in successors.ids() {
-            let mut path = Vec::new();
             let mut next = root_of[root].is_none().then_some(root);
             loop {
                 if let Some(block) = next.take() {

@@ -97,7 +97,9 @@ impl Finder {
             id?.matches(&running).then(|| self.host.kallsyms())?
         };
         let packed = std::iter::once_with(move || self.cache.packed(id?, "kallsyms"));
-        let opened = paths.into_iter().map(|path| Opened::read(path, MAX_KALLSYMS_SIZE).ok());
+        let opened = paths.into_iter().map(|path| Opened::open(path).ok());
+        let opened =
+            opened.map(|list| list.filter(|it| it.bytes.len() as u64 <= MAX_KALLSYMS_SIZE));
         opened.chain(packed).chain(std::iter::once_with(running)).flatten()
     }
 

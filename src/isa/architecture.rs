@@ -1,11 +1,11 @@
 //! Everything that differs between architectures. Each architecture's folder defines one
 //! [`Architecture`].
 
-use super::decoder::{Convention, Decoder, SCRATCH};
+use super::Registers;
+use super::decoder::{Convention, NewDecoder, SCRATCH};
 use super::frames::Abi;
 use super::linking::Linking;
 use super::notation::Notation;
-use super::{Registers, Syntax};
 use crate::model::Endian;
 use object::elf;
 
@@ -24,7 +24,7 @@ pub struct Architecture {
     /// The `EM_*` number of the 32-bit programs that this machine's kernel also runs.
     pub companion: Option<u16>,
     pub llvm_triple: Option<ByEndian>,
-    pub decoder: Option<fn(Syntax) -> Box<dyn Decoder>>,
+    pub decoder: Option<NewDecoder>,
     /// Instructions start at multiples of this many bytes, except in Thumb code.
     pub alignment: u32,
     pub convention: Convention,

@@ -1,7 +1,10 @@
 //! The interface of a decoder, which each architecture implements, and helpers for bit fields.
 
-use super::{Facts, Flow, MachineCode, Mode, Operation, Register, Registers, Text};
+use super::{Facts, Flow, MachineCode, Mode, Operation, Register, Registers, Syntax, Text};
 use crate::model::{Address, Endian, Offset};
+
+/// Makes the decoder of one function. Without a syntax, it may leave the text of instructions empty.
+pub type NewDecoder = for<'a> fn(&MachineCode<'a>, Option<Syntax>) -> Box<dyn Decoder + 'a>;
 
 /// Decodes one instruction at a time. Each function gets its own decoder, which may keep state.
 pub trait Decoder {
@@ -11,12 +14,9 @@ pub trait Decoder {
     /// The bytes of the instruction at `offset`, if they would decode the same at any address. They
     /// are the key of a cache, so a decoder should implement this only if it is much cheaper than
     /// [`Self::decode`].
-    fn encoding(&self, _code: &MachineCode, _offset: Offset) -> Option<Encoding> {
+    fn encoding(&mut self, _code: &MachineCode, _offset: Offset) -> Option<Encoding> {
         None
     }
-
-    /// Lets the decoder leave the text of instructions empty, if that saves time.
-    fn omit_text(&mut self) {}
 
     /// Decodes `bytes` as a row of their own, if they are only prefixes. Code may jump over a
     /// `lock` prefix, into the rest of the instruction.

@@ -70,25 +70,19 @@ pub fn abi(machine: Machine) -> Option<&'static frames::Abi> {
 
 /// Splits all of `code` into rows, each an instruction or data.
 pub fn disassemble(code: &MachineCode, syntax: Syntax) -> Vec<Instruction> {
-    rows(code, syntax, |_| ())
+    rows(code, Some(syntax))
 }
 
 /// Like [`disassemble`], but faster, since the text of the rows may be empty.
 pub fn disassemble_without_text(code: &MachineCode) -> Vec<Instruction> {
-    rows(code, Syntax::Att, |decoder| decoder.omit_text())
+    rows(code, None)
 }
 
-fn rows(
-    code: &MachineCode,
-    syntax: Syntax,
-    set_up: fn(&mut dyn decoder::Decoder),
-) -> Vec<Instruction> {
+fn rows(code: &MachineCode, syntax: Option<Syntax>) -> Vec<Instruction> {
     let Some(it @ Architecture { decoder: Some(new), .. }) = architecture(code.machine) else {
         return sweep::raw_rows(code);
     };
-    let mut decoder = new(syntax);
-    set_up(&mut *decoder);
-    sweep::rows(code, it, &mut *decoder)
+    sweep::rows(code, it, &mut *new(code, syntax))
 }
 
 /// Decodes from the start of `code` through the first instruction that does not fall through. It
@@ -99,7 +93,7 @@ pub fn straight_run(code: &MachineCode) -> Vec<Traced> {
     else {
         return Vec::new();
     };
-    sweep::straight_run(code, *convention, &mut *new(Syntax::Att))
+    sweep::straight_run(code, *convention, &mut *new(code, Some(Syntax::Att)))
 }
 
 /// The size of the direct call at the start of `bytes`, if there is one.
@@ -110,7 +104,7 @@ pub fn direct_call_size(machine: Machine, bytes: &[u8]) -> Option<usize> {
     let read = &|_, _| None;
     let code = MachineCode { machine, address: Address(0), bytes, modes: &[], executed: &[], read };
     let decoded =
-        architecture(machine)?.decoder?(Syntax::Att).decode(&code, Offset(0), Mode::Code)?;
+        architecture(machine)?.decoder?(&code, None).decode(&code, Offset(0), Mode::Code)?;
     (decoded.flow == Flow::Call && decoded.target.is_some()).then_some(decoded.size as usize)
 }
 

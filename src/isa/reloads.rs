@@ -6,7 +6,7 @@
 //! only for some data, as in a histogram, are not found.
 
 use super::decoder::{Convention, Decoded, SCRATCH, Sum, ValueOp};
-use super::{Flow, MachineCode, Mode, Register, Syntax, architecture};
+use super::{Flow, MachineCode, Mode, Register, architecture};
 use crate::model::Offset;
 use rustc_hash::FxHashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
@@ -36,7 +36,7 @@ pub struct LoopMemory {
 pub fn loop_memory(code: &MachineCode, path: &[Offset]) -> LoopMemory {
     let mut found = LoopMemory::default();
     let Some(architecture) = architecture(code.machine) else { return found };
-    let Some(mut decoder) = architecture.decoder.map(|new| new(Syntax::Att)) else { return found };
+    let Some(mut decoder) = architecture.decoder.map(|new| new(code, None)) else { return found };
     let decode = |&offset: &Offset| decoder.decode(code, offset, Mode::Code).unwrap_or_default();
     let path = Vec::from_iter(path.iter().map(decode));
     let mut state = State { registers: std::array::from_fn(hash), memory: FxHashMap::default() };

@@ -90,6 +90,6 @@ fn without_empty_packs(name: String) -> String {
 fn replace_each(text: String, pairs: &[(&str, &str)]) -> String {
     pairs.iter().fold(
         text,
-        |text, (from, to)| if text.contains(from) { text.replace(from, to) } else { text },
+        |text, (from, to)| if text.contains(*from) { text.replace(from, to) } else { text },
     )
 }

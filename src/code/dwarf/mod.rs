@@ -28,6 +28,7 @@ use super::elf::Image;
 use crate::code::ranges::Ranges;
 use crate::files::{Bytes, Opened};
 use crate::model::{Diagnostic, Endian, Offset};
+use crate::work::parallel;
 
 type Slice = EndianReader<RunTimeEndian, Bytes>;
 type Sections = gimli::Dwarf<Slice>;
@@ -50,7 +51,21 @@ impl Dwarf {
         supplement: Option<Result<Image, Diagnostic>>,
         split: SplitFiles,
     ) -> gimli::Result<Self> {
-        let load = |image| Sections::load(|id| section(image, id, Some(id.name())));
+        let load = |image| {
+            // Decompressing takes most of the time, so the big sections get a core each.
+            let big = [
+                SectionId::DebugInfo,
+                SectionId::DebugLine,
+                SectionId::DebugAbbrev,
+                SectionId::DebugStr,
+                SectionId::DebugRngLists,
+            ];
+            let read = |id: SectionId| section(image, id, Some(id.name()));
+            let early = parallel::map(&big, |&id| read(id));
+            Sections::load(|id| {
+                big.iter().position(|&it| it == id).map_or_else(|| read(id), |at| early[at].clone())
+            })
+        };
         let mut sections = load(image)?;
         if let Some(Ok(supplement)) = &supplement {
             sections.set_sup(load(supplement)?);

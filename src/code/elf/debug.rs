@@ -24,6 +24,13 @@ impl Elf {
             Some(excerpt) => excerpt.lines(function),
             None => self.lines_in_tables(addresses),
         };
+        // The checks below take system calls, and there is nothing that they could put in doubt.
+        if lines.runs.is_empty()
+            && self.dwarf.get().is_none_or(Option::is_none)
+            && self.looks_intact()
+        {
+            return lines;
+        }
         let build = Compiled {
             md5: None,
             build_id: self.identity.build_id.clone(),

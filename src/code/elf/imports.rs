@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use object::elf;
 use rustc_hash::FxBuildHasher;
 
-use super::plt::{self, SlotTarget};
+use super::plt::SlotTarget;
 use super::{Elf, Extent, Origin};
 use crate::code::Content;
 use crate::isa::{self, MachineCode, Reference, Syntax};
@@ -36,7 +36,7 @@ impl Extent {
 impl Elf {
     /// The result is `None` if `slot` is not in the GOT, since the program may then change it.
     pub fn import(&self, LinkAddress(slot): LinkAddress) -> Option<Import> {
-        if !self.has_section(plt::is_got, slot) {
+        if !self.is_in_got(slot) {
             return None;
         }
         let stored = || self.image.pointer_at(slot).map(SlotTarget::Address);

@@ -3,6 +3,7 @@
 //! Opening a file reads only its headers. Its symbols, its debug file and its DWARF are each read
 //! on first use.
 
+mod by_address;
 mod debug;
 mod excerpt;
 mod image;
@@ -42,6 +43,8 @@ pub struct Elf {
     /// The path as recorded, and the file's own build id.
     identity: Wanted,
     image: Image,
+    plt_sections: Vec<Range<u64>>,
+    got_sections: Vec<Range<u64>>,
     /// Why the binary was not found, if `image` is its debug file.
     missing_code: Option<Diagnostic>,
     /// What is left of the file, if it comes from a small archive.
@@ -155,7 +158,13 @@ impl Elf {
             Wanted { path: path.into(), build_id: image.build_id(), ..Wanted::default() };
         let excerpt = Excerpt::of(&image.file).map(Box::new);
         let stays_whole = excerpt.is_some() || identity.is_member() || files::is_injected(path);
+        let sections = |kind: fn(&image::Section) -> bool| {
+            let sections = image.sections.iter().filter(|it| kind(it) && !image.is_relocatable);
+            sections.map(image::Section::addresses).collect()
+        };
         Ok(Self {
+            plt_sections: sections(plt::is_plt),
+            got_sections: sections(plt::is_got),
             finder: finder.clone(),
             usage: (!stays_whole).then(|| finder.usage(&identity, &image.file)).flatten(),
             identity,
@@ -196,8 +205,7 @@ impl Elf {
         let symbol = self.symbols().range_at(address);
         // mold gives its stubs symbols with unusual names, so in the PLT the stub wins over the
         // symbol.
-        let in_plt = || self.has_section(plt::is_plt, address);
-        let stub = if in_plt() {
+        let stub = if self.is_in_plt(address) {
             self.linkage().stub_at(address)
         } else if symbol.is_none() && self.image.linking().has_scattered_stubs {
             self.linkage().scattered_stub_at(&self.image, address)
@@ -324,14 +332,15 @@ impl Elf {
         self.symbols().globals().map(|(name, address)| (name, LinkAddress(address)))
     }
 
-    fn modes(&self, function: Extent) -> Vec<(Offset, Mode)> {
+    /// The changes of mode in the function, on a machine that has several.
+    pub fn modes(&self, function: Extent) -> Vec<(Offset, Mode)> {
         let symbols = self.symbols();
         let start = function.start.0;
         let linking = self.image.linking();
         if !linking.has_mapping_symbols {
             return Vec::new();
         }
-        if self.has_section(plt::is_plt, start) && symbols.modes(function.addresses()).is_empty() {
+        if self.is_in_plt(start) && symbols.modes(function.addresses()).is_empty() {
             return (linking.stub_modes)(self.image.bytes_from(start).unwrap_or_default()).to_vec();
         }
         let (_, as_entry) = linking.entry(self.image.entry);
@@ -352,10 +361,12 @@ impl Elf {
         self.image.linking().call_reach / 4 * 3
     }
 
-    fn has_section(&self, kind: fn(&image::Section) -> bool, address: u64) -> bool {
-        let holds =
-            |section: &image::Section| section.addresses().contains(&address) && kind(section);
-        !self.image.is_relocatable && self.image.sections.iter().any(holds)
+    fn is_in_plt(&self, address: u64) -> bool {
+        self.plt_sections.iter().any(|section| section.contains(&address))
+    }
+
+    fn is_in_got(&self, address: u64) -> bool {
+        self.got_sections.iter().any(|section| section.contains(&address))
     }
 
     fn symbols(&self) -> &Symbols {

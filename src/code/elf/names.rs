@@ -2,7 +2,7 @@
 
 use object::elf;
 
-use super::plt::{self, SlotTarget};
+use super::plt::SlotTarget;
 use super::{Elf, Extent, Occupant, Origin};
 use crate::code::Name;
 use crate::code::demangle::demangle;
@@ -38,16 +38,27 @@ impl Elf {
         }
     }
 
+    /// Whether the function is from C++ or Rust. This is much quicker than to get its name.
+    pub fn is_mangled(&self, function: Extent) -> bool {
+        function.origin == Origin::Symbol && self.symbols().is_mangled(function.start.0)
+    }
+
+    /// How far `address` is into its function. Each entry point counts as offset 0.
+    pub fn distance_in_function(&self, address: LinkAddress) -> Option<u64> {
+        let start = self.function_at(address)?.start.0;
+        let distance = address.0 - start;
+        Some(if distance == self.symbols().local_entry(start) { 0 } else { distance })
+    }
+
     /// The function, variable or GOT slot that holds `address`.
     pub fn locate(&self, address: LinkAddress) -> Option<Occupant<Extent>> {
         let symbols = self.symbols();
         if let Some(function) = self.function_at(address) {
             let start = function.start.0;
-            let distance = address.0 - function.start.0;
             let is_data = function.origin == Origin::Symbol && symbols.is_data(start);
             return Some(Occupant {
                 name: self.name(function),
-                distance: if distance == symbols.local_entry(start) { 0 } else { distance },
+                distance: self.distance_in_function(address)?,
                 function: (!is_data).then_some(function),
             });
         }
@@ -75,7 +86,7 @@ impl Elf {
     }
 
     fn slot_name(&self, address: u64) -> Option<String> {
-        if !self.has_section(plt::is_got, address) {
+        if !self.is_in_got(address) {
             return None;
         }
         let stored = || self.image.pointer_at(address).map(SlotTarget::Address);

@@ -65,6 +65,11 @@ impl Image {
 }
 
 impl SymbolTable<'_> {
+    pub fn len(&self) -> usize {
+        self.entries.len() / if self.image.is_64 { 24 } else { 16 }
+    }
+
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Option<Symbol> {
         if self.image.is_64 {
             self.convert::<elf::Sym64<Endianness>>(index)

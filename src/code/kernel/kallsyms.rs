@@ -18,13 +18,31 @@ pub struct Kallsyms {
     usage: Option<Arc<Usage>>,
 }
 
-#[derive(Clone)]
+/// Few of the 100,000 and more lines are ever needed, so the rest of a line is read on demand.
 struct KallsymsLine {
     address: u64,
-    name: Range<u32>,
-    /// The module's name. It is empty for the kernel itself, and `bpf` for a BPF program.
-    module: Range<u32>,
+    /// The offset of the name in the file.
+    name: u32,
     is_code: bool,
+}
+
+impl KallsymsLine {
+    fn name<'a>(&self, text: &'a [u8]) -> &'a [u8] {
+        self.fields(text).next().unwrap_or_default()
+    }
+
+    /// The module's name. It is empty for the kernel itself, and `bpf` for a BPF program.
+    fn module<'a>(&self, text: &'a [u8]) -> &'a [u8] {
+        let field = self.fields(text).nth(1);
+        field.and_then(|field| field.strip_prefix(b"[")?.strip_suffix(b"]")).unwrap_or_default()
+    }
+
+    /// The fields from the name on.
+    fn fields<'a>(&self, text: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        let rest = text.get(self.name as usize..).unwrap_or_default();
+        let line = &rest[..memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())];
+        line.split(u8::is_ascii_whitespace).filter(|field| !field.is_empty())
+    }
 }
 
 /// A symbol, with its estimated size.
@@ -41,10 +59,9 @@ impl Kallsyms {
     /// `reference` is a symbol and the address that it had in the recorded boot.
     pub fn parse(file: Opened, reference: Option<(&str, Address)>) -> Result<Self, Diagnostic> {
         let text = &file.bytes[..file.bytes.len().min(u32::MAX as usize)];
-        let lines = text
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(text)
-            .split(|&c| c == b'\n' || c == b'\r');
+        let first = if text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+        let ends = memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]);
+        let lines = ends.scan(first, |start, end| Some(std::mem::replace(start, end + 1)..end));
         let entries = lines.filter_map(|line| entry(text, line)).collect();
         let mut list = Self { file, entries, is_moved: false, usage: None };
         list.check(reference).map_err(|(problem, remedy)| {
@@ -68,18 +85,15 @@ impl Kallsyms {
                           kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1";
             return Err(("has only zeros for addresses, because the kernel hid them", remedy));
         }
-        let slide = reference.and_then(|(name, recorded)| {
-            let listed =
-                self.entries.iter().find(|entry| self.text(&entry.name) == name.as_bytes())?;
-            Some(recorded.0.wrapping_sub(listed.address))
-        });
+        let slide = reference
+            .and_then(|(name, recorded)| Some(recorded.0.wrapping_sub(self.find(name)?.address)));
         match slide {
             None | Some(0) => {}
             Some(slide) if slide % PAGE != 0 => return Err(("is from another kernel", COPY)),
             Some(slide) => {
                 self.is_moved = true;
                 // Between boots the kernel moves as a whole, but each module may go anywhere.
-                self.entries.retain(|entry| entry.module.is_empty());
+                self.entries.retain(|entry| entry.module(&self.file.bytes).is_empty());
                 for entry in &mut self.entries {
                     entry.address = entry.address.wrapping_add(slide);
                 }
@@ -92,16 +106,14 @@ impl Kallsyms {
     /// kept.
     pub fn note_in(&mut self, usage: Arc<Usage>, reference: Option<&str>) {
         self.usage = Some(usage);
-        let is_reference = |entry: &&KallsymsLine| {
-            reference.is_some_and(|name| self.text(&entry.name) == name.as_bytes())
-        };
-        self.note(self.entries.iter().filter(is_reference).chain(self.entries.last()));
+        let reference = reference.and_then(|name| self.find(name));
+        self.note(reference.into_iter().chain(self.entries.last()));
     }
 
     fn note<'a>(&self, entries: impl Iterator<Item = &'a KallsymsLine>) {
         if let Some(usage) = &self.usage {
-            let names = entries.map(|entry| (entry.name.start.into(), entry.name.end.into()));
-            usage.parts().read.extend(names);
+            let starts = entries.map(|entry| u64::from(entry.name));
+            usage.parts().read.extend(starts.map(|start| (start, start + 1)));
         }
     }
 
@@ -130,13 +142,12 @@ impl Kallsyms {
         self.note(aliases.clone().chain(after.first()));
         // perf takes the last name at an address, even if it only marks a section. We prefer a
         // function's name.
-        let entry =
-            aliases.min_by_key(|entry| (!entry.is_code, is_mark(self.text(&entry.name))))?;
-        let name = self.text(&entry.name);
-        let module = self.text(&entry.module);
+        let entry = aliases.min_by_key(|entry| (!entry.is_code, is_mark(self.name(entry))))?;
+        let name = self.name(entry);
+        let module = entry.module(&self.file.bytes);
         let mut end = after.first().map_or(u64::MAX, |next| next.address);
         // BPF programs are allocated one by one, so the next one may be far away.
-        let is_last = after.first().is_none_or(|next| self.text(&next.module) != module);
+        let is_last = after.first().is_none_or(|next| next.module(&self.file.bytes) != module);
         if is_last || module == b"bpf" && end - start > 256 * PAGE {
             end = end.min(start.saturating_add(2 * PAGE - 1) & !(PAGE - 1));
         }
@@ -147,16 +158,20 @@ impl Kallsyms {
     }
 
     pub fn symbols(&self) -> impl Iterator<Item = (&[u8], Address)> {
-        self.entries.iter().map(|entry| (self.text(&entry.name), Address(entry.address)))
+        self.entries.iter().map(|entry| (self.name(entry), Address(entry.address)))
     }
 
-    fn text(&self, range: &Range<u32>) -> &[u8] {
-        &self.file.bytes[range.start as usize..range.end as usize]
+    fn find(&self, name: &str) -> Option<&KallsymsLine> {
+        self.entries.iter().find(|entry| self.name(entry) == name.as_bytes())
+    }
+
+    fn name(&self, entry: &KallsymsLine) -> &[u8] {
+        entry.name(&self.file.bytes)
     }
 }
 
-/// The lines of the kallsyms `file` whose symbols were used. `parts` has the byte ranges of their
-/// names.
+/// The lines of the kallsyms `file` whose symbols were used. `parts` has the first byte of each
+/// name.
 pub fn lines_around(file: &Opened, parts: &Parts) -> Vec<u8> {
     let mut end = 0;
     let lines = file.bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| {
@@ -166,25 +181,45 @@ pub fn lines_around(file: &Opened, parts: &Parts) -> Vec<u8> {
     lines.flatten().copied().collect()
 }
 
-/// Parses `line`, which is a slice of `text`.
-fn entry(text: &[u8], line: &[u8]) -> Option<KallsymsLine> {
-    let mut fields = line.split(u8::is_ascii_whitespace).filter(|field| !field.is_empty());
-    let (address, &[kind], name) = (fields.next()?, fields.next()?, fields.next()?) else {
-        return None;
-    };
-    let address =
-        u64::from_str_radix(str::from_utf8(address).ok()?.trim_start_matches("0x"), 16).ok()?;
+/// Parses the start of the line that lies at `line` in `text`.
+#[inline]
+fn entry(text: &[u8], line: Range<usize>) -> Option<KallsymsLine> {
+    let rest = text.get(line.clone())?.trim_ascii_start();
+    let (address, rest) = leading_hex(rest.strip_prefix(b"0x").unwrap_or(rest))?;
+    let (&kind, rest) = after_space(rest)?.split_first()?;
+    let name = after_space(rest)?;
     // Absolute symbols are not addresses. ARM's mapping symbols and local labels are not names.
-    if matches!(kind, b'a' | b'A' | b'U') || name.starts_with(b"$") || name.starts_with(b".L") {
+    if matches!(kind, b'a' | b'A' | b'U') || matches!(name, [] | [b'$', ..] | [b'.', b'L', ..]) {
         return None;
     }
-    let module = fields.next().and_then(|field| field.strip_prefix(b"[")?.strip_suffix(b"]"));
-    let range = |part: &[u8]| {
-        let start = (part.as_ptr().addr() - text.as_ptr().addr()) as u32;
-        start..start + part.len() as u32
-    };
     let is_code = matches!(kind, b't' | b'T' | b'w' | b'W');
-    Some(KallsymsLine { address, name: range(name), module: module.map_or(0..0, range), is_code })
+    Some(KallsymsLine { address, name: (line.end - name.len()) as u32, is_code })
+}
+
+/// The number of up to 16 hex digits at the start of `text`, and the text after it.
+#[inline]
+fn leading_hex(text: &[u8]) -> Option<(u64, &[u8])> {
+    /// The value of each byte as a digit. A table has no branches to mispredict.
+    const DIGITS: [u8; 256] = {
+        let mut digits = [u8::MAX; 256];
+        let mut value = 0;
+        while value < 16 {
+            digits[b"0123456789abcdef"[value] as usize] = value as u8;
+            digits[b"0123456789ABCDEF"[value] as usize] = value as u8;
+            value += 1;
+        }
+        digits
+    };
+    let digits = text.iter().take(16).map(|&byte| DIGITS[usize::from(byte)]);
+    let append = |(number, len), digit| (number << 4 | u64::from(digit), len + 1);
+    let (number, len) = digits.take_while(|&digit| digit < 16).fold((0, 0), append);
+    (len > 0).then(|| (number, &text[len..]))
+}
+
+/// `text` without its leading white space, if it has any.
+#[inline]
+fn after_space(text: &[u8]) -> Option<&[u8]> {
+    Some(text.trim_ascii_start()).filter(|rest| rest.len() < text.len())
 }
 
 /// Whether the linker script made `name` to mark where a section starts or ends.

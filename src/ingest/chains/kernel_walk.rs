@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::site_code::SiteCode;
 use super::tables::Tables;
-use crate::ingest::owners::CodeRef;
 use crate::ingest::samples::Sites;
 use crate::isa::frames::{
     Abi, ChainHead, FrameState, FrameStates, KernelWalk, PlainFrame, Rule, Rules,
@@ -135,11 +134,7 @@ impl FunctionCallers {
             && tables.of_file(code, abi).is_some()
             && !code.is_in_c_library();
         let states = if follows_tables { FrameStates::default() } else { bytes.states() };
-        let is_main = || {
-            matches!(code.function, CodeRef::Native { .. })
-                && code.map.name(code.function) == "main"
-        };
-        if code.is_outermost(&states) || is_main() {
+        if code.is_outermost(&states) || code.unmangled_name().is_some_and(|name| name == "main") {
             return None;
         } else if follows_tables {
             return Some(Self { runs: [(Offset(0), Caller::Skipped)].into(), abi });

@@ -1,6 +1,6 @@
 //! The code around a site, as far as the search for callers needs it.
 
-use crate::code::{Content, Elf};
+use crate::code::Elf;
 use crate::ingest::owners::{AddressMap, CodeRef, Gap, Hit, SpaceAtTime};
 use crate::ingest::samples::Sites;
 use crate::isa::Mode;
@@ -80,12 +80,14 @@ impl FunctionBytes {
 
     /// Each instruction with its offset, assuming that all of the bytes are code.
     pub fn sweep(&self) -> impl Iterator<Item = (Offset, FrameUse)> {
-        let read = |offset| (offset, self.frame_use(offset).unwrap_or_default());
-        let next = move |&(Offset(offset), last): &(Offset, FrameUse)| {
-            let next = offset + u32::from(last.size.max(self.abi.alignment));
-            (next < self.size()).then(|| read(Offset(next)))
-        };
-        std::iter::successors(Some(read(Offset(0))), next)
+        let mut read = self.abi.reader(&self.bytes, self.encoding);
+        let mut next = 0;
+        std::iter::from_fn(move || {
+            let offset = Some(next).filter(|&next| next < self.size())?;
+            let instruction = read(offset as usize).unwrap_or_default();
+            next += u32::from(instruction.size.max(self.abi.alignment));
+            Some((Offset(offset), instruction))
+        })
     }
 }
 
@@ -138,11 +140,9 @@ impl<'a> SiteCode<'a> {
             }
             (code, _) => {
                 let (elf, extent) = self.map.extent(code)?;
-                let body = elf.body(extent).ok()?;
-                let Content::Bytes(content) = body.content else { return None };
-                bytes = content;
-                mode = body.modes.first().map_or(mode, |&(_, mode)| mode);
-                body.machine
+                bytes.extend(elf.read(extent.start, size as usize)?);
+                mode = elf.modes(extent).first().map_or(mode, |&(_, mode)| mode);
+                elf.machine()
             }
         };
         let encoding = Encoding { endian: machine.endian, mode };
@@ -193,7 +193,7 @@ impl<'a> SiteCode<'a> {
         const MAX_ENTRY_SIZE: u64 = 128;
         match (self.function, self.in_file()) {
             (CodeRef::Native { .. }, _) => {
-                let name = self.map.name(self.function);
+                let Some(name) = self.unmangled_name() else { return false };
                 let without_version = name.split('@').next().unwrap_or_default();
                 C_STACK_ROOTS.contains(&without_version) || runtimes::starts_stack(&name)
             }
@@ -203,6 +203,14 @@ impl<'a> SiteCode<'a> {
             }
             _ => false,
         }
+    }
+
+    /// The name of a function that has a symbol, unless it is from C++ or Rust. Those are slow to
+    /// demangle, and no stack starts in one.
+    pub fn unmangled_name(&self) -> Option<String> {
+        let CodeRef::Native { .. } = self.function else { return None };
+        let (elf, extent) = self.map.extent(self.function)?;
+        (!elf.is_mangled(extent)).then(|| self.map.name(self.function))
     }
 
     pub fn is_in_c_library(&self) -> bool {

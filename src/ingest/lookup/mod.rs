@@ -288,8 +288,7 @@ impl Recording {
         let told = match hit.code {
             CodeRef::Kernel { .. } => self.map.kernel.locate(address).map(|place| place.distance),
             code => self.map.extent(code).and_then(|(elf, extent)| {
-                let place = elf.locate(LinkAddress(extent.start.0.wrapping_add(plain)))?;
-                place.function.map(|_| place.distance)
+                elf.distance_in_function(LinkAddress(extent.start.0.wrapping_add(plain)))
             }),
         };
         told.unwrap_or(plain)

@@ -3,8 +3,11 @@
 //! Samples jump all over the code, so resolving their addresses as they arrive would miss the cache
 //! in every table on the way. Here the addresses are sorted first, and each is resolved once.
 
+use std::cmp::Reverse;
 use std::marker::PhantomData;
 use std::ops::Range;
+
+use rustc_hash::FxHashMap;
 
 use super::Sites;
 use super::areas::{AREA_SIZE, Area, IpId};
@@ -221,26 +224,24 @@ impl<S: SeenAddresses> LocationSites<S> {
     }
 }
 
-/// Reads the symbol tables of the most sampled files on several cores at once, by looking up a few
-/// addresses from all over `rows`. In order of address, all cores would wait for the same file.
+/// Reads the symbol tables of the most sampled files on several cores at once, by looking up one
+/// address in each. In order of address, all cores would wait for the same file.
 fn open_files<S: SeenAddresses>(rows: &[(Location, S)], map: &AddressMap) {
-    const PROBES: usize = 64;
-    if rows.len() < ROWS_PER_CHUNK {
-        return;
-    }
-    let probes = Vec::from_iter(rows.iter().step_by(rows.len() / PROBES));
-    parallel::each(probes.chunks(probes.len().div_ceil(parallel::cores())), |probes| {
-        for (start, seen) in probes {
-            let area = seen.to_area();
-            let address = start.plus(area.offsets().next().unwrap_or(0)).address;
-            let mut interval = Interval::ALWAYS;
-            map.find(
-                SpaceAtTime { space: start.space, time: area.seen.first },
-                address,
-                &mut interval,
-            );
+    const PROBES: usize = 256;
+    let mut files = FxHashMap::default();
+    for (start, seen) in rows.iter().step_by(rows.len() / PROBES + 1) {
+        let area = seen.to_area();
+        let address = start.plus(area.offsets().next().unwrap_or(0)).address;
+        let space_at_time = SpaceAtTime { space: start.space, time: area.seen.first };
+        if let Some(mapping) = map.images.mapping_at(space_at_time, address) {
+            files.entry(mapping.owner.binary).or_insert((0, space_at_time, address)).0 += 1;
         }
-    });
+    }
+    // The file with the most sampled addresses is likely the biggest, and should not come last.
+    let mut files = Vec::from_iter(files.into_values());
+    files.sort_unstable_by_key(|&(probes, ..)| Reverse(probes));
+    let open = |(_, space_at_time, address)| map.function_at(space_at_time, address);
+    parallel::in_order(files.into_iter(), open, drop);
 }
 
 /// Appends the site of each seen address of `area` to `found`, and consumes the area's `runs`.

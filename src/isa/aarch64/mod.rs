@@ -18,7 +18,7 @@ pub const AARCH64: Architecture = Architecture {
     abi: Some(&frames::AARCH64),
     companion: Some(elf::EM_ARM.0),
     llvm_triple: Some(ByEndian::both("aarch64")),
-    decoder: Some(|_| Box::new(AArch64)),
+    decoder: Some(|_, _| Box::new(AArch64)),
     alignment: 4,
     convention: Convention {
         preserved: Registers::numbered(&[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29]),

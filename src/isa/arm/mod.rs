@@ -22,7 +22,7 @@ use object::elf;
 
 pub const ARM: Architecture = Architecture {
     abi: Some(&frames::ARM),
-    decoder: Some(|_| Box::new(Arm::default())),
+    decoder: Some(|_, _| Box::new(Arm::default())),
     alignment: 4,
     convention: Convention {
         preserved: Registers::numbered(&[4, 5, 6, 7, 8, 9, 10, 11]),

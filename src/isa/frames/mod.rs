@@ -90,6 +90,9 @@ pub struct Encoding {
 /// Decodes the instruction at the start of some bytes.
 pub type ReadFrameUse = fn(&[u8], Encoding) -> Option<FrameUse>;
 
+/// Decodes the instruction at any offset of one function.
+pub type FrameReader<'a> = Box<dyn FnMut(usize) -> Option<FrameUse> + 'a>;
+
 /// Where a call or a jump goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
@@ -144,6 +147,8 @@ pub struct Abi {
     pub signal_returns: &'static [SignalReturn],
     pub own_tables: Option<OwnTables>,
     pub frame_use: Option<ReadFrameUse>,
+    /// Gives the same answers as `frame_use`. It is for a decoder that is slow to set up.
+    pub frame_reader: Option<fn(&[u8]) -> FrameReader>,
     pub computed_target: ReadComputedTarget,
     /// Whether the indirect jump with which some code ends is that of a `switch`, and not a tail
     /// call.
@@ -181,6 +186,7 @@ impl Abi {
         signal_returns: &[],
         own_tables: None,
         frame_use: None,
+        frame_reader: None,
         computed_target: |_, _, _| None,
         ends_in_switch: |_| false,
         plain_frame: |_| None,
@@ -194,6 +200,14 @@ impl Abi {
     /// The number that `perf_regs.h` gives the link register.
     pub fn sampled_link(&self) -> Option<u32> {
         self.sampled.iter().position(|&column| Some(column) == self.link).map(|at| at as u32)
+    }
+
+    /// A decoder for many instructions of `code`.
+    pub fn reader<'a>(&self, code: &'a [u8], encoding: Encoding) -> FrameReader<'a> {
+        match (self.frame_reader, self.frame_use) {
+            (Some(new), _) => new(code),
+            (None, read) => Box::new(move |at| read?(code.get(at..)?, encoding)),
+        }
     }
 
     /// The call with which `code` ends, if it may end with one. Where instructions differ in

@@ -263,7 +263,8 @@ impl FrameStates {
     }
 
     fn follow(code: &[u8], abi: &Abi, encoding: Encoding) -> Option<Self> {
-        let read = abi.frame_use?;
+        abi.frame_use?;
+        let mut read = abi.reader(code, encoding);
         let entry = FrameState::entry(abi);
         let mut is_seen = vec![false; code.len()];
         let mut stretches = Vec::new();
@@ -272,7 +273,7 @@ impl FrameStates {
         let mut calls = false;
         while let Some((mut at, mut state)) = open.pop_front() {
             while !std::mem::replace(is_seen.get_mut(at)?, true) {
-                let Some(frame_use) = read(&code[at..], encoding) else { break };
+                let Some(frame_use) = read(at) else { break };
                 let next = at + usize::from(frame_use.size);
                 match stretches.last_mut() {
                     Some((_, end, same)) if *end == at && *same == state => *end = next,
@@ -305,8 +306,7 @@ impl FrameStates {
         // A JIT may announce a row of stubs as one function. Each starts as the first does.
         let is_stubs = !calls && stretches.iter().all(|&(.., state)| state == entry) && {
             let starts = (0..code.len()).step_by(abi.alignment.into());
-            let effects =
-                starts.filter(|&at| !is_seen[at]).filter_map(|at| read(&code[at..], encoding));
+            let effects = starts.filter(|&at| !is_seen[at]).filter_map(|at| read(at));
             !effects.flat_map(|frame_use| frame_use.effects).any(|effect| {
                 matches!(effect, Some(Effect::PointerFromStack(_) | Effect::Save(Kept::Link, _)))
             })

@@ -27,7 +27,7 @@ pub const PPC64: Architecture = Architecture {
     is_big_endian: true,
     companion: Some(elf::EM_PPC.0),
     llvm_triple: Some(ByEndian { little: "powerpc64le", big: "powerpc64" }),
-    decoder: Some(|_| Box::new(Ppc64)),
+    decoder: Some(|_, _| Box::new(Ppc64)),
     alignment: 4,
     convention: Convention {
         preserved: Registers::numbered(&[

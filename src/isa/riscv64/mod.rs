@@ -20,7 +20,7 @@ use object::elf;
 pub const RISCV64: Architecture = Architecture {
     abi: Some(&frames::RISCV64),
     llvm_triple: Some(ByEndian::both("riscv64")),
-    decoder: Some(|_| Box::new(RiscV)),
+    decoder: Some(|_, _| Box::new(RiscV)),
     alignment: 2,
     convention: registers::CONVENTION,
     linking: linking::LINKING,

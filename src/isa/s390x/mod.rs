@@ -20,7 +20,7 @@ pub const S390X: Architecture = Architecture {
     abi: Some(&frames::S390X),
     is_big_endian: true,
     llvm_triple: Some(ByEndian::both("s390x")),
-    decoder: Some(|_| Box::new(S390x)),
+    decoder: Some(|_, _| Box::new(S390x)),
     alignment: 2,
     convention: registers::CONVENTION,
     linking: linking::LINKING,

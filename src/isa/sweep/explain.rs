@@ -13,6 +13,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+const NO_ROW: u32 = u32::MAX;
+
 /// `source` gives the candidate that each row was made from.
 pub fn explain<'a>(
     code: &MachineCode,
@@ -21,7 +23,12 @@ pub fn explain<'a>(
     convention: Convention,
 ) {
     let count = rows.len();
+    let mut row_at = vec![NO_ROW; code.bytes.len()];
+    for (row, index) in rows.iter().zip(0..).filter(|(row, _)| row.flow != Flow::Data) {
+        row_at[row.offset.0 as usize] = index;
+    }
     let mut flow = Dataflow {
+        row_at,
         code,
         rows,
         source,
@@ -52,6 +59,8 @@ pub fn explain<'a>(
 struct Dataflow<'a, 'b> {
     code: &'a MachineCode<'a>,
     rows: &'a mut [Instruction],
+    /// For each offset, the row of the instruction that starts there, or [`NO_ROW`].
+    row_at: Vec<u32>,
     source: &'a dyn Fn(usize) -> &'b Candidate,
     convention: Convention,
     /// Whether each row starts a block.
@@ -197,8 +206,7 @@ impl Dataflow<'_, '_> {
     }
 
     fn instruction_at(&self, offset: Offset) -> Option<usize> {
-        let index = self.rows.binary_search_by_key(&offset, |row| row.offset).ok()?;
-        (self.rows[index].flow != Flow::Data).then_some(index)
+        self.row_at.get(offset.0 as usize).filter(|&&row| row != NO_ROW).map(|&row| row as usize)
     }
 }
 

@@ -69,6 +69,8 @@ impl OperandInfo {
 #[derive(Clone, Debug, Default)]
 pub struct Values {
     known: Vec<(Register, Value)>,
+    /// At least the registers in `known`. Most instructions touch none of them.
+    maybe_known: Registers,
     /// The register and the constant of the last comparison.
     compared: Option<(Register, u64)>,
     /// The registers that hold a fixed address on the stack.
@@ -122,11 +124,10 @@ impl Values {
         let instruction = &candidate.instruction;
         let mut lost = instruction.facts.writes.without(assigned);
         lost.insert(SCRATCH);
-        self.known.retain(|&(register, _)| {
-            let survives = convention.preserved.with(assigned).contains(register)
-                || instruction.flow != Flow::Call;
-            survives && !lost.contains(register)
-        });
+        if instruction.flow == Flow::Call {
+            lost = lost.with(self.maybe_known.without(convention.preserved.with(assigned)));
+        }
+        self.forget(lost);
         self.compared.take_if(|(register, _)| instruction.facts.writes.contains(*register));
         info
     }
@@ -153,12 +154,26 @@ impl Values {
     }
 
     fn get(&self, register: Register) -> Option<Value> {
+        if !self.maybe_known.contains(register) {
+            return None;
+        }
         self.known.iter().find(|fact| fact.0 == register).map(|fact| fact.1)
     }
 
     fn set(&mut self, register: Register, value: Option<Value>) {
-        self.known.retain(|fact| fact.0 != register);
-        self.known.extend(value.map(|value| (register, value)));
+        self.forget([register].into_iter().collect());
+        if let Some(value) = value {
+            self.known.push((register, value));
+            self.maybe_known.insert(register);
+        }
+    }
+
+    #[inline]
+    fn forget(&mut self, registers: Registers) {
+        if self.maybe_known.overlaps(registers) {
+            self.known.retain(|fact| !registers.contains(fact.0));
+            self.maybe_known = self.maybe_known.without(registers);
+        }
     }
 
     /// Handles a second bounds check of an index. The table may be as short as the second check
@@ -262,8 +277,17 @@ impl Values {
         }
     }
 
+    #[inline]
     fn sum(&self, sum: Sum) -> Option<Value> {
-        let constant = if sum.relative { Value::Address } else { Value::Number }(sum.constant);
+        let constant =
+            if sum.relative { Value::Address(sum.constant) } else { Value::Number(sum.constant) };
+        // Most sums are a small distance from a register of which nothing is known.
+        if sum.index.is_none()
+            && sum.base.is_some_and(|base| !self.maybe_known.contains(base))
+            && constant.address().is_none()
+        {
+            return None;
+        }
         let mut total = Some(constant);
         if let Some(base) = sum.base {
             total = add(total, self.get(base));

@@ -1,12 +1,17 @@
 //! Frames on x86-64 and i386.
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
+use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 
+use super::reader::Reader;
 use crate::isa::Flow;
-use crate::isa::frames::{Abi, Column, Effect, FrameUse, Kept, PlainFrame, SignalReturn, Target};
+use crate::isa::frames::{
+    Abi, Column, Effect, FrameReader, FrameUse, Kept, PlainFrame, SignalReturn, Target,
+};
 use crate::model::{Address, Offset};
 
 const NO: u8 = Column::UNUSED.0;
+/// Code is decoded at this address, which is so far from 0 that no target wraps around.
+const BASE: Address = Address(1 << 31);
 const INT3: &[u8] = b"\xcc";
 /// `ret` and `nop`. Longer no-ops end in a zero, as unused memory does.
 const FILLERS: &[&[u8]] = &[b"\xc3", b"\x90", b"\0"];
@@ -24,7 +29,8 @@ pub static X86_64: Abi = Abi {
         distance: 40,
         registers: &Column::list::<17>(&[8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16]),
     }],
-    frame_use: Some(|code, _| frame_use(code, 64)),
+    frame_use: Some(|code, _| frame_use(&mut Reader::new(64, code, BASE), 0)),
+    frame_reader: Some(|code| frame_reader(code, 64)),
     computed_target: |code, end, _| computed_target(code, end),
     ends_in_switch,
     plain_frame,
@@ -54,7 +60,8 @@ pub static I386: Abi = Abi {
         },
         SignalReturn { code: b"\xb8\xad\0\0\0\xcd\x80", distance: 176, registers: &I386_CONTEXT },
     ],
-    frame_use: Some(|code, _| frame_use(code, 32)),
+    frame_use: Some(|code, _| frame_use(&mut Reader::new(32, code, BASE), 0)),
+    frame_reader: Some(|code| frame_reader(code, 32)),
     ends_in_switch,
     trap: INT3,
     fillers: FILLERS,
@@ -120,14 +127,19 @@ fn may_link_frame(code: &[u8]) -> bool {
     })
 }
 
-fn frame_use(code: &[u8], bitness: u32) -> Option<FrameUse> {
-    // This address is so far from 0 that no target wraps around.
-    const IP: u64 = 1 << 31;
-    let instruction = Decoder::with_ip(bitness, code, IP, DecoderOptions::NONE).decode();
+fn frame_reader(code: &[u8], bitness: u32) -> FrameReader<'_> {
+    let mut reader = Reader::new(bitness, code, BASE);
+    Box::new(move |offset| frame_use(&mut reader, offset))
+}
+
+#[inline]
+fn frame_use(reader: &mut Reader, offset: usize) -> Option<FrameUse> {
+    let word = reader.bitness() as i32 / 8;
+    let instruction = reader.at(offset);
     let size = instruction.len() as u8;
     let target = || {
         let target = Some(instruction.near_branch_target()).filter(|&target| target != 0)?;
-        Some(target.wrapping_sub(IP).cast_signed())
+        Some(target.wrapping_sub(instruction.ip()).cast_signed())
     };
     let flow = match (instruction.flow_control(), instruction.mnemonic()) {
         (_, Mnemonic::INVALID) => return None,
@@ -143,7 +155,7 @@ fn frame_use(code: &[u8], bitness: u32) -> Option<FrameUse> {
         _ => Flow::Next,
     };
     Some(match flow {
-        Flow::Next => with_effects(&instruction, bitness as i32 / 8),
+        Flow::Next => with_effects(instruction, word),
         _ => FrameUse::new(size, flow, target()),
     })
 }

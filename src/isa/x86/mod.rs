@@ -5,6 +5,7 @@ mod frames;
 mod linking;
 mod notation;
 mod rarity;
+mod reader;
 mod text;
 mod value_ops;
 
@@ -14,10 +15,9 @@ use super::architecture::{Architecture, ByEndian};
 use super::decoder::{Convention, Decoded, Decoder, Encoding, Rarity};
 use super::{Flow, MachineCode, Mode, Register, Registers, Syntax, Text};
 use crate::model::{Address, Offset};
-use iced_x86::{
-    self as iced, DecoderOptions, FlowControl, InstructionInfoFactory, Mnemonic, OpKind,
-};
+use iced_x86::{self as iced, FlowControl, InstructionInfoFactory, Mnemonic, OpKind};
 use object::elf;
+use reader::Reader;
 use text::Printer;
 
 pub const X86_64: Architecture = Architecture {
@@ -25,7 +25,7 @@ pub const X86_64: Architecture = Architecture {
     has_address_operands: true,
     companion: Some(I386.number),
     llvm_triple: Some(ByEndian::both("x86_64")),
-    decoder: Some(|syntax| Box::new(X86::new(64, syntax))),
+    decoder: Some(|code, syntax| Box::new(X86::new(code, syntax))),
     convention: convention(&[3, 5, 12, 13, 14, 15]),
     linking: linking::X86_64,
     notation: notation::NOTATION,
@@ -36,7 +36,7 @@ pub const I386: Architecture = Architecture {
     abi: Some(&frames::I386),
     has_address_operands: true,
     llvm_triple: Some(ByEndian::both("i386")),
-    decoder: Some(|syntax| Box::new(X86::new(32, syntax))),
+    decoder: Some(|code, syntax| Box::new(X86::new(code, syntax))),
     convention: convention(&[3, 5, 6, 7]),
     linking: linking::I386,
     notation: notation::NOTATION,
@@ -52,30 +52,33 @@ const fn convention(preserved: &[u8]) -> Convention {
     Convention { preserved: Registers::numbered(preserved), stack_pointer: RSP, frame_pointers }
 }
 
-/// The instruction at `offset` as iced-x86 decodes it. It may be invalid.
-pub fn decode(code: &MachineCode, offset: Offset) -> iced::Instruction {
+fn reader<'a>(code: &MachineCode<'a>) -> Reader<'a> {
     let bitness = if code.machine.number == I386.number { 32 } else { 64 };
-    let bytes = code.bytes.get(offset.0 as usize..).unwrap_or_default();
-    iced::Decoder::with_ip(bitness, bytes, code.address.plus(offset).0, DecoderOptions::NONE)
-        .decode()
+    Reader::new(bitness, code.bytes, code.address)
 }
 
-struct X86 {
-    bitness: u32,
+/// The instruction at `offset` as iced-x86 decodes it. It may be invalid.
+pub fn decode(code: &MachineCode, offset: Offset) -> iced::Instruction {
+    *reader(code).at(offset.0 as usize)
+}
+
+struct X86<'a> {
+    reader: Reader<'a>,
     /// This is `None` if the text is not wanted.
     printer: Option<Printer>,
     info: InstructionInfoFactory,
 }
 
-impl X86 {
-    fn new(bitness: u32, syntax: Syntax) -> Self {
-        Self { bitness, printer: Some(Printer::new(syntax)), info: InstructionInfoFactory::new() }
+impl<'a> X86<'a> {
+    fn new(code: &MachineCode<'a>, syntax: Option<Syntax>) -> Self {
+        let printer = syntax.map(Printer::new);
+        Self { reader: reader(code), printer, info: InstructionInfoFactory::new() }
     }
 }
 
-impl Decoder for X86 {
+impl Decoder for X86<'_> {
     fn decode(&mut self, code: &MachineCode, offset: Offset, _: Mode) -> Option<Decoded> {
-        let instruction = Some(decode(code, offset)).filter(|decoded| !decoded.is_invalid())?;
+        let instruction = Some(*self.reader.at(offset.0 as usize)).filter(|it| !it.is_invalid())?;
         let instruction = with_wait(instruction, code, offset).unwrap_or(instruction);
         let bytes = &code.bytes[offset.0 as usize..][..instruction.len()];
         let mut decoded = Decoded::new(bytes.len() as u32);
@@ -88,21 +91,17 @@ impl Decoder for X86 {
             decoded.pads();
         }
         set_flow(&instruction, offset.0 as usize + bytes.len() == code.bytes.len(), &mut decoded);
-        decoded.value_ops = value_ops::value_ops(&instruction, code, self.bitness);
+        decoded.value_ops = value_ops::value_ops(&instruction, code, self.reader.bitness());
         Some(decoded)
     }
 
-    fn encoding(&self, code: &MachineCode, offset: Offset) -> Option<Encoding> {
-        let instruction = decode(code, offset);
+    fn encoding(&mut self, code: &MachineCode, offset: Offset) -> Option<Encoding> {
+        let instruction = self.reader.at(offset.0 as usize);
         let is_position_independent = instruction.flow_control() == FlowControl::Next
             && !instruction.is_ip_rel_memory_operand()
             && instruction.mnemonic() != Mnemonic::Wait;
         is_position_independent
             .then(|| Encoding::of(&code.bytes[offset.0 as usize..][..instruction.len()]))
-    }
-
-    fn omit_text(&mut self) {
-        self.printer = None;
     }
 
     fn prefixes(&self, bytes: &[u8]) -> Option<Decoded> {

@@ -165,7 +165,7 @@ impl<'a> Plan<'a> {
     /// overwritten with CIEs that nothing refers to.
     fn keep_fdes(&self, blank: &mut Blank, section: &Section) -> Option<()> {
         let image = blank.image;
-        let mut entries = unnamed::frame_entries(image)?;
+        let mut entries = unnamed::Frames::of(image)?.entries();
         entries.sort_unstable_by_key(|(addresses, _)| addresses.start);
         let size = section.size.min(image.file.bytes.len() as u64);
         blank.keep(section.offset, size);

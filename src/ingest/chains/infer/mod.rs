@@ -178,7 +178,13 @@ impl Explorer<'_> {
 
     fn routes_from(&mut self, callees: &[Hit]) -> Option<Routes> {
         let mut routes = Routes::default();
-        for Part { code, owner } in self.parts(callees)? {
+        let parts = self.parts(callees)?;
+        // Every route starts at a frame that the kernel's walk sees. Code that was built without
+        // frame pointers has none, and so its callees need not be read.
+        if !parts.iter().any(|part| part.code != part.owner || self.makes_framed_calls(part.code)) {
+            return None;
+        }
+        for Part { code, owner } in parts {
             routes.entered.push(code.code);
             let mut uses = FxHashMap::<_, u32>::default();
             for call in self.transfers(code)?.iter() {
