@@ -7,7 +7,7 @@ use super::operands::{self, Operand};
 use super::{Exit, Graph, LoopBody, LoopId, Loops, containing, exits};
 use crate::code::{Body, Content};
 use crate::ingest::FunctionRef;
-use crate::isa::{self, Flow, Instruction, MachineCode, Syntax};
+use crate::isa::{self, Flow, Instruction, MachineCode, Reference, Syntax};
 use crate::model::{Address, Diagnostic, Machine, Offset};
 use crate::query::View;
 use crate::store::Table;
@@ -39,6 +39,7 @@ pub struct Disassembly {
 enum Detail {
     Listing,
     ControlFlow,
+    Instructions,
 }
 
 impl Disassembly {
@@ -52,6 +53,19 @@ impl Disassembly {
     /// may have no text, and `operands` and `exits` are empty.
     pub fn of_control_flow(view: &View, function_ref: FunctionRef) -> Self {
         Self::with_detail(view, function_ref, Syntax::default(), Detail::ControlFlow)
+    }
+
+    /// The addresses outside the function that a listing of it would name. This reads all that
+    /// [`Self::new`] reads of the code, in a fraction of the time.
+    pub fn references(view: &View, function_ref: FunctionRef) -> Vec<Address> {
+        let code = Self::with_detail(view, function_ref, Syntax::default(), Detail::Instructions);
+        let addresses = code.instructions.iter().filter_map(|instruction| {
+            instruction.target.or(instruction.reference.map(Reference::address))
+        });
+        let mut outside = Vec::from_iter(addresses.filter(|&it| code.offset_of(it).is_none()));
+        outside.sort_unstable();
+        outside.dedup();
+        outside
     }
 
     fn with_detail(view: &View, function_ref: FunctionRef, syntax: Syntax, detail: Detail) -> Self {
@@ -95,7 +109,7 @@ impl Disassembly {
                 };
                 self.instructions = match detail {
                     Detail::Listing => isa::disassemble(&code, self.syntax),
-                    Detail::ControlFlow => isa::disassemble_without_text(&code),
+                    _ => isa::disassemble_without_text(&code),
                 };
                 if !isa::decodes(body.machine) {
                     let name = isa::name(body.machine);
@@ -105,6 +119,9 @@ impl Disassembly {
                 }
                 self.bytes = bytes;
             }
+        }
+        if detail == Detail::Instructions {
+            return;
         }
         self.graph = Graph::new(&self.instructions, self.function_ref.address);
         let executed: Vec<_> = executed.into_iter().filter_map(|offset| self.at(offset)).collect();

@@ -43,6 +43,7 @@ impl<T> Ranges<T> {
     }
 
     pub fn holds(&self, address: u64) -> bool {
-        self.at(address).next().is_some()
+        let after = self.items.partition_point(|(range, _)| range.start <= address);
+        self.reach[..after].last().is_some_and(|&reach| reach > address)
     }
 }

@@ -131,10 +131,12 @@ fn gather(view: &View, contents: Contents, progress: &Progress) -> Result<(), Ca
     let functions = profile.functions.iter().filter(|(_, function)| function.is_resolved());
     let functions = Vec::from_iter(functions.map(|(id, _)| id));
     let visit = |index: usize| {
+        let function_ref = recording.function_ref(functions[index]);
         // Naming what a function calls can take a library that has no samples.
-        let code =
-            Disassembly::new(view, recording.function_ref(functions[index]), Default::default());
-        let lines = recording.lines(&code.function_ref);
+        for address in Disassembly::references(view, function_ref.clone()) {
+            recording.look_up(&function_ref, address);
+        }
+        let lines = recording.lines(&function_ref);
         if contents.source {
             for frame in lines.runs.iter().flat_map(|run| &run.frames) {
                 _ = lines.source(recording.finder(), &frame.file);

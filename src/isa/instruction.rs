@@ -121,6 +121,13 @@ pub enum Reference {
     Destination(Address),
 }
 
+impl Reference {
+    pub fn address(self) -> Address {
+        let (Self::Memory { address, .. } | Self::Destination(address)) = self;
+        address
+    }
+}
+
 /// An architectural register, numbered below 128. `al`, `eax` and `rax` are the same register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Register(pub u8);

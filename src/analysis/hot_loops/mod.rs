@@ -22,12 +22,13 @@ use crate::work::parallel;
 /// The number of functions that are decoded for the first rows. Each later batch is twice as big.
 const FIRST_BATCH: usize = 64;
 const MAX_BATCH: usize = 4096;
-/// Each model runs two processes. So only the first few loops get one, and those that have
+/// A model takes milliseconds. So only the first few loops get one, and those that have
 /// `MIN_MODELLED_PERCENT` with their callees, up to `MAX_MODELLED_LOOPS`.
 const ALWAYS_MODELLED: usize = 10;
 const MIN_MODELLED_PERCENT: f64 = 0.5;
 const MAX_MODELLED_LOOPS: usize = 200;
-const MODELS_AT_A_TIME: usize = 10;
+/// The loops of one batch share their runs of llvm-mca.
+const MODELS_AT_A_TIME: usize = 30;
 /// A loop with too few samples of its own is listed if its callees have this percentage.
 const MIN_CALLEES_PERCENT: f64 = 1.0;
 
@@ -196,12 +197,14 @@ impl Iterator for LoopSearch {
     type Item = Vec<HotLoop>;
 
     fn next(&mut self) -> Option<Vec<HotLoop>> {
-        while self.settled() == 0 && !self.functions.is_empty() {
+        let modeller = self.options.modeller.clone().filter(|_| self.modelled < MAX_MODELLED_LOOPS);
+        let (min, max) = match modeller {
+            Some(_) => (MODELS_AT_A_TIME, MODELS_AT_A_TIME),
+            None => (1, usize::MAX),
+        };
+        while self.settled() < min && !self.functions.is_empty() {
             self.search_further();
         }
-        let modeller =
-            if self.modelled < MAX_MODELLED_LOOPS { self.options.modeller.as_ref() } else { None };
-        let max = if modeller.is_some() { MODELS_AT_A_TIME } else { usize::MAX };
         let mut batch = self.found.split_off(self.found.len() - self.settled().min(max));
         batch.reverse();
         if let Some(modeller) = modeller {
@@ -219,9 +222,15 @@ impl Iterator for LoopSearch {
             let chosen = (self.modelled..).zip(&mut batch).filter(matters).map(|(_, row)| row);
             let chosen = Vec::from_iter(chosen.take(MAX_MODELLED_LOOPS - self.modelled));
             self.modelled += chosen.len();
-            let models = parallel::map(&chosen, |row| {
-                modeller.model(&Annotation::of_function(&self.view, row.function, &bare), row.id)
+            let mut functions = Vec::from_iter(chosen.iter().map(|row| row.function));
+            functions.sort_unstable();
+            functions.dedup();
+            let annotations =
+                parallel::map(&functions, |&id| Annotation::of_function(&self.view, id, &bare));
+            let loops = chosen.iter().map(|row| {
+                (&annotations[functions.partition_point(|&id| id < row.function)], row.id)
             });
+            let models = modeller.model_all(&Vec::from_iter(loops));
             chosen.into_iter().zip(models).for_each(|(row, model)| row.model = Some(model));
         }
         Some(batch).filter(|batch| !batch.is_empty())

@@ -2,6 +2,7 @@
 //! syntax need not match LLVM's.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
@@ -13,17 +14,18 @@ use std::time::{Duration, Instant};
 use super::simulation::Simulation;
 use crate::isa;
 use crate::model::Diagnostic;
+use crate::work::parallel;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
-/// The simulation runs about this many instructions, within the range of `ITERATIONS`.
-const SIMULATED_INSTRUCTIONS: usize = 8000;
-const ITERATIONS: (usize, usize) = (50, 1000);
+/// A loop of up to so many instructions is simulated for so many iterations. A short loop needs many
+/// to hide the cycles that fill the pipeline. All loops in one run of llvm-mca have the same number.
+const ITERATIONS: [(usize, usize); 3] = [(12, 1000), (60, 200), (usize::MAX, 50)];
 const TIMED_ITERATIONS: usize = 12;
 /// The first version of LLVM whose JSON has every field that we read.
 const MIN_VERSION: u32 = 13;
 
 /// A loop to simulate, and the core to simulate it on.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SimulationInput {
     pub triple: &'static str,
     pub core: &'static str,
@@ -86,51 +88,108 @@ impl Llvm {
         if self.version == 0 { "llvm-mca".into() } else { format!("llvm-mca {}", self.version) }
     }
 
-    fn simulate(&self, input: &SimulationInput, cpu: &'static str) -> Result<Simulation, Failure> {
+    /// LLVM's programs take longer to start than to simulate a loop, so each run gets many loops.
+    fn simulate(
+        &self,
+        inputs: &[&SimulationInput],
+        cpu: &'static str,
+    ) -> Result<Vec<Simulation>, Failure> {
+        let target = (inputs[0].triple, cpu);
+        let mut texts = self.disassemble(inputs, target)?.into_iter();
+        let mut groups = BTreeMap::<usize, Vec<_>>::new();
+        for (position, input) in inputs.iter().enumerate() {
+            let len = input.instructions.len();
+            let fitting = ITERATIONS.iter().find(|&&(max_len, _)| len <= max_len);
+            let &(_, iterations) = fitting.expect("the last limit is the greatest number");
+            let text = Vec::from_iter(texts.by_ref().take(len));
+            groups.entry(iterations).or_default().push((position, text));
+        }
+        let groups = Vec::from_iter(groups);
+        let reports = parallel::map(&groups, |(iterations, loops)| {
+            let texts = Vec::from_iter(loops.iter().map(|(_, text)| &text[..]));
+            self.analyse(&texts, *iterations, target)
+        });
+        let mut simulations = BTreeMap::new();
+        for ((_, loops), report) in groups.iter().zip(reports) {
+            simulations.extend(loops.iter().map(|&(position, _)| position).zip(report?));
+        }
+        Ok(simulations.into_values().collect())
+    }
+
+    /// A line of assembly for each instruction of all `inputs`.
+    fn disassemble(
+        &self,
+        inputs: &[&SimulationInput],
+        (triple, cpu): (&str, &str),
+    ) -> Result<Vec<String>, Failure> {
+        let instructions = || inputs.iter().flat_map(|input| &input.instructions);
         let mut hex = String::new();
-        for bytes in &input.instructions {
+        for bytes in instructions() {
             // The brackets make LLVM fail if it reads these bytes as anything but one instruction.
             let bytes: Vec<_> = bytes.iter().map(|byte| format!("{byte:#04x}")).collect();
             let _ = writeln!(hex, "[{}]", bytes.join(" "));
         }
-        let triple = input.triple;
-        let cpu_flag = format!("-mcpu={cpu}");
         let mut mc = Command::new(&self.mc);
-        let text = run(mc.args(["--disassemble", &format!("-triple={triple}"), &cpu_flag]), &hex)?;
+        mc.args(["--disassemble", &format!("-triple={triple}"), &format!("-mcpu={cpu}")]);
+        let text = run(&mut mc, &hex)?;
         let is_code = |line: &&str| !line.is_empty() && !line.starts_with('.');
         let lines: Vec<_> = text.lines().map(str::trim).filter(is_code).collect();
-        let instructions = lines.split_inclusive(|line| !isa::llvm::is_prefix(line));
-        let rows: Vec<_> = instructions.map(|lines| lines.join(" ") + "\n").collect();
-        if rows.len() != input.instructions.len() {
+        let rows = lines.split_inclusive(|line| !isa::llvm::is_prefix(line));
+        let rows: Vec<_> = rows.map(|lines| lines.join(" ") + "\n").collect();
+        if rows.len() != instructions().count() {
             return Err(Failure::Refused(
                 self.mc.clone(),
                 "it decodes the loop differently".into(),
             ));
         }
-        let iterations = (SIMULATED_INSTRUCTIONS / rows.len()).clamp(ITERATIONS.0, ITERATIONS.1);
+        Ok(rows)
+    }
+
+    /// Runs llvm-mca on `loops`, each of which is a list of lines of assembly.
+    fn analyse(
+        &self,
+        loops: &[&[String]],
+        iterations: usize,
+        (triple, cpu): (&str, &'static str),
+    ) -> Result<Vec<Simulation>, Failure> {
         let mut mca = Command::new(&self.mca);
-        mca.args([&format!("-mtriple={triple}"), &cpu_flag, &format!("-iterations={iterations}")]);
-        mca.args(["-json", "-timeline", "-timeline-max-cycles=0"]);
+        mca.args([format!("-mtriple={triple}"), format!("-mcpu={cpu}")]);
+        mca.args([
+            &format!("-iterations={iterations}"),
+            "-json",
+            "-timeline",
+            "-timeline-max-cycles=0",
+        ]);
         mca.arg(format!("-timeline-max-iterations={TIMED_ITERATIONS}"));
-        let json = run(&mut mca, &rows.concat())?;
-        Simulation::read(&json, rows.len(), self.name(), cpu)
+        let region =
+            |rows: &&[String]| format!("# LLVM-MCA-BEGIN\n{}# LLVM-MCA-END\n", rows.concat());
+        let json = run(&mut mca, &String::from_iter(loops.iter().map(region)))?;
+        let lens = Vec::from_iter(loops.iter().map(|rows| rows.len()));
+        Simulation::read_all(&json, &lens, &self.name(), cpu)
             .ok_or_else(|| Failure::Refused(self.mca.clone(), "its report cannot be read".into()))
     }
 }
 
 /// Tries each value of `-mcpu` with each installed version until one succeeds. If none does, returns
 /// the first failure other than an unknown core.
-pub fn simulate(installed: &[Llvm], input: &SimulationInput) -> Result<Simulation, Failure> {
+///
+/// All `inputs` must be for one core. Several fail together at the first version that knows the core,
+/// so that a loop never gets a worse model because of another loop.
+pub fn simulate(
+    installed: &[Llvm],
+    inputs: &[&SimulationInput],
+) -> Result<Vec<Simulation>, Failure> {
     let mut first = Failure::UnknownCore;
-    for &cpu in &input.cpus {
+    for &cpu in &inputs[0].cpus {
         for llvm in installed.iter().filter(|llvm| !(1..MIN_VERSION).contains(&llvm.version)) {
             let unknown = || llvm.unknown_cpus.lock().expect("a look-up does not panic");
             if unknown().contains(&cpu) {
                 continue;
             }
-            match (llvm.simulate(input, cpu), &first) {
+            match (llvm.simulate(inputs, cpu), &first) {
                 (outcome @ (Ok(_) | Err(Failure::TimedOut(_))), _) => return outcome,
                 (Err(Failure::UnknownCore), _) => unknown().push(cpu),
+                (failed, _) if inputs.len() > 1 => return failed,
                 (Err(failure), Failure::UnknownCore) => first = failure,
                 _ => {}
             }

@@ -9,7 +9,7 @@ mod stalls;
 mod stored;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use rustc_hash::FxHashMap;
 
@@ -155,10 +155,12 @@ pub type ModelResult = Result<Arc<Model>, NoModel>;
 #[derive(Clone, Default)]
 pub struct Modeller(Arc<ModelCache>);
 
+type Answer = Result<Arc<Simulation>, Diagnostic>;
+
 #[derive(Default)]
 struct ModelCache {
     installed: OnceLock<Vec<Llvm>>,
-    answers: Mutex<FxHashMap<SimulationInput, Result<Arc<Simulation>, Diagnostic>>>,
+    answers: Mutex<FxHashMap<SimulationInput, Answer>>,
     /// Set once LLVM has timed out, so that we do not wait for it again.
     hung: OnceLock<Diagnostic>,
 }
@@ -167,22 +169,28 @@ impl Modeller {
     pub(super) fn models(&self, annotation: &Annotation) -> FxHashMap<LoopId, ModelResult> {
         let mut loops = annotation.weights.loops_by_heat(&annotation.code);
         loops.truncate(MAX_LOOPS_PER_FUNCTION);
-        parallel::map(&loops, |&id| (id, self.model(annotation, id))).into_iter().collect()
+        let models = self.model_all(&Vec::from_iter(loops.iter().map(|&id| (annotation, id))));
+        loops.into_iter().zip(models).collect()
     }
 
-    pub(super) fn model(&self, annotation: &Annotation, id: LoopId) -> ModelResult {
+    pub(super) fn model_all(&self, loops: &[(&Annotation, LoopId)]) -> Vec<ModelResult> {
+        let paths =
+            Vec::from_iter(loops.iter().map(|&(annotation, id)| HotPath::of(annotation, id)));
+        let unanswered = paths.iter().zip(loops).filter_map(|(path, (annotation, _))| {
+            let input = &path.as_ref().ok()?.input;
+            self.known(input, annotation.options.stored_models).is_none().then_some(input)
+        });
+        self.simulate_together(unanswered.collect());
+        parallel::collect(loops.len(), 1, |index| {
+            let (annotation, id) = loops[index];
+            self.model(annotation, id, paths[index].as_ref().map_err(NoModel::clone)?)
+        })
+    }
+
+    fn model(&self, annotation: &Annotation, id: LoopId, hot_path: &HotPath) -> ModelResult {
+        let &HotPath { instructions: ref path, machine, core, ref input } = hot_path;
         let code = &annotation.code;
-        let path = path::hot_path(code, &annotation.weights, id).ok_or(NoModel::NoPath)?;
-        if path.len() > MAX_PATH_LENGTH {
-            return Err(NoModel::TooLong);
-        }
-        let (machine, triple, core) = target(annotation).map_err(NoModel::Problem)?;
         let rows = Vec::from_iter(path.iter().map(|&index| &code.instructions[index]));
-        // llvm-mca gives a call 100 cycles, so calls are not simulated.
-        let simulated = path.iter().filter(|&&index| code.instructions[index].flow != Flow::Call);
-        let instructions = simulated.map(|&index| code.bytes_of(index).to_vec()).collect();
-        let cpus = core.llvm_models().collect();
-        let input = SimulationInput { triple, core: core.name, cpus, instructions };
         let simulation =
             self.answer(input, annotation.options.stored_models).map_err(NoModel::Problem)?;
 
@@ -194,7 +202,7 @@ impl Modeller {
         let is_free = |reload: &Reload| reload.is_integer && core.may_rename_memory();
         let preserved = isa::preserved_registers(machine);
         let chain = chain::longest(&rows, &simulation, preserved, &memory.reloads, is_free);
-        let left_out = LeftOut::new(annotation, id, &path);
+        let left_out = LeftOut::new(annotation, id, path);
 
         let port_cycles = simulation.port_cycles;
         // The simulation has no chains through memory, and without the calls it may have false ones.
@@ -267,29 +275,78 @@ impl Modeller {
         }))
     }
 
-    fn answer(
-        &self,
-        input: SimulationInput,
-        stored: &'static str,
-    ) -> Result<Arc<Simulation>, Diagnostic> {
-        let answers = || self.0.answers.lock().expect("a look-up does not panic");
-        if let Some(known) = answers().get(&input) {
-            return known.clone();
-        } else if let Some(stored) = stored::find(stored, &input) {
-            return Ok(Arc::new(stored));
-        } else if let Some(hung) = self.0.hung.get() {
-            return Err(hung.clone());
-        }
+    fn answers(&self) -> MutexGuard<'_, FxHashMap<SimulationInput, Answer>> {
+        self.0.answers.lock().expect("a look-up does not panic")
+    }
+
+    /// The answer, if it takes no run of LLVM.
+    fn known(&self, input: &SimulationInput, stored: &'static str) -> Option<Answer> {
+        let cached = self.answers().get(input).cloned();
+        cached
+            .or_else(|| Some(Ok(Arc::new(stored::find(stored, input)?))))
+            .or_else(|| self.0.hung.get().cloned().map(Err))
+    }
+
+    /// Caches the answers for all `inputs` that are for the same core as the first. If LLVM fails on
+    /// one of them, each half is tried, so that the others still share their runs.
+    fn simulate_together(&self, mut inputs: Vec<&SimulationInput>) {
+        let Some(&first) = inputs.first().filter(|_| self.0.hung.get().is_none()) else { return };
+        inputs.retain(|it| (it.triple, it.core) == (first.triple, first.core));
         let installed = self.0.installed.get_or_init(Llvm::installed);
-        let answer = llvm::simulate(installed, &input).map(Arc::new).map_err(|failure| {
-            let problem = failure.explain(installed, &input);
-            match failure {
-                Failure::TimedOut(_) => self.0.hung.get_or_init(|| problem).clone(),
-                _ => problem,
+        match llvm::simulate(installed, &inputs) {
+            Ok(all) => {
+                let answers = all.into_iter().map(|simulation| Ok(Arc::new(simulation)));
+                self.answers().extend(inputs.into_iter().cloned().zip(answers));
             }
-        });
-        answers().insert(input, answer.clone());
-        answer
+            Err(failure @ Failure::TimedOut(_)) => {
+                _ = self.0.hung.set(failure.explain(installed, first))
+            }
+            Err(Failure::Refused(..)) if inputs.len() > 1 => {
+                let second_half = inputs.split_off(inputs.len() / 2);
+                parallel::join(
+                    || self.simulate_together(inputs),
+                    || self.simulate_together(second_half),
+                );
+            }
+            Err(failure) => {
+                let problem = failure.explain(installed, first);
+                self.answers()
+                    .extend(inputs.into_iter().map(|it| (it.clone(), Err(problem.clone()))));
+            }
+        }
+    }
+
+    fn answer(&self, input: &SimulationInput, stored: &'static str) -> Answer {
+        self.known(input, stored).unwrap_or_else(|| {
+            self.simulate_together(vec![input]);
+            self.known(input, stored)
+                .expect("a simulation leaves an answer, or notes that LLVM hangs")
+        })
+    }
+}
+
+/// A loop's hot path, and what to ask llvm-mca about it.
+struct HotPath {
+    instructions: Vec<usize>,
+    machine: Machine,
+    core: &'static Core,
+    input: SimulationInput,
+}
+
+impl HotPath {
+    fn of(annotation: &Annotation, id: LoopId) -> Result<Self, NoModel> {
+        let code = &annotation.code;
+        let path = path::hot_path(code, &annotation.weights, id).ok_or(NoModel::NoPath)?;
+        if path.len() > MAX_PATH_LENGTH {
+            return Err(NoModel::TooLong);
+        }
+        let (machine, triple, core) = target(annotation).map_err(NoModel::Problem)?;
+        // llvm-mca gives a call 100 cycles, so calls are not simulated.
+        let simulated = path.iter().filter(|&&index| code.instructions[index].flow != Flow::Call);
+        let instructions = simulated.map(|&index| code.bytes_of(index).to_vec()).collect();
+        let cpus = core.llvm_models().collect();
+        let input = SimulationInput { triple, core: core.name, cpus, instructions };
+        Ok(Self { instructions: path, machine, core, input })
     }
 }
 

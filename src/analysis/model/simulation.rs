@@ -35,7 +35,7 @@ pub struct Times {
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Report {
-    code_regions: [Region; 1],
+    code_regions: Vec<Region>,
     target_info: TargetInfo,
 }
 
@@ -84,9 +84,28 @@ struct Pressure {
 }
 
 impl Simulation {
-    /// Returns `None` unless `json` is a report on exactly `len` instructions.
-    pub fn read(json: &str, len: usize, tool: String, cpu: &'static str) -> Option<Self> {
-        let Report { code_regions: [region], target_info } = serde_json::from_str(json).ok()?;
+    /// Returns `None` unless `json` is a report on loops with exactly these numbers of instructions.
+    pub fn read_all(
+        json: &str,
+        lens: &[usize],
+        tool: &str,
+        cpu: &'static str,
+    ) -> Option<Vec<Self>> {
+        let Report { code_regions, target_info } = serde_json::from_str(json).ok()?;
+        if code_regions.len() != lens.len() {
+            return None;
+        }
+        let read = |(region, &len)| Self::read(region, &target_info, len, tool.into(), cpu);
+        code_regions.into_iter().zip(lens).map(read).collect()
+    }
+
+    fn read(
+        region: Region,
+        target_info: &TargetInfo,
+        len: usize,
+        tool: String,
+        cpu: &'static str,
+    ) -> Option<Self> {
         let summary = region.summary_view;
         let infos = region.instruction_info_view.items;
         if infos.len() != len {

@@ -15,7 +15,7 @@ use super::{
 use crate::files::ledger::{Kind, Packed};
 use crate::files::{Bytes, Finder, Opened, Readers, open_regular, write_whole};
 use crate::model::Diagnostic;
-use crate::work::Progress;
+use crate::work::{Progress, parallel};
 
 /// What a small archive holds in place of the file that was found at each path.
 pub type Excerpts = FxHashMap<PathBuf, Bytes>;
@@ -163,6 +163,7 @@ fn write(
 ) -> Result<()> {
     let mut encoder = zstd::Encoder::new(file, zstd::DEFAULT_COMPRESSION_LEVEL)?;
     encoder.include_checksum(true)?;
+    encoder.multithread(parallel::cores() as u32)?;
     let mut tar = tar::Builder::new(encoder);
     let json = serde_json::to_vec_pretty(manifest)?;
     let now = UNIX_EPOCH.elapsed().map_or(0, |age| age.as_secs());

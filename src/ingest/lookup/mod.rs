@@ -281,6 +281,15 @@ impl Recording {
         in_own_file().or_else(|| matches!(hit.code, CodeRef::Unnamed { .. }).then(|| function(hit)))
     }
 
+    /// Uses the same parts of the same files as [`Self::locate`], so that an archive has them. It
+    /// saves the demangling of a function's name.
+    pub fn look_up(&self, function_ref: &FunctionRef, address: Address) {
+        match self.map.function_at(function_ref.origin.space_at_time, address).code {
+            CodeRef::Native { extent, .. } if extent.stub_slot().is_none() => {}
+            _ => _ = self.locate(function_ref, address),
+        }
+    }
+
     /// How far `address` is into the function of `hit`. Its file may know of a second entry, such as
     /// the local one of POWER's ELFv2, and then that counts as the start.
     fn distance(&self, hit: Hit, address: Address) -> u64 {

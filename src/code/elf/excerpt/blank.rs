@@ -25,6 +25,8 @@ pub struct Plan<'a> {
 /// The copy while it is being made.
 struct Blank<'a> {
     image: &'a Image,
+    /// The addresses of the GOT.
+    slots: Vec<Range<u64>>,
     bytes: Vec<u8>,
 }
 
@@ -64,11 +66,17 @@ impl<'a> Plan<'a> {
         joined
     }
 
-    pub fn blanked(&self, image: &Image) -> Vec<u8> {
+    /// The copy, followed by `trailer`.
+    pub fn blanked(&self, image: &Image, trailer: &[u8]) -> Vec<u8> {
         if self.keeps_everything(image) {
-            return image.file.bytes.to_vec();
+            return [&image.file.bytes, trailer].concat();
         }
-        let mut blank = Blank { image, bytes: vec![0; image.file.bytes.len()] };
+        // Zeros take no memory until they are written to, or moved by a vector that grows.
+        let len = image.file.bytes.len();
+        let slots = image.sections.iter().filter(|it| plt::is_got(it)).map(Section::addresses);
+        let mut blank =
+            Blank { image, slots: slots.collect(), bytes: vec![0; len + trailer.len()] };
+        blank.bytes.truncate(len);
         image.headers.iter().for_each(|range| blank.keep(range.start, range.end - range.start));
         let notes = image.segments.iter().filter(|segment| segment.kind == elf::PT_NOTE);
         notes.for_each(|notes| blank.keep(notes.offset, notes.stored_size));
@@ -88,6 +96,7 @@ impl<'a> Plan<'a> {
                 _ => {}
             }
         }
+        blank.bytes.extend(trailer);
         blank.bytes
     }
 
@@ -121,22 +130,22 @@ impl<'a> Plan<'a> {
         let table = image.symbols(section.kind)?;
         let strings = image.sections.get(section.link)?;
         let size = if image.is_64 { 24 } else { 16 };
+        let mut imported = BTreeSet::new();
+        if section.kind == elf::SHT_DYNSYM {
+            let relocations = image.sections.iter().flat_map(|section| image.relocations(section));
+            imported.extend(relocations.filter(|it| blank.is_slot(it.r_offset)).map(|it| it.r_sym));
+        }
         let mut keep = |index: usize, symbol: &Symbol| {
             blank.keep(section.offset + size * index as u64, size);
             blank.keep(strings.offset + u64::from(symbol.name), table.name(symbol).len() as u64);
         };
-        let mut imported = BTreeSet::new();
-        if section.kind == elf::SHT_DYNSYM {
-            let relocations = image.sections.iter().flat_map(|section| image.relocations(section));
-            imported
-                .extend(relocations.filter(|it| is_slot(image, it.r_offset)).map(|it| it.r_sym));
-        }
+        let linking = image.linking();
         let descriptors = image.descriptors().map(Section::addresses).unwrap_or_default();
         let is_needed = |address: u64| {
             let described =
                 descriptors.contains(&address).then(|| image.pointer_at(address)).flatten();
-            let code = described.unwrap_or(image.linking().entry(address).0);
-            self.symbols.holds(address) || self.symbols.holds(code)
+            let code = described.unwrap_or(linking.entry(address).0);
+            self.symbols.holds(address) || code != address && self.symbols.holds(code)
         };
         let mut file = None;
         let mut has_file = false;
@@ -212,13 +221,17 @@ impl Blank<'_> {
         self.bytes[start..end].copy_from_slice(&self.image.file.bytes[start..end]);
     }
 
+    fn is_slot(&self, address: u64) -> bool {
+        self.slots.iter().any(|slots| slots.contains(&address))
+    }
+
     /// Keeps the relocations that name the slots of the GOT.
     fn keep_slots(&mut self, section: &Section) {
         let words = if section.kind == elf::SHT_RELA { 3 } else { 2 };
         let image = self.image;
         let size = words * if self.image.is_64 { 8 } else { 4 };
         for (relocation, index) in image.relocations(section).zip(0..) {
-            if is_slot(image, relocation.r_offset) {
+            if self.is_slot(relocation.r_offset) {
                 self.keep(section.offset + size * index, size);
             }
         }
@@ -234,8 +247,4 @@ impl Blank<'_> {
 
 fn is_dwarf(section: &Section) -> bool {
     section.name.starts_with(".debug_") || section.name.starts_with(".zdebug_")
-}
-
-fn is_slot(image: &Image, address: u64) -> bool {
-    image.sections.iter().any(|it| it.addresses().contains(&address) && plt::is_got(it))
 }

@@ -110,9 +110,8 @@ impl Elf {
         let trailer = serde_json::to_vec(&elf.trailer(parts, plan.kept_addresses(&elf.image)));
         let trailer = trailer.expect("the trailer's keys are numbers");
         let excerpt = |image: &Image, trailer: &[u8]| {
-            let mut bytes = plan.blanked(image);
-            bytes.extend([trailer, &(trailer.len() as u64).to_le_bytes(), MARK].concat());
-            (image.file.path.clone(), bytes.into())
+            let trailer = [trailer, &(trailer.len() as u64).to_le_bytes(), MARK].concat();
+            (image.file.path.clone(), plan.blanked(image, &trailer).into())
         };
         // A debug file without a build id is identified by its checksum, so it must stay whole.
         let is_used =
