@@ -70,7 +70,13 @@ impl<'a> Session<'a> {
         } else {
             loading::load(request, self.plan)?
         };
-        self.select(View::new(recording), &name)
+        // The process ends after its output, and that frees the memory faster than a drop does.
+        let lives_to_the_end = !is_tui && !recording.has_temporary_files();
+        let view = self.select(View::new(recording), &name)?;
+        if lives_to_the_end {
+            std::mem::forget(view.clone());
+        }
+        Ok(view)
     }
 
     /// Like [`Self::open`], but on the screen it returns the first samples of a big file or a pipe at

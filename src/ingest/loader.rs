@@ -306,12 +306,17 @@ impl Loader {
         profile.thread_counts = (self.first_pass.thread_counts.iter())
             .filter_map(|&(pid, tid, event, count)| Some((pid, tid, new_ids[event]?, count)))
             .collect();
-        profile.header = header(&self.metadata);
         profile.parallelism = self.first_pass.parallelism();
         profile.code_loads = map.jits.code_loads(&map.images);
         profile.code_loads.retain(|load| self.window_start.is_none_or(|start| load.time >= start));
-        distinguish(&mut profile, &origins, &map);
-        diagnose(&mut profile, &origins, &map, &self.clock());
+        let clock = self.clock();
+        let describe_code = || {
+            distinguish(&mut profile, &origins, &map);
+            diagnose(&mut profile, &origins, &map, &clock);
+        };
+        // The header has a local time, and finding the time zone takes milliseconds.
+        let metadata = &self.metadata;
+        profile.header = parallel::join(describe_code, || header(metadata)).1;
         let mut recording = Recording::new(profile, map, origins);
         recording.viewpoints = viewpoints;
         recording.completeness = completeness;

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 /// `text` with control characters and direction overrides written as escapes such as `\u{1b}`.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.chars().any(is_unprintable) {
+    // Unlike `all`, a fold does not stop early, and so compiles to vector instructions.
+    let is_plain = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    if is_plain || !text.chars().any(is_unprintable) {
         return text.into();
     }
     let mut safe = String::with_capacity(text.len() + 8);

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
-use super::parallel::cores;
+use super::parallel::{Job, cores, fork};
 
 /// At most this many results per thread wait for the consumer.
 const MAX_PENDING: usize = 8;
@@ -78,17 +78,15 @@ fn on_threads<T, R: Send, E>(
         State { items, results: VecDeque::new(), consumed: 0, sleepers: 0, is_stopped: false };
     let queue =
         Queue { state: Mutex::new(state), change: Condvar::new(), capacity: MAX_PENDING * threads };
-    thread::scope(|scope| {
-        let _guard = StopGuard { queue: &queue, is_consumer: true };
-        for _ in 1..threads {
-            scope.spawn(|| {
-                let _guard = StopGuard { queue: &queue, is_consumer: false };
-                let mut state = queue.lock();
-                while !state.is_stopped && state.items.len() > 0 {
-                    state = queue.work_or_wait(state, &work);
-                }
-            });
+    let help = || {
+        let _guard = StopGuard { queue: &queue, is_consumer: false };
+        let mut state = queue.lock();
+        while !state.is_stopped && state.items.len() > 0 {
+            state = queue.work_or_wait(state, &work);
         }
+    };
+    let mut work_and_consume = || {
+        let _guard = StopGuard { queue: &queue, is_consumer: true };
         let mut state = queue.lock();
         while !state.is_stopped && state.items.len() + state.results.len() > 0 {
             let Some(Some(result)) = state.results.pop_front_if(|first| first.is_some()) else {
@@ -105,7 +103,11 @@ fn on_threads<T, R: Send, E>(
             state = queue.lock();
         }
         Ok(())
-    })
+    };
+    let mut outcome = Ok(());
+    let helpers = (1..threads).map(|_| Box::new(help) as Job).collect();
+    fork(Box::new(|| outcome = work_and_consume()), helpers);
+    outcome
 }
 
 struct Queue<I, R> {
@@ -131,6 +133,7 @@ impl<I: Iterator, R> Queue<I, R> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    #[inline(never)]
     fn work_or_wait<'a>(
         &'a self,
         mut state: Locked<'a, I, R>,

@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::LazyLock;
 use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
-use std::thread::{self, ScopedJoinHandle};
+use std::thread;
 
 pub use super::ordered::{chunks_in_order, collect, in_order, map, tabulate, try_in_order};
 
@@ -25,11 +25,25 @@ pub fn cores() -> usize {
     *CORES
 }
 
-pub fn join<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
+pub(super) type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
+
+/// Runs `own` on this thread, and each of the `others` on a new one. It is not generic, because the
+/// code that starts a thread is large, and a copy for each caller slows the build.
+pub(super) fn fork(own: Box<dyn FnOnce() + '_>, others: Vec<Job>) {
     thread::scope(|scope| {
-        let second = scope.spawn(second);
-        (first(), result_of(second))
-    })
+        let threads = Vec::from_iter(others.into_iter().map(|job| scope.spawn(job)));
+        own();
+        for thread in threads {
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        }
+    });
+}
+
+pub fn join<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
+    let mut a = None;
+    let mut b = None;
+    fork(Box::new(|| a = Some(first())), vec![Box::new(|| b = Some(second()))]);
+    a.zip(b).expect("both jobs have run")
 }
 
 /// Runs `work` on a thread for each item, and returns the results in order.
@@ -37,13 +51,16 @@ pub fn each<T: Send, R: Send>(
     items: impl IntoIterator<Item = T>,
     work: impl Fn(T) -> R + Sync,
 ) -> Vec<R> {
-    let mut items = items.into_iter().fuse();
+    let items = Vec::from_iter(items);
+    let mut results = Vec::from_iter(items.iter().map(|_| None));
     let work = &work;
-    let first = items.next();
-    thread::scope(|scope| {
-        let others = Vec::from_iter(items.map(|item| scope.spawn(move || work(item))));
-        first.into_iter().map(work).chain(others.into_iter().map(result_of)).collect()
-    })
+    let mut jobs = Vec::<Job>::new();
+    for (item, result) in items.into_iter().zip(&mut results) {
+        jobs.push(Box::new(move || *result = Some(work(item))));
+    }
+    let own: Job = if jobs.is_empty() { Box::new(|| ()) } else { jobs.remove(0) };
+    fork(own, jobs);
+    results.into_iter().flatten().collect()
 }
 
 /// Splits the indices below `len` into a range for each core, runs `work` on each range, and adds
@@ -113,10 +130,6 @@ pub fn pipeline<B: Default + Send, P, C: Send>(
         })
     };
     join(producer, move || consume(Batches { full, used }))
-}
-
-fn result_of<R>(thread: ScopedJoinHandle<R>) -> R {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 #[cfg(test)]

@@ -19,7 +19,7 @@ use crate::work::parallel;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 /// A loop of up to so many instructions is simulated for so many iterations. A short loop needs many
 /// to hide the cycles that fill the pipeline. All loops in one run of llvm-mca have the same number.
-const ITERATIONS: [(usize, usize); 3] = [(12, 1000), (60, 200), (usize::MAX, 50)];
+const ITERATIONS: [(usize, usize); 4] = [(12, 1000), (60, 150), (200, 50), (usize::MAX, 16)];
 const TIMED_ITERATIONS: usize = 12;
 /// The first version of LLVM whose JSON has every field that we read.
 const MIN_VERSION: u32 = 13;

@@ -44,7 +44,7 @@ fn parse(mangled: &str, with_signature: bool) -> Option<Demangled> {
         let mut text = Bounded::default();
         let options = options.no_return_type().recursion_limit(MAX_DEPTH);
         symbol.structured_demangle(&mut text, &options).ok()?;
-        Some(without_empty_packs(with_literal_suffixes(&text.0)))
+        Some(without_empty_packs(with_literal_suffixes(text.0)))
     };
     let name = print(DemangleOptions::new().no_params())?;
     // A method's qualifiers belong with its parameters.
@@ -57,7 +57,7 @@ fn parse(mangled: &str, with_signature: bool) -> Option<Demangled> {
 }
 
 /// Writes `(unsigned long)8` as `8ul`, as GNU's demangler does.
-fn with_literal_suffixes(mut name: &str) -> String {
+fn with_literal_suffixes(whole: String) -> String {
     const SUFFIXES: [(&str, &str); 5] = [
         ("(unsigned int)", "u"),
         ("(long)", "l"),
@@ -65,6 +65,12 @@ fn with_literal_suffixes(mut name: &str) -> String {
         ("(long long)", "ll"),
         ("(unsigned long long)", "ull"),
     ];
+    let is_before_number =
+        |at: usize| matches!(whole.as_bytes()[at + 1..], [b'0'..=b'9' | b'-', ..]);
+    if !memchr::memchr_iter(b')', whole.as_bytes()).any(is_before_number) {
+        return whole;
+    }
+    let mut name = &*whole;
     let mut text = String::with_capacity(name.len());
     while let Some(start) = name.find('(') {
         let (before, rest) = name.split_at(start);
@@ -86,10 +92,14 @@ fn without_empty_packs(name: String) -> String {
     replace_each(name, &[(", , ", ", "), (", >", ">"), ("<, ", "<")])
 }
 
-/// Most names have none of the patterns, and `contains` is many times faster than `replace`.
+/// Each pattern has a comma. Most names have none of them, and `contains` is many times faster than
+/// `replace`.
 fn replace_each(text: String, pairs: &[(&str, &str)]) -> String {
+    if !text.contains(',') {
+        return text;
+    }
     pairs.iter().fold(
         text,
-        |text, (from, to)| if text.contains(*from) { text.replace(from, to) } else { text },
+        |text, (from, to)| if text.contains(from) { text.replace(from, to) } else { text },
     )
 }

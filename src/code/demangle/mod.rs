@@ -72,9 +72,14 @@ fn read(symbol: &str, with_signature: bool) -> Option<Demangled> {
         Some("$s" | "$S") => without_types(mangled, swift::demangle)?,
         _ => return Some(Demangled { plain: ocaml::demangle(symbol)?, signature: None }),
     };
+    let decorated = |mut text: String, clones: &str| {
+        text.insert_str(0, dots);
+        text.extend([clones, version]);
+        text
+    };
     Some(Demangled {
-        plain: format!("{dots}{plain}{version}"),
-        signature: signature.map(|text| format!("{dots}{text}{}{version}", clones(suffix))),
+        plain: decorated(plain, ""),
+        signature: signature.map(|text| decorated(text, &clones(suffix))),
     })
 }
 
@@ -101,8 +106,14 @@ fn clones(suffix: &str) -> String {
 }
 
 /// A string that refuses to grow beyond [`MAX_LENGTH`].
-#[derive(Default)]
 struct Bounded(String);
+
+impl Default for Bounded {
+    /// Demanglers write a few bytes at a time, so this has room for a usual name.
+    fn default() -> Self {
+        Self(String::with_capacity(256))
+    }
+}
 
 impl Write for Bounded {
     fn write_str(&mut self, text: &str) -> fmt::Result {

@@ -251,6 +251,12 @@ impl Elf {
         (is_real && self.image.file.looks_intact()).then_some(bytes)
     }
 
+    /// As [`Self::read`], for a caller that keeps the bytes.
+    pub fn read_shared(&self, address: LinkAddress, len: usize) -> Option<Bytes> {
+        self.read(address, len)?;
+        self.image.file.bytes.slice(self.image.file_offset(address.0)?, len as u64)
+    }
+
     pub fn body(&self, function: Extent) -> Result<Body, Diagnostic> {
         let external = |_: &[u8], index| Some(Address(self.externals() + 16 * u64::from(index)));
         self.body_at(function, Address(function.start.0), external)

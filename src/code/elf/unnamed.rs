@@ -63,13 +63,15 @@ impl UnwindRanges {
         let within = |range: Range<u64>| range.start.max(gap.start)..range.end.min(gap.end);
         let (before, after) = self.functions.split_at(self.functions.up_to(address).len());
         let addresses = |function| self.addresses(function);
-        let next = after.iter().take(MAX_EMPTY).find_map(addresses);
-        let next = next.map_or(u64::MAX, |range| range.start);
+        let next_start = |limit: u64| {
+            let near = after.iter().take(MAX_EMPTY).take_while(|it| it.start < limit);
+            { near }.find_map(addresses).map_or(limit, |range| range.start)
+        };
         let guess = match before.iter().rev().take(MAX_EMPTY).find_map(addresses) {
             Some(range) if range.contains(&address) => {
-                return within(range.start..range.end.min(next));
+                return within(range.start..next_start(range.end));
             }
-            before => within(before.map_or(0, |range| range.end)..next),
+            before => within(before.map_or(0, |range| range.end)..next_start(u64::MAX)),
         };
         let start = address - (address - guess.start) % MAX_GUESSED_SIZE;
         start..guess.end.min(start.saturating_add(MAX_GUESSED_SIZE))

@@ -45,6 +45,13 @@ pub struct Functions {
 impl Functions {
     pub fn new(prefix: &str, annotations: Vec<Annotation>, options: Options) -> Self {
         let options = Options { offsets: Offsets::All, fold: true, marked: None, ..options };
+        let mut functions = Self { prefix: prefix.into(), all: Vec::new(), options };
+        functions.extend(annotations);
+        functions
+    }
+
+    pub fn extend(&mut self, annotations: Vec<Annotation>) {
+        let options = self.options;
         let fold = |annotation: &Annotation| {
             let mut folds = Folds::new(annotation, &options);
             let mut folded = lay_out(annotation, &options, &folds);
@@ -57,7 +64,7 @@ impl Functions {
         let layouts = parallel::map(&annotations, fold);
         let all = annotations.into_iter().zip(layouts);
         let all = all.map(|(annotation, (folds, folded))| Function { annotation, folds, folded });
-        Self { prefix: prefix.into(), all: all.collect(), options }
+        self.all.extend(all);
     }
 
     pub fn annotations(&self) -> impl ExactSizeIterator<Item = &Annotation> {

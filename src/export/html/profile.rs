@@ -79,24 +79,43 @@ pub fn profile(view: &Arc<View>, contents: &Contents) -> Page {
         (Report::new(view.clone(), contents.report.clone()), compilations, Flame::new(view))
     });
     let chosen = choose(view, contents, &loops);
-    let annotate = |&id: &FunctionId| Annotation::of_function(view, id, &analysis);
-    let mut annotations = parallel::map(&chosen[..chosen.len().min(MAX_FUNCTIONS)], annotate);
-    if !matches!(contents.focus, Focus::Functions(_)) {
-        // All the functions of an object usually lack their code for one reason, which is said once.
-        let mut explained = FxHashSet::default();
-        annotations.retain(|it| {
-            !it.code.instructions.is_empty()
-                || explained.insert(it.code.function_ref.object.path.clone())
-        });
-    }
-    let locations = contents.options.locations || !contents.options.source;
-    let functions = Functions::new("f", annotations, Options { locations, ..contents.options });
+    let functions = annotate(view, &chosen, &analysis, contents);
     let mut parts =
         Parts { view, contents, report, loops, compilations, functions, wanted: chosen.len() };
     let mut draw = |parts: &Parts| Some(flame.as_mut()?.draw(|it| parts.functions.symbol(it)));
     let room = BUDGET.saturating_sub(parts.page(draw(&parts), &[]).len() + RESERVE);
     let code = parts.fit_code(room);
     parts.page(draw(&parts), &code)
+}
+
+/// Annotates the first of the `chosen` functions, until no more can fit on the page.
+fn annotate(
+    view: &Arc<View>,
+    chosen: &[FunctionId],
+    analysis: &AnalysisOptions,
+    contents: &Contents,
+) -> Functions {
+    const FUNCTIONS_AT_A_TIME: usize = 6;
+    let locations = contents.options.locations || !contents.options.source;
+    let mut functions = Functions::new("f", Vec::new(), Options { locations, ..contents.options });
+    let mut explained = FxHashSet::default();
+    for batch in chosen[..chosen.len().min(MAX_FUNCTIONS)].chunks(FUNCTIONS_AT_A_TIME) {
+        let mut annotations =
+            parallel::map(batch, |&id| Annotation::of_function(view, id, analysis));
+        if !matches!(contents.focus, Focus::Functions(_)) {
+            // All the functions of an object usually lack their code for one reason, which is said once.
+            annotations.retain(|it| {
+                !it.code.instructions.is_empty()
+                    || explained.insert(it.code.function_ref.object.path.clone())
+            });
+        }
+        functions.extend(annotations);
+        let rows = (0..functions.annotations().len()).map(|nth| functions.rows(nth, Detail::Hot));
+        if rows.sum::<usize>() * MIN_ROW_SIZE > BUDGET {
+            break;
+        }
+    }
+    functions
 }
 
 /// The functions that belong on the page, the most important first.

@@ -1,5 +1,6 @@
 //! The text of a frame, and of a sampled instruction. Each is formatted once and cached.
 
+use std::borrow::Cow;
 use std::io::Write;
 use std::ops::Range;
 use std::sync::Arc;
@@ -134,7 +135,9 @@ impl<'a> FrameTexts<'a> {
                 }
             }
             if fields.has(Field::Dso) && !is_inlined {
-                out.extend([" (", &printable(&object), ")"].map(str::as_bytes).concat());
+                for part in [" (", &printable(&object), ")"] {
+                    out.extend(part.as_bytes());
+                }
             }
             if fields.has(Field::Srcline) && object != Symbol::UNKNOWN {
                 let unknown =
@@ -176,15 +179,15 @@ impl<'a> FrameTexts<'a> {
 
 /// The path in the `dso` field. perf names all anonymous code of a process after its perf map, and
 /// the tools that read this output rely on that.
-pub fn object_path(view: &View, site: SiteId, Pid(pid): Pid) -> String {
+pub fn object_path(view: &View, site: SiteId, Pid(pid): Pid) -> Cow<'_, str> {
     let object = view.profile().object_of(view.profile().symbol_of(site));
     match view.recording().mapped(site) {
         Some((path, _)) => path.into(),
-        None if object.kind == ObjectKind::Jit => format!("/tmp/perf-{pid}.map"),
+        None if object.kind == ObjectKind::Jit => format!("/tmp/perf-{pid}.map").into(),
         None if object.kind == ObjectKind::Kernel && object.path.contains(".ko") => {
-            object.name.clone()
+            object.name.as_str().into()
         }
-        None => object.path.clone(),
+        None => object.path.as_str().into(),
     }
 }
 

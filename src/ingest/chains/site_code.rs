@@ -1,6 +1,7 @@
 //! The code around a site, as far as the search for callers needs it.
 
 use crate::code::Elf;
+use crate::files::Bytes;
 use crate::ingest::owners::{AddressMap, CodeRef, Gap, Hit, SpaceAtTime};
 use crate::ingest::samples::Sites;
 use crate::isa::Mode;
@@ -31,7 +32,7 @@ const C_STACK_ROOTS: [&str; 13] = [
 const MAX_FUNCTION_SIZE: u32 = 1 << 20;
 
 pub struct FunctionBytes {
-    bytes: Vec<u8>,
+    bytes: Bytes,
     /// The ABI of the function's own file, which may differ from the kernel's.
     pub abi: &'static Abi,
     pub encoding: Encoding,
@@ -130,19 +131,19 @@ impl<'a> SiteCode<'a> {
         if size > MAX_FUNCTION_SIZE {
             return None;
         }
-        let mut bytes = Vec::new();
         let mut mode = Mode::Code;
-        let machine = match (self.function, self.file) {
-            (CodeRef::Jit { .. }, None) => self.map.jit_bytes(self.function, &mut bytes)?,
-            (CodeRef::Jit { .. }, Some((elf, start))) => {
-                bytes.extend(elf.read(start, size as usize)?);
-                elf.machine()
+        let (bytes, machine) = match (self.function, self.file) {
+            (CodeRef::Jit { .. }, None) => {
+                let mut bytes = Vec::new();
+                let machine = self.map.jit_bytes(self.function, &mut bytes)?;
+                (bytes.into(), machine)
             }
-            (code, _) => {
-                let (elf, extent) = self.map.extent(code)?;
-                bytes.extend(elf.read(extent.start, size as usize)?);
-                mode = elf.modes(extent).first().map_or(mode, |&(_, mode)| mode);
-                elf.machine()
+            (code, file) => {
+                let (elf, start) = file?;
+                if let Some((_, extent)) = self.map.extent(code) {
+                    mode = elf.modes(extent).first().map_or(mode, |&(_, mode)| mode);
+                }
+                (elf.read_shared(start, size as usize)?, elf.machine())
             }
         };
         let encoding = Encoding { endian: machine.endian, mode };

@@ -372,6 +372,11 @@ impl Recording {
         self.finder().downloads()
     }
 
+    /// Whether dropping the recording removes temporary files.
+    pub fn has_temporary_files(&self) -> bool {
+        self._unpacked.is_some()
+    }
+
     /// The finder, which knows the files that the recording has used.
     pub fn finder(&self) -> &Arc<Finder> {
         &self.map.binaries.finder

@@ -1,6 +1,7 @@
 //! Tells apart the rows of one object that have one name.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use crate::ingest::owners::{AddressMap, CodeRef};
 use crate::ingest::samples::Origins;
@@ -19,7 +20,7 @@ pub fn distinguish(profile: &mut Profile, origins: &Origins, map: &AddressMap) {
     let may_have_namesake = |&(id, code): &(SymbolId, CodeRef)| {
         profile.symbols[id].signature.is_some() || !map.is_compilation(code)
     };
-    let mut by_name = FxHashMap::<_, Vec<_>>::default();
+    let mut by_name = FxHashMap::<_, SmallVec<[_; 1]>>::default();
     for (id, code) in
         codes.iter().filter_map(|(id, code)| Some((id, (*code)?))).filter(may_have_namesake)
     {

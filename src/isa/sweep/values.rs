@@ -106,6 +106,7 @@ impl Values {
     }
 
     /// Applies the effect of `candidate`, whose bytes end at the address `end`.
+    #[inline(always)]
     pub fn run(
         &mut self,
         candidate: &Candidate,

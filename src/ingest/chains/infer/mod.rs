@@ -18,6 +18,7 @@ use crate::ingest::owners::{AddressMap, BinaryId, CodeRef, Gap, Hit, SpaceAtTime
 use crate::ingest::samples::Sites;
 use crate::isa::frames::Target;
 use crate::model::{Address, Offset, Site, SiteId};
+use crate::store::{Table, ids};
 use routes::{Frame, Route, Routes};
 use targets::{Functions, Search, Targets, binary_of};
 use transfers::{Transfer, TransferKind};
@@ -27,22 +28,25 @@ const MAX_FUNCTIONS_PER_CALL: usize = 96;
 /// How many frames in a row can be named.
 const MAX_SKIPPED_FRAMES: usize = 3;
 
+ids!(CalleeId);
+
 #[derive(Default)]
 pub struct Inference {
     graph: Option<CallGraph>,
-    /// The routes from the call at each site. It is `None` if no caller can be named there.
-    calls: FxHashMap<SiteId, Option<Arc<Routes>>>,
+    /// What the call at each site enters. It is `None` if no caller can be named there.
+    calls: FxHashMap<SiteId, Option<CalleeId>>,
 }
 
 impl Inference {
     /// Whether [`Self::skipped_callers`] can have an answer for the call at `call`.
     pub fn can_name_callers(&mut self, call: SiteId, sites: &Sites) -> bool {
-        self.routes(call, sites).is_some()
+        self.callee(call, sites).is_some()
     }
 
     /// Whether the call at `call` may go to `function`, directly or by way of tail calls.
     pub fn may_enter(&mut self, call: SiteId, function: CodeRef, sites: &Sites) -> bool {
-        self.routes(call, sites).is_none_or(|routes| routes.entered.contains(&function))
+        let callee = self.callee(call, sites);
+        callee.is_none_or(|(id, graph)| graph.callees[id].entered.contains(&function))
     }
 
     /// The sites of the frames between the call at `call` and `function`, the outermost first.
@@ -52,7 +56,9 @@ impl Inference {
         function: CodeRef,
         sites: &mut Sites,
     ) -> Option<SmallVec<[SiteId; 2]>> {
-        let route = self.routes(call, sites)?.to(function)?;
+        let (callee, graph) = self.callee(call, sites)?;
+        let space_at_time = graph.callees[callee].space_at_time;
+        let route = Explorer { graph, space_at_time, map: sites.memory }.route(callee, function)?;
         let space_at_time = sites.functions.origins.all[sites.table[call].function].space_at_time;
         let site = |frame: Frame| {
             let function = sites.functions.id(frame.function, space_at_time, sites.memory);
@@ -61,8 +67,8 @@ impl Inference {
         Some(route.into_iter().map(site).collect())
     }
 
-    fn routes(&mut self, call: SiteId, sites: &Sites) -> Option<&Routes> {
-        let routes = self.calls.entry(call).or_insert_with(|| {
+    fn callee(&mut self, call: SiteId, sites: &Sites) -> Option<(CalleeId, &mut CallGraph)> {
+        let callee = self.calls.entry(call).or_insert_with(|| {
             let function = sites.table[call].function;
             let origin = sites.functions.origins.all[function];
             let caller = Hit::new(origin.code, sites.functions.table[function].address);
@@ -70,10 +76,28 @@ impl Inference {
             let target = code.call_target(caller.start)?;
             let graph = self.graph.get_or_insert_with(|| CallGraph::new(sites));
             Explorer { graph, space_at_time: origin.space_at_time, map: sites.memory }
-                .routes(caller, target)
+                .callee(caller, target)
         });
-        routes.as_deref()
+        callee.zip(self.graph.as_mut())
     }
+}
+
+/// The code that one call enters, and the routes from there as far as they have been followed.
+struct Callee {
+    space_at_time: SpaceAtTime,
+    /// The functions that the call itself may enter, directly or by way of tail calls.
+    entered: Vec<CodeRef>,
+    routes: Routes,
+    /// The calls in that code which have not been followed yet.
+    unfollowed: std::vec::IntoIter<InnerCall>,
+}
+
+/// A call that a [`Callee`] makes.
+struct InnerCall {
+    from: Hit,
+    transfer: Transfer,
+    frame: Frame,
+    is_framed: bool,
 }
 
 /// What has been read of the program's code so far.
@@ -81,8 +105,8 @@ struct CallGraph {
     /// It is `None` for a function whose code is missing.
     transfers: FxHashMap<CodeRef, Option<Arc<[Transfer]>>>,
     targets: Targets,
-    /// The routes from a call of each function.
-    routes: FxHashMap<Callees, Option<Arc<Routes>>>,
+    callees: Table<CalleeId, Callee>,
+    callee_ids: FxHashMap<CalleeKey, Option<CalleeId>>,
     /// Where a call can lead. Thousands of functions call `free`, and its code is followed once.
     reaches: FxHashMap<CallTarget, Arc<Reach>>,
 }
@@ -126,7 +150,7 @@ impl Reach {
 }
 
 /// The functions that one call may reach, in one address space.
-type Callees = (SmallVec<[CodeRef; 1]>, SpaceId);
+type CalleeKey = (SmallVec<[CodeRef; 1]>, SpaceId);
 
 impl CallGraph {
     fn new(sites: &Sites) -> Self {
@@ -139,7 +163,8 @@ impl CallGraph {
         Self {
             transfers: Default::default(),
             targets: Targets::new(files.collect()),
-            routes: Default::default(),
+            callees: Default::default(),
+            callee_ids: Default::default(),
             reaches: Default::default(),
         }
     }
@@ -161,49 +186,62 @@ struct Part {
 }
 
 impl Explorer<'_> {
-    /// The routes from the call of `target` that `caller` makes.
-    fn routes(&mut self, caller: Hit, target: Target) -> Option<Arc<Routes>> {
-        let callees = self.resolve(caller, target, Search::AllFiles)?;
+    /// What the call of `target` that `caller` makes enters.
+    fn callee(&mut self, caller: Hit, target: Target) -> Option<CalleeId> {
+        let functions = self.resolve(caller, target, Search::AllFiles)?;
         // A call goes to the start of a function. Bytes that only look like a call hardly ever do.
-        if matches!(target, Target::Code(address) if address != callees[0].start) {
+        if matches!(target, Target::Code(address) if address != functions[0].start) {
             return None;
         }
-        let key = (callees.iter().map(|callee| callee.code).collect(), self.space_at_time.space);
-        if !self.graph.routes.contains_key(&key) {
-            let routes = self.routes_from(&callees).filter(|routes| !routes.is_empty());
-            self.graph.routes.insert(key.clone(), routes.map(Arc::new));
+        let key = (functions.iter().map(|it| it.code).collect(), self.space_at_time.space);
+        if let Some(&known) = self.graph.callee_ids.get(&key) {
+            return known;
         }
-        self.graph.routes[&key].clone()
+        let id = self.read_callee(&functions).map(|callee| self.graph.callees.push(callee));
+        self.graph.callee_ids.insert(key, id);
+        id
     }
 
-    fn routes_from(&mut self, callees: &[Hit]) -> Option<Routes> {
-        let mut routes = Routes::default();
-        let parts = self.parts(callees)?;
-        // Every route starts at a frame that the kernel's walk sees. Code that was built without
-        // frame pointers has none, and so its callees need not be read.
-        if !parts.iter().any(|part| part.code != part.owner || self.makes_framed_calls(part.code)) {
-            return None;
-        }
-        for Part { code, owner } in parts {
-            routes.entered.push(code.code);
+    fn read_callee(&mut self, functions: &[Hit]) -> Option<Callee> {
+        let parts = self.parts(functions)?;
+        let mut calls = Vec::new();
+        for &Part { code, owner } in &parts {
             let mut uses = FxHashMap::<_, u32>::default();
-            for call in self.transfers(code)?.iter() {
-                let is_framed = match call.kind {
+            for &transfer in self.transfers(code)?.iter() {
+                let is_framed = match transfer.kind {
                     TransferKind::FramedCall => true,
                     TransferKind::FramelessCall => code != owner,
                     TransferKind::TailCall | TransferKind::Continuation => continue,
                 };
                 let frame =
-                    Frame { function: owner, call: (code == owner).then_some(call.last_byte) };
+                    Frame { function: owner, call: (code == owner).then_some(transfer.last_byte) };
                 // A second call of one target leaves the call site in doubt, and a third adds nothing.
-                let count = uses.entry((call.target, is_framed)).or_default();
+                let count = uses.entry((transfer.target, is_framed)).or_default();
                 *count += 1;
                 if *count <= 2 {
-                    self.reach(code, call).add_to(&mut routes, frame, is_framed);
+                    calls.push(InnerCall { from: code, transfer, frame, is_framed });
                 }
             }
         }
-        Some(routes)
+        // Every route starts at a frame that the kernel's walk sees.
+        calls.iter().any(|call| call.is_framed).then(|| Callee {
+            space_at_time: self.space_at_time,
+            entered: parts.iter().map(|part| part.code.code).collect(),
+            routes: Routes::default(),
+            unfollowed: calls.into_iter(),
+        })
+    }
+
+    /// The frames between `callee`'s caller and `function`. To name them takes all of the callee's
+    /// calls. But in code without frame pointers, the first few usually show that there is no answer.
+    fn route(&mut self, callee: CalleeId, function: CodeRef) -> Option<Route> {
+        while !self.graph.callees[callee].routes.rules_out(function)
+            && let Some(call) = self.graph.callees[callee].unfollowed.next()
+        {
+            let reach = self.reach(call.from, &call.transfer);
+            reach.add_to(&mut self.graph.callees[callee].routes, call.frame, call.is_framed);
+        }
+        self.graph.callees[callee].routes.to(function)
     }
 
     /// `callees` and all the code that they jump to. It is `None` if a tail call cannot be followed,

@@ -20,8 +20,6 @@ pub type Route = SmallVec<[Frame; 2]>;
 
 #[derive(Default)]
 pub struct Routes {
-    /// The functions that the call itself may enter, directly or by way of tail calls.
-    pub entered: Vec<CodeRef>,
     /// The route to each function. It is `None` if there are routes through different functions.
     known: FxHashMap<CodeRef, Option<Route>>,
     /// The outermost frame of each route whose end is not known, as with an indirect call.
@@ -31,8 +29,9 @@ pub struct Routes {
 }
 
 impl Routes {
-    pub fn is_empty(&self) -> bool {
-        self.known.is_empty()
+    /// Whether [`Self::to`] has no answer for `function`, whatever else is added.
+    pub fn rules_out(&self, function: CodeRef) -> bool {
+        self.obscured.contains(&function.home()) || self.known.get(&function) == Some(&None)
     }
 
     pub fn add(&mut self, function: CodeRef, route: &[Frame]) {
