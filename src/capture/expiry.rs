@@ -11,9 +11,8 @@ use std::time::{Duration, Instant};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::process;
-use crate::files::JitFileName;
+use crate::files::{DUMP_HEADER_SIZE, JitFileName};
 
-const DUMP_HEADER_SIZE: u64 = 40;
 const SWEEP_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Expiry {
@@ -36,7 +35,7 @@ impl Expiry {
         self.last_sweep = Instant::now();
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         let has_loads = |entry: &fs::DirEntry| {
-            entry.metadata().is_ok_and(|it| it.is_file() && it.len() > DUMP_HEADER_SIZE)
+            entry.metadata().is_ok_and(|it| it.is_file() && it.len() > DUMP_HEADER_SIZE as u64)
         };
         let dumps = entries.filter(has_loads).map(|entry| entry.path());
         let dumps = dumps.filter(|path| path.extension().is_some_and(|it| it == "dump"));
@@ -56,7 +55,7 @@ impl Expiry {
                 _ = File::options()
                     .write(true)
                     .open(&path)
-                    .and_then(|it| it.set_len(DUMP_HEADER_SIZE));
+                    .and_then(|it| it.set_len(DUMP_HEADER_SIZE as u64));
                 self.ended.remove(&path);
             }
         }

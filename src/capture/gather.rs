@@ -10,7 +10,7 @@ use anyhow::Context;
 use super::follow::{StaleMaps, open_owned};
 use super::inventory::Inventory;
 use super::process;
-use crate::files::{JitFileName, inner_pid, open_regular};
+use crate::files::{JitFileName, entries_of, inner_pid, open_regular};
 use crate::model::{Diagnostic, Pid};
 use crate::perf::Mmap;
 use crate::words::base_name;
@@ -68,12 +68,12 @@ fn fetch_dump(folder: &Path, dump: &Mmap) -> anyhow::Result<()> {
 
 /// Replaces the links to the logs that the user has sent elsewhere with copies.
 fn fetch_logs(folder: &Path) -> Vec<anyhow::Result<()>> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let links = Vec::from_iter(paths.filter(|path| path.is_symlink()));
-    let results = links.iter().map(|link| match open_regular(link) {
-        Ok(log) => copy(log, 0, link),
-        Err(_) => Ok(fs::remove_file(link)?),
-    });
+    let paths = entries_of(folder, |_| true);
+    let results =
+        paths.iter().filter(|path| path.is_symlink()).map(|link| match open_regular(link) {
+            Ok(log) => copy(log, 0, link),
+            Err(_) => Ok(fs::remove_file(link)?),
+        });
     results.collect()
 }
 

@@ -13,8 +13,8 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 
 use super::runtime::TOOLS;
-use crate::files::Inode;
 use crate::files::own_folder::{self, Fingerprint, MANIFEST, Manifest, usual_path};
+use crate::files::{Inode, entries_of};
 use crate::ingest::Format;
 use crate::model::Diagnostic;
 
@@ -282,7 +282,9 @@ fn drop_oldest(recording: &Path, waits_in: &Path) -> Option<Diagnostic> {
     _ = remove_recording(&dropped);
     folder.symlink_metadata().ok()?;
     let manifest = Manifest::read(&folder);
-    let mut neighbours = entries(recording.parent()?).filter(|path| starts_as_recording(path));
+    let mut neighbours = entries_of(recording.parent()?, |_| true)
+        .into_iter()
+        .filter(|path| starts_as_recording(path));
     let copy = manifest.and_then(|manifest| neighbours.find(|path| manifest.names(path)));
     let needs_it = |copy: &PathBuf| {
         Manifest::read(&usual_path(copy)).is_none_or(|manifest| !manifest.names(copy))
@@ -327,17 +329,13 @@ fn remove_listed(folder: &Path) -> io::Result<()> {
     fs::remove_dir(folder)
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
 /// All files below `folder`, relative to it. A link is a file, and is not followed.
 fn paths_in(folder: &Path) -> Vec<String> {
     let mut paths = Vec::new();
-    let mut waiting = Vec::from_iter(entries(folder));
+    let mut waiting = entries_of(folder, |_| true);
     while let Some(path) = waiting.pop() {
         if path.symlink_metadata().is_ok_and(|status| status.is_dir()) {
-            waiting.extend(entries(&path));
+            waiting.extend(entries_of(&path, |_| true));
         } else if let Ok(relative) = path.strip_prefix(folder) {
             paths.push(relative.to_string_lossy().into());
         }
@@ -352,8 +350,11 @@ fn with_timestamps(recording: &Path) -> Vec<PathBuf> {
         let stamp = path.extension().and_then(|it| it.to_str()?.parse::<u64>().ok());
         stamp.is_some() && path.file_stem() == recording.file_name()
     };
-    let mut all =
-        Vec::from_iter(recording.parent().into_iter().flat_map(entries).filter(has_timestamp));
+    let mut all = Vec::from_iter(
+        entries_of(recording.parent().unwrap_or(recording), |_| true)
+            .into_iter()
+            .filter(has_timestamp),
+    );
     all.sort();
     all
 }

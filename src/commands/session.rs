@@ -10,7 +10,7 @@ use super::output::{print, warn};
 use super::plan::{Environment, Output, Plan, Task};
 use super::{ignored, loading};
 use crate::export::Printer;
-use crate::ingest::{self, Feed, Request, SnapshotPace, Source};
+use crate::ingest::{self, Feed, Recording, Request, SnapshotPace, Source};
 use crate::listing::{self, Report, plural};
 use crate::model::{Diagnostic, EventId};
 use crate::query::{self, View};
@@ -62,17 +62,37 @@ impl<'a> Session<'a> {
     /// Loads a recording, and applies the event and the filters of the command line.
     pub fn open(&mut self, request: &Request) -> anyhow::Result<Arc<View>> {
         let is_tui = self.plan.output == Output::Tui;
-        let name = self.name_of(request);
         let recording = if is_tui && !loading::is_piped(request) {
-            let settings = Settings { name: name.clone(), ..self.tui_settings() };
+            let settings = Settings { name: self.name_of(request), ..self.tui_settings() };
             let request = request.clone();
             self.interface.load(&settings, move |progress| ingest::load(&request, progress))?
         } else {
             loading::load(request, self.plan)?
         };
+        self.view_of(recording, request)
+    }
+
+    /// Like [`Self::open`] for each request. Parts of a load keep only one core busy, so two run at a
+    /// time.
+    pub fn open_all(&mut self, requests: &[Request]) -> anyhow::Result<Vec<Arc<View>>> {
+        if self.plan.output == Output::Tui || requests.iter().any(loading::is_piped) {
+            return requests.iter().map(|request| self.open(request)).collect();
+        }
+        let mut views = Vec::new();
+        for pair in requests.chunks(2) {
+            for (recording, request) in
+                loading::load_together(pair, self.plan)?.into_iter().zip(pair)
+            {
+                views.push(self.view_of(recording, request)?);
+            }
+        }
+        Ok(views)
+    }
+
+    fn view_of(&mut self, recording: Recording, request: &Request) -> anyhow::Result<Arc<View>> {
         // The process ends after its output, and that frees the memory faster than a drop does.
-        let lives_to_the_end = !is_tui && !recording.has_temporary_files();
-        let view = self.select(View::new(recording), &name)?;
+        let lives_to_the_end = self.plan.output != Output::Tui && !recording.has_temporary_files();
+        let view = self.select(View::new(recording), &self.name_of(request))?;
         if lives_to_the_end {
             std::mem::forget(view.clone());
         }

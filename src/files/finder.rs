@@ -262,7 +262,7 @@ pub(super) fn build_id_at(path: &Path) -> Option<BuildId> {
 }
 
 /// The entries of `folder` whose names are `wanted`, sorted.
-pub(super) fn entries_of(folder: &Path, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+pub fn entries_of(folder: &Path, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     let entries = entries.filter(|entry| wanted(&entry.file_name().to_string_lossy()));
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();

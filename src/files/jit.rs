@@ -20,7 +20,7 @@ use super::{Bytes, Finder, Inode, JitFileName, MappedAt, Opened, Wanted};
 use crate::model::{Address, Pid};
 
 /// The size of a jitdump's header, which has the pid and the time of its run.
-const DUMP_HEADER_SIZE: usize = 40;
+pub const DUMP_HEADER_SIZE: usize = 40;
 /// File systems round their times, and perf's clock drifts from the wall clock.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
 /// The drift is at most one part in this many.

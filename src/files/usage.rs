@@ -47,6 +47,11 @@ impl Finder {
         Some(usage)
     }
 
+    /// Whether the files come from a small archive, and so lack what the recording did not need.
+    pub fn has_excerpts(&self) -> bool {
+        self.search.has_excerpts
+    }
+
     pub fn used_parts(&self) -> Vec<Parts> {
         self.ledger().usages.values().map(|usage| usage.parts().clone()).collect()
     }

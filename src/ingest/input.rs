@@ -12,7 +12,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use super::Request;
 use super::pipe::Pipe;
 use crate::code::jit::JitKind;
-use crate::files::{archive, is_compressed, open_regular};
+use crate::files::{archive, is_compressed, open_regular, own_folder};
 use crate::model::Endian;
 use crate::perf::{self, PIPE_HEADER_SIZE, PerfFile};
 use crate::work::Progress;
@@ -39,7 +39,7 @@ pub enum Format {
 impl Format {
     /// Returns the format of a file. The folder that `perf record --threads` writes is a recording.
     pub fn of(path: &Path) -> Option<Self> {
-        let path = if path.is_dir() { &path.join("data") } else { path };
+        let path = &own_folder::head_of(path);
         Self::of_file(&open_regular(path).ok()?, path).ok()?
     }
 
@@ -119,7 +119,7 @@ pub fn open(request: &Request, progress: &Progress) -> anyhow::Result<Input> {
         let file = file.map_err(|error| unopenable(&name, &error))?;
         open_pipe(Pipe::new(file, name), request, progress)
     } else if kind.is_dir() {
-        let header = path.join("data");
+        let header = own_folder::head_of(path);
         ensure!(
             header.is_file(),
             "{name} is a folder that holds no recording; name a perf.data file"

@@ -11,16 +11,16 @@ use std::process::{Command, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::simulation::Simulation;
+use super::simulation::{Simulation, TIMED_ITERATIONS};
 use crate::isa;
 use crate::model::Diagnostic;
 use crate::work::parallel;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
-/// A loop of up to so many instructions is simulated for so many iterations. A short loop needs many
-/// to hide the cycles that fill the pipeline. All loops in one run of llvm-mca have the same number.
-const ITERATIONS: [(usize, usize); 4] = [(12, 1000), (60, 150), (200, 50), (usize::MAX, 16)];
-const TIMED_ITERATIONS: usize = 12;
+/// A loop of up to so many instructions is simulated for so many iterations. A short loop needs more
+/// of them for the same precision. All loops in one run of llvm-mca have the same number.
+const ITERATIONS: [(usize, usize); 2] =
+    [(48, TIMED_ITERATIONS + 100), (usize::MAX, TIMED_ITERATIONS + 12)];
 /// The first version of LLVM whose JSON has every field that we read.
 const MIN_VERSION: u32 = 13;
 

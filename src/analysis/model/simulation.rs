@@ -2,6 +2,9 @@
 
 use serde::Deserialize;
 
+/// The report has the times of this many first iterations. They fill the pipeline, and so do not count
+/// for the cycles per iteration.
+pub const TIMED_ITERATIONS: usize = 12;
 /// A port counts as a bottleneck if it is busy for at least this fraction of `port_cycles`.
 const BOTTLENECK_SHARE: f64 = 0.9;
 
@@ -26,9 +29,7 @@ pub struct Simulation {
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[cfg_attr(test, derive(serde::Serialize))]
 pub struct Times {
-    #[serde(alias = "CycleReady")]
     pub ready: i32,
-    #[serde(alias = "CycleIssued")]
     pub issued: i32,
 }
 
@@ -51,7 +52,15 @@ struct Region {
     summary_view: Summary,
     instruction_info_view: List<Info>,
     resource_pressure_view: List<Pressure>,
-    timeline_view: List<Times>,
+    timeline_view: List<TimelineRow>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct TimelineRow {
+    cycle_ready: i32,
+    cycle_issued: i32,
+    cycle_retired: u32,
 }
 
 #[derive(Deserialize)]
@@ -64,7 +73,7 @@ struct List<T> {
 #[serde(rename_all = "PascalCase")]
 struct Summary {
     total_cycles: u32,
-    iterations: std::num::NonZeroU32,
+    iterations: u32,
     block_r_throughput: f64,
 }
 
@@ -111,6 +120,11 @@ impl Simulation {
         if infos.len() != len {
             return None;
         }
+        let timeline = region.timeline_view.items;
+        // Cycles are numbered from 0.
+        let warm_up = timeline.iter().map(|row| row.cycle_retired).max()?.saturating_add(1);
+        let steady_iterations =
+            summary.iterations.checked_sub(TIMED_ITERATIONS as u32).filter(|&it| it > 0)?;
         let limits = |it: &&Pressure| {
             it.instruction_index == len
                 && it.resource_usage >= BOTTLENECK_SHARE * summary.block_r_throughput
@@ -125,11 +139,15 @@ impl Simulation {
             tool,
             is_stored: false,
             cpu,
-            cycles: f64::from(summary.total_cycles) / f64::from(summary.iterations.get()),
+            cycles: f64::from(summary.total_cycles.checked_sub(warm_up)?)
+                / f64::from(steady_iterations),
             port_cycles: summary.block_r_throughput,
             busiest,
             latencies: infos.iter().map(|info| info.latency).collect(),
-            timeline: region.timeline_view.items,
+            timeline: timeline
+                .iter()
+                .map(|row| Times { ready: row.cycle_ready, issued: row.cycle_issued })
+                .collect(),
         })
     }
 }

@@ -35,13 +35,8 @@ impl Buckets {
 }
 
 impl<T: Addressed> ByAddress<T> {
-    pub fn new(items: Vec<T>) -> Self {
-        Self::with_ties_by(items, |_| ())
-    }
-
-    /// `tie` orders the items that have the same address.
-    pub fn with_ties_by<K: Ord>(mut items: Vec<T>, tie: impl Fn(&T) -> K) -> Self {
-        let key = |item: &T| (item.start(), tie(item));
+    /// Items with the same address keep their order.
+    pub fn new(mut items: Vec<T>) -> Self {
         let widen = |(low, high): (u64, u64), it: &T| (low.min(it.start()), high.max(it.start()));
         let (start, end) = items.iter().fold((u64::MAX, 0), widen);
         let span = end.saturating_sub(start);
@@ -50,7 +45,7 @@ impl<T: Addressed> ByAddress<T> {
         let mut firsts = vec![0; buckets.last as usize + 2];
         items.iter().for_each(|item| firsts[buckets.of(item.start()) + 1] += 1);
         (1..firsts.len()).for_each(|bucket| firsts[bucket] += firsts[bucket - 1]);
-        if !items.is_sorted_by_key(key) {
+        if !items.is_sorted_by_key(T::start) {
             let mut nexts = firsts.clone();
             for item in items.clone() {
                 let next = &mut nexts[buckets.of(item.start())];
@@ -58,7 +53,7 @@ impl<T: Addressed> ByAddress<T> {
                 *next += 1;
             }
             for bucket in firsts.windows(2) {
-                items[bucket[0] as usize..bucket[1] as usize].sort_unstable_by_key(key);
+                items[bucket[0] as usize..bucket[1] as usize].sort_by_key(T::start);
             }
         }
         Self { items, buckets, firsts }
@@ -109,14 +104,14 @@ mod tests {
     }
 
     #[test]
-    fn agrees_with_a_sort_and_a_scan() {
+    fn agrees_with_a_stable_sort_and_a_scan() {
         let mut random = fastrand::Rng::with_seed(1);
         let spreads = [5..=5, 0..=40, 0x1000..=0x9000, 0..=u64::MAX, u64::MAX - 9..=u64::MAX];
         for (len, spread) in
             [0, 1, 2, 500].into_iter().flat_map(|n| spreads.clone().map(|s| (n, s)))
         {
             let mut items = Vec::from_iter((0..len).map(|n| (random.u64(spread.clone()), n)));
-            let list = ByAddress::with_ties_by(items.clone(), |it| it.1);
+            let list = ByAddress::new(items.clone());
             items.sort_unstable();
             assert_eq!(*list, items);
             let near =

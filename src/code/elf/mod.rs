@@ -12,6 +12,7 @@ mod names;
 mod plt;
 mod relocate;
 mod segments;
+mod symbol_entries;
 mod symbols;
 mod tables;
 #[cfg(test)]
@@ -215,6 +216,18 @@ impl Elf {
         stub.map(Extent::from).or(symbol.map(Extent::from))
     }
 
+    /// `function` is the answer of [`Self::function_at`] or [`Self::unnamed_at`] for `address`. Returns
+    /// the number of bytes from there on that surely have the same answer.
+    pub fn span_of_answer(
+        &self,
+        LinkAddress(address): LinkAddress,
+        function: Extent,
+    ) -> Option<u64> {
+        let has_stubs = self.is_in_plt(address) || self.image.linking().has_scattered_stubs;
+        let end = function.addresses().end.min(self.symbols().gap_around(address).end);
+        end.checked_sub(address).filter(|_| !has_stubs)
+    }
+
     /// If no symbol covers `address`, the likely extent of the function around it.
     pub fn unnamed_at(&self, address: LinkAddress) -> Option<Extent> {
         let section = self.image.code_around(address.0)?;
@@ -389,7 +402,7 @@ impl Elf {
             let tables = [split_off, own, mini, self.image.symbols(elf::SHT_DYNSYM)];
             let go = is_stripped.then(|| self.go()).flatten();
             let tables = Vec::from_iter(tables.into_iter().flatten());
-            Symbols::new(&self.image, &tables, go, self.labels)
+            Symbols::new(&self.image, tables, go, self.labels)
         })
     }
 

@@ -18,8 +18,12 @@ pub struct Symbol {
     pub size: u64,
 }
 
-pub struct SymbolTable<'a> {
-    image: &'a Image,
+#[derive(Clone)]
+pub struct SymbolTable {
+    is_64: bool,
+    endian: Endianness,
+    /// The address of each section, if the values of symbols are relative to their sections.
+    section_addresses: Option<Vec<u64>>,
     entries: Bytes,
     /// `.symtab_shndx`: the section numbers that do not fit in a symbol.
     wide_sections: Bytes,
@@ -28,13 +32,16 @@ pub struct SymbolTable<'a> {
 
 impl Image {
     /// `.symtab` or `.dynsym`.
-    pub fn symbols(&self, kind: elf::SectionType) -> Option<SymbolTable<'_>> {
+    pub fn symbols(&self, kind: elf::SectionType) -> Option<SymbolTable> {
         let index = self.sections.iter().position(|section| section.kind == kind)?;
         let table = &self.sections[index];
         let is_wide = |other: &&Section| other.kind == elf::SHT_SYMTAB_SHNDX && other.link == index;
         let wide_sections = self.sections.iter().find(is_wide).and_then(|wide| self.stored(wide));
+        let addresses = || self.sections.iter().map(|section| section.address).collect();
         Some(SymbolTable {
-            image: self,
+            is_64: self.is_64,
+            endian: self.endian,
+            section_addresses: self.is_relocatable.then(addresses),
             entries: self.stored(table)?,
             wide_sections: wide_sections.unwrap_or_default(),
             strings: self.stored(self.sections.get(table.link)?)?,
@@ -64,14 +71,14 @@ impl Image {
     }
 }
 
-impl SymbolTable<'_> {
+impl SymbolTable {
     pub fn len(&self) -> usize {
-        self.entries.len() / if self.image.is_64 { 24 } else { 16 }
+        self.entries.len() / if self.is_64 { 24 } else { 16 }
     }
 
     #[inline(always)]
     pub fn get(&self, index: usize) -> Option<Symbol> {
-        if self.image.is_64 {
+        if self.is_64 {
             self.convert::<elf::Sym64<Endianness>>(index)
         } else {
             self.convert::<elf::Sym32<Endianness>>(index)
@@ -92,27 +99,27 @@ impl SymbolTable<'_> {
         string_at(&self.strings, symbol.name)
     }
 
-    #[inline]
+    #[inline(always)]
     fn convert<S: Sym<Endian = Endianness>>(&self, index: usize) -> Option<Symbol> {
         let symbol = nth::<S>(&self.entries, index)?;
-        let image = self.image;
-        let value: u64 = symbol.st_value(image.endian).into();
-        let section = match symbol.st_shndx(image.endian) {
+        let value: u64 = symbol.st_value(self.endian).into();
+        let section = match symbol.st_shndx(self.endian) {
             elf::SHN_UNDEF | elf::SHN_ABS | elf::SHN_COMMON => None,
             elf::SHN_XINDEX => nth::<object::U32<Endianness>>(&self.wide_sections, index)
-                .map(|wide| wide.get(image.endian) as usize),
+                .map(|wide| wide.get(self.endian) as usize),
             section => Some(section.0.into()),
         };
-        let base = |index| {
-            Some(if image.is_relocatable { image.sections.get::<usize>(index)?.address } else { 0 })
+        let base = |index: usize| match &self.section_addresses {
+            Some(addresses) => addresses.get(index).copied(),
+            None => Some(0),
         };
         Some(Symbol {
-            name: symbol.st_name(image.endian),
+            name: symbol.st_name(self.endian),
             kind: symbol.st_type(),
             binding: symbol.st_bind(),
             other: symbol.st_other().0,
             address: section.and_then(base).map(|base| base.wrapping_add(value)),
-            size: symbol.st_size(image.endian).into(),
+            size: symbol.st_size(self.endian).into(),
         })
     }
 }

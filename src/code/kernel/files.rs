@@ -21,6 +21,16 @@ impl Kernel {
         (address.0 != 0).then_some((name, *address))
     }
 
+    /// The address of the symbol at which perf ended the kernel's mapping, if kallsyms must have it.
+    fn end_symbol(&self) -> Option<Address> {
+        /// Without such a symbol, perf extends the mapping to the first module or to the end of memory.
+        const MAX_KERNEL_SIZE: u64 = 256 << 20;
+        let end = self.image.end?;
+        let is_extended = end.0.wrapping_sub(self.reference()?.1.0) > MAX_KERNEL_SIZE
+            || self.modules.iter().any(|module| module.mapping.start == end);
+        (!is_extended && !self.finder.has_excerpts()).then_some(end)
+    }
+
     fn wanted(&self) -> Wanted {
         Wanted {
             path: "vmlinux".into(),
@@ -92,7 +102,7 @@ impl Kernel {
         self.kallsyms.get_or_init(|| {
             let others = self.finder.kallsyms(self.image.build_id.as_ref()).map(Ok);
             let mut result = search(self.finder.given_kallsyms(), others, |found| {
-                Kallsyms::parse(found, self.reference())
+                Kallsyms::parse(found, self.reference(), self.end_symbol())
             });
             if let Some(kallsyms) = &mut result.found {
                 self.finder.note_kallsyms(kallsyms.file());

@@ -7,13 +7,15 @@ use crate::files::{Opened, Parts, Usage};
 use crate::model::{Address, Diagnostic};
 
 pub const PAGE: u64 = 4096;
+const TYPICAL_LINE_LENGTH: usize = 40;
 
 pub struct Kallsyms {
     file: Opened,
     /// The symbols, in order of address. Symbols at one address are in the file's order.
     entries: Vec<KallsymsLine>,
-    /// Whether the list is from a boot in which the kernel was at another address.
-    is_moved: bool,
+    /// Whether the list is from a boot in which the kernel was at another address, and nothing shows
+    /// that it was the same kernel.
+    is_doubtful: bool,
     /// Collects the symbols that are used, while a small archive is being made.
     usage: Option<Arc<Usage>>,
 }
@@ -56,15 +58,23 @@ pub struct KallsymsSymbol<'a> {
 }
 
 impl Kallsyms {
-    /// `reference` is a symbol and the address that it had in the recorded boot.
-    pub fn parse(file: Opened, reference: Option<(&str, Address)>) -> Result<Self, Diagnostic> {
+    /// `reference` is a symbol and the address that it had in the recorded boot. `end` is where the
+    /// kernel's mapping ended then.
+    pub fn parse(
+        file: Opened,
+        reference: Option<(&str, Address)>,
+        end: Option<Address>,
+    ) -> Result<Self, Diagnostic> {
         let text = &file.bytes[..file.bytes.len().min(u32::MAX as usize)];
         let first = if text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
         let ends = memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]);
         let lines = ends.scan(first, |start, end| Some(std::mem::replace(start, end + 1)..end));
-        let entries = lines.filter_map(|line| entry(text, line)).collect();
-        let mut list = Self { file, entries, is_moved: false, usage: None };
-        list.check(reference).map_err(|(problem, remedy)| {
+        let mut entries = Vec::with_capacity(text.len() / TYPICAL_LINE_LENGTH);
+        for line in lines {
+            entries.extend(entry(text, line));
+        }
+        let mut list = Self { file, entries, is_doubtful: false, usage: None };
+        list.check(reference, end).map_err(|(problem, remedy)| {
             Diagnostic::new(format!("{} {problem}", list.file.path.display())).with_remedy(remedy)
         })?;
         list.entries.sort_by_key(|entry| entry.address);
@@ -75,6 +85,7 @@ impl Kallsyms {
     fn check(
         &mut self,
         reference: Option<(&str, Address)>,
+        end: Option<Address>,
     ) -> Result<(), (&'static str, &'static str)> {
         const COPY: &str = "pass --kallsyms a copy of the recorded machine's /proc/kallsyms";
         if self.entries.is_empty() {
@@ -89,9 +100,13 @@ impl Kallsyms {
             .and_then(|(name, recorded)| Some(recorded.0.wrapping_sub(self.find(name)?.address)));
         match slide {
             None | Some(0) => {}
-            Some(slide) if slide % PAGE != 0 => return Err(("is from another kernel", COPY)),
             Some(slide) => {
-                self.is_moved = true;
+                let has_end = end.and_then(|end| self.ends_at(end.0.wrapping_sub(slide)));
+                if slide % PAGE != 0 || has_end == Some(false) {
+                    return Err(("is from another kernel", COPY));
+                }
+                // Some kernels pad their code, so that many builds have the same size.
+                self.is_doubtful = has_end.is_none() || end.is_some_and(|end| end.0 % PAGE == 0);
                 // Between boots the kernel moves as a whole, but each module may go anywhere.
                 self.entries.retain(|entry| entry.module(&self.file.bytes).is_empty());
                 for entry in &mut self.entries {
@@ -100,6 +115,16 @@ impl Kallsyms {
             }
         }
         Ok(())
+    }
+
+    /// Whether perf would have ended the kernel's mapping at `address`, going by this list. It takes
+    /// the end of the code, or in newer versions that of the data.
+    fn ends_at(&self, address: u64) -> Option<bool> {
+        let is_end = |entry: &KallsymsLine| matches!(self.name(entry), b"_etext" | b"_edata");
+        if self.entries.iter().filter(|entry| entry.address == address).any(is_end) {
+            return Some(true);
+        }
+        self.find("_etext").map(|_| false)
     }
 
     /// Starts to record which symbols are used. The `reference` and the last symbol are always
@@ -122,7 +147,7 @@ impl Kallsyms {
             "{} is from another boot, so its names are wrong if that boot ran another kernel",
             self.file.path.display()
         );
-        self.is_moved.then(|| {
+        self.is_doubtful.then(|| {
             Diagnostic::new(cause)
                 .with_remedy("pass --vmlinux FILE, or --kallsyms a copy made in the recorded boot")
         })
@@ -182,7 +207,7 @@ pub fn lines_around(file: &Opened, parts: &Parts) -> Vec<u8> {
 }
 
 /// Parses the start of the line that lies at `line` in `text`.
-#[inline]
+#[inline(always)]
 fn entry(text: &[u8], line: Range<usize>) -> Option<KallsymsLine> {
     let rest = text.get(line.clone())?.trim_ascii_start();
     let (address, rest) = leading_hex(rest.strip_prefix(b"0x").unwrap_or(rest))?;
@@ -210,9 +235,12 @@ fn leading_hex(text: &[u8]) -> Option<(u64, &[u8])> {
         }
         digits
     };
-    let digits = text.iter().take(16).map(|&byte| DIGITS[usize::from(byte)]);
+    // On x86-64 all addresses start alike, and this halves the work.
+    let known = if text.starts_with(b"ffffffff") { 8 } else { 0 };
+    let digits = text.iter().take(16).skip(known).map(|&byte| DIGITS[usize::from(byte)]);
     let append = |(number, len), digit| (number << 4 | u64::from(digit), len + 1);
-    let (number, len) = digits.take_while(|&digit| digit < 16).fold((0, 0), append);
+    let (number, len) =
+        digits.take_while(|&digit| digit < 16).fold(((1 << (4 * known)) - 1, known), append);
     (len > 0).then(|| (number, &text[len..]))
 }
 

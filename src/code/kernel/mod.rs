@@ -28,6 +28,8 @@ pub struct KernelImage {
     /// A symbol such as `_text`, and its address in the recorded boot. The address is 0 if the
     /// kernel hid it from perf.
     pub reference: Option<(String, Address)>,
+    /// The end of the kernel's mapping.
+    pub end: Option<Address>,
     /// `uname -r`.
     pub release: Option<String>,
     pub machine: Option<Machine>,

@@ -139,6 +139,23 @@ fn code_that_only_kallsyms_knows_says_where_to_get_it() {
 }
 
 #[test]
+fn kallsyms_of_another_boot_must_have_the_size_of_the_recorded_kernel() {
+    let scene = with_kallsyms(KALLSYMS);
+    let text = TEXT + 0x20_0000;
+    let with_size = |size: u64| {
+        let reference = Some(("_text".into(), Address(text)));
+        let image =
+            KernelImage { reference, end: Some(Address(text + size)), ..Default::default() };
+        let kernel = Kernel::new(&scene.finder(), image, Vec::new());
+        (place(&kernel, text + 0xb), kernel.diagnostics().len())
+    };
+    assert_eq!(with_size(0x20), ("ktime_get+0".into(), 0));
+    assert_eq!(with_size(0x30).0, "-");
+    // An old perf maps the kernel up to the end of memory, which shows nothing.
+    assert_eq!(with_size(u64::MAX - text), ("ktime_get+0".into(), 1));
+}
+
+#[test]
 fn kallsyms_of_another_boot_names_the_kernel_but_not_its_modules() {
     let scene = with_kallsyms(KALLSYMS);
     let rebooted = kernel(&scene, TEXT + 0x20_0000);
@@ -244,7 +261,7 @@ fn damaged_kallsyms_is_refused_or_read() {
     let mut named = 0;
     for bytes in damaged(extremes.as_bytes(), 2000) {
         let file = Opened { path: "kallsyms".into(), bytes: bytes.into() };
-        let Ok(list) = Kallsyms::parse(file, Some(("_text", Address(TEXT + 0x1000)))) else {
+        let Ok(list) = Kallsyms::parse(file, Some(("_text", Address(TEXT + 0x1000))), None) else {
             continue;
         };
         for address in [0, TEXT + 0x1004, MODULE, u64::MAX - 1, u64::MAX].map(Address) {

@@ -67,13 +67,9 @@ pub fn load_files(
     inputs: &Sides<Vec<PathBuf>>,
     names: &Sides<Vec<String>>,
 ) -> anyhow::Result<Loaded> {
-    let mut runs = Runs::default();
-    for side in Side::BOTH {
-        for (input, name) in inputs[side].iter().zip(&names[side]) {
-            let view = open(session, input.clone())?;
-            ensure_not_empty(&view, name)?;
-            runs[side].push(view);
-        }
+    let runs = open(session, inputs)?;
+    for (view, name) in runs.iter().flatten().zip(names.iter().flatten()) {
+        ensure_not_empty(view, name)?;
     }
     Ok(Loaded { runs, names: names.clone(), design: Design::Independent })
 }
@@ -81,17 +77,19 @@ pub fn load_files(
 /// Loads the runs that `--keep` has left in `folder`.
 pub fn load_kept(session: &mut Session, folder: &Path) -> anyhow::Result<Loaded> {
     let manifest = Manifest::read(folder)?;
-    let mut runs = Runs::default();
-    for side in Side::BOTH {
-        for pair in 0..manifest.pairs.len() {
-            runs[side].push(open(session, pairs::recording(folder, side, pair))?);
-        }
-    }
+    let recordings =
+        |side| (0..manifest.pairs.len()).map(move |it| pairs::recording(folder, side, it));
+    let runs = open(session, &Sides::new(|side| recordings(side).collect()))?;
     Ok(Loaded::of_pairs(runs, manifest))
 }
 
-fn open(session: &mut Session, input: PathBuf) -> anyhow::Result<Arc<View>> {
-    session.open(&Request { input, ..session.plan.request.clone() })
+fn open(session: &mut Session, inputs: &Sides<Vec<PathBuf>>) -> anyhow::Result<Runs> {
+    let request =
+        |input: &PathBuf| Request { input: input.clone(), ..session.plan.request.clone() };
+    let requests = Vec::from_iter(inputs.iter().flatten().map(request));
+    let mut before = session.open_all(&requests)?;
+    let after = before.split_off(inputs.before.len());
+    Ok(Sides { before, after })
 }
 
 pub fn compare(session: &mut Session, task: &DiffTask, loaded: Loaded) -> anyhow::Result<Outcome> {

@@ -21,6 +21,7 @@ pub fn distinguish(profile: &mut Profile, origins: &Origins, map: &AddressMap) {
         profile.symbols[id].signature.is_some() || !map.is_compilation(code)
     };
     let mut by_name = FxHashMap::<_, SmallVec<[_; 1]>>::default();
+    by_name.reserve(codes.values().flatten().filter(|&&code| !map.is_compilation(code)).count());
     for (id, code) in
         codes.iter().filter_map(|(id, code)| Some((id, (*code)?))).filter(may_have_namesake)
     {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use super::Recording;
-use crate::files::open_regular;
+use crate::files::{open_regular, own_folder};
 use crate::ingest::owners::RangeSet;
 use crate::isa;
 use crate::model::Machine;
@@ -43,7 +43,7 @@ impl Recording {
         path: &Path,
         progress: &Progress,
     ) -> anyhow::Result<Vec<(String, File)>> {
-        let head = if path.is_dir() { path.join("data") } else { path.into() };
+        let head = own_folder::head_of(path);
         let mut file = PerfFile::open(open_regular(&head)?, &head.to_string_lossy())?;
         if path.is_dir() {
             file.add_thread_files(path)?;

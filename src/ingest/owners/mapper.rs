@@ -116,6 +116,7 @@ fn kernel(
     });
     let mut build_id = metadata.build_ids.get(KERNEL_PATH).and_then(|bytes| BuildId::new(bytes));
     let mut modules = Vec::new();
+    let mut end = None;
     for mapping in images.all[ImageId::KERNEL].mappings.all() {
         let binary = &binaries.all[mapping.owner.binary];
         let file = binary.wanted.clone();
@@ -123,7 +124,10 @@ fn kernel(
             Kind::Module => {
                 modules.push(KernelModule { file, start: mapping.start, size: mapping.size })
             }
-            _ => build_id = file.build_id,
+            _ => {
+                build_id = file.build_id;
+                end = Some(Address(mapping.end()));
+            }
         }
     }
     let release = metadata.features.os_release();
@@ -137,7 +141,7 @@ fn kernel(
         )
     });
     build_id.iter().for_each(|id| binaries.finder.set_recorded_kernel(id));
-    let image = KernelImage { build_id, reference, release, machine: binaries.machine };
+    let image = KernelImage { build_id, reference, end, release, machine: binaries.machine };
     let mut kernel = Kernel::new(&binaries.finder, image, modules);
     if let Some(programs) = metadata.features.bpf_programs() {
         kernel.set_bpf_programs(programs, metadata.endian());

@@ -110,7 +110,7 @@ impl AddressMap {
     }
 
     /// [`Self::find`] has returned `hit` for `address`. It returns the same for all addresses from
-    /// there up to the one that is returned here. That is known only for generated code, and only in
+    /// there up to the one that is returned here. That is not known for the kernel, and only in
     /// a process with few ancestors.
     pub fn end_of_answer(
         &self,
@@ -119,11 +119,21 @@ impl AddressMap {
         hit: Hit,
     ) -> Option<Address> {
         const MAX_ANCESTORS: usize = 3;
-        if !matches!(hit.code, CodeRef::Jit { .. }) || self.jits.is_unnamed(hit.code) {
-            return None;
-        }
         let image = self.images.at(space_at_time);
-        let mut end = hit.start.plus(Offset(self.size(hit.code)));
+        let mut end = match hit.code {
+            CodeRef::Jit { .. } if !self.jits.is_unnamed(hit.code) => {
+                hit.start.plus(Offset(self.size(hit.code)))
+            }
+            CodeRef::Native { binary, extent } | CodeRef::Unnamed { binary, extent }
+                if self.images.all[image].twins.is_empty()
+                    && self.binaries.all[binary].embedded.is_none() =>
+            {
+                let link = extent.start.0.wrapping_add(address.0.wrapping_sub(hit.start.0));
+                let elf = self.binaries.elf(binary).ok()?;
+                Address(address.0.checked_add(elf.span_of_answer(LinkAddress(link), extent)?)?)
+            }
+            _ => return None,
+        };
         for (ancestors, (image, _)) in self.images.lineage(image, space_at_time.time).enumerate() {
             if ancestors > MAX_ANCESTORS {
                 return None;

@@ -66,6 +66,10 @@ pub struct Candidates {
 }
 
 impl Candidates {
+    pub fn with_capacity(count: usize) -> Self {
+        Self { all: Vec::with_capacity(count), ..Self::default() }
+    }
+
     pub fn add(&mut self, decoded: Decoded) -> CandidateId {
         let Self { all, by_text, facts: known, no_text } = self;
         let new = CandidateId(all.len() as u32);

@@ -104,18 +104,16 @@ impl<'a> Layout<'a> {
         architecture: &'a Architecture,
         decoder: &'a mut dyn Decoder,
     ) -> Self {
+        // About one instruction in two is new, and one takes four bytes.
+        let distinct = (code.bytes.len() / 8).min(4096);
         let mut layout = Self {
             code,
             architecture,
             decoder,
             mapped: code.modes.iter().any(|(_, mode)| *mode == Mode::Data),
             bytes: vec![Byte::default(); code.bytes.len()],
-            candidates: Candidates::default(),
-            // About one instruction in two is new, and one takes four bytes.
-            encodings: FxHashMap::with_capacity_and_hasher(
-                (code.bytes.len() / 8).min(4096),
-                Default::default(),
-            ),
+            candidates: Candidates::with_capacity(2 * distinct),
+            encodings: FxHashMap::with_capacity_and_hasher(distinct, Default::default()),
             data: BTreeMap::new(),
             tables: FxHashSet::default(),
             pending: BTreeMap::new(),
