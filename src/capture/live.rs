@@ -38,7 +38,7 @@ use crate::perf::SideRecord;
 const OUTPUT_KEPT: usize = 256 << 10;
 const MAX_DIAGNOSTICS: usize = 100;
 /// How long a command may take to end after SIGTERM, and how often that is checked.
-const GRACE: Duration = Duration::from_secs(2);
+const GRACE: Duration = Duration::from_millis(if cfg!(test) { 100 } else { 2000 });
 const POLL: Duration = Duration::from_millis(5);
 
 /// A running perf. Dropping it ends perf and the command, and removes all their files.
@@ -268,6 +268,8 @@ mod tests {
     use super::*;
     use crate::capture::process;
 
+    const PATIENCE: Duration = Duration::from_secs(60);
+
     fn start(script: &str) -> (Live, File) {
         let words = ["-e", "cpu-clock:u", "--no-bpf-event", "sh", "-c", script];
         Live::start(Options::parse(&words.map(Into::into)).unwrap(), None).unwrap()
@@ -281,7 +283,7 @@ mod tests {
         stream.read_to_end(&mut records).unwrap();
         assert!(records.starts_with(b"PERFILE2") || records.starts_with(b"2ELIFREP"));
         assert_eq!(live.status(), Some(7));
-        wait_until(30 * GRACE, || live.output().contains("y\nlast words\n"));
+        wait_until(PATIENCE, || live.output().contains("y\nlast words\n"));
         assert!(live.output().contains("last words") && live.output().len() == OUTPUT_KEPT);
     }
 
@@ -289,12 +291,12 @@ mod tests {
     #[ignore = "needs perf"]
     fn leaving_ends_even_a_child_that_will_not_and_removes_the_folder() {
         let (live, _unread) = start("trap '' TERM; sleep 600 & echo $! started; wait");
-        wait_until(30 * GRACE, || live.output().contains("started"));
+        wait_until(PATIENCE, || live.output().contains("started"));
         let child = Pid(live.output().split(' ').next().unwrap().parse().unwrap());
         let folder = live.folder().to_owned();
         assert!(process::is_running(child) && folder.is_dir());
         drop(live);
-        wait_until(30 * GRACE, || !process::is_running(child));
+        wait_until(PATIENCE, || !process::is_running(child));
         assert!(!process::is_running(child) && !folder.exists());
     }
 }

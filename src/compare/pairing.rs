@@ -12,6 +12,7 @@ use super::likeness::{Sketch, best_pairs};
 use super::stem::Stem;
 use super::{Member, Sameness, Side, Sides};
 use crate::model::{ObjectKind, Symbol};
+use crate::work::parallel;
 
 /// Of the functions that names do not pair, this many of each run's hottest are decoded.
 const MAX_DECODED: usize = 2000;
@@ -97,7 +98,9 @@ fn by_name(members: Sides<&[Member]>) -> Vec<Pair> {
         !Stem::of(pair.after.name()).is_reusable || compare_code(pair) != Some(Sameness::Changed)
     };
     let pairs = names.into_values().filter_map(|found| found.map(Option::flatten).both());
-    pairs.filter(holds).map(|pair| (pair, PairedBy::Name)).collect()
+    let pairs = Vec::from_iter(pairs);
+    let held = parallel::map(&pairs, |pair| holds(pair).then_some((*pair, PairedBy::Name)));
+    held.into_iter().flatten().collect()
 }
 
 struct Candidate<'a> {

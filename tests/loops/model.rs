@@ -57,11 +57,6 @@ fn a_tool_that_fails_is_quoted() {
     assert!(warnings_with("echo nop", "").contains("it decodes the loop differently"));
 }
 
-#[test]
-fn a_tool_that_hangs_is_given_up() {
-    assert!(warnings_with(A_NOP_A_LINE, "exec /bin/sleep 600").contains("gave no answer in 10 s"));
-}
-
 /// Each instruction that is on the chain, as `OFFSET+CYCLES`.
 fn chain(model: &Value) -> String {
     let links = items(&model["path"]).iter().filter(|step| !step["chain"].is_null());
@@ -91,6 +86,16 @@ fn the_model_comes_near_the_measured_cycles() {
     assert_eq!(named(loops, "atomics")["model"]["doubts"][0], "blind to the cost of atomics");
     assert!(named(loops, "calls")["model"].is_null());
     assert_eq!(named(loops, "calls")["partial_model"]["left_out"]["calls"], 1);
+}
+
+#[test]
+#[ignore = "needs llvm-mca"]
+fn a_loop_has_the_same_model_in_the_list_as_alone() {
+    let loops = &json("loops --model --cpuid zen3", real_path())["loops"];
+    for symbol in ["add_chain", "scalar_sum", "multiplies_apart"] {
+        let alone = json(&format!("annotate {symbol} --model --cpuid zen3"), real_path());
+        assert_eq!(named(loops, symbol)["model"], alone["functions"][0]["loops"][0]["model"]);
+    }
 }
 
 #[test]

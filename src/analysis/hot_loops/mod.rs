@@ -19,8 +19,8 @@ use crate::model::{Diagnostic, EventId, FunctionId, Offset};
 use crate::query::{View, Weight};
 use crate::work::parallel;
 
-/// The number of functions that are decoded for the first rows. Each later batch is twice as big.
-const FIRST_BATCH: usize = 64;
+/// The number of functions that are decoded for the first rows. Each later batch is a quarter bigger.
+const FIRST_BATCH: usize = 48;
 const MAX_BATCH: usize = 4096;
 /// A model takes milliseconds. So only the first few loops get one, and those that have
 /// `MIN_MODELLED_PERCENT` with their callees, up to `MAX_MODELLED_LOOPS`.
@@ -120,7 +120,7 @@ impl LoopSearch {
         let mut batch =
             self.functions.split_off(self.functions.len().saturating_sub(self.batch_size));
         batch.reverse();
-        self.batch_size = (2 * self.batch_size).min(MAX_BATCH);
+        self.batch_size = (self.batch_size + self.batch_size / 4).min(MAX_BATCH);
         let others: Vec<_> = self.other_events.iter().map(|&id| self.view.of_event(id)).collect();
         let results = parallel::map(&batch, |&function| self.loops_of(function, &others));
         for (function, result) in batch.into_iter().zip(results) {

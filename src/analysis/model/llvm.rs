@@ -11,16 +11,17 @@ use std::process::{Command, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::simulation::{Simulation, TIMED_ITERATIONS};
+use super::simulation::{Iterations, Simulation};
 use crate::isa;
 use crate::model::Diagnostic;
 use crate::work::parallel;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
-/// A loop of up to so many instructions is simulated for so many iterations. A short loop needs more
-/// of them for the same precision. All loops in one run of llvm-mca have the same number.
-const ITERATIONS: [(usize, usize); 2] =
-    [(48, TIMED_ITERATIONS + 100), (usize::MAX, TIMED_ITERATIONS + 12)];
+/// All loops in one run of llvm-mca get the same number of iterations. A short loop needs many to
+/// fill the pipeline and to give a precise figure. For a long one, each takes milliseconds.
+const MAX_SHORT_LOOP: usize = 64;
+const SHORT_LOOP: Iterations = Iterations { timed: 12, steady: 100 };
+const LONG_LOOP: Iterations = Iterations { timed: 4, steady: 8 };
 /// The first version of LLVM whose JSON has every field that we read.
 const MIN_VERSION: u32 = 13;
 
@@ -39,6 +40,8 @@ pub struct Llvm {
     mca: PathBuf,
     mc: PathBuf,
     version: u32,
+    /// How long one run of a program may take.
+    time_limit: Duration,
     /// The values of `-mcpu` that this version has been found to lack.
     unknown_cpus: Mutex<Vec<&'static str>>,
 }
@@ -47,11 +50,15 @@ pub struct Llvm {
 pub enum Failure {
     UnknownCore,
     CannotRun(PathBuf, io::Error),
-    TimedOut(PathBuf),
+    TimedOut(PathBuf, Duration),
     Refused(PathBuf, String),
 }
 
 impl Llvm {
+    pub fn new(mca: PathBuf, mc: PathBuf, version: u32, time_limit: Duration) -> Self {
+        Self { mca, mc, version, time_limit, unknown_cpus: Mutex::default() }
+    }
+
     /// Finds every `llvm-mca` and `llvm-mca-NN`, in the order of PATH. Within a folder, the newest
     /// comes first.
     pub fn installed() -> Vec<Self> {
@@ -66,7 +73,7 @@ impl Llvm {
                 let mc = format!("llvm-mc{suffix}");
                 let beside = Some(folder.join(&mc)).filter(|path| path.exists());
                 let mc = beside.unwrap_or_else(|| mc.into());
-                Some(Self { mca: entry.path(), mc, version, unknown_cpus: Mutex::default() })
+                Some(Self::new(entry.path(), mc, version, TIME_LIMIT))
             };
             let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
             let mut found: Vec<_> = entries.filter_map(named).collect();
@@ -96,11 +103,10 @@ impl Llvm {
     ) -> Result<Vec<Simulation>, Failure> {
         let target = (inputs[0].triple, cpu);
         let mut texts = self.disassemble(inputs, target)?.into_iter();
-        let mut groups = BTreeMap::<usize, Vec<_>>::new();
+        let mut groups = BTreeMap::<Iterations, Vec<_>>::new();
         for (position, input) in inputs.iter().enumerate() {
             let len = input.instructions.len();
-            let fitting = ITERATIONS.iter().find(|&&(max_len, _)| len <= max_len);
-            let &(_, iterations) = fitting.expect("the last limit is the greatest number");
+            let iterations = if len <= MAX_SHORT_LOOP { SHORT_LOOP } else { LONG_LOOP };
             let text = Vec::from_iter(texts.by_ref().take(len));
             groups.entry(iterations).or_default().push((position, text));
         }
@@ -131,7 +137,7 @@ impl Llvm {
         }
         let mut mc = Command::new(&self.mc);
         mc.args(["--disassemble", &format!("-triple={triple}"), &format!("-mcpu={cpu}")]);
-        let text = run(&mut mc, &hex)?;
+        let text = run(&mut mc, &hex, self.time_limit)?;
         let is_code = |line: &&str| !line.is_empty() && !line.starts_with('.');
         let lines: Vec<_> = text.lines().map(str::trim).filter(is_code).collect();
         let rows = lines.split_inclusive(|line| !isa::llvm::is_prefix(line));
@@ -149,23 +155,23 @@ impl Llvm {
     fn analyse(
         &self,
         loops: &[&[String]],
-        iterations: usize,
+        iterations: Iterations,
         (triple, cpu): (&str, &'static str),
     ) -> Result<Vec<Simulation>, Failure> {
         let mut mca = Command::new(&self.mca);
         mca.args([format!("-mtriple={triple}"), format!("-mcpu={cpu}")]);
         mca.args([
-            &format!("-iterations={iterations}"),
+            &format!("-iterations={}", iterations.timed + iterations.steady),
             "-json",
             "-timeline",
             "-timeline-max-cycles=0",
         ]);
-        mca.arg(format!("-timeline-max-iterations={TIMED_ITERATIONS}"));
+        mca.arg(format!("-timeline-max-iterations={}", iterations.timed));
         let region =
             |rows: &&[String]| format!("# LLVM-MCA-BEGIN\n{}# LLVM-MCA-END\n", rows.concat());
-        let json = run(&mut mca, &String::from_iter(loops.iter().map(region)))?;
+        let json = run(&mut mca, &String::from_iter(loops.iter().map(region)), self.time_limit)?;
         let lens = Vec::from_iter(loops.iter().map(|rows| rows.len()));
-        Simulation::read_all(&json, &lens, &self.name(), cpu)
+        Simulation::read_all(&json, &lens, iterations, &self.name(), cpu)
             .ok_or_else(|| Failure::Refused(self.mca.clone(), "its report cannot be read".into()))
     }
 }
@@ -187,7 +193,7 @@ pub fn simulate(
                 continue;
             }
             match (llvm.simulate(inputs, cpu), &first) {
-                (outcome @ (Ok(_) | Err(Failure::TimedOut(_))), _) => return outcome,
+                (outcome @ (Ok(_) | Err(Failure::TimedOut(..))), _) => return outcome,
                 (Err(Failure::UnknownCore), _) => unknown().push(cpu),
                 (failed, _) if inputs.len() > 1 => return failed,
                 (Err(failure), Failure::UnknownCore) => first = failure,
@@ -200,14 +206,14 @@ pub fn simulate(
 
 /// The major version of LLVM that `program --version` prints, or 0.
 fn version_of(program: PathBuf) -> u32 {
-    let text = run(Command::new(program).arg("--version"), "").unwrap_or_default();
+    let text = run(Command::new(program).arg("--version"), "", TIME_LIMIT).unwrap_or_default();
     let number = text.split_once("LLVM version ").and_then(|(_, rest)| rest.split('.').next());
     number.and_then(|number| number.parse().ok()).unwrap_or(0)
 }
 
 /// Runs the program and returns its output. Temporary files are used in place of pipes, so that
 /// neither process can block the other.
-fn run(command: &mut Command, input: &str) -> Result<String, Failure> {
+fn run(command: &mut Command, input: &str, time_limit: Duration) -> Result<String, Failure> {
     let program = PathBuf::from(command.get_program());
     let text_of = |mut file: File| {
         let mut bytes = Vec::new();
@@ -223,7 +229,7 @@ fn run(command: &mut Command, input: &str) -> Result<String, Failure> {
         command.stdin(Stdio::from(stdin)).stdout(out.try_clone()?).stderr(err.try_clone()?);
         let mut child = command.spawn()?;
         let start = Instant::now();
-        while start.elapsed() < TIME_LIMIT {
+        while start.elapsed() < time_limit {
             if let Some(status) = child.try_wait()? {
                 return Ok(Some((status, text_of(out)?, text_of(err)?)));
             }
@@ -233,7 +239,7 @@ fn run(command: &mut Command, input: &str) -> Result<String, Failure> {
     };
     let (status, out, err) = match attempt() {
         Ok(Some(ended)) => ended,
-        Ok(None) => return Err(Failure::TimedOut(program)),
+        Ok(None) => return Err(Failure::TimedOut(program, time_limit)),
         Err(error) => return Err(Failure::CannotRun(program, error)),
     };
     // LLVM only warns about an unknown core or a line that it skips, so stderr must be checked.
@@ -263,9 +269,9 @@ impl Failure {
             (Self::CannotRun(program, error), _) => {
                 (format!("cannot run {}: {error}", program.display()), INSTALL)
             }
-            (Self::TimedOut(program), _) => {
+            (Self::TimedOut(program, limit), _) => {
                 let program = program.display();
-                let limit = TIME_LIMIT.as_secs();
+                let limit = limit.as_secs_f64();
                 (
                     format!("{program} gave no answer in {limit} s"),
                     "check that it works outside jittui",

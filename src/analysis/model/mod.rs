@@ -298,7 +298,7 @@ impl Modeller {
                 let answers = all.into_iter().map(|simulation| Ok(Arc::new(simulation)));
                 self.answers().extend(inputs.into_iter().cloned().zip(answers));
             }
-            Err(failure @ Failure::TimedOut(_)) => {
+            Err(failure @ Failure::TimedOut(..)) => {
                 _ = self.0.hung.set(failure.explain(installed, first))
             }
             Err(Failure::Refused(..)) if inputs.len() > 1 => {
@@ -382,5 +382,39 @@ impl Eq for Modeller {}
 impl fmt::Debug for Modeller {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("Modeller")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_tool_that_hangs_is_given_up_and_not_run_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let tool = folder.path().join("llvm-mc");
+        let hangs = "#!/bin/sh\nexec sleep 600\n";
+        // A child of another test may hold a file that this process has written, and then it cannot run.
+        let mut write = std::process::Command::new("sh");
+        write.args(["-c", r#"printf %s "$1" >"$2""#, "sh", hangs]).arg(&tool).status().unwrap();
+        std::fs::set_permissions(&tool, std::fs::Permissions::from_mode(0o755)).unwrap();
+        let llvm = Llvm::new(tool.clone(), tool.clone(), 17, Duration::from_millis(20));
+        let modeller =
+            Modeller(Arc::new(ModelCache { installed: vec![llvm].into(), ..Default::default() }));
+        for byte in [0x90, 0xc3] {
+            let instructions = vec![vec![byte]];
+            let input = SimulationInput {
+                triple: "x86_64",
+                core: "Zen 3",
+                cpus: vec!["znver3"],
+                instructions,
+            };
+            let cause = modeller.answer(&input, "").unwrap_err().cause;
+            assert_eq!(cause, format!("{} gave no answer in 0.02 s", tool.display()));
+            _ = std::fs::remove_file(&tool);
+        }
     }
 }

@@ -2,11 +2,17 @@
 
 use serde::Deserialize;
 
-/// The report has the times of this many first iterations. They fill the pipeline, and so do not count
-/// for the cycles per iteration.
-pub const TIMED_ITERATIONS: usize = 12;
 /// A port counts as a bottleneck if it is busy for at least this fraction of `port_cycles`.
 const BOTTLENECK_SHARE: f64 = 0.9;
+
+/// How many iterations of a loop are simulated.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Iterations {
+    /// The report has the times of these first ones, which also fill the pipeline.
+    pub timed: u32,
+    /// These follow, and give the cycles per iteration.
+    pub steady: u32,
+}
 
 /// The result for one loop. See [`super::Model`] for the fields that it shares.
 #[derive(Clone, Debug, Deserialize)]
@@ -73,7 +79,6 @@ struct List<T> {
 #[serde(rename_all = "PascalCase")]
 struct Summary {
     total_cycles: u32,
-    iterations: u32,
     block_r_throughput: f64,
 }
 
@@ -97,6 +102,7 @@ impl Simulation {
     pub fn read_all(
         json: &str,
         lens: &[usize],
+        iterations: Iterations,
         tool: &str,
         cpu: &'static str,
     ) -> Option<Vec<Self>> {
@@ -104,7 +110,8 @@ impl Simulation {
         if code_regions.len() != lens.len() {
             return None;
         }
-        let read = |(region, &len)| Self::read(region, &target_info, len, tool.into(), cpu);
+        let read =
+            |(region, &len)| Self::read(region, &target_info, len, iterations, tool.into(), cpu);
         code_regions.into_iter().zip(lens).map(read).collect()
     }
 
@@ -112,6 +119,7 @@ impl Simulation {
         region: Region,
         target_info: &TargetInfo,
         len: usize,
+        iterations: Iterations,
         tool: String,
         cpu: &'static str,
     ) -> Option<Self> {
@@ -123,8 +131,6 @@ impl Simulation {
         let timeline = region.timeline_view.items;
         // Cycles are numbered from 0.
         let warm_up = timeline.iter().map(|row| row.cycle_retired).max()?.saturating_add(1);
-        let steady_iterations =
-            summary.iterations.checked_sub(TIMED_ITERATIONS as u32).filter(|&it| it > 0)?;
         let limits = |it: &&Pressure| {
             it.instruction_index == len
                 && it.resource_usage >= BOTTLENECK_SHARE * summary.block_r_throughput
@@ -140,7 +146,7 @@ impl Simulation {
             is_stored: false,
             cpu,
             cycles: f64::from(summary.total_cycles.checked_sub(warm_up)?)
-                / f64::from(steady_iterations),
+                / f64::from(iterations.steady),
             port_cycles: summary.block_r_throughput,
             busiest,
             latencies: infos.iter().map(|info| info.latency).collect(),

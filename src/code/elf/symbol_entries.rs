@@ -13,6 +13,9 @@ use crate::code::go::GoTable;
 use crate::files::Bytes;
 use crate::isa::Mode;
 use crate::isa::linking::Linking;
+use crate::work::parallel;
+
+const MIN_SYMBOLS_PER_THREAD: usize = 32 << 10;
 
 #[derive(Clone, Copy)]
 pub struct Entry {
@@ -36,6 +39,7 @@ pub struct Entries {
     pub variables: Vec<Entry>,
     /// The mapping symbols.
     pub modes: Vec<(u64, Mode)>,
+    files: Vec<u32>,
 }
 
 /// What the tables say about an [`Entry`].
@@ -80,22 +84,17 @@ impl Tables {
         let linking = image.linking();
         let mut all =
             Self { tables, go_names: Default::default(), files: Vec::new(), linking, descriptors };
-        let count = all.tables.iter().map(SymbolTable::len).sum();
-        let mut entries = Entries { code: Vec::with_capacity(count), ..Entries::default() };
+        let count = all.tables.iter().map(SymbolTable::len).sum::<usize>().min(u32::MAX as usize);
+        let read = |numbers| all.entries(image, numbers, count);
+        let mut entries = parallel::fold(count, MIN_SYMBOLS_PER_THREAD, read, |all, more| {
+            all.code.extend(more.code);
+            all.variables.extend(more.variables);
+            all.modes.extend(more.modes);
+            all.files.extend(more.files);
+        });
+        all.files = std::mem::take(&mut entries.files);
         let mut sections = CodeSections::of(image);
-        let mut number = 0u32;
-        for table in &all.tables {
-            for index in 0..table.len() {
-                match table.get(index) {
-                    Some(Symbol { kind: elf::STT_FILE, .. }) => all.files.push(number),
-                    Some(symbol) => {
-                        _ = all.add(table, &symbol, number, &mut sections, &mut entries)
-                    }
-                    None => {}
-                }
-                number = number.saturating_add(1);
-            }
-        }
+        let mut number = count as u32;
         if let Some(go) = go {
             all.go_names.0 = go.names();
             for (Range { start, end }, name) in go.functions() {
@@ -108,6 +107,28 @@ impl Tables {
             }
         }
         (all, entries)
+    }
+
+    /// The entries of the symbols with these `numbers`, out of `count`.
+    fn entries(&self, image: &Image, numbers: Range<usize>, count: usize) -> Entries {
+        // The first part has room for the others.
+        let room = if numbers.start == 0 { count } else { numbers.len() };
+        let mut entries = Entries { code: Vec::with_capacity(room), ..Entries::default() };
+        let mut sections = CodeSections::of(image);
+        let mut first = 0;
+        for table in &self.tables {
+            for number in numbers.start.max(first)..numbers.end.min(first + table.len()) {
+                match table.get(number - first) {
+                    Some(Symbol { kind: elf::STT_FILE, .. }) => entries.files.push(number as u32),
+                    Some(symbol) => {
+                        _ = self.add(table, &symbol, number as u32, &mut sections, &mut entries)
+                    }
+                    None => {}
+                }
+            }
+            first += table.len();
+        }
+        entries
     }
 
     #[inline(always)]

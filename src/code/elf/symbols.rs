@@ -70,7 +70,7 @@ impl Symbols {
         go: Option<&GoTable>,
         labels: InnerLabels,
     ) -> Self {
-        let (tables, Entries { code, variables, mut modes }) = Tables::read(image, tables, go);
+        let (tables, Entries { code, variables, mut modes, .. }) = Tables::read(image, tables, go);
         // Empty data may have the same address as the code that follows it, and the code must win.
         modes.sort_by_key(|&(address, mode)| (address, mode != Mode::Data));
         let symbols = Self {

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use crate::files::{Opened, Parts, Usage};
 use crate::model::{Address, Diagnostic};
+use crate::work::parallel;
 
 pub const PAGE: u64 = 4096;
 const TYPICAL_LINE_LENGTH: usize = 40;
+const MIN_BYTES_PER_THREAD: usize = 1 << 20;
 
 pub struct Kallsyms {
     file: Opened,
@@ -66,13 +68,9 @@ impl Kallsyms {
         end: Option<Address>,
     ) -> Result<Self, Diagnostic> {
         let text = &file.bytes[..file.bytes.len().min(u32::MAX as usize)];
-        let first = if text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-        let ends = memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]);
-        let lines = ends.scan(first, |start, end| Some(std::mem::replace(start, end + 1)..end));
-        let mut entries = Vec::with_capacity(text.len() / TYPICAL_LINE_LENGTH);
-        for line in lines {
-            entries.extend(entry(text, line));
-        }
+        let append = |all: &mut Vec<_>, more| all.extend(more);
+        let entries =
+            parallel::fold(text.len(), MIN_BYTES_PER_THREAD, |part| entries(text, part), append);
         let mut list = Self { file, entries, is_doubtful: false, usage: None };
         list.check(reference, end).map_err(|(problem, remedy)| {
             Diagnostic::new(format!("{} {problem}", list.file.path.display())).with_remedy(remedy)
@@ -206,6 +204,29 @@ pub fn lines_around(file: &Opened, parts: &Parts) -> Vec<u8> {
     lines.flatten().copied().collect()
 }
 
+/// Parses the lines of `text` that start in `part`.
+fn entries(text: &[u8], part: Range<usize>) -> Vec<KallsymsLine> {
+    let line_ends = |from: usize| {
+        memchr::memchr2_iter(b'\n', b'\r', &text[from..])
+            .map(move |end| from + end)
+            .chain([text.len()])
+    };
+    let mut ends = line_ends(part.start.saturating_sub(1));
+    let mut start = match part.start {
+        0 if text.starts_with("\u{feff}".as_bytes()) => 3,
+        0 => 0,
+        _ => ends.next().map_or(text.len(), |end| end + 1),
+    };
+    let mut entries = Vec::with_capacity(part.len() / TYPICAL_LINE_LENGTH);
+    while start < part.end
+        && let Some(end) = ends.next()
+    {
+        entries.extend(entry(text, start..end));
+        start = end + 1;
+    }
+    entries
+}
+
 /// Parses the start of the line that lies at `line` in `text`.
 #[inline(always)]
 fn entry(text: &[u8], line: Range<usize>) -> Option<KallsymsLine> {
@@ -255,4 +276,21 @@ fn is_mark(name: &[u8]) -> bool {
     const ENDINGS: [&[u8]; 4] = [b"_text_start", b"_text_end", b"_thunk_start", b"_thunk_end"];
     matches!(name, b"_text" | b"_stext" | b"_etext" | b"_sinittext" | b"_einittext")
         || name.starts_with(b"__") && ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_line_is_read_once_wherever_the_text_is_split() {
+        let text = "\u{feff}10 T a\r\nffffffff00000020 t b\t[m]\n\n0x30 D c".as_bytes();
+        for cut in 1..=text.len() {
+            let lines = [0..cut, cut..text.len()].into_iter().flat_map(|part| entries(text, part));
+            let read = Vec::from_iter(lines.map(|it| (it.address, it.name(text), it.module(text))));
+            let whole: [(_, &[u8], &[u8]); 3] =
+                [(0x10, b"a", b""), (0xffff_ffff_0000_0020, b"b", b"m"), (0x30, b"c", b"")];
+            assert_eq!(read, whole, "{cut}");
+        }
+    }
 }

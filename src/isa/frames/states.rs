@@ -306,7 +306,7 @@ impl FrameStates {
         // A JIT may announce a row of stubs as one function. Each starts as the first does.
         let is_stubs = !calls && stretches.iter().all(|&(.., state)| state == entry) && {
             let starts = (0..code.len()).step_by(abi.alignment.into());
-            let effects = starts.filter(|&at| !is_seen[at]).filter_map(|at| read(at));
+            let effects = starts.filter(|&at| !is_seen[at]).filter_map(&mut read);
             !effects.flat_map(|frame_use| frame_use.effects).any(|effect| {
                 matches!(effect, Some(Effect::PointerFromStack(_) | Effect::Save(Kept::Link, _)))
             })
