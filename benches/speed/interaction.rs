@@ -1,5 +1,6 @@
 //! The time from a key to the frame that shows its result.
 
+use std::path::Path;
 use std::time::Duration;
 
 use crate::recorded::{self, HOT_JIT};
@@ -110,6 +111,36 @@ pub fn flame(bench: &Bench) -> Rows {
         table::within("Big: opening the flame graph", opening, MOMENT),
         table::within("Big: inverting the flame graph", inverting, MOMENT),
     ])
+}
+
+/// Each screen on the recording of a real program.
+pub fn screens(bench: &Bench, program: &str, folder: &Path) -> Rows {
+    const FIRST_ROWS: Duration = Duration::from_millis(200);
+    let opening = |work: &str, time| table::within(&format!("{program}: {work}"), time, FIRST_ROWS);
+    let mut terminal = Terminal::open(bench, folder, "report", "Symbol")?;
+    let mut rows = vec![opening("the list on screen", terminal.time_to_open)];
+    rows.push(repeat(&format!("{program}: moving in the list"), &mut terminal, &MOVES)?);
+    terminal.press("/")?;
+    rows.push(repeat(
+        &format!("{program}: typing a filter"),
+        &mut terminal,
+        &typing(&["alloc", "hshtbl"]),
+    )?);
+    // The C library has source lines if its debug package is installed.
+    terminal.press("malloc")?;
+    terminal.press(ENTER)?;
+    rows.push(opening("opening a function", terminal.press_for(ENTER, "Offset")?));
+    rows.push(opening("its source", terminal.press("S")?));
+
+    let mut terminal = Terminal::open(bench, folder, "report", "Symbol")?;
+    rows.push(opening("the first loops", terminal.time_until("]", " instructions")?));
+    terminal.press(DOWN)?;
+    rows.push(opening("the flame graph", terminal.press_for("]", "callees below")?));
+    terminal.choose("the timeline")?;
+    rows.push(opening("the timeline", terminal.press(ENTER)?));
+    terminal.press(CTRL_RIGHT)?;
+    rows.push(opening("a time filter", terminal.press("(")?));
+    Ok(rows)
 }
 
 pub fn idle(bench: &Bench) -> Rows {

@@ -8,14 +8,14 @@ use anyhow::Context;
 
 use crate::against_perf::{Targets, rows};
 use crate::process::{command, run};
-use crate::{Bench, Rows};
+use crate::{Bench, Rows, interaction};
 
 const PLAIN: &str = "report --stdio --no-children -g none --no-inline";
 const CHILDREN: &str = "report --stdio --children -g none --no-inline";
 
 /// The work, jittui's arguments, perf's if they are not [`PLAIN`], and how many times as long perf
 /// should take.
-const COMMANDS: [(&str, &str, Option<&str>, f64); 9] = [
+const COMMANDS: [(&str, &str, Option<&str>, f64); 10] = [
     ("self time", "report --stdio", None, 16.0),
     ("total time", CHILDREN, Some(CHILDREN), 10.0),
     ("script", "script --no-inline", Some("script --no-inline"), 10.0),
@@ -23,6 +23,7 @@ const COMMANDS: [(&str, &str, Option<&str>, f64); 9] = [
     ("lines", "report --stdio --sort srcline", None, 10.0),
     ("diff", "diff perf.data perf.data --stdio", None, 8.0),
     ("all loops", "loops --json", None, 2.0),
+    ("loops with the model", "loops --stdio --model", None, 1.0),
     ("the page", "report --html -", None, 2.5),
     ("a small archive", "archive --small -o small.tar.zst", None, 1.0),
 ];
@@ -73,5 +74,6 @@ fn measure(bench: &Bench, program: &str, file: &str, source: &str, record: &str)
         let perf = perfs.map_or(Ok(plain), |arguments| bench.perf(&folder, arguments, ""))?;
         all.extend(rows(&format!("{program}: {work}"), own, perf, Targets::faster(target)));
     }
+    all.extend(interaction::screens(bench, program, &folder)?);
     Ok(all)
 }
