@@ -22,13 +22,7 @@ fn main() {
         let output = PathBuf::from(from_cargo("OUT_DIR")).join(name);
         let mut rustc = Command::new(from_cargo("RUSTC"));
         rustc.arg(format!("{FOLDER}/{name}.rs")).args(["--crate-type", crate_type]);
-        rustc.args([
-            "--edition=2024",
-            "-Copt-level=s",
-            "-Cpanic=abort",
-            "-Clto",
-            "-Cstrip=debuginfo",
-        ]);
+        rustc.args(["--edition=2024", "-Copt-level=s", "-Cpanic=abort", "-Cstrip=debuginfo"]);
         rustc.args(["--target", &target, "-o"]).arg(&output);
         if target == own
             && let Ok(linker) = env::var("RUSTC_LINKER")
