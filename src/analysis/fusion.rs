@@ -4,6 +4,7 @@
 use super::Disassembly;
 use crate::isa::MachineCode;
 use crate::isa::fusion::{Core, Pair, Verdict};
+use crate::store::SharedSort;
 
 #[derive(Default)]
 pub struct Fusion {
@@ -28,7 +29,7 @@ impl Fusion {
                 read: &|_, _| None,
             };
             fusion.pairs = core.pairs(&code, &function.instructions);
-            fusion.pairs.sort_by_key(|pair| (pair.first, pair.verdict == Verdict::No));
+            fusion.pairs.shared_sort_by_key(|pair| (pair.first, pair.verdict == Verdict::No));
             fusion.erratum_jumps = core.erratum_jumps(&code, &function.instructions);
         }
         fusion

@@ -2,6 +2,7 @@
 
 use crate::model::{FunctionId, Offset};
 use crate::query::Weight;
+use crate::store::SharedSort;
 
 /// Samples that are more than this many bytes apart belong to different regions. This is twice
 /// perfasm's margin, which splits an unrolled vector loop when there are only a few thousand
@@ -33,7 +34,7 @@ pub fn hot_regions(sites: &[(FunctionId, Offset, Weight)]) -> Vec<Region> {
             }
         })
         .collect();
-    regions.sort_by_key(|region| std::cmp::Reverse(region.weight));
+    regions.shared_sort_by_key(|region| std::cmp::Reverse(region.weight));
     regions
 }
 

@@ -10,6 +10,7 @@ use crate::files::own_folder::head_of;
 use crate::files::{JitFileName, open_regular};
 use crate::model::{Pid, Time};
 use crate::perf::{Mmap, PerfFile, SideRecord};
+use crate::store::SharedSort;
 use crate::work::Progress;
 
 #[derive(Default)]
@@ -66,7 +67,7 @@ impl Inventory {
             ControlFlow::Continue(())
         })?;
         // perf writes the records of one CPU after those of another, so an exec may follow its mappings.
-        side_records.sort_by_key(|&(time, _)| time);
+        side_records.shared_sort_by_key(|&(time, _)| time);
         side_records.iter().for_each(|(_, side)| on_record(side));
         Ok(())
     }

@@ -13,6 +13,7 @@ use super::{MAP_FOLDER, clock, process};
 use crate::code::jit::map::Entry;
 use crate::files::{JitFileName, inner_pid};
 use crate::model::{Diagnostic, Pid};
+use crate::store::SharedSort;
 
 /// How many of a process's functions one round compares with their copies.
 const CHECKS_PER_ROUND: usize = 512;
@@ -117,7 +118,7 @@ impl JitProcess {
         self.read_map()?;
         if let Some(jvm) = self.jvm.get_or_insert_with(|| Jvm::of(self.pid)) {
             let mut all = [samples, callers].concat();
-            all.sort_by_key(|it| it.time);
+            all.shared_sort_by_key(|it| it.time);
             jvm.announce(all.into_iter(), &mut self.copier)?;
         }
         self.copier.sample(samples, callers)

@@ -22,6 +22,7 @@ use crate::perf::{
     ChainMarker, CpuMode, Metadata, PIPE_HEADER_SIZE, PerfFile, RawSample, Record, SideRecord,
     Splitter, pipe_endian,
 };
+use crate::store::SharedSort;
 
 const CHUNK: usize = 64 << 10;
 /// One poll reads at most this many chunks of a stream, however fast perf writes.
@@ -153,7 +154,7 @@ impl Tap {
                 (None, Source::File(..)) => {}
             }
         }
-        events.sort_by_key(|&(time, _)| time);
+        events.shared_sort_by_key(|&(time, _)| time);
         self.latest = events.last().map_or(self.latest, |&(time, _)| time.max(self.latest));
         events
     }

@@ -12,6 +12,7 @@ use super::{Elf, kernel};
 use crate::files::archive::Excerpts;
 use crate::files::{self, Finder};
 use crate::model::Diagnostic;
+use crate::store::SharedSort;
 use crate::work::parallel;
 
 /// `generated` has the address ranges of the JIT functions whose code is to be kept.
@@ -20,7 +21,7 @@ pub fn excerpts(finder: &Arc<Finder>, generated: &[Range<u64>]) -> Result<Excerp
     let files = parts.iter().flat_map(|parts| parts.files.iter().map(move |file| (parts, file)));
     let mut files = Vec::from_iter(files);
     // Each core takes the next file when it is free, so the largest should not come last.
-    files.sort_by_key(|(_, (_, file))| Reverse(file.bytes.len()));
+    files.shared_sort_by_key(|(_, (_, file))| Reverse(file.bytes.len()));
     let excerpts = parallel::map(&files, |&(parts, (path, file))| {
         if file.bytes.starts_with(&object::elf::ELFMAG) {
             Elf::excerpts(finder, path, file, parts)

@@ -8,6 +8,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::arguments::Style;
+use crate::store::SharedSort;
 use crate::tui::{Action, Keymap, Keystroke, Preset, Settings};
 
 type Value<'a> = Spanned<DeValue<'a>>;
@@ -53,7 +54,7 @@ fn parse(text: &str) -> (Settings, Vec<(usize, String)>) {
     for (at, _) in &mut mistakes {
         *at = 1 + text.bytes().take(*at).filter(|&byte| byte == b'\n').count();
     }
-    mistakes.sort_by_key(|&(line, _)| line);
+    mistakes.shared_sort_by_key(|&(line, _)| line);
     mistakes.dedup_by_key(|&mut (line, _)| line);
     (settings, mistakes)
 }

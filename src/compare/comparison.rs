@@ -14,6 +14,7 @@ use super::{
 };
 use crate::model::{FunctionId, Symbol, SymbolId};
 use crate::query::{self, View, Weight};
+use crate::store::SharedSort;
 use crate::work::parallel;
 
 /// A function is hot if it has this percentage of a side, or if it is one of the hottest few.
@@ -110,14 +111,14 @@ impl Comparison {
         if self.has_samples() {
             let has_samples = |row: &Row| row.change.amounts.iter().any(|it| !it.weight.is_zero());
             // Floats that are not negative are ordered as their bits are.
-            rows.sort_by_cached_key(|row| {
+            rows.shared_sort_by_key(|row| {
                 let sizes = [row.change.difference().abs(), row.change.larger_amount()];
                 std::cmp::Reverse((has_samples(row), sizes.map(f64::to_bits)))
             });
             self.listed = rows.partition_point(has_samples);
         } else {
             self.compare_code(&rows);
-            rows.sort_by_cached_key(|row| {
+            rows.shared_sort_by_key(|row| {
                 let sizes = self.sizes(row);
                 let is_same = self.code(row) == Some(Sameness::Same);
                 (is_same, std::cmp::Reverse(sizes.before.abs_diff(sizes.after)))
@@ -218,7 +219,7 @@ impl Comparison {
     pub fn hot_rows(&self) -> Vec<usize> {
         let share = |&index: &usize| self.share(&self.rows[index]);
         let mut rows = Vec::from_iter(0..self.listed);
-        rows.sort_by(|a, b| share(b).total_cmp(&share(a)));
+        rows.shared_sort_by(|a, b| share(b).total_cmp(&share(a)));
         rows.truncate(rows.partition_point(|row| share(row) >= HOT_PERCENT).max(MIN_HOT_ROWS));
         rows
     }
@@ -250,7 +251,7 @@ impl Comparison {
                 members.map(Member::symbol).any(is_it)
             };
             let mut found: Vec<_> = (0..self.listed).filter(fits).collect();
-            found.sort_by(|&a, &b| {
+            found.shared_sort_by(|&a, &b| {
                 self.rows[b].change.larger_amount().total_cmp(&self.rows[a].change.larger_amount())
             });
             found
@@ -280,7 +281,9 @@ fn gather(runs: &[Arc<View>]) -> Vec<Symbols> {
     (1..runs.len()).fold(of_run(0), |known, run| {
         let merge = |(Sides { mut before, after }, _): (Sides<Symbols>, _)| {
             before.extend(after);
-            before.sort_by_key(|&(run, id)| std::cmp::Reverse(runs[run].self_time().symbols[id]));
+            before.shared_sort_by_key(|&(run, id)| {
+                std::cmp::Reverse(runs[run].self_time().symbols[id])
+            });
             before
         };
         let pairs = join(Sides { before: known, after: of_run(run) }, Sides::new(|_| runs));
@@ -299,7 +302,7 @@ fn join(
         Vec::from_iter(functions[side].iter().map(member))
     });
     let mut pairs = pairing::pair(members.as_ref().map(Vec::as_slice));
-    pairs.sort_unstable_by_key(|(pair, _)| pair.after);
+    pairs.shared_sort_by_key(|(pair, _)| pair.after);
     let take = |(pair, by): pairing::Pair| {
         (Sides::new(|side| std::mem::take(&mut functions[side][pair[side]])), Some(by))
     };

@@ -4,6 +4,7 @@
 use super::likeness::{Sketch, best_pairs};
 use super::{Member, Sameness, Side, Sides};
 use crate::model::{FunctionId, ObjectKind};
+use crate::store::SharedSort;
 
 /// Only this many of a symbol's functions are compared, the hottest first.
 const MAX_COMPARED: usize = 12;
@@ -75,7 +76,7 @@ pub(super) fn pair(members: Sides<Option<Member>>) -> Vec<Sides<Option<FunctionI
         Some(_) => vec![(Sides::default(), false)],
         None => Vec::new(),
     };
-    pairs.sort_by_key(|&(_, is_same)| is_same);
+    pairs.shared_sort_by_key(|&(_, is_same)| is_same);
     let mut pairs = Vec::from_iter(pairs.into_iter().map(|(pair, _)| pair.map(Some)));
     for side in Side::BOTH {
         let mut is_free = vec![true; functions[side].len()];
@@ -86,7 +87,7 @@ pub(super) fn pair(members: Sides<Option<Member>>) -> Vec<Sides<Option<FunctionI
         pairs.into_iter().map(|pair| Sides::new(|side| pair[side].map(|at| functions[side][at])));
     let mattering = pairs.filter(|pair| pair.iter().flatten().any(|&(_, matters)| matters));
     let mut pairs = Vec::from_iter(mattering.map(|pair| pair.map(|it| it.map(|(id, _)| id))));
-    pairs.sort_by_key(|pair| {
+    pairs.shared_sort_by_key(|pair| {
         let weight = |side: Side| Some(members[side]?.view.self_time().functions[pair[side]?]);
         std::cmp::Reverse(
             weight(Side::Before).unwrap_or_default().max(weight(Side::After).unwrap_or_default()),

@@ -8,6 +8,7 @@ use super::{Change, Compared, Comparison, Row, Sameness, Side, Sides, compilatio
 use crate::analysis::{AnalysisOptions, Annotation};
 use crate::model::FunctionId;
 use crate::query::{View, Weight};
+use crate::store::SharedSort;
 use crate::work::parallel;
 
 /// How an instruction changed.
@@ -165,7 +166,7 @@ impl FunctionPair {
         let amounts = self.steps.iter().map(|step| self.amounts(step.indices));
         let sizes = amounts.map(|it| (it.after - it.before).abs()).enumerate();
         let mut sizes = Vec::from_iter(sizes.filter(|&(_, size)| size > 0.0));
-        sizes.sort_by(|a, b| b.1.total_cmp(&a.1));
+        sizes.shared_sort_by(|a, b| b.1.total_cmp(&a.1));
         sizes.into_iter().map(|(step, _)| step).collect()
     }
 
@@ -233,6 +234,6 @@ pub fn versions(view: &View, function: FunctionId) -> Vec<FunctionId> {
         symbols.filter(|(_, it)| it.object == own.object && Stem::of(&it.name).text == stem);
     let mut found: Vec<_> = related.flat_map(|(id, _)| view.functions_of(id)).copied().collect();
     found.retain(|&id| id != function && profile.functions[id].is_resolved());
-    found.sort_by_key(|&id| (profile.functions[id].loaded, profile.functions[id].address));
+    found.shared_sort_by_key(|&id| (profile.functions[id].loaded, profile.functions[id].address));
     found
 }

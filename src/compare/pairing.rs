@@ -12,6 +12,7 @@ use super::likeness::{Sketch, best_pairs};
 use super::stem::Stem;
 use super::{Member, Sameness, Side, Sides};
 use crate::model::{ObjectKind, Symbol};
+use crate::store::SharedSort;
 use crate::work::parallel;
 
 /// Of the functions that names do not pair, this many of each run's hottest are decoded.
@@ -48,7 +49,7 @@ pub fn pair(members: Sides<&[Member]>) -> Vec<Pair> {
         let left = members[side].iter().enumerate().filter(|&(index, _)| is_left[index]);
         let candidate = |(index, &member)| Candidate::new(index, member, &objects[side.other()]);
         let mut left: Vec<_> = left.map(candidate).collect();
-        left.sort_by_cached_key(|it| Reverse((it.member.weight(), it.member.size())));
+        left.shared_sort_by_key(|it| Reverse((it.member.weight(), it.member.size())));
         left
     });
     // Most of those left were just not sampled in the other run, and reading their code would be wasted.

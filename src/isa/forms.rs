@@ -7,6 +7,7 @@
 use super::decoder::sign_extend;
 use super::operands::{AsmText, words};
 use crate::model::Address;
+use crate::store::SharedSort;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::fmt::Write;
@@ -88,7 +89,7 @@ impl Forms {
             forms.groups.entry(form.value & key(form.value)).or_default().push(form);
         }
         for group in forms.groups.values_mut() {
-            group.sort_by_key(|form| form.mask.count_zeros());
+            group.shared_sort_by_key(|form| form.mask.count_zeros());
         }
         forms
     }

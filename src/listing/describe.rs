@@ -9,6 +9,7 @@ use crate::isa;
 use crate::model::{Diagnostic, EventId, FunctionId, Site, SymbolId, Thread, Time};
 use crate::query::{Condition, View, Weight};
 use crate::runtimes::tier;
+use crate::store::SharedSort;
 
 const NO_CALL_CHAINS: &str =
     "the recording has no call chains; record with perf record -g, or --call-graph dwarf";
@@ -110,7 +111,7 @@ pub fn describe_events(
         format!("{} of {}", plural(samples, "sample"), view.profile().events[event].name)
     };
     let mut counts = Vec::from_iter(counts.filter(|&(_, samples)| samples > 0));
-    counts.sort_by_key(|&(_, samples)| std::cmp::Reverse(samples));
+    counts.shared_sort_by_key(|&(_, samples)| std::cmp::Reverse(samples));
     let rest = counts.split_off(counts.len().min(MAX_EVENTS)).len() as u64;
     let rest = (rest > 0).then(|| plural(rest, "more event"));
     let words = Vec::from_iter(counts.into_iter().map(of).chain(rest));
@@ -207,7 +208,7 @@ impl Annotation {
             self.view.tiers_of(profile.functions[self.code.function_ref.function?].symbol);
         let of = |&id: &SymbolId| Some((self_time.symbols[id], tier(&profile.symbols[id].name)?.1));
         let mut tiers = Vec::from_iter(symbols.iter().filter_map(of).filter(|it| !it.0.is_zero()));
-        tiers.sort_by_key(|&(weight, _)| std::cmp::Reverse(weight));
+        tiers.shared_sort_by_key(|&(weight, _)| std::cmp::Reverse(weight));
         let all = tiers.iter().map(|&(weight, _)| weight).sum();
         let shares = tiers
             .iter()
@@ -224,7 +225,7 @@ impl Annotation {
             lines.extend(next.map(|text| Line::of(Role::Plain, text)));
         }
         let mut sampled: Vec<_> = sampled_offsets(&self.view, &self.code).collect();
-        sampled.sort_unstable_by_key(|&(offset, weight)| (std::cmp::Reverse(weight), offset));
+        sampled.shared_sort_by_key(|&(offset, weight)| (std::cmp::Reverse(weight), offset));
         if self.code.function_ref.is_resolved() && !sampled.is_empty() {
             let columns = [Column::right((), "Percent", 8), Column::right((), "Offset", 8)];
             let rows = sampled.into_iter().take(MAX_OFFSETS).map(|(offset, weight)| {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Options;
 use crate::analysis::Annotation;
-use crate::store::Table;
+use crate::store::{SharedSort, Table};
 
 /// Instructions kept in view on each side of code that ran.
 const CONTEXT: usize = 2;
@@ -33,7 +33,7 @@ impl Folds {
         let all = annotation.code.instructions.len();
         let hottest = annotation.weights.by_heat.iter().take(count);
         let mut warm = Vec::from_iter(hottest.map(|&index| index..index + 1));
-        warm.sort_unstable_by_key(|range| range.start);
+        warm.shared_sort_by_key(|range| range.start);
         if warm.is_empty() {
             warm.push(0..all.min(count));
         }

@@ -11,6 +11,7 @@ use super::{Cell, Column, Columns, Line, Options, Role, Viewport};
 use crate::analysis::Annotation;
 use crate::analysis::{SourcePosition, Sources, Weights, in_callees};
 use crate::query::Weight;
+use crate::store::SharedSort;
 use crate::words::base_name;
 
 /// This many lines without code are shown before and after each line with code.
@@ -100,7 +101,7 @@ impl SourceView {
         let own_file = (0..annotation.code.instructions.len())
             .find_map(|index| Some(&sources.frames(index).last()?.file));
         let mut files: Vec<_> = costs.chunk_by(|a, b| a.0.file == b.0.file).collect();
-        files.sort_by_key(|lines| {
+        files.shared_sort_by_key(|lines| {
             let weight: Weight = lines.iter().map(|(_, cost)| cost.own).sum();
             Reverse((Some(&lines[0].0.file) == own_file, weight))
         });
@@ -161,7 +162,7 @@ impl SourceView {
             _ => Weight::default(),
         };
         let mut rows: Vec<_> = (0..self.rows.len()).filter(|&row| !cost(row).is_zero()).collect();
-        rows.sort_by_key(|&row| Reverse(cost(row)));
+        rows.shared_sort_by_key(|&row| Reverse(cost(row)));
         rows
     }
 
@@ -255,6 +256,6 @@ pub fn inlined_functions(annotation: &Annotation) -> Vec<(Arc<str>, Cost)> {
         inlined.iter().filter_map(|frame| frame.function.clone()).chain([own.clone()]).collect()
     };
     let mut functions: Vec<_> = charge(annotation, names).into_iter().collect();
-    functions.sort_by_key(|(name, cost)| Reverse((cost.total, *name == own, cost.own)));
+    functions.shared_sort_by_key(|(name, cost)| Reverse((cost.total, *name == own, cost.own)));
     functions
 }

@@ -10,6 +10,7 @@ use super::Mmap;
 use super::cursor::Cursor;
 use super::features::Features;
 use crate::model::{Address, FileOffset};
+use crate::store::SharedSort;
 
 /// The sampled symbols of one file.
 pub struct EmbeddedFile {
@@ -44,7 +45,7 @@ impl EmbeddedFile {
             _ => Addressing::Mapping(lowest),
         };
         let mut symbols = record.symbol;
-        symbols.sort_by_key(|symbol| symbol.vaddr);
+        symbols.shared_sort_by_key(|symbol| symbol.vaddr);
         Self { path: record.path, symbols, addressing }
     }
 

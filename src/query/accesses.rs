@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::{Scope, View};
 use crate::ingest::DataSymbol;
 use crate::model::{Access, FunctionId, Offset, Pid, Time};
+use crate::store::SharedSort;
 
 /// A sample that has a memory access.
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +66,7 @@ impl Accesses {
     /// Returns each data source and its number of samples, the most common first.
     pub fn sources(&self) -> Vec<(&str, u64)> {
         let mut sources = Vec::from_iter(self.sources.iter().map(|(name, &n)| (name.as_str(), n)));
-        sources.sort_by_key(|&(_, samples)| Reverse(samples));
+        sources.shared_sort_by_key(|&(_, samples)| Reverse(samples));
         sources
     }
 }
@@ -84,7 +85,7 @@ impl View {
         }
         let named = |((mapping, symbol), accesses)| (DataSymbol { symbol, mapping }, accesses);
         let mut data: Vec<(_, Accesses)> = data.into_iter().map(named).collect();
-        data.sort_by_key(|(_, accesses)| Reverse(accesses.samples));
+        data.shared_sort_by_key(|(_, accesses)| Reverse(accesses.samples));
         data
     }
 }

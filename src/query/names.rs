@@ -3,6 +3,7 @@
 use super::View;
 use crate::model::{EventId, FunctionId, Profile, Symbol, SymbolId};
 use crate::runtimes::source_name;
+use crate::store::SharedSort;
 
 /// The event to show when the user names none: the first that has samples.
 pub(super) fn default_event(profile: &Profile) -> Option<EventId> {
@@ -121,7 +122,9 @@ pub fn functions_containing(view: &View, part: &str) -> NameMatches {
     for text in texts {
         let fitting = |id| Some((NameFit::of(text(&symbols[id]), part)?, id));
         let mut matches = Vec::from_iter(symbols.ids().filter_map(fitting));
-        matches.sort_by_key(|&(fit, id)| (fit, std::cmp::Reverse(view.self_time().symbols[id])));
+        matches.shared_sort_by_key(|&(fit, id)| {
+            (fit, std::cmp::Reverse(view.self_time().symbols[id]))
+        });
         if let Some(&(fit, best)) = matches.first() {
             let name = text(&symbols[best]);
             let others = matches.into_iter().map(|(_, id)| id);

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Key, Label, LabelId, LabelKind, SortKey, View, Weight};
 use crate::model::{FunctionId, Offset, SiteId};
+use crate::store::SharedSort;
 
 /// The code that a line or a file has in one function. An inlined function has a place for each
 /// inlined call.
@@ -57,7 +58,7 @@ impl View {
             }
         }
         let mut places: Vec<_> = places.into_values().map(|(place, _)| place).collect();
-        places.sort_unstable_by_key(|it| (Reverse(it.weight), it.function, it.first));
+        places.shared_sort_by_key(|it| (Reverse(it.weight), it.function, it.first));
         let sampled = places.partition_point(|place| !place.weight.is_zero());
         if sampled > 0 {
             places.truncate(sampled);

@@ -8,7 +8,7 @@ use super::groups::ThreadNames;
 use super::scope::any_contains;
 use super::{Scope, Weight};
 use crate::model::{FunctionId, Profile, SiteId, SymbolId, ThreadId, Time};
-use crate::store::Table;
+use crate::store::{SharedSort, Table};
 
 /// Samples counted in equal slices of time.
 #[derive(Debug)]
@@ -128,7 +128,7 @@ impl Timeline {
             all.total += track.total;
             all.slices.iter_mut().zip(&track.slices).for_each(|(sum, &weight)| *sum += weight);
         }
-        threads.sort_by_cached_key(|(_, track)| {
+        threads.shared_sort_by_key(|(_, track)| {
             std::cmp::Reverse(track.slices.iter().copied().sum::<Weight>())
         });
 

@@ -7,6 +7,7 @@ mod lists;
 mod prefetch;
 mod row_index;
 mod rows;
+mod shared_sort;
 mod table;
 mod trie;
 
@@ -16,6 +17,7 @@ pub use interner::Interner;
 pub use lists::Lists;
 use row_index::{KeyHash, RowIndex};
 pub use rows::{Block, Row, Rows, Sealed};
+pub use shared_sort::SharedSort;
 pub(crate) use table::ids;
 pub use table::{Id, MaybeId, Table};
 pub use trie::Trie;

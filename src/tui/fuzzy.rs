@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use fuzzy_matcher::FuzzyMatcher;
 use fuzzy_matcher::skim::SkimMatcherV2;
 
+use crate::store::SharedSort;
 use crate::work::parallel;
 
 /// Scoring costs microseconds a name, so matches beyond this many keep the order of the list.
@@ -82,7 +83,7 @@ impl<'a> Pattern<'a> {
                 Fit::Scattered => rest.push(position),
             }
         }
-        scored.sort_by_cached_key(|(_, name)| Reverse(self.matcher.fuzzy_match(name, self.text)));
+        scored.shared_sort_by_key(|(_, name)| Reverse(self.matcher.fuzzy_match(name, self.text)));
         whole.extend(scored.into_iter().map(|(position, _)| position).chain(rest));
         whole
     }

@@ -14,6 +14,7 @@ use crate::ingest::{Deopt, FunctionRef, GeneratedCode, Recording};
 use crate::model::{Diagnostic, Pid, Time};
 use crate::query::{Slices, View, Weight};
 use crate::runtimes::{self, Work};
+use crate::store::SharedSort;
 use time::WorkKinds;
 pub use time::WorkWeights;
 
@@ -76,7 +77,8 @@ impl Compilations {
         let recording = view.recording();
         let kinds = WorkKinds::new(view.profile());
         let mut functions = functions(view);
-        functions.sort_by_key(|function| (Reverse(function.weight), Reverse(function.deopts())));
+        functions
+            .shared_sort_by_key(|function| (Reverse(function.weight), Reverse(function.deopts())));
         let mut tiers = BTreeMap::<String, Weight>::new();
         for compilation in functions.iter().flat_map(|function| &function.compilations) {
             let is_compiled =
@@ -89,9 +91,9 @@ impl Compilations {
             }
         }
         let mut tiers = Vec::from_iter(tiers);
-        tiers.sort_by_key(|&(_, weight)| Reverse(weight));
+        tiers.shared_sort_by_key(|&(_, weight)| Reverse(weight));
         let mut failures = recording.compile_failures();
-        failures.sort_by_key(|failure| Reverse(failure.count));
+        failures.shared_sort_by_key(|failure| Reverse(failure.count));
         let time = Vec::from_iter(Work::ALL.into_iter().zip(kinds.total(view)));
         let advice = Vec::from_iter(advice(recording, &functions, &time));
         Self { time, tiers, functions, failures, advice, kinds }
@@ -123,7 +125,8 @@ fn functions(view: &View) -> Vec<CompiledFunction> {
     let function = |compilations: Vec<Compilation>| {
         let mut megamorphic =
             sites.remove(&site_key(&compilations[0].code.name)).unwrap_or_default();
-        megamorphic.sort_by_key(|site| (site.source.line, site.source.column, site.access.clone()));
+        megamorphic
+            .shared_sort_by_key(|site| (site.source.line, site.source.column, site.access.clone()));
         let compilations = without_copies(compilations);
         let weight: Weight = compilations.iter().map(|it| it.weight).sum();
         // Without an event there is only a file of code, and all of that is of interest.
@@ -145,7 +148,7 @@ fn functions(view: &View) -> Vec<CompiledFunction> {
 /// Puts `compilations` in order of time. Entries with the same pid and compile id are merged: the
 /// recorder may have copied a compilation that a log has too, or several forms of it.
 fn without_copies(mut compilations: Vec<Compilation>) -> Vec<Compilation> {
-    compilations.sort_by_key(|it| (it.pid, it.id, it.loaded.is_none(), it.loaded));
+    compilations.shared_sort_by_key(|it| (it.pid, it.id, it.loaded.is_none(), it.loaded));
     compilations.dedup_by(|copy, first| {
         let is_copy = copy.id.is_some() && (copy.pid, copy.id) == (first.pid, first.id);
         if is_copy {
@@ -157,7 +160,7 @@ fn without_copies(mut compilations: Vec<Compilation>) -> Vec<Compilation> {
         is_copy
     });
     if compilations.iter().all(|it| it.loaded.is_some()) {
-        compilations.sort_by_key(|it| it.loaded);
+        compilations.shared_sort_by_key(|it| it.loaded);
     }
     compilations
 }

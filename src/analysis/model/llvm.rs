@@ -2,7 +2,6 @@
 //! syntax need not match LLVM's.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
@@ -14,6 +13,7 @@ use std::time::{Duration, Instant};
 use super::simulation::{Iterations, Simulation};
 use crate::isa;
 use crate::model::Diagnostic;
+use crate::store::SharedSort;
 use crate::work::parallel;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
@@ -77,7 +77,7 @@ impl Llvm {
             };
             let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
             let mut found: Vec<_> = entries.filter_map(named).collect();
-            found.sort_by_key(|llvm| (Reverse(llvm.version), llvm.mca.clone()));
+            found.shared_sort_by_key(|llvm| (Reverse(llvm.version), llvm.mca.clone()));
             found
         };
         let mut all: Vec<Self> = Vec::new();
@@ -103,23 +103,23 @@ impl Llvm {
     ) -> Result<Vec<Simulation>, Failure> {
         let target = (inputs[0].triple, cpu);
         let mut texts = self.disassemble(inputs, target)?.into_iter();
-        let mut groups = BTreeMap::<Iterations, Vec<_>>::new();
+        let mut groups = vec![(LONG_LOOP, Vec::new()), (SHORT_LOOP, Vec::new())];
         for (position, input) in inputs.iter().enumerate() {
             let len = input.instructions.len();
-            let iterations = if len <= MAX_SHORT_LOOP { SHORT_LOOP } else { LONG_LOOP };
             let text = Vec::from_iter(texts.by_ref().take(len));
-            groups.entry(iterations).or_default().push((position, text));
+            groups[usize::from(len <= MAX_SHORT_LOOP)].1.push((position, text));
         }
-        let groups = Vec::from_iter(groups);
+        groups.retain(|(_, loops)| !loops.is_empty());
         let reports = parallel::map(&groups, |(iterations, loops)| {
             let texts = Vec::from_iter(loops.iter().map(|(_, text)| &text[..]));
             self.analyse(&texts, *iterations, target)
         });
-        let mut simulations = BTreeMap::new();
+        let mut simulations = Vec::new();
         for ((_, loops), report) in groups.iter().zip(reports) {
             simulations.extend(loops.iter().map(|&(position, _)| position).zip(report?));
         }
-        Ok(simulations.into_values().collect())
+        simulations.shared_sort_by_key(|&(position, _)| position);
+        Ok(simulations.into_iter().map(|(_, simulation)| simulation).collect())
     }
 
     /// A line of assembly for each instruction of all `inputs`.

@@ -18,6 +18,7 @@ use crate::isa::fusion::Core;
 use crate::isa::{self, Flow, Instruction, MachineCode, Operation, Reload};
 use crate::model::{Diagnostic, Machine, Offset};
 use crate::query::Weight;
+use crate::store::SharedSort;
 use crate::work::parallel;
 use llvm::{Failure, Llvm, SimulationInput};
 use simulation::Simulation;
@@ -251,7 +252,7 @@ impl Modeller {
         };
         let steps = (0..rows.len()).filter(|&at| rows[at].flow != Flow::Call).map(step);
         let mut steps = Vec::from_iter(steps);
-        steps.sort_unstable_by_key(|step| step.offset);
+        steps.shared_sort_by_key(|step| step.offset);
         Ok(Arc::new(Model {
             tool: simulation.tool.clone(),
             is_stored: simulation.is_stored,

@@ -6,7 +6,7 @@ use serde::Deserialize;
 const BOTTLENECK_SHARE: f64 = 0.9;
 
 /// How many iterations of a loop are simulated.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 pub struct Iterations {
     /// The report has the times of these first ones, which also fill the pipeline.
     pub timed: u32,

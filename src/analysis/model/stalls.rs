@@ -9,6 +9,7 @@ use std::cmp::Reverse;
 use crate::analysis::{Annotation, LoopId};
 use crate::isa::{Flow, Instruction, Operation};
 use crate::model::Offset;
+use crate::store::SharedSort;
 
 /// With fewer samples in the loop, or at one instruction, a pile may be chance.
 const MIN_LOOP_SAMPLES: u64 = 20;
@@ -80,7 +81,7 @@ pub fn find(
             None => piles.push((cause, culprit, samples(index))),
         }
     }
-    piles.sort_by_key(|pile| Reverse(pile.2));
+    piles.shared_sort_by_key(|pile| Reverse(pile.2));
     let sum = |causes: &[Cause]| {
         let of_causes = || piles.iter().filter(|pile| causes.contains(&pile.0));
         let offset = code.instructions[of_causes().next()?.1].offset;
@@ -92,7 +93,7 @@ pub fn find(
     if stalls.is_empty() {
         stalls.extend(sum(&causes));
     }
-    stalls.sort_by(|a, b| b.percent.total_cmp(&a.percent));
+    stalls.shared_sort_by(|a, b| b.percent.total_cmp(&a.percent));
     stalls
 }
 

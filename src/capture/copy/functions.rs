@@ -10,6 +10,7 @@ use std::ops::Range;
 use super::graph::{Edge, Graph};
 use super::ranges::HasRange;
 use super::stretch::Stretch;
+use crate::store::SharedSort;
 
 /// Two stretches are neighbours if no more than this lies between them, such as padding, a few
 /// constants or a handler that was not reached.
@@ -27,7 +28,7 @@ pub fn group(stretches: &[&Stretch], call_targets: &BTreeSet<u64>) -> Vec<Vec<us
     let graph = Graph::new(stretches);
     let mut sets = Sets::of_chains(stretches, &graph, call_targets);
     let mut edges: Vec<_> = graph.edges().collect();
-    edges.sort_by_key(|edge| stretches[edge.from].start.abs_diff(stretches[edge.to].start));
+    edges.shared_sort_by_key(|edge| stretches[edge.from].start.abs_diff(stretches[edge.to].start));
     for _ in 0..MAX_PASSES {
         edges.retain(|edge| !sets.try_join(edge));
     }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::ranges::HasRange;
 use super::stretch::{self, Stretch};
 use super::{Copier, functions};
+use crate::store::SharedSort;
 
 /// A function, or as much of it as one load with one time can hold.
 struct PlannedLoad {
@@ -29,7 +30,7 @@ impl Copier {
         let stretches: Vec<_> = unstored.collect();
         let functions = functions::group(&stretches, &self.call_targets);
         let mut plans: Vec<_> = functions.iter().flat_map(|it| self.plan(&stretches, it)).collect();
-        plans.sort_by_key(|plan| plan.range.start);
+        plans.shared_sort_by_key(|plan| plan.range.start);
         let mut stored = Vec::new();
         let mut covered = 0;
         for PlannedLoad { parts, mut range, since, .. } in plans {

@@ -3,6 +3,7 @@
 use super::numbers::Numbers;
 use super::vm::{POINTER_SIZE, Vm};
 use crate::code::jit::java;
+use crate::store::SharedSort;
 
 const HAS_LINE_NUMBERS: u64 = 1;
 /// In a table of line numbers, this byte says that two full numbers follow.
@@ -84,7 +85,7 @@ impl Vm<'_> {
             line += line_step;
             lines.push((index, line.try_into().ok()?));
         }
-        lines.sort_by_key(|&(index, _)| index);
+        lines.shared_sort_by_key(|&(index, _)| index);
         Some(lines)
     }
 

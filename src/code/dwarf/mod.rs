@@ -28,6 +28,7 @@ use super::elf::Image;
 use crate::code::ranges::Ranges;
 use crate::files::{Bytes, Opened};
 use crate::model::{Diagnostic, Endian, Offset};
+use crate::store::SharedSort;
 use crate::work::parallel;
 
 type Slice = EndianReader<RunTimeEndian, Bytes>;
@@ -129,7 +130,7 @@ impl Dwarf {
         }
         // If the linker merged the copies of an inline function, several units may describe the
         // same code.
-        sequences.sort_by_key(|(range, ..)| range.start);
+        sequences.shared_sort_by_key(|(range, ..)| range.start);
         let offset = |address: u64| Offset((address - addresses.start) as u32);
         let mut lines = Lines::default();
         let mut at = addresses.start;

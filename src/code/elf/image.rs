@@ -13,6 +13,7 @@ pub use super::tables::{Symbol, SymbolTable, string_at};
 use crate::files::{BuildId, Bytes, DebugLink, Opened, Supplement};
 use crate::isa::linking::Linking;
 use crate::model::{Endian, FileOffset, LinkAddress, Machine};
+use crate::store::SharedSort;
 
 /// The largest size of a decompressed section. DWARF's 32-bit offsets reach no further.
 const MAX_SECTION_SIZE: u64 = 4 << 30;
@@ -97,7 +98,7 @@ impl Image {
             image.memory = image.loads().collect();
         }
         image.memory.retain(|loaded| !loaded.addresses.is_empty());
-        image.memory.sort_by_key(|loaded| loaded.addresses.start);
+        image.memory.shared_sort_by_key(|loaded| loaded.addresses.start);
         if !image.has_section_table {
             image.sections = segments::implied_sections(&image);
         } else if !image.memory.iter().any(|loaded| loaded.is_code && loaded.offset.is_some()) {

@@ -38,6 +38,7 @@ use super::go::GoTable;
 use crate::files::{self, Bytes, Finder, Opened, Parts, Usage, Wanted};
 use crate::isa::Mode;
 use crate::model::{Address, Diagnostic, FileOffset, LinkAddress, Machine, Offset};
+use crate::store::SharedSort;
 
 pub struct Elf {
     finder: Arc<Finder>,
@@ -251,7 +252,7 @@ impl Elf {
         });
         let stubs = linkage.stubs.iter().copied().map(Extent::from);
         let mut functions: Vec<_> = named.map(Extent::from).chain(stubs).collect();
-        functions.sort_by_key(|function| function.start);
+        functions.shared_sort_by_key(|function| function.start);
         functions.into_iter()
     }
 

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::image::{Image, Section};
 pub use crate::isa::linking::Stub;
 use crate::isa::linking::StubSite;
+use crate::store::SharedSort;
 
 /// What the dynamic loader puts in a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +48,7 @@ impl Plt {
         };
         // i386 stubs are relative to one of these sections, and linkers disagree on which.
         linkage.stubs = std::cmp::max_by_key(with_base(".got"), with_base(".got.plt"), Vec::len);
-        linkage.stubs.sort_by_key(|stub| stub.start);
+        linkage.stubs.shared_sort_by_key(|stub| stub.start);
         linkage
     }
 

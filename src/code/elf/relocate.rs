@@ -9,12 +9,13 @@ use super::image::{Image, Section, Symbol};
 use crate::files::Bytes;
 use crate::isa::linking::Relocation;
 use crate::model::Address;
+use crate::store::SharedSort;
 
 /// Lays out the sections from address 0 as the kernel does: the code that stays loaded comes first,
 /// in the file's order.
 pub fn lay_out(sections: &mut [Section]) {
     let mut loaded: Vec<_> = sections.iter_mut().filter(|section| section.is_loaded()).collect();
-    loaded.sort_by_key(|section| (section.name.starts_with(".init"), !section.is_code()));
+    loaded.shared_sort_by_key(|section| (section.name.starts_with(".init"), !section.is_code()));
     let mut end = 0u64;
     for section in loaded {
         section.address = end.checked_next_multiple_of(section.align.max(1)).unwrap_or(end);

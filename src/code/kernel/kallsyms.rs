@@ -212,16 +212,13 @@ fn entries(text: &[u8], part: Range<usize>) -> Vec<KallsymsLine> {
             .chain([text.len()])
     };
     let mut ends = line_ends(part.start.saturating_sub(1));
-    let mut start = match part.start {
-        0 if text.starts_with("\u{feff}".as_bytes()) => 3,
-        0 => 0,
-        _ => ends.next().map_or(text.len(), |end| end + 1),
-    };
+    let mut start = if part.start == 0 { 0 } else { ends.next().map_or(text.len(), |end| end + 1) };
+    let after_bom = if text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
     let mut entries = Vec::with_capacity(part.len() / TYPICAL_LINE_LENGTH);
     while start < part.end
         && let Some(end) = ends.next()
     {
-        entries.extend(entry(text, start..end));
+        entries.extend(entry(text, start.max(after_bom)..end));
         start = end + 1;
     }
     entries

@@ -20,6 +20,7 @@ use super::demangle::demangle;
 use super::{Body, Elf, Extent, Lines, Name, Occupant};
 use crate::files::{BuildId, Finder, Wanted, module_name};
 use crate::model::{Address, Diagnostic, Endian, LinkAddress, Machine};
+use crate::store::SharedSort;
 
 /// What a recording says about its kernel.
 #[derive(Clone, Debug, Default)]
@@ -90,7 +91,7 @@ impl MappedElf {
 
 impl Kernel {
     pub fn new(finder: &Arc<Finder>, image: KernelImage, mut modules: Vec<KernelModule>) -> Self {
-        modules.sort_by_key(|module| module.start);
+        modules.shared_sort_by_key(|module| module.start);
         let modules = modules.into_iter().map(|mapping| Module {
             name: module_name(&mapping.file.path),
             mapping,

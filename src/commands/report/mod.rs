@@ -19,6 +19,7 @@ use crate::export::{Printer, json};
 use crate::ingest;
 use crate::listing::{self, Field, PathOptions, Report, ReportOptions};
 use crate::query::{SortKey, View};
+use crate::store::SharedSort;
 use crate::tui::Start;
 
 pub const EXAMPLES: &str = "\
@@ -146,7 +147,7 @@ fn print_text(session: &Session, task: &ReportTask, view: &Arc<View>) -> anyhow:
     views.retain(|other| {
         other.event == view.event || !side_by_side && !other.self_time().base.is_zero()
     });
-    views.sort_by_key(|other| other.event != view.event);
+    views.shared_sort_by_key(|other| other.event != view.event);
     let reports = Vec::from_iter(views.into_iter().map(|view| Report::new(view, options.clone())));
     if reports.iter().all(|report| report.entries.is_empty()) {
         session.warn_if_empty(view);

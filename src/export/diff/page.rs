@@ -11,6 +11,7 @@ use crate::export::html::{
 };
 use crate::listing::diff::{self, ChangeList};
 use crate::listing::{Line, Options, Role, plural};
+use crate::store::SharedSort;
 
 /// A function that did not change is listed if it has this percentage of either side.
 const MIN_SHARE: f64 = 0.1;
@@ -211,7 +212,7 @@ fn select(
         Side::BOTH.into_iter().any(|side| comparison.member(comparison.row(index), side).is_none())
     };
     let mut by_priority = wanted.to_vec();
-    by_priority.sort_by_key(is_on_one_side);
+    by_priority.shared_sort_by_key(is_on_one_side);
     let mut listings = Vec::new();
     let mut too_long = 0;
     for index in by_priority {
@@ -233,7 +234,7 @@ fn select(
             listings.push(listing);
         }
     }
-    listings.sort_by_key(|listing| wanted.iter().position(|&index| index == listing.index));
+    listings.shared_sort_by_key(|listing| wanted.iter().position(|&index| index == listing.index));
     listings
 }
 

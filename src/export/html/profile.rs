@@ -17,6 +17,7 @@ use crate::listing::{
 };
 use crate::model::{Diagnostic, FunctionId, SymbolId};
 use crate::query::{View, Weight};
+use crate::store::SharedSort;
 use crate::work::parallel;
 
 const SYMBOLS_LISTED: usize = 200;
@@ -139,7 +140,7 @@ fn choose(view: &View, contents: &Contents, loops: &LoopList) -> Vec<FunctionId>
     let mut functions: Vec<_> = known.take_while(is_needed).collect();
     if contents.focus == Focus::Loops {
         let listed = &loops.rows[..loops.rows.len().min(LOOPS_LISTED)];
-        functions.sort_by_cached_key(|&id| {
+        functions.shared_sort_by_key(|&id| {
             listed.iter().position(|it| it.function == id).unwrap_or(usize::MAX)
         });
     }

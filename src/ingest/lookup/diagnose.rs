@@ -11,7 +11,7 @@ use crate::ingest::owners::{
 };
 use crate::ingest::samples::Origins;
 use crate::model::{Address, Diagnostic, FunctionId, Profile, SiteId, Topic};
-use crate::store::Table;
+use crate::store::{SharedSort, Table};
 
 /// Why a function lacks its name or its code. Functions with equal reasons share one diagnostic.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -208,7 +208,7 @@ pub fn diagnose(profile: &mut Profile, origins: &Origins, map: &AddressMap, cloc
     // Ties are sorted by text, since the order of the functions depends on earlier snapshots.
     let key =
         |said: &Diagnostic| (Reverse(said.samples), (said.samples > 0).then(|| said.cause.clone()));
-    profile.diagnostics.sort_by_cached_key(key);
+    profile.diagnostics.shared_sort_by_key(key);
 }
 
 /// For each trouble, one function that has it and the number of samples that it affects.

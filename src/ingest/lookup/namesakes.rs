@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use crate::ingest::owners::{AddressMap, CodeRef};
 use crate::ingest::samples::Origins;
 use crate::model::{Profile, SymbolId};
-use crate::store::Table;
+use crate::store::{SharedSort, Table};
 
 /// Marks the symbols that need their signature. Equal signatures get a suffix, as in `f [a.c]`.
 pub fn distinguish(profile: &mut Profile, origins: &Origins, map: &AddressMap) {
@@ -34,7 +34,7 @@ pub fn distinguish(profile: &mut Profile, origins: &Origins, map: &AddressMap) {
     let symbols = &mut profile.symbols;
     for mut namesakes in groups {
         namesakes.iter().for_each(|&(id, _)| symbols[id].needs_signature = true);
-        namesakes.sort_by(|a, b| symbols[a.0].signature.cmp(&symbols[b.0].signature));
+        namesakes.shared_sort_by(|a, b| symbols[a.0].signature.cmp(&symbols[b.0].signature));
         let same =
             |a: &(SymbolId, _), b: &(SymbolId, _)| symbols[a.0].signature == symbols[b.0].signature;
         for twins in Vec::from_iter(namesakes.chunk_by(same).filter(|twins| twins.len() > 1)) {

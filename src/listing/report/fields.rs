@@ -8,6 +8,7 @@ use super::{Entry, Report};
 use crate::listing::{Cell, Column, Columns, Line, Role};
 use crate::model::ObjectKind;
 use crate::query::SortKey;
+use crate::store::SharedSort;
 use crate::words::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +35,9 @@ impl Report {
         let cells =
             |entry| Vec::from_iter(fields.iter().map(|&field| self.field_text(entry, field)));
         let mut rows: Vec<_> = self.entries.iter().map(|entry| (entry, cells(entry))).collect();
-        rows.sort_by(|a, b| self.ranks(fields, a.0, &a.1).cmp(self.ranks(fields, b.0, &b.1)));
+        rows.shared_sort_by(|a, b| {
+            self.ranks(fields, a.0, &a.1).cmp(self.ranks(fields, b.0, &b.1))
+        });
         let titles = Vec::from_iter(fields.iter().map(|&it| title(it, fields).to_owned()));
         let width = |at: usize| {
             let texts = rows.iter().map(|row| &row.1).chain([&titles]);

@@ -6,6 +6,7 @@ use super::{Branching, Entry, Report};
 use crate::listing::{Line, Role, count};
 
 use crate::query::{CallTreeView, Direction, FrameKey, ItemId, PATH_LIMIT, WeighedTree, Weight};
+use crate::store::SharedSort;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PathOptions {
@@ -142,7 +143,7 @@ impl<'a> CallPaths<'a> {
         let matters =
             |weight: Weight| !weight.is_zero() && self.share(weight) >= self.options.threshold;
         let mut ends = Vec::from_iter(ends.filter(|end| matters(end.0)));
-        ends.sort_by_key(|&(weight, _)| std::cmp::Reverse(weight));
+        ends.shared_sort_by_key(|&(weight, _)| std::cmp::Reverse(weight));
         let mut lines = Vec::new();
         for (weight, end) in ends.into_iter().take(self.options.most) {
             let value = match self.options.value {

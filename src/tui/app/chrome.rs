@@ -4,6 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout};
 
 use crate::listing::{self, short_name};
+use crate::store::SharedSort;
 use crate::tui::keys::Binding;
 use crate::tui::live;
 use crate::tui::prelude::*;
@@ -165,11 +166,11 @@ impl App {
             works.then_some((rank, hint(&binding.key()?, if quits { "quit" } else { word })))
         };
         let mut hints = Vec::from_iter(self.top().bindings.iter().filter_map(ranked));
-        hints.sort_by_key(|hint| hint.0);
+        hints.shared_sort_by_key(|hint| hint.0);
         // The space after the last hint need not fit.
         let mut room = self.shared.width + 1;
         hints.retain(|(_, hint)| room.checked_sub(hint.width()).map(|left| room = left).is_some());
-        hints.sort_by_key(|hint| hint.0 == FIXED_RANK);
+        hints.shared_sort_by_key(|hint| hint.0 == FIXED_RANK);
         hints.into_iter().fold(Line::default(), |line, (_, hint)| line + hint).trimmed()
     }
 }

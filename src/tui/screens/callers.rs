@@ -7,6 +7,7 @@ use super::popup::{MAX_NAME_IN_TITLE, share_cell};
 use crate::listing::{describe_caller, short_name};
 use crate::model::{FunctionId, Site};
 use crate::query::{Calls, Weight};
+use crate::store::SharedSort;
 use crate::tui::prelude::*;
 
 /// Each compilation of a name takes a pass over all samples, so only the hottest are looked at.
@@ -64,8 +65,9 @@ pub fn show(screen: &dyn Screen, shared: &mut Shared) {
             }
         }
         let mut sites = Vec::from_iter(weights);
-        sites
-            .sort_by_key(|&(site, weight)| (std::cmp::Reverse(weight), site.function, site.offset));
+        sites.shared_sort_by_key(|&(site, weight)| {
+            (std::cmp::Reverse(weight), site.function, site.offset)
+        });
         let item = |(site, weight): (Site, Weight)| {
             let share = share_cell(weight.percent_of(view.whole(relative)));
             (share + describe_caller(&view, site), (view.clone(), site))

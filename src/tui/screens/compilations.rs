@@ -10,6 +10,7 @@ use crate::listing::{self, CompilationList, Heat, percent};
 use crate::model::ObjectKind;
 use crate::query::{Condition, Slices, Weight};
 use crate::runtimes::Work;
+use crate::store::SharedSort;
 use crate::tui::prelude::*;
 
 actions! {
@@ -58,7 +59,7 @@ pub fn open(shared: &mut Shared, selected: Option<Selected>) {
 fn end_of_warm_up(chart: &[WorkWeights]) -> usize {
     let share = |it: &WorkWeights| it[Work::Compiled as usize].percent_of(it.iter().copied().sum());
     let mut later = Vec::from_iter(chart[chart.len() / 2..].iter().map(share));
-    later.sort_by(f64::total_cmp);
+    later.shared_sort_by(f64::total_cmp);
     let warm = MIN_WARM_FRACTION * later[later.len() / 2];
     chart.iter().position(|slice| share(slice) >= warm).unwrap_or(0)
 }

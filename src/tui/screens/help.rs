@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use super::everywhere::{self, CommonAction, ScreenAction};
 use super::popup::{Item, Popup};
+use crate::store::SharedSort;
 use crate::tui::keys::Binding;
 use crate::tui::prelude::*;
 
@@ -30,9 +31,9 @@ pub fn toggle_help(app: &mut App) {
     let ranked =
         app.top().bindings.iter().filter(is_useful).filter_map(|it| Some((it.spec.hint?.0, it)));
     let mut ranked = Vec::from_iter(ranked);
-    ranked.sort_by_key(|it| it.0);
+    ranked.shared_sort_by_key(|it| it.0);
     ranked.truncate(FIRST_PAGE - signs.len());
-    ranked.sort_by_key(|it| it.0 == 0);
+    ranked.shared_sort_by_key(|it| it.0 == 0);
     let mut items = Vec::from_iter(ranked.into_iter().map(|it| item(it.1, State::Ready)));
     let list_all = |app: &mut App| {
         let mouse = (Line::of(Role::Faint, MOUSE), None);

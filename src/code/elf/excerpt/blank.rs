@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use object::{Endian as _, elf};
+use rustc_hash::FxHashSet;
 
 use crate::code::elf::image::{Image, Section, Symbol};
 use crate::code::elf::{Elf, plt, unnamed};
 use crate::code::ranges::Ranges;
 use crate::files::Parts;
+use crate::store::SharedSort;
 
 /// What to keep of one file.
 pub struct Plan<'a> {
@@ -130,7 +132,7 @@ impl<'a> Plan<'a> {
         let table = image.symbols(section.kind)?;
         let strings = image.sections.get(section.link)?;
         let size = if image.is_64 { 24 } else { 16 };
-        let mut imported = BTreeSet::new();
+        let mut imported = FxHashSet::default();
         if section.kind == elf::SHT_DYNSYM {
             let relocations = image.sections.iter().flat_map(|section| image.relocations(section));
             imported.extend(relocations.filter(|it| blank.is_slot(it.r_offset)).map(|it| it.r_sym));
@@ -175,7 +177,7 @@ impl<'a> Plan<'a> {
     fn keep_fdes(&self, blank: &mut Blank, section: &Section) -> Option<()> {
         let image = blank.image;
         let mut entries = unnamed::Frames::of(image)?.entries();
-        entries.sort_unstable_by_key(|(addresses, _)| addresses.start);
+        entries.shared_sort_by_key(|(addresses, _)| addresses.start);
         let size = section.size.min(image.file.bytes.len() as u64);
         blank.keep(section.offset, size);
         let mut dropped: Vec<Range<u64>> = Vec::new();
@@ -192,7 +194,7 @@ impl<'a> Plan<'a> {
                 dropped.push(bytes.clone());
             }
         }
-        dropped.sort_unstable_by_key(|bytes| bytes.start);
+        dropped.shared_sort_by_key(|bytes| bytes.start);
         dropped
             .dedup_by(|next, last| (next.start == last.end).then(|| last.end = next.end).is_some());
         for Range { start, end } in dropped {

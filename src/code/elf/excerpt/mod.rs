@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Elf, Extent, Image};
@@ -126,7 +127,7 @@ impl Elf {
 
     fn trailer(&self, parts: &Parts, kept: Vec<(u64, u64)>) -> Trailer {
         let mut strings = Vec::new();
-        let mut indexes = BTreeMap::<Arc<str>, usize>::new();
+        let mut indexes = FxHashMap::<Arc<str>, usize>::default();
         let mut index = |text: &Arc<str>| {
             *indexes.entry(text.clone()).or_insert_with(|| {
                 strings.push(text.to_string());

@@ -14,6 +14,7 @@ use super::contents::{line_entries, word};
 use crate::code::jit::{JitFile, LineTable, Load};
 use crate::code::{Lines, SourceFrame};
 use crate::model::{Address, Offset};
+use crate::store::SharedSort;
 
 pub const INLINED_METHOD: u32 = 0x6a69_0001;
 
@@ -71,7 +72,7 @@ impl Index {
             return own;
         }
         methods.insert(0, Method { offsets: 0..dump.loads()[load].size, name: None, lines: own });
-        methods.sort_by_key(|method| (method.offsets.start, !method.offsets.end));
+        methods.shared_sort_by_key(|method| (method.offsets.start, !method.offsets.end));
         let mut bounds =
             Vec::from_iter(methods.iter().flat_map(|Method { offsets, lines, .. }| {
                 let runs = lines.runs.iter().flat_map(|run| [run.start.0, run.end.0]);

@@ -9,6 +9,7 @@ use crate::code::jit::Load;
 use crate::code::{Body, Content, Lines};
 use crate::isa::{self, Instruction, MachineCode, Mode, Syntax};
 use crate::model::{Machine, Offset};
+use crate::store::SharedSort;
 
 /// The JVM leaves out no more than this of a method's bytes, as alignment.
 pub(super) const MAX_GAP: u32 = 64;
@@ -39,7 +40,7 @@ impl Listing {
         } else {
             (None, disassembly::instructions(&rows, machine, load)?)
         };
-        remarks.sort_by_key(|remark| remark.offset);
+        remarks.shared_sort_by_key(|remark| remark.offset);
         Ok(Self { machine, bytes, instructions, remarks })
     }
 

@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 use super::element::{self, Element, Tag};
 use super::{Index, line};
 use crate::code::jit::{JitFile, Keep};
+use crate::store::SharedSort;
 
 /// Replaces each value from the heap in the lines of one listing by its class.
 #[derive(Default)]
@@ -124,7 +125,7 @@ impl Index {
             let is_kept = keep == Keep::Code || keep == Keep::Name && method.id.is_none();
             Some((&method.listing.as_ref()?.bytes, is_kept))
         }));
-        listings.sort_unstable_by_key(|(range, _)| range.start);
+        listings.shared_sort_by_key(|(range, _)| range.start);
 
         let mut listings = listings.into_iter().peekable();
         let mut values = HeapValues::default();

@@ -10,6 +10,7 @@ use super::listing::Listing;
 use crate::code::Body;
 use crate::isa::{Flow, Instruction};
 use crate::model::Offset;
+use crate::store::SharedSort;
 use crate::words::plural;
 
 /// The first of the JVM's trap reasons, in the order of their numbers since JDK 17.
@@ -73,7 +74,7 @@ impl Reasons<'_> {
         );
         let mut body = listing.into_body();
         body.comments.splice(..0, comments);
-        body.comments.sort_by_key(|&(offset, _)| offset);
+        body.comments.shared_sort_by_key(|&(offset, _)| offset);
         let traps = traps.into_iter().map(|(offset, trap)| (offset, trap.reason)).collect();
         Body { traps, ..body }
     }

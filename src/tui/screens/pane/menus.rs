@@ -8,6 +8,7 @@ use crate::compare::{self, Side, Sides};
 use crate::isa::fusion::Core;
 use crate::listing::{self, count};
 use crate::query::Call;
+use crate::store::SharedSort;
 use crate::tui::prelude::*;
 use crate::tui::screens::popup::Popup;
 use crate::tui::screens::popup::share_cell;
@@ -54,7 +55,7 @@ impl Pane {
             (rank, (line, self.code.step_of(spot.side, index)))
         };
         let mut items: Vec<_> = edges.into_iter().map(item).collect();
-        items.sort_by_key(|item| std::cmp::Reverse(item.0));
+        items.shared_sort_by_key(|item| std::cmp::Reverse(item.0));
         let base = format!("their block's % of {}", spot.annotation.name_of_base(options));
         let rank = if weights.edge_counts().is_some() { "times taken" } else { &base };
         let title =
@@ -121,7 +122,7 @@ impl Pane {
         let item = |other: Version| {
             let line = version_row(&other, shared.report.relative);
             let mut pair = [own.clone()?, other];
-            pair.sort_by_key(|(view, id)| (view.profile().functions[*id].loaded, *id));
+            pair.shared_sort_by_key(|(view, id)| (view.profile().functions[*id].loaded, *id));
             let [before, after] = pair.map(Some);
             Some((line, Subject::of_versions(Sides { before, after })))
         };

@@ -3,6 +3,7 @@
 use super::{Landing, Pane};
 use crate::listing::Row;
 use crate::model::{Address, Offset};
+use crate::store::SharedSort;
 use crate::tui::fuzzy::contains;
 use crate::tui::shared::Shared;
 
@@ -30,7 +31,7 @@ impl Pane {
         let Some(start) = self.current_step() else { return };
         let backward = backward != reversed;
         let mut order = Vec::from_iter(0..self.code.step_count());
-        order.sort_by_key(|&step| self.rows.row_of(step));
+        order.shared_sort_by_key(|&step| self.rows.row_of(step));
         if backward {
             order.reverse();
         }
