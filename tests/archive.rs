@@ -239,6 +239,44 @@ fn a_small_archive_cuts_down_a_second_copy_that_stood_in_for_the_debug_file() {
 }
 
 #[test]
+fn functions_without_symbols_or_unwind_entries_end_at_their_padding() {
+    let framed = b"\x55\x48\x89\xe5\x5d\xc3";
+    // `movabs $0xcccccccccccccccd,%rax` ends at an aligned address, and is no padding.
+    let divides = b"\x55\x48\x89\xe5\x90\x90\x48\xb8\xcd\xcc\xcc\xcc\xcc\xcc\xcc\xcc\x5d\xc3";
+    let leaf = b"\x31\xc0\xc3";
+    let mut text = [&framed[..], &[0xcc; 10]].concat().repeat(0xfff);
+    for code in [&divides[..], leaf, framed, framed] {
+        text.extend(code);
+        text.resize(text.len().next_multiple_of(16), 0xcc);
+    }
+    // After 64 KiB without a function's start, there is a cut.
+    text.resize(0x3_0010, 0x90);
+    let binary = support::Elf { text, ..support::Elf::with(&[]) }.with_build_id([7; 20]);
+    let mut perf = Perf::default();
+    perf.mmap_as(2, 7, [CODE, 0x4_0000, 0], "/opt/demo/app", 0, Some([7; 20]));
+    for offset in [0x100, 0x1_00f0, 0x1_0100, 0x1_0110, 0x1_0124, 0x2_0100, 0x3_0104] {
+        perf.hit(10, 7, CODE + offset);
+    }
+    let folder = Folder::with(perf.file()).and("app", &binary);
+    assert_small_archive_lacks(&folder, &[]);
+    let mut found = Vec::from_iter(
+        folder.json(&["annotate", "--all"])["functions"].as_array().unwrap().iter().map(|it| {
+            format!("{} {} {}", it["symbol"].as_str().unwrap(), it["size"], it["samples"])
+        }),
+    );
+    found.sort();
+    let expected = [
+        "0x100 16 1",
+        "0x100f0 32 2",
+        "0x10110 16 1",
+        "0x10120 16 1",
+        "0x10130 131024 1",
+        "0x30100 16 1",
+    ];
+    assert_eq!(found, expected);
+}
+
+#[test]
 fn an_unpacked_archive_is_private_and_is_removed_even_after_a_kill() {
     let machine = Machine::new();
     succeed(machine.command("archive -o packed").arg(fixture("recordings/x86-native/perf.data")));

@@ -21,6 +21,8 @@ pub struct Parts {
     pub read: BTreeSet<(u64, u64)>,
     /// The addresses whose symbols were asked for.
     pub named: BTreeSet<u64>,
+    /// The starts of functions that were recognised by the padding before them.
+    pub function_starts: BTreeSet<u64>,
     /// The functions whose source lines were asked for.
     pub lines: BTreeSet<(u64, u64)>,
     /// The addresses whose inlined functions were asked for.

@@ -9,6 +9,7 @@ mod excerpt;
 mod image;
 mod imports;
 mod names;
+mod padding;
 mod plt;
 mod relocate;
 mod segments;
@@ -31,7 +32,7 @@ pub(super) use self::image::{Image, string_at};
 pub use self::imports::{Exports, Import};
 use self::plt::{Plt, Stub};
 use self::symbols::{InnerLabels, SymbolRange, Symbols};
-use self::unnamed::UnwindRanges;
+use self::unnamed::{Place, UnwindRanges};
 use super::Body;
 use super::dwarf::Dwarf;
 use super::go::GoTable;
@@ -238,7 +239,10 @@ impl Elf {
         let gap = self.symbols().gap_around(address.0);
         let gap = gap.start.max(section.start)..gap.end.min(section.end);
         let unwind_ranges = self.unwind_ranges.get_or_init(|| UnwindRanges::new(&self.image));
-        let Range { start, end } = unwind_ranges.around(address.0, gap);
+        let Range { start, end } = match unwind_ranges.around(address.0, gap) {
+            Place::In(function) => function,
+            Place::Between(code) => self.padded_function(address.0, code),
+        };
         Some(Extent::unnamed(LinkAddress(start), u32::try_from(end - start).ok()?))
     }
 

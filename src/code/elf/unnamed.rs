@@ -12,8 +12,11 @@ use super::image::Image;
 use crate::code::dwarf::byte_order;
 use crate::files::Bytes;
 
-/// Code without known bounds is split into pieces of this size, so that each can be shown.
-const MAX_GUESSED_SIZE: u64 = 64 << 10;
+/// Where an address lies among the functions that have unwind information.
+pub enum Place {
+    In(Range<u64>),
+    Between(Range<u64>),
+}
 
 /// The functions that have unwind information.
 pub struct UnwindRanges {
@@ -57,7 +60,7 @@ impl UnwindRanges {
 
     /// The function that holds `address`, or else the code between two functions. The result lies
     /// inside `gap`.
-    pub fn around(&self, address: u64, gap: Range<u64>) -> Range<u64> {
+    pub fn around(&self, address: u64, gap: Range<u64>) -> Place {
         /// A linker can leave a few empty entries beside a function's own.
         const MAX_EMPTY: usize = 8;
         let within = |range: Range<u64>| range.start.max(gap.start)..range.end.min(gap.end);
@@ -67,14 +70,14 @@ impl UnwindRanges {
             let near = after.iter().take(MAX_EMPTY).take_while(|it| it.start < limit);
             { near }.find_map(addresses).map_or(limit, |range| range.start)
         };
-        let guess = match before.iter().rev().take(MAX_EMPTY).find_map(addresses) {
+        match before.iter().rev().take(MAX_EMPTY).find_map(addresses) {
             Some(range) if range.contains(&address) => {
-                return within(range.start..next_start(range.end));
+                Place::In(within(range.start..next_start(range.end)))
             }
-            before => within(before.map_or(0, |range| range.end)..next_start(u64::MAX)),
-        };
-        let start = address - (address - guess.start) % MAX_GUESSED_SIZE;
-        start..guess.end.min(start.saturating_add(MAX_GUESSED_SIZE))
+            before => {
+                Place::Between(within(before.map_or(0, |range| range.end)..next_start(u64::MAX)))
+            }
+        }
     }
 
     /// `None` if the function is empty, or its FDE is damaged.

@@ -111,6 +111,9 @@ pub struct PlainFrame {
     pub returns: Vec<Offset>,
 }
 
+/// Whether a function starts at an aligned address, judged by the bytes before it and from it on.
+pub type StartsFunction = fn(&[u8], &[u8]) -> bool;
+
 /// Reads 32 bits of a file.
 pub type ReadWord<'a> = &'a dyn Fn(LinkAddress) -> Option<u32>;
 
@@ -158,6 +161,7 @@ pub struct Abi {
     /// A quick test of a function's bytes. It is false only if no instruction in them can set up a
     /// frame pointer.
     pub may_link_frame: fn(&[u8]) -> bool,
+    pub starts_function: Option<StartsFunction>,
     /// The trap that JITs put between functions, and nowhere else twice in a row.
     pub trap: &'static [u8],
     /// Other bytes that often come just before a function: a return, or the end of a no-op.
@@ -191,6 +195,7 @@ impl Abi {
         ends_in_switch: |_| false,
         plain_frame: |_| None,
         may_link_frame: |_| true,
+        starts_function: None,
         trap: &[0; 4],
         fillers: &[],
         alignment: 4,

@@ -13,6 +13,8 @@ const NO: u8 = Column::UNUSED.0;
 /// Code is decoded at this address, which is so far from 0 that no target wraps around.
 const BASE: Address = Address(1 << 31);
 const INT3: &[u8] = b"\xcc";
+/// `push %rbp; mov %rsp,%rbp`
+const PROLOGUE: &[u8] = b"\x55\x48\x89\xe5";
 /// `ret` and `nop`. Longer no-ops end in a zero, as unused memory does.
 const FILLERS: &[&[u8]] = &[b"\xc3", b"\x90", b"\0"];
 
@@ -35,6 +37,7 @@ pub static X86_64: Abi = Abi {
     ends_in_switch,
     plain_frame,
     may_link_frame,
+    starts_function: Some(starts_function),
     trap: INT3,
     fillers: FILLERS,
     alignment: 1,
@@ -101,7 +104,7 @@ fn plain_frame(code: &[u8]) -> Option<PlainFrame> {
     const POP: u8 = 0x5d;
     const LEAVE: u8 = 0xc9;
     let mut frame = PlainFrame { body: Offset(4), returns: Vec::new() };
-    if !code.starts_with(b"\x55\x48\x89\xe5") {
+    if !code.starts_with(PROLOGUE) {
         return None;
     }
     for at in memchr::memchr2_iter(POP, LEAVE, code) {
@@ -113,6 +116,21 @@ fn plain_frame(code: &[u8]) -> Option<PlainFrame> {
         }
     }
     Some(frame)
+}
+
+/// LLVM's linker pads with `int3`. Its byte also ends the constant for a division by 10, so a
+/// prologue must follow the padding, or a `ret` come before it.
+fn starts_function(before: &[u8], code: &[u8]) -> bool {
+    /// `endbr64`
+    const LANDING_PAD: &[u8] = b"\xf3\x0f\x1e\xfa";
+    /// No function is aligned to more than a cache line.
+    const MAX_PADDING: usize = 64;
+    if !before.ends_with(INT3) || code.starts_with(INT3) {
+        return false;
+    }
+    let padding = before.iter().rev().take(MAX_PADDING).take_while(|&&it| [it] == INT3).count();
+    code.strip_prefix(LANDING_PAD).unwrap_or(code).starts_with(PROLOGUE)
+        || padding > 1 && before[..before.len() - padding].ends_with(b"\xc3")
 }
 
 /// Looks for the bytes of `mov %rsp,%rbp`, and of `lea N(%rsp),%rbp`.

@@ -3,7 +3,7 @@
 
 mod blank;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -30,6 +30,9 @@ pub struct Excerpt {
 struct Trailer {
     /// The addresses whose bytes are real.
     kept: Vec<(u64, u64)>,
+    /// The starts of functions that were recognised by the padding before them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    starts: BTreeSet<u64>,
     strings: Vec<String>,
     /// The lines of each function, by its start address.
     lines: BTreeMap<u64, StoredLines>,
@@ -62,6 +65,10 @@ impl Excerpt {
 
     pub fn has(&self, addresses: Range<u64>) -> bool {
         self.kept.at(addresses.start).any(|(kept, ())| addresses.end <= kept.end)
+    }
+
+    pub fn function_starts(&self, addresses: Range<u64>) -> impl DoubleEndedIterator<Item = u64> {
+        self.trailer.starts.range(addresses.start..addresses.end.max(addresses.start)).copied()
     }
 
     pub fn lines(&self, function: Extent) -> Lines {
@@ -153,6 +160,6 @@ impl Elf {
             (address, Vec::from_iter(self.inlined_at(LinkAddress(address)).iter().map(&mut index)))
         });
         let inlined = inlined.filter(|(_, names)| !names.is_empty()).collect();
-        Trailer { kept, strings, lines, inlined }
+        Trailer { kept, starts: parts.function_starts.clone(), strings, lines, inlined }
     }
 }
