@@ -249,7 +249,7 @@ fn functions_without_symbols_or_unwind_entries_end_at_their_padding() {
         text.extend(code);
         text.resize(text.len().next_multiple_of(16), 0xcc);
     }
-    // After 64 KiB without a function's start, there is a cut.
+    // The nops are one more function. After 64 KiB without a start, there is a cut.
     text.resize(0x3_0010, 0x90);
     let binary = support::Elf { text, ..support::Elf::with(&[]) }.with_build_id([7; 20]);
     let mut perf = Perf::default();
@@ -270,7 +270,7 @@ fn functions_without_symbols_or_unwind_entries_end_at_their_padding() {
         "0x100f0 32 2",
         "0x10110 16 1",
         "0x10120 16 1",
-        "0x10130 131024 1",
+        "0x10140 131008 1",
         "0x30100 16 1",
     ];
     assert_eq!(found, expected);
