@@ -158,6 +158,19 @@ fn a_loop_has_the_line_of_the_jump_that_closes_it() {
 }
 
 #[test]
+fn a_guard_that_a_jit_has_inlined_does_not_give_the_loop_its_line() {
+    let mut perf = jit(&[Event::named("cycles")]);
+    perf.hit(10, 7, CODE);
+    // inc %eax; jo 9; dec %ecx; jne 0; ret; ud2
+    let bytes = [0xff, 0xc0, 0x70, 0x05, 0xff, 0xc9, 0x75, 0xf8, 0xc3, 0x0f, 0x0b];
+    let mut dump = Dump::new(7);
+    dump.lines(CODE, "/src/a.js", &[(CODE, 2), (CODE + 4, 70), (CODE + 8, 72)])
+        .load(3, CODE, "f", &bytes);
+    let folder = Folder::with(perf.file()).and("jit-7.dump", dump.file());
+    assert_eq!(folder.json(&["loops"])["loops"][0]["source"]["line"], 70);
+}
+
+#[test]
 fn no_loops_and_no_code_are_both_explained() {
     let warnings = |folder: Folder| String::from_utf8(folder.run(&["loops"]).stderr).unwrap();
     assert!(warnings(sampled(&COUNTDOWN, &[(4, 1)])).contains("no loop has samples"));

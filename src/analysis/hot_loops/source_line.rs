@@ -16,6 +16,17 @@ pub fn of_loop(code: &Disassembly, lines: &Lines, id: LoopId) -> Option<SourceFr
         code.loops.holds(id, code.graph.block_of(index))
             && frames(index).first().is_some_and(|frame| frame.line > 0)
     });
+    // A jitdump does not say what was inlined, so any guard may have a line of another function.
+    // The jump back to the top has the line of the loop statement.
+    let top = code.loops.all[id].extent.start;
+    let jumps_to_top = |&index: &usize| {
+        code.graph.edges[code.graph.outgoing(index)].iter().any(|edge| edge.to == top)
+    };
+    if let Some([frame]) = located.clone().find(jumps_to_top).map(frames)
+        && frame.function.is_none()
+    {
+        return Some(frame.clone());
+    }
     // Compilers give the moves, spills and jumps that they add the line of whatever is near.
     let is_telling = |&index: &usize| {
         let instruction = &code.instructions[index];
