@@ -149,12 +149,14 @@ pub fn machine_by_name_alone(name: &str) -> Option<Machine> {
     Some(if is_big { Machine { endian: Endian::Big, ..machine } } else { machine })
 }
 
-/// The registers that keep their value across a call, the stack pointer included.
+/// The registers that keep their value across a call.
 pub fn preserved_registers(machine: Machine) -> Registers {
-    let convention = architecture(machine).map(|architecture| architecture.convention);
-    convention
-        .map(|it| it.preserved.with([it.stack_pointer].into_iter().collect()))
-        .unwrap_or_default()
+    architecture(machine).map(|it| it.convention.preserved).unwrap_or_default()
+}
+
+/// The stack pointer alone, or no register for an unknown machine.
+pub fn stack_pointer(machine: Machine) -> Registers {
+    architecture(machine).map(|it| it.convention.stack_pointer).into_iter().collect()
 }
 
 /// See [`Architecture::has_address_operands`].

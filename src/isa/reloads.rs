@@ -39,7 +39,8 @@ pub fn loop_memory(code: &MachineCode, path: &[Offset]) -> LoopMemory {
     let Some(mut decoder) = architecture.decoder.map(|new| new(code, None)) else { return found };
     let decode = |&offset: &Offset| decoder.decode(code, offset, Mode::Code).unwrap_or_default();
     let path = Vec::from_iter(path.iter().map(decode));
-    let mut state = State { registers: std::array::from_fn(hash), memory: FxHashMap::default() };
+    let registers = std::array::from_fn(hash);
+    let mut state = State { registers, memory: FxHashMap::default(), last_call: 0 };
     // The iteration and the position of the last store to each address.
     let mut stores = FxHashMap::<u64, (usize, usize)>::default();
     let mut last_addresses = vec![None; path.len()];
@@ -76,7 +77,10 @@ fn hash(value: impl Hash) -> u64 {
 
 struct State {
     registers: [u64; SCRATCH.0 as usize + 1],
-    memory: FxHashMap<u64, u64>,
+    /// The values that were stored, each with `last_call` at that time.
+    memory: FxHashMap<u64, (u64, u64)>,
+    /// A number that each call changes.
+    last_call: u64,
 }
 
 impl State {
@@ -89,8 +93,12 @@ impl State {
         sum.constant.wrapping_add(sum.base.map_or(0, |base| self.get(base))).wrapping_add(index)
     }
 
-    fn load(&self, address: u64) -> u64 {
-        self.memory.get(&address).copied().unwrap_or_else(|| hash(address))
+    /// A call may change any memory, except for its caller's stack.
+    fn load(&self, address: u64, on_stack: bool) -> u64 {
+        match self.memory.get(&address) {
+            Some(&(value, last_call)) if on_stack || last_call == self.last_call => value,
+            _ => hash((address, (!on_stack).then_some(self.last_call))),
+        }
     }
 
     /// Runs one instruction, and returns the address that it accesses if that is known. `unique`
@@ -101,13 +109,16 @@ impl State {
         let reads = all().filter(|&register| facts.reads.contains(register));
         let inputs = reads.fold(hash(decoded.text.as_str()), |sum, it| hash((sum, self.get(it))));
         let stack_pointer = self.get(convention.stack_pointer);
+        let on_stack = facts.base == Some(convention.stack_pointer);
         let mut address = None;
         let mut unassigned = facts.writes;
         for &op in &decoded.value_ops {
             let (to, value) = match op {
                 ValueOp::Assign(to, sum) | ValueOp::Anchor(to, sum) => (to, self.sum(sum)),
                 ValueOp::Extend { to, from, size: 4.., .. } => (to, self.get(from)),
-                ValueOp::Load { to, from, .. } => (to, self.load(*address.insert(self.sum(from)))),
+                ValueOp::Load { to, from, .. } => {
+                    (to, self.load(*address.insert(self.sum(from)), on_stack))
+                }
                 ValueOp::Access(sum, _) => {
                     address = Some(self.sum(sum));
                     continue;
@@ -117,7 +128,8 @@ impl State {
             self.registers[usize::from(to.0)] = value;
             unassigned = unassigned.without([to].into_iter().collect());
         }
-        let loaded = facts.loads.then(|| address.map_or(unique, |address| self.load(address)));
+        let loaded =
+            facts.loads.then(|| address.map_or(unique, |address| self.load(address, on_stack)));
         let result = hash((inputs, loaded));
         for register in all() {
             if decoded.flow == Flow::Call && !convention.preserved.contains(register) {
@@ -131,7 +143,10 @@ impl State {
         if let Some(address) = address
             && facts.stores
         {
-            self.memory.insert(address, result);
+            self.memory.insert(address, (result, self.last_call));
+        }
+        if decoded.flow == Flow::Call {
+            self.last_call = unique;
         }
         address
     }

@@ -54,7 +54,11 @@ fn jit(events: &[Event]) -> Perf {
 
 /// A recording of one function called `f`. `samples` has pairs of an offset and a count.
 fn sampled(bytes: &[u8], samples: &[(u64, usize)]) -> Folder {
-    let mut perf = jit(&[Event::named("cycles")]);
+    sampled_by("cycles", bytes, samples)
+}
+
+fn sampled_by(event: &'static str, bytes: &[u8], samples: &[(u64, usize)]) -> Folder {
+    let mut perf = jit(&[Event::named(event)]);
     for &(offset, count) in samples {
         (0..count).for_each(|_| _ = perf.hit(10, 7, CODE + offset));
     }

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::Value;
 
 use crate::support::{self, Folder};
-use crate::{items, json, named, run, sampled, table};
+use crate::{items, json, named, run, sampled, sampled_by, table};
 
 fn real_path() -> OsString {
     std::env::var_os("PATH").unwrap()
@@ -120,6 +120,11 @@ fn modelled_for(core: &str, folder: &Folder) -> Value {
     serde_json::from_str::<Value>(&text).unwrap()["loops"][0].take()
 }
 
+/// `BODY; dec %edi; jne 0; ret`
+fn repeated(body: &[u8]) -> Vec<u8> {
+    [body, &[0xff, 0xcf, 0x75, 0xfc - body.len() as u8, 0xc3]].concat()
+}
+
 fn modelled(folder: &Folder) -> Value {
     modelled_for("zen3", folder)
 }
@@ -165,6 +170,77 @@ fn a_chain_goes_through_moves_and_ends_at_a_zeroing() {
     let zero = around([0x48, 0x31, 0xc0]);
     assert_eq!((chain(&move_back).as_str(), &move_back["bound"]), ("0+3 4+0 7+0", &"chain".into()));
     assert_eq!(zero["bound"], "ports");
+}
+
+#[test]
+#[ignore = "needs llvm-mca"]
+fn a_copy_keeps_its_value_when_its_source_is_overwritten() {
+    let cycles_and_chain = |body: &[u8]| {
+        let model = modelled(&sampled(&repeated(body), &[(0, 1)]))["model"].take();
+        format!("{} {}", model["cycles"], model["bound"].as_str().unwrap())
+    };
+    #[rustfmt::skip]
+    let recurrence = [
+        0xc5, 0xf9, 0x28, 0xca, // vmovapd %xmm2,%xmm1
+        0xc5, 0xfb, 0x10, 0x10, // vmovsd  (%rax),%xmm2
+        0xc5, 0xeb, 0x58, 0xd1, // vaddsd  %xmm1,%xmm2,%xmm2
+        0xc5, 0xfb, 0x59, 0xd2, // vmulsd  %xmm2,%xmm0,%xmm2
+    ];
+    assert_eq!(cycles_and_chain(&recurrence), "6.0 chain");
+    #[rustfmt::skip]
+    let two_interleaved_chains = [
+        0x48, 0x89, 0xc3,       // mov  %rax,%rbx
+        0x48, 0x6b, 0xc1, 0x03, // imul $3,%rcx,%rax
+        0x48, 0x6b, 0xcb, 0x05, // imul $5,%rbx,%rcx
+    ];
+    assert_eq!(cycles_and_chain(&two_interleaved_chains), "3.0 chain");
+}
+
+#[test]
+#[ignore = "needs llvm-mca"]
+fn the_stack_pointer_carries_no_chain() {
+    // push %rsi; push %rsi; call *%rbx; pop %rax; pop %rdx
+    let found = modelled(&sampled(&repeated(&[0x56, 0x56, 0xff, 0xd3, 0x58, 0x5a]), &[(0, 1)]));
+    assert_eq!(found["partial_model"]["chain_cycles"], 0.0);
+}
+
+/// The likely causes of a loop of `body`, which has these samples.
+fn causes(event: &'static str, body: &[u8], samples: &[(u64, usize)]) -> Vec<Value> {
+    let found = modelled(&sampled_by(event, &repeated(body), samples));
+    Vec::from_iter(items(&found["model"]["likely"]).iter().map(|it| it["cause"].clone()))
+}
+
+#[test]
+#[ignore = "needs llvm-mca"]
+fn small_piles_after_many_loads_are_misses_only_if_they_have_most_of_the_samples() {
+    // Eight times: mov (%rsi,%rdi),%eax; add %eax,%edx; mov %eax,%ebx; xor %ebx,%ecx; and a nop
+    let body = [0x8b, 0x04, 0x3e, 0x01, 0xc2, 0x89, 0xc3, 0x31, 0xd9, 0x90].repeat(8);
+    let piles = |loads: u64, each: usize| {
+        let elsewhere = (0..8).flat_map(|n| [5, 7, 9].map(|at| (10 * n + at, 10)));
+        Vec::from_iter((0..loads).map(|n| (10 * n + 3, each)).chain(elsewhere))
+    };
+    assert!(causes("cycles", &body, &piles(4, 30)).is_empty());
+    assert_eq!(causes("cycles", &body, &piles(8, 200)), ["memory"]);
+    assert_eq!(causes("cycles", &body, &piles(1, 300)), ["memory"]);
+}
+
+#[test]
+#[ignore = "needs llvm-mca"]
+fn the_samples_of_a_timer_lie_after_a_slow_load_even_if_perf_calls_it_precise() {
+    // mov (%rsi,%rdi,4),%eax; imul $3,%eax,%eax; mov (%rdx,%rax,4),%eax; add %eax,%ecx
+    let body = [0x8b, 0x04, 0xbe, 0x6b, 0xc0, 0x03, 0x8b, 0x04, 0x82, 0x01, 0xc1];
+    assert!(causes("cpu-clock:ppp", &body, &[(6, 100)]).is_empty());
+    assert_eq!(causes("cpu-clock:ppp", &body, &[(9, 100)]), ["memory"]);
+}
+
+#[test]
+#[ignore = "needs llvm-mca"]
+fn a_load_on_a_long_chain_may_hit_although_samples_follow_it() {
+    // Four times imul %eax,%eax; then xor (%rsi,%rdi,4),%eax; and eight nops
+    let body = [[0x0f, 0xaf, 0xc0].repeat(4), vec![0x33, 0x04, 0xbe], vec![0x90; 8]].concat();
+    let samples = |after_load| [(3, 18), (6, 18), (9, 18), (12, 18), (15, after_load)];
+    assert!(causes("cycles", &body, &samples(28)).is_empty());
+    assert_eq!(causes("cycles", &body, &samples(900)), ["memory"]);
 }
 
 #[test]

@@ -6,12 +6,15 @@
 //! reads what a store wrote, so we add those links, each at the latency of a load from L1.
 
 use super::simulation::{Simulation, Times};
-use crate::isa::{Flow, Instruction, MAX_RELOAD_DISTANCE, Operation, Registers, Reload};
+use crate::isa::{self, Flow, Instruction, MAX_RELOAD_DISTANCE, Operation, Registers, Reload};
+use crate::model::Machine;
 
 /// Chains are followed for this many iterations, so that the longest one clearly outgrows the rest.
 const ITERATIONS: usize = 128;
 /// The part of a load's latency that memory renaming saves.
 const L1_LATENCY: i64 = 4;
+/// A value is followed back through this many moves. Registers that only rotate have no first one.
+const MAX_MOVES_IN_A_ROW: usize = 8;
 
 /// Everything is by position on the hot path.
 pub struct Chain {
@@ -22,6 +25,8 @@ pub struct Chain {
     pub latencies: Vec<u32>,
     /// A store on the chain, and the load that reads it back.
     pub reload: Option<(usize, usize)>,
+    /// Whether llvm-mca gets a dependency of this loop wrong, and so its cycles. See [`stale_copies`].
+    pub has_stale_copy: bool,
 }
 
 impl Chain {
@@ -44,19 +49,37 @@ struct Input {
     is_reload: bool,
 }
 
-/// `simulation` covers `rows` without their calls. A call ends every chain, except in the
-/// `preserved` registers and in memory. `is_free` says which of the `reloads` take no time.
+/// `simulation` covers `rows` without their calls. A call ends every chain, except in the registers
+/// that it preserves and in memory. `is_free` says which of the `reloads` take no time.
 pub fn longest(
     rows: &[&Instruction],
     simulation: &Simulation,
-    preserved: Registers,
+    machine: Machine,
     reloads: &[Reload],
     is_free: impl Fn(&Reload) -> bool,
 ) -> Chain {
     let stated = with_calls(rows, &simulation.latencies, 0);
     let timeline = with_calls(rows, &simulation.timeline, Times { ready: 0, issued: 0 });
     let mut latencies: Vec<i64> = stated.iter().map(|&latency| latency.into()).collect();
-    let mut inputs = timed_inputs(rows, preserved, timeline, &mut latencies);
+    let mut inputs = writers(rows, machine);
+    let is_eliminated =
+        |at: usize| rows[at].facts.operation == Operation::Move && latencies[at] == 0;
+    let is_eliminated = Vec::from_iter((0..rows.len()).map(is_eliminated));
+    let stale_copies = stale_copies(rows, &inputs, &is_eliminated);
+    set_delays(&mut inputs, &is_eliminated, timeline, &mut latencies);
+    for &(reader, nth) in &stale_copies {
+        let input = &mut inputs[reader][nth];
+        let facts = &rows[reader].facts;
+        let is_base = facts.base.is_some_and(|base| rows[input.from].facts.writes.contains(base));
+        // An instruction with a memory operand needs its other registers only after the load.
+        let early = if facts.loads && !is_base { latencies[reader] - 1 } else { 0 };
+        input.delay = (latencies[input.from] - early.max(0)).max(0);
+    }
+    for inputs in &mut inputs {
+        // An instruction that was ready before its input started does not depend on it: `xor a,a`.
+        inputs.retain(|input| (0..i64::MAX).contains(&input.delay));
+        inputs.iter_mut().for_each(|input| input.delay = input.delay.min(latencies[input.from]));
+    }
     for reload in reloads {
         let &Reload { store, load, distance, .. } = reload;
         // An instruction that modifies memory has the new value only just before it ends.
@@ -81,7 +104,8 @@ pub fn longest(
     let reloads = cycle.iter().filter(|(_, input)| input.is_reload);
     let reload =
         reloads.max_by_key(|(_, input)| input.distance).map(|&(at, input)| (input.from, at));
-    Chain { cycles: delay as f64 / span as f64, shares, latencies: stated, reload }
+    let has_stale_copy = !stale_copies.is_empty();
+    Chain { cycles: delay as f64 / span as f64, shares, latencies: stated, reload, has_stale_copy }
 }
 
 /// Spreads `values`, which cover some iterations of `rows` without their calls, over all the rows.
@@ -95,12 +119,14 @@ fn with_calls<T: Copy>(rows: &[&Instruction], values: &[T], of_call: T) -> Vec<T
 }
 
 /// For each instruction, the last writers of the registers that it reads. A writer may be in the
-/// previous iteration.
-fn writers(rows: &[&Instruction], preserved: Registers) -> Vec<Vec<Input>> {
+/// previous iteration. The stack pointer is left out: a `push` does not wait for the load of a `pop`.
+fn writers(rows: &[&Instruction], machine: Machine) -> Vec<Vec<Input>> {
+    let preserved = isa::preserved_registers(machine);
+    let stack_pointer = isa::stack_pointer(machine);
     let of = |reader: usize| {
         let is_call = |at: usize| rows[at].flow == Flow::Call;
-        let mut wanted =
-            if is_call(reader) { Registers::default() } else { rows[reader].facts.reads };
+        let reads = rows[reader].facts.reads.without(stack_pointer);
+        let mut wanted = if is_call(reader) { Registers::default() } else { reads };
         let mut inputs = Vec::new();
         for from in (0..reader).rev().chain((reader..rows.len()).rev()) {
             if is_call(from) {
@@ -116,22 +142,42 @@ fn writers(rows: &[&Instruction], preserved: Registers) -> Vec<Vec<Input>> {
     (0..rows.len()).map(of).collect()
 }
 
-/// Returns the inputs that each instruction waited for in the simulation, each with its smallest
-/// delay. An eliminated move takes the times and the latency of its input.
-fn timed_inputs(
+/// The inputs that llvm-mca takes from the wrong instruction, each as its reader and its index among
+/// that reader's inputs.
+///
+/// llvm-mca makes the target of an eliminated move another name for its source, and keeps it so when
+/// the source is overwritten. After `mov a,b; load a`, a reader of `b` then waits for the load.
+fn stale_copies(
     rows: &[&Instruction],
-    preserved: Registers,
+    inputs: &[Vec<Input>],
+    is_eliminated: &[bool],
+) -> Vec<(usize, usize)> {
+    let len = rows.len();
+    let is_stale = |reader: usize, input: &Input| {
+        let earlier = |&at: &usize| inputs[at].first().map(|input| input.from);
+        let moves = std::iter::successors(Some(input.from), earlier).take(MAX_MOVES_IN_A_ROW);
+        moves.take_while(|&at| is_eliminated[at]).any(|copy| {
+            let between = (copy + 1..).map(|at| at % len).take_while(|&at| at != reader);
+            { between }.any(|at| rows[at].facts.writes.overlaps(rows[copy].facts.reads))
+        })
+    };
+    let all = (0..len).flat_map(|reader| (0..inputs[reader].len()).map(move |nth| (reader, nth)));
+    all.filter(|&(reader, nth)| !is_eliminated[reader] && is_stale(reader, &inputs[reader][nth]))
+        .collect()
+}
+
+/// Gives each input the smallest delay that it had in the simulation. An eliminated move takes the
+/// times and the latency of its input.
+fn set_delays(
+    inputs: &mut [Vec<Input>],
+    is_eliminated: &[bool],
     mut timeline: Vec<Times>,
     latencies: &mut [i64],
-) -> Vec<Vec<Input>> {
-    let mut inputs = writers(rows, preserved);
-    let is_eliminated =
-        |at: usize| rows[at].facts.operation == Operation::Move && latencies[at] == 0;
-    let is_eliminated = Vec::from_iter((0..rows.len()).map(is_eliminated));
+) {
+    let len = inputs.len();
     for step in 0..timeline.len() {
-        let at = step % rows.len();
-        let step_of =
-            |input: &Input| (step - at + input.from).checked_sub(input.distance * rows.len());
+        let at = step % len;
+        let step_of = |input: &Input| (step - at + input.from).checked_sub(input.distance * len);
         if is_eliminated[at]
             && let [input] = inputs[at].as_slice()
             && let Some(source) = step_of(input)
@@ -147,12 +193,6 @@ fn timed_inputs(
             }
         }
     }
-    for inputs in &mut inputs {
-        // An instruction that was ready before its input started does not depend on it: `xor a,a`.
-        inputs.retain(|input| (0..i64::MAX).contains(&input.delay));
-        inputs.iter_mut().for_each(|input| input.delay = input.delay.min(latencies[input.from]));
-    }
-    inputs
 }
 
 /// The dependency cycle with the most delay per iteration. Each item is an instruction and the

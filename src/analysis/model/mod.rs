@@ -29,6 +29,8 @@ const MAX_LOOPS_PER_FUNCTION: usize = 20;
 const MAX_PATH_LENGTH: usize = 2000;
 /// A limit is named as the bound only if it accounts for this share of the cycles.
 const MIN_SHARE_OF_BOUND: f64 = 0.75;
+/// A greater share of a loop's samples after one load is never put down to the latency of a hit.
+const MAX_SHARE_OF_HIT: f64 = 0.5;
 
 #[derive(Debug)]
 pub struct Model {
@@ -201,14 +203,18 @@ impl Modeller {
             MachineCode { machine, address, bytes: &code.bytes, modes: &[], executed: &[], read };
         let memory = isa::loop_memory(&bytes, &Vec::from_iter(rows.iter().map(|row| row.offset)));
         let is_free = |reload: &Reload| reload.is_integer && core.may_rename_memory();
-        let preserved = isa::preserved_registers(machine);
-        let chain = chain::longest(&rows, &simulation, preserved, &memory.reloads, is_free);
+        let chain = chain::longest(&rows, &simulation, machine, &memory.reloads, is_free);
         let left_out = LeftOut::new(annotation, id, path);
 
         let port_cycles = simulation.port_cycles;
-        // The simulation has no chains through memory, and without the calls it may have false ones.
+        let any = |is: &dyn Fn(&Instruction) -> bool| rows.iter().any(|row| is(row));
+        // The simulation has no chains through memory. It may have false ones through a register that
+        // a call would overwrite, through the stack pointer, or through a copy.
+        let has_false_chains = left_out.calls > 0
+            || any(&|it| it.facts.writes.overlaps(isa::stack_pointer(machine)))
+            || chain.has_stale_copy;
         let cycles =
-            if left_out.calls > 0 { port_cycles } else { simulation.cycles }.max(chain.cycles);
+            if has_false_chains { port_cycles } else { simulation.cycles }.max(chain.cycles);
         let bound = match chain.cycles.max(port_cycles) {
             limit if limit < MIN_SHARE_OF_BOUND * cycles => Bound::Neither,
             _ if chain.cycles > port_cycles => Bound::Chain,
@@ -222,9 +228,17 @@ impl Modeller {
         };
         let is_chained_load =
             |at: usize| bound == Bound::Chain && rows[at].facts.loads && chain.waits_in_full(at);
-        let any = |is: &dyn Fn(&Instruction) -> bool| rows.iter().any(|row| is(row));
-        // The samples also pile up after a slow link of the chain.
-        let is_slow_link = |at: usize| bound == Bound::Chain && chain.shares[at] > Some(2);
+        // The samples also pile up after a slow link of the chain. In a long chain, a load that hits
+        // the cache can hold up a link for its latency.
+        let may_be_hit = |at: usize| {
+            let weights = &annotation.weights;
+            let after = weights.instructions.get(path[at] + 1).copied().unwrap_or_default();
+            let share_of_hit = (f64::from(chain.latencies[at]) / cycles).min(MAX_SHARE_OF_HIT);
+            after.percent_of(weights.loops[id]) <= 100.0 * share_of_hit
+        };
+        let is_slow_link = |at: usize| {
+            bound == Bound::Chain && chain.shares[at].is_some_and(|it| it > 2 || may_be_hit(at))
+        };
         let is_short_store =
             |at: usize| !rows[at].facts.loads && rows.len() <= stalls::MAX_SHORT_PATH;
         let is_explained = |at: usize| {

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 
 use crate::analysis::{Annotation, LoopId};
 use crate::isa::{Flow, Instruction, Operation};
-use crate::model::Offset;
+use crate::model::{EventKind, Offset};
 use crate::store::SharedSort;
 
 /// With fewer samples in the loop, or at one instruction, a pile may be chance.
@@ -20,8 +20,11 @@ const TIMES_THE_MEAN: f64 = 2.5;
 const SURE_SHARE: f64 = 0.7;
 /// The instructions of a loop this short may all retire together.
 pub const MAX_SHORT_PATH: usize = 8;
-/// A cause is named if its piles have this percentage of the loop's own samples.
-const MIN_PERCENT: f64 = 20.0;
+/// A cause is named if the samples after one instruction are this percentage of the loop's own.
+const MIN_PERCENT_OF_ONE: f64 = 20.0;
+/// Or if all its piles have this percentage, as in an unrolled loop. In a long loop that never
+/// misses the cache, small piles after its many loads add up to a third.
+const MIN_PERCENT_OF_ALL: f64 = 60.0;
 /// A direction of a branch counts as used if the block there has this share of the loop's samples.
 const MIN_SHARE_OF_WAY: f64 = 0.01;
 /// A branch is not blamed if branch records show it mispredicted less often than this.
@@ -82,11 +85,13 @@ pub fn find(
         }
     }
     piles.shared_sort_by_key(|pile| Reverse(pile.2));
+    let percent_of = |samples: u64| 100.0 * samples as f64 / all as f64;
     let sum = |causes: &[Cause]| {
         let of_causes = || piles.iter().filter(|pile| causes.contains(&pile.0));
-        let offset = code.instructions[of_causes().next()?.1].offset;
-        let percent = 100.0 * of_causes().map(|pile| pile.2).sum::<u64>() as f64 / all as f64;
-        (percent >= MIN_PERCENT).then_some(Stall { cause: causes[0], offset, percent })
+        let &(_, culprit, most) = of_causes().next()?;
+        let percent = percent_of(of_causes().map(|pile| pile.2).sum());
+        let stall = Stall { cause: causes[0], offset: code.instructions[culprit].offset, percent };
+        (percent_of(most) >= MIN_PERCENT_OF_ONE || percent >= MIN_PERCENT_OF_ALL).then_some(stall)
     };
     let causes = [Cause::Either, Cause::Memory, Cause::Misprediction];
     let mut stalls = Vec::from_iter(causes.chunks(1).filter_map(sum));
@@ -133,7 +138,10 @@ impl Suspects<'_> {
         };
         let name = view.event_name();
         let modifiers = name.rsplit_once([':', '/']).map_or("", |(_, modifiers)| modifiers);
-        let is_precise = name.starts_with("ibs_op") || modifiers.contains(['p', 'P']);
+        // perf asks for `cpu-clock:ppp` by default in a virtual machine, but a timer is never precise.
+        let is_timer = view.event().is_some_and(|event| event.kind == EventKind::Software);
+        let is_precise =
+            !is_timer && (name.starts_with("ibs_op") || modifiers.contains(['p', 'P']));
         let previous = index.checked_sub(1).filter(|&previous| {
             code.instructions[previous].flow == Flow::Next
                 && code.instructions[previous].falls_through

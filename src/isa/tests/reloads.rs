@@ -37,4 +37,8 @@ fn an_array_element_is_found_only_if_a_later_iteration_reads_it() {
     assert_eq!(reloads(X86_64, "488b3f 83470801"), []);
     // call *%rbx; addl $1,(%rax)
     assert_eq!(reloads(X86_64, "ffd3 830001"), []);
+    // call *%rbp; mov 8(%rbx),%rax; addl $1,(%rax). The callee may move the pointer.
+    assert_eq!(reloads(X86_64, "ffd5 488b4308 830001"), []);
+    // call *%rbp; mov 8(%rsp),%rax; addl $1,(%rax)
+    assert_eq!(reloads(X86_64, "ffd5 488b442408 830001"), [(2, 2, 1)]);
 }
