@@ -222,6 +222,8 @@ fn small_piles_after_many_loads_are_misses_only_if_they_have_most_of_the_samples
     assert!(causes("cycles", &body, &piles(4, 30)).is_empty());
     assert_eq!(causes("cycles", &body, &piles(8, 200)), ["memory"]);
     assert_eq!(causes("cycles", &body, &piles(1, 300)), ["memory"]);
+    // A fifth of the samples, but only just.
+    assert!(causes("cycles", &body, &piles(1, 62)).is_empty());
 }
 
 #[test]

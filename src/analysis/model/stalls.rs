@@ -91,7 +91,9 @@ pub fn find(
         let &(_, culprit, most) = of_causes().next()?;
         let percent = percent_of(of_causes().map(|pile| pile.2).sum());
         let stall = Stall { cause: causes[0], offset: code.instructions[culprit].offset, percent };
-        (percent_of(most) >= MIN_PERCENT_OF_ONE || percent >= MIN_PERCENT_OF_ALL).then_some(stall)
+        // A count of samples is uncertain by about its square root.
+        let is_one_enough = percent_of(most - most.isqrt()) >= MIN_PERCENT_OF_ONE;
+        (is_one_enough || percent >= MIN_PERCENT_OF_ALL).then_some(stall)
     };
     let causes = [Cause::Either, Cause::Memory, Cause::Misprediction];
     let mut stalls = Vec::from_iter(causes.chunks(1).filter_map(sum));
