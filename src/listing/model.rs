@@ -51,7 +51,8 @@ pub fn describe_doubt(doubt: Doubt) -> &'static str {
 fn is_doubtful(model: &Model) -> bool {
     model.doubts.iter().any(|&doubt| doubt != Doubt::Load)
         || model.left_out.percent() > MAX_LEFT_OUT
-        || model.left_out.calls > 0 && model.left_out.callees_percent.is_none()
+        // A call without samples may be one that the call chains skip.
+        || model.left_out.calls > 0 && model.left_out.callees_percent.is_none_or(|it| it == 0.0)
 }
 
 /// For a column: `6.0 chain`, `>1.0 memory` if the samples show more, or why there is no figure.
@@ -143,6 +144,7 @@ fn describe_left_out(left_out: LeftOut) -> Vec<String> {
     let calls = plural(left_out.calls as u64, "call");
     let callees = match (left_out.calls, left_out.callees_percent) {
         (0, percent) => percent.filter(|&it| it >= 1.0).map(|it| format!("calls ({})", share(it))),
+        (_, Some(0.0)) => Some(format!("{calls} (in no call chain, so the time is unknown)")),
         (_, Some(percent)) => Some(format!("{calls} ({})", share(percent))),
         (_, None) => Some(format!("{calls} (record with -g for their time)")),
     };

@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::Value;
 
-use crate::support::{self, Folder};
-use crate::{items, json, named, run, sampled, sampled_by, table};
+use crate::support::{self, Dump, Event, Folder, Sample};
+use crate::{CODE, items, jit, json, named, run, sampled, sampled_by, table};
 
 fn real_path() -> OsString {
     std::env::var_os("PATH").unwrap()
@@ -202,6 +202,22 @@ fn the_stack_pointer_carries_no_chain() {
     // push %rsi; push %rsi; call *%rbx; pop %rax; pop %rdx
     let found = modelled(&sampled(&repeated(&[0x56, 0x56, 0xff, 0xd3, 0x58, 0x5a]), &[(0, 1)]));
     assert_eq!(found["partial_model"]["chain_cycles"], 0.0);
+}
+
+#[test]
+#[ignore = "needs llvm-mca"]
+fn a_call_that_is_in_no_call_chain_is_not_taken_to_be_free() {
+    let caller = CODE + 0x100;
+    let mut dump = Dump::new(7);
+    // Both functions have `call *%rbx`.
+    dump.load(3, CODE, "f", &repeated(&[0xff, 0xd3])).load(3, caller, "g", &[0xff, 0xd3, 0xc3]);
+    let mut perf = jit(&[Event::named("cycles")]);
+    perf.sample(Sample::at(10, 7, CODE + 2).called_from(&[caller + 2]));
+    let folder = Folder::with(perf.file()).and("jit-7.dump", dump.file());
+    let row = output(&folder, "loops --stdio --quiet --model --cpuid zen3");
+    assert!(row.contains(" ?0."), "{row}");
+    let listing = output(&folder, "annotate f --stdio --model --cpuid zen3");
+    assert!(listing.contains("leaves out 1 call (in no call chain"), "{listing}");
 }
 
 /// The likely causes of a loop of `body`, which has these samples.
