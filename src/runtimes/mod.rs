@@ -138,9 +138,28 @@ pub fn is_routine_deopt(reason: &str) -> bool {
     RUNTIMES.iter().any(|runtime| runtime.routine_deopts.contains(&reason))
 }
 
+/// The functions in which a process or a thread starts, in glibc and musl.
+const C_STACK_ROOTS: [&str; 13] = [
+    "_start",
+    "_dl_start_user",
+    "__libc_start_main",
+    "__libc_start_main_impl",
+    "__libc_start_call_main",
+    "libc_start_main_stage2",
+    "start_thread",
+    "thread_start",
+    "clone",
+    "__clone",
+    "clone3",
+    "__clone3",
+    "__start_context",
+];
+
 /// Whether a whole stack can have the function `name` as its outermost frame.
 pub fn starts_stack(name: &str) -> bool {
-    RUNTIMES.iter().any(|runtime| (runtime.starts_stack)(name))
+    let without_version = name.split('@').next().unwrap_or_default();
+    C_STACK_ROOTS.contains(&without_version)
+        || RUNTIMES.iter().any(|runtime| (runtime.starts_stack)(name))
 }
 
 /// Whether the generated code called `name` leaves the stack and the frame pointer as they were at

@@ -203,6 +203,21 @@ fn a_total_counts_each_sample_in_callees_once() {
 }
 
 #[test]
+fn the_call_that_starts_a_program_is_in_no_loop() {
+    // 0: call *%rbx, which does not return; 2: jmp 0
+    let loops_in = |name| {
+        let callee = CODE + 0x100;
+        let mut dump = Dump::new(7);
+        dump.load(3, CODE, name, &[0xff, 0xd3, 0xeb, 0xfc]).load(3, callee, "g", &[0x90, 0xc3]);
+        let mut perf = jit(&[Event::named("cycles")]);
+        perf.sample(Sample::at(10, 7, callee).called_from(&[CODE + 2]));
+        let list = Folder::with(perf.file()).and("jit-7.dump", dump.file()).json(&["loops"]);
+        list["loops"].as_array().unwrap().len()
+    };
+    assert_eq!(["serve", "__libc_start_main@@GLIBC_2.34"].map(loops_in), [1, 0]);
+}
+
+#[test]
 fn a_barrier_is_counted() {
     // mfence; dec %ecx; jne 0; ret
     let folder = sampled(&[0x0f, 0xae, 0xf0, 0xff, 0xc9, 0x75, 0xf9, 0xc3], &[(3, 1)]);

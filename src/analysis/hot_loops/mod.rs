@@ -17,6 +17,7 @@ use super::{
 use crate::code::SourceFrame;
 use crate::model::{Diagnostic, EventId, FunctionId, Offset};
 use crate::query::{View, Weight};
+use crate::runtimes;
 use crate::work::parallel;
 
 /// The number of functions that are decoded for the first rows. Each later batch is a quarter bigger.
@@ -155,10 +156,14 @@ impl LoopSearch {
         let weights = weigh(view);
         let own = code.loops.self_weights(&weights.blocks);
         let callees = |id| code.callees_of_loop(view, id).unwrap_or_default();
+        // Start-up code calls what never returns. The code after such a call can look like a loop.
+        let symbol = &view.profile().symbols[view.profile().functions[function].symbol];
+        let is_start_up = runtimes::starts_stack(&symbol.name);
         let is_listed = |&id: &LoopId| {
             view.event.is_none()
                 || !weights.loops[id].is_zero() && own[id].percent_of(weights.whole) >= self.limit
-                || callees(id).percent_of(weights.whole) >= self.limit.max(MIN_CALLEES_PERCENT)
+                || !is_start_up
+                    && callees(id).percent_of(weights.whole) >= self.limit.max(MIN_CALLEES_PERCENT)
         };
         let listed: Vec<_> = own.ids().filter(is_listed).collect();
         if listed.is_empty() {

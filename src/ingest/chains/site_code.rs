@@ -11,23 +11,6 @@ use crate::isa::frames::{
 use crate::model::{Address, LinkAddress, Offset, SiteId};
 use crate::runtimes;
 
-/// The functions in which a process or a thread starts, in glibc and musl.
-const C_STACK_ROOTS: [&str; 13] = [
-    "_start",
-    "_dl_start_user",
-    "__libc_start_main",
-    "__libc_start_main_impl",
-    "__libc_start_call_main",
-    "libc_start_main_stage2",
-    "start_thread",
-    "thread_start",
-    "clone",
-    "__clone",
-    "clone3",
-    "__clone3",
-    "__start_context",
-];
-
 /// A larger function is really a whole code heap, or has a damaged size.
 const MAX_FUNCTION_SIZE: u32 = 1 << 20;
 
@@ -194,9 +177,7 @@ impl<'a> SiteCode<'a> {
         const MAX_ENTRY_SIZE: u64 = 128;
         match (self.function, self.in_file()) {
             (CodeRef::Native { .. }, _) => {
-                let Some(name) = self.unmangled_name() else { return false };
-                let without_version = name.split('@').next().unwrap_or_default();
-                C_STACK_ROOTS.contains(&without_version) || runtimes::starts_stack(&name)
+                self.unmangled_name().is_some_and(|name| runtimes::starts_stack(&name))
             }
             (CodeRef::Unnamed { .. }, Some((elf, address))) => {
                 address.0.wrapping_sub(elf.entry().0) < MAX_ENTRY_SIZE
