@@ -65,11 +65,19 @@ fn two_commands_run_alternately_and_their_kept_runs_open_again() {
             .success()
     );
     let commands = ["printf b >> order; ./app", "printf a >> order; sleep 0.2; ./app more"];
-    let flags = ["--json", "--budget", "3", "--keep", "runs", "--fail-above", "50", "--run"];
-    let (status, out, err) = outcome(diff(&folder, &flags).args(commands).output().unwrap());
-    assert_eq!(status, 3, "{err}");
-    let event = serde_json::from_str::<Value>(&out).unwrap()["events"][0].clone();
-    assert_eq!(rows(&event["symbols"])[0], "spin > spin: more, same");
+    let compare = |flags: &[&str]| {
+        let mut command = diff(&folder, flags);
+        let (status, out, err) =
+            outcome(command.args(["--json", "--run"]).args(commands).output().unwrap());
+        let answer = serde_json::from_str::<Value>(&out).expect(&err);
+        (status, answer["events"][0].clone())
+    };
+    // The verdict is tested on one pair. On two or three, it would depend on the machine's noise.
+    let (status, event) = compare(&["--budget", "0.1", "--fail-above", "50"]);
+    assert_eq!((status, rows(&event["symbols"])[0].as_str()), (3, "spin > spin: more, same"));
+
+    let (status, event) = compare(&["--budget", "3", "--keep", "runs"]);
+    assert_eq!(status, 0);
     let after = |time: &str| event[time]["after"].as_f64().unwrap();
     assert!(after("processor") > 0.01 && after("wall") > after("processor") + 0.15, "{event}");
     let pairs = event["after"]["runs"].as_u64().unwrap() as usize;
