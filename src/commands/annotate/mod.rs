@@ -112,6 +112,8 @@ pub fn plan(args: &Args, env: &Environment) -> anyhow::Result<Plan> {
     plan.analysis.calls |= args.children;
     // A pipe cannot be read again if the function turns out to be only a caller.
     plan.request.stacks |= args.children || is_pipe && name.is_some();
+    // The model says how much time the calls that it leaves out take.
+    plan.request.stacks |= args.model;
     plan.request.branches = true;
     Ok(plan)
 }
