@@ -16,13 +16,13 @@ pub fn of_loop(code: &Disassembly, lines: &Lines, id: LoopId) -> Option<SourceFr
         code.loops.holds(id, code.graph.block_of(index))
             && frames(index).first().is_some_and(|frame| frame.line > 0)
     });
+    let jumps_to = |index: usize, target: usize| {
+        code.graph.edges[code.graph.outgoing(index)].iter().any(|edge| edge.to == target)
+    };
     // A jitdump does not say what was inlined, so any guard may have a line of another function.
     // The jump back to the top has the line of the loop statement.
     let top = code.loops.all[id].extent.start;
-    let jumps_to_top = |&index: &usize| {
-        code.graph.edges[code.graph.outgoing(index)].iter().any(|edge| edge.to == top)
-    };
-    if let Some([frame]) = located.clone().find(jumps_to_top).map(frames)
+    if let Some([frame]) = located.clone().find(|&index| jumps_to(index, top)).map(frames)
         && frame.function.is_none()
     {
         return Some(frame.clone());
@@ -44,10 +44,7 @@ pub fn of_loop(code: &Disassembly, lines: &Lines, id: LoopId) -> Option<SourceFr
     let depth = members.iter().map(|&index| shared_calls(first, frames(index))).min()?;
 
     // The loop statement tests for the end or jumps back, and comes before the loop's body.
-    let is_control = |&index: &usize| {
-        let edges = &code.graph.edges[code.graph.outgoing(index)];
-        code.may_leave(id, index) || edges.iter().any(|edge| edge.to == head)
-    };
+    let is_control = |&index: &usize| code.may_leave(id, index) || jumps_to(index, head);
     let at_depth = |index: usize| frames(index).iter().rev().nth(depth);
     // A JIT may put lines of other files into a function without saying what it inlined.
     let file =

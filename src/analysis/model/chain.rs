@@ -61,25 +61,7 @@ pub fn longest(
     let stated = with_calls(rows, &simulation.latencies, 0);
     let timeline = with_calls(rows, &simulation.timeline, Times { ready: 0, issued: 0 });
     let mut latencies: Vec<i64> = stated.iter().map(|&latency| latency.into()).collect();
-    let mut inputs = writers(rows, machine);
-    let is_eliminated =
-        |at: usize| rows[at].facts.operation == Operation::Move && latencies[at] == 0;
-    let is_eliminated = Vec::from_iter((0..rows.len()).map(is_eliminated));
-    let stale_copies = stale_copies(rows, &inputs, &is_eliminated);
-    set_delays(&mut inputs, &is_eliminated, timeline, &mut latencies);
-    for &(reader, nth) in &stale_copies {
-        let input = &mut inputs[reader][nth];
-        let facts = &rows[reader].facts;
-        let is_base = facts.base.is_some_and(|base| rows[input.from].facts.writes.contains(base));
-        // An instruction with a memory operand needs its other registers only after the load.
-        let early = if facts.loads && !is_base { latencies[reader] - 1 } else { 0 };
-        input.delay = (latencies[input.from] - early.max(0)).max(0);
-    }
-    for inputs in &mut inputs {
-        // An instruction that was ready before its input started does not depend on it: `xor a,a`.
-        inputs.retain(|input| (0..i64::MAX).contains(&input.delay));
-        inputs.iter_mut().for_each(|input| input.delay = input.delay.min(latencies[input.from]));
-    }
+    let (mut inputs, has_stale_copy) = timed_inputs(rows, machine, timeline, &mut latencies);
     for reload in reloads {
         let &Reload { store, load, distance, .. } = reload;
         // An instruction that modifies memory has the new value only just before it ends.
@@ -104,7 +86,6 @@ pub fn longest(
     let reloads = cycle.iter().filter(|(_, input)| input.is_reload);
     let reload =
         reloads.max_by_key(|(_, input)| input.distance).map(|&(at, input)| (input.from, at));
-    let has_stale_copy = !stale_copies.is_empty();
     Chain { cycles: delay as f64 / span as f64, shares, latencies: stated, reload, has_stale_copy }
 }
 
@@ -116,6 +97,36 @@ fn with_calls<T: Copy>(rows: &[&Instruction], values: &[T], of_call: T) -> Vec<T
     all_rows
         .map_while(|row| if row.flow == Flow::Call { Some(of_call) } else { values.next() })
         .collect()
+}
+
+/// The registers that each instruction waits for, each with its delay, and whether any of them is one
+/// of the [`stale_copies`]. Those get their delay from the latencies, and the others from `timeline`.
+fn timed_inputs(
+    rows: &[&Instruction],
+    machine: Machine,
+    timeline: Vec<Times>,
+    latencies: &mut [i64],
+) -> (Vec<Vec<Input>>, bool) {
+    let mut inputs = writers(rows, machine);
+    let is_eliminated =
+        |at: usize| rows[at].facts.operation == Operation::Move && latencies[at] == 0;
+    let is_eliminated = Vec::from_iter((0..rows.len()).map(is_eliminated));
+    let stale_copies = stale_copies(rows, &inputs, &is_eliminated);
+    set_delays(&mut inputs, &is_eliminated, timeline, latencies);
+    for &(reader, nth) in &stale_copies {
+        let input = &mut inputs[reader][nth];
+        let facts = &rows[reader].facts;
+        let is_base = facts.base.is_some_and(|base| rows[input.from].facts.writes.contains(base));
+        // An instruction with a memory operand needs its other registers only after the load.
+        let early = if facts.loads && !is_base { latencies[reader] - 1 } else { 0 };
+        input.delay = (latencies[input.from] - early.max(0)).max(0);
+    }
+    for inputs in &mut inputs {
+        // An instruction that was ready before its input started does not depend on it: `xor a,a`.
+        inputs.retain(|input| (0..i64::MAX).contains(&input.delay));
+        inputs.iter_mut().for_each(|input| input.delay = input.delay.min(latencies[input.from]));
+    }
+    (inputs, !stale_copies.is_empty())
 }
 
 /// For each instruction, the last writers of the registers that it reads. A writer may be in the
